@@ -1,0 +1,1 @@
+//! batchctl: load files, run jobs and see what became of every record.

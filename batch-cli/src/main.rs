@@ -1,0 +1,2 @@
+//! The `batchctl` binary.
+fn main() {}

@@ -1,0 +1,138 @@
+//! What a step knows of the run that it is part of.
+
+use std::{
+    path::PathBuf,
+    sync::{
+        Arc,
+        atomic::{AtomicBool, Ordering},
+    },
+};
+
+use serde::{Deserialize, Serialize};
+
+use crate::{Error, ExecutionContext, History, InstanceId, Parameters, Result, Template, nearest};
+
+/// Handed to sources, targets, processors and tasks.
+#[derive(Clone)]
+pub struct Context {
+    /// The job's name.
+    pub job: String,
+    /// The step's name.
+    pub step: String,
+    /// The instance; none while a launch is still deciding whether to create it.
+    pub instance: Option<InstanceId>,
+    /// The launch's parameters, secrets included.
+    pub parameters: Parameters,
+    /// What earlier steps on the route have published, as `step.name`.
+    pub values: ExecutionContext,
+    /// The instance's own folder, removed when it completes. Whoever first needs it creates it.
+    pub work_dir: PathBuf,
+    /// Set if the instance corrects an earlier one.
+    pub correction: Option<Correction>,
+    /// The repository, to read from.
+    pub history: Arc<dyn History>,
+    /// Raised when the run is asked to stop. Long work outside a chunk should look at it.
+    pub stop: StopFlag,
+    /// Takes what the operator may want to see.
+    pub observer: Arc<dyn Fn(Notice<'_>) + Send + Sync>,
+}
+
+impl Context {
+    /// Fills a template from parameters, published values, `${work}` and `${env.NAME}`.
+    pub fn render(&self, template: &Template) -> Result<String> {
+        template.render(|name| self.text_of(name))
+    }
+
+    /// What `${name}` stands for.
+    pub fn text_of(&self, name: &str) -> Result<String> {
+        if let Some(value) = self.parameters.get(name) {
+            return Ok(value.to_string());
+        }
+        if name == "work" {
+            return Ok(self.work_dir.to_string_lossy().into_owned());
+        }
+        if let Some(variable) = name.strip_prefix("env.") {
+            return std::env::var(variable)
+                .map_err(|_| Error::invalid(format!("${{{name}}}: {variable} is not set")));
+        }
+        match self.values.get(name)? {
+            Some(serde_json::Value::String(text)) => Ok(text),
+            Some(value) if !value.is_null() => Ok(value.to_string()),
+            _ => {
+                let parameters = self.parameters.iter().map(|parameter| parameter.name.as_str());
+                let known = parameters.chain(self.values.iter().map(|(name, _)| name));
+                let error = Error::invalid(format!("${{{name}}} has no value"));
+                Err(match nearest(name, known).filter(|near| *near != name) {
+                    Some(near) => error.with_hint(format!("did you mean ${{{near}}}?")),
+                    None => error,
+                })
+            }
+        }
+    }
+
+    /// Tells the operator something.
+    pub fn notify(&self, notice: Notice<'_>) {
+        (self.observer)(notice);
+    }
+}
+
+/// Something that a source or target has to tell while it works.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Notice<'a> {
+    /// The pin has come so far.
+    Pinning {
+        /// Bytes read.
+        done: u64,
+        /// Bytes in all, if that is known.
+        total: Option<u64>,
+    },
+    /// A line for the summary, such as that a table was created.
+    Note(&'a str),
+}
+
+/// What a correcting instance must know of the one that it corrects.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub struct Correction {
+    /// The instance that it corrects.
+    pub of: InstanceId,
+    /// What to do with rows that the old input brought and the new one lacks, if that was said.
+    pub orphans: Option<Orphans>,
+}
+
+/// What to do with the rows that a correction leaves behind.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Orphans {
+    /// Delete them, and record their values.
+    Delete,
+    /// Leave them in the table.
+    Keep,
+}
+
+/// A request to stop, shared between threads and signal handlers.
+#[derive(Debug, Clone, Default)]
+pub struct StopFlag(Arc<AtomicBool>);
+
+impl StopFlag {
+    /// Asks for a stop.
+    pub fn raise(&self) {
+        self.0.store(true, Ordering::Relaxed);
+    }
+
+    /// Whether a stop was asked for.
+    pub fn is_raised(&self) -> bool {
+        self.0.load(Ordering::Relaxed)
+    }
+
+    /// Fails with [`Error::Stopped`] once a stop was asked for.
+    pub fn check(&self) -> Result<()> {
+        if self.is_raised() { Err(Error::Stopped) } else { Ok(()) }
+    }
+}
+
+impl From<Arc<AtomicBool>> for StopFlag {
+    fn from(flag: Arc<AtomicBool>) -> Self {
+        Self(flag)
+    }
+}

@@ -1,0 +1,70 @@
+//! How many records met each fate.
+
+use std::{iter::Sum, ops::AddAssign};
+
+use serde::{Deserialize, Serialize};
+
+use crate::Fate;
+
+/// Committed records by fate. `read` is always the sum of the others, less `deleted`.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Counts {
+    /// Records whose fate is committed.
+    pub read: u64,
+    /// Written as new rows.
+    pub inserted: u64,
+    /// Written over different values.
+    pub updated: u64,
+    /// Already there, with equal values.
+    pub unchanged: u64,
+    /// Already there with different values, which were left as they are.
+    pub kept: u64,
+    /// Rows removed from the target because the input lacks them.
+    pub deleted: u64,
+    /// Left out on purpose.
+    pub filtered: u64,
+    /// Set aside as bad.
+    pub rejected: u64,
+}
+
+impl Counts {
+    /// Records that the target took or already had.
+    pub fn accepted(&self) -> u64 {
+        self.inserted + self.updated + self.unchanged + self.kept
+    }
+
+    /// Counts `records` more records of one fate.
+    pub fn add(&mut self, fate: Fate, records: u64) {
+        self.read += records;
+        *match fate {
+            Fate::Inserted => &mut self.inserted,
+            Fate::Updated => &mut self.updated,
+            Fate::Unchanged => &mut self.unchanged,
+            Fate::Kept => &mut self.kept,
+            Fate::Filtered => &mut self.filtered,
+            Fate::Rejected => &mut self.rejected,
+        } += records;
+    }
+}
+
+impl AddAssign for Counts {
+    fn add_assign(&mut self, other: Self) {
+        self.read += other.read;
+        self.inserted += other.inserted;
+        self.updated += other.updated;
+        self.unchanged += other.unchanged;
+        self.kept += other.kept;
+        self.deleted += other.deleted;
+        self.filtered += other.filtered;
+        self.rejected += other.rejected;
+    }
+}
+
+impl Sum for Counts {
+    fn sum<I: Iterator<Item = Self>>(parts: I) -> Self {
+        parts.fold(Self::default(), |mut total, part| {
+            total += part;
+            total
+        })
+    }
+}

@@ -1,0 +1,44 @@
+//! A type for each kind of id, so that one cannot stand in for another.
+
+use std::fmt;
+
+use serde::{Deserialize, Serialize};
+
+macro_rules! numbers {
+    ($($(#[$doc:meta])* $name:ident;)*) => {$(
+        $(#[$doc])*
+        #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+        pub struct $name(pub i64);
+
+        impl fmt::Display for $name {
+            fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+                self.0.fmt(f)
+            }
+        }
+    )*};
+}
+
+numbers! {
+    /// The number of an instance. Later instances have greater numbers.
+    InstanceId;
+    /// The number of one attempt, unique in the repository.
+    ExecutionId;
+    /// The number of one arrival of a flow at a step.
+    VisitId;
+    /// The number of one attempt's work on one visit.
+    StepExecutionId;
+    /// The number of a manifest.
+    ManifestId;
+    /// Grows whenever an instance loses its owner. Only the current term can commit.
+    Term;
+}
+
+/// Drawn at random when a repository is created, to tell its marks from another's.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct RepositoryId(pub u64);
+
+impl fmt::Display for RepositoryId {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{:016x}", self.0)
+    }
+}

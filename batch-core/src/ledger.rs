@@ -1,0 +1,200 @@
+//! The record of what became of each record.
+//!
+//! A record's *ordinal* counts from 0 in the order in which a step takes the records: by key, or as
+//! in the source. Key blocks and fates are both in that order, so together they give each key's fate.
+
+use std::{fmt, str::FromStr};
+
+use serde::{Deserialize, Serialize};
+
+use crate::Error;
+
+/// What became of a record.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Fate {
+    /// Written as a new row.
+    Inserted,
+    /// Written over different values.
+    Updated,
+    /// Already there, with equal values.
+    Unchanged,
+    /// Already there with different values, which were left as they are.
+    Kept,
+    /// Left out on purpose.
+    Filtered,
+    /// Set aside as bad.
+    Rejected,
+}
+
+impl Fate {
+    const ALL: [Self; 6] = [
+        Self::Inserted,
+        Self::Updated,
+        Self::Unchanged,
+        Self::Kept,
+        Self::Filtered,
+        Self::Rejected,
+    ];
+
+    /// Whether the target took the record or already had its key.
+    pub fn is_accepted(self) -> bool {
+        !matches!(self, Self::Filtered | Self::Rejected)
+    }
+
+    fn letter(self) -> char {
+        match self {
+            Self::Inserted => 'i',
+            Self::Updated => 'u',
+            Self::Unchanged => 's',
+            Self::Kept => 'k',
+            Self::Filtered => 'f',
+            Self::Rejected => 'r',
+        }
+    }
+}
+
+/// The fates of consecutive records, in runs. As text, `i500u1s20`, where `s` is unchanged.
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(try_from = "String", into = "String")]
+pub struct Fates(Vec<(Fate, u32)>);
+
+impl Fates {
+    /// Each fate with how many records in a row met it.
+    pub fn runs(&self) -> &[(Fate, u32)] {
+        &self.0
+    }
+
+    /// One fate for each record.
+    pub fn into_each(self) -> impl Iterator<Item = Fate> {
+        self.0.into_iter().flat_map(|(fate, count)| std::iter::repeat_n(fate, count as usize))
+    }
+}
+
+impl From<&[Fate]> for Fates {
+    fn from(fates: &[Fate]) -> Self {
+        Self(fates.chunk_by(|a, b| a == b).map(|run| (run[0], run.len() as u32)).collect())
+    }
+}
+
+impl fmt::Display for Fates {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.0.iter().try_for_each(|(fate, count)| write!(f, "{}{count}", fate.letter()))
+    }
+}
+
+impl FromStr for Fates {
+    type Err = Error;
+
+    fn from_str(text: &str) -> Result<Self, Error> {
+        let letters = text.matches(char::is_alphabetic);
+        let counts = text.split(char::is_alphabetic).skip(1);
+        let runs = letters.zip(counts).map(|(letter, count)| {
+            let fate = Fate::ALL.into_iter().find(|fate| letter.starts_with(fate.letter()));
+            fate.zip(count.parse().ok())
+        });
+        let runs = runs.collect::<Option<_>>();
+        runs.map(Self).ok_or_else(|| Error::failed("the ledger holds fates that cannot be read"))
+    }
+}
+
+impl TryFrom<String> for Fates {
+    type Error = Error;
+
+    fn try_from(text: String) -> Result<Self, Error> {
+        text.parse()
+    }
+}
+
+impl From<Fates> for String {
+    fn from(fates: Fates) -> Self {
+        fates.to_string()
+    }
+}
+
+/// The fates that one commit recorded.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct ChunkFates {
+    /// The ordinal of its first record.
+    pub first: u64,
+    /// The fates from there on.
+    pub fates: Fates,
+}
+
+/// A record that was set aside.
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Reject {
+    /// The file that holds it, where an input has several.
+    pub file: Option<String>,
+    /// The line on which it starts, or its number in a source without lines. From 1.
+    pub line: u64,
+    /// Its key as far as that could be read; empty if not at all.
+    pub key: Vec<String>,
+    /// What is wrong, with the column and value where they are known.
+    pub reason: String,
+    /// The record as the source has it.
+    pub raw: String,
+}
+
+impl fmt::Display for Reject {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        if let Some(file) = &self.file {
+            write!(f, "{file}, ")?;
+        }
+        write!(f, "line {}: {}", self.line, self.reason)
+    }
+}
+
+/// A reject in the history.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct StoredReject {
+    /// The record.
+    pub reject: Reject,
+    /// Whether it took its step over the reject limit, and so was not committed.
+    pub blocking: bool,
+}
+
+/// A stored value that was overwritten or deleted.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Change {
+    /// The ordinal of the record that overwrote it; none if its row was deleted.
+    pub ordinal: Option<u64>,
+    /// The row's key.
+    pub key: Vec<String>,
+    /// The column.
+    pub column: String,
+    /// The value before.
+    pub old: Option<String>,
+    /// The value after.
+    pub new: Option<String>,
+}
+
+/// The keys and lines of consecutive records. Only the source that made it can read it.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct KeyBlock {
+    /// The ordinal of its first record.
+    pub first: u64,
+    /// How many records it covers.
+    pub records: u32,
+    /// No key in it is less than these bytes.
+    pub low: Vec<u8>,
+    /// No key in it is greater than these bytes.
+    pub high: Vec<u8>,
+    /// The keys, compressed.
+    pub packed: Vec<u8>,
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn fates_survive_their_text_form() {
+        let mut each = vec![Fate::Unchanged; 12];
+        each.extend(Fate::ALL);
+        let text = Fates::from(each.as_slice()).to_string();
+        assert_eq!(text, "s12i1u1s1k1f1r1");
+        assert_eq!(text.parse::<Fates>().unwrap().into_each().collect::<Vec<_>>(), each);
+        assert!("x1".parse::<Fates>().is_err());
+    }
+}

@@ -1,0 +1,67 @@
+//! The model, rules and traits of batch jobs that run exactly once.
+//!
+//! This crate knows no SQL, files or threads. It says what an instance, a manifest and a commit
+//! are, and what a [`Source`], a [`Target`] and a [`JobRepository`] must do for the promises to hold.
+//!
+//! ```
+//! use batch_core::{InstanceKey, Parameter, Parameters, ValueType};
+//!
+//! let shop = |text| -> batch_core::Result<Parameters> {
+//!     Ok([Parameter::identifying("shop", ValueType::Integer.parse(text)?)].into_iter().collect())
+//! };
+//! // How a value is spelt does not make another instance.
+//! assert_eq!(InstanceKey::of("close", &shop("7")?), InstanceKey::of("close", &shop("07")?));
+//! # Ok::<(), batch_core::Error>(())
+//! ```
+
+mod chunk;
+mod commit;
+mod context;
+mod counts;
+mod error;
+mod execution_context;
+mod history;
+mod id;
+mod instance;
+mod ledger;
+mod limit;
+mod manifest;
+mod parameter;
+mod processor;
+mod repository;
+mod schema;
+mod source;
+mod status;
+mod suggest;
+mod target;
+mod task;
+mod template;
+
+pub use chunk::{Chunk, Origin, Outcome};
+pub use commit::{Commit, Completion, Landed, Lease, Progress, Slot, Turn};
+pub use context::{Context, Correction, Notice, Orphans, StopFlag};
+pub use counts::Counts;
+pub use error::{BoxError, Error, ErrorKind, ErrorReport, Problem, Refusal, Result};
+pub use execution_context::ExecutionContext;
+pub use history::{ChangeFilter, History, InstanceFilter, Stream};
+pub use id::{ExecutionId, InstanceId, ManifestId, RepositoryId, StepExecutionId, Term, VisitId};
+pub use instance::{
+    Execution, Instance, InstanceKey, Link, LinkKind, NodeKind, Owner, Place, RecordedRefusal,
+    StepExecution, Visit,
+};
+pub use ledger::{Change, ChunkFates, Fate, Fates, KeyBlock, Reject, StoredReject};
+pub use limit::Limit;
+pub use manifest::{Destination, Manifest, Options, Part, StoredManifest};
+pub use parameter::{Parameter, Parameters, Role, Value, ValueType};
+pub use processor::{Processor, Transform};
+pub use repository::{
+    Claim, Claimant, Claimed, ExecutionEnd, Heartbeat, JobRepository, Liveness, Pulse, Purge,
+    StepEnd, StepStart, VisitChoice,
+};
+pub use schema::{Column, ColumnType, Field, Fold, Wants};
+pub use source::{ChunkSize, Comparison, Findings, Input, Opening, Pinned, Reader, Source};
+pub use status::{BatchStatus, Exit, ExitStatus};
+pub use suggest::nearest;
+pub use target::{Preview, Sink, Staged, Target, TargetState};
+pub use task::Task;
+pub use template::Template;

@@ -1,0 +1,85 @@
+//! A ceiling on rejects or deletions.
+
+use std::{fmt, str::FromStr};
+
+use crate::Error;
+
+/// At most so many records, or such a share of them. Written `100` or `2.5%`.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub enum Limit {
+    /// A number of records.
+    Count(u64),
+    /// A percentage of all records.
+    Percent(f64),
+}
+
+impl Limit {
+    /// How many records out of `total` the limit allows.
+    pub fn allowed(self, total: u64) -> u64 {
+        match self {
+            Self::Count(count) => count,
+            // In millionths of a percent, since 0.29 * 100 is just under 29 as a float.
+            Self::Percent(percent) => {
+                let share = (percent * 1e6).round() as u128;
+                u64::try_from(u128::from(total) * share / 100_000_000).unwrap_or(u64::MAX)
+            }
+        }
+    }
+}
+
+impl Default for Limit {
+    fn default() -> Self {
+        Self::Count(0)
+    }
+}
+
+impl From<u64> for Limit {
+    fn from(count: u64) -> Self {
+        Self::Count(count)
+    }
+}
+
+impl FromStr for Limit {
+    type Err = Error;
+
+    fn from_str(text: &str) -> Result<Self, Error> {
+        let limit = match text.trim().strip_suffix('%') {
+            Some(share) => {
+                share.trim().parse().ok().filter(|p| (0.0..=100.0).contains(p)).map(Self::Percent)
+            }
+            None => text.trim().parse().ok().map(Self::Count),
+        };
+        limit.ok_or_else(|| {
+            Error::invalid(format!("{text:?} is neither a count nor a share from 0% to 100%"))
+        })
+    }
+}
+
+impl fmt::Display for Limit {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Count(count) => write!(f, "{count}"),
+            Self::Percent(percent) => write!(f, "{percent}%"),
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_share_rounds_down_and_is_exact() {
+        let allowed = |text: &str, total| text.parse::<Limit>().unwrap().allowed(total);
+        assert_eq!(allowed("29%", 100), 29);
+        assert_eq!(allowed("0.1%", 1999), 1);
+        assert_eq!(allowed("7", 3), 7);
+    }
+
+    #[test]
+    fn nonsense_is_refused() {
+        for text in ["-1", "101%", "NaN%", "many", ""] {
+            assert!(text.parse::<Limit>().is_err(), "{text}");
+        }
+    }
+}

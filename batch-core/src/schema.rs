@@ -1,0 +1,151 @@
+//! What a target asks of its records, and what a source has to offer.
+
+use std::fmt;
+
+use serde::{Deserialize, Serialize};
+
+use crate::{Destination, Options};
+
+/// The values that a column or field can hold.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(tag = "type", rename_all = "snake_case")]
+pub enum ColumnType {
+    /// True or false.
+    Boolean,
+    /// A signed whole number.
+    Integer {
+        /// 16, 32 or 64.
+        bits: u8,
+    },
+    /// An exact decimal.
+    Decimal {
+        /// Precision and scale, as in `numeric(15, 2)`.
+        bounds: Option<(u16, i16)>,
+        /// The most significant digits that its storage keeps exactly: 15 in SQLite. A whole
+        /// number of 64 bits always fits.
+        significant: Option<u16>,
+    },
+    /// A binary float. It takes the decimals that it gives back unchanged.
+    Float {
+        /// 32 or 64.
+        bits: u8,
+    },
+    /// Text.
+    Text {
+        /// The most characters.
+        length: Option<u32>,
+    },
+    /// A day.
+    Date,
+    /// A day and time, in no time zone.
+    Timestamp {
+        /// Digits of a second's fraction, up to 6.
+        precision: u8,
+    },
+    /// A moment: a timestamp with a time zone.
+    Instant {
+        /// Digits of a second's fraction, up to 6.
+        precision: u8,
+    },
+    /// Bytes, spelt `\x00ff` in text.
+    Bytes,
+    /// A UUID.
+    Uuid,
+    /// A JSON document, handled as its text.
+    Json,
+    /// Whatever comes: only the database can judge it.
+    Any,
+}
+
+impl ColumnType {
+    /// A 64-bit integer.
+    pub const INTEGER: Self = Self::Integer { bits: 64 };
+    /// A decimal of any size.
+    pub const DECIMAL: Self = Self::Decimal { bounds: None, significant: None };
+    /// A 64-bit float.
+    pub const FLOAT: Self = Self::Float { bits: 64 };
+    /// Text of any length.
+    pub const TEXT: Self = Self::Text { length: None };
+    /// A timestamp to the microsecond.
+    pub const TIMESTAMP: Self = Self::Timestamp { precision: 6 };
+    /// A moment to the microsecond.
+    pub const INSTANT: Self = Self::Instant { precision: 6 };
+}
+
+impl fmt::Display for ColumnType {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Boolean => f.write_str("boolean"),
+            Self::Integer { bits: 64 } => f.write_str("integer"),
+            Self::Integer { bits } => write!(f, "{bits}-bit integer"),
+            Self::Decimal { bounds: Some((precision, scale)), .. } => {
+                write!(f, "decimal({precision}, {scale})")
+            }
+            Self::Decimal { bounds: None, .. } => f.write_str("decimal"),
+            Self::Float { bits } => write!(f, "{bits}-bit float"),
+            Self::Text { length: Some(length) } => write!(f, "text({length})"),
+            Self::Text { length: None } => f.write_str("text"),
+            Self::Date => f.write_str("date"),
+            Self::Timestamp { .. } => f.write_str("timestamp"),
+            Self::Instant { .. } => f.write_str("timestamp with time zone"),
+            Self::Bytes => f.write_str("bytes"),
+            Self::Uuid => f.write_str("uuid"),
+            Self::Json => f.write_str("json"),
+            Self::Any => f.write_str("any"),
+        }
+    }
+}
+
+/// Which texts a column takes to be equal, beyond those with equal bytes.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Fold {
+    /// None.
+    #[default]
+    Exact,
+    /// Those that differ in the case of ASCII letters (SQLite's NOCASE).
+    AsciiCase,
+    /// Those that differ in the case of any letter (citext).
+    Case,
+    /// Those that differ in spaces at the end (`char(n)`, SQLite's RTRIM).
+    TrailingSpaces,
+}
+
+/// A column of a target.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Column {
+    /// Its name.
+    pub name: String,
+    /// What it holds.
+    pub kind: ColumnType,
+    /// Whether it takes NULL.
+    pub nullable: bool,
+    /// How it compares texts.
+    pub fold: Fold,
+}
+
+/// A field of a pinned source.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Field {
+    /// Its name.
+    pub name: String,
+    /// Its declared type, its column's, or the one that holds all of its values. An inferred decimal
+    /// has `significant` set to the most digits in any value.
+    pub kind: ColumnType,
+}
+
+/// What the rest of a step tells its source before the pin.
+#[derive(Debug, Clone, Default, PartialEq)]
+pub struct Wants {
+    /// The names that make up the key; none if records are appended.
+    pub key: Vec<String>,
+    /// The columns that fields reach as they are. The pin checks those fields against them, and
+    /// infers the types of the others.
+    pub columns: Vec<Column>,
+    /// Whether records must come in source order, as for a table that refers to itself.
+    pub source_order: bool,
+    /// Options that decide what is stored. They are pinned with the source's own.
+    pub options: Options,
+    /// Where the records go.
+    pub destination: Option<Destination>,
+}

@@ -1,0 +1,132 @@
+//! Where records come from.
+
+use std::any::Any;
+
+use crate::{
+    Chunk, Context, KeyBlock, Manifest, Options, Part, Progress, Reject, Result, Stream, Wants,
+};
+
+/// Something that can be pinned, and later compared with its manifest.
+pub trait Input: Send + Sync {
+    /// Its own options that decide what is stored.
+    fn options(&self, _cx: &Context) -> Result<Options> {
+        Ok(Options::new())
+    }
+
+    /// Reads it whole, and checks all that can be known without a processor or the database.
+    /// Gives nothing if it is optional and missing.
+    ///
+    /// The runner fills in the manifest's `options` and `destination`. An [`Error::Invalid`] before
+    /// the first step refuses the launch; any other error fails the step.
+    ///
+    /// [`Error::Invalid`]: crate::Error::Invalid
+    fn pin(&self, cx: &Context, wants: &Wants) -> Result<Option<Pinned>>;
+
+    /// Whether a reader would still get the bytes that `manifest` describes. Cheaper than a pin.
+    fn compare(&self, cx: &Context, manifest: &Manifest) -> Result<Comparison>;
+
+    /// Whether it is there now. Asked after an instance has completed on `NO INPUT`.
+    fn is_present(&self, _cx: &Context) -> Result<bool> {
+        Ok(true)
+    }
+
+    /// Whether it is compared after its instance has completed. Only files outside the work folder
+    /// are: a live table is bound to have moved on.
+    fn outlives_instance(&self, _cx: &Context) -> Result<bool> {
+        Ok(false)
+    }
+
+    /// Archives it, if it is to be, and returns the manifest's parts with their new paths. Called
+    /// when its instance completes, and again by later launches in case of a crash in between.
+    fn release(&self, _cx: &Context, _manifest: &Manifest) -> Result<Option<Vec<Part>>> {
+        Ok(None)
+    }
+}
+
+/// An input that yields records.
+pub trait Source: Input {
+    /// Its records.
+    type Item: Send;
+
+    /// Starts reading at ordinal `opening.progress.counts.read`.
+    ///
+    /// Records that the pin found bad or repeated come again, already marked in their chunk's
+    /// outcome. Bytes that differ from the pinned ones are an error before any of them is handed out.
+    fn open<'a>(
+        &'a self,
+        cx: &Context,
+        opening: &Opening<'a>,
+    ) -> Result<Box<dyn Reader<Self::Item> + 'a>>;
+}
+
+/// Reads an open source.
+pub trait Reader<T>: Send {
+    /// The next records, at least one; nothing at the end.
+    fn read(&mut self, size: ChunkSize) -> Result<Option<Chunk<T>>>;
+}
+
+/// How much a chunk may hold. Whichever limit is reached first ends it.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub struct ChunkSize {
+    /// The most records.
+    pub records: usize,
+    /// Roughly the most bytes of input, so that wide records take no more memory than narrow ones.
+    pub bytes: usize,
+}
+
+impl Default for ChunkSize {
+    fn default() -> Self {
+        Self { records: 50_000, bytes: 4 << 20 }
+    }
+}
+
+/// What source and target are opened on.
+#[derive(Clone, Copy)]
+pub struct Opening<'a> {
+    /// The pinned input.
+    pub manifest: &'a Manifest,
+    /// What the pin left behind, if this process made it.
+    pub findings: Option<&'a dyn Findings>,
+    /// What is already committed.
+    pub progress: &'a Progress,
+}
+
+/// The result of a pin.
+pub struct Pinned {
+    /// What the input is.
+    pub manifest: Manifest,
+    /// What was found in it.
+    pub findings: Box<dyn Findings>,
+}
+
+/// What a pin found that may be too large for memory. A source may downcast its own.
+pub trait Findings: Any + Send + Sync {
+    /// The keys of all records, in order of ordinal.
+    fn key_blocks(&self) -> Stream<'_, KeyBlock> {
+        Box::new(std::iter::empty())
+    }
+
+    /// How many records are sure to be rejected.
+    fn rejected(&self) -> u64 {
+        0
+    }
+
+    /// Those records.
+    fn rejects(&self) -> Stream<'_, Reject> {
+        Box::new(std::iter::empty())
+    }
+}
+
+/// No keys and no rejects.
+impl Findings for () {}
+
+/// How an input stands to its manifest.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub enum Comparison {
+    /// The same bytes.
+    Same,
+    /// Not there any more.
+    Gone,
+    /// Different. The text names the input, and says where it differs.
+    Changed(String),
+}

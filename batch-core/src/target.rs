@@ -1,0 +1,113 @@
+//! Where records go.
+//!
+//! A chunk step runs: wants, pin or compare, review, claim, fence, catch up, open, chunks, finish.
+
+use crate::{
+    Chunk, Commit, Context, Field, Landed, Lease, Opening, Outcome, Pinned, Result, Slot, Turn,
+    Wants,
+};
+
+/// Takes records, and lands each chunk together with its commit.
+pub trait Target<T>: Send + Sync {
+    /// What it asks of the records. Changes nothing.
+    fn wants(&self, _cx: &Context) -> Result<Wants> {
+        Ok(Wants::default())
+    }
+
+    /// Whether what was committed to it can still be there.
+    fn state(&self, _cx: &Context) -> Result<TargetState> {
+        Ok(TargetState::Intact)
+    }
+
+    /// Judges a fresh pin, whose records will arrive with `fields`, before anything is stored.
+    /// Changes nothing. This is where a field with no column, or a correction's orphans, are refused.
+    fn review(&self, _cx: &Context, _pinned: &Pinned, _fields: &[Field]) -> Result<()> {
+        Ok(())
+    }
+
+    /// For a target that keeps commits of its own: shuts out all terms before `lease`'s, waits for
+    /// any commit in flight, and returns the slot's last. Fails if the target is behind `seq`, the
+    /// repository's count of commits.
+    fn fence(
+        &self,
+        _cx: &Context,
+        _lease: &Lease,
+        _slot: Slot,
+        _seq: u64,
+    ) -> Result<Option<Commit>> {
+        Ok(None)
+    }
+
+    /// Gets ready to write records with `fields`, creating its table or file if it must.
+    fn open<'a>(
+        &'a self,
+        cx: &Context,
+        lease: &Lease,
+        opening: &Opening<'a>,
+        fields: &[Field],
+    ) -> Result<Box<dyn Sink<T> + 'a>>;
+
+    /// Like `open`, for a dry run: the sink seals the outcomes that a real one would, returns
+    /// [`Landed::InRepository`], and changes nothing. Without one, every record counts as inserted.
+    fn rehearse<'a>(
+        &'a self,
+        _cx: &Context,
+        _opening: &Opening<'a>,
+        _fields: &[Field],
+    ) -> Result<Option<Box<dyn Sink<T> + 'a>>> {
+        Ok(None)
+    }
+}
+
+/// Whether a target still has what it was given.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum TargetState {
+    /// As far as can be told.
+    Intact,
+    /// Its table has no rows.
+    Empty,
+    /// Its table is gone.
+    Missing,
+}
+
+/// An open target.
+pub trait Sink<T>: Send + Sync {
+    /// How many chunks it can be writing at once.
+    fn lanes(&self) -> usize {
+        1
+    }
+
+    /// Converts a chunk, ahead of its write and on another thread. Writes nothing.
+    fn stage<'s>(&'s self, chunk: Chunk<T>) -> Result<Box<dyn Staged + 's>>
+    where
+        T: 's;
+
+    /// One transaction of the work that follows the last chunk, such as deleting or publishing.
+    /// Called, with the slot's current progress, until it seals an outcome with a completion.
+    fn finish(&self, _progress: &crate::Progress, turn: &mut dyn Turn) -> Result<Landed> {
+        Ok(Landed::Elsewhere(Box::new(turn.seal(Outcome::finished())?)))
+    }
+}
+
+/// A chunk that is ready to write.
+pub trait Staged: Send {
+    /// Writes the data, seals the outcome and commits both, or else nothing.
+    ///
+    /// After a transient error or [`Error::OutOfTurn`](crate::Error::OutOfTurn) the runner settles
+    /// whether the commit landed, and if it did not, calls this again.
+    fn write(&mut self, turn: &mut dyn Turn) -> Result<Landed>;
+
+    /// Its first records as they would be stored.
+    fn preview(&self, _records: usize) -> Preview {
+        Preview::default()
+    }
+}
+
+/// A few records, to look at.
+#[derive(Debug, Clone, Default, PartialEq, Eq, serde::Serialize)]
+pub struct Preview {
+    /// The columns' names.
+    pub columns: Vec<String>,
+    /// The values, as text.
+    pub rows: Vec<Vec<Option<String>>>,
+}

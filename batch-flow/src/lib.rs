@@ -1,0 +1,1 @@
+//! Steps, flows and the launcher of batch jobs that run exactly once.

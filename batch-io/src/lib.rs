@@ -1,0 +1,1 @@
+//! Pinned sources and exactly-once targets for batch jobs.

@@ -1,0 +1,1 @@
+//! The history and the commits of batch jobs, in SQLite or PostgreSQL.

@@ -1,0 +1,2 @@
+//! The project's chores: test, lint, migrate, bench and crash.
+fn main() {}
