@@ -25,6 +25,11 @@ pub trait Input: Send + Sync {
     /// Whether a reader would still get the bytes that `manifest` describes. Cheaper than a pin.
     fn compare(&self, cx: &Context, manifest: &Manifest) -> Result<Comparison>;
 
+    /// Whether it may be missing, so that the flow must say where `NO INPUT` leads.
+    fn is_optional(&self) -> bool {
+        false
+    }
+
     /// Whether it is there now. Asked after an instance has completed on `NO INPUT`.
     fn is_present(&self, _cx: &Context) -> Result<bool> {
         Ok(true)

@@ -14,6 +14,12 @@ pub trait Target<T>: Send + Sync {
         Ok(Wants::default())
     }
 
+    /// Whether it is known, before it is looked at, to add rows without a key, so that writing an
+    /// input twice would double them. A job in which a restart could do that does not build.
+    fn appends(&self) -> bool {
+        false
+    }
+
     /// Whether what was committed to it can still be there.
     fn state(&self, _cx: &Context) -> Result<TargetState> {
         Ok(TargetState::Intact)
