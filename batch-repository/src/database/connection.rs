@@ -1,0 +1,73 @@
+//! One connection type for both databases.
+
+#![allow(missing_docs, unreachable_pub, reason = "the derive makes public items of its own")]
+
+use batch_core::{Error, Result};
+
+/// A Diesel connection to either database. Match on it for what only one of them can do.
+#[derive(diesel::MultiConnection)]
+pub enum Connection {
+    /// To a PostgreSQL database.
+    #[cfg(feature = "postgres")]
+    Postgres(diesel::PgConnection),
+    /// To a SQLite file.
+    #[cfg(feature = "sqlite")]
+    Sqlite(diesel::SqliteConnection),
+}
+
+/// Compiles `$body` for each backend, for what Diesel offers on both but not on [`Connection`].
+macro_rules! on_backend {
+    ($connection:expr, |$inner:ident| $body:expr) => {
+        match $connection {
+            #[cfg(feature = "postgres")]
+            $crate::Connection::Postgres($inner) => $body,
+            #[cfg(feature = "sqlite")]
+            $crate::Connection::Sqlite($inner) => $body,
+        }
+    };
+}
+pub(crate) use on_backend;
+
+impl Connection {
+    /// Like [`database_error`](crate::database_error), for the error that this connection has just
+    /// given. Only so is a SQLite trigger's `RAISE` known as a bad record, since Diesel drops its code.
+    pub fn error(&mut self, error: diesel::result::Error) -> Error {
+        self.refine(crate::database_error(error))
+    }
+
+    /// Fails as a bad record if a deferred constraint would fail the commit.
+    ///
+    /// SQLite cannot be told to check such a foreign key at once, as PostgreSQL has been.
+    pub fn check_deferred(&mut self) -> Result<()> {
+        match self {
+            #[cfg(feature = "postgres")]
+            Self::Postgres(_) => Ok(()),
+            #[cfg(feature = "sqlite")]
+            Self::Sqlite(connection) => super::sqlite::check_deferred(connection),
+        }
+    }
+
+    pub(super) fn refine(&mut self, error: Error) -> Error {
+        match self {
+            #[cfg(feature = "postgres")]
+            Self::Postgres(_) => error,
+            #[cfg(feature = "sqlite")]
+            Self::Sqlite(connection) => super::sqlite::refine(connection, error),
+        }
+    }
+
+    /// Fails if a statement has ended the transaction, so that what follows would land by itself.
+    pub(crate) fn check_open(&mut self) -> Result<()> {
+        let open = match self {
+            #[cfg(feature = "postgres")]
+            Self::Postgres(connection) => super::postgres::in_transaction(connection),
+            #[cfg(feature = "sqlite")]
+            Self::Sqlite(connection) => super::sqlite::in_transaction(connection),
+        };
+        if open {
+            return Ok(());
+        }
+        Err(Error::failed("a statement or trigger ended the transaction early")
+            .with_hint("leave COMMIT and ROLLBACK to the job"))
+    }
+}

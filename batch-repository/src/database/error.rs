@@ -1,0 +1,78 @@
+//! Sorting a database's errors by what the caller does next.
+
+use batch_core::{Error, Problem};
+use diesel::result::{DatabaseErrorInformation, DatabaseErrorKind, Error as DieselError};
+
+/// One of the variants of [`Error`] that hold a [`Problem`].
+pub(super) type Class = fn(Problem) -> Error;
+
+/// Sorts a Diesel error, and keeps it as the source.
+///
+/// A lost connection, a deadlock or a lock that was not granted is [`Error::Transient`]. A value or
+/// row that the database refuses is [`Error::BadRecord`]. All else is [`Error::Failed`].
+pub fn database_error(error: DieselError) -> Error {
+    let message = match &error {
+        DieselError::DatabaseError(_, information) => match information.details() {
+            Some(details) => format!("{}: {details}", information.message()),
+            None => one_line(information.message()),
+        },
+        DieselError::BrokenTransactionManager => "the connection to the database broke".to_owned(),
+        other => other.to_string(),
+    };
+    classify(&error)(message.into()).with_source(error)
+}
+
+/// Whether Diesel gave this error.
+pub(super) fn is_from_diesel(error: &Error) -> bool {
+    std::error::Error::source(error).is_some_and(|source| source.is::<DieselError>())
+}
+
+pub(super) fn one_line(message: &str) -> String {
+    message.lines().map(str::trim).collect::<Vec<_>>().join(" ")
+}
+
+fn classify(error: &DieselError) -> Class {
+    match error {
+        DieselError::DatabaseError(kind, information) => by_kind(kind, information.as_ref()),
+        DieselError::RollbackErrorOnCommit { commit_error, .. } => classify(commit_error),
+        DieselError::BrokenTransactionManager => Error::Transient,
+        _ => Error::Failed,
+    }
+}
+
+fn by_kind(kind: &DatabaseErrorKind, information: &dyn DatabaseErrorInformation) -> Class {
+    use DatabaseErrorKind::*;
+    match (kind, information.sqlstate()) {
+        (ClosedConnection | UnableToSendCommand, _) => Error::Transient,
+        (_, Some(code)) => by_sqlstate(code.as_str()),
+        (UniqueViolation | ForeignKeyViolation | NotNullViolation | CheckViolation, None) => {
+            Error::BadRecord
+        }
+        (_, None) => by_sqlite_message(information.message()),
+    }
+}
+
+fn by_sqlstate(code: &str) -> Class {
+    let among = |prefixes: &[&str]| prefixes.iter().any(|prefix| code.starts_with(prefix));
+    // Connection, shutdown, too many connections, serialization, deadlock, lock timeout.
+    if among(&["08", "57P0", "53300", "40001", "40P01", "55P03"]) {
+        Error::Transient
+    // Data, constraint, a trigger's RAISE, a row too large for its page or index.
+    } else if among(&["22", "23", "P0001", "54000"]) {
+        Error::BadRecord
+    } else {
+        Error::Failed
+    }
+}
+
+/// Diesel drops SQLite's result codes. These texts are fixed in SQLite, and never translated.
+fn by_sqlite_message(message: &str) -> Class {
+    let among = |prefixes: &[&str]| prefixes.iter().any(|prefix| message.starts_with(prefix));
+    if among(&["database is locked", "database table is locked", "database schema is locked"]) {
+        Error::Transient
+    } else if among(&["datatype mismatch", "cannot store ", "string or blob too big"]) {
+        Error::BadRecord
+    } else {
+        Error::Failed
+    }
+}

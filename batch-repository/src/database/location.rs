@@ -1,0 +1,82 @@
+//! Where a database is.
+
+use std::{
+    fmt,
+    path::{Path, PathBuf},
+};
+
+use batch_core::{Error, Result};
+
+use crate::Backend;
+
+/// Displays without any password.
+#[derive(Clone)]
+pub(crate) enum Location {
+    #[cfg(feature = "sqlite")]
+    Sqlite(PathBuf),
+    #[cfg(feature = "postgres")]
+    Postgres(super::url::Url),
+}
+
+impl Location {
+    /// No error repeats `text`: a password cannot be told from the rest of a malformed URL.
+    pub(super) fn parse(text: &str) -> Result<Self> {
+        let url = ["postgres://", "postgresql://"].iter().find_map(|it| text.strip_prefix(it));
+        match url {
+            #[cfg(feature = "postgres")]
+            Some(rest) => super::url::Url::parse(rest).map(Self::Postgres),
+            #[cfg(not(feature = "postgres"))]
+            Some(_) => Err(Error::invalid("this program was built without PostgreSQL")),
+            #[cfg(feature = "sqlite")]
+            None => resolve(text).map(Self::Sqlite),
+            #[cfg(not(feature = "sqlite"))]
+            None => resolve(text).and(Err(Error::invalid("this program was built without SQLite"))),
+        }
+    }
+
+    pub(super) fn backend(&self) -> Backend {
+        if self.file().is_some() { Backend::Sqlite } else { Backend::Postgres }
+    }
+
+    pub(crate) fn file(&self) -> Option<&Path> {
+        match self {
+            #[cfg(feature = "sqlite")]
+            Self::Sqlite(path) => Some(path),
+            #[cfg(feature = "postgres")]
+            Self::Postgres(_) => None,
+        }
+    }
+}
+
+impl fmt::Display for Location {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            #[cfg(feature = "sqlite")]
+            Self::Sqlite(path) => path.display().fmt(f),
+            #[cfg(feature = "postgres")]
+            Self::Postgres(url) => url.fmt(f),
+        }
+    }
+}
+
+/// One spelling for each file, whether it exists yet or not.
+fn resolve(text: &str) -> Result<PathBuf> {
+    let url_like = text.contains("://")
+        || text.contains("password=")
+        || text.contains("dbname=")
+        || text.split_once(':').is_some_and(|(scheme, _)| {
+            ["postgres", "postgresql", "sqlite"].contains(&scheme.trim().to_lowercase().as_str())
+        });
+    if text.is_empty() || text == ":memory:" || url_like {
+        return Err(Error::invalid("the database is neither a file's path nor a PostgreSQL URL")
+            .with_hint("write it like batch.db or postgres://user@host:5432/name"));
+    }
+    let path = std::path::absolute(text)
+        .map_err(|error| Error::invalid(format!("cannot find {text}: {error}")))?;
+    let resolved = path.ancestors().find_map(|existing| {
+        let mut resolved = existing.canonicalize().ok()?;
+        resolved.extend(path.strip_prefix(existing).ok()?);
+        Some(resolved)
+    });
+    Ok(resolved.unwrap_or(path))
+}

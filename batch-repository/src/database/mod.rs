@@ -1,0 +1,150 @@
+//! Connections, and the transactions that run on them.
+
+#[cfg(feature = "postgres")]
+pub(crate) mod backends;
+mod connection;
+mod error;
+mod location;
+#[cfg(feature = "postgres")]
+mod postgres;
+#[cfg(feature = "sqlite")]
+mod sqlite;
+mod transaction;
+#[cfg(feature = "postgres")]
+mod url;
+
+use std::{
+    fmt,
+    sync::{Arc, Mutex, MutexGuard, PoisonError},
+    time::Duration,
+};
+
+use batch_core::{Lease, Result};
+
+pub use connection::{Connection, MultiBackend};
+pub use error::database_error;
+pub(crate) use location::Location;
+#[cfg(feature = "sqlite")]
+pub use sqlite::sqlite_error;
+pub(crate) use transaction::Mode;
+
+/// A SQLite file or a PostgreSQL database. Clones share a small pool of connections.
+#[derive(Clone)]
+pub struct Database {
+    pool: Arc<Pool>,
+    lock_timeout: Duration,
+}
+
+/// The kind of a database.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Backend {
+    /// A SQLite file.
+    Sqlite,
+    /// A PostgreSQL database.
+    Postgres,
+}
+
+/// Connections are made on demand, so nobody ever waits for one that another thread holds.
+struct Pool {
+    location: Location,
+    idle: Mutex<Vec<Connection>>,
+    /// The names of transactions whose connection broke. The server may not have noticed.
+    #[cfg(feature = "postgres")]
+    cut_off: Mutex<Vec<String>>,
+}
+
+impl Pool {
+    fn new(location: Location) -> Arc<Self> {
+        Arc::new(Self {
+            location,
+            idle: Mutex::default(),
+            #[cfg(feature = "postgres")]
+            cut_off: Mutex::default(),
+        })
+    }
+}
+
+impl Database {
+    /// A path is SQLite; `postgres://…` and `postgresql://…` are PostgreSQL. Connects to nothing yet.
+    pub fn new(location: &str) -> Result<Self> {
+        let location = Location::parse(location)?;
+        let lock_timeout = Duration::from_secs(match location.backend() {
+            // All writers of a file queue for one lock, so a wait is normal there.
+            Backend::Sqlite => 30,
+            Backend::Postgres => 10,
+        });
+        Ok(Self { pool: Pool::new(location), lock_timeout })
+    }
+
+    /// Sets how long a transaction waits for a lock before it fails as transient. The default is 30
+    /// seconds on SQLite and 10 on PostgreSQL.
+    #[must_use]
+    pub fn with_lock_timeout(self, lock_timeout: Duration) -> Self {
+        // Both databases count in 32-bit milliseconds, and to PostgreSQL 0 means for ever.
+        let (least, most) = (Duration::from_millis(1), Duration::from_millis(i32::MAX as u64));
+        Self { lock_timeout: lock_timeout.clamp(least, most), ..self }
+    }
+
+    /// Its kind.
+    pub fn backend(&self) -> Backend {
+        self.pool.location.backend()
+    }
+
+    /// An absolute path, or a URL without its password.
+    pub fn location(&self) -> String {
+        self.pool.location.to_string()
+    }
+
+    /// False for a SQLite file that is not there. Only a write creates it.
+    pub fn exists(&self) -> bool {
+        self.pool.location.file().is_none_or(|path| path.try_exists().unwrap_or(true))
+    }
+
+    /// Runs `work` in a read-only transaction that sees one state of the database.
+    pub fn read<T>(&self, work: impl FnOnce(&mut Connection) -> Result<T>) -> Result<T> {
+        self.transaction(Mode::Read, None, work)
+    }
+
+    /// Runs `work` in a durable transaction, which rolls back if `work` fails or panics.
+    ///
+    /// The lease is not checked here; [`Self::commit`] does that. It labels the transaction, so
+    /// that whoever takes the instance over can end it and free its locks.
+    pub fn write<T>(
+        &self,
+        lease: Option<&Lease>,
+        work: impl FnOnce(&mut Connection) -> Result<T>,
+    ) -> Result<T> {
+        self.transaction(Mode::Write, lease, work)
+    }
+
+    /// Like [`Self::write`], for creating or changing tables: one such transaction runs at a time.
+    pub fn alter<T>(
+        &self,
+        lease: Option<&Lease>,
+        work: impl FnOnce(&mut Connection) -> Result<T>,
+    ) -> Result<T> {
+        self.transaction(Mode::Alter, lease, work)
+    }
+}
+
+impl fmt::Display for Database {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.pool.location.fmt(f)
+    }
+}
+
+impl fmt::Debug for Database {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_tuple("Database").field(&self.location()).finish()
+    }
+}
+
+/// The pool's lists are whole between any two statements, so a panic elsewhere cannot spoil them.
+fn lock<T>(list: &Mutex<T>) -> MutexGuard<'_, T> {
+    list.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+/// 64 bits from the operating system, whatever seed the program has given its own generators.
+pub(crate) fn random() -> u64 {
+    std::hash::BuildHasher::hash_one(&std::hash::RandomState::new(), ())
+}

@@ -1,0 +1,122 @@
+//! Connections to SQLite.
+
+use std::{
+    ffi::c_int,
+    path::Path,
+    thread,
+    time::{Duration, Instant},
+};
+
+use batch_core::{Error, Result};
+use diesel::{
+    Connection as _, QueryResult, SqliteConnection,
+    connection::{AnsiTransactionManager, SimpleConnection},
+};
+use libsqlite3_sys as ffi;
+
+use super::{
+    Mode, database_error,
+    error::{Class, is_from_diesel},
+};
+
+/// Like [`database_error`], for code that calls SQLite directly and so has its result code.
+pub fn sqlite_error(code: c_int, message: impl Into<String>) -> Error {
+    classify(code)(message.into().into())
+}
+
+fn classify(code: c_int) -> Class {
+    match code & 0xff {
+        ffi::SQLITE_BUSY | ffi::SQLITE_LOCKED | ffi::SQLITE_PROTOCOL => Error::Transient,
+        ffi::SQLITE_CONSTRAINT | ffi::SQLITE_MISMATCH | ffi::SQLITE_TOOBIG => Error::BadRecord,
+        _ => Error::Failed,
+    }
+}
+
+pub(super) fn connect(path: &Path, mode: Mode, wait: Duration) -> Result<SqliteConnection> {
+    let escaped =
+        path.to_string_lossy().replace('%', "%25").replace('?', "%3F").replace('#', "%23");
+    let access = if mode == Mode::Read { "rw" } else { "rwc" };
+    let mut connection = SqliteConnection::establish(&format!("file:{escaped}?mode={access}"))
+        .map_err(|error| match path.parent() {
+            Some(folder) if !folder.exists() => Error::failed("its folder does not exist"),
+            _ if mode == Mode::Read && !path.exists() => Error::failed("there is no such file"),
+            _ => Error::failed(error.to_string()),
+        })?;
+    // The page size counts only for a file that is still empty.
+    let settings = "PRAGMA page_size = 16384; PRAGMA synchronous = FULL; \
+        PRAGMA foreign_keys = ON; PRAGMA temp_store = MEMORY";
+    when_free(wait, || connection.batch_execute(settings))?;
+    Ok(connection)
+}
+
+pub(super) fn begin(connection: &mut SqliteConnection, mode: Mode, wait: Duration) -> Result<()> {
+    let patient = format!("PRAGMA busy_timeout = {}", wait.as_millis());
+    if mode == Mode::Read {
+        let begin = format!("{patient}; PRAGMA query_only = ON; BEGIN");
+        return AnsiTransactionManager::begin_transaction_sql(connection, &begin)
+            .map_err(database_error);
+    }
+    // Only a write switches to WAL, so that a file that is merely read stays as it is.
+    let begin = "PRAGMA busy_timeout = 0; PRAGMA query_only = OFF; \
+        PRAGMA journal_mode = WAL; BEGIN IMMEDIATE";
+    when_free(wait, || AnsiTransactionManager::begin_transaction_sql(connection, begin))?;
+    connection.batch_execute(&patient).map_err(database_error)
+}
+
+/// SQLite's own busy handler is skipped by the switch to WAL. It also backs off to 100 ms, and so
+/// misses the short gaps between another job's chunks.
+fn when_free(wait: Duration, mut attempt: impl FnMut() -> QueryResult<()>) -> Result<()> {
+    let started = Instant::now();
+    loop {
+        match attempt().map_err(database_error) {
+            Err(Error::Transient(_)) if started.elapsed() < wait => {
+                thread::sleep(Duration::from_micros(fastrand::u64(300..2000)));
+            }
+            result => return result,
+        }
+    }
+}
+
+/// Sorts the connection's last error again, by its code.
+pub(super) fn refine(connection: &mut SqliteConnection, error: Error) -> Error {
+    let from_diesel = is_from_diesel(&error);
+    match error {
+        Error::Failed(problem) if from_diesel => classify(state(connection).last_code)(problem),
+        other => other,
+    }
+}
+
+pub(super) fn in_transaction(connection: &mut SqliteConnection) -> bool {
+    state(connection).in_transaction
+}
+
+pub(super) fn check_deferred(connection: &mut SqliteConnection) -> Result<()> {
+    if state(connection).broken_foreign_keys {
+        return Err(Error::bad_record("FOREIGN KEY constraint failed"));
+    }
+    Ok(())
+}
+
+/// What Diesel does not tell of a connection.
+struct State {
+    last_code: c_int,
+    in_transaction: bool,
+    broken_foreign_keys: bool,
+}
+
+#[allow(unsafe_code)]
+fn state(connection: &mut SqliteConnection) -> State {
+    // SAFETY: the handle is open and ours alone during the call, and these functions only read it.
+    unsafe {
+        connection.with_raw_connection(|handle| {
+            let (mut broken, mut unused) = (0, 0);
+            let counter = ffi::SQLITE_DBSTATUS_DEFERRED_FKS;
+            ffi::sqlite3_db_status(handle, counter, &mut broken, &mut unused, 0);
+            State {
+                last_code: ffi::sqlite3_extended_errcode(handle),
+                in_transaction: ffi::sqlite3_get_autocommit(handle) == 0,
+                broken_foreign_keys: broken != 0,
+            }
+        })
+    }
+}
