@@ -16,7 +16,7 @@ pub struct Chunk<T> {
 
 /// Remembers key, line and raw text of a chunk's records, whatever processors make of them.
 pub trait Origin: Send + Sync {
-    /// The record's key as it was pinned; empty if the input has no key.
+    /// The record's key as it was pinned; empty if the input has no key, or one of its own.
     ///
     /// A target that encodes a different key from the processed record must fail the step.
     fn key(&self, index: u32) -> &[u8];

@@ -1,0 +1,42 @@
+//! The few file operations that several parts need, with errors that name the path.
+
+use std::{
+    fs::{DirBuilder, File},
+    io,
+    os::unix::fs::DirBuilderExt,
+    path::Path,
+};
+
+use batch_core::{Error, Result};
+
+/// Makes "cannot `action` `path`: cause" of an I/O error.
+pub(crate) fn cannot<'a>(action: &'a str, path: &'a Path) -> impl FnOnce(io::Error) -> Error + 'a {
+    move |error| {
+        Error::failed(format!("cannot {action} {}: {error}", path.display())).with_source(error)
+    }
+}
+
+/// Creates a folder for copies of a user's data, which only that user may look into.
+pub(crate) fn create_private_folder(folder: &Path) -> Result<()> {
+    let created = DirBuilder::new().recursive(true).mode(0o700).create(folder);
+    created.map_err(cannot("create the work folder", folder))
+}
+
+/// A file that is gone once it is closed, on the file system that holds the work folder `folder`.
+pub(crate) fn nameless(folder: &Path) -> Result<File> {
+    // The instance's own folder would stay behind, empty, after a refusal or a dry run.
+    let parent = folder.parent().unwrap_or(folder);
+    create_private_folder(parent)?;
+    tempfile::tempfile_in(parent).map_err(cannot("create a temporary file in", parent))
+}
+
+/// Makes the creation or renaming of `path` durable.
+pub(crate) fn sync_parent(path: &Path) -> Result<()> {
+    let folder = parent(path);
+    File::open(folder).and_then(|folder| folder.sync_all()).map_err(cannot("sync", folder))
+}
+
+/// The folder that holds `path`.
+pub(crate) fn parent(path: &Path) -> &Path {
+    path.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."))
+}

@@ -1,0 +1,191 @@
+//! Sorting more keys than fit in memory.
+
+use std::{cmp::Ordering, path::Path};
+
+use batch_core::Result;
+
+use crate::{
+    spool::{Entries, Spool},
+    varint,
+};
+
+/// The bytes that one sorter holds before it writes them out as a sorted run.
+const RUN_BYTES: usize = 16 << 20;
+
+/// Takes keys with a value each. Equal keys come out in the order of their values' bytes.
+pub(crate) struct Sorter {
+    run_bytes: usize,
+    entries: Vec<u8>,
+    index: Vec<Indexed>,
+    runs: Runs,
+}
+
+/// Most comparisons are settled by the first bytes, without a visit to the entry.
+#[derive(Clone, Copy)]
+struct Indexed {
+    prefix: [u64; 2],
+    start: u32,
+    end: u32,
+}
+
+struct Runs {
+    spool: Spool,
+    ends: Vec<u64>,
+}
+
+#[inline]
+fn prefix(key: &[u8]) -> [u64; 2] {
+    let mut bytes = [0; 16];
+    let length = key.len().min(16);
+    bytes[..length].copy_from_slice(&key[..length]);
+    let whole = u128::from_be_bytes(bytes);
+    [(whole >> 64) as u64, whole as u64]
+}
+
+#[inline]
+fn split(mut entry: &[u8]) -> (&[u8], &[u8]) {
+    (varint::take_bytes(&mut entry).unwrap_or_default(), entry)
+}
+
+impl Sorter {
+    /// A sorter that overflows into the work folder `folder`.
+    pub(crate) fn new(folder: &Path) -> Self {
+        let runs = Runs { spool: Spool::new(folder), ends: Vec::new() };
+        Self { run_bytes: RUN_BYTES, entries: Vec::new(), index: Vec::new(), runs }
+    }
+
+    /// Adds a key, with a value made of several pieces.
+    #[inline]
+    pub(crate) fn push(&mut self, key: &[u8], value: &[&[u8]]) -> Result<()> {
+        let start = self.entries.len() as u32;
+        varint::push_bytes(&mut self.entries, key);
+        value.iter().for_each(|piece| self.entries.extend_from_slice(piece));
+        self.index.push(Indexed { prefix: prefix(key), start, end: self.entries.len() as u32 });
+        let held = self.entries.len() + self.index.len() * size_of::<Indexed>();
+        if held >= self.run_bytes { self.write_run() } else { Ok(()) }
+    }
+
+    fn write_run(&mut self) -> Result<()> {
+        let entry = |at: &Indexed| &self.entries[at.start as usize..at.end as usize];
+        self.index.sort_unstable_by(|a, b| {
+            a.prefix.cmp(&b.prefix).then_with(|| split(entry(a)).cmp(&split(entry(b))))
+        });
+        self.index.iter().try_for_each(|at| self.runs.spool.push(entry(at)))?;
+        self.runs.ends.push(self.runs.spool.position());
+        self.entries.clear();
+        self.index.clear();
+        Ok(())
+    }
+
+    pub(crate) fn finish(mut self) -> Result<Sorted> {
+        self.write_run()?;
+        Ok(Sorted(vec![self.runs]))
+    }
+}
+
+/// Sorted runs, which can be merged any number of times.
+#[derive(Default)]
+pub(crate) struct Sorted(Vec<Runs>);
+
+impl Sorted {
+    /// Takes in another sorter's runs.
+    pub(crate) fn absorb(&mut self, other: Self) {
+        self.0.extend(other.0);
+    }
+
+    pub(crate) fn merge(&self) -> Result<Merge<'_>> {
+        let mut merge = Merge { runs: Vec::new(), heap: Vec::new(), started: false };
+        for runs in &self.0 {
+            let starts = std::iter::once(&0).chain(&runs.ends);
+            for (start, end) in starts.zip(&runs.ends) {
+                let mut run = runs.spool.between(*start, *end);
+                if run.advance()? {
+                    merge.heap.push((prefix(split(run.entry()).0), merge.runs.len()));
+                    merge.runs.push(run);
+                }
+            }
+        }
+        (0..merge.heap.len()).rev().for_each(|at| merge.sink(at));
+        Ok(merge)
+    }
+}
+
+/// A cursor on all entries, in order.
+pub(crate) struct Merge<'a> {
+    runs: Vec<Entries<'a>>,
+    /// The runs that have entries left, least first. `BinaryHeap` cannot compare through `runs`.
+    heap: Vec<([u64; 2], usize)>,
+    started: bool,
+}
+
+impl Merge<'_> {
+    /// The next key and its value.
+    #[inline]
+    pub(crate) fn next(&mut self) -> Result<Option<(&[u8], &[u8])>> {
+        if std::mem::replace(&mut self.started, true)
+            && let Some(&(_, least)) = self.heap.first()
+        {
+            if self.runs[least].advance()? {
+                self.heap[0].0 = prefix(split(self.runs[least].entry()).0);
+            } else {
+                self.heap.swap_remove(0);
+            }
+            self.sink(0);
+        }
+        Ok(self.heap.first().map(|(_, least)| split(self.runs[*least].entry())))
+    }
+
+    #[inline]
+    fn is_before(&self, a: usize, b: usize) -> bool {
+        let entry = |at: usize| split(self.runs[self.heap[at].1].entry());
+        self.heap[a].0.cmp(&self.heap[b].0).then_with(|| entry(a).cmp(&entry(b))) == Ordering::Less
+    }
+
+    #[inline]
+    fn sink(&mut self, mut at: usize) {
+        loop {
+            let left = 2 * at + 1;
+            if left >= self.heap.len() {
+                return;
+            }
+            let child =
+                left + usize::from(left + 1 < self.heap.len() && self.is_before(left + 1, left));
+            if !self.is_before(child, at) {
+                return;
+            }
+            self.heap.swap(at, child);
+            at = child;
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn runs_on_disk_merge_into_one_order() {
+        let folder = tempfile::tempdir().unwrap();
+        let mut random = fastrand::Rng::with_seed(1);
+        let (mut sorted, mut expected) = (Sorted::default(), Vec::new());
+        for _ in 0..2 {
+            let mut sorter =
+                Sorter { run_bytes: 90_000, ..Sorter::new(&folder.path().join("work")) };
+            for _ in 0..4_000 {
+                let key: Vec<u8> =
+                    (0..random.usize(..20)).map(|at| random.u8(..=at as u8 / 14)).collect();
+                let value =
+                    vec![random.u8(..); if random.u16(..2_000) == 0 { 200_000 } else { 70 }];
+                sorter.push(&key, &[&value]).unwrap();
+                expected.push((key, value));
+            }
+            sorted.absorb(sorter.finish().unwrap());
+        }
+        expected.sort();
+        let mut merge = sorted.merge().unwrap();
+        for (key, value) in expected {
+            assert!(merge.next().unwrap() == Some((&key[..], &value[..])));
+        }
+        assert_eq!(merge.next().unwrap(), None);
+    }
+}

@@ -1,0 +1,120 @@
+//! Which field goes to which column.
+
+use std::collections::HashMap;
+
+use batch_core::{Error, Result, nearest};
+use sha2::{Digest, Sha256};
+
+/// PostgreSQL silently cuts longer names.
+const LONGEST_NAME: usize = 63;
+
+/// A name without its case, spaces and punctuation.
+pub(crate) fn loose(name: &str) -> String {
+    name.chars().filter(|letter| letter.is_alphanumeric()).flat_map(char::to_lowercase).collect()
+}
+
+/// A name that PostgreSQL keeps whole: its start and a digest of all of it, if it is too long.
+pub(crate) fn shortened(name: &str) -> String {
+    if name.len() <= LONGEST_NAME {
+        return name.to_owned();
+    }
+    let digest = hex::encode(&Sha256::digest(name)[..4]);
+    let end =
+        (0..LONGEST_NAME - digest.len()).rfind(|end| name.is_char_boundary(*end)).unwrap_or(0);
+    format!("{}_{digest}", &name[..end])
+}
+
+/// For each field, the position of its column: the one of exactly its name, or else the one whose
+/// name differs only in case, spaces and punctuation. Fails if that is not one to one.
+pub(crate) fn pair(fields: &[&str], columns: &[&str]) -> Result<Vec<Option<usize>>> {
+    let by_name: HashMap<_, _> = columns.iter().zip(0..).map(|(name, at)| (*name, at)).collect();
+    let exact =
+        |field: &&str| by_name.get(field).or_else(|| by_name.get(&*shortened(field))).copied();
+    let mut pairs: Vec<Option<usize>> = fields.iter().map(exact).collect();
+    let mut taken_by = vec![None; columns.len()];
+    for (field, column) in pairs.iter().enumerate() {
+        column.iter().for_each(|column| taken_by[*column] = Some(field));
+    }
+    let mut by_loose = HashMap::<_, Vec<_>>::new();
+    for (at, name) in columns.iter().enumerate().filter(|(at, _)| taken_by[*at].is_none()) {
+        by_loose.entry(loose(name)).or_default().push(at);
+    }
+    by_loose.remove("");
+    for (at, field) in fields.iter().enumerate() {
+        let candidates = by_loose.get(&loose(field)).filter(|_| pairs[at].is_none());
+        match *candidates.map_or(&[][..], Vec::as_slice) {
+            [] => {}
+            [column] => match taken_by[column].replace(at) {
+                None => pairs[at] = Some(column),
+                Some(other) => {
+                    let (other, column) = (fields[other], columns[column]);
+                    return Err(Error::invalid(format!(
+                        "fields {other:?} and {field:?} both match column {column:?}"
+                    )));
+                }
+            },
+            [one, another, ..] => {
+                let (one, another) = (columns[one], columns[another]);
+                return Err(Error::invalid(format!(
+                    "field {field:?} matches both column {one:?} and column {another:?}"
+                )));
+            }
+        }
+    }
+    Ok(pairs)
+}
+
+/// The position among `fields` of the one that a user means by `name`, in an option about `what`.
+pub(crate) fn find(what: &str, name: &str, fields: &[&str]) -> Result<usize> {
+    let exact = fields.iter().position(|field| *field == name);
+    let found = match exact {
+        Some(position) => Some(position),
+        None => pair(fields, &[name])?.iter().position(Option::is_some),
+    };
+    found.ok_or_else(|| {
+        let error = Error::invalid(format!("{what} names {name:?}, but there is no such field"));
+        error.with_hint(match nearest(name, fields.iter().copied()) {
+            Some(near) => format!("did you mean {near:?}?"),
+            None => format!("the fields are {}", listed(fields)),
+        })
+    })
+}
+
+/// Names in quotes, for a message.
+pub(crate) fn listed(names: &[&str]) -> String {
+    const MOST: usize = 30;
+    let shown: Vec<_> = names.iter().take(MOST).map(|name| crate::value::quoted(name)).collect();
+    match names.len().checked_sub(MOST) {
+        Some(more @ 1..) => format!("{} and {more} more", shown.join(", ")),
+        _ => shown.join(", "),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn exact_names_go_first() {
+        let pairs =
+            pair(&["Total", "total", "Receipt ID", "%"], &["receipt_id", "total", "TOTAL", "#"]);
+        assert_eq!(pairs.unwrap(), [Some(2), Some(1), Some(0), None]);
+    }
+
+    #[test]
+    fn a_match_must_be_one_to_one() {
+        assert!(pair(&["A b", "a-b"], &["a_b"]).is_err());
+        assert!(pair(&["a_b"], &["A b", "a-b"]).is_err());
+    }
+
+    #[test]
+    fn long_names_stay_distinct_and_are_found_again() {
+        let (one, another) = ("ü".repeat(40) + "1", "ü".repeat(40) + "2");
+        let columns = [shortened(&another), shortened(&one)];
+        assert!(columns.iter().all(|name| name.len() <= LONGEST_NAME));
+        assert_eq!(
+            pair(&[&one, &another], &[&columns[0], &columns[1]]).unwrap(),
+            [Some(1), Some(0)]
+        );
+    }
+}

@@ -1,0 +1,109 @@
+//! The values of many records, in three allocations.
+
+use std::{borrow::Cow, ops::Range};
+
+use crate::{Cell, Decimal};
+
+/// Rows of equal width.
+#[derive(Debug, Default)]
+pub(crate) struct Grid {
+    width: usize,
+    slots: Vec<Slot>,
+    text: String,
+    bytes: Vec<u8>,
+}
+
+/// A [`Cell`] in 16 bytes, with its text or bytes kept apart.
+#[derive(Debug, Clone, Copy)]
+enum Slot {
+    Null,
+    Boolean(bool),
+    Integer(i64),
+    Decimal(u8, i64),
+    LongDecimal(u32, usize),
+    Float(f64),
+    Text(u32, usize),
+    Bytes(u32, usize),
+    Date(i32),
+    Timestamp(i64),
+    Instant(i64),
+}
+
+#[inline]
+fn span(length: u32, start: usize) -> Range<usize> {
+    start..start + length as usize
+}
+
+impl Grid {
+    /// An empty grid with room for `rows` rows.
+    pub(crate) fn new(width: usize, rows: usize) -> Self {
+        Self { width, slots: Vec::with_capacity(width * rows), ..Self::default() }
+    }
+
+    pub(crate) fn width(&self) -> usize {
+        self.width
+    }
+
+    /// How many rows it has.
+    pub(crate) fn len(&self) -> usize {
+        self.slots.len().checked_div(self.width).unwrap_or(0)
+    }
+
+    /// Adds a row of NULLs, and returns its number.
+    #[inline]
+    pub(crate) fn push_row(&mut self) -> usize {
+        self.slots.resize(self.slots.len() + self.width, Slot::Null);
+        self.len().saturating_sub(1)
+    }
+
+    /// Takes the last row away again.
+    pub(crate) fn pop_row(&mut self) {
+        self.slots.truncate(self.slots.len() - self.width);
+    }
+
+    #[inline(always)]
+    pub(crate) fn set(&mut self, row: usize, column: usize, cell: &Cell<'_>) {
+        let length = |length| u32::try_from(length).expect("no database takes a value of 4 GB");
+        let mut text = |text: &str| {
+            self.text.push_str(text);
+            self.text.len() - text.len()
+        };
+        self.slots[row * self.width + column] = match cell {
+            Cell::Null => Slot::Null,
+            Cell::Boolean(truth) => Slot::Boolean(*truth),
+            Cell::Integer(number) => Slot::Integer(*number),
+            Cell::Decimal(decimal) => Slot::Decimal(decimal.scale, decimal.units),
+            Cell::LongDecimal(digits) => Slot::LongDecimal(length(digits.len()), text(digits)),
+            Cell::Float(float) => Slot::Float(*float),
+            Cell::Text(own) => Slot::Text(length(own.len()), text(own)),
+            Cell::Bytes(bytes) => {
+                self.bytes.extend_from_slice(bytes);
+                Slot::Bytes(length(bytes.len()), self.bytes.len() - bytes.len())
+            }
+            Cell::Date(days) => Slot::Date(*days),
+            Cell::Timestamp(micros) => Slot::Timestamp(*micros),
+            Cell::Instant(micros) => Slot::Instant(*micros),
+        };
+    }
+
+    #[inline(always)]
+    pub(crate) fn cell(&self, row: usize, column: usize) -> Cell<'_> {
+        match self.slots[row * self.width + column] {
+            Slot::Null => Cell::Null,
+            Slot::Boolean(truth) => Cell::Boolean(truth),
+            Slot::Integer(number) => Cell::Integer(number),
+            Slot::Decimal(scale, units) => Cell::Decimal(Decimal::new(units, scale)),
+            Slot::LongDecimal(length, start) => {
+                Cell::LongDecimal(Cow::Borrowed(&self.text[span(length, start)]))
+            }
+            Slot::Float(float) => Cell::Float(float),
+            Slot::Text(length, start) => Cell::text(&self.text[span(length, start)]),
+            Slot::Bytes(length, start) => {
+                Cell::Bytes(Cow::Borrowed(&self.bytes[span(length, start)]))
+            }
+            Slot::Date(days) => Cell::Date(days),
+            Slot::Timestamp(micros) => Cell::Timestamp(micros),
+            Slot::Instant(micros) => Cell::Instant(micros),
+        }
+    }
+}

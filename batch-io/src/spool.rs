@@ -1,0 +1,122 @@
+//! Byte strings that are written once and read in order, in memory while they are few.
+
+use std::{
+    fs::File,
+    io::Write,
+    os::unix::fs::FileExt,
+    path::{Path, PathBuf},
+};
+
+use batch_core::{Error, Result};
+
+use crate::{files, varint};
+
+/// What a spool holds back before it writes, and what each of its readers asks for at a time.
+const BUFFER: usize = 64 << 10;
+
+/// Its file has no name, so nothing is left behind however the process ends.
+pub(crate) struct Spool {
+    folder: PathBuf,
+    file: Option<File>,
+    written: u64,
+    tail: Vec<u8>,
+}
+
+impl Spool {
+    /// A spool that overflows into `folder`.
+    pub(crate) fn new(folder: &Path) -> Self {
+        Self { folder: folder.to_owned(), file: None, written: 0, tail: Vec::new() }
+    }
+
+    /// Where the next entry will start.
+    pub(crate) fn position(&self) -> u64 {
+        self.written + self.tail.len() as u64
+    }
+
+    #[inline]
+    pub(crate) fn push(&mut self, entry: &[u8]) -> Result<()> {
+        varint::push_bytes(&mut self.tail, entry);
+        if self.tail.len() >= BUFFER * 4 { self.overflow() } else { Ok(()) }
+    }
+
+    fn overflow(&mut self) -> Result<()> {
+        let file = match &mut self.file {
+            Some(file) => file,
+            empty => empty.insert(files::nameless(&self.folder)?),
+        };
+        file.write_all(&self.tail)
+            .map_err(files::cannot("write a temporary file in", &self.folder))?;
+        self.written += self.tail.len() as u64;
+        self.tail.clear();
+        Ok(())
+    }
+
+    /// Reads all entries.
+    pub(crate) fn entries(&self) -> Entries<'_> {
+        self.between(0, self.position())
+    }
+
+    /// Reads the entries between two positions.
+    pub(crate) fn between(&self, start: u64, end: u64) -> Entries<'_> {
+        Entries { spool: self, next: start, end, buffer: Vec::new(), entry: 0..0 }
+    }
+
+    fn read_at(&self, position: u64, out: &mut [u8]) -> Result<()> {
+        let in_file = self.written.saturating_sub(position).min(out.len() as u64) as usize;
+        let (from_file, from_tail) = out.split_at_mut(in_file);
+        if let Some(file) = &self.file {
+            file.read_exact_at(from_file, position)
+                .map_err(files::cannot("read a temporary file in", &self.folder))?;
+        }
+        let start = position.saturating_sub(self.written) as usize;
+        from_tail.copy_from_slice(&self.tail[start..start + from_tail.len()]);
+        Ok(())
+    }
+}
+
+/// A cursor on a spool.
+pub(crate) struct Entries<'a> {
+    spool: &'a Spool,
+    next: u64,
+    end: u64,
+    buffer: Vec<u8>,
+    entry: std::ops::Range<usize>,
+}
+
+impl Entries<'_> {
+    /// Moves to the next entry, if there is one.
+    #[inline]
+    pub(crate) fn advance(&mut self) -> Result<bool> {
+        loop {
+            let mut rest = &self.buffer[self.entry.end..];
+            if let Some(entry) = varint::take_bytes(&mut rest) {
+                let end = self.buffer.len() - rest.len();
+                self.entry = end - entry.len()..end;
+                return Ok(true);
+            }
+            if !self.refill()? {
+                return Ok(false);
+            }
+        }
+    }
+
+    /// The entry that it stands on.
+    #[inline]
+    pub(crate) fn entry(&self) -> &[u8] {
+        &self.buffer[self.entry.clone()]
+    }
+
+    fn refill(&mut self) -> Result<bool> {
+        self.buffer.drain(..self.entry.end);
+        self.entry = 0..0;
+        let kept = self.buffer.len();
+        let more = (self.end - self.next).min(BUFFER.max(kept) as u64) as usize;
+        if more == 0 && kept > 0 {
+            return Err(Error::failed("a temporary file ends in the middle of an entry"));
+        }
+        self.buffer.resize(kept + more, 0);
+        self.spool.read_at(self.next, &mut self.buffer[kept..])?;
+        self.next += more as u64;
+        Ok(more > 0)
+    }
+}

@@ -1,0 +1,154 @@
+//! One value of one record.
+
+use std::{borrow::Cow, fmt};
+
+use super::{Decimal, Digits, moment};
+
+/// A value, borrowed where it can be. It displays in a spelling that [`fit`](super::fit) reads back.
+#[derive(Debug, Clone, PartialEq)]
+pub enum Cell<'a> {
+    /// No value.
+    Null,
+    /// True or false.
+    Boolean(bool),
+    /// A whole number.
+    Integer(i64),
+    /// An exact decimal of up to 18 digits.
+    Decimal(Decimal),
+    /// A longer one, as an optional minus sign, digits, and an optional point with more digits.
+    LongDecimal(Cow<'a, str>),
+    /// A binary float.
+    Float(f64),
+    /// Text, which is also how UUIDs and JSON travel.
+    Text(Cow<'a, str>),
+    /// Bytes.
+    Bytes(Cow<'a, [u8]>),
+    /// Days since 1970-01-01.
+    Date(i32),
+    /// Microseconds since 1970-01-01 00:00, in no time zone.
+    Timestamp(i64),
+    /// Microseconds since 1970-01-01 00:00 UTC.
+    Instant(i64),
+}
+
+impl<'a> Cell<'a> {
+    /// Borrowed text.
+    #[inline]
+    pub fn text(text: &'a str) -> Self {
+        Self::Text(Cow::Borrowed(text))
+    }
+
+    /// A 32-bit float, as the 64-bit one that is spelt the same: 0.1 stays 0.1.
+    pub fn from_f32(float: f32) -> Self {
+        Self::Float(float.to_string().parse().unwrap_or(f64::from(float)))
+    }
+
+    /// Whether it is NULL.
+    #[inline]
+    pub fn is_null(&self) -> bool {
+        matches!(self, Self::Null)
+    }
+
+    /// The same value, borrowed from this one.
+    #[inline]
+    pub fn borrowed(&self) -> Cell<'_> {
+        self.with_contents(|text| Cow::Borrowed(text), |bytes| Cow::Borrowed(bytes))
+    }
+
+    /// The same value, borrowing nothing.
+    pub fn to_owned(&self) -> Cell<'static> {
+        self.with_contents(|text| text.to_owned().into(), |bytes| bytes.to_vec().into())
+    }
+
+    #[inline]
+    fn with_contents<'s, 'b>(
+        &'s self,
+        text: impl Fn(&'s str) -> Cow<'b, str>,
+        bytes: impl Fn(&'s [u8]) -> Cow<'b, [u8]>,
+    ) -> Cell<'b> {
+        match self {
+            Self::Null => Cell::Null,
+            Self::Boolean(truth) => Cell::Boolean(*truth),
+            Self::Integer(number) => Cell::Integer(*number),
+            Self::Decimal(decimal) => Cell::Decimal(*decimal),
+            Self::LongDecimal(digits) => Cell::LongDecimal(text(digits)),
+            Self::Float(float) => Cell::Float(*float),
+            Self::Text(own) => Cell::Text(text(own)),
+            Self::Bytes(own) => Cell::Bytes(bytes(own)),
+            Self::Date(days) => Cell::Date(*days),
+            Self::Timestamp(micros) => Cell::Timestamp(*micros),
+            Self::Instant(micros) => Cell::Instant(*micros),
+        }
+    }
+
+    /// Whether both are the same value: 1.50 is 1.5, NULL is NULL and NaN is NaN.
+    #[inline]
+    pub fn is_same(&self, other: &Cell<'_>) -> bool {
+        match (self, other) {
+            (Self::Integer(a), Cell::Integer(b)) => a == b,
+            (Self::Float(a), Cell::Float(b)) => a == b || (a.is_nan() && b.is_nan()),
+            (Self::Decimal(a), Cell::Decimal(b)) => a == b || a.shortest() == b.shortest(),
+            (Self::Decimal(a), Cell::Integer(b)) => a.shortest() == Decimal::new(*b, 0),
+            (Self::Integer(a), Cell::Decimal(b)) => b.shortest() == Decimal::new(*a, 0),
+            _ if self.is_number() && other.is_number() => {
+                Digits::of(self).is_some_and(|digits| Some(digits) == Digits::of(other))
+            }
+            _ => self == other,
+        }
+    }
+
+    pub(crate) fn is_number(&self) -> bool {
+        matches!(self, Self::Integer(_) | Self::Decimal(_) | Self::LongDecimal(_) | Self::Float(_))
+    }
+
+    /// Its text, or nothing if it is NULL.
+    pub fn to_text(&self) -> Option<String> {
+        (!self.is_null()).then(|| self.to_string())
+    }
+
+    /// Appends its text as UTF-8; nothing for NULL.
+    #[inline]
+    pub fn write_text(&self, out: &mut Vec<u8>) {
+        match self {
+            Self::Null => {}
+            Self::Boolean(truth) => out.extend_from_slice(if *truth { b"true" } else { b"false" }),
+            Self::Integer(number) => {
+                out.extend_from_slice(itoa::Buffer::new().format(*number).as_bytes())
+            }
+            Self::Decimal(decimal) => decimal.write_text(out),
+            Self::LongDecimal(text) | Self::Text(text) => out.extend_from_slice(text.as_bytes()),
+            Self::Float(float) => out.extend_from_slice(float_text(*float).as_bytes()),
+            Self::Bytes(bytes) => {
+                out.extend_from_slice(b"\\x");
+                out.extend_from_slice(hex::encode(bytes).as_bytes());
+            }
+            Self::Date(days) => moment::write_date(*days, out),
+            Self::Timestamp(micros) => moment::write_timestamp(*micros, out),
+            Self::Instant(micros) => {
+                moment::write_timestamp(*micros, out);
+                out.extend_from_slice(b"+00:00");
+            }
+        }
+    }
+}
+
+fn float_text(float: f64) -> String {
+    if float.is_infinite() {
+        if float > 0.0 { "Infinity" } else { "-Infinity" }.to_owned()
+    } else if float == 0.0 || float.is_nan() || (1e-7..1e21).contains(&float.abs()) {
+        float.to_string()
+    } else {
+        format!("{float:e}")
+    }
+}
+
+impl fmt::Display for Cell<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        if let Self::Text(text) = self {
+            return f.write_str(text);
+        }
+        let mut text = Vec::with_capacity(32);
+        self.write_text(&mut text);
+        f.write_str(&String::from_utf8_lossy(&text))
+    }
+}

@@ -1,0 +1,374 @@
+//! Putting a value into a type, or saying why that would change it.
+
+use batch_core::ColumnType;
+
+use super::{Cell, Decimal, Digits, MICROS_PER_DAY, Moment, parse_number};
+
+/// Why a value cannot go into a column as it is.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Misfit {
+    /// It is not a value of that type.
+    Unreadable,
+    /// It is too large.
+    TooLarge,
+    /// It has more digits than the type keeps.
+    Rounded,
+    /// It has more characters than the type takes.
+    TooLong,
+    /// It has no time zone, and the type needs one.
+    NoZone,
+    /// It has a time zone, which the type would drop.
+    HasZone,
+    /// That local time is skipped or repeated when the clocks change.
+    ClockChange,
+    /// Its mark could be a decimal mark, or could group thousands.
+    AmbiguousMark,
+    /// Day and month could be either way round.
+    AmbiguousOrder,
+    /// It is NULL, and the column is not nullable.
+    Missing,
+    /// It is NULL, and the column is part of the key.
+    MissingKey,
+}
+
+impl Misfit {
+    /// The reason for a reject: `column units: "lots" is not an integer`.
+    pub fn reason(self, column: &str, value: &str, kind: ColumnType) -> String {
+        let value = quoted(value);
+        let cause = match self {
+            Self::Unreadable => format!("{value} is not {}", described(kind)),
+            Self::TooLarge => format!("{value} is too large for {kind}"),
+            Self::Rounded => format!("{value} would be rounded to fit {kind}"),
+            Self::TooLong => format!("{value} is too long for {kind}"),
+            Self::NoZone => format!("{value} has no time zone; name one with --timezone"),
+            Self::HasZone => format!(
+                "{value} has a time zone, which {kind} would drop; convert it with --timezone"
+            ),
+            Self::ClockChange => format!("{value} is skipped or repeated when the clocks change"),
+            Self::AmbiguousMark => format!(
+                "{value} is ambiguous; name its mark with --decimal-mark or --thousands-mark"
+            ),
+            Self::AmbiguousOrder => {
+                format!("{value} is ambiguous; give --date-format, such as %d/%m/%Y or %m/%d/%Y")
+            }
+            Self::Missing => "a value is required".to_owned(),
+            Self::MissingKey => "the key is missing".to_owned(),
+        };
+        format!("column {column}: {cause}")
+    }
+}
+
+fn described(kind: ColumnType) -> &'static str {
+    match kind {
+        ColumnType::Boolean => "true or false",
+        ColumnType::Integer { .. } => "an integer",
+        ColumnType::Decimal { .. } | ColumnType::Float { .. } => "a number",
+        ColumnType::Date => "a date",
+        ColumnType::Timestamp { .. } | ColumnType::Instant { .. } => "a timestamp",
+        ColumnType::Bytes => "bytes in hex, like \\x00ff",
+        ColumnType::Uuid => "a UUID",
+        ColumnType::Json => "JSON",
+        ColumnType::Text { .. } | ColumnType::Any => "text",
+    }
+}
+
+/// A value in quotes for a message, cut if it is long.
+pub(crate) fn quoted(value: &str) -> String {
+    match value.char_indices().nth(60) {
+        Some((end, _)) => format!("{:?}…", &value[..end]),
+        None => format!("{value:?}"),
+    }
+}
+
+/// The value as a column of type `kind` holds it, unless that would round, cut or reinterpret it.
+///
+/// Text is read in its plain spelling, ignoring spaces around it; blank text is NULL in any type but
+/// text. A decimal column gives an `Integer`, a `Decimal` or a `LongDecimal`, and `Any` changes nothing.
+#[inline(always)]
+pub fn fit(kind: ColumnType, cell: Cell<'_>) -> Result<Cell<'_>, Misfit> {
+    match (kind, &cell) {
+        (_, Cell::Null)
+        | (ColumnType::Any, _)
+        | (ColumnType::Text { length: None }, Cell::Text(_))
+        | (ColumnType::Integer { bits: 64 }, Cell::Integer(_))
+        | (ColumnType::Timestamp { precision: 6 }, Cell::Timestamp(_)) => Ok(cell),
+        (ColumnType::Text { length }, _) => fit_length(length, cell),
+        (_, Cell::Text(text)) => read(kind, text),
+        _ => convert(kind, &cell).map(|converted| converted.unwrap_or(cell)),
+    }
+}
+
+fn fit_length(length: Option<u32>, cell: Cell<'_>) -> Result<Cell<'_>, Misfit> {
+    let text = match cell {
+        Cell::Text(text) => text,
+        other => other.to_string().into(),
+    };
+    let most = length.map_or(usize::MAX, |length| length as usize);
+    if text.len() > most && text.chars().count() > most {
+        return Err(Misfit::TooLong);
+    }
+    Ok(Cell::Text(text))
+}
+
+#[inline]
+fn read(kind: ColumnType, spaced: &str) -> Result<Cell<'static>, Misfit> {
+    let text = spaced.trim_ascii();
+    if text.is_empty() {
+        return Ok(Cell::Null);
+    }
+    let cell = match kind {
+        ColumnType::Integer { .. } | ColumnType::Decimal { .. } => parse_number(text),
+        ColumnType::Float { bits } => return read_float(bits, text),
+        ColumnType::Date | ColumnType::Timestamp { .. } | ColumnType::Instant { .. } => {
+            let moment = Moment::parse(text, None).or_else(|| compact_date(text));
+            return fit_moment(kind, moment.ok_or(Misfit::Unreadable)?);
+        }
+        ColumnType::Boolean => parse_boolean(text).map(Cell::Boolean),
+        ColumnType::Bytes => text
+            .strip_prefix("\\x")
+            .and_then(|hex| hex::decode(hex).ok())
+            .map(|b| Cell::Bytes(b.into())),
+        ColumnType::Uuid => return read_uuid(text).ok_or(Misfit::Unreadable),
+        ColumnType::Json => {
+            serde_json::from_str::<serde::de::IgnoredAny>(text).map_err(|_| Misfit::Unreadable)?;
+            return Ok(Cell::Text(spaced.to_owned().into()));
+        }
+        ColumnType::Text { .. } | ColumnType::Any => Some(Cell::Text(spaced.to_owned().into())),
+    };
+    let cell = cell.ok_or(Misfit::Unreadable)?;
+    convert(kind, &cell).map(|converted| converted.unwrap_or(cell))
+}
+
+/// Checks a value that is not text, and gives its replacement if it needs one.
+#[inline(always)]
+fn convert(kind: ColumnType, cell: &Cell<'_>) -> Result<Option<Cell<'static>>, Misfit> {
+    match (kind, cell) {
+        (ColumnType::Integer { bits }, Cell::Integer(number)) => {
+            let spare = 64 - u32::from(bits);
+            if (number << spare) >> spare == *number { Ok(None) } else { Err(Misfit::TooLarge) }
+        }
+        (ColumnType::Decimal { bounds, significant }, Cell::Decimal(decimal))
+            if is_plainly_within(*decimal, bounds, significant) =>
+        {
+            Ok(None)
+        }
+        (ColumnType::Decimal { bounds, .. }, Cell::Integer(number))
+            if is_plainly_within(Decimal::new(*number, 0), bounds, None) =>
+        {
+            Ok(None)
+        }
+        (ColumnType::Boolean, Cell::Boolean(_))
+        | (ColumnType::Float { bits: 64 }, Cell::Float(_))
+        | (ColumnType::Date, Cell::Date(_))
+        | (ColumnType::Instant { precision: 6 }, Cell::Instant(_))
+        | (ColumnType::Bytes, Cell::Bytes(_)) => Ok(None),
+        _ => convert_rare(kind, cell).map(Some),
+    }
+}
+
+#[inline]
+fn is_plainly_within(
+    decimal: Decimal,
+    bounds: Option<(u16, i16)>,
+    significant: Option<u16>,
+) -> bool {
+    let (digits, scale) = (decimal.digits() as i32, i32::from(decimal.scale));
+    significant.is_none_or(|most| digits <= i32::from(most))
+        && bounds.is_none_or(|(precision, most)| {
+            scale <= i32::from(most) && digits - scale <= i32::from(precision) - i32::from(most)
+        })
+}
+
+fn convert_rare(kind: ColumnType, cell: &Cell<'_>) -> Result<Cell<'static>, Misfit> {
+    let at = |micros: i64, offset| Moment {
+        days: micros.div_euclid(MICROS_PER_DAY) as i32,
+        time: Some(micros.rem_euclid(MICROS_PER_DAY) * 1000),
+        offset,
+    };
+    match (kind, cell) {
+        (ColumnType::Integer { .. }, Cell::Boolean(truth)) => Ok(Cell::Integer(i64::from(*truth))),
+        (ColumnType::Boolean, Cell::Integer(bit @ (0 | 1))) => Ok(Cell::Boolean(*bit == 1)),
+        (ColumnType::Integer { .. }, _) => {
+            let digits = Digits::of(cell).ok_or(Misfit::Unreadable)?;
+            match digits.to_cell(0) {
+                _ if digits.exponent < 0 => Err(Misfit::Rounded),
+                whole @ Cell::Integer(_) => convert(kind, &whole).map(|_| whole),
+                _ => Err(Misfit::TooLarge),
+            }
+        }
+        (ColumnType::Decimal { bounds, significant }, _) if cell.is_number() => {
+            let (digits, scale) = Digits::parse(&cell.to_string()).ok_or(Misfit::Unreadable)?;
+            check_digits(&digits, bounds, significant).map(|()| digits.to_cell(scale))
+        }
+        (ColumnType::Float { bits }, _) if cell.is_number() => read_float(bits, &cell.to_string()),
+        (ColumnType::Json, Cell::Boolean(_)) => read(kind, &cell.to_string()),
+        (ColumnType::Json, _) if cell.is_number() => read(kind, &cell.to_string()),
+        (_, Cell::Date(days)) => fit_moment(kind, Moment { days: *days, time: None, offset: None }),
+        (_, Cell::Timestamp(micros)) => fit_moment(kind, at(*micros, None)),
+        (_, Cell::Instant(micros)) => fit_moment(kind, at(*micros, Some(0))),
+        _ => Err(Misfit::Unreadable),
+    }
+}
+
+fn check_digits(
+    digits: &Digits,
+    bounds: Option<(u16, i16)>,
+    significant: Option<u16>,
+) -> Result<(), Misfit> {
+    if digits.digits.is_empty() {
+        return Ok(());
+    }
+    if let Some((precision, scale)) = bounds {
+        if -digits.exponent > i64::from(scale) {
+            return Err(Misfit::Rounded);
+        }
+        if digits.magnitude() > i64::from(precision) - i64::from(scale) {
+            return Err(Misfit::TooLarge);
+        }
+    }
+    match significant {
+        // Such a column keeps whole numbers as integers and the rest as floats.
+        Some(_) if matches!(digits.to_cell(0), Cell::Integer(_)) => Ok(()),
+        Some(_) if digits.magnitude() > 300 => Err(Misfit::TooLarge),
+        Some(most) if digits.digits.len() > usize::from(most) || digits.magnitude() < -300 => {
+            Err(Misfit::Rounded)
+        }
+        _ => Ok(()),
+    }
+}
+
+/// A float takes a decimal if printing it to as many digits gives that decimal back.
+fn read_float(bits: u8, text: &str) -> Result<Cell<'static>, Misfit> {
+    let wide: f64 = text.parse().map_err(|_| Misfit::Unreadable)?;
+    if bits == 64 && text.len() <= 15 && wide.is_normal() {
+        return Ok(Cell::Float(wide));
+    }
+    let Some((digits, _)) = Digits::parse(text) else {
+        let is_word = !text.bytes().any(|byte| byte.is_ascii_digit());
+        return if is_word { Ok(Cell::Float(wide)) } else { Err(Misfit::TooLarge) };
+    };
+    let narrow: f32 = text.parse().map_err(|_| Misfit::Unreadable)?;
+    let (stored, cell) = if bits == 32 {
+        (f64::from(narrow), Cell::from_f32(narrow))
+    } else {
+        (wide, Cell::Float(wide))
+    };
+    if stored.is_infinite() {
+        return Err(Misfit::TooLarge);
+    }
+    let places = digits.digits.len().saturating_sub(1).min(800);
+    let printed = Digits::parse(&format!("{stored:.places$e}")).map(|(digits, _)| digits);
+    let is_kept = [printed, Digits::of(&cell)].contains(&Some(digits));
+    if is_kept { Ok(cell) } else { Err(Misfit::Rounded) }
+}
+
+#[inline]
+pub(crate) fn fit_moment(kind: ColumnType, moment: Moment) -> Result<Cell<'static>, Misfit> {
+    let nanos = moment.time.unwrap_or(0);
+    let micros = |precision: u8| {
+        let is_kept =
+            nanos % 1_000_000_000 == 0 || nanos % 10_i64.pow(9 - u32::from(precision)) == 0;
+        let day = i64::from(moment.days).checked_mul(MICROS_PER_DAY).ok_or(Misfit::TooLarge)?;
+        if is_kept { Ok(day.saturating_add(nanos / 1000)) } else { Err(Misfit::Rounded) }
+    };
+    match (kind, moment.offset) {
+        (ColumnType::Date | ColumnType::Timestamp { .. }, Some(_)) => Err(Misfit::HasZone),
+        (ColumnType::Date, None) if nanos == 0 => Ok(Cell::Date(moment.days)),
+        (ColumnType::Date, None) => Err(Misfit::Rounded),
+        (ColumnType::Timestamp { precision }, None) => micros(precision).map(Cell::Timestamp),
+        (ColumnType::Instant { .. }, None) => Err(Misfit::NoZone),
+        (ColumnType::Instant { precision }, Some(offset)) => {
+            micros(precision).map(|local| Cell::Instant(local - i64::from(offset) * 1_000_000))
+        }
+        _ => Err(Misfit::Unreadable),
+    }
+}
+
+/// `20260131`, which only a date column tells from a number.
+fn compact_date(text: &str) -> Option<Moment> {
+    (text.len() == 8).then(|| Moment::parse_as(text, "%Y%m%d"))?
+}
+
+pub(crate) fn parse_boolean(text: &str) -> Option<bool> {
+    let is_any = |words: [&str; 6]| words.iter().any(|word| text.eq_ignore_ascii_case(word));
+    let truth = is_any(["true", "t", "yes", "y", "on", "1"]);
+    (truth || is_any(["false", "f", "no", "n", "off", "0"])).then_some(truth)
+}
+
+fn read_uuid(text: &str) -> Option<Cell<'static>> {
+    let bare = text.strip_prefix('{').and_then(|rest| rest.strip_suffix('}')).unwrap_or(text);
+    let mut uuid = String::with_capacity(36);
+    for digit in bare.bytes().filter(|byte| *byte != b'-') {
+        if matches!(uuid.len(), 8 | 13 | 18 | 23) {
+            uuid.push('-');
+        }
+        uuid.push(digit.is_ascii_hexdigit().then(|| char::from(digit.to_ascii_lowercase()))?);
+    }
+    (uuid.len() == 36).then(|| Cell::Text(uuid.into()))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const MONEY: ColumnType = ColumnType::Decimal { bounds: Some((6, 2)), significant: None };
+    const SQLITE: ColumnType = ColumnType::Decimal { bounds: None, significant: Some(15) };
+
+    fn check(kind: ColumnType, text: &str, expected: Result<&str, Misfit>) {
+        let fitted = fit(kind, Cell::text(text)).map(|cell| cell.to_string());
+        assert_eq!(fitted, expected.map(str::to_owned), "{text} as {kind}");
+    }
+
+    #[test]
+    fn numbers_are_neither_rounded_nor_wrapped() {
+        check(ColumnType::INTEGER, " 007 ", Ok("7"));
+        check(ColumnType::INTEGER, "12.0", Ok("12"));
+        check(ColumnType::INTEGER, "12.5", Err(Misfit::Rounded));
+        check(ColumnType::INTEGER, "9223372036854775808", Err(Misfit::TooLarge));
+        check(ColumnType::Integer { bits: 16 }, "-32768", Ok("-32768"));
+        check(ColumnType::Integer { bits: 16 }, "32768", Err(Misfit::TooLarge));
+        check(MONEY, "9999.990", Ok("9999.990"));
+        check(MONEY, "0.125", Err(Misfit::Rounded));
+        check(MONEY, "10000", Err(Misfit::TooLarge));
+        check(SQLITE, "9007199254740993", Ok("9007199254740993"));
+        check(SQLITE, "4827160395.0918273645", Err(Misfit::Rounded));
+    }
+
+    #[test]
+    fn a_float_takes_what_it_gives_back() {
+        check(ColumnType::FLOAT, "0.10000000000000001", Ok("0.1"));
+        check(ColumnType::FLOAT, "9007199254740993", Err(Misfit::Rounded));
+        check(ColumnType::FLOAT, "1e999", Err(Misfit::TooLarge));
+        check(ColumnType::FLOAT, "1e-999", Err(Misfit::Rounded));
+        check(ColumnType::FLOAT, "-inf", Ok("-Infinity"));
+        check(ColumnType::Float { bits: 32 }, "1.1", Ok("1.1"));
+        check(ColumnType::Float { bits: 32 }, "16777217", Err(Misfit::Rounded));
+    }
+
+    #[test]
+    fn times_keep_their_zone_and_fraction() {
+        check(ColumnType::INSTANT, "2031-03-30T02:30:00+05:30", Ok("2031-03-29 21:00:00+00:00"));
+        check(ColumnType::INSTANT, "2031-03-30 02:30", Err(Misfit::NoZone));
+        check(ColumnType::TIMESTAMP, "2031-03-30T02:30:00Z", Err(Misfit::HasZone));
+        check(ColumnType::TIMESTAMP, "1969-12-31 23:59:59.250", Ok("1969-12-31 23:59:59.25"));
+        check(ColumnType::TIMESTAMP, "2031-03-30 02:30:00.1234567", Err(Misfit::Rounded));
+        check(
+            ColumnType::Timestamp { precision: 0 },
+            "2031-03-30 02:30:00.5",
+            Err(Misfit::Rounded),
+        );
+        check(ColumnType::Date, "2031-03-30 02:30", Err(Misfit::Rounded));
+        check(ColumnType::Date, "20310330", Ok("2031-03-30"));
+    }
+
+    #[test]
+    fn text_is_never_cut() {
+        check(ColumnType::Text { length: Some(3) }, "żół", Ok("żół"));
+        check(ColumnType::Text { length: Some(3) }, "abc ", Err(Misfit::TooLong));
+        check(ColumnType::Bytes, "\\x00FF", Ok("\\x00ff"));
+        check(ColumnType::Json, "{", Err(Misfit::Unreadable));
+        let uuid = "0a1b2c3d-0000-4000-8000-00000000000f";
+        check(ColumnType::Uuid, &uuid.replace('-', "").to_uppercase(), Ok(uuid));
+    }
+}

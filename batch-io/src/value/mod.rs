@@ -1,0 +1,13 @@
+//! Values, and how they pass from one type to another without losing anything.
+
+mod cell;
+mod decimal;
+mod fit;
+mod moment;
+
+pub use cell::Cell;
+pub use decimal::Decimal;
+pub(crate) use decimal::{Digits, parse_number};
+pub use fit::{Misfit, fit};
+pub(crate) use fit::{fit_moment, parse_boolean, quoted};
+pub(crate) use moment::{DateOrder, MICROS_PER_DAY, Moment, date_of, days_of, timestamp_of};

@@ -1,0 +1,289 @@
+//! Dates and times, read and written without going through a format string.
+
+use chrono::{DateTime, Datelike, NaiveDate, NaiveDateTime};
+use serde::{Deserialize, Serialize};
+
+pub(crate) const MICROS_PER_DAY: i64 = 86_400_000_000;
+const EPOCH_FROM_COMMON_ERA: i32 = 719_163;
+const MONTHS: [&str; 12] = [
+    "january",
+    "february",
+    "march",
+    "april",
+    "may",
+    "june",
+    "july",
+    "august",
+    "september",
+    "october",
+    "november",
+    "december",
+];
+
+/// Which comes first in `03/04/2026`.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum DateOrder {
+    DayFirst,
+    MonthFirst,
+}
+
+/// A date, with the time and offset that its text gave.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) struct Moment {
+    pub(crate) days: i32,
+    /// Nanoseconds since midnight.
+    pub(crate) time: Option<i64>,
+    /// Seconds ahead of UTC.
+    pub(crate) offset: Option<i32>,
+}
+
+impl Moment {
+    /// Reads the spellings that can mean one thing only, and with an `order` also `03/04/2026`.
+    #[inline]
+    pub(crate) fn parse(text: &str, order: Option<DateOrder>) -> Option<Self> {
+        let mut rest = Cursor(text.as_bytes());
+        let date = rest.iso_date().or_else(|| rest.other_date(order))?;
+        Self::with_rest(date, rest)
+    }
+
+    /// Reads a strftime format. A time may follow a format that has none.
+    pub(crate) fn parse_as(text: &str, format: &str) -> Option<Self> {
+        if let Ok(zoned) = DateTime::parse_from_str(text, format) {
+            let offset = Some(zoned.offset().local_minus_utc());
+            return Self::local(zoned.naive_local()).map(|moment| Self { offset, ..moment });
+        }
+        if let Ok(local) = NaiveDateTime::parse_from_str(text, format) {
+            return Self::local(local);
+        }
+        let (date, rest) = NaiveDate::parse_and_remainder(text, format).ok()?;
+        (1..=9999).contains(&date.year()).then(|| Self::with_rest(date, Cursor(rest.as_bytes())))?
+    }
+
+    fn local(at: NaiveDateTime) -> Option<Self> {
+        let time = (at.time() - chrono::NaiveTime::MIN).num_nanoseconds()?;
+        let in_range = (1..=9999).contains(&at.year()) && time < MICROS_PER_DAY * 1000;
+        in_range.then_some(Self { days: days_of(at.date()), time: Some(time), offset: None })
+    }
+
+    #[inline]
+    fn with_rest(date: NaiveDate, mut rest: Cursor<'_>) -> Option<Self> {
+        let days = days_of(date);
+        if rest.0.is_empty() {
+            return Some(Self { days, time: None, offset: None });
+        }
+        rest.skip(b',');
+        (rest.skip(b' ') || rest.skip(b'T')).then_some(())?;
+        let time = Some(rest.time()?);
+        let offset = if rest.0.is_empty() { None } else { Some(rest.offset()?) };
+        rest.0.is_empty().then_some(Self { days, time, offset })
+    }
+}
+
+struct Cursor<'a>(&'a [u8]);
+
+impl Cursor<'_> {
+    #[inline]
+    fn skip(&mut self, byte: u8) -> bool {
+        let found = self.0.first() == Some(&byte);
+        self.0 = &self.0[usize::from(found)..];
+        found
+    }
+
+    fn skip_word(&mut self, word: &str) -> bool {
+        let found =
+            self.0.get(..word.len()).is_some_and(|w| w.eq_ignore_ascii_case(word.as_bytes()));
+        self.0 = &self.0[if found { word.len() } else { 0 }..];
+        found
+    }
+
+    /// A number of `least` to `most` digits.
+    #[inline(always)]
+    fn number(&mut self, least: usize, most: usize) -> Option<u32> {
+        let (mut value, mut length) = (0, 0);
+        while length < most && self.0.get(length).is_some_and(u8::is_ascii_digit) {
+            value = value * 10 + u32::from(self.0[length] - b'0');
+            length += 1;
+        }
+        (length >= least).then(|| {
+            self.0 = &self.0[length..];
+            value
+        })
+    }
+
+    #[inline]
+    fn iso_date(&mut self) -> Option<NaiveDate> {
+        let mut rest = Cursor(self.0);
+        let year = rest.number(4, 4)?;
+        let separator = *rest.0.first().filter(|byte| matches!(byte, b'-' | b'/'))?;
+        rest.skip(separator);
+        let month = rest.number(1, 2)?;
+        rest.skip(separator).then_some(())?;
+        let date = calendar(year, month, rest.number(1, 2)?)?;
+        self.0 = rest.0;
+        Some(date)
+    }
+
+    /// `Jan 2, 2026`, `2 January 2026`, `02-Jan-2026`, `02.01.2026` or `02/01/2026`.
+    fn other_date(&mut self, order: Option<DateOrder>) -> Option<NaiveDate> {
+        let Some(first) = self.number(1, 2) else {
+            let month = self.month()?;
+            self.skip(b' ').then_some(())?;
+            let day = self.number(1, 2)?;
+            self.skip(b',');
+            self.skip(b' ').then_some(())?;
+            return calendar(self.number(4, 4)?, month, day);
+        };
+        let separator = *self.0.first().filter(|byte| b"-/. ".contains(byte))?;
+        self.skip(separator);
+        let (month, day) = match (self.month(), separator) {
+            (Some(month), _) => (month, first),
+            (None, b' ') => return None,
+            // No country puts the month first between points.
+            (None, b'.') => (self.number(1, 2)?, first),
+            (None, _) => match (self.number(1, 2)?, order?) {
+                (second, DateOrder::DayFirst) => (second, first),
+                (second, DateOrder::MonthFirst) => (first, second),
+            },
+        };
+        self.skip(separator).then_some(())?;
+        calendar(self.number(4, 4)?, month, day)
+    }
+
+    fn month(&mut self) -> Option<u32> {
+        self.0.first().filter(|byte| byte.is_ascii_alphabetic())?;
+        let index =
+            MONTHS.iter().position(|name| self.skip_word(name) || self.skip_word(&name[..3]));
+        index.map(|index| index as u32 + 1)
+    }
+
+    #[inline]
+    fn time(&mut self) -> Option<i64> {
+        let mut hour = self.number(1, 2)?;
+        self.skip(b':').then_some(())?;
+        let minute = self.number(2, 2)?;
+        let (mut second, mut nanos) = (0, 0);
+        if self.skip(b':') {
+            second = self.number(2, 2)?;
+            if self.skip(b'.') {
+                let before = self.0.len();
+                nanos = self.number(1, 9)? * 10_u32.pow(9 - (before - self.0.len()) as u32);
+            }
+        }
+        if !self.0.is_empty() {
+            self.skip(b' ');
+            let afternoon = self.skip_word("pm");
+            if afternoon || self.skip_word("am") {
+                (1..=12).contains(&hour).then_some(())?;
+                hour = hour % 12 + if afternoon { 12 } else { 0 };
+                self.skip(b' ');
+            }
+        }
+        (hour < 24 && minute < 60 && second < 60).then(|| {
+            i64::from(hour * 3600 + minute * 60 + second) * 1_000_000_000 + i64::from(nanos)
+        })
+    }
+
+    fn offset(&mut self) -> Option<i32> {
+        if ["z", "utc", "gmt"].iter().any(|word| self.skip_word(word)) {
+            return Some(0);
+        }
+        let sign = if self.skip(b'-') { -1 } else { self.skip(b'+').then_some(1)? };
+        let mut seconds = self.number(2, 2).filter(|hours| *hours < 24)? * 3600;
+        for unit in [60, 1] {
+            if !self.0.is_empty() {
+                self.skip(b':');
+                seconds += self.number(2, 2).filter(|count| *count < 60)? * unit;
+            }
+        }
+        Some(sign * seconds as i32)
+    }
+}
+
+#[inline]
+fn calendar(year: u32, month: u32, day: u32) -> Option<NaiveDate> {
+    NaiveDate::from_ymd_opt(year as i32, month, day).filter(|_| year > 0)
+}
+
+/// Days since 1970-01-01.
+#[inline]
+pub(crate) fn days_of(date: NaiveDate) -> i32 {
+    date.num_days_from_ce() - EPOCH_FROM_COMMON_ERA
+}
+
+#[inline]
+pub(crate) fn date_of(days: i32) -> Option<NaiveDate> {
+    NaiveDate::from_num_days_from_ce_opt(days.checked_add(EPOCH_FROM_COMMON_ERA)?)
+}
+
+#[inline]
+pub(crate) fn timestamp_of(micros: i64) -> Option<NaiveDateTime> {
+    DateTime::from_timestamp_micros(micros).map(|at| at.naive_utc())
+}
+
+#[inline]
+fn pair(number: u32) -> [u8; 2] {
+    [b'0' + (number / 10) as u8, b'0' + (number % 10) as u8]
+}
+
+pub(super) fn write_date(days: i32, out: &mut Vec<u8>) {
+    match date_of(days) {
+        Some(date) if (1..=9999).contains(&date.year()) => {
+            let year = date.year() as u32;
+            let ([a, b], [c, d]) = (pair(year / 100), pair(year % 100));
+            let ([e, f], [g, h]) = (pair(date.month()), pair(date.day()));
+            out.extend_from_slice(&[a, b, c, d, b'-', e, f, b'-', g, h]);
+        }
+        Some(date) => out.extend_from_slice(date.to_string().as_bytes()),
+        None => out.extend_from_slice(if days > 0 { b"infinity" } else { b"-infinity" }),
+    }
+}
+
+pub(super) fn write_timestamp(micros: i64, out: &mut Vec<u8>) {
+    let days = micros.div_euclid(MICROS_PER_DAY) as i32;
+    write_date(days, out);
+    if micros == i64::MAX || micros == i64::MIN {
+        return;
+    }
+    let time = micros.rem_euclid(MICROS_PER_DAY);
+    let (seconds, fraction) = ((time / 1_000_000) as u32, time % 1_000_000);
+    let ([a, b], [c, d], [e, f]) =
+        (pair(seconds / 3600), pair(seconds / 60 % 60), pair(seconds % 60));
+    out.extend_from_slice(&[b' ', a, b, b':', c, d, b':', e, f]);
+    if fraction > 0 {
+        out.extend_from_slice(format!(".{fraction:06}").trim_end_matches('0').as_bytes());
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn spellings_of_one_day_agree() {
+        let day = Moment::parse("2026-01-02", None).unwrap();
+        for text in ["2026/1/2", "2 Jan 2026", "02-JAN-2026", "January 2, 2026", "02.01.2026"] {
+            assert_eq!(Moment::parse(text, None), Some(day), "{text}");
+        }
+        assert_eq!(Moment::parse("02/01/2026", Some(DateOrder::DayFirst)), Some(day));
+        assert_eq!(Moment::parse("1/2/2026", Some(DateOrder::MonthFirst)), Some(day));
+        assert_eq!(Moment::parse_as("260102", "%y%m%d"), Some(day));
+    }
+
+    #[test]
+    fn times_and_offsets_are_read() {
+        let read = |text| Moment::parse(text, None).map(|moment| (moment.time, moment.offset));
+        assert_eq!(read("2026-01-02 12:05 AM"), Some((Some(300_000_000_000), None)));
+        assert_eq!(read("2026-01-02T00:00:01.5-05:30"), Some((Some(1_500_000_000), Some(-19_800))));
+        assert_eq!(read("2026-01-02 00:00:00 UTC"), Some((Some(0), Some(0))));
+    }
+
+    #[test]
+    fn what_is_no_date_is_refused() {
+        for text in
+            ["02/01/2026", "2026-02-30", "0000-01-01", "2026-01-02 24:00", "2026-01-021", "1.2.26"]
+        {
+            assert_eq!(Moment::parse(text, None), None, "{text}");
+        }
+    }
+}
