@@ -1,16 +1,43 @@
 //! The history and the commits of batch jobs, in SQLite or PostgreSQL.
 //!
+//! A [`Database`] runs transactions. Its [`Repository`] keeps instances and lets one process at a
+//! time work on each. [`Database::commit`] lands a chunk's data together with its checkpoint, in the
+//! repository's own database or in another.
+//!
+//! ```no_run
+//! use batch_core::{History, InstanceFilter};
+//! use batch_repository::{Database, Repository};
+//!
+//! let database = Database::new("batch.db")?;
+//! if let Some(repository) = Repository::open(&database)? {
+//!     for instance in repository.instances(&InstanceFilter::default())? {
+//!         println!("{} {} {}", instance.id, instance.job, instance.status);
+//!     }
+//! }
+//! # Ok::<(), batch_core::Error>(())
+//! ```
+//!
 //! This crate knows nothing of flows or file formats. It is empty without one of the features
 //! `sqlite` and `postgres`.
 #![cfg(any(feature = "sqlite", feature = "postgres"))]
 
+mod columns;
 mod commit;
 mod database;
+mod fault;
+mod history;
+mod lease;
+mod lock_file;
+mod migration;
+mod repository;
+mod schema;
 #[cfg(feature = "testing")]
 mod testing;
 
 #[cfg(feature = "sqlite")]
 pub use database::sqlite_error;
 pub use database::{Backend, Connection, Database, MultiBackend, database_error};
+pub use migration::Migrated;
+pub use repository::Repository;
 #[cfg(feature = "testing")]
 pub use testing::TestDatabase;

@@ -6,6 +6,7 @@
 use batch_core::{Lease, Result};
 use diesel::{
     PgConnection,
+    dsl::sql,
     prelude::*,
     result::Error::DatabaseError,
     sql_query,
@@ -27,6 +28,19 @@ pub(super) fn name(lease: Option<&Lease>) -> String {
 
 fn prefix(lease: &Lease) -> String {
     format!("batchctl {} {} ", lease.repository, lease.instance)
+}
+
+/// Ends the other transactions of `lease`'s instance, in its term and earlier ones.
+pub(super) fn terminate_up_to(connection: &mut PgConnection, lease: &Lease) -> Result<()> {
+    let prefix = prefix(lease);
+    let named =
+        sql::<Text>("application_name FROM pg_stat_activity WHERE starts_with(application_name, ")
+            .bind::<Text, _>(&prefix)
+            .sql(")");
+    let mut names: Vec<String> = diesel::select(named).load(connection).map_err(database_error)?;
+    let term = |name: &str| name.strip_prefix(&prefix)?.split(' ').next()?.parse::<i64>().ok();
+    names.retain(|name| term(name).is_some_and(|term| term <= lease.term.0));
+    if names.is_empty() { Ok(()) } else { terminate(connection, &names) }
 }
 
 /// Ends the other transactions with these names. One of a role that we may not signal is left alone,

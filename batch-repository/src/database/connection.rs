@@ -4,6 +4,8 @@
 
 use batch_core::{Error, Result};
 
+use crate::Backend;
+
 /// A Diesel connection to either database. Match on it for what only one of them can do.
 #[derive(diesel::MultiConnection)]
 pub enum Connection {
@@ -44,6 +46,15 @@ impl Connection {
             Self::Postgres(_) => Ok(()),
             #[cfg(feature = "sqlite")]
             Self::Sqlite(connection) => super::sqlite::check_deferred(connection),
+        }
+    }
+
+    pub(crate) fn backend(&self) -> Backend {
+        match self {
+            #[cfg(feature = "postgres")]
+            Self::Postgres(_) => Backend::Postgres,
+            #[cfg(feature = "sqlite")]
+            Self::Sqlite(_) => Backend::Sqlite,
         }
     }
 

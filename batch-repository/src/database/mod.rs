@@ -1,9 +1,10 @@
 //! Connections, and the transactions that run on them.
 
 #[cfg(feature = "postgres")]
-pub(crate) mod backends;
+mod backends;
 mod connection;
 mod error;
+mod evict;
 mod location;
 #[cfg(feature = "postgres")]
 mod postgres;
@@ -15,18 +16,20 @@ mod url;
 
 use std::{
     fmt,
+    path::Path,
     sync::{Arc, Mutex, MutexGuard, PoisonError},
     time::Duration,
 };
 
 use batch_core::{Lease, Result};
 
+pub(crate) use connection::on_backend;
 pub use connection::{Connection, MultiBackend};
 pub use error::database_error;
-pub(crate) use location::Location;
+use location::Location;
 #[cfg(feature = "sqlite")]
 pub use sqlite::sqlite_error;
-pub(crate) use transaction::Mode;
+use transaction::Mode;
 
 /// A SQLite file or a PostgreSQL database. Clones share a small pool of connections.
 #[derive(Clone)]
@@ -97,7 +100,7 @@ impl Database {
 
     /// False for a SQLite file that is not there. Only a write creates it.
     pub fn exists(&self) -> bool {
-        self.pool.location.file().is_none_or(|path| path.try_exists().unwrap_or(true))
+        self.file().is_none_or(|path| path.try_exists().unwrap_or(true))
     }
 
     /// Runs `work` in a read-only transaction that sees one state of the database.
@@ -124,6 +127,21 @@ impl Database {
         work: impl FnOnce(&mut Connection) -> Result<T>,
     ) -> Result<T> {
         self.transaction(Mode::Alter, lease, work)
+    }
+
+    /// The file, if this is SQLite.
+    pub(crate) fn file(&self) -> Option<&Path> {
+        self.pool.location.file()
+    }
+
+    /// The same database, with connections of its own.
+    pub(crate) fn apart(&self) -> Self {
+        Self { pool: Pool::new(self.pool.location.clone()), lock_timeout: self.lock_timeout }
+    }
+
+    /// The same database, waiting for a lock no longer than `wait`.
+    pub(crate) fn waiting_at_most(&self, wait: Duration) -> Self {
+        self.clone().with_lock_timeout(self.lock_timeout.min(wait))
     }
 }
 

@@ -1,0 +1,12 @@
+DROP TABLE batch_change;
+DROP TABLE batch_reject;
+DROP TABLE batch_chunk;
+DROP TABLE batch_key_block;
+DROP TABLE batch_manifest;
+DROP TABLE batch_step;
+DROP TABLE batch_progress;
+DROP TABLE batch_visit;
+DROP TABLE batch_refusal;
+DROP TABLE batch_execution;
+DROP TABLE batch_instance;
+DROP TABLE batch_repository;

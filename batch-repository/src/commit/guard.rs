@@ -1,0 +1,86 @@
+//! The guard: the conditional updates without which nothing of a run is stored.
+//!
+//! Each is a write, never a read. A write waits for a transaction in flight and then judges the row as
+//! that left it, and it keeps a takeover waiting until our own transaction has ended.
+
+use batch_core::{Commit, Error, Lease};
+use diesel::prelude::*;
+
+use super::Mark;
+use crate::{
+    Connection,
+    columns::{counts, to_json},
+    fault::Queried,
+    schema::{batch_commit, batch_instance, batch_progress},
+};
+
+/// How a commit of the current term fared.
+#[must_use]
+pub(crate) enum Guard {
+    /// It is the slot's next commit.
+    Passed,
+    /// The slot has it already, so its data must not land again.
+    LandedBefore,
+}
+
+/// Locks the instance, if `lease`'s term is its current one. Whoever writes for an instance takes this
+/// lock before any other of the repository's.
+pub(crate) fn hold(connection: &mut Connection, lease: &Lease) -> Queried<()> {
+    use batch_instance::{table, term};
+    let ours = table.find(lease.instance.0).filter(term.eq(lease.term.0));
+    match diesel::update(ours).set(term.eq(term)).execute(connection)? {
+        1 => Ok(()),
+        _ => Err(Error::Fenced.into()),
+    }
+}
+
+/// Moves the slot on by one commit, in the repository.
+pub(super) fn in_repository(connection: &mut Connection, commit: &Commit) -> Queried<Guard> {
+    use batch_progress::{checkpoint, completion, seq, table};
+    hold(connection, &commit.lease)?;
+    let progress = &commit.progress;
+    let row = table.find((progress.slot.visit.0, progress.slot.partition as i32));
+    let moved = diesel::update(row.filter(seq.eq(progress.seq as i64 - 1)))
+        .set((
+            seq.eq(progress.seq as i64),
+            counts!(batch_progress += commit.counts),
+            checkpoint.eq(to_json(&progress.checkpoint)?),
+            completion.eq(progress.completion.as_ref().map(to_json).transpose()?),
+        ))
+        .execute(connection)?;
+    if moved == 1 {
+        return Ok(Guard::Passed);
+    }
+    out_of_step(commit, row.select(seq).get_result(connection)?)
+}
+
+/// Moves the slot on by one commit, in a target's row of `batch_commit`.
+pub(super) fn in_target(
+    connection: &mut Connection,
+    mark: &Mark,
+    commit: &Commit,
+) -> Queried<Guard> {
+    use batch_commit::{last_commit, seq, table, term};
+    let (ours, next) = (commit.lease.term.0, commit.progress.seq as i64);
+    let row = table.find(mark.key(commit.progress.slot));
+    let moved = diesel::update(row.filter(term.eq(ours)).filter(seq.eq(next - 1)))
+        .set((seq.eq(next), last_commit.eq(to_json(commit)?)))
+        .execute(connection)?;
+    if moved == 1 {
+        return Ok(Guard::Passed);
+    }
+    match row.select((term, seq)).get_result::<(i64, i64)>(connection).optional()? {
+        Some((current, _)) if current > ours => Err(Error::Fenced.into()),
+        Some((current, landed)) if current == ours => out_of_step(commit, landed),
+        _ => Err(Error::failed("the target has not been fenced for this attempt").into()),
+    }
+}
+
+fn out_of_step(commit: &Commit, landed: i64) -> Queried<Guard> {
+    let seq = commit.progress.seq;
+    if landed as u64 >= seq {
+        return Ok(Guard::LandedBefore);
+    }
+    let gap = Error::failed(format!("commit {seq} cannot follow commit {landed}"));
+    Err(gap.with_hint("repository or target may have been restored from a backup").into())
+}

@@ -1,0 +1,80 @@
+//! The transaction in which data and its commit land together.
+
+pub(crate) mod guard;
+pub(crate) mod ledger;
+mod mark;
+
+use batch_core::{Commit, Context, Error, Landed, Lease, Outcome, Result, Slot, Turn};
+
+use self::{guard::Guard, mark::Mark};
+use crate::{Connection, Database, fault::blameless};
+
+impl Database {
+    /// Writes `data`, seals its outcome, passes the guard and commits: all of it or none.
+    ///
+    /// In the repository's own database the commit goes into the repository's tables. In any other
+    /// it goes into a row of `batch_commit`, which [`Self::fence`] must have made ready.
+    ///
+    /// Fails with [`Error::Fenced`] after a takeover, and with [`Error::OutOfTurn`] if this commit has
+    /// landed before. After a transient error it may have landed or not; only a settle can tell.
+    pub fn commit(
+        &self,
+        cx: &Context,
+        lease: &Lease,
+        turn: &mut dyn Turn,
+        data: impl FnOnce(&mut Connection) -> Result<Outcome>,
+    ) -> Result<Landed> {
+        let mark = self.mark(cx, lease)?;
+        let mut sealed = false;
+        let landed = self.write(Some(lease), |connection| {
+            let outcome = data(connection)?;
+            connection.check_open()?;
+            connection.check_deferred()?;
+            let commit = turn.seal(outcome)?;
+            sealed = true;
+            let (guard, landed) = match &mark {
+                None => (ledger::land(connection, &commit)?, Landed::InRepository),
+                Some(mark) => {
+                    (guard::in_target(connection, mark, &commit)?, Landed::Elsewhere(commit.into()))
+                }
+            };
+            match guard {
+                Guard::Passed => Ok(landed),
+                Guard::LandedBefore => Err(Error::OutOfTurn),
+            }
+        });
+        landed.map_err(|error| if sealed { blameless(error) } else { error })
+    }
+
+    /// [`Target::fence`](batch_core::Target::fence) for a target that writes with [`Self::commit`].
+    ///
+    /// The commit that it returns carries `lease`, so it can be recorded as it is. The repository's
+    /// own database has none, since the repository fences and settles there.
+    pub fn fence(
+        &self,
+        cx: &Context,
+        lease: &Lease,
+        slot: Slot,
+        seq: u64,
+    ) -> Result<Option<Commit>> {
+        let Some(mark) = self.mark(cx, lease)? else { return Ok(None) };
+        self.evict_before(lease)?;
+        let raised = self.insist(lease, || mark.raise(self, lease, slot));
+        let (landed, last) = raised.map_err(blameless)?;
+        if landed < seq {
+            let message = format!(
+                "{self} holds {landed} of the {seq} commits that step {} has made to it",
+                cx.step
+            );
+            return Err(Error::failed(message).with_hint(
+                "if that database was restored from a backup, abandon this instance and load again",
+            ));
+        }
+        Ok(last.map(|commit| Commit { lease: *lease, ..commit }))
+    }
+
+    /// None in the repository's own database.
+    fn mark(&self, cx: &Context, lease: &Lease) -> Result<Option<Mark>> {
+        (cx.history.location() != self.location()).then(|| Mark::of(cx, lease)).transpose()
+    }
+}

@@ -1,0 +1,200 @@
+//! Instances, their executions and their refusals.
+
+use std::time::Duration;
+
+use batch_core::{
+    BatchStatus, Execution, ExecutionId, Instance, InstanceFilter, InstanceId, InstanceKey, Link,
+    RecordedRefusal, Term,
+};
+use chrono::NaiveDateTime;
+use diesel::prelude::*;
+
+use super::visit;
+use crate::{
+    Connection, Database,
+    columns::{
+        Ending, OwnerColumns, ending, escape, from_json, from_word, owner, read_error, unescape,
+    },
+    fault::Queried,
+    lease::Vitals,
+    schema::{batch_execution, batch_instance, batch_refusal},
+};
+
+#[derive(Queryable, Selectable)]
+#[diesel(table_name = batch_instance)]
+struct InstanceRow {
+    id: i64,
+    job: String,
+    instance_key: String,
+    revision: i32,
+    parameters: String,
+    link_kind: Option<String>,
+    link_to: Option<i64>,
+    link_reason: Option<String>,
+    status: String,
+    attempts: i32,
+    term: i64,
+    created_at: NaiveDateTime,
+    abandoned_because: Option<String>,
+    purged_at: Option<NaiveDateTime>,
+}
+
+impl InstanceRow {
+    fn read(self, connection: &mut Connection, database: &Database) -> Queried<Instance> {
+        let mut status: BatchStatus = from_word(self.status)?;
+        if status.is_open() {
+            let last = batch_execution::table
+                .filter(batch_execution::instance_id.eq(self.id))
+                .filter(batch_execution::attempt.eq(self.attempts))
+                .select(batch_execution::id)
+                .get_result(connection)?;
+            status = Vitals::take(connection, database, ExecutionId(last))?.status();
+        }
+        let link = match (self.link_kind, self.link_to, self.link_reason) {
+            (Some(kind), Some(to), Some(reason)) => {
+                Some(Link { kind: from_word(kind)?, to: InstanceId(to), reason: unescape(reason) })
+            }
+            _ => None,
+        };
+        Ok(Instance {
+            id: InstanceId(self.id),
+            job: unescape(self.job),
+            key: InstanceKey(self.instance_key),
+            revision: self.revision as u32,
+            parameters: from_json(&self.parameters)?,
+            link,
+            status,
+            attempts: self.attempts as u32,
+            term: Term(self.term),
+            created_at: self.created_at.and_utc(),
+            abandoned_because: self.abandoned_because.map(unescape),
+            purged_at: self.purged_at.map(|at| at.and_utc()),
+        })
+    }
+}
+
+pub(super) fn by_id(
+    connection: &mut Connection,
+    database: &Database,
+    id: InstanceId,
+) -> Queried<Option<Instance>> {
+    let row = batch_instance::table.find(id.0).select(InstanceRow::as_select());
+    row.get_result(connection).optional()?.map(|row| row.read(connection, database)).transpose()
+}
+
+pub(super) fn latest(
+    connection: &mut Connection,
+    database: &Database,
+    key: &InstanceKey,
+) -> Queried<Option<Instance>> {
+    let revisions = batch_instance::table
+        .filter(batch_instance::instance_key.eq(&key.0))
+        .order(batch_instance::revision.desc())
+        .select(InstanceRow::as_select());
+    revisions.first(connection).optional()?.map(|row| row.read(connection, database)).transpose()
+}
+
+pub(super) fn matching(
+    connection: &mut Connection,
+    database: &Database,
+    filter: &InstanceFilter,
+) -> Queried<Vec<Instance>> {
+    use batch_instance::{id, job, link_to, status};
+    let limit = filter.limit.unwrap_or(usize::MAX);
+    let mut query = batch_instance::table.select(InstanceRow::as_select()).into_boxed();
+    if let Some(name) = &filter.job {
+        query = query.filter(job.eq(escape(name)));
+    }
+    if let Some(earlier) = filter.linked_to {
+        query = query.filter(link_to.eq(earlier.0));
+    }
+    if let Some(before) = filter.before {
+        query = query.filter(id.lt(before.0));
+    }
+    if filter.status.is_some_and(BatchStatus::is_open) {
+        // How an open instance reads depends on its owner's signs of life. There are few of them.
+        let open = [BatchStatus::Starting, BatchStatus::Started];
+        query = query.filter(status.eq_any(open.map(BatchStatus::as_str)));
+    } else {
+        if let Some(wanted) = filter.status {
+            query = query.filter(status.eq(wanted.as_str()));
+        }
+        query = query.order(id.desc()).limit(i64::try_from(limit).unwrap_or(i64::MAX));
+    }
+    let rows = query.load(connection)?.into_iter();
+    let mut instances =
+        rows.map(|row| row.read(connection, database)).collect::<Queried<Vec<_>>>()?;
+    instances.retain(|instance| filter.status.is_none_or(|wanted| instance.status == wanted));
+    instances.sort_by_key(|instance| std::cmp::Reverse(instance.id));
+    instances.truncate(limit);
+    Ok(instances)
+}
+
+#[derive(Queryable, Selectable)]
+#[diesel(table_name = batch_execution)]
+struct ExecutionRow {
+    id: i64,
+    attempt: i32,
+    term: i64,
+    parameters: String,
+    definition: String,
+    invocation: String,
+    lease_ms: i64,
+    started_at: NaiveDateTime,
+    ended_at: Option<NaiveDateTime>,
+}
+
+pub(super) fn executions(
+    connection: &mut Connection,
+    database: &Database,
+    instance: InstanceId,
+) -> Queried<Vec<Execution>> {
+    let rows: Vec<(ExecutionRow, Ending, OwnerColumns)> = batch_execution::table
+        .filter(batch_execution::instance_id.eq(instance.0))
+        .order(batch_execution::attempt)
+        .select((ExecutionRow::as_select(), ending!(batch_execution), owner!(batch_execution)))
+        .load(connection)?;
+    let read = |(row, ending, owner): (ExecutionRow, Ending, OwnerColumns)| {
+        let id = ExecutionId(row.id);
+        let (mut status, exit, error) = ending.read()?;
+        if status.is_open() {
+            status = Vitals::take(connection, database, id)?.status();
+        }
+        Ok(Execution {
+            id,
+            instance,
+            attempt: row.attempt as u32,
+            term: Term(row.term),
+            status,
+            exit,
+            error,
+            parameters: from_json(&row.parameters)?,
+            definition: unescape(row.definition),
+            invocation: from_json(&row.invocation)?,
+            owner: owner.into(),
+            lease: Duration::from_millis(row.lease_ms as u64),
+            started_at: row.started_at.and_utc(),
+            ended_at: row.ended_at.map(|at| at.and_utc()),
+            steps: visit::steps(connection, id)?,
+        })
+    };
+    rows.into_iter().map(read).collect()
+}
+
+pub(super) fn refusals(
+    connection: &mut Connection,
+    instance: InstanceId,
+) -> Queried<Vec<RecordedRefusal>> {
+    use batch_refusal::{error_hint, error_kind, error_message, refused_at};
+    let rows: Vec<(NaiveDateTime, OwnerColumns, String, String, Option<String>)> =
+        batch_refusal::table
+            .filter(batch_refusal::instance_id.eq(instance.0))
+            .order(batch_refusal::id)
+            .select((refused_at, owner!(batch_refusal), error_kind, error_message, error_hint))
+            .load(connection)?;
+    let refusals = rows.into_iter().map(|(at, owner, kind, message, hint)| {
+        let error = read_error(kind, message, hint)?;
+        Ok(RecordedRefusal { at: at.and_utc(), owner: owner.into(), error })
+    });
+    refusals.collect()
+}

@@ -1,0 +1,145 @@
+//! Visits, their progress, and the step executions that worked on them.
+
+use std::collections::HashMap;
+
+use batch_core::{
+    ExecutionId, InstanceId, ManifestId, Place, Progress, Slot, StepExecution, StepExecutionId,
+    Visit, VisitId,
+};
+use chrono::NaiveDateTime;
+use diesel::prelude::*;
+
+use crate::{
+    Connection,
+    columns::{CountColumns, Ending, counts, ending, from_json, from_word, read_exit, unescape},
+    fault::Queried,
+    schema::{batch_progress, batch_step, batch_visit},
+};
+
+#[derive(Queryable)]
+struct ProgressRow {
+    visit: i64,
+    partition: i32,
+    seq: i64,
+    counts: CountColumns,
+    checkpoint: String,
+    completion: Option<String>,
+}
+
+macro_rules! progress_row {
+    () => {{
+        use batch_progress::{checkpoint, completion, partition_number, seq, visit_id};
+        (visit_id, partition_number, seq, counts!(batch_progress), checkpoint, completion)
+    }};
+}
+
+impl ProgressRow {
+    fn read(self) -> Queried<Progress> {
+        Ok(Progress {
+            slot: Slot { visit: VisitId(self.visit), partition: self.partition as u32 },
+            seq: self.seq as u64,
+            counts: self.counts.into(),
+            checkpoint: from_json(&self.checkpoint)?,
+            completion: self.completion.as_deref().map(from_json).transpose()?,
+        })
+    }
+}
+
+pub(crate) fn progress(connection: &mut Connection, slot: Slot) -> Queried<Progress> {
+    let row = batch_progress::table.find((slot.visit.0, slot.partition as i32));
+    row.select(progress_row!()).get_result::<ProgressRow>(connection)?.read()
+}
+
+#[derive(Queryable, Selectable)]
+#[diesel(table_name = batch_visit)]
+struct VisitRow {
+    id: i64,
+    name: String,
+    kind: String,
+    branch: String,
+    route_position: i32,
+    on_route: bool,
+    status: String,
+    exit_code: String,
+    exit_description: String,
+    settled: bool,
+    published: String,
+    manifest_id: Option<i64>,
+}
+
+pub(super) fn visits(connection: &mut Connection, instance: InstanceId) -> Queried<Vec<Visit>> {
+    let of_instance = batch_visit::table.filter(batch_visit::instance_id.eq(instance.0));
+    let slots =
+        of_instance.inner_join(batch_progress::table).order(batch_progress::partition_number);
+    let mut partitions = HashMap::<_, Vec<_>>::new();
+    for row in slots.select(progress_row!()).load::<ProgressRow>(connection)? {
+        partitions.entry(row.visit).or_default().push(row.read()?);
+    }
+    let read = |row: VisitRow| {
+        Ok(Visit {
+            id: VisitId(row.id),
+            instance,
+            name: unescape(row.name),
+            kind: from_word(row.kind)?,
+            place: Place { branch: unescape(row.branch), position: row.route_position as u32 },
+            on_route: row.on_route,
+            status: from_word(row.status)?,
+            exit: read_exit(row.exit_code, row.exit_description),
+            settled: row.settled,
+            published: from_json(&row.published)?,
+            manifest: row.manifest_id.map(ManifestId),
+            partitions: partitions.remove(&row.id).unwrap_or_default(),
+        })
+    };
+    let rows = of_instance.order(batch_visit::id).select(VisitRow::as_select()).load(connection)?;
+    rows.into_iter().map(read).collect()
+}
+
+#[derive(Queryable)]
+struct StepRow {
+    id: i64,
+    slot: (i64, i32),
+    name: String,
+    kind: String,
+    ending: Ending,
+    counts: CountColumns,
+    started_at: NaiveDateTime,
+    ended_at: Option<NaiveDateTime>,
+}
+
+pub(super) fn steps(
+    connection: &mut Connection,
+    execution: ExecutionId,
+) -> Queried<Vec<StepExecution>> {
+    let rows: Vec<StepRow> = batch_step::table
+        .inner_join(batch_visit::table)
+        .filter(batch_step::execution_id.eq(execution.0))
+        .order(batch_step::number)
+        .select((
+            batch_step::id,
+            (batch_step::visit_id, batch_step::partition_number),
+            batch_visit::name,
+            batch_visit::kind,
+            ending!(batch_step),
+            counts!(batch_step),
+            batch_step::started_at,
+            batch_step::ended_at,
+        ))
+        .load(connection)?;
+    let read = |row: StepRow| {
+        let (status, exit, error) = row.ending.read()?;
+        Ok(StepExecution {
+            id: StepExecutionId(row.id),
+            slot: Slot { visit: VisitId(row.slot.0), partition: row.slot.1 as u32 },
+            name: unescape(row.name),
+            kind: from_word(row.kind)?,
+            status,
+            exit,
+            error,
+            counts: row.counts.into(),
+            started_at: row.started_at.and_utc(),
+            ended_at: row.ended_at.map(|at| at.and_utc()),
+        })
+    };
+    rows.into_iter().map(read).collect()
+}

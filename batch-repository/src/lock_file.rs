@@ -1,0 +1,122 @@
+//! The file that an execution's owner holds locked for as long as it lives.
+//!
+//! Its name is random and is stored with the execution, so a free lock proves that this very owner is
+//! dead, which a host name and a process id cannot. A file that is not there proves nothing.
+//!
+//! Beside a SQLite database, whose writers would starve them, it also carries the heartbeat (eight
+//! bytes of microseconds) and a request to stop (a ninth byte).
+
+use std::{
+    fs::{self, File, TryLockError},
+    io::{self, Read},
+    os::unix::fs::FileExt,
+    path::{Path, PathBuf},
+};
+
+use chrono::{DateTime, NaiveDateTime, Utc};
+
+use crate::{Database, database::random};
+
+const STOP_AT: usize = 8;
+
+/// Where an owner's lock is.
+pub(crate) struct LockFile(PathBuf);
+
+/// The lock, held until this is dropped.
+pub(crate) struct Held(File);
+
+/// What a lock file tells of its owner.
+#[derive(Clone, Copy)]
+pub(crate) struct Signs {
+    pub(crate) held: bool,
+    pub(crate) beat: Option<NaiveDateTime>,
+    pub(crate) stop: bool,
+}
+
+impl LockFile {
+    /// Creates and locks one. Gives what to store, to find it again.
+    pub(crate) fn create(database: &Database) -> io::Result<(String, Held)> {
+        let unique = format!("{:016x}", random());
+        let (stored, path) = match database.file() {
+            Some(file) => (unique.clone(), beside(file, &unique)),
+            None => {
+                let path = std::path::absolute(std::env::temp_dir())?.join(host_prefix() + &unique);
+                (path.to_string_lossy().into_owned(), path)
+            }
+        };
+        let file = File::options().read(true).write(true).create_new(true).open(path)?;
+        if let Some(database) = database.file() {
+            // Whoever may write to the database may ask for a stop. Not every file system has modes.
+            let _ = file.set_permissions(fs::metadata(database)?.permissions());
+        }
+        Ok((stored, Held::lock(file)?))
+    }
+
+    /// The stored one, if its lock means anything here.
+    pub(crate) fn find(database: &Database, stored: Option<&str>) -> Option<Self> {
+        let stored = stored?;
+        let is_unique = |text: &str| text.bytes().all(|byte| byte.is_ascii_hexdigit());
+        match database.file() {
+            Some(file) => is_unique(stored).then(|| beside(file, stored)),
+            None => {
+                let name = Path::new(stored).file_name()?.to_str()?;
+                is_unique(name.strip_prefix(&host_prefix())?).then(|| stored.into())
+            }
+        }
+        .map(Self)
+    }
+
+    /// Locks it again, for a claim that is repeated.
+    pub(crate) fn hold(&self) -> io::Result<Held> {
+        Held::lock(File::options().read(true).write(true).open(&self.0)?)
+    }
+
+    pub(crate) fn signs(&self) -> Option<Signs> {
+        let mut file = File::open(&self.0).ok()?;
+        let mut bytes = Vec::new();
+        file.read_to_end(&mut bytes).ok()?;
+        let held = match file.try_lock() {
+            Ok(()) => false,
+            Err(TryLockError::WouldBlock) => true,
+            Err(TryLockError::Error(_)) => return None,
+        };
+        let micros = bytes.first_chunk().map(|beat| i64::from_le_bytes(*beat));
+        let beat = micros.and_then(DateTime::from_timestamp_micros).map(|at| at.naive_utc());
+        Some(Signs { held, beat, stop: bytes.len() > STOP_AT })
+    }
+
+    pub(crate) fn request_stop(&self) -> io::Result<()> {
+        File::options().write(true).open(&self.0)?.write_all_at(b"S", STOP_AT as u64)
+    }
+
+    /// For when its execution is closed. A file that stays does no harm.
+    pub(crate) fn remove(&self) {
+        let _ = fs::remove_file(&self.0);
+    }
+}
+
+impl Held {
+    /// Shared, so that a repeated claim can hold it too. Those who probe ask for it exclusively.
+    fn lock(file: File) -> io::Result<Self> {
+        file.lock_shared()?;
+        Ok(Self(file))
+    }
+
+    /// Writes the time, and says whether a stop was asked for.
+    pub(crate) fn beat(&self) -> io::Result<bool> {
+        self.0.write_all_at(&Utc::now().timestamp_micros().to_le_bytes(), 0)?;
+        Ok(self.0.metadata()?.len() > STOP_AT as u64)
+    }
+}
+
+fn beside(database: &Path, unique: &str) -> PathBuf {
+    let mut path = database.as_os_str().to_owned();
+    path.push(format!("-lease-{unique}"));
+    path.into()
+}
+
+/// Names the running kernel: a folder shared between machines may not share their locks.
+fn host_prefix() -> String {
+    let boot = fs::read_to_string("/proc/sys/kernel/random/boot_id").unwrap_or_default();
+    format!("batchctl-lease-{}-", boot.trim())
+}

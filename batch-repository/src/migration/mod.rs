@@ -1,0 +1,145 @@
+//! Creating our tables and bringing them up to date.
+//!
+//! The version is kept in `batch_repository`, apart from any Diesel migrations of the user's.
+
+use batch_core::{Error, Refusal, RepositoryId, Result};
+use diesel::{
+    connection::SimpleConnection,
+    dsl::sql,
+    prelude::*,
+    sql_types::{Bool, Text},
+};
+
+use crate::{
+    Backend, Connection, Database,
+    columns::{now, unreadable},
+    database::random,
+    fault::Queried,
+    repository::limit_idling,
+    schema::batch_repository,
+};
+
+/// One direction of one migration.
+struct Script {
+    sqlite: &'static str,
+    postgres: &'static str,
+}
+
+macro_rules! script {
+    ($file:literal) => {
+        Script {
+            sqlite: include_str!(concat!("../../migrations/sqlite/", $file)),
+            postgres: include_str!(concat!("../../migrations/postgres/", $file)),
+        }
+    };
+}
+
+const UP: [Script; VERSION as usize] = [script!("0001_history/up.sql")];
+
+const VERSION: u32 = 1;
+
+impl Script {
+    fn run(&self, connection: &mut Connection) -> QueryResult<()> {
+        connection.batch_execute(match connection.backend() {
+            Backend::Sqlite => self.sqlite,
+            Backend::Postgres => self.postgres,
+        })
+    }
+}
+
+/// The versions of a repository's tables before and after a migration.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub struct Migrated {
+    /// 0 if there was no repository.
+    pub from: u32,
+    /// The version that this program writes.
+    pub to: u32,
+}
+
+/// A repository's id and version.
+pub(crate) struct Stamp {
+    pub(crate) id: RepositoryId,
+    version: u32,
+}
+
+impl Stamp {
+    pub(crate) fn is_current(&self) -> bool {
+        self.version == VERSION
+    }
+}
+
+/// Looks without writing, and refuses a repository that is newer than this program.
+pub(crate) fn inspect(database: &Database) -> Result<Option<Stamp>> {
+    if !database.exists() {
+        return Ok(None);
+    }
+    database
+        .read(|connection| Ok(stamp(connection).map_err(|fault| Error::from(fault).at(database))?))
+}
+
+pub(crate) fn migrate(database: &Database) -> Result<(RepositoryId, Migrated)> {
+    if let Some(stamp) = inspect(database)?.filter(Stamp::is_current) {
+        return Ok((stamp.id, Migrated { from: VERSION, to: VERSION }));
+    }
+    database.alter(None, |connection| {
+        upgrade(connection).map_err(|fault| Error::from(fault).at(database))
+    })
+}
+
+fn upgrade(connection: &mut Connection) -> Queried<(RepositoryId, Migrated)> {
+    limit_idling(connection)?;
+    // Another process may have been first to the lock.
+    let found = stamp(connection)?;
+    let from = found.as_ref().map_or(0, |stamp| stamp.version);
+    for script in &UP[from as usize..] {
+        script.run(connection)?;
+    }
+    let version = batch_repository::version.eq(VERSION as i32);
+    let id = match found {
+        Some(stamp) => {
+            diesel::update(batch_repository::table).set(version).execute(connection)?;
+            stamp.id
+        }
+        None => {
+            let id = RepositoryId(random());
+            let born = batch_repository::created_at.eq(now());
+            let row = (batch_repository::id.eq(id.to_string()), version, born);
+            diesel::insert_into(batch_repository::table).values(row).execute(connection)?;
+            id
+        }
+    };
+    Ok((id, Migrated { from, to: VERSION }))
+}
+
+fn stamp(connection: &mut Connection) -> Queried<Option<Stamp>> {
+    if !has_table(connection, "batch_repository")? {
+        return Ok(None);
+    }
+    let (id, version): (String, i32) = batch_repository::table
+        .select((batch_repository::id, batch_repository::version))
+        .get_result(connection)?;
+    let version = u32::try_from(version).map_err(unreadable)?;
+    if version > VERSION {
+        let message =
+            format!("the repository is at version {version}, and this program knows {VERSION}");
+        let refusal = Error::refused(Refusal::NewerRepository, message);
+        return Err(refusal.with_hint("use a newer batchctl; nothing was changed").into());
+    }
+    let id = u64::from_str_radix(&id, 16).map_err(unreadable)?;
+    Ok(Some(Stamp { id: RepositoryId(id), version }))
+}
+
+pub(crate) fn has_table(connection: &mut Connection, name: &str) -> Queried<bool> {
+    let catalog = match connection.backend() {
+        Backend::Sqlite => "EXISTS (SELECT 1 FROM sqlite_master WHERE name = ",
+        // `to_regclass` would answer from a cache that an advisory lock does not refresh.
+        Backend::Postgres => {
+            "EXISTS (SELECT FROM pg_class WHERE pg_table_is_visible(oid) AND relname = "
+        }
+    };
+    let exists = sql::<Bool>(catalog).bind::<Text, _>(name).sql(")");
+    Ok(diesel::select(exists).get_result(connection)?)
+}
+
+#[cfg(all(test, feature = "testing"))]
+mod tests;

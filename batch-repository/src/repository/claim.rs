@@ -1,0 +1,208 @@
+//! Launches: the one that gets an instance, and those that are turned away.
+
+use std::time::Duration;
+
+use batch_core::{
+    BatchStatus, Claim, Claimant, Claimed, Error, ErrorReport, ExecutionId, Instance, InstanceId,
+    InstanceKey, Lease, Link, Owner, RepositoryId, Result, Term,
+};
+use diesel::prelude::*;
+
+use crate::{
+    Backend, Connection, Database, Repository,
+    columns::{Ending, ending, escape, now, owner, to_json, to_word},
+    database::on_backend,
+    fault::Queried,
+    lease::{Beating, clock},
+    lock_file::{Held, LockFile},
+    schema::{batch_execution, batch_instance, batch_refusal},
+};
+
+const FIRST_TERM: Term = Term(1);
+
+/// A refusal is often for a runner that holds the database, and must not wait for it long.
+const REFUSAL_WAIT: Duration = Duration::from_secs(2);
+
+/// An instance whose next attempt is ours.
+struct Won {
+    instance: InstanceId,
+    attempt: u32,
+    term: Term,
+}
+
+pub(super) fn claim(repository: &Repository, claim: &Claim<'_>) -> Result<Option<Claimed>> {
+    let (id, database) = (repository.ready()?, repository.database());
+    let claimed = repository.write(None, |connection| {
+        let (key, won) = match &claim.instance {
+            Claimant::New { job, key, after, link } => {
+                (*key, create(connection, claim, job, key, *after, link.as_ref())?)
+            }
+            Claimant::Restart(seen) => (&seen.key, restart(connection, seen)?),
+        };
+        match won {
+            Some(won) => add_execution(connection, database, id, claim, &won).map(Some),
+            None => made_before(connection, database, id, key, claim.token),
+        }
+    })?;
+    Ok(claimed.map(|(lease, lock)| Claimed {
+        lease,
+        heartbeat: Box::new(Beating::new(repository, lease, lock)),
+    }))
+}
+
+/// Locks an instance, if it has no open execution and nothing has happened to it since it was seen.
+pub(super) fn hold_as_seen(connection: &mut Connection, seen: &Instance) -> Queried<bool> {
+    use batch_instance::{attempts, status, table, term};
+    let unchanged = table
+        .find(seen.id.0)
+        .filter(term.eq(seen.term.0))
+        .filter(attempts.eq(seen.attempts as i32))
+        .filter(status.eq(seen.status.as_str()));
+    Ok(!seen.status.is_open()
+        && diesel::update(unchanged).set(term.eq(term)).execute(connection)? == 1)
+}
+
+pub(super) fn is_unfinished(instance: &Instance) -> bool {
+    matches!(instance.status, BatchStatus::Failed | BatchStatus::Stopped)
+}
+
+fn create(
+    connection: &mut Connection,
+    claim: &Claim<'_>,
+    job: &str,
+    key: &InstanceKey,
+    after: Option<&Instance>,
+    link: Option<&Link>,
+) -> Queried<Option<Won>> {
+    if let Some(after) = after
+        && !hold_as_seen(connection, after)?
+    {
+        return Ok(None);
+    }
+    let row = (
+        batch_instance::job.eq(escape(job)),
+        batch_instance::instance_key.eq(&key.0),
+        batch_instance::revision.eq(after.map_or(1, |after| after.revision as i32 + 1)),
+        batch_instance::parameters.eq(to_json(&claim.parameters.identifying())?),
+        batch_instance::link_kind.eq(link.map(|link| to_word(&link.kind)).transpose()?),
+        batch_instance::link_to.eq(link.map(|link| link.to.0)),
+        batch_instance::link_reason.eq(link.map(|link| escape(&link.reason))),
+        batch_instance::status.eq(BatchStatus::Starting.as_str()),
+        batch_instance::attempts.eq(1),
+        batch_instance::term.eq(FIRST_TERM.0),
+        batch_instance::created_at.eq(now()),
+    );
+    let insert = diesel::insert_into(batch_instance::table)
+        .values(row)
+        .on_conflict((batch_instance::instance_key, batch_instance::revision))
+        .do_nothing()
+        .returning(batch_instance::id);
+    let id = on_backend!(connection, |connection| insert.get_result(connection)).optional()?;
+    Ok(id.map(|id| Won { instance: InstanceId(id), attempt: 1, term: FIRST_TERM }))
+}
+
+fn restart(connection: &mut Connection, seen: &Instance) -> Queried<Option<Won>> {
+    use batch_instance::{attempts, ended_at, instance_key, revision, status, table};
+    if !is_unfinished(seen) || !hold_as_seen(connection, seen)? {
+        return Ok(None);
+    }
+    // Whoever adds a revision holds the same lock, so from here on none can appear unseen.
+    let later =
+        table.filter(instance_key.eq(&seen.key.0)).filter(revision.gt(seen.revision as i32));
+    if later.count().get_result::<i64>(connection)? > 0 {
+        return Ok(None);
+    }
+    let attempt = seen.attempts + 1;
+    diesel::update(table.find(seen.id.0))
+        .set((
+            status.eq(BatchStatus::Starting.as_str()),
+            attempts.eq(attempt as i32),
+            ended_at.eq(None::<chrono::NaiveDateTime>),
+        ))
+        .execute(connection)?;
+    Ok(Some(Won { instance: seen.id, attempt, term: seen.term }))
+}
+
+fn add_execution(
+    connection: &mut Connection,
+    database: &Database,
+    repository: RepositoryId,
+    claim: &Claim<'_>,
+    won: &Won,
+) -> Queried<(Lease, Option<Held>)> {
+    // The lock is taken before the execution can be seen, or it would pass for dead.
+    let (lock_file, lock) = match (LockFile::create(database), database.backend()) {
+        (Err(error), Backend::Sqlite) => {
+            let message = format!("cannot create a lease file beside {database}: {error}");
+            return Err(Error::failed(message).into());
+        }
+        // On PostgreSQL it only spares a takeover the wait.
+        (created, _) => created.ok().unzip(),
+    };
+    let starting = Ending::open(BatchStatus::Starting)?;
+    let row = (
+        batch_execution::instance_id.eq(won.instance.0),
+        batch_execution::attempt.eq(won.attempt as i32),
+        batch_execution::term.eq(won.term.0),
+        batch_execution::token.eq(claim.token as i64),
+        ending!(batch_execution = starting),
+        batch_execution::parameters.eq(to_json(claim.parameters)?),
+        batch_execution::definition.eq(escape(claim.definition)),
+        batch_execution::invocation.eq(to_json(claim.invocation)?),
+        owner!(batch_execution = claim.owner),
+        batch_execution::lease_ms.eq(i64::try_from(claim.lease.as_millis()).unwrap_or(i64::MAX)),
+        batch_execution::lock_file.eq(lock_file),
+        batch_execution::heartbeat_at.eq(clock(database.backend())),
+        batch_execution::started_at.eq(now()),
+    );
+    let insert =
+        diesel::insert_into(batch_execution::table).values(row).returning(batch_execution::id);
+    let execution =
+        ExecutionId(on_backend!(connection, |connection| insert.get_result(connection))?);
+    Ok((Lease { repository, instance: won.instance, execution, term: won.term }, lock))
+}
+
+/// The same claim, if it took effect and its answer was lost.
+fn made_before(
+    connection: &mut Connection,
+    database: &Database,
+    repository: RepositoryId,
+    key: &InstanceKey,
+    token: u64,
+) -> Queried<Option<(Lease, Option<Held>)>> {
+    use batch_execution::{id, instance_id, lock_file, term};
+    let made: Option<(i64, i64, i64, Option<String>)> = batch_execution::table
+        .inner_join(batch_instance::table)
+        .filter(batch_instance::instance_key.eq(&key.0))
+        .filter(batch_execution::token.eq(token as i64))
+        .select((instance_id, id, term, lock_file))
+        .order(id.desc())
+        .first(connection)
+        .optional()?;
+    Ok(made.map(|(instance, execution, held_term, file)| {
+        let (instance, execution) = (InstanceId(instance), ExecutionId(execution));
+        let lock = LockFile::find(database, file.as_deref()).and_then(|file| file.hold().ok());
+        (Lease { repository, instance, execution, term: Term(held_term) }, lock)
+    }))
+}
+
+pub(super) fn record_refusal(
+    repository: &Repository,
+    instance: InstanceId,
+    by: &Owner,
+    error: &ErrorReport,
+) -> Result<()> {
+    let impatient = repository.through(repository.database().waiting_at_most(REFUSAL_WAIT));
+    impatient.write(None, |connection| {
+        let row = (
+            batch_refusal::instance_id.eq(instance.0),
+            batch_refusal::refused_at.eq(now()),
+            owner!(batch_refusal = by),
+            batch_refusal::error_kind.eq(to_word(&error.kind)?),
+            batch_refusal::error_message.eq(escape(&error.message)),
+            batch_refusal::error_hint.eq(error.hint.as_deref().map(escape)),
+        );
+        diesel::insert_into(batch_refusal::table).values(row).execute(connection)?;
+        Ok(())
+    })
+}

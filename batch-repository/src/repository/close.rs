@@ -1,0 +1,132 @@
+//! The ways in which an execution or an instance is closed. Each raises the term.
+
+use std::time::Duration;
+
+use batch_core::{
+    BatchStatus, Error, Execution, ExecutionEnd, Exit, ExitStatus, Instance, Lease, Owner, Refusal,
+    Result,
+};
+use diesel::prelude::*;
+
+use super::claim::{hold_as_seen, is_unfinished};
+use crate::{
+    Backend, Connection, Repository,
+    columns::{Ending, ending, escape, exit, now},
+    fault::Queried,
+    lock_file::LockFile,
+    schema::{batch_execution, batch_instance, batch_step, batch_visit},
+};
+
+/// How long SQLite's write lock is waited for when the lost owner is known to be paused.
+const PAUSED_WAIT: Duration = Duration::from_secs(3);
+
+pub(super) fn end_execution(
+    repository: &Repository,
+    lease: &Lease,
+    end: &ExecutionEnd,
+) -> Result<()> {
+    let ending = Ending::new(end.status, &end.exit, end.error.as_ref())?;
+    let lock_file: Option<String> = repository.write(Some(lease), |connection| {
+        close(connection, lease, &ending)?;
+        let (stored, lock_file): (Ending, _) = batch_execution::table
+            .find(lease.execution.0)
+            .filter(batch_execution::term.eq(lease.term.0))
+            .select((ending!(batch_execution), batch_execution::lock_file))
+            .get_result(connection)
+            .optional()?
+            .ok_or(Error::Fenced)?;
+        // By this call, or by the same one before, whose answer was lost.
+        if stored == ending { Ok(lock_file) } else { Err(Error::Fenced.into()) }
+    })?;
+    if let Some(file) = LockFile::find(repository.database(), lock_file.as_deref()) {
+        file.remove();
+    }
+    Ok(())
+}
+
+pub(super) fn close_lost(repository: &Repository, execution: &Execution) -> Result<()> {
+    let database = repository.database();
+    let lease = Lease {
+        repository: repository.ready()?,
+        instance: execution.instance,
+        execution: execution.id,
+        term: execution.term,
+    };
+    let Owner { host, process, .. } = &execution.owner;
+    let why = format!("process {process} on {host} died, or stood still for longer than its lease");
+    let error = Error::failed(&why).report();
+    let lost = Ending::new(
+        BatchStatus::Failed,
+        &ExitStatus::new(Exit::LOST).described(why),
+        Some(&error),
+    )?;
+
+    let vitals = repository.vitals(execution.id)?;
+    let paused = database.backend() == Backend::Sqlite && vitals.holds_lock == Some(true);
+    let wait = if paused { PAUSED_WAIT } else { Duration::MAX };
+    let closer = repository.through(database.waiting_at_most(wait));
+    database.evict(&lease)?;
+    match database.insist(&lease, || closer.write(None, |c| close(c, &lease, &lost))) {
+        Err(Error::Transient(_)) if paused => {
+            let message =
+                format!("process {process} on {host} stands still, and {database} is locked");
+            return Err(Error::refused(Refusal::AlreadyRunning, message).with_hint(format!(
+                "resume it (kill -CONT {process}), or end it (kill -KILL {process}) and launch again"
+            )));
+        }
+        closed => closed?,
+    }
+    if let Some(file) = vitals.lock_file {
+        file.remove();
+    }
+    // What the old term began meanwhile cannot commit, but could keep its locks.
+    database.evict(&lease)
+}
+
+/// Closes the lease's execution and its open steps, if that execution is open.
+fn close(connection: &mut Connection, lease: &Lease, ending: &Ending) -> Queried<()> {
+    let at = now();
+    let running = batch_instance::table
+        .find(lease.instance.0)
+        .filter(batch_instance::term.eq(lease.term.0))
+        .filter(batch_instance::ended_at.is_null());
+    let fence = (
+        batch_instance::term.eq(lease.term.0 + 1),
+        batch_instance::status.eq(&ending.status),
+        batch_instance::ended_at.eq(at),
+    );
+    if diesel::update(running).set(fence).execute(connection)? == 0 {
+        return Ok(());
+    }
+    diesel::update(batch_execution::table.find(lease.execution.0))
+        .set((ending!(batch_execution = ending), batch_execution::ended_at.eq(at)))
+        .execute(connection)?;
+    let open_steps = batch_step::table
+        .filter(batch_step::execution_id.eq(lease.execution.0))
+        .filter(batch_step::ended_at.is_null());
+    let their_visits = batch_visit::id.eq_any(open_steps.select(batch_step::visit_id));
+    diesel::update(batch_visit::table.filter(their_visits))
+        .set(exit!(batch_visit = ending))
+        .execute(connection)?;
+    diesel::update(open_steps)
+        .set((ending!(batch_step = ending), batch_step::ended_at.eq(at)))
+        .execute(connection)?;
+    Ok(())
+}
+
+pub(super) fn abandon(connection: &mut Connection, seen: &Instance, reason: &str) -> Queried<bool> {
+    use batch_instance::{abandoned_because, attempts, status, table, term};
+    if !is_unfinished(seen) {
+        return Ok(false);
+    }
+    let (row, reason) = (table.find(seen.id.0), escape(reason));
+    if hold_as_seen(connection, seen)? {
+        let abandoned = status.eq(BatchStatus::Abandoned.as_str());
+        diesel::update(row)
+            .set((abandoned, abandoned_because.eq(&reason), term.eq(term + 1)))
+            .execute(connection)?;
+    }
+    // By this call, or by the same one before, whose answer was lost.
+    let done = row.filter(abandoned_because.eq(&reason)).filter(attempts.eq(seen.attempts as i32));
+    Ok(done.count().get_result::<i64>(connection)? == 1)
+}

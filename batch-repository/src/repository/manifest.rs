@@ -1,0 +1,100 @@
+//! Storing manifests and their keys.
+
+use batch_core::{Destination, KeyBlock, Lease, Manifest, ManifestId, Part, Stream, VisitId};
+use diesel::prelude::*;
+
+use super::in_batches;
+use crate::{
+    Connection,
+    columns::{escape, from_json, now, to_json},
+    commit::ledger::insert_all,
+    database::on_backend,
+    fault::Queried,
+    schema::{batch_key_block, batch_manifest, batch_visit},
+};
+
+const BLOCKS_AT_ONCE: usize = 64;
+
+#[derive(Insertable)]
+#[diesel(table_name = batch_key_block, treat_none_as_default_value = false)]
+struct KeyBlockRow {
+    manifest_id: i64,
+    first_ordinal: i64,
+    records: i64,
+    low: Vec<u8>,
+    high: Vec<u8>,
+    packed: Vec<u8>,
+}
+
+pub(super) fn save(
+    connection: &mut Connection,
+    lease: &Lease,
+    visit: VisitId,
+    supersedes: Option<ManifestId>,
+    manifest: &Manifest,
+    keys: Stream<'_, KeyBlock>,
+) -> Queried<ManifestId> {
+    let (document, supersedes) = (to_json(manifest)?, supersedes.map(|id| id.0));
+    let current: Option<(i64, Option<i64>, String)> = batch_visit::table
+        .inner_join(
+            batch_manifest::table.on(batch_visit::manifest_id.eq(batch_manifest::id.nullable())),
+        )
+        .filter(batch_visit::id.eq(visit.0))
+        .select((batch_manifest::id, batch_manifest::supersedes, batch_manifest::document))
+        .get_result(connection)
+        .optional()?;
+    // The same call again, after its answer was lost.
+    if let Some((id, ..)) = current.filter(|it| it.1 == supersedes && it.2 == document) {
+        return Ok(ManifestId(id));
+    }
+
+    let table = match &manifest.destination {
+        Some(Destination::Table { name, .. }) => Some(escape(name)),
+        Some(Destination::File(_)) | None => None,
+    };
+    let row = (
+        batch_manifest::supersedes.eq(supersedes),
+        batch_manifest::instance_id.eq(lease.instance.0),
+        batch_manifest::visit_id.eq(visit.0),
+        batch_manifest::pinned_at.eq(now()),
+        batch_manifest::source.eq(escape(&manifest.source)),
+        batch_manifest::records.eq(manifest.records as i64),
+        batch_manifest::sha256.eq(escape(&manifest.sha256)),
+        batch_manifest::destination.eq(manifest.destination.as_ref().map(to_json).transpose()?),
+        batch_manifest::table_name.eq(table),
+        batch_manifest::document.eq(document),
+    );
+    let insert =
+        diesel::insert_into(batch_manifest::table).values(row).returning(batch_manifest::id);
+    let id = on_backend!(&mut *connection, |connection| insert.get_result(connection))?;
+    diesel::update(batch_visit::table.find(visit.0))
+        .set(batch_visit::manifest_id.eq(id))
+        .execute(connection)?;
+    in_batches(keys, BLOCKS_AT_ONCE, |blocks| {
+        let row = |KeyBlock { first, records, low, high, packed }| KeyBlockRow {
+            manifest_id: id,
+            first_ordinal: first as i64,
+            records: records.into(),
+            low,
+            high,
+            packed,
+        };
+        let rows: Vec<_> = blocks.into_iter().map(row).collect();
+        Ok(insert_all!(&mut *connection, batch_key_block::table, rows)?)
+    })?;
+    Ok(ManifestId(id))
+}
+
+pub(super) fn save_parts(
+    connection: &mut Connection,
+    id: ManifestId,
+    parts: &[Part],
+) -> Queried<()> {
+    let row = batch_manifest::table.find(id.0);
+    let document: String = row.select(batch_manifest::document).get_result(connection)?;
+    let manifest = Manifest { parts: parts.to_vec(), ..from_json(&document)? };
+    diesel::update(row)
+        .set(batch_manifest::document.eq(to_json(&manifest)?))
+        .execute(connection)?;
+    Ok(())
+}

@@ -1,0 +1,217 @@
+//! The repository, and its side that writes.
+
+mod claim;
+mod close;
+mod manifest;
+mod purge;
+mod step;
+
+use std::sync::{Arc, OnceLock};
+
+use batch_core::{
+    Claim, Claimed, Commit, ErrorReport, Execution, ExecutionEnd, Instance, InstanceId,
+    JobRepository, KeyBlock, Lease, Liveness, Manifest, ManifestId, Owner, Part, Progress, Purge,
+    Reject, RepositoryId, Result, Slot, StepEnd, StepExecutionId, StepStart, Stream, VisitId,
+};
+use diesel::connection::SimpleConnection;
+
+use crate::{
+    Backend, Connection, Database, Migrated,
+    commit::{guard, ledger},
+    fault::{Queried, blameless},
+    history, migration,
+};
+
+/// The history of jobs in a [`Database`], in tables named `batch_*`.
+#[derive(Debug, Clone)]
+pub struct Repository {
+    database: Database,
+    /// Set once the tables are known to be up to date.
+    id: Arc<OnceLock<RepositoryId>>,
+}
+
+impl Database {
+    /// The repository in this database. Its first use creates it, or brings it up to date.
+    pub fn repository(&self) -> Repository {
+        Repository { database: self.clone(), id: Arc::default() }
+    }
+}
+
+impl Repository {
+    /// The repository in `database`, if there is one. Creates nothing, not even a SQLite file.
+    ///
+    /// Refuses one that a newer version has written.
+    pub fn open(database: &Database) -> Result<Option<Self>> {
+        Ok(migration::inspect(database)?.map(|stamp| {
+            let id = if stamp.is_current() { stamp.id.into() } else { OnceLock::new() };
+            Self { database: database.clone(), id: Arc::new(id) }
+        }))
+    }
+
+    /// Creates the tables, or brings them up to date. Any number of processes may do so at once.
+    ///
+    /// Refuses, and changes nothing, if a newer version has written them.
+    pub fn migrate(&self) -> Result<Migrated> {
+        let (id, migrated) = migration::migrate(&self.database)?;
+        self.id.get_or_init(|| id);
+        Ok(migrated)
+    }
+
+    /// The database that it is in.
+    pub fn database(&self) -> &Database {
+        &self.database
+    }
+
+    pub(crate) fn ready(&self) -> Result<RepositoryId> {
+        if let Some(id) = self.id.get() {
+            return Ok(*id);
+        }
+        let (id, _) = migration::migrate(&self.database)?;
+        Ok(*self.id.get_or_init(|| id))
+    }
+
+    /// The same repository, with connections of its own.
+    pub(crate) fn apart(&self) -> Self {
+        self.through(self.database.apart())
+    }
+
+    fn through(&self, database: Database) -> Self {
+        Self { database, id: Arc::clone(&self.id) }
+    }
+
+    pub(crate) fn read<T>(&self, work: impl FnOnce(&mut Connection) -> Queried<T>) -> Result<T> {
+        self.ready()?;
+        self.database.read(|connection| Ok(work(connection)?)).map_err(blameless)
+    }
+
+    pub(crate) fn write<T>(
+        &self,
+        lease: Option<&Lease>,
+        work: impl FnOnce(&mut Connection) -> Queried<T>,
+    ) -> Result<T> {
+        self.ready()?;
+        let written = self.database.write(lease, |connection| {
+            if lease.is_none() {
+                limit_idling(connection)?;
+            }
+            Ok(work(connection)?)
+        });
+        written.map_err(blameless)
+    }
+
+    /// A write that only the current term may make.
+    fn guarded<T>(
+        &self,
+        lease: &Lease,
+        work: impl FnOnce(&mut Connection) -> Queried<T>,
+    ) -> Result<T> {
+        self.write(Some(lease), |connection| {
+            guard::hold(connection, lease)?;
+            work(connection)
+        })
+    }
+}
+
+/// No takeover ends a transaction that has no lease, so the server must, if its process is paused.
+pub(crate) fn limit_idling(connection: &mut Connection) -> Queried<()> {
+    if connection.backend() == Backend::Postgres {
+        connection.batch_execute("SET LOCAL idle_in_transaction_session_timeout = '8s'")?;
+    }
+    Ok(())
+}
+
+/// Hands a stream to `store` in batches of at most `size`.
+fn in_batches<T>(
+    mut items: Stream<'_, T>,
+    size: usize,
+    mut store: impl FnMut(Vec<T>) -> Queried<()>,
+) -> Queried<()> {
+    loop {
+        let batch = items.by_ref().take(size).collect::<Result<Vec<_>>>()?;
+        let last = batch.len() < size;
+        store(batch)?;
+        if last {
+            return Ok(());
+        }
+    }
+}
+
+impl JobRepository for Repository {
+    fn claim(&self, claim: &Claim<'_>) -> Result<Option<Claimed>> {
+        claim::claim(self, claim)
+    }
+
+    fn watch(&self, execution: &Execution) -> Result<Liveness> {
+        self.watch_lease(execution)
+    }
+
+    fn close_lost(&self, execution: &Execution) -> Result<()> {
+        close::close_lost(self, execution)
+    }
+
+    fn end_execution(&self, lease: &Lease, end: &ExecutionEnd) -> Result<()> {
+        close::end_execution(self, lease, end)
+    }
+
+    fn start_step(&self, lease: &Lease, start: &StepStart) -> Result<(StepExecutionId, Progress)> {
+        self.guarded(lease, |connection| step::start(connection, lease, start))
+    }
+
+    fn end_step(&self, lease: &Lease, step: StepExecutionId, end: &StepEnd) -> Result<()> {
+        self.guarded(lease, |connection| step::end(connection, step, end))
+    }
+
+    fn leave_route(&self, lease: &Lease, visits: &[VisitId]) -> Result<()> {
+        self.guarded(lease, |connection| step::leave_route(connection, lease, visits))
+    }
+
+    fn save_manifest(
+        &self,
+        lease: &Lease,
+        visit: VisitId,
+        supersedes: Option<ManifestId>,
+        manifest: &Manifest,
+        keys: Stream<'_, KeyBlock>,
+    ) -> Result<ManifestId> {
+        self.guarded(lease, |c| manifest::save(c, lease, visit, supersedes, manifest, keys))
+    }
+
+    fn save_parts(&self, manifest: ManifestId, parts: &[Part]) -> Result<()> {
+        self.write(None, |connection| manifest::save_parts(connection, manifest, parts))
+    }
+
+    fn save_blocking(
+        &self,
+        lease: &Lease,
+        step: StepExecutionId,
+        rejects: Stream<'_, Reject>,
+    ) -> Result<()> {
+        self.guarded(lease, |connection| step::save_blocking(connection, step, rejects))
+    }
+
+    fn record(&self, commit: &Commit) -> Result<()> {
+        self.write(Some(&commit.lease), |connection| ledger::land(connection, commit).map(drop))
+    }
+
+    fn settle(&self, lease: &Lease, slot: Slot) -> Result<Progress> {
+        self.database.evict_before(lease)?;
+        let behind_the_guard = || self.guarded(lease, |c| history::progress(c, slot));
+        self.database.insist(lease, behind_the_guard)
+    }
+
+    fn record_refusal(&self, instance: InstanceId, by: &Owner, error: &ErrorReport) -> Result<()> {
+        claim::record_refusal(self, instance, by, error)
+    }
+
+    fn request_stop(&self, execution: &Execution) -> Result<()> {
+        self.ask_to_stop(execution.id)
+    }
+
+    fn abandon(&self, seen: &Instance, reason: &str) -> Result<bool> {
+        self.write(None, |connection| close::abandon(connection, seen, reason))
+    }
+
+    fn purge(&self, purge: &Purge) -> Result<u64> {
+        purge::purge(self, purge)
+    }
+}

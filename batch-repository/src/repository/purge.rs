@@ -1,0 +1,104 @@
+//! Dropping the ledger of old instances, a little at a time, while jobs run.
+
+use std::{thread, time::Duration};
+
+use batch_core::{BatchStatus, Purge, Result};
+use diesel::prelude::*;
+
+use crate::{
+    Connection, Repository,
+    columns::{escape, now},
+    fault::Queried,
+    schema::batch_instance::{self, ended_at, has_detail, id, job, link_to, purged_at, status},
+};
+
+const INSTANCES_AT_ONCE: i64 = 500;
+
+/// A gap between transactions, in which others can get SQLite's write lock.
+const BREATH: Duration = Duration::from_millis(3);
+
+const FINISHED: [BatchStatus; 2] = [BatchStatus::Completed, BatchStatus::Abandoned];
+
+/// A table of the ledger.
+struct Detail {
+    table: &'static str,
+    /// Its first column refers to `owners`.
+    key: &'static str,
+    owners: &'static str,
+    rows_at_once: usize,
+}
+
+const fn of_visits(table: &'static str, key: &'static str) -> Detail {
+    Detail { table, key, owners: "batch_visit", rows_at_once: 5000 }
+}
+
+const DETAIL: [Detail; 4] = [
+    Detail {
+        table: "batch_key_block",
+        key: "manifest_id, first_ordinal",
+        owners: "batch_manifest",
+        rows_at_once: 500,
+    },
+    of_visits("batch_chunk", "visit_id, partition_number, seq"),
+    of_visits("batch_reject", "visit_id, file, line, id"),
+    of_visits("batch_change", "visit_id, partition_number, seq, number"),
+];
+
+pub(super) fn purge(repository: &Repository, purge: &Purge) -> Result<u64> {
+    let (mut purged, mut after) = (0, 0);
+    loop {
+        let due = repository.read(|connection| due(connection, purge, after))?;
+        let Some(&last) = due.last() else { return Ok(purged) };
+        after = last;
+        let these = || batch_instance::table.filter(id.eq_any(&due));
+        // The mark goes first, so that nobody takes half a ledger for the whole. `has_detail` goes
+        // last, so that the next purge finishes one that was cut short.
+        repository.write(None, |connection| {
+            let unmarked = these().filter(purged_at.is_null());
+            Ok(diesel::update(unmarked).set(purged_at.eq(now())).execute(connection)?)
+        })?;
+        for detail in &DETAIL {
+            while repository.write(None, |c| detail.delete_some(c, &due))? == detail.rows_at_once {
+                thread::sleep(BREATH);
+            }
+        }
+        purged += repository.write(None, |connection| {
+            let emptied = these().filter(has_detail);
+            Ok(diesel::update(emptied).set(has_detail.eq(false)).execute(connection)? as u64)
+        })?;
+    }
+}
+
+fn due(connection: &mut Connection, purge: &Purge, after: i64) -> Queried<Vec<i64>> {
+    let finished = FINISHED.map(BatchStatus::as_str);
+    // An unfinished correction or replay still reads the ledger of the instance that it stems from.
+    let heir = diesel::alias!(batch_instance as heir);
+    let needed = heir
+        .filter(heir.field(link_to).eq(id.nullable()))
+        .filter(heir.field(status).ne_all(finished))
+        .select(heir.field(id));
+    let mut query = batch_instance::table
+        .filter(id.gt(after))
+        .filter(has_detail)
+        .filter(status.eq_any(finished))
+        .filter(ended_at.lt(purge.ended_before.naive_utc()))
+        .filter(diesel::dsl::not(diesel::dsl::exists(needed)))
+        .into_boxed();
+    if let Some(name) = &purge.job {
+        query = query.filter(job.eq(escape(name)));
+    }
+    Ok(query.select(id).order(id).limit(INSTANCES_AT_ONCE).load(connection)?)
+}
+
+impl Detail {
+    fn delete_some(&self, connection: &mut Connection, instances: &[i64]) -> Queried<usize> {
+        let Self { table, key, owners, rows_at_once } = self;
+        let owner = key.split(',').next().unwrap_or(key);
+        let instances = instances.iter().map(i64::to_string).collect::<Vec<_>>().join(", ");
+        let delete = format!(
+            "DELETE FROM {table} WHERE ({key}) IN (SELECT {key} FROM {table} WHERE {owner} IN \
+             (SELECT id FROM {owners} WHERE instance_id IN ({instances})) LIMIT {rows_at_once})"
+        );
+        Ok(diesel::sql_query(delete).execute(connection)?)
+    }
+}

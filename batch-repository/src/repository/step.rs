@@ -1,0 +1,172 @@
+//! Step executions and their visits. The caller holds the instance.
+
+use batch_core::{
+    BatchStatus, Error, Lease, NodeKind, Place, Progress, Reject, Slot, StepEnd, StepExecutionId,
+    StepStart, Stream, VisitChoice, VisitId,
+};
+use diesel::prelude::*;
+
+use super::in_batches;
+use crate::{
+    Connection,
+    columns::{Ending, ending, escape, exit, now, to_json, to_word},
+    commit::ledger::{Standing, insert_rejects},
+    database::on_backend,
+    fault::Queried,
+    history,
+    schema::{
+        batch_execution, batch_instance, batch_progress, batch_reject, batch_step, batch_visit,
+    },
+};
+
+const REJECTS_AT_ONCE: usize = 10_000;
+
+pub(super) fn start(
+    connection: &mut Connection,
+    lease: &Lease,
+    start: &StepStart,
+) -> Queried<(StepExecutionId, Progress)> {
+    let begun_before = batch_step::table
+        .filter(batch_step::execution_id.eq(lease.execution.0))
+        .filter(batch_step::number.eq(start.number as i32))
+        .select((batch_step::id, batch_step::visit_id));
+    let (step, visit) = match begun_before.get_result(connection).optional()? {
+        Some(ids) => ids,
+        None => begin(connection, lease, start)?,
+    };
+    let slot = Slot { visit: VisitId(visit), partition: 0 };
+    Ok((StepExecutionId(step), history::progress(connection, slot)?))
+}
+
+fn begin(connection: &mut Connection, lease: &Lease, start: &StepStart) -> Queried<(i64, i64)> {
+    let started = Ending::open(BatchStatus::Started)?;
+    let open =
+        batch_execution::table.find(lease.execution.0).filter(batch_execution::ended_at.is_null());
+    if diesel::update(open).set(batch_execution::status.eq(&started.status)).execute(connection)?
+        == 0
+    {
+        return Err(Error::Fenced.into());
+    }
+    diesel::update(batch_instance::table.find(lease.instance.0))
+        .set(batch_instance::status.eq(&started.status))
+        .execute(connection)?;
+    let visit = match &start.visit {
+        VisitChoice::New { name, kind, place } => {
+            add_visit(connection, lease, name, *kind, place, &started)?
+        }
+        VisitChoice::Resume(visit) => resume_visit(connection, lease, *visit, &started)?,
+    };
+    let row = (
+        batch_step::execution_id.eq(lease.execution.0),
+        batch_step::number.eq(start.number as i32),
+        batch_step::visit_id.eq(visit),
+        batch_step::partition_number.eq(0),
+        exit!(batch_step = started),
+        batch_step::started_at.eq(now()),
+    );
+    let insert = diesel::insert_into(batch_step::table).values(row).returning(batch_step::id);
+    Ok((on_backend!(connection, |connection| insert.get_result(connection))?, visit))
+}
+
+fn add_visit(
+    connection: &mut Connection,
+    lease: &Lease,
+    name: &str,
+    kind: NodeKind,
+    place: &Place,
+    started: &Ending,
+) -> Queried<i64> {
+    let branch = escape(&place.branch);
+    let here = (
+        batch_visit::instance_id.eq(lease.instance.0),
+        batch_visit::branch.eq(&*branch),
+        batch_visit::route_position.eq(place.position as i32),
+    );
+    diesel::update(batch_visit::table.filter(here.0.and(here.1).and(here.2)))
+        .set(batch_visit::on_route.eq(false))
+        .execute(connection)?;
+    let node = (batch_visit::name.eq(escape(name)), batch_visit::kind.eq(to_word(&kind)?));
+    let insert = diesel::insert_into(batch_visit::table)
+        .values((here, node, exit!(batch_visit = started)))
+        .returning(batch_visit::id);
+    let visit = on_backend!(&mut *connection, |connection| insert.get_result(connection))?;
+    diesel::insert_into(batch_progress::table)
+        .values((batch_progress::visit_id.eq(visit), batch_progress::partition_number.eq(0)))
+        .execute(connection)?;
+    Ok(visit)
+}
+
+fn resume_visit(
+    connection: &mut Connection,
+    lease: &Lease,
+    visit: VisitId,
+    started: &Ending,
+) -> Queried<i64> {
+    let ours =
+        batch_visit::table.find(visit.0).filter(batch_visit::instance_id.eq(lease.instance.0));
+    let reopened = (exit!(batch_visit = started), batch_visit::settled.eq(false));
+    if diesel::update(ours).set(reopened).execute(connection)? == 0 {
+        return Err(
+            Error::failed(format!("instance {} has no visit {visit}", lease.instance)).into()
+        );
+    }
+    drop_blocking(connection, visit)?;
+    Ok(visit.0)
+}
+
+pub(super) fn end(
+    connection: &mut Connection,
+    step: StepExecutionId,
+    end: &StepEnd,
+) -> Queried<()> {
+    let ending = Ending::new(end.status, &end.exit, end.error.as_ref())?;
+    let visit = visit_of(connection, step)?;
+    let open = batch_step::table.find(step.0).filter(batch_step::ended_at.is_null());
+    let ended = (ending!(batch_step = ending), batch_step::ended_at.eq(now()));
+    if diesel::update(open).set(ended).execute(connection)? == 1 {
+        diesel::update(batch_visit::table.find(visit.0))
+            .set((
+                exit!(batch_visit = ending),
+                batch_visit::settled.eq(end.settled),
+                batch_visit::published.eq(to_json(&end.published)?),
+            ))
+            .execute(connection)?;
+    }
+    Ok(())
+}
+
+pub(super) fn leave_route(
+    connection: &mut Connection,
+    lease: &Lease,
+    visits: &[VisitId],
+) -> Queried<()> {
+    for visit in visits {
+        let ours = batch_visit::instance_id.eq(lease.instance.0);
+        diesel::update(batch_visit::table.find(visit.0).filter(ours))
+            .set(batch_visit::on_route.eq(false))
+            .execute(connection)?;
+    }
+    Ok(())
+}
+
+pub(super) fn save_blocking(
+    connection: &mut Connection,
+    step: StepExecutionId,
+    rejects: Stream<'_, Reject>,
+) -> Queried<()> {
+    let visit = visit_of(connection, step)?;
+    drop_blocking(connection, visit)?;
+    in_batches(rejects, REJECTS_AT_ONCE, |rejects| {
+        insert_rejects(connection, visit, step, Standing::Blocking, &rejects)
+    })
+}
+
+fn drop_blocking(connection: &mut Connection, visit: VisitId) -> Queried<()> {
+    let blocking = batch_reject::visit_id.eq(visit.0).and(batch_reject::blocking);
+    diesel::delete(batch_reject::table.filter(blocking)).execute(connection)?;
+    Ok(())
+}
+
+fn visit_of(connection: &mut Connection, step: StepExecutionId) -> Queried<VisitId> {
+    Ok(VisitId(batch_step::table.find(step.0).select(batch_step::visit_id).get_result(connection)?))
+}
