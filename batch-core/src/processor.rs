@@ -10,9 +10,8 @@ pub trait Processor<I>: Send + Sync {
     /// Turns what comes after it wants into what it wants of its own input.
     ///
     /// By default it may change any value but the key, so only the key's columns are checked at the pin.
-    fn wants(&self, _cx: &Context, mut after: Wants) -> Result<Wants> {
-        after.columns.retain(|column| after.key.contains(&column.name));
-        Ok(after)
+    fn wants(&self, _cx: &Context, after: Wants) -> Result<Wants> {
+        Ok(after.key_only())
     }
 
     /// The fields of the records that it makes, for a target that creates its table or header.

@@ -149,3 +149,12 @@ pub struct Wants {
     /// Where the records go.
     pub destination: Option<Destination>,
 }
+
+impl Wants {
+    /// What is left to check at the pin when any value but the key may yet be changed.
+    #[must_use]
+    pub fn key_only(mut self) -> Self {
+        self.columns.retain(|column| self.key.contains(&column.name));
+        self
+    }
+}

@@ -1,0 +1,204 @@
+//! Putting a chunk step together.
+
+use std::sync::Arc;
+
+use batch_core::{
+    BoxError, Chunk, Context, Fate, Field, Input, Opening, Processor, Result, Source, Target,
+    Transform, Wants,
+};
+
+use super::pipeline::{Feed, Piped, Supply};
+use crate::{
+    Step,
+    step::{Policy, Work, from_user},
+};
+
+/// A chunk step that has no source yet.
+#[must_use]
+pub struct Reading {
+    name: String,
+}
+
+impl Reading {
+    pub(crate) fn new(name: String) -> Self {
+        Self { name }
+    }
+
+    /// Takes its records from a source.
+    pub fn read<S: Source + 'static>(self, source: S) -> Records<S::Item> {
+        self.read_boxed(Box::new(source))
+    }
+
+    /// Like `read`, for a source that is chosen at run time.
+    pub fn read_boxed<T: Send + 'static>(self, source: Box<dyn Source<Item = T>>) -> Records<T> {
+        Records { name: self.name, supply: Box::new(source) }
+    }
+}
+
+/// A chunk step that has records of type `T`, and no target yet.
+#[must_use]
+pub struct Records<T> {
+    name: String,
+    supply: Box<dyn Supply<T>>,
+}
+
+impl<T: Send + 'static> Records<T> {
+    /// Changes each record, or filters it out by giving `None`. Chunks are processed on several
+    /// threads, and those that did not commit are processed again after a restart.
+    ///
+    /// An [`Error::BadRecord`](batch_core::Error::BadRecord), or an error that
+    /// [`Step::reject_on`] names, rejects the record. Any other fails the step.
+    pub fn process<O: Send + 'static>(
+        self,
+        process: impl Fn(T) -> Result<Option<O>, BoxError> + Send + Sync + 'static,
+    ) -> Records<O> {
+        self.process_with(move |_, record| process(record))
+    }
+
+    /// Like `process`, for a closure that needs parameters or the values of earlier steps.
+    pub fn process_with<O: Send + 'static>(
+        self,
+        process: impl Fn(&Context, T) -> Result<Option<O>, BoxError> + Send + Sync + 'static,
+    ) -> Records<O> {
+        Records { name: self.name, supply: Box::new(Mapped { before: self.supply, process }) }
+    }
+
+    /// Passes whole chunks through a [`Processor`].
+    pub fn transform<P: Processor<T> + 'static>(self, processor: P) -> Records<P::Output> {
+        self.transform_boxed(Box::new(processor))
+    }
+
+    /// Like `transform`, for a processor that is chosen at run time.
+    pub fn transform_boxed<O: Send + 'static>(
+        self,
+        processor: Box<dyn Processor<T, Output = O>>,
+    ) -> Records<O> {
+        Records {
+            name: self.name,
+            supply: Box::new(Transformed { before: self.supply, processor }),
+        }
+    }
+
+    /// Writes the records to a target.
+    pub fn write(self, target: impl Target<T> + 'static) -> Step {
+        self.write_boxed(Box::new(target))
+    }
+
+    /// Like `write`, for a target that is chosen at run time.
+    pub fn write_boxed(self, target: Box<dyn Target<T>>) -> Step {
+        Step::new(self.name, Work::Chunk(Arc::new(Piped { supply: self.supply, target })))
+    }
+}
+
+impl<T: Send + 'static> Supply<T> for Box<dyn Source<Item = T>> {
+    fn input(&self) -> &dyn Input {
+        &**self
+    }
+
+    fn wants(&self, _: &Context, after: Wants) -> Result<Wants> {
+        Ok(after)
+    }
+
+    fn fields(&self, _: &Context, pinned: &[Field]) -> Result<Vec<Field>> {
+        Ok(pinned.to_vec())
+    }
+
+    fn feed<'a>(
+        &'a self,
+        cx: &'a Context,
+        opening: &Opening<'a>,
+        _: &'a Policy,
+    ) -> Result<Feed<'a, T>> {
+        let mut reader = self.open(cx, opening)?;
+        Ok(Box::new(move |size| Ok(reader.read(size)?.map(|chunk| Box::new(|| Ok(chunk)) as _))))
+    }
+}
+
+struct Transformed<I, O> {
+    before: Box<dyn Supply<I>>,
+    processor: Box<dyn Processor<I, Output = O>>,
+}
+
+impl<I: 'static, O: Send + 'static> Supply<O> for Transformed<I, O> {
+    fn input(&self) -> &dyn Input {
+        self.before.input()
+    }
+
+    fn wants(&self, cx: &Context, after: Wants) -> Result<Wants> {
+        self.before.wants(cx, self.processor.wants(cx, after)?)
+    }
+
+    fn fields(&self, cx: &Context, pinned: &[Field]) -> Result<Vec<Field>> {
+        self.processor.fields(cx, self.before.fields(cx, pinned)?)
+    }
+
+    fn feed<'a>(
+        &'a self,
+        cx: &'a Context,
+        opening: &Opening<'a>,
+        policy: &'a Policy,
+    ) -> Result<Feed<'a, O>> {
+        let fields = self.before.fields(cx, &opening.manifest.fields)?;
+        Ok(followed(self.before.feed(cx, opening, policy)?, self.processor.open(cx, &fields)?))
+    }
+}
+
+struct Mapped<I, F> {
+    before: Box<dyn Supply<I>>,
+    process: F,
+}
+
+impl<I: 'static, O: 'static, F> Supply<O> for Mapped<I, F>
+where
+    F: Fn(&Context, I) -> Result<Option<O>, BoxError> + Send + Sync,
+{
+    fn input(&self) -> &dyn Input {
+        self.before.input()
+    }
+
+    fn wants(&self, cx: &Context, after: Wants) -> Result<Wants> {
+        self.before.wants(cx, after.key_only())
+    }
+
+    fn fields(&self, cx: &Context, pinned: &[Field]) -> Result<Vec<Field>> {
+        self.before.fields(cx, pinned)
+    }
+
+    fn feed<'a>(
+        &'a self,
+        cx: &'a Context,
+        opening: &Opening<'a>,
+        policy: &'a Policy,
+    ) -> Result<Feed<'a, O>> {
+        let each = move |Chunk { items, origin, mut outcome }: Chunk<I>| {
+            let mut kept = Vec::with_capacity(items.len());
+            for (index, record) in items {
+                match (self.process)(cx, record).map_err(from_user) {
+                    Ok(Some(record)) => kept.push((index, record)),
+                    Ok(None) => outcome.mark(index, Fate::Filtered),
+                    Err(error) if policy.rejects(&error) => {
+                        outcome.reject(&*origin, index, error.to_string());
+                    }
+                    Err(error) => {
+                        let line = origin.reject(index, String::new()).line;
+                        return Err(error.at(format_args!("line {line}")));
+                    }
+                }
+            }
+            Ok(Chunk { items: kept, origin, outcome })
+        };
+        Ok(followed(self.before.feed(cx, opening, policy)?, Box::new(each)))
+    }
+}
+
+/// Adds a transform to what the worker that takes a chunk is to do.
+fn followed<'a, I: 'a, O: 'a>(
+    mut feed: Feed<'a, I>,
+    transform: Transform<'a, I, O>,
+) -> Feed<'a, O> {
+    let transform = Arc::new(transform);
+    Box::new(move |size| {
+        let transform = Arc::clone(&transform);
+        Ok(feed(size)?.map(|pending| Box::new(move || transform(pending()?)) as _))
+    })
+}

@@ -1,0 +1,8 @@
+//! Chunk steps: how they are put together, and the threads that run them.
+
+mod builder;
+mod pipeline;
+mod runner;
+
+pub use builder::{Reading, Records};
+pub(crate) use pipeline::{Pipeline, Run};

@@ -1,0 +1,117 @@
+//! A chunk step's source, processors and target, with the type of its records out of sight.
+
+use std::sync::Mutex;
+
+use batch_core::{
+    Chunk, ChunkSize, Commit, Context, Field, Input, Landed, Lease, Opening, Outcome, Pinned,
+    Preview, Result, Sink, Slot, Staged, Target, TargetState, Turn, Wants,
+};
+
+use super::runner;
+use crate::{run::Turns, step::Policy};
+
+/// A chunk that has been read, and is processed when this is called.
+pub(super) type Pending<'a, T> = Box<dyn FnOnce() -> Result<Chunk<T>> + Send + 'a>;
+
+/// An open source with its processors.
+pub(super) type Feed<'a, T> =
+    Box<dyn FnMut(ChunkSize) -> Result<Option<Pending<'a, T>>> + Send + 'a>;
+
+/// A source, and the processors that follow it.
+pub(super) trait Supply<T>: Send + Sync {
+    fn input(&self) -> &dyn Input;
+    fn wants(&self, cx: &Context, after: Wants) -> Result<Wants>;
+    fn fields(&self, cx: &Context, pinned: &[Field]) -> Result<Vec<Field>>;
+    fn feed<'a>(
+        &'a self,
+        cx: &'a Context,
+        opening: &Opening<'a>,
+        policy: &'a Policy,
+    ) -> Result<Feed<'a, T>>;
+}
+
+pub(crate) trait Pipeline: Send + Sync {
+    fn input(&self) -> &dyn Input;
+    fn appends(&self) -> bool;
+    fn wants(&self, cx: &Context) -> Result<Wants>;
+    fn state(&self, cx: &Context) -> Result<TargetState>;
+    fn review(&self, cx: &Context, pinned: &Pinned) -> Result<()>;
+    fn fence(&self, cx: &Context, lease: &Lease, slot: Slot, seq: u64) -> Result<Option<Commit>>;
+    /// Commits the rest of the input, and then the step's completion.
+    fn run(&self, run: &Run<'_>) -> Result<()>;
+}
+
+/// One attempt at a chunk step.
+pub(crate) struct Run<'a> {
+    pub(crate) cx: &'a Context,
+    pub(crate) opening: Opening<'a>,
+    pub(crate) turns: &'a Turns<'a>,
+    pub(crate) size: ChunkSize,
+    pub(crate) threads: usize,
+    /// Set in a dry run, which leaves its first rows here.
+    pub(crate) preview: Option<&'a Mutex<Preview>>,
+}
+
+pub(super) struct Piped<T> {
+    pub(super) supply: Box<dyn Supply<T>>,
+    pub(super) target: Box<dyn Target<T>>,
+}
+
+impl<T> Pipeline for Piped<T> {
+    fn input(&self) -> &dyn Input {
+        self.supply.input()
+    }
+
+    fn appends(&self) -> bool {
+        self.target.appends()
+    }
+
+    fn wants(&self, cx: &Context) -> Result<Wants> {
+        self.supply.wants(cx, self.target.wants(cx)?)
+    }
+
+    fn state(&self, cx: &Context) -> Result<TargetState> {
+        self.target.state(cx)
+    }
+
+    fn review(&self, cx: &Context, pinned: &Pinned) -> Result<()> {
+        self.target.review(cx, pinned, &self.supply.fields(cx, &pinned.manifest.fields)?)
+    }
+
+    fn fence(&self, cx: &Context, lease: &Lease, slot: Slot, seq: u64) -> Result<Option<Commit>> {
+        self.target.fence(cx, lease, slot, seq)
+    }
+
+    fn run(&self, run: &Run<'_>) -> Result<()> {
+        let Run { cx, opening, turns, .. } = run;
+        let sink = turns.retrying(|| {
+            let fields = self.supply.fields(cx, &opening.manifest.fields)?;
+            if run.preview.is_none() {
+                return self.target.open(cx, turns.lease(), opening, &fields);
+            }
+            Ok(self.target.rehearse(cx, opening, &fields)?.unwrap_or(Box::new(Nowhere)))
+        })?;
+        runner::copy(run, &*self.supply, &*sink)?;
+        turns.until_complete(|progress, turn| sink.finish(progress, turn))
+    }
+}
+
+/// Stands in for a target that cannot rehearse.
+struct Nowhere;
+
+impl<T> Sink<T> for Nowhere {
+    fn stage<'s>(&'s self, chunk: Chunk<T>) -> Result<Box<dyn Staged + 's>>
+    where
+        T: 's,
+    {
+        Ok(Box::new(Unwritten(chunk.outcome)))
+    }
+}
+
+struct Unwritten(Outcome);
+
+impl Staged for Unwritten {
+    fn write(&mut self, turn: &mut dyn Turn) -> Result<Landed> {
+        turn.seal(self.0.clone()).map(|_| Landed::InRepository)
+    }
+}

@@ -1,0 +1,119 @@
+//! The threads of a chunk step: one reads, some process and stage, and one for each lane writes.
+//!
+//! No more chunks are in memory than there are workers and lanes, and one that is being freed.
+
+use std::thread;
+
+use batch_core::{Error, Opening, Result, Sink, Staged};
+use crossbeam_channel::{Receiver, Sender, bounded};
+
+use super::pipeline::{Feed, Pending, Run, Supply};
+use crate::{lock, step::unwinding};
+
+const PREVIEW_ROWS: usize = 10;
+
+/// A chunk that is ready to write, or the error that takes its place.
+type Ready<'s> = Result<Box<dyn Staged + 's>>;
+
+/// Commits every record that is not committed yet.
+pub(super) fn copy<T>(run: &Run<'_>, supply: &dyn Supply<T>, sink: &dyn Sink<T>) -> Result<()> {
+    let (turns, pinned) = (run.turns, run.opening.manifest);
+    let mut backoff = turns.backoff();
+    loop {
+        let progress = turns.progress();
+        let opening = Opening { progress: &progress, ..run.opening };
+        let feed = supply.feed(run.cx, &opening, turns.policy());
+        let Err(error) = feed.and_then(|feed| pump(run, feed, sink)) else { break };
+        if let Some(error) = turns.take_failure() {
+            return Err(error);
+        }
+        // A failed reader or processor has used its chunk up, so the source is opened again.
+        if turns.progress().seq > progress.seq {
+            backoff = turns.backoff();
+        }
+        backoff.pause(turns.policy().sort(error))?;
+    }
+    let read = turns.progress().counts.read;
+    if read != pinned.records {
+        let (source, records) = (&pinned.source, pinned.records);
+        return Err(Error::failed(format!(
+            "{source} gave {read} records, not the {records} pinned"
+        )));
+    }
+    Ok(())
+}
+
+fn pump<'s, T: 's>(run: &Run<'_>, feed: Feed<'_, T>, sink: &'s dyn Sink<T>) -> Result<()> {
+    let first_ticket = run.turns.resume();
+    thread::scope(|scope| {
+        let (to_workers, work) = bounded::<(Pending<'_, T>, Sender<Ready<'s>>)>(0);
+        let (to_lanes, order) = bounded(run.threads.max(2) - 1);
+        let (to_free, spent) = bounded(0);
+        for work in std::iter::repeat_n(work, run.threads) {
+            scope.spawn(move || {
+                for (pending, reply) in work {
+                    // Nobody is waiting if an earlier chunk has failed.
+                    let _ = reply.send(unwinding(|| sink.stage(pending()?)));
+                }
+            });
+        }
+        scope.spawn(move || spent.into_iter().for_each(drop));
+        let lanes: Vec<_> = std::iter::repeat_n((order, to_free), sink.lanes().max(1))
+            .map(|(order, to_free)| scope.spawn(move || write(run, &order, &to_free)))
+            .collect();
+        read(run, feed, first_ticket, to_workers, to_lanes);
+        let ends = lanes.into_iter().map(|lane| lane.join().expect("lanes catch panics"));
+        // Lanes that were merely called off give way to the one that says why.
+        let causes = ends.filter_map(Result::err);
+        causes.min_by_key(|error| matches!(error, Error::OutOfTurn)).map_or(Ok(()), Err)
+    })
+}
+
+fn read<'a, 's, T>(
+    run: &Run<'_>,
+    mut feed: Feed<'a, T>,
+    first_ticket: u64,
+    to_workers: Sender<(Pending<'a, T>, Sender<Ready<'s>>)>,
+    to_lanes: Sender<(u64, Receiver<Ready<'s>>)>,
+) {
+    for ticket in first_ticket.. {
+        let Some(read) = unwinding(|| feed(run.size)).transpose() else { return };
+        let last = read.is_err();
+        let pending = read.unwrap_or_else(|error| Box::new(|| Err(error)));
+        let (reply, ready) = bounded(1);
+        let sent =
+            to_workers.send((pending, reply)).is_ok() && to_lanes.send((ticket, ready)).is_ok();
+        if last || !sent {
+            return;
+        }
+    }
+}
+
+fn write<'s>(
+    run: &Run<'_>,
+    order: &Receiver<(u64, Receiver<Ready<'s>>)>,
+    to_free: &Sender<Box<dyn Staged + 's>>,
+) -> Result<()> {
+    for (ticket, ready) in order {
+        let ready = ready.recv().expect("workers catch panics");
+        let mut staged = match ready.and_then(|staged| run.cx.stop.check().map(|()| staged)) {
+            Ok(staged) => staged,
+            Err(error) => return Err(run.turns.halt(ticket, error)),
+        };
+        run.turns.transact(ticket, |turn| {
+            // A rehearsal has one lane, so that the first rows come first.
+            if let Some(preview) = run.preview {
+                let mut preview = lock(preview);
+                let more = staged.preview(PREVIEW_ROWS.saturating_sub(preview.rows.len()));
+                preview.rows.extend(more.rows);
+                if preview.columns.is_empty() {
+                    preview.columns = more.columns;
+                }
+            }
+            staged.write(turn)
+        })?;
+        // Freeing takes time that the writer, as the bottleneck, does not have.
+        let _ = to_free.try_send(staged);
+    }
+    Ok(())
+}

@@ -1,0 +1,98 @@
+//! What listeners are told.
+
+use std::time::Duration;
+
+use batch_core::{Counts, InstanceId, NodeKind, Reject};
+
+use crate::{Report, StepReport};
+
+/// Watches a run. It is called on the run's own threads, so it should be quick, and it cannot change
+/// what happens: its panics are logged and passed over.
+pub trait Listener: Send + Sync {
+    /// Takes one event.
+    fn on(&self, event: &Event<'_>);
+}
+
+impl<F: Fn(&Event<'_>) + Send + Sync> Listener for F {
+    fn on(&self, event: &Event<'_>) {
+        self(event);
+    }
+}
+
+/// Something that has happened in a launch. No event holds a secret.
+#[derive(Debug, Clone, Copy)]
+#[non_exhaustive]
+pub enum Event<'a> {
+    /// A pin has come so far. The first step's comes before the job starts.
+    Pinning {
+        /// The step.
+        step: &'a str,
+        /// Bytes read.
+        done: u64,
+        /// Bytes in all, if that is known.
+        total: Option<u64>,
+    },
+    /// An execution was created.
+    JobStarted {
+        /// The job's name.
+        job: &'a str,
+        /// Its instance.
+        instance: InstanceId,
+        /// Its number in the instance.
+        attempt: u32,
+    },
+    /// A step or decider begins.
+    StepStarted {
+        /// The step.
+        step: &'a str,
+        /// What it is.
+        kind: NodeKind,
+    },
+    /// A chunk step has its input pinned, and begins to read.
+    Reading {
+        /// The step.
+        step: &'a str,
+        /// The records that earlier attempts committed.
+        done: u64,
+        /// The records in all.
+        total: u64,
+    },
+    /// A transaction has committed.
+    Chunk {
+        /// The step.
+        step: &'a str,
+        /// This transaction's counts.
+        counts: Counts,
+        /// The step's, in all attempts. `read` is how many records are done.
+        totals: Counts,
+    },
+    /// A reject has committed.
+    Reject {
+        /// The step.
+        step: &'a str,
+        /// The record.
+        reject: &'a Reject,
+    },
+    /// Something is going to be tried again.
+    Retry {
+        /// The step; none if it was the repository that failed.
+        step: Option<&'a str>,
+        /// What went wrong.
+        message: &'a str,
+        /// How many tries have failed.
+        failures: u32,
+        /// The wait before the next.
+        delay: Duration,
+    },
+    /// A line that will also be in the report's notes.
+    Note {
+        /// The step.
+        step: &'a str,
+        /// The line.
+        text: &'a str,
+    },
+    /// A step or decider has ended.
+    StepEnded(&'a StepReport),
+    /// The execution has ended.
+    JobEnded(&'a Report),
+}

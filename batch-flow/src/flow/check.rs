@@ -1,0 +1,197 @@
+//! What keeps a flow from building.
+
+use std::fmt;
+
+use batch_core::{Error, Exit, NodeKind, nearest};
+
+use super::{Graph, Next, Node, Pattern, Transition};
+
+/// One mistake in a job's definition.
+#[derive(Debug, Clone, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Fault {
+    /// The step or decider that it is in, if it is in one.
+    pub node: Option<String>,
+    /// The pattern of the transition that it is in, if it is in one.
+    pub pattern: Option<String>,
+    /// What is wrong.
+    pub message: String,
+    /// What may mend it.
+    pub suggestion: Option<String>,
+}
+
+impl Fault {
+    pub(crate) fn of_job(message: impl Into<String>) -> Self {
+        Self { node: None, pattern: None, message: message.into(), suggestion: None }
+    }
+
+    pub(crate) fn of_node(node: &str, message: impl Into<String>) -> Self {
+        Self { node: Some(node.to_owned()), ..Self::of_job(message) }
+    }
+
+    fn of_transition(node: &Node, transition: &Transition, message: String) -> Self {
+        let pattern = transition.on.as_ref().map(Pattern::to_string);
+        Self { pattern, ..Self::of_node(node.name(), message) }
+    }
+
+    pub(crate) fn suggesting(self, suggestion: impl Into<String>) -> Self {
+        Self { suggestion: Some(suggestion.into()), ..self }
+    }
+
+    pub(crate) fn meaning(self, name: Option<&str>) -> Self {
+        match name {
+            Some(name) => self.suggesting(format!("did you mean {name:?}?")),
+            None => self,
+        }
+    }
+}
+
+impl fmt::Display for Fault {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        if let Some(node) = &self.node {
+            write!(f, "step {node:?}: ")?;
+        }
+        f.write_str(&self.message)?;
+        self.suggestion.iter().try_for_each(|suggestion| write!(f, " ({suggestion})"))
+    }
+}
+
+/// Everything that is wrong with a job's definition.
+#[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
+#[error("{}", faults.iter().map(Fault::to_string).collect::<Vec<_>>().join("\n"))]
+pub struct BuildError {
+    /// At least one.
+    pub faults: Vec<Fault>,
+}
+
+impl From<BuildError> for Error {
+    fn from(error: BuildError) -> Self {
+        Self::invalid(error.to_string()).with_source(error)
+    }
+}
+
+pub(super) fn faults(graph: &Graph) -> Vec<Fault> {
+    let Some(start) = graph.nodes.first() else {
+        return vec![Fault::of_job("a flow has no steps")];
+    };
+    let mut faults = Vec::new();
+    let mut misspelt = Vec::new();
+    for node in &graph.nodes {
+        faults.extend(node.step.faults.iter().cloned());
+        for transition in &node.transitions {
+            if let Some(name) = transition.next.node().filter(|name| graph.node(name).is_none()) {
+                let meant = nearest(name, graph.nodes.iter().map(Node::name));
+                misspelt.extend(meant);
+                let message = format!("there is no step {name:?} in this flow");
+                faults.push(Fault::of_transition(node, transition, message).meaning(meant));
+            }
+            faults.extend(contradiction(node, transition));
+        }
+        faults.extend(routing(node));
+    }
+    // A step whose name was misspelt has been reported once already.
+    let reached = graph.reachable(misspelt.into_iter().chain([start.name()]));
+    for node in &graph.nodes {
+        if reached.iter().all(|other| other.name() != node.name()) {
+            faults.push(Fault::of_node(node.name(), "no transition leads to it"));
+        }
+    }
+    faults.extend(repeatable_appends(graph));
+    faults
+}
+
+/// Whether a step that failed can take the transition.
+fn takes_failure(node: &Node, transition: &Transition) -> bool {
+    node.step.kind() != NodeKind::Decider
+        && node.step.failure_codes().iter().any(|code| transition.admits(code, true))
+}
+
+fn contradiction(node: &Node, transition: &Transition) -> Option<Fault> {
+    let message = match &transition.next {
+        Next::End(Some(code)) if code.starts_with(Exit::FAILED) || code == Exit::STOPPED => {
+            format!("a job that completes cannot have the code {code:?}")
+        }
+        Next::Fail(Some(code)) if code.starts_with(Exit::COMPLETED) => {
+            format!("a job that fails cannot have the code {code:?}")
+        }
+        Next::Fail(_) if transition.recovers => "a transition cannot both recover and fail".into(),
+        _ if transition.recovers && !takes_failure(node, transition) => {
+            "no failure can take this transition, so it cannot recover".into()
+        }
+        _ => return None,
+    };
+    Some(Fault::of_transition(node, transition, message))
+}
+
+fn routing(node: &Node) -> Vec<Fault> {
+    let codes = node.step.all_codes();
+    let mut faults = Vec::new();
+    let mut misspelt = Vec::new();
+    for (index, transition) in node.transitions.iter().enumerate() {
+        let shown = |t: &Transition| t.on.as_ref().map_or("next".into(), |on| format!("\"{on}\""));
+        let fault = |message| Fault::of_transition(node, transition, message);
+        let takes = |t: &Transition, code: &str| t.admits(code, false);
+        let wins = |code: &&String| {
+            takes(transition, code)
+                && node.route(code, false).is_some_and(|best| best.rank() == transition.rank())
+        };
+        for rival in &node.transitions[..index] {
+            if rival.on == transition.on {
+                faults.push(fault(format!("{} is given twice", shown(rival))));
+            } else if rival.rank() == transition.rank()
+                && let Some(code) = codes.iter().filter(wins).find(|code| takes(rival, code))
+            {
+                let (first, second) = (shown(rival), shown(transition));
+                faults.push(
+                    fault(format!("{first} and {second} match {code:?} equally well"))
+                        .suggesting(format!("add a transition on {code:?}")),
+                );
+            }
+        }
+        if let Some(on) = &transition.on
+            && !codes.iter().any(|code| takes(transition, code))
+        {
+            let meant = nearest(on.as_str(), codes.iter().map(String::as_str));
+            misspelt.extend(meant);
+            faults.push(
+                fault(format!("\"{on}\" matches no code that it can be routed on"))
+                    .suggesting(format!("its codes are {}", codes.join(", ")))
+                    .meaning(meant),
+            );
+        }
+    }
+    for code in node.step.codes_to_route() {
+        if node.route(&code, false).is_none() && !misspelt.contains(&code.as_str()) {
+            faults.push(
+                Fault::of_node(node.name(), format!("the code {code:?} has nowhere to go"))
+                    .suggesting("add a transition on it, or a next step"),
+            );
+        }
+    }
+    faults
+}
+
+fn repeatable_appends(graph: &Graph) -> Vec<Fault> {
+    // Whatever follows a failure that is not settled runs anew after the restart.
+    let after_failure = graph.nodes.iter().flat_map(|node| {
+        let failures =
+            node.step.failure_codes().into_iter().filter(|code| {
+                code.starts_with(Exit::FAILED) && node.step.kind() != NodeKind::Decider
+            });
+        let taken = failures.filter_map(|code| node.route(&code, true));
+        taken.filter(|transition| !transition.recovers).filter_map(|t| t.next.node())
+    });
+    let rerun = graph.nodes.iter().filter(|node| node.step.rerun);
+    let mut names: Vec<_> = (graph.reachable(after_failure).into_iter().chain(rerun))
+        .flat_map(|node| node.step.with_inner())
+        .filter(|step| step.appends())
+        .map(|step| step.name.as_str())
+        .collect();
+    names.sort_unstable();
+    names.dedup();
+    let fault = |name| {
+        Fault::of_node(name, "it appends rows without a key, and a restart could run it anew")
+            .suggesting("give its target a key, or do not run it again or after a failure")
+    };
+    names.into_iter().map(fault).collect()
+}

@@ -1,0 +1,13 @@
+//! The graph of a job: how it is declared, checked, followed and drawn.
+
+mod builder;
+mod check;
+mod draw;
+mod graph;
+mod pattern;
+
+pub use builder::{Flow, On, StepRef};
+pub use check::{BuildError, Fault};
+pub use graph::Next;
+pub(crate) use graph::{Graph, Node, Transition};
+pub use pattern::Pattern;

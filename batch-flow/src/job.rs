@@ -1,0 +1,199 @@
+//! A job: a name, parameters and a flow.
+
+use std::{collections::BTreeSet, fmt, str::FromStr, sync::Arc};
+
+use batch_core::{Error, Parameters, Result, Role, Value, ValueType, nearest};
+use serde::{Deserialize, Serialize};
+use sha2::{Digest, Sha256};
+
+use crate::{
+    BuildError, Declared, Fault, Flow, Listener, ParameterType, Step, flow::Graph, parameter,
+};
+
+/// A job whose definition has been checked.
+#[derive(Clone)]
+pub struct Job {
+    pub(crate) head: JobHead,
+    pub(crate) graph: Graph,
+}
+
+/// A job as it is being declared.
+pub type JobBuilder = Flow<JobHead>;
+
+/// All of a job but its flow.
+#[derive(Clone)]
+pub struct JobHead {
+    name: String,
+    declared: Vec<Declared>,
+    definition: Option<String>,
+    pub(crate) incrementer: Option<String>,
+    pub(crate) restartable: bool,
+    pub(crate) repeatable: bool,
+    pub(crate) on_changed: OnChanged,
+    pub(crate) listeners: Vec<Arc<dyn Listener>>,
+}
+
+/// What a launch does when the input differs from the pinned one.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum OnChanged {
+    /// It is refused.
+    #[default]
+    Refuse,
+    /// After a complete instance, it runs as a new revision.
+    New,
+    /// It runs as a correction, after an unfinished instance too.
+    Correct,
+}
+
+impl FromStr for OnChanged {
+    type Err = Error;
+
+    fn from_str(text: &str) -> Result<Self> {
+        match text {
+            "refuse" => Ok(Self::Refuse),
+            "new" => Ok(Self::New),
+            "correct" => Ok(Self::Correct),
+            _ => Err(Error::invalid(format!("{text:?} is not refuse, new or correct"))),
+        }
+    }
+}
+
+impl Job {
+    /// Begins a job. Its name is part of every instance's identity.
+    pub fn builder(name: impl Into<String>) -> JobBuilder {
+        Flow::with_head(JobHead {
+            name: name.into(),
+            declared: Vec::new(),
+            definition: None,
+            incrementer: None,
+            restartable: true,
+            repeatable: false,
+            on_changed: OnChanged::default(),
+            listeners: Vec::new(),
+        })
+    }
+
+    /// Its name.
+    pub fn name(&self) -> &str {
+        &self.head.name
+    }
+
+    /// The parameters that it takes.
+    pub fn declared(&self) -> &[Declared] {
+        &self.head.declared
+    }
+
+    /// Its steps, those within others included, in order of declaration.
+    pub fn steps(&self) -> Vec<&Step> {
+        self.graph.steps()
+    }
+
+    /// Checks and types the given parameters, and adds the defaults.
+    pub fn parameters(&self, given: &[(String, Value)]) -> Result<Parameters> {
+        parameter::resolve(self.declared(), given)
+    }
+
+    /// The digest of its definition, which each execution records.
+    pub fn definition(&self) -> String {
+        let text = self.head.definition.clone().unwrap_or_else(|| self.to_text());
+        hex::encode(Sha256::digest(text))
+    }
+
+    /// Its flow as indented text.
+    pub fn to_text(&self) -> String {
+        self.graph.text().join("\n") + "\n"
+    }
+
+    /// Its flow as a Mermaid flowchart.
+    pub fn to_mermaid(&self) -> String {
+        format!("flowchart TD\n  {}\n", self.graph.mermaid("n").join("\n  "))
+    }
+
+    pub(crate) fn step(&self, name: &str) -> Option<&Step> {
+        self.steps().into_iter().find(|step| step.name == name)
+    }
+}
+
+impl fmt::Debug for Job {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Job").field("name", &self.name()).finish_non_exhaustive()
+    }
+}
+
+impl JobBuilder {
+    /// Declares a required, identifying parameter.
+    pub fn parameter<T: ParameterType>(self, name: impl Into<String>) -> Self {
+        self.declare(Declared::new(name, T::TYPE))
+    }
+
+    /// Declares any parameter.
+    pub fn declare(mut self, parameter: Declared) -> Self {
+        self.head.declared.push(parameter);
+        self
+    }
+
+    /// Names the parameter that [`Launch::next`](crate::Launch::next) counts up: an integer by one,
+    /// from 1, or a date by a day.
+    pub fn incrementer(mut self, parameter: impl Into<String>) -> Self {
+        self.head.incrementer = Some(parameter.into());
+        self
+    }
+
+    /// Allows each instance one attempt only.
+    pub fn not_restartable(mut self) -> Self {
+        self.head.restartable = false;
+        self
+    }
+
+    /// Makes a launch after a complete instance a new revision, whatever the input, as suits an export.
+    pub fn repeatable(mut self) -> Self {
+        self.head.repeatable = true;
+        self
+    }
+
+    /// What a launch does when the input has changed, unless it says otherwise.
+    pub fn on_changed(mut self, rule: OnChanged) -> Self {
+        self.head.on_changed = rule;
+        self
+    }
+
+    /// The text that defines the job, such as its file. Its digest is recorded in place of the flow's.
+    pub fn definition(mut self, text: impl Into<String>) -> Self {
+        self.head.definition = Some(text.into());
+        self
+    }
+
+    /// Adds a listener to every run of the job.
+    pub fn listener(mut self, listener: impl Listener + 'static) -> Self {
+        self.head.listeners.push(Arc::new(listener));
+        self
+    }
+
+    /// Checks the job, and reports every fault at once.
+    pub fn build(self) -> Result<Job, BuildError> {
+        let (head, graph, mut faults) = self.wire();
+        let mut names = BTreeSet::new();
+        for step in graph.steps().into_iter().filter(|step| !names.insert(&step.name)) {
+            faults.push(Fault::of_node(&step.name, "another step has the same name"));
+        }
+        faults.extend(parameter::faults(&head.declared));
+        faults.extend(head.incrementer_fault());
+        if faults.is_empty() { Ok(Job { head, graph }) } else { Err(BuildError { faults }) }
+    }
+}
+
+impl JobHead {
+    fn incrementer_fault(&self) -> Option<Fault> {
+        let name = self.incrementer.as_deref()?;
+        let counts = |declared: &&Declared| {
+            declared.role == Role::Identifying
+                && matches!(declared.kind, ValueType::Integer | ValueType::Date)
+        };
+        let candidates = self.declared.iter().filter(counts).map(|declared| declared.name.as_str());
+        candidates.clone().all(|candidate| candidate != name).then(|| {
+            Fault::of_job(format!("the incrementer {name:?} is no identifying integer or date"))
+                .meaning(nearest(name, candidates))
+        })
+    }
+}

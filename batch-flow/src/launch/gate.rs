@@ -1,0 +1,179 @@
+//! Pinning inputs, and comparing them with what an instance pinned before.
+
+use std::collections::BTreeSet;
+
+use batch_core::{
+    BatchStatus, Comparison, Context, Destination, Error, Input, Manifest, Options, Pinned,
+    Refusal, Result, StoredManifest, TargetState, Visit, Wants,
+};
+
+use super::{
+    Action, Past, Planned, Scope, Session,
+    admission::{Found, changed},
+    flatten,
+};
+use crate::{Step, run::Trail};
+
+/// What the step asks of its input, with all the options that are pinned.
+fn wants(step: &Step, input: &dyn Input, cx: &Context) -> Result<(Wants, Options)> {
+    let wants = step.pipeline().map_or(Ok(Wants::default()), |pipeline| pipeline.wants(cx))?;
+    let mut options = input.options(cx)?;
+    options.extend(wants.options.clone());
+    options.values_mut().for_each(|value| *value = cx.parameters.redact(value));
+    Ok((wants, options))
+}
+
+/// Pins an input, and lets the target judge it. Gives nothing if it is optional and missing.
+pub(crate) fn pin(step: &Step, input: &dyn Input, cx: &Context) -> Result<Option<Pinned>> {
+    let (wants, options) = wants(step, input, cx)?;
+    let Some(mut pinned) = input.pin(cx, &wants)? else { return Ok(None) };
+    pinned.manifest.options = options;
+    pinned.manifest.destination = wants.destination;
+    step.pipeline().map_or(Ok(()), |pipeline| pipeline.review(cx, &pinned))?;
+    Ok(Some(pinned))
+}
+
+fn compare_options(step: &Step, input: &dyn Input, cx: &Context, old: &Manifest) -> Result<Found> {
+    let (wants, now) = wants(step, input, cx)?;
+    let shown = |value: Option<&String>| value.map_or("not set".into(), |text| format!("{text:?}"));
+    let names: BTreeSet<_> = now.keys().chain(old.options.keys()).collect();
+    let mut differences: Vec<_> = (names.into_iter())
+        .map(|name| (name, shown(old.options.get(name)), shown(now.get(name))))
+        .filter(|(_, was, is)| was != is)
+        .map(|(name, was, is)| format!("the option {name} was {was}, and is now {is}"))
+        .collect();
+    if let (Some(was @ Destination::Table { name, .. }), Some(is)) =
+        (&old.destination, &wants.destination)
+        && was != is
+    {
+        differences.push(format!("its records went to table {name}, and would now go elsewhere"));
+    }
+    Ok(if differences.is_empty() { Found::Same } else { Found::Changed(differences.join("; ")) })
+}
+
+/// Compares the input of a visit that has finished with it, as far as that is meant to last.
+fn compare_finished(step: &Step, input: &dyn Input, cx: &Context, old: &Manifest) -> Result<Found> {
+    if input.outlives_instance(cx)? {
+        match input.compare(cx, old)? {
+            Comparison::Same => {}
+            Comparison::Gone => return Ok(Found::Same),
+            Comparison::Changed(how) => return Ok(Found::Changed(how)),
+        }
+    }
+    match compare_options(step, input, cx, old) {
+        // Nothing is going to be written, so it does not matter if the target is no longer fit.
+        Err(Error::Invalid(_)) => Ok(Found::Same),
+        found => found,
+    }
+}
+
+/// Compares what a visit is going to read with what it read before, if that must be the same.
+fn compare_planned(planned: &Planned<'_>, cx: &Context) -> Result<Found> {
+    let step = planned.step();
+    let (Some(input), Some(stored), true) = (step.pinned_input(), &planned.manifest, planned.bound)
+    else {
+        return Ok(Found::Same);
+    };
+    let old = &stored.manifest;
+    let resumed = planned.action == Action::Resume && planned.has_commits();
+    if resumed && !planned.is_midway() {
+        return compare_finished(step, input, cx, old);
+    }
+    match input.compare(cx, old)? {
+        Comparison::Same => {}
+        Comparison::Gone => return Ok(Found::Gone(format!("{} is gone", old.source))),
+        Comparison::Changed(how) => return Ok(Found::Changed(how)),
+    }
+    let rows = planned.visit.totals().accepted();
+    if let Some(pipeline) = step.pipeline().filter(|_| resumed && rows > 0) {
+        let state = match pipeline.state(cx)? {
+            TargetState::Intact => None,
+            TargetState::Empty => Some("empty"),
+            TargetState::Missing => Some("gone"),
+        };
+        if let Some(state) = state {
+            let (name, id) = (step.name(), planned.visit.instance);
+            let message =
+                format!("step {name} committed {rows} rows to a table that is now {state}");
+            return Err(Error::refused(Refusal::Target, message).with_hint(format!(
+                "restore the table, or run `batchctl abandon {id}` and launch with --again"
+            )));
+        }
+    }
+    compare_options(step, input, cx, old)
+}
+
+/// The gate for a visit that was behind other work when the launch began.
+pub(crate) fn verify(planned: &Planned<'_>, cx: &Context) -> Result<()> {
+    match compare_planned(planned, cx)? {
+        Found::Changed(how) | Found::Gone(how) => Err(changed(&how)),
+        Found::Same | Found::Arrived | Found::Dropped => Ok(()),
+    }
+}
+
+/// The last completed visit of a step that has an input.
+pub(super) struct Consumed<'a> {
+    pub(super) step: &'a Step,
+    pub(super) input: &'a dyn Input,
+    pub(super) cx: Context,
+    /// None if it ended on `NO INPUT`.
+    pub(super) manifest: Option<&'a StoredManifest>,
+}
+
+impl Session<'_> {
+    /// How the inputs stand that a restart is going to read first.
+    pub(super) fn look_ahead(&self, scope: &Scope, route: &[Planned<'_>]) -> Result<Found> {
+        let mut trail = Trail::default();
+        for planned in flatten(route) {
+            if planned.action != Action::Keep && !planned.behind {
+                let cx = self.context(scope, planned.step(), &trail);
+                match self.attempt(planned.step(), || compare_planned(planned, &cx))? {
+                    Found::Same => {}
+                    found => return Ok(found),
+                }
+            }
+            trail.push((&planned.visit).into());
+        }
+        Ok(Found::Same)
+    }
+
+    /// How the inputs and tables of the completed steps stand.
+    pub(super) fn look_back(&self, scope: &Scope, past: &Past) -> Result<Found> {
+        let (mut arrived, mut tables) = (false, Vec::new());
+        for Consumed { step, input, cx, manifest } in self.consumed(scope, past) {
+            let Some(StoredManifest { manifest, .. }) = manifest else {
+                arrived |= self.attempt(step, || input.is_present(&cx))?;
+                continue;
+            };
+            match self.attempt(step, || compare_finished(step, input, &cx, manifest))? {
+                Found::Same => {}
+                found => return Ok(found),
+            }
+            if let (Some(pipeline), Some(Destination::Table { .. })) =
+                (step.pipeline(), &manifest.destination)
+            {
+                tables.push(self.attempt(step, || pipeline.state(&cx))?);
+            }
+        }
+        // One table of several may be a scratch table that the job itself drops.
+        let dropped = !tables.is_empty() && tables.iter().all(|own| *own == TargetState::Missing);
+        Ok(match (arrived, dropped) {
+            (true, _) => Found::Arrived,
+            (false, true) => Found::Dropped,
+            (false, false) => Found::Same,
+        })
+    }
+
+    pub(super) fn consumed<'p>(&'p self, scope: &Scope, past: &'p Past) -> Vec<Consumed<'p>> {
+        let trail = Trail::of(past.route());
+        let consumed = |step: &'p Step| {
+            let input = step.pinned_input()?;
+            let completed = |visit: &&Visit| visit.status == BatchStatus::Completed;
+            let visit = past.route().filter(completed).rfind(|visit| visit.name == step.name)?;
+            let ran = visit.partitions.iter().any(|progress| progress.seq > 0);
+            let manifest = past.manifest_of(visit).filter(|_| ran);
+            Some(Consumed { step, input, cx: self.context(scope, step, &trail), manifest })
+        };
+        self.job.steps().into_iter().filter_map(consumed).collect()
+    }
+}

@@ -1,0 +1,20 @@
+//! From a request to run a job to a claimed execution, or to a refusal.
+
+mod admission;
+mod dry_run;
+mod gate;
+mod launcher;
+mod operator;
+mod options;
+mod past;
+mod plan;
+mod session;
+
+pub use dry_run::{DryRun, Rehearsal};
+pub(crate) use gate::{pin, verify};
+pub(crate) use launcher::Intent;
+pub use launcher::Launcher;
+pub use options::Launch;
+pub(crate) use past::Past;
+pub(crate) use plan::{Action, Planned, branch_name, flatten, is_keyless};
+pub(crate) use session::{Scope, Session, owner};

@@ -1,0 +1,80 @@
+//! What a launch can be told.
+
+use std::{path::PathBuf, time::Duration};
+
+use batch_core::{ExecutionContext, InstanceId, Limit, Orphans, StopFlag, Value};
+
+use crate::{OnChanged, Retry};
+
+/// The options of one launch. The default starts the instance, or restarts it if it is unfinished.
+///
+/// ```
+/// # use batch_flow::Launch;
+/// let launch = Launch { again: true, ..Launch::with([("date", "2031-01-31")]) };
+/// ```
+#[derive(Clone)]
+pub struct Launch {
+    /// Values for the job's parameters, each of its declared type or as text.
+    pub parameters: Vec<(String, Value)>,
+    /// Lets the job's incrementer choose its parameter. A value given for that is the least it takes.
+    pub next: bool,
+    /// Runs a new revision that corrects the last one, for this reason. Launching the same
+    /// correction again restarts it, or finds it complete.
+    pub correct: Option<String>,
+    /// What a correction does with the rows that its input no longer has.
+    pub orphans: Option<Orphans>,
+    /// Repeats a complete or abandoned instance as a new revision.
+    pub again: bool,
+    /// In place of the job's own rule.
+    pub on_changed: Option<OnChanged>,
+    /// Links a new instance to the one whose rejects it runs.
+    pub replays: Option<InstanceId>,
+    /// Restarts at this step, which the instance must have reached.
+    pub from: Option<String>,
+    /// In place of every chunk step's own limit.
+    pub max_rejects: Option<Limit>,
+    /// In place of every chunk step's own number of records to a transaction.
+    pub chunk_size: Option<usize>,
+    /// How long the run may stand still before another takes over. The default is 30 seconds.
+    pub lease: Duration,
+    /// For the repository, and for steps without a rule of their own.
+    pub retry: Retry,
+    /// Holds each instance's work folder. The default is in the user's state directory.
+    pub work_dir: Option<PathBuf>,
+    /// Stored with the execution, for whoever wants to make the same launch again.
+    pub invocation: ExecutionContext,
+    /// Raise it to stop the run. A stop that comes through the repository raises it too.
+    pub stop: Option<StopFlag>,
+}
+
+impl Launch {
+    /// The default options, with these parameters.
+    pub fn with(
+        parameters: impl IntoIterator<Item = (impl Into<String>, impl Into<Value>)>,
+    ) -> Self {
+        let parameters = parameters.into_iter().map(|(name, value)| (name.into(), value.into()));
+        Self { parameters: parameters.collect(), ..Self::default() }
+    }
+}
+
+impl Default for Launch {
+    fn default() -> Self {
+        Self {
+            parameters: Vec::new(),
+            next: false,
+            correct: None,
+            orphans: None,
+            again: false,
+            on_changed: None,
+            replays: None,
+            from: None,
+            max_rejects: None,
+            chunk_size: None,
+            lease: Duration::from_secs(30),
+            retry: Retry::default(),
+            work_dir: None,
+            invocation: ExecutionContext::default(),
+            stop: None,
+        }
+    }
+}

@@ -1,0 +1,154 @@
+//! What every part of one launch works with.
+
+use std::{
+    fs, io,
+    path::{Path, PathBuf},
+    sync::Arc,
+    time::Duration,
+};
+
+use batch_core::{
+    Context, Correction, Error, History, Instance, InstanceId, InstanceKey, Link, LinkKind, Notice,
+    Orphans, Owner, Parameters, Result, StopFlag,
+};
+
+use super::{Launcher, Past};
+use crate::{
+    Event, Job, Launch, Step, audience::Audience, retry::Backoff, run::Trail, step::unwinding,
+    store::Store,
+};
+
+/// Where an execution's invocation remembers what its correction does with orphans.
+pub(super) const ORPHANS: &str = "correction.orphans";
+
+pub(crate) struct Session<'a> {
+    pub(crate) job: &'a Job,
+    pub(crate) launch: &'a Launch,
+    pub(crate) parameters: Parameters,
+    pub(crate) key: InstanceKey,
+    pub(crate) store: Store,
+    pub(crate) audience: Arc<Audience>,
+    pub(crate) stop: StopFlag,
+}
+
+/// What a step's context says of its instance.
+#[derive(Clone)]
+pub(crate) struct Scope {
+    pub(crate) instance: Option<InstanceId>,
+    pub(crate) revision: u32,
+    pub(crate) link: Option<Link>,
+    pub(crate) orphans: Option<Orphans>,
+    pub(crate) work_dir: PathBuf,
+}
+
+impl<'a> Session<'a> {
+    pub(super) fn new(
+        launcher: &Launcher,
+        job: &'a Job,
+        launch: &'a Launch,
+        parameters: Parameters,
+    ) -> Self {
+        let listeners = job.head.listeners.iter().chain(&launcher.listeners).cloned().collect();
+        let audience = Arc::new(Audience::new(listeners, parameters.clone()));
+        Self {
+            job,
+            launch,
+            key: InstanceKey::of(job.name(), &parameters),
+            parameters,
+            store: Store::new(&launcher.repository, launch.retry, &audience),
+            audience,
+            stop: launch.stop.clone().unwrap_or_default(),
+        }
+    }
+
+    pub(super) fn scope_of(&self, past: &Past) -> Result<Scope> {
+        let Instance { id, revision, link, .. } = &past.instance;
+        let stored = past.executions.last().map(|last| last.invocation.get(ORPHANS)).transpose()?;
+        let scope = self.new_scope(*revision, link.clone())?;
+        Ok(Scope { instance: Some(*id), orphans: scope.orphans.or(stored.flatten()), ..scope })
+    }
+
+    pub(super) fn new_scope(&self, revision: u32, link: Option<Link>) -> Result<Scope> {
+        let work_dir = work_dir(&self.store, self.launch, &self.key, revision)?;
+        Ok(Scope { instance: None, revision, link, orphans: self.launch.orphans, work_dir })
+    }
+
+    pub(crate) fn context(&self, scope: &Scope, step: &Step, trail: &Trail) -> Context {
+        let corrects = scope.link.as_ref().filter(|link| link.kind == LinkKind::Corrects);
+        let (audience, name) = (Arc::clone(&self.audience), step.name.clone());
+        Context {
+            job: self.job.name().to_owned(),
+            step: step.name.clone(),
+            instance: scope.instance,
+            parameters: self.parameters.clone(),
+            values: trail.values().clone(),
+            work_dir: scope.work_dir.clone(),
+            correction: corrects.map(|link| Correction { of: link.to, orphans: scope.orphans }),
+            history: self.store.repository() as Arc<dyn History>,
+            stop: self.stop.clone(),
+            observer: Arc::new(move |notice| match notice {
+                Notice::Pinning { done, total } => {
+                    audience.tell(&Event::Pinning { step: &name, done, total });
+                }
+                Notice::Note(text) => audience.note(&name, text),
+                _ => {}
+            }),
+        }
+    }
+
+    /// Lends out the step's rule for trying again.
+    pub(crate) fn with_backoff<T>(&self, step: &Step, work: impl FnOnce(Backoff<'_>) -> T) -> T {
+        let tell = |error: &Error, failures, delay: Duration| {
+            self.audience.retrying(Some(&step.name), error, failures, delay);
+        };
+        work(Backoff::new(step.retry.unwrap_or(self.launch.retry), Some(&self.stop), &tell))
+    }
+
+    /// Calls a step's own code, and again after a transient error.
+    pub(crate) fn attempt<T>(&self, step: &Step, mut work: impl FnMut() -> Result<T>) -> Result<T> {
+        self.with_backoff(step, |backoff| {
+            backoff.run(|| unwinding(&mut work).map_err(|error| step.policy.sort(error)))
+        })
+    }
+}
+
+pub(super) fn work_root(launch: &Launch) -> Result<PathBuf> {
+    let state = || Some(dirs::state_dir().or_else(dirs::data_local_dir)?.join("batchctl"));
+    let root = launch.work_dir.clone().or_else(state).ok_or_else(|| {
+        Error::invalid("this user has no home, so there is no default work folder")
+            .with_hint("name one with --work-dir")
+    })?;
+    // Commands run in other folders.
+    std::path::absolute(&root)
+        .map_err(|error| Error::invalid(format!("work folder {}: {error}", root.display())))
+}
+
+pub(super) fn work_dir(
+    store: &Store,
+    launch: &Launch,
+    key: &InstanceKey,
+    revision: u32,
+) -> Result<PathBuf> {
+    let repository = store.call(|history| history.id())?.to_string();
+    Ok(work_root(launch)?.join(repository).join(format!("{:.16}-{revision}", key.0)))
+}
+
+/// Nothing depends on this, so a failure is only logged.
+pub(super) fn remove_work_dir(path: &Path) {
+    match fs::remove_dir_all(path) {
+        Err(error) if error.kind() != io::ErrorKind::NotFound => {
+            tracing::warn!("cannot remove the work folder {}: {error}", path.display());
+        }
+        _ => {}
+    }
+}
+
+/// This process.
+pub(crate) fn owner() -> Owner {
+    let user = std::env::var("USER").or_else(|_| std::env::var("LOGNAME"));
+    Owner {
+        host: rustix::system::uname().nodename().to_string_lossy().into_owned(),
+        user: user.unwrap_or_else(|_| format!("uid {}", rustix::process::getuid().as_raw())),
+        process: std::process::id(),
+    }
+}

@@ -1,0 +1,377 @@
+//! Writing the in-memory repository.
+
+use std::{
+    sync::Arc,
+    thread,
+    time::{Duration, Instant},
+};
+
+use batch_core::{
+    BatchStatus, ChunkFates, Claim, Claimant, Claimed, Commit, Counts, Error, ErrorReport,
+    Execution, ExecutionContext, ExecutionEnd, ExecutionId, Exit, ExitStatus, Heartbeat, Instance,
+    InstanceId, JobRepository, KeyBlock, Lease, Liveness, Manifest, ManifestId, Owner, Part,
+    Progress, Pulse, Purge, RecordedRefusal, Reject, Result, Slot, StepEnd, StepExecution,
+    StepExecutionId, StepStart, StoredManifest, StoredReject, Stream, Term, Visit, VisitChoice,
+    VisitId,
+};
+use chrono::Utc;
+
+use super::{
+    MemoryRepository,
+    state::{Ledger, Owned, State, missing},
+};
+
+const WATCH_POLL: Duration = Duration::from_millis(2);
+
+struct Beating {
+    repository: MemoryRepository,
+    lease: Lease,
+    _life: Arc<()>,
+}
+
+impl Heartbeat for Beating {
+    fn beat(&mut self) -> Result<Pulse> {
+        let mut state = self.repository.held(&self.lease)?;
+        let owned = state.owned(self.lease.execution)?;
+        owned.renewed = Instant::now();
+        Ok(if owned.stop { Pulse::Stop } else { Pulse::Continue })
+    }
+}
+
+fn is_unfinished(instance: &Instance) -> bool {
+    matches!(instance.status, BatchStatus::Failed | BatchStatus::Stopped)
+}
+
+impl State {
+    /// The instance that a claim wins, which is added if it is new.
+    fn win(&mut self, claim: &Claim<'_>) -> Option<InstanceId> {
+        let (key, seen) = match &claim.instance {
+            Claimant::New { key, after, .. } => (*key, *after),
+            Claimant::Restart(seen) => (&seen.key, Some(*seen)),
+        };
+        let is_latest = self.latest(key).map(|latest| latest.id) == seen.map(|seen| seen.id);
+        if !is_latest || !seen.is_none_or(|seen| self.is_as_seen(seen)) {
+            return None;
+        }
+        let Claimant::New { job, link, .. } = &claim.instance else {
+            return seen.filter(|seen| is_unfinished(seen)).map(|seen| seen.id);
+        };
+        let id = InstanceId(self.instances.len() as i64 + 1);
+        let instance = Instance {
+            id,
+            job: (*job).to_owned(),
+            key: key.clone(),
+            revision: seen.map_or(0, |after| after.revision) + 1,
+            parameters: claim.parameters.identifying(),
+            link: link.clone(),
+            status: BatchStatus::Starting,
+            attempts: 0,
+            term: Term(1),
+            created_at: Utc::now(),
+            abandoned_because: None,
+            purged_at: None,
+        };
+        self.instances.insert(id, instance);
+        Some(id)
+    }
+
+    fn add_execution(&mut self, claim: &Claim<'_>, instance: InstanceId) -> Result<ExecutionId> {
+        let id = ExecutionId(self.executions.len() as i64 + 1);
+        let of = self.instance(instance)?;
+        of.attempts += 1;
+        let execution = Execution {
+            id,
+            instance,
+            attempt: of.attempts,
+            term: of.term,
+            status: BatchStatus::Starting,
+            exit: ExitStatus::new(Exit::EXECUTING),
+            error: None,
+            parameters: claim.parameters.public(),
+            definition: claim.definition.to_owned(),
+            invocation: claim.invocation.clone(),
+            owner: claim.owner.clone(),
+            lease: claim.lease,
+            started_at: Utc::now(),
+            ended_at: None,
+            steps: Vec::new(),
+        };
+        let (token, heartbeat, renewed) = (claim.token, Default::default(), Instant::now());
+        self.executions.insert(id, Owned { execution, token, heartbeat, renewed, stop: false });
+        Ok(id)
+    }
+
+    fn open_visit(&mut self, instance: InstanceId, choice: &VisitChoice) -> Result<Visit> {
+        let (status, exit) = (BatchStatus::Started, ExitStatus::new(Exit::EXECUTING));
+        let (name, kind, place) = match choice {
+            VisitChoice::New { name, kind, place } => (name.clone(), *kind, place.clone()),
+            VisitChoice::Resume(id) => {
+                let own = self.visits.get_mut(id).filter(|own| own.visit.instance == instance);
+                let Ledger { visit, rejects, .. } = own.ok_or_else(|| missing("visit", id))?;
+                rejects.retain(|reject| !reject.blocking);
+                (visit.status, visit.exit, visit.settled) = (status, exit, false);
+                return Ok(visit.clone());
+            }
+        };
+        for Ledger { visit, .. } in self.visits.values_mut() {
+            visit.on_route &= visit.instance != instance || visit.place != place;
+        }
+        let id = VisitId(self.visits.len() as i64 + 1);
+        let visit = Visit {
+            id,
+            instance,
+            name,
+            kind,
+            place,
+            on_route: true,
+            status,
+            exit,
+            settled: false,
+            published: ExecutionContext::default(),
+            manifest: None,
+            partitions: vec![Progress::start(Slot { visit: id, partition: 0 })],
+        };
+        let (fates, rejects, changes) = Default::default();
+        self.visits.insert(id, Ledger { visit: visit.clone(), fates, rejects, changes });
+        Ok(visit)
+    }
+
+    fn progress(&mut self, slot: Slot) -> Result<&mut Progress> {
+        let partitions = &mut self.ledger(slot.visit)?.visit.partitions;
+        partitions
+            .get_mut(slot.partition as usize)
+            .ok_or_else(|| missing("partition", slot.partition))
+    }
+}
+
+impl JobRepository for MemoryRepository {
+    fn claim(&self, claim: &Claim<'_>) -> Result<Option<Claimed>> {
+        let mut state = self.reach()?;
+        let key = match &claim.instance {
+            Claimant::New { key, .. } => *key,
+            Claimant::Restart(seen) => &seen.key,
+        };
+        let id = match state.win(claim) {
+            Some(instance) => state.add_execution(claim, instance)?,
+            None => {
+                let same = |own: &&Owned| {
+                    own.token == claim.token && state.instances[&own.execution.instance].key == *key
+                };
+                let Some(made) = state.executions.values().rfind(same) else { return Ok(None) };
+                made.execution.id
+            }
+        };
+        let owned = state.owned(id)?;
+        let Execution { instance, term, .. } = owned.execution;
+        let lease = Lease { repository: self.id, instance, execution: id, term };
+        let heartbeat = Box::new(Beating { repository: self.clone(), lease, _life: owned.life() });
+        Ok(Some(Claimed { lease, heartbeat }))
+    }
+
+    fn watch(&self, execution: &Execution) -> Result<Liveness> {
+        let began = Instant::now();
+        loop {
+            match self.reach()?.owned(execution.id)? {
+                owned if !owned.execution.status.is_open() => return Ok(Liveness::Ended),
+                owned if owned.is_lost() => return Ok(Liveness::Lost),
+                owned if owned.renewed > began => return Ok(Liveness::Alive),
+                _ => {}
+            }
+            thread::sleep(WATCH_POLL);
+        }
+    }
+
+    fn close_lost(&self, execution: &Execution) -> Result<()> {
+        let error = Some(Error::failed("its process died, or stood still for too long").report());
+        let (status, exit) = (BatchStatus::Failed, ExitStatus::new(Exit::LOST));
+        self.reach()?.close(execution.id, &ExecutionEnd { status, exit, error })
+    }
+
+    fn end_execution(&self, lease: &Lease, end: &ExecutionEnd) -> Result<()> {
+        let mut state = self.reach()?;
+        let own = &state.owned(lease.execution)?.execution;
+        let made_before = own.status == end.status && own.exit == end.exit;
+        if own.term != lease.term || !(own.status.is_open() || made_before) {
+            return Err(Error::Fenced);
+        }
+        state.close(lease.execution, end)
+    }
+
+    fn start_step(&self, lease: &Lease, start: &StepStart) -> Result<(StepExecutionId, Progress)> {
+        let mut state = self.held(lease)?;
+        let same = |(_, at): &(_, &(_, _, _))| (at.0, at.1) == (lease.execution, start.number);
+        if let Some((&id, _)) = state.steps.iter().find(same) {
+            let slot = state.step(id)?.slot;
+            return Ok((id, state.progress(slot)?.clone()));
+        }
+        if !state.owned(lease.execution)?.execution.status.is_open() {
+            return Err(Error::Fenced);
+        }
+        let Visit { id: visit, name, kind, status, exit, .. } =
+            state.open_visit(lease.instance, &start.visit)?;
+        let (id, slot) =
+            (StepExecutionId(state.steps.len() as i64 + 1), Slot { visit, partition: 0 });
+        let (error, counts, started_at, ended_at) = (None, Counts::default(), Utc::now(), None);
+        let execution = &mut state.owned(lease.execution)?.execution;
+        let index = execution.steps.len();
+        execution.status = status;
+        (execution.steps).push(StepExecution {
+            id,
+            slot,
+            name,
+            kind,
+            status,
+            exit,
+            error,
+            counts,
+            started_at,
+            ended_at,
+        });
+        state.steps.insert(id, (lease.execution, start.number, index));
+        Ok((id, state.progress(slot)?.clone()))
+    }
+
+    fn end_step(&self, lease: &Lease, step: StepExecutionId, end: &StepEnd) -> Result<()> {
+        let mut state = self.held(lease)?;
+        let step = state.step(step)?;
+        if step.status.is_open() {
+            let StepEnd { status, exit, error, settled, published } = end.clone();
+            (step.status, step.exit) = (status, exit.clone());
+            (step.error, step.ended_at) = (error, Some(Utc::now()));
+            let id = step.slot.visit;
+            let visit = &mut state.ledger(id)?.visit;
+            (visit.status, visit.exit) = (status, exit);
+            (visit.settled, visit.published) = (settled, published);
+        }
+        Ok(())
+    }
+
+    fn leave_route(&self, lease: &Lease, visits: &[VisitId]) -> Result<()> {
+        for Ledger { visit, .. } in self.held(lease)?.visits.values_mut() {
+            visit.on_route &= visit.instance != lease.instance || !visits.contains(&visit.id);
+        }
+        Ok(())
+    }
+
+    fn save_manifest(
+        &self,
+        lease: &Lease,
+        visit: VisitId,
+        supersedes: Option<ManifestId>,
+        manifest: &Manifest,
+        keys: Stream<'_, KeyBlock>,
+    ) -> Result<ManifestId> {
+        let keys = keys.collect::<Result<_>>()?;
+        let mut state = self.held(lease)?;
+        let current = state.ledger(visit)?.visit.manifest.and_then(|id| state.manifests.get(&id));
+        if let Some((current, _)) = current
+            && (current.supersedes, &current.manifest) == (supersedes, manifest)
+        {
+            return Ok(current.id);
+        }
+        let id = ManifestId(state.manifests.len() as i64 + 1);
+        let own = &mut state.ledger(visit)?.visit;
+        own.manifest = Some(id);
+        let (instance, step, pinned_at) = (own.instance, own.name.clone(), Utc::now());
+        let manifest = manifest.clone();
+        let stored = StoredManifest { id, supersedes, instance, visit, step, pinned_at, manifest };
+        state.manifests.insert(id, (stored, keys));
+        Ok(id)
+    }
+
+    fn save_parts(&self, manifest: ManifestId, parts: &[Part]) -> Result<()> {
+        let mut state = self.reach()?;
+        let own =
+            state.manifests.get_mut(&manifest).ok_or_else(|| missing("manifest", manifest))?;
+        own.0.manifest.parts = parts.to_vec();
+        Ok(())
+    }
+
+    fn save_blocking(
+        &self,
+        lease: &Lease,
+        step: StepExecutionId,
+        rejects: Stream<'_, Reject>,
+    ) -> Result<()> {
+        let blocking = rejects.map(|reject| Ok(StoredReject { reject: reject?, blocking: true }));
+        let blocking: Vec<_> = blocking.collect::<Result<_>>()?;
+        let mut state = self.held(lease)?;
+        let visit = state.step(step)?.slot.visit;
+        let stored = &mut state.ledger(visit)?.rejects;
+        stored.retain(|reject| !reject.blocking);
+        stored.extend(blocking);
+        Ok(())
+    }
+
+    fn record(&self, commit: &Commit) -> Result<()> {
+        let mut state = self.held(&commit.lease)?;
+        let slot = commit.progress.slot;
+        let (stored, seq) = (state.progress(slot)?.seq, commit.progress.seq);
+        if stored >= seq {
+            return Ok(());
+        }
+        if stored + 1 < seq {
+            return Err(Error::failed(format!("commit {seq} cannot follow commit {stored}")));
+        }
+        state.step(commit.step)?.counts += commit.counts;
+        state.owned(commit.lease.execution)?.renewed = Instant::now();
+        *state.progress(slot)? = commit.progress.clone();
+        let Ledger { fates, rejects, changes, .. } = state.ledger(slot.visit)?;
+        if commit.counts.read > 0 {
+            fates.push(ChunkFates { first: commit.first(), fates: commit.fates.clone() });
+        }
+        let committed = commit.rejects.iter().cloned();
+        rejects.extend(committed.map(|reject| StoredReject { reject, blocking: false }));
+        changes.extend_from_slice(&commit.changes);
+        Ok(())
+    }
+
+    fn settle(&self, lease: &Lease, slot: Slot) -> Result<Progress> {
+        Ok(self.held(lease)?.progress(slot)?.clone())
+    }
+
+    fn record_refusal(&self, instance: InstanceId, by: &Owner, error: &ErrorReport) -> Result<()> {
+        let refusal = RecordedRefusal { at: Utc::now(), owner: by.clone(), error: error.clone() };
+        self.reach()?.refusals.push((instance, refusal));
+        Ok(())
+    }
+
+    fn request_stop(&self, execution: &Execution) -> Result<()> {
+        self.reach()?.owned(execution.id)?.stop = true;
+        Ok(())
+    }
+
+    fn abandon(&self, seen: &Instance, reason: &str) -> Result<bool> {
+        let mut state = self.reach()?;
+        let may = is_unfinished(seen) && state.is_as_seen(seen);
+        let instance = state.instance(seen.id)?;
+        if may {
+            instance.abandoned_because = Some(reason.to_owned());
+        }
+        let made_before = is_unfinished(seen) && instance.attempts == seen.attempts;
+        Ok(made_before && instance.abandoned_because.as_deref() == Some(reason))
+    }
+
+    fn purge(&self, purge: &Purge) -> Result<u64> {
+        let mut state = self.reach()?;
+        let is_due = |instance: &Instance| {
+            let ended = state.last_execution(instance.id).and_then(|last| last.execution.ended_at);
+            matches!(instance.status, BatchStatus::Completed | BatchStatus::Abandoned)
+                && instance.purged_at.is_none()
+                && purge.job.as_ref().is_none_or(|job| *job == instance.job)
+                && ended.is_some_and(|ended| ended < purge.ended_before)
+        };
+        let all = state.instances.values().map(|instance| state.read(instance));
+        let due: Vec<_> = all.filter(is_due).map(|instance| instance.id).collect();
+        for ledger in state.visits.values_mut().filter(|own| due.contains(&own.visit.instance)) {
+            (ledger.fates, ledger.rejects, ledger.changes) = Default::default();
+        }
+        for (_, keys) in state.manifests.values_mut().filter(|own| due.contains(&own.0.instance)) {
+            keys.clear();
+        }
+        for &instance in &due {
+            state.instance(instance)?.purged_at = Some(Utc::now());
+        }
+        Ok(due.len() as u64)
+    }
+}

@@ -1,0 +1,138 @@
+//! The in-memory repository's tables.
+
+use std::{
+    collections::BTreeMap,
+    sync::{Arc, Weak},
+    time::Instant,
+};
+
+use batch_core::{
+    BatchStatus, Change, ChunkFates, Error, Execution, ExecutionEnd, ExecutionId, Instance,
+    InstanceId, InstanceKey, KeyBlock, ManifestId, RecordedRefusal, Result, StepExecution,
+    StepExecutionId, StoredManifest, StoredReject, Visit, VisitId,
+};
+use chrono::Utc;
+
+#[derive(Default)]
+pub(super) struct State {
+    pub(super) failing: u64,
+    pub(super) instances: BTreeMap<InstanceId, Instance>,
+    pub(super) executions: BTreeMap<ExecutionId, Owned>,
+    pub(super) visits: BTreeMap<VisitId, Ledger>,
+    pub(super) manifests: BTreeMap<ManifestId, (StoredManifest, Vec<KeyBlock>)>,
+    pub(super) refusals: Vec<(InstanceId, RecordedRefusal)>,
+    /// Where each step execution is: its execution, its number there, and its index.
+    pub(super) steps: BTreeMap<StepExecutionId, (ExecutionId, u32, usize)>,
+}
+
+/// An execution, with its owner's signs of life.
+pub(super) struct Owned {
+    pub(super) execution: Execution,
+    pub(super) token: u64,
+    pub(super) heartbeat: Weak<()>,
+    pub(super) renewed: Instant,
+    pub(super) stop: bool,
+}
+
+impl Owned {
+    pub(super) fn is_lost(&self) -> bool {
+        self.execution.status.is_open()
+            && (self.heartbeat.strong_count() == 0 || self.renewed.elapsed() > self.execution.lease)
+    }
+
+    /// What keeps its owner alive for as long as it is held.
+    pub(super) fn life(&mut self) -> Arc<()> {
+        let life = self.heartbeat.upgrade().unwrap_or_default();
+        self.heartbeat = Arc::downgrade(&life);
+        life
+    }
+
+    /// The execution as the history shows it.
+    pub(super) fn read(&self) -> Execution {
+        Execution { status: self.status(), ..self.execution.clone() }
+    }
+
+    fn status(&self) -> BatchStatus {
+        match self.execution.status {
+            _ if self.is_lost() => BatchStatus::Unknown,
+            open if open.is_open() && self.stop => BatchStatus::Stopping,
+            stored => stored,
+        }
+    }
+}
+
+/// A visit, with what became of its records.
+pub(super) struct Ledger {
+    pub(super) visit: Visit,
+    pub(super) fates: Vec<ChunkFates>,
+    pub(super) rejects: Vec<StoredReject>,
+    pub(super) changes: Vec<Change>,
+}
+
+pub(super) fn missing(what: &str, id: impl std::fmt::Display) -> Error {
+    Error::failed(format!("the repository has no {what} {id}"))
+}
+
+impl State {
+    pub(super) fn last_execution(&self, instance: InstanceId) -> Option<&Owned> {
+        self.executions.values().rfind(|owned| owned.execution.instance == instance)
+    }
+
+    /// An instance as the history shows it.
+    pub(super) fn read(&self, instance: &Instance) -> Instance {
+        let last =
+            self.last_execution(instance.id).filter(|_| instance.abandoned_because.is_none());
+        Instance { status: last.map_or(BatchStatus::Abandoned, Owned::status), ..instance.clone() }
+    }
+
+    pub(super) fn latest(&self, key: &InstanceKey) -> Option<Instance> {
+        self.instances.values().rfind(|own| own.key == *key).map(|own| self.read(own))
+    }
+
+    /// Whether an instance has no open execution, and nothing has happened to it since it was seen.
+    pub(super) fn is_as_seen(&self, seen: &Instance) -> bool {
+        let standing = |instance: &Instance| (instance.term, instance.attempts, instance.status);
+        let now = self.instances.get(&seen.id).map(|own| standing(&self.read(own)));
+        !seen.status.is_open() && now == Some(standing(seen))
+    }
+
+    pub(super) fn instance(&mut self, id: InstanceId) -> Result<&mut Instance> {
+        self.instances.get_mut(&id).ok_or_else(|| missing("instance", id))
+    }
+
+    pub(super) fn owned(&mut self, id: ExecutionId) -> Result<&mut Owned> {
+        self.executions.get_mut(&id).ok_or_else(|| missing("execution", id))
+    }
+
+    pub(super) fn ledger(&mut self, id: VisitId) -> Result<&mut Ledger> {
+        self.visits.get_mut(&id).ok_or_else(|| missing("visit", id))
+    }
+
+    pub(super) fn step(&mut self, id: StepExecutionId) -> Result<&mut StepExecution> {
+        let (execution, _, index) = *self.steps.get(&id).ok_or_else(|| missing("step", id))?;
+        Ok(&mut self.owned(execution)?.execution.steps[index])
+    }
+
+    /// Ends an execution and its open steps, and raises the term, unless it has ended already.
+    pub(super) fn close(&mut self, id: ExecutionId, end: &ExecutionEnd) -> Result<()> {
+        let execution = &mut self.owned(id)?.execution;
+        if !execution.status.is_open() {
+            return Ok(());
+        }
+        let (ExecutionEnd { status, exit, error }, now) = (end, Some(Utc::now()));
+        (execution.status, execution.exit) = (*status, exit.clone());
+        (execution.error, execution.ended_at) = (error.clone(), now);
+        let (instance, mut visits) = (execution.instance, Vec::new());
+        for step in execution.steps.iter_mut().filter(|step| step.status.is_open()) {
+            (step.status, step.exit) = (*status, exit.clone());
+            (step.error, step.ended_at) = (error.clone(), now);
+            visits.push(step.slot.visit);
+        }
+        for visit in visits {
+            let visit = &mut self.ledger(visit)?.visit;
+            (visit.status, visit.exit) = (*status, exit.clone());
+        }
+        self.instance(instance)?.term.0 += 1;
+        Ok(())
+    }
+}

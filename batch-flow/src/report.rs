@@ -1,0 +1,219 @@
+//! What became of a launch.
+
+use batch_core::{
+    BatchStatus, Counts, Error, ErrorKind, ErrorReport, Execution, History, Instance, InstanceId,
+    NodeKind, Owner, Parameters, Refusal, Result, StepExecution, StoredManifest, Visit,
+};
+use chrono::{DateTime, Utc};
+use serde::{Serialize, Serializer, ser::SerializeStruct};
+
+use crate::run::redact;
+
+/// One attempt at an instance.
+#[derive(Debug, Clone, PartialEq, Serialize)]
+#[non_exhaustive]
+pub struct Report {
+    /// The instance.
+    pub instance: InstanceId,
+    /// The job's name.
+    pub job: String,
+    /// The instance's revision.
+    pub revision: u32,
+    /// The attempt's number, from 1.
+    pub attempt: u32,
+    /// What happened.
+    pub status: BatchStatus,
+    /// How it ended.
+    pub exit_code: String,
+    /// The steps and deciders that it ran, in the order in which they began.
+    pub steps: Vec<StepReport>,
+    /// What the instance has committed, in all of its attempts.
+    pub totals: Counts,
+    /// What pins, sources and targets had to tell.
+    pub notes: Vec<String>,
+    /// Who ran it.
+    pub owner: Owner,
+    /// When it began.
+    pub started_at: DateTime<Utc>,
+    /// When it ended.
+    pub ended_at: Option<DateTime<Utc>>,
+    /// What went wrong.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub error: Option<ErrorReport>,
+}
+
+/// One attempt's work on one step.
+#[derive(Debug, Clone, PartialEq, Serialize)]
+#[non_exhaustive]
+pub struct StepReport {
+    /// The step's name.
+    pub name: String,
+    /// What the step is.
+    pub kind: NodeKind,
+    /// What happened.
+    pub status: BatchStatus,
+    /// How it ended.
+    pub exit_code: String,
+    /// A command's output, or the notes of a chunk step.
+    #[serde(skip_serializing_if = "String::is_empty")]
+    pub description: String,
+    /// What this attempt committed.
+    pub counts: Counts,
+    /// When it began.
+    pub started_at: DateTime<Utc>,
+    /// When it ended.
+    pub ended_at: Option<DateTime<Utc>>,
+    /// Why it did not complete.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub error: Option<ErrorReport>,
+}
+
+impl Report {
+    /// Every attempt at an instance, oldest first, as its launch reported it.
+    pub fn attempts(history: &dyn History, instance: InstanceId) -> Result<Vec<Self>> {
+        let found = history.instance(instance)?;
+        let found =
+            found.ok_or_else(|| Error::invalid(format!("there is no instance {instance}")))?;
+        let totals = Visit::totals_on_route(&history.visits(instance)?);
+        let manifests = history.manifests(instance)?;
+        let executions = history.executions(instance)?.into_iter();
+        Ok(executions.map(|execution| Self::of(&found, execution, totals, &manifests)).collect())
+    }
+
+    fn of(
+        instance: &Instance,
+        execution: Execution,
+        totals: Counts,
+        manifests: &[StoredManifest],
+    ) -> Self {
+        let mut notes = Vec::new();
+        for step in &execution.steps {
+            let by_then = |stored: &&StoredManifest| {
+                stored.visit == step.slot.visit
+                    && step.ended_at.is_none_or(|end| stored.pinned_at <= end)
+            };
+            notes.extend(
+                manifests
+                    .iter()
+                    .rfind(by_then)
+                    .into_iter()
+                    .flat_map(|own| own.manifest.notes.clone()),
+            );
+            if step.kind == NodeKind::Chunk {
+                notes.extend(step.exit.description.lines().map(String::from));
+            }
+        }
+        let mut report = Self {
+            instance: instance.id,
+            job: instance.job.clone(),
+            revision: instance.revision,
+            attempt: execution.attempt,
+            status: execution.status,
+            exit_code: execution.exit.code,
+            steps: execution.steps.into_iter().map(StepReport::from).collect(),
+            totals,
+            notes: Vec::new(),
+            owner: execution.owner,
+            started_at: execution.started_at,
+            ended_at: execution.ended_at,
+            error: execution.error,
+        };
+        report.add_notes(notes);
+        report
+    }
+
+    pub(crate) fn add_notes(&mut self, notes: Vec<String>) {
+        for note in notes {
+            if !self.notes.contains(&note) {
+                self.notes.push(note);
+            }
+        }
+    }
+}
+
+impl From<StepExecution> for StepReport {
+    fn from(step: StepExecution) -> Self {
+        Self {
+            name: step.name,
+            kind: step.kind,
+            status: step.status,
+            exit_code: step.exit.code,
+            description: step.exit.description,
+            counts: step.counts,
+            started_at: step.started_at,
+            ended_at: step.ended_at,
+            error: step.error,
+        }
+    }
+}
+
+/// A launch that did not complete. It serializes as its report, or as `instance` and `error`.
+#[derive(Debug, Clone, PartialEq, thiserror::Error)]
+#[error("{}", self.error().message)]
+pub enum LaunchError {
+    /// No execution was created.
+    NotStarted {
+        /// The latest instance with these parameters, if there is one.
+        instance: Option<InstanceId>,
+        /// The grounds, if it was refused.
+        refusal: Option<Refusal>,
+        /// Why not.
+        error: ErrorReport,
+    },
+    /// The attempt failed or was stopped, or its inputs could not be archived after it completed.
+    Ended(Box<Report>),
+}
+
+impl LaunchError {
+    pub(crate) fn not_started(
+        instance: Option<&Instance>,
+        parameters: &Parameters,
+        error: &Error,
+    ) -> Self {
+        Self::NotStarted {
+            instance: instance.map(|instance| instance.id),
+            refusal: if let Error::Refused(refusal, _) = error { Some(*refusal) } else { None },
+            error: redact::error(parameters, error),
+        }
+    }
+
+    /// What went wrong, and what to do next.
+    pub fn error(&self) -> &ErrorReport {
+        static UNSAID: ErrorReport =
+            ErrorReport { kind: ErrorKind::Failed, message: String::new(), hint: None };
+        match self {
+            Self::NotStarted { error, .. } => error,
+            Self::Ended(report) => report.error.as_ref().unwrap_or(&UNSAID),
+        }
+    }
+
+    /// The kind of error, for scripts to branch on.
+    pub fn kind(&self) -> ErrorKind {
+        self.error().kind
+    }
+
+    /// The instance that it is about.
+    pub fn instance(&self) -> Option<InstanceId> {
+        match self {
+            Self::NotStarted { instance, .. } => *instance,
+            Self::Ended(report) => Some(report.instance),
+        }
+    }
+
+    /// The attempt, if there was one.
+    pub fn report(&self) -> Option<&Report> {
+        if let Self::Ended(report) = self { Some(report) } else { None }
+    }
+}
+
+impl Serialize for LaunchError {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        if let Some(report) = self.report() {
+            return report.serialize(serializer);
+        }
+        let mut fields = serializer.serialize_struct("LaunchError", 2)?;
+        fields.serialize_field("instance", &self.instance())?;
+        fields.serialize_field("error", self.error())?;
+        fields.end()
+    }
+}

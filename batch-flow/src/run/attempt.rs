@@ -1,0 +1,181 @@
+//! Keeping an execution alive while its flow runs, and closing it.
+
+use std::{
+    collections::{HashMap, HashSet},
+    sync::Mutex,
+    thread,
+    time::Duration,
+};
+
+use batch_core::{
+    BatchStatus, Claimed, Counts, Error, ErrorKind, ErrorReport, ExecutionEnd, Exit, ExitStatus,
+    Heartbeat, Lease, Pinned, Pulse, Result, VisitId,
+};
+use chrono::Utc;
+use crossbeam_channel::{RecvTimeoutError, bounded};
+
+use super::{Trail, redact, walk::Line};
+use crate::{
+    Event, Report, Step, StepReport,
+    launch::{Intent, Past, Scope, Session, flatten, owner},
+    lock,
+};
+
+const LONGEST_BEAT: Duration = Duration::from_secs(1);
+
+/// What the steps of one execution share.
+pub(super) struct Attempt<'a> {
+    pub(super) session: &'a Session<'a>,
+    pub(super) lease: Lease,
+    pub(super) scope: Scope,
+    pub(super) past: Option<Past>,
+    pub(super) earlier: Option<Past>,
+    pub(super) compared: HashSet<VisitId>,
+    pub(super) pinned: Mutex<Option<(String, Result<Option<Pinned>>)>>,
+    /// How many step executions have begun.
+    pub(super) begun: Mutex<u32>,
+    /// The steps that have ended, and the totals on the route, for when the repository cannot say.
+    pub(super) ended: Mutex<Vec<StepReport>>,
+    pub(super) totals: Mutex<HashMap<VisitId, Counts>>,
+}
+
+pub(crate) fn execute(session: &Session<'_>, intent: Intent<'_>, claimed: Claimed) -> Report {
+    let Intent { scope, past, earlier, route, compared, pinned } = intent;
+    let Claimed { lease, mut heartbeat } = claimed;
+    let (started_at, job) = (Utc::now(), session.job.name());
+    let number = past.as_ref().map_or(0, |past| past.instance.attempts) + 1;
+    let totals: HashMap<_, _> =
+        flatten(&route).iter().map(|own| (own.visit.id, own.visit.totals())).collect();
+    let recorded = past.iter().flat_map(Past::route).map(|visit| visit.id);
+    let leaving: Vec<_> = recorded.filter(|visit| !totals.contains_key(visit)).collect();
+    let attempt = Attempt {
+        session,
+        lease,
+        scope: Scope { instance: Some(lease.instance), ..scope },
+        past,
+        earlier,
+        compared,
+        pinned: Mutex::new(pinned),
+        begun: Mutex::default(),
+        ended: Mutex::default(),
+        totals: Mutex::new(totals),
+    };
+
+    let walked = beating(session, &mut *heartbeat, || {
+        session.audience.tell(&Event::JobStarted {
+            job,
+            instance: lease.instance,
+            attempt: number,
+        });
+        attempt.leave_route(&leaving)?;
+        let line = Line { graph: &session.job.graph, branch: "", route: &route, doomed: false };
+        attempt.walk(line, &mut Trail::default())
+    });
+    let end = attempt.close(walked);
+    // Only now, since an open execution without a heartbeat counts as lost.
+    drop(heartbeat);
+
+    let stored = session.store.call(|history| Report::attempts(history, lease.instance));
+    let stored = stored.into_iter().flatten().find(|report| report.attempt == number);
+    let mut report = stored.unwrap_or_else(|| Report {
+        instance: lease.instance,
+        job: job.to_owned(),
+        revision: attempt.scope.revision,
+        attempt: number,
+        status: end.status,
+        exit_code: String::new(),
+        steps: lock(&attempt.ended).clone(),
+        totals: lock(&attempt.totals).values().copied().sum(),
+        notes: Vec::new(),
+        owner: owner(),
+        started_at,
+        ended_at: Some(Utc::now()),
+        error: None,
+    });
+    // An end whose answer was lost has landed all the same.
+    if report.status != BatchStatus::Completed || report.exit_code.is_empty() {
+        (report.status, report.exit_code, report.error) = (end.status, end.exit.code, end.error);
+    }
+    report
+}
+
+/// Does `work` while another thread renews the lease.
+fn beating<T>(session: &Session<'_>, heartbeat: &mut dyn Heartbeat, work: impl FnOnce() -> T) -> T {
+    let interval = (session.launch.lease / 3).min(LONGEST_BEAT);
+    thread::scope(|scope| {
+        let (_working, finished) = bounded::<()>(0);
+        scope.spawn(move || {
+            while finished.recv_timeout(interval) == Err(RecvTimeoutError::Timeout) {
+                match heartbeat.beat() {
+                    Ok(Pulse::Continue) => {}
+                    Ok(Pulse::Stop) => session.stop.raise(),
+                    // Ends any command. The step then learns why, since it can record nothing.
+                    Err(Error::Fenced) => return session.stop.raise(),
+                    Err(error) => tracing::warn!("the lease was not renewed: {error}"),
+                }
+            }
+        });
+        work()
+    })
+}
+
+impl Attempt<'_> {
+    pub(super) fn leave_route(&self, visits: &[VisitId]) -> Result<()> {
+        if !visits.is_empty() {
+            self.session.store.call(|repository| repository.leave_route(&self.lease, visits))?;
+            lock(&self.totals).retain(|visit, _| !visits.contains(visit));
+        }
+        Ok(())
+    }
+
+    /// Records how the execution ended, if that is still possible, and says how it did.
+    fn close(&self, walked: Result<ExecutionEnd>) -> ExecutionEnd {
+        let failed = |error: &Error| ExecutionEnd {
+            status: BatchStatus::Failed,
+            exit: ExitStatus::new(Exit::FAILED),
+            error: Some(self.session.failure(error)),
+        };
+        let mut end = match walked {
+            Err(error @ Error::Fenced) => {
+                return ExecutionEnd { exit: ExitStatus::new(Exit::LOST), ..failed(&error) };
+            }
+            walked => walked.unwrap_or_else(|error| failed(&error)),
+        };
+        if let Some(error) = end.error.as_mut().filter(|_| self.session.job.head.restartable) {
+            error.hint.get_or_insert_with(|| {
+                "what was committed stays, and the same launch goes on from there".into()
+            });
+        }
+        match self.session.store.call(|repository| repository.end_execution(&self.lease, &end)) {
+            Ok(()) => end,
+            Err(error @ Error::Fenced) => self.close(Err(error)),
+            // The first cause says more than that it could not be recorded.
+            Err(_) if end.status == BatchStatus::Failed => end,
+            Err(error) => failed(&error),
+        }
+    }
+}
+
+impl Session<'_> {
+    /// An error as the failure of an execution, which is past being invalid or refused.
+    pub(crate) fn failure(&self, error: &Error) -> ErrorReport {
+        let mut report = redact::error(&self.parameters, error);
+        report.kind = match report.kind {
+            kept @ (ErrorKind::Stopped | ErrorKind::Unavailable | ErrorKind::InputChanged) => kept,
+            ErrorKind::Failed
+            | ErrorKind::Invalid
+            | ErrorKind::Refused
+            | ErrorKind::AlreadyComplete
+            | ErrorKind::AlreadyRunning => ErrorKind::Failed,
+        };
+        report
+    }
+
+    /// Names the step in its error, unless it is the only one or merely passes the error on.
+    pub(crate) fn blame(&self, step: &Step, mut error: ErrorReport) -> ErrorReport {
+        if self.job.steps().len() > 1 && step.branches().is_empty() {
+            error.message = format!("step {}: {}", step.name, error.message);
+        }
+        error
+    }
+}

@@ -1,0 +1,37 @@
+//! The reject limit.
+
+use batch_core::{Error, Limit, Reject};
+
+const LISTED: usize = 20;
+
+/// A limit on an input of known size.
+#[derive(Clone, Copy)]
+pub(crate) struct RejectLimit {
+    pub(crate) limit: Limit,
+    pub(crate) records: u64,
+}
+
+impl RejectLimit {
+    pub(crate) const NONE: Self = Self { limit: Limit::Count(u64::MAX), records: 0 };
+
+    pub(crate) fn is_exceeded_by(self, rejected: u64) -> bool {
+        rejected > self.limit.allowed(self.records)
+    }
+
+    /// The failure of a step that has `rejected` rejects in all, with the first of those at hand.
+    pub(crate) fn exceeded(self, rejected: u64, at_hand: impl Iterator<Item = Reject>) -> Error {
+        let records = if rejected == 1 { "record is" } else { "records are" };
+        let mut message = format!("{rejected} {records} bad, and the limit is {}", self.limit);
+        let lines: Vec<_> = at_hand.take(LISTED).map(|reject| format!("\n  {reject}")).collect();
+        if !lines.is_empty() {
+            message = format!("{message}:{}", lines.concat());
+            if let more @ 1.. = rejected.saturating_sub(lines.len() as u64) {
+                message = format!("{message}\n  and {more} more");
+            }
+        }
+        Error::failed(message).with_hint(format!(
+            "`batchctl rejects` lists them; mend them, or set them aside by launching again with \
+             --max-rejects {rejected} or more"
+        ))
+    }
+}

@@ -1,0 +1,279 @@
+//! Makes a slot's transactions commit in order, each exactly once.
+
+use std::sync::{Condvar, Mutex, MutexGuard, PoisonError};
+
+use batch_core::{
+    Commit, Context, Counts, Error, Landed, Lease, Outcome, Progress, Reject, Result,
+    StepExecutionId, Turn,
+};
+
+use super::{redact, rejects::RejectLimit};
+use crate::{
+    Step, lock,
+    retry::Backoff,
+    step::{Policy, unwinding},
+};
+
+/// Where a step's commits are kept.
+pub(crate) trait Journal: Sync {
+    /// Records a commit whose data is elsewhere.
+    fn record(&self, commit: &Commit) -> Result<()>;
+    /// The slot's progress once the commit that follows `known` has landed or failed.
+    fn settle(&self, known: &Progress) -> Result<Progress>;
+    /// Hears of a commit that has landed.
+    fn landed(&self, sealed: &Sealed);
+    /// Keeps the rejects that took the step over its limit.
+    fn block(&self, rejects: &[Reject]) -> Result<()>;
+}
+
+/// What is remembered of a commit while its transaction has it.
+pub(crate) struct Sealed {
+    pub(crate) progress: Progress,
+    pub(crate) counts: Counts,
+    pub(crate) rejects: Vec<Reject>,
+}
+
+/// What the transactions of one step execution have in common.
+pub(crate) struct Terms<'a> {
+    pub(crate) cx: &'a Context,
+    pub(crate) step: &'a Step,
+    pub(crate) lease: Lease,
+    pub(crate) execution: StepExecutionId,
+    pub(crate) limit: RejectLimit,
+    pub(crate) backoff: Backoff<'a>,
+    pub(crate) journal: &'a dyn Journal,
+}
+
+/// Transactions hold consecutive tickets. They may write side by side, but seal one after another.
+pub(crate) struct Turns<'a> {
+    terms: Terms<'a>,
+    state: Mutex<State>,
+    changed: Condvar,
+}
+
+struct State {
+    progress: Progress,
+    /// The ticket whose turn it is.
+    serving: u64,
+    /// Whether a transaction waits for its turn before it even begins.
+    one_lane: bool,
+    /// Whether a ticket has failed, so that no later one will be served.
+    halted: bool,
+    /// The error of a transaction, which has had all the tries that it gets.
+    failure: Option<Error>,
+    in_doubt: bool,
+}
+
+impl<'a> Turns<'a> {
+    pub(crate) fn new(terms: Terms<'a>, progress: Progress) -> Self {
+        let state = State {
+            progress,
+            serving: 0,
+            one_lane: false,
+            halted: false,
+            failure: None,
+            in_doubt: false,
+        };
+        Self { terms, state: Mutex::new(state), changed: Condvar::new() }
+    }
+
+    pub(crate) fn lease(&self) -> &Lease {
+        &self.terms.lease
+    }
+
+    pub(crate) fn policy(&self) -> &'a Policy {
+        &self.terms.step.policy
+    }
+
+    pub(crate) fn backoff(&self) -> Backoff<'a> {
+        self.terms.backoff
+    }
+
+    pub(crate) fn retrying<T>(&self, mut work: impl FnMut() -> Result<T>) -> Result<T> {
+        self.backoff().run(|| work().map_err(|error| self.policy().sort(error)))
+    }
+
+    pub(crate) fn progress(&self) -> Progress {
+        lock(&self.state).progress.clone()
+    }
+
+    /// Whether a commit may have landed that `progress` lacks.
+    pub(crate) fn in_doubt(&self) -> bool {
+        lock(&self.state).in_doubt
+    }
+
+    pub(crate) fn take_failure(&self) -> Option<Error> {
+        lock(&self.state).failure.take()
+    }
+
+    /// Serves tickets again, and says which is the next.
+    pub(crate) fn resume(&self) -> u64 {
+        self.change(|state| {
+            state.halted = false;
+            state.serving
+        })
+    }
+
+    pub(crate) fn use_one_lane(&self) {
+        self.change(|state| state.one_lane = true);
+    }
+
+    /// Lets the tickets before this one commit, and calls off those after it. Gives the error back,
+    /// unless an earlier ticket has failed as well.
+    pub(crate) fn halt(&self, ticket: u64, error: Error) -> Error {
+        if !matches!(error, Error::Fenced) && self.wait(ticket, |_| false).is_err() {
+            return Error::OutOfTurn;
+        }
+        self.change(|state| state.halted = true);
+        error
+    }
+
+    /// Runs transactions one after another, until one seals the step's completion.
+    pub(crate) fn until_complete(
+        &self,
+        mut work: impl FnMut(&Progress, &mut dyn Turn) -> Result<Landed>,
+    ) -> Result<()> {
+        loop {
+            let progress = self.progress();
+            if progress.completion.is_some() {
+                return Ok(());
+            }
+            self.terms.cx.stop.check()?;
+            let landed = self.transact(self.resume(), |turn| work(&progress, turn));
+            landed.map_err(|error| self.take_failure().unwrap_or(error))?;
+        }
+    }
+
+    /// Tries a transaction until its commit has landed. If it cannot, all later tickets are called
+    /// off, and the cause is left for `take_failure`.
+    pub(crate) fn transact(
+        &self,
+        ticket: u64,
+        work: impl FnMut(&mut dyn Turn) -> Result<Landed>,
+    ) -> Result<()> {
+        match unwinding(|| self.land(ticket, work)) {
+            Ok(sealed) => {
+                // Before the next turn, so that listeners hear of chunks in order.
+                self.terms.journal.landed(&sealed);
+                self.change(|state| {
+                    state.progress = sealed.progress;
+                    state.serving += 1;
+                    state.in_doubt = false;
+                });
+                Ok(())
+            }
+            Err(error) => {
+                let error = self.halt(ticket, error);
+                if !matches!(error, Error::OutOfTurn) {
+                    lock(&self.state).failure.get_or_insert(error);
+                }
+                Err(Error::OutOfTurn)
+            }
+        }
+    }
+
+    fn land(
+        &self,
+        ticket: u64,
+        mut work: impl FnMut(&mut dyn Turn) -> Result<Landed>,
+    ) -> Result<Sealed> {
+        let journal = self.terms.journal;
+        let mut backoff = self.backoff();
+        loop {
+            drop(self.wait(ticket, |state| !state.one_lane)?);
+            let mut turn = Ticket { turns: self, ticket, sealed: None, early: false, over: None };
+            let written = work(&mut turn).map_err(|error| self.policy().sort(error));
+            if let Some((rejects, error)) = turn.over {
+                return Err(journal.block(&rejects).err().unwrap_or(error));
+            }
+            let error = match (written, turn.sealed.take()) {
+                (Ok(Landed::InRepository), Some(sealed)) => return Ok(sealed),
+                (Ok(Landed::Elsewhere(commit)), Some(sealed)) => {
+                    return journal.record(&commit).map(|()| sealed);
+                }
+                (Ok(_), None) => return Err(Error::failed("a transaction ended without a seal")),
+                (Err(_), None) if turn.early => continue,
+                (Err(error @ (Error::Transient(_) | Error::OutOfTurn)), sealed) => {
+                    // A later lane may hold the lock that this one waited for.
+                    self.use_one_lane();
+                    if let Some(sealed) = sealed {
+                        if journal.settle(&self.progress())?.seq >= sealed.progress.seq {
+                            return Ok(sealed);
+                        }
+                        self.change(|state| state.in_doubt = false);
+                    }
+                    error
+                }
+                (Err(error), sealed) => {
+                    if sealed.is_some() {
+                        self.change(|state| state.in_doubt = false);
+                    }
+                    return Err(error);
+                }
+            };
+            drop(self.wait(ticket, |_| false)?);
+            backoff.pause(match error {
+                Error::OutOfTurn => Error::transient("a transaction was rolled back"),
+                other => other,
+            })?;
+        }
+    }
+
+    /// Waits for the ticket's turn, or until `enough` holds.
+    fn wait(&self, ticket: u64, enough: fn(&State) -> bool) -> Result<MutexGuard<'_, State>> {
+        let waiting =
+            |state: &mut State| !state.halted && state.serving != ticket && !enough(state);
+        let state = self.changed.wait_while(lock(&self.state), waiting);
+        let state = state.unwrap_or_else(PoisonError::into_inner);
+        if state.halted { Err(Error::OutOfTurn) } else { Ok(state) }
+    }
+
+    fn change<T>(&self, change: impl FnOnce(&mut State) -> T) -> T {
+        let result = change(&mut lock(&self.state));
+        self.changed.notify_all();
+        result
+    }
+}
+
+/// One try at a transaction.
+struct Ticket<'a> {
+    turns: &'a Turns<'a>,
+    ticket: u64,
+    sealed: Option<Sealed>,
+    /// Whether it was told to roll back because its turn has not come.
+    early: bool,
+    /// The rejects with which it exceeded the limit.
+    over: Option<(Vec<Reject>, Error)>,
+}
+
+impl Turn for Ticket<'_> {
+    fn seal(&mut self, mut outcome: Outcome) -> Result<Commit> {
+        let Terms { cx, step, lease, execution, limit, .. } = &self.turns.terms;
+        redact::outcome(&cx.parameters, &mut outcome)?;
+        let state = self.turns.wait(self.ticket, |state| state.one_lane);
+        let Some(mut state) = state.ok().filter(|state| state.serving == self.ticket) else {
+            self.early = true;
+            return Err(Error::OutOfTurn);
+        };
+        let next = state.progress.counts.read;
+        if !outcome.fates.is_empty() && outcome.first != next {
+            let first = outcome.first;
+            return Err(Error::failed(format!("a chunk starts at record {first}, not at {next}")));
+        }
+        if let Some(exit) = outcome.completion.as_ref().and_then(|done| done.exit.as_ref()) {
+            step.check_code(&exit.code)?;
+        }
+        let commit = state.progress.advance(*lease, *execution, outcome);
+        let rejected = commit.progress.counts.rejected;
+        if limit.is_exceeded_by(rejected) {
+            let error = || limit.exceeded(rejected, commit.rejects.iter().cloned());
+            self.over = Some((commit.rejects.clone(), error()));
+            return Err(error());
+        }
+        state.in_doubt = true;
+        let Commit { progress, counts, rejects, .. } = &commit;
+        self.sealed =
+            Some(Sealed { progress: progress.clone(), counts: *counts, rejects: rejects.clone() });
+        Ok(commit)
+    }
+}

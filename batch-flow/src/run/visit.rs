@@ -1,0 +1,173 @@
+//! One step execution: its start, its work, its hook and its end.
+
+use batch_core::{
+    BatchStatus, Completion, Context, Counts, Error, ExecutionEnd, Exit, ExitStatus, NodeKind,
+    Place, Progress, Refusal, Result, StepEnd, StepExecutionId, StepStart, VisitChoice,
+};
+use chrono::Utc;
+
+use super::{
+    Trail,
+    attempt::Attempt,
+    trail::values_of,
+    walk::{failed, stopped},
+};
+use crate::{
+    Event, Finished, Step, StepReport,
+    flow::Node,
+    launch::{Action, Past, Planned},
+    lock,
+    step::{Work, unwinding},
+};
+
+/// The flow's arrival at a node.
+pub(super) struct Arrival<'a> {
+    pub(super) node: &'a Node,
+    pub(super) place: Place,
+    pub(super) planned: Option<&'a Planned<'a>>,
+    /// Whether a restart will run it anew.
+    pub(super) doomed: bool,
+}
+
+/// A step execution that is open.
+pub(super) struct Open<'a> {
+    pub(super) arrival: &'a Arrival<'a>,
+    pub(super) step: &'a Step,
+    pub(super) cx: Context,
+    pub(super) id: StepExecutionId,
+    pub(super) progress: Progress,
+    /// What this attempt has committed.
+    pub(super) counts: Counts,
+    /// Whether a commit may have landed that `progress` lacks.
+    pub(super) in_doubt: bool,
+}
+
+pub(crate) fn check_start_limit(step: &Step, past: Option<&Past>, place: &Place) -> Result<()> {
+    match (step.start_limit, past) {
+        (Some(limit), Some(past)) if past.starts(&step.name, place) >= limit as usize => {
+            let message = format!("step {} has spent its start limit of {limit}", step.name);
+            Err(Error::refused(Refusal::StartLimit, message))
+        }
+        _ => Ok(()),
+    }
+}
+
+impl Attempt<'_> {
+    /// Runs a node, and adds it to the trail. Only an error that ends the attempt is an `Err`.
+    pub(super) fn visit(&self, arrival: Arrival<'_>, trail: &mut Trail) -> Result<StepEnd> {
+        let (session, step) = (self.session, &arrival.node.step);
+        let (name, kind, started_at) = (step.name.clone(), step.kind(), Utc::now());
+        let (id, progress) = self.start(&arrival)?;
+        session.audience.tell(&Event::StepStarted { step: &name, kind });
+        let cx = session.context(&self.scope, step, trail);
+        let counts = Counts::default();
+        let mut open = Open { arrival: &arrival, step, cx, id, progress, counts, in_doubt: false };
+
+        let ExecutionEnd { status, mut exit, error } = self.work(&mut open, trail)?;
+        if kind == NodeKind::Chunk {
+            let own = exit.description.lines().map(String::from);
+            let notes = own.chain(session.audience.take_notes(Some(&name)));
+            exit.description = notes.collect::<Vec<_>>().join("\n");
+        }
+        let completion = open.progress.completion.take().filter(|_| error.is_none());
+        let published = completion.unwrap_or_default().published;
+        let totals = open.progress.counts;
+        let mut finished = Finished { name: name.clone(), kind, status, exit, totals, published };
+        let mut error = error;
+        if let Err(hook) = apply_hook(step, &mut open.cx, &mut finished) {
+            finished.status = BatchStatus::Failed;
+            finished.exit.code = Exit::FAILED.into();
+            error.get_or_insert(session.failure(&hook.at("its hook")));
+        }
+
+        let Finished { status, exit, published, .. } = finished.clone();
+        let recovers = arrival.node.route(&exit.code, true).is_some_and(|way| way.recovers);
+        // A failure is not written off while the history may lack one of its commits.
+        let settled = status == BatchStatus::Failed && recovers && !open.in_doubt;
+        let report = StepReport {
+            name,
+            kind,
+            status,
+            exit_code: exit.code.clone(),
+            description: exit.description.clone(),
+            counts: open.counts,
+            started_at,
+            ended_at: Some(Utc::now()),
+            error: error.clone(),
+        };
+        let end = StepEnd { status, exit, error, settled, published };
+        lock(&self.totals).insert(open.progress.slot.visit, totals);
+        lock(&self.ended).push(report.clone());
+        session.store.call(|repository| repository.end_step(&self.lease, id, &end))?;
+        session.audience.tell(&Event::StepEnded(&report));
+        trail.push(finished);
+        Ok(end)
+    }
+
+    fn start(&self, arrival: &Arrival<'_>) -> Result<(StepExecutionId, Progress)> {
+        let Arrival { node: Node { step, .. }, place, planned, .. } = arrival;
+        check_start_limit(step, self.past.as_ref(), place)?;
+        let visit = match planned.filter(|planned| planned.action == Action::Resume) {
+            Some(planned) => VisitChoice::Resume(planned.visit.id),
+            None => {
+                planned.map(|replaced| lock(&self.totals).remove(&replaced.visit.id));
+                VisitChoice::New {
+                    name: step.name.clone(),
+                    kind: step.kind(),
+                    place: place.clone(),
+                }
+            }
+        };
+        // Held throughout, so that parallel branches take their numbers in order.
+        let mut begun = lock(&self.begun);
+        let start = StepStart { visit, number: *begun };
+        *begun += 1;
+        self.session.store.call(|repository| repository.start_step(&self.lease, &start))
+    }
+
+    fn work(&self, open: &mut Open<'_>, trail: &mut Trail) -> Result<ExecutionEnd> {
+        let step = open.step;
+        let exit = match &step.work {
+            Work::Branches(_) => {
+                return self.walk_branches(step, open.progress.slot.visit, open.arrival, trail);
+            }
+            Work::Decider(decide) => {
+                (self.session.attempt(step, || decide(&open.cx, trail.visits())))
+                    .and_then(|code| step.check_code(&code).map(|()| ExitStatus::new(code)))
+            }
+            Work::Chunk(_) | Work::Task(_) => unwinding(|| self.commit_all(open)).map(|()| {
+                let skips = open.progress.counts.rejected > 0;
+                match &open.progress.completion {
+                    Some(Completion { exit: Some(exit), .. }) => exit.clone(),
+                    Some(_) if skips => ExitStatus::new(Exit::WITH_SKIPS),
+                    Some(_) => ExitStatus::new(Exit::COMPLETED),
+                    None => ExitStatus::new(Exit::NO_INPUT),
+                }
+            }),
+        };
+        Ok(match exit {
+            Ok(exit) => ExecutionEnd { status: BatchStatus::Completed, exit, error: None },
+            Err(Error::Fenced) => return Err(Error::Fenced),
+            Err(error @ Error::Stopped) => stopped(None, error.report()),
+            Err(error) => {
+                if let Error::Transient(_) = error {
+                    self.session.store.lose_patience();
+                }
+                failed(None, self.session.failure(&error))
+            }
+        })
+    }
+}
+
+fn apply_hook(step: &Step, cx: &mut Context, finished: &mut Finished) -> Result<()> {
+    let Some(hook) = step.after.as_ref().filter(|_| finished.status != BatchStatus::Stopped) else {
+        return Ok(());
+    };
+    cx.values.merge(values_of(finished));
+    let Some(code) = unwinding(|| hook(cx, finished))? else { return Ok(()) };
+    step.check_code(&code)?;
+    if finished.status == BatchStatus::Completed || !code.starts_with(Exit::COMPLETED) {
+        finished.exit.code = code;
+    }
+    Ok(())
+}
