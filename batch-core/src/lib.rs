@@ -17,6 +17,8 @@
 mod chunk;
 mod commit;
 mod context;
+#[cfg(feature = "contract")]
+pub mod contract;
 mod counts;
 mod error;
 mod execution_context;

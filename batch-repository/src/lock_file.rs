@@ -76,7 +76,10 @@ impl LockFile {
         let mut bytes = Vec::new();
         file.read_to_end(&mut bytes).ok()?;
         let held = match file.try_lock() {
-            Ok(()) => false,
+            Ok(()) => {
+                drop(Held(file));
+                false
+            }
             Err(TryLockError::WouldBlock) => true,
             Err(TryLockError::Error(_)) => return None,
         };
@@ -106,6 +109,13 @@ impl Held {
     pub(crate) fn beat(&self) -> io::Result<bool> {
         self.0.write_all_at(&Utc::now().timestamp_micros().to_le_bytes(), 0)?;
         Ok(self.0.metadata()?.len() > STOP_AT as u64)
+    }
+}
+
+/// Closing is not enough: a child process that is just being started has a copy of the descriptor.
+impl Drop for Held {
+    fn drop(&mut self) {
+        let _ = self.0.unlock();
     }
 }
 

@@ -1,0 +1,210 @@
+//! Manifests, and what became of each record.
+
+use chrono::{TimeDelta, Utc};
+
+use super::fixture::*;
+use crate::{BatchStatus::*, *};
+
+/// More than any page.
+const MANY: u64 = 2500;
+
+pub fn a_manifest_supersedes_the_visits_last(repository: &dyn JobRepository) {
+    let mut run = Run::of_day(repository, 1);
+    let work = run.visit(0);
+    let keys = || vec![block(0, b"a", b"z")];
+    let old = run.pin(&work, &manifest("receipts"), keys());
+    let mut newer = Manifest { records: 6, ..manifest("receipts") };
+    let new = run.pin(&work, &newer, keys());
+    let again =
+        repository.save_manifest(&run.lease, work.visit(), Some(old), &newer, stream(keys()));
+    assert_eq!(again.unwrap(), new);
+    assert_eq!(run.visits()[0].manifest, Some(new));
+
+    let archived = Some("done/a".into());
+    newer.parts =
+        vec![Part { path: "a".into(), version: "1".into(), sha256: "ab".into(), archived }];
+    repository.save_parts(new, &newer.parts).unwrap();
+    let [first, second] = repository.manifests(run.lease.instance).unwrap().try_into().unwrap();
+    assert_eq!((first.id, first.supersedes, first.manifest), (old, None, manifest("receipts")));
+    assert_eq!((second.id, second.supersedes, &second.manifest), (new, Some(old), &newer));
+    assert_eq!((second.instance, second.visit), (run.lease.instance, work.visit()));
+    assert_eq!(second.step, "load");
+    assert_eq!(all(repository.manifests_for_table("receipts")), [second]);
+    assert_eq!(all(repository.manifests_for_table("other")), []);
+}
+
+pub fn a_stream_that_fails_stores_nothing(repository: &dyn JobRepository) {
+    fn failing<T: Send + 'static>(items: Vec<T>) -> Stream<'static, T> {
+        Box::new(stream(items).chain([Err(Error::Stopped)]))
+    }
+    let mut run = Run::of_day(repository, 1);
+    let work = run.visit(0);
+    let keys = failing((0..100).map(|n| block(n * 10, b"", b"")).collect());
+    let saved = repository.save_manifest(&run.lease, work.visit(), None, &manifest("t"), keys);
+    assert!(matches!(saved, Err(Error::Stopped)));
+    assert_eq!(repository.manifests(run.lease.instance).unwrap(), []);
+    assert!(repository.save_blocking(&run.lease, work.step, failing(vec![reject(1)])).is_err());
+    assert_eq!(all(repository.rejects(work.visit())), []);
+}
+
+pub fn key_blocks_are_found_by_their_bytes(repository: &dyn JobRepository) {
+    let mut run = Run::of_day(repository, 1);
+    let work = run.visit(0);
+    let mut blocks = vec![block(0, b"", b"\0")];
+    blocks.extend((1..=255).map(|n| block(u64::from(n) * 10, &[n], &[n, 0, 255])));
+    let id = run.pin(&work, &manifest("t"), blocks.clone());
+    let holding = |key: Option<&[u8]>| all(repository.key_blocks(id, key));
+    assert_eq!(holding(None), blocks);
+    assert_eq!(holding(Some(b"")), blocks[..1]);
+    assert_eq!(holding(Some(&[200, 0, 255])), blocks[200..=200]);
+    assert_eq!(holding(Some(&[200, 1])), []);
+}
+
+pub fn fates_and_changes_come_back_in_order_or_by_record(repository: &dyn JobRepository) {
+    let mut run = Run::of_day(repository, 1);
+    let mut work = run.visit(0);
+    let visit = work.visit();
+    let early: Vec<_> = (0..MANY).rev().map(|n| change(Some(n), &n.to_string())).collect();
+    let (late, deleted) = (vec![change(Some(MANY + 1), "44"); 2], vec![change(None, "7")]);
+    let chunk =
+        |changes: &Vec<_>, fates: &str| Outcome { changes: changes.clone(), ..outcome(fates) };
+    let first = run.record(&mut work, chunk(&early, &format!("u{MANY}")));
+    let second = run.record(&mut work, chunk(&late, "i1u1"));
+    run.record(&mut work, Outcome { deleted: 1, ..chunk(&deleted, "") });
+
+    let chunks = [first, second].map(|it| ChunkFates { first: it.first(), fates: it.fates });
+    let fates = |at| all(repository.fates(visit, at));
+    assert_eq!(fates(None), chunks);
+    assert_eq!(fates(Some(MANY - 1)), chunks[..1]);
+    assert_eq!(fates(Some(MANY)), chunks[1..]);
+    assert_eq!(fates(Some(MANY + 2)), []);
+
+    let changes = |filter| all(repository.changes(visit, filter));
+    assert_eq!(changes(ChangeFilter::Record(MANY + 1)), late);
+    assert_eq!(changes(ChangeFilter::Record(MANY)), []);
+    assert_eq!(changes(ChangeFilter::Deletions), deleted);
+    assert_eq!(changes(ChangeFilter::All), [early, late, deleted].concat());
+}
+
+pub fn rejects_come_back_by_file_and_line(repository: &dyn JobRepository) {
+    let mut run = Run::of_day(repository, 1);
+    let mut work = run.visit(0);
+    let at = |file: &str, line| Reject { file: Some(file.into()), ..reject(line) };
+    // One line may hold many records, as in minified JSON.
+    let mut rejects = vec![at("a.csv", 10), at("B.csv", 11), at("a.csv", 9)];
+    rejects.extend((0..MANY).map(|_| at("a.csv", 1)));
+    for rejects in [&rejects[..2], &rejects[2..]] {
+        let fates = format!("r{}", rejects.len());
+        run.record(&mut work, Outcome { rejects: rejects.into(), ..outcome(&fates) });
+    }
+    rejects.sort_by_key(|it| (it.file.clone(), it.line));
+    let stored = all(repository.rejects(work.visit())).into_iter().map(|it| it.reject);
+    assert_eq!(stored.collect::<Vec<_>>(), rejects);
+}
+
+pub fn blocking_rejects_last_until_they_are_replaced_or_retried(repository: &dyn JobRepository) {
+    let mut run = Run::of_day(repository, 1);
+    let mut work = run.visit(0);
+    run.record(&mut work, Outcome { rejects: vec![reject(5)], ..outcome("r1") });
+    for lines in [[1, 2], [3, 7]] {
+        repository.save_blocking(&run.lease, work.step, stream(lines.map(reject).into())).unwrap();
+    }
+    let lines = || -> Vec<_> {
+        all(repository.rejects(work.visit()))
+            .iter()
+            .map(|it| (it.reject.line, it.blocking))
+            .collect()
+    };
+    assert_eq!(run.end(Failed).status, Failed);
+    assert_eq!(lines(), [(3, true), (5, false), (7, true)]);
+    assert_eq!(run.visits()[0].totals().rejected, 1);
+    Run::of_day(repository, 1).resume(&work);
+    assert_eq!(lines(), [(5, false)]);
+}
+
+pub fn any_text_comes_back_as_it_went_in(repository: &dyn JobRepository) {
+    let text = || "\0 \\0 \\N \u{FDD0}0 \u{FDD0}1\u{FDD0}\0 '\"\t\r\n 🧾".to_owned();
+    let mut run = Launch::of(&text(), 1).run(repository);
+    let place = Place { branch: text(), position: 0 };
+    let mut work = run.start(VisitChoice::New { name: text(), kind: NodeKind::Task, place });
+    let manifest = Manifest { source: text(), ..manifest(&text()) };
+    run.pin(&work, &manifest, vec![]);
+    let key = vec![text(), String::new()];
+    let reject =
+        Reject { file: Some(text()), line: 1, key: key.clone(), reason: text(), raw: text() };
+    let change =
+        Change { key, column: text(), new: Some(String::new()), ..change(Some(1), &text()) };
+    let (rejects, changes) = (vec![reject.clone()], vec![change.clone()]);
+    run.record(
+        &mut work,
+        Outcome { rejects, changes, checkpoint: values(&text(), text()), ..outcome("r1u1") },
+    );
+
+    assert_eq!((run.instance().job, &run.visits()[0].name), (text(), &text()));
+    assert_eq!(run.visits()[0].partitions, [work.progress.clone()]);
+    assert_eq!(all(repository.manifests_for_table(&text()))[0].manifest, manifest);
+    assert_eq!(all(repository.rejects(work.visit())), [StoredReject { reject, blocking: false }]);
+    assert_eq!(all(repository.changes(work.visit(), ChangeFilter::All)), [change]);
+}
+
+pub fn a_later_writer_has_accepted_or_deleted_something_there(repository: &dyn JobRepository) {
+    let load = |day, table, outcome| {
+        let mut run = Run::of_day(repository, day);
+        let mut work = run.visit(0);
+        run.pin(&work, &manifest(table), vec![]);
+        run.record(&mut work, outcome);
+        run.end(Failed).id
+    };
+    let later = |than| repository.later_writer(&manifest("t").destination.unwrap(), than).unwrap();
+    let first = load(1, "t", outcome("i1"));
+    load(2, "t", outcome("f1r1"));
+    load(3, "other", outcome("i1"));
+    assert_eq!(later(first), None);
+    let accepted = load(4, "t", outcome("s1"));
+    assert_eq!(later(first), Some(accepted));
+    let deleted = load(5, "t", Outcome { deleted: 1, ..Outcome::default() });
+    assert_eq!((later(accepted), later(deleted)), (Some(deleted), None));
+    let elsewhere = Destination::Table { database: Some("/other.db".into()), name: "t".into() };
+    assert_eq!(repository.later_writer(&elsewhere, first).unwrap(), None);
+}
+
+pub fn a_purge_drops_only_the_detail_of_finished_instances(repository: &dyn JobRepository) {
+    let runs = [("import", 1), ("import", 2), ("export", 1), ("import", 3), ("import", 4)].map(
+        |(job, day)| {
+            let mut run = Launch::of(job, day).run(repository);
+            let mut work = run.visit(0);
+            run.pin(&work, &manifest("t"), vec![block(0, b"a", b"z")]);
+            let (rejects, changes) = (vec![reject(1)], vec![change(Some(1), "44")]);
+            run.record(&mut work, Outcome { rejects, changes, ..outcome("r1u1") });
+            run
+        },
+    );
+    let [complete, abandoned, other_job, failed, _live] = &runs;
+    complete.end(Completed);
+    other_job.end(Completed);
+    failed.end(Failed);
+    repository.abandon(&abandoned.end(Failed), "given up").unwrap();
+    let what_stays =
+        || (complete.visits(), complete.execution(), all(repository.manifests_for_table("t")));
+    let before = what_stays();
+
+    let detail = |run: &Run<'_>| {
+        let visit = &run.visits()[0];
+        let rows = all(repository.key_blocks(visit.manifest.unwrap(), None)).len()
+            + all(repository.fates(visit.id, None)).len()
+            + all(repository.rejects(visit.id)).len()
+            + all(repository.changes(visit.id, ChangeFilter::All)).len();
+        assert_eq!(run.instance().purged_at.is_some(), rows == 0);
+        rows
+    };
+    let purge = |hours, job: Option<&str>| {
+        let ended_before = Utc::now() + TimeDelta::hours(hours);
+        let purged = repository.purge(&Purge { ended_before, job: job.map(String::from) }).unwrap();
+        (purged, runs.each_ref().map(detail))
+    };
+    assert_eq!(purge(-1, None), (0, [4, 4, 4, 4, 4]));
+    assert_eq!(purge(1, Some("import")), (2, [0, 0, 4, 4, 4]));
+    assert_eq!(purge(1, None), (1, [0, 0, 0, 4, 4]));
+    assert_eq!(what_stays(), before);
+    assert!(Run::claim(repository, &Launch::of("import", 1).revision(None, None)).is_none());
+}

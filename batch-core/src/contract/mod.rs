@@ -1,0 +1,68 @@
+//! The suite that every [`JobRepository`](crate::JobRepository) must pass, and the fixtures that it is
+//! written with. [`repository_contract!`](crate::repository_contract) makes tests of it.
+#![allow(clippy::unwrap_used, reason = "these are tests")]
+
+#[doc(hidden)]
+pub mod claims;
+mod fixture;
+#[doc(hidden)]
+pub mod leases;
+#[doc(hidden)]
+pub mod ledger;
+#[doc(hidden)]
+pub mod steps;
+
+pub use fixture::{Launch, Run, Work, all, block, change, manifest, outcome, reject};
+
+/// One rule. It takes an empty repository, and panics if that breaks the rule.
+pub type Case = fn(&dyn crate::JobRepository);
+
+/// Defines a `#[test]` for each rule of the contract.
+///
+/// The argument is a function or closure that takes a [`Case`] and calls it with an empty repository,
+/// as in `repository_contract!(|case| case(&MyRepository::new()));`.
+#[macro_export]
+macro_rules! repository_contract {
+    (@tests $with:expr; $($module:ident::$case:ident,)*) => {$(
+        #[test]
+        fn $case() {
+            let with: fn($crate::contract::Case) = $with;
+            with($crate::contract::$module::$case);
+        }
+    )*};
+    ($with:expr) => {
+        $crate::repository_contract! { @tests $with;
+            claims::a_claim_stores_instance_and_execution_without_secrets,
+            claims::one_of_many_simultaneous_claims_wins,
+            claims::a_claim_that_is_made_again_gives_the_same_lease,
+            claims::a_restart_takes_the_term_that_closing_raised,
+            claims::a_claim_on_a_stale_view_gets_nothing,
+            claims::a_later_revision_shuts_out_the_earlier_one,
+            claims::abandoning_needs_a_closed_instance_as_it_was_seen,
+            claims::refusals_are_kept_in_order,
+            claims::instances_are_filtered_and_paged_newest_first,
+            leases::an_owner_that_beats_is_alive,
+            leases::a_dead_owner_is_lost_however_long_its_lease,
+            leases::an_owner_that_stands_still_is_lost_once_its_lease_runs_out,
+            leases::an_execution_that_ended_meanwhile_is_left_as_it_is,
+            leases::a_takeover_closes_the_execution_and_its_open_steps,
+            leases::an_old_term_can_change_nothing,
+            leases::a_stop_reaches_one_execution_through_its_heartbeat,
+            steps::a_step_gives_its_visit_its_ending,
+            steps::ending_an_execution_closes_its_open_steps,
+            steps::a_visit_leaves_the_route_when_told_or_replaced,
+            steps::progress_outlives_attempts_and_each_gets_its_own_credit,
+            steps::commits_are_recorded_once_and_in_order,
+            steps::the_next_term_catches_up_on_a_lost_runs_commit,
+            ledger::a_manifest_supersedes_the_visits_last,
+            ledger::a_stream_that_fails_stores_nothing,
+            ledger::key_blocks_are_found_by_their_bytes,
+            ledger::fates_and_changes_come_back_in_order_or_by_record,
+            ledger::rejects_come_back_by_file_and_line,
+            ledger::blocking_rejects_last_until_they_are_replaced_or_retried,
+            ledger::any_text_comes_back_as_it_went_in,
+            ledger::a_later_writer_has_accepted_or_deleted_something_there,
+            ledger::a_purge_drops_only_the_detail_of_finished_instances,
+        }
+    };
+}
