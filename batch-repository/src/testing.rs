@@ -2,7 +2,7 @@
 
 use diesel::{connection::SimpleConnection, prelude::*};
 
-use crate::{Connection, Database, database_error};
+use crate::{Connection, Database, database_error, lock_file::LockFile};
 
 /// An empty database that is removed when this is dropped. Its methods panic on any error.
 pub struct TestDatabase {
@@ -89,6 +89,19 @@ impl TestDatabase {
         match rows {
             Ok(rows) => rows,
             Err(error) => panic!("{sql}: {error}"),
+        }
+    }
+}
+
+/// Runs that a test has left open have lock files outside the database.
+impl Drop for TestDatabase {
+    fn drop(&mut self) {
+        use crate::schema::batch_execution::{lock_file, table};
+        let stored = self.database.read(|connection| {
+            table.select(lock_file).load::<Option<String>>(connection).map_err(database_error)
+        });
+        for stored in stored.unwrap_or_default() {
+            LockFile::find(&self.database, stored.as_deref()).inspect(LockFile::remove);
         }
     }
 }

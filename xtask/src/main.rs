@@ -1,2 +1,36 @@
-//! The project's chores: test, lint, migrate, bench and crash.
-fn main() {}
+//! The project's chores, as `cargo xtask …`.
+
+use std::process::ExitCode;
+
+use clap::Parser;
+
+/// The project's chores
+#[derive(Parser)]
+#[command(bin_name = "cargo xtask")]
+enum Chore {
+    /// Run all tests, on a throwaway PostgreSQL or the one in BATCH_TEST_POSTGRES
+    Test {
+        /// Passed on to `cargo test`, such as part of a test's name
+        #[arg(trailing_var_arg = true, allow_hyphen_values = true)]
+        arguments: Vec<String>,
+    },
+    /// Check formatting, clippy, the API docs, and that each feature builds alone
+    Lint,
+    /// Run, revert and redo the migrations on both databases, and check schema.rs against them
+    Migrate,
+}
+
+fn main() -> ExitCode {
+    let done = match Chore::parse() {
+        Chore::Test { arguments } => xtask::test::workspace(&arguments),
+        Chore::Lint => xtask::lint::all(),
+        Chore::Migrate => xtask::test::migrations(),
+    };
+    match done {
+        Ok(()) => ExitCode::SUCCESS,
+        Err(error) => {
+            eprintln!("error: {error}");
+            ExitCode::FAILURE
+        }
+    }
+}

@@ -73,8 +73,7 @@ pub(crate) fn inspect(database: &Database) -> Result<Option<Stamp>> {
     if !database.exists() {
         return Ok(None);
     }
-    database
-        .read(|connection| Ok(stamp(connection).map_err(|fault| Error::from(fault).at(database))?))
+    database.read(|connection| stamp(connection).map_err(|fault| Error::from(fault).at(database)))
 }
 
 pub(crate) fn migrate(database: &Database) -> Result<(RepositoryId, Migrated)> {

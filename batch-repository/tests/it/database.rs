@@ -9,13 +9,7 @@ use diesel::{
     Connection as _, connection::SimpleConnection, dsl::sql, prelude::*, sql_types::Text,
 };
 
-pub(crate) fn run(connection: &mut Connection, sql: &str) -> Result<()> {
-    connection.batch_execute(sql).map_err(database_error)
-}
-
-pub(crate) fn value(db: &TestDatabase, sql: &str) -> String {
-    db.rows(sql)[0][0].clone().unwrap()
-}
+use crate::support::{run, value};
 
 fn ask(connection: &mut Connection, expression: &str) -> Result<String> {
     diesel::select(sql::<Text>(expression)).get_result(connection).map_err(database_error)

@@ -1,0 +1,9 @@
+//! The project's chores, and what they share.
+
+pub mod command;
+pub mod lint;
+pub mod postgres;
+pub mod test;
+
+/// The result of a chore. Its error is only ever shown.
+pub type Result<T> = std::result::Result<T, Box<dyn std::error::Error + Send + Sync>>;
