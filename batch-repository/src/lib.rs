@@ -31,6 +31,7 @@ mod lock_file;
 mod migration;
 mod repository;
 mod schema;
+mod settings;
 #[cfg(feature = "testing")]
 mod testing;
 

@@ -116,15 +116,17 @@ pub(super) fn changes(
         .sql(", ")
         .bind::<BigInt, _>(after.2)
         .sql(")");
-    let query = table.filter(visit_id.eq(visit.0)).filter(beyond).into_boxed();
+    let query = table.filter(visit_id.eq(visit.0)).into_boxed();
     let query = match filter {
-        ChangeFilter::All => query,
-        ChangeFilter::Deletions => query.filter(ordinal.is_null()),
+        ChangeFilter::All => query.filter(beyond),
+        ChangeFilter::Deletions => query.filter(beyond).filter(ordinal.is_null()),
         // A record's changes are in the commit that holds its fate, so no second index is needed.
         ChangeFilter::Record(record) => {
             match fates(connection, visit, Some(record), (0, 0), 1)?.pop() {
                 Some(((partition, commit), _)) => query
-                    .filter(partition_number.eq(partition).and(seq.eq(commit)))
+                    .filter(
+                        partition_number.eq(partition).and(seq.eq(commit)).and(number.gt(after.2)),
+                    )
                     .filter(ordinal.eq(record as i64)),
                 None => return Ok(Vec::new()),
             }

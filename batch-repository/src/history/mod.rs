@@ -12,7 +12,7 @@ use batch_core::{
 };
 
 pub(crate) use self::visit::progress;
-use crate::{Connection, Repository, fault::Queried};
+use crate::{Connection, Repository, fault::Queried, settings::follow_indexes};
 
 /// Values, each with the cursor that leads on from it.
 type Page<C, T> = Queried<Vec<(C, T)>>;
@@ -28,7 +28,11 @@ impl Repository {
         let mut next = Some(start);
         let pages = std::iter::from_fn(move || {
             let after = next.take()?;
-            Some(match self.read(|connection| fetch(connection, after, size)) {
+            let page = self.read(|connection| {
+                follow_indexes(connection)?;
+                fetch(connection, after, size)
+            });
+            Some(match page {
                 Ok(page) => {
                     let (mut cursors, values): (Vec<_>, Vec<_>) = page.into_iter().unzip();
                     next = cursors.pop().filter(|_| values.len() as i64 == size);
@@ -108,7 +112,7 @@ impl History for Repository {
     }
 
     fn changes(&self, visit: VisitId, filter: ChangeFilter) -> Stream<'_, Change> {
-        self.paged((0, 0, 0), 2000, move |connection, after, size| {
+        self.paged((0, 0, -1), 2000, move |connection, after, size| {
             ledger::changes(connection, visit, filter, after, size)
         })
     }

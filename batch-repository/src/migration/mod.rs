@@ -15,8 +15,8 @@ use crate::{
     columns::{now, unreadable},
     database::random,
     fault::Queried,
-    repository::limit_idling,
     schema::batch_repository,
+    settings::limit_idling,
 };
 
 /// One direction of one migration.

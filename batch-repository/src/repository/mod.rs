@@ -13,13 +13,13 @@ use batch_core::{
     JobRepository, KeyBlock, Lease, Liveness, Manifest, ManifestId, Owner, Part, Progress, Purge,
     Reject, RepositoryId, Result, Slot, StepEnd, StepExecutionId, StepStart, Stream, VisitId,
 };
-use diesel::connection::SimpleConnection;
 
 use crate::{
-    Backend, Connection, Database, Migrated,
+    Connection, Database, Migrated,
     commit::{guard, ledger},
     fault::{Queried, blameless},
     history, migration,
+    settings::limit_idling,
 };
 
 /// The history of jobs in a [`Database`], in tables named `batch_*`.
@@ -110,14 +110,6 @@ impl Repository {
             work(connection)
         })
     }
-}
-
-/// No takeover ends a transaction that has no lease, so the server must, if its process is paused.
-pub(crate) fn limit_idling(connection: &mut Connection) -> Queried<()> {
-    if connection.backend() == Backend::Postgres {
-        connection.batch_execute("SET LOCAL idle_in_transaction_session_timeout = '8s'")?;
-    }
-    Ok(())
 }
 
 /// Hands a stream to `store` in batches of at most `size`.

@@ -6,10 +6,11 @@ use batch_core::{BatchStatus, Purge, Result};
 use diesel::prelude::*;
 
 use crate::{
-    Connection, Repository,
+    Backend, Connection, Repository,
     columns::{escape, now},
     fault::Queried,
     schema::batch_instance::{self, ended_at, has_detail, id, job, link_to, purged_at, status},
+    settings::follow_indexes,
 };
 
 const INSTANCES_AT_ONCE: i64 = 500;
@@ -95,10 +96,20 @@ impl Detail {
         let Self { table, key, owners, rows_at_once } = self;
         let owner = key.split(',').next().unwrap_or(key);
         let instances = instances.iter().map(i64::to_string).collect::<Vec<_>>().join(", ");
-        let delete = format!(
-            "DELETE FROM {table} WHERE ({key}) IN (SELECT {key} FROM {table} WHERE {owner} IN \
-             (SELECT id FROM {owners} WHERE instance_id IN ({instances})) LIMIT {rows_at_once})"
+        let some = format!(
+            "FROM {table} WHERE {owner} IN \
+             (SELECT id FROM {owners} WHERE instance_id IN ({instances})) LIMIT {rows_at_once}"
         );
+        let delete = match connection.backend() {
+            Backend::Sqlite => {
+                format!("DELETE FROM {table} WHERE ({key}) IN (SELECT {key} {some})")
+            }
+            // A join on the key might read the whole table for each batch.
+            Backend::Postgres => {
+                format!("DELETE FROM {table} WHERE ctid = ANY(ARRAY(SELECT ctid {some}))")
+            }
+        };
+        follow_indexes(connection)?;
         Ok(diesel::sql_query(delete).execute(connection)?)
     }
 }

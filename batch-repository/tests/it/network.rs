@@ -78,7 +78,17 @@ struct Bouncer {
 }
 
 impl Bouncer {
-    fn start(db: &TestDatabase, server: &str) -> io::Result<Self> {
+    /// Nothing if it is not installed.
+    fn start(db: &TestDatabase, server: &str) -> Option<Self> {
+        let skip = |error: &io::Error| {
+            assert!(std::env::var_os("CI").is_none(), "CI needs pgbouncer: {error}");
+            let note = format!("SKIPPED: a test behind PgBouncer: {error}\n");
+            io::Write::write_all(&mut io::stderr(), note.as_bytes()).unwrap();
+        };
+        Self::spawn(db, server).inspect_err(skip).ok()
+    }
+
+    fn spawn(db: &TestDatabase, server: &str) -> io::Result<Self> {
         let folder = tempfile::tempdir()?;
         std::fs::set_permissions(&folder, PermissionsExt::from_mode(0o777))?;
         let (host, port) = server.rsplit_once(':').unwrap();
@@ -88,13 +98,15 @@ impl Bouncer {
         let password = password.map(|it| format!("password={it}")).unwrap_or_default();
         let settings = format!(
             "[databases]\npooled = host={host} port={port} {login} {password}\n\
-             [pgbouncer]\nunix_socket_dir = {}\nlisten_port = 6432\nauth_type = any\n\
+             [pgbouncer]\nunix_socket_dir = {0}\nlisten_port = 6432\n\
+             auth_type = plain\nauth_file = {0}/users\n\
              pool_mode = transaction\ndefault_pool_size = 3\nserver_round_robin = 1\n\
              server_reset_query_always = 1\n",
             folder.path().display()
         );
         let file = folder.path().join("pgbouncer.ini");
         std::fs::write(&file, settings)?;
+        std::fs::write(folder.path().join("users"), "\"ann\" \"right\"\n")?;
         let path = format!("{}:/usr/sbin", std::env::var("PATH").unwrap_or_default());
         let mut command = Command::new("pgbouncer");
         if rustix::process::geteuid().is_root() {
@@ -104,9 +116,14 @@ impl Bouncer {
         Ok(Self { process, folder })
     }
 
+    fn as_user(&self, login: &str) -> Database {
+        let folder = self.folder.path().display();
+        Database::new(&format!("postgres://{login}@/pooled?port=6432&host={folder}")).unwrap()
+    }
+
+    /// Waits until it answers.
     fn database(&self) -> Database {
-        let url = format!("postgres://any@/pooled?port=6432&host={}", self.folder.path().display());
-        let database = Database::new(&url).unwrap();
+        let database = self.as_user("ann:right");
         wait_until(|| database.read(|_| Ok(())).is_ok());
         database
     }
@@ -129,13 +146,20 @@ fn the_repository_works_behind_pgbouncer_in_transaction_mode() {
     ];
     for case in cases {
         let Some((db, server)) = over_tcp() else { return };
-        match Bouncer::start(&db, &server) {
-            Ok(bouncer) => case(&bouncer.database().repository()),
-            Err(error) => {
-                assert!(std::env::var_os("CI").is_none(), "CI needs pgbouncer: {error}");
-                let note = format!("SKIPPED: the test behind PgBouncer: {error}\n");
-                return io::Write::write_all(&mut io::stderr(), note.as_bytes()).unwrap();
-            }
-        }
+        let Some(bouncer) = Bouncer::start(&db, &server) else { return };
+        case(&bouncer.database().repository());
     }
+}
+
+#[test]
+fn a_wrong_password_is_not_worth_a_retry() {
+    let Some((db, server)) = over_tcp() else { return };
+    let Some(bouncer) = Bouncer::start(&db, &server) else { return };
+    bouncer.database();
+    let error = bouncer.as_user("ann:hush").read(|_| Ok(())).unwrap_err();
+    assert!(matches!(error, Error::Failed(_)), "{error:?}");
+    assert!(
+        error.to_string().contains("authentication failed")
+            && !format!("{error:?}").contains("hush")
+    );
 }

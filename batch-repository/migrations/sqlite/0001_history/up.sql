@@ -27,6 +27,7 @@ CREATE TABLE batch_instance (
 );
 CREATE INDEX batch_instance_by_job ON batch_instance (job, id);
 CREATE INDEX batch_instance_by_status ON batch_instance (status, id);
+CREATE INDEX batch_instance_by_job_status ON batch_instance (job, status, id);
 CREATE INDEX batch_instance_by_link ON batch_instance (link_to) WHERE link_to IS NOT NULL;
 
 CREATE TABLE batch_execution (
