@@ -10,23 +10,33 @@ use std::{
 
 use batch_core::{Error, JobRepository, Result};
 
-use crate::{Retry, audience::Audience, retry::Backoff};
+use crate::{Launcher, Retry, audience::Audience, retry::Backoff, testing::Tripwire};
 
 pub(crate) struct Store {
     repository: Arc<dyn JobRepository>,
+    tripwire: Option<Arc<Tripwire>>,
     retry: Retry,
     audience: Arc<Audience>,
     impatient: AtomicBool,
 }
 
 impl Store {
-    pub(crate) fn new(
-        repository: &Arc<dyn JobRepository>,
-        retry: Retry,
-        audience: &Arc<Audience>,
-    ) -> Self {
-        let (repository, audience) = (Arc::clone(repository), Arc::clone(audience));
-        Self { repository, retry, audience, impatient: AtomicBool::new(false) }
+    pub(crate) fn new(launcher: &Launcher, retry: Retry, audience: &Arc<Audience>) -> Self {
+        let Launcher { repository, tripwire, .. } = launcher.clone();
+        let (audience, impatient) = (Arc::clone(audience), AtomicBool::new(false));
+        Self { repository, tripwire, retry, audience, impatient }
+    }
+
+    /// A call that records a run's progress.
+    pub(crate) fn write<T>(&self, call: impl Fn(&dyn JobRepository) -> Result<T>) -> Result<T> {
+        self.commit_point()?;
+        let written = self.call(call)?;
+        self.commit_point().map(|()| written)
+    }
+
+    /// Where the test kit may crash the run.
+    pub(crate) fn commit_point(&self) -> Result<()> {
+        self.tripwire.as_ref().map_or(Ok(()), |wire| wire.pass())
     }
 
     pub(crate) fn repository(&self) -> Arc<dyn JobRepository> {

@@ -10,7 +10,7 @@ use batch_core::{
 use super::pipeline::{Feed, Piped, Supply};
 use crate::{
     Step,
-    step::{Policy, Work, from_user},
+    step::{Policy, Work, at_record, from_user},
 };
 
 /// A chunk step that has no source yet.
@@ -179,10 +179,7 @@ where
                     Err(error) if policy.rejects(&error) => {
                         outcome.reject(&*origin, index, error.to_string());
                     }
-                    Err(error) => {
-                        let line = origin.reject(index, String::new()).line;
-                        return Err(error.at(format_args!("line {line}")));
-                    }
+                    Err(error) => return Err(at_record(error, &*origin, index)),
                 }
             }
             Ok(Chunk { items: kept, origin, outcome })

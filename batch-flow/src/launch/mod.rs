@@ -1,6 +1,7 @@
 //! From a request to run a job to a claimed execution, or to a refusal.
 
 mod admission;
+mod claim;
 mod dry_run;
 mod gate;
 mod launcher;
@@ -10,9 +11,9 @@ mod past;
 mod plan;
 mod session;
 
+pub(crate) use claim::Intent;
 pub use dry_run::{DryRun, Rehearsal};
 pub(crate) use gate::{pin, verify};
-pub(crate) use launcher::Intent;
 pub use launcher::Launcher;
 pub use options::Launch;
 pub(crate) use past::Past;

@@ -89,7 +89,9 @@ pub(super) fn restart<'a>(
     past: &Past,
     from: Option<&str>,
 ) -> Result<Vec<Planned<'a>>> {
-    let mut planner = Planner { past, branches: HashMap::new(), from: None };
+    let steps = past.executions.iter().flat_map(|execution| &execution.steps);
+    let last_run = steps.enumerate().map(|(order, step)| (step.slot.visit, order)).collect();
+    let mut planner = Planner { past, branches: HashMap::new(), last_run, from: None };
     for visit in past.route() {
         planner.branches.entry(&visit.place.branch).or_default().push(visit);
     }
@@ -131,6 +133,8 @@ pub(super) fn upcoming<'p>(graph: &'p Graph, route: &'p [Planned<'_>]) -> Option
 struct Planner<'p> {
     past: &'p Past,
     branches: HashMap<&'p str, Vec<&'p Visit>>,
+    /// When each visit last ran, among all the step executions of the instance.
+    last_run: HashMap<VisitId, usize>,
     from: Option<VisitId>,
 }
 
@@ -154,9 +158,10 @@ impl Planner<'_> {
     ) -> Result<Vec<Planned<'a>>> {
         let recorded = self.branches.get(branch).map_or(&[][..], Vec::as_slice);
         let is_open = |visit: &Visit| visit.status != BatchStatus::Completed && !visit.settled;
-        // What followed a failure runs anew. Visits that are older than it did not follow it: they
+        let ran = |visit: &Visit| self.last_run.get(&visit.id);
+        // What followed a failure runs anew. Visits that last ran before it did not follow it: they
         // are waiting for a step that was run again.
-        let followed = |pair: &[&Visit]| is_open(pair[0]) && pair[1].id > pair[0].id;
+        let followed = |pair: &[&Visit]| is_open(pair[0]) && ran(pair[1]) > ran(pair[0]);
         let cut = recorded.windows(2).position(followed).filter(|_| !within.closed || within.again);
         let visits = &recorded[..cut.map_or(recorded.len(), |failed| failed + 1)];
         let last_of: HashMap<_, _> = visits.iter().map(|visit| (&visit.name, visit.id)).collect();
@@ -179,7 +184,7 @@ impl Planner<'_> {
             };
             let next = planned.recorded_next();
             let dead_end = match visits.get(index + 1) {
-                Some(older) if older.id < visit.id => {
+                Some(older) if ran(older) < ran(visit) => {
                     next.and_then(Next::node) != Some(&older.name)
                 }
                 Some(_) => false,

@@ -55,7 +55,7 @@ impl<'a> Session<'a> {
             launch,
             key: InstanceKey::of(job.name(), &parameters),
             parameters,
-            store: Store::new(&launcher.repository, launch.retry, &audience),
+            store: Store::new(launcher, launch.retry, &audience),
             audience,
             stop: launch.stop.clone().unwrap_or_default(),
         }

@@ -122,7 +122,7 @@ fn beating<T>(session: &Session<'_>, heartbeat: &mut dyn Heartbeat, work: impl F
 impl Attempt<'_> {
     pub(super) fn leave_route(&self, visits: &[VisitId]) -> Result<()> {
         if !visits.is_empty() {
-            self.session.store.call(|repository| repository.leave_route(&self.lease, visits))?;
+            self.session.store.write(|repository| repository.leave_route(&self.lease, visits))?;
             lock(&self.totals).retain(|visit, _| !visits.contains(visit));
         }
         Ok(())
@@ -146,7 +146,7 @@ impl Attempt<'_> {
                 "what was committed stays, and the same launch goes on from there".into()
             });
         }
-        match self.session.store.call(|repository| repository.end_execution(&self.lease, &end)) {
+        match self.session.store.write(|repository| repository.end_execution(&self.lease, &end)) {
             Ok(()) => end,
             Err(error @ Error::Fenced) => self.close(Err(error)),
             // The first cause says more than that it could not be recorded.

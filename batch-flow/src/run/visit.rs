@@ -14,6 +14,7 @@ use super::{
 };
 use crate::{
     Event, Finished, Step, StepReport,
+    command::Printed,
     flow::Node,
     launch::{Action, Past, Planned},
     lock,
@@ -98,7 +99,7 @@ impl Attempt<'_> {
         let end = StepEnd { status, exit, error, settled, published };
         lock(&self.totals).insert(open.progress.slot.visit, totals);
         lock(&self.ended).push(report.clone());
-        session.store.call(|repository| repository.end_step(&self.lease, id, &end))?;
+        session.store.write(|repository| repository.end_step(&self.lease, id, &end))?;
         session.audience.tell(&Event::StepEnded(&report));
         trail.push(finished);
         Ok(end)
@@ -122,7 +123,7 @@ impl Attempt<'_> {
         let mut begun = lock(&self.begun);
         let start = StepStart { visit, number: *begun };
         *begun += 1;
-        self.session.store.call(|repository| repository.start_step(&self.lease, &start))
+        self.session.store.write(|repository| repository.start_step(&self.lease, &start))
     }
 
     fn work(&self, open: &mut Open<'_>, trail: &mut Trail) -> Result<ExecutionEnd> {
@@ -153,7 +154,9 @@ impl Attempt<'_> {
                 if let Error::Transient(_) = error {
                     self.session.store.lose_patience();
                 }
-                failed(None, self.session.failure(&error))
+                let mut end = failed(None, self.session.failure(&error));
+                end.exit.description = Printed::behind(&error).unwrap_or_default();
+                end
             }
         })
     }

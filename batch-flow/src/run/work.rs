@@ -107,7 +107,7 @@ impl Attempt<'_> {
         if !is_current {
             let revised = || self.earlier.as_ref()?.last_manifest(&step.name);
             let supersedes = own.or_else(revised).map(|stored| stored.id);
-            session.store.call(|repository| {
+            session.store.write(|repository| {
                 let keys = pinned.findings.key_blocks();
                 repository.save_manifest(&self.lease, visit, supersedes, &manifest, keys)
             })?;
@@ -164,7 +164,7 @@ impl Recorder<'_> {
 
     fn save_blocking<'r>(&self, rejects: impl Fn() -> Stream<'r, Reject>) -> Result<()> {
         let Attempt { session, lease, .. } = self.attempt;
-        session.store.call(|repository| {
+        session.store.write(|repository| {
             let hidden = rejects().map(|reject| Ok(redact::reject(&session.parameters, reject?)));
             repository.save_blocking(lease, self.id, Box::new(hidden))
         })
@@ -173,7 +173,7 @@ impl Recorder<'_> {
 
 impl Journal for Recorder<'_> {
     fn record(&self, commit: &Commit) -> Result<()> {
-        self.attempt.session.store.call(|repository| repository.record(commit))
+        self.attempt.session.store.write(|repository| repository.record(commit))
     }
 
     fn settle(&self, known: &Progress) -> Result<Progress> {
@@ -183,6 +183,8 @@ impl Journal for Recorder<'_> {
 
     fn landed(&self, Sealed { progress, counts, rejects }: &Sealed) {
         *lock(&self.counts) += *counts;
+        // A crash here stops the run before its next chunk.
+        let _ = self.attempt.session.store.commit_point();
         let (audience, step) = (&self.attempt.session.audience, self.step.name());
         rejects.iter().for_each(|reject| audience.tell(&Event::Reject { step, reject }));
         audience.tell(&Event::Chunk { step, counts: *counts, totals: progress.counts });

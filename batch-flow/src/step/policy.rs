@@ -6,7 +6,7 @@ use std::{
     sync::Arc,
 };
 
-use batch_core::{BoxError, Error, Result};
+use batch_core::{BoxError, Error, Origin, Reject, Result};
 
 type Test = Arc<dyn Fn(&(dyn StdError + 'static)) -> bool + Send + Sync>;
 
@@ -64,6 +64,13 @@ pub(crate) fn from_user(error: BoxError) -> Error {
         Ok(own) => *own,
         Err(other) => Error::failed(other.to_string()).with_source(other),
     }
+}
+
+/// Says which record an error came up at.
+pub(crate) fn at_record(error: Error, origin: &dyn Origin, index: u32) -> Error {
+    let Reject { file, line, .. } = origin.reject(index, String::new());
+    let error = error.at(format_args!("line {line}"));
+    file.into_iter().fold(error, Error::at)
 }
 
 /// Turns a panic into a failure.

@@ -1,0 +1,115 @@
+//! Records in memory, as a source and as a target.
+
+use std::{
+    collections::HashMap,
+    sync::{Arc, Mutex},
+};
+
+use batch_core::{
+    BoxError, Chunk, Commit, Context, Error, Field, Landed, Lease, Opening, RepositoryId, Result,
+    Sink, Slot, Staged, Target, Term, Turn,
+};
+use serde::Serialize;
+
+use crate::{Items, Sequence, lock};
+
+/// A list that its clones share. It is a [`Sequence`], and a [`Target`] that takes each record
+/// exactly once, as a table in another database does.
+pub struct List<T>(Arc<Mutex<Stored<T>>>);
+
+struct Stored<T> {
+    items: Vec<T>,
+    /// For each slot, the only term that may write, and the last commit.
+    marks: HashMap<(RepositoryId, Slot), (Term, Option<Commit>)>,
+}
+
+impl<T> List<T> {
+    /// A list of these items.
+    pub fn of(items: impl IntoIterator<Item = T>) -> Self {
+        let items = items.into_iter().collect();
+        Self(Arc::new(Mutex::new(Stored { items, marks: HashMap::new() })))
+    }
+
+    /// What it holds now.
+    pub fn items(&self) -> Vec<T>
+    where
+        T: Clone,
+    {
+        lock(&self.0).items.clone()
+    }
+
+    /// Changes what it holds.
+    pub fn edit(&self, edit: impl FnOnce(&mut Vec<T>)) {
+        edit(&mut lock(&self.0).items);
+    }
+}
+
+impl<T> Default for List<T> {
+    fn default() -> Self {
+        Self::of([])
+    }
+}
+
+impl<T> Clone for List<T> {
+    fn clone(&self) -> Self {
+        Self(Arc::clone(&self.0))
+    }
+}
+
+impl<T: Clone + Serialize + Send> Sequence for List<T> {
+    type Item = T;
+
+    fn name(&self, _: &Context) -> Result<String, BoxError> {
+        Ok("the list".to_owned())
+    }
+
+    fn open(&self, _: &Context, skip: usize) -> Result<Items<'_, T>, BoxError> {
+        Ok(Box::new((skip..).map_while(|at| lock(&self.0).items.get(at).cloned().map(Ok))))
+    }
+}
+
+impl<T: Clone + Send> Target<T> for List<T> {
+    fn fence(&self, _: &Context, lease: &Lease, slot: Slot, _: u64) -> Result<Option<Commit>> {
+        let mut stored = lock(&self.0);
+        let (term, last) =
+            stored.marks.entry((lease.repository, slot)).or_insert((lease.term, None));
+        *term = lease.term.max(*term);
+        Ok(last.clone())
+    }
+
+    fn open<'a>(
+        &'a self,
+        _: &Context,
+        _: &Lease,
+        _: &Opening<'a>,
+        _: &[Field],
+    ) -> Result<Box<dyn Sink<T> + 'a>> {
+        Ok(Box::new(Appender(self)))
+    }
+}
+
+struct Appender<'a, T>(&'a List<T>);
+
+impl<T: Clone + Send> Sink<T> for Appender<'_, T> {
+    fn stage<'s>(&'s self, chunk: Chunk<T>) -> Result<Box<dyn Staged + 's>>
+    where
+        T: 's,
+    {
+        Ok(Box::new(Addition(self.0, chunk)))
+    }
+}
+
+struct Addition<'a, T>(&'a List<T>, Chunk<T>);
+
+impl<T: Clone + Send> Staged for Addition<'_, T> {
+    fn write(&mut self, turn: &mut dyn Turn) -> Result<Landed> {
+        let Self(List(stored), chunk) = self;
+        let commit = turn.seal(chunk.outcome.clone())?;
+        let mut stored = lock(stored);
+        let mark = stored.marks.get_mut(&(commit.lease.repository, commit.progress.slot));
+        let (_, last) = mark.filter(|(term, _)| *term == commit.lease.term).ok_or(Error::Fenced)?;
+        *last = Some(commit.clone());
+        stored.items.extend(chunk.items.iter().map(|(_, item)| item.clone()));
+        Ok(Landed::Elsewhere(Box::new(commit)))
+    }
+}

@@ -1,0 +1,115 @@
+//! A closure as a target.
+
+use std::ops::Deref;
+
+use batch_core::{
+    BoxError, Chunk, Context, Error, Field, Landed, Lease, Opening, Result, Sink, Slot, Staged,
+    Target, Turn,
+};
+
+use crate::step::{from_user, idempotency_key};
+
+type Write<T> = dyn Fn(&T, &Delivery<'_>) -> Result<(), BoxError> + Send + Sync;
+
+/// Hands each record to a closure, in order and at least once: for effects that no transaction
+/// covers, such as a call to a service.
+///
+/// A restart repeats the records of the chunk that did not commit, so keep chunks small if that is
+/// costly. An [`Error::BadRecord`] rejects the record, and an [`Error::Transient`] tries it again.
+///
+/// ```
+/// # use batch_flow::Writer;
+/// let mailer = Writer::new(|address: &String, delivery| {
+///     println!("to {address}, unless {} was sent before", delivery.idempotency_key());
+///     Ok(())
+/// });
+/// ```
+pub struct Writer<T>(Box<Write<T>>);
+
+impl<T> Writer<T> {
+    /// A target that calls `write`.
+    pub fn new(
+        write: impl Fn(&T, &Delivery<'_>) -> Result<(), BoxError> + Send + Sync + 'static,
+    ) -> Self {
+        Self(Box::new(write))
+    }
+}
+
+/// What a [`Writer`] knows of the record in hand. It is also the step's [`Context`].
+pub struct Delivery<'a> {
+    context: &'a Context,
+    lease: &'a Lease,
+    slot: Slot,
+    ordinal: u64,
+}
+
+impl Delivery<'_> {
+    /// The same whenever this record is written again, whatever the chunk size, and different for
+    /// any other record.
+    pub fn idempotency_key(&self) -> String {
+        idempotency_key(self.lease, self.slot, self.ordinal)
+    }
+}
+
+impl Deref for Delivery<'_> {
+    type Target = Context;
+
+    fn deref(&self) -> &Context {
+        self.context
+    }
+}
+
+impl<T: Send> Target<T> for Writer<T> {
+    fn open<'a>(
+        &'a self,
+        cx: &Context,
+        lease: &Lease,
+        opening: &Opening<'a>,
+        _: &[Field],
+    ) -> Result<Box<dyn Sink<T> + 'a>> {
+        let (context, slot) = (cx.clone(), opening.progress.slot);
+        Ok(Box::new(Open { write: &*self.0, context, lease: *lease, slot }))
+    }
+}
+
+struct Open<'a, T> {
+    write: &'a Write<T>,
+    context: Context,
+    lease: Lease,
+    slot: Slot,
+}
+
+impl<T: Send> Sink<T> for Open<'_, T> {
+    fn stage<'s>(&'s self, chunk: Chunk<T>) -> Result<Box<dyn Staged + 's>>
+    where
+        T: 's,
+    {
+        Ok(Box::new(Outbox { open: self, chunk, done: 0 }))
+    }
+}
+
+struct Outbox<'a, T> {
+    open: &'a Open<'a, T>,
+    chunk: Chunk<T>,
+    /// How many items are dealt with, so that another try does not repeat them.
+    done: usize,
+}
+
+impl<T: Send> Staged for Outbox<'_, T> {
+    fn write(&mut self, turn: &mut dyn Turn) -> Result<Landed> {
+        let (Open { write, context, lease, slot }, Chunk { items, origin, outcome }) =
+            (self.open, &mut self.chunk);
+        for (index, record) in &items[self.done..] {
+            let ordinal = outcome.first + u64::from(*index);
+            match write(record, &Delivery { context, lease, slot: *slot, ordinal })
+                .map_err(from_user)
+            {
+                Ok(()) => {}
+                Err(Error::BadRecord(why)) => outcome.reject(&**origin, *index, why.to_string()),
+                Err(error) => return Err(crate::step::at_record(error, &**origin, *index)),
+            }
+            self.done += 1;
+        }
+        Ok(Landed::Elsewhere(Box::new(turn.seal(outcome.clone())?)))
+    }
+}
