@@ -42,11 +42,16 @@ impl Flow {
     pub fn new() -> Self {
         Self::default()
     }
+
+    /// A flow that starts with this step.
+    pub fn of(step: Step) -> Self {
+        Self::new().start(step)
+    }
 }
 
 impl From<Step> for Flow {
     fn from(step: Step) -> Self {
-        Self::new().start(step)
+        Self::of(step)
     }
 }
 
