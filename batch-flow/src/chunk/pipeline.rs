@@ -3,8 +3,8 @@
 use std::sync::Mutex;
 
 use batch_core::{
-    Chunk, ChunkSize, Commit, Context, Field, Input, Landed, Lease, Opening, Outcome, Pinned,
-    Preview, Result, Sink, Slot, Staged, Target, TargetState, Turn, Wants,
+    Chunk, ChunkSize, Commit, Context, Destination, Field, Input, Landed, Lease, Opening, Outcome,
+    Pinned, Preview, Result, Sink, Slot, Staged, Target, TargetState, Turn, Wants,
 };
 
 use super::runner;
@@ -33,7 +33,8 @@ pub(super) trait Supply<T>: Send + Sync {
 pub(crate) trait Pipeline: Send + Sync {
     fn input(&self) -> &dyn Input;
     fn appends(&self) -> bool;
-    fn wants(&self, cx: &Context) -> Result<Wants>;
+    /// What it asks of its source, and whether it would add rows to a table without a key.
+    fn wants(&self, cx: &Context) -> Result<(Wants, bool)>;
     fn state(&self, cx: &Context) -> Result<TargetState>;
     fn review(&self, cx: &Context, pinned: &Pinned) -> Result<()>;
     fn fence(&self, cx: &Context, lease: &Lease, slot: Slot, seq: u64) -> Result<Option<Commit>>;
@@ -66,8 +67,11 @@ impl<T> Pipeline for Piped<T> {
         self.target.appends()
     }
 
-    fn wants(&self, cx: &Context) -> Result<Wants> {
-        self.supply.wants(cx, self.target.wants(cx)?)
+    fn wants(&self, cx: &Context) -> Result<(Wants, bool)> {
+        let wants = self.target.wants(cx)?;
+        let to_table = matches!(wants.destination, Some(Destination::Table { .. }));
+        let keyless = to_table && wants.key.is_empty();
+        Ok((self.supply.wants(cx, wants)?, keyless))
     }
 
     fn state(&self, cx: &Context) -> Result<TargetState> {

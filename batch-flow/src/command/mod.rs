@@ -3,7 +3,13 @@
 mod group;
 mod output;
 
-use std::{collections::BTreeMap, fs, os::unix::process::ExitStatusExt, process, time::Duration};
+use std::{
+    collections::BTreeMap,
+    fs,
+    os::unix::{fs::DirBuilderExt, process::ExitStatusExt},
+    process,
+    time::Duration,
+};
 
 use batch_core::{
     Completion, Context, Error, Exit, ExitStatus, Landed, Lease, Outcome, Progress, Result, Task,
@@ -82,7 +88,11 @@ impl Command {
         let unusable = |place: &dyn std::fmt::Display, error: std::io::Error| {
             Error::failed(format!("cannot run {program}: {place}: {error}"))
         };
-        fs::create_dir_all(&cx.work_dir).map_err(|e| unusable(&cx.work_dir.display(), e))?;
+        fs::DirBuilder::new()
+            .recursive(true)
+            .mode(0o700)
+            .create(&cx.work_dir)
+            .map_err(|e| unusable(&cx.work_dir.display(), e))?;
         let directory = self.directory.as_ref().map(|own| cx.render(own)).transpose()?;
         let directory = directory.filter(|own| !own.is_empty());
         let directory = directory.map(|own| fs::canonicalize(&own).map_err(|e| unusable(&own, e)));

@@ -18,7 +18,7 @@ use crate::{
     Event, Job, Launch, LaunchError, Step,
     chunk::Pipeline,
     lock,
-    run::{Journal, RejectLimit, Sealed, Terms, Turns, redact},
+    run::{Journal, RejectLimit, Sealed, Stored, Terms, Turns, redact},
 };
 
 const KEPT_REJECTS: usize = 1000;
@@ -177,10 +177,8 @@ impl Session<'_> {
         let limit = self.reject_limit(step, opening.manifest);
         let rejected = opening.progress.counts.rejected + rehearsal.counts.rejected;
         if limit.is_exceeded_by(rejected) {
-            let error = limit.exceeded(rejected, rehearsal.rejects.iter().cloned());
-            return Err(Stage::Run(error.with_hint(format!(
-                "mend them, or set them aside by launching with --max-rejects {rejected} or more"
-            ))));
+            let at_hand = rehearsal.rejects.iter().cloned();
+            return Err(Stage::Run(limit.exceeded(rejected, at_hand, Stored::Nothing)));
         }
         Ok(())
     }

@@ -14,27 +14,46 @@ use super::{
 };
 use crate::{Step, run::Trail};
 
-/// What the step asks of its input, with all the options that are pinned.
-fn wants(step: &Step, input: &dyn Input, cx: &Context) -> Result<(Wants, Options)> {
-    let wants = step.pipeline().map_or(Ok(Wants::default()), |pipeline| pipeline.wants(cx))?;
+/// Marks a manifest whose records go to a table without a key. The manifest's own key does not tell,
+/// since a source may have one that its target lacks, or the other way round.
+const KEYLESS: &str = "target.keyless";
+
+pub(crate) fn is_keyless(manifest: &Manifest) -> bool {
+    manifest.detail.iter().any(|(name, _)| name == KEYLESS)
+}
+
+/// What a step asks of its input.
+struct Asked {
+    wants: Wants,
+    /// All that are pinned.
+    options: Options,
+    keyless: bool,
+}
+
+fn asked(step: &Step, input: &dyn Input, cx: &Context) -> Result<Asked> {
+    let wanted = step.pipeline().map(|pipeline| pipeline.wants(cx)).transpose()?;
+    let (wants, keyless) = wanted.unwrap_or_default();
     let mut options = input.options(cx)?;
     options.extend(wants.options.clone());
     options.values_mut().for_each(|value| *value = cx.parameters.redact(value));
-    Ok((wants, options))
+    Ok(Asked { wants, options, keyless })
 }
 
 /// Pins an input, and lets the target judge it. Gives nothing if it is optional and missing.
 pub(crate) fn pin(step: &Step, input: &dyn Input, cx: &Context) -> Result<Option<Pinned>> {
-    let (wants, options) = wants(step, input, cx)?;
+    let Asked { wants, options, keyless } = asked(step, input, cx)?;
     let Some(mut pinned) = input.pin(cx, &wants)? else { return Ok(None) };
     pinned.manifest.options = options;
     pinned.manifest.destination = wants.destination;
+    if keyless {
+        pinned.manifest.detail.put(KEYLESS, true)?;
+    }
     step.pipeline().map_or(Ok(()), |pipeline| pipeline.review(cx, &pinned))?;
     Ok(Some(pinned))
 }
 
 fn compare_options(step: &Step, input: &dyn Input, cx: &Context, old: &Manifest) -> Result<Found> {
-    let (wants, now) = wants(step, input, cx)?;
+    let Asked { wants, options: now, .. } = asked(step, input, cx)?;
     let shown = |value: Option<&String>| value.map_or("not set".into(), |text| format!("{text:?}"));
     let names: BTreeSet<_> = now.keys().chain(old.options.keys()).collect();
     let mut differences: Vec<_> = (names.into_iter())

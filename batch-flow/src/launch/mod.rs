@@ -13,9 +13,9 @@ mod session;
 
 pub(crate) use claim::Intent;
 pub use dry_run::{DryRun, Rehearsal};
-pub(crate) use gate::{pin, verify};
+pub(crate) use gate::{is_keyless, pin, verify};
 pub use launcher::Launcher;
 pub use options::Launch;
 pub(crate) use past::Past;
-pub(crate) use plan::{Action, Planned, branch_name, flatten, is_keyless};
+pub(crate) use plan::{Action, Planned, branch_name, flatten};
 pub(crate) use session::{Scope, Session, owner};

@@ -3,11 +3,10 @@
 use std::collections::HashMap;
 
 use batch_core::{
-    BatchStatus, Destination, Error, Manifest, NodeKind, Refusal, Result, StoredManifest, Visit,
-    VisitId, nearest,
+    BatchStatus, Error, NodeKind, Refusal, Result, StoredManifest, Visit, VisitId, nearest,
 };
 
-use super::Past;
+use super::{Past, is_keyless};
 use crate::{
     Next, Step,
     flow::{Graph, Node},
@@ -64,10 +63,6 @@ impl Planned<'_> {
         let failed = self.visit.status != BatchStatus::Completed;
         self.node.route(&self.visit.exit.code, failed).map(|transition| &transition.next)
     }
-}
-
-pub(crate) fn is_keyless(manifest: &Manifest) -> bool {
-    manifest.key.is_empty() && matches!(manifest.destination, Some(Destination::Table { .. }))
 }
 
 /// The visits of a route and of the flows within it, in the order in which they end.

@@ -1,5 +1,6 @@
 //! A repository that lasts as long as the process.
 
+mod begin;
 mod history;
 mod repository;
 mod state;

@@ -8,17 +8,17 @@ use std::{
 
 use batch_core::{
     BatchStatus, ChunkFates, Claim, Claimant, Claimed, Commit, Counts, Error, ErrorReport,
-    Execution, ExecutionContext, ExecutionEnd, ExecutionId, Exit, ExitStatus, Heartbeat, Instance,
-    InstanceId, JobRepository, KeyBlock, Lease, Liveness, Manifest, ManifestId, Owner, Part,
-    Progress, Pulse, Purge, RecordedRefusal, Reject, Result, Slot, StepEnd, StepExecution,
-    StepExecutionId, StepStart, StoredManifest, StoredReject, Stream, Term, Visit, VisitChoice,
-    VisitId,
+    Execution, ExecutionEnd, Exit, ExitStatus, Heartbeat, Instance, InstanceId, JobRepository,
+    KeyBlock, Lease, Liveness, Manifest, ManifestId, Owner, Part, Progress, Pulse, Purge,
+    RecordedRefusal, Reject, Result, Slot, StepEnd, StepExecution, StepExecutionId, StepStart,
+    StoredManifest, StoredReject, Stream, Visit, VisitId,
 };
 use chrono::Utc;
 
 use super::{
     MemoryRepository,
-    state::{Ledger, Owned, State, missing},
+    begin::is_unfinished,
+    state::{Ledger, Owned, missing},
 };
 
 const WATCH_POLL: Duration = Duration::from_millis(2);
@@ -35,112 +35,6 @@ impl Heartbeat for Beating {
         let owned = state.owned(self.lease.execution)?;
         owned.renewed = Instant::now();
         Ok(if owned.stop { Pulse::Stop } else { Pulse::Continue })
-    }
-}
-
-fn is_unfinished(instance: &Instance) -> bool {
-    matches!(instance.status, BatchStatus::Failed | BatchStatus::Stopped)
-}
-
-impl State {
-    /// The instance that a claim wins, which is added if it is new.
-    fn win(&mut self, claim: &Claim<'_>) -> Option<InstanceId> {
-        let (key, seen) = match &claim.instance {
-            Claimant::New { key, after, .. } => (*key, *after),
-            Claimant::Restart(seen) => (&seen.key, Some(*seen)),
-        };
-        let is_latest = self.latest(key).map(|latest| latest.id) == seen.map(|seen| seen.id);
-        if !is_latest || !seen.is_none_or(|seen| self.is_as_seen(seen)) {
-            return None;
-        }
-        let Claimant::New { job, link, .. } = &claim.instance else {
-            return seen.filter(|seen| is_unfinished(seen)).map(|seen| seen.id);
-        };
-        let id = InstanceId(self.instances.len() as i64 + 1);
-        let instance = Instance {
-            id,
-            job: (*job).to_owned(),
-            key: key.clone(),
-            revision: seen.map_or(0, |after| after.revision) + 1,
-            parameters: claim.parameters.identifying(),
-            link: link.clone(),
-            status: BatchStatus::Starting,
-            attempts: 0,
-            term: Term(1),
-            created_at: Utc::now(),
-            abandoned_because: None,
-            purged_at: None,
-        };
-        self.instances.insert(id, instance);
-        Some(id)
-    }
-
-    fn add_execution(&mut self, claim: &Claim<'_>, instance: InstanceId) -> Result<ExecutionId> {
-        let id = ExecutionId(self.executions.len() as i64 + 1);
-        let of = self.instance(instance)?;
-        of.attempts += 1;
-        let execution = Execution {
-            id,
-            instance,
-            attempt: of.attempts,
-            term: of.term,
-            status: BatchStatus::Starting,
-            exit: ExitStatus::new(Exit::EXECUTING),
-            error: None,
-            parameters: claim.parameters.public(),
-            definition: claim.definition.to_owned(),
-            invocation: claim.invocation.clone(),
-            owner: claim.owner.clone(),
-            lease: claim.lease,
-            started_at: Utc::now(),
-            ended_at: None,
-            steps: Vec::new(),
-        };
-        let (token, heartbeat, renewed) = (claim.token, Default::default(), Instant::now());
-        self.executions.insert(id, Owned { execution, token, heartbeat, renewed, stop: false });
-        Ok(id)
-    }
-
-    fn open_visit(&mut self, instance: InstanceId, choice: &VisitChoice) -> Result<Visit> {
-        let (status, exit) = (BatchStatus::Started, ExitStatus::new(Exit::EXECUTING));
-        let (name, kind, place) = match choice {
-            VisitChoice::New { name, kind, place } => (name.clone(), *kind, place.clone()),
-            VisitChoice::Resume(id) => {
-                let own = self.visits.get_mut(id).filter(|own| own.visit.instance == instance);
-                let Ledger { visit, rejects, .. } = own.ok_or_else(|| missing("visit", id))?;
-                rejects.retain(|reject| !reject.blocking);
-                (visit.status, visit.exit, visit.settled) = (status, exit, false);
-                return Ok(visit.clone());
-            }
-        };
-        for Ledger { visit, .. } in self.visits.values_mut() {
-            visit.on_route &= visit.instance != instance || visit.place != place;
-        }
-        let id = VisitId(self.visits.len() as i64 + 1);
-        let visit = Visit {
-            id,
-            instance,
-            name,
-            kind,
-            place,
-            on_route: true,
-            status,
-            exit,
-            settled: false,
-            published: ExecutionContext::default(),
-            manifest: None,
-            partitions: vec![Progress::start(Slot { visit: id, partition: 0 })],
-        };
-        let (fates, rejects, changes) = Default::default();
-        self.visits.insert(id, Ledger { visit: visit.clone(), fates, rejects, changes });
-        Ok(visit)
-    }
-
-    fn progress(&mut self, slot: Slot) -> Result<&mut Progress> {
-        let partitions = &mut self.ledger(slot.visit)?.visit.partitions;
-        partitions
-            .get_mut(slot.partition as usize)
-            .ok_or_else(|| missing("partition", slot.partition))
     }
 }
 

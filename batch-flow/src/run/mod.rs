@@ -10,7 +10,7 @@ mod walk;
 mod work;
 
 pub(crate) use attempt::execute;
-pub(crate) use rejects::RejectLimit;
+pub(crate) use rejects::{RejectLimit, Stored};
 pub(crate) use trail::Trail;
 pub(crate) use turns::{Journal, Sealed, Terms, Turns};
 pub(crate) use visit::check_start_limit;

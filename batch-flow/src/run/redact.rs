@@ -1,7 +1,8 @@
 //! Keeps secret parameters out of everything that is stored or reported.
 
 use batch_core::{
-    Error, ErrorReport, ExecutionContext, Manifest, Outcome, Parameters, Part, Reject, Result, Role,
+    Destination, Error, ErrorReport, ExecutionContext, Manifest, Outcome, Parameters, Part, Reject,
+    Result, Role,
 };
 use serde_json::Value;
 
@@ -53,6 +54,9 @@ pub(crate) fn outcome(parameters: &Parameters, outcome: &mut Outcome) -> Result<
 pub(crate) fn manifest(parameters: &Parameters, manifest: &Manifest) -> Manifest {
     let mut stored = manifest.clone();
     texts(parameters, stored.notes.iter_mut().chain([&mut stored.source]));
+    if let Some(Destination::File(path)) = &mut stored.destination {
+        texts(parameters, [path]);
+    }
     Manifest { parts: parts(parameters, stored.parts), ..stored }
 }
 

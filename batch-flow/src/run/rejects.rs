@@ -1,8 +1,17 @@
 //! The reject limit.
 
-use batch_core::{Error, Limit, Reject};
+use batch_core::{Error, InstanceId, Limit, Reject};
 
 const LISTED: usize = 20;
+
+/// What the history has of a step that exceeds its limit.
+#[derive(Clone, Copy)]
+pub(crate) enum Stored {
+    Nothing,
+    Rejects(InstanceId),
+    /// Earlier chunks too, so that a mended input is a changed one.
+    Records(InstanceId),
+}
 
 /// A limit on an input of known size.
 #[derive(Clone, Copy)]
@@ -19,7 +28,12 @@ impl RejectLimit {
     }
 
     /// The failure of a step that has `rejected` rejects in all, with the first of those at hand.
-    pub(crate) fn exceeded(self, rejected: u64, at_hand: impl Iterator<Item = Reject>) -> Error {
+    pub(crate) fn exceeded(
+        self,
+        rejected: u64,
+        at_hand: impl Iterator<Item = Reject>,
+        stored: Stored,
+    ) -> Error {
         let records = if rejected == 1 { "record is" } else { "records are" };
         let mut message = format!("{rejected} {records} bad, and the limit is {}", self.limit);
         let lines: Vec<_> = at_hand.take(LISTED).map(|reject| format!("\n  {reject}")).collect();
@@ -29,9 +43,14 @@ impl RejectLimit {
                 message = format!("{message}\n  and {more} more");
             }
         }
+        let list = |id| format!("`batchctl rejects {id}` lists them; ");
+        let (list, mend) = match stored {
+            Stored::Nothing => (String::new(), "mend them"),
+            Stored::Rejects(id) => (list(id), "mend them and launch again"),
+            Stored::Records(id) => (list(id), "mend them and launch with --correct REASON"),
+        };
         Error::failed(message).with_hint(format!(
-            "`batchctl rejects` lists them; mend them, or set them aside by launching again with \
-             --max-rejects {rejected} or more"
+            "{list}{mend}, or set them aside by launching with --max-rejects {rejected} or more"
         ))
     }
 }

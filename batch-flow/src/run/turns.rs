@@ -7,7 +7,7 @@ use batch_core::{
     StepExecutionId, Turn,
 };
 
-use super::{redact, rejects::RejectLimit};
+use super::{RejectLimit, Stored, redact};
 use crate::{
     Step, lock,
     retry::Backoff,
@@ -266,7 +266,8 @@ impl Turn for Ticket<'_> {
         let commit = state.progress.advance(*lease, *execution, outcome);
         let rejected = commit.progress.counts.rejected;
         if limit.is_exceeded_by(rejected) {
-            let error = || limit.exceeded(rejected, commit.rejects.iter().cloned());
+            let stored = if next > 0 { Stored::Records } else { Stored::Rejects }(lease.instance);
+            let error = || limit.exceeded(rejected, commit.rejects.iter().cloned(), stored);
             self.over = Some((commit.rejects.clone(), error()));
             return Err(error());
         }

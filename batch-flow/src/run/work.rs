@@ -7,7 +7,9 @@ use batch_core::{
     Reject, Result, StepExecutionId, Stream,
 };
 
-use super::{Journal, RejectLimit, Sealed, Terms, Turns, attempt::Attempt, redact, visit::Open};
+use super::{
+    Journal, RejectLimit, Sealed, Stored, Terms, Turns, attempt::Attempt, redact, visit::Open,
+};
 use crate::{
     Event, Step,
     chunk::{Pipeline, Run},
@@ -59,7 +61,8 @@ impl Attempt<'_> {
         let findings = fresh.as_ref().map(|pinned| &*pinned.findings);
         if let Some(findings) = findings.filter(|own| limit.is_exceeded_by(own.rejected())) {
             journal.save_blocking(|| findings.rejects())?;
-            return Err(limit.exceeded(findings.rejected(), findings.rejects().flatten()));
+            let stored = Stored::Rejects(self.lease.instance);
+            return Err(limit.exceeded(findings.rejected(), findings.rejects().flatten(), stored));
         }
 
         session.with_backoff(step, |backoff| {

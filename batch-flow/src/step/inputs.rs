@@ -5,6 +5,8 @@ use std::sync::Arc;
 use batch_core::{Comparison, Context, Input, Manifest, Options, Part, Pinned, Result, Wants};
 use sha2::{Digest, Sha256};
 
+use crate::run::redact;
+
 /// Where the joint manifest keeps each input's own.
 const EACH: &str = "inputs";
 
@@ -40,7 +42,9 @@ impl Input for Inputs {
     }
 
     fn pin(&self, cx: &Context, wants: &Wants) -> Result<Option<Pinned>> {
-        let pins = self.0.iter().map(|input| Ok(input.pin(cx, wants)?.map(|pin| pin.manifest)));
+        let pins = self.0.iter().map(|input| {
+            Ok(input.pin(cx, wants)?.map(|pin| redact::manifest(&cx.parameters, &pin.manifest)))
+        });
         let Some(each) = pins.collect::<Result<Option<Vec<_>>>>()? else { return Ok(None) };
         let list = |of: fn(&Manifest) -> &str| each.iter().map(of).collect::<Vec<_>>().join(", ");
         let mut manifest = Manifest {

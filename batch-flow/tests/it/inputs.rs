@@ -94,7 +94,6 @@ impl Input for Delivery {
         (facts.pins, facts.work_dir) = (facts.pins + 1, cx.work_dir.clone());
         let mut pinned = Verified(self.file.clone()).pin(cx, wants)?.unwrap();
         pinned.manifest.version = format!("pin {}", facts.pins);
-        pinned.manifest.key = wants.key.clone();
         Ok((!facts.missing).then_some(pinned))
     }
 
@@ -345,6 +344,23 @@ fn a_keyless_table_is_not_written_where_a_restart_would_write_it_again() {
     let job = named().start(delivery.step().rerun()).build().unwrap();
     assert_eq!(go(&memory(), &job), "load: FAILED");
     assert!(delivery.table.items().is_empty());
+    delivery.facts().keyless = false;
+    assert_eq!(go(&memory(), &job), "load: COMPLETED");
+}
+
+#[test]
+fn going_back_runs_a_keyed_load_anew_but_not_a_keyless_one() {
+    for (keyless, rows) in [(false, 8), (true, 4)] {
+        let (delivery, launcher) = (Delivery::new(), memory());
+        let job = named().start(delivery.script.task("first")).next(delivery.step());
+        let job = job.next(delivery.script.task("last")).build().unwrap();
+        delivery.facts().keyless = keyless;
+        delivery.script.set("last", &["fail"]);
+        go(&launcher, &job);
+        let back = Launch { from: Some("first".into()), ..Launch::default() };
+        assert_eq!(story(&launcher.launch(&job, &back)), "first load last: COMPLETED");
+        assert_eq!(delivery.table.items().len(), rows);
+    }
 }
 
 #[test]
@@ -415,9 +431,9 @@ fn a_dry_run_passes_the_gate_counts_what_is_left_and_changes_nothing() {
 fn a_dry_run_runs_no_task_and_lists_the_rejects_that_would_fail_a_step() {
     let odd = Step::chunk("odd")
         .read(Verified(List::of(1..=6)))
-        .process(
-            |n: u32| if n % 2 == 0 { Ok(Some(n)) } else { Err(Error::bad_record("odd").into()) },
-        )
+        .process(|n: u32| {
+            if n.is_multiple_of(2) { Ok(Some(n)) } else { Err(Error::bad_record("odd").into()) }
+        })
         .write(List::default());
     let late = Delivery::new();
     late.facts().invalid = true;

@@ -108,7 +108,7 @@ impl<'a> Model<'a> {
             }
             let before = self.route[at];
             let mut way = before.done.unwrap_or(Way::Fail);
-            if at >= recorded || again[at] {
+            if at >= recorded || again.get(at) == Some(&true) {
                 ran.push(before.node.to_string());
                 match self.run(at, acts.next().unwrap_or(Act::Complete)) {
                     Ok(onward) => way = onward,
