@@ -25,9 +25,13 @@ pub(crate) fn create_private_folder(folder: &Path) -> Result<()> {
 /// A file that is gone once it is closed, on the file system that holds the work folder `folder`.
 pub(crate) fn nameless(folder: &Path) -> Result<File> {
     // The instance's own folder would stay behind, empty, after a refusal or a dry run.
-    let parent = folder.parent().unwrap_or(folder);
-    create_private_folder(parent)?;
-    tempfile::tempfile_in(parent).map_err(cannot("create a temporary file in", parent))
+    nameless_in(folder.parent().unwrap_or(folder))
+}
+
+/// A file in `folder` that is gone once it is closed.
+pub(crate) fn nameless_in(folder: &Path) -> Result<File> {
+    create_private_folder(folder)?;
+    tempfile::tempfile_in(folder).map_err(cannot("create a temporary file in", folder))
 }
 
 /// Makes the creation or renaming of `path` durable.

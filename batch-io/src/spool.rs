@@ -5,6 +5,7 @@ use std::{
     io::Write,
     os::unix::fs::FileExt,
     path::{Path, PathBuf},
+    sync::Arc,
 };
 
 use batch_core::{Error, Result};
@@ -52,13 +53,13 @@ impl Spool {
     }
 
     /// Reads all entries.
-    pub(crate) fn entries(&self) -> Entries<'_> {
+    pub(crate) fn entries(self: &Arc<Self>) -> Entries {
         self.between(0, self.position())
     }
 
     /// Reads the entries between two positions.
-    pub(crate) fn between(&self, start: u64, end: u64) -> Entries<'_> {
-        Entries { spool: self, next: start, end, buffer: Vec::new(), entry: 0..0 }
+    pub(crate) fn between(self: &Arc<Self>, start: u64, end: u64) -> Entries {
+        Entries { spool: Arc::clone(self), next: start, end, buffer: Vec::new(), entry: 0..0 }
     }
 
     fn read_at(&self, position: u64, out: &mut [u8]) -> Result<()> {
@@ -75,15 +76,15 @@ impl Spool {
 }
 
 /// A cursor on a spool.
-pub(crate) struct Entries<'a> {
-    spool: &'a Spool,
+pub(crate) struct Entries {
+    spool: Arc<Spool>,
     next: u64,
     end: u64,
     buffer: Vec<u8>,
     entry: std::ops::Range<usize>,
 }
 
-impl Entries<'_> {
+impl Entries {
     /// Moves to the next entry, if there is one.
     #[inline]
     pub(crate) fn advance(&mut self) -> Result<bool> {

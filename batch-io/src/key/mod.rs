@@ -101,6 +101,11 @@ pub(crate) fn texts(key: &[u8]) -> Vec<String> {
     parts(key).map(|(_, cell)| cell.to_string()).collect()
 }
 
+/// A record's key as the ledger shows it. Where there is none, the record's number stands for it.
+pub(crate) fn shown(key: &[u8], ordinal: u64) -> Vec<String> {
+    if key.is_empty() { vec![(ordinal + 1).to_string()] } else { texts(key) }
+}
+
 /// Whether a row could have this key: no part is missing or unreadable.
 pub(crate) fn is_whole(key: &[u8]) -> bool {
     !key.is_empty() && parts(key).all(|(tag, _)| !matches!(tag, MISSING | UNREADABLE))

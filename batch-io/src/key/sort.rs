@@ -1,6 +1,6 @@
 //! Sorting more keys than fit in memory.
 
-use std::{cmp::Ordering, path::Path};
+use std::{cmp::Ordering, path::Path, sync::Arc};
 
 use batch_core::Result;
 
@@ -17,7 +17,8 @@ pub(crate) struct Sorter {
     run_bytes: usize,
     entries: Vec<u8>,
     index: Vec<Indexed>,
-    runs: Runs,
+    spool: Spool,
+    ends: Vec<u64>,
 }
 
 /// Most comparisons are settled by the first bytes, without a visit to the entry.
@@ -29,7 +30,7 @@ struct Indexed {
 }
 
 struct Runs {
-    spool: Spool,
+    spool: Arc<Spool>,
     ends: Vec<u64>,
 }
 
@@ -50,8 +51,14 @@ fn split(mut entry: &[u8]) -> (&[u8], &[u8]) {
 impl Sorter {
     /// A sorter that overflows into the work folder `folder`.
     pub(crate) fn new(folder: &Path) -> Self {
-        let runs = Runs { spool: Spool::new(folder), ends: Vec::new() };
-        Self { run_bytes: RUN_BYTES, entries: Vec::new(), index: Vec::new(), runs }
+        let spool = Spool::new(folder);
+        Self {
+            run_bytes: RUN_BYTES,
+            entries: Vec::new(),
+            index: Vec::new(),
+            spool,
+            ends: Vec::new(),
+        }
     }
 
     /// Adds a key, with a value made of several pieces.
@@ -70,8 +77,8 @@ impl Sorter {
         self.index.sort_unstable_by(|a, b| {
             a.prefix.cmp(&b.prefix).then_with(|| split(entry(a)).cmp(&split(entry(b))))
         });
-        self.index.iter().try_for_each(|at| self.runs.spool.push(entry(at)))?;
-        self.runs.ends.push(self.runs.spool.position());
+        self.index.iter().try_for_each(|at| self.spool.push(entry(at)))?;
+        self.ends.push(self.spool.position());
         self.entries.clear();
         self.index.clear();
         Ok(())
@@ -79,7 +86,7 @@ impl Sorter {
 
     pub(crate) fn finish(mut self) -> Result<Sorted> {
         self.write_run()?;
-        Ok(Sorted(vec![self.runs]))
+        Ok(Sorted(vec![Runs { spool: Arc::new(self.spool), ends: self.ends }]))
     }
 }
 
@@ -93,7 +100,7 @@ impl Sorted {
         self.0.extend(other.0);
     }
 
-    pub(crate) fn merge(&self) -> Result<Merge<'_>> {
+    pub(crate) fn merge(&self) -> Result<Merge> {
         let mut merge = Merge { runs: Vec::new(), heap: Vec::new(), started: false };
         for runs in &self.0 {
             let starts = std::iter::once(&0).chain(&runs.ends);
@@ -111,14 +118,14 @@ impl Sorted {
 }
 
 /// A cursor on all entries, in order.
-pub(crate) struct Merge<'a> {
-    runs: Vec<Entries<'a>>,
+pub(crate) struct Merge {
+    runs: Vec<Entries>,
     /// The runs that have entries left, least first. `BinaryHeap` cannot compare through `runs`.
     heap: Vec<([u64; 2], usize)>,
     started: bool,
 }
 
-impl Merge<'_> {
+impl Merge {
     /// The next key and its value.
     #[inline]
     pub(crate) fn next(&mut self) -> Result<Option<(&[u8], &[u8])>> {

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use batch_core::{Field, Result};
 
-use super::{Encode, Grid};
+use super::{Batch, Decode, Encode, Grid};
 use crate::Cell;
 
 /// A record with the fields of its source. The rows of a chunk share their memory.
@@ -44,6 +44,14 @@ impl Row {
             .iter()
             .position(|field| field.name == name)
             .map(|position| self.cell(position))
+    }
+}
+
+impl Decode for Row {
+    const HAS_OWN_TYPES: bool = false;
+
+    fn decode(batch: Batch<'_>, _: &mut dyn FnMut(u32, String)) -> Result<Vec<(u32, Self)>> {
+        Ok(batch.indexes.into_iter().zip(Self::each(batch.fields, batch.grid)).collect())
     }
 }
 

@@ -1,0 +1,239 @@
+//! Finding the delimiter and the header of delimited text, or saying why they are ambiguous.
+
+use std::io::Read;
+
+use batch_core::{Error, Result, Wants};
+
+use super::sample::Sample;
+use crate::{
+    Header, ReadOptions, files,
+    format::{
+        Decoding, Layout, Syntax, as_text, count_lines,
+        header::{self, Found},
+    },
+    names::loose,
+    source::Piece,
+};
+
+const DELIMITERS: [(u8, &str); 4] =
+    [(b',', "commas"), (b';', "semicolons"), (b'\t', "tabs"), (b'|', "bars")];
+/// The header must end within so many bytes.
+const HEAD_BYTES: usize = 1 << 20;
+
+/// One way to read the file.
+struct Reading {
+    sample: Sample,
+    /// The header's row; none if there is no header.
+    header: Option<Found>,
+}
+
+pub(in crate::format) fn detect(
+    piece: &Piece,
+    options: &ReadOptions,
+    wants: &Wants,
+) -> Result<Layout> {
+    let (decoding, head) = read_head(piece, options)?;
+    let text = as_text(&head, 1, &decoding)?;
+    let (start, line) = match options.header {
+        Header::Line(line) => (start_of_line(text, line)?, line),
+        Header::Detect | Header::None => (0, 1),
+    };
+    let delimiters = match options.delimiter {
+        Some(delimiter) if !delimiter.is_ascii() || "\"\r\n".contains(delimiter) => {
+            return Err(Error::invalid(format!("{delimiter:?} cannot be a delimiter")));
+        }
+        Some(delimiter) => vec![delimiter as u8],
+        None => DELIMITERS.map(|(delimiter, _)| delimiter).to_vec(),
+    };
+    let readings = delimiters.into_iter().map(|delimiter| {
+        let sample = Sample::new(text, start, line, delimiter);
+        let header = match options.header {
+            Header::Detect if options.fields.is_empty() => Some(header::find(&sample.rows, wants)),
+            Header::Detect => repeats_fields(&sample, options).then_some(Found::Named(0)),
+            Header::Line(_) => Some(Found::First),
+            Header::None => None,
+        };
+        Reading { sample, header }
+    });
+    let reading = choose(readings.collect(), options)?;
+    reading.check(text, options)?;
+    let end = reading.header.map_or(0, |header| reading.sample.spans[header.row()].end);
+    Ok(Layout {
+        decoding,
+        syntax: Syntax::Csv(reading.sample.dialect),
+        preamble: text[..end].to_owned(),
+        names: reading.names(options, wants)?,
+        kinds: Vec::new(),
+        notes: reading.notes(options),
+    })
+}
+
+/// The first whole lines.
+fn read_head(piece: &Piece, options: &ReadOptions) -> Result<(Decoding, Vec<u8>)> {
+    let failed = || files::cannot("read", piece.path.as_ref());
+    let mut head = Vec::new();
+    piece.open()?.take(3).read_to_end(&mut head).map_err(failed())?;
+    let decoding = Decoding::of(&head, options.encoding.as_deref())?;
+    head.clear();
+    let text = decoding.open(piece.open()?).map_err(failed())?;
+    text.take(HEAD_BYTES as u64).read_to_end(&mut head).map_err(failed())?;
+    if head.len() == HEAD_BYTES {
+        let whole = memchr::memrchr2(b'\n', b'\r', &head[..HEAD_BYTES - 1]).map(|end| end + 1);
+        let whole = whole.map(|end| end + usize::from(head[end - 1..].starts_with(b"\r\n")));
+        head.truncate(whole.ok_or_else(|| Error::failed("the first line is longer than 1 MB"))?);
+    }
+    if head.iter().take(16).filter(|byte| **byte == 0).count() > 3 {
+        return Err(Error::failed(
+            "line 1 has NUL bytes, so this is not text in the encoding that was used",
+        )
+        .with_hint(
+            "if it is text, name its encoding with --encoding, such as --encoding utf-16le",
+        ));
+    }
+    Ok((decoding, head))
+}
+
+fn start_of_line(text: &str, line: u64) -> Result<usize> {
+    let bytes = text.as_bytes();
+    let ends =
+        memchr::memchr2_iter(b'\n', b'\r', bytes).filter(|at| !bytes[*at..].starts_with(b"\r\n"));
+    let start = line
+        .checked_sub(1)
+        .and_then(|skip| [0].into_iter().chain(ends.map(|end| end + 1)).nth(skip as usize));
+    start.ok_or_else(|| Error::invalid(format!("there is no line {line} for the header to be on")))
+}
+
+fn repeats_fields(sample: &Sample, options: &ReadOptions) -> bool {
+    let names = || options.fields.iter().map(|name| loose(name));
+    sample
+        .rows
+        .first()
+        .is_some_and(|row| row.cells[..row.extent()].iter().map(|cell| loose(cell)).eq(names()))
+}
+
+/// The reading with the best grounds. The first, by commas, wins if none has any.
+fn choose(mut readings: Vec<Reading>, options: &ReadOptions) -> Result<Reading> {
+    let ranks: Vec<_> = readings.iter().map(|reading| reading.rank(options)).collect();
+    let best = ranks.iter().max().copied().unwrap_or_default();
+    let tied: Vec<_> = (0..ranks.len()).filter(|at| ranks[*at] == best).collect();
+    let delimiter = |at: usize| readings[at].sample.dialect.delimiter;
+    // Values hold tabs too rarely for a tab in every row to be chance.
+    let chosen = match (tied.iter().find(|at| delimiter(**at) == b'\t'), &tied[..]) {
+        _ if !best.splits => tied[0],
+        (Some(tabs), _) => *tabs,
+        (None, &[one, another, ..]) => {
+            let (one, another) = (name_of(delimiter(one)), name_of(delimiter(another)));
+            return Err(Error::failed(format!(
+                "its fields could be separated by {one} or by {another}"
+            ))
+            .with_hint("name the delimiter with --delimiter"));
+        }
+        (None, _) => tied[0],
+    };
+    Ok(readings.swap_remove(chosen))
+}
+
+fn name_of(delimiter: u8) -> String {
+    let known = DELIMITERS.iter().find(|(known, _)| *known == delimiter);
+    known.map_or_else(|| format!("{:?}", char::from(delimiter)), |(_, name)| (*name).to_owned())
+}
+
+/// The grounds for a reading, the weightiest first.
+#[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
+struct Rank {
+    has_wanted_names: bool,
+    splits: bool,
+    is_even: bool,
+    is_sure: bool,
+    is_wholly_even: bool,
+    starts_early: std::cmp::Reverse<u64>,
+}
+
+impl Reading {
+    fn first_row(&self) -> usize {
+        self.header.map_or(0, Found::row)
+    }
+
+    fn rank(&self, options: &ReadOptions) -> Rank {
+        let Some(row) = self.sample.rows.get(self.first_row()) else { return Rank::default() };
+        let is_unsure = matches!(self.header, Some(Found::Unsure(_)));
+        // One word above rows with a rarer delimiter is the header of one column, not a title.
+        let is_one_column = is_unsure
+            && self.sample.dialect.delimiter != b','
+            && self.sample.rows[0].cells.len() == 1
+            && !self.sample.rows[0].cells[0].contains(' ');
+        let evenness = self.sample.evenness(self.first_row());
+        Rank {
+            has_wanted_names: matches!(self.header, Some(Found::Named(_)))
+                || (row.extent()..=row.cells.len()).contains(&options.fields.len()),
+            splits: row.cells.len() > 1 && !is_one_column,
+            is_even: evenness > 0.5 && !is_one_column,
+            is_sure: !is_unsure,
+            is_wholly_even: evenness == 1.0,
+            starts_early: std::cmp::Reverse(row.line),
+        }
+    }
+
+    fn check(&self, text: &str, options: &ReadOptions) -> Result<()> {
+        match (self.sample.rows.get(self.first_row()), self.header) {
+            (None, Some(_))
+                if text.trim_matches(|letter: char| !letter.is_alphanumeric()).is_empty() =>
+            {
+                Err(Error::failed("it is empty, without even a header"))
+            }
+            (None, Some(_)) => {
+                let line = text.find('"').map_or(0, |at| count_lines(&text.as_bytes()[..at])) + 1;
+                Err(Error::failed(format!(
+                    "no header was found; is a quote on line {line} never closed?"
+                )))
+            }
+            (Some(row), Some(Found::Unsure(_))) => {
+                let (first, line) = (self.sample.rows[0].line, row.line);
+                Err(Error::failed(format!(
+                    "line {first} does not look like the header; it may be on line {line}"
+                ))
+                .with_hint("name its line with --header-line, or use --no-header"))
+            }
+            (Some(row), None) if options.header == Header::Detect && !row.has_values() => Err(
+                Error::invalid("the fields are named, but line 1 could be a header or a record")
+                    .with_hint("add --no-header, or --header-line 1 to replace its names"),
+            ),
+            _ => Ok(()),
+        }
+    }
+
+    fn names(&self, options: &ReadOptions, wants: &Wants) -> Result<Vec<String>> {
+        let row = self.sample.rows.get(self.first_row());
+        let (given, columns) = (&options.fields, &wants.columns);
+        match row {
+            Some(row) if self.header.is_some() && given.is_empty() => Ok(row.cells.clone()),
+            Some(row) if self.header.is_some() && row.extent() > given.len() => {
+                Err(Error::invalid(format!(
+                    "{} fields are named, but the header has {}",
+                    given.len(),
+                    row.extent()
+                )))
+            }
+            _ if !given.is_empty() => Ok(given.clone()),
+            Some(row) if row.cells.len() != columns.len() => {
+                Ok((1..=row.cells.len()).map(|number| format!("column_{number}")).collect())
+            }
+            _ => Ok(columns.iter().map(|column| column.name.clone()).collect()),
+        }
+    }
+
+    fn notes(&self, options: &ReadOptions) -> Vec<String> {
+        let mut notes = Vec::new();
+        if options.delimiter.is_none() && self.sample.dialect.delimiter != b',' {
+            notes.push(format!(
+                "fields are separated by {}",
+                name_of(self.sample.dialect.delimiter)
+            ));
+        }
+        if self.first_row() > 0 {
+            let line = self.sample.rows[self.first_row()].line;
+            notes.push(format!("the header is on line {line}; the lines above it are not records"));
+        }
+        notes
+    }
+}

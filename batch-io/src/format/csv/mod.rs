@@ -1,0 +1,11 @@
+//! Delimited text.
+//!
+//! The splitter is our own because the promises need what CSV libraries do not tell: whether an
+//! empty field was quoted, and that a quote was never closed.
+
+mod detect;
+mod sample;
+mod split;
+
+pub(super) use detect::detect;
+pub(crate) use split::Dialect;

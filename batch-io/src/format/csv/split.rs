@@ -1,0 +1,268 @@
+//! Finding the records and fields of delimited text.
+
+use serde::{Deserialize, Serialize};
+
+use crate::format::{Shape, Split, TokenKind, Tokens, count_lines};
+
+/// Fields are quoted with `"`, and records end in LF, CRLF or CR.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) struct Dialect {
+    pub(crate) delimiter: u8,
+}
+
+/// What follows a quote at the start of a field.
+enum Quote {
+    /// The closing quote is at `close`, and the field ends at `end`.
+    Closed {
+        close: usize,
+        end: usize,
+        has_doubled: bool,
+    },
+    /// The closing quote is at `close`, but text follows it.
+    Stray {
+        close: usize,
+    },
+    Unclosed,
+    /// Spaces come before the quote, and what follows is no quoted field: it is ordinary text.
+    Literal,
+}
+
+impl Dialect {
+    pub(in crate::format) fn whole_records(self, bytes: &[u8]) -> usize {
+        // A CR at the very end may be half of a CRLF.
+        let bytes = bytes.strip_suffix(b"\r").unwrap_or(bytes);
+        let (mut whole, mut at) = (0, 0);
+        loop {
+            let quote = memchr::memchr(b'"', &bytes[at..]).map_or(bytes.len(), |found| at + found);
+            if let Some(end) = memchr::memrchr2(b'\n', b'\r', &bytes[at..quote]) {
+                whole = at + end + 1;
+            }
+            if quote == bytes.len() {
+                return whole;
+            }
+            let start = bytes[..quote]
+                .iter()
+                .rposition(|byte| !self.is_padding(*byte))
+                .map_or(0, |at| at + 1);
+            let starts_field = start == 0 || self.ends_field(bytes[start - 1]);
+            at = match starts_field.then(|| self.quote(bytes, start, quote)) {
+                Some(Quote::Closed { close, .. } | Quote::Stray { close }) => close + 1,
+                Some(Quote::Unclosed) => return whole,
+                Some(Quote::Literal) | None => quote + 1,
+            };
+        }
+    }
+
+    #[inline]
+    pub(in crate::format) fn split(self, text: &str, tokens: &mut Tokens) -> Split {
+        let bytes = text.as_bytes();
+        let mut split = Split { length: 0, next: 0, lines: 0, shape: Shape::Record };
+        let mut start = 0;
+        tokens.clear();
+        let end = loop {
+            let end = match bytes.get(start) {
+                Some(b'"' | b' ') => self.quoted_field(text, start, tokens, &mut split),
+                _ => self.bare_field(bytes, start, tokens),
+            };
+            if bytes.get(end) != Some(&self.delimiter) {
+                break end;
+            }
+            start = end + 1;
+        };
+        let ending =
+            if bytes[end..].starts_with(b"\r\n") { 2 } else { usize::from(end < bytes.len()) };
+        if split.shape == Shape::Record && tokens.are_blank(text) {
+            split.shape = Shape::Blank;
+        }
+        Split {
+            length: end,
+            next: end + ending,
+            lines: split.lines + u64::from(ending > 0),
+            ..split
+        }
+    }
+
+    #[inline(always)]
+    fn bare_field(self, bytes: &[u8], start: usize, tokens: &mut Tokens) -> usize {
+        let end = self.end_of_field(bytes, start);
+        tokens.push(TokenKind::Bare, start..end);
+        end
+    }
+
+    fn quoted_field(
+        self,
+        text: &str,
+        start: usize,
+        tokens: &mut Tokens,
+        split: &mut Split,
+    ) -> usize {
+        let bytes = text.as_bytes();
+        let open = self.skip_padding(bytes, start);
+        let quote = if bytes.get(open) == Some(&b'"') {
+            self.quote(bytes, start, open)
+        } else {
+            Quote::Literal
+        };
+        match quote {
+            Quote::Literal => self.bare_field(bytes, start, tokens),
+            Quote::Closed { close, end, has_doubled } => {
+                let inner = &text[open + 1..close];
+                if has_doubled {
+                    tokens.push_unescaped(TokenKind::Quoted, |out| {
+                        out.push_str(&inner.replace("\"\"", "\""))
+                    });
+                } else {
+                    tokens.push(TokenKind::Quoted, open + 1..close);
+                }
+                if memchr::memchr2(b'\n', b'\r', inner.as_bytes()).is_some() {
+                    split.lines += count_lines(inner.as_bytes());
+                }
+                end
+            }
+            Quote::Stray { close } => {
+                // Across lines, this is how a missing quote looks once it meets the next quoted field.
+                if count_lines(&bytes[open..close]) > 0 {
+                    split.shape = Shape::Broken(
+                        "a quote opens here, and is not closed at the end of a field",
+                    );
+                } else if split.shape == Shape::Record {
+                    split.shape = Shape::Malformed(
+                        "text follows a closing quote; write \"\" for a quote inside quotes",
+                    );
+                }
+                let end = self.end_of_field(bytes, close);
+                tokens.push(TokenKind::Bare, start..end);
+                end
+            }
+            Quote::Unclosed => {
+                split.shape = Shape::Broken("a quote opens here and is never closed");
+                bytes.len()
+            }
+        }
+    }
+
+    fn quote(self, bytes: &[u8], start: usize, open: usize) -> Quote {
+        let is_padded = open > start;
+        let (mut at, mut has_doubled) = (open + 1, false);
+        loop {
+            let rest = &bytes[at..];
+            let found = if is_padded {
+                memchr::memchr3(b'"', b'\n', b'\r', rest)
+            } else {
+                memchr::memchr(b'"', rest)
+            };
+            let Some(close) = found.map(|found| at + found).filter(|close| bytes[*close] == b'"')
+            else {
+                return if is_padded { Quote::Literal } else { Quote::Unclosed };
+            };
+            if bytes.get(close + 1) == Some(&b'"') {
+                (at, has_doubled) = (close + 2, true);
+                continue;
+            }
+            let end = self.skip_padding(bytes, close + 1);
+            return match bytes.get(end) {
+                Some(byte) if !self.ends_field(*byte) && is_padded => Quote::Literal,
+                Some(byte) if !self.ends_field(*byte) => Quote::Stray { close },
+                _ => Quote::Closed { close, end, has_doubled },
+            };
+        }
+    }
+
+    /// Looks at eight bytes at a time, since fields are too short for `memchr` to pay.
+    #[inline(always)]
+    fn end_of_field(self, bytes: &[u8], mut at: usize) -> usize {
+        const ONES: u64 = u64::from_ne_bytes([1; 8]);
+        while let Some(word) = bytes[at..].first_chunk() {
+            let word = u64::from_le_bytes(*word);
+            let below = |word: u64, limit: u8| {
+                word.wrapping_sub(ONES * u64::from(limit)) & !word & (ONES << 7)
+            };
+            let found =
+                below(word ^ (ONES * u64::from(self.delimiter)), 1) | below(word, b'\r' + 1);
+            if found == 0 {
+                at += 8;
+                continue;
+            }
+            at += found.trailing_zeros() as usize / 8;
+            if self.ends_field(bytes[at]) {
+                return at;
+            }
+            at += 1;
+        }
+        bytes[at..]
+            .iter()
+            .position(|byte| self.ends_field(*byte))
+            .map_or(bytes.len(), |found| at + found)
+    }
+
+    #[inline(always)]
+    fn ends_field(self, byte: u8) -> bool {
+        byte == self.delimiter || byte == b'\n' || byte == b'\r'
+    }
+
+    fn is_padding(self, byte: u8) -> bool {
+        byte == b' ' && self.delimiter != b' '
+    }
+
+    fn skip_padding(self, bytes: &[u8], at: usize) -> usize {
+        at + bytes[at..].iter().take_while(|byte| self.is_padding(**byte)).count()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::{prelude::*, test_runner::RngSeed};
+
+    use super::*;
+
+    const COMMAS: Dialect = Dialect { delimiter: b',' };
+
+    fn first(text: &str) -> (Vec<Option<String>>, Split) {
+        let mut tokens = Tokens::default();
+        let split = COMMAS.split(text, &mut tokens);
+        ((0..tokens.len()).map(|at| tokens.get(text, at).map(str::to_owned)).collect(), split)
+    }
+
+    fn check(text: &str, expected: &[Option<&str>]) {
+        let (fields, split) = first(text);
+        assert_eq!(fields.iter().map(Option::as_deref).collect::<Vec<_>>(), expected, "{text:?}");
+        assert_eq!(split.shape, Shape::Record);
+    }
+
+    #[test]
+    fn fields_keep_what_they_hold() {
+        check("a,,\"\", b \r\nnext", &[Some("a"), None, Some(""), Some(" b ")]);
+        check("\"x \"\"y\"\",\r\nz\",5'3\"", &[Some("x \"y\",\r\nz"), Some("5'3\"")]);
+        check("1, \"a, b\" , \"big\" box\r2", &[Some("1"), Some("a, b"), Some(" \"big\" box")]);
+        check("a long field\twith a tab,", &[Some("a long field\twith a tab"), None]);
+    }
+
+    #[test]
+    fn bad_quotes_are_never_passed_over() {
+        assert!(matches!(first("2,\"open\n3,fine\n").1.shape, Shape::Broken(_)));
+        assert!(matches!(first("2,\"open\n3,\"fine\"\n").1.shape, Shape::Broken(_)));
+        assert!(matches!(first("2,\"a \"b\" c\"\n").1.shape, Shape::Malformed(_)));
+        assert_eq!(first(" ,,\n").1.shape, Shape::Blank);
+    }
+
+    proptest! {
+        #![proptest_config(ProptestConfig { cases: 3000, rng_seed: RngSeed::Fixed(1), ..ProptestConfig::default() })]
+
+        #[test]
+        fn blocks_end_where_records_do(text in "[a,,\"\" \n\ré]{0,40}", cut in 0..40_usize) {
+            let (mut at, mut lines, mut starts) = (0, 0, vec![0]);
+            while at < text.len() {
+                let (fields, split) = first(&text[at..]);
+                if matches!(split.shape, Shape::Broken(_)) {
+                    return Ok(());
+                }
+                prop_assert_eq!(first(&text[at..at + split.length]).0, fields);
+                (at, lines) = (at + split.next, lines + split.lines);
+                starts.push(at);
+            }
+            prop_assert_eq!(lines, count_lines(text.as_bytes()));
+            let whole = COMMAS.whole_records(&text.as_bytes()[..cut.min(text.len())]);
+            prop_assert!(starts.contains(&whole));
+        }
+    }
+}

@@ -1,0 +1,140 @@
+//! Telling the header from the title lines above it and the records below it.
+
+use std::collections::HashMap;
+
+use batch_core::Wants;
+
+use crate::{names::loose, pin::looks_typed};
+
+/// How far down a header is looked for.
+const DEEPEST: usize = 100;
+
+/// One of the first rows of a file that is not blank, with its cells trimmed.
+pub(crate) struct SampleRow {
+    pub(crate) line: u64,
+    pub(crate) cells: Vec<String>,
+}
+
+impl SampleRow {
+    /// Its width without empty cells at the end.
+    pub(crate) fn extent(&self) -> usize {
+        self.cells.iter().rposition(|cell| !cell.is_empty()).map_or(0, |last| last + 1)
+    }
+
+    /// Whether any cell is a number or a date.
+    pub(crate) fn has_values(&self) -> bool {
+        self.cells.iter().any(|cell| looks_typed(cell))
+    }
+
+    fn filled(&self) -> usize {
+        self.cells.iter().filter(|cell| !cell.is_empty()).count()
+    }
+
+    fn is_comment(&self) -> bool {
+        self.cells.first().is_some_and(|cell| cell.starts_with('#') || cell.starts_with("//"))
+    }
+}
+
+/// Where the header is among the rows, and on what grounds.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Found {
+    /// This row has the names of the target's key or columns.
+    Named(usize),
+    /// Nothing speaks for any row but the first.
+    First,
+    /// This row reads like a header, and those above like titles.
+    BelowTitles(usize),
+    /// The first row is probably no header, and this one may be.
+    Unsure(usize),
+}
+
+impl Found {
+    pub(crate) fn row(self) -> usize {
+        match self {
+            Self::First => 0,
+            Self::Named(row) | Self::BelowTitles(row) | Self::Unsure(row) => row,
+        }
+    }
+}
+
+pub(crate) fn find(rows: &[SampleRow], wants: &Wants) -> Found {
+    let width = usual_extent(rows);
+    if let Some(row) = by_names(rows, wants, width) {
+        return Found::Named(row);
+    }
+    let is_title = |(at, row): (usize, &SampleRow)| {
+        let is_short = row.filled() * 2 <= width && !row.cells[0].is_empty();
+        let leads_on = || {
+            rows.get(at + 1).is_some_and(SampleRow::is_comment) || names_values(&rows[at + 1..]) > 0
+        };
+        is_short || (row.is_comment() && (row.extent() != width || leads_on()))
+    };
+    // A title may have commas, so one that stands apart is known by what follows it instead.
+    let stands_apart = |(at, row): (usize, &SampleRow)| {
+        let narrower = |next: &SampleRow| row.extent() < next.extent() && !next.has_values();
+        rows.get(at + 1).is_some_and(narrower) && names_values(&rows[at + 1..]) > 0
+    };
+    let candidate =
+        rows.iter().enumerate().take(DEEPEST).position(|row| !is_title(row) && !stands_apart(row));
+    let Some(at @ 1..) = candidate else { return Found::First };
+    let (above, row) = (&rows[at - 1], &rows[at]);
+    let is_set_off = above.is_comment() || row.line > above.line + 1;
+    let named = names_values(&rows[at..]);
+    if names_values(&rows[at + 1..]) > named.max(1) {
+        Found::Unsure(at + 1)
+    } else if (named > 0 && !row.has_values()) || (is_set_off && !looks_typed(&row.cells[0])) {
+        Found::BelowTitles(at)
+    } else if row.has_values() && rows[0].cells.len() >= width {
+        Found::First
+    } else {
+        Found::Unsure(at)
+    }
+}
+
+/// The width that most rows need; of equally common ones, the greatest.
+fn usual_extent(rows: &[SampleRow]) -> usize {
+    let mut counts = HashMap::<usize, usize>::new();
+    rows.iter().for_each(|row| *counts.entry(row.cells.len()).or_default() += 1);
+    let usual = counts
+        .into_iter()
+        .max_by_key(|(width, count)| (*count, *width))
+        .map_or(0, |(width, _)| width);
+    rows.iter().filter(|row| row.cells.len() == usual).map(SampleRow::extent).max().unwrap_or(0)
+}
+
+fn by_names(rows: &[SampleRow], wants: &Wants, width: usize) -> Option<usize> {
+    let key: Vec<_> = wants.key.iter().map(|name| loose(name)).collect();
+    let columns: Vec<_> = wants.columns.iter().map(|column| loose(&column.name)).collect();
+    let has_names = |row: &SampleRow| {
+        let cells: Vec<_> =
+            row.cells.iter().filter(|cell| !cell.is_empty()).map(|cell| loose(cell)).collect();
+        if key.is_empty() {
+            cells.iter().filter(|cell| columns.contains(cell)).count() * 2 > cells.len()
+        } else {
+            key.iter().all(|name| cells.contains(name))
+        }
+    };
+    let first = rows.iter().take(DEEPEST).position(has_names)?;
+    // A title may be nothing but the key's name.
+    let is_title = rows[first].filled() * 2 <= width;
+    let wider =
+        |(_, row): &(usize, &SampleRow)| is_title && row.filled() * 2 > width && has_names(row);
+    Some(
+        rows.iter().enumerate().take(first + 4).skip(first).find(wider).map_or(first, |(at, _)| at),
+    )
+}
+
+/// In how many columns the first row has a word, and most of the rows below have numbers or dates.
+fn names_values(rows: &[SampleRow]) -> usize {
+    let Some((first, below)) = rows.split_first() else { return 0 };
+    let below = &below[..below.len().min(20)];
+    let is_named = |(at, cell): &(usize, &String)| {
+        let cells =
+            below.iter().filter_map(|row| row.cells.get(*at)).filter(|cell| !cell.is_empty());
+        !cell.is_empty()
+            && !looks_typed(cell)
+            && cells.clone().filter(|cell| looks_typed(cell)).count() * 2 > cells.count()
+            && below[0].cells.get(*at).is_some_and(|next| next.is_empty() || looks_typed(next))
+    };
+    first.cells.iter().enumerate().filter(is_named).count()
+}

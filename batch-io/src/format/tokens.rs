@@ -1,0 +1,95 @@
+//! The fields of one record, as text that has not been converted yet.
+
+use std::ops::Range;
+
+use super::MAX_FIELDS;
+
+/// What its format says of a token.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) enum TokenKind {
+    /// Text of any type. If it is empty, it is NULL.
+    Bare,
+    /// Text of any type. If it is empty, it is empty text.
+    Quoted,
+}
+
+/// Reused from record to record. Most tokens are only a span of the record's own text.
+#[derive(Default)]
+pub(crate) struct Tokens {
+    tokens: Vec<Token>,
+    unescaped: String,
+}
+
+#[derive(Clone, Copy)]
+struct Token {
+    start: u32,
+    end: u32,
+    kind: TokenKind,
+    is_unescaped: bool,
+}
+
+impl Tokens {
+    #[inline]
+    pub(crate) fn clear(&mut self) {
+        self.tokens.clear();
+        self.unescaped.clear();
+    }
+
+    /// How many there are, up to one past the limit.
+    #[inline]
+    pub(crate) fn len(&self) -> usize {
+        self.tokens.len()
+    }
+
+    /// Adds a span of the record.
+    #[inline(always)]
+    pub(crate) fn push(&mut self, kind: TokenKind, span: Range<usize>) {
+        self.add(kind, span, false);
+    }
+
+    /// Adds the text that `write` appends.
+    pub(crate) fn push_unescaped(&mut self, kind: TokenKind, write: impl FnOnce(&mut String)) {
+        let start = self.unescaped.len();
+        write(&mut self.unescaped);
+        self.add(kind, start..self.unescaped.len(), true);
+    }
+
+    #[inline(always)]
+    fn add(&mut self, kind: TokenKind, span: Range<usize>, is_unescaped: bool) {
+        if self.tokens.len() <= MAX_FIELDS {
+            self.tokens.push(Token {
+                start: span.start as u32,
+                end: span.end as u32,
+                kind,
+                is_unescaped,
+            });
+        }
+    }
+
+    /// The token at `position` of `record`, unless it is NULL or the record has too few.
+    #[inline(always)]
+    pub(crate) fn get<'a>(&'a self, record: &'a str, position: usize) -> Option<&'a str> {
+        let token = self.tokens.get(position)?;
+        if token.start == token.end && token.kind == TokenKind::Bare {
+            return None;
+        }
+        let text = if token.is_unescaped { &self.unescaped } else { record };
+        Some(&text[token.start as usize..token.end as usize])
+    }
+
+    /// Each token, with NULL as empty text.
+    pub(crate) fn texts<'a>(&'a self, record: &'a str) -> impl Iterator<Item = &'a str> {
+        (0..self.len()).map(move |position| self.get(record, position).unwrap_or_default())
+    }
+
+    /// Whether all are unquoted and hold nothing but spaces.
+    #[inline]
+    pub(crate) fn are_blank(&self, record: &str) -> bool {
+        self.tokens.iter().all(|token| {
+            token.kind == TokenKind::Bare
+                && record.as_bytes()[token.start as usize..token.end as usize]
+                    .trim_ascii()
+                    .is_empty()
+        })
+    }
+}

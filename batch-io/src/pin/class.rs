@@ -1,0 +1,179 @@
+//! What one cell could be.
+
+use super::spelling::{DecimalMark, Spelling};
+use crate::{
+    Cell,
+    value::{DateOrder, Digits, Moment, parse_number},
+};
+
+/// All that inference needs to know of a cell. A column has few distinct ones, so they are counted.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(super) enum Class {
+    Text,
+    Number(Number),
+    Moment {
+        /// The orders of day and month under which it can be read.
+        orders: Orders,
+        precision: Precision,
+    },
+    /// `true` or `false`.
+    Truth,
+    Yes,
+    No,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(super) struct Number {
+    /// What it is if the decimal mark is a point, and if it is a comma.
+    pub(super) with_point: Option<Magnitude>,
+    pub(super) with_comma: Option<Magnitude>,
+    /// Whether it needs no respelling.
+    pub(super) is_plain: bool,
+    /// Whether it is written like a code, as `007`, `+4917` and 20 digits are.
+    pub(super) is_code: bool,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(super) enum Magnitude {
+    Whole,
+    Fraction,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(super) enum Orders {
+    /// Its spelling leaves no doubt.
+    Fixed,
+    /// The same day under both, as in `03/03/2026`.
+    Same,
+    Only(DateOrder),
+    /// Two different days.
+    Either,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(super) enum Precision {
+    Day,
+    Local,
+    Zoned,
+    /// Finer than a microsecond, which no database here keeps.
+    TooFine,
+}
+
+/// Whether a cell is a number or a date, in any spelling.
+pub(crate) fn looks_typed(text: &str) -> bool {
+    matches!(classify(text, &Spelling::default(), &mut 0), Class::Number(_) | Class::Moment { .. })
+}
+
+/// Classifies a cell that is trimmed, and raises `digits` to the significant digits of a number.
+#[inline(always)]
+pub(super) fn classify(text: &str, declared: &Spelling, digits: &mut u16) -> Class {
+    if declared.format.is_some()
+        && let Some(moment) = declared.moment(text)
+    {
+        return moment_class(moment, Orders::Fixed);
+    }
+    if let Some(cell) = parse_number(text) {
+        return plain_number(text, &cell, digits);
+    }
+    if let Some(moment) = Moment::parse(text, None) {
+        return moment_class(moment, Orders::Fixed);
+    }
+    match text.as_bytes().first() {
+        Some(b'0'..=b'9' | b'-' | b'+' | b',' | 0xe2) => marked_number(text, digits)
+            .or_else(|| ordered_moment(text, declared))
+            .unwrap_or(Class::Text),
+        _ => word(text),
+    }
+}
+
+#[inline(always)]
+fn plain_number(text: &str, cell: &Cell<'_>, digits: &mut u16) -> Class {
+    let (with_point, is_code) = measure(text, cell, digits);
+    let with_comma = match cell {
+        Cell::Integer(_) if !text.ends_with('.') && !text.bytes().any(|byte| byte == b'.') => {
+            Some(with_point)
+        }
+        Cell::Decimal(decimal) if decimal.scale != 3 && !text.bytes().any(|byte| byte > b'9') => {
+            None
+        }
+        _ => DecimalMark::Comma.respell(text).map(|plain| magnitude_of(&plain)),
+    };
+    Class::Number(Number { with_point: Some(with_point), with_comma, is_plain: true, is_code })
+}
+
+fn marked_number(text: &str, digits: &mut u16) -> Option<Class> {
+    let mut is_code = false;
+    let mut under = |mark: DecimalMark| {
+        let plain = mark.respell(text)?;
+        let (magnitude, code) = measure(&plain, &parse_number(&plain)?, digits);
+        is_code |= code;
+        Some(magnitude)
+    };
+    let (with_point, with_comma) = (under(DecimalMark::Point), under(DecimalMark::Comma));
+    with_point
+        .or(with_comma)
+        .map(|_| Class::Number(Number { with_point, with_comma, is_plain: false, is_code }))
+}
+
+fn magnitude_of(plain: &str) -> Magnitude {
+    if plain.contains(['.', 'e', 'E']) { Magnitude::Fraction } else { Magnitude::Whole }
+}
+
+/// The magnitude of a plain number, and whether it is written like a code.
+#[inline(always)]
+fn measure(plain: &str, cell: &Cell<'_>, digits: &mut u16) -> (Magnitude, bool) {
+    let is_padded = matches!(
+        plain.as_bytes(),
+        [b'+', ..] | [b'0', b'0'..=b'9', ..] | [b'-', b'0', b'0'..=b'9', ..] | b"-0" | [.., b'.']
+    );
+    let is_digits = plain.bytes().all(|byte| byte <= b'9' && byte != b'.');
+    // `1E5` is more often a part number than a hundred thousand.
+    let is_lettered =
+        !is_digits && !plain[1..].contains(['.', '-', '+']) && !plain.starts_with('.');
+    if plain.len() > usize::from(*digits) {
+        let needed = Digits::of(cell).map_or(0, |number| match number.magnitude() {
+            -300..=300 => number.digits.len(),
+            _ => usize::MAX,
+        });
+        // Anything up to 15 digits is as good as 15, which spares most cells this count.
+        *digits = (*digits).max(u16::try_from(needed).unwrap_or(u16::MAX)).max(15);
+    }
+    match cell {
+        Cell::Integer(_) if is_digits => (Magnitude::Whole, is_padded),
+        _ => (Magnitude::Fraction, is_padded || is_digits || is_lettered),
+    }
+}
+
+#[inline(always)]
+fn moment_class(moment: Moment, orders: Orders) -> Class {
+    let precision = match (moment.time, moment.offset) {
+        (None, _) => Precision::Day,
+        (Some(nanos), _) if nanos % 1000 != 0 => Precision::TooFine,
+        (Some(_), None) => Precision::Local,
+        (Some(_), Some(_)) => Precision::Zoned,
+    };
+    Class::Moment { orders, precision }
+}
+
+fn ordered_moment(text: &str, declared: &Spelling) -> Option<Class> {
+    // With a declared format, no other order is on offer.
+    declared.format.is_none().then_some(())?;
+    let under = |order| Moment::parse(text, Some(order));
+    Some(match (under(DateOrder::DayFirst), under(DateOrder::MonthFirst)) {
+        (Some(one), Some(other)) => {
+            moment_class(one, if one == other { Orders::Same } else { Orders::Either })
+        }
+        (Some(one), None) => moment_class(one, Orders::Only(DateOrder::DayFirst)),
+        (None, Some(other)) => moment_class(other, Orders::Only(DateOrder::MonthFirst)),
+        (None, None) => return None,
+    })
+}
+
+fn word(text: &str) -> Class {
+    let words =
+        [("true", Class::Truth), ("false", Class::Truth), ("yes", Class::Yes), ("no", Class::No)];
+    words
+        .iter()
+        .find(|(word, _)| text.eq_ignore_ascii_case(word))
+        .map_or(Class::Text, |(_, class)| *class)
+}

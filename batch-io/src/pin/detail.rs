@@ -1,0 +1,97 @@
+//! What a manifest keeps so that its input can be read again, verified and in the same order.
+
+use batch_core::{Error, ExecutionContext, Manifest, Result};
+use serde::{Deserialize, Serialize};
+
+use super::schema::Schema;
+use crate::{OnDuplicate, format::Layout};
+
+const NAME: &str = "records";
+
+/// Up to so many records each have a digest, so that a refusal can name the one that changed.
+pub(crate) const FEW_RECORDS: u64 = 10_000;
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Detail {
+    pub(crate) schema: Schema,
+    pub(crate) parts: Vec<PartDetail>,
+    pub(crate) blocks: Vec<BlockDetail>,
+    pub(crate) sequence: Sequence,
+    pub(crate) on_duplicate: OnDuplicate,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub(crate) struct PartDetail {
+    pub(crate) layout: Layout,
+    /// For each field, the position of its token.
+    pub(crate) positions: Vec<usize>,
+    /// The file's length.
+    pub(crate) bytes: u64,
+}
+
+/// Whole records that follow one another in a part's text.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub(crate) struct BlockDetail {
+    pub(crate) part: usize,
+    pub(crate) length: usize,
+    pub(crate) first_line: u64,
+    pub(crate) records: u32,
+    pub(crate) digest: String,
+    /// Eight hex digits for each record, in an input of few records.
+    #[serde(default, skip_serializing_if = "String::is_empty")]
+    pub(crate) each: String,
+}
+
+/// The order in which records are handed out.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum Sequence {
+    /// As in the source, where no key comes twice.
+    Streamed,
+    /// Sorted by key.
+    Sorted,
+    /// As in the source, where only a sort can find the keys that come twice.
+    StreamedWithRepeats,
+}
+
+/// Where a record is in its input. The bytes sort as the positions do.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) struct Position {
+    pub(crate) block: u32,
+    pub(crate) index: u32,
+}
+
+impl Position {
+    #[inline]
+    pub(crate) fn to_bytes(self) -> [u8; 8] {
+        (u64::from(self.block) << 32 | u64::from(self.index)).to_be_bytes()
+    }
+
+    #[inline]
+    pub(crate) fn take(bytes: &mut &[u8]) -> Option<Self> {
+        let both = u64::from_be_bytes(bytes.split_off(..8)?.try_into().ok()?);
+        Some(Self { block: (both >> 32) as u32, index: both as u32 })
+    }
+}
+
+/// XXH3 guards against a file that is rewritten, not against an adversary, and costs next to nothing.
+pub(crate) fn block_digest(bytes: &[u8]) -> String {
+    format!("{:032x}", xxhash_rust::xxh3::xxh3_128(bytes))
+}
+
+pub(crate) fn record_digest(raw: &str) -> String {
+    format!("{:08x}", xxhash_rust::xxh3::xxh3_64(raw.as_bytes()) as u32)
+}
+
+impl Detail {
+    pub(crate) fn of(manifest: &Manifest) -> Result<Self> {
+        manifest.detail.get(NAME)?.ok_or_else(|| {
+            Error::invalid(format!("{} was pinned by another kind of source", manifest.source))
+        })
+    }
+
+    pub(super) fn stored(&self) -> Result<ExecutionContext> {
+        let mut context = ExecutionContext::default();
+        context.put(NAME, self).map(|()| context)
+    }
+}

@@ -1,0 +1,156 @@
+//! What the pin does with one block. Several threads do it at once.
+
+use std::path::Path;
+
+use batch_core::{Error, KeyBlock, Result};
+
+use super::{
+    detail::{BlockDetail, PartDetail, Position, Sequence, block_digest, record_digest},
+    framer::Frame,
+    rejects::Rejects,
+    repeats,
+    schema::{Record, Schema},
+    spelling::Spelling,
+    survey::Survey,
+};
+use crate::{
+    format::{Shape, Tokens, as_text},
+    key::{BlockWriter, Sorter},
+};
+
+/// What a pass is to look for.
+pub(super) struct Brief<'a> {
+    pub(super) schema: &'a Schema,
+    pub(super) parts: &'a [PartDetail],
+    /// For each field, whether it is surveyed.
+    pub(super) surveyed: &'a [bool],
+    pub(super) declared: &'a Spelling,
+    pub(super) sequence: Sequence,
+}
+
+/// What one block holds.
+pub(super) struct Examined {
+    pub(super) block: BlockDetail,
+    pub(super) surveys: Vec<Survey>,
+    /// Its keys, unless the records are sorted. Their ordinals count from the start of the block.
+    pub(super) keys: Vec<KeyBlock>,
+    /// Whether each key is greater than the one before.
+    pub(super) ascends: bool,
+    pub(super) blank_rows: u64,
+}
+
+/// One thread's tools, and what it gathers over all its blocks.
+pub(super) struct Examiner<'a> {
+    brief: &'a Brief<'a>,
+    /// The fields that need a look apart from the key's, and whether to survey and to check each.
+    work: Vec<(usize, bool, bool)>,
+    tokens: Tokens,
+    pub(super) records: Sorter,
+    pub(super) rejects: Rejects,
+}
+
+impl<'a> Examiner<'a> {
+    pub(super) fn new(brief: &'a Brief<'a>, folder: &Path) -> Self {
+        let work = brief.schema.readings.iter().enumerate().map(|(field, reading)| {
+            (field, brief.surveyed[field], reading.can_fail() && !brief.schema.key.contains(&field))
+        });
+        let work =
+            work.filter(|(_, is_surveyed, is_checked)| *is_surveyed || *is_checked).collect();
+        Self {
+            brief,
+            work,
+            tokens: Tokens::default(),
+            records: Sorter::new(folder),
+            rejects: Rejects::new(folder),
+        }
+    }
+
+    /// With `digest_each`, every record gets a digest of its own.
+    pub(super) fn examine(
+        &mut self,
+        frame: Frame,
+        bytes: &[u8],
+        digest_each: bool,
+    ) -> Result<Examined> {
+        let Brief { schema, sequence, declared, .. } = *self.brief;
+        let part = &self.brief.parts[frame.part];
+        let mut rest = as_text(bytes, frame.first_line, &part.layout.decoding)?;
+        let mut found = Examined::new(frame, bytes, schema.readings.len());
+        let (mut key, mut previous_key, mut keys) =
+            (Vec::new(), Vec::new(), BlockWriter::default());
+        let mut next_line = frame.first_line;
+        while !rest.is_empty() {
+            let split = part.layout.split(rest, &mut self.tokens);
+            let record = Record {
+                raw: &rest[..split.length],
+                tokens: &self.tokens,
+                shape: split.shape,
+                part,
+            };
+            let line = next_line;
+            (rest, next_line) = (&rest[split.next..], line + split.lines);
+            match split.shape {
+                Shape::Broken(cause) => return Err(Error::failed(format!("line {line}: {cause}"))),
+                Shape::Blank => {
+                    found.blank_rows += 1;
+                    continue;
+                }
+                Shape::Record | Shape::Malformed(_) => {}
+            }
+            let flaw = record.flaw();
+            key.clear();
+            let mut is_good = schema.push_key(&record, flaw.is_some(), &mut key);
+            for &(field, is_surveyed, is_checked) in
+                if flaw.is_none() { &self.work[..] } else { &[] }
+            {
+                let text = schema.text(&record, field);
+                if let Some(text) = text.filter(|_| is_surveyed) {
+                    found.surveys[field].observe(text, line, declared);
+                }
+                is_good &= !is_checked || schema.readings[field].read(text).is_ok();
+            }
+            let position = Position { block: frame.index, index: found.block.records };
+            found.block.records += 1;
+            if !is_good {
+                let reason = flaw.unwrap_or_else(|| schema.reason(&record));
+                self.rejects.push(position, line, &key, reason, record.raw)?;
+            }
+            if digest_each {
+                found.block.each += &record_digest(record.raw);
+            }
+            if sequence != Sequence::Streamed {
+                repeats::push(&mut self.records, &key, position, line, is_good, record.raw)?;
+            }
+            if sequence != Sequence::Sorted {
+                if keys.push(&key, line) {
+                    found.keys.extend(keys.take()?);
+                }
+                found.ascends &= key > previous_key;
+                std::mem::swap(&mut key, &mut previous_key);
+            }
+        }
+        found.keys.extend(keys.take()?);
+        Ok(found)
+    }
+}
+
+impl Examined {
+    fn new(frame: Frame, bytes: &[u8], fields: usize) -> Self {
+        let Frame { part, first_line, .. } = frame;
+        let digest = block_digest(bytes);
+        Self {
+            block: BlockDetail {
+                part,
+                length: bytes.len(),
+                first_line,
+                records: 0,
+                digest,
+                each: String::new(),
+            },
+            surveys: vec![Survey::default(); fields],
+            keys: Vec::new(),
+            ascends: true,
+            blank_rows: 0,
+        }
+    }
+}

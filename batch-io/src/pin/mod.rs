@@ -1,0 +1,204 @@
+//! The pin: one pass that hashes an input, infers and checks its values, and finds its keys.
+//!
+//! The pass guesses types and spellings from the first block, and that keys ascend. It is made again
+//! only if the whole input proves a guess wrong.
+
+mod class;
+mod detail;
+mod examine;
+mod framer;
+mod key_spool;
+mod plan;
+mod rejects;
+mod repeats;
+mod scan;
+mod schema;
+mod spelling;
+mod survey;
+
+use batch_core::{Context, Findings, KeyBlock, Manifest, Pinned, Reject, Result, Stream, Wants};
+#[cfg(feature = "csv")]
+pub(crate) use class::looks_typed;
+pub(crate) use detail::{BlockDetail, Detail, Position, Sequence, block_digest, record_digest};
+use examine::Brief;
+use key_spool::SpooledKeys;
+use plan::Plan;
+use rejects::Rejects;
+pub(crate) use rejects::Spot;
+pub(crate) use repeats::{ByKey, Repeat};
+use scan::Scan;
+pub(crate) use schema::{Reading, Record, Schema};
+pub(crate) use spelling::Spelling;
+use survey::Survey;
+
+use crate::{
+    Order, ReadOptions,
+    key::{BlockWriter, Sorted, Sorter},
+    source::{Piece, changed_while_read, describe},
+};
+
+/// What a pin leaves for the runner and the reader.
+pub(crate) struct Found {
+    pub(crate) pieces: Vec<Piece>,
+    /// Every record by key if the records are sorted, and else the repeats by position.
+    pub(crate) ordering: Sorted,
+    paths: Vec<String>,
+    blocks: Vec<BlockDetail>,
+    keys: SpooledKeys,
+    rejects: Sorted,
+    rejected: u64,
+}
+
+impl Findings for Found {
+    fn key_blocks(&self) -> Stream<'_, KeyBlock> {
+        self.keys.blocks()
+    }
+
+    fn rejected(&self) -> u64 {
+        self.rejected
+    }
+
+    fn rejects(&self) -> Stream<'_, Reject> {
+        rejects::stream(&self.rejects, &self.paths, &self.blocks)
+    }
+}
+
+/// Pins `pieces` as one input. Spellings that they leave open are taken from `precedent`.
+pub(crate) fn pin(
+    cx: &Context,
+    pieces: Vec<Piece>,
+    options: &ReadOptions,
+    wants: &Wants,
+    precedent: Option<&Schema>,
+) -> Result<Pinned> {
+    let plan = Plan::new(&pieces, options, wants, precedent)?;
+    let surveyed = plan.surveyed();
+    let unordered = match options.order {
+        Order::Key if !wants.source_order && !wants.key.is_empty() => Sequence::Sorted,
+        Order::Key | Order::Source => Sequence::StreamedWithRepeats,
+    };
+    let blind = plan.settle(&vec![Survey::default(); surveyed.len()]).0;
+    let base = Brief {
+        schema: &blind,
+        parts: &plan.parts,
+        surveyed: &surveyed,
+        declared: &plan.declared,
+        sequence: Sequence::Streamed,
+    };
+    let (mut schema, mut sequence) =
+        (plan.settle(&scan::trial(cx, &pieces, &base)?).0, Sequence::Streamed);
+    let (mut scan, mut notes) = loop {
+        let Some(scan) = scan::scan(cx, &pieces, &Brief { schema: &schema, sequence, ..base })?
+        else {
+            sequence = unordered;
+            continue;
+        };
+        let (settled, notes) = plan.settle(&scan.surveys);
+        let guessed = std::mem::replace(&mut schema, settled);
+        if guessed
+            .readings
+            .iter()
+            .zip(&schema.readings)
+            .all(|(guess, truth)| !truth.can_fail() || guess == truth)
+        {
+            break (scan, notes);
+        }
+    };
+    if scan.blank_rows > 0 {
+        notes.push(format!("empty rows passed over: {}", scan.blank_rows));
+    }
+    if scan.records > detail::FEW_RECORDS {
+        scan.blocks.iter_mut().for_each(|block| block.each.clear());
+    }
+    let mut parts = plan.parts.clone();
+    parts.iter_mut().zip(&scan.digests).for_each(|(part, digest)| part.bytes = digest.bytes);
+    plan.drop_void(&scan.surveys, &mut schema, &mut parts);
+    let detail = Detail {
+        schema,
+        parts,
+        blocks: scan.blocks.clone(),
+        sequence,
+        on_duplicate: options.on_duplicate,
+    };
+    let manifest = Manifest {
+        records: scan.records,
+        fields: detail.schema.fields(),
+        key: detail
+            .schema
+            .key
+            .iter()
+            .map(|field| detail.schema.readings[*field].name.clone())
+            .collect(),
+        notes,
+        detail: detail.stored()?,
+        ..describe(&pieces, &scan.digests)
+    };
+    Ok(Pinned { manifest, findings: Box::new(settle_repeats(cx, pieces, &detail, scan)?) })
+}
+
+/// Sorts a pinned input again, for a restart. Gives what [`Found::ordering`] held.
+pub(crate) fn sort_again(cx: &Context, pieces: Vec<Piece>, detail: &Detail) -> Result<Sorted> {
+    let Detail { schema, parts, sequence, .. } = detail;
+    let (surveyed, declared) = (vec![false; schema.readings.len()], Spelling::default());
+    let brief =
+        Brief { schema, parts, surveyed: &surveyed, declared: &declared, sequence: *sequence };
+    let scan = scan::scan(cx, &pieces, &brief)?.expect("only a streamed pass gives up");
+    let differs = |at: &usize| {
+        scan.blocks.get(*at).map(|block| &block.digest)
+            != detail.blocks.get(*at).map(|block| &block.digest)
+    };
+    if let Some(at) = (0..=detail.blocks.len()).find(differs) {
+        let block = &detail.blocks[at.min(detail.blocks.len() - 1)];
+        return Err(changed_while_read(&pieces[block.part].path, block.first_line));
+    }
+    match sequence {
+        Sequence::Sorted => Ok(scan.sorted),
+        Sequence::Streamed | Sequence::StreamedWithRepeats => {
+            Ok(settle_repeats(cx, pieces, detail, scan)?.ordering)
+        }
+    }
+}
+
+/// Goes through the sorted records once, for the repeated keys and the keys in their final order.
+fn settle_repeats(
+    cx: &Context,
+    pieces: Vec<Piece>,
+    detail: &Detail,
+    mut scan: Scan,
+) -> Result<Found> {
+    let paths: Vec<_> = pieces.iter().map(|piece| piece.path.clone()).collect();
+    let is_sorted = detail.sequence == Sequence::Sorted;
+    let mut records = ByKey::new(&scan.sorted, detail.on_duplicate, &paths, &detail.blocks)?;
+    let (mut rejects, mut repeats) = (Rejects::new(&cx.work_dir), Sorter::new(&cx.work_dir));
+    let mut keys = BlockWriter::default();
+    while let Some(record) = records.next()? {
+        if is_sorted && keys.push(record.key, record.line) {
+            cx.stop.check()?;
+            keys.take()?.iter().try_for_each(|block| scan.keys.push(block))?;
+        }
+        if let Some(repeat) = record.repeat.as_ref().filter(|_| !is_sorted) {
+            repeats.push(&record.position.to_bytes(), &[repeat.as_bytes()])?;
+        }
+        if let Some(Repeat::Rejected(reason)) = &record.repeat {
+            rejects.push(
+                record.position,
+                record.line,
+                record.key,
+                reason.clone(),
+                record.raw()?,
+            )?;
+        }
+    }
+    keys.take()?.iter().try_for_each(|block| scan.keys.push(block))?;
+    let (repeated, count) = rejects.finish()?;
+    scan.rejects.absorb(repeated);
+    Ok(Found {
+        pieces,
+        ordering: if is_sorted { scan.sorted } else { repeats.finish()? },
+        paths,
+        blocks: scan.blocks,
+        keys: scan.keys.finish(),
+        rejects: scan.rejects,
+        rejected: scan.rejected + count,
+    })
+}

@@ -1,0 +1,171 @@
+//! How the tokens of a record become its values and its key. The pin and the reader both go through
+//! here, so they agree on which records are bad.
+
+use batch_core::{ColumnType, Field, Fold};
+use serde::{Deserialize, Serialize};
+
+use super::{detail::PartDetail, spelling::Spelling};
+use crate::{
+    Cell, Misfit, fit,
+    format::{MAX_FIELDS, Shape, Tokens},
+    key,
+};
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Schema {
+    pub(crate) readings: Vec<Reading>,
+    /// The positions of the key's fields.
+    pub(crate) key: Vec<usize>,
+    /// Texts that stand for NULL.
+    pub(crate) nulls: Vec<String>,
+}
+
+/// How one field is read.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Reading {
+    pub(crate) name: String,
+    pub(crate) kind: ColumnType,
+    pub(crate) spelling: Spelling,
+    /// The type of its column, if that is known and is not `kind`.
+    pub(crate) column: Option<ColumnType>,
+    pub(crate) need: Need,
+    pub(crate) fold: Fold,
+    /// Whether a value can be bad. An inferred type holds them all.
+    pub(crate) is_checked: bool,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum Need {
+    Nothing,
+    Value,
+    /// A value that is not blank either.
+    Key,
+}
+
+/// A record that has been split.
+#[derive(Clone, Copy)]
+pub(crate) struct Record<'a> {
+    pub(crate) raw: &'a str,
+    pub(crate) tokens: &'a Tokens,
+    pub(crate) shape: Shape,
+    pub(crate) part: &'a PartDetail,
+}
+
+impl Record<'_> {
+    /// Why its tokens cannot be told to belong to the fields, if so.
+    #[inline]
+    pub(crate) fn flaw(&self) -> Option<String> {
+        let (found, names) = (self.tokens.len(), &self.part.layout.names);
+        match self.shape {
+            Shape::Malformed(cause) | Shape::Broken(cause) => Some(cause.to_owned()),
+            _ if found == names.len() => None,
+            _ if found > MAX_FIELDS => Some(format!("it has more than {MAX_FIELDS} fields")),
+            _ => {
+                // A separator at the end of a line, or of the header alone, makes no field.
+                let lacks_only_nameless = names.iter().skip(found).all(String::is_empty);
+                let adds_only_blanks = self
+                    .tokens
+                    .texts(self.raw)
+                    .skip(names.len())
+                    .all(|text| text.trim().is_empty());
+                let plural = if found == 1 { "" } else { "s" };
+                (!lacks_only_nameless || !adds_only_blanks)
+                    .then(|| format!("it has {found} field{plural}, not {}", names.len()))
+            }
+        }
+    }
+}
+
+impl Reading {
+    /// Whether the pin has anything to check.
+    pub(super) fn can_fail(&self) -> bool {
+        let takes_all =
+            [ColumnType::TEXT, ColumnType::Any].contains(&self.kind) && self.column.is_none();
+        self.is_checked && !(takes_all && self.need == Need::Nothing)
+    }
+
+    #[inline(always)]
+    pub(crate) fn read<'a>(&self, text: Option<&'a str>) -> Result<Cell<'a>, Misfit> {
+        let cell = match text {
+            Some(text) if self.need != Need::Key || !text.trim_ascii().is_empty() => {
+                self.spelling.read(self.kind, text)?
+            }
+            _ => Cell::Null,
+        };
+        match (self.need, self.column) {
+            (Need::Value, _) if cell.is_null() => Err(Misfit::Missing),
+            (Need::Key, _) if cell.is_null() => Err(Misfit::MissingKey),
+            (_, Some(column)) => fit(column, cell),
+            (_, None) => Ok(cell),
+        }
+    }
+
+    fn reason(&self, text: Option<&str>) -> Option<String> {
+        let misfit = self.read(text).err()?;
+        let text = text.unwrap_or_default();
+        let blamed = self.column.filter(|_| self.spelling.read(self.kind, text).is_ok());
+        Some(misfit.reason(&self.name, text, blamed.unwrap_or(self.kind)))
+    }
+}
+
+impl Schema {
+    pub(crate) fn fields(&self) -> Vec<Field> {
+        let field = |reading: &Reading| Field {
+            name: reading.name.clone(),
+            kind: reading.column.unwrap_or(reading.kind),
+        };
+        self.readings.iter().map(field).collect()
+    }
+
+    /// The text of one field, unless it is NULL.
+    #[inline(always)]
+    pub(crate) fn text<'a>(&self, record: &Record<'a>, field: usize) -> Option<&'a str> {
+        let text = record.tokens.get(record.raw, record.part.positions[field])?;
+        (!self.nulls.iter().any(|null| null == text.trim_ascii())).then_some(text)
+    }
+
+    /// Appends the record's key, and says whether it is whole.
+    #[inline]
+    pub(crate) fn push_key(&self, record: &Record<'_>, is_flawed: bool, out: &mut Vec<u8>) -> bool {
+        let mut is_whole = !is_flawed;
+        for &field in &self.key {
+            let (reading, text) = (&self.readings[field], self.text(record, field));
+            match reading.read(text) {
+                // In a flawed record the fields may have shifted, so no row may be spared by its key.
+                Ok(cell) if !is_flawed => key::push(out, &cell, reading.fold),
+                _ => {
+                    is_whole = false;
+                    match text {
+                        Some(text) => key::push_unreadable(out, text),
+                        None => key::push(out, &Cell::Null, reading.fold),
+                    }
+                }
+            }
+        }
+        is_whole
+    }
+
+    /// Everything that is wrong with the values of a bad record.
+    pub(crate) fn reason(&self, record: &Record<'_>) -> String {
+        let reasons = self
+            .readings
+            .iter()
+            .enumerate()
+            .filter_map(|(at, reading)| reading.reason(self.text(record, at)));
+        reasons.collect::<Vec<_>>().join("; ")
+    }
+
+    /// The bytes of the key that people spell as `parts`, if it can be one of this input's.
+    pub(crate) fn key_of(&self, parts: &[String]) -> Option<Vec<u8>> {
+        let mut bytes = Vec::new();
+        for (field, text) in self.key.iter().zip(parts) {
+            let reading = &self.readings[*field];
+            match fit(reading.column.unwrap_or(reading.kind), Cell::text(text)) {
+                Ok(cell) => key::push(&mut bytes, &cell, reading.fold),
+                Err(_) => key::push_unreadable(&mut bytes, text),
+            }
+        }
+        (parts.len() == self.key.len()).then_some(bytes)
+    }
+}

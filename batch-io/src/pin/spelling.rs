@@ -1,0 +1,256 @@
+//! How a column spells its numbers and dates.
+
+use batch_core::{ColumnType, Error, Result};
+use chrono::{Offset, TimeZone};
+use chrono_tz::Tz;
+use serde::{Deserialize, Serialize};
+
+use crate::{
+    Cell, Misfit, ReadOptions, fit,
+    value::{DateOrder, MICROS_PER_DAY, Moment, fit_moment, parse_number, timestamp_of},
+};
+
+/// The default is the plain spelling, which [`fit`] reads.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub(crate) struct Spelling {
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(super) marks: Option<Marks>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(super) order: Option<DateOrder>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(super) format: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(super) zone: Option<Tz>,
+}
+
+/// Numbers whose digits may be grouped.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+pub(super) struct Marks {
+    pub(super) decimal: DecimalMark,
+    /// If not, a number that the other mark would give another value is refused.
+    pub(super) is_certain: bool,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub(super) enum DecimalMark {
+    Point,
+    Comma,
+}
+
+impl DecimalMark {
+    fn other(self) -> Self {
+        match self {
+            Self::Point => Self::Comma,
+            Self::Comma => Self::Point,
+        }
+    }
+
+    fn letter(self) -> char {
+        match self {
+            Self::Point => '.',
+            Self::Comma => ',',
+        }
+    }
+
+    /// A number with this mark, and perhaps grouped digits, in the plain spelling.
+    pub(super) fn respell(self, text: &str) -> Option<String> {
+        let unsigned = text.strip_prefix(['-', '+', '−']).unwrap_or(text);
+        let (whole, fraction) = match unsigned.split_once(self.letter()) {
+            Some((whole, fraction)) => (whole, Some(fraction)),
+            None => (unsigned, None),
+        };
+        let mut plain = text[..text.len() - unsigned.len()].replace('−', "-");
+        let is_group_mark =
+            |mark: &char| *mark == self.other().letter() || " '’\u{a0}\u{202f}".contains(*mark);
+        match whole.chars().find(is_group_mark) {
+            None => plain.push_str(whole),
+            Some(mark) => {
+                let (first, rest) = whole.split_once(mark)?;
+                // In India, all groups but the last have two digits.
+                let middle = if mark == ',' && rest.find(mark) == Some(2) { 2 } else { 3 };
+                let mut lengths = rest.rsplit(mark).map(str::len);
+                let is_grouped = (1..=middle).contains(&first.len())
+                    && !first.starts_with('0')
+                    && lengths.next() == Some(3)
+                    && lengths.all(|length| length == middle)
+                    && whole.chars().all(|letter| letter == mark || letter.is_ascii_digit());
+                is_grouped.then(|| plain.extend(whole.split(mark)))?;
+            }
+        }
+        if let Some(fraction) = fraction {
+            plain.push('.');
+            plain.push_str(fraction);
+        }
+        parse_number(&plain).map(|_| plain)
+    }
+}
+
+impl Spelling {
+    /// What the options say of every column.
+    pub(super) fn declared(options: &ReadOptions) -> Result<Self> {
+        let decimal = match (options.decimal_mark, options.thousands_mark) {
+            (Some(decimal), Some(thousands)) if decimal == thousands => {
+                return Err(Error::invalid("the decimal mark and the thousands mark must differ"));
+            }
+            (_, Some(other)) if !",. '’\u{a0}\u{202f}".contains(other) => {
+                return Err(Error::invalid(format!("{other:?} cannot be a thousands mark")));
+            }
+            (Some('.'), _) | (None, Some(',')) => Some(DecimalMark::Point),
+            (Some(','), _) | (None, Some('.')) => Some(DecimalMark::Comma),
+            (Some(other), _) => {
+                return Err(Error::invalid(format!("{other:?} cannot be a decimal mark")));
+            }
+            (None, _) => None,
+        };
+        if let Some(format) = &options.date_format
+            && (!format.contains('%')
+                || chrono::format::StrftimeItems::new(format).parse().is_err())
+        {
+            return Err(Error::invalid(format!("{format:?} is not a date format"))
+                .with_hint("write it as for strftime, such as %d/%m/%Y"));
+        }
+        Ok(Self {
+            marks: decimal.map(|decimal| Marks { decimal, is_certain: true }),
+            order: None,
+            format: options.date_format.clone(),
+            zone: options.timezone,
+        })
+    }
+
+    /// What it says of a column of type `kind` that the options did not.
+    pub(super) fn detected(&self, kind: ColumnType, declared: &Self) -> Option<&'static str> {
+        let is_moment = matches!(
+            kind,
+            ColumnType::Date | ColumnType::Timestamp { .. } | ColumnType::Instant { .. }
+        );
+        match (self.order, self.marks.filter(|marks| marks.is_certain && declared.marks.is_none()))
+        {
+            (Some(DateOrder::DayFirst), _) if is_moment => Some("the day comes before the month"),
+            (Some(DateOrder::MonthFirst), _) if is_moment => Some("the month comes before the day"),
+            (_, Some(Marks { decimal: DecimalMark::Comma, .. })) if !is_moment => {
+                Some("the decimal mark is a comma")
+            }
+            (_, Some(Marks { decimal: DecimalMark::Point, .. })) if !is_moment => {
+                Some("digits are grouped")
+            }
+            _ => None,
+        }
+    }
+
+    /// Reads a cell as `kind`.
+    #[inline(always)]
+    pub(crate) fn read<'a>(&self, kind: ColumnType, text: &'a str) -> Result<Cell<'a>, Misfit> {
+        let is_plain = self.marks.is_none()
+            && self.order.is_none()
+            && self.format.is_none()
+            && self.zone.is_none();
+        if is_plain && let Ok(cell) = fit(kind, Cell::text(text)) {
+            return Ok(cell);
+        }
+        self.read_slowly(kind, text)
+    }
+
+    fn read_slowly<'a>(&self, kind: ColumnType, spaced: &'a str) -> Result<Cell<'a>, Misfit> {
+        let text = spaced.trim();
+        match kind {
+            ColumnType::Integer { .. } | ColumnType::Decimal { .. } | ColumnType::Float { .. } => {
+                self.read_number(kind, text)
+            }
+            ColumnType::Date | ColumnType::Timestamp { .. } | ColumnType::Instant { .. } => {
+                self.read_moment(kind, text)
+            }
+            _ => fit(kind, Cell::text(spaced)),
+        }
+    }
+
+    fn read_number(&self, kind: ColumnType, text: &str) -> Result<Cell<'static>, Misfit> {
+        let fitted = |plain: &str| fit(kind, Cell::text(plain)).map(|cell| cell.to_owned());
+        let under = |mark: DecimalMark| mark.respell(text);
+        let Some(Marks { decimal, is_certain }) = self.marks else {
+            return fitted(text).map_err(|misfit| {
+                let has_marks = misfit == Misfit::Unreadable
+                    && under(DecimalMark::Point).or_else(|| under(DecimalMark::Comma)).is_some();
+                if has_marks { Misfit::AmbiguousMark } else { misfit }
+            });
+        };
+        match under(decimal) {
+            Some(plain)
+                if is_certain || under(decimal.other()).is_none_or(|other| other == plain) =>
+            {
+                fitted(&plain)
+            }
+            Some(_) => Err(Misfit::AmbiguousMark),
+            None if under(decimal.other()).is_some() => Err(Misfit::AmbiguousMark),
+            None => fitted(text),
+        }
+    }
+
+    fn read_moment(&self, kind: ColumnType, text: &str) -> Result<Cell<'static>, Misfit> {
+        let Some(moment) = self.moment(text) else {
+            let is_open = self.order.is_none() && self.format.is_none();
+            let orders = [DateOrder::DayFirst, DateOrder::MonthFirst];
+            if is_open && orders.iter().any(|order| Moment::parse(text, Some(*order)).is_some()) {
+                return Err(Misfit::AmbiguousOrder);
+            }
+            return fit(kind, Cell::text(text)).map(|cell| cell.to_owned());
+        };
+        let micros = i64::from(moment.days) * MICROS_PER_DAY + moment.time.unwrap_or(0) / 1000;
+        let local = || timestamp_of(micros).ok_or(Misfit::TooLarge);
+        match (kind, moment.offset, self.zone) {
+            (ColumnType::Instant { .. }, None, Some(zone)) => {
+                let offset = zone
+                    .offset_from_local_datetime(&local()?)
+                    .single()
+                    .ok_or(Misfit::ClockChange)?;
+                fit_moment(kind, Moment { offset: Some(offset.fix().local_minus_utc()), ..moment })
+            }
+            (ColumnType::Timestamp { .. }, Some(offset), Some(zone)) => {
+                fit_moment(ColumnType::INSTANT, moment)?;
+                let utc = local()? - chrono::TimeDelta::seconds(offset.into());
+                let there = zone.from_utc_datetime(&utc).naive_local();
+                fit(kind, Cell::Timestamp(there.and_utc().timestamp_micros()))
+            }
+            _ => fit_moment(kind, moment),
+        }
+    }
+
+    /// A date or timestamp in this spelling, or in one that can mean one thing only.
+    #[inline]
+    pub(super) fn moment(&self, text: &str) -> Option<Moment> {
+        let declared = self.format.as_ref().and_then(|format| Moment::parse_as(text, format));
+        declared.or_else(|| Moment::parse(text, self.order))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_proper_groups_are_dropped() {
+        let point = |text| DecimalMark::Point.respell(text);
+        assert_eq!(point("-1,234,567.50").as_deref(), Some("-1234567.50"));
+        assert_eq!(point("12,34,567").as_deref(), Some("1234567"));
+        assert_eq!(DecimalMark::Comma.respell("−1\u{202f}234,5").as_deref(), Some("-1234.5"));
+        for text in ["2,4", "0,123", "1234,567", "1,234 567", "1.5,5", ","] {
+            assert_eq!(point(text), None, "{text}");
+        }
+    }
+
+    #[test]
+    fn a_zone_applies_only_where_it_is_clear() {
+        let berlin = Spelling { zone: Some(Tz::Europe__Berlin), ..Spelling::default() };
+        let read = |kind, text| berlin.read(kind, text).map(|cell| cell.to_string());
+        assert_eq!(
+            read(ColumnType::INSTANT, "2031-07-01 12:00").unwrap(),
+            "2031-07-01 10:00:00+00:00"
+        );
+        assert_eq!(
+            read(ColumnType::TIMESTAMP, "2031-01-01T12:00Z").unwrap(),
+            "2031-01-01 13:00:00"
+        );
+        assert_eq!(read(ColumnType::INSTANT, "2031-03-30 02:30"), Err(Misfit::ClockChange));
+    }
+}

@@ -1,0 +1,305 @@
+//! What all the cells of a column say about its spelling and its type.
+
+use batch_core::ColumnType;
+
+use super::{
+    class::{Class, Magnitude, Number, Orders, Precision, classify},
+    spelling::{DecimalMark, Marks, Spelling},
+};
+use crate::value::{DateOrder, quoted};
+
+/// After so many cells of plain text, a column needs no closer look in this block.
+const ENOUGH_TEXT: u64 = 200;
+
+/// The cells of one column, counted by class.
+#[derive(Debug, Clone, Default)]
+pub(super) struct Survey {
+    tallies: Vec<Tally>,
+    digits: u16,
+    texts: u64,
+}
+
+#[derive(Debug, Clone)]
+struct Tally {
+    class: Class,
+    cells: u64,
+    /// The first such cell.
+    line: u64,
+    example: String,
+}
+
+/// What the file as a whole says about decimal marks.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(super) enum Locale {
+    /// Its format has decimal points, as a comma-separated file does.
+    Points,
+    /// It could have either, but some of its columns prove points and none proves commas.
+    ProbablyPoints,
+    Unknown,
+}
+
+impl Survey {
+    #[inline(always)]
+    pub(super) fn observe(&mut self, text: &str, line: u64, declared: &Spelling) {
+        let text = text.trim_ascii();
+        if text.is_empty() {
+            return;
+        }
+        let class =
+            if self.is_text() { Class::Text } else { classify(text, declared, &mut self.digits) };
+        self.texts += u64::from(class == Class::Text);
+        match self.tallies.iter_mut().find(|tally| tally.class == class) {
+            Some(tally) => tally.cells += 1,
+            None => self.tallies.push(Tally { class, cells: 1, line, example: quoted(text) }),
+        }
+    }
+
+    #[inline(always)]
+    fn is_text(&self) -> bool {
+        self.texts >= ENOUGH_TEXT && self.tallies.len() == 1
+    }
+
+    /// Adds the survey of a later block.
+    pub(super) fn absorb(&mut self, later: Self) {
+        self.digits = self.digits.max(later.digits);
+        for tally in later.tallies {
+            match self.tallies.iter_mut().find(|own| own.class == tally.class) {
+                Some(own) => own.cells += tally.cells,
+                None => self.tallies.push(tally),
+            }
+        }
+    }
+
+    pub(super) fn is_empty(&self) -> bool {
+        self.tallies.is_empty()
+    }
+
+    /// An upper bound on the significant digits of its numbers.
+    pub(super) fn digits(&self) -> u16 {
+        self.digits
+    }
+
+    fn count(&self, matches: impl Fn(Class) -> bool) -> u64 {
+        self.tallies.iter().filter(|tally| matches(tally.class)).map(|tally| tally.cells).sum()
+    }
+
+    fn numbers(&self, matches: impl Fn(Number) -> bool) -> u64 {
+        self.count(|class| matches!(class, Class::Number(number) if matches(number)))
+    }
+
+    /// The decimal mark that a column of nothing but numbers proves.
+    pub(super) fn proven_mark(&self) -> Option<DecimalMark> {
+        let all = self.count(|_| true);
+        match (
+            self.numbers(|n| n.with_point.is_some()) == all,
+            self.numbers(|n| n.with_comma.is_some()) == all,
+        ) {
+            (true, false) => Some(DecimalMark::Point),
+            (false, true) => Some(DecimalMark::Comma),
+            _ => None,
+        }
+    }
+
+    /// Fills in what the options leave open, as far as the cells settle it.
+    pub(super) fn spelling(&self, declared: &Spelling, locale: Locale) -> Spelling {
+        Spelling {
+            marks: declared.marks.or_else(|| self.marks(locale)),
+            order: declared.order.or_else(|| self.order()),
+            ..declared.clone()
+        }
+    }
+
+    fn marks(&self, locale: Locale) -> Option<Marks> {
+        let is_open = |n: Number| {
+            n.with_point.is_some() && n.with_comma.is_some() && n.with_point != n.with_comma
+        };
+        let open_points = self.numbers(|n| is_open(n) && n.is_plain);
+        let open_commas = self.numbers(|n| is_open(n) && !n.is_plain);
+        let commas = self.numbers(|n| n.with_point.is_none());
+        let points = self.numbers(|n| n.with_comma.is_none())
+            + if locale == Locale::Points || (locale == Locale::ProbablyPoints && commas == 0) {
+                open_points
+            } else {
+                0
+            };
+        let is_certain = (points == 0) != (commas == 0) || open_points + open_commas == 0;
+        let is_plain = self.numbers(|n| !n.is_plain && n.with_point.is_some()) == 0;
+        if locale != Locale::Points && commas > points {
+            Some(Marks { decimal: DecimalMark::Comma, is_certain })
+        } else if (is_plain && is_certain)
+            || (locale == Locale::Points && (points == 0 || commas > 0) && open_commas + commas > 0)
+        {
+            None
+        } else {
+            Some(Marks { decimal: DecimalMark::Point, is_certain })
+        }
+    }
+
+    fn order(&self) -> Option<DateOrder> {
+        let with = |wanted| {
+            self.count(|class| matches!(class, Class::Moment { orders, .. } if orders == wanted))
+        };
+        let [day_first, month_first] =
+            [DateOrder::DayFirst, DateOrder::MonthFirst].map(|order| with(Orders::Only(order)));
+        match (day_first, month_first) {
+            (0, 0) if with(Orders::Either) == 0 && with(Orders::Same) > 0 => {
+                Some(DateOrder::DayFirst)
+            }
+            (1.., 0) => Some(DateOrder::DayFirst),
+            (0, 1..) => Some(DateOrder::MonthFirst),
+            _ => None,
+        }
+    }
+
+    /// The narrowest type that loses nothing, and a note if it is text because of a few cells.
+    pub(super) fn infer(&self, spelling: &Spelling) -> (ColumnType, Option<String>) {
+        let all = self.count(|_| true);
+        // A column of nothing but NO may be Norway.
+        let has_answers = self.count(|class| class == Class::Yes) > 0
+            && self.count(|class| class == Class::No) > 0;
+        let holds = |kind, class| holds(kind, class, spelling, has_answers);
+        let local =
+            if spelling.zone.is_some() { ColumnType::INSTANT } else { ColumnType::TIMESTAMP };
+        let kinds = [
+            ColumnType::INTEGER,
+            ColumnType::DECIMAL,
+            ColumnType::Boolean,
+            ColumnType::Date,
+            local,
+            ColumnType::INSTANT,
+        ];
+        let misses = kinds.map(|kind| (self.count(|class| !holds(kind, class)), kind));
+        let (odd, kind) =
+            misses.into_iter().min_by_key(|(odd, _)| *odd).unwrap_or((all, ColumnType::TEXT));
+        let Some(first) = self.tallies.iter().find(|tally| !holds(kind, tally.class)) else {
+            return (if all > 0 { kind } else { ColumnType::TEXT }, None);
+        };
+        let (example, line) = (&first.example, first.line);
+        let note = if self.numbers(|n| !n.is_code) == all {
+            Some(format!(
+                "{example} on line {line} is ambiguous without --decimal-mark or --thousands-mark"
+            ))
+        } else if self
+            .count(|class| matches!(class, Class::Moment { orders, .. } if orders != Orders::Fixed))
+            == all
+        {
+            Some(format!("{example} on line {line} is ambiguous without --date-format"))
+        } else {
+            (odd * 4 <= all + 1).then(|| {
+                format!(
+                    "{odd} of {all} values would not fit {kind}, such as {example} on line {line}"
+                )
+            })
+        };
+        (ColumnType::TEXT, note)
+    }
+}
+
+fn holds(kind: ColumnType, class: Class, spelling: &Spelling, has_answers: bool) -> bool {
+    match class {
+        Class::Text => false,
+        Class::Truth => kind == ColumnType::Boolean,
+        Class::Yes | Class::No => kind == ColumnType::Boolean && has_answers,
+        Class::Number(number) => {
+            match magnitude(number, spelling.marks).filter(|_| !number.is_code) {
+                Some(Magnitude::Whole) => {
+                    kind == ColumnType::INTEGER || kind == ColumnType::DECIMAL
+                }
+                Some(Magnitude::Fraction) => kind == ColumnType::DECIMAL,
+                None => false,
+            }
+        }
+        Class::Moment { orders, precision } => {
+            let is_read = match orders {
+                Orders::Fixed => true,
+                Orders::Same | Orders::Either => spelling.order.is_some(),
+                Orders::Only(order) => spelling.order == Some(order),
+            };
+            let local =
+                if spelling.zone.is_some() { ColumnType::INSTANT } else { ColumnType::TIMESTAMP };
+            is_read
+                && match precision {
+                    Precision::Day => kind == ColumnType::Date || kind == local,
+                    Precision::Local => kind == local,
+                    Precision::Zoned => kind == ColumnType::INSTANT,
+                    Precision::TooFine => false,
+                }
+        }
+    }
+}
+
+/// What a number is under these marks, if they read it.
+fn magnitude(number: Number, marks: Option<Marks>) -> Option<Magnitude> {
+    let Some(Marks { decimal, is_certain }) = marks else {
+        return number.with_point.filter(|_| number.is_plain);
+    };
+    let (own, other) = match decimal {
+        DecimalMark::Point => (number.with_point, number.with_comma),
+        DecimalMark::Comma => (number.with_comma, number.with_point),
+    };
+    own.filter(|_| is_certain || other.is_none() || other == own)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// The inferred type, and each cell as it is then read.
+    fn infer(locale: Locale, cells: &[&str]) -> String {
+        let mut survey = Survey::default();
+        cells.iter().for_each(|cell| survey.observe(cell, 2, &Spelling::default()));
+        let spelling = survey.spelling(&Spelling::default(), locale);
+        let (kind, _) = survey.infer(&spelling);
+        let values: Vec<_> =
+            cells.iter().map(|cell| spelling.read(kind, cell).unwrap().to_string()).collect();
+        format!("{kind}: {}", values.join(" "))
+    }
+
+    #[test]
+    fn codes_stay_text() {
+        for code in ["007", "+4917", "18446744073709551617", "NA", "1E5", "-0", "3."] {
+            assert_eq!(infer(Locale::Points, &["7", code]), format!("text: 7 {code}"));
+        }
+        assert_eq!(infer(Locale::Points, &["NO", "NO"]), "text: NO NO");
+        assert_eq!(infer(Locale::Points, &[]), "text: ");
+    }
+
+    #[test]
+    fn the_whole_column_settles_its_marks() {
+        assert_eq!(infer(Locale::Points, &["1,250", "3.5"]), "decimal: 1250 3.5");
+        assert_eq!(infer(Locale::Points, &["1,250", "1,000,000"]), "integer: 1250 1000000");
+        assert_eq!(infer(Locale::Points, &["1.250", "1e-3"]), "decimal: 1.250 0.001");
+        assert_eq!(infer(Locale::Unknown, &["1.250", "3,5"]), "decimal: 1250 3.5");
+        assert_eq!(infer(Locale::Unknown, &["1 250", "3"]), "integer: 1250 3");
+        assert_eq!(infer(Locale::ProbablyPoints, &["1.250"]), "decimal: 1.250");
+    }
+
+    #[test]
+    fn an_ambiguous_column_stays_text() {
+        assert_eq!(infer(Locale::Points, &["1,250", "8"]), "text: 1,250 8");
+        assert_eq!(infer(Locale::Points, &["2,4", "2"]), "text: 2,4 2");
+        assert_eq!(infer(Locale::Unknown, &["1.250", "8"]), "text: 1.250 8");
+        assert_eq!(infer(Locale::Points, &["03/04/2026"]), "text: 03/04/2026");
+        assert_eq!(
+            infer(Locale::Points, &["13/04/2026", "04/13/2026"]),
+            "text: 13/04/2026 04/13/2026"
+        );
+    }
+
+    #[test]
+    fn dates_and_booleans_are_recognised() {
+        assert_eq!(
+            infer(Locale::Points, &["03/04/2026", "3/14/2026"]),
+            "date: 2026-03-04 2026-03-14"
+        );
+        assert_eq!(
+            infer(Locale::Points, &["2026-03-04", "2026-03-04T10:00"]),
+            "timestamp: 2026-03-04 00:00:00 2026-03-04 10:00:00"
+        );
+        assert_eq!(
+            infer(Locale::Points, &["2026-03-04T10:00Z", "2026-03-04T10:00"]),
+            "text: 2026-03-04T10:00Z 2026-03-04T10:00"
+        );
+        assert_eq!(infer(Locale::Points, &["Yes", "no", "TRUE"]), "boolean: true false true");
+    }
+}

@@ -1,0 +1,190 @@
+//! The raw records of a pinned input, verified and in the order of their ordinals.
+
+use std::io::{self, Read};
+
+use batch_core::Result;
+
+use super::{Piece, Window, changed_while_read};
+use crate::{
+    files,
+    format::{Shape, Text, Tokens, as_text},
+    key::{Merge, Sorted},
+    pin::{ByKey, Detail, Position, Repeat, Sequence, block_digest},
+};
+
+/// A record whose tokens have been split.
+pub(super) struct Next<'a> {
+    pub(super) raw: &'a str,
+    pub(super) shape: Shape,
+    pub(super) part: usize,
+    pub(super) line: u64,
+    pub(super) repeat: Option<Repeat>,
+}
+
+pub(super) enum Cursor {
+    Streamed(Box<Streamed>),
+    /// Sorted from the very bytes that were hashed, so there is nothing left to verify.
+    Sorted(ByKey),
+}
+
+pub(super) struct Streamed {
+    pieces: Vec<Piece>,
+    open: Option<Text<Window>>,
+    /// The block that comes after the one in `text`.
+    next_block: usize,
+    text: String,
+    at: usize,
+    index: u32,
+    line: u64,
+    repeats: Merge,
+    next_repeat: Option<(Position, Repeat)>,
+}
+
+impl Cursor {
+    /// A cursor before the record with ordinal `start`.
+    pub(super) fn new(
+        pieces: Vec<Piece>,
+        detail: &Detail,
+        ordering: &Sorted,
+        start: u64,
+    ) -> Result<Self> {
+        if detail.sequence == Sequence::Sorted {
+            let paths: Vec<_> = pieces.into_iter().map(|piece| piece.path).collect();
+            let mut records = ByKey::new(ordering, detail.on_duplicate, &paths, &detail.blocks)?;
+            (0..start).try_for_each(|_| records.next().map(drop))?;
+            return Ok(Self::Sorted(records));
+        }
+        let (mut next_block, mut skip) = (0, start);
+        while let Some(block) = detail
+            .blocks
+            .get(next_block)
+            .filter(|block| skip > 0 && u64::from(block.records) <= skip)
+        {
+            (next_block, skip) = (next_block + 1, skip - u64::from(block.records));
+        }
+        let repeats = ordering.merge()?;
+        let mut records = Streamed {
+            pieces,
+            open: None,
+            next_block,
+            text: String::new(),
+            at: 0,
+            index: 0,
+            line: 0,
+            repeats,
+            next_repeat: None,
+        };
+        records.pop_repeat()?;
+        let mut tokens = Tokens::default();
+        (0..skip).try_for_each(|_| records.next(detail, &mut tokens).map(drop))?;
+        Ok(Self::Streamed(Box::new(records)))
+    }
+
+    #[inline]
+    pub(super) fn next(
+        &mut self,
+        detail: &Detail,
+        tokens: &mut Tokens,
+    ) -> Result<Option<Next<'_>>> {
+        match self {
+            Self::Streamed(records) => records.next(detail, tokens),
+            Self::Sorted(records) => {
+                let Some(record) = records.next()? else { return Ok(None) };
+                let (raw, part) =
+                    (record.raw()?, detail.blocks[record.position.block as usize].part);
+                let shape = detail.parts[part].layout.split(raw, tokens).shape;
+                Ok(Some(Next { raw, shape, part, line: record.line, repeat: record.repeat }))
+            }
+        }
+    }
+}
+
+impl Streamed {
+    #[inline]
+    fn next(&mut self, detail: &Detail, tokens: &mut Tokens) -> Result<Option<Next<'_>>> {
+        loop {
+            while self.at == self.text.len() {
+                if self.next_block == detail.blocks.len() {
+                    return Ok(None);
+                }
+                self.load_block(detail)?;
+            }
+            let (part, start, line) = (detail.blocks[self.next_block - 1].part, self.at, self.line);
+            let split = detail.parts[part].layout.split(&self.text[start..], tokens);
+            (self.at, self.line) = (start + split.next, line + split.lines);
+            if split.shape != Shape::Blank {
+                let repeat = self
+                    .repeat_at(Position { block: self.next_block as u32 - 1, index: self.index })?;
+                self.index += 1;
+                return Ok(Some(Next {
+                    raw: &self.text[start..start + split.length],
+                    shape: split.shape,
+                    part,
+                    line,
+                    repeat,
+                }));
+            }
+        }
+    }
+
+    #[inline]
+    fn repeat_at(&mut self, position: Position) -> Result<Option<Repeat>> {
+        while self.next_repeat.as_ref().is_some_and(|(next, _)| *next <= position) {
+            if let Some((_, repeat)) = self.pop_repeat()?.filter(|(at, _)| *at == position) {
+                return Ok(Some(repeat));
+            }
+        }
+        Ok(None)
+    }
+
+    fn pop_repeat(&mut self) -> Result<Option<(Position, Repeat)>> {
+        let next = self.repeats.next()?.and_then(|(mut at, repeat)| {
+            Some((Position::take(&mut at)?, Repeat::from_bytes(repeat)))
+        });
+        Ok(std::mem::replace(&mut self.next_repeat, next))
+    }
+
+    /// Reads the next block and checks its digest. Its records are then used from memory.
+    fn load_block(&mut self, detail: &Detail) -> Result<()> {
+        let block = &detail.blocks[self.next_block];
+        let piece = &self.pieces[block.part];
+        let mut text = match self.open.take() {
+            Some(text) => text,
+            None => open_at(piece, detail, self.next_block)?,
+        };
+        self.next_block += 1;
+        let is_last = detail.blocks.get(self.next_block).is_none_or(|next| next.part != block.part);
+        // A byte past the last block shows a file that has grown.
+        let length = block.length + usize::from(is_last);
+        let mut bytes = Vec::with_capacity(length);
+        text.by_ref()
+            .take(length as u64)
+            .read_to_end(&mut bytes)
+            .map_err(files::cannot("read", piece.path.as_ref()))?;
+        if block_digest(&bytes) != block.digest {
+            return Err(changed_while_read(&piece.path, block.first_line));
+        }
+        as_text(&bytes, block.first_line, &detail.parts[block.part].layout.decoding)?
+            .clone_into(&mut self.text);
+        (self.open, self.at, self.index, self.line) =
+            ((!is_last).then_some(text), 0, 0, block.first_line);
+        Ok(())
+    }
+}
+
+/// A part's text from the start of one of its blocks.
+fn open_at(piece: &Piece, detail: &Detail, block: usize) -> Result<Text<Window>> {
+    let part = detail.blocks[block].part;
+    let layout = &detail.parts[part].layout;
+    let before = detail.blocks[..block].iter().rev().take_while(|block| block.part == part);
+    let offset = (layout.preamble.len() + before.map(|block| block.length).sum::<usize>()) as u64;
+    let mut bytes = piece.open()?;
+    if layout.decoding.is_verbatim() {
+        bytes.skip(layout.decoding.mark as u64 + offset);
+        return Ok(layout.decoding.resume(bytes));
+    }
+    let skip = |mut text: Text<Window>| {
+        io::copy(&mut text.by_ref().take(offset), &mut io::sink()).map(|_| text)
+    };
+    layout.decoding.open(bytes).and_then(skip).map_err(files::cannot("read", piece.path.as_ref()))
+}

@@ -1,0 +1,222 @@
+//! The one source of records: any supply of bytes, in any format, as rows or a user's own type.
+
+mod archive;
+mod compare;
+mod cursor;
+mod files;
+mod options;
+mod piece;
+mod reader;
+mod snapshot;
+mod stream;
+mod supply;
+
+use std::{any::Any, marker::PhantomData};
+
+use batch_core::{
+    Comparison, Context, Input, Manifest, Opening, Options, Part, Pinned, Reader, Result, Source,
+    Wants,
+};
+use cursor::Cursor;
+pub use files::{Files, IfMissing};
+pub use options::{FieldType, Header, OnDuplicate, Order, Pin, ReadOptions};
+pub(crate) use piece::{Content, Digested, Hashing, Piece, Window, changed_while_read, describe};
+use reader::RecordReader;
+pub use stream::Captured;
+pub(crate) use supply::Supply;
+use supply::ask_supply;
+
+use crate::{
+    Decode, Row,
+    key::Sorted,
+    pin::{self, Detail, Found, Schema, Sequence},
+};
+
+/// Pinned, restartable records, as [`Row`]s or as any type that implements `Deserialize`.
+pub struct Records<T = Row> {
+    supply: Box<dyn Supply>,
+    options: ReadOptions,
+    precedent: Option<Schema>,
+    item: PhantomData<fn() -> T>,
+}
+
+/// Delimited text.
+#[cfg(feature = "csv")]
+pub struct Csv<T = Row>(PhantomData<T>);
+
+#[cfg(feature = "csv")]
+impl<T> Csv<T> {
+    /// The records of one file, whatever its name ends in.
+    pub fn from_path(path: impl Into<batch_core::Template>) -> Records<T> {
+        Records::from_files(Files::at(path))
+            .configure(|options| options.format = Some(crate::Format::Csv))
+    }
+}
+
+impl<T> Records<T> {
+    /// The records of these files.
+    pub fn from_files(files: Files) -> Self {
+        Self::new(files)
+    }
+
+    /// The records of a stream.
+    pub fn from_stream(stream: Captured) -> Self {
+        Self::new(stream)
+    }
+
+    /// The records of a stream that an earlier attempt read, from its snapshot.
+    pub fn from_spent_stream() -> Self {
+        Self::new(stream::Spent)
+    }
+
+    pub(crate) fn new(supply: impl Supply + 'static) -> Self {
+        Self {
+            supply: Box::new(supply),
+            options: ReadOptions::default(),
+            precedent: None,
+            item: PhantomData,
+        }
+    }
+
+    /// Replaces all options.
+    #[must_use]
+    pub fn with_options(self, options: ReadOptions) -> Self {
+        Self { options, ..self }
+    }
+
+    /// Changes some options.
+    #[must_use]
+    pub fn configure(mut self, change: impl FnOnce(&mut ReadOptions)) -> Self {
+        change(&mut self.options);
+        self
+    }
+
+    /// The first line is a record. Unless fields are named, they are those of `T` or of the target, in order.
+    #[must_use]
+    pub fn no_header(self) -> Self {
+        self.configure(|options| options.header = Header::None)
+    }
+
+    /// Names the fields, in order.
+    #[must_use]
+    pub fn fields(self, names: impl IntoIterator<Item = impl Into<String>>) -> Self {
+        self.configure(|options| options.fields = names.into_iter().map(Into::into).collect())
+    }
+
+    /// Names the fields that identify a record in the ledger, where the target has no key or a computed one.
+    #[must_use]
+    pub fn key(self, names: impl IntoIterator<Item = impl Into<String>>) -> Self {
+        self.configure(|options| options.key = names.into_iter().map(Into::into).collect())
+    }
+
+    /// Says how a restart gets the same input again.
+    #[must_use]
+    pub fn pinned_by(self, pin: Pin) -> Self {
+        self.configure(|options| options.pin = Some(pin))
+    }
+
+    /// Reads numbers and dates as an earlier input was found to spell them. A file of its rejects
+    /// is too short to show that again.
+    pub fn spelt_like(self, earlier: &Manifest) -> Result<Self> {
+        Ok(Self { precedent: Some(Detail::of(earlier)?.schema), ..self })
+    }
+
+    fn supply(&self) -> &dyn Supply {
+        &*self.supply
+    }
+
+    fn is_snapshot(&self) -> bool {
+        self.options.pin.unwrap_or_else(|| self.supply.default_pin()) == Pin::Snapshot
+    }
+
+    fn hold(&self, cx: &Context, pieces: Vec<Piece>) -> Result<Vec<Piece>> {
+        if self.is_snapshot() { snapshot::take(cx, pieces) } else { Ok(pieces) }
+    }
+
+    /// The bytes for a restart. A snapshot that was lost is taken again, and compared.
+    fn recover(&self, cx: &Context, manifest: &Manifest, detail: &Detail) -> Result<Vec<Piece>> {
+        if let Some(pieces) = snapshot::find(cx, manifest, detail).filter(|_| self.is_snapshot()) {
+            return Ok(pieces);
+        }
+        let pieces = self.hold(cx, self.supply.fetch_again(cx, manifest)?)?;
+        if pieces.len() != manifest.parts.len()
+            || (self.is_snapshot() && compare::compare(&pieces, manifest)? != Comparison::Same)
+        {
+            return Err(changed_while_read(&manifest.source, 1));
+        }
+        self.keep(cx, manifest, &pieces).map(|()| pieces)
+    }
+
+    fn keep(&self, cx: &Context, manifest: &Manifest, pieces: &[Piece]) -> Result<()> {
+        // A dry run has no instance, and so no work folder to leave a copy in.
+        if self.is_snapshot() && cx.instance.is_some() {
+            snapshot::keep(cx, manifest, pieces)
+        } else {
+            Ok(())
+        }
+    }
+}
+
+impl<T: Decode> Input for Records<T> {
+    fn options(&self, _cx: &Context) -> Result<Options> {
+        self.options.pinned()
+    }
+
+    fn pin(&self, cx: &Context, wants: &Wants) -> Result<Option<Pinned>> {
+        let Some(pieces) = self.supply.fetch(cx)? else { return Ok(None) };
+        let mut options = self.options.clone();
+        if options.header == Header::None && options.fields.is_empty() {
+            options.fields = T::field_names();
+        }
+        let mut pinned =
+            pin::pin(cx, self.hold(cx, pieces)?, &options, wants, self.precedent.as_ref())?;
+        self.supply.approve(&pinned.manifest)?;
+        if self.is_snapshot() {
+            pinned.manifest.version = format!("snapshot {}", &pinned.manifest.sha256[..12]);
+        }
+        Ok(Some(pinned))
+    }
+
+    fn compare(&self, cx: &Context, manifest: &Manifest) -> Result<Comparison> {
+        if self.is_snapshot()
+            && let Some(copy) = snapshot::find(cx, manifest, &Detail::of(manifest)?)
+        {
+            match compare::compare(&copy, manifest)? {
+                Comparison::Same => return Ok(Comparison::Same),
+                Comparison::Gone | Comparison::Changed(_) => snapshot::discard(cx, manifest)?,
+            }
+        }
+        compare::compare(&self.supply.fetch_again(cx, manifest)?, manifest)
+    }
+
+    ask_supply!(Self::supply);
+}
+
+impl<T: Decode> Source for Records<T> {
+    type Item = T;
+
+    fn open<'a>(&'a self, cx: &Context, opening: &Opening<'a>) -> Result<Box<dyn Reader<T> + 'a>> {
+        let (manifest, start) = (opening.manifest, opening.progress.counts.read);
+        let detail = Detail::of(manifest)?;
+        let cursor = match opening
+            .findings
+            .and_then(|findings| (findings as &dyn Any).downcast_ref::<Found>())
+        {
+            Some(found) => {
+                self.keep(cx, manifest, &found.pieces)?;
+                Cursor::new(found.pieces.clone(), &detail, &found.ordering, start)?
+            }
+            None => {
+                let pieces = self.recover(cx, manifest, &detail)?;
+                let ordering = match detail.sequence {
+                    Sequence::Streamed => Sorted::default(),
+                    Sequence::Sorted | Sequence::StreamedWithRepeats => {
+                        pin::sort_again(cx, pieces.clone(), &detail)?
+                    }
+                };
+                Cursor::new(pieces, &detail, &ordering, start)?
+            }
+        };
+        Ok(Box::new(RecordReader::new(manifest, detail, cursor, start)))
+    }
+}

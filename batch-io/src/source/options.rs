@@ -1,0 +1,170 @@
+//! How a source is to be read.
+
+use std::collections::BTreeMap;
+
+use batch_core::{ColumnType, Error, Options, Result};
+use chrono_tz::Tz;
+use serde::{Deserialize, Serialize};
+
+use crate::{Format, key::SOURCE_KEY};
+
+/// Options for reading. What is not set is detected, or refused where it is ambiguous.
+#[derive(Debug, Clone, Default, PartialEq, Serialize)]
+#[serde(rename_all = "kebab-case")]
+pub struct ReadOptions {
+    /// By default, what the file's name suggests.
+    pub format: Option<Format>,
+    /// By default a comma, semicolon, tab or bar.
+    pub delimiter: Option<char>,
+    /// A WHATWG label, such as `windows-1252`. A byte order mark overrides it. By default, UTF-8.
+    pub encoding: Option<String>,
+    /// Where the header is.
+    pub header: Header,
+    /// Names for the fields, in place of a header's.
+    pub fields: Vec<String>,
+    /// Types for fields, in place of inferred ones.
+    pub types: BTreeMap<String, FieldType>,
+    /// Texts that stand for NULL, besides an empty cell.
+    pub null: Vec<String>,
+    /// `.` or `,`.
+    pub decimal_mark: Option<char>,
+    /// What groups digits: `,`, `.`, a space or an apostrophe.
+    pub thousands_mark: Option<char>,
+    /// A strftime format, such as `%d/%m/%Y`.
+    pub date_format: Option<String>,
+    /// The zone of timestamps that name none.
+    pub timezone: Option<Tz>,
+    /// The order in which records are written.
+    pub order: Order,
+    /// What becomes of a key that comes more than once.
+    pub on_duplicate: OnDuplicate,
+    /// The fields that identify a record, when the target's key is computed from them.
+    #[serde(skip)]
+    pub key: Vec<String>,
+    /// Whether a copy is kept. By default one is, of anything but files.
+    #[serde(skip)]
+    pub pin: Option<Pin>,
+}
+
+impl ReadOptions {
+    /// Those that differ from the default, and decide what is stored.
+    pub(super) fn pinned(&self) -> Result<Options> {
+        let as_map = |options: &Self| match serde_json::to_value(options) {
+            Ok(serde_json::Value::Object(map)) => Ok(map),
+            _ => Err(Error::failed("the options cannot be stored")),
+        };
+        let defaults = as_map(&Self::default())?;
+        let set =
+            as_map(self)?.into_iter().filter(|(name, value)| defaults.get(name) != Some(value));
+        let shown = |value: serde_json::Value| {
+            value.as_str().map_or_else(|| value.to_string(), str::to_owned)
+        };
+        let mut options: Options = set.map(|(name, value)| (name, shown(value))).collect();
+        if !self.key.is_empty() {
+            options.insert(SOURCE_KEY.to_owned(), self.key.join(","));
+        }
+        Ok(options)
+    }
+}
+
+/// Where a file's header is.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Header {
+    /// On the first line that is no title, comment or empty row.
+    #[default]
+    Detect,
+    /// On this line, from 1.
+    Line(u64),
+    /// Nowhere: the first line is a record.
+    None,
+}
+
+/// A type that a field can be declared to have.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum FieldType {
+    /// Text, as it is.
+    #[serde(alias = "string")]
+    Text,
+    /// A 64-bit integer.
+    #[serde(alias = "int", alias = "bigint")]
+    Integer,
+    /// An exact decimal.
+    #[serde(alias = "numeric")]
+    Decimal,
+    /// A 64-bit float.
+    #[serde(alias = "real", alias = "double")]
+    Float,
+    /// True or false.
+    #[serde(alias = "bool")]
+    Boolean,
+    /// A day.
+    Date,
+    /// A day and time, in no time zone.
+    #[serde(alias = "datetime")]
+    Timestamp,
+    /// A timestamp with a time zone.
+    Timestamptz,
+    /// Bytes, spelt `\x00ff`.
+    #[serde(alias = "bytea", alias = "blob")]
+    Bytes,
+    /// A UUID.
+    Uuid,
+    /// A JSON document.
+    Json,
+}
+
+impl From<FieldType> for ColumnType {
+    fn from(declared: FieldType) -> Self {
+        match declared {
+            FieldType::Text => Self::TEXT,
+            FieldType::Integer => Self::INTEGER,
+            FieldType::Decimal => Self::DECIMAL,
+            FieldType::Float => Self::FLOAT,
+            FieldType::Boolean => Self::Boolean,
+            FieldType::Date => Self::Date,
+            FieldType::Timestamp => Self::TIMESTAMP,
+            FieldType::Timestamptz => Self::INSTANT,
+            FieldType::Bytes => Self::Bytes,
+            FieldType::Uuid => Self::Uuid,
+            FieldType::Json => Self::Json,
+        }
+    }
+}
+
+/// The order in which keyed records are written.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Order {
+    /// By key, which is several times faster for a database.
+    #[default]
+    Key,
+    /// As in the source.
+    Source,
+}
+
+/// What becomes of a key that one input has more than once.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum OnDuplicate {
+    /// The first record stands, and later ones are rejects.
+    #[default]
+    Reject,
+    /// The first record stands, and later ones count as filtered.
+    First,
+    /// The last record stands, and earlier ones count as filtered.
+    Last,
+}
+
+/// How a restart gets the same input again.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Pin {
+    /// It reads the source again, and refuses if that has changed.
+    Verify,
+    /// It reads a copy in the work folder.
+    Snapshot,
+}
+
+crate::choice::from_serde_names!(FieldType, Order, OnDuplicate, Pin);

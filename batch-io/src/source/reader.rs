@@ -1,0 +1,169 @@
+//! Raw records into chunks.
+
+use std::{marker::PhantomData, sync::Arc};
+
+use batch_core::{
+    Chunk, ChunkSize, ColumnType, Fate, Field, Manifest, Origin, Outcome, Reader, Reject, Result,
+};
+
+use super::cursor::Cursor;
+use crate::{
+    Decode,
+    format::Tokens,
+    key,
+    pin::{Detail, Reading, Record, Repeat, Spot},
+    record::{Batch, Grid},
+};
+
+pub(super) struct RecordReader<T> {
+    detail: Detail,
+    /// The schema's readings, as this kind of record wants them.
+    readings: Vec<Reading>,
+    fields: Arc<[Field]>,
+    paths: Arc<[String]>,
+    has_own_key: bool,
+    cursor: Cursor,
+    tokens: Tokens,
+    next_ordinal: u64,
+    /// The records and bytes of the last chunk, to size the next one's buffers by.
+    last_size: (usize, usize),
+    item: PhantomData<fn() -> T>,
+}
+
+impl<T: Decode> RecordReader<T> {
+    pub(super) fn new(manifest: &Manifest, detail: Detail, cursor: Cursor, start: u64) -> Self {
+        let mut readings = detail.schema.readings.clone();
+        if T::HAS_OWN_TYPES {
+            // A `String` field is to get the text as it stands, whatever that looks like.
+            readings
+                .iter_mut()
+                .filter(|reading| !reading.is_checked)
+                .for_each(|reading| reading.kind = ColumnType::TEXT);
+        }
+        Self {
+            detail,
+            readings,
+            fields: manifest.fields.as_slice().into(),
+            paths: manifest.parts.iter().map(|part| part.path.clone()).collect(),
+            has_own_key: key::is_sources_own(manifest),
+            cursor,
+            tokens: Tokens::default(),
+            next_ordinal: start,
+            last_size: (0, 0),
+            item: PhantomData,
+        }
+    }
+}
+
+impl<T: Decode> Reader<T> for RecordReader<T> {
+    fn read(&mut self, size: ChunkSize) -> Result<Option<Chunk<T>>> {
+        let (schema, width) = (&self.detail.schema, self.readings.len());
+        let (expected_records, expected_bytes) = self.last_size;
+        let mut origin = RawRecords {
+            first: self.next_ordinal,
+            paths: Arc::clone(&self.paths),
+            has_own_key: self.has_own_key,
+            raw: String::with_capacity(expected_bytes),
+            keys: Vec::new(),
+            entries: Vec::with_capacity(expected_records),
+        };
+        let (mut grid, mut indexes, mut dropped) =
+            (Grid::new(width, expected_records), Vec::new(), Vec::new());
+        // A cell takes memory even if it is empty.
+        let weight = |origin: &RawRecords| origin.raw.len().max(origin.entries.len() * width * 8);
+        while origin.entries.is_empty()
+            || (origin.entries.len() < size.records && weight(&origin) < size.bytes)
+        {
+            let Some(next) = self.cursor.next(&self.detail, &mut self.tokens)? else { break };
+            let record = Record {
+                raw: next.raw,
+                tokens: &self.tokens,
+                shape: next.shape,
+                part: &self.detail.parts[next.part],
+            };
+            let (index, flaw) = (origin.entries.len() as u32, record.flaw());
+            schema.push_key(&record, flaw.is_some(), &mut origin.keys);
+            origin.raw.push_str(next.raw);
+            let (raw_end, key_end) = (origin.raw.len(), origin.keys.len());
+            origin.entries.push(Entry { raw_end, key_end, line: next.line, part: next.part });
+            if let Some(cause) = flaw.map(Repeat::Rejected).or(next.repeat) {
+                dropped.push((index, cause));
+                continue;
+            }
+            let row = grid.push_row();
+            let is_good = self.readings.iter().enumerate().all(|(field, reading)| {
+                reading
+                    .read(schema.text(&record, field))
+                    .map(|cell| grid.set(row, field, &cell))
+                    .is_ok()
+            });
+            if is_good {
+                indexes.push(index);
+            } else {
+                grid.pop_row();
+                dropped.push((index, Repeat::Rejected(schema.reason(&record))));
+            }
+        }
+        let records = origin.entries.len();
+        if records == 0 {
+            return Ok(None);
+        }
+        self.last_size = (records + records / 16, origin.raw.len() + origin.raw.len() / 16);
+        self.next_ordinal += records as u64;
+        let mut outcome = Outcome::new(origin.first, records);
+        for (index, cause) in dropped {
+            match cause {
+                Repeat::Filtered => outcome.mark(index, Fate::Filtered),
+                Repeat::Rejected(reason) => outcome.reject(&origin, index, reason),
+            }
+        }
+        let batch =
+            Batch { fields: Arc::clone(&self.fields), readings: &self.readings, grid, indexes };
+        let items = T::decode(batch, &mut |index, reason| outcome.reject(&origin, index, reason))?;
+        Ok(Some(Chunk { items, origin: Arc::new(origin), outcome }))
+    }
+}
+
+/// The text and keys of a chunk's records.
+struct RawRecords {
+    first: u64,
+    paths: Arc<[String]>,
+    has_own_key: bool,
+    raw: String,
+    keys: Vec<u8>,
+    entries: Vec<Entry>,
+}
+
+#[derive(Clone, Copy, Default)]
+struct Entry {
+    raw_end: usize,
+    key_end: usize,
+    line: u64,
+    part: usize,
+}
+
+impl RawRecords {
+    #[inline]
+    fn spot(&self, index: u32) -> Spot<'_> {
+        let entry = self.entries[index as usize];
+        let before =
+            index.checked_sub(1).map(|before| self.entries[before as usize]).unwrap_or_default();
+        Spot {
+            file: (&self.paths, entry.part),
+            line: entry.line,
+            ordinal: self.first + u64::from(index),
+            key: &self.keys[before.key_end..entry.key_end],
+            raw: &self.raw[before.raw_end..entry.raw_end],
+        }
+    }
+}
+
+impl Origin for RawRecords {
+    fn key(&self, index: u32) -> &[u8] {
+        if self.has_own_key { &[] } else { self.spot(index).key }
+    }
+
+    fn reject(&self, index: u32, reason: String) -> Reject {
+        self.spot(index).reject(reason)
+    }
+}

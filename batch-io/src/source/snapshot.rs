@@ -1,0 +1,86 @@
+//! A copy of an input in the work folder: all its files, one after another.
+
+use std::{
+    fs::{self, File},
+    io::{self, Write},
+    path::PathBuf,
+    sync::Arc,
+};
+
+use batch_core::{Context, Manifest, Result};
+
+use super::{Content, Piece};
+use crate::{files, pin::Detail};
+
+fn path(cx: &Context, manifest: &Manifest) -> PathBuf {
+    cx.work_dir.join(format!(".snapshot-{}", manifest.sha256))
+}
+
+fn copy(pieces: &[Piece], to: &File) -> Result<Vec<u64>> {
+    let mut to = io::BufWriter::with_capacity(256 << 10, to);
+    let copy = |piece: &Piece| {
+        let copied =
+            io::copy(&mut piece.open()?, &mut to).and_then(|length| to.flush().map(|()| length));
+        copied.map_err(files::cannot("take a snapshot of", piece.path.as_ref()))
+    };
+    pieces.iter().map(copy).collect()
+}
+
+fn contents(file: File, lengths: impl IntoIterator<Item = u64>) -> impl Iterator<Item = Content> {
+    let file = Arc::new(file);
+    lengths.into_iter().scan(0, move |end, length| {
+        *end += length;
+        Some(Content::Held(Arc::clone(&file), *end - length..*end))
+    })
+}
+
+/// Copies files to where nobody else can change them. The copy has no name until it is kept, so a
+/// launch that is refused leaves nothing behind.
+pub(super) fn take(cx: &Context, pieces: Vec<Piece>) -> Result<Vec<Piece>> {
+    if pieces.iter().all(|piece| matches!(piece.content, Content::Held(..))) {
+        return Ok(pieces);
+    }
+    let file = files::nameless(&cx.work_dir)?;
+    let lengths = copy(&pieces, &file)?;
+    Ok(pieces
+        .into_iter()
+        .zip(contents(file, lengths))
+        .map(|(piece, content)| Piece { content, ..piece })
+        .collect())
+}
+
+/// Stores the copy for restarts.
+pub(super) fn keep(cx: &Context, manifest: &Manifest, pieces: &[Piece]) -> Result<()> {
+    let path = path(cx, manifest);
+    files::create_private_folder(&cx.work_dir)?;
+    let failed = || files::cannot("write", &path);
+    let partial =
+        tempfile::Builder::new().prefix(".partial").tempfile_in(&cx.work_dir).map_err(failed())?;
+    copy(pieces, partial.as_file())?;
+    partial.as_file().sync_all().map_err(failed())?;
+    partial.persist(&path).map_err(|error| failed()(error.error))?;
+    files::sync_parent(&path)
+}
+
+/// The copy that was kept, if it is still there.
+pub(super) fn find(cx: &Context, manifest: &Manifest, detail: &Detail) -> Option<Vec<Piece>> {
+    let file = File::open(path(cx, manifest)).ok()?;
+    let contents = contents(file, detail.parts.iter().map(|part| part.bytes));
+    let pieces = manifest.parts.iter().zip(contents);
+    Some(
+        pieces
+            .map(|(part, content)| Piece {
+                path: part.path.clone(),
+                version: part.version.clone(),
+                content,
+                layout: None,
+            })
+            .collect(),
+    )
+}
+
+/// Removes a copy that has been damaged, so that it is taken again.
+pub(super) fn discard(cx: &Context, manifest: &Manifest) -> Result<()> {
+    let path = path(cx, manifest);
+    fs::remove_file(&path).map_err(files::cannot("remove", &path))
+}

@@ -1,0 +1,65 @@
+//! Where the bytes of an input come from.
+
+use batch_core::{Context, Manifest, Part, Result};
+
+use super::Piece;
+use crate::Pin;
+
+/// Files, a stream, or the rows of a table written out as text.
+pub(crate) trait Supply: Send + Sync {
+    /// The bytes for a fresh pin; nothing if they are optional and missing.
+    fn fetch(&self, cx: &Context) -> Result<Option<Vec<Piece>>>;
+
+    /// The bytes as they are now, to compare with `pinned` or to read; empty if they are gone.
+    fn fetch_again(&self, cx: &Context, _pinned: &Manifest) -> Result<Vec<Piece>> {
+        Ok(self.fetch(cx)?.unwrap_or_default())
+    }
+
+    /// Has the last word on a fresh manifest.
+    fn approve(&self, _manifest: &Manifest) -> Result<()> {
+        Ok(())
+    }
+
+    fn default_pin(&self) -> Pin {
+        Pin::Snapshot
+    }
+
+    fn is_optional(&self) -> bool {
+        false
+    }
+
+    fn is_present(&self, _cx: &Context) -> Result<bool> {
+        Ok(true)
+    }
+
+    fn outlives_instance(&self, _cx: &Context) -> Result<bool> {
+        Ok(false)
+    }
+
+    fn release(&self, _cx: &Context, _manifest: &Manifest) -> Result<Option<Vec<Part>>> {
+        Ok(None)
+    }
+}
+
+/// The methods of `Input` that only ask the supply, which `$supply` gets from `self`.
+macro_rules! ask_supply {
+    ($supply:expr) => {
+        fn is_optional(&self) -> bool {
+            Supply::is_optional($supply(self))
+        }
+
+        fn is_present(&self, cx: &Context) -> Result<bool> {
+            Supply::is_present($supply(self), cx)
+        }
+
+        fn outlives_instance(&self, cx: &Context) -> Result<bool> {
+            Supply::outlives_instance($supply(self), cx)
+        }
+
+        fn release(&self, cx: &Context, manifest: &Manifest) -> Result<Option<Vec<Part>>> {
+            Supply::release($supply(self), cx, manifest)
+        }
+    };
+}
+
+pub(super) use ask_supply;
