@@ -9,6 +9,8 @@ mod pin;
 mod record;
 mod source;
 mod spool;
+#[cfg(any(feature = "sqlite", feature = "postgres"))]
+mod table;
 mod value;
 mod varint;
 
@@ -18,5 +20,9 @@ pub use record::{Decode, Encode, Row};
 pub use source::Csv;
 pub use source::{
     Captured, FieldType, Files, Header, IfMissing, OnDuplicate, Order, Pin, ReadOptions, Records,
+};
+#[cfg(any(feature = "sqlite", feature = "postgres"))]
+pub use table::{
+    OnConflict, SeveralTables, SqlContext, SqlTask, SqlWriter, TableOptions, TableTarget, Tables,
 };
 pub use value::{Cell, Decimal, Misfit, fit};

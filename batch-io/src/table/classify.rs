@@ -1,0 +1,190 @@
+//! What each row of a batch is to do to its table.
+
+use std::{cmp::Ordering, ops::Range};
+
+use batch_core::{Error, Fate, Origin, Outcome, Result};
+
+use super::{
+    OnConflict,
+    compare::{as_kind, is_same, order},
+    dialect::{FOUND_VALUES, Probe, Store},
+    load::{place, reject},
+    plan::Plan,
+    query::integer,
+    schema::Filling,
+    stage::{Batch, Rows},
+};
+use crate::{Cell, record::Grid, value::quoted};
+
+#[derive(Clone, PartialEq)]
+pub(super) enum Action {
+    Insert,
+    Update(Box<Update>),
+    Unchanged,
+    Kept,
+    Rejected,
+}
+
+#[derive(Clone, PartialEq)]
+pub(super) struct Update {
+    /// That of the stored row when it was read.
+    pub(super) version: u32,
+    /// The columns that differ, with their stored values.
+    pub(super) old: Vec<(usize, Option<String>)>,
+}
+
+impl Action {
+    pub(super) fn writes(&self) -> bool {
+        matches!(self, Self::Insert | Self::Update(_))
+    }
+}
+
+/// A batch within one transaction.
+pub(super) struct Part<'a, 'p> {
+    pub(super) batch: &'a mut Batch<'p>,
+    /// One for each row.
+    pub(super) actions: Vec<Action>,
+    /// The rows before this one have been screened.
+    pub(super) screened: usize,
+}
+
+impl<'a, 'p> Part<'a, 'p> {
+    pub(super) fn new(batch: &'a mut Batch<'p>) -> Self {
+        Self { actions: vec![Action::Insert; batch.records.len()], batch, screened: 0 }
+    }
+
+    pub(super) fn record(&self, row: usize) -> usize {
+        self.batch.records[row] as usize
+    }
+
+    /// Those of the rows whose records are not rejected.
+    pub(super) fn live(&self, rows: Range<usize>, outcome: &Outcome) -> Vec<usize> {
+        rows.filter(|row| outcome.fates[self.record(*row)] != Fate::Rejected).collect()
+    }
+
+    /// Looks up the rows of these records, and decides anew. Says whether that changed anything.
+    pub(super) fn classify(
+        &mut self,
+        store: &mut dyn Store,
+        records: &Range<usize>,
+        origin: &dyn Origin,
+        outcome: &mut Outcome,
+    ) -> Result<bool> {
+        let (plan, grid) = (self.batch.plan, &self.batch.grid);
+        let numbers = self.live(self.batch.rows_of(records), outcome);
+        if plan.key == 0 || numbers.is_empty() || !plan.key_columns()[0].exists {
+            return Ok(false);
+        }
+        let rows = Rows { grid, numbers: &numbers };
+        let dense = Dense::of(plan, rows);
+        let probe = dense.as_ref().map_or(Probe::Keys(rows), |it| Probe::Range(it.least..=it.most));
+        let found = store.lookup(plan, probe)?;
+        let mut stored_at = vec![None; numbers[numbers.len() - 1] + 1 - numbers[0]];
+        for at in 0..found.len() {
+            let row = match (&dense, found.cell(at, 0)) {
+                (Some(dense), Cell::Integer(key)) => dense.rows[key.abs_diff(dense.least) as usize],
+                (None, Cell::Integer(row)) => Some(row as u32),
+                _ => None,
+            };
+            row.inspect(|row| stored_at[*row as usize - numbers[0]] = Some(at as u32));
+        }
+        let mut changed = false;
+        for &row in &numbers {
+            let stored =
+                stored_at[row - numbers[0]].map(|at| Stored { found: &found, at: at as usize });
+            let action = match stored.map_or(Ok(Action::Insert), |it| it.judge(plan, grid, row)) {
+                Ok(action) => action,
+                Err(Error::BadRecord(reason)) => {
+                    reject(outcome, origin, self.record(row), reason.to_string());
+                    Action::Rejected
+                }
+                Err(error) => return Err(error.at(place(origin, self.record(row)))),
+            };
+            changed |= self.actions[row] != action;
+            self.actions[row] = action;
+        }
+        Ok(changed)
+    }
+}
+
+/// Integer keys so close together that reading their whole range is cheapest.
+struct Dense {
+    least: i64,
+    most: i64,
+    /// The row that has each key of the range.
+    rows: Vec<Option<u32>>,
+}
+
+impl Dense {
+    fn of(plan: &Plan, Rows { grid, numbers }: Rows<'_>) -> Option<Self> {
+        if plan.key != 1 || !matches!(plan.columns[0].kind, batch_core::ColumnType::Integer { .. })
+        {
+            return None;
+        }
+        let keys = || numbers.iter().map(|row| integer(grid, *row, 0));
+        let (least, most) = (keys().min()?, keys().max()?);
+        let span =
+            usize::try_from(most.abs_diff(least)).ok().filter(|it| *it < 2 * numbers.len())?;
+        let mut rows = vec![None; span + 1];
+        for (key, row) in keys().zip(numbers) {
+            rows[key.abs_diff(least) as usize] = Some(*row as u32);
+        }
+        Some(Self { least, most, rows })
+    }
+}
+
+/// A row that a lookup found.
+#[derive(Clone, Copy)]
+struct Stored<'a> {
+    found: &'a Grid,
+    at: usize,
+}
+
+impl Stored<'_> {
+    #[inline]
+    fn judge(self, plan: &Plan, grid: &Grid, row: usize) -> Result<Action> {
+        let stored = |at: usize| self.found.cell(self.at, FOUND_VALUES + at - plan.key);
+        let differs = |at: &usize| !is_same(&plan.columns[*at], &stored(*at), &grid.cell(row, *at));
+        let differing: Vec<_> = (plan.key..plan.columns.len()).filter(differs).collect();
+        let Some(&first) = differing.first() else { return Ok(Action::Unchanged) };
+        let old = |at: usize| as_kind(plan.columns[at].kind, &stored(at)).to_text();
+        let difference = |at: usize| {
+            let spelt = |text: Option<String>| text.map_or("NULL".to_owned(), |text| quoted(&text));
+            let (old, new) = (spelt(old(at)), spelt(grid.cell(row, at).to_text()));
+            format!("column {}: {new} differs from the stored {old}", plan.columns[at].name)
+        };
+        if let Some(at) = plan.newer.filter(|at| differing.contains(at)) {
+            match order(&stored(at), &grid.cell(row, at)) {
+                Some(Ordering::Less) => return Ok(Action::Kept),
+                Some(_) => {}
+                None => {
+                    let reason = format!("{}, and which is newer cannot be told", difference(at));
+                    return Err(Error::bad_record(reason));
+                }
+            }
+        }
+        let fixed = differing.iter().find(|at| plan.columns[**at].filling == Filling::Identity);
+        match (plan.on_conflict, fixed) {
+            (OnConflict::Update, None) => {
+                let old = differing.into_iter().map(|at| (at, old(at))).collect();
+                let version = integer(self.found, self.at, 1) as u32;
+                Ok(Action::Update(Box::new(Update { version, old })))
+            }
+            (OnConflict::Update, Some(at)) => {
+                Err(Error::bad_record(format!("{}, which is generated always", difference(*at))))
+            }
+            (OnConflict::Keep, _) => Ok(Action::Kept),
+            (OnConflict::Reject, _) => {
+                let differences: Vec<_> = differing.into_iter().map(difference).collect();
+                Err(Error::bad_record(differences.join("; ")))
+            }
+            (OnConflict::Fail, _) => {
+                let (key, table) = (plan.key_texts(grid, row).join(", "), &plan.table.name);
+                Err(Error::failed(format!(
+                    "{table} has the key ({key}) already: {}",
+                    difference(first)
+                )))
+            }
+        }
+    }
+}

@@ -1,0 +1,109 @@
+//! The table that a step needs, and the statements that make it so.
+
+use batch_core::{Error, Field, Result};
+
+use super::{
+    Table, TableName, TableOptions,
+    dialect::Dialect,
+    name::{joined, quote},
+    schema::{TableColumn, Unique},
+};
+use crate::names;
+
+pub(super) struct Design {
+    /// As it will be.
+    pub(super) table: Table,
+    pub(super) statements: Vec<String>,
+    /// What to tell the operator once they have run.
+    pub(super) notes: Vec<String>,
+}
+
+impl Design {
+    /// For a table that is missing.
+    pub(super) fn create(
+        dialect: &dyn Dialect,
+        name: &TableName,
+        key: &[String],
+        fields: &[Field],
+    ) -> Result<Self> {
+        let names = names_of(fields);
+        if fields.is_empty() {
+            return Err(Error::invalid(format!("cannot create {name}: the input has no fields")));
+        }
+        let key = key.iter().map(|part| names::find("the key", part, &names));
+        let key = key.collect::<Result<Vec<_>>>()?;
+        let mut design = Self::unchanged(Table::new(name.clone()));
+        design.notes.push(format!("created table {name}"));
+        for (at, field) in fields.iter().enumerate() {
+            design.add(dialect, field, key.contains(&at))?;
+        }
+        let table = &mut design.table;
+        let mut parts: Vec<_> = table.columns.iter().map(definition).collect();
+        if !key.is_empty() {
+            table.primary_key = key.iter().map(|at| table.columns[*at].name.clone()).collect();
+            table.uniques.push(Unique { columns: table.primary_key.clone() });
+            let columns = joined(table.primary_key.iter().map(|name| quote(name)), ", ");
+            parts.push(format!("PRIMARY KEY ({columns})"));
+        }
+        let (parts, suffix) = (parts.join(",\n  "), dialect.table_suffix(table));
+        design.statements.push(format!("CREATE TABLE {} (\n  {parts}\n){suffix}", name.quoted()));
+        Ok(design)
+    }
+
+    /// For a table that is there.
+    pub(super) fn extend(
+        dialect: &dyn Dialect,
+        table: Table,
+        options: &TableOptions,
+        fields: &[Field],
+    ) -> Result<Self> {
+        let mut design = Self::unchanged(table);
+        if !options.add_columns {
+            return Ok(design);
+        }
+        let columns: Vec<_> = design.table.columns.iter().map(|it| it.name.as_str()).collect();
+        let pairs = names::pair(&names_of(fields), &columns)?;
+        for (field, _) in fields.iter().zip(pairs).filter(|(_, column)| column.is_none()) {
+            let column = design.add(dialect, field, false)?;
+            let (name, definition) = (&design.table.name, definition(&column));
+            design
+                .statements
+                .push(format!("ALTER TABLE {} ADD COLUMN {definition}", name.quoted()));
+            design.notes.push(format!("added column {} to {name}", column.name));
+        }
+        Ok(design)
+    }
+
+    fn unchanged(table: Table) -> Self {
+        Self { table, statements: Vec::new(), notes: Vec::new() }
+    }
+
+    fn add(&mut self, dialect: &dyn Dialect, field: &Field, is_key: bool) -> Result<TableColumn> {
+        let column = dialect.new_column(field, is_key);
+        let column = TableColumn { nullable: !is_key, exists: false, ..column };
+        let (table, name) = (&self.table.name, &field.name);
+        let unfit =
+            |message: String| Error::invalid(message).with_hint("name the fields with --fields");
+        if name.is_empty() || name.contains('\0') {
+            return Err(unfit(format!("a column of {table} cannot be called {name:?}")));
+        }
+        let mut others = self.table.columns.iter().map(|other| &other.name);
+        if let Some(other) = others.find(|other| dialect.is_same_name(other, &column.name)) {
+            return Err(unfit(format!("{other:?} and {name:?} would be one column of {table}")));
+        }
+        if column.name != *name {
+            self.notes.push(format!("field {name:?} is in column {:?}", column.name));
+        }
+        self.table.columns.push(column.clone());
+        Ok(column)
+    }
+}
+
+pub(super) fn names_of(fields: &[Field]) -> Vec<&str> {
+    fields.iter().map(|field| field.name.as_str()).collect()
+}
+
+fn definition(column: &TableColumn) -> String {
+    let required = if column.nullable { "" } else { " NOT NULL" };
+    format!("{} {}{required}", column.quoted(), column.declared)
+}

@@ -1,0 +1,145 @@
+//! All that the two databases do differently.
+
+use std::ops::RangeInclusive;
+
+use batch_core::{Error, Field, Result};
+use batch_repository::Connection;
+
+use super::{
+    Table, TableName,
+    plan::Plan,
+    query::Pages,
+    schema::TableColumn,
+    stage::{Encoded, Rows},
+};
+use crate::{Cell, record::Grid};
+
+/// A kind of database.
+pub(super) trait Dialect: Sync {
+    fn describe(&self, connection: &mut Connection, name: &TableName) -> Result<Option<Table>>;
+
+    /// The column that we would create for a field.
+    fn new_column(&self, field: &Field, is_key: bool) -> TableColumn;
+
+    /// Whether two names would be the same column.
+    fn is_same_name(&self, one: &str, another: &str) -> bool;
+
+    /// What follows the columns in `CREATE TABLE`.
+    fn table_suffix(&self, _table: &Table) -> &'static str {
+        ""
+    }
+
+    /// The table in a `FROM`, without any that inherit from it.
+    fn only(&self, table: &Table) -> String {
+        table.name.quoted()
+    }
+
+    /// A column of the table `t`, as [`Self::read`] can take it.
+    fn readable(&self, column: &TableColumn) -> String;
+
+    /// The fields of a query's result, and SQL for it that [`Self::read`] can take.
+    fn prepare(
+        &self,
+        connection: &mut Connection,
+        sql: &str,
+        parameters: &[Cell<'_>],
+    ) -> Result<(Vec<Field>, String)>;
+
+    /// Runs a query, holding no more of its result than `pages` does.
+    fn read(
+        &self,
+        connection: &mut Connection,
+        sql: &str,
+        parameters: &[Cell<'_>],
+        pages: &mut Pages<'_>,
+    ) -> Result<()>;
+
+    /// The part of an insert's work that can be done ahead, on another thread.
+    fn encode(&self, _plan: &Plan, _grid: &Grid) -> Option<Encoded> {
+        None
+    }
+
+    fn store<'c>(&self, connection: &'c mut Connection) -> Box<dyn Store + 'c>;
+}
+
+/// Reads and writes rows within one transaction.
+///
+/// A write that touches fewer rows than it was given fails with [`Short`].
+pub(super) trait Store {
+    fn connection(&mut self) -> &mut Connection;
+
+    /// For each stored row that is asked for: its tag, its version, and the plan's other columns.
+    fn lookup(&mut self, plan: &Plan, probe: Probe<'_>) -> Result<Grid>;
+
+    fn insert(&mut self, plan: &Plan, rows: Rows<'_>, encoded: Option<&Encoded>) -> Result<()>;
+
+    /// Overwrites the rows that still have these versions.
+    fn update(&mut self, plan: &Plan, rows: Rows<'_>, versions: &[u32]) -> Result<()>;
+
+    /// Deletes what is there of these keys, and gives all columns of those rows.
+    fn delete(&mut self, plan: &Plan, keys: Rows<'_>) -> Result<Grid>;
+
+    /// For each row, and each of its respelt columns: the server's text of the value, and whether
+    /// the column keeps all of that.
+    fn respell(&mut self, _plan: &Plan, _rows: Rows<'_>) -> Result<Grid> {
+        Ok(Grid::default())
+    }
+
+    /// The rows that a check is sure to refuse, with the reasons.
+    fn screen(&mut self, _plan: &Plan, _rows: Rows<'_>) -> Result<Vec<(usize, String)>> {
+        Ok(Vec::new())
+    }
+
+    /// Whether a write may have failed because the table is no longer as it was looked up.
+    fn is_conflict(&self, error: &Error) -> bool;
+}
+
+/// Which stored rows to look up.
+pub(super) enum Probe<'a> {
+    /// Those whose one integer key is in this range. The tag is that key.
+    Range(RangeInclusive<i64>),
+    /// Those with the keys of these rows. The tag is the row's number.
+    Keys(Rows<'a>),
+}
+
+/// Where a lookup's result has the plan's columns after the key.
+pub(super) const FOUND_VALUES: usize = 2;
+
+/// The source of the error for a write that touched too few rows.
+#[derive(Debug, thiserror::Error)]
+#[error("a trigger, rule or policy of the table dropped the row")]
+pub(super) struct Short;
+
+impl Short {
+    pub(super) fn is_cause_of(error: &Error) -> bool {
+        std::error::Error::source(error).is_some_and(|source| source.is::<Self>())
+    }
+
+    pub(super) fn check(touched: usize, given: usize) -> Result<()> {
+        if touched == given {
+            Ok(())
+        } else {
+            Err(Error::bad_record(Self.to_string()).with_source(Self))
+        }
+    }
+}
+
+pub(super) fn of(connection: &Connection) -> &'static dyn Dialect {
+    match connection {
+        #[cfg(feature = "postgres")]
+        Connection::Postgres(_) => &super::postgres::Postgres,
+        #[cfg(feature = "sqlite")]
+        Connection::Sqlite(_) => &super::sqlite::Sqlite,
+    }
+}
+
+pub(super) fn for_backend(backend: batch_repository::Backend) -> &'static dyn Dialect {
+    match backend {
+        #[cfg(feature = "postgres")]
+        batch_repository::Backend::Postgres => &super::postgres::Postgres,
+        #[cfg(feature = "sqlite")]
+        batch_repository::Backend::Sqlite => &super::sqlite::Sqlite,
+        #[allow(unreachable_patterns)]
+        _ => unreachable!("a database of a kind that was not built cannot be made"),
+    }
+}

@@ -1,0 +1,206 @@
+//! One chunk's transaction: classify its rows, write them, and record what that did.
+
+use std::{ops::Range, sync::Arc};
+
+use batch_core::{Change, Error, Fate, Landed, Origin, Outcome, Preview, Result, Staged, Turn};
+use batch_repository::Connection;
+
+use super::{
+    apply::Statement,
+    classify::{Action, Part},
+    dialect::{self, Store},
+    open::OpenTable,
+    respell::Respelling,
+    sieve::{Sieve, Work, rehearsed},
+    stage::Batch,
+};
+
+/// A chunk's rows for one table or several, ready to write.
+pub(super) struct StagedRows<'s> {
+    /// The first table, whose committer serves them all.
+    pub(super) first: &'s OpenTable<'s>,
+    pub(super) batches: Vec<(&'s OpenTable<'s>, Batch<'s>)>,
+    pub(super) origin: Arc<dyn Origin>,
+    pub(super) outcome: Outcome,
+}
+
+impl Staged for StagedRows<'_> {
+    fn write(&mut self, turn: &mut dyn Turn) -> Result<Landed> {
+        let committer = &self.first.committer;
+        let is_rehearsal = committer.lease.is_none();
+        if is_rehearsal && !committer.database.exists() {
+            return rehearsed(turn, self.outcome.clone());
+        }
+        let segments = self.segments();
+        committer.commit(turn, |connection, sieve| {
+            let (tables, parts): (Vec<_>, _) =
+                self.batches.iter_mut().map(|(table, batch)| (*table, Part::new(batch))).unzip();
+            let mut load = Load {
+                store: dialect::of(connection).store(connection),
+                parts,
+                origin: &*self.origin,
+                outcome: self.outcome.clone(),
+                is_rehearsal,
+                last: (0, Statement::Insert),
+            };
+            segments.iter().try_for_each(|records| load.run(sieve, records))?;
+            load.record(&tables)
+        })
+    }
+
+    fn preview(&self, records: usize) -> Preview {
+        let Some((_, Batch { plan, grid, .. })) = self.batches.first() else {
+            return Preview::default();
+        };
+        let shown: Vec<_> =
+            plan.table.columns.iter().filter_map(|it| plan.position(&it.name)).collect();
+        let row = |row| shown.iter().map(|at| grid.cell(row, *at).to_text()).collect();
+        Preview {
+            columns: shown.iter().map(|at| plan.columns[*at].name.clone()).collect(),
+            rows: (0..grid.len().min(records)).map(row).collect(),
+        }
+    }
+}
+
+impl StagedRows<'_> {
+    /// Ranges of records in which no key repeats. A repeat must find what came before it written.
+    fn segments(&self) -> Vec<Range<usize>> {
+        let mut repeats: Vec<_> = self.batches.iter().flat_map(|(_, it)| &it.repeats).collect();
+        repeats.sort_unstable();
+        let (mut segments, mut start) = (Vec::new(), 0);
+        for &(record, earlier) in repeats {
+            if earlier as usize >= start {
+                segments.push(start..record as usize);
+                start = record as usize;
+            }
+        }
+        segments.push(start..self.outcome.fates.len());
+        segments
+    }
+}
+
+struct Load<'a, 'p> {
+    store: Box<dyn Store + 'a>,
+    parts: Vec<Part<'a, 'p>>,
+    origin: &'a dyn Origin,
+    outcome: Outcome,
+    is_rehearsal: bool,
+    /// The part and the statement that were begun last.
+    last: (usize, Statement),
+}
+
+impl Load<'_, '_> {
+    fn run(&mut self, sieve: &mut Sieve<'_>, records: &Range<usize>) -> Result<()> {
+        let (store, origin, outcome) = (&mut *self.store, self.origin, &mut self.outcome);
+        for part in &mut self.parts {
+            let plan = part.batch.plan;
+            if plan.respelt().next().is_some() {
+                sieve.sift(&mut Respelling { store, part, origin, outcome }, records.clone())?;
+            }
+            if !plan.untouched.get() {
+                part.classify(store, records, origin, outcome)?;
+            }
+        }
+        sieve.sift(self, records.clone())
+    }
+
+    /// Enters fates and overwritten values. A record has its first row's fate, unless that is to
+    /// leave all as it was and another of its rows does not.
+    fn record(self, tables: &[&OpenTable<'_>]) -> Result<Outcome> {
+        let Self { parts, mut outcome, .. } = self;
+        let mut has_fate = vec![false; outcome.fates.len()];
+        for (part, table) in parts.into_iter().zip(tables) {
+            let Batch { plan, grid, records, .. } = &*part.batch;
+            let (mut inserts, earlier_changes) = (false, outcome.changes.len());
+            for (row, action) in part.actions.into_iter().enumerate() {
+                let record = records[row] as usize;
+                let fate = match (outcome.fates[record], &action) {
+                    (Fate::Rejected, _) | (_, Action::Rejected) => continue,
+                    (_, Action::Insert) => Fate::Inserted,
+                    (_, Action::Update(_)) => Fate::Updated,
+                    (_, Action::Unchanged) => Fate::Unchanged,
+                    (_, Action::Kept) => Fate::Kept,
+                };
+                inserts |= fate == Fate::Inserted;
+                let had_fate = std::mem::replace(&mut has_fate[record], true);
+                outcome.fates[record] = match outcome.fates[record] {
+                    _ if !had_fate => fate,
+                    Fate::Unchanged | Fate::Kept if action.writes() => Fate::Updated,
+                    Fate::Unchanged => fate,
+                    earlier => earlier,
+                };
+                let Action::Update(update) = action else { continue };
+                outcome.changes.extend(update.old.into_iter().map(|(at, old)| Change {
+                    ordinal: Some(outcome.first + record as u64),
+                    key: plan.key_texts(grid, row),
+                    column: table.in_ledger(&plan.columns[at].name),
+                    old,
+                    new: grid.cell(row, at).to_text(),
+                }));
+            }
+            plan.inserting.set(inserts);
+            if outcome.changes.len() > earlier_changes && plan.newer.is_none() {
+                table.check_no_later_writer("update")?;
+            }
+        }
+        Ok(outcome)
+    }
+}
+
+impl Work for Load<'_, '_> {
+    fn connection(&mut self) -> &mut Connection {
+        self.store.connection()
+    }
+
+    fn attempt(&mut self, records: Range<usize>) -> Result<()> {
+        let store = &mut *self.store;
+        for part in &mut self.parts {
+            part.screen(store, &records, self.origin, &mut self.outcome)?;
+        }
+        if self.is_rehearsal {
+            return Ok(());
+        }
+        if records.is_empty() {
+            let (at, statement) = self.last;
+            return self.parts.get(at).map_or(Ok(()), |part| part.probe(store, statement));
+        }
+        for (at, part) in self.parts.iter().enumerate() {
+            self.last.0 = at;
+            let rows = part.live(part.batch.rows_of(&records), &self.outcome);
+            part.apply(store, &rows, &mut self.last.1)?;
+        }
+        Ok(())
+    }
+
+    fn reconsider(&mut self, records: Range<usize>, error: &Error) -> Result<bool> {
+        if !self.store.is_conflict(error) {
+            return Ok(false);
+        }
+        let mut changed = false;
+        for part in &mut self.parts {
+            if part.classify(&mut *self.store, &records, self.origin, &mut self.outcome)? {
+                part.batch.plan.untouched.set(false);
+                changed = true;
+            }
+        }
+        Ok(changed)
+    }
+
+    fn refuse(&mut self, record: usize, reason: String) -> Result<()> {
+        reject(&mut self.outcome, self.origin, record, reason);
+        Ok(())
+    }
+}
+
+/// Rejects a record, unless another of its rows or values has done so.
+pub(super) fn reject(outcome: &mut Outcome, origin: &dyn Origin, record: usize, reason: String) {
+    if outcome.fates[record] != Fate::Rejected {
+        outcome.reject(origin, record as u32, reason);
+    }
+}
+
+/// Where a record is, for a message.
+pub(super) fn place(origin: &dyn Origin, record: usize) -> String {
+    let record = origin.reject(record as u32, String::new());
+    record.file.map_or(String::new(), |file| file + ", ") + &format!("line {}", record.line)
+}

@@ -1,0 +1,89 @@
+//! Tables of SQLite and PostgreSQL as targets, and what sources need to read them.
+//!
+//! A chunk is *staged* into a grid of fitted values, away from the writing thread. Its transaction
+//! then *classifies* each row against the stored one, *applies* that in a few statements, has the
+//! *sieve* find any rows that the database refuses, and records the outcome. All of that is written
+//! once, over a `Dialect` and a `Store` for each database.
+
+mod apply;
+mod classify;
+mod closure;
+mod compare;
+mod delete;
+mod design;
+mod dialect;
+mod doomed;
+mod load;
+mod name;
+mod open;
+mod options;
+mod orphans;
+mod plan;
+#[cfg(feature = "postgres")]
+mod postgres;
+mod query;
+mod respell;
+mod review;
+mod schema;
+mod several;
+mod sieve;
+#[cfg(feature = "sqlite")]
+mod sqlite;
+mod stage;
+mod survey;
+mod target;
+
+use batch_core::{BoxError, Template};
+use batch_repository::{Connection, Database};
+pub use closure::{SqlContext, SqlTask, SqlWriter};
+pub use options::{OnConflict, TableOptions};
+pub use several::SeveralTables;
+pub use target::TableTarget;
+#[allow(unused_imports, reason = "sources and reports use them")]
+pub(crate) use {
+    name::{TableName, quote},
+    query::{Query, describe, present},
+    schema::Table,
+};
+
+/// Makes targets and tasks of a [`Database`].
+pub trait Tables {
+    /// A target that upserts records into a table, by its key. The name may have a schema and
+    /// `${parameters}`, and is taken letter for letter.
+    fn upsert(&self, table: impl Into<Template>) -> TableTarget;
+
+    /// A target that hands each chunk's records to `write`, in the transaction that commits the chunk.
+    ///
+    /// If the database refuses a row, or `write` returns an [`Error::BadRecord`](batch_core::Error),
+    /// what it did is rolled back, and it is called with fewer and fewer of the records, and once with
+    /// none, until the bad ones are found. So it should have no effects outside the database.
+    fn writer<T>(
+        &self,
+        write: impl Fn(&mut Connection, &[T]) -> Result<(), BoxError> + Send + Sync + 'static,
+    ) -> SqlWriter<T>;
+
+    /// A task that calls `run` in the transaction that completes its step.
+    fn task<F>(&self, run: F) -> SqlTask<F>
+    where
+        F: Fn(&mut Connection, &mut SqlContext<'_>) -> Result<(), BoxError> + Send + Sync;
+}
+
+impl Tables for Database {
+    fn upsert(&self, table: impl Into<Template>) -> TableTarget {
+        TableTarget { database: self.clone(), name: table.into(), options: TableOptions::default() }
+    }
+
+    fn writer<T>(
+        &self,
+        write: impl Fn(&mut Connection, &[T]) -> Result<(), BoxError> + Send + Sync + 'static,
+    ) -> SqlWriter<T> {
+        SqlWriter { database: self.clone(), key: Vec::new(), write: Box::new(write) }
+    }
+
+    fn task<F>(&self, run: F) -> SqlTask<F>
+    where
+        F: Fn(&mut Connection, &mut SqlContext<'_>) -> Result<(), BoxError> + Send + Sync,
+    {
+        SqlTask { database: self.clone(), run }
+    }
+}

@@ -1,0 +1,248 @@
+//! A table that a step is writing to.
+
+use std::sync::{Mutex, OnceLock, PoisonError};
+
+use batch_core::{
+    Chunk, ColumnType, Context, Error, Field, Landed, Lease, Notice, Opening, Origin, Outcome,
+    Progress, Result, Sink, Staged, Turn,
+};
+use batch_repository::{Backend, database_error};
+use diesel::connection::SimpleConnection;
+
+use super::{
+    TableTarget,
+    delete::Deletion,
+    load::{StagedRows, reject},
+    plan::Plan,
+    sieve::Committer,
+    stage::{Batch, Stager},
+    survey::Survey,
+};
+use crate::{Cell, Encode, Row, fit, key, names};
+
+pub(super) struct OpenTable<'a> {
+    pub(super) committer: Committer,
+    pub(super) survey: Survey<'a>,
+    pub(super) opening: Opening<'a>,
+    /// The fields of the source's records, after processors that say what they make.
+    fields: Vec<Field>,
+    /// Whether each record must have the key that the pin saw, so that none repeats.
+    is_key_pinned: bool,
+    /// Whether it is one of several, and not the first.
+    is_secondary: bool,
+    is_resumed: bool,
+    /// A user's type tells its fields only with its first record.
+    plan: OnceLock<Plan>,
+    planning: Mutex<()>,
+    deletion: Mutex<Option<Deletion>>,
+}
+
+/// Whether records of this type have just the fields that the source and processors say.
+pub(super) fn is_dynamic<T>() -> bool {
+    typeid::of::<T>() == typeid::of::<Row>()
+}
+
+impl<'a> OpenTable<'a> {
+    /// Without a lease, it only rehearses.
+    pub(super) fn new(
+        target: &'a TableTarget,
+        cx: &Context,
+        lease: Option<&Lease>,
+        opening: &Opening<'a>,
+        fields: &[Field],
+    ) -> Result<Self> {
+        let survey = Survey::take(target, cx)?;
+        survey.check_table()?;
+        let instance = cx.instance.map(|id| cx.history.instance(id)).transpose()?.flatten();
+        // A rehearsal comes before the attempt that it stands for is counted.
+        let first = u32::from(lease.is_some());
+        Ok(Self {
+            committer: Committer::new(&target.database, cx, lease),
+            survey,
+            opening: *opening,
+            fields: fields.to_vec(),
+            is_key_pinned: !opening.manifest.key.is_empty()
+                && !key::is_sources_own(opening.manifest),
+            is_secondary: false,
+            is_resumed: instance.is_some_and(|instance| instance.attempts > first),
+            plan: OnceLock::new(),
+            planning: Mutex::default(),
+            deletion: Mutex::default(),
+        })
+    }
+
+    pub(super) fn secondary(self) -> Self {
+        Self { is_secondary: true, is_key_pinned: false, ..self }
+    }
+
+    /// Gets ready for records of type `T`, as far as that can be done without one.
+    pub(super) fn prepare<T>(self) -> Result<Self> {
+        if is_dynamic::<T>() && !self.fields.is_empty() {
+            self.plan(|| Ok(self.fields.clone()))?;
+        }
+        Ok(self)
+    }
+
+    /// Something to stage about so many rows with.
+    pub(super) fn stager(&self, rows: usize) -> Staging<'_> {
+        Staging { open: self, rows, stager: None }
+    }
+
+    /// A column's name among a step's changes.
+    pub(super) fn in_ledger(&self, column: &str) -> String {
+        if self.is_secondary { format!("{}.{column}", self.survey.name) } else { column.to_owned() }
+    }
+
+    /// Fails if going on would put an older input's values over a newer one's.
+    pub(super) fn check_no_later_writer(&self, action: &str) -> Result<()> {
+        let cx = &self.committer.cx;
+        let Some(instance) = cx.instance.filter(|_| self.is_resumed) else { return Ok(()) };
+        match cx.history.later_writer(&self.survey.destination(cx), instance)? {
+            None => Ok(()),
+            Some(later) => Err(Error::failed(format!(
+                "instance {later} has written to {} since instance {instance} began, so this one \
+                 does not {action} its rows",
+                self.survey.name
+            ))
+            .with_hint(format!(
+                "abandon instance {instance}, and launch it with --again if its input is to win"
+            ))),
+        }
+    }
+
+    fn plan(&self, fields: impl FnOnce() -> Result<Vec<Field>>) -> Result<&Plan> {
+        let _alone = self.planning.lock().unwrap_or_else(PoisonError::into_inner);
+        if let Some(plan) = self.plan.get() {
+            return Ok(plan);
+        }
+        let fields = fields()?;
+        let design = self.survey.design(&fields)?;
+        let mut plan = self.survey.plan(design.table, &fields)?;
+        if let Some(lease) = self.committer.lease.as_ref().filter(|_| !design.statements.is_empty())
+        {
+            plan = self.alter(lease, &fields)?;
+        }
+        let is_empty = !self.survey.has_rows;
+        plan.untouched.set(is_empty && self.is_key_pinned && !plan.table.traits.triggers);
+        plan.inserting.set(is_empty || plan.key == 0);
+        plan.screening.set(self.committer.lease.is_none());
+        Ok(self.plan.get_or_init(|| plan))
+    }
+
+    /// Another job may have got there first, so the table is looked at again under the lock.
+    fn alter(&self, lease: &Lease, fields: &[Field]) -> Result<Plan> {
+        let (survey, notes) = self.committer.database.alter(Some(lease), |connection| {
+            let design = self.survey.again(connection)?.design(fields)?;
+            for statement in &design.statements {
+                connection.batch_execute(statement).map_err(|error| {
+                    match database_error(error) {
+                        Error::BadRecord(problem) => Error::Failed(problem),
+                        other => other,
+                    }
+                    .at(format_args!("cannot set up {}", self.survey.name))
+                })?;
+            }
+            Ok((self.survey.again(connection)?, design.notes))
+        })?;
+        notes.iter().for_each(|note| self.committer.cx.notify(Notice::Note(note)));
+        survey.check_table()?;
+        self.survey.plan(survey.design(fields)?.table, fields)
+    }
+
+    /// A typed record's fields. Their kinds matter only for columns that are to be created.
+    fn fields_of(&self, record: &impl Encode) -> Result<Vec<Field>> {
+        let Some(own) = record.names()? else { return Ok(self.fields.clone()) };
+        let own_names: Vec<_> = own.iter().map(String::as_str).collect();
+        let sources = names::pair(&own_names, &super::design::names_of(&self.fields))?;
+        let mut kinds: Vec<_> = sources
+            .iter()
+            .map(|at| at.map_or(ColumnType::TEXT, |at| self.fields[at].kind))
+            .collect();
+        let is_pinned = |at: usize| {
+            let pinned = &self.opening.manifest.key;
+            self.is_key_pinned
+                && sources[at].is_some_and(|at| pinned.contains(&self.fields[at].name))
+        };
+        record.encode(&own, &mut |at, cell| {
+            kinds[at] = match cell {
+                _ if is_pinned(at) => return,
+                // Dates, decimals and the like serialize as text.
+                Cell::Text(_) | Cell::Null if fit(kinds[at], cell.borrowed()).is_ok() => return,
+                Cell::Boolean(_) => ColumnType::Boolean,
+                Cell::Integer(_) => ColumnType::INTEGER,
+                Cell::Decimal(_) | Cell::LongDecimal(_) => ColumnType::DECIMAL,
+                Cell::Float(_) => ColumnType::FLOAT,
+                Cell::Bytes(_) => ColumnType::Bytes,
+                _ => ColumnType::TEXT,
+            };
+        })?;
+        Ok(own.into_iter().zip(kinds).map(|(name, kind)| Field { name, kind }).collect())
+    }
+}
+
+impl<T: Encode> Sink<T> for OpenTable<'_> {
+    fn lanes(&self) -> usize {
+        let Survey { database, table, key, .. } = &self.survey;
+        let is_orderless = table.as_ref().is_none_or(|table| table.is_orderless(key));
+        let is_real = database.backend() == Backend::Postgres && self.committer.lease.is_some();
+        if is_real && self.is_key_pinned && !key.is_empty() && is_orderless { 2 } else { 1 }
+    }
+
+    fn stage<'s>(&'s self, chunk: Chunk<T>) -> Result<Box<dyn Staged + 's>>
+    where
+        T: 's,
+    {
+        let Chunk { items, origin, mut outcome } = chunk;
+        let mut stager = self.stager(items.len());
+        for (index, record) in &items {
+            stager.push(*index, record, &*origin, &mut outcome)?;
+        }
+        let batches = Vec::from_iter(stager.finish());
+        Ok(Box::new(StagedRows { first: self, batches, origin, outcome }))
+    }
+
+    fn finish(&self, progress: &Progress, turn: &mut dyn Turn) -> Result<Landed> {
+        let mut deletion = self.deletion.lock().unwrap_or_else(PoisonError::into_inner);
+        super::delete::step(self, &mut deletion, progress, turn)
+    }
+}
+
+/// A [`Stager`] that is made for the first record that can tell its fields.
+pub(super) struct Staging<'s> {
+    open: &'s OpenTable<'s>,
+    rows: usize,
+    stager: Option<Stager<'s>>,
+}
+
+impl<'s> Staging<'s> {
+    #[inline]
+    pub(super) fn push(
+        &mut self,
+        index: u32,
+        row: &impl Encode,
+        origin: &dyn Origin,
+        outcome: &mut Outcome,
+    ) -> Result<()> {
+        let stager = match &mut self.stager {
+            Some(stager) => stager,
+            none => match self.open.plan(|| self.open.fields_of(row)) {
+                Ok(plan) => none.insert(Stager::new(plan, self.open.is_key_pinned, self.rows)),
+                Err(Error::BadRecord(reason)) => {
+                    reject(outcome, origin, index as usize, reason.to_string());
+                    return Ok(());
+                }
+                Err(error) => return Err(error),
+            },
+        };
+        stager.push(index, row, origin, outcome)
+    }
+
+    /// The table with its batch, unless there was no record.
+    pub(super) fn finish(self) -> Option<(&'s OpenTable<'s>, Batch<'s>)> {
+        let mut batch = self.stager?.finish();
+        if batch.plan.inserting.get() && self.open.committer.lease.is_some() {
+            batch.encoded = self.open.survey.dialect().encode(batch.plan, &batch.grid);
+        }
+        Some((self.open, batch))
+    }
+}

@@ -1,0 +1,113 @@
+//! Tables in PostgreSQL.
+
+mod describe;
+mod numeric;
+mod raw;
+mod store;
+mod types;
+mod wire;
+
+use batch_core::{ColumnType, Error, Field, Result};
+use batch_repository::{Connection, database_error};
+use diesel::pg::PgRowByRowLoadingMode;
+
+use self::types::Catalogued;
+pub(super) use self::types::Type;
+use super::{
+    Table, TableName,
+    dialect::{Dialect, Store},
+    name::joined,
+    plan::Plan,
+    query::{Pages, integer, select},
+    schema::TableColumn,
+    stage::Encoded,
+};
+use crate::{Cell, names, record::Grid};
+
+pub(super) struct Postgres;
+
+impl Dialect for Postgres {
+    fn describe(&self, connection: &mut Connection, name: &TableName) -> Result<Option<Table>> {
+        describe::describe(connection, name)
+    }
+
+    fn new_column(&self, field: &Field, _is_key: bool) -> TableColumn {
+        Catalogued::for_kind(field.kind).column(&names::shortened(&field.name))
+    }
+
+    fn is_same_name(&self, one: &str, another: &str) -> bool {
+        one == another
+    }
+
+    fn only(&self, table: &Table) -> String {
+        // A unique index covers a table's partitions, but not the tables that inherit from it.
+        let only = if table.traits.partitioned { "" } else { "ONLY " };
+        format!("{only}{}", table.name.quoted())
+    }
+
+    fn readable(&self, column: &TableColumn) -> String {
+        let value = format!("t.{}", column.quoted());
+        if column.exists { column.postgres.readable(&value) } else { "NULL".to_owned() }
+    }
+
+    /// Diesel tells names only with a row, and types only with a value. So the query is joined, with
+    /// none of its rows, to one row.
+    fn prepare(
+        &self,
+        connection: &mut Connection,
+        sql: &str,
+        parameters: &[Cell<'_>],
+    ) -> Result<(Vec<Field>, String)> {
+        let sql = sql.trim_end_matches(|letter: char| letter == ';' || letter.is_whitespace());
+        let blank = format!("(SELECT) one LEFT JOIN (SELECT * FROM ({sql}\n) q LIMIT 0) q");
+        let named = raw::with_cells(&format!("SELECT q.* FROM {blank} ON true"), parameters);
+        let names = raw::names(connection, named).map_err(database_error)?;
+        if names.is_empty() {
+            return Err(Error::invalid("the query has no columns"));
+        }
+        let aliases: Vec<_> = (0..names.len()).map(|at| format!("c{at}")).collect();
+        // Beside a NULL, a domain gives way to its type.
+        let oids =
+            aliases.iter().map(|alias| format!("pg_typeof(coalesce({alias}, NULL))::oid::int8"));
+        let (oids, listed) = (joined(oids, ", "), aliases.join(", "));
+        let oids = select(
+            connection,
+            &format!("SELECT {oids} FROM {blank} ({listed}) ON true"),
+            parameters,
+        )?;
+        let (mut fields, mut values) = (Vec::new(), Vec::new());
+        for (at, name) in names.into_iter().enumerate() {
+            let oid = integer(&oids, 0, at) as u32;
+            let column = Catalogued { oid, modifier: -1, ..Catalogued::default() }.column(&name);
+            values.push(column.postgres.readable(&aliases[at]));
+            let kind = if column.kind == ColumnType::Any { ColumnType::TEXT } else { column.kind };
+            fields.push(Field { name, kind });
+        }
+        Ok((fields, format!("SELECT {} FROM ({sql}\n) q ({listed})", values.join(", "))))
+    }
+
+    fn read(
+        &self,
+        connection: &mut Connection,
+        sql: &str,
+        parameters: &[Cell<'_>],
+        pages: &mut Pages<'_>,
+    ) -> Result<()> {
+        raw::read::<PgRowByRowLoadingMode>(connection, raw::with_cells(sql, parameters), pages)
+    }
+
+    fn encode(&self, plan: &Plan, grid: &Grid) -> Option<Encoded> {
+        let wires = store::copied_as(plan)?;
+        let mut encoded =
+            Encoded { bytes: Vec::with_capacity(grid.len() * wires.len() * 16), bounds: vec![0] };
+        for row in 0..grid.len() {
+            wire::write_row(&wires, grid, row, &mut encoded.bytes);
+            encoded.bounds.push(encoded.bytes.len());
+        }
+        Some(encoded)
+    }
+
+    fn store<'c>(&self, connection: &'c mut Connection) -> Box<dyn Store + 'c> {
+        Box::new(store::PostgresStore(connection))
+    }
+}

@@ -1,0 +1,294 @@
+//! Reading and writing rows in PostgreSQL: a COPY, or one statement on an array for each column.
+
+use batch_core::{Error, Result};
+use batch_repository::{Connection, database_error};
+use diesel::{
+    RunQueryDsl,
+    connection::DefaultLoadingMode,
+    result::{DatabaseErrorKind, Error as DieselError},
+};
+
+use super::{
+    Postgres,
+    raw::{self, Statement},
+    wire::{self, Wire},
+};
+use crate::{
+    Cell,
+    record::Grid,
+    table::{
+        dialect::{Dialect, Probe, Short, Store},
+        name::joined,
+        plan::Plan,
+        query::{Pages, integer},
+        schema::{Check, Handling},
+        stage::{Encoded, Rows},
+    },
+};
+
+/// The server starts on a message of a COPY only once it has all of it.
+const COPY_MESSAGE: usize = 64 << 10;
+const NOT_PERMITTED: &str = "42501";
+
+pub(super) struct PostgresStore<'c>(pub(super) &'c mut Connection);
+
+/// The formats of the plan's columns, if its rows can be copied.
+pub(super) fn copied_as(plan: &Plan) -> Option<Vec<Wire>> {
+    let wires = plan.columns.iter().map(|it| it.postgres.copies.then_some(it.postgres.wire));
+    wires.collect::<Option<_>>().filter(|_| !plan.table.traits.rewritten)
+}
+
+/// Values to send, which a statement sees as the table `v`.
+struct Sent<'a> {
+    plan: &'a Plan,
+    rows: Rows<'a>,
+    arrays: Vec<Vec<u8>>,
+    list: Vec<String>,
+}
+
+impl<'a> Sent<'a> {
+    /// These columns of the rows, as `c0` and so on by their positions in the plan.
+    fn new(plan: &'a Plan, rows: Rows<'a>, columns: impl IntoIterator<Item = usize>) -> Self {
+        let mut sent = Self { plan, rows, arrays: Vec::new(), list: Vec::new() };
+        for at in columns {
+            let wire = plan.columns[at].postgres.wire;
+            sent.push(&format!("c{at}"), wire, wire.column(rows, at));
+        }
+        sent
+    }
+
+    /// Adds the rows' numbers, as `tag`.
+    fn tagged(mut self) -> Self {
+        let numbers = self.rows.numbers.iter().map(|row| Cell::Integer(*row as i64));
+        self.push("tag", Wire::Int4, Wire::Int4.array(numbers));
+        self
+    }
+
+    fn push(&mut self, name: &str, wire: Wire, array: Vec<u8>) {
+        self.arrays.push(array);
+        // The subquery hides the array's length. A planner that knew it might choose to scan the
+        // whole table for each chunk.
+        self.list.push(format!(
+            "unnest((SELECT ${}::{}[])) AS {name}",
+            self.arrays.len(),
+            wire.name()
+        ));
+    }
+
+    fn table(&self) -> String {
+        format!("(SELECT {}) v", self.list.join(", "))
+    }
+
+    /// A column, as the table's type.
+    fn value(&self, at: usize) -> String {
+        self.plan.columns[at].postgres.typed(&format!("v.c{at}"))
+    }
+
+    fn has_key(&self) -> String {
+        let parts = self.plan.key_columns().iter().enumerate();
+        joined(parts.map(|(at, it)| format!("t.{} = {}", it.quoted(), self.value(at))), " AND ")
+    }
+
+    fn bound_to(self, sql: String) -> Statement {
+        raw::with_arrays(sql, self.arrays)
+    }
+}
+
+impl PostgresStore<'_> {
+    fn read(&mut self, query: Statement) -> Result<Grid> {
+        let mut pages = Pages::whole();
+        raw::read::<DefaultLoadingMode>(self.0, query, &mut pages)?;
+        Ok(pages.into_grid())
+    }
+
+    fn write(&mut self, plan: &Plan, statement: Statement, rows: usize) -> Result<()> {
+        let written = statement.execute(raw::inner(self.0));
+        Short::check(written.map_err(|error| refusal(plan, error))?, rows)
+    }
+
+    fn copy(
+        &mut self,
+        target: String,
+        wires: &[Wire],
+        rows: Rows<'_>,
+        encoded: Option<&Encoded>,
+    ) -> diesel::QueryResult<usize> {
+        raw::copy(self.0, target, |out| {
+            let mut message = Vec::with_capacity(2 * COPY_MESSAGE);
+            for &row in rows.numbers {
+                match encoded {
+                    Some(Encoded { bytes, bounds }) => {
+                        message.extend_from_slice(&bytes[bounds[row]..bounds[row + 1]])
+                    }
+                    None => wire::write_row(wires, rows.grid, row, &mut message),
+                }
+                if message.len() >= COPY_MESSAGE {
+                    out.write_all(&message)?;
+                    message.clear();
+                }
+            }
+            out.write_all(&message)
+        })
+    }
+}
+
+impl Store for PostgresStore<'_> {
+    fn connection(&mut self) -> &mut Connection {
+        self.0
+    }
+
+    fn lookup(&mut self, plan: &Plan, probe: Probe<'_>) -> Result<Grid> {
+        let values =
+            plan.columns[plan.key..].iter().map(|it| format!(", {}", Postgres.readable(it)));
+        let found =
+            format!("t.xmin{} FROM {} t", values.collect::<String>(), Postgres.only(&plan.table));
+        self.read(match probe {
+            Probe::Range(keys) => {
+                let key = plan.columns[0].quoted();
+                let sql = format!("SELECT t.{key}, {found} WHERE t.{key} BETWEEN $1 AND $2");
+                raw::with_cells(&sql, &[Cell::Integer(*keys.start()), Cell::Integer(*keys.end())])
+            }
+            Probe::Keys(rows) => {
+                let sent = Sent::new(plan, rows, 0..plan.key).tagged();
+                let sql =
+                    format!("SELECT v.tag, {found} JOIN {} ON {}", sent.table(), sent.has_key());
+                sent.bound_to(sql)
+            }
+        })
+    }
+
+    fn insert(&mut self, plan: &Plan, rows: Rows<'_>, encoded: Option<&Encoded>) -> Result<()> {
+        let (all, count) = (0..plan.columns.len(), rows.numbers.len());
+        let columns = joined(plan.columns.iter().map(|column| column.quoted()), ", ");
+        let target = format!("{} ({columns})", plan.table.name.quoted());
+        if let Some(wires) = copied_as(plan) {
+            let copied = self.copy(target, &wires, rows, encoded);
+            return Short::check(copied.map_err(|error| refusal(plan, error))?, count);
+        }
+        let sent = Sent::new(plan, rows, all.clone());
+        let values = joined(all.map(|at| sent.value(at)), ", ");
+        let sql = format!(
+            "INSERT INTO {target} OVERRIDING SYSTEM VALUE SELECT {values} FROM {}",
+            sent.table()
+        );
+        self.write(plan, sent.bound_to(sql), count)
+    }
+
+    fn update(&mut self, plan: &Plan, rows: Rows<'_>, versions: &[u32]) -> Result<()> {
+        let mut sent =
+            Sent::new(plan, rows, (0..plan.key).chain(plan.updatable().map(|(at, _)| at)));
+        let versions = versions.iter().map(|version| Cell::Integer((*version).into()));
+        sent.push("version", Wire::Xid, Wire::Xid.array(versions));
+        let set = plan.updatable().map(|(at, it)| format!("{} = {}", it.quoted(), sent.value(at)));
+        let sql = format!(
+            "UPDATE {} t SET {} FROM {} WHERE {} AND t.xmin = v.version",
+            Postgres.only(&plan.table),
+            joined(set, ", "),
+            sent.table(),
+            sent.has_key(),
+        );
+        self.write(plan, sent.bound_to(sql), rows.numbers.len())
+    }
+
+    fn delete(&mut self, plan: &Plan, keys: Rows<'_>) -> Result<Grid> {
+        let sent = Sent::new(plan, keys, 0..plan.key);
+        let sql = format!(
+            "DELETE FROM {} t USING {} WHERE {} RETURNING {}",
+            Postgres.only(&plan.table),
+            sent.table(),
+            sent.has_key(),
+            joined(plan.table.columns.iter().map(|column| Postgres.readable(column)), ", "),
+        );
+        self.read(sent.bound_to(sql))
+    }
+
+    fn respell(&mut self, plan: &Plan, rows: Rows<'_>) -> Result<Grid> {
+        let sent = Sent::new(plan, rows, plan.respelt().map(|(at, _)| at));
+        let answers = plan.respelt().map(|(at, column)| {
+            let (value, declared) = (sent.value(at), &column.declared);
+            let is_kept = match column.postgres.is_bounded {
+                true => format!("{value} = {value}::{declared}"),
+                false => "true".to_owned(),
+            };
+            format!("{}, {is_kept}", column.postgres.readable(&value))
+        });
+        let sql = format!("SELECT {} FROM {}", joined(answers, ", "), sent.table());
+        self.read(sent.bound_to(sql))
+    }
+
+    fn screen(&mut self, plan: &Plan, rows: Rows<'_>) -> Result<Vec<(usize, String)>> {
+        let position = |name: &String| {
+            plan.position(name).filter(|at| plan.columns[*at].handling != Handling::Respelt)
+        };
+        let checks = plan.table.checks.iter();
+        let checks: Vec<_> =
+            checks.filter(|it| it.columns.iter().all(|name| position(name).is_some())).collect();
+        if checks.is_empty() || rows.numbers.is_empty() {
+            return Ok(Vec::new());
+        }
+        let mut columns: Vec<_> =
+            checks.iter().flat_map(|it| &it.columns).filter_map(position).collect();
+        columns.sort_unstable();
+        columns.dedup();
+        let sent = Sent::new(plan, rows, columns.clone()).tagged();
+        let values = columns.iter().map(|&at| {
+            format!(
+                "{}::{} AS {}",
+                sent.value(at),
+                plan.columns[at].declared,
+                plan.columns[at].quoted()
+            )
+        });
+        let cases = checks
+            .iter()
+            .zip(0..)
+            .map(|(it, nth)| format!("WHEN NOT ({}) THEN {nth}", it.expression));
+        // The innermost query has the table's names, so that the expressions read as they are stored.
+        let sql = format!(
+            "SELECT v.tag, failed FROM {}, LATERAL (SELECT CASE {} END AS failed FROM (SELECT {}) own) c \
+             WHERE failed IS NOT NULL",
+            sent.table(),
+            joined(cases, " "),
+            joined(values, ", "),
+        );
+        let failed = self.read(sent.bound_to(sql))?;
+        let number = |row, at| integer(&failed, row, at) as usize;
+        Ok((0..failed.len())
+            .map(|row| (number(row, 0), violation(plan, checks[number(row, 1)])))
+            .collect())
+    }
+
+    fn is_conflict(&self, error: &Error) -> bool {
+        let source = std::error::Error::source(error).and_then(|source| source.downcast_ref());
+        matches!(source, Some(DieselError::DatabaseError(DatabaseErrorKind::UniqueViolation, _)))
+            || Short::is_cause_of(error)
+    }
+}
+
+/// One wording, whether the database or the screen has found the row.
+fn violation(plan: &Plan, Check { name, expression, .. }: &Check) -> String {
+    let table = &plan.table.name.name;
+    format!("new row for relation \"{table}\" violates check constraint \"{name}\": {expression}")
+}
+
+fn refusal(plan: &Plan, error: DieselError) -> Error {
+    let DieselError::DatabaseError(kind, information) = &error else {
+        return database_error(error);
+    };
+    if *kind == DatabaseErrorKind::CheckViolation {
+        let is_it = |check: &&Check| information.constraint_name() == Some(&check.name);
+        let is_ours = plan.table.traits.partitioned
+            || information.table_name() == Some(&plan.table.name.name);
+        if let Some(check) = plan.table.checks.iter().find(is_it).filter(|_| is_ours) {
+            plan.screening.set(true);
+            return Error::bad_record(violation(plan, check));
+        }
+    }
+    // A policy refuses a row with the code of a missing privilege, but lets a write of no rows pass.
+    if plan.table.traits.rewritten
+        && information.sqlstate().is_some_and(|it| it.as_str() == NOT_PERMITTED)
+    {
+        return Error::bad_record(information.message());
+    }
+    database_error(error)
+}

@@ -1,0 +1,156 @@
+//! Reading tables and queries, on either database.
+#![allow(dead_code, reason = "sources and reports use it")]
+
+use batch_core::{ColumnType, Field, Result};
+use batch_repository::Connection;
+
+use super::{
+    Table, TableName,
+    compare::as_kind,
+    dialect::{self, Probe},
+    plan::Plan,
+    stage::Rows,
+};
+use crate::{Cell, key, record::Grid};
+
+const PAGE_ROWS: usize = 2_048;
+const PAGE_BYTES: usize = 1 << 20;
+
+/// The table or view of this name, if there is one.
+pub(crate) fn describe(connection: &mut Connection, name: &TableName) -> Result<Option<Table>> {
+    dialect::of(connection).describe(connection, name)
+}
+
+/// Which of these keys, over the columns named `key`, a row of the table has.
+pub(crate) fn present(
+    connection: &mut Connection,
+    table: &Table,
+    key: &[String],
+    keys: &[impl AsRef<[u8]>],
+) -> Result<Vec<bool>> {
+    let plan = Plan::of_key(table.clone(), key)?;
+    let mut present = vec![false; keys.len()];
+    let (mut grid, mut asked) = (Grid::new(key.len(), keys.len()), Vec::new());
+    for (at, bytes) in keys.iter().enumerate().filter(|(_, bytes)| key::is_whole(bytes.as_ref())) {
+        if plan.push_key(&mut grid, bytes.as_ref()) {
+            asked.push(at);
+        }
+    }
+    let numbers: Vec<_> = (0..grid.len()).collect();
+    let probe = Probe::Keys(Rows { grid: &grid, numbers: &numbers });
+    let found = dialect::of(connection).store(connection).lookup(&plan, probe)?;
+    (0..found.len()).for_each(|row| present[asked[integer(&found, row, 0) as usize]] = true);
+    Ok(present)
+}
+
+/// A `SELECT` whose `$1`, `$2` and so on are bound values.
+pub(crate) struct Query<'a> {
+    /// Its result's. A computed column of SQLite's is of the kind `Any`.
+    pub(crate) fields: Vec<Field>,
+    sql: String,
+    parameters: &'a [Cell<'a>],
+}
+
+impl<'a> Query<'a> {
+    /// Finds out what the query gives, without running it.
+    pub(crate) fn prepare(
+        connection: &mut Connection,
+        sql: &str,
+        parameters: &'a [Cell<'a>],
+    ) -> Result<Self> {
+        let (fields, sql) = dialect::of(connection).prepare(connection, sql, parameters)?;
+        Ok(Self { fields, sql, parameters })
+    }
+
+    /// Hands its rows to `each`, some at a time. A value of SQLite's that does not fit its field's
+    /// kind comes as it is stored.
+    pub(crate) fn run(
+        &self,
+        connection: &mut Connection,
+        mut each: impl FnMut(Grid) -> Result<()>,
+    ) -> Result<()> {
+        let dialect = dialect::of(connection);
+        let mut pages = Pages::streamed(&mut each);
+        pages.kinds = self.fields.iter().map(|field| field.kind).collect();
+        dialect.read(connection, &self.sql, self.parameters, &mut pages)?;
+        pages.flush()
+    }
+}
+
+/// The whole result of SQL that is our own.
+pub(super) fn select(connection: &mut Connection, sql: &str, bound: &[Cell<'_>]) -> Result<Grid> {
+    let mut pages = Pages::whole();
+    dialect::of(connection).read(connection, sql, bound, &mut pages)?;
+    Ok(pages.into_grid())
+}
+
+pub(super) fn has_rows(connection: &mut Connection, table: &Table) -> Result<bool> {
+    let sql = format!("SELECT 1 FROM {} LIMIT 1", table.name.quoted());
+    Ok(select(connection, &sql, &[])?.len() > 0)
+}
+
+/// A value that our own SQL makes an integer.
+#[inline]
+pub(super) fn integer(grid: &Grid, row: usize, column: usize) -> i64 {
+    if let Cell::Integer(number) = grid.cell(row, column) { number } else { 0 }
+}
+
+/// Takes a result, value by value.
+pub(super) struct Pages<'a> {
+    grid: Grid,
+    rows: usize,
+    bytes: usize,
+    /// The kinds into which SQLite's values are to be put, if any.
+    kinds: Vec<ColumnType>,
+    each: Option<&'a mut dyn FnMut(Grid) -> Result<()>>,
+}
+
+impl<'a> Pages<'a> {
+    pub(super) fn whole() -> Self {
+        Self { grid: Grid::default(), rows: 0, bytes: 0, kinds: Vec::new(), each: None }
+    }
+
+    pub(super) fn streamed(each: &'a mut dyn FnMut(Grid) -> Result<()>) -> Self {
+        Self { each: Some(each), ..Self::whole() }
+    }
+
+    #[inline]
+    pub(super) fn start_row(&mut self, width: usize) -> Result<()> {
+        if self.each.is_some() && (self.rows >= PAGE_ROWS || self.bytes >= PAGE_BYTES) {
+            self.flush()?;
+        }
+        if self.rows == 0 {
+            self.grid = Grid::new(width, 64);
+        }
+        self.rows = self.grid.push_row() + 1;
+        self.bytes += width * 16;
+        Ok(())
+    }
+
+    /// Sets a value of the last row, which took `bytes` bytes to send.
+    #[inline(always)]
+    pub(super) fn set(&mut self, column: usize, cell: &Cell<'_>, bytes: usize) {
+        self.bytes += bytes;
+        self.grid.set(self.rows - 1, column, cell);
+    }
+
+    /// Like `set`, for a value that may be of any type.
+    #[inline(always)]
+    pub(super) fn set_loose(&mut self, column: usize, cell: Cell<'_>, bytes: usize) {
+        match self.kinds.get(column) {
+            Some(kind) => self.set(column, &as_kind(*kind, &cell), bytes),
+            None => self.set(column, &cell, bytes),
+        }
+    }
+
+    /// Hands over what it holds.
+    pub(super) fn flush(&mut self) -> Result<()> {
+        let Some(each) = self.each.as_mut().filter(|_| self.rows > 0) else { return Ok(()) };
+        (self.rows, self.bytes) = (0, 0);
+        each(std::mem::take(&mut self.grid))
+    }
+
+    pub(super) fn into_grid(self) -> Grid {
+        self.grid
+    }
+}

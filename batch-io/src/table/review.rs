@@ -1,0 +1,109 @@
+//! Judging a pinned input against its table, before anything is written.
+
+use batch_core::{Context, Error, Field, Orphans, Pinned, Refusal, Result};
+
+use super::{
+    doomed::{self, Doomed},
+    options::KEY,
+    orphans,
+    schema::Handling,
+    survey::Survey,
+};
+use crate::key;
+
+/// `fields` are those of the records, if that is known before the first one.
+pub(super) fn review(
+    survey: &Survey<'_>,
+    cx: &Context,
+    pinned: &Pinned,
+    fields: Option<&[Field]>,
+) -> Result<()> {
+    survey.check_table()?;
+    if let Some(fields) = fields.filter(|fields| !fields.is_empty()) {
+        survey.plan(survey.design(fields)?.table, fields)?;
+    }
+    if survey.key.is_empty() {
+        return review_keyless(survey, survey, cx);
+    }
+    let decision = cx.correction.map(|correction| correction.orphans);
+    if survey.options.delete_missing {
+        if decision == Some(Some(Orphans::Keep)) {
+            return Err(Error::invalid("orphans cannot be kept while missing rows are deleted"));
+        }
+        return review_deletes(survey, pinned);
+    }
+    if matches!(decision, None | Some(Some(Orphans::Keep))) || !survey.has_rows {
+        return Ok(());
+    }
+    let orphans = orphans::find(survey, cx, &pinned.manifest, pinned.findings.key_blocks())?;
+    check_decided(survey, cx, &orphans)
+}
+
+/// Fails if there are orphans, and nobody has said to delete them.
+pub(super) fn check_decided(survey: &Survey<'_>, cx: &Context, orphans: &Doomed) -> Result<()> {
+    let undecided = cx.correction.filter(|it| it.orphans.is_none() && orphans.count > 0);
+    let Some(correction) = undecided else { return Ok(()) };
+    let message = format!(
+        "instance {} put rows into {} that the new input lacks: {}",
+        correction.of,
+        survey.name,
+        orphans.examples()
+    );
+    Err(Error::refused(Refusal::Orphans, message)
+        .with_hint("give --orphans delete or --orphans keep"))
+}
+
+/// `recorded` is the table that the history has as the step's destination.
+pub(super) fn review_keyless(
+    survey: &Survey<'_>,
+    recorded: &Survey<'_>,
+    cx: &Context,
+) -> Result<()> {
+    if !survey.has_rows {
+        return Ok(());
+    }
+    let name = &survey.name;
+    if let Some(earlier) = orphans::corrected(recorded, cx)?.first() {
+        let message = format!(
+            "instance {} has added rows to {name}, and without a key a correction would add them twice",
+            earlier.instance
+        );
+        return Err(Error::refused(Refusal::Target, message).with_hint(
+            "empty the table first, or delete those rows and launch with --again --append",
+        ));
+    }
+    // An instance that has been let in once is let in again.
+    let manifests = cx.instance.map(|id| cx.history.manifests(id)).transpose()?.unwrap_or_default();
+    let destination = Some(recorded.destination(cx));
+    let is_admitted = manifests.iter().map(|stored| &stored.manifest).any(|manifest| {
+        manifest.destination == destination
+            && manifest.options.contains_key(KEY) != recorded.key.is_empty()
+    });
+    if survey.options.append || is_admitted {
+        return Ok(());
+    }
+    let message = format!("{name} has rows already, and without a key a record may be among them");
+    Err(Error::refused(Refusal::Target, message)
+        .with_hint("name a key with --key, or give --append to add the records all the same"))
+}
+
+fn review_deletes(survey: &Survey<'_>, pinned: &Pinned) -> Result<()> {
+    if pinned.manifest.key.is_empty() || key::is_sources_own(&pinned.manifest) {
+        return Err(Error::invalid(
+            "delete_missing needs a key that the input has, not a computed one",
+        ));
+    }
+    let columns = survey.table.iter().flat_map(|table| &table.columns);
+    let mut key_columns = columns.filter(|column| survey.key.contains(&column.name));
+    if let Some(column) = key_columns
+        .find(|it| it.handling == Handling::Respelt && it.kind != batch_core::ColumnType::TEXT)
+    {
+        let (name, declared) = (&column.name, &column.declared);
+        let message = format!("delete_missing cannot compare key column {name} of type {declared}");
+        return Err(Error::invalid(message));
+    }
+    if survey.has_rows && pinned.findings.rejected() > 0 {
+        doomed::each_whole_key(pinned.findings.key_blocks(), |_| Ok(()))?;
+    }
+    Ok(())
+}

@@ -1,0 +1,218 @@
+//! What a database's catalogue says of a table.
+// Some of it only PostgreSQL has to say, and some only SQLite.
+#![cfg_attr(not(all(feature = "sqlite", feature = "postgres")), allow(dead_code))]
+
+use batch_core::{Column, ColumnType, Error, Fold, Refusal, Result, nearest};
+use serde::Deserialize;
+
+use super::name::{TableName, joined, quote};
+use crate::names;
+
+/// A table or a view.
+#[derive(Debug, Clone)]
+pub(crate) struct Table {
+    pub(crate) name: TableName,
+    /// In their order, generated ones too.
+    pub(crate) columns: Vec<TableColumn>,
+    /// The names of the primary key's columns.
+    pub(crate) primary_key: Vec<String>,
+    /// Unique indexes and exclusion constraints, the primary key's among them.
+    pub(super) uniques: Vec<Unique>,
+    /// Its foreign keys to itself.
+    pub(super) references: Vec<Reference>,
+    /// The checks that can be asked of a row's values ahead of a write, in the database's order.
+    pub(super) checks: Vec<Check>,
+    pub(super) traits: Traits,
+}
+
+/// What sets a table apart from a plain one.
+#[derive(Debug, Clone, Copy, Default, Deserialize)]
+#[serde(default)]
+pub(super) struct Traits {
+    /// A view, or a table that is foreign or virtual.
+    pub(super) indirect: bool,
+    pub(super) partitioned: bool,
+    pub(super) unlogged: bool,
+    /// It has triggers or rules.
+    pub(super) triggers: bool,
+    /// It has rules or row-level security, which COPY does not follow.
+    pub(super) rewritten: bool,
+    /// A trigger may change a row before constraints see it.
+    pub(super) amended: bool,
+    /// Its definition may say `ON CONFLICT REPLACE` or `IGNORE`.
+    pub(super) resolves_conflicts: bool,
+}
+
+#[derive(Debug, Clone)]
+pub(crate) struct TableColumn {
+    pub(crate) name: String,
+    pub(crate) kind: ColumnType,
+    pub(crate) nullable: bool,
+    pub(crate) fold: Fold,
+    /// Its type, in SQL.
+    pub(super) declared: String,
+    pub(super) filling: Filling,
+    pub(super) handling: Handling,
+    /// False while it is only planned.
+    pub(super) exists: bool,
+    #[cfg(feature = "postgres")]
+    pub(super) postgres: super::postgres::Type,
+}
+
+/// What the database puts into a column by itself.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub(super) enum Filling {
+    Nothing,
+    /// A value, where an insert gives none.
+    Default,
+    /// The same, and no update can change it.
+    Identity,
+    /// Every value.
+    Generated,
+}
+
+/// What must happen to a value that fits a column's kind before the database gets it.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(super) enum Handling {
+    Plain,
+    /// It is stored as its text.
+    Spelt,
+    /// SQLite would store NaN as NULL.
+    NoNan,
+    /// SQLite would store text that looks like a number as that number.
+    NumberLike,
+    /// SQLite keeps it as it is bound, so a decimal that no float holds goes as text.
+    Untyped,
+    /// It goes as text, in which PostgreSQL takes no NUL.
+    NoNul,
+    /// Like `NoNul`, and only the server can read it, and say how it spells that value.
+    Respelt,
+    /// PostgreSQL's numeric has a most digits.
+    Numeric,
+}
+
+#[derive(Debug, Clone, Deserialize)]
+pub(super) struct Unique {
+    /// None if it has an expression, a condition or an equality that we cannot follow.
+    pub(super) columns: Vec<String>,
+}
+
+#[derive(Debug, Clone, Deserialize)]
+pub(super) struct Reference {
+    pub(super) from: Vec<String>,
+    pub(super) to: Vec<String>,
+}
+
+#[derive(Debug, Clone, Deserialize)]
+pub(super) struct Check {
+    pub(super) name: String,
+    pub(super) expression: String,
+    pub(super) columns: Vec<String>,
+}
+
+impl TableColumn {
+    pub(super) fn new(name: &str, declared: &str, kind: ColumnType, handling: Handling) -> Self {
+        Self {
+            name: name.to_owned(),
+            kind,
+            nullable: true,
+            fold: Fold::Exact,
+            declared: declared.to_owned(),
+            filling: Filling::Nothing,
+            handling,
+            exists: true,
+            #[cfg(feature = "postgres")]
+            postgres: Default::default(),
+        }
+    }
+
+    pub(super) fn quoted(&self) -> String {
+        quote(&self.name)
+    }
+
+    /// As a source is to see it.
+    pub(super) fn wanted(&self, is_key: bool) -> Column {
+        let nullable = self.nullable && !is_key;
+        Column { name: self.name.clone(), kind: self.kind, nullable, fold: self.fold }
+    }
+}
+
+impl Unique {
+    pub(super) fn is_on(&self, key: &[String]) -> bool {
+        self.columns.len() == key.len() && key.iter().all(|name| self.columns.contains(name))
+    }
+}
+
+impl Table {
+    /// A plain table without columns.
+    pub(super) fn new(name: TableName) -> Self {
+        Self {
+            name,
+            columns: Vec::new(),
+            primary_key: Vec::new(),
+            uniques: Vec::new(),
+            references: Vec::new(),
+            checks: Vec::new(),
+            traits: Traits::default(),
+        }
+    }
+
+    pub(crate) fn column(&self, name: &str) -> Option<&TableColumn> {
+        self.columns.iter().find(|column| column.name == name)
+    }
+
+    pub(super) fn writable(&self) -> impl Iterator<Item = &TableColumn> {
+        self.columns.iter().filter(|column| column.filling != Filling::Generated)
+    }
+
+    pub(super) fn writable_names(&self) -> Vec<&str> {
+        self.writable().map(|column| column.name.as_str()).collect()
+    }
+
+    /// The names of the columns that a user means by `wanted`, in an option about `what`.
+    pub(crate) fn resolve(&self, what: &str, wanted: &[String]) -> Result<Vec<String>> {
+        let columns = self.writable_names();
+        let mut resolved = Vec::new();
+        for name in wanted {
+            let Some(position) = names::pair(&[name], &columns)?[0] else {
+                let error = format!("{what} names {name:?}, but {} has no such column", self.name);
+                return Err(Error::invalid(error).with_hint(
+                    match nearest(name, columns.iter().copied()) {
+                        Some(near) => format!("did you mean {near:?}?"),
+                        None => format!("its columns are {}", names::listed(&columns)),
+                    },
+                ));
+            };
+            if resolved.iter().any(|earlier| earlier == columns[position]) {
+                return Err(Error::invalid(format!("{what} names {name:?} twice")));
+            }
+            resolved.push(columns[position].to_owned());
+        }
+        Ok(resolved)
+    }
+
+    /// Fails unless the database itself keeps two rows from having one key.
+    pub(super) fn check_unique(&self, key: &[String]) -> Result<()> {
+        if key.is_empty() || self.uniques.iter().any(|unique| unique.is_on(key)) {
+            return Ok(());
+        }
+        let (name, listed) = (&self.name, key.join(", "));
+        let index = quote(&names::shortened(&format!("{}_{}_key", name.name, key.join("_"))));
+        let columns = joined(key.iter().map(|column| quote(column)), ", ");
+        let message = format!("{name} has no plain unique index on its key ({listed})");
+        Err(Error::refused(Refusal::Target, message)
+            .with_hint(format!("run CREATE UNIQUE INDEX {index} ON {} ({columns})", name.quoted())))
+    }
+
+    /// The constraints, beside the key's own, by which one row can stand in another's way.
+    pub(super) fn other_uniques(&self, key: &[String]) -> impl Iterator<Item = &Unique> {
+        let own = self.uniques.iter().position(|unique| !key.is_empty() && unique.is_on(key));
+        self.uniques.iter().zip(0..).filter(move |(_, at)| Some(*at) != own).map(|(it, _)| it)
+    }
+
+    /// Whether it makes no difference in which order rows with different keys arrive.
+    pub(super) fn is_orderless(&self, key: &[String]) -> bool {
+        !self.traits.triggers && self.references.is_empty() && self.other_uniques(key).count() == 0
+    }
+}

@@ -1,0 +1,88 @@
+//! Tables in SQLite.
+
+mod describe;
+mod raw;
+mod store;
+mod types;
+
+use batch_core::{Error, Field, Result};
+use batch_repository::Connection;
+
+use self::raw::Session;
+use super::{
+    Table, TableName,
+    dialect::{Dialect, Store},
+    query::Pages,
+    schema::TableColumn,
+};
+use crate::Cell;
+
+/// A table without rowid keeps whole rows in its inner pages too, which pays only while they are short.
+const NARROW: usize = 16;
+
+pub(super) struct Sqlite;
+
+impl Dialect for Sqlite {
+    fn describe(&self, connection: &mut Connection, name: &TableName) -> Result<Option<Table>> {
+        describe::describe(connection, name)
+    }
+
+    fn new_column(&self, field: &Field, is_key: bool) -> TableColumn {
+        types::column(&field.name, types::declaration(field.kind, is_key))
+    }
+
+    fn is_same_name(&self, one: &str, another: &str) -> bool {
+        one.eq_ignore_ascii_case(another)
+    }
+
+    fn table_suffix(&self, table: &Table) -> &'static str {
+        let needs_index = !table.primary_key.is_empty() && !describe::is_keyed_by_integer(table);
+        if needs_index && table.columns.len() <= NARROW { " WITHOUT ROWID" } else { "" }
+    }
+
+    fn readable(&self, column: &TableColumn) -> String {
+        if column.exists { format!("t.{}", column.quoted()) } else { "NULL".to_owned() }
+    }
+
+    fn prepare(
+        &self,
+        connection: &mut Connection,
+        sql: &str,
+        _parameters: &[Cell<'_>],
+    ) -> Result<(Vec<Field>, String)> {
+        let columns = Session::new(connection).statement((), || sql.to_owned())?.columns();
+        if columns.is_empty() {
+            return Err(Error::invalid("the statement is not a query"));
+        }
+        let field = |(name, declared): (String, String)| Field {
+            kind: types::column(&name, &declared).kind,
+            name,
+        };
+        Ok((columns.into_iter().map(field).collect(), sql.to_owned()))
+    }
+
+    fn read(
+        &self,
+        connection: &mut Connection,
+        sql: &str,
+        parameters: &[Cell<'_>],
+        pages: &mut Pages<'_>,
+    ) -> Result<()> {
+        let mut session = Session::new(connection);
+        let statement = session.statement((), || sql.to_owned())?;
+        let names = statement.parameters();
+        let mut execution = statement.begin();
+        // To SQLite `$2` is a mere name, which is numbered by where it first stands.
+        for name in names {
+            let number = name.strip_prefix('$').and_then(|number| number.parse::<usize>().ok());
+            let value = number.and_then(|number| parameters.get(number.checked_sub(1)?));
+            let unbound = || Error::invalid(format!("the query's parameter {name} has no value"));
+            execution.bind(value.ok_or_else(unbound)?.borrowed());
+        }
+        execution.read(pages)
+    }
+
+    fn store<'c>(&self, connection: &'c mut Connection) -> Box<dyn Store + 'c> {
+        Box::new(store::SqliteStore(Session::new(connection)))
+    }
+}

@@ -1,0 +1,191 @@
+//! One look at a target's table, and what can be judged from it.
+
+use batch_core::{Context, Destination, Error, Field, Refusal, Result, TargetState, Wants};
+use batch_repository::{Backend, Connection, Database};
+
+use super::{
+    Table, TableName, TableOptions, TableTarget,
+    compare::as_kind,
+    design::{Design, names_of},
+    dialect::{self, Dialect},
+    name::joined,
+    plan::Plan,
+    query::{self, describe, has_rows},
+    schema::Filling,
+    stage,
+};
+use crate::record::Grid;
+
+/// The history's own tables, after `batch_`.
+const OWN_TABLES: [&str; 13] = [
+    "change",
+    "chunk",
+    "commit",
+    "execution",
+    "instance",
+    "key_block",
+    "manifest",
+    "progress",
+    "refusal",
+    "reject",
+    "repository",
+    "step",
+    "visit",
+];
+
+#[derive(Clone)]
+pub(super) struct Survey<'t> {
+    pub(super) database: &'t Database,
+    pub(super) options: &'t TableOptions,
+    pub(super) name: TableName,
+    pub(super) table: Option<Table>,
+    pub(super) has_rows: bool,
+    /// The names of the key's columns; as they were given, while there is no table.
+    pub(super) key: Vec<String>,
+}
+
+impl<'t> Survey<'t> {
+    pub(super) fn take(target: &'t TableTarget, cx: &Context) -> Result<Self> {
+        let TableTarget { database, name, options } = target;
+        let name = TableName::parse(&cx.render(name)?, database.backend())?;
+        let key = options.key.clone().unwrap_or_default();
+        let survey = Self { database, options, name, table: None, has_rows: false, key };
+        if !database.exists() {
+            return Ok(survey);
+        }
+        database.read(|connection| survey.again(connection))
+    }
+
+    /// The same target as it is now.
+    pub(super) fn again(&self, connection: &mut Connection) -> Result<Self> {
+        let Some(table) = describe(connection, &self.name)? else {
+            return Ok(Self { table: None, has_rows: false, ..self.clone() });
+        };
+        let numbers_itself =
+            |name: &String| table.column(name).is_some_and(|it| it.filling != Filling::Nothing);
+        let key = match &self.options.key {
+            Some(key) => table.resolve("the key", key)?,
+            None if self.options.append && table.primary_key.iter().all(numbers_itself) => {
+                Vec::new()
+            }
+            None => table.primary_key.clone(),
+        };
+        let (name, has_rows) = (table.name.clone(), has_rows(connection, &table)?);
+        Ok(Self { name, table: Some(table), has_rows, key, ..*self })
+    }
+
+    pub(super) fn dialect(&self) -> &'static dyn Dialect {
+        dialect::for_backend(self.database.backend())
+    }
+
+    pub(super) fn destination(&self, cx: &Context) -> Destination {
+        let database = Some(self.database.location()).filter(|it| *it != cx.history.location());
+        Destination::Table { database, name: self.name.recorded() }
+    }
+
+    pub(super) fn state(&self) -> TargetState {
+        match self.table {
+            None => TargetState::Missing,
+            Some(_) if self.has_rows => TargetState::Intact,
+            Some(_) => TargetState::Empty,
+        }
+    }
+
+    pub(super) fn wants(&self, cx: &Context) -> Result<Wants> {
+        self.check_options()?;
+        let columns = self.table.iter().flat_map(Table::writable);
+        Ok(Wants {
+            key: self.key.clone(),
+            columns: columns.map(|column| column.wanted(self.key.contains(&column.name))).collect(),
+            source_order: self.table.as_ref().is_some_and(|table| !table.references.is_empty()),
+            options: self.options.pinned(&self.key),
+            destination: Some(self.destination(cx)),
+        })
+    }
+
+    /// What it takes for the table to have a place for these fields.
+    pub(super) fn design(&self, fields: &[Field]) -> Result<Design> {
+        self.check_options()?;
+        match &self.table {
+            None => Design::create(self.dialect(), &self.name, &self.key, fields),
+            Some(table) => Design::extend(self.dialect(), table.clone(), self.options, fields),
+        }
+    }
+
+    pub(super) fn plan(&self, table: Table, fields: &[Field]) -> Result<Plan> {
+        Plan::new(table, &self.key, self.options, &names_of(fields))
+    }
+
+    fn check_options(&self) -> Result<()> {
+        let (name, options) = (&self.name, self.options);
+        let own = name.name.to_lowercase();
+        if own.strip_prefix("batch_").is_some_and(|rest| OWN_TABLES.contains(&rest)) {
+            return Err(Error::invalid(format!(
+                "{name} is a name of the job history's own tables"
+            )));
+        }
+        if self.table.is_none() && !options.create {
+            return Err(Error::invalid(format!("{} has no table {name}", self.database))
+                .with_hint("create it, or let the job do so with create = true"));
+        }
+        let need_key = [
+            ("delete_missing", options.delete_missing),
+            ("newer", options.newer.is_some()),
+            ("on_conflict", options.on_conflict != Default::default()),
+        ];
+        match need_key.iter().find(|(_, is_set)| *is_set && self.key.is_empty()) {
+            Some((option, _)) => {
+                Err(Error::invalid(format!("{option} needs a key, and {name} has none"))
+                    .with_hint("name one with --key"))
+            }
+            None => Ok(()),
+        }
+    }
+
+    /// Fails unless writing to the table can keep the promises.
+    pub(super) fn check_table(&self) -> Result<()> {
+        let Some(table) = &self.table else { return Ok(()) };
+        let refused = |why: &str| Error::refused(Refusal::Target, format!("{} {why}", self.name));
+        if table.traits.indirect {
+            return Err(refused("is not a plain table").with_hint("write to the table behind it"));
+        }
+        if table.traits.unlogged && !self.options.allow_unlogged {
+            return Err(refused("is unlogged, so a crash of the server would take committed rows")
+                .with_hint("make it LOGGED, or accept the risk with allow_unlogged"));
+        }
+        table.check_unique(&self.key)?;
+        if self.database.backend() == Backend::Sqlite && self.has_rows && !self.key.is_empty() {
+            self.check_spelling(table)?;
+        }
+        Ok(())
+    }
+
+    /// SQLite would take one moment in two spellings for two keys. Whoever filled the table had one
+    /// way of spelling, so a sample tells.
+    fn check_spelling(&self, table: &Table) -> Result<()> {
+        let plan = Plan::of_key(table.clone(), &self.key)?;
+        let columns = joined(plan.columns.iter().map(|column| column.quoted()), ", ");
+        let sql = format!("SELECT {columns} FROM {} LIMIT 100", table.name.quoted());
+        let stored = self.database.read(|connection| query::select(connection, &sql, &[]))?;
+        let mut ours = Grid::new(1, 1);
+        ours.push_row();
+        for (at, column) in plan.columns.iter().enumerate() {
+            for theirs in (0..stored.len()).map(|row| stored.cell(row, at)) {
+                ours.set(0, 0, &as_kind(column.kind, &theirs));
+                let _ = stage::handle(column, &mut ours, 0, 0, &mut Vec::new());
+                let ours = ours.cell(0, 0);
+                if matches!(theirs, crate::Cell::Text(_)) && ours != theirs {
+                    let (name, column) = (&self.name, &column.name);
+                    let (theirs, ours) = (theirs.to_string(), ours.to_string());
+                    let message = format!(
+                        "{name} has {theirs:?} in its key column {column}, where a load would write \
+                         {ours:?} and so add a second row"
+                    );
+                    return Err(Error::refused(Refusal::Target, message)
+                        .with_hint("respell the stored keys, or declare the column as TEXT"));
+                }
+            }
+        }
+        Ok(())
+    }
+}

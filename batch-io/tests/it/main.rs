@@ -1,0 +1,3 @@
+//! Tests on real files and databases.
+
+mod table;
