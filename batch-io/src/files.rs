@@ -44,3 +44,17 @@ pub(crate) fn sync_parent(path: &Path) -> Result<()> {
 pub(crate) fn parent(path: &Path) -> &Path {
     path.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."))
 }
+
+/// Whether the file starts as a SQLite database does.
+pub(crate) fn is_sqlite_database(path: &Path) -> bool {
+    // Closing any descriptor of a file drops this process's locks on it, so one that SQLite may have
+    // open is known by its log instead.
+    let mut log = path.as_os_str().to_owned();
+    log.push("-wal");
+    let mut start = [0; 16];
+    Path::new(&log).exists()
+        || (File::open(path)
+            .and_then(|mut file| io::Read::read_exact(&mut file, &mut start))
+            .is_ok()
+            && start == *b"SQLite format 3\0")
+}

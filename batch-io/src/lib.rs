@@ -4,20 +4,30 @@ mod choice;
 mod files;
 mod format;
 mod key;
+mod ledger;
 mod names;
+mod output;
 mod pin;
 mod record;
 mod source;
 mod spool;
 #[cfg(any(feature = "sqlite", feature = "postgres"))]
 mod table;
+#[cfg(feature = "database")]
+mod sql_text;
 mod value;
 mod varint;
 
 pub use format::Format;
+#[cfg(feature = "database")]
+pub use ledger::Verification;
+pub use ledger::{Balance, Ledger, Standing, TraceOutcome, Traced, trace};
+pub use output::FileTarget;
 pub use record::{Decode, Encode, Row};
 #[cfg(feature = "csv")]
 pub use source::Csv;
+#[cfg(feature = "database")]
+pub use source::Sources;
 pub use source::{
     Captured, FieldType, Files, Header, IfMissing, OnDuplicate, Order, Pin, ReadOptions, Records,
 };

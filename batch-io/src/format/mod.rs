@@ -1,9 +1,7 @@
 //! File formats. Each finds its layout, says where records end, and splits a record into tokens.
 //! Pinning, verifying, sorting and converting are the same for all of them.
 
-#[cfg(feature = "csv")]
-pub(crate) mod csv;
-#[cfg(feature = "csv")]
+pub(crate) mod delimited;
 mod header;
 mod text;
 mod tokens;
@@ -37,13 +35,18 @@ pub enum Format {
 
 impl Format {
     /// The format that a file's name suggests: delimited text, unless it says otherwise.
-    pub fn of_path(path: impl AsRef<Path>) -> Self {
-        let extension = path.as_ref().extension().and_then(|extension| extension.to_str());
-        extension.and_then(|extension| extension.parse().ok()).unwrap_or(Self::Csv)
-    }
-
-    pub(crate) fn unavailable(self, doing: &str) -> Error {
-        Error::invalid(format!("this build cannot {doing} the format {self:?}"))
+    pub fn of_path(path: impl AsRef<Path>) -> Result<Self> {
+        const OTHERS: [&str; 9] =
+            ["json", "xml", "xlsx", "xls", "ods", "parquet", "gz", "zst", "zip"];
+        let path = path.as_ref();
+        let extension = path.extension().unwrap_or_default().to_string_lossy().to_lowercase();
+        if OTHERS.contains(&extension.as_str()) {
+            return Err(Error::invalid(format!(
+                "files that end in .{extension} are not supported"
+            ))
+            .with_hint("if it is in a format that is, name that with --format"));
+        }
+        Ok(extension.parse().unwrap_or(Self::Csv))
     }
 }
 
@@ -62,6 +65,9 @@ pub(crate) struct Layout {
     /// empty text is a key like any other.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub(crate) kinds: Vec<ColumnType>,
+    /// The names of tokens in which no two records are equal, if that is known.
+    #[serde(skip)]
+    pub(crate) unique_key: Vec<String>,
     /// What people should know of it.
     #[serde(skip)]
     pub(crate) notes: Vec<String>,
@@ -86,10 +92,9 @@ impl Layout {
         if let Some(known) = &piece.layout {
             return Ok(known.clone());
         }
-        match options.format.unwrap_or_else(|| Format::of_path(&piece.path)) {
-            #[cfg(feature = "csv")]
-            Format::Csv => csv::detect(piece, options, wants),
-            other => Err(other.unavailable("read")),
+        match options.format.map_or_else(|| Format::of_path(&piece.path), Ok)? {
+            Format::Csv => delimited::detect(piece, options, wants),
+            Format::Jsonl => Err(Error::invalid("JSON Lines can be written, but not read")),
         }
     }
 }
@@ -98,8 +103,7 @@ impl Layout {
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub(crate) enum Syntax {
-    #[cfg(feature = "csv")]
-    Csv(csv::Dialect),
+    Delimited(delimited::Dialect),
 }
 
 /// The first record of a text.
@@ -129,8 +133,7 @@ impl Syntax {
     /// How many bytes at the start of `bytes` are sure to be whole records.
     pub(crate) fn whole_records(&self, bytes: &[u8]) -> usize {
         match *self {
-            #[cfg(feature = "csv")]
-            Self::Csv(dialect) => dialect.whole_records(bytes),
+            Self::Delimited(dialect) => dialect.whole_records(bytes),
         }
     }
 
@@ -138,16 +141,14 @@ impl Syntax {
     #[inline]
     fn split(&self, text: &str, tokens: &mut Tokens) -> Split {
         match *self {
-            #[cfg(feature = "csv")]
-            Self::Csv(dialect) => dialect.split(text, tokens),
+            Self::Delimited(dialect) => dialect.split(text, tokens),
         }
     }
 
     /// Whether files of this kind are commonly written with decimal commas.
     pub(crate) fn may_have_decimal_commas(&self) -> bool {
         match *self {
-            #[cfg(feature = "csv")]
-            Self::Csv(dialect) => dialect.delimiter != b',',
+            Self::Delimited(dialect) => dialect.delimiter != b',',
         }
     }
 }

@@ -26,6 +26,8 @@ pub(super) struct Brief<'a> {
     pub(super) surveyed: &'a [bool],
     pub(super) declared: &'a Spelling,
     pub(super) sequence: Sequence,
+    /// Whether streaming depends on keys that ascend, since nothing else shows that none repeats.
+    pub(super) must_ascend: bool,
 }
 
 /// What one block holds.

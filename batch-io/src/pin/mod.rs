@@ -17,7 +17,6 @@ mod spelling;
 mod survey;
 
 use batch_core::{Context, Findings, KeyBlock, Manifest, Pinned, Reject, Result, Stream, Wants};
-#[cfg(feature = "csv")]
 pub(crate) use class::looks_typed;
 pub(crate) use detail::{BlockDetail, Detail, Position, Sequence, block_digest, record_digest};
 use examine::Brief;
@@ -84,6 +83,7 @@ pub(crate) fn pin(
         surveyed: &surveyed,
         declared: &plan.declared,
         sequence: Sequence::Streamed,
+        must_ascend: plan.may_repeat_keys(),
     };
     let (mut schema, mut sequence) =
         (plan.settle(&scan::trial(cx, &pieces, &base)?).0, Sequence::Streamed);
@@ -140,8 +140,14 @@ pub(crate) fn pin(
 pub(crate) fn sort_again(cx: &Context, pieces: Vec<Piece>, detail: &Detail) -> Result<Sorted> {
     let Detail { schema, parts, sequence, .. } = detail;
     let (surveyed, declared) = (vec![false; schema.readings.len()], Spelling::default());
-    let brief =
-        Brief { schema, parts, surveyed: &surveyed, declared: &declared, sequence: *sequence };
+    let brief = Brief {
+        schema,
+        parts,
+        surveyed: &surveyed,
+        declared: &declared,
+        sequence: *sequence,
+        must_ascend: false,
+    };
     let scan = scan::scan(cx, &pieces, &brief)?.expect("only a streamed pass gives up");
     let differs = |at: &usize| {
         scan.blocks.get(*at).map(|block| &block.digest)

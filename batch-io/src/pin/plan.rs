@@ -22,6 +22,8 @@ use crate::{
 pub(super) struct Plan {
     fields: Vec<PlannedField>,
     key: Vec<usize>,
+    /// Whether the key is only the source's primary key, which nobody asked for.
+    is_key_implied: bool,
     nulls: Vec<String>,
     pub(super) declared: Spelling,
     pub(super) parts: Vec<PartDetail>,
@@ -79,7 +81,10 @@ impl Plan {
         for (name, kind) in &options.types {
             fields[find("a type", name)?].given = Some((*kind).into());
         }
-        let key = if options.key.is_empty() { &wants.key } else { &options.key };
+        let asked = if options.key.is_empty() { &wants.key } else { &options.key };
+        let is_key_implied =
+            asked.is_empty() || (wants.key.is_empty() && *asked == first.unique_key);
+        let key = if is_key_implied { &first.unique_key } else { asked };
         let key = key.iter().map(|name| find("the key", name)).collect::<Result<_>>()?;
         let notes = first.notes.clone();
         let parts = layouts.into_iter().zip(pieces).map(|(layout, piece)| {
@@ -88,19 +93,29 @@ impl Plan {
             Ok(PartDetail { layout, positions, bytes: 0 })
         });
         let parts = parts.collect::<Result<_>>()?;
-        Ok(Self { fields, key, nulls: options.null.clone(), declared, parts, notes })
+        Ok(Self {
+            fields,
+            key,
+            is_key_implied,
+            nulls: options.null.clone(),
+            declared,
+            parts,
+            notes,
+        })
     }
 
     /// The fields whose type or spelling depends on their values.
     pub(super) fn surveyed(&self) -> Vec<bool> {
         let is_surveyed = |field: &PlannedField| match field.known_kind() {
             None => true,
-            Some(_) if self.is_exact() => {
-                matches!(field.known_kind(), Some(ColumnType::Decimal { .. }))
-            }
+            Some(_) if self.is_exact() => false,
             Some(kind) => has_spellings(kind),
         };
         self.fields.iter().map(is_surveyed).collect()
+    }
+
+    pub(super) fn may_repeat_keys(&self) -> bool {
+        !self.is_key_implied
     }
 
     fn is_exact(&self) -> bool {
@@ -120,7 +135,7 @@ impl Plan {
             };
         let mut notes = self.notes.clone();
         let readings = self.fields.iter().zip(surveys).enumerate().map(|(at, (field, survey))| {
-            let is_key = self.key.contains(&at);
+            let is_key = self.key.contains(&at) && !self.is_key_implied;
             let declared = field.precedent.clone().filter(|_| self.declared == Spelling::default());
             let spelling = survey.spelling(declared.as_ref().unwrap_or(&self.declared), locale);
             let kind = field.kind(survey, &spelling, is_key, &mut notes);

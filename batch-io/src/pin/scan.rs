@@ -136,7 +136,7 @@ impl Collector {
             rejects: Sorted::default(),
             rejected: 0,
         };
-        let must_ascend = brief.sequence == Sequence::Streamed && !brief.schema.key.is_empty();
+        let must_ascend = brief.sequence == Sequence::Streamed && brief.must_ascend;
         Self {
             scan,
             waiting: BTreeMap::new(),

@@ -162,7 +162,7 @@ impl Files {
 }
 
 impl Supply for Files {
-    fn fetch(&self, cx: &Context) -> Result<Option<Vec<Piece>>> {
+    fn fetch(&self, cx: &Context, _key: &[String]) -> Result<Option<Vec<Piece>>> {
         let (pieces, missing) = self.list(cx, &[])?;
         let Some(missing) = missing else { return Ok(Some(pieces)) };
         let cause = if missing.exists() { "is still being written" } else { "does not exist" };
@@ -174,7 +174,7 @@ impl Supply for Files {
         }
     }
 
-    fn fetch_again(&self, cx: &Context, pinned: &Manifest) -> Result<Vec<Piece>> {
+    fn fetch_again(&self, cx: &Context, _key: &[String], pinned: &Manifest) -> Result<Vec<Piece>> {
         Ok(self.list(cx, &pinned.parts)?.0)
     }
 
@@ -228,7 +228,7 @@ pub(super) fn expect_sha256(expected: Option<&str>, manifest: &Manifest) -> Resu
 
 impl Input for Files {
     fn pin(&self, cx: &Context, _wants: &Wants) -> Result<Option<Pinned>> {
-        let Some(pieces) = self.fetch(cx)? else { return Ok(None) };
+        let Some(pieces) = self.fetch(cx, &[])? else { return Ok(None) };
         let manifest =
             describe(&pieces, &pieces.iter().map(Piece::digest).collect::<Result<Vec<_>>>()?);
         self.approve(&manifest)?;
@@ -236,7 +236,7 @@ impl Input for Files {
     }
 
     fn compare(&self, cx: &Context, manifest: &Manifest) -> Result<Comparison> {
-        compare::compare(&self.fetch_again(cx, manifest)?, manifest)
+        compare::compare(&self.fetch_again(cx, &[], manifest)?, manifest)
     }
 
     ask_supply!(std::convert::identity);

@@ -3,13 +3,17 @@
 mod archive;
 mod compare;
 mod cursor;
+mod dump;
 mod files;
 mod options;
 mod piece;
 mod reader;
+mod rejects;
 mod snapshot;
 mod stream;
 mod supply;
+#[cfg(feature = "database")]
+mod table;
 
 use std::{any::Any, marker::PhantomData};
 
@@ -18,6 +22,7 @@ use batch_core::{
     Wants,
 };
 use cursor::Cursor;
+use dump::Dump;
 pub use files::{Files, IfMissing};
 pub use options::{FieldType, Header, OnDuplicate, Order, Pin, ReadOptions};
 pub(crate) use piece::{Content, Digested, Hashing, Piece, Window, changed_while_read, describe};
@@ -25,6 +30,8 @@ use reader::RecordReader;
 pub use stream::Captured;
 pub(crate) use supply::Supply;
 use supply::ask_supply;
+#[cfg(feature = "database")]
+pub use table::Sources;
 
 use crate::{
     Decode, Row,
@@ -67,6 +74,12 @@ impl<T> Records<T> {
     /// The records of a stream that an earlier attempt read, from its snapshot.
     pub fn from_spent_stream() -> Self {
         Self::new(stream::Spent)
+    }
+
+    /// The rejects of an earlier step of the same instance, with the fields `line`, `key` (a JSON
+    /// array), `reason`, `raw` and `blocking`.
+    pub fn rejects_of(step: impl Into<String>) -> Self {
+        Self::new(rejects::RejectsOf(step.into()))
     }
 
     pub(crate) fn new(supply: impl Supply + 'static) -> Self {
@@ -138,7 +151,7 @@ impl<T> Records<T> {
         if let Some(pieces) = snapshot::find(cx, manifest, detail).filter(|_| self.is_snapshot()) {
             return Ok(pieces);
         }
-        let pieces = self.hold(cx, self.supply.fetch_again(cx, manifest)?)?;
+        let pieces = self.hold(cx, self.supply.fetch_again(cx, &self.options.key, manifest)?)?;
         if pieces.len() != manifest.parts.len()
             || (self.is_snapshot() && compare::compare(&pieces, manifest)? != Comparison::Same)
         {
@@ -163,7 +176,7 @@ impl<T: Decode> Input for Records<T> {
     }
 
     fn pin(&self, cx: &Context, wants: &Wants) -> Result<Option<Pinned>> {
-        let Some(pieces) = self.supply.fetch(cx)? else { return Ok(None) };
+        let Some(pieces) = self.supply.fetch(cx, &self.options.key)? else { return Ok(None) };
         let mut options = self.options.clone();
         if options.header == Header::None && options.fields.is_empty() {
             options.fields = T::field_names();
@@ -186,7 +199,7 @@ impl<T: Decode> Input for Records<T> {
                 Comparison::Gone | Comparison::Changed(_) => snapshot::discard(cx, manifest)?,
             }
         }
-        compare::compare(&self.supply.fetch_again(cx, manifest)?, manifest)
+        compare::compare(&self.supply.fetch_again(cx, &self.options.key, manifest)?, manifest)
     }
 
     ask_supply!(Self::supply);

@@ -49,7 +49,7 @@ impl Captured {
 }
 
 impl Supply for Captured {
-    fn fetch(&self, _cx: &Context) -> Result<Option<Vec<Piece>>> {
+    fn fetch(&self, _cx: &Context, _key: &[String]) -> Result<Option<Vec<Piece>>> {
         Ok(Some(vec![self.piece.clone()]))
     }
 
@@ -62,14 +62,19 @@ impl Supply for Captured {
 pub(super) struct Spent;
 
 impl Supply for Spent {
-    fn fetch(&self, _cx: &Context) -> Result<Option<Vec<Piece>>> {
+    fn fetch(&self, _cx: &Context, _key: &[String]) -> Result<Option<Vec<Piece>>> {
         Err(batch_core::Error::invalid(
             "no snapshot of the stream is kept, since nothing of it was committed",
         )
         .with_hint("pipe it into the same command again"))
     }
 
-    fn fetch_again(&self, _cx: &Context, _pinned: &Manifest) -> Result<Vec<Piece>> {
+    fn fetch_again(
+        &self,
+        _cx: &Context,
+        _key: &[String],
+        _pinned: &Manifest,
+    ) -> Result<Vec<Piece>> {
         Ok(Vec::new())
     }
 }

@@ -7,12 +7,13 @@ use crate::Pin;
 
 /// Files, a stream, or the rows of a table written out as text.
 pub(crate) trait Supply: Send + Sync {
-    /// The bytes for a fresh pin; nothing if they are optional and missing.
-    fn fetch(&self, cx: &Context) -> Result<Option<Vec<Piece>>>;
+    /// The bytes for a fresh pin; nothing if they are optional and missing. A supply that can
+    /// choose an order takes that of `key`.
+    fn fetch(&self, cx: &Context, key: &[String]) -> Result<Option<Vec<Piece>>>;
 
     /// The bytes as they are now, to compare with `pinned` or to read; empty if they are gone.
-    fn fetch_again(&self, cx: &Context, _pinned: &Manifest) -> Result<Vec<Piece>> {
-        Ok(self.fetch(cx)?.unwrap_or_default())
+    fn fetch_again(&self, cx: &Context, key: &[String], _pinned: &Manifest) -> Result<Vec<Piece>> {
+        Ok(self.fetch(cx, key)?.unwrap_or_default())
     }
 
     /// Has the last word on a fresh manifest.

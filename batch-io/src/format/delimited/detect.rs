@@ -60,10 +60,11 @@ pub(in crate::format) fn detect(
     let end = reading.header.map_or(0, |header| reading.sample.spans[header.row()].end);
     Ok(Layout {
         decoding,
-        syntax: Syntax::Csv(reading.sample.dialect),
+        syntax: Syntax::Delimited(reading.sample.dialect),
         preamble: text[..end].to_owned(),
         names: reading.names(options, wants)?,
         kinds: Vec::new(),
+        unique_key: Vec::new(),
         notes: reading.notes(options),
     })
 }

@@ -6,6 +6,8 @@
 mod detect;
 mod sample;
 mod split;
+mod write;
 
 pub(super) use detect::detect;
 pub(crate) use split::Dialect;
+pub(crate) use write::write_cell;

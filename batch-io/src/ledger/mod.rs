@@ -1,0 +1,196 @@
+//! What became of each record, from the history alone: no source file is needed.
+
+mod rejects_file;
+mod trace;
+#[cfg(feature = "database")]
+mod verify;
+
+use batch_core::{
+    Change, ChangeFilter, Destination, Error, Fate, History, Instance, InstanceId, NodeKind,
+    Refusal, Result, StoredManifest, StoredReject, Stream, Visit, nearest,
+};
+use serde::{Deserialize, Serialize};
+pub use trace::{TraceOutcome, Traced, trace};
+#[cfg(feature = "database")]
+pub use verify::Verification;
+
+use crate::key::{self, KeyReader};
+
+/// The ledger of one chunk step of one instance.
+pub struct Ledger<'h> {
+    history: &'h dyn History,
+    instance: Instance,
+    visit: Visit,
+    manifest: Option<StoredManifest>,
+}
+
+/// The records of a manifest, by where they stand. The last four always add up to the first.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
+pub struct Balance {
+    /// Pinned.
+    pub records: u64,
+    /// Inserted, updated, unchanged or kept.
+    pub accepted: u64,
+    /// Left out on purpose.
+    pub filtered: u64,
+    /// Set aside.
+    pub rejected: u64,
+    /// Not committed, blocking rejects among them.
+    pub unprocessed: u64,
+}
+
+/// Where a record stands.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Standing {
+    /// Inserted, updated, unchanged or kept.
+    Accepted,
+    /// Left out on purpose.
+    Filtered,
+    /// Set aside.
+    Rejected,
+    /// Not committed.
+    Unprocessed,
+}
+
+crate::choice::from_serde_names!(Standing);
+
+impl Standing {
+    fn of(fate: Option<Fate>) -> Self {
+        match fate {
+            Some(Fate::Inserted | Fate::Updated | Fate::Unchanged | Fate::Kept) => Self::Accepted,
+            Some(Fate::Filtered) => Self::Filtered,
+            Some(Fate::Rejected) => Self::Rejected,
+            None => Self::Unprocessed,
+        }
+    }
+}
+
+impl<'h> Ledger<'h> {
+    /// The ledger of the last visit to `step`. Without a name it takes the only chunk step, or the
+    /// only one that writes to a table.
+    pub fn open(history: &'h dyn History, id: InstanceId, step: Option<&str>) -> Result<Self> {
+        let instance = history.instance(id)?.ok_or_else(|| {
+            Error::invalid(format!("{} has no instance {id}", history.location()))
+                .with_hint("`batchctl list` shows those that it has")
+        })?;
+        let manifests = history.manifests(id)?;
+        let manifest_of =
+            |visit: &Visit| manifests.iter().find(|stored| Some(stored.id) == visit.manifest);
+        let mut visits = history.visits(id)?;
+        visits.retain(|visit| visit.kind == NodeKind::Chunk);
+        visits.sort_by_key(|visit| {
+            (visit.name.clone(), std::cmp::Reverse((visit.on_route, visit.id)))
+        });
+        visits.dedup_by(|later, first| later.name == first.name);
+        let fits = |visit: &&Visit| match step {
+            Some(step) => visit.name == step,
+            None if visits.len() == 1 => true,
+            None => manifest_of(visit).is_some_and(|stored| {
+                matches!(stored.manifest.destination, Some(Destination::Table { .. }))
+            }),
+        };
+        let [visit] = visits.iter().filter(fits).collect::<Vec<_>>()[..] else {
+            return Err(no_such_step(id, step, &visits));
+        };
+        Ok(Self { history, instance, manifest: manifest_of(visit).cloned(), visit: visit.clone() })
+    }
+
+    /// The visit that it is the ledger of.
+    pub fn visit(&self) -> &Visit {
+        &self.visit
+    }
+
+    /// The step's input, if it has come as far as to pin one.
+    pub fn manifest(&self) -> Option<&StoredManifest> {
+        self.manifest.as_ref()
+    }
+
+    /// How many records stand where. This survives a purge.
+    pub fn balance(&self) -> Balance {
+        let (records, counts) =
+            (self.manifest().map_or(0, |stored| stored.manifest.records), self.visit.totals());
+        let unprocessed = records.saturating_sub(counts.read);
+        Balance {
+            records,
+            accepted: counts.accepted(),
+            filtered: counts.filtered,
+            rejected: counts.rejected,
+            unprocessed,
+        }
+    }
+
+    /// The keys of the records that stand so. Where there is no key, a record's number stands for it.
+    pub fn keys(&self, standing: Standing) -> Result<Stream<'h, Vec<String>>> {
+        self.records(standing, key::shown)
+    }
+
+    /// The rejects by line, blocking ones included.
+    pub fn rejects(&self) -> Result<Stream<'h, StoredReject>> {
+        self.has_detail().map(|()| self.history.rejects(self.visit.id))
+    }
+
+    /// The values that were overwritten or deleted.
+    pub fn changes(&self) -> Result<Stream<'h, Change>> {
+        self.has_detail().map(|()| self.history.changes(self.visit.id, ChangeFilter::All))
+    }
+
+    /// What `make` gives for the key and ordinal of each record that stands so.
+    fn records<T: 'h>(
+        &self,
+        standing: Standing,
+        make: fn(&[u8], u64) -> T,
+    ) -> Result<Stream<'h, T>> {
+        self.has_detail()?;
+        let Some(stored) = self.manifest() else { return Ok(Box::new(std::iter::empty())) };
+        let mut keys = KeyReader::new(self.history.key_blocks(stored.id, None));
+        let mut fates = self.history.fates(self.visit.id, None).flat_map(|chunk| {
+            let (fates, error) =
+                chunk.map_or_else(|error| (None, Some(error)), |chunk| (Some(chunk.fates), None));
+            fates.unwrap_or_default().into_each().map(Ok).chain(error.map(Err))
+        });
+        // A running job may commit more meanwhile, but the keys must agree with the balance.
+        let (mut ordinals, committed) = (0..stored.manifest.records, self.visit.totals().read);
+        let mut next = move || -> Result<Option<T>> {
+            for ordinal in ordinals.by_ref() {
+                let key = keys.next()?.map_or(&[][..], |entry| entry.key);
+                let fate = if ordinal < committed { fates.next().transpose()? } else { None };
+                if Standing::of(fate) == standing {
+                    return Ok(Some(make(key, ordinal)));
+                }
+            }
+            Ok(None)
+        };
+        Ok(Box::new(std::iter::from_fn(move || next().transpose())))
+    }
+
+    fn has_detail(&self) -> Result<()> {
+        let Some(at) = self.instance.purged_at else { return Ok(()) };
+        let message = format!(
+            "the keys, rejects and changes of instance {} were purged on {}",
+            self.instance.id,
+            at.date_naive()
+        );
+        Err(Error::refused(Refusal::WrongState, message)
+            .with_hint("its manifest and totals remain"))
+    }
+}
+
+fn no_such_step(id: InstanceId, step: Option<&str>, visits: &[Visit]) -> Error {
+    let names: Vec<_> = visits.iter().map(|visit| visit.name.as_str()).collect();
+    let choice = format!("pick one with --step: {}", names.join(", "));
+    match step {
+        _ if names.is_empty() => {
+            Error::invalid(format!("instance {id} has not come to a step that reads records"))
+        }
+        None => Error::invalid(format!("instance {id} has several steps that read records"))
+            .with_hint(choice),
+        Some(step) => {
+            Error::invalid(format!("instance {id} has not read records in a step {step:?}"))
+                .with_hint(
+                    nearest(step, names.iter().copied())
+                        .map_or(choice, |near| format!("did you mean {near:?}?")),
+                )
+        }
+    }
+}

@@ -1,0 +1,86 @@
+//! Looking for the accepted keys in the target.
+
+use batch_core::{Destination, Error, Manifest, Result};
+use batch_repository::Database;
+use serde::Serialize;
+
+use super::{Ledger, Standing};
+use crate::{
+    key, names,
+    table::{self, Table, TableName},
+};
+
+const KEYS_AT_ONCE: usize = 20_000;
+const EXAMPLES: usize = 20;
+
+/// Whether the accepted keys are still in the table.
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize)]
+pub struct Verification {
+    /// How many were looked for.
+    pub checked: u64,
+    /// How many were not found.
+    pub missing: u64,
+    /// The first of those.
+    pub examples: Vec<Vec<String>>,
+}
+
+impl Ledger<'_> {
+    /// Looks for each accepted key in the step's table, which `database` holds.
+    pub fn verify(&self, database: &Database) -> Result<Verification> {
+        let mut verification = Verification::default();
+        let Some(manifest) = self.manifest().map(|stored| &stored.manifest) else {
+            return Ok(verification);
+        };
+        let name = match &manifest.destination {
+            Some(Destination::Table { name, .. })
+                if !key::is_sources_own(manifest) && !manifest.key.is_empty() =>
+            {
+                name
+            }
+            _ => {
+                return Err(Error::invalid(
+                    "only a step that writes to a table by its source's key can be verified",
+                ));
+            }
+        };
+        let name = TableName::parse(name, database.backend())?;
+        let table = if database.exists() {
+            database.read(|connection| table::describe(connection, &name))?
+        } else {
+            None
+        };
+        let mut accepted = self.records(Standing::Accepted, |key, _| key.to_vec())?;
+        loop {
+            let keys = accepted.by_ref().take(KEYS_AT_ONCE).collect::<Result<Vec<_>>>()?;
+            let present = match &table {
+                _ if keys.is_empty() => return Ok(verification),
+                Some(table) => database.read(|connection| {
+                    table::present(connection, table, &key_columns(manifest, table)?, &keys)
+                })?,
+                None => vec![false; keys.len()],
+            };
+            verification.checked += keys.len() as u64;
+            for (key, _) in keys.iter().zip(present).filter(|(_, is_present)| !is_present) {
+                verification.missing += 1;
+                verification
+                    .examples
+                    .extend((verification.examples.len() < EXAMPLES).then(|| key::texts(key)));
+            }
+        }
+    }
+}
+
+/// The columns that the key's fields went to. Where they were renamed, that is the primary key.
+fn key_columns(manifest: &Manifest, table: &Table) -> Result<Vec<String>> {
+    let fields: Vec<_> = manifest.key.iter().map(String::as_str).collect();
+    let columns: Vec<_> = table.columns.iter().map(|column| column.name.as_str()).collect();
+    let named = names::pair(&fields, &columns)?.into_iter().map(|at| Some(columns[at?].to_owned()));
+    let primary = || (table.primary_key.len() == fields.len()).then(|| table.primary_key.clone());
+    named.collect::<Option<_>>().or_else(primary).ok_or_else(|| {
+        Error::invalid(format!(
+            "{} has no columns for the key {}",
+            table.name,
+            names::listed(&fields)
+        ))
+    })
+}

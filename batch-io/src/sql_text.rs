@@ -1,0 +1,170 @@
+//! A user's SQL: where its statements end, and which `:name`s it binds. No value is ever spliced in.
+
+use batch_core::{Context, Error, Result, Value};
+use batch_repository::Backend;
+
+use crate::{
+    Cell,
+    value::{days_of, parse_number},
+};
+
+/// One statement, with `$1`, `$2` and so on for its values.
+pub(crate) struct Statement {
+    pub(crate) sql: String,
+    pub(crate) values: Vec<Cell<'static>>,
+}
+
+/// A stretch of SQL.
+#[derive(Debug, PartialEq, Eq)]
+pub(crate) enum Lexeme<'a> {
+    /// Spaces and comments.
+    Gap(&'a str),
+    /// A word, a quoted name or string, or a sign.
+    Code(&'a str),
+    /// `:name` or `:step.name`, without the colon.
+    Name(&'a str),
+    Semicolon,
+}
+
+impl Statement {
+    /// Fails if `sql` has more than one statement.
+    pub(crate) fn single(sql: &str, backend: Backend, cx: &Context) -> Result<Self> {
+        let lexemes: Vec<_> = lexemes(sql, backend).collect();
+        let is_filler = |lexeme: &Lexeme<'_>| matches!(lexeme, Lexeme::Gap(_) | Lexeme::Semicolon);
+        let end = lexemes.iter().rposition(|lexeme| !is_filler(lexeme)).map_or(0, |last| last + 1);
+        if end == 0 || lexemes[..end].contains(&Lexeme::Semicolon) {
+            return Err(Error::invalid("a query must be exactly one statement"));
+        }
+        Self::bind(&lexemes[..end], cx)
+    }
+
+    pub(crate) fn bind(lexemes: &[Lexeme<'_>], cx: &Context) -> Result<Self> {
+        let mut statement = Self { sql: String::new(), values: Vec::new() };
+        for lexeme in lexemes {
+            match lexeme {
+                Lexeme::Gap(text) | Lexeme::Code(text) => statement.sql.push_str(text),
+                Lexeme::Semicolon => statement.sql.push(';'),
+                Lexeme::Name(name) => {
+                    statement.values.push(value_of(cx, name)?);
+                    // The space keeps SQLite from taking a `(` or `::` that follows as part of the name.
+                    statement.sql.push_str(&format!(" ${} ", statement.values.len()));
+                }
+            }
+        }
+        Ok(statement)
+    }
+}
+
+/// What `:name` stands for: a parameter, or a value that a step has published.
+pub(crate) fn value_of(cx: &Context, name: &str) -> Result<Cell<'static>> {
+    let number = |text: String| parse_number(&text).unwrap_or(Cell::Text(text.into()));
+    Ok(match (cx.parameters.get(name), cx.values.get(name)?) {
+        (Some(Value::Text(text)), _) => Cell::Text(text.clone().into()),
+        (Some(Value::Integer(number)), _) => Cell::Integer(*number),
+        (Some(Value::Decimal(text)), _) => number(text.clone()),
+        (Some(Value::Boolean(truth)), _) => Cell::Boolean(*truth),
+        (Some(Value::Date(date)), _) => Cell::Date(days_of(*date)),
+        (Some(Value::Timestamp(at)), _) => Cell::Timestamp(at.and_utc().timestamp_micros()),
+        (None, Some(serde_json::Value::Null)) => Cell::Null,
+        (None, Some(serde_json::Value::Bool(truth))) => Cell::Boolean(truth),
+        (None, Some(serde_json::Value::Number(value))) => number(value.to_string()),
+        (None, _) => Cell::Text(cx.text_of(name)?.into()),
+    })
+}
+
+pub(crate) fn lexemes(sql: &str, backend: Backend) -> impl Iterator<Item = Lexeme<'_>> {
+    let mut at = 0;
+    std::iter::from_fn(move || {
+        let (before, rest) = sql.split_at(at);
+        let (length, lexeme) = next_lexeme(before, rest, backend)?;
+        at += length;
+        Some(lexeme)
+    })
+}
+
+fn next_lexeme<'a>(before: &str, rest: &'a str, backend: Backend) -> Option<(usize, Lexeme<'a>)> {
+    let is_postgres = backend == Backend::Postgres;
+    let is_word = |letter: char| letter.is_alphanumeric() || letter == '_';
+    let until = |from: usize, end: &str| {
+        rest[from..].find(end).map_or(rest.len(), |found| from + found + end.len())
+    };
+    let run = |from: usize, goes_on: &dyn Fn(char) -> bool| {
+        rest[from..].find(|letter| !goes_on(letter)).map_or(rest.len(), |found| from + found)
+    };
+    let gap = |length| Some((length, Lexeme::Gap(&rest[..length])));
+    let mut letters = rest.chars();
+    let length = match (letters.next()?, letters.next()) {
+        (';', _) => return Some((1, Lexeme::Semicolon)),
+        ('-', Some('-')) => return gap(until(2, "\n")),
+        ('/', Some('*')) => {
+            return gap(if is_postgres { nested_comment(rest) } else { until(2, "*/") });
+        }
+        (first, _) if first.is_whitespace() => return gap(run(0, &char::is_whitespace)),
+        (':', Some(':')) => 2,
+        // Right after a word, a colon is that of an array slice.
+        (':', Some(next))
+            if (next.is_alphabetic() || next == '_') && !before.ends_with(is_word) =>
+        {
+            let name =
+                rest[1..run(1, &|letter| is_word(letter) || letter == '.')].trim_end_matches('.');
+            return Some((1 + name.len(), Lexeme::Name(name)));
+        }
+        ('e' | 'E', Some('\'')) if is_postgres => escaped_string(rest),
+        ('\'' | '"', _) => until(1, &rest[..1]),
+        ('`', _) if !is_postgres => until(1, "`"),
+        ('[', _) if !is_postgres => until(1, "]"),
+        ('$', _) if is_postgres && rest[run(1, &is_word)..].starts_with('$') => {
+            let tag = run(1, &is_word) + 1;
+            until(tag, &rest[..tag])
+        }
+        (first, _) if is_word(first) => run(0, &|letter| is_word(letter) || letter == '$'),
+        (first, _) => first.len_utf8(),
+    };
+    Some((length, Lexeme::Code(&rest[..length])))
+}
+
+fn nested_comment(rest: &str) -> usize {
+    let (bytes, mut at, mut depth) = (rest.as_bytes(), 2, 1);
+    while depth > 0 && at < bytes.len() {
+        match &bytes[at..] {
+            [b'/', b'*', ..] => (at, depth) = (at + 2, depth + 1),
+            [b'*', b'/', ..] => (at, depth) = (at + 2, depth - 1),
+            _ => at += 1,
+        }
+    }
+    at
+}
+
+fn escaped_string(rest: &str) -> usize {
+    let (bytes, mut at) = (rest.as_bytes(), 2);
+    while at < bytes.len() {
+        match &bytes[at..] {
+            [b'\\', _, ..] | [b'\'', b'\'', ..] => at += 2,
+            [b'\'', ..] => return at + 1,
+            _ => at += 1,
+        }
+    }
+    rest.len()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn names(sql: &str, backend: Backend) -> Vec<&str> {
+        let name = |lexeme| match lexeme {
+            Lexeme::Name(name) => Some(name),
+            Lexeme::Semicolon => Some(";"),
+            Lexeme::Gap(_) | Lexeme::Code(_) => None,
+        };
+        lexemes(sql, backend).filter_map(name).collect()
+    }
+
+    #[test]
+    fn only_code_binds_or_ends_a_statement() {
+        let sql = r#"SELECT ':a;''', ":b", E'\':c', $x$ :d $x$, v::text, a[i:j] /* /* :e */ ; */, :load.n -- :f
+            WHERE day = :day::date;"#;
+        assert_eq!(names(sql, Backend::Postgres), ["load.n", "day", ";"]);
+        assert_eq!(names("SELECT [:a;], `:b`, '\\', :c /* /* */;", Backend::Sqlite), ["c", ";"]);
+    }
+}
