@@ -11,10 +11,10 @@ mod pin;
 mod record;
 mod source;
 mod spool;
-#[cfg(any(feature = "sqlite", feature = "postgres"))]
-mod table;
 #[cfg(feature = "database")]
 mod sql_text;
+#[cfg(any(feature = "sqlite", feature = "postgres"))]
+mod table;
 mod value;
 mod varint;
 

@@ -39,7 +39,6 @@ pub use closure::{SqlContext, SqlTask, SqlWriter};
 pub use options::{OnConflict, TableOptions};
 pub use several::SeveralTables;
 pub use target::TableTarget;
-#[allow(unused_imports, reason = "sources and reports use them")]
 pub(crate) use {
     name::{TableName, quote},
     query::{Query, describe, present},

@@ -1,5 +1,4 @@
 //! Reading tables and queries, on either database.
-#![allow(dead_code, reason = "sources and reports use it")]
 
 use batch_core::{ColumnType, Field, Result};
 use batch_repository::Connection;

@@ -10,4 +10,4 @@ pub use decimal::Decimal;
 pub(crate) use decimal::{Digits, parse_number};
 pub use fit::{Misfit, fit};
 pub(crate) use fit::{fit_moment, quoted};
-pub(crate) use moment::{DateOrder, MICROS_PER_DAY, Moment, date_of, days_of, timestamp_of};
+pub(crate) use moment::{DateOrder, MICROS_PER_DAY, Moment, days_of, timestamp_of};

@@ -212,7 +212,7 @@ pub(crate) fn days_of(date: NaiveDate) -> i32 {
 }
 
 #[inline]
-pub(crate) fn date_of(days: i32) -> Option<NaiveDate> {
+fn date_of(days: i32) -> Option<NaiveDate> {
     NaiveDate::from_num_days_from_ce_opt(days.checked_add(EPOCH_FROM_COMMON_ERA)?)
 }
 

@@ -1,3 +1,8 @@
 //! Tests on real files and databases.
 
+mod delimited;
+mod ledger;
+mod output;
+mod pinning;
 mod table;
+mod workshop;
