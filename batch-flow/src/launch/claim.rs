@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 
 use batch_core::{
-    BatchStatus, Claim, Claimant, Claimed, Error, Instance, Link, LinkKind, Pinned, Refusal,
+    BatchStatus, Claim, Claimant, Claimed, Error, Instance, InstanceId, Link, LinkKind, Pinned, Refusal,
     Result, StoredManifest, VisitId,
 };
 
@@ -102,6 +102,7 @@ impl<'a> Session<'a> {
             let (scope, compared) = (self.new_scope(revision, link)?, HashSet::new());
             Ok(Intent { scope, past: None, earlier, route: Vec::new(), compared, pinned: None })
         };
+        self.check_restart(seen)?;
         let Some(instance) = seen else {
             if launch.correct.is_some() {
                 let message =
@@ -119,10 +120,12 @@ impl<'a> Session<'a> {
         let unfenced = if closed { None } else { catch_up(self, &mut past)? };
         let scope = self.scope_of(&past)?;
         let reason = launch.correct.as_deref().map(|reason| self.parameters.redact(reason));
+        let moves_on = complete && launch.restarts.is_none();
+        let own_rule = if moves_on || !complete { job.head.on_changed } else { OnChanged::Refuse };
         let wish = Wish {
             correct: reason.as_deref(),
-            again: !raced && (launch.again || (complete && job.head.repeatable)),
-            on_changed: launch.on_changed.unwrap_or(job.head.on_changed),
+            again: !raced && (launch.again || (moves_on && job.head.repeatable)),
+            on_changed: launch.on_changed.unwrap_or(own_rule),
         };
         let mut route = Vec::new();
         let look = || {
@@ -145,6 +148,25 @@ impl<'a> Session<'a> {
             },
             Admission::Restart => self.restart(past, scope, route, unfenced.is_none()),
         }
+    }
+
+    /// Refuses a launch that is meant for one instance, and has come upon another.
+    fn check_restart(&self, seen: Option<&Instance>) -> Result<()> {
+        let other = |id: &InstanceId| seen.is_none_or(|seen| seen.id != *id);
+        let Some(id) = self.launch.restarts.filter(other) else { return Ok(()) };
+        let meant = self.store.call(|history| history.instance(id))?;
+        Err(match seen.filter(|_| meant.is_some_and(|meant| meant.key == self.key)) {
+            Some(Instance { id: later, .. }) => {
+                let message = format!("instance {id} has a later revision, instance {later}");
+                Error::refused(Refusal::WrongState, message)
+                    .with_hint(format!("run `batchctl show {later}`"))
+            }
+            None => {
+                let (job, parameters) = (self.job.name(), self.parameters.identifying());
+                Error::invalid(format!("instance {id} is not {job} {parameters}"))
+                    .with_hint("a restart keeps its job and its identifying parameters")
+            }
+        })
     }
 
     fn restart(

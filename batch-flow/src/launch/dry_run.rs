@@ -12,7 +12,7 @@ use super::{
     Action, Intent, Launcher, Scope, Session, flatten, gate,
     operator::running,
     plan,
-    session::{remove_work_dir, work_root},
+    session::remove_work_dir,
 };
 use crate::{
     Event, Job, Launch, LaunchError, Step,
@@ -81,7 +81,7 @@ impl Session<'_> {
         }
         let intent = self.decide(seen.as_ref(), false, |_, _| Ok(None))?;
         // Fresh pins get a folder of their own, so that they cannot replace a real run's snapshot.
-        let work_dir = work_root(self.launch)?.join(format!("dry-run-{:016x}", crate::random()));
+        let work_dir = self.launch.work_root()?.join(format!("dry-run-{:016x}", crate::random()));
         let scratch = Scope { work_dir, ..intent.scope.clone() };
         let rehearsed = self.rehearse_all(&intent, &scratch);
         remove_work_dir(&scratch.work_dir);

@@ -2,7 +2,9 @@
 
 use std::{path::PathBuf, time::Duration};
 
-use batch_core::{ExecutionContext, InstanceId, Limit, Orphans, StopFlag, Value};
+use batch_core::{
+    Error, ExecutionContext, History, InstanceId, Limit, Orphans, Result, StopFlag, Value,
+};
 
 use crate::{OnChanged, Retry};
 
@@ -29,6 +31,8 @@ pub struct Launch {
     pub on_changed: Option<OnChanged>,
     /// Links a new instance to the one whose rejects it runs.
     pub replays: Option<InstanceId>,
+    /// Refuses to work on any instance but this one, or to follow it with a revision unasked.
+    pub restarts: Option<InstanceId>,
     /// Restarts at this step, which the instance must have reached.
     pub from: Option<String>,
     /// In place of every chunk step's own limit.
@@ -55,6 +59,27 @@ impl Launch {
         let parameters = parameters.into_iter().map(|(name, value)| (name.into(), value.into()));
         Self { parameters: parameters.collect(), ..Self::default() }
     }
+
+    /// A restart of an instance, with the parameters and invocation of its last attempt. Secrets
+    /// were not stored, and have to be added.
+    pub fn restart(history: &dyn History, instance: InstanceId) -> Result<Self> {
+        let last = history.executions(instance)?.pop();
+        let last = last.ok_or_else(|| Error::invalid(format!("there is no instance {instance}")))?;
+        let stored = last.parameters.iter().map(|own| (own.name.clone(), own.value.clone()));
+        Ok(Self { restarts: Some(instance), invocation: last.invocation, ..Self::with(stored) })
+    }
+
+    /// The folder that holds each instance's work folder.
+    pub fn work_root(&self) -> Result<PathBuf> {
+        let state = || Some(dirs::state_dir().or_else(dirs::data_local_dir)?.join("batchctl"));
+        let root = self.work_dir.clone().or_else(state).ok_or_else(|| {
+            Error::invalid("this user has no home, so there is no default work folder")
+                .with_hint("name one with --work-dir")
+        })?;
+        // Commands run in other folders.
+        std::path::absolute(&root)
+            .map_err(|error| Error::invalid(format!("work folder {}: {error}", root.display())))
+    }
 }
 
 impl Default for Launch {
@@ -67,6 +92,7 @@ impl Default for Launch {
             again: false,
             on_changed: None,
             replays: None,
+            restarts: None,
             from: None,
             max_rejects: None,
             chunk_size: None,

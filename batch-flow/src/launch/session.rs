@@ -112,17 +112,6 @@ impl<'a> Session<'a> {
     }
 }
 
-pub(super) fn work_root(launch: &Launch) -> Result<PathBuf> {
-    let state = || Some(dirs::state_dir().or_else(dirs::data_local_dir)?.join("batchctl"));
-    let root = launch.work_dir.clone().or_else(state).ok_or_else(|| {
-        Error::invalid("this user has no home, so there is no default work folder")
-            .with_hint("name one with --work-dir")
-    })?;
-    // Commands run in other folders.
-    std::path::absolute(&root)
-        .map_err(|error| Error::invalid(format!("work folder {}: {error}", root.display())))
-}
-
 pub(super) fn work_dir(
     store: &Store,
     launch: &Launch,
@@ -130,7 +119,7 @@ pub(super) fn work_dir(
     revision: u32,
 ) -> Result<PathBuf> {
     let repository = store.call(|history| history.id())?.to_string();
-    Ok(work_root(launch)?.join(repository).join(format!("{:.16}-{revision}", key.0)))
+    Ok(launch.work_root()?.join(repository).join(format!("{:.16}-{revision}", key.0)))
 }
 
 /// Nothing depends on this, so a failure is only logged.

@@ -98,6 +98,16 @@ impl Database {
         self.pool.location.to_string()
     }
 
+    /// Like [`Self::location`], for connecting again later: a URL keeps settings such as `sslmode`.
+    pub fn storable(&self) -> String {
+        match &self.pool.location {
+            #[cfg(feature = "sqlite")]
+            Location::Sqlite(_) => self.location(),
+            #[cfg(feature = "postgres")]
+            Location::Postgres(url) => url.storable().to_owned(),
+        }
+    }
+
     /// False for a SQLite file that is not there. Only a write creates it.
     pub fn exists(&self) -> bool {
         self.file().is_none_or(|path| path.try_exists().unwrap_or(true))

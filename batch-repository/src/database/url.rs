@@ -7,6 +7,22 @@ use batch_core::{Error, Result};
 /// The parameters that tell one database from another. No other is ever shown.
 const SHOWN: [&str; 7] = ["host", "hostaddr", "port", "dbname", "user", "service", "options"];
 
+/// The parameters that say how to reach a database safely, and hold no secret.
+const MEANS: [&str; 12] = [
+    "sslmode",
+    "sslnegotiation",
+    "sslrootcert",
+    "sslcert",
+    "sslkey",
+    "sslcrl",
+    "gssencmode",
+    "channel_binding",
+    "require_auth",
+    "passfile",
+    "target_session_attrs",
+    "connect_timeout",
+];
+
 /// Bounds on connecting, and on a peer that has gone silent. The URL's own come later, and win.
 const DEFAULTS: &str = "connect_timeout=10&keepalives_idle=20&keepalives_interval=5\
     &tcp_user_timeout=60000&fallback_application_name=batchctl";
@@ -15,6 +31,7 @@ const DEFAULTS: &str = "connect_timeout=10&keepalives_idle=20&keepalives_interva
 pub(crate) struct Url {
     full: String,
     shown: String,
+    storable: String,
     /// Pieces that libpq quotes when it cannot read them, and that may be part of a password.
     quotable: Vec<String>,
 }
@@ -43,11 +60,14 @@ impl Url {
             ));
         };
 
-        let mut shown = format!("postgres://{user}{}{address}", separator("@", user));
-        let public = pairs.iter().filter(|(name, _)| SHOWN.contains(name));
-        for (index, (name, value)) in public.enumerate() {
-            shown += &format!("{}{name}={value}", if index == 0 { '?' } else { '&' });
-        }
+        let keeping = |names: &[&str]| {
+            let kept = pairs.iter().filter(|(name, _)| names.contains(name));
+            let query: Vec<_> = kept.map(|(name, value)| format!("{name}={value}")).collect();
+            let query = query.join("&");
+            let (at, mark) = (separator("@", user), separator("?", &query));
+            format!("postgres://{user}{at}{address}{mark}{query}")
+        };
+        let (shown, storable) = (keeping(&SHOWN), keeping(&[&SHOWN[..], &MEANS].concat()));
 
         let values = pairs.iter().map(|(_, value)| *value).chain([password]);
         let after_password = pairs.iter().skip_while(|(name, _)| *name != "password").skip(1);
@@ -61,12 +81,17 @@ impl Url {
         // Without a slash, libpq would take an @ in the query for the end of a login.
         let slash = if address.contains('/') { "" } else { "/" };
         let full = format!("postgres://{login}{at}{address}{slash}?{DEFAULTS}{and}{query}");
-        Ok(Self { full, shown, quotable })
+        Ok(Self { full, shown, storable, quotable })
     }
 
     /// With its password, for libpq alone.
     pub(super) fn expose(&self) -> &str {
         &self.full
+    }
+
+    /// Without its password, but with what it asks of the connection.
+    pub(super) fn storable(&self) -> &str {
+        &self.storable
     }
 
     /// Takes the password out of a message of libpq's.
