@@ -3,8 +3,8 @@
 use std::collections::HashSet;
 
 use batch_core::{
-    BatchStatus, Claim, Claimant, Claimed, Error, Instance, InstanceId, Link, LinkKind, Pinned, Refusal,
-    Result, StoredManifest, VisitId,
+    BatchStatus, Claim, Claimant, Claimed, Error, Instance, InstanceId, Link, LinkKind, Pinned,
+    Refusal, Result, StoredManifest, VisitId,
 };
 
 use super::{

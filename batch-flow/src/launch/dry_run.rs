@@ -9,9 +9,7 @@ use batch_core::{
 use serde::Serialize;
 
 use super::{
-    Action, Intent, Launcher, Scope, Session, flatten, gate,
-    operator::running,
-    plan,
+    Action, Intent, Launcher, Scope, Session, flatten, gate, operator::running, plan,
     session::remove_work_dir,
 };
 use crate::{

@@ -64,7 +64,8 @@ impl Launch {
     /// were not stored, and have to be added.
     pub fn restart(history: &dyn History, instance: InstanceId) -> Result<Self> {
         let last = history.executions(instance)?.pop();
-        let last = last.ok_or_else(|| Error::invalid(format!("there is no instance {instance}")))?;
+        let last =
+            last.ok_or_else(|| Error::invalid(format!("there is no instance {instance}")))?;
         let stored = last.parameters.iter().map(|own| (own.name.clone(), own.value.clone()));
         Ok(Self { restarts: Some(instance), invocation: last.invocation, ..Self::with(stored) })
     }

@@ -44,6 +44,7 @@ pub struct Records<T = Row> {
     supply: Box<dyn Supply>,
     options: ReadOptions,
     precedent: Option<Schema>,
+    most: u64,
     item: PhantomData<fn() -> T>,
 }
 
@@ -87,6 +88,7 @@ impl<T> Records<T> {
             supply: Box::new(supply),
             options: ReadOptions::default(),
             precedent: None,
+            most: u64::MAX,
             item: PhantomData,
         }
     }
@@ -132,6 +134,11 @@ impl<T> Records<T> {
     /// is too short to show that again.
     pub fn spelt_like(self, earlier: &Manifest) -> Result<Self> {
         Ok(Self { precedent: Some(Detail::of(earlier)?.schema), ..self })
+    }
+
+    /// Refuses an input with more records.
+    pub(crate) fn at_most(self, most: u64) -> Self {
+        Self { most, ..self }
     }
 
     fn supply(&self) -> &dyn Supply {
@@ -184,6 +191,13 @@ impl<T: Decode> Input for Records<T> {
         let mut pinned =
             pin::pin(cx, self.hold(cx, pieces)?, &options, wants, self.precedent.as_ref())?;
         self.supply.approve(&pinned.manifest)?;
+        let (Manifest { source, records, .. }, most) = (&pinned.manifest, self.most);
+        if *records > most {
+            let message = format!("{source} has {records} records, but only {most} were set aside");
+            return Err(batch_core::Error::invalid(message).with_hint(
+                "give only the rejects: without a key, the others would be added twice",
+            ));
+        }
         if self.is_snapshot() {
             pinned.manifest.version = format!("snapshot {}", &pinned.manifest.sha256[..12]);
         }

@@ -1,0 +1,110 @@
+//! From the process's arguments to its exit code.
+
+use std::{ffi::OsString, path::Path, process::ExitCode};
+
+use batch_core::{BoxError, Error};
+use batch_flow::Job;
+use batch_repository::Database;
+use clap::{CommandFactory, FromArgMatches, Parser, parser::ValueSource};
+
+use crate::{
+    commands::Command,
+    failure::Verdict,
+    output::{self, Output, Style},
+    signals,
+    site::{JobFactory, Site},
+};
+
+/// The command line of `batchctl`, with any jobs that are written in Rust.
+#[derive(Default)]
+#[must_use]
+pub struct Cli {
+    jobs: Vec<JobFactory>,
+}
+
+/// Runs batch jobs exactly once, and accounts for every record.
+#[derive(Parser)]
+#[command(name = "batchctl", version, max_term_width = 100)]
+pub(crate) struct Arguments {
+    #[command(subcommand)]
+    command: Command,
+    /// The history, and the default target: a SQLite file or a postgres:// URL [default: batch.db]
+    #[arg(long, global = true, env = "BATCH_DB", hide_env_values = true, value_name = "PATH|URL")]
+    #[arg(help_heading = "Everywhere", display_order = 900)]
+    db: Option<String>,
+    /// Print one JSON document on standard output
+    #[arg(long, global = true, help_heading = "Everywhere", display_order = 901)]
+    json: bool,
+    /// Log each step and commit on standard error
+    #[arg(long, short, global = true, help_heading = "Everywhere", display_order = 902)]
+    verbose: bool,
+}
+
+impl Cli {
+    /// Every command, and no jobs of its own.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// Lets `run NAME` and `restart` launch the job that `build` makes from the database that `--db`
+    /// names. It is called whenever a job is looked up, so it should only describe the job.
+    pub fn job<E: Into<BoxError>>(
+        mut self,
+        build: impl Fn(&Database) -> Result<Job, E> + 'static,
+    ) -> Self {
+        self.jobs.push(Box::new(move |database| build(database).map_err(Into::into)));
+        self
+    }
+
+    /// Does what the process's arguments say. A launch takes over SIGINT and SIGTERM.
+    pub fn main(self) -> ExitCode {
+        let words: Vec<OsString> = std::env::args_os().collect();
+        let program = words.first().and_then(|path| Path::new(path).file_name());
+        let program = program.map_or("batchctl".into(), |name| name.to_string_lossy());
+        // Known before parsing, so that bad usage is answered in JSON too.
+        let json = words.iter().take_while(|word| *word != "--").any(|word| word == "--json");
+        let mut out = Output::new(if json { Style::Json } else { Style::Text }, &program);
+        let verdict = self.run(&words, &mut out);
+        out.finish(verdict)
+    }
+
+    fn run(self, words: &[OsString], out: &mut Output) -> Verdict {
+        let parsed = Arguments::command().try_get_matches_from(words).and_then(|matches| {
+            Ok((Arguments::from_arg_matches(&matches)?, matches.value_source("db")))
+        });
+        let (arguments, db_source) = match parsed {
+            Ok(parsed) => parsed,
+            Err(error) => return explain_usage(&error, words, out),
+        };
+        output::start_logging(arguments.verbose);
+        signals::survive_file_size_limit()?;
+        let site = Site::new(arguments.db.as_deref(), self.jobs)?;
+        if db_source == Some(ValueSource::CommandLine) {
+            out.repeat_in_commands("--db", &site.database.storable());
+        }
+        arguments.command.run(&site, out)
+    }
+}
+
+fn explain_usage(error: &clap::Error, words: &[OsString], out: &mut Output) -> Verdict {
+    let mut text = error.render().to_string();
+    if !error.use_stderr() {
+        out.document(&serde_json::json!({ "help": text }));
+        out.lines(text.trim_end());
+        return Ok(());
+    }
+    // The parser quotes what it cannot place, and that may be a URL with its password.
+    for word in words.iter().map(|word| word.to_string_lossy()) {
+        let value = word.strip_prefix("--").and_then(|flag| Some(flag.split_once('=')?.1));
+        let value = value.unwrap_or(&word);
+        if value.contains("://") || value.contains("password=") {
+            text = text.replace(value, "***");
+        }
+    }
+    let text = text.trim_end();
+    let (message, advice) = match text.strip_prefix("error: ") {
+        Some(text) => text.split_once("\n\n").unwrap_or((text, "")),
+        None => ("no command was given", text),
+    };
+    Err(Error::invalid(message).with_hint(advice.trim().replace("\n\n", "\n")).into())
+}

@@ -1,0 +1,94 @@
+//! `manifest`.
+
+use batch_core::{Destination, Error, History, StoredManifest};
+use serde_json::{Value, json};
+
+use super::PickedStep;
+use crate::{
+    failure::Verdict,
+    output::Output,
+    render::{self, Table},
+    site::Site,
+};
+
+pub(super) fn run(site: &Site, out: &mut Output, picked: &PickedStep) -> Verdict {
+    let id = picked.instance.id;
+    let (history, _) = site.instance(id)?;
+    let mut manifests = history.manifests(id)?;
+    if let Some(step) = &picked.step {
+        if history.visits(id)?.iter().all(|visit| visit.name != *step) {
+            return Err(
+                Error::invalid(format!("instance {id} has not come to a step {step}")).into()
+            );
+        }
+        manifests.retain(|stored| stored.step == *step);
+    }
+    if out.each(manifests.into_iter().map(Ok), to_json, tell)? == 0 {
+        out.remark(format_args!("instance {id} has pinned no input"));
+    }
+    Ok(())
+}
+
+fn to_json(
+    StoredManifest { id, supersedes, step, pinned_at, manifest, .. }: StoredManifest,
+) -> Value {
+    json!({
+        "id": id,
+        "supersedes": supersedes,
+        "step": step,
+        "source": manifest.source,
+        "version": manifest.version,
+        "records": manifest.records,
+        "sha256": manifest.sha256,
+        "pinned_at": pinned_at,
+        "parts": manifest.parts,
+        "fields": manifest.fields,
+        "key": manifest.key,
+        "options": manifest.options,
+        "destination": manifest.destination,
+        "notes": manifest.notes,
+    })
+}
+
+fn tell(out: &mut Output, stored: StoredManifest) {
+    let StoredManifest { id, supersedes, step, pinned_at, manifest, .. } = stored;
+    let replaces =
+        supersedes.map(|old| format!(", in place of manifest {old}")).unwrap_or_default();
+    out.line(format_args!(
+        "manifest {id}: step {step}, pinned {}{replaces}",
+        render::time(pinned_at)
+    ));
+    let mut facts = Table::default();
+    facts.row(["source", &manifest.source]);
+    facts.row(["version", &manifest.version]);
+    facts.row(["records", &render::number(manifest.records)]);
+    facts.row(["sha256", &manifest.sha256]);
+    for part in &manifest.parts {
+        if manifest.parts.len() > 1 {
+            facts.row(["file", &format!("{} {}", part.sha256, part.path)]);
+        }
+        part.archived.iter().for_each(|path| facts.row(["archived", path]));
+    }
+    let fields: Vec<_> =
+        manifest.fields.iter().map(|it| format!("{} ({})", it.name, it.kind)).collect();
+    let options: Vec<_> =
+        manifest.options.iter().map(|(name, it)| format!("{name}={it}")).collect();
+    let destination = manifest.destination.as_ref().map(describe).unwrap_or_default();
+    let rest =
+        [("fields", fields.join(", ")), ("options", options.join("; ")), ("goes to", destination)];
+    rest.iter()
+        .filter(|(_, text)| !text.is_empty())
+        .for_each(|(name, text)| facts.row([*name, text]));
+    manifest.notes.iter().for_each(|note| facts.row(["note", note]));
+    out.table("  ", &facts);
+}
+
+pub(super) fn describe(destination: &Destination) -> String {
+    match destination {
+        Destination::Table { database: None, name } => format!("table {name}"),
+        Destination::Table { database: Some(database), name } => {
+            format!("table {name} in {database}")
+        }
+        Destination::File(path) => path.clone(),
+    }
+}

@@ -1,0 +1,104 @@
+//! The commands, each with its arguments.
+
+mod earlier;
+mod export;
+mod ledger;
+mod list;
+mod load;
+mod manifest;
+mod operate;
+mod reconcile;
+mod restart;
+mod run;
+mod show;
+mod trace;
+mod upkeep;
+
+use batch_core::InstanceId;
+
+use crate::{failure::Verdict, output::Output, site::Site};
+
+#[derive(clap::Subcommand)]
+pub(crate) enum Command {
+    /// Load files into a table
+    Load(Box<load::Arguments>),
+    /// Write a table or a query to a file
+    Export(Box<export::Arguments>),
+    /// Run a job
+    Run(run::Arguments),
+    /// Launch an unfinished instance again, as it was last launched
+    Restart(restart::Restart),
+    /// Load an instance's rejects, or a mended file of them
+    Replay(restart::Replay),
+    /// List instances, newest first
+    List(list::Arguments),
+    /// Tell what an instance did, why it stopped and what to do next
+    Show(Picked),
+    /// Show an instance's pinned inputs
+    Manifest(PickedStep),
+    /// Account for every record of an instance's input
+    Reconcile(reconcile::Arguments),
+    /// List an instance's bad records, or write them to a file
+    Rejects(ledger::Rejects),
+    /// List the values that an instance overwrote or deleted
+    Changes(PickedStep),
+    /// Tell what every run did with a key
+    Trace(trace::Arguments),
+    /// Ask a running instance to stop at its next chunk
+    Stop(Picked),
+    /// Give up an unfinished instance for good
+    Abandon(operate::Abandon),
+    /// Close the executions of processes that are gone, without restarting them
+    Recover(operate::Recover),
+    /// Drop the keys, rejects and changes of old, finished instances
+    Purge(upkeep::Purge),
+    /// Create the history's tables, or bring them up to date
+    Migrate,
+    /// Print a script that completes commands in a shell
+    Completions(upkeep::Completions),
+}
+
+#[derive(clap::Args)]
+pub(crate) struct Picked {
+    /// The instance's number
+    #[arg(value_parser = instance_id)]
+    id: InstanceId,
+}
+
+#[derive(clap::Args)]
+pub(crate) struct PickedStep {
+    #[command(flatten)]
+    instance: Picked,
+    /// The step, if several read records
+    #[arg(long, value_name = "NAME")]
+    step: Option<String>,
+}
+
+fn instance_id(text: &str) -> Result<InstanceId, &'static str> {
+    text.parse().map(InstanceId).map_err(|_| "it must be an instance's number")
+}
+
+impl Command {
+    pub(crate) fn run(self, site: &Site, out: &mut Output) -> Verdict {
+        match self {
+            Self::Load(arguments) => arguments.run(site, out),
+            Self::Export(arguments) => arguments.run(site, out),
+            Self::Run(arguments) => arguments.run(site, out),
+            Self::Restart(arguments) => arguments.run(site, out),
+            Self::Replay(arguments) => arguments.run(site, out),
+            Self::List(arguments) => arguments.run(site, out),
+            Self::Show(picked) => show::run(site, out, picked.id),
+            Self::Manifest(picked) => manifest::run(site, out, &picked),
+            Self::Reconcile(arguments) => arguments.run(site, out),
+            Self::Rejects(arguments) => arguments.run(site, out),
+            Self::Changes(picked) => ledger::changes(site, out, &picked),
+            Self::Trace(arguments) => arguments.run(site, out),
+            Self::Stop(picked) => operate::stop(site, out, picked.id),
+            Self::Abandon(arguments) => arguments.run(site, out),
+            Self::Recover(arguments) => arguments.run(site, out),
+            Self::Purge(arguments) => arguments.run(site, out),
+            Self::Migrate => upkeep::migrate(site, out),
+            Self::Completions(arguments) => arguments.run(out),
+        }
+    }
+}

@@ -1,0 +1,103 @@
+//! `stop`, `abandon` and `recover`.
+
+use batch_core::{BatchStatus, History, Instance, InstanceFilter, InstanceId, Result};
+use batch_flow::{Job, Launch, Launcher};
+use batch_repository::Repository;
+use serde_json::json;
+
+use super::{Picked, earlier::Password, instance_id};
+use crate::{failure::Verdict, output::Output, site::Site};
+
+pub(super) fn stop(site: &Site, out: &mut Output, id: InstanceId) -> Verdict {
+    Launcher::new(site.instance(id)?.0).stop(id)?;
+    out.document(&json!({ "instance": id, "status": BatchStatus::Stopping }));
+    out.line(format_args!("instance {id} will stop once its chunk has ended"));
+    Ok(())
+}
+
+/// What it takes to shut a lost run out of its targets.
+#[derive(clap::Args)]
+struct Secrets {
+    /// The job's secret parameters
+    #[arg(value_name = "NAME=VALUE")]
+    parameters: Vec<String>,
+    #[command(flatten)]
+    password: Password,
+}
+
+impl Secrets {
+    /// An instance whose job is gone must still be possible to close, so that is only remarked on.
+    fn job(
+        &self,
+        site: &Site,
+        out: &mut Output,
+        (repository, instance): (&Repository, &Instance),
+    ) -> Result<(Option<Job>, Launch)> {
+        let (recipe, launch) = self.password.recall(repository, instance, &self.parameters)?;
+        let job = recipe.job(site, &launch).inspect_err(|error| {
+            let id = instance.id;
+            out.remark(format_args!("instance {id} is not fenced in other databases: {error}"));
+        });
+        Ok((job.ok(), launch))
+    }
+}
+
+#[derive(clap::Args)]
+pub(crate) struct Abandon {
+    #[command(flatten)]
+    instance: Picked,
+    /// Why, for the history
+    #[arg(long, value_parser = clap::builder::NonEmptyStringValueParser::new())]
+    reason: String,
+    #[command(flatten)]
+    secrets: Secrets,
+}
+
+impl Abandon {
+    pub(super) fn run(self, site: &Site, out: &mut Output) -> Verdict {
+        let id = self.instance.id;
+        let (repository, instance) = site.instance(id)?;
+        let (job, launch) = self.secrets.job(site, out, (&repository, &instance))?;
+        Launcher::new(repository).abandon(id, &self.reason, job.as_ref(), &launch)?;
+        out.document(&json!({ "instance": id, "status": BatchStatus::Abandoned }));
+        out.line(format_args!("instance {id} is abandoned; what it has committed stays"));
+        Ok(())
+    }
+}
+
+#[derive(clap::Args)]
+pub(crate) struct Recover {
+    /// The instance's number [default: all whose process is gone]
+    #[arg(value_parser = instance_id)]
+    id: Option<InstanceId>,
+    #[command(flatten)]
+    secrets: Secrets,
+}
+
+impl Recover {
+    pub(super) fn run(self, site: &Site, out: &mut Output) -> Verdict {
+        let lost = InstanceFilter { status: Some(BatchStatus::Unknown), ..Default::default() };
+        let found = match (self.id, site.repository()?) {
+            (Some(id), _) => Some(site.instance(id).map(|(it, instance)| (it, vec![instance]))?),
+            (None, Some(repository)) => Some((repository.clone(), repository.instances(&lost)?)),
+            (None, None) => None,
+        };
+        let mut recovered = Vec::new();
+        if let Some((repository, instances)) = found {
+            for instance in instances.iter().rev() {
+                let (id, launcher) = (instance.id, Launcher::new(repository.clone()));
+                let (job, launch) = self.secrets.job(site, out, (&repository, instance))?;
+                if launcher.recover(id, job.as_ref(), &launch)? {
+                    let next = out.advice(&format!("`batchctl restart {id}` goes on with it"));
+                    out.line(format_args!("instance {id} is now FAILED (LOST); {next}"));
+                    recovered.push(id);
+                }
+            }
+        }
+        if recovered.is_empty() {
+            out.line("no execution was lost");
+        }
+        out.document(&json!({ "recovered": recovered }));
+        Ok(())
+    }
+}

@@ -1,0 +1,99 @@
+//! `reconcile`.
+
+use batch_core::{Destination, Error, ErrorKind, History, Instance, Result};
+use batch_io::{Balance, Ledger, Standing, Verification};
+use batch_repository::Database;
+use serde_json::json;
+
+use super::{PickedStep, earlier::Password};
+use crate::{
+    failure::{Failure, Verdict},
+    options::Address,
+    output::Output,
+    render,
+    site::Site,
+};
+
+#[derive(clap::Args)]
+pub(crate) struct Arguments {
+    #[command(flatten)]
+    picked: PickedStep,
+    /// List the keys of these records, one a line, with a tab between a key's parts
+    #[arg(long, value_name = "accepted|filtered|rejected|unprocessed", conflicts_with = "verify")]
+    keys: Option<Standing>,
+    /// Look for each accepted key in the table, and fail if one is missing
+    #[arg(long)]
+    verify: bool,
+    #[command(flatten)]
+    password: Password,
+}
+
+impl Arguments {
+    pub(super) fn run(self, site: &Site, out: &mut Output) -> Verdict {
+        let (history, instance) = site.instance(self.picked.instance.id)?;
+        let ledger = Ledger::open(&history, instance.id, self.picked.step.as_deref())?;
+        if let Some(standing) = self.keys {
+            out.each(ledger.keys(standing)?, |key| key, |out, key| out.fields(key))?;
+            return Ok(());
+        }
+        let verify = || ledger.verify(&self.target(site, (&history, &instance), &ledger)?);
+        let verified = self.verify.then(verify).transpose()?;
+        let error = verified.as_ref().and_then(shortfall).map(|error| error.report());
+
+        let mut document = json!(ledger.balance());
+        tell(out, ledger.balance());
+        if let Some(verified) = &verified {
+            document["verified"] = json!(verified);
+            let found = render::number(verified.checked - verified.missing);
+            out.line(format_args!("{found} of the accepted keys are in the table"));
+        }
+        error.iter().for_each(|error| document["error"] = json!(error));
+        out.document(&document);
+        error.map_or(Ok(()), |error| {
+            out.complain(&error);
+            Err(Failure::Told(ErrorKind::Failed))
+        })
+    }
+
+    fn target(
+        &self,
+        site: &Site,
+        (history, instance): (&dyn History, &Instance),
+        ledger: &Ledger<'_>,
+    ) -> Result<Database> {
+        let destination = ledger.manifest().and_then(|stored| stored.manifest.destination.as_ref());
+        let Some(Destination::Table { database: Some(location), .. }) = destination else {
+            return Ok(site.database.clone());
+        };
+        let (mut recipe, _) = crate::recipe::Recipe::recall(history, instance)?;
+        match self.password.target.as_ref().or(recipe.other_database().as_deref()) {
+            Some(Address(database)) if database.location() == *location => Ok(database.clone()),
+            Some(Address(other)) => {
+                Err(Error::invalid(format!("the table is in {location}, not in {other}")))
+            }
+            None => Database::new(location),
+        }
+    }
+}
+
+fn tell(out: &mut Output, Balance { records, accepted, filtered, rejected, unprocessed }: Balance) {
+    let width = render::number(records).len();
+    let lines = [
+        (' ', accepted, "accepted"),
+        ('+', filtered, "filtered"),
+        ('+', rejected, "rejected"),
+        ('+', unprocessed, "unprocessed"),
+        ('=', records, "in the input"),
+    ];
+    for (sign, count, what) in lines {
+        out.line(format_args!("{sign} {:>width$} {what}", render::number(count)));
+    }
+}
+
+fn shortfall(Verification { missing, examples, .. }: &Verification) -> Option<Error> {
+    let keys: String = examples.iter().map(|key| format!("\n  {}", key.join(", "))).collect();
+    let lacks =
+        format!("the table lacks {}, among them:{keys}", render::plural(*missing, "accepted key"));
+    (*missing > 0)
+        .then(|| Error::failed(lacks).with_hint("trace tells whether a later run deleted a key"))
+}

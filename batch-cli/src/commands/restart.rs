@@ -1,0 +1,64 @@
+//! `restart` and `replay`.
+
+use std::path::PathBuf;
+
+use batch_flow::Launch;
+
+use super::{Picked, earlier::Password};
+use crate::{
+    failure::Verdict,
+    launch::{self, Plan},
+    options::{Launching, absolute},
+    output::Output,
+    site::Site,
+};
+
+#[derive(clap::Args)]
+pub(crate) struct Restart {
+    #[command(flatten)]
+    instance: Picked,
+    /// Secret parameters, and new values for those that do not identify the instance
+    #[arg(value_name = "NAME=VALUE")]
+    parameters: Vec<String>,
+    /// Go back to this step, which the instance must have reached
+    #[arg(long, value_name = "STEP")]
+    from: Option<String>,
+    #[command(flatten)]
+    password: Password,
+    #[command(flatten)]
+    launching: Launching,
+}
+
+impl Restart {
+    pub(super) fn run(self, site: &Site, out: &mut Output) -> Verdict {
+        let (repository, instance) = site.instance(self.instance.id)?;
+        let (recipe, launch) = self.password.recall(&repository, &instance, &self.parameters)?;
+        let plan = Plan::run(recipe, Launch { from: self.from, ..launch });
+        launch::one(site, out, &self.launching, plan)
+    }
+}
+
+#[derive(clap::Args)]
+pub(crate) struct Replay {
+    #[command(flatten)]
+    instance: Picked,
+    /// What `rejects --to` wrote, mended [default: the rejects as they are]
+    file: Option<PathBuf>,
+    #[command(flatten)]
+    password: Password,
+    #[command(flatten)]
+    launching: Launching,
+}
+
+impl Replay {
+    pub(super) fn run(self, site: &Site, out: &mut Output) -> Verdict {
+        let (repository, instance) = site.instance(self.instance.id)?;
+        let (recipe, earlier) = self.password.recall(&repository, &instance, &[])?;
+        let mended = self.file.as_deref().map(absolute).transpose()?;
+        // Not its reject limit, under which records that are still bad would pass unnoticed.
+        let launch =
+            Launch { replays: Some(instance.id), work_dir: earlier.work_dir, ..Launch::default() };
+        let plan = Plan::run(recipe.replayed(instance.id, mended)?, launch);
+        launch::one(site, out, &self.launching, plan)
+    }
+}

@@ -1,0 +1,61 @@
+//! `run`.
+
+use batch_core::{Error, Result, Role};
+use batch_flow::Launch;
+
+use crate::{
+    failure::Verdict,
+    launch::{self, Plan, Several, each},
+    options::{Launching, assignment},
+    output::Output,
+    recipe::Recipe,
+    site::Site,
+};
+
+#[derive(clap::Args)]
+#[group(skip)]
+pub(crate) struct Arguments {
+    /// The job's name
+    job: String,
+    /// Values for its parameters
+    #[arg(value_name = "NAME=VALUE")]
+    parameters: Vec<String>,
+    /// Let the job's incrementer choose the instance
+    #[arg(long, conflicts_with = "each")]
+    next: bool,
+    /// Launch an instance for each value of this parameter, given as FIRST..LAST or as a glob
+    #[arg(long, value_name = "NAME")]
+    each: Option<String>,
+    #[command(flatten)]
+    several: Several,
+    #[command(flatten)]
+    launching: Launching,
+}
+
+impl Arguments {
+    pub(super) fn run(self, site: &Site, out: &mut Output) -> Verdict {
+        let recipe = Recipe::named(&self.job)?;
+        let mut given: Vec<_> =
+            self.parameters.iter().map(|text| assignment(text)).collect::<Result<_>>()?;
+        let Some(name) = &self.each else {
+            let launch = Launch { next: self.next, ..Launch::with(given) };
+            return launch::one(site, out, &self.launching, Plan::run(recipe, launch));
+        };
+
+        let job = recipe.job(site, &Launch::default())?;
+        if !job.declared().iter().any(|own| own.name == *name && own.role == Role::Identifying) {
+            let message = format!("job {} has no identifying parameter {name}", job.name());
+            return Err(Error::invalid(message).into());
+        }
+        let at = given.iter().position(|(own, _)| own == name).ok_or_else(|| {
+            Error::invalid(format!("--each {name} has no values"))
+                .with_hint(format!("add {name}=FIRST..LAST, or {name}='GLOB'"))
+        })?;
+        let plans = each::values(&given[at].1)?.into_iter().map(|value| {
+            let label = format!("{name}={value}");
+            given[at].1 = value;
+            (label, Ok(Plan::run(recipe.clone(), Launch::with(given.clone()))))
+        });
+        launch::several(site, out, (&self.launching, self.several), plans)
+    }
+}

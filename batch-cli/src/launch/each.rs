@@ -1,0 +1,72 @@
+//! The values that one argument stands for: a range of dates or integers, or a glob's files.
+
+use std::path::PathBuf;
+
+use batch_core::{Error, Result};
+use chrono::NaiveDate;
+
+const MOST_VALUES: usize = 100_000;
+
+/// In order, with both ends of a range. Any other text stands for itself.
+pub(crate) fn values(text: &str) -> Result<Vec<String>> {
+    let (first, last) = text.split_once("..").unwrap_or_default();
+    let range: Box<dyn Iterator<Item = String>> = if let (Ok(first), Ok(last)) =
+        (first.parse::<NaiveDate>(), last.parse::<NaiveDate>())
+    {
+        Box::new(first.iter_days().take_while(move |day| *day <= last).map(|day| day.to_string()))
+    } else if let (Ok(from), Ok(to)) = (first.parse::<i64>(), last.parse::<i64>()) {
+        // `01..12` may be meant for a file's name.
+        let width = if first.starts_with('0') { first.len() } else { 0 };
+        Box::new((from..=to).map(move |number| format!("{number:0width$}")))
+    } else if is_glob(text) {
+        return Ok(files(text)?.iter().map(|path| path.display().to_string()).collect());
+    } else {
+        return Ok(vec![text.to_owned()]);
+    };
+    let values: Vec<_> = range.take(MOST_VALUES + 1).collect();
+    match values.len() {
+        0 => Err(Error::invalid(format!("the range {text} ends before it begins"))),
+        1..=MOST_VALUES => Ok(values),
+        _ => Err(Error::invalid(format!("the range {text} has more than {MOST_VALUES} values"))),
+    }
+}
+
+pub(crate) fn is_glob(text: &str) -> bool {
+    text.contains(['*', '?', '[']) && !text.contains("://") && !std::path::Path::new(text).exists()
+}
+
+/// The files that match, by name and as absolute paths. Those that start with a point are usually
+/// still being uploaded, and are left out.
+pub(crate) fn files(pattern: &str) -> Result<Vec<PathBuf>> {
+    let options =
+        glob::MatchOptions { require_literal_leading_dot: true, ..glob::MatchOptions::new() };
+    let invalid = |cause: &dyn std::fmt::Display| Error::invalid(format!("{pattern}: {cause}"));
+    let mut files = Vec::new();
+    for path in glob::glob_with(pattern, options).map_err(|error| invalid(&error.msg))? {
+        let path = path.map_err(|error| invalid(&error))?;
+        if !path.is_dir() {
+            files.push(crate::options::absolute(&path)?);
+        }
+    }
+    Ok(files)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::values;
+
+    #[test]
+    fn a_range_has_both_of_its_ends() {
+        let days = values("2032-02-28..2032-03-01").unwrap();
+        assert_eq!(days, ["2032-02-28", "2032-02-29", "2032-03-01"]);
+        assert_eq!(values("-1..1").unwrap(), ["-1", "0", "1"]);
+        assert_eq!(values("09..10").unwrap(), ["09", "10"]);
+        assert_eq!(values("../inbox").unwrap(), ["../inbox"]);
+    }
+
+    #[test]
+    fn an_empty_or_endless_range_is_refused() {
+        assert!(values("2..1").is_err());
+        assert!(values("1..9223372036854775807").is_err());
+    }
+}

@@ -1,0 +1,159 @@
+//! Launching one instance or several, and telling what became of them.
+
+pub(crate) mod each;
+mod ending;
+mod progress;
+mod summary;
+
+use std::sync::Arc;
+
+use batch_core::{ErrorKind, InstanceId, Result, StopFlag};
+use batch_flow::{Event, Job, Launch, LaunchError, Launcher, MemoryRepository, Report};
+use ending::Ending;
+use progress::Progress;
+pub(crate) use summary::step_lines;
+
+use crate::{
+    failure::{Failure, Verdict},
+    options::Launching,
+    output::Output,
+    recipe::Recipe,
+    signals,
+    site::Site,
+};
+
+/// One instance to launch.
+pub(crate) enum Plan {
+    Run(Recipe, Box<Launch>),
+    /// Its input is not ready, for this reason.
+    Wait(String),
+}
+
+impl Plan {
+    pub(crate) fn run(recipe: Recipe, launch: Launch) -> Self {
+        Self::Run(recipe, Box::new(launch))
+    }
+}
+
+/// What a call with several instances does after one has failed.
+#[derive(Clone, Copy, clap::Args)]
+pub(crate) struct Several {
+    /// With several instances, go on after one has failed
+    #[arg(long)]
+    keep_going: bool,
+}
+
+pub(crate) fn one(site: &Site, out: &mut Output, options: &Launching, plan: Plan) -> Verdict {
+    let mut ending = attempt(site, options, plan, options.ok_if_complete)?;
+    ending.advise(out);
+    out.document(&ending.to_json());
+    summary::tell(site, out, &ending);
+    ending.error().map_or(Ok(()), |error| {
+        out.complain(error);
+        Err(Failure::Told(error.kind))
+    })
+}
+
+/// Launches instances in order, and passes over complete ones. The exit code is the first failure's.
+pub(crate) fn several(
+    site: &Site,
+    out: &mut Output,
+    (options, Several { keep_going }): (&Launching, Several),
+    plans: impl ExactSizeIterator<Item = (String, Result<Plan>)>,
+) -> Verdict {
+    let (total, mut documents, mut failure) = (plans.len(), Vec::new(), None);
+    for (label, plan) in plans {
+        let ending = plan.and_then(|plan| attempt(site, options, plan, true));
+        let mut ending = ending.unwrap_or_else(|error| Ending::unlaunched(&error));
+        ending.advise(out);
+        summary::tell_briefly(out, &label, &ending);
+        let mut document = ending.to_json();
+        document["each"] = label.into();
+        documents.push(document);
+        if let Some(error) = ending.error() {
+            out.complain(error);
+            failure = failure.or(Some(error.kind));
+            if !keep_going || signals::stop_flag()?.is_raised() {
+                break;
+            }
+        }
+        out.flush();
+    }
+    out.document(&documents);
+    match total - documents.len() {
+        _ if total == 0 => out.remark("there is nothing to launch"),
+        0 => {}
+        left => out.remark(format_args!("{left} of {total} were not launched")),
+    }
+    failure.map_or(Ok(()), |kind| Err(Failure::Told(kind)))
+}
+
+fn attempt(site: &Site, options: &Launching, plan: Plan, ok_if_complete: bool) -> Result<Ending> {
+    let (recipe, launch) = match plan {
+        Plan::Run(recipe, launch) => (recipe, *launch),
+        Plan::Wait(reason) => return Ok(Ending::Waiting(reason)),
+    };
+    let mut launch = options.apply(launch);
+    recipe.record(&mut launch)?;
+    let job = recipe.job(site, &launch)?;
+    launch.stop = Some(signals::stop_flag()?);
+
+    let progress = Arc::new(Progress::new());
+    let watched = |launcher: Launcher| {
+        let progress = Arc::clone(&progress);
+        launcher.listener(move |event: &Event<'_>| progress.show(event))
+    };
+    let ended = if options.dry_run {
+        let launcher = site.repository()?.map_or_else(in_memory, Launcher::new);
+        watched(launcher).dry_run(&job, &launch).map(Ending::Rehearsed)
+    } else {
+        let launcher = watched(Launcher::new(site.database.repository()));
+        try_out(site, &recipe, &job, &launch)
+            .and_then(|()| launcher.launch(&job, &launch))
+            .map(Ending::Ran)
+    };
+    progress.clear();
+    match ended {
+        Ok(ending) => Ok(ending),
+        Err(LaunchError::Ended(report)) => Ok(Ending::Ran(*report)),
+        Err(LaunchError::NotStarted { instance: Some(id), error, .. })
+            if ok_if_complete && error.kind == ErrorKind::AlreadyComplete =>
+        {
+            completed(site, id)
+        }
+        Err(LaunchError::NotStarted { instance, error, .. }) => {
+            Ok(Ending::Refused(instance, error))
+        }
+    }
+}
+
+fn in_memory() -> Launcher {
+    Launcher::new(MemoryRepository::new())
+}
+
+/// Keeps a mistyped command from creating a repository, by rehearsing it up to its first record.
+fn try_out(site: &Site, recipe: &Recipe, job: &Job, launch: &Launch) -> Result<(), LaunchError> {
+    if !recipe.is_built_in() || !matches!(site.repository(), Ok(None)) {
+        return Ok(());
+    }
+    let stop = StopFlag::default();
+    let launch = Launch { stop: Some(stop.clone()), ..launch.clone() };
+    let launcher = in_memory().listener(move |_: &Event<'_>| stop.raise());
+    match launcher.dry_run(job, &launch) {
+        // What is refused may be the rows of a launch that got in first, and is for the real one to judge.
+        Err(error)
+            if error.kind() == ErrorKind::Invalid && matches!(site.repository(), Ok(None)) =>
+        {
+            Err(error)
+        }
+        _ => Ok(()),
+    }
+}
+
+fn completed(site: &Site, id: InstanceId) -> Result<Ending> {
+    let last = Report::attempts(&site.database.repository(), id)?.pop();
+    let mut last = last.expect("a complete instance has an attempt");
+    last.steps.clear();
+    last.notes.clear();
+    Ok(Ending::Complete(last))
+}

@@ -1,0 +1,117 @@
+//! What a launch prints for people.
+
+use batch_core::{Counts, NodeKind};
+use batch_flow::{DryRun, Rehearsal, Report, StepReport};
+
+use super::Ending;
+use crate::{
+    output::Output,
+    render::{self, Table},
+    site::Site,
+};
+
+const REJECTS_SHOWN: usize = 20;
+
+pub(super) fn tell(site: &Site, out: &mut Output, ending: &Ending) {
+    headline(ending).into_iter().for_each(|headline| out.line(headline));
+    match ending {
+        Ending::Ran(report) => {
+            let mut facts = Table::default();
+            if report.steps.len() > 1 {
+                step_lines(&report.steps).iter().for_each(|step| facts.row(["step", step]));
+            }
+            let own: Counts = report.steps.iter().map(|step| step.counts).sum();
+            if report.steps.len() == 1 && own != report.totals {
+                facts.row(["this attempt", &render::counts(&own)]);
+            }
+            facts.row(["committed", &render::counts(&report.totals)]);
+            facts.row(["database", &site.database.location()]);
+            report.notes.iter().for_each(|note| facts.row(["note", note]));
+            if report.error.is_none() && report.totals.rejected > 0 {
+                let advice = format!("`batchctl rejects {}` lists the rejects", report.instance);
+                facts.row(["next", &out.advice(&advice)]);
+            }
+            out.table("  ", &facts);
+        }
+        Ending::Rehearsed(dry_run) => {
+            out.line(format_args!("  database: {}", site.database));
+            dry_run.notes.iter().for_each(|note| out.line(format_args!("  note: {note}")));
+            dry_run.steps.iter().for_each(|step| tell_rehearsal(out, dry_run, step));
+        }
+        Ending::Complete(_) | Ending::Waiting(_) | Ending::Refused(..) => {}
+    }
+}
+
+/// A line for one of several launches, and its notes.
+pub(super) fn tell_briefly(out: &mut Output, label: &str, ending: &Ending) {
+    let (counts, notes) = match ending {
+        Ending::Ran(Report { totals, notes, .. })
+        | Ending::Rehearsed(DryRun { totals, notes, .. }) => {
+            (format!("; {}", render::counts(totals)), &notes[..])
+        }
+        Ending::Complete(_) | Ending::Waiting(_) | Ending::Refused(..) => (String::new(), &[][..]),
+    };
+    out.line(format_args!(
+        "{label}: {}{counts}",
+        headline(ending).as_deref().unwrap_or("not started")
+    ));
+    notes.iter().for_each(|note| out.line(format_args!("  note: {note}")));
+}
+
+/// None if nothing was started.
+fn headline(ending: &Ending) -> Option<String> {
+    Some(match ending {
+        Ending::Ran(report @ Report { instance, job, .. }) => {
+            let counted = [("revision", report.revision), ("attempt", report.attempt)];
+            let later = counted.iter().filter(|(_, number)| *number > 1);
+            let later: String = later.map(|(what, number)| format!(", {what} {number}")).collect();
+            let took = render::took(report.started_at, report.ended_at);
+            let took = took.map(|took| format!(" in {took}")).unwrap_or_default();
+            let ended = render::ending(report.status, &report.exit_code);
+            format!("instance {instance} ({job}{later}) {ended}{took}")
+        }
+        Ending::Rehearsed(DryRun { instance, revision, .. }) => {
+            let would = match (instance, revision) {
+                (Some(id), _) => format!("restart instance {id}"),
+                (None, 1) => "start a new instance".into(),
+                (None, revision) => format!("start revision {revision}"),
+            };
+            format!("dry run, nothing written: a launch would {would}")
+        }
+        Ending::Complete(report) => format!("instance {} is already complete", report.instance),
+        Ending::Waiting(reason) => format!("passed over: {reason}"),
+        Ending::Refused(..) => return None,
+    })
+}
+
+/// A line for each step, in columns.
+pub(crate) fn step_lines(steps: &[StepReport]) -> Vec<String> {
+    let mut table = Table::default();
+    for step in steps {
+        let counts = (step.kind == NodeKind::Chunk).then(|| render::counts(&step.counts));
+        let took = render::took(step.started_at, step.ended_at);
+        let ended = render::ending(step.status, &step.exit_code);
+        table.row([step.name.clone(), ended, took.unwrap_or_default(), counts.unwrap_or_default()]);
+    }
+    table.lines()
+}
+
+fn tell_rehearsal(out: &mut Output, dry_run: &DryRun, step: &Rehearsal) {
+    out.line("");
+    if let Some(reason) = &step.skipped {
+        return out.line(format_args!("step {} was not tried: {reason}", step.name));
+    }
+    out.line(format_args!("step {} would commit {}", step.name, render::counts(&step.counts)));
+    if !step.preview.rows.is_empty() {
+        let mut table = Table::default();
+        table.row(&step.preview.columns);
+        for row in &step.preview.rows {
+            table.row(row.iter().map(|cell| cell.as_deref().unwrap_or("NULL")));
+        }
+        out.table("  ", &table);
+    }
+    // An error lists them itself.
+    for reject in step.rejects.iter().take(REJECTS_SHOWN).filter(|_| dry_run.error.is_none()) {
+        out.line(format_args!("  reject: {reject}"));
+    }
+}

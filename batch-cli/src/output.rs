@@ -1,0 +1,195 @@
+//! The only way to standard output and standard error, so that no control character gets there raw.
+
+use std::{
+    fmt::Display,
+    io::{self, BufWriter, Stdout, Write},
+    process::ExitCode,
+};
+
+use batch_core::{Error, ErrorKind, ErrorReport, Result};
+use serde::Serialize;
+use serde_json::json;
+use tracing::Level;
+
+use crate::{
+    failure::{Failure, Verdict, exit_code},
+    render::{Table, safe, safe_json},
+};
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Style {
+    Text,
+    Json,
+}
+
+/// A command gives its result both as lines and as a document, and one of the two is printed.
+pub(crate) struct Output {
+    style: Style,
+    stdout: BufWriter<Stdout>,
+    /// After it, nothing more is written.
+    fault: Option<io::Error>,
+    has_document: bool,
+    program: String,
+    flags: String,
+}
+
+impl Output {
+    pub(crate) fn new(style: Style, program: &str) -> Self {
+        let (stdout, program) = (BufWriter::new(io::stdout()), program.to_owned());
+        Self { style, stdout, fault: None, has_document: false, program, flags: String::new() }
+    }
+
+    pub(crate) fn program(&self) -> &str {
+        &self.program
+    }
+
+    /// Adds a flag to every command that the operator is told to type.
+    pub(crate) fn repeat_in_commands(&mut self, flag: &str, value: &str) {
+        if let Ok(value) = shlex::try_quote(value) {
+            self.flags += &format!(" {flag} {value}");
+        }
+    }
+
+    /// Makes each `` `batchctl …` `` in some advice a command that works as it stands.
+    pub(crate) fn advice(&self, text: &str) -> String {
+        let pieces = text.split('`').map(|piece| match piece.strip_prefix("batchctl ") {
+            Some(rest) => format!("{} {rest}{}", self.program, self.flags),
+            None => piece.to_owned(),
+        });
+        pieces.collect::<Vec<_>>().join("`")
+    }
+
+    pub(crate) fn line(&mut self, text: impl Display) {
+        self.fields([text.to_string()]);
+    }
+
+    pub(crate) fn lines(&mut self, text: &str) {
+        text.split('\n').for_each(|line| self.line(line));
+    }
+
+    pub(crate) fn table(&mut self, indent: &str, table: &Table) {
+        table.lines().iter().for_each(|line| self.line(format_args!("{indent}{line}")));
+    }
+
+    /// A line for other programs, with a tab between its fields.
+    pub(crate) fn fields(&mut self, fields: impl IntoIterator<Item = impl AsRef<str>>) {
+        if self.style == Style::Text {
+            let fields: Vec<_> = fields.into_iter().map(|field| safe(field.as_ref())).collect();
+            self.write(&(fields.join("\t") + "\n"));
+        }
+    }
+
+    /// The command's one JSON document.
+    pub(crate) fn document(&mut self, document: &impl Serialize) {
+        if self.style == Style::Json && !std::mem::replace(&mut self.has_document, true) {
+            self.write_json("", document);
+            self.write("\n");
+        }
+    }
+
+    /// Prints items as they come, since there may be millions, and says how many there were.
+    pub(crate) fn each<T, J: Serialize>(
+        &mut self,
+        items: impl IntoIterator<Item = Result<T>>,
+        as_json: impl Fn(T) -> J,
+        as_text: impl Fn(&mut Self, T),
+    ) -> Result<u64> {
+        let (mut count, mut failure) = (0, None);
+        for item in items {
+            match item {
+                Ok(item) if self.style == Style::Text => as_text(self, item),
+                Ok(item) => self.write_json(if count == 0 { "[\n" } else { ",\n" }, &as_json(item)),
+                Err(error) if count == 0 => return Err(error),
+                Err(error) => failure = Some(error),
+            }
+            count += 1;
+            if self.fault.is_some() || failure.is_some() {
+                break;
+            }
+        }
+        if self.style == Style::Json {
+            self.has_document = true;
+            self.write(if count == 0 { "[]\n" } else { "\n]\n" });
+        }
+        failure.map_or(Ok(count), Err)
+    }
+
+    /// Tells the operator something that is no part of the result.
+    pub(crate) fn remark(&mut self, text: impl Display) {
+        self.flush();
+        log(&text.to_string());
+    }
+
+    /// Puts an error on standard error, whatever the style.
+    pub(crate) fn complain(&mut self, error: &ErrorReport) {
+        self.remark(format_args!("error: {}", error.message));
+        if let Some(hint) = error.hint.as_ref().filter(|hint| !hint.is_empty()) {
+            self.remark(format_args!("hint: {hint}"));
+        }
+    }
+
+    pub(crate) fn flush(&mut self) {
+        if self.fault.is_none() {
+            self.fault = self.stdout.flush().err();
+        }
+    }
+
+    pub(crate) fn finish(mut self, verdict: Verdict) -> ExitCode {
+        let mut kind = verdict.err().map(|failure| match failure {
+            Failure::Told(kind) => kind,
+            Failure::Untold(error) => self.fail(&error),
+        });
+        self.flush();
+        // A reader that has closed the pipe has all that it wants.
+        if let Some(fault) = self.fault.as_ref().filter(|it| it.kind() != io::ErrorKind::BrokenPipe)
+        {
+            log(&format!("error: cannot write to standard output: {fault}"));
+            kind = kind.or(Some(ErrorKind::Failed));
+        }
+        kind.map_or(0, exit_code).into()
+    }
+
+    fn fail(&mut self, error: &Error) -> ErrorKind {
+        let error = ErrorReport { hint: error.hint().map(|it| self.advice(it)), ..error.report() };
+        self.document(&json!({ "instance": null, "error": error }));
+        self.complain(&error);
+        error.kind
+    }
+
+    fn write_json(&mut self, before: &str, value: &impl Serialize) {
+        match serde_json::to_string(value) {
+            Ok(text) => self.write(&(before.to_owned() + &safe_json(&text))),
+            Err(error) => self.fault = Some(error.into()),
+        }
+    }
+
+    fn write(&mut self, text: &str) {
+        if self.fault.is_none() {
+            self.fault = self.stdout.write_all(text.as_bytes()).err();
+        }
+    }
+}
+
+/// Writes to standard error. There is nowhere to report that this failed.
+pub(crate) fn log(text: &str) {
+    let lines: String = text.lines().map(|line| safe(line) + "\n").collect();
+    let _ = io::stderr().write_all(lines.as_bytes());
+}
+
+/// Shows what the libraries log, unless the program has a subscriber of its own.
+pub(crate) fn start_logging(verbose: bool) {
+    struct Log;
+    impl Write for Log {
+        fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+            log(&String::from_utf8_lossy(bytes));
+            Ok(bytes.len())
+        }
+
+        fn flush(&mut self) -> io::Result<()> {
+            Ok(())
+        }
+    }
+    let level = if verbose { Level::DEBUG } else { Level::WARN };
+    let logger = tracing_subscriber::fmt().with_max_level(level).with_target(false);
+    let _ = logger.with_writer(|| Log).try_init();
+}

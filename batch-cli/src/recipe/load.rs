@@ -1,0 +1,85 @@
+//! The job that `load` runs.
+
+use std::path::PathBuf;
+
+use batch_core::{Result, Template};
+use batch_flow::{Job, JobBuilder, OnChanged, Step};
+use batch_io::{Captured, Files, IfMissing, Records, TableOptions, Tables};
+use batch_repository::Database;
+use serde::{Deserialize, Serialize};
+
+use super::{built, identified};
+use crate::{
+    options::{Address, Reading, Writing},
+    site::Site,
+};
+
+/// All of a load but its input.
+#[derive(Clone, clap::Args, Serialize, Deserialize)]
+pub(crate) struct Load {
+    /// The table, which is created if it is missing
+    #[arg(long, value_parser = clap::builder::NonEmptyStringValueParser::new())]
+    pub(crate) table: String,
+    /// The table's database, if it is not that of --db
+    #[arg(long, value_name = "PATH|URL")]
+    pub(crate) target: Option<Address>,
+    #[command(flatten)]
+    pub(crate) reading: Reading,
+    #[command(flatten)]
+    pub(crate) writing: Writing,
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum LoadInput {
+    Files(Vec<PathBuf>),
+    /// Standard input or a pipe. A restart has only its snapshot.
+    Stream {
+        sha256: String,
+        #[serde(skip)]
+        copy: Option<Captured>,
+    },
+}
+
+impl Load {
+    pub(super) fn job(&self, site: &Site, input: &LoadInput) -> Result<Job> {
+        let (identity, records) = match input {
+            LoadInput::Files(paths) => {
+                let files = Files::all(paths).if_missing(IfMissing::Refuse);
+                let mut names: Vec<_> = paths.iter().map(|path| path.to_string_lossy()).collect();
+                names.sort();
+                let identity = match &names[..] {
+                    [name] => ("file", name.to_string()),
+                    names => ("files", serde_json::json!(names).to_string()),
+                };
+                (identity, Records::from_files(self.reading.handle(files)))
+            }
+            LoadInput::Stream { sha256, copy } => {
+                let expected = self.reading.expect_sha256.iter();
+                let copy = copy.clone().map(|copy| expected.fold(copy, Captured::expect_sha256));
+                let records = copy.map_or_else(Records::from_spent_stream, Records::from_stream);
+                (("sha256", sha256.clone()), records)
+            }
+        };
+        built(self.builder(site, "load", identity, records)?.on_changed(OnChanged::New))
+    }
+
+    /// A job whose one step takes `records` through these options.
+    pub(super) fn builder(
+        &self,
+        site: &Site,
+        job: &str,
+        (name, value): (&str, String),
+        records: Records,
+    ) -> Result<JobBuilder> {
+        let other = site.other(self.target.as_ref().map(|target| &target.0))?;
+        let options = TableOptions { create: true, ..self.writing.options() };
+        let table = other.as_ref().unwrap_or(&site.database).upsert(Template::literal(&self.table));
+        let step = Step::chunk("load")
+            .read(records.with_options(self.reading.options(&self.writing)?))
+            .write(table.options(options));
+        let target = other.as_ref().map(Database::location);
+        let names = [("target", target), ("table", Some(self.table.clone())), (name, Some(value))];
+        Ok(identified(job, names).start(step))
+    }
+}

@@ -1,0 +1,107 @@
+//! What a job is made from. Each execution stores its recipe, so that it can be launched again.
+
+mod export;
+mod load;
+mod replay;
+
+use batch_core::{Error, History, Instance, Result};
+use batch_flow::{Declared, Job, JobBuilder, Launch};
+use batch_repository::Database;
+pub(crate) use export::Export;
+pub(crate) use load::{Load, LoadInput};
+pub(crate) use replay::Replay;
+use serde::{Deserialize, Serialize};
+
+use crate::{
+    options::{Address, Settings},
+    site::Site,
+};
+
+const RECIPE: &str = "batchctl.recipe";
+const SETTINGS: &str = "batchctl.settings";
+
+/// Its paths are absolute, and it is stored without passwords.
+#[derive(Clone, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum Recipe {
+    Load(Box<Load>, LoadInput),
+    Export(Export),
+    Replay(Box<Replay>),
+    /// A job that `main` has registered, by name.
+    Registered(String),
+}
+
+impl Recipe {
+    /// What `run` means by its first argument.
+    pub(crate) fn named(name: &str) -> Result<Self> {
+        Ok(Self::Registered(name.to_owned()))
+    }
+
+    /// Every command that needs a job gets it here.
+    pub(crate) fn job(&self, site: &Site, launch: &Launch) -> Result<Job> {
+        match self {
+            Self::Load(load, input) => load.job(site, input),
+            Self::Export(export) => export.job(site),
+            Self::Replay(replay) => replay.job(site, launch),
+            Self::Registered(name) => site.registered(name),
+        }
+    }
+
+    /// Whether its job is made of our own parts, so that trying it out has no effects.
+    pub(crate) fn is_built_in(&self) -> bool {
+        matches!(self, Self::Load(..) | Self::Export(_) | Self::Replay(_))
+    }
+
+    /// Notes in `launch` what [`Self::recall`] needs.
+    pub(crate) fn record(&self, launch: &mut Launch) -> Result<()> {
+        let settings = Settings::of(launch)?;
+        launch.invocation.put(SETTINGS, settings)?;
+        launch.invocation.put(RECIPE, self)
+    }
+
+    /// The recipe of an instance's last attempt, and a launch that restarts it in the same way.
+    pub(crate) fn recall(history: &dyn History, instance: &Instance) -> Result<(Self, Launch)> {
+        let mut launch = Launch::restart(history, instance.id)?;
+        let stored = std::mem::take(&mut launch.invocation);
+        let settings: Settings = stored.get(SETTINGS)?.unwrap_or_default();
+        // A program that calls the launcher itself stores no recipe.
+        let recipe = stored.get(RECIPE)?.unwrap_or_else(|| Self::Registered(instance.job.clone()));
+        Ok((recipe, settings.apply(launch)))
+    }
+
+    /// The database that it names besides the repository's.
+    pub(crate) fn other_database(&mut self) -> Option<&mut Address> {
+        match self {
+            Self::Load(load, _) => load.target.as_mut(),
+            Self::Replay(replay) => replay.load.target.as_mut(),
+            Self::Export(export) => export.source.as_mut(),
+            Self::Registered(_) => None,
+        }
+    }
+
+    /// Puts back the password of that database.
+    pub(crate) fn reconnect(&mut self, given: Database) -> Result<()> {
+        match self.other_database() {
+            Some(Address(stored)) if stored.location() == given.location() => {
+                *stored = given;
+                Ok(())
+            }
+            Some(Address(stored)) => {
+                Err(Error::invalid(format!("the instance works on {stored}, not on {given}")))
+            }
+            None => Err(Error::invalid("the instance names no database but that of --db")),
+        }
+    }
+}
+
+/// Begins a built-in job, whose identity is those of `names` that have a value.
+fn identified<const N: usize>(job: &str, names: [(&str, Option<String>); N]) -> JobBuilder {
+    let given = names.into_iter().filter_map(|(name, value)| Some((name, value?)));
+    given.fold(Job::builder(job), |job, (name, value)| {
+        job.declare(Declared::new(name, batch_core::ValueType::Text).default(value))
+    })
+}
+
+fn built(job: JobBuilder) -> Result<Job> {
+    job.build().map_err(|error| Error::invalid(error.to_string()))
+}

@@ -1,0 +1,65 @@
+//! The job that `replay` runs.
+
+use std::path::PathBuf;
+
+use batch_core::{Error, InstanceId, Refusal, Result};
+use batch_flow::{Job, Launch, OnChanged};
+use batch_io::{Format, Ledger};
+use serde::{Deserialize, Serialize};
+
+use super::{Load, Recipe, built};
+use crate::{options::Reading, site::Site};
+
+/// An instance's rejects, through the options of its load.
+#[derive(Clone, Serialize, Deserialize)]
+pub(crate) struct Replay {
+    of: InstanceId,
+    mended: Option<PathBuf>,
+    pub(super) load: Load,
+}
+
+impl Recipe {
+    /// Given the recipe of instance `of`, that of its replay.
+    pub(crate) fn replayed(self, of: InstanceId, mended: Option<PathBuf>) -> Result<Self> {
+        let mut load = match self {
+            Self::Load(load, _) => *load,
+            Self::Replay(replay) => replay.load,
+            Self::Export(_) | Self::Registered(_) => {
+                let message = format!("instance {of} is no load, so it cannot be replayed");
+                return Err(Error::refused(Refusal::WrongState, message).with_hint(format!(
+                    "`batchctl rejects {of} --to FILE` writes its rejects, to mend and give to the job"
+                )));
+            }
+        };
+        // These were about the whole delivery.
+        load.reading = Reading {
+            expect_sha256: None,
+            min_age: None,
+            archive: None,
+            pin: None,
+            ..load.reading
+        };
+        (load.writing.delete_missing, load.writing.max_deletes) = (false, None);
+        Ok(Self::Replay(Box::new(Replay { of, mended, load })))
+    }
+}
+
+impl Replay {
+    pub(super) fn job(&self, site: &Site, launch: &Launch) -> Result<Job> {
+        let (repository, _) = site.instance(self.of)?;
+        let ledger = Ledger::open(&repository, self.of, None)?;
+        let records = ledger.replay(self.mended.as_deref(), &launch.work_root()?)?;
+        let manifest = ledger.manifest().map(|stored| &stored.manifest);
+        let is_keyless = manifest.is_some_and(|manifest| manifest.key.is_empty());
+        let first_file = manifest.and_then(|manifest| manifest.parts.first());
+
+        let mut load = self.load.clone();
+        load.reading.format =
+            load.reading.format.or(first_file.and_then(|it| Format::of_path(&it.path).ok()));
+        load.writing.append |= is_keyless;
+        // A second file may hold records that the first has appended.
+        let on_changed = if is_keyless { OnChanged::Refuse } else { OnChanged::New };
+        let job = load.builder(site, "replay", ("of", self.of.to_string()), records)?;
+        built(job.on_changed(on_changed))
+    }
+}

@@ -1,0 +1,76 @@
+//! Values as people read them.
+
+mod escape;
+mod table;
+
+use std::{collections::BTreeMap, time::Duration};
+
+use batch_core::{BatchStatus, Counts, Exit, Parameters};
+use chrono::{DateTime, Utc};
+pub(crate) use escape::{safe, safe_json};
+pub(crate) use table::Table;
+
+/// `1,234,567`.
+pub(crate) fn number(number: u64) -> String {
+    indicatif::HumanCount(number).to_string()
+}
+
+/// `1 record`, `2 records`.
+pub(crate) fn plural(count: u64, noun: &str) -> String {
+    format!("{} {noun}{}", number(count), if count == 1 { "" } else { "s" })
+}
+
+/// `5 read: 4 inserted, 1 rejected`.
+pub(crate) fn counts(counts: &Counts) -> String {
+    let Counts { read, inserted, updated, unchanged, kept, deleted, filtered, rejected } = *counts;
+    let fates = [
+        (inserted, "inserted"),
+        (updated, "updated"),
+        (unchanged, "unchanged"),
+        (kept, "kept"),
+        (filtered, "filtered"),
+        (rejected, "rejected"),
+        (deleted, "deleted"),
+    ];
+    let met = fates.iter().filter(|(count, _)| *count > 0);
+    let met: Vec<_> = met.map(|(count, fate)| format!("{} {fate}", number(*count))).collect();
+    let colon = if met.is_empty() { "" } else { ": " };
+    format!("{} read{colon}{}", number(read), met.join(", "))
+}
+
+/// An exit code, after the status if it does not tell that.
+pub(crate) fn ending(status: BatchStatus, code: &str) -> String {
+    match status.as_str() {
+        status if code.starts_with(status) => code.to_owned(),
+        status if code == Exit::EXECUTING => status.to_owned(),
+        status => format!("{status} ({code})"),
+    }
+}
+
+pub(crate) fn time(at: DateTime<Utc>) -> String {
+    at.format("%Y-%m-%d %H:%M:%S UTC").to_string()
+}
+
+/// How long something took, if it has ended.
+pub(crate) fn took(start: DateTime<Utc>, end: Option<DateTime<Utc>>) -> Option<String> {
+    let took = (end? - start).to_std().unwrap_or_default();
+    Some(match took.as_secs() {
+        ..60 => format!("{:.2}s", took.as_secs_f64()),
+        seconds => humantime::format_duration(Duration::from_secs(seconds)).to_string(),
+    })
+}
+
+/// A stored value, so that NULL, empty text and the word NULL can be told apart.
+pub(crate) fn value(value: Option<&str>) -> String {
+    value.map_or("NULL".into(), |text| format!("\"{text}\""))
+}
+
+/// Parameters as a JSON object.
+pub(crate) fn parameters(parameters: &Parameters) -> BTreeMap<String, String> {
+    parameters.public().iter().map(|own| (own.name.clone(), own.value.to_string())).collect()
+}
+
+/// Puts `by` before each line.
+pub(crate) fn indent(by: &str, text: &str) -> String {
+    text.lines().map(|line| format!("{by}{line}")).collect::<Vec<_>>().join("\n")
+}

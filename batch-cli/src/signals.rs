@@ -1,0 +1,33 @@
+//! What signals mean to this program.
+
+use std::sync::{Arc, OnceLock, atomic::AtomicBool};
+
+use batch_core::{Error, Result, StopFlag};
+use signal_hook::{
+    consts::{SIGINT, SIGTERM, SIGXFSZ},
+    flag,
+};
+
+/// Raised by SIGINT or SIGTERM. A second one ends the process.
+pub(crate) fn stop_flag() -> Result<StopFlag> {
+    static RAISED: OnceLock<Arc<AtomicBool>> = OnceLock::new();
+    if RAISED.get().is_none() {
+        let raised = RAISED.get_or_init(Arc::default);
+        for signal in [SIGINT, SIGTERM] {
+            // Handlers run in this order, so the first sees only what an earlier signal has raised.
+            flag::register_conditional_default(signal, Arc::clone(raised)).map_err(unhandled)?;
+            flag::register(signal, Arc::clone(raised)).map_err(unhandled)?;
+        }
+    }
+    Ok(Arc::clone(RAISED.get_or_init(Arc::default)).into())
+}
+
+/// Makes a write past `ulimit -f` an ordinary error. Unlike ignoring the signal, a handler is not
+/// handed down to the commands that a job runs.
+pub(crate) fn survive_file_size_limit() -> Result<()> {
+    flag::register(SIGXFSZ, Arc::default()).map(drop).map_err(unhandled)
+}
+
+fn unhandled(error: std::io::Error) -> Error {
+    Error::failed(format!("cannot handle signals: {error}"))
+}
