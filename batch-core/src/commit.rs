@@ -120,6 +120,12 @@ pub trait Turn {
     ///
     /// On an error, roll back and pass the error on.
     fn seal(&mut self, outcome: Outcome) -> Result<Commit>;
+
+    /// With more rejects than this, the outcome is sure not to be sealed. A target for which finding
+    /// them is slow need not find many more.
+    fn spare_rejects(&self) -> u64 {
+        u64::MAX
+    }
 }
 
 /// Where a sealed commit is, once its data is durable.

@@ -247,6 +247,11 @@ struct Ticket<'a> {
 }
 
 impl Turn for Ticket<'_> {
+    fn spare_rejects(&self) -> u64 {
+        let RejectLimit { limit, records } = self.turns.terms.limit;
+        limit.allowed(records).saturating_sub(lock(&self.turns.state).progress.counts.rejected)
+    }
+
     fn seal(&mut self, mut outcome: Outcome) -> Result<Commit> {
         let Terms { cx, step, lease, execution, limit, .. } = &self.turns.terms;
         redact::outcome(&cx.parameters, &mut outcome)?;

@@ -207,6 +207,10 @@ impl Work for Batch<'_> {
         Ok(())
     }
 
+    fn rejects(&self) -> bool {
+        false
+    }
+
     fn refuse(&mut self, row: usize, reason: String) -> Result<()> {
         let plan = &self.deletion.plan;
         if plan.table.references.is_empty() {

@@ -97,7 +97,7 @@ impl Load<'_, '_> {
             if plan.respelt().next().is_some() {
                 sieve.sift(&mut Respelling { store, part, origin, outcome }, records.clone())?;
             }
-            if !plan.untouched.get() {
+            if !plan.untouched.get() && !sieve.has_given_up() {
                 part.classify(store, records, origin, outcome)?;
             }
         }

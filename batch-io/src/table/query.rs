@@ -153,3 +153,69 @@ impl<'a> Pages<'a> {
         self.grid
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use batch_repository::TestDatabase;
+
+    use super::*;
+
+    #[test]
+    fn a_query_tells_its_fields_and_comes_in_pages() {
+        TestDatabase::each(|test| {
+            test.execute(
+                "CREATE TABLE t (id integer PRIMARY KEY, amount numeric, day date, at time); \
+                 WITH RECURSIVE n (i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n WHERE i < 5000) \
+                 INSERT INTO t SELECT i, 1.25, '2031-01-02', '09:30:00' FROM n",
+            );
+            let read = |least: i64| {
+                let bound = [Cell::Date(22_281), Cell::Integer(least)];
+                let sql = "SELECT * FROM t WHERE id >= $2 AND day = $1 ORDER BY id DESC;";
+                let mut pages = Vec::new();
+                let fields = test.database().read(|connection| {
+                    let query = Query::prepare(connection, sql, &bound)?;
+                    let keep = |page| {
+                        pages.push(page);
+                        Ok(())
+                    };
+                    query.run(connection, keep).map(|()| query.fields)
+                });
+                (fields.unwrap(), pages)
+            };
+            let (fields, pages) = read(2);
+            let named: Vec<_> =
+                fields[1..].iter().map(|it| format!("{} {}", it.name, it.kind)).collect();
+            assert_eq!(named, ["amount decimal", "day date", "at text"]);
+            assert_eq!(pages.iter().map(Grid::len).collect::<Vec<_>>(), [2048, 2048, 903]);
+            let first = [0, 1, 2, 3].map(|at| pages[0].cell(0, at));
+            let amount = Cell::Decimal(crate::Decimal::new(125, 2));
+            assert_eq!(
+                first,
+                [Cell::Integer(5000), amount, Cell::Date(22_281), Cell::text("09:30:00")]
+            );
+            let (same_fields, no_pages) = read(9999);
+            assert_eq!((same_fields, no_pages.len()), (fields, 0));
+        });
+    }
+
+    #[test]
+    fn keys_are_found_by_their_bytes() {
+        TestDatabase::each(|test| {
+            test.execute("CREATE TABLE t (day date, n int, PRIMARY KEY (day, n)); INSERT INTO t VALUES ('1970-01-02', 7)");
+            let keys = [Cell::Null, Cell::text("x"), Cell::Integer(7), Cell::Integer(8)].map(|n| {
+                let mut bytes = Vec::new();
+                [Cell::Date(1), n]
+                    .iter()
+                    .for_each(|it| key::push(&mut bytes, it, Default::default()));
+                bytes
+            });
+            let database = test.database();
+            let found = database.read(|connection| {
+                let table =
+                    describe(connection, &TableName::parse("t", database.backend())?)?.unwrap();
+                present(connection, &table, &table.primary_key, &keys)
+            });
+            assert_eq!(found.unwrap(), [false, false, true, false]);
+        });
+    }
+}

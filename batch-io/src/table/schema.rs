@@ -78,6 +78,8 @@ pub(super) enum Handling {
     Plain,
     /// It is stored as its text.
     Spelt,
+    /// A decimal that is stored as its shortest text, so that equal keys are equal text.
+    Shortest,
     /// SQLite would store NaN as NULL.
     NoNan,
     /// SQLite would store text that looks like a number as that number.

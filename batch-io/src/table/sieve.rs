@@ -3,9 +3,9 @@
 //! A chunk is first written whole. If that fails for a record's sake, the transaction is rolled back,
 //! and the next one tries halves, and halves of those that fail, under a savepoint and in order.
 
-use std::{collections::HashMap, ops::Range};
+use std::{cell::Cell, collections::HashMap, ops::Range};
 
-use batch_core::{Context, Error, Landed, Lease, Outcome, Result, Turn};
+use batch_core::{Commit, Context, Error, Landed, Lease, Outcome, Result, Turn};
 use batch_repository::{Backend, Connection, Database, database_error};
 use diesel::connection::SimpleConnection;
 
@@ -15,6 +15,8 @@ use super::plan::Hint;
 const SQLITE_STRIDE: usize = 64;
 /// How often the same records are tried while other jobs keep changing their rows.
 const MOST_TRIES: usize = 10;
+/// How many rejects beyond the limit are looked for, to show what is wrong.
+const BEYOND_LIMIT: u64 = 100;
 
 /// Something that is done to records, by their numbers.
 pub(super) trait Work {
@@ -30,6 +32,11 @@ pub(super) trait Work {
     }
 
     fn refuse(&mut self, record: usize, reason: String) -> Result<()>;
+
+    /// Whether what it refuses counts against the reject limit.
+    fn rejects(&self) -> bool {
+        true
+    }
 }
 
 /// Runs a sink's transactions.
@@ -54,9 +61,12 @@ impl Committer {
         turn: &mut dyn Turn,
         mut data: impl FnMut(&mut Connection, &mut Sieve<'_>) -> Result<Outcome>,
     ) -> Result<Landed> {
-        let mut sieve = Sieve::new(self);
+        let patience = turn.spare_rejects().saturating_add(BEYOND_LIMIT);
+        let left = &Cell::new(patience);
+        let (mut sieve, turn) = (Sieve::new(self, left), &mut WholeChunks { turn, left });
         loop {
             (sieve.again, sieve.savepoint) = (false, Savepoint::Unset);
+            left.set(patience);
             let work = |connection: &mut Connection| data(connection, &mut sieve);
             let landed = match &self.lease {
                 Some(lease) => self.database.commit(&self.cx, lease, turn, work),
@@ -70,6 +80,22 @@ impl Committer {
     }
 }
 
+/// Makes sure that a chunk on which the sieve has given up does not commit.
+struct WholeChunks<'a> {
+    turn: &'a mut dyn Turn,
+    left: &'a Cell<u64>,
+}
+
+impl Turn for WholeChunks<'_> {
+    fn seal(&mut self, outcome: Outcome) -> Result<Commit> {
+        let commit = self.turn.seal(outcome)?;
+        if self.left.get() == 0 {
+            return Err(Error::failed("more records are bad than the limit allows"));
+        }
+        Ok(commit)
+    }
+}
+
 /// Ends a rehearsal's transaction.
 pub(super) fn rehearsed(turn: &mut dyn Turn, outcome: Outcome) -> Result<Landed> {
     turn.seal(outcome).map(|_| Landed::InRepository)
@@ -78,6 +104,8 @@ pub(super) fn rehearsed(turn: &mut dyn Turn, outcome: Outcome) -> Result<Landed>
 /// What has been learnt about one chunk. It outlives the transactions that fail.
 pub(super) struct Sieve<'a> {
     committer: &'a Committer,
+    /// How many more records it may reject before it gives up.
+    left: &'a Cell<u64>,
     /// The most records to try at once; none as long as no failure is expected.
     stride: Option<usize>,
     /// The records whose trigger rolls the whole transaction back, with the reasons.
@@ -97,9 +125,10 @@ enum Savepoint {
 }
 
 impl<'a> Sieve<'a> {
-    fn new(committer: &'a Committer) -> Self {
+    fn new(committer: &'a Committer, left: &'a Cell<u64>) -> Self {
         let mut sieve = Self {
             committer,
+            left,
             stride: None,
             fatal: HashMap::new(),
             savepoint: Savepoint::Unset,
@@ -109,6 +138,16 @@ impl<'a> Sieve<'a> {
         };
         sieve.stride = committer.wary.get().then(|| sieve.widest_stride());
         sieve
+    }
+
+    /// Whether so many records are bad that the chunk cannot commit, and the rest are left undone.
+    pub(super) fn has_given_up(&self) -> bool {
+        self.left.get() == 0
+    }
+
+    fn refuse(&self, work: &mut dyn Work, record: usize, reason: String) -> Result<()> {
+        self.left.set(self.left.get() - u64::from(work.rejects()));
+        work.refuse(record, reason)
     }
 
     fn is_sqlite(&self) -> bool {
@@ -135,9 +174,12 @@ impl<'a> Sieve<'a> {
     }
 
     fn halve(&mut self, work: &mut dyn Work, records: Range<usize>) -> Result<()> {
+        if self.has_given_up() {
+            return Ok(());
+        }
         let (first, is_one) = (records.start, records.len() == 1);
         if let Some(reason) = self.fatal.get(&first).filter(|_| is_one) {
-            return work.refuse(first, reason.clone());
+            return self.refuse(work, first, reason.clone());
         }
         for _ in 0..MOST_TRIES {
             let Some(error) = self.guarded(work, records.clone())? else { return Ok(()) };
@@ -151,7 +193,7 @@ impl<'a> Sieve<'a> {
                 return Err(Error::failed(format!("even a write of no rows is refused: {error}")));
             }
             if is_one {
-                return work.refuse(first, error.to_string());
+                return self.refuse(work, first, error.to_string());
             }
             let middle = first + records.len() / 2;
             return self

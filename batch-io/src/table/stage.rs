@@ -211,8 +211,7 @@ pub(super) fn handle(
             return Err("has more digits than PostgreSQL keeps");
         }
         (_, Cell::Null) => return Ok(()),
-        // One spelling for each number, so that equal keys are equal text.
-        (Handling::Spelt, Cell::Decimal(_) | Cell::LongDecimal(_)) => {
+        (Handling::Shortest, _) => {
             Digits::of(&cell).unwrap_or_default().to_cell(0).write_text(scratch);
         }
         (Handling::Spelt | Handling::NoNul | Handling::Respelt, _) => cell.write_text(scratch),

@@ -1,20 +1,21 @@
 //! One look at a target's table, and what can be judged from it.
 
-use batch_core::{Context, Destination, Error, Field, Refusal, Result, TargetState, Wants};
+use batch_core::{
+    ColumnType, Context, Destination, Error, Field, Refusal, Result, TargetState, Wants,
+};
 use batch_repository::{Backend, Connection, Database};
 
 use super::{
     Table, TableName, TableOptions, TableTarget,
-    compare::as_kind,
     design::{Design, names_of},
     dialect::{self, Dialect},
     name::joined,
     plan::Plan,
     query::{self, describe, has_rows},
-    schema::Filling,
+    schema::{Filling, Handling, TableColumn},
     stage,
 };
-use crate::record::Grid;
+use crate::{Cell, fit, record::Grid, value::quoted};
 
 /// The history's own tables, after `batch_`.
 const OWN_TABLES: [&str; 13] = [
@@ -169,17 +170,25 @@ impl<'t> Survey<'t> {
         let stored = self.database.read(|connection| query::select(connection, &sql, &[]))?;
         let mut ours = Grid::new(1, 1);
         ours.push_row();
-        for (at, column) in plan.columns.iter().enumerate() {
+        let has_spellings = |column: &TableColumn| {
+            matches!(column.handling, Handling::Spelt | Handling::Shortest)
+                || matches!(column.kind, ColumnType::Boolean | ColumnType::Uuid)
+        };
+        for (at, column) in plan.columns.iter().enumerate().filter(|(_, it)| has_spellings(it)) {
             for theirs in (0..stored.len()).map(|row| stored.cell(row, at)) {
-                ours.set(0, 0, &as_kind(column.kind, &theirs));
-                let _ = stage::handle(column, &mut ours, 0, 0, &mut Vec::new());
-                let ours = ours.cell(0, 0);
-                if matches!(theirs, crate::Cell::Text(_)) && ours != theirs {
-                    let (name, column) = (&self.name, &column.name);
-                    let (theirs, ours) = (theirs.to_string(), ours.to_string());
+                let is_ours = fit(column.kind, theirs.borrowed()).is_ok_and(|fitted| {
+                    ours.set(0, 0, &fitted);
+                    stage::handle(column, &mut ours, 0, 0, &mut Vec::new()).is_ok()
+                        && is_stored_as(&ours.cell(0, 0), &theirs)
+                });
+                if !is_ours {
                     let message = format!(
-                        "{name} has {theirs:?} in its key column {column}, where a load would write \
-                         {ours:?} and so add a second row"
+                        "{} has {} in its key column {}, which is not how a load spells a {}, so the \
+                         same key would get a second row",
+                        self.name,
+                        quoted(&theirs.to_string()),
+                        column.name,
+                        column.kind,
                     );
                     return Err(Error::refused(Refusal::Target, message)
                         .with_hint("respell the stored keys, or declare the column as TEXT"));
@@ -188,4 +197,8 @@ impl<'t> Survey<'t> {
         }
         Ok(())
     }
+}
+
+fn is_stored_as(ours: &Cell<'_>, stored: &Cell<'_>) -> bool {
+    ours == stored || matches!((ours, stored), (Cell::Boolean(_), Cell::Integer(_)))
 }

@@ -126,10 +126,13 @@ fn add_references(table: &mut Table, rows: &Grid) {
 }
 
 /// To a column without a type, 7 and '7' are two keys. So one that may be a key is taken to be of
-/// the type that it holds.
+/// the type that it holds. Likewise, a decimal that is kept as text gets one spelling.
 fn type_keys(connection: &mut Connection, table: &mut Table) -> Result<()> {
-    for column in table.columns.iter_mut().filter(|column| column.kind == ColumnType::Any) {
-        if table.uniques.iter().any(|unique| unique.columns.contains(&column.name)) {
+    let is_unique = |name: &String| table.uniques.iter().any(|it| it.columns.contains(name));
+    for column in table.columns.iter_mut().filter(|column| is_unique(&column.name)) {
+        if column.kind == ColumnType::DECIMAL {
+            column.handling = Handling::Shortest;
+        } else if column.kind == ColumnType::Any {
             let (name, from) = (column.quoted(), table.name.quoted());
             let sql = format!("SELECT {name} FROM {from} WHERE {name} IS NOT NULL LIMIT 1");
             let sample = select(connection, &sql, &[])?;

@@ -6,7 +6,7 @@ use crate::table::schema::{Handling, TableColumn};
 
 /// The digits that a float keeps.
 const EXACT_DIGITS: u16 = 15;
-/// Has the affinity of text, and tells a later load that 1.50 and 1.5 are one key.
+/// Has the affinity of text, and tells a later load to read the column's values as numbers again.
 const DECIMAL_TEXT: &str = "DECIMAL TEXT";
 
 /// The type that a new column is declared with.
@@ -18,8 +18,7 @@ pub(super) fn declaration(kind: ColumnType, is_key: bool) -> &'static str {
             let digits = significant.or(bounds.map(|(precision, _)| precision));
             match digits.is_some_and(|digits| digits <= EXACT_DIGITS) {
                 true => "NUMERIC",
-                false if is_key => DECIMAL_TEXT,
-                false => "TEXT",
+                false => DECIMAL_TEXT,
             }
         }
         ColumnType::Float { .. } => "REAL",

@@ -1,5 +1,10 @@
 //! Table targets, from a CSV file through the launcher to both databases.
 
+mod closures;
+mod crashes;
+mod deletes;
+mod refusals;
+mod types;
 mod upsert;
 
 use std::{cell::Cell, path::PathBuf};

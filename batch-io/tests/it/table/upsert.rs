@@ -27,7 +27,8 @@ fn only_what_differs_is_written_and_recorded() {
 #[test]
 fn many_chunks_load_under_any_kind_of_key() {
     on_both(|b| {
-        let keys: [(&[&str], fn(i64) -> String); 3] = [
+        type Parts = fn(i64) -> String;
+        let keys: [(&[&str], Parts); 3] = [
             (&["a"], |n| format!("{n},x")),
             (&["a"], |n| format!("{},x", n * 1_000_003)),
             (&["b", "a"], |n| format!("2026-01-{:02},k{}", n % 20 + 1, n / 20)),
@@ -178,7 +179,13 @@ fn a_dry_run_counts_and_changes_nothing() {
         assert_eq!(tally(run.totals), "2 inserted");
         assert_eq!(run.steps[0].preview.columns, ["name", "id"]);
         assert_eq!(run.steps[0].preview.rows[1], [None, Some("2".into())]);
-        assert_eq!(b.db.exists(), b.either(false, true));
+        b.refuses(b.t(), "id\n1\n", "has no table t");
+        let elsewhere = TestDatabase::sqlite();
+        let run = rehearse(elsewhere.database().upsert("t").create(), "id\n1\n");
+        assert_eq!(
+            (tally(run.totals), elsewhere.database().exists()),
+            ("1 inserted".into(), false)
+        );
         b.execute(&format!(
             "{STOCK}; INSERT INTO t VALUES (1, 'fig', 4), (2, 'yam', 5), (3, 'nut', 6)"
         ));
