@@ -135,6 +135,7 @@ impl<'a> Pages<'a> {
 
     /// Like `set`, for a value that may be of any type.
     #[inline(always)]
+    #[cfg_attr(not(feature = "sqlite"), allow(dead_code))]
     pub(super) fn set_loose(&mut self, column: usize, cell: Cell<'_>, bytes: usize) {
         match self.kinds.get(column) {
             Some(kind) => self.set(column, &as_kind(*kind, &cell), bytes),

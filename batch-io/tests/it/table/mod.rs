@@ -1,4 +1,5 @@
 //! Table targets, from a CSV file through the launcher to both databases.
+#![allow(clippy::unwrap_used)]
 
 mod closures;
 mod crashes;
