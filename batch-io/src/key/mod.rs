@@ -37,23 +37,25 @@ pub(crate) fn is_sources_own(manifest: &Manifest) -> bool {
 }
 
 /// Appends one part, which has been fitted to its column.
-#[inline]
+#[inline(always)]
 pub(crate) fn push(key: &mut Vec<u8>, part: &Cell<'_>, fold: Fold) {
     match part {
         Cell::Null => key.push(MISSING),
         Cell::Boolean(truth) => key.extend_from_slice(&[BOOLEAN, u8::from(*truth)]),
         Cell::Integer(number) => push_number(key, INTEGER, *number),
-        Cell::Decimal(_) | Cell::LongDecimal(_) | Cell::Float(_) => {
-            match Digits::of(part).map_or_else(|| part.to_owned(), |digits| digits.to_cell(0)) {
-                Cell::Integer(number) => push_number(key, INTEGER, number),
-                shortest => push_bytes(key, DECIMAL, shortest.to_string().as_bytes()),
-            }
-        }
+        Cell::Decimal(_) | Cell::LongDecimal(_) | Cell::Float(_) => push_decimal(key, part),
         Cell::Text(text) => push_bytes(key, TEXT, folded(text, fold).as_bytes()),
         Cell::Bytes(bytes) => push_bytes(key, BYTES, bytes),
         Cell::Date(days) => push_number(key, DATE, i64::from(*days)),
         Cell::Timestamp(micros) => push_number(key, TIMESTAMP, *micros),
         Cell::Instant(micros) => push_number(key, INSTANT, *micros),
+    }
+}
+
+fn push_decimal(key: &mut Vec<u8>, part: &Cell<'_>) {
+    match Digits::of(part).map_or_else(|| part.to_owned(), |digits| digits.to_cell(0)) {
+        Cell::Integer(number) => push_number(key, INTEGER, number),
+        shortest => push_bytes(key, DECIMAL, shortest.to_string().as_bytes()),
     }
 }
 

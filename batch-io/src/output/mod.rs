@@ -194,7 +194,7 @@ impl<T: Encode> Sink<T> for OpenFile {
             for (_, item) in items.iter().take(if self.draft.is_none() { PREVIEW_ROWS } else { 0 })
             {
                 let mut row = vec![None; columns.len()];
-                let encoded = item.encode(columns, &mut |at, cell| row[at] = cell.to_text());
+                let encoded = item.encode(columns, |at, cell| row[at] = cell.to_text());
                 preview.rows.extend(encoded.ok().map(|()| row));
             }
         }

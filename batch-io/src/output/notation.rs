@@ -105,7 +105,7 @@ impl<'a> Line<'a> {
         let Self { notation, leads, values, spans, .. } = self;
         values.clear();
         spans.fill(None);
-        record.encode(self.columns, &mut |at, cell| {
+        record.encode(self.columns, |at, cell| {
             let start = values.len();
             match notation {
                 Notation::Delimited { delimiter, null } => {

@@ -2,8 +2,8 @@
 
 use super::spelling::{DecimalMark, Spelling};
 use crate::{
-    Cell,
-    value::{DateOrder, Digits, Moment, parse_number},
+    Cell, Decimal,
+    value::{DateOrder, Digits, Moment, Plain, parse_number},
 };
 
 /// All that inference needs to know of a cell. A column has few distinct ones, so they are counted.
@@ -59,13 +59,34 @@ pub(super) enum Precision {
     TooFine,
 }
 
+pub(super) const FAMILIES: usize = 9;
+
+/// Plain cells of one family have the same class and need the same digits, so only the first is classified.
+#[inline(always)]
+pub(super) fn family(plain: Plain) -> Option<usize> {
+    Some(match plain {
+        Plain::Integer(_) => 0,
+        Plain::Date(_) => 1,
+        Plain::Timestamp(_) => 2,
+        // It could be a whole number with a point between its thousands.
+        Plain::Decimal(Decimal { units, scale: 3 })
+            if (1_000..1_000_000).contains(&units.abs()) =>
+        {
+            3
+        }
+        Plain::Decimal(Decimal { units, .. }) if units.abs() < 10_i64.pow(15) => 4,
+        Plain::Decimal(decimal) => {
+            5 + (decimal.shortest().digits() as usize).checked_sub(16).filter(|extra| *extra < 4)?
+        }
+    })
+}
+
 /// Whether a cell is a number or a date, in any spelling.
 pub(crate) fn looks_typed(text: &str) -> bool {
     matches!(classify(text, &Spelling::default(), &mut 0), Class::Number(_) | Class::Moment { .. })
 }
 
 /// Classifies a cell that is trimmed, and raises `digits` to the significant digits of a number.
-#[inline(always)]
 pub(super) fn classify(text: &str, declared: &Spelling, digits: &mut u16) -> Class {
     if declared.format.is_some()
         && let Some(moment) = declared.moment(text)
@@ -86,13 +107,10 @@ pub(super) fn classify(text: &str, declared: &Spelling, digits: &mut u16) -> Cla
     }
 }
 
-#[inline(always)]
 fn plain_number(text: &str, cell: &Cell<'_>, digits: &mut u16) -> Class {
     let (with_point, is_code) = measure(text, cell, digits);
     let with_comma = match cell {
-        Cell::Integer(_) if !text.ends_with('.') && !text.bytes().any(|byte| byte == b'.') => {
-            Some(with_point)
-        }
+        Cell::Integer(_) if !text.contains('.') => Some(with_point),
         Cell::Decimal(decimal) if decimal.scale != 3 && !text.bytes().any(|byte| byte > b'9') => {
             None
         }
@@ -120,7 +138,6 @@ fn magnitude_of(plain: &str) -> Magnitude {
 }
 
 /// The magnitude of a plain number, and whether it is written like a code.
-#[inline(always)]
 fn measure(plain: &str, cell: &Cell<'_>, digits: &mut u16) -> (Magnitude, bool) {
     let is_padded = matches!(
         plain.as_bytes(),
@@ -130,7 +147,8 @@ fn measure(plain: &str, cell: &Cell<'_>, digits: &mut u16) -> (Magnitude, bool) 
     // `1E5` is more often a part number than a hundred thousand.
     let is_lettered =
         !is_digits && !plain[1..].contains(['.', '-', '+']) && !plain.starts_with('.');
-    if plain.len() > usize::from(*digits) {
+    // Every database keeps a 64-bit integer whole.
+    if plain.len() > usize::from(*digits) && !matches!(cell, Cell::Integer(_)) {
         let needed = Digits::of(cell).map_or(0, |number| match number.magnitude() {
             -300..=300 => number.digits.len(),
             _ => usize::MAX,
@@ -144,7 +162,6 @@ fn measure(plain: &str, cell: &Cell<'_>, digits: &mut u16) -> (Magnitude, bool) 
     }
 }
 
-#[inline(always)]
 fn moment_class(moment: Moment, orders: Orders) -> Class {
     let precision = match (moment.time, moment.offset) {
         (None, _) => Precision::Day,

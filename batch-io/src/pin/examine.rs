@@ -106,10 +106,12 @@ impl<'a> Examiner<'a> {
                 if flaw.is_none() { &self.work[..] } else { &[] }
             {
                 let text = schema.text(&record, field);
+                let (reading, plain) =
+                    (&schema.readings[field], schema.readings[field].plain(text));
                 if let Some(text) = text.filter(|_| is_surveyed) {
-                    found.surveys[field].observe(text, line, declared);
+                    found.surveys[field].observe(text, plain, line, declared);
                 }
-                is_good &= !is_checked || schema.readings[field].read(text).is_ok();
+                is_good &= !is_checked || reading.read_with(text, plain, |_| ());
             }
             let position = Position { block: frame.index, index: found.block.records };
             found.block.records += 1;

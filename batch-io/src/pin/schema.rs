@@ -9,6 +9,7 @@ use crate::{
     Cell, Misfit, fit,
     format::{MAX_FIELDS, Shape, Tokens},
     key,
+    value::{Plain, holds},
 };
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -85,8 +86,47 @@ impl Reading {
         self.is_checked && !(takes_all && self.need == Need::Nothing)
     }
 
+    /// The value that a cell of this field plainly is, if the field has a type with a spelling.
     #[inline(always)]
-    pub(crate) fn read<'a>(&self, text: Option<&'a str>) -> Result<Cell<'a>, Misfit> {
+    pub(crate) fn plain(&self, text: Option<&str>) -> Option<Plain> {
+        if matches!(self.kind, ColumnType::Text { .. } | ColumnType::Any) {
+            None
+        } else {
+            Plain::parse(text?)
+        }
+    }
+
+    /// Hands the value to `then` if it is good, and says whether it is. `plain` is that of `text`.
+    #[inline(always)]
+    pub(crate) fn read_with(
+        &self,
+        text: Option<&str>,
+        plain: Option<Plain>,
+        then: impl FnOnce(&Cell<'_>),
+    ) -> bool {
+        let cell = match (text, plain) {
+            (_, Some(plain)) if self.spelling.agrees_with(plain) => plain.cell(),
+            (Some(text), None)
+                if self.need != Need::Key || text.as_bytes().first() > Some(&b' ') =>
+            {
+                Cell::text(text)
+            }
+            _ => Cell::Null,
+        };
+        let is_as_it_stands = if cell.is_null() {
+            text.is_none() && self.need == Need::Nothing
+        } else {
+            holds(self.kind, &cell)
+        };
+        if is_as_it_stands && self.column.is_none_or(|column| holds(column, &cell)) {
+            then(&cell);
+            return true;
+        }
+        self.read(text).map(|cell| then(&cell)).is_ok()
+    }
+
+    #[inline(never)]
+    fn read<'a>(&self, text: Option<&'a str>) -> Result<Cell<'a>, Misfit> {
         let cell = match text {
             Some(text) if self.need != Need::Key || !text.trim_ascii().is_empty() => {
                 self.spelling.read(self.kind, text)?
@@ -131,15 +171,19 @@ impl Schema {
         let mut is_whole = !is_flawed;
         for &field in &self.key {
             let (reading, text) = (&self.readings[field], self.text(record, field));
-            match reading.read(text) {
-                // In a flawed record the fields may have shifted, so no row may be spared by its key.
-                Ok(cell) if !is_flawed => key::push(out, &cell, reading.fold),
-                _ => {
-                    is_whole = false;
-                    match text {
-                        Some(text) => key::push_unreadable(out, text),
-                        None => key::push(out, &Cell::Null, reading.fold),
-                    }
+            // In a flawed record the fields may have shifted, so no row may be spared by its key.
+            if is_flawed
+                || !reading.read_with(
+                    text,
+                    reading.plain(text),
+                    #[inline(always)]
+                    |cell| key::push(out, cell, reading.fold),
+                )
+            {
+                is_whole = false;
+                match text {
+                    Some(text) => key::push_unreadable(out, text),
+                    None => key::push(out, &Cell::Null, reading.fold),
                 }
             }
         }

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::{
     Cell, Misfit, ReadOptions, fit,
-    value::{DateOrder, MICROS_PER_DAY, Moment, fit_moment, parse_number, timestamp_of},
+    value::{DateOrder, MICROS_PER_DAY, Moment, Plain, fit_moment, parse_number, timestamp_of},
 };
 
 /// The default is the plain spelling, which [`fit`] reads.
@@ -139,8 +139,20 @@ impl Spelling {
         }
     }
 
-    /// Reads a cell as `kind`.
+    /// Whether it gives a plainly spelt value its plain meaning.
     #[inline(always)]
+    pub(super) fn agrees_with(&self, plain: Plain) -> bool {
+        match plain {
+            Plain::Integer(_) => true,
+            Plain::Decimal(_) => self.marks.is_none_or(|marks| {
+                marks == Marks { decimal: DecimalMark::Point, is_certain: true }
+            }),
+            Plain::Date(_) | Plain::Timestamp(_) => self.format.is_none(),
+        }
+    }
+
+    /// Reads a cell as `kind`.
+    #[inline]
     pub(crate) fn read<'a>(&self, kind: ColumnType, text: &'a str) -> Result<Cell<'a>, Misfit> {
         let is_plain = self.marks.is_none()
             && self.order.is_none()

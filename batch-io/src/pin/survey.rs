@@ -3,10 +3,10 @@
 use batch_core::ColumnType;
 
 use super::{
-    class::{Class, Magnitude, Number, Orders, Precision, classify},
+    class::{Class, FAMILIES, Magnitude, Number, Orders, Precision, classify, family},
     spelling::{DecimalMark, Marks, Spelling},
 };
-use crate::value::{DateOrder, quoted};
+use crate::value::{DateOrder, Plain, quoted};
 
 /// After so many cells of plain text, a column needs no closer look in this block.
 const ENOUGH_TEXT: u64 = 200;
@@ -16,7 +16,8 @@ const ENOUGH_TEXT: u64 = 200;
 pub(super) struct Survey {
     tallies: Vec<Tally>,
     digits: u16,
-    texts: u64,
+    /// For each family of plain cells, its tally.
+    families: [Option<u8>; FAMILIES],
 }
 
 #[derive(Debug, Clone)]
@@ -39,24 +40,40 @@ pub(super) enum Locale {
 }
 
 impl Survey {
+    /// Counts a cell. `plain` is what it plainly is, if that is known already.
     #[inline(always)]
-    pub(super) fn observe(&mut self, text: &str, line: u64, declared: &Spelling) {
-        let text = text.trim_ascii();
-        if text.is_empty() {
-            return;
+    pub(super) fn observe(
+        &mut self,
+        text: &str,
+        plain: Option<Plain>,
+        line: u64,
+        declared: &Spelling,
+    ) {
+        let family = plain.filter(|_| declared.format.is_none()).and_then(family);
+        match family.and_then(|family| self.families[family]) {
+            Some(tally) => self.tallies[usize::from(tally)].cells += 1,
+            None if self.is_text() => self.tallies[0].cells += 1,
+            None => {
+                let tally = self.look_closely(text.trim_ascii(), line, declared);
+                family.inspect(|family| self.families[*family] = tally);
+            }
         }
-        let class =
-            if self.is_text() { Class::Text } else { classify(text, declared, &mut self.digits) };
-        self.texts += u64::from(class == Class::Text);
-        match self.tallies.iter_mut().find(|tally| tally.class == class) {
-            Some(tally) => tally.cells += 1,
-            None => self.tallies.push(Tally { class, cells: 1, line, example: quoted(text) }),
-        }
+    }
+
+    /// Says which tally the cell went to, unless it is blank.
+    fn look_closely(&mut self, text: &str, line: u64, declared: &Spelling) -> Option<u8> {
+        let class = (!text.is_empty()).then(|| classify(text, declared, &mut self.digits))?;
+        let at = self.tallies.iter().position(|tally| tally.class == class).unwrap_or_else(|| {
+            self.tallies.push(Tally { class, cells: 0, line, example: quoted(text) });
+            self.tallies.len() - 1
+        });
+        self.tallies[at].cells += 1;
+        u8::try_from(at).ok()
     }
 
     #[inline(always)]
     fn is_text(&self) -> bool {
-        self.texts >= ENOUGH_TEXT && self.tallies.len() == 1
+        matches!(self.tallies[..], [Tally { class: Class::Text, cells: ENOUGH_TEXT.., .. }])
     }
 
     /// Adds the survey of a later block.
@@ -247,7 +264,9 @@ mod tests {
     /// The inferred type, and each cell as it is then read.
     fn infer(locale: Locale, cells: &[&str]) -> String {
         let mut survey = Survey::default();
-        cells.iter().for_each(|cell| survey.observe(cell, 2, &Spelling::default()));
+        cells
+            .iter()
+            .for_each(|cell| survey.observe(cell, Plain::parse(cell), 2, &Spelling::default()));
         let spelling = survey.spelling(&Spelling::default(), locale);
         let (kind, _) = survey.infer(&spelling);
         let values: Vec<_> =

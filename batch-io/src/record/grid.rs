@@ -8,6 +8,7 @@ use crate::{Cell, Decimal};
 #[derive(Debug, Default)]
 pub(crate) struct Grid {
     width: usize,
+    rows: usize,
     slots: Vec<Slot>,
     text: String,
     bytes: Vec<u8>,
@@ -46,19 +47,21 @@ impl Grid {
 
     /// How many rows it has.
     pub(crate) fn len(&self) -> usize {
-        self.slots.len().checked_div(self.width).unwrap_or(0)
+        self.rows
     }
 
     /// Adds a row of NULLs, and returns its number.
     #[inline]
     pub(crate) fn push_row(&mut self) -> usize {
         self.slots.resize(self.slots.len() + self.width, Slot::Null);
-        self.len().saturating_sub(1)
+        self.rows += 1;
+        self.rows - 1
     }
 
     /// Takes the last row away again.
     pub(crate) fn pop_row(&mut self) {
-        self.slots.truncate(self.slots.len() - self.width);
+        self.rows -= 1;
+        self.slots.truncate(self.rows * self.width);
     }
 
     #[inline(always)]

@@ -19,7 +19,7 @@ pub trait Encode: Send {
     fn names(&self) -> Result<Option<Vec<String>>>;
 
     /// Hands each value to `out` with its position in `names`. A field that it leaves out is NULL.
-    fn encode(&self, names: &[String], out: &mut impl FnMut(usize, Cell<'_>)) -> Result<()>;
+    fn encode(&self, names: &[String], out: impl FnMut(usize, Cell<'_>)) -> Result<()>;
 }
 
 /// A record that a source can make: a [`Row`], or any type that implements `Deserialize`.

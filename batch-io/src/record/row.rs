@@ -60,9 +60,11 @@ impl Encode for Row {
         Ok(None)
     }
 
-    #[inline]
-    fn encode(&self, _names: &[String], out: &mut impl FnMut(usize, Cell<'_>)) -> Result<()> {
-        (0..self.rows.grid.width()).for_each(|position| out(position, self.cell(position)));
+    #[inline(always)]
+    fn encode(&self, _names: &[String], mut out: impl FnMut(usize, Cell<'_>)) -> Result<()> {
+        for position in 0..self.rows.grid.width() {
+            out(position, self.rows.grid.cell(self.index, position));
+        }
         Ok(())
     }
 }

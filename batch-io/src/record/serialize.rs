@@ -22,7 +22,7 @@ impl<T: Serialize + Send> Encode for T {
     }
 
     #[inline]
-    fn encode(&self, names: &[String], out: &mut impl FnMut(usize, Cell<'_>)) -> Result<()> {
+    fn encode(&self, names: &[String], mut out: impl FnMut(usize, Cell<'_>)) -> Result<()> {
         let mut next = 0;
         Ok(self.serialize(Record::new(|name: &str, cell: Cell<'_>| {
             if names.get(next).is_none_or(|expected| expected != name) {

@@ -15,6 +15,9 @@ use crate::{
     record::{Batch, Grid},
 };
 
+/// Keeps every offset in a chunk within 32 bits.
+const MOST_BYTES: usize = 1 << 30;
+
 pub(super) struct RecordReader<T> {
     detail: Detail,
     /// The schema's readings, as this kind of record wants them.
@@ -64,15 +67,15 @@ impl<T: Decode> Reader<T> for RecordReader<T> {
             paths: Arc::clone(&self.paths),
             has_own_key: self.has_own_key,
             raw: String::with_capacity(expected_bytes),
-            keys: Vec::new(),
+            keys: Vec::with_capacity(expected_records * 9 * schema.key.len()),
             entries: Vec::with_capacity(expected_records),
         };
         let (mut grid, mut indexes, mut dropped) =
-            (Grid::new(width, expected_records), Vec::new(), Vec::new());
+            (Grid::new(width, expected_records), Vec::with_capacity(expected_records), Vec::new());
         // A cell takes memory even if it is empty.
         let weight = |origin: &RawRecords| origin.raw.len().max(origin.entries.len() * width * 8);
         while origin.entries.is_empty()
-            || (origin.entries.len() < size.records && weight(&origin) < size.bytes)
+            || (origin.entries.len() < size.records && weight(&origin) < size.bytes.min(MOST_BYTES))
         {
             let Some(next) = self.cursor.next(&self.detail, &mut self.tokens)? else { break };
             let record = Record {
@@ -84,18 +87,26 @@ impl<T: Decode> Reader<T> for RecordReader<T> {
             let (index, flaw) = (origin.entries.len() as u32, record.flaw());
             schema.push_key(&record, flaw.is_some(), &mut origin.keys);
             origin.raw.push_str(next.raw);
-            let (raw_end, key_end) = (origin.raw.len(), origin.keys.len());
-            origin.entries.push(Entry { raw_end, key_end, line: next.line, part: next.part });
+            let (raw_end, key_end) = (origin.raw.len() as u32, origin.keys.len() as u32);
+            origin.entries.push(Entry {
+                raw_end,
+                key_end,
+                line: next.line,
+                part: next.part as u32,
+            });
             if let Some(cause) = flaw.map(Repeat::Rejected).or(next.repeat) {
                 dropped.push((index, cause));
                 continue;
             }
             let row = grid.push_row();
             let is_good = self.readings.iter().enumerate().all(|(field, reading)| {
-                reading
-                    .read(schema.text(&record, field))
-                    .map(|cell| grid.set(row, field, &cell))
-                    .is_ok()
+                let text = schema.text(&record, field);
+                reading.read_with(
+                    text,
+                    reading.plain(text),
+                    #[inline(always)]
+                    |cell| grid.set(row, field, cell),
+                )
             });
             if is_good {
                 indexes.push(index);
@@ -136,24 +147,24 @@ struct RawRecords {
 
 #[derive(Clone, Copy, Default)]
 struct Entry {
-    raw_end: usize,
-    key_end: usize,
+    raw_end: u32,
+    key_end: u32,
     line: u64,
-    part: usize,
+    part: u32,
 }
 
 impl RawRecords {
-    #[inline]
+    #[inline(always)]
     fn spot(&self, index: u32) -> Spot<'_> {
         let entry = self.entries[index as usize];
         let before =
             index.checked_sub(1).map(|before| self.entries[before as usize]).unwrap_or_default();
         Spot {
-            file: (&self.paths, entry.part),
+            file: (&self.paths, entry.part as usize),
             line: entry.line,
             ordinal: self.first + u64::from(index),
-            key: &self.keys[before.key_end..entry.key_end],
-            raw: &self.raw[before.raw_end..entry.raw_end],
+            key: &self.keys[before.key_end as usize..entry.key_end as usize],
+            raw: &self.raw[before.raw_end as usize..entry.raw_end as usize],
         }
     }
 }

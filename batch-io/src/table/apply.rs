@@ -99,6 +99,9 @@ impl Part<'_, '_> {
     /// Whether a row of the run refers to this one. Notes what this one refers to.
     #[inline]
     fn is_awaited(&self, row: usize, run: &mut Run) -> bool {
+        if self.batch.plan.order.references.is_empty() {
+            return false;
+        }
         // Taking too much for equal costs a statement at worst.
         let loosely = |columns: &[usize]| {
             let mut bytes = Vec::new();

@@ -163,7 +163,7 @@ impl<'a> OpenTable<'a> {
             self.is_key_pinned
                 && sources[at].is_some_and(|at| pinned.contains(&self.fields[at].name))
         };
-        record.encode(&own, &mut |at, cell| {
+        record.encode(&own, |at, cell| {
             kinds[at] = match cell {
                 _ if is_pinned(at) => return,
                 // Dates, decimals and the like serialize as text.

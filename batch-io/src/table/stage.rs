@@ -12,7 +12,7 @@ use super::{
 use crate::{
     Cell, Encode, Misfit, fit, key,
     record::Grid,
-    value::{Digits, quoted},
+    value::{Digits, holds, quoted},
 };
 
 /// The most digits after the point in PostgreSQL's numeric. It takes more before it.
@@ -111,14 +111,21 @@ impl<'p> Stager<'p> {
     fn fill(&mut self, row: usize, record: &impl Encode) -> Result<()> {
         let Self { batch: Batch { plan, grid, .. }, faults, .. } = self;
         faults.clear();
-        record.encode(&plan.fields, &mut |field, cell| {
-            let Some(at) = plan.destinations[field] else { return };
-            let TableColumn { name, kind, .. } = &plan.columns[at];
-            match fit(*kind, cell.borrowed()) {
-                Ok(fitted) => grid.set(row, at, &fitted),
-                Err(misfit) => faults.push((at, misfit.reason(name, &cell.to_string(), *kind))),
-            }
-        })
+        record.encode(
+            &plan.fields,
+            #[inline(always)]
+            |field, cell| {
+                let Some(at) = plan.destinations[field] else { return };
+                let TableColumn { name, kind, .. } = &plan.columns[at];
+                if holds(*kind, &cell) {
+                    return grid.set(row, at, &cell);
+                }
+                match fit(*kind, cell.borrowed()) {
+                    Ok(fitted) => grid.set(row, at, &fitted),
+                    Err(misfit) => faults.push((at, misfit.reason(name, &cell.to_string(), *kind))),
+                }
+            },
+        )
     }
 
     #[inline]
@@ -179,7 +186,7 @@ impl<'p> Stager<'p> {
 }
 
 /// Does what the column's [`Handling`] asks for. The error says what is wrong with the value.
-#[inline]
+#[inline(always)]
 pub(super) fn handle(
     column: &TableColumn,
     grid: &mut Grid,

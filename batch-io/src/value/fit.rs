@@ -88,14 +88,41 @@ pub(crate) fn quoted(value: &str) -> String {
 #[inline(always)]
 pub fn fit(kind: ColumnType, cell: Cell<'_>) -> Result<Cell<'_>, Misfit> {
     match (kind, &cell) {
-        (_, Cell::Null)
-        | (ColumnType::Any, _)
-        | (ColumnType::Text { length: None }, Cell::Text(_))
-        | (ColumnType::Integer { bits: 64 }, Cell::Integer(_))
-        | (ColumnType::Timestamp { precision: 6 }, Cell::Timestamp(_)) => Ok(cell),
+        _ if holds(kind, &cell) => Ok(cell),
         (ColumnType::Text { length }, _) => fit_length(length, cell),
         (_, Cell::Text(text)) => read(kind, text),
-        _ => convert(kind, &cell).map(|converted| converted.unwrap_or(cell)),
+        _ => convert(kind, &cell),
+    }
+}
+
+/// Whether the value plainly fits as it is. Loops ask this first, since it moves no cell.
+#[inline(always)]
+pub(crate) fn holds(kind: ColumnType, cell: &Cell<'_>) -> bool {
+    match (cell, kind) {
+        (Cell::Text(text), ColumnType::Text { length }) => {
+            length.is_none_or(|most| text.len() <= most as usize)
+        }
+        (Cell::Integer(number), ColumnType::Integer { bits }) => {
+            let spare = 64 - u32::from(bits);
+            (number << spare) >> spare == *number
+        }
+        (Cell::Decimal(decimal), ColumnType::Decimal { bounds, significant }) => {
+            is_plainly_within(*decimal, bounds, significant)
+        }
+        (Cell::Integer(number), ColumnType::Decimal { bounds, .. }) => {
+            is_plainly_within(Decimal::new(*number, 0), bounds, None)
+        }
+        (Cell::Timestamp(micros), ColumnType::Timestamp { precision })
+        | (Cell::Instant(micros), ColumnType::Instant { precision }) => {
+            precision == 6 || micros % 1_000_000 == 0
+        }
+        (Cell::Null, _)
+        | (_, ColumnType::Any)
+        | (Cell::Boolean(_), ColumnType::Boolean)
+        | (Cell::Float(_), ColumnType::Float { bits: 64 })
+        | (Cell::Date(_), ColumnType::Date)
+        | (Cell::Bytes(_), ColumnType::Bytes) => true,
+        _ => false,
     }
 }
 
@@ -137,37 +164,10 @@ fn read(kind: ColumnType, spaced: &str) -> Result<Cell<'static>, Misfit> {
         ColumnType::Text { .. } | ColumnType::Any => Some(Cell::Text(spaced.to_owned().into())),
     };
     let cell = cell.ok_or(Misfit::Unreadable)?;
-    convert(kind, &cell).map(|converted| converted.unwrap_or(cell))
+    if holds(kind, &cell) { Ok(cell) } else { convert(kind, &cell) }
 }
 
-/// Checks a value that is not text, and gives its replacement if it needs one.
 #[inline(always)]
-fn convert(kind: ColumnType, cell: &Cell<'_>) -> Result<Option<Cell<'static>>, Misfit> {
-    match (kind, cell) {
-        (ColumnType::Integer { bits }, Cell::Integer(number)) => {
-            let spare = 64 - u32::from(bits);
-            if (number << spare) >> spare == *number { Ok(None) } else { Err(Misfit::TooLarge) }
-        }
-        (ColumnType::Decimal { bounds, significant }, Cell::Decimal(decimal))
-            if is_plainly_within(*decimal, bounds, significant) =>
-        {
-            Ok(None)
-        }
-        (ColumnType::Decimal { bounds, .. }, Cell::Integer(number))
-            if is_plainly_within(Decimal::new(*number, 0), bounds, None) =>
-        {
-            Ok(None)
-        }
-        (ColumnType::Boolean, Cell::Boolean(_))
-        | (ColumnType::Float { bits: 64 }, Cell::Float(_))
-        | (ColumnType::Date, Cell::Date(_))
-        | (ColumnType::Instant { precision: 6 }, Cell::Instant(_))
-        | (ColumnType::Bytes, Cell::Bytes(_)) => Ok(None),
-        _ => convert_rare(kind, cell).map(Some),
-    }
-}
-
-#[inline]
 fn is_plainly_within(
     decimal: Decimal,
     bounds: Option<(u16, i16)>,
@@ -180,7 +180,8 @@ fn is_plainly_within(
         })
 }
 
-fn convert_rare(kind: ColumnType, cell: &Cell<'_>) -> Result<Cell<'static>, Misfit> {
+/// Converts a value that is not text.
+fn convert(kind: ColumnType, cell: &Cell<'_>) -> Result<Cell<'static>, Misfit> {
     let at = |micros: i64, offset| Moment {
         days: micros.div_euclid(MICROS_PER_DAY) as i32,
         time: Some(micros.rem_euclid(MICROS_PER_DAY) * 1000),
@@ -193,7 +194,7 @@ fn convert_rare(kind: ColumnType, cell: &Cell<'_>) -> Result<Cell<'static>, Misf
             let digits = Digits::of(cell).ok_or(Misfit::Unreadable)?;
             match digits.to_cell(0) {
                 _ if digits.exponent < 0 => Err(Misfit::Rounded),
-                whole @ Cell::Integer(_) => convert(kind, &whole).map(|_| whole),
+                whole if holds(kind, &whole) => Ok(whole),
                 _ => Err(Misfit::TooLarge),
             }
         }
