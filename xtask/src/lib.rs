@@ -1,8 +1,10 @@
 //! The project's chores, and what they share.
 
+pub mod bench;
 pub mod command;
 pub mod lint;
 pub mod postgres;
+mod rig;
 pub mod test;
 
 /// The result of a chore. Its error is only ever shown.

@@ -18,6 +18,8 @@ enum Chore {
     Lint,
     /// Run, revert and redo the migrations on both databases, and check schema.rs against them
     Migrate,
+    /// Time batchctl beside its peers, and check that they all leave the same rows
+    Bench(xtask::bench::Options),
 }
 
 fn main() -> ExitCode {
@@ -25,6 +27,7 @@ fn main() -> ExitCode {
         Chore::Test { arguments } => xtask::test::workspace(&arguments),
         Chore::Lint => xtask::lint::all(),
         Chore::Migrate => xtask::test::migrations(),
+        Chore::Bench(options) => xtask::bench::run(&options),
     };
     match done {
         Ok(()) => ExitCode::SUCCESS,
