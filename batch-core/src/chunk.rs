@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use crate::{Change, Completion, Counts, ExecutionContext, Fate, Reject};
+use crate::{Changes, Completion, Counts, ExecutionContext, Fate, Reject};
 
 /// Consecutive records that commit together.
 pub struct Chunk<T> {
@@ -35,7 +35,7 @@ pub struct Outcome {
     /// One for each rejected record.
     pub rejects: Vec<Reject>,
     /// The values that were overwritten or deleted.
-    pub changes: Vec<Change>,
+    pub changes: Changes,
     /// How many rows were deleted.
     pub deleted: u64,
     /// Values to merge into the checkpoint.

@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    Change, Counts, ExecutionContext, ExecutionId, ExitStatus, Fates, InstanceId, Outcome, Reject,
+    Changes, Counts, ExecutionContext, ExecutionId, ExitStatus, Fates, InstanceId, Outcome, Reject,
     RepositoryId, Result, StepExecutionId, Term, VisitId,
 };
 
@@ -103,7 +103,7 @@ pub struct Commit {
     /// Its rejects.
     pub rejects: Vec<Reject>,
     /// The values that it overwrote or deleted.
-    pub changes: Vec<Change>,
+    pub changes: Changes,
 }
 
 impl Commit {

@@ -88,3 +88,14 @@ pub enum ChangeFilter {
     /// The values of deleted rows.
     Deletions,
 }
+
+impl ChangeFilter {
+    /// Whether it lets this change through.
+    pub fn matches(self, change: &Change) -> bool {
+        match self {
+            Self::All => true,
+            Self::Record(ordinal) => change.ordinal == Some(ordinal),
+            Self::Deletions => change.ordinal.is_none(),
+        }
+    }
+}

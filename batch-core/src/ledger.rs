@@ -154,21 +154,6 @@ pub struct StoredReject {
     pub blocking: bool,
 }
 
-/// A stored value that was overwritten or deleted.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Change {
-    /// The ordinal of the record that overwrote it; none if its row was deleted.
-    pub ordinal: Option<u64>,
-    /// The row's key.
-    pub key: Vec<String>,
-    /// The column.
-    pub column: String,
-    /// The value before.
-    pub old: Option<String>,
-    /// The value after.
-    pub new: Option<String>,
-}
-
 /// The keys and lines of consecutive records. Only the source that made it can read it.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct KeyBlock {

@@ -14,6 +14,7 @@
 //! # Ok::<(), batch_core::Error>(())
 //! ```
 
+mod changes;
 mod chunk;
 mod commit;
 mod context;
@@ -39,6 +40,7 @@ mod target;
 mod task;
 mod template;
 
+pub use changes::{Change, ChangeBlock, Changes};
 pub use chunk::{Chunk, Origin, Outcome};
 pub use commit::{Commit, Completion, Landed, Lease, Progress, Slot, Turn};
 pub use context::{Context, Correction, Notice, Orphans, StopFlag};
@@ -51,7 +53,7 @@ pub use instance::{
     Execution, Instance, InstanceKey, Link, LinkKind, NodeKind, Owner, Place, RecordedRefusal,
     StepExecution, Visit,
 };
-pub use ledger::{Change, ChunkFates, Fate, Fates, KeyBlock, Reject, StoredReject};
+pub use ledger::{ChunkFates, Fate, Fates, KeyBlock, Reject, StoredReject};
 pub use limit::Limit;
 pub use manifest::{Destination, Manifest, Options, Part, StoredManifest};
 pub use parameter::{Parameter, Parameters, Role, Value, ValueType};

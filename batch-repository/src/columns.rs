@@ -2,7 +2,9 @@
 
 use std::borrow::Cow;
 
-use batch_core::{BatchStatus, Counts, Error, ErrorReport, Exit, ExitStatus, Owner, Result};
+use batch_core::{
+    BatchStatus, Change, Changes, Counts, Error, ErrorReport, Exit, ExitStatus, Owner, Result,
+};
 use chrono::{NaiveDateTime, Utc};
 use diesel::Queryable;
 use serde::{Serialize, de::DeserializeOwned};
@@ -25,6 +27,31 @@ pub(crate) fn unescape(text: String) -> String {
     } else {
         text
     }
+}
+
+/// Changes as they are stored. PostgreSQL's JSON functions fail on an escaped NUL too.
+pub(crate) fn escape_changes(changes: &Changes) -> Result<Cow<'_, Changes>> {
+    if !changes
+        .blocks()
+        .iter()
+        .any(|block| block.json.contains("\\u0000") || block.json.contains(ESCAPE))
+    {
+        return Ok(Cow::Borrowed(changes));
+    }
+    changes
+        .edited(|change| texts_of(change).for_each(|text| *text = escape(text).into_owned()))
+        .map(Cow::Owned)
+}
+
+pub(crate) fn unescape_change(mut change: Change) -> Change {
+    texts_of(&mut change).for_each(|text| *text = unescape(std::mem::take(text)));
+    change
+}
+
+fn texts_of(
+    Change { key, column, old, new, .. }: &mut Change,
+) -> impl Iterator<Item = &mut String> {
+    key.iter_mut().chain([column]).chain(old).chain(new)
 }
 
 pub(crate) fn to_json(value: &impl Serialize) -> Result<String> {

@@ -188,16 +188,14 @@ diesel::table! {
 }
 
 diesel::table! {
-    batch_change (visit_id, partition_number, seq, number) {
+    batch_change_block (visit_id, partition_number, seq, block) {
         visit_id -> BigInt,
         partition_number -> Integer,
         seq -> BigInt,
-        number -> BigInt,
-        ordinal -> Nullable<BigInt>,
-        record_key -> Text,
-        column_name -> Text,
-        old_value -> Nullable<Text>,
-        new_value -> Nullable<Text>,
+        block -> BigInt,
+        first_ordinal -> Nullable<BigInt>,
+        last_ordinal -> Nullable<BigInt>,
+        changes -> Text,
     }
 }
 

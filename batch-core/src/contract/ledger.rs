@@ -66,8 +66,10 @@ pub fn fates_and_changes_come_back_in_order_or_by_record(repository: &dyn JobRep
     let visit = work.visit();
     let early: Vec<_> = (0..MANY).rev().map(|n| change(Some(n), &n.to_string())).collect();
     let (late, deleted) = (vec![change(Some(MANY + 1), "44"); 2], vec![change(None, "7")]);
-    let chunk =
-        |changes: &Vec<_>, fates: &str| Outcome { changes: changes.clone(), ..outcome(fates) };
+    let chunk = |changes: &Vec<_>, fates: &str| Outcome {
+        changes: changes.clone().into(),
+        ..outcome(fates)
+    };
     let first = run.record(&mut work, chunk(&early, &format!("u{MANY}")));
     let second = run.record(&mut work, chunk(&late, "i1u1"));
     run.record(&mut work, Outcome { deleted: 1, ..chunk(&deleted, "") });
@@ -134,7 +136,7 @@ pub fn any_text_comes_back_as_it_went_in(repository: &dyn JobRepository) {
         Reject { file: Some(text()), line: 1, key: key.clone(), reason: text(), raw: text() };
     let change =
         Change { key, column: text(), new: Some(String::new()), ..change(Some(1), &text()) };
-    let (rejects, changes) = (vec![reject.clone()], vec![change.clone()]);
+    let (rejects, changes) = (vec![reject.clone()], vec![change.clone()].into());
     run.record(
         &mut work,
         Outcome { rejects, changes, checkpoint: values(&text(), text()), ..outcome("r1u1") },
@@ -174,7 +176,7 @@ pub fn a_purge_drops_only_the_detail_of_finished_instances(repository: &dyn JobR
             let mut run = Launch::of(job, day).run(repository);
             let mut work = run.visit(0);
             run.pin(&work, &manifest("t"), vec![block(0, b"a", b"z")]);
-            let (rejects, changes) = (vec![reject(1)], vec![change(Some(1), "44")]);
+            let (rejects, changes) = (vec![reject(1)], vec![change(Some(1), "44")].into());
             run.record(&mut work, Outcome { rejects, changes, ..outcome("r1u1") });
             run
         },

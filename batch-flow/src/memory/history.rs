@@ -138,11 +138,6 @@ impl History for MemoryRepository {
     }
 
     fn changes(&self, visit: VisitId, filter: ChangeFilter) -> Stream<'_, Change> {
-        let matches = |change: &Change| match filter {
-            ChangeFilter::All => true,
-            ChangeFilter::Record(ordinal) => change.ordinal == Some(ordinal),
-            ChangeFilter::Deletions => change.ordinal.is_none(),
-        };
-        self.entries(visit, |ledger| &ledger.changes, matches)
+        self.entries(visit, |ledger| &ledger.changes, |change| filter.matches(change))
     }
 }

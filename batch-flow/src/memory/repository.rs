@@ -216,7 +216,7 @@ impl JobRepository for MemoryRepository {
         }
         let committed = commit.rejects.iter().cloned();
         rejects.extend(committed.map(|reject| StoredReject { reject, blocking: false }));
-        changes.extend_from_slice(&commit.changes);
+        changes.extend(commit.changes.to_vec()?);
         Ok(())
     }
 

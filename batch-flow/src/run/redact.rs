@@ -7,9 +7,13 @@ use batch_core::{
 use serde_json::Value;
 
 fn texts<'a>(parameters: &Parameters, texts: impl IntoIterator<Item = &'a mut String>) {
-    if parameters.iter().any(|parameter| parameter.role == Role::Secret) {
+    if has_secrets(parameters) {
         texts.into_iter().for_each(|text| *text = parameters.redact(text));
     }
+}
+
+fn has_secrets(parameters: &Parameters) -> bool {
+    parameters.iter().any(|parameter| parameter.role == Role::Secret)
 }
 
 pub(crate) fn error(parameters: &Parameters, error: &Error) -> ErrorReport {
@@ -42,8 +46,11 @@ fn reject_texts(reject: &mut Reject) -> impl Iterator<Item = &mut String> {
 
 pub(crate) fn outcome(parameters: &Parameters, outcome: &mut Outcome) -> Result<()> {
     texts(parameters, outcome.rejects.iter_mut().flat_map(reject_texts));
-    let changes = outcome.changes.iter_mut();
-    texts(parameters, changes.flat_map(|change| change.old.iter_mut().chain(&mut change.new)));
+    if has_secrets(parameters) {
+        outcome.changes = outcome
+            .changes
+            .edited(|change| texts(parameters, change.old.iter_mut().chain(&mut change.new)))?;
+    }
     if let Some(completion) = &mut outcome.completion {
         texts(parameters, completion.exit.iter_mut().map(|exit| &mut exit.description));
         completion.published = values(parameters, &completion.published)?;

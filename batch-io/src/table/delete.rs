@@ -5,8 +5,7 @@
 use std::ops::Range;
 
 use batch_core::{
-    Change, Error, KeyBlock, Landed, Limit, LinkKind, Orphans, Outcome, Progress, Result, Stream,
-    Turn,
+    Error, KeyBlock, Landed, Limit, LinkKind, Orphans, Outcome, Progress, Result, Stream, Turn,
 };
 use batch_repository::Connection;
 
@@ -195,13 +194,9 @@ impl Work for Batch<'_> {
         for row in 0..gone.len() {
             let text = |at: usize| as_kind(columns[at].kind, &gone.cell(row, at)).to_text();
             let key: Vec<_> = key.iter().filter_map(|at| text(*at)).collect();
-            self.outcome.changes.extend(columns.iter().enumerate().map(|(at, column)| Change {
-                ordinal: None,
-                key: key.clone(),
-                column: column.name.clone(),
-                old: text(at),
-                new: None,
-            }));
+            let values =
+                columns.iter().enumerate().map(|(at, column)| (&*column.name, text(at), None));
+            self.outcome.changes.push_row(None, &key, values);
         }
         self.outcome.deleted += gone.len() as u64;
         Ok(())

@@ -2,7 +2,7 @@
 
 use std::{ops::Range, sync::Arc};
 
-use batch_core::{Change, Error, Fate, Landed, Origin, Outcome, Preview, Result, Staged, Turn};
+use batch_core::{Error, Fate, Landed, Origin, Outcome, Preview, Result, Staged, Turn};
 use batch_repository::Connection;
 
 use super::{
@@ -111,7 +111,8 @@ impl Load<'_, '_> {
         let mut has_fate = vec![false; outcome.fates.len()];
         for (part, table) in parts.into_iter().zip(tables) {
             let Batch { plan, grid, records, .. } = &*part.batch;
-            let (mut inserts, earlier_changes) = (false, outcome.changes.len());
+            let (mut inserts, mut updates) = (false, false);
+            let names: Vec<_> = plan.columns.iter().map(|it| table.in_ledger(&it.name)).collect();
             for (row, action) in part.actions.into_iter().enumerate() {
                 let record = records[row] as usize;
                 let fate = match (outcome.fates[record], &action) {
@@ -130,16 +131,19 @@ impl Load<'_, '_> {
                     earlier => earlier,
                 };
                 let Action::Update(update) = action else { continue };
-                outcome.changes.extend(update.old.into_iter().map(|(at, old)| Change {
-                    ordinal: Some(outcome.first + record as u64),
-                    key: plan.key_texts(grid, row),
-                    column: table.in_ledger(&plan.columns[at].name),
-                    old,
-                    new: grid.cell(row, at).to_text(),
-                }));
+                updates = true;
+                let values = update
+                    .old
+                    .into_iter()
+                    .map(|(at, old)| (&*names[at], old, grid.cell(row, at).to_text()));
+                outcome.changes.push_row(
+                    Some(outcome.first + record as u64),
+                    &plan.key_texts(grid, row),
+                    values,
+                );
             }
             plan.inserting.set(inserts);
-            if outcome.changes.len() > earlier_changes && plan.newer.is_none() {
+            if updates && plan.newer.is_none() {
                 table.check_no_later_writer("update")?;
             }
         }

@@ -18,8 +18,9 @@ use super::{
 use crate::{Cell, fit, record::Grid, value::quoted};
 
 /// The history's own tables, after `batch_`.
-const OWN_TABLES: [&str; 13] = [
+const OWN_TABLES: &[&str] = &[
     "change",
+    "change_block",
     "chunk",
     "commit",
     "execution",

@@ -103,7 +103,15 @@ impl<'a> Cell<'a> {
 
     /// Its text, or nothing if it is NULL.
     pub fn to_text(&self) -> Option<String> {
-        (!self.is_null()).then(|| self.to_string())
+        match self {
+            Self::Null => None,
+            Self::Text(text) => Some(text.to_string()),
+            other => {
+                let mut text = Vec::with_capacity(32);
+                other.write_text(&mut text);
+                String::from_utf8(text).ok()
+            }
+        }
     }
 
     /// Appends its text as UTF-8; nothing for NULL.
@@ -144,11 +152,9 @@ fn float_text(float: f64) -> String {
 
 impl fmt::Display for Cell<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        if let Self::Text(text) = self {
-            return f.write_str(text);
+        match self {
+            Self::Text(text) => f.write_str(text),
+            other => f.write_str(&other.to_text().unwrap_or_default()),
         }
-        let mut text = Vec::with_capacity(32);
-        self.write_text(&mut text);
-        f.write_str(&String::from_utf8_lossy(&text))
     }
 }

@@ -2,16 +2,16 @@
 
 use std::borrow::Cow;
 
-use batch_core::{Commit, Reject, StepExecutionId, VisitId};
+use batch_core::{ChangeBlock, Commit, Reject, StepExecutionId, VisitId};
 use diesel::prelude::*;
 
 use super::guard::{self, Guard};
 use crate::{
     Connection,
-    columns::{counts, escape, now, to_json},
+    columns::{counts, escape, escape_changes, now, to_json},
     fault::Queried,
     lease::renew,
-    schema::{batch_change, batch_chunk, batch_reject, batch_step},
+    schema::{batch_change_block, batch_chunk, batch_reject, batch_step},
 };
 
 /// Inserts many rows the fastest way: by COPY, or by one prepared statement run for each.
@@ -47,17 +47,15 @@ struct RejectRow<'a> {
 }
 
 #[derive(Insertable)]
-#[diesel(table_name = batch_change, treat_none_as_default_value = false)]
+#[diesel(table_name = batch_change_block, treat_none_as_default_value = false)]
 struct ChangeRow<'a> {
     visit_id: i64,
     partition_number: i32,
     seq: i64,
-    number: i64,
-    ordinal: Option<i64>,
-    record_key: String,
-    column_name: Cow<'a, str>,
-    old_value: Option<Cow<'a, str>>,
-    new_value: Option<Cow<'a, str>>,
+    block: i64,
+    first_ordinal: Option<i64>,
+    last_ordinal: Option<i64>,
+    changes: &'a str,
 }
 
 /// Whether rejects were committed, or stopped their step.
@@ -125,19 +123,17 @@ pub(crate) fn insert_rejects(
 }
 
 fn insert_changes(connection: &mut Connection, commit: &Commit) -> Queried<()> {
-    let rows = commit.changes.iter().zip(0..).map(|(change, number)| {
-        Ok(ChangeRow {
+    let changes = escape_changes(&commit.changes)?;
+    let rows =
+        changes.blocks().iter().zip(0..).map(|(ChangeBlock { ordinals, json }, block)| ChangeRow {
             visit_id: commit.progress.slot.visit.0,
             partition_number: commit.progress.slot.partition as i32,
             seq: commit.progress.seq as i64,
-            number,
-            ordinal: change.ordinal.map(|ordinal| ordinal as i64),
-            record_key: to_json(&change.key)?,
-            column_name: escape(&change.column),
-            old_value: change.old.as_deref().map(escape),
-            new_value: change.new.as_deref().map(escape),
-        })
-    });
-    let rows = rows.collect::<Queried<Vec<_>>>()?;
-    Ok(insert_all!(connection, batch_change::table, rows)?)
+            block,
+            first_ordinal: ordinals.as_ref().map(|ordinals| *ordinals.start() as i64),
+            last_ordinal: ordinals.as_ref().map(|ordinals| *ordinals.end() as i64),
+            changes: json,
+        });
+    let rows: Vec<_> = rows.collect();
+    Ok(insert_all!(connection, batch_change_block::table, rows)?)
 }

@@ -2,7 +2,7 @@
 //!
 //! Each page starts after a row value, which both databases look up in the table's index.
 
-use batch_core::{Change, ChangeFilter, ChunkFates, Reject, StoredReject, VisitId};
+use batch_core::{Change, ChangeBlock, ChangeFilter, ChunkFates, Reject, StoredReject, VisitId};
 use diesel::{
     dsl::sql,
     prelude::*,
@@ -12,8 +12,8 @@ use diesel::{
 use super::Page;
 use crate::{
     Connection,
-    columns::{from_json, unescape},
-    schema::{batch_change, batch_chunk, batch_reject},
+    columns::{from_json, unescape, unescape_change},
+    schema::{batch_change_block, batch_chunk, batch_reject},
 };
 
 /// A partition and the number of a commit in it.
@@ -88,60 +88,41 @@ pub(super) fn rejects(
     rows.select(RejectRow::as_select()).load(connection)?.into_iter().map(read).collect()
 }
 
-#[derive(Queryable, Selectable)]
-#[diesel(table_name = batch_change)]
-struct ChangeRow {
-    partition_number: i32,
-    seq: i64,
-    number: i64,
-    ordinal: Option<i64>,
-    record_key: String,
-    column_name: String,
-    old_value: Option<String>,
-    new_value: Option<String>,
-}
-
+/// The blocks that can hold such changes, with those that they do hold.
 pub(super) fn changes(
     connection: &mut Connection,
     visit: VisitId,
     filter: ChangeFilter,
     after: (i32, i64, i64),
     size: i64,
-) -> Page<(i32, i64, i64), Change> {
-    use batch_change::{number, ordinal, partition_number, seq, table, visit_id};
-    let beyond = sql::<Bool>("(partition_number, seq, number) > (")
+) -> Page<(i32, i64, i64), Vec<Change>> {
+    use batch_change_block::{
+        block, changes, first_ordinal, last_ordinal, partition_number, seq, table, visit_id,
+    };
+    let beyond = sql::<Bool>("(partition_number, seq, block) > (")
         .bind::<Integer, _>(after.0)
         .sql(", ")
         .bind::<BigInt, _>(after.1)
         .sql(", ")
         .bind::<BigInt, _>(after.2)
         .sql(")");
-    let query = table.filter(visit_id.eq(visit.0)).into_boxed();
+    let query = table.filter(visit_id.eq(visit.0)).filter(beyond).into_boxed();
     let query = match filter {
-        ChangeFilter::All => query.filter(beyond),
-        ChangeFilter::Deletions => query.filter(beyond).filter(ordinal.is_null()),
-        // A record's changes are in the commit that holds its fate, so no second index is needed.
+        ChangeFilter::All => query,
+        ChangeFilter::Deletions => query.filter(first_ordinal.is_null()),
         ChangeFilter::Record(record) => {
-            match fates(connection, visit, Some(record), (0, 0), 1)?.pop() {
-                Some(((partition, commit), _)) => query
-                    .filter(
-                        partition_number.eq(partition).and(seq.eq(commit)).and(number.gt(after.2)),
-                    )
-                    .filter(ordinal.eq(record as i64)),
-                None => return Ok(Vec::new()),
-            }
+            query.filter(first_ordinal.le(record as i64)).filter(last_ordinal.ge(record as i64))
         }
     };
-    let read = |row: ChangeRow| {
-        let change = Change {
-            ordinal: row.ordinal.map(|record| record as u64),
-            key: from_json(&row.record_key)?,
-            column: unescape(row.column_name),
-            old: row.old_value.map(unescape),
-            new: row.new_value.map(unescape),
-        };
-        Ok(((row.partition_number, row.seq, row.number), change))
+    let read = |(cursor, json): (_, String)| {
+        let matching =
+            ChangeBlock::parse(&json)?.into_iter().filter(|change| filter.matches(change));
+        Ok((cursor, matching.map(unescape_change).collect()))
     };
-    let rows = query.order((partition_number, seq, number)).limit(size);
-    rows.select(ChangeRow::as_select()).load(connection)?.into_iter().map(read).collect()
+    let rows = query.order((partition_number, seq, block)).limit(size);
+    rows.select(((partition_number, seq, block), changes))
+        .load(connection)?
+        .into_iter()
+        .map(read)
+        .collect()
 }

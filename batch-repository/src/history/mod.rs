@@ -17,6 +17,10 @@ use crate::{Connection, Repository, fault::Queried, settings::follow_indexes};
 /// Values, each with the cursor that leads on from it.
 type Page<C, T> = Queried<Vec<(C, T)>>;
 
+fn one_by_one<T>(values: Result<Vec<T>>) -> Vec<Result<T>> {
+    values.map_or_else(|error| vec![Err(error)], |values| values.into_iter().map(Ok).collect())
+}
+
 impl Repository {
     /// Streams pages of `size`, each from a short transaction of its own, until one is not full.
     fn paged<'a, C: Send + 'a, T: Send + 'a>(
@@ -32,16 +36,13 @@ impl Repository {
                 follow_indexes(connection)?;
                 fetch(connection, after, size)
             });
-            Some(match page {
-                Ok(page) => {
-                    let (mut cursors, values): (Vec<_>, Vec<_>) = page.into_iter().unzip();
-                    next = cursors.pop().filter(|_| values.len() as i64 == size);
-                    values.into_iter().map(Ok).collect()
-                }
-                Err(error) => vec![Err(error)],
-            })
+            Some(page.map(|page| {
+                let (mut cursors, values): (Vec<_>, Vec<_>) = page.into_iter().unzip();
+                next = cursors.pop().filter(|_| values.len() as i64 == size);
+                values
+            }))
         });
-        Box::new(pages.flatten())
+        Box::new(pages.flat_map(one_by_one))
     }
 }
 
@@ -112,8 +113,9 @@ impl History for Repository {
     }
 
     fn changes(&self, visit: VisitId, filter: ChangeFilter) -> Stream<'_, Change> {
-        self.paged((0, 0, -1), 2000, move |connection, after, size| {
+        let blocks = self.paged((0, 0, -1), 8, move |connection, after, size| {
             ledger::changes(connection, visit, filter, after, size)
-        })
+        });
+        Box::new(blocks.flat_map(one_by_one))
     }
 }

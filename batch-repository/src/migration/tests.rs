@@ -31,7 +31,7 @@ fn present(db: &TestDatabase) -> BTreeSet<String> {
         }
         Backend::Postgres => {
             "SELECT table_name, column_name, data_type, is_nullable
-             FROM information_schema.columns WHERE table_schema = current_schema"
+             FROM information_schema.columns WHERE table_schema = current_schema AND table_name <> 'batch_change'"
         }
     });
     let line = |row: Vec<Option<String>>| {

@@ -42,7 +42,10 @@ const DETAIL: [Detail; 4] = [
     },
     of_visits("batch_chunk", "visit_id, partition_number, seq"),
     of_visits("batch_reject", "visit_id, file, line, id"),
-    of_visits("batch_change", "visit_id, partition_number, seq, number"),
+    Detail {
+        rows_at_once: 200,
+        ..of_visits("batch_change_block", "visit_id, partition_number, seq, block")
+    },
 ];
 
 pub(super) fn purge(repository: &Repository, purge: &Purge) -> Result<u64> {

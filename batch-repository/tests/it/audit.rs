@@ -19,7 +19,7 @@ fn the_documented_queries_give_the_documented_rows() {
         let mut work = second.resume(&work);
         let reason = r#"units: "many" is not an integer"#.into();
         let rejects = vec![Reject { key: vec!["5".into()], reason, ..reject(6) }];
-        let changes = vec![change(Some(3), "44")];
+        let changes = vec![change(Some(3), "44")].into();
         second.record(&mut work, Outcome { rejects, changes, ..outcome("i1u1r1") });
         second.end(BatchStatus::Completed);
 

@@ -144,7 +144,7 @@ fn a_commit_that_was_never_recorded_is_caught_up_on() {
     in_two_databases(|it| {
         let (lost, mut old) = it.start();
         it.land(&mut old, 1);
-        let (rejects, changes) = (vec![reject(3)], vec![change(Some(1), "4\u{0}4")]);
+        let (rejects, changes) = (vec![reject(3)], vec![change(Some(1), "4\u{0}4")].into());
         let chunk = Outcome { rejects, changes, ..outcome("u1r1") };
         let unrecorded = old.next(chunk.clone());
         it.target.commit(&it.cx, &old.lease, &mut old.clone(), |_| Ok(chunk)).unwrap();

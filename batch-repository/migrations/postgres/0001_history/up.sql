@@ -182,15 +182,23 @@ CREATE TABLE batch_reject (
     PRIMARY KEY (visit_id, file, line, id)
 );
 
-CREATE TABLE batch_change (
+CREATE TABLE batch_change_block (
     visit_id BIGINT NOT NULL,
     partition_number INTEGER NOT NULL,
     seq BIGINT NOT NULL,
-    number BIGINT NOT NULL,
-    ordinal BIGINT,
-    record_key TEXT NOT NULL,
-    column_name TEXT NOT NULL,
-    old_value TEXT,
-    new_value TEXT,
-    PRIMARY KEY (visit_id, partition_number, seq, number)
+    block BIGINT NOT NULL,
+    first_ordinal BIGINT,
+    last_ordinal BIGINT,
+    changes TEXT NOT NULL,
+    PRIMARY KEY (visit_id, partition_number, seq, block)
 );
+
+-- The server's own compression takes longer than the updates that these blocks record.
+ALTER TABLE batch_change_block ALTER changes SET STORAGE EXTERNAL;
+ALTER TABLE batch_key_block ALTER packed SET STORAGE EXTERNAL;
+
+CREATE VIEW batch_change AS
+SELECT b.visit_id, b.partition_number, b.seq, b.block, e.number - 1 AS number,
+    (e.change ->> 0)::bigint AS ordinal, (e.change -> 1)::text AS record_key,
+    e.change ->> 2 AS column_name, e.change ->> 3 AS old_value, e.change ->> 4 AS new_value
+FROM batch_change_block b, json_array_elements(b.changes::json) WITH ORDINALITY e (change, number);

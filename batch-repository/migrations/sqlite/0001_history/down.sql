@@ -1,4 +1,5 @@
-DROP TABLE batch_change;
+DROP VIEW batch_change;
+DROP TABLE batch_change_block;
 DROP TABLE batch_reject;
 DROP TABLE batch_chunk;
 DROP TABLE batch_key_block;

@@ -182,15 +182,20 @@ CREATE TABLE batch_reject (
 );
 CREATE INDEX batch_reject_by_line ON batch_reject (visit_id, file, line);
 
-CREATE TABLE batch_change (
+CREATE TABLE batch_change_block (
     visit_id BIGINT NOT NULL,
     partition_number INTEGER NOT NULL,
     seq BIGINT NOT NULL,
-    number BIGINT NOT NULL,
-    ordinal BIGINT,
-    record_key TEXT NOT NULL,
-    column_name TEXT NOT NULL,
-    old_value TEXT,
-    new_value TEXT,
-    PRIMARY KEY (visit_id, partition_number, seq, number)
-) WITHOUT ROWID;
+    block BIGINT NOT NULL,
+    first_ordinal BIGINT,
+    last_ordinal BIGINT,
+    changes TEXT NOT NULL,
+    PRIMARY KEY (visit_id, partition_number, seq, block)
+);
+
+CREATE VIEW batch_change AS
+SELECT b.visit_id, b.partition_number, b.seq, b.block, e.key AS number,
+    json_extract(e.value, '$[0]') AS ordinal, json_extract(e.value, '$[1]') AS record_key,
+    json_extract(e.value, '$[2]') AS column_name, json_extract(e.value, '$[3]') AS old_value,
+    json_extract(e.value, '$[4]') AS new_value
+FROM batch_change_block b, json_each(b.changes) e;
