@@ -1,6 +1,6 @@
 //! `run`.
 
-use batch_core::{Error, Result, Role};
+use batch_core::{Error, Parameter, Result, Role};
 use batch_flow::Launch;
 
 use crate::{
@@ -52,7 +52,7 @@ impl Arguments {
                 .with_hint(format!("add {name}=FIRST..LAST, or {name}='GLOB'"))
         })?;
         let plans = each::values(&given[at].1)?.into_iter().map(|value| {
-            let label = format!("{name}={value}");
+            let label = format!("{:?}", Parameter::identifying(name, value.as_str()));
             given[at].1 = value;
             (label, Ok(Plan::run(recipe.clone(), Launch::with(given.clone()))))
         });

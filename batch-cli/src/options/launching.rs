@@ -3,7 +3,7 @@
 use std::{num::NonZeroUsize, path::PathBuf};
 
 use batch_core::{Error, Limit, Orphans, Result};
-use batch_flow::{Launch, OnChanged};
+use batch_flow::{Launch, OnChanged, Retry};
 use clap::builder::NonEmptyStringValueParser;
 use serde::{Deserialize, Serialize};
 
@@ -30,6 +30,9 @@ pub(crate) struct Launching {
     /// What to do when the input differs from the pinned one
     #[arg(long, value_name = "refuse|new|correct")]
     pub(crate) on_changed: Option<OnChanged>,
+    /// How long to keep trying while a database is out of reach or locked [default: 30s]
+    #[arg(long, value_name = "TIME")]
+    retry_for: Option<Span>,
     #[command(flatten)]
     pub(crate) settings: Settings,
 }
@@ -60,6 +63,7 @@ impl Launching {
             orphans: self.orphans,
             again: self.again,
             on_changed: self.on_changed,
+            retry: self.retry_for.map_or(launch.retry, |time| Retry::within(time.0)),
             ..launch
         })
     }

@@ -2,18 +2,14 @@
 
 use batch_core::{
     Destination, Error, ErrorReport, ExecutionContext, Manifest, Outcome, Parameters, Part, Reject,
-    Result, Role,
+    Result,
 };
 use serde_json::Value;
 
 fn texts<'a>(parameters: &Parameters, texts: impl IntoIterator<Item = &'a mut String>) {
-    if has_secrets(parameters) {
+    if parameters.has_secrets() {
         texts.into_iter().for_each(|text| *text = parameters.redact(text));
     }
-}
-
-fn has_secrets(parameters: &Parameters) -> bool {
-    parameters.iter().any(|parameter| parameter.role == Role::Secret)
 }
 
 pub(crate) fn error(parameters: &Parameters, error: &Error) -> ErrorReport {
@@ -46,7 +42,7 @@ fn reject_texts(reject: &mut Reject) -> impl Iterator<Item = &mut String> {
 
 pub(crate) fn outcome(parameters: &Parameters, outcome: &mut Outcome) -> Result<()> {
     texts(parameters, outcome.rejects.iter_mut().flat_map(reject_texts));
-    if has_secrets(parameters) {
+    if parameters.has_secrets() {
         outcome.changes = outcome
             .changes
             .edited(|change| texts(parameters, change.old.iter_mut().chain(&mut change.new)))?;

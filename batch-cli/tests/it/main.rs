@@ -1,0 +1,15 @@
+//! The real binary, on real files and both databases.
+#![allow(clippy::unwrap_used)]
+
+mod accounts;
+mod connections;
+mod deliveries;
+mod examples;
+mod exports;
+mod interruptions;
+mod public_data;
+mod reports;
+mod restarts;
+mod shell;
+mod support;
+mod values;

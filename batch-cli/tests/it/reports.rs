@@ -1,0 +1,90 @@
+//! What people read.
+
+use crate::support::{Desk, FIVE, RECEIPTS, on_sqlite};
+
+/// A session at a terminal.
+struct Transcript<'a>(&'a Desk<'a>, String);
+
+impl Transcript<'_> {
+    fn run(&mut self, command: &str) {
+        let ran = self.0.run(command);
+        let code = ran.code.filter(|code| *code != 0).map(|code| format!("[exit {code}]\n"));
+        self.1 += &format!(
+            "$ batchctl {command}\n{}{}{}\n",
+            ran.stdout,
+            ran.stderr,
+            code.unwrap_or_default()
+        );
+    }
+
+    fn assert(self, name: &str) {
+        let Self(desk, text) = self;
+        let text = text.replace(&desk.db.database().location(), "/shop/batch.db");
+        let text = text.replace(desk.path("").to_str().unwrap(), "/shop/");
+        let varying = vec![
+            (r"\d{4}-\d\d-\d\d[ T]\d\d:\d\d:\d\d( UTC|Z)", "YYYY-MM-DD hh:mm:ss UTC"),
+            (r"\d+\.\d\ds", "0.00s"),
+            (r"on \S+ \(process \d+\)", "on HOST (process N)"),
+        ];
+        insta::with_settings!({ filters => varying, omit_expression => true }, {
+            insta::assert_snapshot!(name, text);
+        });
+    }
+}
+
+#[test]
+fn a_first_load() {
+    on_sqlite(|desk| {
+        desk.write("receipts.csv", include_str!("../../../examples/receipts.csv"));
+        let mut session = Transcript(desk, String::new());
+        session.run("list");
+        session.run("load receipts.csv --tabel receipts");
+        session.run("load receipts.csv --table receipts --key receipt");
+        session.run("load receipts.csv --table receipts --key receipt_id --dry-run");
+        session.run("load receipts.csv --table receipts --key receipt_id");
+        session.run("load receipts.csv --table receipts --key receipt_id");
+        session.run("manifest 1");
+        session.run("export --table receipts --to out/receipts.jsonl");
+        session.run("list");
+        session.assert("first_load");
+    });
+}
+
+#[test]
+fn an_incident() {
+    on_sqlite(|desk| {
+        let (mut session, load) = (Transcript(desk, String::new()), "load in.csv --table receipts");
+        desk.db.execute(RECEIPTS);
+        desk.write("in.csv", FIVE.replace("33", "-3"));
+        session.run(&format!("{load} --chunk-size 2"));
+        desk.write("in.csv", FIVE);
+        session.run(load);
+        session.run("show 1");
+        session.run("reconcile 1");
+        desk.write("in.csv", FIVE.replace("33", "-3"));
+        session.run("restart 1 --max-rejects 1");
+        session.run("rejects 1");
+        desk.write("in.csv", FIVE.replace("44", "82").replace("5,55\n", ""));
+        session.run(&format!("{load} --correct 'sent again'"));
+        session.run(&format!("{load} --correct 'sent again' --orphans delete"));
+        session.run("changes 2");
+        session.run("trace 4 --table receipts");
+        session.run("show 2");
+        session.assert("incident");
+    });
+}
+
+#[test]
+fn several_files() {
+    on_sqlite(|desk| {
+        let mut session = Transcript(desk, String::new());
+        for (name, records) in
+            [("a.csv", "id;n\n1;1,5\n"), ("b.csv", "id;n\n2;two\n"), ("c.csv", "id;n\n3;3\n")]
+        {
+            desk.write(name, records);
+        }
+        session.run("load a.csv b.csv c.csv --table t --key id");
+        session.run("load a.csv b.csv c.csv --table t --key id --max-rejects 1");
+        session.assert("several_files");
+    });
+}
