@@ -106,5 +106,6 @@ fn explain_usage(error: &clap::Error, words: &[OsString], out: &mut Output) -> V
         Some(text) => text.split_once("\n\n").unwrap_or((text, "")),
         None => ("no command was given", text),
     };
-    Err(Error::invalid(message).with_hint(advice.trim().replace("\n\n", "\n")).into())
+    let advice = advice.trim().trim_start_matches("tip: ").replace("\n\n", "\n");
+    Err(Error::invalid(message).with_hint(advice).into())
 }

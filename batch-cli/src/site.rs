@@ -1,5 +1,7 @@
 //! What a command works on: the database, and the jobs that this program was built with.
 
+use std::cell::Cell;
+
 use batch_core::{BoxError, Error, History, Instance, InstanceId, Result, nearest};
 use batch_flow::Job;
 use batch_repository::{Database, Repository};
@@ -9,21 +11,22 @@ pub(crate) type JobFactory = Box<dyn Fn(&Database) -> Result<Job, BoxError>>;
 pub(crate) struct Site {
     /// Holds the repository, and is the default target.
     pub(crate) database: Database,
-    is_named: bool,
+    /// Whether the operator has named it, or an instance in it.
+    is_meant: Cell<bool>,
     jobs: Vec<JobFactory>,
 }
 
 impl Site {
     pub(crate) fn new(location: Option<&str>, jobs: Vec<JobFactory>) -> Result<Self> {
         let database = Database::new(location.unwrap_or("batch.db"))?;
-        Ok(Self { database, is_named: location.is_some(), jobs })
+        Ok(Self { database, is_meant: location.is_some().into(), jobs })
     }
 
     /// The database that a job names, unless that is the repository's own.
     pub(crate) fn other(&self, named: Option<&Database>) -> Result<Option<Database>> {
         let other = named.filter(|named| named.location() != self.database.location());
         match other {
-            Some(other) if !self.is_named => {
+            Some(other) if !self.is_meant.get() => {
                 let message =
                     format!("the job works on {other}, but nothing says where its history goes");
                 Err(Error::invalid(message)
@@ -49,6 +52,7 @@ impl Site {
             Error::invalid(format!("there is no instance {id} in {database}"))
                 .with_hint("`batchctl list` shows those that there are")
         })?;
+        self.is_meant.set(true);
         Ok((repository, instance))
     }
 

@@ -10,7 +10,7 @@ use std::process::ExitCode;
 
 use batch_cli::Cli;
 use batch_flow::{BuildError, Job, Step};
-use batch_io::{Csv, Row, Sources, Tables};
+use batch_io::{Csv, FieldType, Row, Sources, Tables};
 use batch_repository::Database;
 use serde::{Deserialize, Serialize};
 
@@ -38,8 +38,14 @@ fn football(db: &Database) -> Result<Job, BuildError> {
 
     // Records need no struct. Games have no key, so they are appended.
     let game: Vec<_> = GAME.split(' ').collect();
+    let types = game[FIGURES].iter().map(|it| (it.to_string(), FieldType::Integer));
     let games = Step::chunk("games")
-        .read(Csv::<Row>::from_path("${games}").no_header().fields(game.clone()))
+        .read(
+            Csv::<Row>::from_path("${games}")
+                .no_header()
+                .fields(game.clone())
+                .configure(|options| options.types.extend(types)),
+        )
         .write(db.upsert("games").create());
 
     let sums = game[FIGURES].iter().map(|it| format!(", coalesce(sum({it}), 0) AS {it}"));

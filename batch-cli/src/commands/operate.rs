@@ -1,6 +1,6 @@
 //! `stop`, `abandon` and `recover`.
 
-use batch_core::{BatchStatus, History, Instance, InstanceFilter, InstanceId, Result};
+use batch_core::{BatchStatus, ErrorKind, History, Instance, InstanceFilter, InstanceId, Result};
 use batch_flow::{Job, Launch, Launcher};
 use batch_repository::Repository;
 use serde_json::json;
@@ -77,21 +77,27 @@ pub(crate) struct Recover {
 impl Recover {
     pub(super) fn run(self, site: &Site, out: &mut Output) -> Verdict {
         let lost = InstanceFilter { status: Some(BatchStatus::Unknown), ..Default::default() };
-        let found = match (self.id, site.repository()?) {
-            (Some(id), _) => Some(site.instance(id).map(|(it, instance)| (it, vec![instance]))?),
-            (None, Some(repository)) => Some((repository.clone(), repository.instances(&lost)?)),
-            (None, None) => None,
+        let ids = match (self.id, site.repository()?) {
+            (Some(id), _) => vec![id],
+            (None, Some(history)) => {
+                history.instances(&lost)?.iter().rev().map(|it| it.id).collect()
+            }
+            (None, None) => Vec::new(),
         };
         let mut recovered = Vec::new();
-        if let Some((repository, instances)) = found {
-            for instance in instances.iter().rev() {
-                let (id, launcher) = (instance.id, Launcher::new(repository.clone()));
-                let (job, launch) = self.secrets.job(site, out, (&repository, instance))?;
-                if launcher.recover(id, job.as_ref(), &launch)? {
+        for id in ids {
+            let (repository, instance) = site.instance(id)?;
+            let (job, launch) = self.secrets.job(site, out, (&repository, &instance))?;
+            match Launcher::new(repository).recover(id, job.as_ref(), &launch) {
+                Ok(true) => {
                     let next = out.advice(&format!("`batchctl restart {id}` goes on with it"));
                     out.line(format_args!("instance {id} is now FAILED (LOST); {next}"));
                     recovered.push(id);
                 }
+                Ok(false) => {}
+                // A launch has taken it over since it was listed.
+                Err(error) if self.id.is_none() && error.kind() == ErrorKind::AlreadyRunning => {}
+                Err(error) => return Err(error.into()),
             }
         }
         if recovered.is_empty() {

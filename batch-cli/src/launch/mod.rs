@@ -44,10 +44,11 @@ pub(crate) struct Several {
 }
 
 pub(crate) fn one(site: &Site, out: &mut Output, options: &Launching, plan: Plan) -> Verdict {
+    let destination = if let Plan::Run(recipe, _) = &plan { recipe.destination() } else { None };
     let mut ending = attempt(site, options, plan, options.ok_if_complete)?;
     ending.advise(out);
     out.document(&ending.to_json());
-    summary::tell(site, out, &ending);
+    summary::tell(site, out, &ending, destination.as_deref());
     ending.error().map_or(Ok(()), |error| {
         out.complain(error);
         Err(Failure::Told(error.kind))
@@ -80,6 +81,7 @@ pub(crate) fn several(
         out.flush();
     }
     out.document(&documents);
+    out.line(format_args!("database: {}", site.database));
     match total - documents.len() {
         _ if total == 0 => out.remark("there is nothing to launch"),
         0 => {}
@@ -139,15 +141,10 @@ fn try_out(site: &Site, recipe: &Recipe, job: &Job, launch: &Launch) -> Result<(
     let stop = StopFlag::default();
     let launch = Launch { stop: Some(stop.clone()), ..launch.clone() };
     let launcher = in_memory().listener(move |_: &Event<'_>| stop.raise());
-    match launcher.dry_run(job, &launch) {
-        // What is refused may be the rows of a launch that got in first, and is for the real one to judge.
-        Err(error)
-            if error.kind() == ErrorKind::Invalid && matches!(site.repository(), Ok(None)) =>
-        {
-            Err(error)
-        }
-        _ => Ok(()),
-    }
+    let Err(error) = launcher.dry_run(job, &launch) else { return Ok(()) };
+    // What it came upon may be the work of a launch that got in first.
+    let is_final = matches!(error.kind(), ErrorKind::Invalid | ErrorKind::Refused);
+    if is_final && matches!(site.repository(), Ok(None)) { Err(error) } else { Ok(()) }
 }
 
 fn completed(site: &Site, id: InstanceId) -> Result<Ending> {

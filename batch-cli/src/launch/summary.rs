@@ -12,7 +12,7 @@ use crate::{
 
 const REJECTS_SHOWN: usize = 20;
 
-pub(super) fn tell(site: &Site, out: &mut Output, ending: &Ending) {
+pub(super) fn tell(site: &Site, out: &mut Output, ending: &Ending, destination: Option<&str>) {
     headline(ending).into_iter().for_each(|headline| out.line(headline));
     match ending {
         Ending::Ran(report) => {
@@ -25,6 +25,7 @@ pub(super) fn tell(site: &Site, out: &mut Output, ending: &Ending) {
                 facts.row(["this attempt", &render::counts(&own)]);
             }
             facts.row(["committed", &render::counts(&report.totals)]);
+            destination.iter().for_each(|destination| facts.row(["into", destination]));
             facts.row(["database", &site.database.location()]);
             report.notes.iter().for_each(|note| facts.row(["note", note]));
             if report.error.is_none() && report.totals.rejected > 0 {

@@ -52,6 +52,18 @@ impl Recipe {
         matches!(self, Self::Load(..) | Self::Export(_) | Self::Replay(_))
     }
 
+    /// Where a built-in job's records go, for the summary.
+    pub(crate) fn destination(&self) -> Option<String> {
+        let load = match self {
+            Self::Load(load, _) => load,
+            Self::Replay(replay) => &replay.load,
+            Self::Export(export) => return Some(export.to.display().to_string()),
+            Self::Registered(_) => return None,
+        };
+        let place = load.target.as_ref().map(|Address(database)| format!(" in {database}"));
+        Some(format!("table {}{}", load.table, place.unwrap_or_default()))
+    }
+
     /// Notes in `launch` what [`Self::recall`] needs.
     pub(crate) fn record(&self, launch: &mut Launch) -> Result<()> {
         let settings = Settings::of(launch)?;

@@ -98,7 +98,7 @@ fn a_wrong_password_fails_at_once_and_is_not_shown() {
             .run(&format!("{LOAD} -v --db postgres://ann:{PASSWORD}@{}/shop", refusing_server()));
         assert_has(&ran.stderr, &["password authentication failed"]);
         assert!(!ran.stderr.contains(PASSWORD) && !ran.stderr.contains("trying again"), "{ran:?}");
-        ran.exits(2);
+        ran.exits(1);
     });
 }
 
@@ -115,7 +115,7 @@ fn a_password_is_in_no_output_and_not_in_the_history() {
         let missing = good.replace("/batch_test_", "/no_such_");
         desk.write("in.csv", FIVE);
         let mut commands = vec![(2, format!("load {good} --table t")), (2, format!("list {good}"))];
-        for (code, url) in [(0, &good), (2, &missing), (2, &malformed)] {
+        for (code, url) in [(0, &good), (1, &missing), (2, &malformed)] {
             commands.push((code, format!("{LOAD} --db {url} --ok-if-complete")));
             commands
                 .push((code, format!("{LOAD} --db h.db --target={url} --append --ok-if-complete")));

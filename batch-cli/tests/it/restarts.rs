@@ -193,6 +193,10 @@ fn a_target_in_another_database_gets_each_record_once() {
             let nameless = Ran::of(history.command(&load).env_remove("BATCH_DB"));
             assert_has(&nameless.exits(2).stderr, &["--db"]);
             assert!(!history.path("batch.db").exists());
+            // An instance's number says where the history is as well as --db does.
+            history.json(0, &format!("{load} --append --db batch.db"));
+            Ran::of(history.command("restart 1").env_remove("BATCH_DB")).exits(4);
+            std::fs::remove_file(history.path("batch.db")).unwrap();
         });
     });
 }

@@ -177,7 +177,7 @@ impl<'a> Session<'a> {
         caught_up: bool,
     ) -> Result<Intent<'a>> {
         let id = past.instance.id;
-        let give_up = format!("run `batchctl abandon {id}`, and launch with --again");
+        let give_up = format!("run `batchctl abandon {id} --reason WHY`, and launch with --again");
         if !self.job.head.restartable {
             let message = format!("instance {id} did not complete, and its job is not restartable");
             return Err(Error::refused(Refusal::NotRestartable, message).with_hint(give_up));

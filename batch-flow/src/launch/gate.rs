@@ -115,7 +115,7 @@ fn compare_planned(planned: &Planned<'_>, cx: &Context) -> Result<Found> {
             let message =
                 format!("step {name} committed {rows} rows to a table that is now {state}");
             return Err(Error::refused(Refusal::Target, message).with_hint(format!(
-                "restore the table, or run `batchctl abandon {id}` and launch with --again"
+                "restore the table, or run `batchctl abandon {id} --reason WHY` and launch with --again"
             )));
         }
     }

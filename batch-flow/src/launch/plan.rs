@@ -242,6 +242,6 @@ fn redefined(past: &Past, visit: &Visit) -> Error {
     let (id, step) = (past.instance.id, &visit.name);
     let message = format!("instance {id} has run step {step}, which the job no longer has there");
     Error::refused(Refusal::WrongState, message).with_hint(format!(
-        "put the step back, or run `batchctl abandon {id}` and launch with --again"
+        "put the step back, or run `batchctl abandon {id} --reason WHY` and launch with --again"
     ))
 }

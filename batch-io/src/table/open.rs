@@ -118,9 +118,13 @@ impl<'a> OpenTable<'a> {
         let fields = fields()?;
         let design = self.survey.design(&fields)?;
         let mut plan = self.survey.plan(design.table, &fields)?;
-        if let Some(lease) = self.committer.lease.as_ref().filter(|_| !design.statements.is_empty())
-        {
-            plan = self.alter(lease, &fields)?;
+        match &self.committer.lease {
+            Some(_) if design.statements.is_empty() => {}
+            Some(lease) => plan = self.alter(lease, &fields)?,
+            None => design.statements.iter().for_each(|statement| {
+                let line = statement.replace(",\n  ", ", ").replace("\n  ", "").replace("\n)", ")");
+                self.committer.cx.notify(Notice::Note(&format!("would run {line}")));
+            }),
         }
         let is_empty = !self.survey.has_rows;
         plan.untouched.set(is_empty && self.is_key_pinned && !plan.table.traits.triggers);

@@ -153,7 +153,7 @@ impl<'t> Survey<'t> {
         }
         if table.traits.unlogged && !self.options.allow_unlogged {
             return Err(refused("is unlogged, so a crash of the server would take committed rows")
-                .with_hint("make it LOGGED, or accept the risk with allow_unlogged"));
+                .with_hint("make it LOGGED, or accept the risk with --allow-unlogged"));
         }
         table.check_unique(&self.key)?;
         if self.database.backend() == Backend::Sqlite && self.has_rows && !self.key.is_empty() {
