@@ -112,7 +112,7 @@ impl Arguments {
         };
         let folder = self.launching.apply(Launch::default()).work_root()?;
         let copy = Captured::read(name, stream, &folder)?;
-        Ok(LoadInput::Stream { sha256: copy.sha256().to_owned(), copy: Some(copy) })
+        Ok(LoadInput::Stream { sha256: copy.sha256().to_owned(), copy: Some(copy.into()) })
     }
 }
 

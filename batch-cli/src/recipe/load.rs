@@ -37,7 +37,7 @@ pub(crate) enum LoadInput {
     Stream {
         sha256: String,
         #[serde(skip)]
-        copy: Option<Captured>,
+        copy: Option<Box<Captured>>,
     },
 }
 
@@ -56,7 +56,7 @@ impl Load {
             }
             LoadInput::Stream { sha256, copy } => {
                 let expected = self.reading.expect_sha256.iter();
-                let copy = copy.clone().map(|copy| expected.fold(copy, Captured::expect_sha256));
+                let copy = copy.clone().map(|copy| expected.fold(*copy, Captured::expect_sha256));
                 let records = copy.map_or_else(Records::from_spent_stream, Records::from_stream);
                 (("sha256", sha256.clone()), records)
             }
