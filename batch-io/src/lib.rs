@@ -18,7 +18,7 @@ mod table;
 mod value;
 mod varint;
 
-pub use format::Format;
+pub use format::{Format, RecordLayout};
 #[cfg(feature = "database")]
 pub use ledger::Verification;
 pub use ledger::{Balance, Ledger, Standing, TraceOutcome, Traced, trace};

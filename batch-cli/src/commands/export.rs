@@ -30,6 +30,7 @@ impl Arguments {
             return Err(Error::invalid(message).with_hint("name a file with --to").into());
         }
         self.export.to = absolute(&self.export.to)?;
+        self.export.layout = self.export.layout.as_deref().map(absolute).transpose()?;
         let plan = Plan::run(Recipe::Export(self.export), Launch::default());
         launch::one(site, out, &self.launching, plan)
     }

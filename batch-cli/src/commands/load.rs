@@ -40,8 +40,9 @@ pub(crate) struct Arguments {
 
 impl Arguments {
     pub(super) fn run(mut self, site: &Site, out: &mut Output) -> Verdict {
-        let archive = &mut self.load.reading.archive;
-        *archive = archive.as_deref().map(absolute).transpose()?;
+        for path in [&mut self.load.reading.archive, &mut self.load.reading.layout] {
+            *path = path.as_deref().map(absolute).transpose()?;
+        }
         site.other(self.load.target.as_ref().map(|target| &target.0))?;
 
         let files = self.files()?;

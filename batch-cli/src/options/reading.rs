@@ -3,7 +3,7 @@
 use std::{collections::BTreeMap, num::NonZeroU64, path::PathBuf};
 
 use batch_core::{Error, Result};
-use batch_io::{FieldType, Files, Format, Header, Order, Pin, ReadOptions};
+use batch_io::{FieldType, Files, Format, Header, Order, Pin, ReadOptions, RecordLayout};
 use chrono_tz::Tz;
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
@@ -13,7 +13,7 @@ use super::{Writing, character, values::Span};
 #[serde(default, deny_unknown_fields)]
 #[command(next_help_heading = "Reading")]
 pub(crate) struct Reading {
-    /// The files' format [default: by their names]
+    /// csv, fixed, jsonl, json, xml, xlsx or parquet [default: by the files' names and first bytes]
     #[arg(long)]
     pub(crate) format: Option<Format>,
     /// What separates fields [default: a comma, semicolon, tab or bar]
@@ -22,13 +22,25 @@ pub(crate) struct Reading {
     /// Such as windows-1252 [default: UTF-8, or what a byte order mark says]
     #[arg(long, value_name = "NAME")]
     pub(crate) encoding: Option<String>,
+    /// The member of a zip archive, by its name or a glob [default: the only one]
+    #[arg(long, value_name = "NAME")]
+    pub(crate) member: Option<String>,
+    /// The sheet of a workbook, by its name or number [default: the first that is not empty]
+    #[arg(long, value_name = "NAME")]
+    pub(crate) sheet: Option<String>,
+    /// Where the records are: data.items in JSON, order/line in XML
+    #[arg(long, value_name = "PATH")]
+    pub(crate) record_path: Option<String>,
+    /// For fixed width: a CSV table with the headings column,start,length
+    #[arg(long, value_name = "FILE")]
+    pub(crate) layout: Option<PathBuf>,
     /// The line that holds the header
     #[arg(long, value_name = "N")]
     pub(crate) header_line: Option<NonZeroU64>,
     /// The first line is a record
     #[arg(long)]
     pub(crate) no_header: bool,
-    /// Names for the fields, in order
+    /// Names for the fields, in order; in JSON, XML and Parquet, the fields or paths to read
     #[arg(long, value_name = "A,B", value_delimiter = ',')]
     pub(crate) fields: Vec<String>,
     /// Types in place of inferred ones: text, integer, decimal, float, boolean, date, timestamp,
@@ -84,6 +96,10 @@ impl Reading {
             format: self.format,
             delimiter: self.delimiter,
             encoding: self.encoding.clone(),
+            member: self.member.clone(),
+            sheet: self.sheet.clone(),
+            record_path: self.record_path.clone(),
+            layout: self.layout.as_ref().map(RecordLayout::read).transpose()?,
             header,
             fields: self.fields.clone(),
             types: self.types.iter().cloned().collect(),

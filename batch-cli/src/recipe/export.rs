@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use batch_core::{Error, Result, Template};
 use batch_flow::{Job, Step};
-use batch_io::{FileTarget, Format, Pin, Records, Sources};
+use batch_io::{FileTarget, Format, Pin, RecordLayout, Records, Sources};
 use batch_repository::Database;
 use serde::{Deserialize, Serialize};
 
@@ -35,7 +35,7 @@ pub(crate) struct Export {
     /// Whether a restart checks the rows again or reads a copy [default: snapshot]
     #[arg(long, value_name = "verify|snapshot")]
     pin: Option<Pin>,
-    /// The file's format [default: by its name]
+    /// csv, fixed, jsonl, json, xml, xlsx or parquet [default: by its name]
     #[arg(long)]
     format: Option<Format>,
     /// What separates fields [default: a comma]
@@ -44,6 +44,15 @@ pub(crate) struct Export {
     /// The text for NULL [default: an empty cell]
     #[arg(long, value_name = "TEXT")]
     null: Option<String>,
+    /// For fixed width: a CSV table with the headings column,start,length
+    #[arg(long, value_name = "FILE")]
+    pub(crate) layout: Option<PathBuf>,
+    /// Where the records go in JSON or XML [default: an array; records/record]
+    #[arg(long, value_name = "PATH")]
+    record_path: Option<String>,
+    /// The sheet's name in a workbook
+    #[arg(long, value_name = "NAME")]
+    sheet: Option<String>,
 }
 
 impl Export {
@@ -63,6 +72,11 @@ impl Export {
         file = self.format.into_iter().fold(file, FileTarget::format);
         file = self.delimiter.into_iter().fold(file, FileTarget::delimiter);
         file = self.null.iter().fold(file, FileTarget::null);
+        file = self.record_path.iter().fold(file, FileTarget::record_path);
+        file = self.sheet.iter().fold(file, FileTarget::sheet);
+        if let Some(layout) = &self.layout {
+            file = file.layout(RecordLayout::read(layout)?);
+        }
         let names = [
             ("source", other.as_ref().map(Database::location)),
             ("table", self.table.clone()),

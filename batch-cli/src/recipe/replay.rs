@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use batch_core::{Error, InstanceId, Refusal, Result};
 use batch_flow::{Job, Launch, OnChanged};
-use batch_io::{Format, Ledger};
+use batch_io::Ledger;
 use serde::{Deserialize, Serialize};
 
 use super::{Load, Recipe, built};
@@ -37,6 +37,7 @@ impl Recipe {
             min_age: None,
             archive: None,
             pin: None,
+            member: None,
             ..load.reading
         };
         (load.writing.delete_missing, load.writing.max_deletes) = (false, None);
@@ -51,11 +52,9 @@ impl Replay {
         let records = ledger.replay(self.mended.as_deref(), &launch.work_root()?)?;
         let manifest = ledger.manifest().map(|stored| &stored.manifest);
         let is_keyless = manifest.is_some_and(|manifest| manifest.key.is_empty());
-        let first_file = manifest.and_then(|manifest| manifest.parts.first());
 
         let mut load = self.load.clone();
-        load.reading.format =
-            load.reading.format.or(first_file.and_then(|it| Format::of_path(&it.path).ok()));
+        load.reading.format = ledger.format_of_rejects(self.mended.as_deref());
         load.writing.append |= is_keyless;
         // A second file may hold records that the first has appended.
         let on_changed = if is_keyless { OnChanged::Refuse } else { OnChanged::New };

@@ -2,9 +2,9 @@
 
 use std::collections::HashMap;
 
-use batch_core::Wants;
+use batch_core::{Error, Result, Wants};
 
-use crate::{names::loose, pin::looks_typed};
+use crate::{ReadOptions, names::loose, pin::looks_typed};
 
 /// How far down a header is looked for.
 const DEEPEST: usize = 100;
@@ -89,6 +89,42 @@ pub(crate) fn find(rows: &[SampleRow], wants: &Wants) -> Found {
     } else {
         Found::Unsure(at)
     }
+}
+
+/// The fields' names, given the header or else the first record.
+pub(super) fn names(
+    row: Option<&SampleRow>,
+    is_header: bool,
+    options: &ReadOptions,
+    wants: &Wants,
+) -> Result<Vec<String>> {
+    let (given, columns) = (&options.fields, &wants.columns);
+    match row {
+        Some(row) if is_header && given.is_empty() => Ok(row.cells.clone()),
+        Some(row) if is_header && row.extent() > given.len() => Err(Error::invalid(format!(
+            "{} fields are named, but the header has {}",
+            given.len(),
+            row.extent()
+        ))),
+        _ if !given.is_empty() => Ok(given.clone()),
+        Some(row) if row.cells.len() != columns.len() => {
+            Ok((1..=row.cells.len()).map(|number| format!("column_{number}")).collect())
+        }
+        _ => Ok(columns.iter().map(|column| column.name.clone()).collect()),
+    }
+}
+
+/// Refuses a header that is in doubt, and gives a note on one that is not the first row.
+pub(super) fn judge(found: Found, rows: &[SampleRow]) -> Result<Option<String>> {
+    let Some(row) = rows.get(found.row()).filter(|_| found.row() > 0) else { return Ok(None) };
+    let (first, line) = (rows[0].line, row.line);
+    if matches!(found, Found::Unsure(_)) {
+        return Err(Error::failed(format!(
+            "line {first} does not look like the header; it may be on line {line}"
+        ))
+        .with_hint("name its line with --header-line, or use --no-header"));
+    }
+    Ok(Some(format!("the header is on line {line}; the lines above it are not records")))
 }
 
 /// The width that most rows need; of equally common ones, the greatest.

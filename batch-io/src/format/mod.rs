@@ -1,16 +1,52 @@
 //! File formats. Each finds its layout, says where records end, and splits a record into tokens.
 //! Pinning, verifying, sorting and converting are the same for all of them.
 
+#![cfg_attr(
+    not(all(
+        feature = "json",
+        feature = "xml",
+        feature = "xlsx",
+        feature = "fixed",
+        feature = "compression"
+    )),
+    allow(
+        dead_code,
+        unused_imports,
+        reason = "what formats share is unused in a build without them"
+    )
+)]
+
 pub(crate) mod delimited;
+mod fields;
+mod fixed;
 mod header;
+#[cfg(feature = "json")]
+mod json;
+mod kind;
+mod packing;
+#[cfg(feature = "parquet")]
+pub(crate) mod parquet;
+mod render;
 mod text;
 mod tokens;
-
-use std::path::Path;
+#[cfg(feature = "xlsx")]
+pub(crate) mod xlsx;
+#[cfg(feature = "xml")]
+mod xml;
+pub(crate) mod xml_name;
+#[cfg(feature = "compression")]
+mod zip;
 
 use batch_core::{ColumnType, Error, Result, Wants};
+pub(crate) use fields::{Native, json_envelope, json_steps};
+use fields::{is_wanted_as_json, names_without_records};
+pub use fixed::RecordLayout;
+pub(crate) use fixed::Unit;
+pub use kind::Format;
+pub(crate) use render::{Origin, render};
 use serde::{Deserialize, Serialize};
 pub(crate) use text::{Decoding, Text, as_text, count_lines};
+use text::{bytes_below, bytes_equal, first_line, whole_lines};
 pub(crate) use tokens::{TokenKind, Tokens};
 
 use crate::{ReadOptions, source::Piece};
@@ -20,37 +56,15 @@ pub(crate) const MAX_RECORD_BYTES: usize = 64 << 20;
 /// The most fields in a record.
 pub(crate) const MAX_FIELDS: usize = 10_000;
 
-/// A file format.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "lowercase")]
-#[non_exhaustive]
-pub enum Format {
-    /// Delimited text.
-    #[serde(alias = "tsv")]
-    Csv,
-    /// One JSON object a line.
-    #[serde(alias = "ndjson")]
-    Jsonl,
+fn too_long(line: u64) -> Error {
+    Error::failed(format!("line {line}: a record is longer than {} MB", MAX_RECORD_BYTES >> 20))
 }
 
-impl Format {
-    /// The format that a file's name suggests: delimited text, unless it says otherwise.
-    pub fn of_path(path: impl AsRef<Path>) -> Result<Self> {
-        const OTHERS: [&str; 9] =
-            ["json", "xml", "xlsx", "xls", "ods", "parquet", "gz", "zst", "zip"];
-        let path = path.as_ref();
-        let extension = path.extension().unwrap_or_default().to_string_lossy().to_lowercase();
-        if OTHERS.contains(&extension.as_str()) {
-            return Err(Error::invalid(format!(
-                "files that end in .{extension} are not supported"
-            ))
-            .with_hint("if it is in a format that is, name that with --format"));
-        }
-        Ok(extension.parse().unwrap_or(Self::Csv))
-    }
+fn cut_off(line: u64, records: u64, format: &str) -> Error {
+    let message =
+        format!("it ends on line {line}, before its {format} does; whole records: {records}");
+    Error::failed(message).with_hint("fetch the file again; nothing of it was written")
 }
-
-crate::choice::from_serde_names!(Format);
 
 /// How one file is laid out. It is pinned, so a restart detects nothing anew.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -65,6 +79,12 @@ pub(crate) struct Layout {
     /// empty text is a key like any other.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub(crate) kinds: Vec<ColumnType>,
+    /// What the format says of each token's values, if it says anything.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub(crate) natives: Vec<Native>,
+    /// Set if the text is not the file's own, but was rendered from it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) origin: Option<Origin>,
     /// The names of tokens in which no two records are equal, if that is known.
     #[serde(skip)]
     pub(crate) unique_key: Vec<String>,
@@ -74,6 +94,32 @@ pub(crate) struct Layout {
 }
 
 impl Layout {
+    /// Of UTF-8 that has nothing but records.
+    pub(crate) fn new(syntax: Syntax, names: Vec<String>) -> Self {
+        Self {
+            decoding: Decoding::default(),
+            syntax,
+            preamble: String::new(),
+            names,
+            kinds: Vec::new(),
+            natives: Vec::new(),
+            origin: None,
+            unique_key: Vec::new(),
+            notes: Vec::new(),
+        }
+    }
+
+    pub(crate) fn format(&self) -> Format {
+        match (&self.origin, &self.syntax) {
+            (Some(origin), _) => origin.format,
+            #[cfg(feature = "fixed")]
+            (None, Syntax::Fixed(_)) => Format::Fixed,
+            #[cfg(feature = "json")]
+            (None, Syntax::JsonLines(_)) => Format::Jsonl,
+            (None, _) => Format::Csv,
+        }
+    }
+
     /// The line on which the records start.
     pub(crate) fn first_line(&self) -> u64 {
         1 + count_lines(self.preamble.as_bytes())
@@ -92,9 +138,13 @@ impl Layout {
         if let Some(known) = &piece.layout {
             return Ok(known.clone());
         }
-        match options.format.map_or_else(|| Format::of_path(&piece.path), Ok)? {
-            Format::Csv => delimited::detect(piece, options, wants),
-            Format::Jsonl => Err(Error::invalid("JSON Lines can be written, but not read")),
+        match kind::identify(piece, options)? {
+            (Format::Csv, decoding) => delimited::detect(piece, decoding, options, wants),
+            #[cfg(feature = "fixed")]
+            (Format::Fixed, decoding) => fixed::detect(piece, decoding, options),
+            #[cfg(feature = "json")]
+            (Format::Jsonl, decoding) => json::detect(piece, decoding, options, wants),
+            (other, _) => Err(other.is_not_built()),
         }
     }
 }
@@ -104,6 +154,16 @@ impl Layout {
 #[serde(rename_all = "snake_case")]
 pub(crate) enum Syntax {
     Delimited(delimited::Dialect),
+    #[cfg(feature = "fixed")]
+    Fixed(fixed::Lines),
+    #[cfg(feature = "json")]
+    JsonLines(json::Objects),
+    #[cfg(feature = "json")]
+    Json(json::Objects),
+    #[cfg(feature = "xml")]
+    Xml(xml::Elements),
+    #[cfg(feature = "xlsx")]
+    Sheet(xlsx::Sheet),
 }
 
 /// The first record of a text.
@@ -132,23 +192,54 @@ pub(crate) enum Shape {
 impl Syntax {
     /// How many bytes at the start of `bytes` are sure to be whole records.
     pub(crate) fn whole_records(&self, bytes: &[u8]) -> usize {
-        match *self {
+        match self {
             Self::Delimited(dialect) => dialect.whole_records(bytes),
+            #[cfg(feature = "fixed")]
+            Self::Fixed(lines) => lines.whole_records(bytes),
+            #[cfg(feature = "json")]
+            Self::JsonLines(_) => whole_lines(bytes),
+            #[cfg(feature = "json")]
+            Self::Json(_) => render::whole_records(bytes),
+            #[cfg(feature = "xml")]
+            Self::Xml(_) => render::whole_records(bytes),
+            #[cfg(feature = "xlsx")]
+            Self::Sheet(_) => whole_lines(bytes),
         }
     }
 
     /// Splits the first record of `text` into `tokens`. A record alone gives the same tokens.
     #[inline]
     fn split(&self, text: &str, tokens: &mut Tokens) -> Split {
-        match *self {
+        match self {
             Self::Delimited(dialect) => dialect.split(text, tokens),
+            #[cfg(feature = "fixed")]
+            Self::Fixed(lines) => lines.split(text, tokens),
+            #[cfg(feature = "json")]
+            Self::JsonLines(objects) => objects.split_line(text, tokens),
+            #[cfg(feature = "json")]
+            Self::Json(objects) => {
+                render::first_record(text, |record| objects.split(record, tokens))
+            }
+            #[cfg(feature = "xml")]
+            Self::Xml(elements) => {
+                render::first_record(text, |record| elements.split(record, tokens))
+            }
+            #[cfg(feature = "xlsx")]
+            Self::Sheet(sheet) => sheet.split(text, tokens),
         }
     }
 
     /// Whether files of this kind are commonly written with decimal commas.
     pub(crate) fn may_have_decimal_commas(&self) -> bool {
-        match *self {
+        match self {
             Self::Delimited(dialect) => dialect.delimiter != b',',
+            #[cfg(feature = "fixed")]
+            Self::Fixed(lines) => lines.may_have_decimal_commas(),
+            // Text in a cell is spelt as its typist's country has it.
+            #[cfg(feature = "xlsx")]
+            Self::Sheet(_) => true,
+            #[allow(unreachable_patterns)]
+            _ => false,
         }
     }
 }

@@ -6,12 +6,25 @@ use batch_core::{Error, Result};
 use encoding_rs::{Decoder, DecoderResult, Encoding, UTF_8};
 use serde::{Deserialize, Serialize};
 
+use super::{
+    Shape, Split,
+    packing::{Packing, Unpacked},
+};
+
 /// How a file's bytes become text.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Decoding {
     pub(crate) encoding: &'static Encoding,
     /// The length of its byte order mark.
     pub(crate) mark: usize,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) packing: Option<Packing>,
+}
+
+impl Default for Decoding {
+    fn default() -> Self {
+        Self { encoding: UTF_8, mark: 0, packing: None }
+    }
 }
 
 impl Decoding {
@@ -25,24 +38,39 @@ impl Decoding {
             })
         })?;
         let (encoding, mark) = Encoding::for_bom(start).unwrap_or((named, 0));
-        Ok(Self { encoding, mark })
+        Ok(Self { encoding, mark, packing: None })
     }
 
     /// Whether the text is the file's own bytes after the mark, so that a reader can seek in it.
     pub(crate) fn is_verbatim(&self) -> bool {
-        self.encoding == UTF_8
+        self.encoding == UTF_8 && self.packing.is_none()
+    }
+
+    /// What makes UTF-8 readable under the same options as this text.
+    pub(super) fn mark_for_utf8(&self) -> &'static str {
+        if self.encoding == UTF_8 { "" } else { "\u{feff}" }
+    }
+
+    pub(super) fn is_not_valid(&self, line: u64) -> Error {
+        Error::failed(format!("line {line} is not valid {}", self.encoding.name()))
+            .with_hint("name the file's encoding with --encoding, such as --encoding windows-1252")
     }
 
     /// The text of a file that is read from its start.
-    pub(crate) fn open<R: Read>(&self, mut bytes: R) -> io::Result<Text<R>> {
+    pub(crate) fn open<R: Read>(&self, bytes: R) -> io::Result<Text<R>> {
+        let mut bytes = Unpacked::new(self.packing.as_ref(), bytes)?;
         io::copy(&mut bytes.by_ref().take(self.mark as u64), &mut io::sink())?;
-        Ok(self.resume(bytes))
+        Ok(self.decode(bytes))
     }
 
     /// The text of a file that stands at the start of a character.
     pub(crate) fn resume<R: Read>(&self, bytes: R) -> Text<R> {
+        self.decode(Unpacked::Plain(bytes))
+    }
+
+    fn decode<R: Read>(&self, bytes: Unpacked<R>) -> Text<R> {
         let decoder =
-            (!self.is_verbatim()).then(|| self.encoding.new_decoder_without_bom_handling());
+            (self.encoding != UTF_8).then(|| self.encoding.new_decoder_without_bom_handling());
         Text { bytes: BufReader::new(bytes), decoder, decoded: io::Cursor::default() }
     }
 }
@@ -50,14 +78,15 @@ impl Decoding {
 /// Reads as UTF-8. Bytes that are not valid in the encoding come out as invalid UTF-8, so that
 /// [`as_text`] reports them with their line.
 pub(crate) struct Text<R> {
-    bytes: BufReader<R>,
+    bytes: BufReader<Unpacked<R>>,
     decoder: Option<Decoder>,
     decoded: io::Cursor<Vec<u8>>,
 }
 
-impl<R> Text<R> {
-    pub(crate) fn into_bytes(self) -> R {
-        self.bytes.into_inner()
+impl<R: Read> Text<R> {
+    /// The file's own bytes, which are read to their end if the text is.
+    pub(crate) fn finish(self) -> io::Result<R> {
+        self.bytes.into_inner().finish()
     }
 }
 
@@ -91,9 +120,7 @@ pub(crate) fn as_text<'a>(
     decoding: &Decoding,
 ) -> Result<&'a str> {
     simdutf8::compat::from_utf8(bytes).map_err(|error| {
-        let line = first_line + count_lines(&bytes[..error.valid_up_to()]);
-        Error::failed(format!("line {line} is not valid {}", decoding.encoding.name()))
-            .with_hint("name the file's encoding with --encoding, such as --encoding windows-1252")
+        decoding.is_not_valid(first_line + count_lines(&bytes[..error.valid_up_to()]))
     })
 }
 
@@ -102,4 +129,35 @@ pub(crate) fn count_lines(bytes: &[u8]) -> u64 {
     let lone_returns =
         memchr::memchr_iter(b'\r', bytes).filter(|at| bytes.get(at + 1) != Some(&b'\n'));
     (memchr::memchr_iter(b'\n', bytes).count() + lone_returns.count()) as u64
+}
+
+/// How many bytes at the start are sure to be whole lines.
+pub(super) fn whole_lines(bytes: &[u8]) -> usize {
+    // A CR at the very end may be half of a CRLF.
+    let bytes = bytes.strip_suffix(b"\r").unwrap_or(bytes);
+    memchr::memrchr2(b'\n', b'\r', bytes).map_or(0, |end| end + 1)
+}
+
+/// The first line, as a record.
+#[inline]
+pub(super) fn first_line(text: &str) -> Split {
+    let bytes = text.as_bytes();
+    let length = memchr::memchr2(b'\n', b'\r', bytes).unwrap_or(bytes.len());
+    let ending =
+        if bytes[length..].starts_with(b"\r\n") { 2 } else { usize::from(length < bytes.len()) };
+    Split { length, next: length + ending, lines: u64::from(ending > 0), shape: Shape::Record }
+}
+
+const ONES: u64 = u64::from_ne_bytes([1; 8]);
+
+/// Of eight bytes, the first that is less than `limit` gets the lowest bit that is set.
+#[inline(always)]
+pub(super) fn bytes_below(word: u64, limit: u8) -> u64 {
+    word.wrapping_sub(ONES * u64::from(limit)) & !word & (ONES << 7)
+}
+
+/// Of eight bytes, the first that is `byte` gets the lowest bit that is set.
+#[inline(always)]
+pub(super) fn bytes_equal(word: u64, byte: u8) -> u64 {
+    bytes_below(word ^ (ONES * u64::from(byte)), 1)
 }

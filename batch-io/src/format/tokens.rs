@@ -35,6 +35,35 @@ impl Tokens {
         self.unescaped.clear();
     }
 
+    /// Makes it `count` NULLs, for a format whose fields come in any order.
+    #[inline]
+    pub(super) fn reset(&mut self, count: usize) {
+        self.clear();
+        self.tokens
+            .resize(count, Token { start: 0, end: 0, kind: TokenKind::Bare, is_unescaped: false });
+    }
+
+    /// Makes one of them a span of the record.
+    #[inline(always)]
+    pub(super) fn set(&mut self, position: usize, kind: TokenKind, span: Range<usize>) {
+        let (start, end) = (span.start as u32, span.end as u32);
+        self.tokens[position] = Token { start, end, kind, is_unescaped: false };
+    }
+
+    /// Makes one of them this text.
+    pub(super) fn set_text(&mut self, position: usize, text: &str) {
+        let start = self.unescaped.len() as u32;
+        self.unescaped.push_str(text);
+        let end = self.unescaped.len() as u32;
+        self.tokens[position] = Token { start, end, kind: TokenKind::Quoted, is_unescaped: true };
+    }
+
+    /// Whether it has been set, to anything but the empty span at the record's start.
+    #[inline(always)]
+    pub(super) fn is_set(&self, position: usize) -> bool {
+        self.tokens[position].end > 0 || self.tokens[position].is_unescaped
+    }
+
     /// How many there are, up to one past the limit.
     #[inline]
     pub(crate) fn len(&self) -> usize {

@@ -1,6 +1,7 @@
 //! What became of each record, from the history alone: no source file is needed.
 
 mod rejects_file;
+mod rejects_rows;
 mod replay;
 mod trace;
 #[cfg(feature = "database")]

@@ -1,6 +1,7 @@
 //! Rejects in their source's own layout, ready to be mended and loaded.
 
 use std::{
+    fs::File,
     io::{BufWriter, Write},
     os::unix::fs::PermissionsExt,
     path::Path,
@@ -9,7 +10,11 @@ use std::{
 use batch_core::{Error, Result};
 
 use super::Ledger;
-use crate::{files, pin::Detail};
+use crate::{
+    Format, files,
+    format::{Layout, Origin},
+    pin::Detail,
+};
 
 impl Ledger<'_> {
     /// Writes the source's title and header, and then each reject as the source had it. Says how
@@ -40,34 +45,72 @@ impl Ledger<'_> {
         let first_file =
             rejects.peek().and_then(|first| first.as_ref().ok()?.reject.file.as_deref());
         let layout = &detail.parts[part_of(first_file)].layout;
-        // With a byte order mark, UTF-8 is read rightly whatever encoding is named.
-        let has_mark = layout.decoding.mark > 0;
-        let encoding =
-            if has_mark { encoding_rs::UTF_8 } else { layout.decoding.encoding.output_encoding() };
-        let mark = if has_mark || encoding != layout.decoding.encoding { "\u{feff}" } else { "" };
-        let ending = if layout.preamble.ends_with("\r\n") { "\r\n" } else { "\n" };
-
         let failed = || files::cannot("write", path);
         std::fs::create_dir_all(files::parent(path)).map_err(failed())?;
         let draft = tempfile::Builder::new()
             .permissions(PermissionsExt::from_mode(0o666))
-            .tempfile_in(files::parent(path));
-        let mut out = BufWriter::new(draft.map_err(failed())?);
-        let mut write = |text: String| out.write_all(&encoding.encode(&text).0).map_err(failed());
-        write(format!("{mark}{}", layout.preamble))?;
+            .tempfile_in(files::parent(path))
+            .map_err(failed())?;
         let mut count = 0;
-        for stored in rejects {
+        let raws = rejects.map(|stored| {
             let reject = stored?.reject;
             let own = &detail.parts[part_of(reject.file.as_deref())].layout;
-            if (&own.names, &own.syntax) != (&layout.names, &layout.syntax) {
+            let is_self_described = matches!(layout.format(), Format::Jsonl | Format::Json | Format::Xml);
+            if own.format() != layout.format()
+                || (!is_self_described && (&own.names, &own.syntax) != (&layout.names, &layout.syntax))
+            {
                 return Err(Error::invalid("the rejects come from files with different layouts, so one file cannot hold them")
                     .with_hint("list them with --json"));
             }
-            write(reject.raw + ending)?;
             count += 1;
+            Ok(reject.raw)
+        });
+        match layout.format() {
+            Format::Xlsx | Format::Parquet => {
+                super::rejects_rows::write(layout, raws, path, draft.as_file())?
+            }
+            _ => write_text(layout, raws, path, draft.as_file())?,
         }
-        let draft = out.into_inner().map_err(|error| failed()(error.into()))?;
         draft.persist(path).map_err(|error| failed()(error.error))?;
         Ok(count)
     }
+
+    /// The format in which a file of rejects at this path is written, and so is to be read: that of
+    /// the input, or for a workbook or Parquet, CSV if the name says so.
+    pub fn format_of_rejects(&self, path: Option<&Path>) -> Option<Format> {
+        let detail = Detail::of(&self.manifest()?.manifest).ok()?;
+        Some(match (detail.parts.first()?.layout.format(), path.and_then(Format::of_path)) {
+            (Format::Xlsx | Format::Parquet, Some(Format::Csv)) => Format::Csv,
+            (own, _) => own,
+        })
+    }
+}
+
+fn write_text(
+    layout: &Layout,
+    raws: impl Iterator<Item = Result<String>>,
+    path: &Path,
+    out: &File,
+) -> Result<()> {
+    // With a byte order mark, UTF-8 is read rightly whatever encoding is named.
+    let has_mark = layout.decoding.mark > 0;
+    let encoding =
+        if has_mark { encoding_rs::UTF_8 } else { layout.decoding.encoding.output_encoding() };
+    let mark = if has_mark || encoding != layout.decoding.encoding { "\u{feff}" } else { "" };
+    let ending = if layout.preamble.ends_with("\r\n") { "\r\n" } else { "\n" };
+    let [opening, between, closing, ending] = match &layout.origin {
+        Some(Origin { envelope: [opening, between, closing], .. }) => {
+            [opening, between, closing, ""]
+        }
+        None => [&layout.preamble, "", "", ending],
+    };
+    let mut out = BufWriter::new(out);
+    let mut write =
+        |text: &str| out.write_all(&encoding.encode(text).0).map_err(files::cannot("write", path));
+    write(&format!("{mark}{opening}"))?;
+    for (at, raw) in raws.enumerate() {
+        write(&format!("{}{}{ending}", if at > 0 { between } else { "" }, raw?))?;
+    }
+    write(closing)?;
+    out.flush().map_err(files::cannot("write", path))
 }

@@ -17,6 +17,8 @@ use crate::files;
 
 const MARK: &str = "file.draft";
 const SUFFIX: &str = ".part";
+/// That of a file made from a draft that is only a spool.
+const CONVERTED: &str = ".whole";
 
 /// What the checkpoint says of the draft.
 #[derive(Debug, Clone, Serialize, Deserialize)]
@@ -84,17 +86,29 @@ impl Draft {
         files::parent(&self.destination)
     }
 
-    fn name(&self) -> String {
-        format!("{}{}-{}{SUFFIX}", self.family, self.generation.0, self.generation.1)
+    fn name(&self, suffix: &str) -> String {
+        format!("{}{}-{}{suffix}", self.family, self.generation.0, self.generation.1)
     }
 
-    fn start(&mut self, committed: Option<&Mark>) -> Result<()> {
-        let path = self.folder().join(self.name());
+    /// An empty file, with the permissions of the one that it will replace.
+    fn create(&self, suffix: &str) -> Result<(File, PathBuf)> {
+        let path = self.folder().join(self.name(suffix));
         let failed = || files::cannot("write", &self.destination);
-        let mut file = File::create(&path).map_err(failed())?;
+        let file = File::options().read(true).write(true).create(true).truncate(true).open(&path);
+        let file = file.map_err(failed())?;
         if let Ok(replaced) = fs::metadata(&self.destination) {
             file.set_permissions(replaced.permissions()).map_err(failed())?;
         }
+        Ok((file, path))
+    }
+
+    fn file(&self) -> Result<&File> {
+        self.file.as_ref().ok_or_else(|| Error::failed("records came after the file was sealed"))
+    }
+
+    fn start(&mut self, committed: Option<&Mark>) -> Result<()> {
+        let (mut file, path) = self.create(SUFFIX)?;
+        let failed = || files::cannot("write", &self.destination);
         if let Some(mark) = committed.filter(|mark| mark.length > 0) {
             let copied = File::open(self.folder().join(&mark.name))
                 .and_then(|old| io::copy(&mut old.take(mark.length), &mut file));
@@ -108,18 +122,24 @@ impl Draft {
         files::sync_parent(&path)
     }
 
-    /// Durably writes the records from ordinal `first` on, after `header` if the file is still empty.
-    pub(super) fn append(&mut self, first: u64, header: &[u8], records: &[u8]) -> Result<Mark> {
-        let file = self
-            .file
-            .as_ref()
-            .ok_or_else(|| Error::failed("records came after the file was sealed"))?;
+    /// Durably writes the records from ordinal `first` on, If the file is still empty,
+    /// `header` comes first, in place of their `separator`.
+    pub(super) fn append(
+        &mut self,
+        first: u64,
+        (header, separator): (&[u8], &[u8]),
+        records: &[u8],
+    ) -> Result<Mark> {
         let start = self
             .last
             .filter(|(ordinal, _)| *ordinal == first)
             .map_or(self.length, |(_, offset)| offset);
         self.last = Some((first, start));
-        let header = if start == 0 { header } else { &[] };
+        let (header, records) = match start {
+            0 => (header, records.strip_prefix(separator).unwrap_or(records)),
+            _ => (&[][..], records),
+        };
+        let file = self.file()?;
         let end = start + (header.len() + records.len()) as u64;
         file.write_all_at(header, start)
             .and_then(|()| file.write_all_at(records, start + header.len() as u64))
@@ -127,7 +147,20 @@ impl Draft {
             .and_then(|()| file.sync_data())
             .map_err(files::cannot("write", &self.destination))?;
         self.length = end;
-        Ok(Mark { name: self.name(), length: end, is_sealed: false })
+        Ok(Mark { name: self.name(SUFFIX), length: end, is_sealed: false })
+    }
+
+    /// Seals another file, which `write` makes of the draft. It is given a folder for temporary files.
+    pub(super) fn convert(
+        &self,
+        write: impl FnOnce(&File, &Path, &File) -> Result<()>,
+    ) -> Result<Mark> {
+        let (out, path) = self.create(CONVERTED)?;
+        write(self.file()?, self.folder(), &out)?;
+        let written = out.sync_data().and_then(|()| out.metadata());
+        let length = written.map_err(files::cannot("write", &self.destination))?.len();
+        files::sync_parent(&path)?;
+        Ok(Mark { name: self.name(CONVERTED), length, is_sealed: true })
     }
 
     /// Gives the sealed draft its final name, unless that has happened.
@@ -141,6 +174,8 @@ impl Draft {
             renamed => renamed.map_err(files::cannot("replace", &self.destination))?,
         }
         self.remove_older(None);
+        // A spool that stays is only litter.
+        let _ = fs::remove_file(self.folder().join(self.name(SUFFIX)));
         files::sync_parent(&self.destination).map(|()| mark)
     }
 
@@ -149,9 +184,9 @@ impl Draft {
     fn remove_older(&self, spared: Option<&Mark>) {
         for entry in fs::read_dir(self.folder()).into_iter().flatten().flatten() {
             let name = entry.file_name().to_string_lossy().into_owned();
-            let numbers = name
-                .strip_prefix(&self.family)
-                .and_then(|rest| rest.strip_suffix(SUFFIX)?.split_once('-'));
+            let numbers = name.strip_prefix(&self.family).and_then(|rest| {
+                rest.strip_suffix(SUFFIX).or(rest.strip_suffix(CONVERTED))?.split_once('-')
+            });
             let generation =
                 numbers.and_then(|(visit, term)| visit.parse().ok().zip(term.parse().ok()));
             if generation.is_some_and(|generation| generation < self.generation)

@@ -1,7 +1,10 @@
 //! Files as targets. Nobody sees one under its final name before it is whole.
 
 mod draft;
+mod line;
 mod notation;
+mod placed;
+pub(crate) mod spool;
 
 use std::{
     path::{Path, PathBuf},
@@ -9,13 +12,17 @@ use std::{
 };
 
 use batch_core::{
-    Chunk, Context, Destination, Error, Field, Landed, Lease, Opening, Options, Outcome, Pinned,
-    Preview, Progress, Result, Sink, Staged, Target, Template, Turn, Wants,
+    Chunk, ColumnType, Context, Destination, Error, Field, Landed, Lease, Opening, Options,
+    Outcome, Pinned, Preview, Progress, Result, Sink, Staged, Target, Template, Turn, Wants,
 };
 use draft::{Draft, Mark};
-use notation::{Line, Notation};
+use line::Line;
+#[cfg(feature = "parquet")]
+pub(crate) use line::write_json;
+pub(crate) use notation::Notation;
+pub(crate) use spool::Spooled;
 
-use crate::{Encode, Format, files};
+use crate::{Encode, Format, RecordLayout, files};
 
 const COLUMNS: &str = "file.columns";
 const PREVIEW_ROWS: usize = 10;
@@ -29,12 +36,24 @@ pub struct FileTarget {
     format: Option<Format>,
     delimiter: Option<char>,
     null: Option<String>,
+    layout: Option<RecordLayout>,
+    record_path: Option<String>,
+    sheet: Option<String>,
 }
 
 impl FileTarget {
     /// A file at this path, in the format that its name suggests. Missing folders are created.
     pub fn new(path: impl Into<Template>) -> Self {
-        Self { path: path.into(), base: PathBuf::new(), format: None, delimiter: None, null: None }
+        Self {
+            path: path.into(),
+            base: PathBuf::new(),
+            format: None,
+            delimiter: None,
+            null: None,
+            layout: None,
+            record_path: None,
+            sheet: None,
+        }
     }
 
     /// Starts a relative path from this folder instead of the current one.
@@ -55,6 +74,21 @@ impl FileTarget {
     /// Sets what delimited text has for NULL. The default is nothing, while empty text is `""`.
     pub fn null(self, text: impl Into<String>) -> Self {
         Self { null: Some(text.into()), ..self }
+    }
+
+    /// Writes lines of fixed width.
+    pub fn layout(self, layout: RecordLayout) -> Self {
+        Self { layout: Some(layout), ..self }
+    }
+
+    /// Says where the records are in a JSON or XML document. The default is an array, or `records/record`.
+    pub fn record_path(self, path: impl Into<String>) -> Self {
+        Self { record_path: Some(path.into()), ..self }
+    }
+
+    /// Names the sheet of a workbook.
+    pub fn sheet(self, name: impl Into<String>) -> Self {
+        Self { sheet: Some(name.into()), ..self }
     }
 
     fn path(&self, cx: &Context) -> Result<PathBuf> {
@@ -149,8 +183,28 @@ impl OpenFile {
         self.fields.iter().map(|field| field.name.clone()).collect()
     }
 
+    fn column_names(&self) -> Vec<String> {
+        self.columns.get().cloned().unwrap_or_else(|| self.field_names())
+    }
+
     fn header(&self) -> Vec<u8> {
-        self.notation.header(&self.columns.get().cloned().unwrap_or_else(|| self.field_names()))
+        self.notation.header(&self.column_names())
+    }
+
+    /// Makes the draft whole, once the records before ordinal `end` are in it.
+    fn seal(&self, draft: &mut Draft, end: u64) -> Result<Mark> {
+        let mark = draft.append(end, (&self.header(), b""), self.notation.footer().as_bytes())?;
+        if !self.notation.is_spooled() {
+            return Ok(mark.sealed());
+        }
+        let field = |name: String| {
+            let known = self.fields.iter().find(|field| field.name == name);
+            Field { name, kind: known.map_or(ColumnType::Any, |field| field.kind) }
+        };
+        let fields = &self.column_names().into_iter().map(field).collect::<Vec<_>>();
+        draft.convert(|file, folder, out| {
+            self.notation.convert(&Spooled { file, fields }, folder, out)
+        })
     }
 
     /// Seals the outcome once `work` has changed the draft.
@@ -181,7 +235,7 @@ impl<T: Encode> Sink<T> for OpenFile {
             let own = first.names()?;
             let fields = if own.is_none() { &self.fields[..] } else { &[] };
             let columns = self.columns.get_or_init(|| own.unwrap_or_else(|| self.field_names()));
-            let mut line = Line::new(&self.notation, columns, fields);
+            let mut line = Line::new(&self.notation, columns, fields)?;
             for (index, item) in &items {
                 match line.write(item, &mut bytes) {
                     Err(Error::BadRecord(reason)) => {
@@ -209,9 +263,8 @@ impl<T: Encode> Sink<T> for OpenFile {
             _ if self.draft.is_none() => {
                 turn.seal(Outcome::finished()).map(|_| Landed::InRepository)
             }
-            _ => self.commit(turn, Outcome::default(), |draft| {
-                draft.append(progress.counts.read, &self.header(), &[]).map(Mark::sealed)
-            }),
+            _ => self
+                .commit(turn, Outcome::default(), |draft| self.seal(draft, progress.counts.read)),
         }
     }
 }
@@ -227,7 +280,7 @@ impl Staged for Lines<'_> {
     fn write(&mut self, turn: &mut dyn Turn) -> Result<Landed> {
         let header = if self.bytes.is_empty() { Vec::new() } else { self.file.header() };
         self.file.commit(turn, self.outcome.clone(), |draft| {
-            draft.append(self.outcome.first, &header, &self.bytes)
+            draft.append(self.outcome.first, (&header, self.file.notation.separator()), &self.bytes)
         })
     }
 

@@ -1,24 +1,48 @@
-//! A record as a line of a file.
+//! How a file is to be written, and what stands around its records.
 
-use std::{fmt, ops::Range, path::Path};
+use std::{fmt, fs::File, path::Path};
 
-use batch_core::{ColumnType, Error, Field, Result};
+use batch_core::{Error, Result};
 
-use super::FileTarget;
-use crate::{Cell, Encode, Format, format::delimited::write_cell};
+use super::{FileTarget, Spooled};
+use crate::{
+    Cell, Format, RecordLayout,
+    format::{self, Unit, delimited::write_cell},
+};
 
-pub(super) enum Notation {
-    Delimited { delimiter: u8, null: String },
+pub(crate) enum Notation {
+    Delimited {
+        delimiter: u8,
+        null: String,
+    },
+    Fixed(RecordLayout),
     JsonLines,
+    /// The members that lead to the array.
+    Json(Vec<String>),
+    /// The elements around the records, and a record's own.
+    Xml {
+        around: Vec<String>,
+        record: String,
+    },
+    Xlsx {
+        sheet: Option<String>,
+    },
+    Parquet,
 }
 
 impl Notation {
     pub(super) fn of(target: &FileTarget, path: &Path) -> Result<Self> {
-        let is_tabbed =
-            path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("tsv"));
-        match target.format.map_or_else(|| Format::of_path(path), Ok)? {
+        let extension = path.extension().unwrap_or_default().to_string_lossy().to_lowercase();
+        if Format::is_packing(&extension) || (["xls", "ods", "xlsm"].contains(&&*extension)) {
+            return Err(Error::invalid(format!("files that end in .{extension} are not written"))
+                .with_hint("end its name in .csv, .jsonl, .json, .xml, .xlsx or .parquet"));
+        }
+        let named = target.format.or(target.layout.as_ref().map(|_| Format::Fixed));
+        let record_path = target.record_path.as_deref().unwrap_or_default();
+        Ok(match named.or(Format::of_path(path)).unwrap_or(Format::Csv) {
             Format::Csv => {
-                let delimiter = target.delimiter.unwrap_or(if is_tabbed { '\t' } else { ',' });
+                let delimiter =
+                    target.delimiter.unwrap_or(if extension == "tsv" { '\t' } else { ',' });
                 let null = target.null.clone().unwrap_or_default();
                 if !"\t,;|:^~\x1f".contains(delimiter)
                     || null.contains([delimiter, '"', '\r', '\n'])
@@ -27,23 +51,88 @@ impl Notation {
                         "cannot write with the delimiter {delimiter:?} and {null:?} for NULL"
                     )));
                 }
-                Ok(Self::Delimited { delimiter: delimiter as u8, null })
+                Self::Delimited { delimiter: delimiter as u8, null }
             }
-            Format::Jsonl => Ok(Self::JsonLines),
-        }
+            Format::Fixed => {
+                let is_simple =
+                    |layout: &RecordLayout| layout.lines.len() == 1 && layout.unit != Unit::Fields;
+                Self::Fixed(target.layout.clone().filter(is_simple).ok_or_else(|| {
+                    Error::invalid(
+                        "fixed width is written by a layout with lengths and one type of line",
+                    )
+                    .with_hint(
+                        "give --layout FILE, a CSV table with the headings column,start,length",
+                    )
+                })?)
+            }
+            Format::Jsonl => Self::JsonLines,
+            Format::Json => {
+                Self::Json(format::json_steps(record_path).map(str::to_owned).collect())
+            }
+            Format::Xml => {
+                let steps = record_path.split('/').filter(|step| !step.is_empty());
+                let mut around: Vec<_> = steps.map(format::xml_name::encode).collect();
+                let record = around.pop().unwrap_or_else(|| "record".to_owned());
+                around.extend(around.is_empty().then(|| "records".to_owned()));
+                Self::Xml { around, record }
+            }
+            Format::Xlsx if cfg!(feature = "xlsx") => Self::Xlsx { sheet: target.sheet.clone() },
+            Format::Parquet if cfg!(feature = "parquet") => Self::Parquet,
+            other => return Err(other.is_not_built()),
+        })
     }
 
     pub(super) fn header(&self, columns: &[String]) -> Vec<u8> {
-        let mut header = Vec::new();
-        if let Self::Delimited { delimiter, .. } = self {
-            for column in columns {
-                write_cell(&Cell::text(column), *delimiter, "", &mut header);
-                header.push(*delimiter);
+        match self {
+            Self::Delimited { delimiter, .. } => {
+                let mut header = Vec::new();
+                for column in columns {
+                    write_cell(&Cell::text(column), *delimiter, "", &mut header);
+                    header.push(*delimiter);
+                }
+                header.pop();
+                header.push(b'\n');
+                header
             }
-            header.pop();
-            header.push(b'\n');
+            Self::Json(path) => format::json_envelope(path)[0].trim_end().into(),
+            Self::Xml { around, .. } => {
+                let tags: String = around.iter().map(|name| format!("<{name}>\n")).collect();
+                format!("<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n{tags}").into()
+            }
+            _ => Vec::new(),
         }
-        header
+    }
+
+    /// What each record starts with, but for the file's first.
+    pub(super) fn separator(&self) -> &'static [u8] {
+        if matches!(self, Self::Json(_)) { b"," } else { b"" }
+    }
+
+    pub(super) fn footer(&self) -> String {
+        match self {
+            Self::Json(path) => format::json_envelope(path)[2].clone(),
+            Self::Xml { around, .. } => {
+                around.iter().rev().map(|name| format!("</{name}>\n")).collect()
+            }
+            _ => String::new(),
+        }
+    }
+
+    /// Whether records go to a spool, from which the file is made at the end.
+    pub(super) fn is_spooled(&self) -> bool {
+        matches!(self, Self::Xlsx { .. } | Self::Parquet)
+    }
+
+    /// Makes the file of its spool. `scratch` is a folder for temporary files.
+    #[allow(unused_variables, reason = "a build may have neither format")]
+    pub(crate) fn convert(&self, rows: &Spooled<'_>, scratch: &Path, out: &File) -> Result<()> {
+        match self {
+            #[cfg(feature = "xlsx")]
+            Self::Xlsx { sheet } => format::xlsx::write(rows, sheet.as_deref(), scratch, out),
+            #[cfg(feature = "parquet")]
+            Self::Parquet => format::parquet::write(rows, out),
+            _ => Err(Error::invalid(format!("this build cannot make {self} of a spool"))),
+        }
     }
 }
 
@@ -53,96 +142,16 @@ impl fmt::Display for Notation {
             Self::Delimited { delimiter, null } => {
                 write!(f, "csv, delimiter {:?}, null {null:?}", char::from(*delimiter))
             }
+            Self::Fixed(layout) => write!(f, "fixed, layout {}", layout.digest()),
             Self::JsonLines => f.write_str("jsonl"),
-        }
-    }
-}
-
-/// Writes records one after another. A record may give its values in any order.
-pub(super) struct Line<'a> {
-    notation: &'a Notation,
-    columns: &'a [String],
-    /// For each column, the text that comes before its value, and whether that is a JSON document.
-    leads: Vec<(Vec<u8>, bool)>,
-    null: &'a [u8],
-    ending: &'static [u8],
-    values: Vec<u8>,
-    spans: Vec<Option<Range<usize>>>,
-}
-
-impl<'a> Line<'a> {
-    /// `fields` has the columns' types, if those are known.
-    pub(super) fn new(notation: &'a Notation, columns: &'a [String], fields: &[Field]) -> Self {
-        let lead = |(at, column): (usize, &String)| {
-            let text = match notation {
-                Notation::Delimited { delimiter, .. } => vec![*delimiter; usize::from(at > 0)],
-                Notation::JsonLines => format!(
-                    "{}{}:",
-                    if at == 0 { '{' } else { ',' },
-                    serde_json::Value::from(&**column)
-                )
-                .into(),
-            };
-            (text, fields.get(at).is_some_and(|field| field.kind == ColumnType::Json))
-        };
-        let (null, ending): (_, &[u8]) = match notation {
-            Notation::Delimited { null, .. } => (null.as_bytes(), b"\n"),
-            Notation::JsonLines => (&b"null"[..], b"}\n"),
-        };
-        let leads = columns.iter().enumerate().map(lead).collect();
-        Self {
-            notation,
-            columns,
-            leads,
-            null,
-            ending,
-            values: Vec::new(),
-            spans: vec![None; columns.len()],
-        }
-    }
-
-    pub(super) fn write(&mut self, record: &impl Encode, out: &mut Vec<u8>) -> Result<()> {
-        let Self { notation, leads, values, spans, .. } = self;
-        values.clear();
-        spans.fill(None);
-        record.encode(self.columns, |at, cell| {
-            let start = values.len();
-            match notation {
-                Notation::Delimited { delimiter, null } => {
-                    write_cell(&cell, *delimiter, null, values)
-                }
-                Notation::JsonLines => write_json(&cell, leads[at].1, values),
+            Self::Json(path) => write!(f, "json, record path {path:?}"),
+            Self::Xml { around, record } => {
+                write!(f, "xml, record path {}/{record}", around.join("/"))
             }
-            spans[at] = Some(start..values.len());
-        })?;
-        for ((lead, _), span) in leads.iter().zip(spans) {
-            lead.iter().for_each(|byte| out.push(*byte));
-            out.extend_from_slice(span.take().map_or(self.null, |span| &values[span]));
-        }
-        out.extend_from_slice(self.ending);
-        Ok(())
-    }
-}
-
-/// Numbers keep every digit. What JSON has no type for is a string.
-fn write_json(cell: &Cell<'_>, is_document: bool, out: &mut Vec<u8>) {
-    let mut string =
-        |text: &str| serde_json::to_writer(&mut *out, text).expect("writing to memory cannot fail");
-    match cell {
-        // A line end in a document is never inside a string, so it means no more than a space.
-        Cell::Text(text) if is_document => {
-            out.extend(text.bytes().map(|byte| if b"\r\n".contains(&byte) { b' ' } else { byte }))
-        }
-        Cell::Text(text) => string(text),
-        Cell::Null => out.extend_from_slice(b"null"),
-        Cell::Float(float) if !float.is_finite() => string(&cell.to_string()),
-        Cell::Boolean(_)
-        | Cell::Integer(_)
-        | Cell::Decimal(_)
-        | Cell::LongDecimal(_)
-        | Cell::Float(_) => cell.write_text(out),
-        Cell::Bytes(_) | Cell::Date(_) | Cell::Timestamp(_) | Cell::Instant(_) => {
-            string(&cell.to_string().replacen(' ', "T", 1))
+            Self::Xlsx { sheet } => {
+                write!(f, "xlsx, sheet {:?}", sheet.as_deref().unwrap_or_default())
+            }
+            Self::Parquet => f.write_str("parquet"),
         }
     }
 }

@@ -75,7 +75,8 @@ impl<'a> Framer<'a> {
             let more = BLOCK_BYTES.max(bytes.len());
             let read = text.by_ref().take(more as u64).read_to_end(bytes);
             if read.map_err(files::cannot("read", piece.path.as_ref()))? < more {
-                self.digests.push(text.into_bytes().finish());
+                let hashed = text.finish().map_err(files::cannot("read", piece.path.as_ref()))?;
+                self.digests.push(piece.rendered().map_or(hashed.finish(), |it| it.digest.clone()));
                 break;
             }
             let whole = self.parts[part].layout.syntax.whole_records(bytes);
@@ -100,7 +101,8 @@ impl<'a> Framer<'a> {
 
     fn start(&mut self, piece: &Piece, part: &PartDetail) -> Result<Text<Hashing<Window>>> {
         let failed = || files::cannot("read", piece.path.as_ref());
-        let mut text = part.layout.decoding.open(Hashing::new(piece.open()?)).map_err(failed())?;
+        let mut text =
+            part.layout.decoding.open(Hashing::new(piece.open_text()?)).map_err(failed())?;
         let mut preamble = Vec::new();
         text.by_ref()
             .take(part.layout.preamble.len() as u64)

@@ -12,7 +12,7 @@ use super::{
 };
 use crate::{
     ReadOptions,
-    format::{Layout, MAX_FIELDS},
+    format::{Layout, MAX_FIELDS, Native},
     names,
     source::Piece,
     value::quoted,
@@ -36,6 +36,7 @@ struct PlannedField {
     header: String,
     given: Option<ColumnType>,
     column: Option<Column>,
+    native: Native,
     /// How an earlier pin found it spelt.
     precedent: Option<Spelling>,
 }
@@ -66,7 +67,16 @@ impl Plan {
             .map(|(at, column)| PlannedField {
                 name: distinct[at].clone(),
                 header: first.names[at].clone(),
-                given: first.kinds.get(at).copied(),
+                // Text is read as its column's type, in whatever spelling the options give.
+                given: first
+                    .kinds
+                    .get(at)
+                    .copied()
+                    .filter(|kind| *kind != ColumnType::TEXT || column.is_none()),
+                native: Native {
+                    values: first.kinds.get(at).is_some_and(|kind| has_spellings(*kind)),
+                    ..Native::default()
+                },
                 column: column.map(|column| wants.columns[column].clone()),
                 precedent: precedent
                     .and_then(|schema| {
@@ -92,7 +102,13 @@ impl Plan {
                 positions(&fields, &layout, wants).map_err(|error| error.at(&piece.path))?;
             Ok(PartDetail { layout, positions, bytes: 0 })
         });
-        let parts = parts.collect::<Result<_>>()?;
+        let parts: Vec<_> = parts.collect::<Result<_>>()?;
+        for (at, field) in fields.iter_mut().enumerate() {
+            let natives =
+                parts.iter().filter_map(|part| part.layout.natives.get(part.positions[at]));
+            natives.for_each(|native| field.native.absorb(*native));
+            field.check_marks(&declared)?;
+        }
         Ok(Self {
             fields,
             key,
@@ -107,7 +123,7 @@ impl Plan {
     /// The fields whose type or spelling depends on their values.
     pub(super) fn surveyed(&self) -> Vec<bool> {
         let is_surveyed = |field: &PlannedField| match field.known_kind() {
-            None => true,
+            None => field.native.kind().is_none() || field.native.values || field.header.is_empty(),
             Some(_) if self.is_exact() => false,
             Some(kind) => has_spellings(kind),
         };
@@ -137,7 +153,11 @@ impl Plan {
         let readings = self.fields.iter().zip(surveys).enumerate().map(|(at, (field, survey))| {
             let is_key = self.key.contains(&at) && !self.is_key_implied;
             let declared = field.precedent.clone().filter(|_| self.declared == Spelling::default());
-            let spelling = survey.spelling(declared.as_ref().unwrap_or(&self.declared), locale);
+            let locale = if field.native.values { Locale::Points } else { locale };
+            let mut spelling = survey.spelling(declared.as_ref().unwrap_or(&self.declared), locale);
+            spelling
+                .marks
+                .take_if(|marks| field.native.values && marks.decimal == DecimalMark::Comma);
             let kind = field.kind(survey, &spelling, is_key, &mut notes);
             if field.name != field.header && !(field.header.is_empty() && survey.is_empty()) {
                 notes.push(format!(
@@ -196,6 +216,23 @@ impl Plan {
 }
 
 impl PlannedField {
+    /// Tokens do not tell the number 1.250 from that text, which a decimal comma would make 1250.
+    fn check_marks(&self, declared: &Spelling) -> Result<()> {
+        let has_commas = declared.marks.is_some_and(|marks| marks.decimal == DecimalMark::Comma);
+        if has_commas
+            && self.native.values
+            && self.native.text
+            && self.known_kind().is_some_and(has_spellings)
+        {
+            let message =
+                format!("{} has both numbers and text, so a decimal comma cannot apply", self.name);
+            return Err(
+                Error::invalid(message).with_hint("make its values all numbers, or all text")
+            );
+        }
+        Ok(())
+    }
+
     fn known_kind(&self) -> Option<ColumnType> {
         self.given.or(self.column.as_ref().map(|column| column.kind))
     }
@@ -209,6 +246,11 @@ impl PlannedField {
     ) -> ColumnType {
         let kind = self.known_kind().unwrap_or_else(|| {
             let (inferred, doubt) = survey.infer(spelling);
+            let is_mixed = self.native.text && self.native.values && !self.native.documents;
+            let doubt = doubt.or_else(|| {
+                is_mixed.then(|| "the file holds some of its values as text".to_owned())
+            });
+            let inferred = self.native.kind().unwrap_or(inferred);
             notes.extend(doubt.map(|doubt| format!("{} stays text: {doubt}", self.name)));
             // Sections 1.1 and 1.10 are two keys.
             if is_key && inferred == ColumnType::DECIMAL { ColumnType::TEXT } else { inferred }

@@ -49,7 +49,10 @@ pub(super) fn compare(pieces: &[Piece], manifest: &Manifest) -> Result<Compariso
 /// Where a file first differs from the pinned part.
 fn locate(piece: &Piece, part: usize, detail: &Detail) -> Option<String> {
     let layout = &detail.parts[part].layout;
-    let mut text = layout.decoding.open(piece.open().ok()?).ok()?;
+    if layout.origin.is_some() && piece.rendered().is_none() {
+        return None;
+    }
+    let mut text = layout.decoding.open(piece.open_text().ok()?).ok()?;
     let mut read =
         |length: u64, bytes: &mut Vec<u8>| text.by_ref().take(length).read_to_end(bytes).ok();
     let mut bytes = Vec::new();

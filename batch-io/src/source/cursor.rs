@@ -178,7 +178,7 @@ fn open_at(piece: &Piece, detail: &Detail, block: usize) -> Result<Text<Window>>
     let layout = &detail.parts[part].layout;
     let before = detail.blocks[..block].iter().rev().take_while(|block| block.part == part);
     let offset = (layout.preamble.len() + before.map(|block| block.length).sum::<usize>()) as u64;
-    let mut bytes = piece.open()?;
+    let mut bytes = piece.open_text()?;
     if layout.decoding.is_verbatim() {
         bytes.skip(layout.decoding.mark as u64 + offset);
         return Ok(layout.decoding.resume(bytes));

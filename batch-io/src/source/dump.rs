@@ -12,7 +12,7 @@ use batch_core::{ColumnType, Context, Field, Result};
 use super::{Content, Piece};
 use crate::{
     Cell, files, fit,
-    format::{Decoding, Layout, Syntax, delimited},
+    format::{Layout, Syntax, delimited},
     value::{Digits, MICROS_PER_DAY},
 };
 
@@ -32,7 +32,7 @@ pub(crate) struct Dump {
 }
 
 /// The kind that gives back all values of a column so far. In SQLite they need not be of its declared type.
-struct Observed {
+pub(crate) struct Observed {
     declared: ColumnType,
     kind: Option<ColumnType>,
     digits: usize,
@@ -41,12 +41,6 @@ struct Observed {
 
 impl Dump {
     pub(crate) fn new(cx: &Context, fields: &[Field]) -> Result<Self> {
-        let observed = |field: &Field| Observed {
-            declared: field.kind,
-            kind: None,
-            digits: 15,
-            has_wide_integers: false,
-        };
         let mut dump = Self {
             file: BufWriter::with_capacity(256 << 10, files::nameless(&cx.work_dir)?),
             folder: files::parent(&cx.work_dir).to_owned(),
@@ -59,7 +53,7 @@ impl Dump {
         // With a header, renamed columns change the digest too.
         dump.push(fields.iter().map(|field| Cell::text(&field.name)))?;
         dump.preamble = String::from_utf8_lossy(&dump.line).into_owned();
-        dump.columns = fields.iter().map(observed).collect();
+        dump.columns = fields.iter().map(|field| Observed::new(field.kind)).collect();
         Ok(dump)
     }
 
@@ -86,13 +80,11 @@ impl Dump {
             files::cannot("write a temporary file in", &self.folder)(error.into())
         })?;
         let layout = Layout {
-            decoding: Decoding::of(&[], None)?,
-            syntax: Syntax::Delimited(delimited::Dialect { delimiter: b',' }),
             preamble: self.preamble,
-            names: self.names,
+
             kinds: self.columns.iter().map(Observed::settled).collect(),
             unique_key,
-            notes: Vec::new(),
+            ..Layout::new(Syntax::Delimited(delimited::Dialect { delimiter: b',' }), self.names)
         };
         let (version, content) = (
             format!("{} bytes as text", self.length),
@@ -103,8 +95,12 @@ impl Dump {
 }
 
 impl Observed {
+    pub(crate) fn new(declared: ColumnType) -> Self {
+        Self { declared, kind: None, digits: 15, has_wide_integers: false }
+    }
+
     #[inline(always)]
-    fn observe(&mut self, cell: &Cell<'_>) {
+    pub(crate) fn observe(&mut self, cell: &Cell<'_>) {
         let in_range = |days, kind| if DAYS.contains(&days) { kind } else { ColumnType::TEXT };
         let kind = match cell {
             Cell::Null => return,
@@ -149,7 +145,7 @@ impl Observed {
         });
     }
 
-    fn settled(&self) -> ColumnType {
+    pub(crate) fn settled(&self) -> ColumnType {
         let decimal = ColumnType::Decimal { bounds: None, significant: Some(self.digits as u16) };
         match (self.kind, self.declared) {
             (Some(ColumnType::DECIMAL), _)

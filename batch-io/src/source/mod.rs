@@ -22,10 +22,12 @@ use batch_core::{
     Wants,
 };
 use cursor::Cursor;
-use dump::Dump;
+pub(crate) use dump::{Dump, Observed};
 pub use files::{Files, IfMissing};
 pub use options::{FieldType, Header, OnDuplicate, Order, Pin, ReadOptions};
-pub(crate) use piece::{Content, Digested, Hashing, Piece, Window, changed_while_read, describe};
+pub(crate) use piece::{
+    Content, Digested, Hashing, Piece, Rendered, Window, changed_while_read, describe,
+};
 use reader::RecordReader;
 pub use stream::Captured;
 pub(crate) use supply::Supply;
@@ -35,6 +37,7 @@ pub use table::Sources;
 
 use crate::{
     Decode, Row,
+    format::render,
     key::Sorted,
     pin::{self, Detail, Found, Schema, Sequence},
 };
@@ -167,6 +170,17 @@ impl<T> Records<T> {
         self.keep(cx, manifest, &pieces).map(|()| pieces)
     }
 
+    fn render_again(
+        &self,
+        cx: &Context,
+        pieces: Vec<Piece>,
+        detail: &Detail,
+    ) -> Result<Vec<Piece>> {
+        let asked = (&self.options, &Wants::default());
+        let parts = pieces.into_iter().zip(&detail.parts);
+        parts.map(|(piece, part)| render(cx, piece, asked, Some(&part.layout))).collect()
+    }
+
     fn keep(&self, cx: &Context, manifest: &Manifest, pieces: &[Piece]) -> Result<()> {
         // A dry run has no instance, and so no work folder to leave a copy in.
         if self.is_snapshot() && cx.instance.is_some() {
@@ -188,8 +202,10 @@ impl<T: Decode> Input for Records<T> {
         if options.header == Header::None && options.fields.is_empty() {
             options.fields = T::field_names();
         }
+        let pieces = self.hold(cx, pieces)?.into_iter();
+        let pieces = pieces.map(|piece| render(cx, piece, (&options, wants), None));
         let mut pinned =
-            pin::pin(cx, self.hold(cx, pieces)?, &options, wants, self.precedent.as_ref())?;
+            pin::pin(cx, pieces.collect::<Result<_>>()?, &options, wants, self.precedent.as_ref())?;
         self.supply.approve(&pinned.manifest)?;
         let (Manifest { source, records, .. }, most) = (&pinned.manifest, self.most);
         if *records > most {
@@ -213,7 +229,17 @@ impl<T: Decode> Input for Records<T> {
                 Comparison::Gone | Comparison::Changed(_) => snapshot::discard(cx, manifest)?,
             }
         }
-        compare::compare(&self.supply.fetch_again(cx, &self.options.key, manifest)?, manifest)
+        let pieces = self.supply.fetch_again(cx, &self.options.key, manifest)?;
+        let comparison = compare::compare(&pieces, manifest)?;
+        // Where a document differs shows only in its text.
+        if let (Comparison::Changed(_), Ok(detail)) = (&comparison, Detail::of(manifest))
+            && pieces.len() == detail.parts.len()
+            && detail.parts.iter().any(|part| part.layout.origin.is_some())
+            && let Ok(rendered) = self.render_again(cx, pieces, &detail)
+        {
+            return compare::compare(&rendered, manifest);
+        }
+        Ok(comparison)
     }
 
     ask_supply!(Self::supply);
@@ -234,7 +260,8 @@ impl<T: Decode> Source for Records<T> {
                 Cursor::new(found.pieces.clone(), &detail, &found.ordering, start)?
             }
             None => {
-                let pieces = self.recover(cx, manifest, &detail)?;
+                let pieces =
+                    self.render_again(cx, self.recover(cx, manifest, &detail)?, &detail)?;
                 let ordering = match detail.sequence {
                     Sequence::Streamed => Sorted::default(),
                     Sequence::Sorted | Sequence::StreamedWithRepeats => {

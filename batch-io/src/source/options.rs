@@ -6,7 +6,7 @@ use batch_core::{ColumnType, Error, Options, Result};
 use chrono_tz::Tz;
 use serde::{Deserialize, Serialize};
 
-use crate::{Format, key::SOURCE_KEY};
+use crate::{Format, RecordLayout, key::SOURCE_KEY};
 
 /// Options for reading. What is not set is detected, or refused where it is ambiguous.
 #[derive(Debug, Clone, Default, PartialEq, Serialize)]
@@ -18,9 +18,17 @@ pub struct ReadOptions {
     pub delimiter: Option<char>,
     /// A WHATWG label, such as `windows-1252`. A byte order mark overrides it. By default, UTF-8.
     pub encoding: Option<String>,
+    /// The member of a zip archive, by its name or a glob. By default, the only one.
+    pub member: Option<String>,
+    /// The sheet of a workbook, by its name or number. By default, the first that is not empty.
+    pub sheet: Option<String>,
+    /// Where the records are in a document: `data.items` in JSON, `order/line` in XML.
+    pub record_path: Option<String>,
+    /// Where the fields are in lines of fixed width, or of several types.
+    pub layout: Option<RecordLayout>,
     /// Where the header is.
     pub header: Header,
-    /// Names for the fields, in place of a header's.
+    /// Names for the fields, in place of a header's. In JSON, XML and Parquet, the fields to read.
     pub fields: Vec<String>,
     /// Types for fields, in place of inferred ones.
     pub types: BTreeMap<String, FieldType>,

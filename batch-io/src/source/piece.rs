@@ -29,25 +29,55 @@ pub(crate) enum Content {
     InPlace(u64),
     /// In a copy of our own.
     Held(Arc<File>, Range<u64>),
+    Rendered(Arc<Rendered>),
 }
 
-impl Piece {
-    pub(crate) fn length(&self) -> u64 {
-        match &self.content {
-            Content::InPlace(length) => *length,
-            Content::Held(_, range) => range.end - range.start,
+/// A file's bytes, and the text that was made of those with this digest.
+pub(crate) struct Rendered {
+    pub(crate) original: Content,
+    pub(crate) digest: Digested,
+    pub(crate) text: Content,
+}
+
+impl Content {
+    fn length(&self) -> u64 {
+        match self {
+            Self::InPlace(length) => *length,
+            Self::Held(_, range) => range.end - range.start,
+            Self::Rendered(rendered) => rendered.text.length(),
         }
     }
 
-    pub(crate) fn open(&self) -> Result<Window> {
-        Ok(match &self.content {
-            Content::InPlace(_) => {
-                let file =
-                    File::open(&self.path).map_err(files::cannot("open", self.path.as_ref()))?;
+    fn open(&self, path: &str) -> Result<Window> {
+        Ok(match self {
+            Self::InPlace(_) => {
+                let file = File::open(path).map_err(files::cannot("open", path.as_ref()))?;
                 Window { file: Arc::new(file), rest: 0..u64::MAX }
             }
-            Content::Held(file, range) => Window { file: Arc::clone(file), rest: range.clone() },
+            Self::Held(file, range) => Window { file: Arc::clone(file), rest: range.clone() },
+            Self::Rendered(rendered) => rendered.original.open(path)?,
         })
+    }
+}
+
+impl Piece {
+    /// That of the bytes that hold its text.
+    pub(crate) fn length(&self) -> u64 {
+        self.content.length()
+    }
+
+    /// The file's own bytes.
+    pub(crate) fn open(&self) -> Result<Window> {
+        self.content.open(&self.path)
+    }
+
+    /// The bytes that hold its text.
+    pub(crate) fn open_text(&self) -> Result<Window> {
+        self.rendered().map_or(&self.content, |rendered| &rendered.text).open(&self.path)
+    }
+
+    pub(crate) fn rendered(&self) -> Option<&Rendered> {
+        if let Content::Rendered(rendered) = &self.content { Some(rendered) } else { None }
     }
 
     pub(crate) fn digest(&self) -> Result<Digested> {
@@ -56,6 +86,7 @@ impl Piece {
 }
 
 /// Reads a range of a file that others may be reading too.
+#[derive(Clone)]
 pub(crate) struct Window {
     file: Arc<File>,
     rest: Range<u64>,
@@ -83,6 +114,7 @@ pub(crate) struct Hashing<R> {
     bytes: u64,
 }
 
+#[derive(Clone)]
 pub(crate) struct Digested {
     pub(crate) sha256: String,
     pub(crate) bytes: u64,

@@ -29,10 +29,11 @@ struct Reading {
 
 pub(in crate::format) fn detect(
     piece: &Piece,
+    decoding: Decoding,
     options: &ReadOptions,
     wants: &Wants,
 ) -> Result<Layout> {
-    let (decoding, head) = read_head(piece, options)?;
+    let head = read_head(piece, &decoding)?;
     let text = as_text(&head, 1, &decoding)?;
     let (start, line) = match options.header {
         Header::Line(line) => (start_of_line(text, line)?, line),
@@ -58,24 +59,20 @@ pub(in crate::format) fn detect(
     let reading = choose(readings.collect(), options)?;
     reading.check(text, options)?;
     let end = reading.header.map_or(0, |header| reading.sample.spans[header.row()].end);
+    let row = reading.sample.rows.get(reading.first_row());
+    let names = header::names(row, reading.header.is_some(), options, wants)?;
     Ok(Layout {
         decoding,
-        syntax: Syntax::Delimited(reading.sample.dialect),
         preamble: text[..end].to_owned(),
-        names: reading.names(options, wants)?,
-        kinds: Vec::new(),
-        unique_key: Vec::new(),
-        notes: reading.notes(options),
+        notes: reading.notes(options)?,
+        ..Layout::new(Syntax::Delimited(reading.sample.dialect), names)
     })
 }
 
 /// The first whole lines.
-fn read_head(piece: &Piece, options: &ReadOptions) -> Result<(Decoding, Vec<u8>)> {
+pub(in crate::format) fn read_head(piece: &Piece, decoding: &Decoding) -> Result<Vec<u8>> {
     let failed = || files::cannot("read", piece.path.as_ref());
     let mut head = Vec::new();
-    piece.open()?.take(3).read_to_end(&mut head).map_err(failed())?;
-    let decoding = Decoding::of(&head, options.encoding.as_deref())?;
-    head.clear();
     let text = decoding.open(piece.open()?).map_err(failed())?;
     text.take(HEAD_BYTES as u64).read_to_end(&mut head).map_err(failed())?;
     if head.len() == HEAD_BYTES {
@@ -91,10 +88,10 @@ fn read_head(piece: &Piece, options: &ReadOptions) -> Result<(Decoding, Vec<u8>)
             "if it is text, name its encoding with --encoding, such as --encoding utf-16le",
         ));
     }
-    Ok((decoding, head))
+    Ok(head)
 }
 
-fn start_of_line(text: &str, line: u64) -> Result<usize> {
+pub(in crate::format) fn start_of_line(text: &str, line: u64) -> Result<usize> {
     let bytes = text.as_bytes();
     let ends =
         memchr::memchr2_iter(b'\n', b'\r', bytes).filter(|at| !bytes[*at..].starts_with(b"\r\n"));
@@ -188,13 +185,6 @@ impl Reading {
                     "no header was found; is a quote on line {line} never closed?"
                 )))
             }
-            (Some(row), Some(Found::Unsure(_))) => {
-                let (first, line) = (self.sample.rows[0].line, row.line);
-                Err(Error::failed(format!(
-                    "line {first} does not look like the header; it may be on line {line}"
-                ))
-                .with_hint("name its line with --header-line, or use --no-header"))
-            }
             (Some(row), None) if options.header == Header::Detect && !row.has_values() => Err(
                 Error::invalid("the fields are named, but line 1 could be a header or a record")
                     .with_hint("add --no-header, or --header-line 1 to replace its names"),
@@ -203,27 +193,7 @@ impl Reading {
         }
     }
 
-    fn names(&self, options: &ReadOptions, wants: &Wants) -> Result<Vec<String>> {
-        let row = self.sample.rows.get(self.first_row());
-        let (given, columns) = (&options.fields, &wants.columns);
-        match row {
-            Some(row) if self.header.is_some() && given.is_empty() => Ok(row.cells.clone()),
-            Some(row) if self.header.is_some() && row.extent() > given.len() => {
-                Err(Error::invalid(format!(
-                    "{} fields are named, but the header has {}",
-                    given.len(),
-                    row.extent()
-                )))
-            }
-            _ if !given.is_empty() => Ok(given.clone()),
-            Some(row) if row.cells.len() != columns.len() => {
-                Ok((1..=row.cells.len()).map(|number| format!("column_{number}")).collect())
-            }
-            _ => Ok(columns.iter().map(|column| column.name.clone()).collect()),
-        }
-    }
-
-    fn notes(&self, options: &ReadOptions) -> Vec<String> {
+    fn notes(&self, options: &ReadOptions) -> Result<Vec<String>> {
         let mut notes = Vec::new();
         if options.delimiter.is_none() && self.sample.dialect.delimiter != b',' {
             notes.push(format!(
@@ -231,10 +201,9 @@ impl Reading {
                 name_of(self.sample.dialect.delimiter)
             ));
         }
-        if self.first_row() > 0 {
-            let line = self.sample.rows[self.first_row()].line;
-            notes.push(format!("the header is on line {line}; the lines above it are not records"));
+        if let Some(found) = self.header {
+            notes.extend(header::judge(found, &self.sample.rows)?);
         }
-        notes
+        Ok(notes)
     }
 }

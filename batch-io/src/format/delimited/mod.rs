@@ -8,6 +8,6 @@ mod sample;
 mod split;
 mod write;
 
-pub(super) use detect::detect;
+pub(super) use detect::{detect, read_head, start_of_line};
 pub(crate) use split::Dialect;
 pub(crate) use write::write_cell;

@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::format::{Shape, Split, TokenKind, Tokens, count_lines};
+use crate::format::{Shape, Split, TokenKind, Tokens, bytes_below, bytes_equal, count_lines};
 
 /// Fields are quoted with `"`, and records end in LF, CRLF or CR.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
@@ -171,14 +171,9 @@ impl Dialect {
     /// Looks at eight bytes at a time, since fields are too short for `memchr` to pay.
     #[inline(always)]
     fn end_of_field(self, bytes: &[u8], mut at: usize) -> usize {
-        const ONES: u64 = u64::from_ne_bytes([1; 8]);
         while let Some(word) = bytes[at..].first_chunk() {
             let word = u64::from_le_bytes(*word);
-            let below = |word: u64, limit: u8| {
-                word.wrapping_sub(ONES * u64::from(limit)) & !word & (ONES << 7)
-            };
-            let found =
-                below(word ^ (ONES * u64::from(self.delimiter)), 1) | below(word, b'\r' + 1);
+            let found = bytes_equal(word, self.delimiter) | bytes_below(word, b'\r' + 1);
             if found == 0 {
                 at += 8;
                 continue;

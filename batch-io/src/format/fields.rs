@@ -1,0 +1,68 @@
+//! What the formats with names and types of their own have in common.
+
+use batch_core::{ColumnType, Error, Result, Wants};
+use serde::{Deserialize, Serialize};
+
+use crate::{FieldType, ReadOptions, names};
+
+/// What a format says that a field's values are. If it says nothing, only their spelling tells.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) struct Native {
+    pub(crate) text: bool,
+    /// Numbers, booleans or times, all plainly spelt.
+    pub(crate) values: bool,
+    /// JSON objects or arrays.
+    pub(crate) documents: bool,
+}
+
+impl Native {
+    pub(crate) fn absorb(&mut self, other: Self) {
+        self.text |= other.text;
+        self.values |= other.values;
+        self.documents |= other.documents;
+    }
+
+    /// The type of a new column for it, unless that is to be inferred.
+    pub(crate) fn kind(self) -> Option<ColumnType> {
+        if self.documents { Some(ColumnType::Json) } else { self.text.then_some(ColumnType::TEXT) }
+    }
+}
+
+/// For each field whose type is declared or is that of a column, whether that type is JSON.
+pub(super) fn is_wanted_as_json(
+    fields: &[String],
+    options: &ReadOptions,
+    wants: &Wants,
+) -> Vec<Option<bool>> {
+    let fields: Vec<_> = fields.iter().map(String::as_str).collect();
+    let columns: Vec<_> = wants.columns.iter().map(|column| column.name.as_str()).collect();
+    let paired = names::pair(&fields, &columns).unwrap_or_else(|_| vec![None; fields.len()]);
+    let is_json = |(field, column): (&&str, Option<usize>)| {
+        let declared = options.types.get(*field).map(|kind| *kind == FieldType::Json);
+        declared.or(column.map(|column| wants.columns[column].kind == ColumnType::Json))
+    };
+    fields.iter().zip(paired).map(is_json).collect()
+}
+
+/// The fields of a file that has no record to take them from.
+pub(super) fn names_without_records(options: &ReadOptions, wants: &Wants) -> Result<Vec<String>> {
+    let columns: Vec<_> = wants.columns.iter().map(|column| column.name.clone()).collect();
+    [options.fields.clone(), columns].into_iter().find(|names| !names.is_empty()).ok_or_else(|| {
+        Error::failed("it has no record, so its fields are not known")
+            .with_hint("name them with --fields")
+    })
+}
+
+/// The names in a JSON record path. They are joined by points, or by slashes if they have points.
+pub(crate) fn json_steps(path: &str) -> impl Iterator<Item = &str> {
+    let steps = path.split(if path.contains('/') { '/' } else { '.' });
+    let steps = steps.map(|step| step.trim_end_matches("[*]").trim_end_matches("[]"));
+    steps.filter(|step| !matches!(*step, "" | "$"))
+}
+
+/// The text before, between and after the records at this path.
+pub(crate) fn json_envelope(path: &[impl AsRef<str>]) -> [String; 3] {
+    let member = |step: &str| format!("{{{}:", serde_json::json!(step));
+    let opening: String = path.iter().map(|step| member(step.as_ref())).collect();
+    [format!("{opening}[\n"), ",\n".to_owned(), format!("\n]{}\n", "}".repeat(path.len()))]
+}

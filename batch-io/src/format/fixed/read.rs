@@ -1,0 +1,280 @@
+//! Splitting records by a layout.
+
+use std::{borrow::Cow, ops::Range};
+
+use batch_core::{Error, Result};
+use serde::{Deserialize, Serialize};
+
+use super::layout::{LineType, Occurs, Span, Unit};
+use crate::{
+    Header, ReadOptions,
+    format::{
+        Decoding, Layout, Native, Shape, Split, Syntax, TokenKind, Tokens, as_text,
+        delimited::{self, Dialect},
+        first_line, whole_lines,
+    },
+    source::Piece,
+};
+
+type Fault = &'static str;
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Lines {
+    /// Longest prefix first, each with its spans' positions, or that of its list.
+    types: Vec<(LineType, Vec<usize>)>,
+    unit: Unit,
+    delimiter: u8,
+    width: usize,
+    /// Whether a record has several lines.
+    is_grouped: bool,
+}
+
+pub(in crate::format) fn detect(
+    piece: &Piece,
+    decoding: Decoding,
+    options: &ReadOptions,
+) -> Result<Layout> {
+    let layout = options.layout.as_ref().ok_or_else(|| {
+        Error::invalid("fixed width needs a layout")
+            .with_hint("give --layout FILE, a CSV table with the headings column,start,length")
+    })?;
+    let unit = match layout.unit {
+        Unit::Bytes if decoding.encoding.is_single_byte() => Unit::Characters,
+        Unit::Bytes if decoding.encoding != encoding_rs::UTF_8 => {
+            let name = decoding.encoding.name();
+            return Err(Error::invalid(format!("widths cannot be counted in bytes of {name}")));
+        }
+        unit => unit,
+    };
+    let (mut names, mut natives) = (Vec::<String>::new(), Vec::<Native>::new());
+    let mut position = |name: &String, native: Native| {
+        names.iter().position(|known| known == name).unwrap_or_else(|| {
+            names.push(name.clone());
+            natives.push(native);
+            names.len() - 1
+        })
+    };
+    let mut types = Vec::new();
+    for line in &layout.lines {
+        let of_span = |span: &Span| Native { values: span.decimals.is_some(), ..Native::default() };
+        let positions = match line.occurs {
+            Occurs::Many => {
+                vec![position(&line.prefix, Native { documents: true, ..Native::default() })]
+            }
+            _ => line.spans.iter().map(|span| position(&span.name, of_span(span))).collect(),
+        };
+        types.push((line.clone(), positions));
+    }
+    types.sort_by_key(|(line, _)| std::cmp::Reverse(line.prefix.len()));
+    let head = delimited::read_head(piece, &decoding)?;
+    let head = as_text(&head, 1, &decoding)?;
+    let start = match options.header {
+        Header::Line(line) => delimited::start_of_line(head, line + 1)?,
+        Header::Detect | Header::None => 0,
+    };
+    let found = head[start..].bytes().find(|byte| b",;\t|".contains(byte));
+    let named = options.delimiter.filter(char::is_ascii).map(|delimiter| delimiter as u8);
+    let lines = Lines {
+        is_grouped: types.iter().any(|(line, _)| line.occurs == Occurs::First),
+        types,
+        unit,
+        delimiter: named.or(found).filter(|_| unit == Unit::Fields).unwrap_or(b','),
+        width: names.len(),
+    };
+    let preamble = head[..start].to_owned();
+    Ok(Layout { decoding, preamble, natives, ..Layout::new(Syntax::Fixed(lines), names) })
+}
+
+impl Lines {
+    pub(in crate::format) fn may_have_decimal_commas(&self) -> bool {
+        self.unit != Unit::Fields || self.delimiter != b','
+    }
+
+    fn type_of(&self, line: &[u8]) -> Option<usize> {
+        self.types.iter().position(|(kind, _)| {
+            line.strip_prefix(kind.prefix.as_bytes()).is_some_and(|rest| {
+                let is_whole_field =
+                    rest.first().is_none_or(|next| [self.delimiter, b'\r', b'\n'].contains(next));
+                self.unit != Unit::Fields || kind.prefix.is_empty() || is_whole_field
+            })
+        })
+    }
+
+    fn opens(&self, line: &[u8]) -> bool {
+        !line.first().is_none_or(|first| b"\r\n".contains(first))
+            && self.type_of(line).is_some_and(|at| self.types[at].0.occurs == Occurs::First)
+    }
+
+    pub(in crate::format) fn whole_records(&self, bytes: &[u8]) -> usize {
+        let whole = whole_lines(bytes);
+        if !self.is_grouped {
+            return whole;
+        }
+        let mut starts =
+            memchr::memchr2_iter(b'\n', b'\r', &bytes[..whole]).rev().map(|end| end + 1);
+        starts.find(|start| self.opens(&bytes[*start..whole])).unwrap_or(0)
+    }
+
+    pub(in crate::format) fn split(&self, text: &str, tokens: &mut Tokens) -> Split {
+        let mut split = first_line(text);
+        if text[..split.length].trim_matches([' ', '\x1a']).is_empty() {
+            return Split { shape: Shape::Blank, ..split };
+        }
+        while self.is_grouped
+            && split.next < text.len()
+            && !self.opens(&text.as_bytes()[split.next..])
+        {
+            let line = first_line(&text[split.next..]);
+            let length = if line.length > 0 { split.next + line.length } else { split.length };
+            split = Split {
+                length,
+                next: split.next + line.next,
+                lines: split.lines + line.lines,
+                ..split
+            };
+        }
+        tokens.reset(self.width);
+        let record = &text[..split.length];
+        let placed = if self.is_grouped {
+            self.place_group(record, tokens)
+        } else {
+            self.place_line(record, tokens)
+        };
+        Split { shape: placed.map_or_else(Shape::Malformed, |()| Shape::Record), ..split }
+    }
+
+    fn place_line(&self, line: &str, tokens: &mut Tokens) -> Result<(), Fault> {
+        let (kind, positions) = &self.types[self.type_of(line.as_bytes()).ok_or(UNKNOWN)?];
+        self.each_field(line, kind, |at, text| match text {
+            Cow::Borrowed(text) => {
+                let start = text.as_ptr().addr() - line.as_ptr().addr();
+                tokens.set(positions[at], TokenKind::Bare, start..start + text.len());
+            }
+            Cow::Owned(text) => tokens.set_text(positions[at], &text),
+        })
+    }
+
+    fn place_group(&self, record: &str, tokens: &mut Tokens) -> Result<(), Fault> {
+        if !self.opens(record.as_bytes()) {
+            return Err("it does not start with the line that starts a record");
+        }
+        let mut seen = vec![Vec::new(); self.types.len()];
+        let (mut is_closed, mut clashes) = (false, false);
+        for line in
+            record.split(['\r', '\n']).filter(|line| !line.trim_matches([' ', '\x1a']).is_empty())
+        {
+            let at = self.type_of(line.as_bytes()).ok_or(UNKNOWN)?;
+            let (kind, positions) = &self.types[at];
+            if is_closed || (kind.occurs != Occurs::Many && !seen[at].is_empty()) {
+                return Err("it has a line twice, or one after its last");
+            }
+            is_closed = kind.occurs == Occurs::Last;
+            let mut object = serde_json::Map::new();
+            self.each_field(line, kind, |field, text| {
+                if kind.occurs == Occurs::Many {
+                    object.insert(kind.spans[field].name.clone(), text.into());
+                } else {
+                    clashes |=
+                        tokens.get(record, positions[field]).is_some_and(|other| other != text);
+                    tokens.set_text(positions[field], &text);
+                }
+            })?;
+            seen[at].push(object);
+        }
+        for ((kind, positions), lines) in self.types.iter().zip(seen) {
+            match kind.occurs {
+                Occurs::Many => {
+                    tokens.set_text(positions[0], &serde_json::Value::from(lines).to_string())
+                }
+                Occurs::Last if !is_closed => return Err("it lacks the line that ends a record"),
+                _ => {}
+            }
+        }
+        if clashes { Err("two of its lines give one column different values") } else { Ok(()) }
+    }
+
+    /// Hands on each field that is not blank, by the index of its span.
+    #[inline]
+    fn each_field<'a>(
+        &self,
+        line: &'a str,
+        kind: &LineType,
+        mut field: impl FnMut(usize, Cow<'a, str>),
+    ) -> Result<(), Fault> {
+        let mut cells = Tokens::default();
+        let offsets: Vec<_> = match self.unit {
+            Unit::Characters if !line.is_ascii() => {
+                line.char_indices().map(|(at, _)| at).chain([line.len()]).collect()
+            }
+            _ => Vec::new(),
+        };
+        let length = offsets.len().checked_sub(1).unwrap_or(line.len());
+        if self.unit == Unit::Fields {
+            if let Shape::Malformed(fault) | Shape::Broken(fault) =
+                (Dialect { delimiter: self.delimiter }).split(line, &mut cells).shape
+            {
+                return Err(fault);
+            }
+            if cells.texts(line).skip(kind.width.unwrap_or_default()).any(|text| !text.is_empty()) {
+                return Err("a line has more fields than its layout");
+            }
+        } else if length
+            < kind
+                .width
+                .unwrap_or_else(|| kind.spans.iter().map(|span| span.start).max().unwrap_or(0))
+        {
+            return Err(if self.unit == Unit::Bytes {
+                "its length in bytes is less than its layout's"
+            } else {
+                "its length in characters is less than its layout's"
+            });
+        } else if kind.width.is_some_and(|width| {
+            length > width && (!line.is_ascii() || line.trim_end_matches(' ').len() > width)
+        }) {
+            return Err(if self.unit == Unit::Bytes {
+                "its length in bytes is more than its layout's"
+            } else {
+                "its length in characters is more than its layout's"
+            });
+        }
+        for (at, span) in kind.spans.iter().enumerate() {
+            let text = if self.unit == Unit::Fields {
+                cells.get(line, span.start).unwrap_or_default().trim_matches(' ').to_owned().into()
+            } else {
+                let Range { start, end } =
+                    span.start..span.length.map_or(length, |own| length.min(span.start + own));
+                let bytes =
+                    if offsets.is_empty() { start..end } else { offsets[start]..offsets[end] };
+                Cow::Borrowed(
+                    line.get(bytes).ok_or("a field ends inside a character")?.trim_matches(' '),
+                )
+            };
+            match span.decimals {
+                _ if text.is_empty() => {}
+                Some(decimals) => field(at, with_point(&text, decimals).ok_or(NO_NUMBER)?.into()),
+                None => field(at, text),
+            }
+        }
+        Ok(())
+    }
+}
+
+const UNKNOWN: Fault = "a line starts with none of the layout's prefixes";
+const NO_NUMBER: Fault = "a field with implied decimals holds more than digits and a sign";
+
+/// `0012345-` with two decimals is `-123.45`.
+fn with_point(text: &str, decimals: usize) -> Option<String> {
+    let digits = text
+        .strip_prefix(['-', '+'])
+        .or(text.strip_suffix(['-', '+']))
+        .unwrap_or(text)
+        .trim_start();
+    (!digits.is_empty() && digits.bytes().all(|byte| byte.is_ascii_digit())).then_some(())?;
+    let digits = digits.trim_start_matches('0');
+    let sign = if text.contains('-') && !digits.is_empty() { "-" } else { "" };
+    let mut number = format!("{sign}{digits:0>width$}", width = decimals + 1);
+    if decimals > 0 {
+        number.insert(number.len() - decimals, '.');
+    }
+    Some(number)
+}

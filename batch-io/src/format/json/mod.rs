@@ -1,0 +1,150 @@
+//! JSON Lines and JSON documents. Each member of a record's object is a field.
+
+mod census;
+mod document;
+pub(super) mod scan;
+
+use std::{collections::BTreeMap, io::Read};
+
+use batch_core::{Error, Result, Wants};
+use census::Census;
+pub(super) use document::render;
+use scan::{Fault, Kind, Value};
+use serde::{Deserialize, Serialize};
+
+use super::{
+    Decoding, Layout, MAX_RECORD_BYTES, Native, Shape, Split, Syntax, TokenKind, Tokens, as_text,
+    first_line, render::unreadable, whole_lines,
+};
+use crate::{ReadOptions, source::Piece};
+
+const CHANGED: Fault = "the file changed while it was being read";
+
+/// Which member gives which tokens.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Objects {
+    members: Vec<Member>,
+    by_name: BTreeMap<String, usize>,
+    /// Whether the fields were chosen by hand, so that other members may be left out.
+    is_chosen: bool,
+    width: usize,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+struct Member {
+    name: String,
+    picks: Vec<Pick>,
+}
+
+/// A field: a member's value, or one inside it.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+struct Pick {
+    position: usize,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    path: Vec<String>,
+    native: Native,
+    /// Whether it is kept as JSON, so that a string keeps its quotes.
+    is_document: bool,
+}
+
+impl Pick {
+    #[inline(always)]
+    fn value(&self, record: &str, member: &Value) -> Option<Value> {
+        self.path.iter().try_fold(member.clone(), |outer, step| scan::inside(record, &outer, step))
+    }
+}
+
+impl Objects {
+    /// Most files have their members in one order, so the one after the last is tried first.
+    #[inline(always)]
+    fn find(&self, name: &str, expected: usize) -> Option<usize> {
+        match self.members.get(expected) {
+            Some(member) if member.name == name => Some(expected),
+            _ => self.by_name.get(name).copied(),
+        }
+    }
+
+    #[inline]
+    pub(super) fn split_line(&self, text: &str, tokens: &mut Tokens) -> Split {
+        let split = first_line(text);
+        if text[..split.length].trim_ascii_start().is_empty() {
+            return Split { shape: Shape::Blank, ..split };
+        }
+        Split { shape: self.split(&text[..split.length], tokens), ..split }
+    }
+
+    #[inline]
+    pub(super) fn split(&self, record: &str, tokens: &mut Tokens) -> Shape {
+        tokens.reset(self.width);
+        let (mut next, mut has_changed) = (0, false);
+        let members = scan::each_member(record, |name, value| {
+            let Some(member) = self.find(name, next) else {
+                has_changed |= !self.is_chosen;
+                return Ok(());
+            };
+            next = member + 1;
+            for pick in &self.members[member].picks {
+                let Some(value) = pick.value(record, &value) else { continue };
+                if tokens.is_set(pick.position) {
+                    return Err("it has two members of one name");
+                }
+                let Value { kind, span } = value.clone();
+                has_changed |= matches!(kind, Kind::Text | Kind::EscapedText) && !pick.native.text;
+                match kind {
+                    Kind::Null => tokens.set(pick.position, TokenKind::Bare, 1..1),
+                    Kind::Text if !pick.is_document => {
+                        tokens.set(pick.position, TokenKind::Quoted, span.start + 1..span.end - 1);
+                    }
+                    Kind::EscapedText if !pick.is_document => {
+                        tokens.set_text(pick.position, &value.text(record)?);
+                    }
+                    _ => tokens.set(pick.position, TokenKind::Bare, span),
+                }
+            }
+            Ok(())
+        });
+        match members {
+            Err(fault) => Shape::Malformed(fault),
+            Ok(()) if has_changed => Shape::Broken(CHANGED),
+            Ok(()) => Shape::Record,
+        }
+    }
+}
+
+/// Reads all of a file of JSON Lines, since any line may have a member that no other has.
+pub(super) fn detect(
+    piece: &Piece,
+    decoding: Decoding,
+    options: &ReadOptions,
+    wants: &Wants,
+) -> Result<Layout> {
+    let mut text = decoding.open(piece.open()?).map_err(unreadable)?;
+    let (mut census, mut bytes, mut line) = (Census::new(options, wants), Vec::new(), 1);
+    loop {
+        let more = bytes.len().max(256 << 10);
+        let is_last =
+            text.by_ref().take(more as u64).read_to_end(&mut bytes).map_err(unreadable)? < more;
+        let whole = if is_last { bytes.len() } else { whole_lines(&bytes) };
+        if whole == 0 && bytes.len() >= MAX_RECORD_BYTES {
+            return Err(super::too_long(line));
+        }
+        let mut rest = as_text(&bytes[..whole], line, &decoding)?;
+        while !rest.is_empty() {
+            let split = first_line(rest);
+            census.observe(&rest[..split.length], line)?;
+            (rest, line) = (&rest[split.next..], line + 1);
+        }
+        if is_last {
+            let layout = census.layout(Syntax::JsonLines).map_err(hint_at_documents)?;
+            return Ok(Layout { decoding, ..layout });
+        }
+        bytes.drain(..whole);
+    }
+}
+
+fn hint_at_documents(error: Error) -> Error {
+    match error.hint() {
+        Some(_) => error,
+        None => error.with_hint("if it is one JSON document, give --format json"),
+    }
+}

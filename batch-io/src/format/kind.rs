@@ -1,0 +1,105 @@
+//! Which format a file is in.
+
+use std::{io::Read, path::Path};
+
+use batch_core::{Error, Result};
+use serde::{Deserialize, Serialize};
+
+use super::{
+    Decoding,
+    packing::{Packing, Unpacked},
+};
+use crate::{ReadOptions, files, source::Piece};
+
+/// A file format.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+#[non_exhaustive]
+pub enum Format {
+    /// Delimited text.
+    #[serde(alias = "tsv")]
+    Csv,
+    /// Lines whose fields a [`RecordLayout`](crate::RecordLayout) places.
+    #[serde(alias = "fixed-width")]
+    Fixed,
+    /// One JSON object a line.
+    #[serde(alias = "ndjson")]
+    Jsonl,
+    /// A JSON document with an array of objects.
+    #[serde(alias = "geojson")]
+    Json,
+    /// An XML document with an element for each record.
+    Xml,
+    /// A sheet of an Excel workbook.
+    #[serde(alias = "xlsm")]
+    Xlsx,
+    /// Apache Parquet.
+    Parquet,
+}
+
+crate::choice::from_serde_names!(Format);
+
+impl Format {
+    /// The format that a file's name suggests, if any. An ending for compression is passed over.
+    pub fn of_path(path: impl AsRef<Path>) -> Option<Self> {
+        let name = path.as_ref().file_name()?.to_string_lossy().to_lowercase();
+        let (_, extensions) = name.split_once('.')?;
+        extensions.rsplit('.').find(|extension| !Self::is_packing(extension))?.parse().ok()
+    }
+
+    pub(crate) fn is_packing(extension: &str) -> bool {
+        ["gz", "zst", "zip"].iter().any(|known| known.eq_ignore_ascii_case(extension))
+    }
+
+    pub(crate) fn is_not_built(self) -> Error {
+        Error::invalid(format!("this build lacks the feature `{self}`"))
+    }
+
+    /// What text with no telling name is, by its start.
+    fn of_text(start: &[u8]) -> Self {
+        let marks: Vec<_> =
+            start.iter().filter(|byte| !byte.is_ascii_whitespace()).take(5).collect();
+        let mut lines = start.trim_ascii().split(|byte| *byte == b'\n').map(<[u8]>::trim_ascii);
+        match marks[..] {
+            [b'{', b'"', ..] if lines.next().is_some_and(|first| first.ends_with(b"}")) => {
+                if lines.next().is_some() { Self::Jsonl } else { Self::Json }
+            }
+            [b'{', b'"', ..] | [b'[', b'{', ..] => Self::Json,
+            [b'<', b'?', b'x', b'm', b'l'] => Self::Xml,
+            _ => Self::Csv,
+        }
+    }
+}
+
+/// The format of a file, and how to get at its text.
+pub(super) fn identify(piece: &Piece, options: &ReadOptions) -> Result<(Format, Decoding)> {
+    let packing = Packing::of(piece, options.member.as_deref())?;
+    let mut start = Vec::new();
+    Unpacked::new(packing.as_ref(), piece.open()?)
+        .and_then(|bytes| bytes.take(16 << 10).read_to_end(&mut start))
+        .map_err(files::cannot("read", piece.path.as_ref()))?;
+    let member = packing.as_ref().and_then(|packing| packing.member.as_ref());
+    let by_name = member.and_then(|it| Format::of_path(&it.name)).or(Format::of_path(&piece.path));
+    let named = options.format.or(options.layout.as_ref().map(|_| Format::Fixed)).or(by_name);
+    let mut decoding = Decoding::of(&start, options.encoding.as_deref())?;
+    let format = match start[..] {
+        [b'P', b'A', b'R', b'1', 0x15, ..] => Format::Parquet,
+        [b'P', b'K', 3, 4, ..] => Format::Xlsx,
+        [0xd0, 0xcf, 0x11, 0xe0, ..] => {
+            return Err(Error::failed("it is an .xls workbook, or one with a password")
+                .with_hint("save it as .xlsx, without a password"));
+        }
+        _ => named.unwrap_or_else(|| Format::of_text(&start[decoding.mark..])),
+    };
+    if format == Format::Xml && options.encoding.is_none() {
+        decoding = Decoding::of(&start, declared_encoding(&start))?;
+    }
+    Ok((format, Decoding { packing, ..decoding }))
+}
+
+/// What an XML declaration that is legible as ASCII says. UTF-16 is then untrue.
+fn declared_encoding(start: &[u8]) -> Option<&str> {
+    let declaration = start.strip_prefix(b"<?xml")?.split(|byte| *byte == b'>').next()?;
+    let (_, rest) = str::from_utf8(declaration).ok()?.split_once("encoding")?;
+    rest.split(['"', '\'']).nth(1).filter(|label| !label.eq_ignore_ascii_case("utf-16"))
+}

@@ -1,0 +1,280 @@
+//! The cells of a sheet as text, and its header.
+
+use std::{
+    fs::File,
+    io::{BufReader, Read},
+};
+
+use batch_core::{Error, Result};
+use calamine::{DataRef, ExcelDateTime, Reader, SheetType, SheetVisible, Xlsx};
+
+use super::{Sheet, each_cell};
+use crate::{
+    Cell, Header,
+    format::{
+        Format, Layout, MAX_RECORD_BYTES, Native, Origin, Syntax,
+        header::{self, Found, SampleRow},
+        packing,
+        render::{Extract, Rendering, Task},
+        too_long,
+    },
+    names,
+};
+
+const ROWS: u32 = 1 << 20;
+const COLUMNS: usize = 1 << 14;
+const SAMPLE_ROWS: usize = 300;
+
+type Workbook = Xlsx<BufReader<File>>;
+
+/// The last rows, from 1, in which a column has a text cell and any other.
+#[derive(Clone, Copy, Default)]
+struct Use {
+    text: u64,
+    value: u64,
+}
+
+/// The rows so far.
+struct Rows<'a> {
+    extract: Extract<'a>,
+    line: u64,
+    row: Vec<u8>,
+    /// The column of the row's last cell.
+    column: usize,
+    is_filled: bool,
+    uses: Vec<Use>,
+    /// The first rows that are not empty, from the header's on if that is named.
+    sample: Vec<(u64, String)>,
+    sample_from: u64,
+    /// The text down to the end of the sample.
+    head: Vec<u8>,
+}
+
+fn damaged(error: impl std::fmt::Display) -> Error {
+    Error::failed(format!("it is no xlsx workbook, or one that is cut off or damaged ({error})"))
+}
+
+pub(in crate::format) fn render(task: &Task<'_>, file: File) -> Result<Rendering> {
+    check_expansion(&file)?;
+    let mut workbook = Workbook::new(BufReader::new(file)).map_err(damaged)?;
+    let (name, notes) = choose(&mut workbook, task.options.sheet.as_deref())?;
+    let mut cells = workbook.worksheet_cells_reader(&name).map_err(damaged)?;
+    let mut rows = Rows {
+        extract: Extract::new(task.cx)?,
+        line: 1,
+        row: Vec::new(),
+        column: 0,
+        is_filled: false,
+        uses: Vec::new(),
+        sample: Vec::new(),
+        sample_from: if let Header::Line(line) = task.options.header { line } else { 1 },
+        head: Vec::new(),
+    };
+    while let Some(cell) = cells.next_cell().map_err(damaged)? {
+        let (row, column) = cell.get_position();
+        if row >= ROWS || column as usize >= COLUMNS {
+            return Err(damaged("a cell lies outside the sheet"));
+        }
+        if !matches!(cell.get_value(), DataRef::Empty) {
+            task.cx.stop.check()?;
+            rows.add(u64::from(row) + 1, column as usize, cell.get_value())?;
+        }
+    }
+    rows.end_row()?;
+    let layout = rows.layout(task, name, notes);
+    Ok(Rendering { text: rows.extract.finish()?, layout })
+}
+
+/// The library reads shared strings whole, and does not hold a part to the size that it declares.
+fn check_expansion(file: &File) -> Result<()> {
+    let mut room = packing::most_unpacked(file.metadata().map_err(damaged)?.len());
+    let mut archive = zip::ZipArchive::new(BufReader::new(file)).map_err(damaged)?;
+    for at in 0..archive.len() {
+        let part = archive.by_index(at).map_err(damaged)?;
+        let size =
+            std::io::copy(&mut part.take(room + 1), &mut std::io::sink()).map_err(damaged)?;
+        room = room.checked_sub(size).ok_or_else(|| Error::failed(packing::too_large()))?;
+    }
+    Ok(())
+}
+
+/// The sheet with that name or number, or else the first visible one that has anything in it.
+fn choose(workbook: &mut Workbook, wanted: Option<&str>) -> Result<(String, Vec<String>)> {
+    let sheets = workbook.sheets_metadata().to_vec();
+    let all: Vec<_> = sheets.iter().map(|sheet| sheet.name.as_str()).collect();
+    if let Some(wanted) = wanted {
+        let numbered = || all.get(wanted.parse::<usize>().ok()?.checked_sub(1)?);
+        let named = all.iter().find(|name| name.to_lowercase() == wanted.to_lowercase());
+        return named.or_else(numbered).map(|name| ((*name).to_owned(), Vec::new())).ok_or_else(
+            || {
+                Error::invalid(format!("it has no sheet {wanted:?}"))
+                    .with_hint(format!("its sheets are {}", names::listed(&all)))
+            },
+        );
+    }
+    let mut filled = Vec::new();
+    for sheet in sheets
+        .iter()
+        .filter(|it| it.typ == SheetType::WorkSheet && it.visible == SheetVisible::Visible)
+    {
+        let mut cells = workbook.worksheet_cells_reader(&sheet.name).map_err(damaged)?;
+        while let Some(cell) = cells.next_cell().map_err(damaged)? {
+            if !matches!(cell.get_value(), DataRef::Empty) {
+                filled.push(sheet.name.as_str());
+                break;
+            }
+        }
+    }
+    let (first, others) =
+        filled.split_first().ok_or_else(|| Error::failed("its sheets are empty"))?;
+    let note =
+        format!("only the sheet {first:?} is read; --sheet can name {}", names::listed(others));
+    Ok(((*first).to_owned(), (!others.is_empty()).then_some(note).into_iter().collect()))
+}
+
+impl Rows<'_> {
+    fn add(&mut self, line: u64, column: usize, value: &DataRef<'_>) -> Result<()> {
+        while self.line < line {
+            self.end_row()?;
+        }
+        if line < self.line || (column <= self.column && !self.row.is_empty()) {
+            return Err(damaged(format!("the cells of row {line} are out of order")));
+        }
+        self.row.resize(self.row.len() + column - self.column, b',');
+        self.column = column;
+        self.uses.resize(self.uses.len().max(column + 1), Use::default());
+        let cell = match value {
+            DataRef::String(text) => Cell::text(text),
+            DataRef::SharedString(text) => Cell::text(text),
+            DataRef::DurationIso(text) => Cell::text(text),
+            DataRef::Error(error) => Cell::Text(error.to_string().into()),
+            DataRef::Int(number) => Cell::Integer(*number),
+            DataRef::Float(number) => Cell::Float(*number + 0.0),
+            DataRef::Bool(truth) => Cell::Boolean(*truth),
+            DataRef::DateTime(moment) => moment_of(moment),
+            DataRef::DateTimeIso(text) => {
+                crate::fit(batch_core::ColumnType::TIMESTAMP, Cell::text(text))
+                    .unwrap_or(Cell::text(text))
+            }
+            DataRef::Empty => Cell::Null,
+        };
+        if let Cell::Text(text) = &cell {
+            serde_json::to_writer(&mut self.row, text).map_err(damaged)?;
+            // A formula that gives nothing leaves empty text among numbers.
+            if !text.trim().is_empty() {
+                (self.uses[column].text, self.is_filled) = (line, true);
+            }
+        } else {
+            cell.write_text(&mut self.row);
+            (self.uses[column].value, self.is_filled) = (line, true);
+        }
+        if self.row.len() > MAX_RECORD_BYTES { Err(too_long(line)) } else { Ok(()) }
+    }
+
+    fn end_row(&mut self) -> Result<()> {
+        if !self.is_filled {
+            self.row.clear();
+        }
+        let is_sampled = self.sample.len() < SAMPLE_ROWS && self.head.len() < MAX_RECORD_BYTES;
+        if is_sampled && self.is_filled && self.line >= self.sample_from {
+            self.sample.push((self.line, String::from_utf8_lossy(&self.row).into_owned()));
+        }
+        self.row.push(b'\n');
+        self.head.extend_from_slice(if is_sampled { &self.row } else { &[] });
+        self.extract.write(&self.row)?;
+        self.row.clear();
+        (self.line, self.column, self.is_filled) = (self.line + 1, 0, false);
+        Ok(())
+    }
+
+    /// The columns that have anything from this row on.
+    fn columns_from(&self, line: u64) -> std::ops::Range<usize> {
+        let is_used = |column: &Use| column.text.max(column.value) >= line;
+        let end = self.uses.iter().rposition(is_used).map_or(0, |last| last + 1);
+        self.uses.iter().position(is_used).unwrap_or(0)..end
+    }
+
+    fn sample_row(
+        &self,
+        (line, row): &(u64, String),
+        columns: &std::ops::Range<usize>,
+    ) -> SampleRow {
+        let mut cells = vec![String::new(); columns.len()];
+        each_cell(row, |column, span, text| {
+            if let Some(cell) = cells.get_mut(column.wrapping_sub(columns.start)) {
+                text.unwrap_or(&row[span]).trim().clone_into(cell);
+            }
+        });
+        SampleRow { line: *line, cells }
+    }
+
+    fn layout(&self, task: &Task<'_>, name: String, mut notes: Vec<String>) -> Result<Layout> {
+        let (options, columns) = (task.options, self.columns_from(self.sample_from));
+        let sample: Vec<_> = self.sample.iter().map(|row| self.sample_row(row, &columns)).collect();
+        if sample.is_empty() {
+            return Err(Error::failed(format!(
+                "the sheet {name:?} is empty from row {} on",
+                self.sample_from
+            )));
+        }
+        let found = match options.header {
+            Header::Detect => Some(header::find(&sample, task.wants)),
+            Header::Line(_) => Some(Found::First),
+            Header::None => None,
+        };
+        let line = found.map_or(0, |found| sample[found.row()].line);
+        if let Some(found) = found {
+            notes.extend(header::judge(found, &sample)?);
+        }
+        let columns = self.columns_from(line.max(1));
+        let row = self.sample_row(&self.sample[found.map_or(0, Found::row)], &columns);
+        let mut names = header::names(Some(&row), found.is_some(), options, task.wants)?;
+        names.resize(names.len().max(columns.len()), String::new());
+        let native = |column: &Use| Native {
+            text: column.text > line,
+            values: column.value > line,
+            documents: false,
+        };
+        let natives = self.uses[columns.clone()].iter().map(native).collect();
+        let preamble = self.head.split_inclusive(|byte| *byte == b'\n').take(line as usize);
+        let sheet = Sheet { name, columns: columns.start..columns.start + names.len() };
+        Ok(Layout {
+            preamble: preamble.map(String::from_utf8_lossy).collect(),
+            origin: Some(Origin::bare(Format::Xlsx)),
+            natives,
+            notes,
+            ..Layout::new(Syntax::Sheet(sheet), names)
+        })
+    }
+}
+
+/// A day, a day and time, or as text a time of day or a duration.
+fn moment_of(moment: &ExcelDateTime) -> Cell<'static> {
+    let serial = moment.as_f64();
+    let (year, month, day, hour, minute, second, milli) = moment.to_ymd_hms_milli();
+    if moment.is_duration() || (0.0..1.0).contains(&serial) {
+        let millis = (serial.abs() * 86_400_000.0).round() as u64;
+        let (sign, seconds) = (if serial < 0.0 { "-" } else { "" }, millis / 1000);
+        let time = format!(
+            "{sign}{:02}:{:02}:{:02}.{:03}",
+            seconds / 3600,
+            seconds / 60 % 60,
+            seconds % 60,
+            millis % 1000
+        );
+        return Cell::Text(time.trim_end_matches(".000").to_owned().into());
+    }
+    let date = chrono::NaiveDate::from_ymd_opt(year.into(), month.into(), day.into());
+    let time = chrono::NaiveTime::from_hms_milli_opt(
+        hour.into(),
+        minute.into(),
+        second.into(),
+        milli.into(),
+    );
+    match date.zip(time).filter(|_| (0.0..2_958_466.0).contains(&serial)) {
+        Some((date, chrono::NaiveTime::MIN)) => Cell::Date(crate::value::days_of(date)),
+        Some((date, time)) => Cell::Timestamp(date.and_time(time).and_utc().timestamp_micros()),
+        // Excel shows no day for it either.
+        None => Cell::Float(serial),
+    }
+}

@@ -1,0 +1,116 @@
+//! Rows as a workbook. Text is always a text cell, and so is a value that no other cell holds exactly.
+
+use std::{fs::File, path::Path};
+
+use batch_core::{Error, Result};
+use rust_xlsxwriter::{DocProperties, ExcelDateTime, Format, Workbook, Worksheet, XlsxError};
+
+use crate::{
+    Cell,
+    output::Spooled,
+    value::{Digits, MICROS_PER_DAY},
+};
+
+const ROWS: u32 = 1 << 20;
+const LONGEST_TEXT: usize = 32_767;
+/// The serial number of 1970-01-01.
+const EPOCH: i64 = 25_569;
+/// From 1900-03-01, after the leap day that Excel makes up, to 9999-12-31.
+const SERIALS: std::ops::Range<i64> = 61..2_958_466;
+
+/// Refuses a value that no cell can hold.
+pub(crate) fn check_cell(cell: &Cell<'_>) -> Result<(), &'static str> {
+    let length = match cell {
+        Cell::Text(text) | Cell::LongDecimal(text) if text.len() > LONGEST_TEXT => {
+            text.encode_utf16().count()
+        }
+        Cell::Bytes(bytes) => bytes.len() * 2 + 2,
+        _ => 0,
+    };
+    if length > LONGEST_TEXT {
+        Err("is longer than the 32,767 characters of a cell")
+    } else {
+        Ok(())
+    }
+}
+
+/// Writes the columns' names, unless there are none, and then the rows. `scratch` is a folder.
+pub(crate) fn write(
+    rows: &Spooled<'_>,
+    sheet: Option<&str>,
+    scratch: &Path,
+    out: &File,
+) -> Result<()> {
+    let failed = |error: XlsxError| Error::failed(format!("cannot write the workbook: {error}"));
+    let mut workbook = Workbook::new();
+    // The time of writing would make the file differ after a restart.
+    let created = ExcelDateTime::from_ymd(2000, 1, 1).map_err(failed)?;
+    workbook.set_properties(&DocProperties::new().set_creation_datetime(&created));
+    workbook.set_tempdir(scratch).map_err(failed)?;
+    let cells = workbook.add_worksheet_with_constant_memory().map_err(failed)?;
+    cells.set_name(sheet.unwrap_or("Sheet1")).map_err(failed)?;
+    let formats = ["yyyy-mm-dd", "yyyy-mm-dd hh:mm:ss", "@"]
+        .map(|format| Format::new().set_num_format(format));
+    let bold = Format::new().set_bold();
+    for (column, field) in (0..).zip(rows.fields) {
+        cells.write_string_with_format(0, column, &field.name, &bold).map_err(failed)?;
+        cells
+            .set_column_width(column, field.name.chars().count().clamp(18, 60) as f64 + 1.0)
+            .map_err(failed)?;
+    }
+    let mut row = u32::from(!rows.fields.is_empty());
+    cells.set_freeze_panes(row, 0).map_err(failed)?;
+    rows.each(|values| {
+        if row == ROWS {
+            return Err(Error::failed(format!(
+                "a sheet holds {} records, and there are more",
+                ROWS - 1
+            ))
+            .with_hint("write them in another format"));
+        }
+        for (column, value) in (0..).zip(values) {
+            write_cell(cells, (row, column), value, &formats).map_err(failed)?;
+        }
+        row += 1;
+        Ok(())
+    })?;
+    workbook.save_to_writer(std::io::BufWriter::new(out)).map_err(failed)
+}
+
+fn write_cell(
+    cells: &mut Worksheet,
+    (row, column): (u32, u16),
+    value: &Cell<'_>,
+    [date, timestamp, text]: &[Format; 3],
+) -> Result<(), XlsxError> {
+    let is_a_day = |days: i64| SERIALS.contains(&(days + EPOCH));
+    // Excel keeps 15 digits of a number.
+    let is_kept = || {
+        Digits::of(value)
+            .is_some_and(|it| it.digits.len() <= 15 && (-300..=15).contains(&it.magnitude()))
+    };
+    match *value {
+        Cell::Null => return Ok(()),
+        Cell::Boolean(truth) => cells.write_boolean(row, column, truth),
+        Cell::Float(float) if float.is_normal() || float == 0.0 => {
+            cells.write_number(row, column, float)
+        }
+        Cell::Integer(number) if number.unsigned_abs() < 10_u64.pow(15) => {
+            cells.write_number(row, column, number as f64)
+        }
+        Cell::Decimal(_) | Cell::LongDecimal(_) if is_kept() => {
+            cells.write_number(row, column, value.to_string().parse().unwrap_or(f64::NAN))
+        }
+        Cell::Date(days) if is_a_day(days.into()) => {
+            cells.write_number_with_format(row, column, (i64::from(days) + EPOCH) as f64, date)
+        }
+        Cell::Timestamp(micros)
+            if micros % 1000 == 0 && is_a_day(micros.div_euclid(MICROS_PER_DAY)) =>
+        {
+            let serial = (micros / 1000 + EPOCH * 86_400_000) as f64 / 86_400_000.0;
+            cells.write_number_with_format(row, column, serial, timestamp)
+        }
+        _ => cells.write_string_with_format(row, column, value.to_string(), text),
+    }
+    .map(drop)
+}

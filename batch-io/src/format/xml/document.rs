@@ -1,0 +1,213 @@
+//! Finding the records of an XML document without holding it.
+
+use std::io::{BufReader, Read};
+
+use batch_core::{Error, Result};
+use quick_xml::{Reader, errors::IllFormedError, events::Event};
+
+use super::{MAX_DEPTH, census::Census};
+use crate::format::{
+    Format, Layout, MAX_RECORD_BYTES, Origin, count_lines,
+    render::{END, Extract, Rendering, Task},
+    too_long,
+};
+
+/// An element that has not ended yet.
+struct Open {
+    name: String,
+    /// Its start tag and end tag, if it is no part of a record.
+    tags: [String; 2],
+    last_child: String,
+}
+
+struct Walker<'a> {
+    /// The names that a record's path ends in. With none, the records are the root's children.
+    path: Vec<&'a str>,
+    open: Vec<Open>,
+    /// The depth and first line of the record at hand.
+    record: Option<(usize, u64)>,
+    /// All of that record so far, or else the last piece of the document.
+    raw: String,
+    line: u64,
+    records: u64,
+    /// The elements around the first record, or else the deepest that could be.
+    envelope: [String; 2],
+    has_root: bool,
+    /// Whether the root has no children, or the element that should hold the records is there.
+    may_be_empty: bool,
+    has_unlike_children: bool,
+    /// The shallowest element that follows one of its own name.
+    repeated: Option<Vec<String>>,
+}
+
+pub(in crate::format) fn render(task: &Task<'_>, text: &mut dyn Read) -> Result<Rendering> {
+    let steps = task.options.record_path.as_deref().unwrap_or_default().split('/');
+    let mut walker = Walker {
+        path: steps
+            .filter_map(|step| step.rsplit(':').next())
+            .filter(|it| !it.is_empty())
+            .collect(),
+        open: Vec::new(),
+        record: None,
+        raw: String::new(),
+        line: 1,
+        records: 0,
+        envelope: Default::default(),
+        has_root: false,
+        may_be_empty: true,
+        has_unlike_children: false,
+        repeated: None,
+    };
+    let (mut extract, mut census) = (Extract::new(task.cx)?, Census::new(task.options, task.wants));
+    let mut reader = Reader::from_reader(BufReader::with_capacity(128 << 10, text).take(0));
+    let mut buffer = Vec::new();
+    loop {
+        buffer.clear();
+        reader.get_mut().set_limit(MAX_RECORD_BYTES as u64);
+        let event = reader.read_event_into(&mut buffer);
+        if reader.get_ref().limit() == 0 || walker.raw.len() > MAX_RECORD_BYTES {
+            return Err(too_long(walker.record.map_or(walker.line, |(_, line)| line))
+                .with_hint("say where the records are with --record-path"));
+        }
+        let line = walker.line;
+        let ended = match event {
+            Ok(Event::Eof) if walker.open.is_empty() && walker.has_root => break,
+            Ok(Event::Eof) => return Err(walker.cut_off()),
+            Ok(event) => walker.take(&event)?,
+            Err(quick_xml::Error::Encoding(_)) => {
+                let valid = buffer.utf8_chunks().next().map_or("", |chunk| chunk.valid());
+                return Err(task.decoding.is_not_valid(line + count_lines(valid.as_bytes())));
+            }
+            Err(quick_xml::Error::Io(error)) => {
+                return Err(Error::failed(format!("cannot read it past line {line}: {error}")));
+            }
+            Err(
+                quick_xml::Error::Syntax(_)
+                | quick_xml::Error::IllFormed(IllFormedError::UnclosedReference),
+            ) if matches!(reader.get_mut().read(&mut [0]), Ok(0)) => {
+                return Err(walker.cut_off());
+            }
+            Err(error) => return Err(walker.ill_formed(error)),
+        };
+        if let Some(line) = ended {
+            census.observe(&walker.raw, line)?;
+            extract.push(&walker.raw, line)?;
+        }
+    }
+    walker.check(&census)?;
+    let [opening, closing] = walker.envelope;
+    let opening = format!("{}{opening}\n", task.decoding.mark_for_utf8());
+    let envelope = [opening, "\n".to_owned(), format!("\n{closing}\n")];
+    let (origin, preamble) = (Some(Origin { format: Format::Xml, envelope }), extract.preamble());
+    let layout = census.layout().map(|layout| Layout { origin, preamble, ..layout });
+    Ok(Rendering { text: extract.finish()?, layout })
+}
+
+impl Walker<'_> {
+    /// Gives the first line of the record that this event ends, if it ends one.
+    fn take(&mut self, event: &Event<'_>) -> Result<Option<u64>> {
+        if self.record.is_none() {
+            self.raw.clear();
+        }
+        let (before, after) = match event {
+            Event::Start(_) => ("<", ">"),
+            Event::End(_) => ("</", ">"),
+            Event::Empty(_) => ("<", "/>"),
+            Event::CData(_) => ("<![CDATA[", "]]>"),
+            Event::Comment(_) => ("<!--", "-->"),
+            Event::Decl(_) | Event::PI(_) => ("<?", "?>"),
+            Event::DocType(_) => ("<!DOCTYPE ", ">"),
+            Event::GeneralRef(_) => ("&", ";"),
+            Event::Text(_) | Event::Eof => ("", ""),
+        };
+        let is_stray = matches!(event, Event::Text(_)) && self.open.is_empty();
+        if event.contains(char::from(END)) || (is_stray && !event.trim_ascii().is_empty()) {
+            return Err(self.ill_formed("it has a control character, or text outside its root"));
+        }
+        self.raw.extend([before, event, after]);
+        if let Event::Start(tag) | Event::Empty(tag) = event {
+            self.start(
+                tag.local_name().as_ref(),
+                [format!("<{}>", &**tag), format!("</{}>", tag.name().as_ref())],
+            )?;
+        }
+        self.line += count_lines(event.as_bytes());
+        if !matches!(event, Event::End(_) | Event::Empty(_)) {
+            return Ok(None);
+        }
+        self.open.pop();
+        let ended = self.record.take_if(|(depth, _)| *depth == self.open.len());
+        self.records += u64::from(ended.is_some());
+        Ok(ended.map(|(_, line)| line))
+    }
+
+    fn start(&mut self, name: &str, tags: [String; 2]) -> Result<()> {
+        let depth = self.open.len();
+        if depth >= MAX_DEPTH {
+            return Err(Error::failed(format!(
+                "line {}: elements are more than {MAX_DEPTH} deep",
+                self.line
+            )));
+        }
+        self.has_root = true;
+        let last = self
+            .open
+            .last_mut()
+            .map(|parent| std::mem::replace(&mut parent.last_child, name.to_owned()));
+        self.open.push(Open { name: name.to_owned(), tags, last_child: String::new() });
+        let names = || self.open.iter().map(|open| open.name.as_str());
+        match last.filter(|last| !last.is_empty()) {
+            Some(last) if last != name => self.has_unlike_children |= depth == 1,
+            Some(_) if self.repeated.as_ref().is_none_or(|known| known.len() > depth + 1) => {
+                self.repeated = Some(names().map(str::to_owned).collect());
+            }
+            _ => {}
+        }
+        let ends_in = |path: &[&str]| {
+            path.len() <= depth + 1
+                && names().rev().zip(path.iter().rev()).all(|(own, step)| own == *step)
+        };
+        let is_record = if self.path.is_empty() { depth == 1 } else { ends_in(&self.path) };
+        let is_holder = self.path.len() > 1 && ends_in(&self.path[..self.path.len() - 1]);
+        if self.record.is_none() && is_record {
+            if self.records == 0 {
+                let around = self.open[..depth].iter();
+                self.envelope = [
+                    around.clone().map(|open| open.tags[0].as_str()).collect(),
+                    around.rev().map(|open| open.tags[1].as_str()).collect(),
+                ];
+            }
+            self.record = Some((depth, self.line));
+        } else if self.records == 0 {
+            self.may_be_empty =
+                depth == 0 || is_holder || (self.may_be_empty && depth + 1 < self.path.len());
+        }
+        Ok(())
+    }
+
+    fn check(&self, census: &Census<'_>) -> Result<()> {
+        let repeated = self.repeated.as_ref().map(|names| names.join("/"));
+        let (cause, proposal) = match census.repeated_in_sole_record() {
+            _ if self.records == 0 && !self.may_be_empty => {
+                (format!("there is no element at {}", self.path.join("/")), repeated)
+            }
+            _ if !self.path.is_empty() => return Ok(()),
+            inner if inner.is_some() || self.has_unlike_children => {
+                ("it is not clear which elements are the records".to_owned(), inner.or(repeated))
+            }
+            _ => return Ok(()),
+        };
+        let example =
+            proposal.map(|path| format!(", such as --record-path {path}")).unwrap_or_default();
+        Err(Error::invalid(cause)
+            .with_hint(format!("name the records with --record-path{example}")))
+    }
+
+    fn cut_off(&self) -> Error {
+        super::super::cut_off(self.line, self.records, "XML")
+    }
+
+    fn ill_formed(&self, cause: impl std::fmt::Display) -> Error {
+        Error::failed(format!("line {} is not well-formed XML: {cause}", self.line))
+    }
+}

@@ -1,0 +1,45 @@
+//! A column's name as an element's. As in SQL/XML, what a name may not hold is written `_x0020_`.
+
+pub(crate) fn encode(name: &str) -> String {
+    let escaped = |(at, letter): (usize, char)| match letter {
+        '_' if !name[at..].starts_with("_x")
+            || !name[at + 2..].starts_with(|next: char| next.is_ascii_hexdigit()) =>
+        {
+            letter.to_string()
+        }
+        'a'..='z'
+        | 'A'..='Z'
+        | 'À'..='Ö'
+        | 'Ø'..='ö'
+        | 'ø'..='˿'
+        | 'Ά'
+        | 'Έ'..='ӿ'
+        | 'ぁ'..='ん'
+        | '一'..='龥' => letter.to_string(),
+        '0'..='9' | '-' | '.' if at > 0 => letter.to_string(),
+        ..='\u{ffff}' => format!("_x{:04X}_", u32::from(letter)),
+        _ => format!("_x{:06X}_", u32::from(letter)),
+    };
+    name.char_indices().map(escaped).collect()
+}
+
+#[cfg(feature = "xml")]
+pub(super) fn decode(mut name: &str) -> String {
+    let mut decoded = String::with_capacity(name.len());
+    while let Some(first) = name.chars().next() {
+        let (letter, length) = escape_at(name).unwrap_or((first, first.len_utf8()));
+        decoded.push(letter);
+        name = &name[length..];
+    }
+    decoded
+}
+
+/// The character that an escape at the start stands for, and the escape's length.
+#[cfg(feature = "xml")]
+fn escape_at(text: &str) -> Option<(char, usize)> {
+    let rest = text.strip_prefix("_x")?;
+    let digits = rest.bytes().take(7).take_while(u8::is_ascii_hexdigit).count();
+    let is_closed = matches!(digits, 4 | 6) && rest[digits..].starts_with('_');
+    let code = u32::from_str_radix(&rest[..digits], 16).ok().filter(|_| is_closed)?;
+    Some((char::from_u32(code)?, digits + 3))
+}

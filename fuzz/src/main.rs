@@ -1,0 +1,59 @@
+//! Pins and reads whatever the fuzzer makes. It may be refused, but what is pinned must be read
+//! back in full, with exactly the rejects that the pin found.
+//!
+//! An input may start with a setting that ends in `~`: a layout, a record path or the key.
+
+#![no_main]
+
+use std::{env, sync::{Arc, LazyLock}};
+
+use batch_core::{ChunkSize, Context, Input, Opening, Progress, Slot, Source, VisitId, Wants};
+use batch_flow::MemoryRepository;
+use batch_io::{Captured, Format, ReadOptions, Records, Row};
+
+static FORMAT: LazyLock<Format> =
+    LazyLock::new(|| env::var("FUZZ_FORMAT").expect("a format").parse().expect("a format"));
+
+libfuzzer_sys::fuzz_target!(|input: &[u8]| {
+    read(input);
+});
+
+fn read(input: &[u8]) -> Option<()> {
+    let (mut options, mut wants) = (ReadOptions::default(), Wants::default());
+    options.format = Some(*FORMAT);
+    let start = input.iter().position(|byte| *byte == b'~').map_or(0, |end| end + 1);
+    if start > 0 {
+        let setting = str::from_utf8(&input[..start - 1]).ok()?;
+        match (*FORMAT, setting.strip_prefix('=')) {
+            (Format::Fixed, _) => options.layout = Some(setting.parse().ok()?),
+            (_, Some(key)) => wants.key = vec![key.to_owned()],
+            (_, None) => options.record_path = Some(setting.to_owned()),
+        }
+    }
+    let folder = env::temp_dir().join("batch-fuzz");
+    let cx = Context {
+        job: String::new(),
+        step: String::new(),
+        instance: None,
+        parameters: Default::default(),
+        values: Default::default(),
+        work_dir: folder.join("work"),
+        correction: None,
+        history: Arc::new(MemoryRepository::default()),
+        stop: Default::default(),
+        observer: Arc::new(|_| {}),
+    };
+    let stream = Captured::read("input", &input[start..], &folder).expect("a temporary file");
+    let source = Records::<Row>::from_stream(stream).with_options(options);
+    let pinned = source.pin(&cx, &wants).ok()??;
+    let progress = Progress::start(Slot::whole(VisitId(1)));
+    let opening =
+        Opening { manifest: &pinned.manifest, findings: Some(&*pinned.findings), progress: &progress };
+    let mut reader = source.open(&cx, &opening).expect("what is pinned opens");
+    let mut good = 0;
+    while let Some(chunk) = reader.read(ChunkSize::default()).expect("what is pinned is read") {
+        good += chunk.items.len() as u64;
+    }
+    assert_eq!(good + pinned.findings.rejected(), pinned.manifest.records);
+    Some(())
+}
