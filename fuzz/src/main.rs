@@ -46,7 +46,7 @@ fn read(input: &[u8]) -> Option<()> {
     let stream = Captured::read("input", &input[start..], &folder).expect("a temporary file");
     let source = Records::<Row>::from_stream(stream).with_options(options);
     let pinned = source.pin(&cx, &wants).ok()??;
-    let progress = Progress::start(Slot::whole(VisitId(1)));
+    let progress = Progress::start(Slot { visit: VisitId(1), partition: 0 });
     let opening =
         Opening { manifest: &pinned.manifest, findings: Some(&*pinned.findings), progress: &progress };
     let mut reader = source.open(&cx, &opening).expect("what is pinned opens");

@@ -39,7 +39,10 @@ pub(super) fn is_wanted_as_json(
     let paired = names::pair(&fields, &columns).unwrap_or_else(|_| vec![None; fields.len()]);
     let is_json = |(field, column): (&&str, Option<usize>)| {
         let declared = options.types.get(*field).map(|kind| *kind == FieldType::Json);
-        declared.or(column.map(|column| wants.columns[column].kind == ColumnType::Json))
+        // SQLite keeps JSON in text columns, so those tell nothing.
+        let kind = column.map(|column| wants.columns[column].kind);
+        declared
+            .or(kind.filter(|kind| *kind != ColumnType::TEXT).map(|kind| kind == ColumnType::Json))
     };
     fields.iter().zip(paired).map(is_json).collect()
 }

@@ -166,7 +166,9 @@ impl FromStr for RecordLayout {
             (false, true, _) => Unit::Bytes,
             (false, false, true) => Unit::Characters,
             _ => {
-                return Err(Error::invalid("a layout needs one of length, end, bytes and position"));
+                return Err(Error::invalid(
+                    "a layout needs one of length, end, bytes and position",
+                ));
             }
         };
         let is_from_zero =
