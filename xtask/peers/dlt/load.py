@@ -28,6 +28,7 @@ url, path = sys.argv[1:]
 # Several files are loaded side by side, and none is worth compressing.
 dlt.config["data_writer.file_max_items"] = 250_000
 dlt.config["data_writer.disable_compression"] = True
-destination = dlt.destinations.postgres(url.replace("postgres:", "postgresql:", 1))
+# dlt insists on a password, which the server does not ask for.
+destination = dlt.destinations.postgres(url.replace("postgres://postgres@", "postgresql://postgres:unused@"))
 pipeline = dlt.pipeline("receipts", "pipelines", destination=destination, dataset_name="public")
 pipeline.run(receipts(path), loader_file_format="csv")

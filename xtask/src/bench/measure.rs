@@ -9,7 +9,10 @@ use std::{
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Result, rig::find_program};
+use crate::{
+    Result,
+    rig::{find_program, last_lines},
+};
 
 /// The unit of `/proc/stat`.
 const TICKS_PER_SECOND: f64 = 100.0;
@@ -38,8 +41,7 @@ pub(super) fn measure(command: &Command, folder: &Path) -> Result<Sample> {
     let machine_cpu_seconds = machine_cpu_seconds()? - busy_before;
 
     if !status.success() {
-        let said: String = fs::read_to_string(errors)?.chars().take(2000).collect();
-        return Err(format!("{status}: {}", said.trim()).into());
+        return Err(format!("{status}: {}", last_lines(&fs::read_to_string(errors)?, 15)).into());
     }
     let [user, system, kibibytes] = numbers(&fs::read_to_string(usage)?)[..] else {
         return Err("`time` is not GNU time".into());
