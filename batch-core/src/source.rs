@@ -81,7 +81,7 @@ pub struct ChunkSize {
 
 impl Default for ChunkSize {
     fn default() -> Self {
-        Self { records: 50_000, bytes: 4 << 20 }
+        Self { records: 50_000, bytes: 3 << 19 }
     }
 }
 

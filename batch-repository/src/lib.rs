@@ -35,9 +35,9 @@ mod settings;
 #[cfg(feature = "testing")]
 mod testing;
 
-#[cfg(feature = "sqlite")]
-pub use database::sqlite_error;
 pub use database::{Backend, Connection, Database, MultiBackend, database_error};
+#[cfg(feature = "sqlite")]
+pub use database::{sqlite_error, tune_sqlite};
 pub use migration::Migrated;
 pub use repository::Repository;
 #[cfg(feature = "testing")]

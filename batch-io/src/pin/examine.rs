@@ -129,7 +129,7 @@ impl<'a> Examiner<'a> {
                 if keys.push(&key, line) {
                     found.keys.extend(keys.take()?);
                 }
-                found.ascends &= key > previous_key;
+                found.ascends &= !self.brief.must_ascend || key > previous_key;
                 std::mem::swap(&mut key, &mut previous_key);
             }
         }

@@ -178,7 +178,11 @@ impl Plan {
             Reading {
                 name: field.name.clone(),
                 kind,
-                is_checked: is_key || field.known_kind().is_some() || spelling.zone.is_some(),
+                is_checked: is_key
+                    || spelling.zone.is_some()
+                    || column.is_some()
+                    || (field.given.is_some()
+                        && field.given != self.parts[0].layout.kinds.get(at).copied()),
                 spelling,
                 column: column
                     .map(|column| column.kind)

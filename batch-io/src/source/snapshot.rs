@@ -57,9 +57,10 @@ pub(super) fn keep(cx: &Context, manifest: &Manifest, pieces: &[Piece]) -> Resul
     let partial =
         tempfile::Builder::new().prefix(".partial").tempfile_in(&cx.work_dir).map_err(failed())?;
     copy(pieces, partial.as_file())?;
-    partial.as_file().sync_all().map_err(failed())?;
-    partial.persist(&path).map_err(|error| failed()(error.error))?;
-    files::sync_parent(&path)
+    let file = partial.persist(&path).map_err(|error| failed()(error.error))?;
+    // The step need not wait: a copy that a power cut damages is noticed, taken again and compared.
+    std::thread::spawn(move || file.sync_all().is_ok() && files::sync_parent(&path).is_ok());
+    Ok(())
 }
 
 /// The copy that was kept, if it is still there.

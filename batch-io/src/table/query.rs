@@ -113,13 +113,26 @@ impl<'a> Pages<'a> {
         Self { each: Some(each), ..Self::whole() }
     }
 
+    /// The kinds of the result's columns, if they are known.
+    #[cfg(feature = "postgres")]
+    pub(super) fn kinds(&self) -> &[ColumnType] {
+        &self.kinds
+    }
+
     #[inline]
     pub(super) fn start_row(&mut self, width: usize) -> Result<()> {
         if self.each.is_some() && (self.rows >= PAGE_ROWS || self.bytes >= PAGE_BYTES) {
             self.flush()?;
         }
         if self.rows == 0 {
-            self.grid = Grid::new(width, 64);
+            self.grid = Grid::new(
+                width,
+                if self.each.is_some() {
+                    PAGE_ROWS.min(PAGE_BYTES / 16 / width.max(1))
+                } else {
+                    64
+                },
+            );
         }
         self.rows = self.grid.push_row() + 1;
         self.bytes += width * 16;

@@ -116,6 +116,7 @@ pub(crate) fn holds(kind: ColumnType, cell: &Cell<'_>) -> bool {
         | (Cell::Instant(micros), ColumnType::Instant { precision }) => {
             precision == 6 || micros % 1_000_000 == 0
         }
+        (Cell::Text(text), ColumnType::Uuid) => is_plain_uuid(text),
         (Cell::Null, _)
         | (_, ColumnType::Any)
         | (Cell::Boolean(_), ColumnType::Boolean)
@@ -297,16 +298,21 @@ pub(crate) fn parse_boolean(text: &str) -> Option<bool> {
     (truth || is_any(["false", "f", "no", "n", "off", "0"])).then_some(truth)
 }
 
+#[inline]
+fn is_plain_uuid(text: &str) -> bool {
+    let is_right = |(at, byte): (usize, &u8)| match at {
+        8 | 13 | 18 | 23 => *byte == b'-',
+        _ => matches!(byte, b'0'..=b'9' | b'a'..=b'f'),
+    };
+    <&[u8; 36]>::try_from(text.as_bytes())
+        .is_ok_and(|bytes| bytes.iter().enumerate().fold(true, |all, next| all & is_right(next)))
+}
+
 fn read_uuid(text: &str) -> Option<Cell<'static>> {
-    let bare = text.strip_prefix('{').and_then(|rest| rest.strip_suffix('}')).unwrap_or(text);
-    let mut uuid = String::with_capacity(36);
-    for digit in bare.bytes().filter(|byte| *byte != b'-') {
-        if matches!(uuid.len(), 8 | 13 | 18 | 23) {
-            uuid.push('-');
-        }
-        uuid.push(digit.is_ascii_hexdigit().then(|| char::from(digit.to_ascii_lowercase()))?);
-    }
-    (uuid.len() == 36).then(|| Cell::Text(uuid.into()))
+    // PostgreSQL takes hyphens in other places too.
+    let bare = || uuid::Uuid::try_parse(&text.trim_matches(['{', '}']).replace('-', ""));
+    let uuid = uuid::Uuid::try_parse(text).or_else(|_| bare()).ok()?;
+    Some(Cell::Text(uuid.hyphenated().encode_lower(&mut [0; 36]).to_owned().into()))
 }
 
 #[cfg(test)]

@@ -43,6 +43,7 @@ impl Database {
                 Guard::LandedBefore => Err(Error::OutOfTurn),
             }
         });
+        self.tidy();
         landed.map_err(|error| if sealed { blameless(error) } else { error })
     }
 

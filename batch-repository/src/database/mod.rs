@@ -2,6 +2,8 @@
 
 #[cfg(feature = "postgres")]
 mod backends;
+#[cfg(feature = "sqlite")]
+mod checkpoint;
 mod connection;
 mod error;
 mod evict;
@@ -28,7 +30,7 @@ pub use connection::{Connection, MultiBackend};
 pub use error::database_error;
 use location::Location;
 #[cfg(feature = "sqlite")]
-pub use sqlite::sqlite_error;
+pub use sqlite::{sqlite_error, tune_sqlite};
 use transaction::Mode;
 
 /// A SQLite file or a PostgreSQL database. Clones share a small pool of connections.
@@ -50,6 +52,8 @@ pub enum Backend {
 /// Connections are made on demand, so nobody ever waits for one that another thread holds.
 struct Pool {
     location: Location,
+    #[cfg(feature = "sqlite")]
+    checkpoint: Mutex<checkpoint::Checkpoint>,
     idle: Mutex<Vec<Connection>>,
     /// The names of transactions whose connection broke. The server may not have noticed.
     #[cfg(feature = "postgres")]
@@ -60,6 +64,8 @@ impl Pool {
     fn new(location: Location) -> Arc<Self> {
         Arc::new(Self {
             location,
+            #[cfg(feature = "sqlite")]
+            checkpoint: Mutex::default(),
             idle: Mutex::default(),
             #[cfg(feature = "postgres")]
             cut_off: Mutex::default(),
@@ -142,6 +148,14 @@ impl Database {
     /// The file, if this is SQLite.
     pub(crate) fn file(&self) -> Option<&Path> {
         self.pool.location.file()
+    }
+
+    /// Does in the background what a database puts off while it commits.
+    pub(crate) fn tidy(&self) {
+        #[cfg(feature = "sqlite")]
+        if let Some(path) = self.file() {
+            lock(&self.pool.checkpoint).start(path);
+        }
     }
 
     /// The same database, with connections of its own.

@@ -15,13 +15,31 @@ use diesel::{
 use libsqlite3_sys as ffi;
 
 use super::{
-    Mode, database_error,
+    Mode,
+    checkpoint::LONGEST_LOG,
+    database_error,
     error::{Class, is_from_diesel},
 };
 
 /// Like [`database_error`], for code that calls SQLite directly and so has its result code.
 pub fn sqlite_error(code: c_int, message: impl Into<String>) -> Error {
     classify(code)(message.into().into())
+}
+
+/// Stops SQLite from taking a mutex for every value and allocation, which is a tenth of a load's time.
+/// It has no effect once SQLite has been used.
+///
+/// # Safety
+///
+/// No other thread may be using SQLite during the call, and afterwards no code in the process may use
+/// one connection from two threads at once. Diesel never does.
+#[allow(unsafe_code)]
+pub unsafe fn tune_sqlite() {
+    // SAFETY: the caller's promise. These options take no argument, and one int.
+    unsafe {
+        ffi::sqlite3_config(ffi::SQLITE_CONFIG_MULTITHREAD);
+        ffi::sqlite3_config(ffi::SQLITE_CONFIG_MEMSTATUS, 0 as c_int);
+    }
 }
 
 fn classify(code: c_int) -> Class {
@@ -43,9 +61,11 @@ pub(super) fn connect(path: &Path, mode: Mode, wait: Duration) -> Result<SqliteC
             _ => Error::failed(error.to_string()),
         })?;
     // The page size counts only for a file that is still empty.
-    let settings = "PRAGMA page_size = 16384; PRAGMA synchronous = FULL; \
-        PRAGMA foreign_keys = ON; PRAGMA temp_store = MEMORY";
-    when_free(wait, || connection.batch_execute(settings))?;
+    let settings = format!(
+        "PRAGMA page_size = 16384; PRAGMA synchronous = FULL; PRAGMA foreign_keys = ON; \
+        PRAGMA temp_store = MEMORY; PRAGMA wal_autocheckpoint = {LONGEST_LOG}"
+    );
+    when_free(wait, || connection.batch_execute(&settings))?;
     Ok(connection)
 }
 

@@ -24,6 +24,8 @@ use super::{
 };
 use crate::{Cell, names, record::Grid};
 
+use wire::Wire;
+
 pub(super) struct Postgres;
 
 impl Dialect for Postgres {
@@ -93,6 +95,11 @@ impl Dialect for Postgres {
         parameters: &[Cell<'_>],
         pages: &mut Pages<'_>,
     ) -> Result<()> {
+        // COPY is twice as fast, but takes no parameters and does not tell its types.
+        let wires: Vec<_> = pages.kinds().iter().map(|kind| Wire::for_kind(*kind)).collect();
+        if parameters.is_empty() && !wires.is_empty() {
+            return raw::copy_out(connection, sql, &wires, pages);
+        }
         raw::read::<PgRowByRowLoadingMode>(connection, raw::with_cells(sql, parameters), pages)
     }
 

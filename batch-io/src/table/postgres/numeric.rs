@@ -54,43 +54,53 @@ fn put(digits: &[u16], after_point: usize, sign: u16, scale: u16, out: &mut Vec<
     }
 }
 
-/// What is not a number, or infinite, comes as a float.
-#[inline]
-pub(super) fn read(bytes: &[u8]) -> Option<Cell<'static>> {
+/// The first digit's power, the sign, the scale and the digits.
+#[inline(always)]
+fn parts(bytes: &[u8]) -> Option<(i32, u16, u16, &[[u8; 2]])> {
     let ([_, power, sign, scale], digits) = bytes.as_chunks::<2>().0.split_first_chunk()?;
-    let (power, scale) = (i32::from(i16::from_be_bytes(*power)), u16::from_be_bytes(*scale));
-    let is_negative = match u16::from_be_bytes(*sign) {
+    Some((
+        i16::from_be_bytes(*power).into(),
+        u16::from_be_bytes(*sign),
+        u16::from_be_bytes(*scale),
+        digits,
+    ))
+}
+
+/// A number of up to 18 digits.
+#[inline(always)]
+pub(super) fn read_short(bytes: &[u8]) -> Option<Decimal> {
+    let (power, sign, scale, digits) =
+        parts(bytes).filter(|(_, sign, scale, _)| *sign <= NEGATIVE && *scale <= 18)?;
+    let mut values = digits.iter().map(|digit| i64::from(u16::from_be_bytes(*digit)));
+    let all = values.try_fold(0_i64, |sum, it| sum.checked_mul(BASE as i64)?.checked_add(it))?;
+    let units = match (power + 1 - digits.len() as i32) * 4 + i32::from(scale) {
+        -1 => all / 10,
+        -2 => all / 100,
+        -3 => all / 1000,
+        shift => all.checked_mul(10_i64.checked_pow(shift.try_into().ok()?)?)?,
+    };
+    (units < 10_i64.pow(18))
+        .then(|| Decimal::new(if sign == NEGATIVE { -units } else { units }, scale as u8))
+}
+
+/// Any number. What is not one, or infinite, comes as a float.
+#[cold]
+pub(super) fn read_long(bytes: &[u8]) -> Option<Cell<'static>> {
+    let (power, sign, scale, digits) = parts(bytes)?;
+    let sign = match sign {
         NAN => return Some(Cell::Float(f64::NAN)),
         INFINITY => return Some(Cell::Float(f64::INFINITY)),
         MINUS_INFINITY => return Some(Cell::Float(f64::NEG_INFINITY)),
-        sign => sign == NEGATIVE,
+        NEGATIVE => "-",
+        _ => "",
     };
-    let short = || {
-        let mut values = digits.iter().map(|digit| i64::from(u16::from_be_bytes(*digit)));
-        let all =
-            values.try_fold(0_i64, |sum, it| sum.checked_mul(BASE as i64)?.checked_add(it))?;
-        let shift = (power + 1 - digits.len() as i32) * 4 + i32::from(scale);
-        let factor = 10_i64.checked_pow(shift.unsigned_abs())?;
-        let units = if shift < 0 { all / factor } else { all.checked_mul(factor)? };
-        let units = if is_negative { -units } else { units };
-        match scale {
-            0 => Some(Cell::Integer(units)),
-            1..=18 if units.abs() < 10_i64.pow(18) => {
-                Some(Cell::Decimal(Decimal::new(units, scale as u8)))
-            }
-            _ => None,
-        }
+    let four = |of: i32| {
+        let digit = usize::try_from(power - of).ok().and_then(|at| digits.get(at));
+        format!("{:04}", digit.map_or(0, |digit| u16::from_be_bytes(*digit)))
     };
-    short().or_else(|| {
-        let four = |of: i32| {
-            let digit = usize::try_from(power - of).ok().and_then(|at| digits.get(at));
-            format!("{:04}", digit.map_or(0, |digit| u16::from_be_bytes(*digit)))
-        };
-        let whole: String = (0..=power.max(0)).rev().map(four).collect();
-        let fraction: String = (1..=i32::from(scale.div_ceil(4))).map(|of| four(-of)).collect();
-        let sign = if is_negative { "-" } else { "" };
-        parse_number(&format!("{sign}{whole}.{}e0", &fraction[..usize::from(scale)]))
-    })
+    let whole: String = (0..=power.max(0)).rev().map(four).collect();
+    let fraction: String = (1..=i32::from(scale.div_ceil(4))).map(|of| four(-of)).collect();
+    parse_number(&format!("{sign}{whole}.{}e0", &fraction[..usize::from(scale)]))
 }
 
 #[cfg(test)]
@@ -103,7 +113,11 @@ mod tests {
         for text in format!("0 0.00 7 -10000 12.50 0.00001 99999999999999999.9 {long}").split(' ') {
             let mut bytes = Vec::new();
             write(&parse_number(text).unwrap(), &mut bytes);
-            assert_eq!(read(&bytes[4..]).unwrap().to_string(), text);
+            assert_eq!(read_long(&bytes[4..]).unwrap().to_string(), text);
+            assert!(
+                read_short(&bytes[4..])
+                    .map_or(text.len() > 18, |short| Cell::Decimal(short).to_string() == text)
+            );
         }
     }
 }

@@ -1,6 +1,9 @@
 //! Statements whose tables and types are known only at run time, through Diesel.
 
-use std::{cell::RefCell, io::Write};
+use std::{
+    cell::RefCell,
+    io::{BufRead, Write},
+};
 
 use batch_core::{Error, Result};
 use batch_repository::{Connection, database_error};
@@ -18,6 +21,8 @@ use diesel::{
 
 use super::wire::Wire;
 use crate::{Cell, table::query::Pages};
+
+const COPY_HEADER: &[u8] = b"PGCOPY\n\xff\r\n\0\0\0\0\0\0\0\0\0";
 
 pub(super) type Statement = BoxedSqlQuery<'static, Pg, SqlQuery>;
 
@@ -103,7 +108,7 @@ where
             }
             let wire =
                 wire.ok_or_else(|| Error::failed("the server sent a type that was not asked for"))?;
-            pages.set(at, &wire.read(value.as_bytes())?, value.as_bytes().len());
+            wire.read(value.as_bytes(), at, pages)?;
         }
     }
     Ok(())
@@ -124,7 +129,7 @@ mod nameless {
 }
 
 thread_local! {
-    /// Diesel asks a type, not a value, what to copy into.
+    /// Diesel asks a type, not a value, what to copy into or from.
     static TARGET: RefCell<String> = const { RefCell::new(String::new()) };
 }
 
@@ -148,7 +153,7 @@ pub(super) fn copy(
 ) -> QueryResult<usize> {
     TARGET.set(target);
     let send = |out: &mut dyn Write| {
-        out.write_all(b"PGCOPY\n\xff\r\n\0\0\0\0\0\0\0\0\0")?;
+        out.write_all(COPY_HEADER)?;
         rows(out)?;
         out.write_all(&(-1_i16).to_be_bytes())
     };
@@ -156,4 +161,43 @@ pub(super) fn copy(
         send(out).map_err(|error| DieselError::SerializationError(error.into()))
     });
     ExecuteCopyFromDsl::execute(copy.with_format(CopyFormat::Binary), inner(connection))
+}
+
+/// Runs a query without parameters, whose columns come in these formats.
+pub(super) fn copy_out(
+    connection: &mut Connection,
+    sql: &str,
+    wires: &[Wire],
+    pages: &mut Pages<'_>,
+) -> Result<()> {
+    TARGET.set(format!("({sql})"));
+    let copy = diesel::copy_to(Named).with_format(CopyFormat::Binary);
+    let mut messages = copy.load_raw(inner(connection)).map_err(database_error)?;
+    let damaged = || Error::failed("the server sent a row that cannot be read");
+    let mut header = COPY_HEADER.len();
+    loop {
+        // The server sends one row a message. An error that has no code is a lost connection.
+        let message = messages.fill_buf().map_err(|error| {
+            error
+                .downcast::<DieselError>()
+                .map_or_else(|lost| Error::transient(lost.to_string()), database_error)
+        })?;
+        let length = message.len();
+        if length == 0 {
+            return Ok(());
+        }
+        let row = message.get(std::mem::take(&mut header)..).and_then(<[u8]>::split_first_chunk);
+        let (width, mut rest) = row.ok_or_else(damaged)?;
+        if i16::from_be_bytes(*width) >= 0 {
+            pages.start_row(wires.len())?;
+            for (at, wire) in wires.iter().enumerate() {
+                let (size, after) = rest.split_first_chunk().ok_or_else(damaged)?;
+                rest = after;
+                if let Ok(size) = usize::try_from(i32::from_be_bytes(*size)) {
+                    wire.read(rest.split_off(..size).ok_or_else(damaged)?, at, pages)?;
+                }
+            }
+        }
+        messages.consume(length);
+    }
 }

@@ -1,9 +1,14 @@
 //! Values in PostgreSQL's binary formats.
 
-use batch_core::{Error, Result};
+use batch_core::{ColumnType, Error, Result};
 
 use super::numeric;
-use crate::{Cell, record::Grid, table::stage::Rows, value::MICROS_PER_DAY};
+use crate::{
+    Cell, Decimal,
+    record::Grid,
+    table::{query::Pages, stage::Rows},
+    value::MICROS_PER_DAY,
+};
 
 /// From 1970 to 2000, where PostgreSQL counts from.
 const EPOCH_DAYS: i32 = 10_957;
@@ -56,6 +61,25 @@ impl Wire {
         all.into_iter().find(|wire| *wire as u32 == oid)
     }
 
+    /// The format in which a readable column of this kind comes.
+    pub(super) fn for_kind(kind: ColumnType) -> Self {
+        match kind {
+            ColumnType::Boolean => Self::Bool,
+            ColumnType::Integer { bits: 16 } => Self::Int2,
+            ColumnType::Integer { bits: 32 } => Self::Int4,
+            ColumnType::Integer { .. } => Self::Int8,
+            ColumnType::Decimal { .. } => Self::Numeric,
+            ColumnType::Float { bits: 32 } => Self::Float4,
+            ColumnType::Float { .. } => Self::Float8,
+            ColumnType::Date => Self::Date,
+            ColumnType::Timestamp { .. } => Self::Timestamp,
+            ColumnType::Instant { .. } => Self::Timestamptz,
+            ColumnType::Bytes => Self::Bytea,
+            ColumnType::Uuid => Self::Uuid,
+            ColumnType::Text { .. } | ColumnType::Json | ColumnType::Any => Self::Text,
+        }
+    }
+
     /// Its name in SQL.
     pub(super) fn name(self) -> String {
         format!("{self:?}").to_lowercase()
@@ -64,77 +88,97 @@ impl Wire {
     /// Appends a length, and a value that fits the type.
     #[inline(always)]
     pub(super) fn write(self, cell: &Cell<'_>, out: &mut Vec<u8>) {
-        let mut put = |bytes: &[u8]| {
-            out.extend_from_slice(&(bytes.len() as u32).to_be_bytes());
-            out.extend_from_slice(bytes);
-        };
         match (self, cell) {
             (_, Cell::Null) => out.extend_from_slice(&(-1_i32).to_be_bytes()),
-            (Self::Text, Cell::Text(text)) => put(text.as_bytes()),
-            (Self::Int8, Cell::Integer(number)) => put(&number.to_be_bytes()),
-            (Self::Int4 | Self::Xid, Cell::Integer(number)) => put(&(*number as i32).to_be_bytes()),
-            (Self::Int2, Cell::Integer(number)) => put(&(*number as i16).to_be_bytes()),
+            (Self::Text, Cell::Text(text)) => put(out, text.as_bytes()),
+            (Self::Int8, Cell::Integer(number)) => put(out, &number.to_be_bytes()),
+            (Self::Int4 | Self::Xid, Cell::Integer(number)) => {
+                put(out, &(*number as i32).to_be_bytes())
+            }
+            (Self::Int2, Cell::Integer(number)) => put(out, &(*number as i16).to_be_bytes()),
             (Self::Numeric, _) => numeric::write(cell, out),
             (
                 Self::Timestamp | Self::Timestamptz,
                 Cell::Timestamp(micros) | Cell::Instant(micros),
             ) => {
                 let is_infinite = matches!(*micros, i64::MIN | i64::MAX);
-                put(&micros
-                    .saturating_sub(if is_infinite { 0 } else { EPOCH_MICROS })
-                    .to_be_bytes());
+                put(
+                    out,
+                    &micros
+                        .saturating_sub(if is_infinite { 0 } else { EPOCH_MICROS })
+                        .to_be_bytes(),
+                );
             }
             (Self::Date, Cell::Date(days)) => {
                 let is_infinite = matches!(*days, i32::MIN | i32::MAX);
-                put(&days.saturating_sub(if is_infinite { 0 } else { EPOCH_DAYS }).to_be_bytes());
+                put(
+                    out,
+                    &days.saturating_sub(if is_infinite { 0 } else { EPOCH_DAYS }).to_be_bytes(),
+                );
             }
-            (Self::Bool, Cell::Boolean(truth)) => put(&[u8::from(*truth)]),
-            (Self::Float8, Cell::Float(float)) => put(&float.to_be_bytes()),
+            (Self::Bool, Cell::Boolean(truth)) => put(out, &[u8::from(*truth)]),
+            (Self::Float8, Cell::Float(float)) => put(out, &float.to_be_bytes()),
             // A key's bytes give a float back as a decimal.
-            (Self::Float8, _) => put(&cell.to_string().parse().unwrap_or(f64::NAN).to_be_bytes()),
-            (Self::Float4, _) => put(&cell.to_string().parse().unwrap_or(f32::NAN).to_be_bytes()),
-            (Self::Bytea, Cell::Bytes(bytes)) => put(bytes),
+            (Self::Float8, _) => {
+                put(out, &cell.to_string().parse().unwrap_or(f64::NAN).to_be_bytes())
+            }
+            (Self::Float4, _) => {
+                put(out, &cell.to_string().parse().unwrap_or(f32::NAN).to_be_bytes())
+            }
+            (Self::Bytea, Cell::Bytes(bytes)) => put(out, bytes),
             (Self::Uuid, Cell::Text(text)) => {
-                put(&hex::decode(text.replace('-', "")).unwrap_or_default())
+                put(out, uuid::Uuid::try_parse(text).unwrap_or_default().as_bytes())
             }
             _ => unreachable!("{cell:?} was fitted to its column, which is sent as {self:?}"),
         }
     }
 
+    /// Puts a value into a column of the last row of `pages`.
     #[inline(always)]
-    pub(super) fn read(self, bytes: &[u8]) -> Result<Cell<'_>> {
+    pub(super) fn read(self, bytes: &[u8], column: usize, pages: &mut Pages<'_>) -> Result<()> {
+        self.decode(
+            bytes,
+            #[inline(always)]
+            |cell| pages.set(column, cell, bytes.len()),
+        )
+        .ok_or_else(|| {
+            Error::failed(format!("the server sent a {} that cannot be read", self.name()))
+        })
+    }
+
+    /// Each arm hands its own cell on, so that none is moved through memory.
+    #[inline(always)]
+    fn decode(self, bytes: &[u8], then: impl FnOnce(&Cell<'_>)) -> Option<()> {
         let micros = || {
             let micros = i64::from_be_bytes(bytes.try_into().ok()?);
             Some(if micros == i64::MIN { micros } else { micros.saturating_add(EPOCH_MICROS) })
         };
-        let read = || {
-            Some(match self {
-                Self::Text => Cell::text(str::from_utf8(bytes).ok()?),
-                Self::Int8 => Cell::Integer(i64::from_be_bytes(bytes.try_into().ok()?)),
-                Self::Int4 => Cell::Integer(i32::from_be_bytes(bytes.try_into().ok()?).into()),
-                Self::Int2 => Cell::Integer(i16::from_be_bytes(bytes.try_into().ok()?).into()),
-                Self::Xid => Cell::Integer(u32::from_be_bytes(bytes.try_into().ok()?).into()),
-                Self::Numeric => numeric::read(bytes)?,
-                Self::Timestamp => Cell::Timestamp(micros()?),
-                Self::Timestamptz => Cell::Instant(micros()?),
-                Self::Date => match i32::from_be_bytes(bytes.try_into().ok()?) {
-                    i32::MIN => Cell::Date(i32::MIN),
-                    days => Cell::Date(days.saturating_add(EPOCH_DAYS)),
-                },
-                Self::Bool => Cell::Boolean(*bytes.first()? != 0),
-                Self::Float8 => Cell::Float(f64::from_be_bytes(bytes.try_into().ok()?)),
-                Self::Float4 => Cell::from_f32(f32::from_be_bytes(bytes.try_into().ok()?)),
-                Self::Bytea => Cell::Bytes(bytes.into()),
-                Self::Uuid => {
-                    let mut text = hex::encode(<[u8; 16]>::try_from(bytes).ok()?);
-                    [20, 16, 12, 8].into_iter().for_each(|at| text.insert(at, '-'));
-                    Cell::Text(text.into())
-                }
-            })
-        };
-        read().ok_or_else(|| {
-            Error::failed(format!("the server sent a {} that cannot be read", self.name()))
-        })
+        match self {
+            Self::Text => then(&Cell::text(str::from_utf8(bytes).ok()?)),
+            Self::Int8 => then(&Cell::Integer(i64::from_be_bytes(bytes.try_into().ok()?))),
+            Self::Int4 => then(&Cell::Integer(i32::from_be_bytes(bytes.try_into().ok()?).into())),
+            Self::Int2 => then(&Cell::Integer(i16::from_be_bytes(bytes.try_into().ok()?).into())),
+            Self::Xid => then(&Cell::Integer(u32::from_be_bytes(bytes.try_into().ok()?).into())),
+            Self::Numeric => match numeric::read_short(bytes) {
+                Some(Decimal { units, scale: 0 }) => then(&Cell::Integer(units)),
+                Some(decimal) => then(&Cell::Decimal(decimal)),
+                None => then(&numeric::read_long(bytes)?),
+            },
+            Self::Timestamp => then(&Cell::Timestamp(micros()?)),
+            Self::Timestamptz => then(&Cell::Instant(micros()?)),
+            Self::Date => then(&Cell::Date(match i32::from_be_bytes(bytes.try_into().ok()?) {
+                i32::MIN => i32::MIN,
+                days => days.saturating_add(EPOCH_DAYS),
+            })),
+            Self::Bool => then(&Cell::Boolean(*bytes.first()? != 0)),
+            Self::Float8 => then(&Cell::Float(f64::from_be_bytes(bytes.try_into().ok()?))),
+            Self::Float4 => then(&Cell::from_f32(f32::from_be_bytes(bytes.try_into().ok()?))),
+            Self::Bytea => then(&Cell::Bytes(bytes.into())),
+            Self::Uuid => then(&Cell::text(
+                uuid::Uuid::from_slice(bytes).ok()?.hyphenated().encode_lower(&mut [0; 36]),
+            )),
+        }
+        Some(())
     }
 
     /// An array of these values.
@@ -151,6 +195,12 @@ impl Wire {
     pub(super) fn column(self, Rows { grid, numbers }: Rows<'_>, at: usize) -> Vec<u8> {
         self.array(numbers.iter().map(|row| grid.cell(*row, at)))
     }
+}
+
+#[inline(always)]
+fn put(out: &mut Vec<u8>, bytes: &[u8]) {
+    out.extend_from_slice(&(bytes.len() as u32).to_be_bytes());
+    out.extend_from_slice(bytes);
 }
 
 /// Appends a row as a binary COPY has it.

@@ -1,0 +1,64 @@
+//! Moving SQLite's log into its database beside the writer, instead of in its commits.
+
+use std::{
+    path::Path,
+    thread::{self, JoinHandle},
+    time::Duration,
+};
+
+use diesel::{QueryableByName, RunQueryDsl, sql_types::BigInt};
+
+use super::{Mode, sqlite};
+
+/// At this many pages the writer checkpoints too. Only then can the log start over, since only then
+/// does no transaction begin before the checkpoint ends.
+pub(super) const LONGEST_LOG: i64 = 4096;
+/// A shorter log is not worth a thread.
+const WORTHWHILE_BYTES: u64 = 2 << 20;
+
+/// The checkpoint that was started last. It says whether the log has grown too long.
+#[derive(Default)]
+pub(super) struct Checkpoint(Option<JoinHandle<bool>>);
+
+#[derive(QueryableByName)]
+struct Answer {
+    #[diesel(sql_type = BigInt)]
+    log: i64,
+}
+
+impl Checkpoint {
+    /// Starts one, unless the last is still running or the writer's own is due.
+    pub(super) fn start(&mut self, database: &Path) {
+        let mut log = database.as_os_str().to_owned();
+        log.push("-wal");
+        if self.0.as_ref().is_some_and(|last| !last.is_finished())
+            || self.wait()
+            || !std::fs::metadata(log).is_ok_and(|log| log.len() >= WORTHWHILE_BYTES)
+        {
+            return;
+        }
+        let database = database.to_owned();
+        // If it fails, the writer's own checkpoint does the work, and reports what is wrong.
+        self.0 = thread::Builder::new()
+            .spawn(move || run(&database).is_none_or(|pages| pages >= LONGEST_LOG))
+            .ok();
+    }
+
+    fn wait(&mut self) -> bool {
+        self.0.take().is_some_and(|last| last.join().unwrap_or(true))
+    }
+}
+
+/// The last connection to close removes the log, so this one must not outlive the program's own.
+impl Drop for Checkpoint {
+    fn drop(&mut self) {
+        self.wait();
+    }
+}
+
+fn run(database: &Path) -> Option<i64> {
+    let mut connection = sqlite::connect(database, Mode::Read, Duration::ZERO).ok()?;
+    let answer =
+        diesel::sql_query("PRAGMA wal_checkpoint(PASSIVE)").get_result::<Answer>(&mut connection);
+    answer.ok().map(|answer| answer.log)
+}
