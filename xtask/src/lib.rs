@@ -2,6 +2,7 @@
 
 pub mod bench;
 pub mod command;
+pub mod crash;
 pub mod lint;
 pub mod postgres;
 mod rig;

@@ -20,6 +20,8 @@ enum Chore {
     Migrate,
     /// Time batchctl beside its peers, and check that they all leave the same rows
     Bench(xtask::bench::Options),
+    /// Strike running jobs with seeded faults, launch them again, and check every promise
+    Crash(xtask::crash::Options),
 }
 
 fn main() -> ExitCode {
@@ -28,6 +30,7 @@ fn main() -> ExitCode {
         Chore::Lint => xtask::lint::all(),
         Chore::Migrate => xtask::test::migrations(),
         Chore::Bench(options) => xtask::bench::run(&options),
+        Chore::Crash(options) => xtask::crash::run(&options),
     };
     match done {
         Ok(()) => ExitCode::SUCCESS,

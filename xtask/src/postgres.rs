@@ -16,7 +16,7 @@ use tempfile::TempDir;
 use crate::{Result, command::output};
 
 /// PostgreSQL refuses to run as root, which therefore runs it as `nobody`.
-const NOBODY: u32 = 65534;
+pub(crate) const NOBODY: u32 = 65534;
 
 /// Enough for the recovery that follows a crash.
 const STARTUP: Duration = Duration::from_secs(120);

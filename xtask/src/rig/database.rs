@@ -73,9 +73,10 @@ impl Database {
         };
         let mut shell = Command::new(program);
         shell.args(options.split(' '));
-        if self.engine() == Engine::Sqlite {
-            shell.args(["-cmd", ".timeout 20000"]);
-        }
+        match self.engine() {
+            Engine::Postgres => shell.env("PGOPTIONS", "-c synchronous_commit=on"),
+            Engine::Sqlite => shell.args(["-cmd", ".timeout 20000"]),
+        };
         shell.arg(self.location());
         shell
     }

@@ -1,0 +1,135 @@
+//! `cargo xtask crash`: seeded faults on real processes and databases, and then the promises.
+
+mod check;
+mod faults;
+mod job;
+mod model;
+mod play;
+mod runner;
+mod schedule;
+mod site;
+mod tripwire;
+
+use std::{
+    collections::BTreeMap,
+    path::Path,
+    sync::{
+        atomic::{AtomicUsize, Ordering},
+        mpsc::{self, Sender},
+    },
+    thread,
+    time::Instant,
+};
+
+use clap::Args;
+
+use self::{job::Job, play::Story, schedule::Schedule, site::Site};
+use crate::{
+    Result,
+    rig::{self, Engine},
+};
+
+/// Which schedules to play, and how.
+#[derive(Args)]
+#[command(after_help = "BATCHCTL names a ready binary. Without it, a release build is made.")]
+pub struct Options {
+    /// How many schedules to play [default: 100, or 1 with --seed or --rows]
+    #[arg(long)]
+    schedules: Option<u64>,
+    /// The seed of the first schedule. It fixes the job, its data and its faults, but not timing
+    #[arg(long)]
+    seed: Option<u64>,
+    /// Reach PostgreSQL through PgBouncer in transaction mode
+    #[arg(long)]
+    pgbouncer: bool,
+    /// Instead, load so many rows into each database, killed at random moments until it finishes
+    #[arg(long, value_parser = clap::value_parser!(u32).range(1..))]
+    rows: Option<u32>,
+    /// Schedules at once, each with a server of its own
+    #[arg(long, default_value_t = 4, value_parser = clap::value_parser!(u8).range(1..))]
+    jobs: u8,
+    /// Tell how every launch ended, and not only in a schedule that fails
+    #[arg(long)]
+    verbose: bool,
+}
+
+impl Options {
+    fn schedules(&self) -> Vec<Schedule> {
+        let is_single = self.seed.is_some() || self.rows.is_some();
+        let count = self.schedules.unwrap_or(if is_single { 1 } else { 100 });
+        let of = |seed| match self.rows {
+            Some(rows) => Engine::BOTH.map(|it| Schedule::large(seed, it, rows as usize)).into(),
+            None => vec![Schedule::of(seed)],
+        };
+        (self.seed.unwrap_or(0)..).take(count as usize).flat_map(of).collect()
+    }
+
+    fn replay(&self, seed: u64) -> String {
+        let rows = self.rows.map(|rows| format!(" --rows {rows}")).unwrap_or_default();
+        let pgbouncer = if self.pgbouncer { " --pgbouncer" } else { "" };
+        format!("cargo xtask crash --seed {seed}{rows}{pgbouncer}")
+    }
+}
+
+type Played<'a> = (&'a Schedule, Story, Result<()>);
+
+/// Plays the schedules, and fails if any of them breaks a promise.
+pub fn run(options: &Options) -> Result<()> {
+    let (batchctl, schedules) = (rig::batchctl()?, options.schedules());
+    let (next, started) = (AtomicUsize::new(0), Instant::now());
+    let take = || schedules.get(next.fetch_add(1, Ordering::Relaxed));
+    let (mut faults, mut failed) = (BTreeMap::<_, (usize, usize)>::new(), Vec::new());
+    thread::scope(|scope| {
+        let (tell, played) = mpsc::channel();
+        let (batchctl, take) = (&batchctl, &take);
+        let start = |tell| scope.spawn(move || work(options, batchctl, take, tell));
+        let workers = vec![tell; schedules.len().min(options.jobs.into())];
+        let workers: Vec<_> = workers.into_iter().map(start).collect();
+        for (done, (schedule, story, result)) in (1..).zip(played) {
+            for (label, landed) in &story.faults {
+                let counts = faults.entry(*label).or_default();
+                *counts = (counts.0 + usize::from(*landed), counts.1 + 1);
+            }
+            if options.verbose || result.is_err() {
+                let job = Schedule { faults: Vec::new(), ..schedule.clone() };
+                println!("{job:?}\n{}", story.lines.join("\n"));
+            }
+            if let Err(error) = result {
+                println!("FAILED: {error}\nReplay it with `{}`\n", options.replay(schedule.seed));
+                failed.push(schedule.seed);
+            }
+            if done % 100 == 0 {
+                eprintln!("{done} of {} schedules played", schedules.len());
+            }
+        }
+        workers.into_iter().try_for_each(|it| it.join().unwrap_or(Err("a worker panicked".into())))
+    })?;
+
+    println!("landed  of  fault");
+    for (label, (landed, tried)) in faults {
+        println!("{landed:5} {tried:4}  {label}");
+    }
+    let (count, seconds) = (schedules.len(), started.elapsed().as_secs());
+    println!("{} of {count} schedules kept every promise, in {seconds} s", count - failed.len());
+    if failed.is_empty() { Ok(()) } else { Err(format!("these seeds failed: {failed:?}").into()) }
+}
+
+fn work<'a>(
+    options: &Options,
+    batchctl: &Path,
+    take: impl Fn() -> Option<&'a Schedule>,
+    tell: Sender<Played<'a>>,
+) -> Result<()> {
+    let mut site =
+        if options.pgbouncer { Site::open()?.behind_pgbouncer()? } else { Site::open()? };
+    while let Some(schedule) = take() {
+        let (job, mut story) = (Job::set_up(schedule, &site, batchctl)?, Story::default());
+        let result = play::play(&job, &mut site, &mut story);
+        if result.is_err() {
+            story.lines.push(format!("its files are in {}", job.keep().display()));
+            site.server.restart()?;
+        }
+        tell.send((schedule, story, result)).map_err(|error| error.to_string())?;
+    }
+    Ok(())
+}
