@@ -114,14 +114,14 @@ impl<'a> Desk<'a> {
         Held::start(self.command(&format!("{arguments} --json --verbose"))).past(30, self)
     }
 
-    /// What the newest instance has committed so far.
-    fn records_read(&self) -> u64 {
-        let newest = self.json(0, "list --limit 1")[0]["instance"].clone();
-        let shown = newest.as_i64().map(|id| self.json(0, &format!("show {id}")));
-        let running = shown.filter(|shown| shown["status"] == "STARTED").unwrap_or_default();
-        let step =
-            running["attempts"].as_array().and_then(|it| it.last()?["steps"].as_array()?.last());
-        step.and_then(|step| step["counts"]["read"].as_u64()).unwrap_or(0)
+    /// What a process has committed in its latest step, if it works on the newest instance.
+    fn records_read(&self, process: i32) -> Option<u64> {
+        let newest = self.json(0, "list --limit 1")[0]["instance"].as_i64()?;
+        let shown = self.json(0, &format!("show {newest}"));
+        let attempt = shown["attempts"].as_array()?.last()?;
+        let steps =
+            attempt["steps"].as_array().filter(|_| attempt["owner"]["process"] == process)?;
+        steps.last()?["counts"]["read"].as_u64()
     }
 
     /// Rows, each with a bar between its values.

@@ -62,7 +62,8 @@ impl Held {
     /// Waits until its latest step has committed so many records.
     #[track_caller]
     pub(crate) fn past(mut self, records: u64, desk: &Desk<'_>) -> Self {
-        wait_until(|| self.has_ended() || desk.records_read() >= records);
+        let process = self.pid().as_raw_nonzero().get();
+        wait_until(|| self.has_ended() || desk.records_read(process) >= Some(records));
         assert!(!self.has_ended(), "it ended early: {:?}", self.finish());
         self
     }
