@@ -38,6 +38,22 @@ pub struct Context {
 }
 
 impl Context {
+    /// A context outside any job, with no parameters and an empty history.
+    pub fn detached(work_dir: impl Into<PathBuf>) -> Self {
+        Self {
+            job: String::new(),
+            step: String::new(),
+            instance: None,
+            parameters: Parameters::default(),
+            values: ExecutionContext::default(),
+            work_dir: work_dir.into(),
+            correction: None,
+            history: Arc::new(crate::no_history::NoHistory),
+            stop: StopFlag::default(),
+            observer: Arc::new(|_| ()),
+        }
+    }
+
     /// Fills a template from parameters, published values, `${work}` and `${env.NAME}`.
     pub fn render(&self, template: &Template) -> Result<String> {
         template.render(|name| self.text_of(name))

@@ -29,6 +29,7 @@ mod instance;
 mod ledger;
 mod limit;
 mod manifest;
+mod no_history;
 mod parameter;
 mod processor;
 mod repository;

@@ -4,16 +4,19 @@
 //! time work on each. [`Database::commit`] lands a chunk's data together with its checkpoint, in the
 //! repository's own database or in another.
 //!
-//! ```no_run
+//! ```
 //! use batch_core::{History, InstanceFilter};
 //! use batch_repository::{Database, Repository};
 //!
-//! let database = Database::new("batch.db")?;
-//! if let Some(repository) = Repository::open(&database)? {
-//!     for instance in repository.instances(&InstanceFilter::default())? {
-//!         println!("{} {} {}", instance.id, instance.job, instance.status);
-//!     }
+//! # let path = std::env::temp_dir().join(format!("batch-{}.db", std::process::id()));
+//! let database = Database::new(&path.to_string_lossy())?;
+//! assert!(Repository::open(&database)?.is_none(), "looking creates nothing");
+//! for instance in database.repository().instances(&InstanceFilter::default())? {
+//!     println!("{} {} {}", instance.id, instance.job, instance.status);
 //! }
+//! assert!(Repository::open(&database)?.is_some());
+//! # drop(database);
+//! # std::fs::remove_file(path).unwrap();
 //! # Ok::<(), batch_core::Error>(())
 //! ```
 //!

@@ -1,5 +1,6 @@
 //! The project's chores, and what they share.
 
+pub mod alone;
 pub mod bench;
 pub mod command;
 pub mod crash;

@@ -22,7 +22,7 @@ pub fn all() -> Result<()> {
             run(&mut cargo(&format!("{bare} --features {feature} -- -D warnings")))?;
         }
     }
-    Ok(())
+    crate::alone::examples()
 }
 
 /// The packages that are published, each with its features.

@@ -1,5 +1,6 @@
 //! The one source of records: any supply of bytes, in any format, as rows or a user's own type.
 
+mod alone;
 mod archive;
 mod compare;
 mod cursor;
