@@ -7,6 +7,7 @@ mod deliveries;
 mod examples;
 mod exports;
 mod interruptions;
+mod manual;
 mod public_data;
 mod reports;
 mod restarts;
