@@ -36,5 +36,10 @@ fn import(db: &Database) -> Result<Job, BuildError> {
 }
 
 fn main() -> ExitCode {
+    // SAFETY: no other thread has started, and each connection is used by one thread at a time.
+    #[allow(unsafe_code)]
+    unsafe {
+        batch_repository::tune_sqlite();
+    }
     batch_cli::Cli::new().job(import).main()
 }

@@ -13,7 +13,15 @@ fn fits(shown: &str, actual: &str) -> bool {
 fn follow(page: &str) -> usize {
     let root = Path::new(env!("CARGO_MANIFEST_DIR")).parent().unwrap();
     let folder = tempfile::tempdir().unwrap();
-    assert!(Command::new("cp").arg("-R").arg(root.join("examples")).arg(folder.path()).status().unwrap().success());
+    assert!(
+        Command::new("cp")
+            .arg("-R")
+            .arg(root.join("examples"))
+            .arg(folder.path())
+            .status()
+            .unwrap()
+            .success()
+    );
     let programs = Path::new(env!("CARGO_BIN_EXE_batchctl")).parent().unwrap();
     let text = fs::read_to_string(root.join(page)).unwrap();
     let blocks = text.split("```console").skip(1).map(|rest| rest.split("\n```").next().unwrap());

@@ -3,14 +3,13 @@
 use std::fmt;
 
 use batch_core::{ColumnType, Error, Result};
-use chrono::{DateTime, FixedOffset, NaiveDate, NaiveDateTime, Utc};
 use serde::{
     Deserializer,
     de::{self, DeserializeOwned, DeserializeSeed, IntoDeserializer, Visitor},
     forward_to_deserialize_any,
 };
 
-use super::{Batch, Decode, Grid};
+use super::{Batch, Decode, Grid, times};
 use crate::{Cell, Misfit, fit, names, pin::Reading};
 
 impl<T: DeserializeOwned + Send + 'static> Decode for T {
@@ -170,7 +169,7 @@ impl<'de> de::MapAccess<'de> for Fields<'_> {
         self.names.get(self.next).map(|name| seed.deserialize(name.into_deserializer())).transpose()
     }
 
-    #[inline]
+    #[inline(always)]
     fn next_value_seed<S: DeserializeSeed<'de>>(&mut self, seed: S) -> Result<S::Value, Fault> {
         let (reading, cell) = (&self.readings[self.next], self.grid.cell(self.row, self.next));
         self.next += 1;
@@ -293,26 +292,21 @@ impl<'de> Deserializer<'de> for Value<'_> {
         deserialize_struct(name: &'static str, fields: &'static [&'static str]);
     }
 
-    /// chrono's types ask for text, and get it in the one spelling that they read.
-    #[inline]
+    /// chrono's types ask for text too. A time that we cannot read may be in a format of the user's own.
+    #[inline(always)]
     fn deserialize_str<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Fault> {
-        let wanted = typeid::of::<V::Value>();
-        let kind = if wanted == typeid::of::<NaiveDate>() {
-            ColumnType::Date
-        } else if wanted == typeid::of::<NaiveDateTime>() {
-            ColumnType::TIMESTAMP
-        } else if wanted == typeid::of::<DateTime<FixedOffset>>()
-            || wanted == typeid::of::<DateTime<Utc>>()
-        {
-            ColumnType::INSTANT
-        } else {
-            ColumnType::TEXT
-        };
-        visit(self.read_as(kind)?, visitor)
+        match (times::kind_of::<V::Value>(), &self.cell) {
+            (None, Cell::Text(text)) => visitor.visit_str(text),
+            (None, _) => visit(self.read_as(ColumnType::TEXT)?, visitor),
+            (Some(kind), _) => match self.read_as(kind) {
+                Ok(cell) => times::from_cell(&cell).map_or_else(|| visit(cell, visitor), Ok),
+                Err(fault) => visit(self.cell.borrowed(), visitor).map_err(|_| fault),
+            },
+        }
     }
 
     /// An empty cell is an empty `String`, since a struct that wants to tell has an `Option`.
-    #[inline]
+    #[inline(always)]
     fn deserialize_string<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Fault> {
         if self.cell.is_null() { visitor.visit_str("") } else { self.deserialize_str(visitor) }
     }

@@ -4,6 +4,7 @@ mod deserialize;
 mod grid;
 mod row;
 mod serialize;
+mod times;
 
 use std::sync::Arc;
 

@@ -8,7 +8,7 @@ use serde::{
     ser::{self, Impossible},
 };
 
-use super::Encode;
+use super::{Encode, times};
 use crate::{Cell, value::parse_number};
 
 impl<T: Serialize + Send> Encode for T {
@@ -24,15 +24,18 @@ impl<T: Serialize + Send> Encode for T {
     #[inline]
     fn encode(&self, names: &[String], mut out: impl FnMut(usize, Cell<'_>)) -> Result<()> {
         let mut next = 0;
-        Ok(self.serialize(Record::new(|name: &str, cell: Cell<'_>| {
-            if names.get(next).is_none_or(|expected| expected != name) {
-                let position = names.iter().position(|known| known == name);
-                next = position.ok_or_else(|| Fault::NewField(name.to_owned()))?;
-            }
-            out(next, cell);
-            next += 1;
-            Ok(())
-        }))?)
+        Ok(self.serialize(Record::new(
+            #[inline(always)]
+            |name: &str, cell: Cell<'_>| {
+                if names.get(next).is_none_or(|expected| expected != name) {
+                    let position = names.iter().position(|known| known == name);
+                    next = position.ok_or_else(|| Fault::NewField(name.to_owned()))?;
+                }
+                out(next, cell);
+                next += 1;
+                Ok(())
+            },
+        ))?)
     }
 }
 
@@ -106,12 +109,12 @@ macro_rules! refuse_sequences {
             _: &'static str,
             inner: &T,
         ) -> Result<(), Fault> {
-            inner.serialize(self)
+            self.take(inner)
         }
 
         #[inline]
         fn serialize_some<T: Serialize + ?Sized>(self, inner: &T) -> Result<(), Fault> {
-            inner.serialize(self)
+            self.take(inner)
         }
     };
 }
@@ -128,9 +131,18 @@ impl<F: FnMut(&str, Cell<'_>) -> Result<(), Fault>> Record<F> {
         Self { out, key: String::new() }
     }
 
-    #[inline]
+    fn take<T: Serialize + ?Sized>(self, record: &T) -> Result<(), Fault> {
+        record.serialize(self)
+    }
+
+    #[inline(always)]
     fn field<T: Serialize + ?Sized>(out: &mut F, name: &str, value: &T) -> Result<(), Fault> {
-        match value.serialize(Value(|cell: Cell<'_>| out(name, cell))) {
+        match Value(
+            #[inline(always)]
+            |cell: Cell<'_>| out(name, cell),
+        )
+        .take(value)
+        {
             Err(Fault::Nested) => {
                 let json = serde_json::to_string(value).map_err(ser::Error::custom)?;
                 out(name, Cell::text(&json))
@@ -215,9 +227,19 @@ impl<F: FnMut(&str, Cell<'_>) -> Result<(), Fault>> ser::SerializeMap for Record
 /// Hands one plain value to a closure.
 struct Value<F>(F);
 
+impl<F: FnOnce(Cell<'_>) -> Result<(), Fault>> Value<F> {
+    #[inline(always)]
+    fn take<T: Serialize + ?Sized>(self, value: &T) -> Result<(), Fault> {
+        match times::to_cell(value) {
+            Some(time) => (self.0)(time),
+            None => value.serialize(self),
+        }
+    }
+}
+
 macro_rules! cells {
     ($($method:ident($($argument:tt: $type:ty),*) => $cell:expr;)*) => {$(
-        #[inline]
+        #[inline(always)]
         fn $method(self, $($argument: $type),*) -> Result<(), Fault> {
             (self.0)($cell)
         }

@@ -74,6 +74,12 @@ impl Dump {
             .map_err(files::cannot("write a temporary file in", &self.folder))
     }
 
+    /// The bytes written so far.
+    #[cfg(feature = "database")]
+    pub(crate) fn length(&self) -> u64 {
+        self.length
+    }
+
     /// Messages call the rows `name`. No two of them are equal in the columns of `unique_key`.
     pub(crate) fn finish(self, name: String, unique_key: Vec<String>) -> Result<Piece> {
         let file = self.file.into_inner().map_err(|error| {

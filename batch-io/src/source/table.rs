@@ -1,6 +1,6 @@
 //! A table or a query as an input. It is read whole in one transaction, never by offset.
 
-use batch_core::{Context, Error, Result, Template};
+use batch_core::{Context, Error, Notice, Result, Template};
 use batch_repository::{Backend, Connection, Database};
 use diesel::connection::SimpleConnection;
 
@@ -100,6 +100,7 @@ impl Selection {
             let query = Query::prepare(connection, &statement.sql, &statement.values)?;
             let mut dump = Dump::new(cx, &query.fields)?;
             query.run(connection, |page| {
+                cx.notify(Notice::Pinning { done: dump.length(), total: None });
                 cx.stop.check()?;
                 (0..page.len()).try_for_each(|row| {
                     dump.push((0..page.width()).map(|column| page.cell(row, column)))

@@ -52,7 +52,7 @@ impl<'a> Cell<'a> {
     /// The same value, borrowed from this one.
     #[inline]
     pub fn borrowed(&self) -> Cell<'_> {
-        self.with_contents(|text| Cow::Borrowed(text), |bytes| Cow::Borrowed(bytes))
+        self.with_contents(Cow::Borrowed, Cow::Borrowed)
     }
 
     /// The same value, borrowing nothing.

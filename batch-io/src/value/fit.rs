@@ -2,7 +2,7 @@
 
 use batch_core::ColumnType;
 
-use super::{Cell, Decimal, Digits, MICROS_PER_DAY, Moment, parse_number};
+use super::{Cell, Decimal, Digits, MICROS_PER_DAY, Moment, Plain, parse_number};
 
 /// Why a value cannot go into a column as it is.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -90,7 +90,10 @@ pub fn fit(kind: ColumnType, cell: Cell<'_>) -> Result<Cell<'_>, Misfit> {
     match (kind, &cell) {
         _ if holds(kind, &cell) => Ok(cell),
         (ColumnType::Text { length }, _) => fit_length(length, cell),
-        (_, Cell::Text(text)) => read(kind, text),
+        (_, Cell::Text(text)) => match Plain::parse(text) {
+            Some(plain) if holds(kind, &plain.cell()) => Ok(plain.cell()),
+            _ => read(kind, text),
+        },
         _ => convert(kind, &cell),
     }
 }
@@ -139,7 +142,6 @@ fn fit_length(length: Option<u32>, cell: Cell<'_>) -> Result<Cell<'_>, Misfit> {
     Ok(Cell::Text(text))
 }
 
-#[inline]
 fn read(kind: ColumnType, spaced: &str) -> Result<Cell<'static>, Misfit> {
     let text = spaced.trim_ascii();
     if text.is_empty() {

@@ -103,8 +103,9 @@ mod tests {
             text in "[-+]?[0-9]{0,20}(\\.[0-9]{0,4})?|[0.-]{0,4}|[02]0[03][02]-[01][0-3]-[0-3][09]( [0-2][0-4]:[056]9:[056]0)?"
         ) {
             if let Some(plain) = Plain::parse(&text) {
-                let kinds = [ColumnType::DECIMAL, ColumnType::Date, ColumnType::TIMESTAMP];
-                prop_assert!(kinds.iter().any(|kind| fit(*kind, Cell::text(&text)).is_ok_and(|cell| cell.is_same(&plain.cell()))));
+                // A space makes `fit` take the general way.
+                let (kinds, spaced) = ([ColumnType::DECIMAL, ColumnType::Date, ColumnType::TIMESTAMP], format!("{text} "));
+                prop_assert!(kinds.iter().any(|kind| fit(*kind, Cell::text(&spaced)).is_ok_and(|cell| cell.is_same(&plain.cell()))));
                 prop_assert_eq!(plain.cell().to_string(), text);
             }
         }

@@ -156,7 +156,7 @@ fn a_struct_gets_each_field_as_its_own_type() {
         )
         .unwrap();
     assert_eq!(
-        workshop.read("out.csv").replace('T', " "),
+        workshop.read("out.csv"),
         "receipt_id,code,amount,due,booked,status,tags\n\
          1,\"1,50\",1.5,2031-01-14,2031-01-01 10:00:00,open,\"[\"\"a\"\"]\"\n\
          2,\"2,50\",1000.5,,2031-01-01 11:00:00,paid,[]\n"
@@ -166,5 +166,34 @@ fn a_struct_gets_each_field_as_its_own_type() {
         rejects[0].starts_with("line 4: column Receipt ID")
             && rejects[1].starts_with("line 5: column status"),
         "{rejects:?}"
+    );
+}
+
+#[derive(Serialize, Deserialize)]
+struct Stamped {
+    #[serde(deserialize_with = "day_of_year")]
+    own: NaiveDate,
+    at: Option<chrono::DateTime<chrono::Utc>>,
+    fine: NaiveDateTime,
+}
+
+fn day_of_year<'de, D: serde::Deserializer<'de>>(deserializer: D) -> Result<NaiveDate, D::Error> {
+    NaiveDate::parse_from_str(&String::deserialize(deserializer)?, "%Y+%j")
+        .map_err(serde::de::Error::custom)
+}
+
+#[test]
+fn times_keep_their_own_format_zone_and_nanoseconds() {
+    let workshop = Workshop::sqlite();
+    let path = workshop.write(
+        "in.csv",
+        "own,at,fine\n2031+032,2031-01-01T02:00+02:00,2031-01-01T00:00:00.000000001\n",
+    );
+    workshop
+        .run(Csv::<Stamped>::from_path(path), FileTarget::new(workshop.path("out.csv")))
+        .unwrap();
+    assert_eq!(
+        workshop.read("out.csv"),
+        "own,at,fine\n2031-02-01,2031-01-01 00:00:00+00:00,2031-01-01T00:00:00.000000001\n"
     );
 }
