@@ -63,7 +63,7 @@ pub use repository::{
     Claim, Claimant, Claimed, ExecutionEnd, Heartbeat, JobRepository, Liveness, Pulse, Purge,
     StepEnd, StepStart, VisitChoice,
 };
-pub use schema::{Column, ColumnType, Field, Fold, Wants};
+pub use schema::{Column, ColumnType, Field, Fold, Use, Wants};
 pub use source::{ChunkSize, Comparison, Findings, Input, Opening, Pinned, Reader, Source};
 pub use status::{BatchStatus, Exit, ExitStatus};
 pub use suggest::nearest;

@@ -134,6 +134,37 @@ pub struct Field {
     pub kind: ColumnType,
 }
 
+/// What a processor does with a field, and so what that must be read as whatever a file holds.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Use {
+    /// Text, as it stands.
+    Text,
+    /// Any type that gives back the text as it stands.
+    Spelling,
+    /// True or false.
+    Boolean,
+    /// An integer or a decimal.
+    Number,
+    /// A date or a timestamp.
+    Moment,
+    /// Whichever of the two before it holds.
+    NumberOrMoment,
+}
+
+impl Use {
+    /// The one that serves all the uses of a field, if it has any.
+    pub fn of(uses: &[(String, Self)], is_it: impl Fn(&str) -> bool) -> Option<Self> {
+        let own = uses.iter().filter(|(field, _)| is_it(field)).map(|(_, used)| *used);
+        own.reduce(|one, another| match (one, another) {
+            _ if one == another => one,
+            (Self::Spelling, other) | (other, Self::Spelling) => other,
+            (Self::NumberOrMoment, narrower @ (Self::Number | Self::Moment))
+            | (narrower @ (Self::Number | Self::Moment), Self::NumberOrMoment) => narrower,
+            _ => Self::Text,
+        })
+    }
+}
+
 /// What the rest of a step tells its source before the pin.
 #[derive(Debug, Clone, Default, PartialEq)]
 pub struct Wants {
@@ -142,6 +173,8 @@ pub struct Wants {
     /// The columns that fields reach as they are. The pin checks those fields against them, and
     /// infers the types of the others.
     pub columns: Vec<Column>,
+    /// What is done with fields, by name. It decides the type of those that have no column.
+    pub uses: Vec<(String, Use)>,
     /// Whether records must come in source order, as for a table that refers to itself.
     pub source_order: bool,
     /// Options that decide what is stored. They are pinned with the source's own.

@@ -28,10 +28,14 @@
 //! Each format and each database is a feature. Without `sqlite` and `postgres`, no Diesel is built.
 
 mod choice;
+#[cfg(feature = "expr")]
+mod expr;
 mod files;
 mod format;
 mod key;
 mod ledger;
+#[cfg(any(feature = "sqlite", feature = "postgres"))]
+mod mapping;
 mod names;
 mod output;
 mod pin;
@@ -45,21 +49,28 @@ mod table;
 mod value;
 mod varint;
 
-pub use format::{Format, RecordLayout};
+#[cfg(feature = "expr")]
+pub use expr::{Expression, Values};
+pub use format::{Format, Marked, RecordLayout};
 #[cfg(feature = "database")]
 pub use ledger::Verification;
 pub use ledger::{Balance, Ledger, Standing, TraceOutcome, Traced, trace};
+#[cfg(any(feature = "sqlite", feature = "postgres"))]
+pub use mapping::{Clause, Lookup, Mapping};
 pub use output::FileTarget;
 pub use record::{Decode, Encode, Row};
 #[cfg(feature = "csv")]
 pub use source::Csv;
-#[cfg(feature = "database")]
-pub use source::Sources;
 pub use source::{
     Captured, FieldType, Files, Header, IfMissing, OnDuplicate, Order, Pin, ReadOptions, Records,
 };
+#[cfg(feature = "database")]
+pub use source::{Incremental, Sources};
+#[cfg(feature = "database")]
+pub use sql_text::check_sql;
 #[cfg(any(feature = "sqlite", feature = "postgres"))]
 pub use table::{
-    OnConflict, SeveralTables, SqlContext, SqlTask, SqlWriter, TableOptions, TableTarget, Tables,
+    OnConflict, Script, SeveralTables, SqlContext, SqlTask, SqlWriter, TableOptions, TableTarget,
+    Tables,
 };
 pub use value::{Cell, Decimal, Misfit, fit};

@@ -1,12 +1,11 @@
 //! A user's SQL: where its statements end, and which `:name`s it binds. No value is ever spliced in.
 
-use batch_core::{Context, Error, Result, Value};
+use std::collections::BTreeSet;
+
+use batch_core::{Context, Error, Result};
 use batch_repository::Backend;
 
-use crate::{
-    Cell,
-    value::{days_of, parse_number},
-};
+use crate::{Cell, Values};
 
 /// One statement, with `$1`, `$2` and so on for its values.
 pub(crate) struct Statement {
@@ -39,13 +38,14 @@ impl Statement {
     }
 
     pub(crate) fn bind(lexemes: &[Lexeme<'_>], cx: &Context) -> Result<Self> {
+        let known = Values::of(cx);
         let mut statement = Self { sql: String::new(), values: Vec::new() };
         for lexeme in lexemes {
             match lexeme {
                 Lexeme::Gap(text) | Lexeme::Code(text) => statement.sql.push_str(text),
                 Lexeme::Semicolon => statement.sql.push(';'),
                 Lexeme::Name(name) => {
-                    statement.values.push(value_of(cx, name)?);
+                    statement.values.push(known.cell(name)?);
                     // The space keeps SQLite from taking a `(` or `::` that follows as part of the name.
                     statement.sql.push_str(&format!(" ${} ", statement.values.len()));
                 }
@@ -55,21 +55,68 @@ impl Statement {
     }
 }
 
-/// What `:name` stands for: a parameter, or a value that a step has published.
-pub(crate) fn value_of(cx: &Context, name: &str) -> Result<Cell<'static>> {
-    let number = |text: String| parse_number(&text).unwrap_or(Cell::Text(text.into()));
-    Ok(match (cx.parameters.get(name), cx.values.get(name)?) {
-        (Some(Value::Text(text)), _) => Cell::Text(text.clone().into()),
-        (Some(Value::Integer(number)), _) => Cell::Integer(*number),
-        (Some(Value::Decimal(text)), _) => number(text.clone()),
-        (Some(Value::Boolean(truth)), _) => Cell::Boolean(*truth),
-        (Some(Value::Date(date)), _) => Cell::Date(days_of(*date)),
-        (Some(Value::Timestamp(at)), _) => Cell::Timestamp(at.and_utc().timestamp_micros()),
-        (None, Some(serde_json::Value::Null)) => Cell::Null,
-        (None, Some(serde_json::Value::Bool(truth))) => Cell::Boolean(truth),
-        (None, Some(serde_json::Value::Number(value))) => number(value.to_string()),
-        (None, _) => Cell::Text(cx.text_of(name)?.into()),
+/// What is wrong with the values that `sql` names.
+pub fn check_sql(sql: &str, backend: Backend, values: &Values) -> Vec<Error> {
+    let mut names = BTreeSet::new();
+    let unknown = lexemes(sql, backend).filter_map(|lexeme| match lexeme {
+        Lexeme::Name(name) if names.insert(name) => values.check(name).err(),
+        _ => None,
+    });
+    let hole = sql.split("${").skip(1).filter_map(|rest| Some(rest.split_once('}')?.0));
+    let spliced = hole.filter(|name| values.check(name).is_ok()).map(|name| {
+        Error::invalid(format!(
+            "${{{name}}} is not filled in here, since text is never spliced into SQL"
+        ))
+        .with_hint(format!("write :{name}, without quotes"))
+    });
+    unknown.chain(spliced).collect()
+}
+
+/// The statements of a script, without those that are empty.
+pub(crate) fn statements(sql: &str, backend: Backend) -> Vec<Vec<Lexeme<'_>>> {
+    let (mut statements, mut current) = (Vec::new(), Vec::new());
+    for lexeme in lexemes(sql, backend) {
+        if lexeme == Lexeme::Semicolon && !is_within_body(&current) {
+            statements.push(std::mem::take(&mut current));
+        } else if !current.is_empty() || !matches!(lexeme, Lexeme::Gap(_)) {
+            current.push(lexeme);
+        }
+    }
+    statements.push(current);
+    statements.retain(|statement| !statement.is_empty());
+    statements
+}
+
+/// Whether a semicolon here would end only one of the statements of a trigger, function or rule.
+fn is_within_body(start: &[Lexeme<'_>]) -> bool {
+    if words(start).next().is_none_or(|first| first != "CREATE") {
+        return false;
+    }
+    let words: Vec<_> = words(start).collect();
+    let count = |sign: &str| words.iter().filter(|word| *word == sign).count();
+    let is_trigger = words.iter().take(3).any(|word| word == "TRIGGER") && count("BEGIN") > 0;
+    let has_body = is_trigger || words.windows(2).any(|pair| pair == ["BEGIN", "ATOMIC"]);
+    (has_body && !words.ends_with(&[";".to_owned(), "END".to_owned()])) || count("(") > count(")")
+}
+
+/// Its code in capitals.
+pub(crate) fn words<'a>(statement: &'a [Lexeme<'_>]) -> impl Iterator<Item = String> + 'a {
+    statement.iter().filter_map(|lexeme| match lexeme {
+        Lexeme::Code(code) => Some(code.to_ascii_uppercase()),
+        Lexeme::Semicolon => Some(";".to_owned()),
+        Lexeme::Gap(_) | Lexeme::Name(_) => None,
     })
+}
+
+/// A statement as its author wrote it, on one line.
+pub(crate) fn spelt(statement: &[Lexeme<'_>]) -> String {
+    let spelt = statement.iter().map(|lexeme| match lexeme {
+        Lexeme::Code(code) => (*code).to_owned(),
+        Lexeme::Name(name) => format!(":{name}"),
+        Lexeme::Semicolon => ";".to_owned(),
+        Lexeme::Gap(_) => " ".to_owned(),
+    });
+    spelt.collect()
 }
 
 pub(crate) fn lexemes(sql: &str, backend: Backend) -> impl Iterator<Item = Lexeme<'_>> {

@@ -27,6 +27,7 @@ mod packing;
 #[cfg(feature = "parquet")]
 pub(crate) mod parquet;
 mod render;
+mod marked;
 mod text;
 mod tokens;
 #[cfg(feature = "xlsx")]
@@ -44,6 +45,7 @@ pub use fixed::RecordLayout;
 pub(crate) use fixed::Unit;
 pub use kind::Format;
 pub(crate) use render::{Origin, render};
+pub use marked::Marked;
 use serde::{Deserialize, Serialize};
 pub(crate) use text::{Decoding, Text, as_text, count_lines};
 use text::{bytes_below, bytes_equal, first_line, whole_lines};
@@ -88,6 +90,9 @@ pub(crate) struct Layout {
     /// The names of tokens in which no two records are equal, if that is known.
     #[serde(skip)]
     pub(crate) unique_key: Vec<String>,
+    /// The record that must be its last.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) trailer: Option<Marked>,
     /// What people should know of it.
     #[serde(skip)]
     pub(crate) notes: Vec<String>,
@@ -105,6 +110,7 @@ impl Layout {
             natives: Vec::new(),
             origin: None,
             unique_key: Vec::new(),
+            trailer: None,
             notes: Vec::new(),
         }
     }

@@ -86,6 +86,19 @@ pub(crate) fn looks_typed(text: &str) -> bool {
     matches!(classify(text, &Spelling::default(), &mut 0), Class::Number(_) | Class::Moment { .. })
 }
 
+/// The number or moment that a cell plainly spells, as inference sees it; or else its text.
+#[cfg(feature = "expr")]
+pub(crate) fn plain_value(text: &str) -> Cell<'_> {
+    use batch_core::ColumnType;
+    let kind = match classify(text.trim_ascii(), &Spelling::default(), &mut 0) {
+        Class::Number(Number { is_plain: true, is_code: false, .. }) => ColumnType::DECIMAL,
+        Class::Moment { precision: Precision::Zoned, .. } => ColumnType::INSTANT,
+        Class::Moment { .. } => ColumnType::TIMESTAMP,
+        _ => ColumnType::TEXT,
+    };
+    crate::fit(kind, Cell::text(text)).unwrap_or(Cell::text(text))
+}
+
 /// Classifies a cell that is trimmed, and raises `digits` to the significant digits of a number.
 pub(super) fn classify(text: &str, declared: &Spelling, digits: &mut u16) -> Class {
     if declared.format.is_some()

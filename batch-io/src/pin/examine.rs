@@ -14,7 +14,7 @@ use super::{
     survey::Survey,
 };
 use crate::{
-    format::{Shape, Tokens, as_text},
+    format::{Shape, Tokens, as_text, count_lines},
     key::{BlockWriter, Sorter},
 };
 
@@ -78,6 +78,12 @@ impl<'a> Examiner<'a> {
         let part = &self.brief.parts[frame.part];
         let mut rest = as_text(bytes, frame.first_line, &part.layout.decoding)?;
         let mut found = Examined::new(frame, bytes, schema.readings.len());
+        if let Some(trailer) = part.layout.trailer.as_ref().filter(|_| frame.is_last) {
+            let (records, last) =
+                rest.split_at(part.layout.syntax.whole_records(bytes.trim_ascii_end()));
+            trailer.check("trailer", last, frame.first_line + count_lines(records.as_bytes()))?;
+            (rest, found.block.trailer) = (records, last.to_owned());
+        }
         let (mut key, mut previous_key, mut keys) =
             (Vec::new(), Vec::new(), BlockWriter::default());
         let mut next_line = frame.first_line;
@@ -150,6 +156,7 @@ impl Examined {
                 records: 0,
                 digest,
                 each: String::new(),
+                trailer: String::new(),
             },
             surveys: vec![Survey::default(); fields],
             keys: Vec::new(),

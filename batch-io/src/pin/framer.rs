@@ -32,6 +32,7 @@ pub(super) struct Frame {
     pub(super) index: u32,
     pub(super) part: usize,
     pub(super) first_line: u64,
+    pub(super) is_last: bool,
 }
 
 impl<'a> Framer<'a> {
@@ -79,7 +80,10 @@ impl<'a> Framer<'a> {
                 self.digests.push(piece.rendered().map_or(hashed.finish(), |it| it.digest.clone()));
                 break;
             }
-            let whole = self.parts[part].layout.syntax.whole_records(bytes);
+            let layout = &self.parts[part].layout;
+            // What may be the trailer is held back, so that it is in the last block.
+            let known = if layout.trailer.is_some() { bytes.trim_ascii_end() } else { &bytes[..] };
+            let whole = layout.syntax.whole_records(known);
             if whole > 0 {
                 self.carried = bytes.split_off(whole);
                 self.open = Some(text);
@@ -93,7 +97,8 @@ impl<'a> Framer<'a> {
                 return Err(Error::failed(message).at(&piece.path));
             }
         }
-        let frame = Frame { index: self.blocks, part, first_line: self.line };
+        let frame =
+            Frame { index: self.blocks, part, first_line: self.line, is_last: self.open.is_none() };
         self.blocks += 1;
         self.line += count_lines(bytes);
         Ok(Some(frame))

@@ -18,6 +18,8 @@ mod survey;
 
 use batch_core::{Context, Findings, KeyBlock, Manifest, Pinned, Reject, Result, Stream, Wants};
 pub(crate) use class::looks_typed;
+#[cfg(feature = "expr")]
+pub(crate) use class::plain_value;
 pub(crate) use detail::{BlockDetail, Detail, Position, Sequence, block_digest, record_digest};
 use examine::Brief;
 use key_spool::SpooledKeys;

@@ -2,7 +2,7 @@
 
 use std::collections::HashSet;
 
-use batch_core::{Column, ColumnType, Error, Result, Wants};
+use batch_core::{Column, ColumnType, Error, Result, Use, Wants};
 
 use super::{
     detail::PartDetail,
@@ -37,6 +37,7 @@ struct PlannedField {
     given: Option<ColumnType>,
     column: Option<Column>,
     native: Native,
+    used: Option<Use>,
     /// How an earlier pin found it spelt.
     precedent: Option<Spelling>,
 }
@@ -78,6 +79,9 @@ impl Plan {
                     ..Native::default()
                 },
                 column: column.map(|column| wants.columns[column].clone()),
+                used: Use::of(&wants.uses, |name| {
+                    names::loose(name) == names::loose(&distinct[at])
+                }),
                 precedent: precedent
                     .and_then(|schema| {
                         schema.readings.iter().find(|reading| reading.name == distinct[at])
@@ -179,6 +183,7 @@ impl Plan {
                 name: field.name.clone(),
                 kind,
                 is_checked: is_key
+                    || field.used.is_some()
                     || spelling.zone.is_some()
                     || column.is_some()
                     || (field.given.is_some()
@@ -248,7 +253,8 @@ impl PlannedField {
         is_key: bool,
         notes: &mut Vec<String>,
     ) -> ColumnType {
-        let kind = self.known_kind().unwrap_or_else(|| {
+        let for_use = || self.used.map(|used| survey.best_for(used, spelling));
+        let kind = self.known_kind().or_else(for_use).unwrap_or_else(|| {
             let (inferred, doubt) = survey.infer(spelling);
             let is_mixed = self.native.text && self.native.values && !self.native.documents;
             let doubt = doubt.or_else(|| {

@@ -104,13 +104,7 @@ impl Spelling {
             }
             (None, _) => None,
         };
-        if let Some(format) = &options.date_format
-            && (!format.contains('%')
-                || chrono::format::StrftimeItems::new(format).parse().is_err())
-        {
-            return Err(Error::invalid(format!("{format:?} is not a date format"))
-                .with_hint("write it as for strftime, such as %d/%m/%Y"));
-        }
+        options.date_format.as_deref().map_or(Ok(()), crate::value::check_date_format)?;
         Ok(Self {
             marks: decimal.map(|decimal| Marks { decimal, is_certain: true }),
             order: None,

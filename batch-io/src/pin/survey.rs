@@ -1,6 +1,6 @@
 //! What all the cells of a column say about its spelling and its type.
 
-use batch_core::ColumnType;
+use batch_core::{ColumnType, Use};
 
 use super::{
     class::{Class, FAMILIES, Magnitude, Number, Orders, Precision, classify, family},
@@ -165,6 +165,31 @@ impl Survey {
             (1.., 0) => Some(DateOrder::DayFirst),
             (0, 1..) => Some(DateOrder::MonthFirst),
             _ => None,
+        }
+    }
+
+    /// The type for a field that is put to some use: the one of its family that holds most cells.
+    pub(super) fn best_for(&self, used: Use, spelling: &Spelling) -> ColumnType {
+        let held = |kind| self.count(|class| holds(kind, class, spelling, true));
+        let fractions = self.numbers(|n| magnitude(n, spelling.marks) != Some(Magnitude::Whole));
+        let numbers = self.numbers(|_| true);
+        let number =
+            if numbers > 0 && fractions == 0 { ColumnType::INTEGER } else { ColumnType::DECIMAL };
+        let moments = [ColumnType::INSTANT, ColumnType::TIMESTAMP, ColumnType::Date];
+        let moment = moments.into_iter().max_by_key(|kind| held(*kind)).unwrap_or(ColumnType::Date);
+        let is_plainly_whole =
+            spelling.marks.is_none() && self.infer(spelling).0 == ColumnType::INTEGER;
+        match used {
+            Use::Spelling if is_plainly_whole => ColumnType::INTEGER,
+            Use::Text | Use::Spelling => ColumnType::TEXT,
+            Use::Boolean => ColumnType::Boolean,
+            Use::NumberOrMoment
+                if self.count(|it| matches!(it, Class::Moment { .. })) > numbers =>
+            {
+                moment
+            }
+            Use::Number | Use::NumberOrMoment => number,
+            Use::Moment => moment,
         }
     }
 

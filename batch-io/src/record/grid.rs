@@ -89,6 +89,27 @@ impl Grid {
         };
     }
 
+    /// An empty grid that starts with a copy of this one's text and bytes, for [`Self::push_from`].
+    #[cfg(feature = "database")]
+    pub(super) fn sharing(&self, width: usize, rows: usize) -> Self {
+        Self { text: self.text.clone(), bytes: self.bytes.clone(), ..Self::new(width, rows) }
+    }
+
+    /// Appends a value of the grid that this one is [`Self::sharing`] with.
+    #[cfg(feature = "database")]
+    #[inline(always)]
+    pub(super) fn push_from(&mut self, shared: &Self, row: usize, column: usize) {
+        self.slots.push(shared.slots[row * shared.width + column]);
+    }
+
+    /// Appends a value, where rows are filled from left to right.
+    #[cfg(feature = "database")]
+    #[inline(always)]
+    pub(super) fn push(&mut self, cell: &Cell<'_>) {
+        self.slots.push(Slot::Null);
+        self.set(0, self.slots.len() - 1, cell);
+    }
+
     #[inline(always)]
     pub(crate) fn cell(&self, row: usize, column: usize) -> Cell<'_> {
         match self.slots[row * self.width + column] {

@@ -10,6 +10,8 @@ use std::sync::Arc;
 
 use batch_core::{Field, Result};
 pub(crate) use grid::Grid;
+#[cfg(feature = "database")]
+pub(crate) use row::Derived;
 pub use row::Row;
 
 use crate::{Cell, pin::Reading};

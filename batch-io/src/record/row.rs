@@ -47,6 +47,39 @@ impl Row {
     }
 }
 
+/// Rows that are made from others, a value at a time.
+#[cfg(feature = "database")]
+pub(crate) struct Derived<'a> {
+    source: &'a Arc<Rows>,
+    grid: Grid,
+}
+
+#[cfg(feature = "database")]
+impl<'a> Derived<'a> {
+    /// The values of `model` and the rows that share its memory are cheapest to take over.
+    pub(crate) fn of(model: &'a Row, width: usize, rows: usize) -> Self {
+        Self { source: &model.rows, grid: model.rows.grid.sharing(width, rows) }
+    }
+
+    #[inline(always)]
+    pub(crate) fn push_field(&mut self, row: &Row, position: usize) {
+        if Arc::ptr_eq(self.source, &row.rows) {
+            self.grid.push_from(&row.rows.grid, row.index, position);
+        } else {
+            self.push(&row.cell(position));
+        }
+    }
+
+    #[inline(always)]
+    pub(crate) fn push(&mut self, cell: &Cell<'_>) {
+        self.grid.push(cell);
+    }
+
+    pub(crate) fn into_rows(self, fields: Arc<[Field]>) -> impl Iterator<Item = Row> + use<> {
+        Row::each(fields, self.grid)
+    }
+}
+
 impl Decode for Row {
     const HAS_OWN_TYPES: bool = false;
 

@@ -166,6 +166,7 @@ impl Streamed {
         }
         as_text(&bytes, block.first_line, &detail.parts[block.part].layout.decoding)?
             .clone_into(&mut self.text);
+        self.text.truncate(block.length - block.trailer.len());
         (self.open, self.at, self.index, self.line) =
             ((!is_last).then_some(text), 0, 0, block.first_line);
         Ok(())

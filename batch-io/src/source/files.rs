@@ -16,7 +16,7 @@ use super::{
     Content, Piece, archive, compare, describe,
     supply::{Supply, ask_supply},
 };
-use crate::{Pin, files};
+use crate::{Pin, ReadOptions, files};
 
 /// One file or several, as one input. Alone it can be pinned as the input of a task;
 /// [`Records`](crate::Records) reads records from it.
@@ -174,7 +174,7 @@ impl Supply for Files {
         }
     }
 
-    fn fetch_again(&self, cx: &Context, _key: &[String], pinned: &Manifest) -> Result<Vec<Piece>> {
+    fn fetch_again(&self, cx: &Context, _: &ReadOptions, pinned: &Manifest) -> Result<Vec<Piece>> {
         Ok(self.list(cx, &pinned.parts)?.0)
     }
 
@@ -236,7 +236,7 @@ impl Input for Files {
     }
 
     fn compare(&self, cx: &Context, manifest: &Manifest) -> Result<Comparison> {
-        compare::compare(&self.fetch_again(cx, &[], manifest)?, manifest)
+        compare::compare(&self.list(cx, &manifest.parts)?.0, manifest)
     }
 
     ask_supply!(std::convert::identity);

@@ -3,9 +3,13 @@
 mod alone;
 mod archive;
 mod compare;
+#[cfg(feature = "expr")]
+mod control;
 mod cursor;
 mod dump;
 mod files;
+#[cfg(feature = "database")]
+mod increment;
 mod options;
 mod piece;
 mod reader;
@@ -25,6 +29,8 @@ use batch_core::{
 use cursor::Cursor;
 pub(crate) use dump::{Dump, Observed};
 pub use files::{Files, IfMissing};
+#[cfg(feature = "database")]
+pub use increment::Incremental;
 pub use options::{FieldType, Header, OnDuplicate, Order, Pin, ReadOptions};
 pub(crate) use piece::{
     Content, Digested, Hashing, Piece, Rendered, Window, changed_while_read, describe,
@@ -162,7 +168,7 @@ impl<T> Records<T> {
         if let Some(pieces) = snapshot::find(cx, manifest, detail).filter(|_| self.is_snapshot()) {
             return Ok(pieces);
         }
-        let pieces = self.hold(cx, self.supply.fetch_again(cx, &self.options.key, manifest)?)?;
+        let pieces = self.hold(cx, self.supply.fetch_again(cx, &self.options, manifest)?)?;
         if pieces.len() != manifest.parts.len()
             || (self.is_snapshot() && compare::compare(&pieces, manifest)? != Comparison::Same)
         {
@@ -198,8 +204,17 @@ impl<T: Decode> Input for Records<T> {
     }
 
     fn pin(&self, cx: &Context, wants: &Wants) -> Result<Option<Pinned>> {
-        let Some(pieces) = self.supply.fetch(cx, &self.options.key)? else { return Ok(None) };
+        let mut choice = Manifest::default();
+        let Some(pieces) = self.supply.choose(cx, &self.options, wants, &mut choice)? else {
+            return Ok(None);
+        };
         let mut options = self.options.clone();
+        if self.precedent.is_some() {
+            // A file of rejects has its input's lead, but neither its trailer nor its totals.
+            options.trailer = None;
+            #[cfg(feature = "expr")]
+            options.control.clear();
+        }
         if options.header == Header::None && options.fields.is_empty() {
             options.fields = T::field_names();
         }
@@ -208,6 +223,10 @@ impl<T: Decode> Input for Records<T> {
         let mut pinned =
             pin::pin(cx, pieces.collect::<Result<_>>()?, &options, wants, self.precedent.as_ref())?;
         self.supply.approve(&pinned.manifest)?;
+        #[cfg(feature = "expr")]
+        control::verify(cx, &options, &pinned)?;
+        pinned.manifest.notes.extend(choice.notes);
+        pinned.manifest.detail.merge(choice.detail);
         let (Manifest { source, records, .. }, most) = (&pinned.manifest, self.most);
         if *records > most {
             let message = format!("{source} has {records} records, but only {most} were set aside");
@@ -230,7 +249,7 @@ impl<T: Decode> Input for Records<T> {
                 Comparison::Gone | Comparison::Changed(_) => snapshot::discard(cx, manifest)?,
             }
         }
-        let pieces = self.supply.fetch_again(cx, &self.options.key, manifest)?;
+        let pieces = self.supply.fetch_again(cx, &self.options, manifest)?;
         let comparison = compare::compare(&pieces, manifest)?;
         // Where a document differs shows only in its text.
         if let (Comparison::Changed(_), Ok(detail)) = (&comparison, Detail::of(manifest))

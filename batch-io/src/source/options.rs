@@ -6,7 +6,7 @@ use batch_core::{ColumnType, Error, Options, Result};
 use chrono_tz::Tz;
 use serde::{Deserialize, Serialize};
 
-use crate::{Format, RecordLayout, key::SOURCE_KEY};
+use crate::{Format, Marked, RecordLayout, key::SOURCE_KEY};
 
 /// Options for reading. What is not set is detected, or refused where it is ambiguous.
 #[derive(Debug, Clone, Default, PartialEq, Serialize)]
@@ -46,6 +46,18 @@ pub struct ReadOptions {
     pub order: Order,
     /// What becomes of a key that comes more than once.
     pub on_duplicate: OnDuplicate,
+    /// The record on the first line, above any header.
+    pub lead: Option<Marked>,
+    /// The record on the last line. A file without it fails its step.
+    pub trailer: Option<Marked>,
+    /// Conditions such as `sum(amount) = trailer.total`, over all other records of a file. One that
+    /// is not true fails the step before it writes.
+    #[cfg(feature = "expr")]
+    #[serde(skip)]
+    pub control: Vec<crate::Expression>,
+    /// Of a table or query, only the rows that are new since the job last completed are read.
+    #[cfg(feature = "database")]
+    pub incremental: Option<super::Incremental>,
     /// The fields that identify a record, when the target's key is computed from them.
     #[serde(skip)]
     pub key: Vec<String>,

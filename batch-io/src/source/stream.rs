@@ -72,7 +72,7 @@ impl Supply for Spent {
     fn fetch_again(
         &self,
         _cx: &Context,
-        _key: &[String],
+        _options: &crate::ReadOptions,
         _pinned: &Manifest,
     ) -> Result<Vec<Piece>> {
         Ok(Vec::new())

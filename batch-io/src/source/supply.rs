@@ -1,9 +1,9 @@
 //! Where the bytes of an input come from.
 
-use batch_core::{Context, Manifest, Part, Result};
+use batch_core::{Context, Manifest, Part, Result, Wants};
 
 use super::Piece;
-use crate::Pin;
+use crate::{Pin, ReadOptions};
 
 /// Files, a stream, or the rows of a table written out as text.
 pub(crate) trait Supply: Send + Sync {
@@ -11,9 +11,25 @@ pub(crate) trait Supply: Send + Sync {
     /// choose an order takes that of `key`.
     fn fetch(&self, cx: &Context, key: &[String]) -> Result<Option<Vec<Piece>>>;
 
+    /// Like `fetch`, for a supply that chooses its records, and notes its choice in `manifest`.
+    fn choose(
+        &self,
+        cx: &Context,
+        options: &ReadOptions,
+        _wants: &Wants,
+        _manifest: &mut Manifest,
+    ) -> Result<Option<Vec<Piece>>> {
+        self.fetch(cx, &options.key)
+    }
+
     /// The bytes as they are now, to compare with `pinned` or to read; empty if they are gone.
-    fn fetch_again(&self, cx: &Context, key: &[String], _pinned: &Manifest) -> Result<Vec<Piece>> {
-        Ok(self.fetch(cx, key)?.unwrap_or_default())
+    fn fetch_again(
+        &self,
+        cx: &Context,
+        options: &ReadOptions,
+        _pinned: &Manifest,
+    ) -> Result<Vec<Piece>> {
+        Ok(self.fetch(cx, &options.key)?.unwrap_or_default())
     }
 
     /// Has the last word on a fresh manifest.

@@ -1,12 +1,12 @@
 //! A table or a query as an input. It is read whole in one transaction, never by offset.
 
-use batch_core::{Context, Error, Notice, Result, Template};
+use batch_core::{ColumnType, Context, Error, Manifest, Notice, Result, Template, Wants};
 use batch_repository::{Backend, Connection, Database};
 use diesel::connection::SimpleConnection;
 
-use super::{Dump, Piece, Records, Supply};
+use super::{Dump, Incremental, Piece, Records, Supply, increment::Bounds};
 use crate::{
-    names,
+    Cell, ReadOptions, fit, names,
     sql_text::Statement,
     table::{self, Query, TableName},
 };
@@ -82,15 +82,23 @@ impl Selection {
         Ok(Some(Select { name: format!("table {name}"), statement, unique_key: table.primary_key }))
     }
 
-    fn dump(&self, cx: &Context, key: &[String]) -> Result<Option<Piece>> {
+    /// With `part`, only the rows within bounds, which that may be yet to choose.
+    fn dump(
+        &self,
+        cx: &Context,
+        key: &[String],
+        mut part: Option<&mut Part<'_>>,
+    ) -> Result<Option<Piece>> {
         if !self.database.exists() {
             return Ok(None);
         }
         self.database.read(|connection| {
-            let Some(Select { name, statement, unique_key }) = self.select(cx, connection, key)?
-            else {
-                return Ok(None);
-            };
+            let Some(mut select) = self.select(cx, connection, key)? else { return Ok(None) };
+            let rising = part
+                .as_mut()
+                .map(|part| part.narrow(self, cx, connection, &mut select))
+                .transpose()?;
+            let Select { name, statement, unique_key } = select;
             if self.database.backend() == Backend::Postgres {
                 // A scan that joins another starts in the middle, and so would differ from the pinned one.
                 let settings =
@@ -103,18 +111,27 @@ impl Selection {
                 cx.notify(Notice::Pinning { done: dump.length(), total: None });
                 cx.stop.check()?;
                 (0..page.len()).try_for_each(|row| {
+                    if let (Some(Part { bounds: Some(bounds), .. }), Some(rising)) =
+                        (&mut part, rising)
+                        && !bounds.admit(&page.cell(row, rising))?
+                    {
+                        return Ok(());
+                    }
                     dump.push((0..page.width()).map(|column| page.cell(row, column)))
                 })
             })?;
             dump.finish(name, unique_key).map(Some)
         })
     }
-}
 
-impl Supply for Selection {
-    fn fetch(&self, cx: &Context, key: &[String]) -> Result<Option<Vec<Piece>>> {
+    fn fresh(
+        &self,
+        cx: &Context,
+        key: &[String],
+        part: Option<&mut Part<'_>>,
+    ) -> Result<Option<Vec<Piece>>> {
         let location = self.database.location();
-        match (self.dump(cx, key), &self.what) {
+        match (self.dump(cx, key, part), &self.what) {
             (Ok(Some(piece)), _) => Ok(Some(vec![piece])),
             (Ok(None), What::Table(name)) => {
                 Err(Error::invalid(format!("{location} has no table {}", cx.render(name)?)))
@@ -125,13 +142,85 @@ impl Supply for Selection {
             (Err(error), _) => Err(error),
         }
     }
+}
+
+/// An incremental read.
+struct Part<'a> {
+    rule: &'a Incremental,
+    wants: &'a Wants,
+    bounds: Option<Bounds>,
+}
+
+impl Part<'_> {
+    /// Settles the bounds, lets the database pass over old rows, and gives the rising column's position.
+    fn narrow(
+        &mut self,
+        of: &Selection,
+        cx: &Context,
+        connection: &mut Connection,
+        select: &mut Select,
+    ) -> Result<usize> {
+        let Statement { sql, values } = &mut select.statement;
+        let fields = Query::prepare(connection, sql, values)?.fields;
+        let names: Vec<_> = fields.iter().map(|field| field.name.as_str()).collect();
+        let at = names::find("incremental", &self.rule.column, &names)?;
+        let selection = format!("{} {} {values:?}", of.database.location(), select.name);
+        let next = || {
+            Bounds::next(cx, self.rule, &selection, select.unique_key == [names[at]], self.wants)
+        };
+        let bounds = self.bounds.take().map_or_else(next, Ok)?;
+        // SQLite would compare moments by their spelling, so there `Bounds::admit` has to see them all.
+        let kind = match (fields[at].kind, of.database.backend()) {
+            (ColumnType::Integer { .. }, _) => Some(ColumnType::INTEGER),
+            (ColumnType::Date | ColumnType::Timestamp { .. }, Backend::Postgres) => {
+                Some(ColumnType::TIMESTAMP)
+            }
+            (ColumnType::Instant { .. }, Backend::Postgres) => Some(ColumnType::INSTANT),
+            _ => None,
+        };
+        if let Some(Ok(from)) =
+            kind.zip(bounds.from.clone()).map(|(kind, from)| fit(kind, Cell::Text(from.into())))
+        {
+            values.push(from);
+            let (column, number) = (table::quote(names[at]), values.len());
+            *sql = format!(
+                "SELECT * FROM ({sql}\n) q WHERE q.{column} >= ${number} OR q.{column} IS NULL"
+            );
+        }
+        self.bounds = Some(bounds);
+        Ok(at)
+    }
+}
+
+impl Supply for Selection {
+    fn fetch(&self, cx: &Context, key: &[String]) -> Result<Option<Vec<Piece>>> {
+        self.fresh(cx, key, None)
+    }
+
+    fn choose(
+        &self,
+        cx: &Context,
+        options: &ReadOptions,
+        wants: &Wants,
+        manifest: &mut Manifest,
+    ) -> Result<Option<Vec<Piece>>> {
+        let mut part = options.incremental.as_ref().map(|rule| Part { rule, wants, bounds: None });
+        let pieces = self.fresh(cx, &options.key, part.as_mut())?;
+        if let Some(Part { rule, bounds: Some(bounds), .. }) = part {
+            bounds.pin(&rule.column, &mut manifest.notes, &mut manifest.detail)?;
+        }
+        Ok(pieces)
+    }
 
     fn fetch_again(
         &self,
         cx: &Context,
-        key: &[String],
-        _pinned: &batch_core::Manifest,
+        options: &ReadOptions,
+        pinned: &Manifest,
     ) -> Result<Vec<Piece>> {
-        Ok(self.dump(cx, key)?.into_iter().collect())
+        let (wants, bounds) = (&Wants::default(), Bounds::of(pinned)?);
+        let rule = options.incremental.as_ref().filter(|_| bounds.is_some());
+        let mut part = rule.map(|rule| Part { rule, wants, bounds });
+        Ok(self.dump(cx, &options.key, part.as_mut())?.into_iter().collect())
     }
 }

@@ -51,7 +51,7 @@ fn is_same_respelt(column: &TableColumn, stored: &Cell<'_>, new: &Cell<'_>) -> b
 }
 
 /// How `new` stands to `stored` in time or size; nothing if that cannot be told. NULL comes first.
-pub(super) fn order(stored: &Cell<'_>, new: &Cell<'_>) -> Option<Ordering> {
+pub(crate) fn order(stored: &Cell<'_>, new: &Cell<'_>) -> Option<Ordering> {
     if stored.is_null() || new.is_null() {
         return Some(stored.is_null().cmp(&new.is_null()));
     }

@@ -17,6 +17,7 @@ use super::{
     orphans,
     plan::Plan,
     review::check_decided,
+    scope::DeleteScope,
     sieve::{Work, rehearsed},
     stage::Rows,
     survey::Survey,
@@ -153,8 +154,9 @@ fn missing(
         return Err(Error::failed("the input's keys are not all known, so no row is deleted"));
     }
     let input = input.finish()?;
+    let scope = DeleteScope::bind(survey.options.scope.as_ref(), cx, &plan.table)?;
     let (doomed, stored) =
-        survey.database.read(|connection| doomed::missing(connection, cx, plan, &input))?;
+        survey.database.read(|connection| doomed::missing(connection, cx, plan, &scope, &input))?;
     // Counted as if no row had been inserted or deleted yet, so that a restart judges the same.
     let inserted = if open.committer.lease.is_some() { progress } else { open.opening.progress };
     let (deleted, inserted) = (progress.counts.deleted, inserted.counts.inserted);

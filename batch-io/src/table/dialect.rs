@@ -54,6 +54,16 @@ pub(super) trait Dialect: Sync {
         pages: &mut Pages<'_>,
     ) -> Result<()>;
 
+    /// Runs any statement, and drops the rows that it gives.
+    fn execute(
+        &self,
+        connection: &mut Connection,
+        sql: &str,
+        parameters: &[Cell<'_>],
+    ) -> Result<()> {
+        self.read(connection, sql, parameters, &mut Pages::streamed(&mut |_| Ok(())))
+    }
+
     /// The part of an insert's work that can be done ahead, on another thread.
     fn encode(&self, _plan: &Plan, _grid: &Grid) -> Option<Encoded> {
         None

@@ -5,8 +5,11 @@ use std::sync::Arc;
 use batch_core::{Context, Error, Fold, KeyBlock, Refusal, Result, Stream};
 use batch_repository::Connection;
 
-use super::{compare::as_kind, dialect, name::joined, plan::Plan, query::Pages};
+use super::{
+    compare::as_kind, dialect, name::joined, plan::Plan, query::Pages, scope::DeleteScope,
+};
 use crate::{
+    Row,
     key::{self, KeyReader, Sorted, Sorter},
     record::Grid,
     spool::Spool,
@@ -76,11 +79,12 @@ pub(super) fn missing(
     connection: &mut Connection,
     cx: &Context,
     plan: &Plan,
+    scope: &DeleteScope,
     input: &Sorted,
 ) -> Result<(Doomed, u64)> {
     let (mut stored, mut total) = (Sorter::new(&cx.work_dir), 0);
     let (mut compared, mut as_stored) = (Vec::new(), Vec::new());
-    scan(connection, plan, &mut |page| {
+    scan(connection, plan, scope, &mut |page| {
         cx.stop.check()?;
         for row in 0..page.len() {
             compared.clear();
@@ -105,16 +109,29 @@ pub(super) fn missing(
 fn scan(
     connection: &mut Connection,
     plan: &Plan,
+    scope: &DeleteScope,
     each: &mut dyn FnMut(Grid) -> Result<()>,
 ) -> Result<()> {
     let (dialect, key) = (dialect::of(connection), plan.key_columns());
     let sql = format!(
         "SELECT {} FROM {} t WHERE {}",
-        joined(key.iter().map(|column| dialect.readable(column)), ", "),
+        joined(scope.columns.iter().chain(key).map(|column| dialect.readable(column)), ", "),
         dialect.only(&plan.table),
         joined(key.iter().map(|column| format!("t.{} IS NOT NULL", column.quoted())), " AND "),
     );
-    let mut pages = Pages::streamed(each);
+    let mut within = |page: Grid| {
+        let mut keys = Grid::new(key.len(), page.len());
+        for row in Row::each([].into(), page) {
+            if scope.covers(&row)? {
+                let kept = keys.push_row();
+                (0..key.len())
+                    .for_each(|at| keys.set(kept, at, &row.cell(scope.columns.len() + at)));
+            }
+        }
+        each(keys)
+    };
+    let mut pages = Pages::streamed(&mut within);
+    pages.kinds = scope.columns.iter().map(|column| column.kind).collect();
     dialect.read(connection, &sql, &[], &mut pages)?;
     pages.flush()
 }

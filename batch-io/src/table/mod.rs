@@ -25,6 +25,8 @@ mod query;
 mod respell;
 mod review;
 mod schema;
+mod scope;
+mod script;
 mod several;
 mod sieve;
 #[cfg(feature = "sqlite")]
@@ -37,11 +39,13 @@ use batch_core::{BoxError, Template};
 use batch_repository::{Connection, Database};
 pub use closure::{SqlContext, SqlTask, SqlWriter};
 pub use options::{OnConflict, TableOptions};
+pub use script::Script;
 pub use several::SeveralTables;
 pub use target::TableTarget;
 pub(crate) use {
+    compare::order,
     name::{TableName, quote},
-    query::{Query, describe, present},
+    query::{Query, describe, present, rows_by_key},
     schema::Table,
 };
 
@@ -61,6 +65,9 @@ pub trait Tables {
         write: impl Fn(&mut Connection, &[T]) -> Result<(), BoxError> + Send + Sync + 'static,
     ) -> SqlWriter<T>;
 
+    /// A task that runs these statements in the transaction that completes its step.
+    fn script(&self, sql: impl Into<String>) -> Script;
+
     /// A task that calls `run` in the transaction that completes its step.
     fn task<F>(&self, run: F) -> SqlTask<F>
     where
@@ -77,6 +84,10 @@ impl Tables for Database {
         write: impl Fn(&mut Connection, &[T]) -> Result<(), BoxError> + Send + Sync + 'static,
     ) -> SqlWriter<T> {
         SqlWriter { database: self.clone(), key: Vec::new(), write: Box::new(write) }
+    }
+
+    fn script(&self, sql: impl Into<String>) -> Script {
+        Script { database: self.clone(), sql: sql.into(), published: None }
     }
 
     fn task<F>(&self, run: F) -> SqlTask<F>

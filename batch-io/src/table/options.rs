@@ -21,6 +21,8 @@ pub struct TableOptions {
     pub newer: Option<String>,
     /// Delete the rows whose keys the input lacks.
     pub delete_missing: bool,
+    /// The rows that `delete_missing` is about. Unset, it is all.
+    pub scope: Option<crate::Expression>,
     /// The most rows that `delete_missing` may delete. Unset, it is 10 %.
     #[serde(serialize_with = "write_limit", deserialize_with = "read_limit")]
     pub max_deletes: Option<Limit>,

@@ -27,8 +27,21 @@ pub(crate) fn present(
     key: &[String],
     keys: &[impl AsRef<[u8]>],
 ) -> Result<Vec<bool>> {
-    let plan = Plan::of_key(table.clone(), key)?;
     let mut present = vec![false; keys.len()];
+    rows_by_key(connection, table, key, &[], keys)?.1.into_iter().for_each(|at| present[at] = true);
+    Ok(present)
+}
+
+/// These of the table's columns, of the rows that have one of the keys; and which key each row has.
+pub(crate) fn rows_by_key(
+    connection: &mut Connection,
+    table: &Table,
+    key: &[String],
+    columns: &[usize],
+    keys: &[impl AsRef<[u8]>],
+) -> Result<(Grid, Vec<usize>)> {
+    let mut plan = Plan::of_key(table.clone(), key)?;
+    plan.columns.extend(columns.iter().map(|at| table.columns[*at].clone()));
     let (mut grid, mut asked) = (Grid::new(key.len(), keys.len()), Vec::new());
     for (at, bytes) in keys.iter().enumerate().filter(|(_, bytes)| key::is_whole(bytes.as_ref())) {
         if plan.push_key(&mut grid, bytes.as_ref()) {
@@ -38,8 +51,14 @@ pub(crate) fn present(
     let numbers: Vec<_> = (0..grid.len()).collect();
     let probe = Probe::Keys(Rows { grid: &grid, numbers: &numbers });
     let found = dialect::of(connection).store(connection).lookup(&plan, probe)?;
-    (0..found.len()).for_each(|row| present[asked[integer(&found, row, 0) as usize]] = true);
-    Ok(present)
+    let mut rows = Grid::new(columns.len(), found.len());
+    for row in 0..found.len() {
+        rows.push_row();
+        for (at, column) in plan.columns[plan.key..].iter().enumerate() {
+            rows.set(row, at, &as_kind(column.kind, &found.cell(row, dialect::FOUND_VALUES + at)));
+        }
+    }
+    Ok((rows, (0..found.len()).map(|row| asked[integer(&found, row, 0) as usize]).collect()))
 }
 
 /// A `SELECT` whose `$1`, `$2` and so on are bound values.
@@ -100,7 +119,7 @@ pub(super) struct Pages<'a> {
     rows: usize,
     bytes: usize,
     /// The kinds into which SQLite's values are to be put, if any.
-    kinds: Vec<ColumnType>,
+    pub(super) kinds: Vec<ColumnType>,
     each: Option<&'a mut dyn FnMut(Grid) -> Result<()>>,
 }
 

@@ -7,6 +7,7 @@ use super::{
     options::KEY,
     orphans,
     schema::Handling,
+    scope::DeleteScope,
     survey::Survey,
 };
 use crate::key;
@@ -29,6 +30,9 @@ pub(super) fn review(
     if survey.options.delete_missing {
         if decision == Some(Some(Orphans::Keep)) {
             return Err(Error::invalid("orphans cannot be kept while missing rows are deleted"));
+        }
+        if let Some(table) = &survey.table {
+            DeleteScope::bind(survey.options.scope.as_ref(), cx, table).map(drop)?;
         }
         return review_deletes(survey, pinned);
     }

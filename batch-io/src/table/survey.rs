@@ -13,6 +13,7 @@ use super::{
     plan::Plan,
     query::{self, describe, has_rows},
     schema::{Filling, Handling, TableColumn},
+    scope::DeleteScope,
     stage,
 };
 use crate::{Cell, fit, record::Grid, value::quoted};
@@ -96,11 +97,16 @@ impl<'t> Survey<'t> {
     pub(super) fn wants(&self, cx: &Context) -> Result<Wants> {
         self.check_options()?;
         let columns = self.table.iter().flat_map(Table::writable);
+        let mut options = self.options.pinned(&self.key);
+        if let Some(scope) = &self.options.scope {
+            options.extend(DeleteScope::pinned(scope, cx)?);
+        }
         Ok(Wants {
             key: self.key.clone(),
             columns: columns.map(|column| column.wanted(self.key.contains(&column.name))).collect(),
             source_order: self.table.as_ref().is_some_and(|table| !table.references.is_empty()),
-            options: self.options.pinned(&self.key),
+            uses: Vec::new(),
+            options,
             destination: Some(self.destination(cx)),
         })
     }
@@ -129,6 +135,11 @@ impl<'t> Survey<'t> {
         if self.table.is_none() && !options.create {
             return Err(Error::invalid(format!("{} has no table {name}", self.database))
                 .with_hint("create it, or let the job do so with create = true"));
+        }
+        if options.scope.is_some() && !options.delete_missing {
+            return Err(Error::invalid(
+                "a scope says which rows delete_missing is about, but that is not set",
+            ));
         }
         let need_key = [
             ("delete_missing", options.delete_missing),

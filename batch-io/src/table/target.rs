@@ -69,6 +69,12 @@ impl TableTarget {
         self
     }
 
+    /// Lets `delete_missing` delete only the rows of which this condition is true.
+    pub fn scope(mut self, condition: crate::Expression) -> Self {
+        self.options.scope = Some(condition);
+        self
+    }
+
     /// Sets the most rows that `delete_missing` may delete. The default is 10 % of those that were there.
     pub fn max_deletes(mut self, limit: impl Into<Limit>) -> Self {
         self.options.max_deletes = Some(limit.into());

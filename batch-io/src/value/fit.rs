@@ -35,8 +35,12 @@ pub enum Misfit {
 impl Misfit {
     /// The reason for a reject: `column units: "lots" is not an integer`.
     pub fn reason(self, column: &str, value: &str, kind: ColumnType) -> String {
+        format!("column {column}: {}", self.cause(value, kind))
+    }
+
+    pub(crate) fn cause(self, value: &str, kind: ColumnType) -> String {
         let value = quoted(value);
-        let cause = match self {
+        match self {
             Self::Unreadable => format!("{value} is not {}", described(kind)),
             Self::TooLarge => format!("{value} is too large for {kind}"),
             Self::Rounded => format!("{value} would be rounded to fit {kind}"),
@@ -54,8 +58,7 @@ impl Misfit {
             }
             Self::Missing => "a value is required".to_owned(),
             Self::MissingKey => "the key is missing".to_owned(),
-        };
-        format!("column {column}: {cause}")
+        }
     }
 }
 

@@ -1,5 +1,6 @@
 //! Dates and times, read and written without going through a format string.
 
+use batch_core::{Error, Result};
 use chrono::{DateTime, Datelike, NaiveDate, NaiveDateTime};
 use serde::{Deserialize, Serialize};
 
@@ -78,6 +79,14 @@ impl Moment {
         let offset = if rest.0.is_empty() { None } else { Some(rest.offset()?) };
         rest.0.is_empty().then_some(Self { days, time, offset })
     }
+}
+
+pub(crate) fn check_date_format(format: &str) -> Result<()> {
+    if format.contains('%') && chrono::format::StrftimeItems::new(format).parse().is_ok() {
+        return Ok(());
+    }
+    Err(Error::invalid(format!("{format:?} is not a date format"))
+        .with_hint("write it as for strftime, such as %d/%m/%Y"))
 }
 
 struct Cursor<'a>(&'a [u8]);

@@ -10,6 +10,7 @@ use crate::{
     format::{
         Decoding, Layout, Syntax, as_text, count_lines,
         header::{self, Found},
+        marked,
     },
     names::loose,
     source::Piece,
@@ -34,10 +35,10 @@ pub(in crate::format) fn detect(
     wants: &Wants,
 ) -> Result<Layout> {
     let head = read_head(piece, &decoding)?;
-    let text = as_text(&head, 1, &decoding)?;
+    let (text, lead) = marked::between(as_text(&head, 1, &decoding)?, options)?;
     let (start, line) = match options.header {
         Header::Line(line) => (start_of_line(text, line)?, line),
-        Header::Detect | Header::None => (0, 1),
+        Header::Detect | Header::None => (lead, 1 + u64::from(lead > 0)),
     };
     let delimiters = match options.delimiter {
         Some(delimiter) if !delimiter.is_ascii() || "\"\r\n".contains(delimiter) => {
@@ -58,7 +59,7 @@ pub(in crate::format) fn detect(
     });
     let reading = choose(readings.collect(), options)?;
     reading.check(text, options)?;
-    let end = reading.header.map_or(0, |header| reading.sample.spans[header.row()].end);
+    let end = reading.header.map_or(lead, |header| reading.sample.spans[header.row()].end);
     let row = reading.sample.rows.get(reading.first_row());
     let names = header::names(row, reading.header.is_some(), options, wants)?;
     Ok(Layout {

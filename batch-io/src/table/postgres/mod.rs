@@ -103,6 +103,18 @@ impl Dialect for Postgres {
         raw::read::<PgRowByRowLoadingMode>(connection, raw::with_cells(sql, parameters), pages)
     }
 
+    fn execute(
+        &self,
+        connection: &mut Connection,
+        sql: &str,
+        parameters: &[Cell<'_>],
+    ) -> Result<()> {
+        let statement = raw::with_cells(sql, parameters);
+        diesel::RunQueryDsl::execute(statement, raw::inner(connection))
+            .map(drop)
+            .map_err(database_error)
+    }
+
     fn encode(&self, plan: &Plan, grid: &Grid) -> Option<Encoded> {
         let wires = store::copied_as(plan)?;
         let mut encoded =

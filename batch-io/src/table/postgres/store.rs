@@ -140,8 +140,13 @@ impl Store for PostgresStore<'_> {
     fn lookup(&mut self, plan: &Plan, probe: Probe<'_>) -> Result<Grid> {
         let values =
             plan.columns[plan.key..].iter().map(|it| format!(", {}", Postgres.readable(it)));
-        let found =
-            format!("t.xmin{} FROM {} t", values.collect::<String>(), Postgres.only(&plan.table));
+        // A view has no versions, and is only ever read.
+        let version = if plan.table.traits.indirect { "NULL" } else { "t.xmin" };
+        let found = format!(
+            "{version}{} FROM {} t",
+            values.collect::<String>(),
+            Postgres.only(&plan.table)
+        );
         self.read(match probe {
             Probe::Range(keys) => {
                 let key = plan.columns[0].quoted();

@@ -1,0 +1,76 @@
+//! Comparing values.
+
+use std::cmp::Ordering;
+
+use batch_core::ColumnType;
+
+use super::{Node, Trouble, function::moment::micros_of, number};
+use crate::{
+    Cell, fit,
+    pin::{looks_typed, plain_value},
+    value::quoted,
+};
+
+/// The two sides of a comparison.
+#[derive(Clone)]
+pub(crate) struct Pair {
+    pub(super) left: Node,
+    pub(super) right: Node,
+    /// Whether neither side has a certain type, so that text is taken for what it spells.
+    pub(super) by_value: bool,
+    /// Whether it matters which is greater, and not only whether they are equal.
+    pub(super) is_ordered: bool,
+}
+
+/// The order of two values of one family. Text is in the order of its code points.
+#[inline]
+pub(crate) fn order(left: &Cell<'_>, right: &Cell<'_>) -> Option<Ordering> {
+    match (left, right) {
+        (Cell::Integer(left), Cell::Integer(right)) => Some(left.cmp(right)),
+        (Cell::Text(left), Cell::Text(right)) => Some(left.cmp(right)),
+        (Cell::Boolean(left), Cell::Boolean(right)) => Some(left.cmp(right)),
+        (Cell::Bytes(left), Cell::Bytes(right)) => Some(left.cmp(right)),
+        _ if left.is_number() && right.is_number() => number::compare(left, right),
+        _ => Some(micros_of(left)?.cmp(&micros_of(right)?)),
+    }
+}
+
+/// Nothing if either is NULL.
+#[inline]
+pub(crate) fn compare(
+    left: &Cell<'_>,
+    right: &Cell<'_>,
+    by_value: bool,
+    is_ordered: bool,
+) -> Result<Option<Ordering>, Trouble> {
+    if left.is_null() || right.is_null() {
+        return Ok(None);
+    }
+    let found = if by_value { order_by_value(left, right, is_ordered) } else { order(left, right) };
+    found.map(Some).ok_or_else(|| {
+        let [left, right] = [left, right].map(|cell| quoted(&cell.to_string()));
+        format!("{left} cannot be compared with {right}; CAST both to the type that is meant")
+    })
+}
+
+/// Gives the same answer whether a file's column was inferred as a type or stayed text.
+fn order_by_value(left: &Cell<'_>, right: &Cell<'_>, is_ordered: bool) -> Option<Ordering> {
+    fn read<'a>(cell: &'a Cell<'_>, other: &Cell<'_>) -> Cell<'a> {
+        match (cell, other) {
+            (Cell::Text(text), Cell::Boolean(_)) => {
+                fit(ColumnType::Boolean, Cell::text(text)).unwrap_or(cell.borrowed())
+            }
+            (Cell::Text(text), _) => plain_value(text),
+            _ => cell.borrowed(),
+        }
+    }
+    match (read(left, right), read(right, left)) {
+        // In the order of text, 03/04/2026 and 1,5 would silently come out wrong.
+        (Cell::Text(left), Cell::Text(right))
+            if is_ordered && (looks_typed(&left) || looks_typed(&right)) =>
+        {
+            None
+        }
+        (left, right) => order(&left, &right).or((!is_ordered).then_some(Ordering::Less)),
+    }
+}

@@ -1,0 +1,233 @@
+//! A bound expression, and its value for one record.
+
+use std::cmp::Ordering;
+
+use batch_core::ColumnType;
+
+use super::{
+    Trouble, Type,
+    compare::{Pair, compare, order},
+    convert::{cast, convert},
+    function::{
+        Apply, MAX_TEXT_BYTES,
+        moment::{self, Span},
+        too_long,
+    },
+};
+use crate::{Cell, Row};
+
+pub(super) type Evaluated<'a> = Result<Cell<'a>, Trouble>;
+pub(super) type Binary = fn(&Cell<'_>, &Cell<'_>) -> Evaluated<'static>;
+
+#[derive(Clone)]
+pub(crate) enum Node {
+    Constant(Cell<'static>),
+    Field(usize),
+    Slot(usize),
+    /// Stands for a value while a job is only checked.
+    Unknown,
+    /// Reads a value as a type. The text says whose value it is.
+    Convert(Box<Node>, Type, Box<str>),
+    Cast(Box<Node>, ColumnType),
+    Not(Box<Node>),
+    /// AND, where false decides, or OR, where true does.
+    Logic {
+        decisive: bool,
+        operands: Box<[Node; 2]>,
+    },
+    IsNull(Box<Node>),
+    Compare(Box<Pair>, fn(Ordering) -> bool),
+    /// IS NOT DISTINCT FROM.
+    Same(Box<Pair>),
+    In {
+        operand: Box<Node>,
+        list: Vec<Node>,
+        by_value: bool,
+    },
+    InSorted(Box<Node>, Vec<Cell<'static>>),
+    Case(Vec<(Node, Node)>),
+    Coalesce(Vec<Node>),
+    NullIf {
+        nodes: Vec<Node>,
+        by_value: bool,
+    },
+    Extreme {
+        nodes: Vec<Node>,
+        by_value: bool,
+        is_greatest: bool,
+    },
+    Concat {
+        parts: Vec<Node>,
+        skips_nulls: bool,
+    },
+    /// NULL if an operand is, like the three that follow.
+    Binary(Binary, Box<[Node; 2]>),
+    Call(Apply, Vec<Node>),
+    Shift(Box<Node>, Span),
+    AtZone(Box<Node>, chrono_tz::Tz),
+}
+
+/// The values that differ from record to record.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Env<'a, 's> {
+    pub(crate) fields: Option<&'a Row>,
+    pub(crate) slots: &'s [Cell<'a>],
+}
+
+impl Node {
+    /// `operand IN (list)`.
+    pub(super) fn among(operand: Self, list: Vec<Self>, by_value: bool) -> Self {
+        let constants = list.iter().map(|node| match node {
+            Self::Constant(cell) if !cell.is_null() && !by_value => Some(cell.clone()),
+            _ => None,
+        });
+        let Some(mut cells) = constants.collect::<Option<Vec<_>>>() else {
+            return Self::In { operand: Box::new(operand), list, by_value };
+        };
+        cells.sort_by(|one, another| order(one, another).unwrap_or(Ordering::Equal));
+        Self::InSorted(Box::new(operand), cells)
+    }
+
+    /// Whether a condition is true.
+    #[inline]
+    pub(crate) fn holds<'a>(&'a self, env: Env<'a, '_>) -> Result<bool, Trouble> {
+        Ok(matches!(self.eval(env)?, Cell::Boolean(true)))
+    }
+
+    /// Most nodes are leaves, which need no call.
+    #[inline(always)]
+    pub(crate) fn eval<'a>(&'a self, env: Env<'a, '_>) -> Evaluated<'a> {
+        match self {
+            Self::Constant(cell) => Ok(cell.borrowed()),
+            Self::Field(at) => Ok(env.fields.map_or(Cell::Null, |row| row.cell(*at))),
+            _ => self.eval_inner(env),
+        }
+    }
+
+    fn eval_inner<'a>(&'a self, env: Env<'a, '_>) -> Evaluated<'a> {
+        match self {
+            Self::Constant(_) | Self::Field(_) => self.eval(env),
+            Self::Slot(at) => Ok(env.slots[*at].clone()),
+            Self::Unknown => Err("a value is not known yet".to_owned()),
+            Self::Convert(operand, kind, whose) => match operand.eval(env)? {
+                text @ Cell::Text(_) if *kind == Type::Text => Ok(text),
+                cell => convert(cell, *kind).map_err(|trouble| format!("{whose}: {trouble}")),
+            },
+            Self::Cast(operand, kind) => cast(operand.eval(env)?, *kind),
+            Self::Not(operand) => Ok(match operand.eval(env)? {
+                Cell::Boolean(truth) => Cell::Boolean(!truth),
+                _ => Cell::Null,
+            }),
+            Self::Logic { decisive, operands } => {
+                let mut answer = Cell::Boolean(!decisive);
+                for operand in operands.iter() {
+                    match operand.eval(env)? {
+                        Cell::Boolean(truth) if truth == *decisive => {
+                            return Ok(Cell::Boolean(truth));
+                        }
+                        Cell::Boolean(_) => {}
+                        _ => answer = Cell::Null,
+                    }
+                }
+                Ok(answer)
+            }
+            Self::IsNull(operand) => Ok(Cell::Boolean(operand.eval(env)?.is_null())),
+            Self::Compare(pair, test) => {
+                let (left, right) = (pair.left.eval(env)?, pair.right.eval(env)?);
+                let order = compare(&left, &right, pair.by_value, pair.is_ordered)?;
+                Ok(order.map_or(Cell::Null, |order| Cell::Boolean(test(order))))
+            }
+            Self::Binary(apply, operands) => match (operands[0].eval(env)?, operands[1].eval(env)?)
+            {
+                (Cell::Null, _) | (_, Cell::Null) => Ok(Cell::Null),
+                (left, right) => apply(&left, &right),
+            },
+            Self::Call(apply, nodes) => {
+                let mut arguments = [Cell::Null, Cell::Null, Cell::Null];
+                for (argument, node) in arguments.iter_mut().zip(nodes) {
+                    *argument = node.eval(env)?;
+                    if argument.is_null() {
+                        return Ok(Cell::Null);
+                    }
+                }
+                apply(arguments)
+            }
+            Self::Case(arms) => {
+                for (condition, result) in arms {
+                    if condition.holds(env)? {
+                        return result.eval(env);
+                    }
+                }
+                Ok(Cell::Null)
+            }
+            Self::Concat { parts, skips_nulls } => concat(parts, *skips_nulls, env),
+            _ => self.eval_rare(env),
+        }
+    }
+
+    fn eval_rare<'a>(&'a self, env: Env<'a, '_>) -> Evaluated<'a> {
+        let is_equal = |one: &Cell<'_>, another: &Cell<'_>, by_value| {
+            compare(one, another, by_value, false).map(|order| order.map(Ordering::is_eq))
+        };
+        match self {
+            Self::Same(pair) => {
+                let (left, right) = (pair.left.eval(env)?, pair.right.eval(env)?);
+                let is_equal = is_equal(&left, &right, pair.by_value)?;
+                Ok(Cell::Boolean(is_equal.unwrap_or(left.is_null() == right.is_null())))
+            }
+            Self::In { operand, list, by_value } => {
+                let (value, mut answer) = (operand.eval(env)?, Cell::Boolean(false));
+                for node in list {
+                    match is_equal(&value, &node.eval(env)?, *by_value)? {
+                        Some(true) => return Ok(Cell::Boolean(true)),
+                        Some(false) => {}
+                        None => answer = Cell::Null,
+                    }
+                }
+                Ok(answer)
+            }
+            Self::InSorted(operand, cells) => Ok(match operand.eval(env)? {
+                Cell::Null => Cell::Null,
+                value => {
+                    let place = |cell: &Cell<'_>| order(cell, &value).unwrap_or(Ordering::Less);
+                    Cell::Boolean(cells.binary_search_by(place).is_ok())
+                }
+            }),
+            Self::Coalesce(nodes) => {
+                let mut values = nodes.iter().map(|node| node.eval(env));
+                values.find(|value| !matches!(value, Ok(Cell::Null))).unwrap_or(Ok(Cell::Null))
+            }
+            Self::NullIf { nodes, by_value } => {
+                let value = nodes[0].eval(env)?;
+                let is_equal = is_equal(&value, &nodes[1].eval(env)?, *by_value)?;
+                Ok(if is_equal == Some(true) { Cell::Null } else { value })
+            }
+            Self::Extreme { nodes, by_value, is_greatest } => {
+                let beats = if *is_greatest { Ordering::Greater } else { Ordering::Less };
+                nodes.iter().try_fold(Cell::Null, |best, node| {
+                    let value = node.eval(env)?;
+                    let is_better =
+                        best.is_null() || compare(&value, &best, *by_value, true)? == Some(beats);
+                    Ok(if is_better { value } else { best })
+                })
+            }
+            Self::Shift(operand, span) => span.after(&operand.eval(env)?),
+            Self::AtZone(operand, zone) => moment::at_zone(&operand.eval(env)?, *zone),
+            _ => self.eval(env),
+        }
+    }
+}
+
+fn concat<'a>(parts: &'a [Node], skips_nulls: bool, env: Env<'a, '_>) -> Evaluated<'a> {
+    let mut text = Vec::with_capacity(32);
+    for part in parts {
+        match part.eval(env)? {
+            Cell::Null if !skips_nulls => return Ok(Cell::Null),
+            cell => cell.write_text(&mut text),
+        }
+        if text.len() > MAX_TEXT_BYTES {
+            return Err(too_long());
+        }
+    }
+    Ok(Cell::Text(String::from_utf8(text).expect("cells are spelt in UTF-8").into()))
+}

@@ -1,0 +1,152 @@
+//! What the names in an expression stand for.
+
+use std::collections::BTreeSet;
+
+use batch_core::{Error, Field, Result, Use, ValueType, nearest};
+
+use super::{Aggregate, Expression, Node, Type, Typed, Values, typed::Origin};
+use crate::names;
+
+/// The fields that an expression can read.
+#[derive(Clone, Copy)]
+pub(crate) enum Fields<'a> {
+    None,
+    /// Any name may turn out to be a field. These are known already.
+    Some(&'a [Field]),
+    All(&'a [Field]),
+}
+
+/// Binds expressions, and gathers what they need.
+pub(crate) struct Scope<'a> {
+    values: &'a Values,
+    pub(super) fields: Fields<'a>,
+    /// Pairs of a field's own name and its new one. Both can be used.
+    pub(crate) renames: &'a [(String, String)],
+    /// Names that come before the fields': computed columns, and `lookup.column`.
+    pub(crate) named: Vec<(String, Typed)>,
+    /// What is done with fields, by their own names.
+    pub(crate) uses: Vec<(String, Use)>,
+    /// The lookups whose columns are not known yet.
+    pub(crate) unknown_tables: Vec<String>,
+    /// The fields that are read, by their own names.
+    pub(crate) reads: BTreeSet<String>,
+    /// The parameters and published values that are read.
+    pub(crate) bound: BTreeSet<String>,
+    /// The positions in `named` that are read.
+    pub(crate) needs: BTreeSet<usize>,
+    /// Set where `sum` and the like are allowed, with the fields that they read. Their slots follow those of `named`.
+    pub(crate) aggregates: Option<(Vec<(String, Aggregate)>, Fields<'a>)>,
+    /// How often something was met that has no value yet.
+    pub(super) variables: usize,
+    pub(super) depth: usize,
+    pub(super) size: usize,
+}
+
+impl<'a> Scope<'a> {
+    pub(crate) fn new(values: &'a Values, fields: Fields<'a>) -> Self {
+        Self {
+            values,
+            fields,
+            renames: &[],
+            named: Vec::new(),
+            uses: Vec::new(),
+            unknown_tables: Vec::new(),
+            reads: BTreeSet::new(),
+            bound: BTreeSet::new(),
+            needs: BTreeSet::new(),
+            aggregates: None,
+            variables: 0,
+            depth: 0,
+            size: 0,
+        }
+    }
+
+    pub(crate) fn bind(&mut self, expression: &Expression) -> Result<Typed> {
+        (self.depth, self.size) = (0, 0);
+        self.operand(&expression.tree)
+    }
+
+    pub(crate) fn condition(&mut self, expression: &Expression) -> Result<Node> {
+        let typed = self.bind(expression)?;
+        Ok(self.coerce(typed, Type::Boolean)?.node)
+    }
+
+    /// A name that is not a parameter's.
+    pub(super) fn name(&mut self, name: &str, is_dotted: bool) -> Result<Typed> {
+        let exact = self.named.iter().rposition(|(own, _)| own == name);
+        let alike = || self.named.iter().rposition(|(own, _)| own.eq_ignore_ascii_case(name));
+        if let Some(at) = exact.or_else(alike) {
+            self.needs.insert(at);
+            self.variables += 1;
+            return Ok(self.named[at].1.clone());
+        }
+        if !is_dotted {
+            return self.field(name);
+        }
+        if name
+            .split_once('.')
+            .is_some_and(|(head, _)| self.unknown_tables.iter().any(|it| it == head))
+        {
+            self.variables += 1;
+            return Ok(Typed::loose(Node::Unknown, Type::Open));
+        }
+        self.value(name).map_err(|error| {
+            let head = |name: &str| name.split('.').next().map(str::to_owned);
+            let own: Vec<_> = self.named.iter().map(|(own, _)| own.as_str()).collect();
+            match nearest(name, own.iter().copied()) {
+                None if own.iter().all(|own| head(own) != head(name)) => error,
+                _ => unknown(name, &own),
+            }
+        })
+    }
+
+    fn field(&mut self, name: &str) -> Result<Typed> {
+        let renamed = self.renames.iter().find(|(_, new)| new.eq_ignore_ascii_case(name));
+        let own = renamed.map_or(name, |(own, _)| own);
+        let (Fields::Some(fields) | Fields::All(fields)) = self.fields else {
+            let hint = match self.aggregates {
+                Some(_) => format!("take it over all records, as in sum({name})"),
+                None => "a parameter is written :name, and a step's value step.name".to_owned(),
+            };
+            return Err(Error::invalid(format!(
+                "there is no record here to have a field {name:?}"
+            ))
+            .with_hint(hint));
+        };
+        let names: Vec<_> = fields.iter().map(|field| field.name.as_str()).collect();
+        let (node, kind) = match (names::find("it", own, &names), self.fields) {
+            (Ok(at), _) => (Node::Field(at), Type::of_field(fields[at].kind)),
+            (Err(_), Fields::Some(_)) => (Node::Unknown, Type::Open),
+            (Err(_), _) => {
+                let others = self.named.iter().map(|(own, _)| own.as_str());
+                return Err(unknown(name, &names.into_iter().chain(others).collect::<Vec<_>>()));
+            }
+        };
+        self.variables += 1;
+        self.reads.insert(own.to_owned());
+        Ok(Typed::field(node, kind, own.to_owned()))
+    }
+
+    /// A parameter or a published value.
+    pub(super) fn value(&mut self, name: &str) -> Result<Typed> {
+        let known = self.values.get(name)?;
+        self.bound.insert(name.to_owned());
+        self.variables += usize::from(known.cell.is_none());
+        let node = known.cell.map_or(Node::Unknown, Node::Constant);
+        Ok(match known.kind {
+            None => Typed::loose(node, Type::Open),
+            Some(ValueType::Text) => {
+                Typed { origin: Origin::Spelt, ..Typed::new(node, Type::Text) }
+            }
+            Some(kind) => Typed::new(node, Type::of_value(kind)),
+        })
+    }
+}
+
+fn unknown(name: &str, known: &[&str]) -> Error {
+    let hint = match nearest(name, known.iter().copied()) {
+        Some(near) => format!("did you mean {near:?}?"),
+        None => format!("there are {}", names::listed(known)),
+    };
+    Error::invalid(format!("there is no field {name:?}")).with_hint(hint)
+}

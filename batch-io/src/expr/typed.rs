@@ -1,0 +1,252 @@
+//! The types of expressions, and how an operand comes to have the one that is asked of it.
+
+use std::fmt;
+
+use batch_core::{ColumnType, Error, Result, Use, ValueType};
+
+use super::{Node, Scope, convert::convert};
+use crate::{Cell, value::Moment};
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Type {
+    Null,
+    Boolean,
+    Integer,
+    Number,
+    Text,
+    Date,
+    Timestamp,
+    Instant,
+    /// One of the three before.
+    Moment,
+    /// Not settled: each value is read as what it is used for.
+    Open,
+}
+
+/// A bound expression.
+#[derive(Clone)]
+pub(crate) struct Typed {
+    pub(crate) node: Node,
+    pub(crate) kind: Type,
+    pub(super) origin: Origin,
+    /// What a message calls it.
+    pub(super) shown: String,
+}
+
+#[derive(Clone, PartialEq)]
+pub(super) enum Origin {
+    /// Its type is certain.
+    Computed,
+    /// Text in quotes, or a text parameter: it spells a value of whatever type it meets.
+    Spelt,
+    /// These fields, or a value from elsewhere, as they are. Any of them can serve as text.
+    Loose(Vec<String>),
+}
+
+impl Type {
+    /// A field's. An integer field is a number like any other, since the next file may have fractions.
+    pub(crate) fn of_field(kind: ColumnType) -> Self {
+        match Self::of_column(kind) {
+            Self::Integer => Self::Number,
+            Self::Text => Self::Open,
+            other => other,
+        }
+    }
+
+    pub(crate) fn of_column(kind: ColumnType) -> Self {
+        match kind {
+            ColumnType::Boolean => Self::Boolean,
+            ColumnType::Integer { .. } => Self::Integer,
+            ColumnType::Decimal { .. } | ColumnType::Float { .. } => Self::Number,
+            ColumnType::Date => Self::Date,
+            ColumnType::Timestamp { .. } => Self::Timestamp,
+            ColumnType::Instant { .. } => Self::Instant,
+            ColumnType::Text { .. } | ColumnType::Uuid | ColumnType::Json => Self::Text,
+            ColumnType::Bytes | ColumnType::Any => Self::Open,
+        }
+    }
+
+    pub(super) fn of_value(kind: ValueType) -> Self {
+        match kind {
+            ValueType::Text => Self::Text,
+            ValueType::Integer => Self::Integer,
+            ValueType::Decimal => Self::Number,
+            ValueType::Boolean => Self::Boolean,
+            ValueType::Date => Self::Date,
+            ValueType::Timestamp => Self::Timestamp,
+        }
+    }
+
+    /// The column that a new table gets for it.
+    pub(crate) fn column(self) -> ColumnType {
+        match self {
+            Self::Boolean => ColumnType::Boolean,
+            Self::Integer => ColumnType::INTEGER,
+            Self::Number => ColumnType::Decimal { bounds: None, significant: Some(15) },
+            Self::Date => ColumnType::Date,
+            Self::Timestamp | Self::Moment => ColumnType::TIMESTAMP,
+            Self::Instant => ColumnType::INSTANT,
+            Self::Null | Self::Text | Self::Open => ColumnType::TEXT,
+        }
+    }
+
+    /// The type that stands for all that compare with it.
+    pub(super) fn family(self) -> Self {
+        match self {
+            Self::Integer => Self::Number,
+            Self::Date | Self::Timestamp | Self::Instant => Self::Moment,
+            other => other,
+        }
+    }
+
+    pub(crate) fn as_use(self) -> Option<Use> {
+        match self.family() {
+            Self::Boolean => Some(Use::Boolean),
+            Self::Number => Some(Use::Number),
+            Self::Text => Some(Use::Text),
+            Self::Moment => Some(Use::Moment),
+            _ => None,
+        }
+    }
+}
+
+impl fmt::Display for Type {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(match self {
+            Self::Null => "NULL",
+            Self::Boolean => "true or false",
+            Self::Integer | Self::Number => "a number",
+            Self::Text | Self::Open => "text",
+            Self::Date => "a date",
+            Self::Timestamp | Self::Instant => "a timestamp",
+            Self::Moment => "a date or timestamp",
+        })
+    }
+}
+
+impl Typed {
+    pub(crate) fn new(node: Node, kind: Type) -> Self {
+        Self { node, kind, origin: Origin::Computed, shown: String::new() }
+    }
+
+    /// A value that comes from outside the expression, as a field does.
+    pub(crate) fn loose(node: Node, kind: Type) -> Self {
+        Self { origin: Origin::Loose(Vec::new()), ..Self::new(node, kind) }
+    }
+
+    pub(crate) fn field(node: Node, kind: Type, name: String) -> Self {
+        Self { origin: Origin::Loose(vec![name]), ..Self::new(node, kind) }
+    }
+
+    /// The same value, read from a slot that it has been put into.
+    pub(crate) fn in_slot(&self, slot: usize) -> Self {
+        Self { node: Node::Slot(slot), ..self.clone() }
+    }
+
+    pub(super) fn is_loose(&self) -> bool {
+        matches!(self.origin, Origin::Loose(_))
+    }
+
+    pub(super) fn spelling(&self) -> Option<&str> {
+        match (&self.origin, &self.node) {
+            (Origin::Spelt, Node::Constant(Cell::Text(text))) => Some(text),
+            _ => None,
+        }
+    }
+
+    pub(super) fn spells_a_moment(&self) -> bool {
+        self.spelling().is_some_and(|text| Moment::parse(text, None).is_some())
+    }
+}
+
+impl Scope<'_> {
+    /// Notes what is done with the fields that an operand passes on.
+    pub(crate) fn note(&mut self, operand: &Typed, used: Use) {
+        if let Origin::Loose(fields) = &operand.origin {
+            self.uses.extend(fields.iter().map(|field| (field.clone(), used)));
+        }
+    }
+
+    /// The operand as a value of the family of `wanted`.
+    pub(super) fn coerce(&mut self, operand: Typed, wanted: Type) -> Result<Typed> {
+        let wanted = wanted.family();
+        wanted.as_use().inspect(|used| self.note(&operand, *used));
+        let is_read = operand.kind == Type::Open
+            || operand.origin == Origin::Spelt
+            || (operand.is_loose() && matches!(wanted, Type::Text | Type::Boolean));
+        let Typed { node, kind, shown, .. } = operand;
+        let (node, kind) = match node {
+            _ if kind == Type::Null => (node, wanted),
+            _ if kind.family() == wanted => (node, kind),
+            Node::Constant(cell) if is_read => {
+                let cell = convert(cell, wanted).map_err(|trouble| {
+                    Error::invalid(trouble).with_hint(format!("put {wanted} in its place"))
+                })?;
+                let kind = if matches!(cell, Cell::Date(_)) { Type::Date } else { wanted };
+                (Node::Constant(cell), kind)
+            }
+            _ if is_read => (Node::Convert(Box::new(node), wanted, shown.as_str().into()), wanted),
+            _ => return Err(mismatch(&shown, kind, wanted)),
+        };
+        Ok(Typed { shown, ..Typed::new(node, kind) })
+    }
+
+    /// Gives operands one type, as the branches of a CASE and the sides of a comparison need. Where
+    /// all of them are loose, they stay so.
+    pub(super) fn unify(&mut self, operands: Vec<Typed>) -> Result<(Vec<Node>, Type, Origin)> {
+        let present = || operands.iter().filter(|operand| operand.kind != Type::Null);
+        if present().all(Typed::is_loose) {
+            let fields = present().flat_map(|operand| match &operand.origin {
+                Origin::Loose(fields) => fields.clone(),
+                Origin::Computed | Origin::Spelt => Vec::new(),
+            });
+            let origin = Origin::Loose(fields.collect());
+            let kind = widest(present().map(|operand| operand.kind));
+            return Ok((operands.into_iter().map(|operand| operand.node).collect(), kind, origin));
+        }
+        let is_typed = |operand: &&Typed| operand.kind != Type::Open;
+        let certain = present().filter(is_typed).find(|it| it.origin == Origin::Computed);
+        let declared = || present().filter(is_typed).find(|it| it.is_loose());
+        let has_moments = present().any(Typed::is_loose)
+            && present().all(|operand| operand.is_loose() || operand.spells_a_moment());
+        let wanted = match certain.or_else(declared) {
+            Some(model) => model.kind,
+            None if has_moments => Type::Moment,
+            None if present().all(|operand| operand.origin != Origin::Spelt) => {
+                let nodes = operands.into_iter().map(|operand| operand.node).collect();
+                return Ok((nodes, Type::Open, Origin::Loose(Vec::new())));
+            }
+            None => Type::Text,
+        };
+        let (mut nodes, mut kinds) = (Vec::new(), Vec::new());
+        for operand in operands {
+            let is_null = operand.kind == Type::Null;
+            let operand = self.coerce(operand, wanted)?;
+            kinds.extend((!is_null).then_some(operand.kind));
+            nodes.push(operand.node);
+        }
+        Ok((nodes, widest(kinds.into_iter()), Origin::Computed))
+    }
+}
+
+fn widest(kinds: impl Iterator<Item = Type>) -> Type {
+    let wider = |one: Type, another: Type| match one.family() {
+        _ if one == another => one,
+        family if family == another.family() => family,
+        _ => Type::Open,
+    };
+    kinds.reduce(wider).unwrap_or(Type::Null)
+}
+
+pub(super) fn mismatch(shown: &str, kind: Type, wanted: Type) -> Error {
+    let cast = |name| format!("if that is meant, write CAST({shown} AS {name})");
+    let hint = match (kind.family(), wanted) {
+        (_, Type::Boolean) => format!("compare it with something, as in {shown} IS NOT NULL"),
+        (_, Type::Text) => cast("text"),
+        (Type::Text, Type::Number) => cast("numeric"),
+        (Type::Text, _) => cast("date"),
+        (Type::Moment, _) => format!("take a part of it, as in year({shown})"),
+        _ => format!("put {wanted} in its place"),
+    };
+    Error::invalid(format!("{shown} is {kind}, where {wanted} is needed")).with_hint(hint)
+}

@@ -1,0 +1,126 @@
+//! The parameters and published values that expressions and SQL can name.
+
+use std::collections::BTreeMap;
+
+use batch_core::{ColumnType, Context, Error, Options, Result, Role, Value, ValueType, nearest};
+
+use crate::{Cell, fit, value::parse_number};
+
+/// What `:name` and `step.name` stand for: in a run their values, and before one their types.
+#[derive(Clone, Default)]
+pub struct Values {
+    known: BTreeMap<String, Known>,
+    /// Whether a step that has yet to run may publish any other name.
+    is_partial: bool,
+    /// The steps that will publish names that cannot be told beforehand.
+    open_steps: Vec<String>,
+}
+
+#[derive(Clone, Default)]
+pub(crate) struct Known {
+    /// Text that a step published may spell a value of any type, so it has none.
+    pub(crate) kind: Option<ValueType>,
+    pub(crate) cell: Option<Cell<'static>>,
+    is_secret: bool,
+}
+
+impl Values {
+    /// Those of a run.
+    pub fn of(cx: &Context) -> Self {
+        let parameters = cx.parameters.iter().map(|parameter| {
+            let (kind, cell) = (parameter.value.value_type(), cell_of(&parameter.value));
+            let is_secret = parameter.role == Role::Secret;
+            (parameter.name.clone(), Known { kind: Some(kind), cell: Some(cell), is_secret })
+        });
+        let published = cx.values.iter().map(|(name, value)| (name.to_owned(), published(value)));
+        Self { known: published.chain(parameters).collect(), ..Self::default() }
+    }
+
+    /// Those of a launch whose earlier steps may not have run yet.
+    pub(crate) fn so_far(cx: &Context) -> Self {
+        Self { is_partial: true, ..Self::of(cx) }
+    }
+
+    /// Adds a parameter, or a `step.name`, that will have a value.
+    pub fn declare(&mut self, name: impl Into<String>, kind: Option<ValueType>) {
+        self.known.insert(name.into(), Known { kind, ..Known::default() });
+    }
+
+    /// Adds a step that will publish values, whose names only running it can tell.
+    pub fn declare_any(&mut self, step: impl Into<String>) {
+        self.open_steps.push(step.into());
+    }
+
+    /// Fails, with a suggestion, unless `name` will have a value.
+    pub fn check(&self, name: &str) -> Result<()> {
+        self.get(name).map(drop)
+    }
+
+    pub(crate) fn get(&self, name: &str) -> Result<Known> {
+        let is_published = name.contains('.');
+        let is_open =
+            |(step, _): (&str, _)| self.is_partial || self.open_steps.iter().any(|it| it == step);
+        let later = || name.rsplit_once('.').is_some_and(is_open).then(Known::default);
+        self.known.get(name).cloned().or_else(later).ok_or_else(|| {
+            let names = self.known.keys().map(String::as_str);
+            let alike: Vec<_> = names.filter(|own| own.contains('.') == is_published).collect();
+            let step = |name: &str| name.rsplit_once('.').map(|(step, _)| step.to_owned());
+            let siblings: Vec<_> =
+                alike.iter().copied().filter(|own| step(own) == step(name)).collect();
+            let hint = match nearest(name, alike.iter().copied()) {
+                Some(near) => format!("did you mean {near:?}?"),
+                None if !siblings.is_empty() => format!("there are {}", siblings.join(", ")),
+                None if is_published => "name a step that has run by then".to_owned(),
+                None => "declare it among the job's parameters".to_owned(),
+            };
+            let message = if is_published {
+                format!("no step has given a value {name:?}")
+            } else {
+                format!("there is no parameter {name:?}")
+            };
+            Error::invalid(message).with_hint(hint)
+        })
+    }
+
+    /// The value of `name` in a run.
+    pub(crate) fn cell(&self, name: &str) -> Result<Cell<'static>> {
+        Ok(self.get(name)?.cell.unwrap_or(Cell::Null))
+    }
+
+    /// These values as pinned options, so that a restart with others is refused. Secrets are left out.
+    pub(crate) fn pinned<'a>(&self, names: impl IntoIterator<Item = &'a String>) -> Options {
+        let option = |name: &String| {
+            let known = self.known.get(name).filter(|known| !known.is_secret)?;
+            Some((format!(":{name}"), known.cell.as_ref()?.to_string()))
+        };
+        names.into_iter().filter_map(option).collect()
+    }
+}
+
+fn cell_of(value: &Value) -> Cell<'static> {
+    let kind = match value.value_type() {
+        ValueType::Text => ColumnType::TEXT,
+        ValueType::Integer | ValueType::Decimal => ColumnType::DECIMAL,
+        ValueType::Boolean => ColumnType::Boolean,
+        ValueType::Date => ColumnType::Date,
+        ValueType::Timestamp => ColumnType::TIMESTAMP,
+    };
+    // What no cell holds, such as nanoseconds, stays text, and is refused where it is used.
+    let text = Cell::Text(value.to_string().into());
+    fit(kind, text.clone()).unwrap_or(text)
+}
+
+fn published(value: &serde_json::Value) -> Known {
+    use serde_json::Value as Json;
+    let (kind, cell) = match value {
+        Json::Null => (None, Cell::Null),
+        Json::Bool(truth) => (Some(ValueType::Boolean), Cell::Boolean(*truth)),
+        Json::Number(number) => {
+            let kind = if number.is_i64() { ValueType::Integer } else { ValueType::Decimal };
+            (Some(kind), parse_number(&number.to_string()).unwrap_or(Cell::Null))
+        }
+        Json::String(text) => (None, Cell::Text(text.clone().into())),
+        Json::Array(_) | Json::Object(_) => (None, Cell::Text(value.to_string().into())),
+    };
+    Known { kind, cell: Some(cell), is_secret: false }
+}

@@ -1,0 +1,143 @@
+//! A lookup that is bound to the fields and to its table.
+
+use std::collections::HashMap;
+
+use batch_core::{Error, Result, Use};
+use batch_repository::Database;
+
+use super::Lookup;
+use crate::{
+    Cell, Row,
+    expr::{Env, Node, Scope, Trouble, Type, Typed},
+    key,
+    record::Grid,
+    table::{self, Table},
+};
+
+#[derive(Default)]
+pub(super) struct Join {
+    /// Nothing while the mapping is only checked.
+    table: Option<(Database, Table)>,
+    columns: Vec<String>,
+    values: Vec<Node>,
+    is_optional: bool,
+    /// The table's columns that are read, each with its slot.
+    fetched: Vec<(usize, usize)>,
+}
+
+/// The rows that the records of one chunk match.
+pub(super) struct Matches<'j> {
+    join: &'j Join,
+    rows: Grid,
+    /// For each record, its row if it has one.
+    found: Vec<Result<Option<usize>, Trouble>>,
+}
+
+impl Join {
+    pub(super) fn bind(
+        lookup: &Lookup,
+        table: Option<Table>,
+        scope: &mut Scope<'_>,
+    ) -> Result<Self> {
+        if lookup.on.is_empty() {
+            return Err(Error::invalid("it does not say which row matches")
+                .with_hint("name a column of the table, and the value that it must have"));
+        }
+        let named: Vec<_> = lookup.on.iter().map(|(column, _)| column.clone()).collect();
+        let columns =
+            table.as_ref().map_or(Ok(named.clone()), |table| table.resolve("it", &named))?;
+        let mut values = Vec::new();
+        for (column, (_, value)) in columns.iter().zip(&lookup.on) {
+            let value = scope.bind(value)?;
+            let kind = table.as_ref().and_then(|table| table.column(column)).map(|it| it.kind);
+            let used =
+                kind.and_then(|kind| Type::of_column(kind).as_use()).filter(|it| *it != Use::Text);
+            scope.note(&value, used.unwrap_or(Use::Spelling));
+            values.push(value.node);
+        }
+        let table = table.map(|table| (lookup.database.clone(), table));
+        Ok(Self { table, columns, values, is_optional: lookup.is_optional, fetched: Vec::new() })
+    }
+
+    /// Gives each of the table's columns a name and a slot.
+    pub(super) fn offer(&self, name: &str, scope: &mut Scope<'_>) {
+        let Some((_, table)) = &self.table else {
+            return scope.unknown_tables.push(name.to_owned());
+        };
+        for column in &table.columns {
+            let value = Typed::loose(Node::Slot(scope.named.len()), Type::of_field(column.kind));
+            scope.named.push((format!("{name}.{}", column.name), value));
+        }
+    }
+
+    pub(super) fn fetch(&mut self, column: usize, slot: usize) {
+        if !self.fetched.contains(&(column, slot)) {
+            self.fetched.push((column, slot));
+        }
+    }
+
+    pub(super) fn look_up(&self, items: &[(u32, Row)]) -> Result<Matches<'_>> {
+        let (database, table) = self.table.as_ref().expect("a mapping is opened on its tables");
+        let (mut distinct, mut bytes) = (HashMap::new(), Vec::new());
+        let number_of = |(_, row): &(u32, Row)| {
+            bytes.clear();
+            for value in &self.values {
+                key::push(
+                    &mut bytes,
+                    &value.eval(Env { fields: Some(row), slots: &[] })?,
+                    Default::default(),
+                );
+            }
+            let next = distinct.len();
+            Ok(distinct
+                .get(&bytes)
+                .copied()
+                .unwrap_or_else(|| *distinct.entry(bytes.clone()).or_insert(next)))
+        };
+        let numbers: Vec<Result<usize, Trouble>> = items.iter().map(number_of).collect();
+        let mut keys = vec![Vec::new(); distinct.len()];
+        distinct.into_iter().for_each(|(key, number)| keys[number] = key);
+        let wanted: Vec<_> = self.fetched.iter().map(|(column, _)| *column).collect();
+        let (rows, owners) = database.read(|connection| {
+            table::rows_by_key(connection, table, &self.columns, &wanted, &keys)
+        })?;
+        let mut matched = vec![(0, None); keys.len()];
+        owners
+            .into_iter()
+            .enumerate()
+            .for_each(|(row, key)| matched[key] = (matched[key].0 + 1, Some(row)));
+        let row_of = |key: usize| {
+            let which = || {
+                let parts = self.columns.iter().zip(key::cells(&keys[key]));
+                let spelt = |cell: Cell<'_>| {
+                    cell.to_text().map_or("NULL".into(), |it| crate::value::quoted(&it))
+                };
+                parts
+                    .map(|(column, cell)| format!("{column} = {}", spelt(cell)))
+                    .collect::<Vec<_>>()
+                    .join(" and ")
+            };
+            match matched[key] {
+                (0, _) if !self.is_optional => {
+                    Err(format!("{} has no row with {}", table.name, which()))
+                }
+                (count @ 2.., _) => {
+                    Err(format!("{} has {count} rows with {}", table.name, which()))
+                }
+                (_, row) => Ok(row),
+            }
+        };
+        let found = numbers.into_iter().map(|number| number.and_then(row_of)).collect();
+        Ok(Matches { join: self, rows, found })
+    }
+}
+
+impl Matches<'_> {
+    pub(super) fn fill<'a>(&'a self, record: usize, slots: &mut [Cell<'a>]) -> Result<(), Trouble> {
+        let row = self.found[record].clone()?;
+        for (column, (_, slot)) in self.join.fetched.iter().enumerate() {
+            slots[*slot] = row.map_or(Cell::Null, |row| self.rows.cell(row, column));
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,232 @@
+//! A mapping bound to its fields: what is done to each record, and in which order.
+
+use std::{collections::BTreeSet, ops::Range, sync::Arc};
+
+use batch_core::{Chunk, Error, Fate, Field, Result};
+
+use super::{Clause, Mapping, Table, join::Join};
+use crate::{
+    Cell, Row,
+    expr::{Env, Node, Scope, Trouble, Type, Typed},
+    names,
+    record::Derived,
+};
+
+#[derive(Default)]
+pub(super) struct Program {
+    /// Lookups and columns first, in the order of their slots.
+    stages: Vec<Stage>,
+    /// The stages as they are run: each test right after what it needs, and then the rest.
+    order: Vec<usize>,
+    joins: Vec<Join>,
+    pub(super) columns: Vec<Computed>,
+    slots: usize,
+    pub(super) faults: Vec<(Clause, Error)>,
+}
+
+pub(super) struct Computed {
+    pub(super) name: String,
+    pub(super) value: Typed,
+    /// The source's fields that it depends on.
+    pub(super) reads: BTreeSet<String>,
+    slot: usize,
+}
+
+struct Stage {
+    clause: Clause,
+    work: Work,
+    fills: Range<usize>,
+    /// The earlier stages that it reads from, however indirectly.
+    needs: BTreeSet<usize>,
+    reads: BTreeSet<String>,
+}
+
+enum Work {
+    Join(usize),
+    Compute(Node),
+    Filter(Node),
+    Require(Node),
+}
+
+/// The records that a program makes.
+pub(super) struct Shape {
+    pub(super) fields: Arc<[Field]>,
+    origins: Vec<Origin>,
+}
+
+#[derive(Clone, Copy)]
+enum Origin {
+    Field(usize),
+    Slot(usize),
+}
+
+enum Dropped {
+    Filtered,
+    Rejected(String),
+}
+
+impl Program {
+    /// `tables` are the lookups', as far as they are known.
+    pub(super) fn bind<'a>(
+        mapping: &'a Mapping,
+        scope: &mut Scope<'a>,
+        tables: Vec<Option<Table>>,
+    ) -> Self {
+        let mut program = Self::default();
+        scope.renames = &mapping.renames;
+        let mut tables = tables.into_iter();
+        let joins: Vec<_> = (mapping.lookups.iter())
+            .map(|(name, lookup)| {
+                let join = Join::bind(lookup, tables.next().flatten(), scope);
+                (name, join, std::mem::take(&mut scope.reads))
+            })
+            .collect();
+        for (name, join, reads) in joins {
+            let (clause, first) = (Clause::Lookup(name.clone()), scope.named.len());
+            let join = program.note(&clause, join).unwrap_or_default();
+            join.offer(name, scope);
+            scope.reads = reads;
+            program.add(scope, clause, Work::Join(program.joins.len()), first..scope.named.len());
+            program.joins.push(join);
+        }
+        for (name, expression) in &mapping.columns {
+            let (clause, slot) = (Clause::Column(name.clone()), scope.named.len());
+            let value = program.note(&clause, scope.bind(expression));
+            let value = value.unwrap_or_else(|| Typed::loose(Node::Unknown, Type::Open));
+            scope.named.push((name.clone(), value.in_slot(slot)));
+            let reads =
+                program.add(scope, clause, Work::Compute(value.node.clone()), slot..slot + 1);
+            program.columns.push(Computed { name: name.clone(), value, reads, slot });
+        }
+        let (values, filters) = (program.stages.len(), mapping.filters.iter().map(|it| (None, it)));
+        for (reason, condition) in
+            filters.chain(mapping.requirements.iter().map(|(why, it)| (Some(why), it)))
+        {
+            let clause = reason.cloned().map_or(Clause::Filter, Clause::Require);
+            let node = program.note(&clause, scope.condition(condition)).unwrap_or(Node::Unknown);
+            let work = if reason.is_some() { Work::Require(node) } else { Work::Filter(node) };
+            program.add(scope, clause, work, 0..0);
+        }
+        let tests = (values..program.stages.len())
+            .flat_map(|at| program.stages[at].needs.iter().copied().chain([at]));
+        let mut seen = BTreeSet::new();
+        program.order = tests.chain(0..values).filter(|at| seen.insert(*at)).collect();
+        program.slots = scope.named.len();
+        program
+    }
+
+    fn note<T>(&mut self, clause: &Clause, bound: Result<T>) -> Option<T> {
+        bound.map_err(|error| self.faults.push((clause.clone(), error))).ok()
+    }
+
+    /// Adds the stage that was just bound, and gives the fields that it depends on.
+    fn add(
+        &mut self,
+        scope: &mut Scope<'_>,
+        clause: Clause,
+        work: Work,
+        fills: Range<usize>,
+    ) -> BTreeSet<String> {
+        let (mut needs, mut reads) = (BTreeSet::new(), std::mem::take(&mut scope.reads));
+        for slot in std::mem::take(&mut scope.needs) {
+            let at = self.stages.iter().position(|stage| stage.fills.contains(&slot));
+            let stage = &self.stages[at.expect("a stage fills each slot")];
+            if let Work::Join(join) = stage.work {
+                self.joins[join].fetch(slot - stage.fills.start, slot);
+            }
+            needs.extend(stage.needs.iter().copied().chain(at));
+            reads.extend(stage.reads.iter().cloned());
+        }
+        self.stages.push(Stage { clause, work, fills, needs, reads: reads.clone() });
+        reads
+    }
+
+    pub(super) fn without_faults(mut self) -> Result<Self> {
+        match std::mem::take(&mut self.faults).into_iter().next() {
+            Some((clause, error)) => Err(error.at(clause)),
+            None => Ok(self),
+        }
+    }
+
+    pub(super) fn shape(&self, mapping: &Mapping, input: &[Field]) -> Result<Shape> {
+        let mut output: Vec<_> = input.iter().cloned().zip((0..).map(Origin::Field)).collect();
+        let own: Vec<_> = input.iter().map(|field| field.name.as_str()).collect();
+        for (field, name) in &mapping.renames {
+            output[names::find("rename", field, &own)?].0.name.clone_from(name);
+        }
+        let position = |output: &[(Field, Origin)], what, name: &str| {
+            names::find(
+                what,
+                name,
+                &output.iter().map(|(it, _)| it.name.as_str()).collect::<Vec<_>>(),
+            )
+        };
+        for Computed { name, value, slot, .. } in &self.columns {
+            let kind =
+                if let Node::Field(at) = value.node { input[at].kind } else { value.kind.column() };
+            let column = (Field { name: name.clone(), kind }, Origin::Slot(*slot));
+            match position(&output, "a column", name) {
+                Ok(at) => output[at] = column,
+                Err(_) => output.push(column),
+            }
+        }
+        for name in &mapping.dropped {
+            output.remove(position(&output, "drop", name)?);
+        }
+        let mut seen = BTreeSet::new();
+        if let Some((field, _)) = output.iter().find(|(field, _)| !seen.insert(&field.name)) {
+            return Err(Error::invalid(format!("two fields would be called {:?}", field.name))
+                .with_hint("drop or rename the one that has this name in the source"));
+        }
+        if output.is_empty() {
+            return Err(Error::invalid("all fields are dropped"));
+        }
+        let (fields, origins): (Vec<_>, _) = output.into_iter().unzip();
+        Ok(Shape { fields: fields.into(), origins })
+    }
+
+    pub(super) fn run(&self, shape: &Shape, chunk: Chunk<Row>) -> Result<Chunk<Row>> {
+        let Chunk { items, origin, mut outcome } = chunk;
+        let Some((_, first)) = items.first() else { return Ok(Chunk { items, origin, outcome }) };
+        let matches =
+            self.joins.iter().map(|join| join.look_up(&items)).collect::<Result<Vec<_>>>()?;
+        let (mut made, mut indexes) =
+            (Derived::of(first, shape.origins.len(), items.len()), Vec::with_capacity(items.len()));
+        let mut slots = vec![Cell::Null; self.slots];
+        for (at, (index, row)) in items.iter().enumerate() {
+            let passed = self.order.iter().try_for_each(|stage| {
+                let Stage { clause, work, fills, .. } = &self.stages[*stage];
+                let env = Env { fields: Some(row), slots: &slots };
+                let troubled = |trouble: Trouble| Dropped::Rejected(format!("{clause}: {trouble}"));
+                match (work, clause) {
+                    (Work::Compute(node), _) => {
+                        slots[fills.start] = node.eval(env).map_err(troubled)?
+                    }
+                    (Work::Join(join), _) => {
+                        matches[*join].fill(at, &mut slots).map_err(troubled)?
+                    }
+                    (Work::Filter(node) | Work::Require(node), _)
+                        if node.holds(env).map_err(troubled)? => {}
+                    (_, Clause::Require(reason)) => return Err(Dropped::Rejected(reason.clone())),
+                    _ => return Err(Dropped::Filtered),
+                }
+                Ok(())
+            });
+            match passed {
+                Err(Dropped::Filtered) => outcome.mark(*index, Fate::Filtered),
+                Err(Dropped::Rejected(reason)) => outcome.reject(&*origin, *index, reason),
+                Ok(()) => {
+                    indexes.push(*index);
+                    for origin in &shape.origins {
+                        match *origin {
+                            Origin::Field(position) => made.push_field(row, position),
+                            Origin::Slot(slot) => made.push(&slots[slot]),
+                        }
+                    }
+                }
+            }
+        }
+        let items = indexes.into_iter().zip(made.into_rows(Arc::clone(&shape.fields))).collect();
+        Ok(Chunk { items, origin, outcome })
+    }
+}

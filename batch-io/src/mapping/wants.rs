@@ -1,0 +1,84 @@
+//! What a mapping asks of its source.
+
+use batch_core::{Column, Context, Options, Result, Use, Wants};
+
+use super::{Mapping, program::Program};
+use crate::{
+    Values,
+    expr::{Fields, Node, Scope, Type},
+    key::SOURCE_KEY,
+    names::{self, loose},
+};
+
+/// Turns what the target wants of the mapped records into what is wanted of the source's.
+pub(super) fn before(mapping: &Mapping, cx: &Context, after: Wants) -> Result<Wants> {
+    let values = Values::so_far(cx);
+    let mut scope = Scope::new(&values, Fields::Some(&[]));
+    let program =
+        Program::bind(mapping, &mut scope, mapping.look_at_tables(cx, false)?).without_faults()?;
+    let computed = |name: &str| program.columns.iter().rfind(|it| loose(&it.name) == loose(name));
+    // The source's name for what reaches a column as it is.
+    let field_of = |name: &str| {
+        let is_it = |other: &String| loose(other) == loose(name);
+        if computed(name).is_some() || mapping.dropped.iter().any(is_it) {
+            return None;
+        }
+        match mapping.renames.iter().find(|(_, new)| is_it(new)) {
+            Some((own, _)) => Some(own.clone()),
+            None => (!mapping.renames.iter().any(|(own, _)| is_it(own))).then(|| name.to_owned()),
+        }
+    };
+    let columns = after
+        .columns
+        .iter()
+        .filter_map(|it| Some(Column { name: field_of(&it.name)?, ..it.clone() }));
+    let columns = columns.collect();
+
+    for column in &program.columns {
+        let target = after.columns.iter().find(|it| loose(&it.name) == loose(&column.name));
+        let used = target.and_then(|target| Type::of_column(target.kind).as_use());
+        let is_copy = matches!(column.value.node, Node::Unknown);
+        let is_used = |field: &String| scope.uses.iter().any(|(own, _)| own == field);
+        match used {
+            Some(used) if used != Use::Text => scope.note(&column.value, used),
+            None if is_copy || column.reads.iter().all(is_used) => {}
+            _ => scope.note(&column.value, Use::Spelling),
+        }
+    }
+
+    let (mut key, mut options) = (Vec::new(), after.options);
+    for part in &after.key {
+        key.extend(computed(part).map_or_else(
+            || vec![field_of(part).unwrap_or_else(|| part.clone())],
+            |column| column.reads.iter().cloned().collect(),
+        ));
+    }
+    if after.key.iter().any(|part| computed(part).is_some()) {
+        // Records that agree in all that a key is computed from have the same key.
+        let mut seen = std::collections::HashSet::new();
+        key.retain(|field| seen.insert(names::loose(field)));
+        options.insert(SOURCE_KEY.to_owned(), key.join(","));
+    }
+    options.extend(pinned(mapping, cx)?.into_iter().chain(values.pinned(&scope.bound)));
+    Ok(Wants { key, columns, options, uses: scope.uses, ..after })
+}
+
+/// All of it decides what is stored.
+fn pinned(mapping: &Mapping, cx: &Context) -> Result<Options> {
+    let mut options = Options::new();
+    let mut add = |name: String, value: String| {
+        options.entry(name).and_modify(|before| *before += &format!("; {value}")).or_insert(value);
+    };
+    mapping.renames.iter().for_each(|(own, new)| add(format!("rename {own}"), new.clone()));
+    mapping.dropped.iter().for_each(|name| add(format!("drop {name}"), "true".to_owned()));
+    mapping
+        .columns
+        .iter()
+        .for_each(|(name, value)| add(format!("column {name}"), value.to_string()));
+    mapping.filters.iter().for_each(|condition| add("filter".to_owned(), condition.to_string()));
+    mapping.requirements.iter().for_each(|(_, it)| add("require".to_owned(), it.to_string()));
+    for (name, lookup) in &mapping.lookups {
+        add(format!("lookup {name}"), lookup.described(cx)?);
+    }
+    Ok(options)
+}

@@ -1,0 +1,181 @@
+//! A user's SQL as a task.
+
+use batch_core::{
+    Commit, Completion, Context, Error, ExecutionContext, Landed, Lease, Outcome, Progress, Result,
+    Slot, Task, Turn,
+};
+use batch_repository::{Backend, Connection, Database};
+use sqlparser::{
+    ast::{self, Expr, SelectItem, SetExpr},
+    dialect::GenericDialect,
+    parser::Parser,
+};
+
+use super::{Query, dialect};
+use crate::{
+    Cell, Values,
+    sql_text::{self, Lexeme, Statement},
+    value::quoted,
+};
+
+/// Statements that run in the transaction that completes their step, and so take effect exactly
+/// once. `:name` is bound to a parameter, and `:step.name` to a published value.
+///
+/// Made by [`Tables::script`](super::Tables::script).
+#[derive(Debug, Clone)]
+#[must_use]
+pub struct Script {
+    pub(super) database: Database,
+    pub(super) sql: String,
+    /// Set if the last statement's row is published. Without names, those of its columns are taken.
+    pub(super) published: Option<Vec<String>>,
+}
+
+impl Script {
+    /// Gives the one row of the last statement, a `SELECT`, to later steps as `step.column`. If it
+    /// has no row, the values are NULL.
+    pub fn publish(self) -> Self {
+        self.publish_as::<String>([])
+    }
+
+    /// Like `publish`, under these names.
+    pub fn publish_as<N: Into<String>>(self, names: impl IntoIterator<Item = N>) -> Self {
+        Self { published: Some(names.into_iter().map(Into::into).collect()), ..self }
+    }
+
+    /// The names that it publishes, if they can be told without running it.
+    pub fn published_names(&self) -> Option<Vec<String>> {
+        match &self.published {
+            Some(names) if names.is_empty() => {
+                column_names(&sql_text::spelt(self.statements().last()?))
+            }
+            names => Some(names.clone().unwrap_or_default()),
+        }
+    }
+
+    /// All that is wrong with it that can be told without its database.
+    pub fn check(&self, values: &Values) -> Vec<Error> {
+        let statements = self.statements();
+        let empty = statements.is_empty().then(|| Error::invalid("there is no statement"));
+        let endings = statements.iter().filter_map(|statement| check_stays_open(statement).err());
+        empty
+            .into_iter()
+            .chain(endings)
+            .chain(sql_text::check_sql(&self.sql, self.backend(), values))
+            .collect()
+    }
+
+    fn backend(&self) -> Backend {
+        self.database.backend()
+    }
+
+    fn statements(&self) -> Vec<Vec<Lexeme<'_>>> {
+        sql_text::statements(&self.sql, self.backend())
+    }
+
+    fn execute(&self, cx: &Context, connection: &mut Connection) -> Result<ExecutionContext> {
+        let (statements, mut published) = (self.statements(), ExecutionContext::default());
+        for (number, lexemes) in (1..).zip(&statements) {
+            let statement = Statement::bind(lexemes, cx)?;
+            let done = match self.published.as_ref().filter(|_| number == statements.len()) {
+                Some(names) => only_row(connection, &statement, names).map(|row| published = row),
+                None => {
+                    dialect::of(connection).execute(connection, &statement.sql, &statement.values)
+                }
+            };
+            let place = format!("statement {number}, {}", quoted(sql_text::spelt(lexemes).trim()));
+            done.map_err(|error| error.at(place))?;
+        }
+        Ok(published)
+    }
+}
+
+impl Task for Script {
+    fn fence(&self, cx: &Context, lease: &Lease, slot: Slot, seq: u64) -> Result<Option<Commit>> {
+        self.database.fence(cx, lease, slot, seq)
+    }
+
+    fn run(
+        &self,
+        cx: &Context,
+        lease: &Lease,
+        _: &Progress,
+        turn: &mut dyn Turn,
+    ) -> Result<Landed> {
+        if let Some(fault) = self.check(&Values::of(cx)).into_iter().next() {
+            return Err(fault);
+        }
+        self.database.commit(cx, lease, turn, |connection| {
+            let completion = Completion { exit: None, published: self.execute(cx, connection)? };
+            Ok(Outcome { completion: Some(completion), ..Outcome::default() })
+        })
+    }
+}
+
+fn check_stays_open(statement: &[Lexeme<'_>]) -> Result<()> {
+    let words: Vec<_> = sql_text::words(statement).take(3).collect();
+    let words: Vec<_> = words.iter().map(String::as_str).collect();
+    match words[..] {
+        ["ROLLBACK", "TO", ..] | ["ROLLBACK", _, "TO"] => Ok(()),
+        [word @ ("BEGIN" | "START" | "COMMIT" | "END" | "ROLLBACK" | "ABORT"), ..]
+        | [word @ "PREPARE", "TRANSACTION", ..] => {
+            Err(Error::invalid(format!("a step's SQL cannot have {word}")).with_hint(
+                "leave it out: all statements run in one transaction with the step's completion",
+            ))
+        }
+        _ => Ok(()),
+    }
+}
+
+fn only_row(
+    connection: &mut Connection,
+    statement: &Statement,
+    names: &[String],
+) -> Result<ExecutionContext> {
+    let query = Query::prepare(connection, &statement.sql, &statement.values)?;
+    let own: Vec<_> = query.fields.iter().map(|field| field.name.clone()).collect();
+    let names = if names.is_empty() { &own } else { names };
+    if names.len() != own.len() {
+        return Err(Error::failed(format!(
+            "it has {} columns, but {} are to be published",
+            own.len(),
+            names.len()
+        )));
+    }
+    let (mut row, mut rows) = (vec![Cell::Null; own.len()], 0);
+    query.run(connection, |page| {
+        rows += page.len();
+        if rows > 1 {
+            return Err(Error::failed("it gives more than one row to publish"));
+        }
+        row = (0..own.len()).map(|column| page.cell(0, column).to_owned()).collect();
+        Ok(())
+    })?;
+    let mut published = ExecutionContext::default();
+    for (name, cell) in names.iter().zip(row) {
+        match cell {
+            Cell::Boolean(truth) => published.put(name, truth)?,
+            Cell::Integer(number) => published.put(name, number)?,
+            // JSON would pass a decimal through a float.
+            other => published.put(name, other.to_text())?,
+        }
+    }
+    Ok(published)
+}
+
+/// Only where each column has a plain name or an alias, which both databases take for its name.
+fn column_names(sql: &str) -> Option<Vec<String>> {
+    let is_short = sql.len() <= 2_000;
+    let parsed =
+        is_short.then(|| Parser::new(&GenericDialect).with_recursion_limit(20).try_with_sql(sql));
+    let ast::Statement::Query(query) = parsed?.ok()?.parse_statement().ok()? else { return None };
+    let SetExpr::Select(select) = &*query.body else { return None };
+    let name = |item: &SelectItem| match item {
+        SelectItem::ExprWithAlias { alias: name, .. }
+        | SelectItem::UnnamedExpr(Expr::Identifier(name)) => {
+            Some(name.value.clone()).filter(|name| *name == name.to_lowercase())
+        }
+        _ => None,
+    };
+    select.projection.iter().map(name).collect()
+}
