@@ -31,6 +31,12 @@ impl Retry {
         Self { attempts: u32::MAX, within: time, first_delay: Duration::from_millis(50) }
     }
 
+    /// Also no more than so many tries.
+    #[must_use]
+    pub const fn at_most(self, attempts: u32) -> Self {
+        Self { attempts, ..self }
+    }
+
     /// The wait before the second try.
     #[must_use]
     pub const fn delay(self, first_delay: Duration) -> Self {

@@ -57,6 +57,7 @@ pub use ledger::Verification;
 pub use ledger::{Balance, Ledger, Standing, TraceOutcome, Traced, trace};
 #[cfg(any(feature = "sqlite", feature = "postgres"))]
 pub use mapping::{Clause, Lookup, Mapping};
+pub use names::without_column;
 pub use output::FileTarget;
 pub use record::{Decode, Encode, Row};
 #[cfg(feature = "csv")]

@@ -64,6 +64,15 @@ pub(crate) fn pair(fields: &[&str], columns: &[&str]) -> Result<Vec<Option<usize
     Ok(pairs)
 }
 
+/// Those of the fields that match none of the columns, by name or by a name that differs only in
+/// case, spaces and punctuation. Fails if the others do not match one to one.
+pub fn without_column(fields: &[String], columns: &[String]) -> Result<Vec<String>> {
+    let [own, theirs] =
+        [fields, columns].map(|names| names.iter().map(String::as_str).collect::<Vec<_>>());
+    let paired = fields.iter().zip(pair(&own, &theirs)?);
+    Ok(paired.filter(|(_, column)| column.is_none()).map(|(field, _)| field.clone()).collect())
+}
+
 /// The position among `fields` of the one that a user means by `name`, in an option about `what`.
 pub(crate) fn find(what: &str, name: &str, fields: &[&str]) -> Result<usize> {
     let exact = fields.iter().position(|field| *field == name);

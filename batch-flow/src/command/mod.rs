@@ -19,7 +19,7 @@ use group::{Ending, Group};
 pub(crate) use output::Printed;
 use output::Tail;
 
-use crate::{Step, step::idempotency_key};
+use crate::{Retry, Step, retry::Backoff, step::idempotency_key};
 
 /// A program to run as a step, at least once, and with no shell to interpret its arguments.
 ///
@@ -42,6 +42,7 @@ pub struct Command {
     timeout: Option<Duration>,
     exit_codes: BTreeMap<i32, String>,
     publish: Option<String>,
+    retry: Retry,
 }
 
 impl Command {
@@ -54,6 +55,7 @@ impl Command {
             timeout: None,
             exit_codes: BTreeMap::new(),
             publish: None,
+            retry: Retry::attempts(1),
         }
     }
 
@@ -71,6 +73,11 @@ impl Command {
     /// Ends it, and fails the step, once it has run for this long.
     pub fn timeout(self, timeout: Duration) -> Self {
         Self { timeout: Some(timeout), ..self }
+    }
+
+    /// Runs it again when it fails or times out, with the same idempotency key.
+    pub fn retry(self, retry: Retry) -> Self {
+        Self { retry, ..self }
     }
 
     /// Lets a process status complete the step, with this exit code.
@@ -155,9 +162,33 @@ impl Task for Running {
         progress: &Progress,
         turn: &mut dyn Turn,
     ) -> Result<Landed> {
+        let tell = |error: &Error, _, wait| {
+            tracing::warn!(
+                "{}; trying again in {wait:.1?}",
+                cx.parameters.redact(&error.to_string())
+            );
+        };
+        let mut backoff = Backoff::new(self.0.retry, Some(&cx.stop), &tell);
+        let completion = loop {
+            match self.once(cx, idempotency_key(lease, progress.slot, 0)) {
+                Err(failure @ Error::Failed(_)) => {
+                    let pause = backoff.pause(Error::transient(failure.to_string()));
+                    pause
+                        .map_err(|end| if matches!(end, Error::Stopped) { end } else { failure })?;
+                }
+                other => break other?,
+            }
+        };
+        let outcome = Outcome { completion: Some(completion), ..Outcome::default() };
+        Ok(Landed::Elsewhere(Box::new(turn.seal(outcome)?)))
+    }
+}
+
+impl Running {
+    fn once(&self, cx: &Context, key: String) -> Result<Completion> {
         let command = &self.0;
         let program = cx.render(&command.arguments[0])?;
-        let process = command.prepare(cx, &program, idempotency_key(lease, progress.slot, 0))?;
+        let process = command.prepare(cx, &program, key)?;
         let broken = |error: std::io::Error| {
             Error::failed(format!("cannot run {program}: {error}")).with_source(error)
         };
@@ -180,7 +211,6 @@ impl Task for Running {
         if let Some(name) = &command.publish {
             completion.published.put(name, out.whole().map_err(|error| error.at(&program))?)?;
         }
-        let outcome = Outcome { completion: Some(completion), ..Outcome::default() };
-        Ok(Landed::Elsewhere(Box::new(turn.seal(outcome)?)))
+        Ok(completion)
     }
 }

@@ -27,6 +27,7 @@ pub(crate) use scope::{Fields, Scope};
 use sqlparser::{
     ast::Expr,
     dialect::PostgreSqlDialect,
+    keywords::Keyword,
     parser::{Parser, ParserError},
     tokenizer::{Token, Tokenizer},
 };
@@ -35,8 +36,8 @@ pub use values::Values;
 
 use crate::{Cell, value::quoted};
 
-/// How deep brackets, calls and cases may nest.
-const MAX_NESTING: usize = 24;
+/// How deep brackets and cases may nest.
+const MAX_NESTING: usize = 20;
 /// The most names, numbers, texts and signs in one expression.
 const MAX_TOKENS: usize = 5_000;
 
@@ -111,8 +112,22 @@ fn parse(text: &str) -> Result<Expr, ParserError> {
     if tokens.len() > MAX_TOKENS {
         return Err(ParserError::ParserError(format!("it has more than {MAX_TOKENS} parts")));
     }
+    let mut depth = 0_usize;
+    for token in &tokens {
+        depth = match &token.token {
+            Token::LParen => depth + 1,
+            Token::RParen => depth.saturating_sub(1),
+            Token::Word(word) if word.keyword == Keyword::CASE => depth + 1,
+            Token::Word(word) if word.keyword == Keyword::END => depth.saturating_sub(1),
+            _ => depth,
+        };
+        if depth > MAX_NESTING {
+            return Err(ParserError::RecursionLimitExceeded);
+        }
+    }
+    // The parser also counts a level for each operator that binds more tightly than the one before.
     let mut parser = Parser::new(&dialect)
-        .with_recursion_limit(MAX_NESTING + 1)
+        .with_recursion_limit(2 * MAX_NESTING + 8)
         .with_tokens_with_locations(tokens);
     let tree = parser.parse_expr()?;
     match parser.next_token() {

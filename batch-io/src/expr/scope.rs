@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use batch_core::{Error, Field, Result, Use, ValueType, nearest};
+use batch_core::{ColumnType, Error, Field, Result, Use, ValueType, nearest};
 
 use super::{Aggregate, Expression, Node, Type, Typed, Values, typed::Origin};
 use crate::names;
@@ -26,6 +26,8 @@ pub(crate) struct Scope<'a> {
     pub(crate) named: Vec<(String, Typed)>,
     /// What is done with fields, by their own names.
     pub(crate) uses: Vec<(String, Use)>,
+    /// Whether a field of text is declared as such, and not only inferred.
+    pub(crate) trusts_text: bool,
     /// The lookups whose columns are not known yet.
     pub(crate) unknown_tables: Vec<String>,
     /// The fields that are read, by their own names.
@@ -50,6 +52,7 @@ impl<'a> Scope<'a> {
             renames: &[],
             named: Vec::new(),
             uses: Vec::new(),
+            trusts_text: false,
             unknown_tables: Vec::new(),
             reads: BTreeSet::new(),
             bound: BTreeSet::new(),
@@ -115,6 +118,9 @@ impl<'a> Scope<'a> {
         };
         let names: Vec<_> = fields.iter().map(|field| field.name.as_str()).collect();
         let (node, kind) = match (names::find("it", own, &names), self.fields) {
+            (Ok(at), _) if self.trusts_text && fields[at].kind == ColumnType::TEXT => {
+                (Node::Field(at), Type::Text)
+            }
             (Ok(at), _) => (Node::Field(at), Type::of_field(fields[at].kind)),
             (Err(_), Fields::Some(_)) => (Node::Unknown, Type::Open),
             (Err(_), _) => {

@@ -110,7 +110,9 @@ impl Mapping {
         is_whole: bool,
     ) -> Vec<(Clause, Error)> {
         let fields = if is_whole { Fields::All(declared) } else { Fields::Some(declared) };
-        Program::bind(self, &mut Scope::new(values, fields), Vec::new()).faults
+        let mut scope = Scope::new(values, fields);
+        scope.trusts_text = true;
+        Program::bind(self, &mut scope, Vec::new()).faults
     }
 
     fn look_at_tables(&self, cx: &Context, are_due: bool) -> Result<Vec<Option<Table>>> {

@@ -89,7 +89,7 @@ impl DecimalMark {
 
 impl Spelling {
     /// What the options say of every column.
-    pub(super) fn declared(options: &ReadOptions) -> Result<Self> {
+    pub(crate) fn declared(options: &ReadOptions) -> Result<Self> {
         let decimal = match (options.decimal_mark, options.thousands_mark) {
             (Some(decimal), Some(thousands)) if decimal == thousands => {
                 return Err(Error::invalid("the decimal mark and the thousands mark must differ"));

@@ -102,6 +102,12 @@ impl Grid {
         self.slots.push(shared.slots[row * shared.width + column]);
     }
 
+    /// Counts the rows that have been appended a value at a time.
+    #[cfg(feature = "database")]
+    pub(super) fn counted(self) -> Self {
+        Self { rows: self.slots.len().checked_div(self.width).unwrap_or(0), ..self }
+    }
+
     /// Appends a value, where rows are filled from left to right.
     #[cfg(feature = "database")]
     #[inline(always)]

@@ -76,7 +76,7 @@ impl<'a> Derived<'a> {
     }
 
     pub(crate) fn into_rows(self, fields: Arc<[Field]>) -> impl Iterator<Item = Row> + use<> {
-        Row::each(fields, self.grid)
+        Row::each(fields, self.grid.counted())
     }
 }
 

@@ -67,6 +67,12 @@ pub struct ReadOptions {
 }
 
 impl ReadOptions {
+    /// Fails if its marks, date format or encoding could not read any file.
+    pub fn check(&self) -> Result<()> {
+        crate::pin::Spelling::declared(self)?;
+        crate::format::Decoding::of(&[], self.encoding.as_deref()).map(drop)
+    }
+
     /// Those that differ from the default, and decide what is stored.
     pub(super) fn pinned(&self) -> Result<Options> {
         let as_map = |options: &Self| match serde_json::to_value(options) {
