@@ -1,9 +1,9 @@
-//! Lead and trailer records: the first and the last of a file, known by how they start.
+//! Lead and trailer records: the first and the last line of a file, known by how they start.
 
 use batch_core::{Error, Result};
 use serde::{Deserialize, Serialize};
 
-use super::{Layout, Tokens};
+use super::first_line;
 use crate::{ReadOptions, value::quoted};
 
 /// A record that describes its file, and is not loaded.
@@ -11,8 +11,11 @@ use crate::{ReadOptions, value::quoted};
 pub struct Marked {
     /// What it starts with.
     pub prefix: String,
-    /// Names for its fields, by which controls read them.
+    /// Names for its fields, by which controls read them. In JSON Lines, those of its members.
     pub fields: Vec<String>,
+    /// How many characters each field has, unless they are delimited.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub widths: Vec<usize>,
 }
 
 impl Marked {
@@ -26,43 +29,81 @@ impl Marked {
             return Ok(());
         }
         let (prefix, found) = (quoted(&self.prefix), quoted(record.trim_end()));
-        Err(Error::failed(format!(
+        let message = format!(
             "the {what} is missing: line {line} is {found}, which does not start with {prefix}"
-        ))
-        .with_hint("the file may have been cut short; nothing of it was written"))
+        );
+        Err(Error::failed(message).with_hint("the file is not whole, so nothing of it was written"))
     }
 
-    /// The text of each of its fields.
+    /// The text of each of its fields, given a text whose first line it is.
     #[cfg(feature = "expr")]
     pub(crate) fn split(
         &self,
         what: &str,
-        record: &str,
-        layout: &Layout,
+        text: &str,
+        layout: &super::Layout,
     ) -> Result<Vec<Option<String>>> {
-        let (mut tokens, wanted) = (Tokens::default(), self.fields.len());
-        let shape = layout.split(record, &mut tokens).shape;
-        let has_more = tokens.texts(record).skip(wanted).any(|text| !text.trim().is_empty());
-        if wanted > 0 && (shape != super::Shape::Record || tokens.len() < wanted || has_more) {
-            let found = quoted(record.trim_end());
-            return Err(Error::failed(format!("the {what} {found} does not have {wanted} fields")));
-        }
-        Ok((0..wanted).map(|at| tokens.get(record, at).map(str::to_owned)).collect())
+        use super::{Format, Shape, Tokens};
+        let (record, wanted) = (&text[..first_line(text).length], self.fields.len());
+        let texts = match layout.format() {
+            _ if wanted == 0 => Some(Vec::new()),
+            _ if !self.widths.is_empty() => {
+                let mut letters = record.chars();
+                let field = |width: &usize| {
+                    Some(letters.by_ref().take(*width).collect::<String>().trim().to_owned())
+                };
+                Some(self.widths.iter().map(field).collect())
+            }
+            Format::Jsonl => self.members(record),
+            Format::Csv => {
+                let mut tokens = Tokens::default();
+                let is_whole = layout.split(record, &mut tokens).shape == Shape::Record
+                    && tokens.texts(record).skip(wanted).all(|text| text.trim().is_empty());
+                let texts = (0..tokens.len().min(wanted))
+                    .map(|at| tokens.get(record, at).map(str::to_owned));
+                is_whole.then(|| texts.collect())
+            }
+            _ => {
+                return Err(Error::invalid(format!(
+                    "nothing says where the fields of the {what} end"
+                ))
+                .with_hint("give it widths, one for each field"));
+            }
+        };
+        let unfit = || {
+            Error::failed(format!("the {what} {} does not have {wanted} fields", quoted(record)))
+        };
+        texts.filter(|texts| texts.len() == wanted).ok_or_else(unfit)
+    }
+
+    #[cfg(feature = "expr")]
+    fn members(&self, record: &str) -> Option<Vec<Option<String>>> {
+        use serde_json::{from_str, value::RawValue};
+        let members: std::collections::HashMap<String, &RawValue> = from_str(record).ok()?;
+        // A number keeps its digits.
+        let text =
+            |raw: &&RawValue| from_str(raw.get()).unwrap_or_else(|_| Some(raw.get().to_owned()));
+        Some(self.fields.iter().map(|name| members.get(name).and_then(text)).collect())
     }
 }
 
-/// The start of a file without its trailer, and where its lead ends: all that detection may look at.
-pub(super) fn between<'a>(text: &'a str, options: &ReadOptions) -> Result<(&'a str, usize)> {
-    let lead_end = match &options.lead {
-        Some(lead) => {
-            let first = text.find(['\r', '\n']).unwrap_or(text.len());
-            lead.check("lead record", &text[..first], 1)?;
-            text.len().min(first + if text[first..].starts_with("\r\n") { 2 } else { 1 })
-        }
-        None => 0,
-    };
-    let last = text.trim_ascii_end().rfind(['\r', '\n']).map_or(0, |end| end + 1);
-    let is_trailer =
-        last >= lead_end && options.trailer.as_ref().is_some_and(|it| it.starts(&text[last..]));
-    Ok((if is_trailer { &text[..last] } else { text }, lead_end))
+/// Where the last line that is not blank starts.
+pub(crate) fn last_line(text: &str) -> usize {
+    text.trim_ascii_end().rfind(['\r', '\n']).map_or(0, |end| end + 1)
+}
+
+/// Where the lead ends in the start of a file.
+pub(super) fn after_lead(text: &str, options: &ReadOptions) -> Result<usize> {
+    let (Some(lead), line) = (&options.lead, first_line(text)) else { return Ok(0) };
+    lead.check("lead record", &text[..line.length], 1).map(|()| line.next)
+}
+
+/// The end of a file without its trailer, which would mislead detection.
+pub(super) fn before_trailer<'a>(text: &'a str, options: &ReadOptions) -> &'a str {
+    let (records, last) = text.split_at(last_line(text));
+    if options.trailer.as_ref().is_some_and(|trailer| trailer.starts(last)) {
+        records
+    } else {
+        text
+    }
 }

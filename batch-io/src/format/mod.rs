@@ -23,11 +23,11 @@ mod header;
 #[cfg(feature = "json")]
 mod json;
 mod kind;
+mod marked;
 mod packing;
 #[cfg(feature = "parquet")]
 pub(crate) mod parquet;
 mod render;
-mod marked;
 mod text;
 mod tokens;
 #[cfg(feature = "xlsx")]
@@ -44,8 +44,9 @@ use fields::{is_wanted_as_json, names_without_records};
 pub use fixed::RecordLayout;
 pub(crate) use fixed::Unit;
 pub use kind::Format;
-pub(crate) use render::{Origin, render};
 pub use marked::Marked;
+pub(crate) use marked::last_line;
+pub(crate) use render::{Origin, render};
 use serde::{Deserialize, Serialize};
 pub(crate) use text::{Decoding, Text, as_text, count_lines};
 use text::{bytes_below, bytes_equal, first_line, whole_lines};
@@ -142,16 +143,20 @@ impl Layout {
     /// Looks at the start of a file.
     pub(crate) fn detect(piece: &Piece, options: &ReadOptions, wants: &Wants) -> Result<Self> {
         if let Some(known) = &piece.layout {
+            if options.lead.is_some() || options.trailer.is_some() {
+                return Err(Error::invalid("only a file of lines can have a lead or a trailer"));
+            }
             return Ok(known.clone());
         }
-        match kind::identify(piece, options)? {
+        let layout = match kind::identify(piece, options)? {
             (Format::Csv, decoding) => delimited::detect(piece, decoding, options, wants),
             #[cfg(feature = "fixed")]
             (Format::Fixed, decoding) => fixed::detect(piece, decoding, options),
             #[cfg(feature = "json")]
             (Format::Jsonl, decoding) => json::detect(piece, decoding, options, wants),
             (other, _) => Err(other.is_not_built()),
-        }
+        };
+        Ok(Self { trailer: options.trailer.clone(), ..layout? })
     }
 }
 

@@ -14,7 +14,7 @@ use super::{
     survey::Survey,
 };
 use crate::{
-    format::{Shape, Tokens, as_text, count_lines},
+    format::{Shape, Tokens, as_text, count_lines, last_line},
     key::{BlockWriter, Sorter},
 };
 
@@ -79,8 +79,7 @@ impl<'a> Examiner<'a> {
         let mut rest = as_text(bytes, frame.first_line, &part.layout.decoding)?;
         let mut found = Examined::new(frame, bytes, schema.readings.len());
         if let Some(trailer) = part.layout.trailer.as_ref().filter(|_| frame.is_last) {
-            let (records, last) =
-                rest.split_at(part.layout.syntax.whole_records(bytes.trim_ascii_end()));
+            let (records, last) = rest.split_at(last_line(rest));
             trailer.check("trailer", last, frame.first_line + count_lines(records.as_bytes()))?;
             (rest, found.block.trailer) = (records, last.to_owned());
         }

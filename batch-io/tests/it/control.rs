@@ -1,11 +1,12 @@
 //! Lead and trailer records, and control totals.
 
-use batch_io::{Header, Marked, ReadOptions};
+use batch_io::{Format, Header, Marked, ReadOptions};
 
 use crate::workshop::Workshop;
 
 fn marked(prefix: &str, fields: &[&str]) -> Option<Marked> {
-    Some(Marked { prefix: prefix.into(), fields: fields.iter().map(|it| (*it).into()).collect() })
+    let fields = fields.iter().map(|it| (*it).into()).collect();
+    Some(Marked { prefix: prefix.into(), fields, widths: Vec::new() })
 }
 
 fn options() -> ReadOptions {
@@ -85,4 +86,28 @@ fn a_trailer_is_found_wherever_the_blocks_end() {
         let rows = shop.load(format!("id,note,amount\na,{filler},1\n{end}"), options());
         assert_eq!(rows.unwrap().len(), count, "{beyond}");
     }
+}
+
+#[test]
+fn fixed_width_and_json_lines_have_them_too() {
+    let trailer = Marked { widths: vec![1, 3, 6], ..marked("T", &["tag", "n", "total"]).unwrap() };
+    let layout = Some("column,start,length\nid,1,2\namount,3,5\n".parse().unwrap());
+    let fixed = ReadOptions {
+        format: Some(Format::Fixed),
+        layout,
+        lead: marked("H", &[]),
+        trailer: Some(trailer),
+        ..options()
+    };
+    let load = |total| {
+        Workshop::sqlite()
+            .load(format!("H20310102\nT1 1.50\nT2 2.25\nT002{total}\n"), fixed.clone())
+    };
+    assert_eq!(load("003.75").unwrap(), ["T1|1.5", "T2|2.25"]);
+    assert!(load("003.76").unwrap_err().contains("is false"));
+
+    let (lead, trailer) = (marked(r#"{"day""#, &[]), marked(r#"{"n""#, &["total", "n"]));
+    let lines = ReadOptions { format: Some(Format::Jsonl), lead, trailer, ..options() };
+    let text = "{\"day\": 1}\n{\"id\": 1, \"amount\": 0.1}\n{\"n\": \"1\", \"total\": 0.10}\n";
+    assert_eq!(Workshop::sqlite().load(text, lines).unwrap(), ["1|0.1"]);
 }

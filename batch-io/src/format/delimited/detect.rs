@@ -35,7 +35,8 @@ pub(in crate::format) fn detect(
     wants: &Wants,
 ) -> Result<Layout> {
     let head = read_head(piece, &decoding)?;
-    let (text, lead) = marked::between(as_text(&head, 1, &decoding)?, options)?;
+    let text = marked::before_trailer(as_text(&head, 1, &decoding)?, options);
+    let lead = marked::after_lead(text, options)?;
     let (start, line) = match options.header {
         Header::Line(line) => (start_of_line(text, line)?, line),
         Header::Detect | Header::None => (lead, 1 + u64::from(lead > 0)),

@@ -11,7 +11,7 @@ use crate::{
     format::{
         Decoding, Layout, Native, Shape, Split, Syntax, TokenKind, Tokens, as_text,
         delimited::{self, Dialect},
-        first_line, whole_lines,
+        first_line, marked, whole_lines,
     },
     source::Piece,
 };
@@ -70,7 +70,7 @@ pub(in crate::format) fn detect(
     let head = as_text(&head, 1, &decoding)?;
     let start = match options.header {
         Header::Line(line) => delimited::start_of_line(head, line + 1)?,
-        Header::Detect | Header::None => 0,
+        Header::Detect | Header::None => marked::after_lead(head, options)?,
     };
     let found = head[start..].bytes().find(|byte| b",;\t|".contains(byte));
     let named = options.delimiter.filter(char::is_ascii).map(|delimiter| delimiter as u8);

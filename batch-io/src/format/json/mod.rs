@@ -120,15 +120,23 @@ pub(super) fn detect(
 ) -> Result<Layout> {
     let mut text = decoding.open(piece.open()?).map_err(unreadable)?;
     let (mut census, mut bytes, mut line) = (Census::new(options, wants), Vec::new(), 1);
+    let mut preamble = String::new();
     loop {
         let more = bytes.len().max(256 << 10);
         let is_last =
             text.by_ref().take(more as u64).read_to_end(&mut bytes).map_err(unreadable)? < more;
-        let whole = if is_last { bytes.len() } else { whole_lines(&bytes) };
+        let whole = if is_last { bytes.len() } else { whole_lines(bytes.trim_ascii_end()) };
         if whole == 0 && bytes.len() >= MAX_RECORD_BYTES {
             return Err(super::too_long(line));
         }
         let mut rest = as_text(&bytes[..whole], line, &decoding)?;
+        if line == 1 && (whole > 0 || is_last) {
+            preamble = rest[..super::marked::after_lead(rest, options)?].to_owned();
+            (rest, line) = (&rest[preamble.len()..], line + u64::from(!preamble.is_empty()));
+        }
+        if is_last {
+            rest = super::marked::before_trailer(rest, options);
+        }
         while !rest.is_empty() {
             let split = first_line(rest);
             census.observe(&rest[..split.length], line)?;
@@ -136,7 +144,7 @@ pub(super) fn detect(
         }
         if is_last {
             let layout = census.layout(Syntax::JsonLines).map_err(hint_at_documents)?;
-            return Ok(Layout { decoding, ..layout });
+            return Ok(Layout { decoding, preamble, ..layout });
         }
         bytes.drain(..whole);
     }
