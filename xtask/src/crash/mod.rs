@@ -18,7 +18,7 @@ use std::{
         mpsc::{self, Sender},
     },
     thread,
-    time::Instant,
+    time::{Duration, Instant},
 };
 
 use clap::Args;
@@ -29,16 +29,22 @@ use crate::{
     rig::{self, Engine},
 };
 
+/// Ends the search for words that no schedule has.
+const MOST_SEEDS_PER_MATCH: usize = 1_000;
+
 /// Which schedules to play, and how.
 #[derive(Args)]
 #[command(after_help = "BATCHCTL names a ready binary. Without it, a release build is made.")]
 pub struct Options {
     /// How many schedules to play [default: 100, or 1 with --seed or --rows]
     #[arg(long)]
-    schedules: Option<u64>,
+    schedules: Option<usize>,
     /// The seed of the first schedule. It fixes the job, its data and its faults, but not timing
     #[arg(long)]
     seed: Option<u64>,
+    /// Only the schedules whose description has all these words, such as Pause,KeylessFile
+    #[arg(long, value_delimiter = ',', value_name = "WORDS", conflicts_with = "rows")]
+    only: Vec<String>,
     /// Reach PostgreSQL through PgBouncer in transaction mode
     #[arg(long)]
     pgbouncer: bool,
@@ -61,7 +67,11 @@ impl Options {
             Some(rows) => Engine::BOTH.map(|it| Schedule::large(seed, it, rows as usize)).into(),
             None => vec![Schedule::of(seed)],
         };
-        (self.seed.unwrap_or(0)..).take(count as usize).flat_map(of).collect()
+        let is_wanted = |schedules: &Vec<Schedule>| {
+            self.only.iter().all(|word| format!("{schedules:?}").contains(word))
+        };
+        let seeds = (self.seed.unwrap_or(0)..).take(count * MOST_SEEDS_PER_MATCH);
+        seeds.map(of).filter(is_wanted).take(count).flatten().collect()
     }
 
     fn replay(&self, seed: u64) -> String {
@@ -76,9 +86,13 @@ type Played<'a> = (&'a Schedule, Story, Result<()>);
 /// Plays the schedules, and fails if any of them breaks a promise.
 pub fn run(options: &Options) -> Result<()> {
     let (batchctl, schedules) = (rig::batchctl()?, options.schedules());
+    if schedules.is_empty() {
+        return Err("there is no such schedule to play".into());
+    }
     let (next, started) = (AtomicUsize::new(0), Instant::now());
     let take = || schedules.get(next.fetch_add(1, Ordering::Relaxed));
     let (mut faults, mut failed) = (BTreeMap::<_, (usize, usize)>::new(), Vec::new());
+    let mut slowest = (Duration::ZERO, 0);
     thread::scope(|scope| {
         let (tell, played) = mpsc::channel();
         let (batchctl, take) = (&batchctl, &take);
@@ -90,6 +104,7 @@ pub fn run(options: &Options) -> Result<()> {
                 let counts = faults.entry(*label).or_default();
                 *counts = (counts.0 + usize::from(*landed), counts.1 + 1);
             }
+            slowest = slowest.max((story.time, schedule.seed));
             if options.verbose || result.is_err() {
                 let job = Schedule { faults: Vec::new(), ..schedule.clone() };
                 println!("{job:?}\n{}", story.lines.join("\n"));
@@ -109,6 +124,7 @@ pub fn run(options: &Options) -> Result<()> {
     for (label, (landed, tried)) in faults {
         println!("{landed:5} {tried:4}  {label}");
     }
+    println!("The slowest schedule was {}, at {:.1?}", slowest.1, slowest.0);
     let (count, seconds) = (schedules.len(), started.elapsed().as_secs());
     println!("{} of {count} schedules kept every promise, in {seconds} s", count - failed.len());
     if failed.is_empty() { Ok(()) } else { Err(format!("these seeds failed: {failed:?}").into()) }
@@ -124,7 +140,9 @@ fn work<'a>(
         if options.pgbouncer { Site::open()?.behind_pgbouncer()? } else { Site::open()? };
     while let Some(schedule) = take() {
         let (job, mut story) = (Job::set_up(schedule, &site, batchctl)?, Story::default());
+        let started = Instant::now();
         let result = play::play(&job, &mut site, &mut story);
+        story.time = started.elapsed();
         if result.is_err() {
             story.lines.push(format!("its files are in {}", job.keep().display()));
             site.server.restart()?;

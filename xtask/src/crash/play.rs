@@ -37,6 +37,7 @@ pub(super) struct Story {
     pub(super) lines: Vec<String>,
     /// Each fault that was tried, and whether it landed.
     pub(super) faults: Vec<(&'static str, bool)>,
+    pub(super) time: Duration,
 }
 
 pub(super) struct Play<'a> {
