@@ -5,7 +5,10 @@
 
 #![no_main]
 
-use std::{env, sync::{Arc, LazyLock}};
+use std::{
+    env,
+    sync::{Arc, LazyLock},
+};
 
 use batch_core::{ChunkSize, Context, Input, Opening, Progress, Slot, Source, VisitId, Wants};
 use batch_flow::MemoryRepository;
@@ -47,8 +50,11 @@ fn read(input: &[u8]) -> Option<()> {
     let source = Records::<Row>::from_stream(stream).with_options(options);
     let pinned = source.pin(&cx, &wants).ok()??;
     let progress = Progress::start(Slot { visit: VisitId(1), partition: 0 });
-    let opening =
-        Opening { manifest: &pinned.manifest, findings: Some(&*pinned.findings), progress: &progress };
+    let opening = Opening {
+        manifest: &pinned.manifest,
+        findings: Some(&*pinned.findings),
+        progress: &progress,
+    };
     let mut reader = source.open(&cx, &opening).expect("what is pinned opens");
     let mut good = 0;
     while let Some(chunk) = reader.read(ChunkSize::default()).expect("what is pinned is read") {

@@ -6,6 +6,7 @@ mod connections;
 mod deliveries;
 mod examples;
 mod exports;
+mod formats;
 mod interruptions;
 mod manual;
 mod public_data;

@@ -55,6 +55,10 @@ impl Format {
         Error::invalid(format!("this build lacks the feature `{self}`"))
     }
 
+    fn is_document(start: &[u8]) -> bool {
+        matches!(start.trim_ascii_start(), [b'[', ..] | [b'{', b'\r' | b'\n', ..])
+    }
+
     /// What text with no telling name is, by its start.
     fn of_text(start: &[u8]) -> Self {
         let marks: Vec<_> =
@@ -88,6 +92,13 @@ pub(super) fn identify(piece: &Piece, options: &ReadOptions) -> Result<(Format, 
         [0xd0, 0xcf, 0x11, 0xe0, ..] => {
             return Err(Error::failed("it is an .xls workbook, or one with a password")
                 .with_hint("save it as .xlsx, without a password"));
+        }
+        // JSON Lines is a name that documents are given too.
+        _ if options.format.is_none()
+            && named == Some(Format::Jsonl)
+            && Format::is_document(&start[decoding.mark..]) =>
+        {
+            Format::Json
         }
         _ => named.unwrap_or_else(|| Format::of_text(&start[decoding.mark..])),
     };

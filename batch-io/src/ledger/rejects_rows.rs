@@ -10,7 +10,7 @@ use batch_core::{ColumnType, Field, Result};
 
 use crate::{
     Cell, Format, files, fit,
-    format::{Layout, Syntax, Tokens, delimited::write_cell},
+    format::{Layout, Tokens, delimited::write_cell},
     output::{Notation, Spooled, spool},
 };
 
@@ -25,9 +25,11 @@ pub(super) fn write(
     let is_csv = Format::of_path(path) == Some(Format::Csv);
     let spool = tempfile::tempfile_in(files::parent(path)).map_err(failed())?;
     let mut rows = BufWriter::new(if is_csv { out } else { &spool });
-    let (notation, fields) = match &layout.syntax {
+    let (notation, fields): (_, Vec<_>) = match &layout.syntax {
         #[cfg(feature = "xlsx")]
-        Syntax::Sheet(sheet) => (Notation::Xlsx { sheet: Some(sheet.name.clone()) }, Vec::new()),
+        crate::format::Syntax::Sheet(sheet) => {
+            (Notation::Xlsx { sheet: Some(sheet.name.clone()) }, Vec::new())
+        }
         _ => {
             let field =
                 |(name, kind): (&String, &ColumnType)| Field { name: name.clone(), kind: *kind };
@@ -67,7 +69,7 @@ fn cells(layout: &Layout, raw: &str) -> Vec<Cell<'static>> {
         typed.unwrap_or(Cell::text(text)).to_owned()
     };
     #[cfg(feature = "xlsx")]
-    if matches!(layout.syntax, Syntax::Sheet(_)) {
+    if matches!(layout.syntax, crate::format::Syntax::Sheet(_)) {
         let kinds =
             [ColumnType::FLOAT, ColumnType::Boolean, ColumnType::Date, ColumnType::TIMESTAMP];
         let mut cells = Vec::new();

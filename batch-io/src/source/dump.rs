@@ -90,7 +90,7 @@ impl Dump {
 
             kinds: self.columns.iter().map(Observed::settled).collect(),
             unique_key,
-            ..Layout::new(Syntax::Delimited(delimited::Dialect { delimiter: b',' }), self.names)
+            ..Layout::new(Syntax::Delimited(delimited::Dialect::of(b',')), self.names)
         };
         let (version, content) = (
             format!("{} bytes as text", self.length),

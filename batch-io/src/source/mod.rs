@@ -27,7 +27,9 @@ use batch_core::{
     Wants,
 };
 use cursor::Cursor;
-pub(crate) use dump::{Dump, Observed};
+pub(crate) use dump::Dump;
+#[cfg(feature = "parquet")]
+pub(crate) use dump::Observed;
 pub use files::{Files, IfMissing};
 #[cfg(feature = "database")]
 pub use increment::Incremental;

@@ -1,7 +1,9 @@
 //! Tests on real files and databases.
+#![allow(clippy::unwrap_used)]
 
 mod control;
 mod delimited;
+mod formats;
 mod incremental;
 mod ledger;
 mod mapping;

@@ -4,7 +4,7 @@ import sys
 
 import dlt
 import pyarrow as pa
-from pyarrow import csv
+from pyarrow import csv, json, parquet
 
 TYPES = {
     "receipt_id": pa.int64(),
@@ -16,7 +16,21 @@ TYPES = {
 
 @dlt.resource(name="t", write_disposition="append", columns={"booked_at": {"timezone": False}})
 def receipts(path):
-    yield from csv.open_csv(
+    if path.endswith(".parquet"):
+        yield from parquet.ParquetFile(path).iter_batches(batch_size=100_000)
+    elif path.endswith(".jsonl"):
+        texts = {name: pa.string() for name in ["account", "currency", "status", "memo"]}
+        yield from json.open_json(
+            path,
+            read_options=json.ReadOptions(block_size=8 << 20),
+            parse_options=json.ParseOptions(explicit_schema=pa.schema(TYPES | texts)),
+        )
+    else:
+        yield from delimited(path)
+
+
+def delimited(path):
+    return csv.open_csv(
         path,
         read_options=csv.ReadOptions(block_size=8 << 20),
         parse_options=csv.ParseOptions(newlines_in_values=True),

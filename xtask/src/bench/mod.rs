@@ -5,6 +5,7 @@
 mod arena;
 mod delay;
 mod entrant;
+mod formats;
 mod input;
 mod measure;
 mod peers;

@@ -1,6 +1,6 @@
 //! The frameworks and loaders that put receipts into PostgreSQL.
 
-use std::{env, process::Command};
+use std::{env, path::PathBuf, process::Command};
 
 use super::{
     entrant::{Entrant, Trial},
@@ -53,11 +53,16 @@ pub(super) fn spring_batch_rs() -> Entrant {
 }
 
 pub(super) fn dlt() -> Entrant {
-    Entrant::new(Tool::Dlt, "dlt (insert only)", |trial| {
+    dlt_reading(|trial| trial.file())
+}
+
+pub(super) fn dlt_reading(file: impl Fn(&Trial<'_>) -> Result<PathBuf> + 'static) -> Entrant {
+    Entrant::new(Tool::Dlt, "dlt (insert only)", move |trial| {
         let mut python = start(Tool::Dlt)?;
         python.env("RUNTIME__DLTHUB_TELEMETRY", "false").env("DLT_DATA_DIR", trial.folder);
         python.arg(Tool::Dlt.source().join("load.py"));
-        with_url_and_file(python, trial)
+        python.arg(trial.database.location()).arg(file(trial)?);
+        Ok(python)
     })
 }
 

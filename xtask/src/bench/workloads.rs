@@ -44,24 +44,33 @@ pub(super) struct Workload {
 }
 
 impl Workload {
-    fn new(engine: Engine, name: &str, input: Input, ours: Entrant) -> Self {
+    pub(super) fn new(engine: Engine, name: &str, input: Input, ours: Entrant) -> Self {
         let (name, entrants) = (format!("{engine}/{name}"), vec![ours]);
         let (start, product) = (Start::EmptyTable, Product::Table);
         Self { name, engine, input, start, product, round_trip: None, entrants }
     }
 
-    fn from(self, start: Start) -> Self {
+    pub(super) fn from(self, start: Start) -> Self {
         Self { start, ..self }
     }
 
-    fn beside(mut self, entrant: Entrant) -> Self {
+    pub(super) fn beside(mut self, entrant: Entrant) -> Self {
         self.entrants.push(entrant);
         self
     }
 }
 
 pub(super) fn all(rows: u64) -> Vec<Workload> {
-    let groups = [first_loads, reloads, mishaps, interfaces, shapes, sizes, readings];
+    let groups = [
+        first_loads,
+        reloads,
+        mishaps,
+        interfaces,
+        shapes,
+        sizes,
+        readings,
+        super::formats::workloads,
+    ];
     let on = |engine| groups.into_iter().flat_map(move |group| group(engine, rows));
     Engine::BOTH.into_iter().flat_map(on).collect()
 }

@@ -37,11 +37,13 @@ pub(in crate::format) fn detect(
     let head = read_head(piece, &decoding)?;
     let text = marked::before_trailer(as_text(&head, 1, &decoding)?, options);
     let lead = marked::after_lead(text, options)?;
+    let announced = announced_delimiter(text);
     let (start, line) = match options.header {
         Header::Line(line) => (start_of_line(text, line)?, line),
+        _ if announced.is_some() => (start_of_line(text, 2)?, 2),
         Header::Detect | Header::None => (lead, 1 + u64::from(lead > 0)),
     };
-    let delimiters = match options.delimiter {
+    let delimiters = match options.delimiter.or(announced) {
         Some(delimiter) if !delimiter.is_ascii() || "\"\r\n".contains(delimiter) => {
             return Err(Error::invalid(format!("{delimiter:?} cannot be a delimiter")));
         }
@@ -58,9 +60,11 @@ pub(in crate::format) fn detect(
         };
         Reading { sample, header }
     });
-    let reading = choose(readings.collect(), options)?;
+    let mut reading = choose(readings.collect(), options)?;
     reading.check(text, options)?;
-    let end = reading.header.map_or(lead, |header| reading.sample.spans[header.row()].end);
+    let end = reading.header.map_or(start, |header| reading.sample.spans[header.row()].end);
+    reading.sample.dialect.is_spaced =
+        reading.header.is_some_and(|header| reading.sample.is_spaced(text, header.row()));
     let row = reading.sample.rows.get(reading.first_row());
     let names = header::names(row, reading.header.is_some(), options, wants)?;
     Ok(Layout {
@@ -69,6 +73,14 @@ pub(in crate::format) fn detect(
         notes: reading.notes(options)?,
         ..Layout::new(Syntax::Delimited(reading.sample.dialect), names)
     })
+}
+
+/// What Excel's first line, such as `sep=;`, says.
+fn announced_delimiter(text: &str) -> Option<char> {
+    match text.as_bytes() {
+        [b's', b'e', b'p', b'=', delimiter, b'\r' | b'\n', ..] => Some(char::from(*delimiter)),
+        _ => None,
+    }
 }
 
 /// The first whole lines.
@@ -202,6 +214,9 @@ impl Reading {
                 "fields are separated by {}",
                 name_of(self.sample.dialect.delimiter)
             ));
+        }
+        if self.sample.dialect.is_spaced {
+            notes.push("the space after each delimiter is no part of a value".to_owned());
         }
         if let Some(found) = self.header {
             notes.extend(header::judge(found, &self.sample.rows)?);

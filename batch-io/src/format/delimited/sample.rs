@@ -17,7 +17,7 @@ impl Sample {
     /// The rows of `text` from the byte `at`, which is on `line`.
     pub(super) fn new(text: &str, mut at: usize, mut line: u64, delimiter: u8) -> Self {
         let mut sample =
-            Self { dialect: Dialect { delimiter }, rows: Vec::new(), spans: Vec::new() };
+            Self { dialect: Dialect::of(delimiter), rows: Vec::new(), spans: Vec::new() };
         let mut tokens = Tokens::default();
         while at < text.len() && sample.rows.len() < ROWS {
             let split = sample.dialect.split(&text[at..], &mut tokens);
@@ -32,6 +32,20 @@ impl Sample {
             (at, line) = (at + split.next, line + split.lines);
         }
         sample
+    }
+
+    /// Whether each field but the first starts with a space, in all rows from `first` on.
+    pub(super) fn is_spaced(&self, text: &str, first: usize) -> bool {
+        let mut tokens = Tokens::default();
+        let mut is_spaced = |span: &std::ops::Range<usize>| {
+            let row = &text[span.clone()];
+            self.dialect.split(row, &mut tokens);
+            let delimiter = char::from(self.dialect.delimiter);
+            row.matches(&format!("{delimiter} ")).count() + 1 >= tokens.len()
+        };
+        self.dialect.delimiter != b' '
+            && self.rows.get(first).is_some_and(|row| row.cells.len() > 1)
+            && self.spans[first..].iter().all(&mut is_spaced)
     }
 
     /// The share of the rows from `first` on that have that row's width, give or take empty cells at the end.

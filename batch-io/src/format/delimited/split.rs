@@ -8,6 +8,9 @@ use crate::format::{Shape, Split, TokenKind, Tokens, bytes_below, bytes_equal, c
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) struct Dialect {
     pub(crate) delimiter: u8,
+    /// Whether a space after the delimiter belongs to it.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub(super) is_spaced: bool,
 }
 
 /// What follows a quote at the start of a field.
@@ -28,6 +31,10 @@ enum Quote {
 }
 
 impl Dialect {
+    pub(crate) const fn of(delimiter: u8) -> Self {
+        Self { delimiter, is_spaced: false }
+    }
+
     pub(in crate::format) fn whole_records(self, bytes: &[u8]) -> usize {
         // A CR at the very end may be half of a CRLF.
         let bytes = bytes.strip_suffix(b"\r").unwrap_or(bytes);
@@ -104,7 +111,9 @@ impl Dialect {
             Quote::Literal
         };
         match quote {
-            Quote::Literal => self.bare_field(bytes, start, tokens),
+            Quote::Literal => {
+                self.bare_field(bytes, start + usize::from(self.is_spaced && start > 0), tokens)
+            }
             Quote::Closed { close, end, has_doubled } => {
                 let inner = &text[open + 1..close];
                 if has_doubled {
@@ -210,7 +219,7 @@ mod tests {
 
     use super::*;
 
-    const COMMAS: Dialect = Dialect { delimiter: b',' };
+    const COMMAS: Dialect = Dialect::of(b',');
 
     fn first(text: &str) -> (Vec<Option<String>>, Split) {
         let mut tokens = Tokens::default();

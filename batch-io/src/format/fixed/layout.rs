@@ -195,7 +195,7 @@ fn table(mut text: &str) -> Result<Vec<(u64, Vec<String>)>> {
     let delimiter = text.bytes().find(|byte| b",;\t|".contains(byte)).unwrap_or(b',');
     let (mut rows, mut tokens, mut line) = (Vec::new(), Tokens::default(), 1);
     while !text.is_empty() {
-        let split = Dialect { delimiter }.split(text, &mut tokens);
+        let split = Dialect::of(delimiter).split(text, &mut tokens);
         match split.shape {
             Shape::Record => {
                 rows.push((line, tokens.texts(text).map(|cell| cell.trim().to_owned()).collect()))

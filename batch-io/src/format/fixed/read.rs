@@ -211,7 +211,7 @@ impl Lines {
         let length = offsets.len().checked_sub(1).unwrap_or(line.len());
         if self.unit == Unit::Fields {
             if let Shape::Malformed(fault) | Shape::Broken(fault) =
-                (Dialect { delimiter: self.delimiter }).split(line, &mut cells).shape
+                Dialect::of(self.delimiter).split(line, &mut cells).shape
             {
                 return Err(fault);
             }

@@ -1,13 +1,15 @@
 //! Parquet. Its rows are rendered as the rows of a table are, with the types that they have.
 
 mod column;
+mod meaning;
 mod nested;
 mod write;
 
 use std::{fs::File, sync::Arc};
 
 use batch_core::{ColumnType, Error, Field, Result};
-use column::{Column, Meaning};
+use column::Column;
+use meaning::Meaning;
 use parquet::{
     basic::Repetition,
     file::reader::{FileReader, SerializedFileReader},

@@ -5,7 +5,7 @@ use parquet::{
     record::{Field, Row},
 };
 
-use super::column::Meaning;
+use super::meaning::Meaning;
 use crate::{Cell, output::write_json};
 
 /// The one field of each row.

@@ -1,0 +1,328 @@
+//! Each format's own ways of going wrong.
+
+use std::io::{Cursor, Write};
+
+use zip::{ZipWriter, write::SimpleFileOptions};
+
+use crate::support::{Desk, Ran, assert_has, on_both, on_sqlite, texts};
+
+/// Loads a file into the table that is called as its name starts.
+#[track_caller]
+fn load(desk: &Desk<'_>, name: &str, content: impl AsRef<[u8]>, flags: &str) -> Ran {
+    desk.write(name, content);
+    desk.run(&format!("load {name} --table {} {flags}", name.split('.').next().unwrap()))
+}
+
+fn zipped(members: &[(&str, &str)]) -> Vec<u8> {
+    let mut archive = ZipWriter::new(Cursor::new(Vec::new()));
+    for (name, content) in members {
+        archive.start_file(*name, SimpleFileOptions::default()).unwrap();
+        archive.write_all(content.as_bytes()).unwrap();
+    }
+    archive.finish().unwrap().into_inner()
+}
+
+fn gzipped(content: &[u8]) -> Vec<u8> {
+    let mut packed = flate2::write::GzEncoder::new(Vec::new(), flate2::Compression::fast());
+    packed.write_all(content).unwrap();
+    packed.finish().unwrap()
+}
+
+/// Each cell is text in quotes, or a number after `@` for a date, or a plain number.
+fn workbook(is_1904: bool, rows: &[&[&str]]) -> Vec<u8> {
+    let cell = |cell: &&str| match (cell.strip_prefix('@'), cell.strip_prefix('"')) {
+        (Some(serial), _) => format!("<c s=\"1\"><v>{serial}</v></c>"),
+        (_, Some(text)) => {
+            format!("<c t=\"inlineStr\"><is><t>{}</t></is></c>", text.trim_end_matches('"'))
+        }
+        _ => format!("<c><v>{cell}</v></c>"),
+    };
+    let row =
+        |cells: &&[&str]| format!("<row>{}</row>", cells.iter().map(cell).collect::<String>());
+    let rows: String = rows.iter().map(row).collect();
+    let link = |kind, to| {
+        let kind =
+            format!("http://schemas.openxmlformats.org/officeDocument/2006/relationships/{kind}");
+        format!(
+            "<Relationships><Relationship Id=\"r1\" Type=\"{kind}\" Target=\"{to}\"/></Relationships>"
+        )
+    };
+    let sheets = "<sheets><sheet name=\"Data\" sheetId=\"1\" r:id=\"r1\"/></sheets>";
+    let system = format!("<workbookPr date1904=\"{}\"/>", u8::from(is_1904));
+    let styles =
+        "<styleSheet><cellXfs><xf numFmtId=\"0\"/><xf numFmtId=\"22\"/></cellXfs></styleSheet>";
+    zipped(&[
+        ("[Content_Types].xml", "<Types/>"),
+        ("_rels/.rels", &link("officeDocument", "xl/workbook.xml")),
+        ("xl/workbook.xml", &format!("<workbook>{system}{sheets}</workbook>")),
+        ("xl/_rels/workbook.xml.rels", &link("worksheet", "worksheets/sheet1.xml")),
+        ("xl/styles.xml", styles),
+        (
+            "xl/worksheets/sheet1.xml",
+            &format!("<worksheet><sheetData>{rows}</sheetData></worksheet>"),
+        ),
+    ])
+}
+
+#[test]
+fn a_delimiter_may_be_announced_or_come_with_a_space() {
+    on_sqlite(|desk| {
+        let files = [
+            ("a.csv", "sep=;\r\nname;city\r\nAnna;Köln\r\n", "Anna|Köln"),
+            ("b.csv", "name, city\nAnna, Köln\n", "Anna|Köln"),
+            ("c.csv", "name,city\nAnna, Köln\n", "Anna| Köln"),
+            ("d.jsonl", "[\n{\"name\":\"Anna\",\n\"city\":\"Köln\"}]", "Anna|Köln"),
+        ];
+        for (name, content, stored) in files {
+            load(desk, name, content, "").exits(0);
+            assert_eq!(desk.rows(&format!("SELECT name, city FROM {}", &name[..1])), [stored]);
+        }
+    });
+}
+
+#[test]
+fn a_record_that_lacks_part_of_its_key_is_rejected_each_time() {
+    let stock = "{\"shop\":1,\"sku\":\"A1\",\"qty\":3}\n{\"shop\":1,\"sku\":null,\"qty\":4}\n{\"shop\":2,\"qty\":5}";
+    on_both(|desk| {
+        for (instance, name) in [(1, "t.a.jsonl"), (2, "t.b.jsonl")] {
+            load(desk, name, stock, "--key shop,sku --max-rejects 2").exits(0);
+            let rejects = desk.json(0, &format!("rejects {instance}"));
+            let mut lines: Vec<_> =
+                rejects.as_array().unwrap().iter().map(|it| it["line"].as_u64()).collect();
+            lines.sort();
+            assert_eq!(lines, [Some(2), Some(3)]);
+            texts(&rejects, "reason").iter().for_each(|reason| assert_has(reason, &["sku"]));
+            assert_eq!(desk.rows("SELECT * FROM t"), ["1|A1|3"]);
+        }
+    });
+}
+
+#[test]
+fn json_numbers_keep_every_digit_or_are_rejected() {
+    let long = r#"[{"id":1,"amount":4827160395.0918273645,"ref":18446744073709551617},
+        {"id":2,"amount":0.10,"ref":9007199254740993}]"#;
+    on_both(|desk| {
+        load(desk, "fresh.json", long, "--key id").exits(0);
+        let stored = ["1|4827160395.0918273645|18446744073709551617", "2|0.10|9007199254740993"];
+        assert_eq!(desk.rows("SELECT * FROM fresh ORDER BY id"), stored);
+        desk.db.execute(
+            "CREATE TABLE narrow (id integer PRIMARY KEY, amount numeric(12, 2), ref text)",
+        );
+        let bad = "1 record is bad";
+        assert_has(
+            &load(desk, "narrow.json", long, "").exits(1).stderr,
+            &[bad, "line 1", "amount"],
+        );
+        let declared = load(desk, "declared.json", long, "--types ref=integer").exits(1);
+        assert_has(&declared.stderr, &[bad, "line 1", "ref"]);
+    });
+}
+
+#[test]
+fn json_text_stays_text_and_nested_values_are_kept_or_picked() {
+    let lines = r#"{"n":1.250,"zip":"12","at":"2031-02-08T10:00:00","price":"2,50","a":{"id":7,"b":[1,2.50]}}"#;
+    on_both(|desk| {
+        load(desk, "t.jsonl", lines, "--key a.id").exits(0);
+        let query = "SELECT at, zip, \"a.id\" FROM t WHERE zip LIKE '1%' AND zip <> '12.0'";
+        assert_eq!(desk.rows(query), ["2031-02-08T10:00:00|12|7"]);
+        assert_has(&desk.rows("SELECT a FROM t")[0], &["2.50"]);
+        let flags = "--fields n,price,a.b[1] --decimal-mark , --types price=decimal";
+        load(desk, "picked.jsonl", lines, flags).exits(0);
+        let query =
+            "SELECT count(*) FROM picked WHERE n = 1.25 AND price = 2.5 AND \"a.b[1]\" = 2.5";
+        assert_eq!(desk.rows(query), ["1"]);
+    });
+}
+
+#[test]
+fn a_field_that_turns_up_late_is_stored_or_refused() {
+    let early: String = (1..5000).map(|id| format!("{{\"id\":{id},\"qty\":2}}\n")).collect();
+    let lines = format!("{early}{{\"id\":5000,\"qty\":2,\"colour\":\"teal\"}}\n");
+    on_both(|desk| {
+        load(desk, "fresh.jsonl", &lines, "--key id").exits(0);
+        assert_eq!(desk.rows("SELECT id FROM fresh WHERE colour = 'teal'"), ["5000"]);
+        desk.db.execute("CREATE TABLE old (id integer PRIMARY KEY, qty integer)");
+        let xml = "<r><i><id>1</id></i><i><id>2</id><colour>teal</colour></i></r>";
+        for (name, content) in
+            [("old.jsonl", &*lines), ("old.xml", xml), ("old.csv", "id,qty,colour\n1,2,teal\n")]
+        {
+            assert_has(&load(desk, name, content, "").stderr, &["colour"]);
+            assert_eq!(desk.count("old"), 0);
+        }
+    });
+}
+
+#[test]
+fn cells_are_dates_numbers_and_text_in_both_date_systems() {
+    on_both(|desk| {
+        for (name, is_1904, serial) in [("old.xlsx", false, 47_887), ("mac.xlsx", true, 46_425)] {
+            let (day, at) = (format!("@{serial}"), format!("@{serial}.78125"));
+            let header: &[&str] = &["\"day\"", "\"at\"", "\"n\"", "\"code\"", "\"zip\""];
+            let rows = [header, &[&day, &at, "12", "\"0042\"", "\"12\""]];
+            load(desk, name, workbook(is_1904, &rows), "").exits(0);
+            let query = format!("SELECT * FROM {} WHERE zip LIKE '1%'", &name[..3]);
+            assert_eq!(desk.rows(&query), ["2031-02-08|2031-02-08 18:45:00|12|0042|12"]);
+        }
+    });
+}
+
+#[test]
+fn a_file_that_ends_too_soon_fails_whatever_the_reject_limit() {
+    let csv: String = (0..9000).map(|id| format!("{id},x\n")).collect();
+    let (gzip, zip) = (gzipped(csv.as_bytes()), zipped(&[("a.csv", &csv)]));
+    let cases: [(&str, &[u8], &str); 7] = [
+        ("t.json", b"[{\"id\":1},\n{\"id\":2},\n{\"id\":3,\"no", "ends on line 3"),
+        ("t.b.json", b"[{\"id\":1},\n{\"id\":2}", "ends on line 2"),
+        ("t.xml", b"<r><i><id>1</id></i>\n<i><id>2</id></i>\n<i><id>3</i", "ends on line 3"),
+        ("t.b.xml", b"<r><i><id>1</id></i>\n<i><id>2</id></i>", "ends on line 2"),
+        ("t.csv.gz", &gzip[..gzip.len() - 4], "cut off"),
+        ("t.zip", &zip[..zip.len() / 2], "cut off"),
+        ("t.parquet", b"PAR1\x15\x00\x15", "cut off"),
+    ];
+    on_both(|desk| {
+        for (name, content, cause) in cases {
+            for limit in [0, 1_000_000] {
+                let ran = load(desk, name, content, &format!("--max-rejects {limit}"));
+                assert_has(&ran.exits(1).stderr, &[name, cause]);
+            }
+        }
+    });
+}
+
+#[test]
+fn widths_count_characters_unless_the_layout_says_bytes() {
+    on_both(|desk| {
+        let files = [("length", "A01Crème 012\n"), ("bytes", "A01Crème012\n")];
+        for (unit, matching) in files {
+            desk.write("layout.csv", format!("column,{unit},decimals\ncode,3\nname,6\nqty,3,1\n"));
+            for (other, content) in files {
+                let table = format!("{unit}_{other}");
+                let ran = load(desk, &format!("{table}.txt"), content, "--layout layout.csv");
+                if content == matching {
+                    ran.exits(0);
+                    assert_eq!(desk.rows(&format!("SELECT * FROM {table}")), ["A01|Crème|1.2"]);
+                } else {
+                    assert_has(&ran.exits(1).stderr, &["line 1", "its length in"]);
+                }
+            }
+        }
+    });
+}
+
+#[test]
+fn lines_are_told_apart_by_prefix_and_grouped_into_records() {
+    on_sqlite(|desk| {
+        desk.write(
+            "types.csv",
+            "record,column,start,length\nA,id,2,1\nA,name,3,3\nB,id,2,1\nB,qty,3,1\n",
+        );
+        load(desk, "typed.txt", "A1oak\nB27\nC3\n", "--layout types.csv --max-rejects 1").exits(0);
+        assert_eq!(desk.rows("SELECT * FROM typed"), ["1|oak|NULL", "2|NULL|7"]);
+
+        let layout =
+            "record,occurs,column,start,length\nH,first,id,2,6\nL,many,n,2,1\nT,last,sum,2,1\n";
+        desk.write("groups.csv", layout);
+        let orders: String =
+            (100_000..170_000).map(|id| format!("H{id}\r\nL1\r\nL2\r\nT3\r\n")).collect();
+        load(
+            desk,
+            "orders.txt",
+            orders + "H999999\r\nL1\r\n",
+            "--layout groups.csv --max-rejects 1",
+        )
+        .exits(0);
+        let stored = desk.rows("SELECT count(*), L, sum FROM orders GROUP BY 2, 3");
+        assert_eq!(stored, [r#"70000|[{"n":"1"},{"n":"2"}]|3"#]);
+        assert_eq!(desk.json(0, "rejects 2")[0]["line"], 280_001);
+    });
+}
+
+#[test]
+fn the_manifest_has_the_digest_of_the_file_itself() {
+    let csv = "id,word\n1,a\n";
+    let files = [
+        ("a.csv.gz", gzipped(csv.as_bytes()), ""),
+        (
+            "b.zip",
+            zipped(&[("readme.txt", "Hello"), ("in/b.json", "[{\"id\":1}]")]),
+            "--member '*.json'",
+        ),
+        ("c.xlsx", workbook(false, &[&["\"id\""], &["1"]]), "--pin snapshot"),
+        (
+            "d.xml",
+            b"<?xml version='1.0' encoding='ISO-8859-1'?><r><i w='\xe9'/></r>\n".to_vec(),
+            "",
+        ),
+    ];
+    on_sqlite(|desk| {
+        for (instance, (name, content, flags)) in (1..).zip(&files) {
+            load(desk, name, content, flags).exits(0);
+            let manifest = &desk.json(0, &format!("manifest {instance}"))[0];
+            let sum = Ran::of(&mut desk.script(&format!("sha256sum {name}"))).stdout;
+            assert_eq!(
+                (manifest["sha256"].as_str(), manifest["records"].as_u64()),
+                (Some(&sum[..64]), Some(1))
+            );
+        }
+        assert_eq!(desk.rows("SELECT * FROM d"), ["é"]);
+        assert_has(&desk.run("load b.zip --table e").exits(2).stderr, &["--member", "in/b.json"]);
+    });
+}
+
+#[test]
+fn rejects_are_written_in_their_format_and_replayed() {
+    on_sqlite(|desk| {
+        desk.db.execute("CREATE TABLE a (id integer PRIMARY KEY, word text); INSERT INTO a VALUES (1, 'ok'), (2, '=x<\"'), (3, 'too long')");
+        desk.write("layout.csv", "column,length\nid,2\nword,9\n");
+        let formats = [
+            ("txt", "--layout layout.csv"),
+            ("jsonl", ""),
+            ("json", "--record-path data.rows"),
+            ("xml", "--record-path a/b/c"),
+            ("xlsx", "--sheet Words"),
+            ("parquet", ""),
+        ];
+        for (format, flags) in formats {
+            let create = |check| {
+                format!("CREATE TABLE {format} (id integer PRIMARY KEY, word text {check})")
+            };
+            desk.db.execute(&create("CHECK (word = 'ok')"));
+            desk.json(0, &format!("export --table a --to in.{format} {flags}"));
+            let load = format!("load in.{format} --table {format} --max-rejects 2 {flags}");
+            let id = desk.json(0, &load)["instance"].clone();
+            let is_binary = ["xlsx", "parquet"].contains(&format);
+            let files =
+                [format, if is_binary { "csv" } else { "bad" }].map(|it| format!("bad.{it}"));
+            for file in [&files[0], &files[1], ""] {
+                desk.db.execute(&format!("DROP TABLE {format}; {}", create("")));
+                if !file.is_empty() {
+                    desk.json(0, &format!("rejects {id} --to {file}"));
+                }
+                desk.json(0, &format!("replay {id} {file} --again"));
+                assert_eq!(
+                    desk.rows(&format!("SELECT * FROM {format}")),
+                    ["2|=x<\"", "3|too long"],
+                    "{file}"
+                );
+            }
+        }
+    });
+}
+
+#[test]
+fn a_value_that_a_format_cannot_hold_is_a_reject() {
+    on_sqlite(|desk| {
+        desk.json(0, "migrate");
+        desk.write("layout.csv", "column,length,decimals\nv,4,2\n");
+        let cases = [
+            ("char(1)", "a.xml", "XML cannot hold"),
+            ("hex(zeroblob(20000))", "a.xlsx", "32,767"),
+            ("100", "a.txt --layout layout.csv", "too long"),
+            ("0.125", "b.txt --layout layout.csv", "rounded"),
+        ];
+        for (value, to, cause) in cases {
+            let ran = desk.run(&format!("export --query 'SELECT {value} AS v' --to {to}"));
+            assert_has(&ran.exits(1).stderr, &["column v", cause]);
+        }
+    });
+}
