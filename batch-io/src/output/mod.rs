@@ -4,6 +4,10 @@ mod draft;
 mod line;
 mod notation;
 mod placed;
+#[cfg_attr(
+    not(feature = "parquet"),
+    allow(dead_code, reason = "a build may have no format that spools")
+)]
 pub(crate) mod spool;
 
 use std::{
