@@ -263,7 +263,12 @@ impl PlannedField {
             let inferred = self.native.kind().unwrap_or(inferred);
             notes.extend(doubt.map(|doubt| format!("{} stays text: {doubt}", self.name)));
             // Sections 1.1 and 1.10 are two keys.
-            if is_key && inferred == ColumnType::DECIMAL { ColumnType::TEXT } else { inferred }
+            if is_key && inferred == ColumnType::DECIMAL {
+                notes.push(format!("{} stays text: it is a key with decimals", self.name));
+                ColumnType::TEXT
+            } else {
+                inferred
+            }
         });
         match kind {
             ColumnType::Decimal { bounds, significant: None } if self.column.is_none() => {

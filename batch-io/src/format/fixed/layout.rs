@@ -72,7 +72,7 @@ impl RecordLayout {
         let path = path.as_ref();
         let text = std::fs::read_to_string(path).map_err(files::cannot("read the layout", path));
         let text = text.map_err(|error| Error::invalid(error.to_string()))?;
-        text.parse().map_err(|error: Error| error.at(&path.display().to_string()))
+        text.parse().map_err(|error: Error| error.at(path.display()))
     }
 
     pub(crate) fn digest(&self) -> &str {
@@ -177,7 +177,7 @@ impl FromStr for RecordLayout {
         let mut layout = Self { lines: Vec::new(), unit, digest };
         for (line, cells) in rows {
             let added = layout.add(&Row { headings, cells }, usize::from(!is_from_zero));
-            added.map_err(|error| error.at(&format!("line {line}")))?;
+            added.map_err(|error| error.at(format!("line {line}")))?;
         }
         let count = |occurs| layout.lines.iter().filter(|line| line.occurs == occurs).count();
         if layout.lines.iter().all(|line| line.spans.is_empty()) {
