@@ -31,7 +31,7 @@ impl Arguments {
         }
         self.export.to = absolute(&self.export.to)?;
         self.export.layout = self.export.layout.as_deref().map(absolute).transpose()?;
-        let plan = Plan::run(Recipe::Export(self.export), Launch::default());
+        let plan = Plan::run(Recipe::Export(Box::new(self.export)), Launch::default());
         launch::one(site, out, &self.launching, plan)
     }
 }

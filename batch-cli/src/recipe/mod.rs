@@ -25,7 +25,7 @@ const SETTINGS: &str = "batchctl.settings";
 #[serde(rename_all = "snake_case")]
 pub(crate) enum Recipe {
     Load(Box<Load>, LoadInput),
-    Export(Export),
+    Export(Box<Export>),
     Replay(Box<Replay>),
     /// A job that `main` has registered, by name.
     Registered(String),
