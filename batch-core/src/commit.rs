@@ -1,10 +1,12 @@
 //! The one value that lands with a transaction's data, and the right to make it.
 
+use std::ops::Range;
+
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    Changes, Counts, ExecutionContext, ExecutionId, ExitStatus, Fates, InstanceId, Outcome, Reject,
-    RepositoryId, Result, StepExecutionId, Term, VisitId,
+    Changes, Counts, Error, ExecutionContext, ExecutionId, ExitStatus, Fates, HelperId, InstanceId,
+    Outcome, Reject, RepositoryId, Result, StepExecutionId, Term, VisitId,
 };
 
 /// The right to write for an instance, for as long as `term` is its current one.
@@ -18,6 +20,58 @@ pub struct Lease {
     pub execution: ExecutionId,
     /// The term.
     pub term: Term,
+    /// The process that has it, unless that is the execution's owner.
+    pub helper: Option<HelperId>,
+    /// The partition that it holds, if its tenure was taken.
+    pub partition: u32,
+    /// Whose turn it is, within the term, to write for a partition.
+    pub tenure: Tenure,
+}
+
+impl Lease {
+    /// The lease of an execution's owner.
+    pub fn of_owner(
+        repository: RepositoryId,
+        instance: InstanceId,
+        execution: ExecutionId,
+        term: Term,
+    ) -> Self {
+        let (helper, partition, tenure) = (None, 0, Tenure::OPENING);
+        Self { repository, instance, execution, term, helper, partition, tenure }
+    }
+
+    /// The same lease, for a partition that has just been taken.
+    #[must_use]
+    pub fn holding(self, taken: &Progress) -> Self {
+        Self { partition: taken.slot.partition, tenure: taken.tenure, ..self }
+    }
+
+    /// The owner's lease, once its offer has been withdrawn.
+    #[must_use]
+    pub fn closing(self) -> Self {
+        Self { tenure: Tenure::CLOSING, ..self }
+    }
+
+    /// Of two leases on one slot, the greater fences the lesser.
+    pub fn rank(&self) -> (Term, Tenure) {
+        (self.term, self.tenure)
+    }
+}
+
+/// A partition's own term. It grows each time that the partition changes hands.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub struct Tenure(pub i32);
+
+impl Tenure {
+    /// The owner's, before any partition is on offer, and for all of a step without partitions.
+    pub const OPENING: Self = Self(0);
+    /// The owner's, once the offer has been withdrawn.
+    pub const CLOSING: Self = Self(i32::MAX);
+
+    /// Whether it began with [`Crew::take`](crate::Crew::take).
+    pub fn is_taken(self) -> bool {
+        self != Self::OPENING && self != Self::CLOSING
+    }
 }
 
 /// What a checkpoint belongs to.
@@ -43,13 +97,17 @@ pub struct Completion {
 pub struct Progress {
     /// The slot.
     pub slot: Slot,
+    /// The ordinals of its records; none if the visit is not split.
+    pub range: Option<Range<u64>>,
+    /// Its last tenure.
+    pub tenure: Tenure,
     /// How many commits it has made.
     pub seq: u64,
-    /// The sum of their counts. `read` is the ordinal of the next record.
+    /// The sum of their counts.
     pub counts: Counts,
     /// What reader, target or task need to go on.
     pub checkpoint: ExecutionContext,
-    /// Set once there is nothing left to do.
+    /// Set once the step has nothing left to do. Only a visit's last partition gets one.
     pub completion: Option<Completion>,
 }
 
@@ -58,11 +116,23 @@ impl Progress {
     pub fn start(slot: Slot) -> Self {
         Self {
             slot,
+            range: None,
+            tenure: Tenure::OPENING,
             seq: 0,
             counts: Counts::default(),
             checkpoint: ExecutionContext::default(),
             completion: None,
         }
+    }
+
+    /// The ordinal of its next record.
+    pub fn next(&self) -> u64 {
+        self.range.as_ref().map_or(0, |range| range.start) + self.counts.read
+    }
+
+    /// How many records it has yet to commit, if it has a range.
+    pub fn left(&self) -> Option<u64> {
+        self.range.as_ref().map(|range| range.end.saturating_sub(self.next()))
     }
 
     /// The commit that comes next, if `outcome` is what its transaction did.
@@ -79,6 +149,7 @@ impl Progress {
             step,
             progress,
             counts,
+            most_rejects: None,
             fates: outcome.fates.as_slice().into(),
             rejects: outcome.rejects,
             changes: outcome.changes,
@@ -98,6 +169,10 @@ pub struct Commit {
     pub progress: Progress,
     /// This commit's own counts.
     pub counts: Counts,
+    /// The most rejects that all partitions together may have. Whoever keeps their count refuses
+    /// the commit that would exceed this, with [`Error::OverLimit`].
+    #[serde(skip)]
+    pub most_rejects: Option<u64>,
     /// The fates of its records.
     pub fates: Fates,
     /// Its rejects.
@@ -107,9 +182,18 @@ pub struct Commit {
 }
 
 impl Commit {
+    /// Fails if its rejects, with the `before` that its visit has, exceed `most_rejects`.
+    pub fn check_limit(&self, before: u64) -> Result<()> {
+        let total = before + self.counts.rejected;
+        match self.most_rejects {
+            Some(most) if total > most && total > before => Err(Error::OverLimit(total)),
+            Some(_) | None => Ok(()),
+        }
+    }
+
     /// The ordinal of its first record.
     pub fn first(&self) -> u64 {
-        self.progress.counts.read - self.counts.read
+        self.progress.next() - self.counts.read
     }
 }
 

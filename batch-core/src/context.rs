@@ -128,17 +128,26 @@ pub enum Orphans {
 
 /// A request to stop, shared between threads and signal handlers.
 #[derive(Debug, Clone, Default)]
-pub struct StopFlag(Arc<AtomicBool>);
+pub struct StopFlag {
+    own: Arc<AtomicBool>,
+    wider: Option<Arc<Self>>,
+}
 
 impl StopFlag {
+    /// A flag for a part of the work. Raising this one raises that too, but not the other way round.
+    #[must_use]
+    pub fn narrower(&self) -> Self {
+        Self { own: Arc::default(), wider: Some(Arc::new(self.clone())) }
+    }
+
     /// Asks for a stop.
     pub fn raise(&self) {
-        self.0.store(true, Ordering::Relaxed);
+        self.own.store(true, Ordering::Relaxed);
     }
 
     /// Whether a stop was asked for.
     pub fn is_raised(&self) -> bool {
-        self.0.load(Ordering::Relaxed)
+        self.own.load(Ordering::Relaxed) || self.wider.as_deref().is_some_and(Self::is_raised)
     }
 
     /// Fails with [`Error::Stopped`] once a stop was asked for.
@@ -149,6 +158,6 @@ impl StopFlag {
 
 impl From<Arc<AtomicBool>> for StopFlag {
     fn from(flag: Arc<AtomicBool>) -> Self {
-        Self(flag)
+        Self { own: flag, wider: None }
     }
 }

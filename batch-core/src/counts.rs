@@ -1,6 +1,9 @@
 //! How many records met each fate.
 
-use std::{iter::Sum, ops::AddAssign};
+use std::{
+    iter::Sum,
+    ops::{AddAssign, Sub},
+};
 
 use serde::{Deserialize, Serialize};
 
@@ -66,5 +69,23 @@ impl Sum for Counts {
             total += part;
             total
         })
+    }
+}
+
+/// What has been added since.
+impl Sub for Counts {
+    type Output = Self;
+
+    fn sub(self, earlier: Self) -> Self {
+        Self {
+            read: self.read - earlier.read,
+            inserted: self.inserted - earlier.inserted,
+            updated: self.updated - earlier.updated,
+            unchanged: self.unchanged - earlier.unchanged,
+            kept: self.kept - earlier.kept,
+            deleted: self.deleted - earlier.deleted,
+            filtered: self.filtered - earlier.filtered,
+            rejected: self.rejected - earlier.rejected,
+        }
     }
 }

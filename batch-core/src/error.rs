@@ -33,6 +33,9 @@ pub enum Error {
     /// The runner wants this transaction rolled back, because an earlier chunk did not commit.
     #[error("an earlier chunk did not commit")]
     OutOfTurn,
+    /// With this commit, a step's partitions would have so many rejects, which is over its limit.
+    #[error("{0} records are bad, which is more than the limit")]
+    OverLimit(u64),
     /// A stop was asked for.
     #[error("stopped on request")]
     Stopped,
@@ -140,7 +143,7 @@ impl Error {
             | Self::Transient(problem)
             | Self::BadRecord(problem)
             | Self::Failed(problem) => problem.hint.as_deref(),
-            Self::Fenced | Self::OutOfTurn | Self::Stopped => None,
+            Self::Fenced | Self::OutOfTurn | Self::OverLimit(_) | Self::Stopped => None,
         }
     }
 
@@ -153,9 +156,11 @@ impl Error {
             Self::Refused(Refusal::InputChanged, _) => ErrorKind::InputChanged,
             Self::Refused(..) => ErrorKind::Refused,
             Self::Transient(_) => ErrorKind::Unavailable,
-            Self::BadRecord(_) | Self::Failed(_) | Self::Fenced | Self::OutOfTurn => {
-                ErrorKind::Failed
-            }
+            Self::BadRecord(_)
+            | Self::Failed(_)
+            | Self::Fenced
+            | Self::OutOfTurn
+            | Self::OverLimit(_) => ErrorKind::Failed,
             Self::Stopped => ErrorKind::Stopped,
         }
     }
@@ -176,7 +181,7 @@ impl Error {
             | Self::Transient(problem)
             | Self::BadRecord(problem)
             | Self::Failed(problem) => Some(problem),
-            Self::Fenced | Self::OutOfTurn | Self::Stopped => None,
+            Self::Fenced | Self::OutOfTurn | Self::OverLimit(_) | Self::Stopped => None,
         }
     }
 }

@@ -53,7 +53,8 @@ pub trait History: Send + Sync {
     /// A manifest's key blocks in order; with `holding`, only those whose range covers that key.
     fn key_blocks(&self, manifest: ManifestId, holding: Option<&[u8]>) -> Stream<'_, KeyBlock>;
 
-    /// A visit's committed fates in order; with `at`, only the chunk that holds that ordinal.
+    /// A visit's committed fates in order, with gaps where partitions are unfinished; with `at`,
+    /// only the chunk that holds that ordinal.
     fn fates(&self, visit: VisitId, at: Option<u64>) -> Stream<'_, ChunkFates>;
 
     /// A visit's committed rejects, and the blocking ones of its last attempt, by file and line.

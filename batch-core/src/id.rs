@@ -29,6 +29,8 @@ numbers! {
     StepExecutionId;
     /// The number of a manifest.
     ManifestId;
+    /// The number of one process's help with one execution.
+    HelperId;
     /// Grows whenever an instance loses its owner. Only the current term can commit.
     Term;
 }

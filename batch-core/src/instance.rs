@@ -230,6 +230,11 @@ impl Visit {
         self.partitions.iter().map(|progress| progress.counts).sum()
     }
 
+    /// Whether its work is done, whatever became of its step execution.
+    pub fn has_completion(&self) -> bool {
+        self.partitions.last().is_some_and(|last| last.completion.is_some())
+    }
+
     /// The totals of an instance with these visits.
     pub fn totals_on_route(visits: &[Self]) -> Counts {
         visits.iter().filter(|visit| visit.on_route).map(Self::totals).sum()

@@ -7,7 +7,7 @@ use std::{fmt, str::FromStr};
 
 use serde::{Deserialize, Serialize};
 
-use crate::Error;
+use crate::{Error, StepExecutionId};
 
 /// What became of a record.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -117,6 +117,8 @@ impl From<Fates> for String {
 pub struct ChunkFates {
     /// The ordinal of its first record.
     pub first: u64,
+    /// The step execution that committed them.
+    pub step: StepExecutionId,
     /// The fates from there on.
     pub fates: Fates,
 }

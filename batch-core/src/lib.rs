@@ -21,6 +21,7 @@ mod context;
 #[cfg(feature = "contract")]
 pub mod contract;
 mod counts;
+mod crew;
 mod error;
 mod execution_context;
 mod history;
@@ -31,6 +32,7 @@ mod limit;
 mod manifest;
 mod no_history;
 mod parameter;
+mod partition;
 mod processor;
 mod repository;
 mod schema;
@@ -43,13 +45,16 @@ mod template;
 
 pub use changes::{Change, ChangeBlock, Changes};
 pub use chunk::{Chunk, Origin, Outcome};
-pub use commit::{Commit, Completion, Landed, Lease, Progress, Slot, Turn};
+pub use commit::{Commit, Completion, Landed, Lease, Progress, Slot, Tenure, Turn};
 pub use context::{Context, Correction, Notice, Orphans, StopFlag};
 pub use counts::Counts;
+pub use crew::{Brief, Crew, Offer};
 pub use error::{BoxError, Error, ErrorKind, ErrorReport, Problem, Refusal, Result};
 pub use execution_context::ExecutionContext;
 pub use history::{ChangeFilter, History, InstanceFilter, Stream};
-pub use id::{ExecutionId, InstanceId, ManifestId, RepositoryId, StepExecutionId, Term, VisitId};
+pub use id::{
+    ExecutionId, HelperId, InstanceId, ManifestId, RepositoryId, StepExecutionId, Term, VisitId,
+};
 pub use instance::{
     Execution, Instance, InstanceKey, Link, LinkKind, NodeKind, Owner, Place, RecordedRefusal,
     StepExecution, Visit,
@@ -58,13 +63,14 @@ pub use ledger::{ChunkFates, Fate, Fates, KeyBlock, Reject, StoredReject};
 pub use limit::Limit;
 pub use manifest::{Destination, Manifest, Options, Part, StoredManifest};
 pub use parameter::{Parameter, Parameters, Role, Value, ValueType};
+pub use partition::{MOST_PARTITIONS, Partitioner, Split, Spread, ranges_between};
 pub use processor::{Processor, Transform};
 pub use repository::{
     Claim, Claimant, Claimed, ExecutionEnd, Heartbeat, JobRepository, Liveness, Pulse, Purge,
     StepEnd, StepStart, VisitChoice,
 };
 pub use schema::{Column, ColumnType, Field, Fold, Use, Wants};
-pub use source::{ChunkSize, Comparison, Findings, Input, Opening, Pinned, Reader, Source};
+pub use source::{ChunkSize, Comparison, Findings, Input, Kept, Opening, Pinned, Reader, Source};
 pub use status::{BatchStatus, Exit, ExitStatus};
 pub use suggest::nearest;
 pub use target::{Preview, Sink, Staged, Target, TargetState};

@@ -74,17 +74,25 @@ impl Serialize for Limit {
 
 impl<'de> Deserialize<'de> for Limit {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        #[derive(Deserialize)]
-        #[serde(untagged, expecting = "a count, or a share such as \"10%\"")]
-        enum Written {
-            Count(u64),
-            Text(String),
-        }
-        match Written::deserialize(deserializer)? {
-            Written::Count(count) => Ok(Self::Count(count)),
-            Written::Text(text) => text.parse().map_err(de::Error::custom),
-        }
+        count_or_text(deserializer)
     }
+}
+
+/// Parses a value that may be written as a number or as text.
+pub(crate) fn count_or_text<'de, T: FromStr<Err = Error>, D: Deserializer<'de>>(
+    deserializer: D,
+) -> Result<T, D::Error> {
+    #[derive(Deserialize)]
+    #[serde(untagged, expecting = "a count, or text in quotes")]
+    enum Written {
+        Count(u64),
+        Text(String),
+    }
+    let text = match Written::deserialize(deserializer)? {
+        Written::Count(count) => count.to_string(),
+        Written::Text(text) => text,
+    };
+    text.parse().map_err(de::Error::custom)
 }
 
 #[cfg(test)]

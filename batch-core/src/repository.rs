@@ -5,9 +5,10 @@ use std::time::Duration;
 use chrono::{DateTime, Utc};
 
 use crate::{
-    BatchStatus, Commit, ErrorReport, Execution, ExecutionContext, ExitStatus, History, Instance,
-    InstanceId, InstanceKey, KeyBlock, Lease, Link, Manifest, ManifestId, NodeKind, Owner,
-    Parameters, Part, Place, Progress, Reject, Result, Slot, StepExecutionId, Stream, VisitId,
+    BatchStatus, Commit, Crew, ErrorReport, Execution, ExecutionContext, ExitStatus, History,
+    Instance, InstanceId, InstanceKey, KeyBlock, Lease, Link, Manifest, ManifestId, NodeKind,
+    Owner, Parameters, Part, Place, Progress, Reject, Result, Slot, StepExecutionId, Stream,
+    VisitId,
 };
 
 /// Keeps instances, and lets one process at a time work on each.
@@ -19,7 +20,7 @@ use crate::{
 ///
 /// After a transient error a call may be made again with the same arguments: if the first one took
 /// effect, the second gives the same answer and changes nothing.
-pub trait JobRepository: History {
+pub trait JobRepository: History + Crew {
     /// Adds an execution, and its instance if that is new. Gives nothing if another process has
     /// moved first: the revision exists, or the instance is not as the claim saw it, or a later
     /// revision has been created.
@@ -69,7 +70,7 @@ pub trait JobRepository: History {
     ) -> Result<()>;
 
     /// Records a commit whose data is elsewhere, and renews the lease. One that is already recorded
-    /// is passed over. The commit's step execution may have ended.
+    /// is passed over. The commit's step execution may have ended, unless its tenure was taken.
     fn record(&self, commit: &Commit) -> Result<()>;
 
     /// A slot's progress once any commit in flight has landed or failed, which a plain read cannot tell.

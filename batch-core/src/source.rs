@@ -1,6 +1,9 @@
 //! Where records come from.
 
-use std::any::Any;
+use std::{
+    any::Any,
+    sync::{Arc, Mutex, PoisonError},
+};
 
 use crate::{
     Chunk, Context, KeyBlock, Manifest, Options, Part, Progress, Reject, Result, Stream, Wants,
@@ -53,7 +56,7 @@ pub trait Source: Input {
     /// Its records.
     type Item: Send;
 
-    /// Starts reading at ordinal `opening.progress.counts.read`.
+    /// Starts reading at ordinal `opening.progress.next()`. Several readers may be open at once.
     ///
     /// Records that the pin found bad or repeated come again, already marked in their chunk's
     /// outcome. Bytes that differ from the pinned ones are an error before any of them is handed out.
@@ -94,6 +97,28 @@ pub struct Opening<'a> {
     pub findings: Option<&'a dyn Findings>,
     /// What is already committed.
     pub progress: &'a Progress,
+    /// What the source has kept from opening the same input before, in this process.
+    pub kept: &'a Kept,
+}
+
+/// Holds the work that a source need not do again for each partition, such as sorting.
+#[derive(Default)]
+pub struct Kept(Mutex<Option<Arc<dyn Any + Send + Sync>>>);
+
+impl Kept {
+    /// The value that was kept, or else the one that `make` gives. Other threads wait for it.
+    pub fn or_make<T: Any + Send + Sync>(
+        &self,
+        make: impl FnOnce() -> Result<T>,
+    ) -> Result<Arc<T>> {
+        let mut kept = self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        if let Some(own) = kept.clone().and_then(|kept| kept.downcast().ok()) {
+            return Ok(own);
+        }
+        let made = Arc::new(make()?);
+        *kept = Some(made.clone());
+        Ok(made)
+    }
 }
 
 /// The result of a pin.
@@ -109,6 +134,11 @@ pub trait Findings: Any + Send + Sync {
     /// The keys of all records, in order of ordinal.
     fn key_blocks(&self) -> Stream<'_, KeyBlock> {
         Box::new(std::iter::empty())
+    }
+
+    /// The ordinal at which each file begins, if records are in the order of their files.
+    fn file_starts(&self) -> Vec<u64> {
+        Vec::new()
     }
 
     /// How many records are sure to be rejected.

@@ -100,6 +100,8 @@ impl Exit {
     pub const STOPPED: &'static str = "STOPPED";
     /// Its process died, or stood still for longer than its lease.
     pub const LOST: &'static str = "LOST";
+    /// Its process was asked to stop, and left the instance to those that have joined it.
+    pub const HANDED_OVER: &'static str = "HANDED OVER";
     /// Not ended yet.
     pub const EXECUTING: &'static str = "EXECUTING";
 }

@@ -3,8 +3,8 @@
 //! A chunk step runs: wants, pin or compare, review, claim, fence, catch up, open, chunks, finish.
 
 use crate::{
-    Chunk, Commit, Context, Field, Landed, Lease, Opening, Outcome, Pinned, Result, Slot, Turn,
-    Wants,
+    Chunk, Commit, Context, Field, Landed, Lease, Manifest, Opening, Outcome, Pinned, Result, Slot,
+    Spread, Turn, Wants,
 };
 
 /// Takes records, and lands each chunk together with its commit.
@@ -29,6 +29,12 @@ pub trait Target<T>: Send + Sync {
     /// Changes nothing. This is where a field with no column, or a correction's orphans, are refused.
     fn review(&self, _cx: &Context, _pinned: &Pinned, _fields: &[Field]) -> Result<()> {
         Ok(())
+    }
+
+    /// Whether it can take partitions of this input side by side. One that says so and keeps commits
+    /// of its own must fence by [`Lease::rank`], and keep the count for [`Commit::most_rejects`].
+    fn spread(&self, _cx: &Context, _manifest: &Manifest) -> Result<Spread> {
+        Ok(Spread::InOrder("its target takes records only in order".into()))
     }
 
     /// For a target that keeps commits of its own: shuts out all terms before `lease`'s, waits for
@@ -89,7 +95,8 @@ pub trait Sink<T>: Send + Sync {
         T: 's;
 
     /// One transaction of the work that follows the last chunk, such as deleting or publishing.
-    /// Called, with the slot's current progress, until it seals an outcome with a completion.
+    /// Called on the owner, once all partitions are in, until it seals an outcome with a completion.
+    /// The progress is that of the last partition, with the counts of all.
     fn finish(&self, _progress: &crate::Progress, turn: &mut dyn Turn) -> Result<Landed> {
         Ok(Landed::Elsewhere(Box::new(turn.seal(Outcome::finished())?)))
     }

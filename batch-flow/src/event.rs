@@ -57,7 +57,7 @@ pub enum Event<'a> {
         /// The records in all.
         total: u64,
     },
-    /// A transaction has committed.
+    /// A transaction has committed, or the owner has seen what other processes have committed.
     Chunk {
         /// The step.
         step: &'a str,

@@ -58,7 +58,7 @@ use std::{
     sync::{Mutex, MutexGuard, PoisonError},
 };
 
-pub use batch_core::{BatchStatus, BoxError, Context, Error, Exit};
+pub use batch_core::{BatchStatus, BoxError, Context, Error, Exit, Partitioner, Split};
 pub use chunk::{Reading, Records};
 pub use command::Command;
 pub use event::{Event, Listener};

@@ -3,8 +3,8 @@
 use std::ops::Deref;
 
 use batch_core::{
-    BoxError, Chunk, Context, Error, Field, Landed, Lease, Opening, Result, Sink, Slot, Staged,
-    Target, Turn,
+    BoxError, Chunk, Context, Error, Field, Landed, Lease, Manifest, Opening, Result, Sink, Slot,
+    Spread, Staged, Target, Turn,
 };
 
 use crate::step::{from_user, idempotency_key};
@@ -24,14 +24,24 @@ type Write<T> = dyn Fn(&T, &Delivery<'_>) -> Result<(), BoxError> + Send + Sync;
 ///     Ok(())
 /// });
 /// ```
-pub struct Writer<T>(Box<Write<T>>);
+pub struct Writer<T> {
+    write: Box<Write<T>>,
+    spread: Spread,
+}
 
 impl<T> Writer<T> {
     /// A target that calls `write`.
     pub fn new(
         write: impl Fn(&T, &Delivery<'_>) -> Result<(), BoxError> + Send + Sync + 'static,
     ) -> Self {
-        Self(Box::new(write))
+        let spread = Spread::InOrder("its writer is not marked in_any_order".into());
+        Self { write: Box::new(write), spread }
+    }
+
+    /// Lets partitions call it side by side, in this process and in any that joins.
+    #[must_use]
+    pub fn in_any_order(self) -> Self {
+        Self { spread: Spread::Processes, ..self }
     }
 }
 
@@ -60,6 +70,10 @@ impl Deref for Delivery<'_> {
 }
 
 impl<T: Send> Target<T> for Writer<T> {
+    fn spread(&self, _: &Context, _: &Manifest) -> Result<Spread> {
+        Ok(self.spread.clone())
+    }
+
     fn open<'a>(
         &'a self,
         cx: &Context,
@@ -68,7 +82,7 @@ impl<T: Send> Target<T> for Writer<T> {
         _: &[Field],
     ) -> Result<Box<dyn Sink<T> + 'a>> {
         let (context, slot) = (cx.clone(), opening.progress.slot);
-        Ok(Box::new(Open { write: &*self.0, context, lease: *lease, slot }))
+        Ok(Box::new(Open { write: &*self.write, context, lease: *lease, slot }))
     }
 }
 

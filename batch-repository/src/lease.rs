@@ -40,6 +40,15 @@ pub(crate) fn renew(connection: &mut Connection, execution: ExecutionId) -> Quer
     Ok(diesel::update(open).set(now).execute(connection)? == 1)
 }
 
+/// Whether an execution has been asked to stop; nothing if it has been closed.
+pub(crate) fn stop_if_open(
+    connection: &mut Connection,
+    execution: ExecutionId,
+) -> Queried<Option<bool>> {
+    let open = batch_execution::table.find(execution.0).filter(batch_execution::ended_at.is_null());
+    Ok(open.select(batch_execution::stop_requested).get_result(connection).optional()?)
+}
+
 /// An owner's heartbeat.
 pub(crate) struct Beating {
     lease: Lease,
@@ -57,11 +66,7 @@ impl Beating {
 impl Heartbeat for Beating {
     fn beat(&mut self) -> Result<Pulse> {
         let (repository, execution) = (&self.repository, self.lease.execution);
-        let stop_if_open = |connection: &mut Connection| -> Queried<Option<bool>> {
-            let open = batch_execution::ended_at.is_null();
-            let row = batch_execution::table.find(execution.0).filter(open);
-            Ok(row.select(batch_execution::stop_requested).get_result(connection).optional()?)
-        };
+        let stop_if_open = |connection: &mut Connection| stop_if_open(connection, execution);
         let stop = match (&self.lock, repository.database().backend()) {
             (Some(lock), Backend::Sqlite) => {
                 let asked = lock.beat().map_err(|error| {

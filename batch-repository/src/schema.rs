@@ -58,6 +58,21 @@ diesel::table! {
 }
 
 diesel::table! {
+    batch_helper (id) {
+        id -> BigInt,
+        execution_id -> BigInt,
+        token -> BigInt,
+        host -> Text,
+        user_name -> Text,
+        process -> BigInt,
+        lock_file -> Nullable<Text>,
+        heartbeat_at -> Timestamp,
+        started_at -> Timestamp,
+        ended_at -> Nullable<Timestamp>,
+    }
+}
+
+diesel::table! {
     batch_refusal (id) {
         id -> BigInt,
         instance_id -> BigInt,
@@ -86,6 +101,7 @@ diesel::table! {
         settled -> Bool,
         published -> Text,
         manifest_id -> Nullable<BigInt>,
+        rejected_count -> BigInt,
     }
 }
 
@@ -104,6 +120,13 @@ diesel::table! {
         rejected_count -> BigInt,
         checkpoint -> Text,
         completion -> Nullable<Text>,
+        first_ordinal -> Nullable<BigInt>,
+        records -> Nullable<BigInt>,
+        offered_in_term -> Nullable<BigInt>,
+        tenure -> Integer,
+        holder_token -> Nullable<BigInt>,
+        helper_id -> Nullable<BigInt>,
+        failure -> Nullable<Text>,
     }
 }
 
@@ -130,6 +153,7 @@ diesel::table! {
         rejected_count -> BigInt,
         started_at -> Timestamp,
         ended_at -> Nullable<Timestamp>,
+        offer -> Nullable<Text>,
     }
 }
 
@@ -207,18 +231,22 @@ diesel::table! {
         visit_id -> BigInt,
         partition_number -> Integer,
         term -> BigInt,
+        tenure -> Integer,
         seq -> BigInt,
         last_commit -> Nullable<Text>,
+        visit_rejects -> BigInt,
     }
 }
 
 diesel::joinable!(batch_execution -> batch_instance (instance_id));
+diesel::joinable!(batch_helper -> batch_execution (execution_id));
 diesel::joinable!(batch_manifest -> batch_visit (visit_id));
 diesel::joinable!(batch_progress -> batch_visit (visit_id));
 diesel::joinable!(batch_step -> batch_visit (visit_id));
 
 diesel::allow_tables_to_appear_in_same_query!(
     batch_execution,
+    batch_helper,
     batch_instance,
     batch_manifest,
     batch_progress,

@@ -27,6 +27,9 @@ pub(crate) struct Launching {
     /// Exit with 0 if the instance is already complete
     #[arg(long)]
     pub(crate) ok_if_complete: bool,
+    /// Work together with other processes that make the same launch, and exit with its result
+    #[arg(long)]
+    pub(crate) join: bool,
     /// What to do when the input differs from the pinned one
     #[arg(long, value_name = "refuse|new|correct")]
     pub(crate) on_changed: Option<OnChanged>,
@@ -47,6 +50,10 @@ pub(crate) struct Settings {
     /// The most records in one transaction
     #[arg(long, value_name = "N")]
     chunk_size: Option<NonZeroUsize>,
+    /// How many partitions this process works on at a time [default: one for each core]
+    #[arg(long, value_name = "N")]
+    #[serde(skip)]
+    threads: Option<NonZeroUsize>,
     /// How long the run may stand still before another launch takes over [default: 30]
     #[arg(long, value_name = "SECONDS")]
     lease: Option<Span>,
@@ -62,6 +69,7 @@ impl Launching {
             correct: self.correct.clone(),
             orphans: self.orphans,
             again: self.again,
+            join: self.join,
             on_changed: self.on_changed,
             retry: self.retry_for.map_or(launch.retry, |time| Retry::within(time.0)),
             ..launch
@@ -74,6 +82,7 @@ impl Settings {
         Launch {
             max_rejects: self.max_rejects.or(launch.max_rejects),
             chunk_size: self.chunk_size.map(usize::from).or(launch.chunk_size),
+            threads: self.threads.map(usize::from).or(launch.threads),
             lease: self.lease.map_or(launch.lease, |lease| lease.0),
             work_dir: self.work_dir.clone().or(launch.work_dir),
             ..launch
@@ -85,6 +94,7 @@ impl Settings {
         Ok(Self {
             max_rejects: launch.max_rejects,
             chunk_size: launch.chunk_size.and_then(NonZeroUsize::new),
+            threads: None,
             lease: Some(Span(launch.lease)),
             work_dir: launch.work_dir.as_deref().map(absolute).transpose()?,
         })

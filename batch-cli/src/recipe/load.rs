@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use batch_core::{Result, Template};
+use batch_core::{Result, Split, Template};
 use batch_flow::{Job, JobBuilder, OnChanged, Step};
 use batch_io::{Captured, Files, IfMissing, Records, TableOptions, Tables};
 use batch_repository::Database;
@@ -23,6 +23,10 @@ pub(crate) struct Load {
     /// The table's database, if it is not that of --db
     #[arg(long, value_name = "PATH|URL")]
     pub(crate) target: Option<Address>,
+    /// Split the input into so many partitions, or one for each file, and load them side by side
+    #[arg(long, value_name = "N|files")]
+    #[serde(default)]
+    partitions: Option<Split>,
     #[command(flatten)]
     pub(crate) reading: Reading,
     #[command(flatten)]
@@ -78,6 +82,7 @@ impl Load {
         let step = Step::chunk("load")
             .read(records.with_options(self.reading.options(&self.writing)?))
             .write(table.options(options));
+        let step = self.partitions.into_iter().fold(step, Step::partitions);
         let target = other.as_ref().map(Database::location);
         let names = [("target", target), ("table", Some(self.table.clone())), (name, Some(value))];
         Ok(identified(job, names).start(step))

@@ -74,7 +74,8 @@ pub fn fates_and_changes_come_back_in_order_or_by_record(repository: &dyn JobRep
     let second = run.record(&mut work, chunk(&late, "i1u1"));
     run.record(&mut work, Outcome { deleted: 1, ..chunk(&deleted, "") });
 
-    let chunks = [first, second].map(|it| ChunkFates { first: it.first(), fates: it.fates });
+    let chunks =
+        [first, second].map(|it| ChunkFates { first: it.first(), step: it.step, fates: it.fates });
     let fates = |at| all(repository.fates(visit, at));
     assert_eq!(fates(None), chunks);
     assert_eq!(fates(Some(MANY - 1)), chunks[..1]);

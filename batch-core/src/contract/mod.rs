@@ -4,6 +4,8 @@
 
 #[doc(hidden)]
 pub mod claims;
+#[doc(hidden)]
+pub mod crew;
 mod fixture;
 #[doc(hidden)]
 pub mod leases;
@@ -41,6 +43,11 @@ macro_rules! repository_contract {
             claims::abandoning_needs_a_closed_instance_as_it_was_seen,
             claims::refusals_are_kept_in_order,
             claims::instances_are_filtered_and_paged_newest_first,
+            crew::each_partition_goes_to_one_taker,
+            crew::a_restart_is_offered_only_the_unfinished_partitions,
+            crew::a_lost_helpers_partition_is_fenced_and_taken_again,
+            crew::a_helper_lasts_no_longer_than_its_lease_or_its_execution,
+            crew::partitions_share_one_reject_limit,
             leases::an_owner_that_beats_is_alive,
             leases::a_dead_owner_is_lost_however_long_its_lease,
             leases::an_owner_that_stands_still_is_lost_once_its_lease_runs_out,

@@ -3,8 +3,8 @@
 use std::sync::Arc;
 
 use batch_core::{
-    BoxError, Chunk, Context, Fate, Field, Input, Opening, Processor, Result, Source, Target,
-    Transform, Wants,
+    BoxError, Chunk, ChunkSize, Context, Error, Fate, Field, Input, Opening, Processor, Result,
+    Source, Target, Transform, Wants,
 };
 
 use super::pipeline::{Feed, Piped, Supply};
@@ -46,7 +46,7 @@ impl<T: Send + 'static> Records<T> {
     /// Changes each record, or filters it out by giving `None`. Chunks are processed on several
     /// threads, and those that did not commit are processed again after a restart.
     ///
-    /// An [`Error::BadRecord`](batch_core::Error::BadRecord), or an error that
+    /// An [`Error::BadRecord`], or an error that
     /// [`Step::reject_on`] names, rejects the record. Any other fails the step.
     pub fn process<O: Send + 'static>(
         self,
@@ -110,7 +110,16 @@ impl<T: Send + 'static> Supply<T> for Box<dyn Source<Item = T>> {
         _: &'a Policy,
     ) -> Result<Feed<'a, T>> {
         let mut reader = self.open(cx, opening)?;
-        Ok(Box::new(move |size| Ok(reader.read(size)?.map(|chunk| Box::new(|| Ok(chunk)) as _))))
+        let mut left = opening.progress.left().unwrap_or(u64::MAX);
+        Ok(Box::new(move |size| {
+            let records = size.records.min(usize::try_from(left).unwrap_or(usize::MAX));
+            let chunk = if left > 0 { reader.read(ChunkSize { records, ..size })? } else { None };
+            let Some(chunk) = chunk else { return Ok(None) };
+            left = (left.checked_sub(chunk.outcome.fates.len() as u64)).ok_or_else(|| {
+                Error::failed("the source gave more records than it was asked for")
+            })?;
+            Ok(Some(Box::new(|| Ok(chunk)) as _))
+        }))
     }
 }
 

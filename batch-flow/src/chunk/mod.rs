@@ -5,4 +5,4 @@ mod pipeline;
 mod runner;
 
 pub use builder::{Reading, Records};
-pub(crate) use pipeline::{Pipeline, Run};
+pub(crate) use pipeline::{Pipeline, Portion, Run};

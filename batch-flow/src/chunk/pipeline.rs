@@ -3,12 +3,15 @@
 use std::sync::Mutex;
 
 use batch_core::{
-    Chunk, ChunkSize, Commit, Context, Destination, Field, Input, Landed, Lease, Opening, Outcome,
-    Pinned, Preview, Result, Sink, Slot, Staged, Target, TargetState, Turn, Wants,
+    Chunk, ChunkSize, Commit, Context, Destination, Field, Input, Landed, Lease, Manifest, Opening,
+    Outcome, Pinned, Preview, Result, Sink, Slot, Spread, Staged, Target, TargetState, Turn, Wants,
 };
 
 use super::runner;
-use crate::{run::Turns, step::Policy};
+use crate::{Step, launch::Session, run::Turns, step::Policy};
+
+/// More would only keep more chunks in memory, unless processors are slow.
+const DEFAULT_THREADS: usize = 2;
 
 /// A chunk that has been read, and is processed when this is called.
 pub(super) type Pending<'a, T> = Box<dyn FnOnce() -> Result<Chunk<T>> + Send + 'a>;
@@ -37,20 +40,51 @@ pub(crate) trait Pipeline: Send + Sync {
     fn wants(&self, cx: &Context) -> Result<(Wants, bool)>;
     fn state(&self, cx: &Context) -> Result<TargetState>;
     fn review(&self, cx: &Context, pinned: &Pinned) -> Result<()>;
+    fn spread(&self, cx: &Context, manifest: &Manifest) -> Result<Spread>;
     fn fence(&self, cx: &Context, lease: &Lease, slot: Slot, seq: u64) -> Result<Option<Commit>>;
-    /// Commits the rest of the input, and then the step's completion.
     fn run(&self, run: &Run<'_>) -> Result<()>;
 }
 
-/// One attempt at a chunk step.
+/// How much of a chunk step a run does.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Portion {
+    /// The rest of the input, and then the step's completion.
+    Whole,
+    /// Only what opening does, such as keeping a snapshot and creating a table.
+    Opening,
+    /// The rest of one partition.
+    Records,
+    /// What follows the last record.
+    Finish,
+}
+
+/// One attempt at a chunk step, or at a portion of it.
 pub(crate) struct Run<'a> {
     pub(crate) cx: &'a Context,
     pub(crate) opening: Opening<'a>,
     pub(crate) turns: &'a Turns<'a>,
+    pub(crate) portion: Portion,
     pub(crate) size: ChunkSize,
     pub(crate) threads: usize,
     /// Set in a dry run, which leaves its first rows here.
     pub(crate) preview: Option<&'a Mutex<Preview>>,
+}
+
+impl<'a> Run<'a> {
+    pub(crate) fn new(
+        session: &Session<'_>,
+        step: &Step,
+        cx: &'a Context,
+        portion: Portion,
+        opening: Opening<'a>,
+        turns: &'a Turns<'a>,
+    ) -> Self {
+        let mut size = ChunkSize::default();
+        size.records = session.launch.chunk_size.or(step.chunk_size).unwrap_or(size.records);
+        let is_partition = portion == Portion::Records;
+        let threads = if is_partition { 1 } else { session.threads(step, DEFAULT_THREADS) };
+        Self { cx, opening, turns, portion, size, threads, preview: None }
+    }
 }
 
 pub(super) struct Piped<T> {
@@ -82,6 +116,10 @@ impl<T> Pipeline for Piped<T> {
         self.target.review(cx, pinned, &self.supply.fields(cx, &pinned.manifest.fields)?)
     }
 
+    fn spread(&self, cx: &Context, manifest: &Manifest) -> Result<Spread> {
+        self.target.spread(cx, manifest)
+    }
+
     fn fence(&self, cx: &Context, lease: &Lease, slot: Slot, seq: u64) -> Result<Option<Commit>> {
         self.target.fence(cx, lease, slot, seq)
     }
@@ -95,8 +133,16 @@ impl<T> Pipeline for Piped<T> {
             }
             Ok(self.target.rehearse(cx, opening, &fields)?.unwrap_or(Box::new(Nowhere)))
         })?;
-        runner::copy(run, &*self.supply, &*sink)?;
-        turns.until_complete(|progress, turn| sink.finish(progress, turn))
+        let copy = || runner::copy(run, &*self.supply, &*sink);
+        let finish = || turns.until_complete(|progress, turn| sink.finish(progress, turn));
+        match run.portion {
+            Portion::Whole => copy().and_then(|()| finish()),
+            Portion::Opening => {
+                turns.retrying(|| self.supply.feed(cx, opening, turns.policy()).map(drop))
+            }
+            Portion::Records => copy(),
+            Portion::Finish => finish(),
+        }
     }
 }
 

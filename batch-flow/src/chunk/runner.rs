@@ -7,7 +7,7 @@ use std::thread;
 use batch_core::{Error, Opening, Result, Sink, Staged};
 use crossbeam_channel::{Receiver, Sender, bounded};
 
-use super::pipeline::{Feed, Pending, Run, Supply};
+use super::pipeline::{Feed, Pending, Portion, Run, Supply};
 use crate::{lock, step::unwinding};
 
 const PREVIEW_ROWS: usize = 10;
@@ -33,8 +33,9 @@ pub(super) fn copy<T>(run: &Run<'_>, supply: &dyn Supply<T>, sink: &dyn Sink<T>)
         }
         backoff.pause(turns.policy().sort(error))?;
     }
-    let read = turns.progress().counts.read;
-    if read != pinned.records {
+    let progress = turns.progress();
+    let read = progress.next();
+    if read != progress.range.map_or(pinned.records, |range| range.end) {
         let (source, records) = (&pinned.source, pinned.records);
         return Err(Error::failed(format!(
             "{source} gave {read} records, not the {records} pinned"
@@ -45,6 +46,8 @@ pub(super) fn copy<T>(run: &Run<'_>, supply: &dyn Supply<T>, sink: &dyn Sink<T>)
 
 fn pump<'s, T: 's>(run: &Run<'_>, feed: Feed<'_, T>, sink: &'s dyn Sink<T>) -> Result<()> {
     let first_ticket = run.turns.resume();
+    // Partitions are side by side already, and each lane takes a connection.
+    let lanes = if run.portion == Portion::Records { 1 } else { sink.lanes().max(1) };
     thread::scope(|scope| {
         let (to_workers, work) = bounded::<(Pending<'_, T>, Sender<Ready<'s>>)>(0);
         let (to_lanes, order) = bounded(run.threads.max(2) - 1);
@@ -58,7 +61,7 @@ fn pump<'s, T: 's>(run: &Run<'_>, feed: Feed<'_, T>, sink: &'s dyn Sink<T>) -> R
             });
         }
         scope.spawn(move || spent.into_iter().for_each(drop));
-        let lanes: Vec<_> = std::iter::repeat_n((order, to_free), sink.lanes().max(1))
+        let lanes: Vec<_> = std::iter::repeat_n((order, to_free), lanes)
             .map(|(order, to_free)| scope.spawn(move || write(run, &order, &to_free)))
             .collect();
         read(run, feed, first_ticket, to_workers, to_lanes);

@@ -67,22 +67,37 @@ impl<'a> Session<'a> {
                 raced |= vacate(&self.store, open)? == Vacancy::Ended;
                 continue;
             }
-            let decided = self.decide(seen.as_ref(), raced, Self::catch_up);
-            match decided.and_then(|intent| self.prepare(intent)) {
-                Ok(intent) => {
-                    if let Some(claimed) = self.try_claim(&intent)? {
-                        return Ok((intent, claimed));
-                    }
-                }
-                Err(error @ (Error::Stopped | Error::Transient(_))) => return Err(error),
-                // What went wrong may be no more than the work of a launch that got in first.
-                Err(_) if self.latest()? != *seen => {}
-                Err(error @ Error::Refused(Refusal::AlreadyComplete, _)) => {
-                    return self.release().and(Err(error));
-                }
-                Err(error) => return Err(error),
+            if let Some(won) = self.claim_as_seen(seen.as_ref(), raced)? {
+                return Ok(won);
             }
             raced = true;
+        }
+    }
+
+    /// Decides and claims once. Gives nothing if another launch has got in first.
+    pub(super) fn claim_as_seen(
+        &self,
+        seen: Option<&Instance>,
+        raced: bool,
+    ) -> Result<Option<(Intent<'a>, Claimed)>> {
+        match self.decide(seen, raced, Self::catch_up).and_then(|intent| self.prepare(intent)) {
+            Ok(intent) => match self.try_claim(&intent)? {
+                Some(claimed) => Ok(Some((intent, claimed))),
+                None => {
+                    self.memory
+                        .into_iter()
+                        .zip(intent.pinned)
+                        .for_each(|(own, pin)| own.spare(pin));
+                    Ok(None)
+                }
+            },
+            Err(error @ (Error::Stopped | Error::Transient(_))) => Err(error),
+            // What went wrong may be no more than the work of a launch that got in first.
+            Err(_) if self.latest()?.as_ref() != seen => Ok(None),
+            Err(error @ Error::Refused(Refusal::AlreadyComplete, _)) => {
+                self.release().and(Err(error))
+            }
+            Err(error) => Err(error),
         }
     }
 
@@ -124,7 +139,7 @@ impl<'a> Session<'a> {
         let own_rule = if moves_on || !complete { job.head.on_changed } else { OnChanged::Refuse };
         let wish = Wish {
             correct: reason.as_deref(),
-            again: !raced && (launch.again || (moves_on && job.head.repeatable)),
+            again: !raced && !launch.join && (launch.again || (moves_on && job.head.repeatable)),
             on_changed: launch.on_changed.unwrap_or(own_rule),
         };
         let mut route = Vec::new();

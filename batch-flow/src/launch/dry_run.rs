@@ -3,8 +3,8 @@
 use std::sync::Mutex;
 
 use batch_core::{
-    BatchStatus, Commit, Counts, Error, ErrorReport, ExecutionId, Instance, InstanceId, Lease,
-    Opening, Preview, Progress, Reject, Result, Slot, StepExecutionId, Term, VisitId,
+    BatchStatus, Commit, Counts, Error, ErrorReport, ExecutionId, Instance, InstanceId, Kept,
+    Lease, Opening, Preview, Progress, Reject, Result, Slot, StepExecutionId, Term, VisitId,
 };
 use serde::Serialize;
 
@@ -14,9 +14,10 @@ use super::{
 };
 use crate::{
     Event, Job, Launch, LaunchError, Step,
-    chunk::Pipeline,
+    chunk::{Pipeline, Portion, Run},
     lock,
-    run::{Journal, RejectLimit, Sealed, Stored, Terms, Turns, redact},
+    run::{Journal, RejectLimit, Sealed, Stored, Terms, Turns, overall, redact},
+    step::unwinding,
 };
 
 const KEPT_REJECTS: usize = 1000;
@@ -127,53 +128,61 @@ impl Session<'_> {
         (step, pipeline): (&Step, &dyn Pipeline),
         rehearsal: &mut Rehearsal,
     ) -> Result<(), Stage> {
-        let resumed = intent.resumed(step).and_then(|planned| {
-            Some((planned, &planned.manifest.as_ref()?.manifest, planned.visit.partitions.first()?))
-        });
+        let resumed = intent.resumed(step);
+        let resumed = resumed.and_then(|own| Some((own, &own.manifest.as_ref()?.manifest)));
         let scope = if resumed.is_some() { &intent.scope } else { scratch };
         let cx = &self.context(scope, step, &intent.trail());
         let (pinned, nothing);
-        let opening = if let Some((planned, manifest, progress)) = resumed {
+        let (manifest, findings, partitions) = if let Some((planned, manifest)) = resumed {
             if planned.behind {
                 let skip = |error: Error| Stage::Pin(Error::failed(error.to_string()));
                 self.attempt(step, || gate::verify(planned, cx)).map_err(skip)?;
             }
-            Opening { manifest, findings: None, progress }
+            (manifest, None, &planned.visit.partitions[..])
         } else {
             let pin = self.attempt(step, || gate::pin(step, pipeline.input(), cx));
             let Some(found) = pin.map_err(Stage::Pin)? else {
                 rehearsal.skipped = Some("its input is not there".into());
                 return Ok(());
             };
-            (pinned, nothing) = (found, Progress::start(Slot { visit: VisitId(0), partition: 0 }));
-            let findings = Some(&*pinned.findings);
-            Opening { manifest: &pinned.manifest, findings, progress: &nothing }
+            (pinned, nothing) =
+                (found, [Progress::start(Slot { visit: VisitId(0), partition: 0 })]);
+            (&pinned.manifest, Some(&*pinned.findings), &nothing[..])
         };
-        opening.manifest.notes.iter().for_each(|note| self.audience.note(&step.name, note));
+        manifest.notes.iter().for_each(|note| self.audience.note(&step.name, note));
+        let (before, total) = (overall(partitions), manifest.records);
+        self.audience.tell(&Event::Reading { step: &step.name, done: before.counts.read, total });
 
-        let lease = Lease {
-            repository: self.store.call(|history| history.id()).map_err(Stage::Run)?,
-            instance: scope.instance.unwrap_or(InstanceId(0)),
-            execution: ExecutionId(0),
-            term: Term(0),
+        let repository = self.store.call(|history| history.id()).map_err(Stage::Run)?;
+        let instance = scope.instance.unwrap_or(InstanceId(0));
+        let lease = Lease::of_owner(repository, instance, ExecutionId(0), Term(0));
+        let rehearsal = Mutex::new(rehearsal);
+        let journal = &Tally { session: self, step: &step.name, before: before.counts, rehearsal };
+        let (preview, kept) = (Mutex::default(), &Kept::default());
+        let run = |portion, progress: &Progress| {
+            self.with_backoff(step, |backoff| {
+                let (execution, limit, others) =
+                    (StepExecutionId(0), RejectLimit::NONE, Counts::default());
+                let terms = Terms { cx, step, lease, execution, limit, others, backoff, journal };
+                let turns = Turns::new(terms, progress.clone());
+                turns.use_one_lane();
+                let opening = Opening { manifest, findings, progress, kept };
+                let run = Run::new(self, step, cx, portion, opening, &turns);
+                unwinding(|| pipeline.run(&Run { preview: Some(&preview), ..run }))
+            })
         };
-        let journal = &Tally { session: self, step: &step.name, rehearsal: Mutex::new(rehearsal) };
-        let preview = Mutex::default();
-        let result = self.with_backoff(step, |backoff| {
-            let (execution, limit) = (StepExecutionId(0), RejectLimit::NONE);
-            let terms = Terms { cx, step, lease, execution, limit, backoff, journal };
-            let turns = Turns::new(terms, opening.progress.clone());
-            turns.use_one_lane();
-            self.run_chunks(step, pipeline, cx, opening, &turns, Some(&preview))
-        });
+        let mut unfinished = partitions.iter().filter(|own| own.left() > Some(0));
+        let last = if before.range.is_some() { Portion::Finish } else { Portion::Whole };
+        let result = (unfinished.try_for_each(|own| run(Portion::Records, own)))
+            .and_then(|()| run(last, &before));
         let mut rehearsal = lock(&journal.rehearsal);
         rehearsal.preview = std::mem::take(&mut lock(&preview));
         let cells = rehearsal.preview.rows.iter_mut().flatten().flatten();
         cells.for_each(|cell| *cell = self.parameters.redact(cell));
         result.map_err(Stage::Run)?;
 
-        let limit = self.reject_limit(step, opening.manifest);
-        let rejected = opening.progress.counts.rejected + rehearsal.counts.rejected;
+        let limit = self.reject_limit(step, manifest);
+        let rejected = before.counts.rejected + rehearsal.counts.rejected;
         if limit.is_exceeded_by(rejected) {
             let at_hand = rehearsal.rejects.iter().cloned();
             return Err(Stage::Run(limit.exceeded(rejected, at_hand, Stored::Nothing)));
@@ -192,6 +201,7 @@ enum Stage {
 struct Tally<'a> {
     session: &'a Session<'a>,
     step: &'a str,
+    before: Counts,
     rehearsal: Mutex<&'a mut Rehearsal>,
 }
 
@@ -204,12 +214,13 @@ impl Journal for Tally<'_> {
         Ok(known.clone())
     }
 
-    fn landed(&self, Sealed { progress, counts, rejects }: &Sealed) {
+    fn landed(&self, Sealed { counts, rejects, .. }: &Sealed) {
         let mut rehearsal = lock(&self.rehearsal);
         rehearsal.counts += *counts;
         let room = KEPT_REJECTS - rehearsal.rejects.len();
         rehearsal.rejects.extend(rejects.iter().take(room).cloned());
-        let chunk = Event::Chunk { step: self.step, counts: *counts, totals: progress.counts };
+        let totals = [self.before, rehearsal.counts].into_iter().sum();
+        let chunk = Event::Chunk { step: self.step, counts: *counts, totals };
         self.session.audience.tell(&chunk);
     }
 

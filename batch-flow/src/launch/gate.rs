@@ -32,7 +32,8 @@ struct Asked {
 
 fn asked(step: &Step, input: &dyn Input, cx: &Context) -> Result<Asked> {
     let wanted = step.pipeline().map(|pipeline| pipeline.wants(cx)).transpose()?;
-    let (wants, keyless) = wanted.unwrap_or_default();
+    let (mut wants, keyless) = wanted.unwrap_or_default();
+    wants.source_order |= step.partitioner.as_ref().is_some_and(|own| own.wants_source_order());
     let mut options = input.options(cx)?;
     options.extend(wants.options.clone());
     options.values_mut().for_each(|value| *value = cx.parameters.redact(value));
@@ -68,6 +69,20 @@ fn compare_options(step: &Step, input: &dyn Input, cx: &Context, old: &Manifest)
         differences.push(format!("its records went to table {name}, and would now go elsewhere"));
     }
     Ok(if differences.is_empty() { Found::Same } else { Found::Changed(differences.join("; ")) })
+}
+
+/// Says how this process's input and options differ from those that another has pinned.
+pub(super) fn difference(
+    step: &Step,
+    input: &dyn Input,
+    cx: &Context,
+    pinned: &Manifest,
+) -> Result<Option<String>> {
+    Ok(match (compare_options(step, input, cx, pinned)?, input.compare(cx, pinned)?) {
+        (Found::Changed(how), _) | (_, Comparison::Changed(how)) => Some(how),
+        (_, Comparison::Gone) => Some(format!("{} is not there", pinned.source)),
+        (_, Comparison::Same) => None,
+    })
 }
 
 /// Compares the input of a visit that has finished with it, as far as that is meant to last.

@@ -2,9 +2,11 @@
 
 use std::sync::Arc;
 
-use batch_core::{BatchStatus, Error, InstanceFilter, JobRepository, Parameters, Result, Value};
+use batch_core::{
+    BatchStatus, Claimed, Error, Instance, InstanceFilter, JobRepository, Parameters, Result, Value,
+};
 
-use super::{Session, session::owner};
+use super::{Intent, Session, session::owner};
 use crate::{
     Event, Job, Launch, LaunchError, Listener, Report,
     audience::Audience,
@@ -56,32 +58,14 @@ impl Launcher {
 
     /// Starts or restarts an instance, and waits for the attempt to end. Only one that completes is `Ok`.
     pub fn launch(&self, job: &Job, launch: &Launch) -> Result<Report, LaunchError> {
-        let session = self.session(job, launch)?;
-        let mut seen = None;
-        let (intent, claimed) = session.claim(&mut seen).map_err(|error| {
-            if let (Error::Refused(..), Some(instance)) = (&error, &seen) {
-                // One try: a refusal must not wait on the run that caused it.
-                let report = redact::error(&session.parameters, &error);
-                if let Err(error) = self.repository.record_refusal(instance.id, &owner(), &report) {
-                    tracing::warn!("the refusal is not in the history: {error}");
-                }
-            }
-            LaunchError::not_started(seen.as_ref(), &session.parameters, &error)
-        })?;
-        if let (None, Some(earlier)) = (&intent.past, &intent.earlier) {
-            session.remove_work_dir(earlier.instance.revision);
+        if launch.join {
+            return self.join(job, launch);
         }
-        let mut report = run::execute(&session, intent, claimed);
-        if report.status == BatchStatus::Completed
-            && let Err(error) = session.store.commit_point().and_then(|()| session.release())
-        {
-            let error = Error::failed(format!("the instance is complete, but: {error}"))
-                .with_hint("the same launch tries that again");
-            report.error = Some(redact::error(&session.parameters, &error));
+        let (session, mut seen) = (self.session(job, launch)?, None);
+        match session.claim(&mut seen) {
+            Ok(won) => session.own(won),
+            Err(error) => Err(session.turn_away(seen.as_ref(), &error)),
         }
-        report.add_notes(session.audience.take_notes(None));
-        session.audience.tell(&Event::JobEnded(&report));
-        if report.error.is_none() { Ok(report) } else { Err(LaunchError::Ended(Box::new(report))) }
     }
 
     pub(super) fn session<'a>(
@@ -102,8 +86,14 @@ impl Launcher {
     }
 
     fn parameters(&self, job: &Job, launch: &Launch) -> Result<Parameters> {
-        if launch.chunk_size == Some(0) || launch.lease.is_zero() {
-            return Err(Error::invalid("neither the chunk size nor the lease can be 0"));
+        if [launch.chunk_size, launch.threads].contains(&Some(0)) || launch.lease.is_zero() {
+            return Err(Error::invalid("the chunk size, the threads and the lease cannot be 0"));
+        }
+        if launch.join && (launch.again || launch.next) {
+            return Err(Error::invalid(
+                "--join does not go with --again or --next: a process that came late would run the job once more",
+            )
+            .with_hint("name the instance by its parameters, or launch one process without --join for the others to join"));
         }
         if !launch.next {
             return job.parameters(&launch.parameters);
@@ -127,5 +117,44 @@ impl Launcher {
         let value = parameter::increment(counter, counter.value(&launch.parameters)?, &series)?;
         given.push((counter.name.clone(), value));
         job.parameters(&given)
+    }
+}
+
+impl Session<'_> {
+    /// Runs the execution that it has claimed.
+    pub(super) fn own(
+        &self,
+        (intent, claimed): (Intent<'_>, Claimed),
+    ) -> Result<Report, LaunchError> {
+        if let (None, Some(earlier)) = (&intent.past, &intent.earlier) {
+            self.remove_work_dir(earlier.instance.revision);
+        }
+        let mut report = run::execute(self, intent, claimed);
+        if report.status == BatchStatus::Completed
+            && let Err(error) = self.store.commit_point().and_then(|()| self.release())
+        {
+            let error = Error::failed(format!("the instance is complete, but: {error}"))
+                .with_hint("the same launch tries that again");
+            report.error = Some(redact::error(&self.parameters, &error));
+        }
+        report.add_notes(self.audience.take_notes(None));
+        self.conclude(report)
+    }
+
+    pub(super) fn conclude(&self, report: Report) -> Result<Report, LaunchError> {
+        self.audience.tell(&Event::JobEnded(&report));
+        if report.error.is_none() { Ok(report) } else { Err(LaunchError::Ended(Box::new(report))) }
+    }
+
+    pub(super) fn turn_away(&self, seen: Option<&Instance>, error: &Error) -> LaunchError {
+        if let (Error::Refused(..), Some(instance)) = (error, seen) {
+            // One try: a refusal must not wait on the run that caused it.
+            let (repository, report) =
+                (self.store.repository(), redact::error(&self.parameters, error));
+            if let Err(error) = repository.record_refusal(instance.id, &owner(), &report) {
+                tracing::warn!("the refusal is not in the history: {error}");
+            }
+        }
+        LaunchError::not_started(seen, &self.parameters, error)
     }
 }

@@ -4,6 +4,8 @@ mod admission;
 mod claim;
 mod dry_run;
 mod gate;
+mod help;
+mod join;
 mod launcher;
 mod operator;
 mod options;

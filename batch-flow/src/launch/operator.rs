@@ -9,7 +9,12 @@ use super::{
     Launcher, Past, Session,
     session::{remove_work_dir, work_dir},
 };
-use crate::{Job, Launch, Step, parameter, run::Trail, step::Work, store::Store};
+use crate::{
+    Job, Launch, Step, parameter,
+    run::{self, Trail},
+    step::Work,
+    store::Store,
+};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(super) enum Vacancy {
@@ -19,7 +24,7 @@ pub(super) enum Vacancy {
     Ended,
 }
 
-fn open_execution(store: &Store, instance: InstanceId) -> Result<Option<Execution>> {
+pub(super) fn open_execution(store: &Store, instance: InstanceId) -> Result<Option<Execution>> {
     let last = store.call(|history| history.executions(instance))?.pop();
     Ok(last.filter(|execution| execution.status.is_open()))
 }
@@ -139,7 +144,7 @@ impl Launcher {
         let secrets = parameter::secrets(job.declared(), &launch.parameters)?;
         let parameters: Parameters = stored.iter().cloned().chain(secrets).collect();
         let session = Session::new(self, job, launch, parameters);
-        let hide = |error| crate::run::redact::rebuilt(&session.parameters, error);
+        let hide = |error| run::redact::rebuilt(&session.parameters, error);
         session.catch_up(&mut past).map(|unfenced| unfenced.map(hide)).map_err(hide)
     }
 }
@@ -149,18 +154,14 @@ impl Session<'_> {
     /// committed there. Gives the error of a target that can be reached, but not fenced.
     pub(super) fn catch_up(&self, past: &mut Past) -> Result<Option<Error>> {
         let Some(last) = past.executions.last() else { return Ok(None) };
-        let lease = Lease {
-            repository: self.store.call(|history| history.id())?,
-            instance: past.instance.id,
-            execution: last.id,
-            term: past.instance.term,
-        };
+        let repository = self.store.call(|history| history.id())?;
+        let lease = Lease::of_owner(repository, past.instance.id, last.id, past.instance.term);
         let (scope, trail) = (self.scope_of(past)?, Trail::of(past.route()));
         let (mut unfenced, mut recorded) = (None, false);
         for visit in past.route().filter(|visit| visit.status != BatchStatus::Completed) {
             let Some(step) = self.job.step(&visit.name) else { continue };
             let cx = self.context(&scope, step, &trail);
-            for progress in visit.partitions.iter().filter(|own| own.completion.is_none()) {
+            for progress in run::unfenced(&visit.partitions) {
                 match self.fence_slot(step, &cx, &lease, progress) {
                     Ok(ahead) => recorded |= ahead,
                     Err(error @ (Error::Failed(_) | Error::Invalid(_))) => unfenced = Some(error),
@@ -190,7 +191,7 @@ impl Session<'_> {
         let Some(ahead) = last.filter(|last| last.progress.seq > known.seq) else {
             return Ok(false);
         };
-        let commit = Commit { lease: *lease, ..ahead };
+        let commit = Commit { lease: *lease, most_rejects: None, ..ahead };
         self.store.call(|repository| repository.record(&commit)).map(|()| true)
     }
 }

@@ -39,6 +39,12 @@ pub struct Launch {
     pub max_rejects: Option<Limit>,
     /// In place of every chunk step's own number of records to a transaction.
     pub chunk_size: Option<usize>,
+    /// In place of every chunk step's own number of [threads](crate::Step::threads).
+    pub threads: Option<usize>,
+    /// Works together with other processes that make the same launch. One owns the execution, the
+    /// others take partitions or stand by, and all give its result. Raising `stop` makes only this
+    /// one leave.
+    pub join: bool,
     /// How long the run may stand still before another takes over. The default is 30 seconds.
     pub lease: Duration,
     /// For the repository, and for steps without a rule of their own.
@@ -97,6 +103,8 @@ impl Default for Launch {
             from: None,
             max_rejects: None,
             chunk_size: None,
+            threads: None,
+            join: false,
             lease: Duration::from_secs(30),
             retry: Retry::default(),
             work_dir: None,

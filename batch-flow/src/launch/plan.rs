@@ -49,7 +49,7 @@ impl Planned<'_> {
     }
 
     pub(crate) fn is_midway(&self) -> bool {
-        self.has_commits() && self.visit.partitions.iter().any(|own| own.completion.is_none())
+        self.has_commits() && !self.visit.has_completion()
     }
 
     /// Whether it would be left half done, or be done twice, if it left the route.

@@ -4,15 +4,16 @@ use std::{
     fs, io,
     path::{Path, PathBuf},
     sync::Arc,
+    thread,
     time::Duration,
 };
 
 use batch_core::{
-    Context, Correction, Error, History, Instance, InstanceId, InstanceKey, Link, LinkKind, Notice,
-    Orphans, Owner, Parameters, Result, StopFlag,
+    Context, Correction, Error, History, Instance, InstanceId, InstanceKey, Kept, Link, LinkKind,
+    ManifestId, Notice, Orphans, Owner, Parameters, Result, StopFlag,
 };
 
-use super::{Launcher, Past};
+use super::{Launcher, Past, help::Memory};
 use crate::{
     Event, Job, Launch, Step, audience::Audience, retry::Backoff, run::Trail, step::unwinding,
     store::Store,
@@ -29,6 +30,8 @@ pub(crate) struct Session<'a> {
     pub(crate) store: Store,
     pub(crate) audience: Arc<Audience>,
     pub(crate) stop: StopFlag,
+    /// What a joined launch keeps from one execution to the next.
+    pub(super) memory: Option<&'a Memory>,
 }
 
 /// What a step's context says of its instance.
@@ -58,7 +61,24 @@ impl<'a> Session<'a> {
             store: Store::new(launcher, launch.retry, &audience),
             audience,
             stop: launch.stop.clone().unwrap_or_default(),
+            memory: None,
         }
+    }
+
+    /// Whether this process has been told to leave a joined launch.
+    pub(crate) fn is_leaving(&self) -> bool {
+        self.launch.join && self.launch.stop.as_ref().is_some_and(StopFlag::is_raised)
+    }
+
+    /// Where a step's source keeps what it has made of this input.
+    pub(crate) fn kept(&self, step: &Step, manifest: ManifestId) -> Arc<Kept> {
+        self.memory.map(|memory| memory.kept(step, manifest)).unwrap_or_default()
+    }
+
+    /// As many as were asked for, or else one for each core, up to `most`.
+    pub(crate) fn threads(&self, step: &Step, most: usize) -> usize {
+        let cores = || thread::available_parallelism().map_or(1, usize::from).min(most);
+        self.launch.threads.or(step.threads).unwrap_or_else(cores)
     }
 
     pub(super) fn scope_of(&self, past: &Past) -> Result<Scope> {

@@ -1,6 +1,7 @@
 //! A repository that lasts as long as the process.
 
 mod begin;
+mod crew;
 mod history;
 mod repository;
 mod state;

@@ -57,7 +57,7 @@ impl JobRepository for MemoryRepository {
         };
         let owned = state.owned(id)?;
         let Execution { instance, term, .. } = owned.execution;
-        let lease = Lease { repository: self.id, instance, execution: id, term };
+        let lease = Lease::of_owner(self.id, instance, id, term);
         let heartbeat = Box::new(Beating { repository: self.clone(), lease, _life: owned.life() });
         Ok(Some(Claimed { lease, heartbeat }))
     }
@@ -76,8 +76,9 @@ impl JobRepository for MemoryRepository {
     }
 
     fn close_lost(&self, execution: &Execution) -> Result<()> {
-        let error = Some(Error::failed("its process died, or stood still for too long").report());
-        let (status, exit) = (BatchStatus::Failed, ExitStatus::new(Exit::LOST));
+        let why = "its process died, or stood still for too long";
+        let error = Some(Error::failed(why).report());
+        let (status, exit) = (BatchStatus::Failed, ExitStatus::new(Exit::LOST).described(why));
         self.reach()?.close(execution.id, &ExecutionEnd { status, exit, error })
     }
 
@@ -127,6 +128,7 @@ impl JobRepository for MemoryRepository {
 
     fn end_step(&self, lease: &Lease, step: StepExecutionId, end: &StepEnd) -> Result<()> {
         let mut state = self.held(lease)?;
+        state.offers.remove(&step);
         let step = state.step(step)?;
         if step.status.is_open() {
             let StepEnd { status, exit, error, settled, published } = end.clone();
@@ -198,8 +200,8 @@ impl JobRepository for MemoryRepository {
     }
 
     fn record(&self, commit: &Commit) -> Result<()> {
-        let mut state = self.held(&commit.lease)?;
         let slot = commit.progress.slot;
+        let mut state = self.held_at(&commit.lease, slot)?;
         let (stored, seq) = (state.progress(slot)?.seq, commit.progress.seq);
         if stored >= seq {
             return Ok(());
@@ -207,12 +209,18 @@ impl JobRepository for MemoryRepository {
         if stored + 1 < seq {
             return Err(Error::failed(format!("commit {seq} cannot follow commit {stored}")));
         }
+        commit.check_limit(state.ledger(slot.visit)?.visit.totals().rejected)?;
         state.step(commit.step)?.counts += commit.counts;
-        state.owned(commit.lease.execution)?.renewed = Instant::now();
-        *state.progress(slot)? = commit.progress.clone();
+        if !commit.lease.tenure.is_taken() {
+            state.owned(commit.lease.execution)?.renewed = Instant::now();
+        }
+        let progress = state.progress(slot)?;
+        *progress = Progress { tenure: progress.tenure, ..commit.progress.clone() };
         let Ledger { fates, rejects, changes, .. } = state.ledger(slot.visit)?;
         if commit.counts.read > 0 {
-            fates.push(ChunkFates { first: commit.first(), fates: commit.fates.clone() });
+            let (first, step) = (commit.first(), commit.step);
+            let at = fates.partition_point(|earlier| earlier.first < first);
+            fates.insert(at, ChunkFates { first, step, fates: commit.fates.clone() });
         }
         let committed = commit.rejects.iter().cloned();
         rejects.extend(committed.map(|reject| StoredReject { reject, blocking: false }));
@@ -221,7 +229,7 @@ impl JobRepository for MemoryRepository {
     }
 
     fn settle(&self, lease: &Lease, slot: Slot) -> Result<Progress> {
-        Ok(self.held(lease)?.progress(slot)?.clone())
+        Ok(self.held_at(lease, slot)?.progress(slot)?.clone())
     }
 
     fn record_refusal(&self, instance: InstanceId, by: &Owner, error: &ErrorReport) -> Result<()> {

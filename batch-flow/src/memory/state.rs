@@ -13,6 +13,8 @@ use batch_core::{
 };
 use chrono::Utc;
 
+use super::crew::{Helper, Offered};
+
 #[derive(Default)]
 pub(super) struct State {
     pub(super) failing: u64,
@@ -23,6 +25,9 @@ pub(super) struct State {
     pub(super) refusals: Vec<(InstanceId, RecordedRefusal)>,
     /// Where each step execution is: its execution, its number there, and its index.
     pub(super) steps: BTreeMap<StepExecutionId, (ExecutionId, u32, usize)>,
+    pub(super) offers: BTreeMap<StepExecutionId, Offered>,
+    /// In the order of their numbers.
+    pub(super) helpers: Vec<Helper>,
 }
 
 /// An execution, with its owner's signs of life.
@@ -128,6 +133,7 @@ impl State {
             (step.error, step.ended_at) = (error.clone(), now);
             visits.push(step.slot.visit);
         }
+        self.offers.retain(|_, offered| offered.execution != id);
         for visit in visits {
             let visit = &mut self.ledger(visit)?.visit;
             (visit.status, visit.exit) = (*status, exit.clone());

@@ -3,25 +3,20 @@
 use std::{
     collections::{HashMap, HashSet},
     sync::Mutex,
-    thread,
-    time::Duration,
 };
 
 use batch_core::{
     BatchStatus, Claimed, Counts, Error, ErrorKind, ErrorReport, ExecutionEnd, Exit, ExitStatus,
-    Heartbeat, Lease, Pinned, Pulse, Result, VisitId,
+    Lease, Pinned, Result, VisitId,
 };
 use chrono::Utc;
-use crossbeam_channel::{RecvTimeoutError, bounded};
 
-use super::{Trail, redact, walk::Line};
+use super::{Trail, beating, redact, walk::Line};
 use crate::{
     Event, Report, Step, StepReport,
     launch::{Intent, Past, Scope, Session, flatten, owner},
     lock,
 };
-
-const LONGEST_BEAT: Duration = Duration::from_secs(1);
 
 /// What the steps of one execution share.
 pub(super) struct Attempt<'a> {
@@ -61,7 +56,7 @@ pub(crate) fn execute(session: &Session<'_>, intent: Intent<'_>, claimed: Claime
         totals: Mutex::new(totals),
     };
 
-    let walked = beating(session, &mut *heartbeat, || {
+    let walked = beating(session, session.launch.lease, &mut *heartbeat, || {
         session.audience.tell(&Event::JobStarted {
             job,
             instance: lease.instance,
@@ -99,26 +94,6 @@ pub(crate) fn execute(session: &Session<'_>, intent: Intent<'_>, claimed: Claime
     report
 }
 
-/// Does `work` while another thread renews the lease.
-fn beating<T>(session: &Session<'_>, heartbeat: &mut dyn Heartbeat, work: impl FnOnce() -> T) -> T {
-    let interval = (session.launch.lease / 3).min(LONGEST_BEAT);
-    thread::scope(|scope| {
-        let (_working, finished) = bounded::<()>(0);
-        scope.spawn(move || {
-            while finished.recv_timeout(interval) == Err(RecvTimeoutError::Timeout) {
-                match heartbeat.beat() {
-                    Ok(Pulse::Continue) => {}
-                    Ok(Pulse::Stop) => session.stop.raise(),
-                    // Ends any command. The step then learns why, since it can record nothing.
-                    Err(Error::Fenced) => return session.stop.raise(),
-                    Err(error) => tracing::warn!("the lease was not renewed: {error}"),
-                }
-            }
-        });
-        work()
-    })
-}
-
 impl Attempt<'_> {
     pub(super) fn leave_route(&self, visits: &[VisitId]) -> Result<()> {
         if !visits.is_empty() {
@@ -141,6 +116,9 @@ impl Attempt<'_> {
             }
             walked => walked.unwrap_or_else(|error| failed(&error)),
         };
+        if self.session.is_leaving() && end.error == Some(Error::Stopped.report()) {
+            end.exit = ExitStatus::new(Exit::HANDED_OVER);
+        }
         if let Some(error) = end.error.as_mut().filter(|_| self.session.job.head.restartable) {
             error.hint.get_or_insert_with(|| {
                 "what was committed stays, and the same launch goes on from there".into()

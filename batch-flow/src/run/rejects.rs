@@ -23,8 +23,12 @@ pub(crate) struct RejectLimit {
 impl RejectLimit {
     pub(crate) const NONE: Self = Self { limit: Limit::Count(u64::MAX), records: 0 };
 
+    pub(crate) fn allowed(self) -> u64 {
+        self.limit.allowed(self.records)
+    }
+
     pub(crate) fn is_exceeded_by(self, rejected: u64) -> bool {
-        rejected > self.limit.allowed(self.records)
+        rejected > self.allowed()
     }
 
     /// The failure of a step that has `rejected` rejects in all, with the first of those at hand.

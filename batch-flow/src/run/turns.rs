@@ -40,6 +40,8 @@ pub(crate) struct Terms<'a> {
     pub(crate) lease: Lease,
     pub(crate) execution: StepExecutionId,
     pub(crate) limit: RejectLimit,
+    /// What the other partitions are known to have committed.
+    pub(crate) others: Counts,
     pub(crate) backoff: Backoff<'a>,
     pub(crate) journal: &'a dyn Journal,
 }
@@ -134,7 +136,8 @@ impl<'a> Turns<'a> {
         mut work: impl FnMut(&Progress, &mut dyn Turn) -> Result<Landed>,
     ) -> Result<()> {
         loop {
-            let progress = self.progress();
+            let mut progress = self.progress();
+            progress.counts += self.terms.others;
             if progress.completion.is_some() {
                 return Ok(());
             }
@@ -183,13 +186,19 @@ impl<'a> Turns<'a> {
             drop(self.wait(ticket, |state| !state.one_lane)?);
             let mut turn = Ticket { turns: self, ticket, sealed: None, early: false, over: None };
             let written = work(&mut turn).map_err(|error| self.policy().sort(error));
-            if let Some((rejects, error)) = turn.over {
-                return Err(journal.block(&rejects).err().unwrap_or(error));
+            if let Some((total, rejects)) = turn.over {
+                return Err(self.block(total, &rejects));
             }
             let error = match (written, turn.sealed.take()) {
                 (Ok(Landed::InRepository), Some(sealed)) => return Ok(sealed),
                 (Ok(Landed::Elsewhere(commit)), Some(sealed)) => {
-                    return journal.record(&commit).map(|()| sealed);
+                    return match journal.record(&commit) {
+                        Err(Error::OverLimit(total)) => Err(self.block(total, &sealed.rejects)),
+                        recorded => recorded.map(|()| sealed),
+                    };
+                }
+                (Err(Error::OverLimit(total)), Some(sealed)) => {
+                    return Err(self.block(total, &sealed.rejects));
                 }
                 (Ok(_), None) => return Err(Error::failed("a transaction ended without a seal")),
                 (Err(_), None) if turn.early => continue,
@@ -219,6 +228,18 @@ impl<'a> Turns<'a> {
         }
     }
 
+    /// Keeps the rejects with which the step would have `total`, and gives its failure.
+    fn block(&self, total: u64, rejects: &[Reject]) -> Error {
+        let Terms { lease, limit, journal, .. } = &self.terms;
+        let has_records = self.change(|state| {
+            state.in_doubt = false;
+            state.progress.next() > 0 || lease.tenure.is_taken()
+        });
+        let stored = if has_records { Stored::Records } else { Stored::Rejects }(lease.instance);
+        let exceeded = || limit.exceeded(total, rejects.iter().cloned(), stored);
+        journal.block(rejects).err().unwrap_or_else(exceeded)
+    }
+
     /// Waits for the ticket's turn, or until `enough` holds.
     fn wait(&self, ticket: u64, enough: fn(&State) -> bool) -> Result<MutexGuard<'_, State>> {
         let waiting =
@@ -242,25 +263,26 @@ struct Ticket<'a> {
     sealed: Option<Sealed>,
     /// Whether it was told to roll back because its turn has not come.
     early: bool,
-    /// The rejects with which it exceeded the limit.
-    over: Option<(Vec<Reject>, Error)>,
+    /// The total with which it exceeded the limit, and its own rejects.
+    over: Option<(u64, Vec<Reject>)>,
 }
 
 impl Turn for Ticket<'_> {
     fn spare_rejects(&self) -> u64 {
-        let RejectLimit { limit, records } = self.turns.terms.limit;
-        limit.allowed(records).saturating_sub(lock(&self.turns.state).progress.counts.rejected)
+        let Terms { limit, others, .. } = &self.turns.terms;
+        let own = lock(&self.turns.state).progress.counts.rejected;
+        limit.allowed().saturating_sub(own + others.rejected)
     }
 
     fn seal(&mut self, mut outcome: Outcome) -> Result<Commit> {
-        let Terms { cx, step, lease, execution, limit, .. } = &self.turns.terms;
+        let Terms { cx, step, lease, execution, limit, others, .. } = &self.turns.terms;
         redact::outcome(&cx.parameters, &mut outcome)?;
         let state = self.turns.wait(self.ticket, |state| state.one_lane);
         let Some(mut state) = state.ok().filter(|state| state.serving == self.ticket) else {
             self.early = true;
             return Err(Error::OutOfTurn);
         };
-        let next = state.progress.counts.read;
+        let next = state.progress.next();
         if !outcome.fates.is_empty() && outcome.first != next {
             let first = outcome.first;
             return Err(Error::failed(format!("a chunk starts at record {first}, not at {next}")));
@@ -268,13 +290,12 @@ impl Turn for Ticket<'_> {
         if let Some(exit) = outcome.completion.as_ref().and_then(|done| done.exit.as_ref()) {
             step.check_code(&exit.code)?;
         }
-        let commit = state.progress.advance(*lease, *execution, outcome);
-        let rejected = commit.progress.counts.rejected;
+        let mut commit = state.progress.advance(*lease, *execution, outcome);
+        commit.most_rejects = lease.tenure.is_taken().then(|| limit.allowed());
+        let rejected = commit.progress.counts.rejected + others.rejected;
         if limit.is_exceeded_by(rejected) {
-            let stored = if next > 0 { Stored::Records } else { Stored::Rejects }(lease.instance);
-            let error = || limit.exceeded(rejected, commit.rejects.iter().cloned(), stored);
-            self.over = Some((commit.rejects.clone(), error()));
-            return Err(error());
+            self.over = Some((rejected, commit.rejects));
+            return Err(Error::OverLimit(rejected));
         }
         state.in_doubt = true;
         let Commit { progress, counts, rejects, .. } = &commit;

@@ -36,9 +36,10 @@ pub(super) struct Open<'a> {
     pub(super) step: &'a Step,
     pub(super) cx: Context,
     pub(super) id: StepExecutionId,
+    /// With partitions, their [`overall`](super::overall) progress.
     pub(super) progress: Progress,
-    /// What this attempt has committed.
-    pub(super) counts: Counts,
+    /// What earlier attempts committed.
+    pub(super) before: Counts,
     /// Whether a commit may have landed that `progress` lacks.
     pub(super) in_doubt: bool,
 }
@@ -61,8 +62,8 @@ impl Attempt<'_> {
         let (id, progress) = self.start(&arrival)?;
         session.audience.tell(&Event::StepStarted { step: &name, kind });
         let cx = session.context(&self.scope, step, trail);
-        let counts = Counts::default();
-        let mut open = Open { arrival: &arrival, step, cx, id, progress, counts, in_doubt: false };
+        let before = progress.counts;
+        let mut open = Open { arrival: &arrival, step, cx, id, progress, before, in_doubt: false };
 
         let ExecutionEnd { status, mut exit, error } = self.work(&mut open, trail)?;
         if kind == NodeKind::Chunk {
@@ -91,7 +92,7 @@ impl Attempt<'_> {
             status,
             exit_code: exit.code.clone(),
             description: exit.description.clone(),
-            counts: open.counts,
+            counts: totals - open.before,
             started_at,
             ended_at: Some(Utc::now()),
             error: error.clone(),

@@ -21,7 +21,7 @@ pub(super) struct Digests {
     marks: String,
 }
 
-#[derive(PartialEq, Serialize, Deserialize)]
+#[derive(Clone, PartialEq, Serialize, Deserialize)]
 pub(super) struct Block {
     pub(super) records: u64,
     sha256: String,

@@ -132,10 +132,11 @@ impl<S: Sequence> Source for Verified<S> {
         cx: &Context,
         opening: &Opening<'a>,
     ) -> Result<Box<dyn Reader<S::Item> + 'a>> {
-        let digests: Digests = opening.manifest.detail.require(DIGESTS)?;
-        let (source, next) = (&opening.manifest.source, opening.progress.counts.read);
+        let digests =
+            opening.kept.or_make(|| opening.manifest.detail.require::<Digests>(DIGESTS))?;
+        let (source, next) = (&opening.manifest.source, opening.progress.next());
         let open = |skip| self.entries(cx, skip);
-        Ok(Box::new(reader::Checked::open(source, digests.blocks, next, open)?))
+        Ok(Box::new(reader::Checked::open(source, digests.blocks.clone(), next, open)?))
     }
 }
 

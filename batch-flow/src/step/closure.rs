@@ -52,7 +52,7 @@ impl Deref for TaskContext<'_> {
 
 /// Names the `piece`th piece of a slot's work, in any attempt and among all repositories.
 pub(crate) fn idempotency_key(lease: &Lease, slot: Slot, piece: u64) -> String {
-    format!("{}-{}-{}-{piece}", lease.repository, slot.visit, slot.partition)
+    format!("{}-{}-{piece}", lease.repository, slot.visit)
 }
 
 pub(super) struct Closure<F>(pub(super) F);

@@ -9,7 +9,7 @@ use std::sync::Arc;
 
 use batch_core::{
     BatchStatus, BoxError, Context, Counts, ExecutionContext, ExitStatus, Input, Limit, NodeKind,
-    Result, Task,
+    Partitioner, Result, Split, Task,
 };
 pub use closure::TaskContext;
 pub(crate) use closure::idempotency_key;
@@ -32,6 +32,7 @@ pub struct Step {
     pub(crate) max_rejects: Limit,
     pub(crate) chunk_size: Option<usize>,
     pub(crate) threads: Option<usize>,
+    pub(crate) partitioner: Option<Arc<dyn Partitioner>>,
     pub(crate) retry: Option<Retry>,
     pub(crate) policy: Policy,
     pub(crate) after: Option<Arc<Hook>>,
@@ -79,6 +80,7 @@ impl Step {
             max_rejects: Limit::default(),
             chunk_size: None,
             threads: None,
+            partitioner: None,
             retry: None,
             policy: Policy::default(),
             after: None,
@@ -182,9 +184,25 @@ impl Step {
     }
 
     /// How many threads run its processors, each on a chunk of its own. Chunks commit in order.
+    /// With partitions, how many of those each process works on at a time.
     pub fn threads(self, threads: usize) -> Self {
         let step = Self { threads: Some(threads), ..self };
         step.only_for(NodeKind::Chunk, "threads").demand(threads > 0, "it has 0 threads")
+    }
+
+    /// Splits its input into so many partitions, or by file, which run side by side if its target
+    /// allows. A restart keeps the split, and runs only the partitions that are unfinished.
+    pub fn partitions(self, split: impl Into<Split>) -> Self {
+        match split.into().checked() {
+            Ok(split) => self.partition_by(split),
+            Err(error) => self.demand(false, &error.to_string()),
+        }
+    }
+
+    /// Like [`Step::partitions`], with the cuts that `partitioner` gives.
+    pub fn partition_by(self, partitioner: impl Partitioner + 'static) -> Self {
+        let step = Self { partitioner: Some(Arc::new(partitioner)), ..self };
+        step.only_for(NodeKind::Chunk, "partitions")
     }
 
     /// How its work is tried again after a transient error, in place of the launch's rule.

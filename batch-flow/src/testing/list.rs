@@ -6,8 +6,8 @@ use std::{
 };
 
 use batch_core::{
-    BoxError, Chunk, Commit, Context, Error, Field, Landed, Lease, Opening, RepositoryId, Result,
-    Sink, Slot, Staged, Target, Term, Turn,
+    BoxError, Chunk, Commit, Context, Error, Field, Landed, Lease, Manifest, Opening, RepositoryId,
+    Result, Sink, Slot, Spread, Staged, Target, Tenure, Term, Turn,
 };
 use serde::Serialize;
 
@@ -19,15 +19,26 @@ pub struct List<T>(Arc<Mutex<Stored<T>>>);
 
 struct Stored<T> {
     items: Vec<T>,
-    /// For each slot, the only term that may write, and the last commit.
-    marks: HashMap<(RepositoryId, Slot), (Term, Option<Commit>)>,
+    spread: Spread,
+    marks: HashMap<(RepositoryId, Slot), Mark>,
 }
+
+/// The only term and tenure that may write for a slot, and its last commit.
+type Mark = ((Term, Tenure), Option<Commit>);
 
 impl<T> List<T> {
     /// A list of these items.
     pub fn of(items: impl IntoIterator<Item = T>) -> Self {
         let items = items.into_iter().collect();
-        Self(Arc::new(Mutex::new(Stored { items, marks: HashMap::new() })))
+        let spread = Spread::InOrder("its list keeps the order of its records".into());
+        Self(Arc::new(Mutex::new(Stored { items, spread, marks: HashMap::new() })))
+    }
+
+    /// An empty list that takes partitions side by side.
+    pub fn in_any_order() -> Self {
+        let list = Self::default();
+        lock(&list.0).spread = Spread::Processes;
+        list
     }
 
     /// What it holds now.
@@ -69,11 +80,15 @@ impl<T: Clone + Serialize + Send> Sequence for List<T> {
 }
 
 impl<T: Clone + Send> Target<T> for List<T> {
+    fn spread(&self, _: &Context, _: &Manifest) -> Result<Spread> {
+        Ok(lock(&self.0).spread.clone())
+    }
+
     fn fence(&self, _: &Context, lease: &Lease, slot: Slot, _: u64) -> Result<Option<Commit>> {
         let mut stored = lock(&self.0);
-        let (term, last) =
-            stored.marks.entry((lease.repository, slot)).or_insert((lease.term, None));
-        *term = lease.term.max(*term);
+        let (rank, last) =
+            stored.marks.entry((lease.repository, slot)).or_insert((lease.rank(), None));
+        *rank = lease.rank().max(*rank);
         Ok(last.clone())
     }
 
@@ -106,8 +121,17 @@ impl<T: Clone + Send> Staged for Addition<'_, T> {
         let Self(List(stored), chunk) = self;
         let commit = turn.seal(chunk.outcome.clone())?;
         let mut stored = lock(stored);
-        let mark = stored.marks.get_mut(&(commit.lease.repository, commit.progress.slot));
-        let (_, last) = mark.filter(|(term, _)| *term == commit.lease.term).ok_or(Error::Fenced)?;
+        let (repository, slot) = (commit.lease.repository, commit.progress.slot);
+        let of_visit = stored
+            .marks
+            .iter()
+            .filter(|((of, own), _)| (*of, own.visit) == (repository, slot.visit));
+        let lasts = of_visit.filter_map(|(_, (_, last))| last.as_ref());
+        let rejected = lasts.map(|last| last.progress.counts.rejected).sum();
+        let mark = stored.marks.get_mut(&(repository, slot));
+        let (_, last) =
+            mark.filter(|(rank, _)| *rank == commit.lease.rank()).ok_or(Error::Fenced)?;
+        commit.check_limit(rejected)?;
         *last = Some(commit.clone());
         stored.items.extend(chunk.items.iter().map(|(_, item)| item.clone()));
         Ok(Landed::Elsewhere(Box::new(commit)))

@@ -6,6 +6,7 @@ mod command;
 mod inputs;
 mod launching;
 mod model;
+mod partitions;
 mod routing;
 mod runner;
 mod spring_batch;

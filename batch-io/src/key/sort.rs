@@ -29,6 +29,7 @@ struct Indexed {
     end: u32,
 }
 
+#[derive(Clone)]
 struct Runs {
     spool: Arc<Spool>,
     ends: Vec<u64>,
@@ -91,7 +92,7 @@ impl Sorter {
 }
 
 /// Sorted runs, which can be merged any number of times.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub(crate) struct Sorted(Vec<Runs>);
 
 impl Sorted {

@@ -146,17 +146,27 @@ impl<'h> Ledger<'h> {
         self.has_detail()?;
         let Some(stored) = self.manifest() else { return Ok(Box::new(std::iter::empty())) };
         let mut keys = KeyReader::new(self.history.key_blocks(stored.id, None));
-        let mut fates = self.history.fates(self.visit.id, None).flat_map(|chunk| {
+        // A running job may commit more meanwhile, but the keys must agree with the balance.
+        let committed =
+            self.visit.partitions.iter().map(|own| own.next() - own.counts.read..own.next());
+        let committed: Vec<_> = committed.collect();
+        let is_committed = move |ordinal: u64| {
+            let at = committed.partition_point(|range| range.end <= ordinal);
+            committed.get(at).is_some_and(|range| range.contains(&ordinal))
+        };
+        let counts = is_committed.clone();
+        let chunks = self.history.fates(self.visit.id, None);
+        let chunks = chunks.filter(move |chunk| chunk.as_ref().map_or(true, |it| counts(it.first)));
+        let mut fates = chunks.flat_map(|chunk| {
             let (fates, error) =
                 chunk.map_or_else(|error| (None, Some(error)), |chunk| (Some(chunk.fates), None));
             fates.unwrap_or_default().into_each().map(Ok).chain(error.map(Err))
         });
-        // A running job may commit more meanwhile, but the keys must agree with the balance.
-        let (mut ordinals, committed) = (0..stored.manifest.records, self.visit.totals().read);
+        let mut ordinals = 0..stored.manifest.records;
         let mut next = move || -> Result<Option<T>> {
             for ordinal in ordinals.by_ref() {
                 let key = keys.next()?.map_or(&[][..], |entry| entry.key);
-                let fate = if ordinal < committed { fates.next().transpose()? } else { None };
+                let fate = if is_committed(ordinal) { fates.next().transpose()? } else { None };
                 if Standing::of(fate) == standing {
                     return Ok(Some(make(key, ordinal)));
                 }

@@ -1,7 +1,8 @@
 //! What every run did with one key.
 
 use batch_core::{
-    Change, ChangeFilter, Error, Execution, Fate, History, InstanceId, Result, StoredManifest,
+    Change, ChangeFilter, Error, Execution, Fate, History, InstanceId, Result, StepExecutionId,
+    StoredManifest,
 };
 use chrono::{DateTime, Utc};
 use serde::Serialize;
@@ -87,6 +88,7 @@ fn trace_in(history: &dyn History, stored: &StoredManifest, key: &[u8]) -> Resul
     let mut traced = Vec::new();
     for &(ordinal, line) in &found {
         let chunk = history.fates(stored.visit, Some(ordinal)).next().transpose()?;
+        let step = chunk.as_ref().map(|chunk| chunk.step);
         let fate =
             chunk.and_then(|chunk| chunk.fates.into_each().nth((ordinal - chunk.first) as usize));
         let changes =
@@ -95,7 +97,7 @@ fn trace_in(history: &dyn History, stored: &StoredManifest, key: &[u8]) -> Resul
         traced.push(Traced {
             line: Some(line),
             changes,
-            ..credited(history, stored, ordinal, outcome)?
+            ..credited(history, stored, step, outcome)?
         });
     }
     if found.is_empty() {
@@ -107,27 +109,26 @@ fn trace_in(history: &dyn History, stored: &StoredManifest, key: &[u8]) -> Resul
         if !changes.is_empty() {
             traced.push(Traced {
                 changes,
-                ..credited(history, stored, u64::MAX, TraceOutcome::Deleted)?
+                ..credited(history, stored, None, TraceOutcome::Deleted)?
             });
         }
     }
     Ok(traced)
 }
 
-/// An entry in the name of the attempt that committed this ordinal, or else of the last one.
+/// An entry in the name of the attempt that had this step execution, or else of the last one.
 fn credited(
     history: &dyn History,
     stored: &StoredManifest,
-    ordinal: u64,
+    by: Option<StepExecutionId>,
     outcome: TraceOutcome,
 ) -> Result<Traced> {
-    let (mut time, mut user, mut committed) = (stored.pinned_at, String::new(), 0);
+    let (mut time, mut user) = (stored.pinned_at, String::new());
     for Execution { owner, steps, .. } in history.executions(stored.instance)? {
         for step in steps.iter().filter(|step| step.slot.visit == stored.visit) {
-            if committed <= ordinal {
+            if by.is_none_or(|by| by == step.id) {
                 (time, user) = (step.started_at, owner.user.clone());
             }
-            committed += step.counts.read;
         }
     }
     let (source, sha256) = (stored.manifest.source.clone(), stored.manifest.sha256.clone());

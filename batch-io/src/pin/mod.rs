@@ -48,11 +48,21 @@ pub(crate) struct Found {
     keys: SpooledKeys,
     rejects: Sorted,
     rejected: u64,
+    is_sorted: bool,
 }
 
 impl Findings for Found {
     fn key_blocks(&self) -> Stream<'_, KeyBlock> {
         self.keys.blocks()
+    }
+
+    fn file_starts(&self) -> Vec<u64> {
+        let files = self.blocks.chunk_by(|a, b| a.part == b.part).filter(|_| !self.is_sorted);
+        let starts = files.scan(0, |next, blocks| {
+            let records: u64 = blocks.iter().map(|block| u64::from(block.records)).sum();
+            Some(std::mem::replace(next, *next + records))
+        });
+        starts.collect()
     }
 
     fn rejected(&self) -> u64 {
@@ -208,5 +218,6 @@ fn settle_repeats(
         keys: scan.keys.finish(),
         rejects: scan.rejects,
         rejected: scan.rejected + count,
+        is_sorted,
     })
 }

@@ -9,7 +9,7 @@ use crate::{
     files,
     format::{Shape, Text, Tokens, as_text},
     key::{Merge, Sorted},
-    pin::{ByKey, Detail, Position, Repeat, Sequence, block_digest},
+    pin::{BlockDetail, ByKey, Detail, Position, Repeat, Sequence, block_digest},
 };
 
 /// A record whose tokens have been split.
@@ -41,32 +41,18 @@ pub(super) struct Streamed {
 }
 
 impl Cursor {
-    /// A cursor before the record with ordinal `start`.
-    pub(super) fn new(
-        pieces: Vec<Piece>,
-        detail: &Detail,
-        ordering: &Sorted,
-        start: u64,
-    ) -> Result<Self> {
+    /// A cursor before the first record.
+    pub(super) fn new(pieces: Vec<Piece>, detail: &Detail, ordering: &Sorted) -> Result<Self> {
         if detail.sequence == Sequence::Sorted {
             let paths: Vec<_> = pieces.into_iter().map(|piece| piece.path).collect();
-            let mut records = ByKey::new(ordering, detail.on_duplicate, &paths, &detail.blocks)?;
-            (0..start).try_for_each(|_| records.next().map(drop))?;
+            let records = ByKey::new(ordering, detail.on_duplicate, &paths, &detail.blocks)?;
             return Ok(Self::Sorted(records));
-        }
-        let (mut next_block, mut skip) = (0, start);
-        while let Some(block) = detail
-            .blocks
-            .get(next_block)
-            .filter(|block| skip > 0 && u64::from(block.records) <= skip)
-        {
-            (next_block, skip) = (next_block + 1, skip - u64::from(block.records));
         }
         let repeats = ordering.merge()?;
         let mut records = Streamed {
             pieces,
             open: None,
-            next_block,
+            next_block: 0,
             text: String::new(),
             at: 0,
             index: 0,
@@ -75,9 +61,14 @@ impl Cursor {
             next_repeat: None,
         };
         records.pop_repeat()?;
-        let mut tokens = Tokens::default();
-        (0..skip).try_for_each(|_| records.next(detail, &mut tokens).map(drop))?;
         Ok(Self::Streamed(Box::new(records)))
+    }
+
+    pub(super) fn skip(&mut self, detail: &Detail, count: u64) -> Result<()> {
+        match self {
+            Self::Streamed(records) => records.skip(detail, count),
+            Self::Sorted(records) => (0..count).try_for_each(|_| records.next().map(drop)),
+        }
     }
 
     #[inline]
@@ -100,6 +91,32 @@ impl Cursor {
 }
 
 impl Streamed {
+    /// Whole blocks are passed over unread, or at least unsplit.
+    fn skip(&mut self, detail: &Detail, mut count: u64) -> Result<()> {
+        let current = self.next_block.checked_sub(1).filter(|_| self.at < self.text.len());
+        let here = current.map_or(0, |block| u64::from(detail.blocks[block].records - self.index));
+        if count > here {
+            (count, self.at) = (count - here, self.text.len());
+            let is_passed =
+                |block: &&BlockDetail, count| count > 0 && u64::from(block.records) <= count;
+            while let Some(block) =
+                detail.blocks.get(self.next_block).filter(|it| is_passed(it, count))
+            {
+                (self.next_block, count) = (self.next_block + 1, count - u64::from(block.records));
+                let goes_on =
+                    detail.blocks.get(self.next_block).is_some_and(|it| it.part == block.part);
+                let can_seek = detail.parts[block.part].layout.decoding.is_verbatim();
+                self.open.take_if(|_| can_seek || !goes_on);
+                if let Some(text) = &mut self.open {
+                    io::copy(&mut text.by_ref().take(block.length as u64), &mut io::sink())
+                        .map_err(files::cannot("read", self.pieces[block.part].path.as_ref()))?;
+                }
+            }
+        }
+        let mut tokens = Tokens::default();
+        (0..count).try_for_each(|_| self.next(detail, &mut tokens).map(drop))
+    }
+
     #[inline]
     fn next(&mut self, detail: &Detail, tokens: &mut Tokens) -> Result<Option<Next<'_>>> {
         loop {

@@ -12,6 +12,7 @@ mod files;
 mod increment;
 mod options;
 mod piece;
+mod prepared;
 mod reader;
 mod rejects;
 mod snapshot;
@@ -26,7 +27,6 @@ use batch_core::{
     Comparison, Context, Input, Manifest, Opening, Options, Part, Pinned, Reader, Result, Source,
     Wants,
 };
-use cursor::Cursor;
 pub(crate) use dump::Dump;
 #[cfg(feature = "parquet")]
 pub(crate) use dump::Observed;
@@ -37,6 +37,7 @@ pub use options::{FieldType, Header, OnDuplicate, Order, Pin, ReadOptions};
 pub(crate) use piece::{
     Content, Digested, Hashing, Piece, Rendered, Window, changed_while_read, describe,
 };
+use prepared::Prepared;
 use reader::RecordReader;
 pub use stream::Captured;
 pub(crate) use supply::Supply;
@@ -271,28 +272,27 @@ impl<T: Decode> Source for Records<T> {
     type Item = T;
 
     fn open<'a>(&'a self, cx: &Context, opening: &Opening<'a>) -> Result<Box<dyn Reader<T> + 'a>> {
-        let (manifest, start) = (opening.manifest, opening.progress.counts.read);
-        let detail = Detail::of(manifest)?;
-        let cursor = match opening
-            .findings
-            .and_then(|findings| (findings as &dyn Any).downcast_ref::<Found>())
-        {
-            Some(found) => {
-                self.keep(cx, manifest, &found.pieces)?;
-                Cursor::new(found.pieces.clone(), &detail, &found.ordering, start)?
-            }
-            None => {
-                let pieces =
-                    self.render_again(cx, self.recover(cx, manifest, &detail)?, &detail)?;
-                let ordering = match detail.sequence {
-                    Sequence::Streamed => Sorted::default(),
-                    Sequence::Sorted | Sequence::StreamedWithRepeats => {
-                        pin::sort_again(cx, pieces.clone(), &detail)?
-                    }
-                };
-                Cursor::new(pieces, &detail, &ordering, start)?
+        let input = opening.kept.or_make(|| self.prepare(cx, opening))?;
+        let place = input.place_at(opening.progress.next())?;
+        Ok(Box::new(RecordReader::new(opening.manifest, place)))
+    }
+}
+
+impl<T> Records<T> {
+    fn prepare(&self, cx: &Context, opening: &Opening<'_>) -> Result<Prepared> {
+        let (manifest, detail) = (opening.manifest, Detail::of(opening.manifest)?);
+        let found = opening.findings.and_then(|own| (own as &dyn Any).downcast_ref::<Found>());
+        if let Some(Found { pieces, ordering, .. }) = found {
+            self.keep(cx, manifest, pieces)?;
+            return Ok(Prepared::new(detail, pieces.clone(), ordering.clone()));
+        }
+        let pieces = self.render_again(cx, self.recover(cx, manifest, &detail)?, &detail)?;
+        let ordering = match detail.sequence {
+            Sequence::Streamed => Sorted::default(),
+            Sequence::Sorted | Sequence::StreamedWithRepeats => {
+                pin::sort_again(cx, pieces.clone(), &detail)?
             }
         };
-        Ok(Box::new(RecordReader::new(manifest, detail, cursor, start)))
+        Ok(Prepared::new(detail, pieces, ordering))
     }
 }

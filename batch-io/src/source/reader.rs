@@ -3,15 +3,16 @@
 use std::{marker::PhantomData, sync::Arc};
 
 use batch_core::{
-    Chunk, ChunkSize, ColumnType, Fate, Field, Manifest, Origin, Outcome, Reader, Reject, Result,
+    Chunk, ChunkSize, ColumnType, Error, Fate, Field, Manifest, Origin, Outcome, Reader, Reject,
+    Result,
 };
 
-use super::cursor::Cursor;
+use super::prepared::Place;
 use crate::{
     Decode,
     format::Tokens,
     key,
-    pin::{Detail, Reading, Record, Repeat, Spot},
+    pin::{Reading, Record, Repeat, Spot},
     record::{Batch, Grid},
 };
 
@@ -19,23 +20,21 @@ use crate::{
 const MOST_BYTES: usize = 1 << 30;
 
 pub(super) struct RecordReader<T> {
-    detail: Detail,
+    place: Place,
     /// The schema's readings, as this kind of record wants them.
     readings: Vec<Reading>,
     fields: Arc<[Field]>,
     paths: Arc<[String]>,
     has_own_key: bool,
-    cursor: Cursor,
     tokens: Tokens,
-    next_ordinal: u64,
     /// The records and bytes of the last chunk, to size the next one's buffers by.
     last_size: (usize, usize),
     item: PhantomData<fn() -> T>,
 }
 
 impl<T: Decode> RecordReader<T> {
-    pub(super) fn new(manifest: &Manifest, detail: Detail, cursor: Cursor, start: u64) -> Self {
-        let mut readings = detail.schema.readings.clone();
+    pub(super) fn new(manifest: &Manifest, place: Place) -> Self {
+        let mut readings = place.input.detail.schema.readings.clone();
         if T::HAS_OWN_TYPES {
             // A `String` field is to get the text as it stands, whatever that looks like.
             readings
@@ -44,14 +43,12 @@ impl<T: Decode> RecordReader<T> {
                 .for_each(|reading| reading.kind = ColumnType::TEXT);
         }
         Self {
-            detail,
+            place,
             readings,
             fields: manifest.fields.as_slice().into(),
             paths: manifest.parts.iter().map(|part| part.path.clone()).collect(),
             has_own_key: key::is_sources_own(manifest),
-            cursor,
             tokens: Tokens::default(),
-            next_ordinal: start,
             last_size: (0, 0),
             item: PhantomData,
         }
@@ -60,10 +57,12 @@ impl<T: Decode> RecordReader<T> {
 
 impl<T: Decode> Reader<T> for RecordReader<T> {
     fn read(&mut self, size: ChunkSize) -> Result<Option<Chunk<T>>> {
-        let (schema, width) = (&self.detail.schema, self.readings.len());
+        let (detail, cursor) = (&self.place.input.detail, self.place.cursor.take());
+        let mut cursor = cursor.ok_or_else(|| Error::failed("the input could not be read on"))?;
+        let (schema, width) = (&detail.schema, self.readings.len());
         let (expected_records, expected_bytes) = self.last_size;
         let mut origin = RawRecords {
-            first: self.next_ordinal,
+            first: self.place.ordinal,
             paths: Arc::clone(&self.paths),
             has_own_key: self.has_own_key,
             raw: String::with_capacity(expected_bytes),
@@ -77,12 +76,12 @@ impl<T: Decode> Reader<T> for RecordReader<T> {
         while origin.entries.is_empty()
             || (origin.entries.len() < size.records && weight(&origin) < size.bytes.min(MOST_BYTES))
         {
-            let Some(next) = self.cursor.next(&self.detail, &mut self.tokens)? else { break };
+            let Some(next) = cursor.next(detail, &mut self.tokens)? else { break };
             let record = Record {
                 raw: next.raw,
                 tokens: &self.tokens,
                 shape: next.shape,
-                part: &self.detail.parts[next.part],
+                part: &detail.parts[next.part],
             };
             let (index, flaw) = (origin.entries.len() as u32, record.flaw());
             schema.push_key(&record, flaw.is_some(), &mut origin.keys);
@@ -116,11 +115,11 @@ impl<T: Decode> Reader<T> for RecordReader<T> {
             }
         }
         let records = origin.entries.len();
+        (self.place.ordinal, self.place.cursor) = (origin.first + records as u64, Some(cursor));
         if records == 0 {
             return Ok(None);
         }
         self.last_size = (records + records / 16, origin.raw.len() + origin.raw.len() / 16);
-        self.next_ordinal += records as u64;
         let mut outcome = Outcome::new(origin.first, records);
         for (index, cause) in dropped {
             match cause {

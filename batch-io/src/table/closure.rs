@@ -6,8 +6,9 @@ use std::{
 };
 
 use batch_core::{
-    BoxError, Chunk, Commit, Completion, Context, Error, ExitStatus, Field, Landed, Lease, Opening,
-    Origin, Outcome, Progress, Result, Sink, Slot, Staged, Target, Task, Turn, Wants,
+    BoxError, Chunk, Commit, Completion, Context, Error, ExitStatus, Field, Landed, Lease,
+    Manifest, Opening, Origin, Outcome, Progress, Result, Sink, Slot, Spread, Staged, Target, Task,
+    Turn, Wants,
 };
 use batch_repository::{Connection, Database};
 use serde::Serialize;
@@ -21,6 +22,7 @@ type Write<T> = dyn Fn(&mut Connection, &[T]) -> Result<(), BoxError> + Send + S
 pub struct SqlWriter<T> {
     pub(super) database: Database,
     pub(super) key: Vec<String>,
+    pub(super) is_orderless: bool,
     pub(super) write: Box<Write<T>>,
 }
 
@@ -30,11 +32,21 @@ impl<T> SqlWriter<T> {
     pub fn key(self, fields: impl IntoIterator<Item = impl Into<String>>) -> Self {
         Self { key: fields.into_iter().map(Into::into).collect(), ..self }
     }
+
+    /// Lets partitions call it side by side, each on a connection of its own.
+    pub fn in_any_order(self) -> Self {
+        Self { is_orderless: true, ..self }
+    }
 }
 
 impl<T: Send> Target<T> for SqlWriter<T> {
     fn wants(&self, _cx: &Context) -> Result<Wants> {
         Ok(Wants { key: self.key.clone(), ..Wants::default() })
+    }
+
+    fn spread(&self, _cx: &Context, _manifest: &Manifest) -> Result<Spread> {
+        let in_order = || Spread::InOrder("its writer is not marked in_any_order".into());
+        Ok(if self.is_orderless { super::spread::reach(&self.database) } else { in_order() })
     }
 
     fn fence(&self, cx: &Context, lease: &Lease, slot: Slot, seq: u64) -> Result<Option<Commit>> {

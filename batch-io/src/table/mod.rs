@@ -29,6 +29,7 @@ mod scope;
 mod script;
 mod several;
 mod sieve;
+mod spread;
 #[cfg(feature = "sqlite")]
 mod sqlite;
 mod stage;
@@ -83,7 +84,12 @@ impl Tables for Database {
         &self,
         write: impl Fn(&mut Connection, &[T]) -> Result<(), BoxError> + Send + Sync + 'static,
     ) -> SqlWriter<T> {
-        SqlWriter { database: self.clone(), key: Vec::new(), write: Box::new(write) }
+        SqlWriter {
+            database: self.clone(),
+            key: Vec::new(),
+            is_orderless: false,
+            write: Box::new(write),
+        }
     }
 
     fn script(&self, sql: impl Into<String>) -> Script {

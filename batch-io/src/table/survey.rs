@@ -25,6 +25,7 @@ const OWN_TABLES: &[&str] = &[
     "chunk",
     "commit",
     "execution",
+    "helper",
     "instance",
     "key_block",
     "manifest",

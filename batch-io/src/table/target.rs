@@ -1,8 +1,8 @@
 //! The target that writes records to a table.
 
 use batch_core::{
-    Commit, Context, Field, Lease, Limit, Opening, Pinned, Result, Sink, Slot, Target, TargetState,
-    Template, Wants,
+    Commit, Context, Field, Lease, Limit, Manifest, Opening, Pinned, Result, Sink, Slot, Spread,
+    Target, TargetState, Template, Wants,
 };
 use batch_repository::Database;
 
@@ -119,6 +119,10 @@ impl<T: Encode> Target<T> for TableTarget {
 
     fn review(&self, cx: &Context, pinned: &Pinned, fields: &[Field]) -> Result<()> {
         review(&Survey::take(self, cx)?, cx, pinned, is_dynamic::<T>().then_some(fields))
+    }
+
+    fn spread(&self, cx: &Context, manifest: &Manifest) -> Result<Spread> {
+        Ok(Survey::take(self, cx)?.spread(manifest))
     }
 
     fn fence(&self, cx: &Context, lease: &Lease, slot: Slot, seq: u64) -> Result<Option<Commit>> {

@@ -3,7 +3,7 @@
 //! Each is a write, never a read. A write waits for a transaction in flight and then judges the row as
 //! that left it, and it keeps a takeover waiting until our own transaction has ended.
 
-use batch_core::{Commit, Error, Lease};
+use batch_core::{Commit, Error, Lease, Slot};
 use diesel::prelude::*;
 
 use super::Mark;
@@ -11,7 +11,7 @@ use crate::{
     Connection,
     columns::{counts, to_json},
     fault::Queried,
-    schema::{batch_commit, batch_instance, batch_progress},
+    schema::{batch_commit, batch_instance, batch_progress, batch_visit},
 };
 
 /// How a commit of the current term fared.
@@ -23,7 +23,7 @@ pub(crate) enum Guard {
     LandedBefore,
 }
 
-/// Locks the instance, if `lease`'s term is its current one. Whoever writes for an instance takes this
+/// Locks the instance, if `lease`'s term is its current one. Its owner takes this
 /// lock before any other of the repository's.
 pub(crate) fn hold(connection: &mut Connection, lease: &Lease) -> Queried<()> {
     use batch_instance::{table, term};
@@ -34,10 +34,27 @@ pub(crate) fn hold(connection: &mut Connection, lease: &Lease) -> Queried<()> {
     }
 }
 
+/// Locks what gives `lease` the right to a slot. For a partition that was taken, that is its own row
+/// and no other, so that partitions commit side by side.
+pub(crate) fn hold_slot(connection: &mut Connection, lease: &Lease, slot: Slot) -> Queried<()> {
+    use batch_progress::{offered_in_term, table, tenure};
+    if !lease.tenure.is_taken() {
+        return hold(connection, lease);
+    }
+    let ours = table
+        .find((slot.visit.0, slot.partition as i32))
+        .filter(offered_in_term.eq(lease.term.0))
+        .filter(tenure.eq(lease.tenure.0));
+    match diesel::update(ours).set(tenure.eq(tenure)).execute(connection)? {
+        1 => Ok(()),
+        _ => Err(Error::Fenced.into()),
+    }
+}
+
 /// Moves the slot on by one commit, in the repository.
 pub(super) fn in_repository(connection: &mut Connection, commit: &Commit) -> Queried<Guard> {
     use batch_progress::{checkpoint, completion, seq, table};
-    hold(connection, &commit.lease)?;
+    hold_slot(connection, &commit.lease, commit.progress.slot)?;
     let progress = &commit.progress;
     let row = table.find((progress.slot.visit.0, progress.slot.partition as i32));
     let moved = diesel::update(row.filter(seq.eq(progress.seq as i64 - 1)))
@@ -49,7 +66,12 @@ pub(super) fn in_repository(connection: &mut Connection, commit: &Commit) -> Que
         ))
         .execute(connection)?;
     if moved == 1 {
-        return Ok(Guard::Passed);
+        let (visit, count) =
+            (batch_visit::table.find(progress.slot.visit.0), batch_visit::rejected_count);
+        return within_limit(commit, |more| {
+            diesel::update(visit).set(count.eq(count + more)).execute(connection)?;
+            visit.select(count).get_result(connection)
+        });
     }
     out_of_step(commit, row.select(seq).get_result(connection)?)
 }
@@ -60,20 +82,41 @@ pub(super) fn in_target(
     mark: &Mark,
     commit: &Commit,
 ) -> Queried<Guard> {
-    use batch_commit::{last_commit, seq, table, term};
-    let (ours, next) = (commit.lease.term.0, commit.progress.seq as i64);
+    use batch_commit::{last_commit, seq, table, tenure, term, visit_rejects};
+    let (ours, next) = ((commit.lease.term.0, commit.lease.tenure.0), commit.progress.seq as i64);
     let row = table.find(mark.key(commit.progress.slot));
-    let moved = diesel::update(row.filter(term.eq(ours)).filter(seq.eq(next - 1)))
-        .set((seq.eq(next), last_commit.eq(to_json(commit)?)))
-        .execute(connection)?;
+    let moved =
+        diesel::update(row.filter(term.eq(ours.0).and(tenure.eq(ours.1))).filter(seq.eq(next - 1)))
+            .set((seq.eq(next), last_commit.eq(to_json(commit)?)))
+            .execute(connection)?;
     if moved == 1 {
-        return Ok(Guard::Passed);
+        // The owner fences the first partition before any is taken, so that row is there.
+        let first = table.find(mark.key(Slot { partition: 0, ..commit.progress.slot }));
+        return within_limit(commit, |more| {
+            diesel::update(first)
+                .set(visit_rejects.eq(visit_rejects + more))
+                .execute(connection)?;
+            first.select(visit_rejects).get_result(connection)
+        });
     }
-    match row.select((term, seq)).get_result::<(i64, i64)>(connection).optional()? {
+    match row
+        .select(((term, tenure), seq))
+        .get_result::<((i64, i32), i64)>(connection)
+        .optional()?
+    {
         Some((current, _)) if current > ours => Err(Error::Fenced.into()),
         Some((current, landed)) if current == ours => out_of_step(commit, landed),
         _ => Err(Error::failed("the target has not been fenced for this attempt").into()),
     }
+}
+
+/// Raises the one count of a visit's rejects. Its lock makes partitions with rejects take turns.
+fn within_limit(commit: &Commit, raise: impl FnOnce(i64) -> QueryResult<i64>) -> Queried<Guard> {
+    if commit.counts.rejected > 0 {
+        let total = raise(commit.counts.rejected as i64)? as u64;
+        commit.check_limit(total - commit.counts.rejected)?;
+    }
+    Ok(Guard::Passed)
 }
 
 fn out_of_step(commit: &Commit, landed: i64) -> Queried<Guard> {

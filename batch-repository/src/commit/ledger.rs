@@ -70,15 +70,18 @@ pub(crate) fn land(connection: &mut Connection, commit: &Commit) -> Queried<Guar
     if let Guard::LandedBefore = guard::in_repository(connection, commit)? {
         return Ok(Guard::LandedBefore);
     }
-    diesel::update(batch_step::table.find(commit.step.0))
-        .set(counts!(batch_step += commit.counts))
-        .execute(connection)?;
     insert_fates(connection, commit)?;
     let visit = commit.progress.slot.visit;
     insert_rejects(connection, visit, commit.step, Standing::Committed, &commit.rejects)?;
     insert_changes(connection, commit)?;
-    // Last, since the heartbeat needs this row too.
-    renew(connection, commit.lease.execution)?;
+    // Partitions would queue for these rows. Their step is credited when its offer ends.
+    if !commit.lease.tenure.is_taken() {
+        diesel::update(batch_step::table.find(commit.step.0))
+            .set(counts!(batch_step += commit.counts))
+            .execute(connection)?;
+        // Last, since the heartbeat needs this row too.
+        renew(connection, commit.lease.execution)?;
+    }
     Ok(Guard::Passed)
 }
 

@@ -10,7 +10,7 @@ use crate::{
     database_error,
     fault::Queried,
     migration::has_table,
-    schema::batch_commit::{self, last_commit, seq, term},
+    schema::batch_commit::{self, last_commit, seq, tenure, term},
 };
 
 const CREATE: &str = "CREATE TABLE IF NOT EXISTS batch_commit (
@@ -19,8 +19,10 @@ const CREATE: &str = "CREATE TABLE IF NOT EXISTS batch_commit (
     visit_id BIGINT NOT NULL,
     partition_number INTEGER NOT NULL,
     term BIGINT NOT NULL,
+    tenure INTEGER NOT NULL,
     seq BIGINT NOT NULL,
     last_commit TEXT,
+    visit_rejects BIGINT NOT NULL DEFAULT 0,
     PRIMARY KEY (repository_id, launched_at, visit_id, partition_number)
 )";
 
@@ -42,7 +44,7 @@ impl Mark {
         (&self.repository, &self.launched_at, slot.visit.0, slot.partition as i32)
     }
 
-    /// Raises the slot's term to `lease`'s, and gives the number of its commits and the last of them.
+    /// Raises the slot's term and tenure to `lease`'s, and gives the number of its commits and the last of them.
     pub(super) fn raise(
         &self,
         database: &Database,
@@ -70,14 +72,18 @@ impl Mark {
             visit_id.eq(key.2),
             partition_number.eq(key.3),
             term.eq(ours),
+            tenure.eq(lease.tenure.0),
             seq.eq(0),
         );
         let upsert = diesel::insert_into(table)
             .values(row)
             .on_conflict(table.primary_key())
             .do_update()
-            .set(term.eq(ours));
-        let never_lower = FilterDsl::filter(upsert, term.le(ours));
+            .set((term.eq(ours), tenure.eq(lease.tenure.0)));
+        let never_lower = FilterDsl::filter(
+            upsert,
+            term.lt(ours).or(term.eq(ours).and(tenure.le(lease.tenure.0))),
+        );
         if on_backend!(&mut *connection, |connection| never_lower.execute(connection))? == 0 {
             return Err(Error::Fenced.into());
         }

@@ -59,7 +59,7 @@ impl Database {
         seq: u64,
     ) -> Result<Option<Commit>> {
         let Some(mark) = self.mark(cx, lease)? else { return Ok(None) };
-        self.evict_before(lease)?;
+        self.evict_before(lease, slot)?;
         let raised = self.insist(lease, || mark.raise(self, lease, slot));
         let (landed, last) = raised.map_err(blameless)?;
         if landed < seq {

@@ -1,9 +1,10 @@
 //! Finding and ending the PostgreSQL backends of runners that must let go of their locks.
 //!
 //! A paused client keeps its locks, and no server timeout frees them in the middle of a COPY. So each
-//! transaction carries a name of its own: `batchctl REPOSITORY INSTANCE TERM EXECUTION RANDOM`.
+//! transaction carries a name of its own: `batchctl REPOSITORY INSTANCE TERM HELPER.PARTITION.TENURE
+//! RANDOM`, where 0 stands for the owner, and for no tenure.
 
-use batch_core::{Lease, Result};
+use batch_core::{HelperId, Lease, Result, Tenure, Term};
 use diesel::{
     PgConnection,
     dsl::sql,
@@ -13,33 +14,57 @@ use diesel::{
     sql_types::{Array, Text},
 };
 
-use super::{database_error, random};
+use super::{database_error, evict::Holder, random};
 
 const NOT_PERMITTED: &str = "42501";
+
+/// The server would cut a longer one, which we could then not find.
+const LONGEST_NAME: usize = 63;
 
 /// A name for a new transaction.
 pub(super) fn name(lease: Option<&Lease>) -> String {
     let unique = random() as u32;
-    match lease {
-        Some(lease) => format!("{}{} {} {unique:x}", prefix(lease), lease.term, lease.execution),
-        None => format!("batchctl {unique:x}"),
-    }
+    let Some(lease) = lease else { return format!("batchctl {unique:x}") };
+    let helper = lease.helper.map_or(0, |helper| helper.0);
+    let (partition, tenure) = match lease.tenure {
+        tenure if tenure.is_taken() => (lease.partition, tenure.0),
+        _ => (0, 0),
+    };
+    let mut name =
+        format!("{}{} {helper}.{partition}.{tenure} {unique:x}", prefix(lease), lease.term);
+    name.truncate(LONGEST_NAME);
+    name
+}
+
+/// Reads what follows the prefix in a name.
+fn holder(name: &str) -> Option<Holder> {
+    let mut numbers = name.split([' ', '.']).map(|number| number.parse::<i64>().ok());
+    let mut next = || numbers.next().flatten();
+    Some(Holder {
+        term: Term(next()?),
+        helper: Some(HelperId(next()?)).filter(|helper| helper.0 != 0),
+        partition: next()? as u32,
+        tenure: Tenure(next()? as i32),
+    })
 }
 
 fn prefix(lease: &Lease) -> String {
     format!("batchctl {} {} ", lease.repository, lease.instance)
 }
 
-/// Ends the other transactions of `lease`'s instance, in its term and earlier ones.
-pub(super) fn terminate_up_to(connection: &mut PgConnection, lease: &Lease) -> Result<()> {
+/// Ends the other transactions of `lease`'s instance whose holder is to go.
+pub(super) fn evict(
+    connection: &mut PgConnection,
+    lease: &Lease,
+    goes: &dyn Fn(&Holder) -> bool,
+) -> Result<()> {
     let prefix = prefix(lease);
     let named =
         sql::<Text>("application_name FROM pg_stat_activity WHERE starts_with(application_name, ")
             .bind::<Text, _>(&prefix)
             .sql(")");
     let mut names: Vec<String> = diesel::select(named).load(connection).map_err(database_error)?;
-    let term = |name: &str| name.strip_prefix(&prefix)?.split(' ').next()?.parse::<i64>().ok();
-    names.retain(|name| term(name).is_some_and(|term| term <= lease.term.0));
+    names.retain(|name| name.strip_prefix(&prefix).and_then(holder).is_some_and(|it| goes(&it)));
     if names.is_empty() { Ok(()) } else { terminate(connection, &names) }
 }
 

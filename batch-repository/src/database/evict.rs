@@ -1,30 +1,50 @@
 //! Taking locks from transactions that will never let go of them. Only PostgreSQL can do that.
 
-use batch_core::{Error, Lease, Result, Term};
+use batch_core::{Error, HelperId, Lease, Result, Slot, Tenure, Term};
 use diesel::result::Error::DatabaseError;
 
 use crate::{Backend, Connection, Database};
 
 const LOCK_NOT_AVAILABLE: &str = "55P03";
 
+/// Whose a transaction is, as far as its name tells.
+#[cfg_attr(not(feature = "postgres"), allow(dead_code))]
+pub(super) struct Holder {
+    pub(super) term: Term,
+    pub(super) helper: Option<HelperId>,
+    pub(super) partition: u32,
+    pub(super) tenure: Tenure,
+}
+
 impl Database {
     /// Ends the transactions of `lease`'s instance, in its term and earlier ones.
-    #[cfg_attr(not(feature = "postgres"), allow(unused_variables))]
     pub(crate) fn evict(&self, lease: &Lease) -> Result<()> {
+        self.evict_where(lease, &|holder| holder.term <= lease.term)
+    }
+
+    /// Ends the transactions of the terms before `lease`'s, and of the slot's earlier tenures.
+    pub(crate) fn evict_before(&self, lease: &Lease, slot: Slot) -> Result<()> {
+        self.evict_where(lease, &|holder| {
+            let is_here = holder.tenure.is_taken() && holder.partition == slot.partition;
+            holder.term < lease.term || (is_here && (holder.term, holder.tenure) < lease.rank())
+        })
+    }
+
+    pub(crate) fn evict_helper(&self, lease: &Lease, helper: HelperId) -> Result<()> {
+        self.evict_where(lease, &|holder| holder.helper == Some(helper))
+    }
+
+    #[cfg_attr(not(feature = "postgres"), allow(unused_variables))]
+    fn evict_where(&self, lease: &Lease, goes: &dyn Fn(&Holder) -> bool) -> Result<()> {
         if self.backend() == Backend::Sqlite {
             return Ok(());
         }
         self.read(|connection| match connection {
             #[cfg(feature = "postgres")]
-            Connection::Postgres(connection) => super::backends::terminate_up_to(connection, lease),
+            Connection::Postgres(connection) => super::backends::evict(connection, lease, goes),
             #[cfg(feature = "sqlite")]
             Connection::Sqlite(_) => Ok(()),
         })
-    }
-
-    /// Ends the transactions of the terms before `lease`'s.
-    pub(crate) fn evict_before(&self, lease: &Lease) -> Result<()> {
-        self.evict(&Lease { term: Term(lease.term.0 - 1), ..*lease })
     }
 
     /// Runs `work`, and if it waited for a lock in vain, evicts `lease`'s own term and runs it again.

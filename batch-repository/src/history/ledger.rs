@@ -2,7 +2,9 @@
 //!
 //! Each page starts after a row value, which both databases look up in the table's index.
 
-use batch_core::{Change, ChangeBlock, ChangeFilter, ChunkFates, Reject, StoredReject, VisitId};
+use batch_core::{
+    Change, ChangeBlock, ChangeFilter, ChunkFates, Reject, StepExecutionId, StoredReject, VisitId,
+};
 use diesel::{
     dsl::sql,
     prelude::*,
@@ -36,13 +38,16 @@ pub(super) fn fates(
     if let Some(at) = at.map(|at| at as i64) {
         query = query.filter(first_ordinal.le(at)).filter((first_ordinal + records).gt(at));
     }
-    let rows: Vec<(CommitKey, i64, String)> = query
+    let rows: Vec<(CommitKey, i64, i64, String)> = query
         .order((partition_number, seq))
         .limit(size)
-        .select(((partition_number, seq), first_ordinal, fates))
+        .select(((partition_number, seq), first_ordinal, batch_chunk::step_id, fates))
         .load(connection)?;
-    let chunks = rows.into_iter().map(|(key, first, text)| {
-        Ok((key, ChunkFates { first: first as u64, fates: text.parse()? }))
+    let chunks = rows.into_iter().map(|(key, first, step, text)| {
+        Ok((
+            key,
+            ChunkFates { first: first as u64, step: StepExecutionId(step), fates: text.parse()? },
+        ))
     });
     chunks.collect()
 }

@@ -11,7 +11,7 @@ use batch_core::{
     StoredManifest, StoredReject, Stream, Visit, VisitId,
 };
 
-pub(crate) use self::visit::progress;
+pub(crate) use self::visit::{progress, uncredited};
 use crate::{Connection, Repository, fault::Queried, settings::follow_indexes};
 
 /// Values, each with the cursor that leads on from it.

@@ -3,8 +3,8 @@
 use std::collections::HashMap;
 
 use batch_core::{
-    ExecutionId, InstanceId, ManifestId, Place, Progress, Slot, StepExecution, StepExecutionId,
-    Visit, VisitId,
+    Counts, ExecutionId, InstanceId, ManifestId, Place, Progress, Slot, StepExecution,
+    StepExecutionId, Tenure, Visit, VisitId,
 };
 use chrono::NaiveDateTime;
 use diesel::prelude::*;
@@ -24,12 +24,15 @@ struct ProgressRow {
     counts: CountColumns,
     checkpoint: String,
     completion: Option<String>,
+    range: (Option<i64>, Option<i64>),
+    tenure: i32,
 }
 
 macro_rules! progress_row {
     () => {{
-        use batch_progress::{checkpoint, completion, partition_number, seq, visit_id};
-        (visit_id, partition_number, seq, counts!(batch_progress), checkpoint, completion)
+        use batch_progress::*;
+        let (range, counts) = ((first_ordinal, records), counts!(batch_progress));
+        (visit_id, partition_number, seq, counts, checkpoint, completion, range, tenure)
     }};
 }
 
@@ -37,6 +40,12 @@ impl ProgressRow {
     fn read(self) -> Queried<Progress> {
         Ok(Progress {
             slot: Slot { visit: VisitId(self.visit), partition: self.partition as u32 },
+            range: self
+                .range
+                .0
+                .zip(self.range.1)
+                .map(|(first, n)| first as u64..(first + n) as u64),
+            tenure: Tenure(self.tenure),
             seq: self.seq as u64,
             counts: self.counts.into(),
             checkpoint: from_json(&self.checkpoint)?,
@@ -48,6 +57,15 @@ impl ProgressRow {
 pub(crate) fn progress(connection: &mut Connection, slot: Slot) -> Queried<Progress> {
     let row = batch_progress::table.find((slot.visit.0, slot.partition as i32));
     row.select(progress_row!()).get_result::<ProgressRow>(connection)?.read()
+}
+
+/// What a visit's partitions have committed under the offer that stands.
+pub(crate) fn uncredited(connection: &mut Connection, visit: i64) -> Queried<Counts> {
+    let sum = |rows: Vec<CountColumns>| rows.into_iter().map(Counts::from).sum::<Counts>();
+    let steps = batch_step::table.filter(batch_step::visit_id.eq(visit));
+    let credited = sum(steps.select(counts!(batch_step)).load(connection)?);
+    let partitions = batch_progress::table.filter(batch_progress::visit_id.eq(visit));
+    Ok(sum(partitions.select(counts!(batch_progress)).load(connection)?) - credited)
 }
 
 #[derive(Queryable, Selectable)]
@@ -105,6 +123,7 @@ struct StepRow {
     counts: CountColumns,
     started_at: NaiveDateTime,
     ended_at: Option<NaiveDateTime>,
+    is_on_offer: bool,
 }
 
 pub(super) fn steps(
@@ -124,10 +143,15 @@ pub(super) fn steps(
             counts!(batch_step),
             batch_step::started_at,
             batch_step::ended_at,
+            batch_step::offer.is_not_null(),
         ))
         .load(connection)?;
     let read = |row: StepRow| {
         let (status, exit, error) = row.ending.read()?;
+        let mut counts = Counts::from(row.counts);
+        if row.is_on_offer {
+            counts += uncredited(connection, row.slot.0)?;
+        }
         Ok(StepExecution {
             id: StepExecutionId(row.id),
             slot: Slot { visit: VisitId(row.slot.0), partition: row.slot.1 as u32 },
@@ -136,7 +160,7 @@ pub(super) fn steps(
             status,
             exit,
             error,
-            counts: row.counts.into(),
+            counts,
             started_at: row.started_at.and_utc(),
             ended_at: row.ended_at.map(|at| at.and_utc()),
         })

@@ -159,7 +159,7 @@ fn add_execution(
         diesel::insert_into(batch_execution::table).values(row).returning(batch_execution::id);
     let execution =
         ExecutionId(on_backend!(connection, |connection| insert.get_result(connection))?);
-    Ok((Lease { repository, instance: won.instance, execution, term: won.term }, lock))
+    Ok((Lease::of_owner(repository, won.instance, execution, won.term), lock))
 }
 
 /// The same claim, if it took effect and its answer was lost.
@@ -182,7 +182,7 @@ fn made_before(
     Ok(made.map(|(instance, execution, held_term, file)| {
         let (instance, execution) = (InstanceId(instance), ExecutionId(execution));
         let lock = LockFile::find(database, file.as_deref()).and_then(|file| file.hold().ok());
-        (Lease { repository, instance, execution, term: Term(held_term) }, lock)
+        (Lease::of_owner(repository, instance, execution, Term(held_term)), lock)
     }))
 }
 

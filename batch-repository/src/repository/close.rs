@@ -4,11 +4,14 @@ use std::time::Duration;
 
 use batch_core::{
     BatchStatus, Error, Execution, ExecutionEnd, Exit, ExitStatus, Instance, Lease, Owner, Refusal,
-    Result,
+    Result, StepExecutionId,
 };
 use diesel::prelude::*;
 
-use super::claim::{hold_as_seen, is_unfinished};
+use super::{
+    claim::{hold_as_seen, is_unfinished},
+    offer,
+};
 use crate::{
     Backend, Connection, Repository,
     columns::{Ending, ending, escape, exit, now},
@@ -46,12 +49,7 @@ pub(super) fn end_execution(
 
 pub(super) fn close_lost(repository: &Repository, execution: &Execution) -> Result<()> {
     let database = repository.database();
-    let lease = Lease {
-        repository: repository.ready()?,
-        instance: execution.instance,
-        execution: execution.id,
-        term: execution.term,
-    };
+    let lease = repository.lease_of(execution)?;
     let Owner { host, process, .. } = &execution.owner;
     let why = format!("process {process} on {host} died, or stood still for longer than its lease");
     let error = Error::failed(&why).report();
@@ -104,6 +102,9 @@ fn close(connection: &mut Connection, lease: &Lease, ending: &Ending) -> Queried
     let open_steps = batch_step::table
         .filter(batch_step::execution_id.eq(lease.execution.0))
         .filter(batch_step::ended_at.is_null());
+    for step in open_steps.select(batch_step::id).load(connection)? {
+        offer::withdraw(connection, StepExecutionId(step))?;
+    }
     let their_visits = batch_visit::id.eq_any(open_steps.select(batch_step::visit_id));
     diesel::update(batch_visit::table.filter(their_visits))
         .set(exit!(batch_visit = ending))

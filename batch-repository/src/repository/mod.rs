@@ -2,16 +2,22 @@
 
 mod claim;
 mod close;
+mod helper;
 mod manifest;
+mod offer;
 mod purge;
 mod step;
 
-use std::sync::{Arc, OnceLock};
+use std::{
+    ops::Range,
+    sync::{Arc, OnceLock},
+};
 
 use batch_core::{
-    Claim, Claimed, Commit, ErrorReport, Execution, ExecutionEnd, Instance, InstanceId,
-    JobRepository, KeyBlock, Lease, Liveness, Manifest, ManifestId, Owner, Part, Progress, Purge,
-    Reject, RepositoryId, Result, Slot, StepEnd, StepExecutionId, StepStart, Stream, VisitId,
+    Brief, Claim, Claimed, Commit, Crew, ErrorReport, Execution, ExecutionEnd, ExecutionId,
+    HelperId, Instance, InstanceId, JobRepository, KeyBlock, Lease, Liveness, Manifest, ManifestId,
+    Offer, Owner, Part, Progress, Purge, Reject, RepositoryId, Result, Slot, StepEnd,
+    StepExecutionId, StepStart, Stream, VisitId,
 };
 
 use crate::{
@@ -68,6 +74,10 @@ impl Repository {
         }
         let (id, _) = migration::migrate(&self.database)?;
         Ok(*self.id.get_or_init(|| id))
+    }
+
+    fn lease_of(&self, execution: &Execution) -> Result<Lease> {
+        Ok(Lease::of_owner(self.ready()?, execution.instance, execution.id, execution.term))
     }
 
     /// The same repository, with connections of its own.
@@ -186,8 +196,13 @@ impl JobRepository for Repository {
     }
 
     fn settle(&self, lease: &Lease, slot: Slot) -> Result<Progress> {
-        self.database.evict_before(lease)?;
-        let behind_the_guard = || self.guarded(lease, |c| history::progress(c, slot));
+        self.database.evict_before(lease, slot)?;
+        let behind_the_guard = || {
+            self.write(Some(lease), |connection| {
+                guard::hold_slot(connection, lease, slot)?;
+                history::progress(connection, slot)
+            })
+        };
         self.database.insist(lease, behind_the_guard)
     }
 
@@ -205,5 +220,43 @@ impl JobRepository for Repository {
 
     fn purge(&self, purge: &Purge) -> Result<u64> {
         purge::purge(self, purge)
+    }
+}
+
+impl Crew for Repository {
+    fn split(&self, lease: &Lease, visit: VisitId, ranges: &[Range<u64>]) -> Result<()> {
+        self.guarded(lease, |connection| offer::split(connection, visit, ranges))
+    }
+
+    fn offer(&self, lease: &Lease, step: StepExecutionId, brief: &Brief) -> Result<()> {
+        self.guarded(lease, |connection| offer::make(connection, lease, step, brief))
+    }
+
+    fn withdraw(&self, lease: &Lease, step: StepExecutionId) -> Result<()> {
+        self.database.insist(lease, || self.guarded(lease, |c| offer::withdraw(c, step)))
+    }
+
+    fn offers(&self, execution: ExecutionId) -> Result<Vec<Offer>> {
+        self.read(|connection| offer::standing(connection, execution))
+    }
+
+    fn enlist(&self, execution: &Execution, by: &Owner, token: u64) -> Result<Option<Claimed>> {
+        helper::enlist(self, execution, by, token)
+    }
+
+    fn take(&self, lease: &Lease, visit: VisitId, token: u64) -> Result<Option<Progress>> {
+        self.write(Some(lease), |connection| offer::take(connection, lease, visit, token))
+    }
+
+    fn fail(&self, lease: &Lease, slot: Slot, error: &ErrorReport) -> Result<()> {
+        self.write(Some(lease), |connection| offer::fail(connection, lease, slot, error))
+    }
+
+    fn lost_helpers(&self, execution: ExecutionId) -> Result<Vec<HelperId>> {
+        self.read(|connection| helper::lost(connection, &self.database, execution))
+    }
+
+    fn dismiss(&self, lease: &Lease, helper: HelperId) -> Result<Vec<Progress>> {
+        helper::dismiss(self, lease, helper)
     }
 }

@@ -6,7 +6,7 @@ use batch_core::{
 };
 use diesel::prelude::*;
 
-use super::in_batches;
+use super::{in_batches, offer};
 use crate::{
     Connection,
     columns::{Ending, ending, escape, exit, now, to_json, to_word},
@@ -121,6 +121,7 @@ pub(super) fn end(
 ) -> Queried<()> {
     let ending = Ending::new(end.status, &end.exit, end.error.as_ref())?;
     let visit = visit_of(connection, step)?;
+    offer::withdraw(connection, step)?;
     let open = batch_step::table.find(step.0).filter(batch_step::ended_at.is_null());
     let ended = (ending!(batch_step = ending), batch_step::ended_at.eq(now()));
     if diesel::update(open).set(ended).execute(connection)? == 1 {
@@ -167,6 +168,6 @@ fn drop_blocking(connection: &mut Connection, visit: VisitId) -> Queried<()> {
     Ok(())
 }
 
-fn visit_of(connection: &mut Connection, step: StepExecutionId) -> Queried<VisitId> {
+pub(super) fn visit_of(connection: &mut Connection, step: StepExecutionId) -> Queried<VisitId> {
     Ok(VisitId(batch_step::table.find(step.0).select(batch_step::visit_id).get_result(connection)?))
 }

@@ -1,4 +1,4 @@
-//! After any crashes, at any chunk size, a load ends as an undisturbed one does.
+//! After any crashes, at any chunk size and in any partitions, a load ends as an undisturbed one does.
 
 use std::{
     collections::BTreeMap,
@@ -9,8 +9,8 @@ use std::{
 };
 
 use batch_core::{
-    Chunk, Commit, Context, Error, Field, Landed, Lease, Opening, Outcome, Pinned, Progress,
-    Result, Sink, Slot, Staged, Target, TargetState, Turn, Wants,
+    Chunk, Commit, Context, Error, Field, Landed, Lease, Manifest, Opening, Outcome, Pinned,
+    Progress, Result, Sink, Slot, Spread, Staged, Target, TargetState, Turn, Wants,
 };
 use proptest::{
     prelude::*,
@@ -75,6 +75,10 @@ impl Target<Row> for Crashing<TableTarget> {
         Target::<Row>::review(&self.0, cx, pinned, fields)
     }
 
+    fn spread(&self, cx: &Context, manifest: &Manifest) -> Result<Spread> {
+        Target::<Row>::spread(&self.0, cx, manifest)
+    }
+
     fn fence(&self, cx: &Context, lease: &Lease, slot: Slot, seq: u64) -> Result<Option<Commit>> {
         Target::<Row>::fence(&self.0, cx, lease, slot, seq)
     }
@@ -129,6 +133,7 @@ struct Case {
     /// Whether the history is in another database than the table.
     apart: bool,
     chunk_size: usize,
+    partitions: u32,
     crashes: BTreeMap<usize, Crash>,
 }
 
@@ -137,16 +142,16 @@ fn cases() -> impl Strategy<Value = Case> {
         prop::sample::select(&[Crash::BeforeCommit, Crash::AfterCommit, Crash::AnswerLost][..]);
     let records = prop::collection::vec((0..24_u8, 0..24_u8), 0..30);
     let crashes = prop::collection::btree_map(0..8_usize, crash, 1..4);
-    (prop::sample::select(&TABLES[..]), records, any::<[bool; 2]>(), 1..12_usize, crashes).prop_map(
-        |(table, records, [deletes, apart], chunk_size, crashes)| Case {
-            table,
-            records,
-            deletes,
-            apart,
-            chunk_size,
-            crashes,
-        },
+    (
+        prop::sample::select(&TABLES[..]),
+        records,
+        any::<[bool; 2]>(),
+        (1..12_usize, 1..5_u32),
+        crashes,
     )
+        .prop_map(|(table, records, [deletes, apart], (chunk_size, partitions), crashes)| {
+            Case { table, records, deletes, apart, chunk_size, partitions, crashes }
+        })
 }
 
 /// Totals, rows, rejects and changes.
@@ -171,7 +176,8 @@ fn result(data: &Bench<'_>, history: &Bench<'_>, case: &Case) -> (String, [Vec<S
     history.deliver(&lines("id,v", 0..case.records.len() as i64, record));
     let schedule = Schedule { crashes: case.crashes.clone(), transactions: Arc::default() };
     let read = Step::chunk("load").read(Csv::<Row>::from_path(history.path()));
-    let job = history.job(read.write(Crashing(target, schedule)).chunk_size(case.chunk_size));
+    let step = read.write(Crashing(target, schedule)).chunk_size(case.chunk_size);
+    let job = history.job(step.partitions(case.partitions));
     let counts = loop {
         match history.launcher().launch(&job, &history.options()) {
             Err(error) if error.to_string().contains("crash") => {}
@@ -184,7 +190,7 @@ fn result(data: &Bench<'_>, history: &Bench<'_>, case: &Case) -> (String, [Vec<S
 }
 
 #[test]
-fn crashes_and_chunk_sizes_make_no_difference() {
+fn crashes_chunk_sizes_and_partitions_make_no_difference() {
     on_both(|data| {
         let other = TestDatabase::sqlite();
         let other = Bench::new(&other);
@@ -198,7 +204,8 @@ fn crashes_and_chunk_sizes_make_no_difference() {
             TestRunner::new_with_rng(config, TestRng::deterministic_rng(RngAlgorithm::ChaCha));
         let checked = runner.run(&cases(), |case| {
             let history = if case.apart { &other } else { data };
-            let undisturbed = Case { chunk_size: 1000, crashes: BTreeMap::new(), ..case.clone() };
+            let undisturbed =
+                Case { chunk_size: 1000, partitions: 1, crashes: BTreeMap::new(), ..case.clone() };
             prop_assert_eq!(result(data, history, &case), result(data, history, &undisturbed));
             Ok(())
         });

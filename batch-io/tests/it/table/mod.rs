@@ -4,6 +4,7 @@
 mod closures;
 mod crashes;
 mod deletes;
+mod partitions;
 mod refusals;
 mod types;
 mod upsert;

@@ -8,6 +8,7 @@ DROP TABLE batch_step;
 DROP TABLE batch_progress;
 DROP TABLE batch_visit;
 DROP TABLE batch_refusal;
+DROP TABLE batch_helper;
 DROP TABLE batch_execution;
 DROP TABLE batch_instance;
 DROP TABLE batch_repository;

@@ -57,6 +57,20 @@ CREATE TABLE batch_execution (
     UNIQUE (instance_id, attempt)
 );
 
+CREATE TABLE batch_helper (
+    id BIGINT GENERATED ALWAYS AS IDENTITY PRIMARY KEY,
+    execution_id BIGINT NOT NULL REFERENCES batch_execution,
+    token BIGINT NOT NULL,
+    host TEXT NOT NULL,
+    user_name TEXT NOT NULL,
+    process BIGINT NOT NULL,
+    lock_file TEXT,
+    heartbeat_at TIMESTAMP NOT NULL,
+    started_at TIMESTAMP NOT NULL,
+    ended_at TIMESTAMP,
+    UNIQUE (execution_id, token)
+);
+
 CREATE TABLE batch_refusal (
     id BIGINT GENERATED ALWAYS AS IDENTITY PRIMARY KEY,
     instance_id BIGINT NOT NULL REFERENCES batch_instance,
@@ -83,7 +97,8 @@ CREATE TABLE batch_visit (
     exit_description TEXT NOT NULL,
     settled BOOLEAN NOT NULL DEFAULT FALSE,
     published TEXT NOT NULL DEFAULT '{}',
-    manifest_id BIGINT
+    manifest_id BIGINT,
+    rejected_count BIGINT NOT NULL DEFAULT 0
 );
 CREATE INDEX batch_visit_by_place ON batch_visit (instance_id, branch, route_position);
 
@@ -101,6 +116,13 @@ CREATE TABLE batch_progress (
     rejected_count BIGINT NOT NULL DEFAULT 0,
     checkpoint TEXT NOT NULL DEFAULT '{}',
     completion TEXT,
+    first_ordinal BIGINT,
+    records BIGINT,
+    offered_in_term BIGINT,
+    tenure INTEGER NOT NULL DEFAULT 0,
+    holder_token BIGINT,
+    helper_id BIGINT,
+    failure TEXT,
     PRIMARY KEY (visit_id, partition_number)
 );
 
@@ -126,8 +148,10 @@ CREATE TABLE batch_step (
     rejected_count BIGINT NOT NULL DEFAULT 0,
     started_at TIMESTAMP NOT NULL,
     ended_at TIMESTAMP,
+    offer TEXT,
     UNIQUE (execution_id, number)
 );
+CREATE INDEX batch_step_by_visit ON batch_step (visit_id);
 
 CREATE TABLE batch_manifest (
     id BIGINT GENERATED ALWAYS AS IDENTITY PRIMARY KEY,

@@ -1,0 +1,198 @@
+//! Handing out partitions from the in-memory repository.
+
+use std::{
+    collections::BTreeMap,
+    ops::Range,
+    sync::{Arc, MutexGuard, Weak},
+    time::Instant,
+};
+
+use batch_core::{
+    Brief, Claimed, Crew, Error, ErrorReport, Execution, ExecutionId, Heartbeat, HelperId, Lease,
+    Offer, Owner, Progress, Pulse, Result, Slot, StepExecutionId, VisitId,
+};
+
+use super::{
+    MemoryRepository,
+    state::{State, missing},
+};
+
+pub(super) struct Offered {
+    pub(super) execution: ExecutionId,
+    visit: VisitId,
+    brief: Brief,
+    /// Who holds each partition that is held, and by which token.
+    holders: BTreeMap<u32, (Option<HelperId>, u64)>,
+    failures: BTreeMap<u32, ErrorReport>,
+}
+
+pub(super) struct Helper {
+    execution: ExecutionId,
+    token: u64,
+    life: Weak<()>,
+    renewed: Instant,
+    dismissed: bool,
+}
+
+struct Helping {
+    repository: MemoryRepository,
+    lease: Lease,
+    _life: Arc<()>,
+}
+
+impl Heartbeat for Helping {
+    fn beat(&mut self) -> Result<Pulse> {
+        let mut state = self.repository.held(&self.lease)?;
+        state.renew(&self.lease)?;
+        Ok(if state.owned(self.lease.execution)?.stop { Pulse::Stop } else { Pulse::Continue })
+    }
+}
+
+impl State {
+    fn helper(&mut self, id: HelperId) -> Result<&mut Helper> {
+        self.helpers.get_mut(id.0 as usize - 1).ok_or_else(|| missing("helper", id))
+    }
+
+    fn renew(&mut self, lease: &Lease) -> Result<()> {
+        match lease.helper.map(|id| self.helper(id)).transpose()? {
+            Some(helper) if helper.dismissed => return Err(Error::Fenced),
+            Some(helper) => helper.renewed = Instant::now(),
+            None => {}
+        }
+        Ok(())
+    }
+
+    fn offered(&mut self, lease: &Lease, visit: VisitId) -> Option<&mut Offered> {
+        self.offers.values_mut().find(|own| (own.execution, own.visit) == (lease.execution, visit))
+    }
+
+    fn unfinished(&self, visit: VisitId) -> impl Iterator<Item = u32> {
+        let partitions = self.visits[&visit].visit.partitions.iter();
+        partitions.filter(|own| own.left() > Some(0)).map(|own| own.slot.partition)
+    }
+
+    fn next_tenure(&mut self, slot: Slot) -> Result<Progress> {
+        let progress = self.progress(slot)?;
+        progress.tenure.0 += 1;
+        Ok(progress.clone())
+    }
+}
+
+impl MemoryRepository {
+    pub(super) fn held_at(&self, lease: &Lease, slot: Slot) -> Result<MutexGuard<'_, State>> {
+        let mut state = self.held(lease)?;
+        let holds = !lease.tenure.is_taken()
+            || (state.offered(lease, slot.visit).is_some()
+                && state.progress(slot)?.tenure == lease.tenure);
+        if holds { Ok(state) } else { Err(Error::Fenced) }
+    }
+}
+
+impl Crew for MemoryRepository {
+    fn split(&self, lease: &Lease, visit: VisitId, ranges: &[Range<u64>]) -> Result<()> {
+        let mut state = self.held(lease)?;
+        let partitions = &mut state.ledger(visit)?.visit.partitions;
+        if partitions.iter().any(|own| own.seq > 0) {
+            return Err(Error::failed("a step that has committed cannot be split anew"));
+        }
+        let start = |number: usize| Progress {
+            range: ranges.get(number).cloned(),
+            ..Progress::start(Slot { visit, partition: number as u32 })
+        };
+        *partitions = (0..ranges.len().max(1)).map(start).collect();
+        Ok(())
+    }
+
+    fn offer(&self, lease: &Lease, step: StepExecutionId, brief: &Brief) -> Result<()> {
+        let mut state = self.held(lease)?;
+        let (execution, visit) = (lease.execution, state.step(step)?.slot.visit);
+        let (brief, (holders, failures)) = (brief.clone(), Default::default());
+        state.offers.entry(step).or_insert(Offered { execution, visit, brief, holders, failures });
+        Ok(())
+    }
+
+    fn withdraw(&self, lease: &Lease, step: StepExecutionId) -> Result<()> {
+        self.held(lease)?.offers.remove(&step);
+        Ok(())
+    }
+
+    fn offers(&self, execution: ExecutionId) -> Result<Vec<Offer>> {
+        let state = self.reach()?;
+        let read = |(step, own): (&StepExecutionId, &Offered)| {
+            let free = state.unfinished(own.visit).filter(|at| !own.holders.contains_key(at));
+            Offer {
+                step: *step,
+                visit: own.visit,
+                brief: own.brief.clone(),
+                unfinished: state.unfinished(own.visit).count() as u32,
+                free: free.count() as u32,
+                failure: own.failures.values().next().cloned(),
+            }
+        };
+        Ok(state.offers.iter().filter(|(_, own)| own.execution == execution).map(read).collect())
+    }
+
+    fn enlist(&self, execution: &Execution, _: &Owner, token: u64) -> Result<Option<Claimed>> {
+        let (mut state, Execution { id, instance, term, .. }) = (self.reach()?, execution);
+        if !state.owned(*id)?.execution.status.is_open() {
+            return Ok(None);
+        }
+        let same = |own: &Helper| (own.execution, own.token) == (*id, token);
+        let at = state.helpers.iter().position(same).unwrap_or_else(|| {
+            let (life, renewed) = (Weak::new(), Instant::now());
+            state.helpers.push(Helper { execution: *id, token, life, renewed, dismissed: false });
+            state.helpers.len() - 1
+        });
+        let _life = state.helpers[at].life.upgrade().unwrap_or_default();
+        state.helpers[at].life = Arc::downgrade(&_life);
+        let helper = Some(HelperId(at as i64 + 1));
+        let lease = Lease { helper, ..Lease::of_owner(self.id, *instance, *id, *term) };
+        let heartbeat = Box::new(Helping { repository: self.clone(), lease, _life });
+        Ok(Some(Claimed { lease, heartbeat }))
+    }
+
+    fn take(&self, lease: &Lease, visit: VisitId, token: u64) -> Result<Option<Progress>> {
+        let mut state = self.reach()?;
+        state.renew(lease)?;
+        let unfinished: Vec<_> = state.unfinished(visit).collect();
+        let Some(Offered { holders, .. }) = state.offered(lease, visit) else { return Ok(None) };
+        if let Some((&partition, _)) = holders.iter().find(|(_, holder)| holder.1 == token) {
+            return Ok(Some(state.progress(Slot { visit, partition })?.clone()));
+        }
+        let free = unfinished.into_iter().find(|at| !holders.contains_key(at));
+        let Some(partition) = free else { return Ok(None) };
+        holders.insert(partition, (lease.helper, token));
+        state.next_tenure(Slot { visit, partition }).map(Some)
+    }
+
+    fn fail(&self, lease: &Lease, slot: Slot, error: &ErrorReport) -> Result<()> {
+        let mut state = self.held_at(lease, slot)?;
+        let offered = state.offered(lease, slot.visit).ok_or(Error::Fenced)?;
+        offered.failures.insert(slot.partition, error.clone());
+        Ok(())
+    }
+
+    fn lost_helpers(&self, execution: ExecutionId) -> Result<Vec<HelperId>> {
+        let mut state = self.reach()?;
+        let lease = state.owned(execution)?.execution.lease;
+        let is_lost = |own: &Helper| {
+            let is_silent = own.life.strong_count() == 0 || own.renewed.elapsed() > lease;
+            own.execution == execution && !own.dismissed && is_silent
+        };
+        let lost = state.helpers.iter().zip(1..).filter(|(own, _)| is_lost(own));
+        Ok(lost.map(|(_, id)| HelperId(id)).collect())
+    }
+
+    fn dismiss(&self, _: &Lease, helper: HelperId) -> Result<Vec<Progress>> {
+        let mut state = self.reach()?;
+        state.helper(helper)?.dismissed = true;
+        let mut held = Vec::new();
+        for Offered { visit, holders, .. } in state.offers.values_mut() {
+            let its_own = holders.iter().filter(|(_, holder)| holder.0 == Some(helper));
+            held.extend(its_own.map(|(&partition, _)| Slot { visit: *visit, partition }));
+            holders.retain(|_, holder| holder.0 != Some(helper));
+        }
+        held.retain(|slot| state.unfinished(slot.visit).any(|at| at == slot.partition));
+        held.into_iter().map(|slot| state.next_tenure(slot)).collect()
+    }
+}
