@@ -1,4 +1,4 @@
-//! A team's own binary whose job is all processor, which `cargo xtask scale` times.
+//! A team's own binary whose job is all processor, which `cargo xtask bench --scaling` times.
 //!
 //! `busy run stir file=numbers.csv rounds=20000` stirs each number so often, and discards it.
 //! `BUSY_PARTITIONS` says into how many partitions the input is split.

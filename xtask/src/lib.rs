@@ -2,6 +2,7 @@
 
 pub mod alone;
 pub mod bench;
+pub mod cluster;
 pub mod command;
 pub mod crash;
 pub mod lint;

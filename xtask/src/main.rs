@@ -22,6 +22,10 @@ enum Chore {
     Bench(xtask::bench::Options),
     /// Strike running jobs with seeded faults, launch them again, and check every promise
     Crash(xtask::crash::Options),
+    /// Run the Slurm example on a one-node Slurm of its own, and cancel one task
+    Slurm,
+    /// Have a kube-apiserver of its own validate the Kubernetes examples
+    Kubernetes,
 }
 
 fn main() -> ExitCode {
@@ -31,6 +35,8 @@ fn main() -> ExitCode {
         Chore::Migrate => xtask::test::migrations(),
         Chore::Bench(options) => xtask::bench::run(&options),
         Chore::Crash(options) => xtask::crash::run(&options),
+        Chore::Slurm => xtask::cluster::slurm::run(),
+        Chore::Kubernetes => xtask::cluster::kubernetes::run(),
     };
     match done {
         Ok(()) => ExitCode::SUCCESS,

@@ -9,6 +9,7 @@ mod exports;
 mod formats;
 mod interruptions;
 mod manual;
+mod partitions;
 mod public_data;
 mod reports;
 mod restarts;

@@ -32,7 +32,7 @@ fn bad_if(is_bad: bool) -> Result<(), BoxError> {
 }
 
 fn joining() -> Launch {
-    Launch { join: true, threads: Some(1), lease: Duration::from_millis(900), ..Launch::default() }
+    Launch { join: true, threads: Some(1), ..Launch::default() }
 }
 
 /// Launches each job at once, as the owner and its helpers. The first is the owner.

@@ -12,6 +12,7 @@ mod peers;
 mod plot;
 mod report;
 mod results;
+mod scaling;
 mod shape;
 mod shell;
 mod tool;
@@ -57,6 +58,9 @@ pub struct Options {
     /// Print the workloads and their entrants, and run nothing
     #[arg(long)]
     list: bool,
+    /// Instead, measure how partitions scale
+    #[arg(long, conflicts_with = "workloads")]
+    scaling: Option<scaling::Scaling>,
 }
 
 impl Options {
@@ -67,6 +71,9 @@ impl Options {
 
 /// Measures and reports. Fails if a run does, or if rows differ; a missed goal is only marked.
 pub fn run(options: &Options) -> Result<()> {
+    if let Some(scaling) = options.scaling {
+        return scaling.measure(options.runs);
+    }
     let mut workloads = workloads::all(options.rows);
     if !options.workloads.is_empty() {
         workloads.retain(|it| options.workloads.iter().any(|part| it.name.contains(part)));

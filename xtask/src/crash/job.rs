@@ -11,6 +11,7 @@ use serde::de::DeserializeOwned;
 use tempfile::TempDir;
 
 use super::{
+    joined,
     model::{self, FOREIGN, HEADER, Record},
     schedule::{Pin, Policy, Schedule, Source, Target},
     site::{DATABASES, Site},
@@ -164,7 +165,9 @@ impl<'a> Job<'a> {
         };
         command.args(elsewhere.map(|database| format!("--{side}={}", database.location())));
         command.args(chunk_size.map(|size| format!("--chunk-size={size}")));
-        command.args(["--lease", LEASE_SECONDS, "--max-rejects=100%"]);
+        let lone = ["--lease", LEASE_SECONDS];
+        command.args(if self.schedule.is_joined { &joined::OPTIONS[..] } else { &lone });
+        command.arg("--max-rejects=100%");
         Ok(command)
     }
 

@@ -3,6 +3,7 @@
 mod check;
 mod faults;
 mod job;
+mod joined;
 mod model;
 mod play;
 mod runner;
@@ -51,6 +52,9 @@ pub struct Options {
     /// Instead, load so many rows into each database, killed at random moments until it finishes
     #[arg(long, value_parser = clap::value_parser!(u32).range(1..))]
     rows: Option<u32>,
+    /// Play only schedules of four joined processes, which are otherwise one in ten
+    #[arg(long, conflicts_with = "rows")]
+    joined: bool,
     /// Schedules at once, each with a server of its own
     #[arg(long, default_value_t = 4, value_parser = clap::value_parser!(u8).range(1..))]
     jobs: u8,
@@ -65,6 +69,7 @@ impl Options {
         let count = self.schedules.unwrap_or(if is_single { 1 } else { 100 });
         let of = |seed| match self.rows {
             Some(rows) => Engine::BOTH.map(|it| Schedule::large(seed, it, rows as usize)).into(),
+            None if self.joined || seed % 10 == 9 => vec![Schedule::joined(seed)],
             None => vec![Schedule::of(seed)],
         };
         let is_wanted = |schedules: &Vec<Schedule>| {
@@ -77,7 +82,8 @@ impl Options {
     fn replay(&self, seed: u64) -> String {
         let rows = self.rows.map(|rows| format!(" --rows {rows}")).unwrap_or_default();
         let pgbouncer = if self.pgbouncer { " --pgbouncer" } else { "" };
-        format!("cargo xtask crash --seed {seed}{rows}{pgbouncer}")
+        let joined = if self.joined { " --joined" } else { "" };
+        format!("cargo xtask crash --seed {seed}{rows}{pgbouncer}{joined}")
     }
 }
 

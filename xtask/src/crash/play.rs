@@ -90,6 +90,9 @@ fn watch(path: &Path, whole: &str, over: &Receiver<()>) -> Result<()> {
 impl Play<'_> {
     fn all(&mut self) -> Result<()> {
         let job = self.job;
+        if job.schedule.is_joined {
+            return self.joined();
+        }
         let mut has_reconciled = false;
         for &(fault, trigger) in &job.schedule.faults {
             if self.successes > 0 {

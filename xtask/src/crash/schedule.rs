@@ -19,6 +19,8 @@ pub(super) struct Schedule {
     /// Bytes added to each record, so that the input outgrows what a runner reads ahead.
     pub(super) padding: usize,
     pub(super) chunk_size: Option<usize>,
+    /// Whether four processes run it together. Their faults are drawn as it is played.
+    pub(super) is_joined: bool,
     /// One for each launch, until the job is complete.
     pub(super) faults: Vec<(Fault, Trigger)>,
 }
@@ -157,6 +159,7 @@ impl Schedule {
             rows,
             padding,
             chunk_size,
+            is_joined: false,
             faults,
         }
     }
@@ -172,6 +175,21 @@ impl Schedule {
         let faults = (0..200).map(|_| (Fault::Kill, trigger())).collect();
         let target = Target::FilledTable(Policy::Update);
         Self { source, target, rows, chunk_size: None, faults, ..Self::ten_rows(seed, repository) }
+    }
+
+    pub(super) fn joined(seed: u64) -> Self {
+        use {Policy::*, Source::*, Target::*};
+        let rng = &mut Rng::with_seed(seed).fork();
+        let filled = [Update, DeleteMissing, KeepFirst].map(FilledTable);
+        Self {
+            elsewhere: pick(rng, &[None, Some(Engine::Postgres)]),
+            source: pick(rng, &[OrderedFile, ShuffledFile, StandardInput, SeveralFiles]),
+            target: pick(rng, &[&[NewTable, EmptyTable], &filled[..]].concat()),
+            rows: rng.usize(1000..2000),
+            chunk_size: Some(rng.usize(3..=6)),
+            is_joined: true,
+            ..Self::ten_rows(seed, Engine::Postgres)
+        }
     }
 
     fn draw(seed: u64) -> Self {
