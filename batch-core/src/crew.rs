@@ -42,8 +42,8 @@ pub trait Crew {
     /// The helpers that are provably dead, or whose lease has run out.
     fn lost_helpers(&self, execution: ExecutionId) -> Result<Vec<HelperId>>;
 
-    /// Ends a helper's tenures and transactions, and frees its unfinished partitions. Gives those,
-    /// each in a tenure that nobody holds, with which to fence their target.
+    /// Ends a helper's tenures and transactions, and frees its unfinished partitions, unless they
+    /// have failed. Gives those, each in a tenure that nobody holds, with which to fence their target.
     fn dismiss(&self, lease: &Lease, helper: HelperId) -> Result<Vec<Progress>>;
 }
 

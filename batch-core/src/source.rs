@@ -97,26 +97,26 @@ pub struct Opening<'a> {
     pub findings: Option<&'a dyn Findings>,
     /// What is already committed.
     pub progress: &'a Progress,
-    /// What the source has kept from opening the same input before, in this process.
+    /// What source and target have kept from opening the same input before, in this process.
     pub kept: &'a Kept,
 }
 
-/// Holds the work that a source need not do again for each partition, such as sorting.
+/// Holds the work that need not be done again for each partition, such as sorting.
 #[derive(Default)]
-pub struct Kept(Mutex<Option<Arc<dyn Any + Send + Sync>>>);
+pub struct Kept(Mutex<Vec<Arc<dyn Any + Send + Sync>>>);
 
 impl Kept {
-    /// The value that was kept, or else the one that `make` gives. Other threads wait for it.
+    /// The value of this type that was kept, or else the one that `make` gives. Other threads wait for it.
     pub fn or_make<T: Any + Send + Sync>(
         &self,
         make: impl FnOnce() -> Result<T>,
     ) -> Result<Arc<T>> {
         let mut kept = self.0.lock().unwrap_or_else(PoisonError::into_inner);
-        if let Some(own) = kept.clone().and_then(|kept| kept.downcast().ok()) {
+        if let Some(own) = kept.iter().find_map(|kept| Arc::clone(kept).downcast().ok()) {
             return Ok(own);
         }
         let made = Arc::new(make()?);
-        *kept = Some(made.clone());
+        kept.push(made.clone());
         Ok(made)
     }
 }

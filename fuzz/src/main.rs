@@ -50,11 +50,8 @@ fn read(input: &[u8]) -> Option<()> {
     let source = Records::<Row>::from_stream(stream).with_options(options);
     let pinned = source.pin(&cx, &wants).ok()??;
     let progress = Progress::start(Slot { visit: VisitId(1), partition: 0 });
-    let opening = Opening {
-        manifest: &pinned.manifest,
-        findings: Some(&*pinned.findings),
-        progress: &progress,
-    };
+    let (manifest, findings) = (&pinned.manifest, Some(&*pinned.findings));
+    let opening = Opening { manifest, findings, progress: &progress, kept: &Default::default() };
     let mut reader = source.open(&cx, &opening).expect("what is pinned opens");
     let mut good = 0;
     while let Some(chunk) = reader.read(ChunkSize::default()).expect("what is pinned is read") {

@@ -141,7 +141,8 @@ pub fn a_helper_lasts_no_longer_than_its_lease_or_its_execution(repository: &dyn
 pub fn partitions_share_one_reject_limit(repository: &dyn JobRepository) {
     let mut run = Run::of_day(repository, 1);
     let work = offered(&mut run, 2);
-    let [first, second] = [0, 1].map(|token| take(&run, run.lease, &work, token).unwrap());
+    let helper = enlist(&run, 0).lease;
+    let [first, second] = [0, 1].map(|token| take(&run, helper, &work, token).unwrap());
     let record = |of: &Work, fates| {
         repository.record(&Commit { most_rejects: Some(3), ..of.next(outcome(fates)) })
     };
@@ -154,5 +155,7 @@ pub fn partitions_share_one_reject_limit(repository: &dyn JobRepository) {
 
     let error = Error::failed("too many").with_hint("mend them").report();
     repository.fail(&second.lease, second.progress.slot, &error).unwrap();
+    let freed = repository.dismiss(&helper, helper.helper.unwrap()).unwrap();
+    assert_eq!((freed.len(), unfinished_and_free(&run)), (1, (2, 1)), "a failed one stays held");
     assert_eq!(repository.offers(run.lease.execution).unwrap()[0].failure, Some(error));
 }

@@ -187,10 +187,12 @@ impl Crew for MemoryRepository {
         let mut state = self.reach()?;
         state.helper(helper)?.dismissed = true;
         let mut held = Vec::new();
-        for Offered { visit, holders, .. } in state.offers.values_mut() {
-            let its_own = holders.iter().filter(|(_, holder)| holder.0 == Some(helper));
-            held.extend(its_own.map(|(&partition, _)| Slot { visit: *visit, partition }));
-            holders.retain(|_, holder| holder.0 != Some(helper));
+        for Offered { visit, holders, failures, .. } in state.offers.values_mut() {
+            holders.retain(|&partition, holder| {
+                let is_freed = holder.0 == Some(helper) && !failures.contains_key(&partition);
+                held.extend(is_freed.then_some(Slot { visit: *visit, partition }));
+                !is_freed
+            });
         }
         held.retain(|slot| state.unfinished(slot.visit).any(|at| at == slot.partition));
         held.into_iter().map(|slot| state.next_tenure(slot)).collect()

@@ -1,8 +1,8 @@
 //! Reading records with no job around them.
 
 use batch_core::{
-    ChunkSize, Context, Input, Manifest, Opening, Progress, Reject, Result, Slot, Source, VisitId,
-    Wants,
+    ChunkSize, Context, Input, Kept, Manifest, Opening, Progress, Reject, Result, Slot, Source,
+    VisitId, Wants,
 };
 
 use super::Records;
@@ -20,6 +20,7 @@ impl<T: Decode> Records<T> {
             manifest: &pinned.manifest,
             findings: Some(&*pinned.findings),
             progress: &progress,
+            kept: &Kept::default(),
         };
         let mut reader = self.open(&cx, &opening)?;
         while let Some(chunk) = reader.read(ChunkSize::default())? {

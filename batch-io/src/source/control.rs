@@ -2,7 +2,7 @@
 
 use batch_core::{ColumnType, Context, Error, Field, Pinned, Result, Use};
 
-use super::Cursor;
+use super::cursor::Cursor;
 use crate::{
     Cell, Expression, Marked, ReadOptions, Row, Values,
     expr::{Aggregate, Env, Fields, Node, Scope, Type, Typed},
@@ -62,7 +62,7 @@ pub(super) fn verify(cx: &Context, options: &ReadOptions, pinned: &Pinned) -> Re
         (&*pinned.findings as &dyn std::any::Any).downcast_ref::<Found>().expect("our own pin");
     let detail = Detail::of(&pinned.manifest)?;
     let controls = Controls::bind(cx, options, &detail)?;
-    let cursor = Cursor::new(found.pieces.clone(), &detail, &found.ordering, 0)?;
+    let cursor = Cursor::new(found.pieces.clone(), &detail, &found.ordering)?;
     let totals = controls.totals(cx, cursor, &pinned.manifest)?;
     (totals.into_iter().enumerate()).try_for_each(|(part, totals)| {
         controls.judge(part, totals).map_err(|it| it.at(&found.pieces[part].path))

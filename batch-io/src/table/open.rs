@@ -37,6 +37,9 @@ pub(super) struct OpenTable<'a> {
     deletion: Mutex<Option<Deletion>>,
 }
 
+/// The table as this process first saw it. What other partitions have added since has other keys.
+struct WasEmpty(bool);
+
 /// Whether records of this type have just the fields that the source and processors say.
 pub(super) fn is_dynamic<T>() -> bool {
     typeid::of::<T>() == typeid::of::<Row>()
@@ -126,7 +129,10 @@ impl<'a> OpenTable<'a> {
                 self.committer.cx.notify(Notice::Note(&format!("would run {line}")));
             }),
         }
-        let is_empty = !self.survey.has_rows;
+        let mut is_empty = !self.survey.has_rows;
+        if self.opening.progress.range.is_some() {
+            is_empty = self.opening.kept.or_make(|| Ok(WasEmpty(is_empty)))?.0;
+        }
         plan.untouched.set(is_empty && self.is_key_pinned && !plan.table.traits.triggers);
         plan.inserting.set(is_empty || plan.key == 0);
         plan.screening.set(self.committer.lease.is_none());

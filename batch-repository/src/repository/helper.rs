@@ -107,7 +107,7 @@ pub(super) fn dismiss(
     lease: &Lease,
     helper: HelperId,
 ) -> Result<Vec<Progress>> {
-    use batch_progress::{helper_id, holder_token, partition_number, tenure, visit_id};
+    use batch_progress::{failure, helper_id, holder_token, partition_number, tenure, visit_id};
     let database = repository.database();
     database.evict_helper(lease, helper)?;
     let (file, freed) = repository.write(None, |connection| {
@@ -119,7 +119,7 @@ pub(super) fn dismiss(
         let its_own = batch_progress::table
             .filter(visit_id.eq_any(steps.select(batch_step::visit_id)))
             .filter(helper_id.eq(helper.0))
-            .filter(is_unfinished());
+            .filter(is_unfinished().and(failure.is_null()));
         diesel::update(its_own.filter(holder_token.is_not_null()))
             .set((holder_token.eq(None::<i64>), tenure.eq(tenure + 1)))
             .execute(connection)?;
