@@ -21,7 +21,7 @@ use crate::{
 };
 
 /// How long a paused runner may keep another waiting for SQLite's lock before it is woken.
-const SQLITE_PATIENCE: Duration = Duration::from_secs(2);
+const SQLITE_PATIENCE: Duration = Duration::from_secs(3);
 
 /// The same on PostgreSQL, where the successor can get rid of it.
 const POSTGRES_PATIENCE: Duration = Duration::from_secs(60);
@@ -122,9 +122,8 @@ impl Play<'_> {
         let job = self.job;
         paused.signal(Signal::STOP)?;
         // Nobody can take over from a runner that holds SQLite's lock, so look for a moment without.
-        let is_locking = || is_locked(&job.repository) || is_locked(&job.data);
         for _ in 0..self.rng.usize(..40) {
-            if held.is_commit() || !is_locking() {
+            if held.is_commit() || !(is_locked(&job.repository) || is_locked(&job.data)) {
                 break;
             }
             paused.signal(Signal::CONT)?;
@@ -133,19 +132,23 @@ impl Play<'_> {
         }
         // Half of the held COMMITs are as slow as their runner, and the others pass now.
         let held = self.rng.bool().then_some(held);
-        let patience = if is_locking() { SQLITE_PATIENCE } else { POSTGRES_PATIENCE };
+        let on_sqlite = job.schedule.uses(Engine::Sqlite);
+        let patience = if on_sqlite { SQLITE_PATIENCE } else { POSTGRES_PATIENCE };
         let commits = self.rng.usize(1..=self.chunks_left() + 4);
         let mut successor = Runner::start(job.launch()?, drop)?;
-        match self.rng.u8(..3) {
+        let sign = match self.rng.u8(..3) {
             0 => successor.wait_for(1, patience, |it| matches!(it, Event::Line(_))),
             _ => successor.wait_for(commits, patience, Event::tells_of_commit),
         };
+        if !on_sqlite && sign.is_none() && !successor.exits_within(Duration::ZERO) {
+            return Err("a paused runner holds up its successor".into());
+        }
         drop(held);
         paused.signal(Signal::CONT)?;
         let woken = self.end(paused, &[COMPLETED, FAILED, ALREADY_COMPLETE, ALREADY_RUNNING])?;
         let mut allowed = vec![COMPLETED, ALREADY_COMPLETE];
-        // It may have been woken in time, on SQLite or before its claim.
-        allowed.extend(job.schedule.uses(Engine::Sqlite).then_some(ALREADY_RUNNING));
+        // It may have been woken in time, if it kept SQLite's lock.
+        allowed.extend(on_sqlite.then_some(ALREADY_RUNNING));
         let successor = self.end(successor, &allowed)?;
         Ok(successor.status.success() && !woken.status.success())
     }
