@@ -24,6 +24,7 @@
 mod cli;
 mod commands;
 mod failure;
+mod job_file;
 mod launch;
 mod options;
 mod output;

@@ -2,6 +2,8 @@
 
 mod earlier;
 mod export;
+mod init;
+mod job_files;
 mod ledger;
 mod list;
 mod load;
@@ -30,6 +32,14 @@ pub(crate) enum Command {
     Restart(restart::Restart),
     /// Load an instance's rejects, or a mended file of them
     Replay(restart::Replay),
+    /// Look at a file, and print a job file that loads it
+    Init(Box<init::Arguments>),
+    /// Find every fault of a job file
+    Check(job_files::Check),
+    /// Draw a job's flow, as text or Mermaid
+    Graph(job_files::Graph),
+    /// Print the JSON Schema of job files, for editors
+    Schema,
     /// List instances, newest first
     List(list::Arguments),
     /// Tell what an instance did, why it stopped and what to do next
@@ -86,6 +96,10 @@ impl Command {
             Self::Run(arguments) => arguments.run(site, out),
             Self::Restart(arguments) => arguments.run(site, out),
             Self::Replay(arguments) => arguments.run(site, out),
+            Self::Init(arguments) => arguments.run(site, out),
+            Self::Check(arguments) => arguments.run(site, out),
+            Self::Graph(arguments) => arguments.run(site, out),
+            Self::Schema => job_files::schema(out),
             Self::List(arguments) => arguments.run(site, out),
             Self::Show(picked) => show::run(site, out, picked.id),
             Self::Manifest(picked) => manifest::run(site, out, &picked),

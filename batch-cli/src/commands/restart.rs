@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use batch_flow::Launch;
 
-use super::{Picked, earlier::Password};
+use super::{Picked, PickedStep, earlier::Password};
 use crate::{
     failure::Verdict,
     launch::{self, Plan},
@@ -41,9 +41,12 @@ impl Restart {
 #[derive(clap::Args)]
 pub(crate) struct Replay {
     #[command(flatten)]
-    instance: Picked,
+    picked: PickedStep,
     /// What `rejects --to` wrote, mended [default: the rejects as they are]
     file: Option<PathBuf>,
+    /// A job file's secret parameter; may be repeated
+    #[arg(long = "with", value_name = "NAME=VALUE")]
+    parameters: Vec<String>,
     #[command(flatten)]
     password: Password,
     #[command(flatten)]
@@ -52,13 +55,19 @@ pub(crate) struct Replay {
 
 impl Replay {
     pub(super) fn run(self, site: &Site, out: &mut Output) -> Verdict {
-        let (repository, instance) = site.instance(self.instance.id)?;
-        let (recipe, earlier) = self.password.recall(&repository, &instance, &[])?;
+        let (repository, instance) = site.instance(self.picked.instance.id)?;
+        let (recipe, earlier) = self.password.recall(&repository, &instance, &self.parameters)?;
         let mended = self.file.as_deref().map(absolute).transpose()?;
         // Not its reject limit, under which records that are still bad would pass unnoticed.
-        let launch =
+        let mut launch =
             Launch { replays: Some(instance.id), work_dir: earlier.work_dir, ..Launch::default() };
-        let plan = Plan::run(recipe.replayed(instance.id, mended)?, launch);
+        if !recipe.is_built_in() {
+            // Not those that only an earlier replay has.
+            launch
+                .parameters
+                .extend(earlier.parameters.into_iter().filter(|(name, _)| !name.contains('.')));
+        }
+        let plan = Plan::run(recipe.replayed(instance.id, self.picked.step, mended)?, launch);
         launch::one(site, out, &self.launching, plan)
     }
 }

@@ -15,7 +15,8 @@ use crate::{
 #[derive(clap::Args)]
 #[group(skip)]
 pub(crate) struct Arguments {
-    /// The job's name
+    /// A job file, or the name of one of this program's jobs
+    #[arg(value_name = "JOB.toml")]
     job: String,
     /// Values for its parameters
     #[arg(value_name = "NAME=VALUE")]
@@ -42,7 +43,7 @@ impl Arguments {
             return launch::one(site, out, &self.launching, Plan::run(recipe, launch));
         };
 
-        let job = recipe.job(site, &Launch::default())?;
+        let job = recipe.job(site, &Launch::with(given.clone()))?;
         if !job.declared().iter().any(|own| own.name == *name && own.role == Role::Identifying) {
             let message = format!("job {} has no identifying parameter {name}", job.name());
             return Err(Error::invalid(message).into());

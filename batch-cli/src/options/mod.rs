@@ -7,5 +7,5 @@ mod writing;
 
 pub(crate) use launching::{Launching, Settings};
 pub(crate) use reading::Reading;
-pub(crate) use values::{Address, absolute, assignment, character};
+pub(crate) use values::{Address, Span, absolute, assignment, character};
 pub(crate) use writing::Writing;

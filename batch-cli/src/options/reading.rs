@@ -8,13 +8,15 @@ use chrono_tz::Tz;
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
 use super::{Writing, character, values::Span};
+use crate::job_file::schema;
 
-#[derive(Debug, Clone, Default, clap::Args, Serialize, Deserialize)]
+#[derive(Debug, Clone, Default, clap::Args, Serialize, Deserialize, schemars::JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 #[command(next_help_heading = "Reading")]
 pub(crate) struct Reading {
     /// csv, fixed, jsonl, json, xml, xlsx or parquet [default: by the files' names and first bytes]
     #[arg(long)]
+    #[schemars(schema_with = "schema::choice::<Format>")]
     pub(crate) format: Option<Format>,
     /// What separates fields [default: a comma, semicolon, tab or bar]
     #[arg(long, value_name = "CHAR", value_parser = character)]
@@ -47,10 +49,12 @@ pub(crate) struct Reading {
     /// timestamptz, bytes, uuid or json
     #[arg(long, value_name = "A=TYPE,B=TYPE", value_delimiter = ',', value_parser = typed_field)]
     #[serde(serialize_with = "write_types", deserialize_with = "read_types")]
+    #[schemars(schema_with = "schema::field_types")]
     pub(crate) types: Vec<(String, FieldType)>,
     /// A text that stands for NULL, besides an empty cell; may be repeated
     #[arg(long, value_name = "TEXT", allow_negative_numbers = true)]
     #[serde(deserialize_with = "one_or_more")]
+    #[schemars(schema_with = "schema::texts")]
     pub(crate) null: Vec<String>,
     /// A point or a comma
     #[arg(long, value_name = "CHAR", value_parser = character)]
@@ -63,12 +67,15 @@ pub(crate) struct Reading {
     pub(crate) date_format: Option<String>,
     /// The zone of timestamps that name none, such as Europe/Berlin
     #[arg(long, value_name = "ZONE")]
+    #[schemars(with = "Option<String>")]
     pub(crate) timezone: Option<Tz>,
     /// Whether a restart checks the input again or reads a copy [default: verify for files]
     #[arg(long, value_name = "verify|snapshot")]
+    #[schemars(schema_with = "schema::choice::<Pin>")]
     pub(crate) pin: Option<Pin>,
     /// The order in which records are written [default: key]
     #[arg(long, value_name = "key|source")]
+    #[schemars(schema_with = "schema::choice::<Order>")]
     pub(crate) order: Option<Order>,
     /// Refuse an input with any other SHA-256
     #[arg(long, value_name = "HEX")]

@@ -77,7 +77,7 @@ impl Load {
         records: Records,
     ) -> Result<JobBuilder> {
         let other = site.other(self.target.as_ref().map(|target| &target.0))?;
-        let options = TableOptions { create: true, ..self.writing.options() };
+        let options = TableOptions { create: true, ..self.writing.options()? };
         let table = other.as_ref().unwrap_or(&site.database).upsert(Template::literal(&self.table));
         let step = Step::chunk("load")
             .read(records.with_options(self.reading.options(&self.writing)?))

@@ -4,15 +4,18 @@ mod export;
 mod load;
 mod replay;
 
+use std::path::PathBuf;
+
 use batch_core::{Error, History, Instance, Result};
 use batch_flow::{Declared, Job, JobBuilder, Launch};
 use batch_repository::Database;
 pub(crate) use export::Export;
 pub(crate) use load::{Load, LoadInput};
-pub(crate) use replay::Replay;
+pub(crate) use replay::{Replay, StepReplay};
 use serde::{Deserialize, Serialize};
 
 use crate::{
+    job_file::{JobFile, Purpose},
     options::{Address, Settings},
     site::Site,
 };
@@ -27,6 +30,9 @@ pub(crate) enum Recipe {
     Load(Box<Load>, LoadInput),
     Export(Box<Export>),
     Replay(Box<Replay>),
+    /// A job file, which is read anew by each launch.
+    File(PathBuf),
+    StepReplay(StepReplay),
     /// A job that `main` has registered, by name.
     Registered(String),
 }
@@ -34,6 +40,9 @@ pub(crate) enum Recipe {
 impl Recipe {
     /// What `run` means by its first argument.
     pub(crate) fn named(name: &str) -> Result<Self> {
+        if JobFile::is_meant_by(name) {
+            return crate::options::absolute(name.as_ref()).map(Self::File);
+        }
         Ok(Self::Registered(name.to_owned()))
     }
 
@@ -43,6 +52,8 @@ impl Recipe {
             Self::Load(load, input) => load.job(site, input),
             Self::Export(export) => export.job(site),
             Self::Replay(replay) => replay.job(site, launch),
+            Self::File(path) => JobFile::read(path)?.job(site, Purpose::Run(launch)),
+            Self::StepReplay(replay) => replay.job(site, launch),
             Self::Registered(name) => site.registered(name),
         }
     }
@@ -58,7 +69,7 @@ impl Recipe {
             Self::Load(load, _) => load,
             Self::Replay(replay) => &replay.load,
             Self::Export(export) => return Some(export.to.display().to_string()),
-            Self::Registered(_) => return None,
+            Self::File(_) | Self::StepReplay(_) | Self::Registered(_) => return None,
         };
         let place = load.target.as_ref().map(|Address(database)| format!(" in {database}"));
         Some(format!("table {}{}", load.table, place.unwrap_or_default()))
@@ -87,7 +98,7 @@ impl Recipe {
             Self::Load(load, _) => load.target.as_mut(),
             Self::Replay(replay) => replay.load.target.as_mut(),
             Self::Export(export) => export.source.as_mut(),
-            Self::Registered(_) => None,
+            Self::File(_) | Self::StepReplay(_) | Self::Registered(_) => None,
         }
     }
 

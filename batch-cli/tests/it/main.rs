@@ -8,6 +8,7 @@ mod examples;
 mod exports;
 mod formats;
 mod interruptions;
+mod job_files;
 mod manual;
 mod partitions;
 mod public_data;

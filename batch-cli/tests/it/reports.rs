@@ -3,10 +3,14 @@
 use crate::support::{Desk, FIVE, RECEIPTS, on_sqlite};
 
 /// A session at a terminal.
-struct Transcript<'a>(&'a Desk<'a>, String);
+pub(crate) struct Transcript<'a>(&'a Desk<'a>, String);
 
-impl Transcript<'_> {
-    fn run(&mut self, command: &str) {
+impl<'a> Transcript<'a> {
+    pub(crate) fn at(desk: &'a Desk<'a>) -> Self {
+        Self(desk, String::new())
+    }
+
+    pub(crate) fn run(&mut self, command: &str) {
         let ran = self.0.run(command);
         let code = ran.code.filter(|code| *code != 0).map(|code| format!("[exit {code}]\n"));
         self.1 += &format!(
@@ -17,7 +21,7 @@ impl Transcript<'_> {
         );
     }
 
-    fn assert(self, name: &str) {
+    pub(crate) fn assert(self, name: &str) {
         let Self(desk, text) = self;
         let text = text.replace(&desk.db.database().location(), "/shop/batch.db");
         let text = text.replace(desk.path("").to_str().unwrap(), "/shop/");
@@ -36,7 +40,7 @@ impl Transcript<'_> {
 fn a_first_load() {
     on_sqlite(|desk| {
         desk.write("receipts.csv", include_str!("../../../examples/receipts.csv"));
-        let mut session = Transcript(desk, String::new());
+        let mut session = Transcript::at(desk);
         session.run("list");
         session.run("load receipts.csv --tabel receipts");
         session.run("load receipts.csv --table receipts --key receipt");
@@ -53,7 +57,7 @@ fn a_first_load() {
 #[test]
 fn an_incident() {
     on_sqlite(|desk| {
-        let (mut session, load) = (Transcript(desk, String::new()), "load in.csv --table receipts");
+        let (mut session, load) = (Transcript::at(desk), "load in.csv --table receipts");
         desk.db.execute(RECEIPTS);
         desk.write("in.csv", FIVE.replace("33", "-3"));
         session.run(&format!("{load} --chunk-size 2"));
@@ -77,7 +81,7 @@ fn an_incident() {
 #[test]
 fn several_files() {
     on_sqlite(|desk| {
-        let mut session = Transcript(desk, String::new());
+        let mut session = Transcript::at(desk);
         for (name, records) in
             [("a.csv", "id;n\n1;1,5\n"), ("b.csv", "id;n\n2;two\n"), ("c.csv", "id;n\n3;3\n")]
         {

@@ -9,7 +9,6 @@ use super::{
     compare::as_kind, dialect, name::joined, plan::Plan, query::Pages, scope::DeleteScope,
 };
 use crate::{
-    Row,
     key::{self, KeyReader, Sorted, Sorter},
     record::Grid,
     spool::Spool,
@@ -119,19 +118,8 @@ fn scan(
         dialect.only(&plan.table),
         joined(key.iter().map(|column| format!("t.{} IS NOT NULL", column.quoted())), " AND "),
     );
-    let mut within = |page: Grid| {
-        let mut keys = Grid::new(key.len(), page.len());
-        for row in Row::each([].into(), page) {
-            if scope.covers(&row)? {
-                let kept = keys.push_row();
-                (0..key.len())
-                    .for_each(|at| keys.set(kept, at, &row.cell(scope.columns.len() + at)));
-            }
-        }
-        each(keys)
-    };
+    let mut within = |page: Grid| each(scope.keys_within(page)?);
     let mut pages = Pages::streamed(&mut within);
-    pages.kinds = scope.columns.iter().map(|column| column.kind).collect();
     dialect.read(connection, &sql, &[], &mut pages)?;
     pages.flush()
 }

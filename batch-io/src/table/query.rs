@@ -119,7 +119,7 @@ pub(super) struct Pages<'a> {
     rows: usize,
     bytes: usize,
     /// The kinds into which SQLite's values are to be put, if any.
-    pub(super) kinds: Vec<ColumnType>,
+    kinds: Vec<ColumnType>,
     each: Option<&'a mut dyn FnMut(Grid) -> Result<()>>,
 }
 

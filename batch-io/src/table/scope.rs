@@ -2,10 +2,11 @@
 
 use batch_core::{Context, Error, Field, Options, Result};
 
-use super::{Table, schema::TableColumn};
+use super::{Table, compare::as_kind, schema::TableColumn};
 use crate::{
     Cell, Expression, Row, Values,
     expr::{Env, Fields, Node, Scope},
+    record::Grid,
 };
 
 pub(super) struct DeleteScope {
@@ -46,10 +47,28 @@ impl DeleteScope {
         Ok(options)
     }
 
-    /// `row` starts with the scope's columns.
-    pub(super) fn covers(&self, row: &Row) -> Result<bool> {
-        let covers = self.condition.holds(Env { fields: Some(row), slots: &[] });
-        covers.map_err(|trouble| Error::failed(format!("scope: {trouble}")))
+    /// Given rows that have the scope's columns and then a key, the keys of those that it covers.
+    pub(super) fn keys_within(&self, page: Grid) -> Result<Grid> {
+        let width = self.columns.len();
+        if matches!(self.condition, Node::Constant(Cell::Boolean(true))) && width == 0 {
+            return Ok(page);
+        }
+        let mut values = Grid::new(width, page.len());
+        for row in 0..page.len() {
+            values.push_row();
+            for (at, column) in self.columns.iter().enumerate() {
+                values.set(row, at, &as_kind(column.kind, &page.cell(row, at)));
+            }
+        }
+        let mut keys = Grid::new(page.width() - width, page.len());
+        for (row, values) in Row::each([].into(), values).enumerate() {
+            let covers = self.condition.holds(Env { fields: Some(&values), slots: &[] });
+            if covers.map_err(|trouble| Error::failed(format!("scope: {trouble}")))? {
+                let kept = keys.push_row();
+                (0..keys.width()).for_each(|at| keys.set(kept, at, &page.cell(row, width + at)));
+            }
+        }
+        Ok(keys)
     }
 }
 

@@ -1,0 +1,83 @@
+//! `check`, `graph` and `schema`.
+
+use std::path::{Path, PathBuf};
+
+use batch_core::{Error, ErrorKind};
+use serde_json::json;
+
+use crate::{
+    failure::{Failure, Verdict},
+    job_file::{JobFile, Purpose, schema},
+    output::Output,
+    site::Site,
+};
+
+#[derive(clap::Args)]
+pub(crate) struct Check {
+    /// The job file
+    #[arg(value_name = "JOB.toml")]
+    job: PathBuf,
+}
+
+impl Check {
+    pub(super) fn run(self, site: &Site, out: &mut Output) -> Verdict {
+        let file = JobFile::read(&self.job)?;
+        match file.assemble(site, Purpose::Check) {
+            Ok(job) => {
+                out.document(&json!({ "job": job.name(), "faults": [] }));
+                out.line(format_args!("job {} has no faults", job.name()));
+                Ok(())
+            }
+            Err(faults) => {
+                let error = file.refusal(&faults).report();
+                out.document(&json!({ "faults": faults, "error": error }));
+                out.complain(&error);
+                Err(Failure::Told(ErrorKind::Invalid))
+            }
+        }
+    }
+}
+
+#[derive(clap::Args)]
+pub(crate) struct Graph {
+    /// A job file, or the name of one of this program's jobs
+    #[arg(value_name = "JOB.toml")]
+    job: String,
+    /// How to draw it
+    #[arg(long, value_enum, default_value = "text")]
+    format: Drawing,
+    /// The same as --format mermaid
+    #[arg(long, conflicts_with = "format")]
+    mermaid: bool,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
+enum Drawing {
+    Text,
+    Mermaid,
+}
+
+impl Graph {
+    pub(super) fn run(self, site: &Site, out: &mut Output) -> Verdict {
+        let job = match JobFile::is_meant_by(&self.job) {
+            true => JobFile::read(Path::new(&self.job))?.job(site, Purpose::Check)?,
+            false => site.registered(&self.job)?,
+        };
+        let (text, mermaid) = (job.to_text(), job.to_mermaid());
+        out.document(&json!({ "job": job.name(), "text": text, "mermaid": mermaid }));
+        out.lines(
+            if self.mermaid || self.format == Drawing::Mermaid { &mermaid } else { &text }
+                .trim_end(),
+        );
+        Ok(())
+    }
+}
+
+pub(super) fn schema(out: &mut Output) -> Verdict {
+    let schema = schema::generate();
+    out.document(&schema);
+    out.lines(
+        &serde_json::to_string_pretty(&schema).map_err(|error| Error::failed(error.to_string()))?,
+    );
+    Ok(())
+}

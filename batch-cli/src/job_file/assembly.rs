@@ -1,0 +1,213 @@
+//! Putting a job together, and checking what its texts refer to.
+
+use batch_core::{Template, ValueType};
+use batch_flow::{Declared, Job, JobBuilder, OnChanged};
+use batch_io::{Expression, Values};
+
+use super::{
+    JobFile, Purpose, Replayed,
+    faults::{Faults, Place},
+    model,
+};
+use crate::site::Site;
+
+const COUNTS: [&str; 8] =
+    ["read", "inserted", "updated", "unchanged", "kept", "deleted", "filtered", "rejected"];
+
+pub(super) struct Assembly<'a> {
+    pub(super) file: &'a JobFile,
+    pub(super) model: &'a model::Job,
+    pub(super) faults: &'a Faults,
+    pub(super) site: &'a Site,
+    pub(super) purpose: Purpose<'a>,
+    /// The parameters, and what the steps will publish.
+    pub(super) values: Values,
+}
+
+impl<'a> Assembly<'a> {
+    pub(super) fn new(
+        file: &'a JobFile,
+        model: &'a model::Job,
+        faults: &'a Faults,
+        site: &'a Site,
+        purpose: Purpose<'a>,
+    ) -> Self {
+        let mut values = Values::default();
+        let parameters = Place::default().at("parameters");
+        for name in faults.keys(&parameters) {
+            let parameter =
+                model.parameters.get(name).filter(|_| !faults.is_spoilt(&parameters.at(name)));
+            values.declare(name, parameter.map(|parameter| parameter.kind));
+        }
+        for (index, step) in model.step.iter().enumerate() {
+            let name = step.name.as_deref().unwrap_or_default();
+            values.declare(format!("{name}.exit_code"), Some(ValueType::Text));
+            for count in COUNTS.iter().filter(|_| step.read.is_some() || step.write.is_some()) {
+                values.declare(format!("{name}.{count}"), Some(ValueType::Integer));
+            }
+            match step
+                .published(&site.database)
+                .filter(|_| !faults.is_spoilt(&Place::of_step(index).at("publish")))
+            {
+                Some(names) => {
+                    names.iter().for_each(|own| values.declare(format!("{name}.{own}"), None))
+                }
+                None => values.declare_any(name),
+            }
+        }
+        Self { file, model, faults, site, purpose, values }
+    }
+
+    pub(super) fn job(&self) -> Option<Job> {
+        let model = self.model;
+        let name = model.name.as_deref().filter(|name| !name.trim().is_empty());
+        if name.is_none() {
+            self.faults.lacks(
+                &Place::default().at("name"),
+                "the job has no name",
+                "begin the file with name = \"…\"",
+            );
+        }
+        let mut job = self.head(name.unwrap_or_default()).on_changed(model.on_changed);
+        job = model.incrementer.iter().fold(job, JobBuilder::incrementer);
+        if model.restartable == Some(false) {
+            job = job.not_restartable();
+        }
+        if model.step.is_empty() {
+            self.faults.lacks(&Place::default(), "the job has no steps", "add one under [[step]]");
+            return None;
+        }
+        self.built(self.wire(job))
+    }
+
+    pub(super) fn replay(&self, replayed: Replayed) -> Option<Job> {
+        let named =
+            |step: &model::Step| step.name.as_ref() == Some(&replayed.step) && step.write.is_some();
+        let Some(index) = self.model.step.iter().position(named) else {
+            let message =
+                format!("there is no longer a step {:?} that writes records", replayed.step);
+            self.faults.add(&Place::default(), message, "put it back to replay its rejects");
+            return None;
+        };
+        // A second file may hold records that the first has appended.
+        let on_changed = if replayed.is_keyless { OnChanged::Refuse } else { OnChanged::New };
+        let identity =
+            [("replay.of", replayed.of.to_string()), ("replay.step", replayed.step.clone())];
+        let job = identity.into_iter().fold(self.head("replay"), |job, (name, value)| {
+            job.declare(Declared::new(name, ValueType::Text).default(value))
+        });
+        let step = self.chunk(&Place::of_step(index), &self.model.step[index], Some(replayed))?;
+        self.built(job.on_changed(on_changed).start(step))
+    }
+
+    fn head(&self, name: &str) -> JobBuilder {
+        self.parameters()
+            .into_iter()
+            .fold(Job::builder(name).definition(&self.file.text), JobBuilder::declare)
+    }
+
+    fn built(&self, job: JobBuilder) -> Option<Job> {
+        job.build().map_err(|error| error.faults.iter().for_each(|fault| self.note(fault))).ok()
+    }
+
+    /// Gives one of the flow's faults its line.
+    fn note(&self, fault: &batch_flow::Fault) {
+        let root = Place::default();
+        let index =
+            self.model.step.iter().rposition(|step| step.name.is_some() && step.name == fault.node);
+        let mentions = |name: &&String| {
+            fault.message.split([' ', ':']).skip_while(|it| *it != "parameter").nth(1) == Some(name)
+        };
+        let (place, otherwise) = match (index.map(Place::of_step), &fault.pattern) {
+            (Some(step), Some(pattern)) if fault.message.contains("is no step") => {
+                (step.at("on").at(pattern), self.step_names())
+            }
+            (Some(step), Some(pattern)) => {
+                (step.at("on").at(pattern), "change this transition".to_owned())
+            }
+            (Some(step), None) if fault.message.contains("is no step") => {
+                (step.at("next"), self.step_names())
+            }
+            (Some(step), None) if fault.message.contains("leads to it") => {
+                (step.at("name"), "name it in another step's on or next".to_owned())
+            }
+            (Some(step), None) => (step.at("name"), "see docs/job-files.md".to_owned()),
+            (None, _) => match self.model.parameters.keys().find(mentions) {
+                Some(name) => {
+                    (root.at("parameters").at(name), "change its name, type or default".to_owned())
+                }
+                None => (
+                    root.at("incrementer"),
+                    "declare it with type = \"integer\" or \"date\"".to_owned(),
+                ),
+            },
+        };
+        let step = fault.node.iter().map(|name| format!("step {name:?}: ")).collect::<String>();
+        self.faults.add(
+            &place,
+            step + &fault.message,
+            fault.suggestion.clone().unwrap_or(otherwise),
+        );
+    }
+
+    fn step_names(&self) -> String {
+        let names: Vec<_> =
+            self.model.step.iter().filter_map(|step| step.name.as_deref()).collect();
+        format!("the steps are {}", names.join(", "))
+    }
+
+    /// A text whose `${names}` will all have values.
+    pub(super) fn template(&self, place: &Place, text: &str) -> Template {
+        let template = Template::from(text);
+        // The error would repeat the text, which may hold a password.
+        let unclosed =
+            |_| self.faults.add(place, "a ${ is never closed", "write $${ for a literal ${");
+        for name in template.names().map_err(unclosed).unwrap_or_default() {
+            if name != "work" && !name.starts_with("env.") {
+                self.faults.ok(place, self.values.check(name));
+            }
+        }
+        template
+    }
+
+    pub(super) fn expression(&self, place: &Place, text: &str) -> Option<Expression> {
+        self.faults.ok(place, text.parse())
+    }
+
+    /// The one of `keys` that a table has.
+    pub(super) fn one_of<'k>(
+        &self,
+        table: &Place,
+        what: &str,
+        keys: &[&'k str],
+    ) -> Option<&'k str> {
+        let given: Vec<_> = keys
+            .iter()
+            .copied()
+            .filter(|key| self.faults.keys(table).any(|own| own == *key))
+            .collect();
+        let advice = format!("give it one of {}", keys.join(", "));
+        match given[..] {
+            [] => self.faults.lacks(table, format!("{what} is incomplete"), advice),
+            [_] => {}
+            [one, another, ..] => self.faults.add(
+                &table.at(another),
+                format!("{what} cannot have both {one} and {another}"),
+                advice,
+            ),
+        }
+        given.first().copied()
+    }
+
+    /// Reports the keys of a table for which `is_misplaced` holds, since they would have no effect.
+    pub(super) fn refuse_keys(
+        &self,
+        table: &Place,
+        what: &str,
+        is_misplaced: impl Fn(&str) -> bool,
+    ) {
+        for key in self.faults.keys(table).filter(|key| is_misplaced(key)) {
+            self.faults.add(&table.at(key), format!("{what} cannot have {key}"), "leave it out");
+        }
+    }
+}

@@ -1,0 +1,194 @@
+//! From TOML to the model, leaving out each key that is at fault.
+
+use batch_core::nearest;
+use serde::Deserialize;
+use serde_json::{Map, Value};
+use toml::{
+    Spanned,
+    de::{DeTable, DeValue},
+};
+
+use super::{
+    faults::{Faults, Place, suggest},
+    model, schema,
+};
+
+/// Nothing if it is not TOML, since what follows such a fault may then mean anything.
+pub(super) fn read(text: &str) -> (Option<model::Job>, Faults) {
+    let (table, errors) = DeTable::parse_recoverable(text);
+    let mut reader = Reader { faults: Faults::of(text) };
+    let mut lines = std::collections::HashSet::new();
+    for error in &errors {
+        let at = error.span().map_or(0, |span| span.start).min(text.trim_end().len());
+        if lines.insert(text.as_bytes()[..at].iter().rposition(|byte| *byte == b'\n')) {
+            let advice = "a job file is TOML, in which text needs quotes and a key comes once";
+            reader.faults.add_at(at, error.message().to_owned(), advice.to_owned());
+        }
+    }
+    if !errors.is_empty() {
+        return (None, reader.faults);
+    }
+    let whole =
+        reader.table(&Place::default(), table.get_ref(), &schema::generate(), &|value| value);
+    (
+        reader.faults.ok(&Place::default(), judge(&whole).map_err(batch_core::Error::invalid)),
+        reader.faults,
+    )
+}
+
+fn judge(document: &Value) -> Result<model::Job, String> {
+    model::Job::deserialize(document).map_err(|error| error.to_string())
+}
+
+/// Makes a document that holds nothing but one value, in its place.
+type Alone<'a> = &'a dyn Fn(Value) -> Value;
+
+struct Reader {
+    faults: Faults,
+}
+
+impl Reader {
+    fn value(
+        &mut self,
+        place: &Place,
+        value: &Spanned<DeValue<'_>>,
+        schema: &Value,
+        alone: Alone<'_>,
+    ) -> Option<Value> {
+        let leaf = match (value.get_ref(), form(schema, "object"), form(schema, "array")) {
+            (DeValue::Table(table), Some(schema), _) => {
+                return Some(self.table(place, table, schema, alone));
+            }
+            (DeValue::Array(items), _, Some(schema)) => {
+                let mut kept = Vec::new();
+                for item in items.iter() {
+                    let own = place.at(kept.len());
+                    self.faults.offsets.insert(own.clone(), item.span().start);
+                    match self.value(&own, item, &schema["items"], &|item| alone(vec![item].into()))
+                    {
+                        Some(item) => kept.push(item),
+                        None => self.faults.spoilt.push(place.clone()),
+                    }
+                }
+                return Some(kept.into());
+            }
+            (other, ..) => json(other),
+        };
+        // Serde would take a list for a table's values in order.
+        let is_misshapen = leaf.is_array() && form(schema, "array").is_none();
+        let verdict = judge(&alone(leaf.clone())).err();
+        let Some(cause) =
+            verdict.or_else(|| is_misshapen.then(|| "it cannot be a list".to_owned()))
+        else {
+            return Some(leaf);
+        };
+        let key =
+            place.0.iter().rfind(|key| key.parse::<usize>().is_err()).map_or("", String::as_str);
+        let words: Vec<_> =
+            schema["enum"].as_array().into_iter().flatten().filter_map(Value::as_str).collect();
+        let (message, suggestion) = match (leaf.as_str(), schema["type"].as_str()) {
+            _ if key == "step" => {
+                ("step must be a list of tables".to_owned(), "begin each with [[step]]".to_owned())
+            }
+            (_, Some("object")) => {
+                (format!("{key} must be a table"), format!("write {key} = {{ … }}"))
+            }
+            (_, Some("array")) => (format!("{key} must be a list"), format!("write {key} = [ … ]")),
+            (Some(word), _) if !words.is_empty() => {
+                (format!("{key} cannot be {word:?}"), suggest(word, &words))
+            }
+            _ => (
+                format!("{key}: {cause}"),
+                schema["description"].as_str().unwrap_or("write it as a text").replace('\n', " "),
+            ),
+        };
+        // A URL may hold a password.
+        let url = leaf.as_str().filter(|text| text.contains("://") || text.contains("password="));
+        let hidden = |message: String, url: &str| message.replace(&format!("{url:?}"), "its value");
+        self.faults.add(place, url.into_iter().fold(message, hidden), suggestion);
+        None
+    }
+
+    fn table(
+        &mut self,
+        place: &Place,
+        table: &DeTable<'_>,
+        schema: &Value,
+        alone: Alone<'_>,
+    ) -> Value {
+        let mut kept = Map::new();
+        for (written, value) in table.iter() {
+            let Some((key, schema)) = self.key(place, written, table, schema) else { continue };
+            let own = place.at(&key);
+            self.faults.offsets.insert(own.clone(), written.span().start);
+            let alone = |value| alone(Map::from_iter([(key.clone(), value)]).into());
+            match self.value(&own, value, schema, &alone) {
+                Some(value) => _ = kept.insert(key, value),
+                None => self.faults.spoilt.push(own),
+            }
+        }
+        kept.into()
+    }
+
+    /// The key that is meant, and the schema of its value. A misspelt key is taken for the right one,
+    /// so that its value is checked too and nothing is reported as missing.
+    fn key<'s>(
+        &mut self,
+        place: &Place,
+        written: &Spanned<std::borrow::Cow<'_, str>>,
+        table: &DeTable<'_>,
+        schema: &'s Value,
+    ) -> Option<(String, &'s Value)> {
+        let Some(properties) = schema["properties"].as_object() else {
+            return Some((written.get_ref().to_string(), &schema["additionalProperties"]));
+        };
+        let known: Vec<_> = properties.keys().map(String::as_str).collect();
+        let is_free = |key: &&str| table.keys().all(|own| own.get_ref() != key);
+        // The spellings of `load` and `export`.
+        let flag = match &**written.get_ref() {
+            "target" | "source" => "db".to_owned(),
+            other => other.replace('-', "_"),
+        };
+        if let Some(schema) =
+            properties.get(&flag).filter(|_| flag == *written.get_ref() || is_free(&&*flag))
+        {
+            return Some((flag, schema));
+        }
+        let home = properties.iter().find(|(_, inner)| {
+            form(inner, "object").is_some_and(|it| it["properties"].get(&flag).is_some())
+        });
+        let suggestion = home
+            .map_or_else(|| suggest(&flag, &known), |(home, _)| format!("it belongs in {home}"));
+        self.faults.add_at(
+            written.span().start,
+            format!("unknown key {:?}", written.get_ref()),
+            suggestion,
+        );
+        let meant = nearest(&flag, known).filter(is_free).filter(|_| home.is_none());
+        self.faults.spoilt.extend(meant.is_none().then(|| place.at(&flag)));
+        meant.map(|key| (key.to_owned(), &properties[key]))
+    }
+}
+
+/// The one of a schema's alternatives that is of this type.
+fn form<'s>(schema: &'s Value, kind: &str) -> Option<&'s Value> {
+    let alternatives = || schema["anyOf"].as_array()?.iter().find_map(|it| form(it, kind));
+    if schema["type"] == kind { Some(schema) } else { alternatives() }
+}
+
+/// Fractions and dates become their text, so that no digit passes through a float.
+fn json(value: &DeValue<'_>) -> Value {
+    match value {
+        DeValue::String(text) => text.as_ref().into(),
+        DeValue::Integer(number) => i64::from_str_radix(number.as_str(), number.radix())
+            .map_or_else(|_| number.to_string().into(), Value::from),
+        DeValue::Float(number) => number.as_str().into(),
+        DeValue::Boolean(truth) => (*truth).into(),
+        DeValue::Datetime(at) => at.to_string().into(),
+        DeValue::Array(items) => items.iter().map(|item| json(item.get_ref())).collect(),
+        DeValue::Table(table) => table
+            .iter()
+            .map(|(key, value)| (key.get_ref().to_string(), json(value.get_ref())))
+            .collect(),
+    }
+}

@@ -1,0 +1,128 @@
+//! What is wrong with a job file, and where.
+
+use std::{cell::RefCell, collections::BTreeMap, fmt::Display};
+
+use batch_core::{Error, Result, nearest};
+use serde::Serialize;
+
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+pub(crate) struct Fault {
+    pub(crate) line: usize,
+    pub(crate) message: String,
+    pub(crate) suggestion: String,
+}
+
+/// The keys and positions that lead to a value.
+#[derive(Debug, Clone, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) struct Place(pub(super) Vec<String>);
+
+impl Place {
+    pub(super) fn of_step(index: usize) -> Self {
+        Self::default().at("step").at(index)
+    }
+
+    #[must_use]
+    pub(super) fn at(&self, key: impl Display) -> Self {
+        Self(self.0.iter().cloned().chain([key.to_string()]).collect())
+    }
+}
+
+/// Where a file's keys are, and the faults found so far.
+pub(super) struct Faults {
+    line_ends: Vec<usize>,
+    pub(super) offsets: BTreeMap<Place, usize>,
+    /// Values that were left out because of a fault.
+    pub(super) spoilt: Vec<Place>,
+    found: RefCell<Vec<Fault>>,
+}
+
+impl Faults {
+    pub(super) fn of(text: &str) -> Self {
+        let line_ends = text.match_indices('\n').map(|(at, _)| at).collect();
+        Self { line_ends, offsets: BTreeMap::new(), spoilt: Vec::new(), found: RefCell::default() }
+    }
+
+    pub(super) fn add_at(&self, offset: usize, message: String, suggestion: String) {
+        let line = self.line_ends.partition_point(|end| *end < offset) + 1;
+        self.found.borrow_mut().push(Fault { line, message, suggestion });
+    }
+
+    pub(super) fn add(
+        &self,
+        place: &Place,
+        message: impl Into<String>,
+        suggestion: impl Into<String>,
+    ) {
+        self.add_at(self.offset(place), message.into(), suggestion.into());
+    }
+
+    /// A fault about what a table lacks, unless that may be a value that has been reported already.
+    pub(super) fn lacks(
+        &self,
+        place: &Place,
+        message: impl Into<String>,
+        suggestion: impl Into<String>,
+    ) {
+        if !self.is_spoilt(place) {
+            self.add(place, message, suggestion);
+        }
+    }
+
+    /// Whether this value, or one of its own keys, was left out.
+    pub(super) fn is_spoilt(&self, place: &Place) -> bool {
+        self.spoilt.iter().any(|it| it.0.starts_with(&place.0) && it.0.len() <= place.0.len() + 1)
+    }
+
+    pub(super) fn error(&self, place: &Place, error: &Error) {
+        self.add(place, error.to_string(), error.hint().unwrap_or("see docs/job-files.md"));
+    }
+
+    pub(super) fn ok<T>(&self, place: &Place, result: Result<T>) -> Option<T> {
+        result.map_err(|error| self.error(place, &error)).ok()
+    }
+
+    /// That of the value, or of the nearest one around it that the file has.
+    fn offset(&self, place: &Place) -> usize {
+        let mut around = (1..=place.0.len()).rev().map(|length| Place(place.0[..length].to_vec()));
+        around.find_map(|place| self.offsets.get(&place).copied()).unwrap_or(0)
+    }
+
+    /// The keys that the file gives a table.
+    pub(super) fn keys<'a>(&'a self, table: &'a Place) -> impl Iterator<Item = &'a str> {
+        let within = self
+            .offsets
+            .range(table..)
+            .map(|(place, _)| &place.0)
+            .take_while(|it| it.starts_with(&table.0));
+        within
+            .filter(|it| it.len() == table.0.len() + 1)
+            .filter_map(|it| it.last().map(String::as_str))
+    }
+
+    /// A table's entries in the order of the file, each with its place.
+    pub(super) fn in_order<'m, V>(
+        &self,
+        table: &Place,
+        entries: &'m BTreeMap<String, V>,
+    ) -> Vec<(Place, &'m String, &'m V)> {
+        let mut entries: Vec<_> =
+            entries.iter().map(|(key, value)| (table.at(key), key, value)).collect();
+        entries.sort_by_cached_key(|(place, ..)| self.offset(place));
+        entries
+    }
+
+    pub(super) fn into_sorted(self) -> Vec<Fault> {
+        let mut found = self.found.into_inner();
+        found.sort();
+        found.dedup();
+        found
+    }
+}
+
+/// What to say of a name that is none of `known`.
+pub(super) fn suggest(name: &str, known: &[&str]) -> String {
+    match nearest(name, known.iter().copied()) {
+        Some(near) => format!("did you mean {near:?}?"),
+        None => format!("there are {}", known.join(", ")),
+    }
+}

@@ -1,0 +1,158 @@
+//! The order of a job file's steps, and the transitions between them.
+
+use std::collections::BTreeSet;
+
+use batch_flow::{Flow, JobBuilder, Next, On, Step};
+
+use super::{
+    Assembly,
+    faults::{Place, suggest},
+    model::{self, Scalar, Transition, Way},
+};
+
+/// How deep parallel steps may nest.
+const MAX_DEPTH: usize = 16;
+
+/// The steps that have been put into a flow, by position.
+pub(super) struct Placed {
+    steps: BTreeSet<usize>,
+    depth: usize,
+}
+
+impl Assembly<'_> {
+    /// Adds all steps: those that no `parallel` names make up the job's own flow.
+    pub(super) fn wire(&self, job: JobBuilder) -> JobBuilder {
+        let steps = &self.model.step;
+        let branched: BTreeSet<_> = steps
+            .iter()
+            .flat_map(|step| step.parallel.iter().flatten())
+            .flat_map(|it| it.all())
+            .collect();
+        let is_own =
+            |index: &usize| steps[*index].name.as_ref().is_none_or(|name| !branched.contains(name));
+        let own: Vec<_> = (0..steps.len()).filter(is_own).collect();
+        let mut placed = Placed { steps: own.iter().copied().collect(), depth: 0 };
+        let job = self.sequence(job, &own, &mut placed);
+        for index in (0..steps.len()).filter(|index| !placed.steps.contains(index)) {
+            let advice =
+                "give each step its own name, and keep a parallel step out of its own branches";
+            self.faults.add(&Place::of_step(index).at("name"), "no flow holds this step", advice);
+        }
+        job
+    }
+
+    fn sequence<Head>(
+        &self,
+        mut flow: Flow<Head>,
+        indexes: &[usize],
+        placed: &mut Placed,
+    ) -> Flow<Head> {
+        for (at, &index) in indexes.iter().enumerate() {
+            let (place, step) = (Place::of_step(index), &self.model.step[index]);
+            flow = flow.step(self.step(&place, step, placed));
+            for (pattern, transition) in &step.on {
+                flow = self.lead(&place.at("on").at(pattern), flow.on(pattern), transition);
+            }
+            let following = indexes.get(at + 1).map(|next| self.name(*next));
+            flow = match &step.next {
+                Some(next) => self.lead(&place.at("next"), flow.otherwise(), next),
+                None if step.routes_every_code() => flow,
+                None => flow.otherwise().then(following.map_or(Next::End(None), Next::To)),
+            };
+        }
+        flow
+    }
+
+    /// A step without a name has been reported, and is called by its number.
+    pub(super) fn name(&self, index: usize) -> String {
+        self.model.step[index].name.clone().unwrap_or_else(|| format!("#{}", index + 1))
+    }
+
+    fn lead<Head>(&self, place: &Place, on: On<Head>, transition: &Transition) -> Flow<Head> {
+        let way = match transition {
+            Transition::Named(name) if name == "end" => return on.end(),
+            Transition::Named(name) if name == "fail" => return on.fail(),
+            Transition::Named(name) => return on.then(Next::To(name.clone())),
+            Transition::Detailed(way) => way,
+        };
+        self.one_of(place, "a transition", &["to", "end", "fail", "stop_and_restart"]);
+        let code = |code: &Scalar| match code {
+            Scalar::Truth(true) => None,
+            Scalar::Truth(false) => {
+                self.faults.add(place, "false is no exit code", "write the code, or true for none");
+                None
+            }
+            code => Some(code.to_string()),
+        };
+        let next = match way {
+            Way { to: Some(name), .. } => Next::To(name.clone()),
+            Way { stop_and_restart: Some(name), .. } => Next::StopAndRestart(name.clone()),
+            Way { fail: Some(own), .. } => Next::Fail(code(own)),
+            Way { end, .. } => Next::End(end.as_ref().and_then(code)),
+        };
+        if way.recovers { on.recovers() } else { on }.then(next)
+    }
+
+    pub(super) fn parallel(
+        &self,
+        place: &Place,
+        name: String,
+        step: &model::Step,
+        placed: &mut Placed,
+    ) -> Option<Step> {
+        if placed.depth == MAX_DEPTH {
+            self.faults.add(
+                place,
+                format!("parallel steps nest more than {MAX_DEPTH} deep"),
+                "name more branches in one of them",
+            );
+            return None;
+        }
+        let names: Vec<_> =
+            self.model.step.iter().map(|step| step.name.as_deref().unwrap_or_default()).collect();
+        let mut branches = Vec::new();
+        for (number, branch) in step.parallel.iter().flatten().enumerate() {
+            let place = place.at("parallel").at(number);
+            let index_of = |name: &String| {
+                let index = names.iter().position(|own| own == name);
+                match index {
+                    None => self.faults.add(
+                        &place,
+                        format!("there is no step {name:?}"),
+                        suggest(name, &names),
+                    ),
+                    Some(index) if placed.steps.insert(index) => return Some(index),
+                    Some(_) => self.faults.add(
+                        &place,
+                        format!("step {name:?} is in another branch too"),
+                        "name it once",
+                    ),
+                }
+                None
+            };
+            let indexes: Vec<_> = branch.all().iter().filter_map(index_of).collect();
+            if branch.all().is_empty() {
+                self.faults.lacks(&place, "a branch has no steps", "name at least one");
+            }
+            placed.depth += 1;
+            branches.extend(
+                (!indexes.is_empty()).then(|| self.sequence(Flow::new(), &indexes, placed)),
+            );
+            placed.depth -= 1;
+        }
+        Some(Step::parallel(name, branches))
+    }
+}
+
+impl model::Step {
+    /// Whether nothing is left for a `next`.
+    fn routes_every_code(&self) -> bool {
+        let is_routed =
+            |rule: &model::Rule| rule.code.as_ref().is_some_and(|code| self.on.contains_key(code));
+        self.on.contains_key("*")
+            || self
+                .decide
+                .as_ref()
+                .is_some_and(|rules| !rules.is_empty() && rules.iter().all(is_routed))
+    }
+}

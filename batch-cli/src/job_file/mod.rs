@@ -1,0 +1,119 @@
+//! Jobs that are written in TOML. A job file only puts together what the libraries offer.
+//!
+//! Reading and assembling never stop at a fault: what is wrong is noted with its line and left out,
+//! so that one pass finds all of them.
+
+mod assembly;
+mod chunk;
+mod document;
+mod faults;
+mod flow;
+mod model;
+mod parameters;
+pub(crate) mod schema;
+mod step;
+mod task;
+
+use std::path::{Path, PathBuf};
+
+use assembly::Assembly;
+use batch_core::{Error, Result};
+use batch_flow::{Job, Launch};
+use batch_io::Records;
+pub(crate) use faults::Fault;
+
+use crate::site::Site;
+
+/// The longest job file.
+const MAX_BYTES: u64 = 4 << 20;
+
+pub(crate) struct JobFile {
+    path: PathBuf,
+    text: String,
+}
+
+/// What a job file is assembled for.
+pub(crate) enum Purpose<'a> {
+    /// To be looked at, with no parameters and no database.
+    Check,
+    Run(&'a Launch),
+}
+
+impl JobFile {
+    /// Whether a command's argument is a job file's path, and not a registered job's name.
+    pub(crate) fn is_meant_by(argument: &str) -> bool {
+        argument.to_lowercase().ends_with(".toml") || argument.contains('/')
+    }
+
+    pub(crate) fn read(path: &Path) -> Result<Self> {
+        let path = crate::options::absolute(path)?;
+        let unreadable = |cause: &dyn std::fmt::Display| {
+            Error::invalid(format!("cannot read the job file {}: {cause}", path.display()))
+        };
+        let metadata = path.metadata().map_err(|error| unreadable(&error))?;
+        if !metadata.is_file() || metadata.len() > MAX_BYTES {
+            return Err(unreadable(&format_args!("it is no file of up to {} MB", MAX_BYTES >> 20)));
+        }
+        let text = std::fs::read_to_string(&path).map_err(|error| unreadable(&error))?;
+        Ok(Self { path, text })
+    }
+
+    /// The job, or every fault in order of line.
+    pub(crate) fn assemble(&self, site: &Site, purpose: Purpose<'_>) -> Result<Job, Vec<Fault>> {
+        self.assemble_with(site, purpose, |assembly| assembly.job())
+    }
+
+    pub(crate) fn job(&self, site: &Site, purpose: Purpose<'_>) -> Result<Job> {
+        self.assemble(site, purpose).map_err(|faults| self.refusal(&faults))
+    }
+
+    /// A job of one step, which takes `records` in place of that step's own input.
+    pub(crate) fn replay(&self, site: &Site, launch: &Launch, replayed: Replayed) -> Result<Job> {
+        self.assemble_with(site, Purpose::Run(launch), |assembly| assembly.replay(replayed))
+            .map_err(|faults| self.refusal(&faults))
+    }
+
+    fn assemble_with(
+        &self,
+        site: &Site,
+        purpose: Purpose<'_>,
+        build: impl FnOnce(&Assembly<'_>) -> Option<Job>,
+    ) -> Result<Job, Vec<Fault>> {
+        let (model, faults) = document::read(&self.text);
+        let job =
+            model.and_then(|model| build(&Assembly::new(self, &model, &faults, site, purpose)));
+        let faults = faults.into_sorted();
+        job.filter(|_| faults.is_empty()).ok_or(faults)
+    }
+
+    /// One error that tells of all the faults.
+    pub(crate) fn refusal(&self, faults: &[Fault]) -> Error {
+        let name = self.path.file_name().unwrap_or_default().to_string_lossy();
+        let lines = faults
+            .iter()
+            .map(|it| format!("\n{name}, line {}: {} ({})", it.line, it.message, it.suggestion));
+        let count = if faults.len() == 1 {
+            "a fault".to_owned()
+        } else {
+            format!("{} faults", faults.len())
+        };
+        Error::invalid(format!(
+            "{} has {count}, so nothing ran{}",
+            self.path.display(),
+            lines.collect::<String>()
+        ))
+    }
+
+    fn folder(&self) -> &Path {
+        self.path.parent().unwrap_or(Path::new("/"))
+    }
+}
+
+/// Rejects that are to go through a step again.
+pub(crate) struct Replayed {
+    pub(crate) of: batch_core::InstanceId,
+    pub(crate) step: String,
+    pub(crate) records: Records,
+    pub(crate) format: Option<batch_io::Format>,
+    pub(crate) is_keyless: bool,
+}

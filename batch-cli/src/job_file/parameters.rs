@@ -1,0 +1,100 @@
+//! A job file's parameters, and the databases that they may name.
+
+use batch_core::{Error, Result, Role, Template};
+use batch_flow::{Declared, Launch};
+use batch_repository::{Backend, Database};
+
+use super::{Assembly, Purpose, faults::Place};
+
+impl Assembly<'_> {
+    pub(super) fn parameters(&self) -> Vec<Declared> {
+        let table = Place::default().at("parameters");
+        let declare = |(place, name, parameter): (Place, &String, &super::model::Parameter)| {
+            if name.is_empty()
+                || !name.chars().all(|letter| letter.is_alphanumeric() || "_-".contains(letter))
+            {
+                self.faults.add(
+                    &place,
+                    format!("a parameter cannot be called {name:?}"),
+                    "use letters, digits and _",
+                );
+            }
+            let role = match (parameter.secret, parameter.identifying) {
+                (true, Some(true)) => {
+                    self.faults.add(
+                        &place,
+                        "a secret is never stored, so it cannot identify an instance",
+                        "leave identifying out",
+                    );
+                    Role::Secret
+                }
+                (true, _) => Role::Secret,
+                (false, Some(false)) => Role::Setting,
+                (false, _) => Role::Identifying,
+            };
+            let mut declared = Declared::new(name, parameter.kind).role(role);
+            declared.default = parameter.default.as_ref().map(|value| value.to_string().into());
+            declared.variable.clone_from(&parameter.env);
+            declared
+        };
+        self.faults.in_order(&table, &self.model.parameters).into_iter().map(declare).collect()
+    }
+
+    /// The text that a parameter will have, if that is known before the launch.
+    fn given(&self, name: &str) -> Option<String> {
+        let given = self
+            .launch()
+            .into_iter()
+            .flat_map(|launch| &launch.parameters)
+            .find(|(own, _)| own == name);
+        let parameter = self.model.parameters.get(name)?;
+        (given.map(|(_, value)| value.to_string()))
+            .or_else(|| std::env::var(parameter.env.as_ref()?).ok())
+            .or_else(|| parameter.default.as_ref().map(ToString::to_string))
+    }
+
+    fn launch(&self) -> Option<&Launch> {
+        if let Purpose::Run(launch) = self.purpose { Some(launch) } else { None }
+    }
+
+    /// The database that the key `db` of a table names, or else that of `--db`.
+    pub(super) fn database(&self, table: &Place, named: Option<&String>) -> Database {
+        let place = table.at("db");
+        let other = named
+            .and_then(|named| self.faults.ok(&place, self.other(&self.template(&place, named))));
+        other.flatten().unwrap_or_else(|| self.site.database.clone())
+    }
+
+    fn other(&self, named: &Template) -> Result<Option<Database>> {
+        let holes = named.names().unwrap_or_default();
+        if let Some(late) = holes
+            .iter()
+            .find(|name| **name == "work" || (name.contains('.') && !name.starts_with("env.")))
+        {
+            return Err(Error::invalid(format!(
+                "a database is chosen before ${{{late}}} has a value"
+            ))
+            .with_hint("name it with parameters or ${env.NAME}"));
+        }
+        if self.launch().is_none() && !holes.is_empty() {
+            return Ok(None);
+        }
+        let location = named.render(|name| match name.strip_prefix("env.") {
+            Some(variable) => std::env::var(variable).map_err(|_| {
+                Error::invalid(format!("{variable} is not set"))
+                    .with_hint("set it to the database's path or URL")
+            }),
+            None => self.given(name).ok_or_else(|| {
+                Error::invalid(format!("parameter {name} has no value"))
+                    .with_hint(format!("give it as {name}=VALUE"))
+            }),
+        })?;
+        let database = match Database::new(&location)? {
+            file if file.backend() == Backend::Sqlite => {
+                Database::new(&self.file.folder().join(location).to_string_lossy())?
+            }
+            server => server,
+        };
+        if self.launch().is_some() { self.site.other(Some(&database)) } else { Ok(Some(database)) }
+    }
+}

@@ -1,0 +1,168 @@
+//! What steps of all kinds can say, and deciders.
+
+use batch_core::{BatchStatus, Context, Exit, Result};
+use batch_flow::{Retry, Step};
+use batch_io::Expression;
+
+use super::{Assembly, faults::Place, flow::Placed, model};
+
+const COMMON: [&str; 4] = ["name", "on", "next", "rerun"];
+const WORKING: [&str; 3] = ["start_limit", "retry", "exit"];
+const CHUNK: [&str; 13] = [
+    "read",
+    "write",
+    "rename",
+    "drop",
+    "constants",
+    "lookups",
+    "columns",
+    "filter",
+    "require",
+    "control",
+    "max_rejects",
+    "chunk_size",
+    "optional",
+];
+const SQL: [&str; 5] = ["sql", "db", "publish", "inputs", "optional"];
+const COMMAND: [&str; 7] =
+    ["command", "env", "timeout", "exit_codes", "publish", "inputs", "optional"];
+
+/// Conditions, each with the code that it gives.
+struct Rules(Vec<(Option<Expression>, String)>);
+
+impl Rules {
+    fn codes(&self) -> Vec<String> {
+        self.0.iter().map(|(_, code)| code.clone()).collect()
+    }
+
+    /// The code of the first that holds, among those that `applies` to.
+    fn code(&self, cx: &Context, applies: impl Fn(&str) -> bool) -> Result<Option<String>> {
+        for (condition, code) in self.0.iter().filter(|(_, code)| applies(code)) {
+            if condition.as_ref().map_or(Ok(true), |condition| condition.holds(cx))? {
+                return Ok(Some(code.clone()));
+            }
+        }
+        Ok(None)
+    }
+}
+
+impl Assembly<'_> {
+    pub(super) fn step(&self, place: &Place, model: &model::Step, placed: &mut Placed) -> Step {
+        let name = self.name(place.0[1].parse().expect("a step's place has its position"));
+        match model.name.as_deref() {
+            None => self.faults.lacks(&place.at("name"), "a step has no name", "add name = \"…\""),
+            Some("" | "end" | "fail" | "env") => {
+                self.faults.add(
+                    &place.at("name"),
+                    format!("a step cannot be called {name:?}"),
+                    "choose another name",
+                );
+            }
+            Some(_) => {}
+        }
+        let first = if model.read.is_none() && model.write.is_some() { "write" } else { "read" };
+        let kind = self.one_of(
+            place,
+            &format!("step {name:?}"),
+            &[first, "sql", "command", "decide", "parallel"],
+        );
+        let (step, keys): (_, &[&[&str]]) = match kind {
+            Some("sql") => (self.sql(place, name.clone(), model), &[&SQL, &WORKING]),
+            Some("command") => (self.command(place, name.clone(), model), &[&COMMAND, &WORKING]),
+            Some("decide") => (self.decider(place, name.clone(), model), &[&["decide"]]),
+            Some("parallel") => (
+                self.parallel(place, name.clone(), model, placed),
+                &[&["parallel", "start_limit", "exit"]],
+            ),
+            Some(_) => (self.chunk(place, model, None), &[&CHUNK, &WORKING]),
+            None => (None, &[]),
+        };
+        if let Some(kind) = kind {
+            let is_kind =
+                |key: &str| ["read", "sql", "command", "decide", "parallel"].contains(&key);
+            let is_own =
+                |key: &str| is_kind(key) || COMMON.contains(&key) || keys.concat().contains(&key);
+            self.refuse_keys(place, &format!("a {kind} step"), |key| !is_own(key));
+        }
+        // One that is at fault stands in the flow with all codes that it may have been meant to have.
+        let stand_in = || {
+            Step::run(name, |_| Ok(()))
+                .codes([Exit::WITH_SKIPS, Exit::NO_INPUT])
+                .codes(model.exit_codes.values())
+        };
+        self.with_common_keys(place, model, step.unwrap_or_else(stand_in))
+    }
+
+    fn with_common_keys(&self, place: &Place, model: &model::Step, mut step: Step) -> Step {
+        if model.rerun {
+            step = step.rerun();
+        }
+        step = model.start_limit.map(u32::from).into_iter().fold(step, Step::start_limit);
+        step = model.retry.iter().map(model::Retry::rule).fold(step, Step::retry);
+        if model.exit.is_empty() {
+            return step;
+        }
+        let rules = self.rules(&place.at("exit"), &model.exit);
+        step.after(rules.codes(), move |cx, step| {
+            // A failure keeps a code that reads as one, so that it is routed as one.
+            Ok(rules.code(cx, |code| {
+                step.status != BatchStatus::Failed || code.starts_with(Exit::FAILED)
+            })?)
+        })
+    }
+
+    fn decider(&self, place: &Place, name: String, model: &model::Step) -> Option<Step> {
+        let (place, rules) = (place.at("decide"), model.decide.as_ref()?);
+        if rules.last().is_none_or(|last| last.when.is_some()) {
+            self.faults.lacks(
+                &place,
+                "it may be that no rule holds",
+                "end the list with { code = \"…\" }, which has no when",
+            );
+        }
+        let rules = self.rules(&place, rules);
+        Some(Step::decider(name, rules.codes(), move |cx, _| {
+            Ok(rules.code(cx, |_| true)?.unwrap_or_default())
+        }))
+    }
+
+    fn rules(&self, list: &Place, rules: &[model::Rule]) -> Rules {
+        let rule = |(at, rule): (usize, &model::Rule)| {
+            let place = list.at(at);
+            let condition =
+                rule.when.as_ref().and_then(|text| self.expression(&place.at("when"), text));
+            condition.iter().for_each(|it| {
+                _ = self.faults.ok(&place.at("when"), it.check_condition(&self.values))
+            });
+            if rule.when.is_none() && at + 1 < rules.len() {
+                self.faults.lacks(
+                    &place,
+                    "this rule always holds, so those after it never do",
+                    "give it a when, or put it last",
+                );
+            }
+            if rule.code.is_none() {
+                self.faults.lacks(&place, "a rule has no code", "add code = \"…\"");
+            }
+            Some((condition, rule.code.clone()?))
+        };
+        Rules(rules.iter().enumerate().filter_map(rule).collect())
+    }
+}
+
+impl model::Retry {
+    pub(super) fn rule(&self) -> Retry {
+        let patience = match self {
+            Self::Attempts(attempts) => return Retry::attempts(attempts.get()),
+            Self::Detailed(patience) => patience,
+        };
+        let rule = match (patience.attempts, patience.within) {
+            (Some(attempts), None) => Retry::attempts(attempts.get()),
+            (attempts, Some(time)) => {
+                Retry::within(time.0).at_most(attempts.map_or(u32::MAX, u32::from))
+            }
+            (None, None) => Retry::default(),
+        };
+        patience.delay.iter().fold(rule, |rule, delay| rule.delay(delay.0))
+    }
+}

@@ -1,0 +1,145 @@
+//! Text stays text, and secrets stay secret.
+
+use crate::support::{Desk, Ran, assert_has, on_both, on_postgres};
+
+const HOSTILE: &str = r#"a'b"; DROP TABLE log; -- $(touch owned) `touch owned` ${work} :who"#;
+
+#[test]
+fn a_parameter_header_table_or_cell_is_never_code() {
+    on_both(|desk| {
+        let (header, table) = (r#"x"); $(touch owned)'"#, r#"t'"; DROP TABLE log; $(touch owned)"#);
+        let quoted = |text: &str| format!("\"{}\"", text.replace('"', "\"\""));
+        desk.write("in.csv", format!("id,{}\n1,{}\n", quoted(header), quoted(HOSTILE)));
+        desk.db.execute("CREATE TABLE log (who text)");
+        desk.write(
+            "job.toml",
+            format!(
+                r#"
+                name = "text"
+                parameters = {{ who = {{}}, table = {{}} }}
+                [[step]]
+                name = "load"
+                read = {{ file = "in.csv" }}
+                write = {{ table = "${{table}}", key = ["id"], create = true, delete_missing = true, scope = "who = :who" }}
+                columns = {{ who = ":who", same = '''{} = :who ''' }}
+                [[step]]
+                name = "echo"
+                command = ["printf", "%s", "${{who}}"]
+                publish = "said"
+                [[step]]
+                name = "log"
+                sql = "INSERT INTO log VALUES (:who), (:echo.said)"
+                [[step]]
+                name = "export"
+                read = {{ query = "SELECT count(*) AS n FROM log WHERE who = :who" }}
+                write = {{ file = "out.csv" }}
+                "#,
+                quoted(header)
+            ),
+        );
+        Ran::of(
+            desk.command("run job.toml").args([format!("who={HOSTILE}"), format!("table={table}")]),
+        )
+        .exits(0);
+        let stored =
+            desk.rows(&format!("SELECT {}, who FROM {} WHERE same", quoted(header), quoted(table)));
+        assert_eq!(stored, [format!("{HOSTILE}|{HOSTILE}")]);
+        assert_eq!(desk.read("out.csv"), "n\n2\n");
+        assert!(!desk.path("owned").exists());
+    });
+}
+
+/// All that the commands print, and all that the history holds.
+fn everything(desk: &Desk<'_>, commands: &[&str]) -> String {
+    let looks = [
+        "list",
+        "show 1",
+        "manifest 1",
+        "rejects 1",
+        "changes 1",
+        "check job.toml",
+        "graph job.toml",
+    ];
+    let both = |command: &&str| [format!("{command} --verbose"), format!("{command} --json")];
+    let printed: String = commands
+        .iter()
+        .chain(&looks)
+        .flat_map(both)
+        .map(|it| format!("{:?}", desk.run(&it)))
+        .collect();
+    let tables =
+        ["instance", "execution", "visit", "step", "progress", "manifest", "reject", "refusal"];
+    printed
+        + &tables.map(|table| desk.rows(&format!("SELECT * FROM batch_{table}")).concat()).concat()
+}
+
+#[test]
+fn a_secret_shows_nowhere() {
+    on_both(|desk| {
+        desk.write("in.csv", "id\n1\n");
+        desk.write(
+            "job.toml",
+            r#"
+            name = "secret"
+            parameters = { token = { secret = true } }
+            [[step]]
+            name = "load"
+            read = { file = "in.csv" }
+            write = { table = "t", key = ["id"], create = true }
+            columns = { n = "CAST(id || :token AS integer)" }
+            max_rejects = 1
+            [[step]]
+            name = "echo"
+            command = ["echo", "${token}"]
+            publish = "said"
+            [[step]]
+            name = "sql"
+            sql = "SELECT CAST(:token AS integer), no_such_function(:token)"
+            on = { FAILED = { to = "fail-too", recovers = true } }
+            [[step]]
+            name = "fail-too"
+            command = ["sh", "-c", "echo $0 $TOKEN >&2; exit 1", "${token}"]
+            env = { TOKEN = "${token}" }
+            retry = 2
+            "#,
+        );
+        let launches = [
+            "run job.toml token=hush-hush --dry-run",
+            "run job.toml token=hush-hush",
+            "restart 1",
+            "restart 1 token=hush-hush",
+        ];
+        let all = everything(desk, &launches);
+        assert_has(&all, &["*** ***", "1***", "parameter token has no value"]);
+        assert!(!all.contains("hush"), "{all}");
+    });
+}
+
+#[test]
+fn a_password_shows_nowhere() {
+    on_postgres(|desk| {
+        // The scratch server asks for none, and so takes any.
+        let url = desk
+            .db
+            .url()
+            .replacen('@', ":hush-hush@", 1)
+            .replace(desk.db.url().rsplit('/').next().unwrap(), "no_such_database");
+        let step = |db: &str| {
+            format!(
+                "[[step]]\nname = 's{}'\ndb = '{db}'\nsql = 'SELECT 1'\nretry = 1\non.FAILED = {{ to = 'last', recovers = true }}\n",
+                db.len()
+            )
+        };
+        let last = "[[step]]\nname = 'last'\nread = { db = '${url}', table = 't' }\nwrite.file = 'out.csv'\nretry = 1";
+        desk.write(
+            "job.toml",
+            format!("name = 'password'\nparameters.url = {{}}\n{}{last}", step(&url)),
+        );
+        desk.write("faulty.toml", format!("name = 'x'\n[[step]]\nname = 's'\nread = '{url}'\ncommand = '{url}'\ndbs = '{url}${{'\nmax_rejects = '{url}'"));
+        desk.write("broken.toml", format!("db = {url}"));
+        let run = format!("run job.toml url={url}");
+        let all = everything(desk, &[&run, "check faulty.toml", "check broken.toml"]);
+        assert_has(&all, &["no_such_database", "read must be a table"]);
+        assert!(!all.contains("hush"), "{all}");
+    });
+}
