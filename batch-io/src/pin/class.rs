@@ -160,12 +160,15 @@ fn measure(plain: &str, cell: &Cell<'_>, digits: &mut u16) -> (Magnitude, bool) 
     // `1E5` is more often a part number than a hundred thousand.
     let is_lettered =
         !is_digits && !plain[1..].contains(['.', '-', '+']) && !plain.starts_with('.');
+    // No decimal column is sure to hold what a float cannot.
+    if matches!(cell, Cell::LongDecimal(_))
+        && Digits::of(cell).is_none_or(|number| number.magnitude().abs() > 300)
+    {
+        return (Magnitude::Fraction, true);
+    }
     // Every database keeps a 64-bit integer whole.
     if plain.len() > usize::from(*digits) && !matches!(cell, Cell::Integer(_)) {
-        let needed = Digits::of(cell).map_or(0, |number| match number.magnitude() {
-            -300..=300 => number.digits.len(),
-            _ => usize::MAX,
-        });
+        let needed = Digits::of(cell).map_or(0, |number| number.digits.len());
         // Anything up to 15 digits is as good as 15, which spares most cells this count.
         *digits = (*digits).max(u16::try_from(needed).unwrap_or(u16::MAX)).max(15);
     }

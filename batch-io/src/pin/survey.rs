@@ -301,7 +301,9 @@ mod tests {
 
     #[test]
     fn codes_stay_text() {
-        for code in ["007", "+4917", "18446744073709551617", "NA", "1E5", "-0", "3."] {
+        for code in
+            ["007", "+4917", "18446744073709551617", "NA", "1E5", "-0", "3.", "1e-320", "1e+400"]
+        {
             assert_eq!(infer(Locale::Points, &["7", code]), format!("text: 7 {code}"));
         }
         assert_eq!(infer(Locale::Points, &["NO", "NO"]), "text: NO NO");
