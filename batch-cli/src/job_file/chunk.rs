@@ -15,8 +15,8 @@ use super::{
 use crate::options::{Reading, Writing};
 
 /// The keys of `read` that are not about files alone.
-const ANY_SOURCE: [&str; 9] =
-    ["file", "table", "query", "rejects", "key", "pin", "order", "types", "timezone"];
+const ANY_SOURCE: [&str; 10] =
+    ["file", "table", "query", "rejects", "key", "pin", "order", "types", "timezone", "partitions"];
 const OF_DATABASES: [&str; 2] = ["db", "incremental"];
 const OF_FILE_TARGETS: [&str; 6] =
     ["format", "delimiter", "null", "layout", "record_path", "sheet"];
@@ -66,6 +66,7 @@ impl Assembly<'_> {
             .map(usize::from)
             .into_iter()
             .fold(records.write_boxed(target?), Step::chunk_size);
+        let step = model.partitions.or(read.partitions).into_iter().fold(step, Step::partitions);
         // Under the step's limit, records that are still bad would pass a replay unnoticed.
         Some(model.max_rejects.filter(|_| !is_replay).into_iter().fold(step, Step::max_rejects))
     }

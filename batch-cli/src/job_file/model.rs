@@ -8,12 +8,12 @@ use std::{
     num::{NonZeroU32, NonZeroUsize},
 };
 
-use batch_core::{Limit, ValueType};
+use batch_core::{Limit, Split, ValueType};
 use batch_flow::OnChanged;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use super::schema::{choice, limit};
+use super::schema::{choice, count_or_text};
 use crate::options::{Reading, Span, Writing};
 
 /// A job for batchctl.
@@ -81,10 +81,13 @@ pub(super) struct Step {
     /// Conditions over the lead, the trailer and all records, such as "count(*) = trailer.n".
     pub(super) control: Vec<String>,
     /// How many bad records may be set aside: a count, or a share such as "1%".
-    #[schemars(schema_with = "limit")]
+    #[schemars(schema_with = "count_or_text")]
     pub(super) max_rejects: Option<Limit>,
     /// The most records in one transaction.
     pub(super) chunk_size: Option<NonZeroUsize>,
+    /// Splits the input into so many parts, or by "files", which run side by side.
+    #[schemars(schema_with = "count_or_text")]
+    pub(super) partitions: Option<Split>,
     /// Statements that run in one transaction with the step's completion.
     pub(super) sql: Option<Texts>,
     /// The database of the step's SQL, if it is not that of --db.
@@ -93,7 +96,7 @@ pub(super) struct Step {
     pub(super) command: Option<Vec<String>>,
     /// Variables to add to the command's environment.
     pub(super) env: BTreeMap<String, String>,
-    /// How long the command may run, such as "10m".
+    /// How long the command or SQL may run, such as "10m".
     pub(super) timeout: Option<Span>,
     /// Process statuses that complete the step, as 3 = "CODE".
     pub(super) exit_codes: BTreeMap<String, String>,
@@ -143,6 +146,9 @@ pub(super) struct Read {
     pub(super) lead: Option<Marked>,
     /// The record on the last line.
     pub(super) trailer: Option<Marked>,
+    /// The same as the step's partitions.
+    #[schemars(schema_with = "count_or_text")]
+    pub(super) partitions: Option<Split>,
     /// The same as the step's control.
     pub(super) control: Vec<String>,
     #[serde(flatten)]

@@ -46,7 +46,7 @@ pub(crate) fn texts(generator: &mut SchemaGenerator) -> Schema {
     generator.subschema_for::<model::Texts>()
 }
 
-pub(crate) fn limit(_: &mut SchemaGenerator) -> Schema {
+pub(crate) fn count_or_text(_: &mut SchemaGenerator) -> Schema {
     json_schema!({ "type": ["integer", "string"], "minimum": 0 })
 }
 

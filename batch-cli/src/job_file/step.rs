@@ -8,7 +8,7 @@ use super::{Assembly, faults::Place, flow::Placed, model};
 
 const COMMON: [&str; 4] = ["name", "on", "next", "rerun"];
 const WORKING: [&str; 3] = ["start_limit", "retry", "exit"];
-const CHUNK: [&str; 13] = [
+const CHUNK: [&str; 14] = [
     "read",
     "write",
     "rename",
@@ -21,9 +21,10 @@ const CHUNK: [&str; 13] = [
     "control",
     "max_rejects",
     "chunk_size",
+    "partitions",
     "optional",
 ];
-const SQL: [&str; 5] = ["sql", "db", "publish", "inputs", "optional"];
+const SQL: [&str; 6] = ["sql", "db", "timeout", "publish", "inputs", "optional"];
 const COMMAND: [&str; 7] =
     ["command", "env", "timeout", "exit_codes", "publish", "inputs", "optional"];
 

@@ -24,7 +24,11 @@ impl Assembly<'_> {
                 .iter()
                 .for_each(|error| self.faults.error(&place, error));
         }
-        Some(self.with_inputs(place, model, Step::task(name, model.script(&database)?)))
+        let script = model
+            .timeout
+            .iter()
+            .fold(model.script(&database)?, |script, time| script.timeout(time.0));
+        Some(self.with_inputs(place, model, Step::task(name, script)))
     }
 
     pub(super) fn command(&self, place: &Place, name: String, model: &model::Step) -> Option<Step> {

@@ -35,7 +35,7 @@ pub(crate) struct Writing {
     pub(crate) scope: Option<String>,
     /// The most rows that --delete-missing may delete [default: 10%]
     #[arg(long, value_name = "N|P%")]
-    #[schemars(schema_with = "schema::limit")]
+    #[schemars(schema_with = "schema::count_or_text")]
     pub(crate) max_deletes: Option<Limit>,
     /// Leave out fields that have no column
     #[arg(long)]

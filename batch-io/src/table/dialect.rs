@@ -64,6 +64,14 @@ pub(super) trait Dialect: Sync {
         self.read(connection, sql, parameters, &mut Pages::streamed(&mut |_| Ok(())))
     }
 
+    /// Does `work`, whose statement fails if it is still running at the deadline.
+    fn until(
+        &self,
+        connection: &mut Connection,
+        deadline: std::time::Instant,
+        work: &mut dyn FnMut(&mut Connection) -> Result<()>,
+    ) -> Result<()>;
+
     /// The part of an insert's work that can be done ahead, on another thread.
     fn encode(&self, _plan: &Plan, _grid: &Grid) -> Option<Encoded> {
         None

@@ -15,6 +15,7 @@ fn values_pass_from_step_to_step_and_branches_run_side_by_side() {
             [[step]]
             name = "prices"
             sql = ["CREATE TABLE prices (id integer, cents integer)", "INSERT INTO prices VALUES (3, 7), (4, 8)"]
+            timeout = "10m"
             publish = "SELECT max(cents) AS most FROM prices"
             [[step]]
             name = "word"
@@ -27,6 +28,7 @@ fn values_pass_from_step_to_step_and_branches_run_side_by_side() {
             name = "load"
             read = { file = "*.csv", header-line = 1 }
             write = { table = "t", key = ["id"], create = true }
+            partitions = 2
             rename = { receipt_id = "id" }
             lookups.price = { table = "prices", on = { id = "id" }, optional = true }
             constants = { rate = 0.10 }

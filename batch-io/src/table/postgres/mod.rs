@@ -115,6 +115,20 @@ impl Dialect for Postgres {
             .map_err(database_error)
     }
 
+    fn until(
+        &self,
+        connection: &mut Connection,
+        deadline: std::time::Instant,
+        work: &mut dyn FnMut(&mut Connection) -> Result<()>,
+    ) -> Result<()> {
+        // Rounded up, since 0 would mean for ever.
+        let left = deadline.saturating_duration_since(std::time::Instant::now()).as_millis() + 1;
+        let limit = |value: &str| format!("SET LOCAL statement_timeout = {value}");
+        self.execute(connection, &limit(&left.min(i32::MAX as u128).to_string()), &[])?;
+        work(connection)?;
+        self.execute(connection, &limit("DEFAULT"), &[])
+    }
+
     fn encode(&self, plan: &Plan, grid: &Grid) -> Option<Encoded> {
         let wires = store::copied_as(plan)?;
         let mut encoded =

@@ -82,6 +82,15 @@ impl Dialect for Sqlite {
         execution.read(pages)
     }
 
+    fn until(
+        &self,
+        connection: &mut Connection,
+        deadline: std::time::Instant,
+        work: &mut dyn FnMut(&mut Connection) -> Result<()>,
+    ) -> Result<()> {
+        Session::<()>::new(connection).until(deadline, work)
+    }
+
     fn store<'c>(&self, connection: &'c mut Connection) -> Box<dyn Store + 'c> {
         Box::new(store::SqliteStore(Session::new(connection)))
     }

@@ -3,8 +3,9 @@
 
 use std::{
     collections::HashMap,
-    ffi::{CStr, c_char, c_int},
+    ffi::{CStr, c_char, c_int, c_void},
     ptr, slice,
+    time::Instant,
 };
 
 use batch_core::{Error, Result};
@@ -34,6 +35,29 @@ impl<'c, K: Eq + std::hash::Hash> Session<'c, K> {
             Connection::Postgres(_) => unreachable!("a dialect is chosen by its connection"),
         };
         Self { statements: HashMap::new(), handle, connection }
+    }
+
+    /// Does `work`, and interrupts any statement that is running after the deadline.
+    pub(super) fn until(
+        self,
+        deadline: Instant,
+        work: &mut dyn FnMut(&mut Connection) -> Result<()>,
+    ) -> Result<()> {
+        unsafe extern "C" fn is_late(deadline: *mut c_void) -> c_int {
+            // SAFETY: it points to the deadline below, which outlives the handler.
+            (Instant::now() >= unsafe { *deadline.cast::<Instant>() }).into()
+        }
+        struct Handler(*mut ffi::sqlite3);
+        impl Drop for Handler {
+            fn drop(&mut self) {
+                // SAFETY: the handle is open while the connection is borrowed.
+                unsafe { ffi::sqlite3_progress_handler(self.0, 0, None, ptr::null_mut()) };
+            }
+        }
+        let (_handler, deadline) = (Handler(self.handle), (&raw const deadline).cast_mut().cast());
+        // SAFETY: the handle is open, and `_handler` removes the handler before the deadline is gone.
+        unsafe { ffi::sqlite3_progress_handler(self.handle, 1_000, Some(is_late), deadline) };
+        work(self.connection)
     }
 
     /// The statement called `name`, prepared from `sql` if this is its first use.
