@@ -5,13 +5,10 @@
 
 #![no_main]
 
-use std::{
-    env,
-    sync::{Arc, LazyLock},
-};
+use std::{env, sync::LazyLock};
 
 use batch_core::{ChunkSize, Context, Input, Opening, Progress, Slot, Source, VisitId, Wants};
-use batch_flow::MemoryRepository;
+
 use batch_io::{Captured, Format, ReadOptions, Records, Row};
 
 static FORMAT: LazyLock<Format> =
@@ -34,18 +31,7 @@ fn read(input: &[u8]) -> Option<()> {
         }
     }
     let folder = env::temp_dir().join("batch-fuzz");
-    let cx = Context {
-        job: String::new(),
-        step: String::new(),
-        instance: None,
-        parameters: Default::default(),
-        values: Default::default(),
-        work_dir: folder.join("work"),
-        correction: None,
-        history: Arc::new(MemoryRepository::default()),
-        stop: Default::default(),
-        observer: Arc::new(|_| {}),
-    };
+    let cx = Context::detached(folder.join("work"));
     let stream = Captured::read("input", &input[start..], &folder).expect("a temporary file");
     let source = Records::<Row>::from_stream(stream).with_options(options);
     let pinned = source.pin(&cx, &wants).ok()??;
