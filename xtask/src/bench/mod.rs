@@ -72,7 +72,7 @@ impl Options {
 /// Measures and reports. Fails if a run does, or if rows differ; a missed goal is only marked.
 pub fn run(options: &Options) -> Result<()> {
     if let Some(scaling) = options.scaling {
-        return scaling.measure(options.runs);
+        return scaling.measure(options.rows, options.runs);
     }
     let mut workloads = workloads::all(options.rows);
     if !options.workloads.is_empty() {

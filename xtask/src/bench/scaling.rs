@@ -24,7 +24,7 @@ const PATIENCE: Duration = Duration::from_secs(900);
 
 #[derive(Clone, Copy, ValueEnum)]
 pub(super) enum Scaling {
-    /// A processor that only computes, on one core and on two
+    /// A processor that only computes, on one core and on two. Its work follows --rows
     Cores,
     /// 32 processes on 1,000 small partitions
     Crowd,
@@ -33,7 +33,7 @@ pub(super) enum Scaling {
 }
 
 impl Scaling {
-    pub(super) fn measure(self, runs: u32) -> Result<()> {
+    pub(super) fn measure(self, rows: u64, runs: u32) -> Result<()> {
         let installation = Installation::find().ok_or("PostgreSQL's server is not installed")?;
         let binary = if let Self::Crowd = self { rig::batchctl()? } else { busy()? };
         let server = Server::start(&installation, &[("max_connections", "200")])?;
@@ -41,7 +41,7 @@ impl Scaling {
         let folder = tempfile::Builder::new().prefix("batchctl-scaling-").tempdir()?;
         let stand = Stand { binary, database, folder };
         match self {
-            Self::Cores => stand.cores(runs.max(1)),
+            Self::Cores => stand.cores(rows / 8, runs.max(1)),
             Self::Crowd => stand.crowd(),
             Self::Commits => stand.commits(),
         }
@@ -74,11 +74,12 @@ impl Drop for Member {
 }
 
 impl Stand {
-    fn cores(&self, runs: u32) -> Result<()> {
+    fn cores(&self, rounds: u64, runs: u32) -> Result<()> {
         self.write_numbers(16_000)?;
         let launch = |cores: &str| {
-            let own =
-                self.command("run stir file=numbers.csv rounds=300000 --chunk-size=250 --join");
+            let own = self.command(&format!(
+                "run stir file=numbers.csv rounds={rounds} --chunk-size=250 --join"
+            ));
             let mut pinned = Command::new("taskset");
             pinned.args(["--cpu-list", cores]).arg(own.get_program()).args(own.get_args());
             pinned.current_dir(&self.folder).env("XDG_STATE_HOME", self.folder.path());
