@@ -35,3 +35,23 @@ fn all_that_join_exit_with_the_jobs_result() {
         assert_has(&desk.error(2, &format!("{join} --again")), &["--join does not go with"]);
     });
 }
+
+#[test]
+fn a_job_file_splits_a_step() {
+    on_both(|desk| {
+        desk.write("in.csv", receipts(90));
+        let job = |partitions: &str| {
+            let step = "name = 'load'\nread = { file = 'in.csv' }\nfilter = 'receipt_id > 10'\n\
+                write = { table = 'receipts', key = ['receipt_id'], create = true }";
+            desk.write(
+                "job.toml",
+                format!("name = 'j'\n[[step]]\n{step}\npartitions = {partitions}\n"),
+            );
+        };
+        job("0");
+        assert_has(&desk.error(2, "run job.toml"), &["from 1 to 10000"]);
+        job("3");
+        assert_eq!(desk.json(0, "run job.toml --join")["totals"]["filtered"], 10);
+        assert_eq!((desk.count("receipts"), desk.count("batch_progress")), (80, 3));
+    });
+}
