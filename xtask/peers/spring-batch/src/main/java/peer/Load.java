@@ -6,6 +6,8 @@ import java.nio.file.Path;
 import java.sql.PreparedStatement;
 import java.sql.SQLException;
 import java.time.LocalDateTime;
+import java.util.List;
+import java.util.function.IntUnaryOperator;
 import javax.sql.DataSource;
 import org.springframework.batch.core.BatchStatus;
 import org.springframework.batch.core.configuration.support.MapJobRegistry;
@@ -22,7 +24,6 @@ import org.springframework.batch.infrastructure.item.database.builder.JdbcBatchI
 import org.springframework.batch.infrastructure.item.file.builder.FlatFileItemReaderBuilder;
 import org.springframework.batch.infrastructure.item.file.separator.DefaultRecordSeparatorPolicy;
 import org.springframework.batch.infrastructure.item.file.transform.DelimitedLineTokenizer;
-import org.springframework.batch.infrastructure.item.file.transform.FieldSet;
 import org.springframework.core.io.ClassPathResource;
 import org.springframework.core.task.SimpleAsyncTaskExecutor;
 import org.springframework.jdbc.datasource.init.ResourceDatabasePopulator;
@@ -42,11 +43,17 @@ public final class Load {
     record Receipt(long id, String account, int units, BigDecimal amount, String currency,
             LocalDateTime bookedAt, String status, String memo) {
 
-        static Receipt of(FieldSet fields) {
-            String[] values = fields.getValues();
-            return new Receipt(Long.parseLong(values[0]), values[1], Integer.parseInt(values[2]),
-                    new BigDecimal(values[3]), values[4], LocalDateTime.parse(values[5].replace(' ', 'T')),
-                    values[6], values[7].isEmpty() ? null : values[7]);
+        static Receipt of(List<String> values) {
+            return new Receipt(Long.parseLong(values.get(0)), values.get(1), Integer.parseInt(values.get(2)),
+                    new BigDecimal(values.get(3)), values.get(4), time(values.get(5)), values.get(6),
+                    values.get(7).isEmpty() ? null : values.get(7));
+        }
+
+        /** A DateTimeFormatter would take a tenth of the job's time. */
+        private static LocalDateTime time(String text) {
+            IntUnaryOperator pair = at -> Integer.parseInt(text, at, at + 2, 10);
+            return LocalDateTime.of(Integer.parseInt(text, 0, 4, 10), pair.applyAsInt(5), pair.applyAsInt(8),
+                    pair.applyAsInt(11), pair.applyAsInt(14), pair.applyAsInt(17));
         }
 
         void bind(PreparedStatement statement) throws SQLException {
@@ -58,6 +65,13 @@ public final class Load {
             statement.setObject(6, bookedAt);
             statement.setString(7, status);
             statement.setString(8, memo);
+        }
+    }
+
+    /** Makes no FieldSet, whose number and date formats would take a fifth of the job's time. */
+    static final class Tokenizer extends DelimitedLineTokenizer {
+        List<String> values(String line) {
+            return doTokenize(line);
         }
     }
 
@@ -97,14 +111,14 @@ public final class Load {
     }
 
     private static Step step(Slice slice, int chunk, DataSource database, JobRepository repository) {
-        var tokenizer = new DelimitedLineTokenizer();
+        var tokenizer = new Tokenizer();
         var reader = new FlatFileItemReaderBuilder<Receipt>()
                 .name("receipts")
                 .resource(slice)
                 .encoding("UTF-8")
                 .linesToSkip(slice.isFirst() ? 1 : 0)
                 .recordSeparatorPolicy(new DefaultRecordSeparatorPolicy())
-                .lineMapper((line, number) -> Receipt.of(tokenizer.tokenize(line)))
+                .lineMapper((line, number) -> Receipt.of(tokenizer.values(line)))
                 .build();
         var writer = new JdbcBatchItemWriterBuilder<Receipt>()
                 .dataSource(database)
