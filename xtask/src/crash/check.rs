@@ -9,7 +9,7 @@ use sha2::{Digest, Sha256};
 use super::{
     job::Job,
     model::{Change, Expected, Fate, Record, Totals, expect},
-    schedule::Source,
+    schedule::{Interface, Source},
 };
 use crate::Result;
 
@@ -90,6 +90,8 @@ pub(super) fn accounted_for(job: &Job<'_>) -> Result<()> {
 pub(super) fn outcome(job: &Job<'_>) -> Result<usize> {
     let expected = expect(job.schedule, &job.input, &job.before);
     let instances = instances(job)?;
+    let has_second_step = job.schedule.interface == Interface::JobFile;
+    equal("the second step has run", job.trace_of_second_step().exists(), has_second_step)?;
     match job.output() {
         // An export that is launched again once it is complete runs as a new revision.
         Some((path, content)) => equal("the output", fs::read_to_string(path)?, content)?,

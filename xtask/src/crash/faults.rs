@@ -115,6 +115,7 @@ impl Play<'_> {
         let log = ending?.log;
         let error = log.lines().rfind(|line| line.starts_with("error")).unwrap_or_default();
         equal("the error names the connection", error.contains("connect"), true)?;
+        equal("the second step has run", self.job.trace_of_second_step().exists(), false)?;
         Ok(true)
     }
 

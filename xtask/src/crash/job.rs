@@ -1,9 +1,8 @@
-//! A schedule's job on disk and in its databases, and the commands that launch it and look at it.
+//! A schedule's job on disk and in its databases, and ways to look at it.
 
 use std::{
-    fs::{self, File},
+    fs,
     path::{Path, PathBuf},
-    process::Command,
     slice::Chunks,
 };
 
@@ -11,9 +10,8 @@ use serde::de::DeserializeOwned;
 use tempfile::TempDir;
 
 use super::{
-    joined,
     model::{self, FOREIGN, HEADER, Record},
-    schedule::{Pin, Policy, Schedule, Source, Target},
+    schedule::{Schedule, Source, Target},
     site::{DATABASES, Site},
     tripwire::Tripwire,
 };
@@ -22,9 +20,6 @@ use crate::{
     command::output,
     rig::{Database, Engine, operate},
 };
-
-const QUERY: &str = "SELECT id, units, memo FROM s WHERE id > 0";
-const LEASE_SECONDS: &str = "0.4";
 
 pub(super) struct Job<'a> {
     pub(super) schedule: &'a Schedule,
@@ -35,8 +30,8 @@ pub(super) struct Job<'a> {
     /// Holds the source table `s` and the target table `t`.
     pub(super) data: Database,
     pub(super) tripwire: Tripwire,
-    batchctl: &'a Path,
-    folder: TempDir,
+    pub(super) batchctl: &'a Path,
+    pub(super) folder: TempDir,
 }
 
 impl<'a> Job<'a> {
@@ -85,7 +80,7 @@ impl<'a> Job<'a> {
         (0..self.parts(&self.input).len()).map(path).collect()
     }
 
-    fn write_files(&self, stem: &str, records: &[Record]) -> Result<()> {
+    pub(super) fn write_files(&self, stem: &str, records: &[Record]) -> Result<()> {
         for (path, part) in self.files(stem).into_iter().zip(self.parts(records)) {
             fs::write(path, csv(part))?;
         }
@@ -124,81 +119,6 @@ impl<'a> Job<'a> {
             _ => return None,
         };
         Some((self.folder.path().join(name), content))
-    }
-
-    pub(super) fn launch(&self) -> Result<Command> {
-        self.launch_on("input", self.schedule.chunk_size)
-    }
-
-    /// Its chunks are larger, so that it overtakes the job.
-    pub(super) fn launch_rival(&self) -> Result<Command> {
-        self.write_files("rival", &self.foreign_input())?;
-        self.launch_on("rival", self.schedule.chunk_size.map(|size| size * 3))
-    }
-
-    /// Unlike a launch, it never begins a new revision.
-    pub(super) fn restart(&self, instance: u64) -> Command {
-        let mut command = self.through_proxy();
-        command.args(["restart", &instance.to_string()]);
-        command
-    }
-
-    fn through_proxy(&self) -> Command {
-        let repository = self.repository.through(self.tripwire.port());
-        let mut command = operate(self.batchctl, self.folder.path(), &repository);
-        command.env("TMPDIR", self.folder.path()).arg("--verbose");
-        command
-    }
-
-    fn launch_on(&self, stem: &str, chunk_size: Option<usize>) -> Result<Command> {
-        let mut command = self.through_proxy();
-        let elsewhere = self.schedule.elsewhere.map(|_| self.data.through(self.tripwire.port()));
-        let side = match self.output() {
-            Some((path, _)) => {
-                self.export(&mut command).arg("--to").arg(path);
-                "source"
-            }
-            None => {
-                self.load(&mut command, stem)?;
-                "target"
-            }
-        };
-        command.args(elsewhere.map(|database| format!("--{side}={}", database.location())));
-        command.args(chunk_size.map(|size| format!("--chunk-size={size}")));
-        let lone = ["--lease", LEASE_SECONDS];
-        command.args(if self.schedule.is_joined { &joined::OPTIONS[..] } else { &lone });
-        command.arg("--max-rejects=100%");
-        Ok(command)
-    }
-
-    fn export<'c>(&self, command: &'c mut Command) -> &'c mut Command {
-        let rows = match self.schedule.source {
-            Source::Query(_) => ["--query", QUERY],
-            _ => ["--table", "s"],
-        };
-        let pin = if self.schedule.source.pin() == Pin::Verify { "verify" } else { "snapshot" };
-        command.args(["export", "--key=id", "--pin", pin]).args(rows)
-    }
-
-    fn load(&self, command: &mut Command, stem: &str) -> Result<()> {
-        command.args(["load", "--table=t"]);
-        match self.schedule.source {
-            Source::StandardInput => command.arg("-").stdin(File::open(&self.files(stem)[0])?),
-            Source::SeveralFiles => command.arg("--together").args(self.files(stem)),
-            _ => command.args(self.files(stem)),
-        };
-        command.args(self.schedule.is_keyed().then_some("--key=id"));
-        command.args::<&[&str], _>(match self.schedule.target {
-            Target::FilledTable(_) if !self.schedule.is_keyed() => &["--append"],
-            Target::FilledTable(Policy::DeleteMissing) => {
-                &["--delete-missing", "--max-deletes=100%"]
-            }
-            Target::FilledTable(Policy::KeepFirst) => {
-                &["--on-conflict=keep", "--on-duplicate=first"]
-            }
-            _ => &[],
-        });
-        Ok(())
     }
 
     /// What a command that only looks prints. `words` is split at spaces.

@@ -4,6 +4,7 @@ mod check;
 mod faults;
 mod job;
 mod joined;
+mod launch;
 mod model;
 mod play;
 mod runner;

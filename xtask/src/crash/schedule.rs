@@ -15,6 +15,7 @@ pub(super) struct Schedule {
     pub(super) elsewhere: Option<Engine>,
     pub(super) source: Source,
     pub(super) target: Target,
+    pub(super) interface: Interface,
     pub(super) rows: usize,
     /// Bytes added to each record, so that the input outgrows what a runner reads ahead.
     pub(super) padding: usize,
@@ -23,6 +24,14 @@ pub(super) struct Schedule {
     pub(super) is_joined: bool,
     /// One for each launch, until the job is complete.
     pub(super) faults: Vec<(Fault, Trigger)>,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(super) enum Interface {
+    /// `load` or `export`.
+    Command,
+    /// With a second step, which must not run before the first is done.
+    JobFile,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -144,7 +153,8 @@ impl Schedule {
             3 => (Sqlite, Some(Postgres), (KillBeforeCheckpoint, at_chunk(3, Side::After))),
             _ => return Self::draw(seed),
         };
-        Self { elsewhere, faults: vec![fault], ..Self::ten_rows(seed, repository) }
+        let interface = if fault.0 == Outage { Interface::JobFile } else { Interface::Command };
+        Self { elsewhere, interface, faults: vec![fault], ..Self::ten_rows(seed, repository) }
     }
 
     fn ten_rows(seed: u64, repository: Engine) -> Self {
@@ -154,6 +164,7 @@ impl Schedule {
             seed,
             repository,
             elsewhere: None,
+            interface: Interface::Command,
             source,
             target,
             rows,
@@ -200,16 +211,24 @@ impl Schedule {
         let source = pick(rng, &[&files[..], &[Table(pin), Query(pin)]].concat());
         let tables = [NewTable, EmptyTable, FilledTable(Update)];
         let keyed = [FilledTable(DeleteMissing), FilledTable(KeepFirst)];
+        let outputs = [Csv, JsonLines];
         let targets = match source {
-            Table(_) | Query(_) => vec![Csv, JsonLines],
-            KeylessFile => tables.to_vec(),
+            Table(_) | Query(_) => [&tables[..], &keyed, &outputs, &outputs].concat(),
+            KeylessFile => [&tables[..], &outputs].concat(),
             _ => [&tables[..], &keyed].concat(),
+        };
+        let target = pick(rng, &targets);
+        let interface = match source {
+            _ if source.is_database() != target.is_file() => Interface::JobFile,
+            StandardInput => Interface::Command,
+            _ => pick(rng, &[Interface::Command, Interface::Command, Interface::JobFile]),
         };
         let (chunk_size, chunks) = (rng.usize(1..=12), rng.usize(8..=24));
         let mut schedule = Self {
             elsewhere: pick(rng, &[None, Some(Engine::Postgres), Some(Engine::Sqlite)]),
             source,
-            target: pick(rng, &targets),
+            target,
+            interface,
             rows: chunk_size * chunks - rng.usize(..chunk_size),
             chunk_size: Some(chunk_size),
             ..Self::ten_rows(seed, pick(rng, &Engine::BOTH))
