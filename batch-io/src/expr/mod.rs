@@ -2,6 +2,7 @@
 //!
 //! An expression is parsed once, and bound once to fields and values. What a file happens to hold
 //! never decides what it means: a field with no type of its own takes one from how it is used.
+#![cfg_attr(not(feature = "database"), allow(dead_code, reason = "some is for mappings and SQL"))]
 
 mod aggregate;
 mod bind;
