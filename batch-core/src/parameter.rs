@@ -8,6 +8,8 @@ use serde::{Deserialize, Serialize};
 use crate::{Error, Result};
 
 const HIDDEN: &str = "***";
+/// What follows a quoted value that a message has cut short.
+const CUT: &str = "\"…";
 
 /// The type of a parameter.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -231,7 +233,18 @@ impl Parameters {
         // Longest first, or a secret that contains another would be hidden only in part.
         secrets.sort_by_key(|(secret, _)| std::cmp::Reverse(secret.len()));
         secrets.iter().fold(text.to_owned(), |text, (secret, shown)| {
-            text.replace(secret, shown).replace(&secret.escape_debug().to_string(), shown)
+            let escaped = secret.escape_debug().to_string();
+            let text = text.replace(secret, shown).replace(&escaped, shown);
+            // A message cuts a long value short, perhaps in the middle of a secret.
+            let without_start = |piece: &str| {
+                let Some(cut) = piece.strip_suffix(CUT) else { return piece.to_owned() };
+                let starts = (1..=escaped.len()).rev().filter_map(|end| escaped.get(..end));
+                starts
+                    .filter_map(|start| cut.strip_suffix(start))
+                    .next()
+                    .map_or(piece.to_owned(), |rest| [rest, HIDDEN, CUT].concat())
+            };
+            text.split_inclusive(CUT).map(without_start).collect()
         })
     }
 }
@@ -306,6 +319,7 @@ mod tests {
             r#"[{"name":"shop","type":"integer","value":7,"role":"identifying"}]"#
         );
         assert_eq!(parameters.to_string(), "shop=7 token=***");
+        assert_eq!(parameters.redact(r#""key hu\"s"… is too long"#), r#""key ***"… is too long"#);
         assert_eq!(parameters.redact(r#"hu"sh and "hu\"sh""#), r#"*** and "***""#);
     }
 }

@@ -84,7 +84,7 @@ pub struct ChunkSize {
 
 impl Default for ChunkSize {
     fn default() -> Self {
-        Self { records: 50_000, bytes: 3 << 19 }
+        Self { records: 50_000, bytes: 5 << 18 }
     }
 }
 

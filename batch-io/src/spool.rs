@@ -13,7 +13,7 @@ use batch_core::{Error, Result};
 use crate::{files, varint};
 
 /// What a spool holds back before it writes, and what each of its readers asks for at a time.
-const BUFFER: usize = 64 << 10;
+const BUFFER: usize = 32 << 10;
 
 /// Its file has no name, so nothing is left behind however the process ends.
 pub(crate) struct Spool {
@@ -37,7 +37,7 @@ impl Spool {
     #[inline]
     pub(crate) fn push(&mut self, entry: &[u8]) -> Result<()> {
         varint::push_bytes(&mut self.tail, entry);
-        if self.tail.len() >= BUFFER * 4 { self.overflow() } else { Ok(()) }
+        if self.tail.len() >= BUFFER * 8 { self.overflow() } else { Ok(()) }
     }
 
     fn overflow(&mut self) -> Result<()> {

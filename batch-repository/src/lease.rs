@@ -27,17 +27,27 @@ const GRACE: Duration = Duration::from_secs(2);
 
 /// The database's time in UTC, which all hosts agree on.
 pub(crate) fn clock(backend: Backend) -> SqlLiteral<Timestamp> {
-    sql(match backend {
+    sql(clock_sql(backend))
+}
+
+pub(crate) fn clock_sql(backend: Backend) -> &'static str {
+    match backend {
         Backend::Sqlite => "strftime('%Y-%m-%d %H:%M:%f', 'now')",
         Backend::Postgres => "(clock_timestamp() AT TIME ZONE 'UTC')",
-    })
+    }
+}
+
+/// The statement that renews an execution's lease, unless it has been closed.
+pub(crate) fn renewal(backend: Backend, execution: ExecutionId) -> String {
+    let now = clock_sql(backend);
+    format!(
+        "UPDATE batch_execution SET heartbeat_at = {now} WHERE id = {execution} AND ended_at IS NULL"
+    )
 }
 
 /// Renews an execution's lease. False if it has been closed.
-pub(crate) fn renew(connection: &mut Connection, execution: ExecutionId) -> Queried<bool> {
-    let open = batch_execution::table.find(execution.0).filter(batch_execution::ended_at.is_null());
-    let now = batch_execution::heartbeat_at.eq(clock(connection.backend()));
-    Ok(diesel::update(open).set(now).execute(connection)? == 1)
+fn renew(connection: &mut Connection, execution: ExecutionId) -> Queried<bool> {
+    Ok(diesel::sql_query(renewal(connection.backend(), execution)).execute(connection)? == 1)
 }
 
 /// Whether an execution has been asked to stop; nothing if it has been closed.

@@ -53,6 +53,10 @@ pub(super) struct Rendering {
 }
 
 /// Renders the file if its format needs that. `pinned` is its layout, after a restart.
+#[cfg_attr(
+    not(any(feature = "json", feature = "xml", feature = "parquet")),
+    allow(unreachable_code, unused_variables, reason = "this build renders no format")
+)]
 pub(crate) fn render(
     cx: &Context,
     piece: Piece,

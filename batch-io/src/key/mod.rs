@@ -94,6 +94,7 @@ fn push_bytes(key: &mut Vec<u8>, tag: u8, mut bytes: &[u8]) {
 }
 
 /// The parts of a key. One that was missing is NULL, and one that was unreadable is its text.
+#[cfg(any(test, feature = "database"))]
 pub(crate) fn cells(key: &[u8]) -> Vec<Cell<'static>> {
     parts(key).map(|(_, cell)| cell).collect()
 }
@@ -109,6 +110,7 @@ pub(crate) fn shown(key: &[u8], ordinal: u64) -> Vec<String> {
 }
 
 /// Whether a row could have this key: no part is missing or unreadable.
+#[cfg(any(test, feature = "database"))]
 pub(crate) fn is_whole(key: &[u8]) -> bool {
     !key.is_empty() && parts(key).all(|(tag, _)| !matches!(tag, MISSING | UNREADABLE))
 }

@@ -10,7 +10,7 @@ use crate::{
 };
 
 /// The bytes that one sorter holds before it writes them out as a sorted run.
-const RUN_BYTES: usize = 16 << 20;
+const RUN_BYTES: usize = 8 << 20;
 
 /// Takes keys with a value each. Equal keys come out in the order of their values' bytes.
 pub(crate) struct Sorter {

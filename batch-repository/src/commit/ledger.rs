@@ -2,16 +2,16 @@
 
 use std::borrow::Cow;
 
-use batch_core::{ChangeBlock, Commit, Reject, StepExecutionId, VisitId};
-use diesel::prelude::*;
+use batch_core::{ChangeBlock, Commit, Counts, Reject, Slot, StepExecutionId, VisitId};
+use diesel::{connection::SimpleConnection, prelude::*};
 
 use super::guard::{self, Guard};
 use crate::{
-    Connection,
-    columns::{counts, escape, escape_changes, now, to_json},
+    Backend, Connection,
+    columns::{escape, escape_changes, to_json},
     fault::Queried,
-    lease::renew,
-    schema::{batch_change_block, batch_chunk, batch_reject, batch_step},
+    lease::{clock_sql, renewal},
+    schema::{batch_change_block, batch_reject},
 };
 
 /// Inserts many rows the fastest way: by COPY, or by one prepared statement run for each.
@@ -70,36 +70,44 @@ pub(crate) fn land(connection: &mut Connection, commit: &Commit) -> Queried<Guar
     if let Guard::LandedBefore = guard::in_repository(connection, commit)? {
         return Ok(Guard::LandedBefore);
     }
-    insert_fates(connection, commit)?;
     let visit = commit.progress.slot.visit;
     insert_rejects(connection, visit, commit.step, Standing::Committed, &commit.rejects)?;
     insert_changes(connection, commit)?;
-    // Partitions would queue for these rows. Their step is credited when its offer ends.
-    if !commit.lease.tenure.is_taken() {
-        diesel::update(batch_step::table.find(commit.step.0))
-            .set(counts!(batch_step += commit.counts))
-            .execute(connection)?;
-        // Last, since the heartbeat needs this row too.
-        renew(connection, commit.lease.execution)?;
+    let bookkeeping = bookkeeping(connection.backend(), commit);
+    if !bookkeeping.is_empty() {
+        connection.batch_execute(&bookkeeping.join("; "))?;
     }
     Ok(Guard::Passed)
 }
 
-fn insert_fates(connection: &mut Connection, commit: &Commit) -> Queried<()> {
-    if commit.counts.read > 0 {
-        let row = (
-            batch_chunk::visit_id.eq(commit.progress.slot.visit.0),
-            batch_chunk::partition_number.eq(commit.progress.slot.partition as i32),
-            batch_chunk::seq.eq(commit.progress.seq as i64),
-            batch_chunk::step_id.eq(commit.step.0),
-            batch_chunk::first_ordinal.eq(commit.first() as i64),
-            batch_chunk::records.eq(commit.counts.read as i64),
-            batch_chunk::fates.eq(commit.fates.to_string()),
-            batch_chunk::committed_at.eq(now()),
-        );
-        diesel::insert_into(batch_chunk::table).values(row).execute(connection)?;
+/// Diesel takes two round trips for a statement, and no other chunk can commit meanwhile. These hold
+/// only our own numbers and letters, so they go as text, in one.
+fn bookkeeping(backend: Backend, commit: &Commit) -> Vec<String> {
+    let Counts { read, inserted, updated, unchanged, kept, deleted, filtered, rejected } =
+        commit.counts;
+    let (Slot { visit, partition }, seq, step) =
+        (commit.progress.slot, commit.progress.seq, commit.step);
+    let mut statements = Vec::new();
+    if read > 0 {
+        let (first, fates, now) = (commit.first(), &commit.fates, clock_sql(backend));
+        statements.push(format!(
+            "INSERT INTO batch_chunk (visit_id, partition_number, seq, step_id, first_ordinal, records, fates, \
+             committed_at) VALUES ({visit}, {partition}, {seq}, {step}, {first}, {read}, '{fates}', {now})"
+        ));
     }
-    Ok(())
+    // Partitions would queue for these rows. Their step is credited when its offer ends.
+    if !commit.lease.tenure.is_taken() {
+        statements.push(format!(
+            "UPDATE batch_step SET read_count = read_count + {read}, \
+             inserted_count = inserted_count + {inserted}, updated_count = updated_count + {updated}, \
+             unchanged_count = unchanged_count + {unchanged}, kept_count = kept_count + {kept}, \
+             deleted_count = deleted_count + {deleted}, filtered_count = filtered_count + {filtered}, \
+             rejected_count = rejected_count + {rejected} WHERE id = {step}"
+        ));
+        // Last, since the heartbeat needs this row too.
+        statements.push(renewal(backend, commit.lease.execution));
+    }
+    statements
 }
 
 pub(crate) fn insert_rejects(
