@@ -77,9 +77,11 @@ fn listed(job: &Job<'_>, instance: u64, standing: &str) -> Result<Vec<String>> {
 
 /// In mid-course too, the four standings share out the input.
 pub(super) fn accounted_for(job: &Job<'_>) -> Result<()> {
-    let (balance, mut all): (Value, _) = (job.json("reconcile 1")?, Vec::new());
+    // A claim that was rolled back uses up a number.
+    let instance = instances(job)?.remove(0).instance;
+    let (balance, mut all): (Value, _) = (job.json(&format!("reconcile {instance}"))?, Vec::new());
     for standing in ["accepted", "filtered", "rejected", "unprocessed"] {
-        let keys = listed(job, 1, standing)?;
+        let keys = listed(job, instance, standing)?;
         equal(&format!("the count of {standing} keys"), &balance[standing], &json!(keys.len()))?;
         all.extend(keys);
     }

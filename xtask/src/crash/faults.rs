@@ -181,20 +181,20 @@ impl Play<'_> {
         }
         let before = check::instances(job)?.remove(0);
         if before.status != "COMPLETED" {
-            self.meet_rewritten_input(before.attempts)?;
+            self.meet_rewritten_input(before.instance, before.attempts)?;
         }
         job.restore_input().map(|()| landed)
     }
 
-    fn meet_rewritten_input(&mut self, attempts: usize) -> Result<()> {
+    fn meet_rewritten_input(&mut self, instance: u64, attempts: usize) -> Result<()> {
         let job = self.job;
         if job.schedule.source.pin() == Pin::Snapshot {
-            return self.run(job.restart(1), &[COMPLETED, ALREADY_COMPLETE]).map(drop);
+            return self.run(job.restart(instance), &[COMPLETED, ALREADY_COMPLETE]).map(drop);
         }
         let has_records_left = self.chunks_left() > 0;
         let allowed = [INPUT_CHANGED, COMPLETED, ALREADY_COMPLETE];
         let allowed = if has_records_left { &allowed[..1] } else { &allowed };
-        if self.run(job.restart(1), allowed)?.status.code() == INPUT_CHANGED {
+        if self.run(job.restart(instance), allowed)?.status.code() == INPUT_CHANGED {
             equal("attempts after a refusal", check::instances(job)?[0].attempts, attempts)?;
             self.count("input rewritten, and the relaunch refused", true);
         }

@@ -6,7 +6,7 @@ use rustix::process::Signal;
 
 use super::{
     check,
-    play::{COMPLETED, Play, SIGNALLED, STOPPED},
+    play::{COMPLETED, FAILED, Play, SIGNALLED, STOPPED},
     runner::{PATIENCE, Runner},
 };
 use crate::Result;
@@ -97,6 +97,11 @@ impl Play<'_> {
             let glanced = Instant::now();
             self.wait(members, |_| glanced.elapsed() > GLANCE)?;
         }
-        self.end(gone.runner, &[COMPLETED, STOPPED, SIGNALLED]).map(drop)
+        let ending = self.end(gone.runner, &[COMPLETED, STOPPED, SIGNALLED, FAILED])?;
+        // One that stood still past its lease may learn of the takeover before it sees the signal.
+        if ending.status.code() == FAILED && !ending.log.contains("has taken over") {
+            return Err("a process that was told to stop failed".into());
+        }
+        Ok(())
     }
 }

@@ -15,7 +15,7 @@ use super::{
 };
 use crate::{Result, rig::operate};
 
-const QUERY: &str = "SELECT id, units, memo FROM s WHERE id > 0";
+const QUERY: &str = "SELECT id, units, memo FROM s WHERE id > 0 ORDER BY id";
 const LEASE_SECONDS: &str = "0.4";
 
 /// Each is a key of a job file's `read` or `write`, and a flag of `load` or `export`.

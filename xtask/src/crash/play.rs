@@ -128,8 +128,8 @@ impl Play<'_> {
             true,
         )?;
         self.story.lines.push("once more".into());
-        let again =
-            if job.output().is_some() { job.restart(instances as u64) } else { job.launch()? };
+        let last = check::instances(job)?.iter().map(|it| it.instance).max().unwrap_or_default();
+        let again = if job.output().is_some() { job.restart(last) } else { job.launch()? };
         self.run(again, &[ALREADY_COMPLETE]).map(drop)
     }
 
