@@ -143,8 +143,12 @@ fn work<'a>(
     take: impl Fn() -> Option<&'a Schedule>,
     tell: Sender<Played<'a>>,
 ) -> Result<()> {
-    let mut site =
-        if options.pgbouncer { Site::open()?.behind_pgbouncer()? } else { Site::open()? };
+    // A port that was found free stays so until its server is up, and must not be found twice.
+    static OPENING: std::sync::Mutex<()> = std::sync::Mutex::new(());
+    let mut site = {
+        let _alone = OPENING.lock();
+        if options.pgbouncer { Site::open()?.behind_pgbouncer()? } else { Site::open()? }
+    };
     while let Some(schedule) = take() {
         let (job, mut story) = (Job::set_up(schedule, &site, batchctl)?, Story::default());
         let started = Instant::now();
