@@ -1,16 +1,12 @@
 //! What a step knows of the run that it is part of.
 
-use std::{
-    path::PathBuf,
-    sync::{
-        Arc,
-        atomic::{AtomicBool, Ordering},
-    },
-};
+use std::{path::PathBuf, sync::Arc};
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Error, ExecutionContext, History, InstanceId, Parameters, Result, Template, nearest};
+use crate::{
+    Error, ExecutionContext, History, InstanceId, Parameters, Result, StopFlag, Template, nearest,
+};
 
 /// Handed to sources, targets, processors and tasks.
 #[derive(Clone)]
@@ -31,7 +27,7 @@ pub struct Context {
     pub correction: Option<Correction>,
     /// The repository, to read from.
     pub history: Arc<dyn History>,
-    /// Raised when the run is asked to stop. Long work outside a chunk should look at it.
+    /// Raised when the run is asked to stop, or the step is out of time. Long work outside a chunk should look at it.
     pub stop: StopFlag,
     /// Takes what the operator may want to see.
     pub observer: Arc<dyn Fn(Notice<'_>) + Send + Sync>,
@@ -124,40 +120,4 @@ pub enum Orphans {
     Delete,
     /// Leave them in the table.
     Keep,
-}
-
-/// A request to stop, shared between threads and signal handlers.
-#[derive(Debug, Clone, Default)]
-pub struct StopFlag {
-    own: Arc<AtomicBool>,
-    wider: Option<Arc<Self>>,
-}
-
-impl StopFlag {
-    /// A flag for a part of the work. Raising this one raises that too, but not the other way round.
-    #[must_use]
-    pub fn narrower(&self) -> Self {
-        Self { own: Arc::default(), wider: Some(Arc::new(self.clone())) }
-    }
-
-    /// Asks for a stop.
-    pub fn raise(&self) {
-        self.own.store(true, Ordering::Relaxed);
-    }
-
-    /// Whether a stop was asked for.
-    pub fn is_raised(&self) -> bool {
-        self.own.load(Ordering::Relaxed) || self.wider.as_deref().is_some_and(Self::is_raised)
-    }
-
-    /// Fails with [`Error::Stopped`] once a stop was asked for.
-    pub fn check(&self) -> Result<()> {
-        if self.is_raised() { Err(Error::Stopped) } else { Ok(()) }
-    }
-}
-
-impl From<Arc<AtomicBool>> for StopFlag {
-    fn from(flag: Arc<AtomicBool>) -> Self {
-        Self { own: flag, wider: None }
-    }
 }

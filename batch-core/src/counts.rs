@@ -36,6 +36,20 @@ impl Counts {
         self.inserted + self.updated + self.unchanged + self.kept
     }
 
+    /// Each count with its name.
+    pub fn named(&self) -> [(&'static str, u64); 8] {
+        [
+            ("read", self.read),
+            ("inserted", self.inserted),
+            ("updated", self.updated),
+            ("unchanged", self.unchanged),
+            ("kept", self.kept),
+            ("filtered", self.filtered),
+            ("rejected", self.rejected),
+            ("deleted", self.deleted),
+        ]
+    }
+
     /// Counts `records` more records of one fate.
     pub fn add(&mut self, fate: Fate, records: u64) {
         self.read += records;

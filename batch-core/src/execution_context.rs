@@ -3,13 +3,14 @@
 use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
+use serde_json::Value;
 
 use crate::{Error, Result};
 
 /// A map from names to values that is stored as one JSON object: a checkpoint, or what steps publish.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(transparent)]
-pub struct ExecutionContext(BTreeMap<String, serde_json::Value>);
+pub struct ExecutionContext(BTreeMap<String, Value>);
 
 impl ExecutionContext {
     /// Sets a value. Fails if JSON cannot hold it.
@@ -41,12 +42,28 @@ impl ExecutionContext {
     }
 
     /// The values, by name.
-    pub fn iter(&self) -> impl Iterator<Item = (&str, &serde_json::Value)> {
+    pub fn iter(&self) -> impl Iterator<Item = (&str, &Value)> {
         self.0.iter().map(|(name, value)| (name.as_str(), value))
     }
 
     /// Whether it holds nothing.
     pub fn is_empty(&self) -> bool {
         self.0.is_empty()
+    }
+
+    /// The same, with each name and each value that is no list or object replaced.
+    #[must_use]
+    pub fn edited(&self, name: &dyn Fn(&str) -> String, leaf: &dyn Fn(&Value) -> Value) -> Self {
+        Self(self.iter().map(|(own, value)| (name(own), edited(value, name, leaf))).collect())
+    }
+}
+
+fn edited(value: &Value, name: &dyn Fn(&str) -> String, leaf: &dyn Fn(&Value) -> Value) -> Value {
+    match value {
+        Value::Array(items) => items.iter().map(|item| edited(item, name, leaf)).collect(),
+        Value::Object(fields) => {
+            fields.iter().map(|(own, field)| (name(own), edited(field, name, leaf))).collect()
+        }
+        Value::Null | Value::Bool(_) | Value::Number(_) | Value::String(_) => leaf(value),
     }
 }

@@ -76,6 +76,20 @@ pub struct Instance {
     pub purged_at: Option<DateTime<Utc>>,
 }
 
+impl Instance {
+    /// Whether it has no open execution, and can be restarted or abandoned.
+    pub fn is_unfinished(&self) -> bool {
+        matches!(self.status, BatchStatus::Failed | BatchStatus::Stopped)
+    }
+
+    /// Whether it corrects an earlier one for this reason.
+    pub fn is_correction_for(&self, reason: &str) -> bool {
+        self.link
+            .as_ref()
+            .is_some_and(|link| link.kind == LinkKind::Corrects && link.reason == reason)
+    }
+}
+
 /// How an instance stems from an earlier one.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Link {

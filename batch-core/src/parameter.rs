@@ -5,11 +5,7 @@ use std::{collections::BTreeMap, fmt};
 use chrono::{NaiveDate, NaiveDateTime};
 use serde::{Deserialize, Serialize};
 
-use crate::{Error, Result};
-
-const HIDDEN: &str = "***";
-/// What follows a quoted value that a message has cut short.
-const CUT: &str = "\"…";
+use crate::{Error, Result, secret::HIDDEN};
 
 /// The type of a parameter.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -153,23 +149,6 @@ impl Parameter {
         Self { name: name.into(), value: value.into(), role: Role::Identifying }
     }
 
-    /// Its value without the password, if it is a URL that has one.
-    fn without_password(&self) -> Option<String> {
-        let Value::Text(text) = &self.value else { return None };
-        let (scheme, rest) = text.split_once("://")?;
-        // A malformed URL may have a bare @ or ? in its password, but a path may have an @ too.
-        let at = rest.match_indices('@').map(|(at, _)| at).rfind(|at| !rest[..*at].contains('/'));
-        let (login, rest) = rest.split_at(at.unwrap_or(0));
-        let user = login.split(':').next().unwrap_or_default();
-        let (address, query) = rest.split_once('?').unwrap_or((rest, ""));
-        let is_secret =
-            |pair: &str| pair.split('=').next().is_some_and(|it| it.ends_with("password"));
-        let kept: Vec<_> = query.split('&').filter(|pair| !is_secret(pair)).collect();
-        let (had_one, kept) = (user != login || query.split('&').any(is_secret), kept.join("&"));
-        let mark = if kept.is_empty() { "" } else { "?" };
-        had_one.then(|| format!("{scheme}://{user}{address}{mark}{kept}"))
-    }
-
     /// What may be stored and shown of it.
     fn public(&self) -> Option<Self> {
         let value = self.without_password().map_or_else(|| self.value.clone(), Value::Text);
@@ -211,41 +190,10 @@ impl Parameters {
             .collect()
     }
 
-    /// Whether any holds something that must not be stored or shown.
-    pub fn has_secrets(&self) -> bool {
-        self.iter().any(|own| own.role == Role::Secret || own.without_password().is_some())
-    }
-
     /// What may be stored and shown: no secret, and no URL's password.
     #[must_use]
     pub fn public(&self) -> Self {
         self.iter().filter_map(Parameter::public).collect()
-    }
-
-    /// Hides every secret's value in a text that is about to be stored or shown.
-    pub fn redact(&self, text: &str) -> String {
-        let hidden = |own: &Parameter| {
-            let shown =
-                if own.role == Role::Secret { HIDDEN.into() } else { own.without_password()? };
-            Some((own.value.to_string(), shown)).filter(|(secret, _)| !secret.is_empty())
-        };
-        let mut secrets: Vec<_> = self.iter().filter_map(hidden).collect();
-        // Longest first, or a secret that contains another would be hidden only in part.
-        secrets.sort_by_key(|(secret, _)| std::cmp::Reverse(secret.len()));
-        secrets.iter().fold(text.to_owned(), |text, (secret, shown)| {
-            let escaped = secret.escape_debug().to_string();
-            let text = text.replace(secret, shown).replace(&escaped, shown);
-            // A message cuts a long value short, perhaps in the middle of a secret.
-            let without_start = |piece: &str| {
-                let Some(cut) = piece.strip_suffix(CUT) else { return piece.to_owned() };
-                let starts = (1..=escaped.len()).rev().filter_map(|end| escaped.get(..end));
-                starts
-                    .filter_map(|start| cut.strip_suffix(start))
-                    .next()
-                    .map_or(piece.to_owned(), |rest| [rest, HIDDEN, CUT].concat())
-            };
-            text.split_inclusive(CUT).map(without_start).collect()
-        })
     }
 }
 
@@ -288,38 +236,5 @@ mod tests {
             "2031-01-01T10:00:00.123"
         );
         assert!(ValueType::Decimal.parse(".").is_err());
-    }
-
-    #[test]
-    fn the_password_in_a_url_is_a_secret_in_any_parameter() {
-        for (url, shown) in [
-            (
-                "postgres://ann:hush@db/shop?sslmode=require",
-                "postgres://ann@db/shop?sslmode=require",
-            ),
-            ("postgres://ann:h@u?sh@db:5432/shop", "postgres://ann@db:5432/shop"),
-            ("postgres://db/shop?password=hush&user=ann", "postgres://db/shop?user=ann"),
-            ("https://files:8443/a@b.csv", "https://files:8443/a@b.csv"),
-        ] {
-            let parameters = Parameters::from(vec![Parameter::identifying("from", url)]);
-            assert_eq!(parameters.get("from"), Some(&url.into()));
-            assert_eq!(parameters.identifying().get("from"), Some(&shown.into()));
-            assert_eq!(parameters.to_string(), format!("from={shown}"));
-            assert_eq!(parameters.redact(&format!("at {url}.")), format!("at {shown}."));
-            assert!(serde_json::to_string(&parameters).unwrap().contains(shown));
-        }
-    }
-
-    #[test]
-    fn a_secret_is_neither_serialized_nor_shown() {
-        let secret = Parameter { name: "token".into(), value: "hu\"sh".into(), role: Role::Secret };
-        let parameters = Parameters::from(vec![secret, Parameter::identifying("shop", 7)]);
-        assert_eq!(
-            serde_json::to_string(&parameters).unwrap(),
-            r#"[{"name":"shop","type":"integer","value":7,"role":"identifying"}]"#
-        );
-        assert_eq!(parameters.to_string(), "shop=7 token=***");
-        assert_eq!(parameters.redact(r#""key hu\"s"… is too long"#), r#""key ***"… is too long"#);
-        assert_eq!(parameters.redact(r#"hu"sh and "hu\"sh""#), r#"*** and "***""#);
     }
 }

@@ -175,6 +175,8 @@ pub struct Wants {
     pub columns: Vec<Column>,
     /// What is done with fields, by name. It decides the type of those that have no column.
     pub uses: Vec<(String, Use)>,
+    /// Whether code comes first that may compute the key from a key of the source's own.
+    pub may_compute_key: bool,
     /// Whether records must come in source order, as for a table that refers to itself.
     pub source_order: bool,
     /// Options that decide what is stored. They are pinned with the source's own.
@@ -188,6 +190,6 @@ impl Wants {
     #[must_use]
     pub fn key_only(mut self) -> Self {
         self.columns.retain(|column| self.key.contains(&column.name));
-        self
+        Self { may_compute_key: true, ..self }
     }
 }

@@ -28,7 +28,7 @@ impl Audience {
                 Ok(())
             });
             if let Err(error) = told {
-                tracing::error!("a listener {}", self.parameters.redact(&error.to_string()));
+                tracing::error!("a listener {}", self.parameters.censor(&error.to_string()));
             }
         }
     }
@@ -40,7 +40,7 @@ impl Audience {
         failures: u32,
         delay: Duration,
     ) {
-        let message = &self.parameters.redact(&error.to_string());
+        let message = &self.parameters.censor(&error.to_string());
         tracing::warn!(step, "trying again in {delay:.1?}: {message}");
         self.tell(&Event::Retry { step, message, failures, delay });
     }

@@ -7,7 +7,8 @@ use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
 use crate::{
-    BuildError, Declared, Fault, Flow, Listener, ParameterType, Step, flow::Graph, parameter,
+    BuildError, Declared, Fault, FaultKind, Flow, Listener, ParameterType, Step, flow::Graph,
+    parameter,
 };
 
 /// A job whose definition has been checked.
@@ -193,6 +194,7 @@ impl JobHead {
         let candidates = self.declared.iter().filter(counts).map(|declared| declared.name.as_str());
         candidates.clone().all(|candidate| candidate != name).then(|| {
             Fault::of_job(format!("the incrementer {name:?} is no identifying integer or date"))
+                .about(FaultKind::Incrementer)
                 .meaning(nearest(name, candidates))
         })
     }

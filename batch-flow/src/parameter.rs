@@ -5,7 +5,7 @@ use batch_core::{
 };
 use chrono::{NaiveDate, NaiveDateTime};
 
-use crate::Fault;
+use crate::{Fault, FaultKind};
 
 /// A Rust type that a parameter can have.
 pub trait ParameterType {
@@ -95,16 +95,17 @@ pub(crate) fn faults(declared: &[Declared]) -> Vec<Fault> {
     let mut faults = Vec::new();
     for (index, parameter) in declared.iter().enumerate() {
         let name = &parameter.name;
+        let fault = |message| Fault::of_job(message).about(FaultKind::Parameter(name.clone()));
         if declared[..index].iter().any(|earlier| earlier.name == *name) {
-            faults.push(format!("parameter {name} is declared twice"));
+            faults.push(fault(format!("parameter {name} is declared twice")));
         }
         if name == "work" || name.starts_with("env.") {
-            faults.push(format!("parameter {name} would hide the built-in ${{{name}}}"));
+            faults.push(fault(format!("parameter {name} would hide the built-in ${{{name}}}")));
         }
         let default = parameter.default.as_ref().and_then(|value| parameter.typed(value).err());
-        faults.extend(default.map(|error| format!("the default of {error}")));
+        faults.extend(default.map(|error| fault(format!("the default of {error}"))));
     }
-    faults.into_iter().map(Fault::of_job).collect()
+    faults
 }
 
 pub(crate) fn resolve(declared: &[Declared], given: &[(String, Value)]) -> Result<Parameters> {

@@ -30,7 +30,8 @@ impl Arguments {
             return Err(Error::invalid(message).with_hint("name a file with --to").into());
         }
         self.export.to = absolute(&self.export.to)?;
-        self.export.layout = self.export.layout.as_deref().map(absolute).transpose()?;
+        let layout = &mut self.export.filing.layout;
+        *layout = layout.as_deref().map(absolute).transpose()?;
         let plan = Plan::run(Recipe::Export(Box::new(self.export)), Launch::default());
         launch::one(site, out, &self.launching, plan)
     }

@@ -1,9 +1,8 @@
 //! `init`.
 
-use std::{path::PathBuf, sync::Arc};
+use std::path::PathBuf;
 
 use batch_core::{ColumnType, Context, Error, Input, Pinned, Result, Target, Template, Wants};
-use batch_flow::MemoryRepository;
 use batch_io::{Files, IfMissing, Records, Row, Tables, without_column};
 use serde_json::{Value, json};
 
@@ -52,18 +51,7 @@ impl Arguments {
     fn look(&self, site: &Site, path: &PathBuf, table: &str) -> Result<Look> {
         let work = tempfile::tempdir()
             .map_err(|error| Error::failed(format!("cannot make a temporary folder: {error}")))?;
-        let cx = Context {
-            job: "init".into(),
-            step: "load".into(),
-            instance: None,
-            parameters: Default::default(),
-            values: Default::default(),
-            work_dir: work.path().join("work"),
-            correction: None,
-            history: Arc::new(MemoryRepository::new()),
-            stop: Default::default(),
-            observer: Arc::new(|_| {}),
-        };
+        let cx = Context::detached(work.path().join("work"));
         let target = site.database.upsert(Template::literal(table)).create();
         let wants = Target::<Row>::wants(
             &self.key.iter().fold(target, |target, key| target.key(key)),

@@ -1,18 +1,15 @@
 //! Putting a job together, and checking what its texts refer to.
 
-use batch_core::{Template, ValueType};
-use batch_flow::{Declared, Job, JobBuilder, OnChanged};
+use batch_core::{Counts, Template, ValueType};
+use batch_flow::{Declared, FaultKind, Job, JobBuilder};
 use batch_io::{Expression, Values};
 
 use super::{
-    JobFile, Purpose, Replayed,
+    JobFile, Purpose,
     faults::{Faults, Place},
     model,
 };
-use crate::site::Site;
-
-const COUNTS: [&str; 8] =
-    ["read", "inserted", "updated", "unchanged", "kept", "deleted", "filtered", "rejected"];
+use crate::{recipe::Replayed, site::Site};
 
 pub(super) struct Assembly<'a> {
     pub(super) file: &'a JobFile,
@@ -37,12 +34,16 @@ impl<'a> Assembly<'a> {
         for name in faults.keys(&parameters) {
             let parameter =
                 model.parameters.get(name).filter(|_| !faults.is_spoilt(&parameters.at(name)));
-            values.declare(name, parameter.map(|parameter| parameter.kind));
+            match parameter {
+                Some(secret) if secret.secret => values.declare_secret(name, secret.kind),
+                other => values.declare(name, other.map(|parameter| parameter.kind)),
+            }
         }
         for (index, step) in model.step.iter().enumerate() {
             let name = step.name.as_deref().unwrap_or_default();
             values.declare(format!("{name}.exit_code"), Some(ValueType::Text));
-            for count in COUNTS.iter().filter(|_| step.read.is_some() || step.write.is_some()) {
+            let is_chunk = step.read.is_some() || step.write.is_some();
+            for (count, _) in Counts::default().named().iter().filter(|_| is_chunk) {
                 values.declare(format!("{name}.{count}"), Some(ValueType::Integer));
             }
             match step
@@ -89,8 +90,7 @@ impl<'a> Assembly<'a> {
             self.faults.add(&Place::default(), message, "put it back to replay its rejects");
             return None;
         };
-        // A second file may hold records that the first has appended.
-        let on_changed = if replayed.is_keyless { OnChanged::Refuse } else { OnChanged::New };
+        let on_changed = replayed.on_changed();
         let identity =
             [("replay.of", replayed.of.to_string()), ("replay.step", replayed.step.clone())];
         let job = identity.into_iter().fold(self.head("replay"), |job, (name, value)| {
@@ -115,32 +115,22 @@ impl<'a> Assembly<'a> {
         let root = Place::default();
         let index =
             self.model.step.iter().rposition(|step| step.name.is_some() && step.name == fault.node);
-        let mentions = |name: &&String| {
-            fault.message.split([' ', ':']).skip_while(|it| *it != "parameter").nth(1) == Some(name)
-        };
-        let (place, otherwise) = match (index.map(Place::of_step), &fault.pattern) {
-            (Some(step), Some(pattern)) if fault.message.contains("is no step") => {
-                (step.at("on").at(pattern), self.step_names())
-            }
-            (Some(step), Some(pattern)) => {
-                (step.at("on").at(pattern), "change this transition".to_owned())
-            }
-            (Some(step), None) if fault.message.contains("is no step") => {
-                (step.at("next"), self.step_names())
-            }
-            (Some(step), None) if fault.message.contains("leads to it") => {
+        let step = index.map_or_else(Place::default, Place::of_step);
+        let transition = fault.pattern.as_ref().map(|pattern| step.at("on").at(pattern));
+        let (place, otherwise) = match (&fault.kind, transition) {
+            (FaultKind::UnknownStep, on) => (on.unwrap_or(step.at("next")), self.step_names()),
+            (FaultKind::Unreachable, _) => {
                 (step.at("name"), "name it in another step's on or next".to_owned())
             }
-            (Some(step), None) => (step.at("name"), "see docs/job-files.md".to_owned()),
-            (None, _) => match self.model.parameters.keys().find(mentions) {
-                Some(name) => {
-                    (root.at("parameters").at(name), "change its name, type or default".to_owned())
-                }
-                None => (
-                    root.at("incrementer"),
-                    "declare it with type = \"integer\" or \"date\"".to_owned(),
-                ),
-            },
+            (FaultKind::Parameter(name), _) => {
+                (root.at("parameters").at(name), "change its name, type or default".to_owned())
+            }
+            (FaultKind::Incrementer, _) => (
+                root.at("incrementer"),
+                "declare it with type = \"integer\" or \"date\"".to_owned(),
+            ),
+            (_, Some(on)) => (on, "change this transition".to_owned()),
+            (_, None) => (step.at("name"), "see docs/job-files.md".to_owned()),
         };
         let step = fault.node.iter().map(|name| format!("step {name:?}: ")).collect::<String>();
         self.faults.add(

@@ -3,16 +3,19 @@
 use batch_core::{ColumnType, Field, Target};
 use batch_flow::Step;
 use batch_io::{
-    Clause, Expression, FileTarget, Incremental, Lookup, Mapping, Marked, ReadOptions,
-    RecordLayout, Records, Row, Sources, TableOptions, Tables, check_sql,
+    Clause, Expression, FileTarget, Incremental, Lookup, Mapping, Marked, ReadOptions, Records,
+    Row, Sources, TableOptions, Tables, check_sql,
 };
 
 use super::{
-    Assembly, Replayed,
+    Assembly,
     faults::{Place, suggest},
     model::{self, Scalar},
 };
-use crate::options::{Reading, Writing};
+use crate::{
+    options::{Filing, Reading, Writing},
+    recipe::Replayed,
+};
 
 /// The keys of `read` that are not about files alone.
 const ANY_SOURCE: [&str; 10] =
@@ -181,20 +184,10 @@ impl Assembly<'_> {
                     "mend the input, and launch with --correct",
                 );
             }
-            let mut file = FileTarget::new(self.template(&place.at("file"), path))
-                .relative_to(self.file.folder());
-            file = write.format.into_iter().fold(file, FileTarget::format);
-            file = write.delimiter.into_iter().fold(file, FileTarget::delimiter);
-            file = write.record_path.iter().fold(file, FileTarget::record_path);
-            file = write.sheet.iter().fold(file, FileTarget::sheet);
-            if let Some(path) = &write.layout {
-                file =
-                    file.layout(self.faults.ok(
-                        &place.at("layout"),
-                        RecordLayout::read(self.file.folder().join(path)),
-                    )?);
-            }
-            return Some(Box::new(write.null.iter().fold(file, FileTarget::null)));
+            let (path, folder) = (self.template(&place.at("file"), path), self.file.folder());
+            let layout = write.filing.layout.as_ref().map(|layout| folder.join(layout));
+            let file = Filing { layout, ..write.filing.clone() }.apply(FileTarget::new(path));
+            return Some(Box::new(self.faults.ok(&place.at("layout"), file)?.relative_to(folder)));
         }
         let scope =
             write.options.scope.as_ref().and_then(|text| self.expression(&place.at("scope"), text));

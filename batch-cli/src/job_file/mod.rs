@@ -19,10 +19,9 @@ use std::path::{Path, PathBuf};
 use assembly::Assembly;
 use batch_core::{Error, Result};
 use batch_flow::{Job, Launch};
-use batch_io::Records;
 pub(crate) use faults::Fault;
 
-use crate::site::Site;
+use crate::{recipe::Replayed, site::Site};
 
 /// The longest job file.
 const MAX_BYTES: u64 = 4 << 20;
@@ -107,13 +106,4 @@ impl JobFile {
     fn folder(&self) -> &Path {
         self.path.parent().unwrap_or(Path::new("/"))
     }
-}
-
-/// Rejects that are to go through a step again.
-pub(crate) struct Replayed {
-    pub(crate) of: batch_core::InstanceId,
-    pub(crate) step: String,
-    pub(crate) records: Records,
-    pub(crate) format: Option<batch_io::Format>,
-    pub(crate) is_keyless: bool,
 }

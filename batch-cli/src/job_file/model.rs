@@ -14,7 +14,7 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::schema::{choice, count_or_text};
-use crate::options::{Reading, Span, Writing};
+use crate::options::{Filing, Reading, Span, Writing};
 
 /// A job for batchctl.
 #[derive(Default, Deserialize, JsonSchema)]
@@ -96,7 +96,7 @@ pub(super) struct Step {
     pub(super) command: Option<Vec<String>>,
     /// Variables to add to the command's environment.
     pub(super) env: BTreeMap<String, String>,
-    /// How long the command or SQL may run, such as "10m".
+    /// How long the step, or each try of its command, may take, such as "10m".
     pub(super) timeout: Option<Span>,
     /// Process statuses that complete the step, as 3 = "CODE".
     pub(super) exit_codes: BTreeMap<String, String>,
@@ -167,19 +167,8 @@ pub(super) struct Write {
     pub(super) create: bool,
     /// A file, which appears only once it is whole.
     pub(super) file: Option<String>,
-    /// The file's format; by default what its name suggests.
-    #[schemars(schema_with = "choice::<batch_io::Format>")]
-    pub(super) format: Option<batch_io::Format>,
-    /// What separates the file's fields.
-    pub(super) delimiter: Option<char>,
-    /// The file's text for NULL.
-    pub(super) null: Option<String>,
-    /// For fixed width: a CSV table with the headings column,start,length.
-    pub(super) layout: Option<String>,
-    /// Where the records go in JSON or XML.
-    pub(super) record_path: Option<String>,
-    /// The sheet's name in a workbook.
-    pub(super) sheet: Option<String>,
+    #[serde(flatten)]
+    pub(super) filing: Filing,
     #[serde(flatten)]
     pub(super) options: Writing,
 }

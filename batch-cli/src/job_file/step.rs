@@ -6,8 +6,8 @@ use batch_io::Expression;
 
 use super::{Assembly, faults::Place, flow::Placed, model};
 
-const COMMON: [&str; 4] = ["name", "on", "next", "rerun"];
-const WORKING: [&str; 3] = ["start_limit", "retry", "exit"];
+const COMMON: [&str; 6] = ["name", "on", "next", "rerun", "timeout", "start_limit"];
+const WORKING: [&str; 2] = ["retry", "exit"];
 const CHUNK: [&str; 14] = [
     "read",
     "write",
@@ -24,9 +24,8 @@ const CHUNK: [&str; 14] = [
     "partitions",
     "optional",
 ];
-const SQL: [&str; 6] = ["sql", "db", "timeout", "publish", "inputs", "optional"];
-const COMMAND: [&str; 7] =
-    ["command", "env", "timeout", "exit_codes", "publish", "inputs", "optional"];
+const SQL: [&str; 5] = ["sql", "db", "publish", "inputs", "optional"];
+const COMMAND: [&str; 6] = ["command", "env", "exit_codes", "publish", "inputs", "optional"];
 
 /// Conditions, each with the code that it gives.
 struct Rules(Vec<(Option<Expression>, String)>);
@@ -71,10 +70,9 @@ impl Assembly<'_> {
             Some("sql") => (self.sql(place, name.clone(), model), &[&SQL, &WORKING]),
             Some("command") => (self.command(place, name.clone(), model), &[&COMMAND, &WORKING]),
             Some("decide") => (self.decider(place, name.clone(), model), &[&["decide"]]),
-            Some("parallel") => (
-                self.parallel(place, name.clone(), model, placed),
-                &[&["parallel", "start_limit", "exit"]],
-            ),
+            Some("parallel") => {
+                (self.parallel(place, name.clone(), model, placed), &[&["parallel", "exit"]])
+            }
             Some(_) => (self.chunk(place, model, None), &[&CHUNK, &WORKING]),
             None => (None, &[]),
         };
@@ -100,6 +98,9 @@ impl Assembly<'_> {
         }
         step = model.start_limit.map(u32::from).into_iter().fold(step, Step::start_limit);
         step = model.retry.iter().map(model::Retry::rule).fold(step, Step::retry);
+        // A command has this long for each of its tries.
+        let timeout = model.timeout.filter(|_| model.command.is_none());
+        step = timeout.iter().fold(step, |step, time| step.timeout(time.0));
         if model.exit.is_empty() {
             return step;
         }

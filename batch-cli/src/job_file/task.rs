@@ -24,10 +24,7 @@ impl Assembly<'_> {
                 .iter()
                 .for_each(|error| self.faults.error(&place, error));
         }
-        let script = model
-            .timeout
-            .iter()
-            .fold(model.script(&database)?, |script, time| script.timeout(time.0));
+        let script = model.script(&database)?;
         Some(self.with_inputs(place, model, Step::task(name, script)))
     }
 

@@ -7,7 +7,10 @@ use batch_io::{FieldType, Files, Format, Header, Order, Pin, ReadOptions, Record
 use chrono_tz::Tz;
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
-use super::{Writing, character, values::Span};
+use super::{
+    Writing,
+    values::{Span, character},
+};
 use crate::job_file::schema;
 
 #[derive(Debug, Clone, Default, clap::Args, Serialize, Deserialize, schemars::JsonSchema)]

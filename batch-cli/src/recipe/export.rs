@@ -4,13 +4,13 @@ use std::path::PathBuf;
 
 use batch_core::{Error, Result, Template};
 use batch_flow::{Job, Step};
-use batch_io::{FileTarget, Format, Pin, RecordLayout, Records, Sources};
+use batch_io::{FileTarget, Pin, Records, Sources};
 use batch_repository::Database;
 use serde::{Deserialize, Serialize};
 
-use super::{built, identified};
+use super::identified;
 use crate::{
-    options::{Address, character},
+    options::{Address, Filing},
     site::Site,
 };
 
@@ -35,24 +35,8 @@ pub(crate) struct Export {
     /// Whether a restart checks the rows again or reads a copy [default: snapshot]
     #[arg(long, value_name = "verify|snapshot")]
     pin: Option<Pin>,
-    /// csv, fixed, jsonl, json, xml, xlsx or parquet [default: by its name]
-    #[arg(long)]
-    format: Option<Format>,
-    /// What separates fields [default: a comma]
-    #[arg(long, value_name = "CHAR", value_parser = character)]
-    delimiter: Option<char>,
-    /// The text for NULL [default: an empty cell]
-    #[arg(long, value_name = "TEXT")]
-    null: Option<String>,
-    /// For fixed width: a CSV table with the headings column,start,length
-    #[arg(long, value_name = "FILE")]
-    pub(crate) layout: Option<PathBuf>,
-    /// Where the records go in JSON or XML [default: an array; records/record]
-    #[arg(long, value_name = "PATH")]
-    record_path: Option<String>,
-    /// The sheet's name in a workbook
-    #[arg(long, value_name = "NAME")]
-    sheet: Option<String>,
+    #[command(flatten)]
+    pub(crate) filing: Filing,
 }
 
 impl Export {
@@ -68,15 +52,7 @@ impl Export {
             _ => return Err(Error::invalid("an export reads either a table or a query")),
         };
         let rows = self.pin.into_iter().fold(rows.key(&self.key), Records::pinned_by);
-        let mut file = FileTarget::new(&self.to);
-        file = self.format.into_iter().fold(file, FileTarget::format);
-        file = self.delimiter.into_iter().fold(file, FileTarget::delimiter);
-        file = self.null.iter().fold(file, FileTarget::null);
-        file = self.record_path.iter().fold(file, FileTarget::record_path);
-        file = self.sheet.iter().fold(file, FileTarget::sheet);
-        if let Some(layout) = &self.layout {
-            file = file.layout(RecordLayout::read(layout)?);
-        }
+        let file = self.filing.apply(FileTarget::new(&self.to))?;
         let names = [
             ("source", other.as_ref().map(Database::location)),
             ("table", self.table.clone()),
@@ -84,6 +60,6 @@ impl Export {
             ("file", Some(self.to.display().to_string())),
         ];
         let step = Step::chunk("export").read(rows).write(file);
-        built(identified("export", names).repeatable().start(step))
+        Ok(identified("export", names).repeatable().start(step).build()?)
     }
 }

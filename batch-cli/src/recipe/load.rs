@@ -8,7 +8,7 @@ use batch_io::{Captured, Files, IfMissing, Records, TableOptions, Tables};
 use batch_repository::Database;
 use serde::{Deserialize, Serialize};
 
-use super::{built, identified};
+use super::identified;
 use crate::{
     options::{Address, Reading, Writing},
     site::Site,
@@ -65,7 +65,7 @@ impl Load {
                 (("sha256", sha256.clone()), records)
             }
         };
-        built(self.builder(site, "load", identity, records)?.on_changed(OnChanged::New))
+        Ok(self.builder(site, "load", identity, records)?.on_changed(OnChanged::New).build()?)
     }
 
     /// A job whose one step takes `records` through these options.

@@ -11,7 +11,7 @@ use batch_flow::{Declared, Job, JobBuilder, Launch};
 use batch_repository::Database;
 pub(crate) use export::Export;
 pub(crate) use load::{Load, LoadInput};
-pub(crate) use replay::{Replay, StepReplay};
+pub(crate) use replay::{Replay, Replayed, StepReplay};
 use serde::{Deserialize, Serialize};
 
 use crate::{
@@ -123,8 +123,4 @@ fn identified<const N: usize>(job: &str, names: [(&str, Option<String>); N]) -> 
     given.fold(Job::builder(job), |job, (name, value)| {
         job.declare(Declared::new(name, batch_core::ValueType::Text).default(value))
     })
-}
-
-fn built(job: JobBuilder) -> Result<Job> {
-    job.build().map_err(|error| Error::invalid(error.to_string()))
 }

@@ -1,18 +1,14 @@
 //! The job that `replay` runs.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use batch_core::{Error, InstanceId, Refusal, Result};
 use batch_flow::{Job, Launch, OnChanged};
-use batch_io::Ledger;
+use batch_io::{Format, Ledger, Records};
 use serde::{Deserialize, Serialize};
 
-use super::{Load, Recipe, built};
-use crate::{
-    job_file::{JobFile, Replayed},
-    options::Reading,
-    site::Site,
-};
+use super::{Load, Recipe};
+use crate::{job_file::JobFile, options::Reading, site::Site};
 
 /// An instance's rejects, through the options of its load.
 #[derive(Clone, Serialize, Deserialize)]
@@ -31,18 +27,43 @@ pub(crate) struct StepReplay {
     file: PathBuf,
 }
 
+/// Rejects that are to go through a step again.
+pub(crate) struct Replayed {
+    pub(crate) of: InstanceId,
+    pub(crate) step: String,
+    pub(crate) records: Records,
+    pub(crate) format: Option<Format>,
+    pub(crate) is_keyless: bool,
+}
+
+impl Replayed {
+    fn gather(
+        site: &Site,
+        launch: &Launch,
+        (of, step): (InstanceId, Option<&str>),
+        mended: Option<&Path>,
+    ) -> Result<Self> {
+        let (repository, _) = site.instance(of)?;
+        let ledger = Ledger::open(&repository, of, step)?;
+        Ok(Self {
+            of,
+            step: ledger.visit().name.clone(),
+            records: ledger.replay(mended, &launch.work_root()?)?,
+            format: ledger.format_of_rejects(mended),
+            is_keyless: ledger.manifest().is_some_and(|stored| stored.manifest.key.is_empty()),
+        })
+    }
+
+    /// Without a key, a second file may hold records that the first has appended.
+    pub(crate) fn on_changed(&self) -> OnChanged {
+        if self.is_keyless { OnChanged::Refuse } else { OnChanged::New }
+    }
+}
+
 impl StepReplay {
     pub(super) fn job(&self, site: &Site, launch: &Launch) -> Result<Job> {
-        let (repository, _) = site.instance(self.of)?;
-        let ledger = Ledger::open(&repository, self.of, self.step.as_deref())?;
-        let manifest = ledger.manifest().map(|stored| &stored.manifest);
-        let replayed = Replayed {
-            of: self.of,
-            step: ledger.visit().name.clone(),
-            records: ledger.replay(self.mended.as_deref(), &launch.work_root()?)?,
-            format: ledger.format_of_rejects(self.mended.as_deref()),
-            is_keyless: manifest.is_some_and(|manifest| manifest.key.is_empty()),
-        };
+        let step = (self.of, self.step.as_deref());
+        let replayed = Replayed::gather(site, launch, step, self.mended.as_deref())?;
         JobFile::read(&self.file)?.replay(site, launch, replayed)
     }
 }
@@ -85,18 +106,11 @@ impl Recipe {
 
 impl Replay {
     pub(super) fn job(&self, site: &Site, launch: &Launch) -> Result<Job> {
-        let (repository, _) = site.instance(self.of)?;
-        let ledger = Ledger::open(&repository, self.of, None)?;
-        let records = ledger.replay(self.mended.as_deref(), &launch.work_root()?)?;
-        let manifest = ledger.manifest().map(|stored| &stored.manifest);
-        let is_keyless = manifest.is_some_and(|manifest| manifest.key.is_empty());
-
-        let mut load = self.load.clone();
-        load.reading.format = ledger.format_of_rejects(self.mended.as_deref());
-        load.writing.append |= is_keyless;
-        // A second file may hold records that the first has appended.
-        let on_changed = if is_keyless { OnChanged::Refuse } else { OnChanged::New };
-        let job = load.builder(site, "replay", ("of", self.of.to_string()), records)?;
-        built(job.on_changed(on_changed))
+        let replayed = Replayed::gather(site, launch, (self.of, None), self.mended.as_deref())?;
+        let (mut load, on_changed) = (self.load.clone(), replayed.on_changed());
+        load.reading.format = replayed.format;
+        load.writing.append |= replayed.is_keyless;
+        let job = load.builder(site, "replay", ("of", self.of.to_string()), replayed.records)?;
+        Ok(job.on_changed(on_changed).build()?)
     }
 }

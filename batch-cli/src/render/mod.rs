@@ -22,18 +22,9 @@ pub(crate) fn plural(count: u64, noun: &str) -> String {
 
 /// `5 read: 4 inserted, 1 rejected`.
 pub(crate) fn counts(counts: &Counts) -> String {
-    let Counts { read, inserted, updated, unchanged, kept, deleted, filtered, rejected } = *counts;
-    let fates = [
-        (inserted, "inserted"),
-        (updated, "updated"),
-        (unchanged, "unchanged"),
-        (kept, "kept"),
-        (filtered, "filtered"),
-        (rejected, "rejected"),
-        (deleted, "deleted"),
-    ];
-    let met = fates.iter().filter(|(count, _)| *count > 0);
-    let met: Vec<_> = met.map(|(count, fate)| format!("{} {fate}", number(*count))).collect();
+    let [(_, read), fates @ ..] = counts.named();
+    let met = fates.iter().filter(|(_, count)| *count > 0);
+    let met: Vec<_> = met.map(|(fate, count)| format!("{} {fate}", number(*count))).collect();
     let colon = if met.is_empty() { "" } else { ": " };
     format!("{} read{colon}{}", number(read), met.join(", "))
 }

@@ -165,7 +165,7 @@ impl Task for Running {
         let tell = |error: &Error, _, wait| {
             tracing::warn!(
                 "{}; trying again in {wait:.1?}",
-                cx.parameters.redact(&error.to_string())
+                cx.parameters.censor(&error.to_string())
             );
         };
         let mut backoff = Backoff::new(self.0.retry, Some(&cx.stop), &tell);

@@ -94,7 +94,7 @@ pub(crate) struct Printed(String);
 
 impl Printed {
     pub(super) fn of(out: &Kept, err: &Kept, parameters: &Parameters) -> Self {
-        let texts = [out, err].map(|kept| parameters.redact(&kept.text()));
+        let texts = [out, err].map(|kept| parameters.censor(&kept.text()));
         let texts = texts.iter().map(|text| text.trim_end()).filter(|text| !text.is_empty());
         Self(texts.collect::<Vec<_>>().join("\n"))
     }

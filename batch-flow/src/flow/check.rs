@@ -10,6 +10,8 @@ use super::{Graph, Next, Node, Pattern, Transition};
 #[derive(Debug, Clone, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Fault {
+    /// What it is about.
+    pub kind: FaultKind,
     /// The step or decider that it is in, if it is in one.
     pub node: Option<String>,
     /// The pattern of the transition that it is in, if it is in one.
@@ -20,9 +22,30 @@ pub struct Fault {
     pub suggestion: Option<String>,
 }
 
+/// What a [`Fault`] is about, for those who point at its place in a job's text.
+#[derive(Debug, Clone, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum FaultKind {
+    /// A transition leads to a step that its flow lacks.
+    UnknownStep,
+    /// No transition leads to a step.
+    Unreachable,
+    /// The parameter of this name.
+    Parameter(String),
+    /// The job's incrementer.
+    Incrementer,
+    /// Anything else about a step or its transitions.
+    Other,
+}
+
 impl Fault {
     pub(crate) fn of_job(message: impl Into<String>) -> Self {
-        Self { node: None, pattern: None, message: message.into(), suggestion: None }
+        let (kind, message) = (FaultKind::Other, message.into());
+        Self { kind, node: None, pattern: None, message, suggestion: None }
+    }
+
+    pub(crate) fn about(self, kind: FaultKind) -> Self {
+        Self { kind, ..self }
     }
 
     pub(crate) fn of_node(node: &str, message: impl Into<String>) -> Self {
@@ -83,7 +106,8 @@ pub(super) fn faults(graph: &Graph) -> Vec<Fault> {
                 let meant = nearest(name, graph.nodes.iter().map(Node::name));
                 misspelt.extend(meant);
                 let message = format!("there is no step {name:?} in this flow");
-                faults.push(Fault::of_transition(node, transition, message).meaning(meant));
+                let fault = Fault::of_transition(node, transition, message).meaning(meant);
+                faults.push(fault.about(FaultKind::UnknownStep));
             }
             faults.extend(contradiction(node, transition));
         }
@@ -93,7 +117,8 @@ pub(super) fn faults(graph: &Graph) -> Vec<Fault> {
     let reached = graph.reachable(misspelt.into_iter().chain([start.name()]));
     for node in &graph.nodes {
         if reached.iter().all(|other| other.name() != node.name()) {
-            faults.push(Fault::of_node(node.name(), "no transition leads to it"));
+            let fault = Fault::of_node(node.name(), "no transition leads to it");
+            faults.push(fault.about(FaultKind::Unreachable));
         }
     }
     faults.extend(repeatable_appends(graph));

@@ -7,7 +7,7 @@ mod graph;
 mod pattern;
 
 pub use builder::{Flow, On, StepRef};
-pub use check::{BuildError, Fault};
+pub use check::{BuildError, Fault, FaultKind};
 pub use graph::Next;
 pub(crate) use graph::{Graph, Node, Transition};
 pub use pattern::Pattern;

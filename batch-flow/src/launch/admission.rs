@@ -40,12 +40,10 @@ pub(super) fn admit(
         |kind, reason: &str| Ok(Admission::Revision(Link { kind, to: id, reason: reason.into() }));
     let complete = instance.status == BatchStatus::Completed;
     let abandoned = instance.status == BatchStatus::Abandoned;
-    let is_that_correction = |reason| {
-        let link = instance.link.as_ref();
-        link.is_some_and(|link| link.kind == LinkKind::Corrects && link.reason == reason)
-    };
     match wish.correct {
-        Some(reason) if abandoned || (complete && wish.again) || !is_that_correction(reason) => {
+        Some(reason)
+            if abandoned || (complete && wish.again) || !instance.is_correction_for(reason) =>
+        {
             return revision(LinkKind::Corrects, reason);
         }
         None if wish.again && (complete || abandoned) => {

@@ -10,7 +10,7 @@ use serde::Serialize;
 
 use super::{
     Action, Intent, Launcher, Scope, Session, flatten, gate, operator::running, plan,
-    session::remove_work_dir,
+    work_dir::remove_work_dir,
 };
 use crate::{
     Event, Job, Launch, LaunchError, Step,
@@ -160,12 +160,13 @@ impl Session<'_> {
         let journal = &Tally { session: self, step: &step.name, before: before.counts, rehearsal };
         let (preview, kept) = (Mutex::default(), &Kept::default());
         let run = |portion, progress: &Progress| {
-            self.with_backoff(step, |backoff| {
+            self.with_backoff(step, &cx.stop, |backoff| {
                 let (execution, limit, others) =
                     (StepExecutionId(0), RejectLimit::NONE, Counts::default());
                 let terms = Terms { cx, step, lease, execution, limit, others, backoff, journal };
                 let turns = Turns::new(terms, progress.clone());
                 turns.use_one_lane();
+                let progress = &turns.progress();
                 let opening = Opening { manifest, findings, progress, kept };
                 let run = Run::new(self, step, cx, portion, opening, &turns);
                 unwinding(|| pipeline.run(&Run { preview: Some(&preview), ..run }))

@@ -113,7 +113,8 @@ impl Session<'_> {
             return Err(Error::failed(format!("the job has no step {} to help with", brief.step)));
         };
         let cx = self.context(&self.scope_of(&past)?, step, &Trail::default());
-        let cx = &Context { values: brief.values.clone(), stop: cx.stop.narrower(), ..cx };
+        let values = self.parameters.reveal(&brief.values);
+        let cx = &Context { values, stop: cx.stop.narrower(), ..cx };
         let (manifest, pinned) = (&stored.manifest, self.own_pin(step, &stored.manifest));
         if pinned.is_none() && !self.memory.is_some_and(|memory| memory.knows(stored.id)) {
             let compare = || gate::difference(step, pipeline.input(), cx, manifest);

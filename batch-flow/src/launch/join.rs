@@ -1,8 +1,6 @@
 //! One launch that many processes make together.
 
-use batch_core::{
-    BatchStatus, Error, Execution, Exit, Instance, InstanceId, LinkKind, Refusal, Result,
-};
+use batch_core::{BatchStatus, Error, Execution, Exit, Instance, InstanceId, Refusal, Result};
 
 use super::{
     Launcher, Past, Session,
@@ -97,10 +95,8 @@ impl Session<'_> {
         instance: &Instance,
         execution: &Execution,
     ) -> Result<()> {
-        let is_that_correction = |reason: &String| {
-            let link = instance.link.as_ref().filter(|link| link.kind == LinkKind::Corrects);
-            link.is_some_and(|link| link.reason == self.parameters.redact(reason))
-        };
+        let is_that_correction =
+            |reason: &String| instance.is_correction_for(&self.parameters.redact(reason));
         if !asked.correct.as_ref().is_none_or(is_that_correction)
             || asked.restarts.is_some_and(|meant| meant != instance.id)
         {

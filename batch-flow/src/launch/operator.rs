@@ -7,7 +7,7 @@ use batch_core::{
 
 use super::{
     Launcher, Past, Session,
-    session::{remove_work_dir, work_dir},
+    work_dir::{remove_work_dir, work_dir},
 };
 use crate::{
     Job, Launch, Step, parameter,
@@ -86,7 +86,7 @@ impl Launcher {
         let store = self.store(launch);
         let lost = vacate(&store, &find(&store, instance)?)? == Vacancy::Lost;
         let instance = find(&store, instance)?;
-        if matches!(instance.status, BatchStatus::Failed | BatchStatus::Stopped) {
+        if instance.is_unfinished() {
             self.fence(&store, &instance, job, launch)?.map_or(Ok(()), Err)?;
         }
         Ok(lost)
@@ -102,6 +102,8 @@ impl Launcher {
         launch: &Launch,
     ) -> Result<()> {
         let store = self.store(launch);
+        let secrets = job.map(|job| parameter::secrets(job.declared(), &launch.parameters));
+        let reason = &Parameters::from(secrets.transpose()?.unwrap_or_default()).redact(reason);
         for tries in 0.. {
             let seen = find(&store, instance)?;
             match seen.status {

@@ -1,19 +1,13 @@
 //! What every part of one launch works with.
 
-use std::{
-    fs, io,
-    path::{Path, PathBuf},
-    sync::Arc,
-    thread,
-    time::Duration,
-};
+use std::{path::PathBuf, sync::Arc, thread, time::Duration};
 
 use batch_core::{
     Context, Correction, Error, History, Instance, InstanceId, InstanceKey, Kept, Link, LinkKind,
     ManifestId, Notice, Orphans, Owner, Parameters, Result, StopFlag,
 };
 
-use super::{Launcher, Past, help::Memory};
+use super::{Launcher, Past, help::Memory, work_dir::work_dir};
 use crate::{
     Event, Job, Launch, Step, audience::Audience, retry::Backoff, run::Trail, step::unwinding,
     store::Store,
@@ -101,7 +95,7 @@ impl<'a> Session<'a> {
             step: step.name.clone(),
             instance: scope.instance,
             parameters: self.parameters.clone(),
-            values: trail.values().clone(),
+            values: self.parameters.reveal(trail.values()),
             work_dir: scope.work_dir.clone(),
             correction: corrects.map(|link| Correction { of: link.to, orphans: scope.orphans }),
             history: self.store.repository() as Arc<dyn History>,
@@ -117,38 +111,23 @@ impl<'a> Session<'a> {
     }
 
     /// Lends out the step's rule for trying again.
-    pub(crate) fn with_backoff<T>(&self, step: &Step, work: impl FnOnce(Backoff<'_>) -> T) -> T {
+    pub(crate) fn with_backoff<T>(
+        &self,
+        step: &Step,
+        stop: &StopFlag,
+        work: impl FnOnce(Backoff<'_>) -> T,
+    ) -> T {
         let tell = |error: &Error, failures, delay: Duration| {
             self.audience.retrying(Some(&step.name), error, failures, delay);
         };
-        work(Backoff::new(step.retry.unwrap_or(self.launch.retry), Some(&self.stop), &tell))
+        work(Backoff::new(step.retry.unwrap_or(self.launch.retry), Some(stop), &tell))
     }
 
     /// Calls a step's own code, and again after a transient error.
     pub(crate) fn attempt<T>(&self, step: &Step, mut work: impl FnMut() -> Result<T>) -> Result<T> {
-        self.with_backoff(step, |backoff| {
+        self.with_backoff(step, &self.stop, |backoff| {
             backoff.run(|| unwinding(&mut work).map_err(|error| step.policy.sort(error)))
         })
-    }
-}
-
-pub(super) fn work_dir(
-    store: &Store,
-    launch: &Launch,
-    key: &InstanceKey,
-    revision: u32,
-) -> Result<PathBuf> {
-    let repository = store.call(|history| history.id())?.to_string();
-    Ok(launch.work_root()?.join(repository).join(format!("{:.16}-{revision}", key.0)))
-}
-
-/// Nothing depends on this, so a failure is only logged.
-pub(super) fn remove_work_dir(path: &Path) {
-    match fs::remove_dir_all(path) {
-        Err(error) if error.kind() != io::ErrorKind::NotFound => {
-            tracing::warn!("cannot remove the work folder {}: {error}", path.display());
-        }
-        _ => {}
     }
 }
 

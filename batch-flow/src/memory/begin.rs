@@ -10,10 +10,6 @@ use chrono::Utc;
 
 use super::state::{Ledger, Owned, State, missing};
 
-pub(super) fn is_unfinished(instance: &Instance) -> bool {
-    matches!(instance.status, BatchStatus::Failed | BatchStatus::Stopped)
-}
-
 impl State {
     /// The instance that a claim wins, which is added if it is new.
     pub(super) fn win(&mut self, claim: &Claim<'_>) -> Option<InstanceId> {
@@ -26,7 +22,7 @@ impl State {
             return None;
         }
         let Claimant::New { job, link, .. } = &claim.instance else {
-            return seen.filter(|seen| is_unfinished(seen)).map(|seen| seen.id);
+            return seen.filter(|seen| seen.is_unfinished()).map(|seen| seen.id);
         };
         let id = InstanceId(self.instances.len() as i64 + 1);
         let instance = Instance {

@@ -17,7 +17,6 @@ use chrono::Utc;
 
 use super::{
     MemoryRepository,
-    begin::is_unfinished,
     state::{Ledger, Owned, missing},
 };
 
@@ -245,12 +244,12 @@ impl JobRepository for MemoryRepository {
 
     fn abandon(&self, seen: &Instance, reason: &str) -> Result<bool> {
         let mut state = self.reach()?;
-        let may = is_unfinished(seen) && state.is_as_seen(seen);
+        let may = seen.is_unfinished() && state.is_as_seen(seen);
         let instance = state.instance(seen.id)?;
         if may {
             instance.abandoned_because = Some(reason.to_owned());
         }
-        let made_before = is_unfinished(seen) && instance.attempts == seen.attempts;
+        let made_before = seen.is_unfinished() && instance.attempts == seen.attempts;
         Ok(made_before && instance.abandoned_because.as_deref() == Some(reason))
     }
 

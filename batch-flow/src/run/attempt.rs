@@ -63,7 +63,8 @@ pub(crate) fn execute(session: &Session<'_>, intent: Intent<'_>, claimed: Claime
             attempt: number,
         });
         attempt.leave_route(&leaving)?;
-        let line = Line { graph: &session.job.graph, branch: "", route: &route, doomed: false };
+        let (graph, stop) = (&session.job.graph, &session.stop);
+        let line = Line { graph, branch: "", route: &route, doomed: false, stop };
         attempt.walk(line, &mut Trail::default())
     });
     let end = attempt.close(walked);

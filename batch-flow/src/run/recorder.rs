@@ -82,7 +82,7 @@ impl Recorder<'_> {
         work: impl FnOnce(&Turns<'_>) -> T,
     ) -> T {
         let Self { session, step, cx, lease, id: execution, totals } = *self;
-        session.with_backoff(step, |backoff| {
+        session.with_backoff(step, &cx.stop, |backoff| {
             let (others, journal) = (totals.beside(progress.slot), self);
             let terms = Terms { cx, step, lease, execution, limit, others, backoff, journal };
             work(&Turns::new(terms, progress))

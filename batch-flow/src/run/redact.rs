@@ -1,10 +1,9 @@
 //! Keeps secret parameters out of everything that is stored or reported.
 
 use batch_core::{
-    Destination, Error, ErrorReport, ExecutionContext, Manifest, Outcome, Parameters, Part, Reject,
-    Result,
+    Change, Destination, Error, ErrorReport, ExecutionContext, Manifest, Outcome, Parameters, Part,
+    Progress, Reject, Result,
 };
-use serde_json::Value;
 
 fn texts<'a>(parameters: &Parameters, texts: impl IntoIterator<Item = &'a mut String>) {
     if parameters.has_secrets() {
@@ -12,9 +11,13 @@ fn texts<'a>(parameters: &Parameters, texts: impl IntoIterator<Item = &'a mut St
     }
 }
 
+fn messages<'a>(parameters: &Parameters, messages: impl IntoIterator<Item = &'a mut String>) {
+    messages.into_iter().for_each(|message| *message = parameters.censor(message));
+}
+
 pub(crate) fn error(parameters: &Parameters, error: &Error) -> ErrorReport {
     let mut report = error.report();
-    texts(parameters, report.hint.iter_mut().chain([&mut report.message]));
+    messages(parameters, report.hint.iter_mut().chain([&mut report.message]));
     report
 }
 
@@ -31,27 +34,34 @@ pub(crate) fn rebuilt(parameters: &Parameters, original: Error) -> Error {
 }
 
 pub(crate) fn reject(parameters: &Parameters, mut reject: Reject) -> Reject {
-    texts(parameters, reject_texts(&mut reject));
+    hide_in(parameters, &mut reject);
     reject
 }
 
-fn reject_texts(reject: &mut Reject) -> impl Iterator<Item = &mut String> {
-    let Reject { file, key, reason, raw, line: _ } = reject;
-    file.iter_mut().chain(key).chain([reason, raw])
+fn hide_in(parameters: &Parameters, Reject { file, key, reason, raw, line: _ }: &mut Reject) {
+    texts(parameters, file.iter_mut().chain(key).chain([raw]));
+    messages(parameters, [reason]);
 }
 
+/// Checkpoints and published values are read again, so their secrets are only concealed.
 pub(crate) fn outcome(parameters: &Parameters, outcome: &mut Outcome) -> Result<()> {
-    texts(parameters, outcome.rejects.iter_mut().flat_map(reject_texts));
     if parameters.has_secrets() {
-        outcome.changes = outcome
-            .changes
-            .edited(|change| texts(parameters, change.old.iter_mut().chain(&mut change.new)))?;
+        outcome.rejects.iter_mut().for_each(|reject| hide_in(parameters, reject));
+        outcome.changes = outcome.changes.edited(|Change { key, old, new, .. }| {
+            texts(parameters, key.iter_mut().chain(old).chain(new));
+        })?;
     }
+    outcome.checkpoint = parameters.conceal(&outcome.checkpoint);
     if let Some(completion) = &mut outcome.completion {
-        texts(parameters, completion.exit.iter_mut().map(|exit| &mut exit.description));
-        completion.published = values(parameters, &completion.published)?;
+        messages(parameters, completion.exit.iter_mut().map(|exit| &mut exit.description));
+        completion.published = parameters.conceal(&completion.published);
     }
     Ok(())
+}
+
+/// A slot's progress as its source, target or task left it.
+pub(crate) fn revealed(parameters: &Parameters, progress: &Progress) -> Progress {
+    Progress { checkpoint: parameters.reveal(&progress.checkpoint), ..progress.clone() }
 }
 
 pub(crate) fn manifest(parameters: &Parameters, manifest: &Manifest) -> Manifest {
@@ -69,24 +79,8 @@ pub(crate) fn parts(parameters: &Parameters, mut parts: Vec<Part>) -> Vec<Part> 
     parts
 }
 
-pub(crate) fn values(
-    parameters: &Parameters,
-    values: &ExecutionContext,
-) -> Result<ExecutionContext> {
-    let mut hidden = ExecutionContext::default();
-    for (name, value) in values.iter() {
-        let mut value = value.clone();
-        json(parameters, &mut value);
-        hidden.put(name, value)?;
-    }
-    Ok(hidden)
-}
-
-fn json(parameters: &Parameters, value: &mut Value) {
-    match value {
-        Value::String(text) => texts(parameters, [text]),
-        Value::Array(items) => items.iter_mut().for_each(|item| json(parameters, item)),
-        Value::Object(fields) => fields.values_mut().for_each(|field| json(parameters, field)),
-        Value::Null | Value::Bool(_) | Value::Number(_) => {}
-    }
+pub(crate) fn values(parameters: &Parameters, values: &ExecutionContext) -> ExecutionContext {
+    values.edited(&str::to_owned, &|leaf| {
+        leaf.as_str().map_or_else(|| leaf.clone(), |text| parameters.redact(text).into())
+    })
 }

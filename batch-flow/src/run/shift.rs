@@ -4,7 +4,7 @@ use std::thread;
 
 use batch_core::{Error, Findings, Kept, Manifest, Opening, Progress, Result, VisitId};
 
-use super::{Recorder, RejectLimit, Turns};
+use super::{Recorder, RejectLimit, Turns, redact};
 use crate::{
     chunk::{Pipeline, Portion, Run},
     step::unwinding,
@@ -80,6 +80,7 @@ impl Shift<'_> {
     ) -> Result<()> {
         let (Recorder { session, step, cx, .. }, Self { manifest, findings, kept, .. }) =
             (self.recorder, *self);
+        let progress = &redact::revealed(&cx.parameters, progress);
         let opening = Opening { manifest, findings, progress, kept };
         let run = Run::new(session, step, cx, portion, opening, turns);
         unwinding(|| self.pipeline.run(&run))

@@ -109,7 +109,7 @@ impl Shift<'_> {
         let brief = Brief {
             step: step.name.clone(),
             manifest,
-            values: cx.values.clone(),
+            values: cx.parameters.conceal(&cx.values),
             max_rejects: self.limit.limit,
             for_helpers: spread == Spread::Processes,
         };

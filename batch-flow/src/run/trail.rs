@@ -1,6 +1,6 @@
 //! The visits that lead up to a step, and the values that they give it.
 
-use batch_core::{Counts, ExecutionContext, NodeKind, Visit};
+use batch_core::{ExecutionContext, NodeKind, Parameters, Visit};
 
 use crate::Finished;
 
@@ -33,19 +33,7 @@ impl Trail {
 
 /// What a visit published, its exit code, and a chunk step's totals, each as `step.name`.
 pub(super) fn values_of(visit: &Finished) -> ExecutionContext {
-    let Counts { read, inserted, updated, unchanged, kept, deleted, filtered, rejected } =
-        visit.totals;
-    let totals = [
-        ("read", read),
-        ("inserted", inserted),
-        ("updated", updated),
-        ("unchanged", unchanged),
-        ("kept", kept),
-        ("deleted", deleted),
-        ("filtered", filtered),
-        ("rejected", rejected),
-    ];
-    let totals = totals.into_iter().filter(|_| visit.kind == NodeKind::Chunk);
+    let totals = visit.totals.named().into_iter().filter(|_| visit.kind == NodeKind::Chunk);
     let all = (totals.map(|(name, count)| (name, serde_json::Value::from(count))))
         .chain([("exit_code", visit.exit.code.clone().into())])
         .chain(visit.published.iter().map(|(name, value)| (name, value.clone())));
@@ -54,6 +42,13 @@ pub(super) fn values_of(visit: &Finished) -> ExecutionContext {
         values.put(format!("{}.{name}", visit.name), value).expect("it is JSON already");
     }
     values
+}
+
+impl Finished {
+    /// As a hook or a decider sees it.
+    pub(super) fn revealed(&self, parameters: &Parameters) -> Self {
+        Self { published: parameters.reveal(&self.published), ..self.clone() }
+    }
 }
 
 impl From<&Visit> for Finished {

@@ -96,7 +96,7 @@ impl<'a> Turns<'a> {
     }
 
     pub(crate) fn progress(&self) -> Progress {
-        lock(&self.state).progress.clone()
+        redact::revealed(&self.terms.cx.parameters, &lock(&self.state).progress)
     }
 
     /// Whether a commit may have landed that `progress` lacks.

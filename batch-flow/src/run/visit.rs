@@ -2,7 +2,7 @@
 
 use batch_core::{
     BatchStatus, Completion, Context, Counts, Error, ExecutionEnd, Exit, ExitStatus, NodeKind,
-    Place, Progress, Refusal, Result, StepEnd, StepExecutionId, StepStart, VisitChoice,
+    Place, Progress, Refusal, Result, StepEnd, StepExecutionId, StepStart, StopFlag, VisitChoice,
 };
 use chrono::Utc;
 
@@ -28,6 +28,8 @@ pub(super) struct Arrival<'a> {
     pub(super) planned: Option<&'a Planned<'a>>,
     /// Whether a restart will run it anew.
     pub(super) doomed: bool,
+    /// That of the flow that it is in.
+    pub(super) stop: &'a StopFlag,
 }
 
 /// A step execution that is open.
@@ -61,11 +63,24 @@ impl Attempt<'_> {
         let (name, kind, started_at) = (step.name.clone(), step.kind(), Utc::now());
         let (id, progress) = self.start(&arrival)?;
         session.audience.tell(&Event::StepStarted { step: &name, kind });
-        let cx = session.context(&self.scope, step, trail);
+        let stop = step.stop_within(arrival.stop);
+        let cx = Context { stop, ..session.context(&self.scope, step, trail) };
         let before = progress.counts;
         let mut open = Open { arrival: &arrival, step, cx, id, progress, before, in_doubt: false };
 
-        let ExecutionEnd { status, mut exit, error } = self.work(&mut open, trail)?;
+        let mut end = self.work(&mut open, trail)?;
+        if end.error == Some(Error::Stopped.report())
+            && let Some(late) = step.lateness(&open.cx.stop, arrival.stop)
+        {
+            // The flow names any other step, and takes this one for passing an error on.
+            let late = if kind == NodeKind::Parallel {
+                late.at(format_args!("step {name}"))
+            } else {
+                late
+            };
+            end = failed(None, late.report());
+        }
+        let ExecutionEnd { status, mut exit, error } = end;
         if kind == NodeKind::Chunk {
             let own = exit.description.lines().map(String::from);
             let notes = own.chain(session.audience.take_notes(Some(&name)));
@@ -131,10 +146,12 @@ impl Attempt<'_> {
         let step = open.step;
         let exit = match &step.work {
             Work::Branches(_) => {
-                return self.walk_branches(step, open.progress.slot.visit, open.arrival, trail);
+                return self.walk_branches(open, trail);
             }
             Work::Decider(decide) => {
-                (self.session.attempt(step, || decide(&open.cx, trail.visits())))
+                let revealed = |visit: &Finished| visit.revealed(&open.cx.parameters);
+                let route: Vec<_> = trail.visits().iter().map(revealed).collect();
+                (self.session.attempt(step, || decide(&open.cx, &route)))
                     .and_then(|code| step.check_code(&code).map(|()| ExitStatus::new(code)))
             }
             Work::Chunk(_) | Work::Task(_) => unwinding(|| self.commit_all(open)).map(|()| {
@@ -167,8 +184,9 @@ fn apply_hook(step: &Step, cx: &mut Context, finished: &mut Finished) -> Result<
     let Some(hook) = step.after.as_ref().filter(|_| finished.status != BatchStatus::Stopped) else {
         return Ok(());
     };
-    cx.values.merge(values_of(finished));
-    let Some(code) = unwinding(|| hook(cx, finished))? else { return Ok(()) };
+    let revealed = finished.revealed(&cx.parameters);
+    cx.values.merge(values_of(&revealed));
+    let Some(code) = unwinding(|| hook(cx, &revealed))? else { return Ok(()) };
     step.check_code(&code)?;
     if finished.status == BatchStatus::Completed || !code.starts_with(Exit::COMPLETED) {
         finished.exit.code = code;

@@ -3,12 +3,16 @@
 use std::thread;
 
 use batch_core::{
-    BatchStatus, Error, ErrorReport, ExecutionEnd, Exit, ExitStatus, Place, Result, VisitId,
+    BatchStatus, Error, ErrorReport, ExecutionEnd, Exit, ExitStatus, Place, Result, StopFlag,
 };
 
-use super::{Trail, attempt::Attempt, visit::Arrival};
+use super::{
+    Trail,
+    attempt::Attempt,
+    visit::{Arrival, Open},
+};
 use crate::{
-    Finished, Next, Step,
+    Finished, Next,
     flow::Graph,
     launch::{Action, Planned, branch_name, flatten},
 };
@@ -22,12 +26,14 @@ pub(super) struct Line<'a> {
     pub(super) route: &'a [Planned<'a>],
     /// Whether it follows a failure that is not settled, so that a restart will run it anew.
     pub(super) doomed: bool,
+    /// The launch's, or that of the step that it is within.
+    pub(super) stop: &'a StopFlag,
 }
 
 impl Attempt<'_> {
     /// Follows a flow to its ending. An error ends the whole attempt, and is not routed.
     pub(super) fn walk(&self, line: Line<'_>, trail: &mut Trail) -> Result<ExecutionEnd> {
-        let Line { graph, branch, route: mut ahead, .. } = line;
+        let Line { graph, branch, route: mut ahead, stop, .. } = line;
         let before = trail.visits().len();
         let mut node = ahead.first().map_or(graph.start(), |planned| planned.node);
         let mut failure: Option<ErrorReport> = None;
@@ -44,11 +50,11 @@ impl Attempt<'_> {
                     node = next.node;
                     continue;
                 }
-            } else if self.session.stop.is_raised() {
+            } else if stop.is_raised() {
                 return Ok(stopped(failure, Error::Stopped.report()));
             } else {
                 let doomed = line.doomed || failure.is_some();
-                let end = self.visit(Arrival { node, place, planned, doomed }, trail)?;
+                let end = self.visit(Arrival { node, place, planned, doomed, stop }, trail)?;
                 match end.error {
                     Some(error) if end.status == BatchStatus::Stopped => {
                         return Ok(stopped(failure, error));
@@ -105,13 +111,9 @@ impl Attempt<'_> {
     }
 
     /// Follows the flows within a step side by side, and gives the worst of their endings.
-    pub(super) fn walk_branches(
-        &self,
-        step: &Step,
-        visit: VisitId,
-        arrival: &Arrival<'_>,
-        trail: &mut Trail,
-    ) -> Result<ExecutionEnd> {
+    pub(super) fn walk_branches(&self, open: &Open<'_>, trail: &mut Trail) -> Result<ExecutionEnd> {
+        let Open { step, arrival, .. } = open;
+        let (visit, stop) = (open.progress.slot.visit, &open.cx.stop);
         let routes = arrival.planned.map_or(&[][..], |planned| &planned.branches);
         let before = trail.visits().len();
         let walked: Vec<_> = thread::scope(|scope| {
@@ -119,7 +121,8 @@ impl Attempt<'_> {
                 let route = routes.get(index).map_or(&[][..], Vec::as_slice);
                 let (mut trail, doomed) = (trail.clone(), arrival.doomed);
                 scope.spawn(move || {
-                    let line = Line { graph, branch: &branch_name(visit, graph), route, doomed };
+                    let branch = &branch_name(visit, graph);
+                    let line = Line { graph, branch, route, doomed, stop };
                     self.walk(line, &mut trail).map(|end| (end, trail))
                 })
             });

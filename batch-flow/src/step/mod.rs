@@ -4,8 +4,9 @@ mod closure;
 mod codes;
 mod inputs;
 mod policy;
+mod timeout;
 
-use std::sync::Arc;
+use std::{sync::Arc, time::Duration};
 
 use batch_core::{
     BatchStatus, BoxError, Context, Counts, ExecutionContext, ExitStatus, Input, Limit, NodeKind,
@@ -34,6 +35,7 @@ pub struct Step {
     pub(crate) threads: Option<usize>,
     pub(crate) partitioner: Option<Arc<dyn Partitioner>>,
     pub(crate) retry: Option<Retry>,
+    timeout: Option<Duration>,
     pub(crate) policy: Policy,
     pub(crate) after: Option<Arc<Hook>>,
     pub(crate) faults: Vec<Fault>,
@@ -82,6 +84,7 @@ impl Step {
             threads: None,
             partitioner: None,
             retry: None,
+            timeout: None,
             policy: Policy::default(),
             after: None,
             faults: Vec::new(),

@@ -315,3 +315,23 @@ fn a_secret_reaches_neither_history_nor_listeners() {
     );
     assert!(all.contains("token ***") && rejects.len() == 1 && !all.contains("hush"), "{all}");
 }
+
+#[test]
+fn a_secret_in_a_checkpoint_is_not_stored_and_comes_back() {
+    let pages = Step::run("pages", |task| {
+        let cursor = format!("page 2 for {}", task.text_of("token")?);
+        match task.checkpoint.get::<String>("cursor")? {
+            None => task.repeat(),
+            Some(stored) if stored == cursor && task.text_of("go")? == "on" => {}
+            Some(_) => return Err("not yet".into()),
+        }
+        Ok(task.checkpoint.put("cursor", cursor)?)
+    });
+    let job = (named().declare(Declared::new("token", ValueType::Text).role(Role::Secret)))
+        .declare(Declared::new("go", ValueType::Text).role(Role::Setting));
+    let (job, launcher) = (job.start(pages).build().unwrap(), memory());
+    launcher.run(&job, [("token", "hush"), ("go", "no")]).unwrap_err();
+    launcher.run(&job, [("token", "hush"), ("go", "on")]).unwrap();
+    let stored = format!("{:?}", visits(&launcher));
+    assert!(stored.contains("page 2") && !stored.contains("hush"), "{stored}");
+}

@@ -23,8 +23,9 @@ impl Scope<'_> {
         if self.depth > MAX_DEPTH + 1 || self.size > MAX_SIZE {
             return Err(too_deep());
         }
-        let variables = self.variables;
-        let mut typed = self.unfolded(tree)?;
+        let (variables, secrets) = (self.variables, self.secrets);
+        let unfolded = self.unfolded(tree);
+        let mut typed = self.discreet(secrets, tree, unfolded)?;
         self.depth -= 1;
         // An error is left for a record to meet, as it may lie in a branch that none takes.
         if self.variables == variables
@@ -34,6 +35,31 @@ impl Scope<'_> {
         }
         if typed.shown.is_empty() || matches!(tree, Expr::Identifier(_)) {
             typed.shown = shown(tree);
+        }
+        Ok(typed)
+    }
+
+    /// Keeps the messages of an operand from quoting values, if a secret went into it since there
+    /// were `before`. Nobody could tell what is left of a secret in them.
+    pub(super) fn discreet(
+        &mut self,
+        before: usize,
+        tree: &Expr,
+        bound: Result<Typed>,
+    ) -> Result<Typed> {
+        let is_secret = self.secrets > before && self.values.has_secrets();
+        let trouble =
+            || format!("{} has no value; it reads a secret, so no more is said", shown(tree));
+        let mut typed = bound.map_err(|error| {
+            // The operands around this one pass the error on as it is.
+            self.secrets = 0;
+            if is_secret { Error::invalid(trouble()) } else { error }
+        })?;
+        if is_secret && !matches!(typed.node, Node::Constant(_) | Node::Unknown) {
+            typed.node = Node::Discreet(Box::new(typed.node), trouble().into());
+        }
+        if typed.kind == Type::Boolean {
+            self.secrets = before;
         }
         Ok(typed)
     }

@@ -100,6 +100,11 @@ impl Expression {
         Scope::new(values, Fields::Some(&[])).condition(self).map(drop)
     }
 
+    /// Whether it is a name and no more.
+    pub(crate) fn is_name(&self) -> bool {
+        matches!(*self.tree, Expr::Value(_) | Expr::Identifier(_) | Expr::CompoundIdentifier(_))
+    }
+
     fn evaluate(&self, node: &Node) -> Result<Cell<'static>> {
         let value = node.eval(Env::default()).map(|cell| cell.to_owned());
         value.map_err(|trouble| Error::failed(trouble).at(self))

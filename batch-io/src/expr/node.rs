@@ -29,6 +29,8 @@ pub(crate) enum Node {
     /// Reads a value as a type. The text says whose value it is.
     Convert(Box<Node>, Type, Box<str>),
     Cast(Box<Node>, ColumnType),
+    /// Gives this text in place of any trouble of its operand.
+    Discreet(Box<Node>, Box<str>),
     Not(Box<Node>),
     /// AND, where false decides, or OR, where true does.
     Logic {
@@ -211,6 +213,7 @@ impl Node {
                     Ok(if is_better { value } else { best })
                 })
             }
+            Self::Discreet(operand, trouble) => operand.eval(env).map_err(|_| trouble.to_string()),
             Self::Shift(operand, span) => span.after(&operand.eval(env)?),
             Self::AtZone(operand, zone) => moment::at_zone(&operand.eval(env)?, *zone),
             _ => self.eval(env),

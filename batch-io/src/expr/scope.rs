@@ -18,7 +18,7 @@ pub(crate) enum Fields<'a> {
 
 /// Binds expressions, and gathers what they need.
 pub(crate) struct Scope<'a> {
-    values: &'a Values,
+    pub(super) values: &'a Values,
     pub(super) fields: Fields<'a>,
     /// Pairs of a field's own name and its new one. Both can be used.
     pub(crate) renames: &'a [(String, String)],
@@ -40,6 +40,10 @@ pub(crate) struct Scope<'a> {
     pub(crate) aggregates: Option<(Vec<(String, Aggregate)>, Fields<'a>)>,
     /// How often something was met that has no value yet.
     pub(super) variables: usize,
+    /// How often a secret was met, but for those that ended up in a mere true or false.
+    pub(crate) secrets: usize,
+    /// The positions in `named` whose values are computed from a secret.
+    pub(crate) secret_names: BTreeSet<usize>,
     pub(super) depth: usize,
     pub(super) size: usize,
 }
@@ -59,19 +63,22 @@ impl<'a> Scope<'a> {
             needs: BTreeSet::new(),
             aggregates: None,
             variables: 0,
+            secrets: 0,
+            secret_names: BTreeSet::new(),
             depth: 0,
             size: 0,
         }
     }
 
     pub(crate) fn bind(&mut self, expression: &Expression) -> Result<Typed> {
-        (self.depth, self.size) = (0, 0);
+        (self.depth, self.size, self.secrets) = (0, 0, 0);
         self.operand(&expression.tree)
     }
 
     pub(crate) fn condition(&mut self, expression: &Expression) -> Result<Node> {
         let typed = self.bind(expression)?;
-        Ok(self.coerce(typed, Type::Boolean)?.node)
+        let condition = self.coerce(typed, Type::Boolean);
+        Ok(self.discreet(0, &expression.tree, condition)?.node)
     }
 
     /// A name that is not a parameter's.
@@ -80,6 +87,7 @@ impl<'a> Scope<'a> {
         let alike = || self.named.iter().rposition(|(own, _)| own.eq_ignore_ascii_case(name));
         if let Some(at) = exact.or_else(alike) {
             self.needs.insert(at);
+            self.secrets += usize::from(self.secret_names.contains(&at));
             self.variables += 1;
             return Ok(self.named[at].1.clone());
         }
@@ -137,6 +145,7 @@ impl<'a> Scope<'a> {
     pub(super) fn value(&mut self, name: &str) -> Result<Typed> {
         let known = self.values.get(name)?;
         self.bound.insert(name.to_owned());
+        self.secrets += usize::from(known.is_sensitive);
         self.variables += usize::from(known.cell.is_none());
         let node = known.cell.map_or(Node::Unknown, Node::Constant);
         Ok(match known.kind {

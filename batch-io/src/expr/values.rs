@@ -21,18 +21,31 @@ pub(crate) struct Known {
     /// Text that a step published may spell a value of any type, so it has none.
     pub(crate) kind: Option<ValueType>,
     pub(crate) cell: Option<Cell<'static>>,
+    /// Whether it is a secret parameter.
     is_secret: bool,
+    /// Whether it is one, or holds one or a password.
+    pub(super) is_sensitive: bool,
 }
 
 impl Values {
     /// Those of a run.
     pub fn of(cx: &Context) -> Self {
+        let holds_secret = |cell: &Cell<'_>| {
+            let text = cx.parameters.has_secrets().then(|| cell.to_string());
+            text.is_some_and(|text| cx.parameters.redact(&text) != text)
+        };
         let parameters = cx.parameters.iter().map(|parameter| {
-            let (kind, cell) = (parameter.value.value_type(), cell_of(&parameter.value));
+            let (kind, cell) = (Some(parameter.value.value_type()), cell_of(&parameter.value));
             let is_secret = parameter.role == Role::Secret;
-            (parameter.name.clone(), Known { kind: Some(kind), cell: Some(cell), is_secret })
+            let is_sensitive = is_secret || parameter.without_password().is_some();
+            (parameter.name.clone(), Known { kind, cell: Some(cell), is_secret, is_sensitive })
         });
-        let published = cx.values.iter().map(|(name, value)| (name.to_owned(), published(value)));
+        let published = cx.values.iter().map(|(name, value)| {
+            let (kind, cell) = published(value);
+            // A count that happens to have a secret's digits is none.
+            let is_sensitive = kind.is_none() && holds_secret(&cell);
+            (name.to_owned(), Known { kind, cell: Some(cell), is_secret: false, is_sensitive })
+        });
         Self { known: published.chain(parameters).collect(), ..Self::default() }
     }
 
@@ -44,6 +57,17 @@ impl Values {
     /// Adds a parameter, or a `step.name`, that will have a value.
     pub fn declare(&mut self, name: impl Into<String>, kind: Option<ValueType>) {
         self.known.insert(name.into(), Known { kind, ..Known::default() });
+    }
+
+    /// Adds a secret parameter.
+    pub fn declare_secret(&mut self, name: impl Into<String>, kind: ValueType) {
+        let known = Known { kind: Some(kind), cell: None, is_secret: true, is_sensitive: true };
+        self.known.insert(name.into(), known);
+    }
+
+    /// Whether a message could quote a secret, as it cannot before a run.
+    pub(super) fn has_secrets(&self) -> bool {
+        self.known.values().any(|known| known.is_sensitive && known.cell.is_some())
     }
 
     /// Adds a step that will publish values, whose names only running it can tell.
@@ -110,9 +134,9 @@ fn cell_of(value: &Value) -> Cell<'static> {
     fit(kind, text.clone()).unwrap_or(text)
 }
 
-fn published(value: &serde_json::Value) -> Known {
+fn published(value: &serde_json::Value) -> (Option<ValueType>, Cell<'static>) {
     use serde_json::Value as Json;
-    let (kind, cell) = match value {
+    match value {
         Json::Null => (None, Cell::Null),
         Json::Bool(truth) => (Some(ValueType::Boolean), Cell::Boolean(*truth)),
         Json::Number(number) => {
@@ -121,6 +145,5 @@ fn published(value: &serde_json::Value) -> Known {
         }
         Json::String(text) => (None, Cell::Text(text.clone().into())),
         Json::Array(_) | Json::Object(_) => (None, Cell::Text(value.to_string().into())),
-    };
-    Known { kind, cell: Some(cell), is_secret: false }
+    }
 }

@@ -8,17 +8,21 @@ mod sort;
 
 use std::borrow::Cow;
 
-use batch_core::{Fold, Manifest};
+use batch_core::{Fold, Manifest, Result, Wants};
 pub(crate) use blocks::{BlockWriter, KeyReader};
 pub(crate) use sort::{Merge, Sorted, Sorter};
 
 use crate::{
     Cell,
+    names::loose,
     value::{Digits, parse_number},
 };
 
 /// The pinned option that names a key of the source's own, when the target's is computed.
 pub(crate) const SOURCE_KEY: &str = "source key";
+
+/// In a manifest's detail, says that this key is the target's too.
+const SAME_KEY: &str = "source key is the target's";
 
 const MISSING: u8 = 1;
 const BOOLEAN: u8 = 2;
@@ -34,6 +38,17 @@ const UNREADABLE: u8 = 10;
 /// Whether the manifest's key is the source's own, and says nothing about the target's.
 pub(crate) fn is_sources_own(manifest: &Manifest) -> bool {
     manifest.options.contains_key(SOURCE_KEY)
+        && manifest.detail.iter().all(|(name, _)| name != SAME_KEY)
+}
+
+/// Notes it if the key that a source names is the very one that reaches its target.
+pub(crate) fn note_if_same(own: &[String], wants: &Wants, manifest: &mut Manifest) -> Result<()> {
+    let is_computed = wants.may_compute_key || wants.options.contains_key(SOURCE_KEY);
+    let is_same = own.iter().map(|it| loose(it)).eq(wants.key.iter().map(|it| loose(it)));
+    if is_same && !is_computed && !own.is_empty() {
+        manifest.detail.put(SAME_KEY, true)?;
+    }
+    Ok(())
 }
 
 /// Appends one part, which has been fitted to its column.

@@ -21,6 +21,8 @@ pub(super) struct Join {
     columns: Vec<String>,
     values: Vec<Node>,
     is_optional: bool,
+    /// Whether one of the values is computed from a secret.
+    is_secret: bool,
     /// The table's columns that are read, each with its slot.
     fetched: Vec<(usize, usize)>,
 }
@@ -46,9 +48,10 @@ impl Join {
         let named: Vec<_> = lookup.on.iter().map(|(column, _)| column.clone()).collect();
         let columns =
             table.as_ref().map_or(Ok(named.clone()), |table| table.resolve("it", &named))?;
-        let mut values = Vec::new();
+        let (mut values, mut is_secret) = (Vec::new(), false);
         for (column, (_, value)) in columns.iter().zip(&lookup.on) {
             let value = scope.bind(value)?;
+            is_secret |= scope.secrets > 0;
             let kind = table.as_ref().and_then(|table| table.column(column)).map(|it| it.kind);
             let used =
                 kind.and_then(|kind| Type::of_column(kind).as_use()).filter(|it| *it != Use::Text);
@@ -56,7 +59,8 @@ impl Join {
             values.push(value.node);
         }
         let table = table.map(|table| (lookup.database.clone(), table));
-        Ok(Self { table, columns, values, is_optional: lookup.is_optional, fetched: Vec::new() })
+        let is_optional = lookup.is_optional;
+        Ok(Self { table, columns, values, is_optional, is_secret, fetched: Vec::new() })
     }
 
     /// Gives each of the table's columns a name and a slot.
@@ -110,7 +114,8 @@ impl Join {
             let which = || {
                 let parts = self.columns.iter().zip(key::cells(&keys[key]));
                 let spelt = |cell: Cell<'_>| {
-                    cell.to_text().map_or("NULL".into(), |it| crate::value::quoted(&it))
+                    let text = if self.is_secret { Some("***".into()) } else { cell.to_text() };
+                    text.map_or("NULL".into(), |it| crate::value::quoted(&it))
                 };
                 parts
                     .map(|(column, cell)| format!("{column} = {}", spelt(cell)))

@@ -8,7 +8,7 @@ use super::{Clause, Mapping, Table, join::Join};
 use crate::{
     Cell, Row,
     expr::{Env, Node, Scope, Trouble, Type, Typed},
-    names,
+    names::{self, loose},
     record::Derived,
 };
 
@@ -89,10 +89,20 @@ impl Program {
             program.add(scope, clause, Work::Join(program.joins.len()), first..scope.named.len());
             program.joins.push(join);
         }
+        let mut has_transformed = false;
         for (name, expression) in &mapping.columns {
             let (clause, slot) = (Clause::Column(name.clone()), scope.named.len());
             let value = program.note(&clause, scope.bind(expression));
             let value = value.unwrap_or_else(|| Typed::loose(Node::Unknown, Type::Open));
+            if scope.secrets > 0 {
+                scope.secret_names.insert(slot);
+                // A secret as it is can be recognised, and hidden, wherever the target quotes it.
+                let is_whole = expression.is_name() && (scope.needs.is_empty() || !has_transformed);
+                has_transformed |= !is_whole;
+                if !is_whole && !mapping.dropped.iter().any(|it| loose(it) == loose(name)) {
+                    program.faults.push((clause.clone(), stores_secret()));
+                }
+            }
             scope.named.push((name.clone(), value.in_slot(slot)));
             let reads =
                 program.add(scope, clause, Work::Compute(value.node.clone()), slot..slot + 1);
@@ -229,4 +239,11 @@ impl Program {
         let items = indexes.into_iter().zip(made.into_rows(Arc::clone(&shape.fields))).collect();
         Ok(Chunk { items, origin, outcome })
     }
+}
+
+fn stores_secret() -> Error {
+    Error::invalid(
+        "it is computed from a secret, of which rejects and changes would then hold pieces",
+    )
+    .with_hint("name it in drop, or compute it in a SQL step")
 }

@@ -228,6 +228,7 @@ impl<T: Decode> Input for Records<T> {
         self.supply.approve(&pinned.manifest)?;
         #[cfg(feature = "expr")]
         control::verify(cx, &options, &pinned)?;
+        crate::key::note_if_same(&options.key, wants, &mut pinned.manifest)?;
         pinned.manifest.notes.extend(choice.notes);
         pinned.manifest.detail.merge(choice.detail);
         let (Manifest { source, records, .. }, most) = (&pinned.manifest, self.most);

@@ -93,7 +93,7 @@ impl Tables for Database {
     }
 
     fn script(&self, sql: impl Into<String>) -> Script {
-        Script { database: self.clone(), sql: sql.into(), published: None, timeout: None }
+        Script { database: self.clone(), sql: sql.into(), published: None }
     }
 
     fn task<F>(&self, run: F) -> SqlTask<F>

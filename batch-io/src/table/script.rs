@@ -1,6 +1,6 @@
 //! A user's SQL as a task.
 
-use std::time::{Duration, Instant};
+use std::time::Instant;
 
 use batch_core::{
     Commit, Completion, Context, Error, ExecutionContext, Landed, Lease, Outcome, Progress, Result,
@@ -31,7 +31,6 @@ pub struct Script {
     pub(super) sql: String,
     /// Set if the last statement's row is published. Without names, those of its columns are taken.
     pub(super) published: Option<Vec<String>>,
-    pub(super) timeout: Option<Duration>,
 }
 
 impl Script {
@@ -44,11 +43,6 @@ impl Script {
     /// Like `publish`, under these names.
     pub fn publish_as<N: Into<String>>(self, names: impl IntoIterator<Item = N>) -> Self {
         Self { published: Some(names.into_iter().map(Into::into).collect()), ..self }
-    }
-
-    /// Interrupts it, and fails the step, once its statements have run for this long.
-    pub fn timeout(self, timeout: Duration) -> Self {
-        Self { timeout: Some(timeout), ..self }
     }
 
     /// The names that it publishes, if they can be told without running it.
@@ -83,7 +77,6 @@ impl Script {
 
     fn execute(&self, cx: &Context, connection: &mut Connection) -> Result<ExecutionContext> {
         let (statements, mut published) = (self.statements(), ExecutionContext::default());
-        let deadline = self.timeout.and_then(|timeout| Instant::now().checked_add(timeout));
         for (number, lexemes) in (1..).zip(&statements) {
             let (statement, dialect) = (Statement::bind(lexemes, cx)?, dialect::of(connection));
             let names = self.published.as_ref().filter(|_| number == statements.len());
@@ -91,13 +84,11 @@ impl Script {
                 Some(names) => only_row(connection, &statement, names).map(|row| published = row),
                 None => dialect.execute(connection, &statement.sql, &statement.values),
             };
-            let done = match deadline.zip(self.timeout) {
+            let done = match cx.stop.deadline() {
                 None => work(connection),
-                Some((deadline, limit)) => {
-                    dialect.until(connection, deadline, &mut work).map_err(|error| {
-                        let late =
-                            || Error::failed(format!("the SQL did not end within {limit:?}"));
-                        if Instant::now() >= deadline { late() } else { error }
+                Some(deadline) => {
+                    (dialect.until(connection, deadline, &mut work)).map_err(|error| {
+                        if Instant::now() >= deadline { Error::Stopped } else { error }
                     })
                 }
             };

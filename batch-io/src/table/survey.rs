@@ -107,6 +107,7 @@ impl<'t> Survey<'t> {
             columns: columns.map(|column| column.wanted(self.key.contains(&column.name))).collect(),
             source_order: self.table.as_ref().is_some_and(|table| !table.references.is_empty()),
             uses: Vec::new(),
+            may_compute_key: false,
             options,
             destination: Some(self.destination(cx)),
         })

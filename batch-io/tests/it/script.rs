@@ -81,13 +81,14 @@ fn a_statement_that_never_ends_is_interrupted() {
     Workshop::each(|shop| {
         shop.db.execute("CREATE TABLE t (n integer)");
         let script = |sql, seconds| {
-            shop.db.database().script(sql).timeout(std::time::Duration::from_secs_f64(seconds))
+            Step::task("sql", shop.db.database().script(sql))
+                .timeout(std::time::Duration::from_secs_f64(seconds))
         };
         let endless = "INSERT INTO t VALUES (1); \
                        INSERT INTO t WITH RECURSIVE r (i) AS (SELECT 1 UNION ALL SELECT i FROM r) SELECT max(i) FROM r";
-        let error = said(run(&shop, vec![Step::task("sql", script(endless, 0.1))]).unwrap_err());
+        let error = said(run(&shop, vec![script(endless, 0.1)]).unwrap_err());
         assert!(error.contains("did not end within 100ms"), "{error}");
-        run(&shop, vec![Step::task("sql", script("INSERT INTO t VALUES (2)", 600.0))]).unwrap();
+        run(&shop, vec![script("INSERT INTO t VALUES (2)", 600.0)]).unwrap();
         assert_eq!(shop.rows("SELECT n FROM t"), ["2"]);
     });
 }

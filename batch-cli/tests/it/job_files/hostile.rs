@@ -1,6 +1,6 @@
 //! Text stays text, and secrets stay secret.
 
-use crate::support::{Desk, Ran, assert_has, on_both, on_postgres};
+use crate::support::{Desk, FIVE, Ran, assert_has, on_both, on_postgres};
 
 const HOSTILE: &str = r#"a'b"; DROP TABLE log; -- $(touch owned) `touch owned` ${work} :who"#;
 
@@ -86,7 +86,7 @@ fn a_secret_shows_nowhere() {
             name = "load"
             read = { file = "in.csv" }
             write = { table = "t", key = ["id"], create = true }
-            columns = { n = "CAST(id || :token AS integer)" }
+            require = { odd = "CAST(id || :token AS integer) > 0" }
             max_rejects = 1
             [[step]]
             name = "echo"
@@ -110,8 +110,80 @@ fn a_secret_shows_nowhere() {
             "restart 1 token=hush-hush",
         ];
         let all = everything(desk, &launches);
-        assert_has(&all, &["*** ***", "1***", "parameter token has no value"]);
+        assert_has(&all, &["*** ***", "reads a secret", "parameter token has no value"]);
         assert!(!all.contains("hush"), "{all}");
+    });
+}
+
+#[test]
+fn what_is_computed_from_a_secret_shows_nowhere() {
+    let load = |keys: &str| {
+        format!(
+            "read.file = 'in.csv'\nwrite = {{ table = 't', create = true }}\nmax_rejects = 1\n{keys}"
+        )
+    };
+    for (step, expected) in [
+        (load("filter = 'CAST(upper(left(:token, 2)) || id AS integer) > 0'"), "reads a secret"),
+        (load("filter = 'id = 0 OR CAST(left(:token, 2) AS date) IS NULL'"), "reads a secret"),
+        (load("filter = 'CAST(left(echo.said, 2) || id AS integer) > 0'"), "reads a secret"),
+        (load("columns.x = 'left(:token, 2)'\ndrop = ['x']\nfilter = 'CAST(x AS date) IS NULL'"), "reads a secret"),
+        (load("lookups.l = { table = 'keys', on.k = 'left(:token, 2)' }"), "no row with k = "),
+        (load("columns.x = 'left(:token, 2)'"), "computed from a secret"),
+        (load("columns = { y = 'left(:token, 2)', x = 'y' }\ndrop = ['y']"), "computed from a secret"),
+        ("decide = [{ when = \"CAST(left(:token, 2) AS integer) > 0\", code = 'A' }, { code = 'B' }]".into(), "reads a secret"),
+        ("sql = 'INSERT INTO keys (n) VALUES (CAST(upper(substr(:token, 1, 4)) AS integer))'".into(), "statement 1"),
+        ("command = ['sh', '-c', 'echo $0 | tr a-z A-Z | cut -c 1-9; false', '${token}']".into(), "***"),
+    ] {
+        on_both(|desk| {
+            desk.write("in.csv", "id\n1\n");
+            desk.db.execute("CREATE TABLE keys (k text, n integer CHECK (n > 0))");
+            desk.write(
+                "job.toml",
+                format!(
+                    "name = 'j'\nparameters.token.secret = true\n\
+                     [[step]]\nname = 'echo'\ncommand = ['echo', '${{token}}']\npublish = 'said'\n\
+                     [[step]]\nname = 'last'\n{step}"
+                ),
+            );
+            let ran = desk.run("run job.toml token=żq81-hush-hush");
+            let stored = desk.path("state").exists().then(|| everything(desk, &[]));
+            let all = format!("{ran:?}{stored:?}");
+            assert!(all.contains(expected) && !all.to_lowercase().contains("żq"), "{step}: {all}");
+        });
+    }
+}
+
+#[test]
+fn a_secret_in_a_path_or_a_published_value_is_not_stored_and_not_lost() {
+    on_both(|desk| {
+        desk.write("in-hush-hush.csv", FIVE);
+        desk.write(
+            "job.toml",
+            r#"
+            name = "secret"
+            parameters = { token = { secret = true } }
+            [[step]]
+            name = "echo"
+            command = ["echo", "Bearer ${token}"]
+            publish = "said"
+            [[step]]
+            name = "copy"
+            read = { file = "in-${token}.csv" }
+            write = { file = "out-${token}.csv" }
+            chunk_size = 2
+            [[step]]
+            name = "use"
+            command = ["sh", "-c", "echo $0 > header", "${echo.said}"]
+            "#,
+        );
+        desk.trip_commit(2);
+        desk.error(1, "run job.toml token=hush-hush");
+        desk.untrip();
+        desk.json(0, "restart 1 token=hush-hush");
+        assert_eq!(desk.read("out-hush-hush.csv"), FIVE);
+        assert_eq!(desk.read("header"), "Bearer hush-hush\n");
+        let all = everything(desk, &["run job.toml token=hush-hush"]);
+        assert!(all.contains("already complete") && !all.contains("hush"), "{all}");
     });
 }
 

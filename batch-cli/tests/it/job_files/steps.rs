@@ -123,3 +123,62 @@ fn a_load_deletes_only_within_its_scope() {
         assert_eq!(desk.receipts(), ["1|11", "2|22", "3|33", "4|44"]);
     });
 }
+
+#[test]
+fn a_read_key_that_is_the_tables_key_can_delete() {
+    for (keys, exit) in [
+        ("read.key = ['Receipt ID']", 0),
+        ("read.key = ['receipt_id']\nfilter = 'units > 0'", 0),
+        ("read.key = ['units']", 2),
+        ("read.key = ['receipt_id']\ncolumns.receipt_id = 'receipt_id + 1'", 2),
+    ] {
+        on_both(|desk| {
+            desk.write("all.csv", FIVE);
+            desk.write("some.csv", "receipt_id,units\n4,44\n2,22\n");
+            desk.json(0, "load all.csv --table receipts --key receipt_id");
+            let write = "write = { table = 'receipts', delete_missing = true, max_deletes = 3 }";
+            let step = format!("name = 's'\nread.file = 'some.csv'\n{write}\n{keys}");
+            desk.write("job.toml", format!("name = 'j'\n[[step]]\n{step}"));
+            desk.json(exit, "run job.toml");
+            assert_eq!(desk.count("receipts"), if exit == 0 { 2 } else { 5 }, "{keys}");
+        });
+    }
+}
+
+#[test]
+fn any_step_can_have_a_timeout() {
+    on_both(|desk| {
+        desk.write("in.csv", FIVE);
+        let job = |timeout: &str| {
+            format!(
+                r#"
+                name = "slow"
+                [[step]]
+                name = "pick"
+                decide = [{{ code = "A" }}]
+                timeout = "10m"
+                [[step]]
+                name = "load"
+                read.file = "in.csv"
+                write = {{ table = "t", create = true }}
+                timeout = {timeout}
+                [[step]]
+                name = "both"
+                parallel = ["sleep", "count"]
+                timeout = 0.2
+                [[step]]
+                name = "sleep"
+                command = ["sleep", "600"]
+                [[step]]
+                name = "count"
+                sql = "WITH RECURSIVE r (i) AS (SELECT 1 UNION ALL SELECT i FROM r) SELECT max(i) FROM r"
+                "#
+            )
+        };
+        desk.write("job.toml", job("'1ns'"));
+        assert_has(&desk.error(1, "run job.toml"), &["step load: it did not end within 1ns"]);
+        desk.write("job.toml", job("'10m'"));
+        assert_has(&desk.error(1, "run job.toml"), &["step both: it did not end within 200ms"]);
+        assert_eq!(desk.count("t"), 5);
+    });
+}

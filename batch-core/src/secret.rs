@@ -1,0 +1,243 @@
+//! Keeping secret parameters, and the passwords in URLs, out of what is stored or shown.
+
+use std::cmp::Reverse;
+
+use serde_json::Value as Json;
+
+use crate::{ExecutionContext, Parameter, Parameters, Role, Value};
+
+pub(crate) const HIDDEN: &str = "***";
+/// What follows a quoted value that a message has cut short.
+const CUT: &str = "\"…";
+/// So many letters in a row that a message shares with a secret are taken for a piece of it.
+const PIECE: usize = 8;
+/// The same for all that stands between two quotes.
+const QUOTED_PIECE: usize = 3;
+/// Stands on both sides of a concealed parameter's name. Unicode sets it aside for such use.
+const MARK: char = '\u{FDD1}';
+/// Before a concealed name, says that a number stood there.
+const NUMBER: char = '#';
+
+impl Parameter {
+    /// Its value without the password, if it is a URL that has one.
+    pub fn without_password(&self) -> Option<String> {
+        let Value::Text(text) = &self.value else { return None };
+        without_password(text)
+    }
+
+    fn has_secret(&self) -> bool {
+        self.role == Role::Secret || self.without_password().is_some()
+    }
+}
+
+fn without_password(url: &str) -> Option<String> {
+    let (scheme, rest) = url.split_once("://")?;
+    // A malformed URL may have a bare @ or ? in its password, but a path may have an @ too.
+    let at = rest.match_indices('@').map(|(at, _)| at).rfind(|at| !rest[..*at].contains('/'));
+    let (login, rest) = rest.split_at(at.unwrap_or(0));
+    let user = login.split(':').next().unwrap_or_default();
+    let (address, query) = rest.split_once('?').unwrap_or((rest, ""));
+    let is_secret = |pair: &str| {
+        let name = pair.split('=').next().unwrap_or_default();
+        name.ends_with("password") || name.ends_with("secret") || name.starts_with("scram_")
+    };
+    let kept: Vec<_> = query.split('&').filter(|pair| !is_secret(pair)).collect();
+    let (had_one, kept) = (user != login || query.split('&').any(is_secret), kept.join("&"));
+    let mark = if kept.is_empty() { "" } else { "?" };
+    had_one.then(|| format!("{scheme}://{user}{address}{mark}{kept}"))
+}
+
+impl Parameters {
+    /// Whether any holds something that must not be stored or shown.
+    pub fn has_secrets(&self) -> bool {
+        self.iter().any(Parameter::has_secret)
+    }
+
+    /// Each with its text. Longest first, or one that contains another would be hidden only in part.
+    fn secrets(&self) -> Vec<(&Parameter, String)> {
+        let each =
+            self.iter().filter(|own| own.has_secret()).map(|own| (own, own.value.to_string()));
+        let mut secrets: Vec<_> = each.filter(|(_, text)| !text.is_empty()).collect();
+        secrets.sort_by_key(|(_, text)| Reverse(text.len()));
+        secrets
+    }
+
+    /// Hides each secret's whole value in a path or a value that is about to be stored or shown.
+    pub fn redact(&self, text: &str) -> String {
+        self.secrets().iter().fold(text.to_owned(), |text, (parameter, secret)| {
+            let shown = parameter.without_password().filter(|_| parameter.role != Role::Secret);
+            let (shown, escaped) =
+                (shown.as_deref().unwrap_or(HIDDEN), secret.escape_debug().to_string());
+            let text = text.replace(secret, shown).replace(&escaped, shown);
+            text.split_inclusive(CUT).map(|piece| without_start(piece, &escaped)).collect()
+        })
+    }
+
+    /// Like [`Self::redact`], for a message. A database or a program may quote a secret in part or
+    /// in another case, or a URL that is no parameter, so those are hidden too.
+    pub fn censor(&self, message: &str) -> String {
+        let message = self.redact(message);
+        let words = message.split_inclusive(char::is_whitespace).map(|word| {
+            let bare = word.trim_end();
+            without_password(bare).map_or(word.to_owned(), |url| url + &word[bare.len()..])
+        });
+        let message = if message.contains("://") { words.collect() } else { message };
+        let secrets = self.iter().filter(|own| own.role == Role::Secret);
+        secrets.fold(message, |message, own| without_pieces(&message, &own.value.to_string()))
+    }
+
+    /// Values as they are stored: a secret's name stands in the place of its value.
+    #[must_use]
+    pub fn conceal(&self, values: &ExecutionContext) -> ExecutionContext {
+        let secrets = self.secrets();
+        let text = |mut rest: &str| {
+            let mut concealed = String::new();
+            while let Some(letter) = rest.chars().next() {
+                match secrets.iter().find(|(_, secret)| rest.starts_with(secret)) {
+                    Some((Parameter { name, .. }, secret)) => {
+                        concealed += &format!("{MARK}{name}{MARK}");
+                        rest = &rest[secret.len()..];
+                    }
+                    None => {
+                        concealed
+                            .extend([letter].into_iter().chain((letter == MARK).then_some(MARK)));
+                        rest = &rest[letter.len_utf8()..];
+                    }
+                }
+            }
+            concealed
+        };
+        values.edited(&text, &|leaf| match leaf {
+            Json::String(own) => text(own).into(),
+            Json::Number(number) => (secrets.iter().find(|(_, it)| *it == number.to_string()))
+                .map_or(leaf.clone(), |(own, _)| {
+                    format!("{MARK}{NUMBER}{}{MARK}", own.name).into()
+                }),
+            _ => leaf.clone(),
+        })
+    }
+
+    /// Undoes [`Self::conceal`], with the values that this launch has for the secrets.
+    #[must_use]
+    pub fn reveal(&self, values: &ExecutionContext) -> ExecutionContext {
+        let text = |concealed: &str| -> String {
+            let piece = |(at, piece): (usize, &str)| match piece {
+                _ if at % 2 == 0 => piece.to_owned(),
+                "" => MARK.to_string(),
+                name => self.get(name).map_or(HIDDEN.into(), Value::to_string),
+            };
+            concealed.split(MARK).enumerate().map(piece).collect()
+        };
+        let number = |concealed: &str| {
+            let name = concealed.strip_prefix(MARK)?.strip_prefix(NUMBER)?.strip_suffix(MARK)?;
+            self.get(name)?.to_string().parse().ok().map(Json::Number)
+        };
+        values.edited(&text, &|leaf| match leaf {
+            Json::String(own) => number(own).unwrap_or_else(|| text(own).into()),
+            _ => leaf.clone(),
+        })
+    }
+}
+
+/// A message cuts a long value short, perhaps in the middle of a secret.
+fn without_start(piece: &str, secret: &str) -> String {
+    let Some(cut) = piece.strip_suffix(CUT) else { return piece.to_owned() };
+    let starts = (1..=secret.len()).rev().filter_map(|end| secret.get(..end));
+    let rest = starts.filter_map(|start| cut.strip_suffix(start)).next();
+    rest.map_or(piece.to_owned(), |rest| [rest, HIDDEN, CUT].concat())
+}
+
+fn without_pieces(message: &str, secret: &str) -> String {
+    let folded = |text: &str| -> Vec<char> {
+        text.chars().map(|letter| letter.to_lowercase().next().unwrap_or(letter)).collect()
+    };
+    let (letters, secret) = (folded(message), folded(secret));
+    let (length, secret) = (secret.len().clamp(QUOTED_PIECE, PIECE), String::from_iter(secret));
+    let quotes: Vec<_> = (0..letters.len()).filter(|at| letters[*at] == '"').collect();
+    let quoted = quotes.windows(2).map(|pair| pair[0] + 1..pair[1]);
+    let runs = (length..=letters.len()).map(|end| end - length..end);
+    let mut is_hidden = vec![false; letters.len()];
+    for piece in runs.chain(quoted).filter(|piece| piece.len() >= QUOTED_PIECE) {
+        if secret.contains(&String::from_iter(&letters[piece.clone()])) {
+            is_hidden[piece].fill(true);
+        }
+    }
+    let mut shown = String::with_capacity(message.len());
+    for (at, letter) in message.chars().enumerate() {
+        match (is_hidden[at], at > 0 && is_hidden[at - 1]) {
+            (false, _) => shown.push(letter),
+            (true, false) => shown += HIDDEN,
+            (true, true) => {}
+        }
+    }
+    shown
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    fn secret(name: &str, value: impl Into<Value>) -> Parameter {
+        Parameter { name: name.into(), value: value.into(), role: Role::Secret }
+    }
+
+    #[test]
+    fn a_message_shows_no_piece_of_a_secret_and_no_password() {
+        let parameters = Parameters::from(vec![secret("token", "Zq81-hush-Äpfel")]);
+        for (message, shown) in [
+            ("got ZQ81-HUSH-ÄPFEL!", "got ***!"),
+            ("row (1, zq81-hush...) fails", "row (1, ***...) fails"),
+            (r#""hush" is no "integer""#, r#""***" is no "integer""#),
+            ("no postgres://ann:pw@db/shop here\n", "no postgres://ann@db/shop here\n"),
+        ] {
+            assert_eq!(parameters.censor(message), shown);
+        }
+    }
+
+    #[test]
+    fn concealed_values_hold_no_secret_and_come_back_whole() {
+        let parameters = Parameters::from(vec![secret("token", "hush"), secret("pin", 4711)]);
+        let mut values = ExecutionContext::default();
+        let value = json!({ "hush": ["a hush b", 4711, 47110, "\u{FDD1}token\u{FDD1}", null] });
+        values.put("at hush", value).unwrap();
+        let concealed = parameters.conceal(&values);
+        let stored = serde_json::to_string(&concealed).unwrap();
+        assert!(!stored.contains("hush") && !stored.contains("4711,"), "{stored}");
+        assert_eq!(parameters.reveal(&concealed), values);
+    }
+
+    #[test]
+    fn the_password_in_a_url_is_a_secret_in_any_parameter() {
+        for (url, shown) in [
+            (
+                "postgres://ann:hush@db/shop?sslmode=require",
+                "postgres://ann@db/shop?sslmode=require",
+            ),
+            ("postgres://ann:h@u?sh@db:5432/shop", "postgres://ann@db:5432/shop"),
+            ("postgres://db/shop?password=hush&user=ann", "postgres://db/shop?user=ann"),
+            ("https://files:8443/a@b.csv", "https://files:8443/a@b.csv"),
+        ] {
+            let parameters = Parameters::from(vec![Parameter::identifying("from", url)]);
+            assert_eq!(parameters.get("from"), Some(&url.into()));
+            assert_eq!(parameters.identifying().get("from"), Some(&shown.into()));
+            assert_eq!(parameters.to_string(), format!("from={shown}"));
+            assert_eq!(parameters.redact(&format!("at {url}.")), format!("at {shown}."));
+            assert!(serde_json::to_string(&parameters).unwrap().contains(shown));
+        }
+    }
+
+    #[test]
+    fn a_secret_is_neither_serialized_nor_shown() {
+        let parameters =
+            Parameters::from(vec![secret("token", "hu\"sh"), Parameter::identifying("shop", 7)]);
+        assert_eq!(
+            serde_json::to_string(&parameters).unwrap(),
+            r#"[{"name":"shop","type":"integer","value":7,"role":"identifying"}]"#
+        );
+        assert_eq!(parameters.to_string(), "shop=7 token=***");
+        assert_eq!(parameters.redact(r#""key hu\"s"… is too long"#), r#""key ***"… is too long"#);
+        assert_eq!(parameters.redact(r#"hu"sh and "hu\"sh""#), r#"*** and "***""#);
+    }
+}

@@ -1,0 +1,61 @@
+//! Asking work to end.
+
+use std::{
+    sync::{
+        Arc,
+        atomic::{AtomicBool, Ordering},
+    },
+    time::{Duration, Instant},
+};
+
+use crate::{Error, Result};
+
+/// A request to stop, shared between threads and signal handlers.
+#[derive(Debug, Clone, Default)]
+pub struct StopFlag {
+    own: Arc<AtomicBool>,
+    deadline: Option<Instant>,
+    wider: Option<Arc<Self>>,
+}
+
+impl StopFlag {
+    /// A flag for a part of the work. Raising this one raises that too, but not the other way round.
+    #[must_use]
+    pub fn narrower(&self) -> Self {
+        Self { wider: Some(Arc::new(self.clone())), ..Self::default() }
+    }
+
+    /// A [narrower](Self::narrower) flag that raises itself once so much time has passed.
+    #[must_use]
+    pub fn within(&self, time: Duration) -> Self {
+        Self { deadline: Instant::now().checked_add(time), ..self.narrower() }
+    }
+
+    /// When it is going to raise itself, for work that cannot look at it meanwhile.
+    pub fn deadline(&self) -> Option<Instant> {
+        self.deadline.into_iter().chain(self.wider.as_deref().and_then(Self::deadline)).min()
+    }
+
+    /// Asks for a stop.
+    pub fn raise(&self) {
+        self.own.store(true, Ordering::Relaxed);
+    }
+
+    /// Whether a stop was asked for.
+    pub fn is_raised(&self) -> bool {
+        self.own.load(Ordering::Relaxed)
+            || self.deadline.is_some_and(|deadline| Instant::now() >= deadline)
+            || self.wider.as_deref().is_some_and(Self::is_raised)
+    }
+
+    /// Fails with [`Error::Stopped`] once a stop was asked for.
+    pub fn check(&self) -> Result<()> {
+        if self.is_raised() { Err(Error::Stopped) } else { Ok(()) }
+    }
+}
+
+impl From<Arc<AtomicBool>> for StopFlag {
+    fn from(flag: Arc<AtomicBool>) -> Self {
+        Self { own: flag, ..Self::default() }
+    }
+}

@@ -1,0 +1,159 @@
+//! Deciding what a launch does.
+
+use std::collections::HashSet;
+
+use batch_core::{
+    BatchStatus, Error, Instance, InstanceId, Link, LinkKind, Pinned, Refusal, Result, VisitId,
+};
+
+use super::{
+    Action, Past, Planned, Scope, Session,
+    admission::{Admission, Found, Wish, admit},
+    flatten, plan,
+};
+use crate::{
+    OnChanged, Step,
+    run::{self, Trail},
+};
+
+/// What a launch is going to do, once it has its claim.
+pub(crate) struct Intent<'a> {
+    pub(crate) scope: Scope,
+    /// The instance, if it is restarted.
+    pub(crate) past: Option<Past>,
+    /// The revision before it.
+    pub(crate) earlier: Option<Past>,
+    pub(crate) route: Vec<Planned<'a>>,
+    /// The visits whose inputs the gate has compared.
+    pub(crate) compared: HashSet<VisitId>,
+    /// The first step's name and pin.
+    pub(crate) pinned: Option<(String, Result<Option<Pinned>>)>,
+}
+
+impl Intent<'_> {
+    /// The visits that a restart leaves as they are.
+    pub(super) fn trail(&self) -> Trail {
+        let kept = flatten(&self.route).into_iter().take_while(|own| own.action == Action::Keep);
+        Trail::of(kept.map(|planned| &planned.visit))
+    }
+
+    /// The visit of this step that goes on from a checkpoint.
+    pub(super) fn resumed(&self, step: &Step) -> Option<&Planned<'_>> {
+        flatten(&self.route).into_iter().find(|planned| {
+            planned.visit.name == step.name
+                && planned.action == Action::Resume
+                && planned.has_commits()
+        })
+    }
+}
+
+impl<'a> Session<'a> {
+    /// Judges the latest instance, which no process owns, once `catch_up` has brought it up to date.
+    pub(super) fn decide(
+        &self,
+        seen: Option<&Instance>,
+        raced: bool,
+        catch_up: impl Fn(&Self, &mut Past) -> Result<Option<Error>>,
+    ) -> Result<Intent<'a>> {
+        let (job, launch) = (self.job, self.launch);
+        let fresh = |revision, link, earlier| {
+            if launch.from.is_some() {
+                let message = "there is no unfinished instance to restart at a step";
+                return Err(Error::refused(Refusal::WrongState, message));
+            }
+            let (scope, compared) = (self.new_scope(revision, link)?, HashSet::new());
+            Ok(Intent { scope, past: None, earlier, route: Vec::new(), compared, pinned: None })
+        };
+        self.check_restart(seen)?;
+        let Some(instance) = seen else {
+            if launch.correct.is_some() {
+                let message =
+                    format!("{} {} has never run", job.name(), self.parameters.identifying());
+                return Err(Error::refused(Refusal::WrongState, message)
+                    .with_hint("there is nothing to correct, so launch it without --correct"));
+            }
+            let replays = |to| Link { kind: LinkKind::Replays, to, reason: "its rejects".into() };
+            return fresh(1, launch.replays.map(replays), None);
+        };
+
+        let mut past = Past::read(&self.store, instance)?;
+        let complete = instance.status == BatchStatus::Completed;
+        let closed = complete || instance.status == BatchStatus::Abandoned;
+        let unfenced = if closed { None } else { catch_up(self, &mut past)? };
+        let scope = self.scope_of(&past)?;
+        let reason = launch.correct.as_deref().map(|reason| self.parameters.redact(reason));
+        let moves_on = complete && launch.restarts.is_none();
+        let own_rule = if moves_on || !complete { job.head.on_changed } else { OnChanged::Refuse };
+        let wish = Wish {
+            correct: reason.as_deref(),
+            again: !raced && !launch.join && (launch.again || (moves_on && job.head.repeatable)),
+            on_changed: launch.on_changed.unwrap_or(own_rule),
+        };
+        let mut route = Vec::new();
+        let look = || {
+            if complete {
+                return self.look_back(&scope, &past);
+            }
+            route = plan::restart(&job.graph, &past, launch.from.as_deref())?;
+            match self.look_ahead(&scope, &route)? {
+                Found::Same if wish.on_changed == OnChanged::Correct || wish.correct.is_some() => {
+                    let found = self.look_back(&scope, &past)?;
+                    Ok(if let Found::Changed(_) = found { found } else { Found::Same })
+                }
+                found => Ok(found),
+            }
+        };
+        match admit(instance, &wish, look)? {
+            Admission::Revision(link) => match unfenced {
+                Some(error) => Err(error),
+                None => fresh(instance.revision + 1, Some(link), Some(past)),
+            },
+            Admission::Restart => self.restart(past, scope, route, unfenced.is_none()),
+        }
+    }
+
+    /// Refuses a launch that is meant for one instance, and has come upon another.
+    fn check_restart(&self, seen: Option<&Instance>) -> Result<()> {
+        let other = |id: &InstanceId| seen.is_none_or(|seen| seen.id != *id);
+        let Some(id) = self.launch.restarts.filter(other) else { return Ok(()) };
+        let meant = self.store.call(|history| history.instance(id))?;
+        Err(match seen.filter(|_| meant.is_some_and(|meant| meant.key == self.key)) {
+            Some(Instance { id: later, .. }) => {
+                let message = format!("instance {id} has a later revision, instance {later}");
+                Error::refused(Refusal::WrongState, message)
+                    .with_hint(format!("run `batchctl show {later}`"))
+            }
+            None => {
+                let (job, parameters) = (self.job.name(), self.parameters.identifying());
+                Error::invalid(format!("instance {id} is not {job} {parameters}"))
+                    .with_hint("a restart keeps its job and its identifying parameters")
+            }
+        })
+    }
+
+    fn restart(
+        &self,
+        past: Past,
+        scope: Scope,
+        route: Vec<Planned<'a>>,
+        caught_up: bool,
+    ) -> Result<Intent<'a>> {
+        let id = past.instance.id;
+        let give_up = format!("run `batchctl abandon {id} --reason WHY`, and launch with --again");
+        if !self.job.head.restartable {
+            let message = format!("instance {id} did not complete, and its job is not restartable");
+            return Err(Error::refused(Refusal::NotRestartable, message).with_hint(give_up));
+        }
+        let mut compared = HashSet::new();
+        for planned in flatten(&route).into_iter().filter(|own| own.action != Action::Keep) {
+            run::check_start_limit(planned.step(), Some(&past), &planned.visit.place)
+                .map_err(|error| error.with_hint(&give_up))?;
+            compared.extend((caught_up && !planned.behind).then_some(planned.visit.id));
+        }
+        let revised = scope.link.as_ref().filter(|link| link.kind != LinkKind::Replays);
+        let earlier = revised.map(|link| self.store.call(|history| history.instance(link.to)));
+        let earlier = earlier.transpose()?.flatten();
+        let earlier = earlier.map(|earlier| Past::read(&self.store, &earlier)).transpose()?;
+        Ok(Intent { scope, past: Some(past), earlier, route, compared, pinned: None })
+    }
+}
