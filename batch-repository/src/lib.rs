@@ -32,6 +32,7 @@ mod history;
 mod lease;
 mod lock_file;
 mod migration;
+mod paused;
 mod repository;
 mod schema;
 mod settings;

@@ -94,11 +94,29 @@ fn a_connection_pooler_makes_no_difference() {
 fn a_wrong_password_fails_at_once_and_is_not_shown() {
     on_sqlite(|desk| {
         desk.write("in.csv", FIVE);
-        let ran = desk
-            .run(&format!("{LOAD} -v --db postgres://ann:{PASSWORD}@{}/shop", refusing_server()));
+        let server = refusing_server("FATAL", "28P01", "password authentication failed");
+        let ran = desk.run(&format!("{LOAD} -v --db postgres://ann:{PASSWORD}@{server}/shop"));
         assert_has(&ran.stderr, &["password authentication failed"]);
         assert!(!ran.stderr.contains(PASSWORD) && !ran.stderr.contains("trying again"), "{ran:?}");
         ran.exits(1);
+    });
+}
+
+#[test]
+fn a_servers_refusal_is_sorted_in_any_language() {
+    on_sqlite(|desk| {
+        for (exit, severity, sqlstate, message) in [
+            (75, "FATAL", "57P03", "das Datenbanksystem startet"),
+            (75, "ВАЖНО", "53300", "извините, уже слишком много клиентов"),
+            (75, "ERROR", "08P01", "no more connections allowed (max_client_conn)"),
+            (1, "FATAL", "28P01", "Passwort-Authentifizierung für Benutzer »ann« fehlgeschlagen"),
+            (1, "FATAL", "3D000", "Datenbank »timeout« existiert nicht"),
+            (1, "FATAL", "08P01", "password authentication failed"),
+        ] {
+            let server = refusing_server(severity, sqlstate, message);
+            let said = desk.error(exit, &format!("list --db postgres://ann@{server}/timeout"));
+            assert_has(&said, &[message]);
+        }
     });
 }
 

@@ -7,6 +7,7 @@ use std::{
     time::Duration,
 };
 
+use batch_repository::TestDatabase;
 use rustix::process::Signal;
 
 use crate::support::{
@@ -160,26 +161,30 @@ fn a_paused_run_is_taken_over_and_commits_nothing_when_it_wakes() {
     });
 }
 
+/// Its trigger keeps a load inside its fourth transaction for a while.
+const SLOW_RECEIPTS: &str = "CREATE TABLE receipts (receipt_id integer, units integer);
+     CREATE VIEW slow AS WITH RECURSIVE n(i) AS
+         (SELECT 1 UNION ALL SELECT i + 1 FROM n WHERE i < 10000000) SELECT max(i) FROM n;
+     CREATE TRIGGER slow AFTER INSERT ON receipts WHEN NEW.receipt_id = 31
+         BEGIN SELECT * FROM slow; END";
+
+fn pause_in_transaction(held: &Held, sqlite: &TestDatabase) {
+    let database = sqlite.database().with_lock_timeout(Duration::from_millis(1));
+    wait_until(|| {
+        held.signal(Signal::CONT);
+        held.pause();
+        database.write(None, |_| Ok(())).is_err()
+    });
+}
+
 #[test]
 fn a_run_paused_inside_a_sqlite_transaction_counts_as_running() {
     for is_resumed in [true, false] {
         on_sqlite(|desk| {
             desk.write("in.csv", receipts(1000));
-            let database = desk.db.database().with_lock_timeout(Duration::from_millis(1));
-            // A slow trigger keeps the run inside its fourth transaction for a while.
-            desk.db.execute(
-                "CREATE TABLE receipts (receipt_id integer, units integer);
-                 CREATE VIEW slow AS WITH RECURSIVE n(i) AS
-                     (SELECT 1 UNION ALL SELECT i + 1 FROM n WHERE i < 10000000) SELECT max(i) FROM n;
-                 CREATE TRIGGER slow AFTER INSERT ON receipts WHEN NEW.receipt_id = 31
-                     BEGIN SELECT * FROM slow; END",
-            );
+            desk.db.execute(SLOW_RECEIPTS);
             let held = desk.hold(&format!("{LOAD} --lease 1"));
-            wait_until(|| {
-                held.signal(Signal::CONT);
-                held.pause();
-                database.write(None, |_| Ok(())).is_err()
-            });
+            pause_in_transaction(&held, desk.db);
             assert_has(&desk.error(5, LOAD), &["process"]);
             if is_resumed {
                 held.signal(Signal::CONT);
@@ -192,6 +197,26 @@ fn a_run_paused_inside_a_sqlite_transaction_counts_as_running() {
             assert_each_once(desk);
         });
     }
+}
+
+#[test]
+fn a_run_paused_inside_a_transaction_of_a_sqlite_target_is_named() {
+    on_both(|desk| {
+        desk.write("in.csv", receipts(1000));
+        let target = TestDatabase::sqlite();
+        target.execute(SLOW_RECEIPTS);
+        let load = format!("{LOAD} --target {}", target.url());
+        let held = desk.hold(&format!("{load} --lease 1"));
+        pause_in_transaction(&held, &target);
+        for _ in 0..2 {
+            assert_has(&desk.error(5, &load), &["stands still", "kill -CONT"]);
+        }
+        held.kill();
+        target.execute("DROP TRIGGER slow");
+        desk.json(0, &load);
+        let counted = target.rows("SELECT count(*), count(DISTINCT receipt_id) FROM receipts");
+        assert_eq!(counted, [["1000", "1000"].map(|count| Some(count.to_owned()))]);
+    });
 }
 
 #[test]

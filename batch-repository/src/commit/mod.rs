@@ -60,7 +60,8 @@ impl Database {
     ) -> Result<Option<Commit>> {
         let Some(mark) = self.mark(cx, lease)? else { return Ok(None) };
         self.evict_before(lease, slot)?;
-        let raised = self.insist(lease, || mark.raise(self, lease, slot));
+        let raise = |database: &Self| database.insist(lease, || mark.raise(database, lease, slot));
+        let raised = self.after_lost_runner(cx, lease, raise);
         let (landed, last) = raised.map_err(blameless)?;
         if landed < seq {
             let message = format!(

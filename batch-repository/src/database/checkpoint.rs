@@ -16,6 +16,9 @@ pub(super) const LONGEST_LOG: i64 = 4096;
 /// A shorter log is not worth a thread.
 const WORTHWHILE_BYTES: u64 = 2 << 20;
 
+/// Before 3.51.3, a checkpoint beside a writer that starts the log over could corrupt the database.
+const SAFE_VERSION: i32 = 3_051_003;
+
 /// The checkpoint that was started last. It says whether the log has grown too long.
 #[derive(Default)]
 pub(super) struct Checkpoint(Option<JoinHandle<bool>>);
@@ -31,7 +34,8 @@ impl Checkpoint {
     pub(super) fn start(&mut self, database: &Path) {
         let mut log = database.as_os_str().to_owned();
         log.push("-wal");
-        if self.0.as_ref().is_some_and(|last| !last.is_finished())
+        if version() < SAFE_VERSION
+            || self.0.as_ref().is_some_and(|last| !last.is_finished())
             || self.wait()
             || !std::fs::metadata(log).is_ok_and(|log| log.len() >= WORTHWHILE_BYTES)
         {
@@ -54,6 +58,12 @@ impl Drop for Checkpoint {
     fn drop(&mut self) {
         self.wait();
     }
+}
+
+#[allow(unsafe_code)]
+fn version() -> i32 {
+    // SAFETY: it only returns a constant.
+    unsafe { libsqlite3_sys::sqlite3_libversion_number() }
 }
 
 fn run(database: &Path) -> Option<i64> {

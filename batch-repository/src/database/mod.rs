@@ -14,6 +14,8 @@ mod postgres;
 mod sqlite;
 mod transaction;
 #[cfg(feature = "postgres")]
+mod turned_away;
+#[cfg(feature = "postgres")]
 mod url;
 
 use std::{

@@ -8,37 +8,17 @@ use diesel::{
     connection::{AnsiTransactionManager, CacheSize, SimpleConnection, TransactionManager},
 };
 
-use super::{Mode, database_error, error::one_line, url::Url};
+use super::{Mode, database_error, error::one_line, turned_away::is_passing, url::Url};
 
 /// The advisory lock for changes to tables: "batchctl" in ASCII.
 const ALTER_LOCK: i64 = i64::from_be_bytes(*b"batchctl");
-
-/// libpq gives no code for a failed connection. These are its words, the server's and PgBouncer's
-/// for the failures that pass by themselves.
-const PASSING: [&str; 13] = [
-    "Is the server running",
-    "timeout",
-    "timed out",
-    "could not translate host name",
-    "could not receive",
-    "could not send",
-    "SSL SYSCALL",
-    "server closed the connection",
-    "terminating connection",
-    "the database system is",
-    "too many",
-    "remaining connection slots",
-    "no more connections",
-];
 
 pub(super) fn connect(url: &Url) -> Result<PgConnection> {
     let mut connection = PgConnection::establish(url.expose()).map_err(|error| match error {
         ConnectionError::CouldntSetupConfiguration(error) => database_error(error),
         other => {
             let message = one_line(&url.redact(&other.to_string()));
-            // What is in quotes is the user's: a database may well be called "timeout".
-            let own_words: String = message.split('"').step_by(2).collect();
-            if PASSING.iter().any(|words| own_words.contains(words)) {
+            if is_passing(url, &message) {
                 Error::transient(message)
             } else {
                 Error::failed(message)

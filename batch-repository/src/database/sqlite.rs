@@ -63,7 +63,7 @@ pub(super) fn connect(path: &Path, mode: Mode, wait: Duration) -> Result<SqliteC
     // The page size counts only for a file that is still empty.
     let settings = format!(
         "PRAGMA page_size = 16384; PRAGMA synchronous = FULL; PRAGMA foreign_keys = ON; \
-        PRAGMA temp_store = MEMORY; PRAGMA wal_autocheckpoint = {LONGEST_LOG}"
+        PRAGMA wal_autocheckpoint = {LONGEST_LOG}"
     );
     when_free(wait, || connection.batch_execute(&settings))?;
     Ok(connection)
@@ -72,12 +72,13 @@ pub(super) fn connect(path: &Path, mode: Mode, wait: Duration) -> Result<SqliteC
 pub(super) fn begin(connection: &mut SqliteConnection, mode: Mode, wait: Duration) -> Result<()> {
     let patient = format!("PRAGMA busy_timeout = {}", wait.as_millis());
     if mode == Mode::Read {
-        let begin = format!("{patient}; PRAGMA query_only = ON; BEGIN");
+        // With `temp_store` in memory, a query would sort all of its rows there.
+        let begin = format!("{patient}; PRAGMA query_only = ON; PRAGMA temp_store = FILE; BEGIN");
         return AnsiTransactionManager::begin_transaction_sql(connection, &begin)
             .map_err(database_error);
     }
     // Only a write switches to WAL, so that a file that is merely read stays as it is.
-    let begin = "PRAGMA busy_timeout = 0; PRAGMA query_only = OFF; \
+    let begin = "PRAGMA busy_timeout = 0; PRAGMA query_only = OFF; PRAGMA temp_store = MEMORY; \
         PRAGMA journal_mode = WAL; BEGIN IMMEDIATE";
     when_free(wait, || AnsiTransactionManager::begin_transaction_sql(connection, begin))?;
     connection.batch_execute(&patient).map_err(database_error)

@@ -8,13 +8,25 @@ use batch_core::{Error, Result};
 const SHOWN: [&str; 7] = ["host", "hostaddr", "port", "dbname", "user", "service", "options"];
 
 /// The parameters that say how to reach a database safely, and hold no secret.
-const MEANS: [&str; 12] = [
+const MEANS: [&str; 24] = [
+    "ssl",
+    "requiressl",
     "sslmode",
     "sslnegotiation",
     "sslrootcert",
     "sslcert",
     "sslkey",
     "sslcrl",
+    "sslcrldir",
+    "sslcertmode",
+    "sslsni",
+    "ssl_min_protocol_version",
+    "ssl_max_protocol_version",
+    "min_protocol_version",
+    "max_protocol_version",
+    "requirepeer",
+    "krbsrvname",
+    "load_balance_hosts",
     "gssencmode",
     "channel_binding",
     "require_auth",

@@ -62,10 +62,6 @@ pub(super) fn hold_as_seen(connection: &mut Connection, seen: &Instance) -> Quer
         && diesel::update(unchanged).set(term.eq(term)).execute(connection)? == 1)
 }
 
-pub(super) fn is_unfinished(instance: &Instance) -> bool {
-    matches!(instance.status, BatchStatus::Failed | BatchStatus::Stopped)
-}
-
 fn create(
     connection: &mut Connection,
     claim: &Claim<'_>,
@@ -103,7 +99,7 @@ fn create(
 
 fn restart(connection: &mut Connection, seen: &Instance) -> Queried<Option<Won>> {
     use batch_instance::{attempts, ended_at, instance_key, revision, status, table};
-    if !is_unfinished(seen) || !hold_as_seen(connection, seen)? {
+    if !seen.is_unfinished() || !hold_as_seen(connection, seen)? {
         return Ok(None);
     }
     // Whoever adds a revision holds the same lock, so from here on none can appear unseen.

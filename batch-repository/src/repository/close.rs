@@ -3,25 +3,20 @@
 use std::time::Duration;
 
 use batch_core::{
-    BatchStatus, Error, Execution, ExecutionEnd, Exit, ExitStatus, Instance, Lease, Owner, Refusal,
-    Result, StepExecutionId,
+    BatchStatus, Error, Execution, ExecutionEnd, Exit, ExitStatus, Instance, Lease, Owner, Result,
+    StepExecutionId,
 };
 use diesel::prelude::*;
 
-use super::{
-    claim::{hold_as_seen, is_unfinished},
-    offer,
-};
+use super::{claim::hold_as_seen, offer};
 use crate::{
     Backend, Connection, Repository,
     columns::{Ending, ending, escape, exit, now},
     fault::Queried,
     lock_file::LockFile,
+    paused::PAUSED_WAIT,
     schema::{batch_execution, batch_instance, batch_step, batch_visit},
 };
-
-/// How long SQLite's write lock is waited for when the lost owner is known to be paused.
-const PAUSED_WAIT: Duration = Duration::from_secs(3);
 
 pub(super) fn end_execution(
     repository: &Repository,
@@ -65,13 +60,7 @@ pub(super) fn close_lost(repository: &Repository, execution: &Execution) -> Resu
     let closer = repository.through(database.waiting_at_most(wait));
     database.evict(&lease)?;
     match database.insist(&lease, || closer.write(None, |c| close(c, &lease, &lost))) {
-        Err(Error::Transient(_)) if paused => {
-            let message =
-                format!("process {process} on {host} stands still, and {database} is locked");
-            return Err(Error::refused(Refusal::AlreadyRunning, message).with_hint(format!(
-                "resume it (kill -CONT {process}), or end it (kill -KILL {process}) and launch again"
-            )));
-        }
+        Err(Error::Transient(_)) if paused => return Err(database.locked_by(&execution.owner)),
         closed => closed?,
     }
     if let Some(file) = vitals.lock_file {
@@ -117,7 +106,7 @@ fn close(connection: &mut Connection, lease: &Lease, ending: &Ending) -> Queried
 
 pub(super) fn abandon(connection: &mut Connection, seen: &Instance, reason: &str) -> Queried<bool> {
     use batch_instance::{abandoned_because, attempts, status, table, term};
-    if !is_unfinished(seen) {
+    if !seen.is_unfinished() {
         return Ok(false);
     }
     let (row, reason) = (table.find(seen.id.0), escape(reason));

@@ -54,18 +54,17 @@ fn pump(from: &TcpStream, to: &TcpStream) {
     });
 }
 
-/// The address of a server that says of every password what PostgreSQL says of a wrong one.
-pub(crate) fn refusing_server() -> String {
+/// The address of a server that turns every session away, as PostgreSQL would.
+pub(crate) fn refusing_server(severity: &str, sqlstate: &str, message: &str) -> String {
+    let fields = format!("S{severity}\0VFATAL\0C{sqlstate}\0M{message}\0\0").into_bytes();
     let listener = TcpListener::bind("127.0.0.1:0").unwrap();
     let address = listener.local_addr().unwrap().to_string();
-    let refuse = |mut client: TcpStream| -> io::Result<()> {
+    let refuse = move |mut client: TcpStream| -> io::Result<()> {
         // A request for encryption has 8 bytes, and the start of a session has more.
         while client.read(&mut [0; 1024])? == 8 {
             client.write_all(b"N")?;
         }
-        let fields =
-            b"SFATAL\0VFATAL\0C28P01\0Mpassword authentication failed for user \"ann\"\0\0";
-        client.write_all(&[b"E", &(fields.len() as u32 + 4).to_be_bytes()[..], fields].concat())
+        client.write_all(&[b"E", &(fields.len() as u32 + 4).to_be_bytes()[..], &fields].concat())
     };
     thread::spawn(move || listener.incoming().flatten().map(refuse).for_each(drop));
     address

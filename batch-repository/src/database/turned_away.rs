@@ -1,0 +1,73 @@
+//! Whether a connection to PostgreSQL that has failed is worth another try.
+//!
+//! A server speaks the language of its `lc_messages`, so its refusals are sorted by SQLSTATE. libpq
+//! has no codes for its own failures, and `PQping` takes a bad certificate for a server that is down.
+//! But libpq translates only in a program that has called `setlocale`, and the bundled one never.
+
+use std::ffi::{CStr, CString};
+
+use super::url::Url;
+
+/// What libpq and PgBouncer say of failures that pass by themselves.
+const PASSING_WORDS: [&str; 13] = [
+    "Is the server running",
+    "timeout",
+    "timed out",
+    "could not translate host name",
+    "could not receive",
+    "could not send",
+    "SSL SYSCALL",
+    "unexpected eof",
+    "server closed the connection",
+    "error response during",
+    "no more connections",
+    "server login has been failing",
+    "the database system is",
+];
+
+/// Short of connections or memory; shutting down, recovering or starting.
+const PASSING_CODES: [&str; 4] = ["53", "57P01", "57P02", "57P03"];
+
+/// PgBouncer has one language, and this code for all of its refusals.
+const POOLERS_CODE: &str = "08P01";
+
+/// What follows the severity of a server's error, in any language.
+const AFTER_SEVERITY: &str = ":  ";
+
+pub(super) fn is_passing(url: &Url, message: &str) -> bool {
+    if !message.contains(AFTER_SEVERITY) {
+        return has_passing_words(message);
+    }
+    let Some(refusal) = coded_refusal(url) else { return true };
+    let has = |code: &str| refusal.contains(&format!("{AFTER_SEVERITY}{code}"));
+    // Of several hosts, one may have refused and another be down.
+    PASSING_CODES.into_iter().any(has)
+        || has_passing_words(if has(POOLERS_CODE) { message } else { &refusal })
+}
+
+fn has_passing_words(message: &str) -> bool {
+    // What is in quotes is the user's: a host may well be called "timeout".
+    let own_words: String = message.split('"').step_by(2).collect();
+    PASSING_WORDS.iter().any(|words| own_words.contains(words))
+}
+
+/// Connects once more, for a message that has each server's SQLSTATE in place of its words. Nothing
+/// if that connection is made.
+#[allow(unsafe_code)]
+fn coded_refusal(url: &Url) -> Option<String> {
+    let url = CString::new(url.expose()).ok()?;
+    // SAFETY: the connection is ours until it is finished, and its message is copied before then.
+    // Each of these functions takes a null connection.
+    unsafe {
+        // Only a connection that exists has a verbosity. This one is dropped before it has sent
+        // anything, and made again by the call that, unlike polling, keeps to `connect_timeout`.
+        let connection = pq_sys::PQconnectStart(url.as_ptr());
+        pq_sys::PQsetErrorVerbosity(connection, pq_sys::PGVerbosity::PQERRORS_SQLSTATE);
+        pq_sys::PQreset(connection);
+        let is_made = pq_sys::PQstatus(connection) == pq_sys::ConnStatusType::CONNECTION_OK;
+        let message = CStr::from_ptr(pq_sys::PQerrorMessage(connection));
+        let refusal = (!is_made).then(|| message.to_string_lossy().into_owned());
+        pq_sys::PQfinish(connection);
+        refusal
+    }
+}

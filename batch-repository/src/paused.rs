@@ -1,0 +1,54 @@
+//! A runner that stands still with SQLite's write lock, which nobody can take from it.
+
+use std::{fs, time::Duration};
+
+use batch_core::{Context, Error, Exit, Lease, Owner, Refusal, Result};
+
+use crate::Database;
+
+/// How long the lock is waited for when a runner is known to be paused.
+pub(crate) const PAUSED_WAIT: Duration = Duration::from_secs(3);
+
+impl Database {
+    pub(crate) fn locked_by(&self, Owner { host, process, .. }: &Owner) -> Error {
+        let message = format!("process {process} on {host} stands still, and {self} is locked");
+        Error::refused(Refusal::AlreadyRunning, message).with_hint(format!(
+            "resume it (kill -CONT {process}), or end it (kill -KILL {process}) and launch again"
+        ))
+    }
+
+    /// Runs a write to a target, whose lock may be with the runner of an attempt that was lost.
+    pub(crate) fn after_lost_runner<T>(
+        &self,
+        cx: &Context,
+        lease: &Lease,
+        write: impl Fn(&Self) -> Result<T>,
+    ) -> Result<T> {
+        if self.file().is_none() {
+            return write(self);
+        }
+        match write(&self.waiting_at_most(PAUSED_WAIT)) {
+            Err(Error::Transient(_)) => {}
+            written => return written,
+        }
+        let mut lost = cx.history.executions(lease.instance)?;
+        lost.retain(|it| it.exit.code == Exit::LOST && it.owner.process != std::process::id());
+        if let Some(paused) = lost.iter().rfind(|it| self.is_open_in(it.owner.process)) {
+            return Err(self.locked_by(&paused.owner));
+        }
+        write(self).map_err(|error| match (&error, lost.last().map(|it| &it.owner)) {
+            (Error::Transient(_), Some(Owner { host, process, .. })) => error.with_hint(format!(
+                "if process {process} on {host} is still there, resume or end it, and launch again"
+            )),
+            _ => error,
+        })
+    }
+
+    /// A process id alone proves nothing, since it may have passed to another program. Only Linux
+    /// tells what a process has open, and only to its own user.
+    fn is_open_in(&self, process: u32) -> bool {
+        let open = fs::read_dir(format!("/proc/{process}/fd")).into_iter().flatten().flatten();
+        open.filter_map(|entry| fs::read_link(entry.path()).ok())
+            .any(|it| Some(&*it) == self.file())
+    }
+}
