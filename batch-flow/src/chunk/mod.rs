@@ -1,6 +1,7 @@
 //! Chunk steps: how they are put together, and the threads that run them.
 
 mod builder;
+mod pace;
 mod pipeline;
 mod runner;
 

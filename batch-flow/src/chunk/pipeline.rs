@@ -7,7 +7,7 @@ use batch_core::{
     Outcome, Pinned, Preview, Result, Sink, Slot, Spread, Staged, Target, TargetState, Turn, Wants,
 };
 
-use super::runner;
+use super::{pace::Pace, runner};
 use crate::{Step, launch::Session, run::Turns, step::Policy};
 
 /// More would only keep more chunks in memory, unless processors are slow.
@@ -64,7 +64,7 @@ pub(crate) struct Run<'a> {
     pub(crate) opening: Opening<'a>,
     pub(crate) turns: &'a Turns<'a>,
     pub(crate) portion: Portion,
-    pub(crate) size: ChunkSize,
+    pub(crate) pace: Pace,
     pub(crate) threads: usize,
     /// Set in a dry run, which leaves its first rows here.
     pub(crate) preview: Option<&'a Mutex<Preview>>,
@@ -79,11 +79,10 @@ impl<'a> Run<'a> {
         opening: Opening<'a>,
         turns: &'a Turns<'a>,
     ) -> Self {
-        let mut size = ChunkSize::default();
-        size.records = session.launch.chunk_size.or(step.chunk_size).unwrap_or(size.records);
+        let pace = Pace::new(session.launch.chunk_size.or(step.chunk_size));
         let is_partition = portion == Portion::Records;
         let threads = if is_partition { 1 } else { session.threads(step, DEFAULT_THREADS) };
-        Self { cx, opening, turns, portion, size, threads, preview: None }
+        Self { cx, opening, turns, portion, pace, threads, preview: None }
     }
 }
 

@@ -2,7 +2,7 @@
 //!
 //! No more chunks are in memory than there are workers and lanes, and one that is being freed.
 
-use std::thread;
+use std::{thread, time::Instant};
 
 use batch_core::{Error, Opening, Result, Sink, Staged};
 use crossbeam_channel::{Receiver, Sender, bounded};
@@ -80,7 +80,12 @@ fn read<'a, 's, T>(
     to_lanes: Sender<(u64, Receiver<Ready<'s>>)>,
 ) {
     for ticket in first_ticket.. {
-        let Some(read) = unwinding(|| feed(run.size)).transpose() else { return };
+        // Fewer of the large chunks are held, so that they take about the same memory.
+        let ahead = run.threads.max(2) as u64 - 1;
+        if run.pace.has_grown() && run.turns.await_serving(ticket.saturating_sub(ahead)).is_err() {
+            return;
+        }
+        let Some(read) = unwinding(|| feed(run.pace.size())).transpose() else { return };
         let last = read.is_err();
         let pending = read.unwrap_or_else(|error| Box::new(|| Err(error)));
         let (reply, ready) = bounded(1);
@@ -103,7 +108,7 @@ fn write<'s>(
             Ok(staged) => staged,
             Err(error) => return Err(run.turns.halt(ticket, error)),
         };
-        run.turns.transact(ticket, |turn| {
+        let commit = run.turns.transact(ticket, |turn| {
             // A rehearsal has one lane, so that the first rows come first.
             if let Some(preview) = run.preview {
                 let mut preview = lock(preview);
@@ -115,6 +120,7 @@ fn write<'s>(
             }
             staged.write(turn)
         })?;
+        run.pace.landed(Instant::now(), commit);
         // Freeing takes time that the writer, as the bottleneck, does not have.
         let _ = to_free.try_send(staged);
     }

@@ -100,7 +100,7 @@ impl Journal for Recorder<'_> {
         self.settled(known)
     }
 
-    fn landed(&self, Sealed { progress, counts, rejects }: &Sealed) {
+    fn landed(&self, Sealed { progress, counts, rejects, .. }: &Sealed) {
         // A crash here stops the run before its next chunk.
         let _ = self.session.store.commit_point();
         let (audience, step) = (&self.session.audience, self.step.name());

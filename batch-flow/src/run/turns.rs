@@ -1,6 +1,9 @@
 //! Makes a slot's transactions commit in order, each exactly once.
 
-use std::sync::{Condvar, Mutex, MutexGuard, PoisonError};
+use std::{
+    sync::{Condvar, Mutex, MutexGuard, PoisonError},
+    time::{Duration, Instant},
+};
 
 use batch_core::{
     Commit, Context, Counts, Error, Landed, Lease, Outcome, Progress, Reject, Result,
@@ -31,6 +34,7 @@ pub(crate) struct Sealed {
     pub(crate) progress: Progress,
     pub(crate) counts: Counts,
     pub(crate) rejects: Vec<Reject>,
+    at: Instant,
 }
 
 /// What the transactions of one step execution have in common.
@@ -148,14 +152,15 @@ impl<'a> Turns<'a> {
     }
 
     /// Tries a transaction until its commit has landed. If it cannot, all later tickets are called
-    /// off, and the cause is left for `take_failure`.
+    /// off, and the cause is left for `take_failure`. Says how long it took from seal to landing.
     pub(crate) fn transact(
         &self,
         ticket: u64,
         work: impl FnMut(&mut dyn Turn) -> Result<Landed>,
-    ) -> Result<()> {
+    ) -> Result<Duration> {
         match unwinding(|| self.land(ticket, work)) {
             Ok(sealed) => {
+                let took = sealed.at.elapsed();
                 // Before the next turn, so that listeners hear of chunks in order.
                 self.terms.journal.landed(&sealed);
                 self.change(|state| {
@@ -163,7 +168,7 @@ impl<'a> Turns<'a> {
                     state.serving += 1;
                     state.in_doubt = false;
                 });
-                Ok(())
+                Ok(took)
             }
             Err(error) => {
                 let error = self.halt(ticket, error);
@@ -240,8 +245,13 @@ impl<'a> Turns<'a> {
         journal.block(rejects).err().unwrap_or_else(exceeded)
     }
 
+    /// Waits until all tickets before this one have landed.
+    pub(crate) fn await_serving(&self, ticket: u64) -> Result<()> {
+        self.wait(ticket, |state| state.serving > ticket).map(drop)
+    }
+
     /// Waits for the ticket's turn, or until `enough` holds.
-    fn wait(&self, ticket: u64, enough: fn(&State) -> bool) -> Result<MutexGuard<'_, State>> {
+    fn wait(&self, ticket: u64, enough: impl Fn(&State) -> bool) -> Result<MutexGuard<'_, State>> {
         let waiting =
             |state: &mut State| !state.halted && state.serving != ticket && !enough(state);
         let state = self.changed.wait_while(lock(&self.state), waiting);
@@ -299,8 +309,12 @@ impl Turn for Ticket<'_> {
         }
         state.in_doubt = true;
         let Commit { progress, counts, rejects, .. } = &commit;
-        self.sealed =
-            Some(Sealed { progress: progress.clone(), counts: *counts, rejects: rejects.clone() });
+        self.sealed = Some(Sealed {
+            progress: progress.clone(),
+            counts: *counts,
+            rejects: rejects.clone(),
+            at: Instant::now(),
+        });
         Ok(commit)
     }
 }

@@ -1,0 +1,83 @@
+//! How large chunks are.
+//!
+//! Small ones keep little in memory and lose little in a crash. But a distant database, a slow disk
+//! or an index that each commit rewrites can make the commits take most of the time.
+
+use std::{
+    sync::Mutex,
+    time::{Duration, Instant},
+};
+
+use batch_core::ChunkSize;
+
+use crate::lock;
+
+/// A commit is costly if it takes this long, and a fifth of its chunk's time.
+const COSTLY: Duration = Duration::from_millis(20);
+/// So many costly commits in a row are no accident.
+const PATIENCE: usize = 3;
+const GROWTH: usize = 4;
+
+pub(crate) struct Pace {
+    /// The most records, if the job has said so.
+    chosen: Option<usize>,
+    watch: Mutex<Watch>,
+}
+
+struct Watch {
+    last_landed: Instant,
+    costly_in_a_row: usize,
+}
+
+impl Pace {
+    pub(super) fn new(chosen: Option<usize>) -> Self {
+        let watch = Watch { last_landed: Instant::now(), costly_in_a_row: 0 };
+        Self { chosen, watch: Mutex::new(watch) }
+    }
+
+    /// Whether chunks have grown. They do so once, and stay that way.
+    pub(super) fn has_grown(&self) -> bool {
+        self.chosen.is_none() && lock(&self.watch).costly_in_a_row >= PATIENCE
+    }
+
+    pub(super) fn size(&self) -> ChunkSize {
+        let ChunkSize { records, bytes } = ChunkSize::default();
+        let factor = if self.has_grown() { GROWTH } else { 1 };
+        ChunkSize { records: self.chosen.unwrap_or(records * factor), bytes: bytes * factor }
+    }
+
+    /// Hears that a chunk has landed at `now`, `commit` after it was sealed.
+    pub(super) fn landed(&self, now: Instant, commit: Duration) {
+        let mut watch = lock(&self.watch);
+        let whole = now.saturating_duration_since(std::mem::replace(&mut watch.last_landed, now));
+        if watch.costly_in_a_row < PATIENCE {
+            let is_costly = commit >= COSTLY && commit * 5 >= whole;
+            watch.costly_in_a_row = if is_costly { watch.costly_in_a_row + 1 } else { 0 };
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// The records of a chunk after these, each as its own milliseconds and those of its commit.
+    fn after(chosen: Option<usize>, chunks: &[(u64, u64)]) -> usize {
+        let (pace, mut now) = (Pace::new(chosen), Instant::now());
+        for (whole, commit) in chunks {
+            now += Duration::from_millis(*whole);
+            pace.landed(now, Duration::from_millis(*commit));
+        }
+        pace.size().records
+    }
+
+    #[test]
+    fn chunks_grow_only_while_commits_are_what_takes_the_time() {
+        let (cheap, costly, after_slow_work) = ((30, 2), (50, 40), (900, 40));
+        assert_eq!(after(None, &[cheap; 9]), 50_000);
+        assert_eq!(after(None, &[after_slow_work; 9]), 50_000);
+        assert_eq!(after(None, &[costly, costly, cheap, costly, costly]), 50_000);
+        assert_eq!(after(None, &[cheap, costly, costly, costly, cheap]), 200_000);
+        assert_eq!(after(Some(100), &[costly; 9]), 100);
+    }
+}
