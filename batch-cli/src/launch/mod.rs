@@ -109,10 +109,13 @@ fn attempt(site: &Site, options: &Launching, plan: Plan, ok_if_complete: bool) -
         let launcher = site.repository()?.map_or_else(in_memory, Launcher::new);
         watched(launcher).dry_run(&job, &launch).map(Ending::Rehearsed)
     } else {
-        let launcher = watched(Launcher::new(site.database.repository()));
-        try_out(site, &recipe, &job, &launch)
-            .and_then(|()| launcher.launch(&job, &launch))
-            .map(Ending::Ran)
+        // The launch itself retries a database that cannot be reached, and says so.
+        let found = site.repository();
+        let is_first = matches!(found, Ok(None)) && recipe.is_built_in();
+        let repository = found.ok().flatten().unwrap_or_else(|| site.database.repository());
+        let tried = if is_first { try_out(site, &job, &launch) } else { Ok(()) };
+        let launcher = watched(Launcher::new(repository));
+        tried.and_then(|()| launcher.launch(&job, &launch)).map(Ending::Ran)
     };
     progress.clear();
     match ended {
@@ -134,10 +137,7 @@ fn in_memory() -> Launcher {
 }
 
 /// Keeps a mistyped command from creating a repository, by rehearsing it up to its first record.
-fn try_out(site: &Site, recipe: &Recipe, job: &Job, launch: &Launch) -> Result<(), LaunchError> {
-    if !recipe.is_built_in() || !matches!(site.repository(), Ok(None)) {
-        return Ok(());
-    }
+fn try_out(site: &Site, job: &Job, launch: &Launch) -> Result<(), LaunchError> {
     let stop = StopFlag::default();
     let launch = Launch { stop: Some(stop.clone()), ..launch.clone() };
     let launcher = in_memory().listener(move |_: &Event<'_>| stop.raise());
