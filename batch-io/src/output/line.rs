@@ -23,7 +23,8 @@ pub(super) struct Line<'a> {
     order: Vec<usize>,
     opening: Vec<u8>,
     ending: Vec<u8>,
-    values: Vec<u8>,
+    /// The values of the current record as they came, each with its lead.
+    written: Vec<(usize, Range<usize>)>,
 }
 
 #[derive(Default)]
@@ -36,7 +37,6 @@ struct Slot {
     /// Its place, in fixed width.
     placed: Placed,
     is_document: bool,
-    value: Option<Range<usize>>,
 }
 
 impl<'a> Line<'a> {
@@ -87,39 +87,63 @@ impl<'a> Line<'a> {
                 (Vec::new(), format!("{rest}\n").into())
             }
         };
-        Ok(Self { notation, columns, slots, order, opening, ending, values: Vec::new() })
+        Ok(Self { notation, columns, slots, order, opening, ending, written: Vec::new() })
     }
 
     /// A value that the format cannot hold makes it a bad record, of which nothing is written.
     pub(super) fn write(&mut self, record: &impl Encode, out: &mut Vec<u8>) -> Result<()> {
-        let Self { notation, columns, slots, values, .. } = self;
-        values.clear();
-        slots.iter_mut().for_each(|slot| slot.value = None);
-        let mut refusal = None;
-        record.encode(columns, |at, cell| {
-            let (start, slot) = (values.len(), &mut slots[at]);
-            if cell.is_null() {
-                return;
-            }
-            if let Err(objection) = slot.write(notation, &cell, values) {
-                refusal = Some(format!(
-                    "column {}: {} {objection}",
-                    columns[at],
-                    quoted(&cell.to_string())
-                ));
-            }
-            slot.value = Some(start..values.len());
-        })?;
-        if let Some(reason) = refusal {
-            return Err(Error::bad_record(reason));
+        let Self { notation, columns, slots, written, .. } = self;
+        let (before, mut refusal) = (out.len(), None);
+        written.clear();
+        push_few(&self.opening, out);
+        let first = out.len();
+        let encoded = record.encode(
+            columns,
+            #[inline(always)]
+            |at, cell| {
+                let (start, slot) = (out.len(), &slots[at]);
+                push_few(&slot.lead, out);
+                if cell.is_null() {
+                    push_few(&slot.null, out);
+                } else if let Err(objection) = slot.write(notation, &cell, out) {
+                    let value = quoted(&cell.to_string());
+                    refusal = Some(format!("column {}: {value} {objection}", columns[at]));
+                }
+                written.push((at, start - first..out.len() - first));
+            },
+        );
+        if let Some(error) = encoded.err().or(refusal.map(Error::bad_record)) {
+            out.truncate(before);
+            return Err(error);
         }
-        out.extend_from_slice(&self.opening);
-        for slot in self.order.iter().map(|at| &slots[*at]) {
-            slot.lead.iter().for_each(|byte| out.push(*byte));
-            out.extend_from_slice(slot.value.clone().map_or(&slot.null, |span| &values[span]));
+        if !self.written.iter().map(|(at, _)| at).eq(&self.order) {
+            let values = out.split_off(first);
+            self.arrange(&values, out);
         }
-        out.extend_from_slice(&self.ending);
+        push_few(&self.ending, out);
         Ok(())
+    }
+
+    /// Writes the values again in the columns' order, with NULL for those that did not come.
+    fn arrange(&self, values: &[u8], out: &mut Vec<u8>) {
+        let mut spans = vec![None; self.slots.len()];
+        self.written.iter().for_each(|(at, span)| spans[*at] = Some(span.clone()));
+        for &at in &self.order {
+            match spans[at].take() {
+                Some(span) => out.extend_from_slice(&values[span]),
+                None => out.extend(self.slots[at].lead.iter().chain(&self.slots[at].null)),
+            }
+        }
+    }
+}
+
+/// Most separators are a byte or none, which a call to copy memory would take longer over.
+#[inline(always)]
+fn push_few(bytes: &[u8], out: &mut Vec<u8>) {
+    match bytes {
+        [] => {}
+        [byte] => out.push(*byte),
+        _ => out.extend_from_slice(bytes),
     }
 }
 
