@@ -7,7 +7,7 @@ use std::{
     path::Path,
 };
 
-use batch_core::{Error, Result};
+use batch_core::{Error, Manifest, Result};
 
 /// Makes "cannot `action` `path`: cause" of an I/O error.
 pub(crate) fn cannot<'a>(action: &'a str, path: &'a Path) -> impl FnOnce(io::Error) -> Error + 'a {
@@ -45,8 +45,24 @@ pub(crate) fn parent(path: &Path) -> &Path {
     path.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."))
 }
 
-/// Whether the file starts as a SQLite database does.
-pub(crate) fn is_sqlite_database(path: &Path) -> bool {
+/// Fails if writing to `path` what is made of this input would destroy something that is no output.
+pub(crate) fn check_replaceable(path: &Path, input: &Manifest) -> Result<()> {
+    let Ok(existing) = path.canonicalize() else { return Ok(()) };
+    let is_it = |other: &str| Path::new(other).canonicalize().is_ok_and(|other| other == existing);
+    let objection = if !existing.is_file() {
+        "is not a regular file"
+    } else if input.parts.iter().any(|part| is_it(&part.path)) {
+        "is this step's own input"
+    } else if is_sqlite_database(&existing) {
+        "is a SQLite database"
+    } else {
+        return Ok(());
+    };
+    Err(Error::invalid(format!("{} {objection}, so it is not replaced", path.display()))
+        .with_hint("write to another path"))
+}
+
+fn is_sqlite_database(path: &Path) -> bool {
     // Closing any descriptor of a file drops this process's locks on it, so one that SQLite may have
     // open is known by its log instead.
     let mut log = path.as_os_str().to_owned();

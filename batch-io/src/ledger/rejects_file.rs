@@ -24,19 +24,7 @@ impl Ledger<'_> {
             .manifest()
             .ok_or_else(|| Error::invalid("the step has not pinned an input"))?
             .manifest;
-        let is_it = |other: &str| {
-            path.canonicalize()
-                .is_ok_and(|path| Path::new(other).canonicalize().is_ok_and(|other| other == path))
-        };
-        if manifest.parts.iter().any(|part| is_it(&part.path))
-            || files::is_sqlite_database(path)
-            || (path.exists() && !path.is_file())
-        {
-            return Err(Error::invalid(format!(
-                "{} is the input, a database or no regular file, so it is not replaced",
-                path.display()
-            )));
-        }
+        files::check_replaceable(path, manifest)?;
         let detail = Detail::of(manifest)?;
         let part_of = |file: Option<&str>| {
             manifest.parts.iter().position(|part| Some(&*part.path) == file).unwrap_or(0)

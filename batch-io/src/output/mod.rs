@@ -11,7 +11,7 @@ mod placed;
 pub(crate) mod spool;
 
 use std::{
-    path::{Path, PathBuf},
+    path::PathBuf,
     sync::{Mutex, OnceLock, PoisonError},
 };
 
@@ -135,21 +135,7 @@ impl<T: Encode> Target<T> for FileTarget {
     }
 
     fn review(&self, cx: &Context, pinned: &Pinned, _fields: &[Field]) -> Result<()> {
-        let path = self.path(cx)?;
-        let Ok(existing) = path.canonicalize() else { return Ok(()) };
-        let is_it =
-            |other: &str| Path::new(other).canonicalize().is_ok_and(|other| other == existing);
-        let objection = if !existing.is_file() {
-            "is not a regular file"
-        } else if pinned.manifest.parts.iter().any(|part| is_it(&part.path)) {
-            "is this step's own input"
-        } else if files::is_sqlite_database(&existing) {
-            "is a SQLite database"
-        } else {
-            return Ok(());
-        };
-        Err(Error::invalid(format!("{} {objection}, so it is not replaced", path.display()))
-            .with_hint("write to another path"))
+        files::check_replaceable(&self.path(cx)?, &pinned.manifest)
     }
 
     fn open<'a>(
