@@ -200,8 +200,10 @@ impl Program {
         let Some((_, first)) = items.first() else { return Ok(Chunk { items, origin, outcome }) };
         let matches =
             self.joins.iter().map(|join| join.look_up(&items)).collect::<Result<Vec<_>>>()?;
-        let (mut made, mut indexes) =
-            (Derived::of(first, shape.origins.len(), items.len()), Vec::with_capacity(items.len()));
+        let (mut made, mut indexes) = (
+            Derived::like(Some(first), shape.origins.len(), items.len()),
+            Vec::with_capacity(items.len()),
+        );
         let mut slots = vec![Cell::Null; self.slots];
         for (at, (index, row)) in items.iter().enumerate() {
             let passed = self.order.iter().try_for_each(|stage| {

@@ -41,6 +41,11 @@ impl Grid {
         Self { width, slots: Vec::with_capacity(width * rows), ..Self::default() }
     }
 
+    /// The same, with room for so much text.
+    pub(crate) fn with_room_for_text(self, bytes: usize) -> Self {
+        Self { text: String::with_capacity(bytes), ..self }
+    }
+
     pub(crate) fn width(&self) -> usize {
         self.width
     }
@@ -95,11 +100,43 @@ impl Grid {
         Self { text: self.text.clone(), bytes: self.bytes.clone(), ..Self::new(width, rows) }
     }
 
-    /// Appends a value of the grid that this one is [`Self::sharing`] with.
+    /// Appends values of the grid that this one is [`Self::sharing`] with.
     #[cfg(feature = "database")]
     #[inline(always)]
-    pub(super) fn push_from(&mut self, shared: &Self, row: usize, column: usize) {
-        self.slots.push(shared.slots[row * shared.width + column]);
+    pub(super) fn push_from(&mut self, shared: &Self, row: usize, columns: &[usize]) {
+        let row = &shared.slots[row * shared.width..][..shared.width];
+        self.slots.extend(columns.iter().map(|column| row[*column]));
+    }
+
+    /// Appends a row's worth of NULLs for `fill` to set, as the columns of row 0 from the one given.
+    /// They are taken away again if it fails.
+    #[cfg(feature = "database")]
+    #[inline(always)]
+    pub(super) fn push_with<E>(
+        &mut self,
+        fill: impl FnOnce(&mut Self, usize) -> Result<(), E>,
+    ) -> Result<(), E> {
+        let start = self.slots.len();
+        self.slots.resize(start + self.width, Slot::Null);
+        fill(self, start).inspect_err(|_| self.slots.truncate(start))
+    }
+
+    /// Keeps the rows for which `kept` says so.
+    #[cfg(feature = "database")]
+    pub(crate) fn retain(&mut self, kept: &[bool]) {
+        self.rows = 0;
+        for row in (0..kept.len()).filter(|row| kept[*row]) {
+            self.slots
+                .copy_within(row * self.width..(row + 1) * self.width, self.rows * self.width);
+            self.rows += 1;
+        }
+        self.slots.truncate(self.rows * self.width);
+    }
+
+    /// Whether any text that it has held has a NUL.
+    #[cfg(feature = "database")]
+    pub(crate) fn has_nul(&self) -> bool {
+        memchr::memchr(0, self.text.as_bytes()).is_some()
     }
 
     /// Counts the rows that have been appended a value at a time.

@@ -1,5 +1,7 @@
 //! Records as sources make them and targets take them: dynamic rows, or a user's serde types.
 
+#[cfg(feature = "database")]
+mod derived;
 mod deserialize;
 mod grid;
 mod row;
@@ -9,9 +11,9 @@ mod times;
 use std::sync::Arc;
 
 use batch_core::{Field, Result};
-pub(crate) use grid::Grid;
 #[cfg(feature = "database")]
-pub(crate) use row::Derived;
+pub(crate) use derived::{Derived, Placement};
+pub(crate) use grid::Grid;
 pub use row::Row;
 
 use crate::{Cell, pin::Reading};
@@ -23,6 +25,13 @@ pub trait Encode: Send {
 
     /// Hands each value to `out` with its position in `names`. A field that it leaves out is NULL.
     fn encode(&self, names: &[String], out: impl FnMut(usize, Cell<'_>)) -> Result<()>;
+
+    /// Itself, if it is a [`Row`], whose values can be taken over without a look at each.
+    #[doc(hidden)]
+    #[inline(always)]
+    fn as_row(&self) -> Option<&Row> {
+        None
+    }
 }
 
 /// A record that a source can make: a [`Row`], or any type that implements `Deserialize`.

@@ -10,13 +10,13 @@ use crate::Cell;
 /// A record with the fields of its source. The rows of a chunk share their memory.
 #[derive(Clone)]
 pub struct Row {
-    rows: Arc<Rows>,
-    index: usize,
+    pub(super) rows: Arc<Rows>,
+    pub(super) index: usize,
 }
 
-struct Rows {
+pub(super) struct Rows {
     fields: Arc<[Field]>,
-    grid: Grid,
+    pub(super) grid: Grid,
 }
 
 impl Row {
@@ -47,39 +47,6 @@ impl Row {
     }
 }
 
-/// Rows that are made from others, a value at a time.
-#[cfg(feature = "database")]
-pub(crate) struct Derived<'a> {
-    source: &'a Arc<Rows>,
-    grid: Grid,
-}
-
-#[cfg(feature = "database")]
-impl<'a> Derived<'a> {
-    /// The values of `model` and the rows that share its memory are cheapest to take over.
-    pub(crate) fn of(model: &'a Row, width: usize, rows: usize) -> Self {
-        Self { source: &model.rows, grid: model.rows.grid.sharing(width, rows) }
-    }
-
-    #[inline(always)]
-    pub(crate) fn push_field(&mut self, row: &Row, position: usize) {
-        if Arc::ptr_eq(self.source, &row.rows) {
-            self.grid.push_from(&row.rows.grid, row.index, position);
-        } else {
-            self.push(&row.cell(position));
-        }
-    }
-
-    #[inline(always)]
-    pub(crate) fn push(&mut self, cell: &Cell<'_>) {
-        self.grid.push(cell);
-    }
-
-    pub(crate) fn into_rows(self, fields: Arc<[Field]>) -> impl Iterator<Item = Row> + use<> {
-        Row::each(fields, self.grid.counted())
-    }
-}
-
 impl Decode for Row {
     const HAS_OWN_TYPES: bool = false;
 
@@ -91,6 +58,11 @@ impl Decode for Row {
 impl Encode for Row {
     fn names(&self) -> Result<Option<Vec<String>>> {
         Ok(None)
+    }
+
+    #[inline(always)]
+    fn as_row(&self) -> Option<&Row> {
+        Some(self)
     }
 
     #[inline(always)]

@@ -69,8 +69,8 @@ impl<T: Decode> Reader<T> for RecordReader<T> {
             keys: Vec::with_capacity(expected_records * 9 * schema.key.len()),
             entries: Vec::with_capacity(expected_records),
         };
-        let (mut grid, mut indexes, mut dropped) =
-            (Grid::new(width, expected_records), Vec::with_capacity(expected_records), Vec::new());
+        let mut grid = Grid::new(width, expected_records).with_room_for_text(expected_bytes);
+        let (mut indexes, mut dropped) = (Vec::with_capacity(expected_records), Vec::new());
         // A cell takes memory even if it is empty.
         let weight = |origin: &RawRecords| origin.raw.len().max(origin.entries.len() * width * 8);
         while origin.entries.is_empty()

@@ -5,10 +5,10 @@ use std::{collections::HashSet, ops::Range};
 use batch_core::{Fold, Origin, Outcome, Result};
 
 use super::{
+    batch::Rows,
     classify::{Action, Part},
     dialect::Store,
     load::reject,
-    stage::Rows,
 };
 use crate::{Cell, key};
 

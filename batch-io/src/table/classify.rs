@@ -6,13 +6,13 @@ use batch_core::{Error, Fate, Origin, Outcome, Result};
 
 use super::{
     OnConflict,
+    batch::{Batch, Rows},
     compare::{as_kind, is_same, order},
     dialect::{FOUND_VALUES, Probe, Store},
     load::{place, reject},
     plan::Plan,
     query::integer,
     schema::Filling,
-    stage::{Batch, Rows},
 };
 use crate::{Cell, record::Grid, value::quoted};
 

@@ -10,6 +10,7 @@ use batch_core::{
 use batch_repository::Connection;
 
 use super::{
+    batch::Rows,
     compare::as_kind,
     dialect::{self, Store},
     doomed::{self, Doomed},
@@ -19,7 +20,6 @@ use super::{
     review::check_decided,
     scope::DeleteScope,
     sieve::{Work, rehearsed},
-    stage::Rows,
     survey::Survey,
 };
 use crate::{key::Sorter, record::Grid};

@@ -7,10 +7,10 @@ use batch_repository::Connection;
 
 use super::{
     Table, TableName,
+    batch::{Encoded, Rows},
     plan::Plan,
     query::Pages,
     schema::TableColumn,
-    stage::{Encoded, Rows},
 };
 use crate::{Cell, record::Grid};
 

@@ -7,12 +7,12 @@ use batch_repository::Connection;
 
 use super::{
     apply::Statement,
+    batch::Batch,
     classify::{Action, Part},
     dialect::{self, Store},
     open::OpenTable,
     respell::Respelling,
     sieve::{Sieve, Work, rehearsed},
-    stage::Batch,
 };
 
 /// A chunk's rows for one table or several, ready to write.

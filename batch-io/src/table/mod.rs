@@ -6,6 +6,7 @@
 //! once, over a `Dialect` and a `Store` for each database.
 
 mod apply;
+mod batch;
 mod classify;
 mod closure;
 mod compare;
@@ -13,6 +14,7 @@ mod delete;
 mod design;
 mod dialect;
 mod doomed;
+mod handling;
 mod load;
 mod name;
 mod open;

@@ -3,19 +3,20 @@
 use std::sync::{Mutex, OnceLock, PoisonError};
 
 use batch_core::{
-    Chunk, ColumnType, Context, Error, Field, Landed, Lease, Notice, Opening, Origin, Outcome,
-    Progress, Result, Sink, Staged, Turn,
+    Chunk, ColumnType, Context, Error, Field, InstanceId, Landed, Lease, Notice, Opening, Origin,
+    Outcome, Progress, Result, Sink, Staged, Turn,
 };
 use batch_repository::{Backend, database_error};
 use diesel::connection::SimpleConnection;
 
 use super::{
     TableTarget,
+    batch::Batch,
     delete::Deletion,
-    load::{StagedRows, reject},
+    load::{StagedRows, place, reject},
     plan::Plan,
     sieve::Committer,
-    stage::{Batch, Stager},
+    stage::Stager,
     survey::Survey,
 };
 use crate::{Cell, Encode, Row, fit, key, names};
@@ -30,7 +31,8 @@ pub(super) struct OpenTable<'a> {
     is_key_pinned: bool,
     /// Whether it is one of several, and not the first.
     is_secondary: bool,
-    is_resumed: bool,
+    /// Whether this is not its instance's first attempt, once that has been asked.
+    is_resumed: OnceLock<bool>,
     /// A user's type tells its fields only with its first record.
     plan: OnceLock<Plan>,
     planning: Mutex<()>,
@@ -56,9 +58,6 @@ impl<'a> OpenTable<'a> {
     ) -> Result<Self> {
         let survey = Survey::take(target, cx)?;
         survey.check_table()?;
-        let instance = cx.instance.map(|id| cx.history.instance(id)).transpose()?.flatten();
-        // A rehearsal comes before the attempt that it stands for is counted.
-        let first = u32::from(lease.is_some());
         Ok(Self {
             committer: Committer::new(&target.database, cx, lease),
             survey,
@@ -67,7 +66,7 @@ impl<'a> OpenTable<'a> {
             is_key_pinned: !opening.manifest.key.is_empty()
                 && !key::is_sources_own(opening.manifest),
             is_secondary: false,
-            is_resumed: instance.is_some_and(|instance| instance.attempts > first),
+            is_resumed: OnceLock::new(),
             plan: OnceLock::new(),
             planning: Mutex::default(),
             deletion: Mutex::default(),
@@ -99,7 +98,10 @@ impl<'a> OpenTable<'a> {
     /// Fails if going on would put an older input's values over a newer one's.
     pub(super) fn check_no_later_writer(&self, action: &str) -> Result<()> {
         let cx = &self.committer.cx;
-        let Some(instance) = cx.instance.filter(|_| self.is_resumed) else { return Ok(()) };
+        let Some(instance) = cx.instance else { return Ok(()) };
+        if !self.is_resumed(instance)? {
+            return Ok(());
+        }
         match cx.history.later_writer(&self.survey.destination(cx), instance)? {
             None => Ok(()),
             Some(later) => Err(Error::failed(format!(
@@ -111,6 +113,16 @@ impl<'a> OpenTable<'a> {
                 "abandon instance {instance}, and launch it with --again if its input is to win"
             ))),
         }
+    }
+
+    fn is_resumed(&self, instance: InstanceId) -> Result<bool> {
+        if let Some(known) = self.is_resumed.get() {
+            return Ok(*known);
+        }
+        // A rehearsal comes before the attempt that it stands for is counted.
+        let first = u32::from(self.committer.lease.is_some());
+        let instance = self.committer.cx.history.instance(instance)?;
+        Ok(*self.is_resumed.get_or_init(|| instance.is_some_and(|it| it.attempts > first)))
     }
 
     fn plan(&self, fields: impl FnOnce() -> Result<Vec<Field>>) -> Result<&Plan> {
@@ -207,7 +219,7 @@ impl<T: Encode> Sink<T> for OpenTable<'_> {
         for (index, record) in &items {
             stager.push(*index, record, &*origin, &mut outcome)?;
         }
-        let batches = Vec::from_iter(stager.finish());
+        let batches = Vec::from_iter(stager.finish(&*origin, &mut outcome)?);
         Ok(Box::new(StagedRows { first: self, batches, origin, outcome }))
     }
 
@@ -233,26 +245,38 @@ impl<'s> Staging<'s> {
         origin: &dyn Origin,
         outcome: &mut Outcome,
     ) -> Result<()> {
-        let stager = match &mut self.stager {
-            Some(stager) => stager,
-            none => match self.open.plan(|| self.open.fields_of(row)) {
-                Ok(plan) => none.insert(Stager::new(plan, self.open.is_key_pinned, self.rows)),
-                Err(Error::BadRecord(reason)) => {
-                    reject(outcome, origin, index as usize, reason.to_string());
-                    return Ok(());
-                }
-                Err(error) => return Err(error),
-            },
+        let pushed = match &mut self.stager {
+            Some(stager) => stager.push(index, row),
+            none => {
+                let plan = match self.open.plan(|| self.open.fields_of(row)) {
+                    Err(error) if !matches!(error, Error::BadRecord(_)) => return Err(error),
+                    plan => plan,
+                };
+                plan.and_then(|plan| {
+                    none.insert(Stager::new(plan, row, self.rows)).push(index, row)
+                })
+            }
         };
-        stager.push(index, row, origin, outcome)
+        pushed.or_else(|error| match error {
+            Error::BadRecord(reason) => {
+                reject(outcome, origin, index as usize, reason.to_string());
+                Ok(())
+            }
+            error => Err(error.at(place(origin, index as usize))),
+        })
     }
 
     /// The table with its batch, unless there was no record.
-    pub(super) fn finish(self) -> Option<(&'s OpenTable<'s>, Batch<'s>)> {
-        let mut batch = self.stager?.finish();
+    pub(super) fn finish(
+        self,
+        origin: &dyn Origin,
+        outcome: &mut Outcome,
+    ) -> Result<Option<(&'s OpenTable<'s>, Batch<'s>)>> {
+        let Some(stager) = self.stager else { return Ok(None) };
+        let mut batch = stager.finish(self.open.is_key_pinned, origin, outcome)?;
         if batch.plan.inserting.get() && self.open.committer.lease.is_some() {
             batch.encoded = self.open.survey.dialect().encode(batch.plan, &batch.grid);
         }
-        Some((self.open, batch))
+        Ok(Some((self.open, batch)))
     }
 }

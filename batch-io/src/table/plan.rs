@@ -6,10 +6,13 @@ use batch_core::{ColumnType, Error, Result};
 
 use super::{
     OnConflict, Table, TableOptions,
+    handling::handle,
     schema::{Filling, Handling, TableColumn},
-    stage,
 };
-use crate::{Cell, fit, key, names, record::Grid};
+use crate::{
+    Cell, fit, key, names,
+    record::{Grid, Placement},
+};
 
 /// The same for all chunks of a step.
 pub(super) struct Plan {
@@ -18,9 +21,8 @@ pub(super) struct Plan {
     pub(super) columns: Vec<TableColumn>,
     /// How many of them make up the key.
     pub(super) key: usize,
-    /// The names of a record's fields, and the column of each.
-    pub(super) fields: Vec<String>,
-    pub(super) destinations: Vec<Option<usize>>,
+    /// The column of each of a record's fields.
+    pub(super) fields: Placement,
     pub(super) on_conflict: OnConflict,
     pub(super) newer: Option<usize>,
     pub(super) order: Order,
@@ -65,8 +67,7 @@ impl Plan {
             columns: key.iter().filter_map(|name| table.column(name)).cloned().collect(),
             key: key.len(),
             table,
-            fields: Vec::new(),
-            destinations: Vec::new(),
+            fields: Placement::default(),
             on_conflict: OnConflict::default(),
             newer: None,
             order: Order::default(),
@@ -85,7 +86,7 @@ impl Plan {
     ) -> Result<Self> {
         let mut plan = Self::of_key(table, key)?;
         plan.on_conflict = options.on_conflict;
-        plan.fields = fields.iter().map(|field| (*field).to_owned()).collect();
+        let mut destinations = Vec::new();
         let writable: Vec<_> = plan.table.writable().cloned().collect();
         for paired in names::pair(fields, &plan.table.writable_names())? {
             let destination = paired.map(|at| {
@@ -94,8 +95,9 @@ impl Plan {
                     plan.columns.len() - 1
                 })
             });
-            plan.destinations.push(destination);
+            destinations.push(destination);
         }
+        plan.fields = Placement::new(fields, destinations);
         plan.check_fields(options.ignore_extra)?;
         plan.check_columns()?;
         plan.newer = options.newer.as_ref().map(|name| plan.find_newer(name)).transpose()?;
@@ -138,7 +140,7 @@ impl Plan {
             let column = &self.columns[at];
             fit(column.kind, part.borrowed()).is_ok_and(|cell| {
                 grid.set(row, at, &cell);
-                stage::handle(column, grid, row, at, &mut Vec::new()).is_ok()
+                handle(column, grid, row, at, &mut Vec::new()).is_ok()
             })
         };
         let fits = parts.len() == self.key && parts.iter().enumerate().all(&mut put);
@@ -149,8 +151,8 @@ impl Plan {
     }
 
     fn check_fields(&self, ignore_extra: bool) -> Result<()> {
-        let (name, paired) = (&self.table.name, self.fields.iter().zip(&self.destinations));
-        let extra: Vec<_> = paired.filter(|(_, to)| to.is_none()).map(|(it, _)| &**it).collect();
+        let (name, paired) = (&self.table.name, self.fields.iter());
+        let extra: Vec<_> = paired.filter(|(_, to)| to.is_none()).map(|(it, _)| it).collect();
         if !extra.is_empty() && !ignore_extra {
             let listed = names::listed(&extra);
             let error = Error::invalid(format!("{name} has no column to write {listed} to"));
@@ -163,7 +165,7 @@ impl Plan {
             return Err(Error::invalid(format!("no field goes to a column of {name}")));
         }
         let mut taken = vec![None; self.columns.len()];
-        for (field, to) in self.fields.iter().zip(&self.destinations) {
+        for (field, to) in self.fields.iter() {
             if let Some(other) = to.and_then(|to| taken[to].replace(field)) {
                 let message = format!("fields {other:?} and {field:?} go to one column of {name}");
                 return Err(Error::invalid(message));
@@ -174,7 +176,7 @@ impl Plan {
 
     fn check_columns(&self) -> Result<()> {
         let is_wanting = |column: &&TableColumn| match self.position(&column.name) {
-            Some(at) => !self.destinations.contains(&Some(at)),
+            Some(at) => self.fields.iter().all(|(_, to)| to != Some(at)),
             None => !column.nullable && column.filling == Filling::Nothing,
         };
         let wanting: Vec<_> =
@@ -183,7 +185,7 @@ impl Plan {
             return Ok(());
         }
         let (name, wanting) = (&self.table.name, names::listed(&wanting));
-        let fields: Vec<_> = self.fields.iter().map(String::as_str).collect();
+        let fields: Vec<_> = self.fields.iter().map(|(field, _)| field).collect();
         Err(Error::invalid(format!("{name} needs a value for {wanting}, and no field gives one"))
             .with_hint(format!("the fields are {}", names::listed(&fields))))
     }

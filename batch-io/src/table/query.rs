@@ -5,10 +5,10 @@ use batch_repository::Connection;
 
 use super::{
     Table, TableName,
+    batch::Rows,
     compare::as_kind,
     dialect::{self, Probe},
     plan::Plan,
-    stage::Rows,
 };
 use crate::{Cell, key, record::Grid};
 

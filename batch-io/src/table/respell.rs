@@ -5,7 +5,7 @@ use std::ops::Range;
 use batch_core::{Origin, Outcome, Result};
 use batch_repository::Connection;
 
-use super::{classify::Part, dialect::Store, load::reject, sieve::Work, stage::Rows};
+use super::{batch::Rows, classify::Part, dialect::Store, load::reject, sieve::Work};
 use crate::{Cell, value::quoted};
 
 /// Replaces such values by the server's text for them, and rejects those that it cannot keep.

@@ -41,6 +41,8 @@ pub(super) struct Traits {
     pub(super) amended: bool,
     /// Its definition may say `ON CONFLICT REPLACE` or `IGNORE`.
     pub(super) resolves_conflicts: bool,
+    /// It has an index beside its primary key's, which rows in the key's order hit at random.
+    pub(super) indexed: bool,
 }
 
 #[derive(Debug, Clone)]

@@ -173,7 +173,7 @@ impl<T> Sink<T> for OpenTables<'_, T> {
         for (open, split) in &self.0 {
             let mut stager = open.stager(items.len());
             split(&mut stager, &items, &*origin, &mut outcome)?;
-            batches.extend(stager.finish());
+            batches.extend(stager.finish(&*origin, &mut outcome)?);
         }
         Ok(Box::new(StagedRows { first: &self.0[0].0, batches, origin, outcome }))
     }

@@ -1,250 +1,201 @@
 //! Turning records into rows that a table takes, away from the thread that writes.
+//!
+//! The values are gathered first, and then checked a column at a time, which makes for tight loops.
 
-use std::{collections::HashMap, ops::Range};
+use std::collections::HashMap;
 
 use batch_core::{ColumnType, Error, Origin, Outcome, Result};
 
 use super::{
-    compare::as_kind,
+    batch::Batch,
+    handling::handle,
+    load::{place, reject},
     plan::Plan,
     schema::{Handling, TableColumn},
 };
 use crate::{
     Cell, Encode, Misfit, fit, key,
-    record::Grid,
-    value::{Digits, holds, quoted},
+    record::{Derived, Grid},
+    value::{holds, quoted},
 };
-
-/// The most digits after the point in PostgreSQL's numeric. It takes more before it.
-const NUMERIC_DIGITS: usize = 16_383;
-
-/// A chunk's rows for one table.
-pub(super) struct Batch<'p> {
-    pub(super) plan: &'p Plan,
-    pub(super) grid: Grid,
-    /// For each row, its record's index in the chunk. They never fall.
-    pub(super) records: Vec<u32>,
-    /// The records that have the key of an earlier one, with that one.
-    pub(super) repeats: Vec<(u32, u32)>,
-    pub(super) encoded: Option<Encoded>,
-}
-
-/// Some rows of a grid.
-#[derive(Clone, Copy)]
-pub(super) struct Rows<'a> {
-    pub(super) grid: &'a Grid,
-    pub(super) numbers: &'a [usize],
-}
-
-/// Each row of a grid in the bytes that the database is sent.
-#[cfg_attr(not(feature = "postgres"), allow(dead_code))]
-pub(super) struct Encoded {
-    pub(super) bytes: Vec<u8>,
-    /// Where each row starts, and the last one ends.
-    pub(super) bounds: Vec<usize>,
-}
-
-impl Batch<'_> {
-    /// The rows of these records.
-    pub(super) fn rows_of(&self, records: &Range<usize>) -> Range<usize> {
-        let first_from = |start| self.records.partition_point(|record| (*record as usize) < start);
-        first_from(records.start)..first_from(records.end)
-    }
-}
 
 /// Makes a [`Batch`].
 pub(super) struct Stager<'p> {
-    batch: Batch<'p>,
-    /// The last record that had each key; none if the pin has made sure that no key repeats.
-    seen: Option<HashMap<Vec<u8>, u32>>,
-    /// The columns that need more than to fit.
-    required: Vec<usize>,
-    handled: Vec<usize>,
-    key: Vec<u8>,
-    scratch: Vec<u8>,
-    faults: Vec<(usize, String)>,
+    plan: &'p Plan,
+    rows: Derived,
+    /// For each row, its record's index in the chunk.
+    records: Vec<u32>,
+}
+
+/// Why a value cannot be stored. Faults sort by row, and then by column.
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+struct Fault {
+    row: usize,
+    column: usize,
+    reason: String,
 }
 
 impl<'p> Stager<'p> {
-    pub(super) fn new(plan: &'p Plan, is_key_pinned: bool, rows: usize) -> Self {
-        let those = |test: &dyn Fn(usize, &TableColumn) -> bool| {
-            (0..plan.columns.len()).filter(|at| test(*at, &plan.columns[*at])).collect()
-        };
-        let (grid, records) = (Grid::new(plan.columns.len(), rows), Vec::with_capacity(rows));
-        Self {
-            batch: Batch { plan, grid, records, repeats: Vec::new(), encoded: None },
-            seen: (!is_key_pinned).then(HashMap::new),
-            required: those(&|at, column| at < plan.key || !column.nullable),
-            handled: those(&|_, column| column.handling != Handling::Plain),
-            key: Vec::new(),
-            scratch: Vec::new(),
-            faults: Vec::new(),
-        }
+    /// For about so many records, of which `first` is one.
+    pub(super) fn new(plan: &'p Plan, first: &impl Encode, records: usize) -> Self {
+        let rows = Derived::like(first.as_row(), plan.columns.len(), records);
+        Self { plan, rows, records: Vec::with_capacity(records) }
     }
 
-    /// Adds a row for the record at `index`, or rejects that.
+    /// Adds a row for the record at `index`.
     #[inline]
-    pub(super) fn push(
-        &mut self,
-        index: u32,
-        record: &impl Encode,
-        origin: &dyn Origin,
-        outcome: &mut Outcome,
-    ) -> Result<()> {
-        let row = self.batch.grid.push_row();
-        match self.fill(row, record).and_then(|()| self.admit(row, index, origin)) {
-            Ok(()) => self.batch.records.push(index),
-            Err(Error::BadRecord(reason)) => {
-                self.batch.grid.pop_row();
-                super::load::reject(outcome, origin, index as usize, reason.to_string());
-            }
-            Err(error) => return Err(error.at(super::load::place(origin, index as usize))),
-        }
+    pub(super) fn push(&mut self, index: u32, record: &impl Encode) -> Result<()> {
+        self.rows.push_record(record, &self.plan.fields)?;
+        self.records.push(index);
         Ok(())
     }
 
-    pub(super) fn finish(self) -> Batch<'p> {
-        self.batch
-    }
-
-    #[inline]
-    fn fill(&mut self, row: usize, record: &impl Encode) -> Result<()> {
-        let Self { batch: Batch { plan, grid, .. }, faults, .. } = self;
-        faults.clear();
-        record.encode(
-            &plan.fields,
-            #[inline(always)]
-            |field, cell| {
-                let Some(at) = plan.destinations[field] else { return };
-                let TableColumn { name, kind, .. } = &plan.columns[at];
-                if holds(*kind, &cell) {
-                    return grid.set(row, at, &cell);
-                }
-                match fit(*kind, cell.borrowed()) {
-                    Ok(fitted) => grid.set(row, at, &fitted),
-                    Err(misfit) => faults.push((at, misfit.reason(name, &cell.to_string(), *kind))),
-                }
-            },
-        )
-    }
-
-    #[inline]
-    fn admit(&mut self, row: usize, index: u32, origin: &dyn Origin) -> Result<()> {
-        let Self { batch: Batch { plan, grid, .. }, faults, .. } = self;
-        for &at in &self.required {
-            if grid.cell(row, at).is_null() && faults.iter().all(|(faulty, _)| *faulty != at) {
-                let misfit = if at < plan.key { Misfit::MissingKey } else { Misfit::Missing };
-                faults.push((at, misfit.reason(&plan.columns[at].name, "", plan.columns[at].kind)));
-            }
+    /// Rejects the records whose rows the table cannot take. With `is_key_pinned`, each row must
+    /// have the key that the pin saw.
+    pub(super) fn finish(
+        self,
+        is_key_pinned: bool,
+        origin: &dyn Origin,
+        outcome: &mut Outcome,
+    ) -> Result<Batch<'p>> {
+        let Self { plan, rows, records } = self;
+        let (mut grid, mut faults) = (rows.into_grid(), Vec::new());
+        for (at, column) in plan.columns.iter().enumerate() {
+            fit_column(&mut grid, at, column, at < plan.key, &mut faults);
         }
-        self.key.clear();
-        for (at, column) in plan.key_columns().iter().enumerate() {
-            key::push(&mut self.key, &grid.cell(row, at), column.fold);
+        // Keys are taken before their values are respelt for the database, as the pin takes them.
+        let keys = Keys::of(plan, &grid);
+        handle_columns(plan, &mut grid, &mut faults);
+        faults.sort();
+
+        let mut is_good = vec![true; records.len()];
+        for of_row in faults.chunk_by(|one, next| one.row == next.row) {
+            let (row, reasons) = (of_row[0].row, of_row.iter().map(|fault| &*fault.reason));
+            is_good[row] = false;
+            reject(outcome, origin, records[row] as usize, Vec::from_iter(reasons).join("; "));
         }
-        for &at in &self.handled {
-            let column = &plan.columns[at];
-            if let Err(cause) = handle(column, grid, row, at, &mut self.scratch) {
+        let mut batch = Batch { plan, grid, records, repeats: Vec::new(), encoded: None };
+        match plan.key {
+            0 => {}
+            _ if is_key_pinned => keys.check_pinned(&batch.records, &is_good, origin)?,
+            _ => keys.find_repeats(&mut batch, &mut is_good, origin, outcome),
+        }
+        if is_good.contains(&false) {
+            batch.grid.retain(&is_good);
+            let mut is_good = is_good.into_iter();
+            batch.records.retain(|_| is_good.next() == Some(true));
+        }
+        Ok(batch)
+    }
+}
+
+/// Puts each value into the column's kind. One that does not fit becomes NULL.
+fn fit_column(
+    grid: &mut Grid,
+    at: usize,
+    TableColumn { name, kind, nullable, .. }: &TableColumn,
+    is_key: bool,
+    faults: &mut Vec<Fault>,
+) {
+    let missing =
+        if is_key { Some(Misfit::MissingKey) } else { (!nullable).then_some(Misfit::Missing) };
+    for row in 0..grid.len() {
+        let cell = grid.cell(row, at);
+        if holds(*kind, &cell) && !(cell.is_null() && missing.is_some()) {
+            continue;
+        }
+        let fitted = match (fit(*kind, cell.borrowed()), missing) {
+            (Ok(Cell::Null), Some(missing)) => Err(missing),
+            (fitted, _) => fitted.map(|fitted| fitted.to_owned()),
+        };
+        let fitted = fitted.unwrap_or_else(|misfit| {
+            let reason = misfit.reason(name, &cell.to_string(), *kind);
+            faults.push(Fault { row, column: at, reason });
+            Cell::Null
+        });
+        grid.set(row, at, &fitted);
+    }
+}
+
+fn handle_columns(plan: &Plan, grid: &mut Grid, faults: &mut Vec<Fault>) {
+    let mut scratch = Vec::new();
+    // One look at all of the text spares one at each value.
+    let has_nul = grid.has_nul();
+    let is_settled = |column: &TableColumn| match (column.handling, column.kind) {
+        (Handling::NoNul, ColumnType::Text { .. }) => !has_nul,
+        (handling, _) => handling == Handling::Plain,
+    };
+    for (at, column) in plan.columns.iter().enumerate().filter(|(_, column)| !is_settled(column)) {
+        for row in 0..grid.len() {
+            if let Err(cause) = handle(column, grid, row, at, &mut scratch) {
                 let value = quoted(&grid.cell(row, at).to_string());
-                faults.push((at, format!("column {}: {value} {cause}", column.name)));
+                let reason = format!("column {}: {value} {cause}", column.name);
+                faults.push(Fault { row, column: at, reason });
             }
         }
-        if !faults.is_empty() {
-            faults.sort();
-            let reasons: Vec<_> = faults.iter().map(|(_, reason)| reason.as_str()).collect();
-            return Err(Error::bad_record(reasons.join("; ")));
-        }
-        if plan.key == 0 { Ok(()) } else { self.check_key(index, origin) }
+    }
+}
+
+/// The key of each row of a grid.
+struct Keys {
+    bytes: Vec<u8>,
+    /// Where each starts, and the last one ends.
+    bounds: Vec<usize>,
+}
+
+impl Keys {
+    fn of(plan: &Plan, grid: &Grid) -> Self {
+        let mut bytes = Vec::with_capacity(grid.len() * plan.key * 9);
+        let ends = (0..grid.len()).map(|row| {
+            for (at, column) in plan.key_columns().iter().enumerate() {
+                key::push(&mut bytes, &grid.cell(row, at), column.fold);
+            }
+            bytes.len()
+        });
+        let bounds = std::iter::once(0).chain(ends).collect();
+        Self { bytes, bounds }
     }
 
     #[inline]
-    fn check_key(&mut self, index: u32, origin: &dyn Origin) -> Result<()> {
-        let spelt = |bytes: &[u8]| key::texts(bytes).join(", ");
-        let Some(seen) = &mut self.seen else {
-            let pinned = origin.key(index);
-            if pinned == self.key {
-                return Ok(());
-            }
-            let (pinned, now) = (spelt(pinned), spelt(&self.key));
-            return Err(Error::failed(format!(
-                "the key was pinned as ({pinned}), and is now ({now})"
-            ))
+    fn get(&self, row: usize) -> &[u8] {
+        &self.bytes[self.bounds[row]..self.bounds[row + 1]]
+    }
+
+    fn check_pinned(&self, records: &[u32], is_good: &[bool], origin: &dyn Origin) -> Result<()> {
+        let has_moved = |row: &usize| is_good[*row] && origin.key(records[*row]) != self.get(*row);
+        let Some(row) = (0..records.len()).find(has_moved) else { return Ok(()) };
+        let (pinned, now) = (spelt(origin.key(records[row])), spelt(self.get(row)));
+        Err(Error::failed(format!("the key was pinned as ({pinned}), and is now ({now})"))
             .with_hint(
                 "a processor must leave the key as it is, unless the source names a key of its own",
-            ));
-        };
-        match seen.insert(self.key.clone(), index) {
-            Some(earlier) if earlier == index => {
-                let (table, key) = (&self.batch.plan.table.name, spelt(&self.key));
-                Err(Error::bad_record(format!("it has two rows for {table} with the key ({key})")))
-            }
-            earlier => {
-                self.batch.repeats.extend(earlier.map(|earlier| (index, earlier)));
-                Ok(())
+            )
+            .at(place(origin, records[row] as usize)))
+    }
+
+    /// Notes the records that repeat an earlier one's key, and rejects those that repeat their own.
+    fn find_repeats(
+        &self,
+        batch: &mut Batch<'_>,
+        is_good: &mut [bool],
+        origin: &dyn Origin,
+        outcome: &mut Outcome,
+    ) {
+        let mut last_with = HashMap::with_capacity(is_good.len());
+        for (row, is_good) in is_good.iter_mut().enumerate().filter(|(_, is_good)| **is_good) {
+            let record = batch.records[row];
+            match last_with.insert(self.get(row), record) {
+                Some(earlier) if earlier == record => {
+                    let (table, key) = (&batch.plan.table.name, spelt(self.get(row)));
+                    let reason = format!("it has two rows for {table} with the key ({key})");
+                    reject(outcome, origin, record as usize, reason);
+                    *is_good = false;
+                }
+                earlier => batch.repeats.extend(earlier.map(|earlier| (record, earlier))),
             }
         }
     }
 }
 
-/// Does what the column's [`Handling`] asks for. The error says what is wrong with the value.
-#[inline(always)]
-pub(super) fn handle(
-    column: &TableColumn,
-    grid: &mut Grid,
-    row: usize,
-    at: usize,
-    scratch: &mut Vec<u8>,
-) -> Result<(), &'static str> {
-    const FLOAT_HOLDS: ColumnType = ColumnType::Decimal { bounds: None, significant: Some(15) };
-    let cell = grid.cell(row, at);
-    scratch.clear();
-    match (column.handling, &cell) {
-        (Handling::NoNul | Handling::Respelt, Cell::Text(text)) => {
-            let has_nul = memchr::memchr(0, text.as_bytes()).is_some();
-            return if has_nul {
-                Err("has a NUL character, which PostgreSQL cannot store")
-            } else {
-                Ok(())
-            };
-        }
-        (Handling::NoNan | Handling::Untyped, Cell::Float(float)) if float.is_nan() => {
-            return Err("would be stored as NULL by SQLite");
-        }
-        (Handling::NumberLike, Cell::Text(text)) if is_changed_as_number(text) => {
-            return Err(
-                "would be stored as a number by SQLite, since the column's type is not TEXT",
-            );
-        }
-        (Handling::Numeric, Cell::LongDecimal(digits)) if digits.len() > NUMERIC_DIGITS => {
-            return Err("has more digits than PostgreSQL keeps");
-        }
-        (_, Cell::Null) => return Ok(()),
-        (Handling::Shortest, _) => {
-            Digits::of(&cell).unwrap_or_default().to_cell(0).write_text(scratch);
-        }
-        (Handling::Spelt | Handling::NoNul | Handling::Respelt, _) => cell.write_text(scratch),
-        (Handling::Untyped, Cell::Decimal(_) | Cell::LongDecimal(_))
-            if fit(FLOAT_HOLDS, cell.borrowed()).is_err() =>
-        {
-            cell.write_text(scratch);
-        }
-        _ => return Ok(()),
-    }
-    grid.set(row, at, &Cell::text(str::from_utf8(scratch).map_err(|_| "is not text")?));
-    Ok(())
-}
-
-/// Whether SQLite's numeric affinity takes the text for a number that it spells differently.
-fn is_changed_as_number(text: &str) -> bool {
-    let bare = text.trim_matches(|letter: char| letter.is_ascii_whitespace() || letter == '\x0b');
-    let Ok(float) = bare.parse::<f64>() else { return false };
-    if !bare.bytes().any(|byte| byte.is_ascii_digit()) {
-        return false;
-    }
-    let float = Cell::Float(float);
-    let stored = match bare.parse() {
-        Ok(whole) => Cell::Integer(whole),
-        Err(_) if bare.len() > 15 => return true,
-        Err(_) => as_kind(ColumnType::INTEGER, &float),
-    };
-    stored.to_string() != text
+fn spelt(key: &[u8]) -> String {
+    key::texts(key).join(", ")
 }

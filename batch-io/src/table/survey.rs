@@ -9,12 +9,12 @@ use super::{
     Table, TableName, TableOptions, TableTarget,
     design::{Design, names_of},
     dialect::{self, Dialect},
+    handling::handle,
     name::joined,
     plan::Plan,
     query::{self, describe, has_rows},
     schema::{Filling, Handling, TableColumn},
     scope::DeleteScope,
-    stage,
 };
 use crate::{Cell, fit, record::Grid, value::quoted};
 
@@ -192,7 +192,7 @@ impl<'t> Survey<'t> {
             for theirs in (0..stored.len()).map(|row| stored.cell(row, at)) {
                 let is_ours = fit(column.kind, theirs.borrowed()).is_ok_and(|fitted| {
                     ours.set(0, 0, &fitted);
-                    stage::handle(column, &mut ours, 0, 0, &mut Vec::new()).is_ok()
+                    handle(column, &mut ours, 0, 0, &mut Vec::new()).is_ok()
                         && is_stored_as(&ours.cell(0, 0), &theirs)
                 });
                 if !is_ours {

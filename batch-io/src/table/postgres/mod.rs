@@ -15,12 +15,12 @@ use self::types::Catalogued;
 pub(super) use self::types::Type;
 use super::{
     Table, TableName,
+    batch::Encoded,
     dialect::{Dialect, Store},
     name::joined,
     plan::Plan,
     query::{Pages, integer, select},
     schema::TableColumn,
-    stage::Encoded,
 };
 use crate::{Cell, names, record::Grid};
 

@@ -17,12 +17,12 @@ use crate::{
     Cell,
     record::Grid,
     table::{
+        batch::{Encoded, Rows},
         dialect::{Dialect, Probe, Short, Store},
         name::joined,
         plan::Plan,
         query::{Pages, integer},
         schema::{Check, Handling},
-        stage::{Encoded, Rows},
     },
 };
 

@@ -6,7 +6,7 @@ use super::numeric;
 use crate::{
     Cell, Decimal,
     record::Grid,
-    table::{query::Pages, stage::Rows},
+    table::{batch::Rows, query::Pages},
     value::MICROS_PER_DAY,
 };
 

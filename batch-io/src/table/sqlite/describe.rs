@@ -16,7 +16,8 @@ use crate::{
 
 const TABLE: &str = "SELECT name, type = 'view' OR rootpage = 0, sql LIKE '%conflict%', \
     EXISTS (SELECT 1 FROM sqlite_master WHERE type = 'trigger' AND tbl_name = $1 COLLATE NOCASE), \
-    EXISTS (SELECT 1 FROM pragma_index_list($1) WHERE origin = 'pk') \
+    EXISTS (SELECT 1 FROM pragma_index_list($1) WHERE origin = 'pk'), \
+    EXISTS (SELECT 1 FROM pragma_index_list($1) WHERE origin <> 'pk') \
     FROM sqlite_master WHERE type IN ('table', 'view') AND name = $1 COLLATE NOCASE";
 const COLUMNS: &str = "SELECT name, type, \"notnull\", upper(dflt_value) <> 'NULL', hidden, pk \
     FROM pragma_table_xinfo($1) WHERE hidden <> 1 ORDER BY cid";
@@ -35,7 +36,7 @@ pub(super) fn describe(connection: &mut Connection, name: &TableName) -> Result<
     let is = |column| integer(&found, 0, column) != 0;
     let mut table = Table::new(TableName { schema: None, name: text(&found, 0, 0) });
     (table.traits.indirect, table.traits.resolves_conflicts) = (is(1), is(2));
-    table.traits.triggers = is(3);
+    (table.traits.triggers, table.traits.indexed) = (is(3), is(5));
     add_columns(&mut table, &ask(COLUMNS)?);
     if is_keyed_by_integer(&table) && !is(4) {
         // It is the rowid, which has no index and numbers itself.

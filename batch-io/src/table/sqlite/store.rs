@@ -9,22 +9,26 @@ use crate::{
     Cell,
     record::Grid,
     table::{
+        batch::{Encoded, Rows},
         dialect::{Dialect, Probe, Short, Store},
         name::joined,
         plan::Plan,
         query::Pages,
-        stage::{Encoded, Rows},
     },
 };
 
 /// More rows to a statement gain nothing.
 const STATEMENT_ROWS: usize = 64;
 const MOST_PARAMETERS: usize = 32_766;
+/// In KB, for the pages of further indexes. A page that does not stay is written to the log and read
+/// back for nearly every row.
+const INDEX_CACHE: usize = 64 << 10;
 
 pub(super) struct SqliteStore<'c>(pub(super) Session<'c, (*const Plan, Shape)>);
 
 #[derive(PartialEq, Eq, Hash)]
 pub(super) enum Shape {
+    Cache,
     Range,
     Lookup { rows: usize },
     Insert { rows: usize },
@@ -37,6 +41,17 @@ fn portions(numbers: &[usize], width: usize) -> impl Iterator<Item = (usize, &[u
     let full = (MOST_PARAMETERS / width).clamp(1, STATEMENT_ROWS);
     let (most, rest) = numbers.split_at(numbers.len() - numbers.len() % full);
     [(full, most), (1, rest)].into_iter().filter(|(_, numbers)| !numbers.is_empty())
+}
+
+impl SqliteStore<'_> {
+    /// Without further indexes each page is written once, and a large cache would only take memory.
+    fn make_room(&mut self, plan: &Plan) -> Result<()> {
+        if plan.table.traits.indexed {
+            let sql = || format!("PRAGMA cache_size = -{INDEX_CACHE}");
+            self.0.statement((plan, Shape::Cache), sql)?.begin().execute()?;
+        }
+        Ok(())
+    }
 }
 
 impl Store for SqliteStore<'_> {
@@ -77,6 +92,7 @@ impl Store for SqliteStore<'_> {
         Rows { grid, numbers }: Rows<'_>,
         _: Option<&Encoded>,
     ) -> Result<()> {
+        self.make_room(plan)?;
         let width = plan.columns.len();
         for (rows, numbers) in portions(numbers, width) {
             let statement =
@@ -93,6 +109,7 @@ impl Store for SqliteStore<'_> {
     }
 
     fn update(&mut self, plan: &Plan, Rows { grid, numbers }: Rows<'_>, _: &[u32]) -> Result<()> {
+        self.make_room(plan)?;
         let statement = self.0.statement((plan, Shape::Update), || update(plan))?;
         for &row in numbers {
             let mut execution = statement.begin();
