@@ -13,6 +13,11 @@ const NOT_ALONE: [&str; 2] = ["default", "database"];
 /// Runs every check, and stops at the first that fails.
 pub fn all() -> Result<()> {
     run(&mut cargo("fmt --all --check"))?;
+    if output(&mut cargo("deny --version")).is_ok() {
+        run(&mut cargo("deny --locked check licenses sources"))?;
+    } else {
+        eprintln!("SKIPPED: the licences of dependencies, since cargo-deny is not installed");
+    }
     run(&mut cargo("clippy --workspace --all-targets -- -D warnings"))?;
     run(cargo("doc --workspace --no-deps --lib").env("RUSTDOCFLAGS", "-D warnings"))?;
     for (library, features) in libraries()? {

@@ -129,7 +129,7 @@ fn play(desk: &Desk<'_>, folder: &Path, [players, games]: [&str; 2]) -> [u64; 3]
 #[test]
 fn football_sums_up_each_season() {
     on_both("football", |desk| {
-        let folder = Path::new(env!("CARGO_MANIFEST_DIR")).join("../examples/football");
+        let folder = Path::new(env!("CARGO_MANIFEST_DIR")).join("examples/football");
         assert_eq!(play(desk, &folder, ["players.csv", "games.csv"]), [4, 18, 6]);
         let sums =
             |table| desk.rows(&format!("SELECT sum(rush_yards), sum(receptions) FROM {table}"));

@@ -3,7 +3,7 @@
 //!
 //! ```text
 //! cargo run -p batch-cli --example football -- run football \
-//!     players=examples/football/players.csv games=examples/football/games.csv
+//!     players=batch-cli/examples/football/players.csv games=batch-cli/examples/football/games.csv
 //! ```
 
 use std::process::ExitCode;
