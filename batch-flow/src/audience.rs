@@ -41,7 +41,9 @@ impl Audience {
         delay: Duration,
     ) {
         let message = &self.parameters.censor(&error.to_string());
-        tracing::warn!(step, "trying again in {delay:.1?}: {message}");
+        if self.listeners.is_empty() {
+            tracing::warn!(step, "trying again in {delay:.1?}: {message}");
+        }
         self.tell(&Event::Retry { step, message, failures, delay });
     }
 
