@@ -59,14 +59,26 @@ impl Dump {
 
     #[inline]
     pub(crate) fn push<'a>(&mut self, row: impl Iterator<Item = Cell<'a>>) -> Result<()> {
-        self.line.clear();
-        for (at, cell) in row.enumerate() {
-            self.line.extend((at > 0).then_some(b','));
-            delimited::write_cell(&cell, b',', "", &mut self.line);
-            if let Some(column) = self.columns.get_mut(at) {
-                column.observe(&cell);
-            }
+        row.enumerate().for_each(|(at, cell)| self.push_cell(at, &cell));
+        self.end_row()
+    }
+
+    /// Adds the cell of column `at`. Those of a row come in order.
+    #[inline(always)]
+    pub(crate) fn push_cell(&mut self, at: usize, cell: &Cell<'_>) {
+        if at == 0 {
+            self.line.clear()
+        } else {
+            self.line.push(b',')
         }
+        delimited::write_cell(cell, b',', "", &mut self.line);
+        if let Some(column) = self.columns.get_mut(at) {
+            column.observe(cell);
+        }
+    }
+
+    #[inline]
+    pub(crate) fn end_row(&mut self) -> Result<()> {
         self.line.push(b'\n');
         self.length += self.line.len() as u64;
         self.file

@@ -1,4 +1,4 @@
-//! The values of a column that is not nested.
+//! The values that one column has in a batch of rows.
 
 use parquet::{
     column::reader::{ColumnReader, ColumnReaderImpl},
@@ -9,120 +9,86 @@ use parquet::{
 use super::meaning::{Meaning, NANOS, timestamp};
 use crate::Cell;
 
-/// A column of one row group, and its last batch.
 pub(super) struct Column {
-    reader: ColumnReader,
     meaning: Meaning,
     /// For each row, 0 if it is NULL; none if no row can be.
     levels: Vec<i16>,
-    booleans: Vec<bool>,
-    narrow: Vec<i32>,
-    wide: Vec<i64>,
-    moments: Vec<Int96>,
-    floats: Vec<f32>,
-    doubles: Vec<f64>,
-    arrays: Vec<ByteArray>,
-    fixed: Vec<FixedLenByteArray>,
+    /// Those that are not NULL.
+    values: Values,
+    taken: usize,
+}
+
+enum Values {
+    Booleans(Vec<bool>),
+    Narrow(Vec<i32>),
+    Wide(Vec<i64>),
+    Moments(Vec<Int96>),
+    Floats(Vec<f32>),
+    Doubles(Vec<f64>),
+    Arrays(Vec<ByteArray>),
+    Fixed(Vec<FixedLenByteArray>),
+    Cells(Vec<Cell<'static>>),
 }
 
 impl Column {
-    pub(super) fn new(reader: ColumnReader, meaning: Meaning) -> Self {
-        Self {
-            reader,
-            meaning,
-            levels: Vec::new(),
-            booleans: Vec::new(),
-            narrow: Vec::new(),
-            wide: Vec::new(),
-            moments: Vec::new(),
-            floats: Vec::new(),
-            doubles: Vec::new(),
-            arrays: Vec::new(),
-            fixed: Vec::new(),
-        }
-    }
-
-    pub(super) fn read(&mut self, rows: usize) -> Result<(), ParquetError> {
+    pub(super) fn read(
+        reader: &mut ColumnReader,
+        meaning: Meaning,
+        rows: usize,
+    ) -> Result<Self, ParquetError> {
         fn read<T: DataType>(
             reader: &mut ColumnReaderImpl<T>,
             (rows, levels): (usize, &mut Vec<i16>),
-            values: &mut Vec<T::T>,
-        ) -> Result<(), ParquetError> {
-            levels.clear();
-            values.clear();
-            reader.read_records(rows, Some(levels), None, values).map(drop)
+        ) -> Result<Vec<T::T>, ParquetError> {
+            let mut values = Vec::with_capacity(rows);
+            reader.read_records(rows, Some(levels), None, &mut values).map(|_| values)
         }
-        let batch = (rows, &mut self.levels);
-        match &mut self.reader {
-            ColumnReader::BoolColumnReader(reader) => read(reader, batch, &mut self.booleans),
-            ColumnReader::Int32ColumnReader(reader) => read(reader, batch, &mut self.narrow),
-            ColumnReader::Int64ColumnReader(reader) => read(reader, batch, &mut self.wide),
-            ColumnReader::Int96ColumnReader(reader) => read(reader, batch, &mut self.moments),
-            ColumnReader::FloatColumnReader(reader) => read(reader, batch, &mut self.floats),
-            ColumnReader::DoubleColumnReader(reader) => read(reader, batch, &mut self.doubles),
-            ColumnReader::ByteArrayColumnReader(reader) => read(reader, batch, &mut self.arrays),
-            ColumnReader::FixedLenByteArrayColumnReader(reader) => {
-                read(reader, batch, &mut self.fixed)
-            }
-        }
+        let mut levels = Vec::new();
+        let batch = (rows, &mut levels);
+        let values = match reader {
+            ColumnReader::BoolColumnReader(it) => Values::Booleans(read(it, batch)?),
+            ColumnReader::Int32ColumnReader(it) => Values::Narrow(read(it, batch)?),
+            ColumnReader::Int64ColumnReader(it) => Values::Wide(read(it, batch)?),
+            ColumnReader::Int96ColumnReader(it) => Values::Moments(read(it, batch)?),
+            ColumnReader::FloatColumnReader(it) => Values::Floats(read(it, batch)?),
+            ColumnReader::DoubleColumnReader(it) => Values::Doubles(read(it, batch)?),
+            ColumnReader::ByteArrayColumnReader(it) => Values::Arrays(read(it, batch)?),
+            ColumnReader::FixedLenByteArrayColumnReader(it) => Values::Fixed(read(it, batch)?),
+        };
+        Ok(Self { meaning, levels, values, taken: 0 })
     }
 
-    /// The last batch, unless one of its values is not what the column means.
-    pub(super) fn cells(&self, rows: usize) -> Option<Vec<Cell<'_>>> {
-        let meaning = self.meaning;
-        match self.reader {
-            ColumnReader::BoolColumnReader(_) => {
-                self.spread(rows, &self.booleans, |it| Some(Cell::Boolean(*it)))
-            }
-            ColumnReader::Int32ColumnReader(_) => self.spread(rows, &self.narrow, |it| {
-                meaning.of_integer(if meaning == Meaning::Unsigned {
-                    (*it as u32).into()
-                } else {
-                    (*it).into()
-                })
-            }),
-            ColumnReader::Int64ColumnReader(_) => {
-                self.spread(rows, &self.wide, |it| meaning.of_integer(*it))
-            }
-            ColumnReader::Int96ColumnReader(_) => self.spread(rows, &self.moments, |it| {
-                let &[low, high, julian_day] = it.data() else { return None };
-                let days = i128::from(julian_day as i32) - 2_440_588;
-                timestamp(
-                    days * 86_400 * NANOS + i128::from(i64::from(high) << 32 | i64::from(low)),
-                    false,
-                )
-            }),
-            ColumnReader::FloatColumnReader(_) => {
-                self.spread(rows, &self.floats, |it| Some(Cell::from_f32(*it)))
-            }
-            ColumnReader::DoubleColumnReader(_) => {
-                self.spread(rows, &self.doubles, |it| Some(Cell::Float(*it)))
-            }
-            ColumnReader::ByteArrayColumnReader(_) => {
-                self.spread(rows, &self.arrays, |it| meaning.of_bytes(it.data()))
-            }
-            ColumnReader::FixedLenByteArrayColumnReader(_) => {
-                self.spread(rows, &self.fixed, |it| meaning.of_bytes(it.data()))
-            }
-        }
+    pub(super) fn of_documents(cells: Vec<Cell<'static>>) -> Self {
+        Self { meaning: Meaning::Json, levels: Vec::new(), values: Values::Cells(cells), taken: 0 }
     }
 
-    /// Puts NULLs between the values.
+    /// Hands on the value of the next row, unless it is missing or not what the column means.
     #[inline(always)]
-    fn spread<'a, T>(
-        &self,
-        rows: usize,
-        values: &'a [T],
-        cell: impl Fn(&'a T) -> Option<Cell<'a>>,
-    ) -> Option<Vec<Cell<'a>>> {
-        let (mut cells, mut values) = (Vec::with_capacity(rows), values.iter());
-        for row in 0..rows {
-            cells.push(if self.levels.get(row) == Some(&0) {
-                Cell::Null
-            } else {
-                cell(values.next()?)?
-            });
-        }
-        Some(cells)
+    pub(super) fn take(&mut self, row: usize, then: impl FnOnce(&Cell<'_>)) -> Option<()> {
+        let (at, meaning) = (self.taken, self.meaning);
+        let is_null = self.levels.get(row) == Some(&0);
+        self.taken += usize::from(!is_null);
+        let cell = match &self.values {
+            _ if is_null => Some(Cell::Null),
+            Values::Booleans(all) => Some(Cell::Boolean(*all.get(at)?)),
+            Values::Narrow(all) if meaning == Meaning::Unsigned => {
+                Some(Cell::Integer((*all.get(at)? as u32).into()))
+            }
+            Values::Narrow(all) => meaning.of_integer((*all.get(at)?).into()),
+            Values::Wide(all) => meaning.of_integer(*all.get(at)?),
+            Values::Moments(all) => moment(all.get(at)?),
+            Values::Floats(all) => Some(Cell::from_f32(*all.get(at)?)),
+            Values::Doubles(all) => Some(Cell::Float(*all.get(at)?)),
+            Values::Arrays(all) => meaning.of_bytes(all.get(at)?.data()),
+            Values::Fixed(all) => meaning.of_bytes(all.get(at)?.data()),
+            Values::Cells(all) => Some(all.get(at)?.borrowed()),
+        };
+        cell.as_ref().map(then)
     }
+}
+
+fn moment(packed: &Int96) -> Option<Cell<'static>> {
+    let &[low, high, julian_day] = packed.data() else { return None };
+    let days = i128::from(julian_day as i32) - 2_440_588;
+    timestamp(days * 86_400 * NANOS + i128::from(i64::from(high) << 32 | i64::from(low)), false)
 }

@@ -5,13 +5,18 @@ mod meaning;
 mod nested;
 mod write;
 
-use std::{fs::File, sync::Arc};
+use std::{
+    fs::File,
+    sync::{Arc, mpsc},
+    thread,
+};
 
 use batch_core::{ColumnType, Error, Field, Result};
 use column::Column;
 use meaning::Meaning;
 use parquet::{
     basic::Repetition,
+    errors::ParquetError,
     file::reader::{FileReader, SerializedFileReader},
     schema::types::{Type, TypePtr},
 };
@@ -21,11 +26,11 @@ use super::{
     Format, Layout, MAX_FIELDS, Origin,
     render::{Rendering, Task},
 };
-use crate::{Cell, source::Dump};
+use crate::source::Dump;
 
 /// The most rows that are decoded at a time, and about the most bytes.
 const BATCH_ROWS: usize = 2048;
-const BATCH_BYTES: usize = 8 << 20;
+const BATCH_BYTES: usize = 2 << 20;
 const WRITER: &str = "batchctl";
 
 /// Where a field's values come from.
@@ -58,20 +63,19 @@ pub(super) fn render(task: &Task<'_>, file: File) -> Result<Rendering> {
             },
         };
         let mut dump = Dump::new(task.cx, &sources.iter().map(field).collect::<Vec<_>>())?;
-        match copy_rows(task, &reader, &sources, &mut dump)? {
-            Some(binary) => {
-                if let Source::Leaf(_, meaning) = &mut sources[binary].1 {
-                    *meaning = Meaning::Bytes;
-                }
-            }
-            None => {
-                let piece = dump.finish(String::new(), Vec::new())?;
-                let origin = Some(Origin::bare(Format::Parquet));
-                let layout = piece.layout.map(|layout| Layout { origin, ..layout });
-                return Ok(Rendering {
-                    text: piece.content,
-                    layout: layout.ok_or_else(|| damaged("no layout")),
-                });
+        let Some(unfit) = copy_rows(task, &reader, &sources, &mut dump)? else {
+            let piece = dump.finish(String::new(), Vec::new())?;
+            let origin = Some(Origin::bare(Format::Parquet));
+            let layout = piece.layout.map(|layout| Layout { origin, ..layout });
+            let layout = layout.ok_or_else(|| damaged("no layout"));
+            return Ok(Rendering { text: piece.content, layout });
+        };
+        match &mut sources[unfit] {
+            (_, Source::Leaf(_, meaning @ Meaning::MaybeText)) => *meaning = Meaning::Bytes,
+            (name, _) => {
+                return Err(damaged(format!(
+                    "column {name:?} has a value that is not of its type"
+                )));
             }
         }
     }
@@ -109,68 +113,80 @@ fn sources(reader: &impl FileReader, chosen: &[String]) -> Result<Vec<(String, S
     chosen.iter().map(|name| crate::names::find("--fields", name, &names).map(source)).collect()
 }
 
-/// Stops, and gives its position, at a column that was taken for text and is none.
+/// The columns of so many rows.
+type Batch = (usize, Vec<Column>);
+
+/// Decodes on this thread and writes text on another, which is about as much work. Stops, and gives
+/// its position, at a column with a value that is not what it means.
 fn copy_rows(
     task: &Task<'_>,
     reader: &impl FileReader,
     sources: &[(String, Source)],
     dump: &mut Dump,
 ) -> Result<Option<usize>> {
-    let schema = reader.metadata().file_metadata().schema_descr();
+    let ((send, batches), (give_back, spent)) = (mpsc::sync_channel::<Batch>(2), mpsc::channel());
+    let write = move || {
+        for (rows, mut columns) in batches {
+            for row in 0..rows {
+                for (at, column) in columns.iter_mut().enumerate() {
+                    if column.take(row, |cell| dump.push_cell(at, cell)).is_none() {
+                        return Ok(Some(at));
+                    }
+                }
+                dump.end_row()?;
+            }
+            // Strings share their page's reference count, which two threads would fight over.
+            let _ = give_back.send(columns);
+        }
+        Ok(None)
+    };
+    thread::scope(|scope| {
+        let writer = scope.spawn(write);
+        let decoded = decode(reader, sources, move |batch| {
+            spent.try_iter().for_each(drop);
+            task.cx.stop.check().map(|()| send.send(batch).is_ok())
+        });
+        decoded.and(writer.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)))
+    })
+}
+
+/// Hands on batches for as long as `take` wants more.
+fn decode(
+    reader: &impl FileReader,
+    sources: &[(String, Source)],
+    mut take: impl FnMut(Batch) -> Result<bool>,
+) -> Result<()> {
+    type Decoder<'a> = Box<dyn FnMut(usize) -> Result<Column, ParquetError> + 'a>;
+    let root = reader.metadata().file_metadata().schema_descr().name();
     for group in 0..reader.num_row_groups() {
         let group = reader.get_row_group(group).map_err(damaged)?;
-        let (mut columns, mut nested) = (Vec::new(), Vec::new());
-        for (_, source) in sources {
-            columns.push(match source {
+        let decoder = |(_, source): &(String, Source)| -> Result<Decoder<'_>, ParquetError> {
+            Ok(match *source {
                 Source::Leaf(leaf, meaning) => {
-                    Some(Column::new(group.get_column_reader(*leaf).map_err(damaged)?, *meaning))
+                    let mut reader = group.get_column_reader(leaf)?;
+                    Box::new(move |rows| Column::read(&mut reader, meaning, rows))
                 }
-                Source::Nested(field) => {
-                    let root = Type::group_type_builder(schema.name())
-                        .with_fields(vec![Arc::clone(field)]);
-                    nested.push(
-                        group
-                            .get_row_iter(Some(root.build().map_err(damaged)?))
-                            .map_err(damaged)?,
-                    );
-                    None
+                Source::Nested(ref field) => {
+                    let only = Type::group_type_builder(root).with_fields(vec![Arc::clone(field)]);
+                    let mut all = group.get_row_iter(Some(only.build()?))?;
+                    Box::new(move |rows| {
+                        nested::documents(all.by_ref().take(rows)).map(Column::of_documents)
+                    })
                 }
-            });
-        }
+            })
+        };
+        let mut decoders =
+            sources.iter().map(decoder).collect::<Result<Vec<_>, _>>().map_err(damaged)?;
         let mut left = usize::try_from(group.metadata().num_rows()).map_err(damaged)?;
         let row_bytes = group.metadata().total_byte_size().unsigned_abs() as usize / left.max(1);
         while left > 0 {
-            task.cx.stop.check()?;
             let rows = left.min(BATCH_ROWS).min(BATCH_BYTES / row_bytes.max(1) + 1);
             left -= rows;
-            columns
-                .iter_mut()
-                .flatten()
-                .try_for_each(|column| column.read(rows))
-                .map_err(damaged)?;
-            let (mut cells, mut nested) = (Vec::new(), nested.iter_mut());
-            for (at, column) in columns.iter().enumerate() {
-                let batch = match column {
-                    Some(column) => column.cells(rows),
-                    None => Some(
-                        nested::documents(nested.next().into_iter().flatten().take(rows))
-                            .map_err(damaged)?,
-                    ),
-                };
-                match (batch, &sources[at]) {
-                    (Some(batch), _) if batch.len() == rows => cells.push(batch.into_iter()),
-                    (None, (_, Source::Leaf(_, Meaning::MaybeText))) => return Ok(Some(at)),
-                    (_, (name, _)) => {
-                        return Err(damaged(format!(
-                            "column {name:?} has a value that is not of its type"
-                        )));
-                    }
-                }
-            }
-            for _ in 0..rows {
-                dump.push(cells.iter_mut().map(|column| column.next().unwrap_or(Cell::Null)))?;
+            let columns = decoders.iter_mut().map(|decoder| decoder(rows));
+            if !take((rows, columns.collect::<Result<_, _>>().map_err(damaged)?))? {
+                return Ok(());
             }
         }
     }
-    Ok(None)
+    Ok(())
 }
