@@ -24,14 +24,17 @@ pub(crate) fn encode(name: &str) -> String {
 }
 
 #[cfg(feature = "xml")]
-pub(super) fn decode(mut name: &str) -> String {
+pub(super) fn decode(mut name: &str) -> std::borrow::Cow<'_, str> {
+    if !name.as_bytes().windows(2).any(|pair| pair == b"_x") {
+        return name.into();
+    }
     let mut decoded = String::with_capacity(name.len());
     while let Some(first) = name.chars().next() {
         let (letter, length) = escape_at(name).unwrap_or((first, first.len_utf8()));
         decoded.push(letter);
         name = &name[length..];
     }
-    decoded
+    decoded.into()
 }
 
 /// The character that an escape at the start stands for, and the escape's length.

@@ -55,13 +55,15 @@ impl<'a> Census<'a> {
         // Each element's number, by its depth, for the elements that lead to the one at hand.
         let (mut numbers, mut count) = (Vec::new(), 0);
         walk(&root, &mut String::new(), &mut |path, part| {
-            if !self.paths.contains_key(path) {
-                self.paths
-                    .insert(path.to_owned(), Seen { order: self.paths.len(), ..Seen::default() });
-            }
-            let Some(seen) = self.paths.get_mut(path) else { return true };
+            let order = self.paths.len();
+            let seen = match self.paths.get_mut(path) {
+                Some(seen) => seen,
+                None => {
+                    self.paths.entry(path.to_owned()).or_insert(Seen { order, ..Seen::default() })
+                }
+            };
             let Part::Element(element) = part else { return true };
-            numbers.truncate(path.matches(STEP).count());
+            numbers.truncate(path.bytes().filter(|byte| STEP.as_bytes() == [*byte]).count());
             let parent = (self.records, numbers.last().copied().unwrap_or_default());
             seen.is_repeated |= std::mem::replace(&mut seen.parent, parent) == parent;
             seen.has_text |= element.value().is_some_and(|text| !text.trim_ascii().is_empty());
@@ -73,7 +75,7 @@ impl<'a> Census<'a> {
         for (path, is_found) in self.asked.iter_mut().filter(|(_, is_found)| !is_found) {
             *is_found = root.at(path).is_some();
         }
-        self.record_name = root.name;
+        (*root.name).clone_into(&mut self.record_name);
         if self.paths.len() > MAX_FIELDS {
             return Err(Error::failed(format!(
                 "line {line}: there are more than {MAX_FIELDS} fields"

@@ -3,7 +3,11 @@
 use std::io::{BufReader, Read};
 
 use batch_core::{Error, Result};
-use quick_xml::{Reader, errors::IllFormedError, events::Event};
+use quick_xml::{
+    Reader,
+    errors::IllFormedError,
+    events::{BytesStart, Event},
+};
 
 use super::{MAX_DEPTH, census::Census};
 use crate::format::{
@@ -15,7 +19,7 @@ use crate::format::{
 /// An element that has not ended yet.
 struct Open {
     name: String,
-    /// Its start tag and end tag, if it is no part of a record.
+    /// Its start tag and end tag, if it may be around the first record.
     tags: [String; 2],
     last_child: String,
 }
@@ -24,11 +28,12 @@ struct Walker<'a> {
     /// The names that a record's path ends in. With none, the records are the root's children.
     path: Vec<&'a str>,
     open: Vec<Open>,
-    /// The depth and first line of the record at hand.
-    record: Option<(usize, u64)>,
+    /// The depth of the record at hand.
+    record: Option<usize>,
     /// All of that record so far, or else the last piece of the document.
     raw: String,
-    line: u64,
+    /// The line on which `raw` starts.
+    raw_line: u64,
     records: u64,
     /// The elements around the first record, or else the deepest that could be.
     envelope: [String; 2],
@@ -50,7 +55,7 @@ pub(in crate::format) fn render(task: &Task<'_>, text: &mut dyn Read) -> Result<
         open: Vec::new(),
         record: None,
         raw: String::new(),
-        line: 1,
+        raw_line: 1,
         records: 0,
         envelope: Default::default(),
         has_root: false,
@@ -66,20 +71,25 @@ pub(in crate::format) fn render(task: &Task<'_>, text: &mut dyn Read) -> Result<
         reader.get_mut().set_limit(MAX_RECORD_BYTES as u64);
         let event = reader.read_event_into(&mut buffer);
         if reader.get_ref().limit() == 0 || walker.raw.len() > MAX_RECORD_BYTES {
-            return Err(too_long(walker.record.map_or(walker.line, |(_, line)| line))
-                .with_hint("say where the records are with --record-path"));
+            return Err(
+                too_long(walker.raw_line).with_hint("say where the records are with --record-path")
+            );
         }
-        let line = walker.line;
         let ended = match event {
             Ok(Event::Eof) if walker.open.is_empty() && walker.has_root => break,
             Ok(Event::Eof) => return Err(walker.cut_off()),
             Ok(event) => walker.take(&event)?,
             Err(quick_xml::Error::Encoding(_)) => {
                 let valid = buffer.utf8_chunks().next().map_or("", |chunk| chunk.valid());
-                return Err(task.decoding.is_not_valid(line + count_lines(valid.as_bytes())));
+                return Err(task
+                    .decoding
+                    .is_not_valid(walker.line() + count_lines(valid.as_bytes())));
             }
             Err(quick_xml::Error::Io(error)) => {
-                return Err(Error::failed(format!("cannot read it past line {line}: {error}")));
+                return Err(Error::failed(format!(
+                    "cannot read it past line {}: {error}",
+                    walker.line()
+                )));
             }
             Err(
                 quick_xml::Error::Syntax(_)
@@ -89,9 +99,12 @@ pub(in crate::format) fn render(task: &Task<'_>, text: &mut dyn Read) -> Result<
             }
             Err(error) => return Err(walker.ill_formed(error)),
         };
-        if let Some(line) = ended {
-            census.observe(&walker.raw, line)?;
-            extract.push(&walker.raw, line)?;
+        if ended {
+            if walker.raw.contains(char::from(END)) {
+                return Err(walker.ill_formed("it has a control character"));
+            }
+            census.observe(&walker.raw, walker.raw_line)?;
+            extract.push(&walker.raw, walker.raw_line)?;
         }
     }
     walker.check(&census)?;
@@ -104,9 +117,14 @@ pub(in crate::format) fn render(task: &Task<'_>, text: &mut dyn Read) -> Result<
 }
 
 impl Walker<'_> {
-    /// Gives the first line of the record that this event ends, if it ends one.
-    fn take(&mut self, event: &Event<'_>) -> Result<Option<u64>> {
+    fn line(&self) -> u64 {
+        self.raw_line + count_lines(self.raw.as_bytes())
+    }
+
+    /// Says whether this event ends a record.
+    fn take(&mut self, event: &Event<'_>) -> Result<bool> {
         if self.record.is_none() {
+            self.raw_line = self.line();
             self.raw.clear();
         }
         let (before, after) = match event {
@@ -121,44 +139,46 @@ impl Walker<'_> {
             Event::Text(_) | Event::Eof => ("", ""),
         };
         let is_stray = matches!(event, Event::Text(_)) && self.open.is_empty();
-        if event.contains(char::from(END)) || (is_stray && !event.trim_ascii().is_empty()) {
-            return Err(self.ill_formed("it has a control character, or text outside its root"));
+        if is_stray && !event.trim_ascii().is_empty() {
+            return Err(self.ill_formed("it has text outside its root"));
         }
         self.raw.extend([before, event, after]);
         if let Event::Start(tag) | Event::Empty(tag) = event {
-            self.start(
-                tag.local_name().as_ref(),
-                [format!("<{}>", &**tag), format!("</{}>", tag.name().as_ref())],
-            )?;
+            self.start(tag)?;
         }
-        self.line += count_lines(event.as_bytes());
         if !matches!(event, Event::End(_) | Event::Empty(_)) {
-            return Ok(None);
+            return Ok(false);
         }
         self.open.pop();
-        let ended = self.record.take_if(|(depth, _)| *depth == self.open.len());
-        self.records += u64::from(ended.is_some());
-        Ok(ended.map(|(_, line)| line))
+        let ended = self.record.take_if(|depth| *depth == self.open.len()).is_some();
+        self.records += u64::from(ended);
+        Ok(ended)
     }
 
-    fn start(&mut self, name: &str, tags: [String; 2]) -> Result<()> {
-        let depth = self.open.len();
+    fn start(&mut self, tag: &BytesStart<'_>) -> Result<()> {
+        let (name, depth) = (tag.local_name(), self.open.len());
+        let name: &str = name.as_ref();
         if depth >= MAX_DEPTH {
             return Err(Error::failed(format!(
                 "line {}: elements are more than {MAX_DEPTH} deep",
-                self.line
+                self.line()
             )));
         }
         self.has_root = true;
-        let last = self
-            .open
-            .last_mut()
-            .map(|parent| std::mem::replace(&mut parent.last_child, name.to_owned()));
+        let is_repeat = self.open.last_mut().and_then(|parent| {
+            let is_repeat = (!parent.last_child.is_empty()).then(|| parent.last_child == name);
+            name.clone_into(&mut parent.last_child);
+            is_repeat
+        });
+        let tags = match (self.records, self.record) {
+            (0, None) => [format!("<{}>", &**tag), format!("</{}>", tag.name().as_ref())],
+            _ => Default::default(),
+        };
         self.open.push(Open { name: name.to_owned(), tags, last_child: String::new() });
         let names = || self.open.iter().map(|open| open.name.as_str());
-        match last.filter(|last| !last.is_empty()) {
-            Some(last) if last != name => self.has_unlike_children |= depth == 1,
-            Some(_) if self.repeated.as_ref().is_none_or(|known| known.len() > depth + 1) => {
+        match is_repeat {
+            Some(false) => self.has_unlike_children |= depth == 1,
+            Some(true) if self.repeated.as_ref().is_none_or(|known| known.len() > depth + 1) => {
                 self.repeated = Some(names().map(str::to_owned).collect());
             }
             _ => {}
@@ -177,7 +197,7 @@ impl Walker<'_> {
                     around.rev().map(|open| open.tags[1].as_str()).collect(),
                 ];
             }
-            self.record = Some((depth, self.line));
+            self.record = Some(depth);
         } else if self.records == 0 {
             self.may_be_empty =
                 depth == 0 || is_holder || (self.may_be_empty && depth + 1 < self.path.len());
@@ -204,10 +224,10 @@ impl Walker<'_> {
     }
 
     fn cut_off(&self) -> Error {
-        super::super::cut_off(self.line, self.records, "XML")
+        super::super::cut_off(self.line(), self.records, "XML")
     }
 
     fn ill_formed(&self, cause: impl std::fmt::Display) -> Error {
-        Error::failed(format!("line {} is not well-formed XML: {cause}", self.line))
+        Error::failed(format!("line {} is not well-formed XML: {cause}", self.line()))
     }
 }

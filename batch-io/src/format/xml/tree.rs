@@ -16,7 +16,7 @@ const ENTITY: &str = "it has an entity that XML itself does not define, and no o
 /// Names are without their namespace's prefix.
 #[derive(Default)]
 pub(super) struct Element<'a> {
-    pub(super) name: String,
+    pub(super) name: Cow<'a, str>,
     /// Each name starts with `@`.
     pub(super) attributes: Vec<(String, String)>,
     pub(super) children: Vec<Self>,
@@ -35,7 +35,10 @@ impl<'a> Element<'a> {
             let before = reader.buffer_position() as usize;
             let text = match reader.read_event().map_err(|_| INVALID)? {
                 Event::Start(tag) if open.len() < MAX_DEPTH => {
-                    open.push(Self::start(&tag, reader.buffer_position() as usize)?);
+                    let name = record.get(before + 1..before + 1 + tag.name().as_ref().len());
+                    let name = name.ok_or(INVALID)?;
+                    let name = &name[name.len() - tag.local_name().as_ref().len()..];
+                    open.push(Self::start(&tag, name, reader.buffer_position() as usize)?);
                     continue;
                 }
                 Event::End(_) => {
@@ -69,9 +72,12 @@ impl<'a> Element<'a> {
         }
     }
 
-    fn start(tag: &BytesStart<'_>, at: usize) -> Result<Self, &'static str> {
-        let name = crate::format::xml_name::decode(tag.local_name().as_ref());
+    fn start(tag: &BytesStart<'_>, name: &'a str, at: usize) -> Result<Self, &'static str> {
+        let name = crate::format::xml_name::decode(name);
         let mut element = Self { name, content: at..at, ..Self::default() };
+        if tag.attributes_raw().is_empty() {
+            return Ok(element);
+        }
         for attribute in tag.attributes() {
             let attribute = attribute.map_err(|_| INVALID)?;
             let value = attribute.normalized_value(XmlVersion::Implicit1_0).map_err(|_| ENTITY)?;
@@ -102,7 +108,7 @@ impl<'a> Element<'a> {
             self.value().filter(|text| !text.is_empty()).map(|text| ("#text".into(), text.into())),
         );
         for child in &self.children {
-            let list = object.entry(&child.name).or_insert_with(|| serde_json::json!([]));
+            let list = object.entry(&*child.name).or_insert_with(|| serde_json::json!([]));
             list.as_array_mut().into_iter().for_each(|list| list.push(child.to_json()));
         }
         object.into()
