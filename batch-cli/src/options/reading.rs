@@ -45,6 +45,9 @@ pub(crate) struct Reading {
     /// The first line is a record
     #[arg(long)]
     pub(crate) no_header: bool,
+    /// Leave out so many lines of totals or notes at the end; 0 says that all are records
+    #[arg(long, value_name = "N")]
+    pub(crate) footer_lines: Option<u16>,
     /// Names for the fields, in order; in JSON, XML and Parquet, the fields or paths to read
     #[arg(long, value_name = "A,B", value_delimiter = ',')]
     pub(crate) fields: Vec<String>,
@@ -111,6 +114,7 @@ impl Reading {
             record_path: self.record_path.clone(),
             layout: self.layout.as_ref().map(RecordLayout::read).transpose()?,
             header,
+            footer_lines: self.footer_lines,
             fields: self.fields.clone(),
             types: self.types.iter().cloned().collect(),
             null: self.null.clone(),

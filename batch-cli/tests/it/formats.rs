@@ -326,3 +326,42 @@ fn a_value_that_a_format_cannot_hold_is_a_reject() {
         }
     });
 }
+
+#[test]
+fn a_sheets_total_row_does_not_decide_its_types() {
+    on_sqlite(|desk| {
+        let rows: [&[&str]; 4] = [&["\"id", "\"n"], &["1", "5"], &["2", "6"], &["\"Total", "11"]];
+        let stopped = load(desk, "a.xlsx", workbook(false, &rows), "--key id");
+        assert_has(&stopped.exits(1).stderr, &["line 4", "--footer-lines 1"]);
+        desk.run("load a.xlsx --table a --key id --footer-lines 1").exits(0);
+        assert_eq!(desk.rows("SELECT typeof(id), n FROM a"), ["integer|5", "integer|6"]);
+    });
+}
+
+#[test]
+fn a_late_line_of_json_decides_a_fields_type() {
+    on_sqlite(|desk| {
+        let early: String =
+            (0..20_000).map(|id| format!("{{\"id\":{id},\"a\":1,\"b\":null}}\n")).collect();
+        for (table, last, stored) in [
+            ("text", r#""a":"7""#, "'7'|NULL"),
+            ("number", r#""b":1.5"#, "NULL|1.5"),
+            ("nested", r#""b":[1]"#, "NULL|'[1]'"),
+        ] {
+            load(desk, &format!("{table}.jsonl"), format!("{early}{{\"id\":-1,{last}}}\n"), "")
+                .exits(0);
+            let rows = desk.rows(&format!("SELECT quote(a), quote(b) FROM {table} WHERE id < 0"));
+            assert_eq!(rows, [stored]);
+        }
+    });
+}
+
+#[test]
+fn a_row_of_nulls_passes_through_csv_if_null_has_a_spelling() {
+    on_sqlite(|desk| {
+        load(desk, "a.jsonl", "{\"n\":1,\"s\":\"x\"}\n{}\n", "").exits(0);
+        desk.run("export --table a --to b.csv --null NULL").exits(0);
+        desk.run("load b.csv --table b --null NULL").exits(0);
+        assert_eq!(desk.rows("SELECT quote(n), quote(s) FROM b"), ["1|'x'", "NULL|NULL"]);
+    });
+}

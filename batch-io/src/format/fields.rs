@@ -22,6 +22,14 @@ impl Native {
         self.documents |= other.documents;
     }
 
+    /// Whether it allows for all that `other` is.
+    #[inline(always)]
+    pub(super) fn covers(self, other: Self) -> bool {
+        (self.text | !other.text)
+            & (self.values | !other.values)
+            & (self.documents | !other.documents)
+    }
+
     /// The type of a new column for it, unless that is to be inferred.
     pub(crate) fn kind(self) -> Option<ColumnType> {
         if self.documents { Some(ColumnType::Json) } else { self.text.then_some(ColumnType::TEXT) }

@@ -9,7 +9,7 @@ use crate::{ReadOptions, names::loose, pin::looks_typed};
 /// How far down a header is looked for.
 const DEEPEST: usize = 100;
 
-/// One of the first rows of a file that is not blank, with its cells trimmed.
+/// A row of a file that is not blank, with its cells trimmed.
 pub(crate) struct SampleRow {
     pub(crate) line: u64,
     pub(crate) cells: Vec<String>,
@@ -26,8 +26,18 @@ impl SampleRow {
         self.cells.iter().any(|cell| looks_typed(cell))
     }
 
-    fn filled(&self) -> usize {
+    pub(super) fn cell(&self, at: usize) -> &str {
+        self.cells.get(at).map_or("", String::as_str)
+    }
+
+    pub(super) fn filled(&self) -> usize {
         self.cells.iter().filter(|cell| !cell.is_empty()).count()
+    }
+
+    /// Whether it only underlines the row above.
+    pub(super) fn is_rule(&self) -> bool {
+        let is_line = |cell: &String| cell.len() > 1 && cell.chars().all(|it| "-=+".contains(it));
+        self.cells[..self.extent()].iter().all(is_line) && self.cells.iter().any(|it| it.len() > 2)
     }
 
     fn is_comment(&self) -> bool {
@@ -76,6 +86,15 @@ pub(crate) fn find(rows: &[SampleRow], wants: &Wants) -> Found {
     };
     let candidate =
         rows.iter().enumerate().take(DEEPEST).position(|row| !is_title(row) && !stands_apart(row));
+    // Titles may be a little table of their own, such as an account's number and balance.
+    let wide = rows.iter().take(DEEPEST).position(|row| row.cells.len() >= width);
+    if let Some(at) =
+        wide.filter(|at| candidate.is_some_and(|first| first < *at) && !rows[*at].has_values())
+        && names_values(&rows[at..]) > 0
+    {
+        let is_set_off = rows[at].line > rows[at - 1].line + 1;
+        return if is_set_off { Found::BelowTitles(at) } else { Found::Unsure(at) };
+    }
     let Some(at @ 1..) = candidate else { return Found::First };
     let (above, row) = (&rows[at - 1], &rows[at]);
     let is_set_off = above.is_comment() || row.line > above.line + 1;
@@ -127,13 +146,13 @@ pub(super) fn judge(found: Found, rows: &[SampleRow]) -> Result<Option<String>> 
     Ok(Some(format!("the header is on line {line}; the lines above it are not records")))
 }
 
-/// The width that most rows need; of equally common ones, the greatest.
+/// The width of the rows that hold most cells, not counting the first of each width.
 fn usual_extent(rows: &[SampleRow]) -> usize {
     let mut counts = HashMap::<usize, usize>::new();
     rows.iter().for_each(|row| *counts.entry(row.cells.len()).or_default() += 1);
     let usual = counts
         .into_iter()
-        .max_by_key(|(width, count)| (*count, *width))
+        .max_by_key(|(width, count)| ((count - 1) * width, *width))
         .map_or(0, |(width, _)| width);
     rows.iter().filter(|row| row.cells.len() == usual).map(SampleRow::extent).max().unwrap_or(0)
 }

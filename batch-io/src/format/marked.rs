@@ -24,7 +24,7 @@ impl Marked {
     }
 
     /// Fails unless `record`, which is the file's `what`, is such a record.
-    pub(crate) fn check(&self, what: &str, record: &str, line: u64) -> Result<()> {
+    pub(super) fn check(&self, what: &str, record: &str, line: u64) -> Result<()> {
         if !record.is_empty() && self.starts(record) {
             return Ok(());
         }
@@ -88,7 +88,7 @@ impl Marked {
 }
 
 /// Where the last line that is not blank starts.
-pub(crate) fn last_line(text: &str) -> usize {
+pub(super) fn last_line(text: &str) -> usize {
     text.trim_ascii_end().rfind(['\r', '\n']).map_or(0, |end| end + 1)
 }
 
@@ -98,12 +98,12 @@ pub(super) fn after_lead(text: &str, options: &ReadOptions) -> Result<usize> {
     lead.check("lead record", &text[..line.length], 1).map(|()| line.next)
 }
 
-/// The end of a file without its trailer, which would mislead detection.
+/// The end of a file without its trailer or footer, which would mislead detection.
 pub(super) fn before_trailer<'a>(text: &'a str, options: &ReadOptions) -> &'a str {
     let (records, last) = text.split_at(last_line(text));
     if options.trailer.as_ref().is_some_and(|trailer| trailer.starts(last)) {
         records
     } else {
-        text
+        &text[..super::footer::start(text.as_bytes(), options.footer_lines)]
     }
 }

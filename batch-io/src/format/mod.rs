@@ -19,6 +19,7 @@
 pub(crate) mod delimited;
 mod fields;
 mod fixed;
+pub(crate) mod footer;
 mod header;
 #[cfg(feature = "json")]
 mod json;
@@ -45,7 +46,6 @@ pub use fixed::RecordLayout;
 pub(crate) use fixed::Unit;
 pub use kind::Format;
 pub use marked::Marked;
-pub(crate) use marked::last_line;
 pub(crate) use render::{Origin, render};
 use serde::{Deserialize, Serialize};
 pub(crate) use text::{Decoding, Text, as_text, count_lines};
@@ -76,6 +76,9 @@ pub(crate) struct Layout {
     pub(crate) syntax: Syntax,
     /// The text before the first record: title lines and the header.
     pub(crate) preamble: String,
+    /// The header's line, if a record that equals it is taken for the start of another file.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) header: Option<String>,
     /// The name of each token, as the file has it. It may be empty or repeated.
     pub(crate) names: Vec<String>,
     /// The type of each token, if we wrote the text ourselves. Every line is then a record, and
@@ -94,6 +97,9 @@ pub(crate) struct Layout {
     /// The record that must be its last.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub(crate) trailer: Option<Marked>,
+    /// How many lines at its end are no records, if the options say.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) footer_lines: Option<u16>,
     /// What people should know of it.
     #[serde(skip)]
     pub(crate) notes: Vec<String>,
@@ -106,12 +112,14 @@ impl Layout {
             decoding: Decoding::default(),
             syntax,
             preamble: String::new(),
+            header: None,
             names,
             kinds: Vec::new(),
             natives: Vec::new(),
             origin: None,
             unique_key: Vec::new(),
             trailer: None,
+            footer_lines: None,
             notes: Vec::new(),
         }
     }
@@ -132,32 +140,87 @@ impl Layout {
         1 + count_lines(self.preamble.as_bytes())
     }
 
+    /// How many bytes at the start of `bytes` can be a block that is not the last. What may be the
+    /// trailer or a footer is held back.
+    pub(crate) fn whole_records(&self, bytes: &[u8]) -> usize {
+        let known = if self.trailer.is_some() { bytes.trim_ascii_end() } else { bytes };
+        let end = footer::start(known, self.footer_lines);
+        let ends = [end.saturating_sub(footer::CONTEXT_BYTES), end].into_iter();
+        ends.map(|end| self.syntax.whole_records(&bytes[..end])).find(|it| *it > 0).unwrap_or(0)
+    }
+
+    /// The records of the last block, which starts on `line`, and the trailer or footer after them.
+    pub(crate) fn part_from_ending<'a>(
+        &self,
+        text: &'a str,
+        line: u64,
+    ) -> Result<(&'a str, &'a str)> {
+        let Some(trailer) = &self.trailer else {
+            return Ok(text.split_at(footer::start(text.as_bytes(), self.footer_lines)));
+        };
+        let (records, last) = text.split_at(marked::last_line(text));
+        trailer.check("trailer", last, line + count_lines(records.as_bytes()))?;
+        Ok((records, last))
+    }
+
     /// Splits the first record of `text`.
     #[inline]
     pub(crate) fn split(&self, text: &str, tokens: &mut Tokens) -> Split {
         let split = self.syntax.split(text, tokens);
-        let is_record = split.shape == Shape::Blank && !self.kinds.is_empty();
-        if is_record { Split { shape: Shape::Record, ..split } } else { split }
+        let shape = match split.shape {
+            Shape::Blank if !self.kinds.is_empty() => Shape::Record,
+            Shape::Record if self.header.as_deref() == Some(&text[..split.length]) => {
+                Shape::Malformed("it repeats the header; with --header-line it would be a record")
+            }
+            shape => shape,
+        };
+        Split { shape, ..split }
     }
 
-    /// Looks at the start of a file.
-    pub(crate) fn detect(piece: &Piece, options: &ReadOptions, wants: &Wants) -> Result<Self> {
+    /// Whether a look at the start of the file only gives a guess.
+    pub(crate) fn is_guessed(piece: &Piece, options: &ReadOptions) -> bool {
+        piece.layout.is_none() && matches!(kind::identify(piece, options), Ok((Format::Jsonl, _)))
+    }
+
+    /// Looks at a file.
+    #[cfg_attr(not(feature = "json"), expect(unused_variables, reason = "only JSON has a census"))]
+    pub(crate) fn detect(
+        piece: &Piece,
+        options: &ReadOptions,
+        wants: &Wants,
+        look: Look,
+    ) -> Result<Self> {
+        let footer_lines = options.footer_lines;
+        if footer_lines > Some(0) && options.trailer.is_some() {
+            return Err(Error::invalid("a file with a trailer can have no footer"));
+        }
         if let Some(known) = &piece.layout {
             if options.lead.is_some() || options.trailer.is_some() {
                 return Err(Error::invalid("only a file of lines can have a lead or a trailer"));
             }
-            return Ok(known.clone());
+            if footer_lines > Some(0) && known.format() != Format::Xlsx {
+                return Err(Error::invalid("only a file of lines or a sheet can have a footer"));
+            }
+            return Ok(Self { footer_lines, ..known.clone() });
         }
         let layout = match kind::identify(piece, options)? {
             (Format::Csv, decoding) => delimited::detect(piece, decoding, options, wants),
             #[cfg(feature = "fixed")]
             (Format::Fixed, decoding) => fixed::detect(piece, decoding, options),
             #[cfg(feature = "json")]
-            (Format::Jsonl, decoding) => json::detect(piece, decoding, options, wants),
+            (Format::Jsonl, decoding) => json::detect(piece, decoding, options, wants, look),
             (other, _) => Err(other.is_not_built()),
         };
-        Ok(Self { trailer: options.trailer.clone(), ..layout? })
+        Ok(Self { trailer: options.trailer.clone(), footer_lines, ..layout? })
     }
+}
+
+/// How much of a file is read to find its fields, where any record may add one.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Look {
+    /// Its start. A record that does not fit what was found there is [`Shape::Broken`].
+    Glance,
+    Whole,
 }
 
 /// The rules by which a text is records.
@@ -202,7 +265,7 @@ pub(crate) enum Shape {
 
 impl Syntax {
     /// How many bytes at the start of `bytes` are sure to be whole records.
-    pub(crate) fn whole_records(&self, bytes: &[u8]) -> usize {
+    fn whole_records(&self, bytes: &[u8]) -> usize {
         match self {
             Self::Delimited(dialect) => dialect.whole_records(bytes),
             #[cfg(feature = "fixed")]

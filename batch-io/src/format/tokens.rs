@@ -95,6 +95,16 @@ impl Tokens {
         }
     }
 
+    /// Drops the spaces around those that are unquoted spans of `record`.
+    #[cold]
+    pub(super) fn trim(&mut self, record: &str) {
+        for token in self.tokens.iter_mut().filter(|token| token.kind == TokenKind::Bare) {
+            let text = record[token.start as usize..token.end as usize].trim_end_matches(' ');
+            token.end = token.start + text.len() as u32;
+            token.start = token.end - text.trim_start_matches(' ').len() as u32;
+        }
+    }
+
     /// The token at `position` of `record`, unless it is NULL or the record has too few.
     #[inline(always)]
     pub(crate) fn get<'a>(&'a self, record: &'a str, position: usize) -> Option<&'a str> {
@@ -111,14 +121,15 @@ impl Tokens {
         (0..self.len()).map(move |position| self.get(record, position).unwrap_or_default())
     }
 
-    /// Whether all are unquoted and hold nothing but spaces.
+    /// Whether all are unquoted and hold nothing but spaces, or the mark that ends a DOS file.
     #[inline]
     pub(crate) fn are_blank(&self, record: &str) -> bool {
         self.tokens.iter().all(|token| {
             token.kind == TokenKind::Bare
-                && record.as_bytes()[token.start as usize..token.end as usize]
-                    .trim_ascii()
-                    .is_empty()
+                && matches!(
+                    record.as_bytes()[token.start as usize..token.end as usize].trim_ascii(),
+                    [] | [0x1a]
+                )
         })
     }
 }

@@ -18,8 +18,11 @@ pub(super) enum Class {
     },
     /// `true` or `false`.
     Truth,
-    Yes,
-    No,
+    /// One of a pair of [`ANSWERS`], which is a boolean only beside the other: NO may be Norway.
+    Answer {
+        pair: usize,
+        is_yes: bool,
+    },
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -59,6 +62,8 @@ pub(super) enum Precision {
     TooFine,
 }
 
+const ANSWERS: [[&str; 2]; 3] = [["no", "yes"], ["n", "y"], ["f", "t"]];
+
 pub(super) const FAMILIES: usize = 9;
 
 /// Plain cells of one family have the same class and need the same digits, so only the first is classified.
@@ -84,6 +89,19 @@ pub(super) fn family(plain: Plain) -> Option<usize> {
 /// Whether a cell is a number or a date, in any spelling.
 pub(crate) fn looks_typed(text: &str) -> bool {
     matches!(classify(text, &Spelling::default(), &mut 0), Class::Number(_) | Class::Moment { .. })
+}
+
+/// About what number a cell is with a decimal point, and with a decimal comma.
+pub(crate) fn under_each_mark(text: &str) -> [Option<f64>; 2] {
+    [DecimalMark::Point, DecimalMark::Comma].map(|mark| mark.respell(text)?.parse().ok())
+}
+
+/// Whether a cell is blank or a 64-bit integer, but for zeros after a decimal mark.
+#[inline(never)]
+pub(super) fn is_whole(text: &str) -> bool {
+    let text = text.trim_ascii();
+    let (whole, fraction) = text.split_once(['.', ',']).unwrap_or((text, ""));
+    text.is_empty() || (whole.parse::<i64>().is_ok() && fraction.bytes().all(|it| it == b'0'))
 }
 
 /// The number or moment that a cell plainly spells, as inference sees it; or else its text.
@@ -113,7 +131,7 @@ pub(super) fn classify(text: &str, declared: &Spelling, digits: &mut u16) -> Cla
         return moment_class(moment, Orders::Fixed);
     }
     match text.as_bytes().first() {
-        Some(b'0'..=b'9' | b'-' | b'+' | b',' | 0xe2) => marked_number(text, digits)
+        Some(b'0'..=b'9' | b'-' | b'+' | b',' | b'(' | 0xe2) => marked_number(text, digits)
             .or_else(|| ordered_moment(text, declared))
             .unwrap_or(Class::Text),
         _ => word(text),
@@ -137,13 +155,18 @@ fn marked_number(text: &str, digits: &mut u16) -> Option<Class> {
     let mut under = |mark: DecimalMark| {
         let plain = mark.respell(text)?;
         let (magnitude, code) = measure(&plain, &parse_number(&plain)?, digits);
-        is_code |= code;
+        is_code |= code || (text.ends_with([')', '-']) && !has_cents(&plain));
         Some(magnitude)
     };
     let (with_point, with_comma) = (under(DecimalMark::Point), under(DecimalMark::Comma));
     with_point
         .or(with_comma)
         .map(|_| Class::Number(Number { with_point, with_comma, is_plain: false, is_code }))
+}
+
+/// With two decimals, `+` and `(` are an accountant's signs. Otherwise they mark codes.
+fn has_cents(plain: &str) -> bool {
+    matches!(plain.as_bytes(), [.., b'.', b'0'..=b'9', b'0'..=b'9'])
 }
 
 fn magnitude_of(plain: &str) -> Magnitude {
@@ -153,7 +176,7 @@ fn magnitude_of(plain: &str) -> Magnitude {
 /// The magnitude of a plain number, and whether it is written like a code.
 fn measure(plain: &str, cell: &Cell<'_>, digits: &mut u16) -> (Magnitude, bool) {
     let is_padded = matches!(
-        plain.as_bytes(),
+        plain.strip_prefix('+').filter(|_| has_cents(plain)).unwrap_or(plain).as_bytes(),
         [b'+', ..] | [b'0', b'0'..=b'9', ..] | [b'-', b'0', b'0'..=b'9', ..] | b"-0" | [.., b'.']
     );
     let is_digits = plain.bytes().all(|byte| byte <= b'9' && byte != b'.');
@@ -203,10 +226,8 @@ fn ordered_moment(text: &str, declared: &Spelling) -> Option<Class> {
 }
 
 fn word(text: &str) -> Class {
-    let words =
-        [("true", Class::Truth), ("false", Class::Truth), ("yes", Class::Yes), ("no", Class::No)];
-    words
-        .iter()
-        .find(|(word, _)| text.eq_ignore_ascii_case(word))
-        .map_or(Class::Text, |(_, class)| *class)
+    let find = |pair: &[&str; 2]| pair.iter().position(|word| text.eq_ignore_ascii_case(word));
+    let answer = |(pair, words)| Some(Class::Answer { pair, is_yes: find(words)? == 1 });
+    let truth = find(&["false", "true"]).map(|_| Class::Truth);
+    truth.or_else(|| ANSWERS.iter().enumerate().find_map(answer)).unwrap_or(Class::Text)
 }

@@ -40,7 +40,7 @@ pub(crate) struct BlockDetail {
     /// Eight hex digits for each record, in an input of few records.
     #[serde(default, skip_serializing_if = "String::is_empty")]
     pub(crate) each: String,
-    /// The end of its text that is the part's trailer.
+    /// The end of its text that is the part's trailer or footer.
     #[serde(default, skip_serializing_if = "String::is_empty")]
     pub(crate) trailer: String,
 }

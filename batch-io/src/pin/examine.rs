@@ -14,7 +14,7 @@ use super::{
     survey::Survey,
 };
 use crate::{
-    format::{Shape, Tokens, as_text, count_lines, last_line},
+    format::{Shape, Tokens, as_text, footer::Suspect},
     key::{BlockWriter, Sorter},
 };
 
@@ -78,10 +78,11 @@ impl<'a> Examiner<'a> {
         let part = &self.brief.parts[frame.part];
         let mut rest = as_text(bytes, frame.first_line, &part.layout.decoding)?;
         let mut found = Examined::new(frame, bytes, schema.readings.len());
-        if let Some(trailer) = part.layout.trailer.as_ref().filter(|_| frame.is_last) {
-            let (records, last) = rest.split_at(last_line(rest));
-            trailer.check("trailer", last, frame.first_line + count_lines(records.as_bytes()))?;
-            (rest, found.block.trailer) = (records, last.to_owned());
+        let mut suspect = None;
+        if frame.is_last {
+            let (records, ending) = part.layout.part_from_ending(rest, frame.first_line)?;
+            (rest, found.block.trailer) = (records, ending.to_owned());
+            suspect = Suspect::find(&part.layout, rest, frame.first_line);
         }
         let (mut key, mut previous_key, mut keys) =
             (Vec::new(), Vec::new(), BlockWriter::default());
@@ -120,9 +121,13 @@ impl<'a> Examiner<'a> {
             }
             let position = Position { block: frame.index, index: found.block.records };
             found.block.records += 1;
+            let suspect = suspect.as_ref().filter(|suspect| line >= suspect.line);
             if !is_good {
-                let reason = flaw.unwrap_or_else(|| schema.reason(&record));
+                let mut reason = flaw.unwrap_or_else(|| schema.reason(&record));
+                reason.extend(suspect.map(Suspect::advice));
                 self.rejects.push(position, line, &key, reason, record.raw)?;
+            } else if let Some(suspect) = suspect {
+                return Err(suspect.error());
             }
             if digest_each {
                 found.block.each += &record_digest(record.raw);

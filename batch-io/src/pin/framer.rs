@@ -77,13 +77,10 @@ impl<'a> Framer<'a> {
             let read = text.by_ref().take(more as u64).read_to_end(bytes);
             if read.map_err(files::cannot("read", piece.path.as_ref()))? < more {
                 let hashed = text.finish().map_err(files::cannot("read", piece.path.as_ref()))?;
-                self.digests.push(piece.rendered().map_or(hashed.finish(), |it| it.digest.clone()));
+                self.digests.push(hashed.finish());
                 break;
             }
-            let layout = &self.parts[part].layout;
-            // What may be the trailer is held back, so that it is in the last block.
-            let known = if layout.trailer.is_some() { bytes.trim_ascii_end() } else { &bytes[..] };
-            let whole = layout.syntax.whole_records(known);
+            let whole = self.parts[part].layout.whole_records(bytes);
             if whole > 0 {
                 self.carried = bytes.split_off(whole);
                 self.open = Some(text);
@@ -106,8 +103,7 @@ impl<'a> Framer<'a> {
 
     fn start(&mut self, piece: &Piece, part: &PartDetail) -> Result<Text<Hashing<Window>>> {
         let failed = || files::cannot("read", piece.path.as_ref());
-        let mut text =
-            part.layout.decoding.open(Hashing::new(piece.open_text()?)).map_err(failed())?;
+        let mut text = part.layout.decoding.open(piece.open_to_digest()?).map_err(failed())?;
         let mut preamble = Vec::new();
         text.by_ref()
             .take(part.layout.preamble.len() as u64)

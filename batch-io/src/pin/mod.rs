@@ -1,6 +1,6 @@
 //! The pin: one pass that hashes an input, infers and checks its values, and finds its keys.
 //!
-//! The pass guesses types and spellings from the first block, and that keys ascend. It is made again
+//! The pass guesses fields, types and spellings from the first block, and that keys ascend. It is made again
 //! only if the whole input proves a guess wrong.
 
 mod class;
@@ -17,9 +17,9 @@ mod spelling;
 mod survey;
 
 use batch_core::{Context, Findings, KeyBlock, Manifest, Pinned, Reject, Result, Stream, Wants};
-pub(crate) use class::looks_typed;
 #[cfg(feature = "expr")]
 pub(crate) use class::plain_value;
+pub(crate) use class::{looks_typed, under_each_mark};
 pub(crate) use detail::{BlockDetail, Detail, Position, Sequence, block_digest, record_digest};
 use examine::Brief;
 use key_spool::SpooledKeys;
@@ -34,8 +34,10 @@ use survey::Survey;
 
 use crate::{
     Order, ReadOptions,
+    format::{Layout, Look},
     key::{BlockWriter, Sorted, Sorter},
     source::{Piece, changed_while_read, describe},
+    value::quoted,
 };
 
 /// What a pin leaves for the runner and the reader.
@@ -82,7 +84,24 @@ pub(crate) fn pin(
     wants: &Wants,
     precedent: Option<&Schema>,
 ) -> Result<Pinned> {
-    let plan = Plan::new(&pieces, options, wants, precedent)?;
+    let attempt = |look| {
+        let plan = Plan::new(&pieces, options, wants, precedent, look)?;
+        pin_by(cx, pieces.clone(), &plan, options, wants)
+    };
+    attempt(Look::Glance).or_else(|error| {
+        cx.stop.check()?;
+        let was_guessed = pieces.iter().any(|piece| Layout::is_guessed(piece, options));
+        if was_guessed { attempt(Look::Whole) } else { Err(error) }
+    })
+}
+
+fn pin_by(
+    cx: &Context,
+    pieces: Vec<Piece>,
+    plan: &Plan,
+    options: &ReadOptions,
+    wants: &Wants,
+) -> Result<Pinned> {
     let surveyed = plan.surveyed();
     let unordered = match options.order {
         Order::Key if !wants.source_order && !wants.key.is_empty() => Sequence::Sorted,
@@ -118,6 +137,11 @@ pub(crate) fn pin(
     };
     if scan.blank_rows > 0 {
         notes.push(format!("empty rows passed over: {}", scan.blank_rows));
+    }
+    if options.footer_lines.is_some() {
+        let footers = scan.blocks.iter().map(|it| it.trailer.trim_ascii());
+        let footers = footers.filter(|footer| !footer.is_empty() && options.trailer.is_none());
+        notes.extend(footers.map(|footer| format!("the footer {} is left out", quoted(footer))));
     }
     if scan.records > detail::FEW_RECORDS {
         scan.blocks.iter_mut().for_each(|block| block.each.clear());

@@ -12,7 +12,7 @@ use super::{
 };
 use crate::{
     ReadOptions,
-    format::{Layout, MAX_FIELDS, Native},
+    format::{Layout, Look, MAX_FIELDS, Native},
     names,
     source::Piece,
     value::quoted,
@@ -48,10 +48,11 @@ impl Plan {
         options: &ReadOptions,
         wants: &Wants,
         precedent: Option<&Schema>,
+        look: Look,
     ) -> Result<Self> {
         let declared = Spelling::declared(options)?;
         let detect = |piece: &Piece| {
-            Layout::detect(piece, options, wants).map_err(|error| error.at(&piece.path))
+            Layout::detect(piece, options, wants, look).map_err(|error| error.at(&piece.path))
         };
         let layouts = pieces.iter().map(detect).collect::<Result<Vec<_>>>()?;
         let first =
@@ -90,7 +91,12 @@ impl Plan {
             })
             .collect();
         let find = |what, name: &String| {
-            names::find(what, name, &names).map_err(|error| error.at(&pieces[0].path))
+            names::find(what, name, &names).map_err(|error| {
+                // The field may be on another sheet, or hidden by what was detected.
+                let hints = error.hint().into_iter().chain(first.notes.iter().map(String::as_str));
+                let hint = hints.collect::<Vec<_>>().join("; ");
+                error.with_hint(hint).at(&pieces[0].path)
+            })
         };
         for (name, kind) in &options.types {
             fields[find("a type", name)?].given = Some((*kind).into());
@@ -263,7 +269,9 @@ impl PlannedField {
             let inferred = self.native.kind().unwrap_or(inferred);
             notes.extend(doubt.map(|doubt| format!("{} stays text: {doubt}", self.name)));
             // Sections 1.1 and 1.10 are two keys.
-            if is_key && inferred == ColumnType::DECIMAL {
+            if is_key && inferred == ColumnType::DECIMAL && survey.is_whole() {
+                ColumnType::INTEGER
+            } else if is_key && inferred == ColumnType::DECIMAL {
                 notes.push(format!("{} stays text: it is a key with decimals", self.name));
                 ColumnType::TEXT
             } else {

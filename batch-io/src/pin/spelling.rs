@@ -54,14 +54,22 @@ impl DecimalMark {
         }
     }
 
-    /// A number with this mark, and perhaps grouped digits, in the plain spelling.
+    /// A number with this mark, and perhaps grouped digits or a sign as in `5-` or `(5)`, in the plain spelling.
     pub(super) fn respell(self, text: &str) -> Option<String> {
-        let unsigned = text.strip_prefix(['-', '+', '−']).unwrap_or(text);
+        let in_brackets = || text.strip_prefix('(')?.strip_suffix(')');
+        let (sign, unsigned) = match text
+            .strip_prefix(['-', '−'])
+            .or_else(|| text.strip_suffix('-'))
+            .or_else(in_brackets)
+        {
+            Some(unsigned) => ("-", unsigned),
+            None => text.split_at(usize::from(text.starts_with('+'))),
+        };
         let (whole, fraction) = match unsigned.split_once(self.letter()) {
             Some((whole, fraction)) => (whole, Some(fraction)),
             None => (unsigned, None),
         };
-        let mut plain = text[..text.len() - unsigned.len()].replace('−', "-");
+        let mut plain = sign.to_owned();
         let is_group_mark =
             |mark: &char| *mark == self.other().letter() || " '’\u{a0}\u{202f}".contains(*mark);
         match whole.chars().find(is_group_mark) {
@@ -127,7 +135,7 @@ impl Spelling {
                 Some("the decimal mark is a comma")
             }
             (_, Some(Marks { decimal: DecimalMark::Point, .. })) if !is_moment => {
-                Some("digits are grouped")
+                Some("digits are grouped, or a sign follows them,")
             }
             _ => None,
         }
@@ -197,7 +205,15 @@ impl Spelling {
         let Some(moment) = self.moment(text) else {
             let is_open = self.order.is_none() && self.format.is_none();
             let orders = [DateOrder::DayFirst, DateOrder::MonthFirst];
-            if is_open && orders.iter().any(|order| Moment::parse(text, Some(*order)).is_some()) {
+            let is_day =
+                |text: &str| orders.iter().any(|it| Moment::parse(text, Some(*it)).is_some());
+            // In 31.01.26, the century is open, and the year could be at either end.
+            let with_century = text
+                .split_at_checked(text.len().saturating_sub(2))
+                .map(|(start, year)| format!("{start}20{year}"));
+            if (is_open && is_day(text))
+                || (self.format.is_none() && with_century.is_some_and(|it| is_day(&it)))
+            {
                 return Err(Misfit::AmbiguousOrder);
             }
             return fit(kind, Cell::text(text)).map(|cell| cell.to_owned());

@@ -3,7 +3,7 @@
 use batch_core::{ColumnType, Use};
 
 use super::{
-    class::{Class, FAMILIES, Magnitude, Number, Orders, Precision, classify, family},
+    class::{Class, FAMILIES, Magnitude, Number, Orders, Precision, classify, family, is_whole},
     spelling::{DecimalMark, Marks, Spelling},
 };
 use crate::value::{DateOrder, Plain, quoted};
@@ -16,6 +16,8 @@ const ENOUGH_TEXT: u64 = 200;
 pub(super) struct Survey {
     tallies: Vec<Tally>,
     digits: u16,
+    /// Whether any cell is more than digits with a fraction of zeros.
+    has_fractions: bool,
     /// For each family of plain cells, its tally.
     families: [Option<u8>; FAMILIES],
 }
@@ -49,6 +51,8 @@ impl Survey {
         line: u64,
         declared: &Spelling,
     ) {
+        self.has_fractions =
+            self.has_fractions || !(matches!(plain, Some(Plain::Integer(_))) || is_whole(text));
         let family = plain.filter(|_| declared.format.is_none()).and_then(family);
         match family.and_then(|family| self.families[family]) {
             Some(tally) => self.tallies[usize::from(tally)].cells += 1,
@@ -79,6 +83,7 @@ impl Survey {
     /// Adds the survey of a later block.
     pub(super) fn absorb(&mut self, later: Self) {
         self.digits = self.digits.max(later.digits);
+        self.has_fractions |= later.has_fractions;
         for tally in later.tallies {
             match self.tallies.iter_mut().find(|own| own.class == tally.class) {
                 Some(own) => own.cells += tally.cells,
@@ -89,6 +94,11 @@ impl Survey {
 
     pub(super) fn is_empty(&self) -> bool {
         self.tallies.is_empty()
+    }
+
+    /// Whether its cells are all like `7` or `7.0`.
+    pub(super) fn is_whole(&self) -> bool {
+        !self.has_fractions
     }
 
     /// An upper bound on the significant digits of its numbers.
@@ -170,7 +180,7 @@ impl Survey {
 
     /// The type for a field that is put to some use: the one of its family that holds most cells.
     pub(super) fn best_for(&self, used: Use, spelling: &Spelling) -> ColumnType {
-        let held = |kind| self.count(|class| holds(kind, class, spelling, true));
+        let held = |kind| self.count(|class| holds(kind, class, spelling));
         let fractions = self.numbers(|n| magnitude(n, spelling.marks) != Some(Magnitude::Whole));
         let numbers = self.numbers(|_| true);
         let number =
@@ -196,10 +206,13 @@ impl Survey {
     /// The narrowest type that loses nothing, and a note if it is text because of a few cells.
     pub(super) fn infer(&self, spelling: &Spelling) -> (ColumnType, Option<String>) {
         let all = self.count(|_| true);
-        // A column of nothing but NO may be Norway.
-        let has_answers = self.count(|class| class == Class::Yes) > 0
-            && self.count(|class| class == Class::No) > 0;
-        let holds = |kind, class| holds(kind, class, spelling, has_answers);
+        let holds = |kind, class| match class {
+            Class::Answer { pair, is_yes } => {
+                let opposite = Class::Answer { pair, is_yes: !is_yes };
+                holds(kind, class, spelling) && self.count(|other| other == opposite) > 0
+            }
+            _ => holds(kind, class, spelling),
+        };
         let local =
             if spelling.zone.is_some() { ColumnType::INSTANT } else { ColumnType::TIMESTAMP };
         let kinds = [
@@ -237,11 +250,10 @@ impl Survey {
     }
 }
 
-fn holds(kind: ColumnType, class: Class, spelling: &Spelling, has_answers: bool) -> bool {
+fn holds(kind: ColumnType, class: Class, spelling: &Spelling) -> bool {
     match class {
         Class::Text => false,
-        Class::Truth => kind == ColumnType::Boolean,
-        Class::Yes | Class::No => kind == ColumnType::Boolean && has_answers,
+        Class::Truth | Class::Answer { .. } => kind == ColumnType::Boolean,
         Class::Number(number) => {
             match magnitude(number, spelling.marks).filter(|_| !number.is_code) {
                 Some(Magnitude::Whole) => {
@@ -347,5 +359,8 @@ mod tests {
             "text: 2026-03-04T10:00Z 2026-03-04T10:00"
         );
         assert_eq!(infer(Locale::Points, &["Yes", "no", "TRUE"]), "boolean: true false true");
+        assert_eq!(infer(Locale::Points, &["Y", "n"]), "boolean: true false");
+        assert_eq!(infer(Locale::Points, &["t", "f"]), "boolean: true false");
+        assert_eq!(infer(Locale::Points, &["T", "N"]), "text: T N");
     }
 }

@@ -213,8 +213,8 @@ impl<T: Decode> Input for Records<T> {
         };
         let mut options = self.options.clone();
         if self.precedent.is_some() {
-            // A file of rejects has its input's lead, but neither its trailer nor its totals.
-            options.trailer = None;
+            // A file of rejects has its input's lead, but no trailer, footer or totals.
+            (options.trailer, options.footer_lines) = (None, Some(0));
             #[cfg(feature = "expr")]
             options.control.clear();
         }

@@ -28,6 +28,9 @@ pub struct ReadOptions {
     pub layout: Option<RecordLayout>,
     /// Where the header is.
     pub header: Header,
+    /// How many lines at the end are totals or notes, not counting empty rows. Unless this is set,
+    /// a file that seems to have such lines fails its step.
+    pub footer_lines: Option<u16>,
     /// Names for the fields, in place of a header's. In JSON, XML and Parquet, the fields to read.
     pub fields: Vec<String>,
     /// Types for fields, in place of inferred ones.

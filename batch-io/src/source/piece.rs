@@ -76,6 +76,12 @@ impl Piece {
         self.rendered().map_or(&self.content, |rendered| &rendered.text).open(&self.path)
     }
 
+    /// The bytes that hold its text, for a pass that ends with the digest of the file's own.
+    pub(crate) fn open_to_digest(&self) -> Result<Hashing<Window>> {
+        let known = self.rendered().map(|rendered| rendered.digest.clone());
+        Ok(Hashing { known, ..Hashing::new(self.open_text()?) })
+    }
+
     pub(crate) fn rendered(&self) -> Option<&Rendered> {
         if let Content::Rendered(rendered) = &self.content { Some(rendered) } else { None }
     }
@@ -111,6 +117,8 @@ impl Read for Window {
 pub(crate) struct Hashing<R> {
     inner: R,
     sha256: Sha256,
+    /// The digest, if it need not be computed.
+    known: Option<Digested>,
     bytes: u64,
 }
 
@@ -130,18 +138,21 @@ impl Digested {
 
 impl<R> Hashing<R> {
     pub(crate) fn new(inner: R) -> Self {
-        Self { inner, sha256: Sha256::new(), bytes: 0 }
+        Self { inner, sha256: Sha256::new(), known: None, bytes: 0 }
     }
 
     pub(crate) fn finish(self) -> Digested {
-        Digested { sha256: hex::encode(self.sha256.finalize()), bytes: self.bytes }
+        let sha256 = hex::encode(self.sha256.finalize());
+        self.known.unwrap_or(Digested { sha256, bytes: self.bytes })
     }
 }
 
 impl<R: Read> Read for Hashing<R> {
     fn read(&mut self, out: &mut [u8]) -> io::Result<usize> {
         let read = self.inner.read(out)?;
-        self.sha256.update(&out[..read]);
+        if self.known.is_none() {
+            self.sha256.update(&out[..read]);
+        }
         self.bytes += read as u64;
         Ok(read)
     }

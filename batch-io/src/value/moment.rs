@@ -20,6 +20,7 @@ const MONTHS: [&str; 12] = [
     "november",
     "december",
 ];
+const WEEKDAYS: &str = "mon tue wed thu fri sat sun";
 
 /// Which comes first in `03/04/2026`.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
@@ -124,25 +125,34 @@ impl Cursor<'_> {
     fn iso_date(&mut self) -> Option<NaiveDate> {
         let mut rest = Cursor(self.0);
         let year = rest.number(4, 4)?;
-        let separator = *rest.0.first().filter(|byte| matches!(byte, b'-' | b'/'))?;
+        let separator = *rest.0.first().filter(|byte| b"-/.".contains(byte))?;
         rest.skip(separator);
-        let month = rest.number(1, 2)?;
+        // 2026.1.2 is more often a version.
+        let least = if separator == b'.' { 2 } else { 1 };
+        let month = rest.number(least, 2)?;
         rest.skip(separator).then_some(())?;
-        let date = calendar(year, month, rest.number(1, 2)?)?;
+        let date = calendar(year, month, rest.number(least, 2)?)?;
         self.0 = rest.0;
         Some(date)
     }
 
-    /// `Jan 2, 2026`, `2 January 2026`, `02-Jan-2026`, `02.01.2026` or `02/01/2026`.
+    /// `Jan 2, 2026`, `2 January 2026`, `02-Jan-2026`, `02JAN2026`, `02.01.2026` or `02/01/2026`.
     fn other_date(&mut self, order: Option<DateOrder>) -> Option<NaiveDate> {
+        if self.0.get(3) == Some(&b',') && WEEKDAYS.split(' ').any(|day| self.skip_word(day)) {
+            self.skip_word(", ").then_some(())?;
+        }
         let Some(first) = self.number(1, 2) else {
             let month = self.month()?;
+            self.skip(b'.');
             self.skip(b' ').then_some(())?;
             let day = self.number(1, 2)?;
             self.skip(b',');
             self.skip(b' ').then_some(())?;
             return calendar(self.number(4, 4)?, month, day);
         };
+        if let Some(month) = self.month() {
+            return calendar(self.number(4, 4)?, month, first);
+        }
         let separator = *self.0.first().filter(|byte| b"-/. ".contains(byte))?;
         self.skip(separator);
         let (month, day) = match (self.month(), separator) {
@@ -161,8 +171,11 @@ impl Cursor<'_> {
 
     fn month(&mut self) -> Option<u32> {
         self.0.first().filter(|byte| byte.is_ascii_alphabetic())?;
-        let index =
-            MONTHS.iter().position(|name| self.skip_word(name) || self.skip_word(&name[..3]));
+        let index = MONTHS.iter().position(|name| {
+            self.skip_word(name)
+                || (name.starts_with("sep") && self.skip_word("sept"))
+                || self.skip_word(&name[..3])
+        });
         index.map(|index| index as u32 + 1)
     }
 
@@ -271,7 +284,17 @@ mod tests {
     #[test]
     fn spellings_of_one_day_agree() {
         let day = Moment::parse("2026-01-02", None).unwrap();
-        for text in ["2026/1/2", "2 Jan 2026", "02-JAN-2026", "January 2, 2026", "02.01.2026"] {
+        for text in [
+            "2026/1/2",
+            "2026.01.02",
+            "2 Jan 2026",
+            "02-JAN-2026",
+            "02JAN2026",
+            "Fri, 02 Jan 2026",
+            "Jan. 2, 2026",
+            "January 2, 2026",
+            "02.01.2026",
+        ] {
             assert_eq!(Moment::parse(text, None), Some(day), "{text}");
         }
         assert_eq!(Moment::parse("02/01/2026", Some(DateOrder::DayFirst)), Some(day));

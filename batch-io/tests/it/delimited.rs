@@ -2,7 +2,7 @@
 
 use batch_io::{Header, ReadOptions};
 
-use crate::workshop::Workshop;
+use crate::workshop::{Workshop, said};
 
 fn load(bytes: impl AsRef<[u8]>) -> Result<Vec<String>, String> {
     Workshop::sqlite().load(bytes, ReadOptions::default())
@@ -23,6 +23,9 @@ fn every_usual_way_to_save_a_file_gives_the_same_rows() {
         utf16(&format!("\u{feff}{clean}")),
         format!("Monthly report\n\n# made by hand, do not edit\n{clean}").into(),
         format!("Report,,,\n{clean}").into(),
+        format!("Account,Main,Euro\nOpening,1,2\nClosing,3,4\n\n{clean}").into(),
+        format!("{clean}\x1a").into(),
+        clean.replacen('\n', "\n--,----,------,---\n", 1).into(),
         "sep=;\nID;name;amount;day\n1;a, b;1.234,5;14.01.2031\n2;café;0,25;03.02.2031\n".into(),
         "id\tname\tamount\tday\n1\ta, b\t1,234.5\t1/14/2031\n2\tcafé\t0.25\t2/3/2031\n".into(),
         " id | name | amount | day \n 1 |a, b| 1 234.5 |14/01/2031\n 2 |café| .25 |03/02/2031\n"
@@ -130,4 +133,128 @@ fn named_fields_never_swallow_a_record_or_load_a_header() {
     assert_eq!(load("ID,Word\n2,b\n", Header::Detect).unwrap(), ["2|b"]);
     assert!(load("nr,wort\n2,b\n", Header::Detect).unwrap_err().contains("--no-header"));
     assert_eq!(load("nr,wort\n2,b\n", Header::Line(1)).unwrap(), ["2|b"]);
+}
+
+/// The rows of a file without a key, in its order.
+fn append(text: &str, options: ReadOptions) -> Result<Vec<String>, String> {
+    let workshop = Workshop::sqlite();
+    let source = workshop.csv(text).with_options(options);
+    workshop.run(source, workshop.table().key([""; 0])).map_err(said)?;
+    Ok(workshop.rows("SELECT * FROM t ORDER BY rowid"))
+}
+
+fn footer(lines: u16) -> ReadOptions {
+    ReadOptions { footer_lines: Some(lines), ..ReadOptions::default() }
+}
+
+#[test]
+fn spaces_are_padding_only_where_the_whole_file_has_them() {
+    let rows = |text| append(text, ReadOptions::default()).unwrap();
+    assert_eq!(rows("a, b, c\n1, \"x,y\",  z\n2, , w\n3, v,\n"), ["1|x,y| z", "2|∅|w", "3|v|∅"]);
+    assert_eq!(rows("name  | city\nAnna  | Rome \nBo    |      \n"), ["Anna|Rome", "Bo|∅"]);
+    assert_eq!(rows("a, b, c\n1, x,\"y, z\"\n2, v, w\n"), ["1| x|y, z", "2| v| w"]);
+    assert_eq!(rows("a,b\n1, x\n2, y\n"), ["1| x", "2| y"]);
+    let headerless = ReadOptions { header: Header::None, ..ReadOptions::default() };
+    assert_eq!(append("1, x\n2, y\n", headerless).unwrap(), ["1|x", "2|y"]);
+}
+
+#[test]
+fn a_footer_is_neither_loaded_nor_dropped_unasked() {
+    let (numbered, named) = ("id,name,n\n1,a,10\n2,b,20.5\n", "name,city,n\nx,a,10\ny,b,20.5\n");
+    let files = [
+        (numbered, "Total,,30.5\n", 1),
+        (numbered, ",,30.5\n", 1),
+        (numbered, ",Grand total,31\n,,\n", 1),
+        (numbered, "Closing balance,,99\n", 1),
+        (numbered, "Summe,,30.5\nSource: our own books\n\n\"* in\neuros\",,\n", 4),
+        (named, "TOTAL:,,30.5", 1),
+        (named, "All shops,,30.5\r\n", 1),
+        (named, "Source: our own books,,\n", 1),
+        (named, "End of report,,\n", 1),
+        ("shop;n\nx;1.000,5\ny;2\n", "Total;1.002,5\n", 1),
+    ];
+    for (records, ending, lines) in files {
+        let text = format!("{records}{ending}");
+        let error = append(&text, ReadOptions::default()).unwrap_err();
+        assert!(error.contains("line 4 looks like a total or a note"), "{text}: {error}");
+        assert!(error.contains(&format!("--footer-lines {lines},")), "{text}: {error}");
+        assert_eq!(append(&text, footer(lines)), append(records, ReadOptions::default()));
+    }
+    assert_eq!(append(&format!("{numbered}Total,,30.5\n"), footer(0)).unwrap().len(), 3);
+}
+
+#[test]
+fn an_ordinary_last_record_is_no_footer() {
+    for text in [
+        "id,name,n\n1,a,10\n2,b,20\n3,Total,30\n",
+        "id,name,n\n1,a,10\n2,b,20\n3,,\n",
+        "id,name,n\n1,a,10\n2,b,20\nX9,,\n",
+        "firm,city,n\nShell,London,10\nEni,Rome,20\nTotal,Paris,50\n",
+        "firm,n\nShell,10\nEni,20\nTotal,15\n",
+        "film,year\nAlien,1979\nHeat,1995\nTotal Recall,1990\n",
+        "name,city\nAnna,Rome\nBo,Oslo\nMary Ann Lee,\n",
+        "sex,n\nTotal,10\nMen,4\nTotal,20\n",
+    ] {
+        assert_eq!(append(text, ReadOptions::default()).map(|rows| rows.len()), Ok(3), "{text}");
+    }
+}
+
+#[test]
+fn a_footer_that_is_a_reject_anyway_is_told_its_option() {
+    let error = load("id,n\n1,5\n2,6\n(2 rows)\n").unwrap_err();
+    assert!(
+        error.contains("line 4: it has 1 field, not 2; if it is a footer, --footer-lines 1"),
+        "{error}"
+    );
+}
+
+#[test]
+fn a_footer_is_found_wherever_a_block_ends() {
+    let row = |id: usize| format!("{id},{}\n", "x".repeat(1016));
+    for rows in 10_000 + 1024..10_000 + 1027 {
+        let text =
+            format!("id,word\n{}Total,\nBy us,\n", (10_000..rows).map(row).collect::<String>());
+        assert!(load(&text).unwrap_err().contains("--footer-lines 2,"));
+        let workshop = Workshop::sqlite();
+        let report = workshop.run(workshop.csv(&text).with_options(footer(2)), workshop.table());
+        let notes = report.unwrap().notes;
+        assert!(notes.iter().any(|note| note.contains("the footer \"Total,")), "{notes:?}");
+        let stored = workshop.rows("SELECT count(*), max(typeof(id)) FROM t");
+        assert_eq!(stored, [format!("{}|integer", rows - 10_000)]);
+    }
+}
+
+#[test]
+fn a_header_that_comes_again_is_a_reject() {
+    let text = "id,word\na,b\nid,word\nc,d\n";
+    assert!(load(text).unwrap_err().contains("line 3: it repeats the header"));
+    let named = ReadOptions { header: Header::Line(1), ..ReadOptions::default() };
+    assert_eq!(append(text, named).unwrap(), ["a|b", "id|word", "c|d"]);
+}
+
+#[test]
+fn a_key_is_an_integer_if_all_its_decimals_are_zeros() {
+    assert_eq!(load("id,n\n10.0,a\n9.0,b\n").unwrap(), ["9|b", "10|a"]);
+    assert_eq!(load("id;n\n10,00;a\n9;b\n").unwrap(), ["9|b", "10|a"]);
+    assert_eq!(load("id,n\n1.0,a\n1.1,b\n1.10,c\n").unwrap(), ["1.0|a", "1.1|b", "1.10|c"]);
+}
+
+#[test]
+fn an_accountants_signs_are_read_where_they_mark_no_code() {
+    let rows = load("id;n;code\n1;1.200,50-;(1)\n2;(3,25);2-\n3;+4,75;+49\n").unwrap();
+    assert_eq!(rows, ["1|-1200.5|(1)", "2|-3.25|2-", "3|4.75|+49"]);
+    let workshop = Workshop::sqlite();
+    workshop.db.execute("CREATE TABLE t (id integer PRIMARY KEY, n numeric)");
+    let rows = workshop.load("id,n\n1,(12)\n2,7-\n", ReadOptions::default());
+    assert_eq!(rows.unwrap(), ["1|-12", "2|-7"]);
+}
+
+#[test]
+fn a_year_of_two_digits_asks_for_its_format() {
+    let workshop = Workshop::sqlite();
+    workshop.db.execute("CREATE TABLE t (id integer PRIMARY KEY, day date)");
+    let text = "id,day\n1,31.01.26\n";
+    assert!(workshop.load(text, ReadOptions::default()).unwrap_err().contains("--date-format"));
+    let options = ReadOptions { date_format: Some("%d.%m.%y".into()), ..ReadOptions::default() };
+    assert_eq!(workshop.load(text, options).unwrap(), ["1|2026-01-31"]);
 }

@@ -4,12 +4,12 @@ use std::io::Read;
 
 use batch_core::{Error, Result, Wants};
 
-use super::sample::Sample;
+use super::{sample::Sample, split::Padding};
 use crate::{
     Header, ReadOptions, files,
     format::{
         Decoding, Layout, Syntax, as_text, count_lines,
-        header::{self, Found},
+        header::{self, Found, SampleRow},
         marked,
     },
     names::loose,
@@ -62,15 +62,26 @@ pub(in crate::format) fn detect(
     });
     let mut reading = choose(readings.collect(), options)?;
     reading.check(text, options)?;
-    let end = reading.header.map_or(start, |header| reading.sample.spans[header.row()].end);
-    reading.sample.dialect.is_spaced =
-        reading.header.is_some_and(|header| reading.sample.is_spaced(text, header.row()));
+    let header = reading.header.map(|header| reading.sample.spans[header.row()].clone());
+    let (mut notes, mut end) = (Vec::new(), header.clone().map_or(start, |header| header.end));
+    let below = reading.first_row() + 1;
+    if header.is_some() && reading.sample.rows.get(below).is_some_and(SampleRow::is_rule) {
+        notes.push(format!(
+            "line {} only underlines the header",
+            reading.sample.rows.remove(below).line
+        ));
+        end = reading.sample.spans.remove(below).end;
+    }
+    reading.sample.dialect.padding =
+        reading.sample.padding(text, reading.first_row(), reading.header.is_some());
     let row = reading.sample.rows.get(reading.first_row());
     let names = header::names(row, reading.header.is_some(), options, wants)?;
+    let header = header.filter(|_| options.header == Header::Detect && names.len() > 1);
     Ok(Layout {
         decoding,
         preamble: text[..end].to_owned(),
-        notes: reading.notes(options)?,
+        header: header.map(|span| text[span].trim_end_matches(['\r', '\n']).to_owned()),
+        notes: [reading.notes(options)?, notes].concat(),
         ..Layout::new(Syntax::Delimited(reading.sample.dialect), names)
     })
 }
@@ -215,9 +226,10 @@ impl Reading {
                 name_of(self.sample.dialect.delimiter)
             ));
         }
-        if self.sample.dialect.is_spaced {
-            notes.push("the space after each delimiter is no part of a value".to_owned());
-        }
+        notes.extend(self.sample.dialect.padding.map(|padding| match padding {
+            Padding::Leading => "the space after each delimiter is no part of a value".to_owned(),
+            Padding::Around => "the spaces around each delimiter are no part of a value".to_owned(),
+        }));
         if let Some(found) = self.header {
             notes.extend(header::judge(found, &self.sample.rows)?);
         }

@@ -1,6 +1,6 @@
 //! The first rows of a file as one delimiter would have them.
 
-use super::Dialect;
+use super::{Dialect, split::Padding};
 use crate::format::{Shape, Tokens, header::SampleRow};
 
 const ROWS: usize = 300;
@@ -34,18 +34,24 @@ impl Sample {
         sample
     }
 
-    /// Whether each field but the first starts with a space, in all rows from `first` on.
-    pub(super) fn is_spaced(&self, text: &str, first: usize) -> bool {
-        let mut tokens = Tokens::default();
-        let mut is_spaced = |span: &std::ops::Range<usize>| {
-            let row = &text[span.clone()];
-            self.dialect.split(row, &mut tokens);
-            let delimiter = char::from(self.dialect.delimiter);
-            row.matches(&format!("{delimiter} ")).count() + 1 >= tokens.len()
-        };
-        self.dialect.delimiter != b' '
-            && self.rows.get(first).is_some_and(|row| row.cells.len() > 1)
-            && self.spans[first..].iter().all(&mut is_spaced)
+    /// The padding that the row `first` has, if a space follows each delimiter from there on.
+    pub(super) fn padding(&self, text: &str, first: usize, has_header: bool) -> Option<Padding> {
+        let delimiter = char::from(self.dialect.delimiter);
+        // Each quoted field is reduced to one quote.
+        let mut rows = self.spans.get(first..)?.iter().map(|span| {
+            let row = text[span.clone()].trim_end_matches(['\r', '\n', delimiter]);
+            row.split('"').step_by(2).collect::<Vec<_>>().join("\"")
+        });
+        let is_spaced = |row: &str| row.split(delimiter).skip(1).all(|it| it.starts_with(' '));
+        let model = rows.next().filter(|row| row.contains(delimiter) && is_spaced(row))?;
+        let is_lined_up = has_header
+            && (model.contains(&format!(" {delimiter}"))
+                || model.contains(&format!("{delimiter}  ")));
+        (delimiter != ' ' && rows.all(|row| is_spaced(&row))).then_some(if is_lined_up {
+            Padding::Around
+        } else {
+            Padding::Leading
+        })
     }
 
     /// The share of the rows from `first` on that have that row's width, give or take empty cells at the end.

@@ -8,9 +8,18 @@ use crate::format::{Shape, Split, TokenKind, Tokens, bytes_below, bytes_equal, c
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) struct Dialect {
     pub(crate) delimiter: u8,
-    /// Whether a space after the delimiter belongs to it.
-    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
-    pub(super) is_spaced: bool,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(super) padding: Option<Padding>,
+}
+
+/// Which spaces around a field without quotes are no part of its value.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(super) enum Padding {
+    /// One after the delimiter.
+    Leading,
+    /// All of them, as in columns that are lined up.
+    Around,
 }
 
 /// What follows a quote at the start of a field.
@@ -32,7 +41,7 @@ enum Quote {
 
 impl Dialect {
     pub(crate) const fn of(delimiter: u8) -> Self {
-        Self { delimiter, is_spaced: false }
+        Self { delimiter, padding: None }
     }
 
     pub(in crate::format) fn whole_records(self, bytes: &[u8]) -> usize {
@@ -76,6 +85,9 @@ impl Dialect {
             }
             start = end + 1;
         };
+        if self.padding == Some(Padding::Around) {
+            tokens.trim(text);
+        }
         let ending =
             if bytes[end..].starts_with(b"\r\n") { 2 } else { usize::from(end < bytes.len()) };
         if split.shape == Shape::Record && tokens.are_blank(text) {
@@ -111,9 +123,11 @@ impl Dialect {
             Quote::Literal
         };
         match quote {
-            Quote::Literal => {
-                self.bare_field(bytes, start + usize::from(self.is_spaced && start > 0), tokens)
-            }
+            Quote::Literal => self.bare_field(
+                bytes,
+                start + usize::from(self.padding.is_some() && start > 0),
+                tokens,
+            ),
             Quote::Closed { close, end, has_doubled } => {
                 let inner = &text[open + 1..close];
                 if has_doubled {

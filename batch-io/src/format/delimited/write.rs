@@ -21,7 +21,7 @@ fn write_text(text: &str, delimiter: u8, null: &str, out: &mut Vec<u8>) {
         |byte: u8| (byte == delimiter) | (byte == b'"') | (byte == b'\n') | (byte == b'\r');
     // `fold` has no early exit, so it is done many bytes at a time.
     let has_special = text.bytes().fold(false, |found, byte| found | is_special(byte));
-    if !has_special && !text.trim_ascii().is_empty() && text != null {
+    if !has_special && !matches!(text.trim_ascii(), "" | "\x1a") && text != null {
         return out.extend_from_slice(text.as_bytes());
     }
     out.push(b'"');

@@ -4,7 +4,7 @@ use batch_core::{Error, Result, Wants};
 
 use super::{
     Member, Objects, Pick,
-    scan::{self, Fault, Kind},
+    scan::{self, Fault},
 };
 use crate::{
     ReadOptions,
@@ -104,16 +104,16 @@ impl<'a> Census<'a> {
             for pick in &mut self.objects.members[member].picks {
                 let Some(value) = pick.value(record, value) else { continue };
                 self.fields[pick.position].1 = true;
-                match value.kind {
-                    Kind::Null => {}
-                    Kind::Plain => pick.native.values = true,
-                    Kind::Text | Kind::EscapedText => pick.native.text = true,
-                    Kind::Nested => pick.native.documents = true,
-                }
+                pick.native.absorb(value.kind.native());
             }
         }
         self.members = members;
         Ok(())
+    }
+
+    /// Whether there is a record, and a value for each name that was asked for.
+    pub(super) fn has_found_all(&self) -> bool {
+        self.has_records && self.fields.iter().all(|(_, is_found)| *is_found)
     }
 
     fn add(&mut self, name: &str, line: u64) -> Result<usize> {

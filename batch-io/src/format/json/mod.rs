@@ -13,8 +13,8 @@ use scan::{Fault, Kind, Value};
 use serde::{Deserialize, Serialize};
 
 use super::{
-    Decoding, Layout, MAX_RECORD_BYTES, Native, Shape, Split, Syntax, TokenKind, Tokens, as_text,
-    first_line, render::unreadable, whole_lines,
+    Decoding, Layout, Look, MAX_RECORD_BYTES, Native, Shape, Split, Syntax, TokenKind, Tokens,
+    as_text, first_line, footer, render::unreadable, whole_lines,
 };
 use crate::{ReadOptions, source::Piece};
 
@@ -59,7 +59,7 @@ impl Objects {
     #[inline(always)]
     fn find(&self, name: &str, expected: usize) -> Option<usize> {
         match self.members.get(expected) {
-            Some(member) if member.name == name => Some(expected),
+            Some(member) if is_same(member.name.as_bytes(), name.as_bytes()) => Some(expected),
             _ => self.by_name.get(name).copied(),
         }
     }
@@ -89,7 +89,7 @@ impl Objects {
                     return Err("it has two members of one name");
                 }
                 let Value { kind, span } = value.clone();
-                has_changed |= matches!(kind, Kind::Text | Kind::EscapedText) && !pick.native.text;
+                has_changed |= !pick.native.covers(kind.native());
                 match kind {
                     Kind::Null => tokens.set(pick.position, TokenKind::Bare, 1..1),
                     Kind::Text if !pick.is_document => {
@@ -111,12 +111,13 @@ impl Objects {
     }
 }
 
-/// Reads all of a file of JSON Lines, since any line may have a member that no other has.
+/// Finds the fields of a file of JSON Lines, in which any line may have a member that no other has.
 pub(super) fn detect(
     piece: &Piece,
     decoding: Decoding,
     options: &ReadOptions,
     wants: &Wants,
+    look: Look,
 ) -> Result<Layout> {
     let mut text = decoding.open(piece.open()?).map_err(unreadable)?;
     let (mut census, mut bytes, mut line) = (Census::new(options, wants), Vec::new(), 1);
@@ -125,7 +126,8 @@ pub(super) fn detect(
         let more = bytes.len().max(256 << 10);
         let is_last =
             text.by_ref().take(more as u64).read_to_end(&mut bytes).map_err(unreadable)? < more;
-        let whole = if is_last { bytes.len() } else { whole_lines(bytes.trim_ascii_end()) };
+        let known = bytes[..footer::start(&bytes, options.footer_lines)].trim_ascii_end();
+        let whole = if is_last { bytes.len() } else { whole_lines(known) };
         if whole == 0 && bytes.len() >= MAX_RECORD_BYTES {
             return Err(super::too_long(line));
         }
@@ -142,11 +144,25 @@ pub(super) fn detect(
             census.observe(&rest[..split.length], line)?;
             (rest, line) = (&rest[split.next..], line + 1);
         }
-        if is_last {
+        if is_last || (look == Look::Glance && census.has_found_all()) {
             let layout = census.layout(Syntax::JsonLines).map_err(hint_at_documents)?;
             return Ok(Layout { decoding, preamble, ..layout });
         }
         bytes.drain(..whole);
+    }
+}
+
+/// Names are too short for a call of `memcmp` to pay.
+#[inline(always)]
+fn is_same(one: &[u8], other: &[u8]) -> bool {
+    fn ends<const N: usize>(name: &[u8]) -> (Option<&[u8; N]>, Option<&[u8; N]>) {
+        (name.first_chunk(), name.last_chunk())
+    }
+    match one.len() {
+        length if length != other.len() => false,
+        4..=8 => ends::<4>(one) == ends::<4>(other),
+        9..=16 => ends::<8>(one) == ends::<8>(other),
+        _ => one == other,
     }
 }
 

@@ -4,6 +4,8 @@ use std::{borrow::Cow, ops::Range};
 
 use serde::de::IgnoredAny;
 
+use crate::format::{Native, bytes_below, bytes_equal};
+
 /// Why a text is no object.
 pub(in crate::format) type Fault = &'static str;
 
@@ -19,6 +21,17 @@ pub(in crate::format) enum Kind {
     EscapedText,
     /// An object or an array.
     Nested,
+}
+
+impl Kind {
+    #[inline(always)]
+    pub(super) fn native(self) -> Native {
+        Native {
+            text: matches!(self, Self::Text | Self::EscapedText),
+            values: self == Self::Plain,
+            documents: self == Self::Nested,
+        }
+    }
 }
 
 #[derive(Debug, Clone)]
@@ -134,17 +147,18 @@ fn nested(text: &str) -> Result<usize, Fault> {
 
 #[inline(always)]
 fn number(bytes: &[u8]) -> Option<usize> {
-    let digits = |from: usize| {
+    #[inline(always)]
+    fn digits(bytes: &[u8], from: usize) -> Option<usize> {
         let count = bytes[from..].iter().take_while(|byte| byte.is_ascii_digit()).count();
         (count > 0).then_some(from + count)
-    };
+    }
     let start = usize::from(bytes[0] == b'-');
-    let mut at = digits(start).filter(|end| bytes[start] != b'0' || *end == start + 1)?;
+    let mut at = digits(bytes, start).filter(|end| bytes[start] != b'0' || *end == start + 1)?;
     if bytes.get(at) == Some(&b'.') {
-        at = digits(at + 1)?;
+        at = digits(bytes, at + 1)?;
     }
     if matches!(bytes.get(at), Some(b'e' | b'E')) {
-        at = digits(at + 1 + usize::from(matches!(bytes.get(at + 1), Some(b'+' | b'-'))))?;
+        at = digits(bytes, at + 1 + usize::from(matches!(bytes.get(at + 1), Some(b'+' | b'-'))))?;
     }
     Some(at)
 }
@@ -152,7 +166,6 @@ fn number(bytes: &[u8]) -> Option<usize> {
 /// The string whose opening quote is at `start`. Looks at eight bytes at a time.
 #[inline(always)]
 pub(in crate::format) fn string(bytes: &[u8], start: usize) -> Result<Value, Fault> {
-    use crate::format::{bytes_below, bytes_equal};
     let (mut at, mut kind) = (start + 1, Kind::Text);
     loop {
         while let Some(word) = bytes.get(at..).and_then(<[u8]>::first_chunk) {

@@ -1,6 +1,7 @@
 //! The cells of a sheet as text, and its header.
 
 use std::{
+    collections::VecDeque,
     fs::File,
     io::{BufReader, Read},
 };
@@ -41,7 +42,11 @@ struct Rows<'a> {
     row: Vec<u8>,
     /// The column of the row's last cell.
     column: usize,
-    is_filled: bool,
+    /// The columns in which the row has something, and whether that is text.
+    filled: Vec<(usize, bool)>,
+    /// The same of the last rows, with their lines. They may be the footer, so they are no `uses` yet.
+    held: VecDeque<(u64, Vec<(usize, bool)>)>,
+    footer_lines: usize,
     uses: Vec<Use>,
     /// The first rows that are not empty, from the header's on if that is named.
     sample: Vec<(u64, String)>,
@@ -64,7 +69,9 @@ pub(in crate::format) fn render(task: &Task<'_>, file: File) -> Result<Rendering
         line: 1,
         row: Vec::new(),
         column: 0,
-        is_filled: false,
+        filled: Vec::new(),
+        held: VecDeque::new(),
+        footer_lines: task.options.footer_lines.unwrap_or(0).into(),
         uses: Vec::new(),
         sample: Vec::new(),
         sample_from: if let Header::Line(line) = task.options.header { line } else { 1 },
@@ -81,6 +88,8 @@ pub(in crate::format) fn render(task: &Task<'_>, file: File) -> Result<Rendering
         }
     }
     rows.end_row()?;
+    let footer = rows.held.front().map_or(u64::MAX, |(line, _)| *line);
+    rows.sample.retain(|(line, _)| *line < footer);
     let layout = rows.layout(task, name, notes);
     Ok(Rendering { text: rows.extract.finish()?, layout })
 }
@@ -162,28 +171,37 @@ impl Rows<'_> {
             serde_json::to_writer(&mut self.row, text).map_err(damaged)?;
             // A formula that gives nothing leaves empty text among numbers.
             if !text.trim().is_empty() {
-                (self.uses[column].text, self.is_filled) = (line, true);
+                self.filled.push((column, true));
             }
         } else {
             cell.write_text(&mut self.row);
-            (self.uses[column].value, self.is_filled) = (line, true);
+            self.filled.push((column, false));
         }
         if self.row.len() > MAX_RECORD_BYTES { Err(too_long(line)) } else { Ok(()) }
     }
 
     fn end_row(&mut self) -> Result<()> {
-        if !self.is_filled {
+        let is_filled = !self.filled.is_empty();
+        if is_filled {
+            self.held.push_back((self.line, std::mem::take(&mut self.filled)));
+        } else {
             self.row.clear();
         }
+        for (line, filled) in self.held.drain(..self.held.len().saturating_sub(self.footer_lines)) {
+            for (column, is_text) in filled {
+                let Use { text, value } = &mut self.uses[column];
+                *(if is_text { text } else { value }) = line;
+            }
+        }
         let is_sampled = self.sample.len() < SAMPLE_ROWS && self.head.len() < MAX_RECORD_BYTES;
-        if is_sampled && self.is_filled && self.line >= self.sample_from {
+        if is_sampled && is_filled && self.line >= self.sample_from {
             self.sample.push((self.line, String::from_utf8_lossy(&self.row).into_owned()));
         }
         self.row.push(b'\n');
         self.head.extend_from_slice(if is_sampled { &self.row } else { &[] });
         self.extract.write(&self.row)?;
         self.row.clear();
-        (self.line, self.column, self.is_filled) = (self.line + 1, 0, false);
+        (self.line, self.column) = (self.line + 1, 0);
         Ok(())
     }
 
