@@ -3,14 +3,17 @@
 mod cell;
 mod decimal;
 mod fit;
+mod misfit;
 mod moment;
 mod plain;
 
 pub use cell::Cell;
 pub use decimal::Decimal;
 pub(crate) use decimal::{Digits, parse_number};
-pub use fit::{Misfit, fit};
-pub(crate) use fit::{fit_moment, holds, quoted};
+pub use fit::fit;
+pub(crate) use fit::{fit_moment, holds};
+pub use misfit::Misfit;
+pub(crate) use misfit::quoted;
 pub(crate) use moment::{
     DateOrder, MICROS_PER_DAY, Moment, check_date_format, days_of, timestamp_of,
 };

@@ -1,185 +1,16 @@
-//! What all the cells of a column say about its spelling and its type.
+//! The type that holds a column's cells.
 
 use batch_core::{ColumnType, Use};
 
-use super::{
-    class::{Class, FAMILIES, Magnitude, Number, Orders, Precision, classify, family, is_whole},
+use super::Survey;
+use crate::pin::{
+    class::{Class, Magnitude, Number, Orders, Precision},
     spelling::{DecimalMark, Marks, Spelling},
 };
-use crate::value::{DateOrder, Plain, quoted};
-
-/// After so many cells of plain text, a column needs no closer look in this block.
-const ENOUGH_TEXT: u64 = 200;
-
-/// The cells of one column, counted by class.
-#[derive(Debug, Clone, Default)]
-pub(super) struct Survey {
-    tallies: Vec<Tally>,
-    digits: u16,
-    /// Whether any cell is more than digits with a fraction of zeros.
-    has_fractions: bool,
-    /// For each family of plain cells, its tally.
-    families: [Option<u8>; FAMILIES],
-}
-
-#[derive(Debug, Clone)]
-struct Tally {
-    class: Class,
-    cells: u64,
-    /// The first such cell.
-    line: u64,
-    example: String,
-}
-
-/// What the file as a whole says about decimal marks.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub(super) enum Locale {
-    /// Its format has decimal points, as a comma-separated file does.
-    Points,
-    /// It could have either, but some of its columns prove points and none proves commas.
-    ProbablyPoints,
-    Unknown,
-}
 
 impl Survey {
-    /// Counts a cell. `plain` is what it plainly is, if that is known already.
-    #[inline(always)]
-    pub(super) fn observe(
-        &mut self,
-        text: &str,
-        plain: Option<Plain>,
-        line: u64,
-        declared: &Spelling,
-    ) {
-        self.has_fractions =
-            self.has_fractions || !(matches!(plain, Some(Plain::Integer(_))) || is_whole(text));
-        let family = plain.filter(|_| declared.format.is_none()).and_then(family);
-        match family.and_then(|family| self.families[family]) {
-            Some(tally) => self.tallies[usize::from(tally)].cells += 1,
-            None if self.is_text() => self.tallies[0].cells += 1,
-            None => {
-                let tally = self.look_closely(text.trim_ascii(), line, declared);
-                family.inspect(|family| self.families[*family] = tally);
-            }
-        }
-    }
-
-    /// Says which tally the cell went to, unless it is blank.
-    fn look_closely(&mut self, text: &str, line: u64, declared: &Spelling) -> Option<u8> {
-        let class = (!text.is_empty()).then(|| classify(text, declared, &mut self.digits))?;
-        let at = self.tallies.iter().position(|tally| tally.class == class).unwrap_or_else(|| {
-            self.tallies.push(Tally { class, cells: 0, line, example: quoted(text) });
-            self.tallies.len() - 1
-        });
-        self.tallies[at].cells += 1;
-        u8::try_from(at).ok()
-    }
-
-    #[inline(always)]
-    fn is_text(&self) -> bool {
-        matches!(self.tallies[..], [Tally { class: Class::Text, cells: ENOUGH_TEXT.., .. }])
-    }
-
-    /// Adds the survey of a later block.
-    pub(super) fn absorb(&mut self, later: Self) {
-        self.digits = self.digits.max(later.digits);
-        self.has_fractions |= later.has_fractions;
-        for tally in later.tallies {
-            match self.tallies.iter_mut().find(|own| own.class == tally.class) {
-                Some(own) => own.cells += tally.cells,
-                None => self.tallies.push(tally),
-            }
-        }
-    }
-
-    pub(super) fn is_empty(&self) -> bool {
-        self.tallies.is_empty()
-    }
-
-    /// Whether its cells are all like `7` or `7.0`.
-    pub(super) fn is_whole(&self) -> bool {
-        !self.has_fractions
-    }
-
-    /// An upper bound on the significant digits of its numbers.
-    pub(super) fn digits(&self) -> u16 {
-        self.digits
-    }
-
-    fn count(&self, matches: impl Fn(Class) -> bool) -> u64 {
-        self.tallies.iter().filter(|tally| matches(tally.class)).map(|tally| tally.cells).sum()
-    }
-
-    fn numbers(&self, matches: impl Fn(Number) -> bool) -> u64 {
-        self.count(|class| matches!(class, Class::Number(number) if matches(number)))
-    }
-
-    /// The decimal mark that a column of nothing but numbers proves.
-    pub(super) fn proven_mark(&self) -> Option<DecimalMark> {
-        let all = self.count(|_| true);
-        match (
-            self.numbers(|n| n.with_point.is_some()) == all,
-            self.numbers(|n| n.with_comma.is_some()) == all,
-        ) {
-            (true, false) => Some(DecimalMark::Point),
-            (false, true) => Some(DecimalMark::Comma),
-            _ => None,
-        }
-    }
-
-    /// Fills in what the options leave open, as far as the cells settle it.
-    pub(super) fn spelling(&self, declared: &Spelling, locale: Locale) -> Spelling {
-        Spelling {
-            marks: declared.marks.or_else(|| self.marks(locale)),
-            order: declared.order.or_else(|| self.order()),
-            ..declared.clone()
-        }
-    }
-
-    fn marks(&self, locale: Locale) -> Option<Marks> {
-        let is_open = |n: Number| {
-            n.with_point.is_some() && n.with_comma.is_some() && n.with_point != n.with_comma
-        };
-        let open_points = self.numbers(|n| is_open(n) && n.is_plain);
-        let open_commas = self.numbers(|n| is_open(n) && !n.is_plain);
-        let commas = self.numbers(|n| n.with_point.is_none());
-        let points = self.numbers(|n| n.with_comma.is_none())
-            + if locale == Locale::Points || (locale == Locale::ProbablyPoints && commas == 0) {
-                open_points
-            } else {
-                0
-            };
-        let is_certain = (points == 0) != (commas == 0) || open_points + open_commas == 0;
-        let is_plain = self.numbers(|n| !n.is_plain && n.with_point.is_some()) == 0;
-        if locale != Locale::Points && commas > points {
-            Some(Marks { decimal: DecimalMark::Comma, is_certain })
-        } else if (is_plain && is_certain)
-            || (locale == Locale::Points && (points == 0 || commas > 0) && open_commas + commas > 0)
-        {
-            None
-        } else {
-            Some(Marks { decimal: DecimalMark::Point, is_certain })
-        }
-    }
-
-    fn order(&self) -> Option<DateOrder> {
-        let with = |wanted| {
-            self.count(|class| matches!(class, Class::Moment { orders, .. } if orders == wanted))
-        };
-        let [day_first, month_first] =
-            [DateOrder::DayFirst, DateOrder::MonthFirst].map(|order| with(Orders::Only(order)));
-        match (day_first, month_first) {
-            (0, 0) if with(Orders::Either) == 0 && with(Orders::Same) > 0 => {
-                Some(DateOrder::DayFirst)
-            }
-            (1.., 0) => Some(DateOrder::DayFirst),
-            (0, 1..) => Some(DateOrder::MonthFirst),
-            _ => None,
-        }
-    }
-
     /// The type for a field that is put to some use: the one of its family that holds most cells.
-    pub(super) fn best_for(&self, used: Use, spelling: &Spelling) -> ColumnType {
+    pub(in crate::pin) fn best_for(&self, used: Use, spelling: &Spelling) -> ColumnType {
         let held = |kind| self.count(|class| holds(kind, class, spelling));
         let fractions = self.numbers(|n| magnitude(n, spelling.marks) != Some(Magnitude::Whole));
         let numbers = self.numbers(|_| true);
@@ -204,7 +35,7 @@ impl Survey {
     }
 
     /// The narrowest type that loses nothing, and a note if it is text because of a few cells.
-    pub(super) fn infer(&self, spelling: &Spelling) -> (ColumnType, Option<String>) {
+    pub(in crate::pin) fn infer(&self, spelling: &Spelling) -> (ColumnType, Option<String>) {
         let all = self.count(|_| true);
         let holds = |kind, class| match class {
             Class::Answer { pair, is_yes } => {
@@ -297,6 +128,7 @@ fn magnitude(number: Number, marks: Option<Marks>) -> Option<Magnitude> {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::{pin::survey::Locale, value::Plain};
 
     /// The inferred type, and each cell as it is then read.
     fn infer(locale: Locale, cells: &[&str]) -> String {

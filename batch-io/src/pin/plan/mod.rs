@@ -1,8 +1,11 @@
 //! From headers, options, the target's wishes and surveys to a schema.
 
-use std::collections::HashSet;
+mod field;
+mod naming;
 
-use batch_core::{Column, ColumnType, Error, Result, Use, Wants};
+use batch_core::{ColumnType, Error, Result, Use, Wants};
+use field::{PlannedField, has_spellings};
+use naming::{distinct_names, positions};
 
 use super::{
     detail::PartDetail,
@@ -28,18 +31,6 @@ pub(super) struct Plan {
     pub(super) declared: Spelling,
     pub(super) parts: Vec<PartDetail>,
     notes: Vec<String>,
-}
-
-struct PlannedField {
-    name: String,
-    /// Its name in the file, which may be empty or another field's too.
-    header: String,
-    given: Option<ColumnType>,
-    column: Option<Column>,
-    native: Native,
-    used: Option<Use>,
-    /// How an earlier pin found it spelt.
-    precedent: Option<Spelling>,
 }
 
 impl Plan {
@@ -109,7 +100,7 @@ impl Plan {
         let notes = first.notes.clone();
         let parts = layouts.into_iter().zip(pieces).map(|(layout, piece)| {
             let positions =
-                positions(&fields, &layout, wants).map_err(|error| error.at(&piece.path))?;
+                positions(&names, &layout, wants).map_err(|error| error.at(&piece.path))?;
             Ok(PartDetail { layout, positions, bytes: 0 })
         });
         let parts: Vec<_> = parts.collect::<Result<_>>()?;
@@ -230,71 +221,6 @@ impl Plan {
     }
 }
 
-impl PlannedField {
-    /// Tokens do not tell the number 1.250 from that text, which a decimal comma would make 1250.
-    fn check_marks(&self, declared: &Spelling) -> Result<()> {
-        let has_commas = declared.marks.is_some_and(|marks| marks.decimal == DecimalMark::Comma);
-        if has_commas
-            && self.native.values
-            && self.native.text
-            && self.known_kind().is_some_and(has_spellings)
-        {
-            let message =
-                format!("{} has both numbers and text, so a decimal comma cannot apply", self.name);
-            return Err(
-                Error::invalid(message).with_hint("make its values all numbers, or all text")
-            );
-        }
-        Ok(())
-    }
-
-    fn known_kind(&self) -> Option<ColumnType> {
-        self.given.or(self.column.as_ref().map(|column| column.kind))
-    }
-
-    fn kind(
-        &self,
-        survey: &Survey,
-        spelling: &Spelling,
-        is_key: bool,
-        notes: &mut Vec<String>,
-    ) -> ColumnType {
-        let for_use = || self.used.map(|used| survey.best_for(used, spelling));
-        let kind = self.known_kind().or_else(for_use).unwrap_or_else(|| {
-            let (inferred, doubt) = survey.infer(spelling);
-            let is_mixed = self.native.text && self.native.values && !self.native.documents;
-            let doubt = doubt.or_else(|| {
-                is_mixed.then(|| "the file holds some of its values as text".to_owned())
-            });
-            let inferred = self.native.kind().unwrap_or(inferred);
-            notes.extend(doubt.map(|doubt| format!("{} stays text: {doubt}", self.name)));
-            // Sections 1.1 and 1.10 are two keys.
-            if is_key && inferred == ColumnType::DECIMAL && survey.is_whole() {
-                ColumnType::INTEGER
-            } else if is_key && inferred == ColumnType::DECIMAL {
-                notes.push(format!("{} stays text: it is a key with decimals", self.name));
-                ColumnType::TEXT
-            } else {
-                inferred
-            }
-        });
-        match kind {
-            ColumnType::Decimal { bounds, significant: None } if self.column.is_none() => {
-                ColumnType::Decimal { bounds, significant: Some(survey.digits().max(15)) }
-            }
-            _ => kind,
-        }
-    }
-}
-
-fn has_spellings(kind: ColumnType) -> bool {
-    use ColumnType::{Date, Decimal, Float, Instant, Integer, Timestamp};
-    matches!(
-        kind,
-        Integer { .. } | Decimal { .. } | Float { .. } | Date | Timestamp { .. } | Instant { .. }
-    )
-}
-
 fn spelling_notes(schema: &Schema, declared: &Spelling) -> Vec<String> {
     let mut found: Vec<(&str, Vec<&str>)> = Vec::new();
     for reading in schema.readings.iter().filter(|reading| has_spellings(reading.kind)) {
@@ -305,40 +231,4 @@ fn spelling_notes(schema: &Schema, declared: &Spelling) -> Vec<String> {
         }
     }
     found.iter().map(|(what, fields)| format!("{what} in {}", names::listed(fields))).collect()
-}
-
-/// Gives empty and repeated headers names of their own, the same each time. Names that differ only
-/// in case count as repeated, as they do in SQLite, unless the target has both.
-fn distinct_names(headers: &[String], wants: &Wants) -> Vec<String> {
-    let columns: HashSet<_> = wants.columns.iter().map(|column| column.name.as_str()).collect();
-    let reserved: HashSet<_> = headers.iter().map(|header| header.to_ascii_lowercase()).collect();
-    let (mut exact, mut folded) = (HashSet::new(), HashSet::new());
-    let name = |(at, header): (usize, &String)| {
-        let is_new = folded.insert(header.to_ascii_lowercase());
-        let is_a_column = exact.insert(header.clone()) && columns.contains(header.as_str());
-        if !header.is_empty() && (is_new || is_a_column) {
-            return header.clone();
-        }
-        let (stem, from) =
-            if header.is_empty() { ("column", at + 1) } else { (header.as_str(), 2) };
-        let mut candidates = (from..).map(|number| format!("{stem}_{number}"));
-        let is_free = |name: &String| {
-            !reserved.contains(&name.to_ascii_lowercase())
-                && folded.insert(name.to_ascii_lowercase())
-        };
-        candidates.find(is_free).unwrap_or_default()
-    };
-    headers.iter().enumerate().map(name).collect()
-}
-
-/// Where a file has each of the first file's fields. It must have the same ones, in any order.
-fn positions(fields: &[PlannedField], layout: &Layout, wants: &Wants) -> Result<Vec<usize>> {
-    let own = distinct_names(&layout.names, wants);
-    let own: Vec<_> = own.iter().map(String::as_str).collect();
-    let wanted: Vec<_> = fields.iter().map(|field| field.name.as_str()).collect();
-    let positions: Option<Vec<_>> = names::pair(&wanted, &own)?.into_iter().collect();
-    positions.filter(|_| own.len() == wanted.len()).ok_or_else(|| {
-        let (own, wanted) = (names::listed(&own), names::listed(&wanted));
-        Error::failed(format!("its fields are {own}, but the first file's are {wanted}"))
-    })
 }

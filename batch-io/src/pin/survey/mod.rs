@@ -1,0 +1,109 @@
+//! What all the cells of a column say about its spelling and its type.
+
+mod infer;
+mod marks;
+
+pub(super) use marks::Locale;
+
+use super::{
+    class::{Class, FAMILIES, Number, classify, family, is_whole},
+    spelling::Spelling,
+};
+use crate::value::{Plain, quoted};
+
+/// After so many cells of plain text, a column needs no closer look in this block.
+const ENOUGH_TEXT: u64 = 200;
+
+/// The cells of one column, counted by class.
+#[derive(Debug, Clone, Default)]
+pub(super) struct Survey {
+    tallies: Vec<Tally>,
+    digits: u16,
+    /// Whether any cell is more than digits with a fraction of zeros.
+    has_fractions: bool,
+    /// For each family of plain cells, its tally.
+    families: [Option<u8>; FAMILIES],
+}
+
+#[derive(Debug, Clone)]
+struct Tally {
+    class: Class,
+    cells: u64,
+    /// The first such cell.
+    line: u64,
+    example: String,
+}
+
+impl Survey {
+    /// Counts a cell. `plain` is what it plainly is, if that is known already.
+    #[inline(always)]
+    pub(super) fn observe(
+        &mut self,
+        text: &str,
+        plain: Option<Plain>,
+        line: u64,
+        declared: &Spelling,
+    ) {
+        self.has_fractions =
+            self.has_fractions || !(matches!(plain, Some(Plain::Integer(_))) || is_whole(text));
+        let family = plain.filter(|_| declared.format.is_none()).and_then(family);
+        match family.and_then(|family| self.families[family]) {
+            Some(tally) => self.tallies[usize::from(tally)].cells += 1,
+            None if self.is_text() => self.tallies[0].cells += 1,
+            None => {
+                let tally = self.look_closely(text.trim_ascii(), line, declared);
+                family.inspect(|family| self.families[*family] = tally);
+            }
+        }
+    }
+
+    /// Says which tally the cell went to, unless it is blank.
+    fn look_closely(&mut self, text: &str, line: u64, declared: &Spelling) -> Option<u8> {
+        let class = (!text.is_empty()).then(|| classify(text, declared, &mut self.digits))?;
+        let at = self.tallies.iter().position(|tally| tally.class == class).unwrap_or_else(|| {
+            self.tallies.push(Tally { class, cells: 0, line, example: quoted(text) });
+            self.tallies.len() - 1
+        });
+        self.tallies[at].cells += 1;
+        u8::try_from(at).ok()
+    }
+
+    #[inline(always)]
+    fn is_text(&self) -> bool {
+        matches!(self.tallies[..], [Tally { class: Class::Text, cells: ENOUGH_TEXT.., .. }])
+    }
+
+    /// Adds the survey of a later block.
+    pub(super) fn absorb(&mut self, later: Self) {
+        self.digits = self.digits.max(later.digits);
+        self.has_fractions |= later.has_fractions;
+        for tally in later.tallies {
+            match self.tallies.iter_mut().find(|own| own.class == tally.class) {
+                Some(own) => own.cells += tally.cells,
+                None => self.tallies.push(tally),
+            }
+        }
+    }
+
+    pub(super) fn is_empty(&self) -> bool {
+        self.tallies.is_empty()
+    }
+
+    /// Whether its cells are all like `7` or `7.0`.
+    pub(super) fn is_whole(&self) -> bool {
+        !self.has_fractions
+    }
+
+    /// An upper bound on the significant digits of its numbers.
+    pub(super) fn digits(&self) -> u16 {
+        self.digits
+    }
+
+    fn count(&self, matches: impl Fn(Class) -> bool) -> u64 {
+        self.tallies.iter().filter(|tally| matches(tally.class)).map(|tally| tally.cells).sum()
+    }
+
+    fn numbers(&self, matches: impl Fn(Number) -> bool) -> u64 {
+        self.count(|class| matches!(class, Class::Number(number) if matches(number)))
+    }
+}
