@@ -365,3 +365,19 @@ fn a_row_of_nulls_passes_through_csv_if_null_has_a_spelling() {
         assert_eq!(desk.rows("SELECT quote(n), quote(s) FROM b"), ["1|'x'", "NULL|NULL"]);
     });
 }
+
+#[test]
+fn a_job_file_finds_its_layout_beside_it_and_can_name_a_footer() {
+    on_sqlite(|desk| {
+        desk.write("jobs/layout.csv", "column,length\nid,1\nword,3\n");
+        desk.write("jobs/in.txt", "1one\n2two\nTwo lines in all\n");
+        let job = r#"name = "fixed"
+            [[step]]
+            name = "load"
+            read = { file = "in.txt", layout = "layout.csv", footer_lines = 1 }
+            write = { table = "t", key = ["id"], create = true }"#;
+        desk.write("jobs/fixed.toml", job);
+        desk.run("run jobs/fixed.toml").exits(0);
+        assert_eq!(desk.rows("SELECT id, word FROM t"), ["1|one", "2|two"]);
+    });
+}

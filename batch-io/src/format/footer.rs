@@ -128,6 +128,8 @@ fn is_footer(row: &SampleRow, above: &[SampleRow]) -> bool {
         let is_set_off =
             above.iter().map(|row| row.line).eq(above[0].line..above[0].line + above.len() as u64)
                 && row.line > above[0].line + above.len() as u64;
+        // One of three numbers is the sum of the others too often by chance.
+        let adds_up = adds_up && above.len() > 2;
         (texts == 1 && (adds_up || (is_among_values && !is_code)))
             || (row.filled() == 1 && (is_set_off || (is_prose(label) && !column().any(is_prose))))
     }

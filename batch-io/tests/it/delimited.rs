@@ -168,15 +168,15 @@ fn a_footer_is_neither_loaded_nor_dropped_unasked() {
         (numbered, "Closing balance,,99\n", 1),
         (numbered, "Summe,,30.5\nSource: our own books\n\n\"* in\neuros\",,\n", 4),
         (named, "TOTAL:,,30.5", 1),
-        (named, "All shops,,30.5\r\n", 1),
+        ("shop,city,n\nx,a,1\ny,b,2\nz,c,4\n", "All shops,,7\r\n", 1),
         (named, "Source: our own books,,\n", 1),
         (named, "End of report,,\n", 1),
         ("shop;n\nx;1.000,5\ny;2\n", "Total;1.002,5\n", 1),
     ];
     for (records, ending, lines) in files {
-        let text = format!("{records}{ending}");
+        let (text, line) = (format!("{records}{ending}"), records.lines().count() + 1);
         let error = append(&text, ReadOptions::default()).unwrap_err();
-        assert!(error.contains("line 4 looks like a total or a note"), "{text}: {error}");
+        assert!(error.contains(&format!("line {line} looks like a total")), "{text}: {error}");
         assert!(error.contains(&format!("--footer-lines {lines},")), "{text}: {error}");
         assert_eq!(append(&text, footer(lines)), append(records, ReadOptions::default()));
     }
@@ -193,6 +193,7 @@ fn an_ordinary_last_record_is_no_footer() {
         "firm,n\nShell,10\nEni,20\nTotal,15\n",
         "film,year\nAlien,1979\nHeat,1995\nTotal Recall,1990\n",
         "name,city\nAnna,Rome\nBo,Oslo\nMary Ann Lee,\n",
+        "name,n,note\na,1,x\nb,2,y\nc,3,\n",
         "sex,n\nTotal,10\nMen,4\nTotal,20\n",
     ] {
         assert_eq!(append(text, ReadOptions::default()).map(|rows| rows.len()), Ok(3), "{text}");
