@@ -1,7 +1,8 @@
 //! Pins and reads whatever the fuzzer makes. It may be refused, but what is pinned must be read
 //! back in full, with exactly the rejects that the pin found.
 //!
-//! An input may start with a setting that ends in `~`: a layout, a record path or the key.
+//! An input may start with a setting that ends in `~`: a layout, a record path, `=` and the key,
+//! or the number of footer lines.
 
 #![no_main]
 
@@ -27,6 +28,9 @@ fn read(input: &[u8]) -> Option<()> {
         match (*FORMAT, setting.strip_prefix('=')) {
             (Format::Fixed, _) => options.layout = Some(setting.parse().ok()?),
             (_, Some(key)) => wants.key = vec![key.to_owned()],
+            (_, None) if setting.parse::<u16>().is_ok() => {
+                options.footer_lines = setting.parse().ok()
+            }
             (_, None) => options.record_path = Some(setting.to_owned()),
         }
     }
