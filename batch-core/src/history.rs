@@ -1,9 +1,14 @@
 //! Reading a repository.
 
+use std::ops::RangeInclusive;
+
+use chrono::NaiveDate;
+use serde::{Deserialize, Serialize};
+
 use crate::{
-    BatchStatus, Change, ChunkFates, Destination, Execution, Instance, InstanceId, InstanceKey,
-    KeyBlock, ManifestId, RecordedRefusal, RepositoryId, Result, StoredManifest, StoredReject,
-    Visit, VisitId,
+    Action, BatchStatus, Change, ChunkFates, Day, Destination, Execution, Instance, InstanceId,
+    InstanceKey, InstanceSummary, JobSummary, KeyBlock, ManifestId, RecordedRefusal, RejectGroup,
+    RepositoryId, Result, StoredManifest, StoredReject, Visit, VisitId,
 };
 
 /// Values that are fetched a page at a time, since there may be millions.
@@ -28,6 +33,15 @@ pub trait History: Send + Sync {
     /// The instances that match, newest first.
     fn instances(&self, filter: &InstanceFilter) -> Result<Vec<Instance>>;
 
+    /// The same instances, each with its totals and its last attempt.
+    fn summaries(&self, filter: &InstanceFilter) -> Result<Vec<InstanceSummary>>;
+
+    /// Every job that has an instance, by name.
+    fn jobs(&self) -> Result<Vec<JobSummary>>;
+
+    /// A job's instances with these business dates, counted by date and status, earliest first.
+    fn days(&self, job: &str, dates: RangeInclusive<NaiveDate>) -> Result<Vec<Day>>;
+
     /// An instance's attempts, oldest first.
     fn executions(&self, instance: InstanceId) -> Result<Vec<Execution>>;
 
@@ -35,13 +49,31 @@ pub trait History: Send + Sync {
     fn visits(&self, instance: InstanceId) -> Result<Vec<Visit>>;
 
     /// The launches of an instance that were turned away, oldest first.
-    fn refusals(&self, instance: InstanceId) -> Result<Vec<RecordedRefusal>>;
+    fn refusals(&self, instance: InstanceId) -> Result<Vec<RecordedRefusal>> {
+        self.last_refusals(instance, usize::MAX)
+    }
+
+    /// At most so many of them, from the end.
+    fn last_refusals(&self, instance: InstanceId, most: usize) -> Result<Vec<RecordedRefusal>>;
+
+    /// What operators have done to an instance, oldest first.
+    fn actions(&self, instance: InstanceId) -> Result<Vec<Action>>;
 
     /// An instance's manifests, superseded ones too, oldest first.
     fn manifests(&self, instance: InstanceId) -> Result<Vec<StoredManifest>>;
 
-    /// The current manifests of all visits that write to a table of this name, oldest first.
-    fn manifests_for_table(&self, table: &str) -> Stream<'_, StoredManifest>;
+    /// Of the manifests that go to a table of this name, one for each
+    /// [`key_form`](crate::Manifest::key_form).
+    fn key_forms(&self, table: &str) -> Result<Vec<StoredManifest>>;
+
+    /// The current manifests for such a table, in this form, that may know of a key, oldest first:
+    /// at least those whose keys range over it, and those whose visit has deleted rows.
+    fn manifests_near(
+        &self,
+        table: &str,
+        form: &str,
+        key: &[u8],
+    ) -> Result<Vec<(ManifestId, InstanceId)>>;
 
     /// An instance after `than` that has accepted or deleted a record at `destination`.
     fn later_writer(
@@ -62,6 +94,66 @@ pub trait History: Send + Sync {
 
     /// The values that a visit overwrote or deleted, in the order in which it did.
     fn changes(&self, visit: VisitId, filter: ChangeFilter) -> Stream<'_, Change>;
+
+    /// The groups of a visit's rejects, by number.
+    fn reject_groups(&self, visit: VisitId) -> Result<Vec<RejectGroup>>;
+
+    /// At most `size` of a visit's [rejects](Self::rejects), or of those in one group.
+    fn reject_page(
+        &self,
+        visit: VisitId,
+        group: Option<u32>,
+        after: Option<&Cursor>,
+        size: usize,
+    ) -> Result<Page<StoredReject>>;
+
+    /// The rejects of a visit that start on this line of a file.
+    fn rejects_at(
+        &self,
+        visit: VisitId,
+        file: Option<&str>,
+        line: u64,
+    ) -> Result<Vec<StoredReject>>;
+
+    /// At most `size` of a visit's [changes](Self::changes).
+    fn change_page(
+        &self,
+        visit: VisitId,
+        after: Option<&Cursor>,
+        size: usize,
+    ) -> Result<Page<Change>>;
+}
+
+/// A part of a long list. Any page takes as long to fetch as the first.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Page<T> {
+    /// Its values.
+    pub items: Vec<T>,
+    /// Leads to the next page, if there is one.
+    pub next: Option<Cursor>,
+}
+
+impl<T> Page<T> {
+    /// The first `size` of these values. Each comes with the place that leads on from it.
+    pub fn of<P: Serialize>(mut placed: Vec<(P, T)>, size: usize) -> Self {
+        let has_more = placed.len() > size;
+        placed.truncate(size);
+        let last = placed.last().filter(|_| has_more);
+        let next = last.and_then(|(place, _)| serde_json::to_string(place).ok()).map(Cursor);
+        Self { items: placed.into_iter().map(|(_, item)| item).collect(), next }
+    }
+}
+
+/// A place in a list. Only the repository that made it can read it.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Cursor(pub String);
+
+impl Cursor {
+    /// The place that [`Page::of`] was given.
+    pub fn place<P: serde::de::DeserializeOwned>(&self) -> Result<P> {
+        serde_json::from_str(&self.0)
+            .map_err(|_| crate::Error::invalid(format!("{:?} is no place in this list", self.0)))
+    }
 }
 
 /// Which instances to list. The default is all.
@@ -73,6 +165,10 @@ pub struct InstanceFilter {
     pub status: Option<BatchStatus>,
     /// Only those that link to this one.
     pub linked_to: Option<InstanceId>,
+    /// Only those with this [business date](crate::Parameters::business_date).
+    pub date: Option<NaiveDate>,
+    /// Only those that are neither complete nor abandoned, and have no later revision.
+    pub unfinished: bool,
     /// Only those older than this one, to page by.
     pub before: Option<InstanceId>,
     /// At most so many.

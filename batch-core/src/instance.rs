@@ -266,6 +266,33 @@ pub struct RecordedRefusal {
     pub error: ErrorReport,
 }
 
+/// What an operator did to an instance, and why.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize)]
+pub struct Action {
+    /// What.
+    #[serde(rename = "action")]
+    pub kind: ActionKind,
+    /// The operator's words.
+    pub reason: String,
+    /// When.
+    #[serde(rename = "time")]
+    pub at: DateTime<Utc>,
+    /// The process that did it.
+    pub owner: Owner,
+}
+
+/// What an operator can do to an instance.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum ActionKind {
+    /// Ask its run to stop.
+    Stop,
+    /// Give it up.
+    Abandon,
+    /// Launch it again.
+    Restart,
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

@@ -31,9 +31,11 @@ mod ledger;
 mod limit;
 mod manifest;
 mod no_history;
+mod overview;
 mod parameter;
 mod partition;
 mod processor;
+mod reject_group;
 mod repository;
 mod schema;
 mod secret;
@@ -53,20 +55,22 @@ pub use counts::Counts;
 pub use crew::{Brief, Crew, Offer};
 pub use error::{BoxError, Error, ErrorKind, ErrorReport, Problem, Refusal, Result};
 pub use execution_context::ExecutionContext;
-pub use history::{ChangeFilter, History, InstanceFilter, Stream};
+pub use history::{ChangeFilter, Cursor, History, InstanceFilter, Page, Stream};
 pub use id::{
     ExecutionId, HelperId, InstanceId, ManifestId, RepositoryId, StepExecutionId, Term, VisitId,
 };
 pub use instance::{
-    Execution, Instance, InstanceKey, Link, LinkKind, NodeKind, Owner, Place, RecordedRefusal,
-    StepExecution, Visit,
+    Action, ActionKind, Execution, Instance, InstanceKey, Link, LinkKind, NodeKind, Owner, Place,
+    RecordedRefusal, StepExecution, Visit,
 };
 pub use ledger::{ChunkFates, Fate, Fates, KeyBlock, Reject, StoredReject};
 pub use limit::Limit;
 pub use manifest::{Destination, Manifest, Options, Part, StoredManifest};
+pub use overview::{Day, InstanceSummary, JobSummary};
 pub use parameter::{Parameter, Parameters, Role, Value, ValueType};
 pub use partition::{MOST_PARTITIONS, Partitioner, Split, Spread, ranges_between};
 pub use processor::{Processor, Transform};
+pub use reject_group::RejectGroup;
 pub use repository::{
     Claim, Claimant, Claimed, ExecutionEnd, Heartbeat, JobRepository, Liveness, Pulse, Purge,
     StepEnd, StepStart, VisitChoice,

@@ -27,6 +27,9 @@ pub struct Manifest {
     pub fields: Vec<Field>,
     /// The fields that make up the key.
     pub key: Vec<String>,
+    /// Names the way in which its key blocks spell keys. Where it is equal, so are a key's bytes.
+    #[serde(default)]
+    pub key_form: String,
     /// The options of source, processor and target that decide what is stored.
     pub options: Options,
     /// Where its records go.

@@ -1,9 +1,14 @@
 //! A history in which nothing has happened.
 
+use std::ops::RangeInclusive;
+
+use chrono::NaiveDate;
+
 use crate::{
-    Change, ChangeFilter, ChunkFates, Destination, Execution, History, Instance, InstanceFilter,
-    InstanceId, InstanceKey, KeyBlock, ManifestId, RecordedRefusal, RepositoryId, Result,
-    StoredManifest, StoredReject, Stream, Visit, VisitId,
+    Action, Change, ChangeFilter, ChunkFates, Cursor, Day, Destination, Execution, History,
+    Instance, InstanceFilter, InstanceId, InstanceKey, InstanceSummary, JobSummary, KeyBlock,
+    ManifestId, Page, RecordedRefusal, RejectGroup, RepositoryId, Result, StoredManifest,
+    StoredReject, Stream, Visit, VisitId,
 };
 
 pub(crate) struct NoHistory;
@@ -26,9 +31,18 @@ impl History for NoHistory {
         instances(&InstanceFilter) -> Result<Vec<Instance>> = Ok(Vec::new());
         executions(InstanceId) -> Result<Vec<Execution>> = Ok(Vec::new());
         visits(InstanceId) -> Result<Vec<Visit>> = Ok(Vec::new());
-        refusals(InstanceId) -> Result<Vec<RecordedRefusal>> = Ok(Vec::new());
+        summaries(&InstanceFilter) -> Result<Vec<InstanceSummary>> = Ok(Vec::new());
+        jobs() -> Result<Vec<JobSummary>> = Ok(Vec::new());
+        days(&str, RangeInclusive<NaiveDate>) -> Result<Vec<Day>> = Ok(Vec::new());
+        actions(InstanceId) -> Result<Vec<Action>> = Ok(Vec::new());
+        last_refusals(InstanceId, usize) -> Result<Vec<RecordedRefusal>> = Ok(Vec::new());
         manifests(InstanceId) -> Result<Vec<StoredManifest>> = Ok(Vec::new());
-        manifests_for_table(&str) -> Stream<'_, StoredManifest> = Box::new(std::iter::empty());
+        key_forms(&str) -> Result<Vec<StoredManifest>> = Ok(Vec::new());
+        manifests_near(&str, &str, &[u8]) -> Result<Vec<(ManifestId, InstanceId)>> = Ok(Vec::new());
+        reject_groups(VisitId) -> Result<Vec<RejectGroup>> = Ok(Vec::new());
+        reject_page(VisitId, Option<u32>, Option<&Cursor>, usize) -> Result<Page<StoredReject>> = Ok(Page { items: Vec::new(), next: None });
+        rejects_at(VisitId, Option<&str>, u64) -> Result<Vec<StoredReject>> = Ok(Vec::new());
+        change_page(VisitId, Option<&Cursor>, usize) -> Result<Page<Change>> = Ok(Page { items: Vec::new(), next: None });
         later_writer(&Destination, InstanceId) -> Result<Option<InstanceId>> = Ok(None);
         key_blocks(ManifestId, Option<&[u8]>) -> Stream<'_, KeyBlock> = Box::new(std::iter::empty());
         fates(VisitId, Option<u64>) -> Stream<'_, ChunkFates> = Box::new(std::iter::empty());

@@ -195,6 +195,15 @@ impl Parameters {
     pub fn public(&self) -> Self {
         self.iter().filter_map(Parameter::public).collect()
     }
+
+    /// The day that an instance is for: that of its first identifying date or timestamp, by name.
+    pub fn business_date(&self) -> Option<NaiveDate> {
+        self.iter().filter(|own| own.role == Role::Identifying).find_map(|own| match own.value {
+            Value::Date(date) => Some(date),
+            Value::Timestamp(at) => Some(at.date()),
+            _ => None,
+        })
+    }
 }
 
 impl fmt::Display for Parameters {

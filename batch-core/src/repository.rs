@@ -5,10 +5,10 @@ use std::time::Duration;
 use chrono::{DateTime, Utc};
 
 use crate::{
-    BatchStatus, Commit, Crew, ErrorReport, Execution, ExecutionContext, ExitStatus, History,
-    Instance, InstanceId, InstanceKey, KeyBlock, Lease, Link, Manifest, ManifestId, NodeKind,
-    Owner, Parameters, Part, Place, Progress, Reject, Result, Slot, StepExecutionId, Stream,
-    VisitId,
+    Action, BatchStatus, Commit, Crew, ErrorReport, Execution, ExecutionContext, ExitStatus,
+    History, Instance, InstanceId, InstanceKey, KeyBlock, Lease, Link, Manifest, ManifestId,
+    NodeKind, Owner, Parameters, Part, Place, Progress, Reject, Result, Slot, StepExecutionId,
+    Stream, VisitId,
 };
 
 /// Keeps instances, and lets one process at a time work on each.
@@ -78,6 +78,9 @@ pub trait JobRepository: History + Crew {
 
     /// Remembers that a launch was turned away.
     fn record_refusal(&self, instance: InstanceId, by: &Owner, error: &ErrorReport) -> Result<()>;
+
+    /// Remembers what an operator has done.
+    fn record_action(&self, instance: InstanceId, action: &Action) -> Result<()>;
 
     /// Asks the owner of an open execution to stop.
     fn request_stop(&self, execution: &Execution) -> Result<()>;

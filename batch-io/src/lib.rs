@@ -54,7 +54,7 @@ pub use expr::{Expression, Values};
 pub use format::{Format, Marked, RecordLayout};
 #[cfg(feature = "database")]
 pub use ledger::Verification;
-pub use ledger::{Balance, Ledger, Standing, TraceOutcome, Traced, trace};
+pub use ledger::{Balance, Ledger, Standing, TraceOutcome, Traced, trace, trace_back};
 #[cfg(any(feature = "sqlite", feature = "postgres"))]
 pub use mapping::{Clause, Lookup, Mapping};
 pub use names::without_column;

@@ -5,7 +5,7 @@ use std::borrow::Cow;
 use batch_core::{
     BatchStatus, Change, Changes, Counts, Error, ErrorReport, Exit, ExitStatus, Owner, Result,
 };
-use chrono::{NaiveDateTime, Utc};
+use chrono::{Datelike, NaiveDate, NaiveDateTime, Utc};
 use diesel::Queryable;
 use serde::{Serialize, de::DeserializeOwned};
 
@@ -73,6 +73,16 @@ pub(crate) fn from_word<T: DeserializeOwned>(word: String) -> Result<T> {
 
 pub(crate) fn unreadable(cause: impl std::fmt::Display) -> Error {
     Error::failed(format!("the repository holds a value that cannot be read: {cause}"))
+}
+
+/// A date, if both databases can hold it and put it in order.
+pub(crate) fn day(date: NaiveDate) -> Option<NaiveDate> {
+    (1..=9999).contains(&date.year()).then_some(date)
+}
+
+/// As much of a key as an entry of an index has room for. Cutting keys short keeps their order.
+pub(crate) fn key_start(key: &[u8]) -> &[u8] {
+    &key[..key.len().min(100)]
 }
 
 /// The time for the record. Leases go by the database's clock instead.

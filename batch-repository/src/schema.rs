@@ -26,6 +26,8 @@ diesel::table! {
         abandoned_because -> Nullable<Text>,
         purged_at -> Nullable<Timestamp>,
         has_detail -> Bool,
+        business_date -> Nullable<Date>,
+        is_latest -> Bool,
     }
 }
 
@@ -83,6 +85,18 @@ diesel::table! {
         error_kind -> Text,
         error_message -> Text,
         error_hint -> Nullable<Text>,
+    }
+}
+
+diesel::table! {
+    batch_action (instance_id, acted_at, kind) {
+        instance_id -> BigInt,
+        acted_at -> Timestamp,
+        kind -> Text,
+        reason -> Text,
+        host -> Text,
+        user_name -> Text,
+        process -> BigInt,
     }
 }
 
@@ -169,6 +183,9 @@ diesel::table! {
         sha256 -> Text,
         destination -> Nullable<Text>,
         table_name -> Nullable<Text>,
+        key_form -> Text,
+        key_low -> Nullable<Binary>,
+        key_high -> Nullable<Binary>,
         document -> Text,
     }
 }
@@ -208,6 +225,19 @@ diesel::table! {
         record_key -> Text,
         reason -> Text,
         raw -> Text,
+        group_number -> Integer,
+    }
+}
+
+diesel::table! {
+    batch_reject_group (visit_id, number) {
+        visit_id -> BigInt,
+        number -> Integer,
+        pattern -> Text,
+        example -> Text,
+        varies -> Bool,
+        committed_count -> BigInt,
+        blocking_count -> BigInt,
     }
 }
 

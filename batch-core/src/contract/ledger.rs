@@ -29,8 +29,8 @@ pub fn a_manifest_supersedes_the_visits_last(repository: &dyn JobRepository) {
     assert_eq!((second.id, second.supersedes, &second.manifest), (new, Some(old), &newer));
     assert_eq!((second.instance, second.visit), (run.lease.instance, work.visit()));
     assert_eq!(second.step, "load");
-    assert_eq!(all(repository.manifests_for_table("receipts")), [second]);
-    assert_eq!(all(repository.manifests_for_table("other")), []);
+    assert_eq!(repository.manifests_near("receipts", "", b"k").unwrap(), [(new, second.instance)]);
+    assert_eq!(repository.manifests_near("other", "", b"k").unwrap(), []);
 }
 
 pub fn a_stream_that_fails_stores_nothing(repository: &dyn JobRepository) {
@@ -145,7 +145,10 @@ pub fn any_text_comes_back_as_it_went_in(repository: &dyn JobRepository) {
 
     assert_eq!((run.instance().job, &run.visits()[0].name), (text(), &text()));
     assert_eq!(run.visits()[0].partitions, [work.progress.clone()]);
-    assert_eq!(all(repository.manifests_for_table(&text()))[0].manifest, manifest);
+    assert_eq!(repository.key_forms(&text()).unwrap()[0].manifest, manifest);
+    assert_eq!(repository.reject_groups(work.visit()).unwrap()[0].example, text());
+    assert_eq!(repository.rejects_at(work.visit(), Some(&text()), 1).unwrap().len(), 1);
+    assert_eq!(repository.jobs().unwrap()[0].name, text());
     assert_eq!(all(repository.rejects(work.visit())), [StoredReject { reject, blocking: false }]);
     assert_eq!(all(repository.changes(work.visit(), ChangeFilter::All)), [change]);
 }
@@ -187,8 +190,13 @@ pub fn a_purge_drops_only_the_detail_of_finished_instances(repository: &dyn JobR
     other_job.end(Completed);
     failed.end(Failed);
     repository.abandon(&abandoned.end(Failed), "given up").unwrap();
-    let what_stays =
-        || (complete.visits(), complete.execution(), all(repository.manifests_for_table("t")));
+    let what_stays = || {
+        (
+            complete.visits(),
+            complete.execution(),
+            repository.manifests(complete.lease.instance).unwrap(),
+        )
+    };
     let before = what_stays();
 
     let detail = |run: &Run<'_>| {
@@ -198,6 +206,7 @@ pub fn a_purge_drops_only_the_detail_of_finished_instances(repository: &dyn JobR
             + all(repository.rejects(visit.id)).len()
             + all(repository.changes(visit.id, ChangeFilter::All)).len();
         assert_eq!(run.instance().purged_at.is_some(), rows == 0);
+        assert_eq!(repository.reject_groups(visit.id).unwrap().is_empty(), rows == 0);
         rows
     };
     let purge = |hours, job: Option<&str>| {

@@ -12,6 +12,8 @@ pub mod leases;
 #[doc(hidden)]
 pub mod ledger;
 #[doc(hidden)]
+pub mod overview;
+#[doc(hidden)]
 pub mod steps;
 
 pub use fixture::{Launch, Run, Work, all, block, change, manifest, outcome, reject};
@@ -55,6 +57,12 @@ macro_rules! repository_contract {
             leases::a_takeover_closes_the_execution_and_its_open_steps,
             leases::an_old_term_can_change_nothing,
             leases::a_stop_reaches_one_execution_through_its_heartbeat,
+            overview::jobs_count_what_is_unfinished_in_its_latest_revision,
+            overview::a_summary_has_the_last_attempt_and_the_routes_totals,
+            overview::actions_are_kept_once_and_in_order,
+            overview::rejects_are_grouped_and_paged,
+            overview::changes_are_paged_across_blocks,
+            overview::manifests_are_found_by_their_keys_range_or_their_deletions,
             steps::a_step_gives_its_visit_its_ending,
             steps::ending_an_execution_closes_its_open_steps,
             steps::a_visit_leaves_the_route_when_told_or_replaced,

@@ -53,7 +53,9 @@ fn pump<'s, T: 's>(run: &Run<'_>, feed: Feed<'_, T>, sink: &'s dyn Sink<T>) -> R
         let (to_lanes, order) = bounded(run.threads.max(2) - 1);
         let (to_free, spent) = bounded(0);
         for work in std::iter::repeat_n(work, run.threads) {
+            let span = tracing::Span::current();
             scope.spawn(move || {
+                let _within = span.entered();
                 for (pending, reply) in work {
                     // Nobody is waiting if an earlier chunk has failed.
                     let _ = reply.send(unwinding(|| sink.stage(pending()?)));

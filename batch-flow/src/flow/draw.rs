@@ -2,7 +2,7 @@
 
 use batch_core::NodeKind;
 
-use super::{Graph, Next, Node, Transition};
+use super::{Graph, Next, Transition};
 
 impl Graph {
     /// One line for each node, and one beneath it for each transition.
@@ -23,7 +23,7 @@ impl Graph {
                     lines.push(format!("  {} {line}", if index == 0 { '+' } else { '|' }));
                 }
             }
-            for (label, next) in edges(node) {
+            for (label, next) in edges(&node.transitions) {
                 let label = if label.is_empty() { label } else { label + " " };
                 lines.push(format!("  {label}-> {next}"));
             }
@@ -51,7 +51,7 @@ impl Graph {
                     shapes.push("end".into());
                 }
             }
-            for (index, (label, next)) in edges(node).into_iter().enumerate() {
+            for (index, (label, next)) in edges(&node.transitions).into_iter().enumerate() {
                 let label = if label.is_empty() { label } else { format!("|{}|", quoted(&label)) };
                 let ending = |text: &str| format!("{own}e{index}([{}])", quoted(text));
                 let to = match &next {
@@ -67,8 +67,9 @@ impl Graph {
     }
 }
 
-fn edges(node: &Node) -> Vec<(String, Next)> {
-    if node.transitions.is_empty() {
+/// Each transition with its label.
+pub(super) fn edges(transitions: &[Transition]) -> Vec<(String, Next)> {
+    if transitions.is_empty() {
         return vec![(String::new(), Next::End(None))];
     }
     let label = |transition: &Transition| match &transition.on {
@@ -76,7 +77,7 @@ fn edges(node: &Node) -> Vec<(String, Next)> {
         Some(on) => on.to_string(),
         None => String::new(),
     };
-    node.transitions.iter().map(|t| (label(t), t.next.clone())).collect()
+    transitions.iter().map(|t| (label(t), t.next.clone())).collect()
 }
 
 /// Mermaid reads markup inside quotes too, so all but plain characters become entities.

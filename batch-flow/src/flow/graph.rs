@@ -3,12 +3,14 @@
 use std::fmt;
 
 use batch_core::{Exit, NodeKind};
+use serde::{Deserialize, Serialize};
 
 use super::Pattern;
 use crate::Step;
 
 /// Where a transition leads.
-#[derive(Debug, Clone, PartialEq, Eq)]
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
 pub enum Next {
     /// To the step or decider of this name.
     To(String),
@@ -43,7 +45,7 @@ impl fmt::Display for Next {
     }
 }
 
-#[derive(Debug, Clone)]
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) struct Transition {
     /// None for a node's `next`.
     pub(crate) on: Option<Pattern>,
@@ -85,14 +87,24 @@ impl Node {
 
     /// The transition that an exit code takes. With none, the job fails.
     pub(crate) fn route(&self, code: &str, failed: bool) -> Option<&Transition> {
-        let decider = self.step.kind() == NodeKind::Decider;
-        if decider && failed {
-            return None;
-        }
-        let implied = (self.transitions.is_empty() && !decider).then_some(&END);
-        let candidates = self.transitions.iter().chain(implied);
-        candidates.filter(|candidate| candidate.admits(code, failed)).max_by_key(|t| t.rank())
+        route(self.step.kind(), &self.transitions, code, failed)
     }
+}
+
+/// The one of a node's transitions that an exit code takes.
+pub(super) fn route<'t>(
+    kind: NodeKind,
+    transitions: &'t [Transition],
+    code: &str,
+    failed: bool,
+) -> Option<&'t Transition> {
+    let decider = kind == NodeKind::Decider;
+    if decider && failed {
+        return None;
+    }
+    let implied = (transitions.is_empty() && !decider).then_some(&END);
+    let candidates = transitions.iter().chain(implied);
+    candidates.filter(|candidate| candidate.admits(code, failed)).max_by_key(|t| t.rank())
 }
 
 /// One flow. It starts at its first node.

@@ -4,10 +4,12 @@ mod builder;
 mod check;
 mod draw;
 mod graph;
+mod outline;
 mod pattern;
 
 pub use builder::{Flow, On, StepRef};
 pub use check::{BuildError, Fault, FaultKind};
 pub use graph::Next;
 pub(crate) use graph::{Graph, Node, Transition};
+pub use outline::{Outline, OutlineNode};
 pub use pattern::Pattern;

@@ -3,7 +3,7 @@
 use std::{cmp::Reverse, fmt};
 
 /// Matches whole exit codes, case for case. `*` is any run of characters, and `?` is exactly one.
-#[derive(Debug, Clone, PartialEq, Eq)]
+#[derive(Debug, Clone, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
 pub struct Pattern(String);
 
 impl Pattern {

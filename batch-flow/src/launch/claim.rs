@@ -111,6 +111,7 @@ impl<'a> Session<'a> {
         if let Some(orphans) = intent.scope.orphans {
             invocation.put(ORPHANS, orphans)?;
         }
+        crate::Outline::of(&self.job.graph).store(&mut invocation)?;
         let claim = Claim {
             instance: match &intent.past {
                 Some(past) => Claimant::Restart(&past.instance),

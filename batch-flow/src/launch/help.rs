@@ -14,7 +14,8 @@ use super::{Past, Session, gate, operator::vacate, owner};
 use crate::{
     Event, Step, lock,
     run::{
-        Pace, Recorder, RejectLimit, Shift, Totals, Trail, beating, meanwhile, redact, unversioned,
+        Pace, Recorder, RejectLimit, Shift, Totals, Trail, beating, meanwhile, redact, spans,
+        unversioned,
     },
 };
 
@@ -58,6 +59,7 @@ impl Session<'_> {
     /// Takes the partitions that an execution offers, until it is closed or this round is stopped.
     pub(super) fn help(&self, execution: &Execution) -> Result<()> {
         let Execution { instance, attempt, .. } = *execution;
+        let _span = spans::job(self.job.name(), instance, attempt).entered();
         self.audience.tell(&Event::JobStarted { job: self.job.name(), instance, attempt });
         let mut pace = Pace::default();
         while !self.stop.is_raised() {
@@ -104,6 +106,7 @@ impl Session<'_> {
     /// Works on an offer's partitions until none is free, and says if any was.
     fn take_up(&self, instance: &Instance, execution: &Execution, offer: &Offer) -> Result<bool> {
         let Offer { step: id, visit, brief, free, .. } = offer;
+        let _span = spans::step(&brief.step).entered();
         let past = Past::read(&self.store, instance)?;
         let step = self.job.step(&brief.step).and_then(|step| Some((step, step.pipeline()?)));
         let stored = past.manifests.iter().find(|stored| stored.id == brief.manifest);

@@ -19,6 +19,7 @@ pub use dry_run::{DryRun, Rehearsal};
 pub(crate) use gate::{is_keyless, pin, verify};
 pub(crate) use intent::Intent;
 pub use launcher::Launcher;
+pub(crate) use operator::record_action;
 pub use options::Launch;
 pub(crate) use past::Past;
 pub(crate) use plan::{Action, Planned, branch_name, flatten};

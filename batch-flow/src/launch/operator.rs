@@ -1,12 +1,13 @@
 //! Taking an instance from its owner: stop, abandon and recover.
 
 use batch_core::{
-    BatchStatus, Commit, Context, Error, Execution, Instance, InstanceId, Lease, Liveness, Owner,
-    Parameters, Progress, Refusal, Result,
+    Action, ActionKind, BatchStatus, Commit, Context, Error, Execution, Instance, InstanceId,
+    Lease, Liveness, Owner, Parameters, Progress, Refusal, Result,
 };
 
 use super::{
     Launcher, Past, Session,
+    owner,
     work_dir::{remove_work_dir, work_dir},
 };
 use crate::{
@@ -58,7 +59,26 @@ fn wrong_state(instance: &Instance, so: &str) -> Error {
     Error::refused(Refusal::WrongState, format!("instance {id} is {status}, so {so}"))
 }
 
+/// Remembers what this process has done for an operator.
+pub(crate) fn record_action(
+    store: &Store,
+    id: InstanceId,
+    kind: ActionKind,
+    reason: &str,
+) -> Result<()> {
+    let action = Action { kind, reason: reason.to_owned(), at: chrono::Utc::now(), owner: owner() };
+    store.call(|repository| repository.record_action(id, &action))
+}
+
 impl Launcher {
+    /// Like [`stop`](Self::stop), and records why.
+    pub fn stop_because(&self, instance: InstanceId, reason: &str) -> Result<()> {
+        // The request goes first: on SQLite, the record may have to wait for the run to stop.
+        self.stop(instance)?;
+        record_action(&self.store(&Launch::default()), instance, ActionKind::Stop, reason)
+            .map_err(|error| error.at("the run was asked to stop, but the reason is not recorded"))
+    }
+
     /// Asks the process that runs an instance to stop at its next chunk boundary, and returns at once.
     pub fn stop(&self, instance: InstanceId) -> Result<()> {
         let store = self.store(&Launch::default());
@@ -126,7 +146,7 @@ impl Launcher {
                 | BatchStatus::Unknown => drop(vacate(&store, &seen)?),
             }
         }
-        Ok(())
+        record_action(&store, instance, ActionKind::Abandon, reason)
     }
 
     fn fence(

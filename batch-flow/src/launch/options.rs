@@ -33,6 +33,8 @@ pub struct Launch {
     pub replays: Option<InstanceId>,
     /// Refuses to work on any instance but this one, or to follow it with a revision unasked.
     pub restarts: Option<InstanceId>,
+    /// Why an operator restarts the instance, for its [actions](History::actions).
+    pub reason: Option<String>,
     /// Restarts at this step, which the instance must have reached.
     pub from: Option<String>,
     /// In place of every chunk step's own limit.
@@ -100,6 +102,7 @@ impl Default for Launch {
             on_changed: None,
             replays: None,
             restarts: None,
+            reason: None,
             from: None,
             max_rejects: None,
             chunk_size: None,

@@ -1,10 +1,14 @@
 //! Reading the in-memory repository.
 
+use std::{collections::BTreeMap, ops::RangeInclusive};
+
 use batch_core::{
-    Change, ChangeFilter, ChunkFates, Destination, Execution, History, Instance, InstanceFilter,
-    InstanceId, InstanceKey, KeyBlock, ManifestId, RecordedRefusal, RepositoryId, Result,
-    StoredManifest, StoredReject, Stream, Visit, VisitId,
+    Action, BatchStatus, Change, ChangeFilter, ChunkFates, Cursor, Day, Destination, Execution,
+    History, Instance, InstanceFilter, InstanceId, InstanceKey, InstanceSummary, JobSummary,
+    KeyBlock, ManifestId, Page, RecordedRefusal, RejectGroup, RepositoryId, Result, StoredManifest,
+    StoredReject, Stream, Visit, VisitId,
 };
+use chrono::NaiveDate;
 
 use super::{
     MemoryRepository,
@@ -39,6 +43,20 @@ fn pinned(state: &State) -> impl Iterator<Item = (&Visit, &StoredManifest)> {
     visits.filter(|(visit, stored)| visit.manifest == Some(stored.id))
 }
 
+fn is_latest(state: &State, instance: &Instance) -> bool {
+    state.latest(&instance.key).is_some_and(|latest| latest.id == instance.id)
+}
+
+fn goes_to(stored: &StoredManifest, table: &str) -> bool {
+    matches!(&stored.manifest.destination, Some(Destination::Table { name, .. }) if name == table)
+}
+
+/// A place is how many values come before it.
+fn page<T>(all: impl Iterator<Item = T>, after: Option<&Cursor>, size: usize) -> Result<Page<T>> {
+    let rest = (1_usize..).zip(all).skip(after.map_or(Ok(0), Cursor::place)?);
+    Ok(Page::of(rest.take(size.saturating_add(1)).collect(), size))
+}
+
 impl History for MemoryRepository {
     fn id(&self) -> Result<RepositoryId> {
         Ok(self.id)
@@ -61,13 +79,63 @@ impl History for MemoryRepository {
         let state = self.reach()?;
         let matches = |instance: &Instance| {
             let link = instance.link.as_ref().map(|link| link.to);
+            let is_finished =
+                matches!(instance.status, BatchStatus::Completed | BatchStatus::Abandoned);
             filter.job.as_ref().is_none_or(|job| *job == instance.job)
                 && filter.status.is_none_or(|status| status == instance.status)
                 && filter.linked_to.is_none_or(|to| Some(to) == link)
+                && filter.date.is_none_or(|date| Some(date) == instance.parameters.business_date())
+                && (!filter.unfinished || (!is_finished && is_latest(&state, instance)))
                 && filter.before.is_none_or(|before| instance.id < before)
         };
         let all = state.instances.values().rev().map(|instance| state.read(instance));
         Ok(all.filter(matches).take(filter.limit.unwrap_or(usize::MAX)).collect())
+    }
+
+    fn summaries(&self, filter: &InstanceFilter) -> Result<Vec<InstanceSummary>> {
+        let summarise = |instance: Instance| {
+            let totals = Visit::totals_on_route(&self.visits(instance.id)?);
+            let last = self.executions(instance.id)?.pop().expect("an instance has an attempt");
+            let Execution { exit, error, started_at, ended_at, .. } = last;
+            Ok(InstanceSummary {
+                instance,
+                totals,
+                exit_code: exit.code,
+                error,
+                started_at,
+                ended_at,
+            })
+        };
+        self.instances(filter)?.into_iter().map(summarise).collect()
+    }
+
+    fn jobs(&self) -> Result<Vec<JobSummary>> {
+        let mut jobs = BTreeMap::<_, JobSummary>::new();
+        for InstanceSummary { instance, ended_at, .. } in
+            self.summaries(&InstanceFilter::default())?
+        {
+            let job = jobs.entry(instance.job.clone()).or_default();
+            job.name.clone_from(&instance.job);
+            if instance.status == BatchStatus::Completed {
+                job.last_success = job.last_success.max(ended_at);
+            }
+            if let Some(date) = instance.parameters.business_date() {
+                let (earliest, latest) = job.dates.unwrap_or((date, date));
+                job.dates = Some((earliest.min(date), latest.max(date)));
+            }
+            job.count(instance.status, is_latest(&*self.reach()?, &instance).into());
+        }
+        Ok(jobs.into_values().collect())
+    }
+
+    fn days(&self, job: &str, dates: RangeInclusive<NaiveDate>) -> Result<Vec<Day>> {
+        let state = self.reach()?;
+        let own = state.instances.values().filter(|own| own.job == job && is_latest(&state, own));
+        let day = |own: &Instance| {
+            let date = own.parameters.business_date().filter(|date| dates.contains(date))?;
+            Some(Day { date, status: state.read(own).status, instances: 1, newest: own.id })
+        };
+        Ok(Day::merge(own.filter_map(day).collect()))
     }
 
     fn executions(&self, instance: InstanceId) -> Result<Vec<Execution>> {
@@ -82,10 +150,17 @@ impl History for MemoryRepository {
         Ok(all.filter(|visit| visit.instance == instance).cloned().collect())
     }
 
-    fn refusals(&self, instance: InstanceId) -> Result<Vec<RecordedRefusal>> {
+    fn last_refusals(&self, instance: InstanceId, most: usize) -> Result<Vec<RecordedRefusal>> {
         let state = self.reach()?;
         let own = state.refusals.iter().filter(|(of, _)| *of == instance);
-        Ok(own.map(|(_, refusal)| refusal.clone()).collect())
+        let earlier = own.clone().count().saturating_sub(most);
+        Ok(own.skip(earlier).map(|(_, refusal)| refusal.clone()).collect())
+    }
+
+    fn actions(&self, instance: InstanceId) -> Result<Vec<Action>> {
+        let state = self.reach()?;
+        let own = state.actions.iter().filter(|(of, _)| *of == instance);
+        Ok(own.map(|(_, action)| action.clone()).collect())
     }
 
     fn manifests(&self, instance: InstanceId) -> Result<Vec<StoredManifest>> {
@@ -94,14 +169,29 @@ impl History for MemoryRepository {
         Ok(all.filter(|stored| stored.instance == instance).cloned().collect())
     }
 
-    fn manifests_for_table(&self, table: &str) -> Stream<'_, StoredManifest> {
-        let writes_there = |stored: &&StoredManifest| {
-            let destination = &stored.manifest.destination;
-            matches!(destination, Some(Destination::Table { name, .. }) if name == table)
+    fn key_forms(&self, table: &str) -> Result<Vec<StoredManifest>> {
+        let state = self.reach()?;
+        let own = state.manifests.values().map(|(own, _)| own).filter(|own| goes_to(own, table));
+        let by_form: BTreeMap<_, _> = own.map(|own| (&own.manifest.key_form, own)).collect();
+        Ok(by_form.into_values().cloned().collect())
+    }
+
+    fn manifests_near(
+        &self,
+        table: &str,
+        form: &str,
+        key: &[u8],
+    ) -> Result<Vec<(ManifestId, InstanceId)>> {
+        let state = self.reach()?;
+        let is_near = |(visit, own): &(&Visit, &StoredManifest)| {
+            let blocks = &state.manifests[&own.id].1;
+            let is_within =
+                blocks.iter().any(|it| *it.low <= *key) && blocks.iter().any(|it| *key <= *it.high);
+            goes_to(own, table)
+                && own.manifest.key_form == form
+                && (is_within || visit.totals().deleted > 0)
         };
-        self.stream(|state| {
-            pinned(state).map(|(_, own)| own).filter(writes_there).cloned().collect()
-        })
+        Ok(pinned(&state).filter(is_near).map(|(_, own)| (own.id, own.instance)).collect())
     }
 
     fn later_writer(&self, to: &Destination, than: InstanceId) -> Result<Option<InstanceId>> {
@@ -139,5 +229,54 @@ impl History for MemoryRepository {
 
     fn changes(&self, visit: VisitId, filter: ChangeFilter) -> Stream<'_, Change> {
         self.entries(visit, |ledger| &ledger.changes, |change| filter.matches(change))
+    }
+
+    fn reject_groups(&self, visit: VisitId) -> Result<Vec<RejectGroup>> {
+        let state = self.reach()?;
+        let (mut groups, _) =
+            RejectGroup::of(state.visits.get(&visit).map_or(&[], |own| &own.rejects));
+        groups.sort_by_key(|group| group.number);
+        Ok(groups)
+    }
+
+    fn reject_page(
+        &self,
+        visit: VisitId,
+        group: Option<u32>,
+        after: Option<&Cursor>,
+        size: usize,
+    ) -> Result<Page<StoredReject>> {
+        let state = self.reach()?;
+        let stored = state.visits.get(&visit).map_or(&[][..], |own| &own.rejects);
+        let numbered = stored.iter().zip(RejectGroup::of(stored).1);
+        let mut own: Vec<_> =
+            numbered.filter(|(_, own)| group.is_none_or(|it| it == *own)).collect();
+        own.sort_by_key(|(stored, _)| (&stored.reject.file, stored.reject.line));
+        page(own.into_iter().map(|(stored, _)| stored.clone()), after, size)
+    }
+
+    fn rejects_at(
+        &self,
+        visit: VisitId,
+        file: Option<&str>,
+        line: u64,
+    ) -> Result<Vec<StoredReject>> {
+        let is_there =
+            |own: &StoredReject| (own.reject.file.as_deref(), own.reject.line) == (file, line);
+        self.entries(visit, |ledger| &ledger.rejects, is_there).collect()
+    }
+
+    fn change_page(
+        &self,
+        visit: VisitId,
+        after: Option<&Cursor>,
+        size: usize,
+    ) -> Result<Page<Change>> {
+        let state = self.reach()?;
+        page(
+            state.visits.get(&visit).into_iter().flat_map(|own| &own.changes).cloned(),
+            after,
+            size,
+        )
     }
 }

@@ -7,7 +7,7 @@ use std::{
 };
 
 use batch_core::{
-    BatchStatus, ChunkFates, Claim, Claimant, Claimed, Commit, Counts, Error, ErrorReport,
+    Action, BatchStatus, ChunkFates, Claim, Claimant, Claimed, Commit, Counts, Error, ErrorReport,
     Execution, ExecutionEnd, Exit, ExitStatus, Heartbeat, Instance, InstanceId, JobRepository,
     KeyBlock, Lease, Liveness, Manifest, ManifestId, Owner, Part, Progress, Pulse, Purge,
     RecordedRefusal, Reject, Result, Slot, StepEnd, StepExecution, StepExecutionId, StepStart,
@@ -234,6 +234,14 @@ impl JobRepository for MemoryRepository {
     fn record_refusal(&self, instance: InstanceId, by: &Owner, error: &ErrorReport) -> Result<()> {
         let refusal = RecordedRefusal { at: Utc::now(), owner: by.clone(), error: error.clone() };
         self.reach()?.refusals.push((instance, refusal));
+        Ok(())
+    }
+
+    fn record_action(&self, instance: InstanceId, action: &Action) -> Result<()> {
+        let (mut state, entry) = (self.reach()?, (instance, action.clone()));
+        if !state.actions.contains(&entry) {
+            state.actions.push(entry);
+        }
         Ok(())
     }
 

@@ -7,7 +7,7 @@ use std::{
 };
 
 use batch_core::{
-    BatchStatus, Change, ChunkFates, Error, Execution, ExecutionEnd, ExecutionId, Instance,
+    Action, BatchStatus, Change, ChunkFates, Error, Execution, ExecutionEnd, ExecutionId, Instance,
     InstanceId, InstanceKey, KeyBlock, ManifestId, RecordedRefusal, Result, StepExecution,
     StepExecutionId, StoredManifest, StoredReject, Visit, VisitId,
 };
@@ -22,6 +22,7 @@ pub(super) struct State {
     pub(super) executions: BTreeMap<ExecutionId, Owned>,
     pub(super) visits: BTreeMap<VisitId, Ledger>,
     pub(super) manifests: BTreeMap<ManifestId, (StoredManifest, Vec<KeyBlock>)>,
+    pub(super) actions: Vec<(InstanceId, Action)>,
     pub(super) refusals: Vec<(InstanceId, RecordedRefusal)>,
     /// Where each step execution is: its execution, its number there, and its index.
     pub(super) steps: BTreeMap<StepExecutionId, (ExecutionId, u32, usize)>,

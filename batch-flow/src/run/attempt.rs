@@ -6,15 +6,15 @@ use std::{
 };
 
 use batch_core::{
-    BatchStatus, Claimed, Counts, Error, ErrorKind, ErrorReport, ExecutionEnd, Exit, ExitStatus,
-    Lease, Pinned, Result, VisitId,
+    ActionKind, BatchStatus, Claimed, Counts, Error, ErrorKind, ErrorReport, ExecutionEnd, Exit,
+    ExitStatus, Lease, Pinned, Result, VisitId,
 };
 use chrono::Utc;
 
-use super::{Trail, beating, redact, walk::Line};
+use super::{Trail, beating, redact, spans, walk::Line};
 use crate::{
     Event, Report, Step, StepReport,
-    launch::{Intent, Past, Scope, Session, flatten, owner},
+    launch::{Intent, Past, Scope, Session, flatten, owner, record_action},
     lock,
 };
 
@@ -56,7 +56,12 @@ pub(crate) fn execute(session: &Session<'_>, intent: Intent<'_>, claimed: Claime
         totals: Mutex::new(totals),
     };
 
+    let span = spans::job(job, lease.instance, number).entered();
     let walked = beating(session, session.launch.lease, &mut *heartbeat, || {
+        if let Some(reason) = &session.launch.reason {
+            let reason = session.parameters.redact(reason);
+            record_action(&session.store, lease.instance, ActionKind::Restart, &reason)?;
+        }
         session.audience.tell(&Event::JobStarted {
             job,
             instance: lease.instance,
@@ -92,6 +97,7 @@ pub(crate) fn execute(session: &Session<'_>, intent: Intent<'_>, claimed: Claime
     if report.status != BatchStatus::Completed || report.exit_code.is_empty() {
         (report.status, report.exit_code, report.error) = (end.status, end.exit.code, end.error);
     }
+    spans::end(&span, report.status, &report.exit_code, &report.totals);
     report
 }
 

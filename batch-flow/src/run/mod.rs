@@ -6,6 +6,7 @@ mod recorder;
 pub(crate) mod redact;
 mod rejects;
 mod shift;
+pub(crate) mod spans;
 mod split;
 mod trail;
 mod turns;

@@ -25,9 +25,10 @@ pub(crate) struct Shift<'a> {
 impl Shift<'_> {
     /// Works on so many threads until no partition is free, and says if any was. An error stops all.
     pub(crate) fn work(&self, threads: usize) -> Result<bool> {
-        let stop = &self.recorder.cx.stop;
+        let (stop, span) = (&self.recorder.cx.stop, tracing::Span::current());
         let ends: Vec<_> = thread::scope(|scope| {
-            let work = || unwinding(|| self.take_all()).inspect_err(|_| stop.raise());
+            let work =
+                || unwinding(|| span.in_scope(|| self.take_all())).inspect_err(|_| stop.raise());
             let threads: Vec<_> = (0..threads).map(|_| scope.spawn(work)).collect();
             threads.into_iter().map(|own| own.join().expect("it catches panics")).collect()
         });

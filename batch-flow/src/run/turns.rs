@@ -55,6 +55,8 @@ pub(crate) struct Turns<'a> {
     terms: Terms<'a>,
     state: Mutex<State>,
     changed: Condvar,
+    /// That of the step.
+    span: tracing::Span,
 }
 
 struct State {
@@ -80,7 +82,12 @@ impl<'a> Turns<'a> {
             failure: None,
             in_doubt: false,
         };
-        Self { terms, state: Mutex::new(state), changed: Condvar::new() }
+        Self {
+            terms,
+            state: Mutex::new(state),
+            changed: Condvar::new(),
+            span: tracing::Span::current(),
+        }
     }
 
     pub(crate) fn lease(&self) -> &Lease {
@@ -158,8 +165,11 @@ impl<'a> Turns<'a> {
         ticket: u64,
         work: impl FnMut(&mut dyn Turn) -> Result<Landed>,
     ) -> Result<Duration> {
+        let span = super::spans::chunk(&self.span).entered();
         match unwinding(|| self.land(ticket, work)) {
             Ok(sealed) => {
+                span.record("partition", sealed.progress.slot.partition);
+                super::spans::count(span.record("seq", sealed.progress.seq), &sealed.counts);
                 let took = sealed.at.elapsed();
                 // Before the next turn, so that listeners hear of chunks in order.
                 self.terms.journal.landed(&sealed);

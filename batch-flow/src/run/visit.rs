@@ -9,6 +9,7 @@ use chrono::Utc;
 use super::{
     Trail,
     attempt::Attempt,
+    spans,
     trail::values_of,
     walk::{failed, stopped},
 };
@@ -61,6 +62,7 @@ impl Attempt<'_> {
     pub(super) fn visit(&self, arrival: Arrival<'_>, trail: &mut Trail) -> Result<StepEnd> {
         let (session, step) = (self.session, &arrival.node.step);
         let (name, kind, started_at) = (step.name.clone(), step.kind(), Utc::now());
+        let span = spans::step(&name).entered();
         let (id, progress) = self.start(&arrival)?;
         session.audience.tell(&Event::StepStarted { step: &name, kind });
         let stop = step.stop_within(arrival.stop);
@@ -112,6 +114,7 @@ impl Attempt<'_> {
             ended_at: Some(Utc::now()),
             error: error.clone(),
         };
+        spans::end(&span, status, &report.exit_code, &report.counts);
         let end = StepEnd { status, exit, error, settled, published };
         lock(&self.totals).insert(open.progress.slot.visit, totals);
         lock(&self.ended).push(report.clone());

@@ -120,7 +120,9 @@ impl Attempt<'_> {
             let walks = step.branches().iter().enumerate().map(|(index, graph)| {
                 let route = routes.get(index).map_or(&[][..], Vec::as_slice);
                 let (mut trail, doomed) = (trail.clone(), arrival.doomed);
+                let span = tracing::Span::current();
                 scope.spawn(move || {
+let _within = span.entered();
                     let branch = &branch_name(visit, graph);
                     let line = Line { graph, branch, route, doomed, stop };
                     self.walk(line, &mut trail).map(|end| (end, trail))

@@ -2,17 +2,20 @@
 
 mod rejects_file;
 mod rejects_rows;
+#[cfg(feature = "xlsx")]
+mod rejects_workbook;
 mod replay;
 mod trace;
 #[cfg(feature = "database")]
 mod verify;
 
 use batch_core::{
-    Change, ChangeFilter, Destination, Error, Fate, History, Instance, InstanceId, NodeKind,
-    Refusal, Result, StoredManifest, StoredReject, Stream, Visit, nearest,
+    Change, ChangeFilter, Cursor, Destination, Error, Fate, History, Instance, InstanceId,
+    NodeKind, Page, Refusal, RejectGroup, Result, StoredManifest, StoredReject, Stream, Visit,
+    nearest,
 };
 use serde::{Deserialize, Serialize};
-pub use trace::{TraceOutcome, Traced, trace};
+pub use trace::{TraceOutcome, Traced, trace, trace_back};
 #[cfg(feature = "database")]
 pub use verify::Verification;
 
@@ -39,6 +42,21 @@ pub struct Balance {
     pub rejected: u64,
     /// Not committed, blocking rejects among them.
     pub unprocessed: u64,
+}
+
+impl Balance {
+    /// That of a visit with this manifest.
+    pub fn of(visit: &Visit, manifest: Option<&StoredManifest>) -> Self {
+        let (records, counts) =
+            (manifest.map_or(0, |stored| stored.manifest.records), visit.totals());
+        Self {
+            records,
+            accepted: counts.accepted(),
+            filtered: counts.filtered,
+            rejected: counts.rejected,
+            unprocessed: records.saturating_sub(counts.read),
+        }
+    }
 }
 
 /// Where a record stands.
@@ -110,16 +128,7 @@ impl<'h> Ledger<'h> {
 
     /// How many records stand where. This survives a purge.
     pub fn balance(&self) -> Balance {
-        let (records, counts) =
-            (self.manifest().map_or(0, |stored| stored.manifest.records), self.visit.totals());
-        let unprocessed = records.saturating_sub(counts.read);
-        Balance {
-            records,
-            accepted: counts.accepted(),
-            filtered: counts.filtered,
-            rejected: counts.rejected,
-            unprocessed,
-        }
+        Balance::of(&self.visit, self.manifest())
     }
 
     /// The keys of the records that stand so. Where there is no key, a record's number stands for it.
@@ -135,6 +144,29 @@ impl<'h> Ledger<'h> {
     /// The values that were overwritten or deleted.
     pub fn changes(&self) -> Result<Stream<'h, Change>> {
         self.has_detail().map(|()| self.history.changes(self.visit.id, ChangeFilter::All))
+    }
+
+    /// The rejects by kind of reason, the most common first. This reads none of them.
+    pub fn reject_groups(&self) -> Result<Vec<RejectGroup>> {
+        self.has_detail()?;
+        let mut groups = self.history.reject_groups(self.visit.id)?;
+        groups.sort_by_key(|group| std::cmp::Reverse(group.len()));
+        Ok(groups)
+    }
+
+    /// At most `size` of the rejects, or of those in one group.
+    pub fn reject_page(
+        &self,
+        group: Option<u32>,
+        after: Option<&Cursor>,
+        size: usize,
+    ) -> Result<Page<StoredReject>> {
+        self.has_detail().and_then(|()| self.history.reject_page(self.visit.id, group, after, size))
+    }
+
+    /// At most `size` of the changes.
+    pub fn change_page(&self, after: Option<&Cursor>, size: usize) -> Result<Page<Change>> {
+        self.has_detail().and_then(|()| self.history.change_page(self.visit.id, after, size))
     }
 
     /// What `make` gives for the key and ordinal of each record that stands so.

@@ -1,12 +1,13 @@
 //! What every run did with one key.
 
 use batch_core::{
-    Change, ChangeFilter, Error, Execution, Fate, History, InstanceId, Result, StepExecutionId,
-    StoredManifest,
+    Change, ChangeFilter, Error, Execution, Fate, History, InstanceId, ManifestId, Result,
+    StepExecutionId, StoredManifest, StoredReject,
 };
 use chrono::{DateTime, Utc};
 use serde::Serialize;
 
+use super::Ledger;
 use crate::{
     key::{self, KeyReader},
     pin::Detail,
@@ -29,6 +30,9 @@ pub struct Traced {
     pub line: Option<u64>,
     /// What became of the record or the row.
     pub outcome: TraceOutcome,
+    /// Why the record was set aside, or took its step over the limit.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub reason: Option<String>,
     /// The values that were overwritten or deleted.
     pub changes: Vec<Change>,
 }
@@ -55,28 +59,89 @@ impl std::fmt::Display for TraceOutcome {
 /// Everything that was done with the key of these parts in tables of this name, oldest first.
 /// Purged instances no longer know their keys.
 pub fn trace(history: &dyn History, table: &str, parts: &[String]) -> Result<Vec<Traced>> {
-    let (mut traced, mut other_key, mut was_searched) = (Vec::new(), None, false);
-    for stored in history.manifests_for_table(table.strip_prefix("public.").unwrap_or(table)) {
-        let stored = stored?;
-        match Detail::of(&stored.manifest).ok().and_then(|detail| detail.schema.key_of(parts)) {
-            Some(key) => {
-                was_searched = true;
-                traced.extend(trace_in(history, &stored, &key)?);
-            }
-            None => other_key = Some(stored.manifest.key),
+    let (mut traced, _) = trace_back(history, table, parts, None, usize::MAX)?;
+    traced.reverse();
+    traced.sort_by_key(|traced| traced.time);
+    Ok(traced)
+}
+
+/// The same from the newest input back, and before the manifest `before`. It stops once it has
+/// `enough`, and then gives the manifest to go on before.
+pub fn trace_back(
+    history: &dyn History,
+    table: &str,
+    parts: &[String],
+    before: Option<ManifestId>,
+    enough: usize,
+) -> Result<(Vec<Traced>, Option<ManifestId>)> {
+    let table = table.strip_prefix("public.").unwrap_or(table);
+    let forms = history.key_forms(table)?;
+    let keys: Vec<_> = forms.iter().filter_map(|own| Some((own, key_in(own, parts)?))).collect();
+    if let Some(other) = forms.iter().max_by_key(|own| own.id).filter(|_| keys.is_empty()) {
+        return Err(other_key(table, other));
+    }
+    let mut near = Vec::new();
+    for (form, key) in &keys {
+        let found = history.manifests_near(table, &form.manifest.key_form, key)?;
+        near.extend(found.into_iter().map(|(id, instance)| (id, instance, key)));
+    }
+    near.retain(|(id, ..)| before.is_none_or(|before| *id < before));
+    near.sort();
+    let mut traced = Vec::new();
+    while let Some((id, instance, key)) = near.pop() {
+        for stored in history.manifests(instance)?.iter().filter(|own| own.id == id) {
+            traced.extend(trace_in(history, stored, key)?.into_iter().rev());
+        }
+        if traced.len() >= enough && !near.is_empty() {
+            return Ok((traced, Some(id)));
         }
     }
-    match other_key.filter(|_| !was_searched) {
-        Some(key) if key.is_empty() => {
-            Err(Error::invalid(format!("{table} was loaded without a key")))
-        }
-        Some(key) => Err(Error::invalid(format!("the key of {table} is ({})", key.join(", ")))
-            .with_hint("give one value for each part")),
-        None => {
-            traced.sort_by_key(|traced| traced.time);
-            Ok(traced)
+    Ok((traced, None))
+}
+
+impl Ledger<'_> {
+    /// What this step did with the key of these parts.
+    pub fn trace(&self, parts: &[String]) -> Result<Vec<Traced>> {
+        self.has_detail()?;
+        let Some(stored) = self.manifest() else { return Ok(Vec::new()) };
+        let key =
+            key_in(stored, parts).ok_or_else(|| other_key(&stored.manifest.source, stored))?;
+        trace_in(self.history, stored, &key)
+    }
+}
+
+/// The key of these parts, as a manifest's blocks spell it.
+fn key_in(stored: &StoredManifest, parts: &[String]) -> Option<Vec<u8>> {
+    Detail::of(&stored.manifest).ok()?.schema.key_of(parts).filter(|_| !parts.is_empty())
+}
+
+fn other_key(of: &str, stored: &StoredManifest) -> Error {
+    match &stored.manifest.key[..] {
+        [] => Error::invalid(format!("{of} was loaded without a key")),
+        key => Error::invalid(format!("the key of {of} is ({})", key.join(", ")))
+            .with_hint("give one value for each part"),
+    }
+}
+
+/// The reason of the reject with this key on this line, in whichever file of the input.
+fn reason_at(
+    history: &dyn History,
+    stored: &StoredManifest,
+    key: &[u8],
+    line: u64,
+) -> Result<Option<String>> {
+    let parts = &stored.manifest.parts;
+    let files = parts.iter().filter(|_| parts.len() > 1).map(|part| Some(part.path.as_str()));
+    let texts = key::texts(key);
+    for file in std::iter::once(None).chain(files) {
+        let there = history.rejects_at(stored.visit, file, line)?;
+        if let Some(StoredReject { reject, .. }) =
+            there.into_iter().find(|it| it.reject.key == texts)
+        {
+            return Ok(Some(reject.reason));
         }
     }
+    Ok(None)
 }
 
 fn trace_in(history: &dyn History, stored: &StoredManifest, key: &[u8]) -> Result<Vec<Traced>> {
@@ -94,8 +159,10 @@ fn trace_in(history: &dyn History, stored: &StoredManifest, key: &[u8]) -> Resul
         let changes =
             history.changes(stored.visit, ChangeFilter::Record(ordinal)).collect::<Result<_>>()?;
         let outcome = fate.map_or(TraceOutcome::Unprocessed, TraceOutcome::Committed);
+        let may_be_bad = matches!(fate, None | Some(Fate::Rejected));
         traced.push(Traced {
             line: Some(line),
+            reason: if may_be_bad { reason_at(history, stored, key, line)? } else { None },
             changes,
             ..credited(history, stored, step, outcome)?
         });
@@ -139,6 +206,7 @@ fn credited(
         source,
         sha256,
         line: None,
+        reason: None,
         outcome,
         changes: Vec::new(),
     })

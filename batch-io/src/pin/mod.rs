@@ -166,6 +166,7 @@ fn pin_by(
             .map(|field| detail.schema.readings[*field].name.clone())
             .collect(),
         notes,
+        key_form: detail.schema.key_form(),
         detail: detail.stored()?,
         ..describe(&pieces, &scan.digests)
     };

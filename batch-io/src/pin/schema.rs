@@ -212,4 +212,11 @@ impl Schema {
         }
         (parts.len() == self.key.len()).then_some(bytes)
     }
+
+    /// A digest of all that [`Self::key_of`] goes by.
+    pub(crate) fn key_form(&self) -> String {
+        let readings = self.key.iter().map(|field| &self.readings[*field]);
+        let form: Vec<_> = readings.map(|it| (it.column.unwrap_or(it.kind), it.fold)).collect();
+        super::detail::block_digest(serde_json::json!(form).to_string().as_bytes())
+    }
 }

@@ -2,7 +2,9 @@
 
 use std::borrow::Cow;
 
-use batch_core::{ChangeBlock, Commit, Counts, Reject, Slot, StepExecutionId, VisitId};
+use batch_core::{
+    ChangeBlock, Commit, Counts, Reject, RejectGroup, Slot, StepExecutionId, VisitId,
+};
 use diesel::{connection::SimpleConnection, prelude::*};
 
 use super::guard::{self, Guard};
@@ -10,8 +12,9 @@ use crate::{
     Backend, Connection,
     columns::{escape, escape_changes, to_json},
     fault::Queried,
+    history::{GroupRow, reject_groups},
     lease::{clock_sql, renewal},
-    schema::{batch_change_block, batch_reject},
+    schema::{batch_change_block, batch_reject, batch_reject_group},
 };
 
 /// Inserts many rows the fastest way: by COPY, or by one prepared statement run for each.
@@ -44,6 +47,7 @@ struct RejectRow<'a> {
     record_key: String,
     reason: Cow<'a, str>,
     raw: Cow<'a, str>,
+    group_number: i32,
 }
 
 #[derive(Insertable)]
@@ -110,6 +114,7 @@ fn bookkeeping(backend: Backend, commit: &Commit) -> Vec<String> {
     statements
 }
 
+/// Stores rejects, and counts them in their groups. The caller holds the row of the visit.
 pub(crate) fn insert_rejects(
     connection: &mut Connection,
     visit: VisitId,
@@ -117,20 +122,34 @@ pub(crate) fn insert_rejects(
     standing: Standing,
     rejects: &[Reject],
 ) -> Queried<()> {
+    if rejects.is_empty() {
+        return Ok(());
+    }
+    let (before, blocking) = (reject_groups(connection, visit)?, standing == Standing::Blocking);
+    let mut groups = before.clone();
     let rows = rejects.iter().map(|reject| {
         Ok(RejectRow {
             visit_id: visit.0,
             step_id: step.0,
-            blocking: standing == Standing::Blocking,
+            blocking,
             file: escape(reject.file.as_deref().unwrap_or_default()),
             line: reject.line as i64,
             record_key: to_json(&reject.key)?,
             reason: escape(&reject.reason),
             raw: escape(&reject.raw),
+            group_number: RejectGroup::count(&mut groups, &reject.reason, blocking) as i32,
         })
     });
     let rows = rows.collect::<Queried<Vec<_>>>()?;
-    Ok(insert_all!(connection, batch_reject::table, rows)?)
+    insert_all!(&mut *connection, batch_reject::table, rows)?;
+
+    use batch_reject_group::{number, table, visit_id};
+    groups.retain(|group| !before.contains(group));
+    let numbers = groups.iter().map(|group| group.number as i32);
+    let stale = table.filter(visit_id.eq(visit.0)).filter(number.eq_any(numbers));
+    diesel::delete(stale).execute(connection)?;
+    let rows: Vec<_> = groups.iter().map(|group| GroupRow::of(visit, group)).collect();
+    Ok(insert_all!(connection, table, rows)?)
 }
 
 fn insert_changes(connection: &mut Connection, commit: &Commit) -> Queried<()> {

@@ -3,22 +3,26 @@
 use std::time::Duration;
 
 use batch_core::{
-    BatchStatus, Execution, ExecutionId, Instance, InstanceFilter, InstanceId, InstanceKey, Link,
-    RecordedRefusal, Term,
+    Action, BatchStatus, Execution, ExecutionId, Instance, InstanceFilter, InstanceId, InstanceKey,
+    Link, RecordedRefusal, Term,
 };
 use chrono::NaiveDateTime;
-use diesel::prelude::*;
+use diesel::{dsl::sql, prelude::*, sql_types::Bool};
 
 use super::visit;
 use crate::{
     Connection, Database,
     columns::{
-        Ending, OwnerColumns, ending, escape, from_json, from_word, owner, read_error, unescape,
+        Ending, OwnerColumns, day, ending, escape, from_json, from_word, owner, read_error,
+        unescape,
     },
     fault::Queried,
     lease::Vitals,
-    schema::{batch_execution, batch_instance, batch_refusal},
+    schema::{batch_action, batch_execution, batch_instance, batch_refusal},
 };
+
+/// The condition of an index, which a query has to spell out to be served by it.
+pub(super) const UNFINISHED: &str = "is_latest AND status <> 'COMPLETED' AND status <> 'ABANDONED'";
 
 #[derive(Queryable, Selectable)]
 #[diesel(table_name = batch_instance)]
@@ -94,36 +98,69 @@ pub(super) fn latest(
     revisions.first(connection).optional()?.map(|row| row.read(connection, database)).transpose()
 }
 
-pub(super) fn matching(
-    connection: &mut Connection,
-    database: &Database,
-    filter: &InstanceFilter,
-) -> Queried<Vec<Instance>> {
-    use batch_instance::{id, job, link_to, status};
-    let limit = filter.limit.unwrap_or(usize::MAX);
-    let mut query = batch_instance::table.select(InstanceRow::as_select()).into_boxed();
+type Selection<'a> = batch_instance::BoxedQuery<'a, crate::MultiBackend>;
+
+/// The rows that pass a filter, but for its status and limit.
+fn selected(filter: &InstanceFilter) -> Selection<'_> {
+    use batch_instance::{id, job, link_to};
+    let mut query = batch_instance::table.into_boxed();
     if let Some(name) = &filter.job {
         query = query.filter(job.eq(escape(name)));
     }
     if let Some(earlier) = filter.linked_to {
         query = query.filter(link_to.eq(earlier.0));
     }
+    if let Some(date) = filter.date {
+        query = query.filter(batch_instance::business_date.eq(day(date)));
+    }
+    if filter.unfinished {
+        query = query.filter(sql::<Bool>(UNFINISHED));
+    }
     if let Some(before) = filter.before {
         query = query.filter(id.lt(before.0));
     }
-    if filter.status.is_some_and(BatchStatus::is_open) {
-        // How an open instance reads depends on its owner's signs of life. There are few of them.
-        let open = [BatchStatus::Starting, BatchStatus::Started];
-        query = query.filter(status.eq_any(open.map(BatchStatus::as_str)));
+    query
+}
+
+fn load(
+    connection: &mut Connection,
+    database: &Database,
+    query: Selection<'_>,
+) -> Queried<Vec<Instance>> {
+    let rows = query.select(InstanceRow::as_select()).load(connection)?;
+    rows.into_iter().map(|row| row.read(connection, database)).collect()
+}
+
+/// How an open instance reads depends on its owner's signs of life. There are few of them.
+pub(super) fn open(
+    connection: &mut Connection,
+    database: &Database,
+    filter: &InstanceFilter,
+) -> Queried<Vec<Instance>> {
+    let stored = [BatchStatus::Starting, BatchStatus::Started].map(BatchStatus::as_str);
+    load(connection, database, selected(filter).filter(batch_instance::status.eq_any(stored)))
+}
+
+pub(super) fn matching(
+    connection: &mut Connection,
+    database: &Database,
+    filter: &InstanceFilter,
+) -> Queried<Vec<Instance>> {
+    use batch_instance::{id, status};
+    let limit = filter.limit.unwrap_or(usize::MAX);
+    let mut instances = if filter.status.is_some_and(BatchStatus::is_open) {
+        open(connection, database, filter)?
     } else {
-        if let Some(wanted) = filter.status {
-            query = query.filter(status.eq(wanted.as_str()));
+        let mut query = selected(filter);
+        // These find few rows, which a planner would rather look for by status, or in order of id.
+        if filter.date.is_none() && filter.linked_to.is_none() {
+            if let Some(wanted) = filter.status {
+                query = query.filter(status.eq(wanted.as_str()));
+            }
+            query = query.order(id.desc()).limit(i64::try_from(limit).unwrap_or(i64::MAX));
         }
-        query = query.order(id.desc()).limit(i64::try_from(limit).unwrap_or(i64::MAX));
-    }
-    let rows = query.load(connection)?.into_iter();
-    let mut instances =
-        rows.map(|row| row.read(connection, database)).collect::<Queried<Vec<_>>>()?;
+        load(connection, database, query)?
+    };
     instances.retain(|instance| filter.status.is_none_or(|wanted| instance.status == wanted));
     instances.sort_by_key(|instance| std::cmp::Reverse(instance.id));
     instances.truncate(limit);
@@ -184,17 +221,37 @@ pub(super) fn executions(
 pub(super) fn refusals(
     connection: &mut Connection,
     instance: InstanceId,
+    most: usize,
 ) -> Queried<Vec<RecordedRefusal>> {
     use batch_refusal::{error_hint, error_kind, error_message, refused_at};
     let rows: Vec<(NaiveDateTime, OwnerColumns, String, String, Option<String>)> =
         batch_refusal::table
             .filter(batch_refusal::instance_id.eq(instance.0))
-            .order(batch_refusal::id)
+            .order(batch_refusal::id.desc())
+            .limit(i64::try_from(most).unwrap_or(i64::MAX))
             .select((refused_at, owner!(batch_refusal), error_kind, error_message, error_hint))
             .load(connection)?;
-    let refusals = rows.into_iter().map(|(at, owner, kind, message, hint)| {
+    let refusals = rows.into_iter().rev().map(|(at, owner, kind, message, hint)| {
         let error = read_error(kind, message, hint)?;
         Ok(RecordedRefusal { at: at.and_utc(), owner: owner.into(), error })
     });
     refusals.collect()
+}
+
+pub(super) fn actions(connection: &mut Connection, instance: InstanceId) -> Queried<Vec<Action>> {
+    use batch_action::{acted_at, instance_id, kind, reason, table};
+    let rows: Vec<(NaiveDateTime, String, String, OwnerColumns)> = table
+        .filter(instance_id.eq(instance.0))
+        .order(acted_at)
+        .select((acted_at, kind, reason, owner!(batch_action)))
+        .load(connection)?;
+    let actions = rows.into_iter().map(|(at, word, words, by)| {
+        Ok(Action {
+            kind: from_word(word)?,
+            reason: unescape(words),
+            at: at.and_utc(),
+            owner: by.into(),
+        })
+    });
+    actions.collect()
 }

@@ -3,7 +3,8 @@
 //! Each page starts after a row value, which both databases look up in the table's index.
 
 use batch_core::{
-    Change, ChangeBlock, ChangeFilter, ChunkFates, Reject, StepExecutionId, StoredReject, VisitId,
+    Change, ChangeBlock, ChangeFilter, ChunkFates, Reject, RejectGroup, StepExecutionId,
+    StoredReject, VisitId,
 };
 use diesel::{
     dsl::sql,
@@ -11,11 +12,12 @@ use diesel::{
     sql_types::{BigInt, Bool, Integer, Text},
 };
 
-use super::Page;
+use super::Placed;
 use crate::{
     Connection,
-    columns::{from_json, unescape, unescape_change},
-    schema::{batch_change_block, batch_chunk, batch_reject},
+    columns::{escape, from_json, unescape, unescape_change},
+    fault::Queried,
+    schema::{batch_change_block, batch_chunk, batch_reject, batch_reject_group},
 };
 
 /// A partition and the number of a commit in it.
@@ -27,7 +29,7 @@ pub(super) fn fates(
     at: Option<u64>,
     after: CommitKey,
     size: i64,
-) -> Page<CommitKey, ChunkFates> {
+) -> Placed<CommitKey, ChunkFates> {
     use batch_chunk::{fates, first_ordinal, partition_number, records, seq, table, visit_id};
     let beyond = sql::<Bool>("(partition_number, seq) > (")
         .bind::<Integer, _>(after.0)
@@ -64,13 +66,32 @@ struct RejectRow {
     raw: String,
 }
 
+impl RejectRow {
+    fn read(self) -> Queried<(RejectKey, StoredReject)> {
+        let reject = Reject {
+            file: (!self.file.is_empty()).then(|| unescape(self.file.clone())),
+            line: self.line as u64,
+            key: from_json(&self.record_key)?,
+            reason: unescape(self.reason),
+            raw: unescape(self.raw),
+        };
+        Ok(((self.file, self.line, self.id), StoredReject { reject, blocking: self.blocking }))
+    }
+}
+
+/// A reject's file, line and id.
+pub(super) type RejectKey = (String, i64, i64);
+
+pub(super) const BEFORE_REJECTS: RejectKey = (String::new(), -1, 0);
+
 pub(super) fn rejects(
     connection: &mut Connection,
     visit: VisitId,
-    after: (String, i64, i64),
+    group: Option<u32>,
+    after: RejectKey,
     size: i64,
-) -> Page<(String, i64, i64), StoredReject> {
-    use batch_reject::{file, id, line, table, visit_id};
+) -> Placed<RejectKey, StoredReject> {
+    use batch_reject::{file, group_number, id, line, table, visit_id};
     let beyond = sql::<Bool>("(file, line, id) > (")
         .bind::<Text, _>(after.0)
         .sql(", ")
@@ -78,19 +99,105 @@ pub(super) fn rejects(
         .sql(", ")
         .bind::<BigInt, _>(after.2)
         .sql(")");
-    let rows =
-        table.filter(visit_id.eq(visit.0)).filter(beyond).order((file, line, id)).limit(size);
-    let read = |row: RejectRow| {
-        let reject = Reject {
-            file: (!row.file.is_empty()).then(|| unescape(row.file.clone())),
-            line: row.line as u64,
-            key: from_json(&row.record_key)?,
-            reason: unescape(row.reason),
-            raw: unescape(row.raw),
-        };
-        Ok(((row.file, row.line, row.id), StoredReject { reject, blocking: row.blocking }))
-    };
-    rows.select(RejectRow::as_select()).load(connection)?.into_iter().map(read).collect()
+    let mut rows = table.filter(visit_id.eq(visit.0)).filter(beyond).into_boxed();
+    if let Some(group) = group {
+        rows = rows.filter(group_number.eq(group as i32));
+    }
+    let rows = rows.order((file, line, id)).limit(size).select(RejectRow::as_select());
+    rows.load(connection)?.into_iter().map(RejectRow::read).collect()
+}
+
+pub(super) fn rejects_at(
+    connection: &mut Connection,
+    visit: VisitId,
+    name: &str,
+    at: u64,
+) -> Queried<Vec<StoredReject>> {
+    use batch_reject::{file, id, line, table, visit_id};
+    let there = visit_id.eq(visit.0).and(file.eq(escape(name))).and(line.eq(at as i64));
+    let rows = table.filter(there).order(id).select(RejectRow::as_select()).load(connection)?;
+    rows.into_iter().map(|row| Ok(row.read()?.1)).collect()
+}
+
+#[derive(Queryable, Selectable, Insertable)]
+#[diesel(table_name = batch_reject_group, treat_none_as_default_value = false)]
+pub(crate) struct GroupRow {
+    visit_id: i64,
+    number: i32,
+    pattern: String,
+    example: String,
+    varies: bool,
+    committed_count: i64,
+    blocking_count: i64,
+}
+
+impl GroupRow {
+    pub(crate) fn of(visit: VisitId, group: &RejectGroup) -> Self {
+        Self {
+            visit_id: visit.0,
+            number: group.number as i32,
+            pattern: escape(&group.pattern).into(),
+            example: escape(&group.example).into(),
+            varies: group.varies,
+            committed_count: group.committed as i64,
+            blocking_count: group.blocking as i64,
+        }
+    }
+
+    fn read(self) -> RejectGroup {
+        RejectGroup {
+            number: self.number as u32,
+            pattern: unescape(self.pattern),
+            example: unescape(self.example),
+            varies: self.varies,
+            committed: self.committed_count as u64,
+            blocking: self.blocking_count as u64,
+        }
+    }
+}
+
+pub(crate) fn reject_groups(
+    connection: &mut Connection,
+    visit: VisitId,
+) -> Queried<Vec<RejectGroup>> {
+    use batch_reject_group::{number, table, visit_id};
+    let rows = table.filter(visit_id.eq(visit.0)).order(number).select(GroupRow::as_select());
+    Ok(rows.load(connection)?.into_iter().map(GroupRow::read).collect())
+}
+
+/// A block's partition, commit and number.
+pub(super) type BlockKey = (i32, i64, i64);
+
+pub(super) const BEFORE_BLOCKS: BlockKey = (0, 0, -1);
+
+/// At least `size` changes, if there are so many. A place is the block before a change's own, and
+/// how many changes of its own it comes after.
+pub(super) fn changes_from(
+    connection: &mut Connection,
+    visit: VisitId,
+    (mut before, mut passed): (BlockKey, usize),
+    size: usize,
+) -> Placed<(BlockKey, usize), Change> {
+    let mut placed = Vec::new();
+    while placed.len() < size {
+        // Blocks are either large, or as many as the commits.
+        let blocks = changes(
+            connection,
+            visit,
+            ChangeFilter::All,
+            before,
+            if placed.is_empty() { 1 } else { 8 },
+        )?;
+        if blocks.is_empty() {
+            break;
+        }
+        for (key, block) in blocks {
+            let rest = block.into_iter().zip(1..).skip(std::mem::take(&mut passed));
+            placed.extend(rest.map(|(change, number)| ((before, number), change)));
+            before = key;
+        }
+    }
+    Ok(placed)
 }
 
 /// The blocks that can hold such changes, with those that they do hold.
@@ -98,9 +205,9 @@ pub(super) fn changes(
     connection: &mut Connection,
     visit: VisitId,
     filter: ChangeFilter,
-    after: (i32, i64, i64),
+    after: BlockKey,
     size: i64,
-) -> Page<(i32, i64, i64), Vec<Change>> {
+) -> Placed<BlockKey, Vec<Change>> {
     use batch_change_block::{
         block, changes, first_ordinal, last_ordinal, partition_number, seq, table, visit_id,
     };

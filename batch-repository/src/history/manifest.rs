@@ -1,13 +1,18 @@
 //! Manifests and their keys.
 
+use std::collections::BTreeSet;
+
 use batch_core::{Destination, InstanceId, KeyBlock, ManifestId, StoredManifest, VisitId};
 use chrono::NaiveDateTime;
-use diesel::prelude::*;
+use diesel::{
+    prelude::*,
+    sql_types::{Binary, Text},
+};
 
-use super::Page;
+use super::Placed;
 use crate::{
     Connection,
-    columns::{escape, from_json, to_json, unescape},
+    columns::{escape, from_json, key_start, to_json, unescape},
     fault::Queried,
     schema::{batch_key_block, batch_manifest, batch_progress, batch_visit},
 };
@@ -56,21 +61,51 @@ pub(super) fn of_instance(
     rows.load(connection)?.into_iter().map(ManifestRow::read).collect()
 }
 
-pub(super) fn for_table(
+/// Takes one step in the index for each form.
+pub(super) fn key_forms(connection: &mut Connection, table: &str) -> Queried<Vec<StoredManifest>> {
+    use batch_manifest::{id, key_form, table_name};
+    let (mut found, mut last) = (Vec::new(), None);
+    loop {
+        let mut next = batch_manifest::table.filter(table_name.eq(escape(table))).into_boxed();
+        if let Some(last) = last {
+            next = next.filter(key_form.gt(last));
+        }
+        let next = next.order(key_form).select((id, key_form)).first::<(i64, String)>(connection);
+        let Some((number, form)) = next.optional()? else { return Ok(found) };
+        let row = batch_manifest::table.find(number).inner_join(batch_visit::table);
+        found.push(row.select(ManifestRow::as_select()).get_result(connection)?.read()?);
+        last = Some(form);
+    }
+}
+
+#[derive(QueryableByName)]
+#[diesel(table_name = batch_manifest)]
+struct Near {
+    id: i64,
+    instance_id: i64,
+}
+
+pub(super) fn near(
     connection: &mut Connection,
-    table: &str,
-    after: i64,
-    size: i64,
-) -> Page<i64, StoredManifest> {
-    let rows = batch_manifest::table
-        .inner_join(batch_visit::table)
-        .filter(batch_manifest::table_name.eq(escape(table)))
-        .filter(batch_manifest::id.gt(after))
-        .filter(is_current())
-        .order(batch_manifest::id)
-        .limit(size)
-        .select(ManifestRow::as_select());
-    rows.load(connection)?.into_iter().map(|row| Ok((row.id, row.read()?))).collect()
+    (table, form): (&str, &str),
+    key: &[u8],
+) -> Queried<Vec<(ManifestId, InstanceId)>> {
+    // CROSS JOIN keeps SQLite to this order of tables. It takes $1 as a name, and binds it once.
+    let query = "SELECT m.id, m.instance_id FROM batch_manifest m CROSS JOIN batch_visit v \
+         WHERE m.table_name = $1 AND m.key_form = $2 AND m.key_high >= $3 AND m.key_low <= $3 \
+         AND v.id = m.visit_id AND v.manifest_id = m.id \
+         UNION ALL SELECT m.id, m.instance_id \
+         FROM (SELECT DISTINCT visit_id FROM batch_change_block WHERE first_ordinal IS NULL) d \
+         CROSS JOIN batch_visit v CROSS JOIN batch_manifest m \
+         WHERE v.id = d.visit_id AND m.id = v.manifest_id AND m.table_name = $1 AND m.key_form = $2";
+    let query = diesel::sql_query(query)
+        .bind::<Text, _>(escape(table))
+        .bind::<Text, _>(escape(form))
+        .bind::<Binary, _>(key_start(key));
+    let rows = query.load::<Near>(connection)?.into_iter();
+    let once: BTreeSet<_> =
+        rows.map(|row| (ManifestId(row.id), InstanceId(row.instance_id))).collect();
+    Ok(once.into_iter().collect())
 }
 
 pub(super) fn later_writer(
@@ -96,7 +131,7 @@ pub(super) fn key_blocks(
     holding: Option<&[u8]>,
     after: i64,
     size: i64,
-) -> Page<i64, KeyBlock> {
+) -> Placed<i64, KeyBlock> {
     use batch_key_block::{first_ordinal, high, low, manifest_id, packed, records, table};
     let mut query =
         table.filter(manifest_id.eq(manifest.0)).filter(first_ordinal.gt(after)).into_boxed();

@@ -3,39 +3,52 @@
 mod instance;
 mod ledger;
 mod manifest;
+mod overview;
 mod visit;
 
-use batch_core::{
-    Change, ChangeFilter, ChunkFates, Destination, Execution, History, Instance, InstanceFilter,
-    InstanceId, InstanceKey, KeyBlock, ManifestId, RecordedRefusal, RepositoryId, Result,
-    StoredManifest, StoredReject, Stream, Visit, VisitId,
-};
+use std::ops::RangeInclusive;
 
-pub(crate) use self::visit::{progress, uncredited};
+use batch_core::{
+    Action, Change, ChangeFilter, ChunkFates, Cursor, Day, Destination, Execution, History,
+    Instance, InstanceFilter, InstanceId, InstanceKey, InstanceSummary, JobSummary, KeyBlock,
+    ManifestId, Page, RecordedRefusal, RejectGroup, RepositoryId, Result, StoredManifest,
+    StoredReject, Stream, Visit, VisitId,
+};
+use chrono::NaiveDate;
+
+pub(crate) use self::{
+    ledger::{GroupRow, reject_groups},
+    visit::{progress, uncredited},
+};
 use crate::{Connection, Repository, fault::Queried, settings::follow_indexes};
 
 /// Values, each with the cursor that leads on from it.
-type Page<C, T> = Queried<Vec<(C, T)>>;
+type Placed<C, T> = Queried<Vec<(C, T)>>;
 
 fn one_by_one<T>(values: Result<Vec<T>>) -> Vec<Result<T>> {
     values.map_or_else(|error| vec![Err(error)], |values| values.into_iter().map(Ok).collect())
 }
 
 impl Repository {
+    /// A read that an index must serve, whatever the planner believes of the tables.
+    fn seek<T>(&self, work: impl FnOnce(&mut Connection) -> Queried<T>) -> Result<T> {
+        self.read(|connection| {
+            follow_indexes(connection)?;
+            work(connection)
+        })
+    }
+
     /// Streams pages of `size`, each from a short transaction of its own, until one is not full.
     fn paged<'a, C: Send + 'a, T: Send + 'a>(
         &'a self,
         start: C,
         size: i64,
-        fetch: impl Fn(&mut Connection, C, i64) -> Page<C, T> + Send + 'a,
+        fetch: impl Fn(&mut Connection, C, i64) -> Placed<C, T> + Send + 'a,
     ) -> Stream<'a, T> {
         let mut next = Some(start);
         let pages = std::iter::from_fn(move || {
             let after = next.take()?;
-            let page = self.read(|connection| {
-                follow_indexes(connection)?;
-                fetch(connection, after, size)
-            });
+            let page = self.seek(|connection| fetch(connection, after, size));
             Some(page.map(|page| {
                 let (mut cursors, values): (Vec<_>, Vec<_>) = page.into_iter().unzip();
                 next = cursors.pop().filter(|_| values.len() as i64 == size);
@@ -64,7 +77,22 @@ impl History for Repository {
     }
 
     fn instances(&self, filter: &InstanceFilter) -> Result<Vec<Instance>> {
-        self.read(|connection| instance::matching(connection, self.database(), filter))
+        self.seek(|connection| instance::matching(connection, self.database(), filter))
+    }
+
+    fn summaries(&self, filter: &InstanceFilter) -> Result<Vec<InstanceSummary>> {
+        self.seek(|connection| {
+            let instances = instance::matching(connection, self.database(), filter)?;
+            overview::summaries(connection, instances)
+        })
+    }
+
+    fn jobs(&self) -> Result<Vec<JobSummary>> {
+        self.seek(|connection| overview::jobs(connection, self.database()))
+    }
+
+    fn days(&self, job: &str, dates: RangeInclusive<NaiveDate>) -> Result<Vec<Day>> {
+        self.seek(|connection| overview::days(connection, self.database(), job, &dates))
     }
 
     fn executions(&self, instance: InstanceId) -> Result<Vec<Execution>> {
@@ -75,17 +103,29 @@ impl History for Repository {
         self.read(|connection| visit::visits(connection, instance))
     }
 
-    fn refusals(&self, instance: InstanceId) -> Result<Vec<RecordedRefusal>> {
-        self.read(|connection| instance::refusals(connection, instance))
+    fn last_refusals(&self, instance: InstanceId, most: usize) -> Result<Vec<RecordedRefusal>> {
+        self.seek(|connection| instance::refusals(connection, instance, most))
+    }
+
+    fn actions(&self, instance: InstanceId) -> Result<Vec<Action>> {
+        self.read(|connection| instance::actions(connection, instance))
     }
 
     fn manifests(&self, instance: InstanceId) -> Result<Vec<StoredManifest>> {
         self.read(|connection| manifest::of_instance(connection, instance))
     }
 
-    fn manifests_for_table(&self, table: &str) -> Stream<'_, StoredManifest> {
-        let table = table.to_owned();
-        self.paged(0, 50, move |c, after, size| manifest::for_table(c, &table, after, size))
+    fn key_forms(&self, table: &str) -> Result<Vec<StoredManifest>> {
+        self.seek(|connection| manifest::key_forms(connection, table))
+    }
+
+    fn manifests_near(
+        &self,
+        table: &str,
+        form: &str,
+        key: &[u8],
+    ) -> Result<Vec<(ManifestId, InstanceId)>> {
+        self.seek(|connection| manifest::near(connection, (table, form), key))
     }
 
     fn later_writer(
@@ -108,14 +148,53 @@ impl History for Repository {
     }
 
     fn rejects(&self, visit: VisitId) -> Stream<'_, StoredReject> {
-        let start = (String::new(), -1, 0);
-        self.paged(start, 2000, move |c, after, size| ledger::rejects(c, visit, after, size))
+        self.paged(ledger::BEFORE_REJECTS, 2000, move |c, after, size| {
+            ledger::rejects(c, visit, None, after, size)
+        })
     }
 
     fn changes(&self, visit: VisitId, filter: ChangeFilter) -> Stream<'_, Change> {
-        let blocks = self.paged((0, 0, -1), 8, move |connection, after, size| {
+        let blocks = self.paged(ledger::BEFORE_BLOCKS, 8, move |connection, after, size| {
             ledger::changes(connection, visit, filter, after, size)
         });
         Box::new(blocks.flat_map(one_by_one))
+    }
+
+    fn reject_groups(&self, visit: VisitId) -> Result<Vec<RejectGroup>> {
+        self.read(|connection| ledger::reject_groups(connection, visit))
+    }
+
+    fn reject_page(
+        &self,
+        visit: VisitId,
+        group: Option<u32>,
+        after: Option<&Cursor>,
+        size: usize,
+    ) -> Result<Page<StoredReject>> {
+        let after = after.map_or(Ok(ledger::BEFORE_REJECTS), Cursor::place)?;
+        let one_more = i64::try_from(size.saturating_add(1)).unwrap_or(i64::MAX);
+        let placed = self.seek(|c| ledger::rejects(c, visit, group, after, one_more))?;
+        Ok(Page::of(placed, size))
+    }
+
+    fn rejects_at(
+        &self,
+        visit: VisitId,
+        file: Option<&str>,
+        line: u64,
+    ) -> Result<Vec<StoredReject>> {
+        self.seek(|c| ledger::rejects_at(c, visit, file.unwrap_or_default(), line))
+    }
+
+    fn change_page(
+        &self,
+        visit: VisitId,
+        after: Option<&Cursor>,
+        size: usize,
+    ) -> Result<Page<Change>> {
+        let after = after.map_or(Ok((ledger::BEFORE_BLOCKS, 0)), Cursor::place)?;
+        let placed =
+            self.seek(|c| ledger::changes_from(c, visit, after, size.saturating_add(1)))?;
+        Ok(Page::of(placed, size))
     }
 }

@@ -40,6 +40,7 @@ fn present(db: &TestDatabase) -> BTreeSet<String> {
             "bigint" => "BigInt",
             "integer" => "Integer",
             "text" => "Text",
+            "date" => "Date",
             "boolean" => "Bool",
             "blob" | "bytea" => "Binary",
             "timestamp" | "timestamp without time zone" => "Timestamp",

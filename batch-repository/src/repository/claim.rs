@@ -3,19 +3,19 @@
 use std::time::Duration;
 
 use batch_core::{
-    BatchStatus, Claim, Claimant, Claimed, Error, ErrorReport, ExecutionId, Instance, InstanceId,
-    InstanceKey, Lease, Link, Owner, RepositoryId, Result, Term,
+    Action, BatchStatus, Claim, Claimant, Claimed, Error, ErrorReport, ExecutionId, Instance,
+    InstanceId, InstanceKey, Lease, Link, Owner, RepositoryId, Result, Term,
 };
 use diesel::prelude::*;
 
 use crate::{
     Backend, Connection, Database, Repository,
-    columns::{Ending, ending, escape, now, owner, to_json, to_word},
+    columns::{Ending, day, ending, escape, now, owner, to_json, to_word},
     database::on_backend,
     fault::Queried,
     lease::{Beating, clock},
     lock_file::{Held, LockFile},
-    schema::{batch_execution, batch_instance, batch_refusal},
+    schema::{batch_action, batch_execution, batch_instance, batch_refusal},
 };
 
 const FIRST_TERM: Term = Term(1);
@@ -87,13 +87,19 @@ fn create(
         batch_instance::attempts.eq(1),
         batch_instance::term.eq(FIRST_TERM.0),
         batch_instance::created_at.eq(now()),
+        batch_instance::business_date.eq(claim.parameters.business_date().and_then(day)),
     );
     let insert = diesel::insert_into(batch_instance::table)
         .values(row)
         .on_conflict((batch_instance::instance_key, batch_instance::revision))
         .do_nothing()
         .returning(batch_instance::id);
-    let id = on_backend!(connection, |connection| insert.get_result(connection)).optional()?;
+    let id =
+        on_backend!(&mut *connection, |connection| insert.get_result(connection)).optional()?;
+    if let Some(after) = after {
+        let earlier = batch_instance::table.find(after.id.0);
+        diesel::update(earlier).set(batch_instance::is_latest.eq(false)).execute(connection)?;
+    }
     Ok(id.map(|id| Won { instance: InstanceId(id), attempt: 1, term: FIRST_TERM }))
 }
 
@@ -201,4 +207,21 @@ pub(super) fn record_refusal(
         diesel::insert_into(batch_refusal::table).values(row).execute(connection)?;
         Ok(())
     })
+}
+
+pub(super) fn record_action(
+    connection: &mut Connection,
+    instance: InstanceId,
+    action: &Action,
+) -> Queried<()> {
+    let row = (
+        batch_action::instance_id.eq(instance.0),
+        batch_action::acted_at.eq(action.at.naive_utc()),
+        batch_action::kind.eq(to_word(&action.kind)?),
+        batch_action::reason.eq(escape(&action.reason)),
+        owner!(batch_action = action.owner),
+    );
+    let insert = diesel::insert_into(batch_action::table).values(row).on_conflict_do_nothing();
+    on_backend!(connection, |connection| insert.execute(connection))?;
+    Ok(())
 }

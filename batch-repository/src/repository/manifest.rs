@@ -6,7 +6,7 @@ use diesel::prelude::*;
 use super::in_batches;
 use crate::{
     Connection,
-    columns::{escape, from_json, now, to_json},
+    columns::{escape, from_json, key_start, now, to_json},
     commit::ledger::insert_all,
     database::on_backend,
     fault::Queried,
@@ -62,6 +62,7 @@ pub(super) fn save(
         batch_manifest::sha256.eq(escape(&manifest.sha256)),
         batch_manifest::destination.eq(manifest.destination.as_ref().map(to_json).transpose()?),
         batch_manifest::table_name.eq(table),
+        batch_manifest::key_form.eq(escape(&manifest.key_form)),
         batch_manifest::document.eq(document),
     );
     let insert =
@@ -70,7 +71,13 @@ pub(super) fn save(
     diesel::update(batch_visit::table.find(visit.0))
         .set(batch_visit::manifest_id.eq(id))
         .execute(connection)?;
+    let mut range: Option<(Vec<u8>, Vec<u8>)> = None;
     in_batches(keys, BLOCKS_AT_ONCE, |blocks| {
+        for block in &blocks {
+            let own = (key_start(&block.low).to_vec(), key_start(&block.high).to_vec());
+            let (low, high) = range.take().unwrap_or_else(|| own.clone());
+            range = Some((low.min(own.0), high.max(own.1)));
+        }
         let row = |KeyBlock { first, records, low, high, packed }| KeyBlockRow {
             manifest_id: id,
             first_ordinal: first as i64,
@@ -82,6 +89,11 @@ pub(super) fn save(
         let rows: Vec<_> = blocks.into_iter().map(row).collect();
         Ok(insert_all!(&mut *connection, batch_key_block::table, rows)?)
     })?;
+    if let Some((low, high)) = range {
+        diesel::update(batch_manifest::table.find(id))
+            .set((batch_manifest::key_low.eq(low), batch_manifest::key_high.eq(high)))
+            .execute(connection)?;
+    }
     Ok(ManifestId(id))
 }
 

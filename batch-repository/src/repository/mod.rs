@@ -14,7 +14,7 @@ use std::{
 };
 
 use batch_core::{
-    Brief, Claim, Claimed, Commit, Crew, ErrorReport, Execution, ExecutionEnd, ExecutionId,
+    Action, Brief, Claim, Claimed, Commit, Crew, ErrorReport, Execution, ExecutionEnd, ExecutionId,
     HelperId, Instance, InstanceId, JobRepository, KeyBlock, Lease, Liveness, Manifest, ManifestId,
     Offer, Owner, Part, Progress, Purge, Reject, RepositoryId, Result, Slot, StepEnd,
     StepExecutionId, StepStart, Stream, VisitId,
@@ -208,6 +208,10 @@ impl JobRepository for Repository {
 
     fn record_refusal(&self, instance: InstanceId, by: &Owner, error: &ErrorReport) -> Result<()> {
         claim::record_refusal(self, instance, by, error)
+    }
+
+    fn record_action(&self, instance: InstanceId, action: &Action) -> Result<()> {
+        self.write(None, |connection| claim::record_action(connection, instance, action))
     }
 
     fn request_stop(&self, execution: &Execution) -> Result<()> {

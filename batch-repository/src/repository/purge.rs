@@ -33,7 +33,7 @@ const fn of_visits(table: &'static str, key: &'static str) -> Detail {
     Detail { table, key, owners: "batch_visit", rows_at_once: 5000 }
 }
 
-const DETAIL: [Detail; 4] = [
+const DETAIL: [Detail; 5] = [
     Detail {
         table: "batch_key_block",
         key: "manifest_id, first_ordinal",
@@ -42,6 +42,7 @@ const DETAIL: [Detail; 4] = [
     },
     of_visits("batch_chunk", "visit_id, partition_number, seq"),
     of_visits("batch_reject", "visit_id, file, line, id"),
+    of_visits("batch_reject_group", "visit_id, number"),
     Detail {
         rows_at_once: 200,
         ..of_visits("batch_change_block", "visit_id, partition_number, seq, block")

@@ -15,7 +15,8 @@ use crate::{
     fault::Queried,
     history,
     schema::{
-        batch_execution, batch_instance, batch_progress, batch_reject, batch_step, batch_visit,
+        batch_execution, batch_instance, batch_progress, batch_reject, batch_reject_group,
+        batch_step, batch_visit,
     },
 };
 
@@ -163,8 +164,18 @@ pub(super) fn save_blocking(
 }
 
 fn drop_blocking(connection: &mut Connection, visit: VisitId) -> Queried<()> {
-    let blocking = batch_reject::visit_id.eq(visit.0).and(batch_reject::blocking);
-    diesel::delete(batch_reject::table.filter(blocking)).execute(connection)?;
+    use batch_reject_group::{blocking_count, committed_count, table, visit_id};
+    // The lock under which partitions count their rejects.
+    diesel::update(batch_visit::table.find(visit.0))
+        .set(batch_visit::rejected_count.eq(batch_visit::rejected_count))
+        .execute(connection)?;
+    let groups = table.filter(visit_id.eq(visit.0));
+    let with_blocking = diesel::update(groups.filter(blocking_count.gt(0)));
+    if with_blocking.set(blocking_count.eq(0)).execute(connection)? > 0 {
+        diesel::delete(groups.filter(committed_count.eq(0))).execute(connection)?;
+        let blocking = batch_reject::visit_id.eq(visit.0).and(batch_reject::blocking);
+        diesel::delete(batch_reject::table.filter(blocking)).execute(connection)?;
+    }
     Ok(())
 }
 

@@ -1,5 +1,6 @@
 DROP VIEW batch_change;
 DROP TABLE batch_change_block;
+DROP TABLE batch_reject_group;
 DROP TABLE batch_reject;
 DROP TABLE batch_chunk;
 DROP TABLE batch_key_block;
@@ -7,6 +8,7 @@ DROP TABLE batch_manifest;
 DROP TABLE batch_step;
 DROP TABLE batch_progress;
 DROP TABLE batch_visit;
+DROP TABLE batch_action;
 DROP TABLE batch_refusal;
 DROP TABLE batch_helper;
 DROP TABLE batch_execution;

@@ -23,12 +23,19 @@ CREATE TABLE batch_instance (
     abandoned_because TEXT,
     purged_at TIMESTAMP,
     has_detail BOOLEAN NOT NULL DEFAULT TRUE,
+    business_date DATE,
+    is_latest BOOLEAN NOT NULL DEFAULT TRUE,
     UNIQUE (instance_key, revision)
 );
 CREATE INDEX batch_instance_by_job ON batch_instance (job, id);
 CREATE INDEX batch_instance_by_status ON batch_instance (status, id);
 CREATE INDEX batch_instance_by_job_status ON batch_instance (job, status, id);
 CREATE INDEX batch_instance_by_link ON batch_instance (link_to) WHERE link_to IS NOT NULL;
+CREATE INDEX batch_instance_by_date ON batch_instance (job, business_date)
+    WHERE business_date IS NOT NULL;
+CREATE INDEX batch_instance_by_success ON batch_instance (job, ended_at) WHERE status = 'COMPLETED';
+CREATE INDEX batch_instance_unfinished ON batch_instance (status, id, job)
+    WHERE is_latest AND status <> 'COMPLETED' AND status <> 'ABANDONED';
 
 CREATE TABLE batch_execution (
     id BIGINT GENERATED ALWAYS AS IDENTITY PRIMARY KEY,
@@ -82,7 +89,18 @@ CREATE TABLE batch_refusal (
     error_message TEXT NOT NULL,
     error_hint TEXT
 );
-CREATE INDEX batch_refusal_by_instance ON batch_refusal (instance_id);
+CREATE INDEX batch_refusal_by_instance ON batch_refusal (instance_id, id);
+
+CREATE TABLE batch_action (
+    instance_id BIGINT NOT NULL REFERENCES batch_instance,
+    acted_at TIMESTAMP NOT NULL,
+    kind TEXT NOT NULL,
+    reason TEXT NOT NULL,
+    host TEXT NOT NULL,
+    user_name TEXT NOT NULL,
+    process BIGINT NOT NULL,
+    PRIMARY KEY (instance_id, acted_at, kind)
+);
 
 CREATE TABLE batch_visit (
     id BIGINT GENERATED ALWAYS AS IDENTITY PRIMARY KEY,
@@ -164,13 +182,16 @@ CREATE TABLE batch_manifest (
     sha256 TEXT NOT NULL,
     destination TEXT,
     table_name TEXT,
+    key_form TEXT NOT NULL,
+    key_low BYTEA,
+    key_high BYTEA,
     document TEXT NOT NULL
 );
 CREATE INDEX batch_manifest_by_instance ON batch_manifest (instance_id);
 CREATE INDEX batch_manifest_by_destination ON batch_manifest (destination, instance_id);
-CREATE INDEX batch_manifest_by_table ON batch_manifest (table_name, id);
+CREATE INDEX batch_manifest_by_table ON batch_manifest (table_name, key_form, key_high, key_low);
 
--- The ledger. Its rows come in bulk, so it has no foreign keys and one index for each table.
+-- The ledger. Its rows come in bulk, so it has no foreign keys and few indexes.
 CREATE TABLE batch_key_block (
     manifest_id BIGINT NOT NULL,
     first_ordinal BIGINT NOT NULL,
@@ -203,7 +224,20 @@ CREATE TABLE batch_reject (
     record_key TEXT NOT NULL,
     reason TEXT NOT NULL,
     raw TEXT NOT NULL,
+    group_number INTEGER NOT NULL DEFAULT 0,
     PRIMARY KEY (visit_id, file, line, id)
+);
+CREATE INDEX batch_reject_by_group ON batch_reject (visit_id, group_number, file, line, id);
+
+CREATE TABLE batch_reject_group (
+    visit_id BIGINT NOT NULL,
+    number INTEGER NOT NULL,
+    pattern TEXT NOT NULL,
+    example TEXT NOT NULL,
+    varies BOOLEAN NOT NULL,
+    committed_count BIGINT NOT NULL,
+    blocking_count BIGINT NOT NULL,
+    PRIMARY KEY (visit_id, number)
 );
 
 CREATE TABLE batch_change_block (
@@ -216,6 +250,7 @@ CREATE TABLE batch_change_block (
     changes TEXT NOT NULL,
     PRIMARY KEY (visit_id, partition_number, seq, block)
 );
+CREATE INDEX batch_change_block_deletions ON batch_change_block (visit_id) WHERE first_ordinal IS NULL;
 
 -- The server's own compression takes longer than the updates that these blocks record.
 ALTER TABLE batch_change_block ALTER changes SET STORAGE EXTERNAL;

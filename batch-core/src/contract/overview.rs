@@ -1,0 +1,200 @@
+//! Reading many instances at once, and long lists a page at a time.
+
+use chrono::{NaiveDate, SubsecRound, Utc};
+
+use super::fixture::*;
+use crate::{BatchStatus::*, *};
+
+fn date(day: u32) -> NaiveDate {
+    NaiveDate::from_ymd_opt(2031, 1, day).unwrap()
+}
+
+fn dated(day: u32, shop: i64) -> Launch {
+    let own = [Parameter::identifying("date", date(day)), Parameter::identifying("shop", shop)];
+    let parameters: Parameters = own.into_iter().collect();
+    Launch { key: InstanceKey::of("close", &parameters), parameters, ..Launch::of("close", 0) }
+}
+
+/// Every page in turn. Only the last may be short, and none is empty.
+fn pages<T>(size: usize, fetch: impl Fn(Option<&Cursor>) -> Result<Page<T>>) -> Vec<T> {
+    let (mut all, mut after) = (Vec::new(), None);
+    loop {
+        let Page { items, next } = fetch(after.as_ref()).unwrap();
+        assert!(items.len() == size || (next.is_none() && (1..size).contains(&items.len())));
+        all.extend(items);
+        after = next;
+        if after.is_none() {
+            return all;
+        }
+    }
+}
+
+pub fn jobs_count_what_is_unfinished_in_its_latest_revision(repository: &dyn JobRepository) {
+    assert_eq!(repository.jobs().unwrap(), []);
+    let late = dated(2, 1).run(repository).end(Failed).id;
+    let wrong = dated(3, 1).run(repository).end(Failed);
+    let corrected = Run::claim(repository, &dated(3, 1).revision(Some(&wrong), None)).unwrap();
+    let corrected = corrected.end(Completed).id;
+    let failed = [1, 2].map(|shop| dated(5, shop).run(repository).end(Failed).id);
+    let lost = dated(5, 3).run(repository).lease.instance;
+    let live = dated(6, 1).run(repository);
+    let stopped = Launch::of("Archive", 1).run(repository).end(Stopped).id;
+    let restarted = dated(2, 1).run(repository);
+    restarted.end(Completed);
+
+    let close = JobSummary {
+        name: "close".into(),
+        last_success: restarted.execution().ended_at,
+        dates: Some((date(2), date(6))),
+        running: 1,
+        failed: 2,
+        stopped: 0,
+        lost: 1,
+    };
+    let archive = JobSummary { name: "Archive".into(), stopped: 1, ..JobSummary::default() };
+    assert_eq!(repository.jobs().unwrap(), [archive, close]);
+
+    let day = |day, status, instances, newest| Day { date: date(day), status, instances, newest };
+    assert_eq!(
+        repository.days("close", date(3)..=date(5)).unwrap(),
+        [day(3, Completed, 1, corrected), day(5, Failed, 2, failed[1]), day(5, Unknown, 1, lost)]
+    );
+    assert_eq!(repository.days("Archive", date(1)..=date(31)).unwrap(), []);
+
+    let ids =
+        |filter| Vec::from_iter(repository.instances(&filter).unwrap().iter().map(|it| it.id));
+    let unfinished = InstanceFilter { unfinished: true, ..InstanceFilter::default() };
+    assert_eq!(ids(unfinished.clone()), [stopped, live.lease.instance, lost, failed[1], failed[0]]);
+    assert_eq!(ids(InstanceFilter { status: Some(Failed), ..unfinished }), [failed[1], failed[0]]);
+    assert_eq!(ids(InstanceFilter { date: Some(date(2)), ..InstanceFilter::default() }), [late]);
+}
+
+pub fn a_summary_has_the_last_attempt_and_the_routes_totals(repository: &dyn JobRepository) {
+    let mut first = Run::of_day(repository, 1);
+    let mut replaced = first.visit(0);
+    first.record(&mut replaced, outcome("i9"));
+    first.end(Stopped);
+    let mut second = Run::of_day(repository, 1);
+    for (position, fates) in [(0, "i2"), (1, "u1f1")] {
+        let mut work = second.visit(position);
+        second.record(&mut work, outcome(fates));
+    }
+    let instance = second.end(Failed);
+    let _other = Run::of_day(repository, 2);
+
+    let [other, own] =
+        repository.summaries(&InstanceFilter::default()).unwrap().try_into().unwrap();
+    let Execution { exit, error, started_at, ended_at, .. } = second.execution();
+    let totals = Counts { read: 4, inserted: 2, updated: 1, filtered: 1, ..Counts::default() };
+    let exit_code = exit.code;
+    assert_eq!(own, InstanceSummary { instance, totals, exit_code, error, started_at, ended_at });
+    assert_eq!((other.totals, other.ended_at), (Counts::default(), None));
+}
+
+pub fn actions_are_kept_once_and_in_order(repository: &dyn JobRepository) {
+    let id = Run::of_day(repository, 1).end(Completed).id;
+    let actions = [(ActionKind::Stop, 0), (ActionKind::Restart, 1)].map(|(kind, later)| Action {
+        kind,
+        reason: "it's \0 late".into(),
+        at: Utc::now().trunc_subsecs(6) + chrono::TimeDelta::seconds(later),
+        owner: owner(),
+    });
+    for action in actions.iter().chain(&actions) {
+        repository.record_action(id, action).unwrap();
+    }
+    assert_eq!(repository.actions(id).unwrap(), actions);
+
+    for message in ["a", "b", "c"] {
+        repository.record_refusal(id, &owner(), &Error::failed(message).report()).unwrap();
+    }
+    let last = repository.last_refusals(id, 2).unwrap().into_iter().map(|it| it.error.message);
+    assert_eq!(last.collect::<Vec<_>>(), ["b", "c"]);
+}
+
+pub fn rejects_are_grouped_and_paged(repository: &dyn JobRepository) {
+    let mut run = Run::of_day(repository, 1);
+    let mut work = run.visit(0);
+    let visit = work.visit();
+    let bad = |line: u64| {
+        let reason = if line.is_multiple_of(3) {
+            "under 5".into()
+        } else {
+            format!("\"{line}x\" is no number")
+        };
+        Reject { reason, ..reject(line) }
+    };
+    for lines in [7..13, 1..7] {
+        run.record(&mut work, Outcome { rejects: lines.map(bad).collect(), ..outcome("r6") });
+    }
+    let blocking = vec![bad(15), reject(16)];
+    repository.save_blocking(&run.lease, work.step, stream(blocking)).unwrap();
+    let groups = || -> Vec<_> {
+        let told = |it: RejectGroup| {
+            format!("{} {}: {}+{}", it.number, it.title(), it.committed, it.blocking)
+        };
+        repository.reject_groups(visit).unwrap().into_iter().map(told).collect()
+    };
+    assert_eq!(groups(), ["1 … is no number: 8+0", "2 under 5: 4+1", "3 bad: 0+1"]);
+
+    let paged =
+        |group, size| pages(size, |after| repository.reject_page(visit, group, after, size));
+    assert_eq!(paged(None, 7), all(repository.rejects(visit)));
+    assert_eq!(
+        Vec::from_iter(paged(Some(2), 2).iter().map(|it| it.reject.line)),
+        [3, 6, 9, 12, 15]
+    );
+    assert_eq!(repository.rejects_at(visit, None, 4).unwrap()[0].reject, bad(4));
+    assert_eq!(repository.rejects_at(visit, Some("other"), 4).unwrap(), []);
+    let astray = repository.reject_page(visit, None, Some(&Cursor("x".into())), 1);
+    assert!(matches!(astray, Err(Error::Invalid(_))));
+
+    run.end(Failed);
+    Run::of_day(repository, 1).resume(&work);
+    assert_eq!(groups(), ["1 … is no number: 8+0", "2 under 5: 4+0"]);
+}
+
+pub fn changes_are_paged_across_blocks(repository: &dyn JobRepository) {
+    let mut run = Run::of_day(repository, 1);
+    let mut work = run.visit(0);
+    for ordinals in [0..3, 3..4, 4..5, 5..6, 6..12] {
+        let fates = format!("u{}", ordinals.end - ordinals.start);
+        let changes = Vec::from_iter(ordinals.map(|at| change(Some(at), "44"))).into();
+        run.record(&mut work, Outcome { changes, ..outcome(&fates) });
+    }
+    let expected = all(repository.changes(work.visit(), ChangeFilter::All));
+    for size in [1, 3, 5, 12, 20] {
+        assert_eq!(
+            pages(size, |after| repository.change_page(work.visit(), after, size)),
+            expected
+        );
+    }
+}
+
+pub fn manifests_are_found_by_their_keys_range_or_their_deletions(repository: &dyn JobRepository) {
+    let pin = |day, form: &str, keys, deletes: bool| {
+        let mut run = Run::of_day(repository, day);
+        let mut work = run.visit(0);
+        let id = run.pin(&work, &Manifest { key_form: form.into(), ..manifest("t") }, keys);
+        if deletes {
+            let changes = vec![change(None, "7")].into();
+            run.record(&mut work, Outcome { deleted: 1, changes, ..Outcome::default() });
+        }
+        (id, run.end(Completed).id)
+    };
+    // Longer than an entry of an index may be.
+    let long = |last: u8| Vec::from_iter((0..9000_u32).map(|n| (n * n / 7) as u8).chain([last]));
+    let early = pin(1, "text", vec![block(0, b"c", b"d"), block(10, b"a", b"b")], false);
+    let late = pin(2, "text", vec![block(0, b"d", b"f")], false);
+    let deleting = pin(3, "text", Vec::new(), true);
+    let lengthy = pin(4, "bytes", vec![block(0, &long(1), &long(3))], false);
+
+    let forms = repository.key_forms("t").unwrap().into_iter().map(|it| it.manifest.key_form);
+    assert_eq!(forms.collect::<std::collections::BTreeSet<_>>().len(), 2);
+    assert_eq!(repository.key_forms("t").unwrap().len(), 2);
+    assert_eq!(repository.key_forms("other").unwrap(), []);
+    let near = |form, key: &[u8]| repository.manifests_near("t", form, key).unwrap();
+    assert_eq!(near("text", b"a"), [early, deleting]);
+    assert_eq!(near("text", b"d"), [early, late, deleting]);
+    assert_eq!(near("text", b"g"), [deleting]);
+    assert_eq!(near("bytes", &long(2)), [lengthy]);
+}

@@ -1,0 +1,166 @@
+//! Many instances at once. No query here reads more of a long history than of a short one.
+
+use std::{
+    collections::{BTreeMap, HashMap},
+    ops::RangeInclusive,
+};
+
+use batch_core::{
+    BatchStatus, Counts, Day, Instance, InstanceFilter, InstanceId, InstanceSummary, JobSummary,
+};
+use chrono::{NaiveDate, NaiveDateTime};
+use diesel::{
+    dsl::{count_star, max, sql},
+    prelude::*,
+    sql_types::{Bool, Date, Nullable, Text, Timestamp},
+};
+
+use super::instance::{self, UNFINISHED};
+use crate::{
+    Connection, Database,
+    columns::{CountColumns, Ending, counts, ending, escape, from_word, unescape, unreadable},
+    fault::Queried,
+    schema::{batch_execution, batch_instance, batch_progress, batch_visit},
+};
+
+/// Far below what either database takes in one statement.
+const IDS_AT_ONCE: usize = 500;
+
+/// Steps from each name to the next in the index, where DISTINCT would read all of it.
+const JOBS: &str = "WITH RECURSIVE jobs (name) AS (
+        SELECT min(job) FROM batch_instance
+        UNION ALL
+        SELECT (SELECT min(job) FROM batch_instance WHERE job > name) FROM jobs WHERE name IS NOT NULL
+    )
+    SELECT name,
+        (SELECT max(ended_at) FROM batch_instance WHERE job = name AND status = 'COMPLETED') AS success,
+        (SELECT min(business_date) FROM batch_instance WHERE job = name AND business_date IS NOT NULL) AS earliest,
+        (SELECT max(business_date) FROM batch_instance WHERE job = name AND business_date IS NOT NULL) AS latest
+    FROM jobs WHERE name IS NOT NULL";
+
+#[derive(QueryableByName)]
+struct JobRow {
+    #[diesel(sql_type = Text)]
+    name: String,
+    #[diesel(sql_type = Nullable<Timestamp>)]
+    success: Option<NaiveDateTime>,
+    #[diesel(sql_type = Nullable<Date>)]
+    earliest: Option<NaiveDate>,
+    #[diesel(sql_type = Nullable<Date>)]
+    latest: Option<NaiveDate>,
+}
+
+/// The instances whose status depends on their owner's signs of life.
+fn open(
+    connection: &mut Connection,
+    database: &Database,
+    job: Option<&str>,
+) -> Queried<Vec<Instance>> {
+    instance::open(
+        connection,
+        database,
+        &InstanceFilter { job: job.map(String::from), ..InstanceFilter::default() },
+    )
+}
+
+pub(super) fn jobs(connection: &mut Connection, database: &Database) -> Queried<Vec<JobSummary>> {
+    use batch_instance::{job, status, table};
+    let mut jobs = BTreeMap::new();
+    for row in diesel::sql_query(JOBS).load::<JobRow>(connection)? {
+        let (name, last_success) = (unescape(row.name), row.success.map(|at| at.and_utc()));
+        let dates = row.earliest.zip(row.latest);
+        jobs.insert(
+            name.clone(),
+            JobSummary { name, last_success, dates, ..JobSummary::default() },
+        );
+    }
+    let mut count = |name: &str, reads_as, instances| {
+        jobs.get_mut(name).into_iter().for_each(|own| own.count(reads_as, instances));
+    };
+    for waiting in [BatchStatus::Failed, BatchStatus::Stopped] {
+        let rows = table.filter(sql::<Bool>(UNFINISHED)).filter(status.eq(waiting.as_str()));
+        for (name, instances) in
+            rows.group_by(job).select((job, count_star())).load::<(String, i64)>(connection)?
+        {
+            count(&unescape(name), waiting, instances as u64);
+        }
+    }
+    open(connection, database, None)?.iter().for_each(|own| count(&own.job, own.status, 1));
+    Ok(jobs.into_values().collect())
+}
+
+diesel::allow_columns_to_appear_in_same_group_by_clause!(
+    batch_instance::business_date,
+    batch_instance::status,
+);
+
+pub(super) fn days(
+    connection: &mut Connection,
+    database: &Database,
+    name: &str,
+    dates: &RangeInclusive<NaiveDate>,
+) -> Queried<Vec<Day>> {
+    use batch_instance::{business_date, id, is_latest, job, status, table};
+    let rows: Vec<(Option<NaiveDate>, String, i64, Option<i64>)> = table
+        .filter(job.eq(escape(name)).and(is_latest))
+        .filter(business_date.between(dates.start(), dates.end()))
+        .group_by((business_date, status))
+        .select((business_date, status, count_star(), max(id)))
+        .load(connection)?;
+    let mut days = Vec::new();
+    for (date, stored, instances, newest) in rows {
+        let (stored, instances): (BatchStatus, _) = (from_word(stored)?, instances as u64);
+        let closed = date.zip(newest.map(InstanceId)).filter(|_| !stored.is_open());
+        days.extend(closed.map(|(date, newest)| Day { date, status: stored, instances, newest }));
+    }
+    for own in open(connection, database, Some(name))? {
+        let date = own.parameters.business_date().filter(|date| dates.contains(date));
+        days.extend(date.map(|date| Day {
+            date,
+            status: own.status,
+            instances: 1,
+            newest: own.id,
+        }));
+    }
+    Ok(Day::merge(days))
+}
+
+pub(super) fn summaries(
+    connection: &mut Connection,
+    instances: Vec<Instance>,
+) -> Queried<Vec<InstanceSummary>> {
+    use batch_execution::{attempt, ended_at, instance_id, started_at};
+    let (mut attempts, mut totals) = (HashMap::new(), HashMap::<i64, Counts>::new());
+    for some in instances.chunks(IDS_AT_ONCE) {
+        let ids = || some.iter().map(|own| own.id.0);
+        let last = batch_execution::table
+            .inner_join(batch_instance::table)
+            .filter(batch_instance::id.eq_any(ids()).and(attempt.eq(batch_instance::attempts)))
+            .select((instance_id, (ending!(batch_execution), started_at, ended_at)));
+        attempts.extend(
+            last.load::<(i64, (Ending, NaiveDateTime, Option<NaiveDateTime>))>(connection)?,
+        );
+        let slots = batch_visit::table
+            .inner_join(batch_progress::table)
+            .filter(batch_visit::instance_id.eq_any(ids()).and(batch_visit::on_route))
+            .select((batch_visit::instance_id, counts!(batch_progress)));
+        for (id, own) in slots.load::<(i64, CountColumns)>(connection)? {
+            *totals.entry(id).or_default() += own.into();
+        }
+    }
+    let summarise = |instance: Instance| {
+        let last = attempts.remove(&instance.id.0);
+        let (ending, began, ended) =
+            last.ok_or_else(|| unreadable("an instance has no attempt"))?;
+        let (_, exit, error) = ending.read()?;
+        Ok(InstanceSummary {
+            totals: totals.remove(&instance.id.0).unwrap_or_default(),
+            instance,
+            exit_code: exit.code,
+            error,
+            started_at: began.and_utc(),
+            ended_at: ended.map(|at| at.and_utc()),
+        })
+    };
+    instances.into_iter().map(summarise).collect()
+}
