@@ -10,7 +10,8 @@ use clap::{CommandFactory, FromArgMatches, Parser, parser::ValueSource};
 use crate::{
     commands::Command,
     failure::Verdict,
-    output::{self, Output, Style},
+    logging::{self, LogFormat},
+    output::{Output, Style},
     signals,
     site::{JobFactory, Site},
 };
@@ -38,6 +39,10 @@ pub(crate) struct Arguments {
     /// Log each step and commit on standard error
     #[arg(long, short, global = true, help_heading = "Everywhere", display_order = 902)]
     verbose: bool,
+    /// How to write standard error; json adds a line for each job and step that ends
+    #[arg(long, global = true, value_enum, default_value = "text", value_name = "FORMAT")]
+    #[arg(help_heading = "Everywhere", display_order = 903)]
+    log_format: LogFormat,
 }
 
 impl Cli {
@@ -50,7 +55,7 @@ impl Cli {
     /// names. It is called whenever a job is looked up, so it should only describe the job.
     pub fn job<E: Into<BoxError>>(
         mut self,
-        build: impl Fn(&Database) -> Result<Job, E> + 'static,
+        build: impl Fn(&Database) -> Result<Job, E> + Send + Sync + 'static,
     ) -> Self {
         self.jobs.push(Box::new(move |database| build(database).map_err(Into::into)));
         self
@@ -76,7 +81,7 @@ impl Cli {
             Ok(parsed) => parsed,
             Err(error) => return explain_usage(&error, words, out),
         };
-        output::start_logging(arguments.verbose);
+        logging::start(arguments.log_format, arguments.verbose);
         signals::survive_file_size_limit()?;
         let site = Site::new(arguments.db.as_deref(), self.jobs)?;
         if db_source == Some(ValueSource::CommandLine) {

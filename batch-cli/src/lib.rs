@@ -23,9 +23,12 @@
 
 mod cli;
 mod commands;
+#[cfg(feature = "console")]
+mod console;
 mod failure;
 mod job_file;
 mod launch;
+mod logging;
 mod options;
 mod output;
 mod recipe;

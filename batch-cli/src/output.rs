@@ -2,17 +2,17 @@
 
 use std::{
     fmt::Display,
-    io::{self, BufWriter, Stdout, Write},
+    io::{self, BufWriter, Write},
     process::ExitCode,
 };
 
 use batch_core::{Error, ErrorKind, ErrorReport, Result};
 use serde::Serialize;
 use serde_json::json;
-use tracing::Level;
 
 use crate::{
     failure::{Failure, Verdict, exit_code},
+    logging::{log, log_error},
     render::{Table, safe, safe_json},
 };
 
@@ -25,31 +25,23 @@ pub(crate) enum Style {
 /// A command gives its result both as lines and as a document, and one of the two is printed.
 pub(crate) struct Output {
     style: Style,
-    stdout: BufWriter<Stdout>,
+    stdout: BufWriter<Box<dyn Write>>,
     /// After it, nothing more is written.
     fault: Option<io::Error>,
     has_document: bool,
+    /// Whether someone reads what it says beside its result.
+    is_attended: bool,
+    pub(crate) adviser: Adviser,
+}
+
+/// How the operator calls this program.
+#[derive(Clone)]
+pub(crate) struct Adviser {
     program: String,
     flags: String,
 }
 
-impl Output {
-    pub(crate) fn new(style: Style, program: &str) -> Self {
-        let (stdout, program) = (BufWriter::new(io::stdout()), program.to_owned());
-        Self { style, stdout, fault: None, has_document: false, program, flags: String::new() }
-    }
-
-    pub(crate) fn program(&self) -> &str {
-        &self.program
-    }
-
-    /// Adds a flag to every command that the operator is told to type.
-    pub(crate) fn repeat_in_commands(&mut self, flag: &str, value: &str) {
-        if let Ok(value) = shlex::try_quote(value) {
-            self.flags += &format!(" {flag} {value}");
-        }
-    }
-
+impl Adviser {
     /// Makes each `` `batchctl …` `` in some advice a command that works as it stands.
     pub(crate) fn advice(&self, text: &str) -> String {
         let pieces = text.split('`').map(|piece| match piece.strip_prefix("batchctl ") {
@@ -57,6 +49,47 @@ impl Output {
             None => piece.to_owned(),
         });
         pieces.collect::<Vec<_>>().join("`")
+    }
+
+    pub(crate) fn report(&self, error: &Error) -> ErrorReport {
+        ErrorReport { hint: error.hint().map(|it| self.advice(it)), ..error.report() }
+    }
+}
+
+/// The document of a command that has failed.
+pub(crate) fn error_document(error: &ErrorReport) -> serde_json::Value {
+    json!({ "instance": null, "error": error })
+}
+
+impl Output {
+    pub(crate) fn new(style: Style, program: &str) -> Self {
+        let adviser = Adviser { program: program.to_owned(), flags: String::new() };
+        Self { is_attended: true, ..Self::to(io::stdout(), style, adviser) }
+    }
+
+    /// One that writes its result to `sink`, and nothing else anywhere.
+    pub(crate) fn to(sink: impl Write + 'static, style: Style, adviser: Adviser) -> Self {
+        let stdout = BufWriter::new(Box::new(sink) as Box<dyn Write>);
+        Self { style, stdout, fault: None, has_document: false, is_attended: false, adviser }
+    }
+
+    pub(crate) fn style(&self) -> Style {
+        self.style
+    }
+
+    pub(crate) fn program(&self) -> &str {
+        &self.adviser.program
+    }
+
+    /// Adds a flag to every command that the operator is told to type.
+    pub(crate) fn repeat_in_commands(&mut self, flag: &str, value: &str) {
+        if let Ok(value) = shlex::try_quote(value) {
+            self.adviser.flags += &format!(" {flag} {value}");
+        }
+    }
+
+    pub(crate) fn advice(&self, text: &str) -> String {
+        self.adviser.advice(text)
     }
 
     pub(crate) fn line(&mut self, text: impl Display) {
@@ -117,14 +150,16 @@ impl Output {
     /// Tells the operator something that is no part of the result.
     pub(crate) fn remark(&mut self, text: impl Display) {
         self.flush();
-        log(&text.to_string());
+        if self.is_attended {
+            log(&text.to_string());
+        }
     }
 
     /// Puts an error on standard error, whatever the style.
     pub(crate) fn complain(&mut self, error: &ErrorReport) {
-        self.remark(format_args!("error: {}", error.message));
-        if let Some(hint) = error.hint.as_ref().filter(|hint| !hint.is_empty()) {
-            self.remark(format_args!("hint: {hint}"));
+        self.flush();
+        if self.is_attended {
+            log_error(&error.message, error.hint.as_deref().filter(|hint| !hint.is_empty()));
         }
     }
 
@@ -134,7 +169,12 @@ impl Output {
         }
     }
 
-    pub(crate) fn finish(mut self, verdict: Verdict) -> ExitCode {
+    pub(crate) fn finish(self, verdict: Verdict) -> ExitCode {
+        self.close(verdict).map_or(0, exit_code).into()
+    }
+
+    /// Shows what is left to show, and gives the kind of error, if there was one.
+    pub(crate) fn close(mut self, verdict: Verdict) -> Option<ErrorKind> {
         let mut kind = verdict.err().map(|failure| match failure {
             Failure::Told(kind) => kind,
             Failure::Untold(error) => self.fail(&error),
@@ -143,15 +183,15 @@ impl Output {
         // A reader that has closed the pipe has all that it wants.
         if let Some(fault) = self.fault.as_ref().filter(|it| it.kind() != io::ErrorKind::BrokenPipe)
         {
-            log(&format!("error: cannot write to standard output: {fault}"));
+            log_error(&format!("cannot write to standard output: {fault}"), None);
             kind = kind.or(Some(ErrorKind::Failed));
         }
-        kind.map_or(0, exit_code).into()
+        kind
     }
 
     fn fail(&mut self, error: &Error) -> ErrorKind {
-        let error = ErrorReport { hint: error.hint().map(|it| self.advice(it)), ..error.report() };
-        self.document(&json!({ "instance": null, "error": error }));
+        let error = self.adviser.report(error);
+        self.document(&error_document(&error));
         self.complain(&error);
         error.kind
     }
@@ -168,28 +208,4 @@ impl Output {
             self.fault = self.stdout.write_all(text.as_bytes()).err();
         }
     }
-}
-
-/// Writes to standard error. There is nowhere to report that this failed.
-pub(crate) fn log(text: &str) {
-    let lines: String = text.lines().map(|line| safe(line) + "\n").collect();
-    let _ = io::stderr().write_all(lines.as_bytes());
-}
-
-/// Shows what the libraries log, unless the program has a subscriber of its own.
-pub(crate) fn start_logging(verbose: bool) {
-    struct Log;
-    impl Write for Log {
-        fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
-            log(&String::from_utf8_lossy(bytes));
-            Ok(bytes.len())
-        }
-
-        fn flush(&mut self) -> io::Result<()> {
-            Ok(())
-        }
-    }
-    let level = if verbose { Level::DEBUG } else { Level::WARN };
-    let logger = tracing_subscriber::fmt().with_max_level(level).with_target(false);
-    let _ = logger.with_writer(|| Log).try_init();
 }

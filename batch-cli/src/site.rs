@@ -1,32 +1,36 @@
 //! What a command works on: the database, and the jobs that this program was built with.
 
-use std::cell::Cell;
+use std::sync::{
+    Arc,
+    atomic::{AtomicBool, Ordering},
+};
 
 use batch_core::{BoxError, Error, History, Instance, InstanceId, Result, nearest};
 use batch_flow::Job;
 use batch_repository::{Database, Repository};
 
-pub(crate) type JobFactory = Box<dyn Fn(&Database) -> Result<Job, BoxError>>;
+pub(crate) type JobFactory = Box<dyn Fn(&Database) -> Result<Job, BoxError> + Send + Sync>;
 
+#[derive(Clone)]
 pub(crate) struct Site {
     /// Holds the repository, and is the default target.
     pub(crate) database: Database,
     /// Whether the operator has named it, or an instance in it.
-    is_meant: Cell<bool>,
-    jobs: Vec<JobFactory>,
+    is_meant: Arc<AtomicBool>,
+    jobs: Arc<[JobFactory]>,
 }
 
 impl Site {
     pub(crate) fn new(location: Option<&str>, jobs: Vec<JobFactory>) -> Result<Self> {
         let database = Database::new(location.unwrap_or("batch.db"))?;
-        Ok(Self { database, is_meant: location.is_some().into(), jobs })
+        Ok(Self { database, is_meant: Arc::new(location.is_some().into()), jobs: jobs.into() })
     }
 
     /// The database that a job names, unless that is the repository's own.
     pub(crate) fn other(&self, named: Option<&Database>) -> Result<Option<Database>> {
         let other = named.filter(|named| named.location() != self.database.location());
         match other {
-            Some(other) if !self.is_meant.get() => {
+            Some(other) if !self.is_meant.load(Ordering::Relaxed) => {
                 let message =
                     format!("the job works on {other}, but nothing says where its history goes");
                 Err(Error::invalid(message)
@@ -52,14 +56,14 @@ impl Site {
             Error::invalid(format!("there is no instance {id} in {database}"))
                 .with_hint("`batchctl list` shows those that there are")
         })?;
-        self.is_meant.set(true);
+        self.is_meant.store(true, Ordering::Relaxed);
         Ok((repository, instance))
     }
 
     /// A job that `main` has registered.
     pub(crate) fn registered(&self, name: &str) -> Result<Job> {
         let (mut names, mut fault) = (Vec::new(), None);
-        for build in &self.jobs {
+        for build in self.jobs.iter() {
             match build(&self.database) {
                 Ok(job) if job.name() == name => return Ok(job),
                 Ok(job) => names.push(job.name().to_owned()),

@@ -62,7 +62,9 @@ pub use batch_core::{BatchStatus, BoxError, Context, Error, Exit, Partitioner, S
 pub use chunk::{Reading, Records};
 pub use command::Command;
 pub use event::{Event, Listener};
-pub use flow::{BuildError, Fault, FaultKind, Flow, Next, On, Outline, OutlineNode, Pattern, StepRef};
+pub use flow::{
+    BuildError, Fault, FaultKind, Flow, Next, On, Outline, OutlineNode, Pattern, StepRef,
+};
 pub use job::{Job, JobBuilder, JobHead, OnChanged};
 pub use launch::{DryRun, Launch, Launcher, Rehearsal};
 pub use memory::MemoryRepository;

@@ -1,6 +1,6 @@
 //! `manifest`.
 
-use batch_core::{Destination, Error, History, StoredManifest};
+use batch_core::{Destination, Error, History, Manifest, StoredManifest};
 use serde_json::{Value, json};
 
 use super::PickedStep;
@@ -58,16 +58,24 @@ fn tell(out: &mut Output, stored: StoredManifest) {
         "manifest {id}: step {step}, pinned {}{replaces}",
         render::time(pinned_at)
     ));
-    let mut facts = Table::default();
-    facts.row(["source", &manifest.source]);
-    facts.row(["version", &manifest.version]);
-    facts.row(["records", &render::number(manifest.records)]);
-    facts.row(["sha256", &manifest.sha256]);
+    let mut table = Table::default();
+    facts(&manifest).iter().for_each(|(name, text)| table.row([*name, text]));
+    out.table("  ", &table);
+}
+
+/// What a manifest says, each fact with its name.
+pub(crate) fn facts(manifest: &Manifest) -> Vec<(&'static str, String)> {
+    let mut facts = Vec::new();
+    let mut add = |name, text: &str| facts.push((name, text.to_owned()));
+    add("source", &manifest.source);
+    add("version", &manifest.version);
+    add("records", &render::number(manifest.records));
+    add("sha256", &manifest.sha256);
     for part in &manifest.parts {
         if manifest.parts.len() > 1 {
-            facts.row(["file", &format!("{} {}", part.sha256, part.path)]);
+            add("file", &format!("{} {}", part.sha256, part.path));
         }
-        part.archived.iter().for_each(|path| facts.row(["archived", path]));
+        part.archived.iter().for_each(|path| add("archived", path));
     }
     let fields: Vec<_> =
         manifest.fields.iter().map(|it| format!("{} ({})", it.name, it.kind)).collect();
@@ -76,14 +84,12 @@ fn tell(out: &mut Output, stored: StoredManifest) {
     let destination = manifest.destination.as_ref().map(describe).unwrap_or_default();
     let rest =
         [("fields", fields.join(", ")), ("options", options.join("; ")), ("goes to", destination)];
-    rest.iter()
-        .filter(|(_, text)| !text.is_empty())
-        .for_each(|(name, text)| facts.row([*name, text]));
-    manifest.notes.iter().for_each(|note| facts.row(["note", note]));
-    out.table("  ", &facts);
+    rest.iter().filter(|(_, text)| !text.is_empty()).for_each(|(name, text)| add(name, text));
+    manifest.notes.iter().for_each(|note| add("note", note));
+    facts
 }
 
-pub(super) fn describe(destination: &Destination) -> String {
+pub(crate) fn describe(destination: &Destination) -> String {
     match destination {
         Destination::Table { database: None, name } => format!("table {name}"),
         Destination::Table { database: Some(database), name } => {

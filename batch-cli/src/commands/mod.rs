@@ -7,12 +7,12 @@ mod job_files;
 mod ledger;
 mod list;
 mod load;
-mod manifest;
-mod operate;
+pub(crate) mod manifest;
+pub(crate) mod operate;
 mod reconcile;
 mod restart;
 mod run;
-mod show;
+pub(crate) mod show;
 mod trace;
 mod upkeep;
 
@@ -55,13 +55,16 @@ pub(crate) enum Command {
     /// Tell what every run did with a key
     Trace(trace::Arguments),
     /// Ask a running instance to stop at its next chunk
-    Stop(Picked),
+    Stop(operate::Stop),
     /// Give up an unfinished instance for good
     Abandon(operate::Abandon),
     /// Close the executions of processes that are gone, without restarting them
     Recover(operate::Recover),
     /// Drop the keys, rejects and changes of old, finished instances
     Purge(upkeep::Purge),
+    /// Serve the web console and the metrics, on this machine only
+    #[cfg(feature = "console")]
+    Serve(crate::console::Arguments),
     /// Create the history's tables, or bring them up to date
     Migrate,
     /// Print a script that completes commands in a shell
@@ -107,10 +110,12 @@ impl Command {
             Self::Rejects(arguments) => arguments.run(site, out),
             Self::Changes(picked) => ledger::changes(site, out, &picked),
             Self::Trace(arguments) => arguments.run(site, out),
-            Self::Stop(picked) => operate::stop(site, out, picked.id),
+            Self::Stop(arguments) => arguments.run(site, out),
             Self::Abandon(arguments) => arguments.run(site, out),
             Self::Recover(arguments) => arguments.run(site, out),
             Self::Purge(arguments) => arguments.run(site, out),
+            #[cfg(feature = "console")]
+            Self::Serve(arguments) => arguments.run(site, out),
             Self::Migrate => upkeep::migrate(site, out),
             Self::Completions(arguments) => arguments.run(out),
         }

@@ -3,16 +3,31 @@
 use batch_core::{BatchStatus, ErrorKind, History, Instance, InstanceFilter, InstanceId, Result};
 use batch_flow::{Job, Launch, Launcher};
 use batch_repository::Repository;
+use clap::builder::NonEmptyStringValueParser;
 use serde_json::json;
 
 use super::{Picked, earlier::Password, instance_id};
-use crate::{failure::Verdict, output::Output, site::Site};
+use crate::{failure::Verdict, output::Output, recipe::Recipe, site::Site};
 
-pub(super) fn stop(site: &Site, out: &mut Output, id: InstanceId) -> Verdict {
-    Launcher::new(site.instance(id)?.0).stop(id)?;
-    out.document(&json!({ "instance": id, "status": BatchStatus::Stopping }));
-    out.line(format_args!("instance {id} will stop once its chunk has ended"));
-    Ok(())
+#[derive(clap::Args)]
+pub(crate) struct Stop {
+    #[command(flatten)]
+    instance: Picked,
+    /// Why, for the history
+    #[arg(long, value_parser = NonEmptyStringValueParser::new())]
+    reason: Option<String>,
+}
+
+impl Stop {
+    pub(super) fn run(self, site: &Site, out: &mut Output) -> Verdict {
+        let id = self.instance.id;
+        let launcher = Launcher::new(site.instance(id)?.0);
+        self.reason
+            .map_or_else(|| launcher.stop(id), |reason| launcher.stop_because(id, &reason))?;
+        out.document(&json!({ "instance": id, "status": BatchStatus::Stopping }));
+        out.line(format_args!("instance {id} will stop once its chunk has ended"));
+        Ok(())
+    }
 }
 
 /// What it takes to shut a lost run out of its targets.
@@ -26,7 +41,6 @@ struct Secrets {
 }
 
 impl Secrets {
-    /// An instance whose job is gone must still be possible to close, so that is only remarked on.
     fn job(
         &self,
         site: &Site,
@@ -34,12 +48,21 @@ impl Secrets {
         (repository, instance): (&Repository, &Instance),
     ) -> Result<(Option<Job>, Launch)> {
         let (recipe, launch) = self.password.recall(repository, instance, &self.parameters)?;
-        let job = recipe.job(site, &launch).inspect_err(|error| {
-            let id = instance.id;
-            out.remark(format_args!("instance {id} is not fenced in other databases: {error}"));
-        });
-        Ok((job.ok(), launch))
+        let job = job_to_fence(site, instance.id, (&recipe, &launch), |remark| out.remark(remark));
+        Ok((job, launch))
     }
+}
+
+/// An instance whose job is gone must still be possible to close, so that is only remarked on.
+pub(crate) fn job_to_fence(
+    site: &Site,
+    id: InstanceId,
+    (recipe, launch): (&Recipe, &Launch),
+    remark: impl FnOnce(String),
+) -> Option<Job> {
+    let unfenced =
+        |error| remark(format!("instance {id} is not fenced in other databases: {error}"));
+    recipe.job(site, launch).map_err(unfenced).ok()
 }
 
 #[derive(clap::Args)]
@@ -47,7 +70,7 @@ pub(crate) struct Abandon {
     #[command(flatten)]
     instance: Picked,
     /// Why, for the history
-    #[arg(long, value_parser = clap::builder::NonEmptyStringValueParser::new())]
+    #[arg(long, value_parser = NonEmptyStringValueParser::new())]
     reason: String,
     #[command(flatten)]
     secrets: Secrets,

@@ -23,6 +23,9 @@ pub(crate) struct Restart {
     /// Go back to this step, which the instance must have reached
     #[arg(long, value_name = "STEP")]
     from: Option<String>,
+    /// Why, for the history
+    #[arg(long, value_parser = clap::builder::NonEmptyStringValueParser::new())]
+    reason: Option<String>,
     #[command(flatten)]
     password: Password,
     #[command(flatten)]
@@ -33,7 +36,7 @@ impl Restart {
     pub(super) fn run(self, site: &Site, out: &mut Output) -> Verdict {
         let (repository, instance) = site.instance(self.instance.id)?;
         let (recipe, launch) = self.password.recall(&repository, &instance, &self.parameters)?;
-        let plan = Plan::run(recipe, Launch { from: self.from, ..launch });
+        let plan = Plan::run(recipe, Launch { from: self.from, reason: self.reason, ..launch });
         launch::one(site, out, &self.launching, plan)
     }
 }

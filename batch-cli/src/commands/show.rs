@@ -1,7 +1,7 @@
 //! `show`: an instance as an incident report.
 
 use batch_core::{
-    BatchStatus, History, Instance, InstanceFilter, InstanceId, LinkKind, NodeKind, Owner,
+    Action, BatchStatus, History, Instance, InstanceFilter, InstanceId, LinkKind, NodeKind, Owner,
     RecordedRefusal, Result, StoredManifest, Visit,
 };
 use batch_flow::Report;
@@ -11,21 +11,23 @@ use super::{list, manifest};
 use crate::{
     failure::Verdict,
     launch::step_lines,
-    output::Output,
+    output::{Output, Style},
     render::{self, Table},
     site::Site,
 };
 
 /// A job that cron launches every minute is refused as complete all day.
-const REFUSALS_TOLD: usize = 5;
+pub(crate) const REFUSALS_TOLD: usize = 5;
 
 pub(super) fn run(site: &Site, out: &mut Output, id: InstanceId) -> Verdict {
     let (history, instance) = site.instance(id)?;
-    let story = Story::read(&history, instance)?;
+    let refusals = if out.style() == Style::Json { usize::MAX } else { REFUSALS_TOLD + 1 };
+    let story = Story::read(&history, instance, refusals)?;
     let next = story.next().map(|next| out.advice(&next));
     out.document(&story.to_json(next.as_deref()));
     story.tell_identity(out);
     story.attempts.iter().for_each(|attempt| tell_attempt(out, attempt));
+    story.tell_actions(out);
     story.tell_refusals(out);
     story.tell_committed(out);
     if let Some(next) = next {
@@ -34,18 +36,21 @@ pub(super) fn run(site: &Site, out: &mut Output, id: InstanceId) -> Verdict {
     Ok(())
 }
 
-struct Story {
-    instance: Instance,
-    attempts: Vec<Report>,
-    route: Vec<Visit>,
-    manifests: Vec<StoredManifest>,
-    refusals: Vec<RecordedRefusal>,
+/// All that is told of one instance.
+pub(crate) struct Story {
+    pub(crate) instance: Instance,
+    pub(crate) attempts: Vec<Report>,
+    pub(crate) route: Vec<Visit>,
+    pub(crate) manifests: Vec<StoredManifest>,
+    pub(crate) actions: Vec<Action>,
+    pub(crate) refusals: Vec<RecordedRefusal>,
     /// The instances that stem from it.
-    later: Vec<Instance>,
+    pub(crate) later: Vec<Instance>,
 }
 
 impl Story {
-    fn read(history: &dyn History, instance: Instance) -> Result<Self> {
+    /// With at most so many of the last refusals.
+    pub(crate) fn read(history: &dyn History, instance: Instance, refusals: usize) -> Result<Self> {
         let id = instance.id;
         let mut route = history.visits(id)?;
         route.retain(|visit| visit.on_route);
@@ -54,7 +59,8 @@ impl Story {
             attempts: Report::attempts(history, id)?,
             route,
             manifests: history.manifests(id)?,
-            refusals: history.refusals(id)?,
+            actions: history.actions(id)?,
+            refusals: history.last_refusals(id, refusals)?,
             later: history
                 .instances(&InstanceFilter { linked_to: Some(id), ..Default::default() })?,
         })
@@ -78,6 +84,7 @@ impl Story {
             ("route", self.route.iter().map(visit).collect()),
             ("totals", json!(Visit::totals_on_route(&self.route))),
             ("attempts", json!(self.attempts)),
+            ("actions", json!(self.actions)),
             ("refusals", self.refusals.iter().map(refusal).collect()),
             ("next", json!(next)),
         ];
@@ -90,12 +97,11 @@ impl Story {
         out.line(format_args!("instance {id} ({job}, revision {revision}) is {status}"));
         let mut facts = Table::default();
         parameters.iter().for_each(|own| facts.row([own.name.clone(), own.value.to_string()]));
-        let verb = |kind| json!(kind).as_str().unwrap_or_default().to_owned();
         if let Some(link) = &self.instance.link {
-            facts.row([verb(link.kind), format!("instance {}: {}", link.to, link.reason)]);
+            facts.row([word(link.kind), format!("instance {}: {}", link.to, link.reason)]);
         }
         for (id, link) in self.later.iter().filter_map(|it| Some((it.id, it.link.as_ref()?))) {
-            facts.row(["later", &format!("instance {id} {} it: {}", verb(link.kind), link.reason)]);
+            facts.row(["later", &format!("instance {id} {} it: {}", word(link.kind), link.reason)]);
         }
         self.instance.abandoned_because.iter().for_each(|reason| facts.row(["abandoned", reason]));
         self.instance.purged_at.iter().for_each(|at| facts.row(["purged", &render::time(*at)]));
@@ -106,6 +112,19 @@ impl Story {
         out.table("  ", &facts);
     }
 
+    fn tell_actions(&self, out: &mut Output) {
+        for Action { kind, reason, at, owner } in &self.actions {
+            out.line("");
+            out.line(format_args!(
+                "{} asked for {}, {}",
+                word(kind),
+                render::time(*at),
+                who(owner)
+            ));
+            out.lines(&render::indent("  ", reason));
+        }
+    }
+
     fn tell_refusals(&self, out: &mut Output) {
         let untold = self.refusals.len().saturating_sub(REFUSALS_TOLD);
         for RecordedRefusal { at, owner, error } in &self.refusals[untold..] {
@@ -114,15 +133,16 @@ impl Story {
             out.lines(&render::indent("  ", &error.message));
         }
         if untold > 0 {
-            out.line(format_args!("  and {untold} before these, which --json lists"));
+            out.line("  and more before these, which --json lists");
         }
     }
 
     fn tell_committed(&self, out: &mut Output) {
         let chunk_steps = self.route.iter().filter(|visit| visit.kind == NodeKind::Chunk);
-        let pinned = |visit: &Visit| self.manifests.iter().find(|it| Some(it.id) == visit.manifest);
         let mut table = Table::default();
-        for (visit, stored) in chunk_steps.filter_map(|visit| Some((visit, pinned(visit)?))) {
+        for (visit, stored) in
+            chunk_steps.filter_map(|visit| Some((visit, self.manifest_of(visit)?)))
+        {
             let (totals, input) = (visit.totals(), &stored.manifest);
             let left = render::number(input.records.saturating_sub(totals.read));
             let records = render::plural(input.records, "record");
@@ -139,10 +159,19 @@ impl Story {
         }
     }
 
+    pub(crate) fn manifest_of(&self, visit: &Visit) -> Option<&StoredManifest> {
+        self.manifests.iter().find(|it| Some(it.id) == visit.manifest)
+    }
+
+    /// The revision that has taken its place.
+    pub(crate) fn successor(&self) -> Option<&Instance> {
+        self.later.iter().find(|later| later.key == self.instance.key)
+    }
+
     /// What the operator may want to type.
-    fn next(&self) -> Option<String> {
+    pub(crate) fn next(&self) -> Option<String> {
         let id = self.instance.id;
-        if let Some(later) = self.later.iter().find(|later| later.key == self.instance.key) {
+        if let Some(later) = self.successor() {
             return Some(format!("`batchctl show {}` shows the revision after it", later.id));
         }
         let restart = format!("`batchctl restart {id}` goes on from the last commit");
@@ -189,6 +218,11 @@ fn tell_attempt(out: &mut Output, attempt: &Report) {
     }
 }
 
-fn who(Owner { host, user, process }: &Owner) -> String {
+/// The name that JSON has for a variant.
+pub(crate) fn word(variant: impl serde::Serialize) -> String {
+    json!(variant).as_str().unwrap_or_default().to_owned()
+}
+
+pub(crate) fn who(Owner { host, user, process }: &Owner) -> String {
     format!("by {user} on {host} (process {process})")
 }

@@ -28,9 +28,11 @@ impl Arguments {
 }
 
 fn tell(out: &mut Output, traced: Traced) {
-    let Traced { instance, time, user, source, sha256, line, outcome, changes, .. } = traced;
+    let Traced { instance, time, user, source, sha256, line, outcome, reason, changes, .. } =
+        traced;
     out.line(format_args!("{}: {outcome}, in instance {instance}, by {user}", render::time(time)));
     let line = line.map(|line| format!(", line {line}")).unwrap_or_default();
     out.line(format_args!("  from {source}{line} (sha256 {sha256:.12})"));
+    reason.iter().for_each(|reason| out.line(format_args!("  {reason}")));
     changes.iter().for_each(|change| out.line(format_args!("  {}", describe(change))));
 }

@@ -5,7 +5,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use batch_flow::Event;
 use indicatif::{ProgressBar, ProgressState, ProgressStyle};
 
-use crate::{output::log, render};
+use crate::{logging::log, render};
 
 const CHECKING: &str = "{msg}: checking {wide_bar} {bytes}, {bytes_per_sec}, {eta} left";
 const WRITING: &str = "{msg}: {wide_bar} {human_pos}/{human_len}, {rate}/s, {eta} left";

@@ -22,11 +22,14 @@ pub(crate) fn plural(count: u64, noun: &str) -> String {
 
 /// `5 read: 4 inserted, 1 rejected`.
 pub(crate) fn counts(counts: &Counts) -> String {
-    let [(_, read), fates @ ..] = counts.named();
-    let met = fates.iter().filter(|(_, count)| *count > 0);
-    let met: Vec<_> = met.map(|(fate, count)| format!("{} {fate}", number(*count))).collect();
-    let colon = if met.is_empty() { "" } else { ": " };
-    format!("{} read{colon}{}", number(read), met.join(", "))
+    let fates = fates(counts);
+    format!("{} read{}{fates}", number(counts.read), if fates.is_empty() { "" } else { ": " })
+}
+
+/// `4 inserted, 1 rejected`.
+pub(crate) fn fates(counts: &Counts) -> String {
+    let met = counts.named().into_iter().skip(1).filter(|(_, count)| *count > 0);
+    met.map(|(fate, count)| format!("{} {fate}", number(count))).collect::<Vec<_>>().join(", ")
 }
 
 /// An exit code, after the status if it does not tell that.

@@ -6,8 +6,7 @@ use batch_core::{
 };
 
 use super::{
-    Launcher, Past, Session,
-    owner,
+    Launcher, Past, Session, owner,
     work_dir::{remove_work_dir, work_dir},
 };
 use crate::{

@@ -122,7 +122,7 @@ impl Attempt<'_> {
                 let (mut trail, doomed) = (trail.clone(), arrival.doomed);
                 let span = tracing::Span::current();
                 scope.spawn(move || {
-let _within = span.entered();
+                    let _within = span.entered();
                     let branch = &branch_name(visit, graph);
                     let line = Line { graph, branch, route, doomed, stop };
                     self.walk(line, &mut trail).map(|end| (end, trail))

@@ -1,0 +1,116 @@
+//! `/metrics`, in Prometheus's text format.
+
+use std::fmt::Display;
+
+use batch_core::{BatchStatus, History, InstanceFilter, InstanceSummary, JobSummary, Result};
+use chrono::{DateTime, Utc};
+
+use crate::site::Site;
+
+pub(super) const CONTENT_TYPE: &str = "text/plain; version=0.0.4; charset=utf-8";
+
+/// A job, and its newest instance.
+struct Standing {
+    job: JobSummary,
+    last: InstanceSummary,
+}
+
+struct Exposition<'a> {
+    jobs: &'a [Standing],
+    text: String,
+}
+
+impl Exposition<'_> {
+    /// A gauge with at most one sample for each job.
+    fn gauge<V: Display>(
+        &mut self,
+        name: &str,
+        help: &str,
+        value: impl Fn(&Standing) -> Option<V>,
+    ) {
+        self.gauges(name, help, |job| {
+            Vec::from_iter(value(job).map(|value| (String::new(), value)))
+        });
+    }
+
+    /// A gauge whose samples have further labels, each after a comma.
+    fn gauges<V: Display>(
+        &mut self,
+        name: &str,
+        help: &str,
+        samples: impl Fn(&Standing) -> Vec<(String, V)>,
+    ) {
+        self.text += &format!("# HELP batchctl_{name} {help}\n# TYPE batchctl_{name} gauge\n");
+        for own in self.jobs {
+            // Not `job`, which Prometheus keeps for the scraped target.
+            let job = own.job.name.replace('\\', r"\\").replace('"', "\\\"").replace('\n', r"\n");
+            for (labels, value) in samples(own) {
+                self.text += &format!("batchctl_{name}{{job_name=\"{job}\"{labels}}} {value}\n");
+            }
+        }
+    }
+}
+
+fn seconds(at: DateTime<Utc>) -> f64 {
+    at.timestamp_millis() as f64 / 1000.0
+}
+
+fn standings(history: &dyn History) -> Result<Vec<Standing>> {
+    let mut standings = Vec::new();
+    for job in history.jobs()? {
+        let newest =
+            InstanceFilter { job: Some(job.name.clone()), limit: Some(1), ..Default::default() };
+        standings.extend(history.summaries(&newest)?.pop().map(|last| Standing { job, last }));
+    }
+    Ok(standings)
+}
+
+pub(super) fn text(site: &Site) -> Result<String> {
+    let jobs = site.repository()?.map_or(Ok(Vec::new()), |history| standings(&history))?;
+    let mut all = Exposition { jobs: &jobs, text: String::new() };
+    all.gauge(
+        "last_success_timestamp_seconds",
+        "When an instance last completed, or 0 if none has.",
+        |own| Some(own.job.last_success.map_or(0.0, seconds)),
+    );
+    all.gauge(
+        "last_run_start_timestamp_seconds",
+        "When the newest instance's last attempt began.",
+        |own| Some(seconds(own.last.started_at)),
+    );
+    all.gauge(
+        "last_run_duration_seconds",
+        "How long that attempt took, or has taken so far.",
+        |Standing { last, .. }| {
+            let end =
+                last.ended_at.or((last.instance.status != BatchStatus::Unknown).then(Utc::now))?;
+            Some((end - last.started_at).num_milliseconds().max(0) as f64 / 1000.0)
+        },
+    );
+    all.gauges(
+        "last_run_status",
+        "1 for the status of the newest instance, and 0 for the others.",
+        |own| {
+            let sample = |status| {
+                (format!(",status=\"{status}\""), u8::from(own.last.instance.status == status))
+            };
+            BatchStatus::ALL.map(sample).into()
+        },
+    );
+    all.gauges("last_run_records", "What the newest instance has committed, by outcome.", |own| {
+        own.last
+            .totals
+            .named()
+            .map(|(outcome, count)| (format!(",outcome=\"{outcome}\""), count))
+            .into()
+    });
+    all.gauge("running_runs", "Instances that are at work.", |own| Some(own.job.running));
+    all.gauge("failed_runs", "Instances that have failed, and wait for a restart.", |own| {
+        Some(own.job.failed)
+    });
+    all.gauge("stopped_runs", "Instances that were stopped, and wait for a restart.", |own| {
+        Some(own.job.stopped)
+    });
+    all.gauge("lost_runs", "Instances whose process is gone.", |own| Some(own.job.lost));
+    Ok(all.text)
+}

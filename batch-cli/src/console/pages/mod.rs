@@ -1,0 +1,108 @@
+//! The pages. `maud` escapes all text, and nothing here opts out of that.
+
+mod asked;
+mod instance;
+mod instances;
+mod ledger;
+pub(super) mod link;
+mod overview;
+pub(super) mod parts;
+mod records;
+mod situation;
+mod timeline;
+mod trace;
+
+use axum::http::StatusCode;
+use batch_core::{ErrorReport, InstanceId};
+use maud::{DOCTYPE, Markup, html};
+
+pub(super) use self::{
+    asked::Asked,
+    instance::instance,
+    instances::instances,
+    ledger::{changes, rejects, workbook},
+    overview::overview,
+    trace::{key, trace},
+};
+use super::Console;
+
+/// How often a browser fetches a page again.
+#[derive(Clone, Copy)]
+enum Pace {
+    Never,
+    Slow,
+    /// Something on it is at work.
+    Fast,
+}
+
+struct Frame<'a> {
+    title: &'a str,
+    /// The pages above it, each with its name and address.
+    above: Vec<(String, String)>,
+    pace: Pace,
+}
+
+impl Frame<'_> {
+    fn around(&self, console: &Console, body: &Markup) -> Markup {
+        let seconds = match self.pace {
+            Pace::Never => None,
+            Pace::Slow => Some(5),
+            Pace::Fast => Some(1),
+        };
+        html! {
+            (DOCTYPE)
+            html lang="en" {
+                head {
+                    meta charset="utf-8";
+                    meta name="viewport" content="width=device-width, initial-scale=1";
+                    title { (parts::text(self.title)) " · batchctl" }
+                    link rel="stylesheet" href="/console.css";
+                    link rel="icon" href="/icon.svg";
+                    script src="/console.js" defer {}
+                }
+                body {
+                    header.top {
+                        a.brand href="/" { img src="/icon.svg" alt="" width="20" height="20"; "batchctl" }
+                        nav {
+                            a href="/" { "Overview" }
+                            a href="/instances" { "Runs" }
+                            a href="/trace" { "Find a key" }
+                        }
+                        span.database title="The history's database" { (parts::text(&console.site.database.location())) }
+                    }
+                    p #stale role="alert" hidden {}
+                    main data-refresh=[seconds] {
+                        nav.crumbs aria-label="Pages above" {
+                            @for (name, address) in &self.above { a href=(address) { (parts::text(name)) } }
+                        }
+                        (body)
+                    }
+                }
+            }
+        }
+    }
+}
+
+pub(super) fn fault(
+    console: &Console,
+    status: StatusCode,
+    error: &ErrorReport,
+    back: Option<InstanceId>,
+) -> Markup {
+    let title = match status {
+        StatusCode::NOT_FOUND => "Not found",
+        StatusCode::CONFLICT => "Refused",
+        StatusCode::BAD_REQUEST => "That cannot be done",
+        StatusCode::SERVICE_UNAVAILABLE => "The database is out of reach",
+        _ => "That went wrong",
+    };
+    let body = html! {
+        h1 { (title) }
+        section.card.callout.failed { (parts::error(error)) }
+        p {
+            @if let Some(id) = back { a href=(link::instance(id)) { "Back to instance " (id) } }
+            @else { a href="/" { "Back to the overview" } }
+        }
+    };
+    Frame { title, above: Vec::new(), pace: Pace::Never }.around(console, &body)
+}

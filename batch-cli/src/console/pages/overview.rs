@@ -1,0 +1,233 @@
+//! The first page: what needs someone, what is at work, and how each job has been doing.
+
+use batch_core::{
+    BatchStatus, History, InstanceFilter, InstanceSummary, JobSummary, NodeKind, Result,
+};
+use batch_io::Balance;
+use chrono::{NaiveDate, Utc};
+use maud::{Markup, html};
+
+use super::{Asked, Frame, Pace, instances, link, parts, records};
+use crate::{
+    console::{
+        Console,
+        draw::{self, Calendar},
+        reply::{self, Reply},
+    },
+    render,
+};
+
+const JOBS_ON_A_PAGE: usize = 8;
+/// Of each status.
+const URGENT_SHOWN: usize = 5;
+const RECENT_SHOWN: usize = 5;
+
+pub(in crate::console) fn overview(console: &Console, asked: &Asked) -> Reply {
+    let (history, only) = (console.site.repository()?, asked.text("job"));
+    let all = history.as_ref().map_or(Ok(Vec::new()), History::jobs)?;
+    let mut jobs: Vec<_> =
+        all.iter().filter(|job| only.is_none_or(|name| name == job.name)).collect();
+    jobs.sort_by_key(|job| (job.lost + job.failed == 0, job.stopped + job.running == 0));
+    let frame = Frame {
+        title: only.unwrap_or("Overview"),
+        above: Vec::from_iter(only.map(|_| ("Overview".into(), "/".into()))),
+        pace: if jobs.iter().any(|job| job.running > 0) { Pace::Fast } else { Pace::Slow },
+    };
+    let body = match &history {
+        Some(history) if !jobs.is_empty() => html! {
+            .heading { h1 { (parts::text(frame.title)) } (instances::filters(&all, asked)) }
+            (urgent(history, &jobs, only)?)
+            (running(history, &jobs, only)?)
+            (cards(history, &jobs, asked)?)
+        },
+        _ => empty(console, history.is_some(), only),
+    };
+    Ok(reply::page(frame.around(console, &body)))
+}
+
+fn empty(console: &Console, has_history: bool, job: Option<&str>) -> Markup {
+    let database = parts::text(&console.site.database.location());
+    html! {
+        section.card.empty {
+            h1 { @if let Some(job) = job { "No job " (parts::text(job)) " has run" } @else { "No job has run yet" } }
+            p {
+                @if has_history { "The history in " code { (database) } " has no such run." }
+                @else { "There is no history in " code { (database) } ". The first launch creates it, and " code { "--db" } " names another." }
+            }
+            (parts::advice(&console.adviser.advice("`batchctl load FILE --table TABLE` loads a file, and this page shows it at once.")))
+        }
+    }
+}
+
+fn unfinished(
+    history: &dyn History,
+    job: Option<&str>,
+    status: BatchStatus,
+) -> Result<Vec<InstanceSummary>> {
+    let (job, status, limit) = (job.map(String::from), Some(status), Some(URGENT_SHOWN));
+    history.summaries(&InstanceFilter {
+        job,
+        status,
+        limit,
+        unfinished: true,
+        ..Default::default()
+    })
+}
+
+fn waiting(job: &JobSummary) -> [(BatchStatus, u64); 3] {
+    [
+        (BatchStatus::Unknown, job.lost),
+        (BatchStatus::Failed, job.failed),
+        (BatchStatus::Stopped, job.stopped),
+    ]
+}
+
+fn urgent(history: &dyn History, jobs: &[&JobSummary], only: Option<&str>) -> Result<Markup> {
+    let mut kinds = waiting(&JobSummary::default());
+    for own in jobs.iter().map(|job| waiting(job)) {
+        kinds.iter_mut().zip(own).for_each(|(all, own)| all.1 += own.1);
+    }
+    let kinds: Vec<_> = kinds.into_iter().filter(|(_, count)| *count > 0).collect();
+    Ok(html! {
+        section #urgent {
+            @if kinds.is_empty() {
+                p.card.callout.completed.calm { "Nothing needs attention: no run is lost, failed or stopped." }
+            } @else {
+                h2 { "Needs attention " span.count { (render::number(kinds.iter().map(|(_, count)| count).sum())) } }
+                ul.card.rows {
+                    @for (status, count) in kinds {
+                        @for run in unfinished(history, only, status)? {
+                            (row(&run, &html! {
+                                p.cause {
+                                    @if let Some(error) = &run.error { (parts::clipped(error.message.lines().next().unwrap_or_default(), 240)) }
+                                    @else { "Its process is gone, or has stood still for longer than its lease." }
+                                }
+                            }))
+                        }
+                        @if count > URGENT_SHOWN as u64 {
+                            li.more { a href=(link::runs(only, Some(status))) {
+                                "and " (render::number(count - URGENT_SHOWN as u64)) " more " (parts::tone(status))
+                            } }
+                        }
+                    }
+                }
+            }
+        }
+    })
+}
+
+fn row(run: &InstanceSummary, detail: &Markup) -> Markup {
+    html! {
+        li {
+            div { (parts::badge(run.instance.status, &run.exit_code)) }
+            div { (parts::named(&run.instance)) (detail) }
+            .aside { (parts::ago(run.ended_at.unwrap_or(run.started_at))) span { (parts::counts(&run.totals)) } }
+        }
+    }
+}
+
+fn running(history: &dyn History, jobs: &[&JobSummary], only: Option<&str>) -> Result<Markup> {
+    let count: u64 = jobs.iter().map(|job| job.running).sum();
+    let mut runs = Vec::new();
+    for status in BatchStatus::ALL.into_iter().filter(|it| count > 0 && parts::is_at_work(*it)) {
+        runs.extend(unfinished(history, only, status)?);
+    }
+    Ok(html! {
+        section #running {
+            @if !runs.is_empty() {
+                h2 { "Running " span.count { (render::number(count)) } }
+                ul.card.rows {
+                    @for run in &runs { (row(run, &progress(history, run)?)) }
+                    @if count > runs.len() as u64 {
+                        li.more { a href=(link::runs(only, Some(BatchStatus::Started))) { "all that are running" } }
+                    }
+                }
+            }
+        }
+    })
+}
+
+fn progress(history: &dyn History, run: &InstanceSummary) -> Result<Markup> {
+    let visits = history.visits(run.instance.id)?;
+    let Some(visit) = visits.iter().rfind(|visit| visit.status.is_open()) else {
+        return Ok(html! {});
+    };
+    let manifests = history.manifests(run.instance.id)?;
+    let pinned =
+        manifests.iter().find(|it| Some(it.id) == visit.manifest && visit.kind == NodeKind::Chunk);
+    let balance = pinned.map(|stored| Balance::of(visit, Some(stored)));
+    Ok(html! {
+        p.cause {
+            "step " (parts::text(&visit.name))
+            @if let Some(Balance { records, unprocessed, .. }) = balance {
+                ": " (render::number(records - unprocessed)) " of " (render::plural(records, "record"))
+            }
+        }
+        @if let Some(balance) = balance { (records::bar(balance)) }
+    })
+}
+
+fn cards(history: &dyn History, jobs: &[&JobSummary], asked: &Asked) -> Result<Markup> {
+    let page =
+        asked.parsed::<usize>("page")?.unwrap_or(1).clamp(1, jobs.len().div_ceil(JOBS_ON_A_PAGE));
+    let to = |page: Option<usize>| asked.with("/", "page", page.map(|it| it.to_string()));
+    Ok(html! {
+        section #jobs {
+            @if asked.text("job").is_none() { h2 { "Jobs " span.count { (jobs.len()) } } }
+            @for job in jobs.iter().skip((page - 1) * JOBS_ON_A_PAGE).take(JOBS_ON_A_PAGE) {
+                (card(history, job, asked.parsed("until")?)?)
+            }
+            (parts::pager((page > 1).then(|| to(None)), (page * JOBS_ON_A_PAGE < jobs.len()).then(|| to(Some(page + 1)))))
+        }
+    })
+}
+
+fn card(history: &dyn History, job: &JobSummary, until: Option<NaiveDate>) -> Result<Markup> {
+    let newest = InstanceFilter {
+        job: Some(job.name.clone()),
+        limit: Some(draw::PLOTTED),
+        ..Default::default()
+    };
+    let runs = history.summaries(&newest)?;
+    let calendar = job.dates.map(|dates| Calendar::new(dates, until, Utc::now().date_naive()));
+    Ok(html! {
+        article.card.job {
+            header {
+                h3 { a href=(link::job(&job.name)) { (parts::text(&job.name)) } }
+                @for (status, count) in waiting(job).into_iter().filter(|(_, count)| *count > 0) {
+                    a.badge.(parts::tone(status)) href=(link::runs(Some(&job.name), Some(status))) {
+                        (render::number(count)) " " (parts::tone(status))
+                    }
+                }
+                span.quiet.last {
+                    @if let Some(at) = job.last_success { "last success " (parts::ago(at)) } @else { "has never completed" }
+                }
+            }
+            .panels {
+                div {
+                    h4 { "Recent runs" a href=(link::runs(Some(&job.name), None)) { "all" } }
+                    ul.recent { @for run in runs.iter().take(RECENT_SHOWN) { (recent(run)) } }
+                }
+                @if let Some(calendar) = calendar {
+                    div { (calendar.draw(&job.name, &history.days(&job.name, calendar.dates())?)) }
+                }
+                div { (draw::plot(&runs)) }
+            }
+        }
+    })
+}
+
+fn recent(run: &InstanceSummary) -> Markup {
+    let (instance, ending) = (&run.instance, parts::ending(run.instance.status, &run.exit_code));
+    let values = render::parameters(&instance.parameters).into_values();
+    // The end of a path tells more than its start.
+    let values: Vec<_> =
+        values.map(|value| value.rsplit('/').next().unwrap_or_default().to_owned()).collect();
+    html! {
+        li { a href=(link::instance(instance.id)) title=(ending) {
+            span.dot.(parts::tone(instance.status)) role="img" aria-label=(ending) {}
+            span.what { "#" (instance.id) " " (parts::clipped(&values.join(" "), 80)) }
+            span.quiet { (parts::ago(run.started_at)) }
+        } }
+    }
+}

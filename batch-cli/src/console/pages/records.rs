@@ -1,0 +1,153 @@
+//! What each step of an instance has done with its records.
+
+use batch_core::{BatchStatus, Counts, History, InstanceId, NodeKind, RejectGroup, Result, Visit};
+use batch_io::Balance;
+use chrono::{TimeDelta, Utc};
+use maud::{Markup, html};
+
+use super::{link, parts, trace};
+use crate::{
+    commands::{manifest, show::Story},
+    render,
+};
+
+const GROUPS_SHOWN: usize = 5;
+
+fn shares(balance: Balance) -> [(&'static str, u64); 4] {
+    let Balance { accepted, filtered, rejected, unprocessed, .. } = balance;
+    [
+        ("accepted", accepted),
+        ("filtered", filtered),
+        ("rejected", rejected),
+        ("unprocessed", unprocessed),
+    ]
+}
+
+/// A reconciliation. One reject in a million still gets a sliver.
+pub(super) fn bar(balance: Balance) -> Markup {
+    let length = |count: u64| {
+        if count > 0 { (count as f64).max(balance.records as f64 / 200.0) } else { 0.0 }
+    };
+    let (whole, mut start) = (shares(balance).iter().map(|(_, count)| length(*count)).sum(), 0.0);
+    let pieces = shares(balance).map(|(name, count)| {
+        let x = parts::percent(start, whole);
+        start += length(count);
+        html! {
+            rect.(name) x=(x) width=(parts::percent(length(count), whole)) height="100%" {
+                title { (render::number(count)) " " (name) }
+            }
+        }
+    });
+    html! { svg.bar role="img" aria-label="The records, by where they stand" { @for piece in pieces { (piece) } } }
+}
+
+pub(super) fn steps(history: &dyn History, story: &Story) -> Result<Markup> {
+    let chunk_steps = || story.route.iter().filter(|visit| visit.kind == NodeKind::Chunk);
+    // A ledger is that of a step's last visit.
+    let is_last = |visit: &&Visit| {
+        chunk_steps().rfind(|it| it.name == visit.name).is_some_and(|it| it.id == visit.id)
+    };
+    Ok(html! {
+        section #records {
+            @if chunk_steps().next().is_some() { h2 { "Records" } }
+            @for visit in chunk_steps().filter(is_last) { (step(history, story, visit)?) }
+        }
+    })
+}
+
+fn step(history: &dyn History, story: &Story, visit: &Visit) -> Result<Markup> {
+    let (id, name, totals) = (story.instance.id, &visit.name, visit.totals());
+    let Some(stored) = story.manifest_of(visit) else {
+        return Ok(
+            html! { article.card { h3 { (parts::text(name)) } p.quiet { "It has pinned no input." } } },
+        );
+    };
+    let (balance, input) = (Balance::of(visit, Some(stored)), &stored.manifest);
+    let mut groups = history.reject_groups(visit.id)?;
+    groups.sort_by_key(|group| std::cmp::Reverse(group.len()));
+    let accepted = Counts { read: 0, filtered: 0, rejected: 0, ..totals };
+    Ok(html! {
+        article.card.step {
+            header {
+                h3 { (parts::text(name)) }
+                span.quiet.last { (render::plural(balance.records, "record")) " in the input" (pace(story, visit, balance)) }
+            }
+            p.quiet.path {
+                (parts::clipped(&input.source, 200))
+                @if let Some(destination) = &input.destination { " → " (parts::text(&manifest::describe(destination))) }
+            }
+            (bar(balance))
+            ul.balance {
+                @for (name, count) in shares(balance) {
+                    li.zero[count == 0] { strong { (render::number(count)) } span.key.(name) { (name) } }
+                }
+            }
+            p.quiet { (render::fates(&accepted)) }
+            @if let Some(at) = story.instance.purged_at {
+                p.quiet { "Its keys, rejects and changed values were purged on " (at.date_naive()) "." }
+            } @else {
+                div { @if !groups.is_empty() { (self::groups(id, name, &groups, None, GROUPS_SHOWN)) } }
+                .tools {
+                    span {
+                        @if !groups.is_empty() {
+                            a.button.rejects-link href=(link::ledger(id, "rejects", name, None)) {
+                                (render::plural(groups.iter().map(RejectGroup::len).sum(), "reject"))
+                            }
+                            a.button href=(link::ledger(id, "rejects.xlsx", name, None)) { "Download xlsx" }
+                        }
+                        @if totals.updated + totals.deleted > 0 {
+                            a.button href=(link::ledger(id, "changes", name, None)) { "Changed values" }
+                        }
+                    }
+                    @if !input.key.is_empty() { (trace::key_form(id, name, &input.key, &[])) }
+                }
+            }
+        }
+    })
+}
+
+/// How far and how fast a step is that is at work.
+fn pace(story: &Story, visit: &Visit, balance: Balance) -> String {
+    let is_at_work = story.instance.status == BatchStatus::Started && visit.status.is_open();
+    let steps = story.attempts.last().filter(|_| is_at_work).map_or(&[][..], |last| &last.steps);
+    let Some(step) = steps.iter().rfind(|it| it.name == visit.name && it.counts.read > 0) else {
+        return String::new();
+    };
+    let now = Utc::now();
+    let rate = step.counts.read as f64 / (now - step.started_at).as_seconds_f64().max(0.001);
+    let left = TimeDelta::try_seconds((balance.unprocessed as f64 / rate).ceil() as i64);
+    let left =
+        humantime::format_duration(left.and_then(|left| left.to_std().ok()).unwrap_or_default());
+    let done = (balance.records - balance.unprocessed) * 100 / balance.records.max(1);
+    format!(" · {done} % done · {} a second · about {left} left", render::number(rate as u64))
+}
+
+/// Rejects by reason, at most so many kinds. Each leads to its records.
+pub(super) fn groups(
+    id: InstanceId,
+    step: &str,
+    groups: &[RejectGroup],
+    chosen: Option<u32>,
+    most: usize,
+) -> Markup {
+    html! {
+        h4 { "Rejects by reason" }
+        ul.groups {
+            @for group in groups.iter().take(most) {
+                li { a href=(link::ledger(id, "rejects", step, Some(group.number))) aria-current=[(chosen == Some(group.number)).then_some("true")] {
+                    strong { (render::number(group.len())) }
+                    span {
+                        (parts::clipped(group.title(), 300))
+                        @if group.blocking > 0 {
+                            " " span.tag { @if group.committed > 0 { (render::number(group.blocking)) " " } "over the limit" }
+                        }
+                        @if group.varies { small { "such as " (parts::clipped(&group.example, 200)) } }
+                    }
+                } }
+            }
+            @if groups.len() > most {
+                li.more { a href=(link::ledger(id, "rejects", step, None)) { "and " (render::plural((groups.len() - most) as u64, "more reason")) } }
+            }
+        }
+    }
+}

@@ -1,0 +1,135 @@
+//! What became of one key: in one step, or in every run that wrote to a table.
+
+use batch_core::{Destination, Error, Fate, History, InstanceId, ManifestId};
+use batch_io::{Ledger, TraceOutcome, Traced, trace_back};
+use maud::{Markup, html};
+
+use super::{Asked, Frame, Pace, ledger, link, parts};
+use crate::{
+    console::{
+        Console,
+        reply::{self, Reply},
+    },
+    render,
+};
+
+const RUNS_ON_A_PAGE: usize = 20;
+
+/// A field for each part of a key.
+fn key_fields(names: &[String], given: &[String]) -> Markup {
+    html! {
+        @for (at, name) in names.iter().map(|name| parts::clipped(name, 60)).enumerate() {
+            input name="key" required placeholder=(name) aria-label=(name) value=[given.get(at)];
+        }
+    }
+}
+
+pub(super) fn key_form(id: InstanceId, step: &str, names: &[String], given: &[String]) -> Markup {
+    html! {
+        form.filters action={ (link::instance(id)) "/key" } {
+            input type="hidden" name="step" value=(step);
+            (key_fields(names, given))
+            button { "Find by key" }
+        }
+    }
+}
+
+fn found(traced: &[Traced]) -> Markup {
+    let tone = |outcome| match outcome {
+        TraceOutcome::Committed(Fate::Rejected) | TraceOutcome::Deleted => "failed",
+        TraceOutcome::Committed(Fate::Filtered) => "abandoned",
+        TraceOutcome::Committed(_) => "completed",
+        TraceOutcome::Unprocessed => "stopped",
+    };
+    html! {
+        ul.card.rows #traced {
+            @for own in traced { li {
+                div { span.badge.(tone(own.outcome)) { (own.outcome) } }
+                div {
+                    a.name href=(link::instance(own.instance)) { "instance " (own.instance) } " "
+                    span.quiet { "by " (parts::text(&own.user)) }
+                    p.cause {
+                        (parts::clipped(&own.source, 200))
+                        @if let Some(line) = own.line { ", line " (line) }
+                        " (sha256 " (format!("{:.12}", own.sha256)) ")"
+                    }
+                    @if let Some(reason) = &own.reason { p.rejects { (parts::text(reason)) } }
+                    @for change in &own.changes {
+                        p { (parts::text(&change.column)) ": " (ledger::value(change.old.as_deref())) " → " (ledger::new_value(change)) }
+                    }
+                }
+                .aside { (render::time(own.time)) }
+            } }
+        }
+    }
+}
+
+pub(in crate::console) fn key(console: &Console, id: InstanceId, asked: &Asked) -> Reply {
+    let (history, instance) = console.instance(id)?;
+    let own = Ledger::open(&history, id, asked.text("step"))?;
+    let key: Vec<_> = asked.all("key").map(String::from).collect();
+    let traced = own.trace(&key)?;
+    let input = own.manifest().map(|stored| &stored.manifest);
+    let body = html! {
+        (ledger::heading(&format!("Key {}", parts::clipped(&key.join(", "), 100)), &instance, &own))
+        .tools {
+            @if let Some(input) = input { (key_form(id, &own.visit().name, &input.key, &key)) }
+            @if let Some(Destination::Table { name, .. }) = input.and_then(|it| it.destination.as_ref()) {
+                @let fields = [("table", name)].into_iter().chain(key.iter().map(|part| ("key", part)));
+                a.button href=(link::to("/trace", fields.map(|(name, value)| (name, Some(value.clone()))))) { "This key in every run" }
+            }
+        }
+        @if traced.is_empty() { p.card.empty { "This step's input has no such key, and it deleted no such row." } }
+        @else { (found(&traced)) }
+    };
+    ledger::beneath(console, &instance, "A key", &body)
+}
+
+pub(in crate::console) fn trace(console: &Console, asked: &Asked) -> Reply {
+    let (history, table) = (console.site.repository()?, asked.text("table"));
+    let key: Vec<_> = asked.all("key").map(String::from).collect();
+    let before = asked.parsed("before")?.map(ManifestId);
+    let (mut names, mut result) = (
+        Vec::new(),
+        html! {
+            p.card.empty { "Name a table and a key, to see what every run did with that row." }
+        },
+    );
+    if let Some((history, table)) = history.as_ref().zip(table) {
+        let newest = history.key_forms(table)?.into_iter().max_by_key(|stored| stored.id);
+        names = newest.map(|stored| stored.manifest.key).unwrap_or_default();
+        let to =
+            |id: Option<ManifestId>| asked.with("/trace", "before", id.map(|it| it.to_string()));
+        result = match trace_back(history, table, &key, before, RUNS_ON_A_PAGE) {
+            Ok((traced, _)) if traced.is_empty() => html! {
+                p.card.empty { "The history knows nothing of this key in table " (parts::text(table)) ". Purged instances no longer know their keys." }
+            },
+            Ok((traced, next)) => html! {
+                h2 { "Newest first" } (found(&traced)) (parts::pager(before.map(|_| to(None)), next.map(|id| to(Some(id)))))
+            },
+            // The form now has a field for each part.
+            Err(error @ Error::Invalid(_)) => {
+                html! { .card.callout.stopped { (parts::error(&error.report())) } }
+            }
+            Err(error) => return Err(error.into()),
+        };
+    }
+    names.extend(names.is_empty().then(|| "key".to_owned()));
+    let body = html! {
+        .heading {
+            h1 { "Find a key" }
+            form.filters action="/trace" {
+                input name="table" required placeholder="table" aria-label="Table" value=[table];
+                (key_fields(&names, &key))
+                button { "Find" }
+            }
+        }
+        (result)
+    };
+    let frame = Frame {
+        title: "Find a key",
+        above: vec![("Overview".into(), "/".into())],
+        pace: Pace::Never,
+    };
+    Ok(reply::page(frame.around(console, &body)))
+}
