@@ -66,14 +66,9 @@ pub trait History: Send + Sync {
     /// [`key_form`](crate::Manifest::key_form).
     fn key_forms(&self, table: &str) -> Result<Vec<StoredManifest>>;
 
-    /// The current manifests for such a table, in this form, that may know of a key, oldest first:
-    /// at least those whose keys range over it, and those whose visit has deleted rows.
-    fn manifests_near(
-        &self,
-        table: &str,
-        form: &str,
-        key: &[u8],
-    ) -> Result<Vec<(ManifestId, InstanceId)>>;
+    /// The current manifests that may know of a key, newest first: at least those whose keys range
+    /// over it, and those whose visit has deleted rows.
+    fn manifests_near(&self, search: &KeySearch<'_>) -> Result<Vec<(ManifestId, InstanceId)>>;
 
     /// An instance after `than` that has accepted or deleted a record at `destination`.
     fn later_writer(
@@ -173,6 +168,21 @@ pub struct InstanceFilter {
     pub before: Option<InstanceId>,
     /// At most so many.
     pub limit: Option<usize>,
+}
+
+/// Which manifests to look for a key in.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub struct KeySearch<'a> {
+    /// Those that go to a table of this name.
+    pub table: &'a str,
+    /// Those with this [`key_form`](crate::Manifest::key_form).
+    pub form: &'a str,
+    /// The key, in that form.
+    pub key: &'a [u8],
+    /// Only those older than this one, to page by.
+    pub before: Option<ManifestId>,
+    /// At most so many.
+    pub most: usize,
 }
 
 /// Which of a visit's changes to list.

@@ -55,7 +55,7 @@ pub use counts::Counts;
 pub use crew::{Brief, Crew, Offer};
 pub use error::{BoxError, Error, ErrorKind, ErrorReport, Problem, Refusal, Result};
 pub use execution_context::ExecutionContext;
-pub use history::{ChangeFilter, Cursor, History, InstanceFilter, Page, Stream};
+pub use history::{ChangeFilter, Cursor, History, InstanceFilter, KeySearch, Page, Stream};
 pub use id::{
     ExecutionId, HelperId, InstanceId, ManifestId, RepositoryId, StepExecutionId, Term, VisitId,
 };

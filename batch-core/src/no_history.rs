@@ -7,8 +7,8 @@ use chrono::NaiveDate;
 use crate::{
     Action, Change, ChangeFilter, ChunkFates, Cursor, Day, Destination, Execution, History,
     Instance, InstanceFilter, InstanceId, InstanceKey, InstanceSummary, JobSummary, KeyBlock,
-    ManifestId, Page, RecordedRefusal, RejectGroup, RepositoryId, Result, StoredManifest,
-    StoredReject, Stream, Visit, VisitId,
+    KeySearch, ManifestId, Page, RecordedRefusal, RejectGroup, RepositoryId, Result,
+    StoredManifest, StoredReject, Stream, Visit, VisitId,
 };
 
 pub(crate) struct NoHistory;
@@ -38,7 +38,7 @@ impl History for NoHistory {
         last_refusals(InstanceId, usize) -> Result<Vec<RecordedRefusal>> = Ok(Vec::new());
         manifests(InstanceId) -> Result<Vec<StoredManifest>> = Ok(Vec::new());
         key_forms(&str) -> Result<Vec<StoredManifest>> = Ok(Vec::new());
-        manifests_near(&str, &str, &[u8]) -> Result<Vec<(ManifestId, InstanceId)>> = Ok(Vec::new());
+        manifests_near(&KeySearch<'_>) -> Result<Vec<(ManifestId, InstanceId)>> = Ok(Vec::new());
         reject_groups(VisitId) -> Result<Vec<RejectGroup>> = Ok(Vec::new());
         reject_page(VisitId, Option<u32>, Option<&Cursor>, usize) -> Result<Page<StoredReject>> = Ok(Page { items: Vec::new(), next: None });
         rejects_at(VisitId, Option<&str>, u64) -> Result<Vec<StoredReject>> = Ok(Vec::new());

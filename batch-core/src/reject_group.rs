@@ -125,6 +125,14 @@ fn next_piece(text: &str) -> (&str, bool) {
         return (until(closing.map(|at| at + 2)), true);
     }
     let word = until(text.find(|it: char| !it.is_alphanumeric() && it != '_'));
+    // A type keeps its size, as in `decimal(12, 2)`.
+    let size = text[word.len()..].strip_prefix('(').filter(|_| !word.is_empty());
+    let size = size.map(|inside| {
+        inside.trim_start_matches(|it: char| it.is_ascii_digit() || ", ".contains(it))
+    });
+    let word = size
+        .and_then(|rest| rest.strip_prefix(')'))
+        .map_or(word, |rest| &text[..text.len() - rest.len()]);
     let symbol = until(text.char_indices().nth(1).map(|(at, _)| at));
     if word.is_empty() { (symbol, symbol.starts_with(VALUE)) } else { (word, false) }
 }
@@ -143,6 +151,7 @@ mod tests {
             (r#"violates check constraint "t_1": x"#, r#"violates check constraint "t_1": x"#),
             (r#"never "closed"#, "never …"),
             ("column 2: a-b", "column 2: a-b"),
+            ("1.005 is no decimal(12, 2) (3)", "… is no decimal(12, 2) (…)"),
             ("", ""),
         ] {
             assert_eq!(pattern(reason), expected);

@@ -80,9 +80,19 @@ pub(crate) fn day(date: NaiveDate) -> Option<NaiveDate> {
     (1..=9999).contains(&date.year()).then_some(date)
 }
 
-/// As much of a key as an entry of an index has room for. Cutting keys short keeps their order.
+/// What is kept of the ends of a manifest's range of keys. Cutting keys short keeps their order.
 pub(crate) fn key_start(key: &[u8]) -> &[u8] {
-    &key[..key.len().min(100)]
+    &key[..key.len().min(48)]
+}
+
+/// The bytes that two keys start with, in hex. Every key between them starts with these too, so
+/// the ranges that hold a key are among those whose prefix is one of the key's own.
+pub(crate) fn key_prefix(low: &[u8], high: &[u8]) -> String {
+    low.iter()
+        .zip(high)
+        .take_while(|(a, b)| a == b)
+        .map(|(byte, _)| format!("{byte:02x}"))
+        .collect()
 }
 
 /// The time for the record. Leases go by the database's clock instead.

@@ -184,6 +184,7 @@ diesel::table! {
         destination -> Nullable<Text>,
         table_name -> Nullable<Text>,
         key_form -> Text,
+        key_prefix -> Nullable<Text>,
         key_low -> Nullable<Binary>,
         key_high -> Nullable<Binary>,
         document -> Text,

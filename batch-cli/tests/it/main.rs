@@ -3,6 +3,8 @@
 
 mod accounts;
 mod connections;
+#[cfg(feature = "console")]
+mod console;
 mod deliveries;
 mod examples;
 mod exports;

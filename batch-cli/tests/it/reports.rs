@@ -92,3 +92,31 @@ fn several_files() {
         session.assert("several_files");
     });
 }
+
+#[test]
+fn a_json_log_has_spans_for_job_step_and_chunk_and_nothing_but_json() {
+    crate::support::on_sqlite(|desk| {
+        desk.write("in.csv", "id\n1\n2\n3\n4\n");
+        let log = |code, flags: &str| -> Vec<serde_json::Value> {
+            let ran = desk
+                .run(&format!("load in.csv --table t\u{202e} --key id --log-format json {flags}"));
+            ran.exits(code).stderr.lines().map(|line| serde_json::from_str(line).unwrap()).collect()
+        };
+        let lines = log(0, "--verbose --chunk-size 1 --partitions 2");
+        let closed = |name: &str| {
+            Vec::from_iter(
+                lines.iter().filter(|it| it["message"] == "close" && it["span"]["name"] == name),
+            )
+        };
+        let chunks = closed("chunk");
+        assert_eq!(chunks.iter().filter(|it| it["span"]["read"] == 1).count(), 4);
+        assert!(
+            chunks
+                .iter()
+                .all(|it| it["spans"][0]["instance"] == 1 && it["spans"][1]["step"] == "load")
+        );
+        assert_eq!(closed("step")[0]["span"]["read"], 4);
+        assert_eq!(closed("job")[0]["span"]["status"], "COMPLETED");
+        assert_eq!(log(4, "")[0]["level"], "ERROR");
+    });
+}

@@ -29,8 +29,9 @@ pub fn a_manifest_supersedes_the_visits_last(repository: &dyn JobRepository) {
     assert_eq!((second.id, second.supersedes, &second.manifest), (new, Some(old), &newer));
     assert_eq!((second.instance, second.visit), (run.lease.instance, work.visit()));
     assert_eq!(second.step, "load");
-    assert_eq!(repository.manifests_near("receipts", "", b"k").unwrap(), [(new, second.instance)]);
-    assert_eq!(repository.manifests_near("other", "", b"k").unwrap(), []);
+    let search = KeySearch { table: "receipts", form: "", key: b"k", before: None, most: 9 };
+    assert_eq!(repository.manifests_near(&search).unwrap(), [(new, second.instance)]);
+    assert_eq!(repository.manifests_near(&KeySearch { table: "other", ..search }).unwrap(), []);
 }
 
 pub fn a_stream_that_fails_stores_nothing(repository: &dyn JobRepository) {

@@ -192,9 +192,16 @@ pub fn manifests_are_found_by_their_keys_range_or_their_deletions(repository: &d
     assert_eq!(forms.collect::<std::collections::BTreeSet<_>>().len(), 2);
     assert_eq!(repository.key_forms("t").unwrap().len(), 2);
     assert_eq!(repository.key_forms("other").unwrap(), []);
-    let near = |form, key: &[u8]| repository.manifests_near("t", form, key).unwrap();
-    assert_eq!(near("text", b"a"), [early, deleting]);
-    assert_eq!(near("text", b"d"), [early, late, deleting]);
-    assert_eq!(near("text", b"g"), [deleting]);
-    assert_eq!(near("bytes", &long(2)), [lengthy]);
+    let search = KeySearch { table: "t", form: "text", key: b"d", before: None, most: 9 };
+    let near = |search| repository.manifests_near(&search).unwrap();
+    assert_eq!(near(search), [deleting, late, early]);
+    assert_eq!(near(KeySearch { before: Some(deleting.0), most: 1, ..search }), [late]);
+    assert_eq!(near(KeySearch { key: b"a", ..search }), [deleting, early]);
+    assert_eq!(near(KeySearch { key: b"g", ..search }), [deleting]);
+    let between = long(2);
+    assert_eq!(near(KeySearch { form: "bytes", key: &between, ..search }), [lengthy]);
+    let narrow = pin(5, "text", vec![block(0, b"ka", b"ka1")], false);
+    for key in [&b"ka"[..], b"ka0z", b"ka1"] {
+        assert_eq!(near(KeySearch { key, ..search }), [narrow, deleting]);
+    }
 }

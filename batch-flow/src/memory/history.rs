@@ -5,8 +5,8 @@ use std::{collections::BTreeMap, ops::RangeInclusive};
 use batch_core::{
     Action, BatchStatus, Change, ChangeFilter, ChunkFates, Cursor, Day, Destination, Execution,
     History, Instance, InstanceFilter, InstanceId, InstanceKey, InstanceSummary, JobSummary,
-    KeyBlock, ManifestId, Page, RecordedRefusal, RejectGroup, RepositoryId, Result, StoredManifest,
-    StoredReject, Stream, Visit, VisitId,
+    KeyBlock, KeySearch, ManifestId, Page, RecordedRefusal, RejectGroup, RepositoryId, Result,
+    StoredManifest, StoredReject, Stream, Visit, VisitId,
 };
 use chrono::NaiveDate;
 
@@ -176,13 +176,9 @@ impl History for MemoryRepository {
         Ok(by_form.into_values().cloned().collect())
     }
 
-    fn manifests_near(
-        &self,
-        table: &str,
-        form: &str,
-        key: &[u8],
-    ) -> Result<Vec<(ManifestId, InstanceId)>> {
+    fn manifests_near(&self, search: &KeySearch<'_>) -> Result<Vec<(ManifestId, InstanceId)>> {
         let state = self.reach()?;
+        let KeySearch { table, form, key, before, most } = *search;
         let is_near = |(visit, own): &(&Visit, &StoredManifest)| {
             let blocks = &state.manifests[&own.id].1;
             let is_within =
@@ -191,7 +187,14 @@ impl History for MemoryRepository {
                 && own.manifest.key_form == form
                 && (is_within || visit.totals().deleted > 0)
         };
-        Ok(pinned(&state).filter(is_near).map(|(_, own)| (own.id, own.instance)).collect())
+        let near: Vec<_> =
+            pinned(&state).filter(is_near).map(|(_, own)| (own.id, own.instance)).collect();
+        Ok(near
+            .into_iter()
+            .rev()
+            .filter(|(id, _)| before.is_none_or(|it| *id < it))
+            .take(most)
+            .collect())
     }
 
     fn later_writer(&self, to: &Destination, than: InstanceId) -> Result<Option<InstanceId>> {

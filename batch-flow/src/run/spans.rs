@@ -21,9 +21,9 @@ pub(crate) fn step(step: &str) -> Span {
     info_span!("step", step, status = Empty, exit_code = Empty, read = Empty, rejected = Empty)
 }
 
-/// One transaction, with its retries. It runs on a thread of its own.
-pub(super) fn chunk(step: &Span) -> Span {
-    debug_span!(parent: step, "chunk", partition = Empty, seq = Empty, read = Empty, rejected = Empty)
+/// One transaction, with its retries.
+pub(super) fn chunk() -> Span {
+    debug_span!("chunk", partition = Empty, seq = Empty, read = Empty, rejected = Empty)
 }
 
 pub(super) fn count(span: &Span, counts: &Counts) {

@@ -165,7 +165,8 @@ impl<'a> Turns<'a> {
         ticket: u64,
         work: impl FnMut(&mut dyn Turn) -> Result<Landed>,
     ) -> Result<Duration> {
-        let span = super::spans::chunk(&self.span).entered();
+        let _within = self.span.enter();
+        let span = super::spans::chunk().entered();
         match unwinding(|| self.land(ticket, work)) {
             Ok(sealed) => {
                 span.record("partition", sealed.progress.slot.partition);

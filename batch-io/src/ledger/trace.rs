@@ -1,8 +1,8 @@
 //! What every run did with one key.
 
 use batch_core::{
-    Change, ChangeFilter, Error, Execution, Fate, History, InstanceId, ManifestId, Result,
-    StepExecutionId, StoredManifest, StoredReject,
+    Change, ChangeFilter, Error, Execution, Fate, History, InstanceId, KeySearch, ManifestId,
+    Result, StepExecutionId, StoredManifest, StoredReject,
 };
 use chrono::{DateTime, Utc};
 use serde::Serialize;
@@ -12,6 +12,8 @@ use crate::{
     key::{self, KeyReader},
     pin::Detail,
 };
+
+const MANIFESTS_AT_ONCE: usize = 500;
 
 /// What one run did with a key.
 #[derive(Debug, Clone, PartialEq, Serialize)]
@@ -71,7 +73,7 @@ pub fn trace_back(
     history: &dyn History,
     table: &str,
     parts: &[String],
-    before: Option<ManifestId>,
+    mut before: Option<ManifestId>,
     enough: usize,
 ) -> Result<(Vec<Traced>, Option<ManifestId>)> {
     let table = table.strip_prefix("public.").unwrap_or(table);
@@ -80,23 +82,27 @@ pub fn trace_back(
     if let Some(other) = forms.iter().max_by_key(|own| own.id).filter(|_| keys.is_empty()) {
         return Err(other_key(table, other));
     }
-    let mut near = Vec::new();
-    for (form, key) in &keys {
-        let found = history.manifests_near(table, &form.manifest.key_form, key)?;
-        near.extend(found.into_iter().map(|(id, instance)| (id, instance, key)));
-    }
-    near.retain(|(id, ..)| before.is_none_or(|before| *id < before));
-    near.sort();
-    let mut traced = Vec::new();
-    while let Some((id, instance, key)) = near.pop() {
-        for stored in history.manifests(instance)?.iter().filter(|own| own.id == id) {
-            traced.extend(trace_in(history, stored, key)?.into_iter().rev());
+    let (mut traced, most) = (Vec::new(), enough.saturating_add(1).min(MANIFESTS_AT_ONCE));
+    loop {
+        let mut near = Vec::new();
+        for (stored, key) in &keys {
+            let search = KeySearch { table, form: &stored.manifest.key_form, key, before, most };
+            near.extend(history.manifests_near(&search)?.into_iter().map(|found| (found, key)));
         }
-        if traced.len() >= enough && !near.is_empty() {
-            return Ok((traced, Some(id)));
+        near.sort();
+        for &((id, instance), key) in near.iter().rev().take(most) {
+            if traced.len() >= enough {
+                return Ok((traced, before));
+            }
+            for stored in history.manifests(instance)?.iter().filter(|own| own.id == id) {
+                traced.extend(trace_in(history, stored, key)?.into_iter().rev());
+            }
+            before = Some(id);
+        }
+        if near.len() < most {
+            return Ok((traced, None));
         }
     }
-    Ok((traced, None))
 }
 
 impl Ledger<'_> {

@@ -24,6 +24,13 @@ use crate::{
 /// The condition of an index, which a query has to spell out to be served by it.
 pub(super) const UNFINISHED: &str = "is_latest AND status <> 'COMPLETED' AND status <> 'ABANDONED'";
 
+/// The jobs' names. It steps from each to the next in the index, where DISTINCT would read all of it.
+pub(super) const JOBS: &str = "WITH RECURSIVE jobs (name) AS (
+    SELECT min(job) FROM batch_instance
+    UNION ALL
+    SELECT (SELECT min(job) FROM batch_instance WHERE job > name) FROM jobs WHERE name IS NOT NULL
+)";
+
 #[derive(Queryable, Selectable)]
 #[diesel(table_name = batch_instance)]
 struct InstanceRow {
@@ -112,6 +119,10 @@ fn selected(filter: &InstanceFilter) -> Selection<'_> {
     }
     if let Some(date) = filter.date {
         query = query.filter(batch_instance::business_date.eq(day(date)));
+        if filter.job.is_none() {
+            // The index of dates goes by job.
+            query = query.filter(sql::<Bool>(&format!("job IN ({JOBS} SELECT name FROM jobs)")));
+        }
     }
     if filter.unfinished {
         query = query.filter(sql::<Bool>(UNFINISHED));

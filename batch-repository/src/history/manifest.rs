@@ -2,7 +2,9 @@
 
 use std::collections::BTreeSet;
 
-use batch_core::{Destination, InstanceId, KeyBlock, ManifestId, StoredManifest, VisitId};
+use batch_core::{
+    Destination, InstanceId, KeyBlock, KeySearch, ManifestId, StoredManifest, VisitId,
+};
 use chrono::NaiveDateTime;
 use diesel::{
     prelude::*,
@@ -12,7 +14,7 @@ use diesel::{
 use super::Placed;
 use crate::{
     Connection,
-    columns::{escape, from_json, key_start, to_json, unescape},
+    columns::{escape, from_json, key_prefix, key_start, to_json, unescape},
     fault::Queried,
     schema::{batch_key_block, batch_manifest, batch_progress, batch_visit},
 };
@@ -87,25 +89,37 @@ struct Near {
 
 pub(super) fn near(
     connection: &mut Connection,
-    (table, form): (&str, &str),
-    key: &[u8],
+    search: &KeySearch<'_>,
 ) -> Queried<Vec<(ManifestId, InstanceId)>> {
-    // CROSS JOIN keeps SQLite to this order of tables. It takes $1 as a name, and binds it once.
-    let query = "SELECT m.id, m.instance_id FROM batch_manifest m CROSS JOIN batch_visit v \
-         WHERE m.table_name = $1 AND m.key_form = $2 AND m.key_high >= $3 AND m.key_low <= $3 \
-         AND v.id = m.visit_id AND v.manifest_id = m.id \
-         UNION ALL SELECT m.id, m.instance_id \
+    let KeySearch { table, form, key, before, most } = *search;
+    let (key, before, limit) =
+        (key_start(key), before.map_or(i64::MAX, |id| id.0), most.min(1 << 30));
+    // SQLite takes $1 as a name, and binds it once. CROSS JOIN keeps it to this order of tables.
+    let wanted = format!(
+        "m.table_name = $1 AND m.key_form = $2 AND m.id < {before} AND v.manifest_id = m.id"
+    );
+    let ranges = (0..=key.len()).map(|length| {
+        let prefix = key_prefix(&key[..length], key);
+        format!(
+            "SELECT * FROM (SELECT m.id, m.instance_id FROM batch_manifest m CROSS JOIN batch_visit v \
+             WHERE {wanted} AND v.id = m.visit_id AND m.key_prefix = '{prefix}' \
+             AND m.key_low <= $3 AND m.key_high >= $3 ORDER BY m.id DESC LIMIT {limit}) r UNION ALL "
+        )
+    });
+    let query = format!(
+        "{}SELECT m.id, m.instance_id \
          FROM (SELECT DISTINCT visit_id FROM batch_change_block WHERE first_ordinal IS NULL) d \
-         CROSS JOIN batch_visit v CROSS JOIN batch_manifest m \
-         WHERE v.id = d.visit_id AND m.id = v.manifest_id AND m.table_name = $1 AND m.key_form = $2";
+         CROSS JOIN batch_visit v CROSS JOIN batch_manifest m WHERE v.id = d.visit_id AND {wanted}",
+        ranges.collect::<String>()
+    );
     let query = diesel::sql_query(query)
         .bind::<Text, _>(escape(table))
         .bind::<Text, _>(escape(form))
-        .bind::<Binary, _>(key_start(key));
+        .bind::<Binary, _>(key);
     let rows = query.load::<Near>(connection)?.into_iter();
     let once: BTreeSet<_> =
         rows.map(|row| (ManifestId(row.id), InstanceId(row.instance_id))).collect();
-    Ok(once.into_iter().collect())
+    Ok(once.into_iter().rev().take(most).collect())
 }
 
 pub(super) fn later_writer(

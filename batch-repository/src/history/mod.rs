@@ -11,8 +11,8 @@ use std::ops::RangeInclusive;
 use batch_core::{
     Action, Change, ChangeFilter, ChunkFates, Cursor, Day, Destination, Execution, History,
     Instance, InstanceFilter, InstanceId, InstanceKey, InstanceSummary, JobSummary, KeyBlock,
-    ManifestId, Page, RecordedRefusal, RejectGroup, RepositoryId, Result, StoredManifest,
-    StoredReject, Stream, Visit, VisitId,
+    KeySearch, ManifestId, Page, RecordedRefusal, RejectGroup, RepositoryId, Result,
+    StoredManifest, StoredReject, Stream, Visit, VisitId,
 };
 use chrono::NaiveDate;
 
@@ -119,13 +119,8 @@ impl History for Repository {
         self.seek(|connection| manifest::key_forms(connection, table))
     }
 
-    fn manifests_near(
-        &self,
-        table: &str,
-        form: &str,
-        key: &[u8],
-    ) -> Result<Vec<(ManifestId, InstanceId)>> {
-        self.seek(|connection| manifest::near(connection, (table, form), key))
+    fn manifests_near(&self, search: &KeySearch<'_>) -> Result<Vec<(ManifestId, InstanceId)>> {
+        self.seek(|connection| manifest::near(connection, search))
     }
 
     fn later_writer(

@@ -15,7 +15,7 @@ use diesel::{
     sql_types::{Bool, Date, Nullable, Text, Timestamp},
 };
 
-use super::instance::{self, UNFINISHED};
+use super::instance::{self, JOBS, UNFINISHED};
 use crate::{
     Connection, Database,
     columns::{CountColumns, Ending, counts, ending, escape, from_word, unescape, unreadable},
@@ -26,12 +26,7 @@ use crate::{
 /// Far below what either database takes in one statement.
 const IDS_AT_ONCE: usize = 500;
 
-/// Steps from each name to the next in the index, where DISTINCT would read all of it.
-const JOBS: &str = "WITH RECURSIVE jobs (name) AS (
-        SELECT min(job) FROM batch_instance
-        UNION ALL
-        SELECT (SELECT min(job) FROM batch_instance WHERE job > name) FROM jobs WHERE name IS NOT NULL
-    )
+const SUMMARIES: &str = "
     SELECT name,
         (SELECT max(ended_at) FROM batch_instance WHERE job = name AND status = 'COMPLETED') AS success,
         (SELECT min(business_date) FROM batch_instance WHERE job = name AND business_date IS NOT NULL) AS earliest,
@@ -66,7 +61,7 @@ fn open(
 pub(super) fn jobs(connection: &mut Connection, database: &Database) -> Queried<Vec<JobSummary>> {
     use batch_instance::{job, status, table};
     let mut jobs = BTreeMap::new();
-    for row in diesel::sql_query(JOBS).load::<JobRow>(connection)? {
+    for row in diesel::sql_query([JOBS, SUMMARIES].concat()).load::<JobRow>(connection)? {
         let (name, last_success) = (unescape(row.name), row.success.map(|at| at.and_utc()));
         let dates = row.earliest.zip(row.latest);
         jobs.insert(

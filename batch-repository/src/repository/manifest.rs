@@ -6,7 +6,7 @@ use diesel::prelude::*;
 use super::in_batches;
 use crate::{
     Connection,
-    columns::{escape, from_json, key_start, now, to_json},
+    columns::{escape, from_json, key_prefix, key_start, now, to_json},
     commit::ledger::insert_all,
     database::on_backend,
     fault::Queried,
@@ -91,7 +91,11 @@ pub(super) fn save(
     })?;
     if let Some((low, high)) = range {
         diesel::update(batch_manifest::table.find(id))
-            .set((batch_manifest::key_low.eq(low), batch_manifest::key_high.eq(high)))
+            .set((
+                batch_manifest::key_prefix.eq(key_prefix(&low, &high)),
+                batch_manifest::key_low.eq(&low),
+                batch_manifest::key_high.eq(&high),
+            ))
             .execute(connection)?;
     }
     Ok(ManifestId(id))

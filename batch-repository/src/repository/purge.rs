@@ -3,6 +3,7 @@
 use std::{thread, time::Duration};
 
 use batch_core::{BatchStatus, Purge, Result};
+use chrono::NaiveDateTime;
 use diesel::prelude::*;
 
 use crate::{
@@ -10,6 +11,7 @@ use crate::{
     columns::{escape, now},
     fault::Queried,
     schema::batch_instance::{self, ended_at, has_detail, id, job, link_to, purged_at, status},
+    schema::batch_manifest,
     settings::follow_indexes,
 };
 
@@ -50,11 +52,12 @@ const DETAIL: [Detail; 5] = [
 ];
 
 pub(super) fn purge(repository: &Repository, purge: &Purge) -> Result<u64> {
-    let (mut purged, mut after) = (0, 0);
+    let (mut purged, mut after) = (0, None);
     loop {
         let due = repository.read(|connection| due(connection, purge, after))?;
-        let Some(&last) = due.last() else { return Ok(purged) };
+        let Some(&(_, last)) = due.last() else { return Ok(purged) };
         after = last;
+        let due: Vec<_> = due.into_iter().map(|(instance, _)| instance).collect();
         let these = || batch_instance::table.filter(id.eq_any(&due));
         // The mark goes first, so that nobody takes half a ledger for the whole. `has_detail` goes
         // last, so that the next purge finishes one that was cut short.
@@ -68,13 +71,23 @@ pub(super) fn purge(repository: &Repository, purge: &Purge) -> Result<u64> {
             }
         }
         purged += repository.write(None, |connection| {
+            let pinned = batch_manifest::table.filter(batch_manifest::instance_id.eq_any(&due));
+            follow_indexes(connection)?;
+            diesel::update(pinned)
+                .set(batch_manifest::key_prefix.eq(None::<String>))
+                .execute(connection)?;
             let emptied = these().filter(has_detail);
             Ok(diesel::update(emptied).set(has_detail.eq(false)).execute(connection)? as u64)
         })?;
     }
 }
 
-fn due(connection: &mut Connection, purge: &Purge, after: i64) -> Queried<Vec<i64>> {
+/// The next instances to purge, with when they ended. Those that are purged have left the index.
+fn due(
+    connection: &mut Connection,
+    purge: &Purge,
+    after: Option<NaiveDateTime>,
+) -> Queried<Vec<(i64, Option<NaiveDateTime>)>> {
     let finished = FINISHED.map(BatchStatus::as_str);
     // An unfinished correction or replay still reads the ledger of the instance that it stems from.
     let heir = diesel::alias!(batch_instance as heir);
@@ -82,17 +95,21 @@ fn due(connection: &mut Connection, purge: &Purge, after: i64) -> Queried<Vec<i6
         .filter(heir.field(link_to).eq(id.nullable()))
         .filter(heir.field(status).ne_all(finished))
         .select(heir.field(id));
+    // Adding nothing to a column keeps the planner from its index, which has all of the history.
     let mut query = batch_instance::table
-        .filter(id.gt(after))
         .filter(has_detail)
-        .filter(status.eq_any(finished))
+        .filter(status.concat("").eq_any(finished))
         .filter(ended_at.lt(purge.ended_before.naive_utc()))
         .filter(diesel::dsl::not(diesel::dsl::exists(needed)))
         .into_boxed();
     if let Some(name) = &purge.job {
-        query = query.filter(job.eq(escape(name)));
+        query = query.filter(job.concat("").eq(escape(name)));
     }
-    Ok(query.select(id).order(id).limit(INSTANCES_AT_ONCE).load(connection)?)
+    if let Some(after) = after {
+        query = query.filter(ended_at.ge(after));
+    }
+    follow_indexes(connection)?;
+    Ok(query.select((id, ended_at)).order(ended_at).limit(INSTANCES_AT_ONCE).load(connection)?)
 }
 
 impl Detail {

@@ -22,7 +22,7 @@ use crate::{
 };
 
 /// Commits stay durable, as they are by default.
-const SETTINGS: [(&str, &str); 2] = [("shared_buffers", "1GB"), ("max_wal_size", "8GB")];
+pub(super) const SETTINGS: [(&str, &str); 2] = [("shared_buffers", "1GB"), ("max_wal_size", "8GB")];
 
 /// A copy starts with cold buffers, where a database in use has warm ones.
 const WARM_UP: &str = "CREATE EXTENSION pg_prewarm;

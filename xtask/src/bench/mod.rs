@@ -3,10 +3,12 @@
 //! To add a workload, add it to `workloads.rs`.
 
 mod arena;
+mod console;
 mod delay;
 mod entrant;
 mod formats;
 mod input;
+mod long_history;
 mod measure;
 mod peers;
 mod plot;
@@ -61,6 +63,9 @@ pub struct Options {
     /// Instead, measure how partitions scale
     #[arg(long, conflicts_with = "workloads")]
     scaling: Option<scaling::Scaling>,
+    /// Instead, time the console and the commands that read, on a short and on a long history
+    #[arg(long, conflicts_with_all = ["workloads", "scaling"])]
+    console: bool,
 }
 
 impl Options {
@@ -73,6 +78,9 @@ impl Options {
 pub fn run(options: &Options) -> Result<()> {
     if let Some(scaling) = options.scaling {
         return scaling.measure(options.rows, options.runs);
+    }
+    if options.console {
+        return console::measure(options.rows, options.runs.max(1));
     }
     let mut workloads = workloads::all(options.rows);
     if !options.workloads.is_empty() {

@@ -79,7 +79,7 @@ impl Calendar {
         let (width, height) = (MARGIN.0 + WEEKS as i64 * CELL, MARGIN.1 + 7 * CELL);
         html! {
             h4 {
-                "Business dates"
+                "Business dates, up to " (self.end.min(self.span.1))
                 span {
                     @if self.span.0 < self.start { a href=(until(self.start - Days::new(1))) { "earlier" } }
                     @if self.end < self.span.1 { " " a href=(until(self.end + Days::new(WEEKS * 7))) { "later" } }
@@ -101,9 +101,8 @@ impl Calendar {
                 @if gaps.is_empty() { span.quiet { "No gaps." } } @else {
                     strong.rejects { (render::plural(gaps.len() as u64, "gap")) ":" } " "
                     @let named: Vec<_> = gaps.iter().rev().take(GAPS_NAMED).map(NaiveDate::to_string).collect();
-                    (named.join(", ")) @if gaps.len() > GAPS_NAMED { ", …" } @else { "." }
+                    (named.join(", ")) @if gaps.len() > GAPS_NAMED { ", …" }
                 }
-                " " span.quiet { "Latest: " time { (self.span.1) } }
             }
         }
     }

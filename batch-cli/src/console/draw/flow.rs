@@ -212,7 +212,8 @@ impl<'a> Chart<'a> {
                     ));
                 }
                 _ if spot.layer % 2 == 0 => points.extend([(spot.x, y - 22.0), (spot.x, y + 22.0)]),
-                _ => points.push((spot.x, y)),
+                _ if at == 1 && !arrow.label.is_empty() => points.push((spot.x, y)),
+                _ => {}
             }
         }
         let curves = points.windows(2).map(|two| {

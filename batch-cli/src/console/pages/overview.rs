@@ -99,7 +99,7 @@ fn urgent(history: &dyn History, jobs: &[&JobSummary], only: Option<&str>) -> Re
                         @for run in unfinished(history, only, status)? {
                             (row(&run, &html! {
                                 p.cause {
-                                    @if let Some(error) = &run.error { (parts::clipped(error.message.lines().next().unwrap_or_default(), 240)) }
+                                    @if let Some(error) = &run.error { (parts::first_line(&error.message, 240)) }
                                     @else { "Its process is gone, or has stood still for longer than its lease." }
                                 }
                             }))
@@ -211,7 +211,7 @@ fn card(history: &dyn History, job: &JobSummary, until: Option<NaiveDate>) -> Re
                 @if let Some(calendar) = calendar {
                     div { (calendar.draw(&job.name, &history.days(&job.name, calendar.dates())?)) }
                 }
-                div { (draw::plot(&runs)) }
+                .plots { (draw::plot(&runs)) }
             }
         }
     })
@@ -226,7 +226,10 @@ fn recent(run: &InstanceSummary) -> Markup {
     html! {
         li { a href=(link::instance(instance.id)) title=(ending) {
             span.dot.(parts::tone(instance.status)) role="img" aria-label=(ending) {}
-            span.what { "#" (instance.id) " " (parts::clipped(&values.join(" "), 80)) }
+            span.what {
+                "#" (instance.id) " " (parts::clipped(&values.join(" "), 80))
+                @if instance.revision > 1 { span.quiet { " revision " (instance.revision) } }
+            }
             span.quiet { (parts::ago(run.started_at)) }
         } }
     }

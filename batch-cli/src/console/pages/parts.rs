@@ -9,6 +9,7 @@ use crate::render;
 
 /// A record may be megabytes long. The API and the commands give all of it.
 const LONGEST_TEXT: usize = 2000;
+const LINES_UNFOLDED: usize = 4;
 
 /// At most so many characters of a user's text, with those that cannot be seen spelt out.
 pub(in crate::console) fn clipped(text: &str, most: usize) -> String {
@@ -109,9 +110,28 @@ pub(super) fn advice(advice: &str) -> Markup {
     }
 }
 
+/// A message, folded after its first lines if it has many.
+pub(super) fn message(message: &str) -> Markup {
+    let fold =
+        message.match_indices('\n').nth(LINES_UNFOLDED - 1).map(|(at, _)| message.split_at(at + 1));
+    html! {
+        @match fold.filter(|(_, rest)| rest.lines().count() > 2) {
+            Some((start, rest)) => .message {
+                pre { (lines(start)) }
+                details { summary { (render::plural(rest.lines().count() as u64, "more line")) } pre { (lines(rest)) } }
+            },
+            None => pre.message { (lines(message)) },
+        }
+    }
+}
+
+pub(super) fn first_line(message: &str, most: usize) -> String {
+    clipped(message.lines().next().unwrap_or_default().trim_end_matches(':'), most)
+}
+
 pub(super) fn error(error: &ErrorReport) -> Markup {
     html! {
-        pre.message { (lines(&error.message)) }
+        (message(&error.message))
         @if let Some(hint) = &error.hint { (advice(hint)) }
     }
 }

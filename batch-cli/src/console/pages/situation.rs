@@ -39,7 +39,7 @@ pub(super) fn situation(
                 .card.callout.(tone) {
                     h2 { (headline) }
                     @if let Some(reason) = &instance.abandoned_because { p { q { (parts::text(reason)) } } }
-                    div { @if let Some(error) = error { pre.message { (parts::lines(&error.message)) } } }
+                    div { @if let Some(error) = error { (parts::message(&error.message)) } }
                     div { (parts::advice(&console.adviser.advice(&next))) }
                     div { @if let Some(Restarting::Refused(error)) = &restarting { (refused(console, error)) } }
                     @if let Some(Restarting::Preparing) = restarting {

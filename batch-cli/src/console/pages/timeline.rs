@@ -82,7 +82,7 @@ fn attempt(attempt: &Report, is_last: bool) -> Markup {
             @for note in &attempt.notes { small { "note: " (parts::text(note)) } }
             // The last one's is at the top of the page.
             @if let Some(error) = attempt.error.as_ref().filter(|_| !is_last) {
-                details { summary { (parts::clipped(error.message.lines().next().unwrap_or_default(), 120)) } pre.message { (parts::lines(&error.message)) } }
+                (said(&error.message))
             }
         }
     }
@@ -111,8 +111,13 @@ fn step(attempt: &Report, step: &StepReport, end: DateTime<Utc>) -> Markup {
                 @if step.kind == NodeKind::Chunk { " · " (parts::counts(&step.counts)) }
             }
             @for text in printed.into_iter().chain(step.error.as_ref().map(|it| &it.message)).filter(is_untold) {
-                details { summary { (parts::clipped(text.lines().next().unwrap_or_default(), 100)) } pre.message { (parts::lines(text)) } }
+                (said(text))
             }
         }
     }
+}
+
+/// An error or a command's output, folded to its first line.
+fn said(text: &str) -> Markup {
+    html! { details { summary { (parts::first_line(text, 120)) } pre.message { (parts::lines(text)) } } }
 }

@@ -33,7 +33,10 @@ CREATE INDEX batch_instance_by_job_status ON batch_instance (job, status, id);
 CREATE INDEX batch_instance_by_link ON batch_instance (link_to) WHERE link_to IS NOT NULL;
 CREATE INDEX batch_instance_by_date ON batch_instance (job, business_date)
     WHERE business_date IS NOT NULL;
-CREATE INDEX batch_instance_by_success ON batch_instance (job, ended_at) WHERE status = 'COMPLETED';
+CREATE INDEX batch_instance_by_success ON batch_instance (job, status, ended_at)
+    WHERE status = 'COMPLETED';
+CREATE INDEX batch_instance_to_purge ON batch_instance (ended_at)
+    WHERE has_detail AND ended_at IS NOT NULL;
 CREATE INDEX batch_instance_unfinished ON batch_instance (status, id, job)
     WHERE is_latest AND status <> 'COMPLETED' AND status <> 'ABANDONED';
 
@@ -183,13 +186,14 @@ CREATE TABLE batch_manifest (
     destination TEXT,
     table_name TEXT,
     key_form TEXT NOT NULL,
+    key_prefix TEXT,
     key_low BYTEA,
     key_high BYTEA,
     document TEXT NOT NULL
 );
 CREATE INDEX batch_manifest_by_instance ON batch_manifest (instance_id);
 CREATE INDEX batch_manifest_by_destination ON batch_manifest (destination, instance_id);
-CREATE INDEX batch_manifest_by_table ON batch_manifest (table_name, key_form, key_high, key_low);
+CREATE INDEX batch_manifest_by_table ON batch_manifest (table_name, key_form, key_prefix, id);
 
 -- The ledger. Its rows come in bulk, so it has no foreign keys and few indexes.
 CREATE TABLE batch_key_block (
