@@ -52,7 +52,7 @@ impl Pooler {
             .unwrap();
         let settings = format!(
             "[databases]\n{name} = host={host} port={port} {login}\n[pgbouncer]\npool_mode = transaction\n\
-             auth_type = any\nlisten_addr = 127.0.0.1\nlisten_port = {}\nunix_socket_dir =\n",
+             server_tls_sslmode = prefer\nauth_type = any\nlisten_addr = 127.0.0.1\nlisten_port = {}\nunix_socket_dir =\n",
             free.port()
         );
         std::fs::write(&file, settings).unwrap();

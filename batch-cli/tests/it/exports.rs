@@ -120,7 +120,7 @@ fn a_file_size_limit_is_an_ordinary_failure() {
         let records = format!("receipt_id,memo\n{}", wide.collect::<String>());
         fill(desk, &records);
         let export =
-            format!("export --db h.db --source {} --table receipts --to out.csv", desk.db.url());
+            format!("export --db h.db --source '{}' --table receipts --to out.csv", desk.db.url());
         let limited = Ran::of(&mut desk.script(&format!("ulimit -f 2048; exec $0 {export}")));
         assert_has(&limited.exits(1).stderr, &["File too large"]);
         assert!(!desk.path("out.csv").exists());

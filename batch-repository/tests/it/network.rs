@@ -101,7 +101,7 @@ impl Bouncer {
              [pgbouncer]\nunix_socket_dir = {0}\nlisten_port = 6432\n\
              auth_type = plain\nauth_file = {0}/users\n\
              pool_mode = transaction\ndefault_pool_size = 3\nserver_round_robin = 1\n\
-             server_reset_query_always = 1\n",
+             server_reset_query_always = 1\nserver_tls_sslmode = prefer\n",
             folder.path().display()
         );
         let file = folder.path().join("pgbouncer.ini");

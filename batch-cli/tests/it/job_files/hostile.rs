@@ -67,8 +67,19 @@ fn everything(desk: &Desk<'_>, commands: &[&str]) -> String {
         .flat_map(both)
         .map(|it| format!("{:?}", desk.run(&it)))
         .collect();
-    let tables =
-        ["instance", "execution", "visit", "step", "progress", "manifest", "reject", "refusal"];
+    let tables = [
+        "instance",
+        "execution",
+        "visit",
+        "step",
+        "progress",
+        "manifest",
+        "reject",
+        "reject_group",
+        "change",
+        "refusal",
+        "action",
+    ];
     printed
         + &tables.map(|table| desk.rows(&format!("SELECT * FROM batch_{table}")).concat()).concat()
 }
