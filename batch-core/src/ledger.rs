@@ -37,11 +37,6 @@ impl Fate {
         Self::Rejected,
     ];
 
-    /// Whether the target took the record or already had its key.
-    pub fn is_accepted(self) -> bool {
-        !matches!(self, Self::Filtered | Self::Rejected)
-    }
-
     fn letter(self) -> char {
         match self {
             Self::Inserted => 'i',

@@ -100,12 +100,7 @@ impl Step {
 
     /// A step that does a [`Task`].
     pub fn task(name: impl Into<String>, task: impl Task + 'static) -> Self {
-        Self::task_boxed(name, Box::new(task))
-    }
-
-    /// Like [`Step::task`], for a task that is chosen at run time.
-    pub fn task_boxed(name: impl Into<String>, task: Box<dyn Task>) -> Self {
-        Self::new(name.into(), Work::Task(task.into()))
+        Self::new(name.into(), Work::Task(Arc::new(task)))
     }
 
     /// A step that calls a closure, at least once: a crash may come before its end is recorded.
@@ -251,13 +246,8 @@ impl Step {
     }
 
     /// Pins an input of a task. If it is optional and missing, the step ends on `NO INPUT` unrun.
-    pub fn input(self, input: impl Input + 'static) -> Self {
-        self.input_boxed(Box::new(input))
-    }
-
-    /// Like [`Step::input`], for an input that is chosen at run time.
-    pub fn input_boxed(mut self, input: Box<dyn Input>) -> Self {
-        self.inputs.push(input.into());
+    pub fn input(mut self, input: impl Input + 'static) -> Self {
+        self.inputs.push(Arc::new(input));
         self.only_for(NodeKind::Task, "separate inputs")
     }
 
