@@ -36,7 +36,12 @@ pub trait History: Send + Sync {
     /// The same instances, each with its totals and its last attempt.
     fn summaries(&self, filter: &InstanceFilter) -> Result<Vec<InstanceSummary>>;
 
-    /// Every job that has an instance, by name.
+    /// The names of the jobs that have an instance, in order.
+    fn job_names(&self) -> Result<Vec<String>> {
+        Ok(self.jobs()?.into_iter().map(|job| job.name).collect())
+    }
+
+    /// How each of those jobs stands. This counts the instances that are unfinished.
     fn jobs(&self) -> Result<Vec<JobSummary>>;
 
     /// A job's instances with these business dates, counted by date and status, earliest first.

@@ -53,6 +53,7 @@ pub fn jobs_count_what_is_unfinished_in_its_latest_revision(repository: &dyn Job
     };
     let archive = JobSummary { name: "Archive".into(), stopped: 1, ..JobSummary::default() };
     assert_eq!(repository.jobs().unwrap(), [archive, close]);
+    assert_eq!(repository.job_names().unwrap(), ["Archive", "close"]);
 
     let day = |day, status, instances, newest| Day { date: date(day), status, instances, newest };
     assert_eq!(

@@ -20,7 +20,11 @@ pub(crate) use self::{
     ledger::{GroupRow, reject_groups},
     visit::{progress, uncredited},
 };
-use crate::{Connection, Repository, fault::Queried, settings::follow_indexes};
+use crate::{
+    Connection, Repository,
+    fault::Queried,
+    settings::{follow_indexes, use_indexes},
+};
 
 /// Values, each with the cursor that leads on from it.
 type Placed<C, T> = Queried<Vec<(C, T)>>;
@@ -30,7 +34,15 @@ fn one_by_one<T>(values: Result<Vec<T>>) -> Vec<Result<T>> {
 }
 
 impl Repository {
-    /// A read that an index must serve, whatever the planner believes of the tables.
+    /// A read of a few rows, which indexes must find, whatever the planner believes of the tables.
+    fn look_up<T>(&self, work: impl FnOnce(&mut Connection) -> Queried<T>) -> Result<T> {
+        self.read(|connection| {
+            use_indexes(connection)?;
+            work(connection)
+        })
+    }
+
+    /// A read of a part of a long list, in the order of an index.
     fn seek<T>(&self, work: impl FnOnce(&mut Connection) -> Queried<T>) -> Result<T> {
         self.read(|connection| {
             follow_indexes(connection)?;
@@ -87,6 +99,10 @@ impl History for Repository {
         })
     }
 
+    fn job_names(&self) -> Result<Vec<String>> {
+        self.seek(overview::job_names)
+    }
+
     fn jobs(&self) -> Result<Vec<JobSummary>> {
         self.seek(|connection| overview::jobs(connection, self.database()))
     }
@@ -96,11 +112,11 @@ impl History for Repository {
     }
 
     fn executions(&self, instance: InstanceId) -> Result<Vec<Execution>> {
-        self.read(|connection| instance::executions(connection, self.database(), instance))
+        self.look_up(|connection| instance::executions(connection, self.database(), instance))
     }
 
     fn visits(&self, instance: InstanceId) -> Result<Vec<Visit>> {
-        self.read(|connection| visit::visits(connection, instance))
+        self.look_up(|connection| visit::visits(connection, instance))
     }
 
     fn last_refusals(&self, instance: InstanceId, most: usize) -> Result<Vec<RecordedRefusal>> {
@@ -112,7 +128,7 @@ impl History for Repository {
     }
 
     fn manifests(&self, instance: InstanceId) -> Result<Vec<StoredManifest>> {
-        self.read(|connection| manifest::of_instance(connection, instance))
+        self.look_up(|connection| manifest::of_instance(connection, instance))
     }
 
     fn key_forms(&self, table: &str) -> Result<Vec<StoredManifest>> {
@@ -128,7 +144,7 @@ impl History for Repository {
         destination: &Destination,
         than: InstanceId,
     ) -> Result<Option<InstanceId>> {
-        self.read(|connection| manifest::later_writer(connection, destination, than))
+        self.look_up(|connection| manifest::later_writer(connection, destination, than))
     }
 
     fn key_blocks(&self, manifest: ManifestId, holding: Option<&[u8]>) -> Stream<'_, KeyBlock> {

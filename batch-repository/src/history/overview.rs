@@ -58,6 +58,20 @@ fn open(
     )
 }
 
+pub(super) fn job_names(connection: &mut Connection) -> Queried<Vec<String>> {
+    #[derive(QueryableByName)]
+    #[diesel(table_name = batch_instance)]
+    struct Named {
+        job: String,
+    }
+    let query =
+        diesel::sql_query(format!("{JOBS} SELECT name AS job FROM jobs WHERE name IS NOT NULL"));
+    let mut names =
+        Vec::from_iter(query.load::<Named>(connection)?.into_iter().map(|row| unescape(row.job)));
+    names.sort();
+    Ok(names)
+}
+
 pub(super) fn jobs(connection: &mut Connection, database: &Database) -> Queried<Vec<JobSummary>> {
     use batch_instance::{job, status, table};
     let mut jobs = BTreeMap::new();
@@ -125,7 +139,7 @@ pub(super) fn summaries(
     instances: Vec<Instance>,
 ) -> Queried<Vec<InstanceSummary>> {
     use batch_execution::{attempt, ended_at, instance_id, started_at};
-    let (mut attempts, mut totals) = (HashMap::new(), HashMap::<i64, Counts>::new());
+    let (mut attempts, mut visits) = (HashMap::new(), HashMap::new());
     for some in instances.chunks(IDS_AT_ONCE) {
         let ids = || some.iter().map(|own| own.id.0);
         let last = batch_execution::table
@@ -135,12 +149,23 @@ pub(super) fn summaries(
         attempts.extend(
             last.load::<(i64, (Ending, NaiveDateTime, Option<NaiveDateTime>))>(connection)?,
         );
-        let slots = batch_visit::table
-            .inner_join(batch_progress::table)
-            .filter(batch_visit::instance_id.eq_any(ids()).and(batch_visit::on_route))
-            .select((batch_visit::instance_id, counts!(batch_progress)));
-        for (id, own) in slots.load::<(i64, CountColumns)>(connection)? {
-            *totals.entry(id).or_default() += own.into();
+        // Not a join, for which a planner with stale statistics reads all of one table.
+        let on_route = batch_visit::table
+            .filter(batch_visit::instance_id.eq_any(ids()).and(batch_visit::on_route));
+        visits.extend(
+            on_route
+                .select((batch_visit::id, batch_visit::instance_id))
+                .load::<(i64, i64)>(connection)?,
+        );
+    }
+    let mut totals = HashMap::<i64, Counts>::new();
+    for some in Vec::from_iter(visits.keys()).chunks(IDS_AT_ONCE) {
+        let slots = batch_progress::table.filter(batch_progress::visit_id.eq_any(some));
+        for (visit, own) in slots
+            .select((batch_progress::visit_id, counts!(batch_progress)))
+            .load::<(i64, CountColumns)>(connection)?
+        {
+            *totals.entry(visits[&visit]).or_default() += own.into();
         }
     }
     let summarise = |instance: Instance| {

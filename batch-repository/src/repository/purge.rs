@@ -11,8 +11,8 @@ use crate::{
     columns::{escape, now},
     fault::Queried,
     schema::batch_instance::{self, ended_at, has_detail, id, job, link_to, purged_at, status},
-    schema::batch_manifest,
-    settings::follow_indexes,
+    schema::{batch_manifest, batch_visit},
+    settings::{follow_indexes, use_indexes},
 };
 
 const INSTANCES_AT_ONCE: i64 = 500;
@@ -27,19 +27,43 @@ struct Detail {
     table: &'static str,
     /// Its first column refers to `owners`.
     key: &'static str,
-    owners: &'static str,
+    owners: Owners,
     rows_at_once: usize,
 }
 
+#[derive(Clone, Copy)]
+enum Owners {
+    Visits,
+    Manifests,
+}
+
+impl Owners {
+    /// The ids of those that these instances have, as a list in SQL.
+    fn of(self, connection: &mut Connection, instances: &[i64]) -> Queried<String> {
+        use_indexes(connection)?;
+        let ids: Vec<i64> = match self {
+            Self::Visits => batch_visit::table
+                .filter(batch_visit::instance_id.eq_any(instances))
+                .select(batch_visit::id)
+                .load(connection)?,
+            Self::Manifests => batch_manifest::table
+                .filter(batch_manifest::instance_id.eq_any(instances))
+                .select(batch_manifest::id)
+                .load(connection)?,
+        };
+        Ok(ids.iter().map(i64::to_string).collect::<Vec<_>>().join(", "))
+    }
+}
+
 const fn of_visits(table: &'static str, key: &'static str) -> Detail {
-    Detail { table, key, owners: "batch_visit", rows_at_once: 5000 }
+    Detail { table, key, owners: Owners::Visits, rows_at_once: 5000 }
 }
 
 const DETAIL: [Detail; 5] = [
     Detail {
         table: "batch_key_block",
         key: "manifest_id, first_ordinal",
-        owners: "batch_manifest",
+        owners: Owners::Manifests,
         rows_at_once: 500,
     },
     of_visits("batch_chunk", "visit_id, partition_number, seq"),
@@ -66,7 +90,12 @@ pub(super) fn purge(repository: &Repository, purge: &Purge) -> Result<u64> {
             Ok(diesel::update(unmarked).set(purged_at.eq(now())).execute(connection)?)
         })?;
         for detail in &DETAIL {
-            while repository.write(None, |c| detail.delete_some(c, &due))? == detail.rows_at_once {
+            // Not in a subquery, for which a planner may read all of the ledger's table.
+            let owners = repository.read(|connection| detail.owners.of(connection, &due))?;
+            while !owners.is_empty()
+                && repository.write(None, |c| detail.delete_some(c, &owners))?
+                    == detail.rows_at_once
+            {
                 thread::sleep(BREATH);
             }
         }
@@ -113,14 +142,10 @@ fn due(
 }
 
 impl Detail {
-    fn delete_some(&self, connection: &mut Connection, instances: &[i64]) -> Queried<usize> {
-        let Self { table, key, owners, rows_at_once } = self;
+    fn delete_some(&self, connection: &mut Connection, owners: &str) -> Queried<usize> {
+        let Self { table, key, rows_at_once, .. } = self;
         let owner = key.split(',').next().unwrap_or(key);
-        let instances = instances.iter().map(i64::to_string).collect::<Vec<_>>().join(", ");
-        let some = format!(
-            "FROM {table} WHERE {owner} IN \
-             (SELECT id FROM {owners} WHERE instance_id IN ({instances})) LIMIT {rows_at_once}"
-        );
+        let some = format!("FROM {table} WHERE {owner} IN ({owners}) LIMIT {rows_at_once}");
         let delete = match connection.backend() {
             Backend::Sqlite => {
                 format!("DELETE FROM {table} WHERE ({key}) IN (SELECT {key} {some})")

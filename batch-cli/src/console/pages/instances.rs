@@ -1,6 +1,6 @@
 //! All runs, newest first, with filters.
 
-use batch_core::{BatchStatus, History, InstanceFilter, InstanceId, JobSummary};
+use batch_core::{BatchStatus, History, InstanceFilter, InstanceId};
 use maud::{Markup, html};
 
 use super::{Asked, Frame, Pace, link, parts};
@@ -14,14 +14,14 @@ use crate::{
 
 const RUNS_ON_A_PAGE: usize = 50;
 
-pub(super) fn filters(jobs: &[JobSummary], asked: &Asked) -> Markup {
+pub(super) fn filters(jobs: &[String], asked: &Asked) -> Markup {
     let is_asked = |name, value: &str| asked.text(name) == Some(value);
     html! {
         form.filters action="/instances" {
             select name="job" aria-label="Job" {
                 option value="" { "Any job" }
                 @for job in jobs {
-                    option value=(job.name) selected[is_asked("job", &job.name)] { (parts::clipped(&job.name, 40)) }
+                    option value=(job) selected[is_asked("job", job)] { (parts::clipped(job, 40)) }
                 }
             }
             select name="status" aria-label="Status" {
@@ -46,7 +46,7 @@ pub(in crate::console) fn instances(console: &Console, asked: &Asked) -> Reply {
         ..InstanceFilter::default()
     };
     let (jobs, mut runs) = match console.site.repository()? {
-        Some(history) => (history.jobs()?, history.summaries(&filter)?),
+        Some(history) => (history.job_names()?, history.summaries(&filter)?),
         None => Default::default(),
     };
     let has_more = runs.len() > RUNS_ON_A_PAGE;

@@ -28,7 +28,7 @@ pub(super) fn beneath(console: &Console, own: &Instance, title: &str, body: &Mar
 pub(super) fn heading(title: &str, instance: &Instance, ledger: &Ledger<'_>) -> Markup {
     html! {
         h1 { (title) }
-        p { (parts::named(instance)) " " span.quiet { "step " (parts::text(&ledger.visit().name)) } }
+        p { (parts::named(instance)) " " span.quiet { "· step " (parts::text(&ledger.visit().name)) } }
     }
 }
 

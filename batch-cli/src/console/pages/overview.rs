@@ -35,7 +35,7 @@ pub(in crate::console) fn overview(console: &Console, asked: &Asked) -> Reply {
     };
     let body = match &history {
         Some(history) if !jobs.is_empty() => html! {
-            .heading { h1 { (parts::text(frame.title)) } (instances::filters(&all, asked)) }
+            .heading { h1 { (parts::text(frame.title)) } (instances::filters(&Vec::from_iter(all.iter().map(|job| job.name.clone())), asked)) }
             (urgent(history, &jobs, only)?)
             (running(history, &jobs, only)?)
             (cards(history, &jobs, asked)?)

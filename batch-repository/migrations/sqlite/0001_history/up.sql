@@ -37,7 +37,7 @@ CREATE INDEX batch_instance_by_success ON batch_instance (job, status, ended_at)
     WHERE status = 'COMPLETED';
 CREATE INDEX batch_instance_to_purge ON batch_instance (ended_at)
     WHERE has_detail AND ended_at IS NOT NULL;
-CREATE INDEX batch_instance_unfinished ON batch_instance (status, id, job)
+CREATE INDEX batch_instance_unfinished ON batch_instance (status, job, id, is_latest)
     WHERE is_latest AND status <> 'COMPLETED' AND status <> 'ABANDONED';
 
 CREATE TABLE batch_execution (
