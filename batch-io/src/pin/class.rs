@@ -34,6 +34,8 @@ pub(super) struct Number {
     pub(super) is_plain: bool,
     /// Whether it is written like a code, as `007`, `+4917` and 20 digits are.
     pub(super) is_code: bool,
+    /// Whether it is written like `(1)` or `1-`, which only its column tells from a code.
+    pub(super) has_odd_sign: bool,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -147,21 +149,28 @@ fn plain_number(text: &str, cell: &Cell<'_>, digits: &mut u16) -> Class {
         }
         _ => DecimalMark::Comma.respell(text).map(|plain| magnitude_of(&plain)),
     };
-    Class::Number(Number { with_point: Some(with_point), with_comma, is_plain: true, is_code })
+    Class::Number(Number {
+        with_point: Some(with_point),
+        with_comma,
+        is_plain: true,
+        is_code,
+        has_odd_sign: false,
+    })
 }
 
 fn marked_number(text: &str, digits: &mut u16) -> Option<Class> {
-    let mut is_code = false;
+    let (mut is_code, mut has_odd_sign) = (false, false);
     let mut under = |mark: DecimalMark| {
         let plain = mark.respell(text)?;
         let (magnitude, code) = measure(&plain, &parse_number(&plain)?, digits);
-        is_code |= code || (text.ends_with([')', '-']) && !has_cents(&plain));
+        is_code |= code;
+        has_odd_sign |= text.ends_with([')', '-']) && !has_cents(&plain);
         Some(magnitude)
     };
     let (with_point, with_comma) = (under(DecimalMark::Point), under(DecimalMark::Comma));
-    with_point
-        .or(with_comma)
-        .map(|_| Class::Number(Number { with_point, with_comma, is_plain: false, is_code }))
+    with_point.or(with_comma).map(|_| {
+        Class::Number(Number { with_point, with_comma, is_plain: false, is_code, has_odd_sign })
+    })
 }
 
 /// With two decimals, `+` and `(` are an accountant's signs. Otherwise they mark codes.

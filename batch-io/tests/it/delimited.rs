@@ -152,7 +152,8 @@ fn spaces_are_padding_only_where_the_whole_file_has_them() {
     let rows = |text| append(text, ReadOptions::default()).unwrap();
     assert_eq!(rows("a, b, c\n1, \"x,y\",  z\n2, , w\n3, v,\n"), ["1|x,y| z", "2|∅|w", "3|v|∅"]);
     assert_eq!(rows("name  | city\nAnna  | Rome \nBo    |      \n"), ["Anna|Rome", "Bo|∅"]);
-    assert_eq!(rows("a, b, c\n1, x,\"y, z\"\n2, v, w\n"), ["1| x|y, z", "2| v| w"]);
+    assert_eq!(rows("a, b, c\n1, x,\"y, z\"\n2, v, w\n"), ["1|x|y, z", "2|v|w"]);
+    assert_eq!(rows("a, b, c\n1,x, \"y, z\"\n2, v, w\n"), ["1|x|y, z", "2| v| w"]);
     assert_eq!(rows("a,b\n1, x\n2, y\n"), ["1| x", "2| y"]);
     let headerless = ReadOptions { header: Header::None, ..ReadOptions::default() };
     assert_eq!(append("1, x\n2, y\n", headerless).unwrap(), ["1|x", "2|y"]);
@@ -242,8 +243,8 @@ fn a_key_is_an_integer_if_all_its_decimals_are_zeros() {
 
 #[test]
 fn an_accountants_signs_are_read_where_they_mark_no_code() {
-    let rows = load("id;n;code\n1;1.200,50-;(1)\n2;(3,25);2-\n3;+4,75;+49\n").unwrap();
-    assert_eq!(rows, ["1|-1200.5|(1)", "2|-3.25|2-", "3|4.75|+49"]);
+    let rows = load("id;n;code\n1;1.200,50-;(1)\n2;(3);2-\n3;+4,75;+49\n").unwrap();
+    assert_eq!(rows, ["1|-1200.5|(1)", "2|-3|2-", "3|4.75|+49"]);
     let workshop = Workshop::sqlite();
     workshop.db.execute("CREATE TABLE t (id integer PRIMARY KEY, n numeric)");
     let rows = workshop.load("id,n\n1,(12)\n2,7-\n", ReadOptions::default());

@@ -34,7 +34,7 @@ impl Sample {
         sample
     }
 
-    /// The padding that the row `first` has, if a space follows each delimiter from there on.
+    /// The padding that the row `first` has, if a space or a quote follows each delimiter from there on.
     pub(super) fn padding(&self, text: &str, first: usize, has_header: bool) -> Option<Padding> {
         let delimiter = char::from(self.dialect.delimiter);
         // Each quoted field is reduced to one quote.
@@ -42,8 +42,10 @@ impl Sample {
             let row = text[span.clone()].trim_end_matches(['\r', '\n', delimiter]);
             row.split('"').step_by(2).collect::<Vec<_>>().join("\"")
         });
-        let is_spaced = |row: &str| row.split(delimiter).skip(1).all(|it| it.starts_with(' '));
-        let model = rows.next().filter(|row| row.contains(delimiter) && is_spaced(row))?;
+        let is_spaced =
+            |row: &str| row.split(delimiter).skip(1).all(|it| it.starts_with([' ', '"']));
+        let model =
+            rows.next().filter(|row| row.contains(&format!("{delimiter} ")) && is_spaced(row))?;
         let is_lined_up = has_header
             && (model.contains(&format!(" {delimiter}"))
                 || model.contains(&format!("{delimiter}  ")));

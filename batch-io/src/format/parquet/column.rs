@@ -6,7 +6,10 @@ use parquet::{
     errors::ParquetError,
 };
 
-use super::meaning::{Meaning, NANOS, timestamp};
+use super::{
+    BATCH_BYTES,
+    meaning::{Meaning, NANOS, timestamp},
+};
 use crate::Cell;
 
 pub(super) struct Column {
@@ -26,8 +29,27 @@ enum Values {
     Floats(Vec<f32>),
     Doubles(Vec<f64>),
     Arrays(Vec<ByteArray>),
+    /// Strings one after another, and where each starts or ends.
+    Texts(String, Vec<usize>),
     Fixed(Vec<FixedLenByteArray>),
     Cells(Vec<Cell<'static>>),
+}
+
+impl Values {
+    /// Joined strings are checked for UTF-8 in one go. Those from a dictionary may be too long for that.
+    fn of_arrays(arrays: Vec<ByteArray>, meaning: Meaning) -> Self {
+        let length = arrays.iter().map(ByteArray::len).sum();
+        if !matches!(meaning, Meaning::Text | Meaning::MaybeText) || length > BATCH_BYTES {
+            return Self::Arrays(arrays);
+        }
+        let (mut joined, mut ends) = (Vec::with_capacity(length), vec![0]);
+        ends.extend(arrays.iter().map(|array| {
+            joined.extend_from_slice(array.data());
+            joined.len()
+        }));
+        simdutf8::basic::from_utf8(&joined)
+            .map_or(Self::Arrays(arrays), |text| Self::Texts(text.to_owned(), ends))
+    }
 }
 
 impl Column {
@@ -52,7 +74,7 @@ impl Column {
             ColumnReader::Int96ColumnReader(it) => Values::Moments(read(it, batch)?),
             ColumnReader::FloatColumnReader(it) => Values::Floats(read(it, batch)?),
             ColumnReader::DoubleColumnReader(it) => Values::Doubles(read(it, batch)?),
-            ColumnReader::ByteArrayColumnReader(it) => Values::Arrays(read(it, batch)?),
+            ColumnReader::ByteArrayColumnReader(it) => Values::of_arrays(read(it, batch)?, meaning),
             ColumnReader::FixedLenByteArrayColumnReader(it) => Values::Fixed(read(it, batch)?),
         };
         Ok(Self { meaning, levels, values, taken: 0 })
@@ -80,6 +102,7 @@ impl Column {
             Values::Floats(all) => Some(Cell::from_f32(*all.get(at)?)),
             Values::Doubles(all) => Some(Cell::Float(*all.get(at)?)),
             Values::Arrays(all) => meaning.of_bytes(all.get(at)?.data()),
+            Values::Texts(all, ends) => Some(Cell::text(all.get(ends[at]..*ends.get(at + 1)?)?)),
             Values::Fixed(all) => meaning.of_bytes(all.get(at)?.data()),
             Values::Cells(all) => Some(all.get(at)?.borrowed()),
         };

@@ -124,7 +124,7 @@ fn copy_rows(
     sources: &[(String, Source)],
     dump: &mut Dump,
 ) -> Result<Option<usize>> {
-    let ((send, batches), (give_back, spent)) = (mpsc::sync_channel::<Batch>(2), mpsc::channel());
+    let (send, batches) = mpsc::sync_channel::<Batch>(2);
     let write = move || {
         for (rows, mut columns) in batches {
             for row in 0..rows {
@@ -135,15 +135,12 @@ fn copy_rows(
                 }
                 dump.end_row()?;
             }
-            // Strings share their page's reference count, which two threads would fight over.
-            let _ = give_back.send(columns);
         }
         Ok(None)
     };
     thread::scope(|scope| {
         let writer = scope.spawn(write);
         let decoded = decode(reader, sources, move |batch| {
-            spent.try_iter().for_each(drop);
             task.cx.stop.check().map(|()| send.send(batch).is_ok())
         });
         decoded.and(writer.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)))

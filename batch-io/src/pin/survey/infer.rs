@@ -42,6 +42,12 @@ impl Survey {
                 let opposite = Class::Answer { pair, is_yes: !is_yes };
                 holds(kind, class, spelling) && self.count(|other| other == opposite) > 0
             }
+            Class::Number(Number { has_odd_sign: true, .. }) => {
+                let is_amount = |n: Number| {
+                    !n.has_odd_sign && magnitude(n, spelling.marks) == Some(Magnitude::Fraction)
+                };
+                holds(kind, class, spelling) && self.numbers(is_amount) > 0
+            }
             _ => holds(kind, class, spelling),
         };
         let local =
@@ -61,7 +67,7 @@ impl Survey {
             return (if all > 0 { kind } else { ColumnType::TEXT }, None);
         };
         let (example, line) = (&first.example, first.line);
-        let note = if self.numbers(|n| !n.is_code) == all {
+        let note = if self.numbers(|n| !n.is_code && !n.has_odd_sign) == all {
             Some(format!(
                 "{example} on line {line} is ambiguous without --decimal-mark or --thousands-mark"
             ))
