@@ -102,8 +102,21 @@ impl From<Vec<Change>> for Changes {
 impl ChangeBlock {
     /// The changes in a block's text.
     pub fn parse(json: &str) -> Result<Vec<Change>> {
-        serde_json::from_str(json).map_err(|error| {
-            Error::failed(format!("the ledger holds changes that cannot be read: {error}"))
+        Self::each(json).collect()
+    }
+
+    /// The same one by one, so that the first few cost little.
+    pub fn each(json: &str) -> impl Iterator<Item = Result<Change>> {
+        let unreadable =
+            |error| Error::failed(format!("the ledger holds changes that cannot be read: {error}"));
+        let mut rest = Some(json).filter(|json| *json != "[]");
+        std::iter::from_fn(move || {
+            // After the array's bracket, or a comma.
+            let text = rest.take()?.get(1..).unwrap_or_default();
+            let mut values = serde_json::Deserializer::from_str(text).into_iter();
+            let change = values.next().unwrap_or_else(|| serde_json::from_str(text));
+            rest = text.get(values.byte_offset()..).filter(|rest| change.is_ok() && *rest != "]");
+            Some(change.map_err(unreadable))
         })
     }
 }

@@ -170,7 +170,7 @@ pub(super) type BlockKey = (i32, i64, i64);
 
 pub(super) const BEFORE_BLOCKS: BlockKey = (0, 0, -1);
 
-/// At least `size` changes, if there are so many. A place is the block before a change's own, and
+/// `size` changes, if there are so many. A place is the block before a change's own, and
 /// how many changes of its own it comes after.
 pub(super) fn changes_from(
     connection: &mut Connection,
@@ -181,19 +181,16 @@ pub(super) fn changes_from(
     let mut placed = Vec::new();
     while placed.len() < size {
         // Blocks are either large, or as many as the commits.
-        let blocks = changes(
-            connection,
-            visit,
-            ChangeFilter::All,
-            before,
-            if placed.is_empty() { 1 } else { 8 },
-        )?;
+        let at_once = if placed.is_empty() { 1 } else { 8 };
+        let blocks = blocks(connection, visit, ChangeFilter::All, before, at_once)?;
         if blocks.is_empty() {
             break;
         }
-        for (key, block) in blocks {
-            let rest = block.into_iter().zip(1..).skip(std::mem::take(&mut passed));
-            placed.extend(rest.map(|(change, number)| ((before, number), change)));
+        for (key, json) in blocks {
+            let rest = ChangeBlock::each(&json).zip(1..).skip(std::mem::take(&mut passed));
+            for (change, number) in rest.take(size - placed.len()) {
+                placed.push(((before, number), unescape_change(change?)));
+            }
             before = key;
         }
     }
@@ -208,6 +205,21 @@ pub(super) fn changes(
     after: BlockKey,
     size: i64,
 ) -> Placed<BlockKey, Vec<Change>> {
+    let read = |(cursor, json): (_, String)| {
+        let matching =
+            ChangeBlock::parse(&json)?.into_iter().filter(|change| filter.matches(change));
+        Ok((cursor, matching.map(unescape_change).collect()))
+    };
+    blocks(connection, visit, filter, after, size)?.into_iter().map(read).collect()
+}
+
+fn blocks(
+    connection: &mut Connection,
+    visit: VisitId,
+    filter: ChangeFilter,
+    after: BlockKey,
+    size: i64,
+) -> Placed<BlockKey, String> {
     use batch_change_block::{
         block, changes, first_ordinal, last_ordinal, partition_number, seq, table, visit_id,
     };
@@ -226,15 +238,6 @@ pub(super) fn changes(
             query.filter(first_ordinal.le(record as i64)).filter(last_ordinal.ge(record as i64))
         }
     };
-    let read = |(cursor, json): (_, String)| {
-        let matching =
-            ChangeBlock::parse(&json)?.into_iter().filter(|change| filter.matches(change));
-        Ok((cursor, matching.map(unescape_change).collect()))
-    };
     let rows = query.order((partition_number, seq, block)).limit(size);
-    rows.select(((partition_number, seq, block), changes))
-        .load(connection)?
-        .into_iter()
-        .map(read)
-        .collect()
+    Ok(rows.select(((partition_number, seq, block), changes)).load(connection)?)
 }

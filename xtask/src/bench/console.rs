@@ -206,9 +206,10 @@ pub(super) fn measure(rows: u64, runs: u32) -> Result<()> {
         println!("| --- | ---: | ---: | ---: |");
         for look in LOOKS {
             let mut times = [Vec::new(), Vec::new()];
-            for _ in 0..runs * LOOKS_IN_A_RUN {
-                for (console, times) in both.iter().zip(&mut times) {
-                    times.push(console.look(look)? * 1000.0);
+            for round in 0..(runs * LOOKS_IN_A_RUN) as usize {
+                // Each goes first in turn.
+                for which in [round % 2, 1 - round % 2] {
+                    times[which].push(both[which].look(look)? * 1000.0);
                 }
             }
             let [short, long] = times.map(median);
