@@ -5,6 +5,7 @@ pub mod bench;
 pub mod cluster;
 pub mod command;
 pub mod crash;
+pub mod freeze;
 pub mod lint;
 pub mod postgres;
 mod rig;

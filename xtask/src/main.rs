@@ -18,6 +18,8 @@ enum Chore {
     Lint,
     /// Run, revert and redo the migrations on both databases, and check schema.rs against them
     Migrate,
+    /// Write the history that later versions must be able to resume
+    Freeze,
     /// Time batchctl beside its peers, and check that they all leave the same rows
     Bench(xtask::bench::Options),
     /// Strike running jobs with seeded faults, launch them again, and check every promise
@@ -33,6 +35,7 @@ fn main() -> ExitCode {
         Chore::Test { arguments } => xtask::test::workspace(&arguments),
         Chore::Lint => xtask::lint::all(),
         Chore::Migrate => xtask::test::migrations(),
+        Chore::Freeze => xtask::freeze::run(),
         Chore::Bench(options) => xtask::bench::run(&options),
         Chore::Crash(options) => xtask::crash::run(&options),
         Chore::Slurm => xtask::cluster::slurm::run(),

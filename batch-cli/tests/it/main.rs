@@ -9,6 +9,7 @@ mod deliveries;
 mod examples;
 mod exports;
 mod formats;
+mod frozen;
 mod interruptions;
 mod job_files;
 mod manual;
