@@ -10,6 +10,7 @@ use super::Mark;
 use crate::{
     Connection,
     columns::{counts, to_json},
+    database::on_backend,
     fault::Queried,
     schema::{batch_commit, batch_instance, batch_progress, batch_visit},
 };
@@ -69,8 +70,8 @@ pub(super) fn in_repository(connection: &mut Connection, commit: &Commit) -> Que
         let (visit, count) =
             (batch_visit::table.find(progress.slot.visit.0), batch_visit::rejected_count);
         return within_limit(commit, |more| {
-            diesel::update(visit).set(count.eq(count + more)).execute(connection)?;
-            visit.select(count).get_result(connection)
+            let raise = diesel::update(visit).set(count.eq(count + more)).returning(count);
+            on_backend!(connection, |connection| raise.get_result(connection))
         });
     }
     out_of_step(commit, row.select(seq).get_result(connection)?)
@@ -93,10 +94,9 @@ pub(super) fn in_target(
         // The owner fences the first partition before any is taken, so that row is there.
         let first = table.find(mark.key(Slot { partition: 0, ..commit.progress.slot }));
         return within_limit(commit, |more| {
-            diesel::update(first)
-                .set(visit_rejects.eq(visit_rejects + more))
-                .execute(connection)?;
-            first.select(visit_rejects).get_result(connection)
+            let raise = diesel::update(first).set(visit_rejects.eq(visit_rejects + more));
+            let raise = raise.returning(visit_rejects);
+            on_backend!(connection, |connection| raise.get_result(connection))
         });
     }
     match row

@@ -2,9 +2,7 @@
 
 use std::borrow::Cow;
 
-use batch_core::{
-    ChangeBlock, Commit, Counts, Reject, RejectGroup, Slot, StepExecutionId, VisitId,
-};
+use batch_core::{ChangeBlock, Commit, Reject, RejectGroup, Slot, StepExecutionId, VisitId};
 use diesel::{connection::SimpleConnection, prelude::*};
 
 use super::guard::{self, Guard};
@@ -78,17 +76,18 @@ pub(crate) fn land(connection: &mut Connection, commit: &Commit) -> Queried<Guar
     insert_rejects(connection, visit, commit.step, Standing::Committed, &commit.rejects)?;
     insert_changes(connection, commit)?;
     let bookkeeping = bookkeeping(connection.backend(), commit);
-    if !bookkeeping.is_empty() {
-        connection.batch_execute(&bookkeeping.join("; "))?;
-    }
+    send_together(connection, &bookkeeping)?;
     Ok(Guard::Passed)
 }
 
-/// Diesel takes two round trips for a statement, and no other chunk can commit meanwhile. These hold
-/// only our own numbers and letters, so they go as text, in one.
+/// Diesel takes two round trips for a statement, and no other chunk can commit meanwhile. Those that
+/// hold only our own numbers and letters go as text, in one.
+fn send_together(connection: &mut Connection, statements: &[String]) -> QueryResult<()> {
+    if statements.is_empty() { Ok(()) } else { connection.batch_execute(&statements.join("; ")) }
+}
+
 fn bookkeeping(backend: Backend, commit: &Commit) -> Vec<String> {
-    let Counts { read, inserted, updated, unchanged, kept, deleted, filtered, rejected } =
-        commit.counts;
+    let read = commit.counts.read;
     let (Slot { visit, partition }, seq, step) =
         (commit.progress.slot, commit.progress.seq, commit.step);
     let mut statements = Vec::new();
@@ -101,13 +100,11 @@ fn bookkeeping(backend: Backend, commit: &Commit) -> Vec<String> {
     }
     // Partitions would queue for these rows. Their step is credited when its offer ends.
     if !commit.lease.tenure.is_taken() {
-        statements.push(format!(
-            "UPDATE batch_step SET read_count = read_count + {read}, \
-             inserted_count = inserted_count + {inserted}, updated_count = updated_count + {updated}, \
-             unchanged_count = unchanged_count + {unchanged}, kept_count = kept_count + {kept}, \
-             deleted_count = deleted_count + {deleted}, filtered_count = filtered_count + {filtered}, \
-             rejected_count = rejected_count + {rejected} WHERE id = {step}"
-        ));
+        let raised = commit
+            .counts
+            .named()
+            .map(|(name, more)| format!("{name}_count = {name}_count + {more}"));
+        statements.push(format!("UPDATE batch_step SET {} WHERE id = {step}", raised.join(", ")));
         // Last, since the heartbeat needs this row too.
         statements.push(renewal(backend, commit.lease.execution));
     }
@@ -143,13 +140,17 @@ pub(crate) fn insert_rejects(
     let rows = rows.collect::<Queried<Vec<_>>>()?;
     insert_all!(&mut *connection, batch_reject::table, rows)?;
 
-    use batch_reject_group::{number, table, visit_id};
-    groups.retain(|group| !before.contains(group));
-    let numbers = groups.iter().map(|group| group.number as i32);
-    let stale = table.filter(visit_id.eq(visit.0)).filter(number.eq_any(numbers));
-    diesel::delete(stale).execute(connection)?;
-    let rows: Vec<_> = groups.iter().map(|group| GroupRow::of(visit, group)).collect();
-    Ok(insert_all!(connection, table, rows)?)
+    let (known, new) = groups.split_at(before.len());
+    let raised = known.iter().zip(&before).filter(|(now, then)| now != then).map(|(group, _)| {
+        let RejectGroup { number, varies, committed, blocking, .. } = group;
+        format!(
+            "UPDATE batch_reject_group SET varies = {varies}, committed_count = {committed}, \
+             blocking_count = {blocking} WHERE visit_id = {visit} AND number = {number}"
+        )
+    });
+    send_together(connection, &Vec::from_iter(raised))?;
+    let rows: Vec<_> = new.iter().map(|group| GroupRow::of(visit, group)).collect();
+    Ok(insert_all!(connection, batch_reject_group::table, rows)?)
 }
 
 fn insert_changes(connection: &mut Connection, commit: &Commit) -> Queried<()> {
