@@ -42,7 +42,7 @@ mod testing;
 pub use database::{Backend, Connection, Database, MultiBackend, database_error};
 #[cfg(feature = "sqlite")]
 pub use database::{sqlite_error, tune_sqlite};
-pub use migration::Migrated;
+pub use migration::{Migrated, is_own_table};
 pub use repository::Repository;
 #[cfg(feature = "testing")]
 pub use testing::TestDatabase;

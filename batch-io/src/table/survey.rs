@@ -3,7 +3,7 @@
 use batch_core::{
     ColumnType, Context, Destination, Error, Field, Refusal, Result, TargetState, Wants,
 };
-use batch_repository::{Backend, Connection, Database};
+use batch_repository::{Backend, Connection, Database, is_own_table};
 
 use super::{
     Table, TableName, TableOptions, TableTarget,
@@ -17,25 +17,6 @@ use super::{
     scope::DeleteScope,
 };
 use crate::{Cell, fit, record::Grid, value::quoted};
-
-/// The history's own tables, after `batch_`.
-const OWN_TABLES: &[&str] = &[
-    "change",
-    "change_block",
-    "chunk",
-    "commit",
-    "execution",
-    "helper",
-    "instance",
-    "key_block",
-    "manifest",
-    "progress",
-    "refusal",
-    "reject",
-    "repository",
-    "step",
-    "visit",
-];
 
 #[derive(Clone)]
 pub(super) struct Survey<'t> {
@@ -128,8 +109,7 @@ impl<'t> Survey<'t> {
 
     fn check_options(&self) -> Result<()> {
         let (name, options) = (&self.name, self.options);
-        let own = name.name.to_lowercase();
-        if own.strip_prefix("batch_").is_some_and(|rest| OWN_TABLES.contains(&rest)) {
+        if is_own_table(&name.name) {
             return Err(Error::invalid(format!(
                 "{name} is a name of the job history's own tables"
             )));

@@ -13,7 +13,7 @@ use crate::{
     schema::batch_commit::{self, last_commit, seq, tenure, term},
 };
 
-const CREATE: &str = "CREATE TABLE IF NOT EXISTS batch_commit (
+pub(crate) const CREATE_MARKS: &str = "CREATE TABLE IF NOT EXISTS batch_commit (
     repository_id TEXT NOT NULL,
     launched_at TEXT NOT NULL,
     visit_id BIGINT NOT NULL,
@@ -53,7 +53,8 @@ impl Mark {
     ) -> Result<(u64, Option<Commit>)> {
         // Looking first spares the lock, and the privilege, that creating takes.
         if !(database.exists() && database.read(|c| Ok(has_table(c, "batch_commit")?))?) {
-            database.alter(Some(lease), |c| c.batch_execute(CREATE).map_err(database_error))?;
+            database
+                .alter(Some(lease), |c| c.batch_execute(CREATE_MARKS).map_err(database_error))?;
         }
         database.write(Some(lease), |connection| Ok(self.upsert(connection, lease, slot)?))
     }

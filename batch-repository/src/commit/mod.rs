@@ -6,6 +6,7 @@ mod mark;
 
 use batch_core::{Commit, Context, Error, Landed, Lease, Outcome, Result, Slot, Turn};
 
+pub(crate) use self::mark::CREATE_MARKS;
 use self::{guard::Guard, mark::Mark};
 use crate::{Connection, Database, fault::blameless};
 

@@ -13,6 +13,7 @@ use diesel::{
 use crate::{
     Backend, Connection, Database,
     columns::{now, unreadable},
+    commit::CREATE_MARKS,
     database::random,
     fault::Queried,
     schema::batch_repository,
@@ -45,6 +46,16 @@ impl Script {
             Backend::Postgres => self.postgres,
         })
     }
+}
+
+/// Whether a table or view of this name, in any letter case, is or would be the history's own.
+pub fn is_own_table(name: &str) -> bool {
+    let statements = UP.iter().flat_map(|script| script.sqlite.lines()).chain([CREATE_MARKS]);
+    let mut own = statements.filter_map(|line| {
+        let rest = line.strip_prefix("CREATE TABLE").or(line.strip_prefix("CREATE VIEW"))?;
+        rest.split_whitespace().find(|word| word.starts_with("batch_"))
+    });
+    own.any(|own| own.eq_ignore_ascii_case(name))
 }
 
 /// The versions of a repository's tables before and after a migration.

@@ -69,3 +69,13 @@ fn migrations_run_revert_and_redo_to_what_schema_rs_declares() {
         }
     });
 }
+
+#[test]
+fn every_table_is_known_as_our_own() {
+    let declared = declared();
+    let tables = declared.iter().filter_map(|column| column.split('.').next());
+    for table in tables.chain(["batch_commit", "BATCH_CHANGE"]) {
+        assert!(is_own_table(table), "{table}");
+    }
+    assert!(!is_own_table("batch_orders"));
+}
