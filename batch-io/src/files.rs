@@ -3,11 +3,12 @@
 use std::{
     fs::{DirBuilder, File},
     io,
-    os::unix::fs::DirBuilderExt,
+    os::{fd::AsRawFd, unix::fs::DirBuilderExt},
     path::Path,
 };
 
 use batch_core::{Error, Manifest, Result};
+use rustix::fs::{AtFlags, CWD, linkat};
 
 /// Makes "cannot `action` `path`: cause" of an I/O error.
 pub(crate) fn cannot<'a>(action: &'a str, path: &'a Path) -> impl FnOnce(io::Error) -> Error + 'a {
@@ -32,6 +33,12 @@ pub(crate) fn nameless(folder: &Path) -> Result<File> {
 pub(crate) fn nameless_in(folder: &Path) -> Result<File> {
     create_private_folder(folder)?;
     tempfile::tempfile_in(folder).map_err(cannot("create a temporary file in", folder))
+}
+
+/// Gives a name to a file that has none. Only Linux can, and only within its file system.
+pub(crate) fn name(file: &File, path: &Path) -> io::Result<()> {
+    let descriptor = format!("/proc/self/fd/{}", file.as_raw_fd());
+    Ok(linkat(CWD, descriptor, CWD, path, AtFlags::SYMLINK_FOLLOW)?)
 }
 
 /// Makes the creation or renaming of `path` durable.

@@ -99,7 +99,6 @@ impl Dump {
         })?;
         let layout = Layout {
             preamble: self.preamble,
-
             kinds: self.columns.iter().map(Observed::settled).collect(),
             unique_key,
             ..Layout::new(Syntax::Delimited(delimited::Dialect::of(b',')), self.names)

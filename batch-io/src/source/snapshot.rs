@@ -53,14 +53,25 @@ pub(super) fn take(cx: &Context, pieces: Vec<Piece>) -> Result<Vec<Piece>> {
 pub(super) fn keep(cx: &Context, manifest: &Manifest, pieces: &[Piece]) -> Result<()> {
     let path = path(cx, manifest);
     files::create_private_folder(&cx.work_dir)?;
-    let failed = || files::cannot("write", &path);
-    let partial =
-        tempfile::Builder::new().prefix(".partial").tempfile_in(&cx.work_dir).map_err(failed())?;
-    copy(pieces, partial.as_file())?;
-    let file = partial.persist(&path).map_err(|error| failed()(error.error))?;
+    let file = match only_file(pieces).filter(|file| files::name(file, &path).is_ok()) {
+        Some(file) => Arc::clone(file),
+        None => {
+            let failed = || files::cannot("write", &path);
+            let partial = tempfile::Builder::new().prefix(".partial").tempfile_in(&cx.work_dir);
+            let partial = partial.map_err(failed())?;
+            copy(pieces, partial.as_file())?;
+            Arc::new(partial.persist(&path).map_err(|error| failed()(error.error))?)
+        }
+    };
     // The step need not wait: a copy that a power cut damages is noticed, taken again and compared.
     std::thread::spawn(move || file.sync_all().is_ok() && files::sync_parent(&path).is_ok());
     Ok(())
+}
+
+/// The file of our own that holds just this input, and so need not be copied again.
+fn only_file(pieces: &[Piece]) -> Option<&Arc<File>> {
+    let [Piece { content: Content::Held(file, range), .. }] = pieces else { return None };
+    (*range == (0..file.metadata().ok()?.len())).then_some(file)
 }
 
 /// The copy that was kept, if it is still there.
