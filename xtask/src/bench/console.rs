@@ -200,10 +200,10 @@ pub(super) fn measure(rows: u64, runs: u32) -> Result<()> {
         let (short, long) = (make("short", FEW, FEW)?, make("long", rows / 20, rows / 2)?);
         let both = [Console::start(&short)?, Console::start(&long)?];
         println!(
-            "\n| {engine} | {FEW} instances and rejects, ms | {} and {}, ms | ratio |",
+            "\n| {engine} | {FEW} instances and rejects, ms | {} and {}, ms | ratio | of the fastest |",
             long.instances, long.rejects
         );
-        println!("| --- | ---: | ---: | ---: |");
+        println!("| --- | ---: | ---: | ---: | ---: |");
         for look in LOOKS {
             let mut times = [Vec::new(), Vec::new()];
             for round in 0..(runs * LOOKS_IN_A_RUN) as usize {
@@ -212,8 +212,15 @@ pub(super) fn measure(rows: u64, runs: u32) -> Result<()> {
                     times[which].push(both[which].look(look)? * 1000.0);
                 }
             }
+            // Other work on the machine moves the medians, but hardly the fastest looks.
+            let least =
+                times.each_ref().map(|times| times.iter().copied().fold(f64::MAX, f64::min));
             let [short, long] = times.map(median);
-            println!("| `{look}` | {short:.1} | {long:.1} | {:.2} |", long / short);
+            println!(
+                "| `{look}` | {short:.1} | {long:.1} | {:.2} | {:.2} |",
+                long / short,
+                least[1] / least[0]
+            );
         }
         watch(&both[1], Input::new(Shape::Receipts, rows / 2), runs)?;
         let [all, none] = [(); 2].map(|()| both[1].look("purge --older-than 0s"));
