@@ -381,3 +381,14 @@ fn a_job_file_finds_its_layout_beside_it_and_can_name_a_footer() {
         assert_eq!(desk.rows("SELECT id, word FROM t"), ["1|one", "2|two"]);
     });
 }
+
+#[test]
+fn a_bad_escape_in_a_value_kept_as_json_is_found_before_any_write() {
+    on_sqlite(|desk| {
+        let lines = [r#"{"a":[1]}"#, r#"{"a":"\n"}"#, r#"{"a":"\x"}"#].join("\n");
+        let stopped = load(desk, "t.jsonl", lines, "").exits(1);
+        assert_has(&stopped.stderr, &["line 3: it is not valid JSON: a string has a bad escape"]);
+        desk.run("load t.jsonl --table t --max-rejects 1").exits(0);
+        assert_eq!(desk.rows("SELECT a FROM t"), ["[1]", r#""\n""#]);
+    });
+}

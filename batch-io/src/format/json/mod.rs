@@ -95,8 +95,11 @@ impl Objects {
                     Kind::Text if !pick.is_document => {
                         tokens.set(pick.position, TokenKind::Quoted, span.start + 1..span.end - 1);
                     }
-                    Kind::EscapedText if !pick.is_document => {
-                        tokens.set_text(pick.position, &value.text(record)?);
+                    Kind::EscapedText => {
+                        // Only reading it shows that its escapes are valid.
+                        let text = value.text(record)?;
+                        let kept = if pick.is_document { &record[span] } else { &text };
+                        tokens.set_text(pick.position, kept);
                     }
                     _ => tokens.set(pick.position, TokenKind::Bare, span),
                 }
