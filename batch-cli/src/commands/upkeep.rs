@@ -4,6 +4,7 @@ use batch_core::{Error, JobRepository};
 use batch_repository::Migrated;
 use chrono::{TimeDelta, Utc};
 use clap::CommandFactory;
+use clap_complete::Shell;
 use serde_json::json;
 
 use crate::{cli::Arguments, failure::Verdict, output::Output, render, site::Site};
@@ -47,14 +48,15 @@ pub(super) fn migrate(site: &Site, out: &mut Output) -> Verdict {
 
 #[derive(clap::Args)]
 pub(crate) struct Completions {
-    /// The shell that is to read it
-    shell: clap_complete::Shell,
+    /// The shell that is to read it [default: the one in $SHELL, or else bash]
+    shell: Option<Shell>,
 }
 
 impl Completions {
     pub(super) fn run(self, out: &mut Output) -> Verdict {
         let mut script = Vec::new();
-        clap_complete::generate(self.shell, &mut Arguments::command(), out.program(), &mut script);
+        let shell = self.shell.or_else(Shell::from_env).unwrap_or(Shell::Bash);
+        clap_complete::generate(shell, &mut Arguments::command(), out.program(), &mut script);
         let script = String::from_utf8_lossy(&script);
         out.document(&json!({ "script": script }));
         script.lines().for_each(|line| out.fields(line.split('\t')));

@@ -130,7 +130,7 @@ fn advice_is_a_command_that_works_as_it_stands() {
 #[test]
 fn completions_know_the_commands_and_flags() {
     on_sqlite(|desk| {
-        for shell in ["bash", "zsh", "fish"] {
+        for shell in ["", "bash", "zsh", "fish"] {
             let script = desk.run(&format!("completions {shell}")).exits(0).stdout;
             assert_has(&script, &["batchctl", "reconcile", "max-rejects"]);
         }
