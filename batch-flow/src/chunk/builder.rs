@@ -26,11 +26,7 @@ impl Reading {
 
     /// Takes its records from a source.
     pub fn read<S: Source + 'static>(self, source: S) -> Records<S::Item> {
-        self.read_boxed(Box::new(source))
-    }
-
-    /// Like `read`, for a source that is chosen at run time.
-    pub fn read_boxed<T: Send + 'static>(self, source: Box<dyn Source<Item = T>>) -> Records<T> {
+        let source: Box<dyn Source<Item = S::Item>> = Box::new(source);
         Records { name: self.name, supply: Box::new(source) }
     }
 }
@@ -65,14 +61,7 @@ impl<T: Send + 'static> Records<T> {
 
     /// Passes whole chunks through a [`Processor`].
     pub fn transform<P: Processor<T> + 'static>(self, processor: P) -> Records<P::Output> {
-        self.transform_boxed(Box::new(processor))
-    }
-
-    /// Like `transform`, for a processor that is chosen at run time.
-    pub fn transform_boxed<O: Send + 'static>(
-        self,
-        processor: Box<dyn Processor<T, Output = O>>,
-    ) -> Records<O> {
+        let processor = Box::new(processor);
         Records {
             name: self.name,
             supply: Box::new(Transformed { before: self.supply, processor }),
