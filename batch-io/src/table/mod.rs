@@ -16,6 +16,7 @@ mod dialect;
 mod doomed;
 mod handling;
 mod load;
+mod look;
 mod name;
 mod open;
 mod options;
@@ -41,6 +42,7 @@ mod target;
 use batch_core::{BoxError, Template};
 use batch_repository::{Connection, Database};
 pub use closure::{SqlContext, SqlTask, SqlWriter};
+use look::LastLook;
 pub use options::{OnConflict, TableOptions};
 pub use script::Script;
 pub use several::SeveralTables;
@@ -79,7 +81,12 @@ pub trait Tables {
 
 impl Tables for Database {
     fn upsert(&self, table: impl Into<Template>) -> TableTarget {
-        TableTarget { database: self.clone(), name: table.into(), options: TableOptions::default() }
+        TableTarget {
+            database: self.clone(),
+            name: table.into(),
+            options: TableOptions::default(),
+            last_look: LastLook::default(),
+        }
     }
 
     fn writer<T>(

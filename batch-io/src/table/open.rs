@@ -56,7 +56,11 @@ impl<'a> OpenTable<'a> {
         opening: &Opening<'a>,
         fields: &[Field],
     ) -> Result<Self> {
-        let survey = Survey::take(target, cx)?;
+        // A pin that this process has made was reviewed a moment ago.
+        let is_reviewed = opening.findings.is_some();
+        let survey =
+            if is_reviewed { Survey::recent(target, cx) } else { Survey::take(target, cx) }?;
+        target.last_look.forget();
         survey.check_table()?;
         Ok(Self {
             committer: Committer::new(&target.database, cx, lease),

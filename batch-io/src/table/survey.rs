@@ -10,6 +10,7 @@ use super::{
     design::{Design, names_of},
     dialect::{self, Dialect},
     handling::handle,
+    look::Look,
     name::joined,
     plan::Plan,
     query::{self, describe, has_rows},
@@ -31,19 +32,40 @@ pub(super) struct Survey<'t> {
 
 impl<'t> Survey<'t> {
     pub(super) fn take(target: &'t TableTarget, cx: &Context) -> Result<Self> {
-        let TableTarget { database, name, options } = target;
-        let name = TableName::parse(&cx.render(name)?, database.backend())?;
-        let key = options.key.clone().unwrap_or_default();
-        let survey = Self { database, options, name, table: None, has_rows: false, key };
-        if !database.exists() {
-            return Ok(survey);
+        let (blank, database) = (Self::blank(target, cx)?, &target.database);
+        let look = database.exists().then(|| database.read(|connection| blank.look(connection)));
+        let look = look.transpose()?.flatten();
+        target.last_look.remember(cx, look.clone());
+        blank.seeing(look)
+    }
+
+    /// Like `take`, unless the step has only just done so.
+    pub(super) fn recent(target: &'t TableTarget, cx: &Context) -> Result<Self> {
+        match target.last_look.recall(cx) {
+            Some(look) => Self::blank(target, cx)?.seeing(look),
+            None => Self::take(target, cx),
         }
-        database.read(|connection| survey.again(connection))
     }
 
     /// The same target as it is now.
     pub(super) fn again(&self, connection: &mut Connection) -> Result<Self> {
-        let Some(table) = describe(connection, &self.name)? else {
+        self.seeing(self.look(connection)?)
+    }
+
+    fn blank(target: &'t TableTarget, cx: &Context) -> Result<Self> {
+        let TableTarget { database, name, options, .. } = target;
+        let name = TableName::parse(&cx.render(name)?, database.backend())?;
+        let key = options.key.clone().unwrap_or_default();
+        Ok(Self { database, options, name, table: None, has_rows: false, key })
+    }
+
+    fn look(&self, connection: &mut Connection) -> Result<Option<Look>> {
+        let Some(table) = describe(connection, &self.name)? else { return Ok(None) };
+        Ok(Some(Look { has_rows: has_rows(connection, &table)?, table }))
+    }
+
+    fn seeing(&self, look: Option<Look>) -> Result<Self> {
+        let Some(Look { table, has_rows }) = look else {
             return Ok(Self { table: None, has_rows: false, ..self.clone() });
         };
         let numbers_itself =
@@ -55,8 +77,7 @@ impl<'t> Survey<'t> {
             }
             None => table.primary_key.clone(),
         };
-        let (name, has_rows) = (table.name.clone(), has_rows(connection, &table)?);
-        Ok(Self { name, table: Some(table), has_rows, key, ..*self })
+        Ok(Self { name: table.name.clone(), table: Some(table), has_rows, key, ..*self })
     }
 
     pub(super) fn dialect(&self) -> &'static dyn Dialect {

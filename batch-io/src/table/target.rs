@@ -8,6 +8,7 @@ use batch_repository::Database;
 
 use super::{
     OnConflict, TableOptions,
+    look::LastLook,
     open::{OpenTable, is_dynamic},
     review::review,
     survey::Survey,
@@ -23,6 +24,7 @@ pub struct TableTarget {
     pub(super) database: Database,
     pub(super) name: Template,
     pub(super) options: TableOptions,
+    pub(super) last_look: LastLook,
 }
 
 impl TableTarget {
@@ -118,7 +120,7 @@ impl<T: Encode> Target<T> for TableTarget {
     }
 
     fn review(&self, cx: &Context, pinned: &Pinned, fields: &[Field]) -> Result<()> {
-        review(&Survey::take(self, cx)?, cx, pinned, is_dynamic::<T>().then_some(fields))
+        review(&Survey::recent(self, cx)?, cx, pinned, is_dynamic::<T>().then_some(fields))
     }
 
     fn spread(&self, cx: &Context, manifest: &Manifest) -> Result<Spread> {
