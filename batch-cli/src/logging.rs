@@ -51,7 +51,7 @@ pub(crate) fn start(format: LogFormat, verbose: bool) {
     match format {
         LogFormat::Text => {
             // Its lines name their step themselves.
-            let without_spans = filter_fn(|metadata: &Metadata<'_>| metadata.is_event());
+            let without_spans = filter_fn(|metadata: &Metadata<'_>| !metadata.is_span());
             let logger = logger(Level::WARN).with_writer(|| Escaped(safe)).finish();
             let _ = logger.with(without_spans).try_init();
         }

@@ -136,3 +136,14 @@ fn completions_know_the_commands_and_flags() {
         }
     });
 }
+
+#[test]
+fn only_a_verbose_launch_logs_each_commit() {
+    on_sqlite(|desk| {
+        desk.write("in.csv", "id\n1\n2\n3\n");
+        let log =
+            |words: &str| desk.run(&format!("load in.csv --chunk-size 2 {words}")).exits(0).stderr;
+        assert_eq!(log("--table quiet"), "");
+        assert_has(&log("--table told --verbose"), &["committed 2 read", "committed 3 read"]);
+    });
+}
