@@ -208,7 +208,8 @@ fn readings(engine: Engine, rows: u64) -> Vec<Workload> {
         .from(Start::Rows(receipts(rows)))
         .beside(export(engine).goal(Faster(1.0)));
     let changed = receipts(rows).with(Twist::Changed, 100);
-    let history = Start::History(vec![receipts(rows), changed, small_files(rows)]);
+    // Large instances. `--console` times the same commands among many.
+    let history = Start::History(vec![receipts(rows), changed]);
     let looking = |name, words: &str| {
         Workload::new(engine, name, receipts(rows), batchctl(words)).from(history.clone())
     };
