@@ -120,7 +120,8 @@ fn fit_column(
 fn handle_columns(plan: &Plan, grid: &mut Grid, faults: &mut Vec<Fault>) {
     let mut scratch = Vec::new();
     // One look at all of the text spares one at each value.
-    let has_nul = grid.has_nul();
+    let minds_nul = plan.columns.iter().any(|column| column.handling == Handling::NoNul);
+    let has_nul = minds_nul && grid.has_nul();
     let is_settled = |column: &TableColumn| match (column.handling, column.kind) {
         (Handling::NoNul, ColumnType::Text { .. }) => !has_nul,
         (handling, _) => handling == Handling::Plain,
