@@ -92,6 +92,6 @@ impl Dialect for Sqlite {
     }
 
     fn store<'c>(&self, connection: &'c mut Connection) -> Box<dyn Store + 'c> {
-        Box::new(store::SqliteStore(Session::new(connection)))
+        Box::new(store::SqliteStore::new(connection))
     }
 }

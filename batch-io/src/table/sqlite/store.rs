@@ -24,7 +24,11 @@ const MOST_PARAMETERS: usize = 32_766;
 /// back for nearly every row.
 const INDEX_CACHE: usize = 64 << 10;
 
-pub(super) struct SqliteStore<'c>(pub(super) Session<'c, (*const Plan, Shape)>);
+pub(super) struct SqliteStore<'c> {
+    session: Session<'c, (*const Plan, Shape)>,
+    /// Whether the cache has been enlarged in this transaction.
+    has_room: bool,
+}
 
 #[derive(PartialEq, Eq, Hash)]
 pub(super) enum Shape {
@@ -43,12 +47,17 @@ fn portions(numbers: &[usize], width: usize) -> impl Iterator<Item = (usize, &[u
     [(full, most), (1, rest)].into_iter().filter(|(_, numbers)| !numbers.is_empty())
 }
 
-impl SqliteStore<'_> {
+impl<'c> SqliteStore<'c> {
+    pub(super) fn new(connection: &'c mut Connection) -> Self {
+        Self { session: Session::new(connection), has_room: false }
+    }
+
     /// Without further indexes each page is written once, and a large cache would only take memory.
     fn make_room(&mut self, plan: &Plan) -> Result<()> {
-        if plan.table.traits.indexed {
+        if plan.table.traits.indexed && !self.has_room {
             let sql = || format!("PRAGMA cache_size = -{INDEX_CACHE}");
-            self.0.statement((plan, Shape::Cache), sql)?.begin().execute()?;
+            self.session.statement((plan, Shape::Cache), sql)?.begin().execute()?;
+            self.has_room = true;
         }
         Ok(())
     }
@@ -56,22 +65,24 @@ impl SqliteStore<'_> {
 
 impl Store for SqliteStore<'_> {
     fn connection(&mut self) -> &mut Connection {
-        self.0.connection
+        self.session.connection
     }
 
     fn lookup(&mut self, plan: &Plan, probe: Probe<'_>) -> Result<Grid> {
         let mut pages = Pages::whole();
         match probe {
             Probe::Range(keys) => {
-                let mut execution = self.0.statement((plan, Shape::Range), || range(plan))?.begin();
+                let mut execution =
+                    self.session.statement((plan, Shape::Range), || range(plan))?.begin();
                 execution.bind(Cell::Integer(*keys.start()));
                 execution.bind(Cell::Integer(*keys.end()));
                 execution.read(&mut pages)?;
             }
             Probe::Keys(Rows { grid, numbers }) => {
                 for (rows, numbers) in portions(numbers, plan.key + 1) {
-                    let statement =
-                        self.0.statement((plan, Shape::Lookup { rows }), || lookup(plan, rows))?;
+                    let statement = self
+                        .session
+                        .statement((plan, Shape::Lookup { rows }), || lookup(plan, rows))?;
                     for numbers in numbers.chunks(rows) {
                         let mut execution = statement.begin();
                         for &row in numbers {
@@ -96,7 +107,7 @@ impl Store for SqliteStore<'_> {
         let width = plan.columns.len();
         for (rows, numbers) in portions(numbers, width) {
             let statement =
-                self.0.statement((plan, Shape::Insert { rows }), || insert(plan, rows))?;
+                self.session.statement((plan, Shape::Insert { rows }), || insert(plan, rows))?;
             for numbers in numbers.chunks(rows) {
                 let mut execution = statement.begin();
                 for &row in numbers {
@@ -110,7 +121,7 @@ impl Store for SqliteStore<'_> {
 
     fn update(&mut self, plan: &Plan, Rows { grid, numbers }: Rows<'_>, _: &[u32]) -> Result<()> {
         self.make_room(plan)?;
-        let statement = self.0.statement((plan, Shape::Update), || update(plan))?;
+        let statement = self.session.statement((plan, Shape::Update), || update(plan))?;
         for &row in numbers {
             let mut execution = statement.begin();
             (plan.key..plan.columns.len())
@@ -123,7 +134,7 @@ impl Store for SqliteStore<'_> {
 
     fn delete(&mut self, plan: &Plan, Rows { grid, numbers }: Rows<'_>) -> Result<Grid> {
         let (statement, mut pages) =
-            (self.0.statement((plan, Shape::Delete), || delete(plan))?, Pages::whole());
+            (self.session.statement((plan, Shape::Delete), || delete(plan))?, Pages::whole());
         for &row in numbers {
             let mut execution = statement.begin();
             (0..plan.key).for_each(|at| execution.bind(grid.cell(row, at)));
