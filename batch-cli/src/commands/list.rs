@@ -55,14 +55,8 @@ impl Arguments {
             limit.map(|it| it as usize),
         );
         let repository = site.repository()?;
-        let found = |most| {
-            repository
-                .iter()
-                .map(|it| stream(it, filter.clone(), most))
-                .next()
-                .into_iter()
-                .flatten()
-        };
+        let filter = &filter;
+        let found = |most| repository.iter().flat_map(move |it| stream(it, filter.clone(), most));
         if out.style() == Style::Json {
             out.each(found(limit.unwrap_or(usize::MAX)), |it| to_json(&it), |_, _| {})?;
             return Ok(());
