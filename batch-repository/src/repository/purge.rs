@@ -40,7 +40,6 @@ enum Owners {
 impl Owners {
     /// The ids of those that these instances have, as a list in SQL.
     fn of(self, connection: &mut Connection, instances: &[i64]) -> Queried<String> {
-        use_indexes(connection)?;
         let ids: Vec<i64> = match self {
             Self::Visits => batch_visit::table
                 .filter(batch_visit::instance_id.eq_any(instances))
@@ -89,12 +88,18 @@ pub(super) fn purge(repository: &Repository, purge: &Purge) -> Result<u64> {
             let unmarked = these().filter(purged_at.is_null());
             Ok(diesel::update(unmarked).set(purged_at.eq(now())).execute(connection)?)
         })?;
+        // Not in a subquery, for which a planner may read all of the ledger's table.
+        let (visits, manifests) = repository.read(|connection| {
+            use_indexes(connection)?;
+            Ok((Owners::Visits.of(connection, &due)?, Owners::Manifests.of(connection, &due)?))
+        })?;
         for detail in &DETAIL {
-            // Not in a subquery, for which a planner may read all of the ledger's table.
-            let owners = repository.read(|connection| detail.owners.of(connection, &due))?;
+            let owners = match detail.owners {
+                Owners::Visits => &visits,
+                Owners::Manifests => &manifests,
+            };
             while !owners.is_empty()
-                && repository.write(None, |c| detail.delete_some(c, &owners))?
-                    == detail.rows_at_once
+                && repository.write(None, |c| detail.delete_some(c, owners))? == detail.rows_at_once
             {
                 thread::sleep(BREATH);
             }
