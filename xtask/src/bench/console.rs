@@ -13,6 +13,7 @@ use ureq::Agent;
 use super::{
     input::Input,
     long_history::{COPIED_KEY, HIGHEST_KEY, History},
+    results::median,
     shape::Shape,
 };
 use crate::{
@@ -164,11 +165,6 @@ impl<'a> Console<'a> {
 fn timed(work: impl FnOnce() -> Result<String>) -> Result<f64> {
     let started = Instant::now();
     work().map(|_| started.elapsed().as_secs_f64())
-}
-
-fn median(mut values: Vec<f64>) -> f64 {
-    values.sort_by(f64::total_cmp);
-    values[(values.len() - 1) / 2].midpoint(values[values.len() / 2])
 }
 
 /// With the default of two million `rows`, the long history has 100,000 instances and a million rejects.

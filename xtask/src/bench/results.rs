@@ -21,21 +21,20 @@ pub(super) struct Series {
     pub(super) samples: Vec<Sample>,
 }
 
-impl Series {
-    fn sorted(&self, of: impl Fn(&Sample) -> f64) -> Vec<f64> {
-        let mut values: Vec<f64> = self.samples.iter().map(of).collect();
-        values.sort_by(f64::total_cmp);
-        values
-    }
+pub(super) fn median(mut values: Vec<f64>) -> f64 {
+    values.sort_by(f64::total_cmp);
+    values[(values.len() - 1) / 2].midpoint(values[values.len() / 2])
+}
 
+impl Series {
     pub(super) fn median(&self, of: impl Fn(&Sample) -> f64) -> f64 {
-        let values = self.sorted(of);
-        values[(values.len() - 1) / 2].midpoint(values[values.len() / 2])
+        median(self.samples.iter().map(of).collect())
     }
 
     /// The least and the greatest.
     pub(super) fn range(&self, of: impl Fn(&Sample) -> f64) -> (f64, f64) {
-        let values = self.sorted(of);
+        let mut values: Vec<f64> = self.samples.iter().map(of).collect();
+        values.sort_by(f64::total_cmp);
         (values[0], values[values.len() - 1])
     }
 
