@@ -392,3 +392,16 @@ fn a_bad_escape_in_a_value_kept_as_json_is_found_before_any_write() {
         assert_eq!(desk.rows("SELECT a FROM t"), ["[1]", r#""\n""#]);
     });
 }
+
+#[test]
+fn a_field_that_turns_up_late_can_be_named_and_be_in_other_files() {
+    on_sqlite(|desk| {
+        let late = |early: &str| format!("{}{{\"id\":1,\"n\":\"7\"}}\n", early.repeat(100_000));
+        load(desk, "a.jsonl", late("{\"id\":2}\n"), "--types n=integer").exits(0);
+        load(desk, "b.jsonl", late("{}\n"), "").exits(0);
+        desk.write("c.jsonl", "{\"id\":3,\"n\":\"8\"}\n");
+        desk.run("load a.jsonl c.jsonl --together --table c").exits(0);
+        let stored = |table| desk.rows(&format!("SELECT quote(n) FROM {table} WHERE id = 1"));
+        assert_eq!(["a", "b", "c"].map(stored), [["7"], ["'7'"], ["'7'"]]);
+    });
+}

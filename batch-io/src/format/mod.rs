@@ -59,6 +59,9 @@ pub(crate) const MAX_RECORD_BYTES: usize = 64 << 20;
 /// The most fields in a record.
 pub(crate) const MAX_FIELDS: usize = 10_000;
 
+/// Once the whole file has been looked at, the only cause of a record that was not foreseen.
+pub(crate) const CHANGED: &str = "the file changed while it was being read";
+
 fn too_long(line: u64) -> Error {
     Error::failed(format!("line {line}: a record is longer than {} MB", MAX_RECORD_BYTES >> 20))
 }
@@ -218,9 +221,21 @@ impl Layout {
 /// How much of a file is read to find its fields, where any record may add one.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Look {
-    /// Its start. A record that does not fit what was found there is [`Shape::Broken`].
+    /// Its start. A record that does not fit what was found there is [`Shape::Unforeseen`].
     Glance,
     Whole,
+}
+
+/// The source of an error that a look at the whole file may prevent: a field, or a kind of value in
+/// one, is not among those that were found.
+#[derive(Debug, thiserror::Error)]
+#[error("the fields that were found are not all that are needed")]
+pub(crate) struct UnknownField;
+
+impl UnknownField {
+    pub(crate) fn caused(error: &Error) -> bool {
+        std::error::Error::source(error).is_some_and(|source| source.is::<Self>())
+    }
 }
 
 /// The rules by which a text is records.
@@ -261,6 +276,20 @@ pub(crate) enum Shape {
     Malformed(&'static str),
     /// Nothing from here on can be trusted to be split rightly.
     Broken(&'static str),
+    /// A record with a field, or a kind of value, that the layout does not allow for.
+    Unforeseen,
+}
+
+impl Shape {
+    /// Why it cannot be read as a record, if so.
+    #[inline]
+    pub(crate) fn fault(self) -> Option<&'static str> {
+        match self {
+            Self::Record | Self::Blank => None,
+            Self::Malformed(cause) | Self::Broken(cause) => Some(cause),
+            Self::Unforeseen => Some(CHANGED),
+        }
+    }
 }
 
 impl Syntax {

@@ -14,7 +14,7 @@ use super::{
     survey::Survey,
 };
 use crate::{
-    format::{Shape, Tokens, as_text, footer::Suspect},
+    format::{CHANGED, Shape, Tokens, UnknownField, as_text, footer::Suspect},
     key::{BlockWriter, Sorter},
 };
 
@@ -99,6 +99,10 @@ impl<'a> Examiner<'a> {
             (rest, next_line) = (&rest[split.next..], line + split.lines);
             match split.shape {
                 Shape::Broken(cause) => return Err(Error::failed(format!("line {line}: {cause}"))),
+                Shape::Unforeseen => {
+                    let error = Error::failed(format!("line {line}: {CHANGED}"));
+                    return Err(error.with_source(UnknownField));
+                }
                 Shape::Blank => {
                     found.blank_rows += 1;
                     continue;

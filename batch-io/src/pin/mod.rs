@@ -34,7 +34,7 @@ use survey::Survey;
 
 use crate::{
     Order, ReadOptions,
-    format::{Layout, Look},
+    format::{Layout, Look, UnknownField},
     key::{BlockWriter, Sorted, Sorter},
     source::{Piece, changed_while_read, describe},
     value::quoted,
@@ -88,11 +88,13 @@ pub(crate) fn pin(
         let plan = Plan::new(&pieces, options, wants, precedent, look)?;
         pin_by(cx, pieces.clone(), &plan, options, wants)
     };
-    attempt(Look::Glance).or_else(|error| {
-        cx.stop.check()?;
-        let was_guessed = pieces.iter().any(|piece| Layout::is_guessed(piece, options));
-        if was_guessed { attempt(Look::Whole) } else { Err(error) }
-    })
+    let is_guessed = |piece| Layout::is_guessed(piece, options);
+    match attempt(Look::Glance) {
+        Err(error) if UnknownField::caused(&error) && pieces.iter().any(is_guessed) => {
+            attempt(Look::Whole)
+        }
+        pinned => pinned,
+    }
 }
 
 fn pin_by(

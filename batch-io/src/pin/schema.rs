@@ -58,8 +58,8 @@ impl Record<'_> {
     #[inline]
     pub(crate) fn flaw(&self) -> Option<String> {
         let (found, names) = (self.tokens.len(), &self.part.layout.names);
-        match self.shape {
-            Shape::Malformed(cause) | Shape::Broken(cause) => Some(cause.to_owned()),
+        match self.shape.fault() {
+            Some(cause) => Some(cause.to_owned()),
             _ if found == names.len() => None,
             _ if found > MAX_FIELDS => Some(format!("it has more than {MAX_FIELDS} fields")),
             _ => {

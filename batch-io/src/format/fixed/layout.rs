@@ -196,14 +196,11 @@ fn table(mut text: &str) -> Result<Vec<(u64, Vec<String>)>> {
     let (mut rows, mut tokens, mut line) = (Vec::new(), Tokens::default(), 1);
     while !text.is_empty() {
         let split = Dialect::of(delimiter).split(text, &mut tokens);
-        match split.shape {
-            Shape::Record => {
-                rows.push((line, tokens.texts(text).map(|cell| cell.trim().to_owned()).collect()))
-            }
-            Shape::Blank => {}
-            Shape::Malformed(cause) | Shape::Broken(cause) => {
-                return Err(Error::invalid(format!("line {line}: {cause}")));
-            }
+        if let Some(cause) = split.shape.fault() {
+            return Err(Error::invalid(format!("line {line}: {cause}")));
+        }
+        if split.shape == Shape::Record {
+            rows.push((line, tokens.texts(text).map(|cell| cell.trim().to_owned()).collect()));
         }
         (text, line) = (&text[split.next..], line + split.lines);
     }

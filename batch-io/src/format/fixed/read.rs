@@ -210,9 +210,7 @@ impl Lines {
         };
         let length = offsets.len().checked_sub(1).unwrap_or(line.len());
         if self.unit == Unit::Fields {
-            if let Shape::Malformed(fault) | Shape::Broken(fault) =
-                Dialect::of(self.delimiter).split(line, &mut cells).shape
-            {
+            if let Some(fault) = Dialect::of(self.delimiter).split(line, &mut cells).shape.fault() {
                 return Err(fault);
             }
             if cells.texts(line).skip(kind.width.unwrap_or_default()).any(|text| !text.is_empty()) {

@@ -111,9 +111,11 @@ impl<'a> Census<'a> {
         Ok(())
     }
 
-    /// Whether there is a record, and a value for each name that was asked for.
+    /// Whether there is a field, and a value for each name that was asked for.
     pub(super) fn has_found_all(&self) -> bool {
-        self.has_records && self.fields.iter().all(|(_, is_found)| *is_found)
+        self.has_records
+            && !self.fields.is_empty()
+            && self.fields.iter().all(|(_, is_found)| *is_found)
     }
 
     fn add(&mut self, name: &str, line: u64) -> Result<usize> {

@@ -9,7 +9,7 @@ use std::{collections::BTreeMap, io::Read};
 use batch_core::{Error, Result, Wants};
 use census::Census;
 pub(super) use document::render;
-use scan::{Fault, Kind, Value};
+use scan::{Kind, Value};
 use serde::{Deserialize, Serialize};
 
 use super::{
@@ -17,8 +17,6 @@ use super::{
     as_text, first_line, footer, render::unreadable, whole_lines,
 };
 use crate::{ReadOptions, source::Piece};
-
-const CHANGED: Fault = "the file changed while it was being read";
 
 /// Which member gives which tokens.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
@@ -108,7 +106,7 @@ impl Objects {
         });
         match members {
             Err(fault) => Shape::Malformed(fault),
-            Ok(()) if has_changed => Shape::Broken(CHANGED),
+            Ok(()) if has_changed => Shape::Unforeseen,
             Ok(()) => Shape::Record,
         }
     }

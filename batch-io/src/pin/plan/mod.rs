@@ -15,7 +15,7 @@ use super::{
 };
 use crate::{
     ReadOptions,
-    format::{Layout, Look, MAX_FIELDS, Native},
+    format::{Layout, Look, MAX_FIELDS, Native, UnknownField},
     names,
     source::Piece,
     value::quoted,
@@ -86,7 +86,7 @@ impl Plan {
                 // The field may be on another sheet, or hidden by what was detected.
                 let hints = error.hint().into_iter().chain(first.notes.iter().map(String::as_str));
                 let hint = hints.collect::<Vec<_>>().join("; ");
-                error.with_hint(hint).at(&pieces[0].path)
+                error.with_hint(hint).with_source(UnknownField).at(&pieces[0].path)
             })
         };
         for (name, kind) in &options.types {

@@ -4,7 +4,10 @@ use std::collections::HashSet;
 
 use batch_core::{Error, Result, Wants};
 
-use crate::{format::Layout, names};
+use crate::{
+    format::{Layout, UnknownField},
+    names,
+};
 
 /// Gives empty and repeated headers names of their own, the same each time. Names that differ only
 /// in case count as repeated, as they do in SQLite, unless the target has both.
@@ -38,5 +41,6 @@ pub(super) fn positions(wanted: &[&str], layout: &Layout, wants: &Wants) -> Resu
     positions.filter(|_| own.len() == wanted.len()).ok_or_else(|| {
         let (own, wanted) = (names::listed(&own), names::listed(wanted));
         Error::failed(format!("its fields are {own}, but the first file's are {wanted}"))
+            .with_source(UnknownField)
     })
 }
