@@ -91,7 +91,7 @@ impl Part<'_, '_> {
     pub(super) fn probe(&self, store: &mut dyn Store, statement: Statement) -> Result<()> {
         let none = Rows { grid: &self.batch.grid, numbers: &[] };
         match statement {
-            Statement::Insert => store.insert(self.batch.plan, none, None),
+            Statement::Insert => store.insert(self.batch.plan, none),
             Statement::Update => store.update(self.batch.plan, none, &[]),
         }
     }
@@ -128,7 +128,7 @@ impl Part<'_, '_> {
         }
         if !inserts.is_empty() {
             *last = Statement::Insert;
-            store.insert(plan, Rows { grid, numbers: &inserts }, self.batch.encoded.as_ref())?;
+            store.insert(plan, Rows { grid, numbers: &inserts })?;
         }
         Ok(())
     }

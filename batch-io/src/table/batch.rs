@@ -13,7 +13,6 @@ pub(super) struct Batch<'p> {
     pub(super) records: Vec<u32>,
     /// The records that have the key of an earlier one, with that one.
     pub(super) repeats: Vec<(u32, u32)>,
-    pub(super) encoded: Option<Encoded>,
 }
 
 /// Some rows of a grid.
@@ -21,14 +20,6 @@ pub(super) struct Batch<'p> {
 pub(super) struct Rows<'a> {
     pub(super) grid: &'a Grid,
     pub(super) numbers: &'a [usize],
-}
-
-/// Each row of a grid in the bytes that the database is sent.
-#[cfg_attr(not(feature = "postgres"), allow(dead_code))]
-pub(super) struct Encoded {
-    pub(super) bytes: Vec<u8>,
-    /// Where each row starts, and the last one ends.
-    pub(super) bounds: Vec<usize>,
 }
 
 impl Batch<'_> {

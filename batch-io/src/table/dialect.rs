@@ -5,13 +5,7 @@ use std::ops::RangeInclusive;
 use batch_core::{Error, Field, Result};
 use batch_repository::Connection;
 
-use super::{
-    Table, TableName,
-    batch::{Encoded, Rows},
-    plan::Plan,
-    query::Pages,
-    schema::TableColumn,
-};
+use super::{Table, TableName, batch::Rows, plan::Plan, query::Pages, schema::TableColumn};
 use crate::{Cell, record::Grid};
 
 /// A kind of database.
@@ -72,11 +66,6 @@ pub(super) trait Dialect: Sync {
         work: &mut dyn FnMut(&mut Connection) -> Result<()>,
     ) -> Result<()>;
 
-    /// The part of an insert's work that can be done ahead, on another thread.
-    fn encode(&self, _plan: &Plan, _grid: &Grid) -> Option<Encoded> {
-        None
-    }
-
     fn store<'c>(&self, connection: &'c mut Connection) -> Box<dyn Store + 'c>;
 }
 
@@ -89,7 +78,7 @@ pub(super) trait Store {
     /// For each stored row that is asked for: its tag, its version, and the plan's other columns.
     fn lookup(&mut self, plan: &Plan, probe: Probe<'_>) -> Result<Grid>;
 
-    fn insert(&mut self, plan: &Plan, rows: Rows<'_>, encoded: Option<&Encoded>) -> Result<()>;
+    fn insert(&mut self, plan: &Plan, rows: Rows<'_>) -> Result<()>;
 
     /// Overwrites the rows that still have these versions.
     fn update(&mut self, plan: &Plan, rows: Rows<'_>, versions: &[u32]) -> Result<()>;

@@ -111,7 +111,7 @@ impl Load<'_, '_> {
         let mut has_fate = vec![false; outcome.fates.len()];
         for (part, table) in parts.into_iter().zip(tables) {
             let Batch { plan, grid, records, .. } = &*part.batch;
-            let (mut inserts, mut updates) = (false, false);
+            let mut updates = false;
             let names: Vec<_> = plan.columns.iter().map(|it| table.in_ledger(&it.name)).collect();
             for (row, action) in part.actions.into_iter().enumerate() {
                 let record = records[row] as usize;
@@ -122,7 +122,6 @@ impl Load<'_, '_> {
                     (_, Action::Unchanged) => Fate::Unchanged,
                     (_, Action::Kept) => Fate::Kept,
                 };
-                inserts |= fate == Fate::Inserted;
                 let had_fate = std::mem::replace(&mut has_fate[record], true);
                 outcome.fates[record] = match outcome.fates[record] {
                     _ if !had_fate => fate,
@@ -142,7 +141,6 @@ impl Load<'_, '_> {
                     values,
                 );
             }
-            plan.inserting.set(inserts);
             if updates && plan.newer.is_none() {
                 table.check_no_later_writer("update")?;
             }

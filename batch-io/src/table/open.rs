@@ -150,7 +150,6 @@ impl<'a> OpenTable<'a> {
             is_empty = self.opening.kept.or_make(|| Ok(WasEmpty(is_empty)))?.0;
         }
         plan.untouched.set(is_empty && self.is_key_pinned && !plan.table.traits.triggers);
-        plan.inserting.set(is_empty || plan.key == 0);
         plan.screening.set(self.committer.lease.is_none());
         Ok(self.plan.get_or_init(|| plan))
     }
@@ -277,10 +276,7 @@ impl<'s> Staging<'s> {
         outcome: &mut Outcome,
     ) -> Result<Option<(&'s OpenTable<'s>, Batch<'s>)>> {
         let Some(stager) = self.stager else { return Ok(None) };
-        let mut batch = stager.finish(self.open.is_key_pinned, origin, outcome)?;
-        if batch.plan.inserting.get() && self.open.committer.lease.is_some() {
-            batch.encoded = self.open.survey.dialect().encode(batch.plan, &batch.grid);
-        }
+        let batch = stager.finish(self.open.is_key_pinned, origin, outcome)?;
         Ok(Some((self.open, batch)))
     }
 }

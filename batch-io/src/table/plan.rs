@@ -28,8 +28,6 @@ pub(super) struct Plan {
     pub(super) order: Order,
     /// No key of ours is thought to be in the table, so none is looked up.
     pub(super) untouched: Hint,
-    /// The last chunk had new rows, so the next is worth encoding ahead.
-    pub(super) inserting: Hint,
     /// A check has refused a row, so later ones are screened.
     pub(super) screening: Hint,
 }
@@ -72,7 +70,6 @@ impl Plan {
             newer: None,
             order: Order::default(),
             untouched: Hint::default(),
-            inserting: Hint::default(),
             screening: Hint::default(),
         })
     }

@@ -74,7 +74,7 @@ impl<'p> Stager<'p> {
             is_good[row] = false;
             reject(outcome, origin, records[row] as usize, Vec::from_iter(reasons).join("; "));
         }
-        let mut batch = Batch { plan, grid, records, repeats: Vec::new(), encoded: None };
+        let mut batch = Batch { plan, grid, records, repeats: Vec::new() };
         match plan.key {
             0 => {}
             _ if is_key_pinned => keys.check_pinned(&batch.records, &is_good, origin)?,

@@ -15,14 +15,12 @@ use self::types::Catalogued;
 pub(super) use self::types::Type;
 use super::{
     Table, TableName,
-    batch::Encoded,
     dialect::{Dialect, Store},
     name::joined,
-    plan::Plan,
     query::{Pages, integer, select},
     schema::TableColumn,
 };
-use crate::{Cell, names, record::Grid};
+use crate::{Cell, names};
 
 use wire::Wire;
 
@@ -127,17 +125,6 @@ impl Dialect for Postgres {
         self.execute(connection, &limit(&left.min(i32::MAX as u128).to_string()), &[])?;
         work(connection)?;
         self.execute(connection, &limit("DEFAULT"), &[])
-    }
-
-    fn encode(&self, plan: &Plan, grid: &Grid) -> Option<Encoded> {
-        let wires = store::copied_as(plan)?;
-        let mut encoded =
-            Encoded { bytes: Vec::with_capacity(grid.len() * wires.len() * 16), bounds: vec![0] };
-        for row in 0..grid.len() {
-            wire::write_row(&wires, grid, row, &mut encoded.bytes);
-            encoded.bounds.push(encoded.bytes.len());
-        }
-        Some(encoded)
     }
 
     fn store<'c>(&self, connection: &'c mut Connection) -> Box<dyn Store + 'c> {

@@ -17,7 +17,7 @@ use crate::{
     Cell,
     record::Grid,
     table::{
-        batch::{Encoded, Rows},
+        batch::Rows,
         dialect::{Dialect, Probe, Short, Store},
         name::joined,
         plan::Plan,
@@ -33,7 +33,7 @@ const NOT_PERMITTED: &str = "42501";
 pub(super) struct PostgresStore<'c>(pub(super) &'c mut Connection);
 
 /// The formats of the plan's columns, if its rows can be copied.
-pub(super) fn copied_as(plan: &Plan) -> Option<Vec<Wire>> {
+fn copied_as(plan: &Plan) -> Option<Vec<Wire>> {
     let wires = plan.columns.iter().map(|it| it.postgres.copies.then_some(it.postgres.wire));
     wires.collect::<Option<_>>().filter(|_| !plan.table.traits.rewritten)
 }
@@ -111,17 +111,11 @@ impl PostgresStore<'_> {
         target: String,
         wires: &[Wire],
         rows: Rows<'_>,
-        encoded: Option<&Encoded>,
     ) -> diesel::QueryResult<usize> {
         raw::copy(self.0, target, |out| {
             let mut message = Vec::with_capacity(2 * COPY_MESSAGE);
             for &row in rows.numbers {
-                match encoded {
-                    Some(Encoded { bytes, bounds }) => {
-                        message.extend_from_slice(&bytes[bounds[row]..bounds[row + 1]])
-                    }
-                    None => wire::write_row(wires, rows.grid, row, &mut message),
-                }
+                wire::write_row(wires, rows.grid, row, &mut message);
                 if message.len() >= COPY_MESSAGE {
                     out.write_all(&message)?;
                     message.clear();
@@ -162,12 +156,12 @@ impl Store for PostgresStore<'_> {
         })
     }
 
-    fn insert(&mut self, plan: &Plan, rows: Rows<'_>, encoded: Option<&Encoded>) -> Result<()> {
+    fn insert(&mut self, plan: &Plan, rows: Rows<'_>) -> Result<()> {
         let (all, count) = (0..plan.columns.len(), rows.numbers.len());
         let columns = joined(plan.columns.iter().map(|column| column.quoted()), ", ");
         let target = format!("{} ({columns})", plan.table.name.quoted());
         if let Some(wires) = copied_as(plan) {
-            let copied = self.copy(target, &wires, rows, encoded);
+            let copied = self.copy(target, &wires, rows);
             return Short::check(copied.map_err(|error| refusal(plan, error))?, count);
         }
         let sent = Sent::new(plan, rows, all.clone());

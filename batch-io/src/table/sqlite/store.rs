@@ -9,7 +9,7 @@ use crate::{
     Cell,
     record::Grid,
     table::{
-        batch::{Encoded, Rows},
+        batch::Rows,
         dialect::{Dialect, Probe, Short, Store},
         name::joined,
         plan::Plan,
@@ -97,12 +97,7 @@ impl Store for SqliteStore<'_> {
         Ok(pages.into_grid())
     }
 
-    fn insert(
-        &mut self,
-        plan: &Plan,
-        Rows { grid, numbers }: Rows<'_>,
-        _: Option<&Encoded>,
-    ) -> Result<()> {
+    fn insert(&mut self, plan: &Plan, Rows { grid, numbers }: Rows<'_>) -> Result<()> {
         self.make_room(plan)?;
         let width = plan.columns.len();
         for (rows, numbers) in portions(numbers, width) {
