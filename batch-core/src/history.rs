@@ -95,7 +95,7 @@ pub trait History: Send + Sync {
     /// The values that a visit overwrote or deleted, in the order in which it did.
     fn changes(&self, visit: VisitId, filter: ChangeFilter) -> Stream<'_, Change>;
 
-    /// The groups of a visit's rejects, by number.
+    /// The groups of a visit's rejects: the largest first, and then by number.
     fn reject_groups(&self, visit: VisitId) -> Result<Vec<RejectGroup>>;
 
     /// At most `size` of a visit's [rejects](Self::rejects), or of those in one group.

@@ -8,7 +8,7 @@ use sha2::{Digest, Sha256};
 
 use crate::{
     BatchStatus, Counts, ErrorReport, ExecutionContext, ExecutionId, ExitStatus, InstanceId,
-    ManifestId, Parameters, Progress, Slot, StepExecutionId, Term, Value, VisitId,
+    ManifestId, Parameters, Progress, Slot, StepExecutionId, StoredManifest, Term, Value, VisitId,
 };
 
 /// The SHA-256 of a job's name and identifying parameters, in hex. Revisions share it.
@@ -247,6 +247,11 @@ impl Visit {
     /// Whether its work is done, whatever became of its step execution.
     pub fn has_completion(&self) -> bool {
         self.partitions.last().is_some_and(|last| last.completion.is_some())
+    }
+
+    /// Its current manifest, among those of its instance.
+    pub fn manifest_in<'m>(&self, manifests: &'m [StoredManifest]) -> Option<&'m StoredManifest> {
+        manifests.iter().find(|stored| Some(stored.id) == self.manifest)
     }
 
     /// The totals of an instance with these visits.

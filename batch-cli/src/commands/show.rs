@@ -141,7 +141,7 @@ impl Story {
         let chunk_steps = self.route.iter().filter(|visit| visit.kind == NodeKind::Chunk);
         let mut table = Table::default();
         for (visit, stored) in
-            chunk_steps.filter_map(|visit| Some((visit, self.manifest_of(visit)?)))
+            chunk_steps.filter_map(|visit| Some((visit, visit.manifest_in(&self.manifests)?)))
         {
             let (totals, input) = (visit.totals(), &stored.manifest);
             let left = render::number(input.records.saturating_sub(totals.read));
@@ -157,10 +157,6 @@ impl Story {
             out.lines("\ncommitted");
             out.table("  ", &table);
         }
-    }
-
-    pub(crate) fn manifest_of(&self, visit: &Visit) -> Option<&StoredManifest> {
-        self.manifests.iter().find(|it| Some(it.id) == visit.manifest)
     }
 
     /// The revision that has taken its place.

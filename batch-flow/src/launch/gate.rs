@@ -205,7 +205,7 @@ impl Session<'_> {
             let completed = |visit: &&Visit| visit.status == BatchStatus::Completed;
             let visit = past.route().filter(completed).rfind(|visit| visit.name == step.name)?;
             let ran = visit.partitions.iter().any(|progress| progress.seq > 0);
-            let manifest = past.manifest_of(visit).filter(|_| ran);
+            let manifest = visit.manifest_in(&past.manifests).filter(|_| ran);
             Some(Consumed { step, input, cx: self.context(scope, step, &trail), manifest })
         };
         self.job.steps().into_iter().filter_map(consumed).collect()

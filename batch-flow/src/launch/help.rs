@@ -14,7 +14,7 @@ use super::{Past, Session, gate, operator::vacate, owner};
 use crate::{
     Event, Step, lock,
     run::{
-        Pace, Recorder, RejectLimit, Shift, Totals, Trail, beating, meanwhile, redact, spans,
+        Pauses, Recorder, RejectLimit, Shift, Totals, Trail, beating, meanwhile, redact, spans,
         unversioned,
     },
 };
@@ -61,18 +61,18 @@ impl Session<'_> {
         let Execution { instance, attempt, .. } = *execution;
         let _span = spans::job(self.job.name(), instance, attempt).entered();
         self.audience.tell(&Event::JobStarted { job: self.job.name(), instance, attempt });
-        let mut pace = Pace::default();
+        let mut pauses = Pauses::default();
         while !self.stop.is_raised() {
             let Some(instance) = self.watch_owner(execution)? else { break };
             let offers = self.open_offers(execution)?;
             let offer = offers.iter().find(|offer| offer.free > 0);
             let Some(offer) = offer.filter(|_| instance.status == BatchStatus::Started) else {
-                pace.pause();
+                pauses.pause();
                 continue;
             };
             match self.take_up(&instance, execution, offer) {
-                Ok(true) => pace = Pace::default(),
-                Ok(false) | Err(Error::Stopped | Error::Fenced) => pace.pause(),
+                Ok(true) => pauses = Pauses::default(),
+                Ok(false) | Err(Error::Stopped | Error::Fenced) => pauses.pause(),
                 Err(error @ Error::Transient(_)) => return Err(error),
                 // The step may have ended meanwhile, and its input have been cleared away.
                 Err(_) if self.open_offers(execution)?.iter().all(|own| own.step != offer.step) => {

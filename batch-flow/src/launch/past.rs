@@ -30,10 +30,6 @@ impl Past {
         self.visits.iter().filter(|visit| visit.on_route)
     }
 
-    pub(crate) fn manifest_of(&self, visit: &Visit) -> Option<&StoredManifest> {
-        self.manifests.iter().find(|stored| Some(stored.id) == visit.manifest)
-    }
-
     pub(crate) fn last_manifest(&self, step: &str) -> Option<&StoredManifest> {
         self.manifests.iter().rfind(|stored| stored.step == step)
     }

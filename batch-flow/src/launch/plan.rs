@@ -169,7 +169,7 @@ impl Planner<'_> {
                 node,
                 visit: visit.clone(),
                 action: Action::Keep,
-                manifest: (self.past.manifest_of(visit))
+                manifest: (visit.manifest_in(&self.past.manifests))
                     .or_else(|| self.past.last_manifest(&visit.name))
                     .cloned(),
                 behind: within.behind,

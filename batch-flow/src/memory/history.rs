@@ -238,7 +238,7 @@ impl History for MemoryRepository {
         let state = self.reach()?;
         let (mut groups, _) =
             RejectGroup::of(state.visits.get(&visit).map_or(&[], |own| &own.rejects));
-        groups.sort_by_key(|group| group.number);
+        groups.sort_by_key(|group| (std::cmp::Reverse(group.len()), group.number));
         Ok(groups)
     }
 

@@ -15,7 +15,7 @@ mod walk;
 mod work;
 
 pub(crate) use attempt::execute;
-pub(crate) use pulse::{Pace, beating, meanwhile};
+pub(crate) use pulse::{Pauses, beating, meanwhile};
 pub(crate) use recorder::{Recorder, Totals};
 pub(crate) use rejects::{RejectLimit, Stored};
 pub(crate) use shift::Shift;

@@ -45,9 +45,9 @@ pub(crate) fn beating<T>(
 
 /// Pauses between looks, which grow while nothing happens, so that idle processes cost little.
 #[derive(Default)]
-pub(crate) struct Pace(Duration);
+pub(crate) struct Pauses(Duration);
 
-impl Pace {
+impl Pauses {
     const SHORTEST: Duration = Duration::from_millis(5);
     const LONGEST: Duration = Duration::from_millis(400);
 

@@ -7,7 +7,7 @@ use batch_core::{
     VisitId, ranges_between,
 };
 
-use super::{Pace, Recorder, Shift, Turns, meanwhile, visit::Open};
+use super::{Pauses, Recorder, Shift, Turns, meanwhile, visit::Open};
 use crate::{Event, chunk::Portion};
 
 /// The last partition's progress, with the commits and counts of all.
@@ -127,7 +127,7 @@ impl Shift<'_> {
     }
 
     fn work_and_wait(&self, threads: usize) -> Result<()> {
-        let mut pace = Pace::default();
+        let mut pauses = Pauses::default();
         loop {
             let Offer { unfinished, free, failure, .. } = self.offer()?;
             if let Some(failure) = failure {
@@ -139,8 +139,8 @@ impl Shift<'_> {
             self.recorder.cx.stop.check()?;
             match self.work(threads.min(free as usize)) {
                 // The next look tells a helper's failure from a request to stop.
-                Ok(true) | Err(Error::Stopped) => pace = Pace::default(),
-                Ok(false) => pace.pause(),
+                Ok(true) | Err(Error::Stopped) => pauses = Pauses::default(),
+                Ok(false) => pauses.pause(),
                 Err(error) => return Err(error),
             }
         }

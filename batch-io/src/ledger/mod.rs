@@ -95,8 +95,6 @@ impl<'h> Ledger<'h> {
                 .with_hint("`batchctl list` shows those that it has")
         })?;
         let manifests = history.manifests(id)?;
-        let manifest_of =
-            |visit: &Visit| manifests.iter().find(|stored| Some(stored.id) == visit.manifest);
         let mut visits = history.visits(id)?;
         visits.retain(|visit| visit.kind == NodeKind::Chunk);
         visits.sort_by_key(|visit| {
@@ -106,14 +104,19 @@ impl<'h> Ledger<'h> {
         let fits = |visit: &&Visit| match step {
             Some(step) => visit.name == step,
             None if visits.len() == 1 => true,
-            None => manifest_of(visit).is_some_and(|stored| {
+            None => visit.manifest_in(&manifests).is_some_and(|stored| {
                 matches!(stored.manifest.destination, Some(Destination::Table { .. }))
             }),
         };
         let [visit] = visits.iter().filter(fits).collect::<Vec<_>>()[..] else {
             return Err(no_such_step(id, step, &visits));
         };
-        Ok(Self { history, instance, manifest: manifest_of(visit).cloned(), visit: visit.clone() })
+        Ok(Self {
+            history,
+            instance,
+            manifest: visit.manifest_in(&manifests).cloned(),
+            visit: visit.clone(),
+        })
     }
 
     /// The visit that it is the ledger of.
@@ -148,10 +151,7 @@ impl<'h> Ledger<'h> {
 
     /// The rejects by kind of reason, the most common first. This reads none of them.
     pub fn reject_groups(&self) -> Result<Vec<RejectGroup>> {
-        self.has_detail()?;
-        let mut groups = self.history.reject_groups(self.visit.id)?;
-        groups.sort_by_key(|group| std::cmp::Reverse(group.len()));
-        Ok(groups)
+        self.has_detail().and_then(|()| self.history.reject_groups(self.visit.id))
     }
 
     /// At most `size` of the rejects, or of those in one group.

@@ -160,8 +160,10 @@ pub(crate) fn reject_groups(
     connection: &mut Connection,
     visit: VisitId,
 ) -> Queried<Vec<RejectGroup>> {
-    use batch_reject_group::{number, table, visit_id};
-    let rows = table.filter(visit_id.eq(visit.0)).order(number).select(GroupRow::as_select());
+    use batch_reject_group::{blocking_count, committed_count, number, table, visit_id};
+    let largest_first = ((committed_count + blocking_count).desc(), number);
+    let rows =
+        table.filter(visit_id.eq(visit.0)).order(largest_first).select(GroupRow::as_select());
     Ok(rows.load(connection)?.into_iter().map(GroupRow::read).collect())
 }
 

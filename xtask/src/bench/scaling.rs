@@ -96,8 +96,7 @@ impl Stand {
                 times.push(self.together(cores.iter().copied().map(launch).collect(), || {})?);
             }
         }
-        times.iter_mut().for_each(|times| times.sort_by(f64::total_cmp));
-        let medians = times.map(|times| times[times.len() / 2]);
+        let medians = times.map(super::results::median);
         for ((name, _), seconds) in entrants.iter().zip(medians) {
             println!("{name}: {seconds:.2} s, {:.2}x", medians[0] / seconds);
         }

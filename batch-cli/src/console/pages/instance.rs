@@ -4,7 +4,7 @@ use batch_core::{Exit, History, Instance, InstanceId, LinkKind, StoredManifest};
 use batch_flow::{Launch, Outline};
 use maud::{Markup, html};
 
-use super::{Asked, Frame, Pace, link, parts, records, situation, timeline};
+use super::{Asked, Frame, Refresh, link, parts, records, situation, timeline};
 use crate::{
     commands::{
         manifest,
@@ -53,7 +53,7 @@ pub(in crate::console) fn instance(console: &Console, id: InstanceId, _: &Asked)
     let frame = Frame {
         title: &title,
         above: above(instance),
-        pace: if is_busy { Pace::Fast } else { Pace::Slow },
+        refresh: if is_busy { Refresh::Fast } else { Refresh::Slow },
     };
     Ok(reply::page(frame.around(console, &body)))
 }

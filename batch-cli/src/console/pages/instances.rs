@@ -3,7 +3,7 @@
 use batch_core::{BatchStatus, History, InstanceFilter, InstanceId};
 use maud::{Markup, html};
 
-use super::{Asked, Frame, Pace, link, parts};
+use super::{Asked, Frame, Refresh, link, parts};
 use crate::{
     console::{
         Console,
@@ -77,5 +77,5 @@ pub(in crate::console) fn instances(console: &Console, asked: &Asked) -> Reply {
     };
     let mut above = vec![("Overview".to_owned(), "/".to_owned())];
     above.extend(filter.job.map(|job| (job.clone(), link::job(&job))));
-    Ok(reply::page(Frame { title: "Runs", above, pace: Pace::Slow }.around(console, &body)))
+    Ok(reply::page(Frame { title: "Runs", above, refresh: Refresh::Slow }.around(console, &body)))
 }

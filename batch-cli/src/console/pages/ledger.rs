@@ -5,7 +5,7 @@ use batch_core::{BatchStatus, Change, Cursor, Instance, InstanceId, RejectGroup,
 use batch_io::Ledger;
 use maud::{Markup, html};
 
-use super::{Asked, Frame, Pace, instance, link, parts, records};
+use super::{Asked, Frame, Refresh, instance, link, parts, records};
 use crate::{
     console::{
         Console,
@@ -22,7 +22,7 @@ pub(super) fn beneath(console: &Console, own: &Instance, title: &str, body: &Mar
     let mut above = instance::above(own);
     above.push((format!("#{}", own.id), link::instance(own.id)));
     let title = format!("{title} of #{}", own.id);
-    Ok(reply::page(Frame { title: &title, above, pace: Pace::Never }.around(console, body)))
+    Ok(reply::page(Frame { title: &title, above, refresh: Refresh::Never }.around(console, body)))
 }
 
 pub(super) fn heading(title: &str, instance: &Instance, ledger: &Ledger<'_>) -> Markup {

@@ -28,7 +28,7 @@ use super::Console;
 
 /// How often a browser fetches a page again.
 #[derive(Clone, Copy)]
-enum Pace {
+enum Refresh {
     Never,
     Slow,
     /// Something on it is at work.
@@ -39,15 +39,15 @@ struct Frame<'a> {
     title: &'a str,
     /// The pages above it, each with its name and address.
     above: Vec<(String, String)>,
-    pace: Pace,
+    refresh: Refresh,
 }
 
 impl Frame<'_> {
     fn around(&self, console: &Console, body: &Markup) -> Markup {
-        let seconds = match self.pace {
-            Pace::Never => None,
-            Pace::Slow => Some(5),
-            Pace::Fast => Some(1),
+        let seconds = match self.refresh {
+            Refresh::Never => None,
+            Refresh::Slow => Some(5),
+            Refresh::Fast => Some(1),
         };
         html! {
             (DOCTYPE)
@@ -104,5 +104,5 @@ pub(super) fn fault(
             @else { a href="/" { "Back to the overview" } }
         }
     };
-    Frame { title, above: Vec::new(), pace: Pace::Never }.around(console, &body)
+    Frame { title, above: Vec::new(), refresh: Refresh::Never }.around(console, &body)
 }

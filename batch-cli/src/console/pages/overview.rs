@@ -7,7 +7,7 @@ use batch_io::Balance;
 use chrono::{NaiveDate, Utc};
 use maud::{Markup, html};
 
-use super::{Asked, Frame, Pace, instances, link, parts, records};
+use super::{Asked, Frame, Refresh, instances, link, parts, records};
 use crate::{
     console::{
         Console,
@@ -31,7 +31,7 @@ pub(in crate::console) fn overview(console: &Console, asked: &Asked) -> Reply {
     let frame = Frame {
         title: only.unwrap_or("Overview"),
         above: Vec::from_iter(only.map(|_| ("Overview".into(), "/".into()))),
-        pace: if jobs.iter().any(|job| job.running > 0) { Pace::Fast } else { Pace::Slow },
+        refresh: if jobs.iter().any(|job| job.running > 0) { Refresh::Fast } else { Refresh::Slow },
     };
     let body = match &history {
         Some(history) if !jobs.is_empty() => html! {
@@ -153,8 +153,7 @@ fn progress(history: &dyn History, run: &InstanceSummary) -> Result<Markup> {
         return Ok(html! {});
     };
     let manifests = history.manifests(run.instance.id)?;
-    let pinned =
-        manifests.iter().find(|it| Some(it.id) == visit.manifest && visit.kind == NodeKind::Chunk);
+    let pinned = visit.manifest_in(&manifests).filter(|_| visit.kind == NodeKind::Chunk);
     let balance = pinned.map(|stored| Balance::of(visit, Some(stored)));
     Ok(html! {
         p.cause {

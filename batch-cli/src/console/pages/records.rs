@@ -57,20 +57,19 @@ pub(super) fn steps(history: &dyn History, story: &Story) -> Result<Markup> {
 
 fn step(history: &dyn History, story: &Story, visit: &Visit) -> Result<Markup> {
     let (id, name, totals) = (story.instance.id, &visit.name, visit.totals());
-    let Some(stored) = story.manifest_of(visit) else {
+    let Some(stored) = visit.manifest_in(&story.manifests) else {
         return Ok(
             html! { article.card { h3 { (parts::text(name)) } p.quiet { "It has pinned no input." } } },
         );
     };
     let (balance, input) = (Balance::of(visit, Some(stored)), &stored.manifest);
-    let mut groups = history.reject_groups(visit.id)?;
-    groups.sort_by_key(|group| std::cmp::Reverse(group.len()));
+    let groups = history.reject_groups(visit.id)?;
     let accepted = Counts { read: 0, filtered: 0, rejected: 0, ..totals };
     Ok(html! {
         article.card.step {
             header {
                 h3 { (parts::text(name)) }
-                span.quiet.last { (render::plural(balance.records, "record")) " in the input" (pace(story, visit, balance)) }
+                span.quiet.last { (render::plural(balance.records, "record")) " in the input" (refresh(story, visit, balance)) }
             }
             p.quiet.path {
                 (parts::clipped(&input.source, 200))
@@ -107,7 +106,7 @@ fn step(history: &dyn History, story: &Story, visit: &Visit) -> Result<Markup> {
 }
 
 /// How far and how fast a step is that is at work.
-fn pace(story: &Story, visit: &Visit, balance: Balance) -> String {
+fn refresh(story: &Story, visit: &Visit, balance: Balance) -> String {
     let is_at_work = story.instance.status == BatchStatus::Started && visit.status.is_open();
     let steps = story.attempts.last().filter(|_| is_at_work).map_or(&[][..], |last| &last.steps);
     let Some(step) = steps.iter().rfind(|it| it.name == visit.name && it.counts.read > 0) else {

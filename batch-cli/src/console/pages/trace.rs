@@ -4,7 +4,7 @@ use batch_core::{Destination, Error, Fate, History, InstanceId, ManifestId};
 use batch_io::{Ledger, TraceOutcome, Traced, trace_back};
 use maud::{Markup, html};
 
-use super::{Asked, Frame, Pace, ledger, link, parts};
+use super::{Asked, Frame, Refresh, ledger, link, parts};
 use crate::{
     console::{
         Console,
@@ -129,7 +129,7 @@ pub(in crate::console) fn trace(console: &Console, asked: &Asked) -> Reply {
     let frame = Frame {
         title: "Find a key",
         above: vec![("Overview".into(), "/".into())],
-        pace: Pace::Never,
+        refresh: Refresh::Never,
     };
     Ok(reply::page(frame.around(console, &body)))
 }
