@@ -44,7 +44,6 @@ impl Database {
                 Guard::LandedBefore => Err(Error::OutOfTurn),
             }
         });
-        self.tidy();
         landed.map_err(|error| if sealed { blameless(error) } else { error })
     }
 

@@ -13,8 +13,8 @@ use super::{Mode, sqlite};
 /// At this many pages the writer checkpoints too. Only then can the log start over, since only then
 /// does no transaction begin before the checkpoint ends.
 pub(super) const LONGEST_LOG: i64 = 4096;
-/// A shorter log is not worth a thread.
-const WORTHWHILE_BYTES: u64 = 2 << 20;
+/// A commit of fewer pages is not worth a thread, a connection and a sync.
+pub(super) const WORTHWHILE_PAGES: i32 = 32;
 
 /// Before 3.51.3, a checkpoint beside a writer that starts the log over could corrupt the database.
 const SAFE_VERSION: i32 = 3_051_003;
@@ -32,12 +32,9 @@ struct Answer {
 impl Checkpoint {
     /// Starts one, unless the last is still running or the writer's own is due.
     pub(super) fn start(&mut self, database: &Path) {
-        let mut log = database.as_os_str().to_owned();
-        log.push("-wal");
         if version() < SAFE_VERSION
             || self.0.as_ref().is_some_and(|last| !last.is_finished())
             || self.wait()
-            || !std::fs::metadata(log).is_ok_and(|log| log.len() >= WORTHWHILE_BYTES)
         {
             return;
         }

@@ -152,14 +152,6 @@ impl Database {
         self.pool.location.file()
     }
 
-    /// Does in the background what a database puts off while it commits.
-    pub(crate) fn tidy(&self) {
-        #[cfg(feature = "sqlite")]
-        if let Some(path) = self.file() {
-            lock(&self.pool.checkpoint).start(path);
-        }
-    }
-
     /// The same database, with connections of its own.
     pub(crate) fn apart(&self) -> Self {
         Self { pool: Pool::new(self.pool.location.clone()), lock_timeout: self.lock_timeout }

@@ -118,6 +118,25 @@ pub(super) fn check_deferred(connection: &mut SqliteConnection) -> Result<()> {
     Ok(())
 }
 
+/// How many pages it has written since this was last asked.
+#[allow(unsafe_code)]
+pub(super) fn take_pages_written(connection: &mut SqliteConnection) -> c_int {
+    let (mut pages, mut unused) = (0, 0);
+    // SAFETY: the handle is open and ours alone during the call, which only resets a counter.
+    unsafe {
+        connection.with_raw_connection(|handle| {
+            ffi::sqlite3_db_status(
+                handle,
+                ffi::SQLITE_DBSTATUS_CACHE_WRITE,
+                &mut pages,
+                &mut unused,
+                1,
+            )
+        });
+    }
+    pages
+}
+
 /// What Diesel does not tell of a connection.
 struct State {
     last_code: c_int,

@@ -5,11 +5,11 @@ use batch_core::{Error, Lease, Result};
 use diesel::connection::SimpleConnection;
 use diesel::connection::{AnsiTransactionManager, TransactionManager};
 
-#[cfg(feature = "sqlite")]
-use super::sqlite;
 use super::{Connection, Database, Location, connection::on_backend, error::is_from_diesel, lock};
 #[cfg(feature = "postgres")]
 use super::{backends, postgres};
+#[cfg(feature = "sqlite")]
+use super::{checkpoint::WORTHWHILE_PAGES, sqlite};
 
 const MOST_IDLE: usize = 4;
 
@@ -39,6 +39,8 @@ impl Database {
         let connection = &mut transaction.connection;
         match work(connection).and_then(|value| commit(connection).map(|()| value)) {
             Ok(value) => {
+                #[cfg(feature = "sqlite")]
+                self.tidy(connection);
                 self.release(transaction.connection);
                 Ok(value)
             }
@@ -91,6 +93,16 @@ impl Database {
                 }
                 postgres::begin(connection, mode, &transaction.name, self.lock_timeout)
             }
+        }
+    }
+
+    /// Does in the background what SQLite has put off while it committed.
+    #[cfg(feature = "sqlite")]
+    fn tidy(&self, connection: &mut Connection) {
+        if let (Connection::Sqlite(connection), Some(path)) = (connection, self.file())
+            && sqlite::take_pages_written(connection) >= WORTHWHILE_PAGES
+        {
+            lock(&self.pool.checkpoint).start(path);
         }
     }
 
