@@ -19,7 +19,7 @@ use crate::{
 /// term; a claim takes the term as it finds it.
 ///
 /// After a transient error a call may be made again with the same arguments: if the first one took
-/// effect, the second gives the same answer and changes nothing.
+/// effect, the second gives the same answer and changes nothing. Times are kept to the microsecond.
 pub trait JobRepository: History + Crew {
     /// Adds an execution, and its instance if that is new. Gives nothing if another process has
     /// moved first: the revision exists, or the instance is not as the claim saw it, or a later
@@ -37,7 +37,7 @@ pub trait JobRepository: History + Crew {
     fn close_lost(&self, execution: &Execution) -> Result<()>;
 
     /// Closes the lease's execution, and any step of it that is still open.
-    fn end_execution(&self, lease: &Lease, end: &ExecutionEnd) -> Result<()>;
+    fn end_execution(&self, lease: &Lease, end: &ExecutionEnd, at: DateTime<Utc>) -> Result<()>;
 
     /// Adds a step execution to partition 0 of a visit, and drops that visit's blocking rejects.
     fn start_step(&self, lease: &Lease, start: &StepStart) -> Result<(StepExecutionId, Progress)>;
@@ -110,6 +110,8 @@ pub struct Claim<'a> {
     pub owner: &'a Owner,
     /// How long it may go without a sign of life.
     pub lease: Duration,
+    /// When the execution begins.
+    pub at: DateTime<Utc>,
 }
 
 /// The instance that a claim is for.
@@ -182,6 +184,8 @@ pub struct StepStart {
     pub visit: VisitChoice,
     /// How many step executions this execution has begun before it.
     pub number: u32,
+    /// When it begins.
+    pub at: DateTime<Utc>,
 }
 
 /// The visit that a step execution works on.
@@ -213,6 +217,8 @@ pub struct StepEnd {
     pub settled: bool,
     /// Values for later steps.
     pub published: ExecutionContext,
+    /// When it ended.
+    pub at: DateTime<Utc>,
 }
 
 /// Which instances lose their detail.

@@ -44,6 +44,11 @@ pub trait Input: Send + Sync {
         Ok(false)
     }
 
+    /// False if [`Self::release`] never does anything, which spares a read of the history.
+    fn may_need_release(&self) -> bool {
+        true
+    }
+
     /// Archives it, if it is to be, and returns the manifest's parts with their new paths. Called
     /// when its instance completes, and again by later launches in case of a crash in between.
     fn release(&self, _cx: &Context, _manifest: &Manifest) -> Result<Option<Vec<Part>>> {

@@ -84,3 +84,8 @@ fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
 fn random() -> u64 {
     RandomState::new().hash_one(())
 }
+
+/// The time as a repository keeps it, so that a launch reports what the history will.
+fn now() -> chrono::DateTime<chrono::Utc> {
+    chrono::SubsecRound::trunc_subsecs(chrono::Utc::now(), 6)
+}

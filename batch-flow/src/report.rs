@@ -92,16 +92,8 @@ impl Report {
                 stored.visit == step.slot.visit
                     && step.ended_at.is_none_or(|end| stored.pinned_at <= end)
             };
-            notes.extend(
-                manifests
-                    .iter()
-                    .rfind(by_then)
-                    .into_iter()
-                    .flat_map(|own| own.manifest.notes.clone()),
-            );
-            if step.kind == NodeKind::Chunk {
-                notes.extend(step.exit.description.lines().map(String::from));
-            }
+            let pinned = manifests.iter().rfind(by_then).map(|own| &own.manifest.notes[..]);
+            notes.extend(StepReport::from(step.clone()).notes_after(pinned.unwrap_or_default()));
         }
         let mut report = Self {
             instance: instance.id,
@@ -128,6 +120,14 @@ impl Report {
                 self.notes.push(note);
             }
         }
+    }
+}
+
+impl StepReport {
+    /// What its pin has noted, and then what it has noted itself.
+    pub(crate) fn notes_after(&self, pinned: &[String]) -> Vec<String> {
+        let own = self.description.lines().filter(|_| self.kind == NodeKind::Chunk);
+        pinned.iter().cloned().chain(own.map(String::from)).collect()
     }
 }
 

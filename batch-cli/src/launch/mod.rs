@@ -9,6 +9,7 @@ use std::sync::Arc;
 
 use batch_core::{ErrorKind, InstanceId, Result, StopFlag};
 use batch_flow::{Event, Job, Launch, LaunchError, Launcher, MemoryRepository, Report};
+use batch_repository::Repository;
 use ending::Ending;
 use progress::Progress;
 pub(crate) use summary::step_lines;
@@ -45,7 +46,7 @@ pub(crate) struct Several {
 
 pub(crate) fn one(site: &Site, out: &mut Output, options: &Launching, plan: Plan) -> Verdict {
     let destination = if let Plan::Run(recipe, _) = &plan { recipe.destination() } else { None };
-    let mut ending = attempt(site, options, plan, options.ok_if_complete)?;
+    let mut ending = attempt(site, &mut None, options, plan, options.ok_if_complete)?;
     ending.advise(out);
     out.document(&ending.to_json());
     summary::tell(site, out, &ending, destination.as_deref());
@@ -63,8 +64,9 @@ pub(crate) fn several(
     plans: impl ExactSizeIterator<Item = (String, Result<Plan>)>,
 ) -> Verdict {
     let (total, mut documents, mut failure) = (plans.len(), Vec::new(), None);
+    let mut known = None;
     for (label, plan) in plans {
-        let ending = plan.and_then(|plan| attempt(site, options, plan, true));
+        let ending = plan.and_then(|plan| attempt(site, &mut known, options, plan, true));
         let mut ending = ending.unwrap_or_else(|error| Ending::unlaunched(&error));
         ending.advise(out);
         summary::tell_briefly(out, &label, &ending);
@@ -90,7 +92,14 @@ pub(crate) fn several(
     failure.map_or(Ok(()), |kind| Err(Failure::Told(kind)))
 }
 
-fn attempt(site: &Site, options: &Launching, plan: Plan, ok_if_complete: bool) -> Result<Ending> {
+/// `known` keeps the repository from one instance to the next, once it has been found.
+fn attempt(
+    site: &Site,
+    known: &mut Option<Repository>,
+    options: &Launching,
+    plan: Plan,
+    ok_if_complete: bool,
+) -> Result<Ending> {
     let (recipe, launch) = match plan {
         Plan::Run(recipe, launch) => (recipe, *launch),
         Plan::Wait(reason) => return Ok(Ending::Waiting(reason)),
@@ -110,9 +119,10 @@ fn attempt(site: &Site, options: &Launching, plan: Plan, ok_if_complete: bool) -
         watched(launcher).dry_run(&job, &launch).map(Ending::Rehearsed)
     } else {
         // The launch itself retries a database that cannot be reached, and says so.
-        let found = site.repository();
+        let found = if known.is_some() { Ok(known.take()) } else { site.repository() };
         let is_first = matches!(found, Ok(None)) && recipe.is_built_in();
-        let repository = found.ok().flatten().unwrap_or_else(|| site.database.repository());
+        *known = found.ok().flatten();
+        let repository = known.clone().unwrap_or_else(|| site.database.repository());
         let tried = if is_first { try_out(site, &job, &launch) } else { Ok(()) };
         let launcher = watched(Launcher::new(repository));
         tried.and_then(|()| launcher.launch(&job, &launch)).map(Ending::Ran)

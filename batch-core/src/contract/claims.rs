@@ -2,6 +2,8 @@
 
 use std::thread;
 
+use chrono::Utc;
+
 use super::fixture::*;
 use crate::{BatchStatus::*, *};
 
@@ -41,7 +43,7 @@ pub fn one_of_many_simultaneous_claims_wins(repository: &dyn JobRepository) {
             racers.into_iter().filter_map(|racer| racer.join().unwrap()).collect()
         });
         assert_eq!(winners.len(), 1);
-        repository.end_execution(&winners[0].lease, &ending(Failed)).unwrap();
+        repository.end_execution(&winners[0].lease, &ending(Failed), Utc::now()).unwrap();
         repository.latest(&launch.key).unwrap().unwrap()
     };
     let seen = race((0..8).map(|_| launch.revision(None, None)).collect());

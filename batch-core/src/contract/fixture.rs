@@ -5,6 +5,8 @@ use std::{
     time::Duration,
 };
 
+use chrono::Utc;
+
 use crate::*;
 
 /// A claimed execution. Its methods panic on any error.
@@ -72,6 +74,7 @@ impl Launch {
     pub fn claim<'a>(&'a self, instance: Claimant<'a>) -> Claim<'a> {
         static TOKEN: AtomicU64 = AtomicU64::new(0);
         Claim {
+            at: Utc::now(),
             instance,
             token: !(u64::from(std::process::id()) << 32 | TOKEN.fetch_add(1, Ordering::Relaxed)),
             parameters: &self.parameters,
@@ -137,7 +140,7 @@ impl<'r> Run<'r> {
 
     /// Begins its next step execution.
     pub fn start(&mut self, visit: VisitChoice) -> Work {
-        let start = StepStart { visit, number: self.steps };
+        let start = StepStart { visit, number: self.steps, at: Utc::now() };
         self.steps += 1;
         let (step, progress) = self.repository.start_step(&self.lease, &start).unwrap();
         Work { lease: self.lease, step, progress }
@@ -160,7 +163,7 @@ impl<'r> Run<'r> {
 
     /// Ends the execution, and gives the instance.
     pub fn end(&self, status: BatchStatus) -> Instance {
-        self.repository.end_execution(&self.lease, &ending(status)).unwrap();
+        self.repository.end_execution(&self.lease, &ending(status), Utc::now()).unwrap();
         self.instance()
     }
 }
@@ -204,7 +207,14 @@ pub(super) fn ending(status: BatchStatus) -> ExecutionEnd {
 
 pub(super) fn step_ending(status: BatchStatus) -> StepEnd {
     let ExecutionEnd { status, exit, error } = ending(status);
-    StepEnd { status, exit, error, settled: false, published: ExecutionContext::default() }
+    StepEnd {
+        status,
+        exit,
+        error,
+        settled: false,
+        published: ExecutionContext::default(),
+        at: Utc::now(),
+    }
 }
 
 pub(super) fn values(name: &str, value: impl serde::Serialize) -> ExecutionContext {

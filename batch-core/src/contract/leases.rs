@@ -6,6 +6,8 @@ use std::{
     time::Duration,
 };
 
+use chrono::Utc;
+
 use super::fixture::*;
 use crate::{BatchStatus::*, *};
 
@@ -47,7 +49,7 @@ pub fn an_execution_that_ended_meanwhile_is_left_as_it_is(repository: &dyn JobRe
     let ended = run.end(Completed);
     assert_eq!(repository.watch(&seen_open).unwrap(), Liveness::Ended);
     repository.close_lost(&seen_open).unwrap();
-    repository.end_execution(&run.lease, &ending(Completed)).unwrap();
+    repository.end_execution(&run.lease, &ending(Completed), Utc::now()).unwrap();
     assert_eq!((run.instance(), run.execution().status), (ended, Completed));
 }
 
@@ -86,13 +88,15 @@ pub fn an_old_term_can_change_nothing(repository: &dyn JobRepository) {
         old.heartbeat.beat().map(drop),
         repository.record(&work.next(outcome("i1"))),
         repository.settle(lease, work.progress.slot).map(drop),
-        repository.start_step(lease, &StepStart { visit: new_visit("", 1), number: 1 }).map(drop),
+        repository
+            .start_step(lease, &StepStart { visit: new_visit("", 1), number: 1, at: Utc::now() })
+            .map(drop),
         repository.end_step(lease, work.step, &step_ending(Completed)),
         repository.leave_route(lease, &[visit]),
         repository.save_manifest(lease, visit, None, &manifest("t"), stream(vec![])).map(drop),
         repository.save_blocking(lease, work.step, stream(vec![reject(1)])),
-        repository.end_execution(lease, &ending(Completed)),
-        repository.end_execution(lease, &ending(Failed)),
+        repository.end_execution(lease, &ending(Completed), Utc::now()),
+        repository.end_execution(lease, &ending(Failed), Utc::now()),
     ];
     for (index, result) in results.iter().enumerate() {
         assert!(matches!(result, Err(Error::Fenced)), "call {index}: {result:?}");

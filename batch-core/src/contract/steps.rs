@@ -1,11 +1,13 @@
 //! Visits, step executions and their commits.
 
+use chrono::Utc;
+
 use super::fixture::*;
 use crate::{BatchStatus::*, *};
 
 pub fn a_step_gives_its_visit_its_ending(repository: &dyn JobRepository) {
     let mut run = Run::of_day(repository, 1);
-    let start = StepStart { visit: new_visit("", 0), number: 0 };
+    let start = StepStart { visit: new_visit("", 0), number: 0, at: Utc::now() };
     let (step, progress) = repository.start_step(&run.lease, &start).unwrap();
     assert_eq!(progress, Progress::start(progress.slot));
     assert_eq!(run.visit(0).step, step, "the same call again");

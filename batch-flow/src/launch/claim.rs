@@ -40,7 +40,7 @@ impl<'a> Session<'a> {
         raced: bool,
     ) -> Result<Option<(Intent<'a>, Claimed)>> {
         match self.decide(seen, raced, Self::catch_up).and_then(|intent| self.prepare(intent)) {
-            Ok(intent) => match self.try_claim(&intent)? {
+            Ok(mut intent) => match self.try_claim(&mut intent)? {
                 Some(claimed) => Ok(Some((intent, claimed))),
                 None => {
                     self.memory
@@ -54,7 +54,7 @@ impl<'a> Session<'a> {
             // What went wrong may be no more than the work of a launch that got in first.
             Err(_) if self.latest()?.as_ref() != seen => Ok(None),
             Err(error @ Error::Refused(Refusal::AlreadyComplete, _)) => {
-                self.release().and(Err(error))
+                seen.map_or(Ok(()), |seen| self.release(seen.id, seen.revision)).and(Err(error))
             }
             Err(error) => Err(error),
         }
@@ -105,13 +105,14 @@ impl<'a> Session<'a> {
         Ok(intent)
     }
 
-    fn try_claim(&self, intent: &Intent<'_>) -> Result<Option<Claimed>> {
+    fn try_claim(&self, intent: &mut Intent<'_>) -> Result<Option<Claimed>> {
         self.stop.check()?;
         let mut invocation = redact::values(&self.parameters, &self.launch.invocation);
         if let Some(orphans) = intent.scope.orphans {
             invocation.put(ORPHANS, orphans)?;
         }
         crate::Outline::of(&self.job.graph).store(&mut invocation)?;
+        intent.at = crate::now();
         let claim = Claim {
             instance: match &intent.past {
                 Some(past) => Claimant::Restart(&past.instance),
@@ -128,6 +129,7 @@ impl<'a> Session<'a> {
             invocation: &invocation,
             owner: &owner(),
             lease: self.launch.lease,
+            at: intent.at,
         };
         self.store.call(|repository| repository.claim(&claim))
     }

@@ -5,6 +5,7 @@ use std::collections::HashSet;
 use batch_core::{
     BatchStatus, Error, Instance, InstanceId, Link, LinkKind, Pinned, Refusal, Result, VisitId,
 };
+use chrono::{DateTime, Utc};
 
 use super::{
     Action, Past, Planned, Scope, Session,
@@ -28,6 +29,8 @@ pub(crate) struct Intent<'a> {
     pub(crate) compared: HashSet<VisitId>,
     /// The first step's name and pin.
     pub(crate) pinned: Option<(String, Result<Option<Pinned>>)>,
+    /// When it was decided on, and then when it was claimed.
+    pub(crate) at: DateTime<Utc>,
 }
 
 impl Intent<'_> {
@@ -62,7 +65,15 @@ impl<'a> Session<'a> {
                 return Err(Error::refused(Refusal::WrongState, message));
             }
             let (scope, compared) = (self.new_scope(revision, link)?, HashSet::new());
-            Ok(Intent { scope, past: None, earlier, route: Vec::new(), compared, pinned: None })
+            Ok(Intent {
+                scope,
+                past: None,
+                earlier,
+                route: Vec::new(),
+                compared,
+                pinned: None,
+                at: crate::now(),
+            })
         };
         self.check_restart(seen)?;
         let Some(instance) = seen else {
@@ -154,6 +165,14 @@ impl<'a> Session<'a> {
         let earlier = revised.map(|link| self.store.call(|history| history.instance(link.to)));
         let earlier = earlier.transpose()?.flatten();
         let earlier = earlier.map(|earlier| Past::read(&self.store, &earlier)).transpose()?;
-        Ok(Intent { scope, past: Some(past), earlier, route, compared, pinned: None })
+        Ok(Intent {
+            scope,
+            past: Some(past),
+            earlier,
+            route,
+            compared,
+            pinned: None,
+            at: crate::now(),
+        })
     }
 }

@@ -131,7 +131,10 @@ impl Session<'_> {
         }
         let mut report = run::execute(self, intent, claimed);
         if report.status == BatchStatus::Completed
-            && let Err(error) = self.store.commit_point().and_then(|()| self.release())
+            && let Err(error) = self
+                .store
+                .commit_point()
+                .and_then(|()| self.release(report.instance, report.revision))
         {
             let error = Error::failed(format!("the instance is complete, but: {error}"))
                 .with_hint("the same launch tries that again");

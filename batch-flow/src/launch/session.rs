@@ -1,6 +1,11 @@
 //! What every part of one launch works with.
 
-use std::{path::PathBuf, sync::Arc, thread, time::Duration};
+use std::{
+    path::PathBuf,
+    sync::{Arc, LazyLock},
+    thread,
+    time::Duration,
+};
 
 use batch_core::{
     Context, Correction, Error, History, Instance, InstanceId, InstanceKey, Kept, Link, LinkKind,
@@ -71,8 +76,10 @@ impl<'a> Session<'a> {
 
     /// As many as were asked for, or else one for each core, up to `most`.
     pub(crate) fn threads(&self, step: &Step, most: usize) -> usize {
-        let cores = || thread::available_parallelism().map_or(1, usize::from).min(most);
-        self.launch.threads.or(step.threads).unwrap_or_else(cores)
+        // Counting them reads several files.
+        static CORES: LazyLock<usize> =
+            LazyLock::new(|| thread::available_parallelism().map_or(1, usize::from));
+        self.launch.threads.or(step.threads).unwrap_or_else(|| most.min(*CORES))
     }
 
     pub(super) fn scope_of(&self, past: &Past) -> Result<Scope> {

@@ -5,7 +5,7 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use batch_core::{BatchStatus, InstanceKey, Result, StoredManifest};
+use batch_core::{InstanceId, InstanceKey, Result, StoredManifest};
 
 use super::{Past, Session, gate::Consumed};
 use crate::{Launch, run::redact, store::Store};
@@ -31,10 +31,20 @@ pub(super) fn remove_work_dir(path: &Path) {
 }
 
 impl Session<'_> {
-    /// Archives the inputs of the latest instance, if it is complete, and removes its work folder.
-    pub(super) fn release(&self) -> Result<()> {
-        let complete = self.latest()?.filter(|instance| instance.status == BatchStatus::Completed);
-        let Some(instance) = complete else { return Ok(()) };
+    /// Archives the inputs of a complete instance, and removes its work folder.
+    pub(super) fn release(&self, instance: InstanceId, revision: u32) -> Result<()> {
+        let steps = self.job.steps();
+        let mut inputs = steps.iter().filter_map(|step| step.pinned_input());
+        if inputs.any(|input| input.may_need_release()) {
+            self.archive(instance)?;
+        }
+        self.remove_work_dir(revision);
+        Ok(())
+    }
+
+    fn archive(&self, instance: InstanceId) -> Result<()> {
+        let instance = self.store.call(|history| history.instance(instance))?;
+        let Some(instance) = instance else { return Ok(()) };
         let past = Past::read(&self.store, &instance)?;
         let scope = self.scope_of(&past)?;
         for Consumed { step, input, cx, manifest } in self.consumed(&scope, &past) {
@@ -45,7 +55,6 @@ impl Session<'_> {
                 self.store.write(|repository| repository.save_parts(*id, &parts))?;
             }
         }
-        remove_work_dir(&scope.work_dir);
         Ok(())
     }
 

@@ -6,7 +6,6 @@ use batch_core::{
     BatchStatus, Claim, Claimant, Execution, ExecutionContext, ExecutionId, Exit, ExitStatus,
     Instance, InstanceId, Progress, Result, Slot, Term, Visit, VisitChoice, VisitId,
 };
-use chrono::Utc;
 
 use super::state::{Ledger, Owned, State, missing};
 
@@ -35,7 +34,7 @@ impl State {
             status: BatchStatus::Starting,
             attempts: 0,
             term: Term(1),
-            created_at: Utc::now(),
+            created_at: claim.at,
             abandoned_because: None,
             purged_at: None,
         };
@@ -64,7 +63,7 @@ impl State {
             invocation: claim.invocation.clone(),
             owner: claim.owner.clone(),
             lease: claim.lease,
-            started_at: Utc::now(),
+            started_at: claim.at,
             ended_at: None,
             steps: Vec::new(),
         };

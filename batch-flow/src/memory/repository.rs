@@ -13,7 +13,7 @@ use batch_core::{
     RecordedRefusal, Reject, Result, Slot, StepEnd, StepExecution, StepExecutionId, StepStart,
     StoredManifest, StoredReject, Stream, Visit, VisitId,
 };
-use chrono::Utc;
+use chrono::{DateTime, Utc};
 
 use super::{
     MemoryRepository,
@@ -78,17 +78,17 @@ impl JobRepository for MemoryRepository {
         let why = "its process died, or stood still for too long";
         let error = Some(Error::failed(why).report());
         let (status, exit) = (BatchStatus::Failed, ExitStatus::new(Exit::LOST).described(why));
-        self.reach()?.close(execution.id, &ExecutionEnd { status, exit, error })
+        self.reach()?.close(execution.id, &ExecutionEnd { status, exit, error }, Utc::now())
     }
 
-    fn end_execution(&self, lease: &Lease, end: &ExecutionEnd) -> Result<()> {
+    fn end_execution(&self, lease: &Lease, end: &ExecutionEnd, at: DateTime<Utc>) -> Result<()> {
         let mut state = self.reach()?;
         let own = &state.owned(lease.execution)?.execution;
         let made_before = own.status == end.status && own.exit == end.exit;
         if own.term != lease.term || !(own.status.is_open() || made_before) {
             return Err(Error::Fenced);
         }
-        state.close(lease.execution, end)
+        state.close(lease.execution, end, at)
     }
 
     fn start_step(&self, lease: &Lease, start: &StepStart) -> Result<(StepExecutionId, Progress)> {
@@ -105,7 +105,7 @@ impl JobRepository for MemoryRepository {
             state.open_visit(lease.instance, &start.visit)?;
         let (id, slot) =
             (StepExecutionId(state.steps.len() as i64 + 1), Slot { visit, partition: 0 });
-        let (error, counts, started_at, ended_at) = (None, Counts::default(), Utc::now(), None);
+        let (error, counts, started_at, ended_at) = (None, Counts::default(), start.at, None);
         let execution = &mut state.owned(lease.execution)?.execution;
         let index = execution.steps.len();
         execution.status = status;
@@ -130,9 +130,9 @@ impl JobRepository for MemoryRepository {
         state.offers.remove(&step);
         let step = state.step(step)?;
         if step.status.is_open() {
-            let StepEnd { status, exit, error, settled, published } = end.clone();
+            let StepEnd { status, exit, error, settled, published, at } = end.clone();
             (step.status, step.exit) = (status, exit.clone());
-            (step.error, step.ended_at) = (error, Some(Utc::now()));
+            (step.error, step.ended_at) = (error, Some(at));
             let id = step.slot.visit;
             let visit = &mut state.ledger(id)?.visit;
             (visit.status, visit.exit) = (status, exit);
@@ -167,7 +167,7 @@ impl JobRepository for MemoryRepository {
         let id = ManifestId(state.manifests.len() as i64 + 1);
         let own = &mut state.ledger(visit)?.visit;
         own.manifest = Some(id);
-        let (instance, step, pinned_at) = (own.instance, own.name.clone(), Utc::now());
+        let (instance, step, pinned_at) = (own.instance, own.name.clone(), crate::now());
         let manifest = manifest.clone();
         let stored = StoredManifest { id, supersedes, instance, visit, step, pinned_at, manifest };
         state.manifests.insert(id, (stored, keys));

@@ -11,7 +11,7 @@ use batch_core::{
     InstanceId, InstanceKey, KeyBlock, ManifestId, RecordedRefusal, Result, StepExecution,
     StepExecutionId, StoredManifest, StoredReject, Visit, VisitId,
 };
-use chrono::Utc;
+use chrono::{DateTime, Utc};
 
 use super::crew::{Helper, Offered};
 
@@ -120,12 +120,17 @@ impl State {
     }
 
     /// Ends an execution and its open steps, and raises the term, unless it has ended already.
-    pub(super) fn close(&mut self, id: ExecutionId, end: &ExecutionEnd) -> Result<()> {
+    pub(super) fn close(
+        &mut self,
+        id: ExecutionId,
+        end: &ExecutionEnd,
+        at: DateTime<Utc>,
+    ) -> Result<()> {
         let execution = &mut self.owned(id)?.execution;
         if !execution.status.is_open() {
             return Ok(());
         }
-        let (ExecutionEnd { status, exit, error }, now) = (end, Some(Utc::now()));
+        let (ExecutionEnd { status, exit, error }, now) = (end, Some(at));
         (execution.status, execution.exit) = (*status, exit.clone());
         (execution.error, execution.ended_at) = (error.clone(), now);
         let (instance, mut visits) = (execution.instance, Vec::new());

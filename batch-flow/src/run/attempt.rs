@@ -1,15 +1,15 @@
 //! Keeping an execution alive while its flow runs, and closing it.
 
 use std::{
-    collections::{HashMap, HashSet},
+    collections::{BTreeMap, HashMap, HashSet},
     sync::Mutex,
 };
 
 use batch_core::{
     ActionKind, BatchStatus, Claimed, Counts, Error, ErrorKind, ErrorReport, ExecutionEnd, Exit,
-    ExitStatus, Lease, Pinned, Result, VisitId,
+    ExitStatus, Lease, Pinned, Result, StepExecutionId, VisitId,
 };
-use chrono::Utc;
+use chrono::{DateTime, Utc};
 
 use super::{Trail, beating, redact, spans, walk::Line};
 use crate::{
@@ -29,15 +29,15 @@ pub(super) struct Attempt<'a> {
     pub(super) pinned: Mutex<Option<(String, Result<Option<Pinned>>)>>,
     /// How many step executions have begun.
     pub(super) begun: Mutex<u32>,
-    /// The steps that have ended, and the totals on the route, for when the repository cannot say.
-    pub(super) ended: Mutex<Vec<StepReport>>,
+    /// The steps that have ended, each with its notes, and the totals on the route.
+    pub(super) ended: Mutex<BTreeMap<StepExecutionId, (StepReport, Vec<String>)>>,
     pub(super) totals: Mutex<HashMap<VisitId, Counts>>,
 }
 
 pub(crate) fn execute(session: &Session<'_>, intent: Intent<'_>, claimed: Claimed) -> Report {
-    let Intent { scope, past, earlier, route, compared, pinned } = intent;
+    let Intent { scope, past, earlier, route, compared, pinned, at: started_at } = intent;
     let Claimed { lease, mut heartbeat } = claimed;
-    let (started_at, job) = (Utc::now(), session.job.name());
+    let job = session.job.name();
     let number = past.as_ref().map_or(0, |past| past.instance.attempts) + 1;
     let totals: HashMap<_, _> =
         flatten(&route).iter().map(|own| (own.visit.id, own.visit.totals())).collect();
@@ -72,33 +72,46 @@ pub(crate) fn execute(session: &Session<'_>, intent: Intent<'_>, claimed: Claime
         let line = Line { graph, branch: "", route: &route, doomed: false, stop };
         attempt.walk(line, &mut Trail::default())
     });
-    let end = attempt.close(walked);
+    let ended_at = crate::now();
+    let end = attempt.close(walked, ended_at);
     // Only now, since an open execution without a heartbeat counts as lost.
     drop(heartbeat);
 
-    let stored = session.store.call(|history| Report::attempts(history, lease.instance));
-    let stored = stored.into_iter().flatten().find(|report| report.attempt == number);
-    let mut report = stored.unwrap_or_else(|| Report {
+    let (steps, notes): (_, Vec<_>) = lock(&attempt.ended).values().cloned().unzip();
+    let mut report = Report {
         instance: lease.instance,
         job: job.to_owned(),
         revision: attempt.scope.revision,
         attempt: number,
         status: end.status,
-        exit_code: String::new(),
-        steps: lock(&attempt.ended).clone(),
+        exit_code: end.exit.code,
+        steps,
         totals: lock(&attempt.totals).values().copied().sum(),
         notes: Vec::new(),
         owner: owner(),
         started_at,
-        ended_at: Some(Utc::now()),
-        error: None,
-    });
-    // An end whose answer was lost has landed all the same.
-    if report.status != BatchStatus::Completed || report.exit_code.is_empty() {
-        (report.status, report.exit_code, report.error) = (end.status, end.exit.code, end.error);
+        ended_at: Some(ended_at),
+        error: end.error,
+    };
+    report.add_notes(notes.concat());
+    if report.status != BatchStatus::Completed {
+        report = as_stored(session, report);
     }
     spans::end(&span, report.status, &report.exit_code, &report.totals);
     report
+}
+
+/// Only the history knows all of an attempt that was cut short, if that can still be read.
+fn as_stored(session: &Session<'_>, own: Report) -> Report {
+    let stored = session.store.call(|history| Report::attempts(history, own.instance));
+    match stored.into_iter().flatten().find(|stored| stored.attempt == own.attempt) {
+        // An end whose answer was lost has landed all the same.
+        Some(stored) if stored.status == BatchStatus::Completed => stored,
+        Some(stored) => {
+            Report { status: own.status, exit_code: own.exit_code, error: own.error, ..stored }
+        }
+        None => own,
+    }
 }
 
 impl Attempt<'_> {
@@ -111,7 +124,7 @@ impl Attempt<'_> {
     }
 
     /// Records how the execution ended, if that is still possible, and says how it did.
-    fn close(&self, walked: Result<ExecutionEnd>) -> ExecutionEnd {
+    fn close(&self, walked: Result<ExecutionEnd>, at: DateTime<Utc>) -> ExecutionEnd {
         let failed = |error: &Error| ExecutionEnd {
             status: BatchStatus::Failed,
             exit: ExitStatus::new(Exit::FAILED),
@@ -131,9 +144,10 @@ impl Attempt<'_> {
                 "what was committed stays, and the same launch goes on from there".into()
             });
         }
-        match self.session.store.write(|repository| repository.end_execution(&self.lease, &end)) {
+        match self.session.store.write(|repository| repository.end_execution(&self.lease, &end, at))
+        {
             Ok(()) => end,
-            Err(error @ Error::Fenced) => self.close(Err(error)),
+            Err(error @ Error::Fenced) => self.close(Err(error), at),
             // The first cause says more than that it could not be recorded.
             Err(_) if end.status == BatchStatus::Failed => end,
             Err(error) => failed(&error),

@@ -4,7 +4,7 @@ use batch_core::{
     BatchStatus, Completion, Context, Counts, Error, ExecutionEnd, Exit, ExitStatus, NodeKind,
     Place, Progress, Refusal, Result, StepEnd, StepExecutionId, StepStart, StopFlag, VisitChoice,
 };
-use chrono::Utc;
+use chrono::{DateTime, Utc};
 
 use super::{
     Trail,
@@ -18,7 +18,7 @@ use crate::{
     command::Printed,
     flow::Node,
     launch::{Action, Past, Planned},
-    lock,
+    lock, now,
     step::{Work, unwinding},
 };
 
@@ -45,6 +45,8 @@ pub(super) struct Open<'a> {
     pub(super) before: Counts,
     /// Whether a commit may have landed that `progress` lacks.
     pub(super) in_doubt: bool,
+    /// Those of its visit's manifest.
+    pub(super) notes: Vec<String>,
 }
 
 pub(crate) fn check_start_limit(step: &Step, past: Option<&Past>, place: &Place) -> Result<()> {
@@ -61,14 +63,18 @@ impl Attempt<'_> {
     /// Runs a node, and adds it to the trail. Only an error that ends the attempt is an `Err`.
     pub(super) fn visit(&self, arrival: Arrival<'_>, trail: &mut Trail) -> Result<StepEnd> {
         let (session, step) = (self.session, &arrival.node.step);
-        let (name, kind, started_at) = (step.name.clone(), step.kind(), Utc::now());
+        let (name, kind, started_at) = (step.name.clone(), step.kind(), now());
         let span = spans::step(&name).entered();
-        let (id, progress) = self.start(&arrival)?;
+        let (id, progress) = self.start(&arrival, started_at)?;
         session.audience.tell(&Event::StepStarted { step: &name, kind });
         let stop = step.stop_within(arrival.stop);
         let cx = Context { stop, ..session.context(&self.scope, step, trail) };
         let before = progress.counts;
-        let mut open = Open { arrival: &arrival, step, cx, id, progress, before, in_doubt: false };
+        let pinned = arrival.planned.and_then(|planned| planned.manifest.as_ref());
+        let pinned = pinned.filter(|stored| stored.visit == progress.slot.visit);
+        let notes = pinned.map(|stored| stored.manifest.notes.clone()).unwrap_or_default();
+        let mut open =
+            Open { arrival: &arrival, step, cx, id, progress, before, in_doubt: false, notes };
 
         let mut end = self.work(&mut open, trail)?;
         if end.error == Some(Error::Stopped.report())
@@ -103,6 +109,7 @@ impl Attempt<'_> {
         let recovers = arrival.node.route(&exit.code, true).is_some_and(|way| way.recovers);
         // A failure is not written off while the history may lack one of its commits.
         let settled = status == BatchStatus::Failed && recovers && !open.in_doubt;
+        let at = now();
         let report = StepReport {
             name,
             kind,
@@ -111,20 +118,24 @@ impl Attempt<'_> {
             description: exit.description.clone(),
             counts: totals - open.before,
             started_at,
-            ended_at: Some(Utc::now()),
+            ended_at: Some(at),
             error: error.clone(),
         };
         spans::end(&span, status, &report.exit_code, &report.counts);
-        let end = StepEnd { status, exit, error, settled, published };
+        let end = StepEnd { status, exit, error, settled, published, at };
         lock(&self.totals).insert(open.progress.slot.visit, totals);
-        lock(&self.ended).push(report.clone());
+        lock(&self.ended).insert(id, (report.clone(), report.notes_after(&open.notes)));
         session.store.write(|repository| repository.end_step(&self.lease, id, &end))?;
         session.audience.tell(&Event::StepEnded(&report));
         trail.push(finished);
         Ok(end)
     }
 
-    fn start(&self, arrival: &Arrival<'_>) -> Result<(StepExecutionId, Progress)> {
+    fn start(
+        &self,
+        arrival: &Arrival<'_>,
+        at: DateTime<Utc>,
+    ) -> Result<(StepExecutionId, Progress)> {
         let Arrival { node: Node { step, .. }, place, planned, .. } = arrival;
         check_start_limit(step, self.past.as_ref(), place)?;
         let visit = match planned.filter(|planned| planned.action == Action::Resume) {
@@ -140,7 +151,7 @@ impl Attempt<'_> {
         };
         // Held throughout, so that parallel branches take their numbers in order.
         let mut begun = lock(&self.begun);
-        let start = StepStart { visit, number: *begun };
+        let start = StepStart { visit, number: *begun, at };
         *begun += 1;
         self.session.store.write(|repository| repository.start_step(&self.lease, &start))
     }

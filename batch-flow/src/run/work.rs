@@ -97,7 +97,7 @@ impl Attempt<'_> {
     }
 
     /// Pins the input of a visit that has committed nothing, and stores the manifest.
-    fn pin(&self, open: &Open<'_>, input: &dyn Input) -> Result<Option<(ManifestId, Pinned)>> {
+    fn pin(&self, open: &mut Open<'_>, input: &dyn Input) -> Result<Option<(ManifestId, Pinned)>> {
         let (session, step) = (self.session, open.step);
         let early = lock(&self.pinned).take_if(|(name, _)| *name == step.name);
         let pinned = match early {
@@ -113,6 +113,7 @@ impl Attempt<'_> {
         }
 
         let manifest = redact::manifest(&session.parameters, &pinned.manifest);
+        open.notes.clone_from(&manifest.notes);
         let visit = open.progress.slot.visit;
         let own = open.arrival.planned.and_then(|planned| planned.manifest.as_ref());
         let current = own.filter(|own| {

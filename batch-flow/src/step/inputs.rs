@@ -83,6 +83,10 @@ impl Input for Inputs {
         Ok(!self.all(|input| Ok(!input.outlives_instance(cx)?))?)
     }
 
+    fn may_need_release(&self) -> bool {
+        self.0.iter().any(|input| input.may_need_release())
+    }
+
     fn release(&self, cx: &Context, manifest: &Manifest) -> Result<Option<Vec<Part>>> {
         let (mut parts, mut current) = (Vec::new(), manifest.parts.iter().cloned());
         for (input, mut own) in self.0.iter().zip(manifest.detail.require::<Vec<Manifest>>(EACH)?) {

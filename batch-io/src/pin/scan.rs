@@ -100,10 +100,11 @@ pub(super) fn scan(cx: &Context, pieces: &[Piece], brief: &Brief<'_>) -> Result<
         Ok(())
     };
     // One more than there are cores, since one is always waiting to read.
-    let threads = (thread::available_parallelism().map_or(1, NonZero::get) + 1).min(MOST_THREADS);
+    let cores = || thread::available_parallelism().map_or(1, NonZero::get);
+    let worthwhile = ((total >> 20) as usize).min(MOST_THREADS - 1);
+    let more = if worthwhile > 1 { worthwhile.min(cores()) } else { worthwhile };
     thread::scope(|scope| {
-        let others: Vec<_> =
-            (1..threads.min((total >> 20) as usize + 1)).map(|_| scope.spawn(work)).collect();
+        let others: Vec<_> = (0..more).map(|_| scope.spawn(work)).collect();
         let own = work();
         let joined = others
             .into_iter()

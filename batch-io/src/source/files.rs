@@ -200,6 +200,10 @@ impl Supply for Files {
             .try_fold(true, |outlives, path| Ok(outlives && !path.names()?.contains(&"work")))
     }
 
+    fn may_need_release(&self) -> bool {
+        self.archive.is_some()
+    }
+
     fn release(&self, cx: &Context, manifest: &Manifest) -> Result<Option<Vec<Part>>> {
         let Some(folder) = &self.archive else { return Ok(None) };
         let folder = self.absolute(cx.render(folder)?)?;

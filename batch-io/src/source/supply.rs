@@ -53,6 +53,10 @@ pub(crate) trait Supply: Send + Sync {
         Ok(false)
     }
 
+    fn may_need_release(&self) -> bool {
+        false
+    }
+
     fn release(&self, _cx: &Context, _manifest: &Manifest) -> Result<Option<Vec<Part>>> {
         Ok(None)
     }
@@ -71,6 +75,10 @@ macro_rules! ask_supply {
 
         fn outlives_instance(&self, cx: &Context) -> Result<bool> {
             Supply::outlives_instance($supply(self), cx)
+        }
+
+        fn may_need_release(&self) -> bool {
+            Supply::may_need_release($supply(self))
         }
 
         fn release(&self, cx: &Context, manifest: &Manifest) -> Result<Option<Vec<Part>>> {

@@ -86,7 +86,7 @@ fn create(
         batch_instance::status.eq(BatchStatus::Starting.as_str()),
         batch_instance::attempts.eq(1),
         batch_instance::term.eq(FIRST_TERM.0),
-        batch_instance::created_at.eq(now()),
+        batch_instance::created_at.eq(claim.at.naive_utc()),
         batch_instance::business_date.eq(claim.parameters.business_date().and_then(day)),
     );
     let insert = diesel::insert_into(batch_instance::table)
@@ -155,7 +155,7 @@ fn add_execution(
         batch_execution::lease_ms.eq(i64::try_from(claim.lease.as_millis()).unwrap_or(i64::MAX)),
         batch_execution::lock_file.eq(lock_file),
         batch_execution::heartbeat_at.eq(clock(database.backend())),
-        batch_execution::started_at.eq(now()),
+        batch_execution::started_at.eq(claim.at.naive_utc()),
     );
     let insert =
         diesel::insert_into(batch_execution::table).values(row).returning(batch_execution::id);

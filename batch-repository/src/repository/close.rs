@@ -6,12 +6,14 @@ use batch_core::{
     BatchStatus, Error, Execution, ExecutionEnd, Exit, ExitStatus, Instance, Lease, Owner, Result,
     StepExecutionId,
 };
+use chrono::NaiveDateTime;
 use diesel::prelude::*;
 
 use super::{claim::hold_as_seen, offer};
 use crate::{
     Backend, Connection, Repository,
     columns::{Ending, ending, escape, exit, now},
+    database::on_backend,
     fault::Queried,
     lock_file::LockFile,
     paused::PAUSED_WAIT,
@@ -22,10 +24,13 @@ pub(super) fn end_execution(
     repository: &Repository,
     lease: &Lease,
     end: &ExecutionEnd,
+    at: NaiveDateTime,
 ) -> Result<()> {
     let ending = Ending::new(end.status, &end.exit, end.error.as_ref())?;
     let lock_file: Option<String> = repository.write(Some(lease), |connection| {
-        close(connection, lease, &ending)?;
+        if let Some(Closed { lock_file }) = close(connection, lease, &ending, at)? {
+            return Ok(lock_file);
+        }
         let (stored, lock_file): (Ending, _) = batch_execution::table
             .find(lease.execution.0)
             .filter(batch_execution::term.eq(lease.term.0))
@@ -33,7 +38,7 @@ pub(super) fn end_execution(
             .get_result(connection)
             .optional()?
             .ok_or(Error::Fenced)?;
-        // By this call, or by the same one before, whose answer was lost.
+        // By the same call before, whose answer was lost.
         if stored == ending { Ok(lock_file) } else { Err(Error::Fenced.into()) }
     })?;
     if let Some(file) = LockFile::find(repository.database(), lock_file.as_deref()) {
@@ -59,9 +64,9 @@ pub(super) fn close_lost(repository: &Repository, execution: &Execution) -> Resu
     let wait = if paused { PAUSED_WAIT } else { Duration::MAX };
     let closer = repository.through(database.waiting_at_most(wait));
     database.evict(&lease)?;
-    match database.insist(&lease, || closer.write(None, |c| close(c, &lease, &lost))) {
+    match database.insist(&lease, || closer.write(None, |c| close(c, &lease, &lost, now()))) {
         Err(Error::Transient(_)) if paused => return Err(database.locked_by(&execution.owner)),
-        closed => closed?,
+        closed => drop(closed?),
     }
     if let Some(file) = vitals.lock_file {
         file.remove();
@@ -70,9 +75,17 @@ pub(super) fn close_lost(repository: &Repository, execution: &Execution) -> Resu
     database.evict(&lease)
 }
 
+struct Closed {
+    lock_file: Option<String>,
+}
+
 /// Closes the lease's execution and its open steps, if that execution is open.
-fn close(connection: &mut Connection, lease: &Lease, ending: &Ending) -> Queried<()> {
-    let at = now();
+fn close(
+    connection: &mut Connection,
+    lease: &Lease,
+    ending: &Ending,
+    at: NaiveDateTime,
+) -> Queried<Option<Closed>> {
     let running = batch_instance::table
         .find(lease.instance.0)
         .filter(batch_instance::term.eq(lease.term.0))
@@ -83,15 +96,20 @@ fn close(connection: &mut Connection, lease: &Lease, ending: &Ending) -> Queried
         batch_instance::ended_at.eq(at),
     );
     if diesel::update(running).set(fence).execute(connection)? == 0 {
-        return Ok(());
+        return Ok(None);
     }
-    diesel::update(batch_execution::table.find(lease.execution.0))
+    let execution = diesel::update(batch_execution::table.find(lease.execution.0))
         .set((ending!(batch_execution = ending), batch_execution::ended_at.eq(at)))
-        .execute(connection)?;
+        .returning(batch_execution::lock_file);
+    let lock_file = on_backend!(&mut *connection, |connection| execution.get_result(connection))?;
     let open_steps = batch_step::table
         .filter(batch_step::execution_id.eq(lease.execution.0))
         .filter(batch_step::ended_at.is_null());
-    for step in open_steps.select(batch_step::id).load(connection)? {
+    let steps: Vec<i64> = open_steps.select(batch_step::id).load(connection)?;
+    if steps.is_empty() {
+        return Ok(Some(Closed { lock_file }));
+    }
+    for step in steps {
         offer::withdraw(connection, StepExecutionId(step))?;
     }
     let their_visits = batch_visit::id.eq_any(open_steps.select(batch_step::visit_id));
@@ -101,7 +119,7 @@ fn close(connection: &mut Connection, lease: &Lease, ending: &Ending) -> Queried
     diesel::update(open_steps)
         .set((ending!(batch_step = ending), batch_step::ended_at.eq(at)))
         .execute(connection)?;
-    Ok(())
+    Ok(Some(Closed { lock_file }))
 }
 
 pub(super) fn abandon(connection: &mut Connection, seen: &Instance, reason: &str) -> Queried<bool> {

@@ -19,6 +19,7 @@ use batch_core::{
     Offer, Owner, Part, Progress, Purge, Reject, RepositoryId, Result, Slot, StepEnd,
     StepExecutionId, StepStart, Stream, VisitId,
 };
+use chrono::{DateTime, Utc};
 
 use crate::{
     Connection, Database, Migrated,
@@ -151,8 +152,8 @@ impl JobRepository for Repository {
         close::close_lost(self, execution)
     }
 
-    fn end_execution(&self, lease: &Lease, end: &ExecutionEnd) -> Result<()> {
-        close::end_execution(self, lease, end)
+    fn end_execution(&self, lease: &Lease, end: &ExecutionEnd, at: DateTime<Utc>) -> Result<()> {
+        close::end_execution(self, lease, end, at.naive_utc())
     }
 
     fn start_step(&self, lease: &Lease, start: &StepStart) -> Result<(StepExecutionId, Progress)> {

@@ -9,7 +9,7 @@ use diesel::prelude::*;
 use super::{in_batches, offer};
 use crate::{
     Connection,
-    columns::{Ending, ending, escape, exit, now, to_json, to_word},
+    columns::{Ending, ending, escape, exit, to_json, to_word},
     commit::ledger::{Standing, insert_rejects},
     database::on_backend,
     fault::Queried,
@@ -31,12 +31,14 @@ pub(super) fn start(
         .filter(batch_step::execution_id.eq(lease.execution.0))
         .filter(batch_step::number.eq(start.number as i32))
         .select((batch_step::id, batch_step::visit_id));
-    let (step, visit) = match begun_before.get_result(connection).optional()? {
-        Some(ids) => ids,
-        None => begin(connection, lease, start)?,
-    };
+    let begun_before = begun_before.get_result(connection).optional()?;
+    let (step, visit) = begun_before.map_or_else(|| begin(connection, lease, start), Ok)?;
     let slot = Slot { visit: VisitId(visit), partition: 0 };
-    Ok((StepExecutionId(step), history::progress(connection, slot)?))
+    let progress = match (begun_before, &start.visit) {
+        (None, VisitChoice::New { .. }) => Progress::start(slot),
+        _ => history::progress(connection, slot)?,
+    };
+    Ok((StepExecutionId(step), progress))
 }
 
 fn begin(connection: &mut Connection, lease: &Lease, start: &StepStart) -> Queried<(i64, i64)> {
@@ -63,7 +65,7 @@ fn begin(connection: &mut Connection, lease: &Lease, start: &StepStart) -> Queri
         batch_step::visit_id.eq(visit),
         batch_step::partition_number.eq(0),
         exit!(batch_step = started),
-        batch_step::started_at.eq(now()),
+        batch_step::started_at.eq(start.at.naive_utc()),
     );
     let insert = diesel::insert_into(batch_step::table).values(row).returning(batch_step::id);
     Ok((on_backend!(connection, |connection| insert.get_result(connection))?, visit))
@@ -121,12 +123,14 @@ pub(super) fn end(
     end: &StepEnd,
 ) -> Queried<()> {
     let ending = Ending::new(end.status, &end.exit, end.error.as_ref())?;
-    let visit = visit_of(connection, step)?;
     offer::withdraw(connection, step)?;
     let open = batch_step::table.find(step.0).filter(batch_step::ended_at.is_null());
-    let ended = (ending!(batch_step = ending), batch_step::ended_at.eq(now()));
-    if diesel::update(open).set(ended).execute(connection)? == 1 {
-        diesel::update(batch_visit::table.find(visit.0))
+    let ended = diesel::update(open)
+        .set((ending!(batch_step = ending), batch_step::ended_at.eq(end.at.naive_utc())))
+        .returning(batch_step::visit_id);
+    let visit = on_backend!(&mut *connection, |connection| ended.get_result::<i64>(connection));
+    if let Some(visit) = visit.optional()? {
+        diesel::update(batch_visit::table.find(visit))
             .set((
                 exit!(batch_visit = ending),
                 batch_visit::settled.eq(end.settled),

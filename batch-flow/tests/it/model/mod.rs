@@ -14,7 +14,7 @@ use batch_core::{
     BatchStatus, Execution, Instance, InstanceKey, Parameters, StoredManifest, Visit,
 };
 use batch_flow::{
-    BoxError, Error, Event, Job, Launch, Launcher, Next, Step, Verified, testing::List,
+    BoxError, Error, Event, Job, Launch, Launcher, Next, Report, Step, Verified, testing::List,
 };
 use batch_repository::TestDatabase;
 use proptest::{
@@ -231,6 +231,10 @@ fn agrees_with_the_model(launcher: impl Fn() -> Launcher, cases: u32) {
                     let launched = launcher.launch(&job, &Launch::default());
                     let refused = launched.as_ref().is_err_and(|error| error.report().is_none());
                     check_rules(&nodes, &before, &stored(launcher, &job), refused);
+                    if let Ok(report) = &launched {
+                        let stored = Report::attempts(&**launcher.repository(), report.instance);
+                        assert_eq!(stored.unwrap().last(), Some(report), "what the history says");
+                    }
                     assert_eq!(story(&launched), model.launch(acts), "the steps that run");
                     assert_eq!(world.output.items(), model.written, "the records that are written");
                 }
