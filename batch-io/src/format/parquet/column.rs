@@ -14,7 +14,7 @@ use crate::Cell;
 
 pub(super) struct Column {
     meaning: Meaning,
-    /// For each row, 0 if it is NULL; none if no row can be.
+    /// Its definition levels. Unless it is nested, 0 for each row that is NULL; none if no row can be.
     levels: Vec<i16>,
     /// Those that are not NULL.
     values: Values,
@@ -57,16 +57,17 @@ impl Column {
         reader: &mut ColumnReader,
         meaning: Meaning,
         rows: usize,
+        repetitions: Option<&mut Vec<i16>>,
     ) -> Result<Self, ParquetError> {
         fn read<T: DataType>(
             reader: &mut ColumnReaderImpl<T>,
-            (rows, levels): (usize, &mut Vec<i16>),
+            (rows, levels, repetitions): (usize, &mut Vec<i16>, Option<&mut Vec<i16>>),
         ) -> Result<Vec<T::T>, ParquetError> {
             let mut values = Vec::with_capacity(rows);
-            reader.read_records(rows, Some(levels), None, &mut values).map(|_| values)
+            reader.read_records(rows, Some(levels), repetitions, &mut values).map(|_| values)
         }
         let mut levels = Vec::new();
-        let batch = (rows, &mut levels);
+        let batch = (rows, &mut levels, repetitions);
         let values = match reader {
             ColumnReader::BoolColumnReader(it) => Values::Booleans(read(it, batch)?),
             ColumnReader::Int32ColumnReader(it) => Values::Narrow(read(it, batch)?),
@@ -87,8 +88,16 @@ impl Column {
     /// Hands on the value of the next row, unless it is missing or not what the column means.
     #[inline(always)]
     pub(super) fn take(&mut self, row: usize, then: impl FnOnce(&Cell<'_>)) -> Option<()> {
+        self.take_value(self.levels.get(row) == Some(&0), then)
+    }
+
+    pub(super) fn level(&self, at: usize) -> i16 {
+        self.levels.get(at).copied().unwrap_or(0)
+    }
+
+    #[inline(always)]
+    pub(super) fn take_value(&mut self, is_null: bool, then: impl FnOnce(&Cell<'_>)) -> Option<()> {
         let (at, meaning) = (self.taken, self.meaning);
-        let is_null = self.levels.get(row) == Some(&0);
         self.taken += usize::from(!is_null);
         let cell = match &self.values {
             _ if is_null => Some(Cell::Null),

@@ -99,6 +99,9 @@ impl Meaning {
                 return self.of_bytes(&number.to_be_bytes()).map(|cell| cell.to_owned());
             }
             Self::Date => Cell::Date(i32::try_from(number).ok()?),
+            Self::Time { tick } if i128::from(number) * tick == 86_400 * NANOS => {
+                Cell::text("24:00:00")
+            }
             Self::Time { tick } => {
                 let nanos = i128::from(number) * tick;
                 let (seconds, nanos) =

@@ -5,20 +5,16 @@ mod meaning;
 mod nested;
 mod write;
 
-use std::{
-    fs::File,
-    sync::{Arc, mpsc},
-    thread,
-};
+use std::{fs::File, sync::mpsc, thread};
 
 use batch_core::{ColumnType, Error, Field, Result};
 use column::Column;
 use meaning::Meaning;
+use nested::Node;
 use parquet::{
-    basic::Repetition,
+    basic::{Compression, Repetition},
     errors::ParquetError,
     file::reader::{FileReader, SerializedFileReader},
-    schema::types::{Type, TypePtr},
 };
 pub(crate) use write::write;
 
@@ -36,8 +32,8 @@ const WRITER: &str = "batchctl";
 /// Where a field's values come from.
 enum Source {
     Leaf(usize, Meaning),
-    /// A list, map or struct, which becomes JSON.
-    Nested(TypePtr),
+    /// A list, map or struct, which becomes JSON, and its leaves.
+    Nested(Node, Vec<(usize, Meaning)>),
 }
 
 fn damaged(error: impl std::fmt::Display) -> Error {
@@ -51,6 +47,12 @@ pub(super) fn render(task: &Task<'_>, file: File) -> Result<Rendering> {
         reader.metadata().row_groups().iter().map(|group| group.total_byte_size().unsigned_abs());
     if unpacked.fold(0, u64::saturating_add) > most {
         return Err(Error::failed(super::packing::too_large()));
+    }
+    let mut chunks = reader.metadata().row_groups().iter().flat_map(|group| group.columns());
+    if chunks.any(|chunk| matches!(chunk.compression(), Compression::BROTLI(_) | Compression::LZO))
+    {
+        return Err(Error::failed("it is compressed with Brotli or LZO, which cannot be read")
+            .with_hint("write it with Snappy, gzip, LZ4 or zstd"));
     }
     let mut sources = sources(&reader, &task.options.fields)?;
     loop {
@@ -89,16 +91,18 @@ fn sources(reader: &impl FileReader, chosen: &[String]) -> Result<Vec<(String, S
     let marks_text =
         metadata.created_by().is_some_and(|writer| writer == WRITER || writer.contains("arrow"))
             || schema.columns().iter().any(|leaf| Meaning::of(leaf, true) == Meaning::Text);
-    let mut leaves = vec![None; schema.root_schema().get_fields().len()];
-    (0..schema.num_columns())
-        .for_each(|leaf| leaves[schema.get_column_root_idx(leaf)] = Some(leaf));
+    let mut leaves = vec![Vec::new(); schema.root_schema().get_fields().len()];
+    (0..schema.num_columns()).for_each(|leaf| leaves[schema.get_column_root_idx(leaf)].push(leaf));
     let source = |at: usize| {
         let field = &schema.root_schema().get_fields()[at];
         let is_flat =
             field.is_primitive() && field.get_basic_info().repetition() != Repetition::REPEATED;
-        let source = match leaves[at].filter(|_| is_flat) {
-            Some(leaf) => Source::Leaf(leaf, Meaning::of(&schema.column(leaf), marks_text)),
-            None => Source::Nested(Arc::clone(field)),
+        let source = match leaves[at][..] {
+            [leaf] if is_flat => Source::Leaf(leaf, Meaning::of(&schema.column(leaf), marks_text)),
+            _ => {
+                let leaf = |leaf: &usize| (*leaf, Meaning::of(&schema.column(*leaf), true));
+                Source::Nested(Node::of(field), leaves[at].iter().map(leaf).collect())
+            }
         };
         (field.name().to_owned(), source)
     };
@@ -148,26 +152,26 @@ fn copy_rows(
 }
 
 /// Hands on batches for as long as `take` wants more.
-fn decode(
+fn decode<'s>(
     reader: &impl FileReader,
-    sources: &[(String, Source)],
+    sources: &'s [(String, Source)],
     mut take: impl FnMut(Batch) -> Result<bool>,
 ) -> Result<()> {
     type Decoder<'a> = Box<dyn FnMut(usize) -> Result<Column, ParquetError> + 'a>;
-    let root = reader.metadata().file_metadata().schema_descr().name();
     for group in 0..reader.num_row_groups() {
         let group = reader.get_row_group(group).map_err(damaged)?;
-        let decoder = |(_, source): &(String, Source)| -> Result<Decoder<'_>, ParquetError> {
+        let decoder = |(_, source): &'s (String, Source)| -> Result<Decoder<'s>, ParquetError> {
             Ok(match *source {
                 Source::Leaf(leaf, meaning) => {
                     let mut reader = group.get_column_reader(leaf)?;
-                    Box::new(move |rows| Column::read(&mut reader, meaning, rows))
+                    Box::new(move |rows| Column::read(&mut reader, meaning, rows, None))
                 }
-                Source::Nested(ref field) => {
-                    let only = Type::group_type_builder(root).with_fields(vec![Arc::clone(field)]);
-                    let mut all = group.get_row_iter(Some(only.build()?))?;
+                Source::Nested(ref node, ref leaves) => {
+                    let reader = |&(leaf, meaning)| Ok((group.get_column_reader(leaf)?, meaning));
+                    let readers: Result<Vec<_>, ParquetError> = leaves.iter().map(reader).collect();
+                    let mut readers = readers?;
                     Box::new(move |rows| {
-                        nested::documents(all.by_ref().take(rows)).map(Column::of_documents)
+                        node.documents(&mut readers, rows).map(Column::of_documents)
                     })
                 }
             })
