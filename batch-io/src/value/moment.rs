@@ -1,7 +1,10 @@
 //! Dates and times, read and written without going through a format string.
 
 use batch_core::{Error, Result};
-use chrono::{DateTime, Datelike, NaiveDate, NaiveDateTime};
+use chrono::{
+    DateTime, Datelike, NaiveDate, NaiveDateTime,
+    format::{Parsed, StrftimeItems, parse_and_remainder},
+};
 use serde::{Deserialize, Serialize};
 
 pub(crate) const MICROS_PER_DAY: i64 = 86_400_000_000;
@@ -20,7 +23,7 @@ const MONTHS: [&str; 12] = [
     "november",
     "december",
 ];
-const WEEKDAYS: &str = "mon tue wed thu fri sat sun";
+const WEEKDAYS: &str = "monday tuesday wednesday thursday friday saturday sunday";
 
 /// Which comes first in `03/04/2026`.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
@@ -51,15 +54,25 @@ impl Moment {
 
     /// Reads a strftime format. A time may follow a format that has none.
     pub(crate) fn parse_as(text: &str, format: &str) -> Option<Self> {
-        if let Ok(zoned) = DateTime::parse_from_str(text, format) {
-            let offset = Some(zoned.offset().local_minus_utc());
-            return Self::local(zoned.naive_local()).map(|moment| Self { offset, ..moment });
+        let mut parsed = Parsed::new();
+        let rest = parse_and_remainder(&mut parsed, text, StrftimeItems::new(format)).ok()?;
+        // `%Y` takes the 31 of 14/01/31 for a year of the first century.
+        if parsed.year().is_some_and(|year| year < 1000 && !text.contains(&format!("{year:04}"))) {
+            return None;
         }
-        if let Ok(local) = NaiveDateTime::parse_from_str(text, format) {
-            return Self::local(local);
+        let has_time =
+            parsed.hour_mod_12().or(parsed.minute()).is_some() || parsed.timestamp().is_some();
+        if !has_time && parsed.offset().is_none() {
+            let date =
+                parsed.to_naive_date().ok().filter(|date| (1..=9999).contains(&date.year()))?;
+            return Self::with_rest(date, Cursor(rest.as_bytes()));
         }
-        let (date, rest) = NaiveDate::parse_and_remainder(text, format).ok()?;
-        (1..=9999).contains(&date.year()).then(|| Self::with_rest(date, Cursor(rest.as_bytes())))?
+        if parsed.minute().is_none() && parsed.hour_mod_12().is_some() {
+            parsed.set_minute(0).ok()?;
+        }
+        let local = parsed.to_naive_datetime_with_offset(parsed.offset().unwrap_or(0)).ok()?;
+        let moment = Self::local(local).filter(|_| rest.is_empty())?;
+        Some(Self { offset: parsed.offset().or(parsed.timestamp().map(|_| 0)), ..moment })
     }
 
     fn local(at: NaiveDateTime) -> Option<Self> {
@@ -76,6 +89,8 @@ impl Moment {
         }
         rest.skip(b',');
         (rest.skip(b' ') || rest.skip(b'T')).then_some(())?;
+        // SQL Server pads hours and days with a space.
+        rest.skip(b' ');
         let time = Some(rest.time()?);
         let offset = if rest.0.is_empty() { None } else { Some(rest.offset()?) };
         rest.0.is_empty().then_some(Self { days, time, offset })
@@ -83,7 +98,7 @@ impl Moment {
 }
 
 pub(crate) fn check_date_format(format: &str) -> Result<()> {
-    if format.contains('%') && chrono::format::StrftimeItems::new(format).parse().is_ok() {
+    if format.contains('%') && StrftimeItems::new(format).parse().is_ok() {
         return Ok(());
     }
     Err(Error::invalid(format!("{format:?} is not a date format"))
@@ -138,13 +153,17 @@ impl Cursor<'_> {
 
     /// `Jan 2, 2026`, `2 January 2026`, `02-Jan-2026`, `02JAN2026`, `02.01.2026` or `02/01/2026`.
     fn other_date(&mut self, order: Option<DateOrder>) -> Option<NaiveDate> {
-        if self.0.get(3) == Some(&b',') && WEEKDAYS.split(' ').any(|day| self.skip_word(day)) {
-            self.skip_word(", ").then_some(())?;
+        let starts_with_letter = self.0.first().is_some_and(u8::is_ascii_alphabetic);
+        let mut is_weekday = |day: &str| self.skip_word(day) || self.skip_word(&day[..3]);
+        if starts_with_letter && WEEKDAYS.split(' ').any(&mut is_weekday) {
+            self.skip(b',');
+            self.skip(b' ').then_some(())?;
         }
         let Some(first) = self.number(1, 2) else {
             let month = self.month()?;
             self.skip(b'.');
             self.skip(b' ').then_some(())?;
+            self.skip(b' ');
             let day = self.number(1, 2)?;
             self.skip(b',');
             self.skip(b' ').then_some(())?;
@@ -187,13 +206,13 @@ impl Cursor<'_> {
         let (mut second, mut nanos) = (0, 0);
         if self.skip(b':') {
             second = self.number(2, 2)?;
-            if self.skip(b'.') {
+            if self.skip(b'.') || self.skip(b',') {
                 let before = self.0.len();
                 nanos = self.number(1, 9)? * 10_u32.pow(9 - (before - self.0.len()) as u32);
             }
         }
         if !self.0.is_empty() {
-            self.skip(b' ');
+            _ = self.skip(b' ') || self.skip_word("\u{202f}");
             let afternoon = self.skip_word("pm");
             if afternoon || self.skip_word("am") {
                 (1..=12).contains(&hour).then_some(())?;
@@ -291,6 +310,8 @@ mod tests {
             "02-JAN-2026",
             "02JAN2026",
             "Fri, 02 Jan 2026",
+            "Friday, January 2, 2026",
+            "Fri Jan  2 2026",
             "Jan. 2, 2026",
             "January 2, 2026",
             "02.01.2026",
@@ -307,7 +328,22 @@ mod tests {
         let read = |text| Moment::parse(text, None).map(|moment| (moment.time, moment.offset));
         assert_eq!(read("2026-01-02 12:05 AM"), Some((Some(300_000_000_000), None)));
         assert_eq!(read("2026-01-02T00:00:01.5-05:30"), Some((Some(1_500_000_000), Some(-19_800))));
+        for text in ["Jan  2 2026  9:30AM", "2026-01-02 9:30\u{202f}AM", "2026-01-02 09:30:00,000"]
+        {
+            assert_eq!(read(text), read("2026-01-02 09:30:00"), "{text}");
+        }
         assert_eq!(read("2026-01-02 00:00:00 UTC"), Some((Some(0), Some(0))));
+    }
+
+    #[test]
+    fn a_format_drops_no_part_of_a_value() {
+        let plain = |text| Moment::parse(text, None);
+        assert_eq!(Moment::parse_as("02/01/2026 09", "%d/%m/%Y %H"), plain("2026-01-02 09:00"));
+        assert_eq!(Moment::parse_as("02/01/2026 09:30", "%d/%m/%Y %I:%M"), None);
+        assert_eq!(Moment::parse_as("02/01/2026 +0100", "%d/%m/%Y %z"), None);
+        assert_eq!(Moment::parse_as("02/01/26", "%d/%m/%Y"), None);
+        assert_eq!(Moment::parse_as("02/01/0001", "%d/%m/%Y"), plain("0001-01-02"));
+        assert_eq!(Moment::parse_as("86400", "%s"), plain("1970-01-02 00:00Z"));
     }
 
     #[test]
