@@ -23,6 +23,8 @@ pub(super) struct Line<'a> {
     order: Vec<usize>,
     opening: Vec<u8>,
     ending: Vec<u8>,
+    /// What stands for a delimited row of NULLs, which would otherwise be taken for an empty row.
+    row_of_nulls: Option<Vec<u8>>,
     /// The values of the current record as they came, each with its lead.
     written: Vec<(usize, Range<usize>)>,
 }
@@ -87,7 +89,17 @@ impl<'a> Line<'a> {
                 (Vec::new(), format!("{rest}\n").into())
             }
         };
-        Ok(Self { notation, columns, slots, order, opening, ending, written: Vec::new() })
+        let row_of_nulls = row_of_nulls(notation, fields);
+        Ok(Self {
+            notation,
+            columns,
+            slots,
+            order,
+            opening,
+            ending,
+            row_of_nulls,
+            written: Vec::new(),
+        })
     }
 
     /// A value that the format cannot hold makes it a bad record, of which nothing is written.
@@ -120,6 +132,11 @@ impl<'a> Line<'a> {
             let values = out.split_off(first);
             self.arrange(&values, out);
         }
+        if out.len() - first < self.slots.len()
+            && let Some(row) = &self.row_of_nulls
+        {
+            out.splice(first.., row.iter().copied());
+        }
         push_few(&self.ending, out);
         Ok(())
     }
@@ -135,6 +152,27 @@ impl<'a> Line<'a> {
             }
         }
     }
+}
+
+/// Has `""` in the first column in which that cannot be empty text.
+fn row_of_nulls(notation: &Notation, fields: &[Field]) -> Option<Vec<u8>> {
+    use ColumnType::{Boolean, Date, Decimal, Float, Instant, Integer, Timestamp};
+    let Notation::Delimited { delimiter, .. } = notation else { return None };
+    let at = fields.iter().position(|field| {
+        matches!(
+            field.kind,
+            Boolean
+                | Integer { .. }
+                | Decimal { .. }
+                | Float { .. }
+                | Date
+                | Timestamp { .. }
+                | Instant { .. }
+        )
+    })?;
+    let mut row = vec![*delimiter; fields.len() - 1];
+    row.splice(at..at, *b"\"\"");
+    Some(row)
 }
 
 /// Most separators are a byte or none, which a call to copy memory would take longer over.
