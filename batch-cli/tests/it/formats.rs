@@ -28,9 +28,10 @@ fn gzipped(content: &[u8]) -> Vec<u8> {
     packed.finish().unwrap()
 }
 
-/// Each cell is text in quotes, or a number after `@` for a date, or a plain number.
+/// Each cell is text in quotes, or a number after `@` for a date, a formula, or a plain number.
 fn workbook(is_1904: bool, rows: &[&[&str]]) -> Vec<u8> {
     let cell = |cell: &&str| match (cell.strip_prefix('@'), cell.strip_prefix('"')) {
+        _ if cell.starts_with('=') => format!("<c><f>{}</f><v/></c>", &cell[1..]),
         (Some(serial), _) => format!("<c s=\"1\"><v>{serial}</v></c>"),
         (_, Some(text)) => {
             format!("<c t=\"inlineStr\"><is><t>{}</t></is></c>", text.trim_end_matches('"'))
@@ -357,12 +358,16 @@ fn a_late_line_of_json_decides_a_fields_type() {
 }
 
 #[test]
-fn a_row_of_nulls_passes_through_csv_if_null_has_a_spelling() {
+fn a_row_of_nulls_passes_through_csv() {
     on_sqlite(|desk| {
-        load(desk, "a.jsonl", "{\"n\":1,\"s\":\"x\"}\n{}\n", "").exits(0);
-        desk.run("export --table a --to b.csv --null NULL").exits(0);
-        desk.run("load b.csv --table b --null NULL").exits(0);
-        assert_eq!(desk.rows("SELECT quote(n), quote(s) FROM b"), ["1|'x'", "NULL|NULL"]);
+        load(desk, "a.jsonl", "{\"s\":\"x\",\"n\":1}\n{}\n", "").exits(0);
+        for (table, flags, written) in [("b", "", ",\"\""), ("c", "--null NULL", "NULL,NULL")] {
+            desk.run(&format!("export --table a --to {table}.csv {flags}")).exits(0);
+            assert_eq!(desk.read(&format!("{table}.csv")), format!("s,n\nx,1\n{written}\n"));
+            desk.run(&format!("load {table}.csv --table {table} {flags}")).exits(0);
+            let stored = desk.rows(&format!("SELECT quote(s), quote(n) FROM {table}"));
+            assert_eq!(stored, ["'x'|1", "NULL|NULL"]);
+        }
     });
 }
 
@@ -403,5 +408,119 @@ fn a_field_that_turns_up_late_can_be_named_and_be_in_other_files() {
         desk.run("load a.jsonl c.jsonl --together --table c").exits(0);
         let stored = |table| desk.rows(&format!("SELECT quote(n) FROM {table} WHERE id = 1"));
         assert_eq!(["a", "b", "c"].map(stored), [["7"], ["'7'"], ["'7'"]]);
+    });
+}
+
+#[test]
+fn json_records_may_be_arrays_below_a_header() {
+    let census = "[[\"NAME\",\"n\",\"state\"],\n[\"Ohio\",7,\"39\"],\n[\"Iowa\",1],\n[\"\\u00c5\",null,\"01\"]]";
+    on_both(|desk| {
+        let stopped = load(desk, "t.txt", census, "--key state").exits(1);
+        assert_has(&stopped.stderr, &["line 3: it has fewer values than fields"]);
+        let id = &desk.json(0, "load t.txt --table t --key state --max-rejects 1")["instance"];
+        assert_eq!(desk.rows("SELECT * FROM t ORDER BY state"), ["Å|NULL|01", "Ohio|7|39"]);
+        desk.json(0, &format!("rejects {id} --to bad.json"));
+        desk.write("bad.json", desk.read("bad.json").replace(",1]", ",1,\"19\"]"));
+        desk.json(0, &format!("replay {id} bad.json"));
+        assert_eq!(desk.rows("SELECT n FROM t WHERE state = '19'"), ["1"]);
+    });
+}
+
+#[test]
+fn a_first_array_that_may_be_a_record_is_no_header() {
+    let files = [
+        ("a.json", r#"[["x",true],["y",false]]"#, ""),
+        ("b.json", r#"{"columns":["k","v"],"data":[["x","p"],["y","q"]]}"#, "--record-path data"),
+    ];
+    on_sqlite(|desk| {
+        for (name, content, path) in files {
+            assert_has(&load(desk, name, content, path).exits(1).stderr, &["--no-header"]);
+            load(desk, name, content, &format!("{path} --no-header --fields k,v")).exits(0);
+            assert_eq!(desk.rows(&format!("SELECT k FROM {}", &name[..1])), ["x", "y"]);
+        }
+    });
+}
+
+#[test]
+fn json_that_python_allows_is_told_its_fault() {
+    on_sqlite(|desk| {
+        let ran = load(desk, "t.jsonl", "{\"a\":1}\n{\"a\":NaN}\n{\"a\":1,}\n", "").exits(1);
+        assert_has(&ran.stderr, &["no NaN or Infinity", "a comma follows its last member"]);
+    });
+}
+
+#[test]
+fn xml_is_known_without_a_name_or_a_declaration() {
+    on_sqlite(|desk| {
+        load(desk, "a", "<r><i><n>1</n></i><i><n>2</n></i></r>\n", "").exits(0);
+        load(desk, "b", "<TICKER>,<CLOSE>\nABC,2\n", "").exits(0);
+        assert_eq!(desk.rows("SELECT n FROM a"), ["1", "2"]);
+        assert_eq!(desk.rows("SELECT * FROM b"), ["ABC|2"]);
+    });
+}
+
+#[test]
+fn a_formula_without_a_result_is_not_taken_for_null() {
+    on_sqlite(|desk| {
+        let rows: [&[&str]; 3] = [&["\"id", "\"n"], &["1", "5"], &["2", "=B2*2"]];
+        let stopped = load(desk, "t.xlsx", workbook(false, &rows), "").exits(1);
+        assert_has(&stopped.stderr, &["row 3 has a formula without a saved result"]);
+        desk.run("load t.xlsx --table t --footer-lines 1").exits(0);
+        assert_eq!(desk.rows("SELECT * FROM t"), ["1|5"]);
+    });
+}
+
+#[test]
+fn a_sheets_floats_are_numbers_and_fit_as_they_are_shown() {
+    let rows: [&[&str]; 3] = [&["\"n"], &["0.30000000000000004"], &["0.3333333333333333"]];
+    on_both(|desk| {
+        load(desk, "fresh.xlsx", workbook(false, &rows), "").exits(0);
+        assert_eq!(desk.rows("SELECT count(*) FROM fresh WHERE n > 3e-1 AND n < 1"), ["2"]);
+        desk.db.execute("CREATE TABLE cents (n numeric(12, 2))");
+        load(desk, "cents.xlsx", workbook(false, &rows), "--max-rejects 1").exits(0);
+        assert_eq!(desk.rows("SELECT count(*), count(nullif(n, 0.3)) FROM cents"), ["1|0"]);
+    });
+}
+
+#[test]
+fn a_sheets_units_and_subtotals_do_not_decide_its_types() {
+    let rows: [&[&str]; 7] = [
+        &["\"id", "\"shop", "\"n"],
+        &["\"no.", "\"", "\"kg"],
+        &["1", "\"a", "5"],
+        &["2", "\"b", "6"],
+        &["\"Subtotal", "\"", "11"],
+        &["3", "\"c", "7"],
+        &["4", "\"d", "1"],
+    ];
+    on_sqlite(|desk| {
+        load(
+            desk,
+            "t.xlsx",
+            workbook(false, &[&rows[..1], &rows[2..]].concat()),
+            "--max-rejects 1",
+        )
+        .exits(0);
+        load(
+            desk,
+            "u.xlsx",
+            workbook(false, &[&rows[..4], &rows[5..]].concat()),
+            "--max-rejects 1",
+        )
+        .exits(0);
+        load(desk, "v.xlsx", workbook(false, &rows), "--max-rejects 2").exits(0);
+        for table in ["t", "u", "v"] {
+            let query = format!("SELECT max(typeof(id)), max(typeof(n)), sum(n) FROM {table}");
+            assert_eq!(desk.rows(&query), ["integer|integer|19"]);
+        }
+    });
+}
+
+#[test]
+fn a_sheets_first_record_is_not_replaced_by_the_named_fields() {
+    on_sqlite(|desk| {
+        let rows: [&[&str]; 2] = [&["1", "\"a"], &["2", "\"b"]];
+        load(desk, "t.xlsx", workbook(false, &rows), "--fields id,word").exits(0);
+        assert_eq!(desk.rows("SELECT id, word FROM t"), ["1|a", "2|b"]);
     });
 }

@@ -7,11 +7,12 @@ use std::collections::VecDeque;
 
 use batch_core::Error;
 
-use super::{Format, Layout, Shape, Tokens, header::SampleRow};
-use crate::{
-    pin::{looks_typed, under_each_mark},
-    value::quoted,
+use super::{
+    Format, Layout, Shape, Tokens,
+    header::SampleRow,
+    total::{Total, bare_row, is_among, says_total, words},
 };
+use crate::{pin::looks_typed, value::quoted};
 
 /// So much text stays with a file's last line, for it to be compared with the rows above.
 pub(super) const CONTEXT_BYTES: usize = 32 << 10;
@@ -20,9 +21,21 @@ const CONTEXT_ROWS: usize = 300;
 const MOST_ROWS: usize = 100;
 /// Among so many rows that all fill their first cell, one that does not stands out.
 const MANY_ROWS: usize = 20;
-const NOTES: &str = "source note notes end generated exported printed prepared created updated";
-const TOTALS: &str = "total totals subtotal sum summe gesamt gesamtsumme insgesamt totaal totale \
-    totales totaux totalt somme suma summa razem celkem toplam итого всего 合計 合计 总计 総計 합계";
+/// Among so many full rows, one with a single cell stands out.
+const SEVERAL_ROWS: usize = 5;
+const NOTES: [&str; 11] = [
+    "source",
+    "note",
+    "notes",
+    "end",
+    "generated",
+    "exported",
+    "printed",
+    "prepared",
+    "created",
+    "updated",
+    "page",
+];
 
 /// Where the last `lines` lines start, not counting empty rows.
 pub(super) fn start(text: &[u8], lines: Option<u16>) -> usize {
@@ -53,7 +66,9 @@ impl Suspect {
         let (mut starts, mut tokens, mut rest) = (VecDeque::new(), Tokens::default(), text);
         while !rest.is_empty() {
             let split = layout.split(rest, &mut tokens);
-            if split.shape != Shape::Blank {
+            // Subtotals would be counted twice in a sum.
+            let is_aside = layout.asides.is_some() && matches!(split.shape, Shape::Malformed(_));
+            if split.shape != Shape::Blank && !is_aside {
                 starts.drain(..starts.len().saturating_sub(CONTEXT_ROWS));
                 starts.push_back((line, &rest[..split.length], rest));
             }
@@ -61,7 +76,7 @@ impl Suspect {
         }
         let row = |(line, raw, _): &(u64, &str, &str)| {
             layout.split(raw, &mut tokens);
-            SampleRow { line: *line, cells: tokens.texts(raw).map(bare).collect() }
+            bare_row(*line, raw, &tokens)
         };
         let rows: Vec<_> = starts.iter().map(row).collect();
         let opens_footer = |first: &usize| {
@@ -92,19 +107,13 @@ impl Suspect {
     }
 }
 
-/// A cell without spaces or a unit around it.
-fn bare(cell: &str) -> String {
-    cell.trim_matches(|it: char| it.is_whitespace() || "$€£¥%".contains(it)).to_owned()
-}
-
 fn is_footer(row: &SampleRow, above: &[SampleRow]) -> bool {
     let Some(at) = row.cells.iter().position(|cell| !cell.is_empty()) else { return false };
     let (label, column) = (row.cell(at), || above.iter().map(|row| row.cell(at)));
     let is_gap =
         |at: usize| row.cell(at).is_empty() && above.iter().all(|row| !row.cell(at).is_empty());
-    let has_gaps = (0..above[0].cells.len()).any(is_gap);
-    let words = words(label);
-    let is_total = words.iter().any(|word| is_among(TOTALS, word));
+    let gaps = (0..above[0].cells.len()).filter(|at| is_gap(*at)).count();
+    let (has_gaps, is_total) = (gaps > 0, says_total(label));
     // A category that is called Total comes more than once.
     if !(has_gaps || is_total) || (!looks_typed(label) && column().any(|cell| cell == label)) {
         return false;
@@ -118,7 +127,8 @@ fn is_footer(row: &SampleRow, above: &[SampleRow]) -> bool {
     if looks_typed(label) {
         is_gap(0) && texts == 0 && (adds_up || (may_add_up && above.len() >= MANY_ROWS))
     } else if is_total {
-        let is_only_that = texts == 1 && words.len() == 1 + usize::from(words[0] == "grand");
+        let is_only_that =
+            texts == 1 && words(label).filter(|word| !is_among(&["grand"], word)).count() == 1;
         is_among_values
             || (may_add_up && (has_gaps || is_only_that))
             || (adds_up && texts == 1)
@@ -130,55 +140,19 @@ fn is_footer(row: &SampleRow, above: &[SampleRow]) -> bool {
                 && row.line > above[0].line + above.len() as u64;
         // One of three numbers is the sum of the others too often by chance.
         let adds_up = adds_up && above.len() > 2;
+        let is_note = is_prose(label) && !column().any(is_prose);
+        // A record may lack one value that all others have, but hardly all of several.
+        let is_alone = gaps > 1 && above.len() >= SEVERAL_ROWS && !is_code;
         (texts == 1 && (adds_up || (is_among_values && !is_code)))
-            || (row.filled() == 1 && (is_set_off || (is_prose(label) && !column().any(is_prose))))
+            || (row.filled() == 1 && (is_set_off || is_note || is_alone))
+            || (row.filled() == 2 && is_note && (gaps > 1 || label.ends_with(':')))
     }
-}
-
-fn words(cell: &str) -> Vec<String> {
-    let words = cell.split(|letter: char| !letter.is_alphabetic());
-    words.filter(|word| !word.is_empty()).map(str::to_lowercase).collect()
-}
-
-fn is_among(list: &str, word: &str) -> bool {
-    list.split(' ').any(|known| known == word)
 }
 
 fn is_prose(cell: &str) -> bool {
-    let words = words(cell);
     cell.starts_with(['*', '#', '©', '(', '-', '='])
         || cell.contains(": ")
-        || words.len() > 4
-        || (cell.contains(' ') && words.first().is_some_and(|first| is_among(NOTES, first)))
-}
-
-/// A row's number, and the numbers above it, which may be only the last of many.
-struct Total {
-    value: f64,
-    sum: f64,
-    terms: usize,
-    has_negatives: bool,
-}
-
-impl Total {
-    /// One for each decimal mark that reads the number.
-    fn of(row: &SampleRow, above: &[SampleRow], at: usize) -> impl Iterator<Item = Self> {
-        (0..).zip(under_each_mark(row.cell(at))).filter_map(move |(mark, value)| {
-            let mut total = Self { value: value?, sum: 0.0, terms: 0, has_negatives: false };
-            for term in above.iter().filter_map(|row| under_each_mark(row.cell(at))[mark]) {
-                total.sum += term;
-                total.terms += usize::from(term != 0.0);
-                total.has_negatives |= term < 0.0;
-            }
-            Some(total)
-        })
-    }
-
-    fn is_possible(&self) -> bool {
-        self.terms > 0 && (self.has_negatives || self.value >= self.sum * 0.99)
-    }
-
-    fn is_exact(&self) -> bool {
-        self.terms > 1 && (self.value - self.sum).abs() <= self.sum.abs() * 1e-9
-    }
+        || cell.ends_with(':')
+        || words(cell).count() > 4
+        || (cell.contains(' ') && words(cell).next().is_some_and(|first| is_among(&NOTES, first)))
 }

@@ -4,7 +4,11 @@ use std::collections::HashMap;
 
 use batch_core::{Error, Result, Wants};
 
-use crate::{ReadOptions, names::loose, pin::looks_typed};
+use crate::{
+    Header, ReadOptions,
+    names::loose,
+    pin::{looks_typed, under_each_mark},
+};
 
 /// How far down a header is looked for.
 const DEEPEST: usize = 100;
@@ -67,7 +71,21 @@ impl Found {
     }
 }
 
-pub(crate) fn find(rows: &[SampleRow], wants: &Wants) -> Found {
+/// The header, unless there is none.
+pub(super) fn locate(rows: &[SampleRow], options: &ReadOptions, wants: &Wants) -> Option<Found> {
+    let repeats_fields = |row: &SampleRow| {
+        let names = options.fields.iter().map(|name| loose(name));
+        row.cells[..row.extent()].iter().map(|cell| loose(cell)).eq(names)
+    };
+    match options.header {
+        Header::Detect if options.fields.is_empty() => Some(find(rows, wants)),
+        Header::Detect => rows.first().is_some_and(repeats_fields).then_some(Found::Named(0)),
+        Header::Line(_) => Some(Found::First),
+        Header::None => None,
+    }
+}
+
+fn find(rows: &[SampleRow], wants: &Wants) -> Found {
     let width = usual_extent(rows);
     if let Some(row) = by_names(rows, wants, width) {
         return Found::Named(row);
@@ -134,8 +152,28 @@ pub(super) fn names(
 }
 
 /// Refuses a header that is in doubt, and gives a note on one that is not the first row.
-pub(super) fn judge(found: Found, rows: &[SampleRow]) -> Result<Option<String>> {
-    let Some(row) = rows.get(found.row()).filter(|_| found.row() > 0) else { return Ok(None) };
+pub(super) fn judge(
+    found: Option<Found>,
+    rows: &[SampleRow],
+    options: &ReadOptions,
+) -> Result<Option<String>> {
+    let Some(row) = rows.get(found.map_or(0, Found::row)) else { return Ok(None) };
+    let is_detected = options.header == Header::Detect;
+    let found = match found {
+        None if is_detected && !row.has_values() => {
+            let line = row.line;
+            let message =
+                format!("the fields are named, but line {line} could be a header or a record");
+            return Err(Error::invalid(message).with_hint(format!(
+                "add --no-header, or --header-line {line} to replace its names"
+            )));
+        }
+        Some(Found::First) if is_detected && is_like_a_record(rows) => {
+            return Err(may_be_a_record(row.line));
+        }
+        Some(found) if found.row() > 0 => found,
+        _ => return Ok(None),
+    };
     let (first, line) = (rows[0].line, row.line);
     if matches!(found, Found::Unsure(_)) {
         return Err(Error::failed(format!(
@@ -144,6 +182,43 @@ pub(super) fn judge(found: Found, rows: &[SampleRow]) -> Result<Option<String>> 
         .with_hint("name its line with --header-line, or use --no-header"));
     }
     Ok(Some(format!("the header is on line {line}; the lines above it are not records")))
+}
+
+pub(super) fn may_be_a_record(line: u64) -> Error {
+    Error::failed(format!("line {line} looks like a record, not a header")).with_hint(format!(
+        "give --no-header, and perhaps names with --fields; or --header-line {line} if it is the header"
+    ))
+}
+
+/// Whether the first row has a value like those below it, and no word above values.
+fn is_like_a_record(rows: &[SampleRow]) -> bool {
+    #[derive(PartialEq)]
+    enum Value {
+        /// These are headings as often as not.
+        Year,
+        Number,
+        Date,
+    }
+    let value = |cell: &str| {
+        looks_typed(cell).then(|| match cell.parse() {
+            Ok(1900..=2100) => Value::Year,
+            _ if under_each_mark(cell) != [None; 2] => Value::Number,
+            _ => Value::Date,
+        })
+    };
+    let (first, below) = (&rows[0], &rows[1..rows.len().min(21)]);
+    let is_like_its_column = |(at, cell): (usize, &String)| {
+        let Some(own) = value(cell) else { return false };
+        let column = below.iter().map(|row| row.cell(at)).filter(|cell| !cell.is_empty());
+        let like = column.clone().filter(|cell| value(cell).as_ref() == Some(&own)).count();
+        like * 2 > column.count() || (below.is_empty() && own != Value::Year)
+    };
+    // As a data frame without names is written.
+    let is_numbered = first.cell(0).is_empty()
+        && first.cells.iter().skip(1).zip(0..).all(|(cell, number)| cell.parse() == Ok(number));
+    first.cells.iter().enumerate().any(is_like_its_column)
+        && names_values(rows) == 0
+        && !is_numbered
 }
 
 /// The width of the rows that hold most cells, not counting the first of each width.

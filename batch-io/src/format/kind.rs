@@ -25,7 +25,7 @@ pub enum Format {
     /// One JSON object a line.
     #[serde(alias = "ndjson")]
     Jsonl,
-    /// A JSON document with an array of objects.
+    /// A JSON document with an array of objects, or of arrays.
     #[serde(alias = "geojson")]
     Json,
     /// An XML document with an element for each record.
@@ -68,8 +68,10 @@ impl Format {
             [b'{', b'"', ..] if lines.next().is_some_and(|first| first.ends_with(b"}")) => {
                 if lines.next().is_some() { Self::Jsonl } else { Self::Json }
             }
-            [b'{', b'"', ..] | [b'[', b'{', ..] => Self::Json,
+            [b'{', b'"', ..] | [b'[', b'{' | b'[', ..] => Self::Json,
             [b'<', b'?', b'x', b'm', b'l'] => Self::Xml,
+            // Not every header like `<TICKER>,<DATE>` is a tag.
+            [b'<', ..] if start.windows(2).any(|pair| matches!(pair, b"</" | b"/>")) => Self::Xml,
             _ => Self::Csv,
         }
     }

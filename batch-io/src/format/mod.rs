@@ -16,6 +16,7 @@
     )
 )]
 
+mod asides;
 pub(crate) mod delimited;
 mod fields;
 mod fixed;
@@ -31,6 +32,7 @@ pub(crate) mod parquet;
 mod render;
 mod text;
 mod tokens;
+mod total;
 #[cfg(feature = "xlsx")]
 pub(crate) mod xlsx;
 #[cfg(feature = "xml")]
@@ -39,6 +41,7 @@ pub(crate) mod xml_name;
 #[cfg(feature = "compression")]
 mod zip;
 
+use asides::Asides;
 use batch_core::{ColumnType, Error, Result, Wants};
 pub(crate) use fields::{Native, json_envelope, json_steps};
 use fields::{is_wanted_as_json, names_without_records};
@@ -82,6 +85,9 @@ pub(crate) struct Layout {
     /// The header's line, if a record that equals it is taken for the start of another file.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub(crate) header: Option<String>,
+    /// What marks the rows among the records that are none, if the file has such rows.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) asides: Option<Asides>,
     /// The name of each token, as the file has it. It may be empty or repeated.
     pub(crate) names: Vec<String>,
     /// The type of each token, if we wrote the text ourselves. Every line is then a record, and
@@ -116,6 +122,7 @@ impl Layout {
             syntax,
             preamble: String::new(),
             header: None,
+            asides: None,
             names,
             kinds: Vec::new(),
             natives: Vec::new(),
@@ -175,6 +182,8 @@ impl Layout {
             Shape::Record if self.header.as_deref() == Some(&text[..split.length]) => {
                 Shape::Malformed("it repeats the header; with --header-line it would be a record")
             }
+            Shape::Record => (self.asides.as_ref())
+                .map_or(Shape::Record, |asides| asides.judge(&text[..split.length], tokens)),
             shape => shape,
         };
         Split { shape, ..split }
@@ -249,6 +258,8 @@ pub(crate) enum Syntax {
     JsonLines(json::Objects),
     #[cfg(feature = "json")]
     Json(json::Objects),
+    #[cfg(feature = "json")]
+    JsonRows(json::Rows),
     #[cfg(feature = "xml")]
     Xml(xml::Elements),
     #[cfg(feature = "xlsx")]
@@ -302,7 +313,7 @@ impl Syntax {
             #[cfg(feature = "json")]
             Self::JsonLines(_) => whole_lines(bytes),
             #[cfg(feature = "json")]
-            Self::Json(_) => render::whole_records(bytes),
+            Self::Json(_) | Self::JsonRows(_) => render::whole_records(bytes),
             #[cfg(feature = "xml")]
             Self::Xml(_) => render::whole_records(bytes),
             #[cfg(feature = "xlsx")]
@@ -323,6 +334,8 @@ impl Syntax {
             Self::Json(objects) => {
                 render::first_record(text, |record| objects.split(record, tokens))
             }
+            #[cfg(feature = "json")]
+            Self::JsonRows(rows) => render::first_record(text, |record| rows.split(record, tokens)),
             #[cfg(feature = "xml")]
             Self::Xml(elements) => {
                 render::first_record(text, |record| elements.split(record, tokens))

@@ -7,7 +7,9 @@ use serde::{Deserialize, Serialize};
 
 use crate::{
     Cell, Misfit, ReadOptions, fit,
-    value::{DateOrder, MICROS_PER_DAY, Moment, Plain, fit_moment, parse_number, timestamp_of},
+    value::{
+        DateOrder, Digits, MICROS_PER_DAY, Moment, Plain, fit_moment, parse_number, timestamp_of,
+    },
 };
 
 /// The default is the plain spelling, which [`fit`] reads.
@@ -22,6 +24,9 @@ pub(crate) struct Spelling {
     pub(super) format: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(super) zone: Option<Tz>,
+    /// Whether its numbers are a spreadsheet's binary floats.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub(super) is_binary: bool,
 }
 
 /// Numbers whose digits may be grouped.
@@ -118,6 +123,7 @@ impl Spelling {
             order: None,
             format: options.date_format.clone(),
             zone: options.timezone,
+            is_binary: false,
         })
     }
 
@@ -180,7 +186,11 @@ impl Spelling {
     }
 
     fn read_number(&self, kind: ColumnType, text: &str) -> Result<Cell<'static>, Misfit> {
-        let fitted = |plain: &str| fit(kind, Cell::text(plain)).map(|cell| cell.to_owned());
+        let exact = |plain: &str| fit(kind, Cell::text(plain)).map(|cell| cell.to_owned());
+        let fitted = |plain: &str| match exact(plain) {
+            Err(Misfit::Rounded) if self.is_binary => exact(&shown(plain).ok_or(Misfit::Rounded)?),
+            fitted => fitted,
+        };
         let under = |mark: DecimalMark| mark.respell(text);
         let Some(Marks { decimal, is_certain }) = self.marks else {
             return fitted(text).map_err(|misfit| {
@@ -244,6 +254,13 @@ impl Spelling {
         let declared = self.format.as_ref().and_then(|format| Moment::parse_as(text, format));
         declared.or_else(|| Moment::parse(text, self.order))
     }
+}
+
+/// The short number that a spreadsheet shows for a result like 0.30000000000000004, if there is one.
+/// It shows 15 digits, and only a float's error is dropped if the last three of them are zeros.
+fn shown(plain: &str) -> Option<String> {
+    let (digits, _) = Digits::parse(&format!("{:.14e}", plain.parse::<f64>().ok()?))?;
+    (digits.digits.len() <= 12).then(|| digits.to_cell(0).to_string())
 }
 
 #[cfg(test)]

@@ -260,3 +260,73 @@ fn a_year_of_two_digits_asks_for_its_format() {
     let options = ReadOptions { date_format: Some("%d.%m.%y".into()), ..ReadOptions::default() };
     assert_eq!(workshop.load(text, options).unwrap(), ["1|2026-01-31"]);
 }
+
+#[test]
+fn subtotals_between_the_records_are_rejects() {
+    let file = |[north, south, all]: [&str; 3]| {
+        format!(
+            "region,shop,n\nN,a,1.5\nN,b,2\n{north},3.5\nS,Total Wine,4\n{south},4\nW,d,1\n{all},8.5\n"
+        )
+    };
+    for labels in [
+        ["Subtotal,", "Subtotal,", "Total,"],
+        ["N Total,", "S Total,", "Grand Total,"],
+        [",SUMME", ",SUMME", "Gesamt,"],
+        ["Итого,", "Итого,", "Всего,"],
+        [",", ",", ","],
+    ] {
+        let (text, workshop) = (file(labels), Workshop::sqlite().tolerant());
+        let error = append(&text, ReadOptions::default()).unwrap_err();
+        assert!(error.contains("line 4: it looks like a subtotal"), "{text}: {error}");
+        workshop.run(workshop.csv(&text), workshop.table().key([""; 0])).unwrap();
+        assert_eq!(workshop.rows("SELECT count(*), sum(n) FROM t"), ["4|8.5"], "{text}");
+        assert_eq!(workshop.rejects().len(), 3);
+        assert_eq!(append(&text, footer(0)).unwrap().len(), 7);
+    }
+}
+
+#[test]
+fn a_category_called_total_is_no_subtotal() {
+    for text in [
+        "year,sex,n\n2030,Men,1\n2030,Women,2\n2030,Total,3\n2031,Men,4\n",
+        "firm,city,n\nShell,London,1\nEni,Rome,2\nTotal,,9\nBP,London,4\n",
+        "a,b,c\n1,1,5\n2,2,5\n,3,5\n4,4,5\n",
+    ] {
+        assert_eq!(append(text, ReadOptions::default()).map(|rows| rows.len()), Ok(4), "{text}");
+    }
+}
+
+#[test]
+fn a_row_of_units_is_a_reject_but_missing_values_are_not() {
+    let file = |row| format!("site,depth,heat\n{row}\na,1,2.5\nb,2,3\nc,3,4\n");
+    let workshop = Workshop::sqlite().tolerant();
+    workshop.run(workshop.csv(file(",m,°C")), workshop.table().key([""; 0])).unwrap();
+    assert_eq!(workshop.rows("SELECT count(*), max(typeof(depth)) FROM t"), ["3|integer"]);
+    assert!(workshop.rejects()[0].starts_with("line 2: it looks like a row of units"));
+    for row in [",NA,NA", ",n/a,-", "z,low,high"] {
+        assert_eq!(append(&file(row), ReadOptions::default()).unwrap().len(), 4, "{row}");
+    }
+}
+
+#[test]
+fn a_short_note_at_the_end_is_a_footer() {
+    let file = |last| format!("name,city,n\na,b,1\nc,d,2\ne,f,5\nb,b,1\nd,d,1\n{last}\n");
+    for note in ["Confidential,,", "Page 1 of 1,,", "Rows:,3,", ",draft,"] {
+        let error = append(&file(note), ReadOptions::default()).unwrap_err();
+        assert!(error.contains("line 7 looks like a total or a note"), "{note}: {error}");
+    }
+    assert_eq!(append(&file("g,h,"), ReadOptions::default()).unwrap().len(), 6);
+}
+
+#[test]
+fn a_first_record_is_not_taken_for_the_header() {
+    for text in ["1,a\n2,b\n", "a,2031-01-01\nb,2031-01-02\n", "a,2030\nb,2031\n", "7,a\n"] {
+        let error = append(text, ReadOptions::default()).unwrap_err();
+        assert!(error.contains("line 1 looks like a record") && error.contains("--no-header"));
+    }
+    for text in
+        ["land,2030,2031\na,1,2\n", "land,2031-01-01\na,1\n", ",0,1\n0,5,6\n", "id,7\n1,2\n"]
+    {
+        assert_eq!(append(text, ReadOptions::default()).map(|rows| rows.len()), Ok(1), "{text}");
+    }
+}

@@ -8,11 +8,10 @@ use super::{sample::Sample, split::Padding};
 use crate::{
     Header, ReadOptions, files,
     format::{
-        Decoding, Layout, Syntax, as_text, count_lines,
+        Asides, Decoding, Layout, Syntax, as_text, count_lines,
         header::{self, Found, SampleRow},
         marked,
     },
-    names::loose,
     source::Piece,
 };
 
@@ -52,18 +51,15 @@ pub(in crate::format) fn detect(
     };
     let readings = delimiters.into_iter().map(|delimiter| {
         let sample = Sample::new(text, start, line, delimiter);
-        let header = match options.header {
-            Header::Detect if options.fields.is_empty() => Some(header::find(&sample.rows, wants)),
-            Header::Detect => repeats_fields(&sample, options).then_some(Found::Named(0)),
-            Header::Line(_) => Some(Found::First),
-            Header::None => None,
-        };
+        let header = header::locate(&sample.rows, options, wants);
         Reading { sample, header }
     });
     let mut reading = choose(readings.collect(), options)?;
-    reading.check(text, options)?;
+    reading.check(text)?;
+    let judged = header::judge(reading.header, &reading.sample.rows, options)?;
     let header = reading.header.map(|header| reading.sample.spans[header.row()].clone());
-    let (mut notes, mut end) = (Vec::new(), header.clone().map_or(start, |header| header.end));
+    let (mut notes, mut end) =
+        (Vec::from_iter(judged), header.clone().map_or(start, |header| header.end));
     let below = reading.first_row() + 1;
     if header.is_some() && reading.sample.rows.get(below).is_some_and(SampleRow::is_rule) {
         notes.push(format!(
@@ -77,13 +73,14 @@ pub(in crate::format) fn detect(
     let row = reading.sample.rows.get(reading.first_row());
     let names = header::names(row, reading.header.is_some(), options, wants)?;
     let header = header.filter(|_| options.header == Header::Detect && names.len() > 1);
-    Ok(Layout {
+    let layout = Layout {
         decoding,
         preamble: text[..end].to_owned(),
         header: header.map(|span| text[span].trim_end_matches(['\r', '\n']).to_owned()),
-        notes: [reading.notes(options)?, notes].concat(),
+        notes: [reading.notes(options), notes].concat(),
         ..Layout::new(Syntax::Delimited(reading.sample.dialect), names)
-    })
+    };
+    Ok(Layout { asides: Asides::find(&layout, &text[end..], options), ..layout })
 }
 
 /// What Excel's first line, such as `sep=;`, says.
@@ -124,14 +121,6 @@ pub(in crate::format) fn start_of_line(text: &str, line: u64) -> Result<usize> {
         .checked_sub(1)
         .and_then(|skip| [0].into_iter().chain(ends.map(|end| end + 1)).nth(skip as usize));
     start.ok_or_else(|| Error::invalid(format!("there is no line {line} for the header to be on")))
-}
-
-fn repeats_fields(sample: &Sample, options: &ReadOptions) -> bool {
-    let names = || options.fields.iter().map(|name| loose(name));
-    sample
-        .rows
-        .first()
-        .is_some_and(|row| row.cells[..row.extent()].iter().map(|cell| loose(cell)).eq(names()))
 }
 
 /// The reading with the best grounds. The first, by commas, wins if none has any.
@@ -197,7 +186,7 @@ impl Reading {
         }
     }
 
-    fn check(&self, text: &str, options: &ReadOptions) -> Result<()> {
+    fn check(&self, text: &str) -> Result<()> {
         match (self.sample.rows.get(self.first_row()), self.header) {
             (None, Some(_))
                 if text.trim_matches(|letter: char| !letter.is_alphanumeric()).is_empty() =>
@@ -210,15 +199,11 @@ impl Reading {
                     "no header was found; is a quote on line {line} never closed?"
                 )))
             }
-            (Some(row), None) if options.header == Header::Detect && !row.has_values() => Err(
-                Error::invalid("the fields are named, but line 1 could be a header or a record")
-                    .with_hint("add --no-header, or --header-line 1 to replace its names"),
-            ),
             _ => Ok(()),
         }
     }
 
-    fn notes(&self, options: &ReadOptions) -> Result<Vec<String>> {
+    fn notes(&self, options: &ReadOptions) -> Vec<String> {
         let mut notes = Vec::new();
         if options.delimiter.is_none() && self.sample.dialect.delimiter != b',' {
             notes.push(format!(
@@ -230,9 +215,6 @@ impl Reading {
             Padding::Leading => "the space after each delimiter is no part of a value".to_owned(),
             Padding::Around => "the spaces around each delimiter are no part of a value".to_owned(),
         }));
-        if let Some(found) = self.header {
-            notes.extend(header::judge(found, &self.sample.rows)?);
-        }
-        Ok(notes)
+        notes
     }
 }

@@ -4,12 +4,15 @@ use std::io::{BufRead, BufReader, Read};
 
 use batch_core::{Error, Result};
 
-use super::{census::Census, scan};
+use super::{census::Census, rows::RowCensus, scan};
 use crate::format::{
     Format, Layout, MAX_RECORD_BYTES, Origin, Syntax, as_text, json_envelope, json_steps,
     render::{END, Extract, Rendering, Task, unreadable},
     too_long,
 };
+
+/// Members in which documents keep the names for records that are arrays.
+const NAME_HOLDERS: [&str; 6] = ["columns", "fields", "header", "headers", "column_names", "meta"];
 
 struct Walker<'a> {
     task: &'a Task<'a>,
@@ -19,6 +22,8 @@ struct Walker<'a> {
     value: Vec<u8>,
     extract: Extract<'a>,
     census: Census<'a>,
+    /// In place of `census`, if the first record is an array.
+    rows: Option<RowCensus>,
     records: u64,
     is_path_found: bool,
     /// The first few members that the path passed by.
@@ -48,6 +53,7 @@ pub(in crate::format) fn render(task: &Task<'_>, text: &mut dyn Read) -> Result<
         value: Vec::new(),
         extract: Extract::new(task.cx)?,
         census: Census::new(task.options, task.wants),
+        rows: None,
         records: 0,
         is_path_found: false,
         passed: Vec::new(),
@@ -66,7 +72,7 @@ pub(in crate::format) fn render(task: &Task<'_>, text: &mut dyn Read) -> Result<
         ));
     }
     if let (None, b'{', 1) = (named, first, walker.records)
-        && let Some(path) = array_of_objects(&String::from_utf8_lossy(&walker.value), 4)
+        && let Some(path) = array_of_records(&String::from_utf8_lossy(&walker.value), 4)
     {
         return Err(Error::invalid("it is one object, with an array that may hold the records")
             .with_hint(format!(
@@ -75,21 +81,27 @@ pub(in crate::format) fn render(task: &Task<'_>, text: &mut dyn Read) -> Result<
     }
     let mut envelope = json_envelope(&path);
     envelope[0].insert_str(0, task.decoding.mark_for_utf8());
+    if let Some(header) = walker.rows.as_ref().and_then(|rows| rows.header.as_ref()) {
+        envelope[0] += &format!("{header}{}", envelope[1]);
+    }
     let (origin, preamble) =
         (Some(Origin { format: Format::Json, envelope }), walker.extract.preamble());
-    let layout =
-        walker.census.layout(Syntax::Json).map(|layout| Layout { origin, preamble, ..layout });
+    let layout = match walker.rows {
+        Some(rows) => Ok(rows.layout(task)),
+        None => walker.census.layout(Syntax::Json),
+    };
+    let layout = layout.map(|layout| Layout { origin, preamble, ..layout });
     Ok(Rendering { text: walker.extract.finish()?, layout })
 }
 
-fn array_of_objects(object: &str, depth: u8) -> Option<String> {
+fn array_of_records(object: &str, depth: u8) -> Option<String> {
     let mut found: Option<(usize, String)> = None;
     let _ = scan::each_member(object, |name, value| {
         let inner = &object[value.span];
         let path = match inner.strip_prefix('[') {
-            Some(items) => items.trim_start().starts_with('{').then(|| name.to_owned()),
+            Some(items) => items.trim_start().starts_with(['{', '[']).then(|| name.to_owned()),
             None if depth > 0 => {
-                array_of_objects(inner, depth - 1).map(|rest| format!("{name}.{rest}"))
+                array_of_records(inner, depth - 1).map(|rest| format!("{name}.{rest}"))
             }
             None => None,
         };
@@ -138,7 +150,17 @@ impl Walker<'_> {
         self.take(true)?;
         let record = as_text(&self.value, line, self.task.decoding)?;
         self.records += 1;
-        self.census.observe(record, line)?;
+        if self.records == 1 && record.starts_with('[') {
+            let has_names_apart = self.passed.iter().any(|name| NAME_HOLDERS.contains(&&**name));
+            let rows = RowCensus::new(self.task, record, line, has_names_apart)?;
+            if self.rows.insert(rows).header.is_some() {
+                return Ok(());
+            }
+        }
+        match &mut self.rows {
+            Some(rows) => rows.observe(record),
+            None => self.census.observe(record, line)?,
+        }
         self.extract.push(record, line)
     }
 

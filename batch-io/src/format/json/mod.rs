@@ -2,6 +2,7 @@
 
 mod census;
 mod document;
+mod rows;
 pub(super) mod scan;
 
 use std::{collections::BTreeMap, io::Read};
@@ -9,7 +10,8 @@ use std::{collections::BTreeMap, io::Read};
 use batch_core::{Error, Result, Wants};
 use census::Census;
 pub(super) use document::render;
-use scan::{Kind, Value};
+pub(super) use rows::Rows;
+use scan::{Fault, Kind, Value};
 use serde::{Deserialize, Serialize};
 
 use super::{
@@ -86,21 +88,8 @@ impl Objects {
                 if tokens.is_set(pick.position) {
                     return Err("it has two members of one name");
                 }
-                let Value { kind, span } = value.clone();
-                has_changed |= !pick.native.covers(kind.native());
-                match kind {
-                    Kind::Null => tokens.set(pick.position, TokenKind::Bare, 1..1),
-                    Kind::Text if !pick.is_document => {
-                        tokens.set(pick.position, TokenKind::Quoted, span.start + 1..span.end - 1);
-                    }
-                    Kind::EscapedText => {
-                        // Only reading it shows that its escapes are valid.
-                        let text = value.text(record)?;
-                        let kept = if pick.is_document { &record[span] } else { &text };
-                        tokens.set_text(pick.position, kept);
-                    }
-                    _ => tokens.set(pick.position, TokenKind::Bare, span),
-                }
+                has_changed |= !pick.native.covers(value.kind.native());
+                set_token(tokens, pick.position, record, value, pick.is_document)?;
             }
             Ok(())
         });
@@ -110,6 +99,31 @@ impl Objects {
             Ok(()) => Shape::Record,
         }
     }
+}
+
+/// With `is_document` a string keeps its quotes.
+#[inline(always)]
+fn set_token(
+    tokens: &mut Tokens,
+    position: usize,
+    record: &str,
+    value: Value,
+    is_document: bool,
+) -> Result<(), Fault> {
+    let Value { kind, span } = value.clone();
+    match kind {
+        Kind::Null => tokens.set(position, TokenKind::Bare, 1..1),
+        Kind::Text if !is_document => {
+            tokens.set(position, TokenKind::Quoted, span.start + 1..span.end - 1);
+        }
+        Kind::EscapedText => {
+            // Only reading it shows that its escapes are valid.
+            let text = value.text(record)?;
+            tokens.set_text(position, if is_document { &record[span] } else { &text });
+        }
+        _ => tokens.set(position, TokenKind::Bare, span),
+    }
+    Ok(())
 }
 
 /// Finds the fields of a file of JSON Lines, in which any line may have a member that no other has.

@@ -10,6 +10,7 @@ use crate::format::{Native, bytes_below, bytes_equal};
 pub(in crate::format) type Fault = &'static str;
 
 const INVALID: Fault = "it is not valid JSON";
+const NOT_FINITE: Fault = "it is not valid JSON, which has no NaN or Infinity; write null";
 const CUT_OFF: Fault = "it is not valid JSON: it ends before its object does";
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -85,7 +86,11 @@ fn members(
         return Ok(at + 1);
     }
     loop {
-        expect(at, b'"')?;
+        expect(at, b'"').map_err(|fault| match bytes.get(at) {
+            Some(b'}') => "it is not valid JSON: a comma follows its last member",
+            Some(_) => "it is not valid JSON: a name is not in double quotes",
+            None => fault,
+        })?;
         let name = string(bytes, at)?;
         at = skip_spaces(bytes, name.span.end);
         expect(at, b':')?;
@@ -98,6 +103,28 @@ fn members(
         expect(at, b',')?;
         at = skip_spaces(bytes, at + 1);
     }
+}
+
+/// Hands on each item of the array that is all of `record`.
+pub(super) fn each_item(
+    record: &str,
+    mut item: impl FnMut(Value) -> Result<(), Fault>,
+) -> Result<(), Fault> {
+    let bytes = record.as_bytes();
+    if bytes.first() != Some(&b'[') {
+        return Err("it is not an array, as the first record is");
+    }
+    let mut at = skip_spaces(bytes, 1);
+    while bytes[at..] != *b"]" {
+        let value = value(record, at)?;
+        at = skip_spaces(bytes, value.span.end);
+        item(value)?;
+        if bytes[at..] != *b"]" {
+            let next = bytes[at..].starts_with(b",").then(|| skip_spaces(bytes, at + 1));
+            at = next.filter(|next| bytes.get(*next) != Some(&b']')).ok_or(INVALID)?;
+        }
+    }
+    Ok(())
 }
 
 /// The value that `step`, a member's name or an index from 0, leads to inside `outer`.
@@ -125,15 +152,21 @@ fn value(text: &str, at: usize) -> Result<Value, Fault> {
     let rest = &text.as_bytes()[at..];
     let (kind, length) = match rest {
         [b'"', ..] => return string(text.as_bytes(), at),
-        [b'0'..=b'9' | b'-', ..] => (Kind::Plain, number(rest).ok_or(INVALID)?),
+        [b'0'..=b'9' | b'-', ..] => (Kind::Plain, number(rest).ok_or_else(|| no_value(rest))?),
         [b'n', b'u', b'l', b'l', ..] => (Kind::Null, 4),
         [b't', b'r', b'u', b'e', ..] => (Kind::Plain, 4),
         [b'f', b'a', b'l', b's', b'e', ..] => (Kind::Plain, 5),
         [b'{' | b'[', ..] => (Kind::Nested, nested(&text[at..])?),
         [] => return Err(CUT_OFF),
-        _ => return Err(INVALID),
+        _ => return Err(no_value(rest)),
     };
     Ok(Value { kind, span: at..at + length })
+}
+
+#[cold]
+fn no_value(text: &[u8]) -> Fault {
+    let words: [&[u8]; 3] = [b"NaN", b"Infinity", b"-Infinity"];
+    if words.iter().any(|word| text.starts_with(word)) { NOT_FINITE } else { INVALID }
 }
 
 fn nested(text: &str) -> Result<usize, Fault> {

@@ -1,6 +1,7 @@
 //! A sheet of a workbook, rendered with each row on the line of its number: its cells between
 //! commas, and text as JSON strings.
 
+mod choose;
 mod read;
 mod write;
 
@@ -21,7 +22,7 @@ impl Sheet {
     pub(crate) fn split(&self, text: &str, tokens: &mut Tokens) -> Split {
         let split = first_line(text);
         let row = &text[..split.length];
-        tokens.reset(self.columns.len());
+        tokens.reset(if row.is_empty() { 0 } else { self.columns.len() });
         each_cell(row, |column, span, string| {
             let position = column.wrapping_sub(self.columns.start);
             match string {

@@ -6,33 +6,43 @@ use std::{
     io::{BufReader, Read},
 };
 
-use batch_core::{Error, Result};
-use calamine::{DataRef, ExcelDateTime, Reader, SheetType, SheetVisible, Xlsx};
+use batch_core::{ColumnType, Error, Result};
+use calamine::{DataRef, ExcelDateTime, Reader, Xlsx};
 
-use super::{Sheet, each_cell};
+use super::{Sheet, choose, each_cell};
 use crate::{
     Cell, Header,
     format::{
         Format, Layout, MAX_RECORD_BYTES, Native, Origin, Syntax,
+        asides::{self, Asides},
         header::{self, Found, SampleRow},
         packing,
         render::{Extract, Rendering, Task},
         too_long,
+        total::says_total,
     },
-    names,
 };
 
 const ROWS: u32 = 1 << 20;
 const COLUMNS: usize = 1 << 14;
 const SAMPLE_ROWS: usize = 300;
 
-type Workbook = Xlsx<BufReader<File>>;
+pub(super) type Workbook = Xlsx<BufReader<File>>;
 
-/// The last rows, from 1, in which a column has a text cell and any other.
+/// The last rows, from 1, in which a column has each sort of cell.
 #[derive(Clone, Copy, Default)]
 struct Use {
     text: u64,
     value: u64,
+    unsaved: u64,
+}
+
+#[derive(Clone, Copy)]
+enum Sort {
+    Text,
+    Value,
+    /// A formula without a result.
+    Unsaved,
 }
 
 /// The rows so far.
@@ -42,27 +52,30 @@ struct Rows<'a> {
     row: Vec<u8>,
     /// The column of the row's last cell.
     column: usize,
-    /// The columns in which the row has something, and whether that is text.
-    filled: Vec<(usize, bool)>,
+    /// The columns in which the row has something, and what.
+    filled: Vec<(usize, Sort)>,
     /// The same of the last rows, with their lines. They may be the footer, so they are no `uses` yet.
-    held: VecDeque<(u64, Vec<(usize, bool)>)>,
+    held: VecDeque<(u64, Vec<(usize, Sort)>)>,
     footer_lines: usize,
     uses: Vec<Use>,
     /// The first rows that are not empty, from the header's on if that is named.
     sample: Vec<(u64, String)>,
     sample_from: u64,
-    /// The text down to the end of the sample.
+    /// The start of the text, down to the end of the sample at least.
     head: Vec<u8>,
 }
 
-fn damaged(error: impl std::fmt::Display) -> Error {
+pub(super) fn damaged(error: impl std::fmt::Display) -> Error {
     Error::failed(format!("it is no xlsx workbook, or one that is cut off or damaged ({error})"))
 }
 
 pub(in crate::format) fn render(task: &Task<'_>, file: File) -> Result<Rendering> {
     check_expansion(&file)?;
     let mut workbook = Workbook::new(BufReader::new(file)).map_err(damaged)?;
-    let (name, notes) = choose(&mut workbook, task.options.sheet.as_deref())?;
+    let (name, notes) = match &task.options.sheet {
+        Some(wanted) => (choose::named(&workbook, wanted)?, Vec::new()),
+        None => choose::first(&mut workbook, task.wants)?,
+    };
     let mut cells = workbook.worksheet_cells_reader(&name).map_err(damaged)?;
     let mut rows = Rows {
         extract: Extract::new(task.cx)?,
@@ -77,14 +90,14 @@ pub(in crate::format) fn render(task: &Task<'_>, file: File) -> Result<Rendering
         sample_from: if let Header::Line(line) = task.options.header { line } else { 1 },
         head: Vec::new(),
     };
-    while let Some(cell) = cells.next_cell().map_err(damaged)? {
-        let (row, column) = cell.get_position();
+    while let Some(cell) = cells.next_cell_with_formula_metadata().map_err(damaged)? {
+        let (row, column) = cell.pos;
         if row >= ROWS || column as usize >= COLUMNS {
             return Err(damaged("a cell lies outside the sheet"));
         }
-        if !matches!(cell.get_value(), DataRef::Empty) {
+        if cell.formula.is_some() || !matches!(cell.value, DataRef::Empty) {
             task.cx.stop.check()?;
-            rows.add(u64::from(row) + 1, column as usize, cell.get_value())?;
+            rows.add(u64::from(row) + 1, column as usize, &cell.value)?;
         }
     }
     rows.end_row()?;
@@ -105,40 +118,6 @@ fn check_expansion(file: &File) -> Result<()> {
         room = room.checked_sub(size).ok_or_else(|| Error::failed(packing::too_large()))?;
     }
     Ok(())
-}
-
-/// The sheet with that name or number, or else the first visible one that has anything in it.
-fn choose(workbook: &mut Workbook, wanted: Option<&str>) -> Result<(String, Vec<String>)> {
-    let sheets = workbook.sheets_metadata().to_vec();
-    let all: Vec<_> = sheets.iter().map(|sheet| sheet.name.as_str()).collect();
-    if let Some(wanted) = wanted {
-        let numbered = || all.get(wanted.parse::<usize>().ok()?.checked_sub(1)?);
-        let named = all.iter().find(|name| name.to_lowercase() == wanted.to_lowercase());
-        return named.or_else(numbered).map(|name| ((*name).to_owned(), Vec::new())).ok_or_else(
-            || {
-                Error::invalid(format!("it has no sheet {wanted:?}"))
-                    .with_hint(format!("its sheets are {}", names::listed(&all)))
-            },
-        );
-    }
-    let mut filled = Vec::new();
-    for sheet in sheets
-        .iter()
-        .filter(|it| it.typ == SheetType::WorkSheet && it.visible == SheetVisible::Visible)
-    {
-        let mut cells = workbook.worksheet_cells_reader(&sheet.name).map_err(damaged)?;
-        while let Some(cell) = cells.next_cell().map_err(damaged)? {
-            if !matches!(cell.get_value(), DataRef::Empty) {
-                filled.push(sheet.name.as_str());
-                break;
-            }
-        }
-    }
-    let (first, others) =
-        filled.split_first().ok_or_else(|| Error::failed("its sheets are empty"))?;
-    let note =
-        format!("only the sheet {first:?} is read; --sheet can name {}", names::listed(others));
-    Ok(((*first).to_owned(), (!others.is_empty()).then_some(note).into_iter().collect()))
 }
 
 impl Rows<'_> {
@@ -162,20 +141,26 @@ impl Rows<'_> {
             DataRef::Bool(truth) => Cell::Boolean(*truth),
             DataRef::DateTime(moment) => moment_of(moment),
             DataRef::DateTimeIso(text) => {
-                crate::fit(batch_core::ColumnType::TIMESTAMP, Cell::text(text))
-                    .unwrap_or(Cell::text(text))
+                let kind =
+                    if text.contains('T') { ColumnType::TIMESTAMP } else { ColumnType::Date };
+                crate::fit(kind, Cell::text(text)).unwrap_or(Cell::text(text))
             }
-            DataRef::Empty => Cell::Null,
+            DataRef::Empty => {
+                self.filled.push((column, Sort::Unsaved));
+                Cell::text("")
+            }
         };
         if let Cell::Text(text) = &cell {
             serde_json::to_writer(&mut self.row, text).map_err(damaged)?;
             // A formula that gives nothing leaves empty text among numbers.
             if !text.trim().is_empty() {
-                self.filled.push((column, true));
+                // A subtotal's label is no reason for its column of numbers to stay text.
+                let is_label = self.uses[column].value > self.uses[column].text && says_total(text);
+                self.filled.push((column, if is_label { Sort::Value } else { Sort::Text }));
             }
         } else {
             cell.write_text(&mut self.row);
-            self.filled.push((column, false));
+            self.filled.push((column, Sort::Value));
         }
         if self.row.len() > MAX_RECORD_BYTES { Err(too_long(line)) } else { Ok(()) }
     }
@@ -188,9 +173,13 @@ impl Rows<'_> {
             self.row.clear();
         }
         for (line, filled) in self.held.drain(..self.held.len().saturating_sub(self.footer_lines)) {
-            for (column, is_text) in filled {
-                let Use { text, value } = &mut self.uses[column];
-                *(if is_text { text } else { value }) = line;
+            for (column, sort) in filled {
+                let column = &mut self.uses[column];
+                match sort {
+                    Sort::Text => column.text = line,
+                    Sort::Value => column.value = line,
+                    Sort::Unsaved => column.unsaved = line,
+                }
             }
         }
         let is_sampled = self.sample.len() < SAMPLE_ROWS && self.head.len() < MAX_RECORD_BYTES;
@@ -198,7 +187,9 @@ impl Rows<'_> {
             self.sample.push((self.line, String::from_utf8_lossy(&self.row).into_owned()));
         }
         self.row.push(b'\n');
-        self.head.extend_from_slice(if is_sampled { &self.row } else { &[] });
+        if is_sampled || self.head.len() < asides::HEAD_BYTES {
+            self.head.extend_from_slice(&self.row);
+        }
         self.extract.write(&self.row)?;
         self.row.clear();
         (self.line, self.column) = (self.line + 1, 0);
@@ -235,34 +226,33 @@ impl Rows<'_> {
                 self.sample_from
             )));
         }
-        let found = match options.header {
-            Header::Detect => Some(header::find(&sample, task.wants)),
-            Header::Line(_) => Some(Found::First),
-            Header::None => None,
-        };
+        let found = header::locate(&sample, options, task.wants);
         let line = found.map_or(0, |found| sample[found.row()].line);
-        if let Some(found) = found {
-            notes.extend(header::judge(found, &sample)?);
+        if let Some(row) = self.uses.iter().map(|it| it.unsaved).find(|row| *row >= line.max(1)) {
+            return Err(Error::failed(format!("row {row} has a formula without a saved result"))
+                .with_hint("open the workbook in a spreadsheet program, and save it again"));
         }
+        notes.extend(header::judge(found, &sample, options)?);
         let columns = self.columns_from(line.max(1));
         let row = self.sample_row(&self.sample[found.map_or(0, Found::row)], &columns);
         let mut names = header::names(Some(&row), found.is_some(), options, task.wants)?;
         names.resize(names.len().max(columns.len()), String::new());
+        let head = String::from_utf8_lossy(&self.head);
+        let preamble: String = head.split_inclusive('\n').take(line as usize).collect();
+        let sheet = Sheet { name, columns: columns.start..columns.start + names.len() };
+        let layout = Layout::new(Syntax::Sheet(sheet), names);
+        let asides = Asides::find(&layout, &head[preamble.len()..], options);
+        let units = sample.iter().find(|row| row.line > line);
+        let units = units.filter(|_| asides.as_ref().is_some_and(Asides::has_units));
+        let above = units.map_or(line, |row| row.line);
         let native = |column: &Use| Native {
-            text: column.text > line,
-            values: column.value > line,
+            text: column.text > above,
+            values: column.value > above,
             documents: false,
         };
-        let natives = self.uses[columns.clone()].iter().map(native).collect();
-        let preamble = self.head.split_inclusive(|byte| *byte == b'\n').take(line as usize);
-        let sheet = Sheet { name, columns: columns.start..columns.start + names.len() };
-        Ok(Layout {
-            preamble: preamble.map(String::from_utf8_lossy).collect(),
-            origin: Some(Origin::bare(Format::Xlsx)),
-            natives,
-            notes,
-            ..Layout::new(Syntax::Sheet(sheet), names)
-        })
+        let natives = self.uses[columns].iter().map(native).collect();
+        let origin = Some(Origin::bare(Format::Xlsx));
+        Ok(Layout { preamble, origin, asides, natives, notes, ..layout })
     }
 }
 

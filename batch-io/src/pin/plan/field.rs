@@ -66,6 +66,9 @@ impl PlannedField {
             } else if is_key && inferred == ColumnType::DECIMAL {
                 notes.push(format!("{} stays text: it is a key with decimals", self.name));
                 ColumnType::TEXT
+            } else if inferred == ColumnType::DECIMAL && spelling.is_binary && survey.digits() > 15
+            {
+                ColumnType::FLOAT
             } else {
                 inferred
             }

@@ -15,7 +15,7 @@ use super::{
 };
 use crate::{
     ReadOptions,
-    format::{Layout, Look, MAX_FIELDS, Native, UnknownField},
+    format::{Format, Layout, Look, MAX_FIELDS, Native, UnknownField},
     names,
     source::Piece,
     value::quoted,
@@ -150,6 +150,7 @@ impl Plan {
                 }
                 true => Locale::Unknown,
             };
+        let is_sheet = self.parts.iter().all(|part| part.layout.format() == Format::Xlsx);
         let mut notes = self.notes.clone();
         let readings = self.fields.iter().zip(surveys).enumerate().map(|(at, (field, survey))| {
             let is_key = self.key.contains(&at) && !self.is_key_implied;
@@ -159,6 +160,7 @@ impl Plan {
             spelling
                 .marks
                 .take_if(|marks| field.native.values && marks.decimal == DecimalMark::Comma);
+            spelling.is_binary = is_sheet && field.native.values && !field.native.text;
             let kind = field.kind(survey, &spelling, is_key, &mut notes);
             if field.name != field.header && !(field.header.is_empty() && survey.is_empty()) {
                 notes.push(format!(

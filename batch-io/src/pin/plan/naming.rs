@@ -1,6 +1,6 @@
 //! From headers to the names of fields.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 
 use batch_core::{Error, Result, Wants};
 
@@ -15,6 +15,7 @@ pub(super) fn distinct_names(headers: &[String], wants: &Wants) -> Vec<String> {
     let columns: HashSet<_> = wants.columns.iter().map(|column| column.name.as_str()).collect();
     let reserved: HashSet<_> = headers.iter().map(|header| header.to_ascii_lowercase()).collect();
     let (mut exact, mut folded) = (HashSet::new(), HashSet::new());
+    let mut unused_numbers = HashMap::new();
     let name = |(at, header): (usize, &String)| {
         let is_new = folded.insert(header.to_ascii_lowercase());
         let is_a_column = exact.insert(header.clone()) && columns.contains(header.as_str());
@@ -23,7 +24,8 @@ pub(super) fn distinct_names(headers: &[String], wants: &Wants) -> Vec<String> {
         }
         let (stem, from) =
             if header.is_empty() { ("column", at + 1) } else { (header.as_str(), 2) };
-        let mut candidates = (from..).map(|number| format!("{stem}_{number}"));
+        let numbers = unused_numbers.entry((stem.to_ascii_lowercase(), from)).or_insert(from..);
+        let mut candidates = numbers.map(|number| format!("{stem}_{number}"));
         let is_free = |name: &String| {
             !reserved.contains(&name.to_ascii_lowercase())
                 && folded.insert(name.to_ascii_lowercase())

@@ -63,6 +63,14 @@ impl Survey {
         let misses = kinds.map(|kind| (self.count(|class| !holds(kind, class)), kind));
         let (odd, kind) =
             misses.into_iter().min_by_key(|(odd, _)| *odd).unwrap_or((all, ColumnType::TEXT));
+        if let Some(example) =
+            self.grouped_code().filter(|_| odd == 0 && kind == ColumnType::INTEGER)
+        {
+            let note = format!(
+                "its values are all as long as {example}, like codes; --types can make it an integer"
+            );
+            return (ColumnType::TEXT, Some(note));
+        }
         let Some(first) = self.tallies.iter().find(|tally| !holds(kind, tally.class)) else {
             return (if all > 0 { kind } else { ColumnType::TEXT }, None);
         };
@@ -84,6 +92,17 @@ impl Survey {
             })
         };
         (ColumnType::TEXT, note)
+    }
+
+    /// The first cell, if all are like the phone number `612 345 678` or the address `192.168.100.200`.
+    fn grouped_code(&self) -> Option<&str> {
+        let (shortest, longest) = self.lengths?;
+        let example = &self.tallies.first()?.example;
+        let is_code = shortest == longest
+            && self.numbers(|number| number.is_plain) == 0
+            && !example.contains([',', '-', '\\'])
+            && example.bytes().filter(u8::is_ascii_digit).count() >= 9;
+        is_code.then_some(example)
     }
 }
 
@@ -158,6 +177,10 @@ mod tests {
         }
         assert_eq!(infer(Locale::Points, &["NO", "NO"]), "text: NO NO");
         assert_eq!(infer(Locale::Points, &[]), "text: ");
+        for codes in [["612 345 678", "699 000 111"], ["192.168.100.200", "192.168.100.201"]] {
+            assert_eq!(infer(Locale::Unknown, &codes), format!("text: {}", codes.join(" ")));
+        }
+        assert_eq!(infer(Locale::Unknown, &["612 345 678", "9 000"]), "integer: 612345678 9000");
     }
 
     #[test]

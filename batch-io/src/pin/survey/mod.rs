@@ -21,6 +21,8 @@ pub(super) struct Survey {
     digits: u16,
     /// Whether any cell is more than digits with a fraction of zeros.
     has_fractions: bool,
+    /// The lengths of the shortest and the longest cell that needed a close look.
+    lengths: Option<(usize, usize)>,
     /// For each family of plain cells, its tally.
     families: [Option<u8>; FAMILIES],
 }
@@ -65,7 +67,13 @@ impl Survey {
             self.tallies.len() - 1
         });
         self.tallies[at].cells += 1;
+        self.allow_for((text.len(), text.len()));
         u8::try_from(at).ok()
+    }
+
+    fn allow_for(&mut self, (least, most): (usize, usize)) {
+        let (shortest, longest) = self.lengths.unwrap_or((least, most));
+        self.lengths = Some((shortest.min(least), longest.max(most)));
     }
 
     #[inline(always)]
@@ -77,6 +85,7 @@ impl Survey {
     pub(super) fn absorb(&mut self, later: Self) {
         self.digits = self.digits.max(later.digits);
         self.has_fractions |= later.has_fractions;
+        later.lengths.inspect(|lengths| self.allow_for(*lengths));
         for tally in later.tallies {
             match self.tallies.iter_mut().find(|own| own.class == tally.class) {
                 Some(own) => own.cells += tally.cells,
