@@ -131,6 +131,9 @@ pub struct Reject {
     pub reason: String,
     /// The record as the source has it.
     pub raw: String,
+    /// Whether a secret is hidden in `raw`, which is then no longer the record.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub redacted: bool,
 }
 
 impl fmt::Display for Reject {

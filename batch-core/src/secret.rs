@@ -6,7 +6,8 @@ use serde_json::Value as Json;
 
 use crate::{ExecutionContext, Parameter, Parameters, Role, Value};
 
-pub(crate) const HIDDEN: &str = "***";
+/// What stands in the place of a secret.
+pub const HIDDEN: &str = "***";
 /// What follows a quoted value that a message has cut short.
 const CUT: &str = "\"…";
 /// So many letters in a row that a message shares with a secret are taken for a piece of it.

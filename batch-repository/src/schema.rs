@@ -226,6 +226,7 @@ diesel::table! {
         record_key -> Text,
         reason -> Text,
         raw -> Text,
+        redacted -> Bool,
         group_number -> Integer,
     }
 }

@@ -245,6 +245,7 @@ pub fn reject(line: u64) -> Reject {
         key: vec![line.to_string()],
         reason: "bad".into(),
         raw: "a,b".into(),
+        redacted: false,
     }
 }
 

@@ -134,8 +134,14 @@ pub fn any_text_comes_back_as_it_went_in(repository: &dyn JobRepository) {
     let manifest = Manifest { source: text(), ..manifest(&text()) };
     run.pin(&work, &manifest, vec![]);
     let key = vec![text(), String::new()];
-    let reject =
-        Reject { file: Some(text()), line: 1, key: key.clone(), reason: text(), raw: text() };
+    let reject = Reject {
+        file: Some(text()),
+        line: 1,
+        key: key.clone(),
+        reason: text(),
+        raw: text(),
+        redacted: true,
+    };
     let change =
         Change { key, column: text(), new: Some(String::new()), ..change(Some(1), &text()) };
     let (rejects, changes) = (vec![reject.clone()], vec![change.clone()].into());

@@ -38,8 +38,12 @@ pub(crate) fn reject(parameters: &Parameters, mut reject: Reject) -> Reject {
     reject
 }
 
-fn hide_in(parameters: &Parameters, Reject { file, key, reason, raw, line: _ }: &mut Reject) {
-    texts(parameters, file.iter_mut().chain(key).chain([raw]));
+fn hide_in(parameters: &Parameters, reject: &mut Reject) {
+    let Reject { file, key, reason, raw, redacted, line: _ } = reject;
+    let shown = parameters.redact(raw);
+    *redacted |= shown != *raw;
+    *raw = shown;
+    texts(parameters, file.iter_mut().chain(key));
     messages(parameters, [reason]);
 }
 

@@ -62,6 +62,7 @@ impl Spot<'_> {
             key: key::shown(self.key, self.ordinal),
             reason,
             raw: self.raw.to_owned(),
+            redacted: false,
         }
     }
 }

@@ -45,6 +45,7 @@ struct RejectRow<'a> {
     record_key: String,
     reason: Cow<'a, str>,
     raw: Cow<'a, str>,
+    redacted: bool,
     group_number: i32,
 }
 
@@ -134,6 +135,7 @@ pub(crate) fn insert_rejects(
             record_key: to_json(&reject.key)?,
             reason: escape(&reject.reason),
             raw: escape(&reject.raw),
+            redacted: reject.redacted,
             group_number: RejectGroup::count(&mut groups, &reject.reason, blocking) as i32,
         })
     });

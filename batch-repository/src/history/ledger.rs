@@ -64,6 +64,7 @@ struct RejectRow {
     record_key: String,
     reason: String,
     raw: String,
+    redacted: bool,
 }
 
 impl RejectRow {
@@ -74,6 +75,7 @@ impl RejectRow {
             key: from_json(&self.record_key)?,
             reason: unescape(self.reason),
             raw: unescape(self.raw),
+            redacted: self.redacted,
         };
         Ok(((self.file, self.line, self.id), StoredReject { reject, blocking: self.blocking }))
     }

@@ -226,3 +226,27 @@ fn a_password_shows_nowhere() {
         assert!(!all.contains("hush"), "{all}");
     });
 }
+
+#[test]
+fn a_reject_with_a_hidden_secret_is_not_replayed_as_it_is_stored() {
+    on_both(|desk| {
+        let job = |rule: &str| {
+            let step = "name = 'load'\nread.file = 'in.csv'\nmax_rejects = 1\n\
+                        write = { table = 't', key = ['id'], create = true }";
+            let job = format!("name = 'j'\nparameters.pin.secret = true\n[[step]]\n{step}\n{rule}");
+            desk.write("job.toml", job);
+        };
+        desk.write("in.csv", "id,code\n1,A7\n2,B1429\n");
+        job("require = { 'it is too long' = 'length(code) < 3' }");
+        desk.json(0, "run job.toml pin=42");
+        let reject = &desk.json(0, "rejects 1 --to bad.csv")[0];
+        assert_eq!((&reject["raw"], &reject["redacted"]), (&"2,B1***9".into(), &true.into()));
+
+        job("");
+        assert_has(&desk.error(7, "replay 1 --with pin=42"), &["hidden", "line 3"]);
+        assert_has(&desk.error(7, "replay 1 bad.csv --with pin=42"), &["still has ***"]);
+        desk.write("bad.csv", desk.read("bad.csv").replace("***", "42"));
+        desk.json(0, "replay 1 bad.csv --with pin=42");
+        assert_eq!(desk.rows("SELECT code FROM t ORDER BY id"), ["A7", "B1429"]);
+    });
+}

@@ -228,6 +228,7 @@ CREATE TABLE batch_reject (
     record_key TEXT NOT NULL,
     reason TEXT NOT NULL,
     raw TEXT NOT NULL,
+    redacted BOOLEAN NOT NULL DEFAULT FALSE,
     group_number INTEGER NOT NULL DEFAULT 0
 );
 CREATE INDEX batch_reject_by_line ON batch_reject (visit_id, file, line);
