@@ -30,6 +30,7 @@ mod packing;
 #[cfg(feature = "parquet")]
 pub(crate) mod parquet;
 mod render;
+mod syntax;
 mod text;
 mod tokens;
 mod total;
@@ -51,6 +52,7 @@ pub use kind::Format;
 pub use marked::Marked;
 pub(crate) use render::{Origin, render};
 use serde::{Deserialize, Serialize};
+pub(crate) use syntax::{Shape, Split, Syntax};
 pub(crate) use text::{Decoding, Text, as_text, count_lines};
 use text::{bytes_below, bytes_equal, first_line, whole_lines};
 pub(crate) use tokens::{TokenKind, Tokens};
@@ -244,118 +246,5 @@ pub(crate) struct UnknownField;
 impl UnknownField {
     pub(crate) fn caused(error: &Error) -> bool {
         std::error::Error::source(error).is_some_and(|source| source.is::<Self>())
-    }
-}
-
-/// The rules by which a text is records.
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub(crate) enum Syntax {
-    Delimited(delimited::Dialect),
-    #[cfg(feature = "fixed")]
-    Fixed(fixed::Lines),
-    #[cfg(feature = "json")]
-    JsonLines(json::Objects),
-    #[cfg(feature = "json")]
-    Json(json::Objects),
-    #[cfg(feature = "json")]
-    JsonRows(json::Rows),
-    #[cfg(feature = "xml")]
-    Xml(xml::Elements),
-    #[cfg(feature = "xlsx")]
-    Sheet(xlsx::Sheet),
-}
-
-/// The first record of a text.
-pub(crate) struct Split {
-    /// Its length, without what ends it.
-    pub(crate) length: usize,
-    /// Where the next one starts.
-    pub(crate) next: usize,
-    /// The line ends before `next`.
-    pub(crate) lines: u64,
-    pub(crate) shape: Shape,
-}
-
-/// What a piece of text turned out to be.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub(crate) enum Shape {
-    Record,
-    /// No record: an empty row.
-    Blank,
-    /// A record that cannot be split.
-    Malformed(&'static str),
-    /// Nothing from here on can be trusted to be split rightly.
-    Broken(&'static str),
-    /// A record with a field, or a kind of value, that the layout does not allow for.
-    Unforeseen,
-}
-
-impl Shape {
-    /// Why it cannot be read as a record, if so.
-    #[inline]
-    pub(crate) fn fault(self) -> Option<&'static str> {
-        match self {
-            Self::Record | Self::Blank => None,
-            Self::Malformed(cause) | Self::Broken(cause) => Some(cause),
-            Self::Unforeseen => Some(CHANGED),
-        }
-    }
-}
-
-impl Syntax {
-    /// How many bytes at the start of `bytes` are sure to be whole records.
-    fn whole_records(&self, bytes: &[u8]) -> usize {
-        match self {
-            Self::Delimited(dialect) => dialect.whole_records(bytes),
-            #[cfg(feature = "fixed")]
-            Self::Fixed(lines) => lines.whole_records(bytes),
-            #[cfg(feature = "json")]
-            Self::JsonLines(_) => whole_lines(bytes),
-            #[cfg(feature = "json")]
-            Self::Json(_) | Self::JsonRows(_) => render::whole_records(bytes),
-            #[cfg(feature = "xml")]
-            Self::Xml(_) => render::whole_records(bytes),
-            #[cfg(feature = "xlsx")]
-            Self::Sheet(_) => whole_lines(bytes),
-        }
-    }
-
-    /// Splits the first record of `text` into `tokens`. A record alone gives the same tokens.
-    #[inline]
-    fn split(&self, text: &str, tokens: &mut Tokens) -> Split {
-        match self {
-            Self::Delimited(dialect) => dialect.split(text, tokens),
-            #[cfg(feature = "fixed")]
-            Self::Fixed(lines) => lines.split(text, tokens),
-            #[cfg(feature = "json")]
-            Self::JsonLines(objects) => objects.split_line(text, tokens),
-            #[cfg(feature = "json")]
-            Self::Json(objects) => {
-                render::first_record(text, |record| objects.split(record, tokens))
-            }
-            #[cfg(feature = "json")]
-            Self::JsonRows(rows) => render::first_record(text, |record| rows.split(record, tokens)),
-            #[cfg(feature = "xml")]
-            Self::Xml(elements) => {
-                render::first_record(text, |record| elements.split(record, tokens))
-            }
-            #[cfg(feature = "xlsx")]
-            Self::Sheet(sheet) => sheet.split(text, tokens),
-        }
-    }
-
-    /// Whether files of this kind are commonly written with decimal commas.
-    pub(crate) fn may_have_decimal_commas(&self) -> bool {
-        match self {
-            Self::Delimited(dialect) => dialect.delimiter != b',',
-            #[cfg(feature = "fixed")]
-            Self::Fixed(lines) => lines.may_have_decimal_commas(),
-            // Text in a cell is spelt as its typist's country has it.
-            #[cfg(feature = "xlsx")]
-            Self::Sheet(_) => true,
-            #[allow(unreachable_patterns)]
-            _ => false,
-        }
     }
 }
