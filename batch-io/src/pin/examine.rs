@@ -24,6 +24,8 @@ pub(super) struct Brief<'a> {
     pub(super) parts: &'a [PartDetail],
     /// For each field, whether it is surveyed.
     pub(super) surveyed: &'a [bool],
+    /// What each block's surveys start from.
+    pub(super) blank_surveys: &'a [Survey],
     pub(super) declared: &'a Spelling,
     pub(super) sequence: Sequence,
     /// Whether streaming depends on keys that ascend, since nothing else shows that none repeats.
@@ -77,7 +79,7 @@ impl<'a> Examiner<'a> {
         let Brief { schema, sequence, declared, .. } = *self.brief;
         let part = &self.brief.parts[frame.part];
         let mut rest = as_text(bytes, frame.first_line, &part.layout.decoding)?;
-        let mut found = Examined::new(frame, bytes, schema.readings.len());
+        let mut found = Examined::new(frame, bytes, self.brief.blank_surveys.to_vec());
         let mut suspect = None;
         if frame.is_last {
             let (records, ending) = part.layout.part_from_ending(rest, frame.first_line)?;
@@ -153,7 +155,7 @@ impl<'a> Examiner<'a> {
 }
 
 impl Examined {
-    fn new(frame: Frame, bytes: &[u8], fields: usize) -> Self {
+    fn new(frame: Frame, bytes: &[u8], surveys: Vec<Survey>) -> Self {
         let Frame { part, first_line, .. } = frame;
         let digest = block_digest(bytes);
         Self {
@@ -166,7 +168,7 @@ impl Examined {
                 each: String::new(),
                 trailer: String::new(),
             },
-            surveys: vec![Survey::default(); fields],
+            surveys,
             keys: Vec::new(),
             ascends: true,
             blank_rows: 0,

@@ -104,16 +104,17 @@ fn pin_by(
     options: &ReadOptions,
     wants: &Wants,
 ) -> Result<Pinned> {
-    let surveyed = plan.surveyed();
+    let (surveyed, blank_surveys) = (plan.surveyed(), plan.blank_surveys());
     let unordered = match options.order {
         Order::Key if !wants.source_order && !wants.key.is_empty() => Sequence::Sorted,
         Order::Key | Order::Source => Sequence::StreamedWithRepeats,
     };
-    let blind = plan.settle(&vec![Survey::default(); surveyed.len()]).0;
+    let blind = plan.settle(&blank_surveys).0;
     let base = Brief {
         schema: &blind,
         parts: &plan.parts,
         surveyed: &surveyed,
+        blank_surveys: &blank_surveys,
         declared: &plan.declared,
         sequence: Sequence::Streamed,
         must_ascend: plan.may_repeat_keys(),
@@ -183,6 +184,7 @@ pub(crate) fn sort_again(cx: &Context, pieces: Vec<Piece>, detail: &Detail) -> R
         schema,
         parts,
         surveyed: &surveyed,
+        blank_surveys: &vec![Survey::default(); surveyed.len()],
         declared: &declared,
         sequence: *sequence,
         must_ascend: false,

@@ -24,6 +24,9 @@ pub(crate) struct Spelling {
     pub(super) format: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(super) zone: Option<Tz>,
+    /// The one currency sign that its numbers may have.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(super) currency: Option<char>,
     /// Whether its numbers are a spreadsheet's binary floats.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub(super) is_binary: bool,
@@ -123,12 +126,22 @@ impl Spelling {
             order: None,
             format: options.date_format.clone(),
             zone: options.timezone,
+            currency: None,
             is_binary: false,
         })
     }
 
     /// What it says of a column of type `kind` that the options did not.
-    pub(super) fn detected(&self, kind: ColumnType, declared: &Self) -> Option<&'static str> {
+    pub(super) fn detected(
+        &self,
+        kind: ColumnType,
+        declared: &Self,
+    ) -> impl Iterator<Item = &'static str> {
+        let currency = self.currency.map(|_| "a currency sign is left out");
+        self.detected_order_or_marks(kind, declared).into_iter().chain(currency)
+    }
+
+    fn detected_order_or_marks(&self, kind: ColumnType, declared: &Self) -> Option<&'static str> {
         let is_moment = matches!(
             kind,
             ColumnType::Date | ColumnType::Timestamp { .. } | ColumnType::Instant { .. }
@@ -176,7 +189,9 @@ impl Spelling {
         let text = spaced.trim();
         match kind {
             ColumnType::Integer { .. } | ColumnType::Decimal { .. } | ColumnType::Float { .. } => {
-                self.read_number(kind, text)
+                let own = |currency| without_currency(text).filter(|(sign, _)| *sign == currency);
+                let amount = self.currency.and_then(own).map(|(_, amount)| amount);
+                self.read_number(kind, amount.as_deref().unwrap_or(text))
             }
             ColumnType::Date | ColumnType::Timestamp { .. } | ColumnType::Instant { .. } => {
                 self.read_moment(kind, text)
@@ -254,6 +269,14 @@ impl Spelling {
         let declared = self.format.as_ref().and_then(|format| Moment::parse_as(text, format));
         declared.or_else(|| Moment::parse(text, self.order))
     }
+}
+
+/// The currency sign at one end of an amount such as `-$5` or `5 €`, and the rest.
+pub(super) fn without_currency(text: &str) -> Option<(char, String)> {
+    let (at, sign) = text.char_indices().find(|(_, letter)| "$€£¥₹".contains(*letter))?;
+    let (before, after) = (text[..at].trim_end(), text[at + sign.len_utf8()..].trim_start());
+    let has_digits = |part: &str| part.bytes().any(|byte| byte.is_ascii_digit());
+    (has_digits(before) != has_digits(after)).then(|| (sign, [before, after].concat()))
 }
 
 /// The short number that a spreadsheet shows for a result like 0.30000000000000004, if there is one.

@@ -330,3 +330,18 @@ fn a_first_record_is_not_taken_for_the_header() {
         assert_eq!(append(text, ReadOptions::default()).map(|rows| rows.len()), Ok(1), "{text}");
     }
 }
+
+#[test]
+fn a_column_of_numbers_takes_amounts_in_one_currency() {
+    let dollars = "id,n\n1,\"$1,234.50\"\n2,-$3\n3,($ 4.25)\n4,7\n5,€8\n6,1$2\n";
+    for (text, stored, rejected) in [
+        (dollars, &["1|1234.5", "2|-3", "3|-4.25", "4|7"][..], 2),
+        ("id;n\n1;1.200,50 €\n2;-3\u{a0}€\n", &["1|1200.5", "2|-3"], 0),
+    ] {
+        let workshop = Workshop::sqlite().tolerant();
+        workshop.db.execute("CREATE TABLE t (id integer PRIMARY KEY, n numeric)");
+        assert_eq!(workshop.load(text, ReadOptions::default()).unwrap(), stored);
+        assert_eq!(workshop.rejects().len(), rejected);
+    }
+    assert_eq!(load("id,n\n1,$5\n").unwrap(), ["1|$5"]);
+}

@@ -17,8 +17,11 @@ fn load(workshop: &Workshop, name: &str) -> Result<Vec<String>, String> {
     Ok(workshop.rows("SELECT * FROM t ORDER BY rowid"))
 }
 
-/// Loads a file of one field. Each leaf has values, definition levels and repetition levels.
-fn parquet<T: DataType>(field: &str, leaves: &[(&[T::T], &[i16], &[i16])]) -> Vec<String> {
+/// Values, definition levels and repetition levels.
+type Leaf<'a, V> = (&'a [V], &'a [i16], &'a [i16]);
+
+/// Loads a file of one field.
+fn parquet<T: DataType>(field: &str, leaves: &[Leaf<'_, T::T>]) -> Vec<String> {
     let workshop = Workshop::sqlite();
     let schema = Arc::new(parse_message_type(&format!("message m {{ {field} }}")).unwrap());
     let file = File::create(workshop.path("a.parquet")).unwrap();

@@ -131,6 +131,17 @@ impl Plan {
         self.fields.iter().map(is_surveyed).collect()
     }
 
+    /// What each field's survey starts from.
+    pub(super) fn blank_surveys(&self) -> Vec<Survey> {
+        let blank = |field: &PlannedField| match field.known_kind() {
+            Some(
+                ColumnType::Integer { .. } | ColumnType::Decimal { .. } | ColumnType::Float { .. },
+            ) => Survey::of_numbers(),
+            _ => Survey::default(),
+        };
+        self.fields.iter().map(blank).collect()
+    }
+
     pub(super) fn may_repeat_keys(&self) -> bool {
         !self.is_key_implied
     }
@@ -226,10 +237,11 @@ impl Plan {
 fn spelling_notes(schema: &Schema, declared: &Spelling) -> Vec<String> {
     let mut found: Vec<(&str, Vec<&str>)> = Vec::new();
     for reading in schema.readings.iter().filter(|reading| has_spellings(reading.kind)) {
-        let Some(what) = reading.spelling.detected(reading.kind, declared) else { continue };
-        match found.iter_mut().find(|(known, _)| *known == what) {
-            Some((_, fields)) => fields.push(&reading.name),
-            None => found.push((what, vec![&reading.name])),
+        for what in reading.spelling.detected(reading.kind, declared) {
+            match found.iter_mut().find(|(known, _)| *known == what) {
+                Some((_, fields)) => fields.push(&reading.name),
+                None => found.push((what, vec![&reading.name])),
+            }
         }
     }
     found.iter().map(|(what, fields)| format!("{what} in {}", names::listed(fields))).collect()

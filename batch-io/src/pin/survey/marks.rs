@@ -38,6 +38,7 @@ impl Survey {
         Spelling {
             marks: declared.marks.or_else(|| self.marks(locale)),
             order: declared.order.or_else(|| self.order()),
+            currency: declared.currency.or(self.currency),
             ..declared.clone()
         }
     }

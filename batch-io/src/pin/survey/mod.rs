@@ -7,7 +7,7 @@ pub(super) use marks::Locale;
 
 use super::{
     class::{Class, FAMILIES, Number, classify, family, is_whole},
-    spelling::Spelling,
+    spelling::{Spelling, without_currency},
 };
 use crate::value::{Plain, quoted};
 
@@ -23,6 +23,10 @@ pub(super) struct Survey {
     has_fractions: bool,
     /// The lengths of the shortest and the longest cell that needed a close look.
     lengths: Option<(usize, usize)>,
+    /// Whether the column is known to hold numbers, which may then have a currency sign.
+    is_of_numbers: bool,
+    /// The first such sign.
+    currency: Option<char>,
     /// For each family of plain cells, its tally.
     families: [Option<u8>; FAMILIES],
 }
@@ -37,6 +41,10 @@ struct Tally {
 }
 
 impl Survey {
+    pub(super) fn of_numbers() -> Self {
+        Self { is_of_numbers: true, ..Self::default() }
+    }
+
     /// Counts a cell. `plain` is what it plainly is, if that is known already.
     #[inline(always)]
     pub(super) fn observe(
@@ -61,12 +69,16 @@ impl Survey {
 
     /// Says which tally the cell went to, unless it is blank.
     fn look_closely(&mut self, text: &str, line: u64, declared: &Spelling) -> Option<u8> {
+        let amount = self.is_of_numbers.then(|| without_currency(text)).flatten();
+        let text = amount.as_ref().map_or(text, |(_, amount)| amount);
         let class = (!text.is_empty()).then(|| classify(text, declared, &mut self.digits))?;
         let at = self.tallies.iter().position(|tally| tally.class == class).unwrap_or_else(|| {
             self.tallies.push(Tally { class, cells: 0, line, example: quoted(text) });
             self.tallies.len() - 1
         });
         self.tallies[at].cells += 1;
+        let sign = amount.as_ref().filter(|_| matches!(class, Class::Number(_))).map(|it| it.0);
+        self.currency = self.currency.or(sign);
         self.allow_for((text.len(), text.len()));
         u8::try_from(at).ok()
     }
@@ -85,6 +97,7 @@ impl Survey {
     pub(super) fn absorb(&mut self, later: Self) {
         self.digits = self.digits.max(later.digits);
         self.has_fractions |= later.has_fractions;
+        self.currency = self.currency.or(later.currency);
         later.lengths.inspect(|lengths| self.allow_for(*lengths));
         for tally in later.tallies {
             match self.tallies.iter_mut().find(|own| own.class == tally.class) {
