@@ -17,6 +17,8 @@ const COSTLY: Duration = Duration::from_millis(20);
 /// So many costly commits in a row are no accident.
 const PATIENCE: usize = 3;
 const GROWTH: usize = 4;
+/// Fewer records are not worth a lane, which takes a connection.
+const LEAST_SHARE: usize = 4_000;
 
 pub(crate) struct Pace {
     /// The most records, if the job has said so.
@@ -40,10 +42,13 @@ impl Pace {
         self.chosen.is_none() && lock(&self.watch).costly_in_a_row >= PATIENCE
     }
 
-    pub(super) fn size(&self) -> ChunkSize {
+    /// `share` is how many records there are for each lane. A small input keeps them all busy too.
+    pub(super) fn size(&self, share: u64) -> ChunkSize {
         let ChunkSize { records, bytes } = ChunkSize::default();
         let factor = if self.has_grown() { GROWTH } else { 1 };
-        ChunkSize { records: self.chosen.unwrap_or(records * factor), bytes: bytes * factor }
+        let share = usize::try_from(share).unwrap_or(usize::MAX).max(LEAST_SHARE);
+        let records = self.chosen.unwrap_or(share.min(records * factor));
+        ChunkSize { records, bytes: bytes * factor }
     }
 
     /// Hears that a chunk has landed at `now`, `commit` after it was sealed.
@@ -68,7 +73,16 @@ mod tests {
             now += Duration::from_millis(*whole);
             pace.landed(now, Duration::from_millis(*commit));
         }
-        pace.size().records
+        pace.size(u64::MAX).records
+    }
+
+    #[test]
+    fn a_small_input_is_shared_among_the_lanes_unless_it_is_tiny() {
+        let size = |chosen, share| Pace::new(chosen).size(share).records;
+        assert_eq!(
+            [size(None, 5_000), size(None, 10), size(Some(9_000), 5_000)],
+            [5_000, 4_000, 9_000]
+        );
     }
 
     #[test]

@@ -48,6 +48,7 @@ fn pump<'s, T: 's>(run: &Run<'_>, feed: Feed<'_, T>, sink: &'s dyn Sink<T>) -> R
     let first_ticket = run.turns.resume();
     // Partitions are side by side already, and each lane takes a connection.
     let lanes = if run.portion == Portion::Records { 1 } else { sink.lanes().max(1) };
+    let share = run.opening.manifest.records.div_ceil(lanes as u64);
     thread::scope(|scope| {
         let (to_workers, work) = bounded::<(Pending<'_, T>, Sender<Ready<'s>>)>(0);
         let (to_lanes, order) = bounded(run.threads.max(2) - 1);
@@ -66,7 +67,7 @@ fn pump<'s, T: 's>(run: &Run<'_>, feed: Feed<'_, T>, sink: &'s dyn Sink<T>) -> R
         let lanes: Vec<_> = std::iter::repeat_n((order, to_free), lanes)
             .map(|(order, to_free)| scope.spawn(move || write(run, &order, &to_free)))
             .collect();
-        read(run, feed, first_ticket, to_workers, to_lanes);
+        read(run, feed, (first_ticket, share), to_workers, to_lanes);
         let ends = lanes.into_iter().map(|lane| lane.join().expect("lanes catch panics"));
         // Lanes that were merely called off give way to the one that says why.
         let causes = ends.filter_map(Result::err);
@@ -77,7 +78,7 @@ fn pump<'s, T: 's>(run: &Run<'_>, feed: Feed<'_, T>, sink: &'s dyn Sink<T>) -> R
 fn read<'a, 's, T>(
     run: &Run<'_>,
     mut feed: Feed<'a, T>,
-    first_ticket: u64,
+    (first_ticket, share): (u64, u64),
     to_workers: Sender<(Pending<'a, T>, Sender<Ready<'s>>)>,
     to_lanes: Sender<(u64, Receiver<Ready<'s>>)>,
 ) {
@@ -87,7 +88,7 @@ fn read<'a, 's, T>(
         if run.pace.has_grown() && run.turns.await_serving(ticket.saturating_sub(ahead)).is_err() {
             return;
         }
-        let Some(read) = unwinding(|| feed(run.pace.size())).transpose() else { return };
+        let Some(read) = unwinding(|| feed(run.pace.size(share))).transpose() else { return };
         let last = read.is_err();
         let pending = read.unwrap_or_else(|error| Box::new(|| Err(error)));
         let (reply, ready) = bounded(1);
