@@ -1,6 +1,6 @@
-//! The values of many records, in three allocations.
+//! The values of many records, in a few allocations.
 
-use std::{borrow::Cow, ops::Range};
+use std::{borrow::Cow, ops::Range, sync::Arc};
 
 use crate::{Cell, Decimal};
 
@@ -10,6 +10,8 @@ pub(crate) struct Grid {
     width: usize,
     rows: usize,
     slots: Vec<Slot>,
+    /// The records as their source has them. Most text values are a span of that.
+    raw: Arc<String>,
     text: String,
     bytes: Vec<u8>,
 }
@@ -24,6 +26,7 @@ enum Slot {
     LongDecimal(u32, usize),
     Float(f64),
     Text(u32, usize),
+    Raw(u32, usize),
     Bytes(u32, usize),
     Date(i32),
     Timestamp(i64),
@@ -41,9 +44,9 @@ impl Grid {
         Self { width, slots: Vec::with_capacity(width * rows), ..Self::default() }
     }
 
-    /// The same, with room for so much text.
-    pub(crate) fn with_room_for_text(self, bytes: usize) -> Self {
-        Self { text: String::with_capacity(bytes), ..self }
+    /// Gives it the text that [`Self::set_from_raw`] has referred to.
+    pub(crate) fn with_raw(self, raw: Arc<String>) -> Self {
+        Self { raw, ..self }
     }
 
     pub(crate) fn width(&self) -> usize {
@@ -94,10 +97,31 @@ impl Grid {
         };
     }
 
+    /// Like [`Self::set`], but copies no text that is part of `record`, which is going to be at
+    /// `start` in the grid's [raw text](Self::with_raw).
+    #[inline(always)]
+    pub(crate) fn set_from_raw(
+        &mut self,
+        (row, column): (usize, usize),
+        cell: &Cell<'_>,
+        (record, start): (&str, usize),
+    ) {
+        if let Cell::Text(text) = cell {
+            let offset = text.as_ptr().addr().wrapping_sub(record.as_ptr().addr());
+            if offset < record.len() {
+                self.slots[row * self.width + column] =
+                    Slot::Raw(text.len() as u32, start + offset);
+                return;
+            }
+        }
+        self.set(row, column, cell);
+    }
+
     /// An empty grid that starts with a copy of this one's text and bytes, for [`Self::push_from`].
     #[cfg(feature = "database")]
     pub(super) fn sharing(&self, width: usize, rows: usize) -> Self {
-        Self { text: self.text.clone(), bytes: self.bytes.clone(), ..Self::new(width, rows) }
+        let (raw, text, bytes) = (Arc::clone(&self.raw), self.text.clone(), self.bytes.clone());
+        Self { raw, text, bytes, ..Self::new(width, rows) }
     }
 
     /// Appends values of the grid that this one is [`Self::sharing`] with.
@@ -136,7 +160,7 @@ impl Grid {
     /// Whether any text that it has held has a NUL.
     #[cfg(feature = "database")]
     pub(crate) fn has_nul(&self) -> bool {
-        memchr::memchr(0, self.text.as_bytes()).is_some()
+        [&self.text, &self.raw].iter().any(|text| memchr::memchr(0, text.as_bytes()).is_some())
     }
 
     /// Counts the rows that have been appended a value at a time.
@@ -165,6 +189,7 @@ impl Grid {
             }
             Slot::Float(float) => Cell::Float(float),
             Slot::Text(length, start) => Cell::text(&self.text[span(length, start)]),
+            Slot::Raw(length, start) => Cell::text(&self.raw[span(length, start)]),
             Slot::Bytes(length, start) => {
                 Cell::Bytes(Cow::Borrowed(&self.bytes[span(length, start)]))
             }

@@ -61,21 +61,16 @@ impl<T: Decode> Reader<T> for RecordReader<T> {
         let mut cursor = cursor.ok_or_else(|| Error::failed("the input could not be read on"))?;
         let (schema, width) = (&detail.schema, self.readings.len());
         let (expected_records, expected_bytes) = self.last_size;
-        let mut origin = RawRecords {
-            first: self.place.ordinal,
-            paths: Arc::clone(&self.paths),
-            has_own_key: self.has_own_key,
-            raw: String::with_capacity(expected_bytes),
-            keys: Vec::with_capacity(expected_records * 9 * schema.key.len()),
-            entries: Vec::with_capacity(expected_records),
-        };
-        let mut grid = Grid::new(width, expected_records).with_room_for_text(expected_bytes);
+        let (mut raw, mut entries) =
+            (String::with_capacity(expected_bytes), Vec::with_capacity(expected_records));
+        let mut keys = Vec::with_capacity(expected_records * 9 * schema.key.len());
+        let mut grid = Grid::new(width, expected_records);
         let (mut indexes, mut dropped) = (Vec::with_capacity(expected_records), Vec::new());
         // A cell takes memory even if it is empty.
-        let weight = |origin: &RawRecords| origin.raw.len().max(origin.entries.len() * width * 8);
-        while origin.entries.is_empty()
-            || (origin.entries.len() < size.records && weight(&origin) < size.bytes.min(MOST_BYTES))
-        {
+        let is_full = |records: usize, bytes: usize| {
+            records >= size.records || bytes.max(records * width * 8) >= size.bytes.min(MOST_BYTES)
+        };
+        while entries.is_empty() || !is_full(entries.len(), raw.len()) {
             let Some(next) = cursor.next(detail, &mut self.tokens)? else { break };
             let record = Record {
                 raw: next.raw,
@@ -83,16 +78,11 @@ impl<T: Decode> Reader<T> for RecordReader<T> {
                 shape: next.shape,
                 part: &detail.parts[next.part],
             };
-            let (index, flaw) = (origin.entries.len() as u32, record.flaw());
-            schema.push_key(&record, flaw.is_some(), &mut origin.keys);
-            origin.raw.push_str(next.raw);
-            let (raw_end, key_end) = (origin.raw.len() as u32, origin.keys.len() as u32);
-            origin.entries.push(Entry {
-                raw_end,
-                key_end,
-                line: next.line,
-                part: next.part as u32,
-            });
+            let (index, start, flaw) = (entries.len() as u32, raw.len(), record.flaw());
+            schema.push_key(&record, flaw.is_some(), &mut keys);
+            raw.push_str(next.raw);
+            let (raw_end, key_end) = (raw.len() as u32, keys.len() as u32);
+            entries.push(Entry { raw_end, key_end, line: next.line, part: next.part as u32 });
             if let Some(cause) = flaw.map(Repeat::Rejected).or(next.repeat) {
                 dropped.push((index, cause));
                 continue;
@@ -104,7 +94,7 @@ impl<T: Decode> Reader<T> for RecordReader<T> {
                     text,
                     reading.plain(text),
                     #[inline(always)]
-                    |cell| grid.set(row, field, cell),
+                    |cell| grid.set_from_raw((row, field), cell, (next.raw, start)),
                 )
             });
             if is_good {
@@ -114,7 +104,11 @@ impl<T: Decode> Reader<T> for RecordReader<T> {
                 dropped.push((index, Repeat::Rejected(schema.reason(&record))));
             }
         }
-        let records = origin.entries.len();
+        let (records, paths, has_own_key) =
+            (entries.len(), Arc::clone(&self.paths), self.has_own_key);
+        let (first, raw) = (self.place.ordinal, Arc::new(raw));
+        let grid = grid.with_raw(Arc::clone(&raw));
+        let origin = RawRecords { first, paths, has_own_key, raw, keys, entries };
         (self.place.ordinal, self.place.cursor) = (origin.first + records as u64, Some(cursor));
         if records == 0 {
             return Ok(None);
@@ -139,7 +133,7 @@ struct RawRecords {
     first: u64,
     paths: Arc<[String]>,
     has_own_key: bool,
-    raw: String,
+    raw: Arc<String>,
     keys: Vec<u8>,
     entries: Vec<Entry>,
 }

@@ -1,6 +1,4 @@
 //! Turning records into rows that a table takes, away from the thread that writes.
-//!
-//! The values are gathered first, and then checked a column at a time, which makes for tight loops.
 
 use std::collections::HashMap;
 
@@ -60,9 +58,7 @@ impl<'p> Stager<'p> {
     ) -> Result<Batch<'p>> {
         let Self { plan, rows, records } = self;
         let (mut grid, mut faults) = (rows.into_grid(), Vec::new());
-        for (at, column) in plan.columns.iter().enumerate() {
-            fit_column(&mut grid, at, column, at < plan.key, &mut faults);
-        }
+        fit_values(plan, &mut grid, &mut faults);
         // Keys are taken before their values are respelt for the database, as the pin takes them.
         let keys = Keys::of(plan, &grid);
         handle_columns(plan, &mut grid, &mut faults);
@@ -89,31 +85,30 @@ impl<'p> Stager<'p> {
     }
 }
 
-/// Puts each value into the column's kind. One that does not fit becomes NULL.
-fn fit_column(
-    grid: &mut Grid,
-    at: usize,
-    TableColumn { name, kind, nullable, .. }: &TableColumn,
-    is_key: bool,
-    faults: &mut Vec<Fault>,
-) {
-    let missing =
-        if is_key { Some(Misfit::MissingKey) } else { (!nullable).then_some(Misfit::Missing) };
+/// Puts each value into its column's kind. One that does not fit becomes NULL.
+fn fit_values(plan: &Plan, grid: &mut Grid, faults: &mut Vec<Fault>) {
+    let missing = |(at, column): (usize, &TableColumn)| {
+        let misfit = if at < plan.key { Misfit::MissingKey } else { Misfit::Missing };
+        (column.kind, (at < plan.key || !column.nullable).then_some(misfit))
+    };
+    let columns: Vec<_> = plan.columns.iter().enumerate().map(missing).collect();
     for row in 0..grid.len() {
-        let cell = grid.cell(row, at);
-        if holds(*kind, &cell) && !(cell.is_null() && missing.is_some()) {
-            continue;
+        for (at, &(kind, missing)) in columns.iter().enumerate() {
+            let cell = grid.cell(row, at);
+            if holds(kind, &cell) && !(cell.is_null() && missing.is_some()) {
+                continue;
+            }
+            let fitted = match (fit(kind, cell.borrowed()), missing) {
+                (Ok(Cell::Null), Some(missing)) => Err(missing),
+                (fitted, _) => fitted.map(|fitted| fitted.to_owned()),
+            };
+            let fitted = fitted.unwrap_or_else(|misfit| {
+                let reason = misfit.reason(&plan.columns[at].name, &cell.to_string(), kind);
+                faults.push(Fault { row, column: at, reason });
+                Cell::Null
+            });
+            grid.set(row, at, &fitted);
         }
-        let fitted = match (fit(*kind, cell.borrowed()), missing) {
-            (Ok(Cell::Null), Some(missing)) => Err(missing),
-            (fitted, _) => fitted.map(|fitted| fitted.to_owned()),
-        };
-        let fitted = fitted.unwrap_or_else(|misfit| {
-            let reason = misfit.reason(name, &cell.to_string(), *kind);
-            faults.push(Fault { row, column: at, reason });
-            Cell::Null
-        });
-        grid.set(row, at, &fitted);
     }
 }
 
