@@ -1,4 +1,4 @@
-"""load.py URL FILE: appends receipts with dlt's fastest route, Arrow batches and COPY."""
+"""load.py append|merge URL|PATH FILE: loads receipts by dlt's fastest route, as Arrow batches."""
 
 import sys
 
@@ -14,7 +14,6 @@ TYPES = {
 }
 
 
-@dlt.resource(name="t", write_disposition="append", columns={"booked_at": {"timezone": False}})
 def receipts(path):
     if path.endswith(".parquet"):
         yield from parquet.ParquetFile(path).iter_batches(batch_size=100_000)
@@ -38,11 +37,27 @@ def delimited(path):
     )
 
 
-url, path = sys.argv[1:]
+def with_times_as_text(batch):
+    """SQLAlchemy would spell them with six zeros more than the others do."""
+    at = batch.schema.get_field_index("booked_at")
+    return batch.set_column(at, "booked_at", batch[at].cast(pa.timestamp("s")).cast(pa.string()))
+
+
+disposition, location, path = sys.argv[1:]
 # Several files are loaded side by side, and none is worth compressing.
 dlt.config["data_writer.file_max_items"] = 250_000
 dlt.config["data_writer.disable_compression"] = True
-# dlt insists on a password, which the server does not ask for.
-destination = dlt.destinations.postgres(url.replace("postgres://postgres@", "postgresql://postgres:unused@"))
-pipeline = dlt.pipeline("receipts", "pipelines", destination=destination, dataset_name="public")
-pipeline.run(receipts(path), loader_file_format="csv")
+if location.startswith("postgres://"):
+    # dlt insists on a password, which the server does not ask for.
+    url = location.replace("postgres://postgres@", "postgresql://postgres:unused@")
+    destination, dataset, file_format = dlt.destinations.postgres(url), "public", "csv"
+    rows = dlt.resource(receipts(path), name="t", columns={"booked_at": {"timezone": False}})
+else:
+    destination, dataset, file_format = dlt.destinations.sqlalchemy(f"sqlite:///{location}"), "main", "parquet"
+    rows = dlt.resource(map(with_times_as_text, receipts(path)), name="t")
+    dlt.config["load.workers"] = 1
+if disposition == "merge":
+    # This strategy is faster than the default, which deletes and inserts.
+    rows.apply_hints(write_disposition={"disposition": "merge", "strategy": "upsert"}, primary_key="receipt_id")
+pipeline = dlt.pipeline("receipts", "pipelines", destination=destination, dataset_name=dataset)
+pipeline.run(rows, loader_file_format=file_format)

@@ -9,7 +9,7 @@ use super::{
         Trial,
     },
     input::Input,
-    peers::dlt_reading,
+    peers::{Disposition, dlt},
     shape::Shape,
     tool::Tool,
     workloads::{Start, Workload},
@@ -28,8 +28,13 @@ pub(super) fn workloads(engine: Engine, rows: u64) -> Vec<Workload> {
         let of_a_tenth =
             |entrant: Entrant| entrant.named("a tenth").with_other_rows().goal(Within(12.0));
         let mut first = Workload::new(engine, &format!("format-{format}"), usual, load(format));
-        if engine == Engine::Postgres && ["jsonl", "parquet"].contains(&format) {
-            first = first.beside(dlt_reading(move |trial| file(trial, format)).goal(Faster(4.0)));
+        if ["jsonl", "parquet"].contains(&format) {
+            let dlt =
+                |disposition| dlt(disposition, move |trial| file(trial, format)).goal(Faster(4.0));
+            first = first.beside(dlt(Disposition::Append));
+            if engine == Engine::Postgres {
+                first = first.beside(dlt(Disposition::Merge));
+            }
         }
         let tenfold =
             Workload::new(engine, &format!("format-{format}-ten-times"), large, load(format))

@@ -1,4 +1,4 @@
-//! The frameworks and loaders that put receipts into PostgreSQL.
+//! The frameworks and loaders that put receipts into a database.
 
 use std::{env, path::PathBuf, process::Command};
 
@@ -52,15 +52,27 @@ pub(super) fn spring_batch_rs() -> Entrant {
     })
 }
 
-pub(super) fn dlt() -> Entrant {
-    dlt_reading(|trial| trial.file())
+/// How dlt writes.
+#[derive(Clone, Copy)]
+pub(super) enum Disposition {
+    /// Its fastest way, which cannot be run twice.
+    Append,
+    /// By key, as batchctl does.
+    Merge,
 }
 
-pub(super) fn dlt_reading(file: impl Fn(&Trial<'_>) -> Result<PathBuf> + 'static) -> Entrant {
-    Entrant::new(Tool::Dlt, "dlt (insert only)", move |trial| {
+pub(super) fn dlt(
+    disposition: Disposition,
+    file: impl Fn(&Trial<'_>) -> Result<PathBuf> + 'static,
+) -> Entrant {
+    let (name, word) = match disposition {
+        Disposition::Append => ("dlt (insert only)", "append"),
+        Disposition::Merge => ("dlt (by key)", "merge"),
+    };
+    Entrant::new(Tool::Dlt, name, move |trial| {
         let mut python = start(Tool::Dlt)?;
         python.env("RUNTIME__DLTHUB_TELEMETRY", "false").env("DLT_DATA_DIR", trial.folder);
-        python.arg(Tool::Dlt.source().join("load.py"));
+        python.arg(Tool::Dlt.source().join("load.py")).arg(word);
         python.arg(trial.database.location()).arg(file(trial)?);
         Ok(python)
     })

@@ -9,7 +9,7 @@ use super::{
         batchctl, job_file, load, restart, typed_job,
     },
     input::Input,
-    peers::{dlt, pgloader, spring_batch, spring_batch_rs},
+    peers::{Disposition, dlt, pgloader, spring_batch, spring_batch_rs},
     shape::{Shape, Twist},
     shell::{EXPORTED, Upsert, export, plain_copy, upsert, upsert_with},
 };
@@ -93,7 +93,8 @@ fn first_loads(engine: Engine, rows: u64) -> Vec<Workload> {
                 .beside(plain_copy(engine).goal(Faster(1.3)))
                 .beside(spring_batch().goal(Faster(6.0)))
                 .beside(spring_batch_rs().goal(Faster(4.0)))
-                .beside(dlt().goal(Faster(4.0)))
+                .beside(dlt(Disposition::Append, |trial| trial.file()).goal(Faster(4.0)))
+                .beside(dlt(Disposition::Merge, |trial| trial.file()).goal(Faster(4.0)))
                 .beside(pgloader().goal(Faster(4.0))),
             shuffled,
             Workload::new(engine, "ten-rows", receipts(10), load(""))
