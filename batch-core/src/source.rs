@@ -89,7 +89,7 @@ pub struct ChunkSize {
 
 impl Default for ChunkSize {
     fn default() -> Self {
-        Self { records: 50_000, bytes: 5 << 18 }
+        Self { records: 50_000, bytes: 5 << 19 }
     }
 }
 

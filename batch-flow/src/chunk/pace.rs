@@ -16,7 +16,7 @@ use crate::lock;
 const COSTLY: Duration = Duration::from_millis(20);
 /// So many costly commits in a row are no accident.
 const PATIENCE: usize = 3;
-const GROWTH: usize = 4;
+const GROWTH: usize = 2;
 /// Fewer records are not worth a lane, which takes a connection.
 const LEAST_SHARE: usize = 4_000;
 
@@ -91,7 +91,7 @@ mod tests {
         assert_eq!(after(None, &[cheap; 9]), 50_000);
         assert_eq!(after(None, &[after_slow_work; 9]), 50_000);
         assert_eq!(after(None, &[costly, costly, cheap, costly, costly]), 50_000);
-        assert_eq!(after(None, &[cheap, costly, costly, costly, cheap]), 200_000);
+        assert_eq!(after(None, &[cheap, costly, costly, costly, cheap]), 100_000);
         assert_eq!(after(Some(100), &[costly; 9]), 100);
     }
 }

@@ -1,11 +1,12 @@
 //! The threads of a chunk step: one reads, some process and stage, and one for each lane writes.
 //!
-//! No more chunks are in memory than there are workers and lanes, and one that is being freed.
+//! No more chunks are in memory than there are workers and lanes, those that wait for their turn,
+//! and one that is being freed.
 
 use std::{thread, time::Instant};
 
 use batch_core::{Error, Opening, Result, Sink, Staged};
-use crossbeam_channel::{Receiver, Sender, bounded};
+use crossbeam_channel::{Receiver, Sender, bounded, unbounded};
 
 use super::pipeline::{Feed, Pending, Portion, Run, Supply};
 use crate::{lock, step::unwinding};
@@ -48,10 +49,9 @@ fn pump<'s, T: 's>(run: &Run<'_>, feed: Feed<'_, T>, sink: &'s dyn Sink<T>) -> R
     let first_ticket = run.turns.resume();
     // Partitions are side by side already, and each lane takes a connection.
     let lanes = if run.portion == Portion::Records { 1 } else { sink.lanes().max(1) };
-    let share = run.opening.manifest.records.div_ceil(lanes as u64);
     thread::scope(|scope| {
         let (to_workers, work) = bounded::<(Pending<'_, T>, Sender<Ready<'s>>)>(0);
-        let (to_lanes, order) = bounded(run.threads.max(2) - 1);
+        let (to_lanes, order) = unbounded();
         let (to_free, spent) = bounded(0);
         for work in std::iter::repeat_n(work, run.threads) {
             let span = tracing::Span::current();
@@ -67,7 +67,7 @@ fn pump<'s, T: 's>(run: &Run<'_>, feed: Feed<'_, T>, sink: &'s dyn Sink<T>) -> R
         let lanes: Vec<_> = std::iter::repeat_n((order, to_free), lanes)
             .map(|(order, to_free)| scope.spawn(move || write(run, &order, &to_free)))
             .collect();
-        read(run, feed, (first_ticket, share), to_workers, to_lanes);
+        read(run, feed, (first_ticket, lanes.len() as u64), to_workers, to_lanes);
         let ends = lanes.into_iter().map(|lane| lane.join().expect("lanes catch panics"));
         // Lanes that were merely called off give way to the one that says why.
         let causes = ends.filter_map(Result::err);
@@ -78,14 +78,21 @@ fn pump<'s, T: 's>(run: &Run<'_>, feed: Feed<'_, T>, sink: &'s dyn Sink<T>) -> R
 fn read<'a, 's, T>(
     run: &Run<'_>,
     mut feed: Feed<'a, T>,
-    (first_ticket, share): (u64, u64),
+    (first_ticket, lanes): (u64, u64),
     to_workers: Sender<(Pending<'a, T>, Sender<Ready<'s>>)>,
     to_lanes: Sender<(u64, Receiver<Ready<'s>>)>,
 ) {
+    let (share, workers) =
+        (run.opening.manifest.records.div_ceil(lanes), run.threads.max(2) as u64);
     for ticket in first_ticket.. {
-        // Fewer of the large chunks are held, so that they take about the same memory.
-        let ahead = run.threads.max(2) as u64 - 1;
-        if run.pace.has_grown() && run.turns.await_serving(ticket.saturating_sub(ahead)).is_err() {
+        let room = if run.pace.has_grown() {
+            // Fewer of the large chunks are held, so that they take about the same memory.
+            run.turns.await_serving(ticket.saturating_sub(workers - 1))
+        } else {
+            // A lane leaves its core idle while it commits, so that is the time to read.
+            run.turns.await_written(ticket.saturating_sub(lanes + workers - 2))
+        };
+        if room.is_err() {
             return;
         }
         let Some(read) = unwinding(|| feed(run.pace.size(share))).transpose() else { return };

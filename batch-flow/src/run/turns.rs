@@ -63,6 +63,8 @@ struct State {
     progress: Progress,
     /// The ticket whose turn it is.
     serving: u64,
+    /// The ticket after the last whose data has been written.
+    written: u64,
     /// Whether a transaction waits for its turn before it even begins.
     one_lane: bool,
     /// Whether a ticket has failed, so that no later one will be served.
@@ -77,6 +79,7 @@ impl<'a> Turns<'a> {
         let state = State {
             progress,
             serving: 0,
+            written: 0,
             one_lane: false,
             halted: false,
             failure: None,
@@ -122,7 +125,7 @@ impl<'a> Turns<'a> {
     /// Serves tickets again, and says which is the next.
     pub(crate) fn resume(&self) -> u64 {
         self.change(|state| {
-            state.halted = false;
+            (state.halted, state.written) = (false, state.serving);
             state.serving
         })
     }
@@ -261,6 +264,11 @@ impl<'a> Turns<'a> {
         self.wait(ticket, |state| state.serving > ticket).map(drop)
     }
 
+    /// Waits until the tickets before this one have only their commits left, as far as the last shows.
+    pub(crate) fn await_written(&self, ticket: u64) -> Result<()> {
+        self.wait(ticket, |state| state.written >= ticket).map(drop)
+    }
+
     /// Waits for the ticket's turn, or until `enough` holds.
     fn wait(&self, ticket: u64, enough: impl Fn(&State) -> bool) -> Result<MutexGuard<'_, State>> {
         let waiting =
@@ -298,6 +306,7 @@ impl Turn for Ticket<'_> {
     fn seal(&mut self, mut outcome: Outcome) -> Result<Commit> {
         let Terms { cx, step, lease, execution, limit, others, .. } = &self.turns.terms;
         redact::outcome(&cx.parameters, &mut outcome)?;
+        self.turns.change(|state| state.written = state.written.max(self.ticket + 1));
         let state = self.turns.wait(self.ticket, |state| state.one_lane);
         let Some(mut state) = state.ok().filter(|state| state.serving == self.ticket) else {
             self.early = true;

@@ -351,7 +351,8 @@ fn reading_stays_a_few_chunks_ahead_of_writing() {
             write()
         }));
     alone(step.chunk_size(1).threads(2)).unwrap();
-    assert!((1..=4).contains(&lead.load(Ordering::SeqCst)), "two lanes and two workers: {lead:?}");
+    // The second lane may have written its chunk before the first has.
+    assert!((1..=5).contains(&lead.load(Ordering::SeqCst)), "two lanes and two workers: {lead:?}");
 }
 
 proptest! {
