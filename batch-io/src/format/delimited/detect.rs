@@ -47,7 +47,10 @@ pub(in crate::format) fn detect(
             return Err(Error::invalid(format!("{delimiter:?} cannot be a delimiter")));
         }
         Some(delimiter) => vec![delimiter as u8],
-        None => DELIMITERS.map(|(delimiter, _)| delimiter).to_vec(),
+        // Commas are the reading of a file that has no delimiter at all.
+        None => (DELIMITERS.iter().map(|(delimiter, _)| *delimiter))
+            .filter(|it| *it == b',' || memchr::memchr(*it, text.as_bytes()).is_some())
+            .collect(),
     };
     let readings = delimiters.into_iter().map(|delimiter| {
         let sample = Sample::new(text, start, line, delimiter);

@@ -4,6 +4,7 @@
 //! empty field was quoted, and that a quote was never closed.
 
 mod detect;
+mod ends;
 mod sample;
 mod split;
 mod write;

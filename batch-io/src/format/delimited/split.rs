@@ -2,7 +2,8 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::format::{Shape, Split, TokenKind, Tokens, bytes_below, bytes_equal, count_lines};
+use super::ends::FieldEnds;
+use crate::format::{Shape, Split, TokenKind, Tokens, count_lines};
 
 /// Fields are quoted with `"`, and records end in LF, CRLF or CR.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
@@ -73,12 +74,20 @@ impl Dialect {
     pub(in crate::format) fn split(self, text: &str, tokens: &mut Tokens) -> Split {
         let bytes = text.as_bytes();
         let mut split = Split { length: 0, next: 0, lines: 0, shape: Shape::Record };
-        let mut start = 0;
+        let (mut start, mut ends) = (0, FieldEnds::new(bytes, 0, self.delimiter));
         tokens.clear();
         let end = loop {
             let end = match bytes.get(start) {
-                Some(b'"' | b' ') => self.quoted_field(text, start, tokens, &mut split),
-                _ => self.bare_field(bytes, start, tokens),
+                Some(b'"' | b' ') => {
+                    let end = self.quoted_field(text, start, tokens, &mut split);
+                    ends = FieldEnds::new(bytes, end + 1, self.delimiter);
+                    end
+                }
+                _ => {
+                    let end = ends.next_end();
+                    tokens.push(TokenKind::Bare, start..end);
+                    end
+                }
             };
             if bytes.get(end) != Some(&self.delimiter) {
                 break end;
@@ -101,13 +110,6 @@ impl Dialect {
         }
     }
 
-    #[inline(always)]
-    fn bare_field(self, bytes: &[u8], start: usize, tokens: &mut Tokens) -> usize {
-        let end = self.end_of_field(bytes, start);
-        tokens.push(TokenKind::Bare, start..end);
-        end
-    }
-
     fn quoted_field(
         self,
         text: &str,
@@ -123,11 +125,12 @@ impl Dialect {
             Quote::Literal
         };
         match quote {
-            Quote::Literal => self.bare_field(
-                bytes,
-                start + usize::from(self.padding.is_some() && start > 0),
-                tokens,
-            ),
+            Quote::Literal => {
+                let start = start + usize::from(self.padding.is_some() && start > 0);
+                let end = self.end_of_field(bytes, start);
+                tokens.push(TokenKind::Bare, start..end);
+                end
+            }
             Quote::Closed { close, end, has_doubled } => {
                 let inner = &text[open + 1..close];
                 if has_doubled {
@@ -191,26 +194,8 @@ impl Dialect {
         }
     }
 
-    /// Looks at eight bytes at a time, since fields are too short for `memchr` to pay.
-    #[inline(always)]
-    fn end_of_field(self, bytes: &[u8], mut at: usize) -> usize {
-        while let Some(word) = bytes[at..].first_chunk() {
-            let word = u64::from_le_bytes(*word);
-            let found = bytes_equal(word, self.delimiter) | bytes_below(word, b'\r' + 1);
-            if found == 0 {
-                at += 8;
-                continue;
-            }
-            at += found.trailing_zeros() as usize / 8;
-            if self.ends_field(bytes[at]) {
-                return at;
-            }
-            at += 1;
-        }
-        bytes[at..]
-            .iter()
-            .position(|byte| self.ends_field(*byte))
-            .map_or(bytes.len(), |found| at + found)
+    fn end_of_field(self, bytes: &[u8], from: usize) -> usize {
+        FieldEnds::new(bytes, from, self.delimiter).next_end()
     }
 
     #[inline(always)]
