@@ -87,6 +87,13 @@ impl Design {
         if name.is_empty() || name.contains('\0') {
             return Err(unfit(format!("a column of {table} cannot be called {name:?}")));
         }
+        if self.table.columns.len() >= dialect.most_columns() {
+            let most = dialect.most_columns();
+            return Err(Error::invalid(format!(
+                "{table} would have more than the {most} columns that its database allows"
+            ))
+            .with_hint("create it with the columns that you need, and give --ignore-extra"));
+        }
         let mut others = self.table.columns.iter().map(|other| &other.name);
         if let Some(other) = others.find(|other| dialect.is_same_name(other, &column.name)) {
             return Err(unfit(format!("{other:?} and {name:?} would be one column of {table}")));

@@ -15,6 +15,9 @@ pub(super) trait Dialect: Sync {
     /// The column that we would create for a field.
     fn new_column(&self, field: &Field, is_key: bool) -> TableColumn;
 
+    /// The most that a table can have.
+    fn most_columns(&self) -> usize;
+
     /// Whether two names would be the same column.
     fn is_same_name(&self, one: &str, another: &str) -> bool;
 
@@ -107,6 +110,15 @@ pub(super) enum Probe<'a> {
     Range(RangeInclusive<i64>),
     /// Those with the keys of these rows. The tag is the row's number.
     Keys(Rows<'a>),
+}
+
+impl Probe<'_> {
+    pub(super) fn most_rows(&self) -> usize {
+        match self {
+            Self::Range(keys) => keys.end().abs_diff(*keys.start()) as usize + 1,
+            Self::Keys(rows) => rows.numbers.len(),
+        }
+    }
 }
 
 /// Where a lookup's result has the plan's columns after the key.

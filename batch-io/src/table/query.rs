@@ -117,6 +117,8 @@ pub(super) fn integer(grid: &Grid, row: usize, column: usize) -> i64 {
 pub(super) struct Pages<'a> {
     grid: Grid,
     rows: usize,
+    /// How many rows a grid has room for at first.
+    room: usize,
     bytes: usize,
     /// The kinds into which SQLite's values are to be put, if any.
     kinds: Vec<ColumnType>,
@@ -125,7 +127,12 @@ pub(super) struct Pages<'a> {
 
 impl<'a> Pages<'a> {
     pub(super) fn whole() -> Self {
-        Self { grid: Grid::default(), rows: 0, bytes: 0, kinds: Vec::new(), each: None }
+        Self::of_about(64)
+    }
+
+    /// For a whole result of about so many rows.
+    pub(super) fn of_about(room: usize) -> Self {
+        Self { grid: Grid::default(), rows: 0, room, bytes: 0, kinds: Vec::new(), each: None }
     }
 
     pub(super) fn streamed(each: &'a mut dyn FnMut(Grid) -> Result<()>) -> Self {
@@ -144,14 +151,8 @@ impl<'a> Pages<'a> {
             self.flush()?;
         }
         if self.rows == 0 {
-            self.grid = Grid::new(
-                width,
-                if self.each.is_some() {
-                    PAGE_ROWS.min(PAGE_BYTES / 16 / width.max(1))
-                } else {
-                    64
-                },
-            );
+            let page = || PAGE_ROWS.min(PAGE_BYTES / 16 / width.max(1));
+            self.grid = Grid::new(width, if self.each.is_some() { page() } else { self.room });
         }
         self.rows = self.grid.push_row() + 1;
         self.bytes += width * 16;

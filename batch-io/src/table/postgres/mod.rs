@@ -35,6 +35,10 @@ impl Dialect for Postgres {
         Catalogued::for_kind(field.kind).column(&names::shortened(&field.name))
     }
 
+    fn most_columns(&self) -> usize {
+        1600
+    }
+
     fn is_same_name(&self, one: &str, another: &str) -> bool {
         one == another
     }

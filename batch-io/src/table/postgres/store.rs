@@ -95,8 +95,9 @@ impl<'a> Sent<'a> {
 }
 
 impl PostgresStore<'_> {
-    fn read(&mut self, query: Statement) -> Result<Grid> {
-        let mut pages = Pages::whole();
+    /// The result has about so many rows, if it has any.
+    fn read(&mut self, query: Statement, rows: usize) -> Result<Grid> {
+        let mut pages = Pages::of_about(rows);
         raw::read::<DefaultLoadingMode>(self.0, query, &mut pages)?;
         Ok(pages.into_grid())
     }
@@ -141,7 +142,8 @@ impl Store for PostgresStore<'_> {
             values.collect::<String>(),
             Postgres.only(&plan.table)
         );
-        self.read(match probe {
+        let rows = probe.most_rows();
+        let query = match probe {
             Probe::Range(keys) => {
                 let key = plan.columns[0].quoted();
                 let sql = format!("SELECT t.{key}, {found} WHERE t.{key} BETWEEN $1 AND $2");
@@ -153,7 +155,8 @@ impl Store for PostgresStore<'_> {
                     format!("SELECT v.tag, {found} JOIN {} ON {}", sent.table(), sent.has_key());
                 sent.bound_to(sql)
             }
-        })
+        };
+        self.read(query, rows)
     }
 
     fn insert(&mut self, plan: &Plan, rows: Rows<'_>) -> Result<()> {
@@ -198,7 +201,7 @@ impl Store for PostgresStore<'_> {
             sent.has_key(),
             joined(plan.table.columns.iter().map(|column| Postgres.readable(column)), ", "),
         );
-        self.read(sent.bound_to(sql))
+        self.read(sent.bound_to(sql), keys.numbers.len())
     }
 
     fn respell(&mut self, plan: &Plan, rows: Rows<'_>) -> Result<Grid> {
@@ -212,7 +215,7 @@ impl Store for PostgresStore<'_> {
             format!("{}, {is_kept}", column.postgres.readable(&value))
         });
         let sql = format!("SELECT {} FROM {}", joined(answers, ", "), sent.table());
-        self.read(sent.bound_to(sql))
+        self.read(sent.bound_to(sql), rows.numbers.len())
     }
 
     fn screen(&mut self, plan: &Plan, rows: Rows<'_>) -> Result<Vec<(usize, String)>> {
@@ -250,7 +253,7 @@ impl Store for PostgresStore<'_> {
             joined(cases, " "),
             joined(values, ", "),
         );
-        let failed = self.read(sent.bound_to(sql))?;
+        let failed = self.read(sent.bound_to(sql), 0)?;
         let number = |row, at| integer(&failed, row, at) as usize;
         Ok((0..failed.len())
             .map(|row| (number(row, 0), violation(plan, checks[number(row, 1)])))

@@ -31,6 +31,11 @@ impl Dialect for Sqlite {
         types::column(&field.name, types::declaration(field.kind, is_key))
     }
 
+    /// Unless it was built otherwise.
+    fn most_columns(&self) -> usize {
+        2000
+    }
+
     fn is_same_name(&self, one: &str, another: &str) -> bool {
         one.eq_ignore_ascii_case(another)
     }

@@ -69,7 +69,7 @@ impl Store for SqliteStore<'_> {
     }
 
     fn lookup(&mut self, plan: &Plan, probe: Probe<'_>) -> Result<Grid> {
-        let mut pages = Pages::whole();
+        let mut pages = Pages::of_about(probe.most_rows());
         match probe {
             Probe::Range(keys) => {
                 let mut execution =

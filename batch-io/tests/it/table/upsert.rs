@@ -80,6 +80,8 @@ fn an_older_record_is_kept_out() {
 fn no_field_is_dropped_and_no_column_left_wanting() {
     on_both(|b| {
         b.refuses(b.t(), "id\n1\n", "has no table t");
+        let wide: String = (0..2000).map(|at| format!(",c{at}")).collect();
+        b.refuses(b.t().create(), &format!("id{wide}\n"), "columns that its database allows");
         b.execute("CREATE TABLE t (id bigint PRIMARY KEY, unit_count int NOT NULL, note text NOT NULL DEFAULT 'x')");
         b.refuses(b.t(), "id\n1\n", "needs a value for \"unit_count\"");
         b.refuses(b.t().key(["unit_count"]), "id,unit_count\n1,2\n", "CREATE UNIQUE INDEX");
