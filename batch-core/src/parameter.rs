@@ -168,17 +168,26 @@ impl fmt::Debug for Parameter {
 /// The parameters of a launch, in order of name. Secrets are left out when they are serialized.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(from = "Vec<Parameter>", into = "Vec<Parameter>")]
-pub struct Parameters(BTreeMap<String, Parameter>);
+pub struct Parameters {
+    by_name: BTreeMap<String, Parameter>,
+    /// Worked out once, since it is asked of every text that is stored, and a value may be long.
+    has_secrets: bool,
+}
 
 impl Parameters {
     /// The value of one parameter.
     pub fn get(&self, name: &str) -> Option<&Value> {
-        self.0.get(name).map(|parameter| &parameter.value)
+        self.by_name.get(name).map(|parameter| &parameter.value)
     }
 
     /// All of them, secrets included.
     pub fn iter(&self) -> impl Iterator<Item = &Parameter> {
-        self.0.values()
+        self.by_name.values()
+    }
+
+    /// Whether any holds something that must not be stored or shown.
+    pub fn has_secrets(&self) -> bool {
+        self.has_secrets
     }
 
     /// Those that tell instances apart. The password in a URL does not.
@@ -215,7 +224,9 @@ impl fmt::Display for Parameters {
 
 impl FromIterator<Parameter> for Parameters {
     fn from_iter<I: IntoIterator<Item = Parameter>>(parameters: I) -> Self {
-        Self(parameters.into_iter().map(|parameter| (parameter.name.clone(), parameter)).collect())
+        let named = parameters.into_iter().map(|parameter| (parameter.name.clone(), parameter));
+        let by_name: BTreeMap<_, _> = named.collect();
+        Self { has_secrets: by_name.values().any(Parameter::has_secret), by_name }
     }
 }
 
@@ -227,7 +238,7 @@ impl From<Vec<Parameter>> for Parameters {
 
 impl From<Parameters> for Vec<Parameter> {
     fn from(parameters: Parameters) -> Self {
-        parameters.public().0.into_values().collect()
+        parameters.public().by_name.into_values().collect()
     }
 }
 

@@ -26,7 +26,7 @@ impl Parameter {
         without_password(text)
     }
 
-    fn has_secret(&self) -> bool {
+    pub(crate) fn has_secret(&self) -> bool {
         self.role == Role::Secret || self.without_password().is_some()
     }
 }
@@ -49,15 +49,12 @@ fn without_password(url: &str) -> Option<String> {
 }
 
 impl Parameters {
-    /// Whether any holds something that must not be stored or shown.
-    pub fn has_secrets(&self) -> bool {
-        self.iter().any(Parameter::has_secret)
-    }
-
     /// Each with its text. Longest first, or one that contains another would be hidden only in part.
     fn secrets(&self) -> Vec<(&Parameter, String)> {
-        let each =
-            self.iter().filter(|own| own.has_secret()).map(|own| (own, own.value.to_string()));
+        let each = self
+            .iter()
+            .filter(|own| self.has_secrets() && own.has_secret())
+            .map(|own| (own, own.value.to_string()));
         let mut secrets: Vec<_> = each.filter(|(_, text)| !text.is_empty()).collect();
         secrets.sort_by_key(|(_, text)| Reverse(text.len()));
         secrets

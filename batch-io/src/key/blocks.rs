@@ -4,6 +4,7 @@
 //! has, those bytes, and the difference from the line before. zstd does the rest.
 
 use batch_core::{Error, KeyBlock, Result, Stream};
+use zstd::bulk::Compressor;
 
 use crate::varint;
 
@@ -21,6 +22,8 @@ pub(crate) struct BlockWriter {
     /// The least and greatest key, leaving out a rising run that ends in `key`.
     low: Vec<u8>,
     high: Vec<u8>,
+    /// Kept, since making one takes longer than packing a small file's keys.
+    compressor: Option<Compressor<'static>>,
 }
 
 impl BlockWriter {
@@ -47,6 +50,11 @@ impl BlockWriter {
         self.plain.len() >= BLOCK_BYTES
     }
 
+    /// Drops what it holds, and counts ordinals from 0 again.
+    pub(crate) fn restart(&mut self) {
+        *self = Self { compressor: self.compressor.take(), ..Self::default() };
+    }
+
     fn note_peak(&mut self) {
         if self.key > self.high {
             self.high.clone_from(&self.key);
@@ -59,10 +67,13 @@ impl BlockWriter {
             return Ok(None);
         }
         self.note_peak();
-        let next = Self { first: self.first + u64::from(self.records), ..Self::default() };
-        let Self { first, records, plain, low, high, .. } = std::mem::replace(self, next);
-        let packed = zstd::bulk::compress(&plain, 1)
-            .map_err(|error| Error::failed(format!("cannot compress keys: {error}")))?;
+        let failed = |error| Error::failed(format!("cannot compress keys: {error}"));
+        let mut compressor =
+            self.compressor.take().map_or_else(|| Compressor::new(1), Ok).map_err(failed)?;
+        let packed = compressor.compress(&self.plain).map_err(failed)?;
+        let (first, compressor) = (self.first + u64::from(self.records), Some(compressor));
+        let Self { first, records, low, high, .. } =
+            std::mem::replace(self, Self { first, compressor, ..Self::default() });
         Ok(Some(KeyBlock { first, records, low, high, packed }))
     }
 }

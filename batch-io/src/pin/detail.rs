@@ -1,5 +1,7 @@
 //! What a manifest keeps so that its input can be read again, verified and in the same order.
 
+use std::sync::Arc;
+
 use batch_core::{Error, ExecutionContext, Manifest, Result};
 use serde::{Deserialize, Serialize};
 
@@ -14,19 +16,58 @@ pub(crate) const FEW_RECORDS: u64 = 10_000;
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Detail {
     pub(crate) schema: Schema,
+    #[serde(with = "runs")]
     pub(crate) parts: Vec<PartDetail>,
     pub(crate) blocks: Vec<BlockDetail>,
     pub(crate) sequence: Sequence,
     pub(crate) on_duplicate: OnDuplicate,
 }
 
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq)]
 pub(crate) struct PartDetail {
-    pub(crate) layout: Layout,
+    pub(crate) layout: Arc<Layout>,
     /// For each field, the position of its token.
     pub(crate) positions: Vec<usize>,
     /// The file's length.
     pub(crate) bytes: u64,
+}
+
+/// Files that follow one another are mostly laid out alike, which is then stored once.
+mod runs {
+    use serde::{Deserializer, Serializer};
+
+    use super::{Arc, Deserialize, Layout, PartDetail, Serialize};
+
+    #[derive(Serialize, Deserialize)]
+    struct Run {
+        layout: Layout,
+        positions: Vec<usize>,
+        bytes: Vec<u64>,
+    }
+
+    pub(super) fn serialize<S: Serializer>(parts: &[PartDetail], to: S) -> Result<S::Ok, S::Error> {
+        let runs = parts.chunk_by(|a, b| (&a.layout, &a.positions) == (&b.layout, &b.positions));
+        to.collect_seq(runs.map(|run| Run {
+            layout: Layout::clone(&run[0].layout),
+            positions: run[0].positions.clone(),
+            bytes: run.iter().map(|part| part.bytes).collect(),
+        }))
+    }
+
+    pub(super) fn deserialize<'de, D: Deserializer<'de>>(
+        from: D,
+    ) -> Result<Vec<PartDetail>, D::Error> {
+        let parts = |Run { layout, positions, bytes }| {
+            let layout = Arc::new(layout);
+            let part = move |bytes| PartDetail {
+                layout: Arc::clone(&layout),
+                positions: positions.clone(),
+                bytes,
+            };
+            bytes.into_iter().map(part)
+        };
+        Ok(Vec::<Run>::deserialize(from)?.into_iter().flat_map(parts).collect())
+    }
 }
 
 /// Whole records that follow one another in a part's text.

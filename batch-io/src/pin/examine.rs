@@ -49,6 +49,7 @@ pub(super) struct Examiner<'a> {
     /// The fields that need a look apart from the key's, and whether to survey and to check each.
     work: Vec<(usize, bool, bool)>,
     tokens: Tokens,
+    keys: BlockWriter,
     pub(super) records: Sorter,
     pub(super) rejects: Rejects,
 }
@@ -64,6 +65,7 @@ impl<'a> Examiner<'a> {
             brief,
             work,
             tokens: Tokens::default(),
+            keys: BlockWriter::default(),
             records: Sorter::new(folder),
             rejects: Rejects::new(folder),
         }
@@ -86,8 +88,8 @@ impl<'a> Examiner<'a> {
             (rest, found.block.trailer) = (records, ending.to_owned());
             suspect = Suspect::find(&part.layout, rest, frame.first_line);
         }
-        let (mut key, mut previous_key, mut keys) =
-            (Vec::new(), Vec::new(), BlockWriter::default());
+        let (mut key, mut previous_key, keys) = (Vec::new(), Vec::new(), &mut self.keys);
+        keys.restart();
         let mut next_line = frame.first_line;
         while !rest.is_empty() {
             let split = part.layout.split(rest, &mut self.tokens);

@@ -15,6 +15,7 @@ mod scan;
 mod schema;
 mod spelling;
 mod survey;
+mod workers;
 
 use batch_core::{Context, Findings, KeyBlock, Manifest, Pinned, Reject, Result, Stream, Wants};
 #[cfg(feature = "expr")]

@@ -2,9 +2,7 @@
 
 use std::{
     collections::BTreeMap,
-    num::NonZero,
     sync::{Mutex, MutexGuard, PoisonError},
-    thread,
 };
 
 use batch_core::{Context, Error, Notice, Result};
@@ -15,14 +13,12 @@ use super::{
     framer::Framer,
     key_spool::KeySpool,
     survey::Survey,
+    workers,
 };
 use crate::{
     key::Sorted,
     source::{Digested, Piece},
 };
-
-/// Reading and hashing take one thread's time in four, so more would only wait, and hold memory.
-const MOST_THREADS: usize = 4;
 
 /// What a pass found.
 pub(super) struct Scan {
@@ -99,18 +95,8 @@ pub(super) fn scan(cx: &Context, pieces: &[Piece], brief: &Brief<'_>) -> Result<
         scan.rejected += rejected;
         Ok(())
     };
-    // One more than there are cores, since one is always waiting to read.
-    let cores = || thread::available_parallelism().map_or(1, NonZero::get);
-    let worthwhile = ((total >> 20) as usize).min(MOST_THREADS - 1);
-    let more = if worthwhile > 1 { worthwhile.min(cores()) } else { worthwhile };
-    thread::scope(|scope| {
-        let others: Vec<_> = (0..more).map(|_| scope.spawn(work)).collect();
-        let own = work();
-        let joined = others
-            .into_iter()
-            .map(|other| other.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)));
-        joined.fold(own, Result::and)
-    })?;
+    let ends = workers::side_by_side(std::iter::repeat_n(work, workers::count(pieces)));
+    ends.into_iter().collect::<Result<()>>()?;
     let Collector { scan, halt, .. } =
         collector.into_inner().unwrap_or_else(PoisonError::into_inner);
     match halt {

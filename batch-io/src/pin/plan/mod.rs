@@ -12,6 +12,7 @@ use super::{
     schema::{Need, Reading, Schema},
     spelling::{DecimalMark, Spelling},
     survey::{Locale, Survey},
+    workers,
 };
 use crate::{
     ReadOptions,
@@ -45,7 +46,10 @@ impl Plan {
         let detect = |piece: &Piece| {
             Layout::detect(piece, options, wants, look).map_err(|error| error.at(&piece.path))
         };
-        let layouts = pieces.iter().map(detect).collect::<Result<Vec<_>>>()?;
+        let shares = pieces.chunks(pieces.len().div_ceil(workers::count(pieces)).max(1));
+        let tasks = shares.map(|share| || share.iter().map(detect).collect::<Result<Vec<_>>>());
+        let layouts = workers::side_by_side(tasks).into_iter().collect::<Result<Vec<_>>>()?;
+        let layouts: Vec<_> = layouts.into_iter().flatten().collect();
         let first =
             layouts.first().ok_or_else(|| Error::invalid("an input needs at least one file"))?;
         if first.names.len() > MAX_FIELDS {
@@ -101,7 +105,7 @@ impl Plan {
         let parts = layouts.into_iter().zip(pieces).map(|(layout, piece)| {
             let positions =
                 positions(&names, &layout, wants).map_err(|error| error.at(&piece.path))?;
-            Ok(PartDetail { layout, positions, bytes: 0 })
+            Ok(PartDetail { layout: layout.into(), positions, bytes: 0 })
         });
         let parts: Vec<_> = parts.collect::<Result<_>>()?;
         for (at, field) in fields.iter_mut().enumerate() {
