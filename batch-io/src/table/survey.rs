@@ -180,15 +180,18 @@ impl<'t> Survey<'t> {
     /// way of spelling, so a sample tells.
     fn check_spelling(&self, table: &Table) -> Result<()> {
         let plan = Plan::of_key(table.clone(), &self.key)?;
+        let has_spellings = |column: &TableColumn| {
+            matches!(column.handling, Handling::Spelt | Handling::Shortest)
+                || matches!(column.kind, ColumnType::Boolean | ColumnType::Uuid)
+        };
+        if !plan.columns.iter().any(has_spellings) {
+            return Ok(());
+        }
         let columns = joined(plan.columns.iter().map(|column| column.quoted()), ", ");
         let sql = format!("SELECT {columns} FROM {} LIMIT 100", table.name.quoted());
         let stored = self.database.read(|connection| query::select(connection, &sql, &[]))?;
         let mut ours = Grid::new(1, 1);
         ours.push_row();
-        let has_spellings = |column: &TableColumn| {
-            matches!(column.handling, Handling::Spelt | Handling::Shortest)
-                || matches!(column.kind, ColumnType::Boolean | ColumnType::Uuid)
-        };
         for (at, column) in plan.columns.iter().enumerate().filter(|(_, it)| has_spellings(it)) {
             for theirs in (0..stored.len()).map(|row| stored.cell(row, at)) {
                 let is_ours = fit(column.kind, theirs.borrowed()).is_ok_and(|fitted| {
