@@ -84,7 +84,8 @@ pub enum TargetState {
 
 /// An open target.
 pub trait Sink<T>: Send + Sync {
-    /// How many chunks it can be writing at once.
+    /// How many transactions it can have open at once. Of three or more, one is always left to
+    /// chunks that have been written and are committing.
     fn lanes(&self) -> usize {
         1
     }

@@ -16,6 +16,19 @@ const PREVIEW_ROWS: usize = 10;
 /// A chunk that is ready to write, or the error that takes its place.
 type Ready<'s> = Result<Box<dyn Staged + 's>>;
 
+#[derive(Clone, Copy)]
+struct Lanes {
+    all: u64,
+    /// How many may be writing at once. The other takes over while one of them commits.
+    writing: u64,
+}
+
+impl Lanes {
+    fn of(all: u64) -> Self {
+        Self { all, writing: if all > 2 { all - 1 } else { all } }
+    }
+}
+
 /// Commits every record that is not committed yet.
 pub(super) fn copy<T>(run: &Run<'_>, supply: &dyn Supply<T>, sink: &dyn Sink<T>) -> Result<()> {
     let (turns, pinned) = (run.turns, run.opening.manifest);
@@ -49,6 +62,7 @@ fn pump<'s, T: 's>(run: &Run<'_>, feed: Feed<'_, T>, sink: &'s dyn Sink<T>) -> R
     let first_ticket = run.turns.resume();
     // Partitions are side by side already, and each lane takes a connection.
     let lanes = if run.portion == Portion::Records { 1 } else { sink.lanes().max(1) };
+    let count = Lanes::of(lanes as u64);
     thread::scope(|scope| {
         let (to_workers, work) = bounded::<(Pending<'_, T>, Sender<Ready<'s>>)>(0);
         let (to_lanes, order) = unbounded();
@@ -65,9 +79,9 @@ fn pump<'s, T: 's>(run: &Run<'_>, feed: Feed<'_, T>, sink: &'s dyn Sink<T>) -> R
         }
         scope.spawn(move || spent.into_iter().for_each(drop));
         let lanes: Vec<_> = std::iter::repeat_n((order, to_free), lanes)
-            .map(|(order, to_free)| scope.spawn(move || write(run, &order, &to_free)))
+            .map(|(order, to_free)| scope.spawn(move || write(run, count, &order, &to_free)))
             .collect();
-        read(run, feed, (first_ticket, lanes.len() as u64), to_workers, to_lanes);
+        read(run, feed, (first_ticket, count), to_workers, to_lanes);
         let ends = lanes.into_iter().map(|lane| lane.join().expect("lanes catch panics"));
         // Lanes that were merely called off give way to the one that says why.
         let causes = ends.filter_map(Result::err);
@@ -78,19 +92,19 @@ fn pump<'s, T: 's>(run: &Run<'_>, feed: Feed<'_, T>, sink: &'s dyn Sink<T>) -> R
 fn read<'a, 's, T>(
     run: &Run<'_>,
     mut feed: Feed<'a, T>,
-    (first_ticket, lanes): (u64, u64),
+    (first_ticket, lanes): (u64, Lanes),
     to_workers: Sender<(Pending<'a, T>, Sender<Ready<'s>>)>,
     to_lanes: Sender<(u64, Receiver<Ready<'s>>)>,
 ) {
     let (share, workers) =
-        (run.opening.manifest.records.div_ceil(lanes), run.threads.max(2) as u64);
+        (run.opening.manifest.records.div_ceil(lanes.writing), run.threads.max(2) as u64);
     for ticket in first_ticket.. {
         let room = if run.pace.has_grown() {
             // Fewer of the large chunks are held, so that they take about the same memory.
             run.turns.await_serving(ticket.saturating_sub(workers - 1))
         } else {
-            // A lane leaves its core idle while it commits, so that is the time to read.
-            run.turns.await_written(ticket.saturating_sub(lanes + workers - 2))
+            // A lane needs no core while it commits, so that is the time to read.
+            run.turns.await_written(ticket.saturating_sub(lanes.all + workers - 2))
         };
         if room.is_err() {
             return;
@@ -109,11 +123,13 @@ fn read<'a, 's, T>(
 
 fn write<'s>(
     run: &Run<'_>,
+    lanes: Lanes,
     order: &Receiver<(u64, Receiver<Ready<'s>>)>,
     to_free: &Sender<Box<dyn Staged + 's>>,
 ) -> Result<()> {
     for (ticket, ready) in order {
         let ready = ready.recv().expect("workers catch panics");
+        run.turns.await_written((ticket + 1).saturating_sub(lanes.writing))?;
         let mut staged = match ready.and_then(|staged| run.cx.stop.check().map(|()| staged)) {
             Ok(staged) => staged,
             Err(error) => return Err(run.turns.halt(ticket, error)),

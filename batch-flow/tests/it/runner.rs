@@ -28,7 +28,7 @@ type Meddle = dyn Fn(u64, u32, &mut dyn FnMut() -> Result<Landed, Error>) -> Res
     + Send
     + Sync;
 
-/// A list with two lanes, whose writes can be meddled with.
+/// A list with three lanes, two of which write at once, and whose writes can be meddled with.
 #[derive(Clone)]
 struct Lanes(List<u32>, Arc<Meddle>);
 
@@ -68,7 +68,7 @@ struct Open<'a>(Box<dyn Sink<u32> + 'a>, &'a Meddle);
 
 impl Sink<u32> for Open<'_> {
     fn lanes(&self) -> usize {
-        2
+        3
     }
 
     fn stage<'s>(&'s self, chunk: Chunk<u32>) -> Result<Box<dyn Staged + 's>, Error>
@@ -352,7 +352,10 @@ fn reading_stays_a_few_chunks_ahead_of_writing() {
         }));
     alone(step.chunk_size(1).threads(2)).unwrap();
     // The second lane may have written its chunk before the first has.
-    assert!((1..=5).contains(&lead.load(Ordering::SeqCst)), "two lanes and two workers: {lead:?}");
+    assert!(
+        (1..=6).contains(&lead.load(Ordering::SeqCst)),
+        "three lanes and two workers: {lead:?}"
+    );
 }
 
 proptest! {

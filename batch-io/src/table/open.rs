@@ -210,7 +210,7 @@ impl<T: Encode> Sink<T> for OpenTable<'_> {
         let Survey { database, table, key, .. } = &self.survey;
         let is_orderless = table.as_ref().is_none_or(|table| table.is_orderless(key));
         let is_real = database.backend() == Backend::Postgres && self.committer.lease.is_some();
-        if is_real && self.is_key_pinned && !key.is_empty() && is_orderless { 2 } else { 1 }
+        if is_real && self.is_key_pinned && !key.is_empty() && is_orderless { 3 } else { 1 }
     }
 
     fn stage<'s>(&'s self, chunk: Chunk<T>) -> Result<Box<dyn Staged + 's>>
