@@ -142,21 +142,27 @@ impl Store for PostgresStore<'_> {
             values.collect::<String>(),
             Postgres.only(&plan.table)
         );
-        let rows = probe.most_rows();
-        let query = match probe {
+        let most = probe.most_rows();
+        match probe {
+            // Unlike a query's result, the rows of a COPY are not all held a second time.
             Probe::Range(keys) => {
-                let key = plan.columns[0].quoted();
-                let sql = format!("SELECT t.{key}, {found} WHERE t.{key} BETWEEN $1 AND $2");
-                raw::with_cells(&sql, &[Cell::Integer(*keys.start()), Cell::Integer(*keys.end())])
+                let (key, (least, last)) = (&plan.columns[0], keys.into_inner());
+                let name = key.quoted();
+                let sql =
+                    format!("SELECT t.{name}, {found} WHERE t.{name} BETWEEN {least} AND {last}");
+                let values = plan.columns[1..].iter().map(|column| column.postgres.wire);
+                let wires: Vec<_> =
+                    [key.postgres.wire, Wire::Xid].into_iter().chain(values).collect();
+                let mut pages = Pages::of_about(most);
+                raw::copy_out(self.0, &sql, &wires, &mut pages).map(|()| pages.into_grid())
             }
             Probe::Keys(rows) => {
                 let sent = Sent::new(plan, rows, 0..plan.key).tagged();
                 let sql =
                     format!("SELECT v.tag, {found} JOIN {} ON {}", sent.table(), sent.has_key());
-                sent.bound_to(sql)
+                self.read(sent.bound_to(sql), most)
             }
-        };
-        self.read(query, rows)
+        }
     }
 
     fn insert(&mut self, plan: &Plan, rows: Rows<'_>) -> Result<()> {
