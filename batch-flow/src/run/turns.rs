@@ -1,6 +1,7 @@
 //! Makes a slot's transactions commit in order, each exactly once.
 
 use std::{
+    collections::BTreeSet,
     sync::{Condvar, Mutex, MutexGuard, PoisonError},
     time::{Duration, Instant},
 };
@@ -63,8 +64,8 @@ struct State {
     progress: Progress,
     /// The ticket whose turn it is.
     serving: u64,
-    /// The ticket after the last whose data has been written.
-    written: u64,
+    /// The tickets from that one on whose data has been written.
+    written: BTreeSet<u64>,
     /// Whether a transaction waits for its turn before it even begins.
     one_lane: bool,
     /// Whether a ticket has failed, so that no later one will be served.
@@ -79,7 +80,7 @@ impl<'a> Turns<'a> {
         let state = State {
             progress,
             serving: 0,
-            written: 0,
+            written: BTreeSet::new(),
             one_lane: false,
             halted: false,
             failure: None,
@@ -125,7 +126,8 @@ impl<'a> Turns<'a> {
     /// Serves tickets again, and says which is the next.
     pub(crate) fn resume(&self) -> u64 {
         self.change(|state| {
-            (state.halted, state.written) = (false, state.serving);
+            state.halted = false;
+            state.written.clear();
             state.serving
         })
     }
@@ -179,6 +181,7 @@ impl<'a> Turns<'a> {
                 self.terms.journal.landed(&sealed);
                 self.change(|state| {
                     state.progress = sealed.progress;
+                    state.written.remove(&ticket);
                     state.serving += 1;
                     state.in_doubt = false;
                 });
@@ -264,9 +267,9 @@ impl<'a> Turns<'a> {
         self.wait(ticket, |state| state.serving > ticket).map(drop)
     }
 
-    /// Waits until the tickets before this one have only their commits left, as far as the last shows.
-    pub(crate) fn await_written(&self, ticket: u64) -> Result<()> {
-        self.wait(ticket, |state| state.written >= ticket).map(drop)
+    /// Waits until so many tickets have landed, or have only their commits left.
+    pub(crate) fn await_written(&self, count: u64) -> Result<()> {
+        self.wait(count, |state| state.serving + state.written.len() as u64 >= count).map(drop)
     }
 
     /// Waits for the ticket's turn, or until `enough` holds.
@@ -306,7 +309,7 @@ impl Turn for Ticket<'_> {
     fn seal(&mut self, mut outcome: Outcome) -> Result<Commit> {
         let Terms { cx, step, lease, execution, limit, others, .. } = &self.turns.terms;
         redact::outcome(&cx.parameters, &mut outcome)?;
-        self.turns.change(|state| state.written = state.written.max(self.ticket + 1));
+        self.turns.change(|state| state.written.insert(self.ticket));
         let state = self.turns.wait(self.ticket, |state| state.one_lane);
         let Some(mut state) = state.ok().filter(|state| state.serving == self.ticket) else {
             self.early = true;

@@ -351,7 +351,7 @@ fn reading_stays_a_few_chunks_ahead_of_writing() {
             write()
         }));
     alone(step.chunk_size(1).threads(2)).unwrap();
-    // The second lane may have written its chunk before the first has.
+    // The other two lanes may have written their chunks before the first has.
     assert!(
         (1..=6).contains(&lead.load(Ordering::SeqCst)),
         "three lanes and two workers: {lead:?}"
