@@ -44,6 +44,9 @@ impl Staged for StagedRows<'_> {
                 last: (0, Statement::Insert),
             };
             segments.iter().try_for_each(|records| load.run(sieve, records))?;
+            for part in load.parts.iter().filter(|_| !is_rehearsal) {
+                load.store.check_types(part.batch.plan)?;
+            }
             load.record(&tables)
         })
     }

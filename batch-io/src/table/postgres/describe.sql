@@ -17,6 +17,7 @@ SELECT json_build_object(
         'modifier', base.modifier,
         'declared', format_type(t.oid, base.modifier),
         'bare', format_type(t.oid, -1),
+        'stamp', concat(a.atttypid, ' ', a.atttypmod),
         'is_enum', t.typtype = 'e',
         'is_citext', t.typname = 'citext',
         'money_scale', CASE WHEN t.oid = 'money'::regtype THEN scale(0::money::numeric) END))

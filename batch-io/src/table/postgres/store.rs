@@ -1,5 +1,7 @@
 //! Reading and writing rows in PostgreSQL: a COPY, or one statement on an array for each column.
 
+use std::collections::HashMap;
+
 use batch_core::{Error, Result};
 use batch_repository::{Connection, database_error};
 use diesel::{
@@ -264,6 +266,22 @@ impl Store for PostgresStore<'_> {
         Ok((0..failed.len())
             .map(|row| (number(row, 0), violation(plan, checks[number(row, 1)])))
             .collect())
+    }
+
+    fn check_types(&mut self, plan: &Plan) -> Result<()> {
+        let sql = "SELECT attname::text, concat(atttypid, ' ', atttypmod) FROM pg_attribute \
+                   WHERE attrelid = to_regclass($1) AND attnum > 0";
+        let (name, columns) = (&plan.table.name, &plan.columns);
+        let now = self.read(raw::with_cells(sql, &[Cell::text(&name.quoted())]), columns.len())?;
+        let stamp = |row| (now.cell(row, 0).to_string(), now.cell(row, 1).to_string());
+        let now: HashMap<_, _> = (0..now.len()).map(stamp).collect();
+        match columns.iter().find(|it| now.get(&it.name) != Some(&it.postgres.stamp)) {
+            None => Ok(()),
+            Some(column) => Err(Error::failed(format!(
+                "column {} of {name} was altered while the step was writing to it",
+                column.name
+            ))),
+        }
     }
 
     fn is_conflict(&self, error: &Error) -> bool {

@@ -25,6 +25,8 @@ pub(in crate::table) struct Type {
     pub(super) copies: bool,
     /// Whether the server sends its values in the format of a `Wire`.
     pub(super) is_readable: bool,
+    /// The column's own type id and modifier, which show if it has been altered.
+    pub(super) stamp: String,
 }
 
 /// A type as the catalogue has it. For a domain, it is the type beneath.
@@ -38,6 +40,7 @@ pub(super) struct Catalogued {
     pub(super) is_enum: bool,
     pub(super) is_citext: bool,
     pub(super) money_scale: Option<i16>,
+    pub(super) stamp: String,
 }
 
 impl Catalogued {
@@ -86,6 +89,7 @@ impl Catalogued {
             is_bounded: self.modifier >= 0,
             copies: known.is_some() || self.is_enum || self.is_citext,
             is_readable: known.is_some(),
+            stamp: self.stamp.clone(),
         };
         column
     }
