@@ -104,7 +104,7 @@ fn read<'a, 's, T>(
             run.turns.await_serving(ticket.saturating_sub(workers - 1))
         } else {
             // A lane needs no core while it commits, so that is the time to read.
-            run.turns.await_written(ticket.saturating_sub(lanes.all + workers - 2))
+            run.turns.await_written(ticket.saturating_sub(lanes.all.max(2) + workers - 2))
         };
         if room.is_err() {
             return;

@@ -137,6 +137,8 @@ fn a_later_lane_rolls_back_when_an_earlier_one_waits_for_its_lock() {
             write().inspect_err(|error| log.edit(|log| log.push(matches!(error, Error::OutOfTurn))))
         }
         (0, _) => (drop(row.lock().unwrap()), write()).1,
+        // The spare lane may have begun before the first one timed out.
+        (4, 1) => write(),
         _ => {
             let _only_lane = row.try_lock().expect("two lanes are still at work");
             write()

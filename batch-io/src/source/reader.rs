@@ -66,9 +66,11 @@ impl<T: Decode> Reader<T> for RecordReader<T> {
         let mut keys = Vec::with_capacity(expected_records * 9 * schema.key.len());
         let mut grid = Grid::new(width, expected_records);
         let (mut indexes, mut dropped) = (Vec::with_capacity(expected_records), Vec::new());
+        // A user's records take about as much memory again.
+        let most_bytes = size.bytes.min(MOST_BYTES) / if T::HAS_OWN_TYPES { 2 } else { 1 };
         // A cell takes memory even if it is empty.
         let is_full = |records: usize, bytes: usize| {
-            records >= size.records || bytes.max(records * width * 8) >= size.bytes.min(MOST_BYTES)
+            records >= size.records || bytes.max(records * width * 8) >= most_bytes
         };
         while entries.is_empty() || !is_full(entries.len(), raw.len()) {
             let Some(next) = cursor.next(detail, &mut self.tokens)? else { break };
