@@ -114,7 +114,9 @@ impl Play<'_> {
         self.site.server.restart()?;
         let log = ending?.log;
         let error = log.lines().rfind(|line| line.starts_with("error")).unwrap_or_default();
-        equal("the error names the connection", error.contains("connect"), true)?;
+        // The second is how PgBouncer says it.
+        let is_named = ["connect", "server login"].iter().any(|words| error.contains(words));
+        equal("the error names the connection", is_named, true)?;
         equal("the second step has run", self.job.trace_of_second_step().exists(), false)?;
         Ok(true)
     }
