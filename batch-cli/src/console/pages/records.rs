@@ -69,7 +69,7 @@ fn step(history: &dyn History, story: &Story, visit: &Visit) -> Result<Markup> {
         article.card.step {
             header {
                 h3 { (parts::text(name)) }
-                span.quiet.last { (render::plural(balance.records, "record")) " in the input" (refresh(story, visit, balance)) }
+                span.quiet.last { (render::plural(balance.records, "record")) " in the input" (pace(story, visit, balance)) }
             }
             p.quiet.path {
                 (parts::clipped(&input.source, 200))
@@ -106,7 +106,7 @@ fn step(history: &dyn History, story: &Story, visit: &Visit) -> Result<Markup> {
 }
 
 /// How far and how fast a step is that is at work.
-fn refresh(story: &Story, visit: &Visit, balance: Balance) -> String {
+fn pace(story: &Story, visit: &Visit, balance: Balance) -> String {
     let is_at_work = story.instance.status == BatchStatus::Started && visit.status.is_open();
     let steps = story.attempts.last().filter(|_| is_at_work).map_or(&[][..], |last| &last.steps);
     let Some(step) = steps.iter().rfind(|it| it.name == visit.name && it.counts.read > 0) else {
