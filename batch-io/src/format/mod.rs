@@ -29,6 +29,7 @@ mod marked;
 mod packing;
 #[cfg(feature = "parquet")]
 pub(crate) mod parquet;
+mod relay;
 mod render;
 mod syntax;
 mod text;

@@ -2,13 +2,15 @@
 
 use std::{
     fs::File,
-    io::{self, BufRead, BufReader, Read, Seek},
+    io::{self, Read, Seek},
 };
 
 use batch_core::{Error, Field, Result};
 
 use crate::{Cell, Decimal};
 
+/// How much is read back at a time, unless a row is longer.
+const BLOCK_BYTES: usize = 128 << 10;
 pub(crate) const NULL: &[u8] = b"n";
 pub(crate) const END_OF_ROW: &[u8] = b"\n";
 
@@ -42,45 +44,52 @@ pub(crate) struct Spooled<'a> {
 impl Spooled<'_> {
     pub(crate) fn each(&self, mut row: impl FnMut(&[Cell<'_>]) -> Result<()>) -> Result<()> {
         let failed = |error| Error::failed(format!("cannot read back what was written: {error}"));
-        let (mut bytes, mut cells) = (BufReader::with_capacity(128 << 10, self.file), Vec::new());
-        bytes.rewind().map_err(failed)?;
-        while !bytes.fill_buf().map_err(failed)?.is_empty() {
-            match take_cell(&mut bytes).map_err(failed)? {
-                Some(cell) => cells.push(cell),
-                None => row(&cells).map(|()| cells.clear())?,
+        let (mut file, mut bytes) = (self.file, Vec::new());
+        file.rewind().map_err(failed)?;
+        while file
+            .take(bytes.len().max(BLOCK_BYTES) as u64)
+            .read_to_end(&mut bytes)
+            .map_err(failed)?
+            > 0
+        {
+            let (mut rest, mut cells) = (&bytes[..], Vec::new());
+            while let Some(after) = take_row(rest, &mut cells) {
+                row(&cells)?;
+                rest = after;
             }
+            bytes.drain(..bytes.len() - rest.len());
         }
-        Ok(())
+        if bytes.is_empty() { Ok(()) } else { Err(failed(io::ErrorKind::InvalidData.into())) }
     }
 }
 
-/// Nothing, at the end of a row.
-fn take_cell(bytes: &mut impl Read) -> io::Result<Option<Cell<'static>>> {
-    fn take<const N: usize>(bytes: &mut impl Read) -> io::Result<[u8; N]> {
-        let mut taken = [0; N];
-        bytes.read_exact(&mut taken).map(|()| taken)
+/// Gives what follows the first row, if that is whole.
+fn take_row<'a>(mut bytes: &'a [u8], cells: &mut Vec<Cell<'a>>) -> Option<&'a [u8]> {
+    cells.clear();
+    loop {
+        let tag = bytes.split_off(..1)?;
+        if tag == END_OF_ROW {
+            return Some(bytes);
+        }
+        if tag == NULL {
+            cells.push(Cell::Null);
+            continue;
+        }
+        let number = i64::from_le_bytes(bytes.split_off(..8)?.try_into().ok()?);
+        let mut rest = || bytes.split_off(..usize::try_from(number).ok()?);
+        let text = |bytes| simdutf8::basic::from_utf8(bytes).ok();
+        cells.push(match tag {
+            b"?" => Cell::Boolean(number != 0),
+            b"i" => Cell::Integer(number),
+            b"l" => Cell::LongDecimal(text(rest()?)?.into()),
+            b"f" => Cell::Float(f64::from_bits(number as u64)),
+            b"t" => Cell::text(text(rest()?)?),
+            b"b" => Cell::Bytes(rest()?.into()),
+            b"d" => Cell::Date(number as i32),
+            b"s" => Cell::Timestamp(number),
+            b"z" => Cell::Instant(number),
+            b"." => Cell::Decimal(Decimal::new(number, *bytes.split_off_first()?)),
+            _ => return None,
+        });
     }
-    let tag = take::<1>(bytes)?;
-    if tag == NULL || tag == END_OF_ROW {
-        return Ok((tag == NULL).then_some(Cell::Null));
-    }
-    let number = i64::from_le_bytes(take(bytes)?);
-    let mut rest = || {
-        let mut rest = Vec::with_capacity((number as usize).min(1 << 20));
-        bytes.take(number as u64).read_to_end(&mut rest).map(|_| rest)
-    };
-    let text = |bytes| String::from_utf8(bytes).map_err(io::Error::other);
-    Ok(Some(match &tag {
-        b"?" => Cell::Boolean(number != 0),
-        b"i" => Cell::Integer(number),
-        b"l" => Cell::LongDecimal(text(rest()?)?.into()),
-        b"f" => Cell::Float(f64::from_bits(number as u64)),
-        b"t" => Cell::Text(text(rest()?)?.into()),
-        b"b" => Cell::Bytes(rest()?.into()),
-        b"d" => Cell::Date(number as i32),
-        b"s" => Cell::Timestamp(number),
-        b"z" => Cell::Instant(number),
-        b"." => Cell::Decimal(Decimal::new(number, take::<1>(bytes)?[0])),
-        _ => return Err(io::ErrorKind::InvalidData.into()),
-    }))
 }

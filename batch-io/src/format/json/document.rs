@@ -7,9 +7,11 @@ use batch_core::{Error, Result};
 use super::{census::Census, rows::RowCensus, scan};
 use crate::format::{
     Format, Layout, MAX_RECORD_BYTES, Origin, Syntax, as_text, json_envelope, json_steps,
+    relay::{Observer, relay_records},
     render::{END, Extract, Rendering, Task, unreadable},
     too_long,
 };
+use crate::source::Content;
 
 /// Members in which documents keep the names for records that are arrays.
 const NAME_HOLDERS: [&str; 6] = ["columns", "fields", "header", "headers", "column_names", "meta"];
@@ -21,7 +23,7 @@ struct Walker<'a> {
     /// The value that was last taken.
     value: Vec<u8>,
     extract: Extract<'a>,
-    census: Census<'a>,
+    census: Observer<'a>,
     /// In place of `census`, if the first record is an array.
     rows: Option<RowCensus>,
     records: u64,
@@ -43,7 +45,29 @@ impl Place {
     }
 }
 
+/// What a whole document has given.
+struct Walked {
+    text: Content,
+    preamble: String,
+    envelope: [String; 3],
+    rows: Option<RowCensus>,
+}
+
 pub(in crate::format) fn render(task: &Task<'_>, text: &mut dyn Read) -> Result<Rendering> {
+    let mut census = Census::new(task.options, task.wants);
+    let Walked { text, preamble, envelope, rows } = relay_records(
+        |observe| walk(task, text, observe),
+        |record, line| census.observe(record, line),
+    )?;
+    let origin = Some(Origin { format: Format::Json, envelope });
+    let layout = match rows {
+        Some(rows) => Ok(rows.layout(task)),
+        None => census.layout(Syntax::Json),
+    };
+    Ok(Rendering { text, layout: layout.map(|layout| Layout { origin, preamble, ..layout }) })
+}
+
+fn walk(task: &Task<'_>, text: &mut dyn Read, census: Observer<'_>) -> Result<Walked> {
     let named = task.options.record_path.as_deref();
     let path: Vec<_> = json_steps(named.unwrap_or_default()).collect();
     let mut walker = Walker {
@@ -52,7 +76,7 @@ pub(in crate::format) fn render(task: &Task<'_>, text: &mut dyn Read) -> Result<
         place: Place { line: 1, last: 0 },
         value: Vec::new(),
         extract: Extract::new(task.cx)?,
-        census: Census::new(task.options, task.wants),
+        census,
         rows: None,
         records: 0,
         is_path_found: false,
@@ -84,14 +108,8 @@ pub(in crate::format) fn render(task: &Task<'_>, text: &mut dyn Read) -> Result<
     if let Some(header) = walker.rows.as_ref().and_then(|rows| rows.header.as_ref()) {
         envelope[0] += &format!("{header}{}", envelope[1]);
     }
-    let (origin, preamble) =
-        (Some(Origin { format: Format::Json, envelope }), walker.extract.preamble());
-    let layout = match walker.rows {
-        Some(rows) => Ok(rows.layout(task)),
-        None => walker.census.layout(Syntax::Json),
-    };
-    let layout = layout.map(|layout| Layout { origin, preamble, ..layout });
-    Ok(Rendering { text: walker.extract.finish()?, layout })
+    let preamble = walker.extract.preamble();
+    Ok(Walked { text: walker.extract.finish()?, preamble, envelope, rows: walker.rows })
 }
 
 fn array_of_records(object: &str, depth: u8) -> Option<String> {
@@ -159,7 +177,7 @@ impl Walker<'_> {
         }
         match &mut self.rows {
             Some(rows) => rows.observe(record),
-            None => self.census.observe(record, line)?,
+            None => (self.census)(record, line)?,
         }
         self.extract.push(record, line)
     }

@@ -5,7 +5,7 @@ mod meaning;
 mod nested;
 mod write;
 
-use std::{fs::File, sync::mpsc, thread};
+use std::{fs::File, sync::mpsc::Receiver};
 
 use batch_core::{ColumnType, Error, Field, Result};
 use column::Column;
@@ -20,6 +20,7 @@ pub(crate) use write::write;
 
 use super::{
     Format, Layout, MAX_FIELDS, Origin,
+    relay::relay,
     render::{Rendering, Task},
 };
 use crate::source::Dump;
@@ -128,8 +129,7 @@ fn copy_rows(
     sources: &[(String, Source)],
     dump: &mut Dump,
 ) -> Result<Option<usize>> {
-    let (send, batches) = mpsc::sync_channel::<Batch>(2);
-    let write = move || {
+    let write = |batches: Receiver<Batch>| {
         for (rows, mut columns) in batches {
             for row in 0..rows {
                 for (at, column) in columns.iter_mut().enumerate() {
@@ -142,13 +142,10 @@ fn copy_rows(
         }
         Ok(None)
     };
-    thread::scope(|scope| {
-        let writer = scope.spawn(write);
-        let decoded = decode(reader, sources, move |batch| {
-            task.cx.stop.check().map(|()| send.send(batch).is_ok())
-        });
-        decoded.and(writer.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)))
-    })
+    let read = |send: &dyn Fn(Batch) -> bool| {
+        decode(reader, sources, |batch| task.cx.stop.check().map(|()| send(batch)))
+    };
+    relay(read, write).map(|((), unfit)| unfit)
 }
 
 /// Hands on batches for as long as `take` wants more.

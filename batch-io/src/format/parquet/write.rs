@@ -1,8 +1,13 @@
 //! Rows as a Parquet file, with the narrowest types that hold all of their values.
 
-use std::{fs::File, sync::Arc};
+use std::{
+    fs::File,
+    mem,
+    sync::{Arc, mpsc::Receiver},
+};
 
 use batch_core::{ColumnType, Error, Field, Result};
+use bytes::Bytes;
 use parquet::{
     basic::{Compression, LogicalType, Repetition, TimeUnit, Type as Physical},
     column::writer::ColumnWriter,
@@ -12,10 +17,16 @@ use parquet::{
     schema::types::Type,
 };
 
-use crate::{Cell, fit, output::Spooled, source::Observed, value::Digits};
+use crate::{
+    Cell, fit,
+    format::relay::relay,
+    output::Spooled,
+    source::Observed,
+    value::{Digits, holds},
+};
 
 /// About how much memory a row group takes while it is gathered.
-const GROUP_BYTES: usize = 32 << 20;
+const GROUP_BYTES: usize = 16 << 20;
 /// The most digits that other readers take in a decimal.
 const MOST_DIGITS: i64 = 38;
 
@@ -27,7 +38,9 @@ struct Column {
     levels: Vec<i16>,
     numbers: Vec<i128>,
     floats: Vec<f64>,
-    arrays: Vec<ByteArray>,
+    /// Texts or byte strings one after another, and the length of each.
+    bytes: Vec<u8>,
+    lengths: Vec<usize>,
 }
 
 fn failed(error: ParquetError) -> Error {
@@ -46,21 +59,28 @@ pub(crate) fn write(rows: &Spooled<'_>, out: &File) -> Result<()> {
         .set_created_by(super::WRITER.to_owned());
     let mut writer = SerializedFileWriter::new(out, Arc::new(schema), Arc::new(properties.build()))
         .map_err(failed)?;
-    let mut bytes = 0;
-    rows.each(|cells| {
-        for ((column, kind), cell) in columns.iter_mut().zip(&kinds).zip(cells) {
-            let pushed = column.push(*kind, cell);
-            bytes += pushed.ok_or_else(|| Error::failed(format!("{cell} does not fit {kind}")))?;
-        }
-        if bytes >= GROUP_BYTES {
-            bytes = 0;
-            write_group(&mut writer, &mut columns).map_err(failed)?;
-        }
-        Ok(())
+    let gather = |send: &dyn Fn(Vec<Column>) -> bool| {
+        let (mut bytes, hand_on) = (0, |columns: &mut [Column]| {
+            let is_taken = send(columns.iter_mut().map(Column::take).collect());
+            is_taken.then_some(()).ok_or_else(|| Error::failed("a row group was not written"))
+        });
+        rows.each(|cells| {
+            for ((column, kind), cell) in columns.iter_mut().zip(&kinds).zip(cells) {
+                let pushed = column.push(*kind, cell);
+                bytes +=
+                    pushed.ok_or_else(|| Error::failed(format!("{cell} does not fit {kind}")))?;
+            }
+            if bytes >= GROUP_BYTES {
+                bytes = 0;
+                hand_on(&mut columns)?;
+            }
+            Ok(())
+        })?;
+        if bytes > 0 { hand_on(&mut columns) } else { Ok(()) }
+    };
+    relay(gather, |groups: Receiver<_>| {
+        groups.iter().try_for_each(|group| write_group(&mut writer, group)).map_err(failed)
     })?;
-    if bytes > 0 {
-        write_group(&mut writer, &mut columns).map_err(failed)?;
-    }
     writer.close().map(drop).map_err(failed)
 }
 
@@ -137,13 +157,26 @@ fn describe(
 }
 
 impl Column {
+    /// Its values so far, which leaves it empty.
+    fn take(&mut self) -> Self {
+        mem::replace(self, Self { digits: self.digits, ..Self::default() })
+    }
+
     /// Says how much memory the value takes.
+    #[inline]
     fn push(&mut self, kind: ColumnType, cell: &Cell<'_>) -> Option<usize> {
         self.levels.push((!cell.is_null()).into());
         let scaled = |units: i128, scale: i64| {
             units.checked_mul(10_i128.checked_pow(u32::try_from(self.digits.1 - scale).ok()?)?)
         };
-        let number = match (kind, fit(kind, cell.borrowed()).ok()?) {
+        let fitted;
+        let cell = if holds(kind, cell) {
+            cell
+        } else {
+            fitted = fit(kind, cell.borrowed()).ok()?;
+            &fitted
+        };
+        let number = match (kind, cell) {
             (_, Cell::Null) => return Some(2),
             (ColumnType::Decimal { .. }, Cell::Decimal(it)) => {
                 scaled(it.units.into(), it.scale.into())?
@@ -156,24 +189,24 @@ impl Column {
             (ColumnType::Uuid, uuid) => {
                 u128::from_str_radix(&uuid.to_string().replace('-', ""), 16).ok()? as i128
             }
-            (_, Cell::Boolean(truth)) => truth.into(),
-            (_, Cell::Date(days)) => days.into(),
-            (_, Cell::Integer(number) | Cell::Timestamp(number) | Cell::Instant(number)) => {
+            (_, &Cell::Boolean(truth)) => truth.into(),
+            (_, &Cell::Date(days)) => days.into(),
+            (_, &(Cell::Integer(number) | Cell::Timestamp(number) | Cell::Instant(number))) => {
                 number.into()
             }
-            (_, Cell::Float(float)) => {
+            (_, &Cell::Float(float)) => {
                 self.floats.push(float);
                 return Some(10);
             }
             (_, other) => {
-                let bytes = if let Cell::Bytes(bytes) = other {
-                    bytes.into_owned()
-                } else {
-                    other.to_string().into_bytes()
-                };
-                let size = bytes.len() + 64;
-                self.arrays.push(bytes.into());
-                return Some(size);
+                let start = self.bytes.len();
+                match other {
+                    Cell::Bytes(bytes) => self.bytes.extend_from_slice(bytes),
+                    _ => other.write_text(&mut self.bytes),
+                }
+                let length = self.bytes.len() - start;
+                self.lengths.push(length);
+                return Some(length + 10);
             }
         };
         self.numbers.push(number);
@@ -183,16 +216,14 @@ impl Column {
 
 fn write_group(
     writer: &mut SerializedFileWriter<&File>,
-    columns: &mut [Column],
+    columns: Vec<Column>,
 ) -> Result<(), ParquetError> {
     fn each<T>(numbers: &[i128], narrow: impl Fn(i128) -> T) -> Vec<T> {
         numbers.iter().copied().map(narrow).collect()
     }
     let mut group = writer.next_row_group()?;
-    for column in columns {
+    for Column { levels, numbers, floats, bytes, lengths, .. } in columns {
         let Some(mut out) = group.next_column()? else { break };
-        let Column { levels, numbers, floats, arrays, .. } =
-            std::mem::replace(column, Column { digits: column.digits, ..Column::default() });
         let levels = Some(&levels[..]);
         match out.untyped() {
             ColumnWriter::BoolColumnWriter(out) => {
@@ -205,7 +236,11 @@ fn write_group(
                 out.write_batch(&each(&numbers, |it| it as i64), levels, None)
             }
             ColumnWriter::DoubleColumnWriter(out) => out.write_batch(&floats, levels, None),
-            ColumnWriter::ByteArrayColumnWriter(out) => out.write_batch(&arrays, levels, None),
+            ColumnWriter::ByteArrayColumnWriter(out) => {
+                let mut rest = Bytes::from(bytes);
+                let arrays = lengths.iter().map(|length| ByteArray::from(rest.split_to(*length)));
+                out.write_batch(&Vec::from_iter(arrays), levels, None)
+            }
             ColumnWriter::FixedLenByteArrayColumnWriter(out) => out.write_batch(
                 &each(&numbers, |it| FixedLenByteArray::from(it.to_be_bytes().to_vec())),
                 levels,

@@ -12,6 +12,7 @@ use quick_xml::{
 use super::{MAX_DEPTH, census::Census};
 use crate::format::{
     Format, Layout, MAX_RECORD_BYTES, Origin, count_lines,
+    relay::{Observer, relay_records},
     render::{END, Extract, Rendering, Task},
     too_long,
 };
@@ -64,6 +65,26 @@ pub(in crate::format) fn render(task: &Task<'_>, text: &mut dyn Read) -> Result<
         repeated: None,
     };
     let (mut extract, mut census) = (Extract::new(task.cx)?, Census::new(task.options, task.wants));
+    relay_records(
+        |observe| find_records(task, text, &mut walker, &mut extract, observe),
+        |record, line| census.observe(record, line),
+    )?;
+    walker.check(&census)?;
+    let [opening, closing] = walker.envelope;
+    let opening = format!("{}{opening}\n", task.decoding.mark_for_utf8());
+    let envelope = [opening, "\n".to_owned(), format!("\n{closing}\n")];
+    let (origin, preamble) = (Some(Origin { format: Format::Xml, envelope }), extract.preamble());
+    let layout = census.layout().map(|layout| Layout { origin, preamble, ..layout });
+    Ok(Rendering { text: extract.finish()?, layout })
+}
+
+fn find_records(
+    task: &Task<'_>,
+    text: &mut dyn Read,
+    walker: &mut Walker<'_>,
+    extract: &mut Extract<'_>,
+    observe: Observer<'_>,
+) -> Result<()> {
     let mut reader = Reader::from_reader(BufReader::with_capacity(128 << 10, text).take(0));
     let mut buffer = Vec::new();
     loop {
@@ -76,7 +97,7 @@ pub(in crate::format) fn render(task: &Task<'_>, text: &mut dyn Read) -> Result<
             );
         }
         let ended = match event {
-            Ok(Event::Eof) if walker.open.is_empty() && walker.has_root => break,
+            Ok(Event::Eof) if walker.open.is_empty() && walker.has_root => return Ok(()),
             Ok(Event::Eof) => return Err(walker.cut_off()),
             Ok(event) => walker.take(&event)?,
             Err(quick_xml::Error::Encoding(_)) => {
@@ -103,17 +124,10 @@ pub(in crate::format) fn render(task: &Task<'_>, text: &mut dyn Read) -> Result<
             if walker.raw.contains(char::from(END)) {
                 return Err(walker.ill_formed("it has a control character"));
             }
-            census.observe(&walker.raw, walker.raw_line)?;
+            observe(&walker.raw, walker.raw_line)?;
             extract.push(&walker.raw, walker.raw_line)?;
         }
     }
-    walker.check(&census)?;
-    let [opening, closing] = walker.envelope;
-    let opening = format!("{}{opening}\n", task.decoding.mark_for_utf8());
-    let envelope = [opening, "\n".to_owned(), format!("\n{closing}\n")];
-    let (origin, preamble) = (Some(Origin { format: Format::Xml, envelope }), extract.preamble());
-    let layout = census.layout().map(|layout| Layout { origin, preamble, ..layout });
-    Ok(Rendering { text: extract.finish()?, layout })
 }
 
 impl Walker<'_> {
