@@ -63,7 +63,8 @@ pub use record::{Decode, Encode, Row};
 #[cfg(feature = "csv")]
 pub use source::Csv;
 pub use source::{
-    Captured, FieldType, Files, Header, IfMissing, OnDuplicate, Order, Pin, ReadOptions, Records,
+    Captured, FieldType, Files, Header, IfMissing, OnDuplicate, Order, Pin, Quotes, ReadOptions,
+    Records,
 };
 #[cfg(feature = "database")]
 pub use source::{Incremental, Sources};

@@ -3,7 +3,7 @@
 use std::{collections::BTreeMap, num::NonZeroU64, path::PathBuf};
 
 use batch_core::{Error, Result};
-use batch_io::{FieldType, Files, Format, Header, Order, Pin, ReadOptions, RecordLayout};
+use batch_io::{FieldType, Files, Format, Header, Order, Pin, Quotes, ReadOptions, RecordLayout};
 use chrono_tz::Tz;
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
@@ -24,6 +24,10 @@ pub(crate) struct Reading {
     /// What separates fields [default: a comma, semicolon, tab or bar]
     #[arg(long, value_name = "CHAR", value_parser = character)]
     pub(crate) delimiter: Option<char>,
+    /// How a quote is written inside quotes; none makes quotes ordinary text [default: doubled]
+    #[arg(long, value_name = "doubled|backslash|none")]
+    #[schemars(schema_with = "schema::choice::<Quotes>")]
+    pub(crate) quotes: Option<Quotes>,
     /// Such as windows-1252 [default: UTF-8, or what a byte order mark says]
     #[arg(long, value_name = "NAME")]
     pub(crate) encoding: Option<String>,
@@ -108,6 +112,7 @@ impl Reading {
         Ok(ReadOptions {
             format: self.format,
             delimiter: self.delimiter,
+            quotes: self.quotes,
             encoding: self.encoding.clone(),
             member: self.member.clone(),
             sheet: self.sheet.clone(),

@@ -524,3 +524,11 @@ fn a_sheets_first_record_is_not_replaced_by_the_named_fields() {
         assert_eq!(desk.rows("SELECT id, word FROM t"), ["1|a", "2|b"]);
     });
 }
+
+#[test]
+fn a_number_that_its_format_holds_as_one_is_no_code() {
+    on_both(|desk| {
+        load(desk, "t.jsonl", "{\"a\":1e16,\"b\":-0}\n{\"a\":2.5,\"b\":1}\n", "").exits(0);
+        assert_eq!(desk.rows("SELECT b + 1 FROM t WHERE a > 3 AND b > -1"), ["1"]);
+    });
+}

@@ -1,4 +1,4 @@
-//! Rows among the records that are none: units below the header, and subtotals.
+//! Rows among the records that are none: units or more names below the header, and subtotals.
 //!
 //! The start of a file shows what they look like. From then on each row is judged alone, and is a
 //! reject, so it is neither loaded nor dropped unasked.
@@ -8,22 +8,27 @@ use serde::{Deserialize, Serialize};
 use super::{
     Layout, Shape, Tokens,
     header::SampleRow,
-    total::{Total, bare_row, is_among, says_subtotal, says_total, words},
+    total::{Total, bare, bare_row, says_subtotal, says_total},
 };
-use crate::{ReadOptions, pin::looks_typed};
+use crate::{
+    ReadOptions,
+    pin::{looks_typed, means_no_value},
+};
 
 /// So much of a file's start is looked at.
 pub(super) const HEAD_BYTES: usize = 256 << 10;
 /// So many rows show which columns have numbers or dates.
 const MODEL_ROWS: usize = 20;
-const UNITS: &str = "it looks like a row of units; with --footer-lines 0 it would be a record";
+/// The most rows of units and names.
+const MOST_UNITS: usize = 10;
+const UNITS: &str =
+    "it looks like a row of units or of more names; with --footer-lines 0 it would be a record";
 const SUBTOTAL: &str = "it looks like a subtotal; with --footer-lines 0 it would be a record";
-const NO_VALUES: [&str; 7] = ["n", "a", "na", "nan", "null", "none", "unknown"];
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Asides {
-    /// The row's text.
-    units: Option<String>,
+    /// The text of each such row.
+    units: Vec<String>,
     subtotal: Option<Subtotal>,
 }
 
@@ -65,23 +70,20 @@ impl Asides {
             let [group, row, below] = [start..at, at..at + 1, at + 1..raws.len().min(at + 5)];
             Subtotal::of(&rows(&raws[row])[0], &rows(&raws[group]), &rows(&raws[below]))
         });
-        let (first, below) = raws[..raws.len().min(MODEL_ROWS)].split_first()?;
-        let mut below = rows(below);
-        below.retain(|row| !row.cells.iter().any(|cell| says_total(cell)));
-        layout.split(first, &mut tokens);
-        let cells: Vec<_> = tokens.texts(first).map(str::trim).collect();
-        let units = are_units(&cells, &below, options).then(|| (*first).to_owned());
-        (units.is_some() || subtotal.is_some()).then_some(Self { units, subtotal })
+        let units = count_units(layout, &raws[..raws.len().min(MOST_UNITS + MODEL_ROWS)], options);
+        let units: Vec<_> = raws[..units].iter().map(|raw| (*raw).to_owned()).collect();
+        (!units.is_empty() || subtotal.is_some()).then_some(Self { units, subtotal })
     }
 
-    pub(super) fn has_units(&self) -> bool {
-        self.units.is_some()
+    /// How many rows below the header are units or names.
+    pub(super) fn units(&self) -> usize {
+        self.units.len()
     }
 
     /// What a row that has been split into `tokens` is.
     #[inline(never)]
     pub(super) fn judge(&self, raw: &str, tokens: &Tokens) -> Shape {
-        if self.units.as_deref() == Some(raw) {
+        if self.units.iter().any(|units| units == raw) {
             Shape::Malformed(UNITS)
         } else if self.subtotal.as_ref().is_some_and(|subtotal| subtotal.matches(raw, tokens)) {
             Shape::Malformed(SUBTOTAL)
@@ -138,20 +140,45 @@ fn has_only_values(raw: &str, tokens: &Tokens) -> bool {
     tokens.texts(raw).map(str::trim).all(|cell| cell.is_empty() || looks_typed(cell))
 }
 
-/// Whether a row has nothing but words, and those only above numbers or dates.
-fn are_units(cells: &[&str], below: &[SampleRow], options: &ReadOptions) -> bool {
-    let filled = || cells.iter().enumerate().filter(|(_, cell)| !cell.is_empty());
-    let is_above_values = |(at, cell): (usize, &&str)| {
-        let column = below.iter().map(|row| row.cell(at)).filter(|cell| !cell.is_empty());
-        !looks_typed(cell) && column.clone().count() > 2 && column.clone().all(looks_typed)
+/// How many of these first rows have words where the others have numbers or dates.
+fn count_units(layout: &Layout, raws: &[&str], options: &ReadOptions) -> usize {
+    let mut tokens = Tokens::default();
+    let mut rows = raws.iter().map(|raw| {
+        layout.split(raw, &mut tokens);
+        SampleRow { line: 0, cells: tokens.texts(raw).map(|cell| cell.trim().to_owned()).collect() }
+    });
+    let is_value = |cell: &str| looks_typed(bare(cell));
+    let has_values = |row: &SampleRow| row.cells.iter().any(|cell| is_value(cell));
+    let Some(first) = rows.next().filter(|row| !has_values(row)) else { return 0 };
+    let rows: Vec<_> = [first].into_iter().chain(rows).collect();
+    let are_units = |count: &usize| {
+        let (units, below) = rows.split_at(*count);
+        let below = below.iter().filter(|row| !row.cells.iter().any(|cell| says_total(cell)));
+        let is_of_values = |at: &usize| {
+            let column = below.clone().map(|row| row.cell(*at));
+            let mut column = column.filter(|cell| !cell.is_empty() && !is_missing(cell, options));
+            column.clone().count() > 2 && column.all(is_value)
+        };
+        let columns: Vec<_> = (0..rows[0].cells.len()).filter(is_of_values).collect();
+        let is_word =
+            |cell: &str| !cell.is_empty() && !is_value(cell) && !is_missing(cell, options);
+        let has_word = |row: &SampleRow, at: &usize| is_word(row.cell(*at));
+        let is_no_record = |row: &SampleRow| {
+            let mut worded = columns.iter().filter(|at| has_word(row, at));
+            worded.next().is_some_and(|at| *at == 0 || !has_values(row))
+        };
+        // A record may have one word, such as `withheld`, in the place of all its values.
+        let words =
+            columns.iter().filter(|at| has_word(&units[0], at)).map(|at| units[0].cell(*at));
+        words.clone().min() != words.max() && units.iter().all(is_no_record)
     };
-    let is_missing = |cell: &str| {
-        options.null.iter().any(|null| null == cell)
-            || cell.starts_with(['#', '\\', '<', '>'])
-            || (words(cell).all(|word| is_among(&NO_VALUES, word))
-                && !cell.contains(['$', '€', '£', '¥', '%']))
-    };
-    let mut units = filled().map(|(_, cell)| *cell);
-    let differ = units.next().is_some_and(|first| units.any(|other| other != first));
-    differ && filled().all(is_above_values) && !filled().all(|(_, cell)| is_missing(cell))
+    (1..rows.len().min(MOST_UNITS + 1)).rfind(are_units).unwrap_or(0)
+}
+
+/// Also a spreadsheet's error, or a value that is beyond what can be measured.
+fn is_missing(cell: &str, options: &ReadOptions) -> bool {
+    options.null.iter().any(|null| null == cell)
+        || means_no_value(cell)
+        || cell.starts_with(['<', '>'])
+        || (cell.starts_with('#') && !cell.contains(char::is_lowercase))
 }

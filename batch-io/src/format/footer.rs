@@ -114,6 +114,9 @@ fn is_footer(row: &SampleRow, above: &[SampleRow]) -> bool {
         |at: usize| row.cell(at).is_empty() && above.iter().all(|row| !row.cell(at).is_empty());
     let gaps = (0..above[0].cells.len()).filter(|at| is_gap(*at)).count();
     let (has_gaps, is_total) = (gaps > 0, says_total(label));
+    if is_full_total(row, above) {
+        return true;
+    }
     // A category that is called Total comes more than once.
     if !(has_gaps || is_total) || (!looks_typed(label) && column().any(|cell| cell == label)) {
         return false;
@@ -127,8 +130,7 @@ fn is_footer(row: &SampleRow, above: &[SampleRow]) -> bool {
     if looks_typed(label) {
         is_gap(0) && texts == 0 && (adds_up || (may_add_up && above.len() >= MANY_ROWS))
     } else if is_total {
-        let is_only_that =
-            texts == 1 && words(label).filter(|word| !is_among(&["grand"], word)).count() == 1;
+        let is_only_that = texts == 1 && says_only_total(label);
         is_among_values
             || (may_add_up && (has_gaps || is_only_that))
             || (adds_up && texts == 1)
@@ -143,10 +145,35 @@ fn is_footer(row: &SampleRow, above: &[SampleRow]) -> bool {
         let is_note = is_prose(label) && !column().any(is_prose);
         // A record may lack one value that all others have, but hardly all of several.
         let is_alone = gaps > 1 && above.len() >= SEVERAL_ROWS && !is_code;
-        (texts == 1 && (adds_up || (is_among_values && !is_code)))
+        // As a closing balance has neither a day nor an amount.
+        let is_undated = is_alone && is_gap(0) && above.iter().all(|it| looks_typed(it.cell(0)));
+        (texts == 1 && (adds_up || is_undated || (is_among_values && !is_code)))
             || (row.filled() == 1 && (is_set_off || is_note || is_alone))
             || (row.filled() == 2 && is_note && (gaps > 1 || label.ends_with(':')))
     }
+}
+
+/// Whether its numbers show a total, even if it has no gap and its label is not in its first cell.
+fn is_full_total(row: &SampleRow, above: &[SampleRow]) -> bool {
+    let columns = || 0..row.cells.len();
+    let mut texts = columns().filter(|at| !row.cell(*at).is_empty() && !looks_typed(row.cell(*at)));
+    let (Some(at), None) = (texts.next(), texts.next()) else { return false };
+    // One of three numbers is the sum of the others too often by chance.
+    if above.len() < 3 || above.iter().any(|it| it.cell(at) == row.cell(at)) {
+        return false;
+    }
+    let count = |is_sum: fn(Total) -> bool| {
+        columns().filter(|at| Total::of(row, above, *at).any(is_sum)).count()
+    };
+    if says_only_total(row.cell(at)) {
+        count(|total| total.is_exact() || total.outweighs(MANY_ROWS)) > 0
+    } else {
+        count(|total| total.is_exact_over(3)) > 1
+    }
+}
+
+fn says_only_total(cell: &str) -> bool {
+    says_total(cell) && words(cell).filter(|word| !is_among(&["grand"], word)).count() == 1
 }
 
 fn is_prose(cell: &str) -> bool {

@@ -4,14 +4,17 @@ use std::collections::HashMap;
 
 use batch_core::{Error, Result, Wants};
 
+use super::total::bare;
 use crate::{
     Header, ReadOptions,
     names::loose,
-    pin::{looks_typed, under_each_mark},
+    pin::{looks_typed, means_no_value, under_each_mark},
 };
 
 /// How far down a header is looked for.
 const DEEPEST: usize = 100;
+/// Titles that are as wide as the table, or have the key's name, take no more rows.
+const MOST_WIDE_TITLES: usize = 12;
 
 /// A row of a file that is not blank, with its cells trimmed.
 pub(crate) struct SampleRow {
@@ -42,6 +45,12 @@ impl SampleRow {
     pub(super) fn is_rule(&self) -> bool {
         let is_line = |cell: &String| cell.len() > 1 && cell.chars().all(|it| "-=+".contains(it));
         self.cells[..self.extent()].iter().all(is_line) && self.cells.iter().any(|it| it.len() > 2)
+    }
+
+    /// Whether it starts like `Account:`, or is a sentence that has a comma before a year.
+    fn is_caption(&self) -> bool {
+        let has_label = self.cell(0).ends_with(':') && !self.cell(1).ends_with(':');
+        has_label || (self.cell(0).split(' ').count() > 2 && self.has_values())
     }
 
     fn is_comment(&self) -> bool {
@@ -92,10 +101,22 @@ fn find(rows: &[SampleRow], wants: &Wants) -> Found {
     }
     let is_title = |(at, row): (usize, &SampleRow)| {
         let is_short = row.filled() * 2 <= width && !row.cells[0].is_empty();
+        let is_named_within = |count| (1..=count).any(|it| names_values(&rows[at + it..]) > 0);
+        // A header or a record may start with `#` too, as a rank or a colour does.
         let leads_on = || {
-            rows.get(at + 1).is_some_and(SampleRow::is_comment) || names_values(&rows[at + 1..]) > 0
+            let comments = rows[at + 1..].iter().take(DEEPEST).take_while(|it| it.is_comment());
+            let comments = comments.count();
+            (comments > 0 && row.cells[0].contains(' ')) || is_named_within(comments + 1)
         };
-        is_short || (row.is_comment() && (row.extent() != width || leads_on()))
+        let heads_table = || {
+            let captions =
+                rows[at..].iter().take(MOST_WIDE_TITLES).take_while(|it| it.is_caption());
+            let header = &rows[at + captions.count()..];
+            header.first().is_some_and(|it| !it.has_values()) && names_values(header) > 0
+        };
+        is_short
+            || (row.is_comment() && (row.extent() != width || leads_on()))
+            || (row.is_caption() && heads_table())
     };
     // A title may have commas, so one that stands apart is known by what follows it instead.
     let stands_apart = |(at, row): (usize, &SampleRow)| {
@@ -113,11 +134,15 @@ fn find(rows: &[SampleRow], wants: &Wants) -> Found {
         let is_set_off = rows[at].line > rows[at - 1].line + 1;
         return if is_set_off { Found::BelowTitles(at) } else { Found::Unsure(at) };
     }
+    if let Some(at) = candidate.and_then(|first| later_table(rows, first, width)) {
+        return Found::Unsure(at);
+    }
     let Some(at @ 1..) = candidate else { return Found::First };
     let (above, row) = (&rows[at - 1], &rows[at]);
     let is_set_off = above.is_comment() || row.line > above.line + 1;
     let named = names_values(&rows[at..]);
-    if names_values(&rows[at + 1..]) > named.max(1) {
+    let is_full_below_comment = above.is_comment() && row.filled() == width;
+    if names_values(&rows[at + 1..]) > named.max(1) && !is_full_below_comment {
         Found::Unsure(at + 1)
     } else if (named > 0 && !row.has_values()) || (is_set_off && !looks_typed(&row.cells[0])) {
         Found::BelowTitles(at)
@@ -126,6 +151,16 @@ fn find(rows: &[SampleRow], wants: &Wants) -> Found {
     } else {
         Found::Unsure(at)
     }
+}
+
+/// The header of a table that follows an empty line, if the row `first` is none for that table.
+fn later_table(rows: &[SampleRow], first: usize, width: usize) -> Option<usize> {
+    (rows[first].extent() > width || names_values(&rows[first..]) == 0).then_some(())?;
+    (first + 2..rows.len().saturating_sub(1).min(first + MOST_WIDE_TITLES)).find(|&at| {
+        let [above, row, below] = [&rows[at - 1], &rows[at], &rows[at + 1]];
+        let is_set_off = row.line > above.line + 1 && below.line == row.line + 1;
+        is_set_off && row.filled() == width && !row.has_values() && names_values(&rows[at..]) > 0
+    })
 }
 
 /// The fields' names, given the header or else the first record.
@@ -198,8 +233,13 @@ fn is_like_a_record(rows: &[SampleRow]) -> bool {
         Year,
         Number,
         Date,
+        Truth,
     }
     let value = |cell: &str| {
+        if ["true", "false"].iter().any(|word| cell.eq_ignore_ascii_case(word)) {
+            return Some(Value::Truth);
+        }
+        let cell = bare(cell);
         looks_typed(cell).then(|| match cell.parse() {
             Ok(1900..=2100) => Value::Year,
             _ if under_each_mark(cell) != [None; 2] => Value::Number,
@@ -245,13 +285,10 @@ fn by_names(rows: &[SampleRow], wants: &Wants, width: usize) -> Option<usize> {
         }
     };
     let first = rows.iter().take(DEEPEST).position(has_names)?;
-    // A title may be nothing but the key's name.
-    let is_title = rows[first].filled() * 2 <= width;
-    let wider =
-        |(_, row): &(usize, &SampleRow)| is_title && row.filled() * 2 > width && has_names(row);
-    Some(
-        rows.iter().enumerate().take(first + 4).skip(first).find(wider).map_or(first, |(at, _)| at),
-    )
+    // A title may be nothing but the key's name, or a little table that has it too.
+    let is_title = |row: &SampleRow| row.filled() * 2 <= width || row.cells.len() < width;
+    let mut next = rows.iter().skip(first).take(MOST_WIDE_TITLES);
+    Some(first + next.position(|row| !is_title(row) && has_names(row)).unwrap_or(0))
 }
 
 /// In how many columns the first row has a word, and most of the rows below have numbers or dates.
@@ -263,6 +300,7 @@ fn names_values(rows: &[SampleRow]) -> usize {
             below.iter().filter_map(|row| row.cells.get(*at)).filter(|cell| !cell.is_empty());
         !cell.is_empty()
             && !looks_typed(cell)
+            && !means_no_value(cell)
             && cells.clone().filter(|cell| looks_typed(cell)).count() * 2 > cells.count()
             && below[0].cells.get(*at).is_some_and(|next| next.is_empty() || looks_typed(next))
     };

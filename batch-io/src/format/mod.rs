@@ -180,16 +180,29 @@ impl Layout {
     #[inline]
     pub(crate) fn split(&self, text: &str, tokens: &mut Tokens) -> Split {
         let split = self.syntax.split(text, tokens);
+        let raw = &text[..split.length];
+        let has_lines = split.lines > u64::from(split.next > split.length);
+        // Where files were joined, each may still have its byte order mark.
+        let is_header = |header: &str| header == raw.strip_prefix('\u{feff}').unwrap_or(raw);
         let shape = match split.shape {
             Shape::Blank if !self.kinds.is_empty() => Shape::Record,
-            Shape::Record if self.header.as_deref() == Some(&text[..split.length]) => {
+            Shape::Record if self.header.as_deref().is_some_and(is_header) => {
                 Shape::Malformed("it repeats the header; with --header-line it would be a record")
             }
-            Shape::Record => (self.asides.as_ref())
-                .map_or(Shape::Record, |asides| asides.judge(&text[..split.length], tokens)),
+            Shape::Record if has_lines && self.swallows_records(raw) => {
+                Shape::Broken(delimited::SWALLOWS)
+            }
+            Shape::Record => {
+                self.asides.as_ref().map_or(Shape::Record, |asides| asides.judge(raw, tokens))
+            }
             shape => shape,
         };
         Split { shape, ..split }
+    }
+
+    #[cold]
+    fn swallows_records(&self, raw: &str) -> bool {
+        matches!(self.syntax, Syntax::Delimited(it) if it.may_be_records(raw, self.names.len()))
     }
 
     /// Whether a look at the start of the file only gives a guess.

@@ -1,9 +1,9 @@
 //! The signs of a total: its label, and a number that is the sum of those above.
 
 use super::{Tokens, header::SampleRow};
-use crate::pin::under_each_mark;
+use crate::pin::{CURRENCIES, under_each_mark};
 
-const TOTALS: [&str; 25] = [
+const TOTALS: [&str; 26] = [
     "total",
     "totals",
     "sum",
@@ -11,6 +11,7 @@ const TOTALS: [&str; 25] = [
     "gesamt",
     "gesamtsumme",
     "insgesamt",
+    "gesamtergebnis",
     "totaal",
     "totale",
     "totales",
@@ -52,11 +53,14 @@ pub(super) fn says_subtotal(cell: &str) -> bool {
     words(cell).any(|word| is_among(&SUBTOTALS, word))
 }
 
-/// A row's cells, without spaces or a unit around them.
+/// A cell without spaces or a unit around it.
+pub(super) fn bare(cell: &str) -> &str {
+    cell.trim_matches(|it: char| it.is_whitespace() || it == '%' || CURRENCIES.contains(it))
+}
+
+/// A row of such cells.
 pub(super) fn bare_row(line: u64, raw: &str, tokens: &Tokens) -> SampleRow {
-    let is_around = |it: char| it.is_whitespace() || "$€£¥%".contains(it);
-    let cells = tokens.texts(raw).map(|cell| cell.trim_matches(is_around).to_owned());
-    SampleRow { line, cells: cells.collect() }
+    SampleRow { line, cells: tokens.texts(raw).map(|cell| bare(cell).to_owned()).collect() }
 }
 
 /// A row's number, and the numbers above it, which may be only the last of many.
@@ -89,7 +93,17 @@ impl Total {
         self.terms > 0 && (self.has_negatives || self.value >= self.sum * 0.99)
     }
 
+    /// Whether it is no less than so many numbers together, of which none is negative.
+    pub(super) fn outweighs(&self, terms: usize) -> bool {
+        self.terms >= terms && !self.has_negatives && self.is_possible()
+    }
+
     pub(super) fn is_exact(&self) -> bool {
-        self.terms > 1 && (self.value - self.sum).abs() <= self.sum.abs() * 1e-9
+        self.is_exact_over(2)
+    }
+
+    /// Whether it is the sum of so many numbers or more, not counting zeros.
+    pub(super) fn is_exact_over(&self, terms: usize) -> bool {
+        self.terms >= terms && (self.value - self.sum).abs() <= self.sum.abs() * 1e-9
     }
 }

@@ -34,7 +34,7 @@ pub(super) struct Number {
     pub(super) is_plain: bool,
     /// Whether it is written like a code, as `007`, `+4917` and 20 digits are.
     pub(super) is_code: bool,
-    /// Whether it is written like `(1)` or `1-`, which only its column tells from a code.
+    /// Whether it is written like `(1)`, `1-` or `+1.5`, which only its column tells from a code.
     pub(super) has_odd_sign: bool,
 }
 
@@ -93,6 +93,19 @@ pub(crate) fn looks_typed(text: &str) -> bool {
     matches!(classify(text, &Spelling::default(), &mut 0), Class::Number(_) | Class::Moment { .. })
 }
 
+/// Whether a cell is one of the usual ways to say that there is no value.
+pub(crate) fn means_no_value(text: &str) -> bool {
+    ["na", "nan", "null", "none", "unknown"].contains(&&*crate::names::loose(text))
+        || text == "\\N"
+        || (!text.is_empty() && text.chars().all(|letter| "-–—.?*".contains(letter)))
+}
+
+/// Whether a number is spelt as programs write floats, and is one that a decimal column holds.
+pub(super) fn is_float_spelling(text: &str) -> bool {
+    let is_held = |float: f64| (1e-299..1e299).contains(&float.abs());
+    text == "-0" || (text.contains(['e', 'E']) && text.parse().is_ok_and(is_held))
+}
+
 /// About what number a cell is with a decimal point, and with a decimal comma.
 pub(crate) fn under_each_mark(text: &str) -> [Option<f64>; 2] {
     [DecimalMark::Point, DecimalMark::Comma].map(|mark| mark.respell(text)?.parse().ok())
@@ -111,7 +124,9 @@ pub(super) fn is_whole(text: &str) -> bool {
 pub(crate) fn plain_value(text: &str) -> Cell<'_> {
     use batch_core::ColumnType;
     let kind = match classify(text.trim_ascii(), &Spelling::default(), &mut 0) {
-        Class::Number(Number { is_plain: true, is_code: false, .. }) => ColumnType::DECIMAL,
+        Class::Number(Number { is_plain: true, is_code: false, has_odd_sign: false, .. }) => {
+            ColumnType::DECIMAL
+        }
         Class::Moment { precision: Precision::Zoned, .. } => ColumnType::INSTANT,
         Class::Moment { .. } => ColumnType::TIMESTAMP,
         _ => ColumnType::TEXT,
@@ -154,7 +169,7 @@ fn plain_number(text: &str, cell: &Cell<'_>, digits: &mut u16) -> Class {
         with_comma,
         is_plain: true,
         is_code,
-        has_odd_sign: false,
+        has_odd_sign: text.starts_with('+') && !has_cents(text),
     })
 }
 
@@ -164,7 +179,7 @@ fn marked_number(text: &str, digits: &mut u16) -> Option<Class> {
         let plain = mark.respell(text)?;
         let (magnitude, code) = measure(&plain, &parse_number(&plain)?, digits);
         is_code |= code;
-        has_odd_sign |= text.ends_with([')', '-']) && !has_cents(&plain);
+        has_odd_sign |= (text.starts_with('+') || text.ends_with([')', '-'])) && !has_cents(&plain);
         Some(magnitude)
     };
     let (with_point, with_comma) = (under(DecimalMark::Point), under(DecimalMark::Comma));
@@ -173,7 +188,7 @@ fn marked_number(text: &str, digits: &mut u16) -> Option<Class> {
     })
 }
 
-/// With two decimals, `+` and `(` are an accountant's signs. Otherwise they mark codes.
+/// With two decimals, `+` and `(` are an accountant's signs. Otherwise they may mark codes.
 fn has_cents(plain: &str) -> bool {
     matches!(plain.as_bytes(), [.., b'.', b'0'..=b'9', b'0'..=b'9'])
 }
@@ -185,7 +200,7 @@ fn magnitude_of(plain: &str) -> Magnitude {
 /// The magnitude of a plain number, and whether it is written like a code.
 fn measure(plain: &str, cell: &Cell<'_>, digits: &mut u16) -> (Magnitude, bool) {
     let is_padded = matches!(
-        plain.strip_prefix('+').filter(|_| has_cents(plain)).unwrap_or(plain).as_bytes(),
+        plain.strip_prefix('+').filter(|rest| rest.contains('.')).unwrap_or(plain).as_bytes(),
         [b'+', ..] | [b'0', b'0'..=b'9', ..] | [b'-', b'0', b'0'..=b'9', ..] | b"-0" | [.., b'.']
     );
     let is_digits = plain.bytes().all(|byte| byte <= b'9' && byte != b'.');

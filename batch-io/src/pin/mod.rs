@@ -20,7 +20,7 @@ mod workers;
 use batch_core::{Context, Findings, KeyBlock, Manifest, Pinned, Reject, Result, Stream, Wants};
 #[cfg(feature = "expr")]
 pub(crate) use class::plain_value;
-pub(crate) use class::{looks_typed, under_each_mark};
+pub(crate) use class::{looks_typed, means_no_value, under_each_mark};
 pub(crate) use detail::{BlockDetail, Detail, Position, Sequence, block_digest, record_digest};
 use examine::Brief;
 use key_spool::SpooledKeys;
@@ -30,7 +30,7 @@ pub(crate) use rejects::Spot;
 pub(crate) use repeats::{ByKey, Repeat};
 use scan::Scan;
 pub(crate) use schema::{Reading, Record, Schema};
-pub(crate) use spelling::Spelling;
+pub(crate) use spelling::{CURRENCIES, Spelling};
 use survey::Survey;
 
 use crate::{

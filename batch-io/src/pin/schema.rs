@@ -4,7 +4,7 @@
 use batch_core::{ColumnType, Field, Fold};
 use serde::{Deserialize, Serialize};
 
-use super::{detail::PartDetail, spelling::Spelling};
+use super::{class::means_no_value, detail::PartDetail, spelling::Spelling};
 use crate::{
     Cell, Misfit, fit,
     format::{MAX_FIELDS, Shape, Tokens},
@@ -145,7 +145,11 @@ impl Reading {
         let misfit = self.read(text).err()?;
         let text = text.unwrap_or_default();
         let blamed = self.column.filter(|_| self.spelling.read(self.kind, text).is_ok());
-        Some(misfit.reason(&self.name, text, blamed.unwrap_or(self.kind)))
+        let reason = misfit.reason(&self.name, text, blamed.unwrap_or(self.kind));
+        let may_be_null = misfit == Misfit::Unreadable
+            && self.need == Need::Nothing
+            && means_no_value(text.trim());
+        Some(if may_be_null { reason + "; --null can make it NULL" } else { reason })
     }
 }
 

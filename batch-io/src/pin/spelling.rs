@@ -12,6 +12,8 @@ use crate::{
     },
 };
 
+pub(crate) const CURRENCIES: &str = "$€£¥₹";
+
 /// The default is the plain spelling, which [`fit`] reads.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
@@ -196,6 +198,7 @@ impl Spelling {
             ColumnType::Date | ColumnType::Timestamp { .. } | ColumnType::Instant { .. } => {
                 self.read_moment(kind, text)
             }
+            ColumnType::Boolean => fit(kind, Cell::text(text)),
             _ => fit(kind, Cell::text(spaced)),
         }
     }
@@ -273,7 +276,7 @@ impl Spelling {
 
 /// The currency sign at one end of an amount such as `-$5` or `5 €`, and the rest.
 pub(super) fn without_currency(text: &str) -> Option<(char, String)> {
-    let (at, sign) = text.char_indices().find(|(_, letter)| "$€£¥₹".contains(*letter))?;
+    let (at, sign) = text.char_indices().find(|(_, letter)| CURRENCIES.contains(*letter))?;
     let (before, after) = (text[..at].trim_end(), text[at + sign.len_utf8()..].trim_start());
     let has_digits = |part: &str| part.bytes().any(|byte| byte.is_ascii_digit());
     (has_digits(before) != has_digits(after)).then(|| (sign, [before, after].concat()))

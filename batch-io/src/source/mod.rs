@@ -33,7 +33,7 @@ pub(crate) use dump::Observed;
 pub use files::{Files, IfMissing};
 #[cfg(feature = "database")]
 pub use increment::Incremental;
-pub use options::{FieldType, Header, OnDuplicate, Order, Pin, ReadOptions};
+pub use options::{FieldType, Header, OnDuplicate, Order, Pin, Quotes, ReadOptions};
 pub(crate) use piece::{
     Content, Digested, Hashing, Piece, Rendered, Window, changed_while_read, describe,
 };

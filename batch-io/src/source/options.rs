@@ -16,6 +16,8 @@ pub struct ReadOptions {
     pub format: Option<Format>,
     /// By default a comma, semicolon, tab or bar.
     pub delimiter: Option<char>,
+    /// What a quote means in delimited text. By default they are doubled, unless that is in doubt.
+    pub quotes: Option<Quotes>,
     /// A WHATWG label, such as `windows-1252`. A byte order mark overrides it. By default, UTF-8.
     pub encoding: Option<String>,
     /// The member of a zip archive, by its name or a glob. By default, the only one.
@@ -109,6 +111,18 @@ pub enum Header {
     None,
 }
 
+/// What `"` means in delimited text.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Quotes {
+    /// It encloses a field, in which `""` stands for one.
+    Doubled,
+    /// It encloses a field, in which `\"` stands for one and `\\` for a backslash.
+    Backslash,
+    /// It is a character like any other.
+    None,
+}
+
 /// A type that a field can be declared to have.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
@@ -196,4 +210,4 @@ pub enum Pin {
     Snapshot,
 }
 
-crate::choice::from_serde_names!(FieldType, Order, OnDuplicate, Pin);
+crate::choice::from_serde_names!(FieldType, Order, OnDuplicate, Pin, Quotes);

@@ -1,6 +1,6 @@
 //! Delimited text as people save it.
 
-use batch_io::{Header, ReadOptions};
+use batch_io::{Header, Quotes, ReadOptions};
 
 use crate::workshop::{Workshop, said};
 
@@ -173,6 +173,9 @@ fn a_footer_is_neither_loaded_nor_dropped_unasked() {
         (named, "Source: our own books,,\n", 1),
         (named, "End of report,,\n", 1),
         ("shop;n\nx;1.000,5\ny;2\n", "Total;1.002,5\n", 1),
+        ("day,shop,n\n2031-01-01,a,1\n2031-01-02,b,2\n2031-01-03,c,4\n", "2031-01-31,Sum,7\n", 1),
+        ("shop,n,m\nx,1,0.5\ny,2,3\nz,4,1\n", "All,7,4.5\n", 1),
+        ("no,text,n,left\n1,a,1,9\n2,b,1,8\n3,c,1,7\n4,d,1,6\n5,e,1,5\n", ",Carried over,,5\n", 1),
     ];
     for (records, ending, lines) in files {
         let (text, line) = (format!("{records}{ending}"), records.lines().count() + 1);
@@ -230,6 +233,7 @@ fn a_footer_is_found_wherever_a_block_ends() {
 fn a_header_that_comes_again_is_a_reject() {
     let text = "id,word\na,b\nid,word\nc,d\n";
     assert!(load(text).unwrap_err().contains("line 3: it repeats the header"));
+    assert!(load("\u{feff}id,word\na,b\n\u{feff}id,word\n").unwrap_err().contains("it repeats"));
     let named = ReadOptions { header: Header::Line(1), ..ReadOptions::default() };
     assert_eq!(append(text, named).unwrap(), ["a|b", "id|word", "c|d"]);
 }
@@ -303,7 +307,7 @@ fn a_row_of_units_is_a_reject_but_missing_values_are_not() {
     workshop.run(workshop.csv(file(",m,°C")), workshop.table().key([""; 0])).unwrap();
     assert_eq!(workshop.rows("SELECT count(*), max(typeof(depth)) FROM t"), ["3|integer"]);
     assert!(workshop.rejects()[0].starts_with("line 2: it looks like a row of units"));
-    for row in [",NA,NA", ",n/a,-", "z,low,high"] {
+    for row in [",NA,NA", ",n/a,-", "z,withheld,withheld", "z,<0.5,#DIV/0!", "z,low,7"] {
         assert_eq!(append(&file(row), ReadOptions::default()).unwrap().len(), 4, "{row}");
     }
 }
@@ -320,7 +324,15 @@ fn a_short_note_at_the_end_is_a_footer() {
 
 #[test]
 fn a_first_record_is_not_taken_for_the_header() {
-    for text in ["1,a\n2,b\n", "a,2031-01-01\nb,2031-01-02\n", "a,2030\nb,2031\n", "7,a\n"] {
+    for text in [
+        "1,a\n2,b\n",
+        "a,2031-01-01\nb,2031-01-02\n",
+        "a,2030\nb,2031\n",
+        "7,a\n",
+        "a,$5.00\nb,$6.00\n",
+        "a,true\nb,false\n",
+        "a,NA,3\nb,5,4\nc,6,5\n",
+    ] {
         let error = append(text, ReadOptions::default()).unwrap_err();
         assert!(error.contains("line 1 looks like a record") && error.contains("--no-header"));
     }
@@ -344,4 +356,92 @@ fn a_column_of_numbers_takes_amounts_in_one_currency() {
         assert_eq!(workshop.rejects().len(), rejected);
     }
     assert_eq!(load("id,n\n1,$5\n").unwrap(), ["1|$5"]);
+}
+
+#[test]
+fn stray_quotes_never_make_one_value_of_several_records() {
+    let quotes = |quotes| ReadOptions { quotes: Some(quotes), ..ReadOptions::default() };
+    let films = "id\ttitle\tyear\n1\t\"Up\t1975\n2\tAlien\t1979\n3\tThe 12\"\t1980\n";
+    let error = load(films).unwrap_err();
+    assert!(error.contains("line 2: a quote opens") && error.contains("--quotes none"), "{error}");
+    let rows = append(films, quotes(Quotes::None)).unwrap();
+    assert_eq!(rows, ["1|\"Up|1975", "2|Alien|1979", "3|The 12\"|1980"]);
+    assert_eq!(append(films, quotes(Quotes::Doubled)).unwrap().len(), 1);
+    assert_eq!(load("id\tnote\n1\t\"a\nb\"\n").unwrap(), ["1|a\nb"]);
+    assert_eq!(load("id,note\n1,\"a\nb, c\"\n").unwrap(), ["1|a\nb, c"]);
+
+    let escaped = r#"id,text
+1,"say \"hi\", C:\\ \d\\"
+"#;
+    assert!(load(escaped).unwrap_err().contains("--quotes"));
+    assert_eq!(append(escaped, quotes(Quotes::Backslash)).unwrap(), [r#"1|say "hi", C:\ \d\"#]);
+}
+
+#[test]
+fn a_point_is_in_doubt_where_the_file_groups_digits_with_it() {
+    assert_eq!(load("id,n,m\n1,1.250,\"1.234,56\"\n").unwrap(), ["1|1.250|1.234,56"]);
+    assert_eq!(load("id,n,m,k\n1,1.250,\"2,4\",0.5\n").unwrap(), ["1|1.25|2,4|0.5"]);
+    let (workshop, text) = (Workshop::sqlite(), "id,n\n1,6.876\n2,1.302.001\n");
+    workshop.db.execute("CREATE TABLE t (id integer PRIMARY KEY, n numeric)");
+    let error = workshop.load(text, ReadOptions::default()).unwrap_err();
+    assert!(error.contains("\"6.876\" is ambiguous"), "{error}");
+    let options = ReadOptions { thousands_mark: Some('.'), ..ReadOptions::default() };
+    assert_eq!(workshop.load(text, options).unwrap(), ["1|6876", "2|1302001"]);
+}
+
+#[test]
+fn records_that_start_like_comments_are_kept() {
+    let rows = append("#,song\n#1,Help\n#2,Hurt\nnew,Halo\n", ReadOptions::default());
+    assert_eq!(rows.unwrap(), ["#1|Help", "#2|Hurt", "new|Halo"]);
+    let error = append("#F00,red,1\n#0F0,green,2\n#00F,blue,3\n", ReadOptions::default());
+    assert!(error.unwrap_err().contains("--no-header"));
+    let rows = append("#by,us\n#on,Monday\nshop,n\na,1\n", ReadOptions::default());
+    assert_eq!(rows.unwrap(), ["a|1"]);
+}
+
+#[test]
+fn a_title_as_wide_as_the_table_is_no_header() {
+    let table = "name,n\na,1\nb,2\nc,3\n";
+    for title in [
+        "Made on January 4, 2031\n",
+        "Account:,Main\nCurrency:,GBP\n\n",
+        "\"Account\"\n\"\"\n\"Balance:\"\n\"\"\n",
+    ] {
+        let rows = append(&format!("{title}{table}"), ReadOptions::default());
+        assert_eq!(rows.unwrap(), ["a|1", "b|2", "c|3"], "{title}");
+    }
+    for above in ["lat,lon,zone\n52.5,13.4,GMT\n\n", "Account,Main\nCurrency,GBP\n\n"] {
+        let error = append(&format!("{above}{table}"), ReadOptions::default()).unwrap_err();
+        assert!(error.contains("it may be on line 4"), "{above}: {error}");
+    }
+    assert_eq!(load("id,left\n7,50\n\nid,name,n\n1,a,2\n2,b,3\n").unwrap(), ["1|a|2", "2|b|3"]);
+}
+
+#[test]
+fn more_names_below_the_header_are_rejects() {
+    for (names, count) in [
+        ("Place,Day of survey,Estimate\n", 1),
+        ("#loc,#date,#affected\n", 1),
+        ("Ticker,Listed,ABC\n,Date,\n", 2),
+    ] {
+        let text = format!("site,day,n\n{names}a,2031-01-01,1\nb,2031-01-02,2\nc,2031-01-03,4.5\n");
+        let workshop = Workshop::sqlite().tolerant();
+        workshop.run(workshop.csv(&text), workshop.table().key([""; 0])).unwrap();
+        assert_eq!(workshop.rows("SELECT count(*), max(n) + 1 FROM t"), ["3|5.5"], "{names}");
+        assert_eq!(workshop.rejects().len(), count);
+    }
+}
+
+#[test]
+fn a_sign_or_a_space_that_people_type_leaves_a_number_one() {
+    let rows = load("id;n;phone;is\n1;+1.5;+1.5550100;true\u{a0}\n2;\u{a0}-0.3;+1.5550101;false\n");
+    assert_eq!(rows.unwrap(), ["1|1.5|+1.5550100|1", "2|-0.3|+1.5550101|0"]);
+}
+
+#[test]
+fn a_word_for_no_value_is_told_its_option() {
+    let workshop = Workshop::sqlite();
+    workshop.db.execute("CREATE TABLE t (id integer PRIMARY KEY, n real)");
+    let error = workshop.load("id,n\n1,NA\n", ReadOptions::default()).unwrap_err();
+    assert!(error.contains("\"NA\" is not a number; --null can make it NULL"), "{error}");
 }

@@ -2,7 +2,7 @@
 //! back in full, with exactly the rejects that the pin found.
 //!
 //! An input may start with a setting that ends in `~`: a layout, a record path, `=` and the key,
-//! or the number of footer lines.
+//! what quotes mean, or the number of footer lines.
 
 #![no_main]
 
@@ -10,7 +10,7 @@ use std::{env, sync::LazyLock};
 
 use batch_core::{ChunkSize, Context, Input, Opening, Progress, Slot, Source, VisitId, Wants};
 
-use batch_io::{Captured, Format, ReadOptions, Records, Row};
+use batch_io::{Captured, Format, Quotes, ReadOptions, Records, Row};
 
 static FORMAT: LazyLock<Format> =
     LazyLock::new(|| env::var("FUZZ_FORMAT").expect("a format").parse().expect("a format"));
@@ -28,6 +28,9 @@ fn read(input: &[u8]) -> Option<()> {
         match (*FORMAT, setting.strip_prefix('=')) {
             (Format::Fixed, _) => options.layout = Some(setting.parse().ok()?),
             (_, Some(key)) => wants.key = vec![key.to_owned()],
+            (Format::Csv, None) if setting.parse::<Quotes>().is_ok() => {
+                options.quotes = setting.parse().ok()
+            }
             (_, None) if setting.parse::<u16>().is_ok() => {
                 options.footer_lines = setting.parse().ok()
             }

@@ -4,7 +4,7 @@ use std::io::Read;
 
 use batch_core::{Error, Result, Wants};
 
-use super::{sample::Sample, split::Padding};
+use super::{Dialect, sample::Sample, split::Padding};
 use crate::{
     Header, ReadOptions, files,
     format::{
@@ -53,7 +53,12 @@ pub(in crate::format) fn detect(
             .collect(),
     };
     let readings = delimiters.into_iter().map(|delimiter| {
-        let sample = Sample::new(text, start, line, delimiter);
+        let sample = Sample::new(
+            text,
+            start,
+            line,
+            Dialect { quotes: options.quotes, ..Dialect::of(delimiter) },
+        );
         let header = header::locate(&sample.rows, options, wants);
         Reading { sample, header }
     });

@@ -11,4 +11,5 @@ mod write;
 
 pub(super) use detect::{detect, read_head, start_of_line};
 pub(crate) use split::Dialect;
+pub(super) use split::SWALLOWS;
 pub(crate) use write::write_cell;

@@ -15,16 +15,17 @@ pub(super) struct Sample {
 
 impl Sample {
     /// The rows of `text` from the byte `at`, which is on `line`.
-    pub(super) fn new(text: &str, mut at: usize, mut line: u64, delimiter: u8) -> Self {
-        let mut sample =
-            Self { dialect: Dialect::of(delimiter), rows: Vec::new(), spans: Vec::new() };
+    pub(super) fn new(text: &str, mut at: usize, mut line: u64, dialect: Dialect) -> Self {
+        let mut sample = Self { dialect, rows: Vec::new(), spans: Vec::new() };
         let mut tokens = Tokens::default();
         while at < text.len() && sample.rows.len() < ROWS {
             let split = sample.dialect.split(&text[at..], &mut tokens);
             if matches!(split.shape, Shape::Broken(_)) {
                 break;
             }
-            if split.shape != Shape::Blank {
+            // Where every field is quoted, so is an empty line.
+            let is_spacer = &text[at..at + split.length] == "\"\"" && !sample.rows.is_empty();
+            if split.shape != Shape::Blank && !is_spacer {
                 let cells = tokens.texts(&text[at..]).map(|cell| cell.trim().to_owned()).collect();
                 sample.rows.push(SampleRow { line, cells });
                 sample.spans.push(at..at + split.next);

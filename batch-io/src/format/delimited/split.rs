@@ -3,7 +3,17 @@
 use serde::{Deserialize, Serialize};
 
 use super::ends::FieldEnds;
-use crate::format::{Shape, Split, TokenKind, Tokens, count_lines};
+use crate::{
+    Quotes,
+    format::{Shape, Split, TokenKind, Tokens, count_lines},
+};
+
+const STRAY: &str = "text follows a closing quote; write \"\" for a quote inside quotes, or say what quotes mean with --quotes";
+const STRAY_BELOW: &str = "a quote opens here, and is not closed at the end of a field; \
+    if quotes are ordinary text in this file, give --quotes none";
+const UNCLOSED: &str = "a quote opens here and is never closed; if quotes are ordinary text in this file, give --quotes none";
+pub(in crate::format) const SWALLOWS: &str = "a quote opens here and encloses lines that look like records; \
+    give --quotes none if they are, or --quotes doubled if they are one value";
 
 /// Fields are quoted with `"`, and records end in LF, CRLF or CR.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
@@ -11,6 +21,9 @@ pub(crate) struct Dialect {
     pub(crate) delimiter: u8,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub(super) padding: Option<Padding>,
+    /// What the options say of them.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(super) quotes: Option<Quotes>,
 }
 
 /// Which spaces around a field without quotes are no part of its value.
@@ -29,20 +42,29 @@ enum Quote {
     Closed {
         close: usize,
         end: usize,
-        has_doubled: bool,
+        has_escapes: bool,
     },
     /// The closing quote is at `close`, but text follows it.
     Stray {
         close: usize,
     },
     Unclosed,
-    /// Spaces come before the quote, and what follows is no quoted field: it is ordinary text.
+    /// It is ordinary text: all quotes are, or spaces come before it and what follows is no quoted field.
     Literal,
 }
 
 impl Dialect {
     pub(crate) const fn of(delimiter: u8) -> Self {
-        Self { delimiter, padding: None }
+        Self { delimiter, padding: None, quotes: None }
+    }
+
+    /// Whether each line of a record could be one of `width` fields. Files with tabs or bars often
+    /// have no quoting, so that two stray quotes would make one value of the records between them.
+    pub(in crate::format) fn may_be_records(self, record: &str, width: usize) -> bool {
+        let is_whole = |line: &str| line.split(char::from(self.delimiter)).count() == width;
+        let is_in_doubt = self.quotes.is_none() && width > 1 && !b",;".contains(&self.delimiter);
+        let mut lines = record.split(['\r', '\n']).filter(|line| !line.is_empty());
+        is_in_doubt && lines.all(is_whole)
     }
 
     pub(in crate::format) fn whole_records(self, bytes: &[u8]) -> usize {
@@ -126,17 +148,16 @@ impl Dialect {
         };
         match quote {
             Quote::Literal => {
-                let start = start + usize::from(self.padding.is_some() && start > 0);
+                let start =
+                    start + usize::from(self.padding.is_some() && start > 0 && open > start);
                 let end = self.end_of_field(bytes, start);
                 tokens.push(TokenKind::Bare, start..end);
                 end
             }
-            Quote::Closed { close, end, has_doubled } => {
+            Quote::Closed { close, end, has_escapes } => {
                 let inner = &text[open + 1..close];
-                if has_doubled {
-                    tokens.push_unescaped(TokenKind::Quoted, |out| {
-                        out.push_str(&inner.replace("\"\"", "\""))
-                    });
+                if has_escapes {
+                    tokens.push_unescaped(TokenKind::Quoted, |out| self.unescape(inner, out));
                 } else {
                     tokens.push(TokenKind::Quoted, open + 1..close);
                 }
@@ -148,28 +169,27 @@ impl Dialect {
             Quote::Stray { close } => {
                 // Across lines, this is how a missing quote looks once it meets the next quoted field.
                 if count_lines(&bytes[open..close]) > 0 {
-                    split.shape = Shape::Broken(
-                        "a quote opens here, and is not closed at the end of a field",
-                    );
+                    split.shape = Shape::Broken(STRAY_BELOW);
                 } else if split.shape == Shape::Record {
-                    split.shape = Shape::Malformed(
-                        "text follows a closing quote; write \"\" for a quote inside quotes",
-                    );
+                    split.shape = Shape::Malformed(STRAY);
                 }
                 let end = self.end_of_field(bytes, close);
                 tokens.push(TokenKind::Bare, start..end);
                 end
             }
             Quote::Unclosed => {
-                split.shape = Shape::Broken("a quote opens here and is never closed");
+                split.shape = Shape::Broken(UNCLOSED);
                 bytes.len()
             }
         }
     }
 
     fn quote(self, bytes: &[u8], start: usize, open: usize) -> Quote {
-        let is_padded = open > start;
-        let (mut at, mut has_doubled) = (open + 1, false);
+        if self.quotes == Some(Quotes::None) {
+            return Quote::Literal;
+        }
+        let (is_padded, has_backslashes) = (open > start, self.quotes == Some(Quotes::Backslash));
+        let (mut at, mut has_escapes) = (open + 1, false);
         loop {
             let rest = &bytes[at..];
             let found = if is_padded {
@@ -181,17 +201,37 @@ impl Dialect {
             else {
                 return if is_padded { Quote::Literal } else { Quote::Unclosed };
             };
+            if has_backslashes {
+                let before = &bytes[at..close];
+                has_escapes |= before.contains(&b'\\');
+                if before.iter().rev().take_while(|byte| **byte == b'\\').count() % 2 == 1 {
+                    at = close + 1;
+                    continue;
+                }
+            }
             if bytes.get(close + 1) == Some(&b'"') {
-                (at, has_doubled) = (close + 2, true);
+                (at, has_escapes) = (close + 2, true);
                 continue;
             }
             let end = self.skip_padding(bytes, close + 1);
             return match bytes.get(end) {
                 Some(byte) if !self.ends_field(*byte) && is_padded => Quote::Literal,
                 Some(byte) if !self.ends_field(*byte) => Quote::Stray { close },
-                _ => Quote::Closed { close, end, has_doubled },
+                _ => Quote::Closed { close, end, has_escapes },
             };
         }
+    }
+
+    fn unescape(self, mut inner: &str, out: &mut String) {
+        let mark = if self.quotes == Some(Quotes::Backslash) { b'\\' } else { b'"' };
+        while let Some(at) = memchr::memchr2(b'"', mark, inner.as_bytes()) {
+            let is_escape =
+                inner.as_bytes().get(at + 1).is_some_and(|it| [b'"', mark].contains(it));
+            let kept = at + usize::from(is_escape);
+            out.extend([&inner[..at], &inner[kept..=kept]]);
+            inner = &inner[kept + 1..];
+        }
+        out.push_str(inner);
     }
 
     fn end_of_field(self, bytes: &[u8], from: usize) -> usize {
@@ -221,8 +261,12 @@ mod tests {
     const COMMAS: Dialect = Dialect::of(b',');
 
     fn first(text: &str) -> (Vec<Option<String>>, Split) {
+        first_by(COMMAS, text)
+    }
+
+    fn first_by(dialect: Dialect, text: &str) -> (Vec<Option<String>>, Split) {
         let mut tokens = Tokens::default();
-        let split = COMMAS.split(text, &mut tokens);
+        let split = dialect.split(text, &mut tokens);
         ((0..tokens.len()).map(|at| tokens.get(text, at).map(str::to_owned)).collect(), split)
     }
 
@@ -252,7 +296,13 @@ mod tests {
         #![proptest_config(ProptestConfig { cases: 3000, rng_seed: RngSeed::Fixed(1), ..ProptestConfig::default() })]
 
         #[test]
-        fn blocks_end_where_records_do(text in "[a,,\"\" \n\ré]{0,40}", cut in 0..40_usize) {
+        fn blocks_end_where_records_do(
+            text in "[a,,\"\" \n\ré\\\\]{0,40}",
+            cut in 0..40_usize,
+            quotes in prop::sample::select(&[None, Some(Quotes::Backslash), Some(Quotes::None)]),
+        ) {
+            let dialect = Dialect { quotes, ..COMMAS };
+            let first = |text| first_by(dialect, text);
             let (mut at, mut lines, mut starts) = (0, 0, vec![0]);
             while at < text.len() {
                 let (fields, split) = first(&text[at..]);
@@ -264,7 +314,7 @@ mod tests {
                 starts.push(at);
             }
             prop_assert_eq!(lines, count_lines(text.as_bytes()));
-            let whole = COMMAS.whole_records(&text.as_bytes()[..cut.min(text.len())]);
+            let whole = dialect.whole_records(&text.as_bytes()[..cut.min(text.len())]);
             prop_assert!(starts.contains(&whole));
         }
     }

@@ -242,9 +242,9 @@ impl Rows<'_> {
         let sheet = Sheet { name, columns: columns.start..columns.start + names.len() };
         let layout = Layout::new(Syntax::Sheet(sheet), names);
         let asides = Asides::find(&layout, &head[preamble.len()..], options);
-        let units = sample.iter().find(|row| row.line > line);
-        let units = units.filter(|_| asides.as_ref().is_some_and(Asides::has_units));
-        let above = units.map_or(line, |row| row.line);
+        let units = sample.iter().filter(|row| row.line > line);
+        let units = units.take(asides.as_ref().map_or(0, Asides::units));
+        let above = units.last().map_or(line, |row| row.line);
         let native = |column: &Use| Native {
             text: column.text > above,
             values: column.value > above,

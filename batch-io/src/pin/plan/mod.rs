@@ -141,6 +141,7 @@ impl Plan {
             Some(
                 ColumnType::Integer { .. } | ColumnType::Decimal { .. } | ColumnType::Float { .. },
             ) => Survey::of_numbers(),
+            _ if field.native.values && !field.native.text => Survey::of_natives(),
             _ => Survey::default(),
         };
         self.fields.iter().map(blank).collect()
@@ -159,6 +160,9 @@ impl Plan {
         let proves = |mark| surveys.iter().any(|survey| survey.proven_mark() == Some(mark));
         let locale =
             match self.parts.iter().any(|part| part.layout.syntax.may_have_decimal_commas()) {
+                false if proves(DecimalMark::Comma) && !proves(DecimalMark::Point) => {
+                    Locale::DoubtedPoints
+                }
                 false => Locale::Points,
                 true if proves(DecimalMark::Point) && !proves(DecimalMark::Comma) => {
                     Locale::ProbablyPoints

@@ -196,6 +196,7 @@ mod tests {
     #[test]
     fn an_ambiguous_column_stays_text() {
         assert_eq!(infer(Locale::Points, &["1,250", "8"]), "text: 1,250 8");
+        assert_eq!(infer(Locale::DoubtedPoints, &["1.250", "8"]), "text: 1.250 8");
         assert_eq!(infer(Locale::Points, &["2,4", "2"]), "text: 2,4 2");
         assert_eq!(infer(Locale::Unknown, &["1.250", "8"]), "text: 1.250 8");
         assert_eq!(infer(Locale::Points, &["03/04/2026"]), "text: 03/04/2026");

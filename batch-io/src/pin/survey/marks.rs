@@ -14,6 +14,8 @@ use crate::{
 pub(in crate::pin) enum Locale {
     /// Its format has decimal points, as a comma-separated file does.
     Points,
+    /// As that, but some of its columns prove commas and none proves points.
+    DoubtedPoints,
     /// It could have either, but some of its columns prove points and none proves commas.
     ProbablyPoints,
     Unknown,
@@ -50,7 +52,14 @@ impl Survey {
         let open_points = self.numbers(|n| is_open(n) && n.is_plain);
         let open_commas = self.numbers(|n| is_open(n) && !n.is_plain);
         let commas = self.numbers(|n| n.with_point.is_none());
-        let points = self.numbers(|n| n.with_comma.is_none())
+        let sure_points = self.numbers(|n| n.with_comma.is_none());
+        let is_doubted =
+            locale == Locale::DoubtedPoints || (locale == Locale::Points && commas > 0);
+        if is_doubted && sure_points == 0 && open_points > 0 {
+            return Some(Marks { decimal: DecimalMark::Point, is_certain: false });
+        }
+        let locale = if is_doubted { Locale::Points } else { locale };
+        let points = sure_points
             + if locale == Locale::Points || (locale == Locale::ProbablyPoints && commas == 0) {
                 open_points
             } else {

@@ -6,7 +6,7 @@ mod marks;
 pub(super) use marks::Locale;
 
 use super::{
-    class::{Class, FAMILIES, Number, classify, family, is_whole},
+    class::{Class, FAMILIES, Number, classify, family, is_float_spelling, is_whole},
     spelling::{Spelling, without_currency},
 };
 use crate::value::{Plain, quoted};
@@ -23,12 +23,22 @@ pub(super) struct Survey {
     has_fractions: bool,
     /// The lengths of the shortest and the longest cell that needed a close look.
     lengths: Option<(usize, usize)>,
-    /// Whether the column is known to hold numbers, which may then have a currency sign.
-    is_of_numbers: bool,
-    /// The first such sign.
+    known: Known,
+    /// The first currency sign, in a column of numbers.
     currency: Option<char>,
     /// For each family of plain cells, its tally.
     families: [Option<u8>; FAMILIES],
+}
+
+/// What is known of a column before its cells are seen.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+enum Known {
+    #[default]
+    Nothing,
+    /// It is to hold numbers, which may then have a currency sign.
+    Numbers,
+    /// Its format says that none of it is text, so `1e5` is no part number.
+    NoText,
 }
 
 #[derive(Debug, Clone)]
@@ -42,7 +52,11 @@ struct Tally {
 
 impl Survey {
     pub(super) fn of_numbers() -> Self {
-        Self { is_of_numbers: true, ..Self::default() }
+        Self { known: Known::Numbers, ..Self::default() }
+    }
+
+    pub(super) fn of_natives() -> Self {
+        Self { known: Known::NoText, ..Self::default() }
     }
 
     /// Counts a cell. `plain` is what it plainly is, if that is known already.
@@ -61,7 +75,7 @@ impl Survey {
             Some(tally) => self.tallies[usize::from(tally)].cells += 1,
             None if self.is_text() => self.tallies[0].cells += 1,
             None => {
-                let tally = self.look_closely(text.trim_ascii(), line, declared);
+                let tally = self.look_closely(text.trim(), line, declared);
                 family.inspect(|family| self.families[*family] = tally);
             }
         }
@@ -69,9 +83,12 @@ impl Survey {
 
     /// Says which tally the cell went to, unless it is blank.
     fn look_closely(&mut self, text: &str, line: u64, declared: &Spelling) -> Option<u8> {
-        let amount = self.is_of_numbers.then(|| without_currency(text)).flatten();
+        let amount = (self.known == Known::Numbers).then(|| without_currency(text)).flatten();
         let text = amount.as_ref().map_or(text, |(_, amount)| amount);
-        let class = (!text.is_empty()).then(|| classify(text, declared, &mut self.digits))?;
+        let mut class = (!text.is_empty()).then(|| classify(text, declared, &mut self.digits))?;
+        if let (Class::Number(number), Known::NoText) = (&mut class, self.known) {
+            number.is_code = number.is_code && !is_float_spelling(text);
+        }
         let at = self.tallies.iter().position(|tally| tally.class == class).unwrap_or_else(|| {
             self.tallies.push(Tally { class, cells: 0, line, example: quoted(text) });
             self.tallies.len() - 1
