@@ -99,6 +99,12 @@ impl Subtotal {
         let columns = || 0..row.cells.len();
         let adds_up = |at: &usize| Total::of(row, group, *at).any(|total| total.is_exact());
         let sum = columns().find(adds_up)?;
+        // Among many columns, one adds up by chance.
+        let is_own_number = |at: &usize| {
+            looks_typed(row.cell(*at)) && group.iter().any(|term| term.cell(*at) != row.cell(*at))
+        };
+        (columns().filter(adds_up).count() * 4 >= columns().filter(is_own_number).count())
+            .then_some(())?;
         let terms = || group.iter().filter(|term| !term.cell(sum).is_empty());
         let is_gap =
             |at: &usize| row.cell(*at).is_empty() && terms().all(|term| !term.cell(*at).is_empty());

@@ -253,9 +253,12 @@ fn is_like_a_record(rows: &[SampleRow]) -> bool {
         let like = column.clone().filter(|cell| value(cell).as_ref() == Some(&own)).count();
         like * 2 > column.count() || (below.is_empty() && own != Value::Year)
     };
-    // As a data frame without names is written.
+    // As a data frame without names is written, or a table of two scales.
+    let headings = first.cells.iter().skip(1).map(|cell| cell.parse::<f64>().ok());
     let is_numbered = first.cell(0).is_empty()
-        && first.cells.iter().skip(1).zip(0..).all(|(cell, number)| cell.parse() == Ok(number));
+        && below.iter().all(|row| !row.cell(0).is_empty())
+        && (first.cell(1) == "0" || first.cells.len() > 4)
+        && headings.is_sorted_by(|one, next| one.is_some() && one < next);
     first.cells.iter().enumerate().any(is_like_its_column)
         && names_values(rows) == 0
         && !is_numbered

@@ -295,6 +295,7 @@ fn a_category_called_total_is_no_subtotal() {
         "year,sex,n\n2030,Men,1\n2030,Women,2\n2030,Total,3\n2031,Men,4\n",
         "firm,city,n\nShell,London,1\nEni,Rome,2\nTotal,,9\nBP,London,4\n",
         "a,b,c\n1,1,5\n2,2,5\n,3,5\n4,4,5\n",
+        "who,code,a,b,c,d,e\nx,p,1,5,5,5,5\ny,q,2,6,6,6,6\nAll total,,3,9,9,9,9\nz,r,4,7,7,7,7\n",
     ] {
         assert_eq!(append(text, ReadOptions::default()).map(|rows| rows.len()), Ok(4), "{text}");
     }
@@ -336,9 +337,13 @@ fn a_first_record_is_not_taken_for_the_header() {
         let error = append(text, ReadOptions::default()).unwrap_err();
         assert!(error.contains("line 1 looks like a record") && error.contains("--no-header"));
     }
-    for text in
-        ["land,2030,2031\na,1,2\n", "land,2031-01-01\na,1\n", ",0,1\n0,5,6\n", "id,7\n1,2\n"]
-    {
+    for text in [
+        "land,2030,2031\na,1,2\n",
+        "land,2031-01-01\na,1\n",
+        ",0,1\n0,5,6\n",
+        ",1.5,2,2.5,3\n9,5,6,0,1\n",
+        "id,7\n1,2\n",
+    ] {
         assert_eq!(append(text, ReadOptions::default()).map(|rows| rows.len()), Ok(1), "{text}");
     }
 }
