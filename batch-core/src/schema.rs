@@ -70,6 +70,31 @@ impl ColumnType {
     pub const TIMESTAMP: Self = Self::Timestamp { precision: 6 };
     /// A moment to the microsecond.
     pub const INSTANT: Self = Self::Instant { precision: 6 };
+
+    /// Whether it is of the same kind as `other`, and takes all of its values.
+    pub fn covers(self, other: Self) -> bool {
+        fn is_within<T: Ord>(limit: Option<T>, most: Option<T>) -> bool {
+            most.is_none() || (limit.is_some() && limit <= most)
+        }
+        let whole = |(precision, scale): (u16, i16)| i32::from(precision) - i32::from(scale);
+        let scale = |(_, scale): (u16, i16)| scale;
+        match (self, other) {
+            (Self::Integer { bits: most }, Self::Integer { bits })
+            | (Self::Float { bits: most }, Self::Float { bits }) => bits <= most,
+            (Self::Timestamp { precision: most }, Self::Timestamp { precision })
+            | (Self::Instant { precision: most }, Self::Instant { precision }) => precision <= most,
+            (Self::Text { length: most }, Self::Text { length }) => is_within(length, most),
+            (
+                Self::Decimal { bounds: widest, significant: most },
+                Self::Decimal { bounds, significant },
+            ) => {
+                is_within(bounds.map(whole), widest.map(whole))
+                    && is_within(bounds.map(scale), widest.map(scale))
+                    && is_within(significant, most)
+            }
+            _ => self == other,
+        }
+    }
 }
 
 impl fmt::Display for ColumnType {

@@ -28,6 +28,11 @@ pub trait Input: Send + Sync {
     /// Whether a reader would still get the bytes that `manifest` describes. Cheaper than a pin.
     fn compare(&self, cx: &Context, manifest: &Manifest) -> Result<Comparison>;
 
+    /// Says which of the columns that are wanted now are no longer what `manifest` converts values for.
+    fn altered_columns(&self, _manifest: &Manifest, _wants: &Wants) -> Result<Vec<String>> {
+        Ok(Vec::new())
+    }
+
     /// Whether it may be missing, so that the flow must say where `NO INPUT` leads.
     fn is_optional(&self) -> bool {
         false

@@ -4,7 +4,7 @@ use std::fs::File;
 
 use serde_json::json;
 
-use crate::support::{FIVE, RECEIPTS, Ran, assert_has, on_both, receipts, texts};
+use crate::support::{Desk, FIVE, RECEIPTS, Ran, assert_has, on_both, receipts, texts};
 
 const LOAD: &str = "load in.csv --table receipts --chunk-size 2";
 
@@ -213,5 +213,78 @@ fn one_file_and_table_are_one_instance_however_they_are_named() {
 
         desk.db.execute("DROP TABLE receipts");
         assert_eq!(desk.json(0, "load day/in.csv --table receipts")["revision"], 2);
+    });
+}
+
+const ZIPS: &str = "id,zip,town\n1,001,a\n2,002,b\n3,003,c\n4,004,d\n";
+const LOAD_ZIPS: &str = "load in.csv --table t --key id --chunk-size 2";
+
+/// Gives the table `t` these columns, and keeps its rows. SQLite has no other way to alter a type.
+fn retype(desk: &Desk<'_>, columns: &str) {
+    desk.db.execute(&format!(
+        "CREATE TABLE next ({columns}, PRIMARY KEY (id));
+         INSERT INTO next SELECT CAST(id AS bigint), CAST(zip AS bigint), town FROM t;
+         DROP TABLE t; ALTER TABLE next RENAME TO t"
+    ));
+}
+
+/// Loads the zips until the commit of this number fails.
+fn fail_zips(desk: &Desk<'_>, commit: u32) {
+    desk.db.execute("CREATE TABLE t (id bigint PRIMARY KEY, zip int, town varchar(3))");
+    desk.write("in.csv", ZIPS);
+    desk.trip_commit(commit);
+    desk.error(1, LOAD_ZIPS);
+    desk.untrip();
+}
+
+#[test]
+fn a_restart_is_refused_once_a_column_has_another_type() {
+    on_both(|desk| {
+        fail_zips(desk, 2);
+        for (columns, words) in [
+            ("id text, zip int, town varchar(3)", "column id was integer, and is now text"),
+            ("id bigint, zip int, town varchar(2)", "column town was text(3), and is now text(2)"),
+            ("id bigint, zip text, town varchar(3)", "integer, and is now text"),
+        ] {
+            retype(desk, columns);
+            assert_has(&desk.error(6, LOAD_ZIPS), &[words, "--correct"]);
+        }
+        assert_eq!(desk.rows("SELECT zip FROM t ORDER BY id"), ["1", "2"]);
+        desk.json(0, &format!("{LOAD_ZIPS} --correct retyped"));
+        assert_eq!(desk.rows("SELECT zip FROM t ORDER BY id"), ["001", "002", "003", "004"]);
+    });
+}
+
+#[test]
+fn a_restart_minds_the_types_of_a_table_that_it_has_created() {
+    on_both(|desk| {
+        desk.write("in.csv", ZIPS.replace("00", ""));
+        desk.trip_commit(2);
+        desk.error(1, LOAD_ZIPS);
+        desk.untrip();
+        retype(desk, "id text, zip bigint, town text");
+        assert_has(&desk.error(6, LOAD_ZIPS), &["column id was integer, and is now text"]);
+        desk.json(0, &format!("{LOAD_ZIPS} --correct retyped --orphans keep"));
+        assert_eq!(desk.rows("SELECT id FROM t ORDER BY id"), ["1", "2", "3", "4"]);
+    });
+}
+
+#[test]
+fn a_restart_goes_on_into_wider_columns() {
+    on_both(|desk| {
+        fail_zips(desk, 2);
+        retype(desk, "id bigint, zip bigint, town varchar(9)");
+        assert_eq!(desk.json(0, LOAD_ZIPS)["attempt"], 2);
+        assert_eq!(desk.rows("SELECT * FROM t ORDER BY id"), ["1|1|a", "2|2|b", "3|3|c", "4|4|d"]);
+    });
+}
+
+#[test]
+fn a_restart_with_nothing_committed_reads_for_the_new_types() {
+    on_both(|desk| {
+        fail_zips(desk, 1);
+        retype(desk, "id bigint, zip text, town text");
+        assert_eq!(desk.json(0, LOAD_ZIPS)["attempt"], 2);
+        assert_eq!(desk.rows("SELECT zip FROM t ORDER BY id"), ["001", "002", "003", "004"]);
     });
 }

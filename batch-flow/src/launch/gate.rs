@@ -54,7 +54,20 @@ pub(crate) fn pin(step: &Step, input: &dyn Input, cx: &Context) -> Result<Option
 }
 
 fn compare_options(step: &Step, input: &dyn Input, cx: &Context, old: &Manifest) -> Result<Found> {
-    let Asked { wants, options: now, .. } = asked(step, input, cx)?;
+    Ok(found(changed_options(&asked(step, input, cx)?, old)))
+}
+
+/// For a manifest that is going to be read, and so converts values for the columns that it saw.
+fn compare_reading(step: &Step, input: &dyn Input, cx: &Context, old: &Manifest) -> Result<Found> {
+    let asked = asked(step, input, cx)?;
+    Ok(found([changed_options(&asked, old), input.altered_columns(old, &asked.wants)?].concat()))
+}
+
+fn found(differences: Vec<String>) -> Found {
+    if differences.is_empty() { Found::Same } else { Found::Changed(differences.join("; ")) }
+}
+
+fn changed_options(Asked { wants, options: now, .. }: &Asked, old: &Manifest) -> Vec<String> {
     let shown = |value: Option<&String>| value.map_or("not set".into(), |text| format!("{text:?}"));
     let names: BTreeSet<_> = now.keys().chain(old.options.keys()).collect();
     let mut differences: Vec<_> = (names.into_iter())
@@ -68,7 +81,7 @@ fn compare_options(step: &Step, input: &dyn Input, cx: &Context, old: &Manifest)
     {
         differences.push(format!("its records went to table {name}, and would now go elsewhere"));
     }
-    Ok(if differences.is_empty() { Found::Same } else { Found::Changed(differences.join("; ")) })
+    differences
 }
 
 /// Says how this process's input and options differ from those that another has pinned.
@@ -78,7 +91,7 @@ pub(super) fn difference(
     cx: &Context,
     pinned: &Manifest,
 ) -> Result<Option<String>> {
-    Ok(match (compare_options(step, input, cx, pinned)?, input.compare(cx, pinned)?) {
+    Ok(match (compare_reading(step, input, cx, pinned)?, input.compare(cx, pinned)?) {
         (Found::Changed(how), _) | (_, Comparison::Changed(how)) => Some(how),
         (_, Comparison::Gone) => Some(format!("{} is not there", pinned.source)),
         (_, Comparison::Same) => None,
@@ -134,7 +147,11 @@ fn compare_planned(planned: &Planned<'_>, cx: &Context) -> Result<Found> {
             )));
         }
     }
-    compare_options(step, input, cx, old)
+    if resumed {
+        compare_reading(step, input, cx, old)
+    } else {
+        compare_options(step, input, cx, old)
+    }
 }
 
 /// The gate for a visit that was behind other work when the launch began.

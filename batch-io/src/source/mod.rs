@@ -2,6 +2,7 @@
 
 mod alone;
 mod archive;
+mod columns;
 mod compare;
 #[cfg(feature = "expr")]
 mod control;
@@ -229,6 +230,7 @@ impl<T: Decode> Input for Records<T> {
         #[cfg(feature = "expr")]
         control::verify(cx, &options, &pinned)?;
         crate::key::note_if_same(&options.key, wants, &mut pinned.manifest)?;
+        columns::note(wants, &mut pinned.manifest)?;
         pinned.manifest.notes.extend(choice.notes);
         pinned.manifest.detail.merge(choice.detail);
         let (Manifest { source, records, .. }, most) = (&pinned.manifest, self.most);
@@ -264,6 +266,10 @@ impl<T: Decode> Input for Records<T> {
             return compare::compare(&rendered, manifest);
         }
         Ok(comparison)
+    }
+
+    fn altered_columns(&self, manifest: &Manifest, wants: &Wants) -> Result<Vec<String>> {
+        columns::altered(manifest, wants, T::HAS_OWN_TYPES)
     }
 
     ask_supply!(Self::supply);

@@ -161,11 +161,17 @@ impl Keys {
         let has_moved = |row: &usize| is_good[*row] && origin.key(records[*row]) != self.get(*row);
         let Some(row) = (0..records.len()).find(has_moved) else { return Ok(()) };
         let (pinned, now) = (spelt(origin.key(records[row])), spelt(self.get(row)));
-        Err(Error::failed(format!("the key was pinned as ({pinned}), and is now ({now})"))
-            .with_hint(
+        let error = if pinned == now {
+            Error::failed(format!("the key ({now}) was pinned as another type than its column has"))
+                .with_hint(
+                    "if the column was altered, change it back, or launch with --correct REASON",
+                )
+        } else {
+            Error::failed(format!("the key was pinned as ({pinned}), and is now ({now})")).with_hint(
                 "a processor must leave the key as it is, unless the source names a key of its own",
             )
-            .at(place(origin, records[row] as usize)))
+        };
+        Err(error.at(place(origin, records[row] as usize)))
     }
 
     /// Notes the records that repeat an earlier one's key, and rejects those that repeat their own.
