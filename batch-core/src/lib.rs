@@ -76,7 +76,7 @@ pub use repository::{
     StepEnd, StepStart, VisitChoice,
 };
 pub use schema::{Column, ColumnType, Field, Fold, Use, Wants};
-pub use secret::HIDDEN;
+pub use secret::{HIDDEN, HIDDEN_AMONG_STARS};
 pub use source::{ChunkSize, Comparison, Findings, Input, Kept, Opening, Pinned, Reader, Source};
 pub use status::{BatchStatus, Exit, ExitStatus};
 pub use stop::StopFlag;

@@ -8,6 +8,8 @@ use crate::{ExecutionContext, Parameter, Parameters, Role, Value};
 
 /// What stands in the place of a secret.
 pub const HIDDEN: &str = "***";
+/// The same in a record that has [`HIDDEN`] of its own, so that the two can be told apart.
+pub const HIDDEN_AMONG_STARS: &str = "***hidden***";
 /// What follows a quoted value that a message has cut short.
 const CUT: &str = "\"…";
 /// So many letters in a row that a message shares with a secret are taken for a piece of it.
@@ -32,6 +34,11 @@ impl Parameter {
 }
 
 fn without_password(url: &str) -> Option<String> {
+    replace_password(url, None)
+}
+
+/// Nothing unless it is a URL with a password, which gives way to `stand_in` or is left out.
+fn replace_password(url: &str, stand_in: Option<&str>) -> Option<String> {
     let (scheme, rest) = url.split_once("://")?;
     // A malformed URL may have a bare @ or ? in its password, but a path may have an @ too.
     let at = rest.match_indices('@').map(|(at, _)| at).rfind(|at| !rest[..*at].contains('/'));
@@ -42,10 +49,15 @@ fn without_password(url: &str) -> Option<String> {
         let name = pair.split('=').next().unwrap_or_default();
         name.ends_with("password") || name.ends_with("secret") || name.starts_with("scram_")
     };
-    let kept: Vec<_> = query.split('&').filter(|pair| !is_secret(pair)).collect();
-    let (had_one, kept) = (user != login || query.split('&').any(is_secret), kept.join("&"));
+    let replaced = |pair: &str| match is_secret(pair) {
+        true => Some(format!("{}={}", pair.split('=').next()?, stand_in?)),
+        false => Some(pair.to_owned()),
+    };
+    let kept = query.split('&').filter_map(replaced).collect::<Vec<_>>().join("&");
+    let password = stand_in.filter(|_| user != login).map_or(String::new(), |it| format!(":{it}"));
+    let had_one = user != login || query.split('&').any(is_secret);
     let mark = if kept.is_empty() { "" } else { "?" };
-    had_one.then(|| format!("{scheme}://{user}{address}{mark}{kept}"))
+    had_one.then(|| format!("{scheme}://{user}{password}{address}{mark}{kept}"))
 }
 
 impl Parameters {
@@ -62,12 +74,23 @@ impl Parameters {
 
     /// Hides each secret's whole value in a path or a value that is about to be stored or shown.
     pub fn redact(&self, text: &str) -> String {
+        self.hide(text, HIDDEN, None)
+    }
+
+    /// Like [`Self::redact`], for a record that may be mended and replayed: each loss shows.
+    pub fn redact_record(&self, raw: &str) -> String {
+        let hidden = if raw.contains(HIDDEN) { HIDDEN_AMONG_STARS } else { HIDDEN };
+        self.hide(raw, hidden, Some(hidden))
+    }
+
+    fn hide(&self, text: &str, hidden: &str, for_password: Option<&str>) -> String {
         self.secrets().iter().fold(text.to_owned(), |text, (parameter, secret)| {
-            let shown = parameter.without_password().filter(|_| parameter.role != Role::Secret);
+            let shown =
+                replace_password(secret, for_password).filter(|_| parameter.role != Role::Secret);
             let (shown, escaped) =
-                (shown.as_deref().unwrap_or(HIDDEN), secret.escape_debug().to_string());
+                (shown.as_deref().unwrap_or(hidden), secret.escape_debug().to_string());
             let text = text.replace(secret, shown).replace(&escaped, shown);
-            text.split_inclusive(CUT).map(|piece| without_start(piece, &escaped)).collect()
+            text.split_inclusive(CUT).map(|piece| without_start(piece, &escaped, hidden)).collect()
         })
     }
 
@@ -138,11 +161,11 @@ impl Parameters {
 }
 
 /// A message cuts a long value short, perhaps in the middle of a secret.
-fn without_start(piece: &str, secret: &str) -> String {
+fn without_start(piece: &str, secret: &str, hidden: &str) -> String {
     let Some(cut) = piece.strip_suffix(CUT) else { return piece.to_owned() };
     let starts = (1..=secret.len()).rev().filter_map(|end| secret.get(..end));
     let rest = starts.filter_map(|start| cut.strip_suffix(start)).next();
-    rest.map_or(piece.to_owned(), |rest| [rest, HIDDEN, CUT].concat())
+    rest.map_or(piece.to_owned(), |rest| [rest, hidden, CUT].concat())
 }
 
 fn without_pieces(message: &str, secret: &str) -> String {
@@ -223,6 +246,24 @@ mod tests {
             assert_eq!(parameters.to_string(), format!("from={shown}"));
             assert_eq!(parameters.redact(&format!("at {url}.")), format!("at {shown}."));
             assert!(serde_json::to_string(&parameters).unwrap().contains(shown));
+        }
+    }
+
+    #[test]
+    fn a_record_shows_each_loss_apart_from_its_own_stars() {
+        let (login, query) = ("postgres://ann:pw@db/shop", "postgres://db/?password=pw&user=ann");
+        let parameters = Parameters::from(vec![
+            secret("pin", 42),
+            Parameter::identifying("from", login),
+            Parameter::identifying("to", query),
+        ]);
+        for (raw, shown) in [
+            (login, "postgres://ann:***@db/shop"),
+            (query, "postgres://db/?password=***&user=ann"),
+            ("1,42,**", "1,***,**"),
+            ("1,42,***", "1,***hidden***,***"),
+        ] {
+            assert_eq!(parameters.redact_record(raw), shown);
         }
     }
 

@@ -15,6 +15,7 @@ mod job_files;
 mod manual;
 mod partitions;
 mod public_data;
+mod replays;
 mod reports;
 mod restarts;
 mod shell;

@@ -40,7 +40,7 @@ pub(crate) fn reject(parameters: &Parameters, mut reject: Reject) -> Reject {
 
 fn hide_in(parameters: &Parameters, reject: &mut Reject) {
     let Reject { file, key, reason, raw, redacted, line: _ } = reject;
-    let shown = parameters.redact(raw);
+    let shown = parameters.redact_record(raw);
     *redacted |= shown != *raw;
     *raw = shown;
     texts(parameters, file.iter_mut().chain(key));

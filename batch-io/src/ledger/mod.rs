@@ -1,5 +1,6 @@
 //! What became of each record, from the history alone: no source file is needed.
 
+mod hidden;
 mod rejects_file;
 mod rejects_rows;
 #[cfg(feature = "xlsx")]
@@ -11,8 +12,8 @@ mod verify;
 
 use batch_core::{
     Change, ChangeFilter, Cursor, Destination, Error, Fate, History, Instance, InstanceId,
-    NodeKind, Page, Refusal, RejectGroup, Result, StoredManifest, StoredReject, Stream, Visit,
-    nearest,
+    Manifest, NodeKind, Page, Refusal, RejectGroup, Result, StoredManifest, StoredReject, Stream,
+    Visit, nearest,
 };
 use serde::{Deserialize, Serialize};
 pub use trace::{TraceOutcome, Traced, trace, trace_back};
@@ -237,4 +238,9 @@ fn no_such_step(id: InstanceId, step: Option<&str>, visits: &[Visit]) -> Error {
                 )
         }
     }
+}
+
+/// The position among an input's parts of the file that a reject names.
+fn part_of(manifest: &Manifest, file: Option<&str>) -> usize {
+    manifest.parts.iter().position(|part| Some(&*part.path) == file).unwrap_or(0)
 }

@@ -26,9 +26,7 @@ impl Ledger<'_> {
             .manifest;
         files::check_replaceable(path, manifest)?;
         let detail = Detail::of(manifest)?;
-        let part_of = |file: Option<&str>| {
-            manifest.parts.iter().position(|part| Some(&*part.path) == file).unwrap_or(0)
-        };
+        let part_of = |file: Option<&str>| super::part_of(manifest, file);
         let mut rejects = self.rejects()?.peekable();
         let first_file =
             rejects.peek().and_then(|first| first.as_ref().ok()?.reject.file.as_deref());

@@ -1,14 +1,10 @@
 //! Rejects as the input of another instance.
 
-use std::{
-    fs::File,
-    io::{self, BufRead, BufReader},
-    path::Path,
-};
+use std::{fs::File, path::Path};
 
-use batch_core::{BatchStatus, Error, HIDDEN, Refusal, Result, StoredReject};
+use batch_core::{BatchStatus, Error, HIDDEN, InstanceId, Manifest, Refusal, Result};
 
-use super::Ledger;
+use super::{Ledger, hidden::HiddenSecrets};
 use crate::{Captured, Files, IfMissing, Records, files};
 
 impl Ledger<'_> {
@@ -16,7 +12,8 @@ impl Ledger<'_> {
     /// input's options. A copy is made in the folder `work`.
     ///
     /// Refuses while the instance can still be restarted, and so deal with them itself, and where
-    /// a record would be written with `***` in the place of a secret.
+    /// a record would be written with `***` in the place of a secret. A mended file is checked for
+    /// that when it is pinned.
     pub fn replay<T>(&self, mended: Option<&Path>, work: &Path) -> Result<Records<T>> {
         let (id, status, rejected) =
             (self.instance.id, self.instance.status, self.balance().rejected);
@@ -30,10 +27,20 @@ impl Ledger<'_> {
         let manifest = manifest.ok_or_else(|| {
             Error::refused(Refusal::WrongState, format!("instance {id} has set no record aside"))
         })?;
-        self.check_nothing_hidden(mended)?;
-        let records = match mended {
-            Some(path) => Records::from_files(Files::at(path).if_missing(IfMissing::Refuse)),
-            None => {
+        let records = match (mended, self.first_redacted_line()?) {
+            (Some(path), redacted) => {
+                let records = Records::from_files(Files::at(path).if_missing(IfMissing::Refuse));
+                match redacted {
+                    Some(_) => self.refusing_hidden(records, manifest, path)?,
+                    None => records,
+                }
+            }
+            (None, Some(line)) => {
+                let message =
+                    format!("a secret is hidden in the text of the reject from line {line}");
+                return Err(still_hidden(id, message));
+            }
+            (None, None) => {
                 files::create_private_folder(work)?;
                 let folder = tempfile::tempdir_in(work).map_err(files::cannot("write in", work))?;
                 let path = folder.path().join("rejects");
@@ -51,30 +58,34 @@ impl Ledger<'_> {
         records.at_most(most).spelt_like(manifest)
     }
 
-    fn check_nothing_hidden(&self, mended: Option<&Path>) -> Result<()> {
+    fn first_redacted_line(&self) -> Result<Option<u64>> {
         let mut rejects = self.rejects()?;
-        let hidden = rejects.find(|stored| stored.as_ref().map_or(true, |it| it.reject.redacted));
-        let Some(StoredReject { reject, .. }) = hidden.transpose()? else { return Ok(()) };
-        let (id, line) = (self.instance.id, reject.line);
-        let message = match mended {
-            None => format!("a secret is hidden in the text of the reject from line {line}"),
-            Some(path) if has_hidden_text(path).map_err(files::cannot("read", path))? => {
-                format!("{} still has {HIDDEN} in the place of a secret", path.display())
+        let first = rejects.find(|stored| stored.as_ref().map_or(true, |it| it.reject.redacted));
+        Ok(first.transpose()?.map(|stored| stored.reject.line))
+    }
+
+    fn refusing_hidden<T>(
+        &self,
+        mended: Records<T>,
+        manifest: &Manifest,
+        path: &Path,
+    ) -> Result<Records<T>> {
+        let secrets = HiddenSecrets::among(self.rejects()?, manifest)?;
+        let (id, path) = (self.instance.id, path.display().to_string());
+        Ok(mended.vetted_by(Box::new(move |cx, schema, record, line| {
+            if secrets.remain_in(&cx.parameters, schema, record) {
+                let message =
+                    format!("{path} still has {HIDDEN} in the place of a secret, in line {line}");
+                return Err(still_hidden(id, message));
             }
-            Some(_) => return Ok(()),
-        };
-        Err(Error::refused(Refusal::WrongState, message).with_hint(format!(
-            "write the rejects with `batchctl rejects {id} --to FILE`, put back from the input \
-             what reads {HIDDEN} there, and replay that file"
-        )))
+            Ok(())
+        })))
     }
 }
 
-fn has_hidden_text(path: &Path) -> io::Result<bool> {
-    for line in BufReader::new(File::open(path)?).split(b'\n') {
-        if memchr::memmem::find(&line?, HIDDEN.as_bytes()).is_some() {
-            return Ok(true);
-        }
-    }
-    Ok(false)
+fn still_hidden(id: InstanceId, message: String) -> Error {
+    Error::refused(Refusal::WrongState, message).with_hint(format!(
+        "write the rejects with `batchctl rejects {id} --to FILE`, put back from the input \
+         what reads {HIDDEN} there, and replay that file"
+    ))
 }

@@ -21,12 +21,13 @@ mod stream;
 mod supply;
 #[cfg(feature = "database")]
 mod table;
+mod vet;
 
 use std::{any::Any, marker::PhantomData};
 
 use batch_core::{
-    Comparison, Context, Input, Manifest, Opening, Options, Part, Pinned, Reader, Result, Source,
-    Wants,
+    Comparison, Context, Findings, Input, Manifest, Opening, Options, Part, Pinned, Reader, Result,
+    Source, Wants,
 };
 pub(crate) use dump::Dump;
 #[cfg(feature = "parquet")]
@@ -45,6 +46,7 @@ pub(crate) use supply::Supply;
 use supply::ask_supply;
 #[cfg(feature = "database")]
 pub use table::Sources;
+use vet::Vet;
 
 use crate::{
     Decode, Row,
@@ -59,6 +61,7 @@ pub struct Records<T = Row> {
     options: ReadOptions,
     precedent: Option<Schema>,
     most: u64,
+    vet: Option<Vet>,
     item: PhantomData<fn() -> T>,
 }
 
@@ -103,6 +106,7 @@ impl<T> Records<T> {
             options: ReadOptions::default(),
             precedent: None,
             most: u64::MAX,
+            vet: None,
             item: PhantomData,
         }
     }
@@ -153,6 +157,11 @@ impl<T> Records<T> {
     /// Refuses an input with more records.
     pub(crate) fn at_most(self, most: u64) -> Self {
         Self { most, ..self }
+    }
+
+    /// Refuses an input with a record to which `vet` objects. That takes one more pass.
+    pub(crate) fn vetted_by(self, vet: Vet) -> Self {
+        Self { vet: Some(vet), ..self }
     }
 
     fn supply(&self) -> &dyn Supply {
@@ -240,6 +249,14 @@ impl<T: Decode> Input for Records<T> {
                 "give only the rejects: without a key, the others would be added twice",
             ));
         }
+        if let (Some(vet), Some(found)) = (&self.vet, own(&*pinned.findings)) {
+            let (pieces, ordering) = (found.pieces.clone(), found.ordering.clone());
+            vet::each_record(
+                cx,
+                Prepared::new(Detail::of(&pinned.manifest)?, pieces, ordering),
+                vet,
+            )?;
+        }
         if self.is_snapshot() {
             pinned.manifest.version = format!("snapshot {}", &pinned.manifest.sha256[..12]);
         }
@@ -288,8 +305,7 @@ impl<T: Decode> Source for Records<T> {
 impl<T> Records<T> {
     fn prepare(&self, cx: &Context, opening: &Opening<'_>) -> Result<Prepared> {
         let (manifest, detail) = (opening.manifest, Detail::of(opening.manifest)?);
-        let found = opening.findings.and_then(|own| (own as &dyn Any).downcast_ref::<Found>());
-        if let Some(Found { pieces, ordering, .. }) = found {
+        if let Some(Found { pieces, ordering, .. }) = opening.findings.and_then(own) {
             self.keep(cx, manifest, pieces)?;
             return Ok(Prepared::new(detail, pieces.clone(), ordering.clone()));
         }
@@ -302,4 +318,8 @@ impl<T> Records<T> {
         };
         Ok(Prepared::new(detail, pieces, ordering))
     }
+}
+
+fn own(findings: &dyn Findings) -> Option<&Found> {
+    (findings as &dyn Any).downcast_ref()
 }
