@@ -193,3 +193,14 @@ fn an_unlogged_table_needs_its_risk_accepted() {
         load(desk, "fast", "id\n1\n", "--allow-unlogged").exits(0);
     });
 }
+
+#[test]
+fn json_arrays_load_into_array_columns() {
+    on_postgres(|desk| {
+        desk.db.execute("CREATE TABLE t (id int PRIMARY KEY, tags text[], sizes int[])");
+        desk.write("in.jsonl", r#"{"id": 1, "tags": ["a b", null], "sizes": [[1], [2]]}"#);
+        desk.json(0, "load in.jsonl --table t");
+        assert_eq!(desk.rows("SELECT * FROM t"), [r#"1|{"a b",NULL}|{{1},{2}}"#]);
+        assert_eq!(desk.json(0, "load in.jsonl --table t --again")["totals"]["unchanged"], 1);
+    });
+}

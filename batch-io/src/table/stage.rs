@@ -33,6 +33,15 @@ struct Fault {
     reason: String,
 }
 
+impl Fault {
+    /// `cause` follows the value in a sentence.
+    fn of_value(plan: &Plan, grid: &Grid, (row, column): (usize, usize), cause: &str) -> Self {
+        let (name, value) =
+            (&plan.columns[column].name, quoted(&grid.cell(row, column).to_string()));
+        Self { row, column, reason: format!("column {name}: {value} {cause}") }
+    }
+}
+
 impl<'p> Stager<'p> {
     /// For about so many records, of which `first` is one.
     pub(super) fn new(plan: &'p Plan, first: &impl Encode, records: usize) -> Self {
@@ -58,6 +67,8 @@ impl<'p> Stager<'p> {
     ) -> Result<Batch<'p>> {
         let Self { plan, rows, records } = self;
         let (mut grid, mut faults) = (rows.into_grid(), Vec::new());
+        #[cfg(feature = "postgres")]
+        offer_to_server(plan, &mut grid, &mut faults);
         fit_values(plan, &mut grid, &mut faults);
         // Keys are taken before their values are respelt for the database, as the pin takes them.
         let keys = Keys::of(plan, &grid);
@@ -82,6 +93,20 @@ impl<'p> Stager<'p> {
             batch.records.retain(|_| is_good.next() == Some(true));
         }
         Ok(batch)
+    }
+}
+
+/// Readies the values that only the server reads. It goes first, since it may find NULLs.
+#[cfg(feature = "postgres")]
+fn offer_to_server(plan: &Plan, grid: &mut Grid, faults: &mut Vec<Fault>) {
+    for (at, column) in plan.respelt() {
+        for row in 0..grid.len() {
+            match super::postgres::offered(column, &grid.cell(row, at), at < plan.key) {
+                Ok(None) => {}
+                Ok(Some(cell)) => grid.set(row, at, &cell),
+                Err(cause) => faults.push(Fault::of_value(plan, grid, (row, at), &cause)),
+            }
+        }
     }
 }
 
@@ -124,9 +149,7 @@ fn handle_columns(plan: &Plan, grid: &mut Grid, faults: &mut Vec<Fault>) {
     for (at, column) in plan.columns.iter().enumerate().filter(|(_, column)| !is_settled(column)) {
         for row in 0..grid.len() {
             if let Err(cause) = handle(column, grid, row, at, &mut scratch) {
-                let value = quoted(&grid.cell(row, at).to_string());
-                let reason = format!("column {}: {value} {cause}", column.name);
-                faults.push(Fault { row, column: at, reason });
+                faults.push(Fault::of_value(plan, grid, (row, at), cause));
             }
         }
     }

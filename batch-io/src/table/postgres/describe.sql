@@ -20,6 +20,12 @@ SELECT json_build_object(
         'stamp', concat(a.atttypid, ' ', a.atttypmod),
         'is_enum', t.typtype = 'e',
         'is_citext', t.typname = 'citext',
+        'has_blank', t.typcategory = 'S'
+          OR t.typname IN ('char', 'varbit', 'xml', 'tsvector', 'tsquery', 'hstore', 'ltree')
+          OR t.typtype = 'e' AND EXISTS (SELECT FROM pg_enum WHERE enumtypid = t.oid AND btrim(enumlabel) = ''),
+        'element', (
+          SELECT json_build_object('oid', coalesce(nullif(e.typbasetype, 0), e.oid)::int8, 'delimiter', e.typdelim)
+          FROM pg_type e WHERE e.typarray = t.oid AND e.oid = t.typelem),
         'money_scale', CASE WHEN t.oid = 'money'::regtype THEN scale(0::money::numeric) END))
     FROM pg_attribute a
     CROSS JOIN LATERAL (

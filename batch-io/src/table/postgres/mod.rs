@@ -1,7 +1,10 @@
 //! Tables in PostgreSQL.
 
+mod array;
 mod describe;
+mod loss;
 mod numeric;
+mod offered;
 mod raw;
 mod store;
 mod types;
@@ -12,7 +15,7 @@ use batch_repository::{Connection, database_error};
 use diesel::pg::PgRowByRowLoadingMode;
 
 use self::types::Catalogued;
-pub(super) use self::types::Type;
+pub(super) use self::{offered::offered, types::Type};
 use super::{
     Table, TableName,
     dialect::{Dialect, Store},

@@ -27,6 +27,24 @@ pub(in crate::table) struct Type {
     pub(super) is_readable: bool,
     /// The column's own type id and modifier, which show if it has been altered.
     pub(super) stamp: String,
+    /// The id of the type beneath any domains.
+    pub(super) oid: u32,
+    /// Whether blank text is one of its values, and so not NULL.
+    pub(super) has_blank: bool,
+    pub(super) element: Option<Element>,
+}
+
+/// What an array is of.
+#[derive(Debug, Clone, Copy, Deserialize)]
+pub(super) struct Element {
+    pub(super) oid: u32,
+    pub(super) delimiter: char,
+}
+
+impl Element {
+    pub(super) fn is_json(self) -> bool {
+        matches!(self.oid, JSON | JSONB)
+    }
 }
 
 /// A type as the catalogue has it. For a domain, it is the type beneath.
@@ -39,6 +57,8 @@ pub(super) struct Catalogued {
     pub(super) bare: String,
     pub(super) is_enum: bool,
     pub(super) is_citext: bool,
+    pub(super) has_blank: bool,
+    pub(super) element: Option<Element>,
     pub(super) money_scale: Option<i16>,
     pub(super) stamp: String,
 }
@@ -90,6 +110,9 @@ impl Catalogued {
             copies: known.is_some() || self.is_enum || self.is_citext,
             is_readable: known.is_some(),
             stamp: self.stamp.clone(),
+            oid: self.oid,
+            has_blank: self.has_blank,
+            element: self.element,
         };
         column
     }

@@ -169,6 +169,31 @@ fn a_postgres_column_of_any_type_loads() {
             ("int[]", "{1, 2}", "{1,2}", "{}", "{x}"),
             ("varchar(2)[]", "{ab}", "{ab}", "{NULL}", "{abc}"),
             ("numeric(3, 1)[]", "{1.5}", "{1.5}", "{2.5}", "{1.55}"),
+            ("int[]", "[[1, null], [3, 4]]", "{{1,NULL},{3,4}}", "[]", "[[1], [[2]]]"),
+            ("int[]", "[0:1]={1,2}", "[0:1]={1,2}", "[1, 2]", "[1.5]"),
+            (
+                "text[]",
+                r#"["a,b", "\"\\", "NULL", null, "", "\u00e9", 1.50]"#,
+                r#"{"a,b","\"\\","NULL",NULL,"",é,1.50}"#,
+                r#"[{"a": 1}]"#,
+                r#"["\u0000"]"#,
+            ),
+            ("jsonb[]", r#"["a", [1], null]"#, r#"{"\"a\"",[1],NULL}"#, "[{}]", "[a]"),
+            ("box[]", r#"["1,1,0,0", "2,2,0,0"]"#, "{(1,1),(0,0);(2,2),(0,0)}", "[]", "[[]]"),
+            ("mood[]", r#"["ok"]"#, "{ok}", "{sad}", r#"["glad"]"#),
+            ("real[]", "[0.1]", "{0.1}", "{NaN}", "{1,16777217}"),
+            ("date[]", "{2031-01-01}", "{2031-01-01}", "[null]", r#"["2031-01-01 10:00"]"#),
+            ("timestamp[]", "{NULL}", "{NULL}", "{2031-01-01}", r#"{"2031-01-01 10:00+02"}"#),
+            ("time", "1:30 PM", "13:30:00", "10:00:00.1234560", "10:00:00+02"),
+            ("time", "24:00", "24:00:00", "T1030", "2026-01-01 10:00"),
+            ("time[]", "{9:30,NULL}", "{09:30:00,NULL}", "{}", "{10:00:00.1234567}"),
+            ("timetz", "10:00+02:00", "10:00:00+02", "10:00 UTC", "2026-01-01 10:00+02"),
+            ("interval", "1.5 years", "1 year 6 mons", "1.5 ms", "1.1 years"),
+            ("interval", "PT0.5S", "00:00:00.5", "1.5 days", "0.1234567 s"),
+            ("interval(0)", "1 s", "00:00:01", "2 s", "1.5 s"),
+            ("interval day", "1 day", "1 day", "2 days", "1 day 2 hours"),
+            ("daterange", "[2031-01-01,)", "[2031-01-01,)", "empty", "[2031-01-01 10:00,)"),
+            ("tsrange", "(,)", "(,)", "[2031-01-01,)", "[2031-01-01T10:00Z,)"),
             ("pair", "(1,)", "(1,)", "(,)", "(x,y)"),
             ("int4range", "[1,3]", "[1,4)", "empty", "[3,1]"),
         ];
@@ -191,6 +216,24 @@ fn a_postgres_column_of_any_type_loads() {
             assert_eq!(b.load(b.t(), &csv([another, bad])), "1 updated, 1 rejected", "{declared}");
             assert_eq!(b.load(b.t(), &csv([another, given])), "2 unchanged", "{declared}");
         }
+    });
+}
+
+#[test]
+fn empty_text_is_null_in_a_type_that_has_no_such_value() {
+    on_postgres(|b| {
+        b.execute(
+            "CREATE EXTENSION citext; CREATE TYPE mood AS ENUM ('ok'); CREATE TYPE sign AS ENUM (''); \
+             CREATE TABLE t (id int PRIMARY KEY, m mood, a int[], at time, i inet, \
+               c citext, n name, s sign, v tsvector)",
+        );
+        let csv = format!("id,m,a,at,i,c,n,s,v\n1{}\n", ",\"\"".repeat(8));
+        assert_eq!(b.load(b.t(), &csv), "1 inserted");
+        assert_eq!(b.rows("SELECT * FROM t"), ["1|~|~|~|~||||"]);
+        assert_eq!(b.load(b.t(), &csv), "1 unchanged");
+        b.execute("TRUNCATE t; ALTER TABLE t ALTER m SET NOT NULL");
+        assert_eq!(b.load(b.t(), &csv), "1 rejected");
+        b.has_rejects(&[(2, "column m: a value is required")]);
     });
 }
 
