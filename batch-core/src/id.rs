@@ -35,6 +35,11 @@ numbers! {
     Term;
 }
 
+impl Term {
+    /// That of an instance's first attempt, and of no other.
+    pub const FIRST: Self = Self(1);
+}
+
 /// Drawn at random when a repository is created, to tell its marks from another's.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct RepositoryId(pub u64);

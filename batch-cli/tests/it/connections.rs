@@ -6,8 +6,8 @@ use std::{
 };
 
 use crate::support::{
-    Desk, FIVE, Proxy, Ran, assert_has, on_postgres, on_sqlite, receipts, refusing_server,
-    wait_until,
+    Desk, FIVE, Proxy, RECEIPTS, Ran, assert_has, on_postgres, on_sqlite, receipts,
+    refusing_server, wait_until,
 };
 
 const LOAD: &str = "load in.csv --table receipts --chunk-size 10";
@@ -40,7 +40,7 @@ struct Pooler(Child);
 
 impl Pooler {
     /// PgBouncer in transaction mode, and its URL for the desk's database.
-    fn start(desk: &Desk<'_>) -> Option<(Self, String)> {
+    fn start(desk: &Desk<'_>, pool_size: u32) -> Option<(Self, String)> {
         let (login, place) = desk.db.url().split_once("://")?.1.split_once('@')?;
         let (address, name) = place.split('?').next()?.split_once('/')?;
         let (host, port) = address.split_once(':').unwrap_or((address, "5432"));
@@ -52,6 +52,7 @@ impl Pooler {
             .unwrap();
         let settings = format!(
             "[databases]\n{name} = host={host} port={port} {login}\n[pgbouncer]\npool_mode = transaction\n\
+             default_pool_size = {pool_size}\nquery_wait_timeout = 10\n\
              server_tls_sslmode = prefer\nauth_type = any\nlisten_addr = 127.0.0.1\nlisten_port = {}\nunix_socket_dir =\n",
             free.port()
         );
@@ -75,7 +76,7 @@ impl Drop for Pooler {
 #[test]
 fn a_connection_pooler_makes_no_difference() {
     on_postgres(|desk| {
-        let Some((_pooler, url)) = Pooler::start(desk) else {
+        let Some((_pooler, url)) = Pooler::start(desk, 20) else {
             return eprintln!("SKIPPED: PgBouncer is not installed");
         };
         desk.write("in.csv", receipts(1000));
@@ -87,6 +88,24 @@ fn a_connection_pooler_makes_no_difference() {
         assert_eq!(desk.count("receipts"), 1000);
         let here = "database = (SELECT oid FROM pg_database WHERE datname = current_database())";
         assert_eq!(desk.count(&format!("pg_locks WHERE locktype = 'advisory' AND {here}")), 0);
+    });
+}
+
+#[test]
+fn a_resumed_chunk_that_updates_takes_no_second_connection() {
+    on_postgres(|desk| {
+        let Some((_pooler, url)) = Pooler::start(desk, 1) else {
+            return eprintln!("SKIPPED: PgBouncer is not installed");
+        };
+        desk.db.execute(&format!("{RECEIPTS}; INSERT INTO receipts VALUES (5, 0)"));
+        desk.write("in.csv", FIVE);
+        let load = format!("load in.csv --table receipts --chunk-size 3 --db {url} --retry-for 0");
+        desk.trip("UPDATE", "receipts", "true");
+        desk.error(1, &load);
+        desk.untrip();
+        let report = desk.json(0, &load);
+        assert_eq!([&report["attempt"], &report["totals"]["updated"]], [2, 1]);
+        assert_eq!(desk.receipts().last().unwrap(), "5|55");
     });
 }
 

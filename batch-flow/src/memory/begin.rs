@@ -33,7 +33,7 @@ impl State {
             link: link.clone(),
             status: BatchStatus::Starting,
             attempts: 0,
-            term: Term(1),
+            term: Term::FIRST,
             created_at: claim.at,
             abandoned_because: None,
             purged_at: None,

@@ -55,7 +55,7 @@ pub(super) fn step(
         }
         // Rows were left: another job deleted them first, or others that are gone now referred to them.
         let Some(next) = Deletion::plan(open, progress)? else { return complete(open, 0, turn) };
-        open.check_no_later_writer("delete")?;
+        open.check_no_later_writer("delete", None)?;
         if open.committer.lease.is_none() {
             return complete(open, next.doomed.count, turn);
         }
@@ -115,7 +115,7 @@ impl Deletion {
 
     fn delete(&mut self, open: &OpenTable<'_>, keys: &Grid, turn: &mut dyn Turn) -> Result<Landed> {
         open.committer.cx.stop.check()?;
-        open.check_no_later_writer("delete")?;
+        open.check_no_later_writer("delete", None)?;
         open.committer.commit(turn, |connection, sieve| {
             let store = dialect::of(connection).store(connection);
             let mut batch = Batch { store, deletion: self, keys, outcome: Outcome::default() };

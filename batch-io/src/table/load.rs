@@ -110,7 +110,7 @@ impl Load<'_, '_> {
     /// Enters fates and overwritten values. A record has its first row's fate, unless that is to
     /// leave all as it was and another of its rows does not.
     fn record(self, tables: &[&OpenTable<'_>]) -> Result<Outcome> {
-        let Self { parts, mut outcome, .. } = self;
+        let Self { mut store, parts, mut outcome, .. } = self;
         let mut has_fate = vec![false; outcome.fates.len()];
         for (part, table) in parts.into_iter().zip(tables) {
             let Batch { plan, grid, records, .. } = &*part.batch;
@@ -145,7 +145,7 @@ impl Load<'_, '_> {
                 );
             }
             if updates && plan.newer.is_none() {
-                table.check_no_later_writer("update")?;
+                table.check_no_later_writer("update", Some(store.connection()))?;
             }
         }
         Ok(outcome)

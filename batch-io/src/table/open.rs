@@ -3,10 +3,10 @@
 use std::sync::{Mutex, OnceLock, PoisonError};
 
 use batch_core::{
-    Chunk, ColumnType, Context, Error, Field, InstanceId, Landed, Lease, Notice, Opening, Origin,
-    Outcome, Progress, Result, Sink, Staged, Turn,
+    Chunk, ColumnType, Context, Error, Field, Landed, Lease, Notice, Opening, Origin, Outcome,
+    Progress, Result, Sink, Staged, Term, Turn,
 };
-use batch_repository::{Backend, database_error};
+use batch_repository::{Backend, Connection, database_error};
 use diesel::connection::SimpleConnection;
 
 use super::{
@@ -31,8 +31,8 @@ pub(super) struct OpenTable<'a> {
     is_key_pinned: bool,
     /// Whether it is one of several, and not the first.
     is_secondary: bool,
-    /// Whether this is not its instance's first attempt, once that has been asked.
-    is_resumed: OnceLock<bool>,
+    /// Whether this is not its instance's first attempt.
+    is_resumed: bool,
     /// A user's type tells its fields only with its first record.
     plan: OnceLock<Plan>,
     planning: Mutex<()>,
@@ -70,7 +70,8 @@ impl<'a> OpenTable<'a> {
             is_key_pinned: !opening.manifest.key.is_empty()
                 && !key::is_sources_own(opening.manifest),
             is_secondary: false,
-            is_resumed: OnceLock::new(),
+            // A rehearsal has an instance only if it stands for a restart.
+            is_resumed: lease.is_none_or(|lease| lease.term != Term::FIRST),
             plan: OnceLock::new(),
             planning: Mutex::default(),
             deletion: Mutex::default(),
@@ -100,13 +101,20 @@ impl<'a> OpenTable<'a> {
     }
 
     /// Fails if going on would put an older input's values over a newer one's.
-    pub(super) fn check_no_later_writer(&self, action: &str) -> Result<()> {
-        let cx = &self.committer.cx;
-        let Some(instance) = cx.instance else { return Ok(()) };
-        if !self.is_resumed(instance)? {
-            return Ok(());
-        }
-        match cx.history.later_writer(&self.survey.destination(cx), instance)? {
+    /// A caller that is in a transaction gives its connection.
+    pub(super) fn check_no_later_writer(
+        &self,
+        action: &str,
+        within: Option<&mut Connection>,
+    ) -> Result<()> {
+        let Committer { cx, database, .. } = &self.committer;
+        let Some(instance) = cx.instance.filter(|_| self.is_resumed) else { return Ok(()) };
+        let destination = self.survey.destination(cx);
+        let later = match within {
+            Some(connection) => database.later_writer(cx, connection, &destination, instance),
+            None => cx.history.later_writer(&destination, instance),
+        };
+        match later? {
             None => Ok(()),
             Some(later) => Err(Error::failed(format!(
                 "instance {later} has written to {} since instance {instance} began, so this one \
@@ -117,16 +125,6 @@ impl<'a> OpenTable<'a> {
                 "abandon instance {instance}, and launch it with --again if its input is to win"
             ))),
         }
-    }
-
-    fn is_resumed(&self, instance: InstanceId) -> Result<bool> {
-        if let Some(known) = self.is_resumed.get() {
-            return Ok(*known);
-        }
-        // A rehearsal comes before the attempt that it stands for is counted.
-        let first = u32::from(self.committer.lease.is_some());
-        let instance = self.committer.cx.history.instance(instance)?;
-        Ok(*self.is_resumed.get_or_init(|| instance.is_some_and(|it| it.attempts > first)))
     }
 
     fn plan(&self, fields: impl FnOnce() -> Result<Vec<Field>>) -> Result<&Plan> {

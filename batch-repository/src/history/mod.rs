@@ -9,9 +9,9 @@ mod visit;
 use std::ops::RangeInclusive;
 
 use batch_core::{
-    Action, Change, ChangeFilter, ChunkFates, Cursor, Day, Destination, Execution, History,
-    Instance, InstanceFilter, InstanceId, InstanceKey, InstanceSummary, JobSummary, KeyBlock,
-    KeySearch, ManifestId, Page, RecordedRefusal, RejectGroup, RepositoryId, Result,
+    Action, Change, ChangeFilter, ChunkFates, Context, Cursor, Day, Destination, Execution,
+    History, Instance, InstanceFilter, InstanceId, InstanceKey, InstanceSummary, JobSummary,
+    KeyBlock, KeySearch, ManifestId, Page, RecordedRefusal, RejectGroup, RepositoryId, Result,
     StoredManifest, StoredReject, Stream, Visit, VisitId,
 };
 use chrono::NaiveDate;
@@ -21,7 +21,7 @@ pub(crate) use self::{
     visit::{progress, uncredited},
 };
 use crate::{
-    Connection, Repository,
+    Connection, Database, Repository,
     fault::Queried,
     settings::{follow_indexes, use_indexes},
 };
@@ -68,6 +68,24 @@ impl Repository {
             }))
         });
         Box::new(pages.flat_map(one_by_one))
+    }
+}
+
+impl Database {
+    /// [`History::later_writer`], asked from within a transaction on this database. If the history
+    /// is here too, that takes no second connection, for which a pooler may have no room.
+    pub fn later_writer(
+        &self,
+        cx: &Context,
+        connection: &mut Connection,
+        destination: &Destination,
+        than: InstanceId,
+    ) -> Result<Option<InstanceId>> {
+        if cx.history.location() != self.location() {
+            return cx.history.later_writer(destination, than);
+        }
+        use_indexes(connection)?;
+        Ok(manifest::later_writer(connection, destination, than)?)
     }
 }
 

@@ -18,8 +18,6 @@ use crate::{
     schema::{batch_action, batch_execution, batch_instance, batch_refusal},
 };
 
-const FIRST_TERM: Term = Term(1);
-
 /// A refusal is often for a runner that holds the database, and must not wait for it long.
 const REFUSAL_WAIT: Duration = Duration::from_secs(2);
 
@@ -85,7 +83,7 @@ fn create(
         batch_instance::link_reason.eq(link.map(|link| escape(&link.reason))),
         batch_instance::status.eq(BatchStatus::Starting.as_str()),
         batch_instance::attempts.eq(1),
-        batch_instance::term.eq(FIRST_TERM.0),
+        batch_instance::term.eq(Term::FIRST.0),
         batch_instance::created_at.eq(claim.at.naive_utc()),
         batch_instance::business_date.eq(claim.parameters.business_date().and_then(day)),
     );
@@ -100,7 +98,7 @@ fn create(
         let earlier = batch_instance::table.find(after.id.0);
         diesel::update(earlier).set(batch_instance::is_latest.eq(false)).execute(connection)?;
     }
-    Ok(id.map(|id| Won { instance: InstanceId(id), attempt: 1, term: FIRST_TERM }))
+    Ok(id.map(|id| Won { instance: InstanceId(id), attempt: 1, term: Term::FIRST }))
 }
 
 fn restart(connection: &mut Connection, seen: &Instance) -> Queried<Option<Won>> {
