@@ -210,6 +210,12 @@ pub trait Turn {
     fn spare_rejects(&self) -> u64 {
         u64::MAX
     }
+
+    /// Whether other transactions of the step may be open too. A wait for a lock may then be a cycle
+    /// that the database cannot see, so give up early with [`Error::OutOfTurn`], to be run alone.
+    fn has_company(&self) -> bool {
+        false
+    }
 }
 
 /// Where a sealed commit is, once its data is durable.

@@ -59,10 +59,9 @@ pub(super) fn copy<T>(run: &Run<'_>, supply: &dyn Supply<T>, sink: &dyn Sink<T>)
 }
 
 fn pump<'s, T: 's>(run: &Run<'_>, feed: Feed<'_, T>, sink: &'s dyn Sink<T>) -> Result<()> {
-    let first_ticket = run.turns.resume();
     // Partitions are side by side already, and each lane takes a connection.
     let lanes = if run.portion == Portion::Records { 1 } else { sink.lanes().max(1) };
-    let count = Lanes::of(lanes as u64);
+    let (first_ticket, count) = (run.turns.resume(lanes), Lanes::of(lanes as u64));
     thread::scope(|scope| {
         let (to_workers, work) = bounded::<(Pending<'_, T>, Sender<Ready<'s>>)>(0);
         let (to_lanes, order) = unbounded();

@@ -66,6 +66,8 @@ struct State {
     serving: u64,
     /// The tickets from that one on whose data has been written.
     written: BTreeSet<u64>,
+    /// How many transactions may be open at once, unless `one_lane` is set.
+    lanes: usize,
     /// Whether a transaction waits for its turn before it even begins.
     one_lane: bool,
     /// Whether a ticket has failed, so that no later one will be served.
@@ -81,6 +83,7 @@ impl<'a> Turns<'a> {
             progress,
             serving: 0,
             written: BTreeSet::new(),
+            lanes: 1,
             one_lane: false,
             halted: false,
             failure: None,
@@ -123,9 +126,10 @@ impl<'a> Turns<'a> {
         lock(&self.state).failure.take()
     }
 
-    /// Serves tickets again, and says which is the next.
-    pub(crate) fn resume(&self) -> u64 {
+    /// Serves tickets again, to so many lanes, and says which is the next.
+    pub(crate) fn resume(&self, lanes: usize) -> u64 {
         self.change(|state| {
+            state.lanes = lanes;
             state.halted = false;
             state.written.clear();
             state.serving
@@ -158,7 +162,7 @@ impl<'a> Turns<'a> {
                 return Ok(());
             }
             self.terms.cx.stop.check()?;
-            let landed = self.transact(self.resume(), |turn| work(&progress, turn));
+            let landed = self.transact(self.resume(1), |turn| work(&progress, turn));
             landed.map_err(|error| self.take_failure().unwrap_or(error))?;
         }
     }
@@ -205,8 +209,11 @@ impl<'a> Turns<'a> {
         let journal = self.terms.journal;
         let mut backoff = self.backoff();
         loop {
-            drop(self.wait(ticket, |state| !state.one_lane)?);
-            let mut turn = Ticket { turns: self, ticket, sealed: None, early: false, over: None };
+            let has_company = self
+                .wait(ticket, |state| !state.one_lane)
+                .map(|state| state.lanes > 1 && !state.one_lane)?;
+            let mut turn =
+                Ticket { turns: self, ticket, has_company, sealed: None, early: false, over: None };
             let written = work(&mut turn).map_err(|error| self.policy().sort(error));
             if let Some((total, rejects)) = turn.over {
                 return Err(self.block(total, &rejects));
@@ -244,6 +251,8 @@ impl<'a> Turns<'a> {
             };
             drop(self.wait(ticket, |_| false)?);
             backoff.pause(match error {
+                // It gave up early only so as to go on alone, which costs it no try.
+                Error::OutOfTurn if has_company => continue,
                 Error::OutOfTurn => Error::transient("a transaction was rolled back"),
                 other => other,
             })?;
@@ -292,6 +301,7 @@ impl<'a> Turns<'a> {
 struct Ticket<'a> {
     turns: &'a Turns<'a>,
     ticket: u64,
+    has_company: bool,
     sealed: Option<Sealed>,
     /// Whether it was told to roll back because its turn has not come.
     early: bool,
@@ -304,6 +314,10 @@ impl Turn for Ticket<'_> {
         let Terms { limit, others, .. } = &self.turns.terms;
         let own = lock(&self.turns.state).progress.counts.rejected;
         limit.allowed().saturating_sub(own + others.rejected)
+    }
+
+    fn has_company(&self) -> bool {
+        self.has_company
     }
 
     fn seal(&mut self, mut outcome: Outcome) -> Result<Commit> {

@@ -94,6 +94,10 @@ impl Turn for WholeChunks<'_> {
         }
         Ok(commit)
     }
+
+    fn has_company(&self) -> bool {
+        self.turn.has_company()
+    }
 }
 
 /// Ends a rehearsal's transaction.

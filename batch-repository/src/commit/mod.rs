@@ -4,11 +4,16 @@ pub(crate) mod guard;
 pub(crate) mod ledger;
 mod mark;
 
+use std::time::Duration;
+
 use batch_core::{Commit, Context, Error, Landed, Lease, Outcome, Result, Slot, Turn};
 
 pub(crate) use self::mark::CREATE_MARKS;
 use self::{guard::Guard, mark::Mark};
-use crate::{Connection, Database, fault::blameless};
+use crate::{Connection, Database, database::is_lock_timeout, fault::blameless};
+
+/// How long a transaction waits for a lock while others of its step are open.
+const WAIT_IN_COMPANY: Duration = Duration::from_secs(1);
 
 impl Database {
     /// Writes `data`, seals its outcome, passes the guard and commits: all of it or none.
@@ -17,7 +22,8 @@ impl Database {
     /// it goes into a row of `batch_commit`, which [`Self::fence`] must have made ready.
     ///
     /// Fails with [`Error::Fenced`] after a takeover, and with [`Error::OutOfTurn`] if this commit has
-    /// landed before. After a transient error it may have landed or not; only a settle can tell.
+    /// landed before, or is to be tried alone. After a transient error it may have landed or not;
+    /// only a settle can tell.
     pub fn commit(
         &self,
         cx: &Context,
@@ -26,8 +32,10 @@ impl Database {
         data: impl FnOnce(&mut Connection) -> Result<Outcome>,
     ) -> Result<Landed> {
         let mark = self.mark(cx, lease)?;
-        let mut sealed = false;
-        let landed = self.write(Some(lease), |connection| {
+        let (mut sealed, has_company) = (false, turn.has_company());
+        let database =
+            self.waiting_at_most(if has_company { WAIT_IN_COMPANY } else { Duration::MAX });
+        let landed = database.write(Some(lease), |connection| {
             let outcome = data(connection)?;
             connection.check_open()?;
             connection.check_deferred()?;
@@ -44,7 +52,11 @@ impl Database {
                 Guard::LandedBefore => Err(Error::OutOfTurn),
             }
         });
-        landed.map_err(|error| if sealed { blameless(error) } else { error })
+        landed.map_err(|error| match error {
+            _ if has_company && is_lock_timeout(&error) => Error::OutOfTurn,
+            _ if sealed => blameless(error),
+            _ => error,
+        })
     }
 
     /// [`Target::fence`](batch_core::Target::fence) for a target that writes with [`Self::commit`].

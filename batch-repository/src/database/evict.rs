@@ -57,7 +57,7 @@ impl Database {
     }
 }
 
-fn is_lock_timeout(error: &Error) -> bool {
+pub(crate) fn is_lock_timeout(error: &Error) -> bool {
     match std::error::Error::source(error).and_then(|source| source.downcast_ref()) {
         Some(DatabaseError(_, information)) => {
             information.sqlstate().is_some_and(|code| code.as_str() == LOCK_NOT_AVAILABLE)

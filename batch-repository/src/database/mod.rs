@@ -30,6 +30,7 @@ use batch_core::{Lease, Result};
 pub(crate) use connection::on_backend;
 pub use connection::{Connection, MultiBackend};
 pub use error::database_error;
+pub(crate) use evict::is_lock_timeout;
 use location::Location;
 #[cfg(feature = "sqlite")]
 pub use sqlite::{sqlite_error, tune_sqlite};

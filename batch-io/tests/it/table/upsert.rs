@@ -197,3 +197,39 @@ fn a_dry_run_counts_and_changes_nothing() {
         assert_eq!(b.rows("SELECT * FROM t ORDER BY id"), ["1|fig|4", "2|yam|5", "3|nut|6"]);
     });
 }
+
+#[test]
+fn lanes_that_wait_on_each_other_through_another_job_soon_give_way() {
+    on_postgres(|b| {
+        b.execute(
+            "CREATE TABLE t (id int PRIMARY KEY, v int); INSERT INTO t VALUES (1, 0), (2, 0)",
+        );
+        b.deliver("id,v\n1,1\n2,2\n");
+        let (holding, held) = std::sync::mpsc::channel();
+        let (db, patience) = (b.db.clone(), std::time::Duration::from_secs(60));
+        // It holds the first chunk's row, and wants that of the second once a lane has written it.
+        let other_job = move |connection: &mut batch_repository::Connection| {
+            let mut run = |sql: &str| {
+                diesel::RunQueryDsl::execute(diesel::sql_query(sql), connection)
+                    .map_err(batch_repository::database_error)
+            };
+            run("UPDATE t SET v = 7 WHERE id = 1")?;
+            holding.send(()).unwrap();
+            while run("SELECT FROM t WHERE id = 2 AND xmax = '0'")? > 0 {
+                std::thread::sleep(std::time::Duration::from_millis(5));
+            }
+            run("UPDATE t SET v = 7 WHERE id = 2")?;
+            // Longer than a lane in company waits, so the one that is left must wait in full.
+            run("SELECT pg_sleep(1.5)")
+        };
+        let other = std::thread::spawn(move || db.write(None, other_job));
+        held.recv().unwrap();
+        let target = b.db.clone().with_lock_timeout(patience).upsert("t");
+        let retry = batch_flow::Retry::attempts(1);
+        let launch = Launch { chunk_size: Some(1), retry, ..b.options() };
+        assert_eq!(totals(b.run(b.step(target), &launch)), "2 updated");
+        // It would have given up after 10 seconds.
+        other.join().unwrap().unwrap();
+        assert_eq!(b.changes(), ["1 v 7>1", "2 v 7>2"]);
+    });
+}
