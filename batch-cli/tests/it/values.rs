@@ -204,3 +204,49 @@ fn json_arrays_load_into_array_columns() {
         assert_eq!(desk.json(0, "load in.jsonl --table t --again")["totals"]["unchanged"], 1);
     });
 }
+
+#[test]
+fn infinities_and_nan_are_exported_so_that_they_load_back() {
+    on_postgres(|desk| {
+        desk.db.execute(
+            "CREATE TABLE t (id int PRIMARY KEY, d date, at timestamp(0), z timestamptz, n numeric);
+             CREATE TABLE back (LIKE t INCLUDING ALL);
+             INSERT INTO t VALUES (1, 'infinity', 'infinity', 'infinity', 'NaN'),
+               (2, '-infinity', '-infinity', '-infinity', '-Infinity'),
+               (3, '2031-01-02', '2031-01-02', '2031-01-02Z', 1.50)",
+        );
+        for file in ["out.csv", "out.jsonl", "out.parquet"] {
+            desk.db.execute("TRUNCATE back");
+            desk.json(0, &format!("export --table t --to {file}"));
+            let load = format!("load {file} --table back");
+            desk.json(0, &load);
+            assert_eq!(desk.count("(TABLE t INTERSECT TABLE back) same"), 3, "{file}");
+            assert_eq!(desk.json(0, &format!("{load} --again"))["totals"]["unchanged"], 3);
+        }
+        assert_has(&desk.read("out.csv"), &["\n1,infinity,infinity,infinity,NaN\n"]);
+    });
+}
+
+#[test]
+fn a_column_without_infinity_or_nan_rejects_them() {
+    on_both(|desk| {
+        let other = if desk.is_postgres() { "money" } else { "DECIMAL TEXT" };
+        desk.db.execute(&format!("CREATE TABLE t (n numeric(5, 2), m {other}, i int)"));
+        load(desk, "t", "n,m,i\nInfinity,1,1\n1,NaN,1\n1,1,NaN\n1,1,1\n", "--max-rejects 3")
+            .exits(0);
+        assert_eq!(texts(&desk.json(0, "rejects 1"), "line"), ["2", "3", "4"]);
+    });
+}
+
+#[test]
+fn a_date_column_takes_the_day_of_a_date_with_a_zone() {
+    on_both(|desk| {
+        desk.db.execute("CREATE TABLE t (id int PRIMARY KEY, day date)");
+        let days =
+            "id,day\n1,2026-01-14+01:00\n2,2026-01-14Z\n3,2026-01-14-05:00\n4,2026-01-14-18:30\n";
+        load(desk, "t", days, "--max-rejects 1").exits(0);
+        assert_eq!(desk.rows("SELECT day FROM t"), ["2026-01-14"; 3]);
+        load(desk, "fresh", "day\n2026-01-14+01:00\n", "").exits(0);
+        assert_eq!(desk.rows("SELECT day FROM fresh"), ["2026-01-14+01:00"]);
+    });
+}

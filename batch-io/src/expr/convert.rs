@@ -20,7 +20,8 @@ pub(super) fn convert(cell: Cell<'_>, family: Type) -> Evaluated<'_> {
         (Type::Boolean, _) => &[ColumnType::Boolean],
         _ => return Ok(fit(ColumnType::TEXT, cell).unwrap_or(Cell::Null)),
     };
-    let fitted = kinds.iter().find_map(|kind| fit(*kind, cell.clone()).ok());
+    let fitted =
+        kinds.iter().find_map(|kind| fit(*kind, cell.clone()).ok().filter(Cell::is_finite));
     fitted.ok_or_else(|| format!("{} is not {family}", quoted(&cell.to_string())))
 }
 
@@ -36,7 +37,7 @@ pub(super) fn cast(cell: Cell<'_>, kind: ColumnType) -> Evaluated<'_> {
         other => other,
     };
     match (kind, &cell) {
-        (ColumnType::Date, Cell::Timestamp(micros) | Cell::Instant(micros)) => {
+        (ColumnType::Date, Cell::Timestamp(micros) | Cell::Instant(micros)) if cell.is_finite() => {
             Ok(Cell::Date(micros.div_euclid(MICROS_PER_DAY) as i32))
         }
         (ColumnType::Timestamp { .. }, Cell::Instant(micros)) => Ok(Cell::Timestamp(*micros)),

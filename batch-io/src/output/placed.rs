@@ -70,7 +70,10 @@ impl Placed {
     }
 
     fn without_point(&self, cell: &Cell<'_>, decimals: usize) -> Result<String, Objection> {
-        let number = fit(ColumnType::DECIMAL, cell.borrowed()).map_err(|_| "is not a number")?;
+        let number = fit(ColumnType::DECIMAL, cell.borrowed())
+            .ok()
+            .filter(Cell::is_finite)
+            .ok_or("is not a number")?;
         let Some(text) = number.to_text() else { return Ok(String::new()) };
         let (sign, unsigned) = text.split_at(usize::from(text.starts_with('-')));
         let (whole, fraction) = unsigned.split_once('.').unwrap_or((unsigned, ""));

@@ -35,6 +35,12 @@ pub(super) fn handle(
         (Handling::NoNan | Handling::Untyped, Cell::Float(float)) if float.is_nan() => {
             return Err("would be stored as NULL by SQLite");
         }
+        (Handling::Spelt | Handling::Shortest, Cell::Float(float)) if !float.is_finite() => {
+            return Err("is not a number that SQLite can keep as a decimal");
+        }
+        (Handling::Numeric, Cell::Float(_)) if column.declared == "money" => {
+            return Err("is not an amount of money");
+        }
         (Handling::NumberLike, Cell::Text(text)) if is_changed_as_number(text) => {
             return Err(
                 "would be stored as a number by SQLite, since the column's type is not TEXT",

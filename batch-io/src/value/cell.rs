@@ -101,6 +101,19 @@ impl<'a> Cell<'a> {
         matches!(self, Self::Integer(_) | Self::Decimal(_) | Self::LongDecimal(_) | Self::Float(_))
     }
 
+    /// False for NaN, and for a number, date or timestamp that is infinite.
+    #[inline]
+    pub(crate) fn is_finite(&self) -> bool {
+        match self {
+            Self::Float(float) => float.is_finite(),
+            Self::Date(days) => !matches!(*days, i32::MIN | i32::MAX),
+            Self::Timestamp(micros) | Self::Instant(micros) => {
+                !matches!(*micros, i64::MIN | i64::MAX)
+            }
+            _ => true,
+        }
+    }
+
     /// Its text, or nothing if it is NULL.
     pub fn to_text(&self) -> Option<String> {
         match self {
@@ -134,7 +147,9 @@ impl<'a> Cell<'a> {
             Self::Timestamp(micros) => moment::write_timestamp(*micros, out),
             Self::Instant(micros) => {
                 moment::write_timestamp(*micros, out);
-                out.extend_from_slice(b"+00:00");
+                if self.is_finite() {
+                    out.extend_from_slice(b"+00:00");
+                }
             }
         }
     }

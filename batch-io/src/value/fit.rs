@@ -7,7 +7,8 @@ use super::{Cell, Decimal, Digits, MICROS_PER_DAY, Misfit, Moment, Plain, parse_
 /// The value as a column of type `kind` holds it, unless that would round, cut or reinterpret it.
 ///
 /// Text is read in its plain spelling, ignoring spaces around it; blank text is NULL in any type but
-/// text. A decimal column gives an `Integer`, a `Decimal` or a `LongDecimal`, and `Any` changes nothing.
+/// text. A decimal column gives an `Integer`, a `Decimal` or a `LongDecimal`, or a `Float` for NaN and
+/// the infinities. `Any` changes nothing.
 #[inline(always)]
 pub fn fit(kind: ColumnType, cell: Cell<'_>) -> Result<Cell<'_>, Misfit> {
     match (kind, &cell) {
@@ -71,11 +72,19 @@ fn read(kind: ColumnType, spaced: &str) -> Result<Cell<'static>, Misfit> {
         return Ok(Cell::Null);
     }
     let cell = match kind {
-        ColumnType::Integer { .. } | ColumnType::Decimal { .. } => parse_number(text),
+        ColumnType::Integer { .. } => parse_number(text),
+        ColumnType::Decimal { .. } => parse_number(text)
+            .or_else(|| infinity(text).or((text == "NaN").then_some(f64::NAN)).map(Cell::Float)),
         ColumnType::Float { bits } => return read_float(bits, text),
         ColumnType::Date | ColumnType::Timestamp { .. } | ColumnType::Instant { .. } => {
-            let moment = Moment::parse(text, None).or_else(|| compact_date(text));
-            return fit_moment(kind, moment.ok_or(Misfit::Unreadable)?);
+            let zoned_date = || Moment::parse_zoned_date(text).filter(|_| kind == ColumnType::Date);
+            return match Moment::parse(text, None)
+                .or_else(|| compact_date(text))
+                .or_else(zoned_date)
+            {
+                Some(moment) => fit_moment(kind, moment),
+                None => infinite_moment(kind, text),
+            };
         }
         ColumnType::Boolean => parse_boolean(text).map(Cell::Boolean),
         ColumnType::Bytes => text
@@ -124,6 +133,13 @@ fn convert(kind: ColumnType, cell: &Cell<'_>) -> Result<Cell<'static>, Misfit> {
                 _ => Err(Misfit::TooLarge),
             }
         }
+        // As in PostgreSQL's numeric. Storage that counts significant digits has none of these.
+        (ColumnType::Decimal { bounds, significant: None }, Cell::Float(float))
+            if !float.is_finite() =>
+        {
+            let is_too_large = bounds.is_some() && float.is_infinite();
+            if is_too_large { Err(Misfit::TooLarge) } else { Ok(Cell::Float(*float)) }
+        }
         (ColumnType::Decimal { bounds, significant }, _) if cell.is_number() => {
             let (digits, scale) = Digits::parse(&cell.to_string()).ok_or(Misfit::Unreadable)?;
             check_digits(&digits, bounds, significant).map(|()| digits.to_cell(scale))
@@ -131,6 +147,9 @@ fn convert(kind: ColumnType, cell: &Cell<'_>) -> Result<Cell<'static>, Misfit> {
         (ColumnType::Float { bits }, _) if cell.is_number() => read_float(bits, &cell.to_string()),
         (ColumnType::Json, Cell::Boolean(_)) => read(kind, &cell.to_string()),
         (ColumnType::Json, _) if cell.is_number() => read(kind, &cell.to_string()),
+        (_, Cell::Date(_) | Cell::Timestamp(_) | Cell::Instant(_)) if !cell.is_finite() => {
+            infinite_moment(kind, &cell.to_string())
+        }
         (_, Cell::Date(days)) => fit_moment(kind, Moment { days: *days, time: None, offset: None }),
         (_, Cell::Timestamp(micros)) => fit_moment(kind, at(*micros, None)),
         (_, Cell::Instant(micros)) => fit_moment(kind, at(*micros, Some(0))),
@@ -208,6 +227,25 @@ pub(crate) fn fit_moment(kind: ColumnType, moment: Moment) -> Result<Cell<'stati
         (ColumnType::Instant { precision }, Some(offset)) => {
             micros(precision).map(|local| Cell::Instant(local - i64::from(offset) * 1_000_000))
         }
+        _ => Err(Misfit::Unreadable),
+    }
+}
+
+#[cold]
+fn infinity(text: &str) -> Option<f64> {
+    let word = text.strip_prefix(['+', '-']).unwrap_or(text);
+    word.eq_ignore_ascii_case("infinity").then(|| text.parse().ok())?
+}
+
+/// The greatest and least values stand for these, as they do in PostgreSQL.
+#[cold]
+fn infinite_moment(kind: ColumnType, text: &str) -> Result<Cell<'static>, Misfit> {
+    let is_future = infinity(text).ok_or(Misfit::Unreadable)? > 0.0;
+    let (days, micros) = if is_future { (i32::MAX, i64::MAX) } else { (i32::MIN, i64::MIN) };
+    match kind {
+        ColumnType::Date => Ok(Cell::Date(days)),
+        ColumnType::Timestamp { .. } => Ok(Cell::Timestamp(micros)),
+        ColumnType::Instant { .. } => Ok(Cell::Instant(micros)),
         _ => Err(Misfit::Unreadable),
     }
 }

@@ -52,6 +52,16 @@ impl Moment {
         Self::with_rest(date, rest)
     }
 
+    /// The day of XML Schema's `2026-01-14+01:00` or `2026-01-14Z`, as it is written.
+    pub(super) fn parse_zoned_date(text: &str) -> Option<Self> {
+        const FARTHEST_ZONE: i32 = 14 * 3600;
+        let mut rest = Cursor(text.as_bytes());
+        let days = days_of(rest.iso_date()?);
+        let is_zone = matches!(rest.0, [b'Z'] | [b'+' | b'-', _, _, b':', _, _])
+            && rest.offset()?.abs() <= FARTHEST_ZONE;
+        is_zone.then_some(Self { days, time: None, offset: None })
+    }
+
     /// Reads a strftime format. A time may follow a format that has none.
     pub(crate) fn parse_as(text: &str, format: &str) -> Option<Self> {
         let mut parsed = Parsed::new();
