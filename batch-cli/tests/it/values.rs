@@ -250,3 +250,13 @@ fn a_date_column_takes_the_day_of_a_date_with_a_zone() {
         assert_eq!(desk.rows("SELECT day FROM fresh"), ["2026-01-14+01:00"]);
     });
 }
+
+#[test]
+fn a_field_that_is_named_as_a_system_column_gets_a_column_of_its_own() {
+    on_postgres(|desk| {
+        let first = load(desk, "boxes", "xmin,xmax\n1,2.5\n", "--key xmin").exits(0);
+        assert_has(&(first.stdout + &first.stderr), &[r#"field "xmax" is in column "xmax_""#]);
+        load(desk, "boxes", "xmin,xmax,ctid\n1,3.5,a\n", "--key xmin --add-columns").exits(0);
+        assert_eq!(desk.rows("SELECT xmin_, xmax_, ctid_ FROM boxes"), ["1|3.5|a"]);
+    });
+}

@@ -100,10 +100,10 @@ pub(super) trait Store {
         Ok(Vec::new())
     }
 
-    /// Fails if a column is no longer of the type that its values were fitted to and sent as. It is
+    /// A column that is no longer of the type that its values were fitted to and sent as. It is
     /// asked last, when the transaction's lock on the table keeps it as it is.
-    fn check_types(&mut self, _plan: &Plan) -> Result<()> {
-        Ok(())
+    fn altered_column<'p>(&mut self, _plan: &'p Plan) -> Result<Option<&'p TableColumn>> {
+        Ok(None)
     }
 
     /// Whether a write may have failed because the table is no longer as it was looked up.

@@ -11,6 +11,7 @@ use super::{
     classify::{Action, Part},
     dialect::{self, Store},
     open::OpenTable,
+    plan::Plan,
     respell::Respelling,
     sieve::{Sieve, Work, rehearsed},
 };
@@ -32,7 +33,7 @@ impl Staged for StagedRows<'_> {
             return rehearsed(turn, self.outcome.clone());
         }
         let segments = self.segments();
-        committer.commit(turn, |connection, sieve| {
+        let landed = committer.commit(turn, |connection, sieve| {
             let (tables, parts): (Vec<_>, _) =
                 self.batches.iter_mut().map(|(table, batch)| (*table, Part::new(batch))).unzip();
             let mut load = Load {
@@ -45,9 +46,13 @@ impl Staged for StagedRows<'_> {
             };
             segments.iter().try_for_each(|records| load.run(sieve, records))?;
             for part in load.parts.iter().filter(|_| !is_rehearsal) {
-                load.store.check_types(part.batch.plan)?;
+                alteration(&mut *load.store, part.batch.plan)?.map_or(Ok(()), Err)?;
             }
             load.record(&tables)
+        });
+        landed.map_err(|error| match error {
+            Error::Failed(_) if !is_rehearsal => self.altered_since().unwrap_or(error),
+            _ => error,
         })
     }
 
@@ -65,7 +70,27 @@ impl Staged for StagedRows<'_> {
     }
 }
 
+/// The failure of a step whose table has been altered under it.
+fn alteration(store: &mut dyn Store, plan: &Plan) -> Result<Option<Error>> {
+    Ok(store.altered_column(plan)?.map(|column| {
+        let (column, table) = (&column.name, &plan.table.name);
+        Error::failed(format!(
+            "column {column} of {table} was altered while the step was writing to it"
+        ))
+    }))
+}
+
 impl StagedRows<'_> {
+    /// An altered column can fail a transaction in many ways before its types are checked.
+    fn altered_since(&self) -> Option<Error> {
+        let found = self.first.committer.database.read(|connection| {
+            let mut store = dialect::of(connection).store(connection);
+            let mut plans = self.batches.iter().map(|(_, batch)| batch.plan);
+            plans.find_map(|plan| alteration(&mut *store, plan).transpose()).transpose()
+        });
+        found.ok().flatten()
+    }
+
     /// Ranges of records in which no key repeats. A repeat must find what came before it written.
     fn segments(&self) -> Vec<Range<usize>> {
         let mut repeats: Vec<_> = self.batches.iter().flat_map(|(_, it)| &it.repeats).collect();

@@ -27,6 +27,9 @@ use crate::{Cell, names};
 
 use wire::Wire;
 
+/// Every table has these already.
+const SYSTEM_COLUMNS: [&str; 6] = ["tableoid", "xmin", "cmin", "xmax", "cmax", "ctid"];
+
 pub(super) struct Postgres;
 
 impl Dialect for Postgres {
@@ -35,7 +38,9 @@ impl Dialect for Postgres {
     }
 
     fn new_column(&self, field: &Field, _is_key: bool) -> TableColumn {
-        Catalogued::for_kind(field.kind).column(&names::shortened(&field.name))
+        // Punctuation does not count when a field looks for its column, so it finds this one again.
+        let suffix = if SYSTEM_COLUMNS.contains(&field.name.as_str()) { "_" } else { "" };
+        Catalogued::for_kind(field.kind).column(&(names::shortened(&field.name) + suffix))
     }
 
     fn most_columns(&self) -> usize {

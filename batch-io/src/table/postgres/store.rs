@@ -24,7 +24,7 @@ use crate::{
         name::joined,
         plan::Plan,
         query::{Pages, integer},
-        schema::{Check, Handling},
+        schema::{Check, Handling, TableColumn},
     },
 };
 
@@ -268,20 +268,16 @@ impl Store for PostgresStore<'_> {
             .collect())
     }
 
-    fn check_types(&mut self, plan: &Plan) -> Result<()> {
+    fn altered_column<'p>(&mut self, plan: &'p Plan) -> Result<Option<&'p TableColumn>> {
         let sql = "SELECT attname::text, concat(atttypid, ' ', atttypmod) FROM pg_attribute \
                    WHERE attrelid = to_regclass($1) AND attnum > 0";
         let (name, columns) = (&plan.table.name, &plan.columns);
         let now = self.read(raw::with_cells(sql, &[Cell::text(&name.quoted())]), columns.len())?;
         let stamp = |row| (now.cell(row, 0).to_string(), now.cell(row, 1).to_string());
         let now: HashMap<_, _> = (0..now.len()).map(stamp).collect();
-        match columns.iter().find(|it| now.get(&it.name) != Some(&it.postgres.stamp)) {
-            None => Ok(()),
-            Some(column) => Err(Error::failed(format!(
-                "column {} of {name} was altered while the step was writing to it",
-                column.name
-            ))),
-        }
+        let is_altered = |it: &&TableColumn| now.get(&it.name) != Some(&it.postgres.stamp);
+        // A table that is gone has an error of its own.
+        Ok(columns.iter().find(is_altered).filter(|_| !now.is_empty()))
     }
 
     fn is_conflict(&self, error: &Error) -> bool {

@@ -279,13 +279,20 @@ fn postgres_tables_of_any_make_load() {
 #[test]
 fn no_value_goes_into_a_column_that_is_altered_under_the_step() {
     // The first would take the same bytes for another number, and the second would round.
-    for altered in ["n TYPE double precision", "amount TYPE numeric(9, 1)"] {
+    // The others fail the look at the stored row.
+    for altered in [
+        "ALTER n TYPE double precision",
+        "ALTER amount TYPE numeric(9, 1)",
+        "ALTER n TYPE int",
+        "DROP IF EXISTS n",
+    ] {
         on_postgres(|b| {
             b.execute("CREATE TABLE t (id bigint PRIMARY KEY, n bigint, amount numeric(9, 2))");
-            b.deliver("id,n,amount\n1,7,1.25\n");
+            b.execute("INSERT INTO t VALUES (1, 0, 0)");
+            b.deliver("id,n,amount\n1,7,1.25\n2,7,1.25\n");
             let db = b.db.clone();
             let alter = move |row: Row| {
-                let sql = diesel::sql_query(format!("ALTER TABLE t ALTER {altered}"));
+                let sql = diesel::sql_query(format!("ALTER TABLE t {altered}"));
                 db.write(None, |connection| {
                     diesel::RunQueryDsl::execute(sql, connection)
                         .map_err(batch_repository::database_error)
@@ -294,7 +301,7 @@ fn no_value_goes_into_a_column_that_is_altered_under_the_step() {
             };
             let step = Step::chunk("load").read(Csv::<Row>::from_path(b.path())).process(alter);
             fails(b.run(step.write(b.t()), &b.options()), "was altered while");
-            assert_eq!(b.rows("SELECT count(*) FROM t"), ["0"]);
+            assert_eq!(b.rows("SELECT id, amount::int FROM t"), ["1|0"]);
         });
     }
 }
