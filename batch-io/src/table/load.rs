@@ -6,6 +6,7 @@ use batch_core::{Error, Fate, Landed, Origin, Outcome, Preview, Result, Staged, 
 use batch_repository::Connection;
 
 use super::{
+    announced::altered,
     apply::Statement,
     batch::Batch,
     classify::{Action, Part},
@@ -70,14 +71,8 @@ impl Staged for StagedRows<'_> {
     }
 }
 
-/// The failure of a step whose table has been altered under it.
 fn alteration(store: &mut dyn Store, plan: &Plan) -> Result<Option<Error>> {
-    Ok(store.altered_column(plan)?.map(|column| {
-        let (column, table) = (&column.name, &plan.table.name);
-        Error::failed(format!(
-            "column {column} of {table} was altered while the step was writing to it"
-        ))
-    }))
+    Ok(store.altered_column(plan)?.map(|column| altered(&column.name, &plan.table.name)))
 }
 
 impl StagedRows<'_> {

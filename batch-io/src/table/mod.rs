@@ -5,6 +5,7 @@
 //! *sieve* find any rows that the database refuses, and records the outcome. All of that is written
 //! once, over a `Dialect` and a `Store` for each database.
 
+mod announced;
 mod apply;
 mod batch;
 mod classify;
@@ -39,6 +40,7 @@ mod stage;
 mod survey;
 mod target;
 
+use announced::Announced;
 use batch_core::{BoxError, Template};
 use batch_repository::{Connection, Database};
 pub use closure::{SqlContext, SqlTask, SqlWriter};
@@ -86,6 +88,7 @@ impl Tables for Database {
             name: table.into(),
             options: TableOptions::default(),
             last_look: LastLook::default(),
+            announced: Announced::default(),
         }
     }
 

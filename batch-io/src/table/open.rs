@@ -62,6 +62,7 @@ impl<'a> OpenTable<'a> {
             if is_reviewed { Survey::recent(target, cx) } else { Survey::take(target, cx) }?;
         target.last_look.forget();
         survey.check_table()?;
+        survey.table.iter().try_for_each(|table| target.announced.check(cx, table))?;
         Ok(Self {
             committer: Committer::new(&target.database, cx, lease),
             survey,

@@ -8,6 +8,7 @@ use batch_repository::Database;
 
 use super::{
     OnConflict, TableOptions,
+    announced::Announced,
     look::LastLook,
     open::{OpenTable, is_dynamic},
     review::review,
@@ -25,6 +26,7 @@ pub struct TableTarget {
     pub(super) name: Template,
     pub(super) options: TableOptions,
     pub(super) last_look: LastLook,
+    pub(super) announced: Announced,
 }
 
 impl TableTarget {
@@ -108,7 +110,9 @@ impl TableTarget {
 
 impl<T: Encode> Target<T> for TableTarget {
     fn wants(&self, cx: &Context) -> Result<Wants> {
-        Survey::take(self, cx)?.wants(cx)
+        let wants = Survey::take(self, cx)?.wants(cx)?;
+        self.announced.remember(cx, &wants.columns);
+        Ok(wants)
     }
 
     fn appends(&self) -> bool {

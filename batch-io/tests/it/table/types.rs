@@ -305,3 +305,31 @@ fn no_value_goes_into_a_column_that_is_altered_under_the_step() {
         });
     }
 }
+
+#[test]
+fn no_value_goes_into_a_column_that_is_altered_during_the_pin() {
+    on_both(|b| {
+        b.execute("CREATE TABLE t (id int PRIMARY KEY, zip int)");
+        b.deliver("id,zip\n1,005\n");
+        let db = b.db.clone();
+        let alter = move |event: &batch_flow::Event<'_>| {
+            if matches!(event, batch_flow::Event::Reading { .. }) {
+                let sql = "ALTER TABLE t DROP zip; ALTER TABLE t ADD zip text";
+                let run = |connection: &mut batch_repository::Connection| {
+                    diesel::connection::SimpleConnection::batch_execute(connection, sql)
+                        .map_err(batch_repository::database_error)
+                };
+                db.write(None, run).unwrap();
+                // After a pin this long, the step looks at its table again.
+                std::thread::sleep(std::time::Duration::from_millis(600));
+            }
+        };
+        let job = b.job(b.step(b.t()));
+        fails(
+            b.launcher().listener(alter).launch(&job, &b.options()),
+            "column zip of t was altered",
+        );
+        assert_eq!(totals(b.launcher().launch(&job, &b.options())), "1 inserted");
+        assert_eq!(b.rows("SELECT zip FROM t"), ["005"]);
+    });
+}
