@@ -102,6 +102,19 @@ impl Syntax {
         }
     }
 
+    /// The reason to give for a record that could not be split for `cause`.
+    #[cold]
+    #[cfg_attr(not(feature = "fixed"), expect(unused_variables, reason = "only it has details"))]
+    pub(crate) fn explain(&self, cause: &str, record: &str) -> String {
+        #[cfg(feature = "fixed")]
+        if let Self::Fixed(lines) = self
+            && let Some(detail) = lines.fault_in(record)
+        {
+            return format!("{cause}: {detail}");
+        }
+        cause.to_owned()
+    }
+
     /// Whether files of this kind are commonly written with decimal commas.
     pub(crate) fn may_have_decimal_commas(&self) -> bool {
         match self {

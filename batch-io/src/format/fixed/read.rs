@@ -14,9 +14,34 @@ use crate::{
         first_line, marked, whole_lines,
     },
     source::Piece,
+    value::quoted,
 };
 
-type Fault = &'static str;
+/// Why a record does not fit its layout.
+struct Fault {
+    cause: &'static str,
+    /// The lengths or the field at fault.
+    detail: Option<String>,
+}
+
+impl Fault {
+    #[cold]
+    fn of_length(unit: Unit, found: usize, wanted: usize) -> Self {
+        let cause = match (unit == Unit::Bytes, found < wanted) {
+            (true, true) => "its length in bytes is less than its layout's",
+            (true, false) => "its length in bytes is more than its layout's",
+            (false, true) => "its length in characters is less than its layout's",
+            (false, false) => "its length in characters is more than its layout's",
+        };
+        Self { cause, detail: Some(format!("{found}, not {wanted}")) }
+    }
+}
+
+impl From<&'static str> for Fault {
+    fn from(cause: &'static str) -> Self {
+        Self { cause, detail: None }
+    }
+}
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Lines {
@@ -133,14 +158,24 @@ impl Lines {
                 ..split
             };
         }
+        let placed = self.place(&text[..split.length], tokens);
+        let shape = placed.map_or_else(|fault| Shape::Malformed(fault.cause), |()| Shape::Record);
+        Split { shape, ..split }
+    }
+
+    /// The lengths or the field for which a record is malformed.
+    pub(in crate::format) fn fault_in(&self, record: &str) -> Option<String> {
+        self.place(record, &mut Tokens::default()).err()?.detail
+    }
+
+    #[inline]
+    fn place(&self, record: &str, tokens: &mut Tokens) -> Result<(), Fault> {
         tokens.reset(self.width);
-        let record = &text[..split.length];
-        let placed = if self.is_grouped {
+        if self.is_grouped {
             self.place_group(record, tokens)
         } else {
             self.place_line(record, tokens)
-        };
-        Split { shape: placed.map_or_else(Shape::Malformed, |()| Shape::Record), ..split }
+        }
     }
 
     fn place_line(&self, line: &str, tokens: &mut Tokens) -> Result<(), Fault> {
@@ -156,7 +191,7 @@ impl Lines {
 
     fn place_group(&self, record: &str, tokens: &mut Tokens) -> Result<(), Fault> {
         if !self.opens(record.as_bytes()) {
-            return Err("it does not start with the line that starts a record");
+            return Err("it does not start with the line that starts a record".into());
         }
         let mut seen = vec![Vec::new(); self.types.len()];
         let (mut is_closed, mut clashes) = (false, false);
@@ -166,7 +201,7 @@ impl Lines {
             let at = self.type_of(line.as_bytes()).ok_or(UNKNOWN)?;
             let (kind, positions) = &self.types[at];
             if is_closed || (kind.occurs != Occurs::Many && !seen[at].is_empty()) {
-                return Err("it has a line twice, or one after its last");
+                return Err("it has a line twice, or one after its last".into());
             }
             is_closed = kind.occurs == Occurs::Last;
             let mut object = serde_json::Map::new();
@@ -186,11 +221,17 @@ impl Lines {
                 Occurs::Many => {
                     tokens.set_text(positions[0], &serde_json::Value::from(lines).to_string())
                 }
-                Occurs::Last if !is_closed => return Err("it lacks the line that ends a record"),
+                Occurs::Last if !is_closed => {
+                    return Err("it lacks the line that ends a record".into());
+                }
                 _ => {}
             }
         }
-        if clashes { Err("two of its lines give one column different values") } else { Ok(()) }
+        if clashes {
+            Err("two of its lines give one column different values".into())
+        } else {
+            Ok(())
+        }
     }
 
     /// Hands on each field that is not blank, by the index of its span.
@@ -211,29 +252,20 @@ impl Lines {
         let length = offsets.len().checked_sub(1).unwrap_or(line.len());
         if self.unit == Unit::Fields {
             if let Some(fault) = Dialect::of(self.delimiter).split(line, &mut cells).shape.fault() {
-                return Err(fault);
+                return Err(fault.into());
             }
             if cells.texts(line).skip(kind.width.unwrap_or_default()).any(|text| !text.is_empty()) {
-                return Err("a line has more fields than its layout");
+                return Err("a line has more fields than its layout".into());
             }
-        } else if length
-            < kind
-                .width
-                .unwrap_or_else(|| kind.spans.iter().map(|span| span.start).max().unwrap_or(0))
-        {
-            return Err(if self.unit == Unit::Bytes {
-                "its length in bytes is less than its layout's"
-            } else {
-                "its length in characters is less than its layout's"
+        } else {
+            let last_start = || kind.spans.iter().map(|span| span.start).max().unwrap_or(0);
+            let wanted = kind.width.unwrap_or_else(last_start);
+            let is_too_long = kind.width.is_some_and(|width| {
+                length > width && (!line.is_ascii() || line.trim_end_matches(' ').len() > width)
             });
-        } else if kind.width.is_some_and(|width| {
-            length > width && (!line.is_ascii() || line.trim_end_matches(' ').len() > width)
-        }) {
-            return Err(if self.unit == Unit::Bytes {
-                "its length in bytes is more than its layout's"
-            } else {
-                "its length in characters is more than its layout's"
-            });
+            if length < wanted || is_too_long {
+                return Err(Fault::of_length(self.unit, length, wanted));
+            }
         }
         for (at, span) in kind.spans.iter().enumerate() {
             let text = if self.unit == Unit::Fields {
@@ -244,12 +276,23 @@ impl Lines {
                 let bytes =
                     if offsets.is_empty() { start..end } else { offsets[start]..offsets[end] };
                 Cow::Borrowed(
-                    line.get(bytes).ok_or("a field ends inside a character")?.trim_matches(' '),
+                    line.get(bytes)
+                        .ok_or_else(|| Fault {
+                            cause: "a field ends inside a character",
+                            detail: Some(span.name.clone()),
+                        })?
+                        .trim_matches(' '),
                 )
             };
             match span.decimals {
                 _ if text.is_empty() => {}
-                Some(decimals) => field(at, with_point(&text, decimals).ok_or(NO_NUMBER)?.into()),
+                Some(decimals) => {
+                    let number = with_point(&text, decimals).ok_or_else(|| Fault {
+                        cause: NO_NUMBER,
+                        detail: Some(format!("{} is {}", span.name, quoted(&text))),
+                    });
+                    field(at, number?.into());
+                }
                 None => field(at, text),
             }
         }
@@ -257,8 +300,8 @@ impl Lines {
     }
 }
 
-const UNKNOWN: Fault = "a line starts with none of the layout's prefixes";
-const NO_NUMBER: Fault = "a field with implied decimals holds more than digits and a sign";
+const UNKNOWN: &str = "a line starts with none of the layout's prefixes";
+const NO_NUMBER: &str = "a field with implied decimals holds more than digits and a sign";
 
 /// `0012345-` with two decimals is `-123.45`.
 fn with_point(text: &str, decimals: usize) -> Option<String> {
