@@ -84,6 +84,9 @@ pub(super) fn identify(piece: &Piece, options: &ReadOptions) -> Result<(Format, 
     Unpacked::new(packing.as_ref(), piece.open()?)
         .and_then(|bytes| bytes.take(16 << 10).read_to_end(&mut start))
         .map_err(files::cannot("read", piece.path.as_ref()))?;
+    if let Some((what, hint)) = unread(&start) {
+        return Err(Error::failed(format!("it is {what}")).with_hint(hint));
+    }
     let member = packing.as_ref().and_then(|packing| packing.member.as_ref());
     let by_name = member.and_then(|it| Format::of_path(&it.name)).or(Format::of_path(&piece.path));
     let named = options.format.or(options.layout.as_ref().map(|_| Format::Fixed)).or(by_name);
@@ -91,10 +94,6 @@ pub(super) fn identify(piece: &Piece, options: &ReadOptions) -> Result<(Format, 
     let format = match start[..] {
         [b'P', b'A', b'R', b'1', 0x15, ..] => Format::Parquet,
         [b'P', b'K', 3, 4, ..] => Format::Xlsx,
-        [0xd0, 0xcf, 0x11, 0xe0, ..] => {
-            return Err(Error::failed("it is an .xls workbook, or one with a password")
-                .with_hint("save it as .xlsx, without a password"));
-        }
         // JSON Lines is a name that documents are given too.
         _ if options.format.is_none()
             && named == Some(Format::Jsonl)
@@ -108,6 +107,31 @@ pub(super) fn identify(piece: &Piece, options: &ReadOptions) -> Result<(Format, 
         decoding = Decoding::of(&start, declared_encoding(&start))?;
     }
     Ok((format, Decoding { packing, ..decoding }))
+}
+
+/// What content with this start is, and what to do about it, if it is known not to be read.
+fn unread(start: &[u8]) -> Option<(&'static str, &'static str)> {
+    const UNPACK: &str = "unpack it first; only one layer of gzip, zstd or zip is read";
+    const CONVERT: &str = "write its records as Parquet or CSV";
+    let has = |at: usize, mark: &[u8]| start.get(at..).is_some_and(|rest| rest.starts_with(mark));
+    Some(match start {
+        [0xd0, 0xcf, 0x11, 0xe0, ..] => {
+            ("an .xls workbook, or one with a password", "save it as .xlsx, without a password")
+        }
+        [0x1f, 0x8b, ..] => ("a gzip file inside a packed file", UNPACK),
+        [0x28, 0xb5, 0x2f, 0xfd, ..] => ("a zstd file inside a packed file", UNPACK),
+        [0x04, 0x22, 0x4d, 0x18, ..] => ("packed with LZ4", UNPACK),
+        _ if has(0, b"BZh") && has(4, b"1AY&SY") => ("packed with bzip2", UNPACK),
+        _ if has(0, b"\xfd7zXZ\0") => ("packed with xz", UNPACK),
+        _ if has(0, b"7z\xbc\xaf\x27\x1c") => ("a 7z archive", UNPACK),
+        _ if has(0, b"Rar!\x1a\x07") => ("a RAR archive", UNPACK),
+        _ if has(257, b"ustar\0") || has(257, b"ustar  \0") => ("a tar archive", UNPACK),
+        _ if has(0, b"ARROW1\0\0") || has(0, b"FEA1\0") => ("an Arrow or Feather file", CONVERT),
+        _ if has(0, b"Obj\x01") => ("an Avro file", CONVERT),
+        _ if has(0, b"SQLite format 3\0") => ("a SQLite database", CONVERT),
+        _ if has(0, b"%PDF-") => ("a PDF document", CONVERT),
+        _ => return None,
+    })
 }
 
 /// What an XML declaration that is legible as ASCII says. UTF-16 is then untrue.
