@@ -2,12 +2,14 @@
 
 use std::{fs::File, sync::Arc};
 
+use batch_core::{Context, Input, Wants};
 use batch_io::{Files, Records};
 use parquet::{
-    data_type::{DataType, Int32Type, Int64Type, Int96, Int96Type},
-    file::writer::SerializedFileWriter,
+    data_type::{DataType, FixedLenByteArrayType, Int32Type, Int64Type, Int96, Int96Type},
+    file::{metadata::KeyValue, writer::SerializedFileWriter},
     schema::parser::parse_message_type,
 };
+use rust_xlsxwriter::{Format, Formula, Workbook, Worksheet};
 
 use crate::workshop::{Workshop, said};
 
@@ -23,6 +25,16 @@ type Leaf<'a, V> = (&'a [V], &'a [i16], &'a [i16]);
 /// Loads a file of one field.
 fn parquet<T: DataType>(field: &str, leaves: &[Leaf<'_, T::T>]) -> Vec<String> {
     let workshop = Workshop::sqlite();
+    write_parquet::<T>(&workshop, field, leaves, None);
+    load(&workshop, "a.parquet").unwrap()
+}
+
+fn write_parquet<T: DataType>(
+    workshop: &Workshop,
+    field: &str,
+    leaves: &[Leaf<'_, T::T>],
+    metadata: Option<(&str, &str)>,
+) {
     let schema = Arc::new(parse_message_type(&format!("message m {{ {field} }}")).unwrap());
     let file = File::create(workshop.path("a.parquet")).unwrap();
     let mut writer = SerializedFileWriter::new(file, schema, Arc::default()).unwrap();
@@ -33,8 +45,10 @@ fn parquet<T: DataType>(field: &str, leaves: &[Leaf<'_, T::T>]) -> Vec<String> {
         column.close().unwrap();
     }
     group.close().unwrap();
+    if let Some((key, value)) = metadata {
+        writer.append_key_value_metadata(KeyValue::new(key.to_owned(), value.to_owned()));
+    }
     writer.close().unwrap();
-    load(&workshop, "a.parquet").unwrap()
 }
 
 #[test]
@@ -77,7 +91,7 @@ fn lists_and_maps_tell_null_from_empty() {
 #[test]
 fn a_cover_sheet_is_not_taken_for_the_records() {
     let workshop = Workshop::sqlite();
-    let mut book = rust_xlsxwriter::Workbook::new();
+    let mut book = Workbook::new();
     let cover = book.add_worksheet().set_name("Read me").unwrap();
     cover.write_column(0, 0, ["Sales of 2031", "Exported by us"]).unwrap();
     let data = book.add_worksheet().set_name("Data").unwrap();
@@ -85,4 +99,80 @@ fn a_cover_sheet_is_not_taken_for_the_records() {
     book.save(workshop.path("a.xlsx")).unwrap();
     let error = load(&workshop, "a.xlsx").unwrap_err();
     assert!(error.contains("looks like notes") && error.contains("\"Data\""), "{error}");
+}
+
+fn notes(workshop: &Workshop, name: &str) -> String {
+    let source: Records = Records::from_files(Files::at(workshop.path(name)));
+    let pinned = source.pin(&Context::detached(workshop.path("work")), &Wants::default());
+    pinned.unwrap().unwrap().manifest.notes.join("\n")
+}
+
+#[test]
+fn durations_keep_their_unit() {
+    // As pyarrow writes `s: duration[s], l: list<duration[ns]>, n: int64`.
+    let arrow = "/////wgBAAAQAAAAAAAKAAwABgAFAAgACgAAAAABBAAMAAAACAAIAAAABAAIAAAABAAAAAMAAACoAAAAPAAA\
+        AAQAAAB0////AAABAhAAAAAcAAAABAAAAAAAAAABAAAAbgAAAAgADAAIAAcACAAAAAAAAAFAAAAAqP///wAAAQwUAAAA\
+        HAAAAAQAAAABAAAAFAAAAAEAAABsAAAABAAEAAQAAADU////AAABEhAAAAAYAAAABAAAAAAAAAAEAAAAaXRlbQAAAADK\
+        ////AAADABAAFAAIAAYABwAMAAAAEAAQAAAAAAABEhAAAAAYAAAABAAAAAAAAAABAAAAcwAGAAgABgAGAAAAAAAAAAAA\
+        AAA=";
+    let workshop = Workshop::sqlite();
+    let fields = "required int64 s; repeated int64 l; required int64 n;";
+    let leaves: [Leaf<'_, i64>; 3] = [
+        (&[90_090], &[0], &[0]),
+        (&[0, 1, -60_500_000_000], &[1, 1, 1], &[0, 1, 1]),
+        (&[90], &[0], &[0]),
+    ];
+    write_parquet::<Int64Type>(&workshop, fields, &leaves, Some(("ARROW:schema", arrow)));
+    let rows = load(&workshop, "a.parquet").unwrap();
+    assert_eq!(rows, [r#"PT25H1M30S|["PT0S","PT0.000000001S","PT-1M-0.5S"]|90"#]);
+    let interval = [1_u32, 2, 3500].map(u32::to_le_bytes).concat().into();
+    let field = "required fixed_len_byte_array(12) i (INTERVAL);";
+    assert_eq!(
+        parquet::<FixedLenByteArrayType>(field, &[(&[interval], &[0], &[0])]),
+        ["P1M2DT3.5S"]
+    );
+}
+
+#[test]
+fn what_only_pandas_knows_is_noted() {
+    let workshop = Workshop::sqlite();
+    let frame = r#"{"index_columns":[{"kind":"range","name":"year"}],
+        "columns":[{"field_name":"p","numpy_type":"period[M]"}]}"#;
+    let leaves: [Leaf<'_, i64>; 1] = [(&[672], &[0], &[0])];
+    write_parquet::<Int64Type>(&workshop, "required int64 p;", &leaves, Some(("pandas", frame)));
+    let notes = notes(&workshop, "a.parquet");
+    assert!(notes.contains("\"p\" is a pandas period[M]") && notes.contains("\"year\""), "{notes}");
+}
+
+/// A workshop with `a.xlsx`, which has two columns and what `fill` writes below their names.
+fn with_sheet(fill: impl FnOnce(&mut Worksheet)) -> Workshop {
+    let (workshop, mut book) = (Workshop::sqlite(), Workbook::new());
+    fill(book.add_worksheet().write_row(0, 0, ["a", "b"]).unwrap());
+    book.save(workshop.path("a.xlsx")).unwrap();
+    workshop
+}
+
+#[test]
+fn the_zero_that_stands_for_a_formulas_result_is_not_loaded() {
+    let with_results = |results: [[&str; 2]; 2]| {
+        let rows = results.map(|row| row.map(|it| Formula::new("=PI()").set_result(it)));
+        with_sheet(|sheet| _ = sheet.write_row_matrix(1, 0, rows).unwrap())
+    };
+    let error = load(&with_results([["", ""], ["", ""]]), "a.xlsx").unwrap_err();
+    assert!(error.contains("row 3 has a formula without a saved result"), "{error}");
+    let calculated = with_results([["0", "1"], ["2", "0"]]);
+    assert_eq!(load(&calculated, "a.xlsx").unwrap(), ["0|1", "2|0"]);
+    assert_eq!(notes(&calculated, "a.xlsx"), "");
+    let partly = notes(&with_results([["1", ""], ["2", ""]]), "a.xlsx");
+    assert!(partly.contains("all formulas of a column give 0"), "{partly}");
+}
+
+#[test]
+fn padded_numbers_and_early_days_are_read_as_they_were_meant() {
+    let workshop = with_sheet(|sheet| {
+        let [padded, day] = ["00000", "yyyy-mm-dd"].map(|it| Format::new().set_num_format(it));
+        sheet.write_column_with_format(1, 0, [2134, 90210], &padded).unwrap();
+        sheet.write_column_with_format(1, 1, [-18141, -1], &day).unwrap();
+    });
+    assert_eq!(load(&workshop, "a.xlsx").unwrap(), ["02134|1850-05-01", "90210|1899-12-30"]);
 }

@@ -31,6 +31,11 @@ pub(super) enum Meaning {
         tick: i128,
         is_utc: bool,
     },
+    Duration {
+        tick: i128,
+    },
+    /// Months, days and milliseconds.
+    Interval,
     Text,
     Json,
     Uuid,
@@ -60,6 +65,7 @@ impl Meaning {
             (_, Old::TIME_MICROS, _) => Self::Time { tick: 1000 },
             (_, Old::DECIMAL, _) => Self::Decimal { scale: leaf.type_scale().unsigned_abs() },
             (_, Old::DATE, _) => Self::Date,
+            (_, Old::INTERVAL, _) => Self::Interval,
             (_, Old::UINT_8 | Old::UINT_16 | Old::UINT_32 | Old::UINT_64, _) => Self::Unsigned,
             (_, Old::UTF8 | Old::ENUM, _) => Self::Text,
             (_, Old::JSON, _) => Self::Json,
@@ -81,7 +87,11 @@ impl Meaning {
             Self::Date => ColumnType::Date,
             Self::Timestamp { is_utc: true, .. } => ColumnType::INSTANT,
             Self::Timestamp { is_utc: false, .. } => ColumnType::TIMESTAMP,
-            Self::Time { .. } | Self::Text | Self::MaybeText => ColumnType::TEXT,
+            Self::Time { .. }
+            | Self::Duration { .. }
+            | Self::Interval
+            | Self::Text
+            | Self::MaybeText => ColumnType::TEXT,
             Self::Json => ColumnType::Json,
             Self::Uuid => ColumnType::Uuid,
             Self::Bytes => ColumnType::Bytes,
@@ -113,6 +123,7 @@ impl Meaning {
             Self::Timestamp { tick, is_utc } => {
                 return timestamp(i128::from(number) * tick, is_utc);
             }
+            Self::Duration { tick } => duration(0, 0, i128::from(number) * tick),
             _ => Cell::Integer(number),
         })
     }
@@ -127,6 +138,11 @@ impl Meaning {
             Self::Uuid => crate::fit(ColumnType::Uuid, Cell::text(&hex::encode(bytes)))
                 .ok()
                 .map(|it| it.to_owned()),
+            Self::Interval => {
+                let (&[months, days, millis], []) = bytes.as_chunks() else { return None };
+                let [months, days, millis] = [months, days, millis].map(u32::from_le_bytes);
+                Some(duration(months, days, i128::from(millis) * 1_000_000))
+            }
             Self::HalfFloat => {
                 Some(Cell::Float(half_float(u16::from_le_bytes(bytes.try_into().ok()?))))
             }
@@ -144,6 +160,21 @@ pub(super) fn timestamp(nanos: i128, is_utc: bool) -> Option<Cell<'static>> {
     let second = Cell::Timestamp(i64::try_from(nanos.div_euclid(NANOS) * 1_000_000).ok()?);
     let zone = if is_utc { "+00:00" } else { "" };
     Some(Cell::Text(format!("{second}.{:09}{zone}", nanos.rem_euclid(NANOS)).into()))
+}
+
+/// As ISO 8601 spells it. Each part has its own sign, as PostgreSQL needs.
+fn duration(months: u32, days: u32, nanos: i128) -> Cell<'static> {
+    let part =
+        |count: i128, unit| if count == 0 { String::new() } else { format!("{count}{unit}") };
+    let (minutes, rest) = (nanos / (60 * NANOS), nanos % (60 * NANOS));
+    let date = part(months.into(), 'M') + &part(days.into(), 'D');
+    let mut time = part(minutes / 60, 'H') + &part(minutes % 60, 'M');
+    if rest != 0 || (date.is_empty() && time.is_empty()) {
+        let sign = if rest < 0 { "-" } else { "" };
+        let seconds = format!("{sign}{}.{:09}", rest.abs() / NANOS, rest.abs() % NANOS);
+        time.extend([seconds.trim_end_matches('0').trim_end_matches('.'), "S"]);
+    }
+    Cell::Text(format!("P{date}{}{time}", if time.is_empty() { "" } else { "T" }).into())
 }
 
 /// A big-endian number in two's complement, of up to 256 bits.

@@ -2,6 +2,7 @@
 
 mod column;
 mod meaning;
+mod metadata;
 mod nested;
 mod write;
 
@@ -69,7 +70,11 @@ pub(super) fn render(task: &Task<'_>, file: File) -> Result<Rendering> {
         let Some(unfit) = copy_rows(task, &reader, &sources, &mut dump)? else {
             let piece = dump.finish(String::new(), Vec::new())?;
             let origin = Some(Origin::bare(Format::Parquet));
-            let layout = piece.layout.map(|layout| Layout { origin, ..layout });
+            let layout = piece.layout.map(|layout| {
+                let notes =
+                    metadata::pandas_notes(reader.metadata().file_metadata(), &layout.names);
+                Layout { origin, notes, ..layout }
+            });
             let layout = layout.ok_or_else(|| damaged("no layout"));
             return Ok(Rendering { text: piece.content, layout });
         };
@@ -94,14 +99,19 @@ fn sources(reader: &impl FileReader, chosen: &[String]) -> Result<Vec<(String, S
             || schema.columns().iter().any(|leaf| Meaning::of(leaf, true) == Meaning::Text);
     let mut leaves = vec![Vec::new(); schema.root_schema().get_fields().len()];
     (0..schema.num_columns()).for_each(|leaf| leaves[schema.get_column_root_idx(leaf)].push(leaf));
+    let durations = metadata::durations(metadata).unwrap_or_default();
+    let meaning = |leaf: usize, marks_text| match Meaning::of(&schema.column(leaf), marks_text) {
+        Meaning::Signed => durations.get(leaf).copied().flatten().unwrap_or(Meaning::Signed),
+        own => own,
+    };
     let source = |at: usize| {
         let field = &schema.root_schema().get_fields()[at];
         let is_flat =
             field.is_primitive() && field.get_basic_info().repetition() != Repetition::REPEATED;
         let source = match leaves[at][..] {
-            [leaf] if is_flat => Source::Leaf(leaf, Meaning::of(&schema.column(leaf), marks_text)),
+            [leaf] if is_flat => Source::Leaf(leaf, meaning(leaf, marks_text)),
             _ => {
-                let leaf = |leaf: &usize| (*leaf, Meaning::of(&schema.column(*leaf), true));
+                let leaf = |leaf: &usize| (*leaf, meaning(*leaf, true));
                 Source::Nested(Node::of(field), leaves[at].iter().map(leaf).collect())
             }
         };

@@ -2,6 +2,9 @@
 //! commas, and text as JSON strings.
 
 mod choose;
+mod moment;
+mod package;
+mod padding;
 mod read;
 mod write;
 

@@ -1,22 +1,23 @@
 //! The cells of a sheet as text, and its header.
 
-use std::{
-    collections::VecDeque,
-    fs::File,
-    io::{BufReader, Read},
-};
+use std::{collections::VecDeque, fs::File, io::BufReader};
 
 use batch_core::{ColumnType, Error, Result};
-use calamine::{DataRef, ExcelDateTime, Reader, Xlsx};
+use calamine::{DataRef, Reader, Xlsx};
+use chrono::NaiveDate;
 
-use super::{Sheet, choose, each_cell};
+use super::{
+    Sheet, choose, each_cell,
+    moment::{epoch, moment_of},
+    package::{Results, check_expansion},
+    padding::Padding,
+};
 use crate::{
     Cell, Header,
     format::{
         Format, Layout, MAX_RECORD_BYTES, Native, Origin, Syntax,
         asides::{self, Asides},
         header::{self, Found, SampleRow},
-        packing,
         render::{Extract, Rendering, Task},
         too_long,
         total::says_total,
@@ -35,6 +36,8 @@ struct Use {
     text: u64,
     value: u64,
     unsaved: u64,
+    zero_result: u64,
+    other_result: u64,
 }
 
 #[derive(Clone, Copy)]
@@ -43,11 +46,27 @@ enum Sort {
     Value,
     /// A formula without a result.
     Unsaved,
+    /// A formula whose result is 0, which may only hold the place of one.
+    ZeroResult,
+    OtherResult,
+}
+
+impl Sort {
+    fn of_result(value: &DataRef<'_>) -> Self {
+        match value {
+            DataRef::Empty => Self::Unsaved,
+            DataRef::Float(0.0) => Self::ZeroResult,
+            DataRef::DateTime(moment) if moment.as_f64() == 0.0 => Self::ZeroResult,
+            _ => Self::OtherResult,
+        }
+    }
 }
 
 /// The rows so far.
 struct Rows<'a> {
     extract: Extract<'a>,
+    results: Results,
+    epoch: NaiveDate,
     line: u64,
     row: Vec<u8>,
     /// The column of the row's last cell.
@@ -71,14 +90,19 @@ pub(super) fn damaged(error: impl std::fmt::Display) -> Error {
 
 pub(in crate::format) fn render(task: &Task<'_>, file: File) -> Result<Rendering> {
     check_expansion(&file)?;
+    let results = Results::of(&file)?;
     let mut workbook = Workbook::new(BufReader::new(file)).map_err(damaged)?;
     let (name, notes) = match &task.options.sheet {
         Some(wanted) => (choose::named(&workbook, wanted)?, Vec::new()),
         None => choose::first(&mut workbook, task.wants)?,
     };
+    let epoch = epoch(workbook.has_1904_epoch(), results);
+    let mut padding = Padding::of(&mut workbook, &name, task.cx)?;
     let mut cells = workbook.worksheet_cells_reader(&name).map_err(damaged)?;
     let mut rows = Rows {
         extract: Extract::new(task.cx)?,
+        results,
+        epoch,
         line: 1,
         row: Vec::new(),
         column: 0,
@@ -90,14 +114,19 @@ pub(in crate::format) fn render(task: &Task<'_>, file: File) -> Result<Rendering
         sample_from: if let Header::Line(line) = task.options.header { line } else { 1 },
         head: Vec::new(),
     };
-    while let Some(cell) = cells.next_cell_with_formula_metadata().map_err(damaged)? {
+    while let Some(mut cell) = cells.next_cell_with_formula_metadata().map_err(damaged)? {
         let (row, column) = cell.pos;
         if row >= ROWS || column as usize >= COLUMNS {
             return Err(damaged("a cell lies outside the sheet"));
         }
-        if cell.formula.is_some() || !matches!(cell.value, DataRef::Empty) {
+        let result = cell.formula.is_some().then(|| Sort::of_result(&cell.value));
+        if let Some(padding) = &mut padding {
+            padding.apply(&mut cell.value)?;
+        }
+        if result.is_some() || !matches!(cell.value, DataRef::Empty) {
             task.cx.stop.check()?;
             rows.add(u64::from(row) + 1, column as usize, &cell.value)?;
+            rows.filled.extend(result.map(|sort| (column as usize, sort)));
         }
     }
     rows.end_row()?;
@@ -105,19 +134,6 @@ pub(in crate::format) fn render(task: &Task<'_>, file: File) -> Result<Rendering
     rows.sample.retain(|(line, _)| *line < footer);
     let layout = rows.layout(task, name, notes);
     Ok(Rendering { text: rows.extract.finish()?, layout })
-}
-
-/// The library reads shared strings whole, and does not hold a part to the size that it declares.
-fn check_expansion(file: &File) -> Result<()> {
-    let mut room = packing::most_unpacked(file.metadata().map_err(damaged)?.len());
-    let mut archive = zip::ZipArchive::new(BufReader::new(file)).map_err(damaged)?;
-    for at in 0..archive.len() {
-        let part = archive.by_index(at).map_err(damaged)?;
-        let size =
-            std::io::copy(&mut part.take(room + 1), &mut std::io::sink()).map_err(damaged)?;
-        room = room.checked_sub(size).ok_or_else(|| Error::failed(packing::too_large()))?;
-    }
-    Ok(())
 }
 
 impl Rows<'_> {
@@ -139,16 +155,13 @@ impl Rows<'_> {
             DataRef::Int(number) => Cell::Integer(*number),
             DataRef::Float(number) => Cell::Float(*number + 0.0),
             DataRef::Bool(truth) => Cell::Boolean(*truth),
-            DataRef::DateTime(moment) => moment_of(moment),
+            DataRef::DateTime(moment) => moment_of(moment, self.epoch),
             DataRef::DateTimeIso(text) => {
                 let kind =
                     if text.contains('T') { ColumnType::TIMESTAMP } else { ColumnType::Date };
                 crate::fit(kind, Cell::text(text)).unwrap_or(Cell::text(text))
             }
-            DataRef::Empty => {
-                self.filled.push((column, Sort::Unsaved));
-                Cell::text("")
-            }
+            DataRef::Empty => Cell::text(""),
         };
         if let Cell::Text(text) = &cell {
             serde_json::to_writer(&mut self.row, text).map_err(damaged)?;
@@ -179,6 +192,8 @@ impl Rows<'_> {
                     Sort::Text => column.text = line,
                     Sort::Value => column.value = line,
                     Sort::Unsaved => column.unsaved = line,
+                    Sort::ZeroResult => column.zero_result = line,
+                    Sort::OtherResult => column.other_result = line,
                 }
             }
         }
@@ -217,6 +232,24 @@ impl Rows<'_> {
         SampleRow { line: *line, cells }
     }
 
+    /// Fails if a formula from this row on has no result, and gives a note if some may have none.
+    fn check_formulas(&self, line: u64) -> Result<Option<String>> {
+        const HINT: &str = "open the workbook in a spreadsheet program, recalculate, and save it";
+        let only_zeros =
+            self.uses.iter().filter(|it| it.zero_result >= line && it.other_result < line);
+        let zero = only_zeros.map(|it| it.zero_result).next();
+        let is_placeholder = self.results == Results::OfXlsxWriter
+            && self.uses.iter().all(|it| it.other_result < line);
+        let unsaved = self.uses.iter().map(|it| it.unsaved).find(|row| *row >= line);
+        if let Some(row) = unsaved.or(zero.filter(|_| is_placeholder)) {
+            return Err(Error::failed(format!("row {row} has a formula without a saved result"))
+                .with_hint(HINT));
+        }
+        Ok(zero.filter(|_| self.results != Results::Calculated).map(|row| {
+            format!("all formulas of a column give 0, as in row {row}; if that is wrong, {HINT}")
+        }))
+    }
+
     fn layout(&self, task: &Task<'_>, name: String, mut notes: Vec<String>) -> Result<Layout> {
         let (options, columns) = (task.options, self.columns_from(self.sample_from));
         let sample: Vec<_> = self.sample.iter().map(|row| self.sample_row(row, &columns)).collect();
@@ -228,10 +261,7 @@ impl Rows<'_> {
         }
         let found = header::locate(&sample, options, task.wants);
         let line = found.map_or(0, |found| sample[found.row()].line);
-        if let Some(row) = self.uses.iter().map(|it| it.unsaved).find(|row| *row >= line.max(1)) {
-            return Err(Error::failed(format!("row {row} has a formula without a saved result"))
-                .with_hint("open the workbook in a spreadsheet program, and save it again"));
-        }
+        notes.extend(self.check_formulas(line.max(1))?);
         notes.extend(header::judge(found, &sample, options)?);
         let columns = self.columns_from(line.max(1));
         let row = self.sample_row(&self.sample[found.map_or(0, Found::row)], &columns);
@@ -253,36 +283,5 @@ impl Rows<'_> {
         let natives = self.uses[columns].iter().map(native).collect();
         let origin = Some(Origin::bare(Format::Xlsx));
         Ok(Layout { preamble, origin, asides, natives, notes, ..layout })
-    }
-}
-
-/// A day, a day and time, or as text a time of day or a duration.
-fn moment_of(moment: &ExcelDateTime) -> Cell<'static> {
-    let serial = moment.as_f64();
-    let (year, month, day, hour, minute, second, milli) = moment.to_ymd_hms_milli();
-    if moment.is_duration() || (0.0..1.0).contains(&serial) {
-        let millis = (serial.abs() * 86_400_000.0).round() as u64;
-        let (sign, seconds) = (if serial < 0.0 { "-" } else { "" }, millis / 1000);
-        let time = format!(
-            "{sign}{:02}:{:02}:{:02}.{:03}",
-            seconds / 3600,
-            seconds / 60 % 60,
-            seconds % 60,
-            millis % 1000
-        );
-        return Cell::Text(time.trim_end_matches(".000").to_owned().into());
-    }
-    let date = chrono::NaiveDate::from_ymd_opt(year.into(), month.into(), day.into());
-    let time = chrono::NaiveTime::from_hms_milli_opt(
-        hour.into(),
-        minute.into(),
-        second.into(),
-        milli.into(),
-    );
-    match date.zip(time).filter(|_| (0.0..2_958_466.0).contains(&serial)) {
-        Some((date, chrono::NaiveTime::MIN)) => Cell::Date(crate::value::days_of(date)),
-        Some((date, time)) => Cell::Timestamp(date.and_time(time).and_utc().timestamp_micros()),
-        // Excel shows no day for it either.
-        None => Cell::Float(serial),
     }
 }
