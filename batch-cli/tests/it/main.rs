@@ -6,6 +6,7 @@ mod connections;
 #[cfg(feature = "console")]
 mod console;
 mod deliveries;
+mod documents;
 mod examples;
 mod exports;
 mod formats;

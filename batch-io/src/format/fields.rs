@@ -36,6 +36,20 @@ impl Native {
     }
 }
 
+/// The source's own key, or else the target's.
+pub(super) fn asked_key<'a>(options: &'a ReadOptions, wants: &'a Wants) -> &'a [String] {
+    if options.key.is_empty() { &wants.key } else { &options.key }
+}
+
+/// The fields that the key, the declared types and the target's columns name.
+pub(super) fn named_fields<'a>(
+    options: &'a ReadOptions,
+    wants: &'a Wants,
+) -> impl Iterator<Item = &'a String> {
+    let columns = wants.columns.iter().map(|column| &column.name);
+    wants.key.iter().chain(&options.key).chain(options.types.keys()).chain(columns)
+}
+
 /// For each field whose type is declared or is that of a column, whether that type is JSON.
 pub(super) fn is_wanted_as_json(
     fields: &[String],
@@ -64,16 +78,34 @@ pub(super) fn names_without_records(options: &ReadOptions, wants: &Wants) -> Res
     })
 }
 
-/// The names in a JSON record path. They are joined by points, or by slashes if they have points.
+/// The names and indexes in a JSON record path. Names are joined by points, or by slashes if they
+/// have points.
 pub(crate) fn json_steps(path: &str) -> impl Iterator<Item = &str> {
     let steps = path.split(if path.contains('/') { '/' } else { '.' });
-    let steps = steps.map(|step| step.trim_end_matches("[*]").trim_end_matches("[]"));
-    steps.filter(|step| !matches!(*step, "" | "$"))
+    let steps = steps.flat_map(|step| {
+        let mut name = step.trim_end_matches("[*]").trim_end_matches("[]");
+        let mut parts = Vec::new();
+        while let Some(at) = name.rfind('[').filter(|at| json_index(&name[*at..]).is_some()) {
+            parts.push(&name[at..]);
+            name = &name[..at];
+        }
+        parts.into_iter().chain([name]).rev()
+    });
+    steps.filter(|step| !matches!(*step, "" | "$" | "."))
+}
+
+/// The item that a step such as `[1]` leads to, from 0.
+pub(super) fn json_index(step: &str) -> Option<u16> {
+    step.strip_prefix('[')?.strip_suffix(']')?.parse().ok()
 }
 
 /// The text before, between and after the records at this path.
 pub(crate) fn json_envelope(path: &[impl AsRef<str>]) -> [String; 3] {
-    let member = |step: &str| format!("{{{}:", serde_json::json!(step));
-    let opening: String = path.iter().map(|step| member(step.as_ref())).collect();
-    [format!("{opening}[\n"), ",\n".to_owned(), format!("\n]{}\n", "}".repeat(path.len()))]
+    let around = |step: &str| match json_index(step) {
+        Some(index) => (format!("[{}", "null,".repeat(index.into())), ']'),
+        None => (format!("{{{}:", serde_json::json!(step)), '}'),
+    };
+    let (opening, closing): (String, Vec<_>) = path.iter().map(|it| around(it.as_ref())).unzip();
+    let closing: String = closing.into_iter().rev().collect();
+    [format!("{opening}[\n"), ",\n".to_owned(), format!("\n]{closing}\n")]
 }

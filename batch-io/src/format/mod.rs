@@ -16,6 +16,7 @@
     )
 )]
 
+mod ancestry;
 mod asides;
 pub(crate) mod delimited;
 mod fields;

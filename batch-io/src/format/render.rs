@@ -15,7 +15,14 @@ use std::{
 use batch_core::{Context, Error, Result, Wants};
 use serde::{Deserialize, Serialize};
 
-use super::{Decoding, Format, Layout, Shape, Split, count_lines, kind, packing::Unpacked};
+use super::{
+    Decoding, Format, Layout, Shape, Split,
+    ancestry::{Offers, inherited_names},
+    count_lines,
+    fields::asked_key,
+    kind,
+    packing::Unpacked,
+};
 use crate::{
     ReadOptions, files,
     source::{Content, Digested, Hashing, Piece, Rendered},
@@ -30,11 +37,14 @@ pub(crate) struct Origin {
     pub(crate) format: Format,
     /// What makes a document of its records again: the text before, between and after them.
     pub(crate) envelope: [String; 3],
+    /// The fields that were written into its records, since a restart must render the same text.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub(super) inherited: Vec<String>,
 }
 
 impl Origin {
     pub(super) fn bare(format: Format) -> Self {
-        Self { format, envelope: Default::default() }
+        Self { format, envelope: Default::default(), inherited: Vec::new() }
     }
 }
 
@@ -44,19 +54,25 @@ pub(super) struct Task<'a> {
     pub(super) options: &'a ReadOptions,
     pub(super) wants: &'a Wants,
     pub(super) decoding: &'a Decoding,
+    /// The fields that a document's records take from their ancestors.
+    pub(super) inherited: &'a [String],
 }
 
 pub(super) struct Rendering {
     pub(super) text: Content,
     /// Apart from the text, since a restart needs none.
     pub(super) layout: Result<Layout>,
+    pub(super) offers: Offers,
+}
+
+impl Rendering {
+    /// Of records that have no ancestors.
+    pub(super) fn flat(text: Content, layout: Result<Layout>) -> Self {
+        Self { text, layout, offers: Offers::default() }
+    }
 }
 
 /// Renders the file if its format needs that. `pinned` is its layout, after a restart.
-#[cfg_attr(
-    not(any(feature = "json", feature = "xml", feature = "parquet")),
-    allow(unreachable_code, unused_variables, reason = "this build renders no format")
-)]
 pub(crate) fn render(
     cx: &Context,
     piece: Piece,
@@ -68,22 +84,30 @@ pub(crate) fn render(
     }
     let rendered = || {
         let (format, decoding) = kind::identify(&piece, options)?;
-        let task = Task { cx, options, wants, decoding: &decoding };
-        let (Rendering { text, layout }, digest) = match format {
+        match format {
             Format::Csv | Format::Fixed => return Ok(piece.clone()),
             Format::Jsonl if options.record_path.is_none() => return Ok(piece.clone()),
-            #[cfg(feature = "json")]
-            Format::Json | Format::Jsonl => task.of_text(&piece, super::json::render)?,
-            #[cfg(feature = "xml")]
-            Format::Xml => task.of_text(&piece, super::xml::render)?,
-            #[cfg(feature = "xlsx")]
-            Format::Xlsx => task.of_copy(&piece, super::xlsx::render)?,
-            #[cfg(feature = "parquet")]
-            Format::Parquet => task.of_copy(&piece, super::parquet::render)?,
-            #[allow(unreachable_patterns)]
-            other => return Err(other.is_not_built()),
+            _ => {}
+        }
+        let render = |inherited: &[String]| {
+            Task { cx, options, wants, decoding: &decoding, inherited }.render(&piece, format)
         };
-        let layout = Some(pinned.map_or(layout, |pinned| Ok(pinned.clone()))?);
+        let mut inherited = (pinned.and_then(|layout| layout.origin.as_ref()))
+            .map_or_else(|| inherited_names(options, wants), |origin| origin.inherited.clone());
+        let (mut rendering, mut digest) = render(&inherited)?;
+        if let (None, Ok(layout)) = (pinned, &rendering.layout) {
+            // Only a pass shows that the records lack a part of the key, and their ancestors have it.
+            let mut more = rendering.offers.for_key(asked_key(options, wants), &layout.names);
+            more.retain(|name| !inherited.contains(name));
+            if !more.is_empty() {
+                inherited.extend(more);
+                (rendering, digest) = render(&inherited)?;
+            }
+        }
+        let Rendering { text, layout, offers } = rendering;
+        let mut layout = pinned.map_or(layout, |pinned| Ok(pinned.clone()))?;
+        layout.notes.extend(offers.note(&inherited));
+        let layout = Some(layout);
         let rendered = Rendered { original: piece.content.clone(), digest, text };
         Ok(Piece { content: Content::Rendered(Arc::new(rendered)), layout, ..piece.clone() })
     };
@@ -91,6 +115,28 @@ pub(crate) fn render(
 }
 
 impl Task<'_> {
+    pub(super) fn origin(&self, format: Format, envelope: [String; 3]) -> Origin {
+        Origin { format, envelope, inherited: self.inherited.to_vec() }
+    }
+
+    #[cfg_attr(
+        not(any(feature = "json", feature = "xml", feature = "parquet")),
+        expect(unused_variables, reason = "this build renders no format")
+    )]
+    fn render(&self, piece: &Piece, format: Format) -> Result<(Rendering, Digested)> {
+        match format {
+            #[cfg(feature = "json")]
+            Format::Json | Format::Jsonl => self.of_text(piece, super::json::render),
+            #[cfg(feature = "xml")]
+            Format::Xml => self.of_text(piece, super::xml::render),
+            #[cfg(feature = "xlsx")]
+            Format::Xlsx => self.of_copy(piece, super::xlsx::render),
+            #[cfg(feature = "parquet")]
+            Format::Parquet => self.of_copy(piece, super::parquet::render),
+            other => Err(other.is_not_built()),
+        }
+    }
+
     fn of_text(
         &self,
         piece: &Piece,

@@ -8,7 +8,10 @@ use super::{
 };
 use crate::{
     ReadOptions,
-    format::{Layout, MAX_FIELDS, Native, Syntax, is_wanted_as_json, names_without_records},
+    format::{
+        Layout, MAX_FIELDS, Native, Syntax, fields::named_fields, is_wanted_as_json,
+        names_without_records,
+    },
     value::quoted,
 };
 
@@ -39,8 +42,7 @@ impl<'a> Census<'a> {
             first_fault: None,
             members: Vec::new(),
         };
-        let columns = wants.columns.iter().map(|column| &column.name);
-        let named = wants.key.iter().chain(&options.key).chain(options.types.keys()).chain(columns);
+        let named = named_fields(options, wants);
         let paths = named.filter(|name| !is_chosen && name.contains(['.', '[']));
         for name in options.fields.iter().chain(paths) {
             if census.fields.iter().any(|(known, _)| known == name) {
@@ -48,7 +50,7 @@ impl<'a> Census<'a> {
             }
             // A member's own name may have a point in it.
             census.pick(name, Vec::new(), census.fields.len());
-            let mut steps = name.split(['.', '[', ']']).filter(|step| !step.is_empty());
+            let mut steps = scan::steps(name);
             if let Some(member) = steps.next().filter(|member| member != name) {
                 census.pick(member, steps.map(str::to_owned).collect(), census.fields.len());
             }

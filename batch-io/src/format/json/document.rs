@@ -3,18 +3,25 @@
 use std::io::{BufRead, BufReader, Read};
 
 use batch_core::{Error, Result};
+use serde::de::IgnoredAny;
 
-use super::{census::Census, rows::RowCensus, scan};
+use super::{
+    ancestors::Ancestors,
+    census::Census,
+    lone::{self, NAME_HOLDERS},
+    rows::RowCensus,
+};
 use crate::format::{
-    Format, Layout, MAX_RECORD_BYTES, Origin, Syntax, as_text, json_envelope, json_steps,
+    Format, Layout, MAX_RECORD_BYTES, Syntax,
+    ancestry::{Offers, SAMPLE},
+    as_text,
+    fields::json_index,
+    json_envelope, json_steps,
     relay::{Observer, relay_records},
     render::{END, Extract, Rendering, Task, unreadable},
     too_long,
 };
 use crate::source::Content;
-
-/// Members in which documents keep the names for records that are arrays.
-const NAME_HOLDERS: [&str; 6] = ["columns", "fields", "header", "headers", "column_names", "meta"];
 
 struct Walker<'a> {
     task: &'a Task<'a>,
@@ -30,6 +37,9 @@ struct Walker<'a> {
     is_path_found: bool,
     /// The first few members that the path passed by.
     passed: Vec<String>,
+    ancestors: Ancestors<'a>,
+    /// Why the first record is not to be loaded, should it be the only one.
+    if_alone: Option<Error>,
 }
 
 struct Place {
@@ -51,20 +61,26 @@ struct Walked {
     preamble: String,
     envelope: [String; 3],
     rows: Option<RowCensus>,
+    offers: Offers,
 }
 
 pub(in crate::format) fn render(task: &Task<'_>, text: &mut dyn Read) -> Result<Rendering> {
     let mut census = Census::new(task.options, task.wants);
-    let Walked { text, preamble, envelope, rows } = relay_records(
+    let Walked { text, preamble, envelope, rows, offers } = relay_records(
         |observe| walk(task, text, observe),
         |record, line| census.observe(record, line),
     )?;
-    let origin = Some(Origin { format: Format::Json, envelope });
-    let layout = match rows {
-        Some(rows) => Ok(rows.layout(task)),
-        None => census.layout(Syntax::Json),
+    let origin = Some(task.origin(Format::Json, envelope));
+    let (layout, offers) = match rows {
+        // An array has no place for what it would inherit.
+        Some(rows) => (Ok(rows.layout(task)), Offers::default()),
+        None => (census.layout(Syntax::Json), offers),
     };
-    Ok(Rendering { text, layout: layout.map(|layout| Layout { origin, preamble, ..layout }) })
+    Ok(Rendering {
+        text,
+        layout: layout.map(|layout| Layout { origin, preamble, ..layout }),
+        offers,
+    })
 }
 
 fn walk(task: &Task<'_>, text: &mut dyn Read, census: Observer<'_>) -> Result<Walked> {
@@ -81,8 +97,10 @@ fn walk(task: &Task<'_>, text: &mut dyn Read, census: Observer<'_>) -> Result<Wa
         records: 0,
         is_path_found: false,
         passed: Vec::new(),
+        ancestors: Ancestors::new(task.inherited),
+        if_alone: None,
     };
-    let first = walker.peek()?.ok_or_else(|| Error::failed("it is empty"))?;
+    walker.peek()?.ok_or_else(|| Error::failed("it is empty"))?;
     while let Some(next) = walker.peek()? {
         if !matches!(next, b'[' | b'{') {
             return Err(walker.expected("an array or an object"));
@@ -95,13 +113,8 @@ fn walk(task: &Task<'_>, text: &mut dyn Read, census: Observer<'_>) -> Result<Wa
             format!("--record-path could go on with {}", crate::names::listed(&passed)),
         ));
     }
-    if let (None, b'{', 1) = (named, first, walker.records)
-        && let Some(path) = array_of_records(&String::from_utf8_lossy(&walker.value), 4)
-    {
-        return Err(Error::invalid("it is one object, with an array that may hold the records")
-            .with_hint(format!(
-                "give --record-path {path}, or --record-path . to load the object"
-            )));
+    if let Some(refusal) = walker.if_alone.take().filter(|_| walker.records == 1) {
+        return Err(refusal);
     }
     let mut envelope = json_envelope(&path);
     envelope[0].insert_str(0, task.decoding.mark_for_utf8());
@@ -109,35 +122,38 @@ fn walk(task: &Task<'_>, text: &mut dyn Read, census: Observer<'_>) -> Result<Wa
         envelope[0] += &format!("{header}{}", envelope[1]);
     }
     let preamble = walker.extract.preamble();
-    Ok(Walked { text: walker.extract.finish()?, preamble, envelope, rows: walker.rows })
-}
-
-fn array_of_records(object: &str, depth: u8) -> Option<String> {
-    let mut found: Option<(usize, String)> = None;
-    let _ = scan::each_member(object, |name, value| {
-        let inner = &object[value.span];
-        let path = match inner.strip_prefix('[') {
-            Some(items) => items.trim_start().starts_with(['{', '[']).then(|| name.to_owned()),
-            None if depth > 0 => {
-                array_of_records(inner, depth - 1).map(|rest| format!("{name}.{rest}"))
-            }
-            None => None,
-        };
-        found = found.take().max(path.map(|path| (inner.len(), path)));
-        Ok(())
-    });
-    found.map(|(_, path)| path)
+    let offers = walker.ancestors.offers;
+    Ok(Walked { text: walker.extract.finish()?, preamble, envelope, rows: walker.rows, offers })
 }
 
 impl Walker<'_> {
-    /// An array on the way is entered, so that the path is followed in each of its objects.
+    /// An array on the way is entered, so that the path is followed in each of its objects, unless
+    /// the path names one of its items.
     fn descend(&mut self, path: &[&str]) -> Result<()> {
         self.is_path_found |= path.is_empty();
-        match self.peek()? {
-            Some(b'[') => self.each(b']', |walker| walker.enter(path)),
-            Some(b'n') => self.take(false),
+        match (self.peek()?, path.first().and_then(|step| json_index(step))) {
+            (Some(b'['), Some(index)) => self.enter_item(index.into(), &path[1..]),
+            (Some(b'['), None) => self.each(b']', |walker| walker.enter(path)),
+            (Some(b'n'), _) => self.take(false),
+            _ if path.is_empty() && self.records == 0 => {
+                self.record()?;
+                self.if_alone = lone::refusal(self.task, &String::from_utf8_lossy(&self.value));
+                Ok(())
+            }
             _ => self.enter(path),
         }
+    }
+
+    fn enter_item(&mut self, index: u64, rest: &[&str]) -> Result<()> {
+        let mut count = 0;
+        self.each(b']', |walker| {
+            count += 1;
+            if count == index + 1 {
+                return walker.descend(rest);
+            }
+            walker.pass_by(&format!("[{}]", count - 1));
+            walker.take(false)
+        })
     }
 
     fn enter(&mut self, path: &[&str]) -> Result<()> {
@@ -145,6 +161,8 @@ impl Walker<'_> {
         if self.peek()? != Some(b'{') {
             return self.take(false);
         }
+        let level = 1 + rest.iter().filter(|step| json_index(step).is_none()).count();
+        let (records_before, mut offered) = (self.records, Vec::new());
         self.each(b'}', |walker| {
             walker.take(true)?;
             let name: String =
@@ -155,11 +173,39 @@ impl Walker<'_> {
             if name == *step {
                 return walker.descend(rest);
             }
-            if walker.passed.len() < 20 && !walker.passed.contains(&name) {
-                walker.passed.push(name);
+            walker.pass_by(&name);
+            let is_early = walker.records == records_before;
+            match walker.ancestors.needing(level, &name) {
+                Some(_) if is_early => return walker.bequeath(level, &name),
+                Some(field) => return Err(field.comes_late(walker.place.line)),
+                None => {}
+            }
+            if is_early && offered.len() < SAMPLE && !matches!(walker.peek()?, Some(b'[' | b'{')) {
+                offered.push(name);
             }
             walker.take(false)
-        })
+        })?;
+        self.ancestors.leave(level);
+        if self.records > records_before {
+            self.ancestors.offers.add(level, || offered);
+        }
+        Ok(())
+    }
+
+    fn pass_by(&mut self, step: &str) {
+        if self.passed.len() < 20 && !self.passed.iter().any(|known| known == step) {
+            self.passed.push(step.to_owned());
+        }
+    }
+
+    /// Takes the value of a member that the records after it need.
+    fn bequeath(&mut self, level: usize, member: &str) -> Result<()> {
+        let line = self.place.line;
+        self.take(true)?;
+        let json = as_text(&self.value, line, self.task.decoding)?;
+        serde_json::from_str::<IgnoredAny>(json).map_err(|_| self.expected("a valid value"))?;
+        self.ancestors.keep(level, member, json);
+        Ok(())
     }
 
     fn record(&mut self) -> Result<()> {
@@ -175,6 +221,18 @@ impl Walker<'_> {
                 return Ok(());
             }
         }
+        if self.records == 2
+            && self.rows.is_none()
+            && self.task.options.record_path.is_none()
+            && record.strip_prefix('[').is_some_and(|items| items.trim_start().starts_with('{'))
+        {
+            return Err(Error::invalid("its second item is an array that may hold the records")
+                .with_hint(
+                    "give --record-path '[1]', or --record-path . to take each item for one",
+                ));
+        }
+        let endowed = self.ancestors.endow(record);
+        let record = endowed.as_deref().unwrap_or(record);
         match &mut self.rows {
             Some(rows) => rows.observe(record),
             None => (self.census)(record, line)?,

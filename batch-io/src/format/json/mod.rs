@@ -1,7 +1,9 @@
 //! JSON Lines and JSON documents. Each member of a record's object is a field.
 
+mod ancestors;
 mod census;
 mod document;
+mod lone;
 mod rows;
 pub(super) mod scan;
 

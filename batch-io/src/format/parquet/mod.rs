@@ -76,7 +76,7 @@ pub(super) fn render(task: &Task<'_>, file: File) -> Result<Rendering> {
                 Layout { origin, notes, ..layout }
             });
             let layout = layout.ok_or_else(|| damaged("no layout"));
-            return Ok(Rendering { text: piece.content, layout });
+            return Ok(Rendering::flat(piece.content, layout));
         };
         match &mut sources[unfit] {
             (_, Source::Leaf(_, meaning @ Meaning::MaybeText)) => *meaning = Meaning::Bytes,

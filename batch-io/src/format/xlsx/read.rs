@@ -133,7 +133,7 @@ pub(in crate::format) fn render(task: &Task<'_>, file: File) -> Result<Rendering
     let footer = rows.held.front().map_or(u64::MAX, |(line, _)| *line);
     rows.sample.retain(|(line, _)| *line < footer);
     let layout = rows.layout(task, name, notes);
-    Ok(Rendering { text: rows.extract.finish()?, layout })
+    Ok(Rendering::flat(rows.extract.finish()?, layout))
 }
 
 impl Rows<'_> {

@@ -9,9 +9,9 @@ use quick_xml::{
     events::{BytesStart, Event},
 };
 
-use super::{MAX_DEPTH, census::Census};
+use super::{MAX_DEPTH, ancestors::Ancestors, census::Census};
 use crate::format::{
-    Format, Layout, MAX_RECORD_BYTES, Origin, count_lines,
+    Format, Layout, MAX_RECORD_BYTES, count_lines,
     relay::{Observer, relay_records},
     render::{END, Extract, Rendering, Task},
     too_long,
@@ -23,6 +23,8 @@ struct Open {
     /// Its start tag and end tag, if it may be around the first record.
     tags: [String; 2],
     last_child: String,
+    /// Whether the records should be directly in it.
+    is_holder: bool,
 }
 
 struct Walker<'a> {
@@ -39,8 +41,10 @@ struct Walker<'a> {
     /// The elements around the first record, or else the deepest that could be.
     envelope: [String; 2],
     has_root: bool,
-    /// Whether the root has no children, or the element that should hold the records is there.
-    may_be_empty: bool,
+    root_has_content: bool,
+    /// Whether the elements that should hold the records have anything else, if there are any.
+    holders_have_content: Option<bool>,
+    ancestors: Ancestors<'a>,
     has_unlike_children: bool,
     /// The shallowest element that follows one of its own name.
     repeated: Option<Vec<String>>,
@@ -60,7 +64,9 @@ pub(in crate::format) fn render(task: &Task<'_>, text: &mut dyn Read) -> Result<
         records: 0,
         envelope: Default::default(),
         has_root: false,
-        may_be_empty: true,
+        root_has_content: false,
+        holders_have_content: None,
+        ancestors: Ancestors::new(task.inherited),
         has_unlike_children: false,
         repeated: None,
     };
@@ -73,9 +79,9 @@ pub(in crate::format) fn render(task: &Task<'_>, text: &mut dyn Read) -> Result<
     let [opening, closing] = walker.envelope;
     let opening = format!("{}{opening}\n", task.decoding.mark_for_utf8());
     let envelope = [opening, "\n".to_owned(), format!("\n{closing}\n")];
-    let (origin, preamble) = (Some(Origin { format: Format::Xml, envelope }), extract.preamble());
+    let (origin, preamble) = (Some(task.origin(Format::Xml, envelope)), extract.preamble());
     let layout = census.layout().map(|layout| Layout { origin, preamble, ..layout });
-    Ok(Rendering { text: extract.finish()?, layout })
+    Ok(Rendering { text: extract.finish()?, layout, offers: walker.ancestors.offers })
 }
 
 fn find_records(
@@ -157,8 +163,14 @@ impl Walker<'_> {
             return Err(self.ill_formed("it has text outside its root"));
         }
         self.raw.extend([before, event, after]);
+        if self.records == 0 {
+            self.notice_content(event);
+        }
         if let Event::Start(tag) | Event::Empty(tag) = event {
             self.start(tag)?;
+        }
+        if self.record.is_none() {
+            self.ancestors.pass(event, &self.raw, self.raw_line)?;
         }
         if !matches!(event, Event::End(_) | Event::Empty(_)) {
             return Ok(false);
@@ -167,6 +179,32 @@ impl Walker<'_> {
         let ended = self.record.take_if(|depth| *depth == self.open.len()).is_some();
         self.records += u64::from(ended);
         Ok(ended)
+    }
+
+    fn notice_content(&mut self, event: &Event<'_>) {
+        let is_content = match event {
+            Event::Start(_) | Event::Empty(_) | Event::GeneralRef(_) => true,
+            Event::Text(_) | Event::CData(_) => !event.trim_ascii().is_empty(),
+            _ => false,
+        };
+        if let Some(parent) = self.open.last().filter(|_| is_content) {
+            self.root_has_content = true;
+            if parent.is_holder {
+                self.holders_have_content = Some(true);
+            }
+        }
+    }
+
+    /// The tags that go around rejects. Those bring what they inherit, so the tags must not.
+    fn envelope_tags(&self, tag: &BytesStart<'_>) -> [String; 2] {
+        let mut start = tag.borrow();
+        if self.ancestors.are_asked() {
+            let attributes = tag.attributes().flatten();
+            start.clear_attributes();
+            start
+                .extend_attributes(attributes.filter(|it| it.key.as_namespace_binding().is_some()));
+        }
+        [format!("<{}>", &*start), format!("</{}>", tag.name().as_ref())]
     }
 
     fn start(&mut self, tag: &BytesStart<'_>) -> Result<()> {
@@ -185,10 +223,15 @@ impl Walker<'_> {
             is_repeat
         });
         let tags = match (self.records, self.record) {
-            (0, None) => [format!("<{}>", &**tag), format!("</{}>", tag.name().as_ref())],
+            (0, None) => self.envelope_tags(tag),
             _ => Default::default(),
         };
-        self.open.push(Open { name: name.to_owned(), tags, last_child: String::new() });
+        self.open.push(Open {
+            name: name.to_owned(),
+            tags,
+            last_child: String::new(),
+            is_holder: false,
+        });
         let names = || self.open.iter().map(|open| open.name.as_str());
         match is_repeat {
             Some(false) => self.has_unlike_children |= depth == 1,
@@ -212,17 +255,27 @@ impl Walker<'_> {
                 ];
             }
             self.record = Some(depth);
-        } else if self.records == 0 {
-            self.may_be_empty =
-                depth == 0 || is_holder || (self.may_be_empty && depth + 1 < self.path.len());
+            let inherited = self.ancestors.bequest(self.raw_line)?;
+            if !inherited.is_empty() {
+                self.raw.insert_str("<".len() + tag.name().as_ref().len(), inherited);
+            }
+        } else if is_holder {
+            self.open[depth].is_holder = true;
+            self.holders_have_content.get_or_insert(false);
         }
         Ok(())
     }
 
     fn check(&self, census: &Census<'_>) -> Result<()> {
         let repeated = self.repeated.as_ref().map(|names| names.join("/"));
+        let lacks_records =
+            self.records == 0 && self.holders_have_content.unwrap_or(self.root_has_content);
         let (cause, proposal) = match census.repeated_in_sole_record() {
-            _ if self.records == 0 && !self.may_be_empty => {
+            _ if lacks_records && self.path.is_empty() => {
+                return Err(Error::invalid("its root has only text, and no records")
+                    .with_hint("it may be an error page; fetch the file again"));
+            }
+            _ if lacks_records => {
                 (format!("there is no element at {}", self.path.join("/")), repeated)
             }
             _ if !self.path.is_empty() => return Ok(()),

@@ -1,9 +1,10 @@
 //! XML. Each element and attribute inside a record is a field that is named by its path, and an
 //! element that any record repeats is one field with a JSON array.
 
+mod ancestors;
 mod census;
 mod document;
-
+mod prefix;
 mod tree;
 
 use std::collections::BTreeMap;
@@ -68,6 +69,11 @@ impl Elements {
     }
 }
 
+/// The name of the field at a path whose prefixes are resolved.
+fn name_of(path: &str) -> String {
+    path.split(STEP).filter(|step| !step.is_empty()).collect::<Vec<_>>().join("/")
+}
+
 #[derive(Clone, Copy)]
 enum Part<'a> {
     Element(&'a Element<'a>),
@@ -91,7 +97,11 @@ fn walk<'a>(
         path.truncate(length);
     }
     for child in &element.children {
-        path.extend([STEP, &child.name]);
+        path.push_str(STEP);
+        if !child.prefix.is_empty() {
+            path.extend([child.prefix, prefix::MARK]);
+        }
+        path.push_str(&child.name);
         walk(child, path, visit);
         path.truncate(length);
     }

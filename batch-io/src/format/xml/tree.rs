@@ -8,22 +8,37 @@ use quick_xml::{
     events::{BytesStart, Event},
 };
 
-use super::MAX_DEPTH;
+use super::{MAX_DEPTH, prefix::shared_names};
+use crate::format::xml_name;
 
+/// How `../` is spelt in the name of an attribute that a record has inherited.
+const INHERITED: &str = "_x002E_._x002F_";
 const INVALID: &str = "it is not well-formed XML";
 const ENTITY: &str = "it has an entity that XML itself does not define, and no other is expanded";
 
-/// Names are without their namespace's prefix.
 #[derive(Default)]
 pub(super) struct Element<'a> {
+    /// With its colon, or empty.
+    pub(super) prefix: &'a str,
     pub(super) name: Cow<'a, str>,
-    /// Each name starts with `@`.
+    /// Each name starts with `@`, or with `../` if it is inherited.
     pub(super) attributes: Vec<(String, String)>,
     pub(super) children: Vec<Self>,
     /// Its text. If that is mixed with elements, all of its content as XML.
     text: Cow<'a, str>,
+    pub(super) mixture: Mixture,
     is_nil: bool,
     content: Range<usize>,
+}
+
+/// What a record has between its elements. It keeps them in any case, since they may be its fields.
+#[derive(Default, Clone, Copy, PartialEq, Eq)]
+pub(super) enum Mixture {
+    #[default]
+    Nothing,
+    /// Nothing but punctuation, which is no value.
+    Stray,
+    Prose,
 }
 
 impl<'a> Element<'a> {
@@ -37,7 +52,7 @@ impl<'a> Element<'a> {
                 Event::Start(tag) if open.len() < MAX_DEPTH => {
                     let name = record.get(before + 1..before + 1 + tag.name().as_ref().len());
                     let name = name.ok_or(INVALID)?;
-                    let name = &name[name.len() - tag.local_name().as_ref().len()..];
+                    let name = name.split_at(name.len() - tag.local_name().as_ref().len());
                     open.push(Self::start(&tag, name, reader.buffer_position() as usize)?);
                     continue;
                 }
@@ -45,8 +60,14 @@ impl<'a> Element<'a> {
                     let mut element = open.pop().ok_or(INVALID)?;
                     element.content.end = before;
                     if !element.children.is_empty() && !element.text.trim_ascii().is_empty() {
+                        if !open.is_empty() {
+                            element.children.clear();
+                        } else if element.text.contains(char::is_alphanumeric) {
+                            element.mixture = Mixture::Prose;
+                        } else {
+                            element.mixture = Mixture::Stray;
+                        }
                         element.text = record.get(element.content.clone()).ok_or(INVALID)?.into();
-                        element.children.clear();
                     }
                     match open.last_mut() {
                         Some(parent) => parent.children.push(element),
@@ -72,9 +93,13 @@ impl<'a> Element<'a> {
         }
     }
 
-    fn start(tag: &BytesStart<'_>, name: &'a str, at: usize) -> Result<Self, &'static str> {
-        let name = crate::format::xml_name::decode(name);
-        let mut element = Self { name, content: at..at, ..Self::default() };
+    fn start(
+        tag: &BytesStart<'_>,
+        (prefix, name): (&'a str, &'a str),
+        at: usize,
+    ) -> Result<Self, &'static str> {
+        let name = xml_name::decode(name);
+        let mut element = Self { prefix, name, content: at..at, ..Self::default() };
         if tag.attributes_raw().is_empty() {
             return Ok(element);
         }
@@ -84,6 +109,9 @@ impl<'a> Element<'a> {
             match attribute.key.as_ref() {
                 _ if attribute.key.as_namespace_binding().is_some() => {}
                 name if name.ends_with(":nil") => element.is_nil = matches!(&*value, "true" | "1"),
+                name if name.starts_with(INHERITED) => {
+                    element.attributes.push((xml_name::decode(name).into(), value.into_owned()));
+                }
                 name => element.attributes.push((format!("@{name}"), value.into_owned())),
             }
         }
@@ -92,7 +120,25 @@ impl<'a> Element<'a> {
 
     /// Its text, unless it holds elements or is nil.
     pub(super) fn value(&self) -> Option<&str> {
-        (self.children.is_empty() && !(self.is_nil && self.text.is_empty())).then_some(&self.text)
+        let is_text = self.children.is_empty() || self.mixture == Mixture::Prose;
+        (is_text && !(self.is_nil && self.text.is_empty())).then_some(&self.text)
+    }
+
+    pub(super) fn has_text(&self) -> bool {
+        self.value().is_some_and(|text| !text.trim_ascii().is_empty())
+    }
+
+    /// Its children, each with a name that has a prefix only if that tells it from a sibling.
+    fn named_children(&self) -> impl Iterator<Item = (Cow<'_, str>, &Self)> {
+        let shared = shared_names(&self.children);
+        self.children.iter().map(move |child| match &shared {
+            Some(shared) if shared.contains(&*child.name) => (child.full_name().into(), child),
+            _ => (Cow::Borrowed(&*child.name), child),
+        })
+    }
+
+    pub(super) fn full_name(&self) -> String {
+        [self.prefix, &self.name].concat()
     }
 
     /// Its text alone, or an object with its attributes, its `#text` and an array for each name of
@@ -107,8 +153,8 @@ impl<'a> Element<'a> {
         object.extend(
             self.value().filter(|text| !text.is_empty()).map(|text| ("#text".into(), text.into())),
         );
-        for child in &self.children {
-            let list = object.entry(&*child.name).or_insert_with(|| serde_json::json!([]));
+        for (name, child) in self.named_children() {
+            let list = object.entry(name).or_insert_with(|| serde_json::json!([]));
             list.as_array_mut().into_iter().for_each(|list| list.push(child.to_json()));
         }
         object.into()
@@ -124,8 +170,10 @@ impl<'a> Element<'a> {
             }
             let (name, number) =
                 step.strip_suffix(']').and_then(|it| it.split_once('[')).unwrap_or((step, "1"));
-            let mut named = element.children.iter().filter(|child| child.name == name);
-            element = named.nth(number.parse::<usize>().ok()?.checked_sub(1)?)?;
+            let mut named = element.named_children().filter(|(own, child)| {
+                own == name || name.strip_prefix(child.prefix) == Some(&child.name)
+            });
+            element = named.nth(number.parse::<usize>().ok()?.checked_sub(1)?)?.1;
         }
         if element.children.is_empty() {
             element.value().map(Cow::Borrowed)

@@ -94,7 +94,13 @@ impl Plan {
             })
         };
         for (name, kind) in &options.types {
-            fields[find("a type", name)?].given = Some((*kind).into());
+            match find("a type", name) {
+                // A document's rejects have only the fields in which they have values.
+                Err(_)
+                    if precedent.is_some()
+                        && matches!(first.format(), Format::Json | Format::Xml) => {}
+                found => fields[found?].given = Some((*kind).into()),
+            }
         }
         let asked = if options.key.is_empty() { &wants.key } else { &options.key };
         let is_key_implied =

@@ -1,0 +1,133 @@
+//! Whether the only object of a document, or at its record path, is a record or holds the records.
+
+use batch_core::Error;
+
+use super::scan::{self, Kind};
+use crate::{
+    format::{fields::asked_key, render::Task},
+    names::loose,
+};
+
+/// Members in which documents describe their records.
+pub(super) const NAME_HOLDERS: [&str; 7] =
+    ["columns", "fields", "header", "headers", "column_names", "meta", "schema"];
+
+/// How far into the object records are looked for.
+const DEPTH: u8 = 4;
+
+/// How an object holds what may be records, the least likely first.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Holding {
+    EmptyArray,
+    /// A member for each record, or for each field.
+    LikeObjects,
+    /// An array for each field.
+    ParallelArrays,
+    Array,
+}
+
+/// The greatest is the likeliest place of the records.
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+struct Candidate {
+    is_data: bool,
+    holding: Holding,
+    length: usize,
+    /// From the inside out.
+    path: Vec<String>,
+}
+
+/// Why `object` is not to be loaded as a record, if so. A path that ends in a point insists.
+pub(super) fn refusal(task: &Task<'_>, object: &str) -> Option<Error> {
+    let named = task.options.record_path.as_deref();
+    if named.is_some_and(|path| path.ends_with('.')) {
+        return None;
+    }
+    let Candidate { holding, path, .. } = candidate(object, DEPTH)?;
+    if (named.is_some() || holding != Holding::Array) && has_known_value(task, object) {
+        return None;
+    }
+    let steps = || named.into_iter().chain(path.iter().rev().map(String::as_str));
+    let has_slashes = named.is_some_and(|path| path.contains('/'));
+    let joint = if has_slashes || path.iter().any(|step| step.contains('.')) { "/" } else { "." };
+    let inner = format!("give --record-path {}, or", steps().collect::<Vec<_>>().join(joint));
+    let reshape =
+        "write the records as an array of objects (in pandas, orient=\"records\"), or give";
+    let (what, advice) = match holding {
+        Holding::Array => ("an array that may hold the records", &*inner),
+        Holding::EmptyArray => ("an empty array that may be for the records", &*inner),
+        Holding::LikeObjects => ("like objects that may be records or columns", reshape),
+        Holding::ParallelArrays => ("arrays of one length that may be columns", reshape),
+    };
+    let whole = format!("{}{}.", named.unwrap_or_default(), if has_slashes { "/" } else { "" });
+    let hint = format!("{advice} --record-path {whole} to load the object");
+    Some(Error::invalid(format!("it is one object, with {what}")).with_hint(hint))
+}
+
+/// Whether it has a plain value for the key, or without one for a column or an id, as a record has.
+fn has_known_value(task: &Task<'_>, object: &str) -> bool {
+    let key = asked_key(task.options, task.wants);
+    let mut known: Vec<_> = key.iter().map(String::as_str).collect();
+    if known.is_empty() {
+        known.extend(task.wants.columns.iter().map(|column| &*column.name).chain(["id"]));
+    }
+    let mut has_one = false;
+    let _ = scan::each_member(object, |member, value| {
+        has_one |= known.iter().any(|name| match value.kind {
+            Kind::Nested => name.strip_prefix(member).is_some_and(|it| it.starts_with(['.', '['])),
+            _ => loose(name) == loose(member),
+        });
+        Ok(())
+    });
+    has_one
+}
+
+fn candidate(object: &str, depth: u8) -> Option<Candidate> {
+    let members = members(object);
+    let found = |holding, text: &str| Candidate {
+        is_data: true,
+        holding,
+        length: text.len(),
+        path: Vec::new(),
+    };
+    let inner = members.iter().filter_map(|(name, value)| {
+        let mut inner = match value.strip_prefix('[').map(str::trim_start) {
+            Some("]") => found(Holding::EmptyArray, value),
+            Some(items) if items.starts_with(['{', '[']) => found(Holding::Array, value),
+            Some(_) => return None,
+            None => candidate(value, depth.checked_sub(1)?)?,
+        };
+        inner.is_data &= !NAME_HOLDERS.contains(&name.as_str());
+        inner.path.push(name.clone());
+        Some(inner)
+    });
+    inner.chain(tabular(&members).map(|holding| found(holding, object))).max()
+}
+
+/// Whether all of two or more members are alike, as the rows or the columns of a table are.
+fn tabular(all: &[(String, &str)]) -> Option<Holding> {
+    let [(_, first), (_, second), ..] = all else { return None };
+    if all.iter().all(|(_, value)| value.starts_with('{')) {
+        let (name, _) = members(first).into_iter().next()?;
+        return members(second).iter().any(|(own, _)| *own == name).then_some(Holding::LikeObjects);
+    }
+    let length = |array: &str| {
+        let mut count = 0;
+        let items = scan::each_item(array, |_| {
+            count += 1;
+            Ok(())
+        });
+        items.ok().map(|()| count)
+    };
+    let rows = length(first).filter(|rows| *rows > 0)?;
+    all.iter().all(|(_, value)| length(value) == Some(rows)).then_some(Holding::ParallelArrays)
+}
+
+/// The names and values of an object. Any other value has none.
+fn members(object: &str) -> Vec<(String, &str)> {
+    let mut members = Vec::new();
+    let _ = scan::each_member(object, |name, value| {
+        members.push((name.to_owned(), &object[value.span]));
+        Ok(())
+    });
+    members
+}
