@@ -77,12 +77,15 @@ impl Format {
     }
 }
 
+/// So much of a file shows its format.
+const START_BYTES: usize = 16 << 10;
+
 /// The format of a file, and how to get at its text.
 pub(super) fn identify(piece: &Piece, options: &ReadOptions) -> Result<(Format, Decoding)> {
     let packing = Packing::of(piece, options.member.as_deref())?;
-    let mut start = Vec::new();
+    let mut start = Vec::with_capacity(START_BYTES);
     Unpacked::new(packing.as_ref(), piece.open()?)
-        .and_then(|bytes| bytes.take(16 << 10).read_to_end(&mut start))
+        .and_then(|bytes| bytes.take(START_BYTES as u64).read_to_end(&mut start))
         .map_err(files::cannot("read", piece.path.as_ref()))?;
     if let Some((what, hint)) = unread(&start) {
         return Err(Error::failed(format!("it is {what}")).with_hint(hint));

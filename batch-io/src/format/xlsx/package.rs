@@ -34,7 +34,11 @@ impl Results {
                 Event::Eof => return Ok(Self::Calculated),
                 _ => continue,
             };
-            let has = |name: &str, values: &[&str]| matches!(tag.try_get_attribute(name), Ok(Some(it)) if values.contains(&&*it.value));
+            let has = |name: &str, values: &[&str]| {
+                let attribute = tag.try_get_attribute(name).ok().flatten();
+                attribute.is_some_and(|it| values.contains(&&*it.value))
+            };
+            // XlsxWriter names this build of Excel as the workbook's author.
             claims_excel_2007 |= has("rupBuild", &["4505"]);
             if has("fullCalcOnLoad", &["1", "true"]) {
                 return Ok(if claims_excel_2007 {
