@@ -8,9 +8,20 @@ use sha2::{Digest, Sha256};
 /// PostgreSQL silently cuts longer names.
 const LONGEST_NAME: usize = 63;
 
+/// Starts the name of a field that a record takes from its parent.
+pub(crate) const UP: &str = "../";
+pub(crate) const CURRENCIES: &str = "$€£¥₹";
+
 /// A name without its case, spaces and punctuation.
 pub(crate) fn loose(name: &str) -> String {
     name.chars().filter(|letter| letter.is_alphanumeric()).flat_map(char::to_lowercase).collect()
+}
+
+/// Whether the punctuation of two names that are loosely the same makes them differ after all.
+fn clashes(field: &str, column: &str) -> bool {
+    let currency = |name: &str| name.chars().find(|letter| CURRENCIES.contains(*letter));
+    (column.starts_with(UP) && !field.starts_with(UP))
+        || currency(field).zip(currency(column)).is_some_and(|(own, theirs)| own != theirs)
 }
 
 /// A name that PostgreSQL keeps whole: its start and a digest of all of it, if it is too long.
@@ -42,7 +53,8 @@ pub(crate) fn pair(fields: &[&str], columns: &[&str]) -> Result<Vec<Option<usize
     by_loose.remove("");
     for (at, field) in fields.iter().enumerate() {
         let candidates = by_loose.get(&loose(field)).filter(|_| pairs[at].is_none());
-        match *candidates.map_or(&[][..], Vec::as_slice) {
+        let candidates = candidates.into_iter().flatten().copied();
+        match candidates.filter(|it| !clashes(field, columns[*it])).collect::<Vec<_>>()[..] {
             [] => {}
             [column] => match taken_by[column].replace(at) {
                 None => pairs[at] = Some(column),

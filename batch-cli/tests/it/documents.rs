@@ -203,3 +203,20 @@ fn a_fixed_width_reject_has_its_lengths_or_its_field() {
         assert_has(&ran.stderr, &[": 3, not 4", ": 5, not 4", r#": amount is "12{""#]);
     });
 }
+
+#[test]
+fn a_parents_value_is_never_taken_unsaid() {
+    let orders = r#"{"id":8,"shop":"a","orders":[{"n":1}]}"#;
+    on_sqlite(|desk| {
+        let stopped = load(desk, "a.json", orders, "--record-path orders --key id").exits(2);
+        assert_has(&stopped.stderr, &["no such field"]);
+        desk.db.execute("CREATE TABLE b (id integer, n integer, shop text, PRIMARY KEY (id, n))");
+        let ran = load(desk, "b.json", orders, "--record-path orders --types ../day=date").exits(0);
+        let notes = ["../id completes the key", r#"names them: "../shop""#, r#"has "../day""#];
+        assert_has(&(ran.stdout + &ran.stderr), &notes);
+        assert_eq!(desk.rows("SELECT * FROM b"), ["8|1|NULL"]);
+
+        desk.db.execute(r#"CREATE TABLE c ("../n" integer)"#);
+        assert_has(&load(desk, "c.json", orders, "--record-path orders").stderr, &["no column"]);
+    });
+}

@@ -532,3 +532,12 @@ fn a_number_that_its_format_holds_as_one_is_no_code() {
         assert_eq!(desk.rows("SELECT b + 1 FROM t WHERE a > 3 AND b > -1"), ["1"]);
     });
 }
+
+#[test]
+fn a_text_for_null_gets_no_implied_decimals() {
+    on_sqlite(|desk| {
+        desk.write("layout.csv", "column,length,decimals\nid,1,\nheat,5,1\n");
+        load(desk, "t.txt", "1-9999\n2  215\n", "--layout layout.csv --null -9999").exits(0);
+        assert_eq!(desk.rows("SELECT * FROM t"), ["1|NULL", "2|21.5"]);
+    });
+}

@@ -10,11 +10,10 @@ use batch_core::{Error, Wants};
 use super::fields::named_fields;
 use crate::{
     ReadOptions,
-    names::{listed, loose, without_column},
+    names::{UP, listed, loose, without_column},
     value::quoted,
 };
 
-pub(super) const UP: &str = "../";
 /// The most names that are kept of one ancestor, and the most ancestors of a level that are asked.
 pub(super) const SAMPLE: usize = 16;
 
@@ -74,21 +73,35 @@ impl Offers {
     }
 
     /// The fields for those parts of the key that records lack, as `../iban` for a column `iban`.
+    /// A key that they lack wholly is no parent's: it would be the same for all of its records.
     pub(super) fn for_key(&self, key: &[String], fields: &[String]) -> Vec<String> {
         let lacking = without_column(key, fields).unwrap_or_default();
+        if lacking.len() < key.len() { self.like(&lacking) } else { Vec::new() }
+    }
+
+    /// For each of these names, the only field that is called like it.
+    fn like(&self, names: &[String]) -> Vec<String> {
         let offered = self.0.values().flat_map(|offer| &offer.names);
         let sole_match = |part: &String| {
             let mut matches = offered.clone().filter(|name| loose(name) == loose(part));
             matches.next().filter(|_| matches.next().is_none()).cloned()
         };
-        lacking.iter().filter_map(sole_match).collect()
+        names.iter().filter_map(sole_match).collect()
     }
 
-    /// Names what may tell records apart, and is left out.
-    pub(super) fn note(&self, asked: &[String]) -> Option<String> {
-        let repeated = self.0.values().filter(|offer| offer.ancestors > 1);
-        let names = repeated.flat_map(|offer| &offer.names).map(String::as_str);
-        let left: Vec<_> = names.filter(|name| asked.iter().all(|it| it != name)).collect();
+    /// Names what is left out, if it may tell records apart or fill a column that none of `fields` does.
+    pub(super) fn note(
+        &self,
+        asked: &[String],
+        fields: &[String],
+        wants: &Wants,
+    ) -> Option<String> {
+        let columns: Vec<_> = wants.columns.iter().map(|column| column.name.clone()).collect();
+        let for_columns = self.like(&without_column(&columns, fields).unwrap_or_default());
+        let names = self.0.values().flat_map(|offer| {
+            offer.names.iter().filter(|name| offer.ancestors > 1 || for_columns.contains(name))
+        });
+        let left: Vec<_> = names.filter(|name| !asked.contains(name)).map(String::as_str).collect();
         (!left.is_empty()).then(|| {
             format!(
                 "the records' parents have values that are read only if --key, --fields or \

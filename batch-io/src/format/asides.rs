@@ -3,6 +3,8 @@
 //! The start of a file shows what they look like. From then on each row is judged alone, and is a
 //! reject, so it is neither loaded nor dropped unasked.
 
+use std::collections::HashSet;
+
 use serde::{Deserialize, Serialize};
 
 use super::{
@@ -173,10 +175,23 @@ fn count_units(layout: &Layout, raws: &[&str], options: &ReadOptions) -> usize {
             let mut worded = columns.iter().filter(|at| has_word(row, at));
             worded.next().is_some_and(|at| *at == 0 || !has_values(row))
         };
-        // A record may have one word, such as `withheld`, in the place of all its values.
-        let words =
-            columns.iter().filter(|at| has_word(&units[0], at)).map(|at| units[0].cell(*at));
-        words.clone().min() != words.max() && units.iter().all(is_no_record)
+        let first = &units[0];
+        let words = columns.iter().filter(|at| has_word(first, at)).map(|at| first.cell(*at));
+        let mut others = (0..first.cells.len())
+            .filter(|at| !columns.contains(at) && !first.cell(*at).is_empty());
+        let has_digits = |cell: &str| cell.contains(|letter: char| letter.is_ascii_digit());
+        let is_above_codes =
+            |at| !has_digits(first.cell(at)) && below.clone().all(|row| has_digits(row.cell(at)));
+        // A record may have a word or two, such as `withheld` and `pending`, in the place of values.
+        let is_no_chance = match words.collect::<HashSet<_>>().len() {
+            0 | 1 => false,
+            2 => {
+                others.clone().all(|at| first.cell(at).starts_with('#'))
+                    || others.any(is_above_codes)
+            }
+            _ => true,
+        };
+        is_no_chance && units.iter().all(is_no_record)
     };
     (1..rows.len().min(MOST_UNITS + 1)).rfind(are_units).unwrap_or(0)
 }

@@ -162,14 +162,12 @@ fn is_full_total(row: &SampleRow, above: &[SampleRow]) -> bool {
     if above.len() < 3 || above.iter().any(|it| it.cell(at) == row.cell(at)) {
         return false;
     }
-    let count = |is_sum: fn(Total) -> bool| {
-        columns().filter(|at| Total::of(row, above, *at).any(is_sum)).count()
-    };
+    let mut totals = columns().flat_map(|at| Total::of(row, above, at));
     if says_only_total(row.cell(at)) {
-        count(|total| total.is_exact() || total.outweighs(MANY_ROWS)) > 0
-    } else {
-        count(|total| total.is_exact_over(3)) > 1
+        return totals.any(|total| total.is_exact() || total.outweighs(MANY_ROWS));
     }
+    let mut sums = totals.filter(|total| total.is_exact_over(3));
+    sums.next().is_some_and(|first| sums.any(|other| !other.is_proportional_to(&first)))
 }
 
 fn says_only_total(cell: &str) -> bool {

@@ -47,10 +47,13 @@ impl SampleRow {
         self.cells[..self.extent()].iter().all(is_line) && self.cells.iter().any(|it| it.len() > 2)
     }
 
-    /// Whether it starts like `Account:`, or is a sentence that has a comma before a year.
+    /// Whether it starts like `Account:`, or is a sentence with a date like `January 4, 2031`.
     fn is_caption(&self) -> bool {
+        let mut words = self.cell(0).rsplit(' ');
+        let ends_in_day =
+            matches!(words.next().map(str::parse), Some(Ok(1..=31))) && words.count() > 1;
         let has_label = self.cell(0).ends_with(':') && !self.cell(1).ends_with(':');
-        has_label || (self.cell(0).split(' ').count() > 2 && self.has_values())
+        has_label || (ends_in_day && looks_typed(self.cell(1)))
     }
 
     fn is_comment(&self) -> bool {
@@ -106,7 +109,8 @@ fn find(rows: &[SampleRow], wants: &Wants) -> Found {
         let leads_on = || {
             let comments = rows[at + 1..].iter().take(DEEPEST).take_while(|it| it.is_comment());
             let comments = comments.count();
-            (comments > 0 && row.cells[0].contains(' ')) || is_named_within(comments + 1)
+            let is_prose = row.cells[0].contains(' ') && names_values(&rows[at..]) == 0;
+            (comments > 0 && is_prose) || is_named_within(comments + 1)
         };
         let heads_table = || {
             let captions =

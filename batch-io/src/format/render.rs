@@ -95,18 +95,21 @@ pub(crate) fn render(
         let mut inherited = (pinned.and_then(|layout| layout.origin.as_ref()))
             .map_or_else(|| inherited_names(options, wants), |origin| origin.inherited.clone());
         let (mut rendering, mut digest) = render(&inherited)?;
+        let mut notes = Vec::new();
         if let (None, Ok(layout)) = (pinned, &rendering.layout) {
             // Only a pass shows that the records lack a part of the key, and their ancestors have it.
             let mut more = rendering.offers.for_key(asked_key(options, wants), &layout.names);
             more.retain(|name| !inherited.contains(name));
             if !more.is_empty() {
+                notes.extend(more.iter().map(|name| format!("{name} completes the key")));
                 inherited.extend(more);
                 (rendering, digest) = render(&inherited)?;
             }
         }
         let Rendering { text, layout, offers } = rendering;
         let mut layout = pinned.map_or(layout, |pinned| Ok(pinned.clone()))?;
-        layout.notes.extend(offers.note(&inherited));
+        notes.extend(offers.note(&inherited, &layout.names, wants));
+        layout.notes.append(&mut notes);
         let layout = Some(layout);
         let rendered = Rendered { original: piece.content.clone(), digest, text };
         Ok(Piece { content: Content::Rendered(Arc::new(rendered)), layout, ..piece.clone() })

@@ -1,7 +1,7 @@
 //! The signs of a total: its label, and a number that is the sum of those above.
 
 use super::{Tokens, header::SampleRow};
-use crate::pin::{CURRENCIES, under_each_mark};
+use crate::{names::CURRENCIES, pin::under_each_mark};
 
 const TOTALS: [&str; 26] = [
     "total",
@@ -68,6 +68,7 @@ pub(super) struct Total {
     value: f64,
     sum: f64,
     terms: usize,
+    last_term: f64,
     has_negatives: bool,
 }
 
@@ -79,9 +80,10 @@ impl Total {
         at: usize,
     ) -> impl Iterator<Item = Self> {
         (0..).zip(under_each_mark(row.cell(at))).filter_map(move |(mark, value)| {
-            let mut total = Self { value: value?, sum: 0.0, terms: 0, has_negatives: false };
+            let mut total =
+                Self { value: value?, sum: 0.0, terms: 0, last_term: 0.0, has_negatives: false };
             for term in above.iter().filter_map(|row| under_each_mark(row.cell(at))[mark]) {
-                total.sum += term;
+                (total.sum, total.last_term) = (total.sum + term, term);
                 total.terms += usize::from(term != 0.0);
                 total.has_negatives |= term < 0.0;
             }
@@ -91,6 +93,11 @@ impl Total {
 
     pub(super) fn is_possible(&self) -> bool {
         self.terms > 0 && (self.has_negatives || self.value >= self.sum * 0.99)
+    }
+
+    /// Whether the two would add up or fail to together, as a price and its tax do.
+    pub(super) fn is_proportional_to(&self, other: &Self) -> bool {
+        (self.last_term / self.value - other.last_term / other.value).abs() < 1e-3
     }
 
     /// Whether it is no less than so many numbers together, of which none is negative.

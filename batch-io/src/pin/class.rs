@@ -138,6 +138,7 @@ pub(crate) fn plain_value(text: &str) -> Cell<'_> {
 pub(super) fn classify(text: &str, declared: &Spelling, digits: &mut u16) -> Class {
     if declared.format.is_some()
         && let Some(moment) = declared.moment(text)
+        && (!is_whole(text) || is_likely_moment(text, moment))
     {
         return moment_class(moment, Orders::Fixed);
     }
@@ -153,6 +154,14 @@ pub(super) fn classify(text: &str, declared: &Spelling, digits: &mut u16) -> Cla
             .unwrap_or(Class::Text),
         _ => word(text),
     }
+}
+
+/// Whether a whole number that a date format reads, as `%s` reads any, may be meant that way.
+fn is_likely_moment(digits: &str, moment: Moment) -> bool {
+    /// The years 1900 to 2099.
+    const DAYS: std::ops::Range<i32> = -25_567..47_482;
+    let least_digits = if moment.time.is_some() { 10 } else { 6 };
+    digits.len() >= least_digits && DAYS.contains(&moment.days)
 }
 
 fn plain_number(text: &str, cell: &Cell<'_>, digits: &mut u16) -> Class {

@@ -30,7 +30,7 @@ pub(crate) use rejects::Spot;
 pub(crate) use repeats::{ByKey, Repeat};
 use scan::Scan;
 pub(crate) use schema::{Reading, Record, Schema};
-pub(crate) use spelling::{CURRENCIES, Spelling};
+pub(crate) use spelling::Spelling;
 use survey::Survey;
 
 use crate::{

@@ -7,12 +7,11 @@ use serde::{Deserialize, Serialize};
 
 use crate::{
     Cell, Misfit, ReadOptions, fit,
+    names::CURRENCIES,
     value::{
         DateOrder, Digits, MICROS_PER_DAY, Moment, Plain, fit_moment, parse_number, timestamp_of,
     },
 };
-
-pub(crate) const CURRENCIES: &str = "$€£¥₹";
 
 /// The default is the plain spelling, which [`fit`] reads.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
@@ -144,10 +143,7 @@ impl Spelling {
     }
 
     fn detected_order_or_marks(&self, kind: ColumnType, declared: &Self) -> Option<&'static str> {
-        let is_moment = matches!(
-            kind,
-            ColumnType::Date | ColumnType::Timestamp { .. } | ColumnType::Instant { .. }
-        );
+        let is_moment = is_moment(kind);
         match (self.order, self.marks.filter(|marks| marks.is_certain && declared.marks.is_none()))
         {
             (Some(DateOrder::DayFirst), _) if is_moment => Some("the day comes before the month"),
@@ -272,6 +268,10 @@ impl Spelling {
         let declared = self.format.as_ref().and_then(|format| Moment::parse_as(text, format));
         declared.or_else(|| Moment::parse(text, self.order))
     }
+}
+
+pub(super) fn is_moment(kind: ColumnType) -> bool {
+    matches!(kind, ColumnType::Date | ColumnType::Timestamp { .. } | ColumnType::Instant { .. })
 }
 
 /// The currency sign at one end of an amount such as `-$5` or `5 €`, and the rest.

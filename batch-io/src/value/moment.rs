@@ -3,7 +3,7 @@
 use batch_core::{Error, Result};
 use chrono::{
     DateTime, Datelike, NaiveDate, NaiveDateTime,
-    format::{Parsed, StrftimeItems, parse_and_remainder},
+    format::{Fixed, Item, Numeric, Parsed, StrftimeItems, parse_and_remainder},
 };
 use serde::{Deserialize, Serialize};
 
@@ -65,7 +65,8 @@ impl Moment {
     /// Reads a strftime format. A time may follow a format that has none.
     pub(crate) fn parse_as(text: &str, format: &str) -> Option<Self> {
         let mut parsed = Parsed::new();
-        let rest = parse_and_remainder(&mut parsed, text, StrftimeItems::new(format)).ok()?;
+        let rest = StrftimeItems::new(format)
+            .try_fold(text, |rest, item| take_item(&mut parsed, rest, item))?;
         // `%Y` takes the 31 of 14/01/31 for a year of the first century.
         if parsed.year().is_some_and(|year| year < 1000 && !text.contains(&format!("{year:04}"))) {
             return None;
@@ -104,6 +105,24 @@ impl Moment {
         let time = Some(rest.time()?);
         let offset = if rest.0.is_empty() { None } else { Some(rest.offset()?) };
         rest.0.is_empty().then_some(Self { days, time, offset })
+    }
+}
+
+/// Gives what follows one item of a format.
+fn take_item<'a>(parsed: &mut Parsed, text: &'a str, item: Item<'_>) -> Option<&'a str> {
+    match item {
+        // chrono would take `%f` for a count of nanoseconds, and not for a fraction.
+        Item::Numeric(Numeric::Nanosecond, _) => {
+            let (digits, rest) = text.split_at(text.bytes().take_while(u8::is_ascii_digit).count());
+            let scale = 10_i64.pow(9_usize.checked_sub(digits.len())? as u32);
+            parsed.set_nanosecond(digits.parse::<i64>().ok()? * scale).ok().map(|()| rest)
+        }
+        // It would pass over any zone's name, and most names stand for several zones.
+        Item::Fixed(Fixed::TimezoneName) => {
+            let rest = ["UTC", "GMT", "Z"].iter().find_map(|name| text.strip_prefix(name))?;
+            parsed.set_offset(0).ok().map(|()| rest)
+        }
+        _ => parse_and_remainder(parsed, text, [item].into_iter()).ok(),
     }
 }
 

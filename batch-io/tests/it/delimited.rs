@@ -295,6 +295,7 @@ fn a_category_called_total_is_no_subtotal() {
         "year,sex,n\n2030,Men,1\n2030,Women,2\n2030,Total,3\n2031,Men,4\n",
         "firm,city,n\nShell,London,1\nEni,Rome,2\nTotal,,9\nBP,London,4\n",
         "a,b,c\n1,1,5\n2,2,5\n,3,5\n4,4,5\n",
+        "plan,seats,price\na,1,10\nb,2,20\nc,2,20\nd,5,50\n",
         "who,code,a,b,c,d,e\nx,p,1,5,5,5,5\ny,q,2,6,6,6,6\nAll total,,3,9,9,9,9\nz,r,4,7,7,7,7\n",
     ] {
         assert_eq!(append(text, ReadOptions::default()).map(|rows| rows.len()), Ok(4), "{text}");
@@ -308,7 +309,9 @@ fn a_row_of_units_is_a_reject_but_missing_values_are_not() {
     workshop.run(workshop.csv(file(",m,°C")), workshop.table().key([""; 0])).unwrap();
     assert_eq!(workshop.rows("SELECT count(*), max(typeof(depth)) FROM t"), ["3|integer"]);
     assert!(workshop.rejects()[0].starts_with("line 2: it looks like a row of units"));
-    for row in [",NA,NA", ",n/a,-", "z,withheld,withheld", "z,<0.5,#DIV/0!", "z,low,7"] {
+    for row in
+        [",NA,NA", ",n/a,-", "z,withheld,withheld", "z,<0.5,#DIV/0!", "z,low,7", "z,low,high"]
+    {
         assert_eq!(append(&file(row), ReadOptions::default()).unwrap().len(), 4, "{row}");
     }
 }
@@ -372,6 +375,7 @@ fn stray_quotes_never_make_one_value_of_several_records() {
     let rows = append(films, quotes(Quotes::None)).unwrap();
     assert_eq!(rows, ["1|\"Up|1975", "2|Alien|1979", "3|The 12\"|1980"]);
     assert_eq!(append(films, quotes(Quotes::Doubled)).unwrap().len(), 1);
+    assert!(load(films.replace("\t1979", "")).unwrap_err().contains("--quotes none"));
     assert_eq!(load("id\tnote\n1\t\"a\nb\"\n").unwrap(), ["1|a\nb"]);
     assert_eq!(load("id,note\n1,\"a\nb, c\"\n").unwrap(), ["1|a\nb, c"]);
 
@@ -385,7 +389,9 @@ fn stray_quotes_never_make_one_value_of_several_records() {
 #[test]
 fn a_point_is_in_doubt_where_the_file_groups_digits_with_it() {
     assert_eq!(load("id,n,m\n1,1.250,\"1.234,56\"\n").unwrap(), ["1|1.250|1.234,56"]);
-    assert_eq!(load("id,n,m,k\n1,1.250,\"2,4\",0.5\n").unwrap(), ["1|1.25|2,4|0.5"]);
+    for other in ["\"12,50\",0.5", "\"2,4\",", "192.168.100.101,"] {
+        assert!(load(format!("id,n,m,k\n1,1.250,{other}\n")).unwrap()[0].starts_with("1|1.25|"));
+    }
     let (workshop, text) = (Workshop::sqlite(), "id,n\n1,6.876\n2,1.302.001\n");
     workshop.db.execute("CREATE TABLE t (id integer PRIMARY KEY, n numeric)");
     let error = workshop.load(text, ReadOptions::default()).unwrap_err();
@@ -398,6 +404,8 @@ fn a_point_is_in_doubt_where_the_file_groups_digits_with_it() {
 fn records_that_start_like_comments_are_kept() {
     let rows = append("#,song\n#1,Help\n#2,Hurt\nnew,Halo\n", ReadOptions::default());
     assert_eq!(rows.unwrap(), ["#1|Help", "#2|Hurt", "new|Halo"]);
+    let rows = append("# of order,n\n#1,5\n#2,6\n", ReadOptions::default());
+    assert_eq!(rows.unwrap(), ["#1|5", "#2|6"]);
     let error = append("#F00,red,1\n#0F0,green,2\n#00F,blue,3\n", ReadOptions::default());
     assert!(error.unwrap_err().contains("--no-header"));
     let rows = append("#by,us\n#on,Monday\nshop,n\na,1\n", ReadOptions::default());
@@ -419,6 +427,8 @@ fn a_title_as_wide_as_the_table_is_no_header() {
         let error = append(&format!("{above}{table}"), ReadOptions::default()).unwrap_err();
         assert!(error.contains("it may be on line 4"), "{above}: {error}");
     }
+    let years = "name of the town,2030,2031\nAdur,[x],[c]\nBath,1,2\nEly,3,4\n";
+    assert_eq!(append(years, ReadOptions::default()).unwrap()[0], "Adur|[x]|[c]");
     assert_eq!(load("id,left\n7,50\n\nid,name,n\n1,a,2\n2,b,3\n").unwrap(), ["1|a|2", "2|b|3"]);
 }
 
@@ -429,7 +439,8 @@ fn more_names_below_the_header_are_rejects() {
         ("#loc,#date,#affected\n", 1),
         ("Ticker,Listed,ABC\n,Date,\n", 2),
     ] {
-        let text = format!("site,day,n\n{names}a,2031-01-01,1\nb,2031-01-02,2\nc,2031-01-03,4.5\n");
+        let text =
+            format!("site,day,n\n{names}a1,2031-01-01,1\na2,2031-01-02,2\na3,2031-01-03,4.5\n");
         let workshop = Workshop::sqlite().tolerant();
         workshop.run(workshop.csv(&text), workshop.table().key([""; 0])).unwrap();
         assert_eq!(workshop.rows("SELECT count(*), max(n) + 1 FROM t"), ["3|5.5"], "{names}");
@@ -449,4 +460,30 @@ fn a_word_for_no_value_is_told_its_option() {
     workshop.db.execute("CREATE TABLE t (id integer PRIMARY KEY, n real)");
     let error = workshop.load("id,n\n1,NA\n", ReadOptions::default()).unwrap_err();
     assert!(error.contains("\"NA\" is not a number; --null can make it NULL"), "{error}");
+}
+
+#[test]
+fn a_date_format_neither_shrinks_a_fraction_nor_drops_a_zone() {
+    let read = |format: &str, value: &str| {
+        let options = ReadOptions { date_format: Some(format.into()), ..ReadOptions::default() };
+        Workshop::sqlite().load(format!("id,at\n7,\"{value}\"\n"), options).unwrap().remove(0)
+    };
+    assert_eq!(read("%d/%m/%Y %T.%f", "14/01/2031 15:00:00.500000"), "7|2031-01-14 15:00:00.5");
+    assert_eq!(read("%d/%m/%Y %T,%f", "14/01/2031 15:00:00,123"), "7|2031-01-14 15:00:00.123");
+    assert_eq!(read("%d/%m/%Y %R %Z", "14/01/2031 10:00 GMT"), "7|2031-01-14 10:00:00+00:00");
+    assert_eq!(read("%d/%m/%Y %R %Z", "14/01/2031 10:00 EST"), "7|14/01/2031 10:00 EST");
+    assert_eq!(read("%s", "1900000000"), "7|2030-03-17 17:46:40+00:00");
+    assert_eq!(read("%Y%m%d", "10010112"), "7|10010112");
+}
+
+#[test]
+fn a_field_fills_no_column_of_another_currency() {
+    let workshop = Workshop::sqlite();
+    workshop.db.execute("CREATE TABLE t (id integer PRIMARY KEY, \"Price ($)\" integer)");
+    let error = workshop.load("id,Price (€)\n1,5\n", ReadOptions::default()).unwrap_err();
+    assert!(error.contains("no column to write \"Price (€)\""), "{error}");
+    assert!(
+        workshop.load("a,b\nc,d\n", ReadOptions::default()).unwrap_err().contains("--no-header")
+    );
+    assert_eq!(workshop.load("id,price\n1,6\n", ReadOptions::default()).unwrap(), ["1|6"]);
 }

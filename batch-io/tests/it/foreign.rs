@@ -168,6 +168,16 @@ fn the_zero_that_stands_for_a_formulas_result_is_not_loaded() {
 }
 
 #[test]
+fn only_codes_are_padded() {
+    let workshop = with_sheet(|sheet| {
+        let [code, hours] = [r"000\-00", "000"].map(|it| Format::new().set_num_format(it));
+        sheet.write_column_with_format(1, 0, [102, 1_234_567], &code).unwrap();
+        sheet.write_column_with_format(1, 1, [8.0, 7.5], &hours).unwrap();
+    });
+    assert_eq!(load(&workshop, "a.xlsx").unwrap(), ["001-02|8", "12345-67|7.5"]);
+}
+
+#[test]
 fn padded_numbers_and_early_days_are_read_as_they_were_meant() {
     let workshop = with_sheet(|sheet| {
         let [padded, day] = ["00000", "yyyy-mm-dd"].map(|it| Format::new().set_num_format(it));

@@ -58,13 +58,13 @@ impl Dialect {
         Self { delimiter, padding: None, quotes: None }
     }
 
-    /// Whether each line of a record could be one of `width` fields. Files with tabs or bars often
+    /// Whether most lines of a record could each be one of `width` fields. Files with tabs or bars often
     /// have no quoting, so that two stray quotes would make one value of the records between them.
     pub(in crate::format) fn may_be_records(self, record: &str, width: usize) -> bool {
         let is_whole = |line: &str| line.split(char::from(self.delimiter)).count() == width;
         let is_in_doubt = self.quotes.is_none() && width > 1 && !b",;".contains(&self.delimiter);
-        let mut lines = record.split(['\r', '\n']).filter(|line| !line.is_empty());
-        is_in_doubt && lines.all(is_whole)
+        let lines = record.split(['\r', '\n']).filter(|line| !line.is_empty());
+        is_in_doubt && lines.clone().filter(|line| is_whole(line)).count() * 2 > lines.count()
     }
 
     pub(in crate::format) fn whole_records(self, bytes: &[u8]) -> usize {

@@ -52,6 +52,9 @@ pub(crate) struct Lines {
     width: usize,
     /// Whether a record has several lines.
     is_grouped: bool,
+    /// The texts for NULL, which implied decimals would disguise.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    nulls: Vec<String>,
 }
 
 pub(in crate::format) fn detect(
@@ -105,6 +108,7 @@ pub(in crate::format) fn detect(
         unit,
         delimiter: named.or(found).filter(|_| unit == Unit::Fields).unwrap_or(b','),
         width: names.len(),
+        nulls: options.null.clone(),
     };
     let preamble = head[..start].to_owned();
     Ok(Layout { decoding, preamble, natives, ..Layout::new(Syntax::Fixed(lines), names) })
@@ -286,6 +290,7 @@ impl Lines {
             };
             match span.decimals {
                 _ if text.is_empty() => {}
+                Some(_) if self.nulls.iter().any(|null| *null == text) => {}
                 Some(decimals) => {
                     let number = with_point(&text, decimals).ok_or_else(|| Fault {
                         cause: NO_NUMBER,

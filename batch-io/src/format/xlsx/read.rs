@@ -121,7 +121,7 @@ pub(in crate::format) fn render(task: &Task<'_>, file: File) -> Result<Rendering
         }
         let result = cell.formula.is_some().then(|| Sort::of_result(&cell.value));
         if let Some(padding) = &mut padding {
-            padding.apply(&mut cell.value)?;
+            padding.apply(column, &mut cell.value)?;
         }
         if result.is_some() || !matches!(cell.value, DataRef::Empty) {
             task.cx.stop.check()?;

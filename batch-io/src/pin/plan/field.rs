@@ -5,7 +5,7 @@ use batch_core::{Column, ColumnType, Error, Result, Use};
 use crate::{
     format::Native,
     pin::{
-        spelling::{DecimalMark, Spelling},
+        spelling::{DecimalMark, Spelling, is_moment},
         survey::Survey,
     },
 };
@@ -60,6 +60,9 @@ impl PlannedField {
             });
             let inferred = self.native.kind().unwrap_or(inferred);
             notes.extend(doubt.map(|doubt| format!("{} stays text: {doubt}", self.name)));
+            if spelling.format.is_some() && is_moment(inferred) && survey.is_whole() {
+                notes.push(format!("the numbers in {} are read by --date-format", self.name));
+            }
             // Sections 1.1 and 1.10 are two keys.
             if is_key && inferred == ColumnType::DECIMAL && survey.is_whole() {
                 ColumnType::INTEGER
@@ -83,9 +86,6 @@ impl PlannedField {
 }
 
 pub(super) fn has_spellings(kind: ColumnType) -> bool {
-    use ColumnType::{Date, Decimal, Float, Instant, Integer, Timestamp};
-    matches!(
-        kind,
-        Integer { .. } | Decimal { .. } | Float { .. } | Date | Timestamp { .. } | Instant { .. }
-    )
+    use ColumnType::{Decimal, Float, Integer};
+    matches!(kind, Integer { .. } | Decimal { .. } | Float { .. }) || is_moment(kind)
 }

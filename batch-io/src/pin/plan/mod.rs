@@ -15,12 +15,14 @@ use super::{
     workers,
 };
 use crate::{
-    ReadOptions,
+    Header, ReadOptions,
     format::{Format, Layout, Look, MAX_FIELDS, Native, UnknownField},
     names,
     source::Piece,
     value::quoted,
 };
+
+const NO_HEADER: &str = "if those are a record's values, give --no-header";
 
 /// What is known of an input's fields before its records are read.
 pub(super) struct Plan {
@@ -85,20 +87,30 @@ impl Plan {
                     .map(|reading| reading.spelling.clone()),
             })
             .collect();
+        let may_lack_header = options.header == Header::Detect
+            && matches!(first.format(), Format::Csv | Format::Xlsx)
+            && first.kinds.is_empty()
+            && fields.len() == columns.len()
+            && fields.iter().all(|field| field.column.is_none());
         let find = |what, name: &String| {
             names::find(what, name, &names).map_err(|error| {
                 // The field may be on another sheet, or hidden by what was detected.
                 let hints = error.hint().into_iter().chain(first.notes.iter().map(String::as_str));
+                let hints = hints.chain(may_lack_header.then_some(NO_HEADER));
                 let hint = hints.collect::<Vec<_>>().join("; ");
                 error.with_hint(hint).with_source(UnknownField).at(&pieces[0].path)
             })
         };
+        let mut notes = first.notes.clone();
         for (name, kind) in &options.types {
             match find("a type", name) {
                 // A document's rejects have only the fields in which they have values.
                 Err(_)
                     if precedent.is_some()
                         && matches!(first.format(), Format::Json | Format::Xml) => {}
+                Err(_) if name.starts_with(names::UP) && first.origin.is_some() => {
+                    notes.push(format!("no record has {}", quoted(name)));
+                }
                 found => fields[found?].given = Some((*kind).into()),
             }
         }
@@ -107,7 +119,6 @@ impl Plan {
             asked.is_empty() || (wants.key.is_empty() && *asked == first.unique_key);
         let key = if is_key_implied { &first.unique_key } else { asked };
         let key = key.iter().map(|name| find("the key", name)).collect::<Result<_>>()?;
-        let notes = first.notes.clone();
         let parts = layouts.into_iter().zip(pieces).map(|(layout, piece)| {
             let positions =
                 positions(&names, &layout, wants).map_err(|error| error.at(&piece.path))?;
@@ -166,7 +177,10 @@ impl Plan {
         let proves = |mark| surveys.iter().any(|survey| survey.proven_mark() == Some(mark));
         let locale =
             match self.parts.iter().any(|part| part.layout.syntax.may_have_decimal_commas()) {
-                false if proves(DecimalMark::Comma) && !proves(DecimalMark::Point) => {
+                false
+                    if surveys.iter().any(Survey::has_comma_amounts)
+                        && !proves(DecimalMark::Point) =>
+                {
                     Locale::DoubtedPoints
                 }
                 false => Locale::Points,

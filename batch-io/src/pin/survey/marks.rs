@@ -14,7 +14,7 @@ use crate::{
 pub(in crate::pin) enum Locale {
     /// Its format has decimal points, as a comma-separated file does.
     Points,
-    /// As that, but some of its columns prove commas and none proves points.
+    /// As that, but some of its amounts prove commas and none proves points.
     DoubtedPoints,
     /// It could have either, but some of its columns prove points and none proves commas.
     ProbablyPoints,
@@ -33,6 +33,15 @@ impl Survey {
             (false, true) => Some(DecimalMark::Comma),
             _ => None,
         }
+    }
+
+    /// Whether it proves a decimal comma by amounts, and not by lists like `1,2` or codes of one length.
+    pub(in crate::pin) fn has_comma_amounts(&self) -> bool {
+        let fractions = || self.tallies.iter().filter_map(|it| it.example.rsplit_once(','));
+        let has_cents = fractions().any(|(_, digits)| digits.trim_end_matches('"').len() == 2);
+        let varies = self.lengths.is_some_and(|(shortest, longest)| shortest < longest);
+        self.proven_mark() == Some(DecimalMark::Comma)
+            && (has_cents || (varies && fractions().next().is_none()))
     }
 
     /// Fills in what the options leave open, as far as the cells settle it.
