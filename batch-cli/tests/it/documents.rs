@@ -220,3 +220,22 @@ fn a_parents_value_is_never_taken_unsaid() {
         assert_has(&load(desk, "c.json", orders, "--record-path orders").stderr, &["no column"]);
     });
 }
+
+#[test]
+fn a_parents_value_behind_deeper_records_is_not_taken_for_null() {
+    let nested = "<r><g><g><name>D</name><i n='3'/></g><name>C</name><i n='4'/></g></r>";
+    on_sqlite(|desk| {
+        let ran = load(desk, "t.xml", nested, "--record-path i --types ../name=text").exits(1);
+        assert_has(&ran.stderr, &[r#""../name" comes after records"#]);
+    });
+}
+
+#[test]
+fn a_column_of_documents_stores_a_string_alike_in_every_load() {
+    let string = "{\"id\":2,\"a\":\"x\"}\n";
+    on_both(|desk| {
+        load(desk, "t.a.jsonl", format!("{{\"id\":1,\"a\":[1]}}\n{string}"), "--key id").exits(0);
+        load(desk, "t.b.jsonl", string, "").exits(0);
+        assert_eq!(desk.rows("SELECT a FROM t WHERE id = 2"), ["\"x\""]);
+    });
+}

@@ -1,5 +1,7 @@
 //! The values that records take from the elements around them.
 
+use std::collections::BTreeSet;
+
 use batch_core::{Error, Result};
 use quick_xml::{escape::escape, events::Event};
 
@@ -30,6 +32,8 @@ struct Ancestor {
     level: Option<usize>,
     /// From then on, what it has at the path of each field that is asked.
     values: Vec<Option<String>>,
+    /// The fields whose values came after that record, which lay at another depth than theirs.
+    missed: BTreeSet<usize>,
     /// What the records directly in it inherit.
     attributes: Option<String>,
 }
@@ -65,13 +69,14 @@ impl<'a> Ancestors<'a> {
         {
             parent.is_cut |= child.is_cut;
             parent.add(&child.head);
-            let is_late = |field: &&Inherited<'_>| {
+            for (at, field) in self.asked.iter().enumerate().filter(|_| parent.level.is_some()) {
                 let step = field.path.split(['/', '[']).next();
-                parent.level == Some(field.level)
-                    && [Some(&*child.name), child.name.rsplit(':').next()].contains(&step)
-            };
-            if let Some(field) = self.asked.iter().find(is_late) {
-                return Err(field.comes_late(line));
+                if [Some(&*child.name), child.name.rsplit(':').next()].contains(&step) {
+                    if parent.level == Some(field.level) {
+                        return Err(field.comes_late(line));
+                    }
+                    parent.missed.insert(at);
+                }
             }
         }
         Ok(())
@@ -81,8 +86,14 @@ impl<'a> Ancestors<'a> {
     pub(super) fn bequest(&mut self, line: u64) -> Result<&str> {
         if self.open.last().is_some_and(|parent| parent.attributes.is_none()) {
             self.read_heads(line)?;
+            let holder = |field: &Inherited<'_>| self.open.iter().rev().nth(field.level - 1);
+            for (at, field) in self.asked.iter().enumerate() {
+                if holder(field).is_some_and(|own| own.missed.contains(&at)) {
+                    return Err(field.comes_late(line));
+                }
+            }
             let attribute = |(at, field): (usize, &Inherited<'_>)| {
-                let value = self.open.iter().rev().nth(field.level - 1)?.values[at].as_deref()?;
+                let value = holder(field)?.values[at].as_deref()?;
                 Some(format!(" {}=\"{}\"", xml_name::encode(field.name), as_attribute(value)))
             };
             let attributes = self.asked.iter().enumerate().filter_map(attribute).collect();

@@ -8,6 +8,8 @@ use crate::table::schema::{Handling, TableColumn};
 const EXACT_DIGITS: u16 = 15;
 /// Has the affinity of text, and tells a later load to read the column's values as numbers again.
 const DECIMAL_TEXT: &str = "DECIMAL TEXT";
+/// The same for documents, so that a string keeps its quotes in every load.
+const JSON_TEXT: &str = "JSON TEXT";
 
 /// The type that a new column is declared with.
 pub(super) fn declaration(kind: ColumnType, is_key: bool) -> &'static str {
@@ -26,6 +28,7 @@ pub(super) fn declaration(kind: ColumnType, is_key: bool) -> &'static str {
         ColumnType::Timestamp { .. } => "TIMESTAMP",
         ColumnType::Instant { .. } => "TIMESTAMPTZ",
         ColumnType::Bytes => "BLOB",
+        ColumnType::Json if !is_key => JSON_TEXT,
         ColumnType::Any if !is_key => "",
         ColumnType::Text { .. } | ColumnType::Uuid | ColumnType::Json | ColumnType::Any => "TEXT",
     }
@@ -41,6 +44,7 @@ pub(super) fn column(name: &str, declared: &str) -> TableColumn {
     let precision = size.map_or(6, |digits| digits.clamp(0, 6) as u8);
     let (kind, handling) = match word.trim() {
         DECIMAL_TEXT => (ColumnType::DECIMAL, Handling::Spelt),
+        JSON_TEXT => (ColumnType::Json, Handling::Plain),
         _ if has(&["INT"]) && !has(&["POINT", "INTERVAL"]) => {
             (ColumnType::INTEGER, Handling::Plain)
         }
