@@ -14,7 +14,7 @@ use crate::lock;
 
 /// A commit is costly if it takes this long, and a fifth of its chunk's time.
 const COSTLY: Duration = Duration::from_millis(20);
-/// So many costly commits in a row are no accident.
+/// So many costly or cheap commits in a row are no accident.
 const PATIENCE: usize = 3;
 const GROWTH: usize = 2;
 /// Fewer records are not worth a lane, which takes a connection.
@@ -28,18 +28,20 @@ pub(crate) struct Pace {
 
 struct Watch {
     last_landed: Instant,
-    costly_in_a_row: usize,
+    has_grown: bool,
+    /// How many commits in a row have called for the other size.
+    dissent: usize,
 }
 
 impl Pace {
     pub(super) fn new(chosen: Option<usize>) -> Self {
-        let watch = Watch { last_landed: Instant::now(), costly_in_a_row: 0 };
+        let watch = Watch { last_landed: Instant::now(), has_grown: false, dissent: 0 };
         Self { chosen, watch: Mutex::new(watch) }
     }
 
-    /// Whether chunks have grown. They do so once, and stay that way.
+    /// Whether chunks have grown. They shrink again after a spell such as a server's checkpoint.
     pub(super) fn has_grown(&self) -> bool {
-        self.chosen.is_none() && lock(&self.watch).costly_in_a_row >= PATIENCE
+        self.chosen.is_none() && lock(&self.watch).has_grown
     }
 
     /// `share` is how many records there are for each lane. A small input keeps them all busy too.
@@ -55,9 +57,12 @@ impl Pace {
     pub(super) fn landed(&self, now: Instant, commit: Duration) {
         let mut watch = lock(&self.watch);
         let whole = now.saturating_duration_since(std::mem::replace(&mut watch.last_landed, now));
-        if watch.costly_in_a_row < PATIENCE {
-            let is_costly = commit >= COSTLY && commit * 5 >= whole;
-            watch.costly_in_a_row = if is_costly { watch.costly_in_a_row + 1 } else { 0 };
+        // It is judged by what it would be of a small chunk.
+        let factor = if watch.has_grown { GROWTH as u32 } else { 1 };
+        let is_costly = commit >= COSTLY && commit * 5 * factor >= whole;
+        watch.dissent = if is_costly == watch.has_grown { 0 } else { watch.dissent + 1 };
+        if watch.dissent == PATIENCE {
+            (watch.has_grown, watch.dissent) = (is_costly, 0);
         }
     }
 }
@@ -92,6 +97,11 @@ mod tests {
         assert_eq!(after(None, &[after_slow_work; 9]), 50_000);
         assert_eq!(after(None, &[costly, costly, cheap, costly, costly]), 50_000);
         assert_eq!(after(None, &[cheap, costly, costly, costly, cheap]), 100_000);
+        assert_eq!(after(None, &[costly, costly, costly, cheap, cheap, cheap]), 50_000);
+        assert_eq!(
+            after(None, &[costly, costly, costly, (300, 40), (300, 40), (300, 40)]),
+            100_000
+        );
         assert_eq!(after(Some(100), &[costly; 9]), 100);
     }
 }
