@@ -2,14 +2,10 @@
 
 use std::io::Write;
 
-use crate::support::{Desk, Ran, assert_has, on_both, on_sqlite};
-
-/// Loads a file into the table that is called as its name starts.
-#[track_caller]
-fn load(desk: &Desk<'_>, name: &str, content: impl AsRef<[u8]>, flags: &str) -> Ran {
-    desk.write(name, content);
-    desk.run(&format!("load {name} --table {} {flags}", name.split('.').next().unwrap()))
-}
+use crate::{
+    formats::load,
+    support::{Ran, assert_has, on_both, on_sqlite},
+};
 
 #[test]
 fn xml_has_no_records_only_where_their_place_is_empty() {

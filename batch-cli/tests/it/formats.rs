@@ -8,7 +8,7 @@ use crate::support::{Desk, Ran, assert_has, on_both, on_sqlite, texts};
 
 /// Loads a file into the table that is called as its name starts.
 #[track_caller]
-fn load(desk: &Desk<'_>, name: &str, content: impl AsRef<[u8]>, flags: &str) -> Ran {
+pub(crate) fn load(desk: &Desk<'_>, name: &str, content: impl AsRef<[u8]>, flags: &str) -> Ran {
     desk.write(name, content);
     desk.run(&format!("load {name} --table {} {flags}", name.split('.').next().unwrap()))
 }

@@ -108,15 +108,15 @@ impl Suspect {
 }
 
 fn is_footer(row: &SampleRow, above: &[SampleRow]) -> bool {
+    if is_full_total(row, above) {
+        return true;
+    }
     let Some(at) = row.cells.iter().position(|cell| !cell.is_empty()) else { return false };
     let (label, column) = (row.cell(at), || above.iter().map(|row| row.cell(at)));
     let is_gap =
         |at: usize| row.cell(at).is_empty() && above.iter().all(|row| !row.cell(at).is_empty());
     let gaps = (0..above[0].cells.len()).filter(|at| is_gap(*at)).count();
     let (has_gaps, is_total) = (gaps > 0, says_total(label));
-    if is_full_total(row, above) {
-        return true;
-    }
     // A category that is called Total comes more than once.
     if !(has_gaps || is_total) || (!looks_typed(label) && column().any(|cell| cell == label)) {
         return false;
