@@ -13,6 +13,16 @@ use super::{Mode, database_error, error::one_line, turned_away::is_passing, url:
 /// The advisory lock for changes to tables: "batchctl" in ASCII.
 const ALTER_LOCK: i64 = i64::from_be_bytes(*b"batchctl");
 
+/// The settings that decide how the server reads and writes values as text.
+///
+/// `DateStyle` keeps its order of day and month. ISO dates do not depend on that order, and the
+/// literals in a user's triggers and queries do. `lc_monetary` stays too, since it says what a stored
+/// `money` value means.
+const STANDARD_FORMATS: &str = "SET LOCAL DateStyle = ISO; SET LOCAL IntervalStyle = postgres; \
+    SET LOCAL TimeZone = 'UTC'; SET LOCAL extra_float_digits = 3; SET LOCAL bytea_output = hex; \
+    SET LOCAL standard_conforming_strings = on; SET LOCAL array_nulls = on; \
+    SET LOCAL xmloption = content; SET LOCAL quote_all_identifiers = off";
+
 pub(super) fn connect(url: &Url) -> Result<PgConnection> {
     let mut connection = PgConnection::establish(url.expose()).map_err(|error| match error {
         ConnectionError::CouldntSetupConfiguration(error) => database_error(error),
@@ -37,7 +47,9 @@ pub(super) fn begin(
     wait: Duration,
 ) -> Result<()> {
     let wait = wait.as_millis();
-    let local = format!("SET LOCAL application_name = '{name}'; SET LOCAL lock_timeout = {wait}");
+    let local = format!(
+        "SET LOCAL application_name = '{name}'; SET LOCAL lock_timeout = {wait}; {STANDARD_FORMATS}"
+    );
     // Every level of `synchronous_commit` but `off` is durable, and may be the operator's choice.
     let write = format!(
         "BEGIN ISOLATION LEVEL READ COMMITTED; {local}; SET CONSTRAINTS ALL IMMEDIATE; \
