@@ -75,7 +75,7 @@ pub use repository::{
     Claim, Claimant, Claimed, ExecutionEnd, Heartbeat, JobRepository, Liveness, Pulse, Purge,
     StepEnd, StepStart, VisitChoice,
 };
-pub use schema::{Column, ColumnType, Field, Fold, Use, Wants};
+pub use schema::{Column, ColumnType, Field, Fold, Newer, Use, Wants};
 pub use secret::{HIDDEN, HIDDEN_AMONG_STARS};
 pub use source::{ChunkSize, Comparison, Findings, Input, Kept, Opening, Pinned, Reader, Source};
 pub use status::{BatchStatus, Exit, ExitStatus};

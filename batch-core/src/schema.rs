@@ -190,6 +190,15 @@ impl Use {
     }
 }
 
+/// The value that tells which of two records with one key is the newer.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub enum Newer {
+    /// The field of this name has it.
+    Field(String),
+    /// It is computed after the source, so the source cannot compare it.
+    Computed,
+}
+
 /// What the rest of a step tells its source before the pin.
 #[derive(Debug, Clone, Default, PartialEq)]
 pub struct Wants {
@@ -202,6 +211,8 @@ pub struct Wants {
     pub uses: Vec<(String, Use)>,
     /// Whether code comes first that may compute the key from a key of the source's own.
     pub may_compute_key: bool,
+    /// What tells the newer of two records with one key, if the target keeps the newer.
+    pub newer: Option<Newer>,
     /// Whether records must come in source order, as for a table that refers to itself.
     pub source_order: bool,
     /// Options that decide what is stored. They are pinned with the source's own.

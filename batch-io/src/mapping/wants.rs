@@ -1,6 +1,6 @@
 //! What a mapping asks of its source.
 
-use batch_core::{Column, Context, Options, Result, Use, Wants};
+use batch_core::{Column, Context, Newer, Options, Result, Use, Wants};
 
 use super::{Mapping, program::Program};
 use crate::{
@@ -60,7 +60,11 @@ pub(super) fn before(mapping: &Mapping, cx: &Context, after: Wants) -> Result<Wa
         options.insert(SOURCE_KEY.to_owned(), key.join(","));
     }
     options.extend(pinned(mapping, cx)?.into_iter().chain(values.pinned(&scope.bound)));
-    Ok(Wants { key, columns, options, uses: scope.uses, ..after })
+    let newer = after.newer.as_ref().map(|newer| match newer {
+        Newer::Field(name) => field_of(name).map_or(Newer::Computed, Newer::Field),
+        Newer::Computed => Newer::Computed,
+    });
+    Ok(Wants { key, columns, newer, options, uses: scope.uses, ..after })
 }
 
 /// All of it decides what is stored.

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use batch_core::{Error, ExecutionContext, Manifest, Result};
 use serde::{Deserialize, Serialize};
 
-use super::schema::Schema;
+use super::{rank::Ranking, schema::Schema};
 use crate::{OnDuplicate, format::Layout};
 
 const NAME: &str = "records";
@@ -21,6 +21,9 @@ pub(crate) struct Detail {
     pub(crate) blocks: Vec<BlockDetail>,
     pub(crate) sequence: Sequence,
     pub(crate) on_duplicate: OnDuplicate,
+    /// The field by which the newest record of a repeated key is chosen. Without it, position decides.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(super) newer: Option<String>,
 }
 
 #[derive(Debug, Clone, PartialEq)]
@@ -132,6 +135,10 @@ impl Detail {
         manifest.detail.get(NAME)?.ok_or_else(|| {
             Error::invalid(format!("{} was pinned by another kind of source", manifest.source))
         })
+    }
+
+    pub(super) fn ranking(&self) -> Option<Ranking> {
+        Ranking::new(&self.schema, self.newer.as_ref()?, self.on_duplicate)
     }
 
     pub(super) fn stored(&self) -> Result<ExecutionContext> {

@@ -7,6 +7,7 @@ use batch_core::{Error, KeyBlock, Result};
 use super::{
     detail::{BlockDetail, PartDetail, Position, Sequence, block_digest, record_digest},
     framer::Frame,
+    rank::Ranking,
     rejects::Rejects,
     repeats,
     schema::{Record, Schema},
@@ -30,6 +31,7 @@ pub(super) struct Brief<'a> {
     pub(super) sequence: Sequence,
     /// Whether streaming depends on keys that ascend, since nothing else shows that none repeats.
     pub(super) must_ascend: bool,
+    pub(super) ranking: Option<Ranking>,
 }
 
 /// What one block holds.
@@ -90,6 +92,7 @@ impl<'a> Examiner<'a> {
         }
         let (mut key, mut previous_key, keys) = (Vec::new(), Vec::new(), &mut self.keys);
         keys.restart();
+        let mut rank = Vec::new();
         let mut next_line = frame.first_line;
         while !rest.is_empty() {
             let split = part.layout.split(rest, &mut self.tokens);
@@ -141,7 +144,10 @@ impl<'a> Examiner<'a> {
                 found.block.each += &record_digest(record.raw);
             }
             if sequence != Sequence::Streamed {
-                repeats::push(&mut self.records, &key, position, line, is_good, record.raw)?;
+                if let Some(ranking) = self.brief.ranking {
+                    ranking.write(schema, &record, &mut rank);
+                }
+                repeats::push(&mut self.records, &key, &rank, position, line, is_good, record.raw)?;
             }
             if sequence != Sequence::Sorted {
                 if keys.push(&key, line) {

@@ -9,6 +9,7 @@ mod examine;
 mod framer;
 mod key_spool;
 mod plan;
+mod rank;
 mod rejects;
 mod repeats;
 mod scan;
@@ -17,7 +18,9 @@ mod spelling;
 mod survey;
 mod workers;
 
-use batch_core::{Context, Findings, KeyBlock, Manifest, Pinned, Reject, Result, Stream, Wants};
+use batch_core::{
+    Context, Findings, KeyBlock, Manifest, Newer, Pinned, Reject, Result, Stream, Wants,
+};
 #[cfg(feature = "expr")]
 pub(crate) use class::plain_value;
 pub(crate) use class::{looks_typed, means_no_value, under_each_mark};
@@ -25,6 +28,7 @@ pub(crate) use detail::{BlockDetail, Detail, Position, Sequence, block_digest, r
 use examine::Brief;
 use key_spool::SpooledKeys;
 use plan::Plan;
+use rank::Ranking;
 use rejects::Rejects;
 pub(crate) use rejects::Spot;
 pub(crate) use repeats::{ByKey, Repeat};
@@ -34,9 +38,10 @@ pub(crate) use spelling::Spelling;
 use survey::Survey;
 
 use crate::{
-    Order, ReadOptions,
+    OnDuplicate, Order, ReadOptions,
     format::{Layout, Look, UnknownField},
     key::{BlockWriter, Sorted, Sorter},
+    names,
     source::{Piece, changed_while_read, describe},
     value::quoted,
 };
@@ -111,6 +116,8 @@ fn pin_by(
         Order::Key | Order::Source => Sequence::StreamedWithRepeats,
     };
     let blind = plan.settle(&blank_surveys).0;
+    let (on_duplicate, newer) = duplicate_policy(&blind, options, wants);
+    let ranking = newer.as_ref().and_then(|field| Ranking::new(&blind, field, on_duplicate));
     let base = Brief {
         schema: &blind,
         parts: &plan.parts,
@@ -119,6 +126,7 @@ fn pin_by(
         declared: &plan.declared,
         sequence: Sequence::Streamed,
         must_ascend: plan.may_repeat_keys(),
+        ranking,
     };
     let (mut schema, mut sequence) =
         (plan.settle(&scan::trial(cx, &pieces, &base)?).0, Sequence::Streamed);
@@ -130,15 +138,17 @@ fn pin_by(
         };
         let (settled, notes) = plan.settle(&scan.surveys);
         let guessed = std::mem::replace(&mut schema, settled);
-        if guessed
-            .readings
-            .iter()
-            .zip(&schema.readings)
-            .all(|(guess, truth)| !truth.can_fail() || guess == truth)
-        {
+        let ranked = ranking.filter(|_| sequence != Sequence::Streamed).map(|it| it.field);
+        let mut readings = guessed.readings.iter().zip(&schema.readings).enumerate();
+        if readings.all(|(field, (guess, truth))| {
+            guess == truth || !(truth.can_fail() || ranked == Some(field))
+        }) {
             break (scan, notes);
         }
     };
+    if on_duplicate != options.on_duplicate && sequence != Sequence::Streamed {
+        notes.push("a repeated key is a reject, since the value for newer is computed".to_owned());
+    }
     if scan.blank_rows > 0 {
         notes.push(format!("empty rows passed over: {}", scan.blank_rows));
     }
@@ -153,13 +163,8 @@ fn pin_by(
     let mut parts = plan.parts.clone();
     parts.iter_mut().zip(&scan.digests).for_each(|(part, digest)| part.bytes = digest.bytes);
     plan.drop_void(&scan.surveys, &mut schema, &mut parts);
-    let detail = Detail {
-        schema,
-        parts,
-        blocks: scan.blocks.clone(),
-        sequence,
-        on_duplicate: options.on_duplicate,
-    };
+    let detail =
+        Detail { schema, parts, blocks: scan.blocks.clone(), sequence, on_duplicate, newer };
     let manifest = Manifest {
         records: scan.records,
         fields: detail.schema.fields(),
@@ -177,6 +182,22 @@ fn pin_by(
     Ok(Pinned { manifest, findings: Box::new(settle_repeats(cx, pieces, &detail, scan)?) })
 }
 
+/// What becomes of a repeated key, and the field by which its newest record is chosen, if any.
+fn duplicate_policy(
+    schema: &Schema,
+    options: &ReadOptions,
+    wants: &Wants,
+) -> (OnDuplicate, Option<String>) {
+    let fields: Vec<_> = schema.readings.iter().map(|reading| reading.name.as_str()).collect();
+    match (options.on_duplicate, &wants.newer) {
+        (policy @ OnDuplicate::Reject, _) | (policy, None) => (policy, None),
+        // Choosing by position might drop the newest record.
+        (_, Some(Newer::Computed)) => (OnDuplicate::Reject, None),
+        (policy, Some(Newer::Field(name))) => names::find("newer", name, &fields)
+            .map_or((OnDuplicate::Reject, None), |at| (policy, Some(fields[at].to_owned()))),
+    }
+}
+
 /// Sorts a pinned input again, for a restart. Gives what [`Found::ordering`] held.
 pub(crate) fn sort_again(cx: &Context, pieces: Vec<Piece>, detail: &Detail) -> Result<Sorted> {
     let Detail { schema, parts, sequence, .. } = detail;
@@ -189,6 +210,7 @@ pub(crate) fn sort_again(cx: &Context, pieces: Vec<Piece>, detail: &Detail) -> R
         declared: &declared,
         sequence: *sequence,
         must_ascend: false,
+        ranking: detail.ranking(),
     };
     let scan = scan::scan(cx, &pieces, &brief)?.expect("only a streamed pass gives up");
     let differs = |at: &usize| {
@@ -216,7 +238,7 @@ fn settle_repeats(
 ) -> Result<Found> {
     let paths: Vec<_> = pieces.iter().map(|piece| piece.path.clone()).collect();
     let is_sorted = detail.sequence == Sequence::Sorted;
-    let mut records = ByKey::new(&scan.sorted, detail.on_duplicate, &paths, &detail.blocks)?;
+    let mut records = ByKey::new(&scan.sorted, &paths, detail)?;
     let (mut rejects, mut repeats) = (Rejects::new(&cx.work_dir), Sorter::new(&cx.work_dir));
     let mut keys = BlockWriter::default();
     while let Some(record) = records.next()? {

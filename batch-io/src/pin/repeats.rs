@@ -2,24 +2,31 @@
 
 use batch_core::{Error, Result};
 
-use super::detail::{BlockDetail, Position};
+use super::{
+    detail::{BlockDetail, Detail, Position},
+    rank::Ranking,
+};
 use crate::{
     OnDuplicate,
     key::{Merge, Sorted, Sorter},
 };
 
-/// Adds a record to a sort. Those with equal keys keep their order, because the position goes first.
+const NOT_COMPARABLE: &str = "repeated key: which of its records is newer cannot be told";
+
+/// Adds a record to a sort. Those with equal keys are ordered by `rank`, which may be empty, and
+/// then by position.
 #[inline]
 pub(super) fn push(
     sorter: &mut Sorter,
     key: &[u8],
+    rank: &[u8],
     position: Position,
     line: u64,
     is_good: bool,
     raw: &str,
 ) -> Result<()> {
     let line = (line << 1 | u64::from(is_good)).to_le_bytes();
-    sorter.push(key, &[&position.to_bytes(), &line[..6], raw.as_bytes()])
+    sorter.push(key, &[rank, &position.to_bytes(), &line[..6], raw.as_bytes()])
 }
 
 /// What becomes of a good record because another has its key.
@@ -75,6 +82,9 @@ struct Entry {
 pub(crate) struct ByKey {
     merge: Merge,
     policy: OnDuplicate,
+    ranking: Option<Ranking>,
+    /// The rank of the record before the current one.
+    last_rank: Vec<u8>,
     /// For each block, how a message names its file.
     files: Vec<String>,
     current: Entry,
@@ -85,20 +95,17 @@ pub(crate) struct ByKey {
 }
 
 impl ByKey {
-    pub(crate) fn new(
-        sorted: &Sorted,
-        policy: OnDuplicate,
-        paths: &[String],
-        blocks: &[BlockDetail],
-    ) -> Result<Self> {
+    pub(crate) fn new(sorted: &Sorted, paths: &[String], detail: &Detail) -> Result<Self> {
         let file = |block: &BlockDetail| {
             if paths.len() > 1 { format!(" of {}", paths[block.part]) } else { String::new() }
         };
         let (files, current, ahead) =
-            (blocks.iter().map(file).collect(), Entry::default(), Entry::default());
+            (detail.blocks.iter().map(file).collect(), Entry::default(), Entry::default());
         let mut cursor = Self {
             merge: sorted.merge()?,
-            policy,
+            policy: detail.on_duplicate,
+            ranking: detail.ranking(),
+            last_rank: Vec::new(),
             files,
             current,
             ahead,
@@ -127,19 +134,33 @@ impl ByKey {
             return Ok(None);
         }
         self.look_ahead()?;
-        let mut value = &self.current.value[..];
+        let comes_again = self.has_ahead && self.ahead.key == self.current.key;
+        let (mut value, mut is_older) = (&self.current.value[..], true);
+        if let Some(ranking) = self.ranking {
+            let rank;
+            (rank, value) = ranking.split(value);
+            // The record next to this one, on the side where the newest is.
+            let rival = match self.policy {
+                OnDuplicate::Last => ranking.split(&self.ahead.value).0,
+                OnDuplicate::First | OnDuplicate::Reject => &self.last_rank,
+            };
+            is_older = ranking.can_compare(rank, rival);
+            rank.clone_into(&mut self.last_rank);
+        }
         let position = Position::take(&mut value).ok_or_else(damaged)?;
         let (&[a, b, c, d, e, f], raw) = value.split_first_chunk().ok_or_else(damaged)?;
         let (line, is_good) = (u64::from_le_bytes([a, b, c, d, e, f, 0, 0]) >> 1, a & 1 == 1);
-        let comes_again = self.has_ahead && self.ahead.key == self.current.key;
+        let outdone = || {
+            if is_older { Repeat::Filtered } else { Repeat::Rejected(NOT_COMPARABLE.to_owned()) }
+        };
         let repeat = match (self.policy, self.first) {
             _ if !is_good => None,
             (OnDuplicate::Reject, Some((block, line))) => Some(Repeat::Rejected(format!(
                 "repeated key: line {line}{} has it too",
                 self.files[block as usize]
             ))),
-            (OnDuplicate::First, Some(_)) => Some(Repeat::Filtered),
-            (OnDuplicate::Last, _) if comes_again => Some(Repeat::Filtered),
+            (OnDuplicate::First, Some(_)) => Some(outdone()),
+            (OnDuplicate::Last, _) if comes_again => Some(outdone()),
             _ => None,
         };
         self.first = comes_again.then(|| self.first.unwrap_or((position.block, line)));

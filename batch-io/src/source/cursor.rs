@@ -45,7 +45,7 @@ impl Cursor {
     pub(super) fn new(pieces: Vec<Piece>, detail: &Detail, ordering: &Sorted) -> Result<Self> {
         if detail.sequence == Sequence::Sorted {
             let paths: Vec<_> = pieces.into_iter().map(|piece| piece.path).collect();
-            let records = ByKey::new(ordering, detail.on_duplicate, &paths, &detail.blocks)?;
+            let records = ByKey::new(ordering, &paths, detail)?;
             return Ok(Self::Sorted(records));
         }
         let repeats = ordering.merge()?;

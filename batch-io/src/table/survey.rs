@@ -1,7 +1,7 @@
 //! One look at a target's table, and what can be judged from it.
 
 use batch_core::{
-    ColumnType, Context, Destination, Error, Field, Refusal, Result, TargetState, Wants,
+    ColumnType, Context, Destination, Error, Field, Newer, Refusal, Result, TargetState, Wants,
 };
 use batch_repository::{Backend, Connection, Database, is_own_table};
 
@@ -108,6 +108,7 @@ impl<'t> Survey<'t> {
             key: self.key.clone(),
             columns: columns.map(|column| column.wanted(self.key.contains(&column.name))).collect(),
             source_order: self.table.as_ref().is_some_and(|table| !table.references.is_empty()),
+            newer: self.options.newer.clone().map(Newer::Field),
             uses: Vec::new(),
             may_compute_key: false,
             options,
