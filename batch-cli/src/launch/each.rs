@@ -35,20 +35,9 @@ pub(crate) fn is_glob(text: &str) -> bool {
     text.contains(['*', '?', '[']) && !text.contains("://") && !std::path::Path::new(text).exists()
 }
 
-/// The files that match, by name and as absolute paths. Those that start with a point are usually
-/// still being uploaded, and are left out.
+/// The files that match, in order and as absolute paths.
 pub(crate) fn files(pattern: &str) -> Result<Vec<PathBuf>> {
-    let options =
-        glob::MatchOptions { require_literal_leading_dot: true, ..glob::MatchOptions::new() };
-    let invalid = |cause: &dyn std::fmt::Display| Error::invalid(format!("{pattern}: {cause}"));
-    let mut files = Vec::new();
-    for path in glob::glob_with(pattern, options).map_err(|error| invalid(&error.msg))? {
-        let path = path.map_err(|error| invalid(&error))?;
-        if !path.is_dir() {
-            files.push(crate::options::absolute(&path)?);
-        }
-    }
-    Ok(files)
+    batch_io::Files::glob(pattern)?.iter().map(|path| crate::options::absolute(path)).collect()
 }
 
 #[cfg(test)]

@@ -87,16 +87,84 @@ fn values_of_repeated_parents_are_named_if_they_are_left_out() {
 }
 
 #[test]
-fn a_parents_value_after_its_records_is_not_taken_for_null() {
+fn a_parents_value_may_follow_its_records() {
     let files = [
-        ("a.xml", "<r><day>1</day><i n='1'/><day>2</day><i n='2'/></r>"),
-        ("b.json", r#"{"i":[{"n":1}],"day":1}"#),
+        (
+            "a.xml",
+            "<r><g><i n='1'/><id>A</id><i n='2'/><id>again</id></g><g><id>B</id><i n='3'/></g>\
+             <g><i n='4'/></g><g><id>none</id></g><day>1</day></r>",
+            "i",
+        ),
+        (
+            "b.json",
+            r#"{"g":[{"i":[{"n":1},{"n":2}],"id":"A"},{"id":"B","i":[{"n":3}]},{"i":[{"n":4}]},
+                {"i":[],"id":"none"}],"day":"1"}"#,
+            "g.i",
+        ),
+    ];
+    on_sqlite(|desk| {
+        for (name, content, path) in files {
+            desk.write(name, content);
+            let (table, fields) = (&name[..1], "--types ../id=text,../../day=text");
+            let load = format!("load {name} --table {table} --record-path {path} {fields}");
+            // The restart has to find the same values again.
+            desk.trip_commit(2);
+            desk.error(1, &format!("{load} --chunk-size 1"));
+            desk.untrip();
+            assert_eq!(desk.json(0, &load)["attempt"], 2);
+            let own = if name == "a.xml" { "@n" } else { "n" };
+            let query = format!(r#"SELECT "{own}", "../id", "../../day" FROM {table} ORDER BY 1"#);
+            assert_eq!(desk.rows(&query), ["1|A|1", "2|A|1", "3|B|1", "4|NULL|1"]);
+        }
+    });
+}
+
+#[test]
+fn a_parents_key_that_follows_its_records_completes_theirs() {
+    let files = [
+        ("a.xml", "<r><o><l><n>1</n></l><id>7</id></o><o><l><n>1</n></l><id>8</id></o></r>"),
+        ("b.jsonl", "{\"l\":[{\"n\":1}],\"id\":7}\n{\"l\":[{\"n\":1}],\"id\":8}\n"),
     ];
     on_sqlite(|desk| {
         for (name, content) in files {
-            let ran = load(desk, name, content, "--record-path i --types ../day=text").exits(1);
-            assert_has(&ran.stderr, &[r#""../day" comes after records"#]);
+            let table = &name[..1];
+            desk.db.execute(&format!("CREATE TABLE {table} (id int, n int, PRIMARY KEY (id, n))"));
+            load(desk, name, content, "--record-path l").exits(0);
+            assert_eq!(desk.rows(&format!("SELECT * FROM {table} ORDER BY id")), ["7|1", "8|1"]);
         }
+    });
+}
+
+#[test]
+fn names_that_follow_arrays_of_text_keep_the_first_from_being_the_header() {
+    let document = r#"{"data":[["a","b"],["c","d"]],"columns":["x","y"]}"#;
+    on_sqlite(|desk| {
+        let ran = load(desk, "t.json", document, "--record-path data");
+        assert_ne!(ran.code, Some(0));
+        assert_has(&ran.stderr, &["--no-header"]);
+    });
+}
+
+#[test]
+fn attributes_get_the_defaults_that_the_documents_dtd_declares() {
+    let document = r#"<!DOCTYPE r [
+        <!-- <!ATTLIST i unit CDATA "it's a comment"> -->
+        <!ATTLIST i id CDATA #REQUIRED unit (kg | g) "kg"
+                    note CDATA #FIXED 'a > "b"' other CDATA #IMPLIED>
+        <!ATTLIST i unit CDATA "second" other CDATA "second">
+        <!ATTLIST r day CDATA "Monday">
+        <!ATTLIST price currency CDATA "EUR">
+    ]><r><i id="1"><price>2</price></i><i id="2" unit="g"/></r>"#;
+    on_sqlite(|desk| {
+        let fields = "--fields @id,@unit,@note,@other,price/@currency,../@day";
+        load(desk, "t.xml", document, fields).exits(0);
+        assert_eq!(
+            desk.rows("SELECT * FROM t ORDER BY 1"),
+            [r#"1|kg|a > "b"|NULL|EUR|Monday"#, r#"2|g|a > "b"|NULL|NULL|Monday"#]
+        );
+        let hidden =
+            r#"<!DOCTYPE r [<!ENTITY % d '<!ATTLIST i u CDATA "kg">'> %d;]><r><i n="1"/></r>"#;
+        assert_has(&load(desk, "u.xml", hidden, "").exits(1).stderr, &["DTD", "entity"]);
     });
 }
 
@@ -221,8 +289,8 @@ fn a_parents_value_is_never_taken_unsaid() {
 fn a_parents_value_behind_deeper_records_is_not_taken_for_null() {
     let nested = "<r><g><g><name>D</name><i n='3'/></g><name>C</name><i n='4'/></g></r>";
     on_sqlite(|desk| {
-        let ran = load(desk, "t.xml", nested, "--record-path i --types ../name=text").exits(1);
-        assert_has(&ran.stderr, &[r#""../name" comes after records"#]);
+        load(desk, "t.xml", nested, "--record-path i --types ../name=text").exits(0);
+        assert_eq!(desk.rows(r#"SELECT "@n", "../name" FROM t ORDER BY 1"#), ["3|D", "4|C"]);
     });
 }
 

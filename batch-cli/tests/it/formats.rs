@@ -22,14 +22,19 @@ fn zipped(members: &[(&str, &str)]) -> Vec<u8> {
     archive.finish().unwrap().into_inner()
 }
 
-fn gzipped(content: &[u8]) -> Vec<u8> {
+pub(crate) fn gzipped(content: &[u8]) -> Vec<u8> {
     let mut packed = flate2::write::GzEncoder::new(Vec::new(), flate2::Compression::fast());
     packed.write_all(content).unwrap();
     packed.finish().unwrap()
 }
 
-/// Each cell is text in quotes, or a number after `@` for a date, a formula, or a plain number.
 fn workbook(is_1904: bool, rows: &[&[&str]]) -> Vec<u8> {
+    styled_workbook(is_1904, 22, rows)
+}
+
+/// Dates have the built-in number format `date_format`.
+/// Each cell is text in quotes, or a number after `@` for a date, a formula, or a plain number.
+pub(crate) fn styled_workbook(is_1904: bool, date_format: u8, rows: &[&[&str]]) -> Vec<u8> {
     let cell = |cell: &&str| match (cell.strip_prefix('@'), cell.strip_prefix('"')) {
         _ if cell.starts_with('=') => format!("<c><f>{}</f><v/></c>", &cell[1..]),
         (Some(serial), _) => format!("<c s=\"1\"><v>{serial}</v></c>"),
@@ -50,8 +55,9 @@ fn workbook(is_1904: bool, rows: &[&[&str]]) -> Vec<u8> {
     };
     let sheets = "<sheets><sheet name=\"Data\" sheetId=\"1\" r:id=\"r1\"/></sheets>";
     let system = format!("<workbookPr date1904=\"{}\"/>", u8::from(is_1904));
-    let styles =
-        "<styleSheet><cellXfs><xf numFmtId=\"0\"/><xf numFmtId=\"22\"/></cellXfs></styleSheet>";
+    let styles = &format!(
+        "<styleSheet><cellXfs><xf numFmtId=\"0\"/><xf numFmtId=\"{date_format}\"/></cellXfs></styleSheet>"
+    );
     zipped(&[
         ("[Content_Types].xml", "<Types/>"),
         ("_rels/.rels", &link("officeDocument", "xl/workbook.xml")),

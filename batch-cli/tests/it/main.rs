@@ -9,6 +9,7 @@ mod deliveries;
 mod documents;
 mod examples;
 mod exports;
+mod format_rules;
 mod formats;
 mod frozen;
 mod interruptions;

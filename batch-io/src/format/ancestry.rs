@@ -5,17 +5,20 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use batch_core::{Error, Wants};
+use batch_core::{Context, Error, Result, Wants};
+use serde::{Deserialize, Serialize};
 
 use super::fields::named_fields;
 use crate::{
     ReadOptions,
+    key::{Merge, Sorted, Sorter},
     names::{UP, listed, loose, without_column},
-    value::quoted,
 };
 
-/// The most names that are kept of one ancestor, and the most ancestors of a level that are asked.
-pub(super) const SAMPLE: usize = 16;
+/// The most names that are kept of one ancestor.
+pub(super) const MOST_NAMES: usize = 500;
+/// How many ancestors of each level are asked for their names.
+const SAMPLE: usize = 16;
 
 /// The names of such fields that a load asks for.
 pub(super) fn inherited_names(options: &ReadOptions, wants: &Wants) -> Vec<String> {
@@ -42,12 +45,69 @@ impl<'a> Inherited<'a> {
         };
         names.iter().map(of).collect()
     }
+}
 
-    pub(super) fn comes_late(&self, line: u64) -> Error {
-        let name = quoted(self.name);
-        Error::failed(format!("line {line}: {name} comes after records that would need it"))
-            .with_hint("only what comes before them can be read; or make their parents the records")
+/// A value that an ancestor has behind its first record.
+#[derive(Serialize, Deserialize)]
+pub(super) struct LateValue {
+    /// How many elements are around the ancestor, in XML.
+    pub(super) depth: usize,
+    /// The field's position among those that are asked for.
+    pub(super) field: usize,
+    pub(super) text: String,
+}
+
+/// Carries late values from one pass over a document to the next. They go through temporary files,
+/// sorted by the first record that needs them, so memory does not grow with the document.
+pub(super) struct LateValues {
+    found: Sorter,
+    count: u64,
+    known: Merge,
+    /// The next of the known values, with the number of its first record.
+    next: Option<(u64, LateValue)>,
+}
+
+impl LateValues {
+    /// `known` is what the pass before has found.
+    pub(super) fn new(cx: &Context, known: &Sorted) -> Result<Self> {
+        let mut values =
+            Self { found: Sorter::new(&cx.work_dir), count: 0, known: known.merge()?, next: None };
+        values.advance()?;
+        Ok(values)
     }
+
+    /// Keeps a value for the next pass. Records are numbered from 0.
+    pub(super) fn push(&mut self, first_record: u64, value: &LateValue) -> Result<()> {
+        let key = [first_record.to_be_bytes(), self.count.to_be_bytes()];
+        self.count += 1;
+        let entry = serde_json::to_vec(&(first_record, value)).map_err(damaged)?;
+        self.found.push(key.as_flattened(), &[&entry])
+    }
+
+    /// The next known value of the ancestors whose first record has this number.
+    #[inline]
+    pub(super) fn take(&mut self, record: u64) -> Result<Option<LateValue>> {
+        let Some((_, value)) = self.next.take_if(|(first, _)| *first == record) else {
+            return Ok(None);
+        };
+        self.advance()?;
+        Ok(Some(value))
+    }
+
+    fn advance(&mut self) -> Result<()> {
+        let next = self.known.next()?.map(|(_, entry)| serde_json::from_slice(entry));
+        self.next = next.transpose().map_err(damaged)?;
+        Ok(())
+    }
+
+    /// The values that this pass has found, if there are any.
+    pub(super) fn finish(self) -> Result<Option<Sorted>> {
+        (self.count > 0).then(|| self.found.finish()).transpose()
+    }
+}
+
+fn damaged(error: serde_json::Error) -> Error {
+    Error::failed(format!("a temporary file is damaged: {error}"))
 }
 
 /// What the ancestors of each level have to give, by a sample of them.
@@ -66,7 +126,7 @@ impl Offers {
         let Offer { ancestors, names } = self.0.entry(level).or_default();
         *ancestors += 1;
         if *ancestors <= SAMPLE {
-            for name in paths().iter().take(SAMPLE).map(|path| UP.repeat(level) + path) {
+            for name in paths().iter().take(MOST_NAMES).map(|path| UP.repeat(level) + path) {
                 names.extend((!names.contains(&name)).then_some(name));
             }
         }

@@ -5,6 +5,10 @@ use serde::{Deserialize, Serialize};
 
 use crate::{FieldType, ReadOptions, names};
 
+/// How the JSON document `null` is written in a column of documents, where a plain `null` is SQL's
+/// NULL. The tab is white space, so any other reader gets an ordinary `null`.
+pub(crate) const DOCUMENT_NULL: &str = "null\t";
+
 /// What a format says that a field's values are. If it says nothing, only their spelling tells.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) struct Native {

@@ -17,6 +17,7 @@
 )]
 
 mod ancestry;
+pub(crate) mod applicability;
 mod asides;
 pub(crate) mod delimited;
 mod fields;
@@ -46,7 +47,7 @@ mod zip;
 
 use asides::Asides;
 use batch_core::{ColumnType, Error, Result, Wants};
-pub(crate) use fields::{Native, json_envelope, json_steps};
+pub(crate) use fields::{DOCUMENT_NULL, Native, json_envelope, json_steps};
 use fields::{is_wanted_as_json, names_without_records};
 pub use fixed::RecordLayout;
 pub(crate) use fixed::Unit;
@@ -224,12 +225,6 @@ impl Layout {
             return Err(Error::invalid("a file with a trailer can have no footer"));
         }
         if let Some(known) = &piece.layout {
-            if options.lead.is_some() || options.trailer.is_some() {
-                return Err(Error::invalid("only a file of lines can have a lead or a trailer"));
-            }
-            if footer_lines > Some(0) && known.format() != Format::Xlsx {
-                return Err(Error::invalid("only a file of lines or a sheet can have a footer"));
-            }
             return Ok(Self { footer_lines, ..known.clone() });
         }
         let layout = match kind::identify(piece, options)? {

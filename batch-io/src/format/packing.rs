@@ -130,9 +130,9 @@ impl<R: Read> Read for Unpacked<R> {
 
 #[cfg(feature = "compression")]
 mod packed {
-    use std::io::{self, BufReader, Read, Take};
+    use std::io::{self, BufRead, BufReader, Read, Take};
 
-    use flate2::read::{DeflateDecoder, MultiGzDecoder};
+    use flate2::{bufread::GzDecoder, read::DeflateDecoder};
 
     use super::{Method, Packing, too_large};
 
@@ -144,10 +144,50 @@ mod packed {
     }
 
     enum Decoder<R> {
-        Gzip(MultiGzDecoder<R>),
+        Gzip(GzipMembers<R>),
         Zstd(zstd::Decoder<'static, BufReader<R>>),
         Deflate(DeflateDecoder<R>),
         Stored(R),
+    }
+
+    /// The members of a gzip file, one after another. Zero bytes after a member are padding, which
+    /// tapes and block devices add.
+    struct GzipMembers<R>(Option<GzDecoder<BufReader<R>>>);
+
+    impl<R: Read> GzipMembers<R> {
+        const PRESENT: &str = "a member's decoder is only taken to be replaced";
+
+        fn new(bytes: R) -> Self {
+            Self(Some(GzDecoder::new(BufReader::with_capacity(32 << 10, bytes))))
+        }
+
+        fn into_inner(self) -> R {
+            self.0.expect(Self::PRESENT).into_inner().into_inner()
+        }
+    }
+
+    impl<R: Read> Read for GzipMembers<R> {
+        fn read(&mut self, out: &mut [u8]) -> io::Result<usize> {
+            loop {
+                let member = self.0.as_mut().expect(Self::PRESENT);
+                let read = member.read(out)?;
+                if read > 0 || out.is_empty() || !skip_zeros(member.get_mut())? {
+                    return Ok(read);
+                }
+                self.0 = self.0.take().map(|member| GzDecoder::new(member.into_inner()));
+            }
+        }
+    }
+
+    /// Says whether any other byte follows.
+    fn skip_zeros(bytes: &mut impl BufRead) -> io::Result<bool> {
+        loop {
+            let buffer = bytes.fill_buf()?;
+            match buffer.iter().take_while(|byte| **byte == 0).count() {
+                0 => return Ok(!buffer.is_empty()),
+                zeros => bytes.consume(zeros),
+            }
+        }
     }
 
     impl<R: Read> Packed<R> {
@@ -157,7 +197,7 @@ mod packed {
             io::copy(&mut bytes.by_ref().take(start), &mut io::sink())?;
             let bytes = bytes.take(length);
             let decoder = match packing.method {
-                Method::Gzip => Decoder::Gzip(MultiGzDecoder::new(bytes)),
+                Method::Gzip => Decoder::Gzip(GzipMembers::new(bytes)),
                 Method::Zstd => Decoder::Zstd(zstd::Decoder::new(bytes)?),
                 Method::Deflate => Decoder::Deflate(DeflateDecoder::new(bytes)),
                 Method::Stored => Decoder::Stored(bytes),

@@ -16,7 +16,7 @@ use batch_core::{Context, Error, Result, Wants};
 use serde::{Deserialize, Serialize};
 
 use super::{
-    Decoding, Format, Layout, Shape, Split,
+    CHANGED, Decoding, Format, Layout, Shape, Split,
     ancestry::{Offers, inherited_names},
     count_lines,
     fields::asked_key,
@@ -25,6 +25,7 @@ use super::{
 };
 use crate::{
     ReadOptions, files,
+    key::Sorted,
     source::{Content, Digested, Hashing, Piece, Rendered},
 };
 
@@ -40,11 +41,34 @@ pub(crate) struct Origin {
     /// The fields that were written into its records, since a restart must render the same text.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub(super) inherited: Vec<String>,
+    #[serde(default)]
+    version: Version,
+}
+
+/// The rules by which a file is rendered. A restart must get the text that was pinned, so it follows
+/// the version that the pin did.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(super) enum Version {
+    /// That of manifests which name no version.
+    #[default]
+    First,
+    /// XML attributes get the defaults of their DTD, and a sheet's times can be longer than a day.
+    Second,
+}
+
+impl Version {
+    const CURRENT: Self = Self::Second;
 }
 
 impl Origin {
     pub(super) fn bare(format: Format) -> Self {
-        Self { format, envelope: Default::default(), inherited: Vec::new() }
+        Self {
+            format,
+            envelope: Default::default(),
+            inherited: Vec::new(),
+            version: Version::CURRENT,
+        }
     }
 }
 
@@ -56,6 +80,9 @@ pub(super) struct Task<'a> {
     pub(super) decoding: &'a Decoding,
     /// The fields that a document's records take from their ancestors.
     pub(super) inherited: &'a [String],
+    /// The values of those fields that an earlier pass found behind the records that need them.
+    pub(super) late: &'a Sorted,
+    pub(super) version: Version,
 }
 
 pub(super) struct Rendering {
@@ -63,12 +90,14 @@ pub(super) struct Rendering {
     /// Apart from the text, since a restart needs none.
     pub(super) layout: Result<Layout>,
     pub(super) offers: Offers,
+    /// The values that ancestors have behind their first record, if there are any.
+    pub(super) late: Option<Sorted>,
 }
 
 impl Rendering {
     /// Of records that have no ancestors.
     pub(super) fn flat(text: Content, layout: Result<Layout>) -> Self {
-        Self { text, layout, offers: Offers::default() }
+        Self { text, layout, offers: Offers::default(), late: None }
     }
 }
 
@@ -89,10 +118,13 @@ pub(crate) fn render(
             Format::Jsonl if options.record_path.is_none() => return Ok(piece.clone()),
             _ => {}
         }
+        let origin = pinned.and_then(|layout| layout.origin.as_ref());
+        let version = origin.map_or(Version::CURRENT, |origin| origin.version);
         let render = |inherited: &[String]| {
-            Task { cx, options, wants, decoding: &decoding, inherited }.render(&piece, format)
+            let (decoding, late) = (&decoding, &Sorted::default());
+            Task { cx, options, wants, decoding, inherited, late, version }.render(&piece, format)
         };
-        let mut inherited = (pinned.and_then(|layout| layout.origin.as_ref()))
+        let mut inherited = origin
             .map_or_else(|| inherited_names(options, wants), |origin| origin.inherited.clone());
         let (mut rendering, mut digest) = render(&inherited)?;
         let mut notes = Vec::new();
@@ -106,7 +138,7 @@ pub(crate) fn render(
                 (rendering, digest) = render(&inherited)?;
             }
         }
-        let Rendering { text, layout, offers } = rendering;
+        let Rendering { text, layout, offers, .. } = rendering;
         let mut layout = pinned.map_or(layout, |pinned| Ok(pinned.clone()))?;
         notes.extend(offers.note(&inherited, &layout.names, wants));
         layout.notes.append(&mut notes);
@@ -119,14 +151,26 @@ pub(crate) fn render(
 
 impl Task<'_> {
     pub(super) fn origin(&self, format: Format, envelope: [String; 3]) -> Origin {
-        Origin { format, envelope, inherited: self.inherited.to_vec() }
+        Origin { format, envelope, inherited: self.inherited.to_vec(), version: self.version }
+    }
+
+    /// Takes a second pass if the first finds values that records before them need.
+    fn render(&self, piece: &Piece, format: Format) -> Result<(Rendering, Digested)> {
+        let (mut rendering, digest) = self.pass(piece, format)?;
+        let Some(late) = rendering.late.take() else { return Ok((rendering, digest)) };
+        drop(rendering);
+        let (rendering, again) = Task { late: &late, ..*self }.pass(piece, format)?;
+        if again.sha256 != digest.sha256 {
+            return Err(Error::failed(CHANGED));
+        }
+        Ok((rendering, digest))
     }
 
     #[cfg_attr(
         not(any(feature = "json", feature = "xml", feature = "parquet")),
         expect(unused_variables, reason = "this build renders no format")
     )]
-    fn render(&self, piece: &Piece, format: Format) -> Result<(Rendering, Digested)> {
+    fn pass(&self, piece: &Piece, format: Format) -> Result<(Rendering, Digested)> {
         match format {
             #[cfg(feature = "json")]
             Format::Json | Format::Jsonl => self.of_text(piece, super::json::render),

@@ -23,6 +23,24 @@ pub(crate) fn encode(name: &str) -> String {
     name.char_indices().map(escaped).collect()
 }
 
+/// Starts the processing instruction that lists a written document's fields.
+const FIELD_LIST: &str = "batchctl-fields";
+
+/// The instruction that lists these fields. NULL has no element, so without it a column of only
+/// NULLs would be missing when the document is loaded.
+pub(crate) fn field_list(fields: &[String]) -> String {
+    let names: Vec<_> = fields.iter().map(|name| encode(name)).collect();
+    format!("<?{FIELD_LIST} {}?>", names.join(" "))
+}
+
+/// The fields that a processing instruction lists, given its text without `<?` and `?>`.
+#[cfg(feature = "xml")]
+pub(super) fn listed_fields(instruction: &str) -> impl Iterator<Item = String> {
+    let mut words = instruction.split_ascii_whitespace();
+    let is_list = words.next() == Some(FIELD_LIST);
+    words.filter(move |_| is_list).map(|name| decode(name).into_owned())
+}
+
 #[cfg(feature = "xml")]
 pub(super) fn decode(mut name: &str) -> std::borrow::Cow<'_, str> {
     if !name.as_bytes().windows(2).any(|pair| pair == b"_x") {

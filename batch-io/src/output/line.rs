@@ -7,7 +7,7 @@ use batch_core::{ColumnType, Error, Field, Result};
 use super::{Notation, placed::Placed, spool};
 use crate::{
     Cell, Encode,
-    format::{delimited::write_cell, xml_name},
+    format::{DOCUMENT_NULL, delimited::write_cell, xml_name},
     value::quoted,
 };
 
@@ -195,7 +195,12 @@ impl Slot {
     ) -> Result<(), Objection> {
         match notation {
             Notation::Delimited { delimiter, null } => write_cell(cell, *delimiter, null, out),
-            Notation::JsonLines | Notation::Json(_) => write_json(cell, self.is_document, out),
+            Notation::JsonLines | Notation::Json(_) => match cell {
+                Cell::Text(text) if self.is_document && text.trim_ascii() == "null" => {
+                    out.extend_from_slice(DOCUMENT_NULL.as_bytes());
+                }
+                _ => write_json(cell, self.is_document, out),
+            },
             Notation::Xml { .. } => write_xml(cell, &self.tag, out)?,
             Notation::Fixed(_) => self.placed.write(cell, out)?,
             Notation::Xlsx { .. } | Notation::Parquet => {

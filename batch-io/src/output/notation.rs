@@ -7,7 +7,7 @@ use batch_core::{Error, Result};
 use super::{FileTarget, Spooled};
 use crate::{
     Cell, Format, RecordLayout,
-    format::{self, Unit, delimited::write_cell},
+    format::{self, Unit, applicability::FormatOption, delimited::write_cell},
 };
 
 pub(crate) enum Notation {
@@ -30,6 +30,26 @@ pub(crate) enum Notation {
     Parquet,
 }
 
+impl FileTarget {
+    fn format_at(&self, path: &Path) -> Format {
+        let named = self.format.or(self.layout.as_ref().map(|_| Format::Fixed));
+        named.or(Format::of_path(path)).unwrap_or(Format::Csv)
+    }
+
+    /// Fails if an option is set that does not apply to the format of the file at `path`.
+    pub(super) fn check_options(&self, path: &Path) -> Result<()> {
+        let options = [
+            (FormatOption::Delimiter, self.delimiter.is_some()),
+            (FormatOption::Null, self.null.is_some()),
+            (FormatOption::Layout, self.layout.is_some()),
+            (FormatOption::RecordPath, self.record_path.is_some()),
+            (FormatOption::Sheet, self.sheet.is_some()),
+        ];
+        let mut given = options.into_iter().filter(|(_, is_given)| *is_given);
+        given.try_for_each(|(option, _)| option.check_writing(self.format_at(path)))
+    }
+}
+
 impl Notation {
     pub(super) fn of(target: &FileTarget, path: &Path) -> Result<Self> {
         let extension = path.extension().unwrap_or_default().to_string_lossy().to_lowercase();
@@ -37,9 +57,8 @@ impl Notation {
             return Err(Error::invalid(format!("files that end in .{extension} are not written"))
                 .with_hint("end its name in .csv, .jsonl, .json, .xml, .xlsx or .parquet"));
         }
-        let named = target.format.or(target.layout.as_ref().map(|_| Format::Fixed));
         let record_path = target.record_path.as_deref().unwrap_or_default();
-        Ok(match named.or(Format::of_path(path)).unwrap_or(Format::Csv) {
+        Ok(match target.format_at(path) {
             Format::Csv => {
                 let delimiter =
                     target.delimiter.unwrap_or(if extension == "tsv" { '\t' } else { ',' });
@@ -97,7 +116,8 @@ impl Notation {
             Self::Json(path) => format::json_envelope(path)[0].trim_end().into(),
             Self::Xml { around, .. } => {
                 let tags: String = around.iter().map(|name| format!("<{name}>\n")).collect();
-                format!("<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n{tags}").into()
+                let fields = format::xml_name::field_list(columns);
+                format!("<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n{fields}\n{tags}").into()
             }
             _ => Vec::new(),
         }

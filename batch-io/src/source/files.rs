@@ -13,7 +13,7 @@ use batch_core::{
 use chrono::{DateTime, SecondsFormat, Utc};
 
 use super::{
-    Content, Piece, archive, compare, describe,
+    Content, Piece, archive, compare, describe, glob_order,
     supply::{Supply, ask_supply},
 };
 use crate::{Pin, ReadOptions, files};
@@ -54,10 +54,27 @@ impl Files {
         Self { paths: paths.into_iter().map(Into::into).collect(), ..Self::default() }
     }
 
-    /// The files that match these paths or globs, each glob's in order of name. What fills a `${}`
-    /// is never a wildcard.
+    /// The files that match these paths or globs, each glob's in the order of [`Self::glob`]. What
+    /// fills a `${}` is never a wildcard.
     pub fn matching(patterns: impl IntoIterator<Item = impl Into<Template>>) -> Self {
         Self { are_patterns: true, ..Self::all(patterns) }
+    }
+
+    /// The files that match a glob, in order of name. Numbers in names sort as numbers, so `part2`
+    /// comes before `part10`. Files that start with a point are usually still being uploaded, so no
+    /// wildcard matches that point.
+    pub fn glob(pattern: &str) -> Result<Vec<PathBuf>> {
+        let options =
+            glob::MatchOptions { require_literal_leading_dot: true, ..glob::MatchOptions::new() };
+        let matches = glob::glob_with(pattern, options).map_err(|error| {
+            Error::invalid(format!("{pattern} is not a valid pattern: {}", error.msg))
+        })?;
+        let mut paths = matches
+            .collect::<Result<Vec<_>, _>>()
+            .map_err(|error| Error::failed(error.to_string()))?;
+        paths.retain(|path| !path.is_dir());
+        glob_order::sort(&mut paths);
+        Ok(paths)
     }
 
     /// Starts relative paths from this folder instead of the current one.
@@ -117,20 +134,18 @@ impl Files {
         Ok((pieces, missing))
     }
 
+    /// The files that are there, to compare with those that were pinned or to read again.
+    fn list_again(&self, cx: &Context, pinned: &Manifest) -> Result<Vec<Piece>> {
+        let (mut pieces, _) = self.list(cx, &pinned.parts)?;
+        glob_order::restore(&mut pieces, pinned);
+        Ok(pieces)
+    }
+
     fn expand(&self, cx: &Context, template: &Template) -> Result<Vec<PathBuf>> {
         let pattern = template.render(|name| Ok(glob::Pattern::escape(&cx.text_of(name)?)))?;
         let base = glob::Pattern::escape(&self.absolute(".")?.to_string_lossy());
-        // Files that start with a point are usually still being uploaded.
-        let options =
-            glob::MatchOptions { require_literal_leading_dot: true, ..glob::MatchOptions::new() };
-        let matches = glob::glob_with(&Path::new(&base).join(&pattern).to_string_lossy(), options)
-            .map_err(|error| {
-                Error::invalid(format!("{pattern} is not a valid pattern: {}", error.msg))
-            })?;
-        let paths = matches
-            .collect::<Result<Vec<_>, _>>()
-            .map_err(|error| Error::failed(error.to_string()))?;
-        paths.into_iter().filter(|path| !path.is_dir()).map(|path| self.absolute(path)).collect()
+        let paths = Self::glob(&Path::new(&base).join(&pattern).to_string_lossy())?;
+        paths.into_iter().map(|path| self.absolute(path)).collect()
     }
 
     fn look_at(&self, path: &Path, pinned: &[Part]) -> Result<Option<Piece>> {
@@ -174,8 +189,20 @@ impl Supply for Files {
         }
     }
 
+    fn choose(
+        &self,
+        cx: &Context,
+        options: &ReadOptions,
+        _wants: &Wants,
+        manifest: &mut Manifest,
+    ) -> Result<Option<Vec<Piece>>> {
+        let pieces = self.fetch(cx, &options.key)?;
+        glob_order::note(pieces.as_deref().unwrap_or_default(), manifest)?;
+        Ok(pieces)
+    }
+
     fn fetch_again(&self, cx: &Context, _: &ReadOptions, pinned: &Manifest) -> Result<Vec<Piece>> {
-        Ok(self.list(cx, &pinned.parts)?.0)
+        self.list_again(cx, pinned)
     }
 
     fn approve(&self, manifest: &Manifest) -> Result<()> {
@@ -233,14 +260,15 @@ pub(super) fn expect_sha256(expected: Option<&str>, manifest: &Manifest) -> Resu
 impl Input for Files {
     fn pin(&self, cx: &Context, _wants: &Wants) -> Result<Option<Pinned>> {
         let Some(pieces) = self.fetch(cx, &[])? else { return Ok(None) };
-        let manifest =
+        let mut manifest =
             describe(&pieces, &pieces.iter().map(Piece::digest).collect::<Result<Vec<_>>>()?);
+        glob_order::note(&pieces, &mut manifest)?;
         self.approve(&manifest)?;
         Ok(Some(Pinned { manifest, findings: Box::new(()) }))
     }
 
     fn compare(&self, cx: &Context, manifest: &Manifest) -> Result<Comparison> {
-        compare::compare(&self.list(cx, &manifest.parts)?.0, manifest)
+        compare::compare(&self.list_again(cx, manifest)?, manifest)
     }
 
     ask_supply!(std::convert::identity);

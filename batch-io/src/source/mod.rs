@@ -9,6 +9,7 @@ mod control;
 mod cursor;
 mod dump;
 mod files;
+mod glob_order;
 #[cfg(feature = "database")]
 mod increment;
 mod options;
@@ -50,7 +51,7 @@ use vet::Vet;
 
 use crate::{
     Decode, Row,
-    format::render,
+    format::{applicability, render},
     key::Sorted,
     pin::{self, Detail, Found, Schema, Sequence},
 };
@@ -227,6 +228,11 @@ impl<T: Decode> Input for Records<T> {
             (options.trailer, options.footer_lines) = (None, Some(0));
             #[cfg(feature = "expr")]
             options.control.clear();
+        } else {
+            // A file of rejects is not checked: it has its input's options, but maybe not its format.
+            for piece in &pieces {
+                applicability::check_reading(piece, &options).map_err(|it| it.at(&piece.path))?;
+            }
         }
         if options.header == Header::None && options.fields.is_empty() {
             options.fields = T::field_names();

@@ -1,39 +1,73 @@
 //! The members that records take from the objects around them.
 
+use batch_core::Result;
+
 use super::scan::{self, Kind, Value};
-use crate::format::ancestry::{Inherited, Offers};
+use crate::format::{
+    ancestry::{Inherited, LateValue, LateValues, Offers},
+    render::Task,
+};
 
 pub(super) struct Ancestors<'a> {
     asked: Vec<Inherited<'a>>,
     /// For each that is asked and that the open objects have, a member to put into records.
     members: Vec<Option<String>>,
+    pub(super) late: LateValues,
     pub(super) offers: Offers,
 }
 
 impl<'a> Ancestors<'a> {
-    pub(super) fn new(names: &'a [String]) -> Self {
-        let members = vec![None; names.len()];
-        Self { asked: Inherited::all(names), members, offers: Offers::default() }
+    pub(super) fn new(task: &Task<'a>) -> Result<Self> {
+        Ok(Self {
+            asked: Inherited::all(task.inherited),
+            members: vec![None; task.inherited.len()],
+            late: LateValues::new(task.cx, task.late)?,
+            offers: Offers::default(),
+        })
     }
 
-    /// A field that needs this member of the object at this level.
-    pub(super) fn needing(&self, level: usize, member: &str) -> Option<&Inherited<'a>> {
-        self.asked.iter().find(|field| steps_within(field, level, member).is_some())
+    /// Whether a field needs this member of the object at this level.
+    pub(super) fn need(&self, level: usize, member: &str) -> bool {
+        self.asked.iter().any(|field| steps_within(field, level, member).is_some())
     }
 
-    /// Keeps what is needed of a member, whose value is valid JSON.
-    pub(super) fn keep(&mut self, level: usize, member: &str, json: &str) {
-        for (field, kept) in self.asked.iter().zip(&mut self.members) {
+    /// Keeps what is needed of a member, whose value is valid JSON. `first_record` is the number of
+    /// the object's first record, if that has been passed already.
+    pub(super) fn keep(
+        &mut self,
+        level: usize,
+        member: &str,
+        json: &str,
+        first_record: Option<u64>,
+    ) -> Result<()> {
+        for (at, field) in self.asked.iter().enumerate() {
             let Some(steps) = steps_within(field, level, member) else { continue };
             let whole = Value { kind: Kind::Nested, span: 0..json.len() };
             let value =
                 steps.iter().try_fold(whole, |outer, step| scan::inside(json, &outer, step));
             // Line ends would move the lines of later records.
-            *kept = value.map(|value| {
+            let text = value.map(|value| {
                 let value = json[value.span].replace(['\r', '\n'], " ");
                 format!("{}:{value}", serde_json::json!(field.name))
             });
+            match (first_record, text) {
+                (None, text) => self.members[at] = text,
+                (Some(first), Some(text)) => {
+                    self.late.push(first, &LateValue { depth: 0, field: at, text })?;
+                }
+                (Some(_), None) => {}
+            }
         }
+        Ok(())
+    }
+
+    /// Takes in the late values of the objects whose first record has this number.
+    #[inline]
+    pub(super) fn reach(&mut self, record: u64) -> Result<()> {
+        while let Some(LateValue { field, text, .. }) = self.late.take(record)? {
+            self.members[field] = Some(text);
+        }
+        Ok(())
     }
 
     /// Forgets the object at this level, which has ended.
@@ -44,13 +78,13 @@ impl<'a> Ancestors<'a> {
 
     /// The record with what it inherits, if that is anything.
     #[inline]
-    pub(super) fn endow(&self, record: &str) -> Option<String> {
+    pub(super) fn add_parent_fields(&self, record: &str) -> Option<String> {
         let mut members = self.members.iter().flatten();
         let (first, own) = (members.next()?, record.strip_prefix('{')?);
-        let mut endowed = format!("{{{first}");
-        members.for_each(|member| endowed.extend([",", member]));
-        endowed.extend([if own.trim_ascii_start() == "}" { "" } else { "," }, own]);
-        Some(endowed)
+        let mut whole = format!("{{{first}");
+        members.for_each(|member| whole.extend([",", member]));
+        whole.extend([if own.trim_ascii_start() == "}" { "" } else { "," }, own]);
+        Some(whole)
     }
 }
 

@@ -13,7 +13,8 @@ use super::{
 };
 use crate::format::{
     Format, Layout, MAX_RECORD_BYTES, Syntax,
-    ancestry::{Offers, SAMPLE},
+    ancestry::{MOST_NAMES, Offers},
+    applicability::check_json_objects,
     as_text,
     fields::json_index,
     json_envelope, json_steps,
@@ -21,7 +22,7 @@ use crate::format::{
     render::{END, Extract, Rendering, Task, unreadable},
     too_long,
 };
-use crate::source::Content;
+use crate::{key::Sorted, source::Content};
 
 struct Walker<'a> {
     task: &'a Task<'a>,
@@ -37,6 +38,8 @@ struct Walker<'a> {
     is_path_found: bool,
     /// The first few members that the path passed by.
     passed: Vec<String>,
+    /// Whether it passed by a member such as `columns`, which may name the values of arrays.
+    has_names_apart: bool,
     ancestors: Ancestors<'a>,
     /// Why the first record is not to be loaded, should it be the only one.
     if_alone: Option<Error>,
@@ -62,24 +65,32 @@ struct Walked {
     envelope: [String; 3],
     rows: Option<RowCensus>,
     offers: Offers,
+    late: Option<Sorted>,
+    has_names_apart: bool,
+    has_records: bool,
 }
 
 pub(in crate::format) fn render(task: &Task<'_>, text: &mut dyn Read) -> Result<Rendering> {
     let mut census = Census::new(task.options, task.wants);
-    let Walked { text, preamble, envelope, rows, offers } = relay_records(
-        |observe| walk(task, text, observe),
-        |record, line| census.observe(record, line),
-    )?;
+    let Walked { text, preamble, envelope, rows, offers, late, has_names_apart, has_records } =
+        relay_records(
+            |observe| walk(task, text, observe),
+            |record, line| census.observe(record, line),
+        )?;
     let origin = Some(task.origin(Format::Json, envelope));
     let (layout, offers) = match rows {
         // An array has no place for what it would inherit.
-        Some(rows) => (Ok(rows.layout(task)), Offers::default()),
+        Some(rows) => (rows.layout(task, has_names_apart), Offers::default()),
+        None if has_records => {
+            (check_json_objects(task.options).and_then(|()| census.layout(Syntax::Json)), offers)
+        }
         None => (census.layout(Syntax::Json), offers),
     };
     Ok(Rendering {
         text,
         layout: layout.map(|layout| Layout { origin, preamble, ..layout }),
         offers,
+        late,
     })
 }
 
@@ -97,7 +108,8 @@ fn walk(task: &Task<'_>, text: &mut dyn Read, census: Observer<'_>) -> Result<Wa
         records: 0,
         is_path_found: false,
         passed: Vec::new(),
-        ancestors: Ancestors::new(task.inherited),
+        has_names_apart: false,
+        ancestors: Ancestors::new(task)?,
         if_alone: None,
     };
     walker.peek()?.ok_or_else(|| Error::failed("it is empty"))?;
@@ -122,8 +134,16 @@ fn walk(task: &Task<'_>, text: &mut dyn Read, census: Observer<'_>) -> Result<Wa
         envelope[0] += &format!("{header}{}", envelope[1]);
     }
     let preamble = walker.extract.preamble();
-    let offers = walker.ancestors.offers;
-    Ok(Walked { text: walker.extract.finish()?, preamble, envelope, rows: walker.rows, offers })
+    Ok(Walked {
+        text: walker.extract.finish()?,
+        preamble,
+        envelope,
+        rows: walker.rows,
+        offers: walker.ancestors.offers,
+        late: walker.ancestors.late.finish()?,
+        has_names_apart: walker.has_names_apart,
+        has_records: walker.records > 0,
+    })
 }
 
 impl Walker<'_> {
@@ -174,13 +194,11 @@ impl Walker<'_> {
                 return walker.descend(rest);
             }
             walker.pass_by(&name);
-            let is_early = walker.records == records_before;
-            match walker.ancestors.needing(level, &name) {
-                Some(_) if is_early => return walker.bequeath(level, &name),
-                Some(field) => return Err(field.comes_late(walker.place.line)),
-                None => {}
+            if walker.ancestors.need(level, &name) {
+                let first_record = (walker.records > records_before).then_some(records_before);
+                return walker.store_parent_field(level, &name, first_record);
             }
-            if is_early && offered.len() < SAMPLE && !matches!(walker.peek()?, Some(b'[' | b'{')) {
+            if offered.len() < MOST_NAMES && !matches!(walker.peek()?, Some(b'[' | b'{')) {
                 offered.push(name);
             }
             walker.take(false)
@@ -193,19 +211,24 @@ impl Walker<'_> {
     }
 
     fn pass_by(&mut self, step: &str) {
+        self.has_names_apart |= NAME_HOLDERS.contains(&step);
         if self.passed.len() < 20 && !self.passed.iter().any(|known| known == step) {
             self.passed.push(step.to_owned());
         }
     }
 
-    /// Takes the value of a member that the records after it need.
-    fn bequeath(&mut self, level: usize, member: &str) -> Result<()> {
+    /// Takes the value of a member that the records of its object need.
+    fn store_parent_field(
+        &mut self,
+        level: usize,
+        member: &str,
+        first_record: Option<u64>,
+    ) -> Result<()> {
         let line = self.place.line;
         self.take(true)?;
         let json = as_text(&self.value, line, self.task.decoding)?;
         serde_json::from_str::<IgnoredAny>(json).map_err(|_| self.expected("a valid value"))?;
-        self.ancestors.keep(level, member, json);
-        Ok(())
+        self.ancestors.keep(level, member, json, first_record)
     }
 
     fn record(&mut self) -> Result<()> {
@@ -213,10 +236,10 @@ impl Walker<'_> {
         let line = self.place.line;
         self.take(true)?;
         let record = as_text(&self.value, line, self.task.decoding)?;
+        self.ancestors.reach(self.records)?;
         self.records += 1;
         if self.records == 1 && record.starts_with('[') {
-            let has_names_apart = self.passed.iter().any(|name| NAME_HOLDERS.contains(&&**name));
-            let rows = RowCensus::new(self.task, record, line, has_names_apart)?;
+            let rows = RowCensus::new(self.task, record, line)?;
             if self.rows.insert(rows).header.is_some() {
                 return Ok(());
             }
@@ -231,8 +254,8 @@ impl Walker<'_> {
                     "give --record-path '[1]', or --record-path . to take each item for one",
                 ));
         }
-        let endowed = self.ancestors.endow(record);
-        let record = endowed.as_deref().unwrap_or(record);
+        let whole = self.ancestors.add_parent_fields(record);
+        let record = whole.as_deref().unwrap_or(record);
         match &mut self.rows {
             Some(rows) => rows.observe(record),
             None => (self.census)(record, line)?,

@@ -17,8 +17,8 @@ use scan::{Fault, Kind, Value};
 use serde::{Deserialize, Serialize};
 
 use super::{
-    Decoding, Layout, Look, MAX_RECORD_BYTES, Native, Shape, Split, Syntax, TokenKind, Tokens,
-    as_text, first_line, footer, render::unreadable, whole_lines,
+    DOCUMENT_NULL, Decoding, Layout, Look, MAX_RECORD_BYTES, Native, Shape, Split, Syntax,
+    TokenKind, Tokens, as_text, first_line, footer, render::unreadable, whole_lines,
 };
 use crate::{ReadOptions, source::Piece};
 
@@ -114,6 +114,9 @@ fn set_token(
 ) -> Result<(), Fault> {
     let Value { kind, span } = value.clone();
     match kind {
+        Kind::Null if is_document && record[span.start..].starts_with(DOCUMENT_NULL) => {
+            tokens.set(position, TokenKind::Bare, span);
+        }
         Kind::Null => tokens.set(position, TokenKind::Bare, 1..1),
         Kind::Text if !is_document => {
             tokens.set(position, TokenKind::Quoted, span.start + 1..span.end - 1);

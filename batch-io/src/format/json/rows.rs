@@ -48,16 +48,11 @@ pub(super) struct RowCensus {
     natives: Vec<Native>,
     /// The first array, if it is no record.
     pub(super) header: Option<String>,
+    first_line: u64,
 }
 
 impl RowCensus {
-    /// With `has_names_apart`, the document has a member that may be the header.
-    pub(super) fn new(
-        task: &Task<'_>,
-        first: &str,
-        line: u64,
-        has_names_apart: bool,
-    ) -> Result<Self> {
+    pub(super) fn new(task: &Task<'_>, first: &str, line: u64) -> Result<Self> {
         let (mut cells, mut is_all_text) = (Vec::new(), true);
         let scanned = scan::each_item(first, |value| {
             let is_text = value.kind.native().text;
@@ -76,13 +71,12 @@ impl RowCensus {
         let rows = [SampleRow { line, cells }];
         let found = header::locate(&rows, task.options, task.wants);
         header::judge(found, &rows, task.options)?;
-        let is_guessed = task.options.header == Header::Detect && task.options.fields.is_empty();
-        if is_guessed && (has_names_apart || !is_all_text) {
+        if is_header_guessed(task) && !is_all_text {
             return Err(header::may_be_a_record(line));
         }
         let names = header::names(Some(&rows[0]), found.is_some(), task.options, task.wants)?;
         let natives = vec![Native::default(); names.len()];
-        Ok(Self { names, natives, header: found.map(|_| first.to_owned()) })
+        Ok(Self { names, natives, header: found.map(|_| first.to_owned()), first_line: line })
     }
 
     pub(super) fn observe(&mut self, record: &str) {
@@ -96,12 +90,20 @@ impl RowCensus {
         }
     }
 
-    pub(super) fn layout(self, task: &Task<'_>) -> Layout {
+    /// With `has_names_apart`, the document has a member that may be the header.
+    pub(super) fn layout(self, task: &Task<'_>, has_names_apart: bool) -> Result<Layout> {
+        if is_header_guessed(task) && has_names_apart {
+            return Err(header::may_be_a_record(self.first_line));
+        }
         let as_json = is_wanted_as_json(&self.names, task.options, task.wants).into_iter();
         let documents = as_json.zip(&self.natives).map(|(is, own)| is.unwrap_or(own.documents));
         let syntax = Syntax::JsonRows(Rows { documents: documents.collect() });
         let header = self.header.filter(|_| task.options.header == Header::Detect);
         let notes = header.iter().map(|_| "the first array is the header".to_owned()).collect();
-        Layout { natives: self.natives, header, notes, ..Layout::new(syntax, self.names) }
+        Ok(Layout { natives: self.natives, header, notes, ..Layout::new(syntax, self.names) })
     }
+}
+
+fn is_header_guessed(task: &Task<'_>) -> bool {
+    task.options.header == Header::Detect && task.options.fields.is_empty()
 }

@@ -42,6 +42,8 @@ pub(super) enum Meaning {
     Bytes,
     /// Text if all of the column is UTF-8, and else bytes.
     MaybeText,
+    /// The type of a column that has no values.
+    Null,
 }
 
 impl Meaning {
@@ -57,6 +59,7 @@ impl Meaning {
                 Self::Timestamp { tick: tick(&it.unit), is_utc: it.is_adjusted_to_u_t_c }
             }
             (Some(LogicalType::Time(it)), ..) => Self::Time { tick: tick(&it.unit) },
+            (Some(LogicalType::Unknown), ..) => Self::Null,
             (Some(LogicalType::Uuid), ..) => Self::Uuid,
             (Some(LogicalType::Float16), ..) => Self::HalfFloat,
             (_, Old::TIMESTAMP_MILLIS, _) => Self::Timestamp { tick: 1_000_000, is_utc: true },
@@ -91,7 +94,8 @@ impl Meaning {
             | Self::Duration { .. }
             | Self::Interval
             | Self::Text
-            | Self::MaybeText => ColumnType::TEXT,
+            | Self::MaybeText
+            | Self::Null => ColumnType::TEXT,
             Self::Json => ColumnType::Json,
             Self::Uuid => ColumnType::Uuid,
             Self::Bytes => ColumnType::Bytes,

@@ -3,9 +3,10 @@
 
 mod choose;
 mod moment;
+mod number_formats;
 mod package;
-mod padding;
 mod read;
+mod record_range;
 mod write;
 
 pub(super) use read::render;

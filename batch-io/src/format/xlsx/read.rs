@@ -9,8 +9,9 @@ use chrono::NaiveDate;
 use super::{
     Sheet, choose, each_cell,
     moment::{epoch, moment_of},
+    number_formats::NumberFormats,
     package::{Results, check_expansion},
-    padding::Padding,
+    record_range,
 };
 use crate::{
     Cell, Header,
@@ -24,7 +25,7 @@ use crate::{
     },
 };
 
-const ROWS: u32 = 1 << 20;
+pub(super) const ROWS: u32 = 1 << 20;
 const COLUMNS: usize = 1 << 14;
 const SAMPLE_ROWS: usize = 300;
 
@@ -67,6 +68,8 @@ struct Rows<'a> {
     extract: Extract<'a>,
     results: Results,
     epoch: NaiveDate,
+    /// The rows that the workbook says are records, even if they look empty.
+    records: std::ops::Range<u64>,
     line: u64,
     row: Vec<u8>,
     /// The column of the row's last cell.
@@ -97,12 +100,14 @@ pub(in crate::format) fn render(task: &Task<'_>, file: File) -> Result<Rendering
         None => choose::first(&mut workbook, task.wants)?,
     };
     let epoch = epoch(workbook.has_1904_epoch(), results);
-    let mut padding = Padding::of(&mut workbook, &name, task.cx)?;
+    let mut formats = NumberFormats::of(&mut workbook, &name, task)?;
+    let records = record_range::of(&workbook, &name);
     let mut cells = workbook.worksheet_cells_reader(&name).map_err(damaged)?;
     let mut rows = Rows {
         extract: Extract::new(task.cx)?,
         results,
         epoch,
+        records,
         line: 1,
         row: Vec::new(),
         column: 0,
@@ -120,8 +125,8 @@ pub(in crate::format) fn render(task: &Task<'_>, file: File) -> Result<Rendering
             return Err(damaged("a cell lies outside the sheet"));
         }
         let result = cell.formula.is_some().then(|| Sort::of_result(&cell.value));
-        if let Some(padding) = &mut padding {
-            padding.apply(column, &mut cell.value)?;
+        if let Some(formats) = &mut formats {
+            formats.apply(column, &mut cell.value)?;
         }
         if result.is_some() || !matches!(cell.value, DataRef::Empty) {
             task.cx.stop.check()?;
@@ -130,6 +135,9 @@ pub(in crate::format) fn render(task: &Task<'_>, file: File) -> Result<Rendering
         }
     }
     rows.end_row()?;
+    while rows.line < rows.records.end {
+        rows.end_row()?;
+    }
     let footer = rows.held.front().map_or(u64::MAX, |(line, _)| *line);
     rows.sample.retain(|(line, _)| *line < footer);
     let layout = rows.layout(task, name, notes);
@@ -182,6 +190,9 @@ impl Rows<'_> {
         let is_filled = !self.filled.is_empty();
         if is_filled {
             self.held.push_back((self.line, std::mem::take(&mut self.filled)));
+        } else if self.records.contains(&self.line) {
+            // An empty cell more keeps the line from being empty.
+            self.row.push(b',');
         } else {
             self.row.clear();
         }

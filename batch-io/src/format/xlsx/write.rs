@@ -5,6 +5,7 @@ use std::{fs::File, path::Path};
 use batch_core::{Error, Result};
 use rust_xlsxwriter::{DocProperties, ExcelDateTime, Format, Workbook, Worksheet, XlsxError};
 
+use super::record_range;
 use crate::{
     Cell,
     output::Spooled,
@@ -48,7 +49,9 @@ pub(crate) fn write(
     workbook.set_properties(&DocProperties::new().set_creation_datetime(&created));
     workbook.set_tempdir(scratch).map_err(failed)?;
     let cells = workbook.add_worksheet_with_constant_memory().map_err(failed)?;
-    cells.set_name(sheet.unwrap_or("Sheet1")).map_err(failed)?;
+    let sheet = sheet.unwrap_or("Sheet1");
+    cells.set_name(sheet).map_err(failed)?;
+    cells.set_formula_result_default("");
     let formats = ["yyyy-mm-dd", "yyyy-mm-dd hh:mm:ss", "@"]
         .map(|format| Format::new().set_num_format(format));
     let bold = Format::new().set_bold();
@@ -60,6 +63,7 @@ pub(crate) fn write(
     }
     let mut row = u32::from(!rows.fields.is_empty());
     cells.set_freeze_panes(row, 0).map_err(failed)?;
+    let mut has_blank_record = false;
     rows.each(|values| {
         if row == ROWS {
             return Err(Error::failed(format!(
@@ -71,10 +75,18 @@ pub(crate) fn write(
         for (column, value) in (0..).zip(values) {
             write_cell(cells, (row, column), value, &formats).map_err(failed)?;
         }
+        has_blank_record |= values.iter().all(is_blank);
         row += 1;
         Ok(())
     })?;
+    if has_blank_record && !rows.fields.is_empty() {
+        record_range::define(&mut workbook, sheet, row).map_err(failed)?;
+    }
     workbook.save_to_writer(std::io::BufWriter::new(out)).map_err(failed)
+}
+
+fn is_blank(value: &Cell<'_>) -> bool {
+    value.is_null() || matches!(value, Cell::Text(text) if text.trim().is_empty())
 }
 
 fn write_cell(
@@ -91,6 +103,8 @@ fn write_cell(
     };
     match *value {
         Cell::Null => return Ok(()),
+        // The library would leave the cell of an empty text blank, and that is NULL.
+        Cell::Text(ref text) if text.is_empty() => cells.write_formula(row, column, r#"="""#),
         Cell::Boolean(truth) => cells.write_boolean(row, column, truth),
         Cell::Float(float) if float.is_normal() || float == 0.0 => {
             cells.write_number(row, column, float)

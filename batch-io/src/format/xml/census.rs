@@ -168,7 +168,8 @@ impl<'a> Census<'a> {
         found
     }
 
-    pub(super) fn layout(self) -> Result<Layout> {
+    /// `listed` has the fields that the document says it has, even if no record has a value in one.
+    pub(super) fn layout(self, listed: &[String]) -> Result<Layout> {
         let (found, mut notes) = (self.found(), Vec::new());
         notes.extend(self.first_stray.map(|line| {
             format!("punctuation between a record's elements is passed over, first on line {line}")
@@ -176,13 +177,15 @@ impl<'a> Census<'a> {
         let mut names: Vec<_> = self.options.fields.clone();
         let is_chosen = !names.is_empty();
         if !is_chosen {
-            names.extend(found.iter().map(|field| field.name.clone()));
+            let unlisted = found.iter().map(|field| &field.name).filter(|it| !listed.contains(it));
+            names.extend(listed.iter().chain(unlisted).cloned());
         }
         let (mut fields, mut picks) = (BTreeMap::new(), Vec::new());
         let mut natives = vec![Native::default(); names.len()];
         for (at, Found { name, paths, is_list }) in found.iter().enumerate() {
+            let is_by_name = is_chosen || !listed.is_empty();
             let position =
-                if is_chosen { names.iter().position(|own| own == name) } else { Some(at) };
+                if is_by_name { names.iter().position(|own| own == name) } else { Some(at) };
             if let Some(position) = position {
                 let slot = Slot { position, is_list: *is_list };
                 fields.extend(paths.iter().map(|path| ((*path).clone(), slot)));

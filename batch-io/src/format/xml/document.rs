@@ -9,12 +9,12 @@ use quick_xml::{
     events::{BytesStart, Event},
 };
 
-use super::{MAX_DEPTH, ancestors::Ancestors, census::Census};
+use super::{MAX_DEPTH, ancestors::Ancestors, census::Census, dtd::AttributeDefaults};
 use crate::format::{
     Format, Layout, MAX_RECORD_BYTES, count_lines,
     relay::{Observer, relay_records},
-    render::{END, Extract, Rendering, Task},
-    too_long,
+    render::{END, Extract, Rendering, Task, Version},
+    too_long, xml_name,
 };
 
 /// An element that has not ended yet.
@@ -45,6 +45,10 @@ struct Walker<'a> {
     /// Whether the elements that should hold the records have anything else, if there are any.
     holders_have_content: Option<bool>,
     ancestors: Ancestors<'a>,
+    /// None if the DTD is not to be read.
+    defaults: Option<AttributeDefaults>,
+    /// The fields that the document lists, if we wrote it.
+    listed_fields: Vec<String>,
     has_unlike_children: bool,
     /// The shallowest element that follows one of its own name.
     repeated: Option<Vec<String>>,
@@ -66,7 +70,9 @@ pub(in crate::format) fn render(task: &Task<'_>, text: &mut dyn Read) -> Result<
         has_root: false,
         root_has_content: false,
         holders_have_content: None,
-        ancestors: Ancestors::new(task.inherited),
+        ancestors: Ancestors::new(task)?,
+        defaults: (task.version > Version::First).then(AttributeDefaults::default),
+        listed_fields: Vec::new(),
         has_unlike_children: false,
         repeated: None,
     };
@@ -80,8 +86,10 @@ pub(in crate::format) fn render(task: &Task<'_>, text: &mut dyn Read) -> Result<
     let opening = format!("{}{opening}\n", task.decoding.mark_for_utf8());
     let envelope = [opening, "\n".to_owned(), format!("\n{closing}\n")];
     let (origin, preamble) = (Some(task.origin(Format::Xml, envelope)), extract.preamble());
-    let layout = census.layout().map(|layout| Layout { origin, preamble, ..layout });
-    Ok(Rendering { text: extract.finish()?, layout, offers: walker.ancestors.offers })
+    let layout =
+        census.layout(&walker.listed_fields).map(|layout| Layout { origin, preamble, ..layout });
+    let (offers, late) = (walker.ancestors.offers, walker.ancestors.late.finish()?);
+    Ok(Rendering { text: extract.finish()?, layout, offers, late })
 }
 
 fn find_records(
@@ -162,7 +170,28 @@ impl Walker<'_> {
         if is_stray && !event.trim_ascii().is_empty() {
             return Err(self.ill_formed("it has text outside its root"));
         }
-        self.raw.extend([before, event, after]);
+        self.raw.extend([before, event]);
+        match (event, &mut self.defaults) {
+            (Event::Start(tag) | Event::Empty(tag), Some(defaults)) => {
+                defaults.append_missing(tag, &mut self.raw);
+            }
+            (Event::DocType(doctype), Some(defaults)) => {
+                *defaults = AttributeDefaults::parse(doctype).map_err(|cause| {
+                    Error::failed(format!(
+                        "line {}: its DTD cannot be read: {cause}",
+                        self.raw_line
+                    ))
+                    .with_hint(
+                        "write the defaults out first, as `xmllint --dtdattr --dropdtd` does",
+                    )
+                })?;
+            }
+            (Event::PI(instruction), _) if !self.has_root => {
+                self.listed_fields.extend(xml_name::listed_fields(instruction));
+            }
+            _ => {}
+        }
+        self.raw.push_str(after);
         if self.records == 0 {
             self.notice_content(event);
         }
@@ -255,7 +284,7 @@ impl Walker<'_> {
                 ];
             }
             self.record = Some(depth);
-            let inherited = self.ancestors.bequest(self.raw_line)?;
+            let inherited = self.ancestors.parent_fields(self.records, self.raw_line)?;
             if !inherited.is_empty() {
                 self.raw.insert_str("<".len() + tag.name().as_ref().len(), inherited);
             }

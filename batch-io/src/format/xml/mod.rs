@@ -4,6 +4,7 @@
 mod ancestors;
 mod census;
 mod document;
+mod dtd;
 mod prefix;
 mod tree;
 
