@@ -7,6 +7,7 @@ use std::{
 };
 
 use batch_core::{Error, ErrorKind, ErrorReport, Result};
+use batch_io::StandardOutput;
 use serde::Serialize;
 use serde_json::json;
 
@@ -32,6 +33,23 @@ pub(crate) struct Output {
     /// Whether someone reads what it says beside its result.
     is_attended: bool,
     pub(crate) adviser: Adviser,
+}
+
+/// Standard output, or standard error once standard output is reserved for records.
+struct ResultStream;
+
+impl Write for ResultStream {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        if StandardOutput::is_reserved() {
+            io::stderr().write(bytes)
+        } else {
+            io::stdout().write(bytes)
+        }
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        io::stdout().flush()
+    }
 }
 
 /// How the operator calls this program.
@@ -64,7 +82,7 @@ pub(crate) fn error_document(error: &ErrorReport) -> serde_json::Value {
 impl Output {
     pub(crate) fn new(style: Style, program: &str) -> Self {
         let adviser = Adviser { program: program.to_owned(), flags: String::new() };
-        Self { is_attended: true, ..Self::to(io::stdout(), style, adviser) }
+        Self { is_attended: true, ..Self::to(ResultStream, style, adviser) }
     }
 
     /// One that writes its result to `sink`, and nothing else anywhere.

@@ -64,8 +64,18 @@ pub enum Destination {
         /// Its name.
         name: String,
     },
-    /// A file, by path.
+    /// A file, by path, or [standard output](Self::STANDARD_OUTPUT).
     File(String),
+}
+
+impl Destination {
+    /// The path that stands for standard output.
+    pub const STANDARD_OUTPUT: &str = "-";
+
+    /// Whether the records are streamed to standard output.
+    pub fn is_standard_output(&self) -> bool {
+        matches!(self, Self::File(path) if path == Self::STANDARD_OUTPUT)
+    }
 }
 
 /// A manifest in the history.

@@ -88,8 +88,9 @@ pub trait JobRepository: History + Crew {
     /// Closes an instance for good. False if it is no longer as `seen`, or has an open execution.
     fn abandon(&self, seen: &Instance, reason: &str) -> Result<bool>;
 
-    /// Drops keys, fates, rejects and changes of complete and abandoned instances, in short
-    /// transactions, and says of how many. Identity, manifests and totals stay.
+    /// Drops the keys, fates, rejects and changes of instances that are complete, abandoned or
+    /// replaced by a later revision, and says of how many. Also erases their messages, checkpoints
+    /// and published values, and [what their manifests quote](Manifest::purge). Identity and totals stay.
     fn purge(&self, purge: &Purge) -> Result<u64>;
 }
 

@@ -3,8 +3,8 @@
 //! A chunk step runs: wants, pin or compare, review, claim, fence, catch up, open, chunks, finish.
 
 use crate::{
-    Chunk, Commit, Context, Field, Landed, Lease, Manifest, Opening, Outcome, Pinned, Result, Slot,
-    Spread, Turn, Wants,
+    Chunk, Commit, Context, Field, Landed, Lease, Manifest, Opening, Outcome, Pinned, Progress,
+    Result, Slot, Spread, Turn, Wants,
 };
 
 /// Takes records, and lands each chunk together with its commit.
@@ -25,6 +25,12 @@ pub trait Target<T>: Send + Sync {
         Ok(TargetState::Intact)
     }
 
+    /// Whether a restart can go on from `progress`. A target that has lost its unpublished output
+    /// says no. The step then starts over in a new visit, with a new pin, counts and rejects.
+    fn can_resume(&self, _cx: &Context, _progress: &Progress) -> Result<bool> {
+        Ok(true)
+    }
+
     /// Judges a fresh pin, whose records will arrive with `fields`, before anything is stored.
     /// Changes nothing. This is where a field with no column, or a correction's orphans, are refused.
     fn review(&self, _cx: &Context, _pinned: &Pinned, _fields: &[Field]) -> Result<()> {
@@ -40,6 +46,9 @@ pub trait Target<T>: Send + Sync {
     /// For a target that keeps commits of its own: shuts out all terms before `lease`'s, waits for
     /// any commit in flight, and returns the slot's last. Fails if the target is behind `seq`, the
     /// repository's count of commits.
+    ///
+    /// It is called once more when the step has completed. The repository has the commits up to
+    /// `seq`, so the target should erase its copies of them, which may hold values of records.
     fn fence(
         &self,
         _cx: &Context,
@@ -98,7 +107,7 @@ pub trait Sink<T>: Send + Sync {
     /// One transaction of the work that follows the last chunk, such as deleting or publishing.
     /// Called on the owner, once all partitions are in, until it seals an outcome with a completion.
     /// The progress is that of the last partition, with the counts of all.
-    fn finish(&self, _progress: &crate::Progress, turn: &mut dyn Turn) -> Result<Landed> {
+    fn finish(&self, _progress: &Progress, turn: &mut dyn Turn) -> Result<Landed> {
         Ok(Landed::Elsewhere(Box::new(turn.seal(Outcome::finished())?)))
     }
 }

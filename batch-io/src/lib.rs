@@ -51,6 +51,7 @@ mod varint;
 
 #[cfg(feature = "expr")]
 pub use expr::{Expression, Values};
+pub use files::StandardOutput;
 pub use format::{Format, Marked, RecordLayout};
 #[cfg(feature = "database")]
 pub use ledger::Verification;

@@ -1,9 +1,10 @@
 //! `export`.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
-use batch_core::Error;
+use batch_core::{Destination, Error, Result};
 use batch_flow::Launch;
+use batch_io::StandardOutput;
 
 use crate::{
     failure::Verdict,
@@ -25,14 +26,22 @@ pub(crate) struct Arguments {
 
 impl Arguments {
     pub(super) fn run(mut self, site: &Site, out: &mut Output) -> Verdict {
-        if self.export.to == Path::new("-") {
-            let message = "an export cannot go to standard output, where no restart could mend it";
-            return Err(Error::invalid(message).with_hint("name a file with --to").into());
-        }
-        self.export.to = absolute(&self.export.to)?;
+        self.export.to = output_path(&self.export.to)?;
         let layout = &mut self.export.filing.layout;
         *layout = layout.as_deref().map(absolute).transpose()?;
         let plan = Plan::run(Recipe::Export(Box::new(self.export)), Launch::default());
         launch::one(site, out, &self.launching, plan)
     }
+}
+
+/// The path that `--to` names. If it leads to standard output, that is reserved for the records.
+pub(super) fn output_path(to: &Path) -> Result<PathBuf> {
+    if !StandardOutput::reserve_for(to) {
+        return absolute(to);
+    }
+    if to.as_os_str() == Destination::STANDARD_OUTPUT {
+        return Ok(to.to_owned());
+    }
+    // Links are not resolved, since `/dev/fd` would become a path with this process's number in it.
+    std::path::absolute(to).map_err(|error| Error::invalid(format!("cannot find {to:?}: {error}")))
 }

@@ -6,14 +6,14 @@ use batch_core::{Change, StoredReject};
 use batch_io::Ledger;
 use serde_json::json;
 
-use super::PickedStep;
-use crate::{failure::Verdict, options::absolute, output::Output, render, site::Site};
+use super::{PickedStep, export::output_path};
+use crate::{failure::Verdict, output::Output, render, site::Site};
 
 #[derive(clap::Args)]
 pub(crate) struct Rejects {
     #[command(flatten)]
     picked: PickedStep,
-    /// Write them in the source's own layout, to mend and replay
+    /// Write them in the source's own layout, to mend and replay; - is standard output
     #[arg(long, value_name = "FILE")]
     to: Option<PathBuf>,
 }
@@ -21,6 +21,7 @@ pub(crate) struct Rejects {
 impl Rejects {
     pub(super) fn run(self, site: &Site, out: &mut Output) -> Verdict {
         let id = self.picked.instance.id;
+        let to = self.to.as_deref().map(output_path).transpose()?;
         let (history, _) = site.instance(id)?;
         let ledger = Ledger::open(&history, id, self.picked.step.as_deref())?;
         let as_json = |StoredReject { reject, blocking }| {
@@ -28,8 +29,8 @@ impl Rejects {
             document["blocking"] = blocking.into();
             document
         };
-        if let Some(path) = self.to {
-            let written = render::plural(ledger.write_rejects(&absolute(&path)?)?, "reject");
+        if let Some((path, to)) = self.to.zip(to) {
+            let written = render::plural(ledger.write_rejects(&to)?, "reject");
             out.line(format_args!("wrote {written} to {}", path.display()));
             out.each(ledger.rejects()?, as_json, |_, _| {})?;
             return Ok(());

@@ -1,6 +1,7 @@
 //! `purge`, `migrate` and `completions`.
 
-use batch_core::{Error, JobRepository};
+use batch_core::Error;
+use batch_flow::{Launch, Launcher};
 use batch_repository::Migrated;
 use chrono::{TimeDelta, Utc};
 use clap::CommandFactory;
@@ -27,7 +28,9 @@ impl Purge {
             .filter(|at| at.timestamp() >= 0)
             .ok_or_else(|| Error::invalid("--older-than reaches back to before 1970"))?;
         let purge = batch_core::Purge { ended_before, job: self.job };
-        let purged = site.repository()?.map_or(Ok(0), |repository| repository.purge(&purge))?;
+        let launcher = site.repository()?.map(Launcher::new);
+        let purged =
+            launcher.map_or(Ok(0), |launcher| launcher.purge(&purge, &Launch::default()))?;
         out.document(&json!({ "purged": purged }));
         out.line(format_args!("dropped the detail of {}", render::plural(purged, "instance")));
         Ok(())

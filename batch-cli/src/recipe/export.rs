@@ -23,7 +23,7 @@ pub(crate) struct Export {
     /// The query to read
     #[arg(long, value_name = "SQL", group = "rows")]
     query: Option<String>,
-    /// The file, which appears only once it is whole
+    /// The file, which appears only once it is whole, or - for standard output
     #[arg(long, value_name = "FILE")]
     pub(crate) to: PathBuf,
     /// The database to read, if it is not that of --db

@@ -198,11 +198,12 @@ pub fn a_purge_drops_only_the_detail_of_finished_instances(repository: &dyn JobR
     failed.end(Failed);
     repository.abandon(&abandoned.end(Failed), "given up").unwrap();
     let what_stays = || {
-        (
-            complete.visits(),
-            complete.execution(),
-            repository.manifests(complete.lease.instance).unwrap(),
-        )
+        let visits = complete.visits().into_iter().map(|it| (it.id, it.status, it.totals()));
+        let Execution { status, exit, parameters, started_at, ended_at, .. } = complete.execution();
+        let manifests = repository.manifests(complete.lease.instance).unwrap().into_iter();
+        let manifests = manifests.map(|it| Manifest { detail: Default::default(), ..it.manifest });
+        let execution = (status, exit.code, parameters, started_at, ended_at);
+        (Vec::from_iter(visits), execution, Vec::from_iter(manifests))
     };
     let before = what_stays();
 
@@ -214,6 +215,14 @@ pub fn a_purge_drops_only_the_detail_of_finished_instances(repository: &dyn JobR
             + all(repository.changes(visit.id, ChangeFilter::All)).len();
         assert_eq!(run.instance().purged_at.is_some(), rows == 0);
         assert_eq!(repository.reject_groups(visit.id).unwrap().is_empty(), rows == 0);
+        let manifest = repository.manifests(visit.instance).unwrap().remove(0).manifest;
+        assert_eq!(manifest.is_purged(), rows == 0);
+        if rows == 0 {
+            let Execution { exit, error, .. } = run.execution();
+            assert_eq!((&*exit.description, &*visit.exit.description), ("", ""));
+            assert!(error.is_none_or(|error| error.message == ErrorReport::PURGED_MESSAGE));
+            assert!(visit.partitions.iter().all(|progress| progress.checkpoint.is_empty()));
+        }
         rows
     };
     let purge = |hours, job: Option<&str>| {

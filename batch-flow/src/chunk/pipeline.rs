@@ -4,7 +4,8 @@ use std::sync::Mutex;
 
 use batch_core::{
     Chunk, ChunkSize, Commit, Context, Destination, Field, Input, Landed, Lease, Manifest, Opening,
-    Outcome, Pinned, Preview, Result, Sink, Slot, Spread, Staged, Target, TargetState, Turn, Wants,
+    Outcome, Pinned, Preview, Progress, Result, Sink, Slot, Spread, Staged, Target, TargetState,
+    Turn, Wants,
 };
 
 use super::{pace::Pace, runner};
@@ -39,6 +40,7 @@ pub(crate) trait Pipeline: Send + Sync {
     /// What it asks of its source, and whether it would add rows to a table without a key.
     fn wants(&self, cx: &Context) -> Result<(Wants, bool)>;
     fn state(&self, cx: &Context) -> Result<TargetState>;
+    fn can_resume(&self, cx: &Context, progress: &Progress) -> Result<bool>;
     fn review(&self, cx: &Context, pinned: &Pinned) -> Result<()>;
     fn spread(&self, cx: &Context, manifest: &Manifest) -> Result<Spread>;
     fn fence(&self, cx: &Context, lease: &Lease, slot: Slot, seq: u64) -> Result<Option<Commit>>;
@@ -109,6 +111,10 @@ impl<T> Pipeline for Piped<T> {
 
     fn state(&self, cx: &Context) -> Result<TargetState> {
         self.target.state(cx)
+    }
+
+    fn can_resume(&self, cx: &Context, progress: &Progress) -> Result<bool> {
+        self.target.can_resume(cx, progress)
     }
 
     fn review(&self, cx: &Context, pinned: &Pinned) -> Result<()> {

@@ -3,7 +3,9 @@
 use batch_core::{Claim, Claimant, Claimed, Context, Error, Instance, Refusal, Result};
 
 use super::{
-    Intent, Session, gate,
+    Intent, Session,
+    cleanup::WORK_DIRS,
+    gate,
     operator::{Vacancy, vacate},
     plan,
     session::{ORPHANS, owner},
@@ -54,7 +56,7 @@ impl<'a> Session<'a> {
             // What went wrong may be no more than the work of a launch that got in first.
             Err(_) if self.latest()?.as_ref() != seen => Ok(None),
             Err(error @ Error::Refused(Refusal::AlreadyComplete, _)) => {
-                seen.map_or(Ok(()), |seen| self.release(seen.id, seen.revision)).and(Err(error))
+                seen.map_or(Ok(()), |seen| self.release(seen.id)).and(Err(error))
             }
             Err(error) => Err(error),
         }
@@ -110,6 +112,9 @@ impl<'a> Session<'a> {
         let mut invocation = redact::values(&self.parameters, &self.launch.invocation);
         if let Some(orphans) = intent.scope.orphans {
             invocation.put(ORPHANS, orphans)?;
+        }
+        if let Some(folder) = intent.scope.work_dir.parent().and_then(|folder| folder.to_str()) {
+            invocation.put(WORK_DIRS, folder)?;
         }
         crate::Outline::of(&self.job.graph).store(&mut invocation)?;
         intent.at = crate::now();

@@ -3,7 +3,8 @@
 use std::collections::HashSet;
 
 use batch_core::{
-    BatchStatus, Error, Instance, InstanceId, Link, LinkKind, Pinned, Refusal, Result, VisitId,
+    BatchStatus, Destination, Error, Instance, InstanceId, Link, LinkKind, Pinned, Refusal, Result,
+    VisitId,
 };
 use chrono::{DateTime, Utc};
 
@@ -103,9 +104,14 @@ impl<'a> Session<'a> {
         let mut route = Vec::new();
         let look = || {
             if complete {
-                return self.look_back(&scope, &past);
+                return match self.look_back(&scope, &past) {
+                    // The purge has erased a published value that a step needs to find its input.
+                    Err(Error::Invalid(_)) if instance.purged_at.is_some() => Ok(Found::Same),
+                    found => found,
+                };
             }
             route = plan::restart(&job.graph, &past, launch.from.as_deref())?;
+            self.start_over_where_needed(&scope, &mut route, &mut Trail::default())?;
             match self.look_ahead(&scope, &route)? {
                 Found::Same if wish.on_changed == OnChanged::Correct || wish.correct.is_some() => {
                     let found = self.look_back(&scope, &past)?;
@@ -121,6 +127,37 @@ impl<'a> Session<'a> {
             },
             Admission::Restart => self.restart(past, scope, route, unfenced.is_none()),
         }
+    }
+
+    /// Plans a new visit in place of each unfinished one whose target cannot go on from its checkpoint.
+    fn start_over_where_needed(
+        &self,
+        scope: &Scope,
+        route: &mut [Planned<'_>],
+        trail: &mut Trail,
+    ) -> Result<()> {
+        for planned in route {
+            for branch in &mut planned.branches {
+                self.start_over_where_needed(scope, branch, trail)?;
+            }
+            let step = &planned.node.step;
+            if let Some(pipeline) = step.pipeline()
+                && planned.action == Action::Resume
+                && planned.is_midway()
+            {
+                let cx = self.context(scope, step, trail);
+                let progress = run::overall(&planned.visit.partitions);
+                let progress = run::redact::revealed(&self.parameters, &progress);
+                match self.attempt(step, || pipeline.can_resume(&cx, &progress)) {
+                    Ok(false) => (planned.action, planned.bound) = (Action::Anew, false),
+                    // A step that is invalid fails when its turn comes.
+                    Ok(true) | Err(Error::Invalid(_)) => {}
+                    Err(error) => return Err(error),
+                }
+            }
+            trail.push((&planned.visit).into());
+        }
+        Ok(())
     }
 
     /// Refuses a launch that is meant for one instance, and has come upon another.
@@ -157,6 +194,13 @@ impl<'a> Session<'a> {
         }
         let mut compared = HashSet::new();
         for planned in flatten(&route).into_iter().filter(|own| own.action != Action::Keep) {
+            if self.launch.restarts.is_some() && streams_again(planned) {
+                let message =
+                    format!("instance {id} wrote to standard output, which cannot be restarted");
+                return Err(Error::refused(Refusal::NotRestartable, message).with_hint(
+                    "run the original command again, which sends the whole output from its start",
+                ));
+            }
             run::check_start_limit(planned.step(), Some(&past), &planned.visit.place)
                 .map_err(|error| error.with_hint(&give_up))?;
             compared.extend((caught_up && !planned.behind).then_some(planned.visit.id));
@@ -175,4 +219,11 @@ impl<'a> Session<'a> {
             at: crate::now(),
         })
     }
+}
+
+/// Whether a step that has begun to write to standard output would do so again.
+fn streams_again(planned: &Planned<'_>) -> bool {
+    let destination = planned.manifest.as_ref().and_then(|it| it.manifest.destination.as_ref());
+    destination.is_some_and(Destination::is_standard_output)
+        && (planned.action == Action::Anew || !planned.visit.has_completion())
 }

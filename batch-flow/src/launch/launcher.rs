@@ -6,7 +6,7 @@ use batch_core::{
     BatchStatus, Claimed, Error, Instance, InstanceFilter, JobRepository, Parameters, Result, Value,
 };
 
-use super::{Intent, Session, session::owner};
+use super::{Intent, Session, cleanup::remove_copies, session::owner};
 use crate::{
     Event, Job, Launch, LaunchError, Listener, Report,
     audience::Audience,
@@ -126,15 +126,15 @@ impl Session<'_> {
         &self,
         (intent, claimed): (Intent<'_>, Claimed),
     ) -> Result<Report, LaunchError> {
-        if let (None, Some(earlier)) = (&intent.past, &intent.earlier) {
-            self.remove_work_dir(earlier.instance.revision);
+        // A restart does this too, in case the revision's first attempt was killed before it.
+        if let Some(earlier) = &intent.earlier
+            && let Err(error) = remove_copies(&self.store, self.launch, earlier)
+        {
+            tracing::warn!("cannot remove the drafts of instance {}: {error}", earlier.instance.id);
         }
         let mut report = run::execute(self, intent, claimed);
         if report.status == BatchStatus::Completed
-            && let Err(error) = self
-                .store
-                .commit_point()
-                .and_then(|()| self.release(report.instance, report.revision))
+            && let Err(error) = self.store.commit_point().and_then(|()| self.release_after(&report))
         {
             let error = Error::failed(format!("the instance is complete, but: {error}"))
                 .with_hint("the same launch tries that again");

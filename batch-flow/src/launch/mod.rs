@@ -2,6 +2,7 @@
 
 mod admission;
 mod claim;
+mod cleanup;
 mod dry_run;
 mod gate;
 mod help;

@@ -5,10 +5,7 @@ use batch_core::{
     Lease, Liveness, Owner, Parameters, Progress, Refusal, Result,
 };
 
-use super::{
-    Launcher, Past, Session, owner,
-    work_dir::{remove_work_dir, work_dir},
-};
+use super::{Launcher, Past, Session, cleanup::remove_copies, owner};
 use crate::{
     Job, Launch, Step, parameter,
     run::{self, Trail},
@@ -135,7 +132,6 @@ impl Launcher {
                     // A target that is beyond repair is the very reason to give up.
                     self.fence(&store, &seen, job, launch)?;
                     if store.call(|repository| repository.abandon(&seen, reason))? {
-                        remove_work_dir(&work_dir(&store, launch, &seen.key, seen.revision)?);
                         break;
                     }
                 }
@@ -145,7 +141,8 @@ impl Launcher {
                 | BatchStatus::Unknown => drop(vacate(&store, &seen)?),
             }
         }
-        record_action(&store, instance, ActionKind::Abandon, reason)
+        record_action(&store, instance, ActionKind::Abandon, reason)?;
+        remove_copies(&store, launch, &Past::read(&store, &find(&store, instance)?)?)
     }
 
     fn fence(
@@ -204,15 +201,28 @@ impl Session<'_> {
         lease: &Lease,
         known: &Progress,
     ) -> Result<bool> {
-        let last = self.attempt(step, || match &step.work {
-            Work::Chunk(pipeline) => pipeline.fence(cx, lease, known.slot, known.seq),
-            Work::Task(task) => task.fence(cx, lease, known.slot, known.seq),
-            Work::Decider(_) | Work::Branches(_) => Ok(None),
-        })?;
+        let last = self.fence_target(step, cx, lease, known)?;
         let Some(ahead) = last.filter(|last| last.progress.seq > known.seq) else {
             return Ok(false);
         };
         let commit = Commit { lease: *lease, most_rejects: None, ..ahead };
-        self.store.call(|repository| repository.record(&commit)).map(|()| true)
+        self.store.call(|repository| repository.record(&commit))?;
+        // Now that the history has the commit, the target can erase its copy.
+        self.fence_target(step, cx, lease, &commit.progress).map(|_| true)
+    }
+
+    /// Fences one slot's target, and tells it that the history has the commits of `known`.
+    pub(crate) fn fence_target(
+        &self,
+        step: &Step,
+        cx: &Context,
+        lease: &Lease,
+        known: &Progress,
+    ) -> Result<Option<Commit>> {
+        self.attempt(step, || match &step.work {
+            Work::Chunk(pipeline) => pipeline.fence(cx, lease, known.slot, known.seq),
+            Work::Task(task) => task.fence(cx, lease, known.slot, known.seq),
+            Work::Decider(_) | Work::Branches(_) => Ok(None),
+        })
     }
 }

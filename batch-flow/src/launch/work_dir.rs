@@ -5,10 +5,10 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use batch_core::{InstanceId, InstanceKey, Result, StoredManifest};
+use batch_core::{BatchStatus, Error, InstanceId, InstanceKey, Result, StoredManifest};
 
-use super::{Past, Session, gate::Consumed};
-use crate::{Launch, run::redact, store::Store};
+use super::{Past, Session, cleanup::remove_copies, gate::Consumed};
+use crate::{Launch, Report, run::redact, store::Store};
 
 pub(super) fn work_dir(
     store: &Store,
@@ -16,8 +16,17 @@ pub(super) fn work_dir(
     key: &InstanceKey,
     revision: u32,
 ) -> Result<PathBuf> {
+    Ok(work_dirs_of_repository(store, launch)?.join(folder_name(key, revision)))
+}
+
+/// The folder that holds the work folders of all instances in the store.
+pub(super) fn work_dirs_of_repository(store: &Store, launch: &Launch) -> Result<PathBuf> {
     let repository = store.call(|history| history.id())?.to_string();
-    Ok(launch.work_root()?.join(repository).join(format!("{:.16}-{revision}", key.0)))
+    Ok(launch.work_root()?.join(repository))
+}
+
+pub(super) fn folder_name(key: &InstanceKey, revision: u32) -> String {
+    format!("{:.16}-{revision}", key.0)
 }
 
 /// Nothing depends on this, so a failure is only logged.
@@ -31,23 +40,41 @@ pub(super) fn remove_work_dir(path: &Path) {
 }
 
 impl Session<'_> {
-    /// Archives the inputs of a complete instance, and removes its work folder.
-    pub(super) fn release(&self, instance: InstanceId, revision: u32) -> Result<()> {
-        let steps = self.job.steps();
-        let mut inputs = steps.iter().filter_map(|step| step.pinned_input());
-        if inputs.any(|input| input.may_need_release()) {
-            self.archive(instance)?;
+    /// Like [`Self::release`], for an instance that this launch has just completed.
+    pub(super) fn release_after(&self, report: &Report) -> Result<()> {
+        let has_failed = report.attempt > 1
+            || report.steps.iter().any(|step| step.status != BatchStatus::Completed);
+        if has_failed || self.may_archive() {
+            return self.release(report.instance);
         }
-        self.remove_work_dir(revision);
+        // An undisturbed run leaves no drafts, so the history need not be read.
+        remove_work_dir(&work_dir(&self.store, self.launch, &self.key, report.revision)?);
         Ok(())
     }
 
-    fn archive(&self, instance: InstanceId) -> Result<()> {
+    /// Archives the inputs of a complete instance, and removes its work folder and drafts.
+    pub(super) fn release(&self, instance: InstanceId) -> Result<()> {
         let instance = self.store.call(|history| history.instance(instance))?;
         let Some(instance) = instance else { return Ok(()) };
         let past = Past::read(&self.store, &instance)?;
-        let scope = self.scope_of(&past)?;
-        for Consumed { step, input, cx, manifest } in self.consumed(&scope, &past) {
+        if self.may_archive() {
+            match self.archive(&past) {
+                // The purge has erased a published value that the name of the archive needs.
+                Err(Error::Invalid(_)) if instance.purged_at.is_some() => {}
+                archived => archived?,
+            }
+        }
+        remove_copies(&self.store, self.launch, &past)
+    }
+
+    fn may_archive(&self) -> bool {
+        let steps = self.job.steps();
+        steps.iter().filter_map(|step| step.pinned_input()).any(|input| input.may_need_release())
+    }
+
+    fn archive(&self, past: &Past) -> Result<()> {
+        let scope = self.scope_of(past)?;
+        for Consumed { step, input, cx, manifest } in self.consumed(&scope, past) {
             if let Some(StoredManifest { id, manifest, .. }) = manifest
                 && let Some(parts) = self.attempt(step, || input.release(&cx, manifest))?
             {
@@ -56,11 +83,5 @@ impl Session<'_> {
             }
         }
         Ok(())
-    }
-
-    pub(super) fn remove_work_dir(&self, revision: u32) {
-        if let Ok(path) = work_dir(&self.store, self.launch, &self.key, revision) {
-            remove_work_dir(&path);
-        }
     }
 }

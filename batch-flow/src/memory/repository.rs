@@ -7,17 +7,17 @@ use std::{
 };
 
 use batch_core::{
-    Action, BatchStatus, ChunkFates, Claim, Claimant, Claimed, Commit, Counts, Error, ErrorReport,
-    Execution, ExecutionEnd, Exit, ExitStatus, Heartbeat, Instance, InstanceId, JobRepository,
-    KeyBlock, Lease, Liveness, Manifest, ManifestId, Owner, Part, Progress, Pulse, Purge,
-    RecordedRefusal, Reject, Result, Slot, StepEnd, StepExecution, StepExecutionId, StepStart,
-    StoredManifest, StoredReject, Stream, Visit, VisitId,
+    Action, BatchStatus, ChunkFates, Claim, Claimant, Claimed, Commit, Completion, Counts, Error,
+    ErrorReport, Execution, ExecutionContext, ExecutionEnd, Exit, ExitStatus, Heartbeat, Instance,
+    InstanceId, JobRepository, KeyBlock, Lease, Liveness, Manifest, ManifestId, Owner, Part,
+    Progress, Pulse, Purge, RecordedRefusal, Reject, Result, Slot, StepEnd, StepExecution,
+    StepExecutionId, StepStart, StoredManifest, StoredReject, Stream, Visit, VisitId,
 };
 use chrono::{DateTime, Utc};
 
 use super::{
     MemoryRepository,
-    state::{Ledger, Owned, missing},
+    state::{Ledger, Owned, State, missing},
 };
 
 const WATCH_POLL: Duration = Duration::from_millis(2);
@@ -265,22 +265,54 @@ impl JobRepository for MemoryRepository {
         let mut state = self.reach()?;
         let is_due = |instance: &Instance| {
             let ended = state.last_execution(instance.id).and_then(|last| last.execution.ended_at);
-            matches!(instance.status, BatchStatus::Completed | BatchStatus::Abandoned)
+            let is_replaced = state.latest(&instance.key).is_some_and(|it| it.id != instance.id);
+            (is_replaced
+                || matches!(instance.status, BatchStatus::Completed | BatchStatus::Abandoned))
                 && instance.purged_at.is_none()
                 && purge.job.as_ref().is_none_or(|job| *job == instance.job)
                 && ended.is_some_and(|ended| ended < purge.ended_before)
         };
         let all = state.instances.values().map(|instance| state.read(instance));
         let due: Vec<_> = all.filter(is_due).map(|instance| instance.id).collect();
-        for ledger in state.visits.values_mut().filter(|own| due.contains(&own.visit.instance)) {
-            (ledger.fates, ledger.rejects, ledger.changes) = Default::default();
-        }
-        for (_, keys) in state.manifests.values_mut().filter(|own| due.contains(&own.0.instance)) {
-            keys.clear();
-        }
         for &instance in &due {
-            state.instance(instance)?.purged_at = Some(Utc::now());
+            state.purge(instance)?;
         }
         Ok(due.len() as u64)
+    }
+}
+
+impl State {
+    /// Drops an instance's ledger, and erases all else that may quote its records.
+    fn purge(&mut self, id: InstanceId) -> Result<()> {
+        let erase = |error: &mut ErrorReport| {
+            (error.message, error.hint) = (ErrorReport::PURGED_MESSAGE.to_owned(), None);
+        };
+        let mut files = Vec::new();
+        for (stored, keys) in self.manifests.values_mut().filter(|own| own.0.instance == id) {
+            keys.clear();
+            stored.manifest.purge()?;
+            files.extend(stored.manifest.parts.iter().cloned());
+        }
+        for ledger in self.visits.values_mut().filter(|own| own.visit.instance == id) {
+            (ledger.fates, ledger.rejects, ledger.changes) = Default::default();
+            ledger.visit.exit.description.clear();
+            ledger.visit.published = ledger.visit.published.kept_by_purge(&files)?;
+            for progress in &mut ledger.visit.partitions {
+                progress.checkpoint = ExecutionContext::default();
+                progress.completion = progress.completion.take().map(|_| Completion::default());
+            }
+        }
+        let executions = self.executions.values_mut().map(|owned| &mut owned.execution);
+        for Execution { exit, error, steps, .. } in executions.filter(|own| own.instance == id) {
+            let steps = steps.iter_mut().map(|step| (&mut step.exit, &mut step.error));
+            for (exit, error) in steps.chain([(exit, error)]) {
+                exit.description.clear();
+                error.iter_mut().for_each(erase);
+            }
+        }
+        let refusals = self.refusals.iter_mut().filter(|(instance, _)| *instance == id);
+        refusals.for_each(|(_, refusal)| erase(&mut refusal.error));
+        self.instance(id)?.purged_at = Some(Utc::now());
+        Ok(())
     }
 }

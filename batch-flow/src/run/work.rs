@@ -1,6 +1,6 @@
 //! The work of a chunk step or a task: fence, pin or compare, and commit.
 
-use batch_core::{Error, Input, Manifest, ManifestId, Pinned, Progress, Result, Slot};
+use batch_core::{Error, Input, Manifest, ManifestId, Notice, Pinned, Progress, Result, Slot};
 
 use super::{
     Recorder, RejectLimit, Shift, Stored, Totals, Turns, attempt::Attempt, overall, redact,
@@ -17,6 +17,31 @@ use crate::{
 impl Attempt<'_> {
     /// Commits all that is left of a visit. It ends without a completion only if there is no input.
     pub(super) fn commit_all(&self, open: &mut Open<'_>) -> Result<()> {
+        self.commit_rest(open)?;
+        if open.progress.completion.is_some()
+            && let Err(error) = self.erase_commits_in_target(open)
+        {
+            // The step's work is committed, so it must not be routed as a failure.
+            let note = format!("the target still holds a copy of the step's last commit: {error}");
+            open.cx.notify(Notice::Note(&note));
+        }
+        Ok(())
+    }
+
+    /// Fences the target of a complete visit, so that it erases its copies of the visit's commits.
+    fn erase_commits_in_target(&self, open: &Open<'_>) -> Result<()> {
+        let (lease, last) = if open.progress.range.is_some() {
+            let visits = self.session.store.call(|history| history.visits(self.lease.instance))?;
+            let visit = visits.into_iter().find(|visit| visit.id == open.progress.slot.visit);
+            (self.lease.closing(), visit.and_then(|mut visit| visit.partitions.pop()))
+        } else {
+            (self.lease, None)
+        };
+        let last = last.as_ref().unwrap_or(&open.progress);
+        self.session.fence_target(open.step, &open.cx, &lease, last).map(drop)
+    }
+
+    fn commit_rest(&self, open: &mut Open<'_>) -> Result<()> {
         let (session, step, cx, totals) =
             (self.session, open.step, &open.cx.clone(), &Totals::of(&[]));
         let recorder = Recorder { session, step, cx, lease: self.lease, id: open.id, totals };

@@ -2,41 +2,61 @@
 
 use std::{
     fs::File,
-    io::{BufWriter, Write},
-    os::unix::fs::PermissionsExt,
+    io::{self, BufWriter, Seek, Write},
     path::Path,
 };
 
-use batch_core::{Error, Result};
+use batch_core::{Error, Manifest, Result};
 
 use super::Ledger;
 use crate::{
-    Format, files,
+    Format,
+    files::{self, NewFile, OutputPath, StandardOutput},
     format::{Layout, Origin},
     pin::Detail,
 };
 
 impl Ledger<'_> {
     /// Writes the source's title and header, and then each reject as the source had it. Says how
-    /// many there are. The file appears whole or not at all, and is never the source itself.
+    /// many there are. The file appears whole or not at all, and is never the source itself. The path
+    /// `-` stands for standard output.
     pub fn write_rejects(&self, path: &Path) -> Result<u64> {
         let manifest = &self
             .manifest()
             .ok_or_else(|| Error::invalid("the step has not pinned an input"))?
             .manifest;
-        files::check_replaceable(path, manifest)?;
+        let output = OutputPath::resolve(path)?;
+        output.check(manifest)?;
+        let OutputPath::File(destination) = output else {
+            // Nothing is sent unless all of it could be written.
+            let scratch = std::env::temp_dir();
+            let mut whole = files::nameless_in(&scratch)?;
+            let count = self.write_rejects_into(manifest, path, &scratch, &whole)?;
+            whole.rewind().map_err(files::cannot("read a file in", &scratch))?;
+            io::copy(&mut whole, &mut StandardOutput::open()?).map_err(StandardOutput::failure)?;
+            return Ok(count);
+        };
+        let folder = files::parent(&destination);
+        NewFile::remove_stale(folder);
+        let new = NewFile::replacing(&destination).map_err(files::cannot("write", path))?;
+        let count = self.write_rejects_into(manifest, path, folder, new.file())?;
+        new.replace().map(|()| count)
+    }
+
+    /// Writes the rejects to `out`, which will become `path`. Temporary files go to `scratch`.
+    fn write_rejects_into(
+        &self,
+        manifest: &Manifest,
+        path: &Path,
+        scratch: &Path,
+        out: &File,
+    ) -> Result<u64> {
         let detail = Detail::of(manifest)?;
         let part_of = |file: Option<&str>| super::part_of(manifest, file);
         let mut rejects = self.rejects()?.peekable();
         let first_file =
             rejects.peek().and_then(|first| first.as_ref().ok()?.reject.file.as_deref());
         let layout = &detail.parts[part_of(first_file)].layout;
-        let failed = || files::cannot("write", path);
-        std::fs::create_dir_all(files::parent(path)).map_err(failed())?;
-        let draft = tempfile::Builder::new()
-            .permissions(PermissionsExt::from_mode(0o666))
-            .tempfile_in(files::parent(path))
-            .map_err(failed())?;
         let mut count = 0;
         let raws = rejects.map(|stored| {
             let reject = stored?.reject;
@@ -53,11 +73,10 @@ impl Ledger<'_> {
         });
         match layout.format() {
             Format::Xlsx | Format::Parquet => {
-                super::rejects_rows::write(layout, raws, path, draft.as_file())?
+                super::rejects_rows::write(layout, raws, path, scratch, out)?
             }
-            _ => write_text(layout, raws, path, draft.as_file())?,
+            _ => write_text(layout, raws, path, out)?,
         }
-        draft.persist(path).map_err(|error| failed()(error.error))?;
         Ok(count)
     }
 

@@ -19,11 +19,12 @@ pub(super) fn write(
     layout: &Layout,
     raws: impl Iterator<Item = Result<String>>,
     path: &Path,
+    scratch: &Path,
     out: &File,
 ) -> Result<()> {
     let failed = || files::cannot("write", path);
     let is_csv = Format::of_path(path) == Some(Format::Csv);
-    let spool = tempfile::tempfile_in(files::parent(path)).map_err(failed())?;
+    let spool = tempfile::tempfile_in(scratch).map_err(failed())?;
     let mut rows = BufWriter::new(if is_csv { out } else { &spool });
     let (notation, fields): (_, Vec<_>) = match &layout.syntax {
         #[cfg(feature = "xlsx")]
@@ -59,7 +60,7 @@ pub(super) fn write(
     if is_csv {
         return Ok(());
     }
-    notation.convert(&Spooled { file: &spool, fields: &fields }, files::parent(path), out)
+    notation.convert(&Spooled { file: &spool, fields: &fields }, scratch, out)
 }
 
 /// The values of a rendered row, with the types that they had.

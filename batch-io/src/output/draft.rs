@@ -1,35 +1,45 @@
 //! The hidden file that becomes the output.
 //!
 //! Each term writes a draft of its own, starting from a copy of what is committed, because the open
-//! file of a paused runner would follow a rename.
+//! file of a paused runner would follow a rename. The checkpoint holds the draft's length and
+//! checksum, against which it is verified before it is resumed, converted or published.
 
 use std::{
     fs::{self, File},
-    io::{self, ErrorKind, Read},
-    os::unix::fs::FileExt,
+    io::{self, Write},
+    os::unix::fs::{FileExt, OpenOptionsExt},
     path::{Path, PathBuf},
 };
 
-use batch_core::{Context, Error, ExecutionContext, InstanceKey, Lease, Progress, Result};
+use batch_core::{
+    Context, DraftKind, DraftNames, Error, ExecutionContext, Lease, Progress, Result, Term, VisitId,
+};
 use serde::{Deserialize, Serialize};
+use xxhash_rust::xxh3::Xxh3;
 
+use super::Frame;
 use crate::files;
 
 const MARK: &str = "file.draft";
-const SUFFIX: &str = ".part";
-/// That of a file made from a draft that is only a spool.
-const CONVERTED: &str = ".whole";
+const BLOCK_BYTES: u64 = 256 << 10;
 
 /// What the checkpoint says of the draft.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub(super) struct Mark {
     name: String,
     length: u64,
+    /// The XXH3 of those bytes. Version 0.1 stored none, so its drafts are verified by length alone.
+    #[serde(default)]
+    checksum: Option<String>,
     /// Whether it is whole, so that only the rename is left.
     pub(super) is_sealed: bool,
 }
 
 impl Mark {
+    fn new(name: String, content: &Content) -> Self {
+        Self { name, length: content.length, checksum: Some(content.checksum()), is_sealed: false }
+    }
+
     pub(super) fn of(progress: &Progress) -> Result<Option<Self>> {
         progress.checkpoint.get(MARK)
     }
@@ -41,19 +51,83 @@ impl Mark {
     pub(super) fn sealed(self) -> Self {
         Self { is_sealed: true, ..self }
     }
+
+    /// Whether what was committed is still there, in the draft or already at `destination`.
+    pub(super) fn is_intact(&self, destination: &Path) -> bool {
+        (self.length == 0 && !self.is_sealed)
+            || self.open_verified(&self.path(destination)).is_some()
+            || self.is_published(destination)
+    }
+
+    fn path(&self, destination: &Path) -> PathBuf {
+        files::parent(destination).join(&self.name)
+    }
+
+    /// Only a checksum tells the published draft from an earlier file of the same length.
+    fn is_published(&self, destination: &Path) -> bool {
+        self.is_sealed
+            && self.checksum.is_some()
+            && files::check_replaceable(destination).is_ok()
+            && self.open_verified(destination).is_some()
+    }
+
+    /// Opens the file at `path` if it has the committed bytes. Until it is sealed, more may follow them.
+    fn open_verified(&self, path: &Path) -> Option<File> {
+        let found = fs::symlink_metadata(path).ok().filter(fs::Metadata::is_file)?;
+        let file =
+            (found.len() == self.length || !self.is_sealed).then(|| File::open(path))?.ok()?;
+        self.matches(&Content::read(&file, self.length, io::sink()).ok()?).then_some(file)
+    }
+
+    fn matches(&self, content: &Content) -> bool {
+        content.length == self.length
+            && self.checksum.as_ref().is_none_or(|checksum| *checksum == content.checksum())
+    }
+}
+
+/// The length and running checksum of the start of a file.
+#[derive(Clone, Default)]
+struct Content {
+    length: u64,
+    hasher: Xxh3,
+}
+
+impl Content {
+    /// Reads up to `most` bytes from the start of `file`, and writes them to `copy`.
+    fn read(file: &File, most: u64, mut copy: impl Write) -> io::Result<Self> {
+        let (mut content, mut block) = (Self::default(), vec![0; BLOCK_BYTES as usize]);
+        loop {
+            let wanted = BLOCK_BYTES.min(most - content.length) as usize;
+            let length = file.read_at(&mut block[..wanted], content.length)?;
+            if length == 0 {
+                return Ok(content);
+            }
+            content.push(&block[..length]);
+            copy.write_all(&block[..length])?;
+        }
+    }
+
+    fn push(&mut self, bytes: &[u8]) {
+        self.length += bytes.len() as u64;
+        self.hasher.update(bytes);
+    }
+
+    fn checksum(&self) -> String {
+        format!("{:032x}", self.hasher.digest128())
+    }
 }
 
 pub(super) struct Draft {
     destination: PathBuf,
-    /// What the names of all drafts of this step start with, in any revision and term.
-    family: String,
-    /// The visit and the term.
-    generation: (i64, i64),
+    names: DraftNames,
+    visit: VisitId,
+    term: Term,
     /// None if an earlier term has sealed its draft.
     file: Option<File>,
-    length: u64,
-    /// The ordinal and offset of the last write, which is made again if its commit did not land.
-    last: Option<(u64, u64)>,
+    content: Content,
+    /// The ordinal of the last write, which is made again if its commit did not land, and what the
+    /// file held before that write.
+    last: Option<(u64, Content)>,
 }
 
 impl Draft {
@@ -61,17 +135,17 @@ impl Draft {
         cx: &Context,
         lease: &Lease,
         progress: &Progress,
-        path: &Path,
+        destination: PathBuf,
     ) -> Result<Self> {
-        // A link stays a link, and the file behind it is replaced.
-        let destination = path.canonicalize().unwrap_or_else(|_| path.to_owned());
-        let owner = InstanceKey::of(
-            &format!("{} {} {}", lease.repository, cx.job, cx.step),
-            &cx.parameters,
-        );
-        let family = format!(".batch-{}-", &owner.0[..16]);
-        let generation = (progress.slot.visit.0, lease.term.0);
-        let mut draft = Self { destination, family, generation, file: None, length: 0, last: None };
+        let mut draft = Self {
+            destination,
+            names: DraftNames::of(lease.repository, &cx.job, &cx.step, &cx.parameters),
+            visit: progress.slot.visit,
+            term: lease.term,
+            file: None,
+            content: Content::default(),
+            last: None,
+        };
         let committed = Mark::of(progress)?;
         fs::create_dir_all(draft.folder())
             .map_err(files::cannot("create the folder", draft.folder()))?;
@@ -86,20 +160,19 @@ impl Draft {
         files::parent(&self.destination)
     }
 
-    fn name(&self, suffix: &str) -> String {
-        format!("{}{}-{}{suffix}", self.family, self.generation.0, self.generation.1)
+    fn name(&self, kind: DraftKind) -> String {
+        self.names.name(self.visit, self.term, kind)
     }
 
-    /// An empty file, with the permissions of the one that it will replace.
-    fn create(&self, suffix: &str) -> Result<(File, PathBuf)> {
-        let path = self.folder().join(self.name(suffix));
-        let failed = || files::cannot("write", &self.destination);
-        let file = File::options().read(true).write(true).create(true).truncate(true).open(&path);
-        let file = file.map_err(failed())?;
-        if let Ok(replaced) = fs::metadata(&self.destination) {
-            file.set_permissions(replaced.permissions()).map_err(failed())?;
-        }
-        Ok((file, path))
+    /// Creates an empty draft. One that will replace a file is private until it is published.
+    fn create(&self, kind: DraftKind) -> Result<File> {
+        let path = self.folder().join(self.name(kind));
+        let mode = if self.destination.exists() { files::PRIVATE } else { files::ORDINARY };
+        // An earlier try may have left the file. If it cannot be removed, creating it fails.
+        let _ = fs::remove_file(&path);
+        let file = File::options().read(true).write(true).create_new(true).mode(mode).open(&path);
+        let file = file.map_err(files::cannot("write", &self.destination))?;
+        files::sync_parent(&path).map(|()| file)
     }
 
     fn file(&self) -> Result<&File> {
@@ -107,103 +180,92 @@ impl Draft {
     }
 
     fn start(&mut self, committed: Option<&Mark>) -> Result<()> {
-        let (mut file, path) = self.create(SUFFIX)?;
-        let failed = || files::cannot("write", &self.destination);
+        let file = self.create(DraftKind::Records)?;
         if let Some(mark) = committed.filter(|mark| mark.length > 0) {
-            let copied = File::open(self.folder().join(&mark.name))
-                .and_then(|old| io::copy(&mut old.take(mark.length), &mut file));
-            match copied {
-                Ok(length) if length == mark.length => self.length = length,
-                Err(error) if error.kind() != ErrorKind::NotFound => return Err(failed()(error)),
-                _ => return Err(self.lost(mark)),
+            let earlier = File::open(mark.path(&self.destination)).map_err(|_| self.lost(mark))?;
+            self.content = Content::read(&earlier, mark.length, &file)
+                .map_err(files::cannot("write", &self.destination))?;
+            if !mark.matches(&self.content) {
+                return Err(self.lost(mark));
             }
         }
         self.file = Some(file);
-        files::sync_parent(&path)
+        Ok(())
     }
 
-    /// Durably writes the records from ordinal `first` on, If the file is still empty,
-    /// `header` comes first, in place of their `separator`.
-    pub(super) fn append(
-        &mut self,
-        first: u64,
-        (header, separator): (&[u8], &[u8]),
-        records: &[u8],
-    ) -> Result<Mark> {
-        let start = self
-            .last
-            .filter(|(ordinal, _)| *ordinal == first)
-            .map_or(self.length, |(_, offset)| offset);
-        self.last = Some((first, start));
-        let (header, records) = match start {
-            0 => (header, records.strip_prefix(separator).unwrap_or(records)),
-            _ => (&[][..], records),
-        };
-        let file = self.file()?;
-        let end = start + (header.len() + records.len()) as u64;
-        file.write_all_at(header, start)
-            .and_then(|()| file.write_all_at(records, start + header.len() as u64))
-            .and_then(|()| file.set_len(end))
-            .and_then(|()| file.sync_data())
-            .map_err(files::cannot("write", &self.destination))?;
-        self.length = end;
-        Ok(Mark { name: self.name(SUFFIX), length: end, is_sealed: false })
+    /// Durably writes the records from ordinal `first` on.
+    pub(super) fn append(&mut self, first: u64, frame: Frame<'_>, records: &[u8]) -> Result<Mark> {
+        let retried = self.last.take().filter(|(ordinal, _)| *ordinal == first);
+        let mut content = retried.map_or_else(|| self.content.clone(), |(_, before)| before);
+        self.last = Some((first, content.clone()));
+        let (file, failed) = (self.file()?, || files::cannot("write", &self.destination));
+        for bytes in frame.around(records, content.length == 0) {
+            file.write_all_at(bytes, content.length).map_err(failed())?;
+            content.push(bytes);
+        }
+        file.set_len(content.length).and_then(|()| file.sync_data()).map_err(failed())?;
+        self.content = content;
+        Ok(Mark::new(self.name(DraftKind::Records), &self.content))
     }
 
-    /// Seals another file, which `write` makes of the draft. It is given a folder for temporary files.
+    /// Writes another draft, which `write` makes of this one. It is given a folder for temporary files.
     pub(super) fn convert(
         &self,
         write: impl FnOnce(&File, &Path, &File) -> Result<()>,
     ) -> Result<Mark> {
-        let (out, path) = self.create(CONVERTED)?;
+        let failed = || files::cannot("write", &self.destination);
+        let content_of = |file: &File| Content::read(file, u64::MAX, io::sink()).map_err(failed());
+        let spool = Mark::new(self.name(DraftKind::Records), &self.content);
+        if !spool.matches(&content_of(self.file()?)?) {
+            return Err(self.lost(&spool));
+        }
+        let out = self.create(DraftKind::Converted)?;
         write(self.file()?, self.folder(), &out)?;
-        let written = out.sync_data().and_then(|()| out.metadata());
-        let length = written.map_err(files::cannot("write", &self.destination))?.len();
-        files::sync_parent(&path)?;
-        Ok(Mark { name: self.name(CONVERTED), length, is_sealed: true })
+        out.sync_data().map_err(failed())?;
+        Ok(Mark::new(self.name(DraftKind::Converted), &content_of(&out)?))
     }
 
-    /// Gives the sealed draft its final name, unless that has happened.
-    pub(super) fn publish(&mut self, mark: Mark) -> Result<Mark> {
-        match fs::rename(self.folder().join(&mark.name), &self.destination) {
-            Err(error) if error.kind() == ErrorKind::NotFound => {
-                if !fs::metadata(&self.destination).is_ok_and(|file| file.len() == mark.length) {
-                    return Err(self.lost(&mark));
-                }
-            }
-            renamed => renamed.map_err(files::cannot("replace", &self.destination))?,
+    /// Verifies the sealed draft and gives it its final name, unless that has happened.
+    pub(super) fn publish(&self, mark: &Mark) -> Result<()> {
+        let path = mark.path(&self.destination);
+        match mark.open_verified(&path) {
+            Some(file) => files::replace(&file, &path, &self.destination)?,
+            None if mark.is_published(&self.destination) => files::sync_parent(&self.destination)?,
+            None => return Err(self.lost(mark)),
         }
-        self.remove_older(None);
-        // A spool that stays is only litter.
-        let _ = fs::remove_file(self.folder().join(self.name(SUFFIX)));
-        files::sync_parent(&self.destination).map(|()| mark)
+        self.remove(|writer, _| writer <= (self.visit.0, self.term.0));
+        Ok(())
     }
 
     /// Removes the drafts of earlier terms and revisions, so that none of them can be published late.
     /// Later ones are spared, in case this runner is the one that has been taken over.
     fn remove_older(&self, spared: Option<&Mark>) {
+        self.remove(|writer, name| {
+            writer < (self.visit.0, self.term.0) && spared.is_none_or(|mark| mark.name != name)
+        });
+    }
+
+    /// Removes this step's drafts that `is_chosen` picks by their visit and term, and by their name.
+    fn remove(&self, is_chosen: impl Fn((i64, i64), &str) -> bool) {
         for entry in fs::read_dir(self.folder()).into_iter().flatten().flatten() {
             let name = entry.file_name().to_string_lossy().into_owned();
-            let numbers = name.strip_prefix(&self.family).and_then(|rest| {
-                rest.strip_suffix(SUFFIX).or(rest.strip_suffix(CONVERTED))?.split_once('-')
-            });
-            let generation =
-                numbers.and_then(|(visit, term)| visit.parse().ok().zip(term.parse().ok()));
-            if generation.is_some_and(|generation| generation < self.generation)
-                && spared.is_none_or(|mark| mark.name != name)
+            if self
+                .names
+                .writer(&name)
+                .is_some_and(|(visit, term)| is_chosen((visit.0, term.0), &name))
             {
-                // One that stays is only litter.
+                // A draft that cannot be removed does not make the output wrong.
                 let _ = fs::remove_file(entry.path());
             }
         }
     }
 
     fn lost(&self, mark: &Mark) -> Error {
-        let (draft, destination) = (self.folder().join(&mark.name), self.destination.display());
+        let (draft, destination) = (mark.path(&self.destination), self.destination.display());
         Error::failed(format!(
-            "{}, which held what was written of {destination}, is gone or cut short",
+            "{}, the draft of {destination}, is gone or damaged, so it was not published",
             draft.display()
         ))
-        .with_hint("launch with --correct REASON to write the file from its start")
+        .with_hint("the same launch writes the file again from its start")
     }
 }

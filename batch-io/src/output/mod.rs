@@ -9,14 +9,16 @@ mod placed;
     allow(dead_code, reason = "a build may have no format that spools")
 )]
 pub(crate) mod spool;
+mod stream;
 
 use std::{
-    path::PathBuf,
+    fs::File,
+    path::{Path, PathBuf},
     sync::{Mutex, OnceLock, PoisonError},
 };
 
 use batch_core::{
-    Chunk, ColumnType, Context, Destination, Error, Field, Landed, Lease, Opening, Options,
+    Chunk, ColumnType, Context, Destination, Error, Field, Landed, Lease, Notice, Opening, Options,
     Outcome, Pinned, Preview, Progress, Result, Sink, Staged, Target, Template, Turn, Wants,
 };
 use draft::{Draft, Mark};
@@ -25,13 +27,21 @@ use line::Line;
 pub(crate) use line::write_json;
 pub(crate) use notation::Notation;
 pub(crate) use spool::Spooled;
+use stream::Stream;
 
-use crate::{Encode, Format, RecordLayout, files};
+use crate::{
+    Encode, Format, RecordLayout,
+    files::{self, OutputPath},
+};
 
 const COLUMNS: &str = "file.columns";
 const PREVIEW_ROWS: usize = 10;
 
 /// Writes records to a file, and replaces any file of that name once all are written.
+///
+/// The new file gets the mode, owner and group of the one that it replaces. The path `-`, or a link
+/// to standard output, streams the records there. A stream is never resumed: the next launch sends
+/// all of it again.
 #[derive(Debug, Clone)]
 #[must_use]
 pub struct FileTarget {
@@ -96,7 +106,11 @@ impl FileTarget {
     }
 
     fn path(&self, cx: &Context) -> Result<PathBuf> {
-        let path = self.base.join(cx.render(&self.path)?);
+        let path = cx.render(&self.path)?;
+        if path == Destination::STANDARD_OUTPUT {
+            return Ok(path.into());
+        }
+        let path = self.base.join(path);
         std::path::absolute(&path).map_err(files::cannot("find", &path))
     }
 
@@ -105,7 +119,7 @@ impl FileTarget {
         cx: &Context,
         opening: &Opening<'_>,
         fields: &[Field],
-        draft: Option<Draft>,
+        output: Option<Output>,
     ) -> Result<OpenFile> {
         let columns = opening
             .progress
@@ -117,7 +131,7 @@ impl FileTarget {
             notation: Notation::of(self, &self.path(cx)?)?,
             fields: fields.to_vec(),
             columns,
-            draft: draft.map(Mutex::new),
+            output: output.map(Mutex::new),
         })
     }
 }
@@ -127,15 +141,30 @@ impl<T: Encode> Target<T> for FileTarget {
         let path = self.path(cx)?;
         let options =
             Options::from([("output".to_owned(), Notation::of(self, &path)?.to_string())]);
-        Ok(Wants {
-            options,
-            destination: Some(Destination::File(path.to_string_lossy().into_owned())),
-            ..Wants::default()
-        })
+        let destination = match OutputPath::resolve(&path)? {
+            OutputPath::StandardOutput => Destination::STANDARD_OUTPUT.to_owned(),
+            OutputPath::File(_) => path.to_string_lossy().into_owned(),
+        };
+        Ok(Wants { options, destination: Some(Destination::File(destination)), ..Wants::default() })
+    }
+
+    fn can_resume(&self, cx: &Context, progress: &Progress) -> Result<bool> {
+        let OutputPath::File(path) = OutputPath::resolve(&self.path(cx)?)? else {
+            return Ok(false);
+        };
+        let is_intact = Mark::of(progress)?.is_some_and(|mark| mark.is_intact(&path));
+        if !is_intact {
+            let path = path.display();
+            let note = format!("the draft of {path} was gone or damaged, so the step started over");
+            cx.notify(Notice::Note(&note));
+        }
+        Ok(is_intact)
     }
 
     fn review(&self, cx: &Context, pinned: &Pinned, _fields: &[Field]) -> Result<()> {
-        files::check_replaceable(&self.path(cx)?, &pinned.manifest)
+        let path = self.path(cx)?;
+        self.check_options(&path)?;
+        OutputPath::resolve(&path)?.check(&pinned.manifest)
     }
 
     fn open<'a>(
@@ -145,8 +174,20 @@ impl<T: Encode> Target<T> for FileTarget {
         opening: &Opening<'a>,
         fields: &[Field],
     ) -> Result<Box<dyn Sink<T> + 'a>> {
-        let draft = Draft::open(cx, lease, opening.progress, &self.path(cx)?)?;
-        Ok(Box::new(self.sink(cx, opening, fields, Some(draft))?))
+        let path = self.path(cx)?;
+        let output = match OutputPath::resolve(&path)? {
+            OutputPath::File(path) => {
+                Output::Draft(Box::new(Draft::open(cx, lease, opening.progress, path)?))
+            }
+            OutputPath::StandardOutput if opening.progress.seq > 0 => {
+                return Err(Error::failed("a stream to standard output cannot be resumed")
+                    .with_hint("the same launch sends the whole output from its start"));
+            }
+            OutputPath::StandardOutput => {
+                Output::Stream(Stream::open(cx, Notation::of(self, &path)?.is_spooled())?)
+            }
+        };
+        Ok(Box::new(self.sink(cx, opening, fields, Some(output))?))
     }
 
     fn rehearse<'a>(
@@ -165,7 +206,42 @@ struct OpenFile {
     /// Those of the first record, which a user's type tells only once there is one.
     columns: OnceLock<Vec<String>>,
     /// None in a dry run.
-    draft: Option<Mutex<Draft>>,
+    output: Option<Mutex<Output>>,
+}
+
+/// What the bytes of the records are written to.
+enum Output {
+    Draft(Box<Draft>),
+    Stream(Stream),
+}
+
+impl Output {
+    /// Writes the records from ordinal `first` on. Gives what the checkpoint is to say of a draft.
+    fn append(&mut self, first: u64, frame: Frame<'_>, records: &[u8]) -> Result<Option<Mark>> {
+        match self {
+            Self::Draft(draft) => draft.append(first, frame, records).map(Some),
+            Self::Stream(stream) => stream.append(first, frame, records).map(|()| None),
+        }
+    }
+}
+
+/// What the first bytes of a file have that later ones do not.
+#[derive(Clone, Copy)]
+struct Frame<'a> {
+    header: &'a [u8],
+    /// What each record starts with. The first record has the header in its place.
+    separator: &'a [u8],
+}
+
+impl<'a> Frame<'a> {
+    /// The bytes to write for `records`, which may be the first of their file.
+    fn around(self, records: &'a [u8], are_first: bool) -> [&'a [u8]; 2] {
+        if are_first {
+            [self.header, records.strip_prefix(self.separator).unwrap_or(records)]
+        } else {
+            [&[], records]
+        }
+    }
 }
 
 impl OpenFile {
@@ -181,34 +257,36 @@ impl OpenFile {
         self.notation.header(&self.column_names())
     }
 
-    /// Makes the draft whole, once the records before ordinal `end` are in it.
-    fn seal(&self, draft: &mut Draft, end: u64) -> Result<Mark> {
-        let mark = draft.append(end, (&self.header(), b""), self.notation.footer().as_bytes())?;
+    /// Makes the output whole, once the records before ordinal `end` are in it. Gives a draft's mark.
+    fn seal(&self, output: &mut Output, end: u64) -> Result<Option<Mark>> {
+        let frame = Frame { header: &self.header(), separator: b"" };
+        let mark = output.append(end, frame, self.notation.footer().as_bytes())?;
         if !self.notation.is_spooled() {
-            return Ok(mark.sealed());
+            return Ok(mark.map(Mark::sealed));
         }
         let field = |name: String| {
             let known = self.fields.iter().find(|field| field.name == name);
             Field { name, kind: known.map_or(ColumnType::Any, |field| field.kind) }
         };
         let fields = &self.column_names().into_iter().map(field).collect::<Vec<_>>();
-        draft.convert(|file, folder, out| {
+        let convert = |file: &File, folder: &Path, out: &File| {
             self.notation.convert(&Spooled { file, fields }, folder, out)
-        })
+        };
+        match output {
+            Output::Draft(draft) => draft.convert(convert).map(|mark| Some(mark.sealed())),
+            Output::Stream(stream) => stream.convert(convert).map(|()| None),
+        }
     }
 
-    /// Seals the outcome once `work` has changed the draft.
+    /// Seals the outcome that `work` gives once it has changed the output.
     fn commit(
         &self,
         turn: &mut dyn Turn,
-        mut outcome: Outcome,
-        work: impl FnOnce(&mut Draft) -> Result<Mark>,
+        output: &Mutex<Output>,
+        work: impl FnOnce(&mut Output) -> Result<(Outcome, Option<Mark>)>,
     ) -> Result<Landed> {
-        let Some(draft) = &self.draft else {
-            return turn.seal(outcome).map(|_| Landed::InRepository);
-        };
-        work(&mut draft.lock().unwrap_or_else(PoisonError::into_inner))?
-            .store(&mut outcome.checkpoint)?;
+        let (mut outcome, mark) = work(&mut output.lock().unwrap_or_else(PoisonError::into_inner))?;
+        mark.map_or(Ok(()), |mark| mark.store(&mut outcome.checkpoint))?;
         outcome.checkpoint.put(COLUMNS, self.columns.get())?;
         Ok(Landed::Elsewhere(Box::new(turn.seal(outcome)?)))
     }
@@ -235,7 +313,7 @@ impl<T: Encode> Sink<T> for OpenFile {
                 }
             }
             preview.columns.clone_from(columns);
-            for (_, item) in items.iter().take(if self.draft.is_none() { PREVIEW_ROWS } else { 0 })
+            for (_, item) in items.iter().take(if self.output.is_none() { PREVIEW_ROWS } else { 0 })
             {
                 let mut row = vec![None; columns.len()];
                 let encoded = item.encode(columns, |at, cell| row[at] = cell.to_text());
@@ -246,16 +324,20 @@ impl<T: Encode> Sink<T> for OpenFile {
     }
 
     fn finish(&self, progress: &Progress, turn: &mut dyn Turn) -> Result<Landed> {
-        match Mark::of(progress)? {
-            Some(mark) if mark.is_sealed => {
-                self.commit(turn, Outcome::finished(), |draft| draft.publish(mark))
+        let Some(output) = &self.output else {
+            return turn.seal(Outcome::finished()).map(|_| Landed::InRepository);
+        };
+        let sealed = Mark::of(progress)?.filter(|mark| mark.is_sealed);
+        self.commit(turn, output, |output| match (output, sealed) {
+            (Output::Draft(draft), Some(mark)) => {
+                draft.publish(&mark).map(|()| (Outcome::finished(), None))
             }
-            _ if self.draft.is_none() => {
-                turn.seal(Outcome::finished()).map(|_| Landed::InRepository)
-            }
-            _ => self
-                .commit(turn, Outcome::default(), |draft| self.seal(draft, progress.counts.read)),
-        }
+            // A draft is published by the next transaction, while a stream is complete now.
+            (output, _) => Ok(match self.seal(output, progress.counts.read)? {
+                Some(mark) => (Outcome::default(), Some(mark)),
+                None => (Outcome::finished(), None),
+            }),
+        })
     }
 }
 
@@ -268,9 +350,13 @@ struct Lines<'s> {
 
 impl Staged for Lines<'_> {
     fn write(&mut self, turn: &mut dyn Turn) -> Result<Landed> {
+        let Some(output) = &self.file.output else {
+            return turn.seal(self.outcome.clone()).map(|_| Landed::InRepository);
+        };
         let header = if self.bytes.is_empty() { Vec::new() } else { self.file.header() };
-        self.file.commit(turn, self.outcome.clone(), |draft| {
-            draft.append(self.outcome.first, (&header, self.file.notation.separator()), &self.bytes)
+        let frame = Frame { header: &header, separator: self.file.notation.separator() };
+        self.file.commit(turn, output, |output| {
+            Ok((self.outcome.clone(), output.append(self.outcome.first, frame, &self.bytes)?))
         })
     }
 

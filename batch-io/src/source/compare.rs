@@ -27,7 +27,8 @@ pub(super) fn compare(pieces: &[Piece], manifest: &Manifest) -> Result<Compariso
             )));
         };
         if piece.digest()?.sha256 != manifest.parts[part].sha256 {
-            let place = Detail::of(manifest).ok().and_then(|detail| locate(piece, part, &detail));
+            let detail = Detail::of(manifest).ok().filter(|_| !manifest.is_purged());
+            let place = detail.and_then(|detail| locate(piece, part, &detail));
             let place = place.map(|place| format!(": {place}")).unwrap_or_default();
             return Ok(Comparison::Changed(format!(
                 "{} has changed since it was pinned{place}",

@@ -234,12 +234,7 @@ impl Supply for Files {
     fn release(&self, cx: &Context, manifest: &Manifest) -> Result<Option<Vec<Part>>> {
         let Some(folder) = &self.archive else { return Ok(None) };
         let folder = self.absolute(cx.render(folder)?)?;
-        manifest
-            .parts
-            .iter()
-            .map(|part| archive::archive(part, &folder))
-            .collect::<Result<_>>()
-            .map(Some)
+        archive::archive_all(&manifest.parts, &folder).map(Some)
     }
 }
 

@@ -6,7 +6,7 @@
 use batch_core::{Commit, Error, Lease, Slot};
 use diesel::prelude::*;
 
-use super::Mark;
+use super::{Mark, mark::overwriting};
 use crate::{
     Connection,
     columns::{counts, to_json},
@@ -86,10 +86,10 @@ pub(super) fn in_target(
     use batch_commit::{last_commit, seq, table, tenure, term, visit_rejects};
     let (ours, next) = ((commit.lease.term.0, commit.lease.tenure.0), commit.progress.seq as i64);
     let row = table.find(mark.key(commit.progress.slot));
-    let moved =
+    let update =
         diesel::update(row.filter(term.eq(ours.0).and(tenure.eq(ours.1))).filter(seq.eq(next - 1)))
-            .set((seq.eq(next), last_commit.eq(to_json(commit)?)))
-            .execute(connection)?;
+            .set((seq.eq(next), last_commit.eq(to_json(commit)?)));
+    let moved = overwriting(connection, |connection| update.execute(connection))?;
     if moved == 1 {
         // The owner fences the first partition before any is taken, so that row is there.
         let first = table.find(mark.key(Slot { partition: 0, ..commit.progress.slot }));

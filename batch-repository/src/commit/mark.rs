@@ -4,7 +4,7 @@ use batch_core::{Commit, Context, Error, Lease, Result, Slot};
 use diesel::{connection::SimpleConnection, prelude::*, query_dsl::methods::FilterDsl};
 
 use crate::{
-    Connection, Database,
+    Backend, Connection, Database,
     columns::from_json,
     database::on_backend,
     database_error,
@@ -44,19 +44,45 @@ impl Mark {
         (&self.repository, &self.launched_at, slot.visit.0, slot.partition as i32)
     }
 
-    /// Raises the slot's term and tenure to `lease`'s, and gives the number of its commits and the last of them.
+    /// Raises the slot's term and tenure to `lease`'s, and gives the number of its commits. The last
+    /// of them is given too, unless it is among the `recorded` ones that the repository has. Then it
+    /// is erased, since it may hold rejects and changed values.
     pub(super) fn raise(
         &self,
         database: &Database,
         lease: &Lease,
         slot: Slot,
+        recorded: u64,
     ) -> Result<(u64, Option<Commit>)> {
         // Looking first spares the lock, and the privilege, that creating takes.
         if !(database.exists() && database.read(|c| Ok(has_table(c, "batch_commit")?))?) {
             database
                 .alter(Some(lease), |c| c.batch_execute(CREATE_MARKS).map_err(database_error))?;
         }
-        database.write(Some(lease), |connection| Ok(self.upsert(connection, lease, slot)?))
+        database.write(Some(lease), |connection| match self.upsert(connection, lease, slot)? {
+            (landed, Some(last)) if landed <= recorded => {
+                self.erase(connection, &last)?;
+                Ok((landed, None))
+            }
+            found => Ok(found),
+        })
+    }
+
+    /// Erases a recorded commit. A visit's completion follows the commits of all its partitions, so
+    /// those are erased with it.
+    fn erase(&self, connection: &mut Connection, commit: &Commit) -> Queried<()> {
+        use batch_commit::{launched_at, partition_number, repository_id, table, visit_id};
+        let (repository, launched, visit, partition) = self.key(commit.progress.slot);
+        let first = if commit.progress.completion.is_some() { 0 } else { partition };
+        let rows = FilterDsl::filter(
+            table,
+            (repository_id.eq(repository).and(launched_at.eq(launched)))
+                .and(visit_id.eq(visit).and(partition_number.between(first, partition))),
+        );
+        overwriting(connection, |connection| {
+            diesel::update(rows).set(last_commit.eq(None::<String>)).execute(connection)
+        })?;
+        Ok(())
     }
 
     fn upsert(
@@ -92,4 +118,17 @@ impl Mark {
             table.find(key).select((seq, last_commit)).get_result(connection)?;
         Ok((landed as u64, last.as_deref().map(from_json).transpose()?))
     }
+}
+
+/// Runs an update of `last_commit` so that SQLite zeroes the old value instead of only freeing it.
+pub(super) fn overwriting(
+    connection: &mut Connection,
+    update: impl FnOnce(&mut Connection) -> QueryResult<usize>,
+) -> QueryResult<usize> {
+    if connection.backend() != Backend::Sqlite {
+        return update(connection);
+    }
+    connection.batch_execute("PRAGMA secure_delete = ON")?;
+    let updated = update(connection)?;
+    connection.batch_execute("PRAGMA secure_delete = OFF").map(|()| updated)
 }

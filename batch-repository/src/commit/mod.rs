@@ -61,8 +61,9 @@ impl Database {
 
     /// [`Target::fence`](batch_core::Target::fence) for a target that writes with [`Self::commit`].
     ///
-    /// The commit that it returns carries `lease`, so it can be recorded as it is. The repository's
-    /// own database has none, since the repository fences and settles there.
+    /// It returns a commit that the repository lacks, with `lease`, so that it can be recorded as it
+    /// is. It erases one that the repository has. The repository's own database has none, since the
+    /// repository fences and settles there.
     pub fn fence(
         &self,
         cx: &Context,
@@ -72,7 +73,8 @@ impl Database {
     ) -> Result<Option<Commit>> {
         let Some(mark) = self.mark(cx, lease)? else { return Ok(None) };
         self.evict_before(lease, slot)?;
-        let raise = |database: &Self| database.insist(lease, || mark.raise(database, lease, slot));
+        let raise =
+            |database: &Self| database.insist(lease, || mark.raise(database, lease, slot, seq));
         let raised = self.after_lost_runner(cx, lease, raise);
         let (landed, last) = raised.map_err(blameless)?;
         if landed < seq {

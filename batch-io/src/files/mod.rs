@@ -1,4 +1,12 @@
-//! The few file operations that several parts need, with errors that name the path.
+//! Creating and replacing files, with errors that name the path.
+//!
+//! Every output is published through this module, so that only a regular file is ever replaced, and
+//! no file becomes more readable than the one whose place it takes.
+
+mod access;
+mod new_file;
+mod output_path;
+mod standard_output;
 
 use std::{
     fs::{DirBuilder, File},
@@ -7,8 +15,12 @@ use std::{
     path::Path,
 };
 
-use batch_core::{Error, Manifest, Result};
+pub(crate) use access::{Access, ORDINARY, PRIVATE};
+use batch_core::{Error, Result};
+pub(crate) use new_file::NewFile;
+pub(crate) use output_path::{OutputPath, check_replaceable, replace};
 use rustix::fs::{AtFlags, CWD, linkat};
+pub use standard_output::StandardOutput;
 
 /// Makes "cannot `action` `path`: cause" of an I/O error.
 pub(crate) fn cannot<'a>(action: &'a str, path: &'a Path) -> impl FnOnce(io::Error) -> Error + 'a {
@@ -50,34 +62,4 @@ pub(crate) fn sync_parent(path: &Path) -> Result<()> {
 /// The folder that holds `path`.
 pub(crate) fn parent(path: &Path) -> &Path {
     path.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."))
-}
-
-/// Fails if writing to `path` what is made of this input would destroy something that is no output.
-pub(crate) fn check_replaceable(path: &Path, input: &Manifest) -> Result<()> {
-    let Ok(existing) = path.canonicalize() else { return Ok(()) };
-    let is_it = |other: &str| Path::new(other).canonicalize().is_ok_and(|other| other == existing);
-    let objection = if !existing.is_file() {
-        "is not a regular file"
-    } else if input.parts.iter().any(|part| is_it(&part.path)) {
-        "is this step's own input"
-    } else if is_sqlite_database(&existing) {
-        "is a SQLite database"
-    } else {
-        return Ok(());
-    };
-    Err(Error::invalid(format!("{} {objection}, so it is not replaced", path.display()))
-        .with_hint("write to another path"))
-}
-
-fn is_sqlite_database(path: &Path) -> bool {
-    // Closing any descriptor of a file drops this process's locks on it, so one that SQLite may have
-    // open is known by its log instead.
-    let mut log = path.as_os_str().to_owned();
-    log.push("-wal");
-    let mut start = [0; 16];
-    Path::new(&log).exists()
-        || (File::open(path)
-            .and_then(|mut file| io::Read::read_exact(&mut file, &mut start))
-            .is_ok()
-            && start == *b"SQLite format 3\0")
 }

@@ -1,21 +1,27 @@
-//! Dropping the ledger of old instances, a little at a time, while jobs run.
+//! Erasing the records of old instances from the history, a little at a time, while jobs run.
 
-use std::{thread, time::Duration};
+mod quotes;
+#[cfg(feature = "sqlite")]
+mod vacuum;
+
+use std::{collections::HashSet, thread, time::Duration};
 
 use batch_core::{BatchStatus, Purge, Result};
-use chrono::NaiveDateTime;
 use diesel::prelude::*;
 
 use crate::{
     Backend, Connection, Repository,
     columns::{escape, now},
     fault::Queried,
-    schema::batch_instance::{self, ended_at, has_detail, id, job, link_to, purged_at, status},
+    schema::batch_instance::{
+        self, ended_at, has_detail, id, is_latest, job, link_to, purged_at, status,
+    },
     schema::{batch_manifest, batch_visit},
     settings::{follow_indexes, use_indexes},
 };
 
-const INSTANCES_AT_ONCE: i64 = 500;
+const INSTANCES_AT_ONCE: usize = 500;
+const MANIFESTS_AT_ONCE: usize = 50;
 
 /// A gap between transactions, in which others can get SQLite's write lock.
 const BREATH: Duration = Duration::from_millis(3);
@@ -38,9 +44,9 @@ enum Owners {
 }
 
 impl Owners {
-    /// The ids of those that these instances have, as a list in SQL.
-    fn of(self, connection: &mut Connection, instances: &[i64]) -> Queried<String> {
-        let ids: Vec<i64> = match self {
+    /// The ids of those that these instances have.
+    fn of(self, connection: &mut Connection, instances: &[i64]) -> Queried<Vec<i64>> {
+        Ok(match self {
             Self::Visits => batch_visit::table
                 .filter(batch_visit::instance_id.eq_any(instances))
                 .select(batch_visit::id)
@@ -49,9 +55,13 @@ impl Owners {
                 .filter(batch_manifest::instance_id.eq_any(instances))
                 .select(batch_manifest::id)
                 .load(connection)?,
-        };
-        Ok(ids.iter().map(i64::to_string).collect::<Vec<_>>().join(", "))
+        })
     }
+}
+
+/// Ids as a list in SQL.
+fn listed(ids: &[i64]) -> String {
+    ids.iter().map(i64::to_string).collect::<Vec<_>>().join(", ")
 }
 
 const fn of_visits(table: &'static str, key: &'static str) -> Detail {
@@ -74,76 +84,107 @@ const DETAIL: [Detail; 5] = [
     },
 ];
 
+/// `purged_at` is set first, so that nobody takes half a ledger for the whole. `has_detail` is cleared
+/// last, so that the next purge finishes one that was cut short.
 pub(super) fn purge(repository: &Repository, purge: &Purge) -> Result<u64> {
-    let (mut purged, mut after) = (0, None);
+    let (mut seen, mut erased) = (HashSet::new(), Vec::new());
+    // Purging an unfinished instance that was replaced makes the one that it stems from due.
     loop {
-        let due = repository.read(|connection| due(connection, purge, after))?;
-        let Some(&(_, last)) = due.last() else { return Ok(purged) };
-        after = last;
-        let due: Vec<_> = due.into_iter().map(|(instance, _)| instance).collect();
-        let these = || batch_instance::table.filter(id.eq_any(&due));
-        // The mark goes first, so that nobody takes half a ledger for the whole. `has_detail` goes
-        // last, so that the next purge finishes one that was cut short.
-        repository.write(None, |connection| {
-            let unmarked = these().filter(purged_at.is_null());
-            Ok(diesel::update(unmarked).set(purged_at.eq(now())).execute(connection)?)
-        })?;
-        // Not in a subquery, for which a planner may read all of the ledger's table.
-        let (visits, manifests) = repository.read(|connection| {
-            use_indexes(connection)?;
-            Ok((Owners::Visits.of(connection, &due)?, Owners::Manifests.of(connection, &due)?))
-        })?;
-        for detail in &DETAIL {
-            let owners = match detail.owners {
-                Owners::Visits => &visits,
-                Owners::Manifests => &manifests,
-            };
-            while !owners.is_empty()
-                && repository.write(None, |c| detail.delete_some(c, owners))? == detail.rows_at_once
-            {
-                thread::sleep(BREATH);
+        let mut found = repository.read(|connection| due(connection, purge, None))?;
+        found.retain(|instance| seen.insert(*instance));
+        if found.is_empty() {
+            break;
+        }
+        for candidates in found.chunks(INSTANCES_AT_ONCE) {
+            let instances = repository.write(None, |connection| {
+                // A correction may have begun since they were found.
+                let instances = due(connection, purge, Some(candidates))?;
+                let unmarked =
+                    batch_instance::table.filter(id.eq_any(&instances)).filter(purged_at.is_null());
+                diesel::update(unmarked).set(purged_at.eq(now())).execute(connection)?;
+                Ok(instances)
+            })?;
+            if !instances.is_empty() {
+                erase(repository, &instances)?;
+                erased.extend(instances);
             }
         }
+    }
+    #[cfg(feature = "sqlite")]
+    if let Some(file) = repository.database().file().filter(|_| !erased.is_empty()) {
+        vacuum::vacuum(file)?;
+    }
+    let mut purged = 0;
+    for instances in erased.chunks(INSTANCES_AT_ONCE) {
         purged += repository.write(None, |connection| {
-            let pinned = batch_manifest::table.filter(batch_manifest::instance_id.eq_any(&due));
             follow_indexes(connection)?;
-            diesel::update(pinned)
-                .set(batch_manifest::key_prefix.eq(None::<String>))
-                .execute(connection)?;
-            let emptied = these().filter(has_detail);
+            let emptied = batch_instance::table.filter(id.eq_any(instances)).filter(has_detail);
             Ok(diesel::update(emptied).set(has_detail.eq(false)).execute(connection)? as u64)
         })?;
     }
+    Ok(purged)
 }
 
-/// The next instances to purge, with when they ended. Those that are purged have left the index.
+fn erase(repository: &Repository, instances: &[i64]) -> Result<()> {
+    // Not in a subquery, for which a planner may read all of the ledger's table.
+    let (visits, manifests) = repository.read(|connection| {
+        use_indexes(connection)?;
+        Ok((
+            Owners::Visits.of(connection, instances)?,
+            Owners::Manifests.of(connection, instances)?,
+        ))
+    })?;
+    for detail in &DETAIL {
+        let owners = listed(match detail.owners {
+            Owners::Visits => &visits,
+            Owners::Manifests => &manifests,
+        });
+        while !owners.is_empty()
+            && repository.write(None, |c| detail.delete_some(c, &owners))? == detail.rows_at_once
+        {
+            thread::sleep(BREATH);
+        }
+    }
+    for some in manifests.chunks(MANIFESTS_AT_ONCE) {
+        repository.write(None, |connection| quotes::erase_in_manifests(connection, some))?;
+        thread::sleep(BREATH);
+    }
+    repository.write(None, |connection| {
+        quotes::erase_messages(connection, instances, &visits)?;
+        quotes::erase_published(connection, instances)
+    })
+}
+
+/// The instances to purge, out of `candidates` if those are given.
 fn due(
     connection: &mut Connection,
     purge: &Purge,
-    after: Option<NaiveDateTime>,
-) -> Queried<Vec<(i64, Option<NaiveDateTime>)>> {
+    candidates: Option<&[i64]>,
+) -> Queried<Vec<i64>> {
     let finished = FINISHED.map(BatchStatus::as_str);
     // An unfinished correction or replay still reads the ledger of the instance that it stems from.
     let heir = diesel::alias!(batch_instance as heir);
     let needed = heir
         .filter(heir.field(link_to).eq(id.nullable()))
         .filter(heir.field(status).ne_all(finished))
+        .filter(heir.field(purged_at).is_null())
         .select(heir.field(id));
     // Adding nothing to a column keeps the planner from its index, which has all of the history.
     let mut query = batch_instance::table
         .filter(has_detail)
-        .filter(status.concat("").eq_any(finished))
+        .filter(status.concat("").eq_any(finished).or(diesel::dsl::not(is_latest)))
         .filter(ended_at.lt(purge.ended_before.naive_utc()))
         .filter(diesel::dsl::not(diesel::dsl::exists(needed)))
         .into_boxed();
     if let Some(name) = &purge.job {
         query = query.filter(job.concat("").eq(escape(name)));
     }
-    if let Some(after) = after {
-        query = query.filter(ended_at.ge(after));
-    }
+    query = match candidates {
+        Some(candidates) => query.filter(id.eq_any(candidates)),
+        None => query.order(ended_at),
+    };
     follow_indexes(connection)?;
-    Ok(query.select((id, ended_at)).order(ended_at).limit(INSTANCES_AT_ONCE).load(connection)?)
+    Ok(query.select(id).load(connection)?)
 }
 
 impl Detail {

@@ -1,0 +1,117 @@
+//! Rewriting a SQLite file, so that none of its bytes hold deleted values.
+//!
+//! Deleted values stay in free pages, in the unused parts of live pages and in the write-ahead log.
+//! `secure_delete` reaches only what is deleted while it is on, so the whole file is rewritten.
+
+use std::{
+    path::Path,
+    thread,
+    time::{Duration, Instant},
+};
+
+use batch_core::{Error, Result};
+use diesel::{
+    connection::SimpleConnection,
+    prelude::*,
+    sql_types::{Integer, Text},
+};
+
+use crate::database_error;
+
+/// How long each step waits for other connections.
+const PATIENCE: Duration = Duration::from_secs(30);
+/// What the names of the indexes start with that make `VACUUM` keep rowids.
+const INDEX_PREFIX: &str = "batch_keep_rowids_";
+
+#[derive(QueryableByName)]
+struct Named {
+    #[diesel(sql_type = Text)]
+    name: String,
+}
+
+#[derive(QueryableByName)]
+struct Checkpoint {
+    #[diesel(sql_type = Integer)]
+    busy: i32,
+}
+
+/// Rewrites the file and empties its log. Other writers wait meanwhile.
+pub(super) fn vacuum(path: &Path) -> Result<()> {
+    rewrite(path).map_err(|error| {
+        error
+            .at(format_args!("purged values may still be in unused parts of {}", path.display()))
+            .with_hint("run the same purge again, which finishes this one")
+    })
+}
+
+fn rewrite(path: &Path) -> Result<()> {
+    // `VACUUM` cannot run in a transaction, so it has a connection outside the pool.
+    let connection = &mut SqliteConnection::establish(&path.to_string_lossy())
+        .map_err(|error| Error::failed(error.to_string()))?;
+    execute(connection, "PRAGMA synchronous = FULL; PRAGMA temp_store = FILE")?;
+    let vacuumed = add_indexes(connection).and_then(|()| execute(connection, "VACUUM"));
+    vacuumed.and(drop_indexes(connection))?;
+    when_free(|| {
+        let checkpoint = diesel::sql_query("PRAGMA wal_checkpoint(TRUNCATE)");
+        match checkpoint.get_result::<Checkpoint>(connection).map_err(database_error)?.busy {
+            0 => Ok(()),
+            _ => Err(Error::transient("another connection is still using its write-ahead log")),
+        }
+    })
+}
+
+/// `VACUUM` numbers the rows of a table afresh if it has neither a primary key nor an index. Users'
+/// tables may be in this file, and a full-text index may refer to their rowids. So each such table
+/// gets an empty index for the time.
+fn add_indexes(connection: &mut SqliteConnection) -> Result<()> {
+    let tables = "SELECT name FROM sqlite_master t WHERE type = 'table' AND rootpage > 0 \
+        AND name NOT LIKE 'sqlite\\_%' ESCAPE '\\' \
+        AND NOT EXISTS (SELECT 1 FROM pragma_index_list(t.name)) \
+        AND NOT EXISTS (SELECT 1 FROM pragma_table_info(t.name) WHERE pk > 0)";
+    for table in names(connection, tables)? {
+        let (index, table) = (quoted(&format!("{INDEX_PREFIX}{table}")), quoted(&table));
+        execute(
+            connection,
+            &format!("CREATE INDEX IF NOT EXISTS {index} ON {table} (0 + 0) WHERE 0"),
+        )?;
+    }
+    Ok(())
+}
+
+/// Also drops the indexes of a purge that was killed.
+fn drop_indexes(connection: &mut SqliteConnection) -> Result<()> {
+    let indexes = format!(
+        "SELECT name FROM sqlite_master WHERE type = 'index' AND name GLOB '{INDEX_PREFIX}*'"
+    );
+    for index in names(connection, &indexes)? {
+        execute(connection, &format!("DROP INDEX IF EXISTS {}", quoted(&index)))?;
+    }
+    Ok(())
+}
+
+fn quoted(name: &str) -> String {
+    format!("\"{}\"", name.replace('"', "\"\""))
+}
+
+fn names(connection: &mut SqliteConnection, query: &str) -> Result<Vec<String>> {
+    let rows =
+        when_free(|| diesel::sql_query(query).load::<Named>(connection).map_err(database_error))?;
+    Ok(rows.into_iter().map(|row| row.name).collect())
+}
+
+fn execute(connection: &mut SqliteConnection, sql: &str) -> Result<()> {
+    when_free(|| connection.batch_execute(sql).map_err(database_error))
+}
+
+/// Tries often, since SQLite's own busy handler would miss the short gaps between a job's chunks.
+fn when_free<T>(mut attempt: impl FnMut() -> Result<T>) -> Result<T> {
+    let started = Instant::now();
+    loop {
+        match attempt() {
+            Err(Error::Transient(_)) if started.elapsed() < PATIENCE => {
+                thread::sleep(Duration::from_millis(1));
+            }
+            result => return result,
+        }
+    }
+}
