@@ -2,6 +2,7 @@
 
 use batch_core::{Error, ErrorKind, ErrorReport, InstanceId};
 use batch_flow::{DryRun, Report};
+use batch_io::StandardOutput;
 use serde_json::{Value, json};
 
 use crate::output::Output;
@@ -40,6 +41,9 @@ impl Ending {
             }
             _ => return,
         };
+        if error.kind == ErrorKind::Stopped && StandardOutput::is_reserved() {
+            error.hint = Some(StandardOutput::INCOMPLETE.to_owned());
+        }
         let fallback = match (error.kind, attempted) {
             (ErrorKind::Unavailable, _) => {
                 Some("launch again once the database can be reached".into())

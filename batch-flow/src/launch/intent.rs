@@ -112,6 +112,13 @@ impl<'a> Session<'a> {
             }
             route = plan::restart(&job.graph, &past, launch.from.as_deref())?;
             self.start_over_where_needed(&scope, &mut route, &mut Trail::default())?;
+            // A run that was killed just after its stream ended has failed for whoever read it.
+            if let Some(last) =
+                route.last_mut().filter(|last| has_streamed(last) && !last.stop_taken)
+                && launch.restarts.is_none()
+            {
+                (last.action, last.bound) = (Action::Anew, false);
+            }
             match self.look_ahead(&scope, &route)? {
                 Found::Same if wish.on_changed == OnChanged::Correct || wish.correct.is_some() => {
                     let found = self.look_back(&scope, &past)?;
@@ -194,7 +201,8 @@ impl<'a> Session<'a> {
         }
         let mut compared = HashSet::new();
         for planned in flatten(&route).into_iter().filter(|own| own.action != Action::Keep) {
-            if self.launch.restarts.is_some() && streams_again(planned) {
+            let writes = planned.action == Action::Anew || !planned.visit.has_completion();
+            if self.launch.restarts.is_some() && writes && has_streamed(planned) {
                 let message =
                     format!("instance {id} wrote to standard output, which cannot be restarted");
                 return Err(Error::refused(Refusal::NotRestartable, message).with_hint(
@@ -221,9 +229,8 @@ impl<'a> Session<'a> {
     }
 }
 
-/// Whether a step that has begun to write to standard output would do so again.
-fn streams_again(planned: &Planned<'_>) -> bool {
+/// Whether the visit has begun to write to standard output.
+fn has_streamed(planned: &Planned<'_>) -> bool {
     let destination = planned.manifest.as_ref().and_then(|it| it.manifest.destination.as_ref());
     destination.is_some_and(Destination::is_standard_output)
-        && (planned.action == Action::Anew || !planned.visit.has_completion())
 }

@@ -20,6 +20,10 @@ static IS_RESERVED: AtomicBool = AtomicBool::new(false);
 pub struct StandardOutput;
 
 impl StandardOutput {
+    /// The hint for a run that has ended before all records were sent.
+    pub const INCOMPLETE: &str =
+        "the output is incomplete, so discard it; the same command sends all of it again";
+
     /// Reserves it if `path` is `-`, `/dev/stdout` or another link to it, and says whether it is.
     ///
     /// A [`FileTarget`](crate::FileTarget) does this itself, as soon as it knows its path.
@@ -42,8 +46,7 @@ impl StandardOutput {
     }
 
     pub(crate) fn failure(error: io::Error) -> Error {
-        Error::failed(format!("cannot write to standard output: {error}")).with_hint(
-            "the output is incomplete, so discard it; the same command sends all of it again",
-        )
+        Error::failed(format!("cannot write to standard output: {error}"))
+            .with_hint(Self::INCOMPLETE)
     }
 }
