@@ -1,6 +1,6 @@
 //! What each row of a batch is to do to its table.
 
-use std::{cmp::Ordering, ops::Range};
+use std::{cmp::Ordering, collections::HashMap, ops::Range};
 
 use batch_core::{Error, Fate, Origin, Outcome, Result};
 
@@ -33,6 +33,9 @@ pub(super) struct Update {
     pub(super) old: Vec<(usize, Option<String>)>,
 }
 
+/// A column's position in the plan, with its old and its new value.
+pub(super) type ChangedValue = (usize, Option<String>, Option<String>);
+
 impl Action {
     pub(super) fn writes(&self) -> bool {
         matches!(self, Self::Insert | Self::Update(_))
@@ -46,11 +49,14 @@ pub(super) struct Part<'a, 'p> {
     pub(super) actions: Vec<Action>,
     /// The rows before this one have been screened.
     pub(super) screened: usize,
+    /// What each update changed according to the table itself, if triggers may have had a say.
+    pub(super) stored_changes: HashMap<usize, Vec<ChangedValue>>,
 }
 
 impl<'a, 'p> Part<'a, 'p> {
     pub(super) fn new(batch: &'a mut Batch<'p>) -> Self {
-        Self { actions: vec![Action::Insert; batch.records.len()], batch, screened: 0 }
+        let actions = vec![Action::Insert; batch.records.len()];
+        Self { actions, batch, screened: 0, stored_changes: HashMap::new() }
     }
 
     pub(super) fn record(&self, row: usize) -> usize {
@@ -104,6 +110,38 @@ impl<'a, 'p> Part<'a, 'p> {
             self.actions[row] = action;
         }
         Ok(changed)
+    }
+
+    /// Reads those of `rows` that were just updated, to learn what the triggers have stored.
+    pub(super) fn read_back(&mut self, store: &mut dyn Store, mut rows: Vec<usize>) -> Result<()> {
+        let (plan, grid) = (self.batch.plan, &self.batch.grid);
+        rows.retain(|row| matches!(self.actions[*row], Action::Update(_)));
+        if rows.is_empty() {
+            return Ok(());
+        }
+        let found = store.lookup(plan, Probe::Keys(Rows { grid, numbers: &rows }))?;
+        let found_at: HashMap<_, _> =
+            (0..found.len()).map(|at| (integer(&found, at, 0) as usize, at)).collect();
+        for row in rows {
+            let Action::Update(update) = &self.actions[row] else { continue };
+            let change = |at: usize| {
+                let (column, given) = (&plan.columns[at], grid.cell(row, at));
+                // If a trigger has deleted the row, its key has no values any more.
+                let stored = found_at
+                    .get(&row)
+                    .map_or(Cell::Null, |it| found.cell(*it, FOUND_VALUES + at - plan.key));
+                let new = match is_same(column, &stored, &given) {
+                    true => given.to_text(),
+                    false => as_kind(column.kind, &stored).to_text(),
+                };
+                let differed = update.old.iter().find(|(differing, _)| *differing == at);
+                let old = differed.map_or_else(|| given.to_text(), |(_, old)| old.clone());
+                (old != new).then_some((at, old, new))
+            };
+            let changes = (plan.key..plan.columns.len()).filter_map(change).collect();
+            self.stored_changes.insert(row, changes);
+        }
+        Ok(())
     }
 }
 

@@ -3,7 +3,7 @@
 use std::ops::RangeInclusive;
 
 use batch_core::{Error, Field, Result};
-use batch_repository::Connection;
+use batch_repository::{Connection, Database};
 
 use super::{Table, TableName, batch::Rows, plan::Plan, query::Pages, schema::TableColumn};
 use crate::{Cell, record::Grid};
@@ -29,6 +29,16 @@ pub(super) trait Dialect: Sync {
     /// The table in a `FROM`, without any that inherit from it.
     fn only(&self, table: &Table) -> String {
         table.name.quoted()
+    }
+
+    /// Fails if the table holds a key that a record with the same key would not find.
+    fn check_stored_keys(&self, _: &Database, _: &Table, _key: &[String]) -> Result<()> {
+        Ok(())
+    }
+
+    /// What the operator must be told about a step that writes by this plan.
+    fn notes(&self, _plan: &Plan) -> Vec<String> {
+        Vec::new()
     }
 
     /// A column of the table `t`, as [`Self::read`] can take it.
@@ -104,6 +114,33 @@ pub(super) trait Store {
     /// asked last, when the transaction's lock on the table keeps it as it is.
     fn altered_column<'p>(&mut self, _plan: &'p Plan) -> Result<Option<&'p TableColumn>> {
         Ok(None)
+    }
+
+    /// A counter of the rows that this connection has inserted, updated or deleted in the table, by
+    /// its triggers too. Only differences within a transaction have a meaning. None if there is no counter.
+    fn rows_written(&mut self, _plan: &Plan) -> Result<Option<u64>> {
+        Ok(None)
+    }
+
+    /// Moves the sequences of the plan's columns past the values of some rows of `grid`. It calls
+    /// `rows` for their numbers only if there is such a sequence.
+    fn advance_sequences(
+        &mut self,
+        _plan: &Plan,
+        _rows: &dyn Fn() -> Vec<usize>,
+        _grid: &Grid,
+    ) -> Result<()> {
+        Ok(())
+    }
+
+    /// Fails if a write was refused with `error` because of a sequence, and not because of its record.
+    fn check_sequences(&mut self, _plan: &Plan, _error: &Error) -> Result<()> {
+        Ok(())
+    }
+
+    /// Whether a write failed because a trigger changed another of the same statement's rows.
+    fn is_trigger_clash(&self, _error: &Error) -> bool {
+        false
     }
 
     /// Whether a write may have failed because the table is no longer as it was looked up.

@@ -9,10 +9,10 @@ use super::{
     announced::altered,
     apply::Statement,
     batch::Batch,
-    classify::{Action, Part},
+    classify::{Action, ChangedValue, Part},
     dialect::{self, Store},
     open::OpenTable,
-    plan::Plan,
+    plan::{Hint, Plan},
     respell::Respelling,
     sieve::{Sieve, Work, rehearsed},
 };
@@ -33,24 +33,11 @@ impl Staged for StagedRows<'_> {
         if is_rehearsal && !committer.database.exists() {
             return rehearsed(turn, self.outcome.clone());
         }
-        let segments = self.segments();
-        let landed = committer.commit(turn, |connection, sieve| {
-            let (tables, parts): (Vec<_>, _) =
-                self.batches.iter_mut().map(|(table, batch)| (*table, Part::new(batch))).unzip();
-            let mut load = Load {
-                store: dialect::of(connection).store(connection),
-                parts,
-                origin: &*self.origin,
-                outcome: self.outcome.clone(),
-                is_rehearsal,
-                last: (0, Statement::Insert),
-            };
-            segments.iter().try_for_each(|records| load.run(sieve, records))?;
-            for part in load.parts.iter().filter(|_| !is_rehearsal) {
-                alteration(&mut *load.store, part.batch.plan)?.map_or(Ok(()), Err)?;
-            }
-            load.record(&tables)
-        });
+        let was_one_by_one = committer.one_by_one.get();
+        let mut landed = self.commit(turn);
+        if landed.is_err() && committer.one_by_one.get() != was_one_by_one {
+            landed = self.commit(turn);
+        }
         landed.map_err(|error| match error {
             Error::Failed(_) if !is_rehearsal => self.altered_since().unwrap_or(error),
             _ => error,
@@ -76,6 +63,32 @@ fn alteration(store: &mut dyn Store, plan: &Plan) -> Result<Option<Error>> {
 }
 
 impl StagedRows<'_> {
+    fn commit(&mut self, turn: &mut dyn Turn) -> Result<Landed> {
+        let (committer, segments) = (&self.first.committer, self.segments());
+        let is_rehearsal = committer.lease.is_none();
+        committer.commit(turn, |connection, sieve| {
+            let (tables, parts): (Vec<_>, _) =
+                self.batches.iter_mut().map(|(table, batch)| (*table, Part::new(batch))).unzip();
+            let mut load = Load {
+                store: dialect::of(connection).store(connection),
+                parts,
+                origin: &*self.origin,
+                outcome: self.outcome.clone(),
+                is_rehearsal,
+                one_by_one: &committer.one_by_one,
+                last: (0, Statement::Insert),
+            };
+            segments.iter().try_for_each(|records| load.run(sieve, records))?;
+            for part in load.parts.iter().filter(|_| !is_rehearsal) {
+                alteration(&mut *load.store, part.batch.plan)?.map_or(Ok(()), Err)?;
+            }
+            if !is_rehearsal && !sieve.has_given_up() {
+                load.advance_sequences()?;
+            }
+            load.record(&tables)
+        })
+    }
+
     /// An altered column can fail a transaction in many ways before its types are checked.
     fn altered_since(&self) -> Option<Error> {
         let found = self.first.committer.database.read(|connection| {
@@ -108,6 +121,7 @@ struct Load<'a, 'p> {
     origin: &'a dyn Origin,
     outcome: Outcome,
     is_rehearsal: bool,
+    one_by_one: &'a Hint,
     /// The part and the statement that were begun last.
     last: (usize, Statement),
 }
@@ -120,11 +134,83 @@ impl Load<'_, '_> {
             if plan.respelt().next().is_some() {
                 sieve.sift(&mut Respelling { store, part, origin, outcome }, records.clone())?;
             }
-            if !plan.untouched.get() && !sieve.has_given_up() {
+            if !plan.untouched.get() && !self.one_by_one.get() && !sieve.has_given_up() {
                 part.classify(store, records, origin, outcome)?;
             }
         }
         sieve.sift(self, records.clone())
+    }
+
+    /// Carries out the actions of these records, table by table.
+    fn apply(&mut self, records: &Range<usize>) -> Result<()> {
+        for (at, part) in self.parts.iter().enumerate() {
+            self.last.0 = at;
+            let rows = part.live(part.batch.rows_of(records), &self.outcome);
+            part.apply(&mut *self.store, &rows, &mut self.last.1)?;
+        }
+        Ok(())
+    }
+
+    /// Writes records together to tables with triggers.
+    ///
+    /// A trigger that uses its own table may see the rows of later records, or change a row that one
+    /// of them was already compared with. So if a trigger names its table, or the tables get more
+    /// writes than ours, this fails and sets `one_by_one`, and the chunk is written again.
+    fn apply_watching_triggers(&mut self, records: &Range<usize>) -> Result<()> {
+        let is_named = self.parts.iter().any(|it| it.batch.plan.table.traits.named_by_triggers);
+        if !is_named && let Some(before) = self.rows_written()? {
+            let writes = |part: &Part<'_, '_>| {
+                let rows = part.live(part.batch.rows_of(records), &self.outcome);
+                rows.into_iter().filter(|row| part.actions[*row].writes()).count() as u64
+            };
+            let expected = before + self.parts.iter().map(writes).sum::<u64>();
+            let is_undisturbed = match self.apply(records) {
+                Ok(()) => self.rows_written()? == Some(expected),
+                Err(error) if self.store.is_trigger_clash(&error) => false,
+                Err(error) => return Err(error),
+            };
+            if is_undisturbed {
+                return self.read_back(records);
+            }
+        }
+        self.one_by_one.set(true);
+        Err(Error::failed("a trigger may use the table that is being loaded"))
+    }
+
+    /// Compares each record with the tables as the records before it have left them, and writes it.
+    fn apply_one_by_one(&mut self, records: Range<usize>) -> Result<()> {
+        for record in records.map(|record| record..record + 1) {
+            for part in &mut self.parts {
+                part.classify(&mut *self.store, &record, self.origin, &mut self.outcome)?;
+            }
+            self.apply(&record)?;
+            self.read_back(&record)?;
+        }
+        Ok(())
+    }
+
+    fn rows_written(&mut self) -> Result<Option<u64>> {
+        self.parts.iter().map(|part| self.store.rows_written(part.batch.plan)).sum()
+    }
+
+    fn read_back(&mut self, records: &Range<usize>) -> Result<()> {
+        self.parts.iter_mut().try_for_each(|part| {
+            let rows = part.live(part.batch.rows_of(records), &self.outcome);
+            part.read_back(&mut *self.store, rows)
+        })
+    }
+
+    /// This comes before the commit, so that no crash leaves a sequence behind the committed rows,
+    /// and after the writes, so that the values of rejected records use up no sequence.
+    fn advance_sequences(&mut self) -> Result<()> {
+        self.parts.iter().try_for_each(|part| {
+            let stored_rows = || {
+                let mut rows = part.live(0..part.actions.len(), &self.outcome);
+                rows.retain(|row| !matches!(part.actions[*row], Action::Kept));
+                rows
+            };
+            self.store.advance_sequences(part.batch.plan, &stored_rows, &part.batch.grid)
+        })
     }
 
     /// Enters fates and overwritten values. A record has its first row's fate, unless that is to
@@ -132,7 +218,7 @@ impl Load<'_, '_> {
     fn record(self, tables: &[&OpenTable<'_>]) -> Result<Outcome> {
         let Self { mut store, parts, mut outcome, .. } = self;
         let mut has_fate = vec![false; outcome.fates.len()];
-        for (part, table) in parts.into_iter().zip(tables) {
+        for (mut part, table) in parts.into_iter().zip(tables) {
             let Batch { plan, grid, records, .. } = &*part.batch;
             let mut updates = false;
             let names: Vec<_> = plan.columns.iter().map(|it| table.in_ledger(&it.name)).collect();
@@ -154,15 +240,19 @@ impl Load<'_, '_> {
                 };
                 let Action::Update(update) = action else { continue };
                 updates = true;
-                let values = update
-                    .old
-                    .into_iter()
-                    .map(|(at, old)| (&*names[at], old, grid.cell(row, at).to_text()));
-                outcome.changes.push_row(
-                    Some(outcome.first + record as u64),
-                    &plan.key_texts(grid, row),
-                    values,
-                );
+                let (ordinal, key) =
+                    (Some(outcome.first + record as u64), plan.key_texts(grid, row));
+                let named = |(at, old, new): ChangedValue| (&*names[at], old, new);
+                if let Some(stored) = part.stored_changes.remove(&row) {
+                    outcome.changes.push_row(ordinal, &key, stored.into_iter().map(named));
+                } else {
+                    let given = |(at, old)| (at, old, grid.cell(row, at).to_text());
+                    outcome.changes.push_row(
+                        ordinal,
+                        &key,
+                        update.old.into_iter().map(given).map(named),
+                    );
+                }
             }
             if updates && plan.newer.is_none() {
                 table.check_no_later_writer("update", Some(store.connection()))?;
@@ -179,7 +269,8 @@ impl Work for Load<'_, '_> {
 
     fn attempt(&mut self, records: Range<usize>) -> Result<()> {
         let store = &mut *self.store;
-        for part in &mut self.parts {
+        // Screening goes by the records' actions, which are not known yet if they go one by one.
+        for part in self.parts.iter_mut().filter(|_| !self.one_by_one.get()) {
             part.screen(store, &records, self.origin, &mut self.outcome)?;
         }
         if self.is_rehearsal {
@@ -189,16 +280,21 @@ impl Work for Load<'_, '_> {
             let (at, statement) = self.last;
             return self.parts.get(at).map_or(Ok(()), |part| part.probe(store, statement));
         }
-        for (at, part) in self.parts.iter().enumerate() {
-            self.last.0 = at;
-            let rows = part.live(part.batch.rows_of(&records), &self.outcome);
-            part.apply(store, &rows, &mut self.last.1)?;
+        if self.one_by_one.get() {
+            self.apply_one_by_one(records)
+        } else if self.parts.iter().any(|part| part.batch.plan.table.traits.triggers) {
+            self.apply_watching_triggers(&records)
+        } else {
+            self.apply(&records)
         }
-        Ok(())
     }
 
     fn reconsider(&mut self, records: Range<usize>, error: &Error) -> Result<bool> {
-        if !self.store.is_conflict(error) {
+        if let Some(part) = self.parts.get(self.last.0).filter(|_| records.len() == 1) {
+            self.store.check_sequences(part.batch.plan, error)?;
+        }
+        // Records that go one by one cannot be classified together.
+        if !self.store.is_conflict(error) || (self.one_by_one.get() && records.len() > 1) {
             return Ok(false);
         }
         let mut changed = false;

@@ -12,9 +12,23 @@ use crate::names;
 pub(crate) struct TableName {
     pub(crate) schema: Option<String>,
     pub(crate) name: String,
+    /// The schema in which the database found the table. SQL names it from then on, so that it
+    /// reaches the same table whatever becomes of the search path.
+    found_in: Option<String>,
 }
 
 impl TableName {
+    /// A name without a schema.
+    pub(super) fn bare(name: String) -> Self {
+        Self { schema: None, name, found_in: None }
+    }
+
+    /// The same name, once the database has found the table in `schema`.
+    #[cfg(feature = "postgres")]
+    pub(super) fn found_in(&self, schema: String) -> Self {
+        Self { found_in: Some(schema), ..self.clone() }
+    }
+
     /// Reads `name` or `schema.name`. Double quotes keep a dot inside a name.
     ///
     /// SQLite has no schemas but `main`, so there any other dot is part of the name.
@@ -32,12 +46,13 @@ impl TableName {
         if parts.len() > 2 || parts.iter().any(|part| part.is_empty() || part.contains('\0')) {
             return Err(invalid("write it as name or schema.name"));
         }
-        Ok(Self { name: parts.pop().unwrap_or_default(), schema: parts.pop() })
+        let bare = Self::bare(parts.pop().unwrap_or_default());
+        Ok(Self { schema: parts.pop(), ..bare })
     }
 
     /// As SQL needs it.
     pub(crate) fn quoted(&self) -> String {
-        match &self.schema {
+        match self.found_in.as_ref().or(self.schema.as_ref()) {
             Some(schema) => format!("{}.{}", quote(schema), quote(&self.name)),
             None => quote(&self.name),
         }
@@ -46,7 +61,7 @@ impl TableName {
     /// As the history has it, where `public.receipts` is `receipts`.
     pub(crate) fn recorded(&self) -> String {
         let schema = self.schema.clone().filter(|schema| schema != "public");
-        Self { schema, name: self.name.clone() }.to_string()
+        Self { schema, ..self.clone() }.to_string()
     }
 }
 

@@ -15,6 +15,7 @@ use super::{
     delete::Deletion,
     load::{StagedRows, place, reject},
     plan::Plan,
+    review::check_stored_keys,
     sieve::Committer,
     stage::Stager,
     survey::Survey,
@@ -42,6 +43,9 @@ pub(super) struct OpenTable<'a> {
 /// The table as this process first saw it. What other partitions have added since has other keys.
 struct WasEmpty(bool);
 
+/// A partition in this process has checked the table's stored keys.
+struct KeysChecked;
+
 /// Whether records of this type have just the fields that the source and processors say.
 pub(super) fn is_dynamic<T>() -> bool {
     typeid::of::<T>() == typeid::of::<Row>()
@@ -62,6 +66,13 @@ impl<'a> OpenTable<'a> {
             if is_reviewed { Survey::recent(target, cx) } else { Survey::take(target, cx) }?;
         target.last_look.forget();
         survey.check_table()?;
+        match opening.progress.range {
+            _ if is_reviewed => {}
+            Some(_) => {
+                drop(opening.kept.or_make(|| check_stored_keys(&survey).map(|()| KeysChecked))?)
+            }
+            None => check_stored_keys(&survey)?,
+        }
         survey.table.iter().try_for_each(|table| target.announced.check(cx, table))?;
         Ok(Self {
             committer: Committer::new(&target.database, cx, lease),
@@ -144,10 +155,15 @@ impl<'a> OpenTable<'a> {
                 self.committer.cx.notify(Notice::Note(&format!("would run {line}")));
             }),
         }
-        let mut is_empty = !self.survey.has_rows;
-        if self.opening.progress.range.is_some() {
-            is_empty = self.opening.kept.or_make(|| Ok(WasEmpty(is_empty)))?.0;
-        }
+        let first_look = || {
+            let notes = self.survey.dialect().notes(&plan);
+            notes.iter().for_each(|note| self.committer.cx.notify(Notice::Note(note)));
+            Ok(WasEmpty(!self.survey.has_rows))
+        };
+        let is_empty = match self.opening.progress.range {
+            Some(_) => self.opening.kept.or_make(first_look)?.0,
+            None => first_look()?.0,
+        };
         plan.untouched.set(is_empty && self.is_key_pinned && !plan.table.traits.triggers);
         plan.screening.set(self.committer.lease.is_none());
         Ok(self.plan.get_or_init(|| plan))

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use batch_core::{ColumnType, Origin, Outcome, Result};
+use batch_core::{Origin, Outcome, Result};
 use batch_repository::Connection;
 
 use super::{batch::Rows, classify::Part, dialect::Store, load::reject, sieve::Work};
@@ -28,9 +28,7 @@ impl Work for Respelling<'_, '_, '_> {
         for (answer, &row) in numbers.iter().enumerate() {
             for (nth, (at, column)) in plan.respelt().enumerate() {
                 let (given, spelt) = (part.batch.grid.cell(row, at), read.cell(answer, 2 * nth));
-                // Text has one spelling. A cast to `name` or `"char"` cuts it by bytes, and says nothing.
-                let is_cut = matches!(column.kind, ColumnType::Text { .. }) && given != spelt;
-                let cause = if is_cut || read.cell(answer, 2 * nth + 1) == Cell::Boolean(false) {
+                let cause = if read.cell(answer, 2 * nth + 1) == Cell::Boolean(false) {
                     format!("would be rounded or cut to fit {}", column.declared)
                 } else if given == spelt {
                     continue;

@@ -20,6 +20,7 @@ pub(super) fn review(
     fields: Option<&[Field]>,
 ) -> Result<()> {
     survey.check_table()?;
+    check_stored_keys(survey)?;
     if let Some(fields) = fields.filter(|fields| !fields.is_empty()) {
         survey.plan(survey.design(fields)?.table, fields)?;
     }
@@ -41,6 +42,13 @@ pub(super) fn review(
     }
     let orphans = orphans::find(survey, cx, &pinned.manifest, pinned.findings.key_blocks())?;
     check_decided(survey, cx, &orphans)
+}
+
+/// Fails if a record would miss the stored row that has its key. This may read all stored keys, so
+/// a step does it once.
+pub(super) fn check_stored_keys(survey: &Survey<'_>) -> Result<()> {
+    let Some(table) = survey.table.as_ref().filter(|_| survey.has_rows) else { return Ok(()) };
+    survey.dialect().check_stored_keys(survey.database, table, &survey.key)
 }
 
 /// Fails if there are orphans, and nobody has said to delete them.

@@ -32,14 +32,20 @@ pub(super) struct Traits {
     /// A view, or a table that is foreign or virtual.
     pub(super) indirect: bool,
     pub(super) partitioned: bool,
+    /// Other tables inherit from it, and are not its partitions.
+    pub(super) inherited: bool,
+    /// The role may read only some of its columns, and so not the system column `xmin`.
+    pub(super) hides_versions: bool,
     pub(super) unlogged: bool,
     /// It has triggers or rules.
     pub(super) triggers: bool,
+    /// The function of one of its triggers has its name, and so may look at its other rows.
+    pub(super) named_by_triggers: bool,
     /// It has rules or row-level security, which COPY does not follow.
     pub(super) rewritten: bool,
     /// A trigger may change a row before constraints see it.
     pub(super) amended: bool,
-    /// Its definition may say `ON CONFLICT REPLACE` or `IGNORE`.
+    /// Its definition says `ON CONFLICT REPLACE` or `IGNORE`.
     pub(super) resolves_conflicts: bool,
     /// It has an index beside its primary key's, which rows in the key's order hit at random.
     pub(super) indexed: bool,
@@ -198,6 +204,16 @@ impl Table {
 
     /// Fails unless the database itself keeps two rows from having one key.
     pub(super) fn check_unique(&self, key: &[String]) -> Result<()> {
+        if !key.is_empty() && self.traits.inherited {
+            let message = format!(
+                "other tables inherit from {}, and no unique index covers them all, so a key that \
+                 one of them has would get a second row",
+                self.name
+            );
+            return Err(Error::refused(Refusal::Target, message).with_hint(
+                "load each inheriting table by its own name, or use a partitioned table instead",
+            ));
+        }
         if key.is_empty() || self.uniques.iter().any(|unique| unique.is_on(key)) {
             return Ok(());
         }

@@ -9,7 +9,7 @@ use super::{
     TableTarget,
     load::StagedRows,
     open::{OpenTable, Staging},
-    review::review,
+    review::{check_stored_keys, review},
     survey::Survey,
 };
 use crate::Encode;
@@ -127,6 +127,7 @@ impl<T> Target<T> for SeveralTables<T> {
         self.tables[1..].iter().try_for_each(|(table, _)| {
             let survey = Survey::take(table, cx)?;
             survey.check_table()?;
+            check_stored_keys(&survey)?;
             if survey.key.is_empty() {
                 super::review::review_keyless(&survey, &first, cx)
             } else {

@@ -47,12 +47,15 @@ pub(super) struct Committer {
     pub(super) lease: Option<Lease>,
     /// The last chunk had a refusal, so the next does not count on having none.
     wary: Hint,
+    /// Triggers may use the step's own tables, so each record is looked up and written by itself.
+    pub(super) one_by_one: Hint,
 }
 
 impl Committer {
     pub(super) fn new(database: &Database, cx: &Context, lease: Option<&Lease>) -> Self {
         let (database, cx) = (database.clone(), cx.clone());
-        Self { database, cx, lease: lease.copied(), wary: Hint::default() }
+        let (wary, one_by_one) = Default::default();
+        Self { database, cx, lease: lease.copied(), wary, one_by_one }
     }
 
     /// Commits `data` with its outcome. It is run again, in a new transaction, if its sieve asks.

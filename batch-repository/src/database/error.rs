@@ -52,13 +52,23 @@ fn by_kind(kind: &DatabaseErrorKind, information: &dyn DatabaseErrorInformation)
     }
 }
 
+/// The classes of SQLSTATE that PostgreSQL defines. Any other comes from a `RAISE` in a user's function.
+const SERVER_CLASSES: [&str; 44] = [
+    "00", "01", "02", "03", "08", "09", "0A", "0B", "0F", "0L", "0P", "0Z", "10", "20", "21", "22",
+    "23", "24", "25", "26", "27", "28", "2B", "2D", "2F", "34", "38", "39", "3B", "3D", "3F", "40",
+    "42", "44", "53", "54", "55", "57", "58", "72", "F0", "HV", "P0", "XX",
+];
+
 fn by_sqlstate(code: &str) -> Class {
     let among = |prefixes: &[&str]| prefixes.iter().any(|prefix| code.starts_with(prefix));
     // Connection, shutdown, too many connections, serialization, deadlock, lock timeout.
     if among(&["08", "57P0", "53300", "40001", "40P01", "55P03"]) {
         Error::Transient
-    // Data, constraint, a trigger's RAISE, a row too large for its page or index.
-    } else if among(&["22", "23", "P0001", "54000"]) {
+    // An exhausted sequence is a data exception, but no record's fault.
+    } else if code == "2200H" {
+        Error::Failed
+    // A trigger, data, a constraint, PL/pgSQL, a row too large for its page or index, a user's own code.
+    } else if among(&["09", "22", "23", "P0", "54000"]) || !among(&SERVER_CLASSES) {
         Error::BadRecord
     } else {
         Error::Failed

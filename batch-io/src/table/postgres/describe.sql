@@ -1,9 +1,13 @@
 SELECT json_build_object(
+  'schema', (SELECT nspname FROM pg_namespace WHERE oid = c.relnamespace),
   'traits', json_build_object(
     'indirect', c.relkind NOT IN ('r', 'p'),
     'partitioned', c.relkind = 'p',
+    'inherited', c.relkind = 'r' AND c.relhassubclass AND EXISTS (SELECT FROM pg_inherits WHERE inhparent = c.oid),
+    'hides_versions', NOT has_table_privilege(c.oid, 'SELECT'),
     'unlogged', EXISTS (SELECT FROM pg_class WHERE oid = ANY (tree) AND relpersistence <> 'p'),
     'triggers', c.relhasrules OR triggers.any_kind,
+    'named_by_triggers', triggers.naming_table,
     'rewritten', c.relhasrules OR c.relrowsecurity,
     'amended', c.relhasrules OR triggers.before_row),
   'columns', ARRAY(
@@ -23,9 +27,10 @@ SELECT json_build_object(
         'has_blank', t.typcategory = 'S'
           OR t.typname IN ('char', 'varbit', 'xml', 'tsvector', 'tsquery', 'hstore', 'ltree')
           OR t.typtype = 'e' AND EXISTS (SELECT FROM pg_enum WHERE enumtypid = t.oid AND btrim(enumlabel) = ''),
-        'element', (
-          SELECT json_build_object('oid', coalesce(nullif(e.typbasetype, 0), e.oid)::int8, 'delimiter', e.typdelim)
-          FROM pg_type e WHERE e.typarray = t.oid AND e.oid = t.typelem),
+        -- Ids from 16384 on are those of types that are not built in.
+        'equality', CASE WHEN t.oid >= 16384 THEN coalesce((
+          SELECT format('OPERATOR(%s.=)', oprnamespace::regnamespace) FROM pg_operator
+          WHERE oprname = '=' AND oprleft = t.oid AND oprright = t.oid AND oprnamespace = t.typnamespace), '=') END,
         'money_scale', CASE WHEN t.oid = 'money'::regtype THEN scale(0::money::numeric) END))
     FROM pg_attribute a
     CROSS JOIN LATERAL (
@@ -77,6 +82,8 @@ SELECT json_build_object(
 FROM pg_class c
 CROSS JOIN LATERAL (SELECT c.oid || ARRAY(SELECT relid::oid FROM pg_partition_tree(c.oid)) AS tree OFFSET 0) parts
 CROSS JOIN LATERAL (
-  SELECT count(*) > 0 AS any_kind, count(*) FILTER (WHERE tgtype & 3 = 3) > 0 AS before_row
+  SELECT count(*) > 0 AS any_kind, count(*) FILTER (WHERE tgtype & 3 = 3) > 0 AS before_row,
+    count(*) FILTER (WHERE lower(c.relname) = ANY (regexp_split_to_array(
+      lower((SELECT prosrc FROM pg_proc WHERE oid = tgfoid)), '[^[:alnum:]_]+'))) > 0 AS naming_table
   FROM pg_trigger WHERE tgrelid = ANY (tree) AND NOT tgisinternal AND tgenabled <> 'D') triggers
 WHERE c.oid = to_regclass($1)

@@ -1,17 +1,16 @@
-//! What the server would drop from a value that it reads, without saying so.
+//! What the server would drop from a scalar value that it reads, or assume about it, without saying so.
 
 use batch_core::ColumnType;
 
-use super::{types::Type, wire::Wire};
+use super::{
+    shape::Scalar,
+    types::{CHAR, NAME},
+};
 use crate::{Cell, Misfit, fit};
 
 const TIME: u32 = 1083;
 const INTERVAL: u32 = 1186;
 const TIMETZ: u32 = 1266;
-/// The ids of a range and of its multirange.
-const TIMESTAMP_RANGES: [u32; 2] = [3908, 4533];
-const TIMESTAMPTZ_RANGES: [u32; 2] = [3910, 4534];
-const DATE_RANGES: [u32; 2] = [3912, 4535];
 /// The digits of a second's fraction that the server keeps.
 const MICROSECOND_DIGITS: usize = 6;
 
@@ -20,6 +19,10 @@ pub(super) enum Loss {
     Digits,
     Zone,
     AllButTime,
+    /// The server would take the time for UTC.
+    ZoneAssumed,
+    /// What the server makes of this spelling depends on its settings, or on its clock.
+    SpellingAssumed,
 }
 
 impl Loss {
@@ -31,72 +34,92 @@ impl Loss {
             Self::AllButTime => {
                 format!("is not just a time of day, which is all that {declared} keeps")
             }
+            Self::ZoneAssumed => {
+                "has no time zone; in this column the value itself must have one, such as +02:00"
+                    .to_owned()
+            }
+            Self::SpellingAssumed => format!("is not in the standard spelling of {declared}"),
         }
     }
 }
 
-/// What cannot be read at all is left for the server to refuse.
-pub(super) fn in_value(of: &Type, text: &str) -> Option<Loss> {
-    match of.element {
-        Some(element) if can_lose(element.oid) => {
-            let after_bounds = text.find('{').map_or(text, |start| &text[start..]);
-            in_items(element.oid, after_bounds, "{},")
-        }
-        Some(_) => None,
-        None => in_item(of.oid, text),
+/// Whether [`of`] can find anything in a value of this type.
+pub(super) fn is_possible(scalar: &Scalar) -> bool {
+    match scalar.kind {
+        ColumnType::Any => matches!(scalar.oid, TIME | TIMETZ | INTERVAL),
+        ColumnType::Decimal { bounds, .. } => bounds.is_some(),
+        ColumnType::Text { length } => length.is_some(),
+        ColumnType::Float { .. }
+        | ColumnType::Date
+        | ColumnType::Timestamp { .. }
+        | ColumnType::Instant { .. } => true,
+        _ => false,
     }
 }
 
-fn can_lose(oid: u32) -> bool {
-    matches!(oid, TIME | TIMETZ | INTERVAL) || bound_of(oid).is_some() || lossy_kind(oid).is_some()
-}
-
-fn in_item(oid: u32, spaced: &str) -> Option<Loss> {
+/// What the server would change in the value `spaced`. A value that it refuses need not be found here.
+pub(super) fn of(scalar: &Scalar, spaced: &str) -> Option<Loss> {
     let text = spaced.trim_ascii();
-    match (oid, bound_of(oid)) {
-        (TIME, _) if !is_bare_time(text) => Some(Loss::AllButTime),
-        (TIMETZ, _) if starts_with_date(text) => Some(Loss::AllButTime),
-        (TIME | TIMETZ | INTERVAL, _) => has_finer_fraction(text).then_some(Loss::Digits),
-        (_, Some(bound)) => in_items(bound as u32, text, "{}[](),"),
-        (_, None) => match fit(lossy_kind(oid)?, Cell::text(text)) {
-            Err(Misfit::Rounded) => Some(Loss::Digits),
-            Err(Misfit::HasZone) => Some(Loss::Zone),
-            _ => None,
-        },
+    match (scalar.oid, scalar.kind, scalar.money_mark) {
+        _ if !is_possible(scalar) => None,
+        (TIME, ..) if !is_bare_time(text) => Some(Loss::AllButTime),
+        (TIMETZ, ..) if starts_with_date(text) => Some(Loss::AllButTime),
+        (TIMETZ, ..) if is_bare_time(text) => Some(Loss::ZoneAssumed),
+        (TIMETZ, ..) if !text.contains(is_digit) => Some(Loss::SpellingAssumed),
+        (TIME | TIMETZ | INTERVAL, ..) => has_finer_fraction(text).then_some(Loss::Digits),
+        // These two are cut by bytes.
+        (CHAR | NAME, ColumnType::Text { length: Some(most) }, _) => {
+            (spaced.len() > most as usize).then_some(Loss::Digits)
+        }
+        (_, ColumnType::Decimal { bounds: Some((_, scale)), .. }, Some(mark)) => {
+            in_money(text, mark, scale)
+        }
+        (_, ColumnType::Date | ColumnType::Timestamp { .. } | ColumnType::Instant { .. }, _) => {
+            in_moment(scalar.kind, text)
+        }
+        (_, kind, _) => in_column(kind, spaced),
     }
 }
 
-/// Looks at what stands between the `marks` of an array's or a range's literal.
-fn in_items(oid: u32, literal: &str, marks: &str) -> Option<Loss> {
-    let mut is_quoted = false;
-    let items = literal.split(|letter| {
-        is_quoted ^= letter == '"';
-        !is_quoted && marks.contains(letter)
-    });
-    let items = items.map(|item| item.trim_ascii().replace(['"', '\\'], ""));
-    let mut values = items.filter(|item| !item.is_empty() && !item.eq_ignore_ascii_case("null"));
-    values.find_map(|item| in_item(oid, &item))
+/// Judges a value as it would be judged in a column of its own.
+fn in_column(kind: ColumnType, text: &str) -> Option<Loss> {
+    Some(match fit(kind, Cell::text(text)).err()? {
+        Misfit::Rounded | Misfit::TooLong | Misfit::TooLarge => Loss::Digits,
+        Misfit::HasZone => Loss::Zone,
+        Misfit::NoZone => Loss::ZoneAssumed,
+        _ => Loss::SpellingAssumed,
+    })
 }
 
-fn bound_of(range: u32) -> Option<Wire> {
-    let ranges = [
-        (TIMESTAMP_RANGES, Wire::Timestamp),
-        (TIMESTAMPTZ_RANGES, Wire::Timestamptz),
-        (DATE_RANGES, Wire::Date),
-    ];
-    ranges.into_iter().find_map(|(ids, bound)| ids.contains(&range).then_some(bound))
-}
-
-/// The kind of a type that we can read too, and that the server rounds or cuts a value for.
-fn lossy_kind(oid: u32) -> Option<ColumnType> {
-    match Wire::of(oid)? {
-        Wire::Float4 => Some(ColumnType::Float { bits: 32 }),
-        Wire::Float8 => Some(ColumnType::FLOAT),
-        Wire::Date => Some(ColumnType::Date),
-        Wire::Timestamp => Some(ColumnType::TIMESTAMP),
-        Wire::Timestamptz => Some(ColumnType::INSTANT),
-        _ => None,
+fn in_moment(kind: ColumnType, text: &str) -> Option<Loss> {
+    let after_number = text.trim_start_matches(is_digit);
+    match text.len() - after_number.len() {
+        // The server reads `01.02.2031` in the order of its `DateStyle`.
+        1 | 2 if after_number.starts_with('.') => Some(Loss::SpellingAssumed),
+        // The server has more years than we do. The year does not bear on what is lost.
+        4.. if after_number.starts_with('-') => {
+            in_column(kind, &format!("2000{}", after_number.trim_end_matches(" BC")))
+        }
+        _ => in_column(kind, text),
     }
+}
+
+/// The server passes over a thousands mark wherever it stands, so it would read `1,25` as 125.
+fn in_money(text: &str, mark: char, scale: i16) -> Option<Loss> {
+    let number = text.trim_start_matches(|letter| !is_digit(letter) && !".,".contains(letter));
+    let number = number.trim_end_matches(|letter| !is_digit(letter));
+    let (whole, fraction) = number.split_once(mark).unwrap_or((number, ""));
+    let mut groups = whole.split(|letter| !is_digit(letter));
+    let first = groups.next().unwrap_or_default();
+    let can_lead = matches!(first.len(), 1..=3) && !first.starts_with('0');
+    if !groups.all(|group| can_lead && group.len() == 3) || !fraction.chars().all(is_digit) {
+        return Some(Loss::SpellingAssumed);
+    }
+    (fraction.trim_end_matches('0').len() > scale.unsigned_abs().into()).then_some(Loss::Digits)
+}
+
+fn is_digit(letter: char) -> bool {
+    letter.is_ascii_digit()
 }
 
 fn is_bare_time(text: &str) -> bool {
@@ -114,7 +137,7 @@ fn starts_with_date(text: &str) -> bool {
 /// Whether any number has a fraction that is no whole number of microseconds, or a year's of months.
 fn has_finer_fraction(text: &str) -> bool {
     text.split('.').skip(1).any(|after_point| {
-        let rest = after_point.trim_start_matches(|letter: char| letter.is_ascii_digit());
+        let rest = after_point.trim_start_matches(is_digit);
         let digits = after_point[..after_point.len() - rest.len()].trim_end_matches('0');
         let unit = rest.trim_ascii_start().to_ascii_lowercase();
         let is_in = |names: &[&str]| names.iter().any(|name| unit.starts_with(name));

@@ -2,10 +2,13 @@
 
 mod array;
 mod describe;
+mod literal;
 mod loss;
 mod numeric;
 mod offered;
 mod raw;
+mod sequence;
+mod shape;
 mod store;
 mod types;
 mod wire;
@@ -20,6 +23,7 @@ use super::{
     Table, TableName,
     dialect::{Dialect, Store},
     name::joined,
+    plan::Plan,
     query::{Pages, integer, select},
     schema::TableColumn,
 };
@@ -55,6 +59,14 @@ impl Dialect for Postgres {
         // A unique index covers a table's partitions, but not the tables that inherit from it.
         let only = if table.traits.partitioned { "" } else { "ONLY " };
         format!("{only}{}", table.name.quoted())
+    }
+
+    fn notes(&self, plan: &Plan) -> Vec<String> {
+        let note = |column: &TableColumn| {
+            let sequence = column.postgres.sequence.as_ref().filter(|it| !it.may_set)?;
+            Some(sequence.note(&plan.table.name, column))
+        };
+        plan.columns.iter().filter_map(note).collect()
     }
 
     fn readable(&self, column: &TableColumn) -> String {

@@ -2,8 +2,8 @@
 
 use std::borrow::Cow;
 
-use super::{array, loss};
-use crate::{Cell, table::schema::TableColumn};
+use super::{array, loss, shape::Shape};
+use crate::{Cell, table::schema::TableColumn, value::quoted};
 
 /// What is to be sent in place of `cell`, if anything. The error says what is wrong with the value.
 pub(in crate::table) fn offered(
@@ -20,13 +20,21 @@ pub(in crate::table) fn offered(
     if !of.has_blank && text.trim_ascii().is_empty() {
         return Ok(Some(Cell::Null));
     }
-    // A key must stay as it was pinned.
-    let literal = match of.element.filter(|_| !is_key) {
-        Some(element) => array::from_json(&text, element)?,
-        None => None,
+    let Some(shape) = of.shape.as_deref() else { return Ok(None) };
+    let literal = match shape {
+        // A key must stay as it was pinned.
+        Shape::Array { item, delimiter } if !is_key => array::from_json(&text, item, *delimiter)?,
+        _ => None,
     };
-    match loss::in_value(of, literal.as_deref().unwrap_or(&text)) {
-        Some(loss) => Err(loss.cause(&column.declared)),
-        None => Ok(literal.map(|literal| Cell::Text(literal.into()))),
+    if shape.any_scalar(loss::is_possible) {
+        shape.each_scalar(literal.as_deref().unwrap_or(&text), &mut |scalar, value| {
+            let Some(loss) = loss::of(scalar, value) else { return Ok(()) };
+            let cause = loss.cause(&scalar.declared);
+            Err(match shape {
+                Shape::Scalar(_) => cause,
+                _ => format!("holds {}, which {cause}", quoted(value)),
+            })
+        })?;
     }
+    Ok(literal.map(|literal| Cell::Text(literal.into())))
 }

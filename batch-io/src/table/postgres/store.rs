@@ -1,8 +1,8 @@
 //! Reading and writing rows in PostgreSQL: a COPY, or one statement on an array for each column.
 
-use std::collections::HashMap;
+use std::{collections::HashMap, convert::Infallible};
 
-use batch_core::{Error, Result};
+use batch_core::{ColumnType, Error, Result};
 use batch_repository::{Connection, database_error};
 use diesel::{
     RunQueryDsl,
@@ -16,14 +16,14 @@ use super::{
     wire::{self, Wire},
 };
 use crate::{
-    Cell,
+    Cell, fit,
     record::Grid,
     table::{
         batch::Rows,
         dialect::{Dialect, Probe, Short, Store},
         name::joined,
         plan::Plan,
-        query::{Pages, integer},
+        query::{Pages, integer, select},
         schema::{Check, Handling, TableColumn},
     },
 };
@@ -31,6 +31,9 @@ use crate::{
 /// The server starts on a message of a COPY only once it has all of it.
 const COPY_MESSAGE: usize = 64 << 10;
 const NOT_PERMITTED: &str = "42501";
+const OUT_OF_RANGE: &str = "22003";
+/// A trigger has changed a row that the same statement was yet to update.
+const CHANGED_BY_TRIGGER: &str = "27000";
 
 pub(super) struct PostgresStore<'c>(pub(super) &'c mut Connection);
 
@@ -38,6 +41,20 @@ pub(super) struct PostgresStore<'c>(pub(super) &'c mut Connection);
 fn copied_as(plan: &Plan) -> Option<Vec<Wire>> {
     let wires = plan.columns.iter().map(|it| it.postgres.copies.then_some(it.postgres.wire));
     wires.collect::<Option<_>>().filter(|_| !plan.table.traits.rewritten)
+}
+
+/// The version of a row of the table `t`, and the format in which it travels.
+fn version(plan: &Plan) -> (String, Wire) {
+    if plan.table.traits.indirect {
+        // A view has no versions, and is only ever read.
+        ("NULL".to_owned(), Wire::Xid)
+    } else if plan.table.traits.hides_versions {
+        // A digest of the values that were read serves as well, at a higher cost.
+        let values = plan.columns[plan.key..].iter().map(|column| Postgres.readable(column));
+        (format!("hashtext(ROW({})::text)", joined(values, ", ")), Wire::Int4)
+    } else {
+        ("t.xmin".to_owned(), Wire::Xid)
+    }
 }
 
 /// Values to send, which a statement sees as the table `v`.
@@ -88,7 +105,9 @@ impl<'a> Sent<'a> {
 
     fn has_key(&self) -> String {
         let parts = self.plan.key_columns().iter().enumerate();
-        joined(parts.map(|(at, it)| format!("t.{} = {}", it.quoted(), self.value(at))), " AND ")
+        let equal = parts
+            .map(|(at, it)| it.postgres.equals(&format!("t.{}", it.quoted()), &self.value(at)));
+        joined(equal, " AND ")
     }
 
     fn bound_to(self, sql: String) -> Statement {
@@ -107,6 +126,44 @@ impl PostgresStore<'_> {
     fn write(&mut self, plan: &Plan, statement: Statement, rows: usize) -> Result<()> {
         let written = statement.execute(raw::inner(self.0));
         Short::check(written.map_err(|error| refusal(plan, error))?, rows)
+    }
+
+    /// The positions among `rows` of those in which a modifier that only the server knows, as in
+    /// `interval day`, would change a part of the value in column `at`.
+    fn cut_by_modifiers(
+        &mut self,
+        column: &TableColumn,
+        rows: Rows<'_>,
+        at: usize,
+    ) -> Result<Vec<usize>> {
+        let shape = column.postgres.shape.as_deref();
+        let Some(shape) = shape.filter(|it| it.any_scalar(|scalar| scalar.unbounded.is_some()))
+        else {
+            return Ok(Vec::new());
+        };
+        let mut by_type = HashMap::<_, Vec<(usize, String)>>::new();
+        for (position, row) in rows.numbers.iter().enumerate() {
+            let Cell::Text(text) = rows.grid.cell(*row, at) else { continue };
+            let Ok(()) = shape.each_scalar::<Infallible>(&text, &mut |scalar, value| {
+                if let Some(unbounded) = &scalar.unbounded {
+                    let values = by_type.entry((unbounded, &scalar.declared)).or_default();
+                    values.push((position, value.to_owned()));
+                }
+                Ok(())
+            });
+        }
+        let mut cut = Vec::new();
+        for ((unbounded, declared), values) in by_type {
+            let sql = format!(
+                "SELECT tag FROM unnest($1::int4[], $2::text[]) v (tag, given) \
+                 WHERE concat(given::{unbounded}) <> concat(given::{unbounded}::{declared})"
+            );
+            let tags = Wire::Int4.array(values.iter().map(|(tag, _)| Cell::Integer(*tag as i64)));
+            let given = Wire::Text.array(values.iter().map(|(_, value)| Cell::text(value)));
+            let found = self.read(raw::with_arrays(sql, vec![tags, given]), 0)?;
+            cut.extend((0..found.len()).map(|row| integer(&found, row, 0) as usize));
+        }
+        Ok(cut)
     }
 
     fn copy(
@@ -137,13 +194,9 @@ impl Store for PostgresStore<'_> {
     fn lookup(&mut self, plan: &Plan, probe: Probe<'_>) -> Result<Grid> {
         let values =
             plan.columns[plan.key..].iter().map(|it| format!(", {}", Postgres.readable(it)));
-        // A view has no versions, and is only ever read.
-        let version = if plan.table.traits.indirect { "NULL" } else { "t.xmin" };
-        let found = format!(
-            "{version}{} FROM {} t",
-            values.collect::<String>(),
-            Postgres.only(&plan.table)
-        );
+        let (version, version_wire) = version(plan);
+        let found =
+            format!("{version}{} FROM {} t", values.collect::<String>(), plan.table.name.quoted());
         let most = probe.most_rows();
         match probe {
             // Unlike a query's result, the rows of a COPY are not all held a second time.
@@ -154,7 +207,7 @@ impl Store for PostgresStore<'_> {
                     format!("SELECT t.{name}, {found} WHERE t.{name} BETWEEN {least} AND {last}");
                 let values = plan.columns[1..].iter().map(|column| column.postgres.wire);
                 let wires: Vec<_> =
-                    [key.postgres.wire, Wire::Xid].into_iter().chain(values).collect();
+                    [key.postgres.wire, version_wire].into_iter().chain(values).collect();
                 let mut pages = Pages::of_about(most);
                 raw::copy_out(self.0, &sql, &wires, &mut pages).map(|()| pages.into_grid())
             }
@@ -188,10 +241,11 @@ impl Store for PostgresStore<'_> {
         let mut sent =
             Sent::new(plan, rows, (0..plan.key).chain(plan.updatable().map(|(at, _)| at)));
         let versions = versions.iter().map(|version| Cell::Integer((*version).into()));
-        sent.push("version", Wire::Xid, Wire::Xid.array(versions));
+        let (version, wire) = version(plan);
+        sent.push("version", wire, wire.array(versions));
         let set = plan.updatable().map(|(at, it)| format!("{} = {}", it.quoted(), sent.value(at)));
         let sql = format!(
-            "UPDATE {} t SET {} FROM {} WHERE {} AND t.xmin = v.version",
+            "UPDATE {} t SET {} FROM {} WHERE {} AND {version} = v.version",
             Postgres.only(&plan.table),
             joined(set, ", "),
             sent.table(),
@@ -214,16 +268,19 @@ impl Store for PostgresStore<'_> {
 
     fn respell(&mut self, plan: &Plan, rows: Rows<'_>) -> Result<Grid> {
         let sent = Sent::new(plan, rows, plan.respelt().map(|(at, _)| at));
+        // The modifier bears on the spelling: `numeric(5, 2)[]` stores `{1.5}` as `{1.50}`.
         let answers = plan.respelt().map(|(at, column)| {
-            let (value, declared) = (sent.value(at), &column.declared);
-            let is_kept = match column.postgres.is_bounded {
-                true => format!("{value} = {value}::{declared}"),
-                false => "true".to_owned(),
-            };
-            format!("{}, {is_kept}", column.postgres.readable(&value))
+            let stored = format!("{}::{}", sent.value(at), column.declared);
+            format!("{}, true", column.postgres.readable(&stored))
         });
         let sql = format!("SELECT {} FROM {}", joined(answers, ", "), sent.table());
-        self.read(sent.bound_to(sql), rows.numbers.len())
+        let mut answers = self.read(sent.bound_to(sql), rows.numbers.len())?;
+        for (nth, (at, column)) in plan.respelt().enumerate() {
+            for answer in self.cut_by_modifiers(column, rows, at)? {
+                answers.set(answer, 2 * nth + 1, &Cell::Boolean(false));
+            }
+        }
+        Ok(answers)
     }
 
     fn screen(&mut self, plan: &Plan, rows: Rows<'_>) -> Result<Vec<(usize, String)>> {
@@ -280,11 +337,67 @@ impl Store for PostgresStore<'_> {
         Ok(columns.iter().find(is_altered).filter(|_| !now.is_empty()))
     }
 
+    fn rows_written(&mut self, plan: &Plan) -> Result<Option<u64>> {
+        let sql = "SELECT sum(pg_stat_get_xact_tuples_inserted(id) \
+                     + pg_stat_get_xact_tuples_updated(id) + pg_stat_get_xact_tuples_deleted(id))::int8 \
+                   FROM (SELECT to_regclass($1) UNION SELECT relid FROM pg_partition_tree(to_regclass($1))) t (id)";
+        let written = select(self.0, sql, &[Cell::text(&plan.table.name.quoted())])?;
+        Ok(u64::try_from(integer(&written, 0, 0)).ok())
+    }
+
+    fn advance_sequences(
+        &mut self,
+        plan: &Plan,
+        rows: &dyn Fn() -> Vec<usize>,
+        grid: &Grid,
+    ) -> Result<()> {
+        for (at, column) in plan.columns.iter().enumerate() {
+            let Some(sequence) = column.postgres.sequence.as_ref().filter(|it| it.may_set) else {
+                continue;
+            };
+            let whole = |row| match fit(ColumnType::INTEGER, grid.cell(row, at)) {
+                Ok(Cell::Integer(value)) => Some(value),
+                _ => None,
+            };
+            sequence.advance_past(self.0, rows().into_iter().filter_map(whole))?;
+        }
+        Ok(())
+    }
+
+    fn check_sequences(&mut self, plan: &Plan, error: &Error) -> Result<()> {
+        if !has_code(error, OUT_OF_RANGE) {
+            return Ok(());
+        }
+        for column in plan.table.columns.iter().filter(|it| plan.position(&it.name).is_none()) {
+            if let Some(sequence) = &column.postgres.sequence
+                && sequence.has_outgrown(self.0, column)?
+            {
+                let (name, table) = (&sequence.name, &plan.table.name);
+                return Err(Error::failed(format!(
+                    "sequence {name} has run out of values that fit column {} of {table}",
+                    column.name
+                ))
+                .with_hint("give the column a wider type, and launch again"));
+            }
+        }
+        Ok(())
+    }
+
+    fn is_trigger_clash(&self, error: &Error) -> bool {
+        has_code(error, CHANGED_BY_TRIGGER)
+    }
+
     fn is_conflict(&self, error: &Error) -> bool {
         let source = std::error::Error::source(error).and_then(|source| source.downcast_ref());
         matches!(source, Some(DieselError::DatabaseError(DatabaseErrorKind::UniqueViolation, _)))
             || Short::is_cause_of(error)
     }
+}
+
+fn has_code(error: &Error, code: &str) -> bool {
+    let source = std::error::Error::source(error).and_then(|source| source.downcast_ref());
+    matches!(source, Some(DieselError::DatabaseError(_, information))
+        if information.sqlstate().is_some_and(|it| it.as_str() == code))
 }
 
 /// One wording, whether the database or the screen has found the row.

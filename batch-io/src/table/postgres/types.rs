@@ -1,13 +1,19 @@
 //! PostgreSQL's types, and how each one travels.
 
+use std::sync::Arc;
+
 use batch_core::{ColumnType, Fold};
 use serde::Deserialize;
 
-use super::wire::Wire;
+use super::{
+    sequence::Sequence,
+    shape::{Scalar, Shape, TypeId},
+    wire::Wire,
+};
 use crate::table::schema::{Handling, TableColumn};
 
-const CHAR: u32 = 18;
-const NAME: u32 = 19;
+pub(super) const CHAR: u32 = 18;
+pub(super) const NAME: u32 = 19;
 const JSON: u32 = 114;
 const MONEY: u32 = 790;
 const BPCHAR: u32 = 1042;
@@ -19,36 +25,25 @@ pub(in crate::table) struct Type {
     pub(super) wire: Wire,
     /// The type that a value must be cast to. It has no length, so the cast cuts nothing.
     pub(super) cast: Option<String>,
-    /// Whether the type has a length or precision that only the server can check.
-    pub(super) is_bounded: bool,
+    /// The type's own `=`, with its schema, if the type is not built in.
+    equality: Option<String>,
     /// Whether a binary COPY takes its values as `wire` has them.
     pub(super) copies: bool,
     /// Whether the server sends its values in the format of a `Wire`.
     pub(super) is_readable: bool,
     /// The column's own type id and modifier, which show if it has been altered.
     pub(super) stamp: String,
-    /// The id of the type beneath any domains.
-    pub(super) oid: u32,
     /// Whether blank text is one of its values, and so not NULL.
     pub(super) has_blank: bool,
-    pub(super) element: Option<Element>,
-}
-
-/// What an array is of.
-#[derive(Debug, Clone, Copy, Deserialize)]
-pub(super) struct Element {
-    pub(super) oid: u32,
-    pub(super) delimiter: char,
-}
-
-impl Element {
-    pub(super) fn is_json(self) -> bool {
-        matches!(self.oid, JSON | JSONB)
-    }
+    /// The type's structure, if only the server reads its values.
+    pub(super) shape: Option<Arc<Shape>>,
+    /// The sequence that fills the column.
+    pub(super) sequence: Option<Arc<Sequence>>,
 }
 
 /// A type as the catalogue has it. For a domain, it is the type beneath.
 #[derive(Default, Deserialize)]
+#[serde(default)]
 pub(super) struct Catalogued {
     pub(super) oid: u32,
     pub(super) modifier: i32,
@@ -58,7 +53,7 @@ pub(super) struct Catalogued {
     pub(super) is_enum: bool,
     pub(super) is_citext: bool,
     pub(super) has_blank: bool,
-    pub(super) element: Option<Element>,
+    pub(super) equality: Option<String>,
     pub(super) money_scale: Option<i16>,
     pub(super) stamp: String,
 }
@@ -106,15 +101,31 @@ impl Catalogued {
         column.postgres = Type {
             wire,
             cast: (known.is_none() || matches!(self.oid, JSON | BPCHAR)).then(|| self.bare.clone()),
-            is_bounded: self.modifier >= 0,
+            equality: self.equality.clone(),
             copies: known.is_some() || self.is_enum || self.is_citext,
             is_readable: known.is_some(),
             stamp: self.stamp.clone(),
-            oid: self.oid,
             has_blank: self.has_blank,
-            element: self.element,
+            shape: None,
+            sequence: None,
         };
         column
+    }
+
+    pub(super) fn id(&self) -> TypeId {
+        (self.oid, self.modifier)
+    }
+
+    pub(super) fn scalar(&self) -> Scalar {
+        let kind = self.kind(Wire::of(self.oid));
+        let is_bounded = kind == ColumnType::Any && self.modifier >= 0;
+        Scalar {
+            oid: self.oid,
+            kind,
+            declared: self.declared.clone(),
+            unbounded: is_bounded.then(|| self.bare.clone()),
+            money_mark: None,
+        }
     }
 
     fn kind(&self, known: Option<Wire>) -> ColumnType {
@@ -158,6 +169,16 @@ impl Type {
             Wire::Numeric => format!("{sql}::numeric"),
             // Unlike a cast to text, this spells a value as the server prints it.
             _ => format!("CASE WHEN num_nulls({sql}) = 0 THEN concat({sql}) END"),
+        }
+    }
+
+    /// The condition that the column `stored` equals `value`, which is of this type already.
+    pub(super) fn equals(&self, stored: &str, value: &str) -> String {
+        match &self.equality {
+            // A bare `=` finds no operator for a domain over an enum. For a type whose schema is not
+            // in the search path, it may find that of `text`.
+            Some(operator) => format!("{} {operator} {value}", self.typed(stored)),
+            None => format!("{stored} = {value}"),
         }
     }
 

@@ -1,12 +1,13 @@
 //! Reading SQLite's catalogue.
 
 use batch_core::{ColumnType, Fold, Result};
-use batch_repository::Connection;
+use batch_repository::{Backend, Connection};
 
 use super::types;
 use crate::{
     Cell,
     record::Grid,
+    sql_text::{Lexeme, lexemes},
     table::{
         Table, TableName,
         query::{integer, select},
@@ -14,7 +15,7 @@ use crate::{
     },
 };
 
-const TABLE: &str = "SELECT name, type = 'view' OR rootpage = 0, sql LIKE '%conflict%', \
+const TABLE: &str = "SELECT name, type = 'view' OR rootpage = 0, sql, \
     EXISTS (SELECT 1 FROM sqlite_master WHERE type = 'trigger' AND tbl_name = $1 COLLATE NOCASE), \
     EXISTS (SELECT 1 FROM pragma_index_list($1) WHERE origin = 'pk'), \
     EXISTS (SELECT 1 FROM pragma_index_list($1) WHERE origin <> 'pk') \
@@ -34,10 +35,13 @@ pub(super) fn describe(connection: &mut Connection, name: &TableName) -> Result<
         return Ok(None);
     }
     let is = |column| integer(&found, 0, column) != 0;
-    let mut table = Table::new(TableName { schema: None, name: text(&found, 0, 0) });
-    (table.traits.indirect, table.traits.resolves_conflicts) = (is(1), is(2));
+    let mut table = Table::new(TableName::bare(text(&found, 0, 0)));
+    let definition = tokens(&text(&found, 0, 2));
+    (table.traits.indirect, table.traits.resolves_conflicts) =
+        (is(1), resolves_conflicts(&definition));
     (table.traits.triggers, table.traits.indexed) = (is(3), is(5));
-    add_columns(&mut table, &ask(COLUMNS)?);
+    let new_column = if is_strict(&definition) { types::strict_column } else { types::column };
+    add_columns(&mut table, &ask(COLUMNS)?, new_column);
     if is_keyed_by_integer(&table) && !is(4) {
         // It is the rowid, which has no index and numbers itself.
         table.uniques.push(Unique { columns: table.primary_key.clone() });
@@ -56,6 +60,27 @@ pub(super) fn is_keyed_by_integer(table: &Table) -> bool {
     matches!(&table.primary_key[..], [name] if table.column(name).is_some_and(is_integer))
 }
 
+/// The tokens of a `CREATE TABLE` in capitals. Names and strings keep their quotes.
+fn tokens(sql: &str) -> Vec<String> {
+    let token = |lexeme| match lexeme {
+        Lexeme::Code(code) => Some(code.to_ascii_uppercase()),
+        _ => None,
+    };
+    lexemes(sql, Backend::Sqlite).filter_map(token).collect()
+}
+
+/// Whether a constraint says `ON CONFLICT REPLACE` or `ON CONFLICT IGNORE`.
+fn resolves_conflicts(definition: &[String]) -> bool {
+    let resolves = |words: &[String]| {
+        words[0] == "ON" && words[1] == "CONFLICT" && matches!(&*words[2], "REPLACE" | "IGNORE")
+    };
+    definition.windows(3).any(resolves)
+}
+
+fn is_strict(definition: &[String]) -> bool {
+    definition.iter().rev().take_while(|token| *token != ")").any(|token| token == "STRICT")
+}
+
 fn text(grid: &Grid, row: usize, column: usize) -> String {
     grid.cell(row, column).to_string()
 }
@@ -66,11 +91,11 @@ fn groups(grid: &Grid) -> Vec<Vec<usize>> {
     rows.chunk_by(|a, b| grid.cell(*a, 0) == grid.cell(*b, 0)).map(<[_]>::to_vec).collect()
 }
 
-fn add_columns(table: &mut Table, rows: &Grid) {
+fn add_columns(table: &mut Table, rows: &Grid, new_column: fn(&str, &str) -> TableColumn) {
     let mut key = Vec::new();
     for row in 0..rows.len() {
         let is = |column| integer(rows, row, column) != 0;
-        let mut column = types::column(&text(rows, row, 0), &text(rows, row, 1));
+        let mut column = new_column(&text(rows, row, 0), &text(rows, row, 1));
         column.nullable = !is(2);
         column.filling = match (is(4), is(3)) {
             (true, _) => Filling::Generated,

@@ -1,12 +1,13 @@
 //! Tables in SQLite.
 
 mod describe;
+mod keys;
 mod raw;
 mod store;
 mod types;
 
 use batch_core::{Error, Field, Result};
-use batch_repository::Connection;
+use batch_repository::{Connection, Database};
 
 use self::raw::Session;
 use super::{
@@ -43,6 +44,11 @@ impl Dialect for Sqlite {
     fn table_suffix(&self, table: &Table) -> &'static str {
         let needs_index = !table.primary_key.is_empty() && !describe::is_keyed_by_integer(table);
         if needs_index && table.columns.len() <= NARROW { " WITHOUT ROWID" } else { "" }
+    }
+
+    fn check_stored_keys(&self, database: &Database, table: &Table, key: &[String]) -> Result<()> {
+        let mut columns = key.iter().filter_map(|name| table.column(name));
+        columns.try_for_each(|column| keys::check_spelling(database, table, column))
     }
 
     fn readable(&self, column: &TableColumn) -> String {

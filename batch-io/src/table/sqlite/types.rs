@@ -34,6 +34,20 @@ pub(super) fn declaration(kind: ColumnType, is_key: bool) -> &'static str {
     }
 }
 
+/// A column of a `STRICT` table, where `ANY` means what no type means elsewhere.
+pub(super) fn strict_column(name: &str, declared: &str) -> TableColumn {
+    match declared.eq_ignore_ascii_case("ANY") {
+        true => TableColumn::new(name, declared, ColumnType::Any, Handling::Untyped),
+        false => column(name, declared),
+    }
+}
+
+/// Whether SQLite stores each value of the column as it is bound, so that 7 and '7' differ.
+pub(super) fn is_untyped(column: &TableColumn) -> bool {
+    let is_any = column.declared.eq_ignore_ascii_case("ANY");
+    column.declared.is_empty() || (is_any && column.handling != Handling::NumberLike)
+}
+
 /// A column with this declared type. The tests for affinity are in SQLite's order.
 pub(super) fn column(name: &str, declared: &str) -> TableColumn {
     let upper = declared.trim().to_ascii_uppercase();

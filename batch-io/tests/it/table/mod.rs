@@ -4,8 +4,12 @@
 mod closures;
 mod crashes;
 mod deletes;
+mod nested;
 mod partitions;
 mod refusals;
+mod schemas;
+mod sequences;
+mod triggers;
 mod types;
 mod upsert;
 
@@ -41,6 +45,14 @@ fn on_postgres(test: impl Fn(&Bench<'_>)) {
 impl<'a> Bench<'a> {
     fn new(test: &'a TestDatabase) -> Self {
         Self { test, db: test.database(), folder: tempfile::tempdir().unwrap(), n: Cell::new(0) }
+    }
+
+    /// The same PostgreSQL database, reached as a role that every server has and that owns nothing.
+    fn unprivileged(&self) -> Self {
+        self.execute("GRANT ALL ON SCHEMA public TO pg_monitor");
+        let joint = if self.test.url().contains('?') { '&' } else { '?' };
+        let url = format!("{}{joint}options=-crole%3Dpg_monitor", self.test.url());
+        Self { db: Database::new(&url).unwrap(), ..Self::new(self.test) }
     }
 
     /// The first on SQLite, the second on PostgreSQL.

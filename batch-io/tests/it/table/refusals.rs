@@ -147,16 +147,12 @@ fn an_error_that_is_about_no_row_rejects_none() {
 #[test]
 fn a_policy_refuses_its_rows() {
     on_postgres(|b| {
-        // A role that every server has, and that the policy applies to.
         b.execute(
             "CREATE TABLE t (id int PRIMARY KEY, v int); ALTER TABLE t ENABLE ROW LEVEL SECURITY; \
              CREATE POLICY small ON t USING (v < 5); INSERT INTO t VALUES (3, 9); \
-             GRANT ALL ON t TO pg_monitor; GRANT ALL ON SCHEMA public TO pg_monitor",
+             GRANT ALL ON t TO pg_monitor",
         );
-        let joint = if b.test.url().contains('?') { '&' } else { '?' };
-        let db =
-            Database::new(&format!("{}{joint}options=-crole%3Dpg_monitor", b.test.url())).unwrap();
-        let b = &Bench { db, ..Bench::new(b.test) };
+        let b = b.unprivileged();
         assert_eq!(b.load(b.t(), "id,v\n1,1\n2,7\n3,1\n"), "1 inserted, 2 rejected");
         b.has_rejects(&[(3, "row-level security"), (4, "t_pkey")]);
     });
