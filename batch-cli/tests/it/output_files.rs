@@ -302,6 +302,7 @@ fn archiving_removes_what_a_killed_archiving_left_and_trusts_no_link() {
         let names = names(desk, "done");
         assert_eq!((names.len(), &*names[0]), (3, ".archiving-notes"), "{names:?}");
         let copy = names.iter().find(|name| name.starts_with("a.") && *name != "a.csv").unwrap();
+        assert_has(&desk.error(2, &format!("rejects 1 --to done/{copy}")), &["own input"]);
         assert_eq!(desk.read(&format!("done/{copy}")), FIVE);
     });
 }

@@ -55,7 +55,8 @@ impl OutputPath {
         if let Ok(existing) = path.canonicalize() {
             let is_it =
                 |other: &str| Path::new(other).canonicalize().is_ok_and(|it| it == existing);
-            if input.parts.iter().any(|part| is_it(&part.path)) {
+            let mut paths = input.parts.iter().flat_map(|it| it.archived.iter().chain([&it.path]));
+            if paths.any(|path| is_it(path)) {
                 return Err(refusal(path, "is this step's own input"));
             }
         }
