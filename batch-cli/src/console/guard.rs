@@ -17,6 +17,8 @@ use axum::{
 use batch_core::{Error, Result};
 use subtle::ConstantTimeEq;
 
+use super::session::Session;
+
 const SHORTEST_TOKEN: usize = 32;
 
 /// A name that resolves to this machine may still be a stranger's. The port is free, for tunnels.
@@ -37,26 +39,25 @@ const HEADERS: [(&str, &str); 5] = [
 
 pub(super) struct Guard {
     token: String,
-    /// Browsers share cookies between ports, so each console needs a name of its own.
-    cookie: String,
+    session: Session,
 }
 
-/// Where a request has the token.
+/// How a request shows that its sender has the token.
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Proof {
     Address,
     Bearer,
-    Cookie,
+    Session,
 }
 
 impl Guard {
-    pub(super) fn new(port: u16, token_file: Option<&Path>) -> Result<Self> {
+    pub(super) fn new(token_file: Option<&Path>) -> Result<Self> {
         let mut bytes = [0; 24];
         getrandom::fill(&mut bytes)
             .map_err(|error| Error::failed(format!("cannot draw a token: {error}")))?;
         let drawn = hex::encode(bytes);
         let token = token_file.map_or(Ok(drawn.clone()), |path| kept_token(path, &drawn))?;
-        Ok(Self { token, cookie: format!("batchctl-{port}") })
+        Ok(Self { session: Session::of(&token), token })
     }
 
     pub(super) fn token(&self) -> &str {
@@ -73,14 +74,12 @@ impl Guard {
             let (scheme, token) = value.split_once(' ')?;
             scheme.eq_ignore_ascii_case("bearer").then_some((Proof::Bearer, token.trim()))
         });
-        let cookies =
-            values(header::COOKIE).flat_map(|value| value.split(';')).filter_map(|pair| {
-                let (name, token) = pair.trim().split_once('=')?;
-                (name == self.cookie).then_some((Proof::Cookie, token))
-            });
-        let mut offered = in_address.chain(bearer).chain(cookies);
+        let mut offered = in_address.chain(bearer);
         let right = offered.find(|(_, token)| token.as_bytes().ct_eq(self.token.as_bytes()).into());
-        right.map(|(proof, _)| proof)
+        right.map(|(proof, _)| proof).or_else(|| {
+            let has_prefix = self.session.strip_prefix(request.uri()).is_some();
+            (has_prefix && self.session.has_cookie(request.headers())).then_some(Proof::Session)
+        })
     }
 
     fn admit(&self, request: &Request) -> Result<Proof, (StatusCode, &'static str)> {
@@ -97,7 +96,7 @@ impl Guard {
         let is_own = match value(header::ORIGIN) {
             Some(origin) => origin.strip_prefix("http://") == Some(host),
             // A browser adds a cookie unasked, but whoever sends the token has meant to.
-            None => request.method().is_safe() || proof != Proof::Cookie,
+            None => request.method().is_safe() || proof != Proof::Session,
         };
         is_own
             .then_some(proof)
@@ -126,12 +125,16 @@ fn kept_token(path: &Path, drawn: &str) -> Result<String> {
 
 pub(super) async fn check(
     State(guard): State<Arc<Guard>>,
-    request: Request,
+    mut request: Request,
     next: Next,
 ) -> Response {
     let admitted = guard.admit(&request);
+    if let Some(uri) = guard.session.strip_prefix(request.uri()) {
+        *request.uri_mut() = uri;
+    }
     let mut response = match admitted {
-        Ok(_) => next.run(request).await,
+        Ok(Proof::Bearer) => next.run(request).await,
+        Ok(Proof::Address | Proof::Session) => guard.session.attach(next.run(request).await).await,
         Err(refusal) => refusal.into_response(),
     };
     let (is_unauthorized, headers) =
@@ -141,10 +144,6 @@ pub(super) async fn check(
     }
     if is_unauthorized {
         headers.insert(header::WWW_AUTHENTICATE, HeaderValue::from_static("Bearer"));
-    }
-    if admitted == Ok(Proof::Address) {
-        let cookie = format!("{}={}; Path=/; HttpOnly; SameSite=Strict", guard.cookie, guard.token);
-        headers.extend(HeaderValue::try_from(cookie).map(|value| (header::SET_COOKIE, value)));
     }
     response
 }

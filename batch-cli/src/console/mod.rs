@@ -12,6 +12,7 @@ mod pages;
 mod reply;
 mod routes;
 mod served;
+mod session;
 
 use std::{
     net::{Ipv4Addr, TcpListener},
@@ -69,7 +70,7 @@ impl Arguments {
         };
         let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, self.port)).map_err(unable)?;
         let address = listener.local_addr().map_err(unable)?;
-        let guard = Guard::new(address.port(), self.token_file.as_deref())?;
+        let guard = Guard::new(self.token_file.as_deref())?;
         let console = Arc::new(Console {
             site: site.clone(),
             adviser: out.adviser.clone(),

@@ -54,15 +54,17 @@ pub(super) fn router(console: Arc<Console>, guard: Guard) -> Router {
         let path = format!("/instances/{{id}}/{}", word(kind));
         router = router.route(&path, action(kind)).route(&format!("/api{path}"), api_action(kind));
     }
-    router
+    let router = router
         .fallback(|State(console): Shared| {
             console.answer(Audience::Person(None), |_| {
                 Err(Fault::not_found(&Error::invalid("there is no such page")))
             })
         })
         .layer(DefaultBodyLimit::max(64 << 10))
-        .layer(middleware::from_fn_with_state(Arc::new(guard), guard::check))
-        .with_state(console)
+        .with_state(console);
+    // The guard takes a session's prefix off the path, so it must run before a route is chosen.
+    let guard = middleware::from_fn_with_state(Arc::new(guard), guard::check);
+    Router::new().fallback_service(router).layer(guard)
 }
 
 fn asset(content_type: &'static str, text: &'static str) -> Route {

@@ -1,9 +1,11 @@
 // Keeps a page up to date, and copies commands. Everything else works without it.
 "use strict";
 
-// The cookie has the token now, so it need not stay in the address or in the browser's history.
+// The session's path and cookie replace the token, so it need not stay in the address or the history.
 const address = new URL(location.href);
 if (address.searchParams.has("token")) {
+  const prefix = new URL(".", document.currentScript.src).pathname;
+  if (!address.pathname.startsWith(prefix)) address.pathname = prefix + address.pathname.slice(1);
   address.searchParams.delete("token");
   history.replaceState(null, "", address);
 }

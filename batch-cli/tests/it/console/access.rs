@@ -17,8 +17,8 @@ fn without_the_token_nothing_is_served() {
             ("accept", "*/*".to_owned()),
             ("authorization", "Bearer ".to_owned()),
             ("authorization", format!("Bearer {}", &token[1..])),
-            ("cookie", format!("batchctl-{port}={token}0")),
-            ("cookie", format!("batchctl-1={token}")),
+            ("cookie", format!("batchctl-{port}={token}")),
+            ("cookie", format!("batchctl={token}")),
         ];
         let refusal = server.send("/?token=", &[], None).text(401);
         for (name, value) in &wrong {
@@ -29,18 +29,41 @@ fn without_the_token_nothing_is_served() {
         }
 
         let first = server.send(&format!("/instances?token={token}"), &[], None);
-        let cookie = format!("batchctl-{port}={token}");
-        assert_eq!(
-            first.headers["set-cookie"],
-            format!("{cookie}; Path=/; HttpOnly; SameSite=Strict")
-        );
         assert_has(
             first.headers["content-security-policy"].to_str().unwrap(),
             &["default-src 'none'"],
         );
         assert!(!first.text(200).contains(token));
-        server.send("/", &[("cookie", &format!("a=b; {cookie}"))], None).text(200);
         assert_eq!(desk.json(0, "show 1")["status"], "FAILED");
+    });
+}
+
+/// The prefix and the cookie that a browser gets with the printed address.
+fn session(server: &Server) -> (String, String) {
+    let answer = server.send(&format!("/?token={}", server.token), &[], None);
+    let set = answer.headers["set-cookie"].to_str().unwrap();
+    let (cookie, rest) = set.split_once("; Path=").unwrap();
+    (rest.strip_suffix("/; HttpOnly; SameSite=Strict").unwrap().to_owned(), cookie.to_owned())
+}
+
+#[test]
+fn neither_the_cookie_nor_a_pages_address_grants_access_alone() {
+    on_sqlite(|desk| {
+        fail_an_import(desk);
+        let server = Server::start(desk, "import.toml");
+        let (prefix, cookie) = session(&server);
+        let value = cookie.split_once('=').unwrap().1;
+        for path in PAGES {
+            let (own, cookies) = (format!("{prefix}{path}"), format!("a=b; {cookie}"));
+            server.send(path, &[("cookie", &cookie)], None).text(401);
+            server.send(path, &[("authorization", &format!("Bearer {value}"))], None).text(401);
+            server.send(&format!("/{value}{path}"), &[("cookie", &cookie)], None).text(401);
+            server.send(&own, &[], None).text(401);
+            let page = server.send(&own, &[("cookie", &cookies)], None).text(200);
+            assert!(!page.contains(&server.token) && !page.contains(value));
+            let addresses = page.matches("=\"/").count();
+            assert_eq!(page.matches(&format!("=\"{prefix}/")).count(), addresses, "{path}");
+        }
     });
 }
 
@@ -49,12 +72,11 @@ fn another_site_can_neither_read_nor_act() {
     on_sqlite(|desk| {
         fail_an_import(desk);
         let server = Server::start(desk, "");
-        let cookie =
-            format!("batchctl-{}={}", server.origin.rsplit(':').next().unwrap(), server.token);
+        let (prefix, cookie) = session(&server);
         let send = |header, form| {
             server
                 .send(
-                    if form { "/instances/1/abandon" } else { "/" },
+                    &format!("{prefix}/{}", if form { "instances/1/abandon" } else { "" }),
                     &[("cookie", &cookie), header],
                     form.then_some("reason=r"),
                 )
@@ -82,6 +104,8 @@ fn a_token_file_keeps_the_token_from_one_start_to_the_next() {
         assert_eq!([&tokens[0], &tokens[1]], [desk.read("t").trim(); 2]);
         assert_ne!(tokens[0], tokens[2]);
         assert_eq!(desk.path("t").metadata().unwrap().permissions().mode() & 0o777, 0o600);
+        let sessions = [(); 2].map(|()| session(&Server::start(desk, "--token-file t")));
+        assert_eq!(sessions[0], sessions[1], "an open page goes on working");
         desk.write("t", "short");
         assert_has(&desk.error(2, "serve --port 0 --token-file t"), &["at least 32"]);
         assert_has(&desk.error(2, "serve --port 0 none.toml"), &["cannot read the job file"]);

@@ -1,5 +1,12 @@
 //! What a person does in a real browser.
 
+use std::{
+    io::{BufRead, BufReader, Write},
+    net::TcpListener,
+    sync::mpsc,
+    thread,
+};
+
 use super::{SCRIPT, Server, browser::Browser, fail_an_import};
 use crate::support::{assert_has, on_both, on_sqlite, texts};
 
@@ -47,10 +54,38 @@ fn a_failed_run_is_followed_to_its_rejects_restarted_and_seen_to_complete() {
 
         browser.click("#records form button");
         browser.wait_for("#traced", r#""lots" is not an integer"#);
-        browser.open(&server.origin);
+        browser.click("a.brand");
         browser.wait_for("#urgent", "Nothing needs attention");
         drop(server);
         browser.wait_for("#stale", "the server does not answer");
+    });
+}
+
+#[test]
+fn another_server_on_this_host_is_sent_no_secret() {
+    let Some(browser) = Browser::start() else { return };
+    on_sqlite(|desk| {
+        let server = Server::start(desk, "");
+        browser.open(&server.address);
+        let path = browser.evaluate("location.pathname").as_str().unwrap().replace('/', "");
+        assert_eq!(path.len(), 32);
+
+        let other = TcpListener::bind("127.0.0.1:0").unwrap();
+        let address = other.local_addr().unwrap();
+        let (sender, requests) = mpsc::channel();
+        thread::spawn(move || {
+            for mut client in other.incoming().flatten() {
+                let lines = BufReader::new(&client).lines().map_while(Result::ok);
+                let head: String = lines.take_while(|line| !line.is_empty()).collect();
+                let _ = client.write_all(b"HTTP/1.1 204 No Content\r\nConnection: close\r\n\r\n");
+                let _ = sender.send(head.to_lowercase());
+            }
+        });
+        browser.evaluate(&format!("location.assign('http://{address}/')"));
+        let head = requests.iter().find(|head| head.starts_with("get / ")).unwrap();
+        for secret in ["cookie", &path, &server.token] {
+            assert!(!head.contains(secret), "{head}");
+        }
     });
 }
 
