@@ -63,6 +63,7 @@ impl Cli {
 
     /// Does what the process's arguments say. A launch takes over SIGINT and SIGTERM.
     pub fn main(self) -> ExitCode {
+        batch_repository::use_system_services();
         let words: Vec<OsString> = std::env::args_os().collect();
         let program = words.first().and_then(|path| Path::new(path).file_name());
         let program = program.map_or("batchctl".into(), |name| name.to_string_lossy());

@@ -108,6 +108,16 @@ pub(crate) fn words<'a>(statement: &'a [Lexeme<'_>]) -> impl Iterator<Item = Str
     })
 }
 
+/// The name of the pragma that a statement is, and any value that it gives, in capitals and unquoted.
+pub(crate) fn pragma(statement: &[Lexeme<'_>]) -> Option<(String, Option<String>)> {
+    let mut words = words(statement);
+    words.next().filter(|first| first == "PRAGMA")?;
+    let unquoted = |word: String| word.trim_matches(['"', '\'', '`', '[', ']']).to_owned();
+    let words: Vec<_> = words.filter(|word| word != "+").map(unquoted).collect();
+    let past_schema = if words.get(1).is_some_and(|word| word == ".") { 2 } else { 0 };
+    Some((words.get(past_schema)?.clone(), words.get(past_schema + 2).cloned()))
+}
+
 /// A statement as its author wrote it, on one line.
 pub(crate) fn spelt(statement: &[Lexeme<'_>]) -> String {
     let spelt = statement.iter().map(|lexeme| match lexeme {
@@ -157,8 +167,8 @@ fn next_lexeme<'a>(before: &str, rest: &'a str, backend: Backend) -> Option<(usi
             return Some((1 + name.len(), Lexeme::Name(name)));
         }
         ('e' | 'E', Some('\'')) if is_postgres => escaped_string(rest),
-        ('\'' | '"', _) => until(1, &rest[..1]),
-        ('`', _) if !is_postgres => until(1, "`"),
+        ('\'' | '"', _) => quoted(rest),
+        ('`', _) if !is_postgres => quoted(rest),
         ('[', _) if !is_postgres => until(1, "]"),
         ('$', _) if is_postgres && rest[run(1, &is_word)..].starts_with('$') => {
             let tag = run(1, &is_word) + 1;
@@ -168,6 +178,15 @@ fn next_lexeme<'a>(before: &str, rest: &'a str, backend: Backend) -> Option<(usi
         (first, _) => first.len_utf8(),
     };
     Some((length, Lexeme::Code(&rest[..length])))
+}
+
+/// The length of the string or name that opens `rest`, in which a doubled quote stands for one.
+fn quoted(rest: &str) -> usize {
+    let (quote, mut at) = (&rest[..1], 0);
+    while rest[at..].starts_with(quote) {
+        at = rest[at + 1..].find(quote).map_or(rest.len(), |found| at + found + 2);
+    }
+    at
 }
 
 fn nested_comment(rest: &str) -> usize {

@@ -39,7 +39,9 @@ mod settings;
 #[cfg(feature = "testing")]
 mod testing;
 
-pub use database::{Backend, Connection, Database, MultiBackend, database_error};
+#[cfg(feature = "postgres")]
+pub use database::use_system_services;
+pub use database::{Backend, Connection, Database, MultiBackend, UserSql, database_error};
 #[cfg(feature = "sqlite")]
 pub use database::{sqlite_error, tune_sqlite};
 pub use migration::{Migrated, is_own_table};

@@ -10,7 +10,7 @@ use batch_core::{
     Manifest, Opening, Origin, Outcome, Progress, Result, Sink, Slot, Spread, Staged, Target, Task,
     Turn, Wants,
 };
-use batch_repository::{Connection, Database};
+use batch_repository::{Connection, Database, UserSql};
 use serde::Serialize;
 
 use super::sieve::{Committer, Work};
@@ -60,7 +60,8 @@ impl<T: Send> Target<T> for SqlWriter<T> {
         _opening: &Opening<'a>,
         _fields: &[Field],
     ) -> Result<Box<dyn Sink<T> + 'a>> {
-        let committer = Committer::new(&self.database, cx, Some(lease));
+        let database = self.database.for_user_sql(UserSql::Writer);
+        let committer = Committer::new(&database, cx, Some(lease));
         Ok(Box::new(OpenWriter { committer, write: &*self.write }))
     }
 }
@@ -177,7 +178,7 @@ where
         _: &Progress,
         turn: &mut dyn Turn,
     ) -> Result<Landed> {
-        self.database.commit(cx, lease, turn, |connection| {
+        self.database.for_user_sql(UserSql::Task).commit(cx, lease, turn, |connection| {
             let mut task = SqlContext { context: cx, completion: Completion::default() };
             (self.run)(connection, &mut task).map_err(|error| sorted(connection, error))?;
             Ok(Outcome { completion: Some(task.completion), ..Outcome::default() })

@@ -36,7 +36,7 @@ impl Database {
         let database =
             self.waiting_at_most(if has_company { WAIT_IN_COMPANY } else { Duration::MAX });
         let landed = database.write(Some(lease), |connection| {
-            let outcome = data(connection)?;
+            let outcome = self.contain(connection, data)?;
             connection.check_open()?;
             connection.check_deferred()?;
             let commit = turn.seal(outcome)?;

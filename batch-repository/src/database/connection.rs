@@ -49,6 +49,29 @@ impl Connection {
         }
     }
 
+    /// Makes PostgreSQL read and write values as text in the formats that loads and exports use, until
+    /// the transaction ends. Only the transaction of a [task](crate::UserSql::Task) begins without them.
+    pub fn use_standard_formats(&mut self) -> Result<()> {
+        match self {
+            #[cfg(feature = "postgres")]
+            Self::Postgres(connection) => super::postgres::use_standard_formats(connection),
+            #[cfg(feature = "sqlite")]
+            Self::Sqlite(_) => Ok(()),
+        }
+    }
+
+    /// Switches SQLite's foreign keys on or off for this connection, which `PRAGMA foreign_keys` cannot
+    /// do within a transaction. It is meant for a [task](crate::UserSql::Task), whose connection closes
+    /// with its step. It does nothing on PostgreSQL.
+    #[cfg(feature = "sqlite")]
+    pub fn enforce_sqlite_foreign_keys(&mut self, enforce: bool) -> Result<()> {
+        match self {
+            #[cfg(feature = "postgres")]
+            Self::Postgres(_) => Ok(()),
+            Self::Sqlite(connection) => super::sqlite::enforce_foreign_keys(connection, enforce),
+        }
+    }
+
     pub(crate) fn backend(&self) -> Backend {
         match self {
             #[cfg(feature = "postgres")]

@@ -27,6 +27,26 @@ pub(super) fn is_from_diesel(error: &Error) -> bool {
     std::error::Error::source(error).is_some_and(|source| source.is::<DieselError>())
 }
 
+/// Whether PostgreSQL gave this error, with this code.
+pub(super) fn has_sqlstate(error: &Error, code: &str) -> bool {
+    match std::error::Error::source(error).and_then(|source| source.downcast_ref()) {
+        Some(DieselError::DatabaseError(_, information)) => {
+            information.sqlstate().is_some_and(|given| given.as_str() == code)
+        }
+        _ => false,
+    }
+}
+
+/// Whether the database's disk is full or failing. Such a message does not name the database.
+pub(super) fn is_storage_fault(error: &Error) -> bool {
+    const DISK_FULL: &str = "53100";
+    const SQLITE_MESSAGES: [&str; 3] =
+        ["disk I/O error", "database or disk is full", "database disk image is malformed"];
+    let Error::Failed(problem) = error else { return false };
+    let message = problem.to_string();
+    has_sqlstate(error, DISK_FULL) || SQLITE_MESSAGES.iter().any(|text| message.ends_with(text))
+}
+
 pub(super) fn one_line(message: &str) -> String {
     message.lines().map(str::trim).collect::<Vec<_>>().join(" ")
 }

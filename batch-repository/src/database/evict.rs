@@ -1,8 +1,8 @@
 //! Taking locks from transactions that will never let go of them. Only PostgreSQL can do that.
 
 use batch_core::{Error, HelperId, Lease, Result, Slot, Tenure, Term};
-use diesel::result::Error::DatabaseError;
 
+use super::error::has_sqlstate;
 use crate::{Backend, Connection, Database};
 
 const LOCK_NOT_AVAILABLE: &str = "55P03";
@@ -58,10 +58,5 @@ impl Database {
 }
 
 pub(crate) fn is_lock_timeout(error: &Error) -> bool {
-    match std::error::Error::source(error).and_then(|source| source.downcast_ref()) {
-        Some(DatabaseError(_, information)) => {
-            information.sqlstate().is_some_and(|code| code.as_str() == LOCK_NOT_AVAILABLE)
-        }
-        _ => false,
-    }
+    has_sqlstate(error, LOCK_NOT_AVAILABLE)
 }

@@ -59,11 +59,25 @@ impl fmt::Display for Location {
     }
 }
 
+/// Whether this is a connection string such as `host=db port=5432`. A path such as
+/// `day=2031-01-31/batch.db` or `./host=a.db` is none.
+fn is_keyword_string(text: &str) -> bool {
+    const KEYWORDS: [&str; 11] = [
+        "host", "hostaddr", "port", "dbname", "user", "password", "passfile", "service", "sslmode",
+        "options", "server",
+    ];
+    text.match_indices('=').any(|(at, _)| {
+        let word = text[..at].trim_end().rsplit([' ', '\t', '\n', ';']).next().unwrap_or_default();
+        KEYWORDS.iter().any(|keyword| keyword.eq_ignore_ascii_case(word))
+    })
+}
+
 /// One spelling for each file, whether it exists yet or not.
 fn resolve(text: &str) -> Result<PathBuf> {
     let url_like = text.contains("://")
         || text.contains("password=")
         || text.contains("dbname=")
+        || is_keyword_string(text)
         || text.split_once(':').is_some_and(|(scheme, _)| {
             ["postgres", "postgresql", "sqlite"].contains(&scheme.trim().to_lowercase().as_str())
         });

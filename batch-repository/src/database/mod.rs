@@ -5,9 +5,14 @@ mod backends;
 #[cfg(feature = "sqlite")]
 mod checkpoint;
 mod connection;
+#[cfg(feature = "postgres")]
+mod distribution;
 mod error;
 mod evict;
+mod file_identity;
 mod location;
+#[cfg(feature = "sqlite")]
+mod math;
 #[cfg(feature = "postgres")]
 mod postgres;
 #[cfg(feature = "sqlite")]
@@ -17,6 +22,7 @@ mod transaction;
 mod turned_away;
 #[cfg(feature = "postgres")]
 mod url;
+mod user_sql;
 
 use std::{
     fmt,
@@ -29,18 +35,25 @@ use batch_core::{Lease, Result};
 
 pub(crate) use connection::on_backend;
 pub use connection::{Connection, MultiBackend};
+#[cfg(feature = "postgres")]
+pub use distribution::use_system_services;
 pub use error::database_error;
 pub(crate) use evict::is_lock_timeout;
+use file_identity::FileIdentity;
 use location::Location;
 #[cfg(feature = "sqlite")]
 pub use sqlite::{sqlite_error, tune_sqlite};
 use transaction::Mode;
+pub use user_sql::UserSql;
 
 /// A SQLite file or a PostgreSQL database. Clones share a small pool of connections.
 #[derive(Clone)]
 pub struct Database {
     pool: Arc<Pool>,
+    /// Declared after the pool, so that the pool's checkpoint ends before these close.
+    idle: Arc<Mutex<Vec<Connection>>>,
     lock_timeout: Duration,
+    user_sql: Option<UserSql>,
 }
 
 /// The kind of a database.
@@ -55,21 +68,21 @@ pub enum Backend {
 /// Connections are made on demand, so nobody ever waits for one that another thread holds.
 struct Pool {
     location: Location,
+    identity: Arc<FileIdentity>,
     #[cfg(feature = "sqlite")]
     checkpoint: Mutex<checkpoint::Checkpoint>,
-    idle: Mutex<Vec<Connection>>,
     /// The names of transactions whose connection broke. The server may not have noticed.
     #[cfg(feature = "postgres")]
     cut_off: Mutex<Vec<String>>,
 }
 
 impl Pool {
-    fn new(location: Location) -> Arc<Self> {
+    fn new(location: Location, identity: Arc<FileIdentity>) -> Arc<Self> {
         Arc::new(Self {
             location,
+            identity,
             #[cfg(feature = "sqlite")]
             checkpoint: Mutex::default(),
-            idle: Mutex::default(),
             #[cfg(feature = "postgres")]
             cut_off: Mutex::default(),
         })
@@ -85,7 +98,8 @@ impl Database {
             Backend::Sqlite => 30,
             Backend::Postgres => 10,
         });
-        Ok(Self { pool: Pool::new(location), lock_timeout })
+        let pool = Pool::new(location, Arc::default());
+        Ok(Self { pool, idle: Arc::default(), lock_timeout, user_sql: None })
     }
 
     /// Sets how long a transaction waits for a lock before it fails as transient. The default is 30
@@ -155,7 +169,8 @@ impl Database {
 
     /// The same database, with connections of its own.
     pub(crate) fn apart(&self) -> Self {
-        Self { pool: Pool::new(self.pool.location.clone()), lock_timeout: self.lock_timeout }
+        let pool = Pool::new(self.pool.location.clone(), Arc::clone(&self.pool.identity));
+        Self { pool, idle: Arc::default(), ..*self }
     }
 
     /// The same database, waiting for a lock no longer than `wait`.

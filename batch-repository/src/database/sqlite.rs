@@ -1,7 +1,7 @@
 //! Connections to SQLite.
 
 use std::{
-    ffi::c_int,
+    ffi::{CString, c_int},
     path::Path,
     thread,
     time::{Duration, Instant},
@@ -9,8 +9,10 @@ use std::{
 
 use batch_core::{Error, Result};
 use diesel::{
-    Connection as _, QueryResult, SqliteConnection,
+    Connection as _, QueryResult, RunQueryDsl, SqliteConnection,
     connection::{AnsiTransactionManager, SimpleConnection},
+    dsl::sql,
+    sql_types::Text,
 };
 use libsqlite3_sys as ffi;
 
@@ -19,6 +21,7 @@ use super::{
     checkpoint::LONGEST_LOG,
     database_error,
     error::{Class, is_from_diesel},
+    math,
 };
 
 /// Like [`database_error`], for code that calls SQLite directly and so has its result code.
@@ -60,6 +63,7 @@ pub(super) fn connect(path: &Path, mode: Mode, wait: Duration) -> Result<SqliteC
             _ if mode == Mode::Read && !path.exists() => Error::failed("there is no such file"),
             _ => Error::failed(error.to_string()),
         })?;
+    math::register(&mut connection)?;
     // The page size counts only for a file that is still empty.
     let settings = format!(
         "PRAGMA page_size = 16384; PRAGMA synchronous = FULL; PRAGMA foreign_keys = ON; \
@@ -114,6 +118,44 @@ pub(super) fn in_transaction(connection: &mut SqliteConnection) -> bool {
 pub(super) fn check_deferred(connection: &mut SqliteConnection) -> Result<()> {
     if state(connection).broken_foreign_keys {
         return Err(Error::bad_record("FOREIGN KEY constraint failed"));
+    }
+    Ok(())
+}
+
+/// Unlike `PRAGMA foreign_keys`, this works within a transaction.
+#[allow(unsafe_code)]
+pub(super) fn enforce_foreign_keys(connection: &mut SqliteConnection, enforce: bool) -> Result<()> {
+    // SAFETY: the handle is open and ours alone. This option takes an int, and a pointer or null.
+    let code = unsafe {
+        connection.with_raw_connection(|handle| {
+            let (option, no_answer) =
+                (ffi::SQLITE_DBCONFIG_ENABLE_FKEY, std::ptr::null_mut::<c_int>());
+            ffi::sqlite3_db_config(handle, option, c_int::from(enforce), no_answer)
+        })
+    };
+    if code != ffi::SQLITE_OK {
+        return Err(sqlite_error(code, "cannot switch SQLite's foreign keys"));
+    }
+    Ok(())
+}
+
+/// Fails if the transaction has written to an attached file. In WAL mode SQLite commits each file by
+/// itself, so a crash could complete the step without those writes.
+#[allow(unsafe_code)]
+pub(super) fn check_one_file_written(connection: &mut SqliteConnection) -> Result<()> {
+    let attached = sql::<Text>("name FROM pragma_database_list WHERE seq > 1 AND file <> ''");
+    for name in diesel::select(attached).load::<String>(connection).map_err(database_error)? {
+        let Ok(schema) = CString::new(name.as_str()) else { continue };
+        // SAFETY: the handle is open and ours alone during the call, which only reads it.
+        let state = unsafe {
+            connection.with_raw_connection(|handle| ffi::sqlite3_txn_state(handle, schema.as_ptr()))
+        };
+        if state == ffi::SQLITE_TXN_WRITE {
+            return Err(Error::failed(format!(
+                "the step writes to the attached database {name}, and SQLite cannot commit two files as one"
+            ))
+            .with_hint("run the step on the database that it writes to, and attach those that it reads"));
+        }
     }
     Ok(())
 }

@@ -1,17 +1,23 @@
 //! The life of one transaction: a connection from the pool, BEGIN, COMMIT or ROLLBACK, and back.
 
 use batch_core::{Error, Lease, Result};
-#[cfg(feature = "postgres")]
-use diesel::connection::SimpleConnection;
 use diesel::connection::{AnsiTransactionManager, TransactionManager};
 
-use super::{Connection, Database, Location, connection::on_backend, error::is_from_diesel, lock};
+use super::{
+    Connection, Database, Location,
+    connection::on_backend,
+    error::{is_from_diesel, is_storage_fault},
+    lock,
+};
 #[cfg(feature = "postgres")]
-use super::{backends, postgres};
+use super::{backends, error::has_sqlstate, postgres};
 #[cfg(feature = "sqlite")]
 use super::{checkpoint::WORTHWHILE_PAGES, sqlite};
 
 const MOST_IDLE: usize = 4;
+
+#[cfg(feature = "postgres")]
+const READ_ONLY_TRANSACTION: &str = "25006";
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Mode {
@@ -35,22 +41,32 @@ impl Database {
         lease: Option<&Lease>,
         work: impl FnOnce(&mut Connection) -> Result<T>,
     ) -> Result<T> {
+        self.check_file()?;
         let mut transaction = self.begin(mode, lease).map_err(|error| error.at(self))?;
         let connection = &mut transaction.connection;
-        match work(connection).and_then(|value| commit(connection).map(|()| value)) {
+        let done = self.check_file().and_then(|()| work(connection));
+        match done.and_then(|value| self.commit_on(connection).map(|()| value)) {
             Ok(value) => {
+                self.check_file()?;
                 #[cfg(feature = "sqlite")]
                 self.tidy(connection);
                 self.release(transaction.connection);
                 Ok(value)
             }
-            Err(error) => Err(self.roll_back(transaction, error)),
+            Err(error) => Err(self.roll_back(transaction, mode, error)),
         }
+    }
+
+    /// Fails if this is a SQLite file that has been removed or replaced. It is asked before a
+    /// connection could create the file anew, once the file is open, and after the commit.
+    fn check_file(&self) -> Result<()> {
+        let Some(path) = self.file() else { return Ok(()) };
+        self.pool.identity.check(path).map_err(|error| error.at(self))
     }
 
     fn begin(&self, mode: Mode, lease: Option<&Lease>) -> Result<Transaction> {
         loop {
-            let idle = lock(&self.pool.idle).pop();
+            let idle = lock(&self.idle).pop();
             let was_idle = idle.is_some();
             let mut transaction = Transaction {
                 connection: idle.map_or_else(|| self.connect(mode), Ok)?,
@@ -61,7 +77,7 @@ impl Database {
             let _ = lease;
             let Err(error) = self.start(&mut transaction, mode) else { return Ok(transaction) };
             // The server may have closed a connection while it lay in the pool.
-            if !was_idle || end(&mut transaction.connection) {
+            if !was_idle || self.end(&mut transaction.connection) {
                 return Err(error);
             }
         }
@@ -91,7 +107,8 @@ impl Database {
                     backends::terminate(connection, &cut_off)?;
                     lock(&self.pool.cut_off).retain(|name| !cut_off.contains(name));
                 }
-                postgres::begin(connection, mode, &transaction.name, self.lock_timeout)
+                let (name, wait) = (&transaction.name, self.lock_timeout);
+                postgres::begin(connection, mode, self.user_sql, name, wait)
             }
         }
     }
@@ -106,9 +123,23 @@ impl Database {
         }
     }
 
-    fn roll_back(&self, mut transaction: Transaction, error: Error) -> Error {
-        let error = transaction.connection.refine(error);
-        if end(&mut transaction.connection) {
+    #[cfg_attr(not(feature = "postgres"), allow(unused_variables))]
+    fn roll_back(&self, mut transaction: Transaction, mode: Mode, error: Error) -> Error {
+        let mut error = transaction.connection.refine(error);
+        // One with a hint has come from another database's transaction, and names that database.
+        if is_storage_fault(&error) && error.hint().is_none() {
+            error = error.at(self).with_hint("check that its disk is working and has room");
+        }
+        if self.end(&mut transaction.connection) {
+            #[cfg(feature = "postgres")]
+            if self.is_failover(&mut transaction.connection, mode, &error) {
+                // Only a new connection can reach the new primary.
+                lock(&self.idle).clear();
+                return match error.at(self) {
+                    Error::Failed(problem) => Error::Transient(problem),
+                    other => other,
+                };
+            }
             self.release(transaction.connection);
             return error;
         }
@@ -122,39 +153,57 @@ impl Database {
         }
     }
 
+    /// Whether a write failed because the server takes none at present. It is no failover if the
+    /// transaction was only meant to read, or if a user's SQL has made it read-only.
+    #[cfg(feature = "postgres")]
+    fn is_failover(&self, connection: &mut Connection, mode: Mode, error: &Error) -> bool {
+        match connection {
+            Connection::Postgres(connection) => {
+                mode != Mode::Read
+                    && has_sqlstate(error, READ_ONLY_TRANSACTION)
+                    && (self.user_sql.is_none() || !postgres::takes_writes(connection))
+            }
+            #[cfg(feature = "sqlite")]
+            Connection::Sqlite(_) => false,
+        }
+    }
+
     fn release(&self, mut connection: Connection) {
         let reusable = on_backend!(&mut connection, |connection| {
             !AnsiTransactionManager::is_broken_transaction_manager(connection)
         });
-        let mut idle = lock(&self.pool.idle);
+        let mut idle = lock(&self.idle);
         if reusable && idle.len() < MOST_IDLE {
             idle.push(connection);
         }
     }
-}
 
-fn commit(connection: &mut Connection) -> Result<()> {
-    connection.check_open()?;
-    match connection {
-        #[cfg(feature = "sqlite")]
-        Connection::Sqlite(connection) => {
-            AnsiTransactionManager::commit_transaction(connection).map_err(crate::database_error)
+    fn commit_on(&self, connection: &mut Connection) -> Result<()> {
+        connection.check_open()?;
+        match connection {
+            #[cfg(feature = "sqlite")]
+            Connection::Sqlite(connection) => {
+                AnsiTransactionManager::commit_transaction(connection)
+                    .map_err(crate::database_error)
+            }
+            #[cfg(feature = "postgres")]
+            Connection::Postgres(connection) => postgres::commit(connection, self.user_sql),
         }
-        #[cfg(feature = "postgres")]
-        Connection::Postgres(connection) => postgres::commit(connection),
     }
-}
 
-/// Ends whatever transaction is open. False if the connection to the server is lost.
-fn end(connection: &mut Connection) -> bool {
-    match connection {
-        // If this fails, `release` sees the open transaction and closes the connection.
-        #[cfg(feature = "sqlite")]
-        Connection::Sqlite(connection) => {
-            let _ = AnsiTransactionManager::rollback_transaction(connection);
-            true
+    /// Ends whatever transaction is open. False if the connection to the server is lost.
+    fn end(&self, connection: &mut Connection) -> bool {
+        match connection {
+            // If this fails, `release` sees the open transaction and closes the connection.
+            #[cfg(feature = "sqlite")]
+            Connection::Sqlite(connection) => {
+                let _ = AnsiTransactionManager::rollback_transaction(connection);
+                true
+            }
+            #[cfg(feature = "postgres")]
+            Connection::Postgres(connection) => {
+                postgres::roll_back(connection, self.user_sql).is_ok()
+            }
         }
-        #[cfg(feature = "postgres")]
-        Connection::Postgres(connection) => connection.batch_execute("ROLLBACK").is_ok(),
     }
 }

@@ -25,6 +25,14 @@ const PASSING_WORDS: [&str; 13] = [
     "the database system is",
 ];
 
+/// What libpq says of a server that is not what `target_session_attrs` asks for, as during a failover.
+const WRONG_ROLE_WORDS: [&str; 4] = [
+    "session is read-only",
+    "session is not read-only",
+    "server is in hot standby mode",
+    "server is not in hot standby mode",
+];
+
 /// Short of connections or memory; shutting down, recovering or starting.
 const PASSING_CODES: [&str; 4] = ["53", "57P01", "57P02", "57P03"];
 
@@ -36,19 +44,19 @@ const AFTER_SEVERITY: &str = ":  ";
 
 pub(super) fn is_passing(url: &Url, message: &str) -> bool {
     if !message.contains(AFTER_SEVERITY) {
-        return has_passing_words(message);
+        return has_words(message, &PASSING_WORDS) || has_words(message, &WRONG_ROLE_WORDS);
     }
     let Some(refusal) = coded_refusal(url) else { return true };
     let has = |code: &str| refusal.contains(&format!("{AFTER_SEVERITY}{code}"));
     // Of several hosts, one may have refused and another be down.
     PASSING_CODES.into_iter().any(has)
-        || has_passing_words(if has(POOLERS_CODE) { message } else { &refusal })
+        || has_words(if has(POOLERS_CODE) { message } else { &refusal }, &PASSING_WORDS)
 }
 
-fn has_passing_words(message: &str) -> bool {
+fn has_words(message: &str, phrases: &[&str]) -> bool {
     // What is in quotes is the user's: a host may well be called "timeout".
     let own_words: String = message.split('"').step_by(2).collect();
-    PASSING_WORDS.iter().any(|words| own_words.contains(words))
+    phrases.iter().any(|words| own_words.contains(words))
 }
 
 /// Connects once more, for a message that has each server's SQLSTATE in place of its words. Nothing

@@ -96,6 +96,13 @@ impl Url {
         Ok(Self { full, shown, storable, quotable })
     }
 
+    /// With one more parameter for libpq, which overrides any earlier one and is never shown.
+    pub(super) fn with(&self, name: &str, value: impl AsRef<[u8]>) -> Self {
+        let encoded: Vec<_> = value.as_ref().iter().map(|byte| format!("%{byte:02X}")).collect();
+        let full = format!("{}&{name}={}", self.full.trim_end_matches('&'), encoded.concat());
+        Self { full, ..self.clone() }
+    }
+
     /// With its password, for libpq alone.
     pub(super) fn expose(&self) -> &str {
         &self.full

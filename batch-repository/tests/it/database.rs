@@ -211,3 +211,45 @@ fn no_part_of_a_password_is_ever_shown() {
         "postgres://ann@[::1]:5/shop?options=-csearch_path%3Da"
     );
 }
+
+#[test]
+fn a_connection_string_is_not_taken_for_a_file() {
+    for text in ["service=prod", "host=db port=5", "connect_timeout=3 host = db", "Server=db;Uid=a"]
+    {
+        assert!(matches!(Database::new(text), Err(Error::Invalid(_))), "{text}");
+    }
+    for path in ["day=2031-01-31/batch.db", "./host=a.db", "data/user=7/batch.db"] {
+        assert_eq!(Database::new(path).unwrap().backend(), Backend::Sqlite);
+    }
+}
+
+#[test]
+fn sqlite_has_the_math_functions_of_its_shell() {
+    let db = TestDatabase::sqlite();
+    db.execute(
+        "CREATE TABLE t (x CHECK (x = floor(x)), root AS (sqrt(x))); CREATE INDEX i ON t (ln(x));
+         INSERT INTO t VALUES (4)",
+    );
+    for (expression, expected) in [
+        ("root", "2.0"),
+        ("ceil(9007199254740993)", "9007199254740993"),
+        ("ceiling('1.2')", "2.0"),
+        ("floor(-1.5)", "-2.0"),
+        ("trunc(-1.5)", "-1.0"),
+        ("log(100) + log10(10) + log2(8) + log(2, 4) + ln(exp(0))", "8.0"),
+        ("pow(2, 3) + power(2, 1) + mod(-7, 4)", "7.0"),
+        ("degrees(pi()) + radians(0) + degrees(atan2(1, 0))", "270.0"),
+        ("sin(0) + cos(0) + tan(0) + asin(0) + acos(1) + atan(0)", "1.0"),
+        ("sinh(0) + cosh(0) + tanh(0) + asinh(0) + acosh(1) + atanh(0)", "1.0"),
+        (
+            "coalesce(sqrt(-1), ln(0), log(1, 5), mod(1, 0), floor('x'), pow(NULL, 0), cos(x'31'))",
+            "NULL",
+        ),
+    ] {
+        assert_eq!(
+            value(&db, &format!("SELECT quote({expression}) FROM t")),
+            expected,
+            "{expression}"
+        );
+    }
+}

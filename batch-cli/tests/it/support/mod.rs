@@ -1,5 +1,6 @@
 //! An operator's folder and database.
 
+mod cluster;
 mod network;
 mod process;
 
@@ -13,6 +14,7 @@ use std::{
 };
 
 use batch_repository::{Backend, TestDatabase};
+pub(crate) use cluster::{Cluster, SOCKET_FOLDER};
 pub(crate) use network::{Proxy, refusing_server};
 pub(crate) use process::{Held, Ran};
 use serde_json::Value;

@@ -2,6 +2,7 @@
 
 mod describe;
 mod keys;
+mod quoted_names;
 mod raw;
 mod store;
 mod types;
@@ -9,6 +10,7 @@ mod types;
 use batch_core::{Error, Field, Result};
 use batch_repository::{Connection, Database};
 
+pub(super) use self::quoted_names::check_quoted_names;
 use self::raw::Session;
 use super::{
     Table, TableName,
@@ -61,6 +63,7 @@ impl Dialect for Sqlite {
         sql: &str,
         _parameters: &[Cell<'_>],
     ) -> Result<(Vec<Field>, String)> {
+        check_quoted_names(connection, sql)?;
         let columns = Session::new(connection).statement((), || sql.to_owned())?.columns();
         if columns.is_empty() {
             return Err(Error::invalid("the statement is not a query"));

@@ -1,18 +1,22 @@
 //! A user's SQL as a task.
 
+mod refusals;
+mod shell;
+
 use std::time::Instant;
 
 use batch_core::{
     Commit, Completion, Context, Error, ExecutionContext, Landed, Lease, Outcome, Progress, Result,
     Slot, Task, Turn,
 };
-use batch_repository::{Backend, Connection, Database};
+use batch_repository::{Backend, Connection, Database, UserSql};
 use sqlparser::{
     ast::{self, Expr, SelectItem, SetExpr},
     dialect::GenericDialect,
     parser::Parser,
 };
 
+use self::shell::Shell;
 use super::{Query, dialect};
 use crate::{
     Cell, Values,
@@ -21,7 +25,8 @@ use crate::{
 };
 
 /// Statements that run in the transaction that completes their step, and so take effect exactly
-/// once. `:name` is bound to a parameter, and `:step.name` to a published value.
+/// once. `:name` is bound to a parameter, and `:step.name` to a published value. What they set on
+/// their connection ends with the step.
 ///
 /// Made by [`Tables::script`](super::Tables::script).
 #[derive(Debug, Clone)]
@@ -59,10 +64,10 @@ impl Script {
     pub fn check(&self, values: &Values) -> Vec<Error> {
         let statements = self.statements();
         let empty = statements.is_empty().then(|| Error::invalid("there is no statement"));
-        let endings = statements.iter().filter_map(|statement| check_stays_open(statement).err());
+        let refused = statements.iter().filter_map(|statement| refusals::check(statement).err());
         empty
             .into_iter()
-            .chain(endings)
+            .chain(refused)
             .chain(sql_text::check_sql(&self.sql, self.backend(), values))
             .collect()
     }
@@ -77,12 +82,18 @@ impl Script {
 
     fn execute(&self, cx: &Context, connection: &mut Connection) -> Result<ExecutionContext> {
         let (statements, mut published) = (self.statements(), ExecutionContext::default());
+        let mut shell = Shell::new(self.backend());
         for (number, lexemes) in (1..).zip(&statements) {
             let (statement, dialect) = (Statement::bind(lexemes, cx)?, dialect::of(connection));
             let names = self.published.as_ref().filter(|_| number == statements.len());
-            let mut work = |connection: &mut Connection| match names {
-                Some(names) => only_row(connection, &statement, names).map(|row| published = row),
-                None => dialect.execute(connection, &statement.sql, &statement.values),
+            let mut work = |connection: &mut Connection| {
+                shell.admit(connection, lexemes, &statement)?;
+                match names {
+                    Some(names) => {
+                        only_row(connection, &statement, names).map(|row| published = row)
+                    }
+                    None => dialect.execute(connection, &statement.sql, &statement.values),
+                }
             };
             let done = match cx.stop.deadline() {
                 None => work(connection),
@@ -114,25 +125,10 @@ impl Task for Script {
         if let Some(fault) = self.check(&Values::of(cx)).into_iter().next() {
             return Err(fault);
         }
-        self.database.commit(cx, lease, turn, |connection| {
+        self.database.for_user_sql(UserSql::Task).commit(cx, lease, turn, |connection| {
             let completion = Completion { exit: None, published: self.execute(cx, connection)? };
             Ok(Outcome { completion: Some(completion), ..Outcome::default() })
         })
-    }
-}
-
-fn check_stays_open(statement: &[Lexeme<'_>]) -> Result<()> {
-    let words: Vec<_> = sql_text::words(statement).take(3).collect();
-    let words: Vec<_> = words.iter().map(String::as_str).collect();
-    match words[..] {
-        ["ROLLBACK", "TO", ..] | ["ROLLBACK", _, "TO"] => Ok(()),
-        [word @ ("BEGIN" | "START" | "COMMIT" | "END" | "ROLLBACK" | "ABORT"), ..]
-        | [word @ "PREPARE", "TRANSACTION", ..] => {
-            Err(Error::invalid(format!("a step's SQL cannot have {word}")).with_hint(
-                "leave it out: all statements run in one transaction with the step's completion",
-            ))
-        }
-        _ => Ok(()),
     }
 }
 
@@ -141,6 +137,7 @@ fn only_row(
     statement: &Statement,
     names: &[String],
 ) -> Result<ExecutionContext> {
+    connection.use_standard_formats()?;
     let query = Query::prepare(connection, &statement.sql, &statement.values)?;
     let own: Vec<_> = query.fields.iter().map(|field| field.name.clone()).collect();
     let names = if names.is_empty() { &own } else { names };

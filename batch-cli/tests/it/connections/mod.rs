@@ -1,4 +1,9 @@
-//! PostgreSQL at the far end of a connection, and its password.
+//! The database at the far end of a connection, and its password.
+
+mod distribution;
+mod failover;
+mod settings;
+mod sqlite_files;
 
 use std::{
     net::{TcpListener, TcpStream},
