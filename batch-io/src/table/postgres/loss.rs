@@ -106,8 +106,11 @@ fn in_moment(kind: ColumnType, text: &str) -> Option<Loss> {
 
 /// The server passes over a thousands mark wherever it stands, so it would read `1,25` as 125.
 fn in_money(text: &str, mark: char, scale: i16) -> Option<Loss> {
-    let number = text.trim_start_matches(|letter| !is_digit(letter) && !".,".contains(letter));
-    let number = number.trim_end_matches(|letter| !is_digit(letter));
+    // The server reads a currency sign alone as zero.
+    let Some(start) = text.find(is_digit) else { return Some(Loss::SpellingAssumed) };
+    // A mark may come first, as in `.50`. A sign such as `kr.` has a space after its point.
+    let start = start - usize::from(text[..start].ends_with(['.', ',']));
+    let number = text[start..].trim_end_matches(|letter| !is_digit(letter));
     let (whole, fraction) = number.split_once(mark).unwrap_or((number, ""));
     let mut groups = whole.split(|letter| !is_digit(letter));
     let first = groups.next().unwrap_or_default();
@@ -149,4 +152,23 @@ fn has_finer_fraction(text: &str) -> bool {
             length => length > MICROSECOND_DIGITS,
         }
     })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn money_is_judged_by_the_servers_decimal_mark() {
+        for (text, mark) in
+            [("($1,234.50)", '.'), (".5", '.'), ("kr. 1.234,50", ','), ("1,250 €", ',')]
+        {
+            assert!(in_money(text, mark, 2).is_none(), "{text}");
+        }
+        for (text, mark) in
+            [(".125", '.'), ("0,125", '.'), ("1.25", ','), ("1,255", ','), ("$", '.')]
+        {
+            assert!(in_money(text, mark, 2).is_some(), "{text}");
+        }
+    }
 }

@@ -1,7 +1,8 @@
 //! How a type is made of other types, and which scalar values a literal of that type holds.
 
 use batch_core::{ColumnType, Result};
-use batch_repository::Connection;
+use batch_repository::{Connection, database_error};
+use diesel::connection::SimpleConnection;
 use serde::Deserialize;
 
 use super::{describe::from_catalogue, literal, types::Catalogued};
@@ -96,6 +97,8 @@ pub(super) fn describe(
     connection: &mut Connection,
     types: &[TypeId],
 ) -> Result<Vec<Option<Shape>>> {
+    // The planner overestimates the recursion, and would spend most of a second compiling the query.
+    connection.batch_execute("SET LOCAL jit = off").map_err(database_error)?;
     let asked = serde_json::json!(types).to_string();
     let found = select(connection, include_str!("shape.sql"), &[Cell::text(&asked)])?;
     let parts: Vec<Part> =
