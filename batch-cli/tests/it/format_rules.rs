@@ -88,6 +88,69 @@ fn an_option_of_another_format_is_an_error() {
 }
 
 #[test]
+fn an_export_refuses_an_option_of_another_format() {
+    let cases = [
+        ("t.csv", "--sheet Prices"),
+        ("t.jsonl", "--record-path items"),
+        ("t.json", "--null NA"),
+        ("t.xlsx", "--delimiter ';'"),
+    ];
+    on_sqlite(|desk| {
+        desk.db.execute("CREATE TABLE t (id int); INSERT INTO t VALUES (1)");
+        for (file, flags) in cases {
+            let message = desk.error(2, &format!("export --table t --to {file} {flags}"));
+            assert_has(&message, &[flags.split(' ').next().unwrap(), "does not apply"]);
+            assert!(!desk.path(file).exists());
+        }
+    });
+}
+
+/// A Parquet file whose one page holds the number `stored`, and the checksum of `summed`. The
+/// library writes no checksums, so this is Thrift's compact encoding by hand.
+fn parquet_with_checksum(stored: i64, summed: i64) -> Vec<u8> {
+    let mut crc = flate2::Crc::new();
+    crc.update(&summed.to_le_bytes());
+    let zigzag = (crc.sum() << 1) ^ (crc.sum().cast_signed() >> 31).cast_unsigned();
+    let varint = [0, 7, 14, 21, 28].map(|at| (zigzag >> at) as u8 & 0x7f | u8::from(at < 28) << 7);
+    // A data page of 8 bytes, its checksum, and that it has one plain value.
+    let (sizes, values) =
+        (b"\x15\0\x15\x10\x15\x10\x15", b"\x1c\x15\x02\x15\0\x15\x06\x15\x06\0\0");
+    let page = [&sizes[..], &varint, values, &stored.to_le_bytes()].concat();
+    let size = [0x16, page.len() as u8 * 2];
+    let footer = [
+        // The schema `m { required int64 n }`, and one row.
+        &b"\x15\x02\x19\x2c\x48\x01m\x15\x02\0\x15\x04\x25\0\x18\x01n\0\x16\x02"[..],
+        // One row group with one column, which starts at byte 4.
+        b"\x19\x1c\x19\x1c\x26\x08\x1c\x15\x04\x19\x15\0\x19\x18\x01n\x15\0\x16\x02",
+        &size,
+        &size,
+        b"\x26\x08\0\0",
+        &size,
+        b"\x16\x02\0\0",
+    ]
+    .concat();
+    [&b"PAR1"[..], &page, &footer, &(footer.len() as u32).to_le_bytes(), b"PAR1"].concat()
+}
+
+#[test]
+fn a_parquet_page_must_match_its_checksum() {
+    on_sqlite(|desk| {
+        load(desk, "t.a.parquet", parquet_with_checksum(5, 5), "").exits(0);
+        let ran = load(desk, "t.b.parquet", parquet_with_checksum(6, 5), "--append").exits(1);
+        assert_has(&ran.stderr, &["damaged", "checksum"]);
+        assert_eq!(desk.rows("SELECT n FROM t"), ["5"]);
+    });
+}
+
+#[test]
+fn a_plain_null_of_json_is_null_in_a_column_of_documents() {
+    on_both(|desk| {
+        load(desk, "t.jsonl", "{\"doc\": null }\n{\"doc\":\tnull}\n{\"doc\":[1]}", "").exits(0);
+        assert_eq!(desk.rows("SELECT count(*) AS a, count(doc) AS b FROM t"), ["3|1"]);
+    });
+}
+
+#[test]
 fn a_workbooks_rejects_replay_as_csv_although_its_load_named_a_sheet() {
     let book = styled_workbook(false, 22, &[&["\"id\"", "\"units\""], &["1", "-5"], &["2", "7"]]);
     on_sqlite(|desk| {

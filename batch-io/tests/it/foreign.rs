@@ -186,3 +186,16 @@ fn padded_numbers_and_early_days_are_read_as_they_were_meant() {
     });
     assert_eq!(load(&workshop, "a.xlsx").unwrap(), ["02134|1850-05-01", "90210|1899-12-30"]);
 }
+
+#[test]
+fn a_column_of_the_null_type_is_text() {
+    let workshop = Workshop::sqlite();
+    write_parquet::<Int32Type>(
+        &workshop,
+        "optional int32 note (UNKNOWN);",
+        &[(&[], &[0], &[0])],
+        None,
+    );
+    assert_eq!(load(&workshop, "a.parquet").unwrap().len(), 1);
+    assert_eq!(workshop.rows("SELECT type FROM pragma_table_info('t')"), ["TEXT"]);
+}
