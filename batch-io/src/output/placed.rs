@@ -10,6 +10,8 @@ pub(super) struct Placed {
     length: Option<usize>,
     decimals: Option<usize>,
     counts_bytes: bool,
+    /// Whether text must read back as it is. A user's own type may pad its text on purpose.
+    pub(super) is_exact: bool,
 }
 
 /// A column's position, the text between it and the one before, and its place.
@@ -39,7 +41,8 @@ impl Placed {
                 )));
             }
             let counts_bytes = layout.unit == Unit::Bytes;
-            let placed = Self { length: span.length, decimals: span.decimals, counts_bytes };
+            let placed =
+                Self { length: span.length, decimals: span.decimals, counts_bytes, is_exact: true };
             places.push((column, filler(end, span.start), placed));
             end = span.length.map_or(usize::MAX, |length| span.start + length);
         }
@@ -62,6 +65,18 @@ impl Placed {
         let length = if self.counts_bytes { text.len() } else { text.chars().count() };
         let spare =
             self.length.unwrap_or(length).checked_sub(length).ok_or("is too long for its place")?;
+        if self.is_exact && self.decimals.is_none() && matches!(cell, Cell::Text(_)) {
+            // A `char(n)` value comes padded to its length, and those spaces are no part of it.
+            let is_padded = spare == 0 && self.length.is_some();
+            if text.is_empty() {
+                return Err("is empty text, which fixed width cannot tell from NULL");
+            }
+            if text.starts_with(' ') || (text.ends_with(' ') && !is_padded) {
+                return Err(
+                    "starts or ends with a space, which fixed width cannot tell from padding",
+                );
+            }
+        }
         let (before, after) = if cell.is_number() { (spare, 0) } else { (0, spare) };
         out.resize(out.len() + before, b' ');
         out.extend_from_slice(text.as_bytes());

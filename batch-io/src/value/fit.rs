@@ -81,6 +81,7 @@ fn read(kind: ColumnType, spaced: &str) -> Result<Cell<'static>, Misfit> {
             return match Moment::parse(text, None)
                 .or_else(|| compact_date(text))
                 .or_else(zoned_date)
+                .or_else(|| Moment::parse_signed_year(text))
             {
                 Some(moment) => fit_moment(kind, moment),
                 None => infinite_moment(kind, text),

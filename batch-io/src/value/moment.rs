@@ -9,6 +9,8 @@ use serde::{Deserialize, Serialize};
 
 pub(crate) const MICROS_PER_DAY: i64 = 86_400_000_000;
 const EPOCH_FROM_COMMON_ERA: i32 = 719_163;
+/// The calendar repeats after 400 years, which have so many days.
+const DAYS_PER_CYCLE: i32 = 146_097;
 const MONTHS: [&str; 12] = [
     "january",
     "february",
@@ -60,6 +62,23 @@ impl Moment {
         let is_zone = matches!(rest.0, [b'Z'] | [b'+' | b'-', _, _, b':', _, _])
             && rest.offset()?.abs() <= FARTHEST_ZONE;
         is_zone.then_some(Self { days, time: None, offset: None })
+    }
+
+    /// Reads a day whose year has a sign, as ISO 8601 writes the years outside 1 to 9999:
+    /// `-0043-03-15` or `+10000-01-01`. A time may follow.
+    pub(super) fn parse_signed_year(text: &str) -> Option<Self> {
+        /// The years of which microseconds since 1970 can count every moment.
+        const WITH_TIMES: std::ops::RangeInclusive<i32> = -290_307..=294_246;
+        let mut rest = Cursor(text.as_bytes());
+        let sign = if rest.skip(b'-') { -1 } else { rest.skip(b'+').then_some(1)? };
+        let year = sign * rest.number(4, 7)? as i32;
+        let mut part = || rest.skip(b'-').then(|| rest.number(2, 2))?;
+        let in_cycle = NaiveDate::from_ymd_opt(year.rem_euclid(400), part()?, part()?)?;
+        let moment = Self::with_rest(in_cycle, rest)?;
+        let days = i64::from(year.div_euclid(400)) * i64::from(DAYS_PER_CYCLE);
+        let days = i32::try_from(days + i64::from(moment.days)).ok()?;
+        let is_in_range = moment.time.is_none() || WITH_TIMES.contains(&year);
+        is_in_range.then_some(Self { days, ..moment })
     }
 
     /// Reads a strftime format. A time may follow a format that has none.
@@ -304,17 +323,23 @@ pub(super) fn write_date(days: i32, out: &mut Vec<u8>) {
             let ([e, f], [g, h]) = (pair(date.month()), pair(date.day()));
             out.extend_from_slice(&[a, b, c, d, b'-', e, f, b'-', g, h]);
         }
-        Some(date) => out.extend_from_slice(date.to_string().as_bytes()),
-        None => out.extend_from_slice(if days > 0 { b"infinity" } else { b"-infinity" }),
+        _ if days == i32::MAX => out.extend_from_slice(b"infinity"),
+        _ if days == i32::MIN => out.extend_from_slice(b"-infinity"),
+        _ => {
+            // PostgreSQL has more years than chrono does.
+            let in_cycle = date_of(days.rem_euclid(DAYS_PER_CYCLE)).unwrap_or_default();
+            let year = in_cycle.year() + days.div_euclid(DAYS_PER_CYCLE) * 400;
+            let (month, day) = (in_cycle.month(), in_cycle.day());
+            out.extend_from_slice(format!("{year:+05}-{month:02}-{day:02}").as_bytes());
+        }
     }
 }
 
 pub(super) fn write_timestamp(micros: i64, out: &mut Vec<u8>) {
-    let days = micros.div_euclid(MICROS_PER_DAY) as i32;
-    write_date(days, out);
     if micros == i64::MAX || micros == i64::MIN {
-        return;
+        return write_date(if micros > 0 { i32::MAX } else { i32::MIN }, out);
     }
+    write_date(micros.div_euclid(MICROS_PER_DAY) as i32, out);
     let time = micros.rem_euclid(MICROS_PER_DAY);
     let (seconds, fraction) = ((time / 1_000_000) as u32, time % 1_000_000);
     let ([a, b], [c, d], [e, f]) =

@@ -106,7 +106,7 @@ fn write_cell(
         // The library would leave the cell of an empty text blank, and that is NULL.
         Cell::Text(ref text) if text.is_empty() => cells.write_formula(row, column, r#"="""#),
         Cell::Boolean(truth) => cells.write_boolean(row, column, truth),
-        Cell::Float(float) if float.is_normal() || float == 0.0 => {
+        Cell::Float(float) if float.is_normal() || float.to_bits() == 0 => {
             cells.write_number(row, column, float)
         }
         Cell::Integer(number) if number.unsigned_abs() < 10_u64.pow(15) => {

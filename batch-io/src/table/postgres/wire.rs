@@ -151,7 +151,9 @@ impl Wire {
     fn decode(self, bytes: &[u8], then: impl FnOnce(&Cell<'_>)) -> Option<()> {
         let micros = || {
             let micros = i64::from_be_bytes(bytes.try_into().ok()?);
-            Some(if micros == i64::MIN { micros } else { micros.saturating_add(EPOCH_MICROS) })
+            // PostgreSQL's last 30 years do not fit, and must not turn into infinity.
+            let is_infinite = micros == i64::MIN || micros == i64::MAX;
+            if is_infinite { Some(micros) } else { micros.checked_add(EPOCH_MICROS) }
         };
         match self {
             Self::Text => then(&Cell::text(str::from_utf8(bytes).ok()?)),
