@@ -89,7 +89,7 @@ impl<'a> Line<'a> {
                 (Vec::new(), format!("{rest}\n").into())
             }
         };
-        let row_of_nulls = row_of_nulls(notation, fields);
+        let row_of_nulls = row_of_nulls(notation, fields, columns.len());
         Ok(Self {
             notation,
             columns,
@@ -154,11 +154,12 @@ impl<'a> Line<'a> {
     }
 }
 
-/// Has `""` in the first column in which that cannot be empty text.
-fn row_of_nulls(notation: &Notation, fields: &[Field]) -> Option<Vec<u8>> {
+/// Has `""` in the first column in which that cannot be empty text. If all may hold text, it has
+/// `""` after the last column, where a reader takes it for no field.
+fn row_of_nulls(notation: &Notation, fields: &[Field], width: usize) -> Option<Vec<u8>> {
     use ColumnType::{Boolean, Date, Decimal, Float, Instant, Integer, Timestamp};
     let Notation::Delimited { delimiter, .. } = notation else { return None };
-    let at = fields.iter().position(|field| {
+    let typed = fields.iter().position(|field| {
         matches!(
             field.kind,
             Boolean
@@ -169,8 +170,9 @@ fn row_of_nulls(notation: &Notation, fields: &[Field]) -> Option<Vec<u8>> {
                 | Timestamp { .. }
                 | Instant { .. }
         )
-    })?;
-    let mut row = vec![*delimiter; fields.len() - 1];
+    });
+    let at = typed.unwrap_or(width);
+    let mut row = vec![*delimiter; at.max(width.saturating_sub(1))];
     row.splice(at..at, *b"\"\"");
     Some(row)
 }
