@@ -64,6 +64,13 @@ impl Tokens {
         self.tokens[position].end > 0 || self.tokens[position].is_unescaped
     }
 
+    /// What its format says of the token at `position`, unless the record lacks it.
+    #[inline]
+    pub(crate) fn kind(&self, position: usize) -> Option<TokenKind> {
+        let token = self.tokens.get(position)?;
+        self.is_set(position).then_some(token.kind)
+    }
+
     /// How many there are, up to one past the limit.
     #[inline]
     pub(crate) fn len(&self) -> usize {

@@ -108,6 +108,12 @@ impl<'a> Line<'a> {
         let (before, mut refusal) = (out.len(), None);
         written.clear();
         push_few(&self.opening, out);
+        if matches!(notation, Notation::JsonLines | Notation::Json(_))
+            && let Some(members) = record.write_json_members(out)
+        {
+            push_few(&self.ending, out);
+            return members.inspect_err(|_| out.truncate(before));
+        }
         let first = out.len();
         let encoded = record.encode(
             columns,

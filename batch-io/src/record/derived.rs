@@ -21,6 +21,8 @@ pub(crate) struct Placement {
     destinations: Vec<Option<usize>>,
     /// The field of each column.
     sources: Vec<usize>,
+    /// Whether each field goes to a JSON column. It is empty if none does.
+    documents: Vec<bool>,
 }
 
 impl Placement {
@@ -29,7 +31,15 @@ impl Placement {
         let mut sources: Vec<_> =
             (0..names.len()).filter(|at| destinations[*at].is_some()).collect();
         sources.sort_by_key(|at| destinations[*at]);
-        Self { names: names.iter().map(|name| (*name).to_owned()).collect(), destinations, sources }
+        let names = names.iter().map(|name| (*name).to_owned()).collect();
+        Self { names, destinations, sources, documents: Vec::new() }
+    }
+
+    /// Says which columns hold JSON. They get a user's enums and other values as serde_json writes them.
+    pub(crate) fn with_json_columns(self, is_json: impl Fn(usize) -> bool) -> Self {
+        let documents = self.destinations.iter().map(|column| column.is_some_and(&is_json));
+        let documents: Vec<_> = documents.collect();
+        Self { documents: if documents.contains(&true) { documents } else { Vec::new() }, ..self }
     }
 
     /// Each field, with its column.
@@ -73,8 +83,10 @@ impl Derived {
             return Ok(());
         }
         self.grid.push_with(|grid, start| {
-            record.encode(
+            record.encode_for_table(
                 &fields.names,
+                #[inline(always)]
+                |field| fields.documents.get(field) == Some(&true),
                 #[inline(always)]
                 |field, cell| {
                     if let Some(column) = fields.destinations[field] {

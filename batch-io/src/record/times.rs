@@ -5,7 +5,7 @@
 use std::{any::TypeId, mem};
 
 use batch_core::ColumnType;
-use chrono::{DateTime, Datelike, FixedOffset, NaiveDate, NaiveDateTime, Timelike, Utc};
+use chrono::{DateTime, Datelike, FixedOffset, NaiveDate, NaiveDateTime, Offset, Timelike, Utc};
 
 use crate::{
     Cell,
@@ -50,9 +50,14 @@ pub(super) fn kind_of<T>() -> Option<ColumnType> {
     }
 }
 
-/// The `T` in a cell of its kind.
+/// Whether a column of this kind holds dates or timestamps.
+pub(super) fn is_time(kind: ColumnType) -> bool {
+    matches!(kind, ColumnType::Date | ColumnType::Timestamp { .. } | ColumnType::Instant { .. })
+}
+
+/// The `T` in a cell of its kind, which was read from `original`.
 #[inline(always)]
-pub(super) fn from_cell<T>(cell: &Cell<'_>) -> Option<T> {
+pub(super) fn from_cell<T>(cell: &Cell<'_>, original: &Cell<'_>) -> Option<T> {
     match *cell {
         Cell::Date(days) => {
             timestamp_of(i64::from(days).checked_mul(MICROS_PER_DAY)?)?.date().passed_as()
@@ -60,10 +65,19 @@ pub(super) fn from_cell<T>(cell: &Cell<'_>) -> Option<T> {
         Cell::Timestamp(micros) => timestamp_of(micros)?.passed_as(),
         Cell::Instant(micros) => {
             let at = timestamp_of(micros)?.and_utc();
-            at.passed_as().or_else(|| at.fixed_offset().passed_as())
+            let offset = || offset_of(original).unwrap_or(Utc.fix());
+            at.passed_as().or_else(|| at.with_timezone(&offset()).passed_as())
         }
         _ => None,
     }
+}
+
+/// The offset at the end of a text such as `2031-01-01T10:00:00+02:00`.
+#[inline(always)]
+fn offset_of(cell: &Cell<'_>) -> Option<FixedOffset> {
+    let Cell::Text(text) = cell else { return None };
+    let end = text.get(text.len().checked_sub("+02:00".len())?..)?;
+    (end.starts_with(['+', '-']) && end != "+00:00").then(|| end.parse().ok())?
 }
 
 /// The cell for one of chrono's values, if a cell can hold it whole.

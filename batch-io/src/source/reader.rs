@@ -9,11 +9,11 @@ use batch_core::{
 
 use super::prepared::Place;
 use crate::{
-    Decode,
-    format::Tokens,
+    Decode, Format,
+    format::{TokenKind, Tokens},
     key,
     pin::{Reading, Record, Repeat, Spot},
-    record::{Batch, Grid},
+    record::{Batch, Grid, Notation},
 };
 
 /// Keeps every offset in a chunk within 32 bits.
@@ -23,6 +23,10 @@ pub(super) struct RecordReader<T> {
     place: Place,
     /// The schema's readings, as this kind of record wants them.
     readings: Vec<Reading>,
+    /// The type that the pin settled for each field.
+    kinds: Vec<ColumnType>,
+    /// Whether a user's type is read from JSON, so that each cell's notation is needed.
+    needs_notations: bool,
     fields: Arc<[Field]>,
     paths: Arc<[String]>,
     has_own_key: bool,
@@ -35,6 +39,8 @@ pub(super) struct RecordReader<T> {
 impl<T: Decode> RecordReader<T> {
     pub(super) fn new(manifest: &Manifest, place: Place) -> Self {
         let mut readings = place.input.detail.schema.readings.clone();
+        let kinds = readings.iter().map(|reading| reading.kind).collect();
+        let has_json = place.input.detail.parts.iter().any(|part| is_json(part.layout.format()));
         if T::HAS_OWN_TYPES {
             // A `String` field is to get the text as it stands, whatever that looks like.
             readings
@@ -45,6 +51,8 @@ impl<T: Decode> RecordReader<T> {
         Self {
             place,
             readings,
+            kinds,
+            needs_notations: T::HAS_OWN_TYPES && has_json,
             fields: manifest.fields.as_slice().into(),
             paths: manifest.parts.iter().map(|part| part.path.clone()).collect(),
             has_own_key: key::is_sources_own(manifest),
@@ -66,6 +74,7 @@ impl<T: Decode> Reader<T> for RecordReader<T> {
         let mut keys = Vec::with_capacity(expected_records * 9 * schema.key.len());
         let mut grid = Grid::new(width, expected_records);
         let (mut indexes, mut dropped) = (Vec::with_capacity(expected_records), Vec::new());
+        let mut notations = Vec::new();
         // A user's records take about as much memory again.
         let most_bytes = size.bytes.min(MOST_BYTES) / if T::HAS_OWN_TYPES { 2 } else { 1 };
         // A cell takes memory even if it is empty.
@@ -101,6 +110,10 @@ impl<T: Decode> Reader<T> for RecordReader<T> {
             });
             if is_good {
                 indexes.push(index);
+                if T::HAS_OWN_TYPES && self.needs_notations {
+                    let kinds = self.kinds.iter().enumerate();
+                    notations.extend(kinds.map(|(field, kind)| notation(&record, field, *kind)));
+                }
             } else {
                 grid.pop_row();
                 dropped.push((index, Repeat::Rejected(schema.reason(&record))));
@@ -123,10 +136,31 @@ impl<T: Decode> Reader<T> for RecordReader<T> {
                 Repeat::Rejected(reason) => outcome.reject(&origin, index, reason),
             }
         }
-        let batch =
-            Batch { fields: Arc::clone(&self.fields), readings: &self.readings, grid, indexes };
+        let (fields, readings, kinds) = (Arc::clone(&self.fields), &self.readings, &self.kinds);
+        let batch = Batch { fields, readings, kinds, grid, notations, indexes };
         let items = T::decode(batch, &mut |index, reason| outcome.reject(&origin, index, reason))?;
         Ok(Some(Chunk { items, origin: Arc::new(origin), outcome }))
+    }
+}
+
+fn is_json(format: Format) -> bool {
+    matches!(format, Format::Json | Format::Jsonl)
+}
+
+/// How the record wrote the value of `field`, which the pin settled as `kind`.
+#[inline]
+fn notation(record: &Record<'_>, field: usize, kind: ColumnType) -> Notation {
+    let (layout, position) = (&record.part.layout, record.part.positions[field]);
+    // In a field that holds documents, a string keeps its quotes.
+    let keeps_quotes = || {
+        (kind == ColumnType::Json || layout.natives.get(position).is_some_and(|it| it.documents))
+            && record.tokens.get(record.raw, position).is_some_and(|text| text.starts_with('"'))
+    };
+    match record.tokens.kind(position) {
+        _ if !is_json(layout.format()) => Notation::Untyped,
+        None => Notation::Absent,
+        Some(TokenKind::Quoted) if !keeps_quotes() => Notation::JsonString,
+        Some(_) => Notation::Json,
     }
 }
 

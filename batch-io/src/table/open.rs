@@ -3,8 +3,8 @@
 use std::sync::{Mutex, OnceLock, PoisonError};
 
 use batch_core::{
-    Chunk, ColumnType, Context, Error, Field, Landed, Lease, Notice, Opening, Origin, Outcome,
-    Progress, Result, Sink, Staged, Term, Turn,
+    Chunk, Context, Error, Field, Landed, Lease, Notice, Opening, Origin, Outcome, Progress,
+    Result, Sink, Staged, Term, Turn,
 };
 use batch_repository::{Backend, Connection, database_error};
 use diesel::connection::SimpleConnection;
@@ -20,7 +20,7 @@ use super::{
     stage::Stager,
     survey::Survey,
 };
-use crate::{Cell, Encode, Row, fit, key, names};
+use crate::{Encode, FieldType, Row, key, names, record::NewColumns};
 
 pub(super) struct OpenTable<'a> {
     pub(super) committer: Committer,
@@ -28,6 +28,8 @@ pub(super) struct OpenTable<'a> {
     pub(super) opening: Opening<'a>,
     /// The fields of the source's records, after processors that say what they make.
     fields: Vec<Field>,
+    /// The types that the user has declared for the fields of a Rust type.
+    column_types: &'a [(String, FieldType)],
     /// Whether each record must have the key that the pin saw, so that none repeats.
     is_key_pinned: bool,
     /// Whether it is one of several, and not the first.
@@ -79,6 +81,7 @@ impl<'a> OpenTable<'a> {
             survey,
             opening: *opening,
             fields: fields.to_vec(),
+            column_types: &[],
             is_key_pinned: !opening.manifest.key.is_empty()
                 && !key::is_sources_own(opening.manifest),
             is_secondary: false,
@@ -192,31 +195,14 @@ impl<'a> OpenTable<'a> {
     /// A typed record's fields. Their kinds matter only for columns that are to be created.
     fn fields_of(&self, record: &impl Encode) -> Result<Vec<Field>> {
         let Some(own) = record.names()? else { return Ok(self.fields.clone()) };
-        let own_names: Vec<_> = own.iter().map(String::as_str).collect();
-        let sources = names::pair(&own_names, &super::design::names_of(&self.fields))?;
-        let mut kinds: Vec<_> = sources
-            .iter()
-            .map(|at| at.map_or(ColumnType::TEXT, |at| self.fields[at].kind))
-            .collect();
-        let is_pinned = |at: usize| {
-            let pinned = &self.opening.manifest.key;
-            self.is_key_pinned
-                && sources[at].is_some_and(|at| pinned.contains(&self.fields[at].name))
-        };
-        record.encode(&own, |at, cell| {
-            kinds[at] = match cell {
-                _ if is_pinned(at) => return,
-                // Dates, decimals and the like serialize as text.
-                Cell::Text(_) | Cell::Null if fit(kinds[at], cell.borrowed()).is_ok() => return,
-                Cell::Boolean(_) => ColumnType::Boolean,
-                Cell::Integer(_) => ColumnType::INTEGER,
-                Cell::Decimal(_) | Cell::LongDecimal(_) => ColumnType::DECIMAL,
-                Cell::Float(_) => ColumnType::FLOAT,
-                Cell::Bytes(_) => ColumnType::Bytes,
-                _ => ColumnType::TEXT,
-            };
-        })?;
-        Ok(own.into_iter().zip(kinds).map(|(name, kind)| Field { name, kind }).collect())
+        let pinned_key = if self.is_key_pinned { &self.opening.manifest.key[..] } else { &[] };
+        let columns = NewColumns { declared: self.column_types, source: &self.fields, pinned_key };
+        columns.fields(record, own, |fields| {
+            let Some(table) = &self.survey.table else { return Ok(vec![true; fields.len()]) };
+            let stored: Vec<_> = table.columns.iter().map(|column| column.name.as_str()).collect();
+            let pairs = names::pair(fields, &stored)?.into_iter();
+            Ok(pairs.map(|column| column.is_none() && self.survey.options.add_columns).collect())
+        })
     }
 }
 

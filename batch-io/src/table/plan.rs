@@ -94,7 +94,8 @@ impl Plan {
             });
             destinations.push(destination);
         }
-        plan.fields = Placement::new(fields, destinations);
+        plan.fields = Placement::new(fields, destinations)
+            .with_json_columns(|column| plan.columns[column].kind == ColumnType::Json);
         plan.check_fields(options.ignore_extra)?;
         plan.check_columns()?;
         plan.newer = options.newer.as_ref().map(|name| plan.find_newer(name)).transpose()?;

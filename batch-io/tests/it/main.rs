@@ -11,5 +11,6 @@ mod mapping;
 mod output;
 mod pinning;
 mod script;
+mod serde_types;
 mod table;
 mod workshop;

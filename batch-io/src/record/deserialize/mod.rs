@@ -1,197 +1,94 @@
 //! Cells as a user's struct.
 
+mod decimal;
+mod fault;
+mod fields;
+mod json;
+mod probe;
+mod retry;
 mod value;
 
-use std::fmt;
+use std::cell::RefCell;
 
 use batch_core::{Error, Result};
-use serde::{
-    Deserializer,
-    de::{self, DeserializeOwned, DeserializeSeed, IntoDeserializer, Visitor},
-    forward_to_deserialize_any,
-};
-use value::Value;
+use fault::Fault;
+use fields::{Fields, Form, Given, Record};
+use serde::de::DeserializeOwned;
 
-use super::{Batch, Decode, Grid};
-use crate::{names, pin::Reading};
+use super::{Batch, Decode, Notation};
+use crate::{FieldType, names};
 
 impl<T: DeserializeOwned + Send + 'static> Decode for T {
     const HAS_OWN_TYPES: bool = true;
 
     fn field_names() -> Vec<String> {
-        struct_fields::<T>().iter().map(|name| (*name).to_owned()).collect()
+        probe::struct_fields::<T>().iter().map(|name| (*name).to_owned()).collect()
+    }
+
+    fn field_type(name: &str) -> Option<FieldType> {
+        let fields = probe::struct_fields::<T>();
+        let paired = names::pair(&[name], fields).ok()?[0];
+        probe::field_type::<T>(paired.map_or(name, |at| fields[at]))
     }
 
     fn decode(batch: Batch<'_>, reject: &mut dyn FnMut(u32, String)) -> Result<Vec<(u32, T)>> {
-        let (own, wanted): (Vec<_>, _) =
-            (batch.fields.iter().map(|field| &*field.name).collect(), struct_fields::<T>());
+        let own: Vec<_> = batch.fields.iter().map(|field| &*field.name).collect();
+        let wanted = probe::struct_fields::<T>();
         let paired = names::pair(&own, wanted)?.into_iter().zip(&own);
         let names: Vec<_> =
             paired.map(|(found, own)| found.map_or(*own, |at| wanted[at])).collect();
+        let (mut forms, choices) = (Vec::new(), RefCell::default());
         let mut items = Vec::with_capacity(batch.indexes.len());
-        for (row, index) in batch.indexes.into_iter().enumerate() {
-            match T::deserialize(Fields {
-                names: &names,
-                readings: batch.readings,
-                grid: &batch.grid,
-                row,
-                next: 0,
-            }) {
-                Ok(item) => items.push((index, item)),
-                Err(Fault::Value(reason) | Fault::Other(reason)) => reject(index, reason),
-                Err(fault) => {
-                    let fields = names::listed(&own);
-                    return Err(Error::failed(format!(
-                        "the input does not fit {}: {fault}; it has {fields}",
-                        std::any::type_name::<T>()
-                    )));
-                }
+        for (row, &index) in batch.indexes.iter().enumerate() {
+            let record = Record { batch: &batch, row, names: &names, choices: &choices };
+            if !batch.notations.is_empty() {
+                leave_out_absent_members(&record, &mut forms);
+            }
+            let has_trial = || choices.borrow().iter().any(|(_, given)| *given == Given::Trial);
+            match T::deserialize(Fields::new(&record, &forms)) {
+                Ok(item) if !has_trial() => items.push((index, item)),
+                _ => match read_again(&record, &forms) {
+                    Ok(item) => items.push((index, item)),
+                    Err(fault) if is_about_the_input(&fault, &record) => {
+                        let fields = names::listed(&own);
+                        return Err(Error::failed(format!(
+                            "the input does not fit {}: {fault}; it has {fields}",
+                            std::any::type_name::<T>()
+                        )));
+                    }
+                    Err(fault) => reject(index, fault.to_string()),
+                },
             }
         }
         Ok(items)
     }
 }
 
-#[derive(Debug, thiserror::Error)]
-enum Fault {
-    /// Names its column already.
-    #[error("{0}")]
-    Value(String),
-    #[error("{0}")]
-    Other(String),
-    #[error("it lacks the field {0:?}")]
-    Lacks(&'static str),
-    #[error("it has a field {0:?} too many")]
-    Surplus(String),
-    #[error("only asked for the fields")]
-    Fields(&'static [&'static str]),
-}
-
-impl de::Error for Fault {
-    fn custom<M: fmt::Display>(message: M) -> Self {
-        Self::Other(message.to_string())
-    }
-
-    fn missing_field(name: &'static str) -> Self {
-        Self::Lacks(name)
-    }
-
-    fn unknown_field(name: &str, _: &'static [&'static str]) -> Self {
-        Self::Surplus(name.to_owned())
+fn leave_out_absent_members(record: &Record<'_>, forms: &mut Vec<Form>) {
+    let width = record.names.len();
+    let notations = &record.batch.notations[record.row * width..][..width];
+    forms.clear();
+    if notations.contains(&Notation::Absent) {
+        let form = |it: &Notation| if *it == Notation::Absent { Form::Absent } else { Form::Usual };
+        forms.extend(notations.iter().map(form));
     }
 }
 
-/// The names of `T`'s fields, which serde tells only to a deserializer.
-fn struct_fields<T: DeserializeOwned>() -> &'static [&'static str] {
-    struct Probe;
-
-    impl<'de> Deserializer<'de> for Probe {
-        type Error = Fault;
-
-        fn deserialize_any<V: Visitor<'de>>(self, _: V) -> Result<V::Value, Fault> {
-            Err(Fault::Fields(&[]))
-        }
-
-        fn deserialize_struct<V: Visitor<'de>>(
-            self,
-            _: &str,
-            fields: &'static [&'static str],
-            _: V,
-        ) -> Result<V::Value, Fault> {
-            Err(Fault::Fields(fields))
-        }
-
-        forward_to_deserialize_any! {
-            bool i8 i16 i32 i64 u8 u16 u32 u64 f32 f64 char str string bytes byte_buf option unit
-            unit_struct newtype_struct seq tuple tuple_struct map enum identifier ignored_any
-        }
-    }
-
-    match T::deserialize(Probe) {
-        Err(Fault::Fields(fields)) => fields,
-        _ => &[],
-    }
+#[cold]
+#[inline(never)]
+fn read_again<T: DeserializeOwned>(record: &Record<'_>, usual: &[Form]) -> Result<T, Fault> {
+    let attempt = |forms: &[Form]| T::deserialize(Fields::new(record, forms));
+    attempt(&retry::find_forms(record, usual, &|forms| attempt(forms).map(drop))?)
 }
 
-/// One row: a map for a struct, and a sequence for a tuple.
-struct Fields<'a> {
-    names: &'a [&'a str],
-    readings: &'a [Reading],
-    grid: &'a Grid,
-    row: usize,
-    next: usize,
-}
-
-impl<'de> Deserializer<'de> for Fields<'_> {
-    type Error = Fault;
-
-    #[inline]
-    fn deserialize_any<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Fault> {
-        visitor.visit_map(self)
-    }
-
-    fn deserialize_seq<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Fault> {
-        visitor.visit_seq(self)
-    }
-
-    fn deserialize_tuple<V: Visitor<'de>>(self, _: usize, visitor: V) -> Result<V::Value, Fault> {
-        visitor.visit_seq(self)
-    }
-
-    fn deserialize_tuple_struct<V: Visitor<'de>>(
-        self,
-        _: &str,
-        _: usize,
-        visitor: V,
-    ) -> Result<V::Value, Fault> {
-        visitor.visit_seq(self)
-    }
-
-    fn deserialize_newtype_struct<V: Visitor<'de>>(
-        self,
-        _: &str,
-        visitor: V,
-    ) -> Result<V::Value, Fault> {
-        visitor.visit_newtype_struct(self)
-    }
-
-    forward_to_deserialize_any! {
-        bool i8 i16 i32 i64 u8 u16 u32 u64 f32 f64 char str string bytes byte_buf option unit
-        unit_struct map struct enum identifier ignored_any
-    }
-}
-
-impl<'de> de::MapAccess<'de> for Fields<'_> {
-    type Error = Fault;
-
-    #[inline]
-    fn next_key_seed<K: DeserializeSeed<'de>>(
-        &mut self,
-        seed: K,
-    ) -> Result<Option<K::Value>, Fault> {
-        self.names.get(self.next).map(|name| seed.deserialize(name.into_deserializer())).transpose()
-    }
-
-    #[inline(always)]
-    fn next_value_seed<S: DeserializeSeed<'de>>(&mut self, seed: S) -> Result<S::Value, Fault> {
-        let (reading, cell) = (&self.readings[self.next], self.grid.cell(self.row, self.next));
-        self.next += 1;
-        seed.deserialize(Value { reading, cell }).map_err(|fault| match fault {
-            Fault::Value(_) => fault,
-            other => Fault::Value(format!("column {}: {other}", reading.name)),
-        })
-    }
-}
-
-impl<'de> de::SeqAccess<'de> for Fields<'_> {
-    type Error = Fault;
-
-    fn next_element_seed<S: DeserializeSeed<'de>>(
-        &mut self,
-        seed: S,
-    ) -> Result<Option<S::Value>, Fault> {
-        (self.next < self.names.len())
-            .then(|| de::MapAccess::next_value_seed(self, seed))
-            .transpose()
+/// Whether the fault lies in the fields that the whole input has, and not in this record.
+fn is_about_the_input(fault: &Fault, record: &Record<'_>) -> bool {
+    // Behind `flatten` or a tag, serde does not say that the missing field is that of a nested value.
+    let has_nested = || record.choices.borrow().iter().any(|(column, _)| record.is_nested(*column));
+    match fault {
+        Fault::Lacks(field) => !record.names.contains(field) && !has_nested(),
+        // Each JSON object has members of its own.
+        Fault::Surplus(_) => record.batch.notations.is_empty(),
+        _ => false,
     }
 }

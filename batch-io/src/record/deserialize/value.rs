@@ -1,5 +1,7 @@
 //! One cell as whatever type a user's field has.
 
+use std::any::type_name;
+
 use batch_core::ColumnType;
 use serde::{
     Deserializer,
@@ -7,30 +9,154 @@ use serde::{
     forward_to_deserialize_any,
 };
 
-use super::Fault;
-use crate::{Cell, Misfit, fit, pin::Reading, record::times};
+use super::{
+    Fault, decimal,
+    fields::{Form, Given, Record},
+    json::{Json, is_raw_value},
+};
+use crate::{
+    Cell, FieldType, Misfit, fit,
+    pin::Reading,
+    record::{Notation, rust_type, times},
+    value::Plain,
+};
 
 pub(super) struct Value<'a> {
-    pub(super) reading: &'a Reading,
+    pub(super) record: &'a Record<'a>,
+    pub(super) column: usize,
     pub(super) cell: Cell<'a>,
+    pub(super) form: Form,
+    /// Whether the field is a `String`, which gets the text as it stands.
+    pub(super) is_string: bool,
+    /// Whether the field is a struct's `serde_json::Value`, which files hold as JSON.
+    pub(super) is_json_value: bool,
 }
 
-impl Value<'_> {
+/// The number, time or boolean that a cell stands for in its column's spelling, if it is one.
+pub(super) fn settle<'a>(record: &Record<'a>, column: usize) -> Result<Option<Cell<'a>>, Fault> {
+    use ColumnType::{Boolean, Date};
+    let (reading, cell) = (&record.batch.readings[column], record.cell(column));
+    let Cell::Text(text) = &cell else { return Ok(Some(cell).filter(|cell| !cell.is_null())) };
+    let pinned = record.batch.kinds[column];
+    let others = [ColumnType::DECIMAL, Date, ColumnType::TIMESTAMP, ColumnType::INSTANT, Boolean];
+    for kind in std::iter::once(pinned).chain(others) {
+        match reading.spelling.read(kind, text) {
+            Ok(Cell::Null | Cell::Text(_)) => {}
+            Ok(settled) => return Ok(Some(settled.to_owned())),
+            Err(misfit @ (Misfit::AmbiguousMark | Misfit::AmbiguousOrder)) => {
+                return Err(Fault::Ambiguous(misfit.reason(&reading.name, text, kind)));
+            }
+            Err(_) => {}
+        }
+    }
+    Ok(None)
+}
+
+impl<'a> Value<'a> {
+    #[inline(always)]
+    fn reading(&self) -> &'a Reading {
+        &self.record.batch.readings[self.column]
+    }
+
+    fn notation(&self) -> Notation {
+        self.record.notation(self.column)
+    }
+
+    /// Whether the pin found that the column holds something else than text.
+    fn is_pinned_as_value(&self) -> bool {
+        use ColumnType::{Any, Json, Text, Uuid};
+        !matches!(self.record.batch.kinds[self.column], Text { .. } | Uuid | Json | Any)
+    }
+
+    fn note(&self, given: Given) {
+        self.record.choices.borrow_mut().push((self.column, given));
+    }
+
     #[inline(always)]
     fn read_as(&self, kind: ColumnType) -> Result<Cell<'_>, Fault> {
         let cell = match &self.cell {
-            Cell::Text(text) => self.reading.spelling.read(kind, text),
+            Cell::Text(text) => self.reading().spelling.read(kind, text),
             other => fit(kind, other.borrowed()),
         };
-        cell.and_then(|cell| if cell.is_null() { Err(Misfit::Missing) } else { Ok(cell) }).map_err(
-            |misfit| Fault::Value(misfit.reason(&self.reading.name, &self.cell.to_string(), kind)),
-        )
+        cell.and_then(|cell| if cell.is_null() { Err(Misfit::Missing) } else { Ok(cell) })
+            .map_err(|misfit| self.misfit(misfit, kind))
     }
 
-    /// A nested value is JSON in its cell.
-    fn json(&self) -> Result<serde_json::Value, Fault> {
-        serde_json::from_str(&self.read_as(ColumnType::TEXT)?.to_string())
-            .map_err(de::Error::custom)
+    #[cold]
+    fn misfit(&self, misfit: Misfit, kind: ColumnType) -> Fault {
+        let reason = misfit.reason(&self.reading().name, &self.cell.to_string(), kind);
+        Fault::Value { column: self.column, reason }
+    }
+
+    /// Hands `then` the cell as JSON, which is how a cell holds a nested value.
+    fn with_json<T>(&self, then: impl FnOnce(Json<'_>) -> Result<T, Fault>) -> Result<T, Fault> {
+        match self.read_as(ColumnType::TEXT)? {
+            Cell::Text(text) => then(Json::new(&text)?),
+            other => then(Json::new(&other.to_string())?),
+        }
+    }
+
+    /// Whether the text is a JSON string that still has its quotes.
+    #[inline(always)]
+    fn is_quoted(&self, text: &str) -> bool {
+        text.starts_with('"') && self.notation() == Notation::Json
+    }
+
+    /// Whether a `String` field gets the text of a document, as it does from or for a JSON column.
+    fn wants_document(&self) -> bool {
+        self.is_string
+            && (self.record.batch.notations.is_empty()
+                || (self.reading().is_checked && self.reading().kind == ColumnType::Json))
+    }
+
+    /// Whether the text looks like a plain number, but is another or an ambiguous one in its column.
+    fn is_misleading(&self, text: &str) -> bool {
+        let Some(plain @ Plain::Decimal(_)) = Plain::parse(text.trim()) else { return false };
+        let read = self.reading().spelling.read(ColumnType::DECIMAL, text);
+        !read.is_ok_and(|number| number.is_same(&plain.cell()))
+    }
+
+    /// Gives the text as it stands to a type that may parse it.
+    fn offer_text<'de, V: Visitor<'de>>(&self, text: &str, visitor: V) -> Result<V::Value, Fault> {
+        if self.is_misleading(text) {
+            self.note(Given::Trial);
+            return visitor.visit_string(format!("{text},0"));
+        }
+        self.note(Given::Text);
+        visitor.visit_str(text)
+    }
+
+    fn visit_settled<'de, V: Visitor<'de>>(&self, visitor: V) -> Result<V::Value, Fault> {
+        match (settle(self.record, self.column)?, &self.cell) {
+            (Some(settled), _) => visit_self_describing(settled, visitor),
+            (None, Cell::Text(text)) => match Json::nested(text) {
+                Some(json) => json.deserialize_any(visitor),
+                None => visitor.visit_str(text),
+            },
+            (None, _) => visitor.visit_unit(),
+        }
+    }
+
+    fn visit_decimal<'de, V: Visitor<'de>>(&self, visitor: V) -> Result<V::Value, Fault> {
+        match &self.cell {
+            Cell::Text(text) if self.is_quoted(text) => Json::new(text)?.deserialize_any(visitor),
+            _ => decimal::visit(&self.read_as(ColumnType::DECIMAL)?.to_string(), visitor),
+        }
+    }
+
+    /// A time that we cannot read may still be one that chrono reads, such as one with nanoseconds.
+    #[inline(always)]
+    fn visit_time<'de, V: Visitor<'de>>(
+        &self,
+        kind: ColumnType,
+        visitor: V,
+    ) -> Result<V::Value, Fault> {
+        match self.read_as(kind) {
+            Ok(cell) => {
+                times::from_cell(&cell, &self.cell).map_or_else(|| visit(cell, visitor), Ok)
+            }
+            Err(fault) => visit(self.cell.borrowed(), visitor).map_err(|_| fault),
+        }
     }
 }
 
@@ -43,8 +169,28 @@ fn visit<'de, V: Visitor<'de>>(cell: Cell<'_>, visitor: V) -> Result<V::Value, F
         Cell::Float(float) => visitor.visit_f64(float),
         Cell::Text(text) => visitor.visit_str(&text),
         Cell::Bytes(bytes) => visitor.visit_bytes(&bytes),
-        // As text, a decimal loses nothing. chrono wants a T between date and time.
-        other => visitor.visit_string(other.to_string().replacen(' ', "T", 1)),
+        other => visitor.visit_string(plain_text(&other)),
+    }
+}
+
+/// The usual spelling of a value that is not text. ISO 8601 has a T between date and time.
+fn plain_text(cell: &Cell<'_>) -> String {
+    cell.to_string().replacen(' ', "T", 1)
+}
+
+/// serde has no decimals, so one is a number if that keeps its value, and otherwise a string.
+fn visit_self_describing<'de, V: Visitor<'de>>(
+    cell: Cell<'_>,
+    visitor: V,
+) -> Result<V::Value, Fault> {
+    if !matches!(cell, Cell::Decimal(_) | Cell::LongDecimal(_)) {
+        return visit(cell, visitor);
+    }
+    let text = cell.to_string();
+    match (text.parse(), text.parse()) {
+        (Ok(whole), _) => visitor.visit_u64(whole),
+        (_, Ok(float)) if Cell::Float(float).is_same(&cell) => visitor.visit_f64(float),
+        _ => visitor.visit_string(text),
     }
 }
 
@@ -74,7 +220,7 @@ macro_rules! read_wide {
 macro_rules! read_json {
     ($($method:ident($($argument:ident: $type:ty),*);)*) => {$(
         fn $method<V: Visitor<'de>>(self, $($argument: $type,)* visitor: V) -> Result<V::Value, Fault> {
-            self.json()?.$method($($argument,)* visitor).map_err(de::Error::custom)
+            self.with_json(|json| json.$method($($argument,)* visitor))
         }
     )*};
 }
@@ -82,8 +228,38 @@ macro_rules! read_json {
 impl<'de> Deserializer<'de> for Value<'_> {
     type Error = Fault;
 
+    /// Decimals ask in this way, and so do `serde_json::Value`, `flatten` and tagged enums.
     fn deserialize_any<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Fault> {
-        visit(self.cell, visitor)
+        if rust_type::is_decimal::<V::Value>() {
+            return self.visit_decimal(visitor);
+        }
+        let text = match (&self.cell, self.form) {
+            (Cell::Null, _) => return visitor.visit_unit(),
+            (cell, Form::Text) => return visitor.visit_string(cell.to_string()),
+            (Cell::Text(text), Form::Usual) => text,
+            _ => {
+                self.note(Given::Settled);
+                return self.visit_settled(visitor);
+            }
+        };
+        let json = match self.notation() {
+            Notation::JsonString => return self.offer_text(text, visitor),
+            Notation::Json => Json::new(text).ok(),
+            _ if self.is_json_value && !self.is_misleading(text) => Json::new(text).ok(),
+            _ => Json::nested(text),
+        };
+        // A time is a string to serde, so a `String` behind `flatten` would not refuse the settled one.
+        let is_time = times::is_time(self.record.batch.kinds[self.column]);
+        let is_settled =
+            self.is_pinned_as_value() && (!is_time || rust_type::is_json_value::<V::Value>());
+        if json.is_none() && !is_settled {
+            return self.offer_text(text, visitor);
+        }
+        self.note(Given::Settled);
+        match json {
+            Some(json) => json.deserialize_any(visitor),
+            None => self.visit_settled(visitor),
+        }
     }
 
     read_as!(deserialize_bool => ColumnType::Boolean);
@@ -92,7 +268,6 @@ impl<'de> Deserializer<'de> for Value<'_> {
     read_as!(deserialize_f32 => ColumnType::Float { bits: 32 });
     read_as!(deserialize_f64 => ColumnType::FLOAT);
     read_as!(deserialize_char deserialize_identifier => ColumnType::TEXT);
-    read_as!(deserialize_bytes deserialize_byte_buf => ColumnType::Bytes);
 
     read_wide! {
         deserialize_u64 visit_u64;
@@ -108,31 +283,71 @@ impl<'de> Deserializer<'de> for Value<'_> {
         deserialize_struct(name: &'static str, fields: &'static [&'static str]);
     }
 
-    /// chrono's types ask for text too. A time that we cannot read may be in a format of the user's own.
+    /// serde_json writes bytes as an array of numbers.
+    fn deserialize_bytes<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Fault> {
+        match &self.cell {
+            Cell::Text(text) if text.starts_with('[') => {
+                visitor.visit_byte_buf(serde_json::from_str(text).map_err(de::Error::custom)?)
+            }
+            _ => visit(self.read_as(ColumnType::Bytes)?, visitor),
+        }
+    }
+
+    fn deserialize_byte_buf<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Fault> {
+        self.deserialize_bytes(visitor)
+    }
+
     #[inline(always)]
     fn deserialize_str<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Fault> {
         match (times::kind_of::<V::Value>(), &self.cell) {
-            (None, Cell::Text(text)) => visitor.visit_str(text),
-            (None, _) => visit(self.read_as(ColumnType::TEXT)?, visitor),
-            (Some(kind), _) => match self.read_as(kind) {
-                Ok(cell) => times::from_cell(&cell).map_or_else(|| visit(cell, visitor), Ok),
-                Err(fault) => visit(self.cell.borrowed(), visitor).map_err(|_| fault),
+            (_, Cell::Text(text)) if self.is_quoted(text) && !self.wants_document() => {
+                Json::new(text)?.deserialize_any(visitor)
+            }
+            (Some(kind), _) => self.visit_time(kind, visitor),
+            _ if rust_type::is_decimal::<V::Value>() => self.visit_decimal(visitor),
+            (None, Cell::Text(text)) if self.is_string => visitor.visit_str(text),
+            (None, Cell::Text(text)) if self.form == Form::Usual => self.offer_text(text, visitor),
+            (None, _) if self.form == Form::Settled => match settle(self.record, self.column)? {
+                Some(settled) => visitor.visit_string(plain_text(&settled)),
+                None => visit(self.read_as(ColumnType::TEXT)?, visitor),
             },
+            (None, cell) => {
+                if !self.is_string && !cell.is_null() {
+                    self.note(Given::Text);
+                }
+                visit(self.read_as(ColumnType::TEXT)?, visitor)
+            }
         }
     }
 
     /// An empty cell is an empty `String`, since a struct that wants to tell has an `Option`.
+    /// JSON has an empty string of its own, so its null is not one.
     #[inline(always)]
     fn deserialize_string<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Fault> {
-        if self.cell.is_null() { visitor.visit_str("") } else { self.deserialize_str(visitor) }
+        if self.cell.is_null() && self.notation() != Notation::Json {
+            visitor.visit_str("")
+        } else {
+            self.deserialize_str(visitor)
+        }
     }
 
     #[inline]
     fn deserialize_option<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Fault> {
-        let wants_text = typeid::of::<V::Value>() == typeid::of::<Option<String>>();
         match &self.cell {
             Cell::Null => visitor.visit_none(),
-            Cell::Text(text) if !wants_text && text.trim_ascii().is_empty() => visitor.visit_none(),
+            Cell::Text(text) if text == "null" && self.notation() == Notation::Json => {
+                if self.wants_document() { visitor.visit_some(self) } else { visitor.visit_none() }
+            }
+            Cell::Text(text) if !self.is_string && text.trim_ascii().is_empty() => {
+                let may_be_text = !self.is_pinned_as_value()
+                    && rust_type::field_type(type_name::<V::Value>())
+                        .is_none_or(|kind| matches!(kind, FieldType::Text | FieldType::Json));
+                if self.form == Form::Null || !may_be_text {
+                    return visitor.visit_none();
+                }
+                self.note(Given::Blank);
+                visitor.visit_some(self)
+            }
             _ => visitor.visit_some(self),
         }
     }
@@ -140,20 +355,32 @@ impl<'de> Deserializer<'de> for Value<'_> {
     #[inline]
     fn deserialize_newtype_struct<V: Visitor<'de>>(
         self,
-        _: &str,
+        name: &'static str,
         visitor: V,
     ) -> Result<V::Value, Fault> {
-        visitor.visit_newtype_struct(self)
+        if !is_raw_value(name) {
+            return visitor.visit_newtype_struct(self);
+        }
+        let text = match (&self.cell, self.notation()) {
+            (Cell::Null, _) => "null".to_owned(),
+            (cell, Notation::JsonString) => serde_json::json!(cell.to_string()).to_string(),
+            (cell, _) => cell.to_string(),
+        };
+        Json::new(&text)?.deserialize_newtype_struct(name, visitor)
     }
 
+    /// A variant without data is its name. One with data is JSON.
     fn deserialize_enum<V: Visitor<'de>>(
         self,
-        _: &str,
-        _: &[&str],
+        name: &'static str,
+        variants: &'static [&'static str],
         visitor: V,
     ) -> Result<V::Value, Fault> {
         match self.read_as(ColumnType::TEXT)? {
-            Cell::Text(name) => visitor.visit_enum(name.trim().into_deserializer()),
+            Cell::Text(text) if text.starts_with(['{', '"']) && !variants.contains(&&*text) => {
+                Json::new(&text)?.deserialize_enum(name, variants, visitor)
+            }
+            Cell::Text(text) => visitor.visit_enum(text.trim().into_deserializer()),
             other => visit(other, visitor),
         }
     }

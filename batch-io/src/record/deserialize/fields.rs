@@ -1,0 +1,224 @@
+//! One row as serde sees it: a map for a struct, and a sequence for a tuple.
+
+use std::cell::RefCell;
+
+use batch_core::ColumnType;
+use serde::{
+    Deserializer,
+    de::{self, DeserializeSeed, IntoDeserializer, Visitor, value::MapAccessDeserializer},
+    forward_to_deserialize_any,
+};
+
+use super::{Fault, json::Json, value::Value};
+use crate::{
+    Cell,
+    record::{Batch, Notation, rust_type},
+};
+
+/// One row of a batch.
+#[derive(Clone, Copy)]
+pub(super) struct Record<'a> {
+    pub(super) batch: &'a Batch<'a>,
+    pub(super) row: usize,
+    /// The name by which the user's type knows each column.
+    pub(super) names: &'a [&'a str],
+    /// The columns of the latest attempt that could have been given in another form.
+    pub(super) choices: &'a RefCell<Vec<(usize, Given)>>,
+}
+
+/// How a cell is to be given to the user's type.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(super) enum Form {
+    /// In the form that most likely suits what the type asks for.
+    Usual,
+    /// As the text that the input has.
+    Text,
+    /// As the number, time, boolean or document that the text stands for.
+    Settled,
+    /// As `None`.
+    Null,
+    /// Not at all, so that `#[serde(default)]` applies.
+    Absent,
+}
+
+/// What [`Form::Usual`] gave, where there was a choice.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(super) enum Given {
+    Text,
+    Settled,
+    /// `Some` of a blank text.
+    Blank,
+    /// `2.500,0` in place of `2.500`, in a column where a point may group thousands. A type that
+    /// takes this keeps text or reads the local spelling, so it can be trusted with `2.500`.
+    Trial,
+}
+
+impl<'a> Record<'a> {
+    #[inline(always)]
+    pub(super) fn cell(&self, column: usize) -> Cell<'a> {
+        self.batch.grid.cell(self.row, column)
+    }
+
+    /// Whether the cell holds a JSON object or array.
+    pub(super) fn is_nested(&self, column: usize) -> bool {
+        matches!(self.cell(column), Cell::Text(text) if Json::nested(&text).is_some())
+    }
+
+    pub(super) fn notation(&self, column: usize) -> Notation {
+        match self.batch.notations.get(self.row * self.names.len() + column) {
+            None | Some(Notation::Untyped) if self.batch.kinds[column] == ColumnType::Json => {
+                if self.cell(column).is_null() {
+                    Notation::Untyped
+                } else {
+                    Notation::Json
+                }
+            }
+            notation => notation.copied().unwrap_or(Notation::Untyped),
+        }
+    }
+}
+
+pub(super) struct Fields<'a> {
+    record: &'a Record<'a>,
+    /// The form of each column. If it is empty, all are usual.
+    forms: &'a [Form],
+    next: usize,
+    is_struct: bool,
+}
+
+impl<'a> Fields<'a> {
+    #[inline(always)]
+    pub(super) fn new(record: &'a Record<'a>, forms: &'a [Form]) -> Self {
+        record.choices.borrow_mut().clear();
+        Self { record, forms, next: 0, is_struct: false }
+    }
+}
+
+impl<'de> Deserializer<'de> for Fields<'_> {
+    type Error = Fault;
+
+    #[inline]
+    fn deserialize_any<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Fault> {
+        visitor.visit_map(self)
+    }
+
+    #[inline]
+    fn deserialize_struct<V: Visitor<'de>>(
+        self,
+        _: &str,
+        _: &[&str],
+        visitor: V,
+    ) -> Result<V::Value, Fault> {
+        visitor.visit_map(Self { is_struct: true, ..self })
+    }
+
+    fn deserialize_seq<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Fault> {
+        visitor.visit_seq(self)
+    }
+
+    fn deserialize_tuple<V: Visitor<'de>>(self, _: usize, visitor: V) -> Result<V::Value, Fault> {
+        visitor.visit_seq(self)
+    }
+
+    fn deserialize_tuple_struct<V: Visitor<'de>>(
+        self,
+        _: &str,
+        _: usize,
+        visitor: V,
+    ) -> Result<V::Value, Fault> {
+        visitor.visit_seq(self)
+    }
+
+    fn deserialize_newtype_struct<V: Visitor<'de>>(
+        self,
+        _: &str,
+        visitor: V,
+    ) -> Result<V::Value, Fault> {
+        visitor.visit_newtype_struct(self)
+    }
+
+    fn deserialize_option<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Fault> {
+        visitor.visit_some(self)
+    }
+
+    /// As in JSON, the record's one field has the variant's name and holds its data.
+    fn deserialize_enum<V: Visitor<'de>>(
+        self,
+        _: &str,
+        _: &[&str],
+        visitor: V,
+    ) -> Result<V::Value, Fault> {
+        let record = self.record;
+        let is_there = |column: &usize| {
+            !record.cell(*column).is_null() || record.notation(*column) == Notation::Json
+        };
+        match (0..record.names.len()).filter(is_there).collect::<Vec<_>>()[..] {
+            [next] => visitor.visit_enum(MapAccessDeserializer::new(Self {
+                next,
+                is_struct: true,
+                ..self
+            })),
+            _ => Err(de::Error::custom("an enum needs exactly one field, named for its variant")),
+        }
+    }
+
+    forward_to_deserialize_any! {
+        bool i8 i16 i32 i64 u8 u16 u32 u64 f32 f64 char str string bytes byte_buf unit
+        unit_struct map identifier ignored_any
+    }
+}
+
+impl<'de> de::MapAccess<'de> for Fields<'_> {
+    type Error = Fault;
+
+    #[inline]
+    fn next_key_seed<K: DeserializeSeed<'de>>(
+        &mut self,
+        seed: K,
+    ) -> Result<Option<K::Value>, Fault> {
+        while self.forms.get(self.next) == Some(&Form::Absent) {
+            self.next += 1;
+        }
+        let name = self.record.names.get(self.next);
+        name.map(|name| seed.deserialize(name.into_deserializer())).transpose()
+    }
+
+    #[inline(always)]
+    fn next_value_seed<S: DeserializeSeed<'de>>(&mut self, seed: S) -> Result<S::Value, Fault> {
+        let (record, column) = (self.record, self.next);
+        self.next += 1;
+        let value = Value {
+            record,
+            column,
+            cell: record.cell(column),
+            form: self.forms.get(column).copied().unwrap_or(Form::Usual),
+            is_string: rust_type::is_string::<S::Value>(),
+            is_json_value: rust_type::is_json_value::<S::Value>() && self.is_struct,
+        };
+        seed.deserialize(value).map_err(|fault| in_column(fault, record, column))
+    }
+}
+
+#[cold]
+fn in_column(fault: Fault, record: &Record<'_>, column: usize) -> Fault {
+    match fault {
+        Fault::Value { .. } | Fault::Ambiguous(_) => fault,
+        other => {
+            let reason = format!("column {}: {other}", record.batch.readings[column].name);
+            Fault::Value { column, reason }
+        }
+    }
+}
+
+impl<'de> de::SeqAccess<'de> for Fields<'_> {
+    type Error = Fault;
+
+    fn next_element_seed<S: DeserializeSeed<'de>>(
+        &mut self,
+        seed: S,
+    ) -> Result<Option<S::Value>, Fault> {
+        (self.next < self.record.names.len())
+            .then(|| de::MapAccess::next_value_seed(self, seed))
+            .transpose()
+    }
+}

@@ -1,0 +1,109 @@
+//! The columns that a table gets for the fields of a user's type.
+
+use std::mem::discriminant;
+
+use batch_core::{ColumnType, Error, Field, Result};
+
+use super::Encode;
+use crate::{FieldType, fit, names};
+
+/// A decimal that SQLite stores as a number, and so compares as one. PostgreSQL has no such limit.
+const SHORT_DECIMAL: ColumnType = ColumnType::Decimal { bounds: None, significant: Some(15) };
+
+/// What decides the types of new columns, besides the record's Rust type.
+pub(crate) struct NewColumns<'a> {
+    /// The types that the user has declared, by field.
+    pub(crate) declared: &'a [(String, FieldType)],
+    /// The fields of the step's source.
+    pub(crate) source: &'a [Field],
+    /// The source's fields whose pinned values must be those of the table's key.
+    pub(crate) pinned_key: &'a [String],
+}
+
+impl NewColumns<'_> {
+    /// The fields of `record`, whose own are `names`. `are_new` says which of a list of fields are
+    /// going to get a column. The types of the others do not matter.
+    pub(crate) fn fields(
+        &self,
+        record: &impl Encode,
+        mut names: Vec<String>,
+        are_new: impl FnOnce(&[&str]) -> Result<Vec<bool>>,
+    ) -> Result<Vec<Field>> {
+        let mut types = record.field_types(&names)?;
+        let mut is_long = vec![false; names.len()];
+        record.encode(&names, |position, cell| {
+            is_long[position] = cell.is_number() && fit(SHORT_DECIMAL, cell).is_err();
+        })?;
+        for (name, kind) in self.declared {
+            let position = names.iter().position(|own| own == name).unwrap_or_else(|| {
+                names.push(name.clone());
+                types.push(None);
+                is_long.push(false);
+                names.len() - 1
+            });
+            types[position] = Some(*kind);
+        }
+        let names: Vec<_> = names.iter().map(String::as_str).collect();
+        let source_names: Vec<_> = self.source.iter().map(|field| &*field.name).collect();
+        let (sources, are_new) = (names::pair(&names, &source_names)?, are_new(&names)?);
+        let field = |position: usize| {
+            let (name, source) = (names[position], sources[position].map(|at| &self.source[at]));
+            let kind = if are_new[position] {
+                self.kind(name, types[position], is_long[position], source)?
+            } else {
+                ColumnType::Any
+            };
+            Ok(Field { name: name.to_owned(), kind })
+        };
+        (0..names.len()).map(field).collect()
+    }
+
+    fn kind(
+        &self,
+        name: &str,
+        own: Option<FieldType>,
+        is_long: bool,
+        source: Option<&Field>,
+    ) -> Result<ColumnType> {
+        let kind = match (own, source.map(|field| field.kind)) {
+            (None, _) => {
+                return Err(Error::invalid(format!(
+                    "cannot create a column for the field {name:?}, because neither its Rust type \
+                     nor its first value tells the column's type"
+                ))
+                .with_hint(format!(
+                    "declare it on the target with .column_type({name:?}, FieldType::…)"
+                )));
+            }
+            (Some(FieldType::Decimal), _) if is_long => ColumnType::DECIMAL,
+            (
+                Some(FieldType::Decimal),
+                Some(ColumnType::Decimal { significant: Some(16..), .. }),
+            ) => ColumnType::DECIMAL,
+            (Some(FieldType::Decimal), _) => SHORT_DECIMAL,
+            (Some(other), _) => other.into(),
+        };
+        match source.filter(|field| self.pinned_key.contains(&field.name)) {
+            Some(pinned) if !have_same_keys(pinned.kind, kind) => Err(Error::invalid(format!(
+                "the key {name:?} was read as {}, but its column would be {kind}",
+                pinned.kind
+            ))
+            .with_hint(
+                "give the field the column's type in the source's `types` option, or declare the \
+                 column's type on the target with .column_type()",
+            )),
+            _ => Ok(kind),
+        }
+    }
+}
+
+/// Whether a value makes the same key in both types.
+fn have_same_keys(one: ColumnType, another: ColumnType) -> bool {
+    use ColumnType::{Decimal, Float, Integer, Json, Text, Uuid};
+    let family = |kind| match kind {
+        Text { .. } | Uuid | Json => ColumnType::TEXT,
+        Integer { .. } | Decimal { .. } | Float { .. } => ColumnType::DECIMAL,
+        other => other,
+    };
+    discriminant(&family(one)) == discriminant(&family(another))
+}

@@ -1,0 +1,74 @@
+//! A user's values as serde_json writes them.
+
+use serde::Serialize;
+
+use super::{
+    Fault, finite,
+    record::{FieldSink, Parent, each_field},
+    value,
+};
+use crate::Cell;
+
+/// The JSON of the value of the field `name`.
+pub(super) fn to_string<T: Serialize + ?Sized>(name: &str, value: &T) -> Result<String, Fault> {
+    let json = serde_json::to_string(value).map_err(|error| in_field(name, error))?;
+    check_finite(name, value, json.as_bytes())?;
+    Ok(json)
+}
+
+/// Appends the members of the record's object, without the braces.
+pub(super) fn write_members<T: Serialize>(record: &T, out: &mut Vec<u8>) -> Result<(), Fault> {
+    each_field(record, &mut Members { start: out.len(), out })
+}
+
+/// serde_json writes `null` for NaN and the infinities, which would lose them.
+fn check_finite<T: Serialize + ?Sized>(name: &str, value: &T, json: &[u8]) -> Result<(), Fault> {
+    if memchr::memmem::find(json, b"null").is_none() {
+        return Ok(());
+    }
+    finite::check(value).map_err(|fault| in_field(name, fault))
+}
+
+fn in_field(name: &str, cause: impl std::fmt::Display) -> Fault {
+    Fault::Custom(format!("column {name}: {cause}"))
+}
+
+struct Members<'a> {
+    out: &'a mut Vec<u8>,
+    /// Where the first member starts in `out`.
+    start: usize,
+}
+
+impl FieldSink for Members<'_> {
+    fn field<T: Serialize + ?Sized>(
+        &mut self,
+        name: &str,
+        value: &T,
+        _: Parent,
+    ) -> Result<(), Fault> {
+        let (out, failed) = (&mut *self.out, |error| in_field(name, error));
+        if out.len() > self.start {
+            out.push(b',');
+        }
+        serde_json::to_writer(&mut *out, name).map_err(failed)?;
+        out.push(b':');
+        let start = out.len();
+        serde_json::to_writer(&mut *out, value).map_err(failed)?;
+        match out[start..] {
+            [b'[' | b'{', ..] => check_finite(name, value, &out[start..]),
+            // A field that is itself NaN or infinite is a string, as it is in an export of a table.
+            [b'n', ..] => value::as_cell(value, |cell, _| {
+                if let Cell::Float(_) = cell {
+                    out.splice(start.., format!("\"{cell}\"").into_bytes());
+                }
+                Ok(())
+            })
+            .or_else(|fault| if matches!(fault, Fault::Nested) { Ok(()) } else { Err(fault) }),
+            _ => Ok(()),
+        }
+    }
+
+    fn skipped(&mut self, _: &str) -> Result<(), Fault> {
+        Ok(())
+    }
+}

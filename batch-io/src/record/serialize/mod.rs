@@ -1,0 +1,174 @@
+//! A user's struct as cells, or as a JSON object.
+
+#[cfg(feature = "database")]
+mod column_types;
+mod finite;
+mod json;
+mod record;
+mod value;
+
+use std::fmt;
+
+use batch_core::{Error, Result};
+use record::{FieldSink, Parent, each_field};
+use serde::{Serialize, ser};
+
+use super::{Encode, rust_type};
+use crate::{Cell, FieldType};
+
+impl<T: Serialize + Send> Encode for T {
+    fn names(&self) -> Result<Option<Vec<String>>> {
+        let mut names = Names(Vec::new());
+        each_field(self, &mut names)?;
+        Ok(Some(names.0))
+    }
+
+    #[inline]
+    fn encode(&self, names: &[String], out: impl FnMut(usize, Cell<'_>)) -> Result<()> {
+        let is_document = |_, is_json_value| is_json_value;
+        Ok(each_field(self, &mut Cells { names, next: 0, is_document, out })?)
+    }
+
+    #[inline]
+    fn encode_for_table(
+        &self,
+        names: &[String],
+        is_json_column: impl Fn(usize) -> bool,
+        out: impl FnMut(usize, Cell<'_>),
+    ) -> Result<()> {
+        let is_document = |position, _| is_json_column(position);
+        Ok(each_field(self, &mut Cells { names, next: 0, is_document, out })?)
+    }
+
+    fn write_json_members(&self, out: &mut Vec<u8>) -> Option<Result<()>> {
+        Some(json::write_members(self, out).map_err(Error::from))
+    }
+
+    #[cfg(feature = "database")]
+    fn field_types(&self, _names: &[String]) -> Result<Vec<Option<FieldType>>> {
+        Ok(column_types::of(self)?)
+    }
+}
+
+#[derive(Debug, thiserror::Error)]
+enum Fault {
+    #[error("a record must be a struct, a map with text keys, or an enum variant with data")]
+    NoRecord,
+    #[error("a record has a field {0:?} that the first record lacks")]
+    NewField(String),
+    /// The value has parts, so it is written as JSON.
+    #[error("a nested value")]
+    Nested,
+    #[error("{0}")]
+    Custom(String),
+}
+
+impl ser::Error for Fault {
+    fn custom<M: fmt::Display>(message: M) -> Self {
+        Self::Custom(message.to_string())
+    }
+}
+
+impl From<Fault> for Error {
+    fn from(fault: Fault) -> Self {
+        match fault {
+            Fault::Custom(message) => Self::bad_record(message),
+            Fault::NewField(_) => Self::failed(fault.to_string()).with_hint(
+                "records whose fields vary can go to JSON or JSON Lines, or to a table if \
+                 column_type() declares the fields that some of them lack",
+            ),
+            other => Self::failed(other.to_string()),
+        }
+    }
+}
+
+/// Defines `Serializer` methods that fail with one fault.
+macro_rules! refuse {
+    ($fault:expr; $($method:ident($($argument:ty),*) -> $output:ty;)*) => {$(
+        fn $method(self, $(_: $argument),*) -> Result<$output, Fault> {
+            Err($fault)
+        }
+    )*};
+}
+use refuse;
+
+/// Collects the names of a record's fields.
+struct Names(Vec<String>);
+
+impl FieldSink for Names {
+    fn field<T: Serialize + ?Sized>(&mut self, name: &str, _: &T, _: Parent) -> Result<(), Fault> {
+        self.skipped(name)
+    }
+
+    fn skipped(&mut self, name: &str) -> Result<(), Fault> {
+        self.0.push(name.to_owned());
+        Ok(())
+    }
+}
+
+/// Hands each field to `out` as a cell, with its position in `names`.
+struct Cells<'a, D, F> {
+    names: &'a [String],
+    next: usize,
+    /// Whether even a plain value is written as JSON. It is given the field's position, and
+    /// whether the field is a struct's `serde_json::Value`.
+    is_document: D,
+    out: F,
+}
+
+impl<D, F> Cells<'_, D, F> {
+    #[inline(always)]
+    fn position(&mut self, name: &str) -> Result<usize, Fault> {
+        if self.names.get(self.next).is_none_or(|expected| expected != name) {
+            let position = self.names.iter().position(|known| known == name);
+            self.next = position.ok_or_else(|| Fault::NewField(name.to_owned()))?;
+        }
+        self.next += 1;
+        Ok(self.next - 1)
+    }
+}
+
+impl<D: Fn(usize, bool) -> bool, F: FnMut(usize, Cell<'_>)> FieldSink for Cells<'_, D, F> {
+    #[inline(always)]
+    fn field<T: Serialize + ?Sized>(
+        &mut self,
+        name: &str,
+        value: &T,
+        parent: Parent,
+    ) -> Result<(), Fault> {
+        let position = self.position(name)?;
+        let is_json_value = parent == Parent::Struct && rust_type::is_json_value::<T>();
+        let is_document = (self.is_document)(position, is_json_value);
+        let plain = value::as_cell(
+            value,
+            #[inline(always)]
+            |cell, type_name| {
+                if is_document && !cell.is_null() && !holds_json_text(type_name) {
+                    return Err(Fault::Nested);
+                }
+                (self.out)(position, cell);
+                Ok(())
+            },
+        );
+        match plain {
+            Err(Fault::Nested) => {
+                (self.out)(position, Cell::text(&json::to_string(name, value)?));
+                Ok(())
+            }
+            done => done,
+        }
+    }
+
+    fn skipped(&mut self, name: &str) -> Result<(), Fault> {
+        let position = self.position(name)?;
+        (self.out)(position, Cell::Null);
+        Ok(())
+    }
+}
+
+/// Whether a JSON column takes a string of this Rust type as the text of a document. That goes for
+/// a `String`, and for what a `serialize_with` function has made.
+fn holds_json_text(type_name: &str) -> bool {
+    rust_type::field_type(type_name) == Some(FieldType::Text)
+        || type_name.contains("::__SerializeWith")
+}
