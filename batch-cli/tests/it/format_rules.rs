@@ -151,6 +151,16 @@ fn a_plain_null_of_json_is_null_in_a_column_of_documents() {
 }
 
 #[test]
+fn text_that_is_padded_to_its_place_is_written_as_fixed_width() {
+    on_sqlite(|desk| {
+        desk.db.execute("CREATE TABLE t (v text); INSERT INTO t VALUES ('ab  '), ('  cd'), (' e')");
+        desk.write("layout.csv", "column,length\nv,4\n");
+        desk.run("export --table t --to t.txt --layout layout.csv --max-rejects 1").exits(0);
+        assert_eq!(desk.read("t.txt"), "ab  \n  cd\n");
+    });
+}
+
+#[test]
 fn a_workbooks_rejects_replay_as_csv_although_its_load_named_a_sheet() {
     let book = styled_workbook(false, 22, &[&["\"id\"", "\"units\""], &["1", "-5"], &["2", "7"]]);
     on_sqlite(|desk| {

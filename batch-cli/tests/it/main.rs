@@ -22,6 +22,7 @@ mod purging;
 mod replays;
 mod reports;
 mod restarts;
+mod round_trips;
 mod shell;
 mod streams;
 mod support;

@@ -80,7 +80,7 @@ impl<'a> Line<'a> {
             }
             Notation::Xlsx { .. } | Notation::Parquet => (Vec::new(), spool::END_OF_ROW.into()),
             Notation::Fixed(layout) => {
-                let (places, rest) = Placed::all(layout, columns)?;
+                let (places, rest) = Placed::all(layout, columns, !fields.is_empty())?;
                 order = places.iter().map(|(column, ..)| *column).collect();
                 for (column, lead, placed) in places {
                     slots[column] =
@@ -142,6 +142,12 @@ impl<'a> Line<'a> {
             && let Some(row) = &self.row_of_nulls
         {
             out.splice(first.., row.iter().copied());
+        }
+        if matches!(self.notation, Notation::Fixed(_))
+            && out[first..].iter().chain(&self.ending).all(|byte| b" \x1a\n".contains(byte))
+        {
+            out.truncate(before);
+            return Err(Error::bad_record("its line would be blank, which a load passes over"));
         }
         push_few(&self.ending, out);
         Ok(())

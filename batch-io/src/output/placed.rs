@@ -11,7 +11,7 @@ pub(super) struct Placed {
     decimals: Option<usize>,
     counts_bytes: bool,
     /// Whether text must read back as it is. A user's own type may pad its text on purpose.
-    pub(super) is_exact: bool,
+    is_exact: bool,
 }
 
 /// A column's position, the text between it and the one before, and its place.
@@ -19,7 +19,11 @@ type Place = (usize, String, Placed);
 
 impl Placed {
     /// The columns from left to right, and the text after the last. Each must have a place.
-    pub(super) fn all(layout: &RecordLayout, columns: &[String]) -> Result<(Vec<Place>, String)> {
+    pub(super) fn all(
+        layout: &RecordLayout,
+        columns: &[String],
+        is_exact: bool,
+    ) -> Result<(Vec<Place>, String)> {
         let line = &layout.lines[0];
         let mut spans: Vec<_> = line.spans.iter().collect();
         spans.sort_by_key(|span| span.start);
@@ -42,7 +46,7 @@ impl Placed {
             }
             let counts_bytes = layout.unit == Unit::Bytes;
             let placed =
-                Self { length: span.length, decimals: span.decimals, counts_bytes, is_exact: true };
+                Self { length: span.length, decimals: span.decimals, counts_bytes, is_exact };
             places.push((column, filler(end, span.start), placed));
             end = span.length.map_or(usize::MAX, |length| span.start + length);
         }
@@ -65,13 +69,13 @@ impl Placed {
         let length = if self.counts_bytes { text.len() } else { text.chars().count() };
         let spare =
             self.length.unwrap_or(length).checked_sub(length).ok_or("is too long for its place")?;
-        if self.is_exact && self.decimals.is_none() && matches!(cell, Cell::Text(_)) {
-            // A `char(n)` value comes padded to its length, and those spaces are no part of it.
-            let is_padded = spare == 0 && self.length.is_some();
+        // Text that fills its place may have been padded already, as a `char(n)` value is.
+        let fills_place = spare == 0 && self.length.is_some();
+        if self.is_exact && self.decimals.is_none() && !fills_place {
             if text.is_empty() {
                 return Err("is empty text, which fixed width cannot tell from NULL");
             }
-            if text.starts_with(' ') || (text.ends_with(' ') && !is_padded) {
+            if text.starts_with(' ') || text.ends_with(' ') {
                 return Err(
                     "starts or ends with a space, which fixed width cannot tell from padding",
                 );
