@@ -237,6 +237,7 @@ impl<T: Decode> Input for Records<T> {
         if options.header == Header::None && options.fields.is_empty() {
             options.fields = T::field_names();
         }
+        crate::record::declare_key_types::<T>(&mut options, wants);
         let pieces = self.hold(cx, pieces)?.into_iter();
         let pieces = pieces.map(|piece| render(cx, piece, (&options, wants), None));
         let mut pinned =

@@ -87,6 +87,7 @@ impl Tables for Database {
             database: self.clone(),
             name: table.into(),
             options: TableOptions::default(),
+            column_types: Vec::new(),
             last_look: LastLook::default(),
             announced: Announced::default(),
         }

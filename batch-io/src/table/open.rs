@@ -81,7 +81,7 @@ impl<'a> OpenTable<'a> {
             survey,
             opening: *opening,
             fields: fields.to_vec(),
-            column_types: &[],
+            column_types: &target.column_types,
             is_key_pinned: !opening.manifest.key.is_empty()
                 && !key::is_sources_own(opening.manifest),
             is_secondary: false,
@@ -99,6 +99,12 @@ impl<'a> OpenTable<'a> {
 
     /// Gets ready for records of type `T`, as far as that can be done without one.
     pub(super) fn prepare<T>(self) -> Result<Self> {
+        if is_dynamic::<T>() && !self.column_types.is_empty() {
+            return Err(Error::invalid(
+                "column_type() is for the fields of a Rust type, not of a Row",
+            )
+            .with_hint("declare the types in the source's `types` option"));
+        }
         if is_dynamic::<T>() && !self.fields.is_empty() {
             self.plan(|| Ok(self.fields.clone()))?;
         }

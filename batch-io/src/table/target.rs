@@ -25,6 +25,7 @@ pub struct TableTarget {
     pub(super) database: Database,
     pub(super) name: Template,
     pub(super) options: TableOptions,
+    pub(super) column_types: Vec<(String, crate::FieldType)>,
     pub(super) last_look: LastLook,
     pub(super) announced: Announced,
 }
@@ -45,6 +46,13 @@ impl TableTarget {
     /// Creates the table if it is missing, with a column for each field and the key as primary key.
     pub fn create(mut self) -> Self {
         self.options.create = true;
+        self
+    }
+
+    /// Declares the type of the new column for a field of a Rust type, for `create` and `add_columns`.
+    /// It may also name a field that only some records have. A `Row` has the types of its source.
+    pub fn column_type(mut self, field: impl Into<String>, kind: crate::FieldType) -> Self {
+        self.column_types.push((field.into(), kind));
         self
     }
 

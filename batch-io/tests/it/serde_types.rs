@@ -3,7 +3,7 @@
 use std::{collections::BTreeMap, fmt::Debug, str::FromStr};
 
 use batch_flow::{Verified, testing::List};
-use batch_io::{Csv, FileTarget, Files, Records, Sources, TableTarget};
+use batch_io::{Csv, FieldType, FileTarget, Files, Records, Sources, TableTarget};
 use chrono::{DateTime, FixedOffset, NaiveDate, NaiveDateTime, Utc};
 use fastrand::Rng;
 use rust_decimal::Decimal;
@@ -469,6 +469,24 @@ fn new_columns_have_the_types_of_their_rust_fields() {
 }
 
 #[test]
+fn a_string_key_of_digits_stays_text() {
+    serde_types!(
+        struct Product {
+            id: Sku,
+            units: i64,
+        }
+    );
+    Workshop::each(|mut workshop| {
+        workshop.launch.again = true;
+        for (name, id) in [("one.csv", "7"), ("two.csv", "007")] {
+            let path = workshop.write(name, format!("id,units\n{id},1\n"));
+            workshop.run(Csv::<Product>::from_path(path), workshop.table()).map_err(said).unwrap();
+        }
+        assert_eq!(workshop.rows("SELECT id FROM t ORDER BY id"), ["007", "7"]);
+    });
+}
+
+#[test]
 fn a_type_that_cannot_be_known_must_be_declared() {
     serde_types!(
         struct Order {
@@ -480,4 +498,11 @@ fn a_type_that_cannot_be_known_must_be_declared() {
     let workshop = Workshop::sqlite();
     let refusal = said(workshop.run(listed(&orders), workshop.table()).unwrap_err());
     assert!(refusal.contains(".column_type(\"part\""), "{refusal}");
+    check_tables(&orders, |table| table.column_type("part", FieldType::Json));
+    check_tables(&random(1, with_loose), |table| table.column_type("loose", FieldType::Json));
+    check_tables(&random(1, event), |table| {
+        let table =
+            table.column_type("code", FieldType::Text).column_type("at", FieldType::Timestamp);
+        table.column_type("amount", FieldType::Decimal).column_type("units", FieldType::Integer)
+    });
 }
