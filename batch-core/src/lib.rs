@@ -68,7 +68,7 @@ pub use instance::{
 };
 pub use ledger::{ChunkFates, Fate, Fates, KeyBlock, Reject, StoredReject};
 pub use limit::Limit;
-pub use manifest::{Destination, Manifest, Options, Part, StoredManifest};
+pub use manifest::{Destination, LeftOut, LeftOutAs, Manifest, Options, Part, StoredManifest};
 pub use overview::{Day, InstanceSummary, JobSummary};
 pub use parameter::{Parameter, Parameters, Role, Value, ValueType};
 pub use partition::{MOST_PARTITIONS, Partitioner, Split, Spread, ranges_between};

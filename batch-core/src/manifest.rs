@@ -36,6 +36,9 @@ pub struct Manifest {
     pub destination: Option<Destination>,
     /// What the pin detected or decided, for people to read.
     pub notes: Vec<String>,
+    /// The lines that are neither a header nor a record. Version 0.1 did not store them.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub left_out: Vec<LeftOut>,
     /// What only its source understands, such as the digests of blocks.
     pub detail: ExecutionContext,
 }
@@ -51,6 +54,55 @@ pub struct Part {
     pub sha256: String,
     /// Where it was moved once its instance completed.
     pub archived: Option<String>,
+}
+
+/// Lines of a file that follow one another, and are neither its header nor records. Their text is
+/// not kept here, so that the list can outlive a purge.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+pub struct LeftOut {
+    /// The file's position in [`Manifest::parts`].
+    pub part: usize,
+    /// The first of the lines, from 1. It is not known for a footer or trailer that version 0.1 pinned.
+    pub first_line: Option<u64>,
+    /// How many lines they are.
+    pub lines: u64,
+    /// Why they were left out.
+    pub reason: LeftOutAs,
+}
+
+/// What a line that was left out is.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum LeftOutAs {
+    /// A line above the header.
+    Title,
+    /// A line above the header that starts with `#` or `//`.
+    Comment,
+    /// A first line such as `sep=;`.
+    Delimiter,
+    /// Dashes below the header.
+    Underline,
+    /// One of the last lines, as many as the options say.
+    Footer,
+    /// The lead record.
+    Lead,
+    /// The trailer record.
+    Trailer,
+}
+
+impl std::fmt::Display for LeftOutAs {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.write_str(match self {
+            Self::Title => "title",
+            Self::Comment => "comment",
+            Self::Delimiter => "names the delimiter",
+            Self::Underline => "underlines the header",
+            Self::Footer => "footer",
+            Self::Lead => "lead record",
+            Self::Trailer => "trailer record",
+        })
+    }
 }
 
 /// Where a step's records go.

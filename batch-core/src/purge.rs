@@ -43,6 +43,7 @@ fn erase_lines(records: &mut Value) {
         replace(part, "/layout/preamble", json!(""));
         replace(part, "/layout/header", Value::Null);
         replace(part, "/layout/asides", Value::Null);
+        replace(part, "/layout/set_aside", json!({}));
         replace(part, "/layout/origin/envelope", json!(["", "", ""]));
     }
 }

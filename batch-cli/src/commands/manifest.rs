@@ -1,6 +1,6 @@
 //! `manifest`.
 
-use batch_core::{Destination, Error, History, Manifest, StoredManifest};
+use batch_core::{Destination, Error, History, LeftOut, Manifest, StoredManifest};
 use serde_json::{Value, json};
 
 use super::PickedStep;
@@ -47,6 +47,7 @@ fn to_json(
         "options": manifest.options,
         "destination": manifest.destination,
         "notes": manifest.notes,
+        "left_out": left_out_json(&manifest),
     })
 }
 
@@ -85,8 +86,32 @@ pub(crate) fn facts(manifest: &Manifest) -> Vec<(&'static str, String)> {
     let rest =
         [("fields", fields.join(", ")), ("options", options.join("; ")), ("goes to", destination)];
     rest.iter().filter(|(_, text)| !text.is_empty()).for_each(|(name, text)| add(name, text));
+    left_out_texts(manifest).iter().for_each(|lines| add("left out", lines));
     manifest.notes.iter().for_each(|note| add("note", note));
     facts
+}
+
+/// Each run of lines that were left out, with its file.
+pub(crate) fn left_out_json(manifest: &Manifest) -> Vec<Value> {
+    let to_json = |LeftOut { part, first_line, lines, reason }| {
+        let file = manifest.parts.get(part).map(|part| &part.path);
+        json!({ "file": file, "first_line": first_line, "lines": lines, "reason": reason })
+    };
+    batch_io::left_out(manifest).into_iter().map(to_json).collect()
+}
+
+/// Each run of lines that were left out, such as `lines 1 to 2: title`.
+pub(crate) fn left_out_texts(manifest: &Manifest) -> Vec<String> {
+    let describe = |LeftOut { part, first_line, lines, reason }| {
+        let file = manifest.parts.get(part).filter(|_| manifest.parts.len() > 1);
+        let file = file.map(|part| format!("{}, ", part.path)).unwrap_or_default();
+        match (first_line, lines) {
+            (Some(line), 1) => format!("{file}line {line}: {reason}"),
+            (Some(line), _) => format!("{file}lines {line} to {}: {reason}", line + lines - 1),
+            (None, _) => format!("{file}{} at the end: {reason}", render::plural(lines, "line")),
+        }
+    };
+    batch_io::left_out(manifest).into_iter().map(describe).collect()
 }
 
 pub(crate) fn describe(destination: &Destination) -> String {

@@ -5,7 +5,7 @@ use batch_io::{Balance, Ledger, Standing, Verification};
 use batch_repository::Database;
 use serde_json::json;
 
-use super::{PickedStep, earlier::Password};
+use super::{PickedStep, earlier::Password, manifest};
 use crate::{
     failure::{Failure, Verdict},
     options::Address,
@@ -42,6 +42,14 @@ impl Arguments {
 
         let mut document = json!(ledger.balance());
         tell(out, ledger.balance());
+        let input = ledger.manifest().map(|stored| &stored.manifest);
+        let left_out: u64 = input.into_iter().flat_map(batch_io::left_out).map(|it| it.lines).sum();
+        document["left_out"] = json!(left_out);
+        if let Some(input) = input.filter(|_| left_out > 0) {
+            document["left_out_lines"] = json!(manifest::left_out_json(input));
+            out.line(format_args!("{} left out:", render::plural(left_out, "line")));
+            manifest::left_out_texts(input).iter().for_each(|it| out.line(format_args!("  {it}")));
+        }
         if let Some(verified) = &verified {
             document["verified"] = json!(verified);
             let found = render::number(verified.checked - verified.missing);

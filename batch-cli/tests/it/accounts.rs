@@ -16,8 +16,7 @@ fn the_keys_partition_the_input_after_a_failure_and_without_the_file() {
         );
         std::fs::remove_file(desk.path("in.csv")).unwrap();
 
-        let balance =
-            json!({ "records": 6, "accepted": 2, "filtered": 1, "rejected": 1, "unprocessed": 2 });
+        let balance = json!({ "records": 6, "accepted": 2, "filtered": 1, "rejected": 1, "unprocessed": 2, "left_out": 0 });
         assert_eq!(desk.json(0, "reconcile 1"), balance);
         let keys = |standing| desk.run(&format!("reconcile 1 --keys {standing}")).exits(0).stdout;
         assert_eq!(

@@ -22,11 +22,13 @@ mod asides;
 pub(crate) mod delimited;
 mod fields;
 mod fixed;
-pub(crate) mod footer;
+mod footer;
+mod guess;
 mod header;
 #[cfg(feature = "json")]
 mod json;
 mod kind;
+mod left_out;
 mod marked;
 mod packing;
 #[cfg(feature = "parquet")]
@@ -36,7 +38,7 @@ mod render;
 mod syntax;
 mod text;
 mod tokens;
-mod total;
+mod watch;
 #[cfg(feature = "xlsx")]
 pub(crate) mod xlsx;
 #[cfg(feature = "xml")]
@@ -51,6 +53,7 @@ pub(crate) use fields::{DOCUMENT_NULL, Native, json_envelope, json_steps};
 use fields::{is_wanted_as_json, names_without_records};
 pub use fixed::RecordLayout;
 pub(crate) use fixed::Unit;
+pub(crate) use guess::Stray;
 pub use kind::Format;
 pub use marked::Marked;
 pub(crate) use render::{Origin, render};
@@ -59,6 +62,7 @@ pub(crate) use syntax::{Shape, Split, Syntax};
 pub(crate) use text::{Decoding, Text, as_text, count_lines};
 use text::{bytes_below, bytes_equal, first_line, whole_lines};
 pub(crate) use tokens::{TokenKind, Tokens};
+pub(crate) use watch::{Footer, SetAside, Watch};
 
 use crate::{ReadOptions, source::Piece};
 
@@ -87,12 +91,18 @@ pub(crate) struct Layout {
     pub(crate) syntax: Syntax,
     /// The text before the first record: title lines and the header.
     pub(crate) preamble: String,
-    /// The header's line, if a record that equals it is taken for the start of another file.
+    /// The header's text, if any record that equals it is a reject.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub(crate) header: Option<String>,
-    /// What marks the rows among the records that are none, if the file has such rows.
+    /// What marks units and subtotals in a manifest of version 0.1.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub(crate) asides: Option<Asides>,
+    /// How the pin finds the rows that are not records, in a file that people may have laid out.
+    #[serde(skip)]
+    pub(crate) watch: Option<Watch>,
+    /// The rows that the pin found so, and rejected.
+    #[serde(default, skip_serializing_if = "SetAside::is_empty")]
+    pub(crate) set_aside: SetAside,
     /// The name of each token, as the file has it. It may be empty or repeated.
     pub(crate) names: Vec<String>,
     /// The type of each token, if we wrote the text ourselves. Every line is then a record, and
@@ -128,6 +138,8 @@ impl Layout {
             preamble: String::new(),
             header: None,
             asides: None,
+            watch: None,
+            set_aside: SetAside::default(),
             names,
             kinds: Vec::new(),
             natives: Vec::new(),
@@ -186,6 +198,8 @@ impl Layout {
         let has_lines = split.lines > u64::from(split.next > split.length);
         // Where files were joined, each may still have its byte order mark.
         let is_header = |header: &str| header == raw.strip_prefix('\u{feff}').unwrap_or(raw);
+        let as_shape =
+            |stray: Option<Stray>| stray.map_or(Shape::Record, |it| Shape::Malformed(it.reason()));
         let shape = match split.shape {
             Shape::Blank if !self.kinds.is_empty() => Shape::Record,
             Shape::Record if self.header.as_deref().is_some_and(is_header) => {
@@ -194,9 +208,8 @@ impl Layout {
             Shape::Record if has_lines && self.swallows_records(raw) => {
                 Shape::Broken(delimited::SWALLOWS)
             }
-            Shape::Record => {
-                self.asides.as_ref().map_or(Shape::Record, |asides| asides.judge(raw, tokens))
-            }
+            Shape::Record if !self.set_aside.is_empty() => as_shape(self.set_aside.judge(raw)),
+            Shape::Record => as_shape(self.asides.as_ref().and_then(|it| it.judge(raw, tokens))),
             shape => shape,
         };
         Split { shape, ..split }

@@ -11,7 +11,7 @@ mod trace;
 mod verify;
 
 use batch_core::{
-    Change, ChangeFilter, Cursor, Destination, Error, Fate, History, Instance, InstanceId,
+    Change, ChangeFilter, Cursor, Destination, Error, Fate, History, Instance, InstanceId, LeftOut,
     Manifest, NodeKind, Page, Refusal, RejectGroup, Result, StoredManifest, StoredReject, Stream,
     Visit, nearest,
 };
@@ -20,7 +20,10 @@ pub use trace::{TraceOutcome, Traced, trace, trace_back};
 #[cfg(feature = "database")]
 pub use verify::Verification;
 
-use crate::key::{self, KeyReader};
+use crate::{
+    key::{self, KeyReader},
+    pin::Detail,
+};
 
 /// The ledger of one chunk step of one instance.
 pub struct Ledger<'h> {
@@ -58,6 +61,16 @@ impl Balance {
             unprocessed: records.saturating_sub(counts.read),
         }
     }
+}
+
+/// The lines of an input that are neither a header nor a record. A manifest of version 0.1 does not
+/// list them, so they are worked out from the text that it kept.
+pub fn left_out(manifest: &Manifest) -> Vec<LeftOut> {
+    if !manifest.left_out.is_empty() {
+        return manifest.left_out.clone();
+    }
+    let has_lead = manifest.options.contains_key("lead");
+    Detail::of(manifest).map(|detail| detail.left_out(has_lead)).unwrap_or_default()
 }
 
 /// Where a record stands.

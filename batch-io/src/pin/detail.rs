@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use batch_core::{Error, ExecutionContext, Manifest, Result};
+use batch_core::{Error, ExecutionContext, LeftOut, Manifest, Result};
 use serde::{Deserialize, Serialize};
 
 use super::{rank::Ranking, schema::Schema};
@@ -87,6 +87,9 @@ pub(crate) struct BlockDetail {
     /// The end of its text that is the part's trailer or footer.
     #[serde(default, skip_serializing_if = "String::is_empty")]
     pub(crate) trailer: String,
+    /// The line on which that starts. Only the pin knows it.
+    #[serde(skip)]
+    pub(crate) trailer_line: Option<u64>,
 }
 
 /// The order in which records are handed out.
@@ -139,6 +142,16 @@ impl Detail {
 
     pub(super) fn ranking(&self) -> Option<Ranking> {
         Ranking::new(&self.schema, self.newer.as_ref()?, self.on_duplicate)
+    }
+
+    /// The lines of all parts that are neither a header nor a record.
+    pub(crate) fn left_out(&self, has_lead: bool) -> Vec<LeftOut> {
+        let last_blocks = self.blocks.chunk_by(|a, b| a.part == b.part).filter_map(<[_]>::last);
+        let of_part = |block: &BlockDetail| {
+            let ending = (block.trailer.as_str(), block.trailer_line);
+            self.parts[block.part].layout.left_out(block.part, has_lead, ending)
+        };
+        last_blocks.flat_map(of_part).collect()
     }
 
     pub(super) fn stored(&self) -> Result<ExecutionContext> {

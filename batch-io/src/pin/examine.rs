@@ -15,7 +15,7 @@ use super::{
     survey::Survey,
 };
 use crate::{
-    format::{CHANGED, Shape, Tokens, UnknownField, as_text, footer::Suspect},
+    format::{CHANGED, Footer, SetAside, Shape, Tokens, UnknownField, as_text},
     key::{BlockWriter, Sorter},
 };
 
@@ -43,6 +43,10 @@ pub(super) struct Examined {
     /// Whether each key is greater than the one before.
     pub(super) ascends: bool,
     pub(super) blank_rows: u64,
+    pub(super) set_aside: SetAside,
+    /// Whether its last row is empty, and the refusal that applies if the row before its first is.
+    pub(super) ends_in_blank: bool,
+    pub(super) second_table: Option<Error>,
 }
 
 /// One thread's tools, and what it gathers over all its blocks.
@@ -84,24 +88,25 @@ impl<'a> Examiner<'a> {
         let part = &self.brief.parts[frame.part];
         let mut rest = as_text(bytes, frame.first_line, &part.layout.decoding)?;
         let mut found = Examined::new(frame, bytes, self.brief.blank_surveys.to_vec());
-        let mut suspect = None;
+        let (layout, watch) = (&*part.layout, part.layout.watch.as_ref());
+        let mut footer = None;
         if frame.is_last {
             let (records, ending) = part.layout.part_from_ending(rest, frame.first_line)?;
             (rest, found.block.trailer) = (records, ending.to_owned());
-            suspect = Suspect::find(&part.layout, rest, frame.first_line);
+            footer = watch.and_then(|watch| watch.footer(layout, rest, frame.first_line));
         }
+        let footer_line = footer.as_ref().map_or(u64::MAX, |footer| footer.line);
+        let second_table = |previous, text, line| watch?.second_table(layout, previous, text, line);
+        found.second_table = second_table("", rest, frame.first_line);
+        let mut previous = "";
         let (mut key, mut previous_key, keys) = (Vec::new(), Vec::new(), &mut self.keys);
         keys.restart();
         let mut rank = Vec::new();
         let mut next_line = frame.first_line;
         while !rest.is_empty() {
             let split = part.layout.split(rest, &mut self.tokens);
-            let record = Record {
-                raw: &rest[..split.length],
-                tokens: &self.tokens,
-                shape: split.shape,
-                part,
-            };
+            let raw = &rest[..split.length];
+            let mut record = Record { raw, tokens: &self.tokens, shape: split.shape, part };
             let line = next_line;
             (rest, next_line) = (&rest[split.next..], line + split.lines);
             match split.shape {
@@ -111,8 +116,20 @@ impl<'a> Examiner<'a> {
                     return Err(error.with_source(UnknownField));
                 }
                 Shape::Blank => {
-                    found.blank_rows += 1;
-                    continue;
+                    (found.blank_rows, found.ends_in_blank) =
+                        (found.blank_rows + 1, rest.is_empty() && !frame.is_last);
+                    match second_table(previous, rest, next_line) {
+                        Some(error) if next_line < footer_line => return Err(error),
+                        _ => continue,
+                    }
+                }
+                Shape::Record if line < footer_line => {
+                    if let Some(stray) = watch.and_then(|it| it.judge(raw, record.tokens)) {
+                        stray.check(layout, raw, line)?;
+                        found.set_aside.add(stray, raw);
+                        record.shape = Shape::Malformed(stray.reason());
+                    }
+                    previous = raw;
                 }
                 Shape::Record | Shape::Malformed(_) => {}
             }
@@ -132,13 +149,13 @@ impl<'a> Examiner<'a> {
             }
             let position = Position { block: frame.index, index: found.block.records };
             found.block.records += 1;
-            let suspect = suspect.as_ref().filter(|suspect| line >= suspect.line);
+            let footer = footer.as_ref().filter(|_| line >= footer_line);
             if !is_good {
                 let mut reason = flaw.unwrap_or_else(|| schema.reason(&record));
-                reason.extend(suspect.map(Suspect::advice));
+                reason.extend(footer.map(Footer::advice));
                 self.rejects.push(position, line, &key, reason, record.raw)?;
-            } else if let Some(suspect) = suspect {
-                return Err(suspect.error());
+            } else if let Some(footer) = footer {
+                return Err(footer.error());
             }
             if digest_each {
                 found.block.each += &record_digest(record.raw);
@@ -158,6 +175,7 @@ impl<'a> Examiner<'a> {
             }
         }
         found.keys.extend(keys.take()?);
+        found.block.trailer_line = Some(next_line);
         Ok(found)
     }
 }
@@ -175,11 +193,15 @@ impl Examined {
                 digest,
                 each: String::new(),
                 trailer: String::new(),
+                trailer_line: None,
             },
             surveys,
             keys: Vec::new(),
             ascends: true,
             blank_rows: 0,
+            set_aside: SetAside::default(),
+            ends_in_blank: false,
+            second_table: None,
         }
     }
 }

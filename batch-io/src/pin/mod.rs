@@ -18,8 +18,10 @@ mod spelling;
 mod survey;
 mod workers;
 
+use std::sync::Arc;
+
 use batch_core::{
-    Context, Findings, KeyBlock, Manifest, Newer, Pinned, Reject, Result, Stream, Wants,
+    Context, Findings, KeyBlock, LeftOutAs, Manifest, Newer, Pinned, Reject, Result, Stream, Wants,
 };
 #[cfg(feature = "expr")]
 pub(crate) use class::plain_value;
@@ -43,7 +45,6 @@ use crate::{
     key::{BlockWriter, Sorted, Sorter},
     names,
     source::{Piece, changed_while_read, describe},
-    value::quoted,
 };
 
 /// What a pin leaves for the runner and the reader.
@@ -152,20 +153,26 @@ fn pin_by(
     if scan.blank_rows > 0 {
         notes.push(format!("empty rows passed over: {}", scan.blank_rows));
     }
-    if options.footer_lines.is_some() {
-        let footers = scan.blocks.iter().map(|it| it.trailer.trim_ascii());
-        let footers = footers.filter(|footer| !footer.is_empty() && options.trailer.is_none());
-        notes.extend(footers.map(|footer| format!("the footer {} is left out", quoted(footer))));
-    }
     if scan.records > detail::FEW_RECORDS {
         scan.blocks.iter_mut().for_each(|block| block.each.clear());
     }
     let mut parts = plan.parts.clone();
     parts.iter_mut().zip(&scan.digests).for_each(|(part, digest)| part.bytes = digest.bytes);
+    for (part, rows) in parts.iter_mut().zip(std::mem::take(&mut scan.set_aside)) {
+        if !rows.is_empty() {
+            Arc::make_mut(&mut part.layout).set_aside = rows;
+        }
+    }
     plan.drop_void(&scan.surveys, &mut schema, &mut parts);
     let detail =
         Detail { schema, parts, blocks: scan.blocks.clone(), sequence, on_duplicate, newer };
+    let left_out = detail.left_out(options.lead.is_some());
+    let footers = left_out.iter().filter(|run| run.reason == LeftOutAs::Footer);
+    if let lines @ 1.. = footers.map(|run| run.lines).sum::<u64>() {
+        notes.push(format!("footer lines left out: {lines}"));
+    }
     let manifest = Manifest {
+        left_out,
         records: scan.records,
         fields: detail.schema.fields(),
         key: detail

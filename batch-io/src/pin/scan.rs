@@ -16,6 +16,7 @@ use super::{
     workers,
 };
 use crate::{
+    format::SetAside,
     key::Sorted,
     source::{Digested, Piece},
 };
@@ -27,6 +28,8 @@ pub(super) struct Scan {
     pub(super) surveys: Vec<Survey>,
     pub(super) records: u64,
     pub(super) blank_rows: u64,
+    /// For each part, the rows that were rejected as no records.
+    pub(super) set_aside: Vec<SetAside>,
     pub(super) keys: KeySpool,
     /// Every record by key, unless they are streamed.
     pub(super) sorted: Sorted,
@@ -46,6 +49,8 @@ struct Collector {
     waiting: BTreeMap<u32, Result<Examined>>,
     must_ascend: bool,
     last_key: Vec<u8>,
+    /// Whether the last block ended in an empty row.
+    is_after_blank: bool,
     bytes: u64,
     halt: Option<Halt>,
 }
@@ -74,9 +79,9 @@ pub(super) fn scan(cx: &Context, pieces: &[Piece], brief: &Brief<'_>) -> Result<
             };
             let Some(frame) = frame.transpose() else { break };
             let examined = frame.and_then(|frame| {
-                examiner
-                    .examine(frame, &bytes, digest_each)
-                    .map_err(|error| error.at(&pieces[frame.part].path))
+                let place = |error: Error| error.at(&pieces[frame.part].path);
+                let examined = examiner.examine(frame, &bytes, digest_each).map_err(place)?;
+                Ok(Examined { second_table: examined.second_table.map(place), ..examined })
             });
             let has_failed = examined.is_err();
             let mut collector = lock(&collector);
@@ -118,6 +123,7 @@ impl Collector {
             surveys: vec![Survey::default(); brief.surveyed.len()],
             records: 0,
             blank_rows: 0,
+            set_aside: vec![SetAside::default(); brief.parts.len()],
             keys: KeySpool::new(&cx.work_dir),
             sorted: Sorted::default(),
             rejects: Sorted::default(),
@@ -129,6 +135,7 @@ impl Collector {
             waiting: BTreeMap::new(),
             must_ascend,
             last_key: Vec::new(),
+            is_after_blank: false,
             bytes: 0,
             halt: None,
         }
@@ -144,6 +151,10 @@ impl Collector {
     }
 
     fn append(&mut self, examined: Examined) -> Result<(), Halt> {
+        if let Some(error) = examined.second_table.filter(|_| self.is_after_blank) {
+            return Err(Halt::Failed(error));
+        }
+        self.is_after_blank = examined.ends_in_blank;
         let follows = examined.keys.first().is_none_or(|keys| keys.low > self.last_key);
         if self.must_ascend && !(examined.ascends && follows) {
             return Err(Halt::Unordered);
@@ -155,6 +166,7 @@ impl Collector {
         }
         self.scan.surveys.iter_mut().zip(examined.surveys).for_each(|(all, more)| all.absorb(more));
         self.scan.records += u64::from(examined.block.records);
+        self.scan.set_aside[examined.block.part].absorb(examined.set_aside);
         self.scan.blank_rows += examined.blank_rows;
         self.bytes += examined.block.length as u64;
         self.scan.blocks.push(examined.block);

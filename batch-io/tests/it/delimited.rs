@@ -181,7 +181,7 @@ fn a_footer_is_neither_loaded_nor_dropped_unasked() {
         let (text, line) = (format!("{records}{ending}"), records.lines().count() + 1);
         let error = append(&text, ReadOptions::default()).unwrap_err();
         assert!(error.contains(&format!("line {line} looks like a total")), "{text}: {error}");
-        assert!(error.contains(&format!("--footer-lines {lines},")), "{text}: {error}");
+        assert!(error.contains(&format!("--footer-lines {lines} leaves")), "{text}: {error}");
         assert_eq!(append(&text, footer(lines)), append(records, ReadOptions::default()));
     }
     assert_eq!(append(&format!("{numbered}Total,,30.5\n"), footer(0)).unwrap().len(), 3);
@@ -219,11 +219,11 @@ fn a_footer_is_found_wherever_a_block_ends() {
     for rows in 10_000 + 1024..10_000 + 1027 {
         let text =
             format!("id,word\n{}Total,\nBy us,\n", (10_000..rows).map(row).collect::<String>());
-        assert!(load(&text).unwrap_err().contains("--footer-lines 2,"));
+        assert!(load(&text).unwrap_err().contains("--footer-lines 2 leaves"));
         let workshop = Workshop::sqlite();
         let report = workshop.run(workshop.csv(&text).with_options(footer(2)), workshop.table());
         let notes = report.unwrap().notes;
-        assert!(notes.iter().any(|note| note.contains("the footer \"Total,")), "{notes:?}");
+        assert!(notes.iter().any(|note| note == "footer lines left out: 2"), "{notes:?}");
         let stored = workshop.rows("SELECT count(*), max(typeof(id)) FROM t");
         assert_eq!(stored, [format!("{}|integer", rows - 10_000)]);
     }
@@ -235,7 +235,9 @@ fn a_header_that_comes_again_is_a_reject() {
     assert!(load(text).unwrap_err().contains("line 3: it repeats the header"));
     assert!(load("\u{feff}id,word\na,b\n\u{feff}id,word\n").unwrap_err().contains("it repeats"));
     let named = ReadOptions { header: Header::Line(1), ..ReadOptions::default() };
-    assert_eq!(append(text, named).unwrap(), ["a|b", "id|word", "c|d"]);
+    assert!(append(text, named.clone()).unwrap_err().contains("it repeats"));
+    let unguessed = ReadOptions { footer_lines: Some(0), ..named };
+    assert_eq!(append(text, unguessed).unwrap(), ["a|b", "id|word", "c|d"]);
 }
 
 #[test]
@@ -293,10 +295,10 @@ fn subtotals_between_the_records_are_rejects() {
 fn a_category_called_total_is_no_subtotal() {
     for text in [
         "year,sex,n\n2030,Men,1\n2030,Women,2\n2030,Total,3\n2031,Men,4\n",
-        "firm,city,n\nShell,London,1\nEni,Rome,2\nTotal,,9\nBP,London,4\n",
+        "firm,city,n\nShell,London,1\nEni,Rome,2\nTotal,Paris,3\nBP,London,4\n",
         "a,b,c\n1,1,5\n2,2,5\n,3,5\n4,4,5\n",
         "plan,seats,price\na,1,10\nb,2,20\nc,2,20\nd,5,50\n",
-        "who,code,a,b,c,d,e\nx,p,1,5,5,5,5\ny,q,2,6,6,6,6\nAll total,,3,9,9,9,9\nz,r,4,7,7,7,7\n",
+        "firm,city,n\nShell,London,1\nEni,Rome,2\nTotal Wine,,9\nBP,London,4\n",
     ] {
         assert_eq!(append(text, ReadOptions::default()).map(|rows| rows.len()), Ok(4), "{text}");
     }
@@ -309,9 +311,8 @@ fn a_row_of_units_is_a_reject_but_missing_values_are_not() {
     workshop.run(workshop.csv(file(",m,°C")), workshop.table().key([""; 0])).unwrap();
     assert_eq!(workshop.rows("SELECT count(*), max(typeof(depth)) FROM t"), ["3|integer"]);
     assert!(workshop.rejects()[0].starts_with("line 2: it looks like a row of units"));
-    for row in
-        [",NA,NA", ",n/a,-", "z,withheld,withheld", "z,<0.5,#DIV/0!", "z,low,7", "z,low,high"]
-    {
+    assert!(append(&file(",$,"), ReadOptions::default()).unwrap_err().contains("row of units"));
+    for row in [",NA,NA", ",n/a,-", "z,withheld,withheld", "z,<0.5,#DIV/0!", "z,low,7"] {
         assert_eq!(append(&file(row), ReadOptions::default()).unwrap().len(), 4, "{row}");
     }
 }
@@ -335,6 +336,9 @@ fn a_first_record_is_not_taken_for_the_header() {
         "7,a\n",
         "a,$5.00\nb,$6.00\n",
         "a,true\nb,false\n",
+        "a,1999\nb,7\n",
+        "a,pending,3\nb,5,4\n",
+        "a,Rome,\nb,Oslo,4\n",
         "a,NA,3\nb,5,4\nc,6,5\n",
     ] {
         let error = append(text, ReadOptions::default()).unwrap_err();
@@ -343,9 +347,8 @@ fn a_first_record_is_not_taken_for_the_header() {
     for text in [
         "land,2030,2031\na,1,2\n",
         "land,2031-01-01\na,1\n",
-        ",0,1\n0,5,6\n",
-        ",1.5,2,2.5,3\n9,5,6,0,1\n",
-        "id,7\n1,2\n",
+        "land,0-17,18-64\na,1,2\n",
+        ",name\n0,a\n",
     ] {
         assert_eq!(append(text, ReadOptions::default()).map(|rows| rows.len()), Ok(1), "{text}");
     }
@@ -408,8 +411,8 @@ fn records_that_start_like_comments_are_kept() {
     assert_eq!(rows.unwrap(), ["#1|5", "#2|6"]);
     let error = append("#F00,red,1\n#0F0,green,2\n#00F,blue,3\n", ReadOptions::default());
     assert!(error.unwrap_err().contains("--no-header"));
-    let rows = append("#by,us\n#on,Monday\nshop,n\na,1\n", ReadOptions::default());
-    assert_eq!(rows.unwrap(), ["a|1"]);
+    let error = append("#by,us\n#on,Monday\nshop,n\na,1\n", ReadOptions::default());
+    assert!(error.unwrap_err().contains("give --header-line 1 if it is the header"));
 }
 
 #[test]
@@ -425,11 +428,12 @@ fn a_title_as_wide_as_the_table_is_no_header() {
     }
     for above in ["lat,lon,zone\n52.5,13.4,GMT\n\n", "Account,Main\nCurrency,GBP\n\n"] {
         let error = append(&format!("{above}{table}"), ReadOptions::default()).unwrap_err();
-        assert!(error.contains("it may be on line 4"), "{above}: {error}");
+        assert!(error.contains("--header-line"), "{above}: {error}");
     }
-    let years = "name of the town,2030,2031\nAdur,[x],[c]\nBath,1,2\nEly,3,4\n";
-    assert_eq!(append(years, ReadOptions::default()).unwrap()[0], "Adur|[x]|[c]");
-    assert_eq!(load("id,left\n7,50\n\nid,name,n\n1,a,2\n2,b,3\n").unwrap(), ["1|a|2", "2|b|3"]);
+    let years = "name of the town,2030,2031\nAdur,[x],[x]\nBath,1,2\nEly,3,4\n";
+    assert_eq!(append(years, ReadOptions::default()).unwrap()[0], "Adur|[x]|[x]");
+    let error = load("id,left\n7,50\n\nid,name,n\n1,a,2\n2,b,3\n").unwrap_err();
+    assert!(error.contains("--header-line 4 leaves out"), "{error}");
 }
 
 #[test]

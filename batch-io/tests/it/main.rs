@@ -13,4 +13,5 @@ mod pinning;
 mod script;
 mod serde_types;
 mod table;
+mod untidy;
 mod workshop;

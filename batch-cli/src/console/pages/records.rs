@@ -64,6 +64,7 @@ fn step(history: &dyn History, story: &Story, visit: &Visit) -> Result<Markup> {
     };
     let (balance, input) = (Balance::of(visit, Some(stored)), &stored.manifest);
     let groups = history.reject_groups(visit.id)?;
+    let left_out = manifest::left_out_texts(input).join("; ");
     let accepted = Counts { read: 0, filtered: 0, rejected: 0, ..totals };
     Ok(html! {
         article.card.step {
@@ -82,6 +83,7 @@ fn step(history: &dyn History, story: &Story, visit: &Visit) -> Result<Markup> {
                 }
             }
             p.quiet { (render::fates(&accepted)) }
+            @if !left_out.is_empty() { p.quiet { "Left out: " (parts::clipped(&left_out, 400)) } }
             @if let Some(at) = story.instance.purged_at {
                 p.quiet { "Its keys, rejects and changed values were purged on " (at.date_naive()) "." }
             } @else {

@@ -8,9 +8,9 @@ use super::{Dialect, sample::Sample, split::Padding};
 use crate::{
     Header, ReadOptions, files,
     format::{
-        Asides, Decoding, Layout, Syntax, as_text, count_lines,
-        header::{self, Found, SampleRow},
-        marked,
+        Decoding, Layout, Syntax, Watch, as_text, count_lines,
+        guess::{self, Grounds, Proposal, SampleRow},
+        header, marked,
     },
     source::Piece,
 };
@@ -24,7 +24,7 @@ const HEAD_BYTES: usize = 1 << 20;
 struct Reading {
     sample: Sample,
     /// The header's row; none if there is no header.
-    header: Option<Found>,
+    header: Option<Proposal>,
 }
 
 pub(in crate::format) fn detect(
@@ -65,11 +65,11 @@ pub(in crate::format) fn detect(
     let mut reading = choose(readings.collect(), options)?;
     reading.check(text)?;
     let judged = header::judge(reading.header, &reading.sample.rows, options)?;
-    let header = reading.header.map(|header| reading.sample.spans[header.row()].clone());
+    let header = reading.header.map(|header| reading.sample.spans[header.row].clone());
     let (mut notes, mut end) =
-        (Vec::from_iter(judged), header.clone().map_or(start, |header| header.end));
+        (Vec::from_iter(judged), header.as_ref().map_or(start, |header| header.end));
     let below = reading.first_row() + 1;
-    if header.is_some() && reading.sample.rows.get(below).is_some_and(SampleRow::is_rule) {
+    if header.is_some() && guess::is_underline(&reading.sample.rows[below - 1..]) {
         notes.push(format!(
             "line {} only underlines the header",
             reading.sample.rows.remove(below).line
@@ -80,19 +80,18 @@ pub(in crate::format) fn detect(
         reading.sample.padding(text, reading.first_row(), reading.header.is_some());
     let row = reading.sample.rows.get(reading.first_row());
     let names = header::names(row, reading.header.is_some(), options, wants)?;
-    let header = header.filter(|_| options.header == Header::Detect && names.len() > 1);
-    let layout = Layout {
+    let records = &reading.sample.rows[if header.is_some() { below } else { 0 }..];
+    Ok(Layout {
         decoding,
         preamble: text[..end].to_owned(),
-        header: header.map(|span| text[span].trim_end_matches(['\r', '\n']).to_owned()),
+        watch: Some(Watch::new(header.and(row), records, options, wants)?),
         notes: [reading.notes(options), notes].concat(),
         ..Layout::new(Syntax::Delimited(reading.sample.dialect), names)
-    };
-    Ok(Layout { asides: Asides::find(&layout, &text[end..], options), ..layout })
+    })
 }
 
 /// What Excel's first line, such as `sep=;`, says.
-fn announced_delimiter(text: &str) -> Option<char> {
+pub(in crate::format) fn announced_delimiter(text: &str) -> Option<char> {
     match text.as_bytes() {
         [b's', b'e', b'p', b'=', delimiter, b'\r' | b'\n', ..] => Some(char::from(*delimiter)),
         _ => None,
@@ -164,6 +163,8 @@ struct Rank {
     has_wanted_names: bool,
     splits: bool,
     is_even: bool,
+    /// Whether its header is neither a sentence nor split inside quotes.
+    is_clean: bool,
     is_sure: bool,
     is_wholly_even: bool,
     starts_early: std::cmp::Reverse<u64>,
@@ -171,23 +172,28 @@ struct Rank {
 
 impl Reading {
     fn first_row(&self) -> usize {
-        self.header.map_or(0, Found::row)
+        self.header.map_or(0, |header| header.row)
     }
 
     fn rank(&self, options: &ReadOptions) -> Rank {
         let Some(row) = self.sample.rows.get(self.first_row()) else { return Rank::default() };
-        let is_unsure = matches!(self.header, Some(Found::Unsure(_)));
-        // One word above rows with a rarer delimiter is the header of one column, not a title.
-        let is_one_column = is_unsure
-            && self.sample.dialect.delimiter != b','
-            && self.sample.rows[0].cells.len() == 1
-            && !self.sample.rows[0].cells[0].contains(' ');
+        let grounds = self.header.map(|header| header.grounds);
+        let is_unsure = self.header.is_some_and(|header| header.doubt.is_some());
         let evenness = self.sample.evenness(self.first_row());
+        let next = self.sample.rows.get(self.first_row() + 1);
+        // A rarer delimiter that only some rows have, or that a space follows, is text in one column.
+        let is_one_column = self.sample.dialect.delimiter != b','
+            && self.sample.rows[0].cells.len() == 1
+            && ((evenness <= 0.5 && next.is_none_or(|it| it.cells.len() != row.cells.len()))
+                || (is_unsure && row.is_spaced() && !row.has_values()))
+            && grounds == Some(Grounds::Position);
         Rank {
-            has_wanted_names: matches!(self.header, Some(Found::Named(_)))
+            has_wanted_names: grounds == Some(Grounds::Names)
                 || (row.extent()..=row.cells.len()).contains(&options.fields.len()),
             splits: row.cells.len() > 1 && !is_one_column,
             is_even: evenness > 0.5 && !is_one_column,
+            is_clean: (!row.is_spaced() || next.is_none_or(SampleRow::is_spaced))
+                && !row.cells.iter().any(|cell| cell.starts_with('"')),
             is_sure: !is_unsure,
             is_wholly_even: evenness == 1.0,
             starts_early: std::cmp::Reverse(row.line),

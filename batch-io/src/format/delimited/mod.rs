@@ -9,7 +9,7 @@ mod sample;
 mod split;
 mod write;
 
-pub(super) use detect::{detect, read_head, start_of_line};
+pub(super) use detect::{announced_delimiter, detect, read_head, start_of_line};
 pub(crate) use split::Dialect;
 pub(super) use split::SWALLOWS;
 pub(crate) use write::write_cell;

@@ -26,7 +26,7 @@ impl Sample {
             // Where every field is quoted, so is an empty line.
             let is_spacer = &text[at..at + split.length] == "\"\"" && !sample.rows.is_empty();
             if split.shape != Shape::Blank && !is_spacer {
-                let cells = tokens.texts(&text[at..]).map(|cell| cell.trim().to_owned()).collect();
+                let cells = tokens.texts(&text[at..]).map(str::to_owned).collect();
                 sample.rows.push(SampleRow { line, cells });
                 sample.spans.push(at..at + split.next);
             }

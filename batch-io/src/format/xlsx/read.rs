@@ -16,12 +16,11 @@ use super::{
 use crate::{
     Cell, Header,
     format::{
-        Format, Layout, MAX_RECORD_BYTES, Native, Origin, Syntax,
-        asides::{self, Asides},
-        header::{self, Found, SampleRow},
+        Format, Layout, MAX_RECORD_BYTES, Native, Origin, Syntax, Watch,
+        guess::says_total,
+        header::{self, SampleRow},
         render::{Extract, Rendering, Task},
         too_long,
-        total::says_total,
     },
 };
 
@@ -83,7 +82,7 @@ struct Rows<'a> {
     /// The first rows that are not empty, from the header's on if that is named.
     sample: Vec<(u64, String)>,
     sample_from: u64,
-    /// The start of the text, down to the end of the sample at least.
+    /// The start of the text, down to the end of the sample.
     head: Vec<u8>,
 }
 
@@ -213,7 +212,7 @@ impl Rows<'_> {
             self.sample.push((self.line, String::from_utf8_lossy(&self.row).into_owned()));
         }
         self.row.push(b'\n');
-        if is_sampled || self.head.len() < asides::HEAD_BYTES {
+        if is_sampled {
             self.head.extend_from_slice(&self.row);
         }
         self.extract.write(&self.row)?;
@@ -271,21 +270,22 @@ impl Rows<'_> {
             )));
         }
         let found = header::locate(&sample, options, task.wants);
-        let line = found.map_or(0, |found| sample[found.row()].line);
+        let line = found.map_or(0, |found| sample[found.row].line);
         notes.extend(self.check_formulas(line.max(1))?);
         notes.extend(header::judge(found, &sample, options)?);
         let columns = self.columns_from(line.max(1));
-        let row = self.sample_row(&self.sample[found.map_or(0, Found::row)], &columns);
+        let row = self.sample_row(&self.sample[found.map_or(0, |found| found.row)], &columns);
         let mut names = header::names(Some(&row), found.is_some(), options, task.wants)?;
         names.resize(names.len().max(columns.len()), String::new());
         let head = String::from_utf8_lossy(&self.head);
         let preamble: String = head.split_inclusive('\n').take(line as usize).collect();
         let sheet = Sheet { name, columns: columns.start..columns.start + names.len() };
         let layout = Layout::new(Syntax::Sheet(sheet), names);
-        let asides = Asides::find(&layout, &head[preamble.len()..], options);
-        let units = sample.iter().filter(|row| row.line > line);
-        let units = units.take(asides.as_ref().map_or(0, Asides::units));
-        let above = units.last().map_or(line, |row| row.line);
+        let records = self.sample.iter().filter(|(own, _)| *own > line);
+        let records: Vec<_> = records.map(|row| self.sample_row(row, &columns)).collect();
+        let watch = Watch::new(found.map(|_| &row), &records, options, task.wants)?;
+        // Units below the header are no reason for a column of numbers to stay text.
+        let above = records[..watch.leading_strays(&records)].last().map_or(line, |row| row.line);
         let native = |column: &Use| Native {
             text: column.text > above,
             values: column.value > above,
@@ -293,6 +293,6 @@ impl Rows<'_> {
         };
         let natives = self.uses[columns].iter().map(native).collect();
         let origin = Some(Origin::bare(Format::Xlsx));
-        Ok(Layout { preamble, origin, asides, natives, notes, ..layout })
+        Ok(Layout { preamble, origin, watch: Some(watch), natives, notes, ..layout })
     }
 }
