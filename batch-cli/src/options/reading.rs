@@ -96,6 +96,11 @@ pub(crate) struct Reading {
     /// Move each file into this folder once it is loaded
     #[arg(long, value_name = "DIR")]
     pub(crate) archive: Option<PathBuf>,
+    /// Whether these are the stored options of an earlier attempt. A restart cannot change them, and
+    /// version 0.1 accepted options of other formats.
+    #[arg(skip)]
+    #[serde(skip)]
+    pub(crate) are_stored: bool,
 }
 
 impl Reading {
@@ -130,6 +135,7 @@ impl Reading {
             order: self.order.unwrap_or_default(),
             on_duplicate: writing.on_duplicate.unwrap_or_default(),
             pin: self.pin,
+            ignore_inapplicable: self.are_stored,
             ..ReadOptions::default()
         })
     }

@@ -88,7 +88,11 @@ impl Recipe {
         let stored = std::mem::take(&mut launch.invocation);
         let settings: Settings = stored.get(SETTINGS)?.unwrap_or_default();
         // A program that calls the launcher itself stores no recipe.
-        let recipe = stored.get(RECIPE)?.unwrap_or_else(|| Self::Registered(instance.job.clone()));
+        let mut recipe =
+            stored.get(RECIPE)?.unwrap_or_else(|| Self::Registered(instance.job.clone()));
+        if let Self::Load(load, _) = &mut recipe {
+            load.reading.are_stored = true;
+        }
         Ok((recipe, settings.apply(launch)))
     }
 

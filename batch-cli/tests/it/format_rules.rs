@@ -88,6 +88,20 @@ fn an_option_of_another_format_is_an_error() {
 }
 
 #[test]
+fn a_restart_accepts_a_stored_option_of_another_format() {
+    on_sqlite(|desk| {
+        load(desk, "t.csv", "id,v\n1,a\n1,b\n", "--key id").exits(1);
+        // Version 0.1 would have stored this.
+        desk.db.execute(
+            r#"UPDATE batch_execution SET invocation = replace(invocation, '"sheet":null', '"sheet":"x"')"#,
+        );
+        assert_has(&desk.rows("SELECT invocation FROM batch_execution")[0], &[r#""sheet":"x""#]);
+        desk.run("restart 1 --max-rejects 1").exits(0);
+        assert_eq!(desk.rows("SELECT * FROM t"), ["1|a"]);
+    });
+}
+
+#[test]
 fn an_export_refuses_an_option_of_another_format() {
     let cases = [
         ("t.csv", "--sheet Prices"),

@@ -228,7 +228,7 @@ impl<T: Decode> Input for Records<T> {
             (options.trailer, options.footer_lines) = (None, Some(0));
             #[cfg(feature = "expr")]
             options.control.clear();
-        } else {
+        } else if !options.ignore_inapplicable {
             // A file of rejects is not checked: it has its input's options, but maybe not its format.
             for piece in &pieces {
                 applicability::check_reading(piece, &options).map_err(|it| it.at(&piece.path))?;

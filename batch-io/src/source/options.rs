@@ -69,6 +69,9 @@ pub struct ReadOptions {
     /// Whether a copy is kept. By default one is, of anything but files.
     #[serde(skip)]
     pub pin: Option<Pin>,
+    /// Whether options that do not apply to the input's format are ignored. By default they are an error.
+    #[serde(skip)]
+    pub ignore_inapplicable: bool,
 }
 
 impl ReadOptions {
