@@ -153,7 +153,9 @@ impl Table {
         if export["totals"]["rejected"] != unfit {
             return Err(format!("the export should reject {unfit} rows: {}", export["totals"]));
         }
-        run(format!("load --table {loaded}"))?;
+        // Nothing in fixed width says whether a lone 1.234 has a decimal point, so a load would ask.
+        let mark = if format == "fixed" { "--decimal-mark ." } else { "" };
+        run(format!("load --table {loaded} {mark}"))?;
         let (expected, loaded) = (self.stored(desk, &expected), self.stored(desk, &loaded));
         if expected == loaded {
             return Ok(());
