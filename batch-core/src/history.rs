@@ -75,6 +75,15 @@ pub trait History: Send + Sync {
     /// over it, and those whose visit has deleted rows.
     fn manifests_near(&self, search: &KeySearch<'_>) -> Result<Vec<(ManifestId, InstanceId)>>;
 
+    /// At most `most` of the manifests whose records go to `destination`, newest first and
+    /// superseded ones too. With `before`, only those older than that one.
+    fn loads_into(
+        &self,
+        destination: &Destination,
+        before: Option<ManifestId>,
+        most: usize,
+    ) -> Result<Vec<PinnedLoad>>;
+
     /// An instance after `than` that has accepted or deleted a record at `destination`.
     fn later_writer(
         &self,
@@ -173,6 +182,15 @@ pub struct InstanceFilter {
     pub before: Option<InstanceId>,
     /// At most so many.
     pub limit: Option<usize>,
+}
+
+/// A manifest, and whether its step got as far as writing.
+#[derive(Debug, Clone, PartialEq)]
+pub struct PinnedLoad {
+    /// The manifest.
+    pub stored: StoredManifest,
+    /// Whether a chunk of its records has been committed.
+    pub has_commits: bool,
 }
 
 /// Which manifests to look for a key in.

@@ -36,6 +36,7 @@ mod overview;
 mod parameter;
 mod partition;
 mod processor;
+mod profile;
 mod purge;
 mod reject_group;
 mod repository;
@@ -58,7 +59,9 @@ pub use crew::{Brief, Crew, Offer};
 pub use draft::{DraftKind, DraftNames};
 pub use error::{BoxError, Error, ErrorKind, ErrorReport, Problem, Refusal, Result};
 pub use execution_context::ExecutionContext;
-pub use history::{ChangeFilter, Cursor, History, InstanceFilter, KeySearch, Page, Stream};
+pub use history::{
+    ChangeFilter, Cursor, History, InstanceFilter, KeySearch, Page, PinnedLoad, Stream,
+};
 pub use id::{
     ExecutionId, HelperId, InstanceId, ManifestId, RepositoryId, StepExecutionId, Term, VisitId,
 };
@@ -73,6 +76,7 @@ pub use overview::{Day, InstanceSummary, JobSummary};
 pub use parameter::{Parameter, Parameters, Role, Value, ValueType};
 pub use partition::{MOST_PARTITIONS, Partitioner, Split, Spread, ranges_between};
 pub use processor::{Processor, Transform};
+pub use profile::{ColumnProfile, Convention, Typing};
 pub use reject_group::RejectGroup;
 pub use repository::{
     Claim, Claimant, Claimed, ExecutionEnd, Heartbeat, JobRepository, Liveness, Pulse, Purge,

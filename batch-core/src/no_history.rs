@@ -7,7 +7,7 @@ use chrono::NaiveDate;
 use crate::{
     Action, Change, ChangeFilter, ChunkFates, Cursor, Day, Destination, Execution, History,
     Instance, InstanceFilter, InstanceId, InstanceKey, InstanceSummary, JobSummary, KeyBlock,
-    KeySearch, ManifestId, Page, RecordedRefusal, RejectGroup, RepositoryId, Result,
+    KeySearch, ManifestId, Page, PinnedLoad, RecordedRefusal, RejectGroup, RepositoryId, Result,
     StoredManifest, StoredReject, Stream, Visit, VisitId,
 };
 
@@ -43,6 +43,7 @@ impl History for NoHistory {
         reject_page(VisitId, Option<u32>, Option<&Cursor>, usize) -> Result<Page<StoredReject>> = Ok(Page { items: Vec::new(), next: None });
         rejects_at(VisitId, Option<&str>, u64) -> Result<Vec<StoredReject>> = Ok(Vec::new());
         change_page(VisitId, Option<&Cursor>, usize) -> Result<Page<Change>> = Ok(Page { items: Vec::new(), next: None });
+        loads_into(&Destination, Option<ManifestId>, usize) -> Result<Vec<PinnedLoad>> = Ok(Vec::new());
         later_writer(&Destination, InstanceId) -> Result<Option<InstanceId>> = Ok(None);
         key_blocks(ManifestId, Option<&[u8]>) -> Stream<'_, KeyBlock> = Box::new(std::iter::empty());
         fates(VisitId, Option<u64>) -> Stream<'_, ChunkFates> = Box::new(std::iter::empty());

@@ -4,7 +4,7 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Destination, Options};
+use crate::{ColumnProfile, Destination, ExecutionContext, Options, Typing};
 
 /// The values that a column or field can hold.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
@@ -147,6 +147,9 @@ pub struct Column {
     pub nullable: bool,
     /// How it compares texts.
     pub fold: Fold,
+    /// What earlier loads have shown of it.
+    #[serde(default)]
+    pub profile: ColumnProfile,
 }
 
 /// A field of a pinned source.
@@ -219,6 +222,8 @@ pub struct Wants {
     pub options: Options,
     /// Where the records go.
     pub destination: Option<Destination>,
+    /// What the target keeps in the manifest's detail.
+    pub detail: ExecutionContext,
 }
 
 impl Wants {
@@ -226,6 +231,19 @@ impl Wants {
     #[must_use]
     pub fn key_only(mut self) -> Self {
         self.columns.retain(|column| self.key.contains(&column.name));
-        Self { may_compute_key: true, ..self }
+        Self { may_compute_key: true, ..self.for_own_types() }
+    }
+
+    /// What is wanted of records whose fields are named and typed by the user's code, and so not by
+    /// earlier loads.
+    #[must_use]
+    pub fn for_own_types(mut self) -> Self {
+        for profile in self.columns.iter_mut().map(|column| &mut column.profile) {
+            profile.field = None;
+            if profile.typing == Typing::Inferred {
+                profile.typing = Typing::default();
+            }
+        }
+        self
     }
 }

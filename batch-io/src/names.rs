@@ -11,17 +11,27 @@ const LONGEST_NAME: usize = 63;
 /// Starts the name of a field that a record takes from its parent.
 pub(crate) const UP: &str = "../";
 pub(crate) const CURRENCIES: &str = "$€£¥₹";
+/// The signs that carry meaning in a name, besides currency signs and a minus at its end.
+const SIGNS: &str = "<>=≤≥≠+±%‰¢₩₽₺₪₫₴฿₦₱";
 
-/// A name without its case, spaces and punctuation.
+/// A name without its case, spaces and separators. Signs that carry meaning stay, so that
+/// `age <18` is not `age >18`, and `Growth %` is not `Growth`.
 pub(crate) fn loose(name: &str) -> String {
+    let counts = |letter: &char| {
+        letter.is_alphanumeric() || CURRENCIES.contains(*letter) || SIGNS.contains(*letter)
+    };
+    let trailing_minus = name.trim_end().ends_with(['-', '−']).then_some('-');
+    name.chars().filter(counts).flat_map(char::to_lowercase).chain(trailing_minus).collect()
+}
+
+/// A name's letters and digits alone, in lower case.
+pub(crate) fn alphanumeric(name: &str) -> String {
     name.chars().filter(|letter| letter.is_alphanumeric()).flat_map(char::to_lowercase).collect()
 }
 
-/// Whether the punctuation of two names that are loosely the same makes them differ after all.
+/// Whether a column is for a parent's field, and the field is the record's own.
 fn clashes(field: &str, column: &str) -> bool {
-    let currency = |name: &str| name.chars().find(|letter| CURRENCIES.contains(*letter));
-    (column.starts_with(UP) && !field.starts_with(UP))
-        || currency(field).zip(currency(column)).is_some_and(|(own, theirs)| own != theirs)
+    column.starts_with(UP) && !field.starts_with(UP)
 }
 
 /// A name that PostgreSQL keeps whole: its start and a digest of all of it, if it is too long.
@@ -36,7 +46,7 @@ pub(crate) fn shortened(name: &str) -> String {
 }
 
 /// For each field, the position of its column: the one of exactly its name, or else the one whose
-/// name differs only in case, spaces and punctuation. Fails if that is not one to one.
+/// name differs only in case, spaces and separators. Fails if that is not one to one.
 pub(crate) fn pair(fields: &[&str], columns: &[&str]) -> Result<Vec<Option<usize>>> {
     let by_name: HashMap<_, _> = columns.iter().zip(0..).map(|(name, at)| (*name, at)).collect();
     let exact =
@@ -77,7 +87,7 @@ pub(crate) fn pair(fields: &[&str], columns: &[&str]) -> Result<Vec<Option<usize
 }
 
 /// Those of the fields that match none of the columns, by name or by a name that differs only in
-/// case, spaces and punctuation. Fails if the others do not match one to one.
+/// case, spaces and separators. Fails if the others do not match one to one.
 pub fn without_column(fields: &[String], columns: &[String]) -> Result<Vec<String>> {
     let [own, theirs] =
         [fields, columns].map(|names| names.iter().map(String::as_str).collect::<Vec<_>>());
@@ -101,6 +111,16 @@ pub(crate) fn find(what: &str, name: &str, fields: &[&str]) -> Result<usize> {
     })
 }
 
+/// The option that sends a field to a column, as it is typed in a shell.
+pub(crate) fn rename_option(field: &str, column: &str) -> String {
+    let value = format!("{field}={column}");
+    if value.chars().all(|letter| letter.is_alphanumeric() || "_=".contains(letter)) {
+        format!("--rename {value}")
+    } else {
+        format!("--rename='{}'", value.replace('\'', r"'\''"))
+    }
+}
+
 /// Names in quotes, for a message.
 pub(crate) fn listed(names: &[&str]) -> String {
     const MOST: usize = 30;
@@ -120,6 +140,16 @@ mod tests {
         let pairs =
             pair(&["Total", "total", "Receipt ID", "%"], &["receipt_id", "total", "TOTAL", "#"]);
         assert_eq!(pairs.unwrap(), [Some(2), Some(1), Some(0), None]);
+    }
+
+    #[test]
+    fn signs_tell_names_apart() {
+        let fields = ["age >18", "Growth", "Price ($)", "A+", "A-", "net-price", "Share %"];
+        let columns = ["age <18", "Growth %", "price €", "a", "net_price", "share_%"];
+        assert_eq!(
+            pair(&fields, &columns).unwrap(),
+            [None, None, None, None, None, Some(4), Some(5)]
+        );
     }
 
     #[test]

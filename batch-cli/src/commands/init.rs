@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use batch_core::{ColumnType, Context, Error, Input, Pinned, Result, Target, Template, Wants};
-use batch_io::{Files, IfMissing, Records, Row, Tables, without_column};
+use batch_io::{Files, IfMissing, ReadOptions, Records, Row, Tables, without_column};
 use serde_json::{Value, json};
 
 use crate::{
@@ -127,7 +127,13 @@ impl Arguments {
         lines.extend(
             manifest.notes.iter().map(|note| format!("# {}", note.replace(char::is_control, " "))),
         );
-        let Ok(Value::Object(given)) = serde_json::to_value(&self.reading) else {
+        let found = ReadOptions::found_in(manifest)?;
+        let reading = Reading {
+            decimal_mark: self.reading.decimal_mark.or(found.decimal_mark),
+            date_format: self.reading.date_format.clone().or(found.date_format),
+            ..self.reading.clone()
+        };
+        let Ok(Value::Object(given)) = serde_json::to_value(reading) else {
             unreachable!("options are a struct")
         };
         let is_set = |value: &Value| {
@@ -137,13 +143,20 @@ impl Arguments {
             given.iter().filter(|(_, value)| is_set(value)).map(|(key, value)| entry(key, value)),
         );
         if columns.is_empty() {
-            lines.push("\n# What this file holds. A later file's value that does not fit is a reject.\n[step.read.types]".into());
-            lines.extend(
-                manifest
-                    .fields
-                    .iter()
-                    .map(|field| entry(&field.name, &json!(type_name(field.kind)))),
-            );
+            lines.push("\n# What this file holds. A later file's value that does not fit is a reject.\n\
+                # Number types are left to inference, since a declared one would read the code 007 as 7.\n[step.read.types]".into());
+            let given: Vec<_> = self.reading.types.iter().map(|(name, _)| name.clone()).collect();
+            let inferred = without_column(&names, &given)?;
+            lines.extend(manifest.fields.iter().map(|field| {
+                let kind = type_name(field.kind);
+                let is_left_open =
+                    ["integer", "decimal"].contains(&kind) && inferred.contains(&field.name);
+                format!(
+                    "{}{}",
+                    if is_left_open { "# " } else { "" },
+                    entry(&field.name, &json!(kind))
+                )
+            }));
         } else if !self.reading.types.is_empty() {
             lines.push("\n[step.read.types]".into());
             lines.extend(self.reading.types.iter().map(|(name, kind)| entry(name, &json!(kind))));

@@ -43,6 +43,9 @@ pub(crate) struct Writing {
     /// Add a column for each field that has none
     #[arg(long)]
     pub(crate) add_columns: bool,
+    /// Widen the columns whose types batchctl chose, so that the input fits
+    #[arg(long)]
+    pub(crate) widen: bool,
     /// Write to an unlogged table, which a crash of the server empties
     #[arg(long)]
     pub(crate) allow_unlogged: bool,
@@ -61,6 +64,7 @@ impl Writing {
             max_deletes: self.max_deletes,
             ignore_extra: self.ignore_extra,
             add_columns: self.add_columns,
+            widen: self.widen,
             allow_unlogged: self.allow_unlogged,
             ..TableOptions::default()
         })

@@ -2,9 +2,9 @@
 
 use std::path::PathBuf;
 
-use batch_core::{Result, Split, Template};
+use batch_core::{Error, Result, Split, Template};
 use batch_flow::{Job, JobBuilder, OnChanged, Step};
-use batch_io::{Captured, Files, IfMissing, Records, TableOptions, Tables};
+use batch_io::{Captured, Files, IfMissing, Mapping, Records, TableOptions, Tables};
 use batch_repository::Database;
 use serde::{Deserialize, Serialize};
 
@@ -27,6 +27,10 @@ pub(crate) struct Load {
     #[arg(long, value_name = "N|files")]
     #[serde(default)]
     partitions: Option<Split>,
+    /// Send a field to a column of another name; may be repeated
+    #[arg(long, value_name = "FIELD=COLUMN", value_parser = renamed_field)]
+    #[serde(default)]
+    rename: Vec<(String, String)>,
     #[command(flatten)]
     pub(crate) reading: Reading,
     #[command(flatten)]
@@ -79,12 +83,25 @@ impl Load {
         let other = site.other(self.target.as_ref().map(|target| &target.0))?;
         let options = TableOptions { create: true, ..self.writing.options()? };
         let table = other.as_ref().unwrap_or(&site.database).upsert(Template::literal(&self.table));
-        let step = Step::chunk("load")
-            .read(records.with_options(self.reading.options(&self.writing)?))
-            .write(table.options(options));
+        let mut step =
+            Step::chunk("load").read(records.with_options(self.reading.options(&self.writing)?));
+        if !self.rename.is_empty() {
+            let rename = |mapping: Mapping, (field, column): &(String, String)| {
+                mapping.rename(field, column)
+            };
+            step = step.transform(self.rename.iter().fold(Mapping::new(), rename));
+        }
+        let step = step.write(table.options(options));
         let step = self.partitions.into_iter().fold(step, Step::partitions);
         let target = other.as_ref().map(Database::location);
         let names = [("target", target), ("table", Some(self.table.clone())), (name, Some(value))];
         Ok(identified(job, names).start(step))
     }
+}
+
+fn renamed_field(text: &str) -> Result<(String, String)> {
+    let names =
+        text.rsplit_once('=').filter(|(field, column)| !field.is_empty() && !column.is_empty());
+    let (field, column) = names.ok_or_else(|| Error::invalid("write FIELD=COLUMN"))?;
+    Ok((field.to_owned(), column.to_owned()))
 }

@@ -18,6 +18,7 @@ mod left_out;
 mod manual;
 mod output_files;
 mod partitions;
+mod profile;
 mod public_data;
 mod purging;
 mod replays;

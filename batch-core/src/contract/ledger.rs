@@ -160,6 +160,24 @@ pub fn any_text_comes_back_as_it_went_in(repository: &dyn JobRepository) {
     assert_eq!(all(repository.changes(work.visit(), ChangeFilter::All)), [change]);
 }
 
+pub fn the_loads_of_a_table_come_newest_first(repository: &dyn JobRepository) {
+    let load = |day, table, fates: Option<&str>| {
+        let mut run = Run::of_day(repository, day);
+        let mut work = run.visit(0);
+        let id = run.pin(&work, &manifest(table), vec![]);
+        fates.map(|fates| run.record(&mut work, outcome(fates)));
+        (id, fates.is_some())
+    };
+    let (first, _elsewhere) = (load(1, "t", Some("i1")), load(2, "other", Some("i1")));
+    let (unwritten, last) = (load(3, "t", None), load(4, "t", Some("r1")));
+    let listed = |before, most| {
+        let loads = repository.loads_into(&manifest("t").destination.unwrap(), before, most);
+        Vec::from_iter(loads.unwrap().iter().map(|load| (load.stored.id, load.has_commits)))
+    };
+    assert_eq!(listed(None, 2), [last, unwritten]);
+    assert_eq!(listed(Some(unwritten.0), 2), [first]);
+}
+
 pub fn a_later_writer_has_accepted_or_deleted_something_there(repository: &dyn JobRepository) {
     let load = |day, table, outcome| {
         let mut run = Run::of_day(repository, day);

@@ -46,6 +46,7 @@ pub(crate) fn pin(step: &Step, input: &dyn Input, cx: &Context) -> Result<Option
     let Some(mut pinned) = input.pin(cx, &wants)? else { return Ok(None) };
     pinned.manifest.options = options;
     pinned.manifest.destination = wants.destination;
+    pinned.manifest.detail.merge(wants.detail);
     if keyless {
         pinned.manifest.detail.put(KEYLESS, true)?;
     }

@@ -5,8 +5,8 @@ use std::{collections::BTreeMap, ops::RangeInclusive};
 use batch_core::{
     Action, BatchStatus, Change, ChangeFilter, ChunkFates, Cursor, Day, Destination, Execution,
     History, Instance, InstanceFilter, InstanceId, InstanceKey, InstanceSummary, JobSummary,
-    KeyBlock, KeySearch, ManifestId, Page, RecordedRefusal, RejectGroup, RepositoryId, Result,
-    StoredManifest, StoredReject, Stream, Visit, VisitId,
+    KeyBlock, KeySearch, ManifestId, Page, PinnedLoad, RecordedRefusal, RejectGroup, RepositoryId,
+    Result, StoredManifest, StoredReject, Stream, Visit, VisitId,
 };
 use chrono::NaiveDate;
 
@@ -195,6 +195,25 @@ impl History for MemoryRepository {
             .filter(|(id, _)| before.is_none_or(|it| *id < it))
             .take(most)
             .collect())
+    }
+
+    fn loads_into(
+        &self,
+        destination: &Destination,
+        before: Option<ManifestId>,
+        most: usize,
+    ) -> Result<Vec<PinnedLoad>> {
+        let state = self.reach()?;
+        let has_commits =
+            |id| pinned(&state).any(|(visit, own)| own.id == id && visit.totals().read > 0);
+        let loads = (state.manifests.values().rev().map(|(stored, _)| stored))
+            .filter(|stored| stored.manifest.destination.as_ref() == Some(destination))
+            .filter(|stored| before.is_none_or(|before| stored.id < before))
+            .map(|stored| PinnedLoad {
+                stored: stored.clone(),
+                has_commits: has_commits(stored.id),
+            });
+        Ok(loads.take(most).collect())
     }
 
     fn later_writer(&self, to: &Destination, than: InstanceId) -> Result<Option<InstanceId>> {

@@ -8,6 +8,7 @@ mod wants;
 use batch_core::{Context, Error, Field, Processor, Result, Transform, Wants};
 pub use lookup::Lookup;
 use program::Program;
+pub(crate) use wants::names_after;
 
 use crate::{
     Expression, Row, Values,
@@ -113,6 +114,11 @@ impl Mapping {
         let mut scope = Scope::new(values, fields);
         scope.trusts_text = true;
         Program::bind(self, &mut scope, Vec::new()).faults
+    }
+
+    fn only_renames(&self) -> bool {
+        let Self { renames: _, dropped, lookups, columns, filters, requirements } = self;
+        dropped.len() + lookups.len() + columns.len() + filters.len() + requirements.len() == 0
     }
 
     fn look_at_tables(&self, cx: &Context, are_due: bool) -> Result<Vec<Option<Table>>> {

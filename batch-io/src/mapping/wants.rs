@@ -1,6 +1,6 @@
 //! What a mapping asks of its source.
 
-use batch_core::{Column, Context, Newer, Options, Result, Use, Wants};
+use batch_core::{Column, ColumnProfile, Context, Newer, Options, Result, Typing, Use, Wants};
 
 use super::{Mapping, program::Program};
 use crate::{
@@ -32,12 +32,26 @@ pub(super) fn before(mapping: &Mapping, cx: &Context, after: Wants) -> Result<Wa
         .columns
         .iter()
         .filter_map(|it| Some(Column { name: field_of(&it.name)?, ..it.clone() }));
-    let columns = columns.collect();
+    let mut columns: Vec<_> = columns.collect();
+    // A field that expressions can read, or that is renamed here, keeps the name that it has.
+    let is_renamed =
+        |field: &String| mapping.renames.iter().any(|(own, _)| loose(own) == loose(field));
+    for profile in columns.iter_mut().map(|column| &mut column.profile) {
+        profile.field.take_if(|field| !mapping.only_renames() || is_renamed(field));
+    }
 
     for column in &program.columns {
         let target = after.columns.iter().find(|it| loose(&it.name) == loose(&column.name));
         let used = target.and_then(|target| Type::of_column(target.kind).as_use());
         let is_copy = matches!(column.value.node, Node::Unknown);
+        let inferred = target.filter(|it| !matches!(it.profile.typing, Typing::Declared { .. }));
+        if let (Some(target), Some(field)) = (inferred, column.reads.first().filter(|_| is_copy))
+            && columns.iter().all(|it| loose(&it.name) != loose(field))
+        {
+            // The field reaches that column as it is, so the column's profile holds for it.
+            let profile = ColumnProfile { field: None, ..target.profile.clone() };
+            columns.push(Column { name: field.clone(), nullable: true, profile, ..target.clone() });
+        }
         let is_used = |field: &String| scope.uses.iter().any(|(own, _)| own == field);
         match used {
             Some(used) if used != Use::Text => scope.note(&column.value, used),
@@ -65,6 +79,27 @@ pub(super) fn before(mapping: &Mapping, cx: &Context, after: Wants) -> Result<Wa
         Newer::Computed => Newer::Computed,
     });
     Ok(Wants { key, columns, newer, options, uses: scope.uses, ..after })
+}
+
+/// The names under which a field reaches the target as it is, by the options that a step has pinned.
+pub(crate) fn names_after(options: &Options, field: &str) -> Vec<String> {
+    let of = |kind: &'static str| {
+        options
+            .iter()
+            .filter_map(move |(name, value)| Some((name.strip_prefix(kind)?, value.as_str())))
+    };
+    let is = |one: &str, another: &str| loose(one) == loose(another);
+    let own = of("rename ").find(|(own, _)| is(own, field)).map_or(field, |(_, new)| new);
+    let is_replaced = of("column ").any(|(name, _)| is(name, own));
+    let is_copy = |value: &str| {
+        [field, own].iter().any(|it| it.eq_ignore_ascii_case(value.trim_matches('"')))
+    };
+    let copies = of("column ").filter(|(_, value)| is_copy(value)).map(|(name, _)| name);
+    let names = (!is_replaced).then_some(own).into_iter().chain(copies);
+    names
+        .filter(|name| !of("drop ").any(|(dropped, _)| is(dropped, name)))
+        .map(str::to_owned)
+        .collect()
 }
 
 /// All of it decides what is stored.

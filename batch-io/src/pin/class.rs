@@ -1,5 +1,7 @@
 //! What one cell could be.
 
+use batch_core::ColumnType;
+
 use super::spelling::{DecimalMark, Spelling};
 use crate::{
     Cell, Decimal,
@@ -95,9 +97,18 @@ pub(crate) fn looks_typed(text: &str) -> bool {
 
 /// Whether a cell is one of the usual ways to say that there is no value.
 pub(crate) fn means_no_value(text: &str) -> bool {
-    ["na", "nan", "null", "none", "unknown"].contains(&&*crate::names::loose(text))
+    ["na", "nan", "null", "none", "unknown"].contains(&&*crate::names::alphanumeric(text))
         || text == "\\N"
         || (!text.is_empty() && text.chars().all(|letter| "-–—.?*".contains(letter)))
+}
+
+/// Whether a cell reads as a number, but would have kept a new column from getting the type `kind`.
+pub(super) fn is_code_in(kind: ColumnType, text: &str, spelling: &Spelling) -> bool {
+    let is_of_integers = matches!(kind, ColumnType::Integer { .. });
+    matches!(
+        classify(text, spelling, &mut 0),
+        Class::Number(number) if number.is_code || (number.has_odd_sign && is_of_integers)
+    )
 }
 
 /// Whether a number is spelt as programs write floats, and is one that a decimal column holds.
@@ -108,7 +119,7 @@ pub(super) fn is_float_spelling(text: &str) -> bool {
 
 /// About what number a cell is with a decimal point, and with a decimal comma.
 pub(crate) fn under_each_mark(text: &str) -> [Option<f64>; 2] {
-    [DecimalMark::Point, DecimalMark::Comma].map(|mark| mark.respell(text)?.parse().ok())
+    [DecimalMark::Point, DecimalMark::Comma].map(|mark| mark.respell(text, None)?.parse().ok())
 }
 
 /// Whether a cell is blank or a 64-bit integer, but for zeros after a decimal mark.
@@ -122,7 +133,6 @@ pub(super) fn is_whole(text: &str) -> bool {
 /// The number or moment that a cell plainly spells, as inference sees it; or else its text.
 #[cfg(feature = "expr")]
 pub(crate) fn plain_value(text: &str) -> Cell<'_> {
-    use batch_core::ColumnType;
     let kind = match classify(text.trim_ascii(), &Spelling::default(), &mut 0) {
         Class::Number(Number { is_plain: true, is_code: false, has_odd_sign: false, .. }) => {
             ColumnType::DECIMAL
@@ -143,15 +153,18 @@ pub(super) fn classify(text: &str, declared: &Spelling, digits: &mut u16) -> Cla
         return moment_class(moment, Orders::Fixed);
     }
     if let Some(cell) = parse_number(text) {
-        return plain_number(text, &cell, digits);
+        return plain_number(text, &cell, declared, digits);
     }
     if let Some(moment) = Moment::parse(text, None) {
         return moment_class(moment, Orders::Fixed);
     }
     match text.as_bytes().first() {
-        Some(b'0'..=b'9' | b'-' | b'+' | b',' | b'(' | 0xe2) => marked_number(text, digits)
-            .or_else(|| ordered_moment(text, declared))
-            .unwrap_or(Class::Text),
+        _ if declared.marks.is_none() && is_ip_address(text) => Class::Text,
+        Some(b'0'..=b'9' | b'-' | b'+' | b',' | b'(' | 0xe2) => {
+            marked_number(text, declared, digits)
+                .or_else(|| ordered_moment(text, declared))
+                .unwrap_or(Class::Text)
+        }
         _ => word(text),
     }
 }
@@ -164,14 +177,14 @@ fn is_likely_moment(digits: &str, moment: Moment) -> bool {
     digits.len() >= least_digits && DAYS.contains(&moment.days)
 }
 
-fn plain_number(text: &str, cell: &Cell<'_>, digits: &mut u16) -> Class {
+fn plain_number(text: &str, cell: &Cell<'_>, declared: &Spelling, digits: &mut u16) -> Class {
     let (with_point, is_code) = measure(text, cell, digits);
     let with_comma = match cell {
         Cell::Integer(_) if !text.contains('.') => Some(with_point),
         Cell::Decimal(decimal) if decimal.scale != 3 && !text.bytes().any(|byte| byte > b'9') => {
             None
         }
-        _ => DecimalMark::Comma.respell(text).map(|plain| magnitude_of(&plain)),
+        _ => DecimalMark::Comma.respell(text, declared.grouping).map(|plain| magnitude_of(&plain)),
     };
     Class::Number(Number {
         with_point: Some(with_point),
@@ -182,10 +195,15 @@ fn plain_number(text: &str, cell: &Cell<'_>, digits: &mut u16) -> Class {
     })
 }
 
-fn marked_number(text: &str, digits: &mut u16) -> Option<Class> {
+fn is_ip_address(text: &str) -> bool {
+    let is_byte = |group: &str| group.parse::<u8>().is_ok();
+    text.len() <= 15 && text.split('.').all(is_byte) && text.split('.').count() == 4
+}
+
+fn marked_number(text: &str, declared: &Spelling, digits: &mut u16) -> Option<Class> {
     let (mut is_code, mut has_odd_sign) = (false, false);
     let mut under = |mark: DecimalMark| {
-        let plain = mark.respell(text)?;
+        let plain = mark.respell(text, declared.grouping)?;
         let (magnitude, code) = measure(&plain, &parse_number(&plain)?, digits);
         is_code |= code;
         has_odd_sign |= (text.starts_with('+') || text.ends_with([')', '-'])) && !has_cents(&plain);

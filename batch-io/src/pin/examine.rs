@@ -151,6 +151,11 @@ impl<'a> Examiner<'a> {
             found.block.records += 1;
             let footer = footer.as_ref().filter(|_| line >= footer_line);
             if !is_good {
+                if flaw.is_none() {
+                    schema
+                        .outgrown(&record)
+                        .for_each(|field| found.surveys[field].has_outgrown = true);
+                }
                 let mut reason = flaw.unwrap_or_else(|| schema.reason(&record));
                 reason.extend(footer.map(Footer::advice));
                 self.rejects.push(position, line, &key, reason, record.raw)?;

@@ -29,6 +29,7 @@ pub(crate) use class::{looks_typed, means_no_value, under_each_mark};
 pub(crate) use detail::{BlockDetail, Detail, Position, Sequence, block_digest, record_digest};
 use examine::Brief;
 use key_spool::SpooledKeys;
+pub(crate) use plan::FieldProfile;
 use plan::Plan;
 use rank::Ranking;
 use rejects::Rejects;
@@ -156,6 +157,8 @@ fn pin_by(
     if scan.records > detail::FEW_RECORDS {
         scan.blocks.iter_mut().for_each(|block| block.each.clear());
     }
+    let profiles =
+        plan.profile(&schema, &scan.surveys, &mut notes).map_err(|it| it.at(&pieces[0].path))?;
     let mut parts = plan.parts.clone();
     parts.iter_mut().zip(&scan.digests).for_each(|(part, digest)| part.bytes = digest.bytes);
     for (part, rows) in parts.iter_mut().zip(std::mem::take(&mut scan.set_aside)) {
@@ -171,7 +174,7 @@ fn pin_by(
     if let lines @ 1.. = footers.map(|run| run.lines).sum::<u64>() {
         notes.push(format!("footer lines left out: {lines}"));
     }
-    let manifest = Manifest {
+    let mut manifest = Manifest {
         left_out,
         records: scan.records,
         fields: detail.schema.fields(),
@@ -186,6 +189,7 @@ fn pin_by(
         detail: detail.stored()?,
         ..describe(&pieces, &scan.digests)
     };
+    manifest.detail.put(FieldProfile::STORED_AS, profiles)?;
     Ok(Pinned { manifest, findings: Box::new(settle_repeats(cx, pieces, &detail, scan)?) })
 }
 

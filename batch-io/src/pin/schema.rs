@@ -141,6 +141,17 @@ impl Reading {
         }
     }
 
+    fn is_outgrown_by(&self, text: Option<&str>) -> bool {
+        match self.read(text) {
+            Err(Misfit::TooLarge | Misfit::Rounded | Misfit::TooLong | Misfit::Code) => true,
+            // Only a guessed type can have been a wrong guess.
+            Err(Misfit::Unreadable) => {
+                self.spelling.refuses_codes && !means_no_value(text.unwrap_or_default().trim())
+            }
+            _ => false,
+        }
+    }
+
     fn reason(&self, text: Option<&str>) -> Option<String> {
         let misfit = self.read(text).err()?;
         let text = text.unwrap_or_default();
@@ -202,6 +213,12 @@ impl Schema {
             .enumerate()
             .filter_map(|(at, reading)| reading.reason(self.text(record, at)));
         reasons.collect::<Vec<_>>().join("; ")
+    }
+
+    /// The fields of a bad record whose values a wider type would hold.
+    pub(super) fn outgrown(&self, record: &Record<'_>) -> impl Iterator<Item = usize> {
+        (0..self.readings.len())
+            .filter(|&at| self.readings[at].is_outgrown_by(self.text(record, at)))
     }
 
     /// The bytes of the key that people spell as `parts`, if it can be one of this input's.

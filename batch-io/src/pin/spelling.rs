@@ -5,6 +5,7 @@ use chrono::{Offset, TimeZone};
 use chrono_tz::Tz;
 use serde::{Deserialize, Serialize};
 
+use super::class::is_code_in;
 use crate::{
     Cell, Misfit, ReadOptions, fit,
     names::CURRENCIES,
@@ -31,6 +32,12 @@ pub(crate) struct Spelling {
     /// Whether its numbers are a spreadsheet's binary floats.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub(super) is_binary: bool,
+    /// The only mark that may group digits, if an option names one.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(super) grouping: Option<char>,
+    /// Whether numbers that are written like codes, such as `007`, are refused.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub(super) refuses_codes: bool,
 }
 
 /// Numbers whose digits may be grouped.
@@ -64,7 +71,8 @@ impl DecimalMark {
     }
 
     /// A number with this mark, and perhaps grouped digits or a sign as in `5-` or `(5)`, in the plain spelling.
-    pub(super) fn respell(self, text: &str) -> Option<String> {
+    /// With `grouping`, no other mark groups digits.
+    pub(super) fn respell(self, text: &str, grouping: Option<char>) -> Option<String> {
         let in_brackets = || text.strip_prefix('(')?.strip_suffix(')');
         let (sign, unsigned) = match text
             .strip_prefix(['-', '−'])
@@ -80,9 +88,12 @@ impl DecimalMark {
         };
         let mut plain = sign.to_owned();
         let is_group_mark =
-            |mark: &char| *mark == self.other().letter() || " '’\u{a0}\u{202f}".contains(*mark);
+            |mark: &char| *mark == self.other().letter() || matches!(typed_as(*mark), ' ' | '\'');
         match whole.chars().find(is_group_mark) {
             None => plain.push_str(whole),
+            Some(mark) if grouping.is_some_and(|only| typed_as(only) != typed_as(mark)) => {
+                return None;
+            }
             Some(mark) => {
                 let (first, rest) = whole.split_once(mark)?;
                 // In India, all groups but the last have two digits.
@@ -104,6 +115,15 @@ impl DecimalMark {
     }
 }
 
+/// The key that people type for a mark that groups digits.
+fn typed_as(mark: char) -> char {
+    match mark {
+        '\u{a0}' | '\u{202f}' => ' ',
+        '’' => '\'',
+        other => other,
+    }
+}
+
 impl Spelling {
     /// What the options say of every column.
     pub(crate) fn declared(options: &ReadOptions) -> Result<Self> {
@@ -111,7 +131,7 @@ impl Spelling {
             (Some(decimal), Some(thousands)) if decimal == thousands => {
                 return Err(Error::invalid("the decimal mark and the thousands mark must differ"));
             }
-            (_, Some(other)) if !",. '’\u{a0}\u{202f}".contains(other) => {
+            (_, Some(other)) if !",. '".contains(typed_as(other)) => {
                 return Err(Error::invalid(format!("{other:?} cannot be a thousands mark")));
             }
             (Some('.'), _) | (None, Some(',')) => Some(DecimalMark::Point),
@@ -124,11 +144,10 @@ impl Spelling {
         options.date_format.as_deref().map_or(Ok(()), crate::value::check_date_format)?;
         Ok(Self {
             marks: decimal.map(|decimal| Marks { decimal, is_certain: true }),
-            order: None,
             format: options.date_format.clone(),
             zone: options.timezone,
-            currency: None,
-            is_binary: false,
+            grouping: options.thousands_mark,
+            ..Self::default()
         })
     }
 
@@ -176,7 +195,8 @@ impl Spelling {
         let is_plain = self.marks.is_none()
             && self.order.is_none()
             && self.format.is_none()
-            && self.zone.is_none();
+            && self.zone.is_none()
+            && !self.refuses_codes;
         if is_plain && let Ok(cell) = fit(kind, Cell::text(text)) {
             return Ok(cell);
         }
@@ -187,6 +207,9 @@ impl Spelling {
         let text = spaced.trim();
         match kind {
             ColumnType::Integer { .. } | ColumnType::Decimal { .. } | ColumnType::Float { .. } => {
+                if self.refuses_codes && is_code_in(kind, text, self) {
+                    return Err(Misfit::Code);
+                }
                 let own = |currency| without_currency(text).filter(|(sign, _)| *sign == currency);
                 let amount = self.currency.and_then(own).map(|(_, amount)| amount);
                 self.read_number(kind, amount.as_deref().unwrap_or(text))
@@ -205,7 +228,7 @@ impl Spelling {
             Err(Misfit::Rounded) if self.is_binary => exact(&shown(plain).ok_or(Misfit::Rounded)?),
             fitted => fitted,
         };
-        let under = |mark: DecimalMark| mark.respell(text);
+        let under = |mark: DecimalMark| mark.respell(text, self.grouping);
         let Some(Marks { decimal, is_certain }) = self.marks else {
             return fitted(text).map_err(|misfit| {
                 let has_marks = misfit == Misfit::Unreadable
@@ -295,13 +318,17 @@ mod tests {
 
     #[test]
     fn only_proper_groups_are_dropped() {
-        let point = |text| DecimalMark::Point.respell(text);
+        let point = |text| DecimalMark::Point.respell(text, None);
         assert_eq!(point("-1,234,567.50").as_deref(), Some("-1234567.50"));
         assert_eq!(point("12,34,567").as_deref(), Some("1234567"));
-        assert_eq!(DecimalMark::Comma.respell("−1\u{202f}234,5").as_deref(), Some("-1234.5"));
+        assert_eq!(
+            DecimalMark::Comma.respell("−1\u{202f}234,5", Some(' ')).as_deref(),
+            Some("-1234.5")
+        );
         for text in ["2,4", "0,123", "1234,567", "1,234 567", "1.5,5", ","] {
             assert_eq!(point(text), None, "{text}");
         }
+        assert_eq!(DecimalMark::Point.respell("1,250", Some('\'')), None);
     }
 
     #[test]

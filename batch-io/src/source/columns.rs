@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use batch_core::{Column, ColumnType, Manifest, Result, Wants};
+use batch_core::{Column, ColumnType, Field, Manifest, Result, Typing, Wants};
 
 use crate::{
     key, names,
@@ -14,9 +14,17 @@ const SEEN: &str = "columns";
 
 pub(super) fn note(wants: &Wants, manifest: &mut Manifest) -> Result<()> {
     let seen: BTreeMap<_, _> = paired(manifest, wants)?
-        .map(|(at, column)| (manifest.fields[at].name.clone(), column.kind))
+        .map(|(at, column)| {
+            let Field { name, kind } = manifest.fields[at].clone();
+            (name, if column.profile.typing == Typing::Widening { kind } else { column.kind })
+        })
         .collect();
     if seen.is_empty() { Ok(()) } else { manifest.detail.put(SEEN, seen) }
+}
+
+/// By field, the type of each column that a manifest's pin converts values for.
+pub(crate) fn seen(manifest: &Manifest) -> Result<BTreeMap<String, ColumnType>> {
+    Ok(manifest.detail.get(SEEN)?.unwrap_or_default())
 }
 
 /// Describes each column that would now get values which were converted for another.
@@ -27,7 +35,7 @@ pub(super) fn altered(
     has_own_types: bool,
 ) -> Result<Vec<String>> {
     let schema = Detail::of(manifest)?.schema;
-    let seen: BTreeMap<String, ColumnType> = manifest.detail.get(SEEN)?.unwrap_or_default();
+    let seen = seen(manifest)?;
     let is_key_own = key::is_sources_own(manifest);
     let alteration = |(at, column): (usize, &Column)| {
         let Reading { name: field, fold, .. } = &schema.readings[at];

@@ -30,6 +30,7 @@ use batch_core::{
     Comparison, Context, Findings, Input, Manifest, Opening, Options, Part, Pinned, Reader, Result,
     Source, Wants,
 };
+pub(crate) use columns::seen as columns_seen;
 pub(crate) use dump::Dump;
 #[cfg(feature = "parquet")]
 pub(crate) use dump::Observed;
@@ -218,7 +219,8 @@ impl<T: Decode> Input for Records<T> {
     }
 
     fn pin(&self, cx: &Context, wants: &Wants) -> Result<Option<Pinned>> {
-        let mut choice = Manifest::default();
+        let for_own_types = T::HAS_OWN_TYPES.then(|| wants.clone().for_own_types());
+        let (wants, mut choice) = (for_own_types.as_ref().unwrap_or(wants), Manifest::default());
         let Some(pieces) = self.supply.choose(cx, &self.options, wants, &mut choice)? else {
             return Ok(None);
         };

@@ -1,12 +1,12 @@
 //! How a source is to be read.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
-use batch_core::{ColumnType, Error, Options, Result};
+use batch_core::{ColumnType, Convention, Error, Manifest, Options, Result};
 use chrono_tz::Tz;
 use serde::{Deserialize, Serialize};
 
-use crate::{Format, Marked, RecordLayout, key::SOURCE_KEY};
+use crate::{Format, Marked, RecordLayout, key::SOURCE_KEY, pin::FieldProfile};
 
 /// Options for reading. What is not set is detected, or refused where it is ambiguous.
 #[derive(Debug, Clone, Default, PartialEq, Serialize)]
@@ -79,6 +79,25 @@ impl ReadOptions {
     pub fn check(&self) -> Result<()> {
         crate::pin::Spelling::declared(self)?;
         crate::format::Decoding::of(&[], self.encoding.as_deref()).map(drop)
+    }
+
+    /// The options that state the spellings which a pin found in its input, so that later inputs are
+    /// read alike. A spelling on which the input's fields disagree is left open.
+    pub fn found_in(manifest: &Manifest) -> Result<Self> {
+        let fields = FieldProfile::of(manifest, |_| false)?;
+        let agreed = |conventions: [Convention; 2]| {
+            let concerned = fields
+                .iter()
+                .filter(|it| it.convention.is_some_and(|it| conventions.contains(&it)));
+            let mut values: BTreeSet<_> = concerned.filter_map(|it| it.option.clone()).collect();
+            values.pop_first().filter(|_| values.is_empty())
+        };
+        let mark = agreed([Convention::DecimalPoint, Convention::DecimalComma]);
+        Ok(Self {
+            decimal_mark: mark.and_then(|mark| mark.chars().next()),
+            date_format: agreed([Convention::DayFirst, Convention::MonthFirst]),
+            ..Self::default()
+        })
     }
 
     /// Those that differ from the default, and decide what is stored.

@@ -8,7 +8,7 @@ use std::{
     sync::{Arc, Mutex, PoisonError},
 };
 
-use batch_core::{Column, Context, Error, Result};
+use batch_core::{Column, Context, Error, Result, Typing};
 
 use super::{Table, TableName};
 
@@ -24,7 +24,9 @@ struct Announcement {
 
 impl Announced {
     pub(super) fn remember(&self, cx: &Context, columns: &[Column]) {
-        let (columns, by) = (columns.to_vec(), (cx.work_dir.clone(), cx.step.clone()));
+        // The step itself changes the columns that it widens.
+        let fixed = columns.iter().filter(|column| column.profile.typing != Typing::Widening);
+        let (columns, by) = (fixed.cloned().collect(), (cx.work_dir.clone(), cx.step.clone()));
         *self.0.lock().unwrap_or_else(PoisonError::into_inner) = Announcement { columns, by };
     }
 

@@ -97,6 +97,7 @@ impl Deletion {
         }
         let survey = open.survey.database.read(|connection| open.survey.again(connection))?;
         let Some(table) = survey.table.clone().filter(|_| survey.has_rows) else { return Ok(None) };
+        let table = open.planned_widening().unwrap_or(table);
         let plan = Plan::of_key(table, &survey.key)?;
         let blocks = key_blocks(open, progress)?;
         let doomed = if options.delete_missing {

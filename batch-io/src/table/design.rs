@@ -1,12 +1,15 @@
 //! The table that a step needs, and the statements that make it so.
 
 use batch_core::{Error, Field, Result};
+use batch_repository::{Connection, database_error};
+use diesel::connection::SimpleConnection;
 
 use super::{
     Table, TableName, TableOptions,
     dialect::Dialect,
     name::{joined, quote},
-    schema::{TableColumn, Unique},
+    profile::Profile,
+    schema::{TableColumn, Unique, Widening},
 };
 use crate::names;
 
@@ -72,6 +75,57 @@ impl Design {
             design.notes.push(format!("added column {} to {name}", column.name));
         }
         Ok(design)
+    }
+
+    /// Widens the columns whose types a load inferred, where their fields have wider types.
+    pub(super) fn widen(
+        &mut self,
+        dialect: &dyn Dialect,
+        profile: &Profile,
+        fields: &[Field],
+    ) -> Result<()> {
+        let table = &mut self.table;
+        let columns: Vec<_> = table.columns.iter().map(|it| it.name.as_str()).collect();
+        for (field, at) in fields.iter().zip(names::pair(&names_of(fields), &columns)?) {
+            let Some(old) = at.map(|at| &mut table.columns[at]) else { continue };
+            let wider = Field { name: old.name.clone(), kind: field.kind };
+            let new = dialect.new_column(&wider, table.primary_key.contains(&old.name));
+            if profile.is_inferred(&old.name)
+                && old.kind.widens_to(field.kind)
+                && old.kind != new.kind
+            {
+                let (name, was, is) = (&old.name, old.kind, field.kind);
+                self.notes
+                    .push(format!("widened column {name} of {} from {was} to {is}", table.name));
+                let new = TableColumn { nullable: old.nullable, filling: old.filling, ..new };
+                table.widenings.push(Widening { old: std::mem::replace(old, new.clone()), new });
+            }
+        }
+        Ok(())
+    }
+
+    /// Whether the table has to be created or altered.
+    pub(super) fn has_changes(&self) -> bool {
+        !self.statements.is_empty() || !self.table.widenings.is_empty()
+    }
+
+    /// Creates or alters the table.
+    pub(super) fn carry_out(&self, connection: &mut Connection) -> Result<()> {
+        super::widen::run(connection, &self.table)?;
+        self.statements
+            .iter()
+            .try_for_each(|it| connection.batch_execute(it).map_err(database_error))
+    }
+
+    /// What a dry run says in place of that.
+    pub(super) fn intentions(&self) -> impl Iterator<Item = String> {
+        let on_one_line =
+            |sql: &String| sql.replace(",\n  ", ", ").replace("\n  ", "").replace("\n)", ")");
+        let statements =
+            self.statements.iter().map(move |sql| format!("would run {}", on_one_line(sql)));
+        statements.chain(self.table.widenings.iter().map(|Widening { old, new }| {
+            format!("would widen column {} from {} to {}", old.name, old.kind, new.kind)
+        }))
     }
 
     fn unchanged(table: Table) -> Self {

@@ -5,7 +5,13 @@ use std::ops::RangeInclusive;
 use batch_core::{Error, Field, Result};
 use batch_repository::{Connection, Database};
 
-use super::{Table, TableName, batch::Rows, plan::Plan, query::Pages, schema::TableColumn};
+use super::{
+    Table, TableName,
+    batch::Rows,
+    plan::Plan,
+    query::Pages,
+    schema::{TableColumn, Widening},
+};
 use crate::{Cell, record::Grid};
 
 /// A kind of database.
@@ -14,6 +20,15 @@ pub(super) trait Dialect: Sync {
 
     /// The column that we would create for a field.
     fn new_column(&self, field: &Field, is_key: bool) -> TableColumn;
+
+    /// The statements that carry out a table's widenings.
+    fn widen(&self, connection: &mut Connection, table: &Table) -> Result<Vec<String>>;
+
+    /// A column's stored value, as it is in the wider column.
+    fn widened_value(&self, widening: &Widening) -> String;
+
+    /// What a user can do to give a column of their own the type of `wider`.
+    fn how_to_widen(&self, table: &Table, wider: &TableColumn) -> String;
 
     /// The most that a table can have.
     fn most_columns(&self) -> usize;
@@ -26,10 +41,9 @@ pub(super) trait Dialect: Sync {
         ""
     }
 
-    /// The table in a `FROM`, without any that inherit from it.
-    fn only(&self, table: &Table) -> String {
-        table.name.quoted()
-    }
+    /// The table in a `FROM`, without any that inherit from it. If it is only planned to be widened,
+    /// as in a dry run, its rows are converted as they are read.
+    fn only(&self, table: &Table) -> String;
 
     /// Fails if the table holds a key that a record with the same key would not find.
     fn check_stored_keys(&self, _: &Database, _: &Table, _key: &[String]) -> Result<()> {

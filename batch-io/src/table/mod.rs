@@ -15,6 +15,7 @@ mod delete;
 mod design;
 mod dialect;
 mod doomed;
+mod drift;
 mod handling;
 mod load;
 mod look;
@@ -25,6 +26,7 @@ mod orphans;
 mod plan;
 #[cfg(feature = "postgres")]
 mod postgres;
+mod profile;
 mod query;
 mod respell;
 mod review;
@@ -39,6 +41,7 @@ mod sqlite;
 mod stage;
 mod survey;
 mod target;
+mod widen;
 
 use announced::Announced;
 use batch_core::{BoxError, Template};

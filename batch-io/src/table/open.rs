@@ -6,8 +6,7 @@ use batch_core::{
     Chunk, Context, Error, Field, Landed, Lease, Notice, Opening, Origin, Outcome, Progress,
     Result, Sink, Staged, Term, Turn,
 };
-use batch_repository::{Backend, Connection, database_error};
-use diesel::connection::SimpleConnection;
+use batch_repository::{Backend, Connection};
 
 use super::{
     TableTarget,
@@ -66,6 +65,7 @@ impl<'a> OpenTable<'a> {
         let is_reviewed = opening.findings.is_some();
         let survey =
             if is_reviewed { Survey::recent(target, cx) } else { Survey::take(target, cx) }?;
+        let survey = survey.pinned_by(opening.manifest)?;
         target.last_look.forget();
         survey.check_table()?;
         match opening.progress.range {
@@ -116,6 +116,11 @@ impl<'a> OpenTable<'a> {
         Staging { open: self, rows, stager: None }
     }
 
+    /// The table as it would be, if this is a dry run that would widen it.
+    pub(super) fn planned_widening(&self) -> Option<super::Table> {
+        self.plan.get().map(|plan| &plan.table).filter(|table| !table.widenings.is_empty()).cloned()
+    }
+
     /// A column's name among a step's changes.
     pub(super) fn in_ledger(&self, column: &str) -> String {
         if self.is_secondary { format!("{}.{column}", self.survey.name) } else { column.to_owned() }
@@ -155,14 +160,13 @@ impl<'a> OpenTable<'a> {
         }
         let fields = fields()?;
         let design = self.survey.design(&fields)?;
-        let mut plan = self.survey.plan(design.table, &fields)?;
+        let mut plan = self.survey.plan(design.table.clone(), &fields)?;
         match &self.committer.lease {
-            Some(_) if design.statements.is_empty() => {}
+            Some(_) if !design.has_changes() => {}
             Some(lease) => plan = self.alter(lease, &fields)?,
-            None => design.statements.iter().for_each(|statement| {
-                let line = statement.replace(",\n  ", ", ").replace("\n  ", "").replace("\n)", ")");
-                self.committer.cx.notify(Notice::Note(&format!("would run {line}")));
-            }),
+            None => {
+                design.intentions().for_each(|note| self.committer.cx.notify(Notice::Note(&note)))
+            }
         }
         let first_look = || {
             let notes = self.survey.dialect().notes(&plan);
@@ -182,15 +186,13 @@ impl<'a> OpenTable<'a> {
     fn alter(&self, lease: &Lease, fields: &[Field]) -> Result<Plan> {
         let (survey, notes) = self.committer.database.alter(Some(lease), |connection| {
             let design = self.survey.again(connection)?.design(fields)?;
-            for statement in &design.statements {
-                connection.batch_execute(statement).map_err(|error| {
-                    match database_error(error) {
-                        Error::BadRecord(problem) => Error::Failed(problem),
-                        other => other,
-                    }
-                    .at(format_args!("cannot set up {}", self.survey.name))
-                })?;
-            }
+            design.carry_out(connection).map_err(|error| {
+                match error {
+                    Error::BadRecord(problem) => Error::Failed(problem),
+                    other => other,
+                }
+                .at(format_args!("cannot set up {}", self.survey.name))
+            })?;
             Ok((self.survey.again(connection)?, design.notes))
         })?;
         notes.iter().for_each(|note| self.committer.cx.notify(Notice::Note(note)));

@@ -30,12 +30,16 @@ pub struct TableOptions {
     pub ignore_extra: bool,
     /// Add a column for each field that has none.
     pub add_columns: bool,
+    /// Widen the columns whose types a load inferred, so that the input fits.
+    pub widen: bool,
     /// Write to an unlogged table, which a crash of the server empties.
     pub allow_unlogged: bool,
 }
 
 /// The pinned option that holds the key.
 pub(super) const KEY: &str = "key";
+/// The pinned option that says that fields without a column are left out.
+pub(super) const IGNORE_EXTRA: &str = "ignore_extra";
 
 impl TableOptions {
     /// Those that decide what is stored, where they differ from the default.
@@ -49,7 +53,7 @@ impl TableOptions {
             ("on_conflict", (!is_default).then(|| self.on_conflict.to_string())),
             ("newer", self.newer.clone()),
             ("delete_missing", flag(self.delete_missing)),
-            ("ignore_extra", flag(self.ignore_extra)),
+            (IGNORE_EXTRA, flag(self.ignore_extra)),
         ];
         options.into_iter().filter_map(|(name, value)| Some((name.to_owned(), value?))).collect()
     }

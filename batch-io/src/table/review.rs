@@ -1,9 +1,10 @@
 //! Judging a pinned input against its table, before anything is written.
 
-use batch_core::{Context, Error, Field, Orphans, Pinned, Refusal, Result};
+use batch_core::{Context, Error, Field, Notice, Orphans, Pinned, Refusal, Result};
 
 use super::{
     doomed::{self, Doomed},
+    drift::Drift,
     options::KEY,
     orphans,
     schema::Handling,
@@ -22,7 +23,10 @@ pub(super) fn review(
     survey.check_table()?;
     check_stored_keys(survey)?;
     if let Some(fields) = fields.filter(|fields| !fields.is_empty()) {
-        survey.plan(survey.design(fields)?.table, fields)?;
+        let drift = Drift::of(survey, fields)?;
+        let planned = survey.design(fields).and_then(|design| survey.plan(design.table, fields));
+        planned.map_err(|error| drift.explain(error))?;
+        drift.warning().iter().for_each(|warning| cx.notify(Notice::Note(warning)));
     }
     if survey.key.is_empty() {
         return review_keyless(survey, survey, cx);

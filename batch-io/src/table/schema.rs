@@ -2,7 +2,7 @@
 // Some of it only PostgreSQL has to say, and some only SQLite.
 #![cfg_attr(not(all(feature = "sqlite", feature = "postgres")), allow(dead_code))]
 
-use batch_core::{Column, ColumnType, Error, Fold, Refusal, Result, nearest};
+use batch_core::{Column, ColumnProfile, ColumnType, Error, Fold, Refusal, Result, nearest};
 use serde::Deserialize;
 
 use super::name::{TableName, joined, quote};
@@ -23,6 +23,8 @@ pub(crate) struct Table {
     /// The checks that can be asked of a row's values ahead of a write, in the database's order.
     pub(super) checks: Vec<Check>,
     pub(super) traits: Traits,
+    /// The columns that are only planned to be widened. `columns` has them as they will be.
+    pub(super) widenings: Vec<Widening>,
 }
 
 /// What sets a table apart from a plain one.
@@ -121,6 +123,13 @@ pub(super) struct Check {
     pub(super) columns: Vec<String>,
 }
 
+/// A column as it is, and as it is going to be.
+#[derive(Debug, Clone)]
+pub(super) struct Widening {
+    pub(super) old: TableColumn,
+    pub(super) new: TableColumn,
+}
+
 impl TableColumn {
     pub(super) fn new(name: &str, declared: &str, kind: ColumnType, handling: Handling) -> Self {
         Self {
@@ -142,9 +151,9 @@ impl TableColumn {
     }
 
     /// As a source is to see it.
-    pub(super) fn wanted(&self, is_key: bool) -> Column {
+    pub(super) fn wanted(&self, is_key: bool, profile: ColumnProfile) -> Column {
         let nullable = self.nullable && !is_key;
-        Column { name: self.name.clone(), kind: self.kind, nullable, fold: self.fold }
+        Column { name: self.name.clone(), kind: self.kind, nullable, fold: self.fold, profile }
     }
 }
 
@@ -165,6 +174,7 @@ impl Table {
             references: Vec::new(),
             checks: Vec::new(),
             traits: Traits::default(),
+            widenings: Vec::new(),
         }
     }
 

@@ -1,23 +1,24 @@
 //! One look at a target's table, and what can be judged from it.
 
 use batch_core::{
-    ColumnType, Context, Destination, Error, Field, Newer, Refusal, Result, TargetState, Wants,
+    Context, Destination, Error, Field, Manifest, Newer, Refusal, Result, TargetState, Typing,
+    Wants,
 };
-use batch_repository::{Backend, Connection, Database, is_own_table};
+use batch_repository::{Connection, Database, is_own_table};
 
 use super::{
     Table, TableName, TableOptions, TableTarget,
     design::{Design, names_of},
     dialect::{self, Dialect},
-    handling::handle,
     look::Look,
-    name::joined,
     plan::Plan,
-    query::{self, describe, has_rows},
-    schema::{Filling, Handling, TableColumn},
+    profile::{Profile, pair_as_released},
+    query::{describe, has_rows},
+    schema::{Filling, TableColumn},
     scope::DeleteScope,
+    widen::widest_of_family,
 };
-use crate::{Cell, fit, record::Grid, value::quoted};
+use crate::names;
 
 #[derive(Clone)]
 pub(super) struct Survey<'t> {
@@ -28,6 +29,8 @@ pub(super) struct Survey<'t> {
     pub(super) has_rows: bool,
     /// The names of the key's columns; as they were given, while there is no table.
     pub(super) key: Vec<String>,
+    /// The table's profile as the step's pin found it. A manifest of history format 1 has none.
+    pub(super) profile: Option<Profile>,
 }
 
 impl<'t> Survey<'t> {
@@ -47,6 +50,11 @@ impl<'t> Survey<'t> {
         }
     }
 
+    /// With the profile that this manifest keeps.
+    pub(super) fn pinned_by(self, manifest: &Manifest) -> Result<Self> {
+        Ok(Self { profile: Profile::pinned_with(manifest)?, ..self })
+    }
+
     /// The same target as it is now.
     pub(super) fn again(&self, connection: &mut Connection) -> Result<Self> {
         self.seeing(self.look(connection)?)
@@ -56,7 +64,15 @@ impl<'t> Survey<'t> {
         let TableTarget { database, name, options, .. } = target;
         let name = TableName::parse(&cx.render(name)?, database.backend())?;
         let key = options.key.clone().unwrap_or_default();
-        Ok(Self { database, options, name, table: None, has_rows: false, key })
+        Ok(Self {
+            database,
+            options,
+            name,
+            table: None,
+            has_rows: false,
+            key,
+            profile: Some(Profile::default()),
+        })
     }
 
     fn look(&self, connection: &mut Connection) -> Result<Option<Look>> {
@@ -77,7 +93,7 @@ impl<'t> Survey<'t> {
             }
             None => table.primary_key.clone(),
         };
-        Ok(Self { name: table.name.clone(), table: Some(table), has_rows, key, ..*self })
+        Ok(Self { name: table.name.clone(), table: Some(table), has_rows, key, ..self.clone() })
     }
 
     pub(super) fn dialect(&self) -> &'static dyn Dialect {
@@ -99,21 +115,65 @@ impl<'t> Survey<'t> {
 
     pub(super) fn wants(&self, cx: &Context) -> Result<Wants> {
         self.check_options()?;
-        let columns = self.table.iter().flat_map(Table::writable);
+        let (destination, mut columns, mut profile) =
+            (self.destination(cx), Vec::new(), Profile::default());
+        if let Some(table) = &self.table {
+            profile = Profile::read(&*cx.history, &destination, table, self.dialect())?;
+            columns.extend(table.writable().map(|column| {
+                let typing = self.typing(table, column, &profile);
+                column.wanted(self.key.contains(&column.name), profile.of(column, typing))
+            }));
+        }
         let mut options = self.options.pinned(&self.key);
         if let Some(scope) = &self.options.scope {
             options.extend(DeleteScope::pinned(scope, cx)?);
         }
         Ok(Wants {
             key: self.key.clone(),
-            columns: columns.map(|column| column.wanted(self.key.contains(&column.name))).collect(),
+            columns,
             source_order: self.table.as_ref().is_some_and(|table| !table.references.is_empty()),
             newer: self.options.newer.clone().map(Newer::Field),
             uses: Vec::new(),
             may_compute_key: false,
             options,
-            destination: Some(self.destination(cx)),
+            destination: Some(destination),
+            detail: profile.stored()?,
         })
+    }
+
+    fn typing(&self, table: &Table, column: &TableColumn, profile: &Profile) -> Typing {
+        match (profile.is_inferred(&column.name), self.options.widen) {
+            (true, true) => Typing::Widening,
+            (true, false) => Typing::Inferred,
+            (false, _) => {
+                let wider = |kind| {
+                    self.dialect().new_column(&Field { name: column.name.clone(), kind }, false)
+                };
+                let wider = widest_of_family(column.kind).map(wider);
+                Typing::Declared {
+                    how_to_widen: wider.map(|it| self.dialect().how_to_widen(table, &it)),
+                }
+            }
+        }
+    }
+
+    /// The fields under the names by which they find their columns.
+    fn named_for_columns(&self, fields: &[Field]) -> Vec<Field> {
+        let Some(table) = self.table.as_ref().filter(|_| self.profile.is_none()) else {
+            return fields.to_vec();
+        };
+        let paired = fields.iter().zip(pair_as_released(&names_of(fields), table));
+        let named =
+            |(field, at): (&Field, Option<usize>)| match at.map(|at| &table.columns[at].name) {
+                Some(column)
+                    if names::loose(column) != names::loose(&field.name)
+                        && names::alphanumeric(column) == names::alphanumeric(&field.name) =>
+                {
+                    Field { name: column.clone(), ..*field }
+                }
+                _ => field.clone(),
+            };
+        paired.map(named).collect()
     }
 
     /// What it takes for the table to have a place for these fields.
@@ -121,12 +181,20 @@ impl<'t> Survey<'t> {
         self.check_options()?;
         match &self.table {
             None => Design::create(self.dialect(), &self.name, &self.key, fields),
-            Some(table) => Design::extend(self.dialect(), table.clone(), self.options, fields),
+            Some(table) => {
+                let fields = &self.named_for_columns(fields);
+                let mut design =
+                    Design::extend(self.dialect(), table.clone(), self.options, fields)?;
+                if let Some(profile) = self.profile.as_ref().filter(|_| self.options.widen) {
+                    design.widen(self.dialect(), profile, fields)?;
+                }
+                Ok(design)
+            }
         }
     }
 
     pub(super) fn plan(&self, table: Table, fields: &[Field]) -> Result<Plan> {
-        Plan::new(table, &self.key, self.options, &names_of(fields))
+        Plan::new(table, &self.key, self.options, &names_of(&self.named_for_columns(fields)))
     }
 
     fn check_options(&self) -> Result<()> {
@@ -170,54 +238,6 @@ impl<'t> Survey<'t> {
             return Err(refused("is unlogged, so a crash of the server would take committed rows")
                 .with_hint("make it LOGGED, or accept the risk with --allow-unlogged"));
         }
-        table.check_unique(&self.key)?;
-        if self.database.backend() == Backend::Sqlite && self.has_rows && !self.key.is_empty() {
-            self.check_spelling(table)?;
-        }
-        Ok(())
+        table.check_unique(&self.key)
     }
-
-    /// SQLite would take one moment in two spellings for two keys. Whoever filled the table had one
-    /// way of spelling, so a sample tells.
-    fn check_spelling(&self, table: &Table) -> Result<()> {
-        let plan = Plan::of_key(table.clone(), &self.key)?;
-        let has_spellings = |column: &TableColumn| {
-            matches!(column.handling, Handling::Spelt | Handling::Shortest)
-                || matches!(column.kind, ColumnType::Boolean | ColumnType::Uuid)
-        };
-        if !plan.columns.iter().any(has_spellings) {
-            return Ok(());
-        }
-        let columns = joined(plan.columns.iter().map(|column| column.quoted()), ", ");
-        let sql = format!("SELECT {columns} FROM {} LIMIT 100", table.name.quoted());
-        let stored = self.database.read(|connection| query::select(connection, &sql, &[]))?;
-        let mut ours = Grid::new(1, 1);
-        ours.push_row();
-        for (at, column) in plan.columns.iter().enumerate().filter(|(_, it)| has_spellings(it)) {
-            for theirs in (0..stored.len()).map(|row| stored.cell(row, at)) {
-                let is_ours = fit(column.kind, theirs.borrowed()).is_ok_and(|fitted| {
-                    ours.set(0, 0, &fitted);
-                    handle(column, &mut ours, 0, 0, &mut Vec::new()).is_ok()
-                        && is_stored_as(&ours.cell(0, 0), &theirs)
-                });
-                if !is_ours {
-                    let message = format!(
-                        "{} has {} in its key column {}, which is not how a load spells a {}, so the \
-                         same key would get a second row",
-                        self.name,
-                        quoted(&theirs.to_string()),
-                        column.name,
-                        column.kind,
-                    );
-                    return Err(Error::refused(Refusal::Target, message)
-                        .with_hint("respell the stored keys, or declare the column as TEXT"));
-                }
-            }
-        }
-        Ok(())
-    }
-}
-
-fn is_stored_as(ours: &Cell<'_>, stored: &Cell<'_>) -> bool {
-    ours == stored || matches!((ours, stored), (Cell::Boolean(_), Cell::Integer(_)))
 }

@@ -105,6 +105,13 @@ impl TableTarget {
         self
     }
 
+    /// Changes each column whose type a load inferred, and that the input has outgrown, to the type that
+    /// the source declares, or else to the narrowest one that holds the old and the new values.
+    pub fn widen(mut self) -> Self {
+        self.options.widen = true;
+        self
+    }
+
     /// Accepts an unlogged table, which a crash of the server empties behind the history's back.
     pub fn allow_unlogged(mut self) -> Self {
         self.options.allow_unlogged = true;
@@ -132,7 +139,12 @@ impl<T: Encode> Target<T> for TableTarget {
     }
 
     fn review(&self, cx: &Context, pinned: &Pinned, fields: &[Field]) -> Result<()> {
-        review(&Survey::recent(self, cx)?, cx, pinned, is_dynamic::<T>().then_some(fields))
+        review(
+            &Survey::recent(self, cx)?.pinned_by(&pinned.manifest)?,
+            cx,
+            pinned,
+            is_dynamic::<T>().then_some(fields),
+        )
     }
 
     fn spread(&self, cx: &Context, manifest: &Manifest) -> Result<Spread> {

@@ -24,6 +24,8 @@ pub enum Misfit {
     AmbiguousMark,
     /// Day and month could be either way round.
     AmbiguousOrder,
+    /// It is written like a code, such as `007`, and nobody has declared that the column is of numbers.
+    Code,
     /// It is NULL, and the column is not nullable.
     Missing,
     /// It is NULL, and the column is part of the key.
@@ -54,6 +56,7 @@ impl Misfit {
             Self::AmbiguousOrder => {
                 format!("{value} is ambiguous; give --date-format, such as %d/%m/%Y or %m/%d/%Y")
             }
+            Self::Code => format!("{value} is written like a code, and {kind} would change it"),
             Self::Missing => "a value is required".to_owned(),
             Self::MissingKey => "the key is missing".to_owned(),
         }

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use batch_core::{
-    Destination, InstanceId, KeyBlock, KeySearch, ManifestId, StoredManifest, VisitId,
+    Destination, InstanceId, KeyBlock, KeySearch, ManifestId, PinnedLoad, StoredManifest, VisitId,
 };
 use chrono::NaiveDateTime;
 use diesel::{
@@ -120,6 +120,32 @@ pub(super) fn near(
     let once: BTreeSet<_> =
         rows.map(|row| (ManifestId(row.id), InstanceId(row.instance_id))).collect();
     Ok(once.into_iter().rev().take(most).collect())
+}
+
+pub(super) fn loads_into(
+    connection: &mut Connection,
+    destination: &Destination,
+    before: Option<ManifestId>,
+    most: usize,
+) -> Queried<Vec<PinnedLoad>> {
+    let committed = batch_progress::table
+        .filter(batch_progress::visit_id.eq(batch_manifest::visit_id))
+        .filter(batch_progress::read_count.gt(0));
+    let rows = batch_manifest::table
+        .inner_join(batch_visit::table)
+        .filter(batch_manifest::destination.eq(to_json(destination)?))
+        .filter(batch_manifest::id.lt(before.map_or(i64::MAX, |id| id.0)))
+        .order(batch_manifest::id.desc())
+        .limit(i64::try_from(most).unwrap_or(i64::MAX))
+        .select((
+            ManifestRow::as_select(),
+            batch_visit::manifest_id,
+            diesel::dsl::exists(committed),
+        ));
+    let load = |(row, current, has_read): (ManifestRow, Option<i64>, bool)| {
+        Ok(PinnedLoad { has_commits: has_read && current == Some(row.id), stored: row.read()? })
+    };
+    rows.load(connection)?.into_iter().map(load).collect()
 }
 
 pub(super) fn later_writer(

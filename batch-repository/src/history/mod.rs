@@ -11,8 +11,8 @@ use std::ops::RangeInclusive;
 use batch_core::{
     Action, Change, ChangeFilter, ChunkFates, Context, Cursor, Day, Destination, Execution,
     History, Instance, InstanceFilter, InstanceId, InstanceKey, InstanceSummary, JobSummary,
-    KeyBlock, KeySearch, ManifestId, Page, RecordedRefusal, RejectGroup, RepositoryId, Result,
-    StoredManifest, StoredReject, Stream, Visit, VisitId,
+    KeyBlock, KeySearch, ManifestId, Page, PinnedLoad, RecordedRefusal, RejectGroup, RepositoryId,
+    Result, StoredManifest, StoredReject, Stream, Visit, VisitId,
 };
 use chrono::NaiveDate;
 
@@ -155,6 +155,15 @@ impl History for Repository {
 
     fn manifests_near(&self, search: &KeySearch<'_>) -> Result<Vec<(ManifestId, InstanceId)>> {
         self.seek(|connection| manifest::near(connection, search))
+    }
+
+    fn loads_into(
+        &self,
+        destination: &Destination,
+        before: Option<ManifestId>,
+        most: usize,
+    ) -> Result<Vec<PinnedLoad>> {
+        self.seek(|connection| manifest::loads_into(connection, destination, before, most))
     }
 
     fn later_writer(

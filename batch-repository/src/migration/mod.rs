@@ -35,9 +35,10 @@ macro_rules! script {
     };
 }
 
-const UP: [Script; VERSION as usize] = [script!("0001_history/up.sql")];
+const UP: [Script; VERSION as usize] =
+    [script!("0001_history/up.sql"), script!("0002_profiles/up.sql")];
 
-const VERSION: u32 = 1;
+const VERSION: u32 = 2;
 
 impl Script {
     fn run(&self, connection: &mut Connection) -> QueryResult<()> {

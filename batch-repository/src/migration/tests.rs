@@ -5,7 +5,8 @@ use std::collections::BTreeSet;
 use super::*;
 use crate::{TestDatabase, database_error};
 
-const DOWN: [Script; VERSION as usize] = [script!("0001_history/down.sql")];
+const DOWN: [Script; VERSION as usize] =
+    [script!("0001_history/down.sql"), script!("0002_profiles/down.sql")];
 
 /// Lines like `batch_visit.manifest_id -> Nullable<BigInt>`.
 fn declared() -> BTreeSet<String> {

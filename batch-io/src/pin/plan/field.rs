@@ -1,6 +1,6 @@
 //! One field, and the type that it gets.
 
-use batch_core::{Column, ColumnType, Error, Result, Use};
+use batch_core::{Column, ColumnType, Error, Result, Typing, Use};
 
 use crate::{
     format::Native,
@@ -12,9 +12,13 @@ use crate::{
 
 pub(super) struct PlannedField {
     pub(super) name: String,
+    /// The same, unless it has taken the name of the column that it went to last time.
+    pub(super) own_name: String,
     /// Its name in the file, which may be empty or another field's too.
     pub(super) header: String,
     pub(super) given: Option<ColumnType>,
+    /// Whether `given` comes from an option, and not from the source's own types.
+    pub(super) is_declared: bool,
     pub(super) column: Option<Column>,
     pub(super) native: Native,
     pub(super) used: Option<Use>,
@@ -40,6 +44,68 @@ impl PlannedField {
         Ok(())
     }
 
+    /// Whether it goes to a column whose type a load inferred, and no option declares its own.
+    pub(super) fn has_inferred_column(&self) -> bool {
+        let is_inferred =
+            |column: &Column| !matches!(column.profile.typing, Typing::Declared { .. });
+        self.given.is_none() && self.column.as_ref().is_some_and(is_inferred)
+    }
+
+    pub(super) fn may_widen(&self) -> bool {
+        self.column.as_ref().is_some_and(|column| column.profile.typing == Typing::Widening)
+    }
+
+    /// The type that its column has to be changed to: the declared one, or else the narrowest that
+    /// holds the old and the new values.
+    pub(super) fn widened(
+        &self,
+        survey: &Survey,
+        spelling: &Spelling,
+        is_key: bool,
+    ) -> Option<ColumnType> {
+        let old = self.column.as_ref().filter(|_| self.may_widen())?.kind;
+        let new = match self.given {
+            Some(given) => with_digits(given, survey),
+            None => {
+                let is_number =
+                    matches!(old, ColumnType::Decimal { .. } | ColumnType::Float { .. });
+                let family = if is_number { ColumnType::DECIMAL } else { old };
+                let inferred = Self::inferred(survey.infer(spelling).0, survey, spelling, is_key);
+                match inferred {
+                    ColumnType::DECIMAL | ColumnType::FLOAT if has_numbers(old) => {
+                        with_digits(ColumnType::DECIMAL, survey)
+                    }
+                    _ if survey.is_held_by(family, spelling) => return None,
+                    ColumnType::Timestamp { .. } | ColumnType::Instant { .. }
+                        if old == ColumnType::Date =>
+                    {
+                        ColumnType::TIMESTAMP
+                    }
+                    // A key such as 7.0 is whole.
+                    ColumnType::INTEGER if has_numbers(old) => return None,
+                    _ => ColumnType::TEXT,
+                }
+            }
+        };
+        old.widens_to(new).then_some(new)
+    }
+
+    /// Corrects the type that a field's cells suggest by what else is known of it.
+    fn inferred(
+        kind: ColumnType,
+        survey: &Survey,
+        spelling: &Spelling,
+        is_key: bool,
+    ) -> ColumnType {
+        match kind {
+            ColumnType::DECIMAL if is_key && survey.is_whole() => ColumnType::INTEGER,
+            // Sections 1.1 and 1.10 are two keys.
+            ColumnType::DECIMAL if is_key => ColumnType::TEXT,
+            ColumnType::DECIMAL if spelling.is_binary && survey.digits() > 15 => ColumnType::FLOAT,
+            other => other,
+        }
+    }
+
     pub(super) fn known_kind(&self) -> Option<ColumnType> {
         self.given.or(self.column.as_ref().map(|column| column.kind))
     }
@@ -63,29 +129,31 @@ impl PlannedField {
             if spelling.format.is_some() && is_moment(inferred) && survey.is_whole() {
                 notes.push(format!("the numbers in {} are read by --date-format", self.name));
             }
-            // Sections 1.1 and 1.10 are two keys.
-            if is_key && inferred == ColumnType::DECIMAL && survey.is_whole() {
-                ColumnType::INTEGER
-            } else if is_key && inferred == ColumnType::DECIMAL {
+            let kind = Self::inferred(inferred, survey, spelling, is_key);
+            if kind == ColumnType::TEXT && inferred == ColumnType::DECIMAL {
                 notes.push(format!("{} stays text: it is a key with decimals", self.name));
-                ColumnType::TEXT
-            } else if inferred == ColumnType::DECIMAL && spelling.is_binary && survey.digits() > 15
-            {
-                ColumnType::FLOAT
-            } else {
-                inferred
             }
+            kind
         });
-        match kind {
-            ColumnType::Decimal { bounds, significant: None } if self.column.is_none() => {
-                ColumnType::Decimal { bounds, significant: Some(survey.digits().max(15)) }
-            }
-            _ => kind,
-        }
+        if self.column.is_none() { with_digits(kind, survey) } else { kind }
     }
 }
 
-pub(super) fn has_spellings(kind: ColumnType) -> bool {
+/// A decimal with the digits that the field's values need, by which a new column's storage is chosen.
+fn with_digits(kind: ColumnType, survey: &Survey) -> ColumnType {
+    match kind {
+        ColumnType::Decimal { bounds, significant: None } => {
+            ColumnType::Decimal { bounds, significant: Some(survey.digits().max(15)) }
+        }
+        _ => kind,
+    }
+}
+
+pub(super) fn has_numbers(kind: ColumnType) -> bool {
     use ColumnType::{Decimal, Float, Integer};
-    matches!(kind, Integer { .. } | Decimal { .. } | Float { .. }) || is_moment(kind)
+    matches!(kind, Integer { .. } | Decimal { .. } | Float { .. })
+}
+
+pub(super) fn has_spellings(kind: ColumnType) -> bool {
+    has_numbers(kind) || is_moment(kind)
 }

@@ -2,10 +2,12 @@
 
 mod field;
 mod naming;
+mod profile;
 
 use batch_core::{ColumnType, Error, Result, Use, Wants};
-use field::{PlannedField, has_spellings};
-use naming::{distinct_names, positions};
+use field::{PlannedField, has_numbers, has_spellings};
+use naming::{as_last_time, distinct_names, positions};
+pub(crate) use profile::FieldProfile;
 
 use super::{
     detail::PartDetail,
@@ -59,12 +61,15 @@ impl Plan {
                 Error::failed(format!("it has more than {MAX_FIELDS} fields")).at(&pieces[0].path)
             );
         }
-        let distinct = distinct_names(&first.names, wants);
+        let own_names = distinct_names(&first.names, wants);
+        let own_names: Vec<_> = own_names.iter().map(String::as_str).collect();
+        let distinct = as_last_time(&own_names, &wants.columns)?;
         let names: Vec<_> = distinct.iter().map(String::as_str).collect();
         let columns: Vec<_> = wants.columns.iter().map(|column| column.name.as_str()).collect();
         let mut fields: Vec<_> = (names::pair(&names, &columns)?.into_iter().enumerate())
             .map(|(at, column)| PlannedField {
                 name: distinct[at].clone(),
+                own_name: own_names[at].to_owned(),
                 header: first.names[at].clone(),
                 // Text is read as its column's type, in whatever spelling the options give.
                 given: first
@@ -72,6 +77,7 @@ impl Plan {
                     .get(at)
                     .copied()
                     .filter(|kind| *kind != ColumnType::TEXT || column.is_none()),
+                is_declared: false,
                 native: Native {
                     values: first.kinds.get(at).is_some_and(|kind| has_spellings(*kind)),
                     ..Native::default()
@@ -93,7 +99,8 @@ impl Plan {
             && fields.len() == columns.len()
             && fields.iter().all(|field| field.column.is_none());
         let find = |what, name: &String| {
-            names::find(what, name, &names).map_err(|error| {
+            let found = names::find(what, name, &names);
+            found.or_else(|_| names::find(what, name, &own_names)).map_err(|error| {
                 // The field may be on another sheet, or hidden by what was detected.
                 let hints = error.hint().into_iter().chain(first.notes.iter().map(String::as_str));
                 let hints = hints.chain(may_lack_header.then_some(NO_HEADER));
@@ -111,7 +118,10 @@ impl Plan {
                 Err(_) if name.starts_with(names::UP) && first.origin.is_some() => {
                     notes.push(format!("no record has {}", quoted(name)));
                 }
-                found => fields[found?].given = Some((*kind).into()),
+                found => {
+                    let field = &mut fields[found?];
+                    (field.given, field.is_declared) = (Some((*kind).into()), true);
+                }
             }
         }
         let asked = if options.key.is_empty() { &wants.key } else { &options.key };
@@ -121,7 +131,7 @@ impl Plan {
         let key = key.iter().map(|name| find("the key", name)).collect::<Result<_>>()?;
         let parts = layouts.into_iter().zip(pieces).map(|(layout, piece)| {
             let positions =
-                positions(&names, &layout, wants).map_err(|error| error.at(&piece.path))?;
+                positions(&own_names, &layout, wants).map_err(|error| error.at(&piece.path))?;
             Ok(PartDetail { layout: layout.into(), positions, bytes: 0 })
         });
         let parts: Vec<_> = parts.collect::<Result<_>>()?;
@@ -145,6 +155,7 @@ impl Plan {
     /// The fields whose type or spelling depends on their values.
     pub(super) fn surveyed(&self) -> Vec<bool> {
         let is_surveyed = |field: &PlannedField| match field.known_kind() {
+            _ if field.may_widen() => true,
             None => field.native.kind().is_none() || field.native.values || field.header.is_empty(),
             Some(_) if self.is_exact() => false,
             Some(kind) => has_spellings(kind),
@@ -155,9 +166,7 @@ impl Plan {
     /// What each field's survey starts from.
     pub(super) fn blank_surveys(&self) -> Vec<Survey> {
         let blank = |field: &PlannedField| match field.known_kind() {
-            Some(
-                ColumnType::Integer { .. } | ColumnType::Decimal { .. } | ColumnType::Float { .. },
-            ) => Survey::of_numbers(),
+            Some(kind) if has_numbers(kind) && !field.has_inferred_column() => Survey::of_numbers(),
             _ if field.native.values && !field.native.text => Survey::of_natives(),
             _ => Survey::default(),
         };
@@ -174,21 +183,9 @@ impl Plan {
 
     /// The schema that these surveys, one for each field, lead to; and what people should know of it.
     pub(super) fn settle(&self, surveys: &[Survey]) -> (Schema, Vec<String>) {
-        let proves = |mark| surveys.iter().any(|survey| survey.proven_mark() == Some(mark));
-        let locale =
-            match self.parts.iter().any(|part| part.layout.syntax.may_have_decimal_commas()) {
-                false
-                    if surveys.iter().any(Survey::has_comma_amounts)
-                        && !proves(DecimalMark::Point) =>
-                {
-                    Locale::DoubtedPoints
-                }
-                false => Locale::Points,
-                true if proves(DecimalMark::Point) && !proves(DecimalMark::Comma) => {
-                    Locale::ProbablyPoints
-                }
-                true => Locale::Unknown,
-            };
+        let may_have_commas =
+            self.parts.iter().any(|part| part.layout.syntax.may_have_decimal_commas());
+        let locale = if may_have_commas { Locale::Unknown } else { Locale::Points };
         let is_sheet = self.parts.iter().all(|part| part.layout.format() == Format::Xlsx);
         let mut notes = self.notes.clone();
         let readings = self.fields.iter().zip(surveys).enumerate().map(|(at, (field, survey))| {
@@ -200,8 +197,17 @@ impl Plan {
                 .marks
                 .take_if(|marks| field.native.values && marks.decimal == DecimalMark::Comma);
             spelling.is_binary = is_sheet && field.native.values && !field.native.text;
-            let kind = field.kind(survey, &spelling, is_key, &mut notes);
-            if field.name != field.header && !(field.header.is_empty() && survey.is_empty()) {
+            let widened = field.widened(survey, &spelling, is_key);
+            let kind = widened.unwrap_or_else(|| field.kind(survey, &spelling, is_key, &mut notes));
+            // A format's own number `1e5` is no code.
+            spelling.refuses_codes = field.has_inferred_column()
+                && kind != ColumnType::TEXT
+                && (field.native.text || !field.native.values);
+            if field.name != field.own_name {
+                let (own, column) = (quoted(&field.own_name), &field.name);
+                notes.push(format!("field {own} goes to column {column}, as it did last time"));
+            } else if field.name != field.header && !(field.header.is_empty() && survey.is_empty())
+            {
                 notes.push(format!(
                     "field {} ({}) is called {}",
                     at + 1,
@@ -227,9 +233,9 @@ impl Plan {
                     || (field.given.is_some()
                         && field.given != self.parts[0].layout.kinds.get(at).copied()),
                 spelling,
-                column: column
-                    .map(|column| column.kind)
-                    .filter(|column| ![kind, ColumnType::Any].contains(column)),
+                column: column.map(|column| column.kind).filter(|column| {
+                    widened.is_none() && ![kind, ColumnType::Any].contains(column)
+                }),
                 need,
                 fold: column.map(|column| column.fold).unwrap_or_default(),
             }

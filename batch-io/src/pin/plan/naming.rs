@@ -2,7 +2,7 @@
 
 use std::collections::{HashMap, HashSet};
 
-use batch_core::{Error, Result, Wants};
+use batch_core::{Column, Error, Result, Wants};
 
 use crate::{
     format::{Layout, UnknownField},
@@ -33,6 +33,42 @@ pub(super) fn distinct_names(headers: &[String], wants: &Wants) -> Vec<String> {
         candidates.find(is_free).unwrap_or_default()
     };
     headers.iter().enumerate().map(name).collect()
+}
+
+/// The names of the fields, in which one that last went to a column of another name has that name.
+///
+/// Fails if such a field also has a column of its own name, which it has not fed.
+pub(super) fn as_last_time(fields: &[&str], columns: &[Column]) -> Result<Vec<String>> {
+    let mut renamed: Vec<_> = fields.iter().map(|field| (*field).to_owned()).collect();
+    let last_field = |column: &Column| column.profile.field.as_deref().map(names::loose);
+    if columns
+        .iter()
+        .all(|column| column.profile.field.as_ref().is_none_or(|it| *it == column.name))
+    {
+        return Ok(renamed);
+    }
+    let column_names: Vec<_> = columns.iter().map(|column| column.name.as_str()).collect();
+    let pairs = names::pair(fields, &column_names)?;
+    let taken: HashSet<_> = pairs.iter().flatten().collect();
+    let free = columns.iter().enumerate().filter(|(at, _)| !taken.contains(at));
+    let mut free: HashMap<_, _> =
+        free.filter_map(|(_, column)| Some((last_field(column)?, &column.name))).collect();
+    for (at, field) in fields.iter().enumerate() {
+        let Some(earlier) = free.remove(&names::loose(field)) else { continue };
+        match pairs[at].map(|column| &columns[column]) {
+            None => renamed[at].clone_from(earlier),
+            Some(own) if last_field(own) == Some(names::loose(field)) => {}
+            Some(own) => {
+                let own = &own.name;
+                let message = format!(
+                    "field {field:?} last went to column {earlier:?}, but there is also a column {own:?}"
+                );
+                let [old, new] = [earlier, own].map(|column| names::rename_option(field, column));
+                return Err(Error::invalid(message).with_hint(format!("give {old} or {new}")));
+            }
+        }
+    }
+    Ok(renamed)
 }
 
 /// Where a file has each of the first file's fields. It must have the same ones, in any order.

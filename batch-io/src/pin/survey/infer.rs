@@ -5,7 +5,7 @@ use batch_core::{ColumnType, Use};
 use super::Survey;
 use crate::pin::{
     class::{Class, Magnitude, Number, Orders, Precision},
-    spelling::{DecimalMark, Marks, Spelling},
+    spelling::{DecimalMark, Marks, Spelling, is_moment},
 };
 
 impl Survey {
@@ -94,8 +94,22 @@ impl Survey {
         (ColumnType::TEXT, note)
     }
 
-    /// The first cell, if all are like the phone number `612 345 678` or the address `192.168.100.200`.
-    fn grouped_code(&self) -> Option<&str> {
+    /// Whether `kind` holds every cell, leaving aside those that only an option can settle.
+    pub(in crate::pin) fn is_held_by(&self, kind: ColumnType, spelling: &Spelling) -> bool {
+        let needs_option = |class| match class {
+            Class::Number(number) if matches!(kind, ColumnType::Boolean) => !number.is_code,
+            Class::Number(number) => !number.is_code && magnitude(number, spelling.marks).is_none(),
+            Class::Moment { orders, precision } if is_moment(kind) => {
+                (orders != Orders::Fixed && spelling.order.is_none())
+                    || (precision == Precision::Zoned) != matches!(kind, ColumnType::Instant { .. })
+            }
+            _ => false,
+        };
+        self.count(|class| !holds(kind, class, spelling) && !needs_option(class)) == 0
+    }
+
+    /// The first cell, if all are like the phone number `612 345 678`.
+    pub(in crate::pin) fn grouped_code(&self) -> Option<&str> {
         let (shortest, longest) = self.lengths?;
         let example = &self.tallies.first()?.example;
         let is_code = shortest == longest
@@ -139,7 +153,7 @@ fn holds(kind: ColumnType, class: Class, spelling: &Spelling) -> bool {
 }
 
 /// What a number is under these marks, if they read it.
-fn magnitude(number: Number, marks: Option<Marks>) -> Option<Magnitude> {
+pub(super) fn magnitude(number: Number, marks: Option<Marks>) -> Option<Magnitude> {
     let Some(Marks { decimal, is_certain }) = marks else {
         return number.with_point.filter(|_| number.is_plain);
     };
@@ -177,7 +191,7 @@ mod tests {
         }
         assert_eq!(infer(Locale::Points, &["NO", "NO"]), "text: NO NO");
         assert_eq!(infer(Locale::Points, &[]), "text: ");
-        for codes in [["612 345 678", "699 000 111"], ["192.168.100.200", "192.168.100.201"]] {
+        for codes in [["612 345 678", "699 000 111"], ["192.168.100.200", "10.100.200.250"]] {
             assert_eq!(infer(Locale::Unknown, &codes), format!("text: {}", codes.join(" ")));
         }
         assert_eq!(infer(Locale::Unknown, &["612 345 678", "9 000"]), "integer: 612345678 9000");
@@ -190,13 +204,11 @@ mod tests {
         assert_eq!(infer(Locale::Points, &["1.250", "1e-3"]), "decimal: 1.250 0.001");
         assert_eq!(infer(Locale::Unknown, &["1.250", "3,5"]), "decimal: 1250 3.5");
         assert_eq!(infer(Locale::Unknown, &["1 250", "3"]), "integer: 1250 3");
-        assert_eq!(infer(Locale::ProbablyPoints, &["1.250"]), "decimal: 1.250");
     }
 
     #[test]
     fn an_ambiguous_column_stays_text() {
         assert_eq!(infer(Locale::Points, &["1,250", "8"]), "text: 1,250 8");
-        assert_eq!(infer(Locale::DoubtedPoints, &["1.250", "8"]), "text: 1.250 8");
         assert_eq!(infer(Locale::Points, &["2,4", "2"]), "text: 2,4 2");
         assert_eq!(infer(Locale::Unknown, &["1.250", "8"]), "text: 1.250 8");
         assert_eq!(infer(Locale::Points, &["03/04/2026"]), "text: 03/04/2026");

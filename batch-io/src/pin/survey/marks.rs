@@ -1,6 +1,6 @@
 //! The spelling that a column's cells prove.
 
-use super::Survey;
+use super::{Survey, Tally, infer::magnitude};
 use crate::{
     pin::{
         class::{Class, Number, Orders},
@@ -9,41 +9,16 @@ use crate::{
     value::DateOrder,
 };
 
-/// What the file as a whole says about decimal marks.
+/// What a file's format says about decimal marks.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(in crate::pin) enum Locale {
-    /// Its format has decimal points, as a comma-separated file does.
+    /// A point is the decimal mark unless the column contradicts it, as in a comma-separated file.
     Points,
-    /// As that, but some of its amounts prove commas and none proves points.
-    DoubtedPoints,
-    /// It could have either, but some of its columns prove points and none proves commas.
-    ProbablyPoints,
+    /// Only the column's values can tell.
     Unknown,
 }
 
 impl Survey {
-    /// The decimal mark that a column of nothing but numbers proves.
-    pub(in crate::pin) fn proven_mark(&self) -> Option<DecimalMark> {
-        let all = self.count(|_| true);
-        match (
-            self.numbers(|n| n.with_point.is_some()) == all,
-            self.numbers(|n| n.with_comma.is_some()) == all,
-        ) {
-            (true, false) => Some(DecimalMark::Point),
-            (false, true) => Some(DecimalMark::Comma),
-            _ => None,
-        }
-    }
-
-    /// Whether it proves a decimal comma by amounts, and not by lists like `1,2` or codes of one length.
-    pub(in crate::pin) fn has_comma_amounts(&self) -> bool {
-        let fractions = || self.tallies.iter().filter_map(|it| it.example.rsplit_once(','));
-        let has_cents = fractions().any(|(_, digits)| digits.trim_end_matches('"').len() == 2);
-        let varies = self.lengths.is_some_and(|(shortest, longest)| shortest < longest);
-        self.proven_mark() == Some(DecimalMark::Comma)
-            && (has_cents || (varies && fractions().next().is_none()))
-    }
-
     /// Fills in what the options leave open, as far as the cells settle it.
     pub(in crate::pin) fn spelling(&self, declared: &Spelling, locale: Locale) -> Spelling {
         Spelling {
@@ -62,18 +37,10 @@ impl Survey {
         let open_commas = self.numbers(|n| is_open(n) && !n.is_plain);
         let commas = self.numbers(|n| n.with_point.is_none());
         let sure_points = self.numbers(|n| n.with_comma.is_none());
-        let is_doubted =
-            locale == Locale::DoubtedPoints || (locale == Locale::Points && commas > 0);
-        if is_doubted && sure_points == 0 && open_points > 0 {
+        if locale == Locale::Points && commas > 0 && sure_points == 0 && open_points > 0 {
             return Some(Marks { decimal: DecimalMark::Point, is_certain: false });
         }
-        let locale = if is_doubted { Locale::Points } else { locale };
-        let points = sure_points
-            + if locale == Locale::Points || (locale == Locale::ProbablyPoints && commas == 0) {
-                open_points
-            } else {
-                0
-            };
+        let points = sure_points + if locale == Locale::Points { open_points } else { 0 };
         let is_certain = (points == 0) != (commas == 0) || open_points + open_commas == 0;
         let is_plain = self.numbers(|n| !n.is_plain && n.with_point.is_some()) == 0;
         if locale != Locale::Points && commas > points {
@@ -85,6 +52,39 @@ impl Survey {
         } else {
             Some(Marks { decimal: DecimalMark::Point, is_certain })
         }
+    }
+
+    /// The decimal mark that gives some of its cells their value under this spelling, with such a cell.
+    pub(in crate::pin) fn decimal_mark_in_use(
+        &self,
+        spelling: &Spelling,
+    ) -> Option<(DecimalMark, &Tally)> {
+        let depends_on_mark = |tally: &&Tally| match tally.class {
+            Class::Number(number) => {
+                number.with_point != number.with_comma
+                    && !number.is_code
+                    && magnitude(number, spelling.marks).is_some()
+            }
+            _ => false,
+        };
+        let mark = spelling.marks.map_or(DecimalMark::Point, |marks| marks.decimal);
+        Some((mark, self.tallies.iter().find(depends_on_mark)?))
+    }
+
+    /// The order of day and month that its cells prove, with a cell that does.
+    pub(in crate::pin) fn proven_order(&self) -> Option<(DateOrder, &Tally)> {
+        let order = self.order()?;
+        let proves = |tally: &&Tally| matches!(tally.class, Class::Moment { orders, .. } if orders == Orders::Only(order));
+        Some((order, self.tallies.iter().find(proves)?))
+    }
+
+    /// A cell that this spelling cannot read, because it has two meanings.
+    pub(in crate::pin) fn ambiguous_cell(&self, spelling: &Spelling) -> Option<&Tally> {
+        self.tallies.iter().find(|tally| match tally.class {
+            Class::Number(number) => magnitude(number, spelling.marks).is_none(),
+            Class::Moment { orders, .. } => orders != Orders::Fixed && spelling.order.is_none(),
+            Class::Text | Class::Truth | Class::Answer { .. } => false,
+        })
     }
 
     fn order(&self) -> Option<DateOrder> {

@@ -28,6 +28,8 @@ pub(super) struct Survey {
     currency: Option<char>,
     /// For each family of plain cells, its tally.
     families: [Option<u8>; FAMILIES],
+    /// Whether a cell was rejected that a wider column would hold.
+    pub(super) has_outgrown: bool,
 }
 
 /// What is known of a column before its cells are seen.
@@ -41,13 +43,15 @@ enum Known {
     NoText,
 }
 
+/// The cells of one class.
 #[derive(Debug, Clone)]
-struct Tally {
-    class: Class,
+pub(super) struct Tally {
+    pub(super) class: Class,
     cells: u64,
-    /// The first such cell.
-    line: u64,
-    example: String,
+    /// The line of the first such cell.
+    pub(super) line: u64,
+    /// That cell, in quotes.
+    pub(super) example: String,
 }
 
 impl Survey {
@@ -113,6 +117,7 @@ impl Survey {
     /// Adds the survey of a later block.
     pub(super) fn absorb(&mut self, later: Self) {
         self.digits = self.digits.max(later.digits);
+        self.has_outgrown |= later.has_outgrown;
         self.has_fractions |= later.has_fractions;
         self.currency = self.currency.or(later.currency);
         later.lengths.inspect(|lengths| self.allow_for(*lengths));
@@ -126,6 +131,10 @@ impl Survey {
 
     pub(super) fn is_empty(&self) -> bool {
         self.tallies.is_empty()
+    }
+
+    pub(super) fn has_moments(&self) -> bool {
+        self.count(|class| matches!(class, Class::Moment { .. })) > 0
     }
 
     /// Whether its cells are all like `7` or `7.0`.

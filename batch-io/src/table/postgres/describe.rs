@@ -65,6 +65,7 @@ pub(super) fn describe(connection: &mut Connection, name: &TableName) -> Result<
     Ok(Some(Table {
         name,
         columns,
+        widenings: Vec::new(),
         primary_key: primary.map(|index| index.columns.clone()).unwrap_or_default(),
         uniques: indexes.iter().map(unique).collect(),
         references,

@@ -25,7 +25,8 @@ use super::{
     name::joined,
     plan::Plan,
     query::{Pages, integer, select},
-    schema::TableColumn,
+    schema::{TableColumn, Widening},
+    widen::converted,
 };
 use crate::{Cell, names};
 
@@ -36,6 +37,10 @@ const SYSTEM_COLUMNS: [&str; 6] = ["tableoid", "xmin", "cmin", "xmax", "cmax", "
 
 pub(super) struct Postgres;
 
+fn change_type(column: &TableColumn) -> String {
+    format!("ALTER COLUMN {} TYPE {}", column.quoted(), column.declared)
+}
+
 impl Dialect for Postgres {
     fn describe(&self, connection: &mut Connection, name: &TableName) -> Result<Option<Table>> {
         describe::describe(connection, name)
@@ -45,6 +50,22 @@ impl Dialect for Postgres {
         // Punctuation does not count when a field looks for its column, so it finds this one again.
         let suffix = if SYSTEM_COLUMNS.contains(&field.name.as_str()) { "_" } else { "" };
         Catalogued::for_kind(field.kind).column(&(names::shortened(&field.name) + suffix))
+    }
+
+    fn widen(&self, _connection: &mut Connection, table: &Table) -> Result<Vec<String>> {
+        let change = |widening: &Widening| {
+            format!("{} USING {}", change_type(&widening.new), self.widened_value(widening))
+        };
+        let changes = joined(table.widenings.iter().map(change), ", ");
+        Ok(vec![format!("ALTER TABLE {} {changes}", table.name.quoted())])
+    }
+
+    fn widened_value(&self, Widening { old, new }: &Widening) -> String {
+        format!("{}::{}", old.quoted(), new.declared)
+    }
+
+    fn how_to_widen(&self, table: &Table, wider: &TableColumn) -> String {
+        format!("to keep them, run ALTER TABLE {} {}", table.name.quoted(), change_type(wider))
     }
 
     fn most_columns(&self) -> usize {
@@ -58,7 +79,11 @@ impl Dialect for Postgres {
     fn only(&self, table: &Table) -> String {
         // A unique index covers a table's partitions, but not the tables that inherit from it.
         let only = if table.traits.partitioned { "" } else { "ONLY " };
-        format!("{only}{}", table.name.quoted())
+        let from = format!("{only}{}", table.name.quoted());
+        if table.widenings.is_empty() {
+            return from;
+        }
+        format!("(SELECT xmin, {} FROM {from})", converted(self, table))
     }
 
     fn notes(&self, plan: &Plan) -> Vec<String> {

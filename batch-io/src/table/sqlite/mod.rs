@@ -6,6 +6,7 @@ mod quoted_names;
 mod raw;
 mod store;
 mod types;
+mod widen;
 
 use batch_core::{Error, Field, Result};
 use batch_repository::{Connection, Database};
@@ -16,7 +17,7 @@ use super::{
     Table, TableName,
     dialect::{Dialect, Store},
     query::Pages,
-    schema::TableColumn,
+    schema::{TableColumn, Widening},
 };
 use crate::Cell;
 
@@ -32,6 +33,21 @@ impl Dialect for Sqlite {
 
     fn new_column(&self, field: &Field, is_key: bool) -> TableColumn {
         types::column(&field.name, types::declaration(field.kind, is_key))
+    }
+
+    fn widen(&self, connection: &mut Connection, table: &Table) -> Result<Vec<String>> {
+        widen::statements(connection, table)
+    }
+
+    fn widened_value(&self, widening: &Widening) -> String {
+        widen::value(widening)
+    }
+
+    fn how_to_widen(&self, table: &Table, wider: &TableColumn) -> String {
+        let (name, column, declared) = (&table.name, wider.quoted(), &wider.declared);
+        format!(
+            "ALTER TABLE cannot change a type in SQLite, so make {name} anew with {column} {declared}"
+        )
     }
 
     /// Unless it was built otherwise.
@@ -51,6 +67,10 @@ impl Dialect for Sqlite {
     fn check_stored_keys(&self, database: &Database, table: &Table, key: &[String]) -> Result<()> {
         let mut columns = key.iter().filter_map(|name| table.column(name));
         columns.try_for_each(|column| keys::check_spelling(database, table, column))
+    }
+
+    fn only(&self, table: &Table) -> String {
+        if table.widenings.is_empty() { table.name.quoted() } else { widen::preview(table) }
     }
 
     fn readable(&self, column: &TableColumn) -> String {

@@ -164,7 +164,9 @@ fn has_key(plan: &Plan, table: &str, value: impl Fn(usize) -> String) -> String 
             Fold::TrailingSpaces => "RTRIM",
             Fold::Exact | Fold::Case => "BINARY",
         };
-        format!("{table}{} = {} COLLATE {collation}", column.quoted(), value(at))
+        let equal = format!("{table}{} = {} COLLATE {collation}", column.quoted(), value(at));
+        let indexed = super::widen::indexed_condition(&plan.table, column, &value(at));
+        joined(indexed.into_iter().chain([equal]), " AND ")
     });
     joined(parts, " AND ")
 }
@@ -178,7 +180,7 @@ fn found(plan: &Plan) -> String {
 }
 
 fn range(plan: &Plan) -> String {
-    let (key, table) = (plan.columns[0].quoted(), plan.table.name.quoted());
+    let (key, table) = (plan.columns[0].quoted(), Sqlite.only(&plan.table));
     format!("SELECT t.{key}, NULL{} FROM {table} t WHERE t.{key} BETWEEN ? AND ?", found(plan))
 }
 
@@ -187,7 +189,7 @@ fn lookup(plan: &Plan, rows: usize) -> String {
         "SELECT v.column1, NULL{} FROM (VALUES {}) v CROSS JOIN {} t ON {}",
         found(plan),
         values(rows, plan.key + 1),
-        plan.table.name.quoted(),
+        Sqlite.only(&plan.table),
         has_key(plan, "t.", |at| format!("v.column{}", at + 2)),
     )
 }

@@ -1,0 +1,92 @@
+//! What earlier loads have shown of a table's columns, so that tomorrow's file is read like today's.
+
+use std::collections::BTreeSet;
+
+use serde::{Deserialize, Serialize};
+
+use crate::ColumnType;
+
+/// What a source should know of one column's past.
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct ColumnProfile {
+    /// The field that last fed the column.
+    pub field: Option<String>,
+    /// The ways in which earlier inputs have written its values.
+    pub conventions: BTreeSet<Convention>,
+    /// Who chose its type.
+    pub typing: Typing,
+}
+
+/// One of two ways of writing under which the same text has different values.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Convention {
+    /// `1,250.5`.
+    DecimalPoint,
+    /// `1.250,5`.
+    DecimalComma,
+    /// `31/01/2027`.
+    DayFirst,
+    /// `01/31/2027`.
+    MonthFirst,
+}
+
+impl Convention {
+    /// The convention that contradicts this one.
+    #[must_use]
+    pub fn opposite(self) -> Self {
+        match self {
+            Self::DecimalPoint => Self::DecimalComma,
+            Self::DecimalComma => Self::DecimalPoint,
+            Self::DayFirst => Self::MonthFirst,
+            Self::MonthFirst => Self::DayFirst,
+        }
+    }
+}
+
+impl std::fmt::Display for Convention {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.write_str(match self {
+            Self::DecimalPoint => "a decimal point",
+            Self::DecimalComma => "a decimal comma",
+            Self::DayFirst => "the day before the month",
+            Self::MonthFirst => "the month before the day",
+        })
+    }
+}
+
+/// Who chose a column's type.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Typing {
+    /// The user did, so the type rules: an integer column reads `007` as 7.
+    Declared {
+        /// What the user can do to give the column a wider type, if there is one.
+        how_to_widen: Option<String>,
+    },
+    /// A load inferred it. The column rejects what inference keeps as text, such as `007`.
+    Inferred,
+    /// A load inferred it, and this load changes it if the input needs a wider one.
+    Widening,
+}
+
+impl Default for Typing {
+    fn default() -> Self {
+        Self::Declared { how_to_widen: None }
+    }
+}
+
+impl ColumnType {
+    /// Whether a column of this type can be changed to `wider`, which holds values that it does not.
+    pub fn widens_to(self, wider: Self) -> bool {
+        use ColumnType::{Any, Bytes, Date, Decimal, Float, Integer, Json, Text, Timestamp};
+        !self.covers(wider)
+            && match (self, wider) {
+                (Json | Bytes | Any, _) => false,
+                (_, Text { .. })
+                | (Integer { .. } | Decimal { .. }, Decimal { .. } | Float { .. })
+                | (Date, Timestamp { .. }) => true,
+                _ => false,
+            }
+    }
+}

@@ -1,0 +1,1 @@
+DROP INDEX batch_manifest_by_recency;
