@@ -36,8 +36,8 @@ pub(crate) struct Body {
     pub(in crate::format) has_bare_subtotals: bool,
     /// Whether units and dashes are looked for.
     pub(in crate::format) finds_units: bool,
-    /// The columns in which a header or a subtotal would show: the first two, and the first of text.
-    probes: [usize; 3],
+    /// The columns in which a header or a subtotal would show: the first three, and the next of text.
+    probes: [usize; 4],
     endings: Endings,
 }
 
@@ -61,7 +61,7 @@ impl Body {
                 && records.first().is_some_and(|row| {
                     row.cells.len() > names.len() && row.extent() <= names.len()
                 }),
-            probes: [0, 1, (2..).find(|at| !numeric.contains(at)).unwrap_or(2)],
+            probes: [0, 1, 2, (3..).find(|at| !numeric.contains(at)).unwrap_or(3)],
             endings: Endings::of(names.iter().map(String::as_str).chain(totals)),
             names,
             numeric,
