@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use crate::{Changes, Completion, Counts, ExecutionContext, Fate, Reject};
+use crate::{Changes, Completion, Counts, ExecutionContext, Fate, KeyBlock, Reject};
 
 /// Consecutive records that commit together.
 pub struct Chunk<T> {
@@ -36,6 +36,8 @@ pub struct Outcome {
     pub rejects: Vec<Reject>,
     /// The values that were overwritten or deleted.
     pub changes: Changes,
+    /// The keys that the records have in their table, if those were computed after the pin.
+    pub row_keys: Option<KeyBlock>,
     /// How many rows were deleted.
     pub deleted: u64,
     /// Values to merge into the checkpoint.

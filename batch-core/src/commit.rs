@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::{
     Changes, Counts, Error, ExecutionContext, ExecutionId, ExitStatus, Fates, HelperId, InstanceId,
-    Outcome, Reject, RepositoryId, Result, StepExecutionId, Term, VisitId,
+    KeyBlock, Outcome, Reject, RepositoryId, Result, StepExecutionId, Term, VisitId,
 };
 
 /// The right to write for an instance, for as long as `term` is its current one.
@@ -153,6 +153,7 @@ impl Progress {
             fates: outcome.fates.as_slice().into(),
             rejects: outcome.rejects,
             changes: outcome.changes,
+            row_keys: outcome.row_keys,
         }
     }
 }
@@ -179,6 +180,9 @@ pub struct Commit {
     pub rejects: Vec<Reject>,
     /// The values that it overwrote or deleted.
     pub changes: Changes,
+    /// The keys that its records have in their table, if those were computed after the pin.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub row_keys: Option<KeyBlock>,
 }
 
 impl Commit {

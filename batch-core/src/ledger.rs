@@ -155,7 +155,7 @@ pub struct StoredReject {
 }
 
 /// The keys and lines of consecutive records. Only the source that made it can read it.
-#[derive(Debug, Clone, PartialEq, Eq)]
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct KeyBlock {
     /// The ordinal of its first record.
     pub first: u64,
@@ -167,6 +167,13 @@ pub struct KeyBlock {
     pub high: Vec<u8>,
     /// The keys, compressed.
     pub packed: Vec<u8>,
+}
+
+impl KeyBlock {
+    /// Whether its range covers the key.
+    pub fn may_hold(&self, key: &[u8]) -> bool {
+        *self.low <= *key && *key <= *self.high
+    }
 }
 
 #[cfg(test)]

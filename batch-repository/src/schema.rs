@@ -203,6 +203,18 @@ diesel::table! {
 }
 
 diesel::table! {
+    batch_row_key_block (visit_id, first_ordinal) {
+        visit_id -> BigInt,
+        first_ordinal -> BigInt,
+        records -> BigInt,
+        key_prefix -> Text,
+        low -> Binary,
+        high -> Binary,
+        packed -> Binary,
+    }
+}
+
+diesel::table! {
     batch_chunk (visit_id, partition_number, seq) {
         visit_id -> BigInt,
         partition_number -> Integer,

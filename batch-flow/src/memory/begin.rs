@@ -107,7 +107,10 @@ impl State {
             partitions: vec![Progress::start(Slot { visit: id, partition: 0 })],
         };
         let (fates, rejects, changes) = Default::default();
-        self.visits.insert(id, Ledger { visit: visit.clone(), fates, rejects, changes });
+        self.visits.insert(
+            id,
+            Ledger { visit: visit.clone(), fates, rejects, changes, row_keys: Vec::new() },
+        );
         Ok(visit)
     }
 

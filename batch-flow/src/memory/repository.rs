@@ -215,7 +215,7 @@ impl JobRepository for MemoryRepository {
         }
         let progress = state.progress(slot)?;
         *progress = Progress { tenure: progress.tenure, ..commit.progress.clone() };
-        let Ledger { fates, rejects, changes, .. } = state.ledger(slot.visit)?;
+        let Ledger { fates, rejects, changes, row_keys, .. } = state.ledger(slot.visit)?;
         if commit.counts.read > 0 {
             let (first, step) = (commit.first(), commit.step);
             let at = fates.partition_point(|earlier| earlier.first < first);
@@ -223,6 +223,8 @@ impl JobRepository for MemoryRepository {
         }
         let committed = commit.rejects.iter().cloned();
         rejects.extend(committed.map(|reject| StoredReject { reject, blocking: false }));
+        row_keys.extend(commit.row_keys.clone());
+        row_keys.sort_by_key(|block| block.first);
         changes.extend(commit.changes.to_vec()?);
         Ok(())
     }
@@ -295,6 +297,7 @@ impl State {
         }
         for ledger in self.visits.values_mut().filter(|own| own.visit.instance == id) {
             (ledger.fates, ledger.rejects, ledger.changes) = Default::default();
+            ledger.row_keys.clear();
             ledger.visit.exit.description.clear();
             ledger.visit.published = ledger.visit.published.kept_by_purge(&files)?;
             for progress in &mut ledger.visit.partitions {

@@ -73,6 +73,7 @@ pub(super) struct Ledger {
     pub(super) fates: Vec<ChunkFates>,
     pub(super) rejects: Vec<StoredReject>,
     pub(super) changes: Vec<Change>,
+    pub(super) row_keys: Vec<KeyBlock>,
 }
 
 pub(super) fn missing(what: &str, id: impl std::fmt::Display) -> Error {

@@ -1,7 +1,8 @@
 //! The keys and lines of a whole input, packed for the history.
 //!
 //! In a block, each record is: how many bytes its key shares with the one before, how many more it
-//! has, those bytes, and the difference from the line before. zstd does the rest.
+//! has, those bytes, and the difference from the line before. zstd does the rest. Where the records
+//! of several files were sorted, the high bits of a line say which file it is in.
 
 use batch_core::{Error, KeyBlock, Result, Stream};
 use zstd::bulk::Compressor;
@@ -10,6 +11,14 @@ use crate::varint;
 
 /// Small enough that finding one key unpacks little, and large enough to be few rows.
 const BLOCK_BYTES: usize = 128 << 10;
+
+/// The bits of a line's number. Those above are zero, or the number of its file, from 1.
+const LINE_BITS: u32 = 40;
+
+/// What to add to a line to say that it is in the file at this position among an input's parts.
+pub(crate) fn in_part(part: usize) -> u64 {
+    (part as u64 + 1) << LINE_BITS
+}
 
 /// Packs keys into blocks.
 #[derive(Default)]
@@ -94,6 +103,8 @@ pub(crate) struct KeyEntry<'a> {
     /// Empty if the input has no key.
     pub(crate) key: &'a [u8],
     pub(crate) line: u64,
+    /// The position of its file among the input's parts, if the block says.
+    pub(crate) part: Option<usize>,
 }
 
 impl<'a> KeyReader<'a> {
@@ -115,7 +126,12 @@ impl<'a> KeyReader<'a> {
         self.line = self.line.wrapping_add((step >> 1) ^ (step & 1).wrapping_neg());
         self.at = self.plain.len() - rest.len();
         self.next_ordinal += 1;
-        Ok(Some(KeyEntry { ordinal: self.next_ordinal - 1, key: &self.key, line: self.line }))
+        Ok(Some(KeyEntry {
+            ordinal: self.next_ordinal - 1,
+            key: &self.key,
+            line: self.line & ((1 << LINE_BITS) - 1),
+            part: ((self.line >> LINE_BITS) as usize).checked_sub(1),
+        }))
     }
 }
 

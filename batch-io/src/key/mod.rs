@@ -9,7 +9,7 @@ mod sort;
 use std::borrow::Cow;
 
 use batch_core::{Fold, Manifest, Result, Wants};
-pub(crate) use blocks::{BlockWriter, KeyReader};
+pub(crate) use blocks::{BlockWriter, KeyReader, in_part};
 pub(crate) use sort::{Merge, Sorted, Sorter};
 
 use crate::{

@@ -43,7 +43,7 @@ use survey::Survey;
 use crate::{
     OnDuplicate, Order, ReadOptions,
     format::{Layout, Look, UnknownField},
-    key::{BlockWriter, Sorted, Sorter},
+    key::{self, BlockWriter, Sorted, Sorter},
     names,
     source::{Piece, changed_while_read, describe},
 };
@@ -252,8 +252,10 @@ fn settle_repeats(
     let mut records = ByKey::new(&scan.sorted, &paths, detail)?;
     let (mut rejects, mut repeats) = (Rejects::new(&cx.work_dir), Sorter::new(&cx.work_dir));
     let mut keys = BlockWriter::default();
+    let file_of = |block: &BlockDetail| if paths.len() > 1 { key::in_part(block.part) } else { 0 };
+    let files: Vec<_> = detail.blocks.iter().map(file_of).collect();
     while let Some(record) = records.next()? {
-        if is_sorted && keys.push(record.key, record.line) {
+        if is_sorted && keys.push(record.key, record.line + files[record.position.block as usize]) {
             cx.stop.check()?;
             keys.take()?.iter().try_for_each(|block| scan.keys.push(block))?;
         }

@@ -8,11 +8,11 @@ use diesel::{connection::SimpleConnection, prelude::*};
 use super::guard::{self, Guard};
 use crate::{
     Backend, Connection,
-    columns::{escape, escape_changes, to_json},
+    columns::{escape, escape_changes, key_prefix, key_start, to_json},
     fault::Queried,
     history::{GroupRow, reject_groups},
     lease::{clock_sql, renewal},
-    schema::{batch_change_block, batch_reject, batch_reject_group},
+    schema::{batch_change_block, batch_reject, batch_reject_group, batch_row_key_block},
 };
 
 /// Inserts many rows the fastest way: by COPY, or by one prepared statement run for each.
@@ -76,6 +76,7 @@ pub(crate) fn land(connection: &mut Connection, commit: &Commit) -> Queried<Guar
     let visit = commit.progress.slot.visit;
     insert_rejects(connection, visit, commit.step, Standing::Committed, &commit.rejects)?;
     insert_changes(connection, commit)?;
+    insert_row_keys(connection, commit)?;
     let bookkeeping = bookkeeping(connection.backend(), commit);
     send_together(connection, &bookkeeping)?;
     Ok(Guard::Passed)
@@ -169,4 +170,20 @@ fn insert_changes(connection: &mut Connection, commit: &Commit) -> Queried<()> {
         });
     let rows: Vec<_> = rows.collect();
     Ok(insert_all!(connection, batch_change_block::table, rows)?)
+}
+
+fn insert_row_keys(connection: &mut Connection, commit: &Commit) -> Queried<()> {
+    use batch_row_key_block as column;
+    let Some(block) = &commit.row_keys else { return Ok(()) };
+    let row = (
+        column::visit_id.eq(commit.progress.slot.visit.0),
+        column::first_ordinal.eq(block.first as i64),
+        column::records.eq(i64::from(block.records)),
+        column::key_prefix.eq(key_prefix(key_start(&block.low), &block.high)),
+        column::low.eq(&block.low),
+        column::high.eq(&block.high),
+        column::packed.eq(&block.packed),
+    );
+    diesel::insert_into(batch_row_key_block::table).values(row).execute(connection)?;
+    Ok(())
 }

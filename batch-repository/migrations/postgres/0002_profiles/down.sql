@@ -1,1 +1,2 @@
+DROP TABLE batch_row_key_block;
 DROP INDEX batch_manifest_by_recency;

@@ -68,13 +68,14 @@ const fn of_visits(table: &'static str, key: &'static str) -> Detail {
     Detail { table, key, owners: Owners::Visits, rows_at_once: 5000 }
 }
 
-const DETAIL: [Detail; 5] = [
+const DETAIL: [Detail; 6] = [
     Detail {
         table: "batch_key_block",
         key: "manifest_id, first_ordinal",
         owners: Owners::Manifests,
         rows_at_once: 500,
     },
+    Detail { rows_at_once: 500, ..of_visits("batch_row_key_block", "visit_id, first_ordinal") },
     of_visits("batch_chunk", "visit_id, partition_number, seq"),
     of_visits("batch_reject", "visit_id, file, line, id"),
     of_visits("batch_reject_group", "visit_id, number"),
