@@ -7,6 +7,7 @@ pub mod command;
 pub mod crash;
 pub mod freeze;
 pub mod lint;
+pub mod month;
 pub mod postgres;
 mod rig;
 pub mod test;

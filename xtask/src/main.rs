@@ -24,6 +24,8 @@ enum Chore {
     Bench(xtask::bench::Options),
     /// Strike running jobs with seeded faults, launch them again, and check every promise
     Crash(xtask::crash::Options),
+    /// Play seeded months of loads, corrections and increments, and compare them with a model
+    Month(xtask::month::Options),
     /// Run the Slurm example on a one-node Slurm of its own, and cancel one task
     Slurm,
     /// Have a kube-apiserver of its own validate the Kubernetes examples
@@ -38,6 +40,7 @@ fn main() -> ExitCode {
         Chore::Freeze => xtask::freeze::run(),
         Chore::Bench(options) => xtask::bench::run(&options),
         Chore::Crash(options) => xtask::crash::run(&options),
+        Chore::Month(options) => xtask::month::run(&options),
         Chore::Slurm => xtask::cluster::slurm::run(),
         Chore::Kubernetes => xtask::cluster::kubernetes::run(),
     };

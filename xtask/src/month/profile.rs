@@ -1,0 +1,72 @@
+//! The model of a table's profile: which flags a file needs, given the loads before it.
+
+use std::collections::BTreeSet;
+
+use super::{
+    choices::Choice::*,
+    delivery::{Column, Delivery},
+};
+
+#[derive(Debug, Clone, Default)]
+pub(super) struct Profile {
+    decimal_marks: BTreeSet<&'static str>,
+    date_formats: BTreeSet<&'static str>,
+    /// Whether any load has had the field `qty` for the column `units`, and whether the last one had.
+    has_seen_rename: bool,
+    remembers_rename: bool,
+    pub(super) is_widened: bool,
+}
+
+/// A flag for a load.
+pub(super) struct Flag {
+    pub(super) words: String,
+    /// Whether the load must be refused without it.
+    pub(super) is_required: bool,
+}
+
+impl Profile {
+    pub(super) fn flags(&self, delivery: &Delivery, columns: &[Column]) -> Vec<Flag> {
+        let (choices, mut flags) = (&delivery.choices, Vec::new());
+        let mut add = |words: String, is_required| flags.push(Flag { words, is_required });
+        for (flag, known, spelling) in [
+            ("--decimal-mark", &self.decimal_marks, Some(decimal_mark(delivery))),
+            ("--date-format", &self.date_formats, date_format(delivery)),
+        ] {
+            // Until a killed load is restarted, other loads may give the column its first spelling.
+            if let Some(spelling) = spelling.filter(|it| !known.contains(it))
+                && (!known.is_empty() || choices.has(Killed))
+            {
+                add(format!("{flag} {spelling}"), !known.is_empty());
+            }
+        }
+        if choices.has(RenamedField) && (!self.remembers_rename || choices.has(Killed)) {
+            add("--rename qty=units".into(), !self.has_seen_rename);
+        }
+        if choices.has(NewField) && !columns.contains(&"note") {
+            add("--add-columns".into(), true);
+        }
+        if choices.has(Fractions) && !self.is_widened {
+            add("--widen".into(), true);
+        }
+        flags
+    }
+
+    /// Notes a load's first commit.
+    pub(super) fn learn(&mut self, delivery: &Delivery) {
+        self.decimal_marks.insert(decimal_mark(delivery));
+        self.date_formats.extend(date_format(delivery));
+        self.remembers_rename = delivery.choices.has(RenamedField);
+        self.has_seen_rename |= self.remembers_rename;
+        self.is_widened |= delivery.choices.has(Fractions);
+    }
+}
+
+fn decimal_mark(delivery: &Delivery) -> &'static str {
+    if delivery.choices.has(DayFirst) { "," } else { "." }
+}
+
+/// ISO dates have no order of day and month to contradict.
+fn date_format(delivery: &Delivery) -> Option<&'static str> {
+    let day_first = delivery.choices.has(DayFirst).then_some("%d/%m/%Y");
+    day_first.or(delivery.choices.has(MonthFirst).then_some("%m/%d/%Y"))
+}
