@@ -1,6 +1,6 @@
 //! What a step knows of the run that it is part of.
 
-use std::{path::PathBuf, sync::Arc};
+use std::{path::PathBuf, sync::Arc, time::Duration};
 
 use serde::{Deserialize, Serialize};
 
@@ -25,6 +25,10 @@ pub struct Context {
     pub work_dir: PathBuf,
     /// Set if the instance corrects an earlier one.
     pub correction: Option<Correction>,
+    /// Whether incremental reads start from the first row.
+    pub full_refresh: bool,
+    /// How long the step keeps trying after a transient error, and so how long it may wait for others.
+    pub retry_for: Duration,
     /// The repository, to read from.
     pub history: Arc<dyn History>,
     /// Raised when the run is asked to stop, or the step is out of time. Long work outside a chunk should look at it.
@@ -44,6 +48,8 @@ impl Context {
             values: ExecutionContext::default(),
             work_dir: work_dir.into(),
             correction: None,
+            full_refresh: false,
+            retry_for: Duration::ZERO,
             history: Arc::new(crate::no_history::NoHistory),
             stop: StopFlag::default(),
             observer: Arc::new(|_| ()),

@@ -4,7 +4,7 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
-use crate::{ColumnProfile, Destination, ExecutionContext, Options, Typing};
+use crate::{ColumnProfile, Destination, ExecutionContext, Options, TargetState, Typing};
 
 /// The values that a column or field can hold.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
@@ -224,6 +224,8 @@ pub struct Wants {
     pub destination: Option<Destination>,
     /// What the target keeps in the manifest's detail.
     pub detail: ExecutionContext,
+    /// Whether the target's table exists and has rows, if the target is a table.
+    pub table_state: Option<TargetState>,
 }
 
 impl Wants {

@@ -30,6 +30,7 @@ pub struct JobHead {
     pub(crate) incrementer: Option<String>,
     pub(crate) restartable: bool,
     pub(crate) repeatable: bool,
+    pub(crate) full_refresh: bool,
     pub(crate) on_changed: OnChanged,
     pub(crate) listeners: Vec<Arc<dyn Listener>>,
 }
@@ -70,6 +71,7 @@ impl Job {
             incrementer: None,
             restartable: true,
             repeatable: false,
+            full_refresh: false,
             on_changed: OnChanged::default(),
             listeners: Vec::new(),
         })
@@ -150,6 +152,13 @@ impl JobBuilder {
     /// Makes a launch after a complete instance a new revision, whatever the input, as suits an export.
     pub fn repeatable(mut self) -> Self {
         self.head.repeatable = true;
+        self
+    }
+
+    /// Makes the incremental reads of every launch start from the first row, as
+    /// [`Launch::full_refresh`](crate::Launch::full_refresh) does for one.
+    pub fn full_refresh(mut self) -> Self {
+        self.head.full_refresh = true;
         self
     }
 

@@ -43,6 +43,11 @@ impl Retry {
         Self { first_delay, ..self }
     }
 
+    /// How long it keeps trying. A rule that only counts tries gives the default time.
+    pub(crate) fn time(self) -> Duration {
+        if self.within == Duration::MAX { Self::default().within } else { self.within }
+    }
+
     /// The wait after `failures` failed tries, of which the first was `elapsed` ago.
     fn delay_after(self, failures: u32, elapsed: Duration) -> Option<Duration> {
         let left = self.within.checked_sub(elapsed).filter(|left| !left.is_zero())?;

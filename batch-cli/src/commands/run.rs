@@ -27,6 +27,9 @@ pub(crate) struct Arguments {
     /// Launch an instance for each value of this parameter, given as FIRST..LAST or as a glob
     #[arg(long, value_name = "NAME")]
     each: Option<String>,
+    /// Start incremental reads from the first row
+    #[arg(long)]
+    full_refresh: bool,
     #[command(flatten)]
     several: Several,
     #[command(flatten)]
@@ -38,8 +41,9 @@ impl Arguments {
         let recipe = Recipe::named(&self.job)?;
         let mut given: Vec<_> =
             self.parameters.iter().map(|text| assignment(text)).collect::<Result<_>>()?;
+        let with = |given| Launch { full_refresh: self.full_refresh, ..Launch::with(given) };
         let Some(name) = &self.each else {
-            let launch = Launch { next: self.next, ..Launch::with(given) };
+            let launch = Launch { next: self.next, ..with(given) };
             return launch::one(site, out, &self.launching, Plan::run(recipe, launch));
         };
 
@@ -55,7 +59,7 @@ impl Arguments {
         let plans = each::values(&given[at].1)?.into_iter().map(|value| {
             let label = format!("{:?}", Parameter::identifying(name, value.as_str()));
             given[at].1 = value;
-            (label, Ok(Plan::run(recipe.clone(), Launch::with(given.clone()))))
+            (label, Ok(Plan::run(recipe.clone(), with(given.clone()))))
         });
         launch::several(site, out, (&self.launching, self.several), plans)
     }

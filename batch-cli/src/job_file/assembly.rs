@@ -74,6 +74,9 @@ impl<'a> Assembly<'a> {
         if model.restartable == Some(false) {
             job = job.not_restartable();
         }
+        if model.full_refresh {
+            job = job.full_refresh();
+        }
         if model.step.is_empty() {
             self.faults.lacks(&Place::default(), "the job has no steps", "add one under [[step]]");
             return None;

@@ -32,6 +32,8 @@ pub(super) struct Job {
     /// What a launch does when an input differs from the pinned one.
     #[schemars(schema_with = "choice::<OnChanged>")]
     pub(super) on_changed: OnChanged,
+    /// If true, incremental reads start from the first row.
+    pub(super) full_refresh: bool,
     /// The steps. The first one runs first.
     pub(super) step: Vec<Step>,
 }
@@ -179,7 +181,7 @@ pub(super) struct Write {
 pub(super) struct Incremental {
     /// A column that rises whenever a row is added or changed.
     pub(super) column: Option<String>,
-    /// How far back to start, for transactions that were still open, such as "10m".
+    /// How far before the last bound to start, for values that come late, such as "10m".
     pub(super) overlap: Option<Span>,
 }
 

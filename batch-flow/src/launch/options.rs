@@ -27,6 +27,8 @@ pub struct Launch {
     pub orphans: Option<Orphans>,
     /// Repeats a complete or abandoned instance as a new revision.
     pub again: bool,
+    /// Makes incremental reads start from the first row.
+    pub full_refresh: bool,
     /// In place of the job's own rule.
     pub on_changed: Option<OnChanged>,
     /// Links a new instance to the one whose rejects it runs.
@@ -99,6 +101,7 @@ impl Default for Launch {
             correct: None,
             orphans: None,
             again: false,
+            full_refresh: false,
             on_changed: None,
             replays: None,
             restarts: None,

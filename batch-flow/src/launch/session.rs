@@ -105,6 +105,8 @@ impl<'a> Session<'a> {
             values: self.parameters.reveal(trail.values()),
             work_dir: scope.work_dir.clone(),
             correction: corrects.map(|link| Correction { of: link.to, orphans: scope.orphans }),
+            full_refresh: self.launch.full_refresh || self.job.head.full_refresh,
+            retry_for: step.retry.unwrap_or(self.launch.retry).time(),
             history: self.store.repository() as Arc<dyn History>,
             stop: self.stop.clone(),
             observer: Arc::new(move |notice| match notice {

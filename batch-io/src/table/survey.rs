@@ -138,6 +138,7 @@ impl<'t> Survey<'t> {
             options,
             destination: Some(destination),
             detail: profile.stored()?,
+            table_state: Some(self.state()),
         })
     }
 

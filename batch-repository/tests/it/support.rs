@@ -38,6 +38,8 @@ pub(crate) fn context(repository: &Repository) -> Context {
         values: Default::default(),
         work_dir: Default::default(),
         correction: None,
+        full_refresh: false,
+        retry_for: Default::default(),
         history: Arc::new(repository.clone()),
         stop: Default::default(),
         observer: Arc::new(|_| {}),
