@@ -5,12 +5,16 @@
 
 mod blocks;
 mod sort;
+mod table_key;
 
 use std::borrow::Cow;
 
 use batch_core::{Fold, Manifest, Result, Wants};
-pub(crate) use blocks::{BlockWriter, KeyReader, in_part};
+pub(crate) use blocks::{BlockWriter, KeyEntry, KeyReader, in_part};
 pub(crate) use sort::{Merge, Sorted, Sorter};
+#[cfg(any(feature = "sqlite", feature = "postgres"))]
+pub(crate) use table_key::KeyColumn;
+pub(crate) use table_key::TableKey;
 
 use crate::{
     Cell,
