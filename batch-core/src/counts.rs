@@ -7,7 +7,7 @@ use std::{
 
 use serde::{Deserialize, Serialize};
 
-use crate::Fate;
+use crate::{Destination, Fate, Manifest};
 
 /// Committed records by fate. `read` is always the sum of the others, less `deleted`.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -34,6 +34,27 @@ impl Counts {
     /// Records that the target took or already had.
     pub fn accepted(&self) -> u64 {
         self.inserted + self.updated + self.unchanged + self.kept
+    }
+
+    /// The totals of a job whose steps, in order, committed these counts from these
+    /// [sources](Manifest::source) to these destinations.
+    ///
+    /// Report steps are left out, since their records are not the job's input. A step is a report if
+    /// it reads the rejects of an earlier step, or writes a file after a step that loads a table.
+    pub fn of_job<'a>(
+        steps: impl IntoIterator<Item = (Self, &'a str, Option<&'a Destination>)>,
+    ) -> Self {
+        let (mut totals, mut has_loaded) = (Self::default(), false);
+        for (counts, source, destination) in steps {
+            // A replay reads rejects too, but as its first step.
+            let reads_rejects = totals.read > 0 && source.starts_with(Manifest::REJECTS_OF);
+            let exports = has_loaded && matches!(destination, Some(Destination::File(_)));
+            if !reads_rejects && !exports {
+                totals += counts;
+            }
+            has_loaded |= matches!(destination, Some(Destination::Table { .. }));
+        }
+        totals
     }
 
     /// Each count with its name.

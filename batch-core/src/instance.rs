@@ -254,7 +254,17 @@ impl Visit {
         manifests.iter().find(|stored| Some(stored.id) == self.manifest)
     }
 
-    /// The totals of an instance with these visits.
+    /// The totals of an instance with these visits and manifests, [without its report
+    /// steps](Counts::of_job).
+    pub fn job_totals(visits: &[Self], manifests: &[StoredManifest]) -> Counts {
+        Counts::of_job(visits.iter().filter(|visit| visit.on_route).map(|visit| {
+            let input = visit.manifest_in(manifests).map(|stored| &stored.manifest);
+            let destination = input.and_then(|input| input.destination.as_ref());
+            (visit.totals(), input.map_or("", |input| &input.source), destination)
+        }))
+    }
+
+    /// The sum of all that these visits have committed, if they are on the route.
     pub fn totals_on_route(visits: &[Self]) -> Counts {
         visits.iter().filter(|visit| visit.on_route).map(Self::totals).sum()
     }

@@ -43,6 +43,11 @@ pub struct Manifest {
     pub detail: ExecutionContext,
 }
 
+impl Manifest {
+    /// How its `source` starts if its records are the rejects of a step.
+    pub const REJECTS_OF: &str = "the rejects of ";
+}
+
 /// One file of an input.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Part {

@@ -27,7 +27,7 @@ pub struct Report {
     pub exit_code: String,
     /// The steps and deciders that it ran, in the order in which they began.
     pub steps: Vec<StepReport>,
-    /// What the instance has committed, in all of its attempts.
+    /// What the instance has committed, in all of its attempts, without its report steps.
     pub totals: Counts,
     /// What pins, sources and targets had to tell.
     pub notes: Vec<String>,
@@ -74,8 +74,8 @@ impl Report {
         let found = history.instance(instance)?;
         let found =
             found.ok_or_else(|| Error::invalid(format!("there is no instance {instance}")))?;
-        let totals = Visit::totals_on_route(&history.visits(instance)?);
         let manifests = history.manifests(instance)?;
+        let totals = Visit::job_totals(&history.visits(instance)?, &manifests);
         let executions = history.executions(instance)?.into_iter();
         Ok(executions.map(|execution| Self::of(&found, execution, totals, &manifests)).collect())
     }

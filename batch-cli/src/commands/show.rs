@@ -82,7 +82,7 @@ impl Story {
             ("abandoned_because", json!(self.instance.abandoned_because)),
             ("purged_at", json!(self.instance.purged_at)),
             ("route", self.route.iter().map(visit).collect()),
-            ("totals", json!(Visit::totals_on_route(&self.route))),
+            ("totals", json!(Visit::job_totals(&self.route, &self.manifests))),
             ("attempts", json!(self.attempts)),
             ("actions", json!(self.actions)),
             ("refusals", self.refusals.iter().map(refusal).collect()),

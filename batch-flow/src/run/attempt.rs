@@ -94,8 +94,12 @@ pub(crate) fn execute(session: &Session<'_>, intent: Intent<'_>, claimed: Claime
         error: end.error,
     };
     report.add_notes(notes.concat());
+    let steps_with_records = lock(&attempt.totals).values().filter(|own| own.read > 0).count();
     if report.status != BatchStatus::Completed {
         report = as_stored(session, report);
+    } else if steps_with_records > 1 {
+        // Only their manifests tell which of them are reports.
+        report.totals = as_stored(session, report.clone()).totals;
     }
     spans::end(&span, report.status, &report.exit_code, &report.totals);
     report

@@ -1,6 +1,6 @@
 //! The rejects of an earlier step, as an input.
 
-use batch_core::{ColumnType, Context, Error, Field, Result, StoredReject};
+use batch_core::{ColumnType, Context, Error, Field, Manifest, Result, StoredReject};
 
 use super::{Dump, Piece, Supply};
 use crate::{Cell, Ledger};
@@ -43,7 +43,7 @@ impl Supply for RejectsOf {
                 .into_iter(),
             )?;
         }
-        Ok(Some(vec![dump.finish(format!("the rejects of {step}"), Vec::new())?]))
+        Ok(Some(vec![dump.finish(format!("{}{step}", Manifest::REJECTS_OF), Vec::new())?]))
     }
 
     fn is_present(&self, cx: &Context) -> Result<bool> {

@@ -6,7 +6,8 @@ use std::{
 };
 
 use batch_core::{
-    BatchStatus, Counts, Day, Instance, InstanceFilter, InstanceId, InstanceSummary, JobSummary,
+    BatchStatus, Counts, Day, Destination, Instance, InstanceFilter, InstanceId, InstanceSummary,
+    JobSummary,
 };
 use chrono::{NaiveDate, NaiveDateTime};
 use diesel::{
@@ -18,9 +19,11 @@ use diesel::{
 use super::instance::{self, JOBS, UNFINISHED};
 use crate::{
     Connection, Database,
-    columns::{CountColumns, Ending, counts, ending, escape, from_word, unescape, unreadable},
+    columns::{
+        CountColumns, Ending, counts, ending, escape, from_json, from_word, unescape, unreadable,
+    },
     fault::Queried,
-    schema::{batch_execution, batch_instance, batch_progress, batch_visit},
+    schema::{batch_execution, batch_instance, batch_manifest, batch_progress, batch_visit},
 };
 
 /// Far below what either database takes in one statement.
@@ -154,27 +157,39 @@ pub(super) fn summaries(
             .filter(batch_visit::instance_id.eq_any(ids()).and(batch_visit::on_route));
         visits.extend(
             on_route
-                .select((batch_visit::id, batch_visit::instance_id))
-                .load::<(i64, i64)>(connection)?,
+                .select((batch_visit::id, (batch_visit::instance_id, batch_visit::manifest_id)))
+                .load::<(i64, (i64, Option<i64>))>(connection)?,
         );
     }
-    let mut totals = HashMap::<i64, Counts>::new();
+    let mut by_instance = HashMap::<i64, BTreeMap<i64, Counts>>::new();
     for some in Vec::from_iter(visits.keys()).chunks(IDS_AT_ONCE) {
         let slots = batch_progress::table.filter(batch_progress::visit_id.eq_any(some));
         for (visit, own) in slots
             .select((batch_progress::visit_id, counts!(batch_progress)))
             .load::<(i64, CountColumns)>(connection)?
         {
-            *totals.entry(visits[&visit]).or_default() += own.into();
+            let (instance, _) = visits[&visit];
+            *by_instance.entry(instance).or_default().entry(visit).or_default() += own.into();
         }
     }
+    // Only an instance with several steps can have a report step.
+    let several = by_instance.values().filter(|own| own.len() > 1).flat_map(BTreeMap::keys);
+    let manifests: Vec<_> = several.filter_map(|visit| visits[visit].1).collect();
+    let ends = sources_and_destinations(connection, &manifests)?;
+    let totals = |instance: InstanceId| {
+        let steps = by_instance.get(&instance.0).into_iter().flatten();
+        Counts::of_job(steps.map(|(visit, counts)| match ends.get(visit) {
+            Some((source, destination)) => (*counts, source.as_str(), destination.as_ref()),
+            None => (*counts, "", None),
+        }))
+    };
     let summarise = |instance: Instance| {
         let last = attempts.remove(&instance.id.0);
         let (ending, began, ended) =
             last.ok_or_else(|| unreadable("an instance has no attempt"))?;
         let (_, exit, error) = ending.read()?;
         Ok(InstanceSummary {
-            totals: totals.remove(&instance.id.0).unwrap_or_default(),
+            totals: totals(instance.id),
             instance,
             exit_code: exit.code,
             error,
@@ -183,4 +198,20 @@ pub(super) fn summaries(
         })
     };
     instances.into_iter().map(summarise).collect()
+}
+
+/// The source and the destination of each of these manifests, by its visit.
+fn sources_and_destinations(
+    connection: &mut Connection,
+    manifests: &[i64],
+) -> Queried<HashMap<i64, (String, Option<Destination>)>> {
+    use batch_manifest::{destination, id, source, table, visit_id};
+    let mut found = HashMap::new();
+    for some in manifests.chunks(IDS_AT_ONCE) {
+        let rows = table.filter(id.eq_any(some)).select((visit_id, source, destination));
+        for (visit, from, to) in rows.load::<(i64, String, Option<String>)>(connection)? {
+            found.insert(visit, (unescape(from), to.as_deref().map(from_json).transpose()?));
+        }
+    }
+    Ok(found)
 }
