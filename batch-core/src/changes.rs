@@ -9,10 +9,10 @@ use crate::{Error, Result};
 /// Small enough that finding one record's changes reads little.
 const BLOCK_BYTES: usize = 128 << 10;
 
-/// A stored value that was overwritten or deleted.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+/// A stored value that was overwritten, deleted or restored.
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Change {
-    /// The ordinal of the record that overwrote it; none if its row was deleted.
+    /// The ordinal of the record that overwrote it; none if its row was deleted or restored.
     pub ordinal: Option<u64>,
     /// The row's key.
     pub key: Vec<String>,
@@ -22,6 +22,59 @@ pub struct Change {
     pub old: Option<String>,
     /// The value after.
     pub new: Option<String>,
+    /// The type of the value before, where its column does not tell. Version 0.1 did not store it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub old_type: Option<OldType>,
+    /// Set if the change took an earlier instance's change back.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub restored: Option<Restored>,
+}
+
+/// How to read the text of an old value. A column of SQLite's can hold 7, '7' and 7.0 side by side.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum OldType {
+    /// A whole number.
+    Integer,
+    /// A binary float.
+    Real,
+    /// Text.
+    Text,
+    /// Bytes.
+    Blob,
+    /// A secret was taken out of the text, so the value cannot be restored.
+    Redacted,
+}
+
+/// What a restoring change brought back.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Restored {
+    /// A value of a row that was in the table.
+    Value,
+    /// A deleted row. Each of its columns has a change, without an old value.
+    Row,
+}
+
+/// The part of a [`Change`] that concerns one column.
+#[derive(Debug, Clone, Default, PartialEq, Eq)]
+pub struct ColumnChange<'c> {
+    /// The column.
+    pub column: &'c str,
+    /// The value before.
+    pub old: Option<String>,
+    /// The value after.
+    pub new: Option<String>,
+    /// See [`Change::old_type`].
+    pub old_type: Option<OldType>,
+    /// See [`Change::restored`].
+    pub restored: Option<Restored>,
+}
+
+impl<'c> From<(&'c str, Option<String>, Option<String>)> for ColumnChange<'c> {
+    fn from((column, old, new): (&'c str, Option<String>, Option<String>)) -> Self {
+        Self { column, old, new, old_type: None, restored: None }
+    }
 }
 
 /// Many [`Change`]s. They are kept as the text that is stored, because a reload can change millions
@@ -30,28 +83,35 @@ pub struct Change {
 #[serde(transparent)]
 pub struct Changes(Vec<ChangeBlock>);
 
-/// Some changes, either all by records or all by deletion.
+/// Some changes, either all by records or all without one.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct ChangeBlock {
-    /// The least and greatest ordinal in it; none if it holds deletions.
+    /// The least and greatest ordinal in it; none if it holds deletions or restored values.
     pub ordinals: Option<RangeInclusive<u64>>,
-    /// A JSON array, with an array `[ordinal, key, column, old, new]` for each change.
+    /// A JSON array, with an array `[ordinal, key, column, old, new]` for each change. The old
+    /// value's type, and then what was restored, follow where a change has them.
     pub json: String,
 }
 
 impl Changes {
-    /// Adds the changed values of one row, as column, old value and new value.
+    /// Adds the changed values of one row. Each can be given as column, old value and new value.
     pub fn push_row<'c>(
         &mut self,
         ordinal: Option<u64>,
         key: &[String],
-        values: impl IntoIterator<Item = (&'c str, Option<String>, Option<String>)>,
+        values: impl IntoIterator<Item: Into<ColumnChange<'c>>>,
     ) {
         let mut text = Vec::with_capacity(256);
-        for (column, old, new) in values {
+        for value in values {
+            let ColumnChange { column, old, new, old_type, restored } = value.into();
             text.push(b',');
-            serde_json::to_writer(&mut text, &(ordinal, key, column, old, new))
-                .expect("texts and numbers are JSON");
+            let written = if old_type.is_none() && restored.is_none() {
+                serde_json::to_writer(&mut text, &(ordinal, key, column, old, new))
+            } else {
+                let all = (ordinal, key, column, old, new, old_type, restored);
+                serde_json::to_writer(&mut text, &all)
+            };
+            written.expect("texts and numbers are JSON");
         }
         let Some(text) = str::from_utf8(&text).expect("JSON is UTF-8").get(1..) else { return };
         let has_room = |block: &&mut ChangeBlock| {
@@ -92,8 +152,9 @@ impl Changes {
 impl From<Vec<Change>> for Changes {
     fn from(each: Vec<Change>) -> Self {
         let mut changes = Self::default();
-        for Change { ordinal, key, column, old, new } in each {
-            changes.push_row(ordinal, &key, [(column.as_str(), old, new)]);
+        for Change { ordinal, key, column, old, new, old_type, restored } in each {
+            let value = ColumnChange { column: &column, old, new, old_type, restored };
+            changes.push_row(ordinal, &key, [value]);
         }
         changes
     }
@@ -118,5 +179,20 @@ impl ChangeBlock {
             rest = text.get(values.byte_offset()..).filter(|rest| change.is_ok() && *rest != "]");
             Some(change.map_err(unreadable))
         })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn changes_with_and_without_types_share_a_block() {
+        let plain = ChangeBlock::parse(r#"[[null,["4"],"v","7",null]]"#).unwrap().remove(0);
+        assert_eq!((plain.old_type, plain.restored), (None, None));
+        let typed = Change { old_type: Some(OldType::Real), ..plain.clone() };
+        let restored = Change { restored: Some(Restored::Value), ..plain.clone() };
+        let all = vec![plain, typed, restored];
+        assert_eq!(Changes::from(all.clone()).to_vec().unwrap(), all);
     }
 }

@@ -84,12 +84,12 @@ pub trait History: Send + Sync {
         most: usize,
     ) -> Result<Vec<PinnedLoad>>;
 
-    /// An instance after `than` that has accepted or deleted a record at `destination`.
-    fn later_writer(
+    /// The instances after `than` whose current manifests go to `destination`, oldest first.
+    fn writers_after(
         &self,
         destination: &Destination,
         than: InstanceId,
-    ) -> Result<Option<InstanceId>>;
+    ) -> Result<Vec<WriterState>>;
 
     /// A manifest's key blocks in order; with `holding`, only those whose range covers that key.
     fn key_blocks(&self, manifest: ManifestId, holding: Option<&[u8]>) -> Stream<'_, KeyBlock>;
@@ -193,6 +193,18 @@ pub struct PinnedLoad {
     pub has_commits: bool,
 }
 
+/// How far an instance that writes to some destination has come. It differs after each further
+/// attempt or commit.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub struct WriterState {
+    /// The instance.
+    pub instance: InstanceId,
+    /// How many executions it has had.
+    pub attempts: u32,
+    /// How many commits it has made to that destination.
+    pub commits: u64,
+}
+
 /// Which manifests to look for a key in.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub struct KeySearch<'a> {
@@ -217,6 +229,8 @@ pub enum ChangeFilter {
     Record(u64),
     /// The values of deleted rows.
     Deletions,
+    /// The values that were put back as they had been before an earlier instance.
+    Restorations,
 }
 
 impl ChangeFilter {
@@ -225,7 +239,8 @@ impl ChangeFilter {
         match self {
             Self::All => true,
             Self::Record(ordinal) => change.ordinal == Some(ordinal),
-            Self::Deletions => change.ordinal.is_none(),
+            Self::Deletions => change.ordinal.is_none() && change.restored.is_none(),
+            Self::Restorations => change.restored.is_some(),
         }
     }
 }

@@ -50,7 +50,7 @@ mod target;
 mod task;
 mod template;
 
-pub use changes::{Change, ChangeBlock, Changes};
+pub use changes::{Change, ChangeBlock, Changes, ColumnChange, OldType, Restored};
 pub use chunk::{Chunk, Origin, Outcome};
 pub use commit::{Commit, Completion, Landed, Lease, Progress, Slot, Tenure, Turn};
 pub use context::{Context, Correction, Notice, Orphans};
@@ -60,7 +60,7 @@ pub use draft::{DraftKind, DraftNames};
 pub use error::{BoxError, Error, ErrorKind, ErrorReport, Problem, Refusal, Result};
 pub use execution_context::ExecutionContext;
 pub use history::{
-    ChangeFilter, Cursor, History, InstanceFilter, KeySearch, Page, PinnedLoad, Stream,
+    ChangeFilter, Cursor, History, InstanceFilter, KeySearch, Page, PinnedLoad, Stream, WriterState,
 };
 pub use id::{
     ExecutionId, HelperId, InstanceId, ManifestId, RepositoryId, StepExecutionId, Term, VisitId,

@@ -8,7 +8,7 @@ use crate::{
     Action, Change, ChangeFilter, ChunkFates, Cursor, Day, Destination, Execution, History,
     Instance, InstanceFilter, InstanceId, InstanceKey, InstanceSummary, JobSummary, KeyBlock,
     KeySearch, ManifestId, Page, PinnedLoad, RecordedRefusal, RejectGroup, RepositoryId, Result,
-    StoredManifest, StoredReject, Stream, Visit, VisitId,
+    StoredManifest, StoredReject, Stream, Visit, VisitId, WriterState,
 };
 
 pub(crate) struct NoHistory;
@@ -44,7 +44,7 @@ impl History for NoHistory {
         rejects_at(VisitId, Option<&str>, u64) -> Result<Vec<StoredReject>> = Ok(Vec::new());
         change_page(VisitId, Option<&Cursor>, usize) -> Result<Page<Change>> = Ok(Page { items: Vec::new(), next: None });
         loads_into(&Destination, Option<ManifestId>, usize) -> Result<Vec<PinnedLoad>> = Ok(Vec::new());
-        later_writer(&Destination, InstanceId) -> Result<Option<InstanceId>> = Ok(None);
+        writers_after(&Destination, InstanceId) -> Result<Vec<WriterState>> = Ok(Vec::new());
         key_blocks(ManifestId, Option<&[u8]>) -> Stream<'_, KeyBlock> = Box::new(std::iter::empty());
         fates(VisitId, Option<u64>) -> Stream<'_, ChunkFates> = Box::new(std::iter::empty());
         rejects(VisitId) -> Stream<'_, StoredReject> = Box::new(std::iter::empty());

@@ -252,7 +252,8 @@ pub fn reject(line: u64) -> Reject {
 /// A change by the record with this ordinal, or a deletion.
 pub fn change(ordinal: Option<u64>, old: &str) -> Change {
     let new = ordinal.map(|_| "82".to_owned());
-    Change { ordinal, key: vec!["4".into()], column: "units".into(), old: Some(old.into()), new }
+    let (key, column, old) = (vec!["4".into()], "units".into(), Some(old.into()));
+    Change { ordinal, key, column, old, new, ..Change::default() }
 }
 
 /// The manifest of a file that goes to this table in the repository's database.

@@ -178,7 +178,7 @@ pub fn the_loads_of_a_table_come_newest_first(repository: &dyn JobRepository) {
     assert_eq!(listed(Some(unwritten.0), 2), [first]);
 }
 
-pub fn a_later_writer_has_accepted_or_deleted_something_there(repository: &dyn JobRepository) {
+pub fn later_writers_are_listed_with_their_commits(repository: &dyn JobRepository) {
     let load = |day, table, outcome| {
         let mut run = Run::of_day(repository, day);
         let mut work = run.visit(0);
@@ -186,17 +186,22 @@ pub fn a_later_writer_has_accepted_or_deleted_something_there(repository: &dyn J
         run.record(&mut work, outcome);
         run.end(Failed).id
     };
-    let later = |than| repository.later_writer(&manifest("t").destination.unwrap(), than).unwrap();
+    let later = |than| {
+        let writers = repository.writers_after(&manifest("t").destination.unwrap(), than).unwrap();
+        writers.iter().map(|it| (it.instance, it.attempts, it.commits)).collect::<Vec<_>>()
+    };
     let first = load(1, "t", outcome("i1"));
-    load(2, "t", outcome("f1r1"));
-    load(3, "other", outcome("i1"));
-    assert_eq!(later(first), None);
-    let accepted = load(4, "t", outcome("s1"));
-    assert_eq!(later(first), Some(accepted));
-    let deleted = load(5, "t", Outcome { deleted: 1, ..Outcome::default() });
-    assert_eq!((later(accepted), later(deleted)), (Some(deleted), None));
+    load(2, "other", outcome("i1"));
+    assert_eq!(later(first), []);
+    let accepted = load(3, "t", outcome("s1"));
+    let mut run = Run::of_day(repository, 4);
+    let work = run.visit(0);
+    run.pin(&work, &manifest("t"), vec![]);
+    let pinned = run.end(Failed).id;
+    assert_eq!(later(first), [(accepted, 1, 1), (pinned, 1, 0)]);
+    assert_eq!(later(pinned), []);
     let elsewhere = Destination::Table { database: Some("/other.db".into()), name: "t".into() };
-    assert_eq!(repository.later_writer(&elsewhere, first).unwrap(), None);
+    assert_eq!(repository.writers_after(&elsewhere, first).unwrap(), []);
 }
 
 pub fn a_purge_drops_only_the_detail_of_finished_instances(repository: &dyn JobRepository) {

@@ -77,7 +77,7 @@ macro_rules! repository_contract {
             ledger::blocking_rejects_last_until_they_are_replaced_or_retried,
             ledger::any_text_comes_back_as_it_went_in,
             ledger::the_loads_of_a_table_come_newest_first,
-            ledger::a_later_writer_has_accepted_or_deleted_something_there,
+            ledger::later_writers_are_listed_with_their_commits,
             ledger::a_purge_drops_only_the_detail_of_finished_instances,
         }
     };

@@ -6,7 +6,7 @@ use batch_core::{
     Action, BatchStatus, Change, ChangeFilter, ChunkFates, Cursor, Day, Destination, Execution,
     History, Instance, InstanceFilter, InstanceId, InstanceKey, InstanceSummary, JobSummary,
     KeyBlock, KeySearch, ManifestId, Page, PinnedLoad, RecordedRefusal, RejectGroup, RepositoryId,
-    Result, StoredManifest, StoredReject, Stream, Visit, VisitId,
+    Result, StoredManifest, StoredReject, Stream, Visit, VisitId, WriterState,
 };
 use chrono::NaiveDate;
 
@@ -216,12 +216,19 @@ impl History for MemoryRepository {
         Ok(loads.take(most).collect())
     }
 
-    fn later_writer(&self, to: &Destination, than: InstanceId) -> Result<Option<InstanceId>> {
-        let state = self.reach()?;
-        let there = pinned(&state).filter(|(_, own)| own.manifest.destination.as_ref() == Some(to));
-        let wrote =
-            there.filter(|(visit, _)| visit.totals().accepted() + visit.totals().deleted > 0);
-        Ok(wrote.map(|(visit, _)| visit.instance).filter(|instance| *instance > than).min())
+    fn writers_after(&self, to: &Destination, than: InstanceId) -> Result<Vec<WriterState>> {
+        let mut commits = BTreeMap::<_, u64>::new();
+        for (visit, own) in pinned(&*self.reach()?) {
+            if visit.instance > than && own.manifest.destination.as_ref() == Some(to) {
+                *commits.entry(visit.instance).or_default() +=
+                    visit.partitions.iter().map(|it| it.seq).sum::<u64>();
+            }
+        }
+        let state = |(instance, commits)| {
+            let attempts = self.instance(instance)?.map_or(0, |it| it.attempts);
+            Ok(WriterState { instance, attempts, commits })
+        };
+        commits.into_iter().map(state).collect()
     }
 
     fn key_blocks(&self, manifest: ManifestId, holding: Option<&[u8]>) -> Stream<'_, KeyBlock> {

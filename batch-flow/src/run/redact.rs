@@ -1,8 +1,8 @@
 //! Keeps secret parameters out of everything that is stored or reported.
 
 use batch_core::{
-    Change, Destination, Error, ErrorReport, ExecutionContext, Manifest, Outcome, Parameters, Part,
-    Progress, Reject, Result,
+    Change, Destination, Error, ErrorReport, ExecutionContext, Manifest, OldType, Outcome,
+    Parameters, Part, Progress, Reject, Result,
 };
 
 fn texts<'a>(parameters: &Parameters, texts: impl IntoIterator<Item = &'a mut String>) {
@@ -51,9 +51,14 @@ fn hide_in(parameters: &Parameters, reject: &mut Reject) {
 pub(crate) fn outcome(parameters: &Parameters, outcome: &mut Outcome) -> Result<()> {
     if parameters.has_secrets() {
         outcome.rejects.iter_mut().for_each(|reject| hide_in(parameters, reject));
-        outcome.changes = outcome.changes.edited(|Change { key, old, new, .. }| {
-            texts(parameters, key.iter_mut().chain(old).chain(new));
-        })?;
+        outcome.changes =
+            outcome.changes.edited(|Change { key, old, new, old_type, .. }| {
+                let stored = old.clone();
+                texts(parameters, key.iter_mut().chain(&mut *old).chain(new));
+                if *old != stored {
+                    *old_type = Some(OldType::Redacted);
+                }
+            })?;
     }
     outcome.checkpoint = parameters.conceal(&outcome.checkpoint);
     if let Some(completion) = &mut outcome.completion {

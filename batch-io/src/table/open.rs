@@ -137,10 +137,10 @@ impl<'a> OpenTable<'a> {
         let Some(instance) = cx.instance.filter(|_| self.is_resumed) else { return Ok(()) };
         let destination = self.survey.destination(cx);
         let later = match within {
-            Some(connection) => database.later_writer(cx, connection, &destination, instance),
-            None => cx.history.later_writer(&destination, instance),
+            Some(connection) => database.writers_after(cx, connection, &destination, instance),
+            None => cx.history.writers_after(&destination, instance),
         };
-        match later? {
+        match later?.iter().find(|it| it.commits > 0).map(|it| it.instance) {
             None => Ok(()),
             Some(later) => Err(Error::failed(format!(
                 "instance {later} has written to {} since instance {instance} began, so this one \

@@ -237,7 +237,9 @@ fn blocks(
     let query = table.filter(visit_id.eq(visit.0)).filter(beyond).into_boxed();
     let query = match filter {
         ChangeFilter::All => query,
-        ChangeFilter::Deletions => query.filter(first_ordinal.is_null()),
+        ChangeFilter::Deletions | ChangeFilter::Restorations => {
+            query.filter(first_ordinal.is_null())
+        }
         ChangeFilter::Record(record) => {
             query.filter(first_ordinal.le(record as i64)).filter(last_ordinal.ge(record as i64))
         }

@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 
 use batch_core::{
     Destination, InstanceId, KeyBlock, KeySearch, ManifestId, PinnedLoad, StoredManifest, VisitId,
+    WriterState,
 };
 use chrono::NaiveDateTime;
 use diesel::{
@@ -16,7 +17,7 @@ use crate::{
     Connection,
     columns::{escape, from_json, key_prefix, key_start, to_json, unescape},
     fault::Queried,
-    schema::{batch_key_block, batch_manifest, batch_progress, batch_visit},
+    schema::{batch_instance, batch_key_block, batch_manifest, batch_progress, batch_visit},
 };
 
 #[derive(Queryable, Selectable)]
@@ -148,21 +149,26 @@ pub(super) fn loads_into(
     rows.load(connection)?.into_iter().map(load).collect()
 }
 
-pub(super) fn later_writer(
+pub(super) fn writers_after(
     connection: &mut Connection,
     destination: &Destination,
     than: InstanceId,
-) -> Queried<Option<InstanceId>> {
-    use batch_progress::{deleted_count, filtered_count, read_count, rejected_count};
-    let writer = batch_manifest::table
+) -> Queried<Vec<WriterState>> {
+    let slots: Vec<(i64, i32, i64)> = batch_manifest::table
         .inner_join(batch_visit::table.inner_join(batch_progress::table))
+        .inner_join(batch_instance::table.on(batch_instance::id.eq(batch_manifest::instance_id)))
         .filter(batch_manifest::destination.eq(to_json(destination)?))
         .filter(batch_manifest::instance_id.gt(than.0))
         .filter(is_current())
-        .filter(read_count.gt(filtered_count + rejected_count).or(deleted_count.gt(0)))
         .order(batch_manifest::instance_id)
-        .select(batch_manifest::instance_id);
-    Ok(writer.first(connection).optional()?.map(InstanceId))
+        .select((batch_manifest::instance_id, batch_instance::attempts, batch_progress::seq))
+        .load(connection)?;
+    let writers = slots.chunk_by(|one, next| one.0 == next.0).map(|own| WriterState {
+        instance: InstanceId(own[0].0),
+        attempts: own[0].1 as u32,
+        commits: own.iter().map(|(.., seq)| *seq as u64).sum(),
+    });
+    Ok(writers.collect())
 }
 
 pub(super) fn key_blocks(

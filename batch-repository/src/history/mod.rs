@@ -12,7 +12,7 @@ use batch_core::{
     Action, Change, ChangeFilter, ChunkFates, Context, Cursor, Day, Destination, Execution,
     History, Instance, InstanceFilter, InstanceId, InstanceKey, InstanceSummary, JobSummary,
     KeyBlock, KeySearch, ManifestId, Page, PinnedLoad, RecordedRefusal, RejectGroup, RepositoryId,
-    Result, StoredManifest, StoredReject, Stream, Visit, VisitId,
+    Result, StoredManifest, StoredReject, Stream, Visit, VisitId, WriterState,
 };
 use chrono::NaiveDate;
 
@@ -72,20 +72,20 @@ impl Repository {
 }
 
 impl Database {
-    /// [`History::later_writer`], asked from within a transaction on this database. If the history
+    /// [`History::writers_after`], asked from within a transaction on this database. If the history
     /// is here too, that takes no second connection, for which a pooler may have no room.
-    pub fn later_writer(
+    pub fn writers_after(
         &self,
         cx: &Context,
         connection: &mut Connection,
         destination: &Destination,
         than: InstanceId,
-    ) -> Result<Option<InstanceId>> {
+    ) -> Result<Vec<WriterState>> {
         if cx.history.location() != self.location() {
-            return cx.history.later_writer(destination, than);
+            return cx.history.writers_after(destination, than);
         }
         use_indexes(connection)?;
-        Ok(manifest::later_writer(connection, destination, than)?)
+        Ok(manifest::writers_after(connection, destination, than)?)
     }
 }
 
@@ -166,12 +166,12 @@ impl History for Repository {
         self.seek(|connection| manifest::loads_into(connection, destination, before, most))
     }
 
-    fn later_writer(
+    fn writers_after(
         &self,
         destination: &Destination,
         than: InstanceId,
-    ) -> Result<Option<InstanceId>> {
-        self.look_up(|connection| manifest::later_writer(connection, destination, than))
+    ) -> Result<Vec<WriterState>> {
+        self.look_up(|connection| manifest::writers_after(connection, destination, than))
     }
 
     fn key_blocks(&self, manifest: ManifestId, holding: Option<&[u8]>) -> Stream<'_, KeyBlock> {
