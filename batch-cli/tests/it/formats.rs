@@ -547,3 +547,15 @@ fn a_text_for_null_gets_no_implied_decimals() {
         assert_eq!(desk.rows("SELECT * FROM t"), ["1|NULL", "2|21.5"]);
     });
 }
+
+#[test]
+fn text_among_a_sheets_numbers_has_a_spelling_of_its_own() {
+    on_both(|desk| {
+        desk.db.execute("CREATE TABLE t (id integer PRIMARY KEY, amount numeric)");
+        let rows: [&[&str]; 3] = [&["\"id\"", "\"amount\""], &["1", "2.125"], &["2", "\"1.250\""]];
+        let stopped = load(desk, "t.xlsx", workbook(false, &rows), "").exits(1);
+        assert_has(&stopped.stderr, &["1 record is bad", "\"1.250\" is ambiguous"]);
+        desk.run("load t.xlsx --table t --decimal-mark ,").exits(0);
+        assert_eq!(desk.rows("SELECT * FROM t ORDER BY id"), ["1|2.125", "2|1250"]);
+    });
+}

@@ -26,6 +26,10 @@ impl Native {
         self.documents |= other.documents;
     }
 
+    pub(crate) fn has_only_values(self) -> bool {
+        self.values && !self.text
+    }
+
     /// Whether it allows for all that `other` is.
     #[inline(always)]
     pub(super) fn covers(self, other: Self) -> bool {

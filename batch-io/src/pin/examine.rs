@@ -140,10 +140,15 @@ impl<'a> Examiner<'a> {
                 if flaw.is_none() { &self.work[..] } else { &[] }
             {
                 let text = schema.text(&record, field);
-                let (reading, plain) =
-                    (&schema.readings[field], schema.readings[field].plain(text));
-                if let Some(text) = text.filter(|_| is_surveyed) {
-                    found.surveys[field].observe(text, plain, line, declared);
+                let of_field = &schema.readings[field];
+                let reading = of_field.of_cell(&record, field);
+                let (plain, survey) = (reading.plain(text), &mut found.surveys[field]);
+                match text.filter(|_| is_surveyed) {
+                    Some(text) if std::ptr::eq(reading, of_field) => {
+                        survey.observe(text, plain, line, declared)
+                    }
+                    Some(value) => survey.observe_value(value, line),
+                    None => {}
                 }
                 is_good &= !is_checked || reading.read_with(text, plain, |_| ());
             }

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use super::{class::means_no_value, detail::PartDetail, spelling::Spelling};
 use crate::{
     Cell, Misfit, fit,
-    format::{MAX_FIELDS, Shape, Tokens},
+    format::{MAX_FIELDS, Shape, TokenKind, Tokens},
     key,
     value::{Plain, holds},
 };
@@ -33,6 +33,10 @@ pub(crate) struct Reading {
     pub(crate) fold: Fold,
     /// Whether a value can be bad. An inferred type holds them all.
     pub(crate) is_checked: bool,
+    /// How the format's own numbers and times are read, in a field that also has text. The text
+    /// `1.250` may mean 1250, but the number cannot.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) of_values: Option<Box<Reading>>,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
@@ -79,6 +83,28 @@ impl Record<'_> {
 }
 
 impl Reading {
+    /// How this record's cell of the field is read. `field` is this reading's position in its schema.
+    #[inline(always)]
+    pub(crate) fn of_cell(&self, record: &Record<'_>, field: usize) -> &Self {
+        match &self.of_values {
+            Some(reading)
+                if record.tokens.kind(record.part.positions[field]) == Some(TokenKind::Bare) =>
+            {
+                reading
+            }
+            _ => self,
+        }
+    }
+
+    /// Leaves the text as it stands, for a Rust type that decides what it is.
+    pub(crate) fn leave_as_text(&mut self) {
+        self.kind = ColumnType::TEXT;
+        // The type cannot tell a number cell from a text cell, so no mark is certain.
+        if self.of_values.take().is_some() {
+            self.spelling.doubt_marks();
+        }
+    }
+
     /// Whether the pin has anything to check.
     pub(super) fn can_fail(&self) -> bool {
         let takes_all =
@@ -185,7 +211,8 @@ impl Schema {
     pub(crate) fn push_key(&self, record: &Record<'_>, is_flawed: bool, out: &mut Vec<u8>) -> bool {
         let mut is_whole = !is_flawed;
         for &field in &self.key {
-            let (reading, text) = (&self.readings[field], self.text(record, field));
+            let (reading, text) =
+                (self.readings[field].of_cell(record, field), self.text(record, field));
             // In a flawed record the fields may have shifted, so no row may be spared by its key.
             if is_flawed
                 || !reading.read_with(
@@ -207,18 +234,18 @@ impl Schema {
 
     /// Everything that is wrong with the values of a bad record.
     pub(crate) fn reason(&self, record: &Record<'_>) -> String {
-        let reasons = self
-            .readings
-            .iter()
-            .enumerate()
-            .filter_map(|(at, reading)| reading.reason(self.text(record, at)));
+        let reasons =
+            self.readings.iter().enumerate().filter_map(|(at, reading)| {
+                reading.of_cell(record, at).reason(self.text(record, at))
+            });
         reasons.collect::<Vec<_>>().join("; ")
     }
 
     /// The fields of a bad record whose values a wider type would hold.
     pub(super) fn outgrown(&self, record: &Record<'_>) -> impl Iterator<Item = usize> {
-        (0..self.readings.len())
-            .filter(|&at| self.readings[at].is_outgrown_by(self.text(record, at)))
+        (0..self.readings.len()).filter(|&at| {
+            self.readings[at].of_cell(record, at).is_outgrown_by(self.text(record, at))
+        })
     }
 
     /// The bytes of the key that people spell as `parts`, if it can be one of this input's.

@@ -177,6 +177,13 @@ impl Spelling {
         }
     }
 
+    /// Makes it refuse every number whose value depends on a decimal comma.
+    pub(super) fn doubt_marks(&mut self) {
+        if self.marks.is_some_and(|marks| marks.decimal == DecimalMark::Comma) {
+            self.marks = Some(Marks { decimal: DecimalMark::Point, is_certain: false });
+        }
+    }
+
     /// Whether it gives a plainly spelt value its plain meaning.
     #[inline(always)]
     pub(super) fn agrees_with(&self, plain: Plain) -> bool {

@@ -145,7 +145,11 @@ impl<'a> Controls<'a> {
                     page.set(
                         row,
                         column,
-                        &schema.readings[*field].spelling.read(*kind, text).unwrap_or(Cell::Null),
+                        &schema.readings[*field]
+                            .of_cell(&record, *field)
+                            .spelling
+                            .read(*kind, text)
+                            .unwrap_or(Cell::Null),
                     );
                 }
                 places.push((next.part, next.line));

@@ -46,7 +46,7 @@ impl<T: Decode> RecordReader<T> {
             readings
                 .iter_mut()
                 .filter(|reading| !reading.is_checked)
-                .for_each(|reading| reading.kind = ColumnType::TEXT);
+                .for_each(Reading::leave_as_text);
         }
         Self {
             place,
@@ -100,7 +100,8 @@ impl<T: Decode> Reader<T> for RecordReader<T> {
             }
             let row = grid.push_row();
             let is_good = self.readings.iter().enumerate().all(|(field, reading)| {
-                let text = schema.text(&record, field);
+                let (reading, text) =
+                    (reading.of_cell(&record, field), schema.text(&record, field));
                 reading.read_with(
                     text,
                     reading.plain(text),

@@ -1,11 +1,11 @@
 //! One field, and the type that it gets.
 
-use batch_core::{Column, ColumnType, Error, Result, Typing, Use};
+use batch_core::{Column, ColumnType, Typing, Use};
 
 use crate::{
     format::Native,
     pin::{
-        spelling::{DecimalMark, Spelling, is_moment},
+        spelling::{Spelling, is_moment},
         survey::Survey,
     },
 };
@@ -27,23 +27,6 @@ pub(super) struct PlannedField {
 }
 
 impl PlannedField {
-    /// Tokens do not tell the number 1.250 from that text, which a decimal comma would make 1250.
-    pub(super) fn check_marks(&self, declared: &Spelling) -> Result<()> {
-        let has_commas = declared.marks.is_some_and(|marks| marks.decimal == DecimalMark::Comma);
-        if has_commas
-            && self.native.values
-            && self.native.text
-            && self.known_kind().is_some_and(has_spellings)
-        {
-            let message =
-                format!("{} has both numbers and text, so a decimal comma cannot apply", self.name);
-            return Err(
-                Error::invalid(message).with_hint("make its values all numbers, or all text")
-            );
-        }
-        Ok(())
-    }
-
     /// Whether it goes to a column whose type a load inferred, and no option declares its own.
     pub(super) fn has_inferred_column(&self) -> bool {
         let is_inferred =

@@ -139,7 +139,6 @@ impl Plan {
             let natives =
                 parts.iter().filter_map(|part| part.layout.natives.get(part.positions[at]));
             natives.for_each(|native| field.native.absorb(*native));
-            field.check_marks(&declared)?;
         }
         Ok(Self {
             fields,
@@ -167,7 +166,7 @@ impl Plan {
     pub(super) fn blank_surveys(&self) -> Vec<Survey> {
         let blank = |field: &PlannedField| match field.known_kind() {
             Some(kind) if has_numbers(kind) && !field.has_inferred_column() => Survey::of_numbers(),
-            _ if field.native.values && !field.native.text => Survey::of_natives(),
+            _ if field.native.has_only_values() => Survey::of_natives(),
             _ => Survey::default(),
         };
         self.fields.iter().map(blank).collect()
@@ -191,18 +190,18 @@ impl Plan {
         let readings = self.fields.iter().zip(surveys).enumerate().map(|(at, (field, survey))| {
             let is_key = self.key.contains(&at) && !self.is_key_implied;
             let declared = field.precedent.clone().filter(|_| self.declared == Spelling::default());
-            let locale = if field.native.values { Locale::Points } else { locale };
+            let locale = if field.native.has_only_values() { Locale::Points } else { locale };
             let mut spelling = survey.spelling(declared.as_ref().unwrap_or(&self.declared), locale);
-            spelling
-                .marks
-                .take_if(|marks| field.native.values && marks.decimal == DecimalMark::Comma);
-            spelling.is_binary = is_sheet && field.native.values && !field.native.text;
+            spelling.marks.take_if(|marks| {
+                field.native.has_only_values() && marks.decimal == DecimalMark::Comma
+            });
+            spelling.is_binary = is_sheet && field.native.has_only_values();
             let widened = field.widened(survey, &spelling, is_key);
             let kind = widened.unwrap_or_else(|| field.kind(survey, &spelling, is_key, &mut notes));
             // A format's own number `1e5` is no code.
             spelling.refuses_codes = field.has_inferred_column()
                 && kind != ColumnType::TEXT
-                && (field.native.text || !field.native.values);
+                && !field.native.has_only_values();
             if field.name != field.own_name {
                 let (own, column) = (quoted(&field.own_name), &field.name);
                 notes.push(format!("field {own} goes to column {column}, as it did last time"));
@@ -223,7 +222,8 @@ impl Plan {
                 _ => Need::Nothing,
             };
             let column = field.column.as_ref();
-            Reading {
+            let reading = Reading {
+                of_values: None,
                 name: field.name.clone(),
                 kind,
                 is_checked: is_key
@@ -238,7 +238,17 @@ impl Plan {
                 }),
                 need,
                 fold: column.map(|column| column.fold).unwrap_or_default(),
-            }
+            };
+            let of_values = (field.native.values && field.native.text).then(|| {
+                let spelling = Spelling {
+                    marks: None,
+                    is_binary: is_sheet,
+                    refuses_codes: false,
+                    ..reading.spelling.clone()
+                };
+                Box::new(Reading { spelling, ..reading.clone() })
+            });
+            Reading { of_values, ..reading }
         });
         let schema = Schema {
             readings: readings.collect(),

@@ -140,7 +140,7 @@ impl Plan {
     ) -> Option<Usage<'a>> {
         // A replay is read as its input was.
         let is_found = field.precedent.is_none();
-        if has_numbers(reading.kind) && !field.native.values {
+        if has_numbers(reading.kind) && !field.native.has_only_values() {
             let (mark, cell) = survey.decimal_mark_in_use(&reading.spelling)?;
             let evidence = (is_found && self.declared.marks.is_none()).then_some(cell);
             return Some(Usage { convention: mark.into(), evidence });
@@ -198,7 +198,9 @@ fn suggest_option(
 fn suggest_widening(field: &PlannedField, column: &Column) -> Option<String> {
     let remedy = match &column.profile.typing {
         Typing::Declared { how_to_widen } => how_to_widen.as_deref()?,
-        Typing::Inferred => "--widen changes the column to a type that holds them",
+        Typing::Inferred => {
+            "if they are right, --widen gives it a wider type, or else makes it text"
+        }
         Typing::Widening => return None,
     };
     Some(format!("{} has values that its {} column cannot hold; {remedy}", field.name, column.kind))

@@ -85,6 +85,28 @@ impl Survey {
         }
     }
 
+    /// Counts a number or time that its format holds as such, among text. It says nothing about how
+    /// that text is spelt.
+    #[inline(never)]
+    pub(super) fn observe_value(&mut self, text: &str, line: u64) {
+        self.has_fractions |= !is_whole(text);
+        let mut class = classify(text, &Spelling::default(), &mut self.digits);
+        if let Class::Number(number) = &mut class {
+            number.with_comma = number.with_point;
+            number.is_code &= !is_float_spelling(text);
+        }
+        self.tally(class, text, line);
+    }
+
+    fn tally(&mut self, class: Class, text: &str, line: u64) -> usize {
+        let at = self.tallies.iter().position(|tally| tally.class == class).unwrap_or_else(|| {
+            self.tallies.push(Tally { class, cells: 0, line, example: quoted(text) });
+            self.tallies.len() - 1
+        });
+        self.tallies[at].cells += 1;
+        at
+    }
+
     /// Says which tally the cell went to, unless it is blank.
     fn look_closely(&mut self, text: &str, line: u64, declared: &Spelling) -> Option<u8> {
         let amount = (self.known == Known::Numbers).then(|| without_currency(text)).flatten();
@@ -93,11 +115,7 @@ impl Survey {
         if let (Class::Number(number), Known::NoText) = (&mut class, self.known) {
             number.is_code = number.is_code && !is_float_spelling(text);
         }
-        let at = self.tallies.iter().position(|tally| tally.class == class).unwrap_or_else(|| {
-            self.tallies.push(Tally { class, cells: 0, line, example: quoted(text) });
-            self.tallies.len() - 1
-        });
-        self.tallies[at].cells += 1;
+        let at = self.tally(class, text, line);
         let sign = amount.as_ref().filter(|_| matches!(class, Class::Number(_))).map(|it| it.0);
         self.currency = self.currency.or(sign);
         self.allow_for((text.len(), text.len()));
