@@ -52,6 +52,10 @@ impl Mark {
         Self { is_sealed: true, ..self }
     }
 
+    pub(super) fn is_of_first_version(&self) -> bool {
+        self.checksum.is_none()
+    }
+
     /// Whether what was committed is still there, in the draft or already at `destination`.
     pub(super) fn is_intact(&self, destination: &Path) -> bool {
         (self.length == 0 && !self.is_sealed)

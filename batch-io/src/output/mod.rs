@@ -152,7 +152,13 @@ impl<T: Encode> Target<T> for FileTarget {
         let OutputPath::File(path) = OutputPath::resolve(&self.path(cx)?)? else {
             return Ok(false);
         };
-        let is_intact = Mark::of(progress)?.is_some_and(|mark| mark.is_intact(&path));
+        let mark = Mark::of(progress)?;
+        // Version 0.1 wrote a Rust type's nested values in another notation, and a file must have only one.
+        let is_typed = typeid::of::<T>() != typeid::of::<crate::Row>();
+        if is_typed && mark.as_ref().is_some_and(Mark::is_of_first_version) {
+            return Ok(false);
+        }
+        let is_intact = mark.is_some_and(|mark| mark.is_intact(&path));
         if !is_intact {
             let path = path.display();
             let note = format!("the draft of {path} was gone or damaged, so the step started over");

@@ -125,7 +125,7 @@ fn text_from_anywhere_stays_text() {
         for (value, flags) in [("a", ""), (SCRIPT, "--correct '<img src=x>'")] {
             desk.write(
                 "in.csv",
-                format!("id,<img src=x>\n<img src=x>,{value}\n2,{SCRIPT}\u{202e}\n"),
+                format!("id,<img src=x>\n<img src=y>,{value}\n2,{SCRIPT}\u{202e}\n"),
             );
             desk.json(0, &format!("run job.toml 'who=<img src=x>' {flags}"));
         }

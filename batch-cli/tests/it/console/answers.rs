@@ -66,7 +66,10 @@ fn a_history_that_is_missing_or_empty_has_pages_and_is_not_created() {
             assert_has(&server.get("/instances/1").text(404), &["there is no instance 1"]);
             server.page("/trace?table=t&key=1");
             assert_eq!(server.page("/api/instances"), "[]\n");
-            assert_eq!(desk.json(0, "migrate")["from"], u32::from(says.starts_with("has")));
+            assert_eq!(
+                desk.json(0, "migrate")["from"],
+                if says.starts_with("has") { 2 } else { 0 }
+            );
         }
     });
 }

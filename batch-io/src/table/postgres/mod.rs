@@ -37,6 +37,13 @@ const SYSTEM_COLUMNS: [&str; 6] = ["tableoid", "xmin", "cmin", "xmax", "cmax", "
 
 pub(super) struct Postgres;
 
+/// The table's rows as they would be, if a dry run has planned to widen it.
+fn preview(table: &Table) -> Option<String> {
+    let rows =
+        || format!("(SELECT xmin, {} FROM {})", converted(&Postgres, table), table.name.quoted());
+    (!table.widenings.is_empty()).then(rows)
+}
+
 fn change_type(column: &TableColumn) -> String {
     format!("ALTER COLUMN {} TYPE {}", column.quoted(), column.declared)
 }
@@ -79,11 +86,7 @@ impl Dialect for Postgres {
     fn only(&self, table: &Table) -> String {
         // A unique index covers a table's partitions, but not the tables that inherit from it.
         let only = if table.traits.partitioned { "" } else { "ONLY " };
-        let from = format!("{only}{}", table.name.quoted());
-        if table.widenings.is_empty() {
-            return from;
-        }
-        format!("(SELECT xmin, {} FROM {from})", converted(self, table))
+        preview(table).unwrap_or_else(|| format!("{only}{}", table.name.quoted()))
     }
 
     fn notes(&self, plan: &Plan) -> Vec<String> {

@@ -195,8 +195,8 @@ impl Store for PostgresStore<'_> {
         let values =
             plan.columns[plan.key..].iter().map(|it| format!(", {}", Postgres.readable(it)));
         let (version, version_wire) = version(plan);
-        let found =
-            format!("{version}{} FROM {} t", values.collect::<String>(), plan.table.name.quoted());
+        let from = super::preview(&plan.table).unwrap_or_else(|| plan.table.name.quoted());
+        let found = format!("{version}{} FROM {from} t", values.collect::<String>());
         let most = probe.most_rows();
         match probe {
             // Unlike a query's result, the rows of a COPY are not all held a second time.
