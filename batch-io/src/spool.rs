@@ -29,6 +29,12 @@ impl Spool {
         Self { folder: folder.to_owned(), file: None, written: 0, tail: Vec::new() }
     }
 
+    /// Reads a file of `length` bytes whose entries were written with [`varint::push_bytes`].
+    #[cfg(feature = "database")]
+    pub(crate) fn of_file(folder: &Path, file: File, length: u64) -> Self {
+        Self { file: Some(file), written: length, ..Self::new(folder) }
+    }
+
     /// Where the next entry will start.
     pub(crate) fn position(&self) -> u64 {
         self.written + self.tail.len() as u64

@@ -3,6 +3,8 @@
 //! The pass guesses fields, types and spellings from the first block, and that keys ascend. It is made again
 //! only if the whole input proves a guess wrong.
 
+#[cfg(feature = "database")]
+mod all_keys;
 mod class;
 mod detail;
 mod examine;
@@ -20,6 +22,10 @@ mod workers;
 
 use std::sync::Arc;
 
+#[cfg(feature = "database")]
+pub(crate) use all_keys::{
+    INCREMENT, SourceKeys, SourceKeysWriter, all_keys, is_increment, needs_all_keys,
+};
 use batch_core::{
     Context, Findings, KeyBlock, LeftOutAs, Manifest, Newer, Pinned, Reject, Result, Stream, Wants,
 };
@@ -53,6 +59,9 @@ pub(crate) struct Found {
     pub(crate) pieces: Vec<Piece>,
     /// Every record by key if the records are sorted, and else the repeats by position.
     pub(crate) ordering: Sorted,
+    /// The keys of the whole source, if the input is an increment and they are needed.
+    #[cfg(feature = "database")]
+    pub(crate) source_keys: Option<SourceKeys>,
     paths: Vec<String>,
     blocks: Vec<BlockDetail>,
     keys: SpooledKeys,
@@ -278,6 +287,8 @@ fn settle_repeats(
     Ok(Found {
         pieces,
         ordering: if is_sorted { scan.sorted } else { repeats.finish()? },
+        #[cfg(feature = "database")]
+        source_keys: None,
         paths,
         blocks: scan.blocks,
         keys: scan.keys.finish(),

@@ -86,6 +86,12 @@ impl Dump {
             .map_err(files::cannot("write a temporary file in", &self.folder))
     }
 
+    /// Widens the kind of column `at` for a value that is not written.
+    #[cfg(feature = "database")]
+    pub(crate) fn observe(&mut self, at: usize, cell: &Cell<'_>) {
+        self.columns[at].observe(cell);
+    }
+
     /// The bytes written so far.
     #[cfg(feature = "database")]
     pub(crate) fn length(&self) -> u64 {

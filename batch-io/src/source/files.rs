@@ -14,7 +14,7 @@ use chrono::{DateTime, SecondsFormat, Utc};
 
 use super::{
     Content, Piece, archive, compare, describe, glob_order,
-    supply::{Supply, ask_supply},
+    supply::{Choice, Supply, ask_supply},
 };
 use crate::{Pin, ReadOptions, files};
 
@@ -194,10 +194,10 @@ impl Supply for Files {
         cx: &Context,
         options: &ReadOptions,
         _wants: &Wants,
-        manifest: &mut Manifest,
+        choice: &mut Choice,
     ) -> Result<Option<Vec<Piece>>> {
         let pieces = self.fetch(cx, &options.key)?;
-        glob_order::note(pieces.as_deref().unwrap_or_default(), manifest)?;
+        glob_order::note(pieces.as_deref().unwrap_or_default(), &mut choice.detail)?;
         Ok(pieces)
     }
 
@@ -257,7 +257,7 @@ impl Input for Files {
         let Some(pieces) = self.fetch(cx, &[])? else { return Ok(None) };
         let mut manifest =
             describe(&pieces, &pieces.iter().map(Piece::digest).collect::<Result<Vec<_>>>()?);
-        glob_order::note(&pieces, &mut manifest)?;
+        glob_order::note(&pieces, &mut manifest.detail)?;
         self.approve(&manifest)?;
         Ok(Some(Pinned { manifest, findings: Box::new(()) }))
     }

@@ -6,7 +6,7 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use batch_core::{Manifest, Result};
+use batch_core::{ExecutionContext, Manifest, Result};
 
 use super::Piece;
 
@@ -37,8 +37,8 @@ fn sort_key(path: &Path) -> (Vec<u8>, PathBuf) {
 }
 
 /// Notes in a new manifest that [`restore`] does not apply to it.
-pub(super) fn note(pieces: &[Piece], manifest: &mut Manifest) -> Result<()> {
-    if pieces.len() > 1 { manifest.detail.put(NUMERIC_ORDER, true) } else { Ok(()) }
+pub(super) fn note(pieces: &[Piece], detail: &mut ExecutionContext) -> Result<()> {
+    if pieces.len() > 1 { detail.put(NUMERIC_ORDER, true) } else { Ok(()) }
 }
 
 /// Version 0.1 sorted a glob's files letter by letter. Gives `pieces` the order of a manifest that it

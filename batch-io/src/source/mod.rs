@@ -45,7 +45,7 @@ use prepared::Prepared;
 use reader::RecordReader;
 pub use stream::Captured;
 pub(crate) use supply::Supply;
-use supply::ask_supply;
+use supply::{Choice, ask_supply};
 #[cfg(feature = "database")]
 pub use table::Sources;
 use vet::Vet;
@@ -220,7 +220,7 @@ impl<T: Decode> Input for Records<T> {
 
     fn pin(&self, cx: &Context, wants: &Wants) -> Result<Option<Pinned>> {
         let for_own_types = T::HAS_OWN_TYPES.then(|| wants.clone().for_own_types());
-        let (wants, mut choice) = (for_own_types.as_ref().unwrap_or(wants), Manifest::default());
+        let (wants, mut choice) = (for_own_types.as_ref().unwrap_or(wants), Choice::default());
         let Some(pieces) = self.supply.choose(cx, &self.options, wants, &mut choice)? else {
             return Ok(None);
         };
@@ -248,9 +248,14 @@ impl<T: Decode> Input for Records<T> {
         #[cfg(feature = "expr")]
         control::verify(cx, &options, &pinned)?;
         crate::key::note_if_same(&options.key, wants, &mut pinned.manifest)?;
+        crate::key::TableKey::refine_form(&options.key, wants, &mut pinned.manifest)?;
         columns::note(wants, &mut pinned.manifest)?;
         pinned.manifest.notes.extend(choice.notes);
         pinned.manifest.detail.merge(choice.detail);
+        #[cfg(feature = "database")]
+        if let Some(keys) = choice.source_keys {
+            keys.attach_to(&mut pinned)?;
+        }
         let (Manifest { source, records, .. }, most) = (&pinned.manifest, self.most);
         if *records > most {
             let message = format!("{source} has {records} records, but only {most} were set aside");
@@ -314,6 +319,8 @@ impl<T: Decode> Source for Records<T> {
 impl<T> Records<T> {
     fn prepare(&self, cx: &Context, opening: &Opening<'_>) -> Result<Prepared> {
         let (manifest, detail) = (opening.manifest, Detail::of(opening.manifest)?);
+        #[cfg(feature = "database")]
+        pin::SourceKeys::keep(cx, opening, || self.supply.fetch_keys(cx, &manifest.key))?;
         if let Some(Found { pieces, ordering, .. }) = opening.findings.and_then(own) {
             self.keep(cx, manifest, pieces)?;
             return Ok(Prepared::new(detail, pieces.clone(), ordering.clone()));

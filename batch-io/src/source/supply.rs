@@ -1,9 +1,21 @@
 //! Where the bytes of an input come from.
 
-use batch_core::{Context, Manifest, Part, Result, Wants};
+use batch_core::{Context, ExecutionContext, Manifest, Part, Result, Wants};
 
 use super::Piece;
 use crate::{Pin, ReadOptions};
+
+/// What a supply that chooses its records has to add to their pin.
+#[derive(Default)]
+pub(crate) struct Choice {
+    /// Lines for the manifest's notes.
+    pub(super) notes: Vec<String>,
+    /// Entries for the manifest's detail.
+    pub(super) detail: ExecutionContext,
+    /// The keys of all records, those that were not chosen too.
+    #[cfg(feature = "database")]
+    pub(super) source_keys: Option<crate::pin::SourceKeys>,
+}
 
 /// Files, a stream, or the rows of a table written out as text.
 pub(crate) trait Supply: Send + Sync {
@@ -11,13 +23,13 @@ pub(crate) trait Supply: Send + Sync {
     /// choose an order takes that of `key`.
     fn fetch(&self, cx: &Context, key: &[String]) -> Result<Option<Vec<Piece>>>;
 
-    /// Like `fetch`, for a supply that chooses its records, and notes its choice in `manifest`.
+    /// Like `fetch`, for a supply that chooses its records, and notes its choice in `choice`.
     fn choose(
         &self,
         cx: &Context,
         options: &ReadOptions,
         _wants: &Wants,
-        _manifest: &mut Manifest,
+        _choice: &mut Choice,
     ) -> Result<Option<Vec<Piece>>> {
         self.fetch(cx, &options.key)
     }
@@ -30,6 +42,12 @@ pub(crate) trait Supply: Send + Sync {
         _pinned: &Manifest,
     ) -> Result<Vec<Piece>> {
         Ok(self.fetch(cx, &options.key)?.unwrap_or_default())
+    }
+
+    /// The keys of all records as they are now, for a restart that has lost those of its pin.
+    #[cfg(feature = "database")]
+    fn fetch_keys(&self, _cx: &Context, _key: &[String]) -> Result<Option<crate::pin::SourceKeys>> {
+        Ok(None)
     }
 
     /// Has the last word on a fresh manifest.

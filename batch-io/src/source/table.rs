@@ -1,14 +1,19 @@
 //! A table or a query as an input. It is read whole in one transaction, never by offset.
 
-use batch_core::{ColumnType, Context, Error, Manifest, Notice, Result, Template, Wants};
+use batch_core::{Context, Error, Manifest, Notice, Result, Template, Wants};
 use batch_repository::{Backend, Connection, Database};
 use diesel::connection::SimpleConnection;
 
-use super::{Dump, Incremental, Piece, Records, Supply, increment::Bounds};
+use super::{
+    Dump, Piece, Records, Supply,
+    increment::{Increment, Origin},
+    supply::Choice,
+};
 use crate::{
-    Cell, ReadOptions, fit, names,
+    Cell, ReadOptions, names,
+    pin::{SourceKeys, SourceKeysWriter, needs_all_keys},
     sql_text::Statement,
-    table::{self, Query, TableName},
+    table::{self, Query, Table, TableName},
 };
 
 /// Reading from a database.
@@ -44,7 +49,8 @@ enum What {
 struct Select {
     name: String,
     statement: Statement,
-    unique_key: Vec<String>,
+    /// Nothing for a query.
+    table: Option<Table>,
 }
 
 impl Selection {
@@ -62,7 +68,7 @@ impl Selection {
                 return Ok(Some(Select {
                     name: format!("query {}", sql.trim()),
                     statement,
-                    unique_key: Vec::new(),
+                    table: None,
                 }));
             }
         };
@@ -79,60 +85,44 @@ impl Selection {
             if order.is_empty() { "" } else { " ORDER BY " }
         );
         let statement = Statement { sql, values: Vec::new() };
-        Ok(Some(Select { name: format!("table {name}"), statement, unique_key: table.primary_key }))
+        Ok(Some(Select { name: format!("table {name}"), statement, table: Some(table) }))
     }
 
-    /// With `part`, only the rows within bounds, which that may be yet to choose.
-    fn dump(
+    /// Runs `work` in one transaction. Nothing if the table or its database is not there.
+    fn read<T>(
         &self,
         cx: &Context,
         key: &[String],
-        mut part: Option<&mut Part<'_>>,
-    ) -> Result<Option<Piece>> {
+        work: impl FnOnce(&mut Connection, &Origin<'_>) -> Result<T>,
+    ) -> Result<Option<T>> {
         if !self.database.exists() {
             return Ok(None);
         }
         self.database.read(|connection| {
-            let Some(mut select) = self.select(cx, connection, key)? else { return Ok(None) };
-            let rising = part
-                .as_mut()
-                .map(|part| part.narrow(self, cx, connection, &mut select))
-                .transpose()?;
-            let Select { name, statement, unique_key } = select;
+            let Some(select) = self.select(cx, connection, key)? else { return Ok(None) };
             if self.database.backend() == Backend::Postgres {
                 // A scan that joins another starts in the middle, and so would differ from the pinned one.
                 let settings =
                     "SET LOCAL synchronize_seqscans = off; SET LOCAL cursor_tuple_fraction = 1";
                 connection.batch_execute(settings).map_err(batch_repository::database_error)?;
             }
-            let query = Query::prepare(connection, &statement.sql, &statement.values)?;
-            let mut dump = Dump::new(cx, &query.fields)?;
-            query.run(connection, |page| {
-                cx.notify(Notice::Pinning { done: dump.length(), total: None });
-                cx.stop.check()?;
-                (0..page.len()).try_for_each(|row| {
-                    if let (Some(Part { bounds: Some(bounds), .. }), Some(rising)) =
-                        (&mut part, rising)
-                        && !bounds.admit(&page.cell(row, rising))?
-                    {
-                        return Ok(());
-                    }
-                    dump.push((0..page.width()).map(|column| page.cell(row, column)))
-                })
-            })?;
-            dump.finish(name, unique_key).map(Some)
+            let Select { name, statement, table } = &select;
+            let origin =
+                Origin { database: &self.database, name, statement, table: table.as_ref() };
+            work(connection, &origin).map(Some)
         })
     }
 
-    fn fresh(
+    /// Like `read`, for a fresh pin, which needs the table to be there.
+    fn read_fresh<T>(
         &self,
         cx: &Context,
         key: &[String],
-        part: Option<&mut Part<'_>>,
-    ) -> Result<Option<Vec<Piece>>> {
+        work: impl FnOnce(&mut Connection, &Origin<'_>) -> Result<T>,
+    ) -> Result<T> {
         let location = self.database.location();
-        match (self.dump(cx, key, part), &self.what) {
-            (Ok(Some(piece)), _) => Ok(Some(vec![piece])),
+        match (self.read(cx, key, work), &self.what) {
+            (Ok(Some(done)), _) => Ok(done),
             (Ok(None), What::Table(name)) => {
                 Err(Error::invalid(format!("{location} has no table {}", cx.render(name)?)))
             }
@@ -144,57 +134,70 @@ impl Selection {
     }
 }
 
-/// An incremental read.
-struct Part<'a> {
-    rule: &'a Incremental,
-    wants: &'a Wants,
-    bounds: Option<Bounds>,
+/// Writes out the origin's rows, or only those of `increment`.
+fn dump(
+    cx: &Context,
+    connection: &mut Connection,
+    origin: &Origin<'_>,
+    mut increment: Option<&mut Increment>,
+) -> Result<Dump> {
+    let narrowed = increment.as_mut().map(|it| it.begin(connection, origin)).transpose()?;
+    let statement = narrowed.as_ref().map_or(origin.statement, |(statement, _)| statement);
+    let query = Query::prepare(connection, &statement.sql, &statement.values)?;
+    let mut dump = Dump::new(cx, &query.fields)?;
+    query.run(connection, |page| {
+        cx.notify(Notice::Pinning { done: dump.length(), total: None });
+        cx.stop.check()?;
+        (0..page.len()).try_for_each(|row| {
+            if let (Some(increment), Some((_, rising))) = (&mut increment, &narrowed)
+                && !increment.admit(&page.cell(row, *rising))?
+            {
+                return Ok(());
+            }
+            dump.push((0..page.width()).map(|column| page.cell(row, column)))
+        })
+    })?;
+    Ok(dump)
 }
 
-impl Part<'_> {
-    /// Settles the bounds, lets the database pass over old rows, and gives the rising column's position.
-    fn narrow(
-        &mut self,
-        of: &Selection,
-        cx: &Context,
-        connection: &mut Connection,
-        select: &mut Select,
-    ) -> Result<usize> {
-        let Statement { sql, values } = &mut select.statement;
-        let fields = Query::prepare(connection, sql, values)?.fields;
-        let names: Vec<_> = fields.iter().map(|field| field.name.as_str()).collect();
-        let at = names::find("incremental", &self.rule.column, &names)?;
-        let selection = format!("{} {} {values:?}", of.database.location(), select.name);
-        let next = || {
-            Bounds::next(cx, self.rule, &selection, select.unique_key == [names[at]], self.wants)
-        };
-        let bounds = self.bounds.take().map_or_else(next, Ok)?;
-        // SQLite would compare moments by their spelling, so there `Bounds::admit` has to see them all.
-        let kind = match (fields[at].kind, of.database.backend()) {
-            (ColumnType::Integer { .. }, _) => Some(ColumnType::INTEGER),
-            (ColumnType::Date | ColumnType::Timestamp { .. }, Backend::Postgres) => {
-                Some(ColumnType::TIMESTAMP)
-            }
-            (ColumnType::Instant { .. }, Backend::Postgres) => Some(ColumnType::INSTANT),
-            _ => None,
-        };
-        if let Some(Ok(from)) =
-            kind.zip(bounds.from.clone()).map(|(kind, from)| fit(kind, Cell::Text(from.into())))
-        {
-            values.push(from);
-            let (column, number) = (table::quote(names[at]), values.len());
-            *sql = format!(
-                "SELECT * FROM ({sql}\n) q WHERE q.{column} >= ${number} OR q.{column} IS NULL"
-            );
+fn finish(dump: Dump, origin: &Origin<'_>) -> Result<Vec<Piece>> {
+    let unique_key = origin.table.map(|table| table.primary_key.clone()).unwrap_or_default();
+    Ok(vec![dump.finish(origin.name.to_owned(), unique_key)?])
+}
+
+/// The keys of all the origin's rows. `observe` sees each part, with the position of its column.
+fn source_keys(
+    cx: &Context,
+    connection: &mut Connection,
+    origin: &Origin<'_>,
+    key: &[String],
+    mut observe: impl FnMut(usize, &Cell<'_>),
+) -> Result<SourceKeys> {
+    let Statement { sql, values } = origin.statement;
+    let fields = Query::prepare(connection, sql, values)?.fields;
+    let names: Vec<_> = fields.iter().map(|field| field.name.as_str()).collect();
+    let positions = key.iter().map(|name| names::find("the key", name, &names));
+    let positions = positions.collect::<Result<Vec<_>>>()?;
+    let columns: Vec<_> =
+        positions.iter().map(|at| format!("q.{}", table::quote(names[*at]))).collect();
+    let sql = format!("SELECT {} FROM ({sql}\n) q", columns.join(", "));
+    let mut keys = SourceKeysWriter::new(cx);
+    Query::prepare(connection, &sql, values)?.run(connection, |page| {
+        for row in 0..page.len() {
+            let parts = || (0..page.width()).map(|part| page.cell(row, part));
+            positions.iter().zip(parts()).for_each(|(at, part)| observe(*at, &part));
+            keys.push(parts())?;
         }
-        self.bounds = Some(bounds);
-        Ok(at)
-    }
+        cx.stop.check()
+    })?;
+    keys.finish()
 }
 
 impl Supply for Selection {
     fn fetch(&self, cx: &Context, key: &[String]) -> Result<Option<Vec<Piece>>> {
-        self.fresh(cx, key, None)
+        self.read_fresh(cx, key, |connection, origin| {
+            finish(dump(cx, connection, origin, None)?, origin).map(Some)
+        })
     }
 
     fn choose(
@@ -202,14 +205,24 @@ impl Supply for Selection {
         cx: &Context,
         options: &ReadOptions,
         wants: &Wants,
-        manifest: &mut Manifest,
+        choice: &mut Choice,
     ) -> Result<Option<Vec<Piece>>> {
-        let mut part = options.incremental.as_ref().map(|rule| Part { rule, wants, bounds: None });
-        let pieces = self.fresh(cx, &options.key, part.as_mut())?;
-        if let Some(Part { rule, bounds: Some(bounds), .. }) = part {
-            bounds.pin(&rule.column, &mut manifest.notes, &mut manifest.detail)?;
-        }
-        Ok(pieces)
+        let Some(rule) = &options.incremental else { return self.fetch(cx, &options.key) };
+        let mut increment = self.read_fresh(cx, &options.key, |connection, origin| {
+            Increment::plan(cx, connection, origin, rule, wants)
+        })?;
+        increment.settle(cx, &self.database)?;
+        let key = if options.key.is_empty() { &wants.key } else { &options.key };
+        let pieces = self.read_fresh(cx, &options.key, |connection, origin| {
+            let mut dump = dump(cx, connection, origin, Some(&mut increment))?;
+            if !key.is_empty() && needs_all_keys(cx, &wants.options) {
+                // The key's fields get the types that hold all keys, not only the increment's.
+                let observe = |at, part: &Cell<'_>| dump.observe(at, part);
+                choice.source_keys = Some(source_keys(cx, connection, origin, key, observe)?);
+            }
+            finish(dump, origin)
+        })?;
+        increment.pin(choice).map(|()| Some(pieces))
     }
 
     fn fetch_again(
@@ -218,9 +231,15 @@ impl Supply for Selection {
         options: &ReadOptions,
         pinned: &Manifest,
     ) -> Result<Vec<Piece>> {
-        let (wants, bounds) = (&Wants::default(), Bounds::of(pinned)?);
-        let rule = options.incremental.as_ref().filter(|_| bounds.is_some());
-        let mut part = rule.map(|rule| Part { rule, wants, bounds });
-        Ok(self.dump(cx, &options.key, part.as_mut())?.into_iter().collect())
+        let increment = options.incremental.as_ref().map(|rule| Increment::pinned(rule, pinned));
+        let mut increment = increment.transpose()?.flatten();
+        let pieces = self.read(cx, &options.key, |connection, origin| {
+            finish(dump(cx, connection, origin, increment.as_mut())?, origin)
+        })?;
+        Ok(pieces.unwrap_or_default())
+    }
+
+    fn fetch_keys(&self, cx: &Context, key: &[String]) -> Result<Option<SourceKeys>> {
+        self.read(cx, &[], |connection, origin| source_keys(cx, connection, origin, key, |_, _| ()))
     }
 }

@@ -235,6 +235,13 @@ impl Table {
             .with_hint(format!("run CREATE UNIQUE INDEX {index} ON {} ({columns})", name.quoted())))
     }
 
+    /// Whether two of its rows cannot have the same value in this column. Nothing if the catalogue
+    /// cannot tell, as for a view.
+    pub(crate) fn is_unique(&self, column: &str) -> Option<bool> {
+        let has_index = self.uniques.iter().any(|unique| unique.columns == [column]);
+        (!self.traits.indirect && !self.traits.inherited).then_some(has_index)
+    }
+
     /// The constraints, beside the key's own, by which one row can stand in another's way.
     pub(super) fn other_uniques(&self, key: &[String]) -> impl Iterator<Item = &Unique> {
         let own = self.uniques.iter().position(|unique| !key.is_empty() && unique.is_on(key));

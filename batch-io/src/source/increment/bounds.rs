@@ -1,0 +1,90 @@
+//! What a manifest keeps of an incremental read: which rows it took, and where the next one starts.
+
+use std::{cmp::Ordering, collections::BTreeSet};
+
+use batch_core::{Manifest, Result};
+use serde::{Deserialize, Serialize};
+
+use super::level::Level;
+use crate::pin::INCREMENT;
+
+/// This is a stored format.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub(super) struct Bounds {
+    /// The digest of what is read, and of the table that it goes to.
+    pub(super) series: String,
+    /// Where this read started; nothing if at the first row.
+    pub(super) from: Option<Level>,
+    /// Whether the rows that are at `from`, or have no value, are read again. One may have come since,
+    /// and a key makes it harmless.
+    pub(super) repeats: bool,
+    /// Where the next read starts. No row can appear below it any more.
+    pub(super) to: Option<Level>,
+    /// The values beyond `to` that a target without a key has been given already.
+    #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
+    pub(super) copied: BTreeSet<String>,
+    /// Version 0.1 stored none. It read up to `to`, even if that was in the future.
+    #[serde(default)]
+    pub(super) extent: Option<Extent>,
+}
+
+/// The rows after `from` that a read took.
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub(super) struct Extent {
+    /// The greatest value that was not in the future.
+    pub(super) last: Option<Level>,
+    /// For a target with a key, the least and greatest value that was in the future.
+    pub(super) ahead: Option<(Level, Level)>,
+    /// For a target without one, each value that was in the future.
+    pub(super) listed: BTreeSet<String>,
+    /// The values that were left out, since an earlier read had listed them.
+    pub(super) skipped: BTreeSet<String>,
+}
+
+impl Bounds {
+    pub(super) fn of(manifest: &Manifest) -> Result<Option<Self>> {
+        manifest.detail.get(INCREMENT)
+    }
+
+    pub(super) fn extent(&self) -> Extent {
+        self.extent.clone().unwrap_or_else(|| Extent { last: self.to.clone(), ..Extent::default() })
+    }
+
+    /// Whether a row with this value is within the lower bound.
+    pub(super) fn starts_before(&self, level: Option<&Level>) -> Result<bool> {
+        let Some(from) = &self.from else { return Ok(true) };
+        Ok(match level.map(|level| level.compare(from)).transpose()? {
+            Some(Ordering::Less) => false,
+            Some(Ordering::Equal) | None => self.repeats,
+            Some(Ordering::Greater) => true,
+        })
+    }
+
+    /// The range in words, unless it is empty.
+    pub(super) fn describe(&self, column: &str) -> Option<String> {
+        let word = if self.repeats { "from" } else { "after" };
+        let from = self.from.as_ref().map(|from| format!(" {word} {from}")).unwrap_or_default();
+        let last = self.extent().last.or_else(|| self.to.clone())?;
+        Some(format!("rows with {column}{from} up to {last}"))
+    }
+}
+
+impl Extent {
+    /// Whether the read took a row with this value, given that it is within the lower bound.
+    pub(super) fn contains(&self, level: &Level) -> Result<bool> {
+        if has(&self.skipped, level) {
+            return Ok(false);
+        }
+        if !level.is_after(self.last.as_ref())? || has(&self.listed, level) {
+            return Ok(true);
+        }
+        let Some((least, greatest)) = &self.ahead else { return Ok(false) };
+        Ok(level.compare(least)?.is_ge() && level.compare(greatest)?.is_le())
+    }
+}
+
+/// Whether `values`, which are nearly always none, have this one.
+pub(super) fn has(values: &BTreeSet<String>, level: &Level) -> bool {
+    !values.is_empty() && values.contains(&level.to_string())
+}

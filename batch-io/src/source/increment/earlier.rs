@@ -1,0 +1,135 @@
+//! Finding in the history where an incremental read starts.
+
+use std::collections::BTreeSet;
+
+use batch_core::{
+    BatchStatus, Context, Error, InstanceFilter, InstanceId, LinkKind, Refusal, Result,
+    TargetState, Visit,
+};
+use chrono::{DateTime, TimeDelta, Utc};
+
+use super::{
+    Receiver,
+    bounds::Bounds,
+    level::{Clock, Level},
+};
+
+const PAGE: usize = 20;
+const GIVE_A_KEY: &str = "give the target a key, or empty it and launch with --full-refresh";
+
+/// What the target has been given so far. The default is nothing.
+#[derive(Default)]
+pub(super) struct Start {
+    pub(super) bound: Option<Level>,
+    /// The values beyond the bound that a target without a key has too.
+    pub(super) copied: BTreeSet<String>,
+    /// Why an earlier bound is not used, if the operator should know.
+    pub(super) note: Option<String>,
+}
+
+/// An earlier read of the same series by the same step.
+pub(super) struct Read {
+    pub(super) bounds: Bounds,
+    pinned_at: DateTime<Utc>,
+    visit: Visit,
+}
+
+impl Start {
+    /// Where the next read of `series` starts.
+    pub(super) fn find(cx: &Context, series: &str, receiver: Receiver) -> Result<Self> {
+        let keeps_appended = receiver.keeps_appended_rows();
+        if cx.full_refresh && keeps_appended {
+            let message = "a full refresh reads every row, and the target has rows but no key, so \
+                           they would be added twice";
+            return Err(Error::refused(Refusal::Target, message).with_hint(GIVE_A_KEY));
+        }
+        // A table without a key may be a staging table, which the job itself empties.
+        let is_refilled = receiver.table == Some(TargetState::Missing)
+            || (receiver.table == Some(TargetState::Empty) && receiver.takes_repeats);
+        if cx.full_refresh || is_refilled {
+            return Ok(Self::default());
+        }
+        let job = Some(cx.job.clone());
+        let mut filter = InstanceFilter { job, limit: Some(PAGE), ..InstanceFilter::default() };
+        loop {
+            let instances = cx.history.instances(&filter)?;
+            for instance in &instances {
+                for read in Read::all_of(cx, instance.id, series)? {
+                    let is_complete = instance.status == BatchStatus::Completed
+                        && read.visit.status == BatchStatus::Completed;
+                    // Appended rows stay in their table, whatever became of their instance.
+                    if is_complete || (keeps_appended && read.visit.has_completion()) {
+                        return read.next_start(receiver);
+                    }
+                    if keeps_appended && read.visit.totals().accepted() > 0 {
+                        return Err(partly_appended(instance.id));
+                    }
+                    // A read from the first row that was cut short is still owed.
+                    let is_own = cx.instance == Some(instance.id);
+                    let may_repeat = is_own || (receiver.takes_repeats && receiver.table.is_some());
+                    if may_repeat && read.bounds.from.is_none() && !read.visit.has_completion() {
+                        return Ok(Self::default());
+                    }
+                }
+            }
+            let Some(oldest) = instances.get(PAGE - 1) else { return Ok(Self::default()) };
+            filter.before = Some(oldest.id);
+        }
+    }
+}
+
+fn partly_appended(instance: InstanceId) -> Error {
+    let message = format!(
+        "instance {instance} has added only some of its rows to the target, and without a key they \
+         would be added twice"
+    );
+    Error::refused(Refusal::Target, message).with_hint(GIVE_A_KEY)
+}
+
+impl Read {
+    /// The read of the instance that is being corrected, or of the one which that corrects.
+    pub(super) fn corrected(cx: &Context, series: &str) -> Result<Option<Self>> {
+        let mut next = cx.correction.map(|correction| correction.of);
+        while let Some(id) = next {
+            if let Some(read) = Self::all_of(cx, id, series)?.into_iter().next() {
+                return Ok(Some(read));
+            }
+            let link = cx.history.instance(id)?.and_then(|instance| instance.link);
+            next = link.filter(|link| link.kind == LinkKind::Corrects).map(|link| link.to);
+        }
+        Ok(None)
+    }
+
+    /// An instance's reads, newest first.
+    fn all_of(cx: &Context, instance: InstanceId, series: &str) -> Result<Vec<Self>> {
+        let (manifests, mut reads) = (cx.history.manifests(instance)?, Vec::new());
+        for visit in cx.history.visits(instance)?.into_iter().rev().filter(|it| it.name == cx.step)
+        {
+            let Some(stored) = visit.manifest_in(&manifests) else { continue };
+            if let Some(bounds) = Bounds::of(&stored.manifest)?.filter(|it| it.series == series) {
+                reads.push(Self { bounds, pinned_at: stored.pinned_at, visit });
+            }
+        }
+        Ok(reads)
+    }
+
+    /// Where the read after this one starts.
+    pub(super) fn next_start(&self, receiver: Receiver) -> Result<Start> {
+        let Bounds { to, copied, extent, .. } = self.bounds.clone();
+        // Version 0.1 let a date in the future become the bound, and then missed the rows before it.
+        // Less than a day may be a time zone, which is no reason to refuse a job.
+        let margin = TimeDelta::days(i64::from(!receiver.takes_repeats));
+        let clock = Clock::new((self.pinned_at + margin).timestamp_micros(), 0);
+        let Some(ahead) = to.as_ref().filter(|to| extent.is_none() && to.is_ahead_of(clock)) else {
+            return Ok(Start { bound: to, copied, note: None });
+        };
+        let problem =
+            format!("the bound of instance {}, {ahead}, was in the future", self.visit.instance);
+        if receiver.keeps_appended_rows() {
+            let message =
+                format!("{problem}, and without a key the rows that it hid cannot be told");
+            return Err(Error::refused(Refusal::Target, message).with_hint(GIVE_A_KEY));
+        }
+        Ok(Start { note: Some(format!("{problem}, so all rows are read")), ..Start::default() })
+    }
+}
