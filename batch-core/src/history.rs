@@ -71,8 +71,8 @@ pub trait History: Send + Sync {
     /// [`key_form`](crate::Manifest::key_form).
     fn key_forms(&self, table: &str) -> Result<Vec<StoredManifest>>;
 
-    /// The current manifests that may know of a key, newest first: at least those whose keys range
-    /// over it, and those whose visit has deleted rows.
+    /// The current manifests that may know of a key, newest first: at least those whose keys or
+    /// [row keys](Self::row_keys) range over it, and those whose visit has deleted rows.
     fn manifests_near(&self, search: &KeySearch<'_>) -> Result<Vec<(ManifestId, InstanceId)>>;
 
     /// At most `most` of the manifests whose records go to `destination`, newest first and
@@ -90,6 +90,14 @@ pub trait History: Send + Sync {
         destination: &Destination,
         than: InstanceId,
     ) -> Result<Vec<WriterState>>;
+
+    /// The instance that pinned the newest purged manifest with this table and
+    /// [`key_form`](crate::Manifest::key_form).
+    fn last_purged(&self, table: &str, form: &str) -> Result<Option<InstanceId>>;
+
+    /// The [row keys](crate::Commit::row_keys) that a visit has committed, in order; with
+    /// `holding`, only the blocks whose range covers that key.
+    fn row_keys(&self, visit: VisitId, holding: Option<&[u8]>) -> Stream<'_, KeyBlock>;
 
     /// A manifest's key blocks in order; with `holding`, only those whose range covers that key.
     fn key_blocks(&self, manifest: ManifestId, holding: Option<&[u8]>) -> Stream<'_, KeyBlock>;

@@ -39,6 +39,8 @@ impl History for NoHistory {
         manifests(InstanceId) -> Result<Vec<StoredManifest>> = Ok(Vec::new());
         key_forms(&str) -> Result<Vec<StoredManifest>> = Ok(Vec::new());
         manifests_near(&KeySearch<'_>) -> Result<Vec<(ManifestId, InstanceId)>> = Ok(Vec::new());
+        last_purged(&str, &str) -> Result<Option<InstanceId>> = Ok(None);
+        row_keys(VisitId, Option<&[u8]>) -> Stream<'_, KeyBlock> = Box::new(std::iter::empty());
         reject_groups(VisitId) -> Result<Vec<RejectGroup>> = Ok(Vec::new());
         reject_page(VisitId, Option<u32>, Option<&Cursor>, usize) -> Result<Page<StoredReject>> = Ok(Page { items: Vec::new(), next: None });
         rejects_at(VisitId, Option<&str>, u64) -> Result<Vec<StoredReject>> = Ok(Vec::new());

@@ -94,7 +94,8 @@ impl History for MemoryRepository {
 
     fn summaries(&self, filter: &InstanceFilter) -> Result<Vec<InstanceSummary>> {
         let summarise = |instance: Instance| {
-            let totals = Visit::totals_on_route(&self.visits(instance.id)?);
+            let totals =
+                Visit::job_totals(&self.visits(instance.id)?, &self.manifests(instance.id)?);
             let last = self.executions(instance.id)?.pop().expect("an instance has an attempt");
             let Execution { exit, error, started_at, ended_at, .. } = last;
             Ok(InstanceSummary {
@@ -183,9 +184,10 @@ impl History for MemoryRepository {
             let blocks = &state.manifests[&own.id].1;
             let is_within =
                 blocks.iter().any(|it| *it.low <= *key) && blocks.iter().any(|it| *key <= *it.high);
+            let has_row = state.visits[&visit.id].row_keys.iter().any(|it| it.may_hold(key));
             goes_to(own, table)
                 && own.manifest.key_form == form
-                && (is_within || visit.totals().deleted > 0)
+                && (is_within || has_row || visit.totals().deleted > 0)
         };
         let near: Vec<_> =
             pinned(&state).filter(is_near).map(|(_, own)| (own.id, own.instance)).collect();
@@ -231,9 +233,22 @@ impl History for MemoryRepository {
         commits.into_iter().map(state).collect()
     }
 
+    fn last_purged(&self, table: &str, form: &str) -> Result<Option<InstanceId>> {
+        let state = self.reach()?;
+        let mut newest_first = state.manifests.values().rev().map(|(own, _)| own);
+        let purged = newest_first.find(|own| {
+            goes_to(own, table) && own.manifest.key_form == form && own.manifest.is_purged()
+        });
+        Ok(purged.map(|own| own.instance))
+    }
+
+    fn row_keys(&self, visit: VisitId, holding: Option<&[u8]>) -> Stream<'_, KeyBlock> {
+        let covers = |block: &KeyBlock| holding.is_none_or(|key| block.may_hold(key));
+        self.entries(visit, |ledger| &ledger.row_keys, covers)
+    }
+
     fn key_blocks(&self, manifest: ManifestId, holding: Option<&[u8]>) -> Stream<'_, KeyBlock> {
-        let covers =
-            |block: &&KeyBlock| holding.is_none_or(|key| *block.low <= *key && *key <= *block.high);
+        let covers = |block: &&KeyBlock| holding.is_none_or(|key| block.may_hold(key));
         self.stream(|state| {
             let blocks = state.manifests.get(&manifest).into_iter().flat_map(|(_, keys)| keys);
             blocks.filter(covers).cloned().collect()

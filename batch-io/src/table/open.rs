@@ -16,7 +16,7 @@ use super::{
     plan::Plan,
     review::check_stored_keys,
     sieve::Committer,
-    stage::Stager,
+    stage::{RowKeys, Stager},
     survey::Survey,
 };
 use crate::{Encode, FieldType, Row, key, names, record::NewColumns};
@@ -285,7 +285,12 @@ impl<'s> Staging<'s> {
         outcome: &mut Outcome,
     ) -> Result<Option<(&'s OpenTable<'s>, Batch<'s>)>> {
         let Some(stager) = self.stager else { return Ok(None) };
-        let batch = stager.finish(self.open.is_key_pinned, origin, outcome)?;
+        let row_keys = match self.open {
+            open if open.is_key_pinned => RowKeys::Pinned,
+            open if open.is_secondary => RowKeys::Unrecorded,
+            open => RowKeys::Computed(&open.committer.cx.parameters),
+        };
+        let batch = stager.finish(row_keys, origin, outcome)?;
         Ok(Some((self.open, batch)))
     }
 }

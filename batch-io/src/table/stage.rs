@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use batch_core::{ColumnType, Error, Origin, Outcome, Result};
+use batch_core::{ColumnType, Error, KeyBlock, Origin, Outcome, Parameters, Result};
 
 use super::{
     batch::Batch,
@@ -12,10 +12,23 @@ use super::{
     schema::{Handling, TableColumn},
 };
 use crate::{
-    Cell, Encode, Misfit, fit, key,
+    Cell, Encode, Misfit, fit,
+    key::{self, BlockWriter},
     record::{Derived, Grid},
     value::{holds, quoted},
 };
+
+/// How the keys of a table's rows relate to the keys in the ledger.
+#[derive(Clone, Copy)]
+pub(super) enum RowKeys<'a> {
+    /// Each row must have the key that the pin saw.
+    Pinned,
+    /// They were computed after the pin, so they go to the ledger now, unless they show a secret
+    /// among these parameters.
+    Computed(&'a Parameters),
+    /// The ledger goes by the key of another table.
+    Unrecorded,
+}
 
 /// Makes a [`Batch`].
 pub(super) struct Stager<'p> {
@@ -57,11 +70,10 @@ impl<'p> Stager<'p> {
         Ok(())
     }
 
-    /// Rejects the records whose rows the table cannot take. With `is_key_pinned`, each row must
-    /// have the key that the pin saw.
+    /// Rejects the records whose rows the table cannot take.
     pub(super) fn finish(
         self,
-        is_key_pinned: bool,
+        row_keys: RowKeys<'_>,
         origin: &dyn Origin,
         outcome: &mut Outcome,
     ) -> Result<Batch<'p>> {
@@ -82,10 +94,14 @@ impl<'p> Stager<'p> {
             reject(outcome, origin, records[row] as usize, Vec::from_iter(reasons).join("; "));
         }
         let mut batch = Batch { plan, grid, records, repeats: Vec::new() };
-        match plan.key {
-            0 => {}
-            _ if is_key_pinned => keys.check_pinned(&batch.records, &is_good, origin)?,
-            _ => keys.find_repeats(&mut batch, &mut is_good, origin, outcome),
+        match row_keys {
+            _ if plan.key == 0 => {}
+            RowKeys::Pinned => keys.check_pinned(&batch.records, &is_good, origin)?,
+            RowKeys::Computed(parameters) => {
+                outcome.row_keys = keys.block(&batch, outcome.first, parameters)?;
+                keys.find_repeats(&mut batch, &mut is_good, origin, outcome);
+            }
+            RowKeys::Unrecorded => keys.find_repeats(&mut batch, &mut is_good, origin, outcome),
         }
         if is_good.contains(&false) {
             batch.grid.retain(&is_good);
@@ -178,6 +194,27 @@ impl Keys {
     #[inline]
     fn get(&self, row: usize) -> &[u8] {
         &self.bytes[self.bounds[row]..self.bounds[row + 1]]
+    }
+
+    /// The keys for the ledger, each with its record's ordinal in the place of a line.
+    fn block(
+        &self,
+        batch: &Batch<'_>,
+        first: u64,
+        parameters: &Parameters,
+    ) -> Result<Option<KeyBlock>> {
+        let has_secrets = parameters.has_secrets();
+        let shows_secret = |row| {
+            let parts = batch.plan.key_texts(&batch.grid, row);
+            parts.iter().any(|part| parameters.redact(part) != *part)
+        };
+        let mut writer = BlockWriter::default();
+        for (row, record) in batch.records.iter().enumerate() {
+            if !(has_secrets && shows_secret(row)) {
+                writer.push(self.get(row), first + u64::from(*record));
+            }
+        }
+        Ok(writer.take()?.map(|block| KeyBlock { first, ..block }))
     }
 
     fn check_pinned(&self, records: &[u32], is_good: &[bool], origin: &dyn Origin) -> Result<()> {

@@ -17,7 +17,10 @@ use crate::{
     Connection,
     columns::{escape, from_json, key_prefix, key_start, to_json, unescape},
     fault::Queried,
-    schema::{batch_instance, batch_key_block, batch_manifest, batch_progress, batch_visit},
+    schema::{
+        batch_instance, batch_key_block, batch_manifest, batch_progress, batch_row_key_block,
+        batch_visit,
+    },
 };
 
 #[derive(Queryable, Selectable)]
@@ -107,8 +110,14 @@ pub(super) fn near(
              AND m.key_low <= $3 AND m.key_high >= $3 ORDER BY m.id DESC LIMIT {limit}) r UNION ALL "
         )
     });
+    let prefixes = (0..=key.len()).map(|length| format!("'{}'", key_prefix(&key[..length], key)));
+    let prefixes = prefixes.collect::<Vec<_>>().join(", ");
     let query = format!(
         "{}SELECT m.id, m.instance_id \
+         FROM (SELECT DISTINCT visit_id FROM batch_row_key_block \
+               WHERE key_prefix IN ({prefixes}) AND substr(low, 1, length($3)) <= $3 AND high >= $3) k \
+         CROSS JOIN batch_visit v CROSS JOIN batch_manifest m WHERE v.id = k.visit_id AND {wanted} \
+         UNION ALL SELECT m.id, m.instance_id \
          FROM (SELECT DISTINCT visit_id FROM batch_change_block WHERE first_ordinal IS NULL) d \
          CROSS JOIN batch_visit v CROSS JOIN batch_manifest m WHERE v.id = d.visit_id AND {wanted}",
         ranges.collect::<String>()
@@ -171,6 +180,22 @@ pub(super) fn writers_after(
     Ok(writers.collect())
 }
 
+/// A purge clears the prefix, which otherwise only an input without records lacks.
+pub(super) fn last_purged(
+    connection: &mut Connection,
+    table: &str,
+    form: &str,
+) -> Queried<Option<InstanceId>> {
+    let query = diesel::sql_query(
+        "SELECT m.id, m.instance_id FROM batch_manifest m \
+         WHERE m.table_name = $1 AND m.key_form = $2 AND m.key_prefix IS NULL \
+         AND (SELECT i.purged_at FROM batch_instance i WHERE i.id = m.instance_id) IS NOT NULL \
+         ORDER BY m.key_prefix DESC, m.id DESC LIMIT 1",
+    );
+    let query = query.bind::<Text, _>(escape(table)).bind::<Text, _>(escape(form));
+    Ok(query.load::<Near>(connection)?.pop().map(|row| InstanceId(row.instance_id)))
+}
+
 pub(super) fn key_blocks(
     connection: &mut Connection,
     manifest: ManifestId,
@@ -189,19 +214,29 @@ pub(super) fn key_blocks(
         records,
         (low, high, packed),
     ));
-    let rows = rows.load::<(i64, i64, (Vec<u8>, Vec<u8>, Vec<u8>))>(connection)?.into_iter();
-    let blocks = rows.map(|(first, count, bytes)| {
-        let (first_record, count) = (first as u64, count as u32);
-        (
-            first,
-            KeyBlock {
-                first: first_record,
-                records: count,
-                low: bytes.0,
-                high: bytes.1,
-                packed: bytes.2,
-            },
-        )
-    });
-    Ok(blocks.collect())
+    Ok(rows.load(connection)?.into_iter().map(placed_block).collect())
+}
+
+pub(super) fn row_keys(
+    connection: &mut Connection,
+    visit: VisitId,
+    holding: Option<&[u8]>,
+    after: i64,
+    size: i64,
+) -> Placed<i64, KeyBlock> {
+    use batch_row_key_block::{first_ordinal, high, low, packed, records, table, visit_id};
+    let mut query = table.filter(visit_id.eq(visit.0)).filter(first_ordinal.gt(after)).into_boxed();
+    if let Some(key) = holding {
+        query = query.filter(low.le(key)).filter(high.ge(key));
+    }
+    let columns = (first_ordinal, records, (low, high, packed));
+    let rows = query.order(first_ordinal).limit(size).select(columns);
+    Ok(rows.load(connection)?.into_iter().map(placed_block).collect())
+}
+
+/// A block's first ordinal, its number of records, and its least, greatest and packed keys.
+type BlockRow = (i64, i64, (Vec<u8>, Vec<u8>, Vec<u8>));
+
+fn placed_block((first, records, (low, high, packed)): BlockRow) -> (i64, KeyBlock) {
+    (first, KeyBlock { first: first as u64, records: records as u32, low, high, packed })
 }

@@ -181,6 +181,17 @@ impl History for Repository {
         })
     }
 
+    fn last_purged(&self, table: &str, form: &str) -> Result<Option<InstanceId>> {
+        self.seek(|connection| manifest::last_purged(connection, table, form))
+    }
+
+    fn row_keys(&self, visit: VisitId, holding: Option<&[u8]>) -> Stream<'_, KeyBlock> {
+        let holding = holding.map(<[u8]>::to_vec);
+        self.paged(-1, 32, move |connection, after, size| {
+            manifest::row_keys(connection, visit, holding.as_deref(), after, size)
+        })
+    }
+
     fn fates(&self, visit: VisitId, at: Option<u64>) -> Stream<'_, ChunkFates> {
         self.paged((0, 0), 200, move |c, after, size| ledger::fates(c, visit, at, after, size))
     }
