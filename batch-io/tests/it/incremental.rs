@@ -187,7 +187,7 @@ fn a_row_in_the_future_is_copied_and_hides_no_other() {
             // The restart reads the source again, and must leave out the row that came since.
             copy.fail_at(5);
             add(shop, 6, "12:00");
-            assert_eq!(copy.run(), if is_keyless { 3 } else { 5 });
+            assert_eq!(copy.with(|it| it.bad = -1).run(), if is_keyless { 3 } else { 5 });
             assert_eq!(copy.run(), if is_keyless { 1 } else { 4 });
             assert_copied(shop);
         });

@@ -2,6 +2,7 @@
 
 mod authoring;
 mod hostile;
+mod increments;
 mod receipts;
 mod steps;
 
