@@ -22,6 +22,8 @@ pub struct Lease {
     pub term: Term,
     /// The process that has it, unless that is the execution's owner.
     pub helper: Option<HelperId>,
+    /// The visit of the partition that it holds, if its tenure was taken.
+    pub visit: Option<VisitId>,
     /// The partition that it holds, if its tenure was taken.
     pub partition: u32,
     /// Whose turn it is, within the term, to write for a partition.
@@ -36,14 +38,15 @@ impl Lease {
         execution: ExecutionId,
         term: Term,
     ) -> Self {
-        let (helper, partition, tenure) = (None, 0, Tenure::OPENING);
-        Self { repository, instance, execution, term, helper, partition, tenure }
+        let (helper, visit, partition, tenure) = (None, None, 0, Tenure::OPENING);
+        Self { repository, instance, execution, term, helper, visit, partition, tenure }
     }
 
     /// The same lease, for a partition that has just been taken.
     #[must_use]
     pub fn holding(self, taken: &Progress) -> Self {
-        Self { partition: taken.slot.partition, tenure: taken.tenure, ..self }
+        let Slot { visit, partition } = taken.slot;
+        Self { visit: Some(visit), partition, tenure: taken.tenure, ..self }
     }
 
     /// The owner's lease, once its offer has been withdrawn.
@@ -208,6 +211,14 @@ pub trait Turn {
     ///
     /// On an error, roll back and pass the error on.
     fn seal(&mut self, outcome: Outcome) -> Result<Commit>;
+
+    /// Call before an effect that no rollback takes back, such as a call to a service. From then on,
+    /// a restart refuses a changed input, even if no chunk commits.
+    ///
+    /// It records an empty commit if the slot has none, so it is not for a target that keeps commits of its own.
+    fn bind_input(&mut self) -> Result<()> {
+        Ok(())
+    }
 
     /// With more rejects than this, the outcome is sure not to be sealed. A target for which finding
     /// them is slow need not find many more.

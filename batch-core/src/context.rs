@@ -5,7 +5,8 @@ use std::{path::PathBuf, sync::Arc, time::Duration};
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    Error, ExecutionContext, History, InstanceId, Parameters, Result, StopFlag, Template, nearest,
+    Error, ExecutionContext, History, InstanceId, Kept, Parameters, Result, StopFlag, Template,
+    nearest,
 };
 
 /// Handed to sources, targets, processors and tasks.
@@ -33,6 +34,10 @@ pub struct Context {
     pub history: Arc<dyn History>,
     /// Raised when the run is asked to stop, or the step is out of time. Long work outside a chunk should look at it.
     pub stop: StopFlag,
+    /// Starts each [idempotency key](Self::idempotency_key_of). It is empty until the step has pinned its input.
+    pub idempotency_prefix: String,
+    /// What sources and targets remember for the length of one launch. All its steps share this.
+    pub kept: Arc<Kept>,
     /// Takes what the operator may want to see.
     pub observer: Arc<dyn Fn(Notice<'_>) + Send + Sync>,
 }
@@ -52,8 +57,16 @@ impl Context {
             retry_for: Duration::ZERO,
             history: Arc::new(crate::no_history::NoHistory),
             stop: StopFlag::default(),
+            idempotency_prefix: String::new(),
+            kept: Arc::default(),
             observer: Arc::new(|_| ()),
         }
+    }
+
+    /// The key for one piece of the step's work: a record's ordinal, or the number of a task's call.
+    /// It is the same in every attempt, and no other piece in any history has it.
+    pub fn idempotency_key_of(&self, piece: u64) -> String {
+        format!("{}-{piece}", self.idempotency_prefix)
     }
 
     /// Fills a template from parameters, published values, `${work}` and `${env.NAME}`.

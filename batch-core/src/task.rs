@@ -15,6 +15,11 @@ pub trait Task: Send + Sync {
         Ok(None)
     }
 
+    /// Whether a restart can go on from `progress`. If not, the task starts over in a new visit.
+    fn can_resume(&self, _cx: &Context, _progress: &Progress) -> Result<bool> {
+        Ok(true)
+    }
+
     /// Does the piece of work that follows `progress`, and seals it. Called until it seals an
     /// outcome with a completion.
     fn run(

@@ -40,6 +40,7 @@ mod chunk;
 mod command;
 mod event;
 mod flow;
+mod idempotency;
 mod job;
 mod launch;
 mod memory;

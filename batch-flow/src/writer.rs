@@ -3,11 +3,11 @@
 use std::ops::Deref;
 
 use batch_core::{
-    BoxError, Chunk, Context, Error, Field, Landed, Lease, Manifest, Opening, Result, Sink, Slot,
-    Spread, Staged, Target, Turn,
+    BoxError, Chunk, Context, Error, Field, Landed, Lease, Manifest, Opening, Result, Sink, Spread,
+    Staged, Target, Turn,
 };
 
-use crate::step::{from_user, idempotency_key};
+use crate::step::from_user;
 
 type Write<T> = dyn Fn(&T, &Delivery<'_>) -> Result<(), BoxError> + Send + Sync;
 
@@ -16,6 +16,7 @@ type Write<T> = dyn Fn(&T, &Delivery<'_>) -> Result<(), BoxError> + Send + Sync;
 ///
 /// A restart repeats the records of the chunk that did not commit, so keep chunks small if that is
 /// costly. An [`Error::BadRecord`] rejects the record, and an [`Error::Transient`] tries it again.
+/// Once the closure has been called, a restart refuses a changed input.
 ///
 /// ```
 /// # use batch_flow::Writer;
@@ -48,8 +49,6 @@ impl<T> Writer<T> {
 /// What a [`Writer`] knows of the record in hand. It is also the step's [`Context`].
 pub struct Delivery<'a> {
     context: &'a Context,
-    lease: &'a Lease,
-    slot: Slot,
     ordinal: u64,
 }
 
@@ -57,7 +56,7 @@ impl Delivery<'_> {
     /// The same whenever this record is written again, whatever the chunk size, and different for
     /// any other record.
     pub fn idempotency_key(&self) -> String {
-        idempotency_key(self.lease, self.slot, self.ordinal)
+        self.context.idempotency_key_of(self.ordinal)
     }
 }
 
@@ -77,20 +76,17 @@ impl<T: Send> Target<T> for Writer<T> {
     fn open<'a>(
         &'a self,
         cx: &Context,
-        lease: &Lease,
-        opening: &Opening<'a>,
+        _: &Lease,
+        _: &Opening<'a>,
         _: &[Field],
     ) -> Result<Box<dyn Sink<T> + 'a>> {
-        let (context, slot) = (cx.clone(), opening.progress.slot);
-        Ok(Box::new(Open { write: &*self.write, context, lease: *lease, slot }))
+        Ok(Box::new(Open { write: &*self.write, context: cx.clone() }))
     }
 }
 
 struct Open<'a, T> {
     write: &'a Write<T>,
     context: Context,
-    lease: Lease,
-    slot: Slot,
 }
 
 impl<T: Send> Sink<T> for Open<'_, T> {
@@ -111,13 +107,14 @@ struct Outbox<'a, T> {
 
 impl<T: Send> Staged for Outbox<'_, T> {
     fn write(&mut self, turn: &mut dyn Turn) -> Result<Landed> {
-        let (Open { write, context, lease, slot }, Chunk { items, origin, outcome }) =
+        let (Open { write, context }, Chunk { items, origin, outcome }) =
             (self.open, &mut self.chunk);
+        if !items.is_empty() {
+            turn.bind_input()?;
+        }
         for (index, record) in &items[self.done..] {
             let ordinal = outcome.first + u64::from(*index);
-            match write(record, &Delivery { context, lease, slot: *slot, ordinal })
-                .map_err(from_user)
-            {
+            match write(record, &Delivery { context, ordinal }).map_err(from_user) {
                 Ok(()) => {}
                 Err(Error::BadRecord(why)) => outcome.reject(&**origin, *index, why.to_string()),
                 Err(error) => return Err(crate::step::at_record(error, &**origin, *index)),

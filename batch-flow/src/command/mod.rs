@@ -19,7 +19,7 @@ use group::{Ending, Group};
 pub(crate) use output::Printed;
 use output::Tail;
 
-use crate::{Retry, Step, retry::Backoff, step::idempotency_key};
+use crate::{Retry, Step, retry::Backoff};
 
 /// A program to run as a step, at least once, and with no shell to interpret its arguments.
 ///
@@ -155,13 +155,7 @@ impl Step {
 struct Running(Command);
 
 impl Task for Running {
-    fn run(
-        &self,
-        cx: &Context,
-        lease: &Lease,
-        progress: &Progress,
-        turn: &mut dyn Turn,
-    ) -> Result<Landed> {
+    fn run(&self, cx: &Context, _: &Lease, _: &Progress, turn: &mut dyn Turn) -> Result<Landed> {
         let tell = |error: &Error, _, wait| {
             tracing::warn!(
                 "{}; trying again in {wait:.1?}",
@@ -170,7 +164,7 @@ impl Task for Running {
         };
         let mut backoff = Backoff::new(self.0.retry, Some(&cx.stop), &tell);
         let completion = loop {
-            match self.once(cx, idempotency_key(lease, progress.slot, 0)) {
+            match self.once(cx, cx.idempotency_key_of(0)) {
                 Err(failure @ Error::Failed(_)) => {
                     let pause = backoff.pause(Error::transient(failure.to_string()));
                     pause

@@ -12,7 +12,7 @@ use batch_core::{
 
 use super::{Past, Session, gate, operator::vacate, owner};
 use crate::{
-    Event, Step, lock,
+    Event, Step, idempotency, lock,
     run::{
         Pauses, Recorder, RejectLimit, Shift, Totals, Trail, beating, meanwhile, redact, spans,
         unversioned,
@@ -24,6 +24,8 @@ use crate::{
 pub(crate) struct Memory {
     /// For each step, the manifest that its input is known to match.
     inputs: Mutex<HashMap<String, (ManifestId, Arc<Kept>)>>,
+    /// What its sources and targets remember.
+    pub(super) shared: Arc<Kept>,
     /// The step and pin of a claim that another process won.
     spare: Mutex<Option<(String, Arc<Pinned>)>>,
 }
@@ -117,7 +119,15 @@ impl Session<'_> {
         };
         let cx = self.context(&self.scope_of(&past)?, step, &Trail::default());
         let values = self.parameters.reveal(&brief.values);
-        let cx = &Context { values, stop: cx.stop.narrower(), ..cx };
+        let repository = self.store.call(|history| history.id())?;
+        let idempotency_prefix = idempotency::prefix(
+            repository,
+            *visit,
+            Some(&stored.manifest),
+            Some(&past),
+            crate::now(),
+        );
+        let cx = &Context { values, idempotency_prefix, stop: cx.stop.narrower(), ..cx };
         let (manifest, pinned) = (&stored.manifest, self.own_pin(step, &stored.manifest));
         if pinned.is_none() && !self.memory.is_some_and(|memory| memory.knows(stored.id)) {
             let compare = || gate::difference(step, pipeline.input(), cx, manifest);

@@ -1,5 +1,7 @@
 //! One launch that many processes make together.
 
+use std::sync::Arc;
+
 use batch_core::{BatchStatus, Error, Execution, Exit, Instance, InstanceId, Refusal, Result};
 
 use super::{
@@ -19,8 +21,7 @@ impl Launcher {
         let taking_over = Launch { on_changed, correct: None, from: None, ..launch.clone() };
         loop {
             let mut session = self.session(job, if has_company { &taking_over } else { launch })?;
-            // A fence ends this round, but not the launch.
-            (session.stop, session.memory) = (session.stop.narrower(), Some(&memory));
+            (session.kept, session.memory) = (Arc::clone(&memory.shared), Some(&memory));
             let mut seen = None;
             match session.round(launch, has_company, &mut seen) {
                 Ok(Some(result)) => return result,

@@ -57,7 +57,7 @@ pub struct Launch {
     pub work_dir: Option<PathBuf>,
     /// Stored with the execution, for whoever wants to make the same launch again.
     pub invocation: ExecutionContext,
-    /// Raise it to stop the run. A stop that comes through the repository raises it too.
+    /// Raise it to stop the run. The launcher never raises it, so many launches can share one.
     pub stop: Option<StopFlag>,
 }
 

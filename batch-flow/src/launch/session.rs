@@ -28,7 +28,10 @@ pub(crate) struct Session<'a> {
     pub(crate) key: InstanceKey,
     pub(crate) store: Store,
     pub(crate) audience: Arc<Audience>,
+    /// Raised by the caller's flag, and also by a fence or a stop request, which concern only this launch.
     pub(crate) stop: StopFlag,
+    /// What sources and targets remember during the launch.
+    pub(super) kept: Arc<Kept>,
     /// What a joined launch keeps from one execution to the next.
     pub(super) memory: Option<&'a Memory>,
 }
@@ -59,7 +62,8 @@ impl<'a> Session<'a> {
             parameters,
             store: Store::new(launcher, launch.retry, &audience),
             audience,
-            stop: launch.stop.clone().unwrap_or_default(),
+            stop: launch.stop.as_ref().map(StopFlag::narrower).unwrap_or_default(),
+            kept: Arc::default(),
             memory: None,
         }
     }
@@ -109,6 +113,8 @@ impl<'a> Session<'a> {
             retry_for: step.retry.unwrap_or(self.launch.retry).time(),
             history: self.store.repository() as Arc<dyn History>,
             stop: self.stop.clone(),
+            idempotency_prefix: String::new(),
+            kept: Arc::clone(&self.kept),
             observer: Arc::new(move |notice| match notice {
                 Notice::Pinning { done, total } => {
                     audience.tell(&Event::Pinning { step: &name, done, total });

@@ -264,7 +264,7 @@ impl<'a> Turns<'a> {
         let Terms { lease, limit, journal, .. } = &self.terms;
         let has_records = self.change(|state| {
             state.in_doubt = false;
-            state.progress.next() > 0 || lease.tenure.is_taken()
+            state.progress.seq > 0 || lease.tenure.is_taken()
         });
         let stored = if has_records { Stored::Records } else { Stored::Rejects }(lease.instance);
         let exceeded = || limit.exceeded(total, rejects.iter().cloned(), stored);
@@ -318,6 +318,17 @@ impl Turn for Ticket<'_> {
 
     fn has_company(&self) -> bool {
         self.has_company
+    }
+
+    fn bind_input(&mut self) -> Result<()> {
+        let Terms { lease, execution, journal, .. } = &self.turns.terms;
+        let progress = self.turns.wait(self.ticket, |_| false)?.progress.clone();
+        if progress.seq == 0 {
+            let commit = progress.advance(*lease, *execution, Outcome::default());
+            journal.record(&commit)?;
+            self.turns.change(|state| state.progress = commit.progress);
+        }
+        Ok(())
     }
 
     fn seal(&mut self, mut outcome: Outcome) -> Result<Commit> {

@@ -39,6 +39,7 @@ pub(super) struct Open<'a> {
     pub(super) step: &'a Step,
     pub(super) cx: Context,
     pub(super) id: StepExecutionId,
+    pub(super) started_at: DateTime<Utc>,
     /// With partitions, their [`overall`](super::overall) progress.
     pub(super) progress: Progress,
     /// What earlier attempts committed.
@@ -73,8 +74,17 @@ impl Attempt<'_> {
         let pinned = arrival.planned.and_then(|planned| planned.manifest.as_ref());
         let pinned = pinned.filter(|stored| stored.visit == progress.slot.visit);
         let notes = pinned.map(|stored| stored.manifest.notes.clone()).unwrap_or_default();
-        let mut open =
-            Open { arrival: &arrival, step, cx, id, progress, before, in_doubt: false, notes };
+        let mut open = Open {
+            arrival: &arrival,
+            step,
+            cx,
+            id,
+            started_at,
+            progress,
+            before,
+            in_doubt: false,
+            notes,
+        };
 
         let mut end = self.work(&mut open, trail)?;
         if end.error == Some(Error::Stopped.report())

@@ -1,6 +1,8 @@
 //! The work of a chunk step or a task: fence, pin or compare, and commit.
 
-use batch_core::{Error, Input, Manifest, ManifestId, Notice, Pinned, Progress, Result, Slot};
+use batch_core::{
+    Context, Error, Input, Manifest, ManifestId, Notice, Pinned, Progress, Result, Slot,
+};
 
 use super::{
     Recorder, RejectLimit, Shift, Stored, Totals, Turns, attempt::Attempt, overall, redact,
@@ -9,18 +11,21 @@ use super::{
 use crate::{
     Event, Step,
     chunk::Portion,
+    idempotency,
     launch::{self, Session, is_keyless},
     lock,
-    step::Work,
+    step::{Work, remove_marker},
 };
 
 impl Attempt<'_> {
     /// Commits all that is left of a visit. It ends without a completion only if there is no input.
     pub(super) fn commit_all(&self, open: &mut Open<'_>) -> Result<()> {
         self.commit_rest(open)?;
-        if open.progress.completion.is_some()
-            && let Err(error) = self.erase_commits_in_target(open)
-        {
+        if open.progress.completion.is_none() {
+            return Ok(());
+        }
+        remove_marker(&open.cx, &open.progress);
+        if let Err(error) = self.erase_commits_in_target(open) {
             // The step's work is committed, so it must not be routed as a failure.
             let note = format!("the target still holds a copy of the step's last commit: {error}");
             open.cx.notify(Notice::Note(&note));
@@ -89,6 +94,15 @@ impl Attempt<'_> {
             self.split(open, &recorder, pinned)?;
         }
 
+        let idempotency_prefix = idempotency::prefix(
+            self.lease.repository,
+            open.progress.slot.visit,
+            manifest.map(|(_, manifest)| manifest),
+            self.past.as_ref(),
+            open.started_at,
+        );
+        let cx = &Context { idempotency_prefix, ..cx.clone() };
+        let recorder = Recorder { cx, ..recorder };
         match (&step.work, manifest) {
             (Work::Task(task), _) => open.commit(&recorder, limit, |turns| {
                 turns.until_complete(|progress, turn| task.run(cx, &self.lease, progress, turn))

@@ -4,11 +4,14 @@ use std::ops::Deref;
 
 use batch_core::{
     BoxError, Completion, Context, ExecutionContext, ExitStatus, Landed, Lease, Outcome, Progress,
-    Result, Slot, Task, Turn,
+    Result, Task, Turn,
 };
 use serde::Serialize;
 
-use super::from_user;
+use super::{
+    from_user,
+    spool::{self, FolderWatch},
+};
 
 /// What the closure of [`Step::run`](crate::Step::run) works with. It is also the step's [`Context`].
 pub struct TaskContext<'a> {
@@ -37,6 +40,9 @@ impl TaskContext<'_> {
     }
 
     /// Asks to be called again once the checkpoint is stored. A stop or restart can come in between.
+    ///
+    /// If the calls so far have written to the work folder and a restart does not find that folder,
+    /// the task starts over, with an empty checkpoint and new idempotency keys.
     pub fn repeat(&mut self) {
         self.repeat = true;
     }
@@ -50,32 +56,35 @@ impl Deref for TaskContext<'_> {
     }
 }
 
-/// Names the `piece`th piece of a slot's work, in any attempt and among all repositories.
-pub(crate) fn idempotency_key(lease: &Lease, slot: Slot, piece: u64) -> String {
-    format!("{}-{}-{piece}", lease.repository, slot.visit)
-}
-
 pub(super) struct Closure<F>(pub(super) F);
 
 impl<F> Task for Closure<F>
 where
     F: Fn(&mut TaskContext<'_>) -> Result<(), BoxError> + Send + Sync,
 {
+    fn can_resume(&self, cx: &Context, progress: &Progress) -> Result<bool> {
+        spool::is_intact(cx, progress)
+    }
+
     fn run(
         &self,
         cx: &Context,
-        lease: &Lease,
+        _: &Lease,
         progress: &Progress,
         turn: &mut dyn Turn,
     ) -> Result<Landed> {
+        let folder = FolderWatch::begin(cx, progress)?;
         let mut task = TaskContext {
             context: cx,
-            key: idempotency_key(lease, progress.slot, progress.seq),
+            key: cx.idempotency_key_of(progress.seq),
             completion: Completion::default(),
             repeat: false,
             checkpoint: progress.checkpoint.clone(),
         };
         (self.0)(&mut task).map_err(from_user)?;
+        if task.repeat {
+            folder.end(&mut task.checkpoint)?;
+        }
         let completion = (!task.repeat).then_some(task.completion);
         let outcome = Outcome { checkpoint: task.checkpoint, completion, ..Outcome::default() };
         Ok(Landed::Elsewhere(Box::new(turn.seal(outcome)?)))

@@ -4,17 +4,18 @@ mod closure;
 mod codes;
 mod inputs;
 mod policy;
+mod spool;
 mod timeout;
 
 use std::{sync::Arc, time::Duration};
 
 use batch_core::{
     BatchStatus, BoxError, Context, Counts, ExecutionContext, ExitStatus, Input, Limit, NodeKind,
-    Partitioner, Result, Split, Task,
+    Partitioner, Progress, Result, Split, Task,
 };
 pub use closure::TaskContext;
-pub(crate) use closure::idempotency_key;
 pub(crate) use policy::{Policy, at_record, from_user, unwinding};
+pub(crate) use spool::remove_marker;
 
 use crate::{
     Fault, Flow, Retry,
@@ -267,6 +268,15 @@ impl Step {
             Work::Chunk(pipeline) => Some(pipeline.input()),
             Work::Task(_) => self.inputs.as_one(),
             Work::Decider(_) | Work::Branches(_) => None,
+        }
+    }
+
+    /// Whether a visit that is midway can go on from `progress`, or else has to start over.
+    pub(crate) fn can_resume(&self, cx: &Context, progress: &Progress) -> Result<bool> {
+        match &self.work {
+            Work::Chunk(pipeline) => pipeline.can_resume(cx, progress),
+            Work::Task(task) => task.can_resume(cx, progress),
+            Work::Decider(_) | Work::Branches(_) => Ok(true),
         }
     }
 

@@ -41,7 +41,7 @@ pub fn launch_and_crash(
     launch: &Launch,
     point: u64,
 ) -> Option<Result<Report, LaunchError>> {
-    let stop = launch.stop.clone().unwrap_or_default();
+    let stop = launch.stop.as_ref().map(StopFlag::narrower).unwrap_or_default();
     let wire = Arc::new(Tripwire { point, passed: AtomicU64::new(0), stop: stop.clone() });
     let launcher = Launcher { tripwire: Some(Arc::clone(&wire)), ..launcher.clone() };
     let result = launcher.launch(job, &Launch { stop: Some(stop), ..launch.clone() });
@@ -51,7 +51,7 @@ pub fn launch_and_crash(
 /// A job with a world of its own, for [`crash_everywhere`].
 #[must_use]
 pub struct Trial<O> {
-    job: Job,
+    build: Box<dyn FnMut() -> Job>,
     launcher: Launcher,
     launch: Launch,
     observe: Box<dyn FnOnce() -> O>,
@@ -59,9 +59,15 @@ pub struct Trial<O> {
 
 impl<O> Trial<O> {
     /// A job on a new [`MemoryRepository`]. `observe` reads what the job has made, once it has ended.
-    pub fn new(job: Job, observe: impl FnOnce() -> O + 'static) -> Self {
+    ///
+    /// `build` is called for each launch, because a crash loses all that a job's closures remember.
+    /// So create their state inside it, and what outlives a process, such as a table, outside it.
+    pub fn new(
+        build: impl FnMut() -> Job + 'static,
+        observe: impl FnOnce() -> O + 'static,
+    ) -> Self {
         let (launcher, launch) = (Launcher::new(MemoryRepository::new()), Launch::default());
-        Self { job, launcher, launch, observe: Box::new(observe) }
+        Self { build: Box::new(build), launcher, launch, observe: Box::new(observe) }
     }
 
     /// Runs it with another launcher, such as one on the database that it writes to.
@@ -76,7 +82,8 @@ impl<O> Trial<O> {
 
     /// Runs it to its end through a crash at `point`, and says if it got as far as that.
     fn run(self, point: u64) -> Result<(bool, Left<O>)> {
-        let Self { job, launcher, launch, observe } = self;
+        let Self { mut build, launcher, launch, observe } = self;
+        let job = build();
         let history = &**launcher.repository();
         let result = launch_and_crash(&launcher, &job, &launch, point);
         let crashed = result.is_none();
@@ -88,7 +95,7 @@ impl<O> Trial<O> {
         let tidies = status == BatchStatus::Completed && !job.head.repeatable;
         if crashed && (status.is_open() || tidies) {
             // The history tells how it went.
-            let _ = launcher.launch(&job, &Launch { again: false, ..launch });
+            let _ = launcher.launch(&build(), &Launch { again: false, ..launch });
         }
         let Instance { id, revision, status, .. } = newest(history, &job)?;
         let mut visits = history.visits(id)?;
@@ -122,8 +129,8 @@ struct Left<O> {
     observed: O,
 }
 
-/// Runs a fresh trial undisturbed, and then one for each commit point, which is crashed there and
-/// launched again. Gives the number of points.
+/// Runs a fresh trial undisturbed, and then one for each commit point, which is crashed there,
+/// built anew and launched again. Gives the number of points.
 ///
 /// # Panics
 ///

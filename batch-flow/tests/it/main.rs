@@ -3,6 +3,7 @@
 
 mod building;
 mod command;
+mod idempotency;
 mod inputs;
 mod launching;
 mod model;
@@ -10,7 +11,9 @@ mod partitions;
 mod routing;
 mod runner;
 mod spring_batch;
+mod stop_flag;
 mod support;
+mod work_folder;
 
 mod memory_repository {
     batch_core::repository_contract!(|case| case(&batch_flow::MemoryRepository::new()));

@@ -159,8 +159,9 @@ fn a_partitioner_of_ones_own_says_where_to_cut() {
 fn a_crash_anywhere_among_partitions_changes_nothing() {
     let points = crash_everywhere(|| {
         let list = List::in_any_order();
-        let step = copy(&list, |n| bad_if(n % 13 == 12)).max_rejects(3).threads(2);
-        Trial::new(job(step), move || sorted(&list))
+        let target = list.clone();
+        let build = move || job(copy(&target, |n| bad_if(n % 13 == 12)).max_rejects(3).threads(2));
+        Trial::new(build, move || sorted(&list))
     });
     assert!(points > 50, "{points}");
 }

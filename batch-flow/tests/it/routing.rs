@@ -3,7 +3,7 @@
 use std::sync::{Arc, Barrier, Mutex};
 
 use batch_flow::{
-    BatchStatus, Exit, Flow, Launch, Launcher, Step,
+    BatchStatus, Exit, Flow, Job, Launch, Launcher, Step, Verified,
     testing::{List, Trial, crash_everywhere},
 };
 use batch_repository::TestDatabase;
@@ -233,8 +233,8 @@ fn a_flow_within_a_flow_is_routed_on_its_ending() {
     assert_eq!(go(&launcher, &job), "mend: COMPLETED");
 }
 
-fn trial_of_everything() -> Trial<Vec<Vec<u32>>> {
-    let (script, tables) = (Script::default(), [(); 3].map(|()| List::default()));
+fn job_of_everything(tables: &[List<u32>; 3]) -> Job {
+    let script = Script::default();
     let both = Step::parallel("both", [script.copy("x", &tables[0]), script.copy("y", &tables[1])]);
     let passes = Step::decider("passes", ["MORE", "DONE"], |_, route| {
         Ok(if route.iter().filter(|own| own.name == "z").count() < 2 { "MORE" } else { "DONE" })
@@ -247,7 +247,16 @@ fn trial_of_everything() -> Trial<Vec<Vec<u32>>> {
         .from("passes")
         .on("MORE")
         .to("z");
-    Trial::new(job.build().unwrap(), move || tables.iter().map(List::items).collect())
+    job.build().unwrap()
+}
+
+fn trial_of_everything() -> Trial<Vec<Vec<u32>>> {
+    let tables = [(); 3].map(|()| List::default());
+    let targets = tables.clone();
+    Trial::new(
+        move || job_of_everything(&targets),
+        move || tables.iter().map(List::items).collect(),
+    )
 }
 
 #[test]
@@ -262,9 +271,12 @@ fn a_target_elsewhere_survives_a_crash_at_any_point_on_databases() {
         let points = crash_everywhere(|| {
             trials += 1;
             let table = List::default();
-            let job =
-                named().parameter::<i64>("trial").start(Script::default().copy("load", &table));
-            Trial::new(job.build().unwrap(), move || table.items())
+            let target = table.clone();
+            let build = move || {
+                let load = Script::default().copy("load", &target);
+                named().parameter::<i64>("trial").start(load).build().unwrap()
+            };
+            Trial::new(build, move || table.items())
                 .launcher(launcher.clone())
                 .launch(Launch::with([("trial", trials)]))
         });
@@ -282,6 +294,26 @@ fn the_crash_kit_notices_work_that_is_repeated() {
             outbox.edit(|mails| mails.push("hello"));
             Ok(())
         });
-        Trial::new(job(send), move || sent.items())
+        Trial::new(move || job(send.clone()), move || sent.items())
+    });
+}
+
+#[test]
+#[should_panic(expected = "changed the result")]
+fn the_crash_kit_notices_state_that_a_crash_would_lose() {
+    crash_everywhere(|| {
+        let table = List::default();
+        let target = table.clone();
+        let build = move || {
+            // Drops repeated values, but remembers them only in this process.
+            let first_seen = Mutex::new(std::collections::HashMap::new());
+            let step = Step::chunk("load").read(Verified(List::of([(1, 'a'), (2, 'a')])));
+            let step = step.process(move |(id, value): (u32, char)| {
+                let first = *first_seen.lock().unwrap().entry(value).or_insert(id);
+                Ok((first == id).then_some(id))
+            });
+            job(step.write(target.clone()).chunk_size(1).threads(1))
+        };
+        Trial::new(build, move || table.items())
     });
 }

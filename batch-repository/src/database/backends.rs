@@ -1,10 +1,10 @@
 //! Finding and ending the PostgreSQL backends of runners that must let go of their locks.
 //!
 //! A paused client keeps its locks, and no server timeout frees them in the middle of a COPY. So each
-//! transaction carries a name of its own: `batchctl REPOSITORY INSTANCE TERM HELPER.PARTITION.TENURE
-//! RANDOM`, where 0 stands for the owner, and for no tenure.
+//! transaction carries a name of its own: `batchctl REPOSITORY INSTANCE TERM
+//! HELPER.PARTITION.TENURE.VISIT RANDOM`, where 0 stands for the owner, and for no tenure.
 
-use batch_core::{HelperId, Lease, Result, Tenure, Term};
+use batch_core::{HelperId, Lease, Result, Slot, Tenure, Term, VisitId};
 use diesel::{
     PgConnection,
     dsl::sql,
@@ -26,26 +26,27 @@ pub(super) fn name(lease: Option<&Lease>) -> String {
     let unique = random() as u32;
     let Some(lease) = lease else { return format!("batchctl {unique:x}") };
     let helper = lease.helper.map_or(0, |helper| helper.0);
-    let (partition, tenure) = match lease.tenure {
-        tenure if tenure.is_taken() => (lease.partition, tenure.0),
-        _ => (0, 0),
+    let (partition, tenure, visit) = match lease.visit {
+        Some(visit) if lease.tenure.is_taken() => (lease.partition, lease.tenure.0, visit.0),
+        _ => (0, 0, 0),
     };
-    let mut name =
-        format!("{}{} {helper}.{partition}.{tenure} {unique:x}", prefix(lease), lease.term);
+    let (prefix, term) = (prefix(lease), lease.term);
+    let mut name = format!("{prefix}{term} {helper}.{partition}.{tenure}.{visit} {unique:x}");
     name.truncate(LONGEST_NAME);
     name
 }
 
 /// Reads what follows the prefix in a name.
 fn holder(name: &str) -> Option<Holder> {
-    let mut numbers = name.split([' ', '.']).map(|number| number.parse::<i64>().ok());
+    let mut words = name.split(' ');
+    let term = Term(words.next()?.parse().ok()?);
+    let mut numbers = words.next()?.split('.').map(|number| number.parse::<i64>().ok());
     let mut next = || numbers.next().flatten();
-    Some(Holder {
-        term: Term(next()?),
-        helper: Some(HelperId(next()?)).filter(|helper| helper.0 != 0),
-        partition: next()? as u32,
-        tenure: Tenure(next()? as i32),
-    })
+    let helper = Some(HelperId(next()?)).filter(|helper| helper.0 != 0);
+    let (partition, tenure) = (next()? as u32, Tenure(next()? as i32));
+    // A paused runner of version 0.1 names no visit, and is ended because of its term.
+    let visit = VisitId(next().unwrap_or(0));
+    Some(Holder { term, helper, slot: Slot { visit, partition }, tenure })
 }
 
 fn prefix(lease: &Lease) -> String {

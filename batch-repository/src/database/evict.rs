@@ -12,7 +12,8 @@ const LOCK_NOT_AVAILABLE: &str = "55P03";
 pub(super) struct Holder {
     pub(super) term: Term,
     pub(super) helper: Option<HelperId>,
-    pub(super) partition: u32,
+    /// The partition that it holds, if its tenure was taken.
+    pub(super) slot: Slot,
     pub(super) tenure: Tenure,
 }
 
@@ -25,7 +26,7 @@ impl Database {
     /// Ends the transactions of the terms before `lease`'s, and of the slot's earlier tenures.
     pub(crate) fn evict_before(&self, lease: &Lease, slot: Slot) -> Result<()> {
         self.evict_where(lease, &|holder| {
-            let is_here = holder.tenure.is_taken() && holder.partition == slot.partition;
+            let is_here = holder.tenure.is_taken() && holder.slot == slot;
             holder.term < lease.term || (is_here && (holder.term, holder.tenure) < lease.rank())
         })
     }

@@ -33,16 +33,8 @@ pub(crate) fn context(repository: &Repository) -> Context {
     Context {
         job: "import".into(),
         step: "load".into(),
-        instance: None,
-        parameters: Default::default(),
-        values: Default::default(),
-        work_dir: Default::default(),
-        correction: None,
-        full_refresh: false,
-        retry_for: Default::default(),
         history: Arc::new(repository.clone()),
-        stop: Default::default(),
-        observer: Arc::new(|_| {}),
+        ..Context::detached("")
     }
 }
 

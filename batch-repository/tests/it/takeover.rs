@@ -3,8 +3,8 @@
 use std::{sync::mpsc, thread, time::Duration};
 
 use batch_core::{
-    BatchStatus, Error, JobRepository, Lease, Liveness, Pulse, Result,
-    contract::{Launch, Run, outcome},
+    BatchStatus, Error, JobRepository, Lease, Liveness, Progress, Pulse, Result, Tenure,
+    contract::{Launch, Run, Work, outcome},
 };
 use batch_repository::{Backend, Database, TestDatabase};
 
@@ -182,4 +182,23 @@ fn a_fence_ends_older_terms_in_the_target_and_spares_other_instances() {
     });
     spared.unwrap();
     assert_eq!(receipts(&db), [1, 7]);
+}
+
+#[test]
+fn taking_a_partition_ends_its_earlier_holder_and_spares_a_parallel_step() {
+    let Some(db) = TestDatabase::postgres() else { return };
+    let (repository, target) = (db.database().repository(), db.database());
+    let mut run = Run::of_day(&repository, 1);
+    let (own, sibling) = (run.visit(0), run.visit(1));
+    let holding = |work: &Work, tenure| {
+        work.lease.holding(&Progress { tenure: Tenure(tenure), ..work.progress.clone() })
+    };
+    let spared = stalled(&target, &holding(&sibling, 1), "SELECT 1", || {
+        let ended = stalled(&target, &holding(&own, 1), "SELECT 1", || {
+            // Only the eviction that comes first matters here.
+            let _ = repository.settle(&holding(&own, 2), own.progress.slot);
+        });
+        assert!(matches!(ended, Err(Error::Transient(_))), "{ended:?}");
+    });
+    spared.unwrap();
 }

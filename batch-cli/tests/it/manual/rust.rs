@@ -168,12 +168,16 @@ fn a_sequence_reaches_a_writer() {
 fn a_job_is_crashed_everywhere() {
     crash_everywhere(|| {
         let squares = List::default();
-        let step = Step::chunk("square")
-            .read(Verified(List::of(1..=5)))
-            .process(|n: i32| Ok(Some(n * n)))
-            .write(squares.clone())
-            .chunk_size(2);
-        Trial::new(Job::builder("squares").start(step).build().unwrap(), move || squares.items())
+        let target = squares.clone();
+        let build = move || {
+            let step = Step::chunk("square")
+                .read(Verified(List::of(1..=5)))
+                .process(|n: i32| Ok(Some(n * n)))
+                .write(target.clone())
+                .chunk_size(2);
+            Job::builder("squares").start(step).build().unwrap()
+        };
+        Trial::new(build, move || squares.items())
     });
 }
 
