@@ -123,6 +123,14 @@ impl Tokens {
         Some(&text[token.start as usize..token.end as usize])
     }
 
+    /// The same as bytes, which is cheaper. NULL is empty.
+    #[inline(always)]
+    pub(crate) fn bytes<'a>(&'a self, record: &'a str, position: usize) -> &'a [u8] {
+        let Some(token) = self.tokens.get(position) else { return &[] };
+        let text = if token.is_unescaped { &self.unescaped } else { record };
+        text.as_bytes().get(token.start as usize..token.end as usize).unwrap_or_default()
+    }
+
     /// Each token, with NULL as empty text.
     pub(crate) fn texts<'a>(&'a self, record: &'a str) -> impl Iterator<Item = &'a str> {
         (0..self.len()).map(move |position| self.get(record, position).unwrap_or_default())

@@ -69,7 +69,7 @@ impl Watch {
     /// Why a row that has been split into `tokens` is not a record, if it is not.
     #[inline(always)]
     pub(crate) fn judge(&self, raw: &str, tokens: &Tokens) -> Option<Stray> {
-        if self.body.is_ordinary(|at| tokens.get(raw, at).unwrap_or_default()) {
+        if self.body.is_ordinary(|at| tokens.bytes(raw, at)) {
             return None;
         }
         self.body.judge(&row_of(0, raw, tokens))

@@ -74,8 +74,8 @@ impl Body {
 
     /// Whether a few cells show that a row needs no closer look. This is true of nearly every record.
     #[inline(always)]
-    pub(in crate::format) fn is_ordinary<'a>(&self, cell: impl Fn(usize) -> &'a str) -> bool {
-        let has_digit = |at: &usize| cell(*at).bytes().any(|byte| byte.is_ascii_digit());
+    pub(in crate::format) fn is_ordinary<'a>(&self, cell: impl Fn(usize) -> &'a [u8]) -> bool {
+        let has_digit = |at: &usize| cell(*at).iter().any(u8::is_ascii_digit);
         let may_be_units = || {
             let texts = || self.numeric.iter().map(|at| cell(*at));
             let first = texts().find(|text| !text.is_empty());
@@ -83,7 +83,7 @@ impl Body {
         };
         let is_odd = self.probes.iter().any(|at| self.endings.matches(cell(*at)))
             || (self.is_padded && !cell(self.names.len()).is_empty())
-            || matches!(&self.names[..], [name] if cell(0).contains(name.as_str()))
+            || matches!(&self.names[..], [name] if memchr::memmem::find(cell(0), name.as_bytes()).is_some())
             || (self.has_bare_subtotals && cell(0).is_empty())
             || (!self.numeric.iter().any(has_digit) && may_be_units());
         !is_odd

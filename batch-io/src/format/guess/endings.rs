@@ -1,25 +1,32 @@
 //! A quick test of whether a cell may be a name of the header or a word for a total.
 
-/// Words, and a Bloom filter of their last two bytes that rules out nearly every other text at once.
+/// Words, and a set of their last two bytes that rules out nearly every other text at once.
 #[derive(Debug, Clone, PartialEq)]
 pub(super) struct Endings {
     words: Vec<Box<[u8]>>,
-    filter: [u64; 16],
+    filter: Box<[u64; 256]>,
 }
 
 impl Endings {
     pub(super) fn of<'a>(words: impl Iterator<Item = &'a str>) -> Self {
-        let words: Vec<Box<[u8]>> =
-            words.map(Self::trim).filter(|word| !word.is_empty()).map(Box::from).collect();
-        let mut filter = [0; 16];
+        let words: Vec<Box<[u8]>> = words
+            .map(|word| Self::trim(word.as_bytes()))
+            .filter(|word| !word.is_empty())
+            .map(Box::from)
+            .collect();
+        let mut filter = Box::new([0; 256]);
         words.iter().map(|word| Self::bit(word)).for_each(|(at, bit)| filter[at] |= bit);
         Self { words, filter }
     }
 
     /// Whether the text is one of the words, or ends in one after a space or a byte order mark.
     #[inline(always)]
-    pub(super) fn matches(&self, text: &str) -> bool {
-        let text = Self::trim(text);
+    pub(super) fn matches(&self, text: &[u8]) -> bool {
+        let text = if text.last().is_some_and(|last| *last > b' ' && *last != b':') {
+            text
+        } else {
+            Self::trim(text)
+        };
         let (at, bit) = Self::bit(text);
         self.filter[at] & bit != 0 && self.has_ending_of(text)
     }
@@ -39,8 +46,8 @@ impl Endings {
     }
 
     #[inline(always)]
-    fn trim(text: &str) -> &[u8] {
-        let text = text.as_bytes().trim_ascii();
+    fn trim(text: &[u8]) -> &[u8] {
+        let text = text.trim_ascii();
         text.strip_suffix(b":").unwrap_or(text)
     }
 
@@ -48,10 +55,11 @@ impl Endings {
     fn bit(text: &[u8]) -> (usize, u64) {
         let hash = match text {
             // A name of one letter is looked for only alone.
-            [.., second, last] => usize::from(second | 0x20) * 37 + usize::from(last | 0x20),
+            [b' ', last] => usize::from(last | 0x20),
+            [.., second, last] => (usize::from(second | 0x20) << 7) ^ usize::from(last | 0x20),
             [last] => usize::from(last | 0x20),
             [] => 0,
         };
-        (hash / 64 % 16, 1 << (hash % 64))
+        (hash / 64 % 256, 1 << (hash % 64))
     }
 }

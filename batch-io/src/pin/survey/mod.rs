@@ -72,8 +72,9 @@ impl Survey {
         line: u64,
         declared: &Spelling,
     ) {
-        self.has_fractions =
-            self.has_fractions || !(matches!(plain, Some(Plain::Integer(_))) || is_whole(text));
+        if !self.has_fractions && !matches!(plain, Some(Plain::Integer(_))) {
+            self.has_fractions = !is_whole(text);
+        }
         let family = plain.filter(|_| declared.format.is_none()).and_then(family);
         match family.and_then(|family| self.families[family]) {
             Some(tally) => self.tallies[usize::from(tally)].cells += 1,
