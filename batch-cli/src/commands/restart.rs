@@ -50,6 +50,9 @@ pub(crate) struct Replay {
     /// A job file's secret parameter; may be repeated
     #[arg(long = "with", value_name = "NAME=VALUE")]
     parameters: Vec<String>,
+    /// Widen the columns whose types batchctl chose, so that a load's rejects fit
+    #[arg(long)]
+    widen: bool,
     #[command(flatten)]
     password: Password,
     #[command(flatten)]
@@ -70,7 +73,8 @@ impl Replay {
                 .parameters
                 .extend(earlier.parameters.into_iter().filter(|(name, _)| !name.contains('.')));
         }
-        let plan = Plan::run(recipe.replayed(instance.id, self.picked.step, mended)?, launch);
-        launch::one(site, out, &self.launching, plan)
+        let recipe = recipe.replayed(instance.id, self.picked.step, mended)?;
+        let recipe = if self.widen { recipe.widening()? } else { recipe };
+        launch::one(site, out, &self.launching, Plan::run(recipe, launch))
     }
 }

@@ -69,6 +69,16 @@ impl StepReplay {
 }
 
 impl Recipe {
+    /// The same replay, with `--widen`.
+    pub(crate) fn widening(self) -> Result<Self> {
+        let Self::Replay(mut replay) = self else {
+            return Err(Error::invalid("--widen is for the rejects of `load`")
+                .with_hint("in a job file, add widen = true to the step's write"));
+        };
+        replay.load.writing.widen = true;
+        Ok(Self::Replay(replay))
+    }
+
     /// Given the recipe of instance `of`, that of its replay.
     pub(crate) fn replayed(
         self,

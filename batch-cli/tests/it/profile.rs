@@ -302,3 +302,57 @@ fn names_that_differ_by_a_sign_are_two_columns() {
         assert_eq!(table(desk), ["1|50|3|6|4"]);
     });
 }
+
+#[test]
+fn swapped_or_mistyped_renames_are_not_passed_over() {
+    on_both(|desk| {
+        load(desk, "id,a,b\n1,10,20\n", "--key id --rename a=b --rename b=a", 0);
+        assert_has(&load(desk, "id,a,b\n2,30,40\n", "", 2), &["--rename a=b or --rename a=a"]);
+        load(desk, "id,a,b\n2,30,40\n", "--rename a=a --rename b=b", 0);
+        assert_has(&load(desk, "id,a,b\n3,50,60\n", "--rename zz=a", 2), &["zz"]);
+        assert_eq!(desk.rows("SELECT id, a, b FROM t ORDER BY id"), ["1|20|10", "2|30|40"]);
+    });
+}
+
+#[test]
+fn a_key_is_not_widened_if_records_would_miss_their_rows() {
+    on_both(|desk| {
+        load(desk, "id,day\n1,2027-02-13\n", "--key id,day", 0);
+        for records in ["1.0,2027-02-13\n2.5,2027-02-13", "1,13/02/2027\n1,soon"] {
+            assert_has(&load(desk, &format!("id,day\n{records}\n"), "--widen", 1), &["second row"]);
+        }
+        assert_eq!(table(desk), ["1|2027-02-13"]);
+    });
+    on_both(|desk| {
+        load(desk, "id,n\n1,1\n", "--key id", 0);
+        desk.db
+            .execute("CREATE TABLE child (id bigint REFERENCES t); INSERT INTO child VALUES (1)");
+        load(desk, "id,n\n01,2\n", "--widen", 1);
+        assert_eq!(table(desk), ["1|1"]);
+    });
+}
+
+#[test]
+fn rejects_are_replayed_into_a_widened_column() {
+    on_both(|desk| {
+        load(desk, "id,n\n1,1\n", "--key id", 0);
+        load(desk, "id,n\n2,2\n3,3.5\n", "--max-rejects 1", 0);
+        desk.run("replay 2 --widen").exits(0);
+        assert_eq!(table(desk), ["1|1", "2|2", "3|3.5"]);
+    });
+}
+
+#[test]
+fn short_records_above_a_header_are_no_titles() {
+    on_sqlite(|desk| {
+        load(desk, "sku,name,qty,price\nA1,a,1,1\nA3,c,3,3\n", "--key sku", 0);
+        for above in ["Article,Label\nA1,a\nA2,b\n\n", "A1,a\n"] {
+            let text = format!("{above}sku,name,qty,price\nA3,c,3,3\n");
+            load(desk, &text, "--delete-missing --max-deletes 100%", 1);
+        }
+        assert_eq!(desk.count("t"), 2);
+        desk.write("sizes.csv", "store,1,2,3\nA,1,2,3\nB,3,4,5\n");
+        desk.run("load sizes.csv --table sizes --key store").exits(0);
+        assert_eq!(desk.count("sizes"), 2);
+    });
+}

@@ -8,7 +8,7 @@ mod wants;
 use batch_core::{Context, Error, Field, Processor, Result, Transform, Wants};
 pub use lookup::Lookup;
 use program::Program;
-pub(crate) use wants::names_after;
+pub(crate) use wants::{is_computed, names_after};
 
 use crate::{
     Expression, Row, Values,

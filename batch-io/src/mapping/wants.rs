@@ -1,6 +1,8 @@
 //! What a mapping asks of its source.
 
-use batch_core::{Column, ColumnProfile, Context, Newer, Options, Result, Typing, Use, Wants};
+use batch_core::{
+    Column, ColumnProfile, Context, Field, Newer, Options, Result, Typing, Use, Wants,
+};
 
 use super::{Mapping, program::Program};
 use crate::{
@@ -28,10 +30,11 @@ pub(super) fn before(mapping: &Mapping, cx: &Context, after: Wants) -> Result<Wa
             None => (!mapping.renames.iter().any(|(own, _)| is_it(own))).then(|| name.to_owned()),
         }
     };
-    let columns = after
-        .columns
-        .iter()
-        .filter_map(|it| Some(Column { name: field_of(&it.name)?, ..it.clone() }));
+    let columns = after.columns.iter().filter_map(|it| {
+        let mut column = Column { name: field_of(&it.name)?, ..it.clone() };
+        column.profile.field.take_if(|_| column.name != it.name);
+        Some(column)
+    });
     let mut columns: Vec<_> = columns.collect();
     // A field that expressions can read, or that is renamed here, keeps the name that it has.
     let is_renamed =
@@ -100,6 +103,13 @@ pub(crate) fn names_after(options: &Options, field: &str) -> Vec<String> {
         .filter(|name| !of("drop ").any(|(dropped, _)| is(dropped, name)))
         .map(str::to_owned)
         .collect()
+}
+
+/// Whether a step's pinned options give a column an expression that is more than one of these fields.
+pub(crate) fn is_computed(options: &Options, column: &str, fields: &[Field]) -> bool {
+    let is_it = |name: &str| loose(name) == loose(column);
+    options.keys().filter_map(|name| name.strip_prefix("column ")).any(is_it)
+        && !fields.iter().any(|field| names_after(options, &field.name).iter().any(|it| is_it(it)))
 }
 
 /// All of it decides what is stored.

@@ -250,7 +250,9 @@ impl Spelling {
                 fitted(&plain)
             }
             Some(_) => Err(Misfit::AmbiguousMark),
-            None if under(decimal.other()).is_some() => Err(Misfit::AmbiguousMark),
+            None if under(decimal.other()).is_some() => {
+                Err(if is_certain { Misfit::OtherMark } else { Misfit::AmbiguousMark })
+            }
             None => fitted(text),
         }
     }

@@ -78,7 +78,10 @@ impl Profile {
             let is_current = |kind: &&ColumnType| {
                 let field = Field { name: column.name.clone(), kind: **kind };
                 let made = dialect.new_column(&field, table.primary_key.contains(&column.name));
-                made.kind == column.kind
+                // SQLite has many names for one type of number, and a load uses only one of them.
+                let is_number =
+                    matches!(made.kind, ColumnType::Integer { .. } | ColumnType::Decimal { .. });
+                made.kind == column.kind && (!is_number || made.declared == column.declared)
             };
             let inferred = entry.inferred.iter().find(is_current).into_iter().copied().collect();
             columns[at] = Entry { name: column.name.clone(), inferred, ..entry.clone() };
@@ -87,8 +90,20 @@ impl Profile {
     }
 
     /// The profile that a manifest's pin found. One of history format 1 has none.
-    pub(super) fn pinned_with(manifest: &Manifest) -> Result<Option<Self>> {
+    fn pinned_with(manifest: &Manifest) -> Result<Option<Self>> {
         manifest.detail.get(STORED_AS)
+    }
+
+    /// The profile that a manifest's step goes by. It widens only the columns that fields reach as
+    /// they are, since an expression's type says nothing of its values.
+    pub(super) fn for_step(manifest: &Manifest) -> Result<Option<Self>> {
+        let mut profile = Self::pinned_with(manifest)?;
+        for entry in profile.iter_mut().flat_map(|profile| &mut profile.columns) {
+            if crate::mapping::is_computed(&manifest.options, &entry.name, &manifest.fields) {
+                entry.inferred.clear();
+            }
+        }
+        Ok(profile)
     }
 
     pub(super) fn stored(&self) -> Result<ExecutionContext> {

@@ -52,7 +52,7 @@ impl<'t> Survey<'t> {
 
     /// With the profile that this manifest keeps.
     pub(super) fn pinned_by(self, manifest: &Manifest) -> Result<Self> {
-        Ok(Self { profile: Profile::pinned_with(manifest)?, ..self })
+        Ok(Self { profile: Profile::for_step(manifest)?, ..self })
     }
 
     /// The same target as it is now.

@@ -19,7 +19,13 @@ pub(super) fn run(connection: &mut Connection, table: &Table) -> Result<()> {
     }
     table.widenings.iter().try_for_each(|widening| widening.check_floats(connection, table))?;
     let statements = dialect::of(connection).widen(connection, table)?;
-    statements.iter().try_for_each(|it| connection.batch_execute(it).map_err(database_error))
+    let done = statements.iter().try_for_each(|it| connection.batch_execute(it));
+    done.map_err(|error| match database_error(error) {
+        error @ Error::Transient(_) => error,
+        error => error.with_hint(
+            "if a view or a foreign key depends on the column, drop it, widen, and create it again",
+        ),
+    })
 }
 
 /// The values of a row of `table` as they will be, each named as its column.

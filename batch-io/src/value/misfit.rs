@@ -22,6 +22,8 @@ pub enum Misfit {
     ClockChange,
     /// Its mark could be a decimal mark, or could group thousands.
     AmbiguousMark,
+    /// It has another decimal mark than the one that its column is read with.
+    OtherMark,
     /// Day and month could be either way round.
     AmbiguousOrder,
     /// It is written like a code, such as `007`, and nobody has declared that the column is of numbers.
@@ -53,6 +55,9 @@ impl Misfit {
             Self::AmbiguousMark => format!(
                 "{value} is ambiguous; name its mark with --decimal-mark or --thousands-mark"
             ),
+            Self::OtherMark => {
+                format!("{value} has another decimal mark than its column is read with")
+            }
             Self::AmbiguousOrder => {
                 format!("{value} is ambiguous; give --date-format, such as %d/%m/%Y or %m/%d/%Y")
             }

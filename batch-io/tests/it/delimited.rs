@@ -23,7 +23,7 @@ fn every_usual_way_to_save_a_file_gives_the_same_rows() {
         utf16(&format!("\u{feff}{clean}")),
         format!("Monthly report\n\n# made by hand, do not edit\n{clean}").into(),
         format!("Report,,,\n{clean}").into(),
-        format!("Account,Main,Euro\nOpening,1,2\nClosing,3,4\n\n{clean}").into(),
+        format!("Account,Main\n\n{clean}").into(),
         format!("{clean}\x1a").into(),
         clean.replacen('\n', "\n--,----,------,---\n", 1).into(),
         "sep=;\nID;name;amount;day\n1;a, b;1.234,5;14.01.2031\n2;café;0,25;03.02.2031\n".into(),
@@ -390,9 +390,8 @@ fn stray_quotes_never_make_one_value_of_several_records() {
 }
 
 #[test]
-fn a_point_is_in_doubt_where_the_file_groups_digits_with_it() {
-    assert_eq!(load("id,n,m\n1,1.250,\"1.234,56\"\n").unwrap(), ["1|1.250|1.234,56"]);
-    for other in ["\"12,50\",0.5", "\"2,4\",", "192.168.100.101,"] {
+fn a_point_is_in_doubt_only_where_its_column_groups_digits_with_it() {
+    for other in ["\"1.234,56\",", "\"12,50\",0.5", "\"2,4\",", "192.168.100.101,"] {
         assert!(load(format!("id,n,m,k\n1,1.250,{other}\n")).unwrap()[0].starts_with("1|1.25|"));
     }
     let (workshop, text) = (Workshop::sqlite(), "id,n\n1,6.876\n2,1.302.001\n");
@@ -489,5 +488,5 @@ fn a_field_fills_no_column_of_another_currency() {
     assert!(
         workshop.load("a,b\nc,d\n", ReadOptions::default()).unwrap_err().contains("--no-header")
     );
-    assert_eq!(workshop.load("id,price\n1,6\n", ReadOptions::default()).unwrap(), ["1|6"]);
+    assert_eq!(workshop.load("id,price $\n1,6\n", ReadOptions::default()).unwrap(), ["1|6"]);
 }

@@ -110,12 +110,13 @@ impl Body {
         let name = |at| row.cell(at).trim_start_matches('\u{feff}').trim_matches('"');
         let position =
             |at| self.names.iter().position(|known| known.eq_ignore_ascii_case(name(at)));
-        let named: Vec<_> = row.filled().filter_map(|(at, _)| Some((at, position(at)?))).collect();
-        let (_, first) = *named.first()?;
+        let words = row.filled().filter(|(at, _)| !row.content(*at).is_value());
+        let named: Vec<_> = words.filter_map(|(at, _)| Some((at, position(at)?))).collect();
         let is_same = |(at, known): (usize, &String)| known.eq_ignore_ascii_case(name(at));
         if row.extent() == self.names.len() && self.names.iter().enumerate().all(is_same) {
             return Some(Stray::RepeatedHeader);
         }
+        let (_, first) = *named.first()?;
         let has_most = named.iter().any(|(_, other)| *other != first)
             && named.len() * 2 > row.count().min(self.names.len());
         let has_only_names = named.len() == row.count() && self.names[first].len() > 2;

@@ -191,8 +191,11 @@ fn non_title(rows: &[SampleRow], header: usize, key: Option<&[&str]>) -> Option<
         } else if table.is_filled_by(row) {
             at + 1 == header && key.is_some_and(|key| cannot_be_record(row, key))
         } else {
-            let has_name = row.filled().any(|(_, cell)| is_name(cell));
-            neighbour(at).is_none() || (key.is_some() && is_set_off && !has_name)
+            let fits =
+                |(at, _)| row.content(at).is_value() || column_content(records, at).is_none();
+            let next_line = rows[at + 1].line;
+            let is_remark = row.count() * 4 <= table.cells && next_line > row.line + 1;
+            neighbour(at).is_none() && (is_remark || !row.filled().all(fits))
         }
     };
     (0..header).find(|at| !is_title(*at))

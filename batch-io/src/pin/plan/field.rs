@@ -66,6 +66,10 @@ impl PlannedField {
                     }
                     // A key such as 7.0 is whole.
                     ColumnType::INTEGER if has_numbers(old) => return None,
+                    // As text, the keys 1.0 and 13/02/2027 would no longer find their rows.
+                    _ if is_key && !(has_numbers(old) && survey.spells_numbers_as_stored()) => {
+                        return None;
+                    }
                     _ => ColumnType::TEXT,
                 }
             }

@@ -50,12 +50,14 @@ pub(super) fn as_last_time(fields: &[&str], columns: &[Column]) -> Result<Vec<St
     let column_names: Vec<_> = columns.iter().map(|column| column.name.as_str()).collect();
     let pairs = names::pair(fields, &column_names)?;
     let taken: HashSet<_> = pairs.iter().flatten().collect();
-    let free = columns.iter().enumerate().filter(|(at, _)| !taken.contains(at));
-    let mut free: HashMap<_, _> =
-        free.filter_map(|(_, column)| Some((last_field(column)?, &column.name))).collect();
+    let by_last_field = columns.iter().enumerate();
+    let mut by_last_field: HashMap<_, _> =
+        by_last_field.filter_map(|(at, column)| Some((last_field(column)?, at))).collect();
     for (at, field) in fields.iter().enumerate() {
-        let Some(earlier) = free.remove(&names::loose(field)) else { continue };
+        let Some(position) = by_last_field.remove(&names::loose(field)) else { continue };
+        let earlier = &columns[position].name;
         match pairs[at].map(|column| &columns[column]) {
+            None if taken.contains(&position) => {}
             None => renamed[at].clone_from(earlier),
             Some(own) if last_field(own) == Some(names::loose(field)) => {}
             Some(own) => {

@@ -8,10 +8,10 @@ use super::{
     field::{PlannedField, has_numbers},
 };
 use crate::{
-    FieldType,
     pin::{
         Detail, Reading, Schema,
         class::Class,
+        schema::Need,
         spelling::{DecimalMark, Spelling, is_moment},
         survey::{Survey, Tally},
     },
@@ -48,14 +48,11 @@ impl FieldProfile {
             return Ok(stored);
         }
         let Ok(Detail { schema, parts, .. }) = Detail::of(manifest) else { return Ok(Vec::new()) };
-        let types = manifest.options.get("types").and_then(|it| serde_json::from_str(it).ok());
-        let types: std::collections::BTreeMap<String, FieldType> = types.unwrap_or_default();
         let layout = parts.first().map(|part| &part.layout);
         let is_text = layout.is_some_and(|it| it.kinds.is_empty() && it.natives.is_empty());
         let profile = |Reading { name, kind, spelling, .. }: Reading| {
-            let is_declared =
-                types.keys().any(|it| crate::names::loose(it) == crate::names::loose(&name));
-            let inferred = Some(kind).filter(|_| !is_declared && !had_column(&name));
+            // A type from `--types` counts as inferred here, since `init` wrote one for every field.
+            let inferred = Some(kind).filter(|_| !had_column(&name));
             let convention = match (spelling.marks, inferred) {
                 _ if is_moment(kind) => {
                     declared_order(&spelling).or(spelling.order).map(Convention::from)
@@ -114,8 +111,9 @@ impl Plan {
             if let Some(column) = &field.column {
                 usage.iter().try_for_each(|usage| usage.check(field, column))?;
                 notes.extend(suggest_option(field, column, reading, survey));
-                notes
-                    .extend(survey.has_outgrown.then(|| suggest_widening(field, column)).flatten());
+                notes.extend(
+                    survey.has_outgrown.then(|| suggest_widening(field, column, reading)).flatten(),
+                );
             }
             let gets_type = field.column.as_ref().is_none_or(|column| {
                 field.may_widen() && reading.column.is_none() && column.kind.widens_to(reading.kind)
@@ -195,12 +193,16 @@ fn suggest_option(
     }
 }
 
-fn suggest_widening(field: &PlannedField, column: &Column) -> Option<String> {
+fn suggest_widening(field: &PlannedField, column: &Column, reading: &Reading) -> Option<String> {
     let remedy = match &column.profile.typing {
         Typing::Declared { how_to_widen } => how_to_widen.as_deref()?,
         Typing::Inferred => {
             "if they are right, --widen gives it a wider type, or else makes it text"
         }
+        Typing::Widening if reading.need == Need::Key => &format!(
+            "as text, a key in another spelling would get a second row, so --widen does that only with --types {}=text",
+            field.name
+        ),
         Typing::Widening => return None,
     };
     Some(format!("{} has values that its {} column cannot hold; {remedy}", field.name, column.kind))

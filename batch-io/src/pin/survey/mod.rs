@@ -6,7 +6,7 @@ mod marks;
 pub(super) use marks::Locale;
 
 use super::{
-    class::{Class, FAMILIES, Number, classify, family, is_float_spelling, is_whole},
+    class::{Class, FAMILIES, Magnitude, Number, classify, family, is_float_spelling, is_whole},
     spelling::{Spelling, without_currency},
 };
 use crate::value::{Plain, quoted};
@@ -150,6 +150,12 @@ impl Survey {
 
     pub(super) fn is_empty(&self) -> bool {
         self.tallies.is_empty()
+    }
+
+    /// Whether each of its numbers is a plain integer, or a code such as `007`.
+    pub(super) fn spells_numbers_as_stored(&self) -> bool {
+        self.numbers(|it| !it.is_code && !(it.is_plain && it.with_point == Some(Magnitude::Whole)))
+            == 0
     }
 
     pub(super) fn has_moments(&self) -> bool {

@@ -43,7 +43,7 @@ pub(super) fn settle<'a>(record: &Record<'a>, column: usize) -> Result<Option<Ce
         match reading.spelling.read(kind, text) {
             Ok(Cell::Null | Cell::Text(_)) => {}
             Ok(settled) => return Ok(Some(settled.to_owned())),
-            Err(misfit @ (Misfit::AmbiguousMark | Misfit::AmbiguousOrder)) => {
+            Err(misfit @ (Misfit::AmbiguousMark | Misfit::OtherMark | Misfit::AmbiguousOrder)) => {
                 return Err(Fault::Ambiguous(misfit.reason(&reading.name, text, kind)));
             }
             Err(_) => {}

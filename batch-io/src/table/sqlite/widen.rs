@@ -9,7 +9,7 @@ use crate::{
     table::{
         Table,
         name::{joined, quote},
-        query::select,
+        query::{integer, select},
         schema::{TableColumn, Widening},
         widen::converted,
     },
@@ -18,10 +18,10 @@ use crate::{
 /// The table's definition, and then those of its indexes and triggers.
 const DEFINITIONS: &str = "SELECT sql FROM sqlite_master WHERE tbl_name = $1 COLLATE NOCASE \
     AND sql IS NOT NULL ORDER BY type <> 'table', rowid";
-/// The tables whose rows would be deleted or changed when the table is dropped.
-const CASCADES: &str = "SELECT t.name FROM sqlite_master t, pragma_foreign_key_list(t.name) k \
-    WHERE t.type = 'table' AND k.\"table\" = $1 COLLATE NOCASE \
-    AND k.on_delete NOT IN ('NO ACTION', 'RESTRICT')";
+/// The tables that refer to the table, each with whether dropping it would delete or change their rows.
+const CHILDREN: &str = "SELECT t.name, k.on_delete NOT IN ('NO ACTION', 'RESTRICT') \
+    FROM sqlite_master t, pragma_foreign_key_list(t.name) k \
+    WHERE t.type = 'table' AND k.\"table\" = $1 COLLATE NOCASE";
 const COPY: &str = "temp.batch_widening";
 
 /// The statements that make the table anew, with its rows, indexes and triggers.
@@ -32,12 +32,15 @@ pub(super) fn statements(connection: &mut Connection, table: &Table) -> Result<V
             .with_hint("change the column's type in the sqlite3 shell, with foreign keys off")
     };
     let name = [Cell::text(&table.name.name)];
-    let cascades = select(connection, CASCADES, &name)?;
-    if cascades.len() > 0 {
-        let child = cascades.cell(0, 0);
-        return Err(refused(format!(
-            "making it anew would change the rows of {child} that refer to it"
-        )));
+    let children = select(connection, CHILDREN, &name)?;
+    let is_unique =
+        |it: &Widening| table.uniques.iter().any(|unique| unique.columns.contains(&it.old.name));
+    let changes_key = widenings.iter().any(is_unique);
+    if let Some(row) =
+        (0..children.len()).find(|row| changes_key || integer(&children, *row, 1) != 0)
+    {
+        let child = children.cell(row, 0);
+        return Err(refused(format!("that would affect the rows of {child} that refer to it")));
     }
     let found = select(connection, DEFINITIONS, &name)?;
     let mut definitions = (0..found.len()).map(|row| found.cell(row, 0).to_string());
