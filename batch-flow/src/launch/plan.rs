@@ -86,16 +86,20 @@ pub(super) fn restart<'a>(
 ) -> Result<Vec<Planned<'a>>> {
     let steps = past.executions.iter().flat_map(|execution| &execution.steps);
     let last_run = steps.enumerate().map(|(order, step)| (step.slot.visit, order)).collect();
-    let mut planner = Planner { past, branches: HashMap::new(), last_run, from: None };
+    let mut planner =
+        Planner { past, branches: HashMap::new(), last_run, last_pass: HashMap::new(), from: None };
     for visit in past.route() {
         planner.branches.entry(&visit.place.branch).or_default().push(visit);
     }
     planner.branches.values_mut().for_each(|visits| visits.sort_by_key(|v| v.place.position));
+    // A plan without reruns tells which visits stay on the route, in nested flows too.
+    let staying = planner.route(graph, "", Within::default())?;
+    planner.last_pass =
+        flatten(&staying).iter().map(|own| (own.visit.name.clone(), own.visit.id)).collect();
     let route = planner.route(graph, "", Within::default())?;
     let Some(from) = from else { return Ok(route) };
 
-    let reached = flatten(&route);
-    planner.from = reached.iter().rfind(|p| p.visit.name == from).map(|p| p.visit.id);
+    planner.from = planner.last_pass.get(from).copied();
     if planner.from.is_some() {
         return planner.route(graph, "", Within::default());
     }
@@ -130,6 +134,8 @@ struct Planner<'p> {
     branches: HashMap<&'p str, Vec<&'p Visit>>,
     /// When each visit last ran, among all the step executions of the instance.
     last_run: HashMap<VisitId, usize>,
+    /// Each step's last visit on the route.
+    last_pass: HashMap<String, VisitId>,
     from: Option<VisitId>,
 }
 
@@ -159,7 +165,6 @@ impl Planner<'_> {
         let followed = |pair: &[&Visit]| is_open(pair[0]) && ran(pair[1]) > ran(pair[0]);
         let cut = recorded.windows(2).position(followed).filter(|_| !within.closed || within.again);
         let visits = &recorded[..cut.map_or(recorded.len(), |failed| failed + 1)];
-        let last_of: HashMap<_, _> = visits.iter().map(|visit| (&visit.name, visit.id)).collect();
         let last_commit = visits.iter().rposition(|visit| self.has_records(visit));
 
         let mut route = Vec::new();
@@ -187,7 +192,8 @@ impl Planner<'_> {
             };
             let stops = matches!(next, Some(Next::StopAndRestart(_)));
             let retried = self.from == Some(visit.id) || (dead_end && !within.closed);
-            let anew = within.again || (node.step.rerun && last_of[&visit.name] == visit.id);
+            let is_last_pass = self.last_pass.get(&visit.name) == Some(&visit.id);
+            let anew = within.again || (node.step.rerun && is_last_pass);
             let open = is_open(visit) && (!within.closed || within.again || retried);
             let commits_follow = within.commits_follow || last_commit >= Some(index);
 

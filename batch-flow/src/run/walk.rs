@@ -37,6 +37,9 @@ impl Attempt<'_> {
         let before = trail.visits().len();
         let mut node = ahead.first().map_or(graph.start(), |planned| planned.node);
         let mut failure: Option<ErrorReport> = None;
+        // A flow whose failure an outer step has recovered from runs again only for the sake of some
+        // of its steps. The failed one is kept, so the flow still ends as failed.
+        let mut kept_failure: Option<ErrorReport> = None;
         let mut position = 0;
         loop {
             let place = Place { branch: branch.to_owned(), position };
@@ -45,10 +48,22 @@ impl Attempt<'_> {
             if let Some(kept) = planned.filter(|planned| planned.action == Action::Keep) {
                 let visits = flatten(std::slice::from_ref(kept));
                 visits.into_iter().for_each(|own| trail.push((&own.visit).into()));
+                if kept.visit.status != BatchStatus::Completed && !kept.visit.settled {
+                    let message =
+                        format!("step {} did not complete in an earlier attempt", kept.visit.name);
+                    kept_failure.get_or_insert(Error::failed(message).report());
+                }
                 // The past is not decided again.
                 if let Some(next) = ahead.first() {
                     node = next.node;
                     continue;
+                }
+                if let Some(failure) = kept_failure {
+                    let code = match kept.recorded_next() {
+                        Some(Next::Fail(code)) => code.as_deref(),
+                        Some(Next::To(_) | Next::End(_) | Next::StopAndRestart(_)) | None => None,
+                    };
+                    return Ok(failed(code, failure));
                 }
             } else if stop.is_raised() {
                 return Ok(stopped(failure, Error::Stopped.report()));
@@ -88,7 +103,7 @@ impl Attempt<'_> {
             }
             let has_stopped = !ahead.is_empty()
                 || planned.is_some_and(|own| own.stop_taken && own.recorded_next() == next);
-            let name = match (next, failure.clone()) {
+            let name = match (next, failure.clone().or_else(|| kept_failure.clone())) {
                 (Some(Next::To(name)), _) => name,
                 (Some(Next::Fail(code)), failure) => {
                     let error = failure.unwrap_or_else(|| fails("on which the job fails"));
