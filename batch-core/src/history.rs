@@ -6,9 +6,10 @@ use chrono::NaiveDate;
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    Action, BatchStatus, Change, ChunkFates, Day, Destination, Execution, Instance, InstanceId,
-    InstanceKey, InstanceSummary, JobSummary, KeyBlock, ManifestId, RecordedRefusal, RejectGroup,
-    RepositoryId, Result, StoredManifest, StoredReject, Visit, VisitId,
+    Action, BatchStatus, Change, ChunkFates, Day, Destination, Execution, FileSearch, Instance,
+    InstanceId, InstanceKey, InstanceSummary, JobSummary, KeyBlock, Manifest, ManifestId,
+    RecordedRefusal, RejectGroup, RepositoryId, Result, StoredManifest, StoredReject, Visit,
+    VisitId,
 };
 
 /// Values that are fetched a page at a time, since there may be millions.
@@ -23,6 +24,12 @@ pub trait History: Send + Sync {
 
     /// Where it is: an absolute path, or a URL without its password.
     fn location(&self) -> String;
+
+    /// What its server says its database is, which is the same through every address. A history that
+    /// is not on a server has none.
+    fn database_identity(&self) -> Result<Option<String>> {
+        Ok(None)
+    }
 
     /// One instance.
     fn instance(&self, id: InstanceId) -> Result<Option<Instance>>;
@@ -74,6 +81,12 @@ pub trait History: Send + Sync {
     /// The current manifests that may know of a key, newest first: at least those whose keys or
     /// [row keys](Self::row_keys) range over it, and those whose visit has deleted rows.
     fn manifests_near(&self, search: &KeySearch<'_>) -> Result<Vec<(ManifestId, InstanceId)>>;
+
+    /// The current manifests that have one of these files, newest first. A purge does not affect them.
+    fn loads_of_files(&self, search: &FileSearch<'_>) -> Result<Vec<PinnedLoad>>;
+
+    /// The newest manifest of each destination that is a table with one of these names, newest first.
+    fn last_loads_of_tables(&self, names: [&str; 2]) -> Result<Vec<Manifest>>;
 
     /// At most `most` of the manifests whose records go to `destination`, newest first and
     /// superseded ones too. With `before`, only those older than that one.

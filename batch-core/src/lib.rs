@@ -30,6 +30,7 @@ mod id;
 mod instance;
 mod ledger;
 mod limit;
+mod loaded;
 mod manifest;
 mod no_history;
 mod overview;
@@ -71,6 +72,7 @@ pub use instance::{
 };
 pub use ledger::{ChunkFates, Fate, Fates, KeyBlock, Reject, StoredReject};
 pub use limit::Limit;
+pub use loaded::{FileSearch, TableIdentity};
 pub use manifest::{Destination, LeftOut, LeftOutAs, Manifest, Options, Part, StoredManifest};
 pub use overview::{Day, InstanceSummary, JobSummary};
 pub use parameter::{Parameter, Parameters, Role, Value, ValueType};

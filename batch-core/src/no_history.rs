@@ -5,10 +5,10 @@ use std::ops::RangeInclusive;
 use chrono::NaiveDate;
 
 use crate::{
-    Action, Change, ChangeFilter, ChunkFates, Cursor, Day, Destination, Execution, History,
-    Instance, InstanceFilter, InstanceId, InstanceKey, InstanceSummary, JobSummary, KeyBlock,
-    KeySearch, ManifestId, Page, PinnedLoad, RecordedRefusal, RejectGroup, RepositoryId, Result,
-    StoredManifest, StoredReject, Stream, Visit, VisitId, WriterState,
+    Action, Change, ChangeFilter, ChunkFates, Cursor, Day, Destination, Execution, FileSearch,
+    History, Instance, InstanceFilter, InstanceId, InstanceKey, InstanceSummary, JobSummary,
+    KeyBlock, KeySearch, Manifest, ManifestId, Page, PinnedLoad, RecordedRefusal, RejectGroup,
+    RepositoryId, Result, StoredManifest, StoredReject, Stream, Visit, VisitId, WriterState,
 };
 
 pub(crate) struct NoHistory;
@@ -37,6 +37,8 @@ impl History for NoHistory {
         actions(InstanceId) -> Result<Vec<Action>> = Ok(Vec::new());
         last_refusals(InstanceId, usize) -> Result<Vec<RecordedRefusal>> = Ok(Vec::new());
         manifests(InstanceId) -> Result<Vec<StoredManifest>> = Ok(Vec::new());
+        loads_of_files(&FileSearch<'_>) -> Result<Vec<PinnedLoad>> = Ok(Vec::new());
+        last_loads_of_tables([&str; 2]) -> Result<Vec<Manifest>> = Ok(Vec::new());
         key_forms(&str) -> Result<Vec<StoredManifest>> = Ok(Vec::new());
         manifests_near(&KeySearch<'_>) -> Result<Vec<(ManifestId, InstanceId)>> = Ok(Vec::new());
         last_purged(&str, &str) -> Result<Option<InstanceId>> = Ok(None);

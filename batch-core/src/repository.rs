@@ -99,6 +99,9 @@ pub trait JobRepository: History + Crew {
 pub struct Claim<'a> {
     /// The instance.
     pub instance: Claimant<'a>,
+    /// If it is set, a new instance is created only if its job has none with a greater number. Such
+    /// claims of one job are made one at a time.
+    pub newest_of_job: Option<InstanceId>,
     /// Drawn at random for each launch, so that a claim that is made again is known as the same.
     pub token: u64,
     /// All parameters. Secrets are not stored.

@@ -49,6 +49,13 @@ pub trait Input: Send + Sync {
         Ok(false)
     }
 
+    /// Names what an instance takes over from the one before it, such as the bound of an incremental
+    /// read. Of the instances of a job that get the same name, only one can be unfinished at a time.
+    /// It is asked before each launch, and must not use a database.
+    fn shared_state(&self, _cx: &Context) -> Result<Option<String>> {
+        Ok(None)
+    }
+
     /// False if [`Self::release`] never does anything, which spares a read of the history.
     fn may_need_release(&self) -> bool {
         true
@@ -148,6 +155,11 @@ pub trait Findings: Any + Send + Sync {
 
     /// The ordinal at which each file begins, if records are in the order of their files.
     fn file_starts(&self) -> Vec<u64> {
+        Vec::new()
+    }
+
+    /// The positions in [`Manifest::parts`] of the files that have no record.
+    fn empty_files(&self) -> Vec<usize> {
         Vec::new()
     }
 

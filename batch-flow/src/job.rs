@@ -31,6 +31,8 @@ pub struct JobHead {
     pub(crate) restartable: bool,
     pub(crate) repeatable: bool,
     pub(crate) full_refresh: bool,
+    pub(crate) exclusive: bool,
+    pub(crate) each_file_once: bool,
     pub(crate) on_changed: OnChanged,
     pub(crate) listeners: Vec<Arc<dyn Listener>>,
 }
@@ -72,6 +74,8 @@ impl Job {
             restartable: true,
             repeatable: false,
             full_refresh: false,
+            exclusive: false,
+            each_file_once: false,
             on_changed: OnChanged::default(),
             listeners: Vec::new(),
         })
@@ -159,6 +163,24 @@ impl JobBuilder {
     /// [`Launch::full_refresh`](crate::Launch::full_refresh) does for one.
     pub fn full_refresh(mut self) -> Self {
         self.head.full_refresh = true;
+        self
+    }
+
+    /// Lets the job have one unfinished instance at a time, as suits steps that share a staging table.
+    /// A launch of another instance is refused until that one is complete or abandoned.
+    pub fn exclusive(mut self) -> Self {
+        self.head.exclusive = true;
+        self
+    }
+
+    /// Compares the files of the first step with those that other instances have loaded into its table.
+    ///
+    /// A launch is refused while an unfinished instance has one of its files, and it archives the
+    /// files that a complete one has left. Without a key, content that was appended before is refused
+    /// as complete, unless [`Launch::again`](crate::Launch::again) is set. New content at a path that
+    /// was appended and not archived needs [`Launch::on_changed`](crate::Launch::on_changed).
+    pub fn each_file_once(mut self) -> Self {
+        self.head.each_file_once = true;
         self
     }
 

@@ -73,7 +73,7 @@ pub use source::{Incremental, Sources};
 pub use sql_text::check_sql;
 #[cfg(any(feature = "sqlite", feature = "postgres"))]
 pub use table::{
-    OnConflict, Script, SeveralTables, SqlContext, SqlTask, SqlWriter, TableOptions, TableTarget,
-    Tables,
+    OnConflict, ResolvedTable, Script, SeveralTables, SqlContext, SqlTask, SqlWriter, TableOptions,
+    TableTarget, Tables,
 };
 pub use value::{Cell, Decimal, Misfit, fit};

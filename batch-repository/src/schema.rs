@@ -267,6 +267,15 @@ diesel::table! {
     }
 }
 
+diesel::table! {
+    batch_manifest_file (manifest_id, number) {
+        manifest_id -> BigInt,
+        number -> Integer,
+        path -> Text,
+        sha256 -> Text,
+    }
+}
+
 // In a target's database, and created there by its first fence.
 diesel::table! {
     batch_commit (repository_id, launched_at, visit_id, partition_number) {

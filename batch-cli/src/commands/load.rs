@@ -53,7 +53,26 @@ impl Arguments {
         if files.len() > 1 && self.load.reading.expect_sha256.is_some() {
             return Err(Error::invalid("several files cannot have one --expect-sha256").into());
         }
-        let plans = files.chunks(1).map(|file| (file[0].display().to_string(), self.plan(file)));
+        if files.len() > 1 && self.load.writing.delete_missing {
+            let message = format!(
+                "each of the {} files is a load of its own, so with --delete-missing each would \
+                 delete the rows of the others",
+                files.len()
+            );
+            let hint =
+                "add --together if the files are parts of one set, or load one file at a time";
+            return Err(Error::invalid(message).with_hint(hint).into());
+        }
+        // The launch of one file archives all that an interrupted instance has left.
+        let archives = self.load.reading.archive.is_some();
+        let were_present: Vec<_> = files.iter().map(|file| archives && file.exists()).collect();
+        let plans = files.chunks(1).zip(were_present).map(|(file, was_present)| {
+            let plan = match was_present && !file[0].exists() {
+                true => Ok(Plan::Wait("it has been moved away meanwhile".to_owned())),
+                false => self.plan(file),
+            };
+            (file[0].display().to_string(), plan)
+        });
         launch::several(site, out, (&self.launching, self.several), plans)
     }
 

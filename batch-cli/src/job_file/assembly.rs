@@ -77,6 +77,9 @@ impl<'a> Assembly<'a> {
         if model.full_refresh {
             job = job.full_refresh();
         }
+        if model.exclusive {
+            job = job.exclusive();
+        }
         if model.step.is_empty() {
             self.faults.lacks(&Place::default(), "the job has no steps", "add one under [[step]]");
             return None;

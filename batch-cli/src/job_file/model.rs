@@ -27,6 +27,8 @@ pub(super) struct Job {
     pub(super) parameters: BTreeMap<String, Parameter>,
     /// If false, an instance has one attempt only.
     pub(super) restartable: Option<bool>,
+    /// If true, the job has one unfinished instance at a time.
+    pub(super) exclusive: bool,
     /// The integer or date parameter that --next counts up.
     pub(super) incrementer: Option<String>,
     /// What a launch does when an input differs from the pinned one.

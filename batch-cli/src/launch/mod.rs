@@ -100,13 +100,11 @@ fn attempt(
     plan: Plan,
     ok_if_complete: bool,
 ) -> Result<Ending> {
-    let (recipe, launch) = match plan {
+    let (mut recipe, launch) = match plan {
         Plan::Run(recipe, launch) => (recipe, *launch),
         Plan::Wait(reason) => return Ok(Ending::Waiting(reason)),
     };
     let mut launch = options.apply(launch);
-    recipe.record(&mut launch)?;
-    let job = recipe.job(site, &launch)?;
     launch.stop = Some(signals::stop_flag()?);
 
     let progress = Arc::new(Progress::new());
@@ -114,6 +112,15 @@ fn attempt(
         let progress = Arc::clone(&progress);
         launcher.listener(move |event: &Event<'_>| progress.show(event))
     };
+    if let (Recipe::Load(load, input), None) = (&mut recipe, launch.restarts) {
+        let resolved = watched(in_memory()).retrying(&launch, || load.resolve(site, input));
+        progress.clear();
+        if let Err(error) = resolved {
+            return Ok(Ending::unlaunched(&error));
+        }
+    }
+    recipe.record(&mut launch)?;
+    let job = recipe.job(site, &launch)?;
     let ended = if options.dry_run {
         let launcher = site.repository()?.map_or_else(in_memory, Launcher::new);
         watched(launcher).dry_run(&job, &launch).map(Ending::Rehearsed)
@@ -137,6 +144,13 @@ fn attempt(
             completed(site, id)
         }
         Err(LaunchError::NotStarted { instance, error, .. }) => {
+            // The launch has archived the files that an earlier one left, and the others are new.
+            if (instance, error.kind, launch.restarts) == (None, ErrorKind::AlreadyComplete, None)
+                && let Recipe::Load(_, input) = &mut recipe
+                && input.retain_present()
+            {
+                return attempt(site, known, options, Plan::run(recipe, launch), ok_if_complete);
+            }
             Ok(Ending::Refused(instance, error))
         }
     }

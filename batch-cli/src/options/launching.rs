@@ -46,7 +46,9 @@ pub(crate) struct Launching {
 pub(crate) struct Settings {
     /// How many bad records may be set aside [default: 0, or the step's own limit]
     #[arg(long, value_name = "N|P%")]
-    max_rejects: Option<Limit>,
+    // The launcher records the limits. Only version 0.1 stored one here.
+    #[serde(skip_serializing)]
+    pub(crate) max_rejects: Option<Limit>,
     /// The most records in one transaction
     #[arg(long, value_name = "N")]
     chunk_size: Option<NonZeroUsize>,

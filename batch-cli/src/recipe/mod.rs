@@ -86,7 +86,8 @@ impl Recipe {
     pub(crate) fn recall(history: &dyn History, instance: &Instance) -> Result<(Self, Launch)> {
         let mut launch = Launch::restart(history, instance.id)?;
         let stored = std::mem::take(&mut launch.invocation);
-        let settings: Settings = stored.get(SETTINGS)?.unwrap_or_default();
+        let mut settings: Settings = stored.get(SETTINGS)?.unwrap_or_default();
+        launch.earlier_max_rejects = settings.max_rejects.take();
         // A program that calls the launcher itself stores no recipe.
         let mut recipe =
             stored.get(RECIPE)?.unwrap_or_else(|| Self::Registered(instance.job.clone()));

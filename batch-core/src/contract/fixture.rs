@@ -76,6 +76,7 @@ impl Launch {
         Claim {
             at: Utc::now(),
             instance,
+            newest_of_job: None,
             token: !(u64::from(std::process::id()) << 32 | TOKEN.fetch_add(1, Ordering::Relaxed)),
             parameters: &self.parameters,
             definition: "digest",

@@ -22,6 +22,8 @@ pub(super) enum Found {
     Arrived,
     /// The tables that a complete instance wrote to are gone.
     Dropped,
+    /// The tables that a complete instance wrote to have no rows.
+    Emptied,
 }
 
 pub(super) enum Admission {
@@ -79,12 +81,17 @@ pub(super) fn admit(
         (Found::Dropped, _, OnChanged::New | OnChanged::Correct) => {
             revision(LinkKind::Follows, "the table was dropped")
         }
+        (Found::Emptied, ..) if complete => {
+            let message = format!("instance {id} is already complete, but its table is empty");
+            Err(Error::refused(Refusal::AlreadyComplete, message)
+                .with_hint("launch with --again to load it again"))
+        }
         (Found::Same | Found::Dropped, ..) if complete => {
             let message = format!("instance {id} is already complete");
             Err(Error::refused(Refusal::AlreadyComplete, message)
                 .with_hint("launch with --again to repeat it as a new revision"))
         }
-        (Found::Same | Found::Dropped, ..) => Ok(Admission::Restart),
+        (Found::Same | Found::Dropped | Found::Emptied, ..) => Ok(Admission::Restart),
     }
 }
 

@@ -1,6 +1,8 @@
 //! Claiming the instance for what a launch has decided to do.
 
-use batch_core::{Claim, Claimant, Claimed, Context, Error, Instance, Refusal, Result};
+use batch_core::{
+    BatchStatus, Claim, Claimant, Claimed, Context, Error, Instance, InstanceId, Refusal, Result,
+};
 
 use super::{
     Intent, Session,
@@ -8,6 +10,7 @@ use super::{
     gate,
     operator::{Vacancy, vacate},
     plan,
+    repeats::Leftovers,
     session::{ORPHANS, owner},
     work_dir::remove_work_dir,
 };
@@ -41,8 +44,13 @@ impl<'a> Session<'a> {
         seen: Option<&Instance>,
         raced: bool,
     ) -> Result<Option<(Intent<'a>, Claimed)>> {
-        match self.decide(seen, raced, Self::catch_up).and_then(|intent| self.prepare(intent)) {
-            Ok(mut intent) => match self.try_claim(&mut intent)? {
+        let prepared = self.decide(seen, raced, Self::catch_up).and_then(|intent| {
+            // Before the pin, which may read where another instance has ended.
+            let newest_of_job = self.check_exclusive(&intent)?;
+            Ok((self.prepare(intent)?, newest_of_job))
+        });
+        match prepared {
+            Ok((mut intent, newest_of_job)) => match self.try_claim(&mut intent, newest_of_job)? {
                 Some(claimed) => Ok(Some((intent, claimed))),
                 None => {
                     self.memory
@@ -56,7 +64,8 @@ impl<'a> Session<'a> {
             // What went wrong may be no more than the work of a launch that got in first.
             Err(_) if self.latest()?.as_ref() != seen => Ok(None),
             Err(error @ Error::Refused(Refusal::AlreadyComplete, _)) => {
-                seen.map_or(Ok(()), |seen| self.release(seen.id)).and(Err(error))
+                let complete = seen.filter(|seen| seen.status == BatchStatus::Completed);
+                complete.map_or(Ok(()), |seen| self.release(seen.id)).and(Err(error))
             }
             Err(error) => Err(error),
         }
@@ -76,7 +85,15 @@ impl<'a> Session<'a> {
             let stop = step.stop_within(&self.stop);
             let cx = Context { stop, ..self.context(&intent.scope, step, &trail) };
             let pinned = self.attempt(step, || {
-                if is_first || (input.outlives_instance(&cx)? && input.is_present(&cx)?) {
+                if is_first {
+                    return self.pin_new_files(
+                        &intent.scope,
+                        (step, input),
+                        &cx,
+                        Leftovers::Archive,
+                    );
+                }
+                if input.outlives_instance(&cx)? && input.is_present(&cx)? {
                     return gate::pin(step, input, &cx);
                 }
                 Ok(None)
@@ -107,7 +124,11 @@ impl<'a> Session<'a> {
         Ok(intent)
     }
 
-    fn try_claim(&self, intent: &mut Intent<'_>) -> Result<Option<Claimed>> {
+    fn try_claim(
+        &self,
+        intent: &mut Intent<'_>,
+        newest_of_job: Option<InstanceId>,
+    ) -> Result<Option<Claimed>> {
         self.stop.check()?;
         let mut invocation = redact::values(&self.parameters, &self.launch.invocation);
         if let Some(orphans) = intent.scope.orphans {
@@ -116,6 +137,8 @@ impl<'a> Session<'a> {
         if let Some(folder) = intent.scope.work_dir.parent().and_then(|folder| folder.to_str()) {
             invocation.put(WORK_DIRS, folder)?;
         }
+        intent.scope.allowances.store(&mut invocation)?;
+        crate::idempotency::record_format(&mut invocation)?;
         crate::Outline::of(&self.job.graph).store(&mut invocation)?;
         intent.at = crate::now();
         let claim = Claim {
@@ -128,6 +151,7 @@ impl<'a> Session<'a> {
                     link: intent.scope.link.clone(),
                 },
             },
+            newest_of_job,
             token: crate::random(),
             parameters: &self.parameters,
             definition: &self.job.definition(),

@@ -9,8 +9,8 @@ use batch_core::{
 use serde::Serialize;
 
 use super::{
-    Action, Intent, Launcher, Scope, Session, flatten, gate, operator::running, plan,
-    work_dir::remove_work_dir,
+    Action, Intent, Launcher, Scope, Session, flatten, gate, obstacle::Obstacle, operator::running,
+    plan, repeats::Leftovers, work_dir::remove_work_dir,
 };
 use crate::{
     Event, Job, Launch, LaunchError, Step,
@@ -64,8 +64,13 @@ impl Launcher {
     pub fn dry_run(&self, job: &Job, launch: &Launch) -> Result<DryRun, LaunchError> {
         let session = self.session(job, launch)?;
         let mut seen = None;
-        (session.dry_run(&mut seen))
-            .map_err(|error| LaunchError::not_started(seen.as_ref(), &session.parameters, &error))
+        (session.dry_run(&mut seen)).map_err(|error| {
+            LaunchError::not_started(
+                Obstacle::or_seen(&error, seen.as_ref()),
+                &session.parameters,
+                &error,
+            )
+        })
     }
 }
 
@@ -79,6 +84,7 @@ impl Session<'_> {
             return Err(running(last));
         }
         let intent = self.decide(seen.as_ref(), false, |_, _| Ok(None))?;
+        self.check_exclusive(&intent)?;
         // Fresh pins get a folder of their own, so that they cannot replace a real run's snapshot.
         let work_dir = self.launch.work_root()?.join(format!("dry-run-{:016x}", crate::random()));
         let scratch = Scope { work_dir, ..intent.scope.clone() };
@@ -140,7 +146,9 @@ impl Session<'_> {
             }
             (manifest, None, &planned.visit.partitions[..])
         } else {
-            let pin = self.attempt(step, || gate::pin(step, pipeline.input(), cx));
+            let pin = self.attempt(step, || {
+                self.pin_new_files(&intent.scope, (step, pipeline.input()), cx, Leftovers::Leave)
+            });
             let Some(found) = pin.map_err(Stage::Pin)? else {
                 rehearsal.skipped = Some("its input is not there".into());
                 return Ok(());
@@ -182,7 +190,7 @@ impl Session<'_> {
         cells.for_each(|cell| *cell = self.parameters.redact(cell));
         result.map_err(Stage::Run)?;
 
-        let limit = self.reject_limit(step, manifest);
+        let limit = intent.scope.reject_limit(step, manifest);
         let rejected = before.counts.rejected + rehearsal.counts.rejected;
         if limit.is_exceeded_by(rejected) {
             let at_hand = rehearsal.rejects.iter().cloned();

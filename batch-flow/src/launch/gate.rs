@@ -22,6 +22,13 @@ pub(crate) fn is_keyless(manifest: &Manifest) -> bool {
     manifest.detail.iter().any(|(name, _)| name == KEYLESS)
 }
 
+/// Marks a manifest whose files are archived once its instance has completed.
+const TO_ARCHIVE: &str = "source.to_archive";
+
+pub(super) fn is_to_be_archived(manifest: &Manifest) -> bool {
+    manifest.detail.iter().any(|(name, _)| name == TO_ARCHIVE)
+}
+
 /// What a step asks of its input.
 struct Asked {
     wants: Wants,
@@ -42,6 +49,16 @@ fn asked(step: &Step, input: &dyn Input, cx: &Context) -> Result<Asked> {
 
 /// Pins an input, and lets the target judge it. Gives nothing if it is optional and missing.
 pub(crate) fn pin(step: &Step, input: &dyn Input, cx: &Context) -> Result<Option<Pinned>> {
+    pin_checked(step, input, cx, |_| Ok(()))
+}
+
+/// Like [`pin`], with a `check` that comes before the target's.
+pub(super) fn pin_checked(
+    step: &Step,
+    input: &dyn Input,
+    cx: &Context,
+    check: impl FnOnce(&Pinned) -> Result<()>,
+) -> Result<Option<Pinned>> {
     let Asked { wants, options, keyless } = asked(step, input, cx)?;
     let Some(mut pinned) = input.pin(cx, &wants)? else { return Ok(None) };
     pinned.manifest.options = options;
@@ -50,6 +67,10 @@ pub(crate) fn pin(step: &Step, input: &dyn Input, cx: &Context) -> Result<Option
     if keyless {
         pinned.manifest.detail.put(KEYLESS, true)?;
     }
+    if input.may_need_release() && !pinned.manifest.parts.is_empty() {
+        pinned.manifest.detail.put(TO_ARCHIVE, true)?;
+    }
+    check(&pinned)?;
     step.pipeline().map_or(Ok(()), |pipeline| pipeline.review(cx, &pinned))?;
     Ok(Some(pinned))
 }
@@ -159,7 +180,7 @@ fn compare_planned(planned: &Planned<'_>, cx: &Context) -> Result<Found> {
 pub(crate) fn verify(planned: &Planned<'_>, cx: &Context) -> Result<()> {
     match compare_planned(planned, cx)? {
         Found::Changed(how) | Found::Gone(how) => Err(changed(&how)),
-        Found::Same | Found::Arrived | Found::Dropped => Ok(()),
+        Found::Same | Found::Arrived | Found::Dropped | Found::Emptied => Ok(()),
     }
 }
 
@@ -208,11 +229,15 @@ impl Session<'_> {
             }
         }
         // One table of several may be a scratch table that the job itself drops.
-        let dropped = !tables.is_empty() && tables.iter().all(|own| *own == TargetState::Missing);
-        Ok(match (arrived, dropped) {
-            (true, _) => Found::Arrived,
-            (false, true) => Found::Dropped,
-            (false, false) => Found::Same,
+        let are_all = |state| !tables.is_empty() && tables.iter().all(|own| *own == state);
+        Ok(if arrived {
+            Found::Arrived
+        } else if are_all(TargetState::Missing) {
+            Found::Dropped
+        } else if are_all(TargetState::Empty) {
+            Found::Emptied
+        } else {
+            Found::Same
         })
     }
 

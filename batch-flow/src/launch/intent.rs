@@ -11,6 +11,7 @@ use chrono::{DateTime, Utc};
 use super::{
     Action, Past, Planned, Scope, Session,
     admission::{Admission, Found, Wish, admit},
+    allowances::Allowances,
     flatten, plan,
 };
 use crate::{
@@ -76,6 +77,7 @@ impl<'a> Session<'a> {
                 at: crate::now(),
             })
         };
+        let replays = |to| Link { kind: LinkKind::Replays, to, reason: "its rejects".into() };
         self.check_restart(seen)?;
         let Some(instance) = seen else {
             if launch.correct.is_some() {
@@ -84,7 +86,6 @@ impl<'a> Session<'a> {
                 return Err(Error::refused(Refusal::WrongState, message)
                     .with_hint("there is nothing to correct, so launch it without --correct"));
             }
-            let replays = |to| Link { kind: LinkKind::Replays, to, reason: "its rejects".into() };
             return fresh(1, launch.replays.map(replays), None);
         };
 
@@ -130,7 +131,14 @@ impl<'a> Session<'a> {
         match admit(instance, &wish, look)? {
             Admission::Revision(link) => match unfenced {
                 Some(error) => Err(error),
-                None => fresh(instance.revision + 1, Some(link), Some(past)),
+                None => {
+                    // Each replay amends the instance whose rejects it runs, not the replay before it.
+                    let replayed = launch.replays.filter(|_| link.kind != LinkKind::Corrects);
+                    let link = replayed.map_or(link, replays);
+                    let allowances = Allowances::of_revision(launch, &past)?;
+                    let intent = fresh(instance.revision + 1, Some(link), Some(past))?;
+                    Ok(Intent { scope: Scope { allowances, ..intent.scope }, ..intent })
+                }
             },
             Admission::Restart => self.restart(past, scope, route, unfenced.is_none()),
         }
@@ -148,14 +156,11 @@ impl<'a> Session<'a> {
                 self.start_over_where_needed(scope, branch, trail)?;
             }
             let step = &planned.node.step;
-            if let Some(pipeline) = step.pipeline()
-                && planned.action == Action::Resume
-                && planned.is_midway()
-            {
+            if planned.action == Action::Resume && planned.is_midway() {
                 let cx = self.context(scope, step, trail);
                 let progress = run::overall(&planned.visit.partitions);
                 let progress = run::redact::revealed(&self.parameters, &progress);
-                match self.attempt(step, || pipeline.can_resume(&cx, &progress)) {
+                match self.attempt(step, || step.can_resume(&cx, &progress)) {
                     Ok(false) => (planned.action, planned.bound) = (Action::Anew, false),
                     // A step that is invalid fails when its turn comes.
                     Ok(true) | Err(Error::Invalid(_)) => {}
@@ -217,8 +222,9 @@ impl<'a> Session<'a> {
         let earlier = revised.map(|link| self.store.call(|history| history.instance(link.to)));
         let earlier = earlier.transpose()?.flatten();
         let earlier = earlier.map(|earlier| Past::read(&self.store, &earlier)).transpose()?;
+        let allowances = Allowances::of_restart(self.launch, &past, &self.job.graph, &route)?;
         Ok(Intent {
-            scope,
+            scope: Scope { allowances, ..scope },
             past: Some(past),
             earlier,
             route,

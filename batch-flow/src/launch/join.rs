@@ -8,6 +8,7 @@ use super::{
     Launcher, Past, Session,
     admission::Found,
     help::{Memory, differs},
+    obstacle::Obstacle,
     operator::{open_execution, running},
 };
 use crate::{Job, Launch, LaunchError, OnChanged, Report};
@@ -79,8 +80,11 @@ impl Session<'_> {
                 }
                 launched => Some(launched),
             }),
-            (Err(Error::Refused(Refusal::AlreadyComplete, _)), Some(instance)) => {
-                self.result_of(instance.id, instance.attempts).map(Some)
+            (Err(error @ Error::Refused(Refusal::AlreadyComplete, _)), seen) => {
+                match Obstacle::or_seen(&error, seen.as_ref()) {
+                    Some(complete) => self.result_of(complete.id, complete.attempts).map(Some),
+                    None => Err(error),
+                }
             }
             (Err(error), _) => Err(error),
         }
@@ -124,7 +128,9 @@ impl Session<'_> {
         }
         match self.look_back(&self.scope_of(past)?, past)? {
             Found::Changed(how) => Err(differs(past.instance.id, &how)),
-            Found::Same | Found::Gone(_) | Found::Arrived | Found::Dropped => Ok(()),
+            Found::Same | Found::Gone(_) | Found::Arrived | Found::Dropped | Found::Emptied => {
+                Ok(())
+            }
         }
     }
 

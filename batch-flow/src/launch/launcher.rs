@@ -6,11 +6,12 @@ use batch_core::{
     BatchStatus, Claimed, Error, Instance, InstanceFilter, JobRepository, Parameters, Result, Value,
 };
 
-use super::{Intent, Session, cleanup::remove_copies, session::owner};
+use super::{Intent, Session, cleanup::remove_copies, obstacle::Obstacle, session::owner};
 use crate::{
     Event, Job, Launch, LaunchError, Listener, Report,
     audience::Audience,
     parameter,
+    retry::Backoff,
     run::{self, redact},
     store::Store,
     testing::Tripwire,
@@ -66,6 +67,14 @@ impl Launcher {
             Ok(won) => session.own(won),
             Err(error) => Err(session.turn_away(seen.as_ref(), &error)),
         }
+    }
+
+    /// Calls `work`, and calls it again after a transient error for as long as `launch` would. It is
+    /// for what has to be asked of a database before the job can be built.
+    pub fn retrying<T>(&self, launch: &Launch, work: impl FnMut() -> Result<T>) -> Result<T> {
+        let audience = Audience::new(self.listeners.clone(), Parameters::default());
+        let tell = |error: &Error, failures, delay| audience.retrying(None, error, failures, delay);
+        Backoff::new(launch.retry, launch.stop.as_ref(), &tell).run(work)
     }
 
     pub(super) fn session<'a>(
@@ -150,6 +159,7 @@ impl Session<'_> {
     }
 
     pub(super) fn turn_away(&self, seen: Option<&Instance>, error: &Error) -> LaunchError {
+        let seen = Obstacle::or_seen(error, seen);
         if let (Error::Refused(..), Some(instance)) = (error, seen) {
             // One try: a refusal must not wait on the run that caused it.
             let (repository, report) =

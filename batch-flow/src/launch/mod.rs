@@ -1,18 +1,22 @@
 //! From a request to run a job to a claimed execution, or to a refusal.
 
 mod admission;
+mod allowances;
 mod claim;
 mod cleanup;
 mod dry_run;
+mod exclusion;
 mod gate;
 mod help;
 mod intent;
 mod join;
 mod launcher;
+mod obstacle;
 mod operator;
 mod options;
 mod past;
 mod plan;
+mod repeats;
 mod session;
 mod work_dir;
 

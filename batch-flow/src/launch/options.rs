@@ -39,8 +39,12 @@ pub struct Launch {
     pub reason: Option<String>,
     /// Restarts at this step, which the instance must have reached.
     pub from: Option<String>,
-    /// In place of every chunk step's own limit.
+    /// In place of every chunk step's own limit. When the launch restarts an instance, it is only for
+    /// the step that failed, and the other steps keep the limits that they had.
     pub max_rejects: Option<Limit>,
+    /// The limit of the last attempt, for a restart of an instance that version 0.1 began. That
+    /// version left it to the caller to store the limit.
+    pub earlier_max_rejects: Option<Limit>,
     /// In place of every chunk step's own number of records to a transaction.
     pub chunk_size: Option<usize>,
     /// In place of every chunk step's own number of [threads](crate::Step::threads).
@@ -108,6 +112,7 @@ impl Default for Launch {
             reason: None,
             from: None,
             max_rejects: None,
+            earlier_max_rejects: None,
             chunk_size: None,
             threads: None,
             join: false,

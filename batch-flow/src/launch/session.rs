@@ -12,7 +12,7 @@ use batch_core::{
     ManifestId, Notice, Orphans, Owner, Parameters, Result, StopFlag,
 };
 
-use super::{Launcher, Past, help::Memory, work_dir::work_dir};
+use super::{Launcher, Past, allowances::Allowances, help::Memory, work_dir::work_dir};
 use crate::{
     Event, Job, Launch, Step, audience::Audience, retry::Backoff, run::Trail, step::unwinding,
     store::Store,
@@ -44,6 +44,7 @@ pub(crate) struct Scope {
     pub(crate) link: Option<Link>,
     pub(crate) orphans: Option<Orphans>,
     pub(crate) work_dir: PathBuf,
+    pub(crate) allowances: Allowances,
 }
 
 impl<'a> Session<'a> {
@@ -95,7 +96,14 @@ impl<'a> Session<'a> {
 
     pub(super) fn new_scope(&self, revision: u32, link: Option<Link>) -> Result<Scope> {
         let work_dir = work_dir(&self.store, self.launch, &self.key, revision)?;
-        Ok(Scope { instance: None, revision, link, orphans: self.launch.orphans, work_dir })
+        Ok(Scope {
+            instance: None,
+            allowances: Allowances::of_launch(self.launch),
+            revision,
+            link,
+            orphans: self.launch.orphans,
+            work_dir,
+        })
     }
 
     pub(crate) fn context(&self, scope: &Scope, step: &Step, trail: &Trail) -> Context {

@@ -23,6 +23,12 @@ impl State {
         let Claimant::New { job, link, .. } = &claim.instance else {
             return seen.filter(|seen| seen.is_unfinished()).map(|seen| seen.id);
         };
+        let is_later = |other: &Instance| {
+            other.job == *job && claim.newest_of_job.is_some_and(|newest| other.id > newest)
+        };
+        if self.instances.values().any(is_later) {
+            return None;
+        }
         let id = InstanceId(self.instances.len() as i64 + 1);
         let instance = Instance {
             id,

@@ -4,9 +4,10 @@ use std::{collections::BTreeMap, ops::RangeInclusive};
 
 use batch_core::{
     Action, BatchStatus, Change, ChangeFilter, ChunkFates, Cursor, Day, Destination, Execution,
-    History, Instance, InstanceFilter, InstanceId, InstanceKey, InstanceSummary, JobSummary,
-    KeyBlock, KeySearch, ManifestId, Page, PinnedLoad, RecordedRefusal, RejectGroup, RepositoryId,
-    Result, StoredManifest, StoredReject, Stream, Visit, VisitId, WriterState,
+    FileSearch, History, Instance, InstanceFilter, InstanceId, InstanceKey, InstanceSummary,
+    JobSummary, KeyBlock, KeySearch, Manifest, ManifestId, Page, PinnedLoad, RecordedRefusal,
+    RejectGroup, RepositoryId, Result, StoredManifest, StoredReject, Stream, Visit, VisitId,
+    WriterState,
 };
 use chrono::NaiveDate;
 
@@ -197,6 +198,44 @@ impl History for MemoryRepository {
             .filter(|(id, _)| before.is_none_or(|it| *id < it))
             .take(most)
             .collect())
+    }
+
+    fn loads_of_files(&self, search: &FileSearch<'_>) -> Result<Vec<PinnedLoad>> {
+        let state = self.reach()?;
+        let mut loads: Vec<_> = pinned(&state)
+            .filter(|(_, own)| own.manifest.destination.as_ref() == Some(search.destination))
+            .map(|(visit, own)| PinnedLoad {
+                stored: own.clone(),
+                has_commits: visit.totals().read > 0,
+            })
+            .collect();
+        loads.reverse();
+        // The paths that have come up so far, each with whether its load had commits.
+        let mut seen = std::collections::HashSet::new();
+        loads.retain(|load| {
+            let mut is_wanted = false;
+            for part in &load.stored.manifest.parts {
+                is_wanted |= search.digests.contains(&part.sha256.as_str());
+                if search.paths.contains(&part.path.as_str()) {
+                    is_wanted |= seen.insert((part.path.clone(), false));
+                    is_wanted |= load.has_commits && seen.insert((part.path.clone(), true));
+                }
+            }
+            is_wanted
+        });
+        Ok(loads)
+    }
+
+    fn last_loads_of_tables(&self, names: [&str; 2]) -> Result<Vec<Manifest>> {
+        let mut last: Vec<Manifest> = Vec::new();
+        for (stored, _) in self.reach()?.manifests.values().rev() {
+            if names.iter().any(|name| goes_to(stored, name))
+                && last.iter().all(|known| known.destination != stored.manifest.destination)
+            {
+                last.push(stored.manifest.clone());
+            }
+        }
+        Ok(last)
     }
 
     fn loads_into(

@@ -12,7 +12,7 @@ use crate::{
     Event, Step,
     chunk::Portion,
     idempotency,
-    launch::{self, Session, is_keyless},
+    launch::{self, Scope, is_keyless},
     lock,
     step::{Work, remove_marker},
 };
@@ -83,7 +83,8 @@ impl Attempt<'_> {
         let stored = planned.and_then(|planned| planned.manifest.as_ref());
         let manifest = (fresh.as_ref().map(|(id, pinned)| (*id, &pinned.manifest)))
             .or(stored.map(|stored| (stored.id, &stored.manifest)));
-        let limit = manifest.map_or(RejectLimit::NONE, |(_, own)| session.reject_limit(step, own));
+        let limit =
+            manifest.map_or(RejectLimit::NONE, |(_, own)| self.scope.reject_limit(step, own));
         let findings = fresh.as_ref().map(|(_, pinned)| &*pinned.findings);
         if let Some(findings) = findings.filter(|own| limit.is_exceeded_by(own.rejected())) {
             recorder.save_blocking(|| findings.rejects())?;
@@ -167,6 +168,9 @@ impl Attempt<'_> {
             let keys = pinned.findings.key_blocks();
             repository.save_manifest(&self.lease, visit, supersedes, &manifest, keys)
         })?;
+        session.attempt(step, || {
+            session.check_stored_files(&self.scope, (step, input), &open.cx, &pinned)
+        })?;
         Ok(Some((id, pinned)))
     }
 }
@@ -193,9 +197,9 @@ impl Open<'_> {
     }
 }
 
-impl Session<'_> {
+impl Scope {
     pub(crate) fn reject_limit(&self, step: &Step, manifest: &Manifest) -> RejectLimit {
-        let limit = self.launch.max_rejects.unwrap_or(step.max_rejects);
+        let limit = self.allowances.max_rejects(step);
         RejectLimit { limit, records: manifest.records }
     }
 }

@@ -84,6 +84,12 @@ impl Findings for Found {
         starts.collect()
     }
 
+    fn empty_files(&self) -> Vec<usize> {
+        let filled = self.blocks.iter().filter(|block| block.records > 0);
+        let filled: std::collections::HashSet<_> = filled.map(|block| block.part).collect();
+        (0..self.paths.len()).filter(|part| !filled.contains(part)).collect()
+    }
+
     fn rejected(&self) -> u64 {
         self.rejected
     }

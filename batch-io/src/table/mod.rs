@@ -17,6 +17,7 @@ mod dialect;
 mod doomed;
 mod drift;
 mod handling;
+mod identity;
 mod load;
 mod look;
 mod name;
@@ -47,6 +48,8 @@ use announced::Announced;
 use batch_core::{BoxError, Template};
 use batch_repository::{Connection, Database};
 pub use closure::{SqlContext, SqlTask, SqlWriter};
+use identity::LastResolved;
+pub use identity::ResolvedTable;
 use look::LastLook;
 pub use options::{OnConflict, TableOptions};
 pub use script::Script;
@@ -91,6 +94,8 @@ impl Tables for Database {
             name: table.into(),
             options: TableOptions::default(),
             column_types: Vec::new(),
+            schema: None,
+            last_resolved: LastResolved::default(),
             last_look: LastLook::default(),
             announced: Announced::default(),
         }

@@ -24,9 +24,18 @@ impl TableName {
     }
 
     /// The same name, once the database has found the table in `schema`.
-    #[cfg(feature = "postgres")]
     pub(super) fn found_in(&self, schema: String) -> Self {
         Self { found_in: Some(schema), ..self.clone() }
+    }
+
+    /// The schema in which the table was found, or else the one that was given.
+    pub(super) fn resolved_schema(&self) -> Option<&str> {
+        self.found_in.as_deref().or(self.schema.as_deref())
+    }
+
+    /// The name as if its resolved schema had been given.
+    pub(super) fn qualified(&self) -> Self {
+        Self { schema: self.resolved_schema().map(str::to_owned), ..Self::bare(self.name.clone()) }
     }
 
     /// Reads `name` or `schema.name`. Double quotes keep a dot inside a name.

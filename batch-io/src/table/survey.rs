@@ -10,6 +10,7 @@ use super::{
     Table, TableName, TableOptions, TableTarget,
     design::{Design, names_of},
     dialect::{self, Dialect},
+    identity::ResolvedTable,
     look::Look,
     plan::Plan,
     profile::{Profile, pair_as_released},
@@ -25,6 +26,7 @@ pub(super) struct Survey<'t> {
     pub(super) database: &'t Database,
     pub(super) options: &'t TableOptions,
     pub(super) name: TableName,
+    resolved: ResolvedTable,
     pub(super) table: Option<Table>,
     pub(super) has_rows: bool,
     /// The names of the key's columns; as they were given, while there is no table.
@@ -39,13 +41,13 @@ impl<'t> Survey<'t> {
         let look = database.exists().then(|| database.read(|connection| blank.look(connection)));
         let look = look.transpose()?.flatten();
         target.last_look.remember(cx, look.clone());
-        blank.seeing(look)
+        blank.seeing(look)?.resolve(target, cx)
     }
 
     /// Like `take`, unless the step has only just done so.
     pub(super) fn recent(target: &'t TableTarget, cx: &Context) -> Result<Self> {
         match target.last_look.recall(cx) {
-            Some(look) => Self::blank(target, cx)?.seeing(look),
+            Some(look) => Self::blank(target, cx)?.seeing(look)?.resolve(target, cx),
             None => Self::take(target, cx),
         }
     }
@@ -63,16 +65,27 @@ impl<'t> Survey<'t> {
     fn blank(target: &'t TableTarget, cx: &Context) -> Result<Self> {
         let TableTarget { database, name, options, .. } = target;
         let name = TableName::parse(&cx.render(name)?, database.backend())?;
+        let name = match (&target.schema, &name.schema) {
+            (Some(schema), None) => name.found_in(schema.clone()),
+            _ => name,
+        };
         let key = options.key.clone().unwrap_or_default();
         Ok(Self {
             database,
             options,
+            resolved: ResolvedTable::as_spelt(database, &name, &*cx.history),
             name,
             table: None,
             has_rows: false,
             key,
             profile: Some(Profile::default()),
         })
+    }
+
+    fn resolve(self, target: &TableTarget, cx: &Context) -> Result<Self> {
+        let exists = self.table.is_some();
+        let resolved = target.last_resolved.resolve(self.database, cx, &self.name, exists)?;
+        Ok(Self { resolved, ..self })
     }
 
     fn look(&self, connection: &mut Connection) -> Result<Option<Look>> {
@@ -100,9 +113,8 @@ impl<'t> Survey<'t> {
         dialect::for_backend(self.database.backend())
     }
 
-    pub(super) fn destination(&self, cx: &Context) -> Destination {
-        let database = Some(self.database.location()).filter(|it| *it != cx.history.location());
-        Destination::Table { database, name: self.name.recorded() }
+    pub(super) fn destination(&self, _cx: &Context) -> Destination {
+        self.resolved.destination.clone()
     }
 
     pub(super) fn state(&self) -> TargetState {
@@ -128,6 +140,8 @@ impl<'t> Survey<'t> {
         if let Some(scope) = &self.options.scope {
             options.extend(DeleteScope::pinned(scope, cx)?);
         }
+        let mut detail = profile.stored()?;
+        self.resolved.identity.store(&mut detail)?;
         Ok(Wants {
             key: self.key.clone(),
             columns,
@@ -137,7 +151,7 @@ impl<'t> Survey<'t> {
             may_compute_key: false,
             options,
             destination: Some(destination),
-            detail: profile.stored()?,
+            detail,
             table_state: Some(self.state()),
         })
     }

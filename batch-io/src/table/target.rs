@@ -9,6 +9,7 @@ use batch_repository::Database;
 use super::{
     OnConflict, TableOptions,
     announced::Announced,
+    identity::LastResolved,
     look::LastLook,
     open::{OpenTable, is_dynamic},
     review::review,
@@ -26,6 +27,8 @@ pub struct TableTarget {
     pub(super) name: Template,
     pub(super) options: TableOptions,
     pub(super) column_types: Vec<(String, crate::FieldType)>,
+    pub(super) schema: Option<String>,
+    pub(super) last_resolved: LastResolved,
     pub(super) last_look: LastLook,
     pub(super) announced: Announced,
 }
@@ -34,6 +37,11 @@ impl TableTarget {
     /// Sets all options at once.
     pub fn options(self, options: TableOptions) -> Self {
         Self { options, ..self }
+    }
+
+    /// Looks for a name without a schema in this PostgreSQL schema, instead of on the search path.
+    pub fn in_schema(self, schema: impl Into<String>) -> Self {
+        Self { schema: Some(schema.into()), ..self }
     }
 
     /// Names the key's columns, which need a unique index. The default is the primary key. With an

@@ -10,6 +10,7 @@ mod distribution;
 mod error;
 mod evict;
 mod file_identity;
+mod identity;
 mod location;
 #[cfg(feature = "sqlite")]
 mod math;
@@ -69,6 +70,8 @@ pub enum Backend {
 struct Pool {
     location: Location,
     identity: Arc<FileIdentity>,
+    /// What [`Database::identity`] has found.
+    server_identity: std::sync::OnceLock<String>,
     #[cfg(feature = "sqlite")]
     checkpoint: Mutex<checkpoint::Checkpoint>,
     /// The names of transactions whose connection broke. The server may not have noticed.
@@ -81,6 +84,7 @@ impl Pool {
         Arc::new(Self {
             location,
             identity,
+            server_identity: std::sync::OnceLock::new(),
             #[cfg(feature = "sqlite")]
             checkpoint: Mutex::default(),
             #[cfg(feature = "postgres")]

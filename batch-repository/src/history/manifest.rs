@@ -55,6 +55,11 @@ fn is_current() -> _ {
     batch_visit::manifest_id.eq(batch_manifest::id.nullable())
 }
 
+pub(super) fn by_id(connection: &mut Connection, id: i64) -> Queried<StoredManifest> {
+    let row = batch_manifest::table.find(id).inner_join(batch_visit::table);
+    row.select(ManifestRow::as_select()).get_result(connection)?.read()
+}
+
 pub(super) fn of_instance(
     connection: &mut Connection,
     instance: InstanceId,

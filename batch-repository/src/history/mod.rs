@@ -2,6 +2,7 @@
 
 mod instance;
 mod ledger;
+mod loads;
 mod manifest;
 mod overview;
 mod visit;
@@ -10,9 +11,10 @@ use std::ops::RangeInclusive;
 
 use batch_core::{
     Action, Change, ChangeFilter, ChunkFates, Context, Cursor, Day, Destination, Execution,
-    History, Instance, InstanceFilter, InstanceId, InstanceKey, InstanceSummary, JobSummary,
-    KeyBlock, KeySearch, ManifestId, Page, PinnedLoad, RecordedRefusal, RejectGroup, RepositoryId,
-    Result, StoredManifest, StoredReject, Stream, Visit, VisitId, WriterState,
+    FileSearch, History, Instance, InstanceFilter, InstanceId, InstanceKey, InstanceSummary,
+    JobSummary, KeyBlock, KeySearch, Manifest, ManifestId, Page, PinnedLoad, RecordedRefusal,
+    RejectGroup, RepositoryId, Result, StoredManifest, StoredReject, Stream, Visit, VisitId,
+    WriterState,
 };
 use chrono::NaiveDate;
 
@@ -98,6 +100,10 @@ impl History for Repository {
         self.database().location()
     }
 
+    fn database_identity(&self) -> Result<Option<String>> {
+        self.database().identity()
+    }
+
     fn instance(&self, id: InstanceId) -> Result<Option<Instance>> {
         self.read(|connection| instance::by_id(connection, self.database(), id))
     }
@@ -155,6 +161,18 @@ impl History for Repository {
 
     fn manifests_near(&self, search: &KeySearch<'_>) -> Result<Vec<(ManifestId, InstanceId)>> {
         self.seek(|connection| manifest::near(connection, search))
+    }
+
+    fn loads_of_files(&self, search: &FileSearch<'_>) -> Result<Vec<PinnedLoad>> {
+        self.look_up(|connection| loads::of_files(connection, search))
+    }
+
+    fn last_loads_of_tables(&self, names: [&str; 2]) -> Result<Vec<Manifest>> {
+        // A launch asks this before it knows that it is valid, so it must not create the history.
+        if !self.exists()? {
+            return Ok(Vec::new());
+        }
+        self.look_up(|connection| loads::last_of_tables(connection, names))
     }
 
     fn loads_into(

@@ -68,6 +68,11 @@ fn create(
     after: Option<&Instance>,
     link: Option<&Link>,
 ) -> Queried<Option<Won>> {
+    if let Some(newest) = claim.newest_of_job
+        && has_instance_after(connection, job, newest)?
+    {
+        return Ok(None);
+    }
     if let Some(after) = after
         && !hold_as_seen(connection, after)?
     {
@@ -99,6 +104,20 @@ fn create(
         diesel::update(earlier).set(batch_instance::is_latest.eq(false)).execute(connection)?;
     }
     Ok(id.map(|id| Won { instance: InstanceId(id), attempt: 1, term: Term::FIRST }))
+}
+
+/// Whether the job has an instance after `newest`. The answer holds until the transaction ends, since
+/// other claims that ask wait for that. On SQLite all writers do.
+fn has_instance_after(connection: &mut Connection, job: &str, newest: InstanceId) -> Queried<bool> {
+    if connection.backend() == Backend::Postgres {
+        diesel::sql_query("SELECT pg_advisory_xact_lock(hashtext('batchctl job'), hashtext($1))")
+            .bind::<diesel::sql_types::Text, _>(escape(job))
+            .execute(connection)?;
+    }
+    let later = batch_instance::table
+        .filter(batch_instance::job.eq(escape(job)))
+        .filter(batch_instance::id.gt(newest.0));
+    Ok(later.count().get_result::<i64>(connection)? > 0)
 }
 
 fn restart(connection: &mut Connection, seen: &Instance) -> Queried<Option<Won>> {

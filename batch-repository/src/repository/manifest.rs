@@ -10,7 +10,7 @@ use crate::{
     commit::ledger::insert_all,
     database::on_backend,
     fault::Queried,
-    schema::{batch_key_block, batch_manifest, batch_visit},
+    schema::{batch_key_block, batch_manifest, batch_manifest_file, batch_visit},
 };
 
 const BLOCKS_AT_ONCE: usize = 64;
@@ -24,6 +24,15 @@ struct KeyBlockRow {
     low: Vec<u8>,
     high: Vec<u8>,
     packed: Vec<u8>,
+}
+
+#[derive(Insertable)]
+#[diesel(table_name = batch_manifest_file, treat_none_as_default_value = false)]
+struct FileRow {
+    manifest_id: i64,
+    number: i32,
+    path: String,
+    sha256: String,
 }
 
 pub(super) fn save(
@@ -71,6 +80,16 @@ pub(super) fn save(
     diesel::update(batch_visit::table.find(visit.0))
         .set(batch_visit::manifest_id.eq(id))
         .execute(connection)?;
+    if matches!(manifest.destination, Some(Destination::Table { .. })) {
+        let row = |(number, part): (i32, &Part)| FileRow {
+            manifest_id: id,
+            number,
+            path: escape(&part.path).into_owned(),
+            sha256: escape(&part.sha256).into_owned(),
+        };
+        let rows: Vec<_> = (0..).zip(&manifest.parts).map(row).collect();
+        insert_all!(&mut *connection, batch_manifest_file::table, rows)?;
+    }
     let mut range: Option<(Vec<u8>, Vec<u8>)> = None;
     in_batches(keys, BLOCKS_AT_ONCE, |blocks| {
         for block in &blocks {

@@ -69,6 +69,11 @@ impl Repository {
         &self.database
     }
 
+    /// Whether its tables have been created.
+    pub(crate) fn exists(&self) -> Result<bool> {
+        Ok(self.id.get().is_some() || migration::inspect(&self.database)?.is_some())
+    }
+
     pub(crate) fn ready(&self) -> Result<RepositoryId> {
         if let Some(id) = self.id.get() {
             return Ok(*id);

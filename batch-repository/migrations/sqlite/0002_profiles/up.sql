@@ -16,3 +16,18 @@ CREATE TABLE batch_row_key_block (
     PRIMARY KEY (visit_id, first_ordinal)
 );
 CREATE INDEX batch_row_key_block_by_prefix ON batch_row_key_block (key_prefix);
+
+-- The files that were loaded into tables, so that a repeat is found by its path or its content.
+CREATE TABLE batch_manifest_file (
+    manifest_id BIGINT NOT NULL,
+    number INTEGER NOT NULL,
+    path TEXT NOT NULL,
+    sha256 TEXT NOT NULL,
+    PRIMARY KEY (manifest_id, number)
+);
+INSERT INTO batch_manifest_file (manifest_id, number, path, sha256)
+SELECT m.id, p.key, json_extract(p.value, '$.path'), json_extract(p.value, '$.sha256')
+FROM batch_manifest m, json_each(m.document, '$.parts') p
+WHERE m.table_name IS NOT NULL;
+CREATE INDEX batch_manifest_file_by_path ON batch_manifest_file (substr(path, 1, 500), manifest_id);
+CREATE INDEX batch_manifest_file_by_digest ON batch_manifest_file (sha256);
