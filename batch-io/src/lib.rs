@@ -55,7 +55,12 @@ pub use files::StandardOutput;
 pub use format::{Format, Marked, RecordLayout};
 #[cfg(feature = "database")]
 pub use ledger::Verification;
-pub use ledger::{Balance, Ledger, Standing, TraceOutcome, Traced, left_out, trace, trace_back};
+#[cfg(any(feature = "sqlite", feature = "postgres"))]
+pub use ledger::traced_table;
+pub use ledger::{
+    Balance, Ledger, Standing, TraceGap, TraceOutcome, Traced, key_names, left_out, trace,
+    trace_back, trace_gaps, trace_key,
+};
 #[cfg(any(feature = "sqlite", feature = "postgres"))]
 pub use mapping::{Clause, Lookup, Mapping};
 pub use names::without_column;

@@ -4,7 +4,7 @@ mod earlier;
 mod export;
 mod init;
 mod job_files;
-mod ledger;
+pub(crate) mod ledger;
 mod list;
 mod load;
 pub(crate) mod manifest;

@@ -5,7 +5,12 @@ use batch_io::{Balance, Ledger, Standing, Verification};
 use batch_repository::Database;
 use serde_json::json;
 
-use super::{PickedStep, earlier::Password, manifest};
+use super::{
+    PickedStep,
+    earlier::Password,
+    ledger::{left_out_texts, remark_on_lag},
+    manifest,
+};
 use crate::{
     failure::{Failure, Verdict},
     options::Address,
@@ -32,6 +37,7 @@ impl Arguments {
     pub(super) fn run(self, site: &Site, out: &mut Output) -> Verdict {
         let (history, instance) = site.instance(self.picked.instance.id)?;
         let ledger = Ledger::open(&history, instance.id, self.picked.step.as_deref())?;
+        let may_lag = remark_on_lag(out, &ledger)?;
         if let Some(standing) = self.keys {
             out.each(ledger.keys(standing)?, |key| key, |out, key| out.fields(key))?;
             return Ok(());
@@ -42,13 +48,18 @@ impl Arguments {
 
         let mut document = json!(ledger.balance());
         tell(out, ledger.balance());
-        let input = ledger.manifest().map(|stored| &stored.manifest);
-        let left_out: u64 = input.into_iter().flat_map(batch_io::left_out).map(|it| it.lines).sum();
+        if may_lag {
+            document["may_lag"] = json!(true);
+        }
+        let inputs: Vec<_> = ledger.manifests().map(|stored| &stored.manifest).collect();
+        let runs = inputs.iter().flat_map(|input| batch_io::left_out(input));
+        let left_out: u64 = runs.map(|run| run.lines).sum();
         document["left_out"] = json!(left_out);
-        if let Some(input) = input.filter(|_| left_out > 0) {
-            document["left_out_lines"] = json!(manifest::left_out_json(input));
+        if left_out > 0 {
+            document["left_out_lines"] =
+                inputs.iter().flat_map(|input| manifest::left_out_json(input)).collect();
             out.line(format_args!("{} left out:", render::plural(left_out, "line")));
-            manifest::left_out_texts(input).iter().for_each(|it| out.line(format_args!("  {it}")));
+            left_out_texts(&ledger).iter().for_each(|it| out.line(format_args!("  {it}")));
         }
         if let Some(verified) = &verified {
             document["verified"] = json!(verified);

@@ -1,13 +1,18 @@
 //! `trace`.
 
-use batch_io::{Traced, trace};
+use batch_io::{Traced, trace, trace_gaps, traced_table};
 
-use super::ledger::describe;
-use crate::{failure::Verdict, output::Output, render, site::Site};
+use super::ledger::{describe, lag_warning};
+use crate::{
+    failure::Verdict,
+    output::{Output, Style},
+    render,
+    site::Site,
+};
 
 #[derive(clap::Args)]
 pub(crate) struct Arguments {
-    /// The key: a value for each of its columns
+    /// The key: a value for each of its columns, in the order of the table's key
     #[arg(required = true, allow_negative_numbers = true)]
     key: Vec<String>,
     /// The table
@@ -17,22 +22,50 @@ pub(crate) struct Arguments {
 
 impl Arguments {
     pub(super) fn run(self, site: &Site, out: &mut Output) -> Verdict {
-        let traced = site.repository()?.map(|history| trace(&history, &self.table, &self.key));
-        let traced = traced.transpose()?.unwrap_or_default();
-        if out.each(traced.into_iter().map(Ok), |traced| traced, tell)? == 0 {
-            let (key, table, database) = (self.key.join(", "), self.table, &site.database);
+        let (mut traced, mut gaps) = (Vec::new(), Vec::new());
+        if let Some(history) = site.repository()? {
+            let table = traced_table(&history, &site.database, &self.table)?;
+            traced = trace(&history, &table, &self.key)?;
+            gaps = trace_gaps(&history, &table, &self.key)?;
+        }
+        if traced.is_empty() {
+            let (key, table, database) = (self.key.join(", "), &self.table, &site.database);
             out.remark(format_args!("{database} knows nothing of key {key} in table {table}"));
         }
+        if out.style() == Style::Json {
+            out.each(traced.into_iter().map(Ok), |traced| traced, |_, _| {})?;
+        } else {
+            self.tell_by_database(site, out, traced);
+        }
+        gaps.iter().for_each(|gap| out.remark(gap));
         Ok(())
+    }
+
+    /// Tables of one name in different databases have different rows, so each gets its own list.
+    fn tell_by_database(&self, site: &Site, out: &mut Output, mut traced: Vec<Traced>) {
+        let needs_headings = traced.iter().any(|entry| entry.database.is_some());
+        traced.sort_by(|one, another| one.database.cmp(&another.database));
+        for entries in traced.chunk_by(|one, next| one.database == next.database) {
+            if needs_headings {
+                let database = entries[0].database.clone();
+                let database = database.unwrap_or_else(|| site.database.location());
+                out.line(format_args!("table {} in {database}", self.table));
+            }
+            entries.iter().for_each(|entry| tell(out, entry));
+        }
     }
 }
 
-fn tell(out: &mut Output, traced: Traced) {
-    let Traced { instance, time, user, source, sha256, line, outcome, reason, changes, .. } =
-        traced;
-    out.line(format_args!("{}: {outcome}, in instance {instance}, by {user}", render::time(time)));
+fn tell(out: &mut Output, traced: &Traced) {
+    let Traced { instance, time, user, line, outcome, reason, changes, .. } = traced;
+    out.line(format_args!("{}: {outcome}, in instance {instance}, by {user}", render::time(*time)));
+    let file = traced.file.as_ref().unwrap_or(&traced.source);
+    let sha256 = traced.file_sha256.as_ref().unwrap_or(&traced.sha256);
     let line = line.map(|line| format!(", line {line}")).unwrap_or_default();
-    out.line(format_args!("  from {source}{line} (sha256 {sha256:.12})"));
+    out.line(format_args!("  from {file}{line} (sha256 {sha256:.12})"));
+    if traced.may_lag {
+        out.line(format_args!("  {}", out.advice(&lag_warning(*instance))));
+    }
     reason.iter().for_each(|reason| out.line(format_args!("  {reason}")));
     changes.iter().for_each(|change| out.line(format_args!("  {}", describe(change))));
 }

@@ -205,4 +205,16 @@ pub fn manifests_are_found_by_their_keys_range_or_their_deletions(repository: &d
     for key in [&b"ka"[..], b"ka0z", b"ka1"] {
         assert_eq!(near(KeySearch { key, ..search }), [narrow, deleting]);
     }
+
+    let mut run = Run::of_day(repository, 6);
+    let mut work = run.visit(0);
+    let input = Manifest { key_form: "computed".into(), ..manifest("t") };
+    let id = run.pin(&work, &input, vec![block(0, b"a", b"b")]);
+    let row_keys = block(0, b"xa", b"xc");
+    run.record(&mut work, Outcome { row_keys: Some(row_keys.clone()), ..outcome("i2") });
+    let instance = run.end(Completed).id;
+    assert_eq!(near(KeySearch { form: "computed", key: b"xb", ..search }), [(id, instance)]);
+    assert_eq!(near(KeySearch { form: "computed", key: b"xd", ..search }), []);
+    assert_eq!(all(repository.row_keys(work.visit(), Some(b"xb"))), [row_keys]);
+    assert_eq!(all(repository.row_keys(work.visit(), Some(b"xd"))), []);
 }

@@ -1,22 +1,27 @@
 //! What became of each record, from the history alone: no source file is needed.
 
 mod hidden;
+mod pages;
 mod rejects_file;
 mod rejects_rows;
 #[cfg(feature = "xlsx")]
 mod rejects_workbook;
 mod replay;
+mod search;
 mod trace;
 #[cfg(feature = "database")]
 mod verify;
 
 use batch_core::{
-    Change, ChangeFilter, Cursor, Destination, Error, Fate, History, Instance, InstanceId, LeftOut,
-    Manifest, NodeKind, Page, Refusal, RejectGroup, Result, StoredManifest, StoredReject, Stream,
-    Visit, nearest,
+    BatchStatus, Change, ChangeFilter, Counts, Destination, Error, Execution, Exit, Fate, History,
+    Instance, InstanceId, LeftOut, Manifest, NodeKind, Refusal, Result, StoredManifest,
+    StoredReject, Stream, Visit, nearest,
 };
+pub use search::key_names;
 use serde::{Deserialize, Serialize};
-pub use trace::{TraceOutcome, Traced, trace, trace_back};
+#[cfg(any(feature = "sqlite", feature = "postgres"))]
+pub use trace::traced_table;
+pub use trace::{TraceGap, TraceOutcome, Traced, trace, trace_back, trace_gaps, trace_key};
 #[cfg(feature = "database")]
 pub use verify::Verification;
 
@@ -25,10 +30,16 @@ use crate::{
     pin::Detail,
 };
 
-/// The ledger of one chunk step of one instance.
+/// The ledger of one chunk step of one instance. In a loop, it covers every pass.
 pub struct Ledger<'h> {
     history: &'h dyn History,
     instance: Instance,
+    /// Oldest first. There is at least one.
+    passes: Vec<Pass>,
+}
+
+/// One visit to the step, with its input if it has come as far as to pin one.
+struct Pass {
     visit: Visit,
     manifest: Option<StoredManifest>,
 }
@@ -51,8 +62,10 @@ pub struct Balance {
 impl Balance {
     /// That of a visit with this manifest.
     pub fn of(visit: &Visit, manifest: Option<&StoredManifest>) -> Self {
-        let (records, counts) =
-            (manifest.map_or(0, |stored| stored.manifest.records), visit.totals());
+        Self::new(manifest.map_or(0, |stored| stored.manifest.records), visit.totals())
+    }
+
+    fn new(records: u64, counts: Counts) -> Self {
         Self {
             records,
             accepted: counts.accepted(),
@@ -101,8 +114,8 @@ impl Standing {
 }
 
 impl<'h> Ledger<'h> {
-    /// The ledger of the last visit to `step`. Without a name it takes the only chunk step, or the
-    /// only one that writes to a table.
+    /// The ledger of `step`. Without a name it takes the only chunk step, or the only one that
+    /// writes to a table.
     pub fn open(history: &'h dyn History, id: InstanceId, step: Option<&str>) -> Result<Self> {
         let instance = history.instance(id)?.ok_or_else(|| {
             Error::invalid(format!("{} has no instance {id}", history.location()))
@@ -111,6 +124,7 @@ impl<'h> Ledger<'h> {
         let manifests = history.manifests(id)?;
         let mut visits = history.visits(id)?;
         visits.retain(|visit| visit.kind == NodeKind::Chunk);
+        let every_visit = visits.clone();
         visits.sort_by_key(|visit| {
             (visit.name.clone(), std::cmp::Reverse((visit.on_route, visit.id)))
         });
@@ -118,90 +132,123 @@ impl<'h> Ledger<'h> {
         let fits = |visit: &&Visit| match step {
             Some(step) => visit.name == step,
             None if visits.len() == 1 => true,
-            None => visit.manifest_in(&manifests).is_some_and(|stored| {
-                matches!(stored.manifest.destination, Some(Destination::Table { .. }))
+            None => manifests.iter().any(|stored| {
+                stored.step == visit.name
+                    && matches!(stored.manifest.destination, Some(Destination::Table { .. }))
             }),
         };
         let [visit] = visits.iter().filter(fits).collect::<Vec<_>>()[..] else {
             return Err(no_such_step(id, step, &visits));
         };
+        let is_pass = |own: &Visit| own.id == visit.id || (own.on_route && own.name == visit.name);
+        let pass = |visit: Visit| Pass { manifest: visit.manifest_in(&manifests).cloned(), visit };
         Ok(Self {
             history,
             instance,
-            manifest: visit.manifest_in(&manifests).cloned(),
-            visit: visit.clone(),
+            passes: every_visit.into_iter().filter(is_pass).map(pass).collect(),
         })
     }
 
-    /// The visit that it is the ledger of.
-    pub fn visit(&self) -> &Visit {
-        &self.visit
+    /// Leaves out the passes that came before the last completed visit to `step`, unless none is left.
+    /// A report step within a loop thereby sees each pass once.
+    pub(crate) fn since(mut self, step: &str) -> Result<Self> {
+        let visits = self.history.visits(self.instance.id)?;
+        let is_report = |it: &&Visit| it.on_route && it.name == step && it.has_completion();
+        if let Some(report) = visits.iter().rfind(is_report) {
+            let earlier = self.passes.partition_point(|pass| pass.visit.id < report.id);
+            self.passes.drain(..earlier.min(self.passes.len() - 1));
+        }
+        Ok(self)
     }
 
-    /// The step's input, if it has come as far as to pin one.
+    /// The visit of the step's last pass.
+    pub fn visit(&self) -> &Visit {
+        &self.passes[self.passes.len() - 1].visit
+    }
+
+    /// The last input that the step has pinned, if it has come as far as that.
     pub fn manifest(&self) -> Option<&StoredManifest> {
-        self.manifest.as_ref()
+        self.manifests().next_back()
+    }
+
+    /// The input of each pass that has pinned one, oldest first.
+    pub fn manifests(&self) -> impl DoubleEndedIterator<Item = &StoredManifest> {
+        self.passes.iter().filter_map(|pass| pass.manifest.as_ref())
+    }
+
+    /// What the step has committed.
+    pub fn totals(&self) -> Counts {
+        self.passes.iter().map(|pass| pass.visit.totals()).sum()
     }
 
     /// How many records stand where. This survives a purge.
     pub fn balance(&self) -> Balance {
-        Balance::of(&self.visit, self.manifest())
+        Balance::new(self.manifests().map(|stored| stored.manifest.records).sum(), self.totals())
+    }
+
+    /// Whether the table may hold a chunk that the ledger lacks, or one for each partition.
+    ///
+    /// A table in another database commits each chunk before the history does, so that is so when
+    /// the step's process was killed. Recovering, restarting or abandoning the instance with its job
+    /// brings the history up to date.
+    pub fn may_lag(&self) -> Result<bool> {
+        let Some(stored) = self.manifest() else { return Ok(false) };
+        Ok(may_lag(stored, &self.history.executions(self.instance.id)?))
     }
 
     /// The keys of the records that stand so. Where there is no key, a record's number stands for it.
     pub fn keys(&self, standing: Standing) -> Result<Stream<'h, Vec<String>>> {
-        self.records(standing, key::shown)
+        self.of_every_pass(|pass| self.records(pass, standing, key::shown))
     }
 
-    /// The rejects by line, blocking ones included.
+    /// The rejects by pass and line, blocking ones included. Where there are several passes, each
+    /// reject names its file.
     pub fn rejects(&self) -> Result<Stream<'h, StoredReject>> {
-        self.has_detail().map(|()| self.history.rejects(self.visit.id))
+        self.of_every_pass(|pass| {
+            let source = self.source_to_name(pass);
+            Box::new(self.history.rejects(pass.visit.id).map(move |stored| {
+                let mut stored = stored?;
+                stored.reject.file = stored.reject.file.or_else(|| source.clone());
+                Ok(stored)
+            }))
+        })
     }
 
-    /// The values that were overwritten or deleted.
+    /// The values that were overwritten, deleted or restored.
     pub fn changes(&self) -> Result<Stream<'h, Change>> {
-        self.has_detail().map(|()| self.history.changes(self.visit.id, ChangeFilter::All))
+        self.of_every_pass(|pass| self.history.changes(pass.visit.id, ChangeFilter::All))
     }
 
-    /// The rejects by kind of reason, the most common first. This reads none of them.
-    pub fn reject_groups(&self) -> Result<Vec<RejectGroup>> {
-        self.has_detail().and_then(|()| self.history.reject_groups(self.visit.id))
+    fn of_every_pass<T: 'h>(&self, list: impl Fn(&Pass) -> Stream<'h, T>) -> Result<Stream<'h, T>> {
+        self.has_detail()?;
+        let lists: Vec<_> = self.passes.iter().map(list).collect();
+        Ok(Box::new(lists.into_iter().flatten()))
     }
 
-    /// At most `size` of the rejects, or of those in one group.
-    pub fn reject_page(
-        &self,
-        group: Option<u32>,
-        after: Option<&Cursor>,
-        size: usize,
-    ) -> Result<Page<StoredReject>> {
-        self.has_detail().and_then(|()| self.history.reject_page(self.visit.id, group, after, size))
+    /// The input of a pass, if a line alone does not say which pass a record is of.
+    fn source_to_name(&self, pass: &Pass) -> Option<String> {
+        let stored = pass.manifest.as_ref().filter(|_| self.passes.len() > 1)?;
+        Some(stored.manifest.source.clone())
     }
 
-    /// At most `size` of the changes.
-    pub fn change_page(&self, after: Option<&Cursor>, size: usize) -> Result<Page<Change>> {
-        self.has_detail().and_then(|()| self.history.change_page(self.visit.id, after, size))
-    }
-
-    /// What `make` gives for the key and ordinal of each record that stands so.
+    /// What `make` gives for the key and ordinal of each record of a pass that stands so.
     fn records<T: 'h>(
         &self,
+        Pass { visit, manifest }: &Pass,
         standing: Standing,
         make: fn(&[u8], u64) -> T,
-    ) -> Result<Stream<'h, T>> {
-        self.has_detail()?;
-        let Some(stored) = self.manifest() else { return Ok(Box::new(std::iter::empty())) };
+    ) -> Stream<'h, T> {
+        let Some(stored) = manifest else { return Box::new(std::iter::empty()) };
         let mut keys = KeyReader::new(self.history.key_blocks(stored.id, None));
         // A running job may commit more meanwhile, but the keys must agree with the balance.
-        let committed =
-            self.visit.partitions.iter().map(|own| own.next() - own.counts.read..own.next());
+        let committed = visit.partitions.iter().map(|own| own.next() - own.counts.read..own.next());
         let committed: Vec<_> = committed.collect();
         let is_committed = move |ordinal: u64| {
             let at = committed.partition_point(|range| range.end <= ordinal);
             committed.get(at).is_some_and(|range| range.contains(&ordinal))
         };
         let counts = is_committed.clone();
-        let chunks = self.history.fates(self.visit.id, None);
+        let chunks = self.history.fates(visit.id, None);
         let chunks = chunks.filter(move |chunk| chunk.as_ref().map_or(true, |it| counts(it.first)));
         let mut fates = chunks.flat_map(|chunk| {
             let (fates, error) =
@@ -219,7 +266,7 @@ impl<'h> Ledger<'h> {
             }
             Ok(None)
         };
-        Ok(Box::new(std::iter::from_fn(move || next().transpose())))
+        Box::new(std::iter::from_fn(move || next().transpose()))
     }
 
     fn has_detail(&self) -> Result<()> {
@@ -232,6 +279,20 @@ impl<'h> Ledger<'h> {
         Err(Error::refused(Refusal::WrongState, message)
             .with_hint("its manifest and totals remain"))
     }
+}
+
+/// Whether this input goes to a table in another database, and its last attempt was killed.
+fn may_lag(stored: &StoredManifest, executions: &[Execution]) -> bool {
+    let is_elsewhere =
+        matches!(stored.manifest.destination, Some(Destination::Table { database: Some(_), .. }));
+    let was_killed = executions.last().is_some_and(|last| {
+        let step = last.steps.iter().rfind(|step| step.slot.visit == stored.visit);
+        step.is_some_and(|step| {
+            step.exit.code == Exit::LOST
+                || (step.status.is_open() && last.status == BatchStatus::Unknown)
+        })
+    });
+    is_elsewhere && was_killed
 }
 
 fn no_such_step(id: InstanceId, step: Option<&str>, visits: &[Visit]) -> Error {

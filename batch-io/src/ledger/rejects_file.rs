@@ -6,7 +6,7 @@ use std::{
     path::Path,
 };
 
-use batch_core::{Error, Manifest, Result};
+use batch_core::{Error, Result};
 
 use super::Ledger;
 use crate::{
@@ -21,17 +21,14 @@ impl Ledger<'_> {
     /// many there are. The file appears whole or not at all, and is never the source itself. The path
     /// `-` stands for standard output.
     pub fn write_rejects(&self, path: &Path) -> Result<u64> {
-        let manifest = &self
-            .manifest()
-            .ok_or_else(|| Error::invalid("the step has not pinned an input"))?
-            .manifest;
+        self.manifest().ok_or_else(|| Error::invalid("the step has not pinned an input"))?;
         let output = OutputPath::resolve(path)?;
-        output.check(manifest)?;
+        self.manifests().try_for_each(|stored| output.check(&stored.manifest))?;
         let OutputPath::File(destination) = output else {
             // Nothing is sent unless all of it could be written.
             let scratch = std::env::temp_dir();
             let mut whole = files::nameless_in(&scratch)?;
-            let count = self.write_rejects_into(manifest, path, &scratch, &whole)?;
+            let count = self.write_rejects_into(path, &scratch, &whole)?;
             whole.rewind().map_err(files::cannot("read a file in", &scratch))?;
             io::copy(&mut whole, &mut StandardOutput::open()?).map_err(StandardOutput::failure)?;
             return Ok(count);
@@ -39,28 +36,30 @@ impl Ledger<'_> {
         let folder = files::parent(&destination);
         NewFile::remove_stale(folder);
         let new = NewFile::replacing(&destination).map_err(files::cannot("write", path))?;
-        let count = self.write_rejects_into(manifest, path, folder, new.file())?;
+        let count = self.write_rejects_into(path, folder, new.file())?;
         new.replace().map(|()| count)
     }
 
     /// Writes the rejects to `out`, which will become `path`. Temporary files go to `scratch`.
-    fn write_rejects_into(
-        &self,
-        manifest: &Manifest,
-        path: &Path,
-        scratch: &Path,
-        out: &File,
-    ) -> Result<u64> {
-        let detail = Detail::of(manifest)?;
-        let part_of = |file: Option<&str>| super::part_of(manifest, file);
-        let mut rejects = self.rejects()?.peekable();
-        let first_file =
-            rejects.peek().and_then(|first| first.as_ref().ok()?.reject.file.as_deref());
-        let layout = &detail.parts[part_of(first_file)].layout;
+    fn write_rejects_into(&self, path: &Path, scratch: &Path, out: &File) -> Result<u64> {
+        self.has_detail()?;
+        let details = self.manifests().map(|stored| Ok((stored, Detail::of(&stored.manifest)?)));
+        let details = details.collect::<Result<Vec<_>>>()?;
+        let with_layouts = details.iter().flat_map(|(input, detail)| {
+            self.history.rejects(input.visit).map(move |stored| {
+                let reject = stored?.reject;
+                let part = super::part_of(&input.manifest, reject.file.as_deref());
+                Ok::<_, Error>((&*detail.parts[part].layout, reject))
+            })
+        });
+        let mut rejects = with_layouts.peekable();
+        let layout = match rejects.peek() {
+            Some(Ok((first, _))) => *first,
+            Some(Err(_)) | None => &*details[0].1.parts[0].layout,
+        };
         let mut count = 0;
-        let raws = rejects.map(|stored| {
-            let reject = stored?.reject;
-            let own = &detail.parts[part_of(reject.file.as_deref())].layout;
+        let raws = rejects.map(|found| {
+            let (own, reject) = found?;
             let is_self_described = matches!(layout.format(), Format::Jsonl | Format::Json | Format::Xml);
             if own.format() != layout.format()
                 || (!is_self_described && (&own.names, &own.syntax) != (&layout.names, &layout.syntax))

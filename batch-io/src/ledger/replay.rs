@@ -5,7 +5,7 @@ use std::{fs::File, path::Path};
 use batch_core::{BatchStatus, Error, HIDDEN, InstanceId, Manifest, Refusal, Result};
 
 use super::{Ledger, hidden::HiddenSecrets};
-use crate::{Captured, Files, IfMissing, Records, files};
+use crate::{Captured, Files, IfMissing, Records, files, pin::Detail};
 
 impl Ledger<'_> {
     /// The rejects as a source, or a `mended` file of them, spelt as their input was. Give it that
@@ -23,7 +23,7 @@ impl Ledger<'_> {
                 "`batchctl restart {id} --max-rejects N` sets them aside and finishes it"
             )));
         }
-        let manifest = self.manifest().filter(|_| rejected > 0).map(|stored| &stored.manifest);
+        let manifest = self.input_to_replay()?;
         let manifest = manifest.ok_or_else(|| {
             Error::refused(Refusal::WrongState, format!("instance {id} has set no record aside"))
         })?;
@@ -56,6 +56,38 @@ impl Ledger<'_> {
         // Without a key, nothing else would keep the whole input, mended, from being added twice.
         let most = if manifest.key.is_empty() { rejected } else { u64::MAX };
         records.at_most(most).spelt_like(manifest)
+    }
+
+    /// The input that the rejects are to be read like, if there are any. A replay runs the step
+    /// once, so every pass with rejects must have read and written as the last one did.
+    fn input_to_replay(&self) -> Result<Option<&Manifest>> {
+        let with_rejects = self.passes.iter().filter(|pass| pass.visit.totals().rejected > 0);
+        let inputs: Vec<_> =
+            with_rejects.filter_map(|pass| Some(&pass.manifest.as_ref()?.manifest)).collect();
+        let (Some((like, others)), Some(last)) = (inputs.split_last(), self.manifest()) else {
+            return Ok(None);
+        };
+        let spellings = |manifest: &Manifest| -> Result<Vec<_>> {
+            Ok(Detail::of(manifest)?.schema.readings.into_iter().map(|it| it.spelling).collect())
+        };
+        let is_written_alike = |input: &&Manifest| {
+            (&input.options, &input.destination)
+                == (&last.manifest.options, &last.manifest.destination)
+        };
+        let mut are_alike = inputs.iter().all(is_written_alike);
+        for other in others {
+            are_alike &= spellings(other)? == spellings(like)?;
+        }
+        if !are_alike {
+            let (id, step) = (self.instance.id, &self.visit().name);
+            let message = format!(
+                "the passes of step {step} in instance {id} differ in their options, tables or \
+                 spellings, so their rejects cannot be replayed together"
+            );
+            return Err(Error::refused(Refusal::WrongState, message)
+                .with_hint(format!("`batchctl rejects {id}` lists them with their files")));
+        }
+        Ok(Some(like))
     }
 
     fn first_redacted_line(&self) -> Result<Option<u64>> {

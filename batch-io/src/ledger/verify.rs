@@ -4,7 +4,7 @@ use batch_core::{Destination, Error, Manifest, Result};
 use batch_repository::Database;
 use serde::Serialize;
 
-use super::{Ledger, Standing};
+use super::{Ledger, Pass, Standing};
 use crate::{
     key, names,
     table::{self, Table, TableName},
@@ -28,8 +28,21 @@ impl Ledger<'_> {
     /// Looks for each accepted key in the step's table, which `database` holds.
     pub fn verify(&self, database: &Database) -> Result<Verification> {
         let mut verification = Verification::default();
-        let Some(manifest) = self.manifest().map(|stored| &stored.manifest) else {
-            return Ok(verification);
+        self.has_detail()?;
+        for pass in &self.passes {
+            self.verify_pass(pass, database, &mut verification)?;
+        }
+        Ok(verification)
+    }
+
+    fn verify_pass(
+        &self,
+        pass: &Pass,
+        database: &Database,
+        verification: &mut Verification,
+    ) -> Result<()> {
+        let Some(manifest) = pass.manifest.as_ref().map(|stored| &stored.manifest) else {
+            return Ok(());
         };
         let name = match &manifest.destination {
             Some(Destination::Table { name, .. })
@@ -49,11 +62,11 @@ impl Ledger<'_> {
         } else {
             None
         };
-        let mut accepted = self.records(Standing::Accepted, |key, _| key.to_vec())?;
+        let mut accepted = self.records(pass, Standing::Accepted, |key, _| key.to_vec());
         loop {
             let keys = accepted.by_ref().take(KEYS_AT_ONCE).collect::<Result<Vec<_>>>()?;
             let present = match &table {
-                _ if keys.is_empty() => return Ok(verification),
+                _ if keys.is_empty() => return Ok(()),
                 Some(table) => database.read(|connection| {
                     table::present(connection, table, &key_columns(manifest, table)?, &keys)
                 })?,

@@ -25,6 +25,7 @@ impl Supply for RejectsOf {
             names.map(|(name, kind)| Field { name: name.to_owned(), kind }).collect();
         let mut dump = Dump::new(cx, &fields)?;
         let ledger = Ledger::open(&*cx.history, instance, Some(step))
+            .and_then(|ledger| ledger.since(&cx.step))
             .map_err(|error| Error::failed(error.to_string()))?;
         for stored in ledger.rejects()? {
             let StoredReject { reject, blocking } = stored?;

@@ -1,8 +1,8 @@
 //! One look at a target's table, and what can be judged from it.
 
 use batch_core::{
-    Context, Destination, Error, Field, Manifest, Newer, Refusal, Result, TargetState, Typing,
-    Wants,
+    Context, Destination, Error, Field, Fold, Manifest, Newer, Refusal, Result, TargetState,
+    Typing, Wants,
 };
 use batch_repository::{Connection, Database, is_own_table};
 
@@ -19,7 +19,10 @@ use super::{
     scope::DeleteScope,
     widen::widest_of_family,
 };
-use crate::names;
+use crate::{
+    key::{KeyColumn, TableKey},
+    names,
+};
 
 #[derive(Clone)]
 pub(super) struct Survey<'t> {
@@ -142,6 +145,7 @@ impl<'t> Survey<'t> {
         }
         let mut detail = profile.stored()?;
         self.resolved.identity.store(&mut detail)?;
+        self.table_key().store(&mut detail)?;
         Ok(Wants {
             key: self.key.clone(),
             columns,
@@ -189,6 +193,26 @@ impl<'t> Survey<'t> {
                 _ => field.clone(),
             };
         paired.map(named).collect()
+    }
+
+    /// The key's columns, in the order of the primary key or the unique index that has them.
+    fn table_key(&self) -> TableKey {
+        let key_column = |(position, name): (usize, &String)| {
+            let column = self.table.as_ref().and_then(|table| table.column(name));
+            let (kind, fold) = (column.map(|it| it.kind), column.map_or(Fold::Exact, |it| it.fold));
+            KeyColumn { name: name.clone(), position, kind, fold }
+        };
+        let mut columns: Vec<_> = self.key.iter().enumerate().map(key_column).collect();
+        let mut orders = self.table.iter().flat_map(|table| {
+            std::iter::once(&table.primary_key).chain(table.uniques.iter().map(|it| &it.columns))
+        });
+        let is_on_key = |names: &&Vec<String>| {
+            names.len() == self.key.len() && self.key.iter().all(|name| names.contains(name))
+        };
+        if let Some(order) = orders.find(is_on_key) {
+            columns.sort_by_key(|column| order.iter().position(|name| *name == column.name));
+        }
+        TableKey(columns)
     }
 
     /// What it takes for the table to have a place for these fields.

@@ -1,12 +1,15 @@
 //! A step's rejects and changed values, a page at a time.
 
 use axum::{http::header::CONTENT_DISPOSITION, response::IntoResponse};
-use batch_core::{BatchStatus, Change, Cursor, Instance, InstanceId, RejectGroup, StoredReject};
+use batch_core::{
+    BatchStatus, Change, Cursor, Instance, InstanceId, RejectGroup, Restored, Result, StoredReject,
+};
 use batch_io::Ledger;
 use maud::{Markup, html};
 
 use super::{Asked, Frame, Refresh, instance, link, parts, records};
 use crate::{
+    commands::ledger::lag_warning,
     console::{
         Console,
         reply::{self, Reply},
@@ -30,6 +33,12 @@ pub(super) fn heading(title: &str, instance: &Instance, ledger: &Ledger<'_>) -> 
         h1 { (title) }
         p { (parts::named(instance)) " " span.quiet { "· step " (parts::text(&ledger.visit().name)) } }
     }
+}
+
+/// A warning if the step's table may be ahead of its ledger.
+pub(super) fn lag(ledger: &Ledger<'_>) -> Result<Markup> {
+    let warning = ledger.may_lag()?.then(|| lag_warning(ledger.visit().instance));
+    Ok(html! { @if let Some(warning) = warning { p.quiet { "Note: " (warning) "." } } })
 }
 
 fn pager(id: InstanceId, page: &str, asked: &Asked, next: Option<Cursor>) -> Markup {
@@ -64,7 +73,7 @@ pub(in crate::console) fn rejects(console: &Console, id: InstanceId, asked: &Ask
         next += &format!("\n`batchctl replay {id} FILE {flag}` loads the mended file");
     }
     let body = html! {
-        (heading("Rejects", &instance, &ledger))
+        (heading("Rejects", &instance, &ledger)) (lag(&ledger)?)
         @if groups.is_empty() { p.card.empty { "This step has no rejects." } } @else {
             section.card {
                 (records::groups(id, step, &groups, group, usize::MAX))
@@ -117,16 +126,22 @@ pub(super) fn value(value: Option<&str>) -> Markup {
 
 /// What a change has left.
 pub(super) fn new_value(change: &Change) -> Markup {
-    html! { @if change.ordinal.is_some() { (value(change.new.as_deref())) } @else { span.tag { "row deleted" } } }
+    let new = value(change.new.as_deref());
+    match (change.restored, change.ordinal) {
+        (Some(Restored::Row), _) => html! { (new) " " span.tag { "row restored" } },
+        (Some(Restored::Value), _) => html! { (new) " " span.tag { "restored" } },
+        (None, Some(_)) => new,
+        (None, None) => html! { span.tag { "row deleted" } },
+    }
 }
 
 pub(in crate::console) fn changes(console: &Console, id: InstanceId, asked: &Asked) -> Reply {
     let (history, instance) = console.instance(id)?;
     let ledger = Ledger::open(&history, id, asked.text("step"))?;
     let page = ledger.change_page(asked.cursor().as_ref(), ROWS_ON_A_PAGE)?;
-    let (step, totals) = (&ledger.visit().name, ledger.visit().totals());
+    let (step, totals) = (&ledger.visit().name, ledger.totals());
     let body = html! {
-        (heading("Changed values", &instance, &ledger))
+        (heading("Changed values", &instance, &ledger)) (lag(&ledger)?)
         @if page.items.is_empty() { p.card.empty { "This step has overwritten and deleted nothing." } } @else {
             h2 { (render::plural(totals.updated, "row")) " updated, " (render::number(totals.deleted)) " deleted" }
             table.card.list #changes {

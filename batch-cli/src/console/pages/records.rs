@@ -1,13 +1,13 @@
 //! What each step of an instance has done with its records.
 
 use batch_core::{BatchStatus, Counts, History, InstanceId, NodeKind, RejectGroup, Result, Visit};
-use batch_io::Balance;
+use batch_io::{Balance, Ledger, key_names};
 use chrono::{TimeDelta, Utc};
 use maud::{Markup, html};
 
-use super::{link, parts, trace};
+use super::{ledger::lag, link, parts, trace};
 use crate::{
-    commands::{manifest, show::Story},
+    commands::{ledger::left_out_texts, manifest, show::Story},
     render,
 };
 
@@ -43,7 +43,7 @@ pub(super) fn bar(balance: Balance) -> Markup {
 
 pub(super) fn steps(history: &dyn History, story: &Story) -> Result<Markup> {
     let chunk_steps = || story.route.iter().filter(|visit| visit.kind == NodeKind::Chunk);
-    // A ledger is that of a step's last visit.
+    // A ledger covers all passes of its step.
     let is_last = |visit: &&Visit| {
         chunk_steps().rfind(|it| it.name == visit.name).is_some_and(|it| it.id == visit.id)
     };
@@ -56,15 +56,18 @@ pub(super) fn steps(history: &dyn History, story: &Story) -> Result<Markup> {
 }
 
 fn step(history: &dyn History, story: &Story, visit: &Visit) -> Result<Markup> {
-    let (id, name, totals) = (story.instance.id, &visit.name, visit.totals());
-    let Some(stored) = visit.manifest_in(&story.manifests) else {
+    let (id, name) = (story.instance.id, &visit.name);
+    let ledger = Ledger::open(history, id, Some(name))?;
+    let Some(stored) = ledger.manifest() else {
         return Ok(
             html! { article.card { h3 { (parts::text(name)) } p.quiet { "It has pinned no input." } } },
         );
     };
-    let (balance, input) = (Balance::of(visit, Some(stored)), &stored.manifest);
-    let groups = history.reject_groups(visit.id)?;
-    let left_out = manifest::left_out_texts(input).join("; ");
+    let (balance, totals, input) = (ledger.balance(), ledger.totals(), &stored.manifest);
+    let is_purged = story.instance.purged_at.is_some();
+    let groups = if is_purged { Vec::new() } else { ledger.reject_groups()? };
+    let (left_out, key) = (left_out_texts(&ledger).join("; "), key_names(input));
+    let earlier_passes = ledger.manifests().count() as u64 - 1;
     let accepted = Counts { read: 0, filtered: 0, rejected: 0, ..totals };
     Ok(html! {
         article.card.step {
@@ -74,6 +77,7 @@ fn step(history: &dyn History, story: &Story, visit: &Visit) -> Result<Markup> {
             }
             p.quiet.path {
                 (parts::clipped(&input.source, 200))
+                @if earlier_passes > 0 { " and " (render::plural(earlier_passes, "earlier input")) }
                 @if let Some(destination) = &input.destination { " → " (parts::text(&manifest::describe(destination))) }
             }
             (bar(balance))
@@ -83,6 +87,7 @@ fn step(history: &dyn History, story: &Story, visit: &Visit) -> Result<Markup> {
                 }
             }
             p.quiet { (render::fates(&accepted)) }
+            (lag(&ledger)?)
             @if !left_out.is_empty() { p.quiet { "Left out: " (parts::clipped(&left_out, 400)) } }
             @if let Some(at) = story.instance.purged_at {
                 p.quiet { "Its keys, rejects and changed values were purged on " (at.date_naive()) "." }
@@ -100,7 +105,7 @@ fn step(history: &dyn History, story: &Story, visit: &Visit) -> Result<Markup> {
                             a.button href=(link::ledger(id, "changes", name, None)) { "Changed values" }
                         }
                     }
-                    @if !input.key.is_empty() { (trace::key_form(id, name, &input.key, &[])) }
+                    @if !key.is_empty() { (trace::key_form(id, name, &key, &[])) }
                 }
             }
         }

@@ -1,11 +1,14 @@
 //! What became of one key: in one step, or in every run that wrote to a table.
 
-use batch_core::{Destination, Error, Fate, History, InstanceId, ManifestId};
-use batch_io::{Ledger, TraceOutcome, Traced, trace_back};
+use batch_core::{Destination, Error, Fate, InstanceId, ManifestId};
+use batch_io::{
+    Ledger, TraceOutcome, Traced, key_names, trace_back, trace_gaps, trace_key, traced_table,
+};
 use maud::{Markup, html};
 
 use super::{Asked, Frame, Refresh, ledger, link, parts};
 use crate::{
+    commands::ledger::lag_warning,
     console::{
         Console,
         reply::{self, Reply},
@@ -38,7 +41,7 @@ fn found(traced: &[Traced]) -> Markup {
     let tone = |outcome| match outcome {
         TraceOutcome::Committed(Fate::Rejected) | TraceOutcome::Deleted => "failed",
         TraceOutcome::Committed(Fate::Filtered) => "abandoned",
-        TraceOutcome::Committed(_) => "completed",
+        TraceOutcome::Committed(_) | TraceOutcome::Restored => "completed",
         TraceOutcome::Unprocessed => "stopped",
     };
     html! {
@@ -48,11 +51,13 @@ fn found(traced: &[Traced]) -> Markup {
                 div {
                     a.name href=(link::instance(own.instance)) { "instance " (own.instance) } " "
                     span.quiet { "by " (parts::text(&own.user)) }
+                    @if let Some(database) = &own.database { " " span.tag { "in " (parts::clipped(database, 200)) } }
                     p.cause {
-                        (parts::clipped(&own.source, 200))
+                        (parts::clipped(own.file.as_ref().unwrap_or(&own.source), 200))
                         @if let Some(line) = own.line { ", line " (line) }
-                        " (sha256 " (format!("{:.12}", own.sha256)) ")"
+                        " (sha256 " (format!("{:.12}", own.file_sha256.as_ref().unwrap_or(&own.sha256))) ")"
                     }
+                    @if own.may_lag { p.quiet { (lag_warning(own.instance)) } }
                     @if let Some(reason) = &own.reason { p.rejects { (parts::text(reason)) } }
                     @for change in &own.changes {
                         p { (parts::text(&change.column)) ": " (ledger::value(change.old.as_deref())) " → " (ledger::new_value(change)) }
@@ -73,7 +78,7 @@ pub(in crate::console) fn key(console: &Console, id: InstanceId, asked: &Asked) 
     let body = html! {
         (ledger::heading(&format!("Key {}", parts::clipped(&key.join(", "), 100)), &instance, &own))
         .tools {
-            @if let Some(input) = input { (key_form(id, &own.visit().name, &input.key, &key)) }
+            @if let Some(input) = input { (key_form(id, &own.visit().name, &key_names(input), &key)) }
             @if let Some(Destination::Table { name, .. }) = input.and_then(|it| it.destination.as_ref()) {
                 @let fields = [("table", name)].into_iter().chain(key.iter().map(|part| ("key", part)));
                 a.button href=(link::to("/trace", fields.map(|(name, value)| (name, Some(value.clone()))))) { "This key in every run" }
@@ -96,16 +101,19 @@ pub(in crate::console) fn trace(console: &Console, asked: &Asked) -> Reply {
         },
     );
     if let Some((history, table)) = history.as_ref().zip(table) {
-        let newest = history.key_forms(table)?.into_iter().max_by_key(|stored| stored.id);
-        names = newest.map(|stored| stored.manifest.key).unwrap_or_default();
+        let table = &traced_table(history, &console.site.database, table)?;
+        names = trace_key(history, table)?;
+        let gaps = html! {
+            @for gap in trace_gaps(history, table, &key)? { p.quiet { "Note: " (parts::text(&gap.to_string())) "." } }
+        };
         let to =
             |id: Option<ManifestId>| asked.with("/trace", "before", id.map(|it| it.to_string()));
         result = match trace_back(history, table, &key, before, RUNS_ON_A_PAGE) {
             Ok((traced, _)) if traced.is_empty() => html! {
-                p.card.empty { "The history knows nothing of this key in table " (parts::text(table)) ". Purged instances no longer know their keys." }
+                p.card.empty { "The history knows nothing of this key in table " (parts::text(table)) "." } (gaps)
             },
             Ok((traced, next)) => html! {
-                h2 { "Newest first" } (found(&traced)) (parts::pager(before.map(|_| to(None)), next.map(|id| to(Some(id)))))
+                h2 { "Newest first" } (found(&traced)) (gaps) (parts::pager(before.map(|_| to(None)), next.map(|id| to(Some(id)))))
             },
             // The form now has a field for each part.
             Err(error @ Error::Invalid(_)) => {

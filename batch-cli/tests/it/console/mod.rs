@@ -5,6 +5,7 @@ mod actions;
 mod answers;
 mod browser;
 mod on_call;
+mod tracing;
 
 use std::{
     env,

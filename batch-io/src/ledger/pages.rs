@@ -1,0 +1,123 @@
+//! The rejects and changes of all passes of a step, a page at a time.
+
+use batch_core::{Change, Cursor, Page, RejectGroup, Result, StoredReject};
+
+use super::{Ledger, Pass};
+
+impl Ledger<'_> {
+    /// The rejects by kind of reason, the most common first. This reads none of them.
+    pub fn reject_groups(&self) -> Result<Vec<RejectGroup>> {
+        let mut merged: Vec<RejectGroup> = Vec::new();
+        for group in self.groups_by_pass()?.into_iter().flatten() {
+            let Some(same) = merged.iter_mut().find(|it| it.number == group.number) else {
+                merged.push(group.into());
+                continue;
+            };
+            same.varies |= group.own.varies || group.own.example != same.example;
+            same.committed += group.own.committed;
+            same.blocking += group.own.blocking;
+        }
+        merged.sort_by_key(|group| (std::cmp::Reverse(group.len()), group.number));
+        Ok(merged)
+    }
+
+    /// At most `size` of the rejects, or of those in one group.
+    pub fn reject_page(
+        &self,
+        group: Option<u32>,
+        after: Option<&Cursor>,
+        size: usize,
+    ) -> Result<Page<StoredReject>> {
+        let groups = if group.is_some() { self.groups_by_pass()? } else { Vec::new() };
+        self.page(after, size, |at, pass, after, size| {
+            let own = groups.get(at).into_iter().flatten().find(|it| Some(it.number) == group);
+            if group.is_some() && own.is_none() {
+                return Ok(Page { items: Vec::new(), next: None });
+            }
+            let own = own.map(|group| group.own.number);
+            let mut page = self.history.reject_page(pass.visit.id, own, after, size)?;
+            if let Some(source) = self.source_to_name(pass) {
+                for stored in &mut page.items {
+                    stored.reject.file.get_or_insert_with(|| source.clone());
+                }
+            }
+            Ok(page)
+        })
+    }
+
+    /// At most `size` of the changes.
+    pub fn change_page(&self, after: Option<&Cursor>, size: usize) -> Result<Page<Change>> {
+        self.page(after, size, |_, pass, after, size| {
+            self.history.change_page(pass.visit.id, after, size)
+        })
+    }
+
+    /// Each pass numbers its groups by itself. In the step, a kind of reason has the number that it
+    /// has in the first pass, or else the next that is free.
+    fn groups_by_pass(&self) -> Result<Vec<Vec<PassGroup>>> {
+        self.has_detail()?;
+        let (mut patterns, mut by_pass) = (Vec::<(String, u32)>::new(), Vec::new());
+        for pass in &self.passes {
+            let mut groups = self.history.reject_groups(pass.visit.id)?;
+            groups.sort_by_key(|group| group.number);
+            let is_first = by_pass.is_empty();
+            let mut numbered = Vec::new();
+            for own in groups {
+                let number = match patterns.iter().find(|(pattern, _)| *pattern == own.pattern) {
+                    _ if is_first || own.number == RejectGroup::OTHERS => own.number,
+                    Some((_, number)) => *number,
+                    None => patterns.iter().map(|(_, number)| number + 1).max().unwrap_or(1),
+                };
+                if patterns.iter().all(|(_, known)| *known != number) {
+                    patterns.push((own.pattern.clone(), number));
+                }
+                numbered.push(PassGroup { number, own });
+            }
+            by_pass.push(numbered);
+        }
+        Ok(by_pass)
+    }
+
+    /// Fills a page from one pass after another. Past the first pass, a cursor starts with the
+    /// position of its pass and a slash.
+    fn page<T>(
+        &self,
+        after: Option<&Cursor>,
+        size: usize,
+        fetch: impl Fn(usize, &Pass, Option<&Cursor>, usize) -> Result<Page<T>>,
+    ) -> Result<Page<T>> {
+        self.has_detail()?;
+        let split = after.and_then(|Cursor(text)| {
+            let (pass, place) = text.split_once('/')?;
+            Some((pass.parse().ok()?, (!place.is_empty()).then(|| Cursor(place.to_owned()))))
+        });
+        let (first, mut after): (usize, _) = split.unwrap_or_else(|| (0, after.cloned()));
+        let mut items = Vec::new();
+        for (at, pass) in self.passes.iter().enumerate().skip(first) {
+            let (room, after) = (size - items.len(), after.take());
+            let page = fetch(at, pass, after.as_ref(), room.max(1))?;
+            if room == 0 && !page.items.is_empty() {
+                return Ok(Page { items, next: Some(Cursor(format!("{at}/"))) });
+            }
+            items.extend(page.items);
+            if let Some(Cursor(place)) = page.next {
+                let place = if at == 0 { place } else { format!("{at}/{place}") };
+                return Ok(Page { items, next: Some(Cursor(place)) });
+            }
+        }
+        Ok(Page { items, next: None })
+    }
+}
+
+/// A group of one pass's rejects.
+struct PassGroup {
+    /// Its number among the groups of the whole step.
+    number: u32,
+    own: RejectGroup,
+}
+
+impl From<PassGroup> for RejectGroup {
+    fn from(PassGroup { number, own }: PassGroup) -> Self {
+        Self { number, ..own }
+    }
+}
