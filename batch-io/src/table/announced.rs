@@ -3,40 +3,44 @@
 //! A pin can take long, and each partition opens the table anew. A chunk checks its columns only
 //! against the table as it was opened, so what was altered before that is found here.
 
-use std::{
-    path::PathBuf,
-    sync::{Arc, Mutex, PoisonError},
-};
+use std::sync::{Arc, Mutex, PoisonError, Weak};
 
-use batch_core::{Column, Context, Error, Result, Typing};
+use batch_core::{Column, Context, Error, Kept, Result};
 
 use super::{Table, TableName};
 
+/// One job may run several instances at once, so there is an announcement for each launch and step.
 #[derive(Debug, Clone, Default)]
-pub(super) struct Announced(Arc<Mutex<Announcement>>);
+pub(super) struct Announced(Arc<Mutex<Vec<Announcement>>>);
 
-#[derive(Debug, Default)]
+#[derive(Debug)]
 struct Announcement {
     columns: Vec<Column>,
-    /// One job may run several instances at once, and each has its own work folder.
-    by: (PathBuf, String),
+    /// Identifies the launch, and is dropped when that ends.
+    launch: Weak<Kept>,
+    step: String,
+}
+
+impl Announcement {
+    fn is_by(&self, cx: &Context) -> bool {
+        self.launch.as_ptr() == Arc::as_ptr(&cx.kept) && self.step == cx.step
+    }
 }
 
 impl Announced {
     pub(super) fn remember(&self, cx: &Context, columns: &[Column]) {
-        // The step itself changes the columns that it widens.
-        let fixed = columns.iter().filter(|column| column.profile.typing != Typing::Widening);
-        let (columns, by) = (fixed.cloned().collect(), (cx.work_dir.clone(), cx.step.clone()));
-        *self.0.lock().unwrap_or_else(PoisonError::into_inner) = Announcement { columns, by };
+        let mut all = self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        all.retain(|own| own.launch.strong_count() > 0 && !own.is_by(cx));
+        let (launch, step) = (Arc::downgrade(&cx.kept), cx.step.clone());
+        all.push(Announcement { columns: columns.to_vec(), launch, step });
     }
 
     /// Fails if a column has changed since in more than its width.
     pub(super) fn check(&self, cx: &Context, table: &Table) -> Result<()> {
-        let Announcement { columns, by } = &*self.0.lock().unwrap_or_else(PoisonError::into_inner);
-        let is_ours = by.0 == cx.work_dir && by.1 == cx.step;
+        let all = self.0.lock().unwrap_or_else(PoisonError::into_inner);
         let is_altered =
             |was: &&Column| table.column(&was.name).is_some_and(|now| !now.kind.covers(was.kind));
-        match columns.iter().filter(|_| is_ours).find(is_altered) {
+        match all.iter().filter(|own| own.is_by(cx)).flat_map(|own| &own.columns).find(is_altered) {
             Some(column) => Err(altered(&column.name, &table.name)),
             None => Ok(()),
         }

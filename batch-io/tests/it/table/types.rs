@@ -333,3 +333,29 @@ fn no_value_goes_into_a_column_that_is_altered_during_the_pin() {
         assert_eq!(b.rows("SELECT zip FROM t"), ["005"]);
     });
 }
+
+#[test]
+fn a_second_instance_does_not_hide_a_column_that_is_altered_during_the_pin() {
+    on_both(|b| {
+        b.execute("CREATE TABLE t (id int PRIMARY KEY, zip int)");
+        b.deliver("id,zip\n1,005\n");
+        let job = b.job(b.step(b.t()));
+        let (db, same_job, launcher) = (b.db.clone(), job.clone(), b.launcher());
+        let second = Launch { parameters: vec![("n".into(), 99.into())], ..b.options() };
+        let alter = move |event: &batch_flow::Event<'_>| {
+            if matches!(event, batch_flow::Event::Reading { .. }) {
+                launcher.dry_run(&same_job, &second).unwrap();
+                let sql = "ALTER TABLE t DROP zip; ALTER TABLE t ADD zip text";
+                let run = |connection: &mut batch_repository::Connection| {
+                    diesel::connection::SimpleConnection::batch_execute(connection, sql)
+                        .map_err(batch_repository::database_error)
+                };
+                db.write(None, run).unwrap();
+            }
+        };
+        fails(
+            b.launcher().listener(alter).launch(&job, &b.options()),
+            "column zip of t was altered",
+        );
+    });
+}
