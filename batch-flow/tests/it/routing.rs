@@ -317,3 +317,29 @@ fn the_crash_kit_notices_state_that_a_crash_would_lose() {
         Trial::new(build, move || table.items())
     });
 }
+
+#[test]
+fn a_step_of_a_nested_flow_reruns_only_in_its_last_pass() {
+    let (script, launcher) = (Script::default(), memory());
+    let pass = Step::flow("pass", Flow::of(script.task("fetch").rerun()));
+    let job = named().start(pass).next(script.task("check").codes(["MORE"]));
+    let job = job.on("MORE").to("pass").from("check").next(script.task("last")).build().unwrap();
+    script.set("check", &["MORE"]);
+    script.set("last", &["fail"]);
+    assert_eq!(go(&launcher, &job), "pass fetch check pass fetch check last: FAILED");
+    assert_eq!(go(&launcher, &job), "pass fetch last: COMPLETED");
+}
+
+#[test]
+fn a_rerun_does_not_turn_a_flow_that_failed_into_one_that_completed() {
+    let (script, launcher) = (Script::default(), memory());
+    let inner = Flow::of(script.task("fetch").rerun()).next(script.task("load"));
+    let inner = inner.otherwise().end().on(Exit::FAILED).to(script.task("tidy"));
+    let job = named().start(Step::flow("import", inner)).next(script.task("publish"));
+    let job = job.from("import").on(Exit::FAILED).recovers().to(script.task("warn"));
+    let job = job.build().unwrap();
+    script.set("load", &["fail"]);
+    script.set("warn", &["fail"]);
+    assert_eq!(go(&launcher, &job), "import fetch load tidy warn: FAILED");
+    assert_eq!(go(&launcher, &job), "import fetch warn: COMPLETED");
+}
