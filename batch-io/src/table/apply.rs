@@ -44,7 +44,7 @@ impl Part<'_, '_> {
             return Ok(());
         }
         let mut numbers = self.live(rows.start.max(self.screened)..rows.end, outcome);
-        numbers.retain(|row| self.actions[*row].writes());
+        numbers.retain(|row| self.actions[*row].writes_whole_record());
         let screened = Rows { grid: &self.batch.grid, numbers: &numbers };
         for (row, reason) in store.screen(self.batch.plan, screened)? {
             reject(outcome, origin, self.record(row), reason);
@@ -124,7 +124,13 @@ impl Part<'_, '_> {
         let (plan, grid) = (self.batch.plan, &self.batch.grid);
         if !updates.is_empty() {
             *last = Statement::Update;
-            store.update(plan, Rows { grid, numbers: &updates }, &versions)?;
+            match self.merged_rows(&updates) {
+                None => store.update(plan, Rows { grid, numbers: &updates }, &versions)?,
+                Some(grid) => {
+                    let numbers = Vec::from_iter(0..grid.len());
+                    store.update(plan, Rows { grid: &grid, numbers: &numbers }, &versions)?;
+                }
+            }
         }
         if !inserts.is_empty() {
             *last = Statement::Insert;

@@ -2,17 +2,19 @@
 
 use std::{cmp::Ordering, collections::HashMap, ops::Range};
 
-use batch_core::{Error, Fate, Origin, Outcome, Result};
+use batch_core::{ColumnType, Error, Fate, InstanceId, Origin, Outcome, Result};
 
 use super::{
     OnConflict,
     batch::{Batch, Rows},
     compare::{as_kind, is_same, order},
     dialect::{FOUND_VALUES, Probe, Store},
+    later::{Hold, Later},
     load::{place, reject},
+    old_value::OldValue,
     plan::Plan,
     query::integer,
-    schema::Filling,
+    schema::{Filling, Handling},
 };
 use crate::{Cell, record::Grid, value::quoted};
 
@@ -30,16 +32,35 @@ pub(super) struct Update {
     /// That of the stored row when it was read.
     pub(super) version: u32,
     /// The columns that differ, with their stored values.
-    pub(super) old: Vec<(usize, Option<String>)>,
+    pub(super) old: Vec<(usize, OldValue)>,
+    /// The columns that are to keep these stored values, and not get the record's. A later instance
+    /// has delivered them, or the record has the same value in another type or spelling.
+    pub(super) kept: Vec<(usize, Cell<'static>)>,
 }
 
 /// A column's position in the plan, with its old and its new value.
-pub(super) type ChangedValue = (usize, Option<String>, Option<String>);
+pub(super) type ChangedValue = (usize, OldValue, Option<String>);
 
 impl Action {
     pub(super) fn writes(&self) -> bool {
         matches!(self, Self::Insert | Self::Update(_))
     }
+
+    /// Whether it writes all of the record's values.
+    pub(super) fn writes_whole_record(&self) -> bool {
+        match self {
+            Self::Update(update) => update.kept.is_empty(),
+            other => other.writes(),
+        }
+    }
+}
+
+/// What later instances keep the rows of a batch from doing.
+#[derive(Clone, Copy, Default)]
+pub(super) struct Yielding<'a> {
+    pub(super) later: Option<&'a Later>,
+    /// One for each row, or none at all.
+    pub(super) holds: &'a [Option<Hold>],
 }
 
 /// A batch within one transaction.
@@ -51,12 +72,49 @@ pub(super) struct Part<'a, 'p> {
     pub(super) screened: usize,
     /// What each update changed according to the table itself, if triggers may have had a say.
     pub(super) stored_changes: HashMap<usize, Vec<ChangedValue>>,
+    yielding: Yielding<'a>,
+    /// A later instance for whose sake a value or a record was not written.
+    pub(super) yielded_to: Option<InstanceId>,
 }
 
 impl<'a, 'p> Part<'a, 'p> {
-    pub(super) fn new(batch: &'a mut Batch<'p>) -> Self {
+    pub(super) fn new(batch: &'a mut Batch<'p>, yielding: Yielding<'a>) -> Self {
         let actions = vec![Action::Insert; batch.records.len()];
-        Self { actions, batch, screened: 0, stored_changes: HashMap::new() }
+        Self {
+            actions,
+            batch,
+            screened: 0,
+            stored_changes: HashMap::new(),
+            yielding,
+            yielded_to: None,
+        }
+    }
+
+    /// Whether its rows must be looked up before they are written.
+    pub(super) fn needs_lookup(&self) -> bool {
+        !self.batch.plan.untouched.get() || !self.yielding.holds.is_empty()
+    }
+
+    /// The values that these updates write, one row for each, unless they are just those of the batch.
+    pub(super) fn merged_rows(&self, updates: &[usize]) -> Option<Grid> {
+        if updates.iter().all(|row| self.actions[*row].writes_whole_record()) {
+            return None;
+        }
+        let mut merged = Grid::new(self.batch.plan.columns.len(), updates.len());
+        for &row in updates {
+            let number = merged.push_row();
+            (0..merged.width()).for_each(|at| merged.set(number, at, &self.written(row, at)));
+        }
+        Some(merged)
+    }
+
+    /// What a row's action writes to a column.
+    fn written(&self, row: usize, at: usize) -> Cell<'_> {
+        let kept = match &self.actions[row] {
+            Action::Update(update) => update.kept.iter().find(|(kept, _)| *kept == at),
+            _ => None,
+        };
+        kept.map_or_else(|| self.batch.grid.cell(row, at), |(_, cell)| cell.borrowed())
     }
 
     pub(super) fn record(&self, row: usize) -> usize {
@@ -98,8 +156,17 @@ impl<'a, 'p> Part<'a, 'p> {
         for &row in &numbers {
             let stored =
                 stored_at[row - numbers[0]].map(|at| Stored { found: &found, at: at as usize });
-            let action = match stored.map_or(Ok(Action::Insert), |it| it.judge(plan, grid, row)) {
-                Ok(action) => action,
+            let hold = self.yielding.holds.get(row).and_then(Option::as_ref);
+            let judged = match (stored, hold) {
+                (None, None) => Ok((Action::Insert, None)),
+                (None, Some(hold)) => Ok((Action::Kept, Some(hold.by))),
+                (Some(stored), _) => stored.judge(plan, grid, row, self.yielding.later, hold),
+            };
+            let action = match judged {
+                Ok((action, yielded_to)) => {
+                    self.yielded_to = self.yielded_to.or(yielded_to);
+                    action
+                }
                 Err(Error::BadRecord(reason)) => {
                     reject(outcome, origin, self.record(row), reason.to_string());
                     Action::Rejected
@@ -125,7 +192,7 @@ impl<'a, 'p> Part<'a, 'p> {
         for row in rows {
             let Action::Update(update) = &self.actions[row] else { continue };
             let change = |at: usize| {
-                let (column, given) = (&plan.columns[at], grid.cell(row, at));
+                let (column, given) = (&plan.columns[at], self.written(row, at));
                 // If a trigger has deleted the row, its key has no values any more.
                 let stored = found_at
                     .get(&row)
@@ -135,8 +202,9 @@ impl<'a, 'p> Part<'a, 'p> {
                     false => as_kind(column.kind, &stored).to_text(),
                 };
                 let differed = update.old.iter().find(|(differing, _)| *differing == at);
-                let old = differed.map_or_else(|| given.to_text(), |(_, old)| old.clone());
-                (old != new).then_some((at, old, new))
+                let old =
+                    differed.map_or_else(|| OldValue::of(column, &given), |(_, old)| old.clone());
+                (old.text != new).then_some((at, old, new))
             };
             let changes = (plan.key..plan.columns.len()).filter_map(change).collect();
             self.stored_changes.insert(row, changes);
@@ -155,8 +223,7 @@ struct Dense {
 
 impl Dense {
     fn of(plan: &Plan, Rows { grid, numbers }: Rows<'_>) -> Option<Self> {
-        if plan.key != 1 || !matches!(plan.columns[0].kind, batch_core::ColumnType::Integer { .. })
-        {
+        if plan.key != 1 || !matches!(plan.columns[0].kind, ColumnType::Integer { .. }) {
             return None;
         }
         let keys = || numbers.iter().map(|row| integer(grid, *row, 0));
@@ -179,12 +246,20 @@ struct Stored<'a> {
 }
 
 impl Stored<'_> {
+    /// Gives the action, and the later instance that has kept it from writing more.
     #[inline]
-    fn judge(self, plan: &Plan, grid: &Grid, row: usize) -> Result<Action> {
+    fn judge(
+        self,
+        plan: &Plan,
+        grid: &Grid,
+        row: usize,
+        mut later: Option<&Later>,
+        mut hold: Option<&Hold>,
+    ) -> Result<(Action, Option<InstanceId>)> {
         let stored = |at: usize| self.found.cell(self.at, FOUND_VALUES + at - plan.key);
         let differs = |at: &usize| !is_same(&plan.columns[*at], &stored(*at), &grid.cell(row, *at));
-        let differing: Vec<_> = (plan.key..plan.columns.len()).filter(differs).collect();
-        let Some(&first) = differing.first() else { return Ok(Action::Unchanged) };
+        let mut differing: Vec<_> = (plan.key..plan.columns.len()).filter(differs).collect();
+        let Some(&first) = differing.first() else { return Ok((Action::Unchanged, None)) };
         let old = |at: usize| as_kind(plan.columns[at].kind, &stored(at)).to_text();
         let difference = |at: usize| {
             let spelt = |text: Option<String>| text.map_or("NULL".to_owned(), |text| quoted(&text));
@@ -193,25 +268,48 @@ impl Stored<'_> {
         };
         if let Some(at) = plan.newer.filter(|at| differing.contains(at)) {
             match order(&stored(at), &grid.cell(row, at)) {
-                Some(Ordering::Less) => return Ok(Action::Kept),
-                Some(_) => {}
+                Some(Ordering::Less) => return Ok((Action::Kept, None)),
+                Some(Ordering::Greater) => (later, hold) = (None, None),
+                Some(Ordering::Equal) => {}
                 None => {
                     let reason = format!("{}, and which is newer cannot be told", difference(at));
                     return Err(Error::bad_record(reason));
                 }
             }
         }
+        let mut held = Vec::new();
+        if let Some(hold) = hold.filter(|_| plan.on_conflict == OnConflict::Update) {
+            (held, differing) = differing.into_iter().partition(|at| hold.columns.contains(at));
+        }
+        let yielded_to = hold.filter(|_| !held.is_empty()).map(|hold| hold.by);
         let fixed = differing.iter().find(|at| plan.columns[**at].filling == Filling::Identity);
         match (plan.on_conflict, fixed) {
+            (OnConflict::Update, None) if differing.is_empty() => Ok((Action::Kept, yielded_to)),
             (OnConflict::Update, None) => {
-                let old = differing.into_iter().map(|at| (at, old(at))).collect();
+                later.map_or(Ok(()), Later::check_known)?;
+                // An update sets all columns, and must not turn an equal '7' into 7, or 1.5 into 1.50.
+                let is_respelt = |at: &usize| {
+                    matches!(
+                        plan.columns[*at].handling,
+                        Handling::Untyped | Handling::Spelt | Handling::Numeric
+                    ) && stored(*at) != grid.cell(row, *at)
+                        && !differing.contains(at)
+                };
+                held.extend((plan.key..plan.columns.len()).filter(is_respelt));
+                let kept = held.into_iter().map(|at| (at, stored(at).to_owned())).collect();
+                let old = differing
+                    .into_iter()
+                    .map(|at| (at, OldValue::of(&plan.columns[at], &stored(at))));
                 let version = integer(self.found, self.at, 1) as u32;
-                Ok(Action::Update(Box::new(Update { version, old })))
+                Ok((
+                    Action::Update(Box::new(Update { version, old: old.collect(), kept })),
+                    yielded_to,
+                ))
             }
             (OnConflict::Update, Some(at)) => {
                 Err(Error::bad_record(format!("{}, which is generated always", difference(*at))))
             }
-            (OnConflict::Keep, _) => Ok(Action::Kept),
+            (OnConflict::Keep, _) => Ok((Action::Kept, None)),
             (OnConflict::Reject, _) => {
                 let differences: Vec<_> = differing.into_iter().map(difference).collect();
                 Err(Error::bad_record(differences.join("; ")))

@@ -1,38 +1,58 @@
-//! What follows the last chunk: deleting missing rows or orphans, a batch in each transaction.
+//! What follows the last chunk: taking back a correction's orphans, and deleting missing rows. Each
+//! transaction deals with one batch of rows.
 //!
-//! Nothing of this is kept in the checkpoint. A restart works out again what is left to delete.
+//! Nothing of this is kept in the checkpoint. A restart works out again what is left to do.
 
-use std::ops::Range;
+use std::{ops::Range, sync::Arc};
 
 use batch_core::{
-    Error, KeyBlock, Landed, Limit, LinkKind, Orphans, Outcome, Progress, Result, Stream, Turn,
+    Error, KeyBlock, Landed, Limit, LinkKind, Notice, Orphans, Outcome, Progress, Result, Stream,
+    Turn,
 };
 use batch_repository::Connection;
 
 use super::{
-    batch::Rows,
-    compare::as_kind,
-    dialect::{self, Store},
-    doomed::{self, Doomed},
+    doomed::{self, Comparison},
+    later::Later,
     open::OpenTable,
     orphans,
     plan::Plan,
-    review::check_decided,
+    restore::{LeftScope, OldRow, OldRows, OldState, restore},
     scope::DeleteScope,
     sieve::{Work, rehearsed},
     survey::Survey,
+    written::Written,
 };
-use crate::{key::Sorter, record::Grid};
+use crate::{
+    key::{self, Sorter},
+    pin,
+};
 
 const MAX_DELETES: Limit = Limit::Percent(10.0);
 
-/// One pass over the rows that are to go.
+/// What a pass is for, in the order in which passes are made.
+#[derive(Clone, Copy, PartialEq, PartialOrd)]
+enum Goal {
+    Orphans,
+    Missing,
+}
+
+/// One pass over the rows that are to be deleted or restored.
 pub(super) struct Deletion {
+    goal: Goal,
     plan: Plan,
-    doomed: Doomed,
-    /// The slot's when the pass began. Each commit since then has dealt with one batch.
-    start: Progress,
-    /// Why the database last refused to delete a row.
+    /// A row is deleted only if this covers it.
+    scope: DeleteScope,
+    rows: OldRows,
+    /// What later instances had delivered when the rows were chosen.
+    later: Option<Arc<Later>>,
+    /// The slot's number of commits when the pass began. Each since then has dealt with one batch.
+    start: u64,
+    /// How many rows this and earlier passes with its goal restore.
+    restores: u64,
+    /// Whether some row was left as it is, so that another pass must look at it.
+    has_left_rows: bool,
+    /// Why the database last refused to change a row.
     refusal: Option<String>,
 }
 
@@ -43,29 +63,31 @@ pub(super) fn step(
     progress: &Progress,
     turn: &mut dyn Turn,
 ) -> Result<Landed> {
-    loop {
-        if let Some(deletion) = pass {
-            let number = (progress.seq - deletion.start.seq) as usize;
-            if let Some(keys) = deletion.doomed.batch(number, deletion.plan.key)? {
-                return deletion.delete(open, &keys, turn);
+    let (mut would_delete, first_goal) = (0, pass.as_ref().map_or(Goal::Orphans, |it| it.goal));
+    for goal in [Goal::Orphans, Goal::Missing].into_iter().filter(|goal| *goal >= first_goal) {
+        if pass.is_none() {
+            *pass = Deletion::plan(open, progress, goal)?;
+        }
+        while let Some(current) = pass.as_mut().filter(|_| open.committer.lease.is_some()) {
+            if let Some(rows) = current.rows.batch((progress.seq - current.start) as usize)? {
+                let landed = current.commit(open, &rows, turn);
+                // A later instance has written meanwhile, so the rows must be chosen again.
+                pass.take_if(|_| matches!(landed, Err(Error::OutOfTurn)));
+                return landed;
             }
-            if progress.counts.deleted - deletion.start.counts.deleted == deletion.doomed.count {
-                return complete(open, 0, turn);
-            }
+            // Another job deleted some rows first, or rows that are gone now stood in their way.
+            let next =
+                if current.has_left_rows { Deletion::plan(open, progress, goal)? } else { None };
+            let Some(next) = next else { break };
+            current.check_progress(&next)?;
+            *current = Deletion { restores: current.restores, ..next };
         }
-        // Rows were left: another job deleted them first, or others that are gone now referred to them.
-        let Some(next) = Deletion::plan(open, progress)? else { return complete(open, 0, turn) };
-        open.check_no_later_writer("delete", None)?;
-        if open.committer.lease.is_none() {
-            return complete(open, next.doomed.count, turn);
+        if let Some(done) = pass.take() {
+            would_delete += done.rows.deletes;
+            done.note_restores(open);
         }
-        if let Some(last) = pass.as_ref().filter(|last| last.start.counts == progress.counts) {
-            let why = last.refusal.as_deref().unwrap_or("a trigger, rule or policy keeps them");
-            let (name, rows) = (&open.survey.name, next.doomed.examples());
-            return Err(Error::failed(format!("rows of {name} cannot be deleted, {rows}: {why}")));
-        }
-        *pass = Some(next);
     }
+    complete(open, would_delete, turn)
 }
 
 pub(super) fn complete(
@@ -79,91 +101,189 @@ pub(super) fn complete(
     }
 }
 
-impl Deletion {
-    /// Nothing if no row is to go.
-    fn plan(open: &OpenTable<'_>, progress: &Progress) -> Result<Option<Self>> {
+impl Goal {
+    fn applies(self, open: &OpenTable<'_>) -> Result<bool> {
         let (cx, options) = (&open.committer.cx, open.survey.options);
-        let has_orphans = cx.correction.is_some_and(|it| it.orphans != Some(Orphans::Keep));
-        if !(options.delete_missing || has_orphans)
-            || open.survey.key.is_empty()
-            || !open.survey.database.exists()
-        {
-            return Ok(None);
+        if open.survey.key.is_empty() {
+            return Ok(false);
         }
-        // A replay holds only the rejects, so nearly every row is missing from it.
-        let instance = cx.instance.map(|id| cx.history.instance(id)).transpose()?.flatten();
-        if instance.and_then(|it| it.link).is_some_and(|link| link.kind == LinkKind::Replays) {
-            return Ok(None);
-        }
-        let survey = open.survey.database.read(|connection| open.survey.again(connection))?;
-        let Some(table) = survey.table.clone().filter(|_| survey.has_rows) else { return Ok(None) };
-        let table = open.planned_widening().unwrap_or(table);
-        let plan = Plan::of_key(table, &survey.key)?;
-        let blocks = key_blocks(open, progress)?;
-        let doomed = if options.delete_missing {
-            missing(open, &survey, &plan, blocks, progress)?
-        } else {
-            let orphans = orphans::find(&survey, cx, open.opening.manifest, blocks)?;
-            check_decided(&survey, cx, &orphans).map(|()| orphans)?
-        };
-        Ok((doomed.count > 0).then(|| Self {
-            plan,
-            doomed,
-            start: progress.clone(),
-            refusal: None,
-        }))
-    }
-
-    fn delete(&mut self, open: &OpenTable<'_>, keys: &Grid, turn: &mut dyn Turn) -> Result<Landed> {
-        open.committer.cx.stop.check()?;
-        open.check_no_later_writer("delete", None)?;
-        open.committer.commit(turn, |connection, sieve| {
-            let store = dialect::of(connection).store(connection);
-            let mut batch = Batch { store, deletion: self, keys, outcome: Outcome::default() };
-            sieve.sift(&mut batch, 0..keys.len())?;
-            Ok(batch.outcome)
+        Ok(match self {
+            Self::Orphans => match cx.correction.map(|correction| correction.orphans) {
+                None | Some(Some(Orphans::Keep)) => false,
+                // Without a scope, `delete_missing` deletes all orphans anyway.
+                Some(Some(Orphans::Delete)) => !options.delete_missing || options.scope.is_some(),
+                Some(None) => !options.delete_missing,
+            },
+            Self::Missing if options.delete_missing => {
+                // A replay holds only the rejects, so nearly every row is missing from it.
+                let instance = cx.instance.map(|id| cx.history.instance(id)).transpose()?.flatten();
+                instance.and_then(|it| it.link).is_none_or(|link| link.kind != LinkKind::Replays)
+            }
+            Self::Missing => false,
         })
     }
 }
 
-/// The input's keys: from the pin if this process made it, and else from the history.
-fn key_blocks<'a>(open: &'a OpenTable<'_>, progress: &Progress) -> Result<Stream<'a, KeyBlock>> {
-    if let Some(findings) = open.opening.findings {
-        return Ok(findings.key_blocks());
+impl Deletion {
+    /// Nothing if no row is to change.
+    fn plan(open: &OpenTable<'_>, progress: &Progress, goal: Goal) -> Result<Option<Self>> {
+        let (cx, options) = (&open.committer.cx, open.survey.options);
+        if !goal.applies(open)? || !open.survey.database.exists() {
+            return Ok(None);
+        }
+        let survey = open.survey.database.read(|connection| open.survey.again(connection))?;
+        let table = survey.table.clone().filter(|_| survey.has_rows || goal == Goal::Orphans);
+        let Some(table) = table else { return Ok(None) };
+        let plan = Plan::of_key(open.planned_widening().unwrap_or(table), &survey.key)?;
+        let scope = DeleteScope::bind(options.scope.as_ref(), cx, &plan.table)?;
+        let (keys, later) = (input_keys(open, progress)?, open.later(&plan)?);
+        let (rows, scope) = match (goal, &later) {
+            (Goal::Missing, _) => {
+                (missing(open, &survey, (&plan, &scope), keys, later.as_deref(), progress)?, scope)
+            }
+            (Goal::Orphans, Some(later)) => {
+                let (input, missing) = (
+                    (open.opening.manifest, keys.blocks),
+                    options.delete_missing.then_some(&scope),
+                );
+                let found =
+                    orphans::find(&survey, cx, &plan, input, || Ok(Arc::clone(later)), missing)?;
+                found.yielded_to.into_iter().for_each(|to| open.watch.note_yielding(cx, to));
+                (found.rows, DeleteScope::ALL)
+            }
+            (Goal::Orphans, None) => return Ok(None),
+        };
+        Ok((rows.count > 0).then(|| Self {
+            goal,
+            plan,
+            scope,
+            restores: rows.count - rows.deletes,
+            rows,
+            later,
+            start: progress.seq,
+            has_left_rows: false,
+            refusal: None,
+        }))
     }
-    let cx = &open.committer.cx;
-    let visits = cx.instance.map(|id| cx.history.visits(id)).transpose()?.unwrap_or_default();
-    let manifest = visits.iter().find(|it| it.id == progress.slot.visit).and_then(|it| it.manifest);
-    let manifest = manifest.ok_or_else(|| Error::failed("the history lacks the input's keys"))?;
-    Ok(cx.history.key_blocks(manifest, None))
+
+    /// Fails if the next pass has no less to do than this one had.
+    fn check_progress(&self, next: &Self) -> Result<()> {
+        if next.rows.count < self.rows.count {
+            return Ok(());
+        }
+        let why = self.refusal.as_deref().unwrap_or("a trigger, rule or policy keeps them");
+        let done = if next.restores == 0 { "deleted" } else { "restored" };
+        let (name, rows) = (&self.plan.table.name, next.rows.examples());
+        Err(Error::failed(format!("rows of {name} cannot be {done}, {rows}: {why}")))
+    }
+
+    fn note_restores(&self, open: &OpenTable<'_>) {
+        let cx = &open.committer.cx;
+        let did = if open.committer.lease.is_some() { "restored" } else { "would restore" };
+        let rows = if self.restores == 1 { "row" } else { "rows" };
+        if let Some(correction) = cx.correction.filter(|_| self.restores > 0) {
+            let (count, of) = (self.restores, correction.of);
+            cx.notify(Notice::Note(&format!(
+                "{did} {count} {rows} that instance {of} had overwritten or deleted"
+            )));
+        }
+    }
+
+    fn commit(
+        &mut self,
+        open: &OpenTable<'_>,
+        rows: &[OldRow],
+        turn: &mut dyn Turn,
+    ) -> Result<Landed> {
+        open.committer.cx.stop.check()?;
+        open.committer.commit(turn, |connection, sieve| {
+            let outcome = Outcome::default();
+            let mut batch =
+                Batch { connection, deletion: self, rows, outcome, has_left_scope: false };
+            sieve.sift(&mut batch, 0..rows.len())?;
+            let Batch { connection, deletion, outcome, .. } = batch;
+            if let Some(later) = &deletion.later {
+                open.watch.confirm(&open.committer, later, connection)?;
+            }
+            Ok(outcome)
+        })
+    }
 }
 
+/// The keys of the whole input, and how many there must be.
+struct InputKeys<'a> {
+    blocks: Stream<'a, KeyBlock>,
+    count: u64,
+}
+
+/// They come from the pin if this process made it, and else from the history. For an incremental
+/// read they are all keys of the source, since a row outside the increment is not missing.
+fn input_keys<'a>(open: &'a OpenTable<'_>, progress: &Progress) -> Result<InputKeys<'a>> {
+    let (cx, manifest, findings) =
+        (&open.committer.cx, open.opening.manifest, open.opening.findings);
+    if let Some(all) = pin::all_keys(cx, manifest, findings)? {
+        return Ok(InputKeys { blocks: all.blocks(), count: all.count });
+    }
+    let blocks = match findings {
+        Some(findings) => findings.key_blocks(),
+        None => cx.history.key_blocks(own_visit(open, progress)?.stored.id, None),
+    };
+    Ok(InputKeys { blocks, count: manifest.records })
+}
+
+fn own_visit(open: &OpenTable<'_>, progress: &Progress) -> Result<Written> {
+    let cx = &open.committer.cx;
+    let instance = cx.instance.map(|id| cx.history.instance(id)).transpose()?.flatten();
+    let all = instance.map(|it| Written::by(cx, &it, &open.survey.destination(cx))).transpose()?;
+    let own = all.into_iter().flatten().find(|it| it.visit.id == progress.slot.visit);
+    own.ok_or_else(|| Error::failed("the history lacks the input's keys"))
+}
+
+/// The rows in the scope that the input lacks, and that no later instance has delivered.
 fn missing(
     open: &OpenTable<'_>,
     survey: &Survey<'_>,
-    plan: &Plan,
-    blocks: Stream<'_, KeyBlock>,
+    (plan, scope): (&Plan, &DeleteScope),
+    InputKeys { blocks, count }: InputKeys<'_>,
+    later: Option<&Later>,
     progress: &Progress,
-) -> Result<Doomed> {
+) -> Result<OldRows> {
     let cx = &open.committer.cx;
     let (mut input, mut keys) = (Sorter::new(&cx.work_dir), 0);
     doomed::each_whole_key(blocks, |key| {
         keys += 1;
         input.push(key, &[])
     })?;
-    if keys != open.opening.manifest.records {
+    if keys != count {
         return Err(Error::failed("the input's keys are not all known, so no row is deleted"));
     }
     let input = input.finish()?;
-    let scope = DeleteScope::bind(survey.options.scope.as_ref(), cx, &plan.table)?;
-    let (doomed, stored) =
-        survey.database.read(|connection| doomed::missing(connection, cx, plan, &scope, &input))?;
+    let comparison =
+        survey.database.read(|connection| Comparison::new(connection, cx, plan, scope, input))?;
+    let (mut doomed, mut lookup) = (OldRows::new(cx), later.map(Later::lookup));
+    comparison.each_missing(|key| {
+        let delivery =
+            lookup.as_mut().map(|it| it.find(key::cells(key).into_iter())).transpose()?;
+        match delivery.and_then(|it| it.row()) {
+            Some(to) => open.watch.note_yielding(cx, to),
+            None => doomed.push(key, &OldState::Absent)?,
+        }
+        Ok(())
+    })?;
+    if doomed.count == 0 {
+        return Ok(doomed);
+    }
+    later.map_or(Ok(()), Later::check_known)?;
+    if plan.table.traits.triggers && open.committer.lease.is_some() {
+        comparison.check_keys_unchanged(cx, plan, &own_visit(open, progress)?, later)?;
+    }
     // Counted as if no row had been inserted or deleted yet, so that a restart judges the same.
     let inserted = if open.committer.lease.is_some() { progress } else { open.opening.progress };
     let (deleted, inserted) = (progress.counts.deleted, inserted.counts.inserted);
-    let (before, deletes) = ((stored + deleted).saturating_sub(inserted), doomed.count + deleted);
+    let (before, deletes) =
+        ((comparison.rows + deleted).saturating_sub(inserted), doomed.count + deleted);
     let limit = survey.options.max_deletes.unwrap_or(MAX_DELETES);
-    if doomed.count > 0 && deletes > limit.allowed(before.max(deletes)) {
+    if deletes > limit.allowed(before.max(deletes)) {
         let (name, rows) = (&survey.name, doomed.examples());
         return Err(Error::failed(format!(
             "the input lacks more of the {before} rows of {name} than the {limit} that may be deleted: {rows}"
@@ -174,35 +294,30 @@ fn missing(
 }
 
 struct Batch<'a> {
-    store: Box<dyn Store + 'a>,
+    connection: &'a mut Connection,
     deletion: &'a mut Deletion,
-    keys: &'a Grid,
+    rows: &'a [OldRow],
     outcome: Outcome,
+    /// Whether the last failure was for a row that has left the scope.
+    has_left_scope: bool,
 }
 
 impl Work for Batch<'_> {
     fn connection(&mut self) -> &mut Connection {
-        self.store.connection()
+        self.connection
     }
 
     fn attempt(&mut self, rows: Range<usize>) -> Result<()> {
-        let (plan, numbers) = (&self.deletion.plan, rows.collect::<Vec<_>>());
-        let gone = self.store.delete(plan, Rows { grid: self.keys, numbers: &numbers })?;
-        // What is recorded below must not be undone.
-        self.store.connection().check_deferred()?;
-        let columns = &plan.table.columns;
-        let key = plan.key_columns().iter();
-        let key: Vec<_> =
-            key.filter_map(|part| columns.iter().position(|it| it.name == part.name)).collect();
-        for row in 0..gone.len() {
-            let text = |at: usize| as_kind(columns[at].kind, &gone.cell(row, at)).to_text();
-            let key: Vec<_> = key.iter().filter_map(|at| text(*at)).collect();
-            let values =
-                columns.iter().enumerate().map(|(at, column)| (&*column.name, text(at), None));
-            self.outcome.changes.push_row(None, &key, values);
-        }
-        self.outcome.deleted += gone.len() as u64;
+        let Deletion { plan, scope, has_left_rows, .. } = &mut *self.deletion;
+        *has_left_rows |=
+            !restore(self.connection, plan, scope, &self.rows[rows], &mut self.outcome)?;
         Ok(())
+    }
+
+    fn reconsider(&mut self, _rows: Range<usize>, error: &Error) -> Result<bool> {
+        self.has_left_scope =
+            std::error::Error::source(error).is_some_and(|it| it.is::<LeftScope>());
+        Ok(false)
     }
 
     fn rejects(&self) -> bool {
@@ -210,14 +325,18 @@ impl Work for Batch<'_> {
     }
 
     fn refuse(&mut self, row: usize, reason: String) -> Result<()> {
-        let plan = &self.deletion.plan;
-        if plan.table.references.is_empty() {
-            let (key, name) = (plan.key_texts(self.keys, row).join(", "), &plan.table.name);
+        if std::mem::take(&mut self.has_left_scope) {
+            return Ok(());
+        }
+        let Deletion { plan, restores, .. } = &*self.deletion;
+        // Another row of this pass may be what stands in the way, or may have just been written to.
+        if plan.table.references.is_empty() && *restores == 0 {
+            let (key, name) = (key::texts(&self.rows[row].key).join(", "), &plan.table.name);
             return Err(Error::failed(format!(
                 "cannot delete the row ({key}) of {name}: {reason}"
             )));
         }
-        self.deletion.refusal = Some(reason);
+        (self.deletion.has_left_rows, self.deletion.refusal) = (true, Some(reason));
         Ok(())
     }
 }

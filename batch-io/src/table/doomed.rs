@@ -1,110 +1,169 @@
-//! Working out which rows to delete, in flat memory.
+//! Working out which rows `delete_missing` deletes, in flat memory.
 
-use std::sync::Arc;
-
-use batch_core::{Context, Error, Fold, KeyBlock, Refusal, Result, Stream};
+use batch_core::{Context, Error, Fate, Fold, KeyBlock, Refusal, Result, Stream};
 use batch_repository::Connection;
 
 use super::{
-    compare::as_kind, dialect, name::joined, plan::Plan, query::Pages, scope::DeleteScope,
+    compare::as_kind,
+    dialect,
+    key_index::KeyIndex,
+    later::Later,
+    name::joined,
+    plan::Plan,
+    query::{Pages, rows_by_key},
+    restore::BATCH_ROWS,
+    scope::DeleteScope,
+    written::{KeyForm, Written, comparable},
 };
 use crate::{
+    Cell,
     key::{self, KeyReader, Sorted, Sorter},
     record::Grid,
-    spool::Spool,
 };
-
-/// The most rows that one transaction deletes.
-const BATCH_ROWS: u64 = 2_000;
-const EXAMPLES: usize = 5;
-
-/// The keys of rows that are to go, in batches.
-pub(super) struct Doomed {
-    pub(super) count: u64,
-    keys: Arc<Spool>,
-    /// Where each batch starts.
-    starts: Vec<u64>,
-    examples: Vec<String>,
-}
-
-impl Doomed {
-    pub(super) fn new(cx: &Context) -> Self {
-        Self {
-            count: 0,
-            keys: Arc::new(Spool::new(&cx.work_dir)),
-            starts: Vec::new(),
-            examples: Vec::new(),
-        }
-    }
-
-    /// Adds a key, whose parts are as the table stores them.
-    pub(super) fn push(&mut self, stored: &[u8]) -> Result<()> {
-        if self.count.is_multiple_of(BATCH_ROWS) {
-            self.starts.push(self.keys.position());
-        }
-        if self.examples.len() < EXAMPLES {
-            self.examples.push(format!("({})", key::texts(stored).join(", ")));
-        }
-        self.count += 1;
-        Arc::get_mut(&mut self.keys).expect("no reader outlives its batch").push(stored)
-    }
-
-    /// Their number and first keys, for a message.
-    pub(super) fn examples(&self) -> String {
-        let more = if self.count > EXAMPLES as u64 { ", ..." } else { "" };
-        format!("{} in all, with the keys {}{more}", self.count, self.examples.join(", "))
-    }
-
-    /// One batch of keys, if there are so many.
-    pub(super) fn batch(&self, number: usize, width: usize) -> Result<Option<Grid>> {
-        let Some(start) = self.starts.get(number) else { return Ok(None) };
-        let end = self.starts.get(number + 1).copied().unwrap_or(self.keys.position());
-        let (mut grid, mut entries) = (Grid::new(width, 0), self.keys.between(*start, end));
-        while entries.advance()? {
-            let row = grid.push_row();
-            (0..width).zip(key::cells(entries.entry())).for_each(|(at, it)| grid.set(row, at, &it));
-        }
-        Ok(Some(grid))
-    }
-}
 
 /// Adds a row's key to `bytes` in such a way that its parts come back as they are.
 pub(super) fn push_stored(bytes: &mut Vec<u8>, grid: &Grid, row: usize) {
     (0..grid.width()).for_each(|at| key::push(bytes, &grid.cell(row, at), Fold::Exact));
 }
 
-/// The stored rows whose keys the input lacks, and how many rows there are in all.
-pub(super) fn missing(
+/// Adds a row's key to `bytes` as the pin would spell it.
+fn push_compared(bytes: &mut Vec<u8>, plan: &Plan, grid: &Grid, row: usize) {
+    for (at, column) in plan.key_columns().iter().enumerate() {
+        key::push(bytes, &as_kind(column.kind, &grid.cell(row, at)), column.fold);
+    }
+}
+
+/// A table's keys beside those of an input.
+pub(super) struct Comparison {
+    /// How many rows the scope covers.
+    pub(super) rows: u64,
+    /// Their keys. The value is the key as it is stored, if that differs.
+    stored: Sorted,
+    /// The input's keys, and those of the rows that the database matches with one of them.
+    known: Sorted,
+    /// The input's keys that no row has, in their comparable form.
+    unmatched: Sorted,
+}
+
+impl Comparison {
+    pub(super) fn new(
+        connection: &mut Connection,
+        cx: &Context,
+        plan: &Plan,
+        scope: &DeleteScope,
+        input: Sorted,
+    ) -> Result<Self> {
+        let (mut stored, mut rows) = (Sorter::new(&cx.work_dir), 0);
+        let (mut compared, mut as_stored) = (Vec::new(), Vec::new());
+        scan(connection, plan, scope, &mut |page| {
+            cx.stop.check()?;
+            for row in 0..page.len() {
+                compared.clear();
+                as_stored.clear();
+                push_compared(&mut compared, plan, &page, row);
+                push_stored(&mut as_stored, &page, row);
+                rows += 1;
+                stored.push(&compared, &[if as_stored == compared { &[] } else { &as_stored }])?;
+            }
+            Ok(())
+        })?;
+        let stored = stored.finish()?;
+        let (mut known, unmatched) = ask_database(connection, cx, plan, &input, &stored)?;
+        known.absorb(input);
+        Ok(Self { rows, stored, known, unmatched })
+    }
+
+    /// Hands over the key of each row that the input lacks, as it is stored.
+    pub(super) fn each_missing(&self, mut each: impl FnMut(&[u8]) -> Result<()>) -> Result<()> {
+        subtract(&self.stored, &self.known, |key, as_stored| {
+            each(if as_stored.is_empty() { key } else { as_stored })
+        })
+    }
+
+    /// Fails if a trigger may have stored a record of `own` under another key. That row would seem to
+    /// be missing from the input.
+    pub(super) fn check_keys_unchanged(
+        &self,
+        cx: &Context,
+        plan: &Plan,
+        own: &Written,
+        later: Option<&Later>,
+    ) -> Result<()> {
+        let Some(form) = KeyForm::of(&own.stored.manifest, plan) else { return Ok(()) };
+        let unmatched = KeyIndex::new(&cx.work_dir, &self.unmatched)?;
+        let (mut unmatched, mut later) = (unmatched.cursor(), later.map(Later::lookup));
+        let mut check = |key: &[u8], what: &str| {
+            if unmatched.get(key)?.is_empty() {
+                return Ok(());
+            }
+            let delivery =
+                later.as_mut().map(|it| it.find(key::cells(key).into_iter())).transpose()?;
+            if delivery.is_some_and(|it| it.is_deleted()) {
+                return Ok(());
+            }
+            let (key, name) = (key::texts(key).join(", "), &plan.table.name);
+            Err(Error::failed(format!(
+                "the record with the key ({key}) {what}, but no row of {name} has that key. A trigger \
+                 may have changed it, so which rows are missing cannot be told, and none is deleted"
+            ))
+            .with_hint("give the keys as the table stores them, or load without --delete-missing"))
+        };
+        own.each_record(cx, &form, |key, fate| match fate {
+            Fate::Inserted | Fate::Updated => check(key, "was written"),
+            Fate::Unchanged | Fate::Kept | Fate::Filtered | Fate::Rejected => Ok(()),
+        })?;
+        // The same record in a later input collides with the row that it became. The ledger has only
+        // the database's words for that.
+        for stored in cx.history.rejects(own.visit.id) {
+            let reject = stored?.reject;
+            if reject.key.len() == plan.key && reject.reason.to_lowercase().contains("unique") {
+                let parts = reject.key.iter().map(|part| Cell::text(part));
+                check(&comparable(plan.key_columns(), parts), "collides with a stored row")?;
+            }
+        }
+        Ok(())
+    }
+}
+
+/// Has the database look up the input's keys that equal no stored one by our comparison, since its own
+/// may be wider. Gives the keys of the rows that it finds, and the keys for which it finds none.
+fn ask_database(
     connection: &mut Connection,
     cx: &Context,
     plan: &Plan,
-    scope: &DeleteScope,
     input: &Sorted,
-) -> Result<(Doomed, u64)> {
-    let (mut stored, mut total) = (Sorter::new(&cx.work_dir), 0);
-    let (mut compared, mut as_stored) = (Vec::new(), Vec::new());
-    scan(connection, plan, scope, &mut |page| {
+    stored: &Sorted,
+) -> Result<(Sorted, Sorted)> {
+    let (mut matched, mut unmatched) = (Sorter::new(&cx.work_dir), Sorter::new(&cx.work_dir));
+    let (table, names) = (&plan.table, plan.key_names());
+    let position = |name: &String| table.columns.iter().position(|it| it.name == *name);
+    let columns: Vec<_> = names.iter().filter_map(position).collect();
+    let mut look_up = |keys: &mut Vec<Vec<u8>>| {
         cx.stop.check()?;
-        for row in 0..page.len() {
-            compared.clear();
-            as_stored.clear();
-            for (at, column) in plan.key_columns().iter().enumerate() {
-                key::push(&mut compared, &as_kind(column.kind, &page.cell(row, at)), column.fold);
-            }
-            push_stored(&mut as_stored, &page, row);
-            total += 1;
-            stored.push(&compared, &[if as_stored == compared { &[] } else { &as_stored }])?;
+        if keys.is_empty() {
+            return Ok(());
         }
-        Ok(())
+        let (rows, asked) = rows_by_key(connection, table, &names, &columns, keys)?;
+        for (row, at) in asked.into_iter().enumerate() {
+            let mut key = Vec::new();
+            push_compared(&mut key, plan, &rows, row);
+            matched.push(&key, &[])?;
+            keys[at].clear();
+        }
+        keys.drain(..).filter(|key| !key.is_empty()).try_for_each(|key| {
+            unmatched.push(&comparable(plan.key_columns(), key::cells(&key).into_iter()), &[&[1]])
+        })
+    };
+    let mut keys = Vec::new();
+    subtract(input, stored, |key, _| {
+        keys.push(key.to_vec());
+        if keys.len() < BATCH_ROWS { Ok(()) } else { look_up(&mut keys) }
     })?;
-    let mut doomed = Doomed::new(cx);
-    subtract(&stored.finish()?, input, |key, as_stored| {
-        doomed.push(if as_stored.is_empty() { key } else { as_stored })
-    })?;
-    Ok((doomed, total))
+    look_up(&mut keys)?;
+    Ok((matched.finish()?, unmatched.finish()?))
 }
 
-/// Hands over the keys of the rows that `delete_missing` is about. Only this decides which those are.
+/// Hands over the keys of the rows that `delete_missing` is about.
 fn scan(
     connection: &mut Connection,
     plan: &Plan,

@@ -9,8 +9,9 @@ use super::{
     announced::altered,
     apply::Statement,
     batch::Batch,
-    classify::{Action, ChangedValue, Part},
+    classify::{Action, ChangedValue, Part, Yielding},
     dialect::{self, Store},
+    later::{Hold, Later, WRITTEN_COLUMNS},
     open::OpenTable,
     plan::{Hint, Plan},
     respell::Respelling,
@@ -66,9 +67,17 @@ impl StagedRows<'_> {
     fn commit(&mut self, turn: &mut dyn Turn) -> Result<Landed> {
         let (committer, segments) = (&self.first.committer, self.segments());
         let is_rehearsal = committer.lease.is_none();
+        let later = self.batches.iter().map(|(table, batch)| table.later(batch.plan));
+        let later = later.collect::<Result<Vec<_>>>()?;
+        let holds = self.holds(&later)?;
         committer.commit(turn, |connection, sieve| {
-            let (tables, parts): (Vec<_>, _) =
-                self.batches.iter_mut().map(|(table, batch)| (*table, Part::new(batch))).unzip();
+            let yielding = later
+                .iter()
+                .zip(&holds)
+                .map(|(later, holds)| Yielding { later: later.as_deref(), holds });
+            let (tables, parts): (Vec<_>, _) = (self.batches.iter_mut().zip(yielding))
+                .map(|((table, batch), yielding)| (*table, Part::new(batch, yielding)))
+                .unzip();
             let mut load = Load {
                 store: dialect::of(connection).store(connection),
                 parts,
@@ -85,8 +94,47 @@ impl StagedRows<'_> {
             if !is_rehearsal && !sieve.has_given_up() {
                 load.advance_sequences()?;
             }
-            load.record(&tables)
+            for (table, later) in tables.iter().zip(&later) {
+                if let Some(later) = later {
+                    table.watch.confirm(committer, later, load.store.connection())?;
+                }
+            }
+            let mut outcome = load.record(&tables)?;
+            if let Some((_, Batch { plan, .. })) =
+                self.batches.first().filter(|it| it.1.plan.key > 0)
+            {
+                let columns: Vec<_> = plan.columns.iter().map(|column| &column.name).collect();
+                outcome.checkpoint.put(WRITTEN_COLUMNS, columns)?;
+            }
+            Ok(outcome)
         })
+    }
+
+    /// For each batch, what later instances keep its rows from doing. The ledger knows a record only
+    /// by its first table's key, so its rows in other tables are held with that one.
+    fn holds(&self, later: &[Option<Arc<Later>>]) -> Result<Vec<Vec<Option<Hold>>>> {
+        let own = self.batches.iter().zip(later).map(|((_, batch), later)| {
+            later.as_ref().map_or(Ok(Vec::new()), |later| later.holds(batch))
+        });
+        let mut holds = own.collect::<Result<Vec<_>>>()?;
+        if let Some((of_first, others)) = holds.split_first_mut()
+            && !of_first.is_empty()
+            && self.batches[0].1.plan.newer.is_none()
+        {
+            for (holds, (_, batch)) in others.iter_mut().zip(&self.batches[1..]) {
+                holds.resize(batch.records.len(), None);
+                for (hold, record) in holds.iter_mut().zip(&batch.records) {
+                    let first = self.batches[0].1.records.binary_search(record).ok();
+                    if let Some(Hold { by, .. }) = first.and_then(|row| of_first[row].as_ref()) {
+                        *hold = Some(Hold {
+                            by: *by,
+                            columns: (0..batch.plan.columns.len()).collect(),
+                        });
+                    }
+                }
+            }
+        }
+        Ok(holds)
     }
 
     /// An altered column can fail a transaction in many ways before its types are checked.
@@ -134,7 +182,7 @@ impl Load<'_, '_> {
             if plan.respelt().next().is_some() {
                 sieve.sift(&mut Respelling { store, part, origin, outcome }, records.clone())?;
             }
-            if !plan.untouched.get() && !self.one_by_one.get() && !sieve.has_given_up() {
+            if part.needs_lookup() && !self.one_by_one.get() && !sieve.has_given_up() {
                 part.classify(store, records, origin, outcome)?;
             }
         }
@@ -216,11 +264,10 @@ impl Load<'_, '_> {
     /// Enters fates and overwritten values. A record has its first row's fate, unless that is to
     /// leave all as it was and another of its rows does not.
     fn record(self, tables: &[&OpenTable<'_>]) -> Result<Outcome> {
-        let Self { mut store, parts, mut outcome, .. } = self;
+        let Self { parts, mut outcome, .. } = self;
         let mut has_fate = vec![false; outcome.fates.len()];
         for (mut part, table) in parts.into_iter().zip(tables) {
             let Batch { plan, grid, records, .. } = &*part.batch;
-            let mut updates = false;
             let names: Vec<_> = plan.columns.iter().map(|it| table.in_ledger(&it.name)).collect();
             for (row, action) in part.actions.into_iter().enumerate() {
                 let record = records[row] as usize;
@@ -239,10 +286,9 @@ impl Load<'_, '_> {
                     earlier => earlier,
                 };
                 let Action::Update(update) = action else { continue };
-                updates = true;
                 let (ordinal, key) =
                     (Some(outcome.first + record as u64), plan.key_texts(grid, row));
-                let named = |(at, old, new): ChangedValue| (&*names[at], old, new);
+                let named = |(at, old, new): ChangedValue| old.changed_to(&names[at], new);
                 if let Some(stored) = part.stored_changes.remove(&row) {
                     outcome.changes.push_row(ordinal, &key, stored.into_iter().map(named));
                 } else {
@@ -254,8 +300,8 @@ impl Load<'_, '_> {
                     );
                 }
             }
-            if updates && plan.newer.is_none() {
-                table.check_no_later_writer("update", Some(store.connection()))?;
+            if let Some(later) = part.yielded_to {
+                table.watch.note_yielding(&table.committer.cx, later);
             }
         }
         Ok(outcome)

@@ -1,23 +1,25 @@
 //! A table that a step is writing to.
 
-use std::sync::{Mutex, OnceLock, PoisonError};
+use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 
 use batch_core::{
     Chunk, Context, Error, Field, Landed, Lease, Notice, Opening, Origin, Outcome, Progress,
-    Result, Sink, Staged, Term, Turn,
+    Result, Sink, Staged, Turn,
 };
-use batch_repository::{Backend, Connection};
+use batch_repository::Backend;
 
 use super::{
     TableTarget,
     batch::Batch,
     delete::Deletion,
+    later::Later,
     load::{StagedRows, place, reject},
     plan::Plan,
     review::check_stored_keys,
     sieve::Committer,
     stage::{RowKeys, Stager},
     survey::Survey,
+    watch::LaterWatch,
 };
 use crate::{Encode, FieldType, Row, key, names, record::NewColumns};
 
@@ -33,8 +35,7 @@ pub(super) struct OpenTable<'a> {
     is_key_pinned: bool,
     /// Whether it is one of several, and not the first.
     is_secondary: bool,
-    /// Whether this is not its instance's first attempt.
-    is_resumed: bool,
+    pub(super) watch: LaterWatch,
     /// A user's type tells its fields only with its first record.
     plan: OnceLock<Plan>,
     planning: Mutex<()>,
@@ -78,6 +79,7 @@ impl<'a> OpenTable<'a> {
         survey.table.iter().try_for_each(|table| target.announced.check(cx, table))?;
         Ok(Self {
             committer: Committer::new(&target.database, cx, lease),
+            watch: LaterWatch::new(&survey, cx, opening)?,
             survey,
             opening: *opening,
             fields: fields.to_vec(),
@@ -85,8 +87,6 @@ impl<'a> OpenTable<'a> {
             is_key_pinned: !opening.manifest.key.is_empty()
                 && !key::is_sources_own(opening.manifest),
             is_secondary: false,
-            // A rehearsal has an instance only if it stands for a restart.
-            is_resumed: lease.is_none_or(|lease| lease.term != Term::FIRST),
             plan: OnceLock::new(),
             planning: Mutex::default(),
             deletion: Mutex::default(),
@@ -94,7 +94,7 @@ impl<'a> OpenTable<'a> {
     }
 
     pub(super) fn secondary(self) -> Self {
-        Self { is_secondary: true, is_key_pinned: false, ..self }
+        Self { is_secondary: true, is_key_pinned: false, watch: self.watch.unshared(), ..self }
     }
 
     /// Gets ready for records of type `T`, as far as that can be done without one.
@@ -126,31 +126,9 @@ impl<'a> OpenTable<'a> {
         if self.is_secondary { format!("{}.{column}", self.survey.name) } else { column.to_owned() }
     }
 
-    /// Fails if going on would put an older input's values over a newer one's.
-    /// A caller that is in a transaction gives its connection.
-    pub(super) fn check_no_later_writer(
-        &self,
-        action: &str,
-        within: Option<&mut Connection>,
-    ) -> Result<()> {
-        let Committer { cx, database, .. } = &self.committer;
-        let Some(instance) = cx.instance.filter(|_| self.is_resumed) else { return Ok(()) };
-        let destination = self.survey.destination(cx);
-        let later = match within {
-            Some(connection) => database.writers_after(cx, connection, &destination, instance),
-            None => cx.history.writers_after(&destination, instance),
-        };
-        match later?.iter().find(|it| it.commits > 0).map(|it| it.instance) {
-            None => Ok(()),
-            Some(later) => Err(Error::failed(format!(
-                "instance {later} has written to {} since instance {instance} began, so this one \
-                 does not {action} its rows",
-                self.survey.name
-            ))
-            .with_hint(format!(
-                "abandon instance {instance}, and launch it with --again if its input is to win"
-            ))),
-        }
+    /// What later instances have delivered, if this one must yield to them.
+    pub(super) fn later(&self, plan: &Plan) -> Result<Option<Arc<Later>>> {
+        self.watch.later(&self.committer, plan)
     }
 
     fn plan(&self, fields: impl FnOnce() -> Result<Vec<Field>>) -> Result<&Plan> {

@@ -38,6 +38,8 @@ pub struct TableOptions {
 
 /// The pinned option that holds the key.
 pub(super) const KEY: &str = "key";
+/// The pinned option that says that the input is the whole set.
+pub(super) const DELETE_MISSING: &str = "delete_missing";
 /// The pinned option that says that fields without a column are left out.
 pub(super) const IGNORE_EXTRA: &str = "ignore_extra";
 
@@ -52,7 +54,7 @@ impl TableOptions {
             (KEY, (!key.is_empty()).then(|| key.join(", "))),
             ("on_conflict", (!is_default).then(|| self.on_conflict.to_string())),
             ("newer", self.newer.clone()),
-            ("delete_missing", flag(self.delete_missing)),
+            (DELETE_MISSING, flag(self.delete_missing)),
             (IGNORE_EXTRA, flag(self.ignore_extra)),
         ];
         options.into_iter().filter_map(|(name, value)| Some((name.to_owned(), value?))).collect()

@@ -1,128 +1,294 @@
-//! The rows that a corrected instance inserted, and its correction lacks.
+//! The *orphans* of a correction: the rows that the corrected instances and their replays inserted,
+//! overwrote or deleted, and whose keys the new input lacks.
+
+use std::sync::Arc;
 
 use batch_core::{
-    Context, Error, Fate, KeyBlock, LinkKind, Manifest, Refusal, Result, StoredManifest, Stream,
+    Change, ChangeFilter, Context, Error, Fate, Instance, InstanceId, KeyBlock, LinkKind, Manifest,
+    Orphans, Pinned, Refusal, Result, StoredManifest, Stream,
 };
+use serde::{Deserialize, Serialize};
 
 use super::{
-    doomed::{self, Doomed},
-    options::KEY,
+    doomed,
+    later::{Delivery, Later},
+    old_value::OldValue,
     plan::Plan,
-    query::present,
+    restore::{self, BATCH_ROWS, OldRow, OldRows, OldState, OldValues, damaged},
+    scope::DeleteScope,
     survey::Survey,
+    watch,
+    written::{KEYS_NOT_RECORDED, KeyForm, Written, lineage, wait_for_writers},
 };
 use crate::{
-    key::{self, KeyReader, Sorter},
+    Cell,
+    key::{self, KeyReader, Sorted, Sorter},
+    pin,
     record::Grid,
 };
 
-/// How many keys are looked for in the table at a time.
-const LOOKUP_KEYS: usize = 5_000;
+/// The visits in which this step changed its table in the instance that is being corrected, in those
+/// that that one corrects, and in their replays. The oldest comes first.
+fn chain(survey: &Survey<'_>, cx: &Context) -> Result<Vec<Written>> {
+    let Some(correction) = cx.correction else { return Ok(Vec::new()) };
+    let mut corrected = lineage(cx, correction.of)?;
+    let corrects =
+        |it: &Instance| it.link.as_ref().is_some_and(|link| link.kind == LinkKind::Corrects);
+    corrected.truncate(corrected.iter().take_while(|it| corrects(it)).count() + 1);
+    let Some(first) = corrected.last() else { return Ok(Vec::new()) };
+    let destination = survey.destination(cx);
+    let mut chain = Written::by(cx, first, &destination)?;
+    for writer in cx.history.writers_after(&destination, first.id)? {
+        if cx.instance.is_some_and(|own| writer.instance >= own) {
+            break;
+        }
+        let lineage = lineage(cx, writer.instance)?;
+        if lineage.iter().any(|it| it.id == first.id) {
+            chain.extend(Written::by(cx, &lineage[0], &destination)?);
+        }
+    }
+    chain.retain(|written| {
+        let totals = written.visit.totals();
+        written.stored.step == cx.step && totals.inserted + totals.updated + totals.deleted > 0
+    });
+    Ok(chain)
+}
 
-/// The manifests under which this step inserted rows in the instance that is being corrected, and
-/// in those that that one corrects.
+/// The manifests under which the corrected instances and their replays inserted rows.
 pub(super) fn corrected(survey: &Survey<'_>, cx: &Context) -> Result<Vec<StoredManifest>> {
-    let (destination, mut found) = (Some(survey.destination(cx)), Vec::new());
-    let mut next = cx.correction.map(|correction| correction.of);
-    while let Some(id) = next {
-        let visits = cx.history.visits(id)?;
-        found.extend(cx.history.manifests(id)?.into_iter().filter(|stored| {
-            let mut visits = visits.iter().filter(|visit| visit.manifest == Some(stored.id));
-            stored.step == cx.step
-                && stored.manifest.destination == destination
-                && visits.any(|visit| visit.totals().inserted > 0)
-        }));
-        let link = cx.history.instance(id)?.and_then(|instance| instance.link);
-        next = link.filter(|link| link.kind == LinkKind::Corrects).map(|link| link.to);
-    }
-    Ok(found)
+    let inserting = chain(survey, cx)?.into_iter().filter(|it| it.visit.totals().inserted > 0);
+    Ok(inserting.map(|it| it.stored).collect())
 }
 
-/// The orphans that are still in the table, if `manifest` with the keys `blocks` is the correction.
-pub(super) fn find(
-    survey: &Survey<'_>,
-    cx: &Context,
-    manifest: &Manifest,
-    blocks: Stream<'_, KeyBlock>,
-) -> Result<Doomed> {
-    let (earlier, mut orphans) = (corrected(survey, cx)?, Doomed::new(cx));
-    let Some(table) = survey.table.as_ref().filter(|_| !earlier.is_empty()) else {
-        return Ok(orphans);
-    };
-    let mut inserted = Sorter::new(&cx.work_dir);
-    for stored in &earlier {
-        check_comparable(survey, cx, stored, manifest)?;
-        push_inserted(cx, stored, &mut inserted)?;
-    }
-    let (mut input, mut keys) = (Sorter::new(&cx.work_dir), KeyReader::new(blocks));
-    while let Some(entry) = keys.next()? {
-        input.push(entry.key, &[])?;
-    }
-    let plan = Plan::of_key(table.clone(), &survey.key)?;
-    let mut look_up = |keys: &mut Vec<Vec<u8>>| {
-        cx.stop.check()?;
-        let found =
-            survey.database.read(|connection| present(connection, table, &survey.key, keys))?;
-        let mut grid = Grid::new(plan.key, keys.len());
-        for (key, _) in keys.drain(..).zip(found).filter(|(_, is_found)| *is_found) {
-            if plan.push_key(&mut grid, &key) {
-                let mut stored = Vec::new();
-                doomed::push_stored(&mut stored, &grid, grid.len() - 1);
-                orphans.push(&stored)?;
-            }
-        }
-        Ok(())
-    };
-    let (mut lacking, mut last) = (Vec::new(), Vec::new());
-    doomed::subtract(&inserted.finish()?, &input.finish()?, |key, _| {
-        if key != last {
-            key.clone_into(&mut last);
-            lacking.push(last.clone());
-        }
-        if lacking.len() < LOOKUP_KEYS { Ok(()) } else { look_up(&mut lacking) }
-    })?;
-    look_up(&mut lacking)?;
-    Ok(orphans)
-}
-
-fn push_inserted(cx: &Context, stored: &StoredManifest, inserted: &mut Sorter) -> Result<()> {
-    let mut keys = KeyReader::new(cx.history.key_blocks(stored.id, None));
-    for chunk in cx.history.fates(stored.visit, None) {
-        let chunk = chunk?;
-        let fates = (chunk.first..).zip(chunk.fates.into_each());
-        for (ordinal, _) in fates.filter(|(_, fate)| *fate == Fate::Inserted) {
-            while let Some(entry) = keys.next()? {
-                if entry.ordinal == ordinal {
-                    inserted.push(entry.key, &[])?;
-                    break;
-                }
-            }
-        }
+/// Has a new correction wait for the instances that are writing to its table. One that has begun
+/// waits only for later ones, so that no two wait for each other.
+pub(super) fn wait_for_others(survey: &Survey<'_>, cx: &Context) -> Result<()> {
+    if cx.correction.is_some() && cx.instance.is_none() {
+        wait_for_writers(cx, &survey.destination(cx))?;
     }
     Ok(())
 }
 
-fn check_comparable(
+/// Fails if a correction with this pin has orphans that nobody has said what to do with, or that
+/// cannot be restored.
+pub(super) fn review(survey: &Survey<'_>, cx: &Context, pinned: &Pinned) -> Result<()> {
+    let is_concerned = cx.correction.is_some_and(|it| it.orphans != Some(Orphans::Keep));
+    let Some(table) = survey.table.as_ref().filter(|_| is_concerned) else { return Ok(()) };
+    let Some(place) = watch::place(cx, true)? else { return Ok(()) };
+    let plan = Plan::of_key(table.clone(), &survey.key)?;
+    let later = || Later::read(cx, &survey.destination(cx), &plan, place).map(Into::into);
+    let all = pin::all_keys(cx, &pinned.manifest, Some(&*pinned.findings))?;
+    let input =
+        (&pinned.manifest, all.map_or_else(|| pinned.findings.key_blocks(), |all| all.blocks()));
+    find(survey, cx, &plan, input, later, None).map(drop)
+}
+
+/// The orphans that are not yet as they were before.
+pub(super) struct Found {
+    pub(super) rows: OldRows,
+    /// A later instance for whose sake some row or value is left as it is.
+    pub(super) yielded_to: Option<InstanceId>,
+}
+
+/// Finds the orphans, if the manifest with these keys is the correction's. Deleted rows that `missing`
+/// covers stay deleted. Fails if there are orphans, and nobody has said to take them back.
+pub(super) fn find(
     survey: &Survey<'_>,
     cx: &Context,
-    stored: &StoredManifest,
-    new: &Manifest,
-) -> Result<()> {
-    let columns = |manifest: &Manifest| {
-        let is_tables = manifest.options.contains_key(KEY) && !key::is_sources_own(manifest);
-        let names = manifest.options.get(KEY).filter(|_| is_tables && !manifest.key.is_empty());
-        names.map(|names| crate::names::loose(names))
+    plan: &Plan,
+    (manifest, blocks): (&Manifest, Stream<'_, KeyBlock>),
+    later: impl FnOnce() -> Result<Arc<Later>>,
+    missing: Option<&DeleteScope>,
+) -> Result<Found> {
+    let (chain, mut found) =
+        (chain(survey, cx)?, Found { rows: OldRows::new(cx), yielded_to: None });
+    let Some(last) = chain.last() else { return Ok(found) };
+    let form = KeyForm::of(manifest, plan);
+    let form =
+        form.ok_or_else(|| unknown(plan, last, "the new input does not hold the table's key"))?;
+    let (mut input, mut keys) = (Sorter::new(&cx.work_dir), KeyReader::new(blocks));
+    while let Some(entry) = keys.next()? {
+        form.pinned(entry.key).map_or(Ok(()), |key| input.push(&key, &[]))?;
+    }
+    let (events, later) = (events(cx, plan, &chain)?, later()?);
+    let (mut lookup, mut batch) = (later.lookup(), Vec::new());
+    let mut keep_differing = |batch: &mut Vec<OldRow>| {
+        cx.stop.check()?;
+        let differing =
+            survey.database.read(|connection| restore::differing(connection, plan, batch))?;
+        let mut rows = batch.drain(..).zip(differing).filter(|(_, differs)| *differs);
+        rows.try_for_each(|(row, _)| found.rows.push(&row.key, &row.state))
     };
-    let why = if cx.history.instance(stored.instance)?.is_some_and(|it| it.purged_at.is_some()) {
-        "its keys have been purged"
-    } else if columns(new).is_none() || columns(new) != columns(&stored.manifest) {
-        "the two inputs do not both hold the table's key"
-    } else {
-        return Ok(());
+    let mut yielded_to = None;
+    each_old_state(&events, &input.finish()?, |key, state| {
+        let delivery = lookup.find(key::cells(key).into_iter())?;
+        let mut stored = Grid::new(plan.key, 1);
+        if let Some(state) = without_later(state, &delivery, missing, &mut yielded_to)?
+            && plan.push_key(&mut stored, key)
+        {
+            let mut key = Vec::new();
+            doomed::push_stored(&mut key, &stored, 0);
+            batch.push(OldRow { key, state });
+        }
+        if batch.len() < BATCH_ROWS { Ok(()) } else { keep_differing(&mut batch) }
+    })?;
+    keep_differing(&mut batch)?;
+    if found.rows.count > 0 {
+        check_decided(plan, cx, &found.rows)?;
+        later.check_known()?;
+    }
+    Ok(Found { yielded_to, ..found })
+}
+
+fn check_decided(plan: &Plan, cx: &Context, orphans: &OldRows) -> Result<()> {
+    let Some(correction) = cx.correction.filter(|it| it.orphans.is_none()) else { return Ok(()) };
+    let did = if orphans.deletes == orphans.count { "put rows into" } else { "changed rows of" };
+    let (of, name, rows) = (correction.of, &plan.table.name, orphans.examples());
+    let message = format!("instance {of} {did} {name} that the new input lacks: {rows}");
+    let hint = match orphans.deletes == orphans.count {
+        true => "give --orphans delete or --orphans keep",
+        false => "give --orphans delete to take those changes back, or --orphans keep",
     };
-    let (instance, name) = (stored.instance, &survey.name);
+    Err(Error::refused(Refusal::Orphans, message).with_hint(hint))
+}
+
+fn unknown(plan: &Plan, written: &Written, why: &str) -> Error {
+    let (instance, name) = (written.instance.id, &plan.table.name);
     let message =
         format!("which rows instance {instance} leaves behind in {name} cannot be told: {why}");
-    Err(Error::refused(Refusal::Orphans, message)
-        .with_hint("give --orphans keep to leave them all"))
+    Error::refused(Refusal::Orphans, message).with_hint("give --orphans keep to leave them all")
+}
+
+/// What is left to do to a row, once all that later instances have delivered is left alone.
+fn without_later(
+    state: OldState,
+    delivery: &Delivery<'_>,
+    missing: Option<&DeleteScope>,
+    yielded_to: &mut Option<InstanceId>,
+) -> Result<Option<OldState>> {
+    let (later, state) = match state {
+        OldState::Absent => (delivery.row(), delivery.row().is_none().then_some(state)),
+        OldState::Overwritten(mut values) => {
+            let before = values.len();
+            values.retain(|column, _| !delivery.has_column(column));
+            let later = delivery.row().filter(|_| values.len() < before);
+            (later, (!values.is_empty()).then_some(OldState::Overwritten(values)))
+        }
+        OldState::Deleted(values) => {
+            let value = |name: &str| {
+                values.get(name).and_then(|old| old.text.as_deref()).map_or(Cell::Null, Cell::text)
+            };
+            let later = delivery.bars_insert(value)?;
+            let is_missing = missing.map_or(Ok(false), |scope| scope.covers(value))?;
+            (later, (later.is_none() && !is_missing).then_some(OldState::Deleted(values)))
+        }
+    };
+    *yielded_to = yielded_to.or(later);
+    Ok(state)
+}
+
+/// Something that was done to a row.
+#[derive(Serialize, Deserialize)]
+enum Event {
+    Inserted,
+    Overwritten {
+        column: String,
+        old: OldValue,
+    },
+    Deleted {
+        column: String,
+        old: OldValue,
+    },
+    /// An earlier correction gave the column this value back.
+    Restored {
+        column: String,
+        new: Option<String>,
+    },
+}
+
+/// All events of the chain by key, and for one key in their order.
+fn events(cx: &Context, plan: &Plan, chain: &[Written]) -> Result<Sorted> {
+    let (mut events, mut count) = (Sorter::new(&cx.work_dir), 0_u64);
+    let mut push = |key: &[u8], event: Event| {
+        count += 1;
+        events.push(key, &[&count.to_be_bytes(), &serde_json::to_vec(&event).map_err(damaged)?])
+    };
+    for written in chain {
+        let form = written.key_form(plan).map_err(|why| unknown(plan, written, why))?;
+        let has_all_keys = written.each_record(cx, &form, |key, fate| {
+            if fate == Fate::Inserted { push(key, Event::Inserted) } else { Ok(()) }
+        })?;
+        if !has_all_keys {
+            return Err(unknown(plan, written, KEYS_NOT_RECORDED));
+        }
+        written.each_change(cx, &form, ChangeFilter::All, |key, change| {
+            let Change { ordinal, column, old, new, old_type, restored, .. } = change;
+            let old = OldValue { text: old, old_type };
+            push(
+                key,
+                match (restored, ordinal) {
+                    (Some(_), _) => Event::Restored { column, new },
+                    (None, Some(_)) => Event::Overwritten { column, old },
+                    (None, None) => Event::Deleted { column, old },
+                },
+            )
+        })?;
+    }
+    events.finish()
+}
+
+/// Hands over the state before its events of each row whose key `input` lacks.
+fn each_old_state(
+    events: &Sorted,
+    input: &Sorted,
+    mut each: impl FnMut(&[u8], OldState) -> Result<()>,
+) -> Result<()> {
+    let (mut last, mut row) = (Vec::new(), NetChange::default());
+    doomed::subtract(events, input, |key, value| {
+        if key != last {
+            std::mem::take(&mut row).old_state().map_or(Ok(()), |state| each(&last, state))?;
+            key.clone_into(&mut last);
+        }
+        row.add(serde_json::from_slice(&value[size_of::<u64>()..]).map_err(damaged)?);
+        Ok(())
+    })?;
+    row.old_state().map_or(Ok(()), |state| each(&last, state))
+}
+
+/// What the events of one row add up to.
+#[derive(Default)]
+struct NetChange {
+    /// Whether the row was there before the first event. None while nothing is to be taken back.
+    existed: Option<bool>,
+    /// Whether it was there after the last one.
+    exists: bool,
+    /// The first old value of each column that has not got it back.
+    values: OldValues,
+}
+
+impl NetChange {
+    fn add(&mut self, event: Event) {
+        self.exists = !matches!(event, Event::Deleted { .. });
+        match event {
+            Event::Inserted => self.existed = self.existed.or(Some(false)),
+            Event::Overwritten { column, old } | Event::Deleted { column, old } => {
+                self.existed = self.existed.or(Some(true));
+                self.values.entry(column).or_insert(old);
+            }
+            Event::Restored { column, new } => {
+                if self.values.get(&column).is_some_and(|old| old.text == new) {
+                    self.values.remove(&column);
+                }
+            }
+        }
+    }
+
+    fn old_state(self) -> Option<OldState> {
+        match (self.existed?, self.exists) {
+            (false, false) => None,
+            (false, true) => Some(OldState::Absent),
+            (true, false) => Some(OldState::Deleted(self.values)),
+            (true, true) => (!self.values.is_empty()).then_some(OldState::Overwritten(self.values)),
+        }
+    }
 }

@@ -3,12 +3,7 @@
 use batch_core::{Context, Error, Field, Notice, Orphans, Pinned, Refusal, Result};
 
 use super::{
-    doomed::{self, Doomed},
-    drift::Drift,
-    options::KEY,
-    orphans,
-    schema::Handling,
-    scope::DeleteScope,
+    doomed, drift::Drift, options::KEY, orphans, schema::Handling, scope::DeleteScope,
     survey::Survey,
 };
 use crate::key;
@@ -31,6 +26,7 @@ pub(super) fn review(
     if survey.key.is_empty() {
         return review_keyless(survey, survey, cx);
     }
+    orphans::wait_for_others(survey, cx)?;
     let decision = cx.correction.map(|correction| correction.orphans);
     if survey.options.delete_missing {
         if decision == Some(Some(Orphans::Keep)) {
@@ -41,11 +37,7 @@ pub(super) fn review(
         }
         return review_deletes(survey, pinned);
     }
-    if matches!(decision, None | Some(Some(Orphans::Keep))) || !survey.has_rows {
-        return Ok(());
-    }
-    let orphans = orphans::find(survey, cx, &pinned.manifest, pinned.findings.key_blocks())?;
-    check_decided(survey, cx, &orphans)
+    orphans::review(survey, cx, pinned)
 }
 
 /// Fails if a record would miss the stored row that has its key. This may read all stored keys, so
@@ -53,20 +45,6 @@ pub(super) fn review(
 pub(super) fn check_stored_keys(survey: &Survey<'_>) -> Result<()> {
     let Some(table) = survey.table.as_ref().filter(|_| survey.has_rows) else { return Ok(()) };
     survey.dialect().check_stored_keys(survey.database, table, &survey.key)
-}
-
-/// Fails if there are orphans, and nobody has said to delete them.
-pub(super) fn check_decided(survey: &Survey<'_>, cx: &Context, orphans: &Doomed) -> Result<()> {
-    let undecided = cx.correction.filter(|it| it.orphans.is_none() && orphans.count > 0);
-    let Some(correction) = undecided else { return Ok(()) };
-    let message = format!(
-        "instance {} put rows into {} that the new input lacks: {}",
-        correction.of,
-        survey.name,
-        orphans.examples()
-    );
-    Err(Error::refused(Refusal::Orphans, message)
-        .with_hint("give --orphans delete or --orphans keep"))
 }
 
 /// `recorded` is the table that the history has as the step's destination.

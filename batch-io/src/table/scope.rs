@@ -1,8 +1,8 @@
 //! Which of a table's rows `delete_missing` is about.
 
-use batch_core::{Context, Error, Field, Options, Result};
+use batch_core::{Context, Error, ExecutionContext, Field, Options, Result};
 
-use super::{Table, compare::as_kind, schema::TableColumn};
+use super::{Table, compare::as_kind, schema::TableColumn, written::Written};
 use crate::{
     Cell, Expression, Row, Values,
     expr::{Env, Fields, Node, Scope},
@@ -15,14 +15,34 @@ pub(super) struct DeleteScope {
     condition: Node,
 }
 
+/// The pinned option that holds the scope.
+const SCOPE: &str = "scope";
+
 impl DeleteScope {
-    pub(super) fn bind(scope: Option<&Expression>, cx: &Context, table: &Table) -> Result<Self> {
-        let Some(condition) = scope else {
-            return Ok(Self {
-                columns: Vec::new(),
-                condition: Node::Constant(Cell::Boolean(true)),
-            });
+    /// The scope that covers every row.
+    pub(super) const ALL: Self =
+        Self { columns: Vec::new(), condition: Node::Constant(Cell::Boolean(true)) };
+
+    /// The scope of another instance's step, with that instance's parameters. None if it can no longer
+    /// be evaluated, as when one of its columns is gone.
+    pub(super) fn of(written: &Written, cx: &Context, table: &Table) -> Result<Option<Self>> {
+        let Some(text) = written.stored.manifest.options.get(SCOPE) else {
+            return Ok(Some(Self::ALL));
         };
+        let (id, mut values) = (written.instance.id, ExecutionContext::default());
+        for visit in cx.history.visits(id)?.iter().filter(|visit| visit.on_route) {
+            for (name, value) in visit.published.iter() {
+                values.put(format!("{}.{name}", visit.name), value)?;
+            }
+        }
+        let parameters =
+            cx.history.executions(id)?.pop().map(|it| it.parameters).unwrap_or_default();
+        let theirs = Context { parameters, values, ..cx.clone() };
+        Ok(Expression::parse(text).and_then(|scope| Self::bind(Some(&scope), &theirs, table)).ok())
+    }
+
+    pub(super) fn bind(scope: Option<&Expression>, cx: &Context, table: &Table) -> Result<Self> {
+        let Some(condition) = scope else { return Ok(Self::ALL) };
         let values = Values::of(cx);
         let bind = |columns: &[TableColumn]| {
             let fields = fields_of(columns);
@@ -43,14 +63,33 @@ impl DeleteScope {
         let mut scope = Scope::new(&values, Fields::Some(&[]));
         scope.condition(condition).map_err(|error| error.at("scope"))?;
         let mut options = values.pinned(&scope.bound);
-        options.insert("scope".to_owned(), condition.to_string());
+        options.insert(SCOPE.to_owned(), condition.to_string());
         Ok(options)
+    }
+
+    fn is_all(&self) -> bool {
+        self.columns.is_empty() && matches!(self.condition, Node::Constant(Cell::Boolean(true)))
+    }
+
+    /// Whether it covers a row. `value` gives that row's value in the column of some name.
+    pub(super) fn covers<'c>(&self, value: impl Fn(&str) -> Cell<'c>) -> Result<bool> {
+        if self.is_all() {
+            return Ok(true);
+        }
+        // The last column stands for the key.
+        let mut row = Grid::new(self.columns.len() + 1, 1);
+        row.push_row();
+        self.columns
+            .iter()
+            .enumerate()
+            .for_each(|(at, column)| row.set(0, at, &value(&column.name)));
+        Ok(self.keys_within(row)?.len() > 0)
     }
 
     /// Given rows that have the scope's columns and then a key, the keys of those that it covers.
     pub(super) fn keys_within(&self, page: Grid) -> Result<Grid> {
         let width = self.columns.len();
-        if matches!(self.condition, Node::Constant(Cell::Boolean(true))) && width == 0 {
+        if self.is_all() {
             return Ok(page);
         }
         let mut values = Grid::new(width, page.len());

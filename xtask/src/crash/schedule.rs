@@ -235,7 +235,7 @@ impl Schedule {
         };
         let early = |rng: &mut Rng| Trigger::Committed(Aim::Percent(rng.usize(1..40)), 0);
         if schedule.can_have_rival() && rng.u8(..4) == 0 {
-            // Alone, because a resumed instance refuses to overwrite what a later one wrote.
+            // Alone, because a resumed instance would keep out the records that the rival has delivered.
             schedule.faults = vec![(Fault::Rival, early(rng))];
             return schedule;
         }

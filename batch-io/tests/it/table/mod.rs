@@ -2,6 +2,7 @@
 #![allow(clippy::unwrap_used)]
 
 mod closures;
+mod corrections;
 mod crashes;
 mod deletes;
 mod nested;

@@ -165,7 +165,7 @@ fn a_resumed_instance_does_not_overwrite_a_later_one() {
         let (first, options) = (b.job(b.step(b.t()).chunk_size(1)), b.options());
         fails(b.launcher().launch(&first, &Launch { max_rejects: None, ..b.options() }), "line 3");
         b.load(b.t(), "id,v\n3,2\n");
-        fails(b.launcher().launch(&first, &options), "instance 2 has written to t");
+        assert_eq!(totals(b.launcher().launch(&first, &options)), "1 inserted, 1 kept, 1 rejected");
         assert_eq!(b.rows("SELECT * FROM t ORDER BY id"), ["1|1", "3|2"]);
     });
 }
