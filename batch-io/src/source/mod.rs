@@ -303,6 +303,10 @@ impl<T: Decode> Input for Records<T> {
         columns::altered(manifest, wants, T::HAS_OWN_TYPES)
     }
 
+    fn shared_state(&self, cx: &Context) -> Result<Option<String>> {
+        self.supply.shared_bound(cx, &self.options)
+    }
+
     ask_supply!(Self::supply);
 }
 

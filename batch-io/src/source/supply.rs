@@ -50,6 +50,11 @@ pub(crate) trait Supply: Send + Sync {
         Ok(None)
     }
 
+    /// Names the bound that its incremental read shares with other instances, if it has one.
+    fn shared_bound(&self, _cx: &Context, _options: &ReadOptions) -> Result<Option<String>> {
+        Ok(None)
+    }
+
     /// Has the last word on a fresh manifest.
     fn approve(&self, _manifest: &Manifest) -> Result<()> {
         Ok(())

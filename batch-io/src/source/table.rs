@@ -239,6 +239,19 @@ impl Supply for Selection {
         Ok(pieces.unwrap_or_default())
     }
 
+    fn shared_bound(&self, cx: &Context, options: &ReadOptions) -> Result<Option<String>> {
+        if options.incremental.is_none() {
+            return Ok(None);
+        }
+        let selection = match &self.what {
+            What::Table(name) => cx.render(name)?,
+            What::Query(sql) => {
+                format!("{:?}", Statement::single(sql, self.database.backend(), cx)?.values)
+            }
+        };
+        Ok(Some(format!("{} {selection}", self.database.location())))
+    }
+
     fn fetch_keys(&self, cx: &Context, key: &[String]) -> Result<Option<SourceKeys>> {
         self.read(cx, &[], |connection, origin| source_keys(cx, connection, origin, key, |_, _| ()))
     }
