@@ -105,7 +105,7 @@ impl Watch {
         };
         rows.windows(2).take(titles + 1).find(opens_table).map(|pair| {
             let header = &pair[0];
-            let (line, text) = (header.line, shown(&header));
+            let (line, text) = (header.line, shown(header));
             Error::failed(format!("line {line} looks like the start of a second table: {text}"))
                 .with_hint(format!(
                     "if it is a record, --footer-lines 0 loads it; {}",

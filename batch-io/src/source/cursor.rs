@@ -24,7 +24,7 @@ pub(super) struct Next<'a> {
 pub(super) enum Cursor {
     Streamed(Box<Streamed>),
     /// Sorted from the very bytes that were hashed, so there is nothing left to verify.
-    Sorted(ByKey),
+    Sorted(Box<ByKey>),
 }
 
 pub(super) struct Streamed {
@@ -46,7 +46,7 @@ impl Cursor {
         if detail.sequence == Sequence::Sorted {
             let paths: Vec<_> = pieces.into_iter().map(|piece| piece.path).collect();
             let records = ByKey::new(ordering, &paths, detail)?;
-            return Ok(Self::Sorted(records));
+            return Ok(Self::Sorted(Box::new(records)));
         }
         let repeats = ordering.merge()?;
         let mut records = Streamed {
