@@ -9,6 +9,11 @@ use crate::{
 
 /// Takes records, and lands each chunk together with its commit.
 pub trait Target<T>: Send + Sync {
+    /// What is wrong with its options, whatever its input and database. A job with any does not build.
+    fn check(&self) -> Vec<crate::Error> {
+        Vec::new()
+    }
+
     /// What it asks of the records. Changes nothing.
     fn wants(&self, _cx: &Context) -> Result<Wants> {
         Ok(Wants::default())

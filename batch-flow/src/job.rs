@@ -209,6 +209,12 @@ impl JobBuilder {
         for step in graph.steps().into_iter().filter(|step| !names.insert(&step.name)) {
             faults.push(Fault::of_node(&step.name, "another step has the same name"));
         }
+        for step in graph.steps() {
+            faults.extend(step.pipeline().iter().flat_map(|it| it.check()).map(|error| Fault {
+                suggestion: error.hint().map(str::to_owned),
+                ..Fault::of_node(&step.name, error.to_string())
+            }));
+        }
         faults.extend(parameter::faults(&head.declared));
         faults.extend(head.incrementer_fault());
         if faults.is_empty() { Ok(Job { head, graph }) } else { Err(BuildError { faults }) }

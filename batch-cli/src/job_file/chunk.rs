@@ -195,12 +195,15 @@ impl Assembly<'_> {
             .iter()
             .for_each(|it| _ = self.faults.ok(&place.at("scope"), it.check_filter(&self.values)));
         if !write.options.delete_missing {
-            self.refuse_keys(place, "a write without delete_missing", |key| {
-                ["scope", "max_deletes"].contains(&key)
-            });
+            self.refuse_keys(place, "a write without delete_missing", |key| key == "max_deletes");
         }
         let options = Writing { scope: None, ..write.options.clone() }.options().ok()?;
         let mut options = TableOptions { create: write.create, scope, ..options };
+        let conflicts = options.conflicts();
+        conflicts.iter().for_each(|(key, error)| self.faults.error(&place.at(*key), error));
+        if !conflicts.is_empty() {
+            return None;
+        }
         if let Some(replayed) = replayed {
             options = TableOptions {
                 delete_missing: false,

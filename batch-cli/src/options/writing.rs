@@ -31,7 +31,7 @@ pub(crate) struct Writing {
     #[arg(long)]
     pub(crate) delete_missing: bool,
     /// Delete only among the rows of which this condition is true, such as "shop = 7"
-    #[arg(long, value_name = "EXPR", requires = "delete_missing")]
+    #[arg(long, value_name = "EXPR")]
     pub(crate) scope: Option<String>,
     /// The most rows that --delete-missing may delete [default: 10%]
     #[arg(long, value_name = "N|P%")]

@@ -14,6 +14,7 @@ mod formats;
 mod frozen;
 mod interruptions;
 mod job_files;
+mod launches;
 mod left_out;
 mod manual;
 mod output_files;

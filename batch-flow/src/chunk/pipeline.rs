@@ -36,6 +36,7 @@ pub(super) trait Supply<T>: Send + Sync {
 
 pub(crate) trait Pipeline: Send + Sync {
     fn input(&self) -> &dyn Input;
+    fn check(&self) -> Vec<batch_core::Error>;
     fn appends(&self) -> bool;
     /// What it asks of its source, and whether it would add rows to a table without a key.
     fn wants(&self, cx: &Context) -> Result<(Wants, bool)>;
@@ -96,6 +97,10 @@ pub(super) struct Piped<T> {
 impl<T> Pipeline for Piped<T> {
     fn input(&self) -> &dyn Input {
         self.supply.input()
+    }
+
+    fn check(&self) -> Vec<batch_core::Error> {
+        self.target.check()
     }
 
     fn appends(&self) -> bool {

@@ -80,19 +80,23 @@ impl<T> SeveralTables<T> {
 }
 
 impl<T> Target<T> for SeveralTables<T> {
+    fn check(&self) -> Vec<Error> {
+        let tables = || self.tables.iter().map(|(table, _)| table);
+        let conflicts = tables().flat_map(|table| table.options.conflicts());
+        let mut faults: Vec<_> = conflicts.map(|(_, error)| error).collect();
+        if tables().any(|table| table.database.location() != self.first().database.location()) {
+            faults.push(Error::invalid("tables that are written together must be in one database"));
+        }
+        if tables().any(|table| table.options.delete_missing) {
+            faults
+                .push(Error::invalid("delete_missing is not for tables that are written together"));
+        }
+        faults
+    }
+
     fn wants(&self, cx: &Context) -> Result<Wants> {
         let mut wants = Survey::take(self.first(), cx)?.wants(cx)?.key_only();
         for (at, (table, _)) in self.tables.iter().enumerate() {
-            if table.database.location() != self.first().database.location() {
-                return Err(Error::invalid(
-                    "tables that are written together must be in one database",
-                ));
-            }
-            if table.options.delete_missing {
-                return Err(Error::invalid(
-                    "delete_missing is not for tables that are written together",
-                ));
-            }
             if at > 0 {
                 let survey = Survey::take(table, cx)?;
                 let own = survey.wants(cx)?;

@@ -1,7 +1,13 @@
 //! The rows of `batch_commit`, by which a database other than the repository's guards its own data.
 
 use batch_core::{Commit, Context, Error, Lease, Result, Slot};
-use diesel::{connection::SimpleConnection, prelude::*, query_dsl::methods::FilterDsl};
+use diesel::{
+    connection::SimpleConnection,
+    dsl::sql,
+    prelude::*,
+    query_dsl::methods::FilterDsl,
+    sql_types::{BigInt, Bool, Nullable, Text},
+};
 
 use crate::{
     Backend, Connection, Database,
@@ -42,6 +48,56 @@ impl Mark {
 
     pub(super) fn key(&self, slot: Slot) -> (&str, &str, i64, i32) {
         (&self.repository, &self.launched_at, slot.visit.0, slot.partition as i32)
+    }
+
+    /// Whether the slot has a row in a PostgreSQL database. Fails if it has one that is ahead of the
+    /// `recorded` commits in a schema that the search path does not lead to.
+    pub(super) fn find(&self, database: &Database, slot: Slot, recorded: u64) -> Result<bool> {
+        let (repository, launched, visit, partition) = self.key(slot);
+        let find = |connection: &mut Connection| -> Queried<bool> {
+            let tables = "format('%I.batch_commit', nspname), pg_table_is_visible(c.oid) \
+                FROM pg_class c JOIN pg_namespace n ON n.oid = c.relnamespace \
+                WHERE relname = 'batch_commit' AND relkind = 'r' \
+                AND has_schema_privilege(n.oid, 'USAGE') AND has_table_privilege(c.oid, 'SELECT')";
+            let tables: Vec<(String, bool)> =
+                diesel::select(sql::<(Text, Bool)>(tables)).load(connection)?;
+            let mut is_found = false;
+            for (table, is_visible) in tables {
+                let landed = sql::<Nullable<BigInt>>(&format!(
+                    "(SELECT seq FROM {table} WHERE repository_id = "
+                ))
+                .bind::<Text, _>(repository)
+                .sql(" AND launched_at = ")
+                .bind::<Text, _>(launched)
+                .sql(&format!(" AND visit_id = {visit} AND partition_number = {partition})"));
+                let landed: Option<i64> = diesel::select(landed).get_result(connection)?;
+                if !is_visible && landed.is_some_and(|landed| landed as u64 > recorded) {
+                    let message = format!(
+                        "an earlier attempt has recorded a commit in {table}, which is not on the search path"
+                    );
+                    let hint = "launch again with the search path that the earlier attempt had";
+                    return Err(Error::failed(message).with_hint(hint).into());
+                }
+                is_found |= is_visible && landed.is_some();
+            }
+            Ok(is_found)
+        };
+        database.read(|connection| Ok(find(connection)?))
+    }
+
+    /// Brings the slot's count of commits up to `recorded`, unless another holder has taken the slot.
+    pub(super) fn advance(
+        &self,
+        database: &Database,
+        lease: &Lease,
+        slot: Slot,
+        recorded: u64,
+    ) -> Result<()> {
+        let is_behind =
+            (term.eq(lease.term.0).and(tenure.eq(lease.tenure.0))).and(seq.lt(recorded as i64));
+        let row = FilterDsl::filter(batch_commit::table.find(self.key(slot)), is_behind);
+        let update = diesel::update(row).set(seq.eq(recorded as i64));
+        database.write(Some(lease), |c| update.execute(c).map(drop).map_err(database_error))
     }
 
     /// Raises the slot's term and tenure to `lease`'s, and gives the number of its commits. The last

@@ -6,11 +6,13 @@ mod mark;
 
 use std::time::Duration;
 
-use batch_core::{Commit, Context, Error, Landed, Lease, Outcome, Result, Slot, Turn};
+use batch_core::{
+    Commit, Context, Error, Landed, Lease, Outcome, Result, Slot, Tenure, Term, Turn,
+};
 
 pub(crate) use self::mark::CREATE_MARKS;
 use self::{guard::Guard, mark::Mark};
-use crate::{Connection, Database, database::is_lock_timeout, fault::blameless};
+use crate::{Backend, Connection, Database, database::is_lock_timeout, fault::blameless};
 
 /// How long a transaction waits for a lock while others of its step are open.
 const WAIT_IN_COMPANY: Duration = Duration::from_secs(1);
@@ -62,8 +64,8 @@ impl Database {
     /// [`Target::fence`](batch_core::Target::fence) for a target that writes with [`Self::commit`].
     ///
     /// It returns a commit that the repository lacks, with `lease`, so that it can be recorded as it
-    /// is. It erases one that the repository has. The repository's own database has none, since the
-    /// repository fences and settles there.
+    /// is. It erases one that the repository has. The repository's own database has such a commit only
+    /// if an earlier attempt reached it by another address, and so took it for another database.
     pub fn fence(
         &self,
         cx: &Context,
@@ -71,13 +73,34 @@ impl Database {
         slot: Slot,
         seq: u64,
     ) -> Result<Option<Commit>> {
-        let Some(mark) = self.mark(cx, lease)? else { return Ok(None) };
+        // A SQLite file has one address, and a slot's first holder has nobody before it.
+        let may_have_moved =
+            self.backend() == Backend::Postgres && lease.rank() > (Term::FIRST, Tenure(1));
+        let commits_in_history = cx.history.location() == self.location();
+        if commits_in_history && !may_have_moved {
+            return Ok(None);
+        }
+        let mark = Mark::of(cx, lease)?;
+        let is_marked = may_have_moved && mark.find(self, slot, seq).map_err(blameless)?;
+        if commits_in_history && !is_marked {
+            return Ok(None);
+        }
         self.evict_before(lease, slot)?;
         let raise =
             |database: &Self| database.insist(lease, || mark.raise(database, lease, slot, seq));
         let raised = self.after_lost_runner(cx, lease, raise);
         let (landed, last) = raised.map_err(blameless)?;
-        if landed < seq {
+        if !is_marked && self.holds(&*cx.history)? {
+            // A later attempt that commits in the history may have looked for this row before it was there.
+            let instance = cx.history.instance(lease.instance)?;
+            if instance.is_none_or(|instance| instance.term > lease.term) {
+                return Err(Error::Fenced);
+            }
+        }
+        if landed < seq && self.holds(&*cx.history)? {
+            // The other commits landed together with the history's own record of them.
+            mark.advance(self, lease, slot, seq).map_err(blameless)?;
+        } else if landed < seq {
             let message = format!(
                 "{self} holds {landed} of the {seq} commits that step {} has made to it",
                 cx.step

@@ -34,7 +34,8 @@ fn two_addresses_of_another_database_are_one_target() {
             deliver(desk, "a.csv", &[1]);
             deliver(desk, "copy.csv", &[1]);
             desk.json(0, &format!("load a.csv --table t --target '{}'", target.db.url()));
-            let into = format!("--table t --append --target '{}'", url_with(target, "work_mem=8MB"));
+            let into =
+                format!("--table t --append --target '{}'", url_with(target, "work_mem=8MB"));
             for file in ["a.csv", "copy.csv"] {
                 assert_eq!(desk.json(4, &format!("load {file} {into}"))["instance"], 1);
             }

@@ -18,7 +18,10 @@ fn content_is_appended_once_under_any_name() {
 
         assert_has(&desk.error(4, "load copy.csv --table t"), &["instance 1", "a.csv", "--again"]);
         desk.error(4, &format!("load copy.csv {APPEND} --dry-run"));
-        assert_eq!(desk.json(0, &format!("load copy.csv {APPEND} --ok-if-complete"))["instance"], 1);
+        assert_eq!(
+            desk.json(0, &format!("load copy.csv {APPEND} --ok-if-complete"))["instance"],
+            1
+        );
         Ran::of(&mut desk.script(&format!("$0 load - {APPEND} < a.csv"))).exits(4);
         desk.error(4, &format!("load new.csv copy.csv --together {APPEND} --ok-if-complete"));
         assert_eq!(amounts(desk, "t"), "1 2");
@@ -34,7 +37,9 @@ fn content_is_appended_once_under_any_name() {
 #[test]
 fn each_file_of_an_input_counts_unless_it_has_no_records() {
     on_both(|desk| {
-        for (name, records) in [("a", &[1][..]), ("b", &[2]), ("twin", &[2]), ("e", &[]), ("f", &[])] {
+        for (name, records) in
+            [("a", &[1][..]), ("b", &[2]), ("twin", &[2]), ("e", &[]), ("f", &[])]
+        {
             deliver(desk, &format!("{name}.csv"), records);
         }
         let twice = desk.error(4, &format!("load b.csv twin.csv --together {APPEND}"));
