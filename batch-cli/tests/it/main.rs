@@ -15,6 +15,7 @@ mod frozen;
 mod interruptions;
 mod job_files;
 mod launches;
+mod ledger;
 mod left_out;
 mod manual;
 mod output_files;
