@@ -14,6 +14,7 @@ use std::{
 };
 
 use batch_core::{Context, Error, ExecutionContext, Progress, Result};
+use sha2::{Digest, Sha256};
 
 /// Where a checkpoint says that it depends on the work folder.
 const USES_FOLDER: &str = "batchctl.uses_work_folder";
@@ -22,8 +23,13 @@ fn uses_folder(progress: &Progress) -> bool {
     progress.checkpoint.iter().any(|(name, _)| name == USES_FOLDER)
 }
 
+/// What the names of a step's markers start with. The step's own name may not be fit for a file.
+fn marker_prefix(cx: &Context) -> String {
+    format!(".checkpoint-{:.16}-", hex::encode(Sha256::digest(&cx.step)))
+}
+
 fn marker(cx: &Context, progress: &Progress) -> PathBuf {
-    cx.work_dir.join(format!(".checkpoint-{}", progress.slot.visit))
+    cx.work_dir.join(format!("{}{}", marker_prefix(cx), progress.slot.visit))
 }
 
 /// Whether the work folder is still the one that the checkpoint depends on, if it depends on one.
@@ -34,11 +40,17 @@ pub(super) fn is_intact(cx: &Context, progress: &Progress) -> Result<bool> {
     fs::exists(marker(cx, progress)).map_err(|error| unusable(cx, &error))
 }
 
-/// Removes the marker of a visit that has completed, so that later steps do not come upon it.
+/// Removes a completed step's marker, and any of its earlier starts, so that later steps find none.
 pub(crate) fn remove_marker(cx: &Context, progress: &Progress) {
-    if uses_folder(progress) {
-        // It is empty, and otherwise goes with the folder.
-        let _ = fs::remove_file(marker(cx, progress));
+    if !uses_folder(progress) {
+        return;
+    }
+    let prefix = marker_prefix(cx);
+    for entry in fs::read_dir(&cx.work_dir).into_iter().flatten().flatten() {
+        if entry.file_name().to_string_lossy().starts_with(&prefix) {
+            // It is empty, and otherwise goes with the folder.
+            let _ = fs::remove_file(entry.path());
+        }
     }
 }
 
