@@ -5,7 +5,7 @@ use serde_json::Value;
 
 use super::{
     delivery::{KEYS, Key},
-    model::{Change, Instance, Outcome::*, Table},
+    model::{Change, Instance, Outcome::*, Status, Table},
     site::Site,
 };
 use crate::Result;
@@ -67,8 +67,7 @@ pub(super) fn all_answers(table: &Table, site: &mut Site<'_>, rng: &mut Rng) -> 
 }
 
 fn reconcile(instance: &Instance, site: &mut Site<'_>) -> Result<()> {
-    // A kill may have come before the manifest was stored.
-    if instance.read() == 0 {
+    if !has_settled_ledger(instance) {
         return Ok(());
     }
     let json = site.expect(&format!("reconcile {}", instance.id), &[0])?;
@@ -106,9 +105,15 @@ fn rejects(table: &Table, instance: &Instance, site: &mut Site<'_>) -> Result<()
     same("rejects", found.collect(), expected.collect())
 }
 
+/// A kill may have come before the manifest was stored, or before the history had the last chunk.
+fn has_settled_ledger(instance: &Instance) -> bool {
+    let has_manifest = instance.read() > 0 || instance.status == Status::Complete;
+    has_manifest && !instance.is_ahead_of_history
+}
+
 /// Asks about an instance. If it was purged, the question must be refused.
 fn ask(command: &str, instance: &Instance, site: &mut Site<'_>) -> Result<Option<Value>> {
-    if instance.read() == 0 {
+    if !has_settled_ledger(instance) {
         return Ok(None);
     }
     let code = if instance.is_purged { 7 } else { 0 };
@@ -123,13 +128,17 @@ fn trace(table: &Table, key: Key, site: &mut Site<'_>) -> Result<()> {
         let file = file.rsplit('/').next().unwrap_or_default();
         format!("instance {id} {outcome} {file} [{}]", changes.join(", "))
     };
-    let found = list(&json).filter(|it| it["outcome"] != "unprocessed").map(|it| {
-        let file = if it["line"].is_null() { "" } else { text(&it["source"]) };
-        let changes = list(&it["changes"]).map(found_change).collect();
-        entry(it["instance"].as_u64().unwrap_or(0), text(&it["outcome"]), file, changes)
-    });
+    let is_settled =
+        |id: &Value| !table.instances.iter().any(|it| *id == it.id && it.is_ahead_of_history);
+    let found = list(&json)
+        .filter(|it| it["outcome"] != "unprocessed" && is_settled(&it["instance"]))
+        .map(|it| {
+            let file = if it["line"].is_null() { "" } else { text(&it["source"]) };
+            let changes = list(&it["changes"]).map(found_change).collect();
+            entry(it["instance"].as_u64().unwrap_or(0), text(&it["outcome"]), file, changes)
+        });
     let mut expected = Vec::new();
-    for instance in table.instances.iter().filter(|it| !it.is_purged) {
+    for instance in table.instances.iter().filter(|it| !it.is_purged && !it.is_ahead_of_history) {
         for event in instance.events.iter().filter(|event| event.key == key) {
             let file = event.record.map(|record| instance.delivery.place_of(record).0);
             let changes = event.changes.iter().map(print_change).collect();

@@ -38,7 +38,7 @@ impl LoadCommand {
             start += &format!(" --target {}", site.data.location());
         }
         if choices.has_any(&[Killed, SmallChunks]) {
-            start += if choices.has(SmallChunks) { " --chunk-size 2" } else { " --chunk-size 1" };
+            start += &format!(" --chunk-size {}", delivery.chunk_size());
         }
         if choices.has_any(&SNAPSHOTS) {
             let limit = if choices.has(SnapshotOverLimit) { 0 } else { KEYS };

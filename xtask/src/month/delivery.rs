@@ -105,6 +105,11 @@ impl Delivery {
         Self { stem, choices, columns: self.columns.clone(), records }
     }
 
+    /// The chunk size, for the loads that are given one.
+    pub(super) fn chunk_size(&self) -> usize {
+        if self.choices.has(SmallChunks) { 2 } else { 1 }
+    }
+
     /// What `load` is given.
     pub(super) fn pattern(&self) -> String {
         format!("{}{}.csv", self.stem, if self.choices.has(Together) { "-*" } else { "" })

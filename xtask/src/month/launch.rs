@@ -14,6 +14,7 @@ use crate::Result;
 /// Runs a command that begins or restarts the instance `at`.
 pub(super) fn run(table: &mut Table, at: usize, command: &str, site: &mut Site<'_>) -> Result<()> {
     let answer = site.run(command)?;
+    table.instances[at].is_ahead_of_history = false;
     let mut completed = table.clone();
     let prediction = add_columns(&mut completed, at).complete(at);
     if prediction.is_ok() && (answer.code == 0 || !table.lacks_a_ledger(at)) {
@@ -52,7 +53,10 @@ pub(super) fn kill(
     let id = site.kill_after(command, commits)?;
     identify(table, at, id)?;
     if site.is_history_apart() {
-        // The target may be one commit ahead of the history.
+        if follow_by_table(table, at, site)? {
+            site.count("kill that left an unfinished instance");
+            return Ok(());
+        }
         site.expect("recover", &[0])?;
     }
     if site.expect(&format!("show {id}"), &[0])?["status"] != "COMPLETED" {
@@ -73,6 +77,7 @@ pub(super) fn abandon(table: &mut Table, at: usize, site: &mut Site<'_>) -> Resu
     site.count("abandon");
     site.expect(&format!("abandon {} --reason unwanted", table.instances[at].id), &[0])?;
     table.instances[at].status = Status::Abandoned;
+    table.instances[at].is_ahead_of_history = false;
     check::rows(table, site)
 }
 
@@ -80,7 +85,7 @@ pub(super) fn abandon(table: &mut Table, at: usize, site: &mut Site<'_>) -> Resu
 /// from the history, and the table must then hold exactly what those records lead to.
 fn follow(table: &mut Table, at: usize, site: &mut Site<'_>) -> Result<()> {
     let (id, records) = (table.instances[at].id, table.instances[at].delivery.records.len());
-    let read = number(&site.expect(&format!("show {id}"), &[0])?["totals"]["read"])? as usize;
+    let read = committed(id, site)?;
     site.log.push(format!("# instance {id} has committed {read} of {records} records"));
     let went_on = |reason| format!("instance {id} went on, but {reason}");
     // New columns are added before the first chunk, so they may be there without it.
@@ -99,6 +104,40 @@ fn follow(table: &mut Table, at: usize, site: &mut Site<'_>) -> Result<()> {
         }
     }
     check::rows(table, site)
+}
+
+/// A target that is apart from the history may be one chunk ahead of it after a kill. If the table
+/// shows whether it is, this takes the model there and returns true. The history is left behind, so
+/// that later operations meet it in that state.
+fn follow_by_table(table: &mut Table, at: usize, site: &mut Site<'_>) -> Result<bool> {
+    let (id, delivery) = (table.instances[at].id, &table.instances[at].delivery);
+    let read = committed(id, site)?;
+    let ahead = read + delivery.chunk_size();
+    if read == 0 || ahead >= delivery.records.len() {
+        return Ok(false);
+    }
+    let mut fitting = Vec::new();
+    for count in [read, ahead] {
+        let mut candidate = table.clone();
+        let went_on = add_columns(&mut candidate, at).write_records(at, count);
+        if went_on.is_ok() && check::rows(&candidate, site).is_ok() {
+            candidate.instances[at].is_ahead_of_history = count == ahead;
+            fitting.push(candidate);
+        }
+    }
+    let Ok([only]) = <[Table; 1]>::try_from(fitting) else { return Ok(false) };
+    *table = only;
+    let count = table.instances[at].read();
+    site.log.push(format!("# instance {id} has committed {count} records; the history has {read}"));
+    if count == ahead {
+        site.count("kill that left the history behind its target");
+    }
+    Ok(true)
+}
+
+/// How many of an instance's records the history knows to be committed.
+fn committed(id: u64, site: &mut Site<'_>) -> Result<usize> {
+    Ok(number(&site.expect(&format!("show {id}"), &[0])?["totals"]["read"])? as usize)
 }
 
 fn add_columns(table: &mut Table, at: usize) -> &mut Table {

@@ -68,7 +68,7 @@ pub(super) struct Event {
 
 #[derive(Debug, Clone)]
 pub(super) struct Instance {
-    /// Its number in the history.
+    /// Its number in the history, or 0 until a launch has told it.
     pub(super) id: u64,
     /// Its own index in [`Table::instances`], or that of the load that it corrects or replays.
     pub(super) place: usize,
@@ -78,6 +78,8 @@ pub(super) struct Instance {
     pub(super) command: String,
     pub(super) status: Status,
     pub(super) is_purged: bool,
+    /// Whether a kill has left its last chunk in the target, but not yet in the history.
+    pub(super) is_ahead_of_history: bool,
     pub(super) events: Vec<Event>,
 }
 
@@ -130,17 +132,16 @@ impl Table {
     ) -> usize {
         let at = self.instances.len();
         let place = amends.map_or(at, |amended| self.instances[amended].place);
-        let (status, events) = (Status::Unfinished, Vec::new());
-        let (id, is_purged) = (0, false);
         self.instances.push(Instance {
-            id,
+            id: 0,
             place,
             kind,
             delivery,
             command,
-            status,
-            is_purged,
-            events,
+            status: Status::Unfinished,
+            is_purged: false,
+            is_ahead_of_history: false,
+            events: Vec::new(),
         });
         at
     }
