@@ -98,9 +98,10 @@ fn rejects(table: &Table, instance: &Instance, site: &mut Site<'_>) -> Result<()
     });
     let delivery = &instance.delivery;
     let expected = instance.rejects().into_iter().map(|record| {
-        let key = table.is_keyed.then(|| delivery.records[record].key.to_string());
+        // A record without a key is known by its number.
+        let key = if table.is_keyed { delivery.records[record].key as usize } else { record + 1 };
         let (line, raw) = (delivery.place_of(record).1, delivery.line(record));
-        format!("line {line}, key {}: {raw}", key.unwrap_or_default())
+        format!("line {line}, key {key}: {raw}")
     });
     same("rejects", found.collect(), expected.collect())
 }

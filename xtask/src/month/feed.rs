@@ -139,7 +139,8 @@ impl Feed {
         if !instance.delivery.choices.has(Killed) || self.table.lacks_a_ledger(at) {
             return launch::run(&mut self.table, at, &command, site);
         }
-        let commits = rng.usize(..instance.delivery.records.len() / 2 + 1);
+        let chunks = instance.delivery.records.len().div_ceil(instance.delivery.chunk_size());
+        let commits = rng.f32() * (chunks + 2) as f32;
         launch::kill(&mut self.table, at, &command, commits, site)?;
         match self.table.instances[at].status {
             Status::Unfinished if rng.u8(..4) == 0 => self.restart(at, site, rng),

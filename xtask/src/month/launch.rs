@@ -47,7 +47,7 @@ pub(super) fn kill(
     table: &mut Table,
     at: usize,
     command: &str,
-    commits: usize,
+    commits: f32,
     site: &mut Site<'_>,
 ) -> Result<()> {
     let id = site.kill_after(command, commits)?;

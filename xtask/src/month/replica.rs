@@ -144,7 +144,7 @@ impl Replica {
     fn kill_and_restart(&mut self, site: &mut Site<'_>, rng: &mut Rng) -> Result<()> {
         site.count("increment: kill");
         let command = self.next_command() + " --chunk-size 1";
-        site.kill_after(&command, rng.usize(1..3))?;
+        site.kill_after(&command, rng.f32() * 3.0)?;
         let insert = self.insert(site.data.engine());
         site.execute(&insert)?;
         site.expect(&command, &[0, 4]).map(drop)

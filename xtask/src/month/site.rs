@@ -188,13 +188,14 @@ impl<'a> Site<'a> {
         self.run(words)?.expect(codes)
     }
 
-    /// Launches, and sends SIGKILL once the log has shown so many commits. Returns the instance's
-    /// number. The run may get further before the signal arrives, and may even complete.
-    pub(super) fn kill_after(&mut self, words: &str, commits: usize) -> Result<u64> {
+    /// Launches, and sends SIGKILL after so many commits, where a fraction is part of the time that
+    /// a commit takes. Returns the instance's number. The run may complete before the signal arrives.
+    pub(super) fn kill_after(&mut self, words: &str, commits: f32) -> Result<u64> {
         let mut process = self.start(&format!("{words} --verbose"))?;
         let mut lines = BufReader::new(process.stderr.take().ok_or("batchctl has no log")?).lines();
         let (mut instance, mut seen, mut said) = (None, 0, String::new());
-        while (instance.is_none() || seen < commits)
+        let (mut last_line, mut interval) = (Instant::now(), Duration::ZERO);
+        while (instance.is_none() || seen < commits as usize)
             && let Some(line) = lines.next().transpose()?
         {
             if let Some((_, rest)) = line.split_once("DEBUG instance ") {
@@ -202,7 +203,9 @@ impl<'a> Site<'a> {
             }
             seen += usize::from(line.contains("has committed"));
             said += &(line + "\n");
+            (interval, last_line) = (last_line.elapsed(), Instant::now());
         }
+        thread::sleep(interval.mul_f32(commits.fract()));
         process.kill()?;
         process.wait()?;
         self.wait_for_backends()?;
