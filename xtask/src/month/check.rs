@@ -66,7 +66,11 @@ pub(super) fn all_answers(table: &Table, site: &mut Site<'_>, rng: &mut Rng) -> 
     keys.into_iter().try_for_each(|key| trace(table, key, site))
 }
 
-fn reconcile(instance: &Instance, site: &mut Site<'_>) -> Result<()> {
+pub(super) fn reconcile(instance: &Instance, site: &mut Site<'_>) -> Result<()> {
+    if instance.is_ahead_of_history {
+        let json = site.expect(&format!("reconcile {}", instance.id), &[0])?;
+        return same("may_lag", vec![json["may_lag"].to_string()], vec!["true".into()]);
+    }
     if !has_settled_ledger(instance) {
         return Ok(());
     }
@@ -134,7 +138,8 @@ fn trace(table: &Table, key: Key, site: &mut Site<'_>) -> Result<()> {
     let found = list(&json)
         .filter(|it| it["outcome"] != "unprocessed" && is_settled(&it["instance"]))
         .map(|it| {
-            let file = if it["line"].is_null() { "" } else { text(&it["source"]) };
+            let source = it["file"].as_str().unwrap_or(text(&it["source"]));
+            let file = if it["line"].is_null() { "" } else { source };
             let changes = list(&it["changes"]).map(found_change).collect();
             entry(it["instance"].as_u64().unwrap_or(0), text(&it["outcome"]), file, changes)
         });

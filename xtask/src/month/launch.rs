@@ -131,6 +131,7 @@ fn follow_by_table(table: &mut Table, at: usize, site: &mut Site<'_>) -> Result<
     site.log.push(format!("# instance {id} has committed {count} records; the history has {read}"));
     if count == ahead {
         site.count("kill that left the history behind its target");
+        check::reconcile(&table.instances[at], site)?;
     }
     Ok(true)
 }

@@ -143,8 +143,10 @@ impl Table {
             (Some(old), None)
                 if old.contains_key("id") && !later.absence && later.columns.is_empty() =>
             {
+                let changes =
+                    old.iter().map(|(it, new)| (*it, String::new(), new.clone())).collect();
                 self.rows.insert(key, old);
-                Some((Outcome::Restored, Vec::new()))
+                Some((Outcome::Restored, changes))
             }
             _ => None,
         }
