@@ -128,7 +128,8 @@ impl Delivery {
     pub(super) fn files(&self) -> BTreeMap<String, String> {
         let field = |column: &Column| match *column {
             "units" if self.choices.has(RenamedField) => "qty".to_owned(),
-            _ if self.choices.has(CapitalHeader) => column.to_uppercase(),
+            // A new column takes the name of its field.
+            other if other != "note" && self.choices.has(CapitalHeader) => column.to_uppercase(),
             _ => (*column).to_owned(),
         };
         let header = self.join(self.columns.iter().map(field)) + "\n";
