@@ -245,6 +245,10 @@ impl Feed {
         let Some(key) = rng.choice(unused.collect::<Vec<_>>()) else { return Ok(()) };
         site.count("grown file");
         delivery.push(key, rng);
+        if !self.table.is_keyed && delivery.choices.has(Together) {
+            // Both files change, because one that stayed the same must not be appended twice.
+            delivery.records.rotate_right(1);
+        }
         if self.table.is_keyed || delivery.choices.has(Archive) {
             return self.load(delivery, "", site, rng);
         }

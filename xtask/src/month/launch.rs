@@ -98,8 +98,10 @@ fn follow(table: &mut Table, at: usize, site: &mut Site<'_>) -> Result<()> {
         let stored = site.query(&format!("SELECT * FROM {}", table.name))?;
         for key in 1..=KEYS {
             let row = stored.iter().find(|row| row.starts_with(&format!("{key}|")));
-            if row != table.rows.get(&key).map(|row| table.print(row)).as_ref() {
-                table.settle_missing(at, key).map_err(went_on)?;
+            for step in [Table::reverse_orphan, Table::delete_missing] {
+                if row != table.rows.get(&key).map(|row| table.print(row)).as_ref() {
+                    step(table, at, key).map_err(went_on)?;
+                }
             }
         }
     }

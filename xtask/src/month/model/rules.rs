@@ -22,7 +22,8 @@ impl Table {
     /// Runs an instance to its end.
     pub(in crate::month) fn complete(&mut self, at: usize) -> Step<()> {
         self.write_records(at, self.instances[at].delivery.records.len())?;
-        (1..=KEYS).try_for_each(|key| self.settle_missing(at, key))?;
+        (1..=KEYS).try_for_each(|key| self.reverse_orphan(at, key))?;
+        (1..=KEYS).try_for_each(|key| self.delete_missing(at, key))?;
         self.instances[at].status = Status::Complete;
         Ok(())
     }
@@ -90,36 +91,42 @@ impl Table {
         Ok((Outcome::Updated, changes))
     }
 
-    /// Deletes or restores a row if the instance's input lacks its key and its options say so.
-    pub(in crate::month) fn settle_missing(&mut self, at: usize, key: Key) -> Step<()> {
-        let instance = &self.instances[at];
-        let is_settled = instance.events.iter().any(|event| event.key == key);
-        if !self.is_keyed || is_settled {
+    /// Reverses what the corrected instances did to a row, if the correction's input lacks its key.
+    pub(in crate::month) fn reverse_orphan(&mut self, at: usize, key: Key) -> Step<()> {
+        let Instance { place, kind, ref delivery, ref events, .. } = self.instances[at];
+        let later = self.later(at, key);
+        // Deleting wins. But a scope is judged by the row's values, so they are restored first.
+        let is_deleted_anyway = lacks(delivery, key)
+            && later.columns.is_empty()
+            && !delivery.choices.has(SnapshotOfOneShop);
+        let is_settled = events.iter().any(|event| event.key == key);
+        if kind != (Kind::Correction { reverses: true }) || is_settled || is_deleted_anyway {
             return Ok(());
         }
-        let (place, later) = (instance.place, self.later(at, key));
-        let (exists, is_delivered) = (self.rows.contains_key(&key), !later.columns.is_empty());
-        let (outcome, changes) = if lacks(&instance.delivery, key) && !is_delivered {
-            if !exists {
-                return Ok(());
-            }
-            if instance.delivery.choices.has(SnapshotOverLimit) {
-                return Err("it would delete more rows than its limit allows");
-            }
-            let changes = self.delete(key);
-            self.remember(place, key, &changes);
-            (Outcome::Deleted, changes)
-        } else if instance.kind == (Kind::Correction { reverses: true })
-            && let Some(reversal) = self.reverse(place, key, &later)
-        {
-            if self.instances.iter().any(|it| it.place == place && it.is_purged) {
-                return Err("the ledger of what it must reverse was purged");
-            }
-            reversal
-        } else {
-            return Ok(());
-        };
+        let Some((outcome, changes)) = self.reverse(place, key, &later) else { return Ok(()) };
+        if self.instances.iter().any(|it| it.place == place && it.is_purged) {
+            return Err("the ledger of what it must reverse was purged");
+        }
         self.instances[at].events.push(Event { key, record: None, outcome, changes });
+        self.check_later_ledgers(at)
+    }
+
+    /// Deletes a row if the instance is a snapshot that lacks its key.
+    pub(in crate::month) fn delete_missing(&mut self, at: usize, key: Key) -> Step<()> {
+        let Instance { place, ref delivery, .. } = self.instances[at];
+        let is_missing = lacks(delivery, key) && self.rows.contains_key(&key);
+        if !is_missing || !self.later(at, key).columns.is_empty() {
+            return Ok(());
+        }
+        if delivery.choices.has(SnapshotOverLimit) {
+            return Err("it would delete more rows than its limit allows");
+        }
+        let mut changes = self.delete(key);
+        self.remember(place, key, &changes);
+        // The ledger tells a restore and the delete that follows it as one event.
+        let events = &mut self.instances[at].events;
+        changes.extend(events.extract_if(.., |event| event.key == key).flat_map(|it| it.changes));
+        events.push(Event { key, record: None, outcome: Outcome::Deleted, changes });
         self.check_later_ledgers(at)
     }
 
