@@ -123,6 +123,26 @@ fn a_purge_that_was_cut_short_is_finished_by_the_next() {
 }
 
 #[test]
+fn a_purge_spares_the_whole_chain_of_an_unfinished_correction_and_its_replays() {
+    TestDatabase::each(|db| {
+        let repository = db.database().repository();
+        let link = |kind, to| Some(Link { kind, to, reason: "wrong".into() });
+        let run = |claim, status| Run::claim(&repository, &claim).unwrap().end(status);
+        let (launch, replay) = (Launch::of("import", 1), Launch::of("replay", 1));
+        let first = with_a_reject(&repository, 1).end(BatchStatus::Completed);
+        run(replay.revision(None, link(LinkKind::Replays, first.id)), BatchStatus::Completed);
+        let claim = launch.revision(Some(&first), link(LinkKind::Corrects, first.id));
+        let second = run(claim, BatchStatus::Completed);
+        let claim = launch.revision(Some(&second), link(LinkKind::Corrects, second.id));
+        run(claim, BatchStatus::Failed);
+
+        assert_eq!(repository.purge(&older_than(-1)).unwrap(), 0);
+        launch.run(&repository).end(BatchStatus::Completed);
+        assert_eq!(repository.purge(&older_than(-1)).unwrap(), 4);
+    });
+}
+
+#[test]
 fn a_purge_spares_what_an_unfinished_correction_needs() {
     TestDatabase::each(|db| {
         let repository = db.database().repository();

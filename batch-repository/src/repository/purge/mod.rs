@@ -6,15 +6,15 @@ mod vacuum;
 
 use std::{collections::HashSet, thread, time::Duration};
 
-use batch_core::{BatchStatus, Purge, Result};
+use batch_core::{BatchStatus, LinkKind, Purge, Result};
 use diesel::prelude::*;
 
 use crate::{
     Backend, Connection, Repository,
-    columns::{escape, now},
+    columns::{escape, now, to_word},
     fault::Queried,
     schema::batch_instance::{
-        self, ended_at, has_detail, id, is_latest, job, link_to, purged_at, status,
+        self, ended_at, has_detail, id, is_latest, job, link_kind, link_to, purged_at, status,
     },
     schema::{batch_manifest, batch_visit},
     settings::{follow_indexes, use_indexes},
@@ -185,7 +185,31 @@ fn due(
         None => query.order(ended_at),
     };
     follow_indexes(connection)?;
-    Ok(query.select(id).load(connection)?)
+    let mut due: Vec<i64> = query.select(id).load(connection)?;
+    let amended = amended_by_unfinished(connection)?;
+    due.retain(|instance| !amended.contains(instance));
+    Ok(due)
+}
+
+/// The instances that corrections and replays connect to one that can still be restarted. A
+/// correction reverses what its whole chain and their replays did, so it reads all their ledgers.
+fn amended_by_unfinished(connection: &mut Connection) -> Queried<HashSet<i64>> {
+    let unfinished = BatchStatus::ALL.into_iter().filter(|it| !FINISHED.contains(it));
+    let unfinished: Vec<_> = unfinished.map(BatchStatus::as_str).collect();
+    let kinds = [to_word(&LinkKind::Corrects)?, to_word(&LinkKind::Replays)?];
+    let amendments = || batch_instance::table.filter(link_kind.eq_any(&kinds));
+    let restartable = amendments().filter(status.eq_any(unfinished)).filter(is_latest);
+    let mut pending: Vec<i64> = restartable.select(id).load(connection)?;
+    let mut found = HashSet::new();
+    while let Some(next) = pending.pop() {
+        if found.insert(next) {
+            let amended = amendments().filter(id.eq(next)).select(link_to.assume_not_null());
+            pending.extend(amended.load::<i64>(connection)?);
+            let amending = amendments().filter(link_to.eq(next)).select(id);
+            pending.extend(amending.load::<i64>(connection)?);
+        }
+    }
+    Ok(found)
 }
 
 impl Detail {
