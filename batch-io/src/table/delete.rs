@@ -110,8 +110,8 @@ impl Goal {
         Ok(match self {
             Self::Orphans => match cx.correction.map(|correction| correction.orphans) {
                 None | Some(Some(Orphans::Keep)) => false,
-                // Without a scope, `delete_missing` deletes all orphans anyway.
-                Some(Some(Orphans::Delete)) => !options.delete_missing || options.scope.is_some(),
+                // `delete_missing` spares the rows outside its scope and those of later instances.
+                Some(Some(Orphans::Delete)) => true,
                 Some(None) => !options.delete_missing,
             },
             Self::Missing if options.delete_missing => {

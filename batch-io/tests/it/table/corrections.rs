@@ -126,6 +126,18 @@ fn a_later_snapshot_has_delivered_the_absence_of_keys_in_its_scope() {
 }
 
 #[test]
+fn a_correcting_snapshot_restores_a_row_that_it_must_not_delete() {
+    on_both(|b| {
+        b.execute("CREATE TABLE t (id int PRIMARY KEY, a int, b int)");
+        b.execute("INSERT INTO t VALUES (1, 0, 0), (2, 0, 0)");
+        b.load(b.t(), "id,a,b\n1,9,9\n2,9,9\n");
+        b.load(b.t(), "id,a\n1,2\n");
+        assert_eq!(b.correct(1, b.mirror(), "id,a,b\n3,1,1\n"), "1 inserted, 1 deleted");
+        assert_eq!(b.all(), ["1|2|0", "3|1|1"]);
+    });
+}
+
+#[test]
 fn newer_decides_where_it_can() {
     on_both(|b| {
         b.execute("CREATE TABLE t (id int PRIMARY KEY, at int, v text)");

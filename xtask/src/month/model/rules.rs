@@ -95,10 +95,8 @@ impl Table {
     pub(in crate::month) fn reverse_orphan(&mut self, at: usize, key: Key) -> Step<()> {
         let Instance { place, kind, ref delivery, ref events, .. } = self.instances[at];
         let later = self.later(at, key);
-        // Deleting wins. But a scope is judged by the row's values, so they are restored first.
-        let is_deleted_anyway = lacks(delivery, key)
-            && later.columns.is_empty()
-            && !delivery.choices.has(SnapshotOfOneShop);
+        // Deleting wins, so a deleted row stays so. Other rows are restored before they are deleted.
+        let is_deleted_anyway = lacks(delivery, key) && !self.rows.contains_key(&key);
         let is_settled = events.iter().any(|event| event.key == key);
         if kind != (Kind::Correction { reverses: true }) || is_settled || is_deleted_anyway {
             return Ok(());
@@ -132,31 +130,35 @@ impl Table {
 
     /// Takes back what the instances of one place did to a row, as far as later ones allow.
     fn reverse(&mut self, place: usize, key: Key, later: &Later) -> Option<(Outcome, Vec<Change>)> {
-        let before = self.before.get(&(place, key))?.clone();
-        if later.columns.is_empty() && !later.absence {
-            self.before.remove(&(place, key));
-        }
-        match (before, self.rows.get(&key)) {
-            (None, Some(_)) if later.columns.is_empty() => {
-                Some((Outcome::Deleted, self.delete(key)))
+        let family = self.instances.iter().filter(|it| it.place == place);
+        let events = family.flat_map(|it| &it.events).filter(|event| event.key == key);
+        let mut writes =
+            events.filter(|it| it.outcome == Outcome::Inserted || !it.changes.is_empty());
+        // If they deleted the row and someone else has inserted it again, it is not theirs.
+        let has_deleted = writes.next_back()?.outcome == Outcome::Deleted;
+        let is_delivered = !later.columns.is_empty();
+        let changes = match (self.before.get(&(place, key))?, self.rows.get(&key), has_deleted) {
+            (None, Some(_), false) if !is_delivered => {
+                return Some((Outcome::Deleted, self.delete(key)));
             }
-            // Only the old values of a deleted row include its key. If it exists again, it stays.
-            (Some(old), Some(row)) if !old.contains_key("id") => {
-                let mut changes = differences(row, &old);
+            (Some(old), Some(row), false) => {
+                let mut changes = differences(row, old);
                 changes.retain(|(column, ..)| !later.columns.contains(column));
-                self.apply(key, &changes);
-                (!changes.is_empty()).then_some((Outcome::Restored, changes))
+                changes
             }
-            (Some(old), None)
-                if old.contains_key("id") && !later.absence && later.columns.is_empty() =>
-            {
-                let changes =
-                    old.iter().map(|(it, new)| (*it, String::new(), new.clone())).collect();
-                self.rows.insert(key, old);
-                Some((Outcome::Restored, changes))
+            (Some(old), None, true) if !later.absence && !is_delivered => {
+                old.iter().map(|(column, new)| (*column, String::new(), new.clone())).collect()
             }
-            _ => None,
+            _ => Vec::new(),
+        };
+        if changes.is_empty() {
+            return None;
         }
+        self.apply(key, &changes);
+        if let Some(Some(old)) = self.before.get_mut(&(place, key)) {
+            old.retain(|column, _| changes.iter().all(|change| change.0 != *column));
+        }
+        Some((Outcome::Restored, changes))
     }
 
     /// The instances after this one's place that no correction has replaced.
