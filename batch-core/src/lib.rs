@@ -72,7 +72,7 @@ pub use instance::{
 };
 pub use ledger::{ChunkFates, Fate, Fates, KeyBlock, Reject, StoredReject};
 pub use limit::Limit;
-pub use loaded::{FileSearch, TableIdentity};
+pub use loaded::{DroppedTable, FileSearch, TableIdentity};
 pub use manifest::{Destination, LeftOut, LeftOutAs, Manifest, Options, Part, StoredManifest};
 pub use overview::{Day, InstanceSummary, JobSummary};
 pub use parameter::{Parameter, Parameters, Role, Value, ValueType};

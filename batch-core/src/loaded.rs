@@ -2,10 +2,12 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Destination, ExecutionContext, Manifest, Result};
+use crate::{Destination, ExecutionContext, History, Manifest, ManifestId, Result, TargetState};
 
 /// The entry of a manifest's detail that holds its [`TableIdentity`].
 const TABLE_IDENTITY: &str = "target.identity";
+/// The entry of a manifest's detail that holds its [`DroppedTable`].
+const DROPPED_TABLE: &str = "target.dropped";
 
 /// A table as its database knows it, whatever name and address it was reached by.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
@@ -29,6 +31,57 @@ impl TableIdentity {
     }
 }
 
+/// An earlier table of the same name, which a pin found to be gone. Each later manifest notes it again.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub struct DroppedTable {
+    /// The last load that committed records to it.
+    last_load: ManifestId,
+}
+
+impl DroppedTable {
+    /// The last table that was dropped at a destination, whose table is now in this state.
+    pub fn find(
+        history: &dyn History,
+        destination: &Destination,
+        state: TargetState,
+    ) -> Result<Option<Self>> {
+        let (mut dropped, mut before) = (None, None);
+        loop {
+            let most = if before.is_some() { 50 } else { 1 };
+            let loads = history.loads_into(destination, before, most)?;
+            for load in &loads {
+                if load.has_commits && state == TargetState::Missing {
+                    return Ok(Some(Self { last_load: load.stored.id }));
+                }
+                // Rows that no load has committed since the drop may have come back from a backup.
+                if load.has_commits || state == TargetState::Empty {
+                    dropped = dropped.max(Self::of(&load.stored.manifest)?);
+                }
+                if load.has_commits {
+                    return Ok(dropped);
+                }
+            }
+            let Some(oldest) = loads.get(most - 1) else { return Ok(dropped) };
+            before = Some(oldest.stored.id);
+        }
+    }
+
+    /// The one that a manifest notes.
+    pub fn of(manifest: &Manifest) -> Result<Option<Self>> {
+        manifest.detail.get(DROPPED_TABLE)
+    }
+
+    /// Notes it in a manifest's detail.
+    pub fn store(self, detail: &mut ExecutionContext) -> Result<()> {
+        detail.put(DROPPED_TABLE, self)
+    }
+
+    /// Whether the rows of this load are gone with the table.
+    pub fn had(self, load: ManifestId) -> bool {
+        load <= self.last_load
+    }
+}
+
 /// Which files to look for among the loads of one table.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub struct FileSearch<'a> {
@@ -36,6 +89,6 @@ pub struct FileSearch<'a> {
     pub destination: &'a Destination,
     /// For each of these paths, the newest load of it is wanted, and the newest that has commits.
     pub paths: &'a [&'a str],
-    /// Every load of a file with one of these SHA-256 digests is wanted.
+    /// Every load of a file with one of these [digests](crate::Part::content_digest) is wanted.
     pub digests: &'a [&'a str],
 }

@@ -49,7 +49,7 @@ impl Manifest {
 }
 
 /// One file of an input.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Part {
     /// Where it was.
     pub path: String,
@@ -57,8 +57,19 @@ pub struct Part {
     pub version: String,
     /// What `sha256sum` prints for it.
     pub sha256: String,
+    /// The digest of what is read of it, if that is packed or is only a part of the file. It is
+    /// computed only for records that are appended without a key.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub content_sha256: Option<String>,
     /// Where it was moved once its instance completed.
     pub archived: Option<String>,
+}
+
+impl Part {
+    /// The digest by which its content is recognised when it comes again.
+    pub fn content_digest(&self) -> &str {
+        self.content_sha256.as_deref().unwrap_or(&self.sha256)
+    }
 }
 
 /// Lines of a file that follow one another, and are neither its header nor records. Their text is

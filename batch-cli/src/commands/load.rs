@@ -27,9 +27,6 @@ pub(crate) struct Arguments {
     /// Files or globs; - is standard input. Each file is an instance of its own
     #[arg(required = true, value_name = "FILE")]
     files: Vec<PathBuf>,
-    /// Take all the files as one input
-    #[arg(long, conflicts_with = "keep_going")]
-    together: bool,
     #[command(flatten)]
     several: Several,
     #[command(flatten)]
@@ -46,7 +43,7 @@ impl Arguments {
         site.other(self.load.target.as_ref().map(|target| &target.0))?;
 
         let files = self.files()?;
-        let is_one = self.together || (self.files.len() == 1 && files == self.files);
+        let is_one = self.load.together || (self.files.len() == 1 && files == self.files);
         if is_one && !files.is_empty() {
             return launch::one(site, out, &self.launching, self.plan(&files)?);
         }

@@ -71,10 +71,15 @@ pub(crate) fn several(
         ending.advise(out);
         summary::tell_briefly(out, &label, &ending);
         let mut document = ending.to_json();
-        document["each"] = label.into();
+        document["each"] = label.as_str().into();
         documents.push(document);
         if let Some(error) = ending.error() {
             out.complain(error);
+            if total > 1 && matches!(ending, Ending::Refused(Some(_), _)) {
+                out.remark(format_args!(
+                    "follow the hint for {label} alone, since a flag counts for all {total} instances"
+                ));
+            }
             failure = failure.or(Some(error.kind));
             if !keep_going || signals::stop_flag()?.is_raised() {
                 break;
@@ -113,7 +118,8 @@ fn attempt(
         launcher.listener(move |event: &Event<'_>| progress.show(event))
     };
     if let (Recipe::Load(load, input), None) = (&mut recipe, launch.restarts) {
-        let resolved = watched(in_memory()).retrying(&launch, || load.resolve(site, input));
+        let resolved =
+            watched(in_memory()).retrying(&launch, || load.resolve(site, input, &launch));
         progress.clear();
         if let Err(error) = resolved {
             return Ok(Ending::unlaunched(&error));

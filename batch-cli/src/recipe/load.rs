@@ -1,9 +1,12 @@
 //! The job that `load` runs.
 
-use std::path::PathBuf;
+use std::{collections::BTreeSet, path::PathBuf};
 
-use batch_core::{Destination, Error, History, InstanceKey, Result, Split, Template};
-use batch_flow::{Job, JobBuilder, OnChanged, Step};
+use batch_core::{
+    Destination, Error, FileSearch, History, Instance, InstanceKey, Refusal, Result, Split,
+    Template,
+};
+use batch_flow::{Job, JobBuilder, Launch, OnChanged, Step};
 use batch_io::{Captured, Files, IfMissing, Mapping, Records, ResolvedTable, TableOptions, Tables};
 use batch_repository::Database;
 use serde::{Deserialize, Serialize};
@@ -23,6 +26,10 @@ pub(crate) struct Load {
     /// The table's database, if it is not that of --db
     #[arg(long, value_name = "PATH|URL")]
     pub(crate) target: Option<Address>,
+    /// Take all the files as one input
+    #[arg(long, conflicts_with = "keep_going")]
+    #[serde(skip)]
+    pub(crate) together: bool,
     /// Split the input into so many partitions, or one for each file, and load them side by side
     #[arg(long, value_name = "N|files")]
     #[serde(default)]
@@ -49,6 +56,10 @@ struct Resolved {
     /// The instance's `table` parameter.
     table: String,
     schema: Option<String>,
+    /// The name and value of the parameter that lists the files, if a correction has other files than
+    /// the instance that it corrects.
+    #[serde(default)]
+    files: Option<(String, String)>,
 }
 
 #[derive(Clone, Serialize, Deserialize)]
@@ -75,7 +86,12 @@ impl LoadInput {
 
 impl Load {
     /// Finds the table, so that all its names and addresses identify one instance of `input`.
-    pub(crate) fn resolve(&mut self, site: &Site, input: &LoadInput) -> Result<()> {
+    pub(crate) fn resolve(
+        &mut self,
+        site: &Site,
+        input: &LoadInput,
+        launch: &Launch,
+    ) -> Result<()> {
         self.resolved = None;
         let key_as_spelt = InstanceKey::of("load", &self.job(site, input)?.parameters(&[])?);
         let other = site.other(self.target.as_ref().map(|target| &target.0))?;
@@ -88,8 +104,44 @@ impl Load {
         {
             names = (database.clone(), name.clone());
         }
-        self.resolved = Some(Resolved { target: names.0, table: names.1, schema: found.schema });
+        let resolved =
+            Resolved { target: names.0, table: names.1, schema: found.schema, files: None };
+        self.resolved = Some(resolved.clone());
+        if launch.correct.is_some() {
+            let files = self.files_to_correct(site, input, &found.destination)?;
+            self.resolved = Some(Resolved { files, ..resolved });
+        }
         Ok(())
+    }
+
+    /// The parameter that lists the files of the load which a correction means, if the correction
+    /// has only some of that load's files, or more.
+    fn files_to_correct(
+        &self,
+        site: &Site,
+        input: &LoadInput,
+        destination: &Destination,
+    ) -> Result<Option<(String, String)>> {
+        let (LoadInput::Files(paths), Some(history)) = (input, site.repository()?) else {
+            return Ok(None);
+        };
+        let own_key = InstanceKey::of("load", &self.job(site, input)?.parameters(&[])?);
+        if history.latest(&own_key)?.is_some() {
+            return Ok(None);
+        }
+        let Some(instance) = load_with_more_or_fewer(&history, destination, paths)? else {
+            return Ok(None);
+        };
+        if !self.together {
+            let (path, id) = (paths[0].display(), instance.id);
+            let message = format!("instance {id} loaded {path} together with other files");
+            return Err(Error::refused(Refusal::WrongState, message).with_hint(
+                "a correction replaces them all, so give the whole set, and --together",
+            ));
+        }
+        let named =
+            |name: &str| Some((name.to_owned(), instance.parameters.get(name)?.to_string()));
+        Ok(named("files").or_else(|| named("file")))
     }
 
     pub(super) fn job(&self, site: &Site, input: &LoadInput) -> Result<Job> {
@@ -98,9 +150,11 @@ impl Load {
                 let files = Files::all(paths).if_missing(IfMissing::Refuse);
                 let mut names: Vec<_> = paths.iter().map(|path| path.to_string_lossy()).collect();
                 names.sort();
-                let identity = match &names[..] {
-                    [name] => ("file", name.to_string()),
-                    names => ("files", serde_json::json!(names).to_string()),
+                let corrected = self.resolved.as_ref().and_then(|it| it.files.as_ref());
+                let identity = match (corrected, &names[..]) {
+                    (Some((name, value)), _) => (name.as_str(), value.clone()),
+                    (None, [name]) => ("file", name.to_string()),
+                    (None, names) => ("files", serde_json::json!(names).to_string()),
                 };
                 (identity, Records::from_files(self.reading.handle(files)))
             }
@@ -130,6 +184,7 @@ impl Load {
             target: other.as_ref().map(Database::location),
             table: self.table.clone(),
             schema: None,
+            files: None,
         });
         let table = resolved.schema.into_iter().fold(table, batch_io::TableTarget::in_schema);
         let mut step =
@@ -154,6 +209,23 @@ fn has_loaded(site: &Site, key: &InstanceKey, destination: &Destination) -> Resu
     let Some(instance) = history.latest(key)? else { return Ok(false) };
     let last = history.manifests(instance.id)?.pop();
     Ok(last.is_some_and(|stored| stored.manifest.destination.as_ref() == Some(destination)))
+}
+
+/// The newest load that had one of these files, if it had all of them or no others.
+fn load_with_more_or_fewer(
+    history: &dyn History,
+    destination: &Destination,
+    paths: &[PathBuf],
+) -> Result<Option<Instance>> {
+    let paths: Vec<_> = paths.iter().filter_map(|path| path.to_str()).collect();
+    let loads = history.loads_of_files(&FileSearch { destination, paths: &paths, digests: &[] })?;
+    let Some(newest) = loads.first().map(|load| &load.stored) else { return Ok(None) };
+    let given: BTreeSet<_> = paths.into_iter().collect();
+    let loaded = newest.manifest.parts.iter().map(|part| part.path.as_str()).collect();
+    if !given.is_subset(&loaded) && !given.is_superset(&loaded) {
+        return Ok(None);
+    }
+    Ok(history.instance(newest.instance)?.filter(|instance| instance.job == "load"))
 }
 
 fn renamed_field(text: &str) -> Result<(String, String)> {

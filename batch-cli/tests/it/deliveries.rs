@@ -83,3 +83,83 @@ fn an_input_with_another_digest_than_expected_is_refused() {
         assert_eq!(desk.json(0, "manifest 1")[0]["sha256"], sha256);
     });
 }
+
+#[test]
+fn every_file_is_loaded_again_once_its_table_was_dropped() {
+    for options in ["--key receipt_id", "--append"] {
+        on_both(|desk| {
+            deliver(desk, &[("in/a.csv", "1,1"), ("in/b.csv", "2,2"), ("in/c.csv", "3,3")]);
+            let load = format!("load 'in/*.csv' --table receipts {options}");
+            desk.json(0, &load);
+            desk.db.execute("DROP TABLE receipts");
+            desk.run(&format!("load in/b.csv --table receipts {options}")).exits(0);
+            desk.run("purge --older-than 0s").exits(0);
+            assert_eq!(texts(&desk.json(0, &load), "instance"), ["5", "4", "6"]);
+            assert_eq!(texts(&desk.json(0, &load), "instance"), ["5", "4", "6"]);
+            assert_eq!(desk.receipts(), ["1|1", "2|2", "3|3"]);
+        });
+    }
+}
+
+#[test]
+fn a_table_that_comes_back_after_a_failed_load_is_not_filled_twice() {
+    on_both(|desk| {
+        deliver(desk, &[("a.csv", "1,1"), ("b.csv", "2,x")]);
+        let into = "--table receipts --append --types units=integer";
+        desk.json(0, &format!("load a.csv {into}"));
+        desk.db.execute("ALTER TABLE receipts RENAME TO backup");
+        desk.error(1, &format!("load b.csv {into}"));
+        desk.db.execute("DROP TABLE IF EXISTS receipts");
+        desk.db.execute("ALTER TABLE backup RENAME TO receipts");
+        desk.error(4, &format!("load a.csv {into}"));
+    });
+}
+
+#[test]
+fn content_is_not_appended_again_in_another_packing() {
+    on_both(|desk| {
+        deliver(desk, &[("a.csv", "1,1"), ("b.csv", "1,1"), ("c.csv", "1,1")]);
+        assert!(desk.script("gzip a.csv b.csv").status().unwrap().success());
+        desk.json(0, "load a.csv.gz --table receipts");
+        for resent in ["b.csv.gz", "c.csv"] {
+            let said = desk.error(4, &format!("load {resent} --table receipts --append"));
+            assert_has(&said, &["the same content as"]);
+        }
+        assert_eq!(desk.receipts(), ["1|1"]);
+    });
+}
+
+#[test]
+fn other_records_of_one_document_are_not_a_repeat() {
+    on_both(|desk| {
+        let document =
+            r#"{"east": [{"receipt_id": 1, "units": 1}], "west": [{"receipt_id": 2, "units": 2}]}"#;
+        desk.write("a.json", document);
+        let load = "load '*.json' --table receipts --append --record-path";
+        desk.json(0, &format!("{load} east"));
+        desk.error(6, &format!("{load} west"));
+        desk.json(0, &format!("{load} west --on-changed new"));
+        assert_eq!(desk.receipts(), ["1|1", "2|2"]);
+    });
+}
+
+#[test]
+fn the_hints_lead_out_of_a_keyless_load_that_failed_and_was_mended() {
+    on_both(|desk| {
+        deliver(desk, &[("in/a.csv", "1,1"), ("in/b.csv", "2,2\n3,3\n4,4")]);
+        let into = "--table receipts --append --chunk-size 1";
+        desk.json(0, &format!("load in/a.csv {into}"));
+        desk.trip("INSERT", "receipts", "NEW.units = 4");
+        desk.error(1, &format!("load 'in/*.csv' {into}"));
+        desk.untrip();
+        deliver(desk, &[("in/b.csv", "2,2\n3,3\n4,5")]);
+        let said = desk.error(6, &format!("load 'in/*.csv' {into}"));
+        assert_has(&said, &["--correct", "b.csv alone"]);
+        let said = desk.error(7, &format!("load in/b.csv {into} --correct mended"));
+        assert_has(&said, &["delete those rows", "batchctl abandon 2", "--again --append"]);
+        desk.db.execute("DELETE FROM receipts WHERE receipt_id > 1");
+        desk.run("abandon 2 --reason mended").exits(0);
+        desk.json(0, &format!("load in/b.csv {into} --again"));
+        assert_eq!(desk.receipts(), ["1|1", "2|2", "3|3", "4|5"]);
+    });
+}

@@ -80,7 +80,8 @@ fn a_deleted_key_is_found_in_every_spelling_that_its_column_takes_for_equal() {
             desk.write("both.csv", format!("k,v\n{gone},x\n{stays},y\n"));
             desk.write("one.csv", format!("k,v\n{stays},y\n"));
             desk.run(&format!("load both.csv --table t{at}")).exits(0);
-            desk.run(&format!("load one.csv --table t{at} --delete-missing --max-deletes 1")).exits(0);
+            desk.run(&format!("load one.csv --table t{at} --delete-missing --max-deletes 1"))
+                .exits(0);
             for key in spellings {
                 let traced = desk.json(0, &format!("trace {key} --table t{at}"));
                 assert_eq!(texts(&traced, "outcome"), ["inserted", "deleted"], "{kind}: {key}");
@@ -92,7 +93,8 @@ fn a_deleted_key_is_found_in_every_spelling_that_its_column_takes_for_equal() {
 #[test]
 fn a_trace_names_the_file_of_a_record_whether_or_not_the_files_were_sorted() {
     on_both(|desk| {
-        for (table, [first, second]) in [("ascending", [[1, 2], [3, 4]]), ("mixed", [[4, 1], [2, 3]])]
+        for (table, [first, second]) in
+            [("ascending", [[1, 2], [3, 4]]), ("mixed", [[4, 1], [2, 3]])]
         {
             let files = [("east", first), ("west", second)];
             for (name, [one, other]) in files {
@@ -135,7 +137,10 @@ fn a_trace_says_when_runs_on_its_table_were_purged() {
         desk.run("load new.csv --table t").exits(0);
         desk.run("load new.csv --table u --key id").exits(0);
         for key in [1, 2] {
-            assert_has(&desk.error(0, &format!("trace {key} --table t")), &["purged", "instance 1"]);
+            assert_has(
+                &desk.error(0, &format!("trace {key} --table t")),
+                &["purged", "instance 1"],
+            );
         }
         assert_eq!(desk.error(0, "trace 1 --table u"), "");
     });

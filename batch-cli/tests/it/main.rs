@@ -5,6 +5,7 @@ mod accounts;
 mod connections;
 #[cfg(feature = "console")]
 mod console;
+mod corrections;
 mod deliveries;
 mod documents;
 mod examples;

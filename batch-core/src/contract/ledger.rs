@@ -21,8 +21,13 @@ pub fn a_manifest_supersedes_the_visits_last(repository: &dyn JobRepository) {
     assert_eq!(run.visits()[0].manifest, Some(new));
 
     let archived = Some("done/a".into());
-    newer.parts =
-        vec![Part { path: "a".into(), version: "1".into(), sha256: "ab".into(), archived }];
+    newer.parts = vec![Part {
+        path: "a".into(),
+        version: "1".into(),
+        sha256: "ab".into(),
+        archived,
+        ..Part::default()
+    }];
     repository.save_parts(new, &newer.parts).unwrap();
     let [first, second] = repository.manifests(run.lease.instance).unwrap().try_into().unwrap();
     assert_eq!((first.id, first.supersedes, first.manifest), (old, None, manifest("receipts")));

@@ -3,8 +3,8 @@
 use std::collections::BTreeSet;
 
 use batch_core::{
-    BatchStatus, Comparison, Context, Destination, Error, Input, Manifest, Options, Pinned,
-    Refusal, Result, StoredManifest, TargetState, Visit, Wants,
+    BatchStatus, Comparison, Context, Destination, DroppedTable, Error, Input, Manifest, Options,
+    Pinned, Refusal, Result, StoredManifest, TargetState, Visit, Wants,
 };
 
 use super::{
@@ -12,7 +12,7 @@ use super::{
     admission::{Found, changed},
     flatten,
 };
-use crate::{Step, run::Trail};
+use crate::{Step, chunk::Pipeline, run::Trail};
 
 /// Marks a manifest whose records go to a table without a key. The manifest's own key does not tell,
 /// since a source may have one that its target lacks, or the other way round.
@@ -60,10 +60,12 @@ pub(super) fn pin_checked(
     check: impl FnOnce(&Pinned) -> Result<()>,
 ) -> Result<Option<Pinned>> {
     let Asked { wants, options, keyless } = asked(step, input, cx)?;
+    let dropped = dropped_table(step, cx, &wants)?;
     let Some(mut pinned) = input.pin(cx, &wants)? else { return Ok(None) };
     pinned.manifest.options = options;
     pinned.manifest.destination = wants.destination;
     pinned.manifest.detail.merge(wants.detail);
+    dropped.map_or(Ok(()), |dropped| dropped.store(&mut pinned.manifest.detail))?;
     if keyless {
         pinned.manifest.detail.put(KEYLESS, true)?;
     }
@@ -73,6 +75,39 @@ pub(super) fn pin_checked(
     check(&pinned)?;
     step.pipeline().map_or(Ok(()), |pipeline| pipeline.review(cx, &pinned))?;
     Ok(Some(pinned))
+}
+
+fn dropped_table(step: &Step, cx: &Context, wants: &Wants) -> Result<Option<DroppedTable>> {
+    let (Some(pipeline), Some(destination), Some(state)) =
+        (step.pipeline(), &wants.destination, wants.table_state)
+    else {
+        return Ok(None);
+    };
+    let dropped = DroppedTable::find(&*cx.history, destination, state)?;
+    if dropped.is_none() || state != TargetState::Missing {
+        return Ok(dropped);
+    }
+    // Another load may have created the table and committed to it since `wants` was asked.
+    match pipeline.state(cx)? {
+        TargetState::Missing => Ok(dropped),
+        state => DroppedTable::find(&*cx.history, destination, state),
+    }
+}
+
+/// The state of the table that a load wrote to. It is missing even if another has taken its name.
+fn state_of_table(
+    pipeline: &dyn Pipeline,
+    cx: &Context,
+    load: &StoredManifest,
+) -> Result<TargetState> {
+    let state = pipeline.state(cx)?;
+    let dropped = match &load.manifest.destination {
+        Some(table @ Destination::Table { .. }) if state != TargetState::Missing => {
+            DroppedTable::find(&*cx.history, table, state)?
+        }
+        _ => None,
+    };
+    Ok(if dropped.is_some_and(|it| it.had(load.id)) { TargetState::Missing } else { state })
 }
 
 fn compare_options(step: &Step, input: &dyn Input, cx: &Context, old: &Manifest) -> Result<Found> {
@@ -155,7 +190,7 @@ fn compare_planned(planned: &Planned<'_>, cx: &Context) -> Result<Found> {
     }
     let rows = planned.visit.totals().accepted();
     if let Some(pipeline) = step.pipeline().filter(|_| resumed && rows > 0) {
-        let state = match pipeline.state(cx)? {
+        let state = match state_of_table(pipeline, cx, stored)? {
             TargetState::Intact => None,
             TargetState::Empty => Some("empty"),
             TargetState::Missing => Some("gone"),
@@ -214,7 +249,7 @@ impl Session<'_> {
     pub(super) fn look_back(&self, scope: &Scope, past: &Past) -> Result<Found> {
         let (mut arrived, mut tables) = (false, Vec::new());
         for Consumed { step, input, cx, manifest } in self.consumed(scope, past) {
-            let Some(StoredManifest { manifest, .. }) = manifest else {
+            let Some(stored @ StoredManifest { manifest, .. }) = manifest else {
                 arrived |= self.attempt(step, || input.is_present(&cx))?;
                 continue;
             };
@@ -225,7 +260,11 @@ impl Session<'_> {
             if let (Some(pipeline), Some(Destination::Table { .. })) =
                 (step.pipeline(), &manifest.destination)
             {
-                tables.push(self.attempt(step, || pipeline.state(&cx))?);
+                // Another job may drop and create its table in every run.
+                tables.push(self.attempt(step, || match self.job.head.each_file_once {
+                    true => state_of_table(pipeline, &cx, stored),
+                    false => pipeline.state(&cx),
+                })?);
             }
         }
         // One table of several may be a scratch table that the job itself drops.

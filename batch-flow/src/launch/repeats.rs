@@ -5,8 +5,9 @@
 use std::collections::{HashMap, HashSet};
 
 use batch_core::{
-    BatchStatus, Context, Destination, Error, FileSearch, Input, Instance, InstanceFilter,
-    LinkKind, Manifest, Part, Pinned, PinnedLoad, Refusal, Result, TableIdentity, TargetState,
+    BatchStatus, Context, Destination, DroppedTable, Error, FileSearch, Input, Instance,
+    InstanceFilter, LinkKind, Manifest, Part, Pinned, PinnedLoad, Refusal, Result, TableIdentity,
+    TargetState,
 };
 
 use super::{
@@ -28,6 +29,7 @@ pub(super) enum Leftovers {
 struct EarlierLoad {
     instance: Instance,
     manifest: Manifest,
+    /// Whether it has committed records to the table, and not to one that was dropped since.
     has_commits: bool,
 }
 
@@ -97,12 +99,8 @@ impl Session<'_> {
         let refusal = same_content(new, &standing)
             .or_else(|| changed_content(new, &standing).filter(|_| repeats == Repeats::None));
         if let (Some(refusal), Some(pipeline)) = (refusal, new.step.pipeline()) {
-            match pipeline.state(new.cx)? {
-                // The earlier rows are gone with their table.
-                TargetState::Missing => {}
-                TargetState::Empty => return Err(refusal.at("the table is empty now")),
-                TargetState::Intact => return Err(refusal),
-            }
+            let is_empty = pipeline.state(new.cx)? == TargetState::Empty;
+            return Err(if is_empty { refusal.at("the table is empty now") } else { refusal });
         }
         same_content_twice(new).map_or(Ok(()), Err)
     }
@@ -117,7 +115,8 @@ impl Session<'_> {
         let files = new.manifest.parts.iter().filter(|_| has_paths);
         let paths: Vec<_> = files.map(|part| part.path.as_str()).collect();
         let appended = new.appended.iter().filter(|_| repeats != Repeats::All);
-        let digests: Vec<_> = appended.map(|part| part.sha256.as_str()).collect();
+        let digests: Vec<_> = appended.flat_map(|part| digests(part)).collect();
+        let dropped = DroppedTable::of(new.manifest)?;
         let search = FileSearch { destination, paths: &paths, digests: &digests };
         let mut loads = Vec::new();
         for PinnedLoad { stored, has_commits } in
@@ -127,6 +126,7 @@ impl Session<'_> {
                 && let Some(instance) =
                     self.store.call(|history| history.instance(stored.instance))?
             {
+                let has_commits = has_commits && !dropped.is_some_and(|it| it.had(stored.id));
                 loads.push(EarlierLoad { instance, manifest: stored.manifest, has_commits });
             }
         }
@@ -225,16 +225,21 @@ impl<'a> Delivery<'a> {
     }
 }
 
+/// The digests under which an earlier load may have a file. Version 0.1 stored only the second.
+fn digests(part: &Part) -> [&str; 2] {
+    [part.content_digest(), &part.sha256]
+}
+
 /// The refusal of a file whose content was appended before.
 fn same_content(new: &Delivery<'_>, earlier: &[EarlierLoad]) -> Option<Error> {
     let mut known = HashMap::new();
     for load in earlier {
         for part in &load.manifest.parts {
-            known.entry(&part.sha256).or_insert((&load.instance, part));
+            known.entry(part.content_digest()).or_insert((&load.instance, part));
         }
     }
-    let (part, (instance, old)) =
-        new.appended.iter().find_map(|part| Some((part, *known.get(&part.sha256)?)))?;
+    let twin = |part| digests(part).into_iter().find_map(|digest| known.get(digest).copied());
+    let (part, (instance, old)) = new.appended.iter().find_map(|part| Some((part, twin(part)?)))?;
     let (id, path) = (instance.id, &part.path);
     let what = match old.path == *path {
         true => format!("the content of {path}"),
@@ -246,7 +251,7 @@ fn same_content(new: &Delivery<'_>, earlier: &[EarlierLoad]) -> Option<Error> {
             "delete the rows that it appended, and launch with --again to append every record",
         ));
     }
-    let is_all = new.appended.iter().all(|part| known.contains_key(&part.sha256));
+    let is_all = new.appended.iter().all(|part| twin(part).is_some());
     let hint = match is_all {
         true => "launch with --again to append it once more",
         false => {
@@ -284,8 +289,10 @@ fn changed_content(new: &Delivery<'_>, earlier: &[EarlierLoad]) -> Option<Error>
 /// The refusal of an input in which two files have the same content.
 fn same_content_twice(new: &Delivery<'_>) -> Option<Error> {
     let mut seen = HashMap::new();
-    let (first, second) =
-        new.appended.iter().find_map(|part| Some((seen.insert(&part.sha256, part)?, part)))?;
+    let (first, second) = new
+        .appended
+        .iter()
+        .find_map(|part| Some((seen.insert(part.content_digest(), part)?, part)))?;
     let message = format!("{} has the same content as {}", second.path, first.path);
     let hint = "nothing was loaded: leave one of them out, or launch with --again to append both";
     Some(

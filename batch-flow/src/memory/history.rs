@@ -215,7 +215,7 @@ impl History for MemoryRepository {
         loads.retain(|load| {
             let mut is_wanted = false;
             for part in &load.stored.manifest.parts {
-                is_wanted |= search.digests.contains(&part.sha256.as_str());
+                is_wanted |= search.digests.contains(&part.content_digest());
                 if search.paths.contains(&part.path.as_str()) {
                     is_wanted |= seen.insert((part.path.clone(), false));
                     is_wanted |= load.has_commits && seen.insert((part.path.clone(), true));

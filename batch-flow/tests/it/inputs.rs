@@ -121,7 +121,13 @@ impl Input for Delivery {
         self.facts().releases += 1;
         self.script.act("archive").map_err(|error| Error::failed(error.to_string()))?;
         let (path, version, sha256) = Default::default();
-        Ok(Some(vec![Part { path, version, sha256, archived: Some("done".into()) }]))
+        Ok(Some(vec![Part {
+            path,
+            version,
+            sha256,
+            archived: Some("done".into()),
+            ..Part::default()
+        }]))
     }
 }
 

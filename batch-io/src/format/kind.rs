@@ -9,7 +9,10 @@ use super::{
     Decoding,
     packing::{Packing, Unpacked},
 };
-use crate::{ReadOptions, files, source::Piece};
+use crate::{
+    ReadOptions, files,
+    source::{Digested, Piece},
+};
 
 /// A file format.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
@@ -79,6 +82,19 @@ impl Format {
 
 /// So much of a file shows its format.
 const START_BYTES: usize = 16 << 10;
+
+/// The digest of a file's unpacked bytes and of the options that choose records among them. There is
+/// none if the file's own digest says as much.
+pub(crate) fn content_digest(piece: &Piece, options: &ReadOptions) -> Result<Option<String>> {
+    let packing = Packing::of(piece, options.member.as_deref())?;
+    let choice = options.sheet.as_deref().or(options.record_path.as_deref());
+    if packing.is_none() && choice.is_none() {
+        return Ok(None);
+    }
+    let digest = Unpacked::new(packing.as_ref(), piece.open()?)
+        .and_then(|bytes| Digested::of(bytes.chain(choice.unwrap_or_default().as_bytes())));
+    Ok(Some(digest.map_err(files::cannot("read", piece.path.as_ref()))?.sha256))
+}
 
 /// The format of a file, and how to get at its text.
 pub(super) fn identify(piece: &Piece, options: &ReadOptions) -> Result<(Format, Decoding)> {

@@ -55,6 +55,7 @@ pub use fixed::RecordLayout;
 pub(crate) use fixed::Unit;
 pub(crate) use guess::Stray;
 pub use kind::Format;
+pub(crate) use kind::content_digest;
 pub use marked::Marked;
 pub(crate) use render::{Origin, render};
 use serde::{Deserialize, Serialize};

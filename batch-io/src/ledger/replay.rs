@@ -2,7 +2,10 @@
 
 use std::{fs::File, path::Path};
 
-use batch_core::{BatchStatus, Error, HIDDEN, InstanceId, Manifest, Refusal, Result};
+use batch_core::{
+    BatchStatus, Error, HIDDEN, Instance, InstanceFilter, InstanceId, LinkKind, Manifest, Refusal,
+    Result,
+};
 
 use super::{Ledger, hidden::HiddenSecrets};
 use crate::{Captured, Files, IfMissing, Records, files, pin::Detail};
@@ -23,6 +26,7 @@ impl Ledger<'_> {
                 "`batchctl restart {id} --max-rejects N` sets them aside and finishes it"
             )));
         }
+        self.check_not_corrected()?;
         let manifest = self.input_to_replay()?;
         let manifest = manifest.ok_or_else(|| {
             Error::refused(Refusal::WrongState, format!("instance {id} has set no record aside"))
@@ -56,6 +60,23 @@ impl Ledger<'_> {
         // Without a key, nothing else would keep the whole input, mended, from being added twice.
         let most = if manifest.key.is_empty() { rejected } else { u64::MAX };
         records.at_most(most).spelt_like(manifest)
+    }
+
+    /// A correction stands in for the whole input, its rejects too.
+    fn check_not_corrected(&self) -> Result<()> {
+        let id = self.instance.id;
+        let linked = InstanceFilter { linked_to: Some(id), ..InstanceFilter::default() };
+        let corrects =
+            |it: &Instance| it.link.as_ref().is_some_and(|link| link.kind == LinkKind::Corrects);
+        let Some(Instance { id: by, .. }) =
+            self.history.instances(&linked)?.into_iter().find(corrects)
+        else {
+            return Ok(());
+        };
+        let message =
+            format!("instance {by} has corrected instance {id}, whose rejects are out of date");
+        Err(Error::refused(Refusal::WrongState, message)
+            .with_hint(format!("`batchctl rejects {by}` lists those of the correction")))
     }
 
     /// The input that the rejects are to be read like, if there are any. A replay runs the step

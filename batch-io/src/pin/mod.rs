@@ -205,6 +205,11 @@ fn pin_by(
         ..describe(&pieces, &scan.digests)
     };
     manifest.detail.put(FieldProfile::STORED_AS, profiles)?;
+    if wants.key.is_empty() && wants.table_state.is_some() {
+        for (part, piece) in manifest.parts.iter_mut().zip(&pieces) {
+            part.content_sha256 = crate::format::content_digest(&piece.original(), options)?;
+        }
+    }
     Ok(Pinned { manifest, findings: Box::new(settle_repeats(cx, pieces, &detail, scan)?) })
 }
 

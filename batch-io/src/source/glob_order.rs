@@ -83,17 +83,12 @@ mod tests {
             layout: None,
         };
         let restored = |now: &[&str], pinned: &[&str], is_new: bool| {
-            let part = |path: &&str| Part {
-                path: (*path).to_owned(),
-                version: String::new(),
-                sha256: String::new(),
-                archived: None,
-            };
+            let part = |path: &&str| Part { path: (*path).to_owned(), ..Part::default() };
             let mut manifest =
                 Manifest { parts: pinned.iter().map(part).collect(), ..Manifest::default() };
             let mut pieces: Vec<_> = now.iter().map(piece).collect();
             if is_new {
-                note(&pieces, &mut manifest).unwrap();
+                note(&pieces, &mut manifest.detail).unwrap();
             }
             restore(&mut pieces, &manifest);
             pieces.into_iter().map(|piece| piece.path).collect::<Vec<_>>()

@@ -86,6 +86,12 @@ impl Piece {
         if let Content::Rendered(rendered) = &self.content { Some(rendered) } else { None }
     }
 
+    /// The file as it was before it was rendered.
+    pub(crate) fn original(&self) -> Self {
+        let content = self.rendered().map_or(&self.content, |rendered| &rendered.original);
+        Self { content: content.clone(), ..self.clone() }
+    }
+
     pub(crate) fn digest(&self) -> Result<Digested> {
         Digested::of(self.open()?).map_err(files::cannot("read", self.path.as_ref()))
     }
@@ -164,7 +170,7 @@ pub(crate) fn describe(pieces: &[Piece], digests: &[Digested]) -> Manifest {
         path: piece.path.clone(),
         version: piece.version.clone(),
         sha256: digest.sha256.clone(),
-        archived: None,
+        ..Part::default()
     };
     let parts: Vec<_> = pieces.iter().zip(digests).map(part).collect();
     let (source, version, sha256) = match &parts[..] {

@@ -234,7 +234,7 @@ fn input_keys<'a>(open: &'a OpenTable<'_>, progress: &Progress) -> Result<InputK
 fn own_visit(open: &OpenTable<'_>, progress: &Progress) -> Result<Written> {
     let cx = &open.committer.cx;
     let instance = cx.instance.map(|id| cx.history.instance(id)).transpose()?.flatten();
-    let all = instance.map(|it| Written::by(cx, &it, &open.survey.destination(cx))).transpose()?;
+    let all = instance.map(|it| Written::by(cx, &it, &open.survey.destination())).transpose()?;
     let own = all.into_iter().flatten().find(|it| it.visit.id == progress.slot.visit);
     own.ok_or_else(|| Error::failed("the history lacks the input's keys"))
 }

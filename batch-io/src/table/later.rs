@@ -4,9 +4,10 @@
 //! place of the instance that it amends, and any other instance's place is its own number.
 
 use batch_core::{
-    ChangeFilter, Context, Destination, Error, Fate, Instance, InstanceId, LinkKind, Result,
-    WriterState,
+    ChangeFilter, Context, Destination, DroppedTable, Error, Fate, Instance, InstanceId, LinkKind,
+    Result, WriterState,
 };
+use batch_repository::Database;
 
 use super::{
     batch::Batch,
@@ -64,7 +65,7 @@ impl Later {
     /// It first waits for those that are running.
     pub(super) fn read(
         cx: &Context,
-        destination: &Destination,
+        (database, destination): (&Database, &Destination),
         plan: &Plan,
         place: InstanceId,
     ) -> Result<Self> {
@@ -78,8 +79,9 @@ impl Later {
             }
         };
         let (mut keys, mut loads, mut unknown) = (Sorter::new(&cx.work_dir), Vec::new(), None);
-        for written in &standing {
-            let totals = written.visit.totals();
+        for written in standing {
+            let written = &written.with_unrecorded(cx, database)?;
+            let totals = written.totals();
             match written.key_form(plan) {
                 Ok(form) => {
                     let load = LaterLoad::read(cx, written, plan, &form, (loads.len(), &mut keys))?;
@@ -142,7 +144,8 @@ fn refusal(cx: &Context, plan: &Plan, later: InstanceId, why: &str) -> (String, 
     )
 }
 
-/// The visits of those `writers` that are later than the instance of `cx`, and were not corrected.
+/// The visits of those `writers` that are later than the instance of `cx`, were not corrected, and
+/// did not write to a table that has been dropped.
 fn standing(
     cx: &Context,
     destination: &Destination,
@@ -168,6 +171,11 @@ fn standing(
         if is_later && !is_corrected {
             standing.extend(Written::by(cx, instance, destination)?);
         }
+    }
+    if let Some(newest) = cx.history.loads_into(destination, None, 1)?.first()
+        && let Some(dropped) = DroppedTable::of(&newest.stored.manifest)?
+    {
+        standing.retain(|written| !dropped.had(written.stored.id));
     }
     Ok(standing)
 }
@@ -208,8 +216,8 @@ impl LaterLoad {
             })?;
         }
         let mut columns = None;
-        for progress in &written.visit.partitions {
-            columns = columns.or(progress.checkpoint.get::<Vec<String>>(WRITTEN_COLUMNS)?);
+        for checkpoint in written.checkpoints() {
+            columns = columns.or(checkpoint.get::<Vec<String>>(WRITTEN_COLUMNS)?);
         }
         // If a column has been renamed since, which one it is cannot be told.
         let columns =

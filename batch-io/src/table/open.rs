@@ -79,7 +79,7 @@ impl<'a> OpenTable<'a> {
         survey.table.iter().try_for_each(|table| target.announced.check(cx, table))?;
         Ok(Self {
             committer: Committer::new(&target.database, cx, lease),
-            watch: LaterWatch::new(&survey, cx, opening)?,
+            watch: LaterWatch::new(&survey, opening)?,
             survey,
             opening: *opening,
             fields: fields.to_vec(),

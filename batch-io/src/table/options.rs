@@ -44,6 +44,33 @@ pub(super) const DELETE_MISSING: &str = "delete_missing";
 pub(super) const IGNORE_EXTRA: &str = "ignore_extra";
 
 impl TableOptions {
+    /// The options that do not go with the others, each by its name and with the reason.
+    pub fn conflicts(&self) -> Vec<(&'static str, Error)> {
+        let mut conflicts = Vec::new();
+        if self.scope.is_some() && !self.delete_missing {
+            let error = Error::invalid("a write without delete_missing cannot have scope");
+            conflicts
+                .push(("scope", error.with_hint("add delete_missing, or leave the scope out")));
+        }
+        if self.key.as_ref().is_some_and(Vec::is_empty) {
+            conflicts.extend(self.needing_key().map(|option| {
+                let error = Error::invalid(format!("{option} needs a key, and the key is empty"));
+                (option, error.with_hint("name the key's columns"))
+            }));
+        }
+        conflicts
+    }
+
+    /// The options that are set, and work only with a key.
+    pub(super) fn needing_key(&self) -> impl Iterator<Item = &'static str> {
+        let options = [
+            ("delete_missing", self.delete_missing),
+            ("newer", self.newer.is_some()),
+            ("on_conflict", self.on_conflict != OnConflict::default()),
+        ];
+        options.into_iter().filter_map(|(name, is_set)| is_set.then_some(name))
+    }
+
     /// Those that decide what is stored, where they differ from the default.
     pub(super) fn pinned(&self, key: &[String]) -> Options {
         let flag = |set: bool| set.then(|| "true".to_owned());

@@ -1,11 +1,11 @@
 //! The *orphans* of a correction: the rows that the corrected instances and their replays inserted,
 //! overwrote or deleted, and whose keys the new input lacks.
 
-use std::sync::Arc;
+use std::{collections::BTreeSet, sync::Arc};
 
 use batch_core::{
     Change, ChangeFilter, Context, Error, Fate, Instance, InstanceId, KeyBlock, LinkKind, Manifest,
-    Orphans, Pinned, Refusal, Result, StoredManifest, Stream,
+    Notice, Orphans, Pinned, Refusal, Result, StoredManifest, Stream,
 };
 use serde::{Deserialize, Serialize};
 
@@ -36,7 +36,7 @@ fn chain(survey: &Survey<'_>, cx: &Context) -> Result<Vec<Written>> {
         |it: &Instance| it.link.as_ref().is_some_and(|link| link.kind == LinkKind::Corrects);
     corrected.truncate(corrected.iter().take_while(|it| corrects(it)).count() + 1);
     let Some(first) = corrected.last() else { return Ok(Vec::new()) };
-    let destination = survey.destination(cx);
+    let destination = survey.destination();
     let mut chain = Written::by(cx, first, &destination)?;
     for writer in cx.history.writers_after(&destination, first.id)? {
         if cx.instance.is_some_and(|own| writer.instance >= own) {
@@ -47,8 +47,10 @@ fn chain(survey: &Survey<'_>, cx: &Context) -> Result<Vec<Written>> {
             chain.extend(Written::by(cx, &lineage[0], &destination)?);
         }
     }
+    let chain = chain.into_iter().map(|written| written.with_unrecorded(cx, &survey.database));
+    let mut chain = chain.collect::<Result<Vec<_>>>()?;
     chain.retain(|written| {
-        let totals = written.visit.totals();
+        let totals = written.totals();
         written.stored.step == cx.step && totals.inserted + totals.updated + totals.deleted > 0
     });
     Ok(chain)
@@ -56,7 +58,7 @@ fn chain(survey: &Survey<'_>, cx: &Context) -> Result<Vec<Written>> {
 
 /// The manifests under which the corrected instances and their replays inserted rows.
 pub(super) fn corrected(survey: &Survey<'_>, cx: &Context) -> Result<Vec<StoredManifest>> {
-    let inserting = chain(survey, cx)?.into_iter().filter(|it| it.visit.totals().inserted > 0);
+    let inserting = chain(survey, cx)?.into_iter().filter(|it| it.totals().inserted > 0);
     Ok(inserting.map(|it| it.stored).collect())
 }
 
@@ -64,7 +66,7 @@ pub(super) fn corrected(survey: &Survey<'_>, cx: &Context) -> Result<Vec<StoredM
 /// waits only for later ones, so that no two wait for each other.
 pub(super) fn wait_for_others(survey: &Survey<'_>, cx: &Context) -> Result<()> {
     if cx.correction.is_some() && cx.instance.is_none() {
-        wait_for_writers(cx, &survey.destination(cx))?;
+        wait_for_writers(cx, &survey.destination())?;
     }
     Ok(())
 }
@@ -72,15 +74,38 @@ pub(super) fn wait_for_others(survey: &Survey<'_>, cx: &Context) -> Result<()> {
 /// Fails if a correction with this pin has orphans that nobody has said what to do with, or that
 /// cannot be restored.
 pub(super) fn review(survey: &Survey<'_>, cx: &Context, pinned: &Pinned) -> Result<()> {
+    note_earlier_amendments(survey, cx)?;
     let is_concerned = cx.correction.is_some_and(|it| it.orphans != Some(Orphans::Keep));
     let Some(table) = survey.table.as_ref().filter(|_| is_concerned) else { return Ok(()) };
     let Some(place) = watch::place(cx, true)? else { return Ok(()) };
     let plan = Plan::of_key(table.clone(), &survey.key)?;
-    let later = || Later::read(cx, &survey.destination(cx), &plan, place).map(Into::into);
+    let later =
+        || Later::read(cx, (&survey.database, &survey.destination()), &plan, place).map(Into::into);
     let all = pin::all_keys(cx, &pinned.manifest, Some(&*pinned.findings))?;
     let input =
         (&pinned.manifest, all.map_or_else(|| pinned.findings.key_blocks(), |all| all.blocks()));
     find(survey, cx, &plan, input, later, None).map(drop)
+}
+
+/// Names the loads that were corrected or replayed while the instance that is now being corrected was
+/// later than they. The ledger lacks the values that they kept out for its sake.
+fn note_earlier_amendments(survey: &Survey<'_>, cx: &Context) -> Result<()> {
+    let Some((correction, place)) = cx.correction.zip(watch::place(cx, true)?) else {
+        return Ok(());
+    };
+    let mut earlier = BTreeSet::new();
+    for writer in cx.history.writers_after(&survey.destination(), correction.of)? {
+        earlier
+            .extend(lineage(cx, writer.instance)?.pop().map(|it| it.id).filter(|id| *id < place));
+    }
+    for id in earlier {
+        cx.notify(Notice::Note(&format!(
+            "instance {id} was corrected or replayed while instance {} was later, so the rows that \
+             both had may be out of date; correct the input of instance {id} once more",
+            correction.of
+        )));
+    }
+    Ok(())
 }
 
 /// The orphans that are not yet as they were before.

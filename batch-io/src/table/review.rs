@@ -62,13 +62,20 @@ pub(super) fn review_keyless(
             "instance {} has added rows to {name}, and without a key a correction would add them twice",
             earlier.instance
         );
-        return Err(Error::refused(Refusal::Target, message).with_hint(
-            "empty the table first, or delete those rows and launch with --again --append",
-        ));
+        let id = earlier.instance;
+        let give_up = match cx.history.instance(id)? {
+            Some(it) if it.is_unfinished() => {
+                format!(", run `batchctl abandon {id} --reason WHY`,")
+            }
+            _ => String::new(),
+        };
+        return Err(Error::refused(Refusal::Target, message).with_hint(format!(
+            "empty the table first, or delete those rows{give_up} and launch with --again --append"
+        )));
     }
     // An instance that has been let in once is let in again.
     let manifests = cx.instance.map(|id| cx.history.manifests(id)).transpose()?.unwrap_or_default();
-    let destination = Some(recorded.destination(cx));
+    let destination = Some(recorded.destination());
     let is_admitted = manifests.iter().map(|stored| &stored.manifest).any(|manifest| {
         manifest.destination == destination
             && manifest.options.contains_key(KEY) != recorded.key.is_empty()

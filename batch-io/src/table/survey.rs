@@ -116,7 +116,7 @@ impl<'t> Survey<'t> {
         dialect::for_backend(self.database.backend())
     }
 
-    pub(super) fn destination(&self, _cx: &Context) -> Destination {
+    pub(super) fn destination(&self) -> Destination {
         self.resolved.destination.clone()
     }
 
@@ -131,7 +131,7 @@ impl<'t> Survey<'t> {
     pub(super) fn wants(&self, cx: &Context) -> Result<Wants> {
         self.check_options()?;
         let (destination, mut columns, mut profile) =
-            (self.destination(cx), Vec::new(), Profile::default());
+            (self.destination(), Vec::new(), Profile::default());
         if let Some(table) = &self.table {
             profile = Profile::read(&*cx.history, &destination, table, self.dialect())?;
             columns.extend(table.writable().map(|column| {
@@ -247,18 +247,8 @@ impl<'t> Survey<'t> {
             return Err(Error::invalid(format!("{} has no table {name}", self.database))
                 .with_hint("create it, or let the job do so with create = true"));
         }
-        if options.scope.is_some() && !options.delete_missing {
-            return Err(Error::invalid(
-                "a scope says which rows delete_missing is about, but that is not set",
-            ));
-        }
-        let need_key = [
-            ("delete_missing", options.delete_missing),
-            ("newer", options.newer.is_some()),
-            ("on_conflict", options.on_conflict != Default::default()),
-        ];
-        match need_key.iter().find(|(_, is_set)| *is_set && self.key.is_empty()) {
-            Some((option, _)) => {
+        match options.needing_key().next().filter(|_| self.key.is_empty()) {
+            Some(option) => {
                 Err(Error::invalid(format!("{option} needs a key, and {name} has none"))
                     .with_hint("name one with --key"))
             }

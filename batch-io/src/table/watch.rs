@@ -21,12 +21,12 @@ pub(super) struct LaterWatch {
 }
 
 impl LaterWatch {
-    pub(super) fn new(survey: &Survey<'_>, cx: &Context, opening: &Opening<'_>) -> Result<Self> {
+    pub(super) fn new(survey: &Survey<'_>, opening: &Opening<'_>) -> Result<Self> {
         let last_read = match opening.progress.range {
             Some(_) => opening.kept.or_make(|| Ok(LastRead::default()))?,
             None => Arc::default(),
         };
-        let destination = survey.destination(cx);
+        let destination = survey.destination();
         Ok(Self { destination, place: OnceLock::new(), last_read, note: Once::new() })
     }
 
@@ -53,8 +53,8 @@ impl LaterWatch {
         };
         let Some(place) = place else { return Ok(None) };
         if last_read.is_none() {
-            *last_read =
-                Some(Arc::new(Later::read(&committer.cx, &self.destination, plan, place)?));
+            let table = (&committer.database, &self.destination);
+            *last_read = Some(Arc::new(Later::read(&committer.cx, table, plan, place)?));
         }
         Ok(last_read.clone())
     }

@@ -1,11 +1,13 @@
 //! What other instances have written to a table, read from their ledgers with keys in one form.
 
-use std::{thread, time::Duration};
+use std::{iter, thread, time::Duration};
 
 use batch_core::{
-    BatchStatus, Change, ChangeFilter, ColumnType, Context, Destination, Error, Fate, Instance,
-    InstanceFilter, InstanceId, LinkKind, Manifest, Notice, Result, StoredManifest, Visit,
+    BatchStatus, Change, ChangeFilter, ColumnType, Commit, Context, Counts, Destination, Error,
+    ExecutionContext, Fate, Fates, Instance, InstanceFilter, InstanceId, KeyBlock, LinkKind,
+    Manifest, Notice, Result, StoredManifest, Stream, Visit,
 };
+use batch_repository::Database;
 
 use super::{Table, compare::as_kind, options::KEY, plan::Plan, schema::TableColumn};
 use crate::{
@@ -22,6 +24,8 @@ pub(super) struct Written {
     pub(super) instance: Instance,
     pub(super) visit: Visit,
     pub(super) stored: StoredManifest,
+    /// Its commits that the table has and the history lacks, once [`Self::with_unrecorded`] has looked.
+    unrecorded: Vec<Commit>,
 }
 
 impl Written {
@@ -38,14 +42,32 @@ impl Written {
                 instance: instance.clone(),
                 stored: stored.clone(),
                 visit,
+                unrecorded: Vec::new(),
             })
         };
         Ok(cx.history.visits(instance.id)?.into_iter().filter_map(written).collect())
     }
 
+    /// Adds the commits that a crash kept out of the history, from the table's own database.
+    pub(super) fn with_unrecorded(self, cx: &Context, database: &Database) -> Result<Self> {
+        let unrecorded = database.unrecorded_commits(cx, &self.instance, &self.visit)?;
+        Ok(Self { unrecorded, ..self })
+    }
+
+    /// The counts of all its commits.
+    pub(super) fn totals(&self) -> Counts {
+        self.unrecorded.iter().map(|commit| commit.counts).chain([self.visit.totals()]).sum()
+    }
+
+    /// The checkpoints of its partitions.
+    pub(super) fn checkpoints(&self) -> impl Iterator<Item = &ExecutionContext> {
+        let unrecorded = self.unrecorded.iter().map(|commit| &commit.progress);
+        unrecorded.chain(&self.visit.partitions).map(|progress| &progress.checkpoint)
+    }
+
     /// Whether a live process may commit more of it.
     pub(super) fn is_running(&self) -> bool {
-        is_live(&self.instance) && self.visit.status.is_open() && !self.visit.has_completion()
+        is_running(&self.instance, &self.visit)
     }
 
     /// Returns once it is no longer running.
@@ -60,7 +82,7 @@ impl Written {
             let (instance, visits) = (cx.history.instance(id)?, cx.history.visits(id)?);
             let visit = visits.into_iter().find(|visit| visit.id == self.visit.id);
             let Some((instance, visit)) = instance.zip(visit) else { return Ok(()) };
-            if !(Self { instance, visit, stored: self.stored.clone() }).is_running() {
+            if !is_running(&instance, &visit) {
                 return Ok(());
             }
         }
@@ -83,10 +105,31 @@ impl Written {
         form: &KeyForm<'_>,
         mut each: impl FnMut(&[u8], Fate) -> Result<()>,
     ) -> Result<bool> {
+        let recorded = cx.history.fates(self.visit.id, None);
+        let recorded = recorded.map(|chunk| chunk.map(|it| (it.first, it.fates)));
+        let row_keys = cx.history.row_keys(self.visit.id, None);
+        let mut has_all = self.each_of(cx, form, recorded, row_keys, &mut each)?;
+        for commit in &self.unrecorded {
+            let chunk = iter::once(Ok((commit.first(), commit.fates.clone())));
+            let row_keys = Box::new(commit.row_keys.clone().into_iter().map(Ok));
+            has_all &= self.each_of(cx, form, chunk, row_keys, &mut each)?;
+        }
+        Ok(has_all)
+    }
+
+    /// Does the same for some chunks, each given by its first ordinal and its fates, in order.
+    fn each_of<'c>(
+        &self,
+        cx: &'c Context,
+        form: &KeyForm<'_>,
+        chunks: impl Iterator<Item = Result<(u64, Fates)>>,
+        row_keys: Stream<'c, KeyBlock>,
+        each: &mut impl FnMut(&[u8], Fate) -> Result<()>,
+    ) -> Result<bool> {
         let is_pinned = has_table_key(&self.stored.manifest);
         let mut keys = KeyReader::new(match is_pinned {
             true => cx.history.key_blocks(self.stored.id, None),
-            false => cx.history.row_keys(self.visit.id, None),
+            false => row_keys,
         });
         let mut next_key = || {
             let entry = keys.next()?;
@@ -95,10 +138,10 @@ impl Written {
             )
         };
         let (mut next, mut has_all) = (next_key()?, true);
-        for chunk in cx.history.fates(self.visit.id, None) {
+        for chunk in chunks {
             cx.stop.check()?;
-            let chunk = chunk?;
-            for (ordinal, fate) in (chunk.first..).zip(chunk.fates.into_each()) {
+            let (first, fates) = chunk?;
+            for (ordinal, fate) in (first..).zip(fates.into_each()) {
                 while next.as_ref().is_some_and(|(own, _)| *own < ordinal) {
                     next = next_key()?;
                 }
@@ -121,7 +164,13 @@ impl Written {
         filter: ChangeFilter,
         mut each: impl FnMut(&[u8], Change) -> Result<()>,
     ) -> Result<()> {
-        for change in cx.history.changes(self.visit.id, filter) {
+        let mut unrecorded = Vec::new();
+        for commit in &self.unrecorded {
+            unrecorded.extend(commit.changes.to_vec()?.into_iter().filter(|it| filter.matches(it)));
+        }
+        for change in
+            cx.history.changes(self.visit.id, filter).chain(unrecorded.into_iter().map(Ok))
+        {
             cx.stop.check()?;
             let change = change?;
             if change.key.len() == form.order.len()
@@ -141,6 +190,10 @@ pub(super) const KEYS_NOT_RECORDED: &str = "the keys that it computed were not r
 /// Whether the manifest's key blocks hold the table's key, and not one of the source's own.
 fn has_table_key(manifest: &Manifest) -> bool {
     !manifest.key.is_empty() && !key::is_sources_own(manifest)
+}
+
+fn is_running(instance: &Instance, visit: &Visit) -> bool {
+    is_live(instance) && visit.status.is_open() && !visit.has_completion()
 }
 
 fn is_live(instance: &Instance) -> bool {

@@ -252,6 +252,8 @@ fn rows_without_a_key_are_never_appended_twice() {
         assert_eq!([copy.run(), copy.run()], [2, 0]);
         let refresh = copy.with(|it| it.launch.full_refresh = true);
         refresh.fails("they would be added twice");
+        copy.with(|it| it.query = Some("SELECT * FROM s"))
+            .fails("instance 1 read with another query");
         (3..=4).for_each(|id| add(shop, id, "09:00"));
         copy.fail_at(4);
         abandon(shop, 3);

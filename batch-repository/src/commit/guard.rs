@@ -96,7 +96,7 @@ pub(super) fn in_target(
         return within_limit(commit, |more| {
             let raise = diesel::update(first).set(visit_rejects.eq(visit_rejects + more));
             let raise = raise.returning(visit_rejects);
-            on_backend!(connection, |connection| raise.get_result(connection))
+            overwriting(connection, |it| on_backend!(it, |connection| raise.get_result(connection)))
         });
     }
     match row

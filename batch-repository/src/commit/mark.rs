@@ -1,6 +1,6 @@
 //! The rows of `batch_commit`, by which a database other than the repository's guards its own data.
 
-use batch_core::{Commit, Context, Error, Lease, Result, Slot};
+use batch_core::{Commit, Context, Error, Instance, Lease, Progress, RepositoryId, Result, Slot};
 use diesel::{
     connection::SimpleConnection,
     dsl::sql,
@@ -42,8 +42,27 @@ pub(super) struct Mark {
 impl Mark {
     pub(super) fn of(cx: &Context, lease: &Lease) -> Result<Self> {
         let instance = cx.history.instance(lease.instance)?.ok_or(Error::Fenced)?;
+        Ok(Self::new(lease.repository, &instance))
+    }
+
+    pub(super) fn new(repository: RepositoryId, instance: &Instance) -> Self {
         let launched_at = instance.created_at.format("%F %T%.6f").to_string();
-        Ok(Self { repository: lease.repository.to_string(), launched_at })
+        Self { repository: repository.to_string(), launched_at }
+    }
+
+    /// The last commit of a slot, if it comes after those that `recorded` counts.
+    pub(super) fn commit_after(
+        &self,
+        connection: &mut Connection,
+        recorded: &Progress,
+    ) -> Queried<Option<Commit>> {
+        if !has_table(connection, "batch_commit")? {
+            return Ok(None);
+        }
+        let row = batch_commit::table.find(self.key(recorded.slot));
+        let ahead = FilterDsl::filter(row, seq.gt(recorded.seq as i64)).select(last_commit);
+        let last: Option<Option<String>> = ahead.get_result(connection).optional()?;
+        Ok(last.flatten().as_deref().map(from_json).transpose()?)
     }
 
     pub(super) fn key(&self, slot: Slot) -> (&str, &str, i64, i32) {
@@ -97,7 +116,9 @@ impl Mark {
             (term.eq(lease.term.0).and(tenure.eq(lease.tenure.0))).and(seq.lt(recorded as i64));
         let row = FilterDsl::filter(batch_commit::table.find(self.key(slot)), is_behind);
         let update = diesel::update(row).set(seq.eq(recorded as i64));
-        database.write(Some(lease), |c| update.execute(c).map(drop).map_err(database_error))
+        database.write(Some(lease), |connection| {
+            overwriting(connection, |it| update.execute(it)).map(drop).map_err(database_error)
+        })
     }
 
     /// Raises the slot's term and tenure to `lease`'s, and gives the number of its commits. The last
@@ -167,7 +188,10 @@ impl Mark {
             upsert,
             term.lt(ours).or(term.eq(ours).and(tenure.le(lease.tenure.0))),
         );
-        if on_backend!(&mut *connection, |connection| never_lower.execute(connection))? == 0 {
+        let raise = |connection: &mut Connection| {
+            on_backend!(connection, |connection| never_lower.execute(connection))
+        };
+        if overwriting(connection, raise)? == 0 {
             return Err(Error::Fenced.into());
         }
         let (landed, last): (i64, Option<String>) =
@@ -176,11 +200,12 @@ impl Mark {
     }
 }
 
-/// Runs an update of `last_commit` so that SQLite zeroes the old value instead of only freeing it.
-pub(super) fn overwriting(
+/// Runs a write to `batch_commit` so that SQLite zeroes the space that it frees. Any write may move
+/// a row, and would otherwise leave a copy of its `last_commit` behind.
+pub(super) fn overwriting<T>(
     connection: &mut Connection,
-    update: impl FnOnce(&mut Connection) -> QueryResult<usize>,
-) -> QueryResult<usize> {
+    update: impl FnOnce(&mut Connection) -> QueryResult<T>,
+) -> QueryResult<T> {
     if connection.backend() != Backend::Sqlite {
         return update(connection);
     }

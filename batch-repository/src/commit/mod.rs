@@ -7,7 +7,8 @@ mod mark;
 use std::time::Duration;
 
 use batch_core::{
-    Commit, Context, Error, Landed, Lease, Outcome, Result, Slot, Tenure, Term, Turn,
+    Commit, Context, Error, Instance, Landed, Lease, Outcome, Result, Slot, Tenure, Term, Turn,
+    Visit,
 };
 
 pub(crate) use self::mark::CREATE_MARKS;
@@ -110,6 +111,24 @@ impl Database {
             ));
         }
         Ok(last.map(|commit| Commit { lease: *lease, ..commit }))
+    }
+
+    /// The commits of a visit that landed in this database, and that a crash kept out of the history.
+    /// Each partition has at most one. Unlike [`Self::fence`], this changes nothing.
+    pub fn unrecorded_commits(
+        &self,
+        cx: &Context,
+        instance: &Instance,
+        visit: &Visit,
+    ) -> Result<Vec<Commit>> {
+        if visit.has_completion() || cx.history.location() == self.location() || !self.exists() {
+            return Ok(Vec::new());
+        }
+        let mark = Mark::new(cx.history.id()?, instance);
+        self.read(|connection| {
+            let after = |progress| mark.commit_after(connection, progress).transpose();
+            Ok(visit.partitions.iter().filter_map(after).collect::<Result<_, _>>()?)
+        })
     }
 
     /// None in the repository's own database.

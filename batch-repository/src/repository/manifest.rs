@@ -85,7 +85,7 @@ pub(super) fn save(
             manifest_id: id,
             number,
             path: escape(&part.path).into_owned(),
-            sha256: escape(&part.sha256).into_owned(),
+            sha256: escape(part.content_digest()).into_owned(),
         };
         let rows: Vec<_> = (0..).zip(&manifest.parts).map(row).collect();
         insert_all!(&mut *connection, batch_manifest_file::table, rows)?;

@@ -30,7 +30,7 @@ fn opening_creates_nothing() {
             assert!(Repository::open(&database).unwrap().is_none());
         }
         assert_eq!(database.exists(), database.backend() == Backend::Postgres);
-        assert_eq!(repository.migrate().unwrap(), Migrated { from: 0, to: 1 });
+        assert_eq!(repository.migrate().unwrap(), Migrated { from: 0, to: 2 });
         let opened = Repository::open(&database).unwrap().unwrap();
         assert_eq!(opened.id().unwrap(), repository.id().unwrap());
     });

@@ -154,7 +154,7 @@ impl Survey {
 
     /// Whether each of its numbers is a plain integer, or a code such as `007`.
     pub(super) fn spells_numbers_as_stored(&self) -> bool {
-        self.numbers(|it| !it.is_code && !(it.is_plain && it.with_point == Some(Magnitude::Whole)))
+        self.numbers(|it| !(it.is_code || (it.is_plain && it.with_point == Some(Magnitude::Whole))))
             == 0
     }
 

@@ -13,6 +13,9 @@ use crate::pin::INCREMENT;
 pub(super) struct Bounds {
     /// The digest of what is read, and of the table that it goes to.
     pub(super) series: String,
+    /// Version 0.1 stored none.
+    #[serde(default)]
+    pub(super) route: Option<Route>,
     /// Where this read started; nothing if at the first row.
     pub(super) from: Option<Level>,
     /// Whether the rows that are at `from`, or have no value, are read again. One may have come since,
@@ -26,6 +29,23 @@ pub(super) struct Bounds {
     /// Version 0.1 stored none. It read up to `to`, even if that was in the future.
     #[serde(default)]
     pub(super) extent: Option<Extent>,
+}
+
+/// Where rows come from and go to, without the query's text and the rising column.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub(super) struct Route {
+    /// The digest of the source's database, the query's values and the target's table.
+    pub(super) digest: String,
+    /// The source's table; nothing for a query.
+    pub(super) table: Option<String>,
+}
+
+impl Route {
+    /// Whether reads on the two routes can have the same rows.
+    pub(super) fn may_overlap(&self, other: &Self) -> bool {
+        let tables = self.table.as_ref().zip(other.table.as_ref());
+        self.digest == other.digest && tables.is_none_or(|(one, other)| one == other)
+    }
 }
 
 /// The rows after `from` that a read took.

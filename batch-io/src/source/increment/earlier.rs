@@ -10,7 +10,7 @@ use chrono::{DateTime, TimeDelta, Utc};
 
 use super::{
     Receiver,
-    bounds::Bounds,
+    bounds::{Bounds, Route},
     level::{Clock, Level},
 };
 
@@ -27,7 +27,7 @@ pub(super) struct Start {
     pub(super) note: Option<String>,
 }
 
-/// An earlier read of the same series by the same step.
+/// An earlier read by the same step.
 pub(super) struct Read {
     pub(super) bounds: Bounds,
     pinned_at: DateTime<Utc>,
@@ -36,7 +36,12 @@ pub(super) struct Read {
 
 impl Start {
     /// Where the next read of `series` starts.
-    pub(super) fn find(cx: &Context, series: &str, receiver: Receiver) -> Result<Self> {
+    pub(super) fn find(
+        cx: &Context,
+        series: &str,
+        route: &Route,
+        receiver: Receiver,
+    ) -> Result<Self> {
         let keeps_appended = receiver.keeps_appended_rows();
         if cx.full_refresh && keeps_appended {
             let message = "a full refresh reads every row, and the target has rows but no key, so \
@@ -51,10 +56,17 @@ impl Start {
         }
         let job = Some(cx.job.clone());
         let mut filter = InstanceFilter { job, limit: Some(PAGE), ..InstanceFilter::default() };
+        let mut overlapping = None;
         loop {
             let instances = cx.history.instances(&filter)?;
             for instance in &instances {
-                for read in Read::all_of(cx, instance.id, series)? {
+                for read in Read::all_of(cx, instance.id)? {
+                    if read.bounds.series != series {
+                        if keeps_appended && read.may_have_copied(route) {
+                            overlapping = overlapping.or(Some(instance.id));
+                        }
+                        continue;
+                    }
                     let is_complete = instance.status == BatchStatus::Completed
                         && read.visit.status == BatchStatus::Completed;
                     // Appended rows stay in their table, whatever became of their instance.
@@ -72,7 +84,9 @@ impl Start {
                     }
                 }
             }
-            let Some(oldest) = instances.get(PAGE - 1) else { return Ok(Self::default()) };
+            let Some(oldest) = instances.get(PAGE - 1) else {
+                return overlapping.map_or(Ok(Self::default()), |id| Err(read_otherwise(id)));
+            };
             filter.before = Some(oldest.id);
         }
     }
@@ -86,12 +100,22 @@ fn partly_appended(instance: InstanceId) -> Error {
     Error::refused(Refusal::Target, message).with_hint(GIVE_A_KEY)
 }
 
+fn read_otherwise(instance: InstanceId) -> Error {
+    let message = format!(
+        "instance {instance} read with another query or column, so this run starts from the first \
+         row, and without a key rows would be added twice"
+    );
+    Error::refused(Refusal::Target, message).with_hint(format!("undo that edit, or {GIVE_A_KEY}"))
+}
+
 impl Read {
     /// The read of the instance that is being corrected, or of the one which that corrects.
     pub(super) fn corrected(cx: &Context, series: &str) -> Result<Option<Self>> {
         let mut next = cx.correction.map(|correction| correction.of);
         while let Some(id) = next {
-            if let Some(read) = Self::all_of(cx, id, series)?.into_iter().next() {
+            if let Some(read) =
+                Self::all_of(cx, id)?.into_iter().find(|it| it.bounds.series == series)
+            {
                 return Ok(Some(read));
             }
             let link = cx.history.instance(id)?.and_then(|instance| instance.link);
@@ -101,16 +125,22 @@ impl Read {
     }
 
     /// An instance's reads, newest first.
-    fn all_of(cx: &Context, instance: InstanceId, series: &str) -> Result<Vec<Self>> {
+    fn all_of(cx: &Context, instance: InstanceId) -> Result<Vec<Self>> {
         let (manifests, mut reads) = (cx.history.manifests(instance)?, Vec::new());
         for visit in cx.history.visits(instance)?.into_iter().rev().filter(|it| it.name == cx.step)
         {
             let Some(stored) = visit.manifest_in(&manifests) else { continue };
-            if let Some(bounds) = Bounds::of(&stored.manifest)?.filter(|it| it.series == series) {
+            if let Some(bounds) = Bounds::of(&stored.manifest)? {
                 reads.push(Self { bounds, pinned_at: stored.pinned_at, visit });
             }
         }
         Ok(reads)
+    }
+
+    /// Whether it has given the target rows that a read on `route` may find too.
+    fn may_have_copied(&self, route: &Route) -> bool {
+        self.visit.totals().accepted() > 0
+            && self.bounds.route.as_ref().is_some_and(|own| own.may_overlap(route))
     }
 
     /// Where the read after this one starts.

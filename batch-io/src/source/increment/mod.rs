@@ -16,7 +16,7 @@ use batch_core::{
     ColumnType, Context, Destination, Error, Field, Manifest, Result, TargetState, Wants,
 };
 use batch_repository::{Backend, Connection, Database};
-use bounds::{Bounds, Extent};
+use bounds::{Bounds, Extent, Route};
 use earlier::{Read, Start};
 use level::Level;
 use scan::{Advance, Scan, may_tie};
@@ -106,8 +106,8 @@ impl Increment {
         if !receiver.takes_repeats {
             check_no_ties(origin, &field)?;
         }
-        let series = series(origin, rule, wants);
-        let start = Start::find(cx, &series, receiver)?;
+        let (series, route) = (series(origin, rule, wants), route(origin, wants));
+        let start = Start::find(cx, &series, &route, receiver)?;
         // A correction must not stand in for a read that has to begin at the first row.
         if let Some(corrected) = Read::corrected(cx, &series)?
             && (start.bound.is_some() || (corrected.bounds.from.is_none() && !cx.full_refresh))
@@ -126,6 +126,7 @@ impl Increment {
         let is_key = origin.table.is_some_and(|table| table.primary_key == [field.name.as_str()]);
         let bounds = Bounds {
             series,
+            route: Some(route),
             from: from.transpose()?,
             repeats: receiver.takes_repeats && !(is_key && rule.overlap.is_zero()),
             to: start.bound,
@@ -226,15 +227,25 @@ fn check_no_ties(origin: &Origin<'_>, field: &Field) -> Result<()> {
 
 /// Names the reads that follow one another. Stored bounds are found by it, so its text is fixed.
 fn series(origin: &Origin<'_>, rule: &Incremental, wants: &Wants) -> String {
-    let table = match &wants.destination {
+    let (location, values) = (origin.database.location(), &origin.statement.values);
+    let (name, column, target) = (origin.name, &rule.column, target_table(wants));
+    hex::encode(Sha256::digest(format!("{location} {name} {values:?}\n{column}\n{target}")))
+}
+
+fn route(origin: &Origin<'_>, wants: &Wants) -> Route {
+    let (location, values) = (origin.database.location(), &origin.statement.values);
+    let digest = Sha256::digest(format!("{location} {values:?}\n{}", target_table(wants)));
+    Route { digest: hex::encode(digest), table: origin.table.map(|table| table.name.to_string()) }
+}
+
+/// Stored digests hold this text, so it is fixed.
+fn target_table(wants: &Wants) -> String {
+    match &wants.destination {
         Some(Destination::Table { database, name, .. }) => {
             format!("Some(Table {{ database: {database:?}, name: {name:?} }})")
         }
         _ => "None".to_owned(),
-    };
-    let (location, values) = (origin.database.location(), &origin.statement.values);
-    let text = format!("{location} {} {values:?}\n{}\n{table}", origin.name, rule.column);
-    hex::encode(Sha256::digest(text))
+    }
 }
 
 /// The bounds of a correction: the range of the corrected read, and a next start that never goes back.
