@@ -5,7 +5,7 @@ use std::sync::{
     atomic::{AtomicBool, Ordering},
 };
 
-use batch_core::{BoxError, Error, History, Instance, InstanceId, Result, nearest};
+use batch_core::{BoxError, Error, InstanceId, JobInstance, Result, nearest, store::History};
 use batch_flow::Job;
 use batch_repository::{Database, Repository};
 
@@ -46,7 +46,7 @@ impl Site {
     }
 
     /// An instance that has to exist, and its repository.
-    pub(crate) fn instance(&self, id: InstanceId) -> Result<(Repository, Instance)> {
+    pub(crate) fn instance(&self, id: InstanceId) -> Result<(Repository, JobInstance)> {
         let database = &self.database;
         let repository = self.repository()?.ok_or_else(|| {
             Error::invalid(format!("there is no instance {id}: no job has run in {database}"))

@@ -7,7 +7,7 @@ use std::{
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Destination, Fate, Manifest};
+use crate::ledger::{Destination, Fate, Manifest};
 
 /// Committed records by fate. `read` is always the sum of the others, less `deleted`.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]

@@ -2,6 +2,8 @@
 
 use serde::{Deserialize, Serialize};
 
+use crate::Remedy;
+
 /// The result of anything in a job.
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
@@ -145,6 +147,11 @@ impl Error {
             | Self::Failed(problem) => problem.hint.as_deref(),
             Self::Fenced | Self::OutOfTurn | Self::OverLimit(_) | Self::Stopped => None,
         }
+    }
+
+    /// The options and commands that the message and the hint suggest.
+    pub fn remedies(&self) -> Vec<Remedy> {
+        Remedy::named_in(&format!("{self} {}", self.hint().unwrap_or_default()))
     }
 
     /// The kind under which operators and scripts see this error.

@@ -8,7 +8,9 @@ use sha2::{Digest, Sha256};
 
 use crate::{
     BatchStatus, Counts, ErrorReport, ExecutionContext, ExecutionId, ExitStatus, InstanceId,
-    ManifestId, Parameters, Progress, Slot, StepExecutionId, StoredManifest, Term, Value, VisitId,
+    JobParameters, ManifestId, StepExecutionId, Term, Value, VisitId,
+    ledger::StoredManifest,
+    store::{Progress, Slot},
 };
 
 /// The SHA-256 of a job's name and identifying parameters, in hex. Revisions share it.
@@ -17,7 +19,7 @@ pub struct InstanceKey(pub String);
 
 impl InstanceKey {
     /// The key of this job with these parameters.
-    pub fn of(job: &str, parameters: &Parameters) -> Self {
+    pub fn of(job: &str, parameters: &JobParameters) -> Self {
         let mut digest = Sha256::new();
         // Lengths go first, so that no two lists of texts run together into the same bytes.
         let mut add = |text: &str| {
@@ -49,7 +51,7 @@ impl fmt::Display for InstanceKey {
 
 /// A job with its identifying parameters, in one revision. It completes at most once.
 #[derive(Debug, Clone, PartialEq)]
-pub struct Instance {
+pub struct JobInstance {
     /// Its number.
     pub id: InstanceId,
     /// The job's name.
@@ -59,7 +61,7 @@ pub struct Instance {
     /// 1, unless it corrects or repeats an earlier one.
     pub revision: u32,
     /// The identifying parameters.
-    pub parameters: Parameters,
+    pub parameters: JobParameters,
     /// The earlier instance that it stems from.
     pub link: Option<Link>,
     /// That of its last execution, or `Abandoned`.
@@ -76,7 +78,7 @@ pub struct Instance {
     pub purged_at: Option<DateTime<Utc>>,
 }
 
-impl Instance {
+impl JobInstance {
     /// Whether it has no open execution, and can be restarted or abandoned.
     pub fn is_unfinished(&self) -> bool {
         matches!(self.status, BatchStatus::Failed | BatchStatus::Stopped)
@@ -128,7 +130,7 @@ pub struct Owner {
 
 /// One attempt at an instance.
 #[derive(Debug, Clone, PartialEq)]
-pub struct Execution {
+pub struct JobExecution {
     /// Its number in the repository.
     pub id: ExecutionId,
     /// Its instance.
@@ -144,7 +146,7 @@ pub struct Execution {
     /// Why it did not complete.
     pub error: Option<ErrorReport>,
     /// Its parameters, without secrets.
-    pub parameters: Parameters,
+    pub parameters: JobParameters,
     /// The digest of the job's definition.
     pub definition: String,
     /// What its launcher needs to make the same launch again.

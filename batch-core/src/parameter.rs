@@ -168,13 +168,13 @@ impl fmt::Debug for Parameter {
 /// The parameters of a launch, in order of name. Secrets are left out when they are serialized.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(from = "Vec<Parameter>", into = "Vec<Parameter>")]
-pub struct Parameters {
+pub struct JobParameters {
     by_name: BTreeMap<String, Parameter>,
     /// Worked out once, since it is asked of every text that is stored, and a value may be long.
     has_secrets: bool,
 }
 
-impl Parameters {
+impl JobParameters {
     /// The value of one parameter.
     pub fn get(&self, name: &str) -> Option<&Value> {
         self.by_name.get(name).map(|parameter| &parameter.value)
@@ -215,14 +215,14 @@ impl Parameters {
     }
 }
 
-impl fmt::Display for Parameters {
+impl fmt::Display for JobParameters {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let pairs: Vec<_> = self.iter().map(|parameter| format!("{parameter:?}")).collect();
         f.write_str(&pairs.join(" "))
     }
 }
 
-impl FromIterator<Parameter> for Parameters {
+impl FromIterator<Parameter> for JobParameters {
     fn from_iter<I: IntoIterator<Item = Parameter>>(parameters: I) -> Self {
         let named = parameters.into_iter().map(|parameter| (parameter.name.clone(), parameter));
         let by_name: BTreeMap<_, _> = named.collect();
@@ -230,14 +230,14 @@ impl FromIterator<Parameter> for Parameters {
     }
 }
 
-impl From<Vec<Parameter>> for Parameters {
+impl From<Vec<Parameter>> for JobParameters {
     fn from(parameters: Vec<Parameter>) -> Self {
         parameters.into_iter().collect()
     }
 }
 
-impl From<Parameters> for Vec<Parameter> {
-    fn from(parameters: Parameters) -> Self {
+impl From<JobParameters> for Vec<Parameter> {
+    fn from(parameters: JobParameters) -> Self {
         parameters.public().by_name.into_values().collect()
     }
 }

@@ -4,7 +4,7 @@ use std::cmp::Reverse;
 
 use serde_json::Value as Json;
 
-use crate::{ExecutionContext, Parameter, Parameters, Role, Value};
+use crate::{ExecutionContext, JobParameters, Parameter, Role, Value};
 
 /// What stands in the place of a secret.
 pub const HIDDEN: &str = "***";
@@ -60,7 +60,7 @@ fn replace_password(url: &str, stand_in: Option<&str>) -> Option<String> {
     had_one.then(|| format!("{scheme}://{user}{password}{address}{mark}{kept}"))
 }
 
-impl Parameters {
+impl JobParameters {
     /// Each with its text. Longest first, or one that contains another would be hidden only in part.
     fn secrets(&self) -> Vec<(&Parameter, String)> {
         let each = self
@@ -206,7 +206,7 @@ mod tests {
 
     #[test]
     fn a_message_shows_no_piece_of_a_secret_and_no_password() {
-        let parameters = Parameters::from(vec![secret("token", "Zq81-hush-Äpfel")]);
+        let parameters = JobParameters::from(vec![secret("token", "Zq81-hush-Äpfel")]);
         for (message, shown) in [
             ("got ZQ81-HUSH-ÄPFEL!", "got ***!"),
             ("row (1, zq81-hush...) fails", "row (1, ***...) fails"),
@@ -219,7 +219,7 @@ mod tests {
 
     #[test]
     fn concealed_values_hold_no_secret_and_come_back_whole() {
-        let parameters = Parameters::from(vec![secret("token", "hush"), secret("pin", 4711)]);
+        let parameters = JobParameters::from(vec![secret("token", "hush"), secret("pin", 4711)]);
         let mut values = ExecutionContext::default();
         let value = json!({ "hush": ["a hush b", 4711, 47110, "\u{FDD1}token\u{FDD1}", null] });
         values.put("at hush", value).unwrap();
@@ -240,7 +240,7 @@ mod tests {
             ("postgres://db/shop?password=hush&user=ann", "postgres://db/shop?user=ann"),
             ("https://files:8443/a@b.csv", "https://files:8443/a@b.csv"),
         ] {
-            let parameters = Parameters::from(vec![Parameter::identifying("from", url)]);
+            let parameters = JobParameters::from(vec![Parameter::identifying("from", url)]);
             assert_eq!(parameters.get("from"), Some(&url.into()));
             assert_eq!(parameters.identifying().get("from"), Some(&shown.into()));
             assert_eq!(parameters.to_string(), format!("from={shown}"));
@@ -252,7 +252,7 @@ mod tests {
     #[test]
     fn a_record_shows_each_loss_apart_from_its_own_stars() {
         let (login, query) = ("postgres://ann:pw@db/shop", "postgres://db/?password=pw&user=ann");
-        let parameters = Parameters::from(vec![
+        let parameters = JobParameters::from(vec![
             secret("pin", 42),
             Parameter::identifying("from", login),
             Parameter::identifying("to", query),
@@ -270,7 +270,7 @@ mod tests {
     #[test]
     fn a_secret_is_neither_serialized_nor_shown() {
         let parameters =
-            Parameters::from(vec![secret("token", "hu\"sh"), Parameter::identifying("shop", 7)]);
+            JobParameters::from(vec![secret("token", "hu\"sh"), Parameter::identifying("shop", 7)]);
         assert_eq!(
             serde_json::to_string(&parameters).unwrap(),
             r#"[{"name":"shop","type":"integer","value":7,"role":"identifying"}]"#

@@ -5,19 +5,19 @@ use std::{
     time::Duration,
 };
 
-use batch_core::{Error, Parameters};
+use batch_core::{Error, JobParameters};
 
 use crate::{Event, Listener, lock, step::unwinding};
 
 pub(crate) struct Audience {
     listeners: Vec<Arc<dyn Listener>>,
-    parameters: Parameters,
+    parameters: JobParameters,
     /// Each with its step's name.
     notes: Mutex<Vec<(String, String)>>,
 }
 
 impl Audience {
-    pub(crate) fn new(listeners: Vec<Arc<dyn Listener>>, parameters: Parameters) -> Self {
+    pub(crate) fn new(listeners: Vec<Arc<dyn Listener>>, parameters: JobParameters) -> Self {
         Self { listeners, parameters, notes: Mutex::default() }
     }
 

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use batch_core::{Counts, InstanceId, NodeKind, Reject};
+use batch_core::{Counts, InstanceId, NodeKind, ledger::Reject};
 
 use crate::{Report, StepReport};
 

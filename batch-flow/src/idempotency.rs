@@ -4,7 +4,7 @@
 //! numbers again, and a visit that has committed nothing may pin another input. So the prefix also
 //! depends on when the visit began, and on what it has pinned.
 
-use batch_core::{ExecutionContext, Manifest, RepositoryId, Result, VisitId};
+use batch_core::{ExecutionContext, RepositoryId, Result, VisitId, ledger::Manifest};
 use chrono::{DateTime, Utc};
 use sha2::{Digest, Sha256};
 

@@ -2,7 +2,7 @@
 
 use std::{collections::BTreeSet, fmt, str::FromStr, sync::Arc};
 
-use batch_core::{Error, Parameters, Result, Role, Value, ValueType, nearest};
+use batch_core::{Error, JobParameters, Result, Role, Value, ValueType, nearest};
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
@@ -97,7 +97,7 @@ impl Job {
     }
 
     /// Checks and types the given parameters, and adds the defaults.
-    pub fn parameters(&self, given: &[(String, Value)]) -> Result<Parameters> {
+    pub fn parameters(&self, given: &[(String, Value)]) -> Result<JobParameters> {
         parameter::resolve(self.declared(), given)
     }
 

@@ -1,7 +1,8 @@
 //! Declared parameters, and the values that a launch gives them.
 
 use batch_core::{
-    BatchStatus, Error, Instance, Parameter, Parameters, Result, Role, Value, ValueType, nearest,
+    BatchStatus, Error, JobInstance, JobParameters, Parameter, Result, Role, Value, ValueType,
+    nearest,
 };
 use chrono::{NaiveDate, NaiveDateTime};
 
@@ -108,7 +109,7 @@ pub(crate) fn faults(declared: &[Declared]) -> Vec<Fault> {
     faults
 }
 
-pub(crate) fn resolve(declared: &[Declared], given: &[(String, Value)]) -> Result<Parameters> {
+pub(crate) fn resolve(declared: &[Declared], given: &[(String, Value)]) -> Result<JobParameters> {
     let names = || declared.iter().map(|parameter| parameter.name.as_str());
     if let Some((name, _)) = given.iter().find(|(name, _)| names().all(|known| known != name)) {
         let hint = match nearest(name, names()) {
@@ -147,7 +148,7 @@ pub(crate) fn secrets(declared: &[Declared], given: &[(String, Value)]) -> Resul
 pub(crate) fn increment(
     counter: &Declared,
     first: Option<Value>,
-    series: &[Instance],
+    series: &[JobInstance],
 ) -> Result<Value> {
     let order = |value: &Value| match value {
         Value::Date(date) => (0, Some(*date)),

@@ -1,8 +1,9 @@
 //! What became of a launch.
 
 use batch_core::{
-    BatchStatus, Counts, Error, ErrorKind, ErrorReport, Execution, History, Instance, InstanceId,
-    NodeKind, Owner, Parameters, Refusal, Result, StepExecution, StoredManifest, Visit,
+    BatchStatus, Counts, Error, ErrorKind, ErrorReport, InstanceId, JobExecution, JobInstance,
+    JobParameters, NodeKind, Owner, Refusal, Result, StepExecution, Visit, ledger::StoredManifest,
+    store::History,
 };
 use chrono::{DateTime, Utc};
 use serde::{Serialize, Serializer, ser::SerializeStruct};
@@ -81,8 +82,8 @@ impl Report {
     }
 
     fn of(
-        instance: &Instance,
-        execution: Execution,
+        instance: &JobInstance,
+        execution: JobExecution,
         totals: Counts,
         manifests: &[StoredManifest],
     ) -> Self {
@@ -166,8 +167,8 @@ pub enum LaunchError {
 
 impl LaunchError {
     pub(crate) fn not_started(
-        instance: Option<&Instance>,
-        parameters: &Parameters,
+        instance: Option<&JobInstance>,
+        parameters: &JobParameters,
         error: &Error,
     ) -> Self {
         Self::NotStarted {

@@ -8,7 +8,7 @@ use std::{
     time::Duration,
 };
 
-use batch_core::{Error, JobRepository, Result};
+use batch_core::{Error, Result, store::JobRepository};
 
 use crate::{Launcher, Retry, audience::Audience, retry::Backoff, testing::Tripwire};
 

@@ -3,8 +3,11 @@
 use std::ops::Deref;
 
 use batch_core::{
-    BoxError, Chunk, Context, Error, Field, Landed, Lease, Manifest, Opening, Result, Sink, Spread,
-    Staged, Target, Turn,
+    BoxError, Context, Error, Result, Target,
+    connector::{Chunk, Opening, Parallelism, Sink, Staged},
+    ledger::Manifest,
+    schema::Field,
+    store::{Landed, Lease, Turn},
 };
 
 use crate::step::from_user;
@@ -27,7 +30,7 @@ type Write<T> = dyn Fn(&T, &Delivery<'_>) -> Result<(), BoxError> + Send + Sync;
 /// ```
 pub struct Writer<T> {
     write: Box<Write<T>>,
-    spread: Spread,
+    spread: Parallelism,
 }
 
 impl<T> Writer<T> {
@@ -35,14 +38,14 @@ impl<T> Writer<T> {
     pub fn new(
         write: impl Fn(&T, &Delivery<'_>) -> Result<(), BoxError> + Send + Sync + 'static,
     ) -> Self {
-        let spread = Spread::InOrder("its writer is not marked in_any_order".into());
+        let spread = Parallelism::InOrder("its writer is not marked in_any_order".into());
         Self { write: Box::new(write), spread }
     }
 
     /// Lets partitions call it side by side, in this process and in any that joins.
     #[must_use]
     pub fn in_any_order(self) -> Self {
-        Self { spread: Spread::Processes, ..self }
+        Self { spread: Parallelism::Processes, ..self }
     }
 }
 
@@ -69,7 +72,7 @@ impl Deref for Delivery<'_> {
 }
 
 impl<T: Send> Target<T> for Writer<T> {
-    fn spread(&self, _: &Context, _: &Manifest) -> Result<Spread> {
+    fn spread(&self, _: &Context, _: &Manifest) -> Result<Parallelism> {
         Ok(self.spread.clone())
     }
 

@@ -3,7 +3,8 @@
 use std::borrow::Cow;
 
 use batch_core::{
-    BatchStatus, Change, Changes, Counts, Error, ErrorReport, Exit, ExitStatus, Owner, Result,
+    BatchStatus, Counts, Error, ErrorReport, Exit, ExitStatus, Owner, Result,
+    ledger::{Change, Changes},
 };
 use chrono::{Datelike, NaiveDate, NaiveDateTime, Utc};
 use diesel::Queryable;

@@ -6,7 +6,8 @@ use std::{
 };
 
 use batch_core::{
-    BatchStatus, Error, Execution, ExecutionId, Heartbeat, Lease, Liveness, Pulse, Result,
+    BatchStatus, Error, ExecutionId, JobExecution, Result,
+    store::{Heartbeat, HeartbeatReply, Lease, Liveness},
 };
 use chrono::NaiveDateTime;
 use diesel::{dsl::sql, expression::SqlLiteral, prelude::*, sql_types::Timestamp};
@@ -74,7 +75,7 @@ impl Beating {
 }
 
 impl Heartbeat for Beating {
-    fn beat(&mut self) -> Result<Pulse> {
+    fn beat(&mut self) -> Result<HeartbeatReply> {
         let (repository, execution) = (&self.repository, self.lease.execution);
         let stop_if_open = |connection: &mut Connection| stop_if_open(connection, execution);
         let stop = match (&self.lock, repository.database().backend()) {
@@ -89,7 +90,7 @@ impl Heartbeat for Beating {
                 stop_if_open(connection)
             })?,
         };
-        Ok(if stop.ok_or(Error::Fenced)? { Pulse::Stop } else { Pulse::Continue })
+        Ok(if stop.ok_or(Error::Fenced)? { HeartbeatReply::Stop } else { HeartbeatReply::Continue })
     }
 }
 
@@ -157,7 +158,7 @@ impl Repository {
         self.read(|connection| Vitals::take(connection, self.database(), execution))
     }
 
-    pub(crate) fn watch_lease(&self, execution: &Execution) -> Result<Liveness> {
+    pub(crate) fn watch_lease(&self, execution: &JobExecution) -> Result<Liveness> {
         let started = Instant::now();
         let mut first = None;
         loop {

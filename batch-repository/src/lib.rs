@@ -5,7 +5,7 @@
 //! repository's own database or in another.
 //!
 //! ```
-//! use batch_core::{History, InstanceFilter};
+//! use batch_core::{store::{History, InstanceFilter}};
 //! use batch_repository::{Database, Repository};
 //!
 //! # let path = std::env::temp_dir().join(format!("batch-{}.db", std::process::id()));

@@ -2,7 +2,7 @@
 
 use std::{fs, time::Duration};
 
-use batch_core::{Context, Error, Exit, Lease, Owner, Refusal, Result};
+use batch_core::{Context, Error, Exit, Owner, Refusal, Result, store::Lease};
 
 use crate::Database;
 

@@ -1,6 +1,6 @@
 //! Getting an earlier launch back, with the secrets that were not stored.
 
-use batch_core::{History, Instance, Result};
+use batch_core::{JobInstance, Result, store::History};
 use batch_flow::Launch;
 
 use crate::{
@@ -20,7 +20,7 @@ impl Password {
     pub(super) fn recall(
         &self,
         history: &dyn History,
-        instance: &Instance,
+        instance: &JobInstance,
         given: &[String],
     ) -> Result<(Recipe, Launch)> {
         let (mut recipe, mut launch) = Recipe::recall(history, instance)?;

@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use batch_core::{Destination, Error, Result};
+use batch_core::{Error, Result, ledger::Destination};
 use batch_flow::Launch;
 use batch_io::StandardOutput;
 

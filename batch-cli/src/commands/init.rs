@@ -2,7 +2,11 @@
 
 use std::path::PathBuf;
 
-use batch_core::{ColumnType, Context, Error, Input, Pinned, Result, Target, Template, Wants};
+use batch_core::{
+    Context, Error, Result, Target, Template,
+    connector::{Input, Pinned, Requirements},
+    schema::ColumnType,
+};
 use batch_io::{Files, IfMissing, ReadOptions, Records, Row, Tables, without_column};
 use serde_json::{Value, json};
 
@@ -53,15 +57,16 @@ impl Arguments {
             .map_err(|error| Error::failed(format!("cannot make a temporary folder: {error}")))?;
         let cx = Context::detached(work.path().join("work"));
         let target = site.database.upsert(Template::literal(table)).create();
-        let wants = Target::<Row>::wants(
+        let requirements = Target::<Row>::requirements(
             &self.key.iter().fold(target, |target, key| target.key(key)),
             &cx,
         )?;
         let records = Records::<Row>::from_files(Files::at(path).if_missing(IfMissing::Refuse))
             .with_options(self.reading.options(&Writing::default())?);
         let pin = |key: Vec<String>| {
-            let pinned = records.pin(&cx, &Wants { key: key.clone(), ..wants.clone() })?;
-            let columns = wants.columns.iter().map(|column| column.name.clone()).collect();
+            let pinned =
+                records.pin(&cx, &Requirements { key: key.clone(), ..requirements.clone() })?;
+            let columns = requirements.columns.iter().map(|column| column.name.clone()).collect();
             Ok::<_, Error>(Look {
                 pinned: pinned.expect("a missing file is refused"),
                 columns,
@@ -69,14 +74,14 @@ impl Arguments {
             })
         };
         if self.key.is_some() {
-            return pin(wants.key.clone());
+            return pin(requirements.key.clone());
         }
         let keyless = pin(Vec::new())?;
         let fields = &keyless.pinned.manifest.fields;
         let names: Vec<_> = fields.iter().map(|field| field.name.clone()).collect();
         if !keyless.columns.is_empty() {
-            return if without_column(&wants.key, &names)?.is_empty() {
-                pin(wants.key.clone())
+            return if without_column(&requirements.key, &names)?.is_empty() {
+                pin(requirements.key.clone())
             } else {
                 Ok(keyless)
             };

@@ -2,7 +2,10 @@
 
 use std::path::PathBuf;
 
-use batch_core::{Change, InstanceId, Restored, Result, StoredReject};
+use batch_core::{
+    InstanceId, Result,
+    ledger::{Change, Restored, StoredReject},
+};
 use batch_io::Ledger;
 use serde_json::json;
 

@@ -1,6 +1,9 @@
 //! `list`.
 
-use batch_core::{BatchStatus, History, Instance, InstanceFilter, InstanceId, Result};
+use batch_core::{
+    BatchStatus, InstanceId, JobInstance, Result,
+    store::{History, InstanceFilter},
+};
 use serde_json::{Value, json};
 
 use crate::{
@@ -34,7 +37,7 @@ fn stream(
     history: &dyn History,
     mut filter: InstanceFilter,
     most: usize,
-) -> impl Iterator<Item = Result<Instance>> {
+) -> impl Iterator<Item = Result<JobInstance>> {
     let mut left = most;
     let pages = std::iter::from_fn(move || {
         let size = Some(left.min(FETCHED_AT_ONCE)).filter(|size| *size > 0)?;
@@ -89,7 +92,7 @@ impl Arguments {
     }
 }
 
-pub(super) fn to_json(instance: &Instance) -> Value {
+pub(super) fn to_json(instance: &JobInstance) -> Value {
     json!({
         "instance": instance.id,
         "job": instance.job,

@@ -1,6 +1,10 @@
 //! `manifest`.
 
-use batch_core::{Destination, Error, History, LeftOut, Manifest, StoredManifest};
+use batch_core::{
+    Error,
+    ledger::{Destination, LeftOut, Manifest, StoredManifest},
+    store::History,
+};
 use serde_json::{Value, json};
 
 use super::PickedStep;

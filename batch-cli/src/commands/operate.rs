@@ -1,6 +1,9 @@
 //! `stop`, `abandon` and `recover`.
 
-use batch_core::{BatchStatus, ErrorKind, History, Instance, InstanceFilter, InstanceId, Result};
+use batch_core::{
+    BatchStatus, ErrorKind, InstanceId, JobInstance, Result,
+    store::{History, InstanceFilter},
+};
 use batch_flow::{Job, Launch, Launcher};
 use batch_repository::Repository;
 use clap::builder::NonEmptyStringValueParser;
@@ -45,7 +48,7 @@ impl Secrets {
         &self,
         site: &Site,
         out: &mut Output,
-        (repository, instance): (&Repository, &Instance),
+        (repository, instance): (&Repository, &JobInstance),
     ) -> Result<(Option<Job>, Launch)> {
         let (recipe, launch) = self.password.recall(repository, instance, &self.parameters)?;
         let job = job_to_fence(site, instance.id, (&recipe, &launch), |remark| out.remark(remark));

@@ -1,6 +1,6 @@
 //! `reconcile`.
 
-use batch_core::{Destination, Error, ErrorKind, History, Instance, Result};
+use batch_core::{Error, ErrorKind, JobInstance, Result, ledger::Destination, store::History};
 use batch_io::{Balance, Ledger, Standing, Verification};
 use batch_repository::Database;
 use serde_json::json;
@@ -77,7 +77,7 @@ impl Arguments {
     fn target(
         &self,
         site: &Site,
-        (history, instance): (&dyn History, &Instance),
+        (history, instance): (&dyn History, &JobInstance),
         ledger: &Ledger<'_>,
     ) -> Result<Database> {
         let destination = ledger.manifest().and_then(|stored| stored.manifest.destination.as_ref());

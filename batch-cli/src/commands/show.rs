@@ -1,8 +1,10 @@
 //! `show`: an instance as an incident report.
 
 use batch_core::{
-    Action, BatchStatus, History, Instance, InstanceFilter, InstanceId, LinkKind, NodeKind, Owner,
-    RecordedRefusal, Result, StoredManifest, Visit,
+    Action, BatchStatus, InstanceId, JobInstance, LinkKind, NodeKind, Owner, RecordedRefusal,
+    Result, Visit,
+    ledger::StoredManifest,
+    store::{History, InstanceFilter},
 };
 use batch_flow::Report;
 use serde_json::{Value, json};
@@ -38,19 +40,23 @@ pub(super) fn run(site: &Site, out: &mut Output, id: InstanceId) -> Verdict {
 
 /// All that is told of one instance.
 pub(crate) struct Story {
-    pub(crate) instance: Instance,
+    pub(crate) instance: JobInstance,
     pub(crate) attempts: Vec<Report>,
     pub(crate) route: Vec<Visit>,
     pub(crate) manifests: Vec<StoredManifest>,
     pub(crate) actions: Vec<Action>,
     pub(crate) refusals: Vec<RecordedRefusal>,
     /// The instances that stem from it.
-    pub(crate) later: Vec<Instance>,
+    pub(crate) later: Vec<JobInstance>,
 }
 
 impl Story {
     /// With at most so many of the last refusals.
-    pub(crate) fn read(history: &dyn History, instance: Instance, refusals: usize) -> Result<Self> {
+    pub(crate) fn read(
+        history: &dyn History,
+        instance: JobInstance,
+        refusals: usize,
+    ) -> Result<Self> {
         let id = instance.id;
         let mut route = history.visits(id)?;
         route.retain(|visit| visit.on_route);
@@ -73,7 +79,7 @@ impl Story {
             json!({ "name": name, "status": status, "exit_code": code, "counts": visit.totals() })
         };
         let refusal = |RecordedRefusal { at, owner, error }: &RecordedRefusal| json!({ "time": at, "owner": owner, "error": error });
-        let later = |later: &Instance| json!({ "instance": later.id, "link": later.link });
+        let later = |later: &JobInstance| json!({ "instance": later.id, "link": later.link });
         let mut document = list::to_json(&self.instance);
         let fields = [
             ("corrects", json!(link.filter(|it| it.kind == LinkKind::Corrects).map(|it| it.to))),
@@ -93,7 +99,7 @@ impl Story {
     }
 
     fn tell_identity(&self, out: &mut Output) {
-        let Instance { id, job, revision, status, parameters, .. } = &self.instance;
+        let JobInstance { id, job, revision, status, parameters, .. } = &self.instance;
         out.line(format_args!("instance {id} ({job}, revision {revision}) is {status}"));
         let mut facts = Table::default();
         parameters.iter().for_each(|own| facts.row([own.name.clone(), own.value.to_string()]));
@@ -160,7 +166,7 @@ impl Story {
     }
 
     /// The revision that has taken its place.
-    pub(crate) fn successor(&self) -> Option<&Instance> {
+    pub(crate) fn successor(&self) -> Option<&JobInstance> {
         self.later.iter().find(|later| later.key == self.instance.key)
     }
 

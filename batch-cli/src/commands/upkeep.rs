@@ -27,7 +27,7 @@ impl Purge {
         let ended_before = ended_before
             .filter(|at| at.timestamp() >= 0)
             .ok_or_else(|| Error::invalid("--older-than reaches back to before 1970"))?;
-        let purge = batch_core::Purge { ended_before, job: self.job };
+        let purge = batch_core::store::Purge { ended_before, job: self.job };
         let launcher = site.repository()?.map(Launcher::new);
         let purged =
             launcher.map_or(Ok(0), |launcher| launcher.purge(&purge, &Launch::default()))?;

@@ -8,7 +8,7 @@ use std::{
 };
 
 use batch_core::{
-    ActionKind, BatchStatus, Error, ErrorReport, Instance, InstanceId, Limit, Refusal, Result,
+    ActionKind, BatchStatus, Error, ErrorReport, InstanceId, JobInstance, Limit, Refusal, Result,
 };
 use batch_flow::{Event, Launch, LaunchError, Launcher};
 use batch_repository::Repository;
@@ -71,7 +71,7 @@ fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
 
 impl Restarts {
     /// What became of the last restart, unless the instance has had an attempt since.
-    pub(super) fn of(&self, instance: &Instance) -> Option<Restarting> {
+    pub(super) fn of(&self, instance: &JobInstance) -> Option<Restarting> {
         let (attempts, state) = lock(&self.states).get(&instance.id)?.clone();
         (attempts == instance.attempts).then_some(state)
     }
@@ -130,7 +130,7 @@ impl Console {
     fn restart(
         self: &Arc<Self>,
         repository: Repository,
-        instance: &Instance,
+        instance: &JobInstance,
         recipe: Recipe,
         mut launch: Launch,
     ) -> Result<(), Fault> {

@@ -2,7 +2,11 @@
 
 use std::fmt::Display;
 
-use batch_core::{BatchStatus, History, InstanceFilter, InstanceSummary, JobSummary, Result};
+use batch_core::{
+    BatchStatus, Result,
+    report::{InstanceSummary, JobSummary},
+    store::{History, InstanceFilter},
+};
 use chrono::{DateTime, Utc};
 
 use crate::site::Site;

@@ -7,7 +7,7 @@ use axum::{
     http::{StatusCode, header},
     response::{Html, IntoResponse, Response},
 };
-use batch_core::{Error, ErrorKind, ErrorReport, Instance, InstanceId};
+use batch_core::{Error, ErrorKind, ErrorReport, InstanceId, JobInstance};
 use batch_repository::Repository;
 use maud::Markup;
 use tokio_util::io::ReaderStream;
@@ -71,7 +71,7 @@ impl From<std::io::Error> for Fault {
 }
 
 impl Console {
-    pub(super) fn instance(&self, id: InstanceId) -> Result<(Repository, Instance), Fault> {
+    pub(super) fn instance(&self, id: InstanceId) -> Result<(Repository, JobInstance), Fault> {
         self.site.instance(id).map_err(|error| match error {
             Error::Invalid(_) => Fault::not_found(&error),
             other => other.into(),

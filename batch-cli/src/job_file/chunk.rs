@@ -1,6 +1,9 @@
 //! Steps that read and write records.
 
-use batch_core::{ColumnType, Field, Target};
+use batch_core::{
+    Target,
+    schema::{ColumnType, Field},
+};
 use batch_flow::Step;
 use batch_io::{
     Clause, Expression, FileTarget, Incremental, Lookup, Mapping, Marked, ReadOptions, Records,

@@ -2,7 +2,7 @@
 
 use std::{num::NonZeroUsize, path::PathBuf};
 
-use batch_core::{Error, Limit, Orphans, Result};
+use batch_core::{Error, Limit, Result, connector::Orphans};
 use batch_flow::{Launch, OnChanged, Retry};
 use clap::builder::NonEmptyStringValueParser;
 use serde::{Deserialize, Serialize};

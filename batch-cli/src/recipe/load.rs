@@ -3,8 +3,9 @@
 use std::{collections::BTreeSet, path::PathBuf};
 
 use batch_core::{
-    Destination, Error, FileSearch, History, Instance, InstanceKey, Refusal, Result, Split,
-    Template,
+    Error, InstanceKey, JobInstance, Refusal, Result, Split, Template,
+    ledger::Destination,
+    store::{FileSearch, History},
 };
 use batch_flow::{Job, JobBuilder, Launch, OnChanged, Step};
 use batch_io::{Captured, Files, IfMissing, Mapping, Records, ResolvedTable, TableOptions, Tables};
@@ -216,7 +217,7 @@ fn load_with_more_or_fewer(
     history: &dyn History,
     destination: &Destination,
     paths: &[PathBuf],
-) -> Result<Option<Instance>> {
+) -> Result<Option<JobInstance>> {
     let paths: Vec<_> = paths.iter().filter_map(|path| path.to_str()).collect();
     let loads = history.loads_of_files(&FileSearch { destination, paths: &paths, digests: &[] })?;
     let Some(newest) = loads.first().map(|load| &load.stored) else { return Ok(None) };

@@ -6,7 +6,7 @@ mod replay;
 
 use std::path::PathBuf;
 
-use batch_core::{Error, History, Instance, Result};
+use batch_core::{Error, JobInstance, Result, store::History};
 use batch_flow::{Declared, Job, JobBuilder, Launch};
 use batch_repository::Database;
 pub(crate) use export::Export;
@@ -83,7 +83,7 @@ impl Recipe {
     }
 
     /// The recipe of an instance's last attempt, and a launch that restarts it in the same way.
-    pub(crate) fn recall(history: &dyn History, instance: &Instance) -> Result<(Self, Launch)> {
+    pub(crate) fn recall(history: &dyn History, instance: &JobInstance) -> Result<(Self, Launch)> {
         let mut launch = Launch::restart(history, instance.id)?;
         let stored = std::mem::take(&mut launch.invocation);
         let mut settings: Settings = stored.get(SETTINGS)?.unwrap_or_default();

@@ -5,7 +5,7 @@ mod table;
 
 use std::{collections::BTreeMap, time::Duration};
 
-use batch_core::{BatchStatus, Counts, Exit, Parameters};
+use batch_core::{BatchStatus, Counts, Exit, JobParameters};
 use chrono::{DateTime, Utc};
 pub(crate) use escape::{safe, safe_json};
 pub(crate) use table::Table;
@@ -60,7 +60,7 @@ pub(crate) fn value(value: Option<&str>) -> String {
 }
 
 /// Parameters as a JSON object.
-pub(crate) fn parameters(parameters: &Parameters) -> BTreeMap<String, String> {
+pub(crate) fn parameters(parameters: &JobParameters) -> BTreeMap<String, String> {
     parameters.public().iter().map(|own| (own.name.clone(), own.value.to_string())).collect()
 }
 

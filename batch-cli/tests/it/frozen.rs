@@ -2,7 +2,10 @@
 
 use std::{fs, path::Path};
 
-use batch_core::{History, InstanceFilter, InstanceKey};
+use batch_core::{
+    InstanceKey,
+    store::{History, InstanceFilter},
+};
 use batch_repository::TestDatabase;
 use serde_json::json;
 

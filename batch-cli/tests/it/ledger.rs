@@ -226,7 +226,7 @@ fn the_totals_of_a_job_leave_out_its_report_steps() {
         assert_eq!(run_loop(desk)["totals"]["read"], 7);
         assert_eq!(desk.json(0, "show 1")["totals"]["read"], 7);
         let history = desk.db.database().repository();
-        let listed = batch_core::History::summaries(&history, &Default::default()).unwrap();
+        let listed = batch_core::store::History::summaries(&history, &Default::default()).unwrap();
         assert_eq!(listed[0].totals.read, 7);
     });
 }

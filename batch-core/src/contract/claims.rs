@@ -5,7 +5,7 @@ use std::thread;
 use chrono::Utc;
 
 use super::fixture::*;
-use crate::{BatchStatus::*, *};
+use crate::BatchStatus::*;
 
 pub fn a_claim_stores_instance_and_execution_without_secrets(repository: &dyn JobRepository) {
     let launch = Launch::of("import", 1);
@@ -59,7 +59,7 @@ pub fn a_claim_that_is_made_again_gives_the_same_lease(repository: &dyn JobRepos
         let first = Run::claim(repository, &claim).unwrap().lease;
         let mut again = Run::claim(repository, &claim).unwrap();
         assert_eq!(again.lease, first);
-        assert_eq!(again.heartbeat.beat().unwrap(), Pulse::Continue);
+        assert_eq!(again.heartbeat.beat().unwrap(), HeartbeatReply::Continue);
         assert_eq!(again.instance().status, Starting);
         again.end(Failed)
     };
@@ -85,7 +85,7 @@ pub fn a_restart_takes_the_term_that_closing_raised(repository: &dyn JobReposito
 pub fn a_claim_on_a_stale_view_gets_nothing(repository: &dyn JobRepository) {
     let launch = Launch::of("import", 1);
     let stale = launch.run(repository).end(Failed);
-    let nothing_for = |seen: &Instance| {
+    let nothing_for = |seen: &JobInstance| {
         assert!(Run::claim(repository, &launch.claim(Claimant::Restart(seen))).is_none());
         assert!(Run::claim(repository, &launch.revision(Some(seen), None)).is_none());
     };

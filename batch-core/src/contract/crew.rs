@@ -3,7 +3,7 @@
 use std::{collections::BTreeSet, thread, time::Duration};
 
 use super::fixture::*;
-use crate::{BatchStatus::*, *};
+use crate::BatchStatus::*;
 
 /// Splits a new visit into so many partitions of four records, and offers them.
 fn offered(run: &mut Run<'_>, partitions: u64) -> Work {
@@ -16,9 +16,15 @@ fn offered(run: &mut Run<'_>, partitions: u64) -> Work {
     work
 }
 
-fn brief() -> Brief {
+fn brief() -> PartitionSpec {
     let (manifest, values) = (ManifestId(1), values("unzip.files", 3));
-    Brief { step: "load".into(), manifest, values, max_rejects: 2.into(), for_helpers: true }
+    PartitionSpec {
+        step: "load".into(),
+        manifest,
+        values,
+        max_rejects: 2.into(),
+        for_helpers: true,
+    }
 }
 
 fn offer(run: &Run<'_>, work: &Work) {
@@ -106,7 +112,7 @@ pub fn a_lost_helpers_partition_is_fenced_and_taken_again(repository: &dyn JobRe
     let [mut done, mut begun] = [3, 4].map(|token| take(&run, lease, &work, token).unwrap());
     run.record(&mut done, outcome("i4"));
     run.record(&mut begun, outcome("i1"));
-    assert_eq!(heartbeat.beat().unwrap(), Pulse::Continue);
+    assert_eq!(heartbeat.beat().unwrap(), HeartbeatReply::Continue);
     assert_eq!(repository.lost_helpers(lease.execution).unwrap(), []);
 
     drop(heartbeat);

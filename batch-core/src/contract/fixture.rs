@@ -7,7 +7,7 @@ use std::{
 
 use chrono::Utc;
 
-use crate::*;
+pub(super) use crate::{connector::*, ledger::*, report::*, store::*, *};
 
 /// A claimed execution. Its methods panic on any error.
 pub struct Run<'r> {
@@ -36,7 +36,7 @@ pub struct Launch {
     /// The job's name.
     pub job: String,
     /// A `day` that identifies, a setting and a secret.
-    pub parameters: Parameters,
+    pub parameters: JobParameters,
     /// The key of those.
     pub key: InstanceKey,
     /// A minute, unless changed.
@@ -55,7 +55,7 @@ impl Launch {
             value: value.into(),
             role,
         };
-        let parameters = Parameters::from(vec![
+        let parameters = JobParameters::from(vec![
             Parameter::identifying("day", day),
             other("mode", "fast", Role::Setting),
             other("token", "hush", Role::Secret),
@@ -87,7 +87,7 @@ impl Launch {
     }
 
     /// A claim for the revision that follows `after`.
-    pub fn revision<'a>(&'a self, after: Option<&'a Instance>, link: Option<Link>) -> Claim<'a> {
+    pub fn revision<'a>(&'a self, after: Option<&'a JobInstance>, link: Option<Link>) -> Claim<'a> {
         self.claim(Claimant::New { job: &self.job, key: &self.key, after, link })
     }
 
@@ -114,12 +114,12 @@ impl<'r> Run<'r> {
     }
 
     /// Its instance, as the history has it now.
-    pub fn instance(&self) -> Instance {
+    pub fn instance(&self) -> JobInstance {
         self.repository.instance(self.lease.instance).unwrap().unwrap()
     }
 
     /// Its execution, as the history has it now.
-    pub fn execution(&self) -> Execution {
+    pub fn execution(&self) -> JobExecution {
         let executions = self.repository.executions(self.lease.instance).unwrap();
         executions.into_iter().find(|it| it.id == self.lease.execution).unwrap()
     }
@@ -163,7 +163,7 @@ impl<'r> Run<'r> {
     }
 
     /// Ends the execution, and gives the instance.
-    pub fn end(&self, status: BatchStatus) -> Instance {
+    pub fn end(&self, status: BatchStatus) -> JobInstance {
         self.repository.end_execution(&self.lease, &ending(status), Utc::now()).unwrap();
         self.instance()
     }

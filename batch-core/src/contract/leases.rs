@@ -9,7 +9,7 @@ use std::{
 use chrono::Utc;
 
 use super::fixture::*;
-use crate::{BatchStatus::*, *};
+use crate::BatchStatus::*;
 
 pub fn an_owner_that_beats_is_alive(repository: &dyn JobRepository) {
     let run = Run::of_day(repository, 1);
@@ -17,7 +17,7 @@ pub fn an_owner_that_beats_is_alive(repository: &dyn JobRepository) {
     let liveness = thread::scope(|scope| {
         scope.spawn(|| {
             while !seen.load(Ordering::Relaxed) {
-                assert_eq!(heartbeat.beat().unwrap(), Pulse::Continue);
+                assert_eq!(heartbeat.beat().unwrap(), HeartbeatReply::Continue);
                 thread::sleep(Duration::from_millis(10));
             }
         });
@@ -109,13 +109,13 @@ pub fn a_stop_reaches_one_execution_through_its_heartbeat(repository: &dyn JobRe
     let (mut run, mut other) = (Run::of_day(repository, 1), Run::of_day(repository, 2));
     repository.request_stop(&run.execution()).unwrap();
     run.visit(0);
-    assert_eq!(run.heartbeat.beat().unwrap(), Pulse::Stop);
-    assert_eq!(other.heartbeat.beat().unwrap(), Pulse::Continue);
+    assert_eq!(run.heartbeat.beat().unwrap(), HeartbeatReply::Stop);
+    assert_eq!(other.heartbeat.beat().unwrap(), HeartbeatReply::Continue);
     assert_eq!((run.instance().status, run.execution().status), (Stopping, Stopping));
 
     let seen_open = run.execution();
     run.end(Stopped);
     repository.request_stop(&seen_open).unwrap();
     assert_eq!(run.instance().status, Stopped);
-    assert_eq!(Run::of_day(repository, 1).heartbeat.beat().unwrap(), Pulse::Continue);
+    assert_eq!(Run::of_day(repository, 1).heartbeat.beat().unwrap(), HeartbeatReply::Continue);
 }

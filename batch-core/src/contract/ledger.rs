@@ -3,7 +3,7 @@
 use chrono::{TimeDelta, Utc};
 
 use super::fixture::*;
-use crate::{BatchStatus::*, *};
+use crate::BatchStatus::*;
 
 /// More than any page.
 const MANY: u64 = 2500;
@@ -227,7 +227,8 @@ pub fn a_purge_drops_only_the_detail_of_finished_instances(repository: &dyn JobR
     repository.abandon(&abandoned.end(Failed), "given up").unwrap();
     let what_stays = || {
         let visits = complete.visits().into_iter().map(|it| (it.id, it.status, it.totals()));
-        let Execution { status, exit, parameters, started_at, ended_at, .. } = complete.execution();
+        let JobExecution { status, exit, parameters, started_at, ended_at, .. } =
+            complete.execution();
         let manifests = repository.manifests(complete.lease.instance).unwrap().into_iter();
         let manifests = manifests.map(|it| Manifest { detail: Default::default(), ..it.manifest });
         let execution = (status, exit.code, parameters, started_at, ended_at);
@@ -246,7 +247,7 @@ pub fn a_purge_drops_only_the_detail_of_finished_instances(repository: &dyn JobR
         let manifest = repository.manifests(visit.instance).unwrap().remove(0).manifest;
         assert_eq!(manifest.is_purged(), rows == 0);
         if rows == 0 {
-            let Execution { exit, error, .. } = run.execution();
+            let JobExecution { exit, error, .. } = run.execution();
             assert_eq!((&*exit.description, &*visit.exit.description), ("", ""));
             assert!(error.is_none_or(|error| error.message == ErrorReport::PURGED_MESSAGE));
             assert!(visit.partitions.iter().all(|progress| progress.checkpoint.is_empty()));

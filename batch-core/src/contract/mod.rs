@@ -1,4 +1,4 @@
-//! The suite that every [`JobRepository`](crate::JobRepository) must pass, and the fixtures that it is
+//! The suite that every [`JobRepository`](crate::store::JobRepository) must pass, and the fixtures that it is
 //! written with. [`repository_contract!`](crate::repository_contract) makes tests of it.
 #![allow(clippy::unwrap_used, reason = "these are tests")]
 
@@ -19,7 +19,7 @@ pub mod steps;
 pub use fixture::{Launch, Run, Work, all, block, change, manifest, outcome, reject};
 
 /// One rule. It takes an empty repository, and panics if that breaks the rule.
-pub type Case = fn(&dyn crate::JobRepository);
+pub type Case = fn(&dyn crate::store::JobRepository);
 
 /// Defines a `#[test]` for each rule of the contract.
 ///

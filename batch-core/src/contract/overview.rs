@@ -3,7 +3,7 @@
 use chrono::{NaiveDate, SubsecRound, Utc};
 
 use super::fixture::*;
-use crate::{BatchStatus::*, *};
+use crate::BatchStatus::*;
 
 fn date(day: u32) -> NaiveDate {
     NaiveDate::from_ymd_opt(2031, 1, day).unwrap()
@@ -11,7 +11,7 @@ fn date(day: u32) -> NaiveDate {
 
 fn dated(day: u32, shop: i64) -> Launch {
     let own = [Parameter::identifying("date", date(day)), Parameter::identifying("shop", shop)];
-    let parameters: Parameters = own.into_iter().collect();
+    let parameters: JobParameters = own.into_iter().collect();
     Launch { key: InstanceKey::of("close", &parameters), parameters, ..Launch::of("close", 0) }
 }
 
@@ -85,7 +85,7 @@ pub fn a_summary_has_the_last_attempt_and_the_routes_totals(repository: &dyn Job
 
     let [other, own] =
         repository.summaries(&InstanceFilter::default()).unwrap().try_into().unwrap();
-    let Execution { exit, error, started_at, ended_at, .. } = second.execution();
+    let JobExecution { exit, error, started_at, ended_at, .. } = second.execution();
     let totals = Counts { read: 4, inserted: 2, updated: 1, filtered: 1, ..Counts::default() };
     let exit_code = exit.code;
     assert_eq!(own, InstanceSummary { instance, totals, exit_code, error, started_at, ended_at });

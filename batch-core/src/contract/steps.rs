@@ -3,7 +3,7 @@
 use chrono::Utc;
 
 use super::fixture::*;
-use crate::{BatchStatus::*, *};
+use crate::BatchStatus::*;
 
 pub fn a_step_gives_its_visit_its_ending(repository: &dyn JobRepository) {
     let mut run = Run::of_day(repository, 1);

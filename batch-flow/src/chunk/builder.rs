@@ -3,8 +3,10 @@
 use std::sync::Arc;
 
 use batch_core::{
-    BoxError, Chunk, ChunkSize, Context, Error, Fate, Field, Input, Opening, Processor, Result,
-    Source, Target, Transform, Wants,
+    BoxError, Context, Error, Processor, Result, Source, Target,
+    connector::{Chunk, ChunkSize, Input, Opening, Requirements, Transform},
+    ledger::Fate,
+    schema::Field,
 };
 
 use super::pipeline::{Feed, Piped, Supply};
@@ -84,7 +86,7 @@ impl<T: Send + 'static> Supply<T> for Box<dyn Source<Item = T>> {
         &**self
     }
 
-    fn wants(&self, _: &Context, after: Wants) -> Result<Wants> {
+    fn requirements(&self, _: &Context, after: Requirements) -> Result<Requirements> {
         Ok(after)
     }
 
@@ -122,8 +124,8 @@ impl<I: 'static, O: Send + 'static> Supply<O> for Transformed<I, O> {
         self.before.input()
     }
 
-    fn wants(&self, cx: &Context, after: Wants) -> Result<Wants> {
-        self.before.wants(cx, self.processor.wants(cx, after)?)
+    fn requirements(&self, cx: &Context, after: Requirements) -> Result<Requirements> {
+        self.before.requirements(cx, self.processor.requirements(cx, after)?)
     }
 
     fn fields(&self, cx: &Context, pinned: &[Field]) -> Result<Vec<Field>> {
@@ -154,8 +156,8 @@ where
         self.before.input()
     }
 
-    fn wants(&self, cx: &Context, after: Wants) -> Result<Wants> {
-        self.before.wants(cx, after.key_only())
+    fn requirements(&self, cx: &Context, after: Requirements) -> Result<Requirements> {
+        self.before.requirements(cx, after.key_only())
     }
 
     fn fields(&self, cx: &Context, pinned: &[Field]) -> Result<Vec<Field>> {

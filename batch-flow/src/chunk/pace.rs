@@ -8,7 +8,7 @@ use std::{
     time::{Duration, Instant},
 };
 
-use batch_core::ChunkSize;
+use batch_core::connector::ChunkSize;
 
 use crate::lock;
 

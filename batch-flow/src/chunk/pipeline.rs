@@ -3,9 +3,14 @@
 use std::sync::Mutex;
 
 use batch_core::{
-    Chunk, ChunkSize, Commit, Context, Destination, Field, Input, Landed, Lease, Manifest, Opening,
-    Outcome, Pinned, Preview, Progress, Result, Sink, Slot, Spread, Staged, Target, TargetState,
-    Turn, Wants,
+    Context, Result, Target,
+    connector::{
+        Chunk, ChunkSize, Input, Opening, Outcome, Parallelism, Pinned, Preview, Requirements,
+        Sink, Staged, TargetState,
+    },
+    ledger::{Destination, Manifest},
+    schema::Field,
+    store::{Commit, Landed, Lease, Progress, Slot, Turn},
 };
 
 use super::{pace::Pace, runner};
@@ -24,7 +29,7 @@ pub(super) type Feed<'a, T> =
 /// A source, and the processors that follow it.
 pub(super) trait Supply<T>: Send + Sync {
     fn input(&self) -> &dyn Input;
-    fn wants(&self, cx: &Context, after: Wants) -> Result<Wants>;
+    fn requirements(&self, cx: &Context, after: Requirements) -> Result<Requirements>;
     fn fields(&self, cx: &Context, pinned: &[Field]) -> Result<Vec<Field>>;
     fn feed<'a>(
         &'a self,
@@ -39,11 +44,11 @@ pub(crate) trait Pipeline: Send + Sync {
     fn check(&self) -> Vec<batch_core::Error>;
     fn appends(&self) -> bool;
     /// What it asks of its source, and whether it would add rows to a table without a key.
-    fn wants(&self, cx: &Context) -> Result<(Wants, bool)>;
+    fn requirements(&self, cx: &Context) -> Result<(Requirements, bool)>;
     fn state(&self, cx: &Context) -> Result<TargetState>;
     fn can_resume(&self, cx: &Context, progress: &Progress) -> Result<bool>;
     fn review(&self, cx: &Context, pinned: &Pinned) -> Result<()>;
-    fn spread(&self, cx: &Context, manifest: &Manifest) -> Result<Spread>;
+    fn spread(&self, cx: &Context, manifest: &Manifest) -> Result<Parallelism>;
     fn fence(&self, cx: &Context, lease: &Lease, slot: Slot, seq: u64) -> Result<Option<Commit>>;
     fn run(&self, run: &Run<'_>) -> Result<()>;
 }
@@ -107,11 +112,11 @@ impl<T> Pipeline for Piped<T> {
         self.target.appends()
     }
 
-    fn wants(&self, cx: &Context) -> Result<(Wants, bool)> {
-        let wants = self.target.wants(cx)?;
-        let to_table = matches!(wants.destination, Some(Destination::Table { .. }));
-        let keyless = to_table && wants.key.is_empty();
-        Ok((self.supply.wants(cx, wants)?, keyless))
+    fn requirements(&self, cx: &Context) -> Result<(Requirements, bool)> {
+        let requirements = self.target.requirements(cx)?;
+        let to_table = matches!(requirements.destination, Some(Destination::Table { .. }));
+        let keyless = to_table && requirements.key.is_empty();
+        Ok((self.supply.requirements(cx, requirements)?, keyless))
     }
 
     fn state(&self, cx: &Context) -> Result<TargetState> {
@@ -126,7 +131,7 @@ impl<T> Pipeline for Piped<T> {
         self.target.review(cx, pinned, &self.supply.fields(cx, &pinned.manifest.fields)?)
     }
 
-    fn spread(&self, cx: &Context, manifest: &Manifest) -> Result<Spread> {
+    fn spread(&self, cx: &Context, manifest: &Manifest) -> Result<Parallelism> {
         self.target.spread(cx, manifest)
     }
 

@@ -5,7 +5,10 @@
 
 use std::{thread, time::Instant};
 
-use batch_core::{Error, Opening, Result, Sink, Staged};
+use batch_core::{
+    Error, Result,
+    connector::{Opening, Sink, Staged},
+};
 use crossbeam_channel::{Receiver, Sender, bounded, unbounded};
 
 use super::pipeline::{Feed, Pending, Portion, Run, Supply};

@@ -12,8 +12,9 @@ use std::{
 };
 
 use batch_core::{
-    Completion, Context, Error, Exit, ExitStatus, Landed, Lease, Outcome, Progress, Result, Task,
-    Template, Turn,
+    Context, Error, Exit, ExitStatus, Result, Task, Template,
+    connector::Outcome,
+    store::{Completion, Landed, Lease, Progress, Turn},
 };
 use group::{Ending, Group};
 pub(crate) use output::Printed;

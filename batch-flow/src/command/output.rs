@@ -8,7 +8,7 @@ use std::{
     time::Duration,
 };
 
-use batch_core::{Error, Parameters, Result};
+use batch_core::{Error, JobParameters, Result};
 use crossbeam_channel::{Receiver, bounded};
 
 use crate::lock;
@@ -93,7 +93,7 @@ impl Kept {
 pub(crate) struct Printed(String);
 
 impl Printed {
-    pub(super) fn of(out: &Kept, err: &Kept, parameters: &Parameters) -> Self {
+    pub(super) fn of(out: &Kept, err: &Kept, parameters: &JobParameters) -> Self {
         let texts = [out, err].map(|kept| parameters.censor(&kept.text()));
         let texts = texts.iter().map(|text| text.trim_end()).filter(|text| !text.is_empty());
         Self(texts.collect::<Vec<_>>().join("\n"))

@@ -1,6 +1,6 @@
 //! Whether a launch restarts the latest instance, follows it with a revision, or is refused.
 
-use batch_core::{BatchStatus, Error, Instance, Link, LinkKind, Refusal, Result};
+use batch_core::{BatchStatus, Error, JobInstance, Link, LinkKind, Refusal, Result};
 
 use crate::OnChanged;
 
@@ -33,7 +33,7 @@ pub(super) enum Admission {
 
 /// Judges an instance that has no open execution. `look` is called only if the answer depends on it.
 pub(super) fn admit(
-    instance: &Instance,
+    instance: &JobInstance,
     wish: &Wish<'_>,
     look: impl FnOnce() -> Result<Found>,
 ) -> Result<Admission> {

@@ -1,7 +1,8 @@
 //! Claiming the instance for what a launch has decided to do.
 
 use batch_core::{
-    BatchStatus, Claim, Claimant, Claimed, Context, Error, Instance, InstanceId, Refusal, Result,
+    BatchStatus, Context, Error, InstanceId, JobInstance, Refusal, Result,
+    store::{Claim, Claimant, Claimed},
 };
 
 use super::{
@@ -17,12 +18,12 @@ use super::{
 use crate::run::redact;
 
 impl<'a> Session<'a> {
-    pub(super) fn latest(&self) -> Result<Option<Instance>> {
+    pub(super) fn latest(&self) -> Result<Option<JobInstance>> {
         self.store.call(|history| history.latest(&self.key))
     }
 
     /// Looks, decides and claims, until a claim or a refusal holds. `seen` is the instance last looked at.
-    pub(super) fn claim(&self, seen: &mut Option<Instance>) -> Result<(Intent<'a>, Claimed)> {
+    pub(super) fn claim(&self, seen: &mut Option<JobInstance>) -> Result<(Intent<'a>, Claimed)> {
         // Whether another launch has worked on the instance since this one began.
         let mut raced = false;
         loop {
@@ -41,7 +42,7 @@ impl<'a> Session<'a> {
     /// Decides and claims once. Gives nothing if another launch has got in first.
     pub(super) fn claim_as_seen(
         &self,
-        seen: Option<&Instance>,
+        seen: Option<&JobInstance>,
         raced: bool,
     ) -> Result<Option<(Intent<'a>, Claimed)>> {
         let prepared = self.decide(seen, raced, Self::catch_up).and_then(|intent| {

@@ -6,7 +6,12 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use batch_core::{BatchStatus, Destination, DraftNames, Instance, InstanceFilter, Purge, Result};
+use batch_core::{
+    BatchStatus, JobInstance, Result,
+    connector::DraftNames,
+    ledger::Destination,
+    store::{InstanceFilter, Purge},
+};
 
 use super::{
     Launcher, Past,
@@ -22,7 +27,7 @@ const INSTANCES_AT_ONCE: usize = 500;
 const MOST_LINKS: usize = 40;
 
 impl Launcher {
-    /// [Purges](batch_core::JobRepository::purge) the history, and says of how many instances. Also
+    /// [Purges](batch_core::store::JobRepository::purge) the history, and says of how many instances. Also
     /// removes the work folders and drafts that killed processes have left of instances that are over.
     ///
     /// Of `launch`, only `retry` and `work_dir` count.
@@ -34,7 +39,7 @@ impl Launcher {
             ..InstanceFilter::default()
         };
         let clean =
-            |instance: &Instance| remove_copies(&store, launch, &Past::read(&store, instance)?);
+            |instance: &JobInstance| remove_copies(&store, launch, &Past::read(&store, instance)?);
         each_instance(&store, filter(BatchStatus::Abandoned), clean)?;
         for status in [BatchStatus::Failed, BatchStatus::Stopped] {
             each_instance(&store, filter(status), |instance| {
@@ -61,7 +66,7 @@ impl Launcher {
 fn each_instance(
     store: &Store,
     filter: InstanceFilter,
-    mut visit: impl FnMut(&Instance) -> Result<()>,
+    mut visit: impl FnMut(&JobInstance) -> Result<()>,
 ) -> Result<()> {
     let mut filter = InstanceFilter { limit: Some(INSTANCES_AT_ONCE), ..filter };
     loop {

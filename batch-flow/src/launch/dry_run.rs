@@ -3,8 +3,11 @@
 use std::sync::Mutex;
 
 use batch_core::{
-    BatchStatus, Commit, Counts, Error, ErrorReport, ExecutionId, Instance, InstanceId, Kept,
-    Lease, Opening, Preview, Progress, Reject, Result, Slot, StepExecutionId, Term, VisitId,
+    BatchStatus, Counts, Error, ErrorReport, ExecutionId, InstanceId, JobInstance, Result,
+    StepExecutionId, Term, VisitId,
+    connector::{OpenCache, Opening, Preview},
+    ledger::Reject,
+    store::{Commit, Lease, Progress, Slot},
 };
 use serde::Serialize;
 
@@ -75,7 +78,7 @@ impl Launcher {
 }
 
 impl Session<'_> {
-    fn dry_run(&self, seen: &mut Option<Instance>) -> Result<DryRun> {
+    fn dry_run(&self, seen: &mut Option<JobInstance>) -> Result<DryRun> {
         *seen = self.latest()?;
         if let Some(instance) = seen.as_ref().filter(|own| own.status.is_open())
             && let Some(last) = self.store.call(|history| history.executions(instance.id))?.last()
@@ -166,7 +169,7 @@ impl Session<'_> {
         let lease = Lease::of_owner(repository, instance, ExecutionId(0), Term(0));
         let rehearsal = Mutex::new(rehearsal);
         let journal = &Tally { session: self, step: &step.name, before: before.counts, rehearsal };
-        let (preview, kept) = (Mutex::default(), &Kept::default());
+        let (preview, kept) = (Mutex::default(), &OpenCache::default());
         let run = |portion, progress: &Progress| {
             self.with_backoff(step, &cx.stop, |backoff| {
                 let (execution, limit, others) =

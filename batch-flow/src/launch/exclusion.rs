@@ -1,7 +1,8 @@
 //! Keeping an instance from starting while another that it would disturb is unfinished.
 
 use batch_core::{
-    BatchStatus, Context, Instance, InstanceFilter, InstanceId, Parameters, Result, Role,
+    BatchStatus, Context, InstanceId, JobInstance, JobParameters, Result, Role,
+    store::InstanceFilter,
 };
 
 use super::{
@@ -30,7 +31,7 @@ impl Session<'_> {
         let place = last
             .filter(|own| !matches!(own.status, BatchStatus::Completed | BatchStatus::Abandoned));
         let goes_first =
-            |other: &Instance| is_running(other) || place.is_none_or(|own| other.id < own.id);
+            |other: &JobInstance| is_running(other) || place.is_none_or(|own| other.id < own.id);
         for other in unfinished.iter().rev().filter(|it| it.key != self.key && goes_first(it)) {
             if self.job.head.exclusive {
                 return Err(finish_first(
@@ -59,7 +60,7 @@ impl Session<'_> {
     fn shared_states(
         &self,
         intent: &Intent<'_>,
-        parameters: &Parameters,
+        parameters: &JobParameters,
     ) -> Vec<Result<Option<String>>> {
         let state = |step: &crate::Step| {
             let input = step.pinned_input()?;

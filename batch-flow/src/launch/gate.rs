@@ -3,8 +3,10 @@
 use std::collections::BTreeSet;
 
 use batch_core::{
-    BatchStatus, Comparison, Context, Destination, DroppedTable, Error, Input, Manifest, Options,
-    Pinned, Refusal, Result, StoredManifest, TargetState, Visit, Wants,
+    BatchStatus, Context, Error, Refusal, Result, Visit,
+    connector::{Comparison, Input, Pinned, Requirements, TargetState},
+    ledger::{Destination, Manifest, Options, StoredManifest},
+    store::DroppedTable,
 };
 
 use super::{
@@ -31,20 +33,21 @@ pub(super) fn is_to_be_archived(manifest: &Manifest) -> bool {
 
 /// What a step asks of its input.
 struct Asked {
-    wants: Wants,
+    requirements: Requirements,
     /// All that are pinned.
     options: Options,
     keyless: bool,
 }
 
 fn asked(step: &Step, input: &dyn Input, cx: &Context) -> Result<Asked> {
-    let wanted = step.pipeline().map(|pipeline| pipeline.wants(cx)).transpose()?;
-    let (mut wants, keyless) = wanted.unwrap_or_default();
-    wants.source_order |= step.partitioner.as_ref().is_some_and(|own| own.wants_source_order());
+    let wanted = step.pipeline().map(|pipeline| pipeline.requirements(cx)).transpose()?;
+    let (mut requirements, keyless) = wanted.unwrap_or_default();
+    requirements.source_order |=
+        step.partitioner.as_ref().is_some_and(|own| own.wants_source_order());
     let mut options = input.options(cx)?;
-    options.extend(wants.options.clone());
+    options.extend(requirements.options.clone());
     options.values_mut().for_each(|value| *value = cx.parameters.redact(value));
-    Ok(Asked { wants, options, keyless })
+    Ok(Asked { requirements, options, keyless })
 }
 
 /// Pins an input, and lets the target judge it. Gives nothing if it is optional and missing.
@@ -59,12 +62,12 @@ pub(super) fn pin_checked(
     cx: &Context,
     check: impl FnOnce(&Pinned) -> Result<()>,
 ) -> Result<Option<Pinned>> {
-    let Asked { wants, options, keyless } = asked(step, input, cx)?;
-    let dropped = dropped_table(step, cx, &wants)?;
-    let Some(mut pinned) = input.pin(cx, &wants)? else { return Ok(None) };
+    let Asked { requirements, options, keyless } = asked(step, input, cx)?;
+    let dropped = dropped_table(step, cx, &requirements)?;
+    let Some(mut pinned) = input.pin(cx, &requirements)? else { return Ok(None) };
     pinned.manifest.options = options;
-    pinned.manifest.destination = wants.destination;
-    pinned.manifest.detail.merge(wants.detail);
+    pinned.manifest.destination = requirements.destination;
+    pinned.manifest.detail.merge(requirements.detail);
     dropped.map_or(Ok(()), |dropped| dropped.store(&mut pinned.manifest.detail))?;
     if keyless {
         pinned.manifest.detail.put(KEYLESS, true)?;
@@ -77,9 +80,13 @@ pub(super) fn pin_checked(
     Ok(Some(pinned))
 }
 
-fn dropped_table(step: &Step, cx: &Context, wants: &Wants) -> Result<Option<DroppedTable>> {
+fn dropped_table(
+    step: &Step,
+    cx: &Context,
+    requirements: &Requirements,
+) -> Result<Option<DroppedTable>> {
     let (Some(pipeline), Some(destination), Some(state)) =
-        (step.pipeline(), &wants.destination, wants.table_state)
+        (step.pipeline(), &requirements.destination, requirements.table_state)
     else {
         return Ok(None);
     };
@@ -87,7 +94,7 @@ fn dropped_table(step: &Step, cx: &Context, wants: &Wants) -> Result<Option<Drop
     if dropped.is_none() || state != TargetState::Missing {
         return Ok(dropped);
     }
-    // Another load may have created the table and committed to it since `wants` was asked.
+    // Another load may have created the table and committed to it since `requirements` was asked.
     match pipeline.state(cx)? {
         TargetState::Missing => Ok(dropped),
         state => DroppedTable::find(&*cx.history, destination, state),
@@ -117,14 +124,19 @@ fn compare_options(step: &Step, input: &dyn Input, cx: &Context, old: &Manifest)
 /// For a manifest that is going to be read, and so converts values for the columns that it saw.
 fn compare_reading(step: &Step, input: &dyn Input, cx: &Context, old: &Manifest) -> Result<Found> {
     let asked = asked(step, input, cx)?;
-    Ok(found([changed_options(&asked, old), input.altered_columns(old, &asked.wants)?].concat()))
+    Ok(found(
+        [changed_options(&asked, old), input.altered_columns(old, &asked.requirements)?].concat(),
+    ))
 }
 
 fn found(differences: Vec<String>) -> Found {
     if differences.is_empty() { Found::Same } else { Found::Changed(differences.join("; ")) }
 }
 
-fn changed_options(Asked { wants, options: now, .. }: &Asked, old: &Manifest) -> Vec<String> {
+fn changed_options(
+    Asked { requirements, options: now, .. }: &Asked,
+    old: &Manifest,
+) -> Vec<String> {
     let shown = |value: Option<&String>| value.map_or("not set".into(), |text| format!("{text:?}"));
     let names: BTreeSet<_> = now.keys().chain(old.options.keys()).collect();
     let mut differences: Vec<_> = (names.into_iter())
@@ -133,7 +145,7 @@ fn changed_options(Asked { wants, options: now, .. }: &Asked, old: &Manifest) ->
         .map(|(name, was, is)| format!("the option {name} was {was}, and is now {is}"))
         .collect();
     if let (Some(was @ Destination::Table { name, .. }), Some(is)) =
-        (&old.destination, &wants.destination)
+        (&old.destination, &requirements.destination)
         && was != is
     {
         differences.push(format!("its records went to table {name}, and would now go elsewhere"));

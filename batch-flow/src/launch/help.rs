@@ -6,8 +6,11 @@ use std::{
 };
 
 use batch_core::{
-    BatchStatus, Claimed, Context, Error, Execution, Instance, InstanceId, Kept, Manifest,
-    ManifestId, Offer, Pinned, Refusal, Result,
+    BatchStatus, Context, Error, InstanceId, JobExecution, JobInstance, ManifestId, Refusal,
+    Result,
+    connector::{OpenCache, Pinned},
+    ledger::Manifest,
+    store::{Claimed, Offer},
 };
 
 use super::{Past, Session, gate, operator::vacate, owner};
@@ -23,15 +26,15 @@ use crate::{
 #[derive(Default)]
 pub(crate) struct Memory {
     /// For each step, the manifest that its input is known to match.
-    inputs: Mutex<HashMap<String, (ManifestId, Arc<Kept>)>>,
+    inputs: Mutex<HashMap<String, (ManifestId, Arc<OpenCache>)>>,
     /// What its sources and targets remember.
-    pub(super) shared: Arc<Kept>,
+    pub(super) shared: Arc<OpenCache>,
     /// The step and pin of a claim that another process won.
     spare: Mutex<Option<(String, Arc<Pinned>)>>,
 }
 
 impl Memory {
-    pub(super) fn kept(&self, step: &Step, manifest: ManifestId) -> Arc<Kept> {
+    pub(super) fn kept(&self, step: &Step, manifest: ManifestId) -> Arc<OpenCache> {
         let mut inputs = lock(&self.inputs);
         inputs.retain(|name, (known, _)| *name != step.name || *known == manifest);
         Arc::clone(&inputs.entry(step.name.clone()).or_insert((manifest, Arc::default())).1)
@@ -59,8 +62,8 @@ pub(super) fn differs(instance: InstanceId, how: &str) -> Error {
 
 impl Session<'_> {
     /// Takes the partitions that an execution offers, until it is closed or this round is stopped.
-    pub(super) fn help(&self, execution: &Execution) -> Result<()> {
-        let Execution { instance, attempt, .. } = *execution;
+    pub(super) fn help(&self, execution: &JobExecution) -> Result<()> {
+        let JobExecution { instance, attempt, .. } = *execution;
         let _span = spans::job(self.job.name(), instance, attempt).entered();
         self.audience.tell(&Event::JobStarted { job: self.job.name(), instance, attempt });
         let mut pauses = Pauses::default();
@@ -85,14 +88,14 @@ impl Session<'_> {
         Ok(())
     }
 
-    fn open_offers(&self, execution: &Execution) -> Result<Vec<Offer>> {
+    fn open_offers(&self, execution: &JobExecution) -> Result<Vec<Offer>> {
         let mut offers = self.store.call(|crew| crew.offers(execution.id))?;
         offers.retain(|offer| offer.brief.for_helpers && offer.failure.is_none());
         Ok(offers)
     }
 
     /// The instance while the execution is open. Closes the execution if its owner is lost.
-    fn watch_owner(&self, execution: &Execution) -> Result<Option<Instance>> {
+    fn watch_owner(&self, execution: &JobExecution) -> Result<Option<JobInstance>> {
         let instance = self.store.call(|history| history.instance(execution.instance))?;
         match instance.filter(|own| own.status.is_open() && own.attempts == execution.attempt) {
             Some(silent) if silent.status == BatchStatus::Unknown => {
@@ -106,7 +109,12 @@ impl Session<'_> {
     }
 
     /// Works on an offer's partitions until none is free, and says if any was.
-    fn take_up(&self, instance: &Instance, execution: &Execution, offer: &Offer) -> Result<bool> {
+    fn take_up(
+        &self,
+        instance: &JobInstance,
+        execution: &JobExecution,
+        offer: &Offer,
+    ) -> Result<bool> {
         let Offer { step: id, visit, brief, free, .. } = offer;
         let _span = spans::step(&brief.step).entered();
         let past = Past::read(&self.store, instance)?;

@@ -3,8 +3,8 @@
 use std::collections::HashSet;
 
 use batch_core::{
-    BatchStatus, Destination, Error, Instance, InstanceId, Link, LinkKind, Pinned, Refusal, Result,
-    VisitId,
+    BatchStatus, Error, InstanceId, JobInstance, Link, LinkKind, Refusal, Result, VisitId,
+    connector::Pinned, ledger::Destination,
 };
 use chrono::{DateTime, Utc};
 
@@ -56,7 +56,7 @@ impl<'a> Session<'a> {
     /// Judges the latest instance, which no process owns, once `catch_up` has brought it up to date.
     pub(super) fn decide(
         &self,
-        seen: Option<&Instance>,
+        seen: Option<&JobInstance>,
         raced: bool,
         catch_up: impl Fn(&Self, &mut Past) -> Result<Option<Error>>,
     ) -> Result<Intent<'a>> {
@@ -173,12 +173,12 @@ impl<'a> Session<'a> {
     }
 
     /// Refuses a launch that is meant for one instance, and has come upon another.
-    fn check_restart(&self, seen: Option<&Instance>) -> Result<()> {
+    fn check_restart(&self, seen: Option<&JobInstance>) -> Result<()> {
         let other = |id: &InstanceId| seen.is_none_or(|seen| seen.id != *id);
         let Some(id) = self.launch.restarts.filter(other) else { return Ok(()) };
         let meant = self.store.call(|history| history.instance(id))?;
         Err(match seen.filter(|_| meant.is_some_and(|meant| meant.key == self.key)) {
-            Some(Instance { id: later, .. }) => {
+            Some(JobInstance { id: later, .. }) => {
                 let message = format!("instance {id} has a later revision, instance {later}");
                 Error::refused(Refusal::WrongState, message)
                     .with_hint(format!("run `batchctl show {later}`"))

@@ -2,7 +2,9 @@
 
 use std::sync::Arc;
 
-use batch_core::{BatchStatus, Error, Execution, Exit, Instance, InstanceId, Refusal, Result};
+use batch_core::{
+    BatchStatus, Error, Exit, InstanceId, JobExecution, JobInstance, Refusal, Result,
+};
 
 use super::{
     Launcher, Past, Session,
@@ -36,7 +38,7 @@ impl Launcher {
 type Launched = Result<Report, LaunchError>;
 
 /// Whether its process has gone, and left the instance to the others.
-fn is_deserted(execution: &Execution) -> bool {
+fn is_deserted(execution: &JobExecution) -> bool {
     // A job's own ending may have any code, but it has no description.
     let is_lost = execution.exit.code == Exit::LOST && !execution.exit.description.is_empty();
     is_lost
@@ -49,7 +51,7 @@ impl Session<'_> {
         &self,
         asked: &Launch,
         has_company: bool,
-        seen: &mut Option<Instance>,
+        seen: &mut Option<JobInstance>,
     ) -> Result<Option<Launched>> {
         *seen = self.latest()?;
         if let Some(instance) = seen.as_ref().filter(|own| own.status.is_open()) {
@@ -97,8 +99,8 @@ impl Session<'_> {
     fn check_same_launch(
         &self,
         asked: &Launch,
-        instance: &Instance,
-        execution: &Execution,
+        instance: &JobInstance,
+        execution: &JobExecution,
     ) -> Result<()> {
         let is_that_correction =
             |reason: &String| instance.is_correction_for(&self.parameters.redact(reason));

@@ -3,7 +3,8 @@
 use std::sync::Arc;
 
 use batch_core::{
-    BatchStatus, Claimed, Error, Instance, InstanceFilter, JobRepository, Parameters, Result, Value,
+    BatchStatus, Error, JobInstance, JobParameters, Result, Value,
+    store::{Claimed, InstanceFilter, JobRepository},
 };
 
 use super::{Intent, Session, cleanup::remove_copies, obstacle::Obstacle, session::owner};
@@ -72,7 +73,7 @@ impl Launcher {
     /// Calls `work`, and calls it again after a transient error for as long as `launch` would. It is
     /// for what has to be asked of a database before the job can be built.
     pub fn retrying<T>(&self, launch: &Launch, work: impl FnMut() -> Result<T>) -> Result<T> {
-        let audience = Audience::new(self.listeners.clone(), Parameters::default());
+        let audience = Audience::new(self.listeners.clone(), JobParameters::default());
         let tell = |error: &Error, failures, delay| audience.retrying(None, error, failures, delay);
         Backoff::new(launch.retry, launch.stop.as_ref(), &tell).run(work)
     }
@@ -84,17 +85,17 @@ impl Launcher {
     ) -> Result<Session<'a>, LaunchError> {
         let parameters = self.parameters(job, launch);
         let parameters = parameters
-            .map_err(|error| LaunchError::not_started(None, &Parameters::default(), &error))?;
+            .map_err(|error| LaunchError::not_started(None, &JobParameters::default(), &error))?;
         Ok(Session::new(self, job, launch, parameters))
     }
 
     /// The repository, for calls that come before any session.
     pub(super) fn store(&self, launch: &Launch) -> Store {
-        let audience = Arc::new(Audience::new(self.listeners.clone(), Parameters::default()));
+        let audience = Arc::new(Audience::new(self.listeners.clone(), JobParameters::default()));
         Store::new(self, launch.retry, &audience)
     }
 
-    fn parameters(&self, job: &Job, launch: &Launch) -> Result<Parameters> {
+    fn parameters(&self, job: &Job, launch: &Launch) -> Result<JobParameters> {
         if [launch.chunk_size, launch.threads].contains(&Some(0)) || launch.lease.is_zero() {
             return Err(Error::invalid("the chunk size, the threads and the lease cannot be 0"));
         }
@@ -158,7 +159,7 @@ impl Session<'_> {
         if report.error.is_none() { Ok(report) } else { Err(LaunchError::Ended(Box::new(report))) }
     }
 
-    pub(super) fn turn_away(&self, seen: Option<&Instance>, error: &Error) -> LaunchError {
+    pub(super) fn turn_away(&self, seen: Option<&JobInstance>, error: &Error) -> LaunchError {
         let seen = Obstacle::or_seen(error, seen);
         if let (Error::Refused(..), Some(instance)) = (error, seen) {
             // One try: a refusal must not wait on the run that caused it.

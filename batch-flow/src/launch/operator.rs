@@ -1,8 +1,9 @@
 //! Taking an instance from its owner: stop, abandon and recover.
 
 use batch_core::{
-    Action, ActionKind, BatchStatus, Commit, Context, Error, Execution, Instance, InstanceId,
-    Lease, Liveness, Owner, Parameters, Progress, Refusal, Result,
+    Action, ActionKind, BatchStatus, Context, Error, InstanceId, JobExecution, JobInstance,
+    JobParameters, Owner, Refusal, Result,
+    store::{Commit, Lease, Liveness, Progress},
 };
 
 use super::{Launcher, Past, Session, cleanup::remove_copies, owner};
@@ -21,13 +22,13 @@ pub(super) enum Vacancy {
     Ended,
 }
 
-pub(super) fn open_execution(store: &Store, instance: InstanceId) -> Result<Option<Execution>> {
+pub(super) fn open_execution(store: &Store, instance: InstanceId) -> Result<Option<JobExecution>> {
     let last = store.call(|history| history.executions(instance))?.pop();
     Ok(last.filter(|execution| execution.status.is_open()))
 }
 
 /// Sees to it that the instance's open execution is closed, or refuses because it is running.
-pub(super) fn vacate(store: &Store, instance: &Instance) -> Result<Vacancy> {
+pub(super) fn vacate(store: &Store, instance: &JobInstance) -> Result<Vacancy> {
     let Some(execution) = open_execution(store, instance.id)? else { return Ok(Vacancy::Ended) };
     match store.call(|repository| repository.watch(&execution))? {
         Liveness::Alive => Err(running(&execution)),
@@ -38,20 +39,20 @@ pub(super) fn vacate(store: &Store, instance: &Instance) -> Result<Vacancy> {
     }
 }
 
-pub(super) fn running(execution: &Execution) -> Error {
+pub(super) fn running(execution: &JobExecution) -> Error {
     let (id, Owner { host, process, .. }) = (execution.instance, &execution.owner);
     let message = format!("instance {id} is already running, as process {process} on {host}");
     Error::refused(Refusal::AlreadyRunning, message)
         .with_hint(format!("wait for it to end, or run `batchctl stop {id}`"))
 }
 
-fn find(store: &Store, id: InstanceId) -> Result<Instance> {
+fn find(store: &Store, id: InstanceId) -> Result<JobInstance> {
     let instance = store.call(|history| history.instance(id))?;
     instance.ok_or_else(|| Error::invalid(format!("there is no instance {id}")))
 }
 
-fn wrong_state(instance: &Instance, so: &str) -> Error {
-    let Instance { id, status, .. } = instance;
+fn wrong_state(instance: &JobInstance, so: &str) -> Error {
+    let JobInstance { id, status, .. } = instance;
     Error::refused(Refusal::WrongState, format!("instance {id} is {status}, so {so}"))
 }
 
@@ -119,7 +120,7 @@ impl Launcher {
     ) -> Result<()> {
         let store = self.store(launch);
         let secrets = job.map(|job| parameter::secrets(job.declared(), &launch.parameters));
-        let reason = &Parameters::from(secrets.transpose()?.unwrap_or_default()).redact(reason);
+        let reason = &JobParameters::from(secrets.transpose()?.unwrap_or_default()).redact(reason);
         for tries in 0.. {
             let seen = find(&store, instance)?;
             match seen.status {
@@ -148,7 +149,7 @@ impl Launcher {
     fn fence(
         &self,
         store: &Store,
-        instance: &Instance,
+        instance: &JobInstance,
         job: Option<&Job>,
         launch: &Launch,
     ) -> Result<Option<Error>> {
@@ -160,7 +161,7 @@ impl Launcher {
         let mut past = Past::read(store, instance)?;
         let stored = past.executions.last().map_or(&instance.parameters, |last| &last.parameters);
         let secrets = parameter::secrets(job.declared(), &launch.parameters)?;
-        let parameters: Parameters = stored.iter().cloned().chain(secrets).collect();
+        let parameters: JobParameters = stored.iter().cloned().chain(secrets).collect();
         let session = Session::new(self, job, launch, parameters);
         let hide = |error| run::redact::rebuilt(&session.parameters, error);
         session.catch_up(&mut past).map(|unfenced| unfenced.map(hide)).map_err(hide)

@@ -3,7 +3,8 @@
 use std::{path::PathBuf, time::Duration};
 
 use batch_core::{
-    Error, ExecutionContext, History, InstanceId, Limit, Orphans, Result, StopFlag, Value,
+    Error, ExecutionContext, InstanceId, Limit, Result, StopFlag, Value, connector::Orphans,
+    store::History,
 };
 
 use crate::{OnChanged, Retry};

@@ -1,20 +1,21 @@
 //! What the history says of one instance.
 
 use batch_core::{
-    BatchStatus, Execution, Instance, Place, Result, StepExecution, StoredManifest, Visit, VisitId,
+    BatchStatus, JobExecution, JobInstance, Place, Result, StepExecution, Visit, VisitId,
+    ledger::StoredManifest,
 };
 
 use crate::store::Store;
 
 pub(crate) struct Past {
-    pub(crate) instance: Instance,
-    pub(crate) executions: Vec<Execution>,
+    pub(crate) instance: JobInstance,
+    pub(crate) executions: Vec<JobExecution>,
     pub(crate) visits: Vec<Visit>,
     pub(crate) manifests: Vec<StoredManifest>,
 }
 
 impl Past {
-    pub(crate) fn read(store: &Store, instance: &Instance) -> Result<Self> {
+    pub(crate) fn read(store: &Store, instance: &JobInstance) -> Result<Self> {
         store.call(|history| {
             Ok(Self {
                 instance: instance.clone(),

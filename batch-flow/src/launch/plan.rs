@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 
 use batch_core::{
-    BatchStatus, Error, NodeKind, Refusal, Result, StoredManifest, Visit, VisitId, nearest,
+    BatchStatus, Error, NodeKind, Refusal, Result, Visit, VisitId, ledger::StoredManifest, nearest,
 };
 
 use super::{Past, is_keyless};

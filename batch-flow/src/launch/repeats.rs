@@ -5,9 +5,10 @@
 use std::collections::{HashMap, HashSet};
 
 use batch_core::{
-    BatchStatus, Context, Destination, DroppedTable, Error, FileSearch, Input, Instance,
-    InstanceFilter, LinkKind, Manifest, Part, Pinned, PinnedLoad, Refusal, Result, TableIdentity,
-    TargetState,
+    BatchStatus, Context, Error, JobInstance, LinkKind, Refusal, Result,
+    connector::{Input, Pinned, TargetState},
+    ledger::{Destination, Manifest, Part},
+    store::{DroppedTable, FileSearch, InstanceFilter, PinnedLoad, TableIdentity},
 };
 
 use super::{
@@ -27,7 +28,7 @@ pub(super) enum Leftovers {
 
 /// Another instance's load into the same table, of a file with the same path or content.
 struct EarlierLoad {
-    instance: Instance,
+    instance: JobInstance,
     manifest: Manifest,
     /// Whether it has committed records to the table, and not to one that was dropped since.
     has_commits: bool,
@@ -202,7 +203,7 @@ impl Session<'_> {
     }
 
     /// Whether a correction replaces the instance's input, this launch included.
-    fn is_corrected(&self, cx: &Context, instance: &Instance) -> Result<bool> {
+    fn is_corrected(&self, cx: &Context, instance: &JobInstance) -> Result<bool> {
         if cx.correction.is_some_and(|correction| correction.of == instance.id) {
             return Ok(true);
         }

@@ -8,8 +8,10 @@ use std::{
 };
 
 use batch_core::{
-    Context, Correction, Error, History, Instance, InstanceId, InstanceKey, Kept, Link, LinkKind,
-    ManifestId, Notice, Orphans, Owner, Parameters, Result, StopFlag,
+    Context, Error, InstanceId, InstanceKey, JobInstance, JobParameters, Link, LinkKind,
+    ManifestId, Owner, Result, StopFlag,
+    connector::{Correction, Notice, OpenCache, Orphans},
+    store::History,
 };
 
 use super::{Launcher, Past, allowances::Allowances, help::Memory, work_dir::work_dir};
@@ -24,14 +26,14 @@ pub(super) const ORPHANS: &str = "correction.orphans";
 pub(crate) struct Session<'a> {
     pub(crate) job: &'a Job,
     pub(crate) launch: &'a Launch,
-    pub(crate) parameters: Parameters,
+    pub(crate) parameters: JobParameters,
     pub(crate) key: InstanceKey,
     pub(crate) store: Store,
     pub(crate) audience: Arc<Audience>,
     /// Raised by the caller's flag, and also by a fence or a stop request, which concern only this launch.
     pub(crate) stop: StopFlag,
     /// What sources and targets remember during the launch.
-    pub(super) kept: Arc<Kept>,
+    pub(super) kept: Arc<OpenCache>,
     /// What a joined launch keeps from one execution to the next.
     pub(super) memory: Option<&'a Memory>,
 }
@@ -52,7 +54,7 @@ impl<'a> Session<'a> {
         launcher: &Launcher,
         job: &'a Job,
         launch: &'a Launch,
-        parameters: Parameters,
+        parameters: JobParameters,
     ) -> Self {
         let listeners = job.head.listeners.iter().chain(&launcher.listeners).cloned().collect();
         let audience = Arc::new(Audience::new(listeners, parameters.clone()));
@@ -75,7 +77,7 @@ impl<'a> Session<'a> {
     }
 
     /// Where a step's source keeps what it has made of this input.
-    pub(crate) fn kept(&self, step: &Step, manifest: ManifestId) -> Arc<Kept> {
+    pub(crate) fn kept(&self, step: &Step, manifest: ManifestId) -> Arc<OpenCache> {
         self.memory.map(|memory| memory.kept(step, manifest)).unwrap_or_default()
     }
 
@@ -88,7 +90,7 @@ impl<'a> Session<'a> {
     }
 
     pub(super) fn scope_of(&self, past: &Past) -> Result<Scope> {
-        let Instance { id, revision, link, .. } = &past.instance;
+        let JobInstance { id, revision, link, .. } = &past.instance;
         let stored = past.executions.last().map(|last| last.invocation.get(ORPHANS)).transpose()?;
         let scope = self.new_scope(*revision, link.clone())?;
         Ok(Scope { instance: Some(*id), orphans: scope.orphans.or(stored.flatten()), ..scope })

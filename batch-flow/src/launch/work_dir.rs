@@ -5,7 +5,7 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use batch_core::{BatchStatus, Error, InstanceId, InstanceKey, Result, StoredManifest};
+use batch_core::{BatchStatus, Error, InstanceId, InstanceKey, Result, ledger::StoredManifest};
 
 use super::{Past, Session, cleanup::remove_copies, gate::Consumed};
 use crate::{Launch, Report, run::redact, store::Store};

@@ -3,8 +3,9 @@
 use std::time::Instant;
 
 use batch_core::{
-    BatchStatus, Claim, Claimant, Execution, ExecutionContext, ExecutionId, Exit, ExitStatus,
-    Instance, InstanceId, Progress, Result, Slot, Term, Visit, VisitChoice, VisitId,
+    BatchStatus, ExecutionContext, ExecutionId, Exit, ExitStatus, InstanceId, JobExecution,
+    JobInstance, Result, Term, Visit, VisitId,
+    store::{Claim, Claimant, Progress, Slot, VisitChoice},
 };
 
 use super::state::{Ledger, Owned, State, missing};
@@ -23,14 +24,14 @@ impl State {
         let Claimant::New { job, link, .. } = &claim.instance else {
             return seen.filter(|seen| seen.is_unfinished()).map(|seen| seen.id);
         };
-        let is_later = |other: &Instance| {
+        let is_later = |other: &JobInstance| {
             other.job == *job && claim.newest_of_job.is_some_and(|newest| other.id > newest)
         };
         if self.instances.values().any(is_later) {
             return None;
         }
         let id = InstanceId(self.instances.len() as i64 + 1);
-        let instance = Instance {
+        let instance = JobInstance {
             id,
             job: (*job).to_owned(),
             key: key.clone(),
@@ -56,7 +57,7 @@ impl State {
         let id = ExecutionId(self.executions.len() as i64 + 1);
         let of = self.instance(instance)?;
         of.attempts += 1;
-        let execution = Execution {
+        let execution = JobExecution {
             id,
             instance,
             attempt: of.attempts,

@@ -8,8 +8,12 @@ use std::{
 };
 
 use batch_core::{
-    Brief, Claimed, Crew, Error, ErrorReport, Execution, ExecutionId, Heartbeat, HelperId, Lease,
-    Offer, Owner, Progress, Pulse, Result, Slot, StepExecutionId, VisitId,
+    Error, ErrorReport, ExecutionId, HelperId, JobExecution, Owner, Result, StepExecutionId,
+    VisitId,
+    store::{
+        Claimed, Heartbeat, HeartbeatReply, Lease, Offer, PartitionQueue, PartitionSpec, Progress,
+        Slot,
+    },
 };
 
 use super::{
@@ -20,7 +24,7 @@ use super::{
 pub(super) struct Offered {
     pub(super) execution: ExecutionId,
     visit: VisitId,
-    brief: Brief,
+    brief: PartitionSpec,
     /// Who holds each partition that is held, and by which token.
     holders: BTreeMap<u32, (Option<HelperId>, u64)>,
     failures: BTreeMap<u32, ErrorReport>,
@@ -41,10 +45,14 @@ struct Helping {
 }
 
 impl Heartbeat for Helping {
-    fn beat(&mut self) -> Result<Pulse> {
+    fn beat(&mut self) -> Result<HeartbeatReply> {
         let mut state = self.repository.held(&self.lease)?;
         state.renew(&self.lease)?;
-        Ok(if state.owned(self.lease.execution)?.stop { Pulse::Stop } else { Pulse::Continue })
+        Ok(if state.owned(self.lease.execution)?.stop {
+            HeartbeatReply::Stop
+        } else {
+            HeartbeatReply::Continue
+        })
     }
 }
 
@@ -88,7 +96,7 @@ impl MemoryRepository {
     }
 }
 
-impl Crew for MemoryRepository {
+impl PartitionQueue for MemoryRepository {
     fn split(&self, lease: &Lease, visit: VisitId, ranges: &[Range<u64>]) -> Result<()> {
         let mut state = self.held(lease)?;
         let partitions = &mut state.ledger(visit)?.visit.partitions;
@@ -103,7 +111,7 @@ impl Crew for MemoryRepository {
         Ok(())
     }
 
-    fn offer(&self, lease: &Lease, step: StepExecutionId, brief: &Brief) -> Result<()> {
+    fn offer(&self, lease: &Lease, step: StepExecutionId, brief: &PartitionSpec) -> Result<()> {
         let mut state = self.held(lease)?;
         let (execution, visit) = (lease.execution, state.step(step)?.slot.visit);
         let (brief, (holders, failures)) = (brief.clone(), Default::default());
@@ -132,8 +140,8 @@ impl Crew for MemoryRepository {
         Ok(state.offers.iter().filter(|(_, own)| own.execution == execution).map(read).collect())
     }
 
-    fn enlist(&self, execution: &Execution, _: &Owner, token: u64) -> Result<Option<Claimed>> {
-        let (mut state, Execution { id, instance, term, .. }) = (self.reach()?, execution);
+    fn enlist(&self, execution: &JobExecution, _: &Owner, token: u64) -> Result<Option<Claimed>> {
+        let (mut state, JobExecution { id, instance, term, .. }) = (self.reach()?, execution);
         if !state.owned(*id)?.execution.status.is_open() {
             return Ok(None);
         }

@@ -3,11 +3,14 @@
 use std::{collections::BTreeMap, ops::RangeInclusive};
 
 use batch_core::{
-    Action, BatchStatus, Change, ChangeFilter, ChunkFates, Cursor, Day, Destination, Execution,
-    FileSearch, History, Instance, InstanceFilter, InstanceId, InstanceKey, InstanceSummary,
-    JobSummary, KeyBlock, KeySearch, Manifest, ManifestId, Page, PinnedLoad, RecordedRefusal,
-    RejectGroup, RepositoryId, Result, StoredManifest, StoredReject, Stream, Visit, VisitId,
-    WriterState,
+    Action, BatchStatus, InstanceId, InstanceKey, JobExecution, JobInstance, ManifestId,
+    RecordedRefusal, RepositoryId, Result, Visit, VisitId,
+    ledger::{Change, ChunkFates, Destination, KeyBlock, Manifest, StoredManifest, StoredReject},
+    report::{Day, InstanceSummary, JobSummary, RejectGroup},
+    store::{
+        ChangeFilter, Cursor, FileSearch, History, InstanceFilter, KeySearch, Page, PinnedLoad,
+        Stream, WriterState,
+    },
 };
 use chrono::NaiveDate;
 
@@ -44,7 +47,7 @@ fn pinned(state: &State) -> impl Iterator<Item = (&Visit, &StoredManifest)> {
     visits.filter(|(visit, stored)| visit.manifest == Some(stored.id))
 }
 
-fn is_latest(state: &State, instance: &Instance) -> bool {
+fn is_latest(state: &State, instance: &JobInstance) -> bool {
     state.latest(&instance.key).is_some_and(|latest| latest.id == instance.id)
 }
 
@@ -67,18 +70,18 @@ impl History for MemoryRepository {
         ":memory:".to_owned()
     }
 
-    fn instance(&self, id: InstanceId) -> Result<Option<Instance>> {
+    fn instance(&self, id: InstanceId) -> Result<Option<JobInstance>> {
         let state = self.reach()?;
         Ok(state.instances.get(&id).map(|instance| state.read(instance)))
     }
 
-    fn latest(&self, key: &InstanceKey) -> Result<Option<Instance>> {
+    fn latest(&self, key: &InstanceKey) -> Result<Option<JobInstance>> {
         Ok(self.reach()?.latest(key))
     }
 
-    fn instances(&self, filter: &InstanceFilter) -> Result<Vec<Instance>> {
+    fn instances(&self, filter: &InstanceFilter) -> Result<Vec<JobInstance>> {
         let state = self.reach()?;
-        let matches = |instance: &Instance| {
+        let matches = |instance: &JobInstance| {
             let link = instance.link.as_ref().map(|link| link.to);
             let is_finished =
                 matches!(instance.status, BatchStatus::Completed | BatchStatus::Abandoned);
@@ -94,11 +97,11 @@ impl History for MemoryRepository {
     }
 
     fn summaries(&self, filter: &InstanceFilter) -> Result<Vec<InstanceSummary>> {
-        let summarise = |instance: Instance| {
+        let summarise = |instance: JobInstance| {
             let totals =
                 Visit::job_totals(&self.visits(instance.id)?, &self.manifests(instance.id)?);
             let last = self.executions(instance.id)?.pop().expect("an instance has an attempt");
-            let Execution { exit, error, started_at, ended_at, .. } = last;
+            let JobExecution { exit, error, started_at, ended_at, .. } = last;
             Ok(InstanceSummary {
                 instance,
                 totals,
@@ -133,14 +136,14 @@ impl History for MemoryRepository {
     fn days(&self, job: &str, dates: RangeInclusive<NaiveDate>) -> Result<Vec<Day>> {
         let state = self.reach()?;
         let own = state.instances.values().filter(|own| own.job == job && is_latest(&state, own));
-        let day = |own: &Instance| {
+        let day = |own: &JobInstance| {
             let date = own.parameters.business_date().filter(|date| dates.contains(date))?;
             Some(Day { date, status: state.read(own).status, instances: 1, newest: own.id })
         };
         Ok(Day::merge(own.filter_map(day).collect()))
     }
 
-    fn executions(&self, instance: InstanceId) -> Result<Vec<Execution>> {
+    fn executions(&self, instance: InstanceId) -> Result<Vec<JobExecution>> {
         let state = self.reach()?;
         let own = state.executions.values().filter(|own| own.execution.instance == instance);
         Ok(own.map(Owned::read).collect())

@@ -8,7 +8,7 @@ mod state;
 
 use std::sync::{Arc, Mutex, MutexGuard};
 
-use batch_core::{Error, Lease, RepositoryId, Result};
+use batch_core::{Error, RepositoryId, Result, store::Lease};
 use state::State;
 
 use crate::lock;

@@ -7,11 +7,14 @@ use std::{
 };
 
 use batch_core::{
-    Action, BatchStatus, ChunkFates, Claim, Claimant, Claimed, Commit, Completion, Counts, Error,
-    ErrorReport, Execution, ExecutionContext, ExecutionEnd, Exit, ExitStatus, Heartbeat, Instance,
-    InstanceId, JobRepository, KeyBlock, Lease, Liveness, Manifest, ManifestId, Owner, Part,
-    Progress, Pulse, Purge, RecordedRefusal, Reject, Result, Slot, StepEnd, StepExecution,
-    StepExecutionId, StepStart, StoredManifest, StoredReject, Stream, Visit, VisitId,
+    Action, BatchStatus, Counts, Error, ErrorReport, ExecutionContext, Exit, ExitStatus,
+    InstanceId, JobExecution, JobInstance, ManifestId, Owner, RecordedRefusal, Result,
+    StepExecution, StepExecutionId, Visit, VisitId,
+    ledger::{ChunkFates, KeyBlock, Manifest, Part, Reject, StoredManifest, StoredReject},
+    store::{
+        Claim, Claimant, Claimed, Commit, Completion, ExecutionEnd, Heartbeat, HeartbeatReply,
+        JobRepository, Lease, Liveness, Progress, Purge, Slot, StepEnd, StepStart, Stream,
+    },
 };
 use chrono::{DateTime, Utc};
 
@@ -29,11 +32,11 @@ struct Beating {
 }
 
 impl Heartbeat for Beating {
-    fn beat(&mut self) -> Result<Pulse> {
+    fn beat(&mut self) -> Result<HeartbeatReply> {
         let mut state = self.repository.held(&self.lease)?;
         let owned = state.owned(self.lease.execution)?;
         owned.renewed = Instant::now();
-        Ok(if owned.stop { Pulse::Stop } else { Pulse::Continue })
+        Ok(if owned.stop { HeartbeatReply::Stop } else { HeartbeatReply::Continue })
     }
 }
 
@@ -55,13 +58,13 @@ impl JobRepository for MemoryRepository {
             }
         };
         let owned = state.owned(id)?;
-        let Execution { instance, term, .. } = owned.execution;
+        let JobExecution { instance, term, .. } = owned.execution;
         let lease = Lease::of_owner(self.id, instance, id, term);
         let heartbeat = Box::new(Beating { repository: self.clone(), lease, _life: owned.life() });
         Ok(Some(Claimed { lease, heartbeat }))
     }
 
-    fn watch(&self, execution: &Execution) -> Result<Liveness> {
+    fn watch(&self, execution: &JobExecution) -> Result<Liveness> {
         let began = Instant::now();
         loop {
             match self.reach()?.owned(execution.id)? {
@@ -74,7 +77,7 @@ impl JobRepository for MemoryRepository {
         }
     }
 
-    fn close_lost(&self, execution: &Execution) -> Result<()> {
+    fn close_lost(&self, execution: &JobExecution) -> Result<()> {
         let why = "its process died, or stood still for too long";
         let error = Some(Error::failed(why).report());
         let (status, exit) = (BatchStatus::Failed, ExitStatus::new(Exit::LOST).described(why));
@@ -247,12 +250,12 @@ impl JobRepository for MemoryRepository {
         Ok(())
     }
 
-    fn request_stop(&self, execution: &Execution) -> Result<()> {
+    fn request_stop(&self, execution: &JobExecution) -> Result<()> {
         self.reach()?.owned(execution.id)?.stop = true;
         Ok(())
     }
 
-    fn abandon(&self, seen: &Instance, reason: &str) -> Result<bool> {
+    fn abandon(&self, seen: &JobInstance, reason: &str) -> Result<bool> {
         let mut state = self.reach()?;
         let may = seen.is_unfinished() && state.is_as_seen(seen);
         let instance = state.instance(seen.id)?;
@@ -265,7 +268,7 @@ impl JobRepository for MemoryRepository {
 
     fn purge(&self, purge: &Purge) -> Result<u64> {
         let mut state = self.reach()?;
-        let is_due = |instance: &Instance| {
+        let is_due = |instance: &JobInstance| {
             let ended = state.last_execution(instance.id).and_then(|last| last.execution.ended_at);
             let is_replaced = state.latest(&instance.key).is_some_and(|it| it.id != instance.id);
             (is_replaced
@@ -306,7 +309,7 @@ impl State {
             }
         }
         let executions = self.executions.values_mut().map(|owned| &mut owned.execution);
-        for Execution { exit, error, steps, .. } in executions.filter(|own| own.instance == id) {
+        for JobExecution { exit, error, steps, .. } in executions.filter(|own| own.instance == id) {
             let steps = steps.iter_mut().map(|step| (&mut step.exit, &mut step.error));
             for (exit, error) in steps.chain([(exit, error)]) {
                 exit.description.clear();

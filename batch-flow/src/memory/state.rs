@@ -7,9 +7,10 @@ use std::{
 };
 
 use batch_core::{
-    Action, BatchStatus, Change, ChunkFates, Error, Execution, ExecutionEnd, ExecutionId, Instance,
-    InstanceId, InstanceKey, KeyBlock, ManifestId, RecordedRefusal, Result, StepExecution,
-    StepExecutionId, StoredManifest, StoredReject, Visit, VisitId,
+    Action, BatchStatus, Error, ExecutionId, InstanceId, InstanceKey, JobExecution, JobInstance,
+    ManifestId, RecordedRefusal, Result, StepExecution, StepExecutionId, Visit, VisitId,
+    ledger::{Change, ChunkFates, KeyBlock, StoredManifest, StoredReject},
+    store::ExecutionEnd,
 };
 use chrono::{DateTime, Utc};
 
@@ -18,7 +19,7 @@ use super::crew::{Helper, Offered};
 #[derive(Default)]
 pub(super) struct State {
     pub(super) failing: u64,
-    pub(super) instances: BTreeMap<InstanceId, Instance>,
+    pub(super) instances: BTreeMap<InstanceId, JobInstance>,
     pub(super) executions: BTreeMap<ExecutionId, Owned>,
     pub(super) visits: BTreeMap<VisitId, Ledger>,
     pub(super) manifests: BTreeMap<ManifestId, (StoredManifest, Vec<KeyBlock>)>,
@@ -33,7 +34,7 @@ pub(super) struct State {
 
 /// An execution, with its owner's signs of life.
 pub(super) struct Owned {
-    pub(super) execution: Execution,
+    pub(super) execution: JobExecution,
     pub(super) token: u64,
     pub(super) heartbeat: Weak<()>,
     pub(super) renewed: Instant,
@@ -54,8 +55,8 @@ impl Owned {
     }
 
     /// The execution as the history shows it.
-    pub(super) fn read(&self) -> Execution {
-        Execution { status: self.status(), ..self.execution.clone() }
+    pub(super) fn read(&self) -> JobExecution {
+        JobExecution { status: self.status(), ..self.execution.clone() }
     }
 
     fn status(&self) -> BatchStatus {
@@ -86,24 +87,27 @@ impl State {
     }
 
     /// An instance as the history shows it.
-    pub(super) fn read(&self, instance: &Instance) -> Instance {
+    pub(super) fn read(&self, instance: &JobInstance) -> JobInstance {
         let last =
             self.last_execution(instance.id).filter(|_| instance.abandoned_because.is_none());
-        Instance { status: last.map_or(BatchStatus::Abandoned, Owned::status), ..instance.clone() }
+        JobInstance {
+            status: last.map_or(BatchStatus::Abandoned, Owned::status),
+            ..instance.clone()
+        }
     }
 
-    pub(super) fn latest(&self, key: &InstanceKey) -> Option<Instance> {
+    pub(super) fn latest(&self, key: &InstanceKey) -> Option<JobInstance> {
         self.instances.values().rfind(|own| own.key == *key).map(|own| self.read(own))
     }
 
     /// Whether an instance has no open execution, and nothing has happened to it since it was seen.
-    pub(super) fn is_as_seen(&self, seen: &Instance) -> bool {
-        let standing = |instance: &Instance| (instance.term, instance.attempts, instance.status);
+    pub(super) fn is_as_seen(&self, seen: &JobInstance) -> bool {
+        let standing = |instance: &JobInstance| (instance.term, instance.attempts, instance.status);
         let now = self.instances.get(&seen.id).map(|own| standing(&self.read(own)));
         !seen.status.is_open() && now == Some(standing(seen))
     }
 
-    pub(super) fn instance(&mut self, id: InstanceId) -> Result<&mut Instance> {
+    pub(super) fn instance(&mut self, id: InstanceId) -> Result<&mut JobInstance> {
         self.instances.get_mut(&id).ok_or_else(|| missing("instance", id))
     }
 

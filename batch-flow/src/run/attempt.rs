@@ -6,8 +6,10 @@ use std::{
 };
 
 use batch_core::{
-    ActionKind, BatchStatus, Claimed, Counts, Error, ErrorKind, ErrorReport, ExecutionEnd, Exit,
-    ExitStatus, Lease, Pinned, Result, StepExecutionId, VisitId,
+    ActionKind, BatchStatus, Counts, Error, ErrorKind, ErrorReport, Exit, ExitStatus, Result,
+    StepExecutionId, VisitId,
+    connector::Pinned,
+    store::{Claimed, ExecutionEnd, Lease},
 };
 use chrono::{DateTime, Utc};
 

@@ -2,7 +2,10 @@
 
 use std::{thread, time::Duration};
 
-use batch_core::{Error, Heartbeat, Pulse};
+use batch_core::{
+    Error,
+    store::{Heartbeat, HeartbeatReply},
+};
 use crossbeam_channel::{RecvTimeoutError, bounded};
 
 use crate::launch::Session;
@@ -35,9 +38,9 @@ pub(crate) fn beating<T>(
     work: impl FnOnce() -> T,
 ) -> T {
     let beat = || match heartbeat.beat() {
-        Ok(Pulse::Continue) => {}
+        Ok(HeartbeatReply::Continue) => {}
         // A fence ends any command. The step then learns why, since it can record nothing.
-        Ok(Pulse::Stop) | Err(Error::Fenced) => session.stop.raise(),
+        Ok(HeartbeatReply::Stop) | Err(Error::Fenced) => session.stop.raise(),
         Err(error) => tracing::warn!("the lease was not renewed: {error}"),
     };
     meanwhile(lease, beat, work)

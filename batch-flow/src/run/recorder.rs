@@ -3,7 +3,9 @@
 use std::sync::Mutex;
 
 use batch_core::{
-    Commit, Context, Counts, Lease, Progress, Reject, Result, Slot, StepExecutionId, Stream,
+    Context, Counts, Result, StepExecutionId,
+    ledger::Reject,
+    store::{Commit, Lease, Progress, Slot, Stream},
 };
 
 use super::{Journal, RejectLimit, Sealed, Terms, Turns, redact};

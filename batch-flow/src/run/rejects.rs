@@ -1,6 +1,6 @@
 //! The reject limit.
 
-use batch_core::{Error, InstanceId, Limit, Reject};
+use batch_core::{Error, InstanceId, Limit, ledger::Reject};
 
 const LISTED: usize = 20;
 

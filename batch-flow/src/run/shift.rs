@@ -2,7 +2,12 @@
 
 use std::thread;
 
-use batch_core::{Error, Findings, Kept, Manifest, Opening, Progress, Result, VisitId};
+use batch_core::{
+    Error, Result, VisitId,
+    connector::{Findings, OpenCache, Opening},
+    ledger::Manifest,
+    store::Progress,
+};
 
 use super::{Recorder, RejectLimit, Turns, redact};
 use crate::{
@@ -18,7 +23,7 @@ pub(crate) struct Shift<'a> {
     pub(crate) visit: VisitId,
     pub(crate) manifest: &'a Manifest,
     pub(crate) findings: Option<&'a dyn Findings>,
-    pub(crate) kept: &'a Kept,
+    pub(crate) kept: &'a OpenCache,
     pub(crate) limit: RejectLimit,
 }
 

@@ -3,8 +3,9 @@
 use std::ops::Range;
 
 use batch_core::{
-    Brief, Context, Counts, Error, ManifestId, Notice, Offer, Pinned, Progress, Result, Spread,
-    VisitId, ranges_between,
+    Context, Counts, Error, ManifestId, Result, VisitId,
+    connector::{Notice, Parallelism, Pinned, ranges_between},
+    store::{Offer, PartitionSpec, Progress},
 };
 
 use super::{Pauses, Recorder, Shift, Turns, meanwhile, visit::Open};
@@ -55,11 +56,11 @@ impl Recorder<'_> {
             return Ok(Vec::new());
         }
         Ok(match session.attempt(step, || pipeline.spread(cx, &pinned.manifest))? {
-            Spread::InOrder(why) => {
+            Parallelism::InOrder(why) => {
                 cx.notify(Notice::Note(&format!("ran as one partition, because {why}")));
                 Vec::new()
             }
-            Spread::Threads | Spread::Processes => ranges,
+            Parallelism::Threads | Parallelism::Processes => ranges,
         })
     }
 }
@@ -106,18 +107,18 @@ impl Shift<'_> {
         let start = Progress::start(progress.slot);
         let open = |turns: &Turns<'_>| self.run(Portion::Opening, &start, turns);
         self.recorder.with_turns(self.limit, start.clone(), open)?;
-        let brief = Brief {
+        let brief = PartitionSpec {
             step: step.name.clone(),
             manifest,
             values: cx.parameters.conceal(&cx.values),
             max_rejects: self.limit.limit,
-            for_helpers: spread == Spread::Processes,
+            for_helpers: spread == Parallelism::Processes,
         };
         session.store.write(|crew| crew.offer(&lease, id, &brief))?;
 
         let cx = &Context { stop: cx.stop.narrower(), ..cx.clone() };
         let shift = Shift { recorder: Recorder { cx, ..self.recorder }, ..*self };
-        let is_in_order = matches!(spread, Spread::InOrder(_));
+        let is_in_order = matches!(spread, Parallelism::InOrder(_));
         let threads = if is_in_order { 1 } else { session.threads(step, usize::MAX) };
         let oversee = || match shift.oversee() {
             Ok(()) | Err(Error::Fenced | Error::Stopped) => {}

@@ -1,6 +1,6 @@
 //! The visits that lead up to a step, and the values that they give it.
 
-use batch_core::{ExecutionContext, NodeKind, Parameters, Visit};
+use batch_core::{ExecutionContext, JobParameters, NodeKind, Visit};
 
 use crate::Finished;
 
@@ -46,7 +46,7 @@ pub(super) fn values_of(visit: &Finished) -> ExecutionContext {
 
 impl Finished {
     /// As a hook or a decider sees it.
-    pub(super) fn revealed(&self, parameters: &Parameters) -> Self {
+    pub(super) fn revealed(&self, parameters: &JobParameters) -> Self {
         Self { published: parameters.reveal(&self.published), ..self.clone() }
     }
 }

@@ -7,8 +7,10 @@ use std::{
 };
 
 use batch_core::{
-    Commit, Context, Counts, Error, Landed, Lease, Outcome, Progress, Reject, Result,
-    StepExecutionId, Turn,
+    Context, Counts, Error, Result, StepExecutionId,
+    connector::Outcome,
+    ledger::Reject,
+    store::{Commit, Landed, Lease, Progress, Turn},
 };
 
 use super::{RejectLimit, Stored, redact};

@@ -1,8 +1,9 @@
 //! One step execution: its start, its work, its hook and its end.
 
 use batch_core::{
-    BatchStatus, Completion, Context, Counts, Error, ExecutionEnd, Exit, ExitStatus, NodeKind,
-    Place, Progress, Refusal, Result, StepEnd, StepExecutionId, StepStart, StopFlag, VisitChoice,
+    BatchStatus, Context, Counts, Error, Exit, ExitStatus, NodeKind, Place, Refusal, Result,
+    StepExecutionId, StopFlag,
+    store::{Completion, ExecutionEnd, Progress, StepEnd, StepStart, VisitChoice},
 };
 use chrono::{DateTime, Utc};
 

@@ -3,7 +3,7 @@
 use std::thread;
 
 use batch_core::{
-    BatchStatus, Error, ErrorReport, ExecutionEnd, Exit, ExitStatus, Place, Result, StopFlag,
+    BatchStatus, Error, ErrorReport, Exit, ExitStatus, Place, Result, StopFlag, store::ExecutionEnd,
 };
 
 use super::{

@@ -1,7 +1,10 @@
 //! The work of a chunk step or a task: fence, pin or compare, and commit.
 
 use batch_core::{
-    Context, Error, Input, Manifest, ManifestId, Notice, Pinned, Progress, Result, Slot,
+    Context, Error, ManifestId, Result,
+    connector::{Input, Notice, Pinned},
+    ledger::Manifest,
+    store::{Progress, Slot},
 };
 
 use super::{

@@ -4,8 +4,11 @@ mod digests;
 mod reader;
 
 use batch_core::{
-    BoxError, ColumnType, Comparison, Context, Error, Field, Findings, Input, Manifest, Opening,
-    Pinned, Reader, Reject, Result, Source, Stream, Wants,
+    BoxError, Context, Error, Result, Source,
+    connector::{Comparison, Findings, Input, Opening, Pinned, Reader, Requirements},
+    ledger::{Manifest, Reject},
+    schema::{ColumnType, Field},
+    store::Stream,
 };
 use digests::{Digester, Digests};
 use serde::Serialize;
@@ -93,7 +96,7 @@ impl<S: Sequence> Verified<S> {
 }
 
 impl<S: Sequence> Input for Verified<S> {
-    fn pin(&self, cx: &Context, _: &Wants) -> Result<Option<Pinned>> {
+    fn pin(&self, cx: &Context, _: &Requirements) -> Result<Option<Pinned>> {
         let source = self.0.name(cx).map_err(from_user)?;
         let (mut records, mut rejects, mut fields) = (0, Vec::new(), None);
         let digests = self.digest(cx, |entry| {

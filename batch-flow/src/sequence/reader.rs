@@ -2,7 +2,12 @@
 
 use std::{collections::VecDeque, sync::Arc};
 
-use batch_core::{Chunk, ChunkSize, Error, Origin, Outcome, Reader, Reject, Result, Stream};
+use batch_core::{
+    Error, Result,
+    connector::{Chunk, ChunkSize, Origin, Outcome, Reader},
+    ledger::Reject,
+    store::Stream,
+};
 
 use super::{
     Entry,

@@ -3,8 +3,9 @@
 use std::ops::Deref;
 
 use batch_core::{
-    BoxError, Completion, Context, ExecutionContext, ExitStatus, Landed, Lease, Outcome, Progress,
-    Result, Task, Turn,
+    BoxError, Context, ExecutionContext, ExitStatus, Result, Task,
+    connector::Outcome,
+    store::{Completion, Landed, Lease, Progress, Turn},
 };
 use serde::Serialize;
 

@@ -2,7 +2,11 @@
 
 use std::sync::Arc;
 
-use batch_core::{Comparison, Context, Input, Manifest, Options, Part, Pinned, Result, Wants};
+use batch_core::{
+    Context, Result,
+    connector::{Comparison, Input, Pinned, Requirements},
+    ledger::{Manifest, Options, Part},
+};
 use sha2::{Digest, Sha256};
 
 use crate::run::redact;
@@ -41,9 +45,11 @@ impl Input for Inputs {
         Ok(options)
     }
 
-    fn pin(&self, cx: &Context, wants: &Wants) -> Result<Option<Pinned>> {
+    fn pin(&self, cx: &Context, requirements: &Requirements) -> Result<Option<Pinned>> {
         let pins = self.0.iter().map(|input| {
-            Ok(input.pin(cx, wants)?.map(|pin| redact::manifest(&cx.parameters, &pin.manifest)))
+            Ok(input
+                .pin(cx, requirements)?
+                .map(|pin| redact::manifest(&cx.parameters, &pin.manifest)))
         });
         let Some(each) = pins.collect::<Result<Option<Vec<_>>>>()? else { return Ok(None) };
         let list = |of: fn(&Manifest) -> &str| each.iter().map(of).collect::<Vec<_>>().join(", ");

@@ -10,8 +10,8 @@ mod timeout;
 use std::{sync::Arc, time::Duration};
 
 use batch_core::{
-    BatchStatus, BoxError, Context, Counts, ExecutionContext, ExitStatus, Input, Limit, NodeKind,
-    Partitioner, Progress, Result, Split, Task,
+    BatchStatus, BoxError, Context, Counts, ExecutionContext, ExitStatus, Limit, NodeKind,
+    Partitioner, Result, Split, Task, connector::Input, store::Progress,
 };
 pub use closure::TaskContext;
 pub(crate) use policy::{Policy, at_record, from_user, unwinding};

@@ -6,7 +6,7 @@ use std::{
     sync::Arc,
 };
 
-use batch_core::{BoxError, Error, Origin, Reject, Result};
+use batch_core::{BoxError, Error, Result, connector::Origin, ledger::Reject};
 
 type Test = Arc<dyn Fn(&(dyn StdError + 'static)) -> bool + Send + Sync>;
 

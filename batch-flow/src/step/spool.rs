@@ -13,7 +13,7 @@ use std::{
     time::SystemTime,
 };
 
-use batch_core::{Context, Error, ExecutionContext, Progress, Result};
+use batch_core::{Context, Error, ExecutionContext, Result, store::Progress};
 use sha2::{Digest, Sha256};
 
 /// Where a checkpoint says that it depends on the work folder.

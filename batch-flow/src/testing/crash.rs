@@ -9,7 +9,9 @@ use std::{
 };
 
 use batch_core::{
-    BatchStatus, Counts, Error, History, Instance, InstanceFilter, Result, StopFlag, StoredReject,
+    BatchStatus, Counts, Error, JobInstance, Result, StopFlag,
+    ledger::StoredReject,
+    store::{History, InstanceFilter},
 };
 
 use crate::{Job, Launch, LaunchError, Launcher, MemoryRepository, Report};
@@ -97,7 +99,7 @@ impl<O> Trial<O> {
             // The history tells how it went.
             let _ = launcher.launch(&build(), &Launch { again: false, ..launch });
         }
-        let Instance { id, revision, status, .. } = newest(history, &job)?;
+        let JobInstance { id, revision, status, .. } = newest(history, &job)?;
         let mut visits = history.visits(id)?;
         visits.retain(|visit| visit.on_route);
         // Not by id, since parallel branches begin in any order.
@@ -112,7 +114,7 @@ impl<O> Trial<O> {
     }
 }
 
-fn newest(history: &dyn History, job: &Job) -> Result<Instance> {
+fn newest(history: &dyn History, job: &Job) -> Result<JobInstance> {
     let job = Some(job.name().to_owned());
     let newest =
         history.instances(&InstanceFilter { job, limit: Some(1), ..Default::default() })?;

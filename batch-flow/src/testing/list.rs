@@ -6,8 +6,11 @@ use std::{
 };
 
 use batch_core::{
-    BoxError, Chunk, Commit, Context, Error, Field, Landed, Lease, Manifest, Opening, RepositoryId,
-    Result, Sink, Slot, Spread, Staged, Target, Tenure, Term, Turn,
+    BoxError, Context, Error, RepositoryId, Result, Target, Term,
+    connector::{Chunk, Opening, Parallelism, Sink, Staged},
+    ledger::Manifest,
+    schema::Field,
+    store::{Commit, Landed, Lease, PartitionTerm, Slot, Turn},
 };
 use serde::Serialize;
 
@@ -19,25 +22,25 @@ pub struct List<T>(Arc<Mutex<Stored<T>>>);
 
 struct Stored<T> {
     items: Vec<T>,
-    spread: Spread,
+    spread: Parallelism,
     marks: HashMap<(RepositoryId, Slot), Mark>,
 }
 
 /// The only term and tenure that may write for a slot, and its last commit.
-type Mark = ((Term, Tenure), Option<Commit>);
+type Mark = ((Term, PartitionTerm), Option<Commit>);
 
 impl<T> List<T> {
     /// A list of these items.
     pub fn of(items: impl IntoIterator<Item = T>) -> Self {
         let items = items.into_iter().collect();
-        let spread = Spread::InOrder("its list keeps the order of its records".into());
+        let spread = Parallelism::InOrder("its list keeps the order of its records".into());
         Self(Arc::new(Mutex::new(Stored { items, spread, marks: HashMap::new() })))
     }
 
     /// An empty list that takes partitions side by side.
     pub fn in_any_order() -> Self {
         let list = Self::default();
-        lock(&list.0).spread = Spread::Processes;
+        lock(&list.0).spread = Parallelism::Processes;
         list
     }
 
@@ -80,7 +83,7 @@ impl<T: Clone + Serialize + Send> Sequence for List<T> {
 }
 
 impl<T: Clone + Send> Target<T> for List<T> {
-    fn spread(&self, _: &Context, _: &Manifest) -> Result<Spread> {
+    fn spread(&self, _: &Context, _: &Manifest) -> Result<Parallelism> {
         Ok(lock(&self.0).spread.clone())
     }
 

@@ -25,7 +25,7 @@ pub(crate) use crash::Tripwire;
 pub use crash::{Trial, crash_everywhere, launch_and_crash};
 pub use list::List;
 
-use batch_core::Parameters;
+use batch_core::JobParameters;
 
 use crate::{Declared, Job, Launch, LaunchError, Launcher, MemoryRepository, Report, Step};
 
@@ -38,7 +38,8 @@ pub fn run_step(step: Step, launch: &Launch) -> Result<Report, LaunchError> {
         launch.parameters.iter().map(|(name, own)| Declared::new(name, own.value_type()));
     let job = declared.fold(Job::builder(step.name()), |job, parameter| job.declare(parameter));
     let job = job.start(step).otherwise().end().build();
-    let job = job
-        .map_err(|faults| LaunchError::not_started(None, &Parameters::default(), &faults.into()))?;
+    let job = job.map_err(|faults| {
+        LaunchError::not_started(None, &JobParameters::default(), &faults.into())
+    })?;
     Launcher::new(MemoryRepository::new()).launch(&job, launch)
 }

@@ -1,6 +1,11 @@
 //! What does not build, and how what does is drawn.
 
-use batch_core::{Context, Field, Lease, Opening, Sink, Target, ValueType};
+use batch_core::{
+    Context, Target, ValueType,
+    connector::{Opening, Sink},
+    schema::Field,
+    store::Lease,
+};
 use batch_flow::{Declared, Error, Exit, Flow, JobBuilder, Step, Verified, testing::List};
 
 use crate::support::{Script, named};

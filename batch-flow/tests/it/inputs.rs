@@ -6,9 +6,13 @@ use std::{
 };
 
 use batch_core::{
-    Comparison, Destination, Field, Input, InstanceFilter, InstanceId, Lease, LinkKind, Manifest,
-    Opening, Options, Orphans, Part, Pinned, Reader, Refusal, Sink, Slot, Source, Target,
-    TargetState, Wants,
+    InstanceId, LinkKind, Refusal, Source, Target,
+    connector::{
+        Comparison, Input, Opening, Orphans, Pinned, Reader, Requirements, Sink, TargetState,
+    },
+    ledger::{Destination, Manifest, Options, Part},
+    schema::Field,
+    store::{InstanceFilter, Lease, Slot},
 };
 use batch_flow::{
     Context, Error, Exit, Job, JobBuilder, Launch, Launcher, OnChanged, Step, Verified,
@@ -89,10 +93,10 @@ impl Input for Delivery {
         Ok([("delimiter".to_owned(), self.facts().delimiter.to_string())].into())
     }
 
-    fn pin(&self, cx: &Context, wants: &Wants) -> Result<Option<Pinned>, Error> {
+    fn pin(&self, cx: &Context, requirements: &Requirements) -> Result<Option<Pinned>, Error> {
         let mut facts = self.facts();
         (facts.pins, facts.work_dir) = (facts.pins + 1, cx.work_dir.clone());
-        let mut pinned = Verified(self.file.clone()).pin(cx, wants)?.unwrap();
+        let mut pinned = Verified(self.file.clone()).pin(cx, requirements)?.unwrap();
         pinned.manifest.version = format!("pin {}", facts.pins);
         Ok((!facts.missing).then_some(pinned))
     }
@@ -144,10 +148,10 @@ impl Source for Delivery {
 }
 
 impl Target<u32> for Delivery {
-    fn wants(&self, _: &Context) -> Result<Wants, Error> {
+    fn requirements(&self, _: &Context) -> Result<Requirements, Error> {
         let key = if self.facts().keyless { vec![] } else { vec!["n".into()] };
         let destination = Some(Destination::Table { database: None, name: "numbers".into() });
-        Ok(Wants { key, destination, ..Wants::default() })
+        Ok(Requirements { key, destination, ..Requirements::default() })
     }
 
     fn state(&self, _: &Context) -> Result<TargetState, Error> {
@@ -170,7 +174,7 @@ impl Target<u32> for Delivery {
         lease: &Lease,
         slot: Slot,
         seq: u64,
-    ) -> Result<Option<batch_core::Commit>, Error> {
+    ) -> Result<Option<batch_core::store::Commit>, Error> {
         self.table.fence(cx, lease, slot, seq)
     }
 

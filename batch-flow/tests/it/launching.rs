@@ -6,7 +6,7 @@ use std::{
     time::Duration,
 };
 
-use batch_core::{ErrorKind, InstanceFilter, Role, Value, ValueType};
+use batch_core::{ErrorKind, Role, Value, ValueType, store::InstanceFilter};
 use batch_flow::{
     BatchStatus, Declared, Error, Event, Job, Launch, Launcher, MemoryRepository, Report, Step,
     Verified, Writer,
@@ -286,7 +286,7 @@ fn a_report_is_the_same_from_the_history_and_has_the_fields_that_scripts_read() 
 fn a_secret_reaches_neither_history_nor_listeners() {
     let leak = Step::run("leak", |task| {
         let token = task.text_of("token")?;
-        task.notify(batch_core::Notice::Note(&token));
+        task.notify(batch_core::connector::Notice::Note(&token));
         Ok(task.publish("token", [token])?)
     });
     let send = Writer::new(|n: &u8, to| {

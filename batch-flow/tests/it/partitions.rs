@@ -7,7 +7,7 @@ use std::{
     time::Duration,
 };
 
-use batch_core::{Context, Pinned, StopFlag};
+use batch_core::{Context, StopFlag, connector::Pinned};
 use batch_flow::{
     BoxError, Error, Job, Launch, Launcher, Partitioner, Step, Verified,
     testing::{List, Trial, crash_everywhere},

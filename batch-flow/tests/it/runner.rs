@@ -10,8 +10,10 @@ use std::{
 };
 
 use batch_core::{
-    Chunk, Commit, ErrorKind, Field, Landed, Lease, Opening, Sink, Slot, Staged, StopFlag, Target,
-    Turn,
+    ErrorKind, StopFlag, Target,
+    connector::{Chunk, Opening, Sink, Staged},
+    schema::Field,
+    store::{Commit, Landed, Lease, Slot, Turn},
 };
 use batch_flow::{
     BoxError, Context, Error, Event, Items, Launch, Launcher, Sequence, Step, Verified, Writer,

@@ -1,6 +1,6 @@
 //! From the parser's tree to nodes, checking types on the way.
 
-use batch_core::{ColumnType, Error, Result, Use};
+use batch_core::{Error, Result, connector::Use, schema::ColumnType};
 use sqlparser::ast::{
     BinaryOperator, CaseWhen, CastKind, CharacterLength, DataType, ExactNumberInfo, Expr, InTarget,
     TimezoneInfo, UnaryOperator, Value,

@@ -2,7 +2,7 @@
 
 use std::cmp::Ordering;
 
-use batch_core::ColumnType;
+use batch_core::schema::ColumnType;
 
 use super::{Node, Trouble, function::moment::micros_of, number};
 use crate::{

@@ -1,6 +1,6 @@
 //! Reading a value as another type. Nothing is rounded or cut on the way.
 
-use batch_core::ColumnType;
+use batch_core::schema::ColumnType;
 
 use super::{Type, node::Evaluated};
 use crate::{

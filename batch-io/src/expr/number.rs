@@ -262,7 +262,7 @@ pub(super) fn sign(number: &Cell<'_>) -> Result<Ordering, Trouble> {
 /// A count or a position.
 #[inline]
 pub(super) fn whole(number: &Cell<'_>) -> Result<i64, Trouble> {
-    match crate::fit(batch_core::ColumnType::INTEGER, number.borrowed()) {
+    match crate::fit(batch_core::schema::ColumnType::INTEGER, number.borrowed()) {
         Ok(Cell::Integer(whole)) => Ok(whole),
         _ => Err(format!("{} is not an integer", quoted(&number.to_string()))),
     }

@@ -2,7 +2,7 @@
 
 use std::cmp::Ordering;
 
-use batch_core::{Error, Result, Use};
+use batch_core::{Error, Result, connector::Use};
 use sqlparser::ast::{BinaryOperator as Operator, Expr, Interval, Value};
 
 use super::{

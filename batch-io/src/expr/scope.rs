@@ -2,7 +2,12 @@
 
 use std::collections::BTreeSet;
 
-use batch_core::{ColumnType, Error, Field, Result, Use, ValueType, nearest};
+use batch_core::{
+    Error, Result, ValueType,
+    connector::Use,
+    nearest,
+    schema::{ColumnType, Field},
+};
 
 use super::{Aggregate, Expression, Node, Type, Typed, Values, typed::Origin};
 use crate::names;

@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use batch_core::{ColumnType, Error, Result, Use, ValueType};
+use batch_core::{Error, Result, ValueType, connector::Use, schema::ColumnType};
 
 use super::{Node, Scope, convert::convert};
 use crate::{Cell, value::Moment};

@@ -2,7 +2,9 @@
 
 use std::collections::BTreeMap;
 
-use batch_core::{ColumnType, Context, Error, Options, Result, Role, Value, ValueType, nearest};
+use batch_core::{
+    Context, Error, Result, Role, Value, ValueType, ledger::Options, nearest, schema::ColumnType,
+};
 
 use crate::{Cell, fit, value::parse_number};
 

@@ -6,7 +6,10 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use batch_core::{Destination, Error, Manifest, Result};
+use batch_core::{
+    Error, Result,
+    ledger::{Destination, Manifest},
+};
 
 use super::{Access, StandardOutput, cannot, parent, sync_parent};
 

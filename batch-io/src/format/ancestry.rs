@@ -5,7 +5,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use batch_core::{Context, Error, Result, Wants};
+use batch_core::{Context, Error, Result, connector::Requirements};
 use serde::{Deserialize, Serialize};
 
 use super::fields::named_fields;
@@ -21,9 +21,9 @@ pub(super) const MOST_NAMES: usize = 500;
 const SAMPLE: usize = 16;
 
 /// The names of such fields that a load asks for.
-pub(super) fn inherited_names(options: &ReadOptions, wants: &Wants) -> Vec<String> {
-    let used = wants.uses.iter().map(|(name, _)| name);
-    let names = options.fields.iter().chain(named_fields(options, wants)).chain(used);
+pub(super) fn inherited_names(options: &ReadOptions, requirements: &Requirements) -> Vec<String> {
+    let used = requirements.uses.iter().map(|(name, _)| name);
+    let names = options.fields.iter().chain(named_fields(options, requirements)).chain(used);
     let names: BTreeSet<_> = names.filter(|name| name.starts_with(UP)).collect();
     names.into_iter().cloned().collect()
 }
@@ -154,9 +154,10 @@ impl Offers {
         &self,
         asked: &[String],
         fields: &[String],
-        wants: &Wants,
+        requirements: &Requirements,
     ) -> Option<String> {
-        let columns: Vec<_> = wants.columns.iter().map(|column| column.name.clone()).collect();
+        let columns: Vec<_> =
+            requirements.columns.iter().map(|column| column.name.clone()).collect();
         let for_columns = self.like(&without_column(&columns, fields).unwrap_or_default());
         let names = self.0.values().flat_map(|offer| {
             offer.names.iter().filter(|name| offer.ancestors > 1 || for_columns.contains(name))

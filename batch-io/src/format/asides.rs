@@ -49,7 +49,7 @@ impl Subtotal {
 
 #[cfg(test)]
 mod tests {
-    use batch_core::LeftOutAs;
+    use batch_core::ledger::LeftOutAs;
 
     use crate::format::{Layout, Shape, Tokens};
 

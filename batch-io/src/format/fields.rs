@@ -1,6 +1,6 @@
 //! What the formats with names and types of their own have in common.
 
-use batch_core::{ColumnType, Error, Result, Wants};
+use batch_core::{Error, Result, connector::Requirements, schema::ColumnType};
 use serde::{Deserialize, Serialize};
 
 use crate::{FieldType, ReadOptions, names};
@@ -45,32 +45,35 @@ impl Native {
 }
 
 /// The source's own key, or else the target's.
-pub(super) fn asked_key<'a>(options: &'a ReadOptions, wants: &'a Wants) -> &'a [String] {
-    if options.key.is_empty() { &wants.key } else { &options.key }
+pub(super) fn asked_key<'a>(
+    options: &'a ReadOptions,
+    requirements: &'a Requirements,
+) -> &'a [String] {
+    if options.key.is_empty() { &requirements.key } else { &options.key }
 }
 
 /// The fields that the key, the declared types and the target's columns name.
 pub(super) fn named_fields<'a>(
     options: &'a ReadOptions,
-    wants: &'a Wants,
+    requirements: &'a Requirements,
 ) -> impl Iterator<Item = &'a String> {
-    let columns = wants.columns.iter().map(|column| &column.name);
-    wants.key.iter().chain(&options.key).chain(options.types.keys()).chain(columns)
+    let columns = requirements.columns.iter().map(|column| &column.name);
+    requirements.key.iter().chain(&options.key).chain(options.types.keys()).chain(columns)
 }
 
 /// For each field whose type is declared or is that of a column, whether that type is JSON.
 pub(super) fn is_wanted_as_json(
     fields: &[String],
     options: &ReadOptions,
-    wants: &Wants,
+    requirements: &Requirements,
 ) -> Vec<Option<bool>> {
     let fields: Vec<_> = fields.iter().map(String::as_str).collect();
-    let columns: Vec<_> = wants.columns.iter().map(|column| column.name.as_str()).collect();
+    let columns: Vec<_> = requirements.columns.iter().map(|column| column.name.as_str()).collect();
     let paired = names::pair(&fields, &columns).unwrap_or_else(|_| vec![None; fields.len()]);
     let is_json = |(field, column): (&&str, Option<usize>)| {
         let declared = options.types.get(*field).map(|kind| *kind == FieldType::Json);
         // SQLite keeps JSON in text columns, so those tell nothing.
-        let kind = column.map(|column| wants.columns[column].kind);
+        let kind = column.map(|column| requirements.columns[column].kind);
         declared
             .or(kind.filter(|kind| *kind != ColumnType::TEXT).map(|kind| kind == ColumnType::Json))
     };
@@ -78,8 +81,11 @@ pub(super) fn is_wanted_as_json(
 }
 
 /// The fields of a file that has no record to take them from.
-pub(super) fn names_without_records(options: &ReadOptions, wants: &Wants) -> Result<Vec<String>> {
-    let columns: Vec<_> = wants.columns.iter().map(|column| column.name.clone()).collect();
+pub(super) fn names_without_records(
+    options: &ReadOptions,
+    requirements: &Requirements,
+) -> Result<Vec<String>> {
+    let columns: Vec<_> = requirements.columns.iter().map(|column| column.name.clone()).collect();
     [options.fields.clone(), columns].into_iter().find(|names| !names.is_empty()).ok_or_else(|| {
         Error::failed("it has no record, so its fields are not known")
             .with_hint("name them with --fields")

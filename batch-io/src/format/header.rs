@@ -1,13 +1,17 @@
 //! The header, as the options give it or as it is guessed, and the messages for a guess in doubt.
 
-use batch_core::{Error, Result, Wants};
+use batch_core::{Error, Result, connector::Requirements};
 
 pub(crate) use super::guess::SampleRow;
 use super::guess::{self, Doubt, Grounds, Proposal};
 use crate::{Header, ReadOptions, names::loose, value::quoted};
 
 /// The header among a file's first rows, unless it has none.
-pub(super) fn locate(rows: &[SampleRow], options: &ReadOptions, wants: &Wants) -> Option<Proposal> {
+pub(super) fn locate(
+    rows: &[SampleRow],
+    options: &ReadOptions,
+    requirements: &Requirements,
+) -> Option<Proposal> {
     let first = |grounds| Proposal { row: 0, grounds, doubt: None };
     let repeats_fields = |row: &SampleRow| {
         let names = options.fields.iter().map(|name| loose(name));
@@ -15,8 +19,8 @@ pub(super) fn locate(rows: &[SampleRow], options: &ReadOptions, wants: &Wants) -
     };
     match options.header {
         Header::Detect if options.fields.is_empty() => {
-            let key: Vec<_> = wants.key.iter().map(String::as_str).collect();
-            let columns: Vec<_> = wants.columns.iter().map(|column| &*column.name).collect();
+            let key: Vec<_> = requirements.key.iter().map(String::as_str).collect();
+            let columns: Vec<_> = requirements.columns.iter().map(|column| &*column.name).collect();
             Some(guess::propose(rows, &key, &columns))
         }
         Header::Detect => rows.first().is_some_and(repeats_fields).then(|| first(Grounds::Names)),
@@ -30,9 +34,9 @@ pub(super) fn names(
     row: Option<&SampleRow>,
     is_header: bool,
     options: &ReadOptions,
-    wants: &Wants,
+    requirements: &Requirements,
 ) -> Result<Vec<String>> {
-    let (given, columns) = (&options.fields, &wants.columns);
+    let (given, columns) = (&options.fields, &requirements.columns);
     match row {
         Some(row) if is_header && given.is_empty() => {
             Ok(row.cells.iter().map(|cell| cell.trim().to_owned()).collect())

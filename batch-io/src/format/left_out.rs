@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use batch_core::{LeftOut, LeftOutAs};
+use batch_core::ledger::{LeftOut, LeftOutAs};
 
 use super::{Format, Layout, Syntax, count_lines, first_line, footer};
 

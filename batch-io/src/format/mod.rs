@@ -48,7 +48,7 @@ pub(crate) mod xml_name;
 mod zip;
 
 use asides::Asides;
-use batch_core::{ColumnType, Error, Result, Wants};
+use batch_core::{Error, Result, connector::Requirements, schema::ColumnType};
 pub(crate) use fields::{DOCUMENT_NULL, Native, json_envelope, json_steps};
 use fields::{is_wanted_as_json, names_without_records};
 pub use fixed::RecordLayout;
@@ -231,7 +231,7 @@ impl Layout {
     pub(crate) fn detect(
         piece: &Piece,
         options: &ReadOptions,
-        wants: &Wants,
+        requirements: &Requirements,
         look: Look,
     ) -> Result<Self> {
         let footer_lines = options.footer_lines;
@@ -242,11 +242,11 @@ impl Layout {
             return Ok(Self { footer_lines, ..known.clone() });
         }
         let layout = match kind::identify(piece, options)? {
-            (Format::Csv, decoding) => delimited::detect(piece, decoding, options, wants),
+            (Format::Csv, decoding) => delimited::detect(piece, decoding, options, requirements),
             #[cfg(feature = "fixed")]
             (Format::Fixed, decoding) => fixed::detect(piece, decoding, options),
             #[cfg(feature = "json")]
-            (Format::Jsonl, decoding) => json::detect(piece, decoding, options, wants, look),
+            (Format::Jsonl, decoding) => json::detect(piece, decoding, options, requirements, look),
             (other, _) => Err(other.is_not_built()),
         };
         Ok(Self { trailer: options.trailer.clone(), footer_lines, ..layout? })

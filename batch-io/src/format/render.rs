@@ -12,7 +12,7 @@ use std::{
     sync::Arc,
 };
 
-use batch_core::{Context, Error, Result, Wants};
+use batch_core::{Context, Error, Result, connector::Requirements};
 use serde::{Deserialize, Serialize};
 
 use super::{
@@ -76,7 +76,7 @@ impl Origin {
 pub(super) struct Task<'a> {
     pub(super) cx: &'a Context,
     pub(super) options: &'a ReadOptions,
-    pub(super) wants: &'a Wants,
+    pub(super) requirements: &'a Requirements,
     pub(super) decoding: &'a Decoding,
     /// The fields that a document's records take from their ancestors.
     pub(super) inherited: &'a [String],
@@ -105,7 +105,7 @@ impl Rendering {
 pub(crate) fn render(
     cx: &Context,
     piece: Piece,
-    (options, wants): (&ReadOptions, &Wants),
+    (options, requirements): (&ReadOptions, &Requirements),
     pinned: Option<&Layout>,
 ) -> Result<Piece> {
     if piece.layout.is_some() || pinned.is_some_and(|layout| layout.origin.is_none()) {
@@ -122,15 +122,19 @@ pub(crate) fn render(
         let version = origin.map_or(Version::CURRENT, |origin| origin.version);
         let render = |inherited: &[String]| {
             let (decoding, late) = (&decoding, &Sorted::default());
-            Task { cx, options, wants, decoding, inherited, late, version }.render(&piece, format)
+            Task { cx, options, requirements, decoding, inherited, late, version }
+                .render(&piece, format)
         };
-        let mut inherited = origin
-            .map_or_else(|| inherited_names(options, wants), |origin| origin.inherited.clone());
+        let mut inherited = origin.map_or_else(
+            || inherited_names(options, requirements),
+            |origin| origin.inherited.clone(),
+        );
         let (mut rendering, mut digest) = render(&inherited)?;
         let mut notes = Vec::new();
         if let (None, Ok(layout)) = (pinned, &rendering.layout) {
             // Only a pass shows that the records lack a part of the key, and their ancestors have it.
-            let mut more = rendering.offers.for_key(asked_key(options, wants), &layout.names);
+            let mut more =
+                rendering.offers.for_key(asked_key(options, requirements), &layout.names);
             more.retain(|name| !inherited.contains(name));
             if !more.is_empty() {
                 notes.extend(more.iter().map(|name| format!("{name} completes the key")));
@@ -140,7 +144,7 @@ pub(crate) fn render(
         }
         let Rendering { text, layout, offers, .. } = rendering;
         let mut layout = pinned.map_or(layout, |pinned| Ok(pinned.clone()))?;
-        notes.extend(offers.note(&inherited, &layout.names, wants));
+        notes.extend(offers.note(&inherited, &layout.names, requirements));
         layout.notes.append(&mut notes);
         let layout = Some(layout);
         let rendered = Rendered { original: piece.content.clone(), digest, text };

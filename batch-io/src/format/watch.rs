@@ -5,7 +5,7 @@
 
 use std::collections::{BTreeMap, BTreeSet, VecDeque};
 
-use batch_core::{Error, Result, Wants};
+use batch_core::{Error, Result, connector::Requirements};
 use serde::{Deserialize, Serialize};
 
 use super::{
@@ -36,13 +36,13 @@ impl Watch {
         header: Option<&SampleRow>,
         records: &[SampleRow],
         options: &ReadOptions,
-        wants: &Wants,
+        requirements: &Requirements,
     ) -> Result<Self> {
         let takes_all = options.footer_lines == Some(0);
         let finds_asides = !takes_all && options.trailer.is_none();
         let finds_headers = !(takes_all && matches!(options.header, Header::Line(_)));
         let is_export = header.is_some_and(|row| {
-            let is_column = |cell: &String| wants.columns.iter().any(|it| it.name == *cell);
+            let is_column = |cell: &String| requirements.columns.iter().any(|it| it.name == *cell);
             let is_shortened = |cell: &String| is_column(&names::shortened(cell));
             row.line == 1 && row.cells.iter().all(|cell| is_column(cell) || is_shortened(cell))
         });

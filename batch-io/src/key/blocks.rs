@@ -4,7 +4,7 @@
 //! has, those bytes, and the difference from the line before. zstd does the rest. Where the records
 //! of several files were sorted, the high bits of a line say which file it is in.
 
-use batch_core::{Error, KeyBlock, Result, Stream};
+use batch_core::{Error, Result, ledger::KeyBlock, store::Stream};
 use zstd::bulk::Compressor;
 
 use crate::varint;

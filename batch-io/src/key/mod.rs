@@ -9,7 +9,7 @@ mod table_key;
 
 use std::borrow::Cow;
 
-use batch_core::{Fold, Manifest, Result, Wants};
+use batch_core::{Result, connector::Requirements, ledger::Manifest, schema::Fold};
 pub(crate) use blocks::{BlockWriter, KeyEntry, KeyReader, in_part};
 pub(crate) use sort::{Merge, Sorted, Sorter};
 #[cfg(any(feature = "sqlite", feature = "postgres"))]
@@ -46,9 +46,13 @@ pub(crate) fn is_sources_own(manifest: &Manifest) -> bool {
 }
 
 /// Notes it if the key that a source names is the very one that reaches its target.
-pub(crate) fn note_if_same(own: &[String], wants: &Wants, manifest: &mut Manifest) -> Result<()> {
-    let is_computed = wants.may_compute_key || wants.options.contains_key(SOURCE_KEY);
-    let is_same = own.iter().map(|it| loose(it)).eq(wants.key.iter().map(|it| loose(it)));
+pub(crate) fn note_if_same(
+    own: &[String],
+    requirements: &Requirements,
+    manifest: &mut Manifest,
+) -> Result<()> {
+    let is_computed = requirements.may_compute_key || requirements.options.contains_key(SOURCE_KEY);
+    let is_same = own.iter().map(|it| loose(it)).eq(requirements.key.iter().map(|it| loose(it)));
     if is_same && !is_computed && !own.is_empty() {
         manifest.detail.put(SAME_KEY, true)?;
     }

@@ -1,6 +1,11 @@
 //! The key of a step's table, which may differ from the key that its input was pinned by.
 
-use batch_core::{ColumnType, ExecutionContext, Fold, Manifest, Result, Wants};
+use batch_core::{
+    ExecutionContext, Result,
+    connector::Requirements,
+    ledger::Manifest,
+    schema::{ColumnType, Fold},
+};
 use serde::{Deserialize, Serialize};
 
 use super::{SAME_KEY, SOURCE_KEY};
@@ -52,11 +57,11 @@ impl TableKey {
     /// `own` is the key that the source names.
     pub(crate) fn refine_form(
         own: &[String],
-        wants: &Wants,
+        requirements: &Requirements,
         manifest: &mut Manifest,
     ) -> Result<()> {
-        let Some(Self(columns)) = Self::of(&wants.detail)? else { return Ok(()) };
-        let has_own_key = !own.is_empty() || wants.options.contains_key(SOURCE_KEY);
+        let Some(Self(columns)) = Self::of(&requirements.detail)? else { return Ok(()) };
+        let has_own_key = !own.is_empty() || requirements.options.contains_key(SOURCE_KEY);
         let is_same = manifest.detail.iter().any(|(name, _)| name == SAME_KEY);
         let is_computed = manifest.key.is_empty() || (has_own_key && !is_same);
         let positions: Vec<_> = columns.iter().map(|column| column.position).collect();

@@ -3,7 +3,9 @@
 use std::collections::HashMap;
 
 use batch_core::{
-    HIDDEN, HIDDEN_AMONG_STARS, Manifest, Parameters, Reject, Result, StoredReject, Stream,
+    HIDDEN, HIDDEN_AMONG_STARS, JobParameters, Result,
+    ledger::{Manifest, Reject, StoredReject},
+    store::Stream,
 };
 
 use crate::{
@@ -51,7 +53,7 @@ impl HiddenSecrets {
     /// Whether a value of a mended record still has stars in the place of a secret.
     pub(super) fn remain_in(
         &self,
-        parameters: &Parameters,
+        parameters: &JobParameters,
         schema: &Schema,
         record: &Record<'_>,
     ) -> bool {

@@ -13,9 +13,11 @@ mod trace;
 mod verify;
 
 use batch_core::{
-    BatchStatus, Change, ChangeFilter, Counts, Destination, Error, Execution, Exit, Fate, History,
-    Instance, InstanceId, LeftOut, Manifest, NodeKind, Refusal, Result, StoredManifest,
-    StoredReject, Stream, Visit, nearest,
+    BatchStatus, Counts, Error, Exit, InstanceId, JobExecution, JobInstance, NodeKind, Refusal,
+    Result, Visit,
+    ledger::{Change, Destination, Fate, LeftOut, Manifest, StoredManifest, StoredReject},
+    nearest,
+    store::{ChangeFilter, History, Stream},
 };
 pub use search::key_names;
 use serde::{Deserialize, Serialize};
@@ -33,7 +35,7 @@ use crate::{
 /// The ledger of one chunk step of one instance. In a loop, it covers every pass.
 pub struct Ledger<'h> {
     history: &'h dyn History,
-    instance: Instance,
+    instance: JobInstance,
     /// Oldest first. There is at least one.
     passes: Vec<Pass>,
 }
@@ -282,7 +284,7 @@ impl<'h> Ledger<'h> {
 }
 
 /// Whether this input goes to a table in another database, and its last attempt was killed.
-fn may_lag(stored: &StoredManifest, executions: &[Execution]) -> bool {
+fn may_lag(stored: &StoredManifest, executions: &[JobExecution]) -> bool {
     let is_elsewhere =
         matches!(stored.manifest.destination, Some(Destination::Table { database: Some(_), .. }));
     let was_killed = executions.last().is_some_and(|last| {

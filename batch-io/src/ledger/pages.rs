@@ -1,6 +1,11 @@
 //! The rejects and changes of all passes of a step, a page at a time.
 
-use batch_core::{Change, Cursor, Page, RejectGroup, Result, StoredReject};
+use batch_core::{
+    Result,
+    ledger::{Change, StoredReject},
+    report::RejectGroup,
+    store::{Cursor, Page},
+};
 
 use super::{Ledger, Pass};
 

@@ -6,7 +6,10 @@ use std::{
     path::Path,
 };
 
-use batch_core::{ColumnType, Field, Result};
+use batch_core::{
+    Result,
+    schema::{ColumnType, Field},
+};
 
 use crate::{
     Cell, Format, files, fit,

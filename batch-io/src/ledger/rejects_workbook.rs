@@ -6,7 +6,12 @@ use std::{
     path::Path,
 };
 
-use batch_core::{ColumnType, Error, Field, RejectGroup, Result, StoredReject};
+use batch_core::{
+    Error, Result,
+    ledger::StoredReject,
+    report::RejectGroup,
+    schema::{ColumnType, Field},
+};
 
 use super::Ledger;
 use crate::{

@@ -3,8 +3,8 @@
 use std::{fs::File, path::Path};
 
 use batch_core::{
-    BatchStatus, Error, HIDDEN, Instance, InstanceFilter, InstanceId, LinkKind, Manifest, Refusal,
-    Result,
+    BatchStatus, Error, HIDDEN, InstanceId, JobInstance, LinkKind, Refusal, Result,
+    ledger::Manifest, store::InstanceFilter,
 };
 
 use super::{Ledger, hidden::HiddenSecrets};
@@ -67,8 +67,8 @@ impl Ledger<'_> {
         let id = self.instance.id;
         let linked = InstanceFilter { linked_to: Some(id), ..InstanceFilter::default() };
         let corrects =
-            |it: &Instance| it.link.as_ref().is_some_and(|link| link.kind == LinkKind::Corrects);
-        let Some(Instance { id: by, .. }) =
+            |it: &JobInstance| it.link.as_ref().is_some_and(|link| link.kind == LinkKind::Corrects);
+        let Some(JobInstance { id: by, .. }) =
             self.history.instances(&linked)?.into_iter().find(corrects)
         else {
             return Ok(());

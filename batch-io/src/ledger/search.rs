@@ -1,6 +1,10 @@
 //! Finding the records and rows with one key in the ledger of one pinned input.
 
-use batch_core::{Change, ChangeFilter, History, KeyBlock, Manifest, Result, StoredManifest};
+use batch_core::{
+    Result,
+    ledger::{Change, KeyBlock, Manifest, StoredManifest},
+    store::{ChangeFilter, History},
+};
 
 use crate::{
     key::{self, KeyEntry, KeyReader, TableKey},

@@ -3,8 +3,9 @@
 use std::fmt;
 
 use batch_core::{
-    Change, ChangeFilter, Destination, Error, Execution, Fate, History, InstanceId, KeySearch,
-    ManifestId, Result, StepExecutionId, StoredManifest,
+    Error, InstanceId, JobExecution, ManifestId, Result, StepExecutionId,
+    ledger::{Change, Destination, Fate, StoredManifest},
+    store::{ChangeFilter, History, KeySearch},
 };
 use chrono::{DateTime, Utc};
 use serde::Serialize;
@@ -312,7 +313,7 @@ fn credited(
 ) -> Result<Traced> {
     let (mut time, mut user) = (stored.pinned_at, String::new());
     let executions = history.executions(stored.instance)?;
-    for Execution { owner, steps, .. } in &executions {
+    for JobExecution { owner, steps, .. } in &executions {
         for step in steps.iter().filter(|step| step.slot.visit == stored.visit) {
             if by.is_none_or(|by| by == step.id) {
                 (time, user) = (step.started_at, owner.user.clone());

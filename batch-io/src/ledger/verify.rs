@@ -1,6 +1,9 @@
 //! Looking for the accepted keys in the target.
 
-use batch_core::{Destination, Error, Manifest, Result};
+use batch_core::{
+    Error, Result,
+    ledger::{Destination, Manifest},
+};
 use batch_repository::Database;
 use serde::Serialize;
 

@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use batch_core::{Error, Result, Use};
+use batch_core::{Error, Result, connector::Use};
 use batch_repository::Database;
 
 use super::Lookup;

@@ -3,12 +3,16 @@
 mod join;
 mod lookup;
 mod program;
-mod wants;
+mod requirements;
 
-use batch_core::{Context, Error, Field, Processor, Result, Transform, Wants};
+use batch_core::{
+    Context, Error, Processor, Result,
+    connector::{Requirements, Transform},
+    schema::Field,
+};
 pub use lookup::Lookup;
 use program::Program;
-pub(crate) use wants::{is_computed, names_after};
+pub(crate) use requirements::{is_computed, names_after};
 
 use crate::{
     Expression, Row, Values,
@@ -135,8 +139,8 @@ impl Mapping {
 impl Processor<Row> for Mapping {
     type Output = Row;
 
-    fn wants(&self, cx: &Context, after: Wants) -> Result<Wants> {
-        wants::before(self, cx, after)
+    fn requirements(&self, cx: &Context, after: Requirements) -> Result<Requirements> {
+        requirements::before(self, cx, after)
     }
 
     fn fields(&self, cx: &Context, input: Vec<Field>) -> Result<Vec<Field>> {

@@ -2,7 +2,7 @@
 
 use std::{collections::BTreeSet, ops::Range, sync::Arc};
 
-use batch_core::{Chunk, Error, Fate, Field, Result};
+use batch_core::{Error, Result, connector::Chunk, ledger::Fate, schema::Field};
 
 use super::{Clause, Mapping, Table, join::Join};
 use crate::{

@@ -12,7 +12,9 @@ use std::{
 };
 
 use batch_core::{
-    Context, DraftKind, DraftNames, Error, ExecutionContext, Lease, Progress, Result, Term, VisitId,
+    Context, Error, ExecutionContext, Result, Term, VisitId,
+    connector::{DraftKind, DraftNames},
+    store::{Lease, Progress},
 };
 use serde::{Deserialize, Serialize};
 use xxhash_rust::xxh3::Xxh3;

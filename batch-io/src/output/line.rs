@@ -2,7 +2,10 @@
 
 use std::ops::Range;
 
-use batch_core::{ColumnType, Error, Field, Result};
+use batch_core::{
+    Error, Result,
+    schema::{ColumnType, Field},
+};
 
 use super::{Notation, placed::Placed, spool};
 use crate::{

@@ -18,8 +18,11 @@ use std::{
 };
 
 use batch_core::{
-    Chunk, ColumnType, Context, Destination, Error, Field, Landed, Lease, Notice, Opening, Options,
-    Outcome, Pinned, Preview, Progress, Result, Sink, Staged, Target, Template, Turn, Wants,
+    Context, Error, Result, Target, Template,
+    connector::{Chunk, Notice, Opening, Outcome, Pinned, Preview, Requirements, Sink, Staged},
+    ledger::{Destination, Options},
+    schema::{ColumnType, Field},
+    store::{Landed, Lease, Progress, Turn},
 };
 use draft::{Draft, Mark};
 use line::Line;
@@ -137,7 +140,7 @@ impl FileTarget {
 }
 
 impl<T: Encode> Target<T> for FileTarget {
-    fn wants(&self, cx: &Context) -> Result<Wants> {
+    fn requirements(&self, cx: &Context) -> Result<Requirements> {
         let path = self.path(cx)?;
         let options =
             Options::from([("output".to_owned(), Notation::of(self, &path)?.to_string())]);
@@ -145,7 +148,11 @@ impl<T: Encode> Target<T> for FileTarget {
             OutputPath::StandardOutput => Destination::STANDARD_OUTPUT.to_owned(),
             OutputPath::File(_) => path.to_string_lossy().into_owned(),
         };
-        Ok(Wants { options, destination: Some(Destination::File(destination)), ..Wants::default() })
+        Ok(Requirements {
+            options,
+            destination: Some(Destination::File(destination)),
+            ..Requirements::default()
+        })
     }
 
     fn can_resume(&self, cx: &Context, progress: &Progress) -> Result<bool> {

@@ -1,6 +1,6 @@
 //! A value in its place in a line of fixed width.
 
-use batch_core::{ColumnType, Error, Result};
+use batch_core::{Error, Result, schema::ColumnType};
 
 use super::line::Objection;
 use crate::{Cell, RecordLayout, fit, format::Unit, names};

@@ -5,7 +5,7 @@ use std::{
     io::{self, Read, Seek},
 };
 
-use batch_core::{Error, Field, Result};
+use batch_core::{Error, Result, schema::Field};
 
 use crate::{Cell, Decimal};
 

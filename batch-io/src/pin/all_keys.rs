@@ -12,8 +12,11 @@ use std::{
 };
 
 use batch_core::{
-    Context, Error, Findings, Fold, KeyBlock, Manifest, Notice, Opening, Options, Pinned, Result,
-    Stream,
+    Context, Error, Result,
+    connector::{Findings, Notice, Opening, Pinned},
+    ledger::{KeyBlock, Manifest, Options},
+    schema::Fold,
+    store::Stream,
 };
 use sha2::{Digest, Sha256};
 

@@ -1,6 +1,6 @@
 //! What one cell could be.
 
-use batch_core::ColumnType;
+use batch_core::schema::ColumnType;
 
 use super::spelling::{DecimalMark, Spelling};
 use crate::{

@@ -2,7 +2,10 @@
 
 use std::sync::Arc;
 
-use batch_core::{Error, ExecutionContext, LeftOut, Manifest, Result};
+use batch_core::{
+    Error, ExecutionContext, Result,
+    ledger::{LeftOut, Manifest},
+};
 use serde::{Deserialize, Serialize};
 
 use super::{rank::Ranking, schema::Schema};

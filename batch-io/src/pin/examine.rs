@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use batch_core::{Error, KeyBlock, Result};
+use batch_core::{Error, Result, ledger::KeyBlock};
 
 use super::{
     detail::{BlockDetail, PartDetail, Position, Sequence, block_digest, record_digest},

@@ -2,7 +2,7 @@
 
 use std::{path::Path, sync::Arc};
 
-use batch_core::{Error, KeyBlock, Result, Stream};
+use batch_core::{Error, Result, ledger::KeyBlock, store::Stream};
 
 use crate::{spool::Spool, varint};
 

@@ -27,7 +27,10 @@ pub(crate) use all_keys::{
     INCREMENT, SourceKeys, SourceKeysWriter, all_keys, is_increment, needs_all_keys,
 };
 use batch_core::{
-    Context, Findings, KeyBlock, LeftOutAs, Manifest, Newer, Pinned, Reject, Result, Stream, Wants,
+    Context, Result,
+    connector::{Findings, Newer, Pinned, Requirements},
+    ledger::{KeyBlock, LeftOutAs, Manifest, Reject},
+    store::Stream,
 };
 #[cfg(feature = "expr")]
 pub(crate) use class::plain_value;
@@ -104,12 +107,12 @@ pub(crate) fn pin(
     cx: &Context,
     pieces: Vec<Piece>,
     options: &ReadOptions,
-    wants: &Wants,
+    requirements: &Requirements,
     precedent: Option<&Schema>,
 ) -> Result<Pinned> {
     let attempt = |look| {
-        let plan = Plan::new(&pieces, options, wants, precedent, look)?;
-        pin_by(cx, pieces.clone(), &plan, options, wants)
+        let plan = Plan::new(&pieces, options, requirements, precedent, look)?;
+        pin_by(cx, pieces.clone(), &plan, options, requirements)
     };
     let is_guessed = |piece| Layout::is_guessed(piece, options);
     match attempt(Look::Glance) {
@@ -125,15 +128,17 @@ fn pin_by(
     pieces: Vec<Piece>,
     plan: &Plan,
     options: &ReadOptions,
-    wants: &Wants,
+    requirements: &Requirements,
 ) -> Result<Pinned> {
     let (surveyed, blank_surveys) = (plan.surveyed(), plan.blank_surveys());
     let unordered = match options.order {
-        Order::Key if !wants.source_order && !wants.key.is_empty() => Sequence::Sorted,
+        Order::Key if !requirements.source_order && !requirements.key.is_empty() => {
+            Sequence::Sorted
+        }
         Order::Key | Order::Source => Sequence::StreamedWithRepeats,
     };
     let blind = plan.settle(&blank_surveys).0;
-    let (on_duplicate, newer) = duplicate_policy(&blind, options, wants);
+    let (on_duplicate, newer) = duplicate_policy(&blind, options, requirements);
     let ranking = newer.as_ref().and_then(|field| Ranking::new(&blind, field, on_duplicate));
     let base = Brief {
         schema: &blind,
@@ -205,7 +210,7 @@ fn pin_by(
         ..describe(&pieces, &scan.digests)
     };
     manifest.detail.put(FieldProfile::STORED_AS, profiles)?;
-    if wants.key.is_empty() && wants.table_state.is_some() {
+    if requirements.key.is_empty() && requirements.table_state.is_some() {
         for (part, piece) in manifest.parts.iter_mut().zip(&pieces) {
             part.content_sha256 = crate::format::content_digest(&piece.original(), options)?;
         }
@@ -217,10 +222,10 @@ fn pin_by(
 fn duplicate_policy(
     schema: &Schema,
     options: &ReadOptions,
-    wants: &Wants,
+    requirements: &Requirements,
 ) -> (OnDuplicate, Option<String>) {
     let fields: Vec<_> = schema.readings.iter().map(|reading| reading.name.as_str()).collect();
-    match (options.on_duplicate, &wants.newer) {
+    match (options.on_duplicate, &requirements.newer) {
         (policy @ OnDuplicate::Reject, _) | (policy, None) => (policy, None),
         // Choosing by position might drop the newest record.
         (_, Some(Newer::Computed)) => (OnDuplicate::Reject, None),

@@ -3,7 +3,7 @@
 //! A record's *rank* is its `newer` value as bytes that sort as the values do. It goes before the
 //! record's position in the sort, so that position only breaks ties.
 
-use batch_core::ColumnType;
+use batch_core::schema::ColumnType;
 
 use super::schema::{Record, Schema};
 use crate::{Cell, OnDuplicate, fit, value::Digits};

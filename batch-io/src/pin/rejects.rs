@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use batch_core::{Error, Reject, Result, Stream};
+use batch_core::{Error, Result, ledger::Reject, store::Stream};
 
 use super::detail::{BlockDetail, Position};
 use crate::{

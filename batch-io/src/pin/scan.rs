@@ -5,7 +5,7 @@ use std::{
     sync::{Mutex, MutexGuard, PoisonError},
 };
 
-use batch_core::{Context, Error, Notice, Result};
+use batch_core::{Context, Error, Result, connector::Notice};
 
 use super::{
     detail::{BlockDetail, FEW_RECORDS, Sequence},

@@ -1,7 +1,7 @@
 //! How the tokens of a record become its values and its key. The pin and the reader both go through
 //! here, so they agree on which records are bad.
 
-use batch_core::{ColumnType, Field, Fold};
+use batch_core::schema::{ColumnType, Field, Fold};
 use serde::{Deserialize, Serialize};
 
 use super::{class::means_no_value, detail::PartDetail, spelling::Spelling};

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use batch_core::{Field, Result};
+use batch_core::{Result, schema::Field};
 
 use super::{Encode, Grid, Row, row::Rows};
 use crate::Cell;

@@ -13,7 +13,12 @@ mod times;
 
 use std::sync::Arc;
 
-use batch_core::{ColumnType, Destination, Field, Result, Wants};
+use batch_core::{
+    Result,
+    connector::Requirements,
+    ledger::Destination,
+    schema::{ColumnType, Field},
+};
 #[cfg(feature = "database")]
 pub(crate) use derived::{Derived, Placement};
 pub(crate) use grid::Grid;
@@ -92,9 +97,9 @@ pub trait Decode: Send + Sized + 'static {
 
 /// Makes the pin read the key of a table that is yet to be created as `T`'s own fields have it.
 /// Otherwise a `String` key whose values are all digits would be pinned as an integer.
-pub(crate) fn declare_key_types<T: Decode>(options: &mut ReadOptions, wants: &Wants) {
-    let is_for_table = matches!(wants.destination, Some(Destination::Table { .. }));
-    if !is_for_table || !wants.columns.is_empty() {
+pub(crate) fn declare_key_types<T: Decode>(options: &mut ReadOptions, requirements: &Requirements) {
+    let is_for_table = matches!(requirements.destination, Some(Destination::Table { .. }));
+    if !is_for_table || !requirements.columns.is_empty() {
         return;
     }
     let is_own_key = |name: &&String| {
@@ -103,7 +108,7 @@ pub(crate) fn declare_key_types<T: Decode>(options: &mut ReadOptions, wants: &Wa
     };
     let is_undeclared =
         |name: &&String| options.types.keys().all(|it| names::loose(it) != names::loose(name));
-    let parts = wants.key.iter().filter(is_own_key).filter(is_undeclared);
+    let parts = requirements.key.iter().filter(is_own_key).filter(is_undeclared);
     let types: Vec<_> = parts.filter_map(|it| Some((it.clone(), T::field_type(it)?))).collect();
     options.types.extend(types);
 }

@@ -2,7 +2,10 @@
 
 use std::mem::discriminant;
 
-use batch_core::{ColumnType, Error, Field, Result};
+use batch_core::{
+    Error, Result,
+    schema::{ColumnType, Field},
+};
 
 use super::Encode;
 use crate::{FieldType, fit, names};

@@ -4,7 +4,7 @@
 
 use std::{any::TypeId, mem};
 
-use batch_core::ColumnType;
+use batch_core::schema::ColumnType;
 use chrono::{DateTime, Datelike, FixedOffset, NaiveDate, NaiveDateTime, Offset, Timelike, Utc};
 
 use crate::{

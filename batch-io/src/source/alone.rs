@@ -1,8 +1,10 @@
 //! Reading records with no job around them.
 
 use batch_core::{
-    ChunkSize, Context, Input, Kept, Manifest, Opening, Progress, Reject, Result, Slot, Source,
-    VisitId, Wants,
+    Context, Result, Source, VisitId,
+    connector::{ChunkSize, Input, OpenCache, Opening, Requirements},
+    ledger::{Manifest, Reject},
+    store::{Progress, Slot},
 };
 
 use super::Records;
@@ -13,14 +15,14 @@ impl<T: Decode> Records<T> {
     /// its rejects. Nothing is stored. Gives the manifest, unless the input is optional and missing.
     pub fn for_each(&self, mut each: impl FnMut(Result<T, Reject>)) -> Result<Option<Manifest>> {
         let cx = Context::detached(std::env::temp_dir().join("batch-io"));
-        let Some(mut pinned) = self.pin(&cx, &Wants::default())? else { return Ok(None) };
+        let Some(mut pinned) = self.pin(&cx, &Requirements::default())? else { return Ok(None) };
         pinned.manifest.options = self.options(&cx)?;
         let progress = Progress::start(Slot { visit: VisitId(0), partition: 0 });
         let opening = Opening {
             manifest: &pinned.manifest,
             findings: Some(&*pinned.findings),
             progress: &progress,
-            kept: &Kept::default(),
+            kept: &OpenCache::default(),
         };
         let mut reader = self.open(&cx, &opening)?;
         while let Some(chunk) = reader.read(ChunkSize::default())? {

@@ -7,7 +7,7 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use batch_core::{Part, Result};
+use batch_core::{Result, ledger::Part};
 
 use super::Digested;
 use crate::files::{self, Access, NewFile};

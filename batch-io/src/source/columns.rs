@@ -2,7 +2,12 @@
 
 use std::collections::BTreeMap;
 
-use batch_core::{Column, ColumnType, Field, Manifest, Result, Typing, Wants};
+use batch_core::{
+    Result,
+    connector::Requirements,
+    ledger::Manifest,
+    schema::{Column, ColumnType, Field, Typing},
+};
 
 use crate::{
     key, names,
@@ -12,8 +17,8 @@ use crate::{
 /// In a manifest's detail: by field, the type of each column that the pin saw.
 const SEEN: &str = "columns";
 
-pub(super) fn note(wants: &Wants, manifest: &mut Manifest) -> Result<()> {
-    let seen: BTreeMap<_, _> = paired(manifest, wants)?
+pub(super) fn note(requirements: &Requirements, manifest: &mut Manifest) -> Result<()> {
+    let seen: BTreeMap<_, _> = paired(manifest, requirements)?
         .map(|(at, column)| {
             let Field { name, kind } = manifest.fields[at].clone();
             (name, if column.profile.typing == Typing::Widening { kind } else { column.kind })
@@ -31,7 +36,7 @@ pub(crate) fn seen(manifest: &Manifest) -> Result<BTreeMap<String, ColumnType>> 
 /// Records with types of their own give those to the columns that they create.
 pub(super) fn altered(
     manifest: &Manifest,
-    wants: &Wants,
+    requirements: &Requirements,
     has_own_types: bool,
 ) -> Result<Vec<String>> {
     let schema = Detail::of(manifest)?.schema;
@@ -40,7 +45,7 @@ pub(super) fn altered(
     let alteration = |(at, column): (usize, &Column)| {
         let Reading { name: field, fold, .. } = &schema.readings[at];
         let is_key = schema.key.contains(&at);
-        let passes_code = has_own_types || wants.may_compute_key;
+        let passes_code = has_own_types || requirements.may_compute_key;
         let (name, now) = (&column.name, column.kind);
         let (was, still_fits) = match (seen.get(field), manifest.fields[at].kind) {
             (Some(was), _) => (*was, now.covers(*was)),
@@ -54,18 +59,18 @@ pub(super) fn altered(
         (is_key && *fold != column.fold)
             .then(|| format!("key column {name} now takes other values for equal"))
     };
-    Ok(paired(manifest, wants)?.filter_map(alteration).collect())
+    Ok(paired(manifest, requirements)?.filter_map(alteration).collect())
 }
 
 /// The position of each field that has a column, with that column.
 fn paired<'w>(
     manifest: &Manifest,
-    wants: &'w Wants,
+    requirements: &'w Requirements,
 ) -> Result<impl Iterator<Item = (usize, &'w Column)> + use<'w>> {
     let fields: Vec<_> = manifest.fields.iter().map(|field| field.name.as_str()).collect();
-    let columns: Vec<_> = wants.columns.iter().map(|column| column.name.as_str()).collect();
+    let columns: Vec<_> = requirements.columns.iter().map(|column| column.name.as_str()).collect();
     let pairs = names::pair(&fields, &columns)?.into_iter().enumerate();
-    Ok(pairs.filter_map(|(at, column)| Some((at, &wants.columns[column?]))))
+    Ok(pairs.filter_map(|(at, column)| Some((at, &requirements.columns[column?]))))
 }
 
 fn could_be_made_for(column: ColumnType, field: ColumnType) -> bool {

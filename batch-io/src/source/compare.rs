@@ -2,7 +2,7 @@
 
 use std::{collections::HashMap, io::Read};
 
-use batch_core::{Comparison, Manifest, Result};
+use batch_core::{Result, connector::Comparison, ledger::Manifest};
 
 use super::Piece;
 use crate::{

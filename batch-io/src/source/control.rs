@@ -1,6 +1,10 @@
 //! Control totals: conditions over a file's lead, its trailer and all records between them.
 
-use batch_core::{ColumnType, Context, Error, Field, Pinned, Result, Use};
+use batch_core::{
+    Context, Error, Result,
+    connector::{Pinned, Use},
+    schema::{ColumnType, Field},
+};
 
 use super::cursor::Cursor;
 use crate::{
@@ -120,7 +124,7 @@ impl<'a> Controls<'a> {
         &self,
         cx: &Context,
         mut cursor: Cursor,
-        manifest: &batch_core::Manifest,
+        manifest: &batch_core::ledger::Manifest,
     ) -> Result<Vec<Vec<Cell<'static>>>> {
         let (schema, mut tokens) = (&self.detail.schema, Tokens::default());
         let start: Vec<_> =

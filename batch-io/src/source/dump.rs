@@ -7,7 +7,10 @@ use std::{
     sync::Arc,
 };
 
-use batch_core::{ColumnType, Context, Field, Result};
+use batch_core::{
+    Context, Result,
+    schema::{ColumnType, Field},
+};
 
 use super::{Content, Piece};
 use crate::{

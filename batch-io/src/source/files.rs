@@ -8,7 +8,9 @@ use std::{
 };
 
 use batch_core::{
-    Comparison, Context, Error, Input, Manifest, Part, Pinned, Refusal, Result, Template, Wants,
+    Context, Error, Refusal, Result, Template,
+    connector::{Comparison, Input, Pinned, Requirements},
+    ledger::{Manifest, Part},
 };
 use chrono::{DateTime, SecondsFormat, Utc};
 
@@ -193,7 +195,7 @@ impl Supply for Files {
         &self,
         cx: &Context,
         options: &ReadOptions,
-        _wants: &Wants,
+        _wants: &Requirements,
         choice: &mut Choice,
     ) -> Result<Option<Vec<Piece>>> {
         let pieces = self.fetch(cx, &options.key)?;
@@ -253,7 +255,7 @@ pub(super) fn expect_sha256(expected: Option<&str>, manifest: &Manifest) -> Resu
 }
 
 impl Input for Files {
-    fn pin(&self, cx: &Context, _wants: &Wants) -> Result<Option<Pinned>> {
+    fn pin(&self, cx: &Context, _wants: &Requirements) -> Result<Option<Pinned>> {
         let Some(pieces) = self.fetch(cx, &[])? else { return Ok(None) };
         let mut manifest =
             describe(&pieces, &pieces.iter().map(Piece::digest).collect::<Result<Vec<_>>>()?);

@@ -6,7 +6,7 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use batch_core::{ExecutionContext, Manifest, Result};
+use batch_core::{ExecutionContext, Result, ledger::Manifest};
 
 use super::Piece;
 
@@ -60,7 +60,7 @@ pub(super) fn restore(pieces: &mut [Piece], pinned: &Manifest) {
 
 #[cfg(test)]
 mod tests {
-    use batch_core::Part;
+    use batch_core::ledger::Part;
 
     use super::*;
     use crate::source::Content;

@@ -27,8 +27,9 @@ mod vet;
 use std::{any::Any, marker::PhantomData};
 
 use batch_core::{
-    Comparison, Context, Findings, Input, Manifest, Opening, Options, Part, Pinned, Reader, Result,
-    Source, Wants,
+    Context, Result, Source,
+    connector::{Comparison, Findings, Input, Opening, Pinned, Reader, Requirements},
+    ledger::{Manifest, Options, Part},
 };
 pub(crate) use columns::seen as columns_seen;
 pub(crate) use dump::Dump;
@@ -198,7 +199,7 @@ impl<T> Records<T> {
         pieces: Vec<Piece>,
         detail: &Detail,
     ) -> Result<Vec<Piece>> {
-        let asked = (&self.options, &Wants::default());
+        let asked = (&self.options, &Requirements::default());
         let parts = pieces.into_iter().zip(&detail.parts);
         parts.map(|(piece, part)| render(cx, piece, asked, Some(&part.layout))).collect()
     }
@@ -218,10 +219,11 @@ impl<T: Decode> Input for Records<T> {
         self.options.pinned()
     }
 
-    fn pin(&self, cx: &Context, wants: &Wants) -> Result<Option<Pinned>> {
-        let for_own_types = T::HAS_OWN_TYPES.then(|| wants.clone().for_own_types());
-        let (wants, mut choice) = (for_own_types.as_ref().unwrap_or(wants), Choice::default());
-        let Some(pieces) = self.supply.choose(cx, &self.options, wants, &mut choice)? else {
+    fn pin(&self, cx: &Context, requirements: &Requirements) -> Result<Option<Pinned>> {
+        let for_own_types = T::HAS_OWN_TYPES.then(|| requirements.clone().for_own_types());
+        let (requirements, mut choice) =
+            (for_own_types.as_ref().unwrap_or(requirements), Choice::default());
+        let Some(pieces) = self.supply.choose(cx, &self.options, requirements, &mut choice)? else {
             return Ok(None);
         };
         let mut options = self.options.clone();
@@ -239,17 +241,22 @@ impl<T: Decode> Input for Records<T> {
         if options.header == Header::None && options.fields.is_empty() {
             options.fields = T::field_names();
         }
-        crate::record::declare_key_types::<T>(&mut options, wants);
+        crate::record::declare_key_types::<T>(&mut options, requirements);
         let pieces = self.hold(cx, pieces)?.into_iter();
-        let pieces = pieces.map(|piece| render(cx, piece, (&options, wants), None));
-        let mut pinned =
-            pin::pin(cx, pieces.collect::<Result<_>>()?, &options, wants, self.precedent.as_ref())?;
+        let pieces = pieces.map(|piece| render(cx, piece, (&options, requirements), None));
+        let mut pinned = pin::pin(
+            cx,
+            pieces.collect::<Result<_>>()?,
+            &options,
+            requirements,
+            self.precedent.as_ref(),
+        )?;
         self.supply.approve(&pinned.manifest)?;
         #[cfg(feature = "expr")]
         control::verify(cx, &options, &pinned)?;
-        crate::key::note_if_same(&options.key, wants, &mut pinned.manifest)?;
-        crate::key::TableKey::refine_form(&options.key, wants, &mut pinned.manifest)?;
-        columns::note(wants, &mut pinned.manifest)?;
+        crate::key::note_if_same(&options.key, requirements, &mut pinned.manifest)?;
+        crate::key::TableKey::refine_form(&options.key, requirements, &mut pinned.manifest)?;
+        columns::note(requirements, &mut pinned.manifest)?;
         pinned.manifest.notes.extend(choice.notes);
         pinned.manifest.detail.merge(choice.detail);
         #[cfg(feature = "database")]
@@ -299,8 +306,12 @@ impl<T: Decode> Input for Records<T> {
         Ok(comparison)
     }
 
-    fn altered_columns(&self, manifest: &Manifest, wants: &Wants) -> Result<Vec<String>> {
-        columns::altered(manifest, wants, T::HAS_OWN_TYPES)
+    fn altered_columns(
+        &self,
+        manifest: &Manifest,
+        requirements: &Requirements,
+    ) -> Result<Vec<String>> {
+        columns::altered(manifest, requirements, T::HAS_OWN_TYPES)
     }
 
     fn shared_state(&self, cx: &Context) -> Result<Option<String>> {

@@ -2,7 +2,11 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use batch_core::{ColumnType, Convention, Error, Manifest, Options, Result};
+use batch_core::{
+    Error, Result,
+    ledger::{Manifest, Options},
+    schema::{ColumnType, Convention},
+};
 use chrono_tz::Tz;
 use serde::{Deserialize, Serialize};
 

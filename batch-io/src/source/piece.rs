@@ -8,7 +8,10 @@ use std::{
     sync::Arc,
 };
 
-use batch_core::{Error, Manifest, Part, Result};
+use batch_core::{
+    Error, Result,
+    ledger::{Manifest, Part},
+};
 use sha2::{Digest, Sha256};
 
 use crate::{files, format::Layout};

@@ -3,8 +3,10 @@
 use std::{marker::PhantomData, sync::Arc};
 
 use batch_core::{
-    Chunk, ChunkSize, ColumnType, Error, Fate, Field, Manifest, Origin, Outcome, Reader, Reject,
-    Result,
+    Error, Result,
+    connector::{Chunk, ChunkSize, Origin, Outcome, Reader},
+    ledger::{Fate, Manifest, Reject},
+    schema::{ColumnType, Field},
 };
 
 use super::prepared::Place;

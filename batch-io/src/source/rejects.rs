@@ -1,6 +1,10 @@
 //! The rejects of an earlier step, as an input.
 
-use batch_core::{ColumnType, Context, Error, Field, Manifest, Result, StoredReject};
+use batch_core::{
+    Context, Error, Result,
+    ledger::{Manifest, StoredReject},
+    schema::{ColumnType, Field},
+};
 
 use super::{Dump, Piece, Supply};
 use crate::{Cell, Ledger};

@@ -7,7 +7,7 @@ use std::{
     sync::Arc,
 };
 
-use batch_core::{Context, Manifest, Result};
+use batch_core::{Context, Result, ledger::Manifest};
 
 use super::{Content, Piece};
 use crate::{files, pin::Detail};

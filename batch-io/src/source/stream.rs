@@ -6,7 +6,7 @@ use std::{
     sync::Arc,
 };
 
-use batch_core::{Context, Manifest, Result};
+use batch_core::{Context, Result, ledger::Manifest};
 
 use super::{Content, Hashing, Piece, files::expect_sha256, supply::Supply};
 use crate::files;

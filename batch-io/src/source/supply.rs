@@ -1,6 +1,10 @@
 //! Where the bytes of an input come from.
 
-use batch_core::{Context, ExecutionContext, Manifest, Part, Result, Wants};
+use batch_core::{
+    Context, ExecutionContext, Result,
+    connector::Requirements,
+    ledger::{Manifest, Part},
+};
 
 use super::Piece;
 use crate::{Pin, ReadOptions};
@@ -28,7 +32,7 @@ pub(crate) trait Supply: Send + Sync {
         &self,
         cx: &Context,
         options: &ReadOptions,
-        _wants: &Wants,
+        _wants: &Requirements,
         _choice: &mut Choice,
     ) -> Result<Option<Vec<Piece>>> {
         self.fetch(cx, &options.key)

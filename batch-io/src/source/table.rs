@@ -1,6 +1,10 @@
 //! A table or a query as an input. It is read whole in one transaction, never by offset.
 
-use batch_core::{Context, Error, Manifest, Notice, Result, Template, Wants};
+use batch_core::{
+    Context, Error, Result, Template,
+    connector::{Notice, Requirements},
+    ledger::Manifest,
+};
 use batch_repository::{Backend, Connection, Database};
 use diesel::connection::SimpleConnection;
 
@@ -204,18 +208,18 @@ impl Supply for Selection {
         &self,
         cx: &Context,
         options: &ReadOptions,
-        wants: &Wants,
+        requirements: &Requirements,
         choice: &mut Choice,
     ) -> Result<Option<Vec<Piece>>> {
         let Some(rule) = &options.incremental else { return self.fetch(cx, &options.key) };
         let mut increment = self.read_fresh(cx, &options.key, |connection, origin| {
-            Increment::plan(cx, connection, origin, rule, wants)
+            Increment::plan(cx, connection, origin, rule, requirements)
         })?;
         increment.settle(cx, &self.database)?;
-        let key = if options.key.is_empty() { &wants.key } else { &options.key };
+        let key = if options.key.is_empty() { &requirements.key } else { &options.key };
         let pieces = self.read_fresh(cx, &options.key, |connection, origin| {
             let mut dump = dump(cx, connection, origin, Some(&mut increment))?;
-            if !key.is_empty() && needs_all_keys(cx, &wants.options) {
+            if !key.is_empty() && needs_all_keys(cx, &requirements.options) {
                 // The key's fields get the types that hold all keys, not only the increment's.
                 let observe = |at, part: &Cell<'_>| dump.observe(at, part);
                 choice.source_keys = Some(source_keys(cx, connection, origin, key, observe)?);

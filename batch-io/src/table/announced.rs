@@ -5,7 +5,7 @@
 
 use std::sync::{Arc, Mutex, PoisonError, Weak};
 
-use batch_core::{Column, Context, Error, Kept, Result};
+use batch_core::{Context, Error, Result, connector::OpenCache, schema::Column};
 
 use super::{Table, TableName};
 
@@ -17,7 +17,7 @@ pub(super) struct Announced(Arc<Mutex<Vec<Announcement>>>);
 struct Announcement {
     columns: Vec<Column>,
     /// Identifies the launch, and is dropped when that ends.
-    launch: Weak<Kept>,
+    launch: Weak<OpenCache>,
     step: String,
 }
 

@@ -2,7 +2,11 @@
 
 use std::{collections::HashSet, ops::Range};
 
-use batch_core::{Fold, Origin, Outcome, Result};
+use batch_core::{
+    Result,
+    connector::{Origin, Outcome},
+    schema::Fold,
+};
 
 use super::{
     batch::Rows,

@@ -2,7 +2,12 @@
 
 use std::{cmp::Ordering, collections::HashMap, ops::Range};
 
-use batch_core::{ColumnType, Error, Fate, InstanceId, Origin, Outcome, Result};
+use batch_core::{
+    Error, InstanceId, Result,
+    connector::{Origin, Outcome},
+    ledger::Fate,
+    schema::ColumnType,
+};
 
 use super::{
     OnConflict,

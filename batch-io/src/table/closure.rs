@@ -6,9 +6,11 @@ use std::{
 };
 
 use batch_core::{
-    BoxError, Chunk, Commit, Completion, Context, Error, ExitStatus, Field, Landed, Lease,
-    Manifest, Opening, Origin, Outcome, Progress, Result, Sink, Slot, Spread, Staged, Target, Task,
-    Turn, Wants,
+    BoxError, Context, Error, ExitStatus, Result, Target, Task,
+    connector::{Chunk, Opening, Origin, Outcome, Parallelism, Requirements, Sink, Staged},
+    ledger::Manifest,
+    schema::Field,
+    store::{Commit, Completion, Landed, Lease, Progress, Slot, Turn},
 };
 use batch_repository::{Connection, Database, UserSql};
 use serde::Serialize;
@@ -40,12 +42,12 @@ impl<T> SqlWriter<T> {
 }
 
 impl<T: Send> Target<T> for SqlWriter<T> {
-    fn wants(&self, _cx: &Context) -> Result<Wants> {
-        Ok(Wants { key: self.key.clone(), ..Wants::default() })
+    fn requirements(&self, _cx: &Context) -> Result<Requirements> {
+        Ok(Requirements { key: self.key.clone(), ..Requirements::default() })
     }
 
-    fn spread(&self, _cx: &Context, _manifest: &Manifest) -> Result<Spread> {
-        let in_order = || Spread::InOrder("its writer is not marked in_any_order".into());
+    fn spread(&self, _cx: &Context, _manifest: &Manifest) -> Result<Parallelism> {
+        let in_order = || Parallelism::InOrder("its writer is not marked in_any_order".into());
         Ok(if self.is_orderless { super::spread::reach(&self.database) } else { in_order() })
     }
 

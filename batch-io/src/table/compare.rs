@@ -2,7 +2,7 @@
 
 use std::cmp::Ordering;
 
-use batch_core::{ColumnType, Fold};
+use batch_core::schema::{ColumnType, Fold};
 
 use super::schema::TableColumn;
 use crate::{Cell, Decimal, fit, value::Digits};

@@ -6,8 +6,10 @@
 use std::{ops::Range, sync::Arc};
 
 use batch_core::{
-    Error, KeyBlock, Landed, Limit, LinkKind, Notice, Orphans, Outcome, Progress, Result, Stream,
-    Turn,
+    Error, Limit, LinkKind, Result,
+    connector::{Notice, Orphans, Outcome},
+    ledger::KeyBlock,
+    store::{Landed, Progress, Stream, Turn},
 };
 use batch_repository::Connection;
 

@@ -1,6 +1,6 @@
 //! The table that a step needs, and the statements that make it so.
 
-use batch_core::{Error, Field, Result};
+use batch_core::{Error, Result, schema::Field};
 use batch_repository::{Connection, database_error};
 use diesel::connection::SimpleConnection;
 

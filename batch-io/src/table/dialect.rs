@@ -2,7 +2,7 @@
 
 use std::ops::RangeInclusive;
 
-use batch_core::{Error, Field, Result};
+use batch_core::{Error, Result, schema::Field};
 use batch_repository::{Connection, Database};
 
 use super::{

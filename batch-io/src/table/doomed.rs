@@ -1,6 +1,11 @@
 //! Working out which rows `delete_missing` deletes, in flat memory.
 
-use batch_core::{Context, Error, Fate, Fold, KeyBlock, Refusal, Result, Stream};
+use batch_core::{
+    Context, Error, Refusal, Result,
+    ledger::{Fate, KeyBlock},
+    schema::Fold,
+    store::Stream,
+};
 use batch_repository::Connection;
 
 use super::{

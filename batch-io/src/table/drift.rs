@@ -1,6 +1,6 @@
 //! How an input's fields differ from those of the table's last load.
 
-use batch_core::{Error, Field, Result, nearest};
+use batch_core::{Error, Result, nearest, schema::Field};
 
 use super::{design::names_of, survey::Survey};
 use crate::names;

@@ -1,6 +1,6 @@
 //! What a value that fits its column's kind still needs before one database or the other gets it.
 
-use batch_core::ColumnType;
+use batch_core::schema::ColumnType;
 
 use super::{
     compare::as_kind,

@@ -8,7 +8,11 @@ use std::{
     sync::{Arc, Mutex, PoisonError},
 };
 
-use batch_core::{Context, Destination, History, Result, TableIdentity};
+use batch_core::{
+    Context, Result,
+    ledger::Destination,
+    store::{History, TableIdentity},
+};
 use batch_repository::{Backend, Database};
 
 use super::{

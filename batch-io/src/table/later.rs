@@ -4,8 +4,9 @@
 //! place of the instance that it amends, and any other instance's place is its own number.
 
 use batch_core::{
-    ChangeFilter, Context, Destination, DroppedTable, Error, Fate, Instance, InstanceId, LinkKind,
-    Result, WriterState,
+    Context, Error, InstanceId, JobInstance, LinkKind, Result,
+    ledger::{Destination, Fate},
+    store::{ChangeFilter, DroppedTable, WriterState},
 };
 use batch_repository::Database;
 
@@ -154,7 +155,7 @@ fn standing(
 ) -> Result<Vec<Written>> {
     let lineages = writers.iter().map(|writer| lineage(cx, writer.instance));
     let lineages = lineages.collect::<Result<Vec<_>>>()?;
-    let correction = |instance: &Instance| {
+    let correction = |instance: &JobInstance| {
         let link = instance.link.as_ref().filter(|link| link.kind == LinkKind::Corrects)?;
         Some((instance.id, link.to))
     };

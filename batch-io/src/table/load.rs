@@ -2,7 +2,12 @@
 
 use std::{ops::Range, sync::Arc};
 
-use batch_core::{Error, Fate, Landed, Origin, Outcome, Preview, Result, Staged, Turn};
+use batch_core::{
+    Error, Result,
+    connector::{Origin, Outcome, Preview, Staged},
+    ledger::Fate,
+    store::{Landed, Turn},
+};
 use batch_repository::Connection;
 
 use super::{

@@ -1,6 +1,9 @@
 //! A stored value as the ledger keeps it, so that it can be put back exactly.
 
-use batch_core::{ColumnChange, ColumnType, OldType};
+use batch_core::{
+    ledger::{ColumnChange, OldType},
+    schema::ColumnType,
+};
 use batch_repository::Backend;
 use serde::{Deserialize, Serialize};
 

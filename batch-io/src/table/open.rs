@@ -3,8 +3,10 @@
 use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 
 use batch_core::{
-    Chunk, Context, Error, Field, Landed, Lease, Notice, Opening, Origin, Outcome, Progress,
-    Result, Sink, Staged, Turn,
+    Context, Error, Result,
+    connector::{Chunk, Notice, Opening, Origin, Outcome, Sink, Staged},
+    schema::Field,
+    store::{Landed, Lease, Progress, Turn},
 };
 use batch_repository::Backend;
 

@@ -2,7 +2,7 @@
 
 use std::{fmt, str::FromStr};
 
-use batch_core::{Error, Limit, Options};
+use batch_core::{Error, Limit, ledger::Options};
 use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
 
 /// The options of a [`TableTarget`](super::TableTarget), whose methods of the same names explain them.

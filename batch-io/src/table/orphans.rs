@@ -4,8 +4,10 @@
 use std::{collections::BTreeSet, sync::Arc};
 
 use batch_core::{
-    Change, ChangeFilter, Context, Error, Fate, Instance, InstanceId, KeyBlock, LinkKind, Manifest,
-    Notice, Orphans, Pinned, Refusal, Result, StoredManifest, Stream,
+    Context, Error, InstanceId, JobInstance, LinkKind, Refusal, Result,
+    connector::{Notice, Orphans, Pinned},
+    ledger::{Change, Fate, KeyBlock, Manifest, StoredManifest},
+    store::{ChangeFilter, Stream},
 };
 use serde::{Deserialize, Serialize};
 
@@ -33,7 +35,7 @@ fn chain(survey: &Survey<'_>, cx: &Context) -> Result<Vec<Written>> {
     let Some(correction) = cx.correction else { return Ok(Vec::new()) };
     let mut corrected = lineage(cx, correction.of)?;
     let corrects =
-        |it: &Instance| it.link.as_ref().is_some_and(|link| link.kind == LinkKind::Corrects);
+        |it: &JobInstance| it.link.as_ref().is_some_and(|link| link.kind == LinkKind::Corrects);
     corrected.truncate(corrected.iter().take_while(|it| corrects(it)).count() + 1);
     let Some(first) = corrected.last() else { return Ok(Vec::new()) };
     let destination = survey.destination();

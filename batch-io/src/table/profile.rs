@@ -7,8 +7,10 @@
 use std::collections::BTreeSet;
 
 use batch_core::{
-    ColumnProfile, ColumnType, Convention, Destination, ExecutionContext, Field, History, Manifest,
-    ManifestId, PinnedLoad, Result, Typing,
+    ExecutionContext, ManifestId, Result,
+    ledger::{Destination, Manifest},
+    schema::{ColumnProfile, ColumnType, Convention, Field, Typing},
+    store::{History, PinnedLoad},
 };
 use serde::{Deserialize, Serialize};
 

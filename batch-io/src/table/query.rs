@@ -1,6 +1,9 @@
 //! Reading tables and queries, on either database.
 
-use batch_core::{ColumnType, Field, Result};
+use batch_core::{
+    Result,
+    schema::{ColumnType, Field},
+};
 use batch_repository::Connection;
 
 use super::{

@@ -2,7 +2,10 @@
 
 use std::ops::Range;
 
-use batch_core::{Origin, Outcome, Result};
+use batch_core::{
+    Result,
+    connector::{Origin, Outcome},
+};
 use batch_repository::Connection;
 
 use super::{batch::Rows, classify::Part, dialect::Store, load::reject, sieve::Work};

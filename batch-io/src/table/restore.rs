@@ -5,7 +5,11 @@
 
 use std::{collections::BTreeMap, sync::Arc};
 
-use batch_core::{ColumnChange, Context, Error, Outcome, Restored, Result};
+use batch_core::{
+    Context, Error, Result,
+    connector::Outcome,
+    ledger::{ColumnChange, Restored},
+};
 use batch_repository::{Backend, Connection};
 use serde::{Deserialize, Serialize};
 

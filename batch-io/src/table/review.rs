@@ -1,6 +1,10 @@
 //! Judging a pinned input against its table, before anything is written.
 
-use batch_core::{Context, Error, Field, Notice, Orphans, Pinned, Refusal, Result};
+use batch_core::{
+    Context, Error, Refusal, Result,
+    connector::{Notice, Orphans, Pinned},
+    schema::Field,
+};
 
 use super::{
     doomed, drift::Drift, options::KEY, orphans, schema::Handling, scope::DeleteScope,
@@ -96,9 +100,9 @@ fn review_deletes(survey: &Survey<'_>, pinned: &Pinned) -> Result<()> {
     }
     let columns = survey.table.iter().flat_map(|table| &table.columns);
     let mut key_columns = columns.filter(|column| survey.key.contains(&column.name));
-    if let Some(column) = key_columns
-        .find(|it| it.handling == Handling::Respelt && it.kind != batch_core::ColumnType::TEXT)
-    {
+    if let Some(column) = key_columns.find(|it| {
+        it.handling == Handling::Respelt && it.kind != batch_core::schema::ColumnType::TEXT
+    }) {
         let (name, declared) = (&column.name, &column.declared);
         let message = format!("delete_missing cannot compare key column {name} of type {declared}");
         return Err(Error::invalid(message));

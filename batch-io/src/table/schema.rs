@@ -2,7 +2,10 @@
 // Some of it only PostgreSQL has to say, and some only SQLite.
 #![cfg_attr(not(all(feature = "sqlite", feature = "postgres")), allow(dead_code))]
 
-use batch_core::{Column, ColumnProfile, ColumnType, Error, Fold, Refusal, Result, nearest};
+use batch_core::{
+    Error, Refusal, Result, nearest,
+    schema::{Column, ColumnProfile, ColumnType, Fold},
+};
 use serde::Deserialize;
 
 use super::name::{TableName, joined, quote};

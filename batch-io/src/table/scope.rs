@@ -1,6 +1,6 @@
 //! Which of a table's rows `delete_missing` is about.
 
-use batch_core::{Context, Error, ExecutionContext, Field, Options, Result};
+use batch_core::{Context, Error, ExecutionContext, Result, ledger::Options, schema::Field};
 
 use super::{Table, compare::as_kind, schema::TableColumn, written::Written};
 use crate::{

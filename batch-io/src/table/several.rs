@@ -1,8 +1,12 @@
 //! One record as rows of several tables, all of them written or none.
 
 use batch_core::{
-    Chunk, Commit, Context, Error, Field, Landed, Lease, Opening, Origin, Orphans, Outcome, Pinned,
-    Progress, Result, Sink, Slot, Staged, Target, TargetState, Turn, Wants,
+    Context, Error, Result, Target,
+    connector::{
+        Chunk, Opening, Origin, Orphans, Outcome, Pinned, Requirements, Sink, Staged, TargetState,
+    },
+    schema::Field,
+    store::{Commit, Landed, Lease, Progress, Slot, Turn},
 };
 
 use super::{
@@ -94,21 +98,21 @@ impl<T> Target<T> for SeveralTables<T> {
         faults
     }
 
-    fn wants(&self, cx: &Context) -> Result<Wants> {
-        let mut wants = Survey::take(self.first(), cx)?.wants(cx)?.key_only();
+    fn requirements(&self, cx: &Context) -> Result<Requirements> {
+        let mut requirements = Survey::take(self.first(), cx)?.requirements(cx)?.key_only();
         for (at, (table, _)) in self.tables.iter().enumerate() {
             if at > 0 {
                 let survey = Survey::take(table, cx)?;
-                let own = survey.wants(cx)?;
-                wants.source_order |= own.source_order;
+                let own = survey.requirements(cx)?;
+                requirements.source_order |= own.source_order;
                 let name = survey.name.recorded();
-                wants.options.insert(format!("table {}", at + 1), name.clone());
-                wants.options.extend(
+                requirements.options.insert(format!("table {}", at + 1), name.clone());
+                requirements.options.extend(
                     own.options.into_iter().map(|(option, it)| (format!("{option} of {name}"), it)),
                 );
             }
         }
-        Ok(wants)
+        Ok(requirements)
     }
 
     fn appends(&self) -> bool {

@@ -5,7 +5,11 @@
 
 use std::{cell::Cell, collections::HashMap, ops::Range};
 
-use batch_core::{Commit, Context, Error, Landed, Lease, Outcome, Result, Turn};
+use batch_core::{
+    Context, Error, Result,
+    connector::Outcome,
+    store::{Commit, Landed, Lease, Turn},
+};
 use batch_repository::{Backend, Connection, Database, database_error};
 use diesel::connection::SimpleConnection;
 

@@ -1,21 +1,21 @@
 //! Whether partitions can write to a table side by side.
 
-use batch_core::{Manifest, Spread};
+use batch_core::{connector::Parallelism, ledger::Manifest};
 use batch_repository::{Backend, Database};
 
 use super::survey::Survey;
 use crate::key;
 
 /// A process on another machine would find another file at a SQLite database's path.
-pub(super) fn reach(database: &Database) -> Spread {
+pub(super) fn reach(database: &Database) -> Parallelism {
     match database.backend() {
-        Backend::Sqlite => Spread::Threads,
-        Backend::Postgres => Spread::Processes,
+        Backend::Sqlite => Parallelism::Threads,
+        Backend::Postgres => Parallelism::Processes,
     }
 }
 
 impl Survey<'_> {
-    pub(super) fn spread(&self, manifest: &Manifest) -> Spread {
+    pub(super) fn spread(&self, manifest: &Manifest) -> Parallelism {
         let why = match &self.table {
             _ if self.key.is_empty() => "has no key, so rows are added in order",
             _ if manifest.key.is_empty() || key::is_sources_own(manifest) => {
@@ -28,6 +28,6 @@ impl Survey<'_> {
             Some(table) if !table.is_orderless(&self.key) => "has a second unique index",
             Some(_) | None => return reach(self.database),
         };
-        Spread::InOrder(format!("{} {why}", self.name))
+        Parallelism::InOrder(format!("{} {why}", self.name))
     }
 }

@@ -2,7 +2,12 @@
 
 use std::collections::HashMap;
 
-use batch_core::{ColumnType, Error, KeyBlock, Origin, Outcome, Parameters, Result};
+use batch_core::{
+    Error, JobParameters, Result,
+    connector::{Origin, Outcome},
+    ledger::KeyBlock,
+    schema::ColumnType,
+};
 
 use super::{
     batch::Batch,
@@ -25,7 +30,7 @@ pub(super) enum RowKeys<'a> {
     Pinned,
     /// They were computed after the pin, so they go to the ledger now, unless they show a secret
     /// among these parameters.
-    Computed(&'a Parameters),
+    Computed(&'a JobParameters),
     /// The ledger goes by the key of another table.
     Unrecorded,
 }
@@ -201,7 +206,7 @@ impl Keys {
         &self,
         batch: &Batch<'_>,
         first: u64,
-        parameters: &Parameters,
+        parameters: &JobParameters,
     ) -> Result<Option<KeyBlock>> {
         let has_secrets = parameters.has_secrets();
         let shows_secret = |row| {

@@ -1,8 +1,10 @@
 //! One look at a target's table, and what can be judged from it.
 
 use batch_core::{
-    Context, Destination, Error, Field, Fold, Manifest, Newer, Refusal, Result, TargetState,
-    Typing, Wants,
+    Context, Error, Refusal, Result,
+    connector::{Newer, Requirements, TargetState},
+    ledger::{Destination, Manifest},
+    schema::{Field, Fold, Typing},
 };
 use batch_repository::{Connection, Database, is_own_table};
 
@@ -128,7 +130,7 @@ impl<'t> Survey<'t> {
         }
     }
 
-    pub(super) fn wants(&self, cx: &Context) -> Result<Wants> {
+    pub(super) fn requirements(&self, cx: &Context) -> Result<Requirements> {
         self.check_options()?;
         let (destination, mut columns, mut profile) =
             (self.destination(), Vec::new(), Profile::default());
@@ -146,7 +148,7 @@ impl<'t> Survey<'t> {
         let mut detail = profile.stored()?;
         self.resolved.identity.store(&mut detail)?;
         self.table_key().store(&mut detail)?;
-        Ok(Wants {
+        Ok(Requirements {
             key: self.key.clone(),
             columns,
             source_order: self.table.as_ref().is_some_and(|table| !table.references.is_empty()),

@@ -1,8 +1,11 @@
 //! The target that writes records to a table.
 
 use batch_core::{
-    Commit, Context, Error, Field, Lease, Limit, Manifest, Opening, Pinned, Result, Sink, Slot,
-    Spread, Target, TargetState, Template, Wants,
+    Context, Error, Limit, Result, Target, Template,
+    connector::{Opening, Parallelism, Pinned, Requirements, Sink, TargetState},
+    ledger::Manifest,
+    schema::Field,
+    store::{Commit, Lease, Slot},
 };
 use batch_repository::Database;
 
@@ -136,10 +139,10 @@ impl<T: Encode> Target<T> for TableTarget {
         self.options.conflicts().into_iter().map(|(_, error)| error).collect()
     }
 
-    fn wants(&self, cx: &Context) -> Result<Wants> {
-        let wants = Survey::take(self, cx)?.wants(cx)?;
-        self.announced.remember(cx, &wants.columns);
-        Ok(wants)
+    fn requirements(&self, cx: &Context) -> Result<Requirements> {
+        let requirements = Survey::take(self, cx)?.requirements(cx)?;
+        self.announced.remember(cx, &requirements.columns);
+        Ok(requirements)
     }
 
     fn appends(&self) -> bool {
@@ -159,7 +162,7 @@ impl<T: Encode> Target<T> for TableTarget {
         )
     }
 
-    fn spread(&self, cx: &Context, manifest: &Manifest) -> Result<Spread> {
+    fn spread(&self, cx: &Context, manifest: &Manifest) -> Result<Parallelism> {
         Ok(Survey::take(self, cx)?.spread(manifest))
     }
 

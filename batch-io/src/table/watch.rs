@@ -2,7 +2,11 @@
 
 use std::sync::{Arc, Mutex, Once, OnceLock, PoisonError};
 
-use batch_core::{Context, Destination, Error, InstanceId, Notice, Opening, Result, Term};
+use batch_core::{
+    Context, Error, InstanceId, Result, Term,
+    connector::{Notice, Opening},
+    ledger::Destination,
+};
 use batch_repository::Connection;
 
 use super::{later::Later, plan::Plan, sieve::Committer, survey::Survey, written::lineage};

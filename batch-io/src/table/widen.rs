@@ -1,6 +1,6 @@
 //! Changing columns to types that hold more values.
 
-use batch_core::{ColumnType, Error, Result};
+use batch_core::{Error, Result, schema::ColumnType};
 use batch_repository::{Connection, database_error};
 use diesel::connection::SimpleConnection;
 

@@ -3,9 +3,12 @@
 use std::{iter, thread, time::Duration};
 
 use batch_core::{
-    BatchStatus, Change, ChangeFilter, ColumnType, Commit, Context, Counts, Destination, Error,
-    ExecutionContext, Fate, Fates, Instance, InstanceFilter, InstanceId, KeyBlock, LinkKind,
-    Manifest, Notice, Result, StoredManifest, Stream, Visit,
+    BatchStatus, Context, Counts, Error, ExecutionContext, InstanceId, JobInstance, LinkKind,
+    Result, Visit,
+    connector::Notice,
+    ledger::{Change, Destination, Fate, Fates, KeyBlock, Manifest, StoredManifest},
+    schema::ColumnType,
+    store::{ChangeFilter, Commit, InstanceFilter, Stream},
 };
 use batch_repository::Database;
 
@@ -21,7 +24,7 @@ const POLL: Duration = Duration::from_millis(100);
 
 /// One visit of an instance that wrote to the table.
 pub(super) struct Written {
-    pub(super) instance: Instance,
+    pub(super) instance: JobInstance,
     pub(super) visit: Visit,
     pub(super) stored: StoredManifest,
     /// Its commits that the table has and the history lacks, once [`Self::with_unrecorded`] has looked.
@@ -32,7 +35,7 @@ impl Written {
     /// The visits of an instance that have `destination`, oldest first.
     pub(super) fn by(
         cx: &Context,
-        instance: &Instance,
+        instance: &JobInstance,
         destination: &Destination,
     ) -> Result<Vec<Self>> {
         let manifests = cx.history.manifests(instance.id)?;
@@ -192,11 +195,11 @@ fn has_table_key(manifest: &Manifest) -> bool {
     !manifest.key.is_empty() && !key::is_sources_own(manifest)
 }
 
-fn is_running(instance: &Instance, visit: &Visit) -> bool {
+fn is_running(instance: &JobInstance, visit: &Visit) -> bool {
     is_live(instance) && visit.status.is_open() && !visit.has_completion()
 }
 
-fn is_live(instance: &Instance) -> bool {
+fn is_live(instance: &JobInstance) -> bool {
     instance.status.is_open() && instance.status != BatchStatus::Unknown
 }
 
@@ -212,7 +215,7 @@ pub(super) fn wait_for_writers(cx: &Context, destination: &Destination) -> Resul
 
 /// An instance, the one that it corrects or replays, and so on. The last one gives them all their
 /// place among other instances.
-pub(super) fn lineage(cx: &Context, id: InstanceId) -> Result<Vec<Instance>> {
+pub(super) fn lineage(cx: &Context, id: InstanceId) -> Result<Vec<JobInstance>> {
     let (mut lineage, mut next) = (Vec::new(), cx.history.instance(id)?);
     while let Some(instance) = next {
         let amends = instance.link.as_ref();

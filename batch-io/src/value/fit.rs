@@ -1,6 +1,6 @@
 //! Putting a value into a type, or saying why that would change it.
 
-use batch_core::ColumnType;
+use batch_core::schema::ColumnType;
 
 use super::{Cell, Decimal, Digits, MICROS_PER_DAY, Misfit, Moment, Plain, parse_number};
 

@@ -1,6 +1,6 @@
 //! Why a value does not fit a type, in words for people.
 
-use batch_core::ColumnType;
+use batch_core::schema::ColumnType;
 
 /// Why a value cannot go into a column as it is.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]

@@ -89,7 +89,7 @@ impl Plain {
 
 #[cfg(test)]
 mod tests {
-    use batch_core::ColumnType;
+    use batch_core::schema::ColumnType;
     use proptest::{prelude::*, test_runner::RngSeed};
 
     use super::*;

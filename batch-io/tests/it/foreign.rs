@@ -2,7 +2,10 @@
 
 use std::{fs::File, sync::Arc};
 
-use batch_core::{Context, Input, Wants};
+use batch_core::{
+    Context,
+    connector::{Input, Requirements},
+};
 use batch_io::{Files, Records};
 use parquet::{
     data_type::{DataType, FixedLenByteArrayType, Int32Type, Int64Type, Int96, Int96Type},
@@ -103,7 +106,7 @@ fn a_cover_sheet_is_not_taken_for_the_records() {
 
 fn notes(workshop: &Workshop, name: &str) -> String {
     let source: Records = Records::from_files(Files::at(workshop.path(name)));
-    let pinned = source.pin(&Context::detached(workshop.path("work")), &Wants::default());
+    let pinned = source.pin(&Context::detached(workshop.path("work")), &Requirements::default());
     pinned.unwrap().unwrap().manifest.notes.join("\n")
 }
 

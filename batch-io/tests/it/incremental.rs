@@ -10,7 +10,7 @@ use std::{
     time::Duration,
 };
 
-use batch_core::{Error, ErrorKind, InstanceId, Orphans};
+use batch_core::{Error, ErrorKind, InstanceId, connector::Orphans};
 use batch_flow::{Job, Launch, LaunchError, Report, Retry, Step};
 use batch_io::{Cell, Incremental, Pin, Records, Row, Sources, TableTarget, Tables};
 use batch_repository::{Backend, Database, database_error};

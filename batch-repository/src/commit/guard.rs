@@ -3,7 +3,10 @@
 //! Each is a write, never a read. A write waits for a transaction in flight and then judges the row as
 //! that left it, and it keeps a takeover waiting until our own transaction has ended.
 
-use batch_core::{Commit, Error, Lease, Slot};
+use batch_core::{
+    Error,
+    store::{Commit, Lease, Slot},
+};
 use diesel::prelude::*;
 
 use super::{Mark, mark::overwriting};

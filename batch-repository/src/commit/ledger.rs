@@ -2,7 +2,12 @@
 
 use std::borrow::Cow;
 
-use batch_core::{ChangeBlock, Commit, Reject, RejectGroup, Slot, StepExecutionId, VisitId};
+use batch_core::{
+    StepExecutionId, VisitId,
+    ledger::{ChangeBlock, Reject},
+    report::RejectGroup,
+    store::{Commit, Slot},
+};
 use diesel::{connection::SimpleConnection, prelude::*};
 
 use super::guard::{self, Guard};

@@ -1,6 +1,9 @@
 //! The rows of `batch_commit`, by which a database other than the repository's guards its own data.
 
-use batch_core::{Commit, Context, Error, Instance, Lease, Progress, RepositoryId, Result, Slot};
+use batch_core::{
+    Context, Error, JobInstance, RepositoryId, Result,
+    store::{Commit, Lease, Progress, Slot},
+};
 use diesel::{
     connection::SimpleConnection,
     dsl::sql,
@@ -45,7 +48,7 @@ impl Mark {
         Ok(Self::new(lease.repository, &instance))
     }
 
-    pub(super) fn new(repository: RepositoryId, instance: &Instance) -> Self {
+    pub(super) fn new(repository: RepositoryId, instance: &JobInstance) -> Self {
         let launched_at = instance.created_at.format("%F %T%.6f").to_string();
         Self { repository: repository.to_string(), launched_at }
     }

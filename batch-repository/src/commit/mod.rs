@@ -7,8 +7,9 @@ mod mark;
 use std::time::Duration;
 
 use batch_core::{
-    Commit, Context, Error, Instance, Landed, Lease, Outcome, Result, Slot, Tenure, Term, Turn,
-    Visit,
+    Context, Error, JobInstance, Result, Term, Visit,
+    connector::Outcome,
+    store::{Commit, Landed, Lease, PartitionTerm, Slot, Turn},
 };
 
 pub(crate) use self::mark::CREATE_MARKS;
@@ -76,7 +77,7 @@ impl Database {
     ) -> Result<Option<Commit>> {
         // A SQLite file has one address, and a slot's first holder has nobody before it.
         let may_have_moved =
-            self.backend() == Backend::Postgres && lease.rank() > (Term::FIRST, Tenure(1));
+            self.backend() == Backend::Postgres && lease.rank() > (Term::FIRST, PartitionTerm(1));
         let commits_in_history = cx.history.location() == self.location();
         if commits_in_history && !may_have_moved {
             return Ok(None);
@@ -118,7 +119,7 @@ impl Database {
     pub fn unrecorded_commits(
         &self,
         cx: &Context,
-        instance: &Instance,
+        instance: &JobInstance,
         visit: &Visit,
     ) -> Result<Vec<Commit>> {
         if visit.has_completion() || cx.history.location() == self.location() || !self.exists() {

@@ -4,7 +4,10 @@
 //! transaction carries a name of its own: `batchctl REPOSITORY INSTANCE TERM
 //! HELPER.PARTITION.TENURE.VISIT RANDOM`, where 0 stands for the owner, and for no tenure.
 
-use batch_core::{HelperId, Lease, Result, Slot, Tenure, Term, VisitId};
+use batch_core::{
+    HelperId, Result, Term, VisitId,
+    store::{Lease, PartitionTerm, Slot},
+};
 use diesel::{
     PgConnection,
     dsl::sql,
@@ -43,7 +46,7 @@ fn holder(name: &str) -> Option<Holder> {
     let mut numbers = words.next()?.split('.').map(|number| number.parse::<i64>().ok());
     let mut next = || numbers.next().flatten();
     let helper = Some(HelperId(next()?)).filter(|helper| helper.0 != 0);
-    let (partition, tenure) = (next()? as u32, Tenure(next()? as i32));
+    let (partition, tenure) = (next()? as u32, PartitionTerm(next()? as i32));
     // A paused runner of version 0.1 names no visit, and is ended because of its term.
     let visit = VisitId(next().unwrap_or(0));
     Some(Holder { term, helper, slot: Slot { visit, partition }, tenure })

@@ -1,6 +1,9 @@
 //! Taking locks from transactions that will never let go of them. Only PostgreSQL can do that.
 
-use batch_core::{Error, HelperId, Lease, Result, Slot, Tenure, Term};
+use batch_core::{
+    Error, HelperId, Result, Term,
+    store::{Lease, PartitionTerm, Slot},
+};
 
 use super::error::has_sqlstate;
 use crate::{Backend, Connection, Database};
@@ -14,7 +17,7 @@ pub(super) struct Holder {
     pub(super) helper: Option<HelperId>,
     /// The partition that it holds, if its tenure was taken.
     pub(super) slot: Slot,
-    pub(super) tenure: Tenure,
+    pub(super) tenure: PartitionTerm,
 }
 
 impl Database {

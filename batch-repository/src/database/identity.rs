@@ -1,6 +1,6 @@
 //! Telling whether two addresses lead to one database.
 
-use batch_core::{History, Result};
+use batch_core::{Result, store::History};
 use diesel::{
     RunQueryDsl,
     dsl::sql,

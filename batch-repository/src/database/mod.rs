@@ -32,7 +32,7 @@ use std::{
     time::Duration,
 };
 
-use batch_core::{Lease, Result};
+use batch_core::{Result, store::Lease};
 
 pub(crate) use connection::on_backend;
 pub use connection::{Connection, MultiBackend};

@@ -1,6 +1,6 @@
 //! The life of one transaction: a connection from the pool, BEGIN, COMMIT or ROLLBACK, and back.
 
-use batch_core::{Error, Lease, Result};
+use batch_core::{Error, Result, store::Lease};
 use diesel::connection::{AnsiTransactionManager, TransactionManager};
 
 use super::{

@@ -3,8 +3,8 @@
 use std::time::Duration;
 
 use batch_core::{
-    Action, BatchStatus, Execution, ExecutionId, Instance, InstanceFilter, InstanceId, InstanceKey,
-    Link, RecordedRefusal, Term,
+    Action, BatchStatus, ExecutionId, InstanceId, InstanceKey, JobExecution, JobInstance, Link,
+    RecordedRefusal, Term, store::InstanceFilter,
 };
 use chrono::NaiveDateTime;
 use diesel::{dsl::sql, prelude::*, sql_types::Bool};
@@ -51,7 +51,7 @@ struct InstanceRow {
 }
 
 impl InstanceRow {
-    fn read(self, connection: &mut Connection, database: &Database) -> Queried<Instance> {
+    fn read(self, connection: &mut Connection, database: &Database) -> Queried<JobInstance> {
         let mut status: BatchStatus = from_word(self.status)?;
         if status.is_open() {
             let last = batch_execution::table
@@ -67,7 +67,7 @@ impl InstanceRow {
             }
             _ => None,
         };
-        Ok(Instance {
+        Ok(JobInstance {
             id: InstanceId(self.id),
             job: unescape(self.job),
             key: InstanceKey(self.instance_key),
@@ -88,7 +88,7 @@ pub(super) fn by_id(
     connection: &mut Connection,
     database: &Database,
     id: InstanceId,
-) -> Queried<Option<Instance>> {
+) -> Queried<Option<JobInstance>> {
     let row = batch_instance::table.find(id.0).select(InstanceRow::as_select());
     row.get_result(connection).optional()?.map(|row| row.read(connection, database)).transpose()
 }
@@ -97,7 +97,7 @@ pub(super) fn latest(
     connection: &mut Connection,
     database: &Database,
     key: &InstanceKey,
-) -> Queried<Option<Instance>> {
+) -> Queried<Option<JobInstance>> {
     let revisions = batch_instance::table
         .filter(batch_instance::instance_key.eq(&key.0))
         .order(batch_instance::revision.desc())
@@ -137,7 +137,7 @@ fn load(
     connection: &mut Connection,
     database: &Database,
     query: Selection<'_>,
-) -> Queried<Vec<Instance>> {
+) -> Queried<Vec<JobInstance>> {
     let rows = query.select(InstanceRow::as_select()).load(connection)?;
     rows.into_iter().map(|row| row.read(connection, database)).collect()
 }
@@ -147,7 +147,7 @@ pub(super) fn open(
     connection: &mut Connection,
     database: &Database,
     filter: &InstanceFilter,
-) -> Queried<Vec<Instance>> {
+) -> Queried<Vec<JobInstance>> {
     let stored = [BatchStatus::Starting, BatchStatus::Started].map(BatchStatus::as_str);
     load(connection, database, selected(filter).filter(batch_instance::status.eq_any(stored)))
 }
@@ -156,7 +156,7 @@ pub(super) fn matching(
     connection: &mut Connection,
     database: &Database,
     filter: &InstanceFilter,
-) -> Queried<Vec<Instance>> {
+) -> Queried<Vec<JobInstance>> {
     use batch_instance::{id, status};
     let limit = filter.limit.unwrap_or(usize::MAX);
     let mut instances = if filter.status.is_some_and(BatchStatus::is_open) {
@@ -196,7 +196,7 @@ pub(super) fn executions(
     connection: &mut Connection,
     database: &Database,
     instance: InstanceId,
-) -> Queried<Vec<Execution>> {
+) -> Queried<Vec<JobExecution>> {
     let rows: Vec<(ExecutionRow, Ending, OwnerColumns)> = batch_execution::table
         .filter(batch_execution::instance_id.eq(instance.0))
         .order(batch_execution::attempt)
@@ -208,7 +208,7 @@ pub(super) fn executions(
         if status.is_open() {
             status = Vitals::take(connection, database, id)?.status();
         }
-        Ok(Execution {
+        Ok(JobExecution {
             id,
             instance,
             attempt: row.attempt as u32,

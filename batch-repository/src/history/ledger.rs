@@ -3,8 +3,10 @@
 //! Each page starts after a row value, which both databases look up in the table's index.
 
 use batch_core::{
-    Change, ChangeBlock, ChangeFilter, ChunkFates, Reject, RejectGroup, StepExecutionId,
-    StoredReject, VisitId,
+    StepExecutionId, VisitId,
+    ledger::{Change, ChangeBlock, ChunkFates, Reject, StoredReject},
+    report::RejectGroup,
+    store::ChangeFilter,
 };
 use diesel::{
     dsl::sql,

@@ -1,6 +1,9 @@
 //! Finding the earlier loads of a table, and of a file.
 
-use batch_core::{FileSearch, Manifest, PinnedLoad};
+use batch_core::{
+    ledger::Manifest,
+    store::{FileSearch, PinnedLoad},
+};
 use diesel::{
     prelude::*,
     sql_types::{Bool, Text},

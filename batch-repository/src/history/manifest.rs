@@ -3,8 +3,9 @@
 use std::collections::BTreeSet;
 
 use batch_core::{
-    Destination, InstanceId, KeyBlock, KeySearch, ManifestId, PinnedLoad, StoredManifest, VisitId,
-    WriterState,
+    InstanceId, ManifestId, VisitId,
+    ledger::{Destination, KeyBlock, StoredManifest},
+    store::{KeySearch, PinnedLoad, WriterState},
 };
 use chrono::NaiveDateTime;
 use diesel::{

@@ -10,11 +10,14 @@ mod visit;
 use std::ops::RangeInclusive;
 
 use batch_core::{
-    Action, Change, ChangeFilter, ChunkFates, Context, Cursor, Day, Destination, Execution,
-    FileSearch, History, Instance, InstanceFilter, InstanceId, InstanceKey, InstanceSummary,
-    JobSummary, KeyBlock, KeySearch, Manifest, ManifestId, Page, PinnedLoad, RecordedRefusal,
-    RejectGroup, RepositoryId, Result, StoredManifest, StoredReject, Stream, Visit, VisitId,
-    WriterState,
+    Action, Context, InstanceId, InstanceKey, JobExecution, JobInstance, ManifestId,
+    RecordedRefusal, RepositoryId, Result, Visit, VisitId,
+    ledger::{Change, ChunkFates, Destination, KeyBlock, Manifest, StoredManifest, StoredReject},
+    report::{Day, InstanceSummary, JobSummary, RejectGroup},
+    store::{
+        ChangeFilter, Cursor, FileSearch, History, InstanceFilter, KeySearch, Page, PinnedLoad,
+        Stream, WriterState,
+    },
 };
 use chrono::NaiveDate;
 
@@ -104,15 +107,15 @@ impl History for Repository {
         self.database().identity()
     }
 
-    fn instance(&self, id: InstanceId) -> Result<Option<Instance>> {
+    fn instance(&self, id: InstanceId) -> Result<Option<JobInstance>> {
         self.read(|connection| instance::by_id(connection, self.database(), id))
     }
 
-    fn latest(&self, key: &InstanceKey) -> Result<Option<Instance>> {
+    fn latest(&self, key: &InstanceKey) -> Result<Option<JobInstance>> {
         self.read(|connection| instance::latest(connection, self.database(), key))
     }
 
-    fn instances(&self, filter: &InstanceFilter) -> Result<Vec<Instance>> {
+    fn instances(&self, filter: &InstanceFilter) -> Result<Vec<JobInstance>> {
         self.seek(|connection| instance::matching(connection, self.database(), filter))
     }
 
@@ -135,7 +138,7 @@ impl History for Repository {
         self.seek(|connection| overview::days(connection, self.database(), job, &dates))
     }
 
-    fn executions(&self, instance: InstanceId) -> Result<Vec<Execution>> {
+    fn executions(&self, instance: InstanceId) -> Result<Vec<JobExecution>> {
         self.look_up(|connection| instance::executions(connection, self.database(), instance))
     }
 

@@ -6,8 +6,10 @@ use std::{
 };
 
 use batch_core::{
-    BatchStatus, Counts, Day, Destination, Instance, InstanceFilter, InstanceId, InstanceSummary,
-    JobSummary,
+    BatchStatus, Counts, InstanceId, JobInstance,
+    ledger::Destination,
+    report::{Day, InstanceSummary, JobSummary},
+    store::InstanceFilter,
 };
 use chrono::{NaiveDate, NaiveDateTime};
 use diesel::{
@@ -53,7 +55,7 @@ fn open(
     connection: &mut Connection,
     database: &Database,
     job: Option<&str>,
-) -> Queried<Vec<Instance>> {
+) -> Queried<Vec<JobInstance>> {
     instance::open(
         connection,
         database,
@@ -139,7 +141,7 @@ pub(super) fn days(
 
 pub(super) fn summaries(
     connection: &mut Connection,
-    instances: Vec<Instance>,
+    instances: Vec<JobInstance>,
 ) -> Queried<Vec<InstanceSummary>> {
     use batch_execution::{attempt, ended_at, instance_id, started_at};
     let (mut attempts, mut visits) = (HashMap::new(), HashMap::new());
@@ -183,7 +185,7 @@ pub(super) fn summaries(
             None => (*counts, "", None),
         }))
     };
-    let summarise = |instance: Instance| {
+    let summarise = |instance: JobInstance| {
         let last = attempts.remove(&instance.id.0);
         let (ending, began, ended) =
             last.ok_or_else(|| unreadable("an instance has no attempt"))?;

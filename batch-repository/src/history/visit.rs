@@ -3,8 +3,9 @@
 use std::collections::HashMap;
 
 use batch_core::{
-    Counts, ExecutionId, InstanceId, ManifestId, Place, Progress, Slot, StepExecution,
-    StepExecutionId, Tenure, Visit, VisitId,
+    Counts, ExecutionId, InstanceId, ManifestId, Place, StepExecution, StepExecutionId, Visit,
+    VisitId,
+    store::{PartitionTerm, Progress, Slot},
 };
 use chrono::NaiveDateTime;
 use diesel::prelude::*;
@@ -45,7 +46,7 @@ impl ProgressRow {
                 .0
                 .zip(self.range.1)
                 .map(|(first, n)| first as u64..(first + n) as u64),
-            tenure: Tenure(self.tenure),
+            tenure: PartitionTerm(self.tenure),
             seq: self.seq as u64,
             counts: self.counts.into(),
             checkpoint: from_json(&self.checkpoint)?,

@@ -3,8 +3,9 @@
 use std::time::Duration;
 
 use batch_core::{
-    Action, BatchStatus, Claim, Claimant, Claimed, Error, ErrorReport, ExecutionId, Instance,
-    InstanceId, InstanceKey, Lease, Link, Owner, RepositoryId, Result, Term,
+    Action, BatchStatus, Error, ErrorReport, ExecutionId, InstanceId, InstanceKey, JobInstance,
+    Link, Owner, RepositoryId, Result, Term,
+    store::{Claim, Claimant, Claimed, Lease},
 };
 use diesel::prelude::*;
 
@@ -49,7 +50,7 @@ pub(super) fn claim(repository: &Repository, claim: &Claim<'_>) -> Result<Option
 }
 
 /// Locks an instance, if it has no open execution and nothing has happened to it since it was seen.
-pub(super) fn hold_as_seen(connection: &mut Connection, seen: &Instance) -> Queried<bool> {
+pub(super) fn hold_as_seen(connection: &mut Connection, seen: &JobInstance) -> Queried<bool> {
     use batch_instance::{attempts, status, table, term};
     let unchanged = table
         .find(seen.id.0)
@@ -65,7 +66,7 @@ fn create(
     claim: &Claim<'_>,
     job: &str,
     key: &InstanceKey,
-    after: Option<&Instance>,
+    after: Option<&JobInstance>,
     link: Option<&Link>,
 ) -> Queried<Option<Won>> {
     if let Some(newest) = claim.newest_of_job
@@ -120,7 +121,7 @@ fn has_instance_after(connection: &mut Connection, job: &str, newest: InstanceId
     Ok(later.count().get_result::<i64>(connection)? > 0)
 }
 
-fn restart(connection: &mut Connection, seen: &Instance) -> Queried<Option<Won>> {
+fn restart(connection: &mut Connection, seen: &JobInstance) -> Queried<Option<Won>> {
     use batch_instance::{attempts, ended_at, instance_key, revision, status, table};
     if !seen.is_unfinished() || !hold_as_seen(connection, seen)? {
         return Ok(None);

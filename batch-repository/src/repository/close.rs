@@ -3,8 +3,9 @@
 use std::time::Duration;
 
 use batch_core::{
-    BatchStatus, Error, Execution, ExecutionEnd, Exit, ExitStatus, Instance, Lease, Owner, Result,
+    BatchStatus, Error, Exit, ExitStatus, JobExecution, JobInstance, Owner, Result,
     StepExecutionId,
+    store::{ExecutionEnd, Lease},
 };
 use chrono::NaiveDateTime;
 use diesel::prelude::*;
@@ -47,7 +48,7 @@ pub(super) fn end_execution(
     Ok(())
 }
 
-pub(super) fn close_lost(repository: &Repository, execution: &Execution) -> Result<()> {
+pub(super) fn close_lost(repository: &Repository, execution: &JobExecution) -> Result<()> {
     let database = repository.database();
     let lease = repository.lease_of(execution)?;
     let Owner { host, process, .. } = &execution.owner;
@@ -122,7 +123,11 @@ fn close(
     Ok(Some(Closed { lock_file }))
 }
 
-pub(super) fn abandon(connection: &mut Connection, seen: &Instance, reason: &str) -> Queried<bool> {
+pub(super) fn abandon(
+    connection: &mut Connection,
+    seen: &JobInstance,
+    reason: &str,
+) -> Queried<bool> {
     use batch_instance::{abandoned_because, attempts, status, table, term};
     if !seen.is_unfinished() {
         return Ok(false);

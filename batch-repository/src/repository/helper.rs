@@ -1,8 +1,8 @@
 //! The processes that help an execution's owner, and their signs of life.
 
 use batch_core::{
-    Claimed, Error, Execution, ExecutionId, Heartbeat, HelperId, Lease, Owner, Progress, Pulse,
-    Result, Slot, VisitId,
+    Error, ExecutionId, HelperId, JobExecution, Owner, Result, VisitId,
+    store::{Claimed, Heartbeat, HeartbeatReply, Lease, Progress, Slot},
 };
 use chrono::NaiveDateTime;
 use diesel::prelude::*;
@@ -24,7 +24,7 @@ use crate::{
 
 pub(super) fn enlist(
     repository: &Repository,
-    execution: &Execution,
+    execution: &JobExecution,
     by: &Owner,
     token: u64,
 ) -> Result<Option<Claimed>> {
@@ -64,12 +64,12 @@ struct Helping {
 }
 
 impl Heartbeat for Helping {
-    fn beat(&mut self) -> Result<Pulse> {
+    fn beat(&mut self) -> Result<HeartbeatReply> {
         let stop = self.repository.write(Some(&self.lease), |connection| {
             renew(connection, self.helper)?;
             stop_if_open(connection, self.lease.execution)
         })?;
-        Ok(if stop.ok_or(Error::Fenced)? { Pulse::Stop } else { Pulse::Continue })
+        Ok(if stop.ok_or(Error::Fenced)? { HeartbeatReply::Stop } else { HeartbeatReply::Continue })
     }
 }
 

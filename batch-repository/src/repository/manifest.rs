@@ -1,6 +1,10 @@
 //! Storing manifests and their keys.
 
-use batch_core::{Destination, KeyBlock, Lease, Manifest, ManifestId, Part, Stream, VisitId};
+use batch_core::{
+    ManifestId, VisitId,
+    ledger::{Destination, KeyBlock, Manifest, Part},
+    store::{Lease, Stream},
+};
 use diesel::prelude::*;
 
 use super::in_batches;

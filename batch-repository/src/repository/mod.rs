@@ -14,10 +14,13 @@ use std::{
 };
 
 use batch_core::{
-    Action, Brief, Claim, Claimed, Commit, Crew, ErrorReport, Execution, ExecutionEnd, ExecutionId,
-    HelperId, Instance, InstanceId, JobRepository, KeyBlock, Lease, Liveness, Manifest, ManifestId,
-    Offer, Owner, Part, Progress, Purge, Reject, RepositoryId, Result, Slot, StepEnd,
-    StepExecutionId, StepStart, Stream, VisitId,
+    Action, ErrorReport, ExecutionId, HelperId, InstanceId, JobExecution, JobInstance, ManifestId,
+    Owner, RepositoryId, Result, StepExecutionId, VisitId,
+    ledger::{KeyBlock, Manifest, Part, Reject},
+    store::{
+        Claim, Claimed, Commit, ExecutionEnd, JobRepository, Lease, Liveness, Offer,
+        PartitionQueue, PartitionSpec, Progress, Purge, Slot, StepEnd, StepStart, Stream,
+    },
 };
 use chrono::{DateTime, Utc};
 
@@ -82,7 +85,7 @@ impl Repository {
         Ok(*self.id.get_or_init(|| id))
     }
 
-    fn lease_of(&self, execution: &Execution) -> Result<Lease> {
+    fn lease_of(&self, execution: &JobExecution) -> Result<Lease> {
         Ok(Lease::of_owner(self.ready()?, execution.instance, execution.id, execution.term))
     }
 
@@ -149,11 +152,11 @@ impl JobRepository for Repository {
         claim::claim(self, claim)
     }
 
-    fn watch(&self, execution: &Execution) -> Result<Liveness> {
+    fn watch(&self, execution: &JobExecution) -> Result<Liveness> {
         self.watch_lease(execution)
     }
 
-    fn close_lost(&self, execution: &Execution) -> Result<()> {
+    fn close_lost(&self, execution: &JobExecution) -> Result<()> {
         close::close_lost(self, execution)
     }
 
@@ -220,11 +223,11 @@ impl JobRepository for Repository {
         self.write(None, |connection| claim::record_action(connection, instance, action))
     }
 
-    fn request_stop(&self, execution: &Execution) -> Result<()> {
+    fn request_stop(&self, execution: &JobExecution) -> Result<()> {
         self.ask_to_stop(execution.id)
     }
 
-    fn abandon(&self, seen: &Instance, reason: &str) -> Result<bool> {
+    fn abandon(&self, seen: &JobInstance, reason: &str) -> Result<bool> {
         self.write(None, |connection| close::abandon(connection, seen, reason))
     }
 
@@ -233,12 +236,12 @@ impl JobRepository for Repository {
     }
 }
 
-impl Crew for Repository {
+impl PartitionQueue for Repository {
     fn split(&self, lease: &Lease, visit: VisitId, ranges: &[Range<u64>]) -> Result<()> {
         self.guarded(lease, |connection| offer::split(connection, visit, ranges))
     }
 
-    fn offer(&self, lease: &Lease, step: StepExecutionId, brief: &Brief) -> Result<()> {
+    fn offer(&self, lease: &Lease, step: StepExecutionId, brief: &PartitionSpec) -> Result<()> {
         self.guarded(lease, |connection| offer::make(connection, lease, step, brief))
     }
 
@@ -250,7 +253,7 @@ impl Crew for Repository {
         self.read(|connection| offer::standing(connection, execution))
     }
 
-    fn enlist(&self, execution: &Execution, by: &Owner, token: u64) -> Result<Option<Claimed>> {
+    fn enlist(&self, execution: &JobExecution, by: &Owner, token: u64) -> Result<Option<Claimed>> {
         helper::enlist(self, execution, by, token)
     }
 

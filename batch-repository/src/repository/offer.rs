@@ -5,7 +5,8 @@
 use std::ops::Range;
 
 use batch_core::{
-    Brief, Error, ErrorReport, ExecutionId, Lease, Offer, Progress, Slot, StepExecutionId, VisitId,
+    Error, ErrorReport, ExecutionId, StepExecutionId, VisitId,
+    store::{Lease, Offer, PartitionSpec, Progress, Slot},
 };
 use diesel::prelude::*;
 
@@ -63,7 +64,7 @@ pub(super) fn make(
     connection: &mut Connection,
     lease: &Lease,
     step: StepExecutionId,
-    brief: &Brief,
+    brief: &PartitionSpec,
 ) -> Queried<()> {
     let visit = visit_of(connection, step)?;
     let open = batch_step::offer.is_null().and(batch_step::ended_at.is_null());

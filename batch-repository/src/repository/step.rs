@@ -1,8 +1,9 @@
 //! Step executions and their visits. The caller holds the instance.
 
 use batch_core::{
-    BatchStatus, Error, Lease, NodeKind, Place, Progress, Reject, Slot, StepEnd, StepExecutionId,
-    StepStart, Stream, VisitChoice, VisitId,
+    BatchStatus, Error, NodeKind, Place, StepExecutionId, VisitId,
+    ledger::Reject,
+    store::{Lease, Progress, Slot, StepEnd, StepStart, Stream, VisitChoice},
 };
 use diesel::prelude::*;
 

@@ -1,6 +1,8 @@
 use batch_core::{
-    BatchStatus, Outcome, Reject,
+    BatchStatus,
+    connector::Outcome,
     contract::{Run, change, manifest, outcome, reject},
+    ledger::Reject,
 };
 use batch_repository::TestDatabase;
 

@@ -1,8 +1,10 @@
 //! `Database::commit` and `Database::fence`, wherever repository and target are.
 
 use batch_core::{
-    BatchStatus, Commit, Context, Error, JobRepository, Landed, Lease, Outcome, Result, Turn,
+    BatchStatus, Context, Error, Result,
+    connector::Outcome,
     contract::{Run, Work, change, outcome, reject},
+    store::{Commit, JobRepository, Landed, Lease, Turn},
 };
 use batch_repository::{Database, Repository, TestDatabase};
 

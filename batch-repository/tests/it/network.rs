@@ -10,8 +10,9 @@ use std::{
 };
 
 use batch_core::{
-    Error, JobRepository,
+    Error,
     contract::{self, Run, outcome},
+    store::JobRepository,
 };
 use batch_repository::{Database, TestDatabase};
 

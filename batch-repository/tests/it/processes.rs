@@ -7,9 +7,9 @@ use std::{
 };
 
 use batch_core::{
-    BatchStatus, Error, Execution, History, InstanceFilter, JobRepository, Liveness, Refusal,
-    VisitChoice,
+    BatchStatus, Error, JobExecution, Refusal,
     contract::{Launch, Run, outcome},
+    store::{History, InstanceFilter, JobRepository, Liveness, VisitChoice},
 };
 use batch_repository::{Connection, Database, Repository, TestDatabase, database_error};
 use diesel::prelude::*;
@@ -82,7 +82,7 @@ fn short_lease() -> Launch {
     Launch { lease: BRIEFLY, ..Launch::of("import", 1) }
 }
 
-fn lost_execution(repository: &Repository) -> Execution {
+fn lost_execution(repository: &Repository) -> JobExecution {
     let instance = repository.latest(&short_lease().key).unwrap().unwrap();
     let execution = repository.executions(instance.id).unwrap().remove(0);
     assert_eq!(repository.watch(&execution).unwrap(), Liveness::Lost);
@@ -90,7 +90,7 @@ fn lost_execution(repository: &Repository) -> Execution {
 }
 
 /// Takes the lost execution's visit over, and commits receipt 1.
-fn take_over(repository: &Repository, lost: &Execution) {
+fn take_over(repository: &Repository, lost: &JobExecution) {
     repository.close_lost(lost).unwrap();
     let mut run = Run::of_day(repository, 1);
     let work = run.start(VisitChoice::Resume(lost.steps[0].slot.visit));

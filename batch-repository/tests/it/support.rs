@@ -5,8 +5,9 @@ use std::{
 };
 
 use batch_core::{
-    Context, Landed, Result,
+    Context, Result,
     contract::{Work, outcome},
+    store::Landed,
 };
 use batch_repository::{Connection, Database, Repository, TestDatabase, database_error};
 use diesel::connection::SimpleConnection;

@@ -3,8 +3,9 @@
 use std::{sync::mpsc, thread, time::Duration};
 
 use batch_core::{
-    BatchStatus, Error, JobRepository, Lease, Liveness, Progress, Pulse, Result, Tenure,
+    BatchStatus, Error, Result,
     contract::{Launch, Run, Work, outcome},
+    store::{HeartbeatReply, JobRepository, Lease, Liveness, PartitionTerm, Progress},
 };
 use batch_repository::{Backend, Database, TestDatabase};
 
@@ -45,9 +46,9 @@ fn heartbeat_and_stop_get_past_a_transaction_in_progress() {
         let mut run = Run::of_day(&repository, 1);
         let lease = run.lease;
         let held = stalled(&db.database(), &lease, "UPDATE batch_instance SET term = term", || {
-            assert_eq!(run.heartbeat.beat().unwrap(), Pulse::Continue);
+            assert_eq!(run.heartbeat.beat().unwrap(), HeartbeatReply::Continue);
             repository.request_stop(&run.execution()).unwrap();
-            assert_eq!(run.heartbeat.beat().unwrap(), Pulse::Stop);
+            assert_eq!(run.heartbeat.beat().unwrap(), HeartbeatReply::Stop);
         });
         held.unwrap();
     });
@@ -78,7 +79,10 @@ fn a_lock_that_cannot_be_seen_from_here_proves_nothing() {
         std::fs::write(&foreign, "").unwrap();
         let status_with = |lock_file: &str| {
             db.execute(&format!("UPDATE batch_execution SET lock_file = '{lock_file}'"));
-            batch_core::History::instance(&repository, dead.instance).unwrap().unwrap().status
+            batch_core::store::History::instance(&repository, dead.instance)
+                .unwrap()
+                .unwrap()
+                .status
         };
         assert_eq!(status_with(foreign.to_str().unwrap()), BatchStatus::Starting);
         assert_eq!(status_with(&format!("{stored}0")), BatchStatus::Starting);
@@ -191,7 +195,7 @@ fn taking_a_partition_ends_its_earlier_holder_and_spares_a_parallel_step() {
     let mut run = Run::of_day(&repository, 1);
     let (own, sibling) = (run.visit(0), run.visit(1));
     let holding = |work: &Work, tenure| {
-        work.lease.holding(&Progress { tenure: Tenure(tenure), ..work.progress.clone() })
+        work.lease.holding(&Progress { tenure: PartitionTerm(tenure), ..work.progress.clone() })
     };
     let spared = stalled(&target, &holding(&sibling, 1), "SELECT 1", || {
         let ended = stalled(&target, &holding(&own, 1), "SELECT 1", || {

@@ -1,9 +1,10 @@
 //! Opening, migrating and purging.
 
 use batch_core::{
-    BatchStatus, Error, History, InstanceFilter, JobRepository, Link, LinkKind, Outcome, Purge,
-    Refusal,
+    BatchStatus, Error, Link, LinkKind, Refusal,
+    connector::Outcome,
     contract::{Launch, Run, all, outcome, reject},
+    store::{History, InstanceFilter, JobRepository, Purge},
 };
 use batch_repository::{Backend, Migrated, Repository, TestDatabase};
 use chrono::{TimeDelta, Utc};

@@ -8,7 +8,7 @@
 
 use std::{env, sync::LazyLock};
 
-use batch_core::{ChunkSize, Context, Input, Opening, Progress, Slot, Source, VisitId, Wants};
+use batch_core::{Context, Source, VisitId, connector::{ChunkSize, Input, Opening, Requirements}, store::{Progress, Slot}};
 
 use batch_io::{Captured, Format, Quotes, ReadOptions, Records, Row};
 
@@ -20,14 +20,14 @@ libfuzzer_sys::fuzz_target!(|input: &[u8]| {
 });
 
 fn read(input: &[u8]) -> Option<()> {
-    let (mut options, mut wants) = (ReadOptions::default(), Wants::default());
+    let (mut options, mut requirements) = (ReadOptions::default(), Requirements::default());
     options.format = Some(*FORMAT);
     let start = input.iter().position(|byte| *byte == b'~').map_or(0, |end| end + 1);
     if start > 0 {
         let setting = str::from_utf8(&input[..start - 1]).ok()?;
         match (*FORMAT, setting.strip_prefix('=')) {
             (Format::Fixed, _) => options.layout = Some(setting.parse().ok()?),
-            (_, Some(key)) => wants.key = vec![key.to_owned()],
+            (_, Some(key)) => requirements.key = vec![key.to_owned()],
             (Format::Csv, None) if setting.parse::<Quotes>().is_ok() => {
                 options.quotes = setting.parse().ok()
             }
@@ -41,7 +41,7 @@ fn read(input: &[u8]) -> Option<()> {
     let cx = Context::detached(folder.join("work"));
     let stream = Captured::read("input", &input[start..], &folder).expect("a temporary file");
     let source = Records::<Row>::from_stream(stream).with_options(options);
-    let pinned = source.pin(&cx, &wants).ok()??;
+    let pinned = source.pin(&cx, &requirements).ok()??;
     let progress = Progress::start(Slot { visit: VisitId(1), partition: 0 });
     let (manifest, findings) = (&pinned.manifest, Some(&*pinned.findings));
     let opening = Opening { manifest, findings, progress: &progress, kept: &Default::default() };

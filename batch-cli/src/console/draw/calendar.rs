@@ -2,7 +2,7 @@
 
 use std::ops::RangeInclusive;
 
-use batch_core::{BatchStatus, Day};
+use batch_core::{BatchStatus, report::Day};
 use chrono::{Datelike, Days, NaiveDate};
 use maud::{Markup, html};
 

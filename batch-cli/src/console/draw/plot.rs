@@ -1,6 +1,6 @@
 //! How long a job's last runs took, and how many records they read.
 
-use batch_core::InstanceSummary;
+use batch_core::report::InstanceSummary;
 use maud::{Markup, html};
 
 use crate::{

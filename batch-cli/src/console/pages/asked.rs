@@ -2,7 +2,7 @@
 
 use std::{fmt::Display, str::FromStr};
 
-use batch_core::{Cursor, Error, Result};
+use batch_core::{Error, Result, store::Cursor};
 
 pub(in crate::console) struct Asked(Vec<(String, String)>);
 

@@ -1,6 +1,6 @@
 //! One instance: what happened, what is in, and what to do.
 
-use batch_core::{Exit, History, Instance, InstanceId, LinkKind, StoredManifest};
+use batch_core::{Exit, InstanceId, JobInstance, LinkKind, ledger::StoredManifest, store::History};
 use batch_flow::{Launch, Outline};
 use maud::{Markup, html};
 
@@ -24,7 +24,7 @@ const FACTS_SHOWN: usize = 30;
 const MANIFESTS_SHOWN: usize = 20;
 
 /// The pages above an instance's.
-pub(super) fn above(instance: &Instance) -> Vec<(String, String)> {
+pub(super) fn above(instance: &JobInstance) -> Vec<(String, String)> {
     vec![("Overview".into(), "/".into()), (instance.job.clone(), link::job(&instance.job))]
 }
 

@@ -1,6 +1,9 @@
 //! All runs, newest first, with filters.
 
-use batch_core::{BatchStatus, History, InstanceFilter, InstanceId};
+use batch_core::{
+    BatchStatus, InstanceId,
+    store::{History, InstanceFilter},
+};
 use maud::{Markup, html};
 
 use super::{Asked, Frame, Refresh, link, parts};

@@ -2,7 +2,10 @@
 
 use axum::{http::header::CONTENT_DISPOSITION, response::IntoResponse};
 use batch_core::{
-    BatchStatus, Change, Cursor, Instance, InstanceId, RejectGroup, Restored, Result, StoredReject,
+    BatchStatus, InstanceId, JobInstance, Result,
+    ledger::{Change, Restored, StoredReject},
+    report::RejectGroup,
+    store::Cursor,
 };
 use batch_io::Ledger;
 use maud::{Markup, html};
@@ -21,14 +24,14 @@ const ROWS_ON_A_PAGE: usize = 100;
 const XLSX: &str = "application/vnd.openxmlformats-officedocument.spreadsheetml.sheet";
 
 /// A page beneath an instance's.
-pub(super) fn beneath(console: &Console, own: &Instance, title: &str, body: &Markup) -> Reply {
+pub(super) fn beneath(console: &Console, own: &JobInstance, title: &str, body: &Markup) -> Reply {
     let mut above = instance::above(own);
     above.push((format!("#{}", own.id), link::instance(own.id)));
     let title = format!("{title} of #{}", own.id);
     Ok(reply::page(Frame { title: &title, above, refresh: Refresh::Never }.around(console, body)))
 }
 
-pub(super) fn heading(title: &str, instance: &Instance, ledger: &Ledger<'_>) -> Markup {
+pub(super) fn heading(title: &str, instance: &JobInstance, ledger: &Ledger<'_>) -> Markup {
     html! {
         h1 { (title) }
         p { (parts::named(instance)) " " span.quiet { "· step " (parts::text(&ledger.visit().name)) } }

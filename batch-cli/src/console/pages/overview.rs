@@ -1,7 +1,9 @@
 //! The first page: what needs someone, what is at work, and how each job has been doing.
 
 use batch_core::{
-    BatchStatus, History, InstanceFilter, InstanceSummary, JobSummary, NodeKind, Result,
+    BatchStatus, NodeKind, Result,
+    report::{InstanceSummary, JobSummary},
+    store::{History, InstanceFilter},
 };
 use batch_io::Balance;
 use chrono::{NaiveDate, Utc};

@@ -1,6 +1,8 @@
 //! What several pages show alike.
 
-use batch_core::{BatchStatus, Counts, ErrorReport, Instance, InstanceSummary, Parameters};
+use batch_core::{
+    BatchStatus, Counts, ErrorReport, JobInstance, JobParameters, report::InstanceSummary,
+};
 use chrono::{DateTime, Utc};
 use maud::{Markup, html};
 
@@ -56,7 +58,7 @@ pub(super) fn badge(status: BatchStatus, exit_code: &str) -> Markup {
     html! { span.badge.(tone(status)) { (ending(status, exit_code)) } }
 }
 
-pub(super) fn parameters(parameters: &Parameters) -> Markup {
+pub(super) fn parameters(parameters: &JobParameters) -> Markup {
     html! {
         @for (name, value) in render::parameters(parameters) {
             span.parameter { span.quiet { (text(&name)) "=" } (clipped(&value, 200)) } " "
@@ -65,7 +67,7 @@ pub(super) fn parameters(parameters: &Parameters) -> Markup {
 }
 
 /// An instance's number, job and parameters, as a link.
-pub(super) fn named(instance: &Instance) -> Markup {
+pub(super) fn named(instance: &JobInstance) -> Markup {
     html! {
         a.name href=(link::instance(instance.id)) { "#" (instance.id) " " (text(&instance.job)) } " "
         (parameters(&instance.parameters))

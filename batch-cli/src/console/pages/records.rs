@@ -1,6 +1,8 @@
 //! What each step of an instance has done with its records.
 
-use batch_core::{BatchStatus, Counts, History, InstanceId, NodeKind, RejectGroup, Result, Visit};
+use batch_core::{
+    BatchStatus, Counts, InstanceId, NodeKind, Result, Visit, report::RejectGroup, store::History,
+};
 use batch_io::{Balance, Ledger, key_names};
 use chrono::{TimeDelta, Utc};
 use maud::{Markup, html};

@@ -1,6 +1,6 @@
 //! Why an instance stands as it does, what to type, and what can be done from here.
 
-use batch_core::{ActionKind, BatchStatus, ErrorReport, History, InstanceId, Result};
+use batch_core::{ActionKind, BatchStatus, ErrorReport, InstanceId, Result, store::History};
 use maud::{Markup, html};
 
 use super::parts;

@@ -1,6 +1,9 @@
 //! What became of one key: in one step, or in every run that wrote to a table.
 
-use batch_core::{Destination, Error, Fate, InstanceId, ManifestId};
+use batch_core::{
+    Error, InstanceId, ManifestId,
+    ledger::{Destination, Fate},
+};
 use batch_io::{
     Ledger, TraceOutcome, Traced, key_names, trace_back, trace_gaps, trace_key, traced_table,
 };

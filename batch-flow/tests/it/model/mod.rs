@@ -12,7 +12,8 @@ use std::{
 };
 
 use batch_core::{
-    BatchStatus, Execution, Instance, InstanceKey, Parameters, StoredManifest, Visit,
+    BatchStatus, InstanceKey, JobExecution, JobInstance, JobParameters, Visit,
+    ledger::StoredManifest,
 };
 use batch_flow::{
     BoxError, Context, Error, Event, Flow, Job, Launch, LaunchError, Launcher, Next, Report, Step,
@@ -155,15 +156,15 @@ fn story_by_thread(nodes: &[&Node], mut launched: Launched) -> String {
 
 #[derive(Debug, Default, PartialEq)]
 struct Stored {
-    instance: Option<Instance>,
-    executions: Vec<Execution>,
+    instance: Option<JobInstance>,
+    executions: Vec<JobExecution>,
     visits: Vec<Visit>,
     manifests: Vec<StoredManifest>,
 }
 
 fn stored(launcher: &Launcher, job: &Job) -> Stored {
     let history = launcher.repository();
-    let key = InstanceKey::of(job.name(), &Parameters::default());
+    let key = InstanceKey::of(job.name(), &JobParameters::default());
     let Some(instance) = history.latest(&key).unwrap() else { return Stored::default() };
     Stored {
         executions: history.executions(instance.id).unwrap(),
@@ -251,7 +252,7 @@ fn agrees_with_the_model(launcher: impl Fn() -> Launcher, cases: u32) {
                     assert_eq!(after.instance.map_or(0, |own| own.revision), model.revision);
                 }
                 Operation::Abandon => {
-                    let Some(Instance { id, .. }) = before.instance else { continue };
+                    let Some(JobInstance { id, .. }) = before.instance else { continue };
                     let abandoned = launcher.abandon(id, "why not", Some(&job), &Launch::default());
                     assert_eq!(abandoned.is_ok(), model.abandon());
                 }

@@ -2,7 +2,7 @@
 
 use std::fmt::Write;
 
-use batch_core::{ColumnType, Error, Result, nearest};
+use batch_core::{Error, Result, nearest, schema::ColumnType};
 use chrono::{Datelike, Months, NaiveDate, NaiveDateTime, TimeDelta, TimeZone, Timelike};
 use chrono_tz::Tz;
 

@@ -1,6 +1,6 @@
 //! Generated expressions must have the values that PostgreSQL gives them.
 
-use batch_core::ColumnType;
+use batch_core::schema::ColumnType;
 use batch_repository::TestDatabase;
 use fastrand::Rng;
 

@@ -1,7 +1,10 @@
 #[cfg(feature = "postgres")]
 mod against_postgres;
 
-use batch_core::{ColumnType, Field, ValueType};
+use batch_core::{
+    ValueType,
+    schema::{ColumnType, Field},
+};
 
 use super::*;
 use crate::{Row, fit, record::Grid};

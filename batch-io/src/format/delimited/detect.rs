@@ -2,7 +2,7 @@
 
 use std::io::Read;
 
-use batch_core::{Error, Result, Wants};
+use batch_core::{Error, Result, connector::Requirements};
 
 use super::{Dialect, sample::Sample, split::Padding};
 use crate::{
@@ -31,7 +31,7 @@ pub(in crate::format) fn detect(
     piece: &Piece,
     decoding: Decoding,
     options: &ReadOptions,
-    wants: &Wants,
+    requirements: &Requirements,
 ) -> Result<Layout> {
     let head = read_head(piece, &decoding)?;
     let text = marked::before_trailer(as_text(&head, 1, &decoding)?, options);
@@ -59,7 +59,7 @@ pub(in crate::format) fn detect(
             line,
             Dialect { quotes: options.quotes, ..Dialect::of(delimiter) },
         );
-        let header = header::locate(&sample.rows, options, wants);
+        let header = header::locate(&sample.rows, options, requirements);
         Reading { sample, header }
     });
     let mut reading = choose(readings.collect(), options)?;
@@ -79,12 +79,12 @@ pub(in crate::format) fn detect(
     reading.sample.dialect.padding =
         reading.sample.padding(text, reading.first_row(), reading.header.is_some());
     let row = reading.sample.rows.get(reading.first_row());
-    let names = header::names(row, reading.header.is_some(), options, wants)?;
+    let names = header::names(row, reading.header.is_some(), options, requirements)?;
     let records = &reading.sample.rows[if header.is_some() { below } else { 0 }..];
     Ok(Layout {
         decoding,
         preamble: text[..end].to_owned(),
-        watch: Some(Watch::new(header.and(row), records, options, wants)?),
+        watch: Some(Watch::new(header.and(row), records, options, requirements)?),
         notes: [reading.notes(options), notes].concat(),
         ..Layout::new(Syntax::Delimited(reading.sample.dialect), names)
     })

@@ -1,6 +1,6 @@
 //! The fields of all of a file's objects.
 
-use batch_core::{Error, Result, Wants};
+use batch_core::{Error, Result, connector::Requirements};
 
 use super::{
     Member, Objects, Pick,
@@ -17,7 +17,7 @@ use crate::{
 
 pub(super) struct Census<'a> {
     options: &'a ReadOptions,
-    wants: &'a Wants,
+    requirements: &'a Requirements,
     objects: Objects,
     /// Each pick's name, and whether any record has it.
     fields: Vec<(String, bool)>,
@@ -30,11 +30,11 @@ pub(super) struct Census<'a> {
 }
 
 impl<'a> Census<'a> {
-    pub(super) fn new(options: &'a ReadOptions, wants: &'a Wants) -> Self {
+    pub(super) fn new(options: &'a ReadOptions, requirements: &'a Requirements) -> Self {
         let is_chosen = !options.fields.is_empty();
         let mut census = Self {
             options,
-            wants,
+            requirements,
             objects: Objects { is_chosen, ..Objects::default() },
             fields: Vec::new(),
             asked: 0,
@@ -42,7 +42,7 @@ impl<'a> Census<'a> {
             first_fault: None,
             members: Vec::new(),
         };
-        let named = named_fields(options, wants);
+        let named = named_fields(options, requirements);
         let paths = named.filter(|name| !is_chosen && name.contains(['.', '[']));
         for name in options.fields.iter().chain(paths) {
             if census.fields.iter().any(|(known, _)| known == name) {
@@ -138,13 +138,14 @@ impl<'a> Census<'a> {
 
     pub(super) fn layout(mut self, syntax: fn(Objects) -> Syntax) -> Result<Layout> {
         if !self.has_records {
-            if let Some((line, fault)) = self.first_fault.filter(|_| self.wants.columns.is_empty())
+            if let Some((line, fault)) =
+                self.first_fault.filter(|_| self.requirements.columns.is_empty())
             {
                 return Err(Error::failed(format!(
                     "it has no valid record; on line {line}, {fault}"
                 )));
             }
-            let names = names_without_records(self.options, self.wants)?;
+            let names = names_without_records(self.options, self.requirements)?;
             let objects = Objects { width: names.len(), is_chosen: true, ..Objects::default() };
             return Ok(Layout::new(syntax(objects), names));
         }
@@ -171,7 +172,7 @@ impl<'a> Census<'a> {
                 .retain_mut(|pick| positions[pick.position].map(|at| pick.position = at).is_some());
             member.picks.iter().for_each(|pick| natives[pick.position].absorb(pick.native));
         }
-        let as_json = is_wanted_as_json(&names, self.options, self.wants);
+        let as_json = is_wanted_as_json(&names, self.options, self.requirements);
         for pick in self.objects.members.iter_mut().flat_map(|member| &mut member.picks) {
             pick.is_document = as_json[pick.position].unwrap_or(natives[pick.position].documents);
         }

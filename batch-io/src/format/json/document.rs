@@ -71,7 +71,7 @@ struct Walked {
 }
 
 pub(in crate::format) fn render(task: &Task<'_>, text: &mut dyn Read) -> Result<Rendering> {
-    let mut census = Census::new(task.options, task.wants);
+    let mut census = Census::new(task.options, task.requirements);
     let Walked { text, preamble, envelope, rows, offers, late, has_names_apart, has_records } =
         relay_records(
             |observe| walk(task, text, observe),

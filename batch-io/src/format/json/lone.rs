@@ -65,10 +65,10 @@ pub(super) fn refusal(task: &Task<'_>, object: &str) -> Option<Error> {
 
 /// Whether it has a plain value for the key, or without one for a column or an id, as a record has.
 fn has_known_value(task: &Task<'_>, object: &str) -> bool {
-    let key = asked_key(task.options, task.wants);
+    let key = asked_key(task.options, task.requirements);
     let mut known: Vec<_> = key.iter().map(String::as_str).collect();
     if known.is_empty() {
-        known.extend(task.wants.columns.iter().map(|column| &*column.name).chain(["id"]));
+        known.extend(task.requirements.columns.iter().map(|column| &*column.name).chain(["id"]));
     }
     let mut has_one = false;
     let _ = scan::each_member(object, |member, value| {

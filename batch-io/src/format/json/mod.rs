@@ -9,7 +9,7 @@ pub(super) mod scan;
 
 use std::{collections::BTreeMap, io::Read};
 
-use batch_core::{Error, Result, Wants};
+use batch_core::{Error, Result, connector::Requirements};
 use census::Census;
 pub(super) use document::render;
 pub(super) use rows::Rows;
@@ -136,11 +136,11 @@ pub(super) fn detect(
     piece: &Piece,
     decoding: Decoding,
     options: &ReadOptions,
-    wants: &Wants,
+    requirements: &Requirements,
     look: Look,
 ) -> Result<Layout> {
     let mut text = decoding.open(piece.open()?).map_err(unreadable)?;
-    let (mut census, mut bytes, mut line) = (Census::new(options, wants), Vec::new(), 1);
+    let (mut census, mut bytes, mut line) = (Census::new(options, requirements), Vec::new(), 1);
     let mut preamble = String::new();
     loop {
         let more = bytes.len().max(256 << 10);

@@ -69,12 +69,13 @@ impl RowCensus {
             Error::failed(format!("line {line}: the first array cannot be read: {fault}"))
         })?;
         let rows = [SampleRow { line, cells }];
-        let found = header::locate(&rows, task.options, task.wants);
+        let found = header::locate(&rows, task.options, task.requirements);
         header::judge(found, &rows, task.options)?;
         if is_header_guessed(task) && !is_all_text {
             return Err(header::may_be_a_record(line));
         }
-        let names = header::names(Some(&rows[0]), found.is_some(), task.options, task.wants)?;
+        let names =
+            header::names(Some(&rows[0]), found.is_some(), task.options, task.requirements)?;
         let natives = vec![Native::default(); names.len()];
         Ok(Self { names, natives, header: found.map(|_| first.to_owned()), first_line: line })
     }
@@ -95,7 +96,7 @@ impl RowCensus {
         if is_header_guessed(task) && has_names_apart {
             return Err(header::may_be_a_record(self.first_line));
         }
-        let as_json = is_wanted_as_json(&self.names, task.options, task.wants).into_iter();
+        let as_json = is_wanted_as_json(&self.names, task.options, task.requirements).into_iter();
         let documents = as_json.zip(&self.natives).map(|(is, own)| is.unwrap_or(own.documents));
         let syntax = Syntax::JsonRows(Rows { documents: documents.collect() });
         let header = self.header.filter(|_| task.options.header == Header::Detect);

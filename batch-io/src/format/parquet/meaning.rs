@@ -2,7 +2,7 @@
 
 use std::borrow::Cow;
 
-use batch_core::ColumnType;
+use batch_core::schema::ColumnType;
 use parquet::{
     basic::{ConvertedType, LogicalType, TimeUnit, Type as Physical},
     schema::types::ColumnDescriptor,

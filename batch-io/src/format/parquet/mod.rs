@@ -8,7 +8,10 @@ mod write;
 
 use std::{fs::File, sync::mpsc::Receiver};
 
-use batch_core::{ColumnType, Error, Field, Result};
+use batch_core::{
+    Error, Result,
+    schema::{ColumnType, Field},
+};
 use column::Column;
 use meaning::Meaning;
 use nested::Node;

@@ -6,7 +6,10 @@ use std::{
     sync::{Arc, mpsc::Receiver},
 };
 
-use batch_core::{ColumnType, Error, Field, Result};
+use batch_core::{
+    Error, Result,
+    schema::{ColumnType, Field},
+};
 use bytes::Bytes;
 use parquet::{
     basic::{Compression, LogicalType, Repetition, TimeUnit, Type as Physical},

@@ -1,6 +1,6 @@
 //! Which sheet of a workbook is read.
 
-use batch_core::{Error, Result, Wants};
+use batch_core::{Error, Result, connector::Requirements};
 use calamine::{DataRef, Reader, SheetType, SheetVisible};
 
 use super::read::{Workbook, damaged};
@@ -21,11 +21,14 @@ pub(super) fn named(workbook: &Workbook, wanted: &str) -> Result<String> {
 }
 
 /// The first visible sheet that has anything in it, and a note on the others.
-pub(super) fn first(workbook: &mut Workbook, wants: &Wants) -> Result<(String, Vec<String>)> {
+pub(super) fn first(
+    workbook: &mut Workbook,
+    requirements: &Requirements,
+) -> Result<(String, Vec<String>)> {
     let (sheets, mut filled) = (workbook.sheets_metadata().to_vec(), Vec::new());
     for sheet in &sheets {
         if sheet.typ == SheetType::WorkSheet && sheet.visible == SheetVisible::Visible {
-            let is_cover = is_cover(workbook, &sheet.name, wants)?;
+            let is_cover = is_cover(workbook, &sheet.name, requirements)?;
             filled.extend(is_cover.map(|is_cover| (sheet.name.as_str(), is_cover)));
         }
     }
@@ -43,7 +46,11 @@ pub(super) fn first(workbook: &mut Workbook, wants: &Wants) -> Result<(String, V
 }
 
 /// Whether a sheet has only a few lines of text in one column. Nothing, if it is empty.
-fn is_cover(workbook: &mut Workbook, sheet: &str, wants: &Wants) -> Result<Option<bool>> {
+fn is_cover(
+    workbook: &mut Workbook,
+    sheet: &str,
+    requirements: &Requirements,
+) -> Result<Option<bool>> {
     let mut cells = workbook.worksheet_cells_reader(sheet).map_err(damaged)?;
     let (mut count, mut only_column) = (0, None);
     while let Some(cell) = cells.next_cell().map_err(damaged)? {
@@ -53,7 +60,8 @@ fn is_cover(workbook: &mut Workbook, sheet: &str, wants: &Wants) -> Result<Optio
             DataRef::SharedString(text) => text,
             _ => return Ok(Some(false)),
         };
-        let mut wanted = wants.key.iter().chain(wants.columns.iter().map(|column| &column.name));
+        let mut wanted =
+            requirements.key.iter().chain(requirements.columns.iter().map(|column| &column.name));
         let column = cell.get_position().1;
         count += 1;
         if *only_column.get_or_insert(column) != column

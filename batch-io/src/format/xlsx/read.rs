@@ -2,7 +2,7 @@
 
 use std::{collections::VecDeque, fs::File, io::BufReader};
 
-use batch_core::{ColumnType, Error, Result};
+use batch_core::{Error, Result, schema::ColumnType};
 use calamine::{DataRef, Reader, Xlsx};
 use chrono::NaiveDate;
 
@@ -96,7 +96,7 @@ pub(in crate::format) fn render(task: &Task<'_>, file: File) -> Result<Rendering
     let mut workbook = Workbook::new(BufReader::new(file)).map_err(damaged)?;
     let (name, notes) = match &task.options.sheet {
         Some(wanted) => (choose::named(&workbook, wanted)?, Vec::new()),
-        None => choose::first(&mut workbook, task.wants)?,
+        None => choose::first(&mut workbook, task.requirements)?,
     };
     let epoch = epoch(workbook.has_1904_epoch(), results);
     let mut formats = NumberFormats::of(&mut workbook, &name, task)?;
@@ -269,13 +269,13 @@ impl Rows<'_> {
                 self.sample_from
             )));
         }
-        let found = header::locate(&sample, options, task.wants);
+        let found = header::locate(&sample, options, task.requirements);
         let line = found.map_or(0, |found| sample[found.row].line);
         notes.extend(self.check_formulas(line.max(1))?);
         notes.extend(header::judge(found, &sample, options)?);
         let columns = self.columns_from(line.max(1));
         let row = self.sample_row(&self.sample[found.map_or(0, |found| found.row)], &columns);
-        let mut names = header::names(Some(&row), found.is_some(), options, task.wants)?;
+        let mut names = header::names(Some(&row), found.is_some(), options, task.requirements)?;
         names.resize(names.len().max(columns.len()), String::new());
         let head = String::from_utf8_lossy(&self.head);
         let preamble: String = head.split_inclusive('\n').take(line as usize).collect();
@@ -283,7 +283,7 @@ impl Rows<'_> {
         let layout = Layout::new(Syntax::Sheet(sheet), names);
         let records = self.sample.iter().filter(|(own, _)| *own > line);
         let records: Vec<_> = records.map(|row| self.sample_row(row, &columns)).collect();
-        let watch = Watch::new(found.map(|_| &row), &records, options, task.wants)?;
+        let watch = Watch::new(found.map(|_| &row), &records, options, task.requirements)?;
         // Units below the header are no reason for a column of numbers to stay text.
         let above = records[..watch.leading_strays(&records)].last().map_or(line, |row| row.line);
         let native = |column: &Use| Native {

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, HashMap, HashSet};
 
-use batch_core::{Error, Result, Wants};
+use batch_core::{Error, Result, connector::Requirements};
 
 use super::{
     Elements, Part, STEP, Slot, name_of, prefix,
@@ -21,7 +21,7 @@ use crate::{
 
 pub(super) struct Census<'a> {
     options: &'a ReadOptions,
-    wants: &'a Wants,
+    requirements: &'a Requirements,
     paths: HashMap<String, Seen>,
     /// The names that may be paths, and whether any record has something there.
     asked: Vec<(&'a String, bool)>,
@@ -53,15 +53,15 @@ struct Seen {
 }
 
 impl<'a> Census<'a> {
-    pub(super) fn new(options: &'a ReadOptions, wants: &'a Wants) -> Self {
-        let named = named_fields(options, wants);
+    pub(super) fn new(options: &'a ReadOptions, requirements: &'a Requirements) -> Self {
+        let named = named_fields(options, requirements);
         let mut asked = Vec::new();
         for name in options.fields.iter().chain(named.filter(|name| name.contains('['))) {
             asked.extend((!asked.contains(&(name, false))).then_some((name, false)));
         }
         Self {
             options,
-            wants,
+            requirements,
             paths: HashMap::new(),
             asked,
             records: 0,
@@ -127,7 +127,7 @@ impl<'a> Census<'a> {
 
     /// What was seen at each path once prefixes are resolved, in order, and the paths that it was.
     fn resolved(&self) -> Vec<(String, Seen, Vec<&String>)> {
-        let named = self.options.fields.iter().chain(named_fields(self.options, self.wants));
+        let named = self.options.fields.iter().chain(named_fields(self.options, self.requirements));
         // A file that lacks the sibling still gives the column that others gave.
         let asked: HashSet<_> = named.flat_map(|name| name.split('/')).map(loose).collect();
         let keeps = |name: &str| self.ambiguous.contains(name) || asked.contains(&loose(name));
@@ -153,7 +153,7 @@ impl<'a> Census<'a> {
         let name =
             |path: &str| if path.is_empty() { self.record_name.clone() } else { name_of(path) };
         let names: Vec<_> = resolved.iter().map(|(path, ..)| name(path)).collect();
-        let as_json = is_wanted_as_json(&names, self.options, self.wants);
+        let as_json = is_wanted_as_json(&names, self.options, self.requirements);
         let (mut found, mut lists) = (Vec::new(), Vec::<String>::new());
         for (((path, seen, paths), name), as_json) in resolved.into_iter().zip(names).zip(as_json) {
             // A file that repeats nothing still gives the array that its column had from others.
@@ -204,7 +204,7 @@ impl<'a> Census<'a> {
             );
         }
         if names.is_empty() {
-            names = names_without_records(self.options, self.wants)?;
+            names = names_without_records(self.options, self.requirements)?;
         }
         let elements = Elements { fields, picks, width: names.len() };
         Ok(Layout { natives, notes, ..Layout::new(Syntax::Xml(elements), names) })

@@ -76,7 +76,8 @@ pub(in crate::format) fn render(task: &Task<'_>, text: &mut dyn Read) -> Result<
         has_unlike_children: false,
         repeated: None,
     };
-    let (mut extract, mut census) = (Extract::new(task.cx)?, Census::new(task.options, task.wants));
+    let (mut extract, mut census) =
+        (Extract::new(task.cx)?, Census::new(task.options, task.requirements));
     relay_records(
         |observe| find_records(task, text, &mut walker, &mut extract, observe),
         |record, line| census.observe(record, line),

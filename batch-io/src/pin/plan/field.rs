@@ -1,6 +1,9 @@
 //! One field, and the type that it gets.
 
-use batch_core::{Column, ColumnType, Typing, Use};
+use batch_core::{
+    connector::Use,
+    schema::{Column, ColumnType, Typing},
+};
 
 use crate::{
     format::Native,

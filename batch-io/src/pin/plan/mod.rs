@@ -4,7 +4,11 @@ mod field;
 mod naming;
 mod profile;
 
-use batch_core::{ColumnType, Error, Result, Use, Wants};
+use batch_core::{
+    Error, Result,
+    connector::{Requirements, Use},
+    schema::ColumnType,
+};
 use field::{PlannedField, has_numbers, has_spellings};
 use naming::{as_last_time, distinct_names, positions};
 pub(crate) use profile::FieldProfile;
@@ -42,13 +46,14 @@ impl Plan {
     pub(super) fn new(
         pieces: &[Piece],
         options: &ReadOptions,
-        wants: &Wants,
+        requirements: &Requirements,
         precedent: Option<&Schema>,
         look: Look,
     ) -> Result<Self> {
         let declared = Spelling::declared(options)?;
         let detect = |piece: &Piece| {
-            Layout::detect(piece, options, wants, look).map_err(|error| error.at(&piece.path))
+            Layout::detect(piece, options, requirements, look)
+                .map_err(|error| error.at(&piece.path))
         };
         let shares = pieces.chunks(pieces.len().div_ceil(workers::count(pieces)).max(1));
         let tasks = shares.map(|share| || share.iter().map(detect).collect::<Result<Vec<_>>>());
@@ -61,11 +66,12 @@ impl Plan {
                 Error::failed(format!("it has more than {MAX_FIELDS} fields")).at(&pieces[0].path)
             );
         }
-        let own_names = distinct_names(&first.names, wants);
+        let own_names = distinct_names(&first.names, requirements);
         let own_names: Vec<_> = own_names.iter().map(String::as_str).collect();
-        let distinct = as_last_time(&own_names, &wants.columns)?;
+        let distinct = as_last_time(&own_names, &requirements.columns)?;
         let names: Vec<_> = distinct.iter().map(String::as_str).collect();
-        let columns: Vec<_> = wants.columns.iter().map(|column| column.name.as_str()).collect();
+        let columns: Vec<_> =
+            requirements.columns.iter().map(|column| column.name.as_str()).collect();
         let mut fields: Vec<_> = (names::pair(&names, &columns)?.into_iter().enumerate())
             .map(|(at, column)| PlannedField {
                 name: distinct[at].clone(),
@@ -82,8 +88,8 @@ impl Plan {
                     values: first.kinds.get(at).is_some_and(|kind| has_spellings(*kind)),
                     ..Native::default()
                 },
-                column: column.map(|column| wants.columns[column].clone()),
-                used: Use::of(&wants.uses, |name| {
+                column: column.map(|column| requirements.columns[column].clone()),
+                used: Use::of(&requirements.uses, |name| {
                     names::loose(name) == names::loose(&distinct[at])
                 }),
                 precedent: precedent
@@ -124,14 +130,14 @@ impl Plan {
                 }
             }
         }
-        let asked = if options.key.is_empty() { &wants.key } else { &options.key };
+        let asked = if options.key.is_empty() { &requirements.key } else { &options.key };
         let is_key_implied =
-            asked.is_empty() || (wants.key.is_empty() && *asked == first.unique_key);
+            asked.is_empty() || (requirements.key.is_empty() && *asked == first.unique_key);
         let key = if is_key_implied { &first.unique_key } else { asked };
         let key = key.iter().map(|name| find("the key", name)).collect::<Result<_>>()?;
         let parts = layouts.into_iter().zip(pieces).map(|(layout, piece)| {
-            let positions =
-                positions(&own_names, &layout, wants).map_err(|error| error.at(&piece.path))?;
+            let positions = positions(&own_names, &layout, requirements)
+                .map_err(|error| error.at(&piece.path))?;
             Ok(PartDetail { layout: layout.into(), positions, bytes: 0 })
         });
         let parts: Vec<_> = parts.collect::<Result<_>>()?;

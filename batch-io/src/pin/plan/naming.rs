@@ -2,7 +2,7 @@
 
 use std::collections::{HashMap, HashSet};
 
-use batch_core::{Column, Error, Result, Wants};
+use batch_core::{Error, Result, connector::Requirements, schema::Column};
 
 use crate::{
     format::{Layout, UnknownField},
@@ -11,8 +11,9 @@ use crate::{
 
 /// Gives empty and repeated headers names of their own, the same each time. Names that differ only
 /// in case count as repeated, as they do in SQLite, unless the target has both.
-pub(super) fn distinct_names(headers: &[String], wants: &Wants) -> Vec<String> {
-    let columns: HashSet<_> = wants.columns.iter().map(|column| column.name.as_str()).collect();
+pub(super) fn distinct_names(headers: &[String], requirements: &Requirements) -> Vec<String> {
+    let columns: HashSet<_> =
+        requirements.columns.iter().map(|column| column.name.as_str()).collect();
     let reserved: HashSet<_> = headers.iter().map(|header| header.to_ascii_lowercase()).collect();
     let (mut exact, mut folded) = (HashSet::new(), HashSet::new());
     let mut unused_numbers = HashMap::new();
@@ -74,8 +75,12 @@ pub(super) fn as_last_time(fields: &[&str], columns: &[Column]) -> Result<Vec<St
 }
 
 /// Where a file has each of the first file's fields. It must have the same ones, in any order.
-pub(super) fn positions(wanted: &[&str], layout: &Layout, wants: &Wants) -> Result<Vec<usize>> {
-    let own = distinct_names(&layout.names, wants);
+pub(super) fn positions(
+    wanted: &[&str],
+    layout: &Layout,
+    requirements: &Requirements,
+) -> Result<Vec<usize>> {
+    let own = distinct_names(&layout.names, requirements);
     let own: Vec<_> = own.iter().map(String::as_str).collect();
     let positions: Option<Vec<_>> = names::pair(wanted, &own)?.into_iter().collect();
     positions.filter(|_| own.len() == wanted.len()).ok_or_else(|| {

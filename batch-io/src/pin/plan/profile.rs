@@ -1,6 +1,10 @@
 //! Comparing an input's fields with the profile of their table, and what they add to it.
 
-use batch_core::{Column, ColumnType, Convention, Error, Manifest, Result, Typing};
+use batch_core::{
+    Error, Result,
+    ledger::Manifest,
+    schema::{Column, ColumnType, Convention, Typing},
+};
 use serde::{Deserialize, Serialize};
 
 use super::{

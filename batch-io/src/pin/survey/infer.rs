@@ -1,6 +1,6 @@
 //! The type that holds a column's cells.
 
-use batch_core::{ColumnType, Use};
+use batch_core::{connector::Use, schema::ColumnType};
 
 use super::Survey;
 use crate::pin::{

@@ -2,7 +2,7 @@
 
 use std::cell::RefCell;
 
-use batch_core::ColumnType;
+use batch_core::schema::ColumnType;
 use serde::{
     Deserializer,
     de::{self, DeserializeSeed, IntoDeserializer, Visitor, value::MapAccessDeserializer},

@@ -2,7 +2,7 @@
 
 use std::any::type_name;
 
-use batch_core::ColumnType;
+use batch_core::schema::ColumnType;
 use serde::{
     Deserializer,
     de::{self, IntoDeserializer, Visitor},

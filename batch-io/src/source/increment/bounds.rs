@@ -2,7 +2,7 @@
 
 use std::{cmp::Ordering, collections::BTreeSet};
 
-use batch_core::{Manifest, Result};
+use batch_core::{Result, ledger::Manifest};
 use serde::{Deserialize, Serialize};
 
 use super::level::Level;

@@ -3,8 +3,8 @@
 use std::collections::BTreeSet;
 
 use batch_core::{
-    BatchStatus, Context, Error, InstanceFilter, InstanceId, LinkKind, Refusal, Result,
-    TargetState, Visit,
+    BatchStatus, Context, Error, InstanceId, LinkKind, Refusal, Result, Visit,
+    connector::TargetState, store::InstanceFilter,
 };
 use chrono::{DateTime, TimeDelta, Utc};
 

@@ -2,7 +2,7 @@
 
 use std::{cmp::Ordering, fmt, time::Duration};
 
-use batch_core::{ColumnType, Error, Result};
+use batch_core::{Error, Result, schema::ColumnType};
 use serde::{Deserialize, Serialize};
 
 use crate::{

@@ -13,7 +13,10 @@ mod scan;
 use std::time::Duration;
 
 use batch_core::{
-    ColumnType, Context, Destination, Error, Field, Manifest, Result, TargetState, Wants,
+    Context, Error, Result,
+    connector::{Requirements, TargetState},
+    ledger::{Destination, Manifest},
+    schema::{ColumnType, Field},
 };
 use batch_repository::{Backend, Connection, Database};
 use bounds::{Bounds, Extent, Route};
@@ -99,14 +102,14 @@ impl Increment {
         connection: &mut Connection,
         origin: &Origin<'_>,
         rule: &Incremental,
-        wants: &Wants,
+        requirements: &Requirements,
     ) -> Result<Self> {
-        let receiver = receiver(rule, wants)?;
+        let receiver = receiver(rule, requirements)?;
         let (_, field) = rising_field(connection, origin, &rule.column)?;
         if !receiver.takes_repeats {
             check_no_ties(origin, &field)?;
         }
-        let (series, route) = (series(origin, rule, wants), route(origin, wants));
+        let (series, route) = (series(origin, rule, requirements), route(origin, requirements));
         let start = Start::find(cx, &series, &route, receiver)?;
         // A correction must not stand in for a read that has to begin at the first row.
         if let Some(corrected) = Read::corrected(cx, &series)?
@@ -202,13 +205,13 @@ impl Increment {
     }
 }
 
-fn receiver(rule: &Incremental, wants: &Wants) -> Result<Receiver> {
-    let (has_key, overlaps) = (!wants.key.is_empty(), !rule.overlap.is_zero());
-    if overlaps && !has_key && matches!(wants.destination, Some(Destination::Table { .. })) {
+fn receiver(rule: &Incremental, requirements: &Requirements) -> Result<Receiver> {
+    let (has_key, overlaps) = (!requirements.key.is_empty(), !rule.overlap.is_zero());
+    if overlaps && !has_key && matches!(requirements.destination, Some(Destination::Table { .. })) {
         let message = "an overlap reads rows again, which without a key would be added twice";
         return Err(Error::invalid(message).with_hint("give the target a key"));
     }
-    Ok(Receiver { takes_repeats: has_key || overlaps, table: wants.table_state })
+    Ok(Receiver { takes_repeats: has_key || overlaps, table: requirements.table_state })
 }
 
 /// Refuses a column in which two rows can have the same value. The catalogue does not know that of
@@ -226,21 +229,21 @@ fn check_no_ties(origin: &Origin<'_>, field: &Field) -> Result<()> {
 }
 
 /// Names the reads that follow one another. Stored bounds are found by it, so its text is fixed.
-fn series(origin: &Origin<'_>, rule: &Incremental, wants: &Wants) -> String {
+fn series(origin: &Origin<'_>, rule: &Incremental, requirements: &Requirements) -> String {
     let (location, values) = (origin.database.location(), &origin.statement.values);
-    let (name, column, target) = (origin.name, &rule.column, target_table(wants));
+    let (name, column, target) = (origin.name, &rule.column, target_table(requirements));
     hex::encode(Sha256::digest(format!("{location} {name} {values:?}\n{column}\n{target}")))
 }
 
-fn route(origin: &Origin<'_>, wants: &Wants) -> Route {
+fn route(origin: &Origin<'_>, requirements: &Requirements) -> Route {
     let (location, values) = (origin.database.location(), &origin.statement.values);
-    let digest = Sha256::digest(format!("{location} {values:?}\n{}", target_table(wants)));
+    let digest = Sha256::digest(format!("{location} {values:?}\n{}", target_table(requirements)));
     Route { digest: hex::encode(digest), table: origin.table.map(|table| table.name.to_string()) }
 }
 
 /// Stored digests hold this text, so it is fixed.
-fn target_table(wants: &Wants) -> String {
-    match &wants.destination {
+fn target_table(requirements: &Requirements) -> String {
+    match &requirements.destination {
         Some(Destination::Table { database, name, .. }) => {
             format!("Some(Table {{ database: {database:?}, name: {name:?} }})")
         }

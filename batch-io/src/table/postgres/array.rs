@@ -1,6 +1,6 @@
 //! JSON arrays in PostgreSQL's spelling.
 
-use batch_core::ColumnType;
+use batch_core::schema::ColumnType;
 use serde_json::value::RawValue;
 
 use super::shape::Shape;

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use batch_core::{ColumnType, Error, Result};
+use batch_core::{Error, Result, schema::ColumnType};
 use batch_repository::Connection;
 use serde::{Deserialize, de::DeserializeOwned};
 

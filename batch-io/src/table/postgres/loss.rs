@@ -1,6 +1,6 @@
 //! What the server would drop from a scalar value that it reads, or assume about it, without saying so.
 
-use batch_core::ColumnType;
+use batch_core::schema::ColumnType;
 
 use super::{
     shape::Scalar,

@@ -13,7 +13,10 @@ mod store;
 mod types;
 mod wire;
 
-use batch_core::{ColumnType, Error, Field, Result};
+use batch_core::{
+    Error, Result,
+    schema::{ColumnType, Field},
+};
 use batch_repository::{Connection, database_error};
 use diesel::pg::PgRowByRowLoadingMode;
 

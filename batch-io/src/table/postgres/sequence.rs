@@ -1,6 +1,6 @@
 //! Keeping the sequences of serial and identity columns ahead of the values that are loaded.
 
-use batch_core::{ColumnType, Result};
+use batch_core::{Result, schema::ColumnType};
 use batch_repository::{Connection, database_error};
 use diesel::connection::SimpleConnection;
 use serde::Deserialize;

@@ -1,6 +1,6 @@
 //! How a type is made of other types, and which scalar values a literal of that type holds.
 
-use batch_core::{ColumnType, Result};
+use batch_core::{Result, schema::ColumnType};
 use batch_repository::{Connection, database_error};
 use diesel::connection::SimpleConnection;
 use serde::Deserialize;

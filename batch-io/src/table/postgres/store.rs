@@ -2,7 +2,7 @@
 
 use std::{collections::HashMap, convert::Infallible};
 
-use batch_core::{ColumnType, Error, Result};
+use batch_core::{Error, Result, schema::ColumnType};
 use batch_repository::{Connection, database_error};
 use diesel::{
     RunQueryDsl,

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use batch_core::{ColumnType, Fold};
+use batch_core::schema::{ColumnType, Fold};
 use serde::Deserialize;
 
 use super::{

@@ -1,6 +1,6 @@
 //! Values in PostgreSQL's binary formats.
 
-use batch_core::{ColumnType, Error, Result};
+use batch_core::{Error, Result, schema::ColumnType};
 
 use super::numeric;
 use crate::{

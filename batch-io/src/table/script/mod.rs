@@ -6,8 +6,9 @@ mod shell;
 use std::time::Instant;
 
 use batch_core::{
-    Commit, Completion, Context, Error, ExecutionContext, Landed, Lease, Outcome, Progress, Result,
-    Slot, Task, Turn,
+    Context, Error, ExecutionContext, Result, Task,
+    connector::Outcome,
+    store::{Commit, Completion, Landed, Lease, Progress, Slot, Turn},
 };
 use batch_repository::{Backend, Connection, Database, UserSql};
 use sqlparser::{

@@ -1,6 +1,9 @@
 //! Reading SQLite's catalogue.
 
-use batch_core::{ColumnType, Fold, Result};
+use batch_core::{
+    Result,
+    schema::{ColumnType, Fold},
+};
 use batch_repository::{Backend, Connection};
 
 use super::types;

@@ -3,7 +3,7 @@
 //! SQLite takes one moment in two spellings for two keys, and likewise 7 and '7' in a column without
 //! a type. A load would not find such a row, and would add a second one.
 
-use batch_core::{ColumnType, Error, Refusal, Result};
+use batch_core::{Error, Refusal, Result, schema::ColumnType};
 use batch_repository::Database;
 
 use super::{Sqlite, types::is_untyped};

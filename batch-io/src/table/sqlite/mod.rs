@@ -8,7 +8,7 @@ mod store;
 mod types;
 mod widen;
 
-use batch_core::{Error, Field, Result};
+use batch_core::{Error, Result, schema::Field};
 use batch_repository::{Connection, Database};
 
 pub(super) use self::quoted_names::check_quoted_names;

@@ -1,7 +1,7 @@
 //! Reading and writing rows in SQLite. The transaction holds the file's only write lock, so what a
 //! lookup has seen stays true, and rows need no versions.
 
-use batch_core::{Error, Fold, Result};
+use batch_core::{Error, Result, schema::Fold};
 use batch_repository::Connection;
 
 use super::{Sqlite, raw::Session};

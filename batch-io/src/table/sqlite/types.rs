@@ -1,6 +1,6 @@
 //! Declared types, which SQLite does not enforce, and what its affinities do to a value.
 
-use batch_core::ColumnType;
+use batch_core::schema::ColumnType;
 
 use crate::table::schema::{Handling, TableColumn};
 

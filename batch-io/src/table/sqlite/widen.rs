@@ -1,6 +1,6 @@
 //! Widening columns in SQLite, which can change a type only by making the table anew.
 
-use batch_core::{ColumnType, Error, Refusal, Result};
+use batch_core::{Error, Refusal, Result, schema::ColumnType};
 use batch_repository::Connection;
 
 use super::Sqlite;

@@ -5,7 +5,7 @@ use std::{
     time::Duration,
 };
 
-use batch_core::{InstanceId, Orphans, Restored};
+use batch_core::{InstanceId, connector::Orphans, ledger::Restored};
 use batch_flow::testing::launch_and_crash;
 
 use super::*;

@@ -9,8 +9,13 @@ use std::{
 };
 
 use batch_core::{
-    Chunk, Commit, Context, Error, Field, Landed, Lease, Manifest, Opening, Outcome, Pinned,
-    Progress, Result, Sink, Slot, Spread, Staged, Target, TargetState, Turn, Wants,
+    Context, Error, Result, Target,
+    connector::{
+        Chunk, Opening, Outcome, Parallelism, Pinned, Requirements, Sink, Staged, TargetState,
+    },
+    ledger::Manifest,
+    schema::Field,
+    store::{Commit, Landed, Lease, Progress, Slot, Turn},
 };
 use proptest::{
     prelude::*,
@@ -63,8 +68,8 @@ impl Schedule {
 struct Crashing<T>(T, Schedule);
 
 impl Target<Row> for Crashing<TableTarget> {
-    fn wants(&self, cx: &Context) -> Result<Wants> {
-        Target::<Row>::wants(&self.0, cx)
+    fn requirements(&self, cx: &Context) -> Result<Requirements> {
+        Target::<Row>::requirements(&self.0, cx)
     }
 
     fn state(&self, cx: &Context) -> Result<TargetState> {
@@ -75,7 +80,7 @@ impl Target<Row> for Crashing<TableTarget> {
         Target::<Row>::review(&self.0, cx, pinned, fields)
     }
 
-    fn spread(&self, cx: &Context, manifest: &Manifest) -> Result<Spread> {
+    fn spread(&self, cx: &Context, manifest: &Manifest) -> Result<Parallelism> {
         Target::<Row>::spread(&self.0, cx, manifest)
     }
 

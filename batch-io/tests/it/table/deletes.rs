@@ -1,6 +1,6 @@
 //! Missing rows, and the orphans of a correction.
 
-use batch_core::Orphans;
+use batch_core::connector::Orphans;
 
 use super::*;
 

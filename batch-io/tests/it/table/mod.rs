@@ -16,7 +16,10 @@ mod upsert;
 
 use std::{cell::Cell, path::PathBuf};
 
-use batch_core::{ChangeFilter, Counts, History, InstanceFilter, Limit, VisitId};
+use batch_core::{
+    Counts, Limit, VisitId,
+    store::{ChangeFilter, History, InstanceFilter},
+};
 use batch_flow::{Job, Launch, LaunchError, Launcher, Report, Step};
 use batch_io::{Csv, Row, TableTarget, Tables};
 use batch_repository::{Backend, Database, TestDatabase};

@@ -6,7 +6,7 @@ mod vacuum;
 
 use std::{collections::HashSet, thread, time::Duration};
 
-use batch_core::{BatchStatus, LinkKind, Purge, Result};
+use batch_core::{BatchStatus, LinkKind, Result, store::Purge};
 use diesel::prelude::*;
 
 use crate::{

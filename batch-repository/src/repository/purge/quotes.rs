@@ -2,7 +2,11 @@
 
 use std::collections::{HashMap, hash_map::Entry};
 
-use batch_core::{Completion, ErrorReport, ExecutionContext, Manifest, Part};
+use batch_core::{
+    ErrorReport, ExecutionContext,
+    ledger::{Manifest, Part},
+    store::Completion,
+};
 use diesel::{connection::SimpleConnection, prelude::*};
 
 use super::listed;

@@ -1,7 +1,10 @@
 //! What a mapping asks of its source.
 
 use batch_core::{
-    Column, ColumnProfile, Context, Field, Newer, Options, Result, Typing, Use, Wants,
+    Context, Result,
+    connector::{Newer, Requirements, Use},
+    ledger::Options,
+    schema::{Column, ColumnProfile, Field, Typing},
 };
 
 use super::{Mapping, program::Program};
@@ -13,7 +16,7 @@ use crate::{
 };
 
 /// Turns what the target wants of the mapped records into what is wanted of the source's.
-pub(super) fn before(mapping: &Mapping, cx: &Context, after: Wants) -> Result<Wants> {
+pub(super) fn before(mapping: &Mapping, cx: &Context, after: Requirements) -> Result<Requirements> {
     let values = Values::so_far(cx);
     let mut scope = Scope::new(&values, Fields::Some(&[]));
     let program =
@@ -81,7 +84,7 @@ pub(super) fn before(mapping: &Mapping, cx: &Context, after: Wants) -> Result<Wa
         Newer::Field(name) => field_of(name).map_or(Newer::Computed, Newer::Field),
         Newer::Computed => Newer::Computed,
     });
-    Ok(Wants { key, columns, newer, options, uses: scope.uses, ..after })
+    Ok(Requirements { key, columns, newer, options, uses: scope.uses, ..after })
 }
 
 /// The names under which a field reaches the target as it is, by the options that a step has pinned.

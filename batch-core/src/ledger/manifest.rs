@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use chrono::{DateTime, Utc};
 use serde::{Deserialize, Serialize};
 
-use crate::{ExecutionContext, Field, InstanceId, ManifestId, VisitId};
+use crate::{ExecutionContext, InstanceId, ManifestId, VisitId, schema::Field};
 
 /// Options by name, as the user gave them. A restart with different ones is refused.
 pub type Options = BTreeMap<String, String>;

@@ -5,10 +5,11 @@ use std::time::Duration;
 use chrono::{DateTime, Utc};
 
 use crate::{
-    Action, BatchStatus, Commit, Crew, ErrorReport, Execution, ExecutionContext, ExitStatus,
-    History, Instance, InstanceId, InstanceKey, KeyBlock, Lease, Link, Manifest, ManifestId,
-    NodeKind, Owner, Parameters, Part, Place, Progress, Reject, Result, Slot, StepExecutionId,
-    Stream, VisitId,
+    Action, BatchStatus, ErrorReport, ExecutionContext, ExitStatus, InstanceId, InstanceKey,
+    JobExecution, JobInstance, JobParameters, Link, ManifestId, NodeKind, Owner, Place, Result,
+    StepExecutionId, VisitId,
+    ledger::{KeyBlock, Manifest, Part, Reject},
+    store::{Commit, History, Lease, PartitionQueue, Progress, Slot, Stream},
 };
 
 /// Keeps instances, and lets one process at a time work on each.
@@ -20,7 +21,7 @@ use crate::{
 ///
 /// After a transient error a call may be made again with the same arguments: if the first one took
 /// effect, the second gives the same answer and changes nothing. Times are kept to the microsecond.
-pub trait JobRepository: History + Crew {
+pub trait JobRepository: History + PartitionQueue {
     /// Adds an execution, and its instance if that is new. Gives nothing if another process has
     /// moved first: the revision exists, or the instance is not as the claim saw it, or a later
     /// revision has been created.
@@ -28,13 +29,13 @@ pub trait JobRepository: History + Crew {
 
     /// Watches an open execution until its lease is renewed, runs out, or is given up, or its owner
     /// is provably dead.
-    fn watch(&self, execution: &Execution) -> Result<Liveness>;
+    fn watch(&self, execution: &JobExecution) -> Result<Liveness>;
 
     /// Raises the term and closes the execution and its open steps as `FAILED` (`LOST`), unless it is
     /// closed already. On return, nothing of the old term can still commit to this database.
     ///
     /// Refuses as running if a paused owner holds a lock that cannot be taken from it.
-    fn close_lost(&self, execution: &Execution) -> Result<()>;
+    fn close_lost(&self, execution: &JobExecution) -> Result<()>;
 
     /// Closes the lease's execution, and any step of it that is still open.
     fn end_execution(&self, lease: &Lease, end: &ExecutionEnd, at: DateTime<Utc>) -> Result<()>;
@@ -83,10 +84,10 @@ pub trait JobRepository: History + Crew {
     fn record_action(&self, instance: InstanceId, action: &Action) -> Result<()>;
 
     /// Asks the owner of an open execution to stop.
-    fn request_stop(&self, execution: &Execution) -> Result<()>;
+    fn request_stop(&self, execution: &JobExecution) -> Result<()>;
 
     /// Closes an instance for good. False if it is no longer as `seen`, or has an open execution.
-    fn abandon(&self, seen: &Instance, reason: &str) -> Result<bool>;
+    fn abandon(&self, seen: &JobInstance, reason: &str) -> Result<bool>;
 
     /// Drops the keys, fates, rejects and changes of instances that are complete, abandoned or
     /// replaced by a later revision, and says of how many. Also erases their messages, checkpoints
@@ -105,7 +106,7 @@ pub struct Claim<'a> {
     /// Drawn at random for each launch, so that a claim that is made again is known as the same.
     pub token: u64,
     /// All parameters. Secrets are not stored.
-    pub parameters: &'a Parameters,
+    pub parameters: &'a JobParameters,
     /// The digest of the job's definition.
     pub definition: &'a str,
     /// What the launcher needs to make the same launch again.
@@ -128,12 +129,12 @@ pub enum Claimant<'a> {
         /// Its key.
         key: &'a InstanceKey,
         /// The revision before it as it was seen, with no open execution.
-        after: Option<&'a Instance>,
+        after: Option<&'a JobInstance>,
         /// What it stems from.
         link: Option<Link>,
     },
     /// One that was seen like this, unfinished and with no open execution.
-    Restart(&'a Instance),
+    Restart(&'a JobInstance),
 }
 
 /// A successful claim.
@@ -147,12 +148,12 @@ pub struct Claimed {
 /// An owner's sign of life.
 pub trait Heartbeat: Send {
     /// Renews the lease, and says what the owner is to do.
-    fn beat(&mut self) -> Result<Pulse>;
+    fn beat(&mut self) -> Result<HeartbeatReply>;
 }
 
 /// The answer to a heartbeat.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Pulse {
+pub enum HeartbeatReply {
     /// Go on.
     Continue,
     /// Stop at the next chunk boundary.

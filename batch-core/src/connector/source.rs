@@ -6,7 +6,10 @@ use std::{
 };
 
 use crate::{
-    Chunk, Context, KeyBlock, Manifest, Options, Part, Progress, Reject, Result, Stream, Wants,
+    Result,
+    connector::{Chunk, Context, Requirements},
+    ledger::{KeyBlock, Manifest, Options, Part, Reject},
+    store::{Progress, Stream},
 };
 
 /// Something that can be pinned, and later compared with its manifest.
@@ -23,13 +26,13 @@ pub trait Input: Send + Sync {
     /// the first step refuses the launch; any other error fails the step.
     ///
     /// [`Error::Invalid`]: crate::Error::Invalid
-    fn pin(&self, cx: &Context, wants: &Wants) -> Result<Option<Pinned>>;
+    fn pin(&self, cx: &Context, requirements: &Requirements) -> Result<Option<Pinned>>;
 
     /// Whether a reader would still get the bytes that `manifest` describes. Cheaper than a pin.
     fn compare(&self, cx: &Context, manifest: &Manifest) -> Result<Comparison>;
 
     /// Says which of the columns that are wanted now are no longer what `manifest` converts values for.
-    fn altered_columns(&self, _manifest: &Manifest, _wants: &Wants) -> Result<Vec<String>> {
+    fn altered_columns(&self, _manifest: &Manifest, _wants: &Requirements) -> Result<Vec<String>> {
         Ok(Vec::new())
     }
 
@@ -115,14 +118,14 @@ pub struct Opening<'a> {
     /// What is already committed.
     pub progress: &'a Progress,
     /// What source and target have kept from opening the same input before, in this process.
-    pub kept: &'a Kept,
+    pub kept: &'a OpenCache,
 }
 
 /// Holds the work that need not be done again for each partition, such as sorting.
 #[derive(Default)]
-pub struct Kept(Mutex<Vec<Arc<dyn Any + Send + Sync>>>);
+pub struct OpenCache(Mutex<Vec<Arc<dyn Any + Send + Sync>>>);
 
-impl Kept {
+impl OpenCache {
     /// The value of this type that was kept, or else the one that `make` gives. Other threads wait for it.
     pub fn or_make<T: Any + Send + Sync>(
         &self,

@@ -6,10 +6,11 @@ use chrono::NaiveDate;
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    Action, BatchStatus, Change, ChunkFates, Day, Destination, Execution, FileSearch, Instance,
-    InstanceId, InstanceKey, InstanceSummary, JobSummary, KeyBlock, Manifest, ManifestId,
-    RecordedRefusal, RejectGroup, RepositoryId, Result, StoredManifest, StoredReject, Visit,
-    VisitId,
+    Action, BatchStatus, InstanceId, InstanceKey, JobExecution, JobInstance, ManifestId,
+    RecordedRefusal, RepositoryId, Result, Visit, VisitId,
+    ledger::{Change, ChunkFates, Destination, KeyBlock, Manifest, StoredManifest, StoredReject},
+    report::{Day, InstanceSummary, JobSummary, RejectGroup},
+    store::FileSearch,
 };
 
 /// Values that are fetched a page at a time, since there may be millions.
@@ -32,13 +33,13 @@ pub trait History: Send + Sync {
     }
 
     /// One instance.
-    fn instance(&self, id: InstanceId) -> Result<Option<Instance>>;
+    fn instance(&self, id: InstanceId) -> Result<Option<JobInstance>>;
 
     /// The highest revision with this key.
-    fn latest(&self, key: &InstanceKey) -> Result<Option<Instance>>;
+    fn latest(&self, key: &InstanceKey) -> Result<Option<JobInstance>>;
 
     /// The instances that match, newest first.
-    fn instances(&self, filter: &InstanceFilter) -> Result<Vec<Instance>>;
+    fn instances(&self, filter: &InstanceFilter) -> Result<Vec<JobInstance>>;
 
     /// The same instances, each with its totals and its last attempt.
     fn summaries(&self, filter: &InstanceFilter) -> Result<Vec<InstanceSummary>>;
@@ -55,7 +56,7 @@ pub trait History: Send + Sync {
     fn days(&self, job: &str, dates: RangeInclusive<NaiveDate>) -> Result<Vec<Day>>;
 
     /// An instance's attempts, oldest first.
-    fn executions(&self, instance: InstanceId) -> Result<Vec<Execution>>;
+    fn executions(&self, instance: InstanceId) -> Result<Vec<JobExecution>>;
 
     /// An instance's visits, on its route or not, oldest first.
     fn visits(&self, instance: InstanceId) -> Result<Vec<Visit>>;
@@ -75,7 +76,7 @@ pub trait History: Send + Sync {
     fn manifests(&self, instance: InstanceId) -> Result<Vec<StoredManifest>>;
 
     /// Of the manifests that go to a table of this name, one for each
-    /// [`key_form`](crate::Manifest::key_form).
+    /// [`key_form`](crate::ledger::Manifest::key_form).
     fn key_forms(&self, table: &str) -> Result<Vec<StoredManifest>>;
 
     /// The current manifests that may know of a key, newest first: at least those whose keys or
@@ -105,10 +106,10 @@ pub trait History: Send + Sync {
     ) -> Result<Vec<WriterState>>;
 
     /// The instance that pinned the newest purged manifest with this table and
-    /// [`key_form`](crate::Manifest::key_form).
+    /// [`key_form`](crate::ledger::Manifest::key_form).
     fn last_purged(&self, table: &str, form: &str) -> Result<Option<InstanceId>>;
 
-    /// The [row keys](crate::Commit::row_keys) that a visit has committed, in order; with
+    /// The [row keys](crate::store::Commit::row_keys) that a visit has committed, in order; with
     /// `holding`, only the blocks whose range covers that key.
     fn row_keys(&self, visit: VisitId, holding: Option<&[u8]>) -> Stream<'_, KeyBlock>;
 
@@ -195,7 +196,7 @@ pub struct InstanceFilter {
     pub status: Option<BatchStatus>,
     /// Only those that link to this one.
     pub linked_to: Option<InstanceId>,
-    /// Only those with this [business date](crate::Parameters::business_date).
+    /// Only those with this [business date](crate::JobParameters::business_date).
     pub date: Option<NaiveDate>,
     /// Only those that are neither complete nor abandoned, and have no later revision.
     pub unfinished: bool,
@@ -231,7 +232,7 @@ pub struct WriterState {
 pub struct KeySearch<'a> {
     /// Those that go to a table of this name.
     pub table: &'a str,
-    /// Those with this [`key_form`](crate::Manifest::key_form).
+    /// Those with this [`key_form`](crate::ledger::Manifest::key_form).
     pub form: &'a str,
     /// The key, in that form.
     pub key: &'a [u8],

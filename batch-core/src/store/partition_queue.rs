@@ -5,21 +5,22 @@ use std::ops::Range;
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    Claimed, ErrorReport, Execution, ExecutionContext, ExecutionId, HelperId, Lease, Limit,
-    ManifestId, Owner, Progress, Result, Slot, StepExecutionId, VisitId,
+    ErrorReport, ExecutionContext, ExecutionId, HelperId, JobExecution, Limit, ManifestId, Owner,
+    Result, StepExecutionId, VisitId,
+    store::{Claimed, Lease, Progress, Slot},
 };
 
-/// The part of a [`JobRepository`](crate::JobRepository) that shares a step's work, under the same rules.
+/// The part of a [`JobRepository`](crate::store::JobRepository) that shares a step's work, under the same rules.
 ///
-/// A partition is held by one thread at a time, and each taking is a new [`Tenure`](crate::Tenure).
+/// A partition is held by one thread at a time, and each taking is a new [`PartitionTerm`](crate::store::PartitionTerm).
 /// Only that tenure can commit, and only while the offer stands.
-pub trait Crew {
+pub trait PartitionQueue {
     /// Gives a visit that has committed nothing one partition for each range, in place of those that
     /// it has. With no ranges, it has one partition again, of no fixed length.
     fn split(&self, lease: &Lease, visit: VisitId, ranges: &[Range<u64>]) -> Result<()>;
 
     /// Puts the unfinished partitions of a step execution's visit on offer.
-    fn offer(&self, lease: &Lease, step: StepExecutionId, brief: &Brief) -> Result<()>;
+    fn offer(&self, lease: &Lease, step: StepExecutionId, brief: &PartitionSpec) -> Result<()>;
 
     /// Ends an offer and all its tenures, as the end of its step or execution also does. The step
     /// execution is credited with what they committed.
@@ -30,7 +31,7 @@ pub trait Crew {
 
     /// Adds a process to those that help an execution, unless that has been closed. Its lease is as
     /// long as the owner's. `token` is drawn at random, so that a repeated call is known.
-    fn enlist(&self, execution: &Execution, by: &Owner, token: u64) -> Result<Option<Claimed>>;
+    fn enlist(&self, execution: &JobExecution, by: &Owner, token: u64) -> Result<Option<Claimed>>;
 
     /// Begins a tenure of the first partition that is free, if there is one. `token` is drawn at
     /// random for each partition. A helper that has been dismissed is fenced.
@@ -49,7 +50,7 @@ pub trait Crew {
 
 /// What all who work on a step's partitions must agree on.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-pub struct Brief {
+pub struct PartitionSpec {
     /// The step's name.
     pub step: String,
     /// Its input.
@@ -70,7 +71,7 @@ pub struct Offer {
     /// Its visit.
     pub visit: VisitId,
     /// What the owner says of it.
-    pub brief: Brief,
+    pub brief: PartitionSpec,
     /// How many partitions have records left.
     pub unfinished: u32,
     /// How many of those nobody holds.

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use serde::{Deserialize, Serialize};
 
-use crate::ColumnType;
+use crate::schema::ColumnType;
 
 /// What a source should know of one column's past.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]

@@ -3,8 +3,11 @@
 //! A chunk step runs: wants, pin or compare, review, claim, fence, catch up, open, chunks, finish.
 
 use crate::{
-    Chunk, Commit, Context, Field, Landed, Lease, Manifest, Opening, Outcome, Pinned, Progress,
-    Result, Slot, Spread, Turn, Wants,
+    Result,
+    connector::{Chunk, Context, Opening, Outcome, Parallelism, Pinned, Requirements},
+    ledger::Manifest,
+    schema::Field,
+    store::{Commit, Landed, Lease, Progress, Slot, Turn},
 };
 
 /// Takes records, and lands each chunk together with its commit.
@@ -15,8 +18,8 @@ pub trait Target<T>: Send + Sync {
     }
 
     /// What it asks of the records. Changes nothing.
-    fn wants(&self, _cx: &Context) -> Result<Wants> {
-        Ok(Wants::default())
+    fn requirements(&self, _cx: &Context) -> Result<Requirements> {
+        Ok(Requirements::default())
     }
 
     /// Whether it is known, before it is looked at, to add rows without a key, so that writing an
@@ -44,8 +47,8 @@ pub trait Target<T>: Send + Sync {
 
     /// Whether it can take partitions of this input side by side. One that says so and keeps commits
     /// of its own must fence by [`Lease::rank`], and keep the count for [`Commit::most_rejects`].
-    fn spread(&self, _cx: &Context, _manifest: &Manifest) -> Result<Spread> {
-        Ok(Spread::InOrder("its target takes records only in order".into()))
+    fn spread(&self, _cx: &Context, _manifest: &Manifest) -> Result<Parallelism> {
+        Ok(Parallelism::InOrder("its target takes records only in order".into()))
     }
 
     /// For a target that keeps commits of its own: shuts out all terms before `lease`'s, waits for

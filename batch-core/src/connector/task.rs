@@ -1,6 +1,10 @@
 //! A step's work when it is not a flow of records.
 
-use crate::{Commit, Context, Landed, Lease, Progress, Result, Slot, Turn};
+use crate::{
+    Result,
+    connector::Context,
+    store::{Commit, Landed, Lease, Progress, Slot, Turn},
+};
 
 /// Work in one transaction or several, each of which lands with a commit.
 pub trait Task: Send + Sync {

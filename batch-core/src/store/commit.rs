@@ -5,8 +5,10 @@ use std::ops::Range;
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    Changes, Counts, Error, ExecutionContext, ExecutionId, ExitStatus, Fates, HelperId, InstanceId,
-    KeyBlock, Outcome, Reject, RepositoryId, Result, StepExecutionId, Term, VisitId,
+    Counts, Error, ExecutionContext, ExecutionId, ExitStatus, HelperId, InstanceId, RepositoryId,
+    Result, StepExecutionId, Term, VisitId,
+    connector::Outcome,
+    ledger::{Changes, Fates, KeyBlock, Reject},
 };
 
 /// The right to write for an instance, for as long as `term` is its current one.
@@ -27,7 +29,7 @@ pub struct Lease {
     /// The partition that it holds, if its tenure was taken.
     pub partition: u32,
     /// Whose turn it is, within the term, to write for a partition.
-    pub tenure: Tenure,
+    pub tenure: PartitionTerm,
 }
 
 impl Lease {
@@ -38,7 +40,7 @@ impl Lease {
         execution: ExecutionId,
         term: Term,
     ) -> Self {
-        let (helper, visit, partition, tenure) = (None, None, 0, Tenure::OPENING);
+        let (helper, visit, partition, tenure) = (None, None, 0, PartitionTerm::OPENING);
         Self { repository, instance, execution, term, helper, visit, partition, tenure }
     }
 
@@ -52,26 +54,26 @@ impl Lease {
     /// The owner's lease, once its offer has been withdrawn.
     #[must_use]
     pub fn closing(self) -> Self {
-        Self { tenure: Tenure::CLOSING, ..self }
+        Self { tenure: PartitionTerm::CLOSING, ..self }
     }
 
     /// Of two leases on one slot, the greater fences the lesser.
-    pub fn rank(&self) -> (Term, Tenure) {
+    pub fn rank(&self) -> (Term, PartitionTerm) {
         (self.term, self.tenure)
     }
 }
 
 /// A partition's own term. It grows each time that the partition changes hands.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
-pub struct Tenure(pub i32);
+pub struct PartitionTerm(pub i32);
 
-impl Tenure {
+impl PartitionTerm {
     /// The owner's, before any partition is on offer, and for all of a step without partitions.
     pub const OPENING: Self = Self(0);
     /// The owner's, once the offer has been withdrawn.
     pub const CLOSING: Self = Self(i32::MAX);
 
-    /// Whether it began with [`Crew::take`](crate::Crew::take).
+    /// Whether it began with [`PartitionQueue::take`](crate::store::PartitionQueue::take).
     pub fn is_taken(self) -> bool {
         self != Self::OPENING && self != Self::CLOSING
     }
@@ -103,7 +105,7 @@ pub struct Progress {
     /// The ordinals of its records; none if the visit is not split.
     pub range: Option<Range<u64>>,
     /// Its last tenure.
-    pub tenure: Tenure,
+    pub tenure: PartitionTerm,
     /// How many commits it has made.
     pub seq: u64,
     /// The sum of their counts.
@@ -120,7 +122,7 @@ impl Progress {
         Self {
             slot,
             range: None,
-            tenure: Tenure::OPENING,
+            tenure: PartitionTerm::OPENING,
             seq: 0,
             counts: Counts::default(),
             checkpoint: ExecutionContext::default(),

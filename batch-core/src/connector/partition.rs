@@ -4,7 +4,11 @@ use std::{fmt, ops::Range, str::FromStr};
 
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
-use crate::{Context, Error, Pinned, Result, limit::count_or_text};
+use crate::{
+    Error, Result,
+    connector::{Context, Pinned},
+    limit::count_or_text,
+};
 
 /// The most partitions that a step can have.
 pub const MOST_PARTITIONS: usize = 10_000;
@@ -117,7 +121,7 @@ impl<'de> Deserialize<'de> for Split {
 
 /// How far apart a target can take partitions, with the result that one writer would give.
 #[derive(Debug, Clone, PartialEq, Eq)]
-pub enum Spread {
+pub enum Parallelism {
     /// Not at all. The text says why, as in "its target is a file".
     InOrder(String),
     /// On the threads of one process.

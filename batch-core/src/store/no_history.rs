@@ -5,10 +5,14 @@ use std::ops::RangeInclusive;
 use chrono::NaiveDate;
 
 use crate::{
-    Action, Change, ChangeFilter, ChunkFates, Cursor, Day, Destination, Execution, FileSearch,
-    History, Instance, InstanceFilter, InstanceId, InstanceKey, InstanceSummary, JobSummary,
-    KeyBlock, KeySearch, Manifest, ManifestId, Page, PinnedLoad, RecordedRefusal, RejectGroup,
-    RepositoryId, Result, StoredManifest, StoredReject, Stream, Visit, VisitId, WriterState,
+    Action, InstanceId, InstanceKey, JobExecution, JobInstance, ManifestId, RecordedRefusal,
+    RepositoryId, Result, Visit, VisitId,
+    ledger::{Change, ChunkFates, Destination, KeyBlock, Manifest, StoredManifest, StoredReject},
+    report::{Day, InstanceSummary, JobSummary, RejectGroup},
+    store::{
+        ChangeFilter, Cursor, FileSearch, History, InstanceFilter, KeySearch, Page, PinnedLoad,
+        Stream, WriterState,
+    },
 };
 
 pub(crate) struct NoHistory;
@@ -26,10 +30,10 @@ impl History for NoHistory {
     nothing! {
         id() -> Result<RepositoryId> = Ok(RepositoryId(0));
         location() -> String = String::new();
-        instance(InstanceId) -> Result<Option<Instance>> = Ok(None);
-        latest(&InstanceKey) -> Result<Option<Instance>> = Ok(None);
-        instances(&InstanceFilter) -> Result<Vec<Instance>> = Ok(Vec::new());
-        executions(InstanceId) -> Result<Vec<Execution>> = Ok(Vec::new());
+        instance(InstanceId) -> Result<Option<JobInstance>> = Ok(None);
+        latest(&InstanceKey) -> Result<Option<JobInstance>> = Ok(None);
+        instances(&InstanceFilter) -> Result<Vec<JobInstance>> = Ok(Vec::new());
+        executions(InstanceId) -> Result<Vec<JobExecution>> = Ok(Vec::new());
         visits(InstanceId) -> Result<Vec<Visit>> = Ok(Vec::new());
         summaries(&InstanceFilter) -> Result<Vec<InstanceSummary>> = Ok(Vec::new());
         jobs() -> Result<Vec<JobSummary>> = Ok(Vec::new());

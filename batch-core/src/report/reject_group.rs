@@ -1,6 +1,6 @@
 //! Rejects whose reasons differ only in their values.
 
-use crate::StoredReject;
+use crate::ledger::StoredReject;
 
 /// Stands for a value in a pattern.
 const VALUE: char = '…';

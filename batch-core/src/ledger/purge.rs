@@ -2,7 +2,10 @@
 
 use serde_json::{Value, json};
 
-use crate::{ErrorReport, ExecutionContext, Manifest, Part, Result};
+use crate::{
+    ErrorReport, ExecutionContext, Result,
+    ledger::{Manifest, Part},
+};
 
 /// The entry in a manifest's detail that says that it has been purged.
 const PURGED: &str = "purged";

@@ -2,7 +2,7 @@
 
 use chrono::{DateTime, NaiveDate, Utc};
 
-use crate::{BatchStatus, Counts, ErrorReport, Instance, InstanceId};
+use crate::{BatchStatus, Counts, ErrorReport, InstanceId, JobInstance};
 
 /// How a job stands. Instances that have a later revision do not count as unfinished.
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
@@ -11,7 +11,7 @@ pub struct JobSummary {
     pub name: String,
     /// When one of its instances last completed.
     pub last_success: Option<DateTime<Utc>>,
-    /// Its earliest and its latest [business date](crate::Parameters::business_date).
+    /// Its earliest and its latest [business date](crate::JobParameters::business_date).
     pub dates: Option<(NaiveDate, NaiveDate)>,
     /// How many of its instances are at work.
     pub running: u64,
@@ -42,7 +42,7 @@ impl JobSummary {
 #[derive(Debug, Clone, PartialEq)]
 pub struct InstanceSummary {
     /// The instance.
-    pub instance: Instance,
+    pub instance: JobInstance,
     /// What it has committed, in all of its attempts.
     pub totals: Counts,
     /// The attempt's exit code.

@@ -5,8 +5,8 @@ use std::{path::PathBuf, sync::Arc, time::Duration};
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    Error, ExecutionContext, History, InstanceId, Kept, Parameters, Result, StopFlag, Template,
-    nearest,
+    Error, ExecutionContext, InstanceId, JobParameters, Result, StopFlag, Template,
+    connector::OpenCache, nearest, store::History,
 };
 
 /// Handed to sources, targets, processors and tasks.
@@ -19,7 +19,7 @@ pub struct Context {
     /// The instance; none while a launch is still deciding whether to create it.
     pub instance: Option<InstanceId>,
     /// The launch's parameters, secrets included.
-    pub parameters: Parameters,
+    pub parameters: JobParameters,
     /// What earlier steps on the route have published, as `step.name`.
     pub values: ExecutionContext,
     /// The instance's own folder, removed when it completes. Whoever first needs it creates it.
@@ -37,7 +37,7 @@ pub struct Context {
     /// Starts each [idempotency key](Self::idempotency_key_of). It is empty until the step has pinned its input.
     pub idempotency_prefix: String,
     /// What sources and targets remember for the length of one launch. All its steps share this.
-    pub kept: Arc<Kept>,
+    pub kept: Arc<OpenCache>,
     /// Takes what the operator may want to see.
     pub observer: Arc<dyn Fn(Notice<'_>) + Send + Sync>,
 }
@@ -49,13 +49,13 @@ impl Context {
             job: String::new(),
             step: String::new(),
             instance: None,
-            parameters: Parameters::default(),
+            parameters: JobParameters::default(),
             values: ExecutionContext::default(),
             work_dir: work_dir.into(),
             correction: None,
             full_refresh: false,
             retry_for: Duration::ZERO,
-            history: Arc::new(crate::no_history::NoHistory),
+            history: Arc::new(crate::store::NoHistory),
             stop: StopFlag::default(),
             idempotency_prefix: String::new(),
             kept: Arc::default(),

@@ -1,6 +1,10 @@
 //! What happens to records between source and target.
 
-use crate::{Chunk, Context, Field, Result, Wants};
+use crate::{
+    Result,
+    connector::{Chunk, Context, Requirements},
+    schema::Field,
+};
 
 /// Changes, filters or rejects records, a chunk at a time.
 pub trait Processor<I>: Send + Sync {
@@ -10,7 +14,7 @@ pub trait Processor<I>: Send + Sync {
     /// Turns what comes after it wants into what it wants of its own input.
     ///
     /// By default it may change any value but the key, so only the key's columns are checked at the pin.
-    fn wants(&self, _cx: &Context, after: Wants) -> Result<Wants> {
+    fn requirements(&self, _cx: &Context, after: Requirements) -> Result<Requirements> {
         Ok(after.key_only())
     }
 

@@ -2,7 +2,12 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Destination, ExecutionContext, History, Manifest, ManifestId, Result, TargetState};
+use crate::{
+    ExecutionContext, ManifestId, Result,
+    connector::TargetState,
+    ledger::{Destination, Manifest},
+    store::History,
+};
 
 /// The entry of a manifest's detail that holds its [`TableIdentity`].
 const TABLE_IDENTITY: &str = "target.identity";
@@ -89,6 +94,6 @@ pub struct FileSearch<'a> {
     pub destination: &'a Destination,
     /// For each of these paths, the newest load of it is wanted, and the newest that has commits.
     pub paths: &'a [&'a str],
-    /// Every load of a file with one of these [digests](crate::Part::content_digest) is wanted.
+    /// Every load of a file with one of these [digests](crate::ledger::Part::content_digest) is wanted.
     pub digests: &'a [&'a str],
 }

@@ -2,7 +2,11 @@
 
 use std::sync::Arc;
 
-use crate::{Changes, Completion, Counts, ExecutionContext, Fate, KeyBlock, Reject};
+use crate::{
+    Counts, ExecutionContext,
+    ledger::{Changes, Fate, KeyBlock, Reject},
+    store::Completion,
+};
 
 /// Consecutive records that commit together.
 pub struct Chunk<T> {
@@ -25,7 +29,7 @@ pub trait Origin: Send + Sync {
     fn reject(&self, index: u32, reason: String) -> Reject;
 }
 
-/// What one transaction did. A [`Turn`](crate::Turn) makes a commit of it.
+/// What one transaction did. A [`Turn`](crate::store::Turn) makes a commit of it.
 #[derive(Debug, Clone, Default, PartialEq)]
 pub struct Outcome {
     /// The ordinal of the chunk's first record.

@@ -3,7 +3,7 @@
 //! The names can be worked out from the history alone, so that the drafts of an abandoned instance
 //! can be removed without its job.
 
-use crate::{InstanceKey, Parameters, RepositoryId, Term, VisitId};
+use crate::{InstanceKey, JobParameters, RepositoryId, Term, VisitId};
 
 /// What a draft holds.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -31,7 +31,7 @@ pub struct DraftNames {
 
 impl DraftNames {
     /// The names for this step of this job.
-    pub fn of(repository: RepositoryId, job: &str, step: &str, parameters: &Parameters) -> Self {
+    pub fn of(repository: RepositoryId, job: &str, step: &str, parameters: &JobParameters) -> Self {
         let key = InstanceKey::of(&format!("{repository} {job} {step}"), parameters);
         Self { prefix: format!(".batch-{:.16}-", key.0) }
     }

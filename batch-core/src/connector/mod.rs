@@ -1,0 +1,23 @@
+//! What a [`Source`], a [`Target`] or a [`Task`] exchanges with the step that runs it.
+
+mod chunk;
+mod context;
+mod draft;
+mod partition;
+mod processor;
+mod requirements;
+mod source;
+mod target;
+mod task;
+
+pub use chunk::{Chunk, Origin, Outcome};
+pub use context::{Context, Correction, Notice, Orphans};
+pub use draft::{DraftKind, DraftNames};
+pub use partition::{MOST_PARTITIONS, Parallelism, Partitioner, Split, ranges_between};
+pub use processor::{Processor, Transform};
+pub use requirements::{Newer, Requirements, Use};
+pub use source::{
+    ChunkSize, Comparison, Findings, Input, OpenCache, Opening, Pinned, Reader, Source,
+};
+pub use target::{Preview, Sink, Staged, Target, TargetState};
+pub use task::Task;

@@ -1,0 +1,175 @@
+//! What an operator can do about an error or a note.
+//!
+//! Hints, notes and the reasons of rejects are stored as text. A remedy is therefore written into its
+//! sentence in a fixed form, such as ``option `header_line = 3` `` or ``command `restart 7` ``, and
+//! [`Remedy::reword`] finds it there again. A command line turns it into a flag that way.
+
+use std::fmt;
+
+use serde::{Deserialize, Serialize, de::IntoDeserializer};
+
+use crate::InstanceId;
+
+/// An option to give, or a command to run.
+#[derive(Debug, Clone, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Remedy {
+    /// Give an option, with this value if there is one.
+    Set(Setting, Option<String>),
+    /// Restart the instance.
+    Restart(InstanceId),
+    /// Abandon the instance.
+    Abandon(InstanceId),
+    /// Stop the instance.
+    Stop(InstanceId),
+    /// Close the instance's lost execution.
+    Recover(InstanceId),
+    /// Look at the instance.
+    Show(InstanceId),
+    /// List the instance's rejects.
+    ListRejects(InstanceId),
+    /// Write the instance's rejects to a file.
+    ExportRejects(InstanceId),
+    /// Run the instance's rejects again.
+    Replay(InstanceId),
+    /// List the instances.
+    ListInstances,
+}
+
+/// An option of a launch, a source or a target.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+#[expect(missing_docs, reason = "the manual describes each option under this name")]
+#[non_exhaustive]
+#[rustfmt::skip]
+pub enum Setting {
+    // Launching.
+    Again, Correct, FullRefresh, Join, Json, MaxRejects, Next, OnChanged, Orphans, RetryFor, Step,
+    Together, WorkDir,
+    // Reading.
+    DateFormat, DecimalMark, Delimiter, Encoding, Fields, FooterLines, Format, HeaderLine, Layout,
+    Member, NoHeader, Null, Quotes, RecordPath, Sheet, ThousandsMark, Timezone, Types,
+    // Writing.
+    AddColumns, AllowUnlogged, Append, DeleteMissing, IgnoreExtra, Key, MaxDeletes, Rename, Widen,
+}
+
+const OPTION: &str = "option `";
+const COMMAND: &str = "command `";
+
+impl Setting {
+    /// The remedy of giving this option with a value.
+    pub fn to(self, value: impl fmt::Display) -> Remedy {
+        Remedy::Set(self, Some(value.to_string()))
+    }
+
+    /// The option's name, such as `header_line`.
+    pub fn name(self) -> String {
+        serde_json::json!(self).as_str().unwrap_or_default().to_owned()
+    }
+}
+
+impl Remedy {
+    /// Replaces each remedy that `text` names with the words that `word` has for it.
+    pub fn reword(text: &str, mut word: impl FnMut(Self) -> String) -> String {
+        let (mut reworded, mut copied) = (String::new(), 0);
+        for (quote, _) in text.match_indices('`') {
+            let before = &text[copied.min(quote + 1)..=quote];
+            let Some(kind) = [OPTION, COMMAND].into_iter().find(|it| before.ends_with(it)) else {
+                continue;
+            };
+            let Some((inside, _)) = text[quote + 1..].split_once('`') else { break };
+            let parse = if kind == OPTION { Self::parse_option } else { Self::parse_command };
+            if let Some(remedy) = parse(inside) {
+                reworded += &before[..before.len() - kind.len()];
+                reworded += &word(remedy);
+                copied = quote + inside.len() + 2;
+            }
+        }
+        reworded + &text[copied..]
+    }
+
+    /// The remedies that `text` names, in its order.
+    pub fn named_in(text: &str) -> Vec<Self> {
+        let mut remedies = Vec::new();
+        Self::reword(text, |remedy| {
+            remedies.push(remedy);
+            String::new()
+        });
+        remedies
+    }
+
+    fn parse_option(text: &str) -> Option<Self> {
+        let (name, value) = text.split_once(" = ").map_or((text, None), |it| (it.0, Some(it.1)));
+        let setting: Result<_, serde::de::value::Error> =
+            Setting::deserialize(name.into_deserializer());
+        let unquoted = |value: &str| serde_json::from_str(value).unwrap_or_else(|_| value.into());
+        Some(Self::Set(setting.ok()?, value.map(unquoted)))
+    }
+
+    fn parse_command(text: &str) -> Option<Self> {
+        let id = text.rsplit(' ').next()?.parse().map_or(InstanceId(0), InstanceId);
+        let on_instance = [
+            Self::Restart,
+            Self::Abandon,
+            Self::Stop,
+            Self::Recover,
+            Self::Show,
+            Self::ListRejects,
+            Self::ExportRejects,
+            Self::Replay,
+        ];
+        let mut all = on_instance.into_iter().map(|make| make(id)).chain([Self::ListInstances]);
+        all.find(|remedy| remedy.to_string() == format!("{COMMAND}{text}`"))
+    }
+}
+
+impl fmt::Display for Setting {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        Remedy::Set(*self, None).fmt(f)
+    }
+}
+
+impl fmt::Display for Remedy {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let (command, id) = match self {
+            Self::Set(setting, None) => return write!(f, "{OPTION}{}`", setting.name()),
+            Self::Set(setting, Some(value)) if value.contains(['`', '"']) => {
+                let quoted = serde_json::json!(value).to_string().replace('`', r"\u0060");
+                return write!(f, "{OPTION}{} = {quoted}`", setting.name());
+            }
+            Self::Set(setting, Some(value)) => {
+                return write!(f, "{OPTION}{} = {value}`", setting.name());
+            }
+            Self::ListInstances => return write!(f, "{COMMAND}list`"),
+            Self::Restart(id) => ("restart", id),
+            Self::Abandon(id) => ("abandon", id),
+            Self::Stop(id) => ("stop", id),
+            Self::Recover(id) => ("recover", id),
+            Self::Show(id) => ("show", id),
+            Self::ListRejects(id) => ("rejects", id),
+            Self::ExportRejects(id) => ("export rejects", id),
+            Self::Replay(id) => ("replay", id),
+        };
+        write!(f, "{COMMAND}{command} {id}`")
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn remedies_are_found_again_among_other_quotes() {
+        let remedies = [
+            Remedy::Set(Setting::NoHeader, None),
+            Setting::HeaderLine.to(3),
+            Setting::Rename.to("a `b` = \"c\"=d"),
+            Remedy::ExportRejects(InstanceId(7)),
+            Remedy::ListInstances,
+        ];
+        let named: Vec<_> = remedies.iter().map(Remedy::to_string).collect();
+        let text = format!("option `é and `key`: {}.", named.join(", "));
+        assert_eq!(Remedy::named_in(&text), remedies);
+        assert_eq!(Remedy::reword(&text, |_| "x".into()), "option `é and `key`: x, x, x, x, x.");
+    }
+}
