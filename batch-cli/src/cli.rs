@@ -1,9 +1,10 @@
 //! From the process's arguments to its exit code.
 
-use std::{ffi::OsString, path::Path, process::ExitCode};
+use std::{ffi::OsString, path::Path, process::ExitCode, sync::Arc};
 
 use batch_core::{BoxError, Error};
 use batch_flow::Job;
+use batch_jobs::{App, JobFactory};
 use batch_repository::Database;
 use clap::{CommandFactory, FromArgMatches, Parser, parser::ValueSource};
 
@@ -13,7 +14,6 @@ use crate::{
     logging::{self, LogFormat},
     output::{Output, Style},
     signals,
-    site::{JobFactory, Site},
 };
 
 /// The command line of `batchctl`, with any jobs that are written in Rust.
@@ -57,7 +57,7 @@ impl Cli {
         mut self,
         build: impl Fn(&Database) -> Result<Job, E> + Send + Sync + 'static,
     ) -> Self {
-        self.jobs.push(Box::new(move |database| build(database).map_err(Into::into)));
+        self.jobs.push(Arc::new(move |database| build(database).map_err(Into::into)));
         self
     }
 
@@ -84,11 +84,15 @@ impl Cli {
         };
         logging::start(arguments.log_format, arguments.verbose);
         signals::survive_file_size_limit()?;
-        let site = Site::new(arguments.db.as_deref(), self.jobs)?;
+        let app = match &arguments.db {
+            Some(location) => App::new(Database::new(location)?),
+            None => App::with_default_database()?,
+        };
+        let app = self.jobs.into_iter().fold(app, |app, build| app.job(move |db| build(db)));
         if db_source == Some(ValueSource::CommandLine) {
-            out.repeat_in_commands("--db", &site.database.storable());
+            out.repeat_in_commands("--db", &app.database.storable());
         }
-        arguments.command.run(&site, out)
+        arguments.command.run(&app, out)
     }
 }
 

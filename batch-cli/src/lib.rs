@@ -34,6 +34,6 @@ mod output;
 mod recipe;
 mod render;
 mod signals;
-mod site;
+mod wording;
 
 pub use cli::Cli;

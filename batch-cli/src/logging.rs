@@ -10,7 +10,10 @@ use tracing_subscriber::{
     filter::filter_fn, fmt::format::FmtSpan, layer::SubscriberExt, util::SubscriberInitExt,
 };
 
-use crate::render::{safe, safe_json};
+use crate::{
+    render::{safe, safe_json},
+    wording::reword,
+};
 
 /// Whether every line has to be a JSON object.
 static IS_JSON: AtomicBool = AtomicBool::new(false);
@@ -26,7 +29,7 @@ struct Escaped(fn(&str) -> String);
 
 impl Escaped {
     fn print(&self, text: &str) {
-        let lines: String = text.lines().map(|line| self.0(line) + "\n").collect();
+        let lines: String = text.lines().map(|line| self.0(&reword(line)) + "\n").collect();
         let _ = io::stderr().write_all(lines.as_bytes());
     }
 }

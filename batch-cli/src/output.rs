@@ -11,6 +11,7 @@ use batch_io::StandardOutput;
 use serde::Serialize;
 use serde_json::json;
 
+pub(crate) use crate::wording::Adviser;
 use crate::{
     failure::{Failure, Verdict, exit_code},
     logging::{log, log_error},
@@ -49,28 +50,6 @@ impl Write for ResultStream {
 
     fn flush(&mut self) -> io::Result<()> {
         io::stdout().flush()
-    }
-}
-
-/// How the operator calls this program.
-#[derive(Clone)]
-pub(crate) struct Adviser {
-    program: String,
-    flags: String,
-}
-
-impl Adviser {
-    /// Makes each `` `batchctl …` `` in some advice a command that works as it stands.
-    pub(crate) fn advice(&self, text: &str) -> String {
-        let pieces = text.split('`').map(|piece| match piece.strip_prefix("batchctl ") {
-            Some(rest) => format!("{} {rest}{}", self.program, self.flags),
-            None => piece.to_owned(),
-        });
-        pieces.collect::<Vec<_>>().join("`")
-    }
-
-    pub(crate) fn report(&self, error: &Error) -> ErrorReport {
-        ErrorReport { hint: error.hint().map(|it| self.advice(it)), ..error.report() }
     }
 }
 

@@ -34,6 +34,8 @@ pub enum Remedy {
     Replay(InstanceId),
     /// List the instances.
     ListInstances,
+    /// Load a file into a table.
+    Load,
 }
 
 /// An option of a launch, a source or a target.
@@ -44,8 +46,8 @@ pub enum Remedy {
 #[rustfmt::skip]
 pub enum Setting {
     // Launching.
-    Again, Correct, FullRefresh, Join, Json, MaxRejects, Next, OnChanged, Orphans, RetryFor, Step,
-    Together, WorkDir,
+    Again, Correct, Db, Each, ExpectSha256, FullRefresh, Join, Json, MaxRejects, Next, OnChanged,
+    Orphans, RetryFor, Step, Together, WorkDir,
     // Reading.
     DateFormat, DecimalMark, Delimiter, Encoding, Fields, FooterLines, Format, HeaderLine, Layout,
     Member, NoHeader, Null, Quotes, RecordPath, Sheet, ThousandsMark, Timezone, Types,
@@ -118,7 +120,8 @@ impl Remedy {
             Self::ExportRejects,
             Self::Replay,
         ];
-        let mut all = on_instance.into_iter().map(|make| make(id)).chain([Self::ListInstances]);
+        let mut all =
+            on_instance.into_iter().map(|make| make(id)).chain([Self::ListInstances, Self::Load]);
         all.find(|remedy| remedy.to_string() == format!("{COMMAND}{text}`"))
     }
 }
@@ -141,6 +144,7 @@ impl fmt::Display for Remedy {
                 return write!(f, "{OPTION}{} = {value}`", setting.name());
             }
             Self::ListInstances => return write!(f, "{COMMAND}list`"),
+            Self::Load => return write!(f, "{COMMAND}load`"),
             Self::Restart(id) => ("restart", id),
             Self::Abandon(id) => ("abandon", id),
             Self::Stop(id) => ("stop", id),

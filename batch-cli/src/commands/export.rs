@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 use batch_core::{Error, Result, ledger::Destination};
 use batch_flow::Launch;
 use batch_io::StandardOutput;
+use batch_jobs::App;
 
 use crate::{
     failure::Verdict,
@@ -12,7 +13,6 @@ use crate::{
     options::{Launching, absolute},
     output::Output,
     recipe::{Export, Recipe},
-    site::Site,
 };
 
 #[derive(clap::Args)]
@@ -25,12 +25,12 @@ pub(crate) struct Arguments {
 }
 
 impl Arguments {
-    pub(super) fn run(mut self, site: &Site, out: &mut Output) -> Verdict {
+    pub(super) fn run(mut self, app: &App, out: &mut Output) -> Verdict {
         self.export.to = output_path(&self.export.to)?;
         let layout = &mut self.export.filing.layout;
         *layout = layout.as_deref().map(absolute).transpose()?;
         let plan = Plan::run(Recipe::Export(Box::new(self.export)), Launch::default());
-        launch::one(site, out, &self.launching, plan)
+        launch::one(app, out, &self.launching, plan)
     }
 }
 

@@ -8,13 +8,14 @@ use batch_core::{
     schema::ColumnType,
 };
 use batch_io::{Files, IfMissing, ReadOptions, Records, Row, Tables, without_column};
+use batch_jobs::App;
 use serde_json::{Value, json};
 
 use crate::{
     failure::Verdict,
     options::{Reading, Writing, absolute},
     output::Output,
-    site::Site,
+    wording::reword,
 };
 
 #[derive(clap::Args)]
@@ -41,22 +42,22 @@ struct Look {
 }
 
 impl Arguments {
-    pub(super) fn run(mut self, site: &Site, out: &mut Output) -> Verdict {
+    pub(super) fn run(mut self, app: &App, out: &mut Output) -> Verdict {
         let path = absolute(&self.file)?;
         self.reading.layout = self.reading.layout.as_deref().map(absolute).transpose()?;
         let table = self.table.clone().unwrap_or_else(|| table_name(&path));
-        let look = self.look(site, &path, &table)?;
+        let look = self.look(app, &path, &table)?;
         let text = self.job_file(&path.to_string_lossy(), &table, &look)?.join("\n");
         out.document(&json!({ "job_file": text }));
         out.lines(&text);
         Ok(())
     }
 
-    fn look(&self, site: &Site, path: &PathBuf, table: &str) -> Result<Look> {
+    fn look(&self, app: &App, path: &PathBuf, table: &str) -> Result<Look> {
         let work = tempfile::tempdir()
             .map_err(|error| Error::failed(format!("cannot make a temporary folder: {error}")))?;
         let cx = Context::detached(work.path().join("work"));
-        let target = site.database.upsert(Template::literal(table)).create();
+        let target = app.database.upsert(Template::literal(table)).create();
         let requirements = Target::<Row>::requirements(
             &self.key.iter().fold(target, |target, key| target.key(key)),
             &cx,
@@ -130,7 +131,10 @@ impl Arguments {
         lines.push("# require = { \"units must be positive\" = \"units > 0\" }".into());
         lines.push("\n[step.read]\nfile = \"${file}\"".into());
         lines.extend(
-            manifest.notes.iter().map(|note| format!("# {}", note.replace(char::is_control, " "))),
+            manifest
+                .notes
+                .iter()
+                .map(|note| format!("# {}", reword(note).replace(char::is_control, " "))),
         );
         let found = ReadOptions::found_in(manifest)?;
         let reading = Reading {

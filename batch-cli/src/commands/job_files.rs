@@ -3,13 +3,14 @@
 use std::path::{Path, PathBuf};
 
 use batch_core::{Error, ErrorKind};
+use batch_jobs::App;
 use serde_json::json;
 
 use crate::{
     failure::{Failure, Verdict},
     job_file::{JobFile, Purpose, schema},
     output::Output,
-    site::Site,
+    wording::reword,
 };
 
 #[derive(clap::Args)]
@@ -20,15 +21,19 @@ pub(crate) struct Check {
 }
 
 impl Check {
-    pub(super) fn run(self, site: &Site, out: &mut Output) -> Verdict {
+    pub(super) fn run(self, app: &App, out: &mut Output) -> Verdict {
         let file = JobFile::read(&self.job)?;
-        match file.assemble(site, Purpose::Check) {
+        match file.assemble(app, Purpose::Check) {
             Ok(job) => {
                 out.document(&json!({ "job": job.name(), "faults": [] }));
                 out.line(format_args!("job {} has no faults", job.name()));
                 Ok(())
             }
-            Err(faults) => {
+            Err(mut faults) => {
+                for fault in &mut faults {
+                    (fault.message, fault.suggestion) =
+                        (reword(&fault.message), reword(&fault.suggestion));
+                }
                 let error = file.refusal(&faults).report();
                 out.document(&json!({ "faults": faults, "error": error }));
                 out.complain(&error);
@@ -58,10 +63,10 @@ enum Drawing {
 }
 
 impl Graph {
-    pub(super) fn run(self, site: &Site, out: &mut Output) -> Verdict {
+    pub(super) fn run(self, app: &App, out: &mut Output) -> Verdict {
         let job = match JobFile::is_meant_by(&self.job) {
-            true => JobFile::read(Path::new(&self.job))?.job(site, Purpose::Check)?,
-            false => site.registered(&self.job)?,
+            true => JobFile::read(Path::new(&self.job))?.job(app, Purpose::Check)?,
+            false => app.registered(&self.job)?,
         };
         let (text, mermaid) = (job.to_text(), job.to_mermaid());
         out.document(&json!({ "job": job.name(), "text": text, "mermaid": mermaid }));

@@ -7,10 +7,11 @@ use batch_core::{
     ledger::{Change, Restored, StoredReject},
 };
 use batch_io::Ledger;
+use batch_jobs::App;
 use serde_json::json;
 
 use super::{PickedStep, export::output_path};
-use crate::{failure::Verdict, output::Output, render, site::Site};
+use crate::{failure::Verdict, output::Output, render};
 
 #[derive(clap::Args)]
 pub(crate) struct Rejects {
@@ -22,10 +23,10 @@ pub(crate) struct Rejects {
 }
 
 impl Rejects {
-    pub(super) fn run(self, site: &Site, out: &mut Output) -> Verdict {
+    pub(super) fn run(self, app: &App, out: &mut Output) -> Verdict {
         let id = self.picked.instance.id;
         let to = self.to.as_deref().map(output_path).transpose()?;
-        let (history, _) = site.instance(id)?;
+        let (history, _) = app.instance(id)?;
         let ledger = Ledger::open(&history, id, self.picked.step.as_deref())?;
         remark_on_lag(out, &ledger)?;
         let as_json = |StoredReject { reject, blocking }| {
@@ -50,9 +51,9 @@ impl Rejects {
     }
 }
 
-pub(super) fn changes(site: &Site, out: &mut Output, picked: &PickedStep) -> Verdict {
+pub(super) fn changes(app: &App, out: &mut Output, picked: &PickedStep) -> Verdict {
     let id = picked.instance.id;
-    let (history, _) = site.instance(id)?;
+    let (history, _) = app.instance(id)?;
     let ledger = Ledger::open(&history, id, picked.step.as_deref())?;
     remark_on_lag(out, &ledger)?;
     let as_json = |Change { key, column, old, new, restored, .. }| {

@@ -4,13 +4,13 @@ use batch_core::{
     BatchStatus, InstanceId, JobInstance, Result,
     store::{History, InstanceFilter},
 };
+use batch_jobs::App;
 use serde_json::{Value, json};
 
 use crate::{
     failure::Verdict,
     output::{Output, Style},
     render::{self, Table},
-    site::Site,
 };
 
 #[derive(clap::Args)]
@@ -51,13 +51,13 @@ fn stream(
 }
 
 impl Arguments {
-    pub(super) fn run(self, site: &Site, out: &mut Output) -> Verdict {
+    pub(super) fn run(self, app: &App, out: &mut Output) -> Verdict {
         let Self { job, status, before, limit } = self;
         let (filter, limit) = (
             InstanceFilter { job, status, before, ..InstanceFilter::default() },
             limit.map(|it| it as usize),
         );
-        let repository = site.repository()?;
+        let repository = app.repository()?;
         let filter = &filter;
         let found = |most| repository.iter().flat_map(move |it| stream(it, filter.clone(), most));
         if out.style() == Style::Json {
@@ -68,7 +68,7 @@ impl Arguments {
         let has_more = limit.is_none() && instances.len() > SCREENFUL;
         instances.truncate(limit.unwrap_or(SCREENFUL));
         let Some(last) = instances.last().map(|last| last.id) else {
-            out.remark(format_args!("no instances in {}", site.database));
+            out.remark(format_args!("no instances in {}", app.database));
             return Ok(());
         };
         let mut table = Table::default();

@@ -9,6 +9,7 @@ use std::{
 use batch_core::{Error, Result};
 use batch_flow::Launch;
 use batch_io::{Captured, Files};
+use batch_jobs::App;
 
 use crate::{
     failure::Verdict,
@@ -16,7 +17,6 @@ use crate::{
     options::{Launching, absolute},
     output::Output,
     recipe::{Load, LoadInput, Recipe},
-    site::Site,
 };
 
 const STANDARD_INPUT: &str = "-";
@@ -36,16 +36,16 @@ pub(crate) struct Arguments {
 }
 
 impl Arguments {
-    pub(super) fn run(mut self, site: &Site, out: &mut Output) -> Verdict {
+    pub(super) fn run(mut self, app: &App, out: &mut Output) -> Verdict {
         for path in [&mut self.load.reading.archive, &mut self.load.reading.layout] {
             *path = path.as_deref().map(absolute).transpose()?;
         }
-        site.other(self.load.target.as_ref().map(|target| &target.0))?;
+        app.other(self.load.target.as_ref().map(|target| &target.0))?;
 
         let files = self.files()?;
         let is_one = self.load.together || (self.files.len() == 1 && files == self.files);
         if is_one && !files.is_empty() {
-            return launch::one(site, out, &self.launching, self.plan(&files)?);
+            return launch::one(app, out, &self.launching, self.plan(&files)?);
         }
         if files.len() > 1 && self.load.reading.expect_sha256.is_some() {
             return Err(Error::invalid("several files cannot have one --expect-sha256").into());
@@ -70,7 +70,7 @@ impl Arguments {
             };
             (file[0].display().to_string(), plan)
         });
-        launch::several(site, out, (&self.launching, self.several), plans)
+        launch::several(app, out, (&self.launching, self.several), plans)
     }
 
     /// As they were named, with each glob's in its place.

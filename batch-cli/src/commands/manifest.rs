@@ -5,6 +5,7 @@ use batch_core::{
     ledger::{Destination, LeftOut, Manifest, StoredManifest},
     store::History,
 };
+use batch_jobs::App;
 use serde_json::{Value, json};
 
 use super::PickedStep;
@@ -12,12 +13,11 @@ use crate::{
     failure::Verdict,
     output::Output,
     render::{self, Table},
-    site::Site,
 };
 
-pub(super) fn run(site: &Site, out: &mut Output, picked: &PickedStep) -> Verdict {
+pub(super) fn run(app: &App, out: &mut Output, picked: &PickedStep) -> Verdict {
     let id = picked.instance.id;
-    let (history, _) = site.instance(id)?;
+    let (history, _) = app.instance(id)?;
     let mut manifests = history.manifests(id)?;
     if let Some(step) = &picked.step {
         if history.visits(id)?.iter().all(|visit| visit.name != *step) {

@@ -17,8 +17,9 @@ mod trace;
 mod upkeep;
 
 use batch_core::InstanceId;
+use batch_jobs::App;
 
-use crate::{failure::Verdict, output::Output, site::Site};
+use crate::{failure::Verdict, output::Output};
 
 #[derive(clap::Subcommand)]
 pub(crate) enum Command {
@@ -92,31 +93,31 @@ fn instance_id(text: &str) -> Result<InstanceId, &'static str> {
 }
 
 impl Command {
-    pub(crate) fn run(self, site: &Site, out: &mut Output) -> Verdict {
+    pub(crate) fn run(self, app: &App, out: &mut Output) -> Verdict {
         match self {
-            Self::Load(arguments) => arguments.run(site, out),
-            Self::Export(arguments) => arguments.run(site, out),
-            Self::Run(arguments) => arguments.run(site, out),
-            Self::Restart(arguments) => arguments.run(site, out),
-            Self::Replay(arguments) => arguments.run(site, out),
-            Self::Init(arguments) => arguments.run(site, out),
-            Self::Check(arguments) => arguments.run(site, out),
-            Self::Graph(arguments) => arguments.run(site, out),
+            Self::Load(arguments) => arguments.run(app, out),
+            Self::Export(arguments) => arguments.run(app, out),
+            Self::Run(arguments) => arguments.run(app, out),
+            Self::Restart(arguments) => arguments.run(app, out),
+            Self::Replay(arguments) => arguments.run(app, out),
+            Self::Init(arguments) => arguments.run(app, out),
+            Self::Check(arguments) => arguments.run(app, out),
+            Self::Graph(arguments) => arguments.run(app, out),
             Self::Schema => job_files::schema(out),
-            Self::List(arguments) => arguments.run(site, out),
-            Self::Show(picked) => show::run(site, out, picked.id),
-            Self::Manifest(picked) => manifest::run(site, out, &picked),
-            Self::Reconcile(arguments) => arguments.run(site, out),
-            Self::Rejects(arguments) => arguments.run(site, out),
-            Self::Changes(picked) => ledger::changes(site, out, &picked),
-            Self::Trace(arguments) => arguments.run(site, out),
-            Self::Stop(arguments) => arguments.run(site, out),
-            Self::Abandon(arguments) => arguments.run(site, out),
-            Self::Recover(arguments) => arguments.run(site, out),
-            Self::Purge(arguments) => arguments.run(site, out),
+            Self::List(arguments) => arguments.run(app, out),
+            Self::Show(picked) => show::run(app, out, picked.id),
+            Self::Manifest(picked) => manifest::run(app, out, &picked),
+            Self::Reconcile(arguments) => arguments.run(app, out),
+            Self::Rejects(arguments) => arguments.run(app, out),
+            Self::Changes(picked) => ledger::changes(app, out, &picked),
+            Self::Trace(arguments) => arguments.run(app, out),
+            Self::Stop(arguments) => arguments.run(app, out),
+            Self::Abandon(arguments) => arguments.run(app, out),
+            Self::Recover(arguments) => arguments.run(app, out),
+            Self::Purge(arguments) => arguments.run(app, out),
             #[cfg(feature = "console")]
-            Self::Serve(arguments) => arguments.run(site, out),
-            Self::Migrate => upkeep::migrate(site, out),
+            Self::Serve(arguments) => arguments.run(app, out),
+            Self::Migrate => upkeep::migrate(app, out),
             Self::Completions(arguments) => arguments.run(out),
         }
     }

@@ -5,12 +5,13 @@ use batch_core::{
     store::{History, InstanceFilter},
 };
 use batch_flow::{Job, Launch, Launcher};
+use batch_jobs::App;
 use batch_repository::Repository;
 use clap::builder::NonEmptyStringValueParser;
 use serde_json::json;
 
 use super::{Picked, earlier::Password, instance_id};
-use crate::{failure::Verdict, output::Output, recipe::Recipe, site::Site};
+use crate::{failure::Verdict, output::Output, recipe::Recipe};
 
 #[derive(clap::Args)]
 pub(crate) struct Stop {
@@ -22,9 +23,9 @@ pub(crate) struct Stop {
 }
 
 impl Stop {
-    pub(super) fn run(self, site: &Site, out: &mut Output) -> Verdict {
+    pub(super) fn run(self, app: &App, out: &mut Output) -> Verdict {
         let id = self.instance.id;
-        let launcher = Launcher::new(site.instance(id)?.0);
+        let launcher = Launcher::new(app.instance(id)?.0);
         self.reason
             .map_or_else(|| launcher.stop(id), |reason| launcher.stop_because(id, &reason))?;
         out.document(&json!({ "instance": id, "status": BatchStatus::Stopping }));
@@ -46,26 +47,26 @@ struct Secrets {
 impl Secrets {
     fn job(
         &self,
-        site: &Site,
+        app: &App,
         out: &mut Output,
         (repository, instance): (&Repository, &JobInstance),
     ) -> Result<(Option<Job>, Launch)> {
         let (recipe, launch) = self.password.recall(repository, instance, &self.parameters)?;
-        let job = job_to_fence(site, instance.id, (&recipe, &launch), |remark| out.remark(remark));
+        let job = job_to_fence(app, instance.id, (&recipe, &launch), |remark| out.remark(remark));
         Ok((job, launch))
     }
 }
 
 /// An instance whose job is gone must still be possible to close, so that is only remarked on.
 pub(crate) fn job_to_fence(
-    site: &Site,
+    app: &App,
     id: InstanceId,
     (recipe, launch): (&Recipe, &Launch),
     remark: impl FnOnce(String),
 ) -> Option<Job> {
     let unfenced =
         |error| remark(format!("instance {id} is not fenced in other databases: {error}"));
-    recipe.job(site, launch).map_err(unfenced).ok()
+    recipe.job(app, launch).map_err(unfenced).ok()
 }
 
 #[derive(clap::Args)]
@@ -80,10 +81,10 @@ pub(crate) struct Abandon {
 }
 
 impl Abandon {
-    pub(super) fn run(self, site: &Site, out: &mut Output) -> Verdict {
+    pub(super) fn run(self, app: &App, out: &mut Output) -> Verdict {
         let id = self.instance.id;
-        let (repository, instance) = site.instance(id)?;
-        let (job, launch) = self.secrets.job(site, out, (&repository, &instance))?;
+        let (repository, instance) = app.instance(id)?;
+        let (job, launch) = self.secrets.job(app, out, (&repository, &instance))?;
         Launcher::new(repository).abandon(id, &self.reason, job.as_ref(), &launch)?;
         out.document(&json!({ "instance": id, "status": BatchStatus::Abandoned }));
         out.line(format_args!("instance {id} is abandoned; what it has committed stays"));
@@ -101,9 +102,9 @@ pub(crate) struct Recover {
 }
 
 impl Recover {
-    pub(super) fn run(self, site: &Site, out: &mut Output) -> Verdict {
+    pub(super) fn run(self, app: &App, out: &mut Output) -> Verdict {
         let lost = InstanceFilter { status: Some(BatchStatus::Unknown), ..Default::default() };
-        let ids = match (self.id, site.repository()?) {
+        let ids = match (self.id, app.repository()?) {
             (Some(id), _) => vec![id],
             (None, Some(history)) => {
                 history.instances(&lost)?.iter().rev().map(|it| it.id).collect()
@@ -112,8 +113,8 @@ impl Recover {
         };
         let mut recovered = Vec::new();
         for id in ids {
-            let (repository, instance) = site.instance(id)?;
-            let (job, launch) = self.secrets.job(site, out, (&repository, &instance))?;
+            let (repository, instance) = app.instance(id)?;
+            let (job, launch) = self.secrets.job(app, out, (&repository, &instance))?;
             match Launcher::new(repository).recover(id, job.as_ref(), &launch) {
                 Ok(true) => {
                     let next = out.advice(&format!("`batchctl restart {id}` goes on with it"));

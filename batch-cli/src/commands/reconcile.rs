@@ -2,6 +2,7 @@
 
 use batch_core::{Error, ErrorKind, JobInstance, Result, ledger::Destination, store::History};
 use batch_io::{Balance, Ledger, Standing, Verification};
+use batch_jobs::App;
 use batch_repository::Database;
 use serde_json::json;
 
@@ -16,7 +17,6 @@ use crate::{
     options::Address,
     output::Output,
     render,
-    site::Site,
 };
 
 #[derive(clap::Args)]
@@ -34,15 +34,15 @@ pub(crate) struct Arguments {
 }
 
 impl Arguments {
-    pub(super) fn run(self, site: &Site, out: &mut Output) -> Verdict {
-        let (history, instance) = site.instance(self.picked.instance.id)?;
+    pub(super) fn run(self, app: &App, out: &mut Output) -> Verdict {
+        let (history, instance) = app.instance(self.picked.instance.id)?;
         let ledger = Ledger::open(&history, instance.id, self.picked.step.as_deref())?;
         let may_lag = remark_on_lag(out, &ledger)?;
         if let Some(standing) = self.keys {
             out.each(ledger.keys(standing)?, |key| key, |out, key| out.fields(key))?;
             return Ok(());
         }
-        let verify = || ledger.verify(&self.target(site, (&history, &instance), &ledger)?);
+        let verify = || ledger.verify(&self.target(app, (&history, &instance), &ledger)?);
         let verified = self.verify.then(verify).transpose()?;
         let error = verified.as_ref().and_then(shortfall).map(|error| error.report());
 
@@ -76,13 +76,13 @@ impl Arguments {
 
     fn target(
         &self,
-        site: &Site,
+        app: &App,
         (history, instance): (&dyn History, &JobInstance),
         ledger: &Ledger<'_>,
     ) -> Result<Database> {
         let destination = ledger.manifest().and_then(|stored| stored.manifest.destination.as_ref());
         let Some(Destination::Table { database: Some(location), .. }) = destination else {
-            return Ok(site.database.clone());
+            return Ok(app.database.clone());
         };
         let (mut recipe, _) = crate::recipe::Recipe::recall(history, instance)?;
         match self.password.target.as_ref().or(recipe.other_database().as_deref()) {

@@ -3,6 +3,7 @@
 use std::path::PathBuf;
 
 use batch_flow::Launch;
+use batch_jobs::App;
 
 use super::{Picked, PickedStep, earlier::Password};
 use crate::{
@@ -10,7 +11,6 @@ use crate::{
     launch::{self, Plan},
     options::{Launching, absolute},
     output::Output,
-    site::Site,
 };
 
 #[derive(clap::Args)]
@@ -33,11 +33,11 @@ pub(crate) struct Restart {
 }
 
 impl Restart {
-    pub(super) fn run(self, site: &Site, out: &mut Output) -> Verdict {
-        let (repository, instance) = site.instance(self.instance.id)?;
+    pub(super) fn run(self, app: &App, out: &mut Output) -> Verdict {
+        let (repository, instance) = app.instance(self.instance.id)?;
         let (recipe, launch) = self.password.recall(&repository, &instance, &self.parameters)?;
         let plan = Plan::run(recipe, Launch { from: self.from, reason: self.reason, ..launch });
-        launch::one(site, out, &self.launching, plan)
+        launch::one(app, out, &self.launching, plan)
     }
 }
 
@@ -60,8 +60,8 @@ pub(crate) struct Replay {
 }
 
 impl Replay {
-    pub(super) fn run(self, site: &Site, out: &mut Output) -> Verdict {
-        let (repository, instance) = site.instance(self.picked.instance.id)?;
+    pub(super) fn run(self, app: &App, out: &mut Output) -> Verdict {
+        let (repository, instance) = app.instance(self.picked.instance.id)?;
         let (recipe, earlier) = self.password.recall(&repository, &instance, &self.parameters)?;
         let mended = self.file.as_deref().map(absolute).transpose()?;
         // Not its reject limit, under which records that are still bad would pass unnoticed.
@@ -75,6 +75,6 @@ impl Replay {
         }
         let recipe = recipe.replayed(instance.id, self.picked.step, mended)?;
         let recipe = if self.widen { recipe.widening()? } else { recipe };
-        launch::one(site, out, &self.launching, Plan::run(recipe, launch))
+        launch::one(app, out, &self.launching, Plan::run(recipe, launch))
     }
 }

@@ -2,6 +2,7 @@
 
 use batch_core::{Error, Parameter, Result, Role};
 use batch_flow::Launch;
+use batch_jobs::App;
 
 use crate::{
     failure::Verdict,
@@ -9,7 +10,6 @@ use crate::{
     options::{Launching, assignment},
     output::Output,
     recipe::Recipe,
-    site::Site,
 };
 
 #[derive(clap::Args)]
@@ -37,17 +37,17 @@ pub(crate) struct Arguments {
 }
 
 impl Arguments {
-    pub(super) fn run(self, site: &Site, out: &mut Output) -> Verdict {
+    pub(super) fn run(self, app: &App, out: &mut Output) -> Verdict {
         let recipe = Recipe::named(&self.job)?;
         let mut given: Vec<_> =
             self.parameters.iter().map(|text| assignment(text)).collect::<Result<_>>()?;
         let with = |given| Launch { full_refresh: self.full_refresh, ..Launch::with(given) };
         let Some(name) = &self.each else {
             let launch = Launch { next: self.next, ..with(given) };
-            return launch::one(site, out, &self.launching, Plan::run(recipe, launch));
+            return launch::one(app, out, &self.launching, Plan::run(recipe, launch));
         };
 
-        let job = recipe.job(site, &Launch::with(given.clone()))?;
+        let job = recipe.job(app, &Launch::with(given.clone()))?;
         if !job.declared().iter().any(|own| own.name == *name && own.role == Role::Identifying) {
             let message = format!("job {} has no identifying parameter {name}", job.name());
             return Err(Error::invalid(message).into());
@@ -61,6 +61,6 @@ impl Arguments {
             given[at].1 = value;
             (label, Ok(Plan::run(recipe.clone(), with(given.clone()))))
         });
-        launch::several(site, out, (&self.launching, self.several), plans)
+        launch::several(app, out, (&self.launching, self.several), plans)
     }
 }

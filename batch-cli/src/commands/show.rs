@@ -7,6 +7,7 @@ use batch_core::{
     store::{History, InstanceFilter},
 };
 use batch_flow::Report;
+use batch_jobs::App;
 use serde_json::{Value, json};
 
 use super::{list, manifest};
@@ -15,14 +16,13 @@ use crate::{
     launch::step_lines,
     output::{Output, Style},
     render::{self, Table},
-    site::Site,
 };
 
 /// A job that cron launches every minute is refused as complete all day.
 pub(crate) const REFUSALS_TOLD: usize = 5;
 
-pub(super) fn run(site: &Site, out: &mut Output, id: InstanceId) -> Verdict {
-    let (history, instance) = site.instance(id)?;
+pub(super) fn run(app: &App, out: &mut Output, id: InstanceId) -> Verdict {
+    let (history, instance) = app.instance(id)?;
     let refusals = if out.style() == Style::Json { usize::MAX } else { REFUSALS_TOLD + 1 };
     let story = Story::read(&history, instance, refusals)?;
     let next = story.next().map(|next| out.advice(&next));

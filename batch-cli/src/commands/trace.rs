@@ -1,13 +1,13 @@
 //! `trace`.
 
 use batch_io::{Traced, trace, trace_gaps, traced_table};
+use batch_jobs::App;
 
 use super::ledger::{describe, lag_warning};
 use crate::{
     failure::Verdict,
     output::{Output, Style},
     render,
-    site::Site,
 };
 
 #[derive(clap::Args)]
@@ -21,34 +21,34 @@ pub(crate) struct Arguments {
 }
 
 impl Arguments {
-    pub(super) fn run(self, site: &Site, out: &mut Output) -> Verdict {
+    pub(super) fn run(self, app: &App, out: &mut Output) -> Verdict {
         let (mut traced, mut gaps) = (Vec::new(), Vec::new());
-        if let Some(history) = site.repository()? {
-            let table = traced_table(&history, &site.database, &self.table)?;
+        if let Some(history) = app.repository()? {
+            let table = traced_table(&history, &app.database, &self.table)?;
             traced = trace(&history, &table, &self.key)?;
             gaps = trace_gaps(&history, &table, &self.key)?;
         }
         if traced.is_empty() {
-            let (key, table, database) = (self.key.join(", "), &self.table, &site.database);
+            let (key, table, database) = (self.key.join(", "), &self.table, &app.database);
             out.remark(format_args!("{database} knows nothing of key {key} in table {table}"));
         }
         if out.style() == Style::Json {
             out.each(traced.into_iter().map(Ok), |traced| traced, |_, _| {})?;
         } else {
-            self.tell_by_database(site, out, traced);
+            self.tell_by_database(app, out, traced);
         }
         gaps.iter().for_each(|gap| out.remark(gap));
         Ok(())
     }
 
     /// Tables of one name in different databases have different rows, so each gets its own list.
-    fn tell_by_database(&self, site: &Site, out: &mut Output, mut traced: Vec<Traced>) {
+    fn tell_by_database(&self, app: &App, out: &mut Output, mut traced: Vec<Traced>) {
         let needs_headings = traced.iter().any(|entry| entry.database.is_some());
         traced.sort_by(|one, another| one.database.cmp(&another.database));
         for entries in traced.chunk_by(|one, next| one.database == next.database) {
             if needs_headings {
                 let database = entries[0].database.clone();
-                let database = database.unwrap_or_else(|| site.database.location());
+                let database = database.unwrap_or_else(|| app.database.location());
                 out.line(format_args!("table {} in {database}", self.table));
             }
             entries.iter().for_each(|entry| tell(out, entry));

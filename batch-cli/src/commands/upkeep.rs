@@ -2,13 +2,14 @@
 
 use batch_core::Error;
 use batch_flow::{Launch, Launcher};
+use batch_jobs::App;
 use batch_repository::Migrated;
 use chrono::{TimeDelta, Utc};
 use clap::CommandFactory;
 use clap_complete::Shell;
 use serde_json::json;
 
-use crate::{cli::Arguments, failure::Verdict, output::Output, render, site::Site};
+use crate::{cli::Arguments, failure::Verdict, output::Output, render};
 
 #[derive(clap::Args)]
 pub(crate) struct Purge {
@@ -21,14 +22,14 @@ pub(crate) struct Purge {
 }
 
 impl Purge {
-    pub(super) fn run(self, site: &Site, out: &mut Output) -> Verdict {
+    pub(super) fn run(self, app: &App, out: &mut Output) -> Verdict {
         let age = TimeDelta::from_std(*self.older_than).ok();
         let ended_before = age.and_then(|age| Utc::now().checked_sub_signed(age));
         let ended_before = ended_before
             .filter(|at| at.timestamp() >= 0)
             .ok_or_else(|| Error::invalid("--older-than reaches back to before 1970"))?;
         let purge = batch_core::store::Purge { ended_before, job: self.job };
-        let launcher = site.repository()?.map(Launcher::new);
+        let launcher = app.repository()?.map(Launcher::new);
         let purged =
             launcher.map_or(Ok(0), |launcher| launcher.purge(&purge, &Launch::default()))?;
         out.document(&json!({ "purged": purged }));
@@ -37,9 +38,9 @@ impl Purge {
     }
 }
 
-pub(super) fn migrate(site: &Site, out: &mut Output) -> Verdict {
-    let database = site.database.location();
-    let Migrated { from, to } = site.database.repository().migrate()?;
+pub(super) fn migrate(app: &App, out: &mut Output) -> Verdict {
+    let database = app.database.location();
+    let Migrated { from, to } = app.database.repository().migrate()?;
     out.document(&json!({ "database": database, "from": from, "to": to }));
     out.line(match from {
         0 => format!("created the history's tables in {database}, at version {to}"),

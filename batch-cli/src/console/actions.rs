@@ -101,7 +101,7 @@ impl Console {
             return Ok(BatchStatus::Stopping);
         }
         let (recipe, mut launch) = Recipe::recall(&repository, &instance)?;
-        let served = self.served.job(&self.site, &recipe);
+        let served = self.served.job(&self.app, &recipe);
         let known = served.as_ref().map(secret_names).unwrap_or_default();
         for (name, value) in secrets {
             // Any other parameter would be stored and shown, and could point the job elsewhere.
@@ -113,7 +113,7 @@ impl Console {
             launch.parameters.push((name, value.into()));
         }
         if kind == ActionKind::Abandon {
-            let job = job_to_fence(&self.site, id, (&recipe, &launch), |remark| {
+            let job = job_to_fence(&self.app, id, (&recipe, &launch), |remark| {
                 tracing::warn!("{remark}")
             });
             Launcher::new(repository).abandon(id, &reason, job.as_ref(), &launch)?;
@@ -135,7 +135,7 @@ impl Console {
         mut launch: Launch,
     ) -> Result<(), Fault> {
         recipe.record(&mut launch)?;
-        let job = recipe.job(&self.site, &launch)?;
+        let job = recipe.job(&self.app, &launch)?;
         let (id, attempts) = (instance.id, instance.attempts);
         let earlier = lock(&self.restarts.states).insert(id, (attempts, Restarting::Preparing));
         if matches!(earlier, Some((after, Restarting::Preparing)) if after == attempts) {

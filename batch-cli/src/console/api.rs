@@ -61,7 +61,7 @@ pub(super) fn read(
 
     let printed = tempfile::tempfile()?;
     let mut out = Output::to(printed.try_clone()?, Style::Json, console.adviser.clone());
-    let verdict = command.run(&console.site, &mut out);
+    let verdict = command.run(&console.app, &mut out);
     let status = out.close(verdict).map_or(StatusCode::OK, reply::status_of);
     Ok((status, reply::file(printed, reply::JSON)?).into_response())
 }

@@ -7,9 +7,8 @@ use batch_core::{
     report::{InstanceSummary, JobSummary},
     store::{History, InstanceFilter},
 };
+use batch_jobs::App;
 use chrono::{DateTime, Utc};
-
-use crate::site::Site;
 
 pub(super) const CONTENT_TYPE: &str = "text/plain; version=0.0.4; charset=utf-8";
 
@@ -69,8 +68,8 @@ fn standings(history: &dyn History) -> Result<Vec<Standing>> {
     Ok(standings)
 }
 
-pub(super) fn text(site: &Site) -> Result<String> {
-    let jobs = site.repository()?.map_or(Ok(Vec::new()), |history| standings(&history))?;
+pub(super) fn text(app: &App) -> Result<String> {
+    let jobs = app.repository()?.map_or(Ok(Vec::new()), |history| standings(&history))?;
     let mut all = Exposition { jobs: &jobs, text: String::new() };
     all.gauge(
         "last_success_timestamp_seconds",

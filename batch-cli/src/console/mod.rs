@@ -22,6 +22,7 @@ use std::{
 };
 
 use batch_core::{Error, StopFlag};
+use batch_jobs::App;
 use serde_json::json;
 
 use self::{actions::Restarts, guard::Guard, served::Served};
@@ -29,7 +30,6 @@ use crate::{
     failure::Verdict,
     output::{Adviser, Output},
     signals,
-    site::Site,
 };
 
 /// So many requests are at work at once, each with a connection to the database.
@@ -51,7 +51,7 @@ pub(crate) struct Arguments {
 
 /// What all requests share.
 struct Console {
-    site: Site,
+    app: App,
     adviser: Adviser,
     served: Served,
     restarts: Restarts,
@@ -60,10 +60,10 @@ struct Console {
 }
 
 impl Arguments {
-    pub(crate) fn run(self, site: &Site, out: &mut Output) -> Verdict {
-        let served = Served::check(site, &self.jobs)?;
+    pub(crate) fn run(self, app: &App, out: &mut Output) -> Verdict {
+        let served = Served::check(app, &self.jobs)?;
         // A wrong password or a newer repository is better told here than on every page.
-        site.repository()?;
+        app.repository()?;
         let unable = |error: std::io::Error| {
             Error::failed(format!("cannot listen on port {}: {error}", self.port))
                 .with_hint("choose another with --port, or any with --port 0")
@@ -72,7 +72,7 @@ impl Arguments {
         let address = listener.local_addr().map_err(unable)?;
         let guard = Guard::new(self.token_file.as_deref())?;
         let console = Arc::new(Console {
-            site: site.clone(),
+            app: app.clone(),
             adviser: out.adviser.clone(),
             served,
             restarts: Restarts::default(),
@@ -82,7 +82,7 @@ impl Arguments {
         let url = format!("http://{address}/?token={}", guard.token());
         out.document(&json!({ "url": url, "port": address.port(), "token": guard.token() }));
         out.line(&url);
-        out.remark(format_args!("serving {} until this process is interrupted", site.database));
+        out.remark(format_args!("serving {} until this process is interrupted", app.database));
         serve(listener, routes::router(Arc::clone(&console), guard), &console.closing)
             .map_err(unable)?;
         console.restarts.wait(out);

@@ -72,7 +72,7 @@ impl From<std::io::Error> for Fault {
 
 impl Console {
     pub(super) fn instance(&self, id: InstanceId) -> Result<(Repository, JobInstance), Fault> {
-        self.site.instance(id).map_err(|error| match error {
+        self.app.instance(id).map_err(|error| match error {
             Error::Invalid(_) => Fault::not_found(&error),
             other => other.into(),
         })

@@ -112,7 +112,7 @@ async fn call(
 
 async fn metrics(State(console): Shared) -> Response {
     let work = |console: &Arc<Console>| {
-        Ok(([(CONTENT_TYPE, metrics::CONTENT_TYPE)], metrics::text(&console.site)?).into_response())
+        Ok(([(CONTENT_TYPE, metrics::CONTENT_TYPE)], metrics::text(&console.app)?).into_response())
     };
     console.answer(Audience::Program, work).await
 }

@@ -4,21 +4,21 @@ use std::path::PathBuf;
 
 use batch_core::{Error, Refusal, Result};
 use batch_flow::Job;
+use batch_jobs::App;
 
 use crate::{
     job_file::{JobFile, Purpose},
     recipe::Recipe,
-    site::Site,
 };
 
-/// Job files, by their real paths. The program's own jobs are in its [`Site`].
+/// Job files, by their real paths. The program's own jobs are in its [`App`].
 pub(super) struct Served(Vec<PathBuf>);
 
 impl Served {
     /// Refuses a file that has a fault.
-    pub(super) fn check(site: &Site, paths: &[PathBuf]) -> Result<Self> {
+    pub(super) fn check(app: &App, paths: &[PathBuf]) -> Result<Self> {
         let checked = paths.iter().map(|path| {
-            JobFile::read(path)?.job(site, Purpose::Check)?;
+            JobFile::read(path)?.job(app, Purpose::Check)?;
             path.canonicalize()
                 .map_err(|error| Error::invalid(format!("{}: {error}", path.display())))
         });
@@ -26,11 +26,11 @@ impl Served {
     }
 
     /// The job of a recipe, to be looked at, if the server may run it.
-    pub(super) fn job(&self, site: &Site, recipe: &Recipe) -> Result<Job> {
+    pub(super) fn job(&self, app: &App, recipe: &Recipe) -> Result<Job> {
         let why = match recipe {
-            Recipe::Registered(name) => return site.registered(name),
+            Recipe::Registered(name) => return app.registered(name),
             Recipe::File(path) if path.canonicalize().is_ok_and(|real| self.0.contains(&real)) => {
-                return JobFile::read(path)?.job(site, Purpose::Check);
+                return JobFile::read(path)?.job(app, Purpose::Check);
             }
             Recipe::File(path) => format!("this server was not started with {}", path.display()),
             Recipe::Load(..) | Recipe::Export(_) | Recipe::Replay(_) | Recipe::StepReplay(_) => {

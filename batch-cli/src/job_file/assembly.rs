@@ -3,19 +3,20 @@
 use batch_core::{Counts, Template, ValueType};
 use batch_flow::{Declared, FaultKind, Job, JobBuilder};
 use batch_io::{Expression, Values};
+use batch_jobs::App;
 
 use super::{
     JobFile, Purpose,
     faults::{Faults, Place},
     model,
 };
-use crate::{recipe::Replayed, site::Site};
+use crate::recipe::Replayed;
 
 pub(super) struct Assembly<'a> {
     pub(super) file: &'a JobFile,
     pub(super) model: &'a model::Job,
     pub(super) faults: &'a Faults,
-    pub(super) site: &'a Site,
+    pub(super) app: &'a App,
     pub(super) purpose: Purpose<'a>,
     /// The parameters, and what the steps will publish.
     pub(super) values: Values,
@@ -26,7 +27,7 @@ impl<'a> Assembly<'a> {
         file: &'a JobFile,
         model: &'a model::Job,
         faults: &'a Faults,
-        site: &'a Site,
+        app: &'a App,
         purpose: Purpose<'a>,
     ) -> Self {
         let mut values = Values::default();
@@ -47,7 +48,7 @@ impl<'a> Assembly<'a> {
                 values.declare(format!("{name}.{count}"), Some(ValueType::Integer));
             }
             match step
-                .published(&site.database)
+                .published(&app.database)
                 .filter(|_| !faults.is_spoilt(&Place::of_step(index).at("publish")))
             {
                 Some(names) => {
@@ -56,7 +57,7 @@ impl<'a> Assembly<'a> {
                 None => values.declare_any(name),
             }
         }
-        Self { file, model, faults, site, purpose, values }
+        Self { file, model, faults, app, purpose, values }
     }
 
     pub(super) fn job(&self) -> Option<Job> {

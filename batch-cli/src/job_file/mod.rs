@@ -19,9 +19,10 @@ use std::path::{Path, PathBuf};
 use assembly::Assembly;
 use batch_core::{Error, Result};
 use batch_flow::{Job, Launch};
+use batch_jobs::App;
 pub(crate) use faults::Fault;
 
-use crate::{recipe::Replayed, site::Site};
+use crate::recipe::Replayed;
 
 /// The longest job file.
 const MAX_BYTES: u64 = 4 << 20;
@@ -58,29 +59,29 @@ impl JobFile {
     }
 
     /// The job, or every fault in order of line.
-    pub(crate) fn assemble(&self, site: &Site, purpose: Purpose<'_>) -> Result<Job, Vec<Fault>> {
-        self.assemble_with(site, purpose, |assembly| assembly.job())
+    pub(crate) fn assemble(&self, app: &App, purpose: Purpose<'_>) -> Result<Job, Vec<Fault>> {
+        self.assemble_with(app, purpose, |assembly| assembly.job())
     }
 
-    pub(crate) fn job(&self, site: &Site, purpose: Purpose<'_>) -> Result<Job> {
-        self.assemble(site, purpose).map_err(|faults| self.refusal(&faults))
+    pub(crate) fn job(&self, app: &App, purpose: Purpose<'_>) -> Result<Job> {
+        self.assemble(app, purpose).map_err(|faults| self.refusal(&faults))
     }
 
     /// A job of one step, which takes `records` in place of that step's own input.
-    pub(crate) fn replay(&self, site: &Site, launch: &Launch, replayed: Replayed) -> Result<Job> {
-        self.assemble_with(site, Purpose::Run(launch), |assembly| assembly.replay(replayed))
+    pub(crate) fn replay(&self, app: &App, launch: &Launch, replayed: Replayed) -> Result<Job> {
+        self.assemble_with(app, Purpose::Run(launch), |assembly| assembly.replay(replayed))
             .map_err(|faults| self.refusal(&faults))
     }
 
     fn assemble_with(
         &self,
-        site: &Site,
+        app: &App,
         purpose: Purpose<'_>,
         build: impl FnOnce(&Assembly<'_>) -> Option<Job>,
     ) -> Result<Job, Vec<Fault>> {
         let (model, faults) = document::read(&self.text);
         let job =
-            model.and_then(|model| build(&Assembly::new(self, &model, &faults, site, purpose)));
+            model.and_then(|model| build(&Assembly::new(self, &model, &faults, app, purpose)));
         let faults = faults.into_sorted();
         job.filter(|_| faults.is_empty()).ok_or(faults)
     }

@@ -62,7 +62,7 @@ impl Assembly<'_> {
         let place = table.at("db");
         let other = named
             .and_then(|named| self.faults.ok(&place, self.other(&self.template(&place, named))));
-        other.flatten().unwrap_or_else(|| self.site.database.clone())
+        other.flatten().unwrap_or_else(|| self.app.database.clone())
     }
 
     fn other(&self, named: &Template) -> Result<Option<Database>> {
@@ -95,6 +95,6 @@ impl Assembly<'_> {
             }
             server => server,
         };
-        if self.launch().is_some() { self.site.other(Some(&database)) } else { Ok(Some(database)) }
+        if self.launch().is_some() { self.app.other(Some(&database)) } else { Ok(Some(database)) }
     }
 }

@@ -54,7 +54,7 @@ impl Assembly<'_> {
         }
         command = model.timeout.iter().fold(command, |command, time| command.timeout(time.0));
         command = model.retry.iter().map(model::Retry::rule).fold(command, Command::retry);
-        let names = model.published(&self.site.database).unwrap_or_default();
+        let names = model.published(&self.app.database).unwrap_or_default();
         if names.len() > 1 || model.published_query().is_some() {
             self.faults.add(
                 &place.at("publish"),

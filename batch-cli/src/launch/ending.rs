@@ -32,8 +32,38 @@ impl Ending {
         }
     }
 
+    /// Words the remedies in its notes, reasons and errors.
+    fn reword(&mut self) {
+        let mut texts = Vec::new();
+        let error = match self {
+            Self::Ran(report) => {
+                texts.extend(&mut report.notes);
+                for step in &mut report.steps {
+                    texts.push(&mut step.description);
+                    if let Some(error) = &mut step.error {
+                        texts.extend([&mut error.message].into_iter().chain(&mut error.hint));
+                    }
+                }
+                report.error.as_mut()
+            }
+            Self::Rehearsed(dry_run) => {
+                texts.extend(&mut dry_run.notes);
+                for step in &mut dry_run.steps {
+                    texts.extend(&mut step.skipped);
+                    texts.extend(step.rejects.iter_mut().map(|reject| &mut reject.reason));
+                }
+                dry_run.error.as_mut()
+            }
+            Self::Refused(_, error) => Some(error),
+            Self::Complete(_) | Self::Waiting(_) => None,
+        };
+        texts.extend(error.map(|error| &mut error.message));
+        texts.into_iter().for_each(|text| *text = crate::wording::reword(text));
+    }
+
     /// Sees to it that its error says what to type next.
     pub(super) fn advise(&mut self, out: &Output) {
+        self.reword();
         let (error, attempted) = match self {
             Self::Ran(Report { error: Some(error), instance, .. }) => (error, Some(*instance)),
             Self::Rehearsed(DryRun { error: Some(error), .. }) | Self::Refused(_, error) => {

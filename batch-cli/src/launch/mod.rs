@@ -9,6 +9,7 @@ use std::sync::Arc;
 
 use batch_core::{ErrorKind, InstanceId, Result, StopFlag};
 use batch_flow::{Event, Job, Launch, LaunchError, Launcher, MemoryRepository, Report};
+use batch_jobs::App;
 use batch_repository::Repository;
 use ending::Ending;
 use progress::Progress;
@@ -20,7 +21,6 @@ use crate::{
     output::Output,
     recipe::Recipe,
     signals,
-    site::Site,
 };
 
 /// One instance to launch.
@@ -44,12 +44,12 @@ pub(crate) struct Several {
     keep_going: bool,
 }
 
-pub(crate) fn one(site: &Site, out: &mut Output, options: &Launching, plan: Plan) -> Verdict {
+pub(crate) fn one(app: &App, out: &mut Output, options: &Launching, plan: Plan) -> Verdict {
     let destination = if let Plan::Run(recipe, _) = &plan { recipe.destination() } else { None };
-    let mut ending = attempt(site, &mut None, options, plan, options.ok_if_complete)?;
+    let mut ending = attempt(app, &mut None, options, plan, options.ok_if_complete)?;
     ending.advise(out);
     out.document(&ending.to_json());
-    summary::tell(site, out, &ending, destination.as_deref());
+    summary::tell(app, out, &ending, destination.as_deref());
     ending.error().map_or(Ok(()), |error| {
         out.complain(error);
         Err(Failure::Told(error.kind))
@@ -58,7 +58,7 @@ pub(crate) fn one(site: &Site, out: &mut Output, options: &Launching, plan: Plan
 
 /// Launches instances in order, and passes over complete ones. The exit code is the first failure's.
 pub(crate) fn several(
-    site: &Site,
+    app: &App,
     out: &mut Output,
     (options, Several { keep_going }): (&Launching, Several),
     plans: impl ExactSizeIterator<Item = (String, Result<Plan>)>,
@@ -66,7 +66,7 @@ pub(crate) fn several(
     let (total, mut documents, mut failure) = (plans.len(), Vec::new(), None);
     let mut known = None;
     for (label, plan) in plans {
-        let ending = plan.and_then(|plan| attempt(site, &mut known, options, plan, true));
+        let ending = plan.and_then(|plan| attempt(app, &mut known, options, plan, true));
         let mut ending = ending.unwrap_or_else(|error| Ending::unlaunched(&error));
         ending.advise(out);
         summary::tell_briefly(out, &label, &ending);
@@ -88,7 +88,7 @@ pub(crate) fn several(
         out.flush();
     }
     out.document(&documents);
-    out.line(format_args!("database: {}", site.database));
+    out.line(format_args!("database: {}", app.database));
     match total - documents.len() {
         _ if total == 0 => out.remark("there is nothing to launch"),
         0 => {}
@@ -99,7 +99,7 @@ pub(crate) fn several(
 
 /// `known` keeps the repository from one instance to the next, once it has been found.
 fn attempt(
-    site: &Site,
+    app: &App,
     known: &mut Option<Repository>,
     options: &Launching,
     plan: Plan,
@@ -118,25 +118,24 @@ fn attempt(
         launcher.listener(move |event: &Event<'_>| progress.show(event))
     };
     if let (Recipe::Load(load, input), None) = (&mut recipe, launch.restarts) {
-        let resolved =
-            watched(in_memory()).retrying(&launch, || load.resolve(site, input, &launch));
+        let resolved = watched(in_memory()).retrying(&launch, || load.resolve(app, input, &launch));
         progress.clear();
         if let Err(error) = resolved {
             return Ok(Ending::unlaunched(&error));
         }
     }
     recipe.record(&mut launch)?;
-    let job = recipe.job(site, &launch)?;
+    let job = recipe.job(app, &launch)?;
     let ended = if options.dry_run {
-        let launcher = site.repository()?.map_or_else(in_memory, Launcher::new);
+        let launcher = app.repository()?.map_or_else(in_memory, Launcher::new);
         watched(launcher).dry_run(&job, &launch).map(Ending::Rehearsed)
     } else {
         // The launch itself retries a database that cannot be reached, and says so.
-        let found = if known.is_some() { Ok(known.take()) } else { site.repository() };
+        let found = if known.is_some() { Ok(known.take()) } else { app.repository() };
         let is_first = matches!(found, Ok(None)) && recipe.is_built_in();
         *known = found.ok().flatten();
-        let repository = known.clone().unwrap_or_else(|| site.database.repository());
-        let tried = if is_first { try_out(site, &job, &launch) } else { Ok(()) };
+        let repository = known.clone().unwrap_or_else(|| app.database.repository());
+        let tried = if is_first { try_out(app, &job, &launch) } else { Ok(()) };
         let launcher = watched(Launcher::new(repository));
         tried.and_then(|()| launcher.launch(&job, &launch)).map(Ending::Ran)
     };
@@ -147,7 +146,7 @@ fn attempt(
         Err(LaunchError::NotStarted { instance: Some(id), error, .. })
             if ok_if_complete && error.kind == ErrorKind::AlreadyComplete =>
         {
-            completed(site, id)
+            completed(app, id)
         }
         Err(LaunchError::NotStarted { instance, error, .. }) => {
             // The launch has archived the files that an earlier one left, and the others are new.
@@ -155,7 +154,7 @@ fn attempt(
                 && let Recipe::Load(_, input) = &mut recipe
                 && input.retain_present()
             {
-                return attempt(site, known, options, Plan::run(recipe, launch), ok_if_complete);
+                return attempt(app, known, options, Plan::run(recipe, launch), ok_if_complete);
             }
             Ok(Ending::Refused(instance, error))
         }
@@ -167,18 +166,18 @@ fn in_memory() -> Launcher {
 }
 
 /// Keeps a mistyped command from creating a repository, by rehearsing it up to its first record.
-fn try_out(site: &Site, job: &Job, launch: &Launch) -> Result<(), LaunchError> {
+fn try_out(app: &App, job: &Job, launch: &Launch) -> Result<(), LaunchError> {
     let stop = StopFlag::default();
     let launch = Launch { stop: Some(stop.clone()), ..launch.clone() };
     let launcher = in_memory().listener(move |_: &Event<'_>| stop.raise());
     let Err(error) = launcher.dry_run(job, &launch) else { return Ok(()) };
     // What it came upon may be the work of a launch that got in first.
     let is_final = matches!(error.kind(), ErrorKind::Invalid | ErrorKind::Refused);
-    if is_final && matches!(site.repository(), Ok(None)) { Err(error) } else { Ok(()) }
+    if is_final && matches!(app.repository(), Ok(None)) { Err(error) } else { Ok(()) }
 }
 
-fn completed(site: &Site, id: InstanceId) -> Result<Ending> {
-    let last = Report::attempts(&site.database.repository(), id)?.pop();
+fn completed(app: &App, id: InstanceId) -> Result<Ending> {
+    let last = Report::attempts(&app.database.repository(), id)?.pop();
     let mut last = last.expect("a complete instance has an attempt");
     last.steps.clear();
     last.notes.clear();

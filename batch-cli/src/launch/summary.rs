@@ -2,17 +2,17 @@
 
 use batch_core::{Counts, NodeKind};
 use batch_flow::{DryRun, Rehearsal, Report, StepReport};
+use batch_jobs::App;
 
 use super::Ending;
 use crate::{
     output::Output,
     render::{self, Table},
-    site::Site,
 };
 
 const REJECTS_SHOWN: usize = 20;
 
-pub(super) fn tell(site: &Site, out: &mut Output, ending: &Ending, destination: Option<&str>) {
+pub(super) fn tell(app: &App, out: &mut Output, ending: &Ending, destination: Option<&str>) {
     headline(ending).into_iter().for_each(|headline| out.line(headline));
     match ending {
         Ending::Ran(report) => {
@@ -26,7 +26,7 @@ pub(super) fn tell(site: &Site, out: &mut Output, ending: &Ending, destination: 
             }
             facts.row(["committed", &render::counts(&report.totals)]);
             destination.iter().for_each(|destination| facts.row(["into", destination]));
-            facts.row(["database", &site.database.location()]);
+            facts.row(["database", &app.database.location()]);
             report.notes.iter().for_each(|note| facts.row(["note", note]));
             if report.error.is_none() && report.totals.rejected > 0 {
                 let advice = format!("`batchctl rejects {}` lists the rejects", report.instance);
@@ -35,7 +35,7 @@ pub(super) fn tell(site: &Site, out: &mut Output, ending: &Ending, destination: 
             out.table("  ", &facts);
         }
         Ending::Rehearsed(dry_run) => {
-            out.line(format_args!("  database: {}", site.database));
+            out.line(format_args!("  database: {}", app.database));
             dry_run.notes.iter().for_each(|note| out.line(format_args!("  note: {note}")));
             dry_run.steps.iter().for_each(|step| tell_rehearsal(out, dry_run, step));
         }

@@ -5,14 +5,12 @@ use std::path::PathBuf;
 use batch_core::{Error, Result, Template};
 use batch_flow::{Job, Step};
 use batch_io::{FileTarget, Pin, Records, Sources};
+use batch_jobs::App;
 use batch_repository::Database;
 use serde::{Deserialize, Serialize};
 
 use super::identified;
-use crate::{
-    options::{Address, Filing},
-    site::Site,
-};
+use crate::options::{Address, Filing};
 
 #[derive(Clone, clap::Args, Serialize, Deserialize)]
 #[command(group = clap::ArgGroup::new("rows").required(true))]
@@ -40,9 +38,9 @@ pub(crate) struct Export {
 }
 
 impl Export {
-    pub(super) fn job(&self, site: &Site) -> Result<Job> {
-        let other = site.other(self.source.as_ref().map(|source| &source.0))?;
-        let database = other.as_ref().unwrap_or(&site.database);
+    pub(super) fn job(&self, app: &App) -> Result<Job> {
+        let other = app.other(self.source.as_ref().map(|source| &source.0))?;
+        let database = other.as_ref().unwrap_or(&app.database);
         if !database.exists() {
             return Err(Error::invalid(format!("there is no database {database}")));
         }

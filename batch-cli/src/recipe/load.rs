@@ -9,14 +9,12 @@ use batch_core::{
 };
 use batch_flow::{Job, JobBuilder, Launch, OnChanged, Step};
 use batch_io::{Captured, Files, IfMissing, Mapping, Records, ResolvedTable, TableOptions, Tables};
+use batch_jobs::App;
 use batch_repository::Database;
 use serde::{Deserialize, Serialize};
 
 use super::identified;
-use crate::{
-    options::{Address, Reading, Writing},
-    site::Site,
-};
+use crate::options::{Address, Reading, Writing};
 
 /// All of a load but its input.
 #[derive(Clone, clap::Args, Serialize, Deserialize)]
@@ -87,21 +85,16 @@ impl LoadInput {
 
 impl Load {
     /// Finds the table, so that all its names and addresses identify one instance of `input`.
-    pub(crate) fn resolve(
-        &mut self,
-        site: &Site,
-        input: &LoadInput,
-        launch: &Launch,
-    ) -> Result<()> {
+    pub(crate) fn resolve(&mut self, app: &App, input: &LoadInput, launch: &Launch) -> Result<()> {
         self.resolved = None;
-        let key_as_spelt = InstanceKey::of("load", &self.job(site, input)?.parameters(&[])?);
-        let other = site.other(self.target.as_ref().map(|target| &target.0))?;
-        let database = other.as_ref().unwrap_or(&site.database);
-        let found = ResolvedTable::find(database, &self.table, &site.database.repository())?;
+        let key_as_spelt = InstanceKey::of("load", &self.job(app, input)?.parameters(&[])?);
+        let other = app.other(self.target.as_ref().map(|target| &target.0))?;
+        let database = other.as_ref().unwrap_or(&app.database);
+        let found = ResolvedTable::find(database, &self.table, &app.database.repository())?;
         let mut names = (other.as_ref().map(Database::location), self.table.clone());
         if let Destination::Table { database, name } = &found.destination
             && (database, name) != (&names.0, &names.1)
-            && !has_loaded(site, &key_as_spelt, &found.destination)?
+            && !has_loaded(app, &key_as_spelt, &found.destination)?
         {
             names = (database.clone(), name.clone());
         }
@@ -109,7 +102,7 @@ impl Load {
             Resolved { target: names.0, table: names.1, schema: found.schema, files: None };
         self.resolved = Some(resolved.clone());
         if launch.correct.is_some() {
-            let files = self.files_to_correct(site, input, &found.destination)?;
+            let files = self.files_to_correct(app, input, &found.destination)?;
             self.resolved = Some(Resolved { files, ..resolved });
         }
         Ok(())
@@ -119,14 +112,14 @@ impl Load {
     /// has only some of that load's files, or more.
     fn files_to_correct(
         &self,
-        site: &Site,
+        app: &App,
         input: &LoadInput,
         destination: &Destination,
     ) -> Result<Option<(String, String)>> {
-        let (LoadInput::Files(paths), Some(history)) = (input, site.repository()?) else {
+        let (LoadInput::Files(paths), Some(history)) = (input, app.repository()?) else {
             return Ok(None);
         };
-        let own_key = InstanceKey::of("load", &self.job(site, input)?.parameters(&[])?);
+        let own_key = InstanceKey::of("load", &self.job(app, input)?.parameters(&[])?);
         if history.latest(&own_key)?.is_some() {
             return Ok(None);
         }
@@ -145,7 +138,7 @@ impl Load {
         Ok(named("files").or_else(|| named("file")))
     }
 
-    pub(super) fn job(&self, site: &Site, input: &LoadInput) -> Result<Job> {
+    pub(super) fn job(&self, app: &App, input: &LoadInput) -> Result<Job> {
         let (identity, records) = match input {
             LoadInput::Files(paths) => {
                 let files = Files::all(paths).if_missing(IfMissing::Refuse);
@@ -166,21 +159,21 @@ impl Load {
                 (("sha256", sha256.clone()), records)
             }
         };
-        let job = self.builder(site, "load", identity, records)?;
+        let job = self.builder(app, "load", identity, records)?;
         Ok(job.on_changed(OnChanged::New).each_file_once().build()?)
     }
 
     /// A job whose one step takes `records` through these options.
     pub(super) fn builder(
         &self,
-        site: &Site,
+        app: &App,
         job: &str,
         (name, value): (&str, String),
         records: Records,
     ) -> Result<JobBuilder> {
-        let other = site.other(self.target.as_ref().map(|target| &target.0))?;
+        let other = app.other(self.target.as_ref().map(|target| &target.0))?;
         let options = TableOptions { create: true, ..self.writing.options()? };
-        let table = other.as_ref().unwrap_or(&site.database).upsert(Template::literal(&self.table));
+        let table = other.as_ref().unwrap_or(&app.database).upsert(Template::literal(&self.table));
         let resolved = self.resolved.clone().unwrap_or_else(|| Resolved {
             target: other.as_ref().map(Database::location),
             table: self.table.clone(),
@@ -205,8 +198,8 @@ impl Load {
 }
 
 /// Whether an instance with this key went to `destination`. Version 0.1 made keys of the names as typed.
-fn has_loaded(site: &Site, key: &InstanceKey, destination: &Destination) -> Result<bool> {
-    let Some(history) = site.repository()? else { return Ok(false) };
+fn has_loaded(app: &App, key: &InstanceKey, destination: &Destination) -> Result<bool> {
+    let Some(history) = app.repository()? else { return Ok(false) };
     let Some(instance) = history.latest(key)? else { return Ok(false) };
     let last = history.manifests(instance.id)?.pop();
     Ok(last.is_some_and(|stored| stored.manifest.destination.as_ref() == Some(destination)))

@@ -8,6 +8,7 @@ use std::path::PathBuf;
 
 use batch_core::{Error, JobInstance, Result, store::History};
 use batch_flow::{Declared, Job, JobBuilder, Launch};
+use batch_jobs::App;
 use batch_repository::Database;
 pub(crate) use export::Export;
 pub(crate) use load::{Load, LoadInput};
@@ -17,7 +18,6 @@ use serde::{Deserialize, Serialize};
 use crate::{
     job_file::{JobFile, Purpose},
     options::{Address, Settings},
-    site::Site,
 };
 
 const RECIPE: &str = "batchctl.recipe";
@@ -47,14 +47,14 @@ impl Recipe {
     }
 
     /// Every command that needs a job gets it here.
-    pub(crate) fn job(&self, site: &Site, launch: &Launch) -> Result<Job> {
+    pub(crate) fn job(&self, app: &App, launch: &Launch) -> Result<Job> {
         match self {
-            Self::Load(load, input) => load.job(site, input),
-            Self::Export(export) => export.job(site),
-            Self::Replay(replay) => replay.job(site, launch),
-            Self::File(path) => JobFile::read(path)?.job(site, Purpose::Run(launch)),
-            Self::StepReplay(replay) => replay.job(site, launch),
-            Self::Registered(name) => site.registered(name),
+            Self::Load(load, input) => load.job(app, input),
+            Self::Export(export) => export.job(app),
+            Self::Replay(replay) => replay.job(app, launch),
+            Self::File(path) => JobFile::read(path)?.job(app, Purpose::Run(launch)),
+            Self::StepReplay(replay) => replay.job(app, launch),
+            Self::Registered(name) => app.registered(name),
         }
     }
 

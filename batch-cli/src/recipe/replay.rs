@@ -5,10 +5,11 @@ use std::path::{Path, PathBuf};
 use batch_core::{Error, InstanceId, Refusal, Result};
 use batch_flow::{Job, Launch, OnChanged};
 use batch_io::{Format, Ledger, Records};
+use batch_jobs::App;
 use serde::{Deserialize, Serialize};
 
 use super::{Load, Recipe};
-use crate::{job_file::JobFile, options::Reading, site::Site};
+use crate::{job_file::JobFile, options::Reading};
 
 /// An instance's rejects, through the options of its load.
 #[derive(Clone, Serialize, Deserialize)]
@@ -38,12 +39,12 @@ pub(crate) struct Replayed {
 
 impl Replayed {
     fn gather(
-        site: &Site,
+        app: &App,
         launch: &Launch,
         (of, step): (InstanceId, Option<&str>),
         mended: Option<&Path>,
     ) -> Result<Self> {
-        let (repository, _) = site.instance(of)?;
+        let (repository, _) = app.instance(of)?;
         let ledger = Ledger::open(&repository, of, step)?;
         Ok(Self {
             of,
@@ -61,10 +62,10 @@ impl Replayed {
 }
 
 impl StepReplay {
-    pub(super) fn job(&self, site: &Site, launch: &Launch) -> Result<Job> {
+    pub(super) fn job(&self, app: &App, launch: &Launch) -> Result<Job> {
         let step = (self.of, self.step.as_deref());
-        let replayed = Replayed::gather(site, launch, step, self.mended.as_deref())?;
-        JobFile::read(&self.file)?.replay(site, launch, replayed)
+        let replayed = Replayed::gather(app, launch, step, self.mended.as_deref())?;
+        JobFile::read(&self.file)?.replay(app, launch, replayed)
     }
 }
 
@@ -115,12 +116,12 @@ impl Recipe {
 }
 
 impl Replay {
-    pub(super) fn job(&self, site: &Site, launch: &Launch) -> Result<Job> {
-        let replayed = Replayed::gather(site, launch, (self.of, None), self.mended.as_deref())?;
+    pub(super) fn job(&self, app: &App, launch: &Launch) -> Result<Job> {
+        let replayed = Replayed::gather(app, launch, (self.of, None), self.mended.as_deref())?;
         let (mut load, on_changed) = (self.load.clone(), replayed.on_changed());
         load.reading.format = replayed.format;
         load.writing.append |= replayed.is_keyless;
-        let job = load.builder(site, "replay", ("of", self.of.to_string()), replayed.records)?;
+        let job = load.builder(app, "replay", ("of", self.of.to_string()), replayed.records)?;
         Ok(job.on_changed(on_changed).build()?)
     }
 }

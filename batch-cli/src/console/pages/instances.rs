@@ -48,7 +48,7 @@ pub(in crate::console) fn instances(console: &Console, asked: &Asked) -> Reply {
         limit: Some(RUNS_ON_A_PAGE + 1),
         ..InstanceFilter::default()
     };
-    let (jobs, mut runs) = match console.site.repository()? {
+    let (jobs, mut runs) = match console.app.repository()? {
         Some(history) => (history.job_names()?, history.summaries(&filter)?),
         None => Default::default(),
     };

@@ -68,7 +68,7 @@ impl Frame<'_> {
                             a href="/instances" { "Runs" }
                             a href="/trace" { "Find a key" }
                         }
-                        span.database title="The history's database" { (parts::text(&console.site.database.location())) }
+                        span.database title="The history's database" { (parts::text(&console.app.database.location())) }
                     }
                     p #stale role="alert" hidden {}
                     main data-refresh=[seconds] {

@@ -25,7 +25,7 @@ const URGENT_SHOWN: usize = 5;
 const RECENT_SHOWN: usize = 5;
 
 pub(in crate::console) fn overview(console: &Console, asked: &Asked) -> Reply {
-    let (history, only) = (console.site.repository()?, asked.text("job"));
+    let (history, only) = (console.app.repository()?, asked.text("job"));
     let all = history.as_ref().map_or(Ok(Vec::new()), History::jobs)?;
     let mut jobs: Vec<_> =
         all.iter().filter(|job| only.is_none_or(|name| name == job.name)).collect();
@@ -48,7 +48,7 @@ pub(in crate::console) fn overview(console: &Console, asked: &Asked) -> Reply {
 }
 
 fn empty(console: &Console, has_history: bool, job: Option<&str>) -> Markup {
-    let database = parts::text(&console.site.database.location());
+    let database = parts::text(&console.app.database.location());
     html! {
         section.card.empty {
             h1 { @if let Some(job) = job { "No job " (parts::text(job)) " has run" } @else { "No job has run yet" } }

@@ -70,7 +70,7 @@ fn actions(console: &Console, history: &dyn History, story: &Story) -> Result<Ma
             return Ok(html! {});
         }
     }
-    let served = console.served.job(&console.site, &Recipe::recall(history, &story.instance)?.0);
+    let served = console.served.job(&console.app, &Recipe::recall(history, &story.instance)?.0);
     let secrets = html! {
         @for name in served.iter().flat_map(secret_names) {
             label {

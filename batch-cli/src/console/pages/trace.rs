@@ -94,7 +94,7 @@ pub(in crate::console) fn key(console: &Console, id: InstanceId, asked: &Asked) 
 }
 
 pub(in crate::console) fn trace(console: &Console, asked: &Asked) -> Reply {
-    let (history, table) = (console.site.repository()?, asked.text("table"));
+    let (history, table) = (console.app.repository()?, asked.text("table"));
     let key: Vec<_> = asked.all("key").map(String::from).collect();
     let before = asked.parsed("before")?.map(ManifestId);
     let (mut names, mut result) = (
@@ -104,7 +104,7 @@ pub(in crate::console) fn trace(console: &Console, asked: &Asked) -> Reply {
         },
     );
     if let Some((history, table)) = history.as_ref().zip(table) {
-        let table = &traced_table(history, &console.site.database, table)?;
+        let table = &traced_table(history, &console.app.database, table)?;
         names = trace_key(history, table)?;
         let gaps = html! {
             @for gap in trace_gaps(history, table, &key)? { p.quiet { "Note: " (parts::text(&gap.to_string())) "." } }

@@ -1,0 +1,5 @@
+//! Job files, built-in loads and exports, restarts and reports, without a command line.
+
+mod app;
+
+pub use app::{App, JobFactory};
