@@ -43,9 +43,7 @@ mod record;
 mod source;
 mod spool;
 #[cfg(feature = "database")]
-mod sql_text;
-#[cfg(any(feature = "sqlite", feature = "postgres"))]
-mod table;
+mod sql;
 mod value;
 mod varint;
 
@@ -68,17 +66,15 @@ pub use output::FileTarget;
 pub use record::{Decode, Encode, Row};
 #[cfg(feature = "csv")]
 pub use source::Csv;
+#[cfg(feature = "database")]
+pub use source::Incremental;
 pub use source::{
     Captured, FieldType, Files, Header, IfMissing, OnDuplicate, Order, Pin, Quotes, ReadOptions,
     Records,
 };
 #[cfg(feature = "database")]
-pub use source::{Incremental, Sources};
-#[cfg(feature = "database")]
-pub use sql_text::check_sql;
-#[cfg(any(feature = "sqlite", feature = "postgres"))]
-pub use table::{
-    OnConflict, ResolvedTable, Script, SeveralTables, SqlContext, SqlTask, SqlWriter, TableOptions,
-    TableTarget, Tables,
+pub use sql::{
+    OnConflict, ResolvedTable, Script, SeveralTables, Sources, SqlContext, SqlTask, SqlWriter,
+    TableOptions, TableTarget, Tables, check_sql,
 };
 pub use value::{Cell, Decimal, Misfit, fit};

@@ -10,7 +10,7 @@ use serde::Serialize;
 use super::{Ledger, Pass, Standing};
 use crate::{
     key, names,
-    table::{self, Table, TableName},
+    sql::{self, Table, TableName},
 };
 
 const KEYS_AT_ONCE: usize = 20_000;
@@ -61,7 +61,7 @@ impl Ledger<'_> {
         };
         let name = TableName::parse(name, database.backend())?;
         let table = if database.exists() {
-            database.read(|connection| table::describe(connection, &name))?
+            database.read(|connection| sql::describe(connection, &name))?
         } else {
             None
         };
@@ -71,7 +71,7 @@ impl Ledger<'_> {
             let present = match &table {
                 _ if keys.is_empty() => return Ok(()),
                 Some(table) => database.read(|connection| {
-                    table::present(connection, table, &key_columns(manifest, table)?, &keys)
+                    sql::present(connection, table, &key_columns(manifest, table)?, &keys)
                 })?,
                 None => vec![false; keys.len()],
             };

@@ -11,7 +11,7 @@ use crate::{
     expr::{Env, Node, Scope, Trouble, Type, Typed},
     key,
     record::Grid,
-    table::{self, Table},
+    sql::{self, Table},
 };
 
 #[derive(Default)]
@@ -103,7 +103,7 @@ impl Join {
         distinct.into_iter().for_each(|(key, number)| keys[number] = key);
         let wanted: Vec<_> = self.fetched.iter().map(|(column, _)| *column).collect();
         let (rows, owners) = database.read(|connection| {
-            table::rows_by_key(connection, table, &self.columns, &wanted, &keys)
+            sql::rows_by_key(connection, table, &self.columns, &wanted, &keys)
         })?;
         let mut matched = vec![(0, None); keys.len()];
         owners

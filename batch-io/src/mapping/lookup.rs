@@ -5,7 +5,7 @@ use batch_repository::Database;
 
 use crate::{
     Expression,
-    table::{self, Table, TableName},
+    sql::{self, Table, TableName},
 };
 
 /// Finds one row of a table for each record, with one query for each chunk.
@@ -40,7 +40,7 @@ impl Lookup {
     /// Its table, which an earlier step may be yet to create unless it `is_due`.
     pub(super) fn look(&self, cx: &Context, is_due: bool) -> Result<Option<Table>> {
         let name = TableName::parse(&cx.render(&self.table)?, self.database.backend())?;
-        let describe = || self.database.read(|connection| table::describe(connection, &name));
+        let describe = || self.database.read(|connection| sql::describe(connection, &name));
         match self.database.exists().then(describe).transpose()?.flatten() {
             None if is_due => {
                 Err(Error::invalid(format!("{} has no table {name} to look up in", self.database)))

@@ -12,12 +12,11 @@ use batch_core::{
 };
 pub use lookup::Lookup;
 use program::Program;
-pub(crate) use requirements::{is_computed, names_after};
 
 use crate::{
     Expression, Row, Values,
     expr::{Fields, Scope},
-    table::Table,
+    sql::Table,
 };
 
 /// A processor that renames, drops and computes the fields of [`Row`]s, and filters or rejects them.

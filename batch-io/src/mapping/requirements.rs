@@ -4,7 +4,7 @@ use batch_core::{
     Context, Result,
     connector::{Newer, Requirements, Use},
     ledger::Options,
-    schema::{Column, ColumnProfile, Field, Typing},
+    schema::{Column, ColumnProfile, Typing},
 };
 
 use super::{Mapping, program::Program};
@@ -85,34 +85,6 @@ pub(super) fn before(mapping: &Mapping, cx: &Context, after: Requirements) -> Re
         Newer::Computed => Newer::Computed,
     });
     Ok(Requirements { key, columns, newer, options, uses: scope.uses, ..after })
-}
-
-/// The names under which a field reaches the target as it is, by the options that a step has pinned.
-pub(crate) fn names_after(options: &Options, field: &str) -> Vec<String> {
-    let of = |kind: &'static str| {
-        options
-            .iter()
-            .filter_map(move |(name, value)| Some((name.strip_prefix(kind)?, value.as_str())))
-    };
-    let is = |one: &str, another: &str| loose(one) == loose(another);
-    let own = of("rename ").find(|(own, _)| is(own, field)).map_or(field, |(_, new)| new);
-    let is_replaced = of("column ").any(|(name, _)| is(name, own));
-    let is_copy = |value: &str| {
-        [field, own].iter().any(|it| it.eq_ignore_ascii_case(value.trim_matches('"')))
-    };
-    let copies = of("column ").filter(|(_, value)| is_copy(value)).map(|(name, _)| name);
-    let names = (!is_replaced).then_some(own).into_iter().chain(copies);
-    names
-        .filter(|name| !of("drop ").any(|(dropped, _)| is(dropped, name)))
-        .map(str::to_owned)
-        .collect()
-}
-
-/// Whether a step's pinned options give a column an expression that is more than one of these fields.
-pub(crate) fn is_computed(options: &Options, column: &str, fields: &[Field]) -> bool {
-    let is_it = |name: &str| loose(name) == loose(column);
-    options.keys().filter_map(|name| name.strip_prefix("column ")).any(is_it)
-        && !fields.iter().any(|field| names_after(options, &field.name).iter().any(|it| is_it(it)))
 }
 
 /// All of it decides what is stored.

@@ -10,8 +10,6 @@ mod cursor;
 mod dump;
 mod files;
 mod glob_order;
-#[cfg(feature = "database")]
-mod increment;
 mod options;
 mod piece;
 mod prepared;
@@ -20,8 +18,6 @@ mod rejects;
 mod snapshot;
 mod stream;
 mod supply;
-#[cfg(feature = "database")]
-mod table;
 mod vet;
 
 use std::{any::Any, marker::PhantomData};
@@ -37,7 +33,7 @@ pub(crate) use dump::Dump;
 pub(crate) use dump::Observed;
 pub use files::{Files, IfMissing};
 #[cfg(feature = "database")]
-pub use increment::Incremental;
+pub use options::Incremental;
 pub use options::{FieldType, Header, OnDuplicate, Order, Pin, Quotes, ReadOptions};
 pub(crate) use piece::{
     Content, Digested, Hashing, Piece, Rendered, Window, changed_while_read, describe,
@@ -45,10 +41,9 @@ pub(crate) use piece::{
 use prepared::Prepared;
 use reader::RecordReader;
 pub use stream::Captured;
+pub(crate) use supply::Choice;
 pub(crate) use supply::Supply;
-use supply::{Choice, ask_supply};
-#[cfg(feature = "database")]
-pub use table::Sources;
+use supply::ask_supply;
 use vet::Vet;
 
 use crate::{

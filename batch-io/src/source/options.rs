@@ -237,3 +237,15 @@ pub enum Pin {
 }
 
 crate::choice::from_serde_names!(FieldType, Order, OnDuplicate, Pin, Quotes);
+
+/// Says which rows of a table or query are new.
+#[cfg(feature = "database")]
+#[derive(Debug, Clone, PartialEq, Eq, Serialize)]
+pub struct Incremental {
+    /// A column of numbers, dates or timestamps that rises whenever a row is added or changed.
+    pub column: String,
+    /// How far before the last run's bound to start, for values that are chosen before the
+    /// transaction that writes them, or that are read from a standby.
+    #[serde(skip)]
+    pub overlap: std::time::Duration,
+}

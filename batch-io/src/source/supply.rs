@@ -13,12 +13,12 @@ use crate::{Pin, ReadOptions};
 #[derive(Default)]
 pub(crate) struct Choice {
     /// Lines for the manifest's notes.
-    pub(super) notes: Vec<String>,
+    pub(crate) notes: Vec<String>,
     /// Entries for the manifest's detail.
-    pub(super) detail: ExecutionContext,
+    pub(crate) detail: ExecutionContext,
     /// The keys of all records, those that were not chosen too.
     #[cfg(feature = "database")]
-    pub(super) source_keys: Option<crate::pin::SourceKeys>,
+    pub(crate) source_keys: Option<crate::pin::SourceKeys>,
 }
 
 /// Files, a stream, or the rows of a table written out as text.

@@ -1,0 +1,82 @@
+//! What a value that fits its column's kind still needs before one database or the other gets it.
+
+use batch_core::{Result, schema::ColumnType};
+
+use super::{
+    compare::as_kind,
+    table::{Handling, TableColumn},
+};
+use crate::{Cell, fit, record::Grid, value::Digits};
+
+/// The most digits after the point in PostgreSQL's numeric. It takes more before it.
+const NUMERIC_DIGITS: usize = 16_383;
+
+/// Does what the column's [`Handling`] asks for. The error says what is wrong with the value.
+#[inline(always)]
+pub(crate) fn handle(
+    column: &TableColumn,
+    grid: &mut Grid,
+    row: usize,
+    at: usize,
+    scratch: &mut Vec<u8>,
+) -> Result<(), &'static str> {
+    const FLOAT_HOLDS: ColumnType = ColumnType::Decimal { bounds: None, significant: Some(15) };
+    let cell = grid.cell(row, at);
+    scratch.clear();
+    match (column.handling, &cell) {
+        (Handling::NoNul | Handling::Respelt, Cell::Text(text)) => {
+            let has_nul = memchr::memchr(0, text.as_bytes()).is_some();
+            return if has_nul {
+                Err("has a NUL character, which PostgreSQL cannot store")
+            } else {
+                Ok(())
+            };
+        }
+        (Handling::NoNan | Handling::Untyped, Cell::Float(float)) if float.is_nan() => {
+            return Err("would be stored as NULL by SQLite");
+        }
+        (Handling::Spelt | Handling::Shortest, Cell::Float(float)) if !float.is_finite() => {
+            return Err("is not a number that SQLite can keep as a decimal");
+        }
+        (Handling::Numeric, Cell::Float(_)) if column.declared == "money" => {
+            return Err("is not an amount of money");
+        }
+        (Handling::NumberLike, Cell::Text(text)) if is_changed_as_number(text) => {
+            return Err(
+                "would be stored as a number by SQLite, since the column's type is not TEXT",
+            );
+        }
+        (Handling::Numeric, Cell::LongDecimal(digits)) if digits.len() > NUMERIC_DIGITS => {
+            return Err("has more digits than PostgreSQL keeps");
+        }
+        (_, Cell::Null) => return Ok(()),
+        (Handling::Shortest, _) => {
+            Digits::of(&cell).unwrap_or_default().to_cell(0).write_text(scratch);
+        }
+        (Handling::Spelt | Handling::NoNul | Handling::Respelt, _) => cell.write_text(scratch),
+        (Handling::Untyped, Cell::Decimal(_) | Cell::LongDecimal(_))
+            if fit(FLOAT_HOLDS, cell.borrowed()).is_err() =>
+        {
+            cell.write_text(scratch);
+        }
+        _ => return Ok(()),
+    }
+    grid.set(row, at, &Cell::text(str::from_utf8(scratch).map_err(|_| "is not text")?));
+    Ok(())
+}
+
+/// Whether SQLite's numeric affinity takes the text for a number that it spells differently.
+fn is_changed_as_number(text: &str) -> bool {
+    let bare = text.trim_matches(|letter: char| letter.is_ascii_whitespace() || letter == '\x0b');
+    let Ok(float) = bare.parse::<f64>() else { return false };
+    if !bare.bytes().any(|byte| byte.is_ascii_digit()) {
+        return false;
+    }
+    let float = Cell::Float(float);
+    let stored = match bare.parse() {
+        Ok(whole) => Cell::Integer(whole),
+        Err(_) if bare.len() > 15 => return true,
+        Err(_) => as_kind(ColumnType::INTEGER, &float),
+    };
+    stored.to_string() != text
+}

@@ -1,0 +1,13 @@
+//! Tables and columns as a database's catalogue describes them, and the values that they take.
+
+mod compare;
+mod handling;
+mod name;
+mod table;
+
+pub(crate) use self::{
+    compare::{as_kind, is_same, nearest_float, order},
+    handling::handle,
+    name::{TableName, joined, quote},
+    table::{Check, Filling, Handling, Reference, Table, TableColumn, Traits, Unique, Widening},
+};

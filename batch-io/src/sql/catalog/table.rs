@@ -1,0 +1,258 @@
+//! What a database's catalogue says of a table.
+// Some of it only PostgreSQL has to say, and some only SQLite.
+#![cfg_attr(not(all(feature = "sqlite", feature = "postgres")), allow(dead_code))]
+
+use batch_core::{
+    Error, Refusal, Result, nearest,
+    schema::{Column, ColumnProfile, ColumnType, Fold},
+};
+use serde::Deserialize;
+
+use super::name::{TableName, joined, quote};
+use crate::names;
+
+/// A table or a view.
+#[derive(Debug, Clone)]
+pub(crate) struct Table {
+    pub(crate) name: TableName,
+    /// In their order, generated ones too.
+    pub(crate) columns: Vec<TableColumn>,
+    /// The names of the primary key's columns.
+    pub(crate) primary_key: Vec<String>,
+    /// Unique indexes and exclusion constraints, the primary key's among them.
+    pub(crate) uniques: Vec<Unique>,
+    /// Its foreign keys to itself.
+    pub(crate) references: Vec<Reference>,
+    /// The checks that can be asked of a row's values ahead of a write, in the database's order.
+    pub(crate) checks: Vec<Check>,
+    pub(crate) traits: Traits,
+    /// The columns that are only planned to be widened. `columns` has them as they will be.
+    pub(crate) widenings: Vec<Widening>,
+}
+
+/// What sets a table apart from a plain one.
+#[derive(Debug, Clone, Copy, Default, Deserialize)]
+#[serde(default)]
+pub(crate) struct Traits {
+    /// A view, or a table that is foreign or virtual.
+    pub(crate) indirect: bool,
+    pub(crate) partitioned: bool,
+    /// Other tables inherit from it, and are not its partitions.
+    pub(crate) inherited: bool,
+    /// The role may read only some of its columns, and so not the system column `xmin`.
+    pub(crate) hides_versions: bool,
+    pub(crate) unlogged: bool,
+    /// It has triggers or rules.
+    pub(crate) triggers: bool,
+    /// The function of one of its triggers has its name, and so may look at its other rows.
+    pub(crate) named_by_triggers: bool,
+    /// It has rules or row-level security, which COPY does not follow.
+    pub(crate) rewritten: bool,
+    /// A trigger may change a row before constraints see it.
+    pub(crate) amended: bool,
+    /// Its definition says `ON CONFLICT REPLACE` or `IGNORE`.
+    pub(crate) resolves_conflicts: bool,
+    /// It has an index beside its primary key's, which rows in the key's order hit at random.
+    pub(crate) indexed: bool,
+}
+
+#[derive(Debug, Clone)]
+pub(crate) struct TableColumn {
+    pub(crate) name: String,
+    pub(crate) kind: ColumnType,
+    pub(crate) nullable: bool,
+    pub(crate) fold: Fold,
+    /// Its type, in SQL.
+    pub(crate) declared: String,
+    pub(crate) filling: Filling,
+    pub(crate) handling: Handling,
+    /// False while it is only planned.
+    pub(crate) exists: bool,
+    #[cfg(feature = "postgres")]
+    pub(crate) postgres: crate::sql::dialect::postgres::Type,
+}
+
+/// What the database puts into a column by itself.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub(crate) enum Filling {
+    Nothing,
+    /// A value, where an insert gives none.
+    Default,
+    /// The same, and no update can change it.
+    Identity,
+    /// Every value.
+    Generated,
+}
+
+/// What must happen to a value that fits a column's kind before the database gets it.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Handling {
+    Plain,
+    /// It is stored as its text.
+    Spelt,
+    /// A decimal that is stored as its shortest text, so that equal keys are equal text.
+    Shortest,
+    /// SQLite would store NaN as NULL.
+    NoNan,
+    /// SQLite would store text that looks like a number as that number.
+    NumberLike,
+    /// SQLite keeps it as it is bound, so a decimal that no float holds goes as text.
+    Untyped,
+    /// It goes as text, in which PostgreSQL takes no NUL.
+    NoNul,
+    /// Like `NoNul`, and only the server can read it, and say how it spells that value.
+    Respelt,
+    /// PostgreSQL's numeric has a most digits.
+    Numeric,
+}
+
+#[derive(Debug, Clone, Deserialize)]
+pub(crate) struct Unique {
+    /// None if it has an expression, a condition or an equality that we cannot follow.
+    pub(crate) columns: Vec<String>,
+}
+
+#[derive(Debug, Clone, Deserialize)]
+pub(crate) struct Reference {
+    pub(crate) from: Vec<String>,
+    pub(crate) to: Vec<String>,
+}
+
+#[derive(Debug, Clone, Deserialize)]
+pub(crate) struct Check {
+    pub(crate) name: String,
+    pub(crate) expression: String,
+    pub(crate) columns: Vec<String>,
+}
+
+/// A column as it is, and as it is going to be.
+#[derive(Debug, Clone)]
+pub(crate) struct Widening {
+    pub(crate) old: TableColumn,
+    pub(crate) new: TableColumn,
+}
+
+impl TableColumn {
+    pub(crate) fn new(name: &str, declared: &str, kind: ColumnType, handling: Handling) -> Self {
+        Self {
+            name: name.to_owned(),
+            kind,
+            nullable: true,
+            fold: Fold::Exact,
+            declared: declared.to_owned(),
+            filling: Filling::Nothing,
+            handling,
+            exists: true,
+            #[cfg(feature = "postgres")]
+            postgres: Default::default(),
+        }
+    }
+
+    pub(crate) fn quoted(&self) -> String {
+        quote(&self.name)
+    }
+
+    /// As a source is to see it.
+    pub(crate) fn wanted(&self, is_key: bool, profile: ColumnProfile) -> Column {
+        let nullable = self.nullable && !is_key;
+        Column { name: self.name.clone(), kind: self.kind, nullable, fold: self.fold, profile }
+    }
+}
+
+impl Unique {
+    pub(crate) fn is_on(&self, key: &[String]) -> bool {
+        self.columns.len() == key.len() && key.iter().all(|name| self.columns.contains(name))
+    }
+}
+
+impl Table {
+    /// A plain table without columns.
+    pub(crate) fn new(name: TableName) -> Self {
+        Self {
+            name,
+            columns: Vec::new(),
+            primary_key: Vec::new(),
+            uniques: Vec::new(),
+            references: Vec::new(),
+            checks: Vec::new(),
+            traits: Traits::default(),
+            widenings: Vec::new(),
+        }
+    }
+
+    pub(crate) fn column(&self, name: &str) -> Option<&TableColumn> {
+        self.columns.iter().find(|column| column.name == name)
+    }
+
+    pub(crate) fn writable(&self) -> impl Iterator<Item = &TableColumn> {
+        self.columns.iter().filter(|column| column.filling != Filling::Generated)
+    }
+
+    pub(crate) fn writable_names(&self) -> Vec<&str> {
+        self.writable().map(|column| column.name.as_str()).collect()
+    }
+
+    /// The names of the columns that a user means by `wanted`, in an option about `what`.
+    pub(crate) fn resolve(&self, what: &str, wanted: &[String]) -> Result<Vec<String>> {
+        let columns = self.writable_names();
+        let mut resolved = Vec::new();
+        for name in wanted {
+            let Some(position) = names::pair(&[name], &columns)?[0] else {
+                let error = format!("{what} names {name:?}, but {} has no such column", self.name);
+                return Err(Error::invalid(error).with_hint(
+                    match nearest(name, columns.iter().copied()) {
+                        Some(near) => format!("did you mean {near:?}?"),
+                        None => format!("its columns are {}", names::listed(&columns)),
+                    },
+                ));
+            };
+            if resolved.iter().any(|earlier| earlier == columns[position]) {
+                return Err(Error::invalid(format!("{what} names {name:?} twice")));
+            }
+            resolved.push(columns[position].to_owned());
+        }
+        Ok(resolved)
+    }
+
+    /// Fails unless the database itself keeps two rows from having one key.
+    pub(crate) fn check_unique(&self, key: &[String]) -> Result<()> {
+        if !key.is_empty() && self.traits.inherited {
+            let message = format!(
+                "other tables inherit from {}, and no unique index covers them all, so a key that \
+                 one of them has would get a second row",
+                self.name
+            );
+            return Err(Error::refused(Refusal::Target, message).with_hint(
+                "load each inheriting table by its own name, or use a partitioned table instead",
+            ));
+        }
+        if key.is_empty() || self.uniques.iter().any(|unique| unique.is_on(key)) {
+            return Ok(());
+        }
+        let (name, listed) = (&self.name, key.join(", "));
+        let index = quote(&names::shortened(&format!("{}_{}_key", name.name, key.join("_"))));
+        let columns = joined(key.iter().map(|column| quote(column)), ", ");
+        let message = format!("{name} has no plain unique index on its key ({listed})");
+        Err(Error::refused(Refusal::Target, message)
+            .with_hint(format!("run CREATE UNIQUE INDEX {index} ON {} ({columns})", name.quoted())))
+    }
+
+    /// Whether two of its rows cannot have the same value in this column. Nothing if the catalogue
+    /// cannot tell, as for a view.
+    pub(crate) fn is_unique(&self, column: &str) -> Option<bool> {
+        let has_index = self.uniques.iter().any(|unique| unique.columns == [column]);
+        (!self.traits.indirect && !self.traits.inherited).then_some(has_index)
+    }
+
+    /// The constraints, beside the key's own, by which one row can stand in another's way.
+    pub(crate) fn other_uniques(&self, key: &[String]) -> impl Iterator<Item = &Unique> {
+        let own = self.uniques.iter().position(|unique| !key.is_empty() && unique.is_on(key));
+        self.uniques.iter().zip(0..).filter(move |(_, at)| Some(*at) != own).map(|(it, _)| it)
+    }
+
+    /// Whether it makes no difference in which order rows with different keys arrive.
+    pub(crate) fn is_orderless(&self, key: &[String]) -> bool {
+        !self.traits.triggers && self.references.is_empty() && self.other_uniques(key).count() == 0
+    }
+}

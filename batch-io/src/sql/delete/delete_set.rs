@@ -1,0 +1,222 @@
+//! Working out which rows `delete_missing` deletes, in flat memory.
+
+use batch_core::{
+    Context, Error, Refusal, Result,
+    ledger::{Fate, KeyBlock},
+    schema::Fold,
+    store::Stream,
+};
+use batch_repository::Connection;
+
+use super::restore::BATCH_ROWS;
+use crate::{
+    Cell,
+    key::{self, KeyReader, Sorted, Sorter},
+    record::Grid,
+    sql::{
+        catalog::{as_kind, joined},
+        dialect::{self, Pages, Plan, rows_by_key},
+        later::{DeleteScope, KeyForm, KeyIndex, Later, Written, comparable},
+    },
+};
+
+/// Adds a row's key to `bytes` in such a way that its parts come back as they are.
+pub(crate) fn push_stored(bytes: &mut Vec<u8>, grid: &Grid, row: usize) {
+    (0..grid.width()).for_each(|at| key::push(bytes, &grid.cell(row, at), Fold::Exact));
+}
+
+/// Adds a row's key to `bytes` as the pin would spell it.
+fn push_compared(bytes: &mut Vec<u8>, plan: &Plan, grid: &Grid, row: usize) {
+    for (at, column) in plan.key_columns().iter().enumerate() {
+        key::push(bytes, &as_kind(column.kind, &grid.cell(row, at)), column.fold);
+    }
+}
+
+/// A table's keys beside those of an input.
+pub(crate) struct Comparison {
+    /// How many rows the scope covers.
+    pub(crate) rows: u64,
+    /// Their keys. The value is the key as it is stored, if that differs.
+    stored: Sorted,
+    /// The input's keys, and those of the rows that the database matches with one of them.
+    known: Sorted,
+    /// The input's keys that no row has, in their comparable form.
+    unmatched: Sorted,
+}
+
+impl Comparison {
+    pub(crate) fn new(
+        connection: &mut Connection,
+        cx: &Context,
+        plan: &Plan,
+        scope: &DeleteScope,
+        input: Sorted,
+    ) -> Result<Self> {
+        let (mut stored, mut rows) = (Sorter::new(&cx.work_dir), 0);
+        let (mut compared, mut as_stored) = (Vec::new(), Vec::new());
+        scan(connection, plan, scope, &mut |page| {
+            cx.stop.check()?;
+            for row in 0..page.len() {
+                compared.clear();
+                as_stored.clear();
+                push_compared(&mut compared, plan, &page, row);
+                push_stored(&mut as_stored, &page, row);
+                rows += 1;
+                stored.push(&compared, &[if as_stored == compared { &[] } else { &as_stored }])?;
+            }
+            Ok(())
+        })?;
+        let stored = stored.finish()?;
+        let (mut known, unmatched) = ask_database(connection, cx, plan, &input, &stored)?;
+        known.absorb(input);
+        Ok(Self { rows, stored, known, unmatched })
+    }
+
+    /// Hands over the key of each row that the input lacks, as it is stored.
+    pub(crate) fn each_missing(&self, mut each: impl FnMut(&[u8]) -> Result<()>) -> Result<()> {
+        subtract(&self.stored, &self.known, |key, as_stored| {
+            each(if as_stored.is_empty() { key } else { as_stored })
+        })
+    }
+
+    /// Fails if a trigger may have stored a record of `own` under another key. That row would seem to
+    /// be missing from the input.
+    pub(crate) fn check_keys_unchanged(
+        &self,
+        cx: &Context,
+        plan: &Plan,
+        own: &Written,
+        later: Option<&Later>,
+    ) -> Result<()> {
+        let Some(form) = KeyForm::of(&own.stored.manifest, plan) else { return Ok(()) };
+        let unmatched = KeyIndex::new(&cx.work_dir, &self.unmatched)?;
+        let (mut unmatched, mut later) = (unmatched.cursor(), later.map(Later::lookup));
+        let mut check = |key: &[u8], what: &str| {
+            if unmatched.get(key)?.is_empty() {
+                return Ok(());
+            }
+            let delivery =
+                later.as_mut().map(|it| it.find(key::cells(key).into_iter())).transpose()?;
+            if delivery.is_some_and(|it| it.is_deleted()) {
+                return Ok(());
+            }
+            let (key, name) = (key::texts(key).join(", "), &plan.table.name);
+            Err(Error::failed(format!(
+                "the record with the key ({key}) {what}, but no row of {name} has that key. A trigger \
+                 may have changed it, so which rows are missing cannot be told, and none is deleted"
+            ))
+            .with_hint("give the keys as the table stores them, or load without --delete-missing"))
+        };
+        own.each_record(cx, &form, |key, fate| match fate {
+            Fate::Inserted | Fate::Updated => check(key, "was written"),
+            Fate::Unchanged | Fate::Kept | Fate::Filtered | Fate::Rejected => Ok(()),
+        })?;
+        // The same record in a later input collides with the row that it became. The ledger has only
+        // the database's words for that.
+        for stored in cx.history.rejects(own.visit.id) {
+            let reject = stored?.reject;
+            if reject.key.len() == plan.key && reject.reason.to_lowercase().contains("unique") {
+                let parts = reject.key.iter().map(|part| Cell::text(part));
+                check(&comparable(plan.key_columns(), parts), "collides with a stored row")?;
+            }
+        }
+        Ok(())
+    }
+}
+
+/// Has the database look up the input's keys that equal no stored one by our comparison, since its own
+/// may be wider. Gives the keys of the rows that it finds, and the keys for which it finds none.
+fn ask_database(
+    connection: &mut Connection,
+    cx: &Context,
+    plan: &Plan,
+    input: &Sorted,
+    stored: &Sorted,
+) -> Result<(Sorted, Sorted)> {
+    let (mut matched, mut unmatched) = (Sorter::new(&cx.work_dir), Sorter::new(&cx.work_dir));
+    let (table, names) = (&plan.table, plan.key_names());
+    let position = |name: &String| table.columns.iter().position(|it| it.name == *name);
+    let columns: Vec<_> = names.iter().filter_map(position).collect();
+    let mut look_up = |keys: &mut Vec<Vec<u8>>| {
+        cx.stop.check()?;
+        if keys.is_empty() {
+            return Ok(());
+        }
+        let (rows, asked) = rows_by_key(connection, table, &names, &columns, keys)?;
+        for (row, at) in asked.into_iter().enumerate() {
+            let mut key = Vec::new();
+            push_compared(&mut key, plan, &rows, row);
+            matched.push(&key, &[])?;
+            keys[at].clear();
+        }
+        keys.drain(..).filter(|key| !key.is_empty()).try_for_each(|key| {
+            unmatched.push(&comparable(plan.key_columns(), key::cells(&key).into_iter()), &[&[1]])
+        })
+    };
+    let mut keys = Vec::new();
+    subtract(input, stored, |key, _| {
+        keys.push(key.to_vec());
+        if keys.len() < BATCH_ROWS { Ok(()) } else { look_up(&mut keys) }
+    })?;
+    look_up(&mut keys)?;
+    Ok((matched.finish()?, unmatched.finish()?))
+}
+
+/// Hands over the keys of the rows that `delete_missing` is about.
+fn scan(
+    connection: &mut Connection,
+    plan: &Plan,
+    scope: &DeleteScope,
+    each: &mut dyn FnMut(Grid) -> Result<()>,
+) -> Result<()> {
+    let (dialect, key) = (dialect::of(connection), plan.key_columns());
+    let sql = format!(
+        "SELECT {} FROM {} t WHERE {}",
+        joined(scope.columns.iter().chain(key).map(|column| dialect.readable(column)), ", "),
+        dialect.only(&plan.table),
+        joined(key.iter().map(|column| format!("t.{} IS NOT NULL", column.quoted())), " AND "),
+    );
+    let mut within = |page: Grid| each(scope.keys_within(page)?);
+    let mut pages = Pages::streamed(&mut within);
+    dialect.read(connection, &sql, &[], &mut pages)?;
+    pages.flush()
+}
+
+/// Hands over each entry of `all` whose key `known` lacks.
+pub(crate) fn subtract(
+    all: &Sorted,
+    known: &Sorted,
+    mut each: impl FnMut(&[u8], &[u8]) -> Result<()>,
+) -> Result<()> {
+    let (mut all, mut known) = (all.merge()?, known.merge()?);
+    let mut next = known.next()?;
+    while let Some((key, value)) = all.next()? {
+        while next.is_some_and(|(next, _)| next < key) {
+            next = known.next()?;
+        }
+        if next.is_none_or(|(next, _)| next != key) {
+            each(key, value)?;
+        }
+    }
+    Ok(())
+}
+
+/// Hands over the key of each record. Fails at a record without one, since it may be any row's.
+pub(crate) fn each_whole_key(
+    blocks: Stream<'_, KeyBlock>,
+    mut each: impl FnMut(&[u8]) -> Result<()>,
+) -> Result<()> {
+    let mut keys = KeyReader::new(blocks);
+    while let Some(entry) = keys.next()? {
+        if !key::is_whole(entry.key) {
+            let message = format!(
+                "the record on line {} has no readable key, so which rows are missing cannot be told",
+                entry.line
+            );
+            return Err(Error::refused(Refusal::Target, message)
+                .with_hint("mend that record, or load without --delete-missing"));
+        }
+        each(entry.key)?;
+    }
+    Ok(())
+}

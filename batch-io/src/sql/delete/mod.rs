@@ -1,0 +1,350 @@
+//! What follows the last chunk: taking back a correction's orphans, and deleting missing rows. Each
+//! transaction deals with one batch of rows.
+//!
+//! Nothing of this is kept in the checkpoint. A restart works out again what is left to do.
+
+mod delete_set;
+mod orphans;
+mod restore;
+
+use std::{ops::Range, sync::Arc};
+
+use batch_core::{
+    Error, Limit, LinkKind, Result,
+    connector::{Notice, Orphans, Outcome},
+    ledger::KeyBlock,
+    store::{Landed, Progress, Stream, Turn},
+};
+use batch_repository::Connection;
+
+use self::{
+    delete_set::Comparison,
+    restore::{LeftScope, OldRow, OldRows, OldState, restore},
+};
+pub(crate) use self::{
+    delete_set::each_whole_key,
+    orphans::{corrected_manifests, review_orphans, wait_for_others},
+};
+use crate::{
+    key::{self, Sorter},
+    pin,
+    sql::{
+        dialect::Plan,
+        later::{DeleteScope, Later, Written},
+        prepare::Survey,
+        write::{OpenTable, Work, rehearsed},
+    },
+};
+
+const MAX_DELETES: Limit = Limit::Percent(10.0);
+
+/// What a pass is for, in the order in which passes are made.
+#[derive(Clone, Copy, PartialEq, PartialOrd)]
+enum Goal {
+    Orphans,
+    Missing,
+}
+
+/// One pass over the rows that are to be deleted or restored.
+pub(crate) struct Deletion {
+    goal: Goal,
+    plan: Plan,
+    /// A row is deleted only if this covers it.
+    scope: DeleteScope,
+    rows: OldRows,
+    /// What later instances had delivered when the rows were chosen.
+    later: Option<Arc<Later>>,
+    /// The slot's number of commits when the pass began. Each since then has dealt with one batch.
+    start: u64,
+    /// How many rows this and earlier passes with its goal restore.
+    restores: u64,
+    /// Whether some row was left as it is, so that another pass must look at it.
+    has_left_rows: bool,
+    /// Why the database last refused to change a row.
+    refusal: Option<String>,
+}
+
+/// Makes the commit that follows `progress`.
+pub(crate) fn step(
+    open: &OpenTable<'_>,
+    pass: &mut Option<Deletion>,
+    progress: &Progress,
+    turn: &mut dyn Turn,
+) -> Result<Landed> {
+    let (mut would_delete, first_goal) = (0, pass.as_ref().map_or(Goal::Orphans, |it| it.goal));
+    for goal in [Goal::Orphans, Goal::Missing].into_iter().filter(|goal| *goal >= first_goal) {
+        if pass.is_none() {
+            *pass = Deletion::plan(open, progress, goal)?;
+        }
+        while let Some(current) = pass.as_mut().filter(|_| open.committer.lease.is_some()) {
+            if let Some(rows) = current.rows.batch((progress.seq - current.start) as usize)? {
+                let landed = current.commit(open, &rows, turn);
+                // A later instance has written meanwhile, so the rows must be chosen again.
+                pass.take_if(|_| matches!(landed, Err(Error::OutOfTurn)));
+                return landed;
+            }
+            // Another job deleted some rows first, or rows that are gone now stood in their way.
+            let next =
+                if current.has_left_rows { Deletion::plan(open, progress, goal)? } else { None };
+            let Some(next) = next else { break };
+            current.check_progress(&next)?;
+            *current = Deletion { restores: current.restores, ..next };
+        }
+        if let Some(done) = pass.take() {
+            would_delete += done.rows.deletes;
+            done.note_restores(open);
+        }
+    }
+    complete(open, would_delete, turn)
+}
+
+pub(crate) fn complete(
+    open: &OpenTable<'_>,
+    would_delete: u64,
+    turn: &mut dyn Turn,
+) -> Result<Landed> {
+    match open.committer.lease {
+        Some(_) => open.committer.commit(turn, |_, _| Ok(Outcome::finished())),
+        None => rehearsed(turn, Outcome { deleted: would_delete, ..Outcome::finished() }),
+    }
+}
+
+impl Goal {
+    fn applies(self, open: &OpenTable<'_>) -> Result<bool> {
+        let (cx, options) = (&open.committer.cx, open.survey.options);
+        if open.survey.key.is_empty() {
+            return Ok(false);
+        }
+        Ok(match self {
+            Self::Orphans => match cx.correction.map(|correction| correction.orphans) {
+                None | Some(Some(Orphans::Keep)) => false,
+                // `delete_missing` spares the rows outside its scope and those of later instances.
+                Some(Some(Orphans::Delete)) => true,
+                Some(None) => !options.delete_missing,
+            },
+            Self::Missing if options.delete_missing => {
+                // A replay holds only the rejects, so nearly every row is missing from it.
+                let instance = cx.instance.map(|id| cx.history.instance(id)).transpose()?.flatten();
+                instance.and_then(|it| it.link).is_none_or(|link| link.kind != LinkKind::Replays)
+            }
+            Self::Missing => false,
+        })
+    }
+}
+
+impl Deletion {
+    /// Nothing if no row is to change.
+    fn plan(open: &OpenTable<'_>, progress: &Progress, goal: Goal) -> Result<Option<Self>> {
+        let (cx, options) = (&open.committer.cx, open.survey.options);
+        if !goal.applies(open)? || !open.survey.database.exists() {
+            return Ok(None);
+        }
+        let survey = open.survey.database.read(|connection| open.survey.again(connection))?;
+        let table = survey.table.clone().filter(|_| survey.has_rows || goal == Goal::Orphans);
+        let Some(table) = table else { return Ok(None) };
+        let plan = Plan::of_key(open.planned_widening().unwrap_or(table), &survey.key)?;
+        let scope = DeleteScope::bind(options.scope.as_ref(), cx, &plan.table)?;
+        let (keys, later) = (input_keys(open, progress)?, open.later(&plan)?);
+        let (rows, scope) = match (goal, &later) {
+            (Goal::Missing, _) => {
+                (missing(open, &survey, (&plan, &scope), keys, later.as_deref(), progress)?, scope)
+            }
+            (Goal::Orphans, Some(later)) => {
+                let (input, missing) = (
+                    (open.opening.manifest, keys.blocks),
+                    options.delete_missing.then_some(&scope),
+                );
+                let found =
+                    orphans::find(&survey, cx, &plan, input, || Ok(Arc::clone(later)), missing)?;
+                found.yielded_to.into_iter().for_each(|to| open.watch.note_yielding(cx, to));
+                (found.rows, DeleteScope::ALL)
+            }
+            (Goal::Orphans, None) => return Ok(None),
+        };
+        Ok((rows.count > 0).then(|| Self {
+            goal,
+            plan,
+            scope,
+            restores: rows.count - rows.deletes,
+            rows,
+            later,
+            start: progress.seq,
+            has_left_rows: false,
+            refusal: None,
+        }))
+    }
+
+    /// Fails if the next pass has no less to do than this one had.
+    fn check_progress(&self, next: &Self) -> Result<()> {
+        if next.rows.count < self.rows.count {
+            return Ok(());
+        }
+        let why = self.refusal.as_deref().unwrap_or("a trigger, rule or policy keeps them");
+        let done = if next.restores == 0 { "deleted" } else { "restored" };
+        let (name, rows) = (&self.plan.table.name, next.rows.examples());
+        Err(Error::failed(format!("rows of {name} cannot be {done}, {rows}: {why}")))
+    }
+
+    fn note_restores(&self, open: &OpenTable<'_>) {
+        let cx = &open.committer.cx;
+        let did = if open.committer.lease.is_some() { "restored" } else { "would restore" };
+        let rows = if self.restores == 1 { "row" } else { "rows" };
+        if let Some(correction) = cx.correction.filter(|_| self.restores > 0) {
+            let (count, of) = (self.restores, correction.of);
+            cx.notify(Notice::Note(&format!(
+                "{did} {count} {rows} that instance {of} had overwritten or deleted"
+            )));
+        }
+    }
+
+    fn commit(
+        &mut self,
+        open: &OpenTable<'_>,
+        rows: &[OldRow],
+        turn: &mut dyn Turn,
+    ) -> Result<Landed> {
+        open.committer.cx.stop.check()?;
+        open.committer.commit(turn, |connection, sieve| {
+            let outcome = Outcome::default();
+            let mut batch =
+                Batch { connection, deletion: self, rows, outcome, has_left_scope: false };
+            sieve.sift(&mut batch, 0..rows.len())?;
+            let Batch { connection, deletion, outcome, .. } = batch;
+            if let Some(later) = &deletion.later {
+                open.watch.confirm(&open.committer, later, connection)?;
+            }
+            Ok(outcome)
+        })
+    }
+}
+
+/// The keys of the whole input, and how many there must be.
+struct InputKeys<'a> {
+    blocks: Stream<'a, KeyBlock>,
+    count: u64,
+}
+
+/// They come from the pin if this process made it, and else from the history. For an incremental
+/// read they are all keys of the source, since a row outside the increment is not missing.
+fn input_keys<'a>(open: &'a OpenTable<'_>, progress: &Progress) -> Result<InputKeys<'a>> {
+    let (cx, manifest, findings) =
+        (&open.committer.cx, open.opening.manifest, open.opening.findings);
+    if let Some(all) = pin::all_keys(cx, manifest, findings)? {
+        return Ok(InputKeys { blocks: all.blocks(), count: all.count });
+    }
+    let blocks = match findings {
+        Some(findings) => findings.key_blocks(),
+        None => cx.history.key_blocks(own_visit(open, progress)?.stored.id, None),
+    };
+    Ok(InputKeys { blocks, count: manifest.records })
+}
+
+fn own_visit(open: &OpenTable<'_>, progress: &Progress) -> Result<Written> {
+    let cx = &open.committer.cx;
+    let instance = cx.instance.map(|id| cx.history.instance(id)).transpose()?.flatten();
+    let all = instance.map(|it| Written::by(cx, &it, &open.survey.destination())).transpose()?;
+    let own = all.into_iter().flatten().find(|it| it.visit.id == progress.slot.visit);
+    own.ok_or_else(|| Error::failed("the history lacks the input's keys"))
+}
+
+/// The rows in the scope that the input lacks, and that no later instance has delivered.
+fn missing(
+    open: &OpenTable<'_>,
+    survey: &Survey<'_>,
+    (plan, scope): (&Plan, &DeleteScope),
+    InputKeys { blocks, count }: InputKeys<'_>,
+    later: Option<&Later>,
+    progress: &Progress,
+) -> Result<OldRows> {
+    let cx = &open.committer.cx;
+    let (mut input, mut keys) = (Sorter::new(&cx.work_dir), 0);
+    delete_set::each_whole_key(blocks, |key| {
+        keys += 1;
+        input.push(key, &[])
+    })?;
+    if keys != count {
+        return Err(Error::failed("the input's keys are not all known, so no row is deleted"));
+    }
+    let input = input.finish()?;
+    let comparison =
+        survey.database.read(|connection| Comparison::new(connection, cx, plan, scope, input))?;
+    let (mut doomed, mut lookup) = (OldRows::new(cx), later.map(Later::lookup));
+    comparison.each_missing(|key| {
+        let delivery =
+            lookup.as_mut().map(|it| it.find(key::cells(key).into_iter())).transpose()?;
+        match delivery.and_then(|it| it.row()) {
+            Some(to) => open.watch.note_yielding(cx, to),
+            None => doomed.push(key, &OldState::Absent)?,
+        }
+        Ok(())
+    })?;
+    if doomed.count == 0 {
+        return Ok(doomed);
+    }
+    later.map_or(Ok(()), Later::check_known)?;
+    if plan.table.traits.triggers && open.committer.lease.is_some() {
+        comparison.check_keys_unchanged(cx, plan, &own_visit(open, progress)?, later)?;
+    }
+    // Counted as if no row had been inserted or deleted yet, so that a restart judges the same.
+    let inserted = if open.committer.lease.is_some() { progress } else { open.opening.progress };
+    let (deleted, inserted) = (progress.counts.deleted, inserted.counts.inserted);
+    let (before, deletes) =
+        ((comparison.rows + deleted).saturating_sub(inserted), doomed.count + deleted);
+    let limit = survey.options.max_deletes.unwrap_or(MAX_DELETES);
+    if deletes > limit.allowed(before.max(deletes)) {
+        let (name, rows) = (&survey.name, doomed.examples());
+        return Err(Error::failed(format!(
+            "the input lacks more of the {before} rows of {name} than the {limit} that may be deleted: {rows}"
+        ))
+        .with_hint(format!("if the input is whole, launch again with --max-deletes {deletes}")));
+    }
+    Ok(doomed)
+}
+
+struct Batch<'a> {
+    connection: &'a mut Connection,
+    deletion: &'a mut Deletion,
+    rows: &'a [OldRow],
+    outcome: Outcome,
+    /// Whether the last failure was for a row that has left the scope.
+    has_left_scope: bool,
+}
+
+impl Work for Batch<'_> {
+    fn connection(&mut self) -> &mut Connection {
+        self.connection
+    }
+
+    fn attempt(&mut self, rows: Range<usize>) -> Result<()> {
+        let Deletion { plan, scope, has_left_rows, .. } = &mut *self.deletion;
+        *has_left_rows |=
+            !restore(self.connection, plan, scope, &self.rows[rows], &mut self.outcome)?;
+        Ok(())
+    }
+
+    fn reconsider(&mut self, _rows: Range<usize>, error: &Error) -> Result<bool> {
+        self.has_left_scope =
+            std::error::Error::source(error).is_some_and(|it| it.is::<LeftScope>());
+        Ok(false)
+    }
+
+    fn rejects(&self) -> bool {
+        false
+    }
+
+    fn refuse(&mut self, row: usize, reason: String) -> Result<()> {
+        if std::mem::take(&mut self.has_left_scope) {
+            return Ok(());
+        }
+        let Deletion { plan, restores, .. } = &*self.deletion;
+        // Another row of this pass may be what stands in the way, or may have just been written to.
+        if plan.table.references.is_empty() && *restores == 0 {
+            let (key, name) = (key::texts(&self.rows[row].key).join(", "), &plan.table.name);
+            return Err(Error::failed(format!(
+                "cannot delete the row ({key}) of {name}: {reason}"
+            )));
+        }
+        (self.deletion.has_left_rows, self.deletion.refusal) = (true, Some(reason));
+        Ok(())
+    }
+}

@@ -1,0 +1,326 @@
+//! The *orphans* of a correction: the rows that the corrected instances and their replays inserted,
+//! overwrote or deleted, and whose keys the new input lacks.
+
+use std::{collections::BTreeSet, sync::Arc};
+
+use batch_core::{
+    Context, Error, InstanceId, JobInstance, LinkKind, Refusal, Result,
+    connector::{Notice, Orphans, Pinned},
+    ledger::{Change, Fate, KeyBlock, Manifest, StoredManifest},
+    store::{ChangeFilter, Stream},
+};
+use serde::{Deserialize, Serialize};
+
+use super::{
+    delete_set,
+    restore::{self, BATCH_ROWS, OldRow, OldRows, OldState, OldValues, damaged},
+};
+use crate::{
+    Cell,
+    key::{self, KeyReader, Sorted, Sorter},
+    pin,
+    record::Grid,
+    sql::{
+        dialect::Plan,
+        later::{
+            DeleteScope, Delivery, KEYS_NOT_RECORDED, KeyForm, Later, Written, instance_place,
+            lineage, wait_for_writers,
+        },
+        prepare::Survey,
+        write::OldValue,
+    },
+};
+
+/// The visits in which this step changed its table in the instance that is being corrected, in those
+/// that that one corrects, and in their replays. The oldest comes first.
+fn chain(survey: &Survey<'_>, cx: &Context) -> Result<Vec<Written>> {
+    let Some(correction) = cx.correction else { return Ok(Vec::new()) };
+    let mut corrected = lineage(cx, correction.of)?;
+    let corrects =
+        |it: &JobInstance| it.link.as_ref().is_some_and(|link| link.kind == LinkKind::Corrects);
+    corrected.truncate(corrected.iter().take_while(|it| corrects(it)).count() + 1);
+    let Some(first) = corrected.last() else { return Ok(Vec::new()) };
+    let destination = survey.destination();
+    let mut chain = Written::by(cx, first, &destination)?;
+    for writer in cx.history.writers_after(&destination, first.id)? {
+        if cx.instance.is_some_and(|own| writer.instance >= own) {
+            break;
+        }
+        let lineage = lineage(cx, writer.instance)?;
+        if lineage.iter().any(|it| it.id == first.id) {
+            chain.extend(Written::by(cx, &lineage[0], &destination)?);
+        }
+    }
+    let chain = chain.into_iter().map(|written| written.with_unrecorded(cx, &survey.database));
+    let mut chain = chain.collect::<Result<Vec<_>>>()?;
+    chain.retain(|written| {
+        let totals = written.totals();
+        written.stored.step == cx.step && totals.inserted + totals.updated + totals.deleted > 0
+    });
+    Ok(chain)
+}
+
+/// The manifests under which the corrected instances and their replays inserted rows.
+pub(crate) fn corrected_manifests(
+    survey: &Survey<'_>,
+    cx: &Context,
+) -> Result<Vec<StoredManifest>> {
+    let inserting = chain(survey, cx)?.into_iter().filter(|it| it.totals().inserted > 0);
+    Ok(inserting.map(|it| it.stored).collect())
+}
+
+/// Has a new correction wait for the instances that are writing to its table. One that has begun
+/// waits only for later ones, so that no two wait for each other.
+pub(crate) fn wait_for_others(survey: &Survey<'_>, cx: &Context) -> Result<()> {
+    if cx.correction.is_some() && cx.instance.is_none() {
+        wait_for_writers(cx, &survey.destination())?;
+    }
+    Ok(())
+}
+
+/// Fails if a correction with this pin has orphans that nobody has said what to do with, or that
+/// cannot be restored.
+pub(crate) fn review_orphans(survey: &Survey<'_>, cx: &Context, pinned: &Pinned) -> Result<()> {
+    note_earlier_amendments(survey, cx)?;
+    let is_concerned = cx.correction.is_some_and(|it| it.orphans != Some(Orphans::Keep));
+    let Some(table) = survey.table.as_ref().filter(|_| is_concerned) else { return Ok(()) };
+    let Some(place) = instance_place(cx, true)? else { return Ok(()) };
+    let plan = Plan::of_key(table.clone(), &survey.key)?;
+    let later =
+        || Later::read(cx, (&survey.database, &survey.destination()), &plan, place).map(Into::into);
+    let all = pin::all_keys(cx, &pinned.manifest, Some(&*pinned.findings))?;
+    let input =
+        (&pinned.manifest, all.map_or_else(|| pinned.findings.key_blocks(), |all| all.blocks()));
+    find(survey, cx, &plan, input, later, None).map(drop)
+}
+
+/// Names the loads that were corrected or replayed while the instance that is now being corrected was
+/// later than they. The ledger lacks the values that they kept out for its sake.
+fn note_earlier_amendments(survey: &Survey<'_>, cx: &Context) -> Result<()> {
+    let Some((correction, place)) = cx.correction.zip(instance_place(cx, true)?) else {
+        return Ok(());
+    };
+    let mut earlier = BTreeSet::new();
+    for writer in cx.history.writers_after(&survey.destination(), correction.of)? {
+        earlier
+            .extend(lineage(cx, writer.instance)?.pop().map(|it| it.id).filter(|id| *id < place));
+    }
+    for id in earlier {
+        cx.notify(Notice::Note(&format!(
+            "instance {id} was corrected or replayed while instance {} was later, so the rows that \
+             both had may be out of date; correct the input of instance {id} once more",
+            correction.of
+        )));
+    }
+    Ok(())
+}
+
+/// The orphans that are not yet as they were before.
+pub(crate) struct Found {
+    pub(crate) rows: OldRows,
+    /// A later instance for whose sake some row or value is left as it is.
+    pub(crate) yielded_to: Option<InstanceId>,
+}
+
+/// Finds the orphans, if the manifest with these keys is the correction's. Deleted rows that `missing`
+/// covers stay deleted. Fails if there are orphans, and nobody has said to take them back.
+pub(crate) fn find(
+    survey: &Survey<'_>,
+    cx: &Context,
+    plan: &Plan,
+    (manifest, blocks): (&Manifest, Stream<'_, KeyBlock>),
+    later: impl FnOnce() -> Result<Arc<Later>>,
+    missing: Option<&DeleteScope>,
+) -> Result<Found> {
+    let (chain, mut found) =
+        (chain(survey, cx)?, Found { rows: OldRows::new(cx), yielded_to: None });
+    let Some(last) = chain.last() else { return Ok(found) };
+    let form = KeyForm::of(manifest, plan);
+    let form =
+        form.ok_or_else(|| unknown(plan, last, "the new input does not hold the table's key"))?;
+    let (mut input, mut keys) = (Sorter::new(&cx.work_dir), KeyReader::new(blocks));
+    while let Some(entry) = keys.next()? {
+        form.pinned(entry.key).map_or(Ok(()), |key| input.push(&key, &[]))?;
+    }
+    let (events, later) = (events(cx, plan, &chain)?, later()?);
+    let (mut lookup, mut batch) = (later.lookup(), Vec::new());
+    let mut keep_differing = |batch: &mut Vec<OldRow>| {
+        cx.stop.check()?;
+        let differing =
+            survey.database.read(|connection| restore::differing(connection, plan, batch))?;
+        let mut rows = batch.drain(..).zip(differing).filter(|(_, differs)| *differs);
+        rows.try_for_each(|(row, _)| found.rows.push(&row.key, &row.state))
+    };
+    let mut yielded_to = None;
+    each_old_state(&events, &input.finish()?, |key, state| {
+        let delivery = lookup.find(key::cells(key).into_iter())?;
+        let mut stored = Grid::new(plan.key, 1);
+        if let Some(state) = without_later(state, &delivery, missing, &mut yielded_to)?
+            && plan.push_key(&mut stored, key)
+        {
+            let mut key = Vec::new();
+            delete_set::push_stored(&mut key, &stored, 0);
+            batch.push(OldRow { key, state });
+        }
+        if batch.len() < BATCH_ROWS { Ok(()) } else { keep_differing(&mut batch) }
+    })?;
+    keep_differing(&mut batch)?;
+    if found.rows.count > 0 {
+        check_decided(plan, cx, &found.rows)?;
+        later.check_known()?;
+    }
+    Ok(Found { yielded_to, ..found })
+}
+
+fn check_decided(plan: &Plan, cx: &Context, orphans: &OldRows) -> Result<()> {
+    let Some(correction) = cx.correction.filter(|it| it.orphans.is_none()) else { return Ok(()) };
+    let did = if orphans.deletes == orphans.count { "put rows into" } else { "changed rows of" };
+    let (of, name, rows) = (correction.of, &plan.table.name, orphans.examples());
+    let message = format!("instance {of} {did} {name} that the new input lacks: {rows}");
+    let hint = match orphans.deletes == orphans.count {
+        true => "give --orphans delete or --orphans keep",
+        false => "give --orphans delete to take those changes back, or --orphans keep",
+    };
+    Err(Error::refused(Refusal::Orphans, message).with_hint(hint))
+}
+
+fn unknown(plan: &Plan, written: &Written, why: &str) -> Error {
+    let (instance, name) = (written.instance.id, &plan.table.name);
+    let message =
+        format!("which rows instance {instance} leaves behind in {name} cannot be told: {why}");
+    Error::refused(Refusal::Orphans, message).with_hint("give --orphans keep to leave them all")
+}
+
+/// What is left to do to a row, once all that later instances have delivered is left alone.
+fn without_later(
+    state: OldState,
+    delivery: &Delivery<'_>,
+    missing: Option<&DeleteScope>,
+    yielded_to: &mut Option<InstanceId>,
+) -> Result<Option<OldState>> {
+    let (later, state) = match state {
+        OldState::Absent => (delivery.row(), delivery.row().is_none().then_some(state)),
+        OldState::Overwritten(mut values) => {
+            let before = values.len();
+            values.retain(|column, _| !delivery.has_column(column));
+            let later = delivery.row().filter(|_| values.len() < before);
+            (later, (!values.is_empty()).then_some(OldState::Overwritten(values)))
+        }
+        OldState::Deleted(values) => {
+            let value = |name: &str| {
+                values.get(name).and_then(|old| old.text.as_deref()).map_or(Cell::Null, Cell::text)
+            };
+            let later = delivery.bars_insert(value)?;
+            let is_missing = missing.map_or(Ok(false), |scope| scope.covers(value))?;
+            (later, (later.is_none() && !is_missing).then_some(OldState::Deleted(values)))
+        }
+    };
+    *yielded_to = yielded_to.or(later);
+    Ok(state)
+}
+
+/// Something that was done to a row.
+#[derive(Serialize, Deserialize)]
+enum Event {
+    Inserted,
+    Overwritten {
+        column: String,
+        old: OldValue,
+    },
+    Deleted {
+        column: String,
+        old: OldValue,
+    },
+    /// An earlier correction gave the column this value back.
+    Restored {
+        column: String,
+        new: Option<String>,
+    },
+}
+
+/// All events of the chain by key, and for one key in their order.
+fn events(cx: &Context, plan: &Plan, chain: &[Written]) -> Result<Sorted> {
+    let (mut events, mut count) = (Sorter::new(&cx.work_dir), 0_u64);
+    let mut push = |key: &[u8], event: Event| {
+        count += 1;
+        events.push(key, &[&count.to_be_bytes(), &serde_json::to_vec(&event).map_err(damaged)?])
+    };
+    for written in chain {
+        let form = written.key_form(plan).map_err(|why| unknown(plan, written, why))?;
+        let has_all_keys = written.each_record(cx, &form, |key, fate| {
+            if fate == Fate::Inserted { push(key, Event::Inserted) } else { Ok(()) }
+        })?;
+        if !has_all_keys {
+            return Err(unknown(plan, written, KEYS_NOT_RECORDED));
+        }
+        written.each_change(cx, &form, ChangeFilter::All, |key, change| {
+            let Change { ordinal, column, old, new, old_type, restored, .. } = change;
+            let old = OldValue { text: old, old_type };
+            push(
+                key,
+                match (restored, ordinal) {
+                    (Some(_), _) => Event::Restored { column, new },
+                    (None, Some(_)) => Event::Overwritten { column, old },
+                    (None, None) => Event::Deleted { column, old },
+                },
+            )
+        })?;
+    }
+    events.finish()
+}
+
+/// Hands over the state before its events of each row whose key `input` lacks.
+fn each_old_state(
+    events: &Sorted,
+    input: &Sorted,
+    mut each: impl FnMut(&[u8], OldState) -> Result<()>,
+) -> Result<()> {
+    let (mut last, mut row) = (Vec::new(), NetChange::default());
+    delete_set::subtract(events, input, |key, value| {
+        if key != last {
+            std::mem::take(&mut row).old_state().map_or(Ok(()), |state| each(&last, state))?;
+            key.clone_into(&mut last);
+        }
+        row.add(serde_json::from_slice(&value[size_of::<u64>()..]).map_err(damaged)?);
+        Ok(())
+    })?;
+    row.old_state().map_or(Ok(()), |state| each(&last, state))
+}
+
+/// What the events of one row add up to.
+#[derive(Default)]
+struct NetChange {
+    /// Whether the row was there before the first event. None while nothing is to be taken back.
+    existed: Option<bool>,
+    /// Whether it was there after the last one.
+    exists: bool,
+    /// The first old value of each column that has not got it back.
+    values: OldValues,
+}
+
+impl NetChange {
+    fn add(&mut self, event: Event) {
+        self.exists = !matches!(event, Event::Deleted { .. });
+        match event {
+            Event::Inserted => self.existed = self.existed.or(Some(false)),
+            Event::Overwritten { column, old } | Event::Deleted { column, old } => {
+                self.existed = self.existed.or(Some(true));
+                self.values.entry(column).or_insert(old);
+            }
+            Event::Restored { column, new } => {
+                if self.values.get(&column).is_some_and(|old| old.text == new) {
+                    self.values.remove(&column);
+                }
+            }
+        }
+    }
+
+    fn old_state(self) -> Option<OldState> {
+        match (self.existed?, self.exists) {
+            (false, false) => None,
+            (false, true) => Some(OldState::Absent),
+            (true, false) => Some(OldState::Deleted(self.values)),
+            (true, true) => (!self.values.is_empty()).then_some(OldState::Overwritten(self.values)),
+        }
+    }
+}

@@ -1,0 +1,408 @@
+//! Bringing rows back to an earlier state: absent, with their old values, or present again.
+//!
+//! This is the only code that deletes or restores rows. It compares each row with the state that
+//! it is to have, so doing it a second time changes nothing. Every change that it makes is recorded.
+
+use std::{collections::BTreeMap, sync::Arc};
+
+use batch_core::{
+    Context, Error, Result,
+    connector::Outcome,
+    ledger::{ColumnChange, Restored},
+};
+use batch_repository::{Backend, Connection};
+use serde::{Deserialize, Serialize};
+
+use crate::{
+    Cell, key,
+    record::Grid,
+    spool::Spool,
+    sql::{
+        catalog::{Filling, TableColumn, as_kind},
+        dialect::{self, FOUND_VALUES, Plan, Probe, Rows, integer},
+        later::DeleteScope,
+        write::OldValue,
+    },
+    varint,
+};
+
+/// The most rows that one transaction deletes or restores.
+pub(crate) const BATCH_ROWS: usize = 2_000;
+const EXAMPLES: usize = 5;
+
+/// Old values by the name of their column.
+pub(crate) type OldValues = BTreeMap<String, OldValue>;
+
+/// A row, and the state that it is to have.
+pub(crate) struct OldRow {
+    /// Its key, whose parts are as the table stores them.
+    pub(crate) key: Vec<u8>,
+    pub(crate) state: OldState,
+}
+
+#[derive(Serialize, Deserialize)]
+pub(crate) enum OldState {
+    /// The row is to be deleted.
+    Absent,
+    /// The row is to get these values, unless it is gone.
+    Overwritten(OldValues),
+    /// The row is to be inserted with these values, unless one has its key.
+    Deleted(OldValues),
+}
+
+/// Any number of rows, in batches.
+pub(crate) struct OldRows {
+    pub(crate) count: u64,
+    /// How many of them are to be deleted.
+    pub(crate) deletes: u64,
+    rows: Arc<Spool>,
+    /// Where each batch starts.
+    starts: Vec<u64>,
+    examples: Vec<String>,
+}
+
+impl OldRows {
+    pub(crate) fn new(cx: &Context) -> Self {
+        let rows = Arc::new(Spool::new(&cx.work_dir));
+        Self { count: 0, deletes: 0, rows, starts: Vec::new(), examples: Vec::new() }
+    }
+
+    pub(crate) fn push(&mut self, key: &[u8], state: &OldState) -> Result<()> {
+        if self.count.is_multiple_of(BATCH_ROWS as u64) {
+            self.starts.push(self.rows.position());
+        }
+        if self.examples.len() < EXAMPLES {
+            self.examples.push(format!("({})", key::texts(key).join(", ")));
+        }
+        self.count += 1;
+        let mut entry = Vec::new();
+        varint::push_bytes(&mut entry, key);
+        match state {
+            OldState::Absent => self.deletes += 1,
+            _ => serde_json::to_writer(&mut entry, state).map_err(damaged)?,
+        }
+        Arc::get_mut(&mut self.rows).expect("no reader outlives its batch").push(&entry)
+    }
+
+    /// Their number and first keys, for a message.
+    pub(crate) fn examples(&self) -> String {
+        let more = if self.count > EXAMPLES as u64 { ", ..." } else { "" };
+        format!("{} in all, with the keys {}{more}", self.count, self.examples.join(", "))
+    }
+
+    /// One batch, if there are so many.
+    pub(crate) fn batch(&self, number: usize) -> Result<Option<Vec<OldRow>>> {
+        let Some(start) = self.starts.get(number) else { return Ok(None) };
+        let end = self.starts.get(number + 1).copied().unwrap_or(self.rows.position());
+        let (mut rows, mut entries) = (Vec::new(), self.rows.between(*start, end));
+        while entries.advance()? {
+            let mut rest = entries.entry();
+            let key = varint::take_bytes(&mut rest).unwrap_or_default().to_vec();
+            let state = match rest {
+                [] => OldState::Absent,
+                json => serde_json::from_slice(json).map_err(damaged)?,
+            };
+            rows.push(OldRow { key, state });
+        }
+        Ok(Some(rows))
+    }
+}
+
+pub(crate) fn damaged(error: serde_json::Error) -> Error {
+    Error::failed(format!("cannot keep old values in a temporary file: {error}"))
+}
+
+/// The source of the error for a row that was to be deleted, but is no longer in the scope.
+#[derive(Debug, thiserror::Error)]
+#[error("the row has left the scope")]
+pub(crate) struct LeftScope;
+
+/// Which of the rows are not in their old state. Fails if an old value cannot be written.
+/// `plan` has only the key's columns.
+pub(crate) fn differing(
+    connection: &mut Connection,
+    plan: &Plan,
+    rows: &[OldRow],
+) -> Result<Vec<bool>> {
+    let compared = Compared::look_up(connection, plan, rows.iter())?;
+    let mut differing = Vec::new();
+    for (number, row) in rows.iter().enumerate() {
+        let values = match (&row.state, compared.found_at[number]) {
+            (OldState::Deleted(values), None) => writable(plan, values).collect(),
+            _ => Vec::from_iter(
+                compared.differences(number).map(|(at, old)| (&compared.plan.columns[at], old)),
+            ),
+        };
+        for (column, old) in &values {
+            old_cell(connection, plan, row, column, old)?;
+        }
+        let is_extra = matches!(row.state, OldState::Absent) && compared.found_at[number].is_some();
+        differing.push(is_extra || !values.is_empty());
+    }
+    Ok(differing)
+}
+
+/// Brings the rows to their old states, within a transaction, and adds what that changed to
+/// `outcome`. Says whether all that were to be deleted were.
+///
+/// It fails with a bad record if the database refuses a row, or with [`LeftScope`] if `scope` does not
+/// cover a row as it is deleted. The caller must then roll back what was done, and `outcome` is as before.
+pub(crate) fn restore(
+    connection: &mut Connection,
+    plan: &Plan,
+    scope: &DeleteScope,
+    rows: &[OldRow],
+    outcome: &mut Outcome,
+) -> Result<bool> {
+    let (absent, present): (Vec<_>, Vec<_>) =
+        rows.iter().partition(|row| matches!(row.state, OldState::Absent));
+    // Deletes go first, since they may free a unique value that a restored row needs.
+    let mut changed = delete(connection, plan, scope, &absent)?;
+    let deleted = changed.len();
+    let compared = Compared::look_up(connection, plan, present.into_iter())?;
+    changed.extend(compared.update(connection)?);
+    changed.extend(compared.insert(connection, plan)?);
+    // What is recorded below must not be undone.
+    connection.check_deferred()?;
+    changed.into_iter().for_each(|(key, values)| outcome.changes.push_row(None, &key, values));
+    outcome.deleted += deleted as u64;
+    Ok(deleted == absent.len())
+}
+
+/// A row's key and its changed values.
+type ChangedRow<'p> = (Vec<String>, Vec<ColumnChange<'p>>);
+
+fn delete<'p>(
+    connection: &mut Connection,
+    plan: &'p Plan,
+    scope: &DeleteScope,
+    rows: &[&OldRow],
+) -> Result<Vec<ChangedRow<'p>>> {
+    if rows.is_empty() {
+        return Ok(Vec::new());
+    }
+    let (grid, numbers) = (keys_of(plan, rows), Vec::from_iter(0..rows.len()));
+    let gone = dialect::of(connection)
+        .store(connection)
+        .delete(plan, Rows { grid: &grid, numbers: &numbers })?;
+    let columns = &plan.table.columns;
+    let changed = |row| {
+        let value = |name: &str| {
+            columns
+                .iter()
+                .position(|it| it.name == name)
+                .map_or(Cell::Null, |at| gone.cell(row, at))
+        };
+        // These are the values that the DELETE itself saw, whatever other transactions have changed.
+        if !scope.covers(value)? {
+            return Err(Error::bad_record(LeftScope.to_string()).with_source(LeftScope));
+        }
+        let key =
+            plan.key_columns().iter().map(|it| as_kind(it.kind, &value(&it.name)).to_string());
+        let values = columns.iter().enumerate();
+        let values =
+            values.map(|(at, it)| OldValue::of(it, &gone.cell(row, at)).changed_to(&it.name, None));
+        Ok((key.collect(), values.collect()))
+    };
+    (0..gone.len()).map(changed).collect()
+}
+
+/// A grid as wide as the plan, with the rows' keys.
+fn keys_of(plan: &Plan, rows: &[&OldRow]) -> Grid {
+    let mut grid = Grid::new(plan.columns.len(), rows.len());
+    for OldRow { key, .. } in rows {
+        let row = grid.push_row();
+        (0..plan.key).zip(key::cells(key)).for_each(|(at, part)| grid.set(row, at, &part));
+    }
+    grid
+}
+
+/// The old values of the columns that the table still has and does not compute.
+fn writable<'a>(
+    plan: &'a Plan,
+    values: &'a OldValues,
+) -> impl Iterator<Item = (&'a TableColumn, &'a OldValue)> {
+    plan.table.writable().filter_map(|column| Some((column, values.get(&column.name)?)))
+}
+
+fn old_cell<'v>(
+    connection: &Connection,
+    plan: &Plan,
+    row: &OldRow,
+    column: &TableColumn,
+    old: &'v OldValue,
+) -> Result<Cell<'v>> {
+    let backend = match connection {
+        #[cfg(feature = "postgres")]
+        Connection::Postgres(_) => Backend::Postgres,
+        #[cfg(feature = "sqlite")]
+        Connection::Sqlite(_) => Backend::Sqlite,
+    };
+    old.cell(column, backend).map_err(|reason| {
+        let (key, name) = (key::texts(&row.key).join(", "), &plan.table.name);
+        Error::failed(format!("cannot restore the row ({key}) of {name}: {reason}"))
+            .with_hint("give --orphans keep to leave the rows as they are")
+    })
+}
+
+/// Rows beside what the table holds for them.
+struct Compared<'r> {
+    rows: Vec<&'r OldRow>,
+    /// It has the key, and each column that an overwritten row may get back.
+    plan: Plan,
+    keys: Grid,
+    found: Grid,
+    /// For each row, its number in `found`.
+    found_at: Vec<Option<usize>>,
+}
+
+impl<'r> Compared<'r> {
+    fn look_up(
+        connection: &mut Connection,
+        of_key: &Plan,
+        rows: impl Iterator<Item = &'r OldRow>,
+    ) -> Result<Self> {
+        let rows: Vec<_> = rows.collect();
+        let mut plan = Plan::of_key(of_key.table.clone(), &of_key.key_names())?;
+        let is_wanted = |column: &&TableColumn| {
+            let has_it = |row: &&OldRow| matches!(&row.state, OldState::Overwritten(values) if values.contains_key(&column.name));
+            column.filling != Filling::Identity
+                && of_key.position(&column.name).is_none()
+                && rows.iter().any(has_it)
+        };
+        plan.columns.extend(of_key.table.writable().filter(is_wanted).cloned());
+        let keys = keys_of(&plan, &rows);
+        let (found, found_at) = find(connection, &plan, &keys)?;
+        Ok(Self { rows, plan, keys, found, found_at })
+    }
+
+    fn stored(&self, found: usize, at: usize) -> Cell<'_> {
+        self.found.cell(found, FOUND_VALUES + at - self.plan.key)
+    }
+
+    /// The old values that an overwritten row does not have now, with their positions in the plan.
+    fn differences(&self, number: usize) -> impl Iterator<Item = (usize, &'r OldValue)> {
+        let row: &'r OldRow = self.rows[number];
+        self.plan.updatable().filter_map(move |(at, column)| {
+            let OldState::Overwritten(values) = &row.state else { return None };
+            let old = values.get(&column.name)?;
+            (!old.is(column, &self.stored(self.found_at[number]?, at))).then_some((at, old))
+        })
+    }
+
+    fn key_texts(&self, number: usize) -> Vec<String> {
+        self.plan.key_texts(&self.keys, number)
+    }
+
+    fn update(&self, connection: &mut Connection) -> Result<Vec<ChangedRow<'_>>> {
+        let (plan, mut grid) = (&self.plan, keys_of(&self.plan, &self.rows));
+        let (mut numbers, mut versions) = (Vec::new(), Vec::new());
+        for number in (0..self.rows.len()).filter(|it| self.differences(*it).next().is_some()) {
+            let Some(found) = self.found_at[number] else { continue };
+            plan.updatable().for_each(|(at, _)| grid.set(number, at, &self.stored(found, at)));
+            for (at, old) in self.differences(number) {
+                grid.set(
+                    number,
+                    at,
+                    &old_cell(connection, plan, self.rows[number], &plan.columns[at], old)?,
+                );
+            }
+            numbers.push(number);
+            versions.push(integer(&self.found, found, 1) as u32);
+        }
+        // A trigger may change a row that the same statement is yet to update.
+        let at_once = if plan.table.traits.triggers { 1 } else { BATCH_ROWS };
+        for (numbers, versions) in numbers.chunks(at_once).zip(versions.chunks(at_once)) {
+            dialect::of(connection).store(connection).update(
+                plan,
+                Rows { grid: &grid, numbers },
+                versions,
+            )?;
+        }
+        if numbers.is_empty() {
+            return Ok(Vec::new());
+        }
+        // The ledger gets what was stored, which a trigger may have had a say in.
+        let (after, after_at) = find(connection, plan, &self.keys)?;
+        let changed = |number: usize| {
+            let values = plan.updatable().filter_map(|(at, column)| {
+                let old = OldValue::of(column, &self.stored(self.found_at[number]?, at));
+                let new = after_at[number]
+                    .map_or(Cell::Null, |it| after.cell(it, FOUND_VALUES + at - plan.key));
+                let new = OldValue::of(column, &new);
+                (old != new).then(|| ColumnChange {
+                    restored: Some(Restored::Value),
+                    ..old.changed_to(&column.name, new.text)
+                })
+            });
+            (self.key_texts(number), values.collect())
+        };
+        Ok(numbers.into_iter().map(changed).collect())
+    }
+
+    /// A column that was added since a row was deleted gets its default, so rows that have
+    /// different columns go in different statements.
+    fn insert<'p>(
+        &self,
+        connection: &mut Connection,
+        of_key: &'p Plan,
+    ) -> Result<Vec<ChangedRow<'p>>> {
+        let mut groups = BTreeMap::<Vec<&String>, Vec<_>>::new();
+        for (number, row) in self.rows.iter().enumerate() {
+            if let (OldState::Deleted(values), None) = (&row.state, self.found_at[number]) {
+                groups.entry(values.keys().collect()).or_default().push((number, values));
+            }
+        }
+        let mut changed = Vec::new();
+        for group in groups.into_values() {
+            let mut plan = Plan::of_key(of_key.table.clone(), &of_key.key_names())?;
+            let columns = writable(of_key, group[0].1).map(|(column, _)| column);
+            plan.columns.extend(columns.filter(|it| of_key.position(&it.name).is_none()).cloned());
+            let mut grid =
+                keys_of(&plan, &Vec::from_iter(group.iter().map(|(it, _)| self.rows[*it])));
+            for (row, &(number, values)) in group.iter().enumerate() {
+                for (at, column) in plan.columns.iter().enumerate() {
+                    if let Some(old) = values.get(&column.name) {
+                        grid.set(
+                            row,
+                            at,
+                            &old_cell(connection, &plan, self.rows[number], column, old)?,
+                        );
+                    }
+                }
+                let restored = of_key.table.writable().filter_map(|column| {
+                    let (new, restored) =
+                        (values.get(&column.name)?.text.clone(), Some(Restored::Row));
+                    Some(ColumnChange {
+                        column: &column.name,
+                        new,
+                        restored,
+                        ..ColumnChange::default()
+                    })
+                });
+                changed.push((self.key_texts(number), restored.collect()));
+            }
+            let numbers = Vec::from_iter(0..grid.len());
+            dialect::of(connection)
+                .store(connection)
+                .insert(&plan, Rows { grid: &grid, numbers: &numbers })?;
+        }
+        Ok(changed)
+    }
+}
+
+/// Looks up the rows with these keys. Gives them, and for each key its row's number among them.
+pub(crate) fn find(
+    connection: &mut Connection,
+    plan: &Plan,
+    keys: &Grid,
+) -> Result<(Grid, Vec<Option<usize>>)> {
+    let (numbers, mut found_at) = (Vec::from_iter(0..keys.len()), vec![None; keys.len()]);
+    if numbers.is_empty() {
+        return Ok((Grid::default(), found_at));
+    }
+    let probe = Probe::Keys(Rows { grid: keys, numbers: &numbers });
+    let found = dialect::of(connection).store(connection).lookup(plan, probe)?;
+    (0..found.len()).for_each(|at| found_at[integer(&found, at, 0) as usize] = Some(at));
+    Ok((found, found_at))
+}

@@ -1,0 +1,189 @@
+//! Tables in PostgreSQL.
+
+mod array;
+mod describe;
+mod literal;
+mod loss;
+mod numeric;
+mod offered;
+mod raw;
+mod sequence;
+mod shape;
+mod store;
+mod types;
+mod wire;
+
+pub(crate) use self::{offered::offered, types::Type};
+
+use batch_core::{
+    Error, Result,
+    schema::{ColumnType, Field},
+};
+use batch_repository::{Connection, database_error};
+use diesel::pg::PgRowByRowLoadingMode;
+
+use self::{types::Catalogued, wire::Wire};
+use super::{
+    Dialect, Store,
+    plan::Plan,
+    query::{Pages, integer, select},
+};
+use crate::{
+    Cell, names,
+    sql::{
+        catalog::{Table, TableColumn, TableName, Widening, joined},
+        prepare::converted,
+    },
+};
+
+/// Every table has these already.
+const SYSTEM_COLUMNS: [&str; 6] = ["tableoid", "xmin", "cmin", "xmax", "cmax", "ctid"];
+
+pub(super) struct Postgres;
+
+/// The table's rows as they would be, if a dry run has planned to widen it.
+fn preview(table: &Table) -> Option<String> {
+    let rows =
+        || format!("(SELECT xmin, {} FROM {})", converted(&Postgres, table), table.name.quoted());
+    (!table.widenings.is_empty()).then(rows)
+}
+
+fn change_type(column: &TableColumn) -> String {
+    format!("ALTER COLUMN {} TYPE {}", column.quoted(), column.declared)
+}
+
+impl Dialect for Postgres {
+    fn describe(&self, connection: &mut Connection, name: &TableName) -> Result<Option<Table>> {
+        describe::describe(connection, name)
+    }
+
+    fn new_column(&self, field: &Field, _is_key: bool) -> TableColumn {
+        // Punctuation does not count when a field looks for its column, so it finds this one again.
+        let suffix = if SYSTEM_COLUMNS.contains(&field.name.as_str()) { "_" } else { "" };
+        Catalogued::for_kind(field.kind).column(&(names::shortened(&field.name) + suffix))
+    }
+
+    fn widen(&self, _connection: &mut Connection, table: &Table) -> Result<Vec<String>> {
+        let change = |widening: &Widening| {
+            format!("{} USING {}", change_type(&widening.new), self.widened_value(widening))
+        };
+        let changes = joined(table.widenings.iter().map(change), ", ");
+        Ok(vec![format!("ALTER TABLE {} {changes}", table.name.quoted())])
+    }
+
+    fn widened_value(&self, Widening { old, new }: &Widening) -> String {
+        format!("{}::{}", old.quoted(), new.declared)
+    }
+
+    fn how_to_widen(&self, table: &Table, wider: &TableColumn) -> String {
+        format!("to keep them, run ALTER TABLE {} {}", table.name.quoted(), change_type(wider))
+    }
+
+    fn most_columns(&self) -> usize {
+        1600
+    }
+
+    fn is_same_name(&self, one: &str, another: &str) -> bool {
+        one == another
+    }
+
+    fn only(&self, table: &Table) -> String {
+        // A unique index covers a table's partitions, but not the tables that inherit from it.
+        let only = if table.traits.partitioned { "" } else { "ONLY " };
+        preview(table).unwrap_or_else(|| format!("{only}{}", table.name.quoted()))
+    }
+
+    fn notes(&self, plan: &Plan) -> Vec<String> {
+        let note = |column: &TableColumn| {
+            let sequence = column.postgres.sequence.as_ref().filter(|it| !it.may_set)?;
+            Some(sequence.note(&plan.table.name, column))
+        };
+        plan.columns.iter().filter_map(note).collect()
+    }
+
+    fn readable(&self, column: &TableColumn) -> String {
+        let value = format!("t.{}", column.quoted());
+        if column.exists { column.postgres.readable(&value) } else { "NULL".to_owned() }
+    }
+
+    /// Diesel tells names only with a row, and types only with a value. So the query is joined, with
+    /// none of its rows, to one row.
+    fn prepare(
+        &self,
+        connection: &mut Connection,
+        sql: &str,
+        parameters: &[Cell<'_>],
+    ) -> Result<(Vec<Field>, String)> {
+        let sql = sql.trim_end_matches(|letter: char| letter == ';' || letter.is_whitespace());
+        let blank = format!("(SELECT) one LEFT JOIN (SELECT * FROM ({sql}\n) q LIMIT 0) q");
+        let named = raw::with_cells(&format!("SELECT q.* FROM {blank} ON true"), parameters);
+        let names = raw::names(connection, named).map_err(database_error)?;
+        if names.is_empty() {
+            return Err(Error::invalid("the query has no columns"));
+        }
+        let aliases: Vec<_> = (0..names.len()).map(|at| format!("c{at}")).collect();
+        // Beside a NULL, a domain gives way to its type.
+        let oids =
+            aliases.iter().map(|alias| format!("pg_typeof(coalesce({alias}, NULL))::oid::int8"));
+        let (oids, listed) = (joined(oids, ", "), aliases.join(", "));
+        let oids = select(
+            connection,
+            &format!("SELECT {oids} FROM {blank} ({listed}) ON true"),
+            parameters,
+        )?;
+        let (mut fields, mut values) = (Vec::new(), Vec::new());
+        for (at, name) in names.into_iter().enumerate() {
+            let oid = integer(&oids, 0, at) as u32;
+            let column = Catalogued { oid, modifier: -1, ..Catalogued::default() }.column(&name);
+            values.push(column.postgres.readable(&aliases[at]));
+            let kind = if column.kind == ColumnType::Any { ColumnType::TEXT } else { column.kind };
+            fields.push(Field { name, kind });
+        }
+        Ok((fields, format!("SELECT {} FROM ({sql}\n) q ({listed})", values.join(", "))))
+    }
+
+    fn read(
+        &self,
+        connection: &mut Connection,
+        sql: &str,
+        parameters: &[Cell<'_>],
+        pages: &mut Pages<'_>,
+    ) -> Result<()> {
+        // COPY is twice as fast, but takes no parameters and does not tell its types.
+        let wires: Vec<_> = pages.kinds().iter().map(|kind| Wire::for_kind(*kind)).collect();
+        if parameters.is_empty() && !wires.is_empty() {
+            return raw::copy_out(connection, sql, &wires, pages);
+        }
+        raw::read::<PgRowByRowLoadingMode>(connection, raw::with_cells(sql, parameters), pages)
+    }
+
+    fn execute(
+        &self,
+        connection: &mut Connection,
+        sql: &str,
+        parameters: &[Cell<'_>],
+    ) -> Result<()> {
+        let statement = raw::with_cells(sql, parameters);
+        diesel::RunQueryDsl::execute(statement, raw::inner(connection))
+            .map(drop)
+            .map_err(database_error)
+    }
+
+    fn until(
+        &self,
+        connection: &mut Connection,
+        deadline: std::time::Instant,
+        work: &mut dyn FnMut(&mut Connection) -> Result<()>,
+    ) -> Result<()> {
+        // Rounded up, since 0 would mean for ever.
+        let left = deadline.saturating_duration_since(std::time::Instant::now()).as_millis() + 1;
+        let limit = |value: &str| format!("SET LOCAL statement_timeout = {value}");
+        self.execute(connection, &limit(&left.min(i32::MAX as u128).to_string()), &[])?;
+        work(connection)?;
+        self.execute(connection, &limit("DEFAULT"), &[])
+    }
+
+    fn store<'c>(&self, connection: &'c mut Connection) -> Box<dyn Store + 'c> {
+        Box::new(store::PostgresStore(connection))
+    }
+}

@@ -1,0 +1,189 @@
+//! PostgreSQL's types, and how each one travels.
+
+use std::sync::Arc;
+
+use batch_core::schema::{ColumnType, Fold};
+use serde::Deserialize;
+
+use super::{
+    sequence::Sequence,
+    shape::{Scalar, Shape, TypeId},
+    wire::Wire,
+};
+use crate::sql::catalog::{Handling, TableColumn};
+
+pub(super) const CHAR: u32 = 18;
+pub(super) const NAME: u32 = 19;
+const JSON: u32 = 114;
+const MONEY: u32 = 790;
+const BPCHAR: u32 = 1042;
+const JSONB: u32 = 3802;
+
+/// How a column's values travel.
+#[derive(Debug, Clone, Default)]
+pub(crate) struct Type {
+    pub(super) wire: Wire,
+    /// The type that a value must be cast to. It has no length, so the cast cuts nothing.
+    pub(super) cast: Option<String>,
+    /// The type's own `=`, with its schema, if the type is not built in.
+    equality: Option<String>,
+    /// Whether a binary COPY takes its values as `wire` has them.
+    pub(super) copies: bool,
+    /// Whether the server sends its values in the format of a `Wire`.
+    pub(super) is_readable: bool,
+    /// The column's own type id and modifier, which show if it has been altered.
+    pub(super) stamp: String,
+    /// Whether blank text is one of its values, and so not NULL.
+    pub(super) has_blank: bool,
+    /// The type's structure, if only the server reads its values.
+    pub(super) shape: Option<Arc<Shape>>,
+    /// The sequence that fills the column.
+    pub(super) sequence: Option<Arc<Sequence>>,
+}
+
+/// A type as the catalogue has it. For a domain, it is the type beneath.
+#[derive(Default, Deserialize)]
+#[serde(default)]
+pub(super) struct Catalogued {
+    pub(super) oid: u32,
+    pub(super) modifier: i32,
+    /// Its name with and without the modifier.
+    pub(super) declared: String,
+    pub(super) bare: String,
+    pub(super) is_enum: bool,
+    pub(super) is_citext: bool,
+    pub(super) has_blank: bool,
+    pub(super) equality: Option<String>,
+    pub(super) money_scale: Option<i16>,
+    pub(super) stamp: String,
+}
+
+impl Catalogued {
+    /// That of a new column.
+    pub(super) fn for_kind(kind: ColumnType) -> Self {
+        let (oid, name) = match kind {
+            ColumnType::Boolean => (Wire::Bool as u32, "boolean"),
+            ColumnType::Integer { .. } => (Wire::Int8 as u32, "bigint"),
+            ColumnType::Decimal { .. } => (Wire::Numeric as u32, "numeric"),
+            ColumnType::Float { .. } => (Wire::Float8 as u32, "double precision"),
+            ColumnType::Text { .. } | ColumnType::Any => (Wire::Text as u32, "text"),
+            ColumnType::Date => (Wire::Date as u32, "date"),
+            ColumnType::Timestamp { .. } => (Wire::Timestamp as u32, "timestamp"),
+            ColumnType::Instant { .. } => (Wire::Timestamptz as u32, "timestamptz"),
+            ColumnType::Bytes => (Wire::Bytea as u32, "bytea"),
+            ColumnType::Uuid => (Wire::Uuid as u32, "uuid"),
+            ColumnType::Json => (JSONB, "jsonb"),
+        };
+        Self {
+            oid,
+            modifier: -1,
+            declared: name.to_owned(),
+            bare: name.to_owned(),
+            ..Self::default()
+        }
+    }
+
+    pub(super) fn column(&self, name: &str) -> TableColumn {
+        let known = Wire::of(self.oid).filter(|wire| *wire != Wire::Xid);
+        let wire = if self.oid == MONEY { Wire::Numeric } else { known.unwrap_or_default() };
+        let handling = match (wire, known) {
+            (Wire::Numeric, _) => Handling::Numeric,
+            (Wire::Text, None) if !self.is_citext => Handling::Respelt,
+            (Wire::Text, _) => Handling::NoNul,
+            _ => Handling::Plain,
+        };
+        let mut column = TableColumn::new(name, &self.declared, self.kind(known), handling);
+        column.fold = match self.oid {
+            BPCHAR => Fold::TrailingSpaces,
+            _ if self.is_citext => Fold::Case,
+            _ => Fold::Exact,
+        };
+        column.postgres = Type {
+            wire,
+            cast: (known.is_none() || matches!(self.oid, JSON | BPCHAR)).then(|| self.bare.clone()),
+            equality: self.equality.clone(),
+            copies: known.is_some() || self.is_enum || self.is_citext,
+            is_readable: known.is_some(),
+            stamp: self.stamp.clone(),
+            has_blank: self.has_blank,
+            shape: None,
+            sequence: None,
+        };
+        column
+    }
+
+    pub(super) fn id(&self) -> TypeId {
+        (self.oid, self.modifier)
+    }
+
+    pub(super) fn scalar(&self) -> Scalar {
+        let kind = self.kind(Wire::of(self.oid));
+        let is_bounded = kind == ColumnType::Any && self.modifier >= 0;
+        Scalar {
+            oid: self.oid,
+            kind,
+            declared: self.declared.clone(),
+            unbounded: is_bounded.then(|| self.bare.clone()),
+            money_mark: None,
+        }
+    }
+
+    fn kind(&self, known: Option<Wire>) -> ColumnType {
+        // Lengths are stored with the 4 bytes of a value's header.
+        let size = u32::try_from(self.modifier - 4).ok();
+        let precision = u8::try_from(self.modifier).unwrap_or(6);
+        let decimal = |bounds| ColumnType::Decimal { bounds, significant: None };
+        match (self.oid, known) {
+            (JSON | JSONB, _) => ColumnType::Json,
+            (MONEY, _) => decimal(self.money_scale.map(|scale| (19, scale))),
+            // A cast to either of these two cuts.
+            (CHAR, _) => ColumnType::Text { length: Some(1) },
+            (NAME, _) => ColumnType::Text { length: Some(63) },
+            (_, Some(Wire::Bool)) => ColumnType::Boolean,
+            (_, Some(Wire::Int2)) => ColumnType::Integer { bits: 16 },
+            (_, Some(Wire::Int4)) => ColumnType::Integer { bits: 32 },
+            (_, Some(Wire::Int8)) => ColumnType::INTEGER,
+            (_, Some(Wire::Float4)) => ColumnType::Float { bits: 32 },
+            (_, Some(Wire::Float8)) => ColumnType::FLOAT,
+            // The scale is a signed number of 11 bits.
+            (_, Some(Wire::Numeric)) => {
+                decimal(size.map(|it| ((it >> 16) as u16, (it as i16) << 5 >> 5)))
+            }
+            (_, Some(Wire::Text)) => ColumnType::Text { length: size },
+            (_, Some(Wire::Bytea)) => ColumnType::Bytes,
+            (_, Some(Wire::Date)) => ColumnType::Date,
+            (_, Some(Wire::Timestamp)) => ColumnType::Timestamp { precision },
+            (_, Some(Wire::Timestamptz)) => ColumnType::Instant { precision },
+            (_, Some(Wire::Uuid)) => ColumnType::Uuid,
+            _ if self.is_enum || self.is_citext => ColumnType::TEXT,
+            _ => ColumnType::Any,
+        }
+    }
+}
+
+impl Type {
+    /// The value `sql`, of this type, in a format that we read.
+    pub(super) fn readable(&self, sql: &str) -> String {
+        match self.wire {
+            _ if self.is_readable => sql.to_owned(),
+            Wire::Numeric => format!("{sql}::numeric"),
+            // Unlike a cast to text, this spells a value as the server prints it.
+            _ => format!("CASE WHEN num_nulls({sql}) = 0 THEN concat({sql}) END"),
+        }
+    }
+
+    /// The condition that the column `stored` equals `value`, which is of this type already.
+    pub(super) fn equals(&self, stored: &str, value: &str) -> String {
+        match &self.equality {
+            // A bare `=` finds no operator for a domain over an enum. For a type whose schema is not
+            // in the search path, it may find that of `text`.
+            Some(operator) => format!("{} {operator} {value}", self.typed(stored)),
+            None => format!("{stored} = {value}"),
+        }
+    }
+
+    /// The value `sql`, which came as `wire` has it, as this type.
+    pub(super) fn typed(&self, sql: &str) -> String {
+        self.cast.as_ref().map_or(sql.to_owned(), |cast| format!("{sql}::{cast}"))
+    }
+}

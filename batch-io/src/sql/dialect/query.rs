@@ -1,0 +1,259 @@
+//! Reading tables and queries, on either database.
+
+use batch_core::{
+    Result,
+    schema::{ColumnType, Field},
+};
+use batch_repository::Connection;
+
+use super::{Probe, Rows, plan::Plan};
+use crate::{
+    Cell, key,
+    record::Grid,
+    sql::{
+        catalog::{Table, TableName, as_kind},
+        dialect,
+    },
+};
+
+const PAGE_ROWS: usize = 2_048;
+const PAGE_BYTES: usize = 1 << 20;
+
+/// The table or view of this name, if there is one.
+pub(crate) fn describe(connection: &mut Connection, name: &TableName) -> Result<Option<Table>> {
+    dialect::of(connection).describe(connection, name)
+}
+
+/// Which of these keys, over the columns named `key`, a row of the table has.
+pub(crate) fn present(
+    connection: &mut Connection,
+    table: &Table,
+    key: &[String],
+    keys: &[impl AsRef<[u8]>],
+) -> Result<Vec<bool>> {
+    let mut present = vec![false; keys.len()];
+    rows_by_key(connection, table, key, &[], keys)?.1.into_iter().for_each(|at| present[at] = true);
+    Ok(present)
+}
+
+/// These of the table's columns, of the rows that have one of the keys; and which key each row has.
+pub(crate) fn rows_by_key(
+    connection: &mut Connection,
+    table: &Table,
+    key: &[String],
+    columns: &[usize],
+    keys: &[impl AsRef<[u8]>],
+) -> Result<(Grid, Vec<usize>)> {
+    let mut plan = Plan::of_key(table.clone(), key)?;
+    plan.columns.extend(columns.iter().map(|at| table.columns[*at].clone()));
+    let (mut grid, mut asked) = (Grid::new(key.len(), keys.len()), Vec::new());
+    for (at, bytes) in keys.iter().enumerate().filter(|(_, bytes)| key::is_whole(bytes.as_ref())) {
+        if plan.push_key(&mut grid, bytes.as_ref()) {
+            asked.push(at);
+        }
+    }
+    let numbers: Vec<_> = (0..grid.len()).collect();
+    let probe = Probe::Keys(Rows { grid: &grid, numbers: &numbers });
+    let found = dialect::of(connection).store(connection).lookup(&plan, probe)?;
+    let mut rows = Grid::new(columns.len(), found.len());
+    for row in 0..found.len() {
+        rows.push_row();
+        for (at, column) in plan.columns[plan.key..].iter().enumerate() {
+            rows.set(row, at, &as_kind(column.kind, &found.cell(row, dialect::FOUND_VALUES + at)));
+        }
+    }
+    Ok((rows, (0..found.len()).map(|row| asked[integer(&found, row, 0) as usize]).collect()))
+}
+
+/// A `SELECT` whose `$1`, `$2` and so on are bound values.
+pub(crate) struct Query<'a> {
+    /// Its result's. A computed column of SQLite's is of the kind `Any`.
+    pub(crate) fields: Vec<Field>,
+    sql: String,
+    parameters: &'a [Cell<'a>],
+}
+
+impl<'a> Query<'a> {
+    /// Finds out what the query gives, without running it.
+    pub(crate) fn prepare(
+        connection: &mut Connection,
+        sql: &str,
+        parameters: &'a [Cell<'a>],
+    ) -> Result<Self> {
+        let (fields, sql) = dialect::of(connection).prepare(connection, sql, parameters)?;
+        Ok(Self { fields, sql, parameters })
+    }
+
+    /// Hands its rows to `each`, some at a time. A value of SQLite's that does not fit its field's
+    /// kind comes as it is stored.
+    pub(crate) fn run(
+        &self,
+        connection: &mut Connection,
+        mut each: impl FnMut(Grid) -> Result<()>,
+    ) -> Result<()> {
+        let dialect = dialect::of(connection);
+        let mut pages = Pages::streamed(&mut each);
+        pages.kinds = self.fields.iter().map(|field| field.kind).collect();
+        dialect.read(connection, &self.sql, self.parameters, &mut pages)?;
+        pages.flush()
+    }
+}
+
+/// The whole result of SQL that is our own.
+pub(crate) fn select(connection: &mut Connection, sql: &str, bound: &[Cell<'_>]) -> Result<Grid> {
+    let mut pages = Pages::whole();
+    dialect::of(connection).read(connection, sql, bound, &mut pages)?;
+    Ok(pages.into_grid())
+}
+
+pub(crate) fn has_rows(connection: &mut Connection, table: &Table) -> Result<bool> {
+    let sql = format!("SELECT 1 FROM {} LIMIT 1", table.name.quoted());
+    Ok(select(connection, &sql, &[])?.len() > 0)
+}
+
+/// A value that our own SQL makes an integer.
+#[inline]
+pub(crate) fn integer(grid: &Grid, row: usize, column: usize) -> i64 {
+    if let Cell::Integer(number) = grid.cell(row, column) { number } else { 0 }
+}
+
+/// Takes a result, value by value.
+pub(crate) struct Pages<'a> {
+    grid: Grid,
+    rows: usize,
+    /// How many rows a grid has room for at first.
+    room: usize,
+    bytes: usize,
+    /// The kinds into which SQLite's values are to be put, if any.
+    kinds: Vec<ColumnType>,
+    each: Option<&'a mut dyn FnMut(Grid) -> Result<()>>,
+}
+
+impl<'a> Pages<'a> {
+    pub(crate) fn whole() -> Self {
+        Self::of_about(64)
+    }
+
+    /// For a whole result of about so many rows.
+    pub(crate) fn of_about(room: usize) -> Self {
+        Self { grid: Grid::default(), rows: 0, room, bytes: 0, kinds: Vec::new(), each: None }
+    }
+
+    pub(crate) fn streamed(each: &'a mut dyn FnMut(Grid) -> Result<()>) -> Self {
+        Self { each: Some(each), ..Self::whole() }
+    }
+
+    /// The kinds of the result's columns, if they are known.
+    #[cfg(feature = "postgres")]
+    pub(crate) fn kinds(&self) -> &[ColumnType] {
+        &self.kinds
+    }
+
+    #[inline]
+    pub(crate) fn start_row(&mut self, width: usize) -> Result<()> {
+        if self.each.is_some() && (self.rows >= PAGE_ROWS || self.bytes >= PAGE_BYTES) {
+            self.flush()?;
+        }
+        if self.rows == 0 {
+            let page = || PAGE_ROWS.min(PAGE_BYTES / 16 / width.max(1));
+            self.grid = Grid::new(width, if self.each.is_some() { page() } else { self.room });
+        }
+        self.rows = self.grid.push_row() + 1;
+        self.bytes += width * 16;
+        Ok(())
+    }
+
+    /// Sets a value of the last row, which took `bytes` bytes to send.
+    #[inline(always)]
+    pub(crate) fn set(&mut self, column: usize, cell: &Cell<'_>, bytes: usize) {
+        self.bytes += bytes;
+        self.grid.set(self.rows - 1, column, cell);
+    }
+
+    /// Like `set`, for a value that may be of any type.
+    #[inline(always)]
+    #[cfg_attr(not(feature = "sqlite"), allow(dead_code))]
+    pub(crate) fn set_loose(&mut self, column: usize, cell: Cell<'_>, bytes: usize) {
+        match self.kinds.get(column) {
+            Some(kind) => self.set(column, &as_kind(*kind, &cell), bytes),
+            None => self.set(column, &cell, bytes),
+        }
+    }
+
+    /// Hands over what it holds.
+    pub(crate) fn flush(&mut self) -> Result<()> {
+        let Some(each) = self.each.as_mut().filter(|_| self.rows > 0) else { return Ok(()) };
+        (self.rows, self.bytes) = (0, 0);
+        each(std::mem::take(&mut self.grid))
+    }
+
+    pub(crate) fn into_grid(self) -> Grid {
+        self.grid
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use batch_repository::TestDatabase;
+
+    use super::*;
+
+    #[test]
+    fn a_query_tells_its_fields_and_comes_in_pages() {
+        TestDatabase::each(|test| {
+            test.execute(
+                "CREATE TABLE t (id integer PRIMARY KEY, amount numeric, day date, at time); \
+                 WITH RECURSIVE n (i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n WHERE i < 5000) \
+                 INSERT INTO t SELECT i, 1.25, '2031-01-02', '09:30:00' FROM n",
+            );
+            let read = |least: i64| {
+                let bound = [Cell::Date(22_281), Cell::Integer(least)];
+                let sql = "SELECT * FROM t WHERE id >= $2 AND day = $1 ORDER BY id DESC;";
+                let mut pages = Vec::new();
+                let fields = test.database().read(|connection| {
+                    let query = Query::prepare(connection, sql, &bound)?;
+                    let keep = |page| {
+                        pages.push(page);
+                        Ok(())
+                    };
+                    query.run(connection, keep).map(|()| query.fields)
+                });
+                (fields.unwrap(), pages)
+            };
+            let (fields, pages) = read(2);
+            let named: Vec<_> =
+                fields[1..].iter().map(|it| format!("{} {}", it.name, it.kind)).collect();
+            assert_eq!(named, ["amount decimal", "day date", "at text"]);
+            assert_eq!(pages.iter().map(Grid::len).collect::<Vec<_>>(), [2048, 2048, 903]);
+            let first = [0, 1, 2, 3].map(|at| pages[0].cell(0, at));
+            let amount = Cell::Decimal(crate::Decimal::new(125, 2));
+            assert_eq!(
+                first,
+                [Cell::Integer(5000), amount, Cell::Date(22_281), Cell::text("09:30:00")]
+            );
+            let (same_fields, no_pages) = read(9999);
+            assert_eq!((same_fields, no_pages.len()), (fields, 0));
+        });
+    }
+
+    #[test]
+    fn keys_are_found_by_their_bytes() {
+        TestDatabase::each(|test| {
+            test.execute("CREATE TABLE t (day date, n int, PRIMARY KEY (day, n)); INSERT INTO t VALUES ('1970-01-02', 7)");
+            let keys = [Cell::Null, Cell::text("x"), Cell::Integer(7), Cell::Integer(8)].map(|n| {
+                let mut bytes = Vec::new();
+                [Cell::Date(1), n]
+                    .iter()
+                    .for_each(|it| key::push(&mut bytes, it, Default::default()));
+                bytes
+            });
+            let database = test.database();
+            let found = database.read(|connection| {
+                let table =
+                    describe(connection, &TableName::parse("t", database.backend())?)?.unwrap();
+                present(connection, &table, &table.primary_key, &keys)
+            });
+            assert_eq!(found.unwrap(), [false, false, true, false]);
+        });
+    }
+}

@@ -1,0 +1,221 @@
+//! Reading and writing rows in SQLite. The transaction holds the file's only write lock, so what a
+//! lookup has seen stays true, and rows need no versions.
+
+use batch_core::{Error, Result, schema::Fold};
+use batch_repository::Connection;
+
+use super::{Sqlite, raw::Session};
+use crate::{
+    Cell,
+    record::Grid,
+    sql::{
+        catalog::joined,
+        dialect::{Dialect, Probe, Rows, Short, Store, plan::Plan, query::Pages},
+    },
+};
+
+/// More rows to a statement gain nothing.
+const STATEMENT_ROWS: usize = 64;
+const MOST_PARAMETERS: usize = 32_766;
+/// In KB, for the pages of further indexes. A page that does not stay is written to the log and read
+/// back for nearly every row.
+const INDEX_CACHE: usize = 64 << 10;
+
+pub(super) struct SqliteStore<'c> {
+    session: Session<'c, (*const Plan, Shape)>,
+    /// Whether the cache has been enlarged in this transaction.
+    has_room: bool,
+}
+
+#[derive(PartialEq, Eq, Hash)]
+pub(super) enum Shape {
+    Cache,
+    Range,
+    Lookup { rows: usize },
+    Insert { rows: usize },
+    Update,
+    Delete,
+}
+
+/// Full statements of rows, and then single ones, each with that number of rows.
+fn portions(numbers: &[usize], width: usize) -> impl Iterator<Item = (usize, &[usize])> {
+    let full = (MOST_PARAMETERS / width).clamp(1, STATEMENT_ROWS);
+    let (most, rest) = numbers.split_at(numbers.len() - numbers.len() % full);
+    [(full, most), (1, rest)].into_iter().filter(|(_, numbers)| !numbers.is_empty())
+}
+
+impl<'c> SqliteStore<'c> {
+    pub(super) fn new(connection: &'c mut Connection) -> Self {
+        Self { session: Session::new(connection), has_room: false }
+    }
+
+    /// Without further indexes each page is written once, and a large cache would only take memory.
+    fn make_room(&mut self, plan: &Plan) -> Result<()> {
+        if plan.table.traits.indexed && !self.has_room {
+            let sql = || format!("PRAGMA cache_size = -{INDEX_CACHE}");
+            self.session.statement((plan, Shape::Cache), sql)?.begin().execute()?;
+            self.has_room = true;
+        }
+        Ok(())
+    }
+}
+
+impl Store for SqliteStore<'_> {
+    fn connection(&mut self) -> &mut Connection {
+        self.session.connection
+    }
+
+    fn lookup(&mut self, plan: &Plan, probe: Probe<'_>) -> Result<Grid> {
+        let mut pages = Pages::of_about(probe.most_rows());
+        match probe {
+            Probe::Range(keys) => {
+                let mut execution =
+                    self.session.statement((plan, Shape::Range), || range(plan))?.begin();
+                execution.bind(Cell::Integer(*keys.start()));
+                execution.bind(Cell::Integer(*keys.end()));
+                execution.read(&mut pages)?;
+            }
+            Probe::Keys(Rows { grid, numbers }) => {
+                for (rows, numbers) in portions(numbers, plan.key + 1) {
+                    let statement = self
+                        .session
+                        .statement((plan, Shape::Lookup { rows }), || lookup(plan, rows))?;
+                    for numbers in numbers.chunks(rows) {
+                        let mut execution = statement.begin();
+                        for &row in numbers {
+                            execution.bind(Cell::Integer(row as i64));
+                            (0..plan.key).for_each(|at| execution.bind(grid.cell(row, at)));
+                        }
+                        execution.read(&mut pages)?;
+                    }
+                }
+            }
+        }
+        Ok(pages.into_grid())
+    }
+
+    fn insert(&mut self, plan: &Plan, Rows { grid, numbers }: Rows<'_>) -> Result<()> {
+        self.make_room(plan)?;
+        let width = plan.columns.len();
+        for (rows, numbers) in portions(numbers, width) {
+            let statement =
+                self.session.statement((plan, Shape::Insert { rows }), || insert(plan, rows))?;
+            for numbers in numbers.chunks(rows) {
+                let mut execution = statement.begin();
+                for &row in numbers {
+                    (0..width).for_each(|at| execution.bind(grid.cell(row, at)));
+                }
+                Short::check(execution.execute()?, rows)?;
+            }
+        }
+        Ok(())
+    }
+
+    fn update(&mut self, plan: &Plan, Rows { grid, numbers }: Rows<'_>, _: &[u32]) -> Result<()> {
+        self.make_room(plan)?;
+        let statement = self.session.statement((plan, Shape::Update), || update(plan))?;
+        for &row in numbers {
+            let mut execution = statement.begin();
+            (plan.key..plan.columns.len())
+                .chain(0..plan.key)
+                .for_each(|at| execution.bind(grid.cell(row, at)));
+            Short::check(execution.execute()?, 1)?;
+        }
+        Ok(())
+    }
+
+    fn delete(&mut self, plan: &Plan, Rows { grid, numbers }: Rows<'_>) -> Result<Grid> {
+        let (statement, mut pages) =
+            (self.session.statement((plan, Shape::Delete), || delete(plan))?, Pages::whole());
+        for &row in numbers {
+            let mut execution = statement.begin();
+            (0..plan.key).for_each(|at| execution.bind(grid.cell(row, at)));
+            execution.read(&mut pages)?;
+        }
+        Ok(pages.into_grid())
+    }
+
+    fn is_conflict(&self, error: &Error) -> bool {
+        let message = error.to_string();
+        message.starts_with("UNIQUE constraint failed") || Short::is_cause_of(error)
+    }
+}
+
+/// The clause that keeps the table's own `ON CONFLICT` from replacing or skipping a row.
+///
+/// A trigger's statements inherit it, so with triggers it is given only where it is needed. Without
+/// them, `FAIL` saves the statement's journal: what fails is rolled back anyway.
+fn resolution(plan: &Plan) -> &'static str {
+    match plan.table.traits {
+        traits if !traits.triggers => "OR FAIL",
+        traits if traits.resolves_conflicts => "OR ABORT",
+        _ => "",
+    }
+}
+
+/// That each part of the key equals `value` for its position, as its index compares them.
+fn has_key(plan: &Plan, table: &str, value: impl Fn(usize) -> String) -> String {
+    let parts = plan.key_columns().iter().enumerate().map(|(at, column)| {
+        let collation = match column.fold {
+            Fold::AsciiCase => "NOCASE",
+            Fold::TrailingSpaces => "RTRIM",
+            Fold::Exact | Fold::Case => "BINARY",
+        };
+        let equal = format!("{table}{} = {} COLLATE {collation}", column.quoted(), value(at));
+        let indexed = super::widen::indexed_condition(&plan.table, column, &value(at));
+        joined(indexed.into_iter().chain([equal]), " AND ")
+    });
+    joined(parts, " AND ")
+}
+
+fn values(rows: usize, width: usize) -> String {
+    vec![format!("({})", vec!["?"; width].join(",")); rows].join(",")
+}
+
+fn found(plan: &Plan) -> String {
+    plan.columns[plan.key..].iter().map(|column| format!(", {}", Sqlite.readable(column))).collect()
+}
+
+fn range(plan: &Plan) -> String {
+    let (key, table) = (plan.columns[0].quoted(), Sqlite.only(&plan.table));
+    format!("SELECT t.{key}, NULL{} FROM {table} t WHERE t.{key} BETWEEN ? AND ?", found(plan))
+}
+
+fn lookup(plan: &Plan, rows: usize) -> String {
+    format!(
+        "SELECT v.column1, NULL{} FROM (VALUES {}) v CROSS JOIN {} t ON {}",
+        found(plan),
+        values(rows, plan.key + 1),
+        Sqlite.only(&plan.table),
+        has_key(plan, "t.", |at| format!("v.column{}", at + 2)),
+    )
+}
+
+fn insert(plan: &Plan, rows: usize) -> String {
+    format!(
+        "INSERT {} INTO {} ({}) VALUES {}",
+        resolution(plan),
+        plan.table.name.quoted(),
+        joined(plan.columns.iter().map(|column| column.quoted()), ", "),
+        values(rows, plan.columns.len()),
+    )
+}
+
+fn update(plan: &Plan) -> String {
+    format!(
+        "UPDATE {} {} SET {} WHERE {}",
+        resolution(plan),
+        plan.table.name.quoted(),
+        joined(plan.updatable().map(|(_, column)| format!("{} = ?", column.quoted())), ", "),
+        has_key(plan, "", |_| "?".to_owned()),
+    )
+}
+
+fn delete(plan: &Plan) -> String {
+    format!(
+        "DELETE FROM {} WHERE {} RETURNING {}",
+        plan.table.name.quoted(),
+        has_key(plan, "", |_| "?".to_owned()),
+        joined(plan.table.columns.iter().map(|column| column.quoted()), ", "),
+    )
+}

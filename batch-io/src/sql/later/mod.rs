@@ -1,0 +1,303 @@
+//! What later instances have delivered to a table. A restart, correction or replay leaves that alone.
+//!
+//! Instances are ordered by their *place*, and then by their number. A correction or replay has the
+//! place of the instance that it amends, and any other instance's place is its own number.
+
+mod key_index;
+mod scope;
+mod visit;
+
+use batch_core::{
+    Context, Error, InstanceId, JobInstance, LinkKind, Result,
+    ledger::{Destination, Fate},
+    store::{ChangeFilter, DroppedTable, WriterState},
+};
+use batch_repository::Database;
+
+use self::key_index::KeyCursor;
+pub(crate) use self::{
+    key_index::KeyIndex,
+    scope::DeleteScope,
+    visit::{
+        KEYS_NOT_RECORDED, KeyForm, Written, comparable, instance_place, lineage, wait_for_writers,
+    },
+};
+use crate::{
+    Cell,
+    key::Sorter,
+    pin,
+    sql::{catalog::TableColumn, dialect::Plan, options::DELETE_MISSING, write::Batch},
+    varint,
+};
+
+/// In a step's checkpoint, the names of the columns that it writes. Version 0.1 did not store them.
+pub(crate) const WRITTEN_COLUMNS: &str = "table.columns";
+
+/// The keys of all later instances that still stand.
+pub(crate) struct Later {
+    /// The place of the instance that they are later than.
+    pub(crate) place: InstanceId,
+    /// The other instances after that place, as they were when this was read.
+    pub(crate) writers: Vec<WriterState>,
+    key: Vec<TableColumn>,
+    loads: Vec<LaterLoad>,
+    /// For each key, what each of the loads that know it did with it.
+    index: KeyIndex,
+    /// Why no row may be updated or deleted, if the keys of some later instance are not known.
+    unknown: Option<(String, String)>,
+}
+
+struct LaterLoad {
+    instance: InstanceId,
+    /// The columns that it wrote. If they are not known, it counts as having written all.
+    columns: Option<Vec<String>>,
+    /// The rows of which its input was the whole set.
+    whole: Option<DeleteScope>,
+    /// Whether the ledger has the key of each record that it delivered.
+    has_all_keys: bool,
+}
+
+/// What a later load did with a key.
+#[derive(Clone, Copy, PartialEq)]
+enum Mark {
+    Delivered,
+    /// Its input had the key, but the record was kept out, filtered or rejected.
+    Listed,
+    Deleted,
+}
+
+impl Mark {
+    const ALL: [Self; 3] = [Self::Delivered, Self::Listed, Self::Deleted];
+}
+
+impl Later {
+    /// Reads the ledgers of the instances that are later than the one of `cx`, which has this place.
+    /// It first waits for those that are running.
+    pub(crate) fn read(
+        cx: &Context,
+        (database, destination): (&Database, &Destination),
+        plan: &Plan,
+        place: InstanceId,
+    ) -> Result<Self> {
+        let (writers, standing) = loop {
+            let mut writers = cx.history.writers_after(destination, place)?;
+            writers.retain(|writer| Some(writer.instance) != cx.instance);
+            let standing = standing(cx, destination, place, &writers)?;
+            match standing.iter().find(|it| it.is_running()) {
+                Some(running) => running.wait(cx)?,
+                None => break (writers, standing),
+            }
+        };
+        let (mut keys, mut loads, mut unknown) = (Sorter::new(&cx.work_dir), Vec::new(), None);
+        for written in standing {
+            let written = &written.with_unrecorded(cx, database)?;
+            let totals = written.totals();
+            match written.key_form(plan) {
+                Ok(form) => {
+                    let load = LaterLoad::read(cx, written, plan, &form, (loads.len(), &mut keys))?;
+                    if !load.has_all_keys {
+                        unknown = Some(refusal(cx, plan, load.instance, KEYS_NOT_RECORDED));
+                    }
+                    loads.push(load);
+                }
+                Err(_) if totals.inserted + totals.updated + totals.unchanged == 0 => {}
+                Err(why) => unknown = Some(refusal(cx, plan, written.instance.id, why)),
+            }
+        }
+        let index = KeyIndex::new(&cx.work_dir, &keys.finish()?)?;
+        Ok(Self { place, writers, key: plan.key_columns().to_vec(), loads, index, unknown })
+    }
+
+    /// Fails if a row that is about to be updated or deleted may be a later instance's.
+    pub(crate) fn check_known(&self) -> Result<()> {
+        self.unknown
+            .as_ref()
+            .map_or(Ok(()), |(message, hint)| Err(Error::failed(message).with_hint(hint)))
+    }
+
+    pub(crate) fn lookup(&self) -> Lookup<'_> {
+        Lookup { later: self, cursor: self.index.cursor() }
+    }
+
+    /// For each row of the batch, what it must leave alone. Empty if no later load has keys.
+    pub(crate) fn holds(&self, Batch { plan, grid, .. }: &Batch<'_>) -> Result<Vec<Option<Hold>>> {
+        let mut lookup = self.lookup();
+        let hold = |row| {
+            let delivery = lookup.find((0..plan.key).map(|at| grid.cell(row, at)))?;
+            let value =
+                |name: &str| plan.position(name).map_or(Cell::Null, |at| grid.cell(row, at));
+            let is_held = |at: &usize| delivery.has_column(&plan.columns[*at].name);
+            let columns = (0..plan.columns.len()).filter(is_held).collect();
+            Ok(delivery.bars_insert(value)?.map(|by| Hold { by, columns }))
+        };
+        (0..if self.loads.is_empty() { 0 } else { grid.len() }).map(hold).collect()
+    }
+}
+
+/// What a later instance keeps a record from doing: to insert its row, and to write some columns.
+#[derive(Clone)]
+pub(crate) struct Hold {
+    pub(crate) by: InstanceId,
+    /// Positions in the plan. There are none if only the row's absence was delivered.
+    pub(crate) columns: Vec<usize>,
+}
+
+fn refusal(cx: &Context, plan: &Plan, later: InstanceId, why: &str) -> (String, String) {
+    let message = format!(
+        "instance {later} is later and has written to {}, but {why}, so this one updates and deletes no row",
+        plan.table.name
+    );
+    let own = cx.instance.map_or("this instance".into(), |id| format!("instance {id}"));
+    (
+        message,
+        format!("if this input is to win over later ones, abandon {own} and launch with --again"),
+    )
+}
+
+/// The visits of those `writers` that are later than the instance of `cx`, were not corrected, and
+/// did not write to a table that has been dropped.
+fn standing(
+    cx: &Context,
+    destination: &Destination,
+    place: InstanceId,
+    writers: &[WriterState],
+) -> Result<Vec<Written>> {
+    let lineages = writers.iter().map(|writer| lineage(cx, writer.instance));
+    let lineages = lineages.collect::<Result<Vec<_>>>()?;
+    let correction = |instance: &JobInstance| {
+        let link = instance.link.as_ref().filter(|link| link.kind == LinkKind::Corrects)?;
+        Some((instance.id, link.to))
+    };
+    let corrections: Vec<_> = lineages.iter().filter_map(|it| correction(it.first()?)).collect();
+    let mut standing = Vec::new();
+    for lineage in &lineages {
+        let Some((instance, first)) = lineage.first().zip(lineage.last()) else { continue };
+        let is_later = first.id > place
+            || (first.id == place && cx.instance.is_some_and(|own| instance.id > own));
+        // A correction also takes back the replays of the instance that it corrects.
+        let is_corrected = corrections
+            .iter()
+            .any(|(by, of)| *by > instance.id && lineage.iter().any(|it| it.id == *of));
+        if is_later && !is_corrected {
+            standing.extend(Written::by(cx, instance, destination)?);
+        }
+    }
+    if let Some(newest) = cx.history.loads_into(destination, None, 1)?.first()
+        && let Some(dropped) = DroppedTable::of(&newest.stored.manifest)?
+    {
+        standing.retain(|written| !dropped.had(written.stored.id));
+    }
+    Ok(standing)
+}
+
+impl LaterLoad {
+    /// Adds its keys to `keys`, as those of the load with this number.
+    fn read(
+        cx: &Context,
+        written: &Written,
+        plan: &Plan,
+        form: &KeyForm<'_>,
+        (number, keys): (usize, &mut Sorter),
+    ) -> Result<Self> {
+        let deletes_missing = written.stored.manifest.options.contains_key(DELETE_MISSING);
+        // A step that has not completed may yet find that its input was cut short, and the
+        // ledger of an incremental read lacks the source's other keys.
+        let is_whole = deletes_missing
+            && written.visit.has_completion()
+            && !pin::is_increment(&written.stored.manifest);
+        let whole = if is_whole { DeleteScope::of(written, cx, &plan.table)? } else { None };
+        let mut value = Vec::new();
+        let mut push = |key: &[u8], mark: Mark| {
+            value.clear();
+            varint::push(&mut value, (number * Mark::ALL.len() + mark as usize) as u64);
+            keys.push(key, &[&value])
+        };
+        let has_all_keys = written.each_record(cx, form, |key, fate| match fate {
+            Fate::Inserted | Fate::Updated | Fate::Unchanged => push(key, Mark::Delivered),
+            Fate::Kept | Fate::Filtered | Fate::Rejected if whole.is_some() => {
+                push(key, Mark::Listed)
+            }
+            Fate::Kept | Fate::Filtered | Fate::Rejected => Ok(()),
+        })?;
+        if deletes_missing {
+            let first_key = &plan.columns[0].name;
+            written.each_change(cx, form, ChangeFilter::Deletions, |key, change| {
+                if change.column == *first_key { push(key, Mark::Deleted) } else { Ok(()) }
+            })?;
+        }
+        let mut columns = None;
+        for checkpoint in written.checkpoints() {
+            columns = columns.or(checkpoint.get::<Vec<String>>(WRITTEN_COLUMNS)?);
+        }
+        // If a column has been renamed since, which one it is cannot be told.
+        let columns =
+            columns.filter(|names| names.iter().all(|it| plan.table.column(it).is_some()));
+        Ok(Self { instance: written.instance.id, columns, whole, has_all_keys })
+    }
+}
+
+/// Finds what later loads did with keys.
+pub(crate) struct Lookup<'l> {
+    later: &'l Later,
+    cursor: KeyCursor<'l>,
+}
+
+impl<'l> Lookup<'l> {
+    pub(crate) fn find<'c>(&mut self, key: impl Iterator<Item = Cell<'c>>) -> Result<Delivery<'l>> {
+        let (loads, mut marks) = (&self.later.loads[..], Vec::new());
+        if !loads.is_empty() {
+            let mut values = self.cursor.get(&comparable(&self.later.key, key))?;
+            while let Some(value) = varint::take(&mut values).map(|value| value as usize) {
+                marks.push((value / Mark::ALL.len(), Mark::ALL[value % Mark::ALL.len()]));
+            }
+        }
+        Ok(Delivery { loads, marks })
+    }
+}
+
+/// What later loads did with one key.
+pub(crate) struct Delivery<'l> {
+    loads: &'l [LaterLoad],
+    marks: Vec<(usize, Mark)>,
+}
+
+impl Delivery<'_> {
+    fn marked(&self, wanted: Mark) -> impl Iterator<Item = &LaterLoad> {
+        self.marks.iter().filter(move |(_, mark)| *mark == wanted).map(|(at, _)| &self.loads[*at])
+    }
+
+    /// A later instance that has delivered the row, which therefore must not be deleted.
+    pub(crate) fn row(&self) -> Option<InstanceId> {
+        self.marked(Mark::Delivered).last().map(|load| load.instance)
+    }
+
+    pub(crate) fn has_column(&self, name: &String) -> bool {
+        self.marked(Mark::Delivered)
+            .any(|load| load.columns.as_ref().is_none_or(|it| it.contains(name)))
+    }
+
+    /// Whether a later instance has deleted the row.
+    pub(crate) fn is_deleted(&self) -> bool {
+        self.marked(Mark::Deleted).next().is_some()
+    }
+
+    /// A later instance that has delivered the row or its absence, so that a row with these values
+    /// must not be inserted. If it delivered the row, someone has deleted it since.
+    pub(crate) fn bars_insert<'c>(
+        &self,
+        value: impl Fn(&str) -> Cell<'c>,
+    ) -> Result<Option<InstanceId>> {
+        if let Some(by) = self.row().or(self.marked(Mark::Deleted).last().map(|it| it.instance)) {
+            return Ok(Some(by));
+        }
+        for (number, load) in self.loads.iter().enumerate() {
+            if let Some(scope) = &load.whole
+                && self.marks.iter().all(|(at, _)| *at != number)
+                && scope.covers(&value)?
+            {
+                return Ok(Some(load.instance));
+            }
+        }
+        Ok(None)
+    }
+}

@@ -1,0 +1,117 @@
+//! Which of a table's rows `delete_missing` is about.
+
+use batch_core::{Context, Error, ExecutionContext, Result, ledger::Options, schema::Field};
+
+use super::visit::Written;
+use crate::{
+    Cell, Expression, Row, Values,
+    expr::{Env, Fields, Node, Scope},
+    record::Grid,
+    sql::catalog::{Table, TableColumn, as_kind},
+};
+
+pub(crate) struct DeleteScope {
+    /// The columns that it reads.
+    pub(crate) columns: Vec<TableColumn>,
+    condition: Node,
+}
+
+/// The pinned option that holds the scope.
+const SCOPE: &str = "scope";
+
+impl DeleteScope {
+    /// The scope that covers every row.
+    pub(crate) const ALL: Self =
+        Self { columns: Vec::new(), condition: Node::Constant(Cell::Boolean(true)) };
+
+    /// The scope of another instance's step, with that instance's parameters. None if it can no longer
+    /// be evaluated, as when one of its columns is gone.
+    pub(crate) fn of(written: &Written, cx: &Context, table: &Table) -> Result<Option<Self>> {
+        let Some(text) = written.stored.manifest.options.get(SCOPE) else {
+            return Ok(Some(Self::ALL));
+        };
+        let (id, mut values) = (written.instance.id, ExecutionContext::default());
+        for visit in cx.history.visits(id)?.iter().filter(|visit| visit.on_route) {
+            for (name, value) in visit.published.iter() {
+                values.put(format!("{}.{name}", visit.name), value)?;
+            }
+        }
+        let parameters =
+            cx.history.executions(id)?.pop().map(|it| it.parameters).unwrap_or_default();
+        let theirs = Context { parameters, values, ..cx.clone() };
+        Ok(Expression::parse(text).and_then(|scope| Self::bind(Some(&scope), &theirs, table)).ok())
+    }
+
+    pub(crate) fn bind(scope: Option<&Expression>, cx: &Context, table: &Table) -> Result<Self> {
+        let Some(condition) = scope else { return Ok(Self::ALL) };
+        let values = Values::of(cx);
+        let bind = |columns: &[TableColumn]| {
+            let fields = fields_of(columns);
+            let mut scope = Scope::new(&values, Fields::All(&fields));
+            let node = scope.condition(condition).map_err(|error| error.at("scope"))?;
+            Ok::<_, Error>((node, scope.reads))
+        };
+        let read: Vec<_> = bind(&table.columns)?.1.into_iter().collect();
+        let read = table.resolve("the scope", &read)?;
+        let columns: Vec<_> =
+            table.columns.iter().filter(|it| read.contains(&it.name)).cloned().collect();
+        Ok(Self { condition: bind(&columns)?.0, columns })
+    }
+
+    /// The options that pin a scope.
+    pub(crate) fn pinned(condition: &Expression, cx: &Context) -> Result<Options> {
+        let values = Values::so_far(cx);
+        let mut scope = Scope::new(&values, Fields::Some(&[]));
+        scope.condition(condition).map_err(|error| error.at("scope"))?;
+        let mut options = values.pinned(&scope.bound);
+        options.insert(SCOPE.to_owned(), condition.to_string());
+        Ok(options)
+    }
+
+    fn is_all(&self) -> bool {
+        self.columns.is_empty() && matches!(self.condition, Node::Constant(Cell::Boolean(true)))
+    }
+
+    /// Whether it covers a row. `value` gives that row's value in the column of some name.
+    pub(crate) fn covers<'c>(&self, value: impl Fn(&str) -> Cell<'c>) -> Result<bool> {
+        if self.is_all() {
+            return Ok(true);
+        }
+        // The last column stands for the key.
+        let mut row = Grid::new(self.columns.len() + 1, 1);
+        row.push_row();
+        self.columns
+            .iter()
+            .enumerate()
+            .for_each(|(at, column)| row.set(0, at, &value(&column.name)));
+        Ok(self.keys_within(row)?.len() > 0)
+    }
+
+    /// Given rows that have the scope's columns and then a key, the keys of those that it covers.
+    pub(crate) fn keys_within(&self, page: Grid) -> Result<Grid> {
+        let width = self.columns.len();
+        if self.is_all() {
+            return Ok(page);
+        }
+        let mut values = Grid::new(width, page.len());
+        for row in 0..page.len() {
+            values.push_row();
+            for (at, column) in self.columns.iter().enumerate() {
+                values.set(row, at, &as_kind(column.kind, &page.cell(row, at)));
+            }
+        }
+        let mut keys = Grid::new(page.width() - width, page.len());
+        for (row, values) in Row::each([].into(), values).enumerate() {
+            let covers = self.condition.holds(Env { fields: Some(&values), slots: &[] });
+            if covers.map_err(|trouble| Error::failed(format!("scope: {trouble}")))? {
+                let kept = keys.push_row();
+                (0..keys.width()).for_each(|at| keys.set(kept, at, &page.cell(row, width + at)));
+            }
+        }
+        Ok(keys)
+    }
+}
+
+fn fields_of(columns: &[TableColumn]) -> Vec<Field> {
+    columns.iter().map(|column| Field { name: column.name.clone(), kind: column.kind }).collect()
+}

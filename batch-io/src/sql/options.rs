@@ -1,0 +1,137 @@
+//! What a job can say about writing to a table.
+
+use std::{fmt, str::FromStr};
+
+use batch_core::{Error, Limit, Result, ledger::Options};
+use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
+
+/// The options of a [`TableTarget`](crate::TableTarget), whose methods of the same names explain them.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct TableOptions {
+    /// The key's columns. Unset, they are those of the primary key; empty, there is no key.
+    pub key: Option<Vec<String>>,
+    /// Create the table if it is missing.
+    pub create: bool,
+    /// Add keyless rows although the table has rows.
+    pub append: bool,
+    /// What a record does to a stored row with its key and other values.
+    pub on_conflict: OnConflict,
+    /// The column by which an older record is kept out.
+    pub newer: Option<String>,
+    /// Delete the rows whose keys the input lacks.
+    pub delete_missing: bool,
+    /// The rows that `delete_missing` is about. Unset, it is all.
+    pub scope: Option<crate::Expression>,
+    /// The most rows that `delete_missing` may delete. Unset, it is 10 %.
+    #[serde(serialize_with = "write_limit", deserialize_with = "read_limit")]
+    pub max_deletes: Option<Limit>,
+    /// Leave out the fields that have no column.
+    pub ignore_extra: bool,
+    /// Add a column for each field that has none.
+    pub add_columns: bool,
+    /// Widen the columns whose types a load inferred, so that the input fits.
+    pub widen: bool,
+    /// Write to an unlogged table, which a crash of the server empties.
+    pub allow_unlogged: bool,
+}
+
+/// The pinned option that holds the key.
+pub(crate) const KEY: &str = "key";
+/// The pinned option that says that the input is the whole set.
+pub(crate) const DELETE_MISSING: &str = "delete_missing";
+/// The pinned option that says that fields without a column are left out.
+pub(crate) const IGNORE_EXTRA: &str = "ignore_extra";
+
+impl TableOptions {
+    /// The options that do not go with the others, each by its name and with the reason.
+    pub fn conflicts(&self) -> Vec<(&'static str, Error)> {
+        let mut conflicts = Vec::new();
+        if self.scope.is_some() && !self.delete_missing {
+            let error = Error::invalid("a write without delete_missing cannot have scope");
+            conflicts
+                .push(("scope", error.with_hint("add delete_missing, or leave the scope out")));
+        }
+        if self.key.as_ref().is_some_and(Vec::is_empty) {
+            conflicts.extend(self.needing_key().map(|option| {
+                let error = Error::invalid(format!("{option} needs a key, and the key is empty"));
+                (option, error.with_hint("name the key's columns"))
+            }));
+        }
+        conflicts
+    }
+
+    /// The options that are set, and work only with a key.
+    pub(crate) fn needing_key(&self) -> impl Iterator<Item = &'static str> {
+        let options = [
+            ("delete_missing", self.delete_missing),
+            ("newer", self.newer.is_some()),
+            ("on_conflict", self.on_conflict != OnConflict::default()),
+        ];
+        options.into_iter().filter_map(|(name, is_set)| is_set.then_some(name))
+    }
+
+    /// Those that decide what is stored, where they differ from the default.
+    pub(crate) fn pinned(&self, key: &[String]) -> Options {
+        let flag = |set: bool| set.then(|| "true".to_owned());
+        // As given, since a table that we create may spell its columns differently.
+        let key = self.key.as_deref().unwrap_or(key);
+        let is_default = self.on_conflict == OnConflict::default();
+        let options = [
+            (KEY, (!key.is_empty()).then(|| key.join(", "))),
+            ("on_conflict", (!is_default).then(|| self.on_conflict.to_string())),
+            ("newer", self.newer.clone()),
+            (DELETE_MISSING, flag(self.delete_missing)),
+            (IGNORE_EXTRA, flag(self.ignore_extra)),
+        ];
+        options.into_iter().filter_map(|(name, value)| Some((name.to_owned(), value?))).collect()
+    }
+}
+
+/// What a record does to a stored row that has its key and other values.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum OnConflict {
+    /// Overwrites it. The old and new values go to the ledger.
+    #[default]
+    Update,
+    /// Leaves it, and counts as kept.
+    Keep,
+    /// Leaves it, and is a reject.
+    Reject,
+    /// Fails the step.
+    Fail,
+}
+
+impl fmt::Display for OnConflict {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.serialize(f)
+    }
+}
+
+impl FromStr for OnConflict {
+    type Err = Error;
+
+    fn from_str(text: &str) -> Result<Self, Error> {
+        Self::deserialize(de::value::StrDeserializer::new(text))
+            .map_err(|error: de::value::Error| Error::invalid(error.to_string()))
+    }
+}
+
+fn write_limit<S: Serializer>(limit: &Option<Limit>, serializer: S) -> Result<S::Ok, S::Error> {
+    limit.map(|limit| limit.to_string()).serialize(serializer)
+}
+
+fn read_limit<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<Limit>, D::Error> {
+    #[derive(Deserialize)]
+    #[serde(untagged, expecting = "a count, or a share such as \"10%\"")]
+    enum Written {
+        Count(u64),
+        Text(String),
+    }
+    let limit = Option::deserialize(deserializer)?.map(|written| match written {
+        Written::Count(count) => Ok(Limit::Count(count)),
+        Written::Text(text) => text.parse().map_err(de::Error::custom),
+    });
+    limit.transpose()
+}

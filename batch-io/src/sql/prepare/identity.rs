@@ -1,0 +1,179 @@
+//! Giving each table one name in the history, however a job spells it and reaches its database.
+//!
+//! A table keeps the destination under which the history first recorded it, so that its loads, its
+//! profile and the bounds of incremental reads stay together.
+
+use std::{
+    path::PathBuf,
+    sync::{Arc, Mutex, PoisonError},
+};
+
+use batch_core::{
+    Context, Result,
+    ledger::Destination,
+    store::{History, TableIdentity},
+};
+use batch_repository::{Backend, Database};
+
+use crate::{
+    Cell,
+    sql::{
+        catalog::{TableName, quote},
+        dialect::{integer, select},
+    },
+};
+
+const DEFAULT_SCHEMA: &str = "public";
+
+/// The table that a name leads to, or that a load would create under it.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct ResolvedTable {
+    /// What the history calls it.
+    pub destination: Destination,
+    /// Its schema, on PostgreSQL.
+    pub schema: Option<String>,
+    pub(crate) identity: TableIdentity,
+}
+
+impl ResolvedTable {
+    /// Asks `database` which table `name` means, and `history` what it calls that table. Creates nothing.
+    pub fn find(database: &Database, name: &str, history: &dyn History) -> Result<Self> {
+        let (name, exists) = locate(database, &TableName::parse(name, database.backend())?)?;
+        Self::of_located(database, &name, exists, history)
+    }
+
+    /// By the spelling alone, which is how version 0.1 recorded every table.
+    pub(crate) fn as_spelt(database: &Database, name: &TableName, history: &dyn History) -> Self {
+        let location = Some(database.location()).filter(|it| *it != history.location());
+        Self {
+            destination: Destination::Table { database: location, name: name.recorded() },
+            schema: name.resolved_schema().map(str::to_owned),
+            identity: TableIdentity { database: None, name: name.qualified().recorded() },
+        }
+    }
+
+    fn of_located(
+        database: &Database,
+        name: &TableName,
+        exists: bool,
+        history: &dyn History,
+    ) -> Result<Self> {
+        let mut table = Self::as_spelt(database, name, history);
+        let is_history_address = database.location() == history.location();
+        let is_in_default_schema = name.resolved_schema() == Some(DEFAULT_SCHEMA);
+        if database.backend() == Backend::Sqlite || (is_history_address && is_in_default_schema) {
+            return Ok(table);
+        }
+        if !is_history_address {
+            table.identity.database = database.identity()?;
+        }
+        let (location, holds_history) = (database.location(), database.holds(history)?);
+        let (identity, bare) = (&table.identity, TableName::bare(name.name.clone()).to_string());
+        // Version 0.1 recorded a table without its schema if the search path found it.
+        let may_be_bare = || -> Result<bool> {
+            let found = || locate(database, &TableName::bare(name.name.clone()));
+            Ok(exists && (name.schema.is_none() || found()?.0.qualified() == name.qualified()))
+        };
+
+        let mut matches = Vec::new();
+        for manifest in history.last_loads_of_tables([&identity.name, &bare])? {
+            let Some(known @ Destination::Table { database: address, name: recorded }) =
+                &manifest.destination
+            else {
+                continue;
+            };
+            let stored = TableIdentity::of(&manifest)?;
+            let server = stored.as_ref().and_then(|it| it.database.as_ref());
+            let is_same_database = address
+                .as_ref()
+                .map_or(holds_history, |address| is_same_address(address, &location))
+                || (server.is_some() && server == identity.database.as_ref());
+            let is_certain = stored.as_ref().map_or(recorded, |it| &it.name) == &identity.name;
+            if is_same_database && (is_certain || (stored.is_none() && may_be_bare()?)) {
+                // Version 0.1 may have recorded one table twice, and its instances must still resume.
+                matches.push(((!is_certain, *known != table.destination), known.clone()));
+            }
+        }
+        let unrecorded = Destination::Table {
+            database: (!holds_history).then_some(location),
+            name: identity.name.clone(),
+        };
+        let best = matches.into_iter().min_by_key(|(rank, _)| *rank);
+        table.destination = best.map_or(unrecorded, |(_, destination)| destination);
+        Ok(table)
+    }
+}
+
+/// What a target's name last resolved to, since a step looks at its table several times.
+#[derive(Debug, Clone, Default)]
+pub(crate) struct LastResolved(Arc<Mutex<Option<Remembered>>>);
+
+#[derive(Debug)]
+struct Remembered {
+    /// Each instance has its own work folder.
+    work_dir: PathBuf,
+    name: TableName,
+    table: ResolvedTable,
+}
+
+impl LastResolved {
+    /// If the table `exists`, `name` is the one that the database has described.
+    pub(crate) fn resolve(
+        &self,
+        database: &Database,
+        cx: &Context,
+        name: &TableName,
+        exists: bool,
+    ) -> Result<ResolvedTable> {
+        let lock = || self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        let is_ours = |last: &&Remembered| last.work_dir == cx.work_dir && last.name == *name;
+        if let Some(last) = lock().as_ref().filter(is_ours) {
+            return Ok(last.table.clone());
+        }
+        let is_located =
+            exists || database.backend() == Backend::Sqlite || name.resolved_schema().is_some();
+        let located = if is_located { name.clone() } else { locate(database, name)?.0 };
+        let table = ResolvedTable::of_located(database, &located, exists, &*cx.history)?;
+        let (work_dir, name) = (cx.work_dir.clone(), name.clone());
+        *lock() = Some(Remembered { work_dir, name, table: table.clone() });
+        Ok(table)
+    }
+}
+
+/// The name as the database resolves it, and whether the table exists.
+fn locate(database: &Database, name: &TableName) -> Result<(TableName, bool)> {
+    const IN_SQLITE: &str = "SELECT name FROM sqlite_master \
+        WHERE type IN ('table', 'view') AND name = $1 COLLATE NOCASE";
+    const IN_POSTGRES: &str = "SELECT coalesce(n.nspname, current_schema(), 'public')::text, count(c.oid) \
+        FROM (SELECT) one LEFT JOIN pg_class c ON c.oid = to_regclass($1) \
+        LEFT JOIN pg_namespace n ON n.oid = c.relnamespace GROUP BY 1";
+    if !database.exists() {
+        return Ok((name.clone(), false));
+    }
+    database.read(|connection| match database.backend() {
+        Backend::Sqlite => {
+            let found = select(connection, IN_SQLITE, &[Cell::text(&name.name)])?;
+            let stored = (found.len() > 0).then(|| TableName::bare(found.cell(0, 0).to_string()));
+            Ok((stored.unwrap_or_else(|| name.clone()), found.len() > 0))
+        }
+        Backend::Postgres => {
+            let quoted = name.schema.as_ref().map_or_else(|| quote(&name.name), |_| name.quoted());
+            let found = select(connection, IN_POSTGRES, &[Cell::text(&quoted)])?;
+            let schema = name.schema.clone().unwrap_or_else(|| found.cell(0, 0).to_string());
+            Ok((name.found_in(schema), integer(&found, 0, 1) > 0))
+        }
+    })
+}
+
+/// Whether two URLs differ only in their role, or in how they spell the loopback address.
+fn is_same_address(one: &str, other: &str) -> bool {
+    fn parts(url: &str) -> Option<(&str, &str)> {
+        let rest = url.strip_prefix("postgres://").filter(|rest| !rest.contains('?'))?;
+        let rest = rest.rsplit_once('@').map_or(rest, |(_, address)| address);
+        // Without a name, the database is the role's own.
+        rest.split_once('/').filter(|(_, database)| !database.is_empty())?;
+        let (host, port_and_database) = rest.split_at(rest.find([':', '/'])?);
+        Some((if host == "localhost" { "127.0.0.1" } else { host }, port_and_database))
+    }
+    one == other || (parts(one).is_some() && parts(one) == parts(other))
+}

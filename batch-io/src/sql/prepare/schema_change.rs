@@ -1,0 +1,171 @@
+//! The table that a step needs, and the statements that make it so.
+
+use batch_core::{Error, Result, schema::Field};
+use batch_repository::{Connection, database_error};
+use diesel::connection::SimpleConnection;
+
+use super::profile::Profile;
+use crate::{
+    names,
+    sql::{
+        catalog::{Table, TableColumn, TableName, Unique, Widening, joined, quote},
+        dialect::Dialect,
+        options::TableOptions,
+    },
+};
+
+pub(crate) struct Design {
+    /// As it will be.
+    pub(crate) table: Table,
+    pub(crate) statements: Vec<String>,
+    /// What to tell the operator once they have run.
+    pub(crate) notes: Vec<String>,
+}
+
+impl Design {
+    /// For a table that is missing.
+    pub(crate) fn create(
+        dialect: &dyn Dialect,
+        name: &TableName,
+        key: &[String],
+        fields: &[Field],
+    ) -> Result<Self> {
+        let names = names_of(fields);
+        if fields.is_empty() {
+            return Err(Error::invalid(format!("cannot create {name}: the input has no fields")));
+        }
+        let key = key.iter().map(|part| names::find("the key", part, &names));
+        let key = key.collect::<Result<Vec<_>>>()?;
+        let mut design = Self::unchanged(Table::new(name.clone()));
+        design.notes.push(format!("created table {name}"));
+        for (at, field) in fields.iter().enumerate() {
+            design.add(dialect, field, key.contains(&at))?;
+        }
+        let table = &mut design.table;
+        let mut parts: Vec<_> = table.columns.iter().map(definition).collect();
+        if !key.is_empty() {
+            table.primary_key = key.iter().map(|at| table.columns[*at].name.clone()).collect();
+            table.uniques.push(Unique { columns: table.primary_key.clone() });
+            let columns = joined(table.primary_key.iter().map(|name| quote(name)), ", ");
+            parts.push(format!("PRIMARY KEY ({columns})"));
+        }
+        let (parts, suffix) = (parts.join(",\n  "), dialect.table_suffix(table));
+        design.statements.push(format!("CREATE TABLE {} (\n  {parts}\n){suffix}", name.quoted()));
+        Ok(design)
+    }
+
+    /// For a table that is there.
+    pub(crate) fn extend(
+        dialect: &dyn Dialect,
+        table: Table,
+        options: &TableOptions,
+        fields: &[Field],
+    ) -> Result<Self> {
+        let mut design = Self::unchanged(table);
+        if !options.add_columns {
+            return Ok(design);
+        }
+        let columns: Vec<_> = design.table.columns.iter().map(|it| it.name.as_str()).collect();
+        let pairs = names::pair(&names_of(fields), &columns)?;
+        for (field, _) in fields.iter().zip(pairs).filter(|(_, column)| column.is_none()) {
+            let column = design.add(dialect, field, false)?;
+            let (name, definition) = (&design.table.name, definition(&column));
+            design
+                .statements
+                .push(format!("ALTER TABLE {} ADD COLUMN {definition}", name.quoted()));
+            design.notes.push(format!("added column {} to {name}", column.name));
+        }
+        Ok(design)
+    }
+
+    /// Widens the columns whose types a load inferred, where their fields have wider types.
+    pub(crate) fn widen(
+        &mut self,
+        dialect: &dyn Dialect,
+        profile: &Profile,
+        fields: &[Field],
+    ) -> Result<()> {
+        let table = &mut self.table;
+        let columns: Vec<_> = table.columns.iter().map(|it| it.name.as_str()).collect();
+        for (field, at) in fields.iter().zip(names::pair(&names_of(fields), &columns)?) {
+            let Some(old) = at.map(|at| &mut table.columns[at]) else { continue };
+            let wider = Field { name: old.name.clone(), kind: field.kind };
+            let new = dialect.new_column(&wider, table.primary_key.contains(&old.name));
+            if profile.is_inferred(&old.name)
+                && old.kind.widens_to(field.kind)
+                && old.kind != new.kind
+            {
+                let (name, was, is) = (&old.name, old.kind, field.kind);
+                self.notes
+                    .push(format!("widened column {name} of {} from {was} to {is}", table.name));
+                let new = TableColumn { nullable: old.nullable, filling: old.filling, ..new };
+                table.widenings.push(Widening { old: std::mem::replace(old, new.clone()), new });
+            }
+        }
+        Ok(())
+    }
+
+    /// Whether the table has to be created or altered.
+    pub(crate) fn has_changes(&self) -> bool {
+        !self.statements.is_empty() || !self.table.widenings.is_empty()
+    }
+
+    /// Creates or alters the table.
+    pub(crate) fn carry_out(&self, connection: &mut Connection) -> Result<()> {
+        super::widen::run(connection, &self.table)?;
+        self.statements
+            .iter()
+            .try_for_each(|it| connection.batch_execute(it).map_err(database_error))
+    }
+
+    /// What a dry run says in place of that.
+    pub(crate) fn intentions(&self) -> impl Iterator<Item = String> {
+        let on_one_line =
+            |sql: &String| sql.replace(",\n  ", ", ").replace("\n  ", "").replace("\n)", ")");
+        let statements =
+            self.statements.iter().map(move |sql| format!("would run {}", on_one_line(sql)));
+        statements.chain(self.table.widenings.iter().map(|Widening { old, new }| {
+            format!("would widen column {} from {} to {}", old.name, old.kind, new.kind)
+        }))
+    }
+
+    fn unchanged(table: Table) -> Self {
+        Self { table, statements: Vec::new(), notes: Vec::new() }
+    }
+
+    fn add(&mut self, dialect: &dyn Dialect, field: &Field, is_key: bool) -> Result<TableColumn> {
+        let column = dialect.new_column(field, is_key);
+        let column = TableColumn { nullable: !is_key, exists: false, ..column };
+        let (table, name) = (&self.table.name, &field.name);
+        let unfit =
+            |message: String| Error::invalid(message).with_hint("name the fields with --fields");
+        if name.is_empty() || name.contains('\0') {
+            return Err(unfit(format!("a column of {table} cannot be called {name:?}")));
+        }
+        if self.table.columns.len() >= dialect.most_columns() {
+            let most = dialect.most_columns();
+            return Err(Error::invalid(format!(
+                "{table} would have more than the {most} columns that its database allows"
+            ))
+            .with_hint("create it with the columns that you need, and give --ignore-extra"));
+        }
+        let mut others = self.table.columns.iter().map(|other| &other.name);
+        if let Some(other) = others.find(|other| dialect.is_same_name(other, &column.name)) {
+            return Err(unfit(format!("{other:?} and {name:?} would be one column of {table}")));
+        }
+        if column.name != *name {
+            self.notes.push(format!("field {name:?} is in column {:?}", column.name));
+        }
+        self.table.columns.push(column.clone());
+        Ok(column)
+    }
+}
+
+pub(crate) fn names_of(fields: &[Field]) -> Vec<&str> {
+    fields.iter().map(|field| field.name.as_str()).collect()
+}
+
+fn definition(column: &TableColumn) -> String {
+    let required = if column.nullable { "" } else { " NOT NULL" };
+    format!("{} {}{required}", column.quoted(), column.declared)
+}

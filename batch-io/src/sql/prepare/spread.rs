@@ -1,0 +1,33 @@
+//! Whether partitions can write to a table side by side.
+
+use batch_core::{connector::Parallelism, ledger::Manifest};
+use batch_repository::{Backend, Database};
+
+use super::Survey;
+use crate::key;
+
+/// A process on another machine would find another file at a SQLite database's path.
+pub(crate) fn reach(database: &Database) -> Parallelism {
+    match database.backend() {
+        Backend::Sqlite => Parallelism::Threads,
+        Backend::Postgres => Parallelism::Processes,
+    }
+}
+
+impl Survey<'_> {
+    pub(crate) fn spread(&self, manifest: &Manifest) -> Parallelism {
+        let why = match &self.table {
+            _ if self.key.is_empty() => "has no key, so rows are added in order",
+            _ if manifest.key.is_empty() || key::is_sources_own(manifest) => {
+                "has a computed key, which may come twice"
+            }
+            Some(table) if table.traits.triggers || table.traits.indirect => {
+                "has triggers or rules, or is not a plain table"
+            }
+            Some(table) if !table.references.is_empty() => "refers to itself",
+            Some(table) if !table.is_orderless(&self.key) => "has a second unique index",
+            Some(_) | None => return reach(self.database),
+        };
+        Parallelism::InOrder(format!("{} {why}", self.name))
+    }
+}

@@ -1,0 +1,312 @@
+//! Reading only the rows that are new since the job last completed.
+//!
+//! Each read pins a bound below which no row can appear any more, and the next one starts there. So
+//! the bound never passes the source's clock, and on PostgreSQL it is chosen before the transactions
+//! that are open have been waited for. Rows beyond it are read too where that cannot repeat them.
+
+mod activity;
+mod bounds;
+mod earlier;
+mod level;
+mod scan;
+
+use batch_core::{
+    Context, Error, Result,
+    connector::{Requirements, TargetState},
+    ledger::{Destination, Manifest},
+    schema::{ColumnType, Field},
+};
+use batch_repository::{Backend, Connection, Database};
+use sha2::{Digest, Sha256};
+
+use self::{
+    bounds::{Bounds, Extent, Route},
+    earlier::{Read, Start},
+    level::Level,
+    scan::{Advance, Scan, may_tie},
+};
+use crate::{
+    Cell, Incremental, fit, names,
+    pin::INCREMENT,
+    source::Choice,
+    sql::{
+        catalog::{Table, quote},
+        dialect::{Query, Statement},
+    },
+    value::quoted,
+};
+
+/// The table or query that is read.
+pub(super) struct Origin<'a> {
+    pub(super) database: &'a Database,
+    pub(super) name: &'a str,
+    pub(super) statement: &'a Statement,
+    /// Nothing for a query.
+    pub(super) table: Option<&'a Table>,
+}
+
+/// What the rows go to.
+#[derive(Clone, Copy)]
+pub(super) struct Receiver {
+    /// Whether a row may come twice: the target has a key, or the job has asked for an overlap.
+    takes_repeats: bool,
+    /// Nothing if the target is no table.
+    table: Option<TargetState>,
+}
+
+impl Receiver {
+    /// Whether it is a table that has rows and no key.
+    fn keeps_appended_rows(self) -> bool {
+        !self.takes_repeats && self.table == Some(TargetState::Intact)
+    }
+}
+
+/// One incremental read.
+pub(super) struct Increment {
+    column: String,
+    range: Range,
+    notes: Vec<String>,
+}
+
+enum Range {
+    /// That of an earlier read, for a restart or a correction.
+    Fixed(Box<(Bounds, Extent)>),
+    Fresh(Box<Scan>),
+}
+
+impl Increment {
+    /// The read that `manifest` has pinned, if that was incremental.
+    pub(super) fn pinned(rule: &Incremental, manifest: &Manifest) -> Result<Option<Self>> {
+        Ok(Bounds::of(manifest)?.map(|bounds| Self::fixed(rule, bounds)))
+    }
+
+    fn fixed(rule: &Incremental, bounds: Bounds) -> Self {
+        let extent = bounds.extent();
+        let range = Range::Fixed(Box::new((bounds, extent)));
+        Self { column: rule.column.clone(), range, notes: Vec::new() }
+    }
+
+    /// Decides where a new read starts. It must be [settled](Self::settle) before it reads.
+    pub(super) fn plan(
+        cx: &Context,
+        connection: &mut Connection,
+        origin: &Origin<'_>,
+        rule: &Incremental,
+        requirements: &Requirements,
+    ) -> Result<Self> {
+        let receiver = receiver(rule, requirements)?;
+        let (_, field) = rising_field(connection, origin, &rule.column)?;
+        if !receiver.takes_repeats {
+            check_no_ties(origin, &field)?;
+        }
+        let (series, route) = (series(origin, rule, requirements), route(origin, requirements));
+        let start = Start::find(cx, &series, &route, receiver)?;
+        // A correction must not stand in for a read that has to begin at the first row.
+        if let Some(corrected) = Read::corrected(cx, &series)?
+            && (start.bound.is_some() || (corrected.bounds.from.is_none() && !cx.full_refresh))
+        {
+            return Ok(Self::fixed(rule, correction(corrected, start, receiver)?));
+        }
+
+        let from = start.bound.as_ref().map(|bound| {
+            bound.earlier_by(rule.overlap).ok_or_else(|| {
+                let (column, bound) = (&rule.column, quoted(&bound.to_string()));
+                Error::invalid(format!(
+                    "an overlap needs dates or timestamps, but {column} has {bound}"
+                ))
+            })
+        });
+        let is_key = origin.table.is_some_and(|table| table.primary_key == [field.name.as_str()]);
+        let bounds = Bounds {
+            series,
+            route: Some(route),
+            from: from.transpose()?,
+            repeats: receiver.takes_repeats && !(is_key && rule.overlap.is_zero()),
+            to: start.bound,
+            copied: start.copied,
+            extent: None,
+        };
+        let clock = activity::clock(connection, origin.database.backend())?;
+        let mut scan = Scan::new(bounds, &rule.column, receiver.takes_repeats, clock);
+        // SQLite has one writer at a time, so there no transaction commits behind another.
+        if origin.database.backend() == Backend::Postgres {
+            scan.advance = Advance::To(greatest_so_far(cx, connection, origin, &field, &scan)?);
+        }
+        let (range, notes) = (Range::Fresh(Box::new(scan)), start.note.into_iter().collect());
+        Ok(Self { column: rule.column.clone(), range, notes })
+    }
+
+    /// Waits for the transactions that may yet add a row below the bound that was planned.
+    pub(super) fn settle(&mut self, cx: &Context, database: &Database) -> Result<()> {
+        let Range::Fresh(scan) = &mut self.range else { return Ok(()) };
+        let Advance::To(Some(_)) = scan.advance else { return Ok(()) };
+        let Some(owner) = activity::await_open_transactions(cx, database)? else { return Ok(()) };
+        let problem = format!("{owner} keeps a transaction open in {database}");
+        if !scan.takes_repeats() {
+            let message = format!("{problem}, and its rows would be missed");
+            return Err(Error::transient(message)
+                .with_hint("launch again when it has ended, or wait longer with --retry-for"));
+        }
+        scan.advance = Advance::To(None);
+        self.notes.push(format!("{problem}, so the next run reads these rows again"));
+        Ok(())
+    }
+
+    /// Starts the read, in its own transaction. Gives the statement to run, which lets the database
+    /// pass over old rows, and the position of the rising column.
+    pub(super) fn begin(
+        &mut self,
+        connection: &mut Connection,
+        origin: &Origin<'_>,
+    ) -> Result<(Statement, usize)> {
+        let (at, field) = rising_field(connection, origin, &self.column)?;
+        let bounds = match &mut self.range {
+            Range::Fixed(fixed) => &fixed.0,
+            Range::Fresh(scan) => {
+                scan.clock = activity::clock(connection, origin.database.backend())?;
+                &scan.bounds
+            }
+        };
+        Ok((narrowed(origin, &field, bounds.from.as_ref()), at))
+    }
+
+    /// Whether the row with this value in the rising column is read.
+    pub(super) fn admit(&mut self, value: &Cell<'_>) -> Result<bool> {
+        let level = (!value.is_null()).then(|| Level::of(value)).transpose()?;
+        match &mut self.range {
+            Range::Fresh(scan) => scan.admit(level),
+            Range::Fixed(fixed) => {
+                let (bounds, extent) = &**fixed;
+                Ok(bounds.starts_before(level.as_ref())?
+                    && level.map_or(Ok(true), |level| extent.contains(&level))?)
+            }
+        }
+    }
+
+    /// Adds what was read to the pin.
+    pub(super) fn pin(self, choice: &mut Choice) -> Result<()> {
+        let Self { column, range, mut notes } = self;
+        let bounds = match range {
+            Range::Fixed(fixed) => fixed.0,
+            Range::Fresh(scan) => scan.finish(&mut notes)?,
+        };
+        choice.notes.extend(bounds.describe(&column).into_iter().chain(notes));
+        choice.detail.put(INCREMENT, bounds)
+    }
+}
+
+fn receiver(rule: &Incremental, requirements: &Requirements) -> Result<Receiver> {
+    let (has_key, overlaps) = (!requirements.key.is_empty(), !rule.overlap.is_zero());
+    if overlaps && !has_key && matches!(requirements.destination, Some(Destination::Table { .. })) {
+        let message = "an overlap reads rows again, which without a key would be added twice";
+        return Err(Error::invalid(message).with_hint("give the target a key"));
+    }
+    Ok(Receiver { takes_repeats: has_key || overlaps, table: requirements.table_state })
+}
+
+/// Refuses a column in which two rows can have the same value. The catalogue does not know that of
+/// a query or a view, so there a number is trusted until the read meets a tie.
+fn check_no_ties(origin: &Origin<'_>, field: &Field) -> Result<()> {
+    let is_number = matches!(
+        field.kind,
+        ColumnType::Integer { .. } | ColumnType::Decimal { .. } | ColumnType::Any
+    );
+    match origin.table.and_then(|table| table.is_unique(&field.name)) {
+        Some(false) => Err(may_tie(&field.name, "has no unique index of its own")),
+        None if !is_number => Err(may_tie(&field.name, "is not known to be unique")),
+        Some(true) | None => Ok(()),
+    }
+}
+
+/// Names the reads that follow one another. Stored bounds are found by it, so its text is fixed.
+fn series(origin: &Origin<'_>, rule: &Incremental, requirements: &Requirements) -> String {
+    let (location, values) = (origin.database.location(), &origin.statement.values);
+    let (name, column, target) = (origin.name, &rule.column, target_table(requirements));
+    hex::encode(Sha256::digest(format!("{location} {name} {values:?}\n{column}\n{target}")))
+}
+
+fn route(origin: &Origin<'_>, requirements: &Requirements) -> Route {
+    let (location, values) = (origin.database.location(), &origin.statement.values);
+    let digest = Sha256::digest(format!("{location} {values:?}\n{}", target_table(requirements)));
+    Route { digest: hex::encode(digest), table: origin.table.map(|table| table.name.to_string()) }
+}
+
+/// Stored digests hold this text, so it is fixed.
+fn target_table(requirements: &Requirements) -> String {
+    match &requirements.destination {
+        Some(Destination::Table { database, name, .. }) => {
+            format!("Some(Table {{ database: {database:?}, name: {name:?} }})")
+        }
+        _ => "None".to_owned(),
+    }
+}
+
+/// The bounds of a correction: the range of the corrected read, and a next start that never goes back.
+fn correction(corrected: Read, start: Start, receiver: Receiver) -> Result<Bounds> {
+    let own = corrected.next_start(receiver)?;
+    let is_further =
+        own.bound.as_ref().map(|own| own.is_after(start.bound.as_ref())).transpose()?;
+    let next = if is_further == Some(true) { own } else { start };
+    let extent = Some(corrected.bounds.extent());
+    Ok(Bounds { to: next.bound, copied: next.copied, extent, ..corrected.bounds })
+}
+
+fn rising_field(
+    connection: &mut Connection,
+    origin: &Origin<'_>,
+    column: &str,
+) -> Result<(usize, Field)> {
+    let fields =
+        Query::prepare(connection, &origin.statement.sql, &origin.statement.values)?.fields;
+    let names: Vec<_> = fields.iter().map(|field| field.name.as_str()).collect();
+    let at = names::find("incremental", column, &names)?;
+    Ok((at, fields[at].clone()))
+}
+
+/// The origin's statement, without the rows before `from` if the database can tell those.
+fn narrowed(origin: &Origin<'_>, field: &Field, from: Option<&Level>) -> Statement {
+    let (sql, mut values) = (&origin.statement.sql, origin.statement.values.clone());
+    // SQLite would compare dates and timestamps by their spelling.
+    let kind = match (field.kind, origin.database.backend()) {
+        (ColumnType::Integer { .. }, _) => Some(ColumnType::INTEGER),
+        (ColumnType::Date | ColumnType::Timestamp { .. }, Backend::Postgres) => {
+            Some(ColumnType::TIMESTAMP)
+        }
+        (ColumnType::Instant { .. }, Backend::Postgres) => Some(ColumnType::INSTANT),
+        _ => None,
+    };
+    let Some(Ok(from)) = kind.zip(from).map(|(kind, from)| fit(kind, from.cell())) else {
+        return Statement { sql: sql.clone(), values };
+    };
+    values.push(from);
+    let (column, number) = (quote(&field.name), values.len());
+    let sql =
+        format!("SELECT * FROM ({sql}\n) q WHERE q.{column} >= ${number} OR q.{column} IS NULL");
+    Statement { sql, values }
+}
+
+/// The greatest value that is beyond the last bound and not in the future, if there is one.
+fn greatest_so_far(
+    cx: &Context,
+    connection: &mut Connection,
+    origin: &Origin<'_>,
+    field: &Field,
+    scan: &Scan,
+) -> Result<Option<Level>> {
+    let Statement { sql, values } = narrowed(origin, field, scan.bounds.to.as_ref());
+    let column = quote(&field.name);
+    let sql = format!("SELECT q.{column} FROM ({sql}\n) q WHERE q.{column} IS NOT NULL");
+    let mut greatest = None;
+    Query::prepare(connection, &sql, &values)?.run(connection, |page| {
+        for row in 0..page.len() {
+            let level = Level::of(&page.cell(row, 0))?;
+            if !level.is_ahead_of(scan.clock)
+                && level.is_after(greatest.as_ref().or(scan.bounds.to.as_ref()))?
+            {
+                greatest = Some(level);
+            }
+        }
+        cx.stop.check()
+    })?;
+    Ok(greatest)
+}

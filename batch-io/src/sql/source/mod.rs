@@ -1,0 +1,262 @@
+//! A table or a query as an input. It is read whole in one transaction, never by offset.
+
+mod increment;
+
+use batch_core::{
+    Context, Error, Result, Template,
+    connector::{Notice, Requirements},
+    ledger::Manifest,
+};
+use batch_repository::{Backend, Connection, Database};
+use diesel::connection::SimpleConnection;
+
+use self::increment::{Increment, Origin};
+use crate::{
+    Cell, ReadOptions, names,
+    pin::{SourceKeys, SourceKeysWriter, needs_all_keys},
+    source::{Choice, Dump, Piece, Records, Supply},
+    sql::{
+        catalog::{Table, TableName, quote},
+        dialect::{Query, Statement, describe},
+    },
+};
+
+/// Reading from a database.
+pub trait Sources {
+    /// The rows of a table or view, in the order of the source's key or else of the primary key.
+    fn table<T>(&self, name: impl Into<Template>) -> Records<T>;
+
+    /// The rows of one `SELECT`, in its own order. `:name` is bound to a parameter or published value.
+    fn query<T>(&self, sql: impl Into<String>) -> Records<T>;
+}
+
+impl Sources for Database {
+    fn table<T>(&self, name: impl Into<Template>) -> Records<T> {
+        Records::new(Selection { database: self.clone(), what: What::Table(name.into()) })
+    }
+
+    fn query<T>(&self, sql: impl Into<String>) -> Records<T> {
+        Records::new(Selection { database: self.clone(), what: What::Query(sql.into()) })
+    }
+}
+
+struct Selection {
+    database: Database,
+    what: What,
+}
+
+enum What {
+    Table(Template),
+    Query(String),
+}
+
+/// What is run, and what is known of its rows.
+struct Select {
+    name: String,
+    statement: Statement,
+    /// Nothing for a query.
+    table: Option<Table>,
+}
+
+impl Selection {
+    /// Nothing if the table is not there.
+    fn select(
+        &self,
+        cx: &Context,
+        connection: &mut Connection,
+        key: &[String],
+    ) -> Result<Option<Select>> {
+        let name = match &self.what {
+            What::Table(name) => TableName::parse(&cx.render(name)?, self.database.backend())?,
+            What::Query(sql) => {
+                let statement = Statement::single(sql, self.database.backend(), cx)?;
+                return Ok(Some(Select {
+                    name: format!("query {}", sql.trim()),
+                    statement,
+                    table: None,
+                }));
+            }
+        };
+        let Some(table) = describe(connection, &name)? else { return Ok(None) };
+        let columns: Vec<_> = table.columns.iter().map(|column| column.name.as_str()).collect();
+        let order = key
+            .iter()
+            .chain(&table.primary_key)
+            .map(|name| Ok(quote(columns[names::find("the key", name, &columns)?])));
+        let order = order.collect::<Result<Vec<_>>>()?.join(", ");
+        let sql = format!(
+            "SELECT * FROM {}{}{order}",
+            name.quoted(),
+            if order.is_empty() { "" } else { " ORDER BY " }
+        );
+        let statement = Statement { sql, values: Vec::new() };
+        Ok(Some(Select { name: format!("table {name}"), statement, table: Some(table) }))
+    }
+
+    /// Runs `work` in one transaction. Nothing if the table or its database is not there.
+    fn read<T>(
+        &self,
+        cx: &Context,
+        key: &[String],
+        work: impl FnOnce(&mut Connection, &Origin<'_>) -> Result<T>,
+    ) -> Result<Option<T>> {
+        if !self.database.exists() {
+            return Ok(None);
+        }
+        self.database.read(|connection| {
+            let Some(select) = self.select(cx, connection, key)? else { return Ok(None) };
+            if self.database.backend() == Backend::Postgres {
+                // A scan that joins another starts in the middle, and so would differ from the pinned one.
+                let settings =
+                    "SET LOCAL synchronize_seqscans = off; SET LOCAL cursor_tuple_fraction = 1";
+                connection.batch_execute(settings).map_err(batch_repository::database_error)?;
+            }
+            let Select { name, statement, table } = &select;
+            let origin =
+                Origin { database: &self.database, name, statement, table: table.as_ref() };
+            work(connection, &origin).map(Some)
+        })
+    }
+
+    /// Like `read`, for a fresh pin, which needs the table to be there.
+    fn read_fresh<T>(
+        &self,
+        cx: &Context,
+        key: &[String],
+        work: impl FnOnce(&mut Connection, &Origin<'_>) -> Result<T>,
+    ) -> Result<T> {
+        let location = self.database.location();
+        match (self.read(cx, key, work), &self.what) {
+            (Ok(Some(done)), _) => Ok(done),
+            (Ok(None), What::Table(name)) => {
+                Err(Error::invalid(format!("{location} has no table {}", cx.render(name)?)))
+            }
+            (Ok(None), What::Query(_)) => Err(Error::invalid(format!("{location} does not exist"))),
+            // A query that divides by zero says nothing about any one record.
+            (Err(Error::BadRecord(problem)), _) => Err(Error::Failed(problem)),
+            (Err(error), _) => Err(error),
+        }
+    }
+}
+
+/// Writes out the origin's rows, or only those of `increment`.
+fn dump(
+    cx: &Context,
+    connection: &mut Connection,
+    origin: &Origin<'_>,
+    mut increment: Option<&mut Increment>,
+) -> Result<Dump> {
+    let narrowed = increment.as_mut().map(|it| it.begin(connection, origin)).transpose()?;
+    let statement = narrowed.as_ref().map_or(origin.statement, |(statement, _)| statement);
+    let query = Query::prepare(connection, &statement.sql, &statement.values)?;
+    let mut dump = Dump::new(cx, &query.fields)?;
+    query.run(connection, |page| {
+        cx.notify(Notice::Pinning { done: dump.length(), total: None });
+        cx.stop.check()?;
+        (0..page.len()).try_for_each(|row| {
+            if let (Some(increment), Some((_, rising))) = (&mut increment, &narrowed)
+                && !increment.admit(&page.cell(row, *rising))?
+            {
+                return Ok(());
+            }
+            dump.push((0..page.width()).map(|column| page.cell(row, column)))
+        })
+    })?;
+    Ok(dump)
+}
+
+fn finish(dump: Dump, origin: &Origin<'_>) -> Result<Vec<Piece>> {
+    let unique_key = origin.table.map(|table| table.primary_key.clone()).unwrap_or_default();
+    Ok(vec![dump.finish(origin.name.to_owned(), unique_key)?])
+}
+
+/// The keys of all the origin's rows. `observe` sees each part, with the position of its column.
+fn source_keys(
+    cx: &Context,
+    connection: &mut Connection,
+    origin: &Origin<'_>,
+    key: &[String],
+    mut observe: impl FnMut(usize, &Cell<'_>),
+) -> Result<SourceKeys> {
+    let Statement { sql, values } = origin.statement;
+    let fields = Query::prepare(connection, sql, values)?.fields;
+    let names: Vec<_> = fields.iter().map(|field| field.name.as_str()).collect();
+    let positions = key.iter().map(|name| names::find("the key", name, &names));
+    let positions = positions.collect::<Result<Vec<_>>>()?;
+    let columns: Vec<_> = positions.iter().map(|at| format!("q.{}", quote(names[*at]))).collect();
+    let sql = format!("SELECT {} FROM ({sql}\n) q", columns.join(", "));
+    let mut keys = SourceKeysWriter::new(cx);
+    Query::prepare(connection, &sql, values)?.run(connection, |page| {
+        for row in 0..page.len() {
+            let parts = || (0..page.width()).map(|part| page.cell(row, part));
+            positions.iter().zip(parts()).for_each(|(at, part)| observe(*at, &part));
+            keys.push(parts())?;
+        }
+        cx.stop.check()
+    })?;
+    keys.finish()
+}
+
+impl Supply for Selection {
+    fn fetch(&self, cx: &Context, key: &[String]) -> Result<Option<Vec<Piece>>> {
+        self.read_fresh(cx, key, |connection, origin| {
+            finish(dump(cx, connection, origin, None)?, origin).map(Some)
+        })
+    }
+
+    fn choose(
+        &self,
+        cx: &Context,
+        options: &ReadOptions,
+        requirements: &Requirements,
+        choice: &mut Choice,
+    ) -> Result<Option<Vec<Piece>>> {
+        let Some(rule) = &options.incremental else { return self.fetch(cx, &options.key) };
+        let mut increment = self.read_fresh(cx, &options.key, |connection, origin| {
+            Increment::plan(cx, connection, origin, rule, requirements)
+        })?;
+        increment.settle(cx, &self.database)?;
+        let key = if options.key.is_empty() { &requirements.key } else { &options.key };
+        let pieces = self.read_fresh(cx, &options.key, |connection, origin| {
+            let mut dump = dump(cx, connection, origin, Some(&mut increment))?;
+            if !key.is_empty() && needs_all_keys(cx, &requirements.options) {
+                // The key's fields get the types that hold all keys, not only the increment's.
+                let observe = |at, part: &Cell<'_>| dump.observe(at, part);
+                choice.source_keys = Some(source_keys(cx, connection, origin, key, observe)?);
+            }
+            finish(dump, origin)
+        })?;
+        increment.pin(choice).map(|()| Some(pieces))
+    }
+
+    fn fetch_again(
+        &self,
+        cx: &Context,
+        options: &ReadOptions,
+        pinned: &Manifest,
+    ) -> Result<Vec<Piece>> {
+        let increment = options.incremental.as_ref().map(|rule| Increment::pinned(rule, pinned));
+        let mut increment = increment.transpose()?.flatten();
+        let pieces = self.read(cx, &options.key, |connection, origin| {
+            finish(dump(cx, connection, origin, increment.as_mut())?, origin)
+        })?;
+        Ok(pieces.unwrap_or_default())
+    }
+
+    fn shared_bound(&self, cx: &Context, options: &ReadOptions) -> Result<Option<String>> {
+        if options.incremental.is_none() {
+            return Ok(None);
+        }
+        let selection = match &self.what {
+            What::Table(name) => cx.render(name)?,
+            What::Query(sql) => {
+                format!("{:?}", Statement::single(sql, self.database.backend(), cx)?.values)
+            }
+        };
+        Ok(Some(format!("{} {selection}", self.database.location())))
+    }
+
+    fn fetch_keys(&self, cx: &Context, key: &[String]) -> Result<Option<SourceKeys>> {
+        self.read(cx, &[], |connection, origin| source_keys(cx, connection, origin, key, |_, _| ()))
+    }
+}

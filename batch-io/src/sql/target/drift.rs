@@ -1,0 +1,63 @@
+//! How an input's fields differ from those of the table's last load.
+
+use batch_core::{Error, Result, nearest, schema::Field};
+
+use crate::{
+    names,
+    sql::prepare::{Survey, names_of},
+};
+
+#[derive(Default)]
+pub(crate) struct Drift<'a> {
+    /// The columns that the last load fed and this one does not, each with the field that it had.
+    missing: Vec<(&'a str, &'a str)>,
+    /// The fields that have no column.
+    new: Vec<&'a str>,
+}
+
+impl<'a> Drift<'a> {
+    pub(crate) fn of(survey: &'a Survey<'_>, fields: &'a [Field]) -> Result<Self> {
+        let (Some(table), Some(profile)) = (&survey.table, &survey.profile) else {
+            return Ok(Self::default());
+        };
+        let (fields, columns) = (names_of(fields), table.writable_names());
+        let pairs = names::pair(&fields, &columns)?;
+        let fed: Vec<_> = pairs.iter().flatten().map(|at| columns[*at]).collect();
+        let new = fields.into_iter().zip(&pairs).filter(|(_, column)| column.is_none());
+        Ok(Self {
+            missing: profile.last_load().filter(|(column, _)| !fed.contains(column)).collect(),
+            new: new.map(|(field, _)| field).collect(),
+        })
+    }
+
+    /// What the summary says if fields are missing.
+    pub(crate) fn warning(&self) -> Option<String> {
+        let fields: Vec<_> = self.missing.iter().map(|(_, field)| *field).collect();
+        let rename = self.suggestion().map(|it| format!("; {it}")).unwrap_or_default();
+        (!fields.is_empty()).then(|| {
+            format!(
+                "warning: this input lacks {}, which the last load had, so stored rows keep their \
+                 old values there and new rows get none{rename}",
+                names::listed(&fields)
+            )
+        })
+    }
+
+    /// Puts the likelier way out first, where a load is refused and a field may have been renamed.
+    pub(crate) fn explain(&self, error: Error) -> Error {
+        let Some(suggestion) = self.suggestion() else { return error };
+        let other = error.hint().map(|hint| format!("; if not, {hint}")).unwrap_or_default();
+        error.with_hint(format!("{suggestion}{other}"))
+    }
+
+    fn suggestion(&self) -> Option<String> {
+        let new = *self.new.first()?;
+        let near = nearest(new, self.missing.iter().map(|(_, field)| *field));
+        let likeliest = self.missing.iter().find(|(_, field)| Some(*field) == near);
+        let (column, old) = likeliest.or(self.missing.first())?;
+        Some(format!(
+            "if {new:?} is the field that was called {old:?}, give {}",
+            names::rename_option(new, column)
+        ))
+    }
+}

@@ -1,0 +1,197 @@
+//! The target that writes records to a table.
+
+mod drift;
+mod review;
+mod several;
+
+pub use self::several::SeveralTables;
+
+use batch_core::{
+    Context, Error, Limit, Result, Target, Template,
+    connector::{Opening, Parallelism, Pinned, Requirements, Sink, TargetState},
+    ledger::Manifest,
+    schema::Field,
+    store::{Commit, Lease, Slot},
+};
+use batch_repository::Database;
+
+pub(crate) use self::review::check_stored_keys;
+use self::review::review;
+use crate::{
+    Encode,
+    sql::{
+        options::{OnConflict, TableOptions},
+        prepare::{Announced, LastLook, LastResolved, Survey},
+        write::{OpenTable, is_dynamic},
+    },
+};
+
+/// Inserts records whose keys are new, and updates rows whose values differ. Without a key, it appends.
+///
+/// Made by [`Tables::upsert`](crate::Tables::upsert).
+#[derive(Debug, Clone)]
+#[must_use]
+pub struct TableTarget {
+    pub(crate) database: Database,
+    pub(crate) name: Template,
+    pub(crate) options: TableOptions,
+    pub(crate) column_types: Vec<(String, crate::FieldType)>,
+    pub(crate) schema: Option<String>,
+    pub(crate) last_resolved: LastResolved,
+    pub(crate) last_look: LastLook,
+    pub(crate) announced: Announced,
+}
+
+impl TableTarget {
+    /// Sets all options at once.
+    pub fn options(self, options: TableOptions) -> Self {
+        Self { options, ..self }
+    }
+
+    /// Looks for a name without a schema in this PostgreSQL schema, instead of on the search path.
+    pub fn in_schema(self, schema: impl Into<String>) -> Self {
+        Self { schema: Some(schema.into()), ..self }
+    }
+
+    /// Names the key's columns, which need a unique index. The default is the primary key. With an
+    /// empty list, or no primary key, rows are appended.
+    pub fn key(mut self, columns: impl IntoIterator<Item = impl Into<String>>) -> Self {
+        self.options.key = Some(columns.into_iter().map(Into::into).collect());
+        self
+    }
+
+    /// Creates the table if it is missing, with a column for each field and the key as primary key.
+    pub fn create(mut self) -> Self {
+        self.options.create = true;
+        self
+    }
+
+    /// Declares the type of the new column for a field of a Rust type, for `create` and `add_columns`.
+    /// It may also name a field that only some records have. A `Row` has the types of its source.
+    pub fn column_type(mut self, field: impl Into<String>, kind: crate::FieldType) -> Self {
+        self.column_types.push((field.into(), kind));
+        self
+    }
+
+    /// Allows keyless rows into a table that has rows. A primary key that fills itself, such as a
+    /// serial number, is then not taken for the key.
+    pub fn append(mut self) -> Self {
+        self.options.append = true;
+        self
+    }
+
+    /// Says what a record does to a stored row that has its key and other values.
+    pub fn on_conflict(mut self, on_conflict: OnConflict) -> Self {
+        self.options.on_conflict = on_conflict;
+        self
+    }
+
+    /// Keeps a record out if the stored row has a later time or greater number in this column.
+    pub fn newer(mut self, column: impl Into<String>) -> Self {
+        self.options.newer = Some(column.into());
+        self
+    }
+
+    /// Once the whole input is in, deletes the rows whose keys it lacks.
+    pub fn delete_missing(mut self) -> Self {
+        self.options.delete_missing = true;
+        self
+    }
+
+    /// Lets `delete_missing` delete only the rows of which this condition is true.
+    pub fn scope(mut self, condition: crate::Expression) -> Self {
+        self.options.scope = Some(condition);
+        self
+    }
+
+    /// Sets the most rows that `delete_missing` may delete. The default is 10 % of those that were there.
+    pub fn max_deletes(mut self, limit: impl Into<Limit>) -> Self {
+        self.options.max_deletes = Some(limit.into());
+        self
+    }
+
+    /// Leaves out the fields that have no column, instead of refusing.
+    pub fn ignore_extra(mut self) -> Self {
+        self.options.ignore_extra = true;
+        self
+    }
+
+    /// Adds a column for each field that has none, instead of refusing.
+    pub fn add_columns(mut self) -> Self {
+        self.options.add_columns = true;
+        self
+    }
+
+    /// Changes each column whose type a load inferred, and that the input has outgrown, to the type that
+    /// the source declares, or else to the narrowest one that holds the old and the new values.
+    pub fn widen(mut self) -> Self {
+        self.options.widen = true;
+        self
+    }
+
+    /// Accepts an unlogged table, which a crash of the server empties behind the history's back.
+    pub fn allow_unlogged(mut self) -> Self {
+        self.options.allow_unlogged = true;
+        self
+    }
+
+    pub(crate) fn is_known_keyless(&self) -> bool {
+        self.options.key.as_ref().map_or(self.options.append, Vec::is_empty)
+    }
+}
+
+impl<T: Encode> Target<T> for TableTarget {
+    fn check(&self) -> Vec<Error> {
+        self.options.conflicts().into_iter().map(|(_, error)| error).collect()
+    }
+
+    fn requirements(&self, cx: &Context) -> Result<Requirements> {
+        let requirements = Survey::take(self, cx)?.requirements(cx)?;
+        self.announced.remember(cx, &requirements.columns);
+        Ok(requirements)
+    }
+
+    fn appends(&self) -> bool {
+        self.is_known_keyless()
+    }
+
+    fn state(&self, cx: &Context) -> Result<TargetState> {
+        Ok(Survey::take(self, cx)?.state())
+    }
+
+    fn review(&self, cx: &Context, pinned: &Pinned, fields: &[Field]) -> Result<()> {
+        review(
+            &Survey::recent(self, cx)?.pinned_by(&pinned.manifest)?,
+            cx,
+            pinned,
+            is_dynamic::<T>().then_some(fields),
+        )
+    }
+
+    fn spread(&self, cx: &Context, manifest: &Manifest) -> Result<Parallelism> {
+        Ok(Survey::take(self, cx)?.spread(manifest))
+    }
+
+    fn fence(&self, cx: &Context, lease: &Lease, slot: Slot, seq: u64) -> Result<Option<Commit>> {
+        self.database.fence(cx, lease, slot, seq)
+    }
+
+    fn open<'a>(
+        &'a self,
+        cx: &Context,
+        lease: &Lease,
+        opening: &Opening<'a>,
+        fields: &[Field],
+    ) -> Result<Box<dyn Sink<T> + 'a>> {
+        Ok(Box::new(OpenTable::new(self, cx, Some(lease), opening, fields)?.prepare::<T>()?))
+    }
+
+    fn rehearse<'a>(
+        &'a self,
+        cx: &Context,
+        opening: &Opening<'a>,
+        fields: &[Field],
+    ) -> Result<Option<Box<dyn Sink<T> + 'a>>> {
+        Ok(Some(Box::new(OpenTable::new(self, cx, None, opening, fields)?.prepare::<T>()?)))
+    }
+}

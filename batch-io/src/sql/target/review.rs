@@ -1,0 +1,120 @@
+//! Judging a pinned input against its table, before anything is written.
+
+use batch_core::{
+    Context, Error, Refusal, Result,
+    connector::{Notice, Orphans, Pinned},
+    schema::Field,
+};
+
+use super::drift::Drift;
+use crate::{
+    key,
+    sql::{
+        catalog::Handling,
+        delete::{corrected_manifests, each_whole_key, review_orphans, wait_for_others},
+        later::DeleteScope,
+        options::KEY,
+        prepare::Survey,
+    },
+};
+
+/// `fields` are those of the records, if that is known before the first one.
+pub(crate) fn review(
+    survey: &Survey<'_>,
+    cx: &Context,
+    pinned: &Pinned,
+    fields: Option<&[Field]>,
+) -> Result<()> {
+    survey.check_table()?;
+    check_stored_keys(survey)?;
+    if let Some(fields) = fields.filter(|fields| !fields.is_empty()) {
+        let drift = Drift::of(survey, fields)?;
+        let planned = survey.design(fields).and_then(|design| survey.plan(design.table, fields));
+        planned.map_err(|error| drift.explain(error))?;
+        drift.warning().iter().for_each(|warning| cx.notify(Notice::Note(warning)));
+    }
+    if survey.key.is_empty() {
+        return review_keyless(survey, survey, cx);
+    }
+    wait_for_others(survey, cx)?;
+    let decision = cx.correction.map(|correction| correction.orphans);
+    if survey.options.delete_missing {
+        if decision == Some(Some(Orphans::Keep)) {
+            return Err(Error::invalid("orphans cannot be kept while missing rows are deleted"));
+        }
+        if let Some(table) = &survey.table {
+            DeleteScope::bind(survey.options.scope.as_ref(), cx, table).map(drop)?;
+        }
+        return review_deletes(survey, pinned);
+    }
+    review_orphans(survey, cx, pinned)
+}
+
+/// Fails if a record would miss the stored row that has its key. This may read all stored keys, so
+/// a step does it once.
+pub(crate) fn check_stored_keys(survey: &Survey<'_>) -> Result<()> {
+    let Some(table) = survey.table.as_ref().filter(|_| survey.has_rows) else { return Ok(()) };
+    survey.dialect().check_stored_keys(survey.database, table, &survey.key)
+}
+
+/// `recorded` is the table that the history has as the step's destination.
+pub(crate) fn review_keyless(
+    survey: &Survey<'_>,
+    recorded: &Survey<'_>,
+    cx: &Context,
+) -> Result<()> {
+    if !survey.has_rows {
+        return Ok(());
+    }
+    let name = &survey.name;
+    if let Some(earlier) = corrected_manifests(recorded, cx)?.first() {
+        let message = format!(
+            "instance {} has added rows to {name}, and without a key a correction would add them twice",
+            earlier.instance
+        );
+        let id = earlier.instance;
+        let give_up = match cx.history.instance(id)? {
+            Some(it) if it.is_unfinished() => {
+                format!(", run `batchctl abandon {id} --reason WHY`,")
+            }
+            _ => String::new(),
+        };
+        return Err(Error::refused(Refusal::Target, message).with_hint(format!(
+            "empty the table first, or delete those rows{give_up} and launch with --again --append"
+        )));
+    }
+    // An instance that has been let in once is let in again.
+    let manifests = cx.instance.map(|id| cx.history.manifests(id)).transpose()?.unwrap_or_default();
+    let destination = Some(recorded.destination());
+    let is_admitted = manifests.iter().map(|stored| &stored.manifest).any(|manifest| {
+        manifest.destination == destination
+            && manifest.options.contains_key(KEY) != recorded.key.is_empty()
+    });
+    if survey.options.append || is_admitted {
+        return Ok(());
+    }
+    let message = format!("{name} has rows already, and without a key a record may be among them");
+    Err(Error::refused(Refusal::Target, message)
+        .with_hint("name a key with --key, or give --append to add the records all the same"))
+}
+
+fn review_deletes(survey: &Survey<'_>, pinned: &Pinned) -> Result<()> {
+    if pinned.manifest.key.is_empty() || key::is_sources_own(&pinned.manifest) {
+        return Err(Error::invalid(
+            "delete_missing needs a key that the input has, not a computed one",
+        ));
+    }
+    let columns = survey.table.iter().flat_map(|table| &table.columns);
+    let mut key_columns = columns.filter(|column| survey.key.contains(&column.name));
+    if let Some(column) = key_columns.find(|it| {
+        it.handling == Handling::Respelt && it.kind != batch_core::schema::ColumnType::TEXT
+    }) {
+        let (name, declared) = (&column.name, &column.declared);
+        let message = format!("delete_missing cannot compare key column {name} of type {declared}");
+        return Err(Error::invalid(message));
+    }
+    if survey.has_rows && pinned.findings.rejected() > 0 {
+        each_whole_key(pinned.findings.key_blocks(), |_| Ok(()))?;
+    }
+    Ok(())
+}

@@ -1,0 +1,193 @@
+//! One record as rows of several tables, all of them written or none.
+
+use batch_core::{
+    Context, Error, Result, Target,
+    connector::{
+        Chunk, Opening, Origin, Orphans, Outcome, Pinned, Requirements, Sink, Staged, TargetState,
+    },
+    schema::Field,
+    store::{Commit, Landed, Lease, Progress, Slot, Turn},
+};
+
+use super::{
+    TableTarget,
+    review::{check_stored_keys, review, review_keyless},
+};
+use crate::{
+    Encode,
+    sql::{
+        delete,
+        prepare::Survey,
+        write::{OpenTable, StagedRows, Staging},
+    },
+};
+
+/// Stages a chunk's rows for one table.
+type Split<T> =
+    dyn Fn(&mut Staging<'_>, &[(u32, T)], &dyn Origin, &mut Outcome) -> Result<()> + Send + Sync;
+
+/// A target that writes each record to several tables of one database, in one transaction.
+///
+/// Made by [`TableTarget::fed_with`]. If any row of a record is refused, the record is a reject and
+/// none of its rows is written. Tables are written in the order in which they were given.
+#[must_use]
+pub struct SeveralTables<T> {
+    tables: Vec<(TableTarget, Box<Split<T>>)>,
+}
+
+impl TableTarget {
+    /// Makes this the first of several tables, with the row that `row` makes of each record. Its key
+    /// is the step's.
+    pub fn fed_with<T, R: Encode>(
+        self,
+        row: impl Fn(&T) -> R + Send + Sync + 'static,
+    ) -> SeveralTables<T> {
+        SeveralTables { tables: Vec::new() }.and(self, move |record| [row(record)])
+    }
+}
+
+impl<T> SeveralTables<T> {
+    /// Adds a table, with the rows that `rows` makes of each record. Rows that a record no longer
+    /// has are not deleted.
+    pub fn and<I>(
+        mut self,
+        table: TableTarget,
+        rows: impl Fn(&T) -> I + Send + Sync + 'static,
+    ) -> Self
+    where
+        I: IntoIterator<Item: Encode>,
+    {
+        let split: Box<Split<T>> = Box::new(move |stager, items, origin, outcome| {
+            items.iter().try_for_each(|(index, record)| {
+                rows(record)
+                    .into_iter()
+                    .try_for_each(|row| stager.push(*index, &row, origin, outcome))
+            })
+        });
+        self.tables.push((table, split));
+        self
+    }
+
+    fn first(&self) -> &TableTarget {
+        &self.tables[0].0
+    }
+
+    fn sink<'a>(
+        &'a self,
+        cx: &Context,
+        lease: Option<&Lease>,
+        opening: &Opening<'a>,
+        fields: &[Field],
+    ) -> Result<Box<dyn Sink<T> + 'a>> {
+        let open = |(at, (table, split)): (usize, &'a (TableTarget, Box<Split<T>>))| {
+            let open = OpenTable::new(table, cx, lease, opening, fields)?;
+            Ok((if at == 0 { open } else { open.secondary() }, &**split))
+        };
+        Ok(Box::new(OpenTables(self.tables.iter().enumerate().map(open).collect::<Result<_>>()?)))
+    }
+}
+
+impl<T> Target<T> for SeveralTables<T> {
+    fn check(&self) -> Vec<Error> {
+        let tables = || self.tables.iter().map(|(table, _)| table);
+        let conflicts = tables().flat_map(|table| table.options.conflicts());
+        let mut faults: Vec<_> = conflicts.map(|(_, error)| error).collect();
+        if tables().any(|table| table.database.location() != self.first().database.location()) {
+            faults.push(Error::invalid("tables that are written together must be in one database"));
+        }
+        if tables().any(|table| table.options.delete_missing) {
+            faults
+                .push(Error::invalid("delete_missing is not for tables that are written together"));
+        }
+        faults
+    }
+
+    fn requirements(&self, cx: &Context) -> Result<Requirements> {
+        let mut requirements = Survey::take(self.first(), cx)?.requirements(cx)?.key_only();
+        for (at, (table, _)) in self.tables.iter().enumerate() {
+            if at > 0 {
+                let survey = Survey::take(table, cx)?;
+                let own = survey.requirements(cx)?;
+                requirements.source_order |= own.source_order;
+                let name = survey.name.recorded();
+                requirements.options.insert(format!("table {}", at + 1), name.clone());
+                requirements.options.extend(
+                    own.options.into_iter().map(|(option, it)| (format!("{option} of {name}"), it)),
+                );
+            }
+        }
+        Ok(requirements)
+    }
+
+    fn appends(&self) -> bool {
+        self.tables.iter().any(|(table, _)| table.is_known_keyless())
+    }
+
+    fn state(&self, cx: &Context) -> Result<TargetState> {
+        Ok(Survey::take(self.first(), cx)?.state())
+    }
+
+    fn review(&self, cx: &Context, pinned: &Pinned, _fields: &[Field]) -> Result<()> {
+        if cx.correction.is_some_and(|correction| correction.orphans == Some(Orphans::Delete)) {
+            return Err(Error::invalid(
+                "orphans cannot be deleted from tables that are written together",
+            )
+            .with_hint("give --orphans keep"));
+        }
+        let first = Survey::take(self.first(), cx)?;
+        review(&first, cx, pinned, None)?;
+        self.tables[1..].iter().try_for_each(|(table, _)| {
+            let survey = Survey::take(table, cx)?;
+            survey.check_table()?;
+            check_stored_keys(&survey)?;
+            if survey.key.is_empty() { review_keyless(&survey, &first, cx) } else { Ok(()) }
+        })
+    }
+
+    fn fence(&self, cx: &Context, lease: &Lease, slot: Slot, seq: u64) -> Result<Option<Commit>> {
+        self.first().database.fence(cx, lease, slot, seq)
+    }
+
+    fn open<'a>(
+        &'a self,
+        cx: &Context,
+        lease: &Lease,
+        opening: &Opening<'a>,
+        fields: &[Field],
+    ) -> Result<Box<dyn Sink<T> + 'a>> {
+        self.sink(cx, Some(lease), opening, fields)
+    }
+
+    fn rehearse<'a>(
+        &'a self,
+        cx: &Context,
+        opening: &Opening<'a>,
+        fields: &[Field],
+    ) -> Result<Option<Box<dyn Sink<T> + 'a>>> {
+        self.sink(cx, None, opening, fields).map(Some)
+    }
+}
+
+struct OpenTables<'a, T>(Vec<(OpenTable<'a>, &'a Split<T>)>);
+
+impl<T> Sink<T> for OpenTables<'_, T> {
+    fn stage<'s>(
+        &'s self,
+        Chunk { items, origin, mut outcome }: Chunk<T>,
+    ) -> Result<Box<dyn Staged + 's>>
+    where
+        T: 's,
+    {
+        let mut batches = Vec::new();
+        for (open, split) in &self.0 {
+            let mut stager = open.stager(items.len());
+            split(&mut stager, &items, &*origin, &mut outcome)?;
+            batches.extend(stager.finish(&*origin, &mut outcome)?);
+        }
+        Ok(Box::new(StagedRows { first: &self.0[0].0, batches, origin, outcome }))
+    }
+
+    fn finish(&self, _progress: &Progress, turn: &mut dyn Turn) -> Result<Landed> {
+        delete::complete(&self.0[0].0, 0, turn)
+    }
+}

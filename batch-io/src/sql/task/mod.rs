@@ -1,0 +1,11 @@
+//! A user's SQL, or a closure, as a task.
+
+mod closure;
+mod refusals;
+mod script;
+mod shell;
+
+pub use self::{
+    closure::{SqlContext, SqlTask, SqlWriter},
+    script::Script,
+};

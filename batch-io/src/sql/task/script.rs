@@ -1,0 +1,184 @@
+//! A user's SQL as a task.
+
+use std::time::Instant;
+
+use batch_core::{
+    Context, Error, ExecutionContext, Result, Task,
+    connector::Outcome,
+    store::{Commit, Completion, Landed, Lease, Progress, Slot, Turn},
+};
+use batch_repository::{Backend, Connection, Database, UserSql};
+use sqlparser::{
+    ast::{self, Expr, SelectItem, SetExpr},
+    dialect::GenericDialect,
+    parser::Parser,
+};
+
+use super::{refusals, shell::Shell};
+use crate::{
+    Cell, Values,
+    sql::dialect::{self, Lexeme, Query, Statement, text},
+    value::quoted,
+};
+
+/// Statements that run in the transaction that completes their step, and so take effect exactly
+/// once. `:name` is bound to a parameter, and `:step.name` to a published value. What they set on
+/// their connection ends with the step.
+///
+/// Made by [`Tables::script`](crate::Tables::script).
+#[derive(Debug, Clone)]
+#[must_use]
+pub struct Script {
+    pub(crate) database: Database,
+    pub(crate) sql: String,
+    /// Set if the last statement's row is published. Without names, those of its columns are taken.
+    pub(crate) published: Option<Vec<String>>,
+}
+
+impl Script {
+    /// Gives the one row of the last statement, a `SELECT`, to later steps as `step.column`. If it
+    /// has no row, the values are NULL.
+    pub fn publish(self) -> Self {
+        self.publish_as::<String>([])
+    }
+
+    /// Like `publish`, under these names.
+    pub fn publish_as<N: Into<String>>(self, names: impl IntoIterator<Item = N>) -> Self {
+        Self { published: Some(names.into_iter().map(Into::into).collect()), ..self }
+    }
+
+    /// The names that it publishes, if they can be told without running it.
+    pub fn published_names(&self) -> Option<Vec<String>> {
+        match &self.published {
+            Some(names) if names.is_empty() => {
+                column_names(&text::spelt(self.statements().last()?))
+            }
+            names => Some(names.clone().unwrap_or_default()),
+        }
+    }
+
+    /// All that is wrong with it that can be told without its database.
+    pub fn check(&self, values: &Values) -> Vec<Error> {
+        let statements = self.statements();
+        let empty = statements.is_empty().then(|| Error::invalid("there is no statement"));
+        let refused = statements.iter().filter_map(|statement| refusals::check(statement).err());
+        empty
+            .into_iter()
+            .chain(refused)
+            .chain(text::check_sql(&self.sql, self.backend(), values))
+            .collect()
+    }
+
+    fn backend(&self) -> Backend {
+        self.database.backend()
+    }
+
+    fn statements(&self) -> Vec<Vec<Lexeme<'_>>> {
+        text::statements(&self.sql, self.backend())
+    }
+
+    fn execute(&self, cx: &Context, connection: &mut Connection) -> Result<ExecutionContext> {
+        let (statements, mut published) = (self.statements(), ExecutionContext::default());
+        let mut shell = Shell::new(self.backend());
+        for (number, lexemes) in (1..).zip(&statements) {
+            let (statement, dialect) = (Statement::bind(lexemes, cx)?, dialect::of(connection));
+            let names = self.published.as_ref().filter(|_| number == statements.len());
+            let mut work = |connection: &mut Connection| {
+                shell.admit(connection, lexemes, &statement)?;
+                match names {
+                    Some(names) => {
+                        only_row(connection, &statement, names).map(|row| published = row)
+                    }
+                    None => dialect.execute(connection, &statement.sql, &statement.values),
+                }
+            };
+            let done = match cx.stop.deadline() {
+                None => work(connection),
+                Some(deadline) => {
+                    (dialect.until(connection, deadline, &mut work)).map_err(|error| {
+                        if Instant::now() >= deadline { Error::Stopped } else { error }
+                    })
+                }
+            };
+            let place = format!("statement {number}, {}", quoted(text::spelt(lexemes).trim()));
+            done.map_err(|error| error.at(place))?;
+        }
+        Ok(published)
+    }
+}
+
+impl Task for Script {
+    fn fence(&self, cx: &Context, lease: &Lease, slot: Slot, seq: u64) -> Result<Option<Commit>> {
+        self.database.fence(cx, lease, slot, seq)
+    }
+
+    fn run(
+        &self,
+        cx: &Context,
+        lease: &Lease,
+        _: &Progress,
+        turn: &mut dyn Turn,
+    ) -> Result<Landed> {
+        if let Some(fault) = self.check(&Values::of(cx)).into_iter().next() {
+            return Err(fault);
+        }
+        self.database.for_user_sql(UserSql::Task).commit(cx, lease, turn, |connection| {
+            let completion = Completion { exit: None, published: self.execute(cx, connection)? };
+            Ok(Outcome { completion: Some(completion), ..Outcome::default() })
+        })
+    }
+}
+
+fn only_row(
+    connection: &mut Connection,
+    statement: &Statement,
+    names: &[String],
+) -> Result<ExecutionContext> {
+    connection.use_standard_formats()?;
+    let query = Query::prepare(connection, &statement.sql, &statement.values)?;
+    let own: Vec<_> = query.fields.iter().map(|field| field.name.clone()).collect();
+    let names = if names.is_empty() { &own } else { names };
+    if names.len() != own.len() {
+        return Err(Error::failed(format!(
+            "it has {} columns, but {} are to be published",
+            own.len(),
+            names.len()
+        )));
+    }
+    let (mut row, mut rows) = (vec![Cell::Null; own.len()], 0);
+    query.run(connection, |page| {
+        rows += page.len();
+        if rows > 1 {
+            return Err(Error::failed("it gives more than one row to publish"));
+        }
+        row = (0..own.len()).map(|column| page.cell(0, column).to_owned()).collect();
+        Ok(())
+    })?;
+    let mut published = ExecutionContext::default();
+    for (name, cell) in names.iter().zip(row) {
+        match cell {
+            Cell::Boolean(truth) => published.put(name, truth)?,
+            Cell::Integer(number) => published.put(name, number)?,
+            // JSON would pass a decimal through a float.
+            other => published.put(name, other.to_text())?,
+        }
+    }
+    Ok(published)
+}
+
+/// Only where each column has a plain name or an alias, which both databases take for its name.
+fn column_names(sql: &str) -> Option<Vec<String>> {
+    let is_short = sql.len() <= 2_000;
+    let parsed =
+        is_short.then(|| Parser::new(&GenericDialect).with_recursion_limit(20).try_with_sql(sql));
+    let ast::Statement::Query(query) = parsed?.ok()?.parse_statement().ok()? else { return None };
+    let SetExpr::Select(select) = &*query.body else { return None };
+    let name = |item: &SelectItem| match item {
+        SelectItem::ExprWithAlias { alias: name, .. }
+        | SelectItem::UnnamedExpr(Expr::Identifier(name)) => {
+            Some(name.value.clone()).filter(|name| *name == name.to_lowercase())
+        }
+        _ => None,
+    };
+    select.projection.iter().map(name).collect()
+}

@@ -1,0 +1,250 @@
+//! Finding the records that a database refuses, without writing a chunk record by record.
+//!
+//! A chunk is first written whole. If that fails for a record's sake, the transaction is rolled back,
+//! and the next one tries halves, and halves of those that fail, under a savepoint and in order.
+
+use std::{cell::Cell, collections::HashMap, ops::Range};
+
+use batch_core::{
+    Context, Error, Result,
+    connector::Outcome,
+    store::{Commit, Landed, Lease, Turn},
+};
+use batch_repository::{Backend, Connection, Database, database_error};
+use diesel::connection::SimpleConnection;
+
+use crate::sql::dialect::Hint;
+
+/// SQLite has no round trips to save, so there a failure wastes the work of a few records at most.
+const SQLITE_STRIDE: usize = 64;
+/// How often the same records are tried while other jobs keep changing their rows.
+const MOST_TRIES: usize = 10;
+/// How many rejects beyond the limit are looked for, to show what is wrong.
+const BEYOND_LIMIT: u64 = 100;
+
+/// Something that is done to records, by their numbers.
+pub(crate) trait Work {
+    fn connection(&mut self) -> &mut Connection;
+
+    /// After an [`Error::BadRecord`], what it did is undone. With no records, it must run the
+    /// statement that failed last, on no rows.
+    fn attempt(&mut self, records: Range<usize>) -> Result<()>;
+
+    /// Whether, on a second look, there is now something else to do with these records.
+    fn reconsider(&mut self, _records: Range<usize>, _error: &Error) -> Result<bool> {
+        Ok(false)
+    }
+
+    fn refuse(&mut self, record: usize, reason: String) -> Result<()>;
+
+    /// Whether what it refuses counts against the reject limit.
+    fn rejects(&self) -> bool {
+        true
+    }
+}
+
+/// Runs a sink's transactions.
+pub(crate) struct Committer {
+    pub(crate) database: Database,
+    pub(crate) cx: Context,
+    /// None in a rehearsal, whose transactions only read.
+    pub(crate) lease: Option<Lease>,
+    /// The last chunk had a refusal, so the next does not count on having none.
+    wary: Hint,
+    /// Triggers may use the step's own tables, so each record is looked up and written by itself.
+    pub(crate) one_by_one: Hint,
+}
+
+impl Committer {
+    pub(crate) fn new(database: &Database, cx: &Context, lease: Option<&Lease>) -> Self {
+        let (database, cx) = (database.clone(), cx.clone());
+        let (wary, one_by_one) = Default::default();
+        Self { database, cx, lease: lease.copied(), wary, one_by_one }
+    }
+
+    /// Commits `data` with its outcome. It is run again, in a new transaction, if its sieve asks.
+    pub(crate) fn commit(
+        &self,
+        turn: &mut dyn Turn,
+        mut data: impl FnMut(&mut Connection, &mut Sieve<'_>) -> Result<Outcome>,
+    ) -> Result<Landed> {
+        let patience = turn.spare_rejects().saturating_add(BEYOND_LIMIT);
+        let left = &Cell::new(patience);
+        let (mut sieve, turn) = (Sieve::new(self, left), &mut WholeChunks { turn, left });
+        loop {
+            (sieve.again, sieve.savepoint) = (false, Savepoint::Unset);
+            left.set(patience);
+            let work = |connection: &mut Connection| data(connection, &mut sieve);
+            let landed = match &self.lease {
+                Some(lease) => self.database.commit(&self.cx, lease, turn, work),
+                None => self.database.read(work).and_then(|outcome| rehearsed(turn, outcome)),
+            };
+            if landed.is_ok() || !sieve.again {
+                self.wary.set(sieve.has_failed);
+                return landed;
+            }
+        }
+    }
+}
+
+/// Makes sure that a chunk on which the sieve has given up does not commit.
+struct WholeChunks<'a> {
+    turn: &'a mut dyn Turn,
+    left: &'a Cell<u64>,
+}
+
+impl Turn for WholeChunks<'_> {
+    fn seal(&mut self, outcome: Outcome) -> Result<Commit> {
+        let commit = self.turn.seal(outcome)?;
+        if self.left.get() == 0 {
+            return Err(Error::failed("more records are bad than the limit allows"));
+        }
+        Ok(commit)
+    }
+
+    fn has_company(&self) -> bool {
+        self.turn.has_company()
+    }
+}
+
+/// Ends a rehearsal's transaction.
+pub(crate) fn rehearsed(turn: &mut dyn Turn, outcome: Outcome) -> Result<Landed> {
+    turn.seal(outcome).map(|_| Landed::InRepository)
+}
+
+/// What has been learnt about one chunk. It outlives the transactions that fail.
+pub(crate) struct Sieve<'a> {
+    committer: &'a Committer,
+    /// How many more records it may reject before it gives up.
+    left: &'a Cell<u64>,
+    /// The most records to try at once; none as long as no failure is expected.
+    stride: Option<usize>,
+    /// The records whose trigger rolls the whole transaction back, with the reasons.
+    fatal: HashMap<usize, String>,
+    savepoint: Savepoint,
+    has_failed: bool,
+    /// Whether a write of no rows has been seen to succeed.
+    is_probed: bool,
+    again: bool,
+}
+
+#[derive(Clone, Copy)]
+enum Savepoint {
+    Unset,
+    Unused,
+    Used,
+}
+
+impl<'a> Sieve<'a> {
+    fn new(committer: &'a Committer, left: &'a Cell<u64>) -> Self {
+        let mut sieve = Self {
+            committer,
+            left,
+            stride: None,
+            fatal: HashMap::new(),
+            savepoint: Savepoint::Unset,
+            has_failed: false,
+            is_probed: false,
+            again: false,
+        };
+        sieve.stride = committer.wary.get().then(|| sieve.widest_stride());
+        sieve
+    }
+
+    /// Whether so many records are bad that the chunk cannot commit, and the rest are left undone.
+    pub(crate) fn has_given_up(&self) -> bool {
+        self.left.get() == 0
+    }
+
+    fn refuse(&self, work: &mut dyn Work, record: usize, reason: String) -> Result<()> {
+        self.left.set(self.left.get() - u64::from(work.rejects()));
+        work.refuse(record, reason)
+    }
+
+    fn is_sqlite(&self) -> bool {
+        self.committer.database.backend() == Backend::Sqlite
+    }
+
+    fn widest_stride(&self) -> usize {
+        if self.is_sqlite() { SQLITE_STRIDE } else { usize::MAX }
+    }
+
+    /// Does the work for each of the records, or has it refuse that record.
+    pub(crate) fn sift(&mut self, work: &mut dyn Work, records: Range<usize>) -> Result<()> {
+        let Some(stride) = self.stride else {
+            let done = checked(work, records);
+            if matches!(done, Err(Error::BadRecord(_))) {
+                (self.stride, self.again) = (Some(self.widest_stride()), true);
+            }
+            return done;
+        };
+        let mut starts = records.clone().step_by(stride);
+        starts.try_for_each(|start| {
+            self.halve(work, start..records.end.min(start.saturating_add(stride)))
+        })
+    }
+
+    fn halve(&mut self, work: &mut dyn Work, records: Range<usize>) -> Result<()> {
+        if self.has_given_up() {
+            return Ok(());
+        }
+        let (first, is_one) = (records.start, records.len() == 1);
+        if let Some(reason) = self.fatal.get(&first).filter(|_| is_one) {
+            return self.refuse(work, first, reason.clone());
+        }
+        for _ in 0..MOST_TRIES {
+            let Some(error) = self.guarded(work, records.clone())? else { return Ok(()) };
+            self.committer.cx.stop.check()?;
+            if work.reconsider(records.clone(), &error)? {
+                continue;
+            }
+            if !std::mem::replace(&mut self.is_probed, true)
+                && let Some(error) = self.guarded(work, first..first)?
+            {
+                return Err(Error::failed(format!("even a write of no rows is refused: {error}")));
+            }
+            if is_one {
+                return self.refuse(work, first, error.to_string());
+            }
+            let middle = first + records.len() / 2;
+            return self
+                .halve(work, first..middle)
+                .and_then(|()| self.halve(work, middle..records.end));
+        }
+        Err(Error::transient("another job keeps changing the rows that this one is to write"))
+    }
+
+    /// Makes one attempt. If it is refused, undoes it and gives the error.
+    fn guarded(&mut self, work: &mut dyn Work, records: Range<usize>) -> Result<Option<Error>> {
+        let run =
+            |work: &mut dyn Work, sql| work.connection().batch_execute(sql).map_err(database_error);
+        match std::mem::replace(&mut self.savepoint, Savepoint::Used) {
+            Savepoint::Unset => run(work, "SAVEPOINT sieve")?,
+            Savepoint::Used => run(work, "RELEASE sieve; SAVEPOINT sieve")?,
+            Savepoint::Unused => {}
+        }
+        let error = match checked(work, records.clone()) {
+            Err(error @ Error::BadRecord(_)) => error,
+            other => return other.map(|()| None),
+        };
+        self.has_failed = true;
+        match run(work, "ROLLBACK TO sieve") {
+            Ok(()) => self.savepoint = Savepoint::Unused,
+            // RAISE(ROLLBACK) has taken the transaction, and with it the savepoint.
+            Err(_) if self.is_sqlite() && !records.is_empty() => {
+                if records.len() == 1 {
+                    self.fatal.insert(records.start, error.to_string());
+                }
+                (self.stride, self.again) = (Some(1), true);
+                return Err(error);
+            }
+            Err(failure) => return Err(failure),
+        }
+        Ok(Some(error))
+    }
+}
+
+fn checked(work: &mut dyn Work, records: Range<usize>) -> Result<()> {
+    work.attempt(records)?;
+    work.connection().check_deferred()
+}

@@ -1,0 +1,334 @@
+//! What each row of a batch is to do to its table.
+
+use std::{cmp::Ordering, collections::HashMap, ops::Range};
+
+use batch_core::{
+    Error, InstanceId, Result,
+    connector::{Origin, Outcome},
+    ledger::Fate,
+    schema::ColumnType,
+};
+
+use super::{
+    batch::Batch,
+    old_value::OldValue,
+    transaction::{place, reject},
+};
+use crate::{
+    Cell,
+    record::Grid,
+    sql::{
+        catalog::{Filling, Handling, as_kind, is_same, order},
+        dialect::{FOUND_VALUES, Plan, Probe, Rows, Store, integer},
+        later::{Hold, Later},
+        options::OnConflict,
+    },
+    value::quoted,
+};
+
+#[derive(Clone, PartialEq)]
+pub(crate) enum Action {
+    Insert,
+    Update(Box<Update>),
+    Unchanged,
+    Kept,
+    Rejected,
+}
+
+#[derive(Clone, PartialEq)]
+pub(crate) struct Update {
+    /// That of the stored row when it was read.
+    pub(crate) version: u32,
+    /// The columns that differ, with their stored values.
+    pub(crate) old: Vec<(usize, OldValue)>,
+    /// The columns that are to keep these stored values, and not get the record's. A later instance
+    /// has delivered them, or the record has the same value in another type or spelling.
+    pub(crate) kept: Vec<(usize, Cell<'static>)>,
+}
+
+/// A column's position in the plan, with its old and its new value.
+pub(crate) type ChangedValue = (usize, OldValue, Option<String>);
+
+impl Action {
+    pub(crate) fn writes(&self) -> bool {
+        matches!(self, Self::Insert | Self::Update(_))
+    }
+
+    /// Whether it writes all of the record's values.
+    pub(crate) fn writes_whole_record(&self) -> bool {
+        match self {
+            Self::Update(update) => update.kept.is_empty(),
+            other => other.writes(),
+        }
+    }
+}
+
+/// What later instances keep the rows of a batch from doing.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Yielding<'a> {
+    pub(crate) later: Option<&'a Later>,
+    /// One for each row, or none at all.
+    pub(crate) holds: &'a [Option<Hold>],
+}
+
+/// A batch within one transaction.
+pub(crate) struct Part<'a, 'p> {
+    pub(crate) batch: &'a mut Batch<'p>,
+    /// One for each row.
+    pub(crate) actions: Vec<Action>,
+    /// The rows before this one have been screened.
+    pub(crate) screened: usize,
+    /// What each update changed according to the table itself, if triggers may have had a say.
+    pub(crate) stored_changes: HashMap<usize, Vec<ChangedValue>>,
+    yielding: Yielding<'a>,
+    /// A later instance for whose sake a value or a record was not written.
+    pub(crate) yielded_to: Option<InstanceId>,
+}
+
+impl<'a, 'p> Part<'a, 'p> {
+    pub(crate) fn new(batch: &'a mut Batch<'p>, yielding: Yielding<'a>) -> Self {
+        let actions = vec![Action::Insert; batch.records.len()];
+        Self {
+            actions,
+            batch,
+            screened: 0,
+            stored_changes: HashMap::new(),
+            yielding,
+            yielded_to: None,
+        }
+    }
+
+    /// Whether its rows must be looked up before they are written.
+    pub(crate) fn needs_lookup(&self) -> bool {
+        !self.batch.plan.untouched.get() || !self.yielding.holds.is_empty()
+    }
+
+    /// The values that these updates write, one row for each, unless they are just those of the batch.
+    pub(crate) fn merged_rows(&self, updates: &[usize]) -> Option<Grid> {
+        if updates.iter().all(|row| self.actions[*row].writes_whole_record()) {
+            return None;
+        }
+        let mut merged = Grid::new(self.batch.plan.columns.len(), updates.len());
+        for &row in updates {
+            let number = merged.push_row();
+            (0..merged.width()).for_each(|at| merged.set(number, at, &self.written(row, at)));
+        }
+        Some(merged)
+    }
+
+    /// What a row's action writes to a column.
+    fn written(&self, row: usize, at: usize) -> Cell<'_> {
+        let kept = match &self.actions[row] {
+            Action::Update(update) => update.kept.iter().find(|(kept, _)| *kept == at),
+            _ => None,
+        };
+        kept.map_or_else(|| self.batch.grid.cell(row, at), |(_, cell)| cell.borrowed())
+    }
+
+    pub(crate) fn record(&self, row: usize) -> usize {
+        self.batch.records[row] as usize
+    }
+
+    /// Those of the rows whose records are not rejected.
+    pub(crate) fn live(&self, rows: Range<usize>, outcome: &Outcome) -> Vec<usize> {
+        rows.filter(|row| outcome.fates[self.record(*row)] != Fate::Rejected).collect()
+    }
+
+    /// Looks up the rows of these records, and decides anew. Says whether that changed anything.
+    pub(crate) fn classify(
+        &mut self,
+        store: &mut dyn Store,
+        records: &Range<usize>,
+        origin: &dyn Origin,
+        outcome: &mut Outcome,
+    ) -> Result<bool> {
+        let (plan, grid) = (self.batch.plan, &self.batch.grid);
+        let numbers = self.live(self.batch.rows_of(records), outcome);
+        if plan.key == 0 || numbers.is_empty() || !plan.key_columns()[0].exists {
+            return Ok(false);
+        }
+        let rows = Rows { grid, numbers: &numbers };
+        let dense = Dense::of(plan, rows);
+        let probe = dense.as_ref().map_or(Probe::Keys(rows), |it| Probe::Range(it.least..=it.most));
+        let found = store.lookup(plan, probe)?;
+        let mut stored_at = vec![None; numbers[numbers.len() - 1] + 1 - numbers[0]];
+        for at in 0..found.len() {
+            let row = match (&dense, found.cell(at, 0)) {
+                (Some(dense), Cell::Integer(key)) => dense.rows[key.abs_diff(dense.least) as usize],
+                (None, Cell::Integer(row)) => Some(row as u32),
+                _ => None,
+            };
+            row.inspect(|row| stored_at[*row as usize - numbers[0]] = Some(at as u32));
+        }
+        let mut changed = false;
+        for &row in &numbers {
+            let stored =
+                stored_at[row - numbers[0]].map(|at| Stored { found: &found, at: at as usize });
+            let hold = self.yielding.holds.get(row).and_then(Option::as_ref);
+            let judged = match (stored, hold) {
+                (None, None) => Ok((Action::Insert, None)),
+                (None, Some(hold)) => Ok((Action::Kept, Some(hold.by))),
+                (Some(stored), _) => stored.judge(plan, grid, row, self.yielding.later, hold),
+            };
+            let action = match judged {
+                Ok((action, yielded_to)) => {
+                    self.yielded_to = self.yielded_to.or(yielded_to);
+                    action
+                }
+                Err(Error::BadRecord(reason)) => {
+                    reject(outcome, origin, self.record(row), reason.to_string());
+                    Action::Rejected
+                }
+                Err(error) => return Err(error.at(place(origin, self.record(row)))),
+            };
+            changed |= self.actions[row] != action;
+            self.actions[row] = action;
+        }
+        Ok(changed)
+    }
+
+    /// Reads those of `rows` that were just updated, to learn what the triggers have stored.
+    pub(crate) fn read_back(&mut self, store: &mut dyn Store, mut rows: Vec<usize>) -> Result<()> {
+        let (plan, grid) = (self.batch.plan, &self.batch.grid);
+        rows.retain(|row| matches!(self.actions[*row], Action::Update(_)));
+        if rows.is_empty() {
+            return Ok(());
+        }
+        let found = store.lookup(plan, Probe::Keys(Rows { grid, numbers: &rows }))?;
+        let found_at: HashMap<_, _> =
+            (0..found.len()).map(|at| (integer(&found, at, 0) as usize, at)).collect();
+        for row in rows {
+            let Action::Update(update) = &self.actions[row] else { continue };
+            let change = |at: usize| {
+                let (column, given) = (&plan.columns[at], self.written(row, at));
+                // If a trigger has deleted the row, its key has no values any more.
+                let stored = found_at
+                    .get(&row)
+                    .map_or(Cell::Null, |it| found.cell(*it, FOUND_VALUES + at - plan.key));
+                let new = match is_same(column, &stored, &given) {
+                    true => given.to_text(),
+                    false => as_kind(column.kind, &stored).to_text(),
+                };
+                let differed = update.old.iter().find(|(differing, _)| *differing == at);
+                let old =
+                    differed.map_or_else(|| OldValue::of(column, &given), |(_, old)| old.clone());
+                (old.text != new).then_some((at, old, new))
+            };
+            let changes = (plan.key..plan.columns.len()).filter_map(change).collect();
+            self.stored_changes.insert(row, changes);
+        }
+        Ok(())
+    }
+}
+
+/// Integer keys so close together that reading their whole range is cheapest.
+struct Dense {
+    least: i64,
+    most: i64,
+    /// The row that has each key of the range.
+    rows: Vec<Option<u32>>,
+}
+
+impl Dense {
+    fn of(plan: &Plan, Rows { grid, numbers }: Rows<'_>) -> Option<Self> {
+        if plan.key != 1 || !matches!(plan.columns[0].kind, ColumnType::Integer { .. }) {
+            return None;
+        }
+        let keys = || numbers.iter().map(|row| integer(grid, *row, 0));
+        let (least, most) = (keys().min()?, keys().max()?);
+        let span =
+            usize::try_from(most.abs_diff(least)).ok().filter(|it| *it < 2 * numbers.len())?;
+        let mut rows = vec![None; span + 1];
+        for (key, row) in keys().zip(numbers) {
+            rows[key.abs_diff(least) as usize] = Some(*row as u32);
+        }
+        Some(Self { least, most, rows })
+    }
+}
+
+/// A row that a lookup found.
+#[derive(Clone, Copy)]
+struct Stored<'a> {
+    found: &'a Grid,
+    at: usize,
+}
+
+impl Stored<'_> {
+    /// Gives the action, and the later instance that has kept it from writing more.
+    #[inline]
+    fn judge(
+        self,
+        plan: &Plan,
+        grid: &Grid,
+        row: usize,
+        mut later: Option<&Later>,
+        mut hold: Option<&Hold>,
+    ) -> Result<(Action, Option<InstanceId>)> {
+        let stored = |at: usize| self.found.cell(self.at, FOUND_VALUES + at - plan.key);
+        let differs = |at: &usize| !is_same(&plan.columns[*at], &stored(*at), &grid.cell(row, *at));
+        let mut differing: Vec<_> = (plan.key..plan.columns.len()).filter(differs).collect();
+        let Some(&first) = differing.first() else { return Ok((Action::Unchanged, None)) };
+        let old = |at: usize| as_kind(plan.columns[at].kind, &stored(at)).to_text();
+        let difference = |at: usize| {
+            let spelt = |text: Option<String>| text.map_or("NULL".to_owned(), |text| quoted(&text));
+            let (old, new) = (spelt(old(at)), spelt(grid.cell(row, at).to_text()));
+            format!("column {}: {new} differs from the stored {old}", plan.columns[at].name)
+        };
+        if let Some(at) = plan.newer.filter(|at| differing.contains(at)) {
+            match order(&stored(at), &grid.cell(row, at)) {
+                Some(Ordering::Less) => return Ok((Action::Kept, None)),
+                Some(Ordering::Greater) => (later, hold) = (None, None),
+                Some(Ordering::Equal) => {}
+                None => {
+                    let reason = format!("{}, and which is newer cannot be told", difference(at));
+                    return Err(Error::bad_record(reason));
+                }
+            }
+        }
+        let mut held = Vec::new();
+        if let Some(hold) = hold.filter(|_| plan.on_conflict == OnConflict::Update) {
+            (held, differing) = differing.into_iter().partition(|at| hold.columns.contains(at));
+        }
+        let yielded_to = hold.filter(|_| !held.is_empty()).map(|hold| hold.by);
+        let fixed = differing.iter().find(|at| plan.columns[**at].filling == Filling::Identity);
+        match (plan.on_conflict, fixed) {
+            (OnConflict::Update, None) if differing.is_empty() => Ok((Action::Kept, yielded_to)),
+            (OnConflict::Update, None) => {
+                later.map_or(Ok(()), Later::check_known)?;
+                // An update sets all columns, and must not turn an equal '7' into 7, or 1.5 into 1.50.
+                let is_respelt = |at: &usize| {
+                    matches!(
+                        plan.columns[*at].handling,
+                        Handling::Untyped | Handling::Spelt | Handling::Numeric
+                    ) && stored(*at) != grid.cell(row, *at)
+                        && !differing.contains(at)
+                };
+                held.extend((plan.key..plan.columns.len()).filter(is_respelt));
+                let kept = held.into_iter().map(|at| (at, stored(at).to_owned())).collect();
+                let old = differing
+                    .into_iter()
+                    .map(|at| (at, OldValue::of(&plan.columns[at], &stored(at))));
+                let version = integer(self.found, self.at, 1) as u32;
+                Ok((
+                    Action::Update(Box::new(Update { version, old: old.collect(), kept })),
+                    yielded_to,
+                ))
+            }
+            (OnConflict::Update, Some(at)) => {
+                Err(Error::bad_record(format!("{}, which is generated always", difference(*at))))
+            }
+            (OnConflict::Keep, _) => Ok((Action::Kept, None)),
+            (OnConflict::Reject, _) => {
+                let differences: Vec<_> = differing.into_iter().map(difference).collect();
+                Err(Error::bad_record(differences.join("; ")))
+            }
+            (OnConflict::Fail, _) => {
+                let (key, table) = (plan.key_texts(grid, row).join(", "), &plan.table.name);
+                Err(Error::failed(format!(
+                    "{table} has the key ({key}) already: {}",
+                    difference(first)
+                )))
+            }
+        }
+    }
+}

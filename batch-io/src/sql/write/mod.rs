@@ -1,0 +1,24 @@
+//! Writing chunks to a table.
+//!
+//! A chunk is *staged* into a grid of fitted values, away from the writing thread. Its transaction
+//! then *classifies* each row against the stored one, *applies* that in a few statements, *bisects*
+//! the chunk if the database refuses a row, and records the outcome.
+
+mod apply;
+mod batch;
+mod bisect;
+mod classify;
+mod later_tracker;
+mod old_value;
+mod open;
+mod respell;
+mod stage;
+mod transaction;
+
+pub(crate) use self::{
+    batch::Batch,
+    bisect::{Committer, Work, rehearsed},
+    old_value::OldValue,
+    open::{OpenTable, Staging, is_dynamic},
+    transaction::StagedRows,
+};

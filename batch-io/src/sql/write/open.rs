@@ -1,0 +1,281 @@
+//! A table that a step is writing to.
+
+use std::sync::{Arc, Mutex, OnceLock, PoisonError};
+
+use batch_core::{
+    Context, Error, Result,
+    connector::{Chunk, Notice, Opening, Origin, Outcome, Sink, Staged},
+    schema::Field,
+    store::{Landed, Lease, Progress, Turn},
+};
+use batch_repository::Backend;
+
+use super::{
+    batch::Batch,
+    bisect::Committer,
+    later_tracker::LaterWatch,
+    stage::{RowKeys, Stager},
+    transaction::{StagedRows, place, reject},
+};
+use crate::{
+    Encode, FieldType, Row, key, names,
+    record::NewColumns,
+    sql::{
+        catalog::Table,
+        delete::{self, Deletion},
+        dialect::Plan,
+        later::Later,
+        prepare::Survey,
+        target::{TableTarget, check_stored_keys},
+    },
+};
+
+pub(crate) struct OpenTable<'a> {
+    pub(crate) committer: Committer,
+    pub(crate) survey: Survey<'a>,
+    pub(crate) opening: Opening<'a>,
+    /// The fields of the source's records, after processors that say what they make.
+    fields: Vec<Field>,
+    /// The types that the user has declared for the fields of a Rust type.
+    column_types: &'a [(String, FieldType)],
+    /// Whether each record must have the key that the pin saw, so that none repeats.
+    is_key_pinned: bool,
+    /// Whether it is one of several, and not the first.
+    is_secondary: bool,
+    pub(crate) watch: LaterWatch,
+    /// A user's type tells its fields only with its first record.
+    plan: OnceLock<Plan>,
+    planning: Mutex<()>,
+    deletion: Mutex<Option<Deletion>>,
+}
+
+/// The table as this process first saw it. What other partitions have added since has other keys.
+struct WasEmpty(bool);
+
+/// A partition in this process has checked the table's stored keys.
+struct KeysChecked;
+
+/// Whether records of this type have just the fields that the source and processors say.
+pub(crate) fn is_dynamic<T>() -> bool {
+    typeid::of::<T>() == typeid::of::<Row>()
+}
+
+impl<'a> OpenTable<'a> {
+    /// Without a lease, it only rehearses.
+    pub(crate) fn new(
+        target: &'a TableTarget,
+        cx: &Context,
+        lease: Option<&Lease>,
+        opening: &Opening<'a>,
+        fields: &[Field],
+    ) -> Result<Self> {
+        // A pin that this process has made was reviewed a moment ago.
+        let is_reviewed = opening.findings.is_some();
+        let survey =
+            if is_reviewed { Survey::recent(target, cx) } else { Survey::take(target, cx) }?;
+        let survey = survey.pinned_by(opening.manifest)?;
+        target.last_look.forget();
+        survey.check_table()?;
+        match opening.progress.range {
+            _ if is_reviewed => {}
+            Some(_) => {
+                drop(opening.kept.or_make(|| check_stored_keys(&survey).map(|()| KeysChecked))?)
+            }
+            None => check_stored_keys(&survey)?,
+        }
+        survey.table.iter().try_for_each(|table| target.announced.check(cx, table))?;
+        Ok(Self {
+            committer: Committer::new(&target.database, cx, lease),
+            watch: LaterWatch::new(&survey, opening)?,
+            survey,
+            opening: *opening,
+            fields: fields.to_vec(),
+            column_types: &target.column_types,
+            is_key_pinned: !opening.manifest.key.is_empty()
+                && !key::is_sources_own(opening.manifest),
+            is_secondary: false,
+            plan: OnceLock::new(),
+            planning: Mutex::default(),
+            deletion: Mutex::default(),
+        })
+    }
+
+    pub(crate) fn secondary(self) -> Self {
+        Self { is_secondary: true, is_key_pinned: false, watch: self.watch.unshared(), ..self }
+    }
+
+    /// Gets ready for records of type `T`, as far as that can be done without one.
+    pub(crate) fn prepare<T>(self) -> Result<Self> {
+        if is_dynamic::<T>() && !self.column_types.is_empty() {
+            return Err(Error::invalid(
+                "column_type() is for the fields of a Rust type, not of a Row",
+            )
+            .with_hint("declare the types in the source's `types` option"));
+        }
+        if is_dynamic::<T>() && !self.fields.is_empty() {
+            self.plan(|| Ok(self.fields.clone()))?;
+        }
+        Ok(self)
+    }
+
+    /// Something to stage about so many rows with.
+    pub(crate) fn stager(&self, rows: usize) -> Staging<'_> {
+        Staging { open: self, rows, stager: None }
+    }
+
+    /// The table as it would be, if this is a dry run that would widen it.
+    pub(crate) fn planned_widening(&self) -> Option<Table> {
+        self.plan.get().map(|plan| &plan.table).filter(|table| !table.widenings.is_empty()).cloned()
+    }
+
+    /// A column's name among a step's changes.
+    pub(crate) fn in_ledger(&self, column: &str) -> String {
+        if self.is_secondary { format!("{}.{column}", self.survey.name) } else { column.to_owned() }
+    }
+
+    /// What later instances have delivered, if this one must yield to them.
+    pub(crate) fn later(&self, plan: &Plan) -> Result<Option<Arc<Later>>> {
+        self.watch.later(&self.committer, plan)
+    }
+
+    fn plan(&self, fields: impl FnOnce() -> Result<Vec<Field>>) -> Result<&Plan> {
+        let _alone = self.planning.lock().unwrap_or_else(PoisonError::into_inner);
+        if let Some(plan) = self.plan.get() {
+            return Ok(plan);
+        }
+        let fields = fields()?;
+        let design = self.survey.design(&fields)?;
+        let mut plan = self.survey.plan(design.table.clone(), &fields)?;
+        match &self.committer.lease {
+            Some(_) if !design.has_changes() => {}
+            Some(lease) => plan = self.alter(lease, &fields)?,
+            None => {
+                design.intentions().for_each(|note| self.committer.cx.notify(Notice::Note(&note)))
+            }
+        }
+        let first_look = || {
+            let notes = self.survey.dialect().notes(&plan);
+            notes.iter().for_each(|note| self.committer.cx.notify(Notice::Note(note)));
+            Ok(WasEmpty(!self.survey.has_rows))
+        };
+        let is_empty = match self.opening.progress.range {
+            Some(_) => self.opening.kept.or_make(first_look)?.0,
+            None => first_look()?.0,
+        };
+        plan.untouched.set(is_empty && self.is_key_pinned && !plan.table.traits.triggers);
+        plan.screening.set(self.committer.lease.is_none());
+        Ok(self.plan.get_or_init(|| plan))
+    }
+
+    /// Another job may have got there first, so the table is looked at again under the lock.
+    fn alter(&self, lease: &Lease, fields: &[Field]) -> Result<Plan> {
+        let (survey, notes) = self.committer.database.alter(Some(lease), |connection| {
+            let design = self.survey.again(connection)?.design(fields)?;
+            design.carry_out(connection).map_err(|error| {
+                match error {
+                    Error::BadRecord(problem) => Error::Failed(problem),
+                    other => other,
+                }
+                .at(format_args!("cannot set up {}", self.survey.name))
+            })?;
+            Ok((self.survey.again(connection)?, design.notes))
+        })?;
+        notes.iter().for_each(|note| self.committer.cx.notify(Notice::Note(note)));
+        survey.check_table()?;
+        self.survey.plan(survey.design(fields)?.table, fields)
+    }
+
+    /// A typed record's fields. Their kinds matter only for columns that are to be created.
+    fn fields_of(&self, record: &impl Encode) -> Result<Vec<Field>> {
+        let Some(own) = record.names()? else { return Ok(self.fields.clone()) };
+        let pinned_key = if self.is_key_pinned { &self.opening.manifest.key[..] } else { &[] };
+        let columns = NewColumns { declared: self.column_types, source: &self.fields, pinned_key };
+        columns.fields(record, own, |fields| {
+            let Some(table) = &self.survey.table else { return Ok(vec![true; fields.len()]) };
+            let stored: Vec<_> = table.columns.iter().map(|column| column.name.as_str()).collect();
+            let pairs = names::pair(fields, &stored)?.into_iter();
+            Ok(pairs.map(|column| column.is_none() && self.survey.options.add_columns).collect())
+        })
+    }
+}
+
+impl<T: Encode> Sink<T> for OpenTable<'_> {
+    fn lanes(&self) -> usize {
+        let Survey { database, table, key, .. } = &self.survey;
+        let is_orderless = table.as_ref().is_none_or(|table| table.is_orderless(key));
+        let is_real = database.backend() == Backend::Postgres && self.committer.lease.is_some();
+        if is_real && self.is_key_pinned && !key.is_empty() && is_orderless { 3 } else { 1 }
+    }
+
+    fn stage<'s>(&'s self, chunk: Chunk<T>) -> Result<Box<dyn Staged + 's>>
+    where
+        T: 's,
+    {
+        let Chunk { items, origin, mut outcome } = chunk;
+        let mut stager = self.stager(items.len());
+        for (index, record) in &items {
+            stager.push(*index, record, &*origin, &mut outcome)?;
+        }
+        let batches = Vec::from_iter(stager.finish(&*origin, &mut outcome)?);
+        Ok(Box::new(StagedRows { first: self, batches, origin, outcome }))
+    }
+
+    fn finish(&self, progress: &Progress, turn: &mut dyn Turn) -> Result<Landed> {
+        let mut deletion = self.deletion.lock().unwrap_or_else(PoisonError::into_inner);
+        delete::step(self, &mut deletion, progress, turn)
+    }
+}
+
+/// A [`Stager`] that is made for the first record that can tell its fields.
+pub(crate) struct Staging<'s> {
+    open: &'s OpenTable<'s>,
+    rows: usize,
+    stager: Option<Stager<'s>>,
+}
+
+impl<'s> Staging<'s> {
+    #[inline]
+    pub(crate) fn push(
+        &mut self,
+        index: u32,
+        row: &impl Encode,
+        origin: &dyn Origin,
+        outcome: &mut Outcome,
+    ) -> Result<()> {
+        let pushed = match &mut self.stager {
+            Some(stager) => stager.push(index, row),
+            none => {
+                let plan = match self.open.plan(|| self.open.fields_of(row)) {
+                    Err(error) if !matches!(error, Error::BadRecord(_)) => return Err(error),
+                    plan => plan,
+                };
+                plan.and_then(|plan| {
+                    none.insert(Stager::new(plan, row, self.rows)).push(index, row)
+                })
+            }
+        };
+        pushed.or_else(|error| match error {
+            Error::BadRecord(reason) => {
+                reject(outcome, origin, index as usize, reason.to_string());
+                Ok(())
+            }
+            error => Err(error.at(place(origin, index as usize))),
+        })
+    }
+
+    /// The table with its batch, unless there was no record.
+    pub(crate) fn finish(
+        self,
+        origin: &dyn Origin,
+        outcome: &mut Outcome,
+    ) -> Result<Option<(&'s OpenTable<'s>, Batch<'s>)>> {
+        let Some(stager) = self.stager else { return Ok(None) };
+        let row_keys = match self.open {
+            open if open.is_key_pinned => RowKeys::Pinned,
+            open if open.is_secondary => RowKeys::Unrecorded,
+            open => RowKeys::Computed(&open.committer.cx.parameters),
+        };
+        let batch = stager.finish(row_keys, origin, outcome)?;
+        Ok(Some((self.open, batch)))
+    }
+}

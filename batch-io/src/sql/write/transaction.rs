@@ -1,0 +1,379 @@
+//! One chunk's transaction: classify its rows, write them, and record what that did.
+
+use std::{ops::Range, sync::Arc};
+
+use batch_core::{
+    Error, Result,
+    connector::{Origin, Outcome, Preview, Staged},
+    ledger::Fate,
+    store::{Landed, Turn},
+};
+use batch_repository::Connection;
+
+use super::{
+    apply::Statement,
+    batch::Batch,
+    bisect::{Sieve, Work, rehearsed},
+    classify::{Action, ChangedValue, Part, Yielding},
+    open::OpenTable,
+    respell::Respelling,
+};
+use crate::sql::{
+    dialect::{self, Hint, Plan, Store},
+    later::{Hold, Later, WRITTEN_COLUMNS},
+    prepare::altered,
+};
+
+/// A chunk's rows for one table or several, ready to write.
+pub(crate) struct StagedRows<'s> {
+    /// The first table, whose committer serves them all.
+    pub(crate) first: &'s OpenTable<'s>,
+    pub(crate) batches: Vec<(&'s OpenTable<'s>, Batch<'s>)>,
+    pub(crate) origin: Arc<dyn Origin>,
+    pub(crate) outcome: Outcome,
+}
+
+impl Staged for StagedRows<'_> {
+    fn write(&mut self, turn: &mut dyn Turn) -> Result<Landed> {
+        let committer = &self.first.committer;
+        let is_rehearsal = committer.lease.is_none();
+        if is_rehearsal && !committer.database.exists() {
+            return rehearsed(turn, self.outcome.clone());
+        }
+        let was_one_by_one = committer.one_by_one.get();
+        let mut landed = self.commit(turn);
+        if landed.is_err() && committer.one_by_one.get() != was_one_by_one {
+            landed = self.commit(turn);
+        }
+        landed.map_err(|error| match error {
+            Error::Failed(_) if !is_rehearsal => self.altered_since().unwrap_or(error),
+            _ => error,
+        })
+    }
+
+    fn preview(&self, records: usize) -> Preview {
+        let Some((_, Batch { plan, grid, .. })) = self.batches.first() else {
+            return Preview::default();
+        };
+        let shown: Vec<_> =
+            plan.table.columns.iter().filter_map(|it| plan.position(&it.name)).collect();
+        let row = |row| shown.iter().map(|at| grid.cell(row, *at).to_text()).collect();
+        Preview {
+            columns: shown.iter().map(|at| plan.columns[*at].name.clone()).collect(),
+            rows: (0..grid.len().min(records)).map(row).collect(),
+        }
+    }
+}
+
+fn alteration(store: &mut dyn Store, plan: &Plan) -> Result<Option<Error>> {
+    Ok(store.altered_column(plan)?.map(|column| altered(&column.name, &plan.table.name)))
+}
+
+impl StagedRows<'_> {
+    fn commit(&mut self, turn: &mut dyn Turn) -> Result<Landed> {
+        let (committer, segments) = (&self.first.committer, self.segments());
+        let is_rehearsal = committer.lease.is_none();
+        let later = self.batches.iter().map(|(table, batch)| table.later(batch.plan));
+        let later = later.collect::<Result<Vec<_>>>()?;
+        let holds = self.holds(&later)?;
+        committer.commit(turn, |connection, sieve| {
+            let yielding = later
+                .iter()
+                .zip(&holds)
+                .map(|(later, holds)| Yielding { later: later.as_deref(), holds });
+            let (tables, parts): (Vec<_>, _) = (self.batches.iter_mut().zip(yielding))
+                .map(|((table, batch), yielding)| (*table, Part::new(batch, yielding)))
+                .unzip();
+            let mut load = Load {
+                store: dialect::of(connection).store(connection),
+                parts,
+                origin: &*self.origin,
+                outcome: self.outcome.clone(),
+                is_rehearsal,
+                one_by_one: &committer.one_by_one,
+                last: (0, Statement::Insert),
+            };
+            segments.iter().try_for_each(|records| load.run(sieve, records))?;
+            for part in load.parts.iter().filter(|_| !is_rehearsal) {
+                alteration(&mut *load.store, part.batch.plan)?.map_or(Ok(()), Err)?;
+            }
+            if !is_rehearsal && !sieve.has_given_up() {
+                load.advance_sequences()?;
+            }
+            for (table, later) in tables.iter().zip(&later) {
+                if let Some(later) = later {
+                    table.watch.confirm(committer, later, load.store.connection())?;
+                }
+            }
+            let mut outcome = load.record(&tables)?;
+            if let Some((_, Batch { plan, .. })) =
+                self.batches.first().filter(|it| it.1.plan.key > 0)
+            {
+                let columns: Vec<_> = plan.columns.iter().map(|column| &column.name).collect();
+                outcome.checkpoint.put(WRITTEN_COLUMNS, columns)?;
+            }
+            Ok(outcome)
+        })
+    }
+
+    /// For each batch, what later instances keep its rows from doing. The ledger knows a record only
+    /// by its first table's key, so its rows in other tables are held with that one.
+    fn holds(&self, later: &[Option<Arc<Later>>]) -> Result<Vec<Vec<Option<Hold>>>> {
+        let own = self.batches.iter().zip(later).map(|((_, batch), later)| {
+            later.as_ref().map_or(Ok(Vec::new()), |later| later.holds(batch))
+        });
+        let mut holds = own.collect::<Result<Vec<_>>>()?;
+        if let Some((of_first, others)) = holds.split_first_mut()
+            && !of_first.is_empty()
+            && self.batches[0].1.plan.newer.is_none()
+        {
+            for (holds, (_, batch)) in others.iter_mut().zip(&self.batches[1..]) {
+                holds.resize(batch.records.len(), None);
+                for (hold, record) in holds.iter_mut().zip(&batch.records) {
+                    let first = self.batches[0].1.records.binary_search(record).ok();
+                    if let Some(Hold { by, .. }) = first.and_then(|row| of_first[row].as_ref()) {
+                        *hold = Some(Hold {
+                            by: *by,
+                            columns: (0..batch.plan.columns.len()).collect(),
+                        });
+                    }
+                }
+            }
+        }
+        Ok(holds)
+    }
+
+    /// An altered column can fail a transaction in many ways before its types are checked.
+    fn altered_since(&self) -> Option<Error> {
+        let found = self.first.committer.database.read(|connection| {
+            let mut store = dialect::of(connection).store(connection);
+            let mut plans = self.batches.iter().map(|(_, batch)| batch.plan);
+            plans.find_map(|plan| alteration(&mut *store, plan).transpose()).transpose()
+        });
+        found.ok().flatten()
+    }
+
+    /// Ranges of records in which no key repeats. A repeat must find what came before it written.
+    fn segments(&self) -> Vec<Range<usize>> {
+        let mut repeats: Vec<_> = self.batches.iter().flat_map(|(_, it)| &it.repeats).collect();
+        repeats.sort_unstable();
+        let (mut segments, mut start) = (Vec::new(), 0);
+        for &(record, earlier) in repeats {
+            if earlier as usize >= start {
+                segments.push(start..record as usize);
+                start = record as usize;
+            }
+        }
+        segments.push(start..self.outcome.fates.len());
+        segments
+    }
+}
+
+struct Load<'a, 'p> {
+    store: Box<dyn Store + 'a>,
+    parts: Vec<Part<'a, 'p>>,
+    origin: &'a dyn Origin,
+    outcome: Outcome,
+    is_rehearsal: bool,
+    one_by_one: &'a Hint,
+    /// The part and the statement that were begun last.
+    last: (usize, Statement),
+}
+
+impl Load<'_, '_> {
+    fn run(&mut self, sieve: &mut Sieve<'_>, records: &Range<usize>) -> Result<()> {
+        let (store, origin, outcome) = (&mut *self.store, self.origin, &mut self.outcome);
+        for part in &mut self.parts {
+            let plan = part.batch.plan;
+            if plan.respelt().next().is_some() {
+                sieve.sift(&mut Respelling { store, part, origin, outcome }, records.clone())?;
+            }
+            if part.needs_lookup() && !self.one_by_one.get() && !sieve.has_given_up() {
+                part.classify(store, records, origin, outcome)?;
+            }
+        }
+        sieve.sift(self, records.clone())
+    }
+
+    /// Carries out the actions of these records, table by table.
+    fn apply(&mut self, records: &Range<usize>) -> Result<()> {
+        for (at, part) in self.parts.iter().enumerate() {
+            self.last.0 = at;
+            let rows = part.live(part.batch.rows_of(records), &self.outcome);
+            part.apply(&mut *self.store, &rows, &mut self.last.1)?;
+        }
+        Ok(())
+    }
+
+    /// Writes records together to tables with triggers.
+    ///
+    /// A trigger that uses its own table may see the rows of later records, or change a row that one
+    /// of them was already compared with. So if a trigger names its table, or the tables get more
+    /// writes than ours, this fails and sets `one_by_one`, and the chunk is written again.
+    fn apply_watching_triggers(&mut self, records: &Range<usize>) -> Result<()> {
+        let is_named = self.parts.iter().any(|it| it.batch.plan.table.traits.named_by_triggers);
+        if !is_named && let Some(before) = self.rows_written()? {
+            let writes = |part: &Part<'_, '_>| {
+                let rows = part.live(part.batch.rows_of(records), &self.outcome);
+                rows.into_iter().filter(|row| part.actions[*row].writes()).count() as u64
+            };
+            let expected = before + self.parts.iter().map(writes).sum::<u64>();
+            let is_undisturbed = match self.apply(records) {
+                Ok(()) => self.rows_written()? == Some(expected),
+                Err(error) if self.store.is_trigger_clash(&error) => false,
+                Err(error) => return Err(error),
+            };
+            if is_undisturbed {
+                return self.read_back(records);
+            }
+        }
+        self.one_by_one.set(true);
+        Err(Error::failed("a trigger may use the table that is being loaded"))
+    }
+
+    /// Compares each record with the tables as the records before it have left them, and writes it.
+    fn apply_one_by_one(&mut self, records: Range<usize>) -> Result<()> {
+        for record in records.map(|record| record..record + 1) {
+            for part in &mut self.parts {
+                part.classify(&mut *self.store, &record, self.origin, &mut self.outcome)?;
+            }
+            self.apply(&record)?;
+            self.read_back(&record)?;
+        }
+        Ok(())
+    }
+
+    fn rows_written(&mut self) -> Result<Option<u64>> {
+        self.parts.iter().map(|part| self.store.rows_written(part.batch.plan)).sum()
+    }
+
+    fn read_back(&mut self, records: &Range<usize>) -> Result<()> {
+        self.parts.iter_mut().try_for_each(|part| {
+            let rows = part.live(part.batch.rows_of(records), &self.outcome);
+            part.read_back(&mut *self.store, rows)
+        })
+    }
+
+    /// This comes before the commit, so that no crash leaves a sequence behind the committed rows,
+    /// and after the writes, so that the values of rejected records use up no sequence.
+    fn advance_sequences(&mut self) -> Result<()> {
+        self.parts.iter().try_for_each(|part| {
+            let stored_rows = || {
+                let mut rows = part.live(0..part.actions.len(), &self.outcome);
+                rows.retain(|row| !matches!(part.actions[*row], Action::Kept));
+                rows
+            };
+            self.store.advance_sequences(part.batch.plan, &stored_rows, &part.batch.grid)
+        })
+    }
+
+    /// Enters fates and overwritten values. A record has its first row's fate, unless that is to
+    /// leave all as it was and another of its rows does not.
+    fn record(self, tables: &[&OpenTable<'_>]) -> Result<Outcome> {
+        let Self { parts, mut outcome, .. } = self;
+        let mut has_fate = vec![false; outcome.fates.len()];
+        for (mut part, table) in parts.into_iter().zip(tables) {
+            let Batch { plan, grid, records, .. } = &*part.batch;
+            let names: Vec<_> = plan.columns.iter().map(|it| table.in_ledger(&it.name)).collect();
+            for (row, action) in part.actions.into_iter().enumerate() {
+                let record = records[row] as usize;
+                let fate = match (outcome.fates[record], &action) {
+                    (Fate::Rejected, _) | (_, Action::Rejected) => continue,
+                    (_, Action::Insert) => Fate::Inserted,
+                    (_, Action::Update(_)) => Fate::Updated,
+                    (_, Action::Unchanged) => Fate::Unchanged,
+                    (_, Action::Kept) => Fate::Kept,
+                };
+                let had_fate = std::mem::replace(&mut has_fate[record], true);
+                outcome.fates[record] = match outcome.fates[record] {
+                    _ if !had_fate => fate,
+                    Fate::Unchanged | Fate::Kept if action.writes() => Fate::Updated,
+                    Fate::Unchanged => fate,
+                    earlier => earlier,
+                };
+                let Action::Update(update) = action else { continue };
+                let (ordinal, key) =
+                    (Some(outcome.first + record as u64), plan.key_texts(grid, row));
+                let named = |(at, old, new): ChangedValue| old.changed_to(&names[at], new);
+                if let Some(stored) = part.stored_changes.remove(&row) {
+                    outcome.changes.push_row(ordinal, &key, stored.into_iter().map(named));
+                } else {
+                    let given = |(at, old)| (at, old, grid.cell(row, at).to_text());
+                    outcome.changes.push_row(
+                        ordinal,
+                        &key,
+                        update.old.into_iter().map(given).map(named),
+                    );
+                }
+            }
+            if let Some(later) = part.yielded_to {
+                table.watch.note_yielding(&table.committer.cx, later);
+            }
+        }
+        Ok(outcome)
+    }
+}
+
+impl Work for Load<'_, '_> {
+    fn connection(&mut self) -> &mut Connection {
+        self.store.connection()
+    }
+
+    fn attempt(&mut self, records: Range<usize>) -> Result<()> {
+        let store = &mut *self.store;
+        // Screening goes by the records' actions, which are not known yet if they go one by one.
+        for part in self.parts.iter_mut().filter(|_| !self.one_by_one.get()) {
+            part.screen(store, &records, self.origin, &mut self.outcome)?;
+        }
+        if self.is_rehearsal {
+            return Ok(());
+        }
+        if records.is_empty() {
+            let (at, statement) = self.last;
+            return self.parts.get(at).map_or(Ok(()), |part| part.probe(store, statement));
+        }
+        if self.one_by_one.get() {
+            self.apply_one_by_one(records)
+        } else if self.parts.iter().any(|part| part.batch.plan.table.traits.triggers) {
+            self.apply_watching_triggers(&records)
+        } else {
+            self.apply(&records)
+        }
+    }
+
+    fn reconsider(&mut self, records: Range<usize>, error: &Error) -> Result<bool> {
+        if let Some(part) = self.parts.get(self.last.0).filter(|_| records.len() == 1) {
+            self.store.check_sequences(part.batch.plan, error)?;
+        }
+        // Records that go one by one cannot be classified together.
+        if !self.store.is_conflict(error) || (self.one_by_one.get() && records.len() > 1) {
+            return Ok(false);
+        }
+        let mut changed = false;
+        for part in &mut self.parts {
+            if part.classify(&mut *self.store, &records, self.origin, &mut self.outcome)? {
+                part.batch.plan.untouched.set(false);
+                changed = true;
+            }
+        }
+        Ok(changed)
+    }
+
+    fn refuse(&mut self, record: usize, reason: String) -> Result<()> {
+        reject(&mut self.outcome, self.origin, record, reason);
+        Ok(())
+    }
+}
+
+/// Rejects a record, unless another of its rows or values has done so.
+pub(crate) fn reject(outcome: &mut Outcome, origin: &dyn Origin, record: usize, reason: String) {
+    if outcome.fates[record] != Fate::Rejected {
+        outcome.reject(origin, record as u32, reason);
+    }
+}
+
+/// Where a record is, for a message.
+pub(crate) fn place(origin: &dyn Origin, record: usize) -> String {
+    let record = origin.reject(record as u32, String::new());
+    record.file.map_or(String::new(), |file| file + ", ") + &format!("line {}", record.line)
+}
