@@ -27,7 +27,6 @@
 //!
 //! Each format and each database is a feature. Without `sqlite` and `postgres`, no Diesel is built.
 
-mod choice;
 #[cfg(feature = "expr")]
 mod expr;
 mod files;
@@ -36,16 +35,15 @@ mod key;
 mod ledger;
 #[cfg(any(feature = "sqlite", feature = "postgres"))]
 mod mapping;
-mod names;
 mod output;
 mod pin;
 mod record;
+mod schema;
 mod source;
-mod spool;
+mod spill;
 #[cfg(feature = "database")]
 mod sql;
 mod value;
-mod varint;
 
 #[cfg(feature = "expr")]
 pub use expr::{Expression, Values};
@@ -61,16 +59,15 @@ pub use ledger::{
 };
 #[cfg(any(feature = "sqlite", feature = "postgres"))]
 pub use mapping::{Clause, Lookup, Mapping};
-pub use names::without_column;
 pub use output::FileTarget;
 pub use record::{Decode, Encode, Row};
+pub use schema::{FieldType, names::without_column};
 #[cfg(feature = "csv")]
 pub use source::Csv;
 #[cfg(feature = "database")]
 pub use source::Incremental;
 pub use source::{
-    Captured, FieldType, Files, Header, IfMissing, OnDuplicate, Order, Pin, Quotes, ReadOptions,
-    Records,
+    Captured, Files, Header, IfMissing, OnDuplicate, Order, Pin, Quotes, ReadOptions, Records,
 };
 #[cfg(feature = "database")]
 pub use sql::{

@@ -2,7 +2,7 @@
 
 use std::cmp::Ordering;
 
-use super::{Env, Node, Trouble, compare::compare, number};
+use super::{Env, EvalError, Node, compare::compare, number};
 use crate::Cell;
 
 /// Each passes over the records in which its node is NULL.
@@ -23,7 +23,7 @@ impl Aggregate {
         &'a self,
         total: &mut Cell<'static>,
         env: Env<'a, '_>,
-    ) -> Result<(), Trouble> {
+    ) -> Result<(), EvalError> {
         let (Self::Count(node) | Self::Sum(node) | Self::Extreme(node, _)) = self;
         match (self, node.eval(env)?) {
             (_, Cell::Null) => {}

@@ -4,10 +4,10 @@ use std::cmp::Ordering;
 
 use batch_core::schema::ColumnType;
 
-use super::{Node, Trouble, function::moment::micros_of, number};
+use super::{EvalError, Node, function::moment::micros_of, number};
 use crate::{
     Cell, fit,
-    pin::{looks_typed, plain_value},
+    schema::{looks_typed, plain_value},
     value::quoted,
 };
 
@@ -42,7 +42,7 @@ pub(crate) fn compare(
     right: &Cell<'_>,
     by_value: bool,
     is_ordered: bool,
-) -> Result<Option<Ordering>, Trouble> {
+) -> Result<Option<Ordering>, EvalError> {
     if left.is_null() || right.is_null() {
         return Ok(None);
     }

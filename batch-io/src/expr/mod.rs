@@ -43,7 +43,7 @@ const MAX_NESTING: usize = 20;
 const MAX_TOKENS: usize = 5_000;
 
 /// Why an expression has no value for one record.
-pub(crate) type Trouble = String;
+pub(crate) type EvalError = String;
 
 /// An expression whose syntax has been checked.
 #[derive(Clone)]

@@ -5,7 +5,7 @@ use std::cmp::Ordering;
 use batch_core::schema::ColumnType;
 
 use super::{
-    Trouble, Type,
+    EvalError, Type,
     compare::{Pair, compare, order},
     convert::{cast, convert},
     function::{
@@ -16,7 +16,7 @@ use super::{
 };
 use crate::{Cell, Row};
 
-pub(super) type Evaluated<'a> = Result<Cell<'a>, Trouble>;
+pub(super) type Evaluated<'a> = Result<Cell<'a>, EvalError>;
 pub(super) type Binary = fn(&Cell<'_>, &Cell<'_>) -> Evaluated<'static>;
 
 #[derive(Clone)]
@@ -92,7 +92,7 @@ impl Node {
 
     /// Whether a condition is true.
     #[inline]
-    pub(crate) fn holds<'a>(&'a self, env: Env<'a, '_>) -> Result<bool, Trouble> {
+    pub(crate) fn holds<'a>(&'a self, env: Env<'a, '_>) -> Result<bool, EvalError> {
         Ok(matches!(self.eval(env)?, Cell::Boolean(true)))
     }
 

@@ -6,7 +6,7 @@ use num_bigint::BigInt;
 use num_integer::Integer;
 use num_traits::{CheckedAdd, CheckedMul, CheckedSub, Signed, ToPrimitive};
 
-use super::{Trouble, function::Apply, node::Evaluated};
+use super::{EvalError, function::Apply, node::Evaluated};
 use crate::{
     Cell, Decimal,
     value::{Digits, quoted},
@@ -72,7 +72,7 @@ fn short(cell: &Cell<'_>) -> Option<Scaled<i128>> {
     }
 }
 
-fn long(cell: &Cell<'_>) -> Result<Scaled<BigInt>, Trouble> {
+fn long(cell: &Cell<'_>) -> Result<Scaled<BigInt>, EvalError> {
     let text = cell.to_string();
     if text.len() > MAX_DIGITS {
         return Err(too_long());
@@ -85,7 +85,7 @@ fn long(cell: &Cell<'_>) -> Result<Scaled<BigInt>, Trouble> {
     Ok(Scaled { units, scale: fraction.len() as u32 })
 }
 
-fn too_long() -> Trouble {
+fn too_long() -> EvalError {
     format!("a number has more than {MAX_DIGITS} digits")
 }
 
@@ -249,11 +249,11 @@ impl Rounding {
     }
 }
 
-fn check_divisor(divisor: &Cell<'_>) -> Result<(), Trouble> {
+fn check_divisor(divisor: &Cell<'_>) -> Result<(), EvalError> {
     if sign(divisor)?.is_eq() { Err("division by zero".to_owned()) } else { Ok(()) }
 }
 
-pub(super) fn sign(number: &Cell<'_>) -> Result<Ordering, Trouble> {
+pub(super) fn sign(number: &Cell<'_>) -> Result<Ordering, EvalError> {
     short(number)
         .map(|it| Ok(it.units.cmp(&0)))
         .unwrap_or_else(|| Ok(long(number)?.units.cmp(&BigInt::ZERO)))
@@ -261,7 +261,7 @@ pub(super) fn sign(number: &Cell<'_>) -> Result<Ordering, Trouble> {
 
 /// A count or a position.
 #[inline]
-pub(super) fn whole(number: &Cell<'_>) -> Result<i64, Trouble> {
+pub(super) fn whole(number: &Cell<'_>) -> Result<i64, EvalError> {
     match crate::fit(batch_core::schema::ColumnType::INTEGER, number.borrowed()) {
         Ok(Cell::Integer(whole)) => Ok(whole),
         _ => Err(format!("{} is not an integer", quoted(&number.to_string()))),

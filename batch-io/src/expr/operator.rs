@@ -63,7 +63,7 @@ impl Scope<'_> {
         let mut operands = self.operands([left, right])?;
         // As text, '9' would come after '10'.
         if is_ordered && operands.iter().any(|operand| operand.kind == Type::Open) {
-            let is_number = |text: &str| crate::pin::plain_value(text).is_number();
+            let is_number = |text: &str| crate::schema::plain_value(text).is_number();
             let spelt = operands.iter_mut().filter(|it| it.spelling().is_some_and(is_number));
             spelt.for_each(|operand| *operand = Typed::loose(operand.node.clone(), Type::Open));
         }

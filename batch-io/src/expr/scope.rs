@@ -10,7 +10,7 @@ use batch_core::{
 };
 
 use super::{Aggregate, Expression, Node, Type, Typed, Values, typed::Origin};
-use crate::names;
+use crate::schema::names;
 
 /// The fields that an expression can read.
 #[derive(Clone, Copy)]

@@ -5,7 +5,7 @@ use std::fmt;
 use batch_core::{Error, Result, ValueType, connector::Use, schema::ColumnType};
 
 use super::{Node, Scope, convert::convert};
-use crate::{Cell, value::Moment};
+use crate::{Cell, value::DateTimeParts};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Type {
@@ -155,7 +155,7 @@ impl Typed {
     }
 
     pub(super) fn spells_a_moment(&self) -> bool {
-        self.spelling().is_some_and(|text| Moment::parse(text, None).is_some())
+        self.spelling().is_some_and(|text| DateTimeParts::parse(text, None).is_some())
     }
 }
 

@@ -8,44 +8,16 @@ mod new_file;
 mod output_path;
 mod standard_output;
 
-use std::{
-    fs::{DirBuilder, File},
-    io,
-    os::{fd::AsRawFd, unix::fs::DirBuilderExt},
-    path::Path,
-};
+use std::{fs::File, io, os::fd::AsRawFd, path::Path};
 
 pub(crate) use access::{Access, ORDINARY, PRIVATE};
-use batch_core::{Error, Result};
+use batch_core::Result;
 pub(crate) use new_file::NewFile;
 pub(crate) use output_path::{OutputPath, check_replaceable, replace};
 use rustix::fs::{AtFlags, CWD, linkat};
 pub use standard_output::StandardOutput;
 
-/// Makes "cannot `action` `path`: cause" of an I/O error.
-pub(crate) fn cannot<'a>(action: &'a str, path: &'a Path) -> impl FnOnce(io::Error) -> Error + 'a {
-    move |error| {
-        Error::failed(format!("cannot {action} {}: {error}", path.display())).with_source(error)
-    }
-}
-
-/// Creates a folder for copies of a user's data, which only that user may look into.
-pub(crate) fn create_private_folder(folder: &Path) -> Result<()> {
-    let created = DirBuilder::new().recursive(true).mode(0o700).create(folder);
-    created.map_err(cannot("create the work folder", folder))
-}
-
-/// A file that is gone once it is closed, on the file system that holds the work folder `folder`.
-pub(crate) fn nameless(folder: &Path) -> Result<File> {
-    // The instance's own folder would stay behind, empty, after a refusal or a dry run.
-    nameless_in(folder.parent().unwrap_or(folder))
-}
-
-/// A file in `folder` that is gone once it is closed.
-pub(crate) fn nameless_in(folder: &Path) -> Result<File> {
-    create_private_folder(folder)?;
-    tempfile::tempfile_in(folder).map_err(cannot("create a temporary file in", folder))
-}
+pub(crate) use crate::spill::{cannot, create_private_folder, nameless, nameless_in};
 
 /// Gives a name to a file that has none. Only Linux can, and only within its file system.
 pub(crate) fn name(file: &File, path: &Path) -> io::Result<()> {

@@ -11,8 +11,8 @@ use serde::{Deserialize, Serialize};
 use super::fields::named_fields;
 use crate::{
     ReadOptions,
-    key::{Merge, Sorted, Sorter},
-    names::{UP, listed, loose, without_column},
+    schema::names::{UP, listed, loose, without_column},
+    spill::{Merge, Sorted, Sorter},
 };
 
 /// The most names that are kept of one ancestor.

@@ -4,7 +4,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::{Stray, Tokens, guess::says_total};
-use crate::pin::looks_typed;
+use crate::schema::looks_typed;
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Asides {

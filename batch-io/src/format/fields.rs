@@ -3,7 +3,7 @@
 use batch_core::{Error, Result, connector::Requirements, schema::ColumnType};
 use serde::{Deserialize, Serialize};
 
-use crate::{FieldType, ReadOptions, names};
+use crate::{FieldType, ReadOptions, schema::names};
 
 /// How the JSON document `null` is written in a column of documents, where a plain `null` is SQL's
 /// NULL. The tab is white space, so any other reader gets an ordinary `null`.

@@ -4,7 +4,7 @@ use batch_core::{Error, Result, connector::Requirements};
 
 pub(crate) use super::guess::SampleRow;
 use super::guess::{self, Doubt, Grounds, Proposal};
-use crate::{Header, ReadOptions, names::loose, value::quoted};
+use crate::{Header, ReadOptions, schema::names::loose, value::quoted};
 
 /// The header among a file's first rows, unless it has none.
 pub(super) fn locate(

@@ -40,7 +40,7 @@ pub enum Format {
     Parquet,
 }
 
-crate::choice::from_serde_names!(Format);
+crate::value::from_serde_names!(Format);
 
 impl Format {
     /// The format that a file's name suggests, if any. An ending for compression is passed over.

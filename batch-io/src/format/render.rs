@@ -25,8 +25,8 @@ use super::{
 };
 use crate::{
     ReadOptions, files,
-    key::Sorted,
     source::{Content, Digested, Hashing, Piece, Rendered},
+    spill::Sorted,
 };
 
 /// Ends each record that is taken from a document. Neither JSON nor XML may hold it.

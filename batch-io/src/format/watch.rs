@@ -13,7 +13,7 @@ use super::{
     guess::{self, Body, SampleRow, Stray},
     header::shown,
 };
-use crate::{Header, ReadOptions, names, value::quoted};
+use crate::{Header, ReadOptions, schema::names, value::quoted};
 
 /// How many rows at the end of a file are compared with each other.
 const LAST_ROWS: usize = 300;

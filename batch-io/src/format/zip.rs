@@ -7,7 +7,7 @@ use zip::ZipArchive;
 
 use super::packing::Packing;
 use crate::{
-    names,
+    schema::names,
     source::{Piece, Window},
 };
 

@@ -7,7 +7,7 @@
 use batch_core::{Error, Result, ledger::KeyBlock, store::Stream};
 use zstd::bulk::Compressor;
 
-use crate::varint;
+use crate::spill::varint;
 
 /// Small enough that finding one key unpacks little, and large enough to be few rows.
 const BLOCK_BYTES: usize = 128 << 10;

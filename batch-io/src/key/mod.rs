@@ -4,21 +4,18 @@
 //! stores these bytes, so the tags are fixed.
 
 mod blocks;
-mod sort;
 mod table_key;
 
 use std::borrow::Cow;
 
 use batch_core::{Result, connector::Requirements, ledger::Manifest, schema::Fold};
 pub(crate) use blocks::{BlockWriter, KeyEntry, KeyReader, in_part};
-pub(crate) use sort::{Merge, Sorted, Sorter};
 #[cfg(any(feature = "sqlite", feature = "postgres"))]
 pub(crate) use table_key::KeyColumn;
 pub(crate) use table_key::TableKey;
 
 use crate::{
     Cell,
-    names::loose,
     value::{Digits, parse_number},
 };
 
@@ -45,18 +42,19 @@ pub(crate) fn is_sources_own(manifest: &Manifest) -> bool {
         && manifest.detail.iter().all(|(name, _)| name != SAME_KEY)
 }
 
-/// Notes it if the key that a source names is the very one that reaches its target.
-pub(crate) fn note_if_same(
-    own: &[String],
-    requirements: &Requirements,
-    manifest: &mut Manifest,
-) -> Result<()> {
+/// Notes that the source's key is the target's too, unless a processor computes the target's.
+/// The caller has found that both keys name the same fields.
+pub(crate) fn note_same_names(requirements: &Requirements, manifest: &mut Manifest) -> Result<()> {
     let is_computed = requirements.may_compute_key || requirements.options.contains_key(SOURCE_KEY);
-    let is_same = own.iter().map(|it| loose(it)).eq(requirements.key.iter().map(|it| loose(it)));
-    if is_same && !is_computed && !own.is_empty() {
+    if !is_computed && !requirements.key.is_empty() {
         manifest.detail.put(SAME_KEY, true)?;
     }
     Ok(())
+}
+
+/// A digest of the rules by which keys were made. Keys can be compared only if theirs are equal.
+pub(crate) fn form_digest(rules: &serde_json::Value) -> String {
+    format!("{:032x}", xxhash_rust::xxh3::xxh3_128(rules.to_string().as_bytes()))
 }
 
 /// Appends one part, which has been fitted to its column.

@@ -67,8 +67,8 @@ impl TableKey {
         let positions: Vec<_> = columns.iter().map(|column| column.position).collect();
         if is_computed || !positions.is_sorted() {
             let computed = is_computed.then_some(&columns);
-            let form = serde_json::json!([manifest.key_form, positions, computed]).to_string();
-            manifest.key_form = format!("{:032x}", xxhash_rust::xxh3::xxh3_128(form.as_bytes()));
+            let rules = serde_json::json!([manifest.key_form, positions, computed]);
+            manifest.key_form = super::form_digest(&rules);
         }
         Ok(())
     }

@@ -10,8 +10,9 @@ use batch_core::{
 
 use crate::{
     format::Tokens,
-    key, names,
-    pin::{Detail, Record, Schema},
+    key,
+    pin::{Detail, Record},
+    schema::{Schema, names},
 };
 
 /// What ties a mended value to the rejects that it may come from, the surest first.

@@ -102,7 +102,7 @@ pub enum Standing {
     Unprocessed,
 }
 
-crate::choice::from_serde_names!(Standing);
+crate::value::from_serde_names!(Standing);
 
 impl Standing {
     fn of(fate: Option<Fate>) -> Self {

@@ -8,7 +8,8 @@ use batch_core::{
 
 use crate::{
     key::{self, KeyEntry, KeyReader, TableKey},
-    pin::{Detail, Schema, Sequence},
+    pin::{Detail, Sequence},
+    schema::Schema,
 };
 
 /// A key, as the ledger of one input spells it.

@@ -9,7 +9,8 @@ use serde::Serialize;
 
 use super::{Ledger, Pass, Standing};
 use crate::{
-    key, names,
+    key,
+    schema::names,
     sql::{self, Table, TableName},
 };
 

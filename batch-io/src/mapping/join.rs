@@ -8,7 +8,7 @@ use batch_repository::Database;
 use super::Lookup;
 use crate::{
     Cell, Row,
-    expr::{Env, Node, Scope, Trouble, Type, Typed},
+    expr::{Env, EvalError, Node, Scope, Type, Typed},
     key,
     record::Grid,
     sql::{self, Table},
@@ -32,7 +32,7 @@ pub(super) struct Matches<'j> {
     join: &'j Join,
     rows: Grid,
     /// For each record, its row if it has one.
-    found: Vec<Result<Option<usize>, Trouble>>,
+    found: Vec<Result<Option<usize>, EvalError>>,
 }
 
 impl Join {
@@ -98,7 +98,7 @@ impl Join {
                 .copied()
                 .unwrap_or_else(|| *distinct.entry(bytes.clone()).or_insert(next)))
         };
-        let numbers: Vec<Result<usize, Trouble>> = items.iter().map(number_of).collect();
+        let numbers: Vec<Result<usize, EvalError>> = items.iter().map(number_of).collect();
         let mut keys = vec![Vec::new(); distinct.len()];
         distinct.into_iter().for_each(|(key, number)| keys[number] = key);
         let wanted: Vec<_> = self.fetched.iter().map(|(column, _)| *column).collect();
@@ -138,7 +138,11 @@ impl Join {
 }
 
 impl Matches<'_> {
-    pub(super) fn fill<'a>(&'a self, record: usize, slots: &mut [Cell<'a>]) -> Result<(), Trouble> {
+    pub(super) fn fill<'a>(
+        &'a self,
+        record: usize,
+        slots: &mut [Cell<'a>],
+    ) -> Result<(), EvalError> {
         let row = self.found[record].clone()?;
         for (column, (_, slot)) in self.join.fetched.iter().enumerate() {
             slots[*slot] = row.map_or(Cell::Null, |row| self.rows.cell(row, column));

@@ -7,9 +7,9 @@ use batch_core::{Error, Result, connector::Chunk, ledger::Fate, schema::Field};
 use super::{Clause, Mapping, Table, join::Join};
 use crate::{
     Cell, Row,
-    expr::{Env, Node, Scope, Trouble, Type, Typed},
-    names::{self, loose},
+    expr::{Env, EvalError, Node, Scope, Type, Typed},
     record::Derived,
+    schema::names::{self, loose},
 };
 
 #[derive(Default)]
@@ -209,7 +209,8 @@ impl Program {
             let passed = self.order.iter().try_for_each(|stage| {
                 let Stage { clause, work, fills, .. } = &self.stages[*stage];
                 let env = Env { fields: Some(row), slots: &slots };
-                let troubled = |trouble: Trouble| Dropped::Rejected(format!("{clause}: {trouble}"));
+                let troubled =
+                    |trouble: EvalError| Dropped::Rejected(format!("{clause}: {trouble}"));
                 match (work, clause) {
                     (Work::Compute(node), _) => {
                         slots[fills.start] = node.eval(env).map_err(troubled)?

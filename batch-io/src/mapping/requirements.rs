@@ -12,7 +12,7 @@ use crate::{
     Values,
     expr::{Fields, Node, Scope, Type},
     key::SOURCE_KEY,
-    names::{self, loose},
+    schema::names::{self, loose},
 };
 
 /// Turns what the target wants of the mapped records into what is wanted of the source's.

@@ -3,7 +3,7 @@
 use batch_core::{Error, Result, schema::ColumnType};
 
 use super::line::Objection;
-use crate::{Cell, RecordLayout, fit, format::Unit, names};
+use crate::{Cell, RecordLayout, fit, format::Unit, schema::names};
 
 #[derive(Default)]
 pub(super) struct Placed {

@@ -20,12 +20,14 @@ use batch_core::{
 };
 use sha2::{Digest, Sha256};
 
-use super::{Detail, Found, Schema};
+use super::{Detail, Found};
 use crate::{
     Cell, files,
     key::{self, BlockWriter},
-    spool::Spool,
-    varint,
+};
+use crate::{
+    schema::Schema,
+    spill::{Spool, varint},
 };
 
 /// The entry of a manifest's detail that says which rows an incremental read chose.

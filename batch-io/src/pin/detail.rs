@@ -8,7 +8,8 @@ use batch_core::{
 };
 use serde::{Deserialize, Serialize};
 
-use super::{rank::Ranking, schema::Schema};
+use super::rank::Ranking;
+use crate::schema::Schema;
 use crate::{OnDuplicate, format::Layout};
 
 const NAME: &str = "records";

@@ -10,13 +10,15 @@ use super::{
     rank::Ranking,
     rejects::Rejects,
     repeats,
-    schema::{Record, Schema},
-    spelling::Spelling,
-    survey::Survey,
 };
 use crate::{
     format::{CHANGED, Footer, SetAside, Shape, Tokens, UnknownField, as_text},
-    key::{BlockWriter, Sorter},
+    key::BlockWriter,
+};
+use crate::{
+    pin::Record,
+    schema::{ColumnStats, Schema, Spelling},
+    spill::Sorter,
 };
 
 /// What a pass is to look for.
@@ -26,7 +28,7 @@ pub(super) struct Brief<'a> {
     /// For each field, whether it is surveyed.
     pub(super) surveyed: &'a [bool],
     /// What each block's surveys start from.
-    pub(super) blank_surveys: &'a [Survey],
+    pub(super) blank_surveys: &'a [ColumnStats],
     pub(super) declared: &'a Spelling,
     pub(super) sequence: Sequence,
     /// Whether streaming depends on keys that ascend, since nothing else shows that none repeats.
@@ -37,7 +39,7 @@ pub(super) struct Brief<'a> {
 /// What one block holds.
 pub(super) struct Examined {
     pub(super) block: BlockDetail,
-    pub(super) surveys: Vec<Survey>,
+    pub(super) surveys: Vec<ColumnStats>,
     /// Its keys, unless the records are sorted. Their ordinals count from the start of the block.
     pub(super) keys: Vec<KeyBlock>,
     /// Whether each key is greater than the one before.
@@ -191,7 +193,7 @@ impl<'a> Examiner<'a> {
 }
 
 impl Examined {
-    fn new(frame: Frame, bytes: &[u8], surveys: Vec<Survey>) -> Self {
+    fn new(frame: Frame, bytes: &[u8], surveys: Vec<ColumnStats>) -> Self {
         let Frame { part, first_line, .. } = frame;
         let digest = block_digest(bytes);
         Self {

@@ -4,7 +4,7 @@ use std::{path::Path, sync::Arc};
 
 use batch_core::{Error, Result, ledger::KeyBlock, store::Stream};
 
-use crate::{spool::Spool, varint};
+use crate::spill::{Spool, varint};
 
 pub(super) struct KeySpool(Spool);
 

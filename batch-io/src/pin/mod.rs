@@ -5,19 +5,16 @@
 
 #[cfg(feature = "database")]
 mod all_keys;
-mod class;
 mod detail;
 mod examine;
 mod framer;
 mod key_spool;
 mod plan;
 mod rank;
+mod record;
 mod rejects;
 mod repeats;
 mod scan;
-mod schema;
-mod spelling;
-mod survey;
 mod workers;
 
 use std::sync::Arc;
@@ -32,29 +29,25 @@ use batch_core::{
     ledger::{KeyBlock, LeftOutAs, Manifest, Reject},
     store::Stream,
 };
-#[cfg(feature = "expr")]
-pub(crate) use class::plain_value;
-pub(crate) use class::{looks_typed, means_no_value, under_each_mark};
 pub(crate) use detail::{BlockDetail, Detail, Position, Sequence, block_digest, record_digest};
 use examine::Brief;
 use key_spool::SpooledKeys;
 pub(crate) use plan::FieldProfile;
 use plan::Plan;
 use rank::Ranking;
+pub(crate) use record::Record;
 use rejects::Rejects;
 pub(crate) use rejects::Spot;
 pub(crate) use repeats::{ByKey, Repeat};
 use scan::Scan;
-pub(crate) use schema::{Reading, Record, Schema};
-pub(crate) use spelling::Spelling;
-use survey::Survey;
 
 use crate::{
     OnDuplicate, Order, ReadOptions,
     format::{Layout, Look, UnknownField},
-    key::{self, BlockWriter, Sorted, Sorter},
-    names,
+    key::{self, BlockWriter},
+    schema::{ColumnStats, Schema, Spelling, names},
     source::{Piece, changed_while_read, describe},
+    spill::{Sorted, Sorter},
 };
 
 /// What a pin leaves for the runner and the reader.
@@ -242,7 +235,7 @@ pub(crate) fn sort_again(cx: &Context, pieces: Vec<Piece>, detail: &Detail) -> R
         schema,
         parts,
         surveyed: &surveyed,
-        blank_surveys: &vec![Survey::default(); surveyed.len()],
+        blank_surveys: &vec![ColumnStats::default(); surveyed.len()],
         declared: &declared,
         sequence: *sequence,
         must_ascend: false,

@@ -5,8 +5,8 @@
 
 use batch_core::schema::ColumnType;
 
-use super::schema::{Record, Schema};
 use crate::{Cell, OnDuplicate, fit, value::Digits};
+use crate::{pin::Record, schema::Schema};
 
 /// A rank starts with the kind of its value. Only values of one kind can be compared, except that
 /// NULL is older than any.

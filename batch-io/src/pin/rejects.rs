@@ -6,8 +6,8 @@ use batch_core::{Error, Result, ledger::Reject, store::Stream};
 
 use super::detail::{BlockDetail, Position};
 use crate::{
-    key::{self, Sorted, Sorter},
-    varint,
+    key,
+    spill::{Sorted, Sorter, varint},
 };
 
 pub(super) struct Rejects {

@@ -8,7 +8,7 @@ use super::{
 };
 use crate::{
     OnDuplicate,
-    key::{Merge, Sorted, Sorter},
+    spill::{Merge, Sorted, Sorter},
 };
 
 const NOT_COMPARABLE: &str = "repeated key: which of its records is newer cannot be told";

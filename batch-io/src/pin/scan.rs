@@ -12,20 +12,19 @@ use super::{
     examine::{Brief, Examined, Examiner},
     framer::Framer,
     key_spool::KeySpool,
-    survey::Survey,
     workers,
 };
 use crate::{
     format::SetAside,
-    key::Sorted,
     source::{Digested, Piece},
 };
+use crate::{schema::ColumnStats, spill::Sorted};
 
 /// What a pass found.
 pub(super) struct Scan {
     pub(super) blocks: Vec<BlockDetail>,
     pub(super) digests: Vec<Digested>,
-    pub(super) surveys: Vec<Survey>,
+    pub(super) surveys: Vec<ColumnStats>,
     pub(super) records: u64,
     pub(super) blank_rows: u64,
     /// For each part, the rows that were rejected as no records.
@@ -56,7 +55,7 @@ struct Collector {
 }
 
 /// The surveys of the first block, from which to guess the schema.
-pub(super) fn trial(cx: &Context, pieces: &[Piece], brief: &Brief<'_>) -> Result<Vec<Survey>> {
+pub(super) fn trial(cx: &Context, pieces: &[Piece], brief: &Brief<'_>) -> Result<Vec<ColumnStats>> {
     let mut bytes = Vec::new();
     let frame = Framer::new(pieces, brief.parts).next(&mut bytes)?.expect("every part has a block");
     let examined = Examiner::new(brief, &cx.work_dir).examine(frame, &bytes, false);
@@ -120,7 +119,7 @@ impl Collector {
         let scan = Scan {
             blocks: Vec::new(),
             digests: Vec::new(),
-            surveys: vec![Survey::default(); brief.surveyed.len()],
+            surveys: vec![ColumnStats::default(); brief.surveyed.len()],
             records: 0,
             blank_rows: 0,
             set_aside: vec![SetAside::default(); brief.parts.len()],

@@ -11,7 +11,7 @@ mod rust_type;
 mod serialize;
 mod times;
 
-use std::sync::Arc;
+use std::{collections::BTreeMap, sync::Arc};
 
 use batch_core::{
     Result,
@@ -26,7 +26,10 @@ pub(crate) use grid::Grid;
 pub(crate) use new_columns::NewColumns;
 pub use row::Row;
 
-use crate::{Cell, FieldType, ReadOptions, names, pin::Reading};
+use crate::{
+    Cell, FieldType,
+    schema::{Reading, names},
+};
 
 /// A record that a target can take: a [`Row`], or any struct or map that implements `Serialize`.
 pub trait Encode: Send {
@@ -97,20 +100,23 @@ pub trait Decode: Send + Sized + 'static {
 
 /// Makes the pin read the key of a table that is yet to be created as `T`'s own fields have it.
 /// Otherwise a `String` key whose values are all digits would be pinned as an integer.
-pub(crate) fn declare_key_types<T: Decode>(options: &mut ReadOptions, requirements: &Requirements) {
+pub(crate) fn declare_key_types<T: Decode>(
+    source_key: &[String],
+    declared: &mut BTreeMap<String, FieldType>,
+    requirements: &Requirements,
+) {
     let is_for_table = matches!(requirements.destination, Some(Destination::Table { .. }));
     if !is_for_table || !requirements.columns.is_empty() {
         return;
     }
     let is_own_key = |name: &&String| {
-        options.key.is_empty()
-            || options.key.iter().any(|it| names::loose(it) == names::loose(name))
+        source_key.is_empty() || source_key.iter().any(|it| names::loose(it) == names::loose(name))
     };
     let is_undeclared =
-        |name: &&String| options.types.keys().all(|it| names::loose(it) != names::loose(name));
+        |name: &&String| declared.keys().all(|it| names::loose(it) != names::loose(name));
     let parts = requirements.key.iter().filter(is_own_key).filter(is_undeclared);
     let types: Vec<_> = parts.filter_map(|it| Some((it.clone(), T::field_type(it)?))).collect();
-    options.types.extend(types);
+    declared.extend(types);
 }
 
 /// The good records of a chunk, before they are given their type.

@@ -8,7 +8,7 @@ use batch_core::{
 };
 
 use super::Encode;
-use crate::{FieldType, fit, names};
+use crate::{FieldType, fit, schema::names};
 
 /// A decimal that SQLite stores as a number, and so compares as one. PostgreSQL has no such limit.
 const SHORT_DECIMAL: ColumnType = ColumnType::Decimal { bounds: None, significant: Some(15) };

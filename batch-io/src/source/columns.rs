@@ -10,8 +10,9 @@ use batch_core::{
 };
 
 use crate::{
-    key, names,
-    pin::{Detail, Reading},
+    key,
+    pin::Detail,
+    schema::{Reading, names},
 };
 
 /// In a manifest's detail: by field, the type of each column that the pin saw.

@@ -11,9 +11,9 @@ use crate::{
     Cell, Expression, Marked, ReadOptions, Row, Values,
     expr::{Aggregate, Env, Fields, Node, Scope, Type, Typed},
     format::Tokens,
-    names,
-    pin::{Detail, Found, Record, Spelling},
+    pin::{Detail, Found, Record},
     record::Grid,
+    schema::{Spelling, names},
 };
 
 const PAGE_ROWS: usize = 4_096;

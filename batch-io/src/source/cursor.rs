@@ -8,8 +8,8 @@ use super::{Piece, Window, changed_while_read};
 use crate::{
     files,
     format::{Shape, Text, Tokens, as_text},
-    key::{Merge, Sorted},
     pin::{BlockDetail, ByKey, Detail, Position, Repeat, Sequence, block_digest},
+    spill::{Merge, Sorted},
 };
 
 /// A record whose tokens have been split.

@@ -34,7 +34,7 @@ pub(crate) use dump::Observed;
 pub use files::{Files, IfMissing};
 #[cfg(feature = "database")]
 pub use options::Incremental;
-pub use options::{FieldType, Header, OnDuplicate, Order, Pin, Quotes, ReadOptions};
+pub use options::{Header, OnDuplicate, Order, Pin, Quotes, ReadOptions};
 pub(crate) use piece::{
     Content, Digested, Hashing, Piece, Rendered, Window, changed_while_read, describe,
 };
@@ -49,8 +49,9 @@ use vet::Vet;
 use crate::{
     Decode, Row,
     format::{applicability, render},
-    key::Sorted,
-    pin::{self, Detail, Found, Schema, Sequence},
+    pin::{self, Detail, Found, Sequence},
+    schema::Schema,
+    spill::Sorted,
 };
 
 /// Pinned, restartable records, as [`Row`]s or as any type that implements `Deserialize`.
@@ -236,7 +237,7 @@ impl<T: Decode> Input for Records<T> {
         if options.header == Header::None && options.fields.is_empty() {
             options.fields = T::field_names();
         }
-        crate::record::declare_key_types::<T>(&mut options, requirements);
+        crate::record::declare_key_types::<T>(&options.key, &mut options.types, requirements);
         let pieces = self.hold(cx, pieces)?.into_iter();
         let pieces = pieces.map(|piece| render(cx, piece, (&options, requirements), None));
         let mut pinned = pin::pin(
@@ -249,7 +250,9 @@ impl<T: Decode> Input for Records<T> {
         self.supply.approve(&pinned.manifest)?;
         #[cfg(feature = "expr")]
         control::verify(cx, &options, &pinned)?;
-        crate::key::note_if_same(&options.key, requirements, &mut pinned.manifest)?;
+        if crate::schema::names::are_alike(&options.key, &requirements.key) {
+            crate::key::note_same_names(requirements, &mut pinned.manifest)?;
+        }
         crate::key::TableKey::refine_form(&options.key, requirements, &mut pinned.manifest)?;
         columns::note(requirements, &mut pinned.manifest)?;
         pinned.manifest.notes.extend(choice.notes);

@@ -5,12 +5,14 @@ use std::collections::{BTreeMap, BTreeSet};
 use batch_core::{
     Error, Result,
     ledger::{Manifest, Options},
-    schema::{ColumnType, Convention},
+    schema::Convention,
 };
 use chrono_tz::Tz;
 use serde::{Deserialize, Serialize};
 
-use crate::{Format, Marked, RecordLayout, key::SOURCE_KEY, pin::FieldProfile};
+use crate::{
+    FieldType, Format, Marked, RecordLayout, key::SOURCE_KEY, pin::FieldProfile, schema::Spelling,
+};
 
 /// Options for reading. What is not set is detected, or refused where it is ambiguous.
 #[derive(Debug, Clone, Default, PartialEq, Serialize)]
@@ -81,8 +83,14 @@ pub struct ReadOptions {
 impl ReadOptions {
     /// Fails if its marks, date format or encoding could not read any file.
     pub fn check(&self) -> Result<()> {
-        crate::pin::Spelling::declared(self)?;
+        self.spelling()?;
         crate::format::Decoding::of(&[], self.encoding.as_deref()).map(drop)
+    }
+
+    /// How the options say that numbers and dates are spelt.
+    pub(crate) fn spelling(&self) -> Result<Spelling> {
+        let format = self.date_format.as_deref();
+        Spelling::declared(self.decimal_mark, self.thousands_mark, format, self.timezone)
     }
 
     /// The options that state the spellings which a pin found in its input, so that later inputs are
@@ -149,59 +157,6 @@ pub enum Quotes {
     None,
 }
 
-/// A type that a field can be declared to have.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "lowercase")]
-pub enum FieldType {
-    /// Text, as it is.
-    #[serde(alias = "string")]
-    Text,
-    /// A 64-bit integer.
-    #[serde(alias = "int", alias = "bigint")]
-    Integer,
-    /// An exact decimal.
-    #[serde(alias = "numeric")]
-    Decimal,
-    /// A 64-bit float.
-    #[serde(alias = "real", alias = "double")]
-    Float,
-    /// True or false.
-    #[serde(alias = "bool")]
-    Boolean,
-    /// A day.
-    Date,
-    /// A day and time, in no time zone.
-    #[serde(alias = "datetime")]
-    Timestamp,
-    /// A timestamp with a time zone.
-    Timestamptz,
-    /// Bytes, spelt `\x00ff`.
-    #[serde(alias = "bytea", alias = "blob")]
-    Bytes,
-    /// A UUID.
-    Uuid,
-    /// A JSON document.
-    Json,
-}
-
-impl From<FieldType> for ColumnType {
-    fn from(declared: FieldType) -> Self {
-        match declared {
-            FieldType::Text => Self::TEXT,
-            FieldType::Integer => Self::INTEGER,
-            FieldType::Decimal => Self::DECIMAL,
-            FieldType::Float => Self::FLOAT,
-            FieldType::Boolean => Self::Boolean,
-            FieldType::Date => Self::Date,
-            FieldType::Timestamp => Self::TIMESTAMP,
-            FieldType::Timestamptz => Self::INSTANT,
-            FieldType::Bytes => Self::Bytes,
-            FieldType::Uuid => Self::Uuid,
-            FieldType::Json => Self::Json,
-        }
-    }
-}
-
 /// The order in which keyed records are written.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
@@ -236,7 +191,7 @@ pub enum Pin {
     Snapshot,
 }
 
-crate::choice::from_serde_names!(FieldType, Order, OnDuplicate, Pin, Quotes);
+crate::value::from_serde_names!(Order, OnDuplicate, Pin, Quotes);
 
 /// Says which rows of a table or query are new.
 #[cfg(feature = "database")]

@@ -5,7 +5,7 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use batch_core::Result;
 
 use super::{Piece, cursor::Cursor};
-use crate::{key::Sorted, pin::Detail};
+use crate::{pin::Detail, spill::Sorted};
 
 pub(super) struct Prepared {
     pub(super) detail: Detail,

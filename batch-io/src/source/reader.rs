@@ -14,8 +14,9 @@ use crate::{
     Decode, Format,
     format::{TokenKind, Tokens},
     key,
-    pin::{Reading, Record, Repeat, Spot},
+    pin::{Record, Repeat, Spot},
     record::{Batch, Grid, Notation},
+    schema::Reading,
 };
 
 /// Keeps every offset in a chunk within 32 bits.

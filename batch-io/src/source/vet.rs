@@ -5,10 +5,7 @@ use std::sync::Arc;
 use batch_core::{Context, Result};
 
 use super::prepared::Prepared;
-use crate::{
-    format::Tokens,
-    pin::{Record, Schema},
-};
+use crate::{format::Tokens, pin::Record, schema::Schema};
 
 /// Judges a record, which is at the given line.
 pub(crate) type Vet = Box<dyn Fn(&Context, &Schema, &Record<'_>, u64) -> Result<()> + Send + Sync>;

@@ -2,7 +2,7 @@
 
 use batch_core::schema::ColumnType;
 
-use super::{Cell, Decimal, Digits, MICROS_PER_DAY, Misfit, Moment, Plain, parse_number};
+use super::{Cell, DateTimeParts, Decimal, Digits, MICROS_PER_DAY, Misfit, Plain, parse_number};
 
 /// The value as a column of type `kind` holds it, unless that would round, cut or reinterpret it.
 ///
@@ -77,11 +77,12 @@ fn read(kind: ColumnType, spaced: &str) -> Result<Cell<'static>, Misfit> {
             .or_else(|| infinity(text).or((text == "NaN").then_some(f64::NAN)).map(Cell::Float)),
         ColumnType::Float { bits } => return read_float(bits, text),
         ColumnType::Date | ColumnType::Timestamp { .. } | ColumnType::Instant { .. } => {
-            let zoned_date = || Moment::parse_zoned_date(text).filter(|_| kind == ColumnType::Date);
-            return match Moment::parse(text, None)
+            let zoned_date =
+                || DateTimeParts::parse_zoned_date(text).filter(|_| kind == ColumnType::Date);
+            return match DateTimeParts::parse(text, None)
                 .or_else(|| compact_date(text))
                 .or_else(zoned_date)
-                .or_else(|| Moment::parse_signed_year(text))
+                .or_else(|| DateTimeParts::parse_signed_year(text))
             {
                 Some(moment) => fit_moment(kind, moment),
                 None => infinite_moment(kind, text),
@@ -118,7 +119,7 @@ fn is_plainly_within(
 
 /// Converts a value that is not text.
 fn convert(kind: ColumnType, cell: &Cell<'_>) -> Result<Cell<'static>, Misfit> {
-    let at = |micros: i64, offset| Moment {
+    let at = |micros: i64, offset| DateTimeParts {
         days: micros.div_euclid(MICROS_PER_DAY) as i32,
         time: Some(micros.rem_euclid(MICROS_PER_DAY) * 1000),
         offset,
@@ -151,7 +152,9 @@ fn convert(kind: ColumnType, cell: &Cell<'_>) -> Result<Cell<'static>, Misfit> {
         (_, Cell::Date(_) | Cell::Timestamp(_) | Cell::Instant(_)) if !cell.is_finite() => {
             infinite_moment(kind, &cell.to_string())
         }
-        (_, Cell::Date(days)) => fit_moment(kind, Moment { days: *days, time: None, offset: None }),
+        (_, Cell::Date(days)) => {
+            fit_moment(kind, DateTimeParts { days: *days, time: None, offset: None })
+        }
         (_, Cell::Timestamp(micros)) => fit_moment(kind, at(*micros, None)),
         (_, Cell::Instant(micros)) => fit_moment(kind, at(*micros, Some(0))),
         _ => Err(Misfit::Unreadable),
@@ -211,7 +214,7 @@ fn read_float(bits: u8, text: &str) -> Result<Cell<'static>, Misfit> {
 }
 
 #[inline]
-pub(crate) fn fit_moment(kind: ColumnType, moment: Moment) -> Result<Cell<'static>, Misfit> {
+pub(crate) fn fit_moment(kind: ColumnType, moment: DateTimeParts) -> Result<Cell<'static>, Misfit> {
     let nanos = moment.time.unwrap_or(0);
     let micros = |precision: u8| {
         let is_kept =
@@ -252,8 +255,8 @@ fn infinite_moment(kind: ColumnType, text: &str) -> Result<Cell<'static>, Misfit
 }
 
 /// `20260131`, which only a date column tells from a number.
-fn compact_date(text: &str) -> Option<Moment> {
-    (text.len() == 8).then(|| Moment::parse_as(text, "%Y%m%d"))?
+fn compact_date(text: &str) -> Option<DateTimeParts> {
+    (text.len() == 8).then(|| DateTimeParts::parse_as(text, "%Y%m%d"))?
 }
 
 fn parse_boolean(text: &str) -> Option<bool> {

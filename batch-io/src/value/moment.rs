@@ -37,7 +37,7 @@ pub(crate) enum DateOrder {
 
 /// A date, with the time and offset that its text gave.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub(crate) struct Moment {
+pub(crate) struct DateTimeParts {
     pub(crate) days: i32,
     /// Nanoseconds since midnight.
     pub(crate) time: Option<i64>,
@@ -45,7 +45,7 @@ pub(crate) struct Moment {
     pub(crate) offset: Option<i32>,
 }
 
-impl Moment {
+impl DateTimeParts {
     /// Reads the spellings that can mean one thing only, and with an `order` also `03/04/2026`.
     #[inline]
     pub(crate) fn parse(text: &str, order: Option<DateOrder>) -> Option<Self> {
@@ -356,7 +356,7 @@ mod tests {
 
     #[test]
     fn spellings_of_one_day_agree() {
-        let day = Moment::parse("2026-01-02", None).unwrap();
+        let day = DateTimeParts::parse("2026-01-02", None).unwrap();
         for text in [
             "2026/1/2",
             "2026.01.02",
@@ -370,16 +370,17 @@ mod tests {
             "January 2, 2026",
             "02.01.2026",
         ] {
-            assert_eq!(Moment::parse(text, None), Some(day), "{text}");
+            assert_eq!(DateTimeParts::parse(text, None), Some(day), "{text}");
         }
-        assert_eq!(Moment::parse("02/01/2026", Some(DateOrder::DayFirst)), Some(day));
-        assert_eq!(Moment::parse("1/2/2026", Some(DateOrder::MonthFirst)), Some(day));
-        assert_eq!(Moment::parse_as("260102", "%y%m%d"), Some(day));
+        assert_eq!(DateTimeParts::parse("02/01/2026", Some(DateOrder::DayFirst)), Some(day));
+        assert_eq!(DateTimeParts::parse("1/2/2026", Some(DateOrder::MonthFirst)), Some(day));
+        assert_eq!(DateTimeParts::parse_as("260102", "%y%m%d"), Some(day));
     }
 
     #[test]
     fn times_and_offsets_are_read() {
-        let read = |text| Moment::parse(text, None).map(|moment| (moment.time, moment.offset));
+        let read =
+            |text| DateTimeParts::parse(text, None).map(|moment| (moment.time, moment.offset));
         assert_eq!(read("2026-01-02 12:05 AM"), Some((Some(300_000_000_000), None)));
         assert_eq!(read("2026-01-02T00:00:01.5-05:30"), Some((Some(1_500_000_000), Some(-19_800))));
         for text in ["Jan  2 2026  9:30AM", "2026-01-02 9:30\u{202f}AM", "2026-01-02 09:30:00,000"]
@@ -391,13 +392,16 @@ mod tests {
 
     #[test]
     fn a_format_drops_no_part_of_a_value() {
-        let plain = |text| Moment::parse(text, None);
-        assert_eq!(Moment::parse_as("02/01/2026 09", "%d/%m/%Y %H"), plain("2026-01-02 09:00"));
-        assert_eq!(Moment::parse_as("02/01/2026 09:30", "%d/%m/%Y %I:%M"), None);
-        assert_eq!(Moment::parse_as("02/01/2026 +0100", "%d/%m/%Y %z"), None);
-        assert_eq!(Moment::parse_as("02/01/26", "%d/%m/%Y"), None);
-        assert_eq!(Moment::parse_as("02/01/0001", "%d/%m/%Y"), plain("0001-01-02"));
-        assert_eq!(Moment::parse_as("86400", "%s"), plain("1970-01-02 00:00Z"));
+        let plain = |text| DateTimeParts::parse(text, None);
+        assert_eq!(
+            DateTimeParts::parse_as("02/01/2026 09", "%d/%m/%Y %H"),
+            plain("2026-01-02 09:00")
+        );
+        assert_eq!(DateTimeParts::parse_as("02/01/2026 09:30", "%d/%m/%Y %I:%M"), None);
+        assert_eq!(DateTimeParts::parse_as("02/01/2026 +0100", "%d/%m/%Y %z"), None);
+        assert_eq!(DateTimeParts::parse_as("02/01/26", "%d/%m/%Y"), None);
+        assert_eq!(DateTimeParts::parse_as("02/01/0001", "%d/%m/%Y"), plain("0001-01-02"));
+        assert_eq!(DateTimeParts::parse_as("86400", "%s"), plain("1970-01-02 00:00Z"));
     }
 
     #[test]
@@ -405,7 +409,7 @@ mod tests {
         for text in
             ["02/01/2026", "2026-02-30", "0000-01-01", "2026-01-02 24:00", "2026-01-021", "1.2.26"]
         {
-            assert_eq!(Moment::parse(text, None), None, "{text}");
+            assert_eq!(DateTimeParts::parse(text, None), None, "{text}");
         }
     }
 }

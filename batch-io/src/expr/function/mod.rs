@@ -6,7 +6,7 @@ mod text;
 use batch_core::Result;
 
 use super::{
-    Trouble,
+    EvalError,
     Type::{self, Boolean, Date, Integer, Moment, Number, Text},
     node::Evaluated,
     number::{self, Rounding},
@@ -67,7 +67,7 @@ impl Function {
     }
 }
 
-pub(super) fn too_long() -> Trouble {
+pub(super) fn too_long() -> EvalError {
     format!("a text would be longer than {} MB", MAX_TEXT_BYTES >> 20)
 }
 

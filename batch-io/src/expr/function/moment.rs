@@ -10,12 +10,12 @@ use super::text;
 use crate::{
     Cell, Misfit,
     expr::{
-        Trouble, Type,
+        EvalError, Type,
         convert::convert,
         node::Evaluated,
         number::{self, whole},
     },
-    value::{MICROS_PER_DAY, Moment, days_of, fit_moment, quoted, timestamp_of},
+    value::{DateTimeParts, MICROS_PER_DAY, days_of, fit_moment, quoted, timestamp_of},
 };
 
 const SECOND: i64 = 1_000_000;
@@ -31,11 +31,11 @@ pub(in crate::expr) fn micros_of(cell: &Cell<'_>) -> Option<i64> {
     }
 }
 
-fn out_of_range() -> Trouble {
+fn out_of_range() -> EvalError {
     "a date lies outside the years 1 to 9999".to_owned()
 }
 
-fn local(cell: &Cell<'_>) -> Result<NaiveDateTime, Trouble> {
+fn local(cell: &Cell<'_>) -> Result<NaiveDateTime, EvalError> {
     micros_of(cell).and_then(timestamp_of).ok_or_else(out_of_range)
 }
 
@@ -199,7 +199,7 @@ pub(super) fn format([moment, format, _]: [Cell<'_>; 3]) -> Evaluated<'_> {
 pub(super) fn parse<const TIME: bool>([text, format, _]: [Cell<'_>; 3]) -> Evaluated<'_> {
     let (text, format) = (text::of(&text).trim(), text::of(&format));
     let kind = if TIME { ColumnType::TIMESTAMP } else { ColumnType::Date };
-    match Moment::parse_as(text, format) {
+    match DateTimeParts::parse_as(text, format) {
         _ if text.is_empty() => Ok(Cell::Null),
         Some(moment) => fit_moment(kind, moment).map_err(|misfit| misfit.cause(text, kind)),
         None => Err(format!("{} is not a {kind} like {format}", quoted(text))),

@@ -9,7 +9,7 @@ use sha2::{Digest, Sha256};
 use crate::{
     files,
     format::{MAX_RECORD_BYTES, Shape, Tokens, delimited::Dialect},
-    names,
+    schema::names,
 };
 
 const HEADINGS: [&str; 9] =
@@ -54,7 +54,7 @@ pub(crate) enum Occurs {
     Last,
 }
 
-crate::choice::from_serde_names!(Occurs);
+crate::value::from_serde_names!(Occurs);
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Span {

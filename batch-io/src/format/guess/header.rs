@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 
 use super::row::{Content, SampleRow, column_content};
-use crate::names::loose;
+use crate::schema::names::loose;
 
 /// How far down a header is looked for.
 const DEEPEST: usize = 100;

@@ -1,9 +1,6 @@
 //! Rows of text, and what their cells hold.
 
-use crate::{
-    names::CURRENCIES,
-    pin::{looks_typed, means_no_value, under_each_mark},
-};
+use crate::schema::{looks_typed, means_no_value, names::CURRENCIES, under_each_mark};
 
 /// Unfinished instances of version 0.1 are resumed by these two lists, so they must not change.
 pub(super) const TOTALS: &str = "total totals sum summe gesamt gesamtsumme insgesamt gesamtergebnis totaal \

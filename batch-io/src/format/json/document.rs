@@ -11,18 +11,21 @@ use super::{
     lone::{self, NAME_HOLDERS},
     rows::RowCensus,
 };
-use crate::format::{
-    Format, Layout, MAX_RECORD_BYTES, Syntax,
-    ancestry::{MOST_NAMES, Offers},
-    applicability::check_json_objects,
-    as_text,
-    fields::json_index,
-    json_envelope, json_steps,
-    relay::{Observer, relay_records},
-    render::{END, Extract, Rendering, Task, unreadable},
-    too_long,
+use crate::source::Content;
+use crate::{
+    format::{
+        Format, Layout, MAX_RECORD_BYTES, Syntax,
+        ancestry::{MOST_NAMES, Offers},
+        applicability::check_json_objects,
+        as_text,
+        fields::json_index,
+        json_envelope, json_steps,
+        relay::{Observer, relay_records},
+        render::{END, Extract, Rendering, Task, unreadable},
+        too_long,
+    },
+    spill::Sorted,
 };
-use crate::{key::Sorted, source::Content};
 
 struct Walker<'a> {
     task: &'a Task<'a>,
@@ -122,7 +125,7 @@ fn walk(task: &Task<'_>, text: &mut dyn Read, census: Observer<'_>) -> Result<Wa
     if !walker.is_path_found && !walker.passed.is_empty() {
         let passed: Vec<_> = walker.passed.iter().map(String::as_str).collect();
         return Err(Error::invalid(format!("there is nothing at {}", path.join("."))).with_hint(
-            format!("--record-path could go on with {}", crate::names::listed(&passed)),
+            format!("--record-path could go on with {}", crate::schema::names::listed(&passed)),
         ));
     }
     if let Some(refusal) = walker.if_alone.take().filter(|_| walker.records == 1) {

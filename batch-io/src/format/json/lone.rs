@@ -5,7 +5,7 @@ use batch_core::Error;
 use super::scan::{self, Kind};
 use crate::{
     format::{fields::asked_key, render::Task},
-    names::loose,
+    schema::names::loose,
 };
 
 /// Members in which documents describe their records.

@@ -128,7 +128,10 @@ fn sources(reader: &impl FileReader, chosen: &[String]) -> Result<Vec<(String, S
     if chosen.is_empty() {
         return Ok((0..names.len()).map(source).collect());
     }
-    chosen.iter().map(|name| crate::names::find("--fields", name, &names).map(source)).collect()
+    chosen
+        .iter()
+        .map(|name| crate::schema::names::find("--fields", name, &names).map(source))
+        .collect()
 }
 
 /// The columns of so many rows.

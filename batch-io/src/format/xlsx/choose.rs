@@ -4,7 +4,7 @@ use batch_core::{Error, Result, connector::Requirements};
 use calamine::{DataRef, Reader, SheetType, SheetVisible};
 
 use super::read::{Workbook, damaged};
-use crate::names::{listed, loose};
+use crate::schema::names::{listed, loose};
 
 /// A sheet with more cells is no cover.
 const COVER_CELLS: usize = 30;

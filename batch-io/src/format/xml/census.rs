@@ -15,7 +15,7 @@ use crate::{
         Layout, MAX_FIELDS, Native, Syntax, fields::named_fields, is_wanted_as_json,
         names_without_records,
     },
-    names::loose,
+    schema::names::loose,
     value::quoted,
 };
 

@@ -7,10 +7,7 @@ use batch_core::{
 
 use crate::{
     format::Native,
-    pin::{
-        spelling::{Spelling, is_moment},
-        survey::Survey,
-    },
+    schema::{ColumnStats, Spelling, is_moment},
 };
 
 pub(super) struct PlannedField {
@@ -45,7 +42,7 @@ impl PlannedField {
     /// holds the old and the new values.
     pub(super) fn widened(
         &self,
-        survey: &Survey,
+        survey: &ColumnStats,
         spelling: &Spelling,
         is_key: bool,
     ) -> Option<ColumnType> {
@@ -83,7 +80,7 @@ impl PlannedField {
     /// Corrects the type that a field's cells suggest by what else is known of it.
     fn inferred(
         kind: ColumnType,
-        survey: &Survey,
+        survey: &ColumnStats,
         spelling: &Spelling,
         is_key: bool,
     ) -> ColumnType {
@@ -102,7 +99,7 @@ impl PlannedField {
 
     pub(super) fn kind(
         &self,
-        survey: &Survey,
+        survey: &ColumnStats,
         spelling: &Spelling,
         is_key: bool,
         notes: &mut Vec<String>,
@@ -130,7 +127,7 @@ impl PlannedField {
 }
 
 /// A decimal with the digits that the field's values need, by which a new column's storage is chosen.
-fn with_digits(kind: ColumnType, survey: &Survey) -> ColumnType {
+fn with_digits(kind: ColumnType, survey: &ColumnStats) -> ColumnType {
     match kind {
         ColumnType::Decimal { bounds, significant: None } => {
             ColumnType::Decimal { bounds, significant: Some(survey.digits().max(15)) }

@@ -13,17 +13,11 @@ use field::{PlannedField, has_numbers, has_spellings};
 use naming::{as_last_time, distinct_names, positions};
 pub(crate) use profile::FieldProfile;
 
-use super::{
-    detail::PartDetail,
-    schema::{Need, Reading, Schema},
-    spelling::{DecimalMark, Spelling},
-    survey::{Locale, Survey},
-    workers,
-};
+use super::{detail::PartDetail, workers};
+use crate::schema::{ColumnStats, DecimalMark, Locale, Need, Reading, Schema, Spelling, names};
 use crate::{
     Header, ReadOptions,
     format::{Format, Layout, Look, MAX_FIELDS, Native, UnknownField},
-    names,
     source::Piece,
     value::quoted,
 };
@@ -50,7 +44,7 @@ impl Plan {
         precedent: Option<&Schema>,
         look: Look,
     ) -> Result<Self> {
-        let declared = Spelling::declared(options)?;
+        let declared = options.spelling()?;
         let detect = |piece: &Piece| {
             Layout::detect(piece, options, requirements, look)
                 .map_err(|error| error.at(&piece.path))
@@ -169,11 +163,13 @@ impl Plan {
     }
 
     /// What each field's survey starts from.
-    pub(super) fn blank_surveys(&self) -> Vec<Survey> {
+    pub(super) fn blank_surveys(&self) -> Vec<ColumnStats> {
         let blank = |field: &PlannedField| match field.known_kind() {
-            Some(kind) if has_numbers(kind) && !field.has_inferred_column() => Survey::of_numbers(),
-            _ if field.native.has_only_values() => Survey::of_natives(),
-            _ => Survey::default(),
+            Some(kind) if has_numbers(kind) && !field.has_inferred_column() => {
+                ColumnStats::of_numbers()
+            }
+            _ if field.native.has_only_values() => ColumnStats::of_natives(),
+            _ => ColumnStats::default(),
         };
         self.fields.iter().map(blank).collect()
     }
@@ -187,7 +183,7 @@ impl Plan {
     }
 
     /// The schema that these surveys, one for each field, lead to; and what people should know of it.
-    pub(super) fn settle(&self, surveys: &[Survey]) -> (Schema, Vec<String>) {
+    pub(super) fn settle(&self, surveys: &[ColumnStats]) -> (Schema, Vec<String>) {
         let may_have_commas =
             self.parts.iter().any(|part| part.layout.syntax.may_have_decimal_commas());
         let locale = if may_have_commas { Locale::Unknown } else { Locale::Points };
@@ -268,7 +264,7 @@ impl Plan {
     /// Drops the fields with neither a name nor a value: a separator at the end of each line makes one.
     pub(super) fn drop_void(
         &self,
-        surveys: &[Survey],
+        surveys: &[ColumnStats],
         schema: &mut Schema,
         parts: &mut [PartDetail],
     ) {

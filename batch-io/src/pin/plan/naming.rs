@@ -6,7 +6,7 @@ use batch_core::{Error, Result, connector::Requirements, schema::Column};
 
 use crate::{
     format::{Layout, UnknownField},
-    names,
+    schema::names,
 };
 
 /// Gives empty and repeated headers names of their own, the same each time. Names that differ only

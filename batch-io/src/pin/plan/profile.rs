@@ -12,13 +12,8 @@ use super::{
     field::{PlannedField, has_numbers},
 };
 use crate::{
-    pin::{
-        Detail, Reading, Schema,
-        class::Class,
-        schema::Need,
-        spelling::{DecimalMark, Spelling, is_moment},
-        survey::{Survey, Tally},
-    },
+    pin::Detail,
+    schema::{Class, ColumnStats, DecimalMark, Need, Reading, Schema, Spelling, Tally, is_moment},
     value::DateOrder,
 };
 
@@ -106,7 +101,7 @@ impl Plan {
     pub(in crate::pin) fn profile(
         &self,
         schema: &Schema,
-        surveys: &[Survey],
+        surveys: &[ColumnStats],
         notes: &mut Vec<String>,
     ) -> Result<Vec<FieldProfile>> {
         let mut profiles = Vec::new();
@@ -138,7 +133,7 @@ impl Plan {
         &self,
         field: &PlannedField,
         reading: &Reading,
-        survey: &'a Survey,
+        survey: &'a ColumnStats,
     ) -> Option<Usage<'a>> {
         // A replay is read as its input was.
         let is_found = field.precedent.is_none();
@@ -181,7 +176,7 @@ fn suggest_option(
     field: &PlannedField,
     column: &Column,
     reading: &Reading,
-    survey: &Survey,
+    survey: &ColumnStats,
 ) -> Option<String> {
     let cell = survey.ambiguous_cell(&reading.spelling)?;
     let is_date = matches!(cell.class, Class::Moment { .. });

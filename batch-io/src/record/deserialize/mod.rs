@@ -16,7 +16,7 @@ use fields::{Fields, Form, Given, Record};
 use serde::de::DeserializeOwned;
 
 use super::{Batch, Decode, Notation};
-use crate::{FieldType, names};
+use crate::{FieldType, schema::names};
 
 impl<T: DeserializeOwned + Send + 'static> Decode for T {
     const HAS_OWN_TYPES: bool = true;

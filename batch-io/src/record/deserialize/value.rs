@@ -16,8 +16,8 @@ use super::{
 };
 use crate::{
     Cell, FieldType, Misfit, fit,
-    pin::Reading,
     record::{Notation, rust_type, times},
+    schema::Reading,
     value::Plain,
 };
 

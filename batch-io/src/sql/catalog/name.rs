@@ -5,7 +5,7 @@ use std::fmt;
 use batch_core::{Error, Result};
 use batch_repository::Backend;
 
-use crate::names;
+use crate::schema::names;
 
 /// A table's name, with its schema if one was given.
 #[derive(Debug, Clone, PartialEq, Eq)]

@@ -9,7 +9,7 @@ use batch_core::{
 use serde::Deserialize;
 
 use super::name::{TableName, joined, quote};
-use crate::names;
+use crate::schema::names;
 
 /// A table or a view.
 #[derive(Debug, Clone)]

@@ -11,8 +11,9 @@ use batch_repository::Connection;
 use super::restore::BATCH_ROWS;
 use crate::{
     Cell,
-    key::{self, KeyReader, Sorted, Sorter},
+    key::{self, KeyReader},
     record::Grid,
+    spill::{Sorted, Sorter},
     sql::{
         catalog::{as_kind, joined},
         dialect::{self, Pages, Plan, rows_by_key},

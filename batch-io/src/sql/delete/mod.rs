@@ -26,8 +26,8 @@ pub(crate) use self::{
     orphans::{corrected_manifests, review_orphans, wait_for_others},
 };
 use crate::{
-    key::{self, Sorter},
-    pin,
+    key, pin,
+    spill::Sorter,
     sql::{
         dialect::Plan,
         later::{DeleteScope, Later, Written},

@@ -17,9 +17,10 @@ use super::{
 };
 use crate::{
     Cell,
-    key::{self, KeyReader, Sorted, Sorter},
+    key::{self, KeyReader},
     pin,
     record::Grid,
+    spill::{Sorted, Sorter},
     sql::{
         dialect::Plan,
         later::{

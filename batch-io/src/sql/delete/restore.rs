@@ -16,14 +16,13 @@ use serde::{Deserialize, Serialize};
 use crate::{
     Cell, key,
     record::Grid,
-    spool::Spool,
+    spill::{Spool, varint},
     sql::{
         catalog::{Filling, TableColumn, as_kind},
         dialect::{self, FOUND_VALUES, Plan, Probe, Rows, integer},
         later::DeleteScope,
         write::OldValue,
     },
-    varint,
 };
 
 /// The most rows that one transaction deletes or restores.

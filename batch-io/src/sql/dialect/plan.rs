@@ -5,8 +5,9 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use batch_core::{Error, Result, schema::ColumnType};
 
 use crate::{
-    Cell, fit, key, names,
+    Cell, fit, key,
     record::{Grid, Placement},
+    schema::names,
     sql::{
         catalog::{Filling, Handling, Table, TableColumn, handle},
         options::{OnConflict, TableOptions},

@@ -4,11 +4,7 @@ use std::{path::Path, sync::Arc};
 
 use batch_core::Result;
 
-use crate::{
-    key::Sorted,
-    spool::{Entries, Spool},
-    varint,
-};
+use crate::spill::{Entries, Sorted, Spool, varint};
 
 /// A lookup reads one block. Memory holds one key for each block.
 const BLOCK_BYTES: usize = 4 << 10;
@@ -83,7 +79,7 @@ impl KeyCursor<'_> {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::key::Sorter;
+    use crate::spill::Sorter;
 
     #[test]
     fn keys_are_found_in_any_order_with_all_their_values() {

@@ -23,11 +23,9 @@ pub(crate) use self::{
     },
 };
 use crate::{
-    Cell,
-    key::Sorter,
-    pin,
+    Cell, pin,
+    spill::{Sorter, varint},
     sql::{catalog::TableColumn, dialect::Plan, options::DELETE_MISSING, write::Batch},
-    varint,
 };
 
 /// In a step's checkpoint, the names of the columns that it writes. Version 0.1 did not store them.

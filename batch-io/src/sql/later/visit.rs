@@ -15,7 +15,7 @@ use batch_repository::Database;
 use crate::{
     Cell,
     key::{self, KeyReader},
-    names,
+    schema::names,
     sql::{
         catalog::{Table, TableColumn, as_kind},
         dialect::Plan,

@@ -34,7 +34,7 @@ use self::{
 };
 use crate::{
     key::{KeyColumn, TableKey},
-    names,
+    schema::names,
     sql::{
         catalog::{Filling, Table, TableColumn, TableName},
         dialect::{self, Dialect, Plan, describe, has_rows},

@@ -15,8 +15,8 @@ use batch_core::{
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    names,
     pin::FieldProfile,
+    schema::names,
     source::columns_seen,
     sql::{
         catalog::{Table, TableColumn},

@@ -6,7 +6,7 @@ use diesel::connection::SimpleConnection;
 
 use super::profile::Profile;
 use crate::{
-    names,
+    schema::names,
     sql::{
         catalog::{Table, TableColumn, TableName, Unique, Widening, joined, quote},
         dialect::Dialect,

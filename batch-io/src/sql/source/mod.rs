@@ -12,8 +12,9 @@ use diesel::connection::SimpleConnection;
 
 use self::increment::{Increment, Origin};
 use crate::{
-    Cell, ReadOptions, names,
+    Cell, ReadOptions,
     pin::{SourceKeys, SourceKeysWriter, needs_all_keys},
+    schema::names,
     source::{Choice, Dump, Piece, Records, Supply},
     sql::{
         catalog::{Table, TableName, quote},

@@ -3,7 +3,7 @@
 use batch_core::{Error, Result, nearest, schema::Field};
 
 use crate::{
-    names,
+    schema::names,
     sql::prepare::{Survey, names_of},
 };
 

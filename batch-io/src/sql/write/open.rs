@@ -18,8 +18,9 @@ use super::{
     transaction::{StagedRows, place, reject},
 };
 use crate::{
-    Encode, FieldType, Row, key, names,
+    Encode, FieldType, Row, key,
     record::NewColumns,
+    schema::names,
     sql::{
         catalog::Table,
         delete::{self, Deletion},

@@ -29,7 +29,8 @@ use super::{
     query::{Pages, integer, select},
 };
 use crate::{
-    Cell, names,
+    Cell,
+    schema::names,
     sql::{
         catalog::{Table, TableColumn, TableName, Widening, joined},
         prepare::converted,

@@ -26,8 +26,9 @@ use self::{
     scan::{Advance, Scan, may_tie},
 };
 use crate::{
-    Cell, Incremental, fit, names,
+    Cell, Incremental, fit,
     pin::INCREMENT,
+    schema::names,
     source::Choice,
     sql::{
         catalog::{Table, quote},

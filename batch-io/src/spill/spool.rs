@@ -10,7 +10,7 @@ use std::{
 
 use batch_core::{Error, Result};
 
-use crate::{files, varint};
+use super::{cannot, nameless, varint};
 
 /// What a spool holds back before it writes, and what each of its readers asks for at a time.
 const BUFFER: usize = 32 << 10;
@@ -49,10 +49,9 @@ impl Spool {
     fn overflow(&mut self) -> Result<()> {
         let file = match &mut self.file {
             Some(file) => file,
-            empty => empty.insert(files::nameless(&self.folder)?),
+            empty => empty.insert(nameless(&self.folder)?),
         };
-        file.write_all(&self.tail)
-            .map_err(files::cannot("write a temporary file in", &self.folder))?;
+        file.write_all(&self.tail).map_err(cannot("write a temporary file in", &self.folder))?;
         self.written += self.tail.len() as u64;
         self.tail.clear();
         Ok(())
@@ -73,7 +72,7 @@ impl Spool {
         let (from_file, from_tail) = out.split_at_mut(in_file);
         if let Some(file) = &self.file {
             file.read_exact_at(from_file, position)
-                .map_err(files::cannot("read a temporary file in", &self.folder))?;
+                .map_err(cannot("read a temporary file in", &self.folder))?;
         }
         let start = position.saturating_sub(self.written) as usize;
         from_tail.copy_from_slice(&self.tail[start..start + from_tail.len()]);

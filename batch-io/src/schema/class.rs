@@ -5,12 +5,12 @@ use batch_core::schema::ColumnType;
 use super::spelling::{DecimalMark, Spelling};
 use crate::{
     Cell, Decimal,
-    value::{DateOrder, Digits, Moment, Plain, parse_number},
+    value::{DateOrder, DateTimeParts, Digits, Plain, parse_number},
 };
 
 /// All that inference needs to know of a cell. A column has few distinct ones, so they are counted.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub(super) enum Class {
+pub(crate) enum Class {
     Text,
     Number(Number),
     Moment {
@@ -28,26 +28,26 @@ pub(super) enum Class {
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub(super) struct Number {
+pub(crate) struct Number {
     /// What it is if the decimal mark is a point, and if it is a comma.
-    pub(super) with_point: Option<Magnitude>,
-    pub(super) with_comma: Option<Magnitude>,
+    pub(crate) with_point: Option<Magnitude>,
+    pub(crate) with_comma: Option<Magnitude>,
     /// Whether it needs no respelling.
-    pub(super) is_plain: bool,
+    pub(crate) is_plain: bool,
     /// Whether it is written like a code, as `007`, `+4917` and 20 digits are.
-    pub(super) is_code: bool,
+    pub(crate) is_code: bool,
     /// Whether it is written like `(1)`, `1-` or `+1.5`, which only its column tells from a code.
-    pub(super) has_odd_sign: bool,
+    pub(crate) has_odd_sign: bool,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub(super) enum Magnitude {
+pub(crate) enum Magnitude {
     Whole,
     Fraction,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub(super) enum Orders {
+pub(crate) enum Orders {
     /// Its spelling leaves no doubt.
     Fixed,
     /// The same day under both, as in `03/03/2026`.
@@ -58,7 +58,7 @@ pub(super) enum Orders {
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub(super) enum Precision {
+pub(crate) enum Precision {
     Day,
     Local,
     Zoned,
@@ -68,11 +68,11 @@ pub(super) enum Precision {
 
 const ANSWERS: [[&str; 2]; 3] = [["no", "yes"], ["n", "y"], ["f", "t"]];
 
-pub(super) const FAMILIES: usize = 9;
+pub(crate) const FAMILIES: usize = 9;
 
 /// Plain cells of one family have the same class and need the same digits, so only the first is classified.
 #[inline(always)]
-pub(super) fn family(plain: Plain) -> Option<usize> {
+pub(crate) fn family(plain: Plain) -> Option<usize> {
     Some(match plain {
         Plain::Integer(_) => 0,
         Plain::Date(_) => 1,
@@ -97,13 +97,13 @@ pub(crate) fn looks_typed(text: &str) -> bool {
 
 /// Whether a cell is one of the usual ways to say that there is no value.
 pub(crate) fn means_no_value(text: &str) -> bool {
-    ["na", "nan", "null", "none", "unknown"].contains(&&*crate::names::alphanumeric(text))
+    ["na", "nan", "null", "none", "unknown"].contains(&&*crate::schema::names::alphanumeric(text))
         || text == "\\N"
         || (!text.is_empty() && text.chars().all(|letter| "-–—.?*".contains(letter)))
 }
 
 /// Whether a cell reads as a number, but would have kept a new column from getting the type `kind`.
-pub(super) fn is_code_in(kind: ColumnType, text: &str, spelling: &Spelling) -> bool {
+pub(crate) fn is_code_in(kind: ColumnType, text: &str, spelling: &Spelling) -> bool {
     let is_of_integers = matches!(kind, ColumnType::Integer { .. });
     matches!(
         classify(text, spelling, &mut 0),
@@ -112,7 +112,7 @@ pub(super) fn is_code_in(kind: ColumnType, text: &str, spelling: &Spelling) -> b
 }
 
 /// Whether a number is spelt as programs write floats, and is one that a decimal column holds.
-pub(super) fn is_float_spelling(text: &str) -> bool {
+pub(crate) fn is_float_spelling(text: &str) -> bool {
     let is_held = |float: f64| (1e-299..1e299).contains(&float.abs());
     text == "-0" || (text.contains(['e', 'E']) && text.parse().is_ok_and(is_held))
 }
@@ -124,7 +124,7 @@ pub(crate) fn under_each_mark(text: &str) -> [Option<f64>; 2] {
 
 /// Whether a cell is blank or a 64-bit integer, but for zeros after a decimal mark.
 #[inline(never)]
-pub(super) fn is_whole(text: &str) -> bool {
+pub(crate) fn is_whole(text: &str) -> bool {
     let text = text.trim_ascii();
     let (whole, fraction) = text.split_once(['.', ',']).unwrap_or((text, ""));
     text.is_empty() || (whole.parse::<i64>().is_ok() && fraction.bytes().all(|it| it == b'0'))
@@ -145,7 +145,7 @@ pub(crate) fn plain_value(text: &str) -> Cell<'_> {
 }
 
 /// Classifies a cell that is trimmed, and raises `digits` to the significant digits of a number.
-pub(super) fn classify(text: &str, declared: &Spelling, digits: &mut u16) -> Class {
+pub(crate) fn classify(text: &str, declared: &Spelling, digits: &mut u16) -> Class {
     if declared.format.is_some()
         && let Some(moment) = declared.moment(text)
         && (!is_whole(text) || is_likely_moment(text, moment))
@@ -155,7 +155,7 @@ pub(super) fn classify(text: &str, declared: &Spelling, digits: &mut u16) -> Cla
     if let Some(cell) = parse_number(text) {
         return plain_number(text, &cell, declared, digits);
     }
-    if let Some(moment) = Moment::parse(text, None) {
+    if let Some(moment) = DateTimeParts::parse(text, None) {
         return moment_class(moment, Orders::Fixed);
     }
     match text.as_bytes().first() {
@@ -170,7 +170,7 @@ pub(super) fn classify(text: &str, declared: &Spelling, digits: &mut u16) -> Cla
 }
 
 /// Whether a whole number that a date format reads, as `%s` reads any, may be meant that way.
-fn is_likely_moment(digits: &str, moment: Moment) -> bool {
+fn is_likely_moment(digits: &str, moment: DateTimeParts) -> bool {
     /// The years 1900 to 2099.
     const DAYS: std::ops::Range<i32> = -25_567..47_482;
     let least_digits = if moment.time.is_some() { 10 } else { 6 };
@@ -252,7 +252,7 @@ fn measure(plain: &str, cell: &Cell<'_>, digits: &mut u16) -> (Magnitude, bool) 
     }
 }
 
-fn moment_class(moment: Moment, orders: Orders) -> Class {
+fn moment_class(moment: DateTimeParts, orders: Orders) -> Class {
     let precision = match (moment.time, moment.offset) {
         (None, _) => Precision::Day,
         (Some(nanos), _) if nanos % 1000 != 0 => Precision::TooFine,
@@ -265,7 +265,7 @@ fn moment_class(moment: Moment, orders: Orders) -> Class {
 fn ordered_moment(text: &str, declared: &Spelling) -> Option<Class> {
     // With a declared format, no other order is on offer.
     declared.format.is_none().then_some(())?;
-    let under = |order| Moment::parse(text, Some(order));
+    let under = |order| DateTimeParts::parse(text, Some(order));
     Some(match (under(DateOrder::DayFirst), under(DateOrder::MonthFirst)) {
         (Some(one), Some(other)) => {
             moment_class(one, if one == other { Orders::Same } else { Orders::Either })

@@ -1,8 +1,8 @@
 //! The spelling that a column's cells prove.
 
-use super::{Survey, Tally, infer::magnitude};
+use super::{ColumnStats, Tally, infer::magnitude};
 use crate::{
-    pin::{
+    schema::{
         class::{Class, Number, Orders},
         spelling::{DecimalMark, Marks, Spelling},
     },
@@ -11,16 +11,16 @@ use crate::{
 
 /// What a file's format says about decimal marks.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub(in crate::pin) enum Locale {
+pub(crate) enum Locale {
     /// A point is the decimal mark unless the column contradicts it, as in a comma-separated file.
     Points,
     /// Only the column's values can tell.
     Unknown,
 }
 
-impl Survey {
+impl ColumnStats {
     /// Fills in what the options leave open, as far as the cells settle it.
-    pub(in crate::pin) fn spelling(&self, declared: &Spelling, locale: Locale) -> Spelling {
+    pub(crate) fn spelling(&self, declared: &Spelling, locale: Locale) -> Spelling {
         Spelling {
             marks: declared.marks.or_else(|| self.marks(locale)),
             order: declared.order.or_else(|| self.order()),
@@ -55,10 +55,7 @@ impl Survey {
     }
 
     /// The decimal mark that gives some of its cells their value under this spelling, with such a cell.
-    pub(in crate::pin) fn decimal_mark_in_use(
-        &self,
-        spelling: &Spelling,
-    ) -> Option<(DecimalMark, &Tally)> {
+    pub(crate) fn decimal_mark_in_use(&self, spelling: &Spelling) -> Option<(DecimalMark, &Tally)> {
         let depends_on_mark = |tally: &&Tally| match tally.class {
             Class::Number(number) => {
                 number.with_point != number.with_comma
@@ -72,14 +69,14 @@ impl Survey {
     }
 
     /// The order of day and month that its cells prove, with a cell that does.
-    pub(in crate::pin) fn proven_order(&self) -> Option<(DateOrder, &Tally)> {
+    pub(crate) fn proven_order(&self) -> Option<(DateOrder, &Tally)> {
         let order = self.order()?;
         let proves = |tally: &&Tally| matches!(tally.class, Class::Moment { orders, .. } if orders == Orders::Only(order));
         Some((order, self.tallies.iter().find(proves)?))
     }
 
     /// A cell that this spelling cannot read, because it has two meanings.
-    pub(in crate::pin) fn ambiguous_cell(&self, spelling: &Spelling) -> Option<&Tally> {
+    pub(crate) fn ambiguous_cell(&self, spelling: &Spelling) -> Option<&Tally> {
         self.tallies.iter().find(|tally| match tally.class {
             Class::Number(number) => magnitude(number, spelling.marks).is_none(),
             Class::Moment { orders, .. } => orders != Orders::Fixed && spelling.order.is_none(),

@@ -4,11 +4,9 @@
 use batch_core::schema::{ColumnType, Field, Fold};
 use serde::{Deserialize, Serialize};
 
-use super::{class::means_no_value, detail::PartDetail, spelling::Spelling};
+use super::{class::means_no_value, spelling::Spelling};
 use crate::{
-    Cell, Misfit, fit,
-    format::{MAX_FIELDS, Shape, TokenKind, Tokens},
-    key,
+    Cell, Misfit, fit, key,
     value::{Plain, holds},
 };
 
@@ -48,50 +46,21 @@ pub(crate) enum Need {
     Key,
 }
 
-/// A record that has been split.
-#[derive(Clone, Copy)]
-pub(crate) struct Record<'a> {
-    pub(crate) raw: &'a str,
-    pub(crate) tokens: &'a Tokens,
-    pub(crate) shape: Shape,
-    pub(crate) part: &'a PartDetail,
-}
+/// The text of each field of one record, by the field's position in the [`Schema`].
+pub(crate) trait FieldTexts<'a> {
+    /// The field's text, unless the format says that it is NULL.
+    fn text(&self, field: usize) -> Option<&'a str>;
 
-impl Record<'_> {
-    /// Why its tokens cannot be told to belong to the fields, if so.
-    #[inline]
-    pub(crate) fn flaw(&self) -> Option<String> {
-        let (found, names) = (self.tokens.len(), &self.part.layout.names);
-        match self.shape.fault() {
-            Some(cause) => Some(self.part.layout.syntax.explain(cause, self.raw)),
-            _ if found == names.len() => None,
-            _ if found > MAX_FIELDS => Some(format!("it has more than {MAX_FIELDS} fields")),
-            _ => {
-                // A separator at the end of a line, or of the header alone, makes no field.
-                let lacks_only_nameless = names.iter().skip(found).all(String::is_empty);
-                let adds_only_blanks = self
-                    .tokens
-                    .texts(self.raw)
-                    .skip(names.len())
-                    .all(|text| text.trim().is_empty());
-                let plural = if found == 1 { "" } else { "s" };
-                (!lacks_only_nameless || !adds_only_blanks)
-                    .then(|| format!("it has {found} field{plural}, not {}", names.len()))
-            }
-        }
-    }
+    /// Whether the record has the field without quotes, as JSON has its numbers.
+    fn is_unquoted(&self, field: usize) -> bool;
 }
 
 impl Reading {
     /// How this record's cell of the field is read. `field` is this reading's position in its schema.
     #[inline(always)]
-    pub(crate) fn of_cell(&self, record: &Record<'_>, field: usize) -> &Self {
+    pub(crate) fn of_cell<'a>(&self, record: &impl FieldTexts<'a>, field: usize) -> &Self {
         match &self.of_values {
-            Some(reading)
-                if record.tokens.kind(record.part.positions[field]) == Some(TokenKind::Bare) =>
-            {
-                reading
-            }
+            Some(reading) if record.is_unquoted(field) => reading,
             _ => self,
         }
     }
@@ -106,7 +75,7 @@ impl Reading {
     }
 
     /// Whether the pin has anything to check.
-    pub(super) fn can_fail(&self) -> bool {
+    pub(crate) fn can_fail(&self) -> bool {
         let takes_all =
             [ColumnType::TEXT, ColumnType::Any].contains(&self.kind) && self.column.is_none();
         self.is_checked && !(takes_all && self.need == Need::Nothing)
@@ -201,14 +170,19 @@ impl Schema {
 
     /// The text of one field, unless it is NULL.
     #[inline(always)]
-    pub(crate) fn text<'a>(&self, record: &Record<'a>, field: usize) -> Option<&'a str> {
-        let text = record.tokens.get(record.raw, record.part.positions[field])?;
+    pub(crate) fn text<'a>(&self, record: &impl FieldTexts<'a>, field: usize) -> Option<&'a str> {
+        let text = record.text(field)?;
         (!self.nulls.iter().any(|null| null == text.trim_ascii())).then_some(text)
     }
 
     /// Appends the record's key, and says whether it is whole.
     #[inline]
-    pub(crate) fn push_key(&self, record: &Record<'_>, is_flawed: bool, out: &mut Vec<u8>) -> bool {
+    pub(crate) fn push_key<'a>(
+        &self,
+        record: &impl FieldTexts<'a>,
+        is_flawed: bool,
+        out: &mut Vec<u8>,
+    ) -> bool {
         let mut is_whole = !is_flawed;
         for &field in &self.key {
             let (reading, text) =
@@ -233,7 +207,7 @@ impl Schema {
     }
 
     /// Everything that is wrong with the values of a bad record.
-    pub(crate) fn reason(&self, record: &Record<'_>) -> String {
+    pub(crate) fn reason<'a>(&self, record: &impl FieldTexts<'a>) -> String {
         let reasons =
             self.readings.iter().enumerate().filter_map(|(at, reading)| {
                 reading.of_cell(record, at).reason(self.text(record, at))
@@ -242,7 +216,7 @@ impl Schema {
     }
 
     /// The fields of a bad record whose values a wider type would hold.
-    pub(super) fn outgrown(&self, record: &Record<'_>) -> impl Iterator<Item = usize> {
+    pub(crate) fn outgrown<'a>(&self, record: &impl FieldTexts<'a>) -> impl Iterator<Item = usize> {
         (0..self.readings.len()).filter(|&at| {
             self.readings[at].of_cell(record, at).is_outgrown_by(self.text(record, at))
         })
@@ -265,6 +239,6 @@ impl Schema {
     pub(crate) fn key_form(&self) -> String {
         let readings = self.key.iter().map(|field| &self.readings[*field]);
         let form: Vec<_> = readings.map(|it| (it.column.unwrap_or(it.kind), it.fold)).collect();
-        super::detail::block_digest(serde_json::json!(form).to_string().as_bytes())
+        key::form_digest(&serde_json::json!(form))
     }
 }

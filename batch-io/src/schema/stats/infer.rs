@@ -2,15 +2,15 @@
 
 use batch_core::{connector::Use, schema::ColumnType};
 
-use super::Survey;
-use crate::pin::{
+use super::ColumnStats;
+use crate::schema::{
     class::{Class, Magnitude, Number, Orders, Precision},
     spelling::{DecimalMark, Marks, Spelling, is_moment},
 };
 
-impl Survey {
+impl ColumnStats {
     /// The type for a field that is put to some use: the one of its family that holds most cells.
-    pub(in crate::pin) fn best_for(&self, used: Use, spelling: &Spelling) -> ColumnType {
+    pub(crate) fn best_for(&self, used: Use, spelling: &Spelling) -> ColumnType {
         let held = |kind| self.count(|class| holds(kind, class, spelling));
         let fractions = self.numbers(|n| magnitude(n, spelling.marks) != Some(Magnitude::Whole));
         let numbers = self.numbers(|_| true);
@@ -35,7 +35,7 @@ impl Survey {
     }
 
     /// The narrowest type that loses nothing, and a note if it is text because of a few cells.
-    pub(in crate::pin) fn infer(&self, spelling: &Spelling) -> (ColumnType, Option<String>) {
+    pub(crate) fn infer(&self, spelling: &Spelling) -> (ColumnType, Option<String>) {
         let all = self.count(|_| true);
         let holds = |kind, class| match class {
             Class::Answer { pair, is_yes } => {
@@ -95,7 +95,7 @@ impl Survey {
     }
 
     /// Whether `kind` holds every cell, leaving aside those that only an option can settle.
-    pub(in crate::pin) fn is_held_by(&self, kind: ColumnType, spelling: &Spelling) -> bool {
+    pub(crate) fn is_held_by(&self, kind: ColumnType, spelling: &Spelling) -> bool {
         let needs_option = |class| match class {
             Class::Number(number) if matches!(kind, ColumnType::Boolean) => !number.is_code,
             Class::Number(number) => !number.is_code && magnitude(number, spelling.marks).is_none(),
@@ -109,7 +109,7 @@ impl Survey {
     }
 
     /// The first cell, if all are like the phone number `612 345 678`.
-    pub(in crate::pin) fn grouped_code(&self) -> Option<&str> {
+    pub(crate) fn grouped_code(&self) -> Option<&str> {
         let (shortest, longest) = self.lengths?;
         let example = &self.tallies.first()?.example;
         let is_code = shortest == longest
@@ -153,7 +153,7 @@ fn holds(kind: ColumnType, class: Class, spelling: &Spelling) -> bool {
 }
 
 /// What a number is under these marks, if they read it.
-pub(super) fn magnitude(number: Number, marks: Option<Marks>) -> Option<Magnitude> {
+pub(crate) fn magnitude(number: Number, marks: Option<Marks>) -> Option<Magnitude> {
     let Some(Marks { decimal, is_certain }) = marks else {
         return number.with_point.filter(|_| number.is_plain);
     };
@@ -167,11 +167,11 @@ pub(super) fn magnitude(number: Number, marks: Option<Marks>) -> Option<Magnitud
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::{pin::survey::Locale, value::Plain};
+    use crate::{schema::Locale, value::Plain};
 
     /// The inferred type, and each cell as it is then read.
     fn infer(locale: Locale, cells: &[&str]) -> String {
-        let mut survey = Survey::default();
+        let mut survey = ColumnStats::default();
         cells
             .iter()
             .for_each(|cell| survey.observe(cell, Plain::parse(cell), 2, &Spelling::default()));

@@ -24,6 +24,11 @@ pub(crate) fn loose(name: &str) -> String {
     name.chars().filter(counts).flat_map(char::to_lowercase).chain(trailing_minus).collect()
 }
 
+/// Whether two lists have the same names in the same order, ignoring case, spaces and separators.
+pub(crate) fn are_alike(one: &[String], another: &[String]) -> bool {
+    one.iter().map(|name| loose(name)).eq(another.iter().map(|name| loose(name)))
+}
+
 /// A name's letters and digits alone, in lower case.
 pub(crate) fn alphanumeric(name: &str) -> String {
     name.chars().filter(|letter| letter.is_alphanumeric()).flat_map(char::to_lowercase).collect()

@@ -3,7 +3,7 @@
 mod infer;
 mod marks;
 
-pub(super) use marks::Locale;
+pub(crate) use marks::Locale;
 
 use super::{
     class::{Class, FAMILIES, Magnitude, Number, classify, family, is_float_spelling, is_whole},
@@ -16,7 +16,7 @@ const ENOUGH_TEXT: u64 = 200;
 
 /// The cells of one column, counted by class.
 #[derive(Debug, Clone, Default)]
-pub(super) struct Survey {
+pub(crate) struct ColumnStats {
     tallies: Vec<Tally>,
     digits: u16,
     /// Whether any cell is more than digits with a fraction of zeros.
@@ -29,7 +29,7 @@ pub(super) struct Survey {
     /// For each family of plain cells, its tally.
     families: [Option<u8>; FAMILIES],
     /// Whether a cell was rejected that a wider column would hold.
-    pub(super) has_outgrown: bool,
+    pub(crate) has_outgrown: bool,
 }
 
 /// What is known of a column before its cells are seen.
@@ -45,27 +45,27 @@ enum Known {
 
 /// The cells of one class.
 #[derive(Debug, Clone)]
-pub(super) struct Tally {
-    pub(super) class: Class,
+pub(crate) struct Tally {
+    pub(crate) class: Class,
     cells: u64,
     /// The line of the first such cell.
-    pub(super) line: u64,
+    pub(crate) line: u64,
     /// That cell, in quotes.
-    pub(super) example: String,
+    pub(crate) example: String,
 }
 
-impl Survey {
-    pub(super) fn of_numbers() -> Self {
+impl ColumnStats {
+    pub(crate) fn of_numbers() -> Self {
         Self { known: Known::Numbers, ..Self::default() }
     }
 
-    pub(super) fn of_natives() -> Self {
+    pub(crate) fn of_natives() -> Self {
         Self { known: Known::NoText, ..Self::default() }
     }
 
     /// Counts a cell. `plain` is what it plainly is, if that is known already.
     #[inline(always)]
-    pub(super) fn observe(
+    pub(crate) fn observe(
         &mut self,
         text: &str,
         plain: Option<Plain>,
@@ -89,7 +89,7 @@ impl Survey {
     /// Counts a number or time that its format holds as such, among text. It says nothing about how
     /// that text is spelt.
     #[inline(never)]
-    pub(super) fn observe_value(&mut self, text: &str, line: u64) {
+    pub(crate) fn observe_value(&mut self, text: &str, line: u64) {
         self.has_fractions |= !is_whole(text);
         let mut class = classify(text, &Spelling::default(), &mut self.digits);
         if let Class::Number(number) = &mut class {
@@ -134,7 +134,7 @@ impl Survey {
     }
 
     /// Adds the survey of a later block.
-    pub(super) fn absorb(&mut self, later: Self) {
+    pub(crate) fn absorb(&mut self, later: Self) {
         self.digits = self.digits.max(later.digits);
         self.has_outgrown |= later.has_outgrown;
         self.has_fractions |= later.has_fractions;
@@ -148,27 +148,27 @@ impl Survey {
         }
     }
 
-    pub(super) fn is_empty(&self) -> bool {
+    pub(crate) fn is_empty(&self) -> bool {
         self.tallies.is_empty()
     }
 
     /// Whether each of its numbers is a plain integer, or a code such as `007`.
-    pub(super) fn spells_numbers_as_stored(&self) -> bool {
+    pub(crate) fn spells_numbers_as_stored(&self) -> bool {
         self.numbers(|it| !(it.is_code || (it.is_plain && it.with_point == Some(Magnitude::Whole))))
             == 0
     }
 
-    pub(super) fn has_moments(&self) -> bool {
+    pub(crate) fn has_moments(&self) -> bool {
         self.count(|class| matches!(class, Class::Moment { .. })) > 0
     }
 
     /// Whether its cells are all like `7` or `7.0`.
-    pub(super) fn is_whole(&self) -> bool {
+    pub(crate) fn is_whole(&self) -> bool {
         !self.has_fractions
     }
 
     /// An upper bound on the significant digits of its numbers.
-    pub(super) fn digits(&self) -> u16 {
+    pub(crate) fn digits(&self) -> u16 {
         self.digits
     }
 

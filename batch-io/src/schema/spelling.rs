@@ -7,10 +7,11 @@ use serde::{Deserialize, Serialize};
 
 use super::class::is_code_in;
 use crate::{
-    Cell, Misfit, ReadOptions, fit,
-    names::CURRENCIES,
+    Cell, Misfit, fit,
+    schema::names::CURRENCIES,
     value::{
-        DateOrder, Digits, MICROS_PER_DAY, Moment, Plain, fit_moment, parse_number, timestamp_of,
+        DateOrder, DateTimeParts, Digits, MICROS_PER_DAY, Plain, fit_moment, parse_number,
+        timestamp_of,
     },
 };
 
@@ -19,38 +20,38 @@ use crate::{
 #[serde(default)]
 pub(crate) struct Spelling {
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub(super) marks: Option<Marks>,
+    pub(crate) marks: Option<Marks>,
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub(super) order: Option<DateOrder>,
+    pub(crate) order: Option<DateOrder>,
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub(super) format: Option<String>,
+    pub(crate) format: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub(super) zone: Option<Tz>,
+    pub(crate) zone: Option<Tz>,
     /// The one currency sign that its numbers may have.
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub(super) currency: Option<char>,
+    pub(crate) currency: Option<char>,
     /// Whether its numbers are a spreadsheet's binary floats.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
-    pub(super) is_binary: bool,
+    pub(crate) is_binary: bool,
     /// The only mark that may group digits, if an option names one.
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub(super) grouping: Option<char>,
+    pub(crate) grouping: Option<char>,
     /// Whether numbers that are written like codes, such as `007`, are refused.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
-    pub(super) refuses_codes: bool,
+    pub(crate) refuses_codes: bool,
 }
 
 /// Numbers whose digits may be grouped.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
-pub(super) struct Marks {
-    pub(super) decimal: DecimalMark,
+pub(crate) struct Marks {
+    pub(crate) decimal: DecimalMark,
     /// If not, a number that the other mark would give another value is refused.
-    pub(super) is_certain: bool,
+    pub(crate) is_certain: bool,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
-pub(super) enum DecimalMark {
+pub(crate) enum DecimalMark {
     Point,
     Comma,
 }
@@ -72,7 +73,7 @@ impl DecimalMark {
 
     /// A number with this mark, and perhaps grouped digits or a sign as in `5-` or `(5)`, in the plain spelling.
     /// With `grouping`, no other mark groups digits.
-    pub(super) fn respell(self, text: &str, grouping: Option<char>) -> Option<String> {
+    pub(crate) fn respell(self, text: &str, grouping: Option<char>) -> Option<String> {
         let in_brackets = || text.strip_prefix('(')?.strip_suffix(')');
         let (sign, unsigned) = match text
             .strip_prefix(['-', '−'])
@@ -126,8 +127,13 @@ fn typed_as(mark: char) -> char {
 
 impl Spelling {
     /// What the options say of every column.
-    pub(crate) fn declared(options: &ReadOptions) -> Result<Self> {
-        let decimal = match (options.decimal_mark, options.thousands_mark) {
+    pub(crate) fn declared(
+        decimal_mark: Option<char>,
+        thousands_mark: Option<char>,
+        date_format: Option<&str>,
+        zone: Option<Tz>,
+    ) -> Result<Self> {
+        let decimal = match (decimal_mark, thousands_mark) {
             (Some(decimal), Some(thousands)) if decimal == thousands => {
                 return Err(Error::invalid("the decimal mark and the thousands mark must differ"));
             }
@@ -141,18 +147,18 @@ impl Spelling {
             }
             (None, _) => None,
         };
-        options.date_format.as_deref().map_or(Ok(()), crate::value::check_date_format)?;
+        date_format.map_or(Ok(()), crate::value::check_date_format)?;
         Ok(Self {
             marks: decimal.map(|decimal| Marks { decimal, is_certain: true }),
-            format: options.date_format.clone(),
-            zone: options.timezone,
-            grouping: options.thousands_mark,
+            format: date_format.map(str::to_owned),
+            zone,
+            grouping: thousands_mark,
             ..Self::default()
         })
     }
 
     /// What it says of a column of type `kind` that the options did not.
-    pub(super) fn detected(
+    pub(crate) fn detected(
         &self,
         kind: ColumnType,
         declared: &Self,
@@ -178,7 +184,7 @@ impl Spelling {
     }
 
     /// Makes it refuse every number whose value depends on a decimal comma.
-    pub(super) fn doubt_marks(&mut self) {
+    pub(crate) fn doubt_marks(&mut self) {
         if self.marks.is_some_and(|marks| marks.decimal == DecimalMark::Comma) {
             self.marks = Some(Marks { decimal: DecimalMark::Point, is_certain: false });
         }
@@ -186,7 +192,7 @@ impl Spelling {
 
     /// Whether it gives a plainly spelt value its plain meaning.
     #[inline(always)]
-    pub(super) fn agrees_with(&self, plain: Plain) -> bool {
+    pub(crate) fn agrees_with(&self, plain: Plain) -> bool {
         match plain {
             Plain::Integer(_) => true,
             Plain::Decimal(_) => self.marks.is_none_or(|marks| {
@@ -261,8 +267,9 @@ impl Spelling {
         let Some(moment) = self.moment(text) else {
             let is_open = self.order.is_none() && self.format.is_none();
             let orders = [DateOrder::DayFirst, DateOrder::MonthFirst];
-            let is_day =
-                |text: &str| orders.iter().any(|it| Moment::parse(text, Some(*it)).is_some());
+            let is_day = |text: &str| {
+                orders.iter().any(|it| DateTimeParts::parse(text, Some(*it)).is_some())
+            };
             // In 31.01.26, the century is open, and the year could be at either end.
             let with_century = text
                 .split_at_checked(text.len().saturating_sub(2))
@@ -282,7 +289,10 @@ impl Spelling {
                     .offset_from_local_datetime(&local()?)
                     .single()
                     .ok_or(Misfit::ClockChange)?;
-                fit_moment(kind, Moment { offset: Some(offset.fix().local_minus_utc()), ..moment })
+                fit_moment(
+                    kind,
+                    DateTimeParts { offset: Some(offset.fix().local_minus_utc()), ..moment },
+                )
             }
             (ColumnType::Timestamp { .. }, Some(offset), Some(zone)) => {
                 fit_moment(ColumnType::INSTANT, moment)?;
@@ -296,18 +306,19 @@ impl Spelling {
 
     /// A date or timestamp in this spelling, or in one that can mean one thing only.
     #[inline]
-    pub(super) fn moment(&self, text: &str) -> Option<Moment> {
-        let declared = self.format.as_ref().and_then(|format| Moment::parse_as(text, format));
-        declared.or_else(|| Moment::parse(text, self.order))
+    pub(crate) fn moment(&self, text: &str) -> Option<DateTimeParts> {
+        let declared =
+            self.format.as_ref().and_then(|format| DateTimeParts::parse_as(text, format));
+        declared.or_else(|| DateTimeParts::parse(text, self.order))
     }
 }
 
-pub(super) fn is_moment(kind: ColumnType) -> bool {
+pub(crate) fn is_moment(kind: ColumnType) -> bool {
     matches!(kind, ColumnType::Date | ColumnType::Timestamp { .. } | ColumnType::Instant { .. })
 }
 
 /// The currency sign at one end of an amount such as `-$5` or `5 €`, and the rest.
-pub(super) fn without_currency(text: &str) -> Option<(char, String)> {
+pub(crate) fn without_currency(text: &str) -> Option<(char, String)> {
     let (at, sign) = text.char_indices().find(|(_, letter)| CURRENCIES.contains(*letter))?;
     let (before, after) = (text[..at].trim_end(), text[at + sign.len_utf8()..].trim_start());
     let has_digits = |part: &str| part.bytes().any(|byte| byte.is_ascii_digit());

@@ -4,10 +4,7 @@ use std::{cmp::Ordering, path::Path, sync::Arc};
 
 use batch_core::Result;
 
-use crate::{
-    spool::{Entries, Spool},
-    varint,
-};
+use super::{Entries, Spool, varint};
 
 /// The bytes that one sorter holds before it writes them out as a sorted run.
 const RUN_BYTES: usize = 8 << 20;
