@@ -8,8 +8,8 @@ use std::{
 
 use batch_core::{Error, ErrorKind, ErrorReport, Result};
 use batch_io::StandardOutput;
+use batch_jobs::report::{Wording, error_document};
 use serde::Serialize;
-use serde_json::json;
 
 pub(crate) use crate::wording::Adviser;
 use crate::{
@@ -53,11 +53,6 @@ impl Write for ResultStream {
     }
 }
 
-/// The document of a command that has failed.
-pub(crate) fn error_document(error: &ErrorReport) -> serde_json::Value {
-    json!({ "instance": null, "error": error })
-}
-
 impl Output {
     pub(crate) fn new(style: Style, program: &str) -> Self {
         let adviser = Adviser { program: program.to_owned(), flags: String::new() };
@@ -89,6 +84,12 @@ impl Output {
         self.adviser.advice(text)
     }
 
+    /// How reports are to word their remedies.
+    pub(crate) fn wording(&self) -> Wording {
+        let adviser = self.adviser.clone();
+        Wording::new(move |text| adviser.advice(text))
+    }
+
     pub(crate) fn line(&mut self, text: impl Display) {
         self.fields([text.to_string()]);
     }
@@ -118,17 +119,16 @@ impl Output {
     }
 
     /// Prints items as they come, since there may be millions, and says how many there were.
-    pub(crate) fn each<T, J: Serialize>(
+    pub(crate) fn each<T: Serialize>(
         &mut self,
         items: impl IntoIterator<Item = Result<T>>,
-        as_json: impl Fn(T) -> J,
         as_text: impl Fn(&mut Self, T),
     ) -> Result<u64> {
         let (mut count, mut failure) = (0, None);
         for item in items {
             match item {
                 Ok(item) if self.style == Style::Text => as_text(self, item),
-                Ok(item) => self.write_json(if count == 0 { "[\n" } else { ",\n" }, &as_json(item)),
+                Ok(item) => self.write_json(if count == 0 { "[\n" } else { ",\n" }, &item),
                 Err(error) if count == 0 => return Err(error),
                 Err(error) => failure = Some(error),
             }

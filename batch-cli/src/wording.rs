@@ -14,10 +14,11 @@ impl Adviser {
     /// Words the remedies in `text`, and makes each `` `batchctl …` `` a command that works as it stands.
     pub(crate) fn advice(&self, text: &str) -> String {
         let text = reword(text);
-        let pieces = text.split('`').map(|piece| match piece.strip_prefix("batchctl ") {
-            Some(rest) => format!("{} {rest}{}", self.program, self.flags),
-            None => piece.to_owned(),
-        });
+        let pieces =
+            text.split('`').enumerate().map(|(at, piece)| match piece.strip_prefix("batchctl ") {
+                Some(rest) if at > 0 => format!("{} {rest}{}", self.program, self.flags),
+                _ => piece.to_owned(),
+            });
         pieces.collect::<Vec<_>>().join("`")
     }
 
@@ -53,6 +54,7 @@ fn flag(setting: Setting, value: Option<&str>) -> String {
     match setting {
         // With `=`, a field's name may begin with a dash.
         Setting::Rename if !is_plain => format!("{flag}={quoted}"),
+        Setting::Step => format!("{flag} {}", shlex::try_quote(value).unwrap_or_default()),
         Setting::RecordPath if value.starts_with('[') => format!("{flag} {quoted}"),
         _ => format!("{flag} {value}"),
     }

@@ -1,11 +1,10 @@
 //! `list`.
 
-use batch_core::{
-    BatchStatus, InstanceId, JobInstance, Result,
-    store::{History, InstanceFilter},
+use batch_core::{BatchStatus, InstanceId, Result, store::InstanceFilter};
+use batch_jobs::{
+    App,
+    report::{self, InstanceEntry},
 };
-use batch_jobs::App;
-use serde_json::{Value, json};
 
 use crate::{
     failure::Verdict,
@@ -30,50 +29,27 @@ pub(crate) struct Arguments {
 }
 
 const SCREENFUL: usize = 100;
-const FETCHED_AT_ONCE: usize = 2000;
-
-/// The instances that match, fetched a page at a time.
-fn stream(
-    history: &dyn History,
-    mut filter: InstanceFilter,
-    most: usize,
-) -> impl Iterator<Item = Result<JobInstance>> {
-    let mut left = most;
-    let pages = std::iter::from_fn(move || {
-        let size = Some(left.min(FETCHED_AT_ONCE)).filter(|size| *size > 0)?;
-        filter.limit = Some(size);
-        let page = history.instances(&filter);
-        let full = page.as_ref().ok().and_then(|page| page.get(size - 1));
-        (filter.before, left) = full.map_or((None, 0), |last| (Some(last.id), left - size));
-        Some(page.map_or_else(|error| vec![Err(error)], |page| page.into_iter().map(Ok).collect()))
-    });
-    pages.flatten()
-}
 
 impl Arguments {
     pub(super) fn run(self, app: &App, out: &mut Output) -> Verdict {
         let Self { job, status, before, limit } = self;
-        let (filter, limit) = (
-            InstanceFilter { job, status, before, ..InstanceFilter::default() },
-            limit.map(|it| it as usize),
-        );
-        let repository = app.repository()?;
-        let filter = &filter;
-        let found = |most| repository.iter().flat_map(move |it| stream(it, filter.clone(), most));
+        let limit = limit.map(|limit| limit as usize);
+        let mut filter = InstanceFilter { job, status, before, limit, ..InstanceFilter::default() };
         if out.style() == Style::Json {
-            out.each(found(limit.unwrap_or(usize::MAX)), |it| to_json(&it), |_, _| {})?;
+            out.each(report::instances(app, filter)?, |_, _| {})?;
             return Ok(());
         }
-        let mut instances: Vec<_> = found(limit.unwrap_or(SCREENFUL + 1)).collect::<Result<_>>()?;
+        filter.limit.get_or_insert(SCREENFUL + 1);
+        let mut instances: Vec<_> = report::instances(app, filter)?.collect::<Result<_>>()?;
         let has_more = limit.is_none() && instances.len() > SCREENFUL;
         instances.truncate(limit.unwrap_or(SCREENFUL));
-        let Some(last) = instances.last().map(|last| last.id) else {
+        let Some(last) = instances.last().map(|InstanceEntry(last)| last.id) else {
             out.remark(format_args!("no instances in {}", app.database));
             return Ok(());
         };
         let mut table = Table::default();
         table.row(["ID", "JOB", "REVISION", "STATUS", "ATTEMPTS", "CREATED", "PARAMETERS"]);
-        for instance in instances {
+        for InstanceEntry(instance) in instances {
             table.row([
                 instance.id.to_string(),
                 instance.job,
@@ -90,16 +66,4 @@ impl Arguments {
         }
         Ok(())
     }
-}
-
-pub(super) fn to_json(instance: &JobInstance) -> Value {
-    json!({
-        "instance": instance.id,
-        "job": instance.job,
-        "parameters": render::parameters(&instance.parameters),
-        "revision": instance.revision,
-        "status": instance.status,
-        "attempts": instance.attempts,
-        "created_at": instance.created_at,
-    })
 }

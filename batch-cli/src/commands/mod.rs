@@ -4,15 +4,14 @@ mod earlier;
 mod export;
 mod init;
 mod job_files;
-pub(crate) mod ledger;
+mod ledger;
 mod list;
 mod load;
-pub(crate) mod manifest;
 pub(crate) mod operate;
 mod reconcile;
 mod restart;
 mod run;
-pub(crate) mod show;
+mod show;
 mod trace;
 mod upkeep;
 
@@ -106,7 +105,7 @@ impl Command {
             Self::Schema => job_files::schema(out),
             Self::List(arguments) => arguments.run(app, out),
             Self::Show(picked) => show::run(app, out, picked.id),
-            Self::Manifest(picked) => manifest::run(app, out, &picked),
+            Self::Manifest(picked) => ledger::manifest(app, out, &picked),
             Self::Reconcile(arguments) => arguments.run(app, out),
             Self::Rejects(arguments) => arguments.run(app, out),
             Self::Changes(picked) => ledger::changes(app, out, &picked),

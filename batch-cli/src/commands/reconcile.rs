@@ -1,17 +1,11 @@
 //! `reconcile`.
 
 use batch_core::{Error, ErrorKind, JobInstance, Result, ledger::Destination, store::History};
-use batch_io::{Balance, Ledger, Standing, Verification};
-use batch_jobs::App;
+use batch_io::{Balance, Ledger, Standing};
+use batch_jobs::{App, report::Reconciliation};
 use batch_repository::Database;
-use serde_json::json;
 
-use super::{
-    PickedStep,
-    earlier::Password,
-    ledger::{left_out_texts, remark_on_lag},
-    manifest,
-};
+use super::{PickedStep, earlier::Password, ledger::remark_on_lag};
 use crate::{
     failure::{Failure, Verdict},
     options::Address,
@@ -37,38 +31,17 @@ impl Arguments {
     pub(super) fn run(self, app: &App, out: &mut Output) -> Verdict {
         let (history, instance) = app.instance(self.picked.instance.id)?;
         let ledger = Ledger::open(&history, instance.id, self.picked.step.as_deref())?;
-        let may_lag = remark_on_lag(out, &ledger)?;
+        remark_on_lag(out, &ledger)?;
         if let Some(standing) = self.keys {
-            out.each(ledger.keys(standing)?, |key| key, |out, key| out.fields(key))?;
+            out.each(ledger.keys(standing)?, |out, key| out.fields(key))?;
             return Ok(());
         }
         let verify = || ledger.verify(&self.target(app, (&history, &instance), &ledger)?);
         let verified = self.verify.then(verify).transpose()?;
-        let error = verified.as_ref().and_then(shortfall).map(|error| error.report());
-
-        let mut document = json!(ledger.balance());
-        tell(out, ledger.balance());
-        if may_lag {
-            document["may_lag"] = json!(true);
-        }
-        let inputs: Vec<_> = ledger.manifests().map(|stored| &stored.manifest).collect();
-        let runs = inputs.iter().flat_map(|input| batch_io::left_out(input));
-        let left_out: u64 = runs.map(|run| run.lines).sum();
-        document["left_out"] = json!(left_out);
-        if left_out > 0 {
-            document["left_out_lines"] =
-                inputs.iter().flat_map(|input| manifest::left_out_json(input)).collect();
-            out.line(format_args!("{} left out:", render::plural(left_out, "line")));
-            left_out_texts(&ledger).iter().for_each(|it| out.line(format_args!("  {it}")));
-        }
-        if let Some(verified) = &verified {
-            document["verified"] = json!(verified);
-            let found = render::number(verified.checked - verified.missing);
-            out.line(format_args!("{found} of the accepted keys are in the table"));
-        }
-        error.iter().for_each(|error| document["error"] = json!(error));
-        out.document(&document);
-        error.map_or(Ok(()), |error| {
+        let report = Reconciliation { verified, ..Reconciliation::of(&ledger)? };
+        out.document(&report);
+        print(out, &report);
+        report.error().map_or(Ok(()), |error| {
             out.complain(&error);
             Err(Failure::Told(ErrorKind::Failed))
         })
@@ -95,7 +68,8 @@ impl Arguments {
     }
 }
 
-fn tell(out: &mut Output, Balance { records, accepted, filtered, rejected, unprocessed }: Balance) {
+fn print(out: &mut Output, report: &Reconciliation) {
+    let Balance { records, accepted, filtered, rejected, unprocessed } = report.balance;
     let width = render::number(records).len();
     let lines = [
         (' ', accepted, "accepted"),
@@ -107,12 +81,12 @@ fn tell(out: &mut Output, Balance { records, accepted, filtered, rejected, unpro
     for (sign, count, what) in lines {
         out.line(format_args!("{sign} {:>width$} {what}", render::number(count)));
     }
-}
-
-fn shortfall(Verification { missing, examples, .. }: &Verification) -> Option<Error> {
-    let keys: String = examples.iter().map(|key| format!("\n  {}", key.join(", "))).collect();
-    let lacks =
-        format!("the table lacks {}, among them:{keys}", render::plural(*missing, "accepted key"));
-    (*missing > 0)
-        .then(|| Error::failed(lacks).with_hint("trace tells whether a later run deleted a key"))
+    if report.lines_left_out() > 0 {
+        out.line(format_args!("{} left out:", render::plural(report.lines_left_out(), "line")));
+        report.left_out.iter().for_each(|lines| out.line(format_args!("  {}", lines.text)));
+    }
+    if let Some(verified) = &report.verified {
+        let found = render::number(verified.checked - verified.missing);
+        out.line(format_args!("{found} of the accepted keys are in the table"));
+    }
 }

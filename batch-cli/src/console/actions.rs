@@ -119,7 +119,9 @@ impl Console {
             Launcher::new(repository).abandon(id, &reason, job.as_ref(), &launch)?;
             return Ok(BatchStatus::Abandoned);
         }
-        served.map_err(|error| error.with_hint(format!("`batchctl restart {id}` restarts it")))?;
+        served.map_err(|error| {
+            error.with_hint(format!("{} restarts it", batch_core::Remedy::Restart(id)))
+        })?;
         let (max_rejects, stop) =
             (max_rejects.or(launch.max_rejects), Some(self.closing.narrower()));
         let launch = Launch { reason: Some(reason), max_rejects, stop, ..launch };

@@ -53,6 +53,7 @@ pub(crate) struct Arguments {
 struct Console {
     app: App,
     adviser: Adviser,
+    wording: batch_jobs::report::Wording,
     served: Served,
     restarts: Restarts,
     /// Raised when the process is to end.
@@ -74,6 +75,7 @@ impl Arguments {
         let console = Arc::new(Console {
             app: app.clone(),
             adviser: out.adviser.clone(),
+            wording: out.wording(),
             served,
             restarts: Restarts::default(),
             closing: signals::stop_flag()?,

@@ -13,7 +13,7 @@ use maud::Markup;
 use tokio_util::io::ReaderStream;
 
 use super::{Console, pages};
-use crate::output::error_document;
+use batch_jobs::report::error_document;
 
 pub(super) const JSON: &str = "application/json";
 
@@ -89,7 +89,7 @@ impl Console {
         let reply = worked
             .unwrap_or_else(|_| Err(Error::failed("the server has a fault; see its log").into()));
         reply.unwrap_or_else(|Fault { status, mut error }| {
-            error.hint = error.hint.map(|hint| self.adviser.advice(&hint));
+            self.wording.error(&mut error);
             match audience {
                 Audience::Program => (status, json(&error_document(&error))).into_response(),
                 Audience::Person(instance) => {

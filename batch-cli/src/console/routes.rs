@@ -20,7 +20,7 @@ use super::{
     pages::{self, Asked, link},
     reply::{self, Audience, Fault, Reply},
 };
-use crate::commands::show::word;
+use crate::render;
 
 type Shared = State<Arc<Console>>;
 type Fields = Vec<(String, String)>;
@@ -51,7 +51,7 @@ pub(super) fn router(console: Arc<Console>, guard: Guard) -> Router {
         .route("/console.js", asset("text/javascript", include_str!("assets/console.js")))
         .route("/icon.svg", asset("image/svg+xml", include_str!("assets/icon.svg")));
     for kind in [ActionKind::Stop, ActionKind::Abandon, ActionKind::Restart] {
-        let path = format!("/instances/{{id}}/{}", word(kind));
+        let path = format!("/instances/{{id}}/{}", render::variant(kind));
         router = router.route(&path, action(kind)).route(&format!("/api{path}"), api_action(kind));
     }
     let router = router

@@ -5,7 +5,7 @@ use batch_flow::{Next, Outline, OutlineNode};
 use maud::{Markup, html};
 
 use super::layers::{Edge, Spot, lay_out};
-use crate::{commands::show::word, console::pages::parts};
+use crate::{console::pages::parts, render};
 
 /// A larger flow cannot be read as a drawing. The timeline still has its route.
 const MOST_SHAPES: usize = 120;
@@ -93,7 +93,7 @@ impl<'a> Chart<'a> {
         let detail = match visits.last().zip(status) {
             Some((last, BatchStatus::Completed)) => last.exit.code.clone(),
             Some((last, status)) => parts::ending(status, &last.exit.code),
-            None => word(node.kind),
+            None => render::variant(node.kind),
         };
         let detail =
             if visits.len() > 1 { format!("{}× · {detail}", visits.len()) } else { detail };

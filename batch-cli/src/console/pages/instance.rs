@@ -2,14 +2,11 @@
 
 use batch_core::{Exit, InstanceId, JobInstance, LinkKind, ledger::StoredManifest, store::History};
 use batch_flow::{Launch, Outline};
+use batch_jobs::report::{InstanceReport, ManifestReport};
 use maud::{Markup, html};
 
 use super::{Asked, Frame, Refresh, link, parts, records, situation, timeline};
 use crate::{
-    commands::{
-        manifest,
-        show::{REFUSALS_TOLD, Story, word},
-    },
     console::{
         Console,
         actions::Restarting,
@@ -31,20 +28,25 @@ pub(super) fn above(instance: &JobInstance) -> Vec<(String, String)> {
 pub(in crate::console) fn instance(console: &Console, id: InstanceId, _: &Asked) -> Reply {
     let (history, instance) = console.instance(id)?;
     let outline = Outline::stored(&Launch::restart(&history, id)?.invocation)?;
-    let story = Story::read(&history, instance, REFUSALS_TOLD + 1)?;
-    let instance = &story.instance;
+    let report = InstanceReport::read(
+        &history,
+        instance,
+        InstanceReport::REFUSALS_SHOWN + 1,
+        &console.wording,
+    )?;
+    let instance = &report.instance;
     let restarting = console.restarts.of(instance);
     let is_busy =
         parts::is_at_work(instance.status) || matches!(restarting, Some(Restarting::Preparing));
-    let flow = outline.and_then(|outline| draw::flow(&outline, &story.route, instance.status));
+    let flow = outline.and_then(|outline| draw::flow(&outline, &report.route, instance.status));
     let body = html! {
-        (heading(&story))
-        (situation::situation(console, &history, &story, restarting)?)
+        (heading(&report))
+        (situation::situation(console, &history, &report, restarting)?)
         .columns {
             div {
-                (records::steps(&history as &dyn History, &story)?)
-                (timeline::timeline(&story))
-                (manifests(&story))
+                (records::steps(console, &history, &report)?)
+                (timeline::timeline(&report))
+                (manifests(&report))
             }
             @if let Some(flow) = flow { section #flow { h2 { "Flow" } .card.chart { (flow) } } }
         }
@@ -58,9 +60,9 @@ pub(in crate::console) fn instance(console: &Console, id: InstanceId, _: &Asked)
     Ok(reply::page(frame.around(console, &body)))
 }
 
-fn heading(story: &Story) -> Markup {
-    let instance = &story.instance;
-    let exit_code = story.attempts.last().map_or(Exit::EXECUTING, |last| &last.exit_code);
+fn heading(report: &InstanceReport) -> Markup {
+    let instance = &report.instance;
+    let exit_code = report.attempts.last().map_or(Exit::EXECUTING, |last| &last.exit_code);
     let passive = |kind| match kind {
         LinkKind::Corrects => "Corrected by",
         LinkKind::Repeats => "Repeated by",
@@ -80,10 +82,10 @@ fn heading(story: &Story) -> Markup {
             }
             @if let Some(own) = &instance.link {
                 p.relation {
-                    "This " (word(own.kind)) " " a href=(link::instance(own.to)) { "instance " (own.to) } ": " (parts::text(&own.reason))
+                    "This " (render::variant(own.kind)) " " a href=(link::instance(own.to)) { "instance " (own.to) } ": " (parts::text(&own.reason))
                 }
             }
-            @for (later, own) in story.later.iter().filter_map(|it| Some((it, it.link.as_ref()?))) {
+            @for (later, own) in report.later.iter().filter_map(|it| Some((it, it.link.as_ref()?))) {
                 p.relation {
                     (passive(own.kind)) " " a href=(link::instance(later.id)) { "instance " (later.id) } " "
                     (parts::badge(later.status, later.status.as_str())) " " (parts::text(&own.reason))
@@ -93,17 +95,17 @@ fn heading(story: &Story) -> Markup {
     }
 }
 
-fn manifests(story: &Story) -> Markup {
+fn manifests(report: &InstanceReport) -> Markup {
     let is_current =
-        |stored: &StoredManifest| story.route.iter().any(|it| it.manifest == Some(stored.id));
-    let earlier = story.manifests.len().saturating_sub(MANIFESTS_SHOWN);
+        |stored: &StoredManifest| report.route.iter().any(|it| it.manifest == Some(stored.id));
+    let earlier = report.manifests.len().saturating_sub(MANIFESTS_SHOWN);
     html! {
         section #manifests {
-            @if !story.manifests.is_empty() { h2 { "Pinned inputs" } }
+            @if !report.manifests.is_empty() { h2 { "Pinned inputs" } }
             @if earlier > 0 { p.quiet { "The first " (earlier) " are left out here." } }
-            @for stored in &story.manifests[earlier..] {
-                @let facts = manifest::facts(&stored.manifest);
-                details.card.manifest open[story.manifests.len() == 1] {
+            @for stored in &report.manifests[earlier..] {
+                @let facts = ManifestReport::facts(&stored.manifest);
+                details.card.manifest open[report.manifests.len() == 1] {
                     summary {
                         strong { (parts::text(&stored.step)) } " "
                         span.quiet {

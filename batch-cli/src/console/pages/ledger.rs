@@ -2,17 +2,17 @@
 
 use axum::{http::header::CONTENT_DISPOSITION, response::IntoResponse};
 use batch_core::{
-    BatchStatus, InstanceId, JobInstance, Result,
+    BatchStatus, InstanceId, JobInstance, Remedy, Setting,
     ledger::{Change, Restored, StoredReject},
     report::RejectGroup,
     store::Cursor,
 };
 use batch_io::Ledger;
+use batch_jobs::report::{Wording, lag_warning};
 use maud::{Markup, html};
 
 use super::{Asked, Frame, Refresh, instance, link, parts, records};
 use crate::{
-    commands::ledger::lag_warning,
     console::{
         Console,
         reply::{self, Reply},
@@ -38,10 +38,9 @@ pub(super) fn heading(title: &str, instance: &JobInstance, ledger: &Ledger<'_>) 
     }
 }
 
-/// A warning if the step's table may be ahead of its ledger.
-pub(super) fn lag(ledger: &Ledger<'_>) -> Result<Markup> {
-    let warning = ledger.may_lag()?.then(|| lag_warning(ledger.visit().instance));
-    Ok(html! { @if let Some(warning) = warning { p.quiet { "Note: " (warning) "." } } })
+/// The warning that a step's table may be ahead of its ledger.
+pub(super) fn lag(id: InstanceId, wording: &Wording) -> Markup {
+    html! { p.quiet { "Note: " (lag_warning(id, wording)) "." } }
 }
 
 fn pager(id: InstanceId, page: &str, asked: &Asked, next: Option<Cursor>) -> Markup {
@@ -68,19 +67,20 @@ pub(in crate::console) fn rejects(console: &Console, id: InstanceId, asked: &Ask
         .filter(|it| group.is_none_or(|own| own == it.number))
         .map(RejectGroup::len)
         .sum();
-    let flag = format!("--step {}", shlex::try_quote(step).unwrap_or_default());
+    let in_step = Setting::Step.to(step);
     let mut next = format!(
-        "`batchctl rejects {id} {flag} --to FILE` writes them in the source's own layout, to mend"
+        "{} with {in_step} writes them in the source's own layout, to mend",
+        Remedy::ExportRejects(id)
     );
     if matches!(instance.status, BatchStatus::Completed | BatchStatus::Abandoned) {
-        next += &format!("\n`batchctl replay {id} FILE {flag}` loads the mended file");
+        next += &format!("\n{} with {in_step} loads the mended file", Remedy::Replay(id));
     }
     let body = html! {
-        (heading("Rejects", &instance, &ledger)) (lag(&ledger)?)
+        (heading("Rejects", &instance, &ledger)) @if ledger.may_lag()? { (lag(id, &console.wording)) }
         @if groups.is_empty() { p.card.empty { "This step has no rejects." } } @else {
             section.card {
-                (records::groups(id, step, &groups, group, usize::MAX))
-                (parts::advice(&console.adviser.advice(&next)))
+                (records::groups(console, id, step, &groups, group, usize::MAX))
+                (parts::advice(&console.wording.text(&next)))
             }
             .heading {
                 h2 { (render::plural(count, "record")) @if group.is_some() { " with this reason" } }
@@ -95,7 +95,7 @@ pub(in crate::console) fn rejects(console: &Console, id: InstanceId, asked: &Ask
                     td.number data-name="line" { (reject.line) }
                     td data-name="key" { (key(id, step, &reject.key)) }
                     td.whole {
-                        (parts::text(&reject.reason))
+                        (parts::text(&console.wording.text(&reject.reason)))
                         @if *blocking { " " span.tag { "over the limit" } }
                         @if let Some(file) = &reject.file { small { (parts::text(file)) } }
                     }
@@ -144,7 +144,7 @@ pub(in crate::console) fn changes(console: &Console, id: InstanceId, asked: &Ask
     let page = ledger.change_page(asked.cursor().as_ref(), ROWS_ON_A_PAGE)?;
     let (step, totals) = (&ledger.visit().name, ledger.totals());
     let body = html! {
-        (heading("Changed values", &instance, &ledger)) (lag(&ledger)?)
+        (heading("Changed values", &instance, &ledger)) @if ledger.may_lag()? { (lag(id, &console.wording)) }
         @if page.items.is_empty() { p.card.empty { "This step has overwritten and deleted nothing." } } @else {
             h2 { (render::plural(totals.updated, "row")) " updated, " (render::number(totals.deleted)) " deleted" }
             table.card.list #changes {

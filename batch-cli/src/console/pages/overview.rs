@@ -1,7 +1,7 @@
 //! The first page: what needs someone, what is at work, and how each job has been doing.
 
 use batch_core::{
-    BatchStatus, NodeKind, Result,
+    BatchStatus, NodeKind, Remedy, Result, Setting,
     report::{InstanceSummary, JobSummary},
     store::{History, InstanceFilter},
 };
@@ -38,7 +38,7 @@ pub(in crate::console) fn overview(console: &Console, asked: &Asked) -> Reply {
     let body = match &history {
         Some(history) if !jobs.is_empty() => html! {
             .heading { h1 { (parts::text(frame.title)) } (instances::filters(&Vec::from_iter(all.iter().map(|job| job.name.clone())), asked)) }
-            (urgent(history, &jobs, only)?)
+            (urgent(console, history, &jobs, only)?)
             (running(history, &jobs, only)?)
             (cards(history, &jobs, asked)?)
         },
@@ -54,9 +54,9 @@ fn empty(console: &Console, has_history: bool, job: Option<&str>) -> Markup {
             h1 { @if let Some(job) = job { "No job " (parts::text(job)) " has run" } @else { "No job has run yet" } }
             p {
                 @if has_history { "The history in " code { (database) } " has no such run." }
-                @else { "There is no history in " code { (database) } ". The first launch creates it, and " code { "--db" } " names another." }
+                @else { "There is no history in " code { (database) } ". The first launch creates it, and " code { (console.wording.text(&Setting::Db.to_string())) } " names another." }
             }
-            (parts::advice(&console.adviser.advice("`batchctl load FILE --table TABLE` loads a file, and this page shows it at once.")))
+            (parts::advice(&console.wording.text(&format!("{} loads a file, and this page shows it at once.", Remedy::Load))))
         }
     }
 }
@@ -84,7 +84,12 @@ fn waiting(job: &JobSummary) -> [(BatchStatus, u64); 3] {
     ]
 }
 
-fn urgent(history: &dyn History, jobs: &[&JobSummary], only: Option<&str>) -> Result<Markup> {
+fn urgent(
+    console: &Console,
+    history: &dyn History,
+    jobs: &[&JobSummary],
+    only: Option<&str>,
+) -> Result<Markup> {
     let mut kinds = waiting(&JobSummary::default());
     for own in jobs.iter().map(|job| waiting(job)) {
         kinds.iter_mut().zip(own).for_each(|(all, own)| all.1 += own.1);
@@ -101,7 +106,7 @@ fn urgent(history: &dyn History, jobs: &[&JobSummary], only: Option<&str>) -> Re
                         @for run in unfinished(history, only, status)? {
                             (row(&run, &html! {
                                 p.cause {
-                                    @if let Some(error) = &run.error { (parts::first_line(&error.message, 240)) }
+                                    @if let Some(error) = &run.error { (parts::first_line(&console.wording.text(&error.message), 240)) }
                                     @else { "Its process is gone, or has stood still for longer than its lease." }
                                 }
                             }))

@@ -1,17 +1,15 @@
 //! What each step of an instance has done with its records.
 
 use batch_core::{
-    BatchStatus, Counts, InstanceId, NodeKind, Result, Visit, report::RejectGroup, store::History,
+    BatchStatus, Counts, InstanceId, Result, Visit, report::RejectGroup, store::History,
 };
 use batch_io::{Balance, Ledger, key_names};
+use batch_jobs::report::{InstanceReport, Reconciliation};
 use chrono::{TimeDelta, Utc};
 use maud::{Markup, html};
 
 use super::{ledger::lag, link, parts, trace};
-use crate::{
-    commands::{ledger::left_out_texts, manifest, show::Story},
-    render,
-};
+use crate::{console::Console, render};
 
 const GROUPS_SHOWN: usize = 5;
 
@@ -43,44 +41,54 @@ pub(super) fn bar(balance: Balance) -> Markup {
     html! { svg.bar role="img" aria-label="The records, by where they stand" { @for piece in pieces { (piece) } } }
 }
 
-pub(super) fn steps(history: &dyn History, story: &Story) -> Result<Markup> {
-    let chunk_steps = || story.route.iter().filter(|visit| visit.kind == NodeKind::Chunk);
+pub(super) fn steps(
+    console: &Console,
+    history: &dyn History,
+    report: &InstanceReport,
+) -> Result<Markup> {
     // A ledger covers all passes of its step.
     let is_last = |visit: &&Visit| {
-        chunk_steps().rfind(|it| it.name == visit.name).is_some_and(|it| it.id == visit.id)
+        report.chunk_visits().rfind(|it| it.name == visit.name).is_some_and(|it| it.id == visit.id)
     };
     Ok(html! {
         section #records {
-            @if chunk_steps().next().is_some() { h2 { "Records" } }
-            @for visit in chunk_steps().filter(is_last) { (step(history, story, visit)?) }
+            @if report.chunk_visits().next().is_some() { h2 { "Records" } }
+            @for visit in report.chunk_visits().filter(is_last) { (step(console, history, report, visit)?) }
         }
     })
 }
 
-fn step(history: &dyn History, story: &Story, visit: &Visit) -> Result<Markup> {
-    let (id, name) = (story.instance.id, &visit.name);
+fn step(
+    console: &Console,
+    history: &dyn History,
+    report: &InstanceReport,
+    visit: &Visit,
+) -> Result<Markup> {
+    let (id, name) = (report.instance.id, &visit.name);
     let ledger = Ledger::open(history, id, Some(name))?;
     let Some(stored) = ledger.manifest() else {
         return Ok(
             html! { article.card { h3 { (parts::text(name)) } p.quiet { "It has pinned no input." } } },
         );
     };
-    let (balance, totals, input) = (ledger.balance(), ledger.totals(), &stored.manifest);
-    let is_purged = story.instance.purged_at.is_some();
+    let Reconciliation { balance, may_lag, left_out, .. } = Reconciliation::of(&ledger)?;
+    let (totals, input) = (ledger.totals(), &stored.manifest);
+    let is_purged = report.instance.purged_at.is_some();
     let groups = if is_purged { Vec::new() } else { ledger.reject_groups()? };
-    let (left_out, key) = (left_out_texts(&ledger).join("; "), key_names(input));
+    let left_out = Vec::from_iter(left_out.into_iter().map(|lines| lines.text)).join("; ");
+    let key = key_names(input);
     let earlier_passes = ledger.manifests().count() as u64 - 1;
     let accepted = Counts { read: 0, filtered: 0, rejected: 0, ..totals };
     Ok(html! {
         article.card.step {
             header {
                 h3 { (parts::text(name)) }
-                span.quiet.last { (render::plural(balance.records, "record")) " in the input" (pace(story, visit, balance)) }
+                span.quiet.last { (render::plural(balance.records, "record")) " in the input" (pace(report, visit, balance)) }
             }
             p.quiet.path {
                 (parts::clipped(&input.source, 200))
                 @if earlier_passes > 0 { " and " (render::plural(earlier_passes, "earlier input")) }
-                @if let Some(destination) = &input.destination { " → " (parts::text(&manifest::describe(destination))) }
+                @if let Some(destination) = &input.destination { " → " (parts::text(&render::destination(destination))) }
             }
             (bar(balance))
             ul.balance {
@@ -89,12 +97,12 @@ fn step(history: &dyn History, story: &Story, visit: &Visit) -> Result<Markup> {
                 }
             }
             p.quiet { (render::fates(&accepted)) }
-            (lag(&ledger)?)
+            @if may_lag { (lag(id, &console.wording)) }
             @if !left_out.is_empty() { p.quiet { "Left out: " (parts::clipped(&left_out, 400)) } }
-            @if let Some(at) = story.instance.purged_at {
+            @if let Some(at) = report.instance.purged_at {
                 p.quiet { "Its keys, rejects and changed values were purged on " (at.date_naive()) "." }
             } @else {
-                div { @if !groups.is_empty() { (self::groups(id, name, &groups, None, GROUPS_SHOWN)) } }
+                div { @if !groups.is_empty() { (self::groups(console, id, name, &groups, None, GROUPS_SHOWN)) } }
                 .tools {
                     span {
                         @if !groups.is_empty() {
@@ -115,9 +123,9 @@ fn step(history: &dyn History, story: &Story, visit: &Visit) -> Result<Markup> {
 }
 
 /// How far and how fast a step is that is at work.
-fn pace(story: &Story, visit: &Visit, balance: Balance) -> String {
-    let is_at_work = story.instance.status == BatchStatus::Started && visit.status.is_open();
-    let steps = story.attempts.last().filter(|_| is_at_work).map_or(&[][..], |last| &last.steps);
+fn pace(report: &InstanceReport, visit: &Visit, balance: Balance) -> String {
+    let is_at_work = report.instance.status == BatchStatus::Started && visit.status.is_open();
+    let steps = report.attempts.last().filter(|_| is_at_work).map_or(&[][..], |last| &last.steps);
     let Some(step) = steps.iter().rfind(|it| it.name == visit.name && it.counts.read > 0) else {
         return String::new();
     };
@@ -132,6 +140,7 @@ fn pace(story: &Story, visit: &Visit, balance: Balance) -> String {
 
 /// Rejects by reason, at most so many kinds. Each leads to its records.
 pub(super) fn groups(
+    console: &Console,
     id: InstanceId,
     step: &str,
     groups: &[RejectGroup],
@@ -145,11 +154,11 @@ pub(super) fn groups(
                 li { a href=(link::ledger(id, "rejects", step, Some(group.number))) aria-current=[(chosen == Some(group.number)).then_some("true")] {
                     strong { (render::number(group.len())) }
                     span {
-                        (parts::clipped(group.title(), 300))
+                        (parts::clipped(&console.wording.text(group.title()), 300))
                         @if group.blocking > 0 {
                             " " span.tag { @if group.committed > 0 { (render::number(group.blocking)) " " } "over the limit" }
                         }
-                        @if group.varies { small { "such as " (parts::clipped(&group.example, 200)) } }
+                        @if group.varies { small { "such as " (parts::clipped(&console.wording.text(&group.example), 200)) } }
                     }
                 } }
             }

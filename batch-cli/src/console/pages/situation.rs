@@ -1,26 +1,27 @@
 //! Why an instance stands as it does, what to type, and what can be done from here.
 
 use batch_core::{ActionKind, BatchStatus, ErrorReport, InstanceId, Result, store::History};
+use batch_jobs::report::InstanceReport;
 use maud::{Markup, html};
 
 use super::parts;
 use crate::{
-    commands::show::{Story, word},
     console::{
         Console,
         actions::{LONGEST_REASON, Restarting, SECRET, secret_names},
     },
     recipe::Recipe,
+    render,
 };
 
 pub(super) fn situation(
     console: &Console,
     history: &dyn History,
-    story: &Story,
+    report: &InstanceReport,
     restarting: Option<Restarting>,
 ) -> Result<Markup> {
-    let (instance, last) = (&story.instance, story.attempts.last());
-    let is_superseded = story.successor().is_some();
+    let (instance, last) = (&report.instance, report.attempts.last());
+    let is_superseded = report.successor().is_some();
     let headline = match instance.status {
         _ if is_superseded => "A later revision has taken its place",
         BatchStatus::Starting | BatchStatus::Started => "It is running",
@@ -35,17 +36,17 @@ pub(super) fn situation(
     let tone = if is_superseded { "abandoned" } else { parts::tone(instance.status) };
     Ok(html! {
         section #situation {
-            @if let Some(next) = story.next() {
+            @if let Some(next) = &report.next {
                 .card.callout.(tone) {
                     h2 { (headline) }
                     @if let Some(reason) = &instance.abandoned_because { p { q { (parts::text(reason)) } } }
                     div { @if let Some(error) = error { (parts::message(&error.message)) } }
-                    div { (parts::advice(&console.adviser.advice(&next))) }
+                    div { (parts::advice(&next.text)) }
                     div { @if let Some(Restarting::Refused(error)) = &restarting { (refused(console, error)) } }
                     @if let Some(Restarting::Preparing) = restarting {
                         p.preparing { span.dot.running {} " Restarting: the input is being compared with the one that was pinned." }
                     } @else if !is_superseded {
-                        (actions(console, history, story)?)
+                        (actions(console, history, report)?)
                     }
                 }
             }
@@ -54,13 +55,14 @@ pub(super) fn situation(
 }
 
 fn refused(console: &Console, error: &ErrorReport) -> Markup {
-    let hint = error.hint.as_ref().map(|hint| console.adviser.advice(hint));
-    html! { h2 { "The last restart from here was refused" } (parts::error(&ErrorReport { hint, ..error.clone() })) }
+    let mut error = error.clone();
+    console.wording.error(&mut error);
+    html! { h2 { "The last restart from here was refused" } (parts::error(&error)) }
 }
 
-fn actions(console: &Console, history: &dyn History, story: &Story) -> Result<Markup> {
-    let id = story.instance.id;
-    match story.instance.status {
+fn actions(console: &Console, history: &dyn History, report: &InstanceReport) -> Result<Markup> {
+    let id = report.instance.id;
+    match report.instance.status {
         BatchStatus::Starting | BatchStatus::Started => {
             let effect = "It stops at its next chunk, and can be restarted.";
             return Ok(html! { .actions { (form(id, ActionKind::Stop, effect, &html! {})) } });
@@ -70,7 +72,7 @@ fn actions(console: &Console, history: &dyn History, story: &Story) -> Result<Ma
             return Ok(html! {});
         }
     }
-    let served = console.served.job(&console.app, &Recipe::recall(history, &story.instance)?.0);
+    let served = console.served.job(&console.app, &Recipe::recall(history, &report.instance)?.0);
     let secrets = html! {
         @for name in served.iter().flat_map(secret_names) {
             label {
@@ -100,7 +102,7 @@ fn actions(console: &Console, history: &dyn History, story: &Story) -> Result<Ma
 }
 
 fn form(id: InstanceId, kind: ActionKind, effect: &str, fields: &Markup) -> Markup {
-    let verb = word(kind);
+    let verb = render::variant(kind);
     html! {
         details.action id=(verb) name="action" {
             summary.button.primary[kind == ActionKind::Restart] { (verb) "…" }

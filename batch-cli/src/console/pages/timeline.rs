@@ -2,14 +2,12 @@
 
 use batch_core::{Action, ActionKind, BatchStatus, NodeKind, RecordedRefusal};
 use batch_flow::{Report, StepReport};
+use batch_jobs::report::InstanceReport;
 use chrono::{DateTime, Utc};
 use maud::{Markup, html};
 
 use super::parts;
-use crate::{
-    commands::show::{REFUSALS_TOLD, Story, who},
-    render,
-};
+use crate::render;
 
 const ENTRIES_SHOWN: usize = 30;
 const STEPS_SHOWN: usize = 60;
@@ -20,18 +18,22 @@ enum Entry<'a> {
     Refusal(&'a RecordedRefusal),
 }
 
-pub(super) fn timeline(story: &Story) -> Markup {
-    let attempts = story.attempts.iter().map(|it| (it.started_at, Entry::Attempt(it)));
-    let actions = story.actions.iter().map(|it| {
+pub(super) fn timeline(report: &InstanceReport) -> Markup {
+    let attempts = report.attempts.iter().map(|it| (it.started_at, Entry::Attempt(it)));
+    let actions = report.actions.iter().map(|it| {
         // A restart is recorded once its attempt exists, and is told before it.
-        let caused = story
+        let caused = report
             .attempts
             .iter()
             .rfind(|own| it.kind == ActionKind::Restart && own.started_at <= it.at);
         (caused.map_or(it.at, |own| own.started_at), Entry::Action(it))
     });
-    let refusals =
-        story.refusals.iter().rev().take(REFUSALS_TOLD).map(|it| (it.at, Entry::Refusal(it)));
+    let refusals = report
+        .refusals
+        .iter()
+        .rev()
+        .take(InstanceReport::REFUSALS_SHOWN)
+        .map(|it| (it.at, Entry::Refusal(it)));
     let mut entries: Vec<_> = actions.chain(attempts).chain(refusals).collect();
     entries.sort_by_key(|(at, _)| *at);
     let earlier = entries.len().saturating_sub(ENTRIES_SHOWN);
@@ -39,12 +41,12 @@ pub(super) fn timeline(story: &Story) -> Markup {
         section #timeline {
             h2 { "Timeline" }
             ol.card.timeline {
-                @if earlier > 0 || story.refusals.len() > REFUSALS_TOLD {
-                    li.quiet { "Earlier entries are in the " a href=(format!("/api/instances/{}", story.instance.id)) { "JSON" } "." }
+                @if earlier > 0 || report.refusals.len() > InstanceReport::REFUSALS_SHOWN {
+                    li.quiet { "Earlier entries are in the " a href=(format!("/api/instances/{}", report.instance.id)) { "JSON" } "." }
                 }
                 @for (_, entry) in &entries[earlier..] {
                     @match entry {
-                        Entry::Attempt(own) => (attempt(own, own.attempt == story.instance.attempts)),
+                        Entry::Attempt(own) => (attempt(own, own.attempt == report.instance.attempts)),
                         Entry::Action(Action { kind, reason, at, owner }) => li.deed {
                             strong { (match kind {
                                 ActionKind::Stop => "Asked to stop",
@@ -52,11 +54,11 @@ pub(super) fn timeline(story: &Story) -> Markup {
                                 ActionKind::Restart => "Restarted",
                             }) }
                             " " q { (parts::text(reason)) }
-                            small { (render::time(*at)) ", " (parts::text(&who(owner))) }
+                            small { (render::time(*at)) ", " (parts::text(&render::owner(owner))) }
                         },
                         Entry::Refusal(RecordedRefusal { at, owner, error }) => li {
                             strong { "A launch was refused" } " " (parts::clipped(&error.message, 400))
-                            small { (render::time(*at)) ", " (parts::text(&who(owner))) }
+                            small { (render::time(*at)) ", " (parts::text(&render::owner(owner))) }
                         },
                     }
                 }
@@ -74,7 +76,7 @@ fn attempt(attempt: &Report, is_last: bool) -> Markup {
         li.(parts::tone(attempt.status)) {
             strong { "Attempt " (attempt.attempt) } " " (parts::badge(attempt.status, &attempt.exit_code))
             @if let Some(took) = render::took(attempt.started_at, attempt.ended_at.or(now)) { " " span.quiet { (took) } }
-            small { (render::time(attempt.started_at)) ", " (parts::text(&who(&attempt.owner))) }
+            small { (render::time(attempt.started_at)) ", " (parts::text(&render::owner(&attempt.owner))) }
             .steps {
                 @if earlier > 0 { p.quiet { (render::plural(earlier as u64, "earlier step")) } }
                 @for own in &attempt.steps[earlier..] { (step(attempt, own, end)) }
@@ -95,10 +97,6 @@ fn step(attempt: &Report, step: &StepReport, end: DateTime<Utc>) -> Markup {
     let whole = since(end).max(0.001);
     let from = since(step.started_at).min(whole * 0.99);
     let length = (since(step.ended_at.unwrap_or(end)) - from).max(whole / 100.0);
-    let is_untold = |text: &&String| {
-        !text.is_empty() && attempt.error.iter().all(|it| !it.message.contains(*text))
-    };
-    let printed = Some(&step.description).filter(|_| step.kind != NodeKind::Chunk);
     html! {
         .span {
             span.what title=(parts::text(&step.name)) { (parts::text(&step.name)) }
@@ -110,7 +108,7 @@ fn step(attempt: &Report, step: &StepReport, end: DateTime<Utc>) -> Markup {
                 (parts::ending(status, &step.exit_code))
                 @if step.kind == NodeKind::Chunk { " · " (parts::counts(&step.counts)) }
             }
-            @for text in printed.into_iter().chain(step.error.as_ref().map(|it| &it.message)).filter(is_untold) {
+            @for text in InstanceReport::step_messages(attempt, step) {
                 (said(text))
             }
         }

@@ -4,14 +4,12 @@ use batch_core::{
     Error, InstanceId, ManifestId,
     ledger::{Destination, Fate},
 };
-use batch_io::{
-    Ledger, TraceOutcome, Traced, key_names, trace_back, trace_gaps, trace_key, traced_table,
-};
+use batch_io::{Ledger, TableLedger, TraceEntry, TraceOutcome, key_names};
+use batch_jobs::report::lag_warning;
 use maud::{Markup, html};
 
 use super::{Asked, Frame, Refresh, ledger, link, parts};
 use crate::{
-    commands::ledger::lag_warning,
     console::{
         Console,
         reply::{self, Reply},
@@ -40,7 +38,7 @@ pub(super) fn key_form(id: InstanceId, step: &str, names: &[String], given: &[St
     }
 }
 
-fn found(traced: &[Traced]) -> Markup {
+fn found(console: &Console, traced: &[TraceEntry]) -> Markup {
     let tone = |outcome| match outcome {
         TraceOutcome::Committed(Fate::Rejected) | TraceOutcome::Deleted => "failed",
         TraceOutcome::Committed(Fate::Filtered) => "abandoned",
@@ -56,12 +54,13 @@ fn found(traced: &[Traced]) -> Markup {
                     span.quiet { "by " (parts::text(&own.user)) }
                     @if let Some(database) = &own.database { " " span.tag { "in " (parts::clipped(database, 200)) } }
                     p.cause {
-                        (parts::clipped(own.file.as_ref().unwrap_or(&own.source), 200))
+                        @let (file, sha256) = own.origin();
+                        (parts::clipped(file, 200))
                         @if let Some(line) = own.line { ", line " (line) }
-                        " (sha256 " (format!("{:.12}", own.file_sha256.as_ref().unwrap_or(&own.sha256))) ")"
+                        " (sha256 " (format!("{sha256:.12}")) ")"
                     }
-                    @if own.may_lag { p.quiet { (lag_warning(own.instance)) } }
-                    @if let Some(reason) = &own.reason { p.rejects { (parts::text(reason)) } }
+                    @if own.may_lag { p.quiet { (lag_warning(own.instance, &console.wording)) } }
+                    @if let Some(reason) = &own.reason { p.rejects { (parts::text(&console.wording.text(reason))) } }
                     @for change in &own.changes {
                         p { (parts::text(&change.column)) ": " (ledger::value(change.old.as_deref())) " → " (ledger::new_value(change)) }
                     }
@@ -88,7 +87,7 @@ pub(in crate::console) fn key(console: &Console, id: InstanceId, asked: &Asked) 
             }
         }
         @if traced.is_empty() { p.card.empty { "This step's input has no such key, and it deleted no such row." } }
-        @else { (found(&traced)) }
+        @else { (found(console, &traced)) }
     };
     ledger::beneath(console, &instance, "A key", &body)
 }
@@ -104,19 +103,19 @@ pub(in crate::console) fn trace(console: &Console, asked: &Asked) -> Reply {
         },
     );
     if let Some((history, table)) = history.as_ref().zip(table) {
-        let table = &traced_table(history, &console.app.database, table)?;
-        names = trace_key(history, table)?;
+        let ledger = TableLedger::resolve(history, &console.app.database, table)?;
+        names = ledger.key_names()?;
         let gaps = html! {
-            @for gap in trace_gaps(history, table, &key)? { p.quiet { "Note: " (parts::text(&gap.to_string())) "." } }
+            @for gap in ledger.gaps(&key)? { p.quiet { "Note: " (parts::text(&gap.to_string())) "." } }
         };
         let to =
             |id: Option<ManifestId>| asked.with("/trace", "before", id.map(|it| it.to_string()));
-        result = match trace_back(history, table, &key, before, RUNS_ON_A_PAGE) {
+        result = match ledger.trace_page(&key, before, RUNS_ON_A_PAGE) {
             Ok((traced, _)) if traced.is_empty() => html! {
-                p.card.empty { "The history knows nothing of this key in table " (parts::text(table)) "." } (gaps)
+                p.card.empty { "The history knows nothing of this key in table " (parts::text(ledger.table())) "." } (gaps)
             },
             Ok((traced, next)) => html! {
-                h2 { "Newest first" } (found(&traced)) (gaps) (parts::pager(before.map(|_| to(None)), next.map(|id| to(Some(id)))))
+                h2 { "Newest first" } (found(console, &traced)) (gaps) (parts::pager(before.map(|_| to(None)), next.map(|id| to(Some(id)))))
             },
             // The form now has a field for each part.
             Err(error @ Error::Invalid(_)) => {

@@ -1,8 +1,7 @@
-//! Text in columns.
+//! Lays text out for a terminal. The wording of values is shared with the console.
 
+pub(crate) use batch_jobs::report::text::*;
 use unicode_width::UnicodeWidthStr;
-
-use super::safe;
 
 /// Rows that line up.
 #[derive(Default)]
@@ -27,4 +26,9 @@ impl Table {
         };
         self.0.iter().map(line).collect()
     }
+}
+
+/// Puts `by` before each line.
+pub(crate) fn indent(by: &str, text: &str) -> String {
+    text.lines().map(|line| format!("{by}{line}")).collect::<Vec<_>>().join("\n")
 }
