@@ -51,11 +51,8 @@ pub use files::StandardOutput;
 pub use format::{Format, Marked, RecordLayout};
 #[cfg(feature = "database")]
 pub use ledger::Verification;
-#[cfg(any(feature = "sqlite", feature = "postgres"))]
-pub use ledger::traced_table;
 pub use ledger::{
-    Balance, Ledger, Standing, TraceGap, TraceOutcome, Traced, key_names, left_out, trace,
-    trace_back, trace_gaps, trace_key,
+    Balance, Ledger, Standing, TableLedger, TraceEntry, TraceGap, TraceOutcome, key_names, left_out,
 };
 #[cfg(any(feature = "sqlite", feature = "postgres"))]
 pub use mapping::{Clause, Lookup, Mapping};

@@ -8,6 +8,7 @@ mod rejects_rows;
 mod rejects_workbook;
 mod replay;
 mod search;
+mod table;
 mod trace;
 #[cfg(feature = "database")]
 mod verify;
@@ -21,9 +22,8 @@ use batch_core::{
 };
 pub use search::key_names;
 use serde::{Deserialize, Serialize};
-#[cfg(any(feature = "sqlite", feature = "postgres"))]
-pub use trace::traced_table;
-pub use trace::{TraceGap, TraceOutcome, Traced, trace, trace_back, trace_gaps, trace_key};
+pub use table::{TableLedger, TraceGap};
+pub use trace::{TraceEntry, TraceOutcome};
 #[cfg(feature = "database")]
 pub use verify::Verification;
 

@@ -3,24 +3,21 @@
 use std::fmt;
 
 use batch_core::{
-    Error, InstanceId, JobExecution, ManifestId, Result, StepExecutionId,
+    Error, InstanceId, JobExecution, Result, StepExecutionId,
     ledger::{Change, Destination, Fate, StoredManifest},
-    store::{ChangeFilter, History, KeySearch},
+    store::{ChangeFilter, History},
 };
 use chrono::{DateTime, Utc};
 use serde::Serialize;
 
 use super::{
     Ledger, may_lag,
-    search::{FoundRecord, SoughtKey, is_computed, key_names},
+    search::{FoundRecord, SoughtKey, key_names},
 };
-use crate::key::TableKey;
-
-const MANIFESTS_AT_ONCE: usize = 500;
 
 /// What one run did with a key.
 #[derive(Debug, Clone, PartialEq, Serialize)]
-pub struct Traced {
+pub struct TraceEntry {
     /// The instance.
     pub instance: InstanceId,
     /// When the attempt that did it began its step.
@@ -54,6 +51,16 @@ pub struct Traced {
     pub changes: Vec<Change>,
 }
 
+impl TraceEntry {
+    /// The file that holds the record, or else the whole input, and its SHA-256 digest.
+    pub fn origin(&self) -> (&str, &str) {
+        (
+            self.file.as_ref().unwrap_or(&self.source),
+            self.file_sha256.as_ref().unwrap_or(&self.sha256),
+        )
+    }
+}
+
 /// What became of a traced key.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "lowercase")]
@@ -75,168 +82,21 @@ impl fmt::Display for TraceOutcome {
     }
 }
 
-/// A reason why a trace may not list all that happened to a row.
-#[derive(Debug, Clone, PartialEq, Eq)]
-#[non_exhaustive]
-pub enum TraceGap {
-    /// Runs that wrote to the table were purged.
-    Purged {
-        /// The last of them.
-        last: InstanceId,
-    },
-    /// Some runs went by a key with another number of parts, or by none.
-    OtherKey {
-        /// One of them.
-        instance: InstanceId,
-        /// The parts of its key.
-        key: Vec<String>,
-    },
-    /// Some runs computed the table's key, which only the records that reach the table have.
-    ComputedKey,
-}
-
-impl fmt::Display for TraceGap {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self {
-            Self::Purged { last } => write!(
-                f,
-                "runs on this table were purged, the last of them instance {last}, so what they \
-                 did with this key is no longer known"
-            ),
-            Self::OtherKey { instance, key } if key.is_empty() => {
-                write!(f, "runs without a key, such as instance {instance}, are not listed")
-            }
-            Self::OtherKey { instance, key } => write!(
-                f,
-                "runs that go by the key ({}), such as instance {instance}, are not listed",
-                key.join(", ")
-            ),
-            Self::ComputedKey => f.write_str(
-                "this key is computed, so records that never reached the table are not listed: \
-                 those that are unprocessed, or were filtered or rejected on the way",
-            ),
-        }
-    }
-}
-
-/// Everything that was done with the key of these parts in tables of this name, oldest first. The
-/// parts are in the order of the table's key. [`trace_gaps`] says what may be missing.
-pub fn trace(history: &dyn History, table: &str, parts: &[String]) -> Result<Vec<Traced>> {
-    let (mut traced, _) = trace_back(history, table, parts, None, usize::MAX)?;
-    traced.reverse();
-    traced.sort_by_key(|traced| traced.time);
-    Ok(traced)
-}
-
-/// The same from the newest input back, and before the manifest `before`. It stops once it has
-/// `enough`, and then gives the manifest to go on before.
-pub fn trace_back(
-    history: &dyn History,
-    table: &str,
-    parts: &[String],
-    mut before: Option<ManifestId>,
-    enough: usize,
-) -> Result<(Vec<Traced>, Option<ManifestId>)> {
-    let table = recorded_name(table);
-    let (forms, mut sought) = (history.key_forms(table)?, Vec::new());
-    for stored in &forms {
-        let key = SoughtKey::new(&stored.manifest, parts)?;
-        sought.extend(key.map(|key| (&stored.manifest.key_form, key.encodings)));
-    }
-    if let Some(other) = forms.iter().max_by_key(|own| own.id).filter(|_| sought.is_empty()) {
-        return Err(other_key(table, other));
-    }
-    let (mut traced, most) = (Vec::new(), enough.saturating_add(1).min(MANIFESTS_AT_ONCE));
-    loop {
-        let mut near = Vec::new();
-        for (form, encodings) in &sought {
-            for key in encodings {
-                near.extend(history.manifests_near(&KeySearch {
-                    table,
-                    form,
-                    key,
-                    before,
-                    most,
-                })?);
-            }
-        }
-        near.sort();
-        near.dedup();
-        for &(id, instance) in near.iter().rev().take(most) {
-            if traced.len() >= enough {
-                return Ok((traced, before));
-            }
-            for stored in history.manifests(instance)?.iter().filter(|own| own.id == id) {
-                if let Some(key) = SoughtKey::new(&stored.manifest, parts)? {
-                    traced.extend(trace_in(history, stored, &key)?.into_iter().rev());
-                }
-            }
-            before = Some(id);
-        }
-        if near.len() < most {
-            return Ok((traced, None));
-        }
-    }
-}
-
-/// The reasons why a [`trace`] of this key may not list all that happened to its row.
-pub fn trace_gaps(history: &dyn History, table: &str, parts: &[String]) -> Result<Vec<TraceGap>> {
-    let table = recorded_name(table);
-    let (mut purged, mut other_key, mut is_key_computed) = (None, None, false);
-    for StoredManifest { instance, manifest, .. } in history.key_forms(table)? {
-        purged = purged.max(history.last_purged(table, &manifest.key_form)?);
-        if SoughtKey::new(&manifest, parts)?.is_none() {
-            other_key = Some(TraceGap::OtherKey { instance, key: key_names(&manifest) });
-        }
-        let table_key = TableKey::of(&manifest.detail)?.filter(|it| it.0.len() == parts.len());
-        is_key_computed |= table_key.is_some() && is_computed(&manifest);
-    }
-    let purged = purged.map(|last| TraceGap::Purged { last });
-    let computed = is_key_computed.then_some(TraceGap::ComputedKey);
-    Ok([purged, other_key, computed].into_iter().flatten().collect())
-}
-
-/// The parts of the key that a [`trace`] in this table takes; none if nothing was loaded into it.
-pub fn trace_key(history: &dyn History, table: &str) -> Result<Vec<String>> {
-    let newest = history.key_forms(recorded_name(table))?.into_iter().max_by_key(|own| own.id);
-    Ok(newest.map(|stored| key_names(&stored.manifest)).unwrap_or_default())
-}
-
-/// The name under which the history has the table that `database` knows as `name`. If nothing was
-/// loaded into that table, it is `name` itself, which may be that of a table in another database.
-#[cfg(any(feature = "sqlite", feature = "postgres"))]
-pub fn traced_table(
-    history: &dyn History,
-    database: &batch_repository::Database,
-    name: &str,
-) -> Result<String> {
-    match crate::ResolvedTable::find(database, name, history).map(|table| table.destination) {
-        Ok(Destination::Table { name, .. }) if !history.key_forms(&name)?.is_empty() => Ok(name),
-        // The other database may allow a name that this one does not.
-        Ok(_) | Err(Error::Invalid(_)) => Ok(name.to_owned()),
-        Err(error) => Err(error),
-    }
-}
-
-fn recorded_name(table: &str) -> &str {
-    table.strip_prefix("public.").unwrap_or(table)
-}
-
 impl Ledger<'_> {
     /// What this step did with the key of these parts, in each of its passes.
-    pub fn trace(&self, parts: &[String]) -> Result<Vec<Traced>> {
+    pub fn trace(&self, parts: &[String]) -> Result<Vec<TraceEntry>> {
         self.has_detail()?;
-        let mut traced = Vec::new();
+        let mut entries = Vec::new();
         for stored in self.manifests() {
             let key = SoughtKey::new(&stored.manifest, parts)?;
-            let key = key.ok_or_else(|| other_key(&stored.manifest.source, stored))?;
-            traced.extend(trace_in(self.history, stored, &key)?);
+            let key = key.ok_or_else(|| wrong_key(&stored.manifest.source, stored))?;
+            entries.extend(trace_in(self.history, stored, &key)?);
         }
-        Ok(traced)
+        Ok(entries)
     }
 }
 
-fn other_key(of: &str, stored: &StoredManifest) -> Error {
+pub(super) fn wrong_key(of: &str, stored: &StoredManifest) -> Error {
     match &key_names(&stored.manifest)[..] {
         [] => Error::invalid(format!("{of} was loaded without a key")),
         key => Error::invalid(format!("the key of {of} is ({})", key.join(", ")))
@@ -263,12 +123,13 @@ fn reject_reason(
     Ok(None)
 }
 
-fn trace_in(
+/// What the run that pinned one input did with a key.
+pub(super) fn trace_in(
     history: &dyn History,
     stored: &StoredManifest,
     key: &SoughtKey,
-) -> Result<Vec<Traced>> {
-    let mut traced = Vec::new();
+) -> Result<Vec<TraceEntry>> {
+    let mut entries = Vec::new();
     for record in key.records(history, stored)? {
         let ordinal = record.ordinal;
         let chunk = history.fates(stored.visit, Some(ordinal)).next().transpose()?;
@@ -285,7 +146,7 @@ fn trace_in(
         };
         let outcome = fate.map_or(TraceOutcome::Unprocessed, TraceOutcome::Committed);
         let changes = history.changes(stored.visit, ChangeFilter::Record(ordinal));
-        traced.push(Traced {
+        entries.push(TraceEntry {
             file,
             file_sha256: part.map(|part| part.sha256.clone()),
             line: Some(record.line).filter(|line| *line > 0),
@@ -294,14 +155,14 @@ fn trace_in(
             ..credited(history, stored, step, outcome)?
         });
     }
-    if traced.is_empty() {
+    if entries.is_empty() {
         let changes = key.changes_without_record(history, stored)?;
         if let Some(last) = changes.last() {
             let outcome = last.restored.map_or(TraceOutcome::Deleted, |_| TraceOutcome::Restored);
-            traced.push(Traced { changes, ..credited(history, stored, None, outcome)? });
+            entries.push(TraceEntry { changes, ..credited(history, stored, None, outcome)? });
         }
     }
-    Ok(traced)
+    Ok(entries)
 }
 
 /// An entry in the name of the attempt that had this step execution, or else of the last one.
@@ -310,7 +171,7 @@ fn credited(
     stored: &StoredManifest,
     by: Option<StepExecutionId>,
     outcome: TraceOutcome,
-) -> Result<Traced> {
+) -> Result<TraceEntry> {
     let (mut time, mut user) = (stored.pinned_at, String::new());
     let executions = history.executions(stored.instance)?;
     for JobExecution { owner, steps, .. } in &executions {
@@ -324,7 +185,7 @@ fn credited(
         Some(Destination::Table { database, .. }) => database.clone(),
         Some(Destination::File(_)) | None => None,
     };
-    Ok(Traced {
+    Ok(TraceEntry {
         instance: stored.instance,
         time,
         user,

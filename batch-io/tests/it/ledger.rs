@@ -1,7 +1,7 @@
 //! Accounting for every record.
 
 use batch_flow::{Job, Step, testing::launch_and_crash};
-use batch_io::{Csv, OnDuplicate, Order, Records, Row, Standing, trace};
+use batch_io::{Csv, OnDuplicate, Order, Records, Row, Standing, TableLedger};
 use proptest::{prelude::*, test_runner::RngSeed};
 
 use crate::workshop::Workshop;
@@ -84,7 +84,8 @@ fn a_trace_tells_what_each_run_did_with_a_key() {
                 .run(workshop.csv(text), workshop.table().delete_missing().max_deletes(1))
                 .unwrap();
         }
-        let traced = trace(&workshop.db.database().repository(), "t", &["02".into()]).unwrap();
+        let history = workshop.db.database().repository();
+        let traced = TableLedger::open(&history, "t").unwrap().trace(&["02".into()]).unwrap();
         let told = traced.iter().map(|entry| {
             let change = entry
                 .changes

@@ -1,6 +1,6 @@
 //! One instance: what happened, what is in, and what to do.
 
-use batch_core::{Exit, InstanceId, JobInstance, LinkKind, ledger::StoredManifest, store::History};
+use batch_core::{Exit, InstanceId, JobInstance, LinkKind, ledger::StoredManifest};
 use batch_flow::{Launch, Outline};
 use batch_jobs::report::{InstanceReport, ManifestReport};
 use maud::{Markup, html};

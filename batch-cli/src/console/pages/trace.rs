@@ -104,7 +104,7 @@ pub(in crate::console) fn trace(console: &Console, asked: &Asked) -> Reply {
     );
     if let Some((history, table)) = history.as_ref().zip(table) {
         let ledger = TableLedger::resolve(history, &console.app.database, table)?;
-        names = ledger.key_names()?;
+        names = ledger.key_names();
         let gaps = html! {
             @for gap in ledger.gaps(&key)? { p.quiet { "Note: " (parts::text(&gap.to_string())) "." } }
         };

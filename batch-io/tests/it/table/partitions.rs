@@ -1,7 +1,7 @@
 //! A load in partitions ends as one without them does.
 
 use batch_core::{BoxError, Error, InstanceId, Split};
-use batch_io::{Files, Ledger, Order, Records, Standing, TraceOutcome, trace};
+use batch_io::{Files, Ledger, Order, Records, Standing, TableLedger, TraceOutcome};
 
 use super::*;
 
@@ -131,7 +131,8 @@ fn the_ledger_knows_which_records_of_unfinished_partitions_are_in() {
             (all, ledger.balance().unprocessed),
             (["01467", "5", "23"].map(String::from), 2)
         );
-        let outcome = |key: &str| trace(&history, "t", &[key.into()]).unwrap()[0].outcome;
+        let table = TableLedger::open(&history, "t").unwrap();
+        let outcome = |key: &str| table.trace(&[key.into()]).unwrap()[0].outcome;
         assert_eq!(outcome("3"), TraceOutcome::Unprocessed);
         assert_eq!(outcome("6").to_string(), "inserted");
     });
