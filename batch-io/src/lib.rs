@@ -29,26 +29,31 @@
 
 #[cfg(feature = "expr")]
 mod expr;
-mod files;
 mod format;
+mod input;
 mod key;
 mod ledger;
 #[cfg(any(feature = "sqlite", feature = "postgres"))]
 mod mapping;
 mod output;
-mod pin;
 mod record;
 mod schema;
-mod source;
 mod spill;
 #[cfg(feature = "database")]
 mod sql;
+mod storage;
 mod value;
 
 #[cfg(feature = "expr")]
 pub use expr::{Expression, Values};
-pub use files::StandardOutput;
 pub use format::{Format, Marked, RecordLayout};
+#[cfg(feature = "csv")]
+pub use input::Csv;
+#[cfg(feature = "database")]
+pub use input::Incremental;
+pub use input::{
+    Captured, Files, Header, IfMissing, OnDuplicate, Order, Pin, Quotes, ReadOptions, Records,
+};
 #[cfg(feature = "database")]
 pub use ledger::Verification;
 pub use ledger::{
@@ -59,16 +64,10 @@ pub use mapping::{Clause, Lookup, Mapping};
 pub use output::FileTarget;
 pub use record::{Decode, Encode, Row};
 pub use schema::{FieldType, names::without_column};
-#[cfg(feature = "csv")]
-pub use source::Csv;
-#[cfg(feature = "database")]
-pub use source::Incremental;
-pub use source::{
-    Captured, Files, Header, IfMissing, OnDuplicate, Order, Pin, Quotes, ReadOptions, Records,
-};
 #[cfg(feature = "database")]
 pub use sql::{
     OnConflict, ResolvedTable, Script, SeveralTables, Sources, SqlContext, SqlTask, SqlWriter,
     TableOptions, TableTarget, Tables, check_sql,
 };
+pub use storage::StandardOutput;
 pub use value::{Cell, Decimal, Misfit, fit};

@@ -4,9 +4,9 @@ use batch_core::{Error, Result};
 
 use super::{
     Format::{self, Csv, Fixed, Json, Jsonl, Parquet, Xlsx, Xml},
-    Unit, kind,
+    InputFile, Unit, identify,
 };
-use crate::{Header, ReadOptions, source::Piece};
+use crate::{Header, ReadOptions};
 
 /// An option that only some formats have.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -85,13 +85,13 @@ fn given(options: &ReadOptions) -> impl Iterator<Item = FormatOption> {
 }
 
 /// Fails if one of the options does not apply to this piece, which has not been rendered yet.
-pub(crate) fn check_reading(piece: &Piece, options: &ReadOptions) -> Result<()> {
+pub(crate) fn check_reading(piece: &InputFile, options: &ReadOptions) -> Result<()> {
     let first = given(options).next().map(|option| option.row().0);
     let Some(first) = first.or(options.member.as_ref().map(|_| "--member")) else { return Ok(()) };
     if piece.layout.is_some() {
         return Err(does_not_apply(first, "the rows of a table or query"));
     }
-    let (format, decoding) = kind::identify(piece, options)?;
+    let (format, decoding) = identify::identify(piece, options)?;
     if options.member.is_some() && decoding.packing.is_none_or(|it| it.member.is_none()) {
         return Err(does_not_apply("--member", "a file that is no zip archive"));
     }

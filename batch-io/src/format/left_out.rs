@@ -33,7 +33,7 @@ impl Layout {
     ) -> Vec<LeftOut> {
         let header = self.header_lines();
         let names_delimiter = self.format() == Format::Csv
-            && super::delimited::announced_delimiter(&self.preamble).is_some();
+            && super::csv::announced_delimiter(&self.preamble).is_some();
         let above = numbered(&self.preamble, 1).filter_map(|(line, text)| {
             let is_comment =
                 ["#", "//"].iter().any(|it| text.trim_start_matches('"').starts_with(it));

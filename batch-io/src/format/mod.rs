@@ -19,15 +19,16 @@
 mod ancestry;
 pub(crate) mod applicability;
 mod asides;
-pub(crate) mod delimited;
+pub(crate) mod csv;
+mod dump;
 mod fields;
 mod fixed;
 mod footer;
 mod guess;
 mod header;
-#[cfg(feature = "json")]
+mod identify;
+mod input_file;
 mod json;
-mod kind;
 mod left_out;
 mod marked;
 mod packing;
@@ -41,21 +42,23 @@ mod tokens;
 mod watch;
 #[cfg(feature = "xlsx")]
 pub(crate) mod xlsx;
-#[cfg(feature = "xml")]
-mod xml;
-pub(crate) mod xml_name;
+pub(crate) mod xml;
 #[cfg(feature = "compression")]
 mod zip;
 
 use asides::Asides;
 use batch_core::{Error, Result, connector::Requirements, schema::ColumnType};
+pub(crate) use dump::Dump;
+#[cfg(feature = "parquet")]
+pub(crate) use dump::Observed;
 pub(crate) use fields::{DOCUMENT_NULL, Native, json_envelope, json_steps};
 use fields::{is_wanted_as_json, names_without_records};
 pub use fixed::RecordLayout;
 pub(crate) use fixed::Unit;
 pub(crate) use guess::Stray;
-pub use kind::Format;
-pub(crate) use kind::content_digest;
+pub use identify::Format;
+pub(crate) use identify::content_digest;
+pub(crate) use input_file::{Content, InputFile, Rendered};
 pub use marked::Marked;
 pub(crate) use render::{Origin, render};
 use serde::{Deserialize, Serialize};
@@ -65,7 +68,7 @@ use text::{bytes_below, bytes_equal, first_line, whole_lines};
 pub(crate) use tokens::{TokenKind, Tokens};
 pub(crate) use watch::{Footer, SetAside, Watch};
 
-use crate::{ReadOptions, source::Piece};
+use crate::ReadOptions;
 
 /// The longest record. An unclosed quote is reported here at the latest.
 pub(crate) const MAX_RECORD_BYTES: usize = 64 << 20;
@@ -207,7 +210,7 @@ impl Layout {
                 Shape::Malformed("it repeats the header; with --header-line it would be a record")
             }
             Shape::Record if has_lines && self.swallows_records(raw) => {
-                Shape::Broken(delimited::SWALLOWS)
+                Shape::Broken(csv::SWALLOWS)
             }
             Shape::Record if !self.set_aside.is_empty() => as_shape(self.set_aside.judge(raw)),
             Shape::Record => as_shape(self.asides.as_ref().and_then(|it| it.judge(raw, tokens))),
@@ -222,14 +225,18 @@ impl Layout {
     }
 
     /// Whether a look at the start of the file only gives a guess.
-    pub(crate) fn is_guessed(piece: &Piece, options: &ReadOptions) -> bool {
-        piece.layout.is_none() && matches!(kind::identify(piece, options), Ok((Format::Jsonl, _)))
+    pub(crate) fn is_guessed(piece: &InputFile, options: &ReadOptions) -> bool {
+        piece.layout.is_none()
+            && matches!(identify::identify(piece, options), Ok((Format::Jsonl, _)))
     }
 
     /// Looks at a file.
-    #[cfg_attr(not(feature = "json"), expect(unused_variables, reason = "only JSON has a census"))]
+    #[cfg_attr(
+        not(feature = "json"),
+        expect(unused_variables, reason = "only JSON discovers fields")
+    )]
     pub(crate) fn detect(
-        piece: &Piece,
+        piece: &InputFile,
         options: &ReadOptions,
         requirements: &Requirements,
         look: Look,
@@ -241,8 +248,8 @@ impl Layout {
         if let Some(known) = &piece.layout {
             return Ok(Self { footer_lines, ..known.clone() });
         }
-        let layout = match kind::identify(piece, options)? {
-            (Format::Csv, decoding) => delimited::detect(piece, decoding, options, requirements),
+        let layout = match identify::identify(piece, options)? {
+            (Format::Csv, decoding) => csv::detect(piece, decoding, options, requirements),
             #[cfg(feature = "fixed")]
             (Format::Fixed, decoding) => fixed::detect(piece, decoding, options),
             #[cfg(feature = "json")]

@@ -5,7 +5,8 @@ use std::io::{self, Read};
 use batch_core::{Error, Result};
 use serde::{Deserialize, Serialize};
 
-use crate::{files, source::Piece};
+use super::InputFile;
+use crate::storage;
 
 /// How many times its own size a file may unpack to, if that is more than [`ALWAYS_UNPACKED`].
 const MAX_EXPANSION: u64 = 1000;
@@ -49,10 +50,10 @@ pub(super) fn too_large() -> String {
 
 impl Packing {
     /// A workbook is a zip archive too, but is left as it is.
-    pub(super) fn of(piece: &Piece, member: Option<&str>) -> Result<Option<Self>> {
+    pub(super) fn of(piece: &InputFile, member: Option<&str>) -> Result<Option<Self>> {
         let mut start = Vec::new();
         let read = piece.open()?.take(4).read_to_end(&mut start);
-        read.map_err(files::cannot("read", piece.path.as_ref()))?;
+        read.map_err(storage::cannot("read", piece.path.as_ref()))?;
         let most = most_unpacked(piece.length());
         let method = match start[..] {
             [0x1f, 0x8b, ..] => Method::Gzip,

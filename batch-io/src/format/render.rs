@@ -16,17 +16,17 @@ use batch_core::{Context, Error, Result, connector::Requirements};
 use serde::{Deserialize, Serialize};
 
 use super::{
-    CHANGED, Decoding, Format, Layout, Shape, Split,
+    CHANGED, Content, Decoding, Format, InputFile, Layout, Rendered, Shape, Split,
     ancestry::{Offers, inherited_names},
     count_lines,
     fields::asked_key,
-    kind,
+    identify,
     packing::Unpacked,
 };
 use crate::{
-    ReadOptions, files,
-    source::{Content, Digested, Hashing, Piece, Rendered},
+    ReadOptions,
     spill::Sorted,
+    storage::{self, Digested, Hashing},
 };
 
 /// Ends each record that is taken from a document. Neither JSON nor XML may hold it.
@@ -104,15 +104,15 @@ impl Rendering {
 /// Renders the file if its format needs that. `pinned` is its layout, after a restart.
 pub(crate) fn render(
     cx: &Context,
-    piece: Piece,
+    piece: InputFile,
     (options, requirements): (&ReadOptions, &Requirements),
     pinned: Option<&Layout>,
-) -> Result<Piece> {
+) -> Result<InputFile> {
     if piece.layout.is_some() || pinned.is_some_and(|layout| layout.origin.is_none()) {
         return Ok(piece);
     }
     let rendered = || {
-        let (format, decoding) = kind::identify(&piece, options)?;
+        let (format, decoding) = identify::identify(&piece, options)?;
         match format {
             Format::Csv | Format::Fixed => return Ok(piece.clone()),
             Format::Jsonl if options.record_path.is_none() => return Ok(piece.clone()),
@@ -148,7 +148,7 @@ pub(crate) fn render(
         layout.notes.append(&mut notes);
         let layout = Some(layout);
         let rendered = Rendered { original: piece.content.clone(), digest, text };
-        Ok(Piece { content: Content::Rendered(Arc::new(rendered)), layout, ..piece.clone() })
+        Ok(InputFile { content: Content::Rendered(Arc::new(rendered)), layout, ..piece.clone() })
     };
     rendered().map_err(|error: Error| error.at(&piece.path))
 }
@@ -159,7 +159,7 @@ impl Task<'_> {
     }
 
     /// Takes a second pass if the first finds values that records before them need.
-    fn render(&self, piece: &Piece, format: Format) -> Result<(Rendering, Digested)> {
+    fn render(&self, piece: &InputFile, format: Format) -> Result<(Rendering, Digested)> {
         let (mut rendering, digest) = self.pass(piece, format)?;
         let Some(late) = rendering.late.take() else { return Ok((rendering, digest)) };
         drop(rendering);
@@ -174,7 +174,7 @@ impl Task<'_> {
         not(any(feature = "json", feature = "xml", feature = "parquet")),
         expect(unused_variables, reason = "this build renders no format")
     )]
-    fn pass(&self, piece: &Piece, format: Format) -> Result<(Rendering, Digested)> {
+    fn pass(&self, piece: &InputFile, format: Format) -> Result<(Rendering, Digested)> {
         match format {
             #[cfg(feature = "json")]
             Format::Json | Format::Jsonl => self.of_text(piece, super::json::render),
@@ -190,7 +190,7 @@ impl Task<'_> {
 
     fn of_text(
         &self,
-        piece: &Piece,
+        piece: &InputFile,
         render: fn(&Task<'_>, &mut dyn io::Read) -> Result<Rendering>,
     ) -> Result<(Rendering, Digested)> {
         let mut text = self.decoding.open(Hashing::new(piece.open()?)).map_err(unreadable)?;
@@ -201,10 +201,10 @@ impl Task<'_> {
     /// For a format that seeks: in a copy, which is sure to be the bytes that were hashed.
     fn of_copy(
         &self,
-        piece: &Piece,
+        piece: &InputFile,
         render: fn(&Task<'_>, File) -> Result<Rendering>,
     ) -> Result<(Rendering, Digested)> {
-        let copy = files::nameless(&self.cx.work_dir)?;
+        let copy = storage::nameless(&self.cx.work_dir)?;
         let hashed = Hashing::new(piece.open()?);
         let digest = Unpacked::new(self.decoding.packing.as_ref(), hashed).and_then(|mut bytes| {
             let mut out = BufWriter::with_capacity(256 << 10, &copy);
@@ -235,14 +235,16 @@ pub(super) struct Extract<'a> {
 
 impl<'a> Extract<'a> {
     pub(super) fn new(cx: &'a Context) -> Result<Self> {
-        let file = BufWriter::with_capacity(256 << 10, files::nameless(&cx.work_dir)?);
-        let folder = files::parent(&cx.work_dir).to_owned();
+        let file = BufWriter::with_capacity(256 << 10, storage::nameless(&cx.work_dir)?);
+        let folder = storage::parent(&cx.work_dir).to_owned();
         Ok(Self { cx, file, folder, length: 0, line: 1, first_line: None })
     }
 
     pub(super) fn write(&mut self, bytes: &[u8]) -> Result<()> {
         self.length += bytes.len() as u64;
-        self.file.write_all(bytes).map_err(files::cannot("write a temporary file in", &self.folder))
+        self.file
+            .write_all(bytes)
+            .map_err(storage::cannot("write a temporary file in", &self.folder))
     }
 
     /// Adds a record of a document.
@@ -263,7 +265,7 @@ impl<'a> Extract<'a> {
     }
 
     pub(super) fn finish(self) -> Result<Content> {
-        let failed = files::cannot("write a temporary file in", &self.folder);
+        let failed = storage::cannot("write a temporary file in", &self.folder);
         let file = self.file.into_inner().map_err(|error| failed(error.into()))?;
         Ok(Content::Held(Arc::new(file), 0..self.length))
     }

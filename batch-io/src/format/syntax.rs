@@ -2,13 +2,13 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{CHANGED, Tokens, delimited, render, whole_lines};
+use super::{CHANGED, Tokens, csv, render, whole_lines};
 
 /// The rules by which a text is records.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub(crate) enum Syntax {
-    Delimited(delimited::Dialect),
+    Delimited(csv::Dialect),
     #[cfg(feature = "fixed")]
     Fixed(super::fixed::Lines),
     #[cfg(feature = "json")]

@@ -5,14 +5,11 @@ use std::io::{self, BufReader, Read, Seek, SeekFrom};
 use batch_core::{Error, Result};
 use zip::ZipArchive;
 
-use super::packing::Packing;
-use crate::{
-    schema::names,
-    source::{Piece, Window},
-};
+use super::{InputFile, packing::Packing};
+use crate::{schema::names, storage::Window};
 
 /// The member that has the name or matches the glob, or else the only one. None, of a workbook.
-pub(super) fn member(piece: &Piece, wanted: Option<&str>) -> Result<Option<Packing>> {
+pub(super) fn member(piece: &InputFile, wanted: Option<&str>) -> Result<Option<Packing>> {
     let damaged =
         |error| Error::failed(format!("it is a zip archive that is cut off or damaged ({error})"));
     let bytes = Seeker { whole: piece.open()?, length: piece.length(), at: 0 };

@@ -10,8 +10,8 @@ use batch_core::{
 
 use crate::{
     format::Tokens,
+    input::{ReadPlan, pin::Record},
     key,
-    pin::{Detail, Record},
     schema::{Schema, names},
 };
 
@@ -28,7 +28,7 @@ pub(super) struct HiddenSecrets(HashMap<Clue, bool>);
 
 impl HiddenSecrets {
     pub(super) fn among(rejects: Stream<'_, StoredReject>, manifest: &Manifest) -> Result<Self> {
-        let (detail, mut tokens) = (Detail::of(manifest)?, Tokens::default());
+        let (detail, mut tokens) = (ReadPlan::of(manifest)?, Tokens::default());
         let mut clues = HashMap::new();
         for stored in rejects {
             let Reject { file, key, raw, redacted, .. } = stored?.reject;

@@ -3,6 +3,7 @@
 mod hidden;
 mod pages;
 mod rejects_file;
+mod rejects_input;
 mod rejects_rows;
 #[cfg(feature = "xlsx")]
 mod rejects_workbook;
@@ -28,8 +29,8 @@ pub use trace::{TraceEntry, TraceOutcome};
 pub use verify::Verification;
 
 use crate::{
+    input::ReadPlan,
     key::{self, KeyReader},
-    pin::Detail,
 };
 
 /// The ledger of one chunk step of one instance. In a loop, it covers every pass.
@@ -85,7 +86,7 @@ pub fn left_out(manifest: &Manifest) -> Vec<LeftOut> {
         return manifest.left_out.clone();
     }
     let has_lead = manifest.options.contains_key("lead");
-    Detail::of(manifest).map(|detail| detail.left_out(has_lead)).unwrap_or_default()
+    ReadPlan::of(manifest).map(|detail| detail.left_out(has_lead)).unwrap_or_default()
 }
 
 /// Where a record stands.

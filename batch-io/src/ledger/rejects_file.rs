@@ -11,9 +11,9 @@ use batch_core::{Error, Result};
 use super::Ledger;
 use crate::{
     Format,
-    files::{self, NewFile, OutputPath, StandardOutput},
     format::{Layout, Origin},
-    pin::Detail,
+    input::ReadPlan,
+    storage::{self, NewFile, OutputPath, StandardOutput},
 };
 
 impl Ledger<'_> {
@@ -27,15 +27,15 @@ impl Ledger<'_> {
         let OutputPath::File(destination) = output else {
             // Nothing is sent unless all of it could be written.
             let scratch = std::env::temp_dir();
-            let mut whole = files::nameless_in(&scratch)?;
+            let mut whole = storage::nameless_in(&scratch)?;
             let count = self.write_rejects_into(path, &scratch, &whole)?;
-            whole.rewind().map_err(files::cannot("read a file in", &scratch))?;
+            whole.rewind().map_err(storage::cannot("read a file in", &scratch))?;
             io::copy(&mut whole, &mut StandardOutput::open()?).map_err(StandardOutput::failure)?;
             return Ok(count);
         };
-        let folder = files::parent(&destination);
+        let folder = storage::parent(&destination);
         NewFile::remove_stale(folder);
-        let new = NewFile::replacing(&destination).map_err(files::cannot("write", path))?;
+        let new = NewFile::replacing(&destination).map_err(storage::cannot("write", path))?;
         let count = self.write_rejects_into(path, folder, new.file())?;
         new.replace().map(|()| count)
     }
@@ -43,7 +43,7 @@ impl Ledger<'_> {
     /// Writes the rejects to `out`, which will become `path`. Temporary files go to `scratch`.
     fn write_rejects_into(&self, path: &Path, scratch: &Path, out: &File) -> Result<u64> {
         self.has_detail()?;
-        let details = self.manifests().map(|stored| Ok((stored, Detail::of(&stored.manifest)?)));
+        let details = self.manifests().map(|stored| Ok((stored, ReadPlan::of(&stored.manifest)?)));
         let details = details.collect::<Result<Vec<_>>>()?;
         let with_layouts = details.iter().flat_map(|(input, detail)| {
             self.history.rejects(input.visit).map(move |stored| {
@@ -82,7 +82,7 @@ impl Ledger<'_> {
     /// The format in which a file of rejects at this path is written, and so is to be read: that of
     /// the input, or for a workbook or Parquet, CSV if the name says so.
     pub fn format_of_rejects(&self, path: Option<&Path>) -> Option<Format> {
-        let detail = Detail::of(&self.manifest()?.manifest).ok()?;
+        let detail = ReadPlan::of(&self.manifest()?.manifest).ok()?;
         Some(match (detail.parts.first()?.layout.format(), path.and_then(Format::of_path)) {
             (Format::Xlsx | Format::Parquet, Some(Format::Csv)) => Format::Csv,
             (own, _) => own,
@@ -109,12 +109,13 @@ fn write_text(
         None => [&layout.preamble, "", "", ending],
     };
     let mut out = BufWriter::new(out);
-    let mut write =
-        |text: &str| out.write_all(&encoding.encode(text).0).map_err(files::cannot("write", path));
+    let mut write = |text: &str| {
+        out.write_all(&encoding.encode(text).0).map_err(storage::cannot("write", path))
+    };
     write(&format!("{mark}{opening}"))?;
     for (at, raw) in raws.enumerate() {
         write(&format!("{}{}{ending}", if at > 0 { between } else { "" }, raw?))?;
     }
     write(closing)?;
-    out.flush().map_err(files::cannot("write", path))
+    out.flush().map_err(storage::cannot("write", path))
 }

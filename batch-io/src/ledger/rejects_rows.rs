@@ -12,9 +12,10 @@ use batch_core::{
 };
 
 use crate::{
-    Cell, Format, files, fit,
-    format::{Layout, Tokens, delimited::write_cell},
+    Cell, Format, fit,
+    format::{Layout, Tokens, csv::write_cell},
     output::{Notation, Spooled, spool},
+    storage,
 };
 
 /// Writes the rows above the records, and then `raws`, to `out`, which will become `path`.
@@ -25,7 +26,7 @@ pub(super) fn write(
     scratch: &Path,
     out: &File,
 ) -> Result<()> {
-    let failed = || files::cannot("write", path);
+    let failed = || storage::cannot("write", path);
     let is_csv = Format::of_path(path) == Some(Format::Csv);
     let spool = tempfile::tempfile_in(scratch).map_err(failed())?;
     let mut rows = BufWriter::new(if is_csv { out } else { &spool });

@@ -15,8 +15,9 @@ use batch_core::{
 
 use super::Ledger;
 use crate::{
-    Cell, files,
+    Cell,
     output::{Notation, Spooled, spool},
+    storage,
 };
 
 const COLUMNS: [&str; 6] = ["file", "line", "key", "reason", "over the limit", "record"];
@@ -39,7 +40,7 @@ impl Ledger<'_> {
             return Err(Error::invalid(message).with_hint(hint));
         }
         let source = self.manifest().map_or("", |stored| &stored.manifest.source);
-        let failed = || files::cannot("write in", scratch);
+        let failed = || storage::cannot("write in", scratch);
         let spooled = tempfile::tempfile_in(scratch).map_err(failed())?;
         let (mut rows, mut after) = (BufWriter::new(&spooled), None);
         loop {

@@ -8,7 +8,7 @@ use batch_core::{
 };
 
 use super::{Ledger, hidden::HiddenSecrets};
-use crate::{Captured, Files, IfMissing, Records, files, pin::Detail};
+use crate::{Captured, Files, IfMissing, Records, input::ReadPlan, storage};
 
 impl Ledger<'_> {
     /// The rejects as a source, or a `mended` file of them, spelt as their input was. Give it that
@@ -45,11 +45,12 @@ impl Ledger<'_> {
                 return Err(still_hidden(id, message));
             }
             (None, None) => {
-                files::create_private_folder(work)?;
-                let folder = tempfile::tempdir_in(work).map_err(files::cannot("write in", work))?;
+                storage::create_private_folder(work)?;
+                let folder =
+                    tempfile::tempdir_in(work).map_err(storage::cannot("write in", work))?;
                 let path = folder.path().join("rejects");
                 self.write_rejects(&path)?;
-                let file = File::open(&path).map_err(files::cannot("read", &path))?;
+                let file = File::open(&path).map_err(storage::cannot("read", &path))?;
                 Records::from_stream(Captured::read(
                     format!("the rejects of instance {id}"),
                     file,
@@ -89,7 +90,7 @@ impl Ledger<'_> {
             return Ok(None);
         };
         let spellings = |manifest: &Manifest| -> Result<Vec<_>> {
-            Ok(Detail::of(manifest)?.schema.readings.into_iter().map(|it| it.spelling).collect())
+            Ok(ReadPlan::of(manifest)?.schema.readings.into_iter().map(|it| it.spelling).collect())
         };
         let is_written_alike = |input: &&Manifest| {
             (&input.options, &input.destination)

@@ -7,8 +7,8 @@ use batch_core::{
 };
 
 use crate::{
+    input::{ReadPlan, pin::Sequence},
     key::{self, KeyEntry, KeyReader, TableKey},
-    pin::{Detail, Sequence},
     schema::Schema,
 };
 
@@ -58,8 +58,8 @@ impl SoughtKey {
         let parts = table_key.as_ref().map_or_else(|| parts.to_vec(), |it| it.in_step_order(parts));
         let among = match table_key.filter(|_| is_computed(manifest)) {
             Some(table_key) => Keys::Computed(table_key),
-            None => match Detail::of(manifest) {
-                Ok(Detail { schema, .. }) if schema.key.len() == parts.len() => {
+            None => match ReadPlan::of(manifest) {
+                Ok(ReadPlan { schema, .. }) if schema.key.len() == parts.len() => {
                     Keys::Pinned(schema)
                 }
                 // Only the built-in source pins keys.
@@ -155,7 +155,7 @@ impl FoundRecord {
         if self.part.is_some() || manifest.parts.len() < 2 {
             return self.part;
         }
-        let Detail { blocks, sequence, .. } = Detail::of(manifest).ok()?;
+        let ReadPlan { blocks, sequence, .. } = ReadPlan::of(manifest).ok()?;
         let mut end = 0;
         blocks.iter().filter(|_| sequence != Sequence::Sorted).find_map(|block| {
             end += u64::from(block.records);

@@ -20,7 +20,7 @@ use serde::{Deserialize, Serialize};
 use xxhash_rust::xxh3::Xxh3;
 
 use super::Frame;
-use crate::files;
+use crate::storage;
 
 const MARK: &str = "file.draft";
 const BLOCK_BYTES: u64 = 256 << 10;
@@ -66,14 +66,14 @@ impl Mark {
     }
 
     fn path(&self, destination: &Path) -> PathBuf {
-        files::parent(destination).join(&self.name)
+        storage::parent(destination).join(&self.name)
     }
 
     /// Only a checksum tells the published draft from an earlier file of the same length.
     fn is_published(&self, destination: &Path) -> bool {
         self.is_sealed
             && self.checksum.is_some()
-            && files::check_replaceable(destination).is_ok()
+            && storage::check_replaceable(destination).is_ok()
             && self.open_verified(destination).is_some()
     }
 
@@ -154,7 +154,7 @@ impl Draft {
         };
         let committed = Mark::of(progress)?;
         fs::create_dir_all(draft.folder())
-            .map_err(files::cannot("create the folder", draft.folder()))?;
+            .map_err(storage::cannot("create the folder", draft.folder()))?;
         draft.remove_older(committed.as_ref());
         if !committed.as_ref().is_some_and(|mark| mark.is_sealed) {
             draft.start(committed.as_ref())?;
@@ -163,7 +163,7 @@ impl Draft {
     }
 
     fn folder(&self) -> &Path {
-        files::parent(&self.destination)
+        storage::parent(&self.destination)
     }
 
     fn name(&self, kind: DraftKind) -> String {
@@ -173,12 +173,12 @@ impl Draft {
     /// Creates an empty draft. One that will replace a file is private until it is published.
     fn create(&self, kind: DraftKind) -> Result<File> {
         let path = self.folder().join(self.name(kind));
-        let mode = if self.destination.exists() { files::PRIVATE } else { files::ORDINARY };
+        let mode = if self.destination.exists() { storage::PRIVATE } else { storage::ORDINARY };
         // An earlier try may have left the file. If it cannot be removed, creating it fails.
         let _ = fs::remove_file(&path);
         let file = File::options().read(true).write(true).create_new(true).mode(mode).open(&path);
-        let file = file.map_err(files::cannot("write", &self.destination))?;
-        files::sync_parent(&path).map(|()| file)
+        let file = file.map_err(storage::cannot("write", &self.destination))?;
+        storage::sync_parent(&path).map(|()| file)
     }
 
     fn file(&self) -> Result<&File> {
@@ -190,7 +190,7 @@ impl Draft {
         if let Some(mark) = committed.filter(|mark| mark.length > 0) {
             let earlier = File::open(mark.path(&self.destination)).map_err(|_| self.lost(mark))?;
             self.content = Content::read(&earlier, mark.length, &file)
-                .map_err(files::cannot("write", &self.destination))?;
+                .map_err(storage::cannot("write", &self.destination))?;
             if !mark.matches(&self.content) {
                 return Err(self.lost(mark));
             }
@@ -204,7 +204,7 @@ impl Draft {
         let retried = self.last.take().filter(|(ordinal, _)| *ordinal == first);
         let mut content = retried.map_or_else(|| self.content.clone(), |(_, before)| before);
         self.last = Some((first, content.clone()));
-        let (file, failed) = (self.file()?, || files::cannot("write", &self.destination));
+        let (file, failed) = (self.file()?, || storage::cannot("write", &self.destination));
         for bytes in frame.around(records, content.length == 0) {
             file.write_all_at(bytes, content.length).map_err(failed())?;
             content.push(bytes);
@@ -219,7 +219,7 @@ impl Draft {
         &self,
         write: impl FnOnce(&File, &Path, &File) -> Result<()>,
     ) -> Result<Mark> {
-        let failed = || files::cannot("write", &self.destination);
+        let failed = || storage::cannot("write", &self.destination);
         let content_of = |file: &File| Content::read(file, u64::MAX, io::sink()).map_err(failed());
         let spool = Mark::new(self.name(DraftKind::Records), &self.content);
         if !spool.matches(&content_of(self.file()?)?) {
@@ -235,8 +235,10 @@ impl Draft {
     pub(super) fn publish(&self, mark: &Mark) -> Result<()> {
         let path = mark.path(&self.destination);
         match mark.open_verified(&path) {
-            Some(file) => files::replace(&file, &path, &self.destination)?,
-            None if mark.is_published(&self.destination) => files::sync_parent(&self.destination)?,
+            Some(file) => storage::replace(&file, &path, &self.destination)?,
+            None if mark.is_published(&self.destination) => {
+                storage::sync_parent(&self.destination)?
+            }
             None => return Err(self.lost(mark)),
         }
         self.remove(|writer, _| writer <= (self.visit.0, self.term.0));

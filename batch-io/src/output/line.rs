@@ -10,7 +10,7 @@ use batch_core::{
 use super::{Notation, placed::Placed, spool};
 use crate::{
     Cell, Encode,
-    format::{DOCUMENT_NULL, delimited::write_cell, xml_name},
+    format::{DOCUMENT_NULL, csv::write_cell, xml::name as xml_name},
     value::quoted,
 };
 

@@ -34,7 +34,7 @@ use stream::Stream;
 
 use crate::{
     Encode, Format, RecordLayout,
-    files::{self, OutputPath},
+    storage::{self, OutputPath},
 };
 
 const COLUMNS: &str = "file.columns";
@@ -114,7 +114,7 @@ impl FileTarget {
             return Ok(path.into());
         }
         let path = self.base.join(path);
-        std::path::absolute(&path).map_err(files::cannot("find", &path))
+        std::path::absolute(&path).map_err(storage::cannot("find", &path))
     }
 
     fn sink(

@@ -7,7 +7,7 @@ use batch_core::{Error, Result};
 use super::{FileTarget, Spooled};
 use crate::{
     Cell, Format, RecordLayout,
-    format::{self, Unit, applicability::FormatOption, delimited::write_cell},
+    format::{self, Unit, applicability::FormatOption, csv::write_cell},
 };
 
 pub(crate) enum Notation {
@@ -90,7 +90,7 @@ impl Notation {
             }
             Format::Xml => {
                 let steps = record_path.split('/').filter(|step| !step.is_empty());
-                let mut around: Vec<_> = steps.map(format::xml_name::encode).collect();
+                let mut around: Vec<_> = steps.map(format::xml::name::encode).collect();
                 let record = around.pop().unwrap_or_else(|| "record".to_owned());
                 around.extend(around.is_empty().then(|| "records".to_owned()));
                 Self::Xml { around, record }
@@ -116,7 +116,7 @@ impl Notation {
             Self::Json(path) => format::json_envelope(path)[0].trim_end().into(),
             Self::Xml { around, .. } => {
                 let tags: String = around.iter().map(|name| format!("<{name}>\n")).collect();
-                let fields = format::xml_name::field_list(columns);
+                let fields = format::xml::name::field_list(columns);
                 format!("<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n{fields}\n{tags}").into()
             }
             _ => Vec::new(),

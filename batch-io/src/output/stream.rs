@@ -9,7 +9,7 @@ use std::{
 use batch_core::{Context, Error, Result};
 
 use super::Frame;
-use crate::files::{self, StandardOutput};
+use crate::storage::{self, StandardOutput};
 
 pub(super) struct Stream {
     out: File,
@@ -27,7 +27,7 @@ impl Stream {
     pub(super) fn open(cx: &Context, is_spooled: bool) -> Result<Self> {
         Ok(Self {
             out: StandardOutput::open()?,
-            spool: is_spooled.then(|| files::nameless(&cx.work_dir)).transpose()?,
+            spool: is_spooled.then(|| storage::nameless(&cx.work_dir)).transpose()?,
             work_dir: cx.work_dir.clone(),
             is_empty: true,
             last: None,
@@ -62,8 +62,8 @@ impl Stream {
     ) -> Result<()> {
         let Some(spool) = self.spool.take() else { return Ok(()) };
         self.is_torn = true;
-        let mut whole = files::nameless(&self.work_dir)?;
-        write(&spool, files::parent(&self.work_dir), &whole)?;
+        let mut whole = storage::nameless(&self.work_dir)?;
+        write(&spool, storage::parent(&self.work_dir), &whole)?;
         whole.rewind().map_err(Self::spool_failure)?;
         io::copy(&mut whole, &mut self.out).map_err(StandardOutput::failure)?;
         self.is_torn = false;

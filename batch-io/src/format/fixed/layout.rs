@@ -7,9 +7,9 @@ use serde::{Deserialize, Serialize, Serializer};
 use sha2::{Digest, Sha256};
 
 use crate::{
-    files,
-    format::{MAX_RECORD_BYTES, Shape, Tokens, delimited::Dialect},
+    format::{MAX_RECORD_BYTES, Shape, Tokens, csv::Dialect},
     schema::names,
+    storage,
 };
 
 const HEADINGS: [&str; 9] =
@@ -70,7 +70,7 @@ impl RecordLayout {
     /// Reads a layout file.
     pub fn read(path: impl AsRef<Path>) -> Result<Self> {
         let path = path.as_ref();
-        let text = std::fs::read_to_string(path).map_err(files::cannot("read the layout", path));
+        let text = std::fs::read_to_string(path).map_err(storage::cannot("read the layout", path));
         let text = text.map_err(|error| Error::invalid(error.to_string()))?;
         text.parse().map_err(|error: Error| error.at(path.display()))
     }

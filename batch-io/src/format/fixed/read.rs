@@ -9,11 +9,10 @@ use super::layout::{LineType, Occurs, Span, Unit};
 use crate::{
     Header, ReadOptions,
     format::{
-        Decoding, Layout, Native, Shape, Split, Syntax, TokenKind, Tokens, as_text,
-        delimited::{self, Dialect},
+        Decoding, InputFile, Layout, Native, Shape, Split, Syntax, TokenKind, Tokens, as_text,
+        csv::{self, Dialect},
         first_line, marked, whole_lines,
     },
-    source::Piece,
     value::quoted,
 };
 
@@ -58,7 +57,7 @@ pub(crate) struct Lines {
 }
 
 pub(in crate::format) fn detect(
-    piece: &Piece,
+    piece: &InputFile,
     decoding: Decoding,
     options: &ReadOptions,
 ) -> Result<Layout> {
@@ -94,10 +93,10 @@ pub(in crate::format) fn detect(
         types.push((line.clone(), positions));
     }
     types.sort_by_key(|(line, _)| std::cmp::Reverse(line.prefix.len()));
-    let head = delimited::read_head(piece, &decoding)?;
+    let head = csv::read_head(piece, &decoding)?;
     let head = as_text(&head, 1, &decoding)?;
     let start = match options.header {
-        Header::Line(line) => delimited::start_of_line(head, line + 1)?,
+        Header::Line(line) => csv::start_of_line(head, line + 1)?,
         Header::Detect | Header::None => marked::after_lead(head, options)?,
     };
     let found = head[start..].bytes().find(|byte| b",;\t|".contains(byte));

@@ -117,7 +117,7 @@ fn is_note(row: &SampleRow, above: &[SampleRow], is_export: bool) -> bool {
             && (is_out_of_place || (row.count() == 1 && stands_out)))
 }
 
-/// Whether a text starts or is punctuated like a note, as `* in euros` and `Source: census` are.
+/// Whether a text starts or is punctuated like a note, as `* in euros` and `Source: discovery` are.
 fn is_marked(cell: &str) -> bool {
     let starts_like_note = words_of(cell).next().is_some_and(|first| is_among(NOTES, first));
     cell.ends_with(':')

@@ -23,11 +23,10 @@ use parquet::{
 pub(crate) use write::write;
 
 use super::{
-    Format, Layout, MAX_FIELDS, Origin,
+    Dump, Format, Layout, MAX_FIELDS, Origin,
     relay::relay,
     render::{Rendering, Task},
 };
-use crate::source::Dump;
 
 /// The most rows that are decoded at a time, and about the most bytes.
 const BATCH_ROWS: usize = 2048;

@@ -22,9 +22,8 @@ use parquet::{
 
 use crate::{
     Cell, fit,
-    format::relay::relay,
+    format::{Observed, relay::relay},
     output::Spooled,
-    source::Observed,
     value::{Digits, holds},
 };
 

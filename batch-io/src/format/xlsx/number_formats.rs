@@ -12,8 +12,8 @@ use calamine::{DataRef, ExcelDateTime, ExcelDateTimeType, Style};
 
 use super::read::{Workbook, damaged};
 use crate::{
-    files,
     format::render::{Task, Version},
+    storage,
 };
 
 /// Shorter formats line up quantities, such as hours.
@@ -59,8 +59,8 @@ impl NumberFormats {
         if formats.iter().all(|format| matches!(format, NumberFormat::Other)) {
             return Ok(None);
         }
-        let failed = || files::cannot("write a temporary file in", files::parent(&cx.work_dir));
-        let mut out = BufWriter::new(files::nameless(&cx.work_dir)?);
+        let failed = || storage::cannot("write a temporary file in", storage::parent(&cx.work_dir));
+        let mut out = BufWriter::new(storage::nameless(&cx.work_dir)?);
         let mut quantities = BTreeSet::new();
         while let Some((cell, style)) = cells.next_cell_with_style_id().map_err(damaged)? {
             cx.stop.check()?;

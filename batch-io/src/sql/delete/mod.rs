@@ -26,7 +26,8 @@ pub(crate) use self::{
     orphans::{corrected_manifests, review_orphans, wait_for_others},
 };
 use crate::{
-    key, pin,
+    input::pin,
+    key,
     spill::Sorter,
     sql::{
         dialect::Plan,

@@ -17,8 +17,8 @@ use super::{
 };
 use crate::{
     Cell,
+    input::pin,
     key::{self, KeyReader},
-    pin,
     record::Grid,
     spill::{Sorted, Sorter},
     sql::{

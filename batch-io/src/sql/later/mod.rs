@@ -23,7 +23,8 @@ pub(crate) use self::{
     },
 };
 use crate::{
-    Cell, pin,
+    Cell,
+    input::pin,
     spill::{Sorter, varint},
     sql::{catalog::TableColumn, dialect::Plan, options::DELETE_MISSING, write::Batch},
 };

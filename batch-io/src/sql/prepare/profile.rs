@@ -15,9 +15,8 @@ use batch_core::{
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    pin::FieldProfile,
+    input::{columns_seen, pin::FieldProfile},
     schema::names,
-    source::columns_seen,
     sql::{
         catalog::{Table, TableColumn},
         dialect::Dialect,

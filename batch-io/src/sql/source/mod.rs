@@ -2,6 +2,7 @@
 
 mod increment;
 
+use self::increment::{Increment, Origin};
 use batch_core::{
     Context, Error, Result, Template,
     connector::{Notice, Requirements},
@@ -10,12 +11,14 @@ use batch_core::{
 use batch_repository::{Backend, Connection, Database};
 use diesel::connection::SimpleConnection;
 
-use self::increment::{Increment, Origin};
 use crate::{
     Cell, ReadOptions,
-    pin::{SourceKeys, SourceKeysWriter, needs_all_keys},
+    format::{Dump, InputFile},
+    input::{
+        Extras, Provider, Records,
+        pin::{SourceKeys, SourceKeysWriter, needs_all_keys},
+    },
     schema::names,
-    source::{Choice, Dump, Piece, Records, Supply},
     sql::{
         catalog::{Table, TableName, quote},
         dialect::{Query, Statement, describe},
@@ -166,7 +169,7 @@ fn dump(
     Ok(dump)
 }
 
-fn finish(dump: Dump, origin: &Origin<'_>) -> Result<Vec<Piece>> {
+fn finish(dump: Dump, origin: &Origin<'_>) -> Result<Vec<InputFile>> {
     let unique_key = origin.table.map(|table| table.primary_key.clone()).unwrap_or_default();
     Ok(vec![dump.finish(origin.name.to_owned(), unique_key)?])
 }
@@ -198,8 +201,8 @@ fn source_keys(
     keys.finish()
 }
 
-impl Supply for Selection {
-    fn fetch(&self, cx: &Context, key: &[String]) -> Result<Option<Vec<Piece>>> {
+impl Provider for Selection {
+    fn fetch(&self, cx: &Context, key: &[String]) -> Result<Option<Vec<InputFile>>> {
         self.read_fresh(cx, key, |connection, origin| {
             finish(dump(cx, connection, origin, None)?, origin).map(Some)
         })
@@ -210,8 +213,8 @@ impl Supply for Selection {
         cx: &Context,
         options: &ReadOptions,
         requirements: &Requirements,
-        choice: &mut Choice,
-    ) -> Result<Option<Vec<Piece>>> {
+        choice: &mut Extras,
+    ) -> Result<Option<Vec<InputFile>>> {
         let Some(rule) = &options.incremental else { return self.fetch(cx, &options.key) };
         let mut increment = self.read_fresh(cx, &options.key, |connection, origin| {
             Increment::plan(cx, connection, origin, rule, requirements)
@@ -235,7 +238,7 @@ impl Supply for Selection {
         cx: &Context,
         options: &ReadOptions,
         pinned: &Manifest,
-    ) -> Result<Vec<Piece>> {
+    ) -> Result<Vec<InputFile>> {
         let increment = options.incremental.as_ref().map(|rule| Increment::pinned(rule, pinned));
         let mut increment = increment.transpose()?.flatten();
         let pieces = self.read(cx, &options.key, |connection, origin| {

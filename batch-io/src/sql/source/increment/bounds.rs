@@ -6,7 +6,7 @@ use batch_core::{Result, ledger::Manifest};
 use serde::{Deserialize, Serialize};
 
 use super::level::Level;
-use crate::pin::INCREMENT;
+use crate::input::pin::INCREMENT;
 
 /// This is a stored format.
 #[derive(Debug, Clone, Serialize, Deserialize)]

@@ -27,9 +27,8 @@ use self::{
 };
 use crate::{
     Cell, Incremental, fit,
-    pin::INCREMENT,
+    input::{Extras, pin::INCREMENT},
     schema::names,
-    source::Choice,
     sql::{
         catalog::{Table, quote},
         dialect::{Query, Statement},
@@ -185,7 +184,7 @@ impl Increment {
     }
 
     /// Adds what was read to the pin.
-    pub(super) fn pin(self, choice: &mut Choice) -> Result<()> {
+    pub(super) fn pin(self, choice: &mut Extras) -> Result<()> {
         let Self { column, range, mut notes } = self;
         let bounds = match range {
             Range::Fixed(fixed) => fixed.0,

@@ -1,0 +1,186 @@
+//! Rows that have types already, written out as text so that they are pinned like any file.
+
+use std::{
+    fs::File,
+    io::{BufWriter, Write},
+    path::PathBuf,
+    sync::Arc,
+};
+
+use batch_core::{
+    Context, Result,
+    schema::{ColumnType, Field},
+};
+
+use super::{Content, InputFile};
+use crate::{
+    Cell, fit,
+    format::{Layout, Syntax, csv},
+    storage,
+    value::{Digits, MICROS_PER_DAY},
+};
+
+/// The days of the years 1 to 9999, which text can give back.
+const DAYS: std::ops::RangeInclusive<i64> = -719_162..=2_932_896;
+/// Up to this, every whole number is a float.
+const FLOAT_HOLDS: u64 = 1 << 53;
+
+pub(crate) struct Dump {
+    file: BufWriter<File>,
+    folder: PathBuf,
+    line: Vec<u8>,
+    length: u64,
+    names: Vec<String>,
+    preamble: String,
+    columns: Vec<Observed>,
+}
+
+/// The kind that gives back all values of a column so far. In SQLite they need not be of its declared type.
+pub(crate) struct Observed {
+    declared: ColumnType,
+    kind: Option<ColumnType>,
+    digits: usize,
+    has_wide_integers: bool,
+}
+
+impl Dump {
+    pub(crate) fn new(cx: &Context, fields: &[Field]) -> Result<Self> {
+        let mut dump = Self {
+            file: BufWriter::with_capacity(256 << 10, storage::nameless(&cx.work_dir)?),
+            folder: storage::parent(&cx.work_dir).to_owned(),
+            line: Vec::new(),
+            length: 0,
+            names: fields.iter().map(|field| field.name.clone()).collect(),
+            preamble: String::new(),
+            columns: Vec::new(),
+        };
+        // With a header, renamed columns change the digest too.
+        dump.push(fields.iter().map(|field| Cell::text(&field.name)))?;
+        dump.preamble = String::from_utf8_lossy(&dump.line).into_owned();
+        dump.columns = fields.iter().map(|field| Observed::new(field.kind)).collect();
+        Ok(dump)
+    }
+
+    #[inline]
+    pub(crate) fn push<'a>(&mut self, row: impl Iterator<Item = Cell<'a>>) -> Result<()> {
+        row.enumerate().for_each(|(at, cell)| self.push_cell(at, &cell));
+        self.end_row()
+    }
+
+    /// Adds the cell of column `at`. Those of a row come in order.
+    #[inline(always)]
+    pub(crate) fn push_cell(&mut self, at: usize, cell: &Cell<'_>) {
+        if at == 0 {
+            self.line.clear()
+        } else {
+            self.line.push(b',')
+        }
+        csv::write_cell(cell, b',', "", &mut self.line);
+        if let Some(column) = self.columns.get_mut(at) {
+            column.observe(cell);
+        }
+    }
+
+    #[inline]
+    pub(crate) fn end_row(&mut self) -> Result<()> {
+        self.line.push(b'\n');
+        self.length += self.line.len() as u64;
+        self.file
+            .write_all(&self.line)
+            .map_err(storage::cannot("write a temporary file in", &self.folder))
+    }
+
+    /// Widens the kind of column `at` for a value that is not written.
+    #[cfg(feature = "database")]
+    pub(crate) fn observe(&mut self, at: usize, cell: &Cell<'_>) {
+        self.columns[at].observe(cell);
+    }
+
+    /// The bytes written so far.
+    #[cfg(feature = "database")]
+    pub(crate) fn length(&self) -> u64 {
+        self.length
+    }
+
+    /// Messages call the rows `name`. No two of them are equal in the columns of `unique_key`.
+    pub(crate) fn finish(self, name: String, unique_key: Vec<String>) -> Result<InputFile> {
+        let file = self.file.into_inner().map_err(|error| {
+            storage::cannot("write a temporary file in", &self.folder)(error.into())
+        })?;
+        let layout = Layout {
+            preamble: self.preamble,
+            kinds: self.columns.iter().map(Observed::settled).collect(),
+            unique_key,
+            ..Layout::new(Syntax::Delimited(csv::Dialect::of(b',')), self.names)
+        };
+        let (version, content) = (
+            format!("{} bytes as text", self.length),
+            Content::Held(Arc::new(file), 0..self.length),
+        );
+        Ok(InputFile { path: name, version, content, layout: Some(layout) })
+    }
+}
+
+impl Observed {
+    pub(crate) fn new(declared: ColumnType) -> Self {
+        Self { declared, kind: None, digits: 15, has_wide_integers: false }
+    }
+
+    #[inline(always)]
+    pub(crate) fn observe(&mut self, cell: &Cell<'_>) {
+        let in_range = |days, kind| if DAYS.contains(&days) { kind } else { ColumnType::TEXT };
+        let kind = match cell {
+            Cell::Null => return,
+            Cell::Boolean(_) => ColumnType::Boolean,
+            Cell::Integer(number) => {
+                self.has_wide_integers |= number.unsigned_abs() > FLOAT_HOLDS;
+                ColumnType::INTEGER
+            }
+            Cell::Decimal(decimal) if decimal.digits() <= 15 => ColumnType::DECIMAL,
+            Cell::Decimal(_) | Cell::LongDecimal(_) => {
+                match Digits::of(cell).filter(|digits| digits.magnitude().abs() < 300) {
+                    Some(digits) if digits.digits.len() <= usize::from(u16::MAX) => {
+                        self.digits = self.digits.max(digits.digits.len());
+                        ColumnType::DECIMAL
+                    }
+                    _ => ColumnType::TEXT,
+                }
+            }
+            Cell::Float(_) => ColumnType::FLOAT,
+            Cell::Text(_) if matches!(self.declared, ColumnType::Uuid | ColumnType::Json) => {
+                if fit(self.declared, cell.borrowed()).as_ref() == Ok(cell) {
+                    self.declared
+                } else {
+                    ColumnType::TEXT
+                }
+            }
+            Cell::Text(_) => ColumnType::TEXT,
+            Cell::Bytes(_) => ColumnType::Bytes,
+            Cell::Date(days) => in_range(i64::from(*days), ColumnType::Date),
+            Cell::Timestamp(micros) => {
+                in_range(micros.div_euclid(MICROS_PER_DAY), ColumnType::TIMESTAMP)
+            }
+            Cell::Instant(micros) => {
+                in_range(micros.div_euclid(MICROS_PER_DAY), ColumnType::INSTANT)
+            }
+        };
+        self.kind = Some(match (self.kind.unwrap_or(kind), kind) {
+            (before, now) if before == now => now,
+            (ColumnType::INTEGER, wider @ (ColumnType::DECIMAL | ColumnType::FLOAT))
+            | (wider @ (ColumnType::DECIMAL | ColumnType::FLOAT), ColumnType::INTEGER) => wider,
+            _ => ColumnType::TEXT,
+        });
+    }
+
+    pub(crate) fn settled(&self) -> ColumnType {
+        let decimal = ColumnType::Decimal { bounds: None, significant: Some(self.digits as u16) };
+        match (self.kind, self.declared) {
+            (Some(ColumnType::DECIMAL), _)
+            | (None | Some(ColumnType::INTEGER), ColumnType::Decimal { .. }) => decimal,
+            (Some(ColumnType::FLOAT), _) if self.has_wide_integers => ColumnType::TEXT,
+            (Some(kind), _) => kind,
+            (None, ColumnType::Any) => ColumnType::TEXT,
+            (None, declared) => declared,
+        }
+    }
+}

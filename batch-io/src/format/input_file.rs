@@ -1,0 +1,94 @@
+//! The bytes of one file of an input, wherever they are, and their digest.
+
+use std::{fs::File, ops::Range, sync::Arc};
+
+use batch_core::Result;
+
+use crate::{
+    format::Layout,
+    storage::{self, Digested, Hashing, Window},
+};
+
+#[derive(Clone)]
+pub(crate) struct InputFile {
+    /// The file's path, or what people call the stream, table or query.
+    pub(crate) path: String,
+    pub(crate) version: String,
+    pub(crate) content: Content,
+    /// Set if we wrote the bytes ourselves.
+    pub(crate) layout: Option<Layout>,
+}
+
+#[derive(Clone)]
+pub(crate) enum Content {
+    /// At its path, where it had this length.
+    InPlace(u64),
+    /// In a copy of our own.
+    Held(Arc<File>, Range<u64>),
+    Rendered(Arc<Rendered>),
+}
+
+/// A file's bytes, and the text that was made of those with this digest.
+pub(crate) struct Rendered {
+    pub(crate) original: Content,
+    pub(crate) digest: Digested,
+    pub(crate) text: Content,
+}
+
+impl Content {
+    fn length(&self) -> u64 {
+        match self {
+            Self::InPlace(length) => *length,
+            Self::Held(_, range) => range.end - range.start,
+            Self::Rendered(rendered) => rendered.text.length(),
+        }
+    }
+
+    fn open(&self, path: &str) -> Result<Window> {
+        Ok(match self {
+            Self::InPlace(_) => {
+                let file = File::open(path).map_err(storage::cannot("open", path.as_ref()))?;
+                Window { file: Arc::new(file), rest: 0..u64::MAX }
+            }
+            Self::Held(file, range) => Window { file: Arc::clone(file), rest: range.clone() },
+            Self::Rendered(rendered) => rendered.original.open(path)?,
+        })
+    }
+}
+
+impl InputFile {
+    /// That of the bytes that hold its text.
+    pub(crate) fn length(&self) -> u64 {
+        self.content.length()
+    }
+
+    /// The file's own bytes.
+    pub(crate) fn open(&self) -> Result<Window> {
+        self.content.open(&self.path)
+    }
+
+    /// The bytes that hold its text.
+    pub(crate) fn open_text(&self) -> Result<Window> {
+        self.rendered().map_or(&self.content, |rendered| &rendered.text).open(&self.path)
+    }
+
+    /// The bytes that hold its text, for a pass that ends with the digest of the file's own.
+    pub(crate) fn open_to_digest(&self) -> Result<Hashing<Window>> {
+        let known = self.rendered().map(|rendered| rendered.digest.clone());
+        Ok(Hashing::unless_known(self.open_text()?, known))
+    }
+
+    pub(crate) fn rendered(&self) -> Option<&Rendered> {
+        if let Content::Rendered(rendered) = &self.content { Some(rendered) } else { None }
+    }
+
+    /// The file as it was before it was rendered.
+    pub(crate) fn original(&self) -> Self {
+        let content = self.rendered().map_or(&self.content, |rendered| &rendered.original);
+        Self { content: content.clone(), ..self.clone() }
+    }
+
+    pub(crate) fn digest(&self) -> Result<Digested> {
+        Digested::of(self.open()?).map_err(storage::cannot("read", self.path.as_ref()))
+    }
+}

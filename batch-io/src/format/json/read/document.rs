@@ -1,0 +1,362 @@
+//! Finding the records of a JSON document without holding it.
+
+use std::io::{BufRead, BufReader, Read};
+
+use batch_core::{Error, Result};
+use serde::de::IgnoredAny;
+
+use super::{
+    ancestors::Ancestors,
+    discovery::FieldDiscovery,
+    lone::{self, NAME_HOLDERS},
+    rows::RowDiscovery,
+};
+use crate::{
+    format::{
+        Content, Format, Layout, MAX_RECORD_BYTES, Syntax,
+        ancestry::{MOST_NAMES, Offers},
+        applicability::check_json_objects,
+        as_text,
+        fields::json_index,
+        json_envelope, json_steps,
+        relay::{Observer, relay_records},
+        render::{END, Extract, Rendering, Task, unreadable},
+        too_long,
+    },
+    spill::Sorted,
+};
+
+struct Walker<'a> {
+    task: &'a Task<'a>,
+    text: BufReader<&'a mut dyn Read>,
+    place: Place,
+    /// The value that was last taken.
+    value: Vec<u8>,
+    extract: Extract<'a>,
+    discovery: Observer<'a>,
+    /// In place of `discovery`, if the first record is an array.
+    rows: Option<RowDiscovery>,
+    records: u64,
+    is_path_found: bool,
+    /// The first few members that the path passed by.
+    passed: Vec<String>,
+    /// Whether it passed by a member such as `columns`, which may name the values of arrays.
+    has_names_apart: bool,
+    ancestors: Ancestors<'a>,
+    /// Why the first record is not to be loaded, should it be the only one.
+    if_alone: Option<Error>,
+}
+
+struct Place {
+    line: u64,
+    last: u8,
+}
+
+impl Place {
+    #[inline(always)]
+    fn pass(&mut self, byte: u8) {
+        self.line += u64::from(byte == b'\r' || (byte == b'\n' && self.last != b'\r'));
+        self.last = byte;
+    }
+}
+
+/// What a whole document has given.
+struct Walked {
+    text: Content,
+    preamble: String,
+    envelope: [String; 3],
+    rows: Option<RowDiscovery>,
+    offers: Offers,
+    late: Option<Sorted>,
+    has_names_apart: bool,
+    has_records: bool,
+}
+
+pub(in crate::format) fn render(task: &Task<'_>, text: &mut dyn Read) -> Result<Rendering> {
+    let mut discovery = FieldDiscovery::new(task.options, task.requirements);
+    let Walked { text, preamble, envelope, rows, offers, late, has_names_apart, has_records } =
+        relay_records(
+            |observe| walk(task, text, observe),
+            |record, line| discovery.observe(record, line),
+        )?;
+    let origin = Some(task.origin(Format::Json, envelope));
+    let (layout, offers) = match rows {
+        // An array has no place for what it would inherit.
+        Some(rows) => (rows.layout(task, has_names_apart), Offers::default()),
+        None if has_records => {
+            (check_json_objects(task.options).and_then(|()| discovery.layout(Syntax::Json)), offers)
+        }
+        None => (discovery.layout(Syntax::Json), offers),
+    };
+    Ok(Rendering {
+        text,
+        layout: layout.map(|layout| Layout { origin, preamble, ..layout }),
+        offers,
+        late,
+    })
+}
+
+fn walk(task: &Task<'_>, text: &mut dyn Read, discovery: Observer<'_>) -> Result<Walked> {
+    let named = task.options.record_path.as_deref();
+    let path: Vec<_> = json_steps(named.unwrap_or_default()).collect();
+    let mut walker = Walker {
+        task,
+        text: BufReader::with_capacity(128 << 10, text),
+        place: Place { line: 1, last: 0 },
+        value: Vec::new(),
+        extract: Extract::new(task.cx)?,
+        discovery,
+        rows: None,
+        records: 0,
+        is_path_found: false,
+        passed: Vec::new(),
+        has_names_apart: false,
+        ancestors: Ancestors::new(task)?,
+        if_alone: None,
+    };
+    walker.peek()?.ok_or_else(|| Error::failed("it is empty"))?;
+    while let Some(next) = walker.peek()? {
+        if !matches!(next, b'[' | b'{') {
+            return Err(walker.expected("an array or an object"));
+        }
+        walker.descend(&path)?;
+    }
+    if !walker.is_path_found && !walker.passed.is_empty() {
+        let passed: Vec<_> = walker.passed.iter().map(String::as_str).collect();
+        return Err(Error::invalid(format!("there is nothing at {}", path.join("."))).with_hint(
+            format!("--record-path could go on with {}", crate::schema::names::listed(&passed)),
+        ));
+    }
+    if let Some(refusal) = walker.if_alone.take().filter(|_| walker.records == 1) {
+        return Err(refusal);
+    }
+    let mut envelope = json_envelope(&path);
+    envelope[0].insert_str(0, task.decoding.mark_for_utf8());
+    if let Some(header) = walker.rows.as_ref().and_then(|rows| rows.header.as_ref()) {
+        envelope[0] += &format!("{header}{}", envelope[1]);
+    }
+    let preamble = walker.extract.preamble();
+    Ok(Walked {
+        text: walker.extract.finish()?,
+        preamble,
+        envelope,
+        rows: walker.rows,
+        offers: walker.ancestors.offers,
+        late: walker.ancestors.late.finish()?,
+        has_names_apart: walker.has_names_apart,
+        has_records: walker.records > 0,
+    })
+}
+
+impl Walker<'_> {
+    /// An array on the way is entered, so that the path is followed in each of its objects, unless
+    /// the path names one of its items.
+    fn descend(&mut self, path: &[&str]) -> Result<()> {
+        self.is_path_found |= path.is_empty();
+        match (self.peek()?, path.first().and_then(|step| json_index(step))) {
+            (Some(b'['), Some(index)) => self.enter_item(index.into(), &path[1..]),
+            (Some(b'['), None) => self.each(b']', |walker| walker.enter(path)),
+            (Some(b'n'), _) => self.take(false),
+            _ if path.is_empty() && self.records == 0 => {
+                self.record()?;
+                self.if_alone = lone::refusal(self.task, &String::from_utf8_lossy(&self.value));
+                Ok(())
+            }
+            _ => self.enter(path),
+        }
+    }
+
+    fn enter_item(&mut self, index: u64, rest: &[&str]) -> Result<()> {
+        let mut count = 0;
+        self.each(b']', |walker| {
+            count += 1;
+            if count == index + 1 {
+                return walker.descend(rest);
+            }
+            walker.pass_by(&format!("[{}]", count - 1));
+            walker.take(false)
+        })
+    }
+
+    fn enter(&mut self, path: &[&str]) -> Result<()> {
+        let Some((step, rest)) = path.split_first() else { return self.record() };
+        if self.peek()? != Some(b'{') {
+            return self.take(false);
+        }
+        let level = 1 + rest.iter().filter(|step| json_index(step).is_none()).count();
+        let (records_before, mut offered) = (self.records, Vec::new());
+        self.each(b'}', |walker| {
+            walker.take(true)?;
+            let name: String =
+                serde_json::from_slice(&walker.value).map_err(|_| walker.expected("a name"))?;
+            if !walker.passes(b':')? {
+                return Err(walker.expected("a colon"));
+            }
+            if name == *step {
+                return walker.descend(rest);
+            }
+            walker.pass_by(&name);
+            if walker.ancestors.need(level, &name) {
+                let first_record = (walker.records > records_before).then_some(records_before);
+                return walker.store_parent_field(level, &name, first_record);
+            }
+            if offered.len() < MOST_NAMES && !matches!(walker.peek()?, Some(b'[' | b'{')) {
+                offered.push(name);
+            }
+            walker.take(false)
+        })?;
+        self.ancestors.leave(level);
+        if self.records > records_before {
+            self.ancestors.offers.add(level, || offered);
+        }
+        Ok(())
+    }
+
+    fn pass_by(&mut self, step: &str) {
+        self.has_names_apart |= NAME_HOLDERS.contains(&step);
+        if self.passed.len() < 20 && !self.passed.iter().any(|known| known == step) {
+            self.passed.push(step.to_owned());
+        }
+    }
+
+    /// Takes the value of a member that the records of its object need.
+    fn store_parent_field(
+        &mut self,
+        level: usize,
+        member: &str,
+        first_record: Option<u64>,
+    ) -> Result<()> {
+        let line = self.place.line;
+        self.take(true)?;
+        let json = as_text(&self.value, line, self.task.decoding)?;
+        serde_json::from_str::<IgnoredAny>(json).map_err(|_| self.expected("a valid value"))?;
+        self.ancestors.keep(level, member, json, first_record)
+    }
+
+    fn record(&mut self) -> Result<()> {
+        self.peek()?;
+        let line = self.place.line;
+        self.take(true)?;
+        let record = as_text(&self.value, line, self.task.decoding)?;
+        self.ancestors.reach(self.records)?;
+        self.records += 1;
+        if self.records == 1 && record.starts_with('[') {
+            let rows = RowDiscovery::new(self.task, record, line)?;
+            if self.rows.insert(rows).header.is_some() {
+                return Ok(());
+            }
+        }
+        if self.records == 2
+            && self.rows.is_none()
+            && self.task.options.record_path.is_none()
+            && record.strip_prefix('[').is_some_and(|items| items.trim_start().starts_with('{'))
+        {
+            return Err(Error::invalid("its second item is an array that may hold the records")
+                .with_hint(
+                    "give --record-path '[1]', or --record-path . to take each item for one",
+                ));
+        }
+        let whole = self.ancestors.add_parent_fields(record);
+        let record = whole.as_deref().unwrap_or(record);
+        match &mut self.rows {
+            Some(rows) => rows.observe(record),
+            None => (self.discovery)(record, line)?,
+        }
+        self.extract.push(record, line)
+    }
+
+    /// Goes through the array or object that starts here.
+    fn each(&mut self, close: u8, mut item: impl FnMut(&mut Self) -> Result<()>) -> Result<()> {
+        self.text.consume(1);
+        self.place.pass(b'[');
+        while !self.passes(close)? {
+            item(self)?;
+            if self.peek()? != Some(close) && !self.passes(b',')? {
+                return Err(self.expected("a comma or a closing bracket"));
+            }
+        }
+        Ok(())
+    }
+
+    fn passes(&mut self, mark: u8) -> Result<bool> {
+        let is_next = self.peek()?.ok_or_else(|| self.cut_off())? == mark;
+        if is_next {
+            self.text.consume(1);
+            self.place.pass(mark);
+        }
+        Ok(is_next)
+    }
+
+    /// The next byte that is no space.
+    fn peek(&mut self) -> Result<Option<u8>> {
+        loop {
+            match self.text.fill_buf().map_err(unreadable)?.first().copied() {
+                Some(space @ (b' ' | b'\t' | b'\n' | b'\r')) => self.place.pass(space),
+                other => return Ok(other),
+            }
+            self.text.consume(1);
+        }
+    }
+
+    /// Passes one value by its brackets and quotes alone, and keeps its text if `keep`.
+    fn take(&mut self, keep: bool) -> Result<()> {
+        if matches!(self.peek()?, Some(b',' | b':' | b']' | b'}')) {
+            return Err(self.expected("a value"));
+        }
+        let (start, mut depth, mut in_string, mut is_escaped) =
+            (self.place.line, 0_u64, false, false);
+        self.value.clear();
+        loop {
+            let bytes = self.text.fill_buf().map_err(unreadable)?;
+            if bytes.is_empty() {
+                return Err(self.cut_off());
+            }
+            let mut end = None;
+            for (at, &byte) in bytes.iter().enumerate() {
+                match byte {
+                    END | b'\n' | b'\r' if in_string || byte == END => {
+                        return Err(self.expected("a closing quote, or an escape"));
+                    }
+                    _ if is_escaped => is_escaped = false,
+                    b'\\' => is_escaped = in_string,
+                    b'"' => in_string = !in_string,
+                    _ if in_string => continue,
+                    b'[' | b'{' => depth += 1,
+                    b']' | b'}' | b',' | b' ' | b'\t' | b'\n' | b'\r' if depth == 0 => {
+                        end = Some(at);
+                        break;
+                    }
+                    b']' | b'}' => depth -= 1,
+                    _ => {}
+                }
+                self.place.pass(byte);
+                if depth == 0 && !in_string && matches!(byte, b'"' | b']' | b'}') {
+                    end = Some(at + 1);
+                    break;
+                }
+            }
+            let length = end.unwrap_or(bytes.len());
+            self.value.extend_from_slice(if keep { &bytes[..length] } else { &[] });
+            self.text.consume(length);
+            if self.value.len() > MAX_RECORD_BYTES {
+                return Err(
+                    too_long(start).with_hint("say where the records are with --record-path")
+                );
+            }
+            if end.is_some() {
+                return Ok(());
+            }
+        }
+    }
+
+    fn cut_off(&self) -> Error {
+        crate::format::cut_off(self.place.line, self.records, "JSON")
+    }
+
+    fn expected(&self, what: &str) -> Error {
+        Error::failed(format!(
+            "line {} is not valid JSON: {what} should come next",
+            self.place.line
+        ))
+    }
+}

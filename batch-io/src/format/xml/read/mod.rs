@@ -1,0 +1,109 @@
+//! XML. Each element and attribute inside a record is a field that is named by its path, and an
+//! element that any record repeats is one field with a JSON array.
+
+mod ancestors;
+mod discovery;
+mod document;
+mod dtd;
+mod prefix;
+mod tree;
+
+use std::collections::BTreeMap;
+
+pub(in crate::format) use document::render;
+use serde::{Deserialize, Serialize};
+use tree::Element;
+
+use crate::format::{Shape, Tokens};
+
+/// The most elements inside one another.
+const MAX_DEPTH: usize = 100;
+
+/// Joins the steps of a path. No name has it, while one may have a slash.
+const STEP: &str = "\u{1}";
+
+/// Which element gives which token.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Elements {
+    /// The fields by their paths. The empty path is the record's own text.
+    fields: BTreeMap<String, Slot>,
+    /// The fields that were asked for by a path that counts, or leads to an element of elements.
+    picks: Vec<(String, usize)>,
+    width: usize,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
+struct Slot {
+    position: usize,
+    is_list: bool,
+}
+
+impl Elements {
+    pub(in crate::format) fn split(&self, record: &str, tokens: &mut Tokens) -> Shape {
+        tokens.reset(self.width);
+        let root = match Element::parse(record) {
+            Ok(root) => root,
+            Err(fault) => return Shape::Malformed(fault),
+        };
+        let mut lists = BTreeMap::<_, Vec<_>>::new();
+        walk(&root, &mut String::new(), &mut |path, part| {
+            match (self.fields.get(path), part) {
+                (Some(&Slot { position, is_list: true }), Part::Element(element)) => {
+                    lists.entry(position).or_default().push(element.to_json());
+                    return false;
+                }
+                (Some(slot), Part::Element(element)) => {
+                    element.value().inspect(|text| tokens.set_text(slot.position, text));
+                }
+                (Some(slot), Part::Attribute(text)) => tokens.set_text(slot.position, text),
+                (None, _) => {}
+            }
+            true
+        });
+        for (position, list) in lists {
+            tokens.set_text(position, &serde_json::Value::from(list).to_string());
+        }
+        for (path, position) in &self.picks {
+            root.at(path).inspect(|text| tokens.set_text(*position, text));
+        }
+        Shape::Record
+    }
+}
+
+/// The name of the field at a path whose prefixes are resolved.
+fn name_of(path: &str) -> String {
+    path.split(STEP).filter(|step| !step.is_empty()).collect::<Vec<_>>().join("/")
+}
+
+#[derive(Clone, Copy)]
+enum Part<'a> {
+    Element(&'a Element<'a>),
+    Attribute(&'a str),
+}
+
+/// Visits an element and, unless `visit` says no, all that is in it. The steps of a path are joined
+/// by [`STEP`], and an attribute has two before it.
+fn walk<'a>(
+    element: &'a Element<'a>,
+    path: &mut String,
+    visit: &mut impl FnMut(&str, Part<'a>) -> bool,
+) {
+    if !visit(path, Part::Element(element)) {
+        return;
+    }
+    let length = path.len();
+    for (name, value) in &element.attributes {
+        path.extend([STEP, STEP, name]);
+        visit(path, Part::Attribute(value));
+        path.truncate(length);
+    }
+    for child in &element.children {
+        path.push_str(STEP);
+        if !child.prefix.is_empty() {
+            path.extend([child.prefix, prefix::MARK]);
+        }
+        path.push_str(&child.name);
+        walk(child, path, visit);
+        path.truncate(length);
+    }
+}

@@ -1,0 +1,109 @@
+//! The gate: whether an input is the pinned one, and if not, where it differs.
+
+use std::{collections::HashMap, io::Read};
+
+use batch_core::{Result, connector::Comparison, ledger::Manifest};
+
+use super::ReadPlan;
+use crate::{
+    format::{InputFile, Shape, Tokens},
+    input::pin::{Block, Record, block_digest, record_digest},
+    key,
+};
+
+/// How far past a block's old end its records are looked for.
+const SLACK: u64 = 1 << 20;
+
+pub(super) fn compare(pieces: &[InputFile], manifest: &Manifest) -> Result<Comparison> {
+    let pinned: HashMap<_, _> =
+        manifest.parts.iter().enumerate().map(|(at, part)| (&part.path, at)).collect();
+    for (at, piece) in pieces.iter().enumerate() {
+        // One file is the same input under any name; several must be the same ones.
+        let is_alone = pieces.len() == 1 && manifest.parts.len() == 1;
+        let Some(part) = pinned.get(&piece.path).copied().or(is_alone.then_some(0)) else {
+            return Ok(Comparison::Changed(format!(
+                "{} was not part of the input when it was pinned",
+                piece.path
+            )));
+        };
+        if piece.digest()?.sha256 != manifest.parts[part].sha256 {
+            let detail = ReadPlan::of(manifest).ok().filter(|_| !manifest.is_purged());
+            let place = detail.and_then(|detail| locate(piece, part, &detail));
+            let place = place.map(|place| format!(": {place}")).unwrap_or_default();
+            return Ok(Comparison::Changed(format!(
+                "{} has changed since it was pinned{place}",
+                piece.path
+            )));
+        }
+        if pieces.len() == manifest.parts.len()
+            && part != at
+            && manifest.parts[at].path != piece.path
+        {
+            return Ok(Comparison::Changed(
+                "the files come in another order than when they were pinned".to_owned(),
+            ));
+        }
+    }
+    Ok(if pieces.len() < manifest.parts.len() { Comparison::Gone } else { Comparison::Same })
+}
+
+/// Where a file first differs from the pinned part.
+fn locate(piece: &InputFile, part: usize, detail: &ReadPlan) -> Option<String> {
+    let layout = &detail.parts[part].layout;
+    if layout.origin.is_some() && piece.rendered().is_none() {
+        return None;
+    }
+    let mut text = layout.decoding.open(piece.open_text().ok()?).ok()?;
+    let mut read =
+        |length: u64, bytes: &mut Vec<u8>| text.by_ref().take(length).read_to_end(bytes).ok();
+    let mut bytes = Vec::new();
+    read(layout.preamble.len() as u64, &mut bytes)?;
+    if bytes != layout.preamble.as_bytes() {
+        return Some("the header, or a line above it, differs".to_owned());
+    }
+    let mut before = 0;
+    for block in detail.blocks.iter().filter(|block| block.part == part) {
+        bytes.clear();
+        read(block.length as u64, &mut bytes)?;
+        if block_digest(&bytes) != block.digest && block.records > 0 {
+            read(SLACK, &mut bytes)?;
+            let (first, last, line) =
+                (before + 1, before + u64::from(block.records), block.first_line);
+            return Some(if block.each.is_empty() {
+                format!("it first differs between record {first} (line {line}) and record {last}")
+            } else {
+                differing_record(&String::from_utf8_lossy(&bytes), block, before, detail)
+            });
+        }
+        before += u64::from(block.records);
+    }
+    Some(format!("it differs after its last pinned record, number {before}"))
+}
+
+fn differing_record(mut text: &str, block: &Block, before: u64, detail: &ReadPlan) -> String {
+    let (part, mut tokens, mut line) =
+        (&detail.parts[block.part], Tokens::default(), block.first_line);
+    let mut index = 0;
+    while let Some(digest) = block.each.get(index * 8..index * 8 + 8) {
+        let number = before + index as u64 + 1;
+        if text.is_empty() {
+            return format!("it now ends before record {number}");
+        }
+        let split = part.layout.split(text, &mut tokens);
+        let record =
+            Record { raw: &text[..split.length], tokens: &tokens, shape: split.shape, part };
+        if split.shape != Shape::Blank && record_digest(record.raw) != digest {
+            let mut key = Vec::new();
+            detail.schema.push_key(&record, false, &mut key);
+            let key = if key.is_empty() {
+                String::new()
+            } else {
+                format!(", key {}", key::texts(&key).join(","))
+            };
+            return format!("record {number} (line {line}{key}) differs");
+        }
+        index += usize::from(split.shape != Shape::Blank);
+        (text, line) = (&text[split.next..], line + split.lines);
+    }
+    "its line ends or empty rows differ".to_owned()
+}

@@ -1,0 +1,44 @@
+//! What a manifest and an error say of an input's files.
+
+use batch_core::{
+    Error,
+    ledger::{Manifest, Part},
+};
+use sha2::{Digest, Sha256};
+
+use crate::{format::InputFile, storage::Digested};
+
+/// The part of a manifest that says which bytes were pinned.
+pub(crate) fn describe(pieces: &[InputFile], digests: &[Digested]) -> Manifest {
+    let part = |(piece, digest): (&InputFile, &Digested)| Part {
+        path: piece.path.clone(),
+        version: piece.version.clone(),
+        sha256: digest.sha256.clone(),
+        ..Part::default()
+    };
+    let parts: Vec<_> = pieces.iter().zip(digests).map(part).collect();
+    let (source, version, sha256) = match &parts[..] {
+        [only] => (only.path.clone(), only.version.clone(), only.sha256.clone()),
+        _ => (
+            format!(
+                "{} and {} more",
+                parts.first().map_or("", |part| &part.path),
+                parts.len().saturating_sub(1)
+            ),
+            format!(
+                "{} files, {} bytes",
+                parts.len(),
+                digests.iter().map(|digest| digest.bytes).sum::<u64>()
+            ),
+            hex::encode(Sha256::digest(
+                parts.iter().map(|part| format!("{}\n", part.sha256)).collect::<String>(),
+            )),
+        ),
+    };
+    Manifest { source, version, sha256, parts, ..Manifest::default() }
+}
+
+pub(crate) fn changed_while_read(path: &str, line: u64) -> Error {
+    Error::failed(format!("{path} changed while it was being read, at line {line} or after; none of the new content was written"))
+        .with_hint("put the pinned file back and launch again, or launch with --correct REASON to load the new one")
+}

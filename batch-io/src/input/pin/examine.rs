@@ -1,0 +1,219 @@
+//! What the pin does with one block. Several threads do it at once.
+
+use std::path::Path;
+
+use batch_core::{Error, Result, ledger::KeyBlock};
+
+use super::{
+    framer::Frame,
+    rank::Ranking,
+    read_plan::{Block, PartPlan, Position, Sequence, block_digest, record_digest},
+    rejects::Rejects,
+    repeats,
+};
+use crate::{
+    format::{CHANGED, Footer, SetAside, Shape, Tokens, UnknownField, as_text},
+    key::BlockWriter,
+};
+use crate::{
+    input::pin::Record,
+    schema::{ColumnStats, Schema, Spelling},
+    spill::Sorter,
+};
+
+/// What a pass is to look for.
+pub(super) struct Brief<'a> {
+    pub(super) schema: &'a Schema,
+    pub(super) parts: &'a [PartPlan],
+    /// For each field, whether it is surveyed.
+    pub(super) surveyed: &'a [bool],
+    /// What each block's surveys start from.
+    pub(super) blank_surveys: &'a [ColumnStats],
+    pub(super) declared: &'a Spelling,
+    pub(super) sequence: Sequence,
+    /// Whether streaming depends on keys that ascend, since nothing else shows that none repeats.
+    pub(super) must_ascend: bool,
+    pub(super) ranking: Option<Ranking>,
+}
+
+/// What one block holds.
+pub(super) struct Examined {
+    pub(super) block: Block,
+    pub(super) surveys: Vec<ColumnStats>,
+    /// Its keys, unless the records are sorted. Their ordinals count from the start of the block.
+    pub(super) keys: Vec<KeyBlock>,
+    /// Whether each key is greater than the one before.
+    pub(super) ascends: bool,
+    pub(super) blank_rows: u64,
+    pub(super) set_aside: SetAside,
+    /// Whether its last row is empty, and the refusal that applies if the row before its first is.
+    pub(super) ends_in_blank: bool,
+    pub(super) second_table: Option<Error>,
+}
+
+/// One thread's tools, and what it gathers over all its blocks.
+pub(super) struct Examiner<'a> {
+    brief: &'a Brief<'a>,
+    /// The fields that need a look apart from the key's, and whether to survey and to check each.
+    work: Vec<(usize, bool, bool)>,
+    tokens: Tokens,
+    keys: BlockWriter,
+    pub(super) records: Sorter,
+    pub(super) rejects: Rejects,
+}
+
+impl<'a> Examiner<'a> {
+    pub(super) fn new(brief: &'a Brief<'a>, folder: &Path) -> Self {
+        let work = brief.schema.readings.iter().enumerate().map(|(field, reading)| {
+            (field, brief.surveyed[field], reading.can_fail() && !brief.schema.key.contains(&field))
+        });
+        let work =
+            work.filter(|(_, is_surveyed, is_checked)| *is_surveyed || *is_checked).collect();
+        Self {
+            brief,
+            work,
+            tokens: Tokens::default(),
+            keys: BlockWriter::default(),
+            records: Sorter::new(folder),
+            rejects: Rejects::new(folder),
+        }
+    }
+
+    /// With `digest_each`, every record gets a digest of its own.
+    pub(super) fn examine(
+        &mut self,
+        frame: Frame,
+        bytes: &[u8],
+        digest_each: bool,
+    ) -> Result<Examined> {
+        let Brief { schema, sequence, declared, .. } = *self.brief;
+        let part = &self.brief.parts[frame.part];
+        let mut rest = as_text(bytes, frame.first_line, &part.layout.decoding)?;
+        let mut found = Examined::new(frame, bytes, self.brief.blank_surveys.to_vec());
+        let (layout, watch) = (&*part.layout, part.layout.watch.as_ref());
+        let mut footer = None;
+        if frame.is_last {
+            let (records, ending) = part.layout.part_from_ending(rest, frame.first_line)?;
+            (rest, found.block.trailer) = (records, ending.to_owned());
+            footer = watch.and_then(|watch| watch.footer(layout, rest, frame.first_line));
+        }
+        let footer_line = footer.as_ref().map_or(u64::MAX, |footer| footer.line);
+        let second_table = |previous, text, line| watch?.second_table(layout, previous, text, line);
+        found.second_table = second_table("", rest, frame.first_line);
+        let mut previous = "";
+        let (mut key, mut previous_key, keys) = (Vec::new(), Vec::new(), &mut self.keys);
+        keys.restart();
+        let mut rank = Vec::new();
+        let mut next_line = frame.first_line;
+        while !rest.is_empty() {
+            let split = part.layout.split(rest, &mut self.tokens);
+            let raw = &rest[..split.length];
+            let mut record = Record { raw, tokens: &self.tokens, shape: split.shape, part };
+            let line = next_line;
+            (rest, next_line) = (&rest[split.next..], line + split.lines);
+            match split.shape {
+                Shape::Broken(cause) => return Err(Error::failed(format!("line {line}: {cause}"))),
+                Shape::Unforeseen => {
+                    let error = Error::failed(format!("line {line}: {CHANGED}"));
+                    return Err(error.with_source(UnknownField));
+                }
+                Shape::Blank => {
+                    (found.blank_rows, found.ends_in_blank) =
+                        (found.blank_rows + 1, rest.is_empty() && !frame.is_last);
+                    match second_table(previous, rest, next_line) {
+                        Some(error) if next_line < footer_line => return Err(error),
+                        _ => continue,
+                    }
+                }
+                Shape::Record if line < footer_line => {
+                    if let Some(stray) = watch.and_then(|it| it.judge(raw, record.tokens)) {
+                        stray.check(layout, raw, line)?;
+                        found.set_aside.add(stray, raw);
+                        record.shape = Shape::Malformed(stray.reason());
+                    }
+                    previous = raw;
+                }
+                Shape::Record | Shape::Malformed(_) => {}
+            }
+            let flaw = record.flaw();
+            key.clear();
+            let mut is_good = schema.push_key(&record, flaw.is_some(), &mut key);
+            for &(field, is_surveyed, is_checked) in
+                if flaw.is_none() { &self.work[..] } else { &[] }
+            {
+                let text = schema.text(&record, field);
+                let of_field = &schema.readings[field];
+                let reading = of_field.of_cell(&record, field);
+                let (plain, survey) = (reading.plain(text), &mut found.surveys[field]);
+                match text.filter(|_| is_surveyed) {
+                    Some(text) if std::ptr::eq(reading, of_field) => {
+                        survey.observe(text, plain, line, declared)
+                    }
+                    Some(value) => survey.observe_value(value, line),
+                    None => {}
+                }
+                is_good &= !is_checked || reading.read_with(text, plain, |_| ());
+            }
+            let position = Position { block: frame.index, index: found.block.records };
+            found.block.records += 1;
+            let footer = footer.as_ref().filter(|_| line >= footer_line);
+            if !is_good {
+                if flaw.is_none() {
+                    schema
+                        .outgrown(&record)
+                        .for_each(|field| found.surveys[field].has_outgrown = true);
+                }
+                let mut reason = flaw.unwrap_or_else(|| schema.reason(&record));
+                reason.extend(footer.map(Footer::advice));
+                self.rejects.push(position, line, &key, reason, record.raw)?;
+            } else if let Some(footer) = footer {
+                return Err(footer.error());
+            }
+            if digest_each {
+                found.block.each += &record_digest(record.raw);
+            }
+            if sequence != Sequence::Streamed {
+                if let Some(ranking) = self.brief.ranking {
+                    ranking.write(schema, &record, &mut rank);
+                }
+                repeats::push(&mut self.records, &key, &rank, position, line, is_good, record.raw)?;
+            }
+            if sequence != Sequence::Sorted {
+                if keys.push(&key, line) {
+                    found.keys.extend(keys.take()?);
+                }
+                found.ascends &= !self.brief.must_ascend || key > previous_key;
+                std::mem::swap(&mut key, &mut previous_key);
+            }
+        }
+        found.keys.extend(keys.take()?);
+        found.block.trailer_line = Some(next_line);
+        Ok(found)
+    }
+}
+
+impl Examined {
+    fn new(frame: Frame, bytes: &[u8], surveys: Vec<ColumnStats>) -> Self {
+        let Frame { part, first_line, .. } = frame;
+        let digest = block_digest(bytes);
+        Self {
+            block: Block {
+                part,
+                length: bytes.len(),
+                first_line,
+                records: 0,
+                digest,
+                each: String::new(),
+                trailer: String::new(),
+                trailer_line: None,
+            },
+            surveys,
+            keys: Vec::new(),
+            ascends: true,
+            blank_rows: 0,
+            set_aside: SetAside::default(),
+            ends_in_blank: false,
+            second_table: None,
+        }
+    }
+}

@@ -1,0 +1,118 @@
+//! Reading an input once, from start to end, in blocks of whole records.
+
+use std::io::Read;
+
+use batch_core::{Error, Result};
+
+use super::read_plan::PartPlan;
+use crate::{
+    format::{InputFile, MAX_RECORD_BYTES, Text, count_lines},
+    input::changed_while_read,
+    storage::{self, Digested, Hashing, Window},
+};
+
+/// Large enough to make the hand-over between threads cheap, and small enough to stay in a cache.
+const BLOCK_BYTES: usize = 1 << 20;
+
+pub(super) struct Framer<'a> {
+    pieces: &'a [InputFile],
+    parts: &'a [PartPlan],
+    open: Option<Text<Hashing<Window>>>,
+    /// The start of a record that the last block had no room for.
+    carried: Vec<u8>,
+    line: u64,
+    blocks: u32,
+    /// One for each part that has been read to its end.
+    pub(super) digests: Vec<Digested>,
+}
+
+/// Where a block is.
+#[derive(Clone, Copy)]
+pub(super) struct Frame {
+    pub(super) index: u32,
+    pub(super) part: usize,
+    pub(super) first_line: u64,
+    pub(super) is_last: bool,
+}
+
+impl<'a> Framer<'a> {
+    pub(super) fn new(pieces: &'a [InputFile], parts: &'a [PartPlan]) -> Self {
+        Self {
+            pieces,
+            parts,
+            open: None,
+            carried: Vec::new(),
+            line: 1,
+            blocks: 0,
+            digests: Vec::new(),
+        }
+    }
+
+    /// The index of the block that comes next.
+    pub(super) fn next_index(&self) -> u32 {
+        self.blocks
+    }
+
+    /// Puts the next block into `bytes`. Every part has at least one, even if that is empty.
+    pub(super) fn next(&mut self, bytes: &mut Vec<u8>) -> Result<Option<Frame>> {
+        let frame = self.read_block(bytes);
+        if frame.is_err() {
+            // Other threads must find the input at its end, and not start this part again.
+            self.pieces = &[];
+        }
+        frame
+    }
+
+    fn read_block(&mut self, bytes: &mut Vec<u8>) -> Result<Option<Frame>> {
+        let part = self.digests.len();
+        let Some(piece) = self.pieces.get(part) else { return Ok(None) };
+        let mut text = match self.open.take() {
+            Some(text) => text,
+            None => self.start(piece, &self.parts[part])?,
+        };
+        bytes.clear();
+        bytes.append(&mut self.carried);
+        loop {
+            let more = BLOCK_BYTES.max(bytes.len());
+            let read = text.by_ref().take(more as u64).read_to_end(bytes);
+            if read.map_err(storage::cannot("read", piece.path.as_ref()))? < more {
+                let hashed = text.finish().map_err(storage::cannot("read", piece.path.as_ref()))?;
+                self.digests.push(hashed.finish());
+                break;
+            }
+            let whole = self.parts[part].layout.whole_records(bytes);
+            if whole > 0 {
+                self.carried = bytes.split_off(whole);
+                self.open = Some(text);
+                break;
+            }
+            if bytes.len() >= MAX_RECORD_BYTES {
+                let (line, megabytes) = (self.line, MAX_RECORD_BYTES >> 20);
+                let message = format!(
+                    "line {line}: a record is longer than {megabytes} MB, or a quote is never closed"
+                );
+                return Err(Error::failed(message).at(&piece.path));
+            }
+        }
+        let frame =
+            Frame { index: self.blocks, part, first_line: self.line, is_last: self.open.is_none() };
+        self.blocks += 1;
+        self.line += count_lines(bytes);
+        Ok(Some(frame))
+    }
+
+    fn start(&mut self, piece: &InputFile, part: &PartPlan) -> Result<Text<Hashing<Window>>> {
+        let failed = || storage::cannot("read", piece.path.as_ref());
+        let mut text = part.layout.decoding.open(piece.open_to_digest()?).map_err(failed())?;
+        let mut preamble = Vec::new();
+        text.by_ref()
+            .take(part.layout.preamble.len() as u64)
+            .read_to_end(&mut preamble)
+            .map_err(failed())?;
+        if preamble != part.layout.preamble.as_bytes() {
+            return Err(changed_while_read(&piece.path, 1));
+        }
+        self.line = part.layout.first_line();
+        Ok(text)
+    }
+}

@@ -1,0 +1,293 @@
+//! From headers, options, the target's wishes and surveys to a schema.
+
+mod field;
+mod naming;
+mod profile;
+
+use batch_core::{
+    Error, Result,
+    connector::{Requirements, Use},
+    schema::ColumnType,
+};
+use field::{PlannedField, has_numbers, has_spellings};
+use naming::{as_last_time, distinct_names, positions};
+pub(crate) use profile::FieldProfile;
+
+use super::{read_plan::PartPlan, workers};
+use crate::{
+    Header, ReadOptions,
+    format::{Format, InputFile, Layout, Look, MAX_FIELDS, Native, UnknownField},
+    schema::{ColumnStats, DecimalMark, Locale, Need, Reading, Schema, Spelling, names},
+    value::quoted,
+};
+
+const NO_HEADER: &str = "if those are a record's values, give --no-header";
+
+/// What is known of an input's fields before its records are read.
+pub(super) struct Plan {
+    fields: Vec<PlannedField>,
+    key: Vec<usize>,
+    /// Whether the key is only the source's primary key, which nobody asked for.
+    is_key_implied: bool,
+    nulls: Vec<String>,
+    pub(super) declared: Spelling,
+    pub(super) parts: Vec<PartPlan>,
+    notes: Vec<String>,
+}
+
+impl Plan {
+    pub(super) fn new(
+        pieces: &[InputFile],
+        options: &ReadOptions,
+        requirements: &Requirements,
+        precedent: Option<&Schema>,
+        look: Look,
+    ) -> Result<Self> {
+        let declared = options.spelling()?;
+        let detect = |piece: &InputFile| {
+            Layout::detect(piece, options, requirements, look)
+                .map_err(|error| error.at(&piece.path))
+        };
+        let shares = pieces.chunks(pieces.len().div_ceil(workers::count(pieces)).max(1));
+        let tasks = shares.map(|share| || share.iter().map(detect).collect::<Result<Vec<_>>>());
+        let layouts = workers::side_by_side(tasks).into_iter().collect::<Result<Vec<_>>>()?;
+        let layouts: Vec<_> = layouts.into_iter().flatten().collect();
+        let first =
+            layouts.first().ok_or_else(|| Error::invalid("an input needs at least one file"))?;
+        if first.names.len() > MAX_FIELDS {
+            return Err(
+                Error::failed(format!("it has more than {MAX_FIELDS} fields")).at(&pieces[0].path)
+            );
+        }
+        let own_names = distinct_names(&first.names, requirements);
+        let own_names: Vec<_> = own_names.iter().map(String::as_str).collect();
+        let distinct = as_last_time(&own_names, &requirements.columns)?;
+        let names: Vec<_> = distinct.iter().map(String::as_str).collect();
+        let columns: Vec<_> =
+            requirements.columns.iter().map(|column| column.name.as_str()).collect();
+        let mut fields: Vec<_> = (names::pair(&names, &columns)?.into_iter().enumerate())
+            .map(|(at, column)| PlannedField {
+                name: distinct[at].clone(),
+                own_name: own_names[at].to_owned(),
+                header: first.names[at].clone(),
+                // Text is read as its column's type, in whatever spelling the options give.
+                given: first
+                    .kinds
+                    .get(at)
+                    .copied()
+                    .filter(|kind| *kind != ColumnType::TEXT || column.is_none()),
+                is_declared: false,
+                native: Native {
+                    values: first.kinds.get(at).is_some_and(|kind| has_spellings(*kind)),
+                    ..Native::default()
+                },
+                column: column.map(|column| requirements.columns[column].clone()),
+                used: Use::of(&requirements.uses, |name| {
+                    names::loose(name) == names::loose(&distinct[at])
+                }),
+                precedent: precedent
+                    .and_then(|schema| {
+                        schema.readings.iter().find(|reading| reading.name == distinct[at])
+                    })
+                    .map(|reading| reading.spelling.clone()),
+            })
+            .collect();
+        let may_lack_header = options.header == Header::Detect
+            && matches!(first.format(), Format::Csv | Format::Xlsx)
+            && first.kinds.is_empty()
+            && fields.len() == columns.len()
+            && fields.iter().all(|field| field.column.is_none());
+        let find = |what, name: &String| {
+            let found = names::find(what, name, &names);
+            found.or_else(|_| names::find(what, name, &own_names)).map_err(|error| {
+                // The field may be on another sheet, or hidden by what was detected.
+                let hints = error.hint().into_iter().chain(first.notes.iter().map(String::as_str));
+                let hints = hints.chain(may_lack_header.then_some(NO_HEADER));
+                let hint = hints.collect::<Vec<_>>().join("; ");
+                error.with_hint(hint).with_source(UnknownField).at(&pieces[0].path)
+            })
+        };
+        let mut notes = first.notes.clone();
+        for (name, kind) in &options.types {
+            match find("a type", name) {
+                // A document's rejects have only the fields in which they have values.
+                Err(_)
+                    if precedent.is_some()
+                        && matches!(first.format(), Format::Json | Format::Xml) => {}
+                Err(_) if name.starts_with(names::UP) && first.origin.is_some() => {
+                    notes.push(format!("no record has {}", quoted(name)));
+                }
+                found => {
+                    let field = &mut fields[found?];
+                    (field.given, field.is_declared) = (Some((*kind).into()), true);
+                }
+            }
+        }
+        let asked = if options.key.is_empty() { &requirements.key } else { &options.key };
+        let is_key_implied =
+            asked.is_empty() || (requirements.key.is_empty() && *asked == first.unique_key);
+        let key = if is_key_implied { &first.unique_key } else { asked };
+        let key = key.iter().map(|name| find("the key", name)).collect::<Result<_>>()?;
+        let parts = layouts.into_iter().zip(pieces).map(|(layout, piece)| {
+            let positions = positions(&own_names, &layout, requirements)
+                .map_err(|error| error.at(&piece.path))?;
+            Ok(PartPlan { layout: layout.into(), positions, bytes: 0 })
+        });
+        let parts: Vec<_> = parts.collect::<Result<_>>()?;
+        for (at, field) in fields.iter_mut().enumerate() {
+            let natives =
+                parts.iter().filter_map(|part| part.layout.natives.get(part.positions[at]));
+            natives.for_each(|native| field.native.absorb(*native));
+        }
+        Ok(Self {
+            fields,
+            key,
+            is_key_implied,
+            nulls: options.null.clone(),
+            declared,
+            parts,
+            notes,
+        })
+    }
+
+    /// The fields whose type or spelling depends on their values.
+    pub(super) fn surveyed(&self) -> Vec<bool> {
+        let is_surveyed = |field: &PlannedField| match field.known_kind() {
+            _ if field.may_widen() => true,
+            None => field.native.kind().is_none() || field.native.values || field.header.is_empty(),
+            Some(_) if self.is_exact() => false,
+            Some(kind) => has_spellings(kind),
+        };
+        self.fields.iter().map(is_surveyed).collect()
+    }
+
+    /// What each field's survey starts from.
+    pub(super) fn blank_surveys(&self) -> Vec<ColumnStats> {
+        let blank = |field: &PlannedField| match field.known_kind() {
+            Some(kind) if has_numbers(kind) && !field.has_inferred_column() => {
+                ColumnStats::of_numbers()
+            }
+            _ if field.native.has_only_values() => ColumnStats::of_natives(),
+            _ => ColumnStats::default(),
+        };
+        self.fields.iter().map(blank).collect()
+    }
+
+    pub(super) fn may_repeat_keys(&self) -> bool {
+        !self.is_key_implied
+    }
+
+    fn is_exact(&self) -> bool {
+        !self.parts[0].layout.kinds.is_empty()
+    }
+
+    /// The schema that these surveys, one for each field, lead to; and what people should know of it.
+    pub(super) fn settle(&self, surveys: &[ColumnStats]) -> (Schema, Vec<String>) {
+        let may_have_commas =
+            self.parts.iter().any(|part| part.layout.syntax.may_have_decimal_commas());
+        let locale = if may_have_commas { Locale::Unknown } else { Locale::Points };
+        let is_sheet = self.parts.iter().all(|part| part.layout.format() == Format::Xlsx);
+        let mut notes = self.notes.clone();
+        let readings = self.fields.iter().zip(surveys).enumerate().map(|(at, (field, survey))| {
+            let is_key = self.key.contains(&at) && !self.is_key_implied;
+            let declared = field.precedent.clone().filter(|_| self.declared == Spelling::default());
+            let locale = if field.native.has_only_values() { Locale::Points } else { locale };
+            let mut spelling = survey.spelling(declared.as_ref().unwrap_or(&self.declared), locale);
+            spelling.marks.take_if(|marks| {
+                field.native.has_only_values() && marks.decimal == DecimalMark::Comma
+            });
+            spelling.is_binary = is_sheet && field.native.has_only_values();
+            let widened = field.widened(survey, &spelling, is_key);
+            let kind = widened.unwrap_or_else(|| field.kind(survey, &spelling, is_key, &mut notes));
+            // A format's own number `1e5` is no code.
+            spelling.refuses_codes = field.has_inferred_column()
+                && kind != ColumnType::TEXT
+                && !field.native.has_only_values();
+            if field.name != field.own_name {
+                let (own, column) = (quoted(&field.own_name), &field.name);
+                notes.push(format!("field {own} goes to column {column}, as it did last time"));
+            } else if field.name != field.header && !(field.header.is_empty() && survey.is_empty())
+            {
+                notes.push(format!(
+                    "field {} ({}) is called {}",
+                    at + 1,
+                    quoted(&field.header),
+                    field.name
+                ));
+            }
+            let need = match &field.column {
+                _ if is_key && !self.is_exact() => Need::Key,
+                column if is_key || column.as_ref().is_some_and(|column| !column.nullable) => {
+                    Need::Value
+                }
+                _ => Need::Nothing,
+            };
+            let column = field.column.as_ref();
+            let reading = Reading {
+                of_values: None,
+                name: field.name.clone(),
+                kind,
+                is_checked: is_key
+                    || field.used.is_some()
+                    || spelling.zone.is_some()
+                    || column.is_some()
+                    || (field.given.is_some()
+                        && field.given != self.parts[0].layout.kinds.get(at).copied()),
+                spelling,
+                column: column.map(|column| column.kind).filter(|column| {
+                    widened.is_none() && ![kind, ColumnType::Any].contains(column)
+                }),
+                need,
+                fold: column.map(|column| column.fold).unwrap_or_default(),
+            };
+            let of_values = (field.native.values && field.native.text).then(|| {
+                let spelling = Spelling {
+                    marks: None,
+                    is_binary: is_sheet,
+                    refuses_codes: false,
+                    ..reading.spelling.clone()
+                };
+                Box::new(Reading { spelling, ..reading.clone() })
+            });
+            Reading { of_values, ..reading }
+        });
+        let schema = Schema {
+            readings: readings.collect(),
+            key: self.key.clone(),
+            nulls: self.nulls.clone(),
+        };
+        notes.extend(spelling_notes(&schema, &self.declared));
+        (schema, notes)
+    }
+
+    /// Drops the fields with neither a name nor a value: a separator at the end of each line makes one.
+    pub(super) fn drop_void(
+        &self,
+        surveys: &[ColumnStats],
+        schema: &mut Schema,
+        parts: &mut [PartPlan],
+    ) {
+        for (at, field) in self.fields.iter().enumerate().rev() {
+            let is_void =
+                field.header.is_empty() && field.known_kind().is_none() && surveys[at].is_empty();
+            if is_void && !schema.key.contains(&at) && schema.readings.len() > 1 {
+                schema.readings.remove(at);
+                schema.key.iter_mut().filter(|field| **field > at).for_each(|field| *field -= 1);
+                parts.iter_mut().for_each(|part| _ = part.positions.remove(at));
+            }
+        }
+    }
+}
+
+fn spelling_notes(schema: &Schema, declared: &Spelling) -> Vec<String> {
+    let mut found: Vec<(&str, Vec<&str>)> = Vec::new();
+    for reading in schema.readings.iter().filter(|reading| has_spellings(reading.kind)) {
+        for what in reading.spelling.detected(reading.kind, declared) {
+            match found.iter_mut().find(|(known, _)| *known == what) {
+                Some((_, fields)) => fields.push(&reading.name),
+                None => found.push((what, vec![&reading.name])),
+            }
+        }
+    }
+    found.iter().map(|(what, fields)| format!("{what} in {}", names::listed(fields))).collect()
+}

@@ -1,0 +1,179 @@
+//! One pass over a whole input, on every core.
+
+use std::{
+    collections::BTreeMap,
+    sync::{Mutex, MutexGuard, PoisonError},
+};
+
+use batch_core::{Context, Error, Result, connector::Notice};
+
+use super::{
+    examine::{Brief, Examined, Examiner},
+    framer::Framer,
+    key_spool::KeySpool,
+    read_plan::{Block, FEW_RECORDS, Sequence},
+    workers,
+};
+use crate::{
+    format::{InputFile, SetAside},
+    schema::ColumnStats,
+    spill::Sorted,
+    storage::Digested,
+};
+
+/// What a pass found.
+pub(super) struct Scan {
+    pub(super) blocks: Vec<Block>,
+    pub(super) digests: Vec<Digested>,
+    pub(super) surveys: Vec<ColumnStats>,
+    pub(super) records: u64,
+    pub(super) blank_rows: u64,
+    /// For each part, the rows that were rejected as no records.
+    pub(super) set_aside: Vec<SetAside>,
+    pub(super) keys: KeySpool,
+    /// Every record by key, unless they are streamed.
+    pub(super) sorted: Sorted,
+    pub(super) rejects: Sorted,
+    pub(super) rejected: u64,
+}
+
+/// Why a pass ended early.
+enum Halt {
+    Failed(Error),
+    Unordered,
+}
+
+/// Takes the blocks' results in order, whatever order they come in.
+struct Collector {
+    scan: Scan,
+    waiting: BTreeMap<u32, Result<Examined>>,
+    must_ascend: bool,
+    last_key: Vec<u8>,
+    /// Whether the last block ended in an empty row.
+    is_after_blank: bool,
+    bytes: u64,
+    halt: Option<Halt>,
+}
+
+/// The surveys of the first block, from which to guess the schema.
+pub(super) fn trial(
+    cx: &Context,
+    pieces: &[InputFile],
+    brief: &Brief<'_>,
+) -> Result<Vec<ColumnStats>> {
+    let mut bytes = Vec::new();
+    let frame = Framer::new(pieces, brief.parts).next(&mut bytes)?.expect("every part has a block");
+    let examined = Examiner::new(brief, &cx.work_dir).examine(frame, &bytes, false);
+    Ok(examined.map_err(|error| error.at(&pieces[0].path))?.surveys)
+}
+
+/// Gives nothing if the records were to be streamed, but their keys do not ascend.
+pub(super) fn scan(cx: &Context, pieces: &[InputFile], brief: &Brief<'_>) -> Result<Option<Scan>> {
+    let total = pieces.iter().map(InputFile::length).sum::<u64>();
+    let framer = Mutex::new(Framer::new(pieces, brief.parts));
+    let collector = Mutex::new(Collector::new(cx, brief));
+    let work = || -> Result<()> {
+        let (mut examiner, mut bytes) = (Examiner::new(brief, &cx.work_dir), Vec::new());
+        let mut digest_each = true;
+        loop {
+            cx.stop.check()?;
+            let (index, frame) = {
+                let mut framer = lock(&framer);
+                (framer.next_index(), framer.next(&mut bytes))
+            };
+            let Some(frame) = frame.transpose() else { break };
+            let examined = frame.and_then(|frame| {
+                let place = |error: Error| error.at(&pieces[frame.part].path);
+                let examined = examiner.examine(frame, &bytes, digest_each).map_err(place)?;
+                Ok(Examined { second_table: examined.second_table.map(place), ..examined })
+            });
+            let has_failed = examined.is_err();
+            let mut collector = lock(&collector);
+            collector.add(index, examined);
+            if has_failed || collector.halt.is_some() {
+                return Ok(());
+            }
+            digest_each = collector.scan.records <= FEW_RECORDS;
+            cx.notify(Notice::Pinning { done: collector.bytes.min(total), total: Some(total) });
+        }
+        let (sorted, (rejects, rejected)) =
+            (examiner.records.finish()?, examiner.rejects.finish()?);
+        let scan = &mut lock(&collector).scan;
+        scan.sorted.absorb(sorted);
+        scan.rejects.absorb(rejects);
+        scan.rejected += rejected;
+        Ok(())
+    };
+    let ends = workers::side_by_side(std::iter::repeat_n(work, workers::count(pieces)));
+    ends.into_iter().collect::<Result<()>>()?;
+    let Collector { scan, halt, .. } =
+        collector.into_inner().unwrap_or_else(PoisonError::into_inner);
+    match halt {
+        Some(Halt::Failed(error)) => Err(error),
+        Some(Halt::Unordered) => Ok(None),
+        None => Ok(Some(Scan { digests: std::mem::take(&mut lock(&framer).digests), ..scan })),
+    }
+}
+
+fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+impl Collector {
+    fn new(cx: &Context, brief: &Brief<'_>) -> Self {
+        let scan = Scan {
+            blocks: Vec::new(),
+            digests: Vec::new(),
+            surveys: vec![ColumnStats::default(); brief.surveyed.len()],
+            records: 0,
+            blank_rows: 0,
+            set_aside: vec![SetAside::default(); brief.parts.len()],
+            keys: KeySpool::new(&cx.work_dir),
+            sorted: Sorted::default(),
+            rejects: Sorted::default(),
+            rejected: 0,
+        };
+        let must_ascend = brief.sequence == Sequence::Streamed && brief.must_ascend;
+        Self {
+            scan,
+            waiting: BTreeMap::new(),
+            must_ascend,
+            last_key: Vec::new(),
+            is_after_blank: false,
+            bytes: 0,
+            halt: None,
+        }
+    }
+
+    fn add(&mut self, index: u32, examined: Result<Examined>) {
+        self.waiting.insert(index, examined);
+        while self.halt.is_none()
+            && let Some(next) = self.waiting.remove(&(self.scan.blocks.len() as u32))
+        {
+            self.halt = next.map_err(Halt::Failed).and_then(|next| self.append(next)).err();
+        }
+    }
+
+    fn append(&mut self, examined: Examined) -> Result<(), Halt> {
+        if let Some(error) = examined.second_table.filter(|_| self.is_after_blank) {
+            return Err(Halt::Failed(error));
+        }
+        self.is_after_blank = examined.ends_in_blank;
+        let follows = examined.keys.first().is_none_or(|keys| keys.low > self.last_key);
+        if self.must_ascend && !(examined.ascends && follows) {
+            return Err(Halt::Unordered);
+        }
+        for mut keys in examined.keys {
+            keys.first += self.scan.records;
+            self.scan.keys.push(&keys).map_err(Halt::Failed)?;
+            self.last_key = keys.high;
+        }
+        self.scan.surveys.iter_mut().zip(examined.surveys).for_each(|(all, more)| all.absorb(more));
+        self.scan.records += u64::from(examined.block.records);
+        self.scan.set_aside[examined.block.part].absorb(examined.set_aside);
+        self.scan.blank_rows += examined.blank_rows;
+        self.bytes += examined.block.length as u64;
+        self.scan.blocks.push(examined.block);
+        Ok(())
+    }
+}

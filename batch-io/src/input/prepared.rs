@@ -1,0 +1,56 @@
+//! A pinned input that is ready to be read from any ordinal, by any number of readers.
+
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+
+use batch_core::Result;
+
+use super::{ReadPlan, cursor::Cursor};
+use crate::{format::InputFile, spill::Sorted};
+
+pub(super) struct Prepared {
+    pub(super) detail: ReadPlan,
+    pieces: Vec<InputFile>,
+    ordering: Sorted,
+    /// Cursors that readers are done with, each before some ordinal. Partitions are taken in order,
+    /// so a thread passes over the input once, however many it takes.
+    idle: Mutex<Vec<(u64, Cursor)>>,
+}
+
+/// A cursor on loan.
+pub(super) struct Place {
+    pub(super) input: Arc<Prepared>,
+    pub(super) ordinal: u64,
+    /// Out while it moves, so that one which has failed is not lent again.
+    pub(super) cursor: Option<Cursor>,
+}
+
+impl Prepared {
+    pub(super) fn new(detail: ReadPlan, pieces: Vec<InputFile>, ordering: Sorted) -> Self {
+        Self { detail, pieces, ordering, idle: Mutex::default() }
+    }
+
+    pub(super) fn place_at(self: Arc<Self>, ordinal: u64) -> Result<Place> {
+        let nearest = {
+            let mut idle = self.idle();
+            // If all are too far on, one gives way to a new one, so that they do not pile up.
+            idle.sort_by_key(|(at, _)| (*at <= ordinal).then_some(*at));
+            idle.pop().filter(|(at, _)| *at <= ordinal)
+        };
+        let (at, mut cursor) = match nearest {
+            Some(nearest) => nearest,
+            None => (0, Cursor::new(self.pieces.clone(), &self.detail, &self.ordering)?),
+        };
+        cursor.skip(&self.detail, ordinal - at)?;
+        Ok(Place { input: self, ordinal, cursor: Some(cursor) })
+    }
+
+    fn idle(&self) -> MutexGuard<'_, Vec<(u64, Cursor)>> {
+        self.idle.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
+impl Drop for Place {
+    fn drop(&mut self) {
+        self.input.idle().extend(self.cursor.take().map(|cursor| (self.ordinal, cursor)));
+    }
+}

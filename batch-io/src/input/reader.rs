@@ -1,0 +1,213 @@
+//! Raw records into chunks.
+
+use std::{marker::PhantomData, sync::Arc};
+
+use batch_core::{
+    Error, Result,
+    connector::{Chunk, ChunkSize, Origin, Outcome, Reader},
+    ledger::{Fate, Manifest, Reject},
+    schema::{ColumnType, Field},
+};
+
+use super::prepared::Place;
+use crate::{
+    Decode, Format,
+    format::{TokenKind, Tokens},
+    input::pin::{Record, Repeat, Spot},
+    key,
+    record::{Batch, Grid, Notation},
+    schema::Reading,
+};
+
+/// Keeps every offset in a chunk within 32 bits.
+const MOST_BYTES: usize = 1 << 30;
+
+pub(super) struct RecordReader<T> {
+    place: Place,
+    /// The schema's readings, as this kind of record wants them.
+    readings: Vec<Reading>,
+    /// The type that the pin settled for each field.
+    kinds: Vec<ColumnType>,
+    /// Whether a user's type is read from JSON, so that each cell's notation is needed.
+    needs_notations: bool,
+    fields: Arc<[Field]>,
+    paths: Arc<[String]>,
+    has_own_key: bool,
+    tokens: Tokens,
+    /// The records and bytes of the last chunk, to size the next one's buffers by.
+    last_size: (usize, usize),
+    item: PhantomData<fn() -> T>,
+}
+
+impl<T: Decode> RecordReader<T> {
+    pub(super) fn new(manifest: &Manifest, place: Place) -> Self {
+        let mut readings = place.input.detail.schema.readings.clone();
+        let kinds = readings.iter().map(|reading| reading.kind).collect();
+        let has_json = place.input.detail.parts.iter().any(|part| is_json(part.layout.format()));
+        if T::HAS_OWN_TYPES {
+            // A `String` field is to get the text as it stands, whatever that looks like.
+            readings
+                .iter_mut()
+                .filter(|reading| !reading.is_checked)
+                .for_each(Reading::leave_as_text);
+        }
+        Self {
+            place,
+            readings,
+            kinds,
+            needs_notations: T::HAS_OWN_TYPES && has_json,
+            fields: manifest.fields.as_slice().into(),
+            paths: manifest.parts.iter().map(|part| part.path.clone()).collect(),
+            has_own_key: key::is_sources_own(manifest),
+            tokens: Tokens::default(),
+            last_size: (0, 0),
+            item: PhantomData,
+        }
+    }
+}
+
+impl<T: Decode> Reader<T> for RecordReader<T> {
+    fn read(&mut self, size: ChunkSize) -> Result<Option<Chunk<T>>> {
+        let (detail, cursor) = (&self.place.input.detail, self.place.cursor.take());
+        let mut cursor = cursor.ok_or_else(|| Error::failed("the input could not be read on"))?;
+        let (schema, width) = (&detail.schema, self.readings.len());
+        let (expected_records, expected_bytes) = self.last_size;
+        let (mut raw, mut entries) =
+            (String::with_capacity(expected_bytes), Vec::with_capacity(expected_records));
+        let mut keys = Vec::with_capacity(expected_records * 9 * schema.key.len());
+        let mut grid = Grid::new(width, expected_records);
+        let (mut indexes, mut dropped) = (Vec::with_capacity(expected_records), Vec::new());
+        let mut notations = Vec::new();
+        // A user's records take about as much memory again.
+        let most_bytes = size.bytes.min(MOST_BYTES) / if T::HAS_OWN_TYPES { 2 } else { 1 };
+        // A cell takes memory even if it is empty.
+        let is_full = |records: usize, bytes: usize| {
+            records >= size.records || bytes.max(records * width * 8) >= most_bytes
+        };
+        while entries.is_empty() || !is_full(entries.len(), raw.len()) {
+            let Some(next) = cursor.next(detail, &mut self.tokens)? else { break };
+            let record = Record {
+                raw: next.raw,
+                tokens: &self.tokens,
+                shape: next.shape,
+                part: &detail.parts[next.part],
+            };
+            let (index, start, flaw) = (entries.len() as u32, raw.len(), record.flaw());
+            schema.push_key(&record, flaw.is_some(), &mut keys);
+            raw.push_str(next.raw);
+            let (raw_end, key_end) = (raw.len() as u32, keys.len() as u32);
+            entries.push(Entry { raw_end, key_end, line: next.line, part: next.part as u32 });
+            if let Some(cause) = flaw.map(Repeat::Rejected).or(next.repeat) {
+                dropped.push((index, cause));
+                continue;
+            }
+            let row = grid.push_row();
+            let is_good = self.readings.iter().enumerate().all(|(field, reading)| {
+                let (reading, text) =
+                    (reading.of_cell(&record, field), schema.text(&record, field));
+                reading.read_with(
+                    text,
+                    reading.plain(text),
+                    #[inline(always)]
+                    |cell| grid.set_from_raw((row, field), cell, (next.raw, start)),
+                )
+            });
+            if is_good {
+                indexes.push(index);
+                if T::HAS_OWN_TYPES && self.needs_notations {
+                    let kinds = self.kinds.iter().enumerate();
+                    notations.extend(kinds.map(|(field, kind)| notation(&record, field, *kind)));
+                }
+            } else {
+                grid.pop_row();
+                dropped.push((index, Repeat::Rejected(schema.reason(&record))));
+            }
+        }
+        let (records, paths, has_own_key) =
+            (entries.len(), Arc::clone(&self.paths), self.has_own_key);
+        let (first, raw) = (self.place.ordinal, Arc::new(raw));
+        let grid = grid.with_raw(Arc::clone(&raw));
+        let origin = RawRecords { first, paths, has_own_key, raw, keys, entries };
+        (self.place.ordinal, self.place.cursor) = (origin.first + records as u64, Some(cursor));
+        if records == 0 {
+            return Ok(None);
+        }
+        self.last_size = (records + records / 16, origin.raw.len() + origin.raw.len() / 16);
+        let mut outcome = Outcome::new(origin.first, records);
+        for (index, cause) in dropped {
+            match cause {
+                Repeat::Filtered => outcome.mark(index, Fate::Filtered),
+                Repeat::Rejected(reason) => outcome.reject(&origin, index, reason),
+            }
+        }
+        let (fields, readings, kinds) = (Arc::clone(&self.fields), &self.readings, &self.kinds);
+        let batch = Batch { fields, readings, kinds, grid, notations, indexes };
+        let items = T::decode(batch, &mut |index, reason| outcome.reject(&origin, index, reason))?;
+        Ok(Some(Chunk { items, origin: Arc::new(origin), outcome }))
+    }
+}
+
+fn is_json(format: Format) -> bool {
+    matches!(format, Format::Json | Format::Jsonl)
+}
+
+/// How the record wrote the value of `field`, which the pin settled as `kind`.
+#[inline]
+fn notation(record: &Record<'_>, field: usize, kind: ColumnType) -> Notation {
+    let (layout, position) = (&record.part.layout, record.part.positions[field]);
+    // In a field that holds documents, a string keeps its quotes.
+    let keeps_quotes = || {
+        (kind == ColumnType::Json || layout.natives.get(position).is_some_and(|it| it.documents))
+            && record.tokens.get(record.raw, position).is_some_and(|text| text.starts_with('"'))
+    };
+    match record.tokens.kind(position) {
+        _ if !is_json(layout.format()) => Notation::Untyped,
+        None => Notation::Absent,
+        Some(TokenKind::Quoted) if !keeps_quotes() => Notation::JsonString,
+        Some(_) => Notation::Json,
+    }
+}
+
+/// The text and keys of a chunk's records.
+struct RawRecords {
+    first: u64,
+    paths: Arc<[String]>,
+    has_own_key: bool,
+    raw: Arc<String>,
+    keys: Vec<u8>,
+    entries: Vec<Entry>,
+}
+
+#[derive(Clone, Copy, Default)]
+struct Entry {
+    raw_end: u32,
+    key_end: u32,
+    line: u64,
+    part: u32,
+}
+
+impl RawRecords {
+    #[inline(always)]
+    fn spot(&self, index: u32) -> Spot<'_> {
+        let entry = self.entries[index as usize];
+        let before =
+            index.checked_sub(1).map(|before| self.entries[before as usize]).unwrap_or_default();
+        Spot {
+            file: (&self.paths, entry.part as usize),
+            line: entry.line,
+            ordinal: self.first + u64::from(index),
+            key: &self.keys[before.key_end as usize..entry.key_end as usize],
+            raw: &self.raw[before.raw_end as usize..entry.raw_end as usize],
+        }
+    }
+}
+
+impl Origin for RawRecords {
+    fn key(&self, index: u32) -> &[u8] {
+        if self.has_own_key { &[] } else { self.spot(index).key }
+    }
+
+    fn reject(&self, index: u32, reason: String) -> Reject {
+        self.spot(index).reject(reason)
+    }
+}

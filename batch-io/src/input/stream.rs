@@ -1,0 +1,84 @@
+//! Standard input, or anything else that can be read only once.
+
+use std::{
+    io::{self, Read},
+    path::Path,
+    sync::Arc,
+};
+
+use batch_core::{Context, Result, ledger::Manifest};
+
+use super::{Provider, files::expect_sha256};
+use crate::{
+    format::{Content, InputFile},
+    storage::{self, Hashing},
+};
+
+/// A copy of a stream, taken before the launch so that its digest can name the instance.
+#[derive(Clone)]
+pub struct Captured {
+    piece: InputFile,
+    sha256: String,
+    expected: Option<String>,
+}
+
+impl Captured {
+    /// Reads `stream` to its end into a file with no name in `folder`. Messages call it `name`.
+    pub fn read(name: impl Into<String>, stream: impl Read, folder: &Path) -> Result<Self> {
+        let path = name.into();
+        let mut file = storage::nameless_in(folder)?;
+        let mut stream = io::BufReader::with_capacity(128 << 10, Hashing::new(stream));
+        io::copy(&mut stream, &mut file)
+            .map_err(storage::cannot("keep a copy of", path.as_ref()))?;
+        let digest = stream.into_inner().finish();
+        let (version, content) =
+            (format!("{} bytes", digest.bytes), Content::Held(Arc::new(file), 0..digest.bytes));
+        Ok(Self {
+            piece: InputFile { path, version, content, layout: None },
+            sha256: digest.sha256,
+            expected: None,
+        })
+    }
+
+    /// The SHA-256 of the stream, in hex.
+    pub fn sha256(&self) -> &str {
+        &self.sha256
+    }
+
+    /// Refuses a stream with any other SHA-256.
+    #[must_use]
+    pub fn expect_sha256(self, hex: impl Into<String>) -> Self {
+        Self { expected: Some(hex.into()), ..self }
+    }
+}
+
+impl Provider for Captured {
+    fn fetch(&self, _cx: &Context, _key: &[String]) -> Result<Option<Vec<InputFile>>> {
+        Ok(Some(vec![self.piece.clone()]))
+    }
+
+    fn approve(&self, manifest: &Manifest) -> Result<()> {
+        expect_sha256(self.expected.as_deref(), manifest)
+    }
+}
+
+/// A stream that an earlier launch read, and that only its snapshot can give again.
+pub(super) struct Spent;
+
+impl Provider for Spent {
+    fn fetch(&self, _cx: &Context, _key: &[String]) -> Result<Option<Vec<InputFile>>> {
+        Err(batch_core::Error::invalid(
+            "no snapshot of the stream is kept, since nothing of it was committed",
+        )
+        .with_hint("pipe it into the same command again"))
+    }
+
+    fn fetch_again(
+        &self,
+        _cx: &Context,
+        _options: &crate::ReadOptions,
+        _pinned: &Manifest,
+    ) -> Result<Vec<InputFile>> {
+        Ok(Vec::new())
+    }
+}

@@ -1,0 +1,70 @@
+//! The rejects of an earlier step, as an input.
+
+use batch_core::{
+    Context, Error, Result,
+    ledger::{Manifest, StoredReject},
+    schema::{ColumnType, Field},
+};
+
+use crate::{
+    Cell, Ledger, Records,
+    format::{Dump, InputFile},
+    input::Provider,
+};
+
+impl<T> Records<T> {
+    /// The rejects of an earlier step of the same instance, with the fields `line`, `key` (a JSON
+    /// array), `reason`, `raw` and `blocking`.
+    pub fn rejects_of(step: impl Into<String>) -> Self {
+        Self::new(RejectsOf(step.into()))
+    }
+}
+
+struct RejectsOf(String);
+
+impl Provider for RejectsOf {
+    fn fetch(&self, cx: &Context, _key: &[String]) -> Result<Option<Vec<InputFile>>> {
+        let step = &self.0;
+        let instance = cx.instance.ok_or_else(|| {
+            Error::failed(format!("step {step} has not run, so it has no rejects"))
+        })?;
+        let kinds = [
+            ColumnType::INTEGER,
+            ColumnType::Json,
+            ColumnType::TEXT,
+            ColumnType::TEXT,
+            ColumnType::Boolean,
+        ];
+        let names = ["line", "key", "reason", "raw", "blocking"].into_iter().zip(kinds);
+        let fields: Vec<_> =
+            names.map(|(name, kind)| Field { name: name.to_owned(), kind }).collect();
+        let mut dump = Dump::new(cx, &fields)?;
+        let ledger = Ledger::open(&*cx.history, instance, Some(step))
+            .and_then(|ledger| ledger.since(&cx.step))
+            .map_err(|error| Error::failed(error.to_string()))?;
+        for stored in ledger.rejects()? {
+            let StoredReject { reject, blocking } = stored?;
+            let (line, key) = (
+                Cell::Integer(reject.line as i64),
+                serde_json::Value::from(reject.key).to_string(),
+            );
+            dump.push(
+                [
+                    line,
+                    Cell::text(&key),
+                    Cell::text(&reject.reason),
+                    Cell::text(&reject.raw),
+                    Cell::Boolean(blocking),
+                ]
+                .into_iter(),
+            )?;
+        }
+        Ok(Some(vec![dump.finish(format!("{}{step}", Manifest::REJECTS_OF), Vec::new())?]))
+    }
+
+    fn is_present(&self, cx: &Context) -> Result<bool> {
+        Ok(cx
+            .instance
+            .is_some_and(|instance| Ledger::open(&*cx.history, instance, Some(&self.0)).is_ok()))
+    }
+}
