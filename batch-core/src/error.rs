@@ -32,9 +32,9 @@ pub enum Error {
     /// Another process has taken the instance over.
     #[error("another process has taken over this instance, so this one commits nothing more")]
     Fenced,
-    /// The runner wants this transaction rolled back, because an earlier chunk did not commit.
-    #[error("an earlier chunk did not commit")]
-    OutOfTurn,
+    /// The transaction was rolled back through no fault of its own, and the runner may try it again.
+    #[error("a transaction was rolled back")]
+    RolledBack,
     /// With this commit, a step's partitions would have so many rejects, which is over its limit.
     #[error("{0} records are bad, which is more than the limit")]
     OverLimit(u64),
@@ -145,7 +145,7 @@ impl Error {
             | Self::Transient(problem)
             | Self::BadRecord(problem)
             | Self::Failed(problem) => problem.hint.as_deref(),
-            Self::Fenced | Self::OutOfTurn | Self::OverLimit(_) | Self::Stopped => None,
+            Self::Fenced | Self::RolledBack | Self::OverLimit(_) | Self::Stopped => None,
         }
     }
 
@@ -166,7 +166,7 @@ impl Error {
             Self::BadRecord(_)
             | Self::Failed(_)
             | Self::Fenced
-            | Self::OutOfTurn
+            | Self::RolledBack
             | Self::OverLimit(_) => ErrorKind::Failed,
             Self::Stopped => ErrorKind::Stopped,
         }
@@ -188,7 +188,7 @@ impl Error {
             | Self::Transient(problem)
             | Self::BadRecord(problem)
             | Self::Failed(problem) => Some(problem),
-            Self::Fenced | Self::OutOfTurn | Self::OverLimit(_) | Self::Stopped => None,
+            Self::Fenced | Self::RolledBack | Self::OverLimit(_) | Self::Stopped => None,
         }
     }
 }

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
 use crate::{
-    BatchStatus, Counts, ErrorReport, ExecutionContext, ExecutionId, ExitStatus, InstanceId,
+    BatchStatus, Counts, ErrorReport, ExecutionContext, ExecutionId, Exit, ExitStatus, InstanceId,
     JobParameters, ManifestId, StepExecutionId, Term, Value, VisitId,
     ledger::StoredManifest,
     store::{Progress, Slot},
@@ -163,6 +163,27 @@ pub struct JobExecution {
     pub steps: Vec<StepExecution>,
 }
 
+impl JobExecution {
+    /// How the execution lost its process, if it did not come to an end of its own.
+    pub fn interruption(&self) -> Option<Interruption> {
+        match (self.exit.code.as_str(), self.status) {
+            // A job may end with a code `LOST` of its own, but that ending has no description.
+            (Exit::LOST, _) if !self.exit.description.is_empty() => Some(Interruption::Lost),
+            (Exit::HANDED_OVER, BatchStatus::Stopped) => Some(Interruption::HandedOver),
+            _ => None,
+        }
+    }
+}
+
+/// How an execution lost its process. Other processes of a joined launch then take over.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Interruption {
+    /// The process died, or stood still for longer than its lease.
+    Lost,
+    /// The process was told to leave a joined launch.
+    HandedOver,
+}
+
 /// What a node of a flow is.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
@@ -202,13 +223,49 @@ pub struct StepExecution {
     pub ended_at: Option<DateTime<Utc>>,
 }
 
+impl StepExecution {
+    /// Whether the step was still running when its execution was closed as lost.
+    pub fn is_lost(&self) -> bool {
+        self.status == BatchStatus::Failed && self.exit.code == Exit::LOST
+    }
+}
+
 /// Where on a route a visit stands.
 #[derive(Debug, Clone, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Place {
-    /// Names the parallel branch; empty on the main line.
-    pub branch: String,
+    /// The flow that the visit is in.
+    pub branch: Branch,
     /// How many visits come before it on that branch.
     pub position: u32,
+}
+
+/// Names the job's own flow, which is the default, or one of the flows within a visit.
+///
+/// It is stored as empty text, or as `VISIT/FIRST_STEP`.
+#[derive(Debug, Clone, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Branch(String);
+
+impl Branch {
+    /// The flow within `visit` that starts at the step `first_step`.
+    pub fn within(visit: VisitId, first_step: &str) -> Self {
+        Self(format!("{visit}/{first_step}"))
+    }
+
+    /// The visit that this flow is within. The job's own flow has none.
+    pub fn parent(&self) -> Option<VisitId> {
+        self.0.split_once('/')?.0.parse().ok().map(VisitId)
+    }
+
+    /// The text that a repository stores, and reads back with `From`.
+    pub fn as_str(&self) -> &str {
+        &self.0
+    }
+}
+
+impl<T: Into<String>> From<T> for Branch {
+    fn from(stored: T) -> Self {
+        Self(stored.into())
+    }
 }
 
 /// One arrival of the flow at a node. Its state outlives attempts.

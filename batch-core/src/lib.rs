@@ -43,8 +43,8 @@ pub use id::{
     ExecutionId, HelperId, InstanceId, ManifestId, RepositoryId, StepExecutionId, Term, VisitId,
 };
 pub use instance::{
-    Action, ActionKind, InstanceKey, JobExecution, JobInstance, Link, LinkKind, NodeKind, Owner,
-    Place, RecordedRefusal, StepExecution, Visit,
+    Action, ActionKind, Branch, InstanceKey, Interruption, JobExecution, JobInstance, Link,
+    LinkKind, NodeKind, Owner, Place, RecordedRefusal, StepExecution, Visit,
 };
 pub use limit::Limit;
 pub use parameter::{JobParameters, Parameter, Role, Value, ValueType};

@@ -124,6 +124,6 @@ impl<T: Send> Staged for Outbox<'_, T> {
             }
             self.done += 1;
         }
-        Ok(Landed::Elsewhere(Box::new(turn.seal(outcome.clone())?)))
+        turn.record(outcome.clone())
     }
 }

@@ -2,7 +2,7 @@
 
 use std::{fs, time::Duration};
 
-use batch_core::{Context, Error, Exit, Owner, Refusal, Result, store::Lease};
+use batch_core::{Context, Error, Interruption, Owner, Refusal, Result, store::Lease};
 
 use crate::Database;
 
@@ -32,7 +32,9 @@ impl Database {
             written => return written,
         }
         let mut lost = cx.history.executions(lease.instance)?;
-        lost.retain(|it| it.exit.code == Exit::LOST && it.owner.process != std::process::id());
+        lost.retain(|it| {
+            it.interruption() == Some(Interruption::Lost) && it.owner.process != std::process::id()
+        });
         if let Some(paused) = lost.iter().rfind(|it| self.is_open_in(it.owner.process)) {
             return Err(self.locked_by(&paused.owner));
         }

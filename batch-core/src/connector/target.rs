@@ -76,8 +76,8 @@ pub trait Target<T>: Send + Sync {
         fields: &[Field],
     ) -> Result<Box<dyn Sink<T> + 'a>>;
 
-    /// Like `open`, for a dry run: the sink seals the outcomes that a real one would, returns
-    /// [`Landed::InRepository`], and changes nothing. Without one, every record counts as inserted.
+    /// Like `open`, for a dry run: the sink gives [`Turn::record`] the outcomes that a real one
+    /// would seal, and changes nothing. Without one, every record counts as inserted.
     fn rehearse<'a>(
         &'a self,
         _cx: &Context,
@@ -116,7 +116,7 @@ pub trait Sink<T>: Send + Sync {
     /// Called on the owner, once all partitions are in, until it seals an outcome with a completion.
     /// The progress is that of the last partition, with the counts of all.
     fn finish(&self, _progress: &Progress, turn: &mut dyn Turn) -> Result<Landed> {
-        Ok(Landed::Elsewhere(Box::new(turn.seal(Outcome::finished())?)))
+        turn.record(Outcome::finished())
     }
 }
 
@@ -124,7 +124,7 @@ pub trait Sink<T>: Send + Sync {
 pub trait Staged: Send {
     /// Writes the data, seals the outcome and commits both, or else nothing.
     ///
-    /// After a transient error or [`Error::OutOfTurn`](crate::Error::OutOfTurn) the runner settles
+    /// After a transient error or [`Error::RolledBack`](crate::Error::RolledBack) the runner settles
     /// whether the commit landed, and if it did not, calls this again.
     fn write(&mut self, turn: &mut dyn Turn) -> Result<Landed>;
 

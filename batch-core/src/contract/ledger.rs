@@ -134,7 +134,7 @@ pub fn blocking_rejects_last_until_they_are_replaced_or_retried(repository: &dyn
 pub fn any_text_comes_back_as_it_went_in(repository: &dyn JobRepository) {
     let text = || "\0 \\0 \\N \u{FDD0}0 \u{FDD0}1\u{FDD0}\0 '\"\t\r\n 🧾".to_owned();
     let mut run = Launch::of(&text(), 1).run(repository);
-    let place = Place { branch: text(), position: 0 };
+    let place = Place { branch: text().into(), position: 0 };
     let mut work = run.start(VisitChoice::New { name: text(), kind: NodeKind::Task, place });
     let manifest = Manifest { source: text(), ..manifest(&text()) };
     run.pin(&work, &manifest, vec![]);

@@ -46,6 +46,35 @@ pub struct Manifest {
 impl Manifest {
     /// How its `source` starts if its records are the rejects of a step.
     pub const REJECTS_OF: &str = "the rejects of ";
+
+    /// Whether the launcher has set `flag` on this manifest.
+    pub fn has(&self, flag: ManifestFlag) -> bool {
+        self.detail.iter().any(|(name, _)| name == flag.stored_as())
+    }
+
+    /// Sets `flag`, which is stored in the manifest's `detail`.
+    pub fn set(&mut self, flag: ManifestFlag) {
+        self.detail.put(flag.stored_as(), true).expect("a boolean is JSON");
+    }
+}
+
+/// A fact that the launcher notes on a manifest when it pins the input.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum ManifestFlag {
+    /// The records go to a table without a key. [`Manifest::key`] does not tell, since a source may
+    /// have a key that its target lacks, or the other way round.
+    Keyless,
+    /// The files are archived once the instance has completed. Version 0.1 did not set this flag.
+    ToArchive,
+}
+
+impl ManifestFlag {
+    fn stored_as(self) -> &'static str {
+        match self {
+            Self::Keyless => "target.keyless",
+            Self::ToArchive => "source.to_archive",
+        }
+    }
 }
 
 /// One file of an input.

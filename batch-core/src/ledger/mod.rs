@@ -6,5 +6,7 @@ mod purge;
 mod record;
 
 pub use changes::{Change, ChangeBlock, Changes, ColumnChange, OldType, Restored};
-pub use manifest::{Destination, LeftOut, LeftOutAs, Manifest, Options, Part, StoredManifest};
+pub use manifest::{
+    Destination, LeftOut, LeftOutAs, Manifest, ManifestFlag, Options, Part, StoredManifest,
+};
 pub use record::{ChunkFates, Fate, Fates, KeyBlock, Reject, StoredReject};

@@ -140,15 +140,22 @@ impl Progress {
         self.range.as_ref().map(|range| range.end.saturating_sub(self.next()))
     }
 
+    /// Moves on by the transaction that had this outcome, and returns that transaction's counts. It
+    /// takes the checkpoint and the completion out of the outcome, and sorts its rejects by line.
+    pub fn apply(&mut self, outcome: &mut Outcome) -> Counts {
+        let counts = outcome.counts();
+        self.seq += 1;
+        self.counts += counts;
+        self.checkpoint.merge(std::mem::take(&mut outcome.checkpoint));
+        self.completion = outcome.completion.take();
+        outcome.rejects.sort_by(|a, b| (&a.file, a.line).cmp(&(&b.file, b.line)));
+        counts
+    }
+
     /// The commit that comes next, if `outcome` is what its transaction did.
     pub fn advance(&self, lease: Lease, step: StepExecutionId, mut outcome: Outcome) -> Commit {
-        let counts = outcome.counts();
         let mut progress = self.clone();
-        progress.seq += 1;
-        progress.counts += counts;
-        progress.checkpoint.merge(outcome.checkpoint);
-        progress.completion = outcome.completion;
-        outcome.rejects.sort_by(|a, b| (&a.file, a.line).cmp(&(&b.file, b.line)));
+        let counts = progress.apply(&mut outcome);
         Commit {
             lease,
             step,
@@ -214,6 +221,14 @@ pub trait Turn {
     /// On an error, roll back and pass the error on.
     fn seal(&mut self, outcome: Outcome) -> Result<Commit>;
 
+    /// Seals an outcome that no transaction of the target carries, and leaves it to the runner to
+    /// record. Call it once the data is durable.
+    ///
+    /// A dry run has no lease and so cannot make a [`Commit`]: there, call this and never `seal`.
+    fn record(&mut self, outcome: Outcome) -> Result<Landed> {
+        Ok(Landed::Elsewhere(Box::new(self.seal(outcome)?)))
+    }
+
     /// Call before an effect that no rollback takes back, such as a call to a service. From then on,
     /// a restart refuses a changed input, even if no chunk commits.
     ///
@@ -229,8 +244,8 @@ pub trait Turn {
     }
 
     /// Whether other transactions of the step may be open too. A wait for a lock may then be a cycle
-    /// that the database cannot see, so give up early with [`Error::OutOfTurn`], to be run alone.
-    fn has_company(&self) -> bool {
+    /// that the database cannot see, so give up early with [`Error::RolledBack`], to be run alone.
+    fn is_concurrent(&self) -> bool {
         false
     }
 }
@@ -242,4 +257,6 @@ pub enum Landed {
     InRepository,
     /// Not yet in the repository: the runner records it there before the next turn.
     Elsewhere(Box<Commit>),
+    /// Nowhere, because this is a dry run.
+    Nowhere,
 }

@@ -177,6 +177,6 @@ struct Unwritten(Outcome);
 
 impl Staged for Unwritten {
     fn write(&mut self, turn: &mut dyn Turn) -> Result<Landed> {
-        turn.seal(self.0.clone()).map(|_| Landed::InRepository)
+        turn.record(self.0.clone())
     }
 }

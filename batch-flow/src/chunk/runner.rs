@@ -87,7 +87,7 @@ fn pump<'s, T: 's>(run: &Run<'_>, feed: Feed<'_, T>, sink: &'s dyn Sink<T>) -> R
         let ends = lanes.into_iter().map(|lane| lane.join().expect("lanes catch panics"));
         // Lanes that were merely called off give way to the one that says why.
         let causes = ends.filter_map(Result::err);
-        causes.min_by_key(|error| matches!(error, Error::OutOfTurn)).map_or(Ok(()), Err)
+        causes.min_by_key(|error| matches!(error, Error::RolledBack)).map_or(Ok(()), Err)
     })
 }
 

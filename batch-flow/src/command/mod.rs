@@ -175,7 +175,7 @@ impl Task for Running {
             }
         };
         let outcome = Outcome { completion: Some(completion), ..Outcome::default() };
-        Ok(Landed::Elsewhere(Box::new(turn.seal(outcome)?)))
+        turn.record(outcome)
     }
 }
 

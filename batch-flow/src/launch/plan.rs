@@ -74,8 +74,8 @@ pub(crate) fn flatten<'p, 'a>(route: &'p [Planned<'a>]) -> Vec<&'p Planned<'a>> 
 }
 
 /// Names the branch that `flow` is within one visit of its step.
-pub(crate) fn branch_name(visit: VisitId, flow: &Graph) -> String {
-    format!("{visit}/{}", flow.start().name())
+pub(crate) fn branch_name(visit: VisitId, flow: &Graph) -> batch_core::Branch {
+    batch_core::Branch::within(visit, flow.start().name())
 }
 
 /// Plans the restart of an instance, at the step `from` if one is named.
@@ -89,7 +89,7 @@ pub(super) fn restart<'a>(
     let mut planner =
         Planner { past, branches: HashMap::new(), last_run, last_pass: HashMap::new(), from: None };
     for visit in past.route() {
-        planner.branches.entry(&visit.place.branch).or_default().push(visit);
+        planner.branches.entry(visit.place.branch.as_str()).or_default().push(visit);
     }
     planner.branches.values_mut().for_each(|visits| visits.sort_by_key(|v| v.place.position));
     // A plan without reruns tells which visits stay on the route, in nested flows too.
@@ -204,7 +204,11 @@ impl Planner<'_> {
                 commits_follow,
             };
             for flow in node.step.branches() {
-                planned.branches.push(self.route(flow, &branch_name(visit.id, flow), inner)?);
+                planned.branches.push(self.route(
+                    flow,
+                    branch_name(visit.id, flow).as_str(),
+                    inner,
+                )?);
             }
             let inside: Vec<_> = planned.branches.iter().flat_map(|own| flatten(own)).collect();
             let goes_back = self.from == Some(visit.id)

@@ -146,7 +146,7 @@ impl<'a> Turns<'a> {
     /// unless an earlier ticket has failed as well.
     pub(crate) fn halt(&self, ticket: u64, error: Error) -> Error {
         if !matches!(error, Error::Fenced) && self.wait(ticket, |_| false).is_err() {
-            return Error::OutOfTurn;
+            return Error::RolledBack;
         }
         self.change(|state| state.halted = true);
         error
@@ -195,10 +195,10 @@ impl<'a> Turns<'a> {
             }
             Err(error) => {
                 let error = self.halt(ticket, error);
-                if !matches!(error, Error::OutOfTurn) {
+                if !matches!(error, Error::RolledBack) {
                     lock(&self.state).failure.get_or_insert(error);
                 }
-                Err(Error::OutOfTurn)
+                Err(Error::RolledBack)
             }
         }
     }
@@ -211,17 +211,23 @@ impl<'a> Turns<'a> {
         let journal = self.terms.journal;
         let mut backoff = self.backoff();
         loop {
-            let has_company = self
+            let is_concurrent = self
                 .wait(ticket, |state| !state.one_lane)
                 .map(|state| state.lanes > 1 && !state.one_lane)?;
-            let mut turn =
-                Ticket { turns: self, ticket, has_company, sealed: None, early: false, over: None };
+            let mut turn = Ticket {
+                turns: self,
+                ticket,
+                is_concurrent,
+                sealed: None,
+                early: false,
+                over: None,
+            };
             let written = work(&mut turn).map_err(|error| self.policy().sort(error));
             if let Some((total, rejects)) = turn.over {
                 return Err(self.block(total, &rejects));
             }
             let error = match (written, turn.sealed.take()) {
-                (Ok(Landed::InRepository), Some(sealed)) => return Ok(sealed),
+                (Ok(Landed::InRepository | Landed::Nowhere), Some(sealed)) => return Ok(sealed),
                 (Ok(Landed::Elsewhere(commit)), Some(sealed)) => {
                     return match journal.record(&commit) {
                         Err(Error::OverLimit(total)) => Err(self.block(total, &sealed.rejects)),
@@ -233,7 +239,7 @@ impl<'a> Turns<'a> {
                 }
                 (Ok(_), None) => return Err(Error::failed("a transaction ended without a seal")),
                 (Err(_), None) if turn.early => continue,
-                (Err(error @ (Error::Transient(_) | Error::OutOfTurn)), sealed) => {
+                (Err(error @ (Error::Transient(_) | Error::RolledBack)), sealed) => {
                     // A later lane may hold the lock that this one waited for.
                     self.use_one_lane();
                     if let Some(sealed) = sealed {
@@ -254,8 +260,8 @@ impl<'a> Turns<'a> {
             drop(self.wait(ticket, |_| false)?);
             backoff.pause(match error {
                 // It gave up early only so as to go on alone, which costs it no try.
-                Error::OutOfTurn if has_company => continue,
-                Error::OutOfTurn => Error::transient("a transaction was rolled back"),
+                Error::RolledBack if is_concurrent => continue,
+                Error::RolledBack => Error::transient("a transaction was rolled back"),
                 other => other,
             })?;
         }
@@ -289,7 +295,7 @@ impl<'a> Turns<'a> {
             |state: &mut State| !state.halted && state.serving != ticket && !enough(state);
         let state = self.changed.wait_while(lock(&self.state), waiting);
         let state = state.unwrap_or_else(PoisonError::into_inner);
-        if state.halted { Err(Error::OutOfTurn) } else { Ok(state) }
+        if state.halted { Err(Error::RolledBack) } else { Ok(state) }
     }
 
     fn change<T>(&self, change: impl FnOnce(&mut State) -> T) -> T {
@@ -303,7 +309,7 @@ impl<'a> Turns<'a> {
 struct Ticket<'a> {
     turns: &'a Turns<'a>,
     ticket: u64,
-    has_company: bool,
+    is_concurrent: bool,
     sealed: Option<Sealed>,
     /// Whether it was told to roll back because its turn has not come.
     early: bool,
@@ -318,8 +324,8 @@ impl Turn for Ticket<'_> {
         limit.allowed().saturating_sub(own + others.rejected)
     }
 
-    fn has_company(&self) -> bool {
-        self.has_company
+    fn is_concurrent(&self) -> bool {
+        self.is_concurrent
     }
 
     fn bind_input(&mut self) -> Result<()> {
@@ -340,7 +346,7 @@ impl Turn for Ticket<'_> {
         let state = self.turns.wait(self.ticket, |state| state.one_lane);
         let Some(mut state) = state.ok().filter(|state| state.serving == self.ticket) else {
             self.early = true;
-            return Err(Error::OutOfTurn);
+            return Err(Error::RolledBack);
         };
         let next = state.progress.next();
         if !outcome.fates.is_empty() && outcome.first != next {

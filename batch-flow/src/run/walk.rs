@@ -42,7 +42,7 @@ impl Attempt<'_> {
         let mut kept_failure: Option<ErrorReport> = None;
         let mut position = 0;
         loop {
-            let place = Place { branch: branch.to_owned(), position };
+            let place = Place { branch: branch.into(), position };
             position += 1;
             let planned = ahead.split_off_first();
             if let Some(kept) = planned.filter(|planned| planned.action == Action::Keep) {
@@ -139,7 +139,7 @@ impl Attempt<'_> {
                 scope.spawn(move || {
                     let _within = span.entered();
                     let branch = &branch_name(visit, graph);
-                    let line = Line { graph, branch, route, doomed, stop };
+                    let line = Line { graph, branch: branch.as_str(), route, doomed, stop };
                     self.walk(line, &mut trail).map(|end| (end, trail))
                 })
             });

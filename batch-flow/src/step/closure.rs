@@ -88,6 +88,6 @@ where
         }
         let completion = (!task.repeat).then_some(task.completion);
         let outcome = Outcome { checkpoint: task.checkpoint, completion, ..Outcome::default() };
-        Ok(Landed::Elsewhere(Box::new(turn.seal(outcome)?)))
+        turn.record(outcome)
     }
 }

@@ -136,7 +136,8 @@ fn a_later_lane_rolls_back_when_an_earlier_one_waits_for_its_lock() {
         (2, 1) => {
             let _held = row.lock().unwrap();
             both.wait();
-            write().inspect_err(|error| log.edit(|log| log.push(matches!(error, Error::OutOfTurn))))
+            write()
+                .inspect_err(|error| log.edit(|log| log.push(matches!(error, Error::RolledBack))))
         }
         (0, _) => (drop(row.lock().unwrap()), write()).1,
         // The spare lane may have begun before the first one timed out.

@@ -15,8 +15,8 @@ mod trace;
 mod verify;
 
 use batch_core::{
-    BatchStatus, Counts, Error, Exit, InstanceId, JobExecution, JobInstance, NodeKind, Refusal,
-    Result, Visit,
+    BatchStatus, Counts, Error, InstanceId, JobExecution, JobInstance, NodeKind, Refusal, Result,
+    Visit,
     ledger::{Change, Destination, Fate, LeftOut, Manifest, StoredManifest, StoredReject},
     nearest,
     store::{ChangeFilter, History, Stream},
@@ -291,8 +291,7 @@ fn may_lag(stored: &StoredManifest, executions: &[JobExecution]) -> bool {
     let was_killed = executions.last().is_some_and(|last| {
         let step = last.steps.iter().rfind(|step| step.slot.visit == stored.visit);
         step.is_some_and(|step| {
-            step.exit.code == Exit::LOST
-                || (step.status.is_open() && last.status == BatchStatus::Unknown)
+            step.is_lost() || (step.status.is_open() && last.status == BatchStatus::Unknown)
         })
     });
     is_elsewhere && was_killed

@@ -301,7 +301,7 @@ impl OpenFile {
         let (mut outcome, mark) = work(&mut output.lock().unwrap_or_else(PoisonError::into_inner))?;
         mark.map_or(Ok(()), |mark| mark.store(&mut outcome.checkpoint))?;
         outcome.checkpoint.put(COLUMNS, self.columns.get())?;
-        Ok(Landed::Elsewhere(Box::new(turn.seal(outcome)?)))
+        turn.record(outcome)
     }
 }
 
@@ -338,7 +338,7 @@ impl<T: Encode> Sink<T> for OpenFile {
 
     fn finish(&self, progress: &Progress, turn: &mut dyn Turn) -> Result<Landed> {
         let Some(output) = &self.output else {
-            return turn.seal(Outcome::finished()).map(|_| Landed::InRepository);
+            return turn.record(Outcome::finished());
         };
         let sealed = Mark::of(progress)?.filter(|mark| mark.is_sealed);
         self.commit(turn, output, |output| match (output, sealed) {
@@ -364,7 +364,7 @@ struct Lines<'s> {
 impl Staged for Lines<'_> {
     fn write(&mut self, turn: &mut dyn Turn) -> Result<Landed> {
         let Some(output) = &self.file.output else {
-            return turn.seal(self.outcome.clone()).map(|_| Landed::InRepository);
+            return turn.record(self.outcome.clone());
         };
         let header = if self.bytes.is_empty() { Vec::new() } else { self.file.header() };
         let frame = Frame { header: &header, separator: self.file.notation.separator() };

@@ -17,7 +17,7 @@ use self::{guard::Guard, mark::Mark};
 use crate::{Backend, Connection, Database, database::is_lock_timeout, fault::blameless};
 
 /// How long a transaction waits for a lock while others of its step are open.
-const WAIT_IN_COMPANY: Duration = Duration::from_secs(1);
+const CONCURRENT_WAIT: Duration = Duration::from_secs(1);
 
 impl Database {
     /// Writes `data`, seals its outcome, passes the guard and commits: all of it or none.
@@ -25,7 +25,7 @@ impl Database {
     /// In the repository's own database the commit goes into the repository's tables. In any other
     /// it goes into a row of `batch_commit`, which [`Self::fence`] must have made ready.
     ///
-    /// Fails with [`Error::Fenced`] after a takeover, and with [`Error::OutOfTurn`] if this commit has
+    /// Fails with [`Error::Fenced`] after a takeover, and with [`Error::RolledBack`] if this commit has
     /// landed before, or is to be tried alone. After a transient error it may have landed or not;
     /// only a settle can tell.
     pub fn commit(
@@ -36,9 +36,9 @@ impl Database {
         data: impl FnOnce(&mut Connection) -> Result<Outcome>,
     ) -> Result<Landed> {
         let mark = self.mark(cx, lease)?;
-        let (mut sealed, has_company) = (false, turn.has_company());
+        let (mut sealed, is_concurrent) = (false, turn.is_concurrent());
         let database =
-            self.waiting_at_most(if has_company { WAIT_IN_COMPANY } else { Duration::MAX });
+            self.waiting_at_most(if is_concurrent { CONCURRENT_WAIT } else { Duration::MAX });
         let landed = database.write(Some(lease), |connection| {
             let outcome = self.contain(connection, data)?;
             connection.check_open()?;
@@ -53,11 +53,11 @@ impl Database {
             };
             match guard {
                 Guard::Passed => Ok(landed),
-                Guard::LandedBefore => Err(Error::OutOfTurn),
+                Guard::LandedBefore => Err(Error::RolledBack),
             }
         });
         landed.map_err(|error| match error {
-            _ if has_company && is_lock_timeout(&error) => Error::OutOfTurn,
+            _ if is_concurrent && is_lock_timeout(&error) => Error::RolledBack,
             _ if sealed => blameless(error),
             _ => error,
         })

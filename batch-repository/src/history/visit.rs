@@ -100,7 +100,10 @@ pub(super) fn visits(connection: &mut Connection, instance: InstanceId) -> Queri
             instance,
             name: unescape(row.name),
             kind: from_word(row.kind)?,
-            place: Place { branch: unescape(row.branch), position: row.route_position as u32 },
+            place: Place {
+                branch: unescape(row.branch).into(),
+                position: row.route_position as u32,
+            },
             on_route: row.on_route,
             status: from_word(row.status)?,
             exit: read_exit(row.exit_code, row.exit_description),

@@ -80,7 +80,7 @@ fn add_visit(
     place: &Place,
     started: &Ending,
 ) -> Queried<i64> {
-    let branch = escape(&place.branch);
+    let branch = escape(place.branch.as_str());
     let here = (
         batch_visit::instance_id.eq(lease.instance.0),
         batch_visit::branch.eq(&*branch),

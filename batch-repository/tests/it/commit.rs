@@ -76,7 +76,7 @@ fn a_commit_lands_with_its_data_and_only_once() {
         let (run, mut work) = it.start();
         let stale = work.clone();
         it.land(&mut work, 1);
-        assert!(matches!(it.insert(&stale, 9), Err(Error::OutOfTurn)));
+        assert!(matches!(it.insert(&stale, 9), Err(Error::RolledBack)));
         let own = it.home.url() == it.db.url();
         assert_eq!(matches!(it.insert(&work, 2).unwrap(), Landed::InRepository), own);
         assert_eq!(receipts(it.db), [1, 2]);

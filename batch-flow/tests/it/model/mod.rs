@@ -192,10 +192,7 @@ fn check_rules(nodes: &[&Node], before: &Stored, after: &Stored, refused: bool) 
         for visit in after.visits.iter().filter(|own| own.on_route) {
             // A failure within a flow may also be settled by the step that holds the flow.
             let holder = |visit: &&Visit| {
-                after
-                    .visits
-                    .iter()
-                    .find(|own| visit.place.branch.starts_with(&format!("{}/", own.id)))
+                after.visits.iter().find(|own| visit.place.branch.parent() == Some(own.id))
             };
             if std::iter::successors(holder(&visit), holder)
                 .any(|own| own.status != BatchStatus::Completed)

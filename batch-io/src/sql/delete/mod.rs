@@ -33,7 +33,7 @@ use crate::{
         dialect::Plan,
         later::{DeleteScope, Later, Written},
         prepare::Survey,
-        write::{OpenTable, Work, rehearsed},
+        write::{OpenTable, Work},
     },
 };
 
@@ -81,7 +81,7 @@ pub(crate) fn step(
             if let Some(rows) = current.rows.batch((progress.seq - current.start) as usize)? {
                 let landed = current.commit(open, &rows, turn);
                 // A later instance has written meanwhile, so the rows must be chosen again.
-                pass.take_if(|_| matches!(landed, Err(Error::OutOfTurn)));
+                pass.take_if(|_| matches!(landed, Err(Error::RolledBack)));
                 return landed;
             }
             // Another job deleted some rows first, or rows that are gone now stood in their way.
@@ -106,7 +106,7 @@ pub(crate) fn complete(
 ) -> Result<Landed> {
     match open.committer.lease {
         Some(_) => open.committer.commit(turn, |_, _| Ok(Outcome::finished())),
-        None => rehearsed(turn, Outcome { deleted: would_delete, ..Outcome::finished() }),
+        None => turn.record(Outcome { deleted: would_delete, ..Outcome::finished() }),
     }
 }
 

@@ -77,7 +77,7 @@ impl Committer {
             let work = |connection: &mut Connection| data(connection, &mut sieve);
             let landed = match &self.lease {
                 Some(lease) => self.database.commit(&self.cx, lease, turn, work),
-                None => self.database.read(work).and_then(|outcome| rehearsed(turn, outcome)),
+                None => self.database.read(work).and_then(|outcome| turn.record(outcome)),
             };
             if landed.is_ok() || !sieve.again {
                 self.wary.set(sieve.has_failed);
@@ -102,14 +102,13 @@ impl Turn for WholeChunks<'_> {
         Ok(commit)
     }
 
-    fn has_company(&self) -> bool {
-        self.turn.has_company()
+    fn record(&mut self, outcome: Outcome) -> Result<Landed> {
+        self.turn.record(outcome)
     }
-}
 
-/// Ends a rehearsal's transaction.
-pub(crate) fn rehearsed(turn: &mut dyn Turn, outcome: Outcome) -> Result<Landed> {
-    turn.seal(outcome).map(|_| Landed::InRepository)
+    fn is_concurrent(&self) -> bool {
+        self.turn.is_concurrent()
+    }
 }
 
 /// What has been learnt about one chunk. It outlives the transactions that fail.

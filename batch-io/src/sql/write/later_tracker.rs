@@ -86,7 +86,7 @@ impl LaterWatch {
         if let Ok(mut last_read) = self.last_read.0.try_lock() {
             last_read.take_if(|last| Arc::ptr_eq(last, later));
         }
-        Err(Error::OutOfTurn)
+        Err(Error::RolledBack)
     }
 
     /// Says in the summary, once, why something was not written.

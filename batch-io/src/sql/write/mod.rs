@@ -17,7 +17,7 @@ mod transaction;
 
 pub(crate) use self::{
     batch::Batch,
-    bisect::{Committer, Work, rehearsed},
+    bisect::{Committer, Work},
     old_value::OldValue,
     open::{OpenTable, Staging, is_dynamic},
     transaction::StagedRows,

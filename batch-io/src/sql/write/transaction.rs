@@ -13,7 +13,7 @@ use batch_repository::Connection;
 use super::{
     apply::Statement,
     batch::Batch,
-    bisect::{Sieve, Work, rehearsed},
+    bisect::{Sieve, Work},
     classify::{Action, ChangedValue, Part, Yielding},
     open::OpenTable,
     respell::Respelling,
@@ -38,7 +38,7 @@ impl Staged for StagedRows<'_> {
         let committer = &self.first.committer;
         let is_rehearsal = committer.lease.is_none();
         if is_rehearsal && !committer.database.exists() {
-            return rehearsed(turn, self.outcome.clone());
+            return turn.record(self.outcome.clone());
         }
         let was_one_by_one = committer.one_by_one.get();
         let mut landed = self.commit(turn);
