@@ -46,13 +46,16 @@ mod value;
 
 #[cfg(feature = "expr")]
 pub use expr::{Expression, Values};
-pub use format::{Format, Marked, RecordLayout};
+pub use format::{
+    CsvOptions, FixedOptions, Format, FormatOptions, Header, Marked, Quotes, RecordLayout,
+    XlsxOptions,
+};
 #[cfg(feature = "csv")]
 pub use input::Csv;
 #[cfg(feature = "database")]
 pub use input::Incremental;
 pub use input::{
-    Captured, Files, Header, IfMissing, OnDuplicate, Order, Pin, Quotes, ReadOptions, Records,
+    Captured, Files, IfMissing, OnDuplicate, Order, Pin, ReadOptions, Records, SpellingOptions,
 };
 #[cfg(feature = "database")]
 pub use ledger::Verification;

@@ -138,8 +138,8 @@ impl Arguments {
         );
         let found = ReadOptions::found_in(manifest)?;
         let reading = Reading {
-            decimal_mark: self.reading.decimal_mark.or(found.decimal_mark),
-            date_format: self.reading.date_format.clone().or(found.date_format),
+            decimal_mark: self.reading.decimal_mark.or(found.spelling.decimal_mark),
+            date_format: self.reading.date_format.clone().or(found.spelling.date_format),
             ..self.reading.clone()
         };
         let Ok(Value::Object(given)) = serde_json::to_value(reading) else {

@@ -55,12 +55,9 @@ impl Assembly<'_> {
         let (read, is_replay) = (model.read.as_ref()?, replayed.is_some());
         let options = self.read_options(place, model, read);
         let records = match replayed {
-            Some(Replayed { records, format, .. }) => records.with_options(ReadOptions {
-                pin: None,
-                incremental: None,
-                format,
-                ..options?
-            }),
+            Some(Replayed { records, format, .. }) => records
+                .with_options(ReadOptions { pin: None, incremental: None, ..options? })
+                .configure(|options| options.file.format = format),
             None => self.source(&place.at("read"), read, model.optional)?.with_options(options?),
         };
         let mut records = Step::chunk(model.name.clone()?).read(records);
@@ -148,13 +145,10 @@ impl Assembly<'_> {
                 overlap: rule.overlap.map(|it| it.0).unwrap_or_default(),
             })
         });
-        let mut options = ReadOptions {
-            key: read.key.clone(),
-            lead: read.lead.as_ref().map(marked),
-            trailer: read.trailer.as_ref().map(marked),
-            incremental,
-            ..self.faults.ok(&place, options)?
-        };
+        let mut options =
+            ReadOptions { key: read.key.clone(), incremental, ..self.faults.ok(&place, options)? };
+        options.file.lead = read.lead.as_ref().map(marked);
+        options.file.trailer = read.trailer.as_ref().map(marked);
         self.faults.ok(&place, options.check());
         for (list, controls) in
             [(step.at("control"), &model.control), (place.at("control"), &read.control)]

@@ -3,7 +3,10 @@
 use std::{collections::BTreeMap, num::NonZeroU64, path::PathBuf};
 
 use batch_core::{Error, Result};
-use batch_io::{FieldType, Files, Format, Header, Order, Pin, Quotes, ReadOptions, RecordLayout};
+use batch_io::{
+    CsvOptions, FieldType, Files, FixedOptions, Format, FormatOptions, Header, Order, Pin, Quotes,
+    ReadOptions, RecordLayout, SpellingOptions, XlsxOptions,
+};
 use chrono_tz::Tz;
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
@@ -115,27 +118,33 @@ impl Reading {
             }
         };
         Ok(ReadOptions {
-            format: self.format,
-            delimiter: self.delimiter,
-            quotes: self.quotes,
-            encoding: self.encoding.clone(),
-            member: self.member.clone(),
-            sheet: self.sheet.clone(),
-            record_path: self.record_path.clone(),
-            layout: self.layout.as_ref().map(RecordLayout::read).transpose()?,
-            header,
-            footer_lines: self.footer_lines,
-            fields: self.fields.clone(),
+            file: FormatOptions {
+                format: self.format,
+                encoding: self.encoding.clone(),
+                member: self.member.clone(),
+                record_path: self.record_path.clone(),
+                header,
+                footer_lines: self.footer_lines,
+                fields: self.fields.clone(),
+                ignore_inapplicable: self.are_stored,
+                csv: CsvOptions { delimiter: self.delimiter, quotes: self.quotes },
+                fixed: FixedOptions {
+                    layout: self.layout.as_ref().map(RecordLayout::read).transpose()?,
+                },
+                xlsx: XlsxOptions { sheet: self.sheet.clone() },
+                ..FormatOptions::default()
+            },
+            spelling: SpellingOptions {
+                null: self.null.clone(),
+                decimal_mark: self.decimal_mark,
+                thousands_mark: self.thousands_mark,
+                date_format: self.date_format.clone(),
+                timezone: self.timezone,
+            },
             types: self.types.iter().cloned().collect(),
-            null: self.null.clone(),
-            decimal_mark: self.decimal_mark,
-            thousands_mark: self.thousands_mark,
-            date_format: self.date_format.clone(),
-            timezone: self.timezone,
             order: self.order.unwrap_or_default(),
             on_duplicate: writing.on_duplicate.unwrap_or_default(),
             pin: self.pin,
-            ignore_inapplicable: self.are_stored,
             ..ReadOptions::default()
         })
     }

@@ -8,9 +8,8 @@ use std::collections::{BTreeMap, BTreeSet};
 use batch_core::{Context, Error, Result, connector::Requirements};
 use serde::{Deserialize, Serialize};
 
-use super::fields::named_fields;
+use super::{ReadRequest, fields::named_fields};
 use crate::{
-    ReadOptions,
     schema::names::{UP, listed, loose, without_column},
     spill::{Merge, Sorted, Sorter},
 };
@@ -21,9 +20,9 @@ pub(super) const MOST_NAMES: usize = 500;
 const SAMPLE: usize = 16;
 
 /// The names of such fields that a load asks for.
-pub(super) fn inherited_names(options: &ReadOptions, requirements: &Requirements) -> Vec<String> {
-    let used = requirements.uses.iter().map(|(name, _)| name);
-    let names = options.fields.iter().chain(named_fields(options, requirements)).chain(used);
+pub(super) fn inherited_names(request: ReadRequest<'_>) -> Vec<String> {
+    let used = request.requirements.uses.iter().map(|(name, _)| name);
+    let names = request.options.fields.iter().chain(named_fields(request)).chain(used);
     let names: BTreeSet<_> = names.filter(|name| name.starts_with(UP)).collect();
     names.into_iter().cloned().collect()
 }

@@ -4,9 +4,8 @@ use batch_core::{Error, Result};
 
 use super::{
     Format::{self, Csv, Fixed, Json, Jsonl, Parquet, Xlsx, Xml},
-    InputFile, Unit, identify,
+    FormatOptions, Header, InputFile, Unit, identify,
 };
-use crate::{Header, ReadOptions};
 
 /// An option that only some formats have.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -66,14 +65,14 @@ fn does_not_apply(option: &str, what: &str) -> Error {
     Error::invalid(format!("{option} does not apply to {what}")).with_hint("leave it out")
 }
 
-fn given(options: &ReadOptions) -> impl Iterator<Item = FormatOption> {
+fn given(options: &FormatOptions) -> impl Iterator<Item = FormatOption> {
     let all = [
-        (FormatOption::Delimiter, options.delimiter.is_some()),
-        (FormatOption::Quotes, options.quotes.is_some()),
+        (FormatOption::Delimiter, options.csv.delimiter.is_some()),
+        (FormatOption::Quotes, options.csv.quotes.is_some()),
         (FormatOption::Encoding, options.encoding.is_some()),
-        (FormatOption::Sheet, options.sheet.is_some()),
+        (FormatOption::Sheet, options.xlsx.sheet.is_some()),
         (FormatOption::RecordPath, options.record_path.is_some()),
-        (FormatOption::Layout, options.layout.is_some()),
+        (FormatOption::Layout, options.fixed.layout.is_some()),
         (FormatOption::HeaderLine, matches!(options.header, Header::Line(_))),
         (FormatOption::NoHeader, options.header == Header::None),
         (FormatOption::FooterLines, options.footer_lines.is_some()),
@@ -85,7 +84,7 @@ fn given(options: &ReadOptions) -> impl Iterator<Item = FormatOption> {
 }
 
 /// Fails if one of the options does not apply to this piece, which has not been rendered yet.
-pub(crate) fn check_reading(piece: &InputFile, options: &ReadOptions) -> Result<()> {
+pub(crate) fn check_reading(piece: &InputFile, options: &FormatOptions) -> Result<()> {
     let first = given(options).next().map(|option| option.row().0);
     let Some(first) = first.or(options.member.as_ref().map(|_| "--member")) else { return Ok(()) };
     if piece.layout.is_some() {
@@ -100,8 +99,8 @@ pub(crate) fn check_reading(piece: &InputFile, options: &ReadOptions) -> Result<
     for (name, formats, _) in given(options).map(FormatOption::row) {
         check(name, formats, format, "read")?;
     }
-    match &options.layout {
-        Some(layout) if layout.unit != Unit::Fields && options.delimiter.is_some() => {
+    match &options.fixed.layout {
+        Some(layout) if layout.unit != Unit::Fields && options.csv.delimiter.is_some() => {
             Err(does_not_apply("--delimiter", "a layout that gives lengths"))
         }
         _ => Ok(()),
@@ -110,7 +109,7 @@ pub(crate) fn check_reading(piece: &InputFile, options: &ReadOptions) -> Result<
 
 /// Fails if a header is described for a JSON document whose records have turned out to be objects.
 #[cfg(feature = "json")]
-pub(super) fn check_json_objects(options: &ReadOptions) -> Result<()> {
+pub(super) fn check_json_objects(options: &FormatOptions) -> Result<()> {
     let header = [FormatOption::HeaderLine, FormatOption::NoHeader];
     given(options)
         .find(|option| header.contains(option))

@@ -1,9 +1,10 @@
 //! What the formats with names and types of their own have in common.
 
-use batch_core::{Error, Result, connector::Requirements, schema::ColumnType};
+use batch_core::{Error, Result, schema::ColumnType};
 use serde::{Deserialize, Serialize};
 
-use crate::{FieldType, ReadOptions, schema::names};
+use super::ReadRequest;
+use crate::{FieldType, schema::names};
 
 /// How the JSON document `null` is written in a column of documents, where a plain `null` is SQL's
 /// NULL. The tab is white space, so any other reader gets an ordinary `null`.
@@ -45,35 +46,26 @@ impl Native {
 }
 
 /// The source's own key, or else the target's.
-pub(super) fn asked_key<'a>(
-    options: &'a ReadOptions,
-    requirements: &'a Requirements,
-) -> &'a [String] {
-    if options.key.is_empty() { &requirements.key } else { &options.key }
+pub(super) fn asked_key<'a>(request: ReadRequest<'a>) -> &'a [String] {
+    if request.key.is_empty() { &request.requirements.key } else { request.key }
 }
 
 /// The fields that the key, the declared types and the target's columns name.
-pub(super) fn named_fields<'a>(
-    options: &'a ReadOptions,
-    requirements: &'a Requirements,
-) -> impl Iterator<Item = &'a String> {
-    let columns = requirements.columns.iter().map(|column| &column.name);
-    requirements.key.iter().chain(&options.key).chain(options.types.keys()).chain(columns)
+pub(super) fn named_fields<'a>(request: ReadRequest<'a>) -> impl Iterator<Item = &'a String> {
+    let columns = request.requirements.columns.iter().map(|column| &column.name);
+    request.requirements.key.iter().chain(request.key).chain(request.types.keys()).chain(columns)
 }
 
 /// For each field whose type is declared or is that of a column, whether that type is JSON.
-pub(super) fn is_wanted_as_json(
-    fields: &[String],
-    options: &ReadOptions,
-    requirements: &Requirements,
-) -> Vec<Option<bool>> {
+pub(super) fn is_wanted_as_json(fields: &[String], request: ReadRequest<'_>) -> Vec<Option<bool>> {
     let fields: Vec<_> = fields.iter().map(String::as_str).collect();
-    let columns: Vec<_> = requirements.columns.iter().map(|column| column.name.as_str()).collect();
+    let columns: Vec<_> =
+        request.requirements.columns.iter().map(|column| column.name.as_str()).collect();
     let paired = names::pair(&fields, &columns).unwrap_or_else(|_| vec![None; fields.len()]);
     let is_json = |(field, column): (&&str, Option<usize>)| {
-        let declared = options.types.get(*field).map(|kind| *kind == FieldType::Json);
+        let declared = request.types.get(*field).map(|kind| *kind == FieldType::Json);
         // SQLite keeps JSON in text columns, so those tell nothing.
-        let kind = column.map(|column| requirements.columns[column].kind);
+        let kind = column.map(|column| request.requirements.columns[column].kind);
         declared
             .or(kind.filter(|kind| *kind != ColumnType::TEXT).map(|kind| kind == ColumnType::Json))
     };
@@ -81,15 +73,16 @@ pub(super) fn is_wanted_as_json(
 }
 
 /// The fields of a file that has no record to take them from.
-pub(super) fn names_without_records(
-    options: &ReadOptions,
-    requirements: &Requirements,
-) -> Result<Vec<String>> {
-    let columns: Vec<_> = requirements.columns.iter().map(|column| column.name.clone()).collect();
-    [options.fields.clone(), columns].into_iter().find(|names| !names.is_empty()).ok_or_else(|| {
-        Error::failed("it has no record, so its fields are not known")
-            .with_hint("name them with --fields")
-    })
+pub(super) fn names_without_records(request: ReadRequest<'_>) -> Result<Vec<String>> {
+    let columns: Vec<_> =
+        request.requirements.columns.iter().map(|column| column.name.clone()).collect();
+    [request.options.fields.clone(), columns]
+        .into_iter()
+        .find(|names| !names.is_empty())
+        .ok_or_else(|| {
+            Error::failed("it has no record, so its fields are not known")
+                .with_hint("name them with --fields")
+        })
 }
 
 /// The names and indexes in a JSON record path. Names are joined by points, or by slashes if they

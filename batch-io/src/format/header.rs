@@ -1,17 +1,17 @@
 //! The header, as the options give it or as it is guessed, and the messages for a guess in doubt.
 
-use batch_core::{Error, Result, connector::Requirements};
+use batch_core::{Error, Result};
 
 pub(crate) use super::guess::SampleRow;
-use super::guess::{self, Doubt, Grounds, Proposal};
-use crate::{Header, ReadOptions, schema::names::loose, value::quoted};
+use super::{
+    FormatOptions, Header, ReadRequest,
+    guess::{self, Doubt, Grounds, Proposal},
+};
+use crate::{schema::names::loose, value::quoted};
 
 /// The header among a file's first rows, unless it has none.
-pub(super) fn locate(
-    rows: &[SampleRow],
-    options: &ReadOptions,
-    requirements: &Requirements,
-) -> Option<Proposal> {
+pub(super) fn locate(rows: &[SampleRow], request: ReadRequest<'_>) -> Option<Proposal> {
+    let ReadRequest { options, .. } = request;
     let first = |grounds| Proposal { row: 0, grounds, doubt: None };
     let repeats_fields = |row: &SampleRow| {
         let names = options.fields.iter().map(|name| loose(name));
@@ -19,8 +19,9 @@ pub(super) fn locate(
     };
     match options.header {
         Header::Detect if options.fields.is_empty() => {
-            let key: Vec<_> = requirements.key.iter().map(String::as_str).collect();
-            let columns: Vec<_> = requirements.columns.iter().map(|column| &*column.name).collect();
+            let key: Vec<_> = request.requirements.key.iter().map(String::as_str).collect();
+            let columns: Vec<_> =
+                request.requirements.columns.iter().map(|column| &*column.name).collect();
             Some(guess::propose(rows, &key, &columns))
         }
         Header::Detect => rows.first().is_some_and(repeats_fields).then(|| first(Grounds::Names)),
@@ -33,10 +34,9 @@ pub(super) fn locate(
 pub(super) fn names(
     row: Option<&SampleRow>,
     is_header: bool,
-    options: &ReadOptions,
-    requirements: &Requirements,
+    request: ReadRequest<'_>,
 ) -> Result<Vec<String>> {
-    let (given, columns) = (&options.fields, &requirements.columns);
+    let (given, columns) = (&request.options.fields, &request.requirements.columns);
     match row {
         Some(row) if is_header && given.is_empty() => {
             Ok(row.cells.iter().map(|cell| cell.trim().to_owned()).collect())
@@ -58,7 +58,7 @@ pub(super) fn names(
 pub(super) fn judge(
     found: Option<Proposal>,
     rows: &[SampleRow],
-    options: &ReadOptions,
+    options: &FormatOptions,
 ) -> Result<Option<String>> {
     let at = found.map_or(0, |found| found.row);
     let Some(row) = rows.get(at) else { return Ok(None) };

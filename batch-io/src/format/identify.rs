@@ -6,13 +6,10 @@ use batch_core::{Error, Result};
 use serde::{Deserialize, Serialize};
 
 use super::{
-    Decoding, InputFile,
+    Decoding, FormatOptions, InputFile,
     packing::{Packing, Unpacked},
 };
-use crate::{
-    ReadOptions,
-    storage::{self, Digested},
-};
+use crate::storage::{self, Digested};
 
 /// A file format.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
@@ -85,9 +82,9 @@ const START_BYTES: usize = 16 << 10;
 
 /// The digest of a file's unpacked bytes and of the options that choose records among them. There is
 /// none if the file's own digest says as much.
-pub(crate) fn content_digest(piece: &InputFile, options: &ReadOptions) -> Result<Option<String>> {
+pub(crate) fn content_digest(piece: &InputFile, options: &FormatOptions) -> Result<Option<String>> {
     let packing = Packing::of(piece, options.member.as_deref())?;
-    let choice = options.sheet.as_deref().or(options.record_path.as_deref());
+    let choice = options.xlsx.sheet.as_deref().or(options.record_path.as_deref());
     if packing.is_none() && choice.is_none() {
         return Ok(None);
     }
@@ -97,7 +94,7 @@ pub(crate) fn content_digest(piece: &InputFile, options: &ReadOptions) -> Result
 }
 
 /// The format of a file, and how to get at its text.
-pub(super) fn identify(piece: &InputFile, options: &ReadOptions) -> Result<(Format, Decoding)> {
+pub(super) fn identify(piece: &InputFile, options: &FormatOptions) -> Result<(Format, Decoding)> {
     let packing = Packing::of(piece, options.member.as_deref())?;
     let mut start = Vec::with_capacity(START_BYTES);
     Unpacked::new(packing.as_ref(), piece.open()?)
@@ -108,7 +105,7 @@ pub(super) fn identify(piece: &InputFile, options: &ReadOptions) -> Result<(Form
     }
     let member = packing.as_ref().and_then(|packing| packing.member.as_ref());
     let by_name = member.and_then(|it| Format::of_path(&it.name)).or(Format::of_path(&piece.path));
-    let named = options.format.or(options.layout.as_ref().map(|_| Format::Fixed)).or(by_name);
+    let named = options.format.or(options.fixed.layout.as_ref().map(|_| Format::Fixed)).or(by_name);
     let mut decoding = Decoding::of(&start, options.encoding.as_deref())?;
     let format = match start[..] {
         [b'P', b'A', b'R', b'1', 0x15, ..] => Format::Parquet,

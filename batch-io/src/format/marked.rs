@@ -3,8 +3,8 @@
 use batch_core::{Error, Result};
 use serde::{Deserialize, Serialize};
 
-use super::first_line;
-use crate::{ReadOptions, value::quoted};
+use super::{FormatOptions, first_line};
+use crate::value::quoted;
 
 /// A record that describes its file, and is not loaded.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -93,13 +93,13 @@ pub(super) fn last_line(text: &str) -> usize {
 }
 
 /// Where the lead ends in the start of a file.
-pub(super) fn after_lead(text: &str, options: &ReadOptions) -> Result<usize> {
+pub(super) fn after_lead(text: &str, options: &FormatOptions) -> Result<usize> {
     let (Some(lead), line) = (&options.lead, first_line(text)) else { return Ok(0) };
     lead.check("lead record", &text[..line.length], 1).map(|()| line.next)
 }
 
 /// The end of a file without its trailer or footer, which would mislead detection.
-pub(super) fn before_trailer<'a>(text: &'a str, options: &ReadOptions) -> &'a str {
+pub(super) fn before_trailer<'a>(text: &'a str, options: &FormatOptions) -> &'a str {
     let (records, last) = text.split_at(last_line(text));
     if options.trailer.as_ref().is_some_and(|trailer| trailer.starts(last)) {
         records

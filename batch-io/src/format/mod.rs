@@ -31,6 +31,7 @@ mod input_file;
 mod json;
 mod left_out;
 mod marked;
+mod options;
 mod packing;
 #[cfg(feature = "parquet")]
 pub(crate) mod parquet;
@@ -40,26 +41,28 @@ mod syntax;
 mod text;
 mod tokens;
 mod watch;
-#[cfg(feature = "xlsx")]
 pub(crate) mod xlsx;
 pub(crate) mod xml;
 #[cfg(feature = "compression")]
 mod zip;
 
 use asides::Asides;
-use batch_core::{Error, Result, connector::Requirements, schema::ColumnType};
+use batch_core::{Error, Result, schema::ColumnType};
+pub use csv::{CsvOptions, Quotes};
 pub(crate) use dump::Dump;
 #[cfg(feature = "parquet")]
 pub(crate) use dump::Observed;
 pub(crate) use fields::{DOCUMENT_NULL, Native, json_envelope, json_steps};
 use fields::{is_wanted_as_json, names_without_records};
-pub use fixed::RecordLayout;
 pub(crate) use fixed::Unit;
+pub use fixed::{FixedOptions, RecordLayout};
 pub(crate) use guess::Stray;
 pub use identify::Format;
 pub(crate) use identify::content_digest;
 pub(crate) use input_file::{Content, InputFile, Rendered};
 pub use marked::Marked;
+pub(crate) use options::ReadRequest;
+pub use options::{FormatOptions, Header};
 pub(crate) use render::{Origin, render};
 use serde::{Deserialize, Serialize};
 pub(crate) use syntax::{Shape, Split, Syntax};
@@ -67,8 +70,7 @@ pub(crate) use text::{Decoding, Text, as_text, count_lines};
 use text::{bytes_below, bytes_equal, first_line, whole_lines};
 pub(crate) use tokens::{TokenKind, Tokens};
 pub(crate) use watch::{Footer, SetAside, Watch};
-
-use crate::ReadOptions;
+pub use xlsx::XlsxOptions;
 
 /// The longest record. An unclosed quote is reported here at the latest.
 pub(crate) const MAX_RECORD_BYTES: usize = 64 << 20;
@@ -225,7 +227,7 @@ impl Layout {
     }
 
     /// Whether a look at the start of the file only gives a guess.
-    pub(crate) fn is_guessed(piece: &InputFile, options: &ReadOptions) -> bool {
+    pub(crate) fn is_guessed(piece: &InputFile, options: &FormatOptions) -> bool {
         piece.layout.is_none()
             && matches!(identify::identify(piece, options), Ok((Format::Jsonl, _)))
     }
@@ -235,12 +237,8 @@ impl Layout {
         not(feature = "json"),
         expect(unused_variables, reason = "only JSON discovers fields")
     )]
-    pub(crate) fn detect(
-        piece: &InputFile,
-        options: &ReadOptions,
-        requirements: &Requirements,
-        look: Look,
-    ) -> Result<Self> {
+    pub(crate) fn detect(piece: &InputFile, request: ReadRequest<'_>, look: Look) -> Result<Self> {
+        let ReadRequest { options, .. } = request;
         let footer_lines = options.footer_lines;
         if footer_lines > Some(0) && options.trailer.is_some() {
             return Err(Error::invalid("a file with a trailer can have no footer"));
@@ -249,11 +247,11 @@ impl Layout {
             return Ok(Self { footer_lines, ..known.clone() });
         }
         let layout = match identify::identify(piece, options)? {
-            (Format::Csv, decoding) => csv::detect(piece, decoding, options, requirements),
+            (Format::Csv, decoding) => csv::detect(piece, decoding, request),
             #[cfg(feature = "fixed")]
-            (Format::Fixed, decoding) => fixed::detect(piece, decoding, options),
+            (Format::Fixed, decoding) => fixed::detect(piece, decoding, request),
             #[cfg(feature = "json")]
-            (Format::Jsonl, decoding) => json::detect(piece, decoding, options, requirements, look),
+            (Format::Jsonl, decoding) => json::detect(piece, decoding, request, look),
             (other, _) => Err(other.is_not_built()),
         };
         Ok(Self { trailer: options.trailer.clone(), footer_lines, ..layout? })

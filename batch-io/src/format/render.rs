@@ -12,11 +12,11 @@ use std::{
     sync::Arc,
 };
 
-use batch_core::{Context, Error, Result, connector::Requirements};
+use batch_core::{Context, Error, Result};
 use serde::{Deserialize, Serialize};
 
 use super::{
-    CHANGED, Content, Decoding, Format, InputFile, Layout, Rendered, Shape, Split,
+    CHANGED, Content, Decoding, Format, InputFile, Layout, ReadRequest, Rendered, Shape, Split,
     ancestry::{Offers, inherited_names},
     count_lines,
     fields::asked_key,
@@ -24,7 +24,6 @@ use super::{
     packing::Unpacked,
 };
 use crate::{
-    ReadOptions,
     spill::Sorted,
     storage::{self, Digested, Hashing},
 };
@@ -75,8 +74,7 @@ impl Origin {
 /// What a format is given to render a file.
 pub(super) struct Task<'a> {
     pub(super) cx: &'a Context,
-    pub(super) options: &'a ReadOptions,
-    pub(super) requirements: &'a Requirements,
+    pub(super) request: ReadRequest<'a>,
     pub(super) decoding: &'a Decoding,
     /// The fields that a document's records take from their ancestors.
     pub(super) inherited: &'a [String],
@@ -105,36 +103,32 @@ impl Rendering {
 pub(crate) fn render(
     cx: &Context,
     piece: InputFile,
-    (options, requirements): (&ReadOptions, &Requirements),
+    request: ReadRequest<'_>,
     pinned: Option<&Layout>,
 ) -> Result<InputFile> {
     if piece.layout.is_some() || pinned.is_some_and(|layout| layout.origin.is_none()) {
         return Ok(piece);
     }
     let rendered = || {
-        let (format, decoding) = identify::identify(&piece, options)?;
+        let (format, decoding) = identify::identify(&piece, request.options)?;
         match format {
             Format::Csv | Format::Fixed => return Ok(piece.clone()),
-            Format::Jsonl if options.record_path.is_none() => return Ok(piece.clone()),
+            Format::Jsonl if request.options.record_path.is_none() => return Ok(piece.clone()),
             _ => {}
         }
         let origin = pinned.and_then(|layout| layout.origin.as_ref());
         let version = origin.map_or(Version::CURRENT, |origin| origin.version);
         let render = |inherited: &[String]| {
             let (decoding, late) = (&decoding, &Sorted::default());
-            Task { cx, options, requirements, decoding, inherited, late, version }
-                .render(&piece, format)
+            Task { cx, request, decoding, inherited, late, version }.render(&piece, format)
         };
-        let mut inherited = origin.map_or_else(
-            || inherited_names(options, requirements),
-            |origin| origin.inherited.clone(),
-        );
+        let mut inherited =
+            origin.map_or_else(|| inherited_names(request), |origin| origin.inherited.clone());
         let (mut rendering, mut digest) = render(&inherited)?;
         let mut notes = Vec::new();
         if let (None, Ok(layout)) = (pinned, &rendering.layout) {
             // Only a pass shows that the records lack a part of the key, and their ancestors have it.
-            let mut more =
-                rendering.offers.for_key(asked_key(options, requirements), &layout.names);
+            let mut more = rendering.offers.for_key(asked_key(request), &layout.names);
             more.retain(|name| !inherited.contains(name));
             if !more.is_empty() {
                 notes.extend(more.iter().map(|name| format!("{name} completes the key")));
@@ -144,7 +138,7 @@ pub(crate) fn render(
         }
         let Rendering { text, layout, offers, .. } = rendering;
         let mut layout = pinned.map_or(layout, |pinned| Ok(pinned.clone()))?;
-        notes.extend(offers.note(&inherited, &layout.names, requirements));
+        notes.extend(offers.note(&inherited, &layout.names, request.requirements));
         layout.notes.append(&mut notes);
         let layout = Some(layout);
         let rendered = Rendered { original: piece.content.clone(), digest, text };

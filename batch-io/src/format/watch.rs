@@ -5,15 +5,15 @@
 
 use std::collections::{BTreeMap, BTreeSet, VecDeque};
 
-use batch_core::{Error, Result, connector::Requirements};
+use batch_core::{Error, Result};
 use serde::{Deserialize, Serialize};
 
 use super::{
-    Layout, Shape, Tokens, footer,
+    Header, Layout, ReadRequest, Shape, Tokens, footer,
     guess::{self, Body, SampleRow, Stray},
     header::shown,
 };
-use crate::{Header, ReadOptions, schema::names, value::quoted};
+use crate::{schema::names, value::quoted};
 
 /// How many rows at the end of a file are compared with each other.
 const LAST_ROWS: usize = 300;
@@ -35,14 +35,15 @@ impl Watch {
     pub(super) fn new(
         header: Option<&SampleRow>,
         records: &[SampleRow],
-        options: &ReadOptions,
-        requirements: &Requirements,
+        request: ReadRequest<'_>,
     ) -> Result<Self> {
+        let ReadRequest { options, .. } = request;
         let takes_all = options.footer_lines == Some(0);
         let finds_asides = !takes_all && options.trailer.is_none();
         let finds_headers = !(takes_all && matches!(options.header, Header::Line(_)));
         let is_export = header.is_some_and(|row| {
-            let is_column = |cell: &String| requirements.columns.iter().any(|it| it.name == *cell);
+            let is_column =
+                |cell: &String| request.requirements.columns.iter().any(|it| it.name == *cell);
             let is_shortened = |cell: &String| is_column(&names::shortened(cell));
             row.line == 1 && row.cells.iter().all(|cell| is_column(cell) || is_shortened(cell))
         });

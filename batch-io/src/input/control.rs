@@ -25,7 +25,7 @@ impl ReadOptions {
     }
 
     fn marked(&self) -> impl Iterator<Item = (&'static str, &Marked)> {
-        [("lead", &self.lead), ("trailer", &self.trailer)]
+        [("lead", &self.file.lead), ("trailer", &self.file.trailer)]
             .into_iter()
             .filter_map(|(what, it)| Some((what, it.as_ref()?)))
     }

@@ -30,7 +30,7 @@ use describe::{changed_while_read, describe};
 pub use files::{Files, IfMissing};
 #[cfg(feature = "database")]
 pub use options::Incremental;
-pub use options::{Header, OnDuplicate, Order, Pin, Quotes, ReadOptions};
+pub use options::{OnDuplicate, Order, Pin, ReadOptions, SpellingOptions};
 pub(crate) use pin::ReadPlan;
 use prepared::Prepared;
 pub(crate) use provider::Extras;
@@ -42,7 +42,7 @@ use vet::Vet;
 
 use crate::{
     Decode, Row,
-    format::{InputFile, applicability, render},
+    format::{Header, InputFile, applicability, render},
     input::pin::{Found, Sequence},
     schema::Schema,
     spill::Sorted,
@@ -67,7 +67,7 @@ impl<T> Csv<T> {
     /// The records of one file, whatever its name ends in.
     pub fn from_path(path: impl Into<batch_core::Template>) -> Records<T> {
         Records::from_files(Files::at(path))
-            .configure(|options| options.format = Some(crate::Format::Csv))
+            .configure(|options| options.file.format = Some(crate::Format::Csv))
     }
 }
 
@@ -114,13 +114,13 @@ impl<T> Records<T> {
     /// The first line is a record. Unless fields are named, they are those of `T` or of the target, in order.
     #[must_use]
     pub fn no_header(self) -> Self {
-        self.configure(|options| options.header = Header::None)
+        self.configure(|options| options.file.header = Header::None)
     }
 
     /// Names the fields, in order.
     #[must_use]
     pub fn fields(self, names: impl IntoIterator<Item = impl Into<String>>) -> Self {
-        self.configure(|options| options.fields = names.into_iter().map(Into::into).collect())
+        self.configure(|options| options.file.fields = names.into_iter().map(Into::into).collect())
     }
 
     /// Names the fields that identify a record in the ledger, where the target has no key or a computed one.
@@ -188,7 +188,8 @@ impl<T> Records<T> {
         pieces: Vec<InputFile>,
         detail: &ReadPlan,
     ) -> Result<Vec<InputFile>> {
-        let asked = (&self.options, &Requirements::default());
+        let requirements = Requirements::default();
+        let asked = self.options.request(&requirements);
         let parts = pieces.into_iter().zip(&detail.parts);
         parts.map(|(piece, part)| render(cx, piece, asked, Some(&part.layout))).collect()
     }
@@ -218,21 +219,22 @@ impl<T: Decode> Input for Records<T> {
         let mut options = self.options.clone();
         if self.precedent.is_some() {
             // A file of rejects has its input's lead, but no trailer, footer or totals.
-            (options.trailer, options.footer_lines) = (None, Some(0));
+            (options.file.trailer, options.file.footer_lines) = (None, Some(0));
             #[cfg(feature = "expr")]
             options.control.clear();
-        } else if !options.ignore_inapplicable {
+        } else if !options.file.ignore_inapplicable {
             // A file of rejects is not checked: it has its input's options, but maybe not its format.
             for piece in &pieces {
-                applicability::check_reading(piece, &options).map_err(|it| it.at(&piece.path))?;
+                applicability::check_reading(piece, &options.file)
+                    .map_err(|it| it.at(&piece.path))?;
             }
         }
-        if options.header == Header::None && options.fields.is_empty() {
-            options.fields = T::field_names();
+        if options.file.header == Header::None && options.file.fields.is_empty() {
+            options.file.fields = T::field_names();
         }
         crate::record::declare_key_types::<T>(&options.key, &mut options.types, requirements);
         let pieces = self.hold(cx, pieces)?.into_iter();
-        let pieces = pieces.map(|piece| render(cx, piece, (&options, requirements), None));
+        let pieces = pieces.map(|piece| render(cx, piece, options.request(requirements), None));
         let mut pinned = pin::pin(
             cx,
             pieces.collect::<Result<_>>()?,

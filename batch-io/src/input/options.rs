@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use batch_core::{
     Error, Result,
+    connector::Requirements,
     ledger::{Manifest, Options},
     schema::Convention,
 };
@@ -11,7 +12,10 @@ use chrono_tz::Tz;
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    FieldType, Format, Marked, RecordLayout, input::pin::FieldProfile, key::SOURCE_KEY,
+    FieldType, Marked,
+    format::{FormatOptions, ReadRequest},
+    input::pin::FieldProfile,
+    key::SOURCE_KEY,
     schema::Spelling,
 };
 
@@ -19,41 +23,14 @@ use crate::{
 #[derive(Debug, Clone, Default, PartialEq, Serialize)]
 #[serde(rename_all = "kebab-case")]
 pub struct ReadOptions {
-    /// By default, what the file's name suggests.
-    pub format: Option<Format>,
-    /// By default a comma, semicolon, tab or bar.
-    pub delimiter: Option<char>,
-    /// What a quote means in delimited text. By default they are doubled, unless that is in doubt.
-    pub quotes: Option<Quotes>,
-    /// A WHATWG label, such as `windows-1252`. A byte order mark overrides it. By default, UTF-8.
-    pub encoding: Option<String>,
-    /// The member of a zip archive, by its name or a glob. By default, the only one.
-    pub member: Option<String>,
-    /// The sheet of a workbook, by its name or number. By default, the first that is not empty.
-    pub sheet: Option<String>,
-    /// Where the records are in a document: `data.items` in JSON, `order/line` in XML.
-    pub record_path: Option<String>,
-    /// Where the fields are in lines of fixed width, or of several types.
-    pub layout: Option<RecordLayout>,
-    /// Where the header is.
-    pub header: Header,
-    /// How many lines at the end are totals or notes, not counting empty rows. Unless this is set,
-    /// a file that seems to have such lines fails its step.
-    pub footer_lines: Option<u16>,
-    /// Names for the fields, in place of a header's. In JSON, XML and Parquet, the fields to read.
-    pub fields: Vec<String>,
+    /// How the bytes of a file become records.
+    #[serde(flatten)]
+    pub file: FormatOptions,
+    /// How numbers, dates and NULL are spelt.
+    #[serde(flatten)]
+    pub spelling: SpellingOptions,
     /// Types for fields, in place of inferred ones.
     pub types: BTreeMap<String, FieldType>,
-    /// Texts that stand for NULL, besides an empty cell.
-    pub null: Vec<String>,
-    /// `.` or `,`.
-    pub decimal_mark: Option<char>,
-    /// What groups digits: `,`, `.`, a space or an apostrophe.
-    pub thousands_mark: Option<char>,
-    /// A strftime format, such as `%d/%m/%Y`.
-    pub date_format: Option<String>,
-    /// The zone of timestamps that name none.
-    pub timezone: Option<Tz>,
     /// The order in which records are written.
     pub order: Order,
     /// What becomes of a key that comes more than once.
@@ -76,22 +53,36 @@ pub struct ReadOptions {
     /// Whether a copy is kept. By default one is, of anything but files.
     #[serde(skip)]
     pub pin: Option<Pin>,
-    /// Whether options that do not apply to the input's format are ignored. By default they are an error.
-    #[serde(skip)]
-    pub ignore_inapplicable: bool,
+}
+
+/// How the values of an input are spelt. What is not set is detected, or refused if it is ambiguous.
+#[derive(Debug, Clone, Default, PartialEq, Serialize)]
+#[serde(rename_all = "kebab-case")]
+pub struct SpellingOptions {
+    /// Texts that stand for NULL, besides an empty cell.
+    pub null: Vec<String>,
+    /// The decimal mark: `.` or `,`.
+    pub decimal_mark: Option<char>,
+    /// What groups digits: `,`, `.`, a space or an apostrophe.
+    pub thousands_mark: Option<char>,
+    /// A strftime format, such as `%d/%m/%Y`.
+    pub date_format: Option<String>,
+    /// The zone of timestamps that name none.
+    pub timezone: Option<Tz>,
+}
+
+impl SpellingOptions {
+    pub(super) fn declared(&self) -> Result<Spelling> {
+        let Self { decimal_mark, thousands_mark, date_format, timezone, .. } = self;
+        Spelling::declared(*decimal_mark, *thousands_mark, date_format.as_deref(), *timezone)
+    }
 }
 
 impl ReadOptions {
     /// Fails if its marks, date format or encoding could not read any file.
     pub fn check(&self) -> Result<()> {
-        self.spelling()?;
-        crate::format::Decoding::of(&[], self.encoding.as_deref()).map(drop)
-    }
-
-    /// How the options say that numbers and dates are spelt.
-    pub(crate) fn spelling(&self) -> Result<Spelling> {
-        let format = self.date_format.as_deref();
-        Spelling::declared(self.decimal_mark, self.thousands_mark, format, self.timezone)
+        self.spelling.declared()?;
+        crate::format::Decoding::of(&[], self.file.encoding.as_deref()).map(drop)
     }
 
     /// The options that state the spellings which a pin found in its input, so that later inputs are
@@ -106,14 +97,21 @@ impl ReadOptions {
             values.pop_first().filter(|_| values.is_empty())
         };
         let mark = agreed([Convention::DecimalPoint, Convention::DecimalComma]);
-        Ok(Self {
+        let spelling = SpellingOptions {
             decimal_mark: mark.and_then(|mark| mark.chars().next()),
             date_format: agreed([Convention::DayFirst, Convention::MonthFirst]),
-            ..Self::default()
-        })
+            ..SpellingOptions::default()
+        };
+        Ok(Self { spelling, ..Self::default() })
     }
 
-    /// Those that differ from the default, and decide what is stored.
+    /// The request to read a file with these options, for a target that has these requirements.
+    pub(super) fn request<'a>(&'a self, requirements: &'a Requirements) -> ReadRequest<'a> {
+        let Self { file, types, key, spelling, .. } = self;
+        ReadRequest { options: file, requirements, types, key, nulls: &spelling.null }
+    }
+
+    /// The options that a manifest stores: those that differ from the default and affect the records.
     pub(super) fn pinned(&self) -> Result<Options> {
         let as_map = |options: &Self| match serde_json::to_value(options) {
             Ok(serde_json::Value::Object(map)) => Ok(map),
@@ -131,31 +129,6 @@ impl ReadOptions {
         }
         Ok(options)
     }
-}
-
-/// Where a file's header is.
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize)]
-#[serde(rename_all = "lowercase")]
-pub enum Header {
-    /// On the first line that is no title, comment or empty row.
-    #[default]
-    Detect,
-    /// On this line, from 1.
-    Line(u64),
-    /// Nowhere: the first line is a record.
-    None,
-}
-
-/// What `"` means in delimited text.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "lowercase")]
-pub enum Quotes {
-    /// It encloses a field, in which `""` stands for one.
-    Doubled,
-    /// It encloses a field, in which `\"` stands for one and `\\` for a backslash.
-    Backslash,
-    /// It is a character like any other.
-    None,
 }
 
 /// The order in which keyed records are written.
@@ -192,7 +165,7 @@ pub enum Pin {
     Snapshot,
 }
 
-crate::value::from_serde_names!(Order, OnDuplicate, Pin, Quotes);
+crate::value::from_serde_names!(Order, OnDuplicate, Pin);
 
 /// Says which rows of a table or query are new.
 #[cfg(feature = "database")]

@@ -2,7 +2,7 @@
 
 use batch_io::{Format, Header, Marked, ReadOptions};
 
-use crate::workshop::Workshop;
+use crate::workshop::{Workshop, changed, reading};
 
 fn marked(prefix: &str, fields: &[&str]) -> Option<Marked> {
     let fields = fields.iter().map(|it| (*it).into()).collect();
@@ -11,11 +11,10 @@ fn marked(prefix: &str, fields: &[&str]) -> Option<Marked> {
 
 fn options() -> ReadOptions {
     let control = ["count(*) = trailer.n", "sum(amount) = trailer.total"];
-    ReadOptions {
-        trailer: marked("T", &["tag", "n", "total"]),
-        control: control.map(|text| text.parse().unwrap()).into(),
-        ..ReadOptions::default()
-    }
+    reading(|it| {
+        it.file.trailer = marked("T", &["tag", "n", "total"]);
+        it.control = control.map(|text| text.parse().unwrap()).into();
+    })
 }
 
 #[test]
@@ -56,17 +55,20 @@ fn rejects_count_towards_the_totals() {
 
 #[test]
 fn a_lead_stands_above_the_header_or_the_records() {
-    let lead = || ReadOptions {
-        lead: marked("H", &["tag", "day"]),
-        control: vec!["lead.day = DATE '2031-01-02' AND max(id) = 10".parse().unwrap()],
-        ..ReadOptions::default()
+    let lead = || {
+        reading(|it| {
+            it.file.lead = marked("H", &["tag", "day"]);
+            it.control = vec!["lead.day = DATE '2031-01-02' AND max(id) = 10".parse().unwrap()];
+        })
     };
     assert_eq!(
         Workshop::sqlite().load("H,20310102\nid,a,b\n9,x,y\n10,x,y\n", lead()).unwrap().len(),
         2
     );
-    let bare =
-        ReadOptions { header: Header::None, fields: vec!["id".into(), "a".into()], ..lead() };
+    let bare = changed(lead(), |it| {
+        it.file.header = Header::None;
+        it.file.fields = vec!["id".into(), "a".into()];
+    });
     assert_eq!(Workshop::sqlite().load("H,2031-01-02\n10,x\n", bare).unwrap(), ["10|x"]);
     assert!(
         Workshop::sqlite()
@@ -92,13 +94,12 @@ fn a_trailer_is_found_wherever_the_blocks_end() {
 fn fixed_width_and_json_lines_have_them_too() {
     let trailer = Marked { widths: vec![1, 3, 6], ..marked("T", &["tag", "n", "total"]).unwrap() };
     let layout = Some("column,start,length\nid,1,2\namount,3,5\n".parse().unwrap());
-    let fixed = ReadOptions {
-        format: Some(Format::Fixed),
-        layout,
-        lead: marked("H", &[]),
-        trailer: Some(trailer),
-        ..options()
-    };
+    let fixed = changed(options(), |it| {
+        it.file.format = Some(Format::Fixed);
+        it.file.fixed.layout = layout;
+        it.file.lead = marked("H", &[]);
+        it.file.trailer = Some(trailer);
+    });
     let load = |total| {
         Workshop::sqlite()
             .load(format!("H20310102\nT1 1.50\nT2 2.25\nT002{total}\n"), fixed.clone())
@@ -107,7 +108,11 @@ fn fixed_width_and_json_lines_have_them_too() {
     assert!(load("003.76").unwrap_err().contains("is false"));
 
     let (lead, trailer) = (marked(r#"{"day""#, &[]), marked(r#"{"n""#, &["total", "n"]));
-    let lines = ReadOptions { format: Some(Format::Jsonl), lead, trailer, ..options() };
+    let lines = changed(options(), |it| {
+        it.file.format = Some(Format::Jsonl);
+        it.file.lead = lead;
+        it.file.trailer = trailer;
+    });
     let text = "{\"day\": 1}\n{\"id\": 1, \"amount\": 0.1}\n{\"n\": \"1\", \"total\": 0.10}\n";
     assert_eq!(Workshop::sqlite().load(text, lines).unwrap(), ["1|0.1"]);
 }

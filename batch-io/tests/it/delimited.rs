@@ -2,7 +2,7 @@
 
 use batch_io::{Header, Quotes, ReadOptions};
 
-use crate::workshop::{Workshop, said};
+use crate::workshop::{Workshop, changed, reading, said};
 
 fn load(bytes: impl AsRef<[u8]>) -> Result<Vec<String>, String> {
     Workshop::sqlite().load(bytes, ReadOptions::default())
@@ -61,8 +61,7 @@ fn a_file_that_cannot_be_read_names_its_line() {
     assert!(error.contains("line 3 is not valid UTF-8") && error.contains("--encoding"), "{error}");
     let error = load("id,note\n1,fine\n2,\"never closed\n3,fine\n").unwrap_err();
     assert!(error.contains("line 3: a quote opens here and is never closed"), "{error}");
-    let named =
-        |encoding: &str| ReadOptions { encoding: Some(encoding.into()), ..ReadOptions::default() };
+    let named = |encoding: &str| reading(|it| it.file.encoding = Some(encoding.into()));
     assert_eq!(
         Workshop::sqlite().load(b"id,word\n2,caf\xe9\n", named("windows-1252")).unwrap(),
         ["2|café"]
@@ -122,11 +121,10 @@ fn named_fields_never_swallow_a_record_or_load_a_header() {
     let load = |text: &str, header| {
         Workshop::sqlite().load(
             text,
-            ReadOptions {
-                fields: vec!["id".into(), "word".into()],
-                header,
-                ..ReadOptions::default()
-            },
+            reading(|it| {
+                it.file.fields = vec!["id".into(), "word".into()];
+                it.file.header = header;
+            }),
         )
     };
     assert_eq!(load("1,a\n2,b\n", Header::Detect).unwrap(), ["1|a", "2|b"]);
@@ -144,7 +142,7 @@ fn append(text: &str, options: ReadOptions) -> Result<Vec<String>, String> {
 }
 
 fn footer(lines: u16) -> ReadOptions {
-    ReadOptions { footer_lines: Some(lines), ..ReadOptions::default() }
+    reading(|it| it.file.footer_lines = Some(lines))
 }
 
 #[test]
@@ -155,7 +153,7 @@ fn spaces_are_padding_only_where_the_whole_file_has_them() {
     assert_eq!(rows("a, b, c\n1, x,\"y, z\"\n2, v, w\n"), ["1|x|y, z", "2|v|w"]);
     assert_eq!(rows("a, b, c\n1,x, \"y, z\"\n2, v, w\n"), ["1|x|y, z", "2| v| w"]);
     assert_eq!(rows("a,b\n1, x\n2, y\n"), ["1| x", "2| y"]);
-    let headerless = ReadOptions { header: Header::None, ..ReadOptions::default() };
+    let headerless = reading(|it| it.file.header = Header::None);
     assert_eq!(append("1, x\n2, y\n", headerless).unwrap(), ["1|x", "2|y"]);
 }
 
@@ -234,9 +232,9 @@ fn a_header_that_comes_again_is_a_reject() {
     let text = "id,word\na,b\nid,word\nc,d\n";
     assert!(load(text).unwrap_err().contains("line 3: it repeats the header"));
     assert!(load("\u{feff}id,word\na,b\n\u{feff}id,word\n").unwrap_err().contains("it repeats"));
-    let named = ReadOptions { header: Header::Line(1), ..ReadOptions::default() };
+    let named = reading(|it| it.file.header = Header::Line(1));
     assert!(append(text, named.clone()).unwrap_err().contains("it repeats"));
-    let unguessed = ReadOptions { footer_lines: Some(0), ..named };
+    let unguessed = changed(named, |it| it.file.footer_lines = Some(0));
     assert_eq!(append(text, unguessed).unwrap(), ["a|b", "id|word", "c|d"]);
 }
 
@@ -263,7 +261,7 @@ fn a_year_of_two_digits_asks_for_its_format() {
     workshop.db.execute("CREATE TABLE t (id integer PRIMARY KEY, day date)");
     let text = "id,day\n1,31.01.26\n";
     assert!(workshop.load(text, ReadOptions::default()).unwrap_err().contains("--date-format"));
-    let options = ReadOptions { date_format: Some("%d.%m.%y".into()), ..ReadOptions::default() };
+    let options = reading(|it| it.spelling.date_format = Some("%d.%m.%y".into()));
     assert_eq!(workshop.load(text, options).unwrap(), ["1|2026-01-31"]);
 }
 
@@ -371,7 +369,7 @@ fn a_column_of_numbers_takes_amounts_in_one_currency() {
 
 #[test]
 fn stray_quotes_never_make_one_value_of_several_records() {
-    let quotes = |quotes| ReadOptions { quotes: Some(quotes), ..ReadOptions::default() };
+    let quotes = |quotes| reading(|it| it.file.csv.quotes = Some(quotes));
     let films = "id\ttitle\tyear\n1\t\"Up\t1975\n2\tAlien\t1979\n3\tThe 12\"\t1980\n";
     let error = load(films).unwrap_err();
     assert!(error.contains("line 2: a quote opens") && error.contains("--quotes none"), "{error}");
@@ -398,7 +396,7 @@ fn a_point_is_in_doubt_only_where_its_column_groups_digits_with_it() {
     workshop.db.execute("CREATE TABLE t (id integer PRIMARY KEY, n numeric)");
     let error = workshop.load(text, ReadOptions::default()).unwrap_err();
     assert!(error.contains("\"6.876\" is ambiguous"), "{error}");
-    let options = ReadOptions { thousands_mark: Some('.'), ..ReadOptions::default() };
+    let options = reading(|it| it.spelling.thousands_mark = Some('.'));
     assert_eq!(workshop.load(text, options).unwrap(), ["1|6876", "2|1302001"]);
 }
 
@@ -468,7 +466,7 @@ fn a_word_for_no_value_is_told_its_option() {
 #[test]
 fn a_date_format_neither_shrinks_a_fraction_nor_drops_a_zone() {
     let read = |format: &str, value: &str| {
-        let options = ReadOptions { date_format: Some(format.into()), ..ReadOptions::default() };
+        let options = reading(|it| it.spelling.date_format = Some(format.into()));
         Workshop::sqlite().load(format!("id,at\n7,\"{value}\"\n"), options).unwrap().remove(0)
     };
     assert_eq!(read("%d/%m/%Y %T.%f", "14/01/2031 15:00:00.500000"), "7|2031-01-14 15:00:00.5");

@@ -37,7 +37,7 @@ fn target(workshop: &Workshop, name: &str, columns: &[&str]) -> FileTarget {
 
 fn source<T>(workshop: &Workshop, name: &str, columns: &[&str]) -> Records<T> {
     Records::from_files(Files::at(workshop.path(name)))
-        .configure(|options| options.layout = layout(name, columns))
+        .configure(|options| options.file.fixed.layout = layout(name, columns))
 }
 
 fn with_types(options: &mut ReadOptions) {

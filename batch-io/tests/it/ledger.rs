@@ -123,7 +123,7 @@ fn mended_rejects_are_read_as_their_source_was() {
     let mut workshop = Workshop::sqlite().tolerant();
     workshop.db.execute("CREATE TABLE t (id integer PRIMARY KEY, word text, n integer, day date)");
     let read = |records: Records| {
-        records.configure(|options| options.encoding = Some("windows-1252".into()))
+        records.configure(|options| options.file.encoding = Some("windows-1252".into()))
     };
     let text = b"Report\r\nid;word;n;day\r\n1;a;1;14/01/2031\r\n2;caf\xe9;lots;03/04/2031\r\n";
     workshop.run(read(workshop.csv(text)), workshop.table()).unwrap();

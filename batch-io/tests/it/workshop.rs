@@ -132,3 +132,16 @@ pub(crate) fn said(error: LaunchError) -> String {
     let report = error.error();
     format!("{} / {}", report.message, report.hint.as_deref().unwrap_or_default())
 }
+
+/// The default options, with some changed.
+pub(crate) fn reading(change: impl FnOnce(&mut ReadOptions)) -> ReadOptions {
+    changed(ReadOptions::default(), change)
+}
+
+pub(crate) fn changed(
+    mut options: ReadOptions,
+    change: impl FnOnce(&mut ReadOptions),
+) -> ReadOptions {
+    change(&mut options);
+    options
+}

@@ -21,20 +21,20 @@ libfuzzer_sys::fuzz_target!(|input: &[u8]| {
 
 fn read(input: &[u8]) -> Option<()> {
     let (mut options, mut requirements) = (ReadOptions::default(), Requirements::default());
-    options.format = Some(*FORMAT);
+    options.file.format = Some(*FORMAT);
     let start = input.iter().position(|byte| *byte == b'~').map_or(0, |end| end + 1);
     if start > 0 {
         let setting = str::from_utf8(&input[..start - 1]).ok()?;
         match (*FORMAT, setting.strip_prefix('=')) {
-            (Format::Fixed, _) => options.layout = Some(setting.parse().ok()?),
+            (Format::Fixed, _) => options.file.fixed.layout = Some(setting.parse().ok()?),
             (_, Some(key)) => requirements.key = vec![key.to_owned()],
             (Format::Csv, None) if setting.parse::<Quotes>().is_ok() => {
-                options.quotes = setting.parse().ok()
+                options.file.csv.quotes = setting.parse().ok()
             }
             (_, None) if setting.parse::<u16>().is_ok() => {
-                options.footer_lines = setting.parse().ok()
+                options.file.footer_lines = setting.parse().ok()
             }
-            (_, None) => options.record_path = Some(setting.to_owned()),
+            (_, None) => options.file.record_path = Some(setting.to_owned()),
         }
     }
     let folder = env::temp_dir().join("batch-fuzz");

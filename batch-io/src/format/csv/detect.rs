@@ -2,13 +2,13 @@
 
 use std::io::Read;
 
-use batch_core::{Error, Result, connector::Requirements};
+use batch_core::{Error, Result};
 
 use super::{Dialect, sample::Sample, split::Padding};
 use crate::{
-    Header, ReadOptions,
     format::{
-        Decoding, InputFile, Layout, Syntax, Watch, as_text, count_lines,
+        Decoding, FormatOptions, Header, InputFile, Layout, ReadRequest, Syntax, Watch, as_text,
+        count_lines,
         guess::{self, Grounds, Proposal, SampleRow},
         header, marked,
     },
@@ -30,9 +30,9 @@ struct Reading {
 pub(in crate::format) fn detect(
     piece: &InputFile,
     decoding: Decoding,
-    options: &ReadOptions,
-    requirements: &Requirements,
+    request: ReadRequest<'_>,
 ) -> Result<Layout> {
+    let ReadRequest { options, .. } = request;
     let head = read_head(piece, &decoding)?;
     let text = marked::before_trailer(as_text(&head, 1, &decoding)?, options);
     let lead = marked::after_lead(text, options)?;
@@ -42,7 +42,7 @@ pub(in crate::format) fn detect(
         _ if announced.is_some() => (start_of_line(text, 2)?, 2),
         Header::Detect | Header::None => (lead, 1 + u64::from(lead > 0)),
     };
-    let delimiters = match options.delimiter.or(announced) {
+    let delimiters = match options.csv.delimiter.or(announced) {
         Some(delimiter) if !delimiter.is_ascii() || "\"\r\n".contains(delimiter) => {
             return Err(Error::invalid(format!("{delimiter:?} cannot be a delimiter")));
         }
@@ -57,9 +57,9 @@ pub(in crate::format) fn detect(
             text,
             start,
             line,
-            Dialect { quotes: options.quotes, ..Dialect::of(delimiter) },
+            Dialect { quotes: options.csv.quotes, ..Dialect::of(delimiter) },
         );
-        let header = header::locate(&sample.rows, options, requirements);
+        let header = header::locate(&sample.rows, request);
         Reading { sample, header }
     });
     let mut reading = choose(readings.collect(), options)?;
@@ -79,12 +79,12 @@ pub(in crate::format) fn detect(
     reading.sample.dialect.padding =
         reading.sample.padding(text, reading.first_row(), reading.header.is_some());
     let row = reading.sample.rows.get(reading.first_row());
-    let names = header::names(row, reading.header.is_some(), options, requirements)?;
+    let names = header::names(row, reading.header.is_some(), request)?;
     let records = &reading.sample.rows[if header.is_some() { below } else { 0 }..];
     Ok(Layout {
         decoding,
         preamble: text[..end].to_owned(),
-        watch: Some(Watch::new(header.and(row), records, options, requirements)?),
+        watch: Some(Watch::new(header.and(row), records, request)?),
         notes: [reading.notes(options), notes].concat(),
         ..Layout::new(Syntax::Delimited(reading.sample.dialect), names)
     })
@@ -131,7 +131,7 @@ pub(in crate::format) fn start_of_line(text: &str, line: u64) -> Result<usize> {
 }
 
 /// The reading with the best grounds. The first, by commas, wins if none has any.
-fn choose(mut readings: Vec<Reading>, options: &ReadOptions) -> Result<Reading> {
+fn choose(mut readings: Vec<Reading>, options: &FormatOptions) -> Result<Reading> {
     let ranks: Vec<_> = readings.iter().map(|reading| reading.rank(options)).collect();
     let best = ranks.iter().max().copied().unwrap_or_default();
     let tied: Vec<_> = (0..ranks.len()).filter(|at| ranks[*at] == best).collect();
@@ -175,7 +175,7 @@ impl Reading {
         self.header.map_or(0, |header| header.row)
     }
 
-    fn rank(&self, options: &ReadOptions) -> Rank {
+    fn rank(&self, options: &FormatOptions) -> Rank {
         let Some(row) = self.sample.rows.get(self.first_row()) else { return Rank::default() };
         let grounds = self.header.map(|header| header.grounds);
         let is_unsure = self.header.is_some_and(|header| header.doubt.is_some());
@@ -217,9 +217,9 @@ impl Reading {
         }
     }
 
-    fn notes(&self, options: &ReadOptions) -> Vec<String> {
+    fn notes(&self, options: &FormatOptions) -> Vec<String> {
         let mut notes = Vec::new();
-        if options.delimiter.is_none() && self.sample.dialect.delimiter != b',' {
+        if options.csv.delimiter.is_none() && self.sample.dialect.delimiter != b',' {
             notes.push(format!(
                 "fields are separated by {}",
                 name_of(self.sample.dialect.delimiter)

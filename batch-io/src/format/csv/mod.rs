@@ -10,6 +10,30 @@ mod split;
 mod write;
 
 pub(super) use detect::{announced_delimiter, detect, read_head, start_of_line};
+use serde::{Deserialize, Serialize};
 pub(crate) use split::Dialect;
 pub(super) use split::SWALLOWS;
 pub(crate) use write::write_cell;
+
+/// The options of delimited text.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize)]
+pub struct CsvOptions {
+    /// What separates fields. By default a comma, semicolon, tab or bar is detected.
+    pub delimiter: Option<char>,
+    /// What a quote means. By default quotes are doubled, unless that is in doubt.
+    pub quotes: Option<Quotes>,
+}
+
+/// What `"` means in delimited text.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Quotes {
+    /// It encloses a field, in which `""` stands for one.
+    Doubled,
+    /// It encloses a field, in which `\"` stands for one and `\\` for a backslash.
+    Backslash,
+    /// It is a character like any other.
+    None,
+}
+
+crate::value::from_serde_names!(Quotes);

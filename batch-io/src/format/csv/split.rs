@@ -3,10 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::ends::FieldEnds;
-use crate::{
-    Quotes,
-    format::{Shape, Split, TokenKind, Tokens, count_lines},
-};
+use crate::format::{Quotes, Shape, Split, TokenKind, Tokens, count_lines};
 
 const STRAY: &str = "text follows a closing quote; write \"\" for a quote inside quotes, or say what quotes mean with --quotes";
 const STRAY_BELOW: &str = "a quote opens here, and is not closed at the end of a field; \

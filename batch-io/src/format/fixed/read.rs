@@ -7,9 +7,9 @@ use serde::{Deserialize, Serialize};
 
 use super::layout::{LineType, Occurs, Span, Unit};
 use crate::{
-    Header, ReadOptions,
     format::{
-        Decoding, InputFile, Layout, Native, Shape, Split, Syntax, TokenKind, Tokens, as_text,
+        Decoding, Header, InputFile, Layout, Native, ReadRequest, Shape, Split, Syntax, TokenKind,
+        Tokens, as_text,
         csv::{self, Dialect},
         first_line, marked, whole_lines,
     },
@@ -59,9 +59,10 @@ pub(crate) struct Lines {
 pub(in crate::format) fn detect(
     piece: &InputFile,
     decoding: Decoding,
-    options: &ReadOptions,
+    request: ReadRequest<'_>,
 ) -> Result<Layout> {
-    let layout = options.layout.as_ref().ok_or_else(|| {
+    let options = request.options;
+    let layout = options.fixed.layout.as_ref().ok_or_else(|| {
         Error::invalid("fixed width needs a layout")
             .with_hint("give --layout FILE, a CSV table with the headings column,start,length")
     })?;
@@ -100,14 +101,14 @@ pub(in crate::format) fn detect(
         Header::Detect | Header::None => marked::after_lead(head, options)?,
     };
     let found = head[start..].bytes().find(|byte| b",;\t|".contains(byte));
-    let named = options.delimiter.filter(char::is_ascii).map(|delimiter| delimiter as u8);
+    let named = options.csv.delimiter.filter(char::is_ascii).map(|delimiter| delimiter as u8);
     let lines = Lines {
         is_grouped: types.iter().any(|(line, _)| line.occurs == Occurs::First),
         types,
         unit,
         delimiter: named.or(found).filter(|_| unit == Unit::Fields).unwrap_or(b','),
         width: names.len(),
-        nulls: options.null.clone(),
+        nulls: request.nulls.to_vec(),
     };
     let preamble = head[..start].to_owned();
     Ok(Layout { decoding, preamble, natives, ..Layout::new(Syntax::Fixed(lines), names) })

@@ -58,7 +58,7 @@ pub(super) fn render(task: &Task<'_>, file: File) -> Result<Rendering> {
         return Err(Error::failed("it is compressed with Brotli or LZO, which cannot be read")
             .with_hint("write it with Snappy, gzip, LZ4 or zstd"));
     }
-    let mut sources = sources(&reader, &task.options.fields)?;
+    let mut sources = sources(&reader, &task.request.options.fields)?;
     loop {
         let field = |(name, source): &(String, Source)| Field {
             name: name.clone(),

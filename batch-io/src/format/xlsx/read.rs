@@ -14,9 +14,9 @@ use super::{
     record_range,
 };
 use crate::{
-    Cell, Header,
+    Cell,
     format::{
-        Format, Layout, MAX_RECORD_BYTES, Native, Origin, Syntax, Watch,
+        Format, Header, Layout, MAX_RECORD_BYTES, Native, Origin, Syntax, Watch,
         guess::says_total,
         header::{self, SampleRow},
         render::{Extract, Rendering, Task},
@@ -94,9 +94,9 @@ pub(in crate::format) fn render(task: &Task<'_>, file: File) -> Result<Rendering
     check_expansion(&file)?;
     let results = Results::of(&file)?;
     let mut workbook = Workbook::new(BufReader::new(file)).map_err(damaged)?;
-    let (name, notes) = match &task.options.sheet {
+    let (name, notes) = match &task.request.options.xlsx.sheet {
         Some(wanted) => (choose::named(&workbook, wanted)?, Vec::new()),
-        None => choose::first(&mut workbook, task.requirements)?,
+        None => choose::first(&mut workbook, task.request.requirements)?,
     };
     let epoch = epoch(workbook.has_1904_epoch(), results);
     let mut formats = NumberFormats::of(&mut workbook, &name, task)?;
@@ -112,10 +112,10 @@ pub(in crate::format) fn render(task: &Task<'_>, file: File) -> Result<Rendering
         column: 0,
         filled: Vec::new(),
         held: VecDeque::new(),
-        footer_lines: task.options.footer_lines.unwrap_or(0).into(),
+        footer_lines: task.request.options.footer_lines.unwrap_or(0).into(),
         uses: Vec::new(),
         sample: Vec::new(),
-        sample_from: if let Header::Line(line) = task.options.header { line } else { 1 },
+        sample_from: if let Header::Line(line) = task.request.options.header { line } else { 1 },
         head: Vec::new(),
     };
     while let Some(mut cell) = cells.next_cell_with_formula_metadata().map_err(damaged)? {
@@ -261,7 +261,7 @@ impl Rows<'_> {
     }
 
     fn layout(&self, task: &Task<'_>, name: String, mut notes: Vec<String>) -> Result<Layout> {
-        let (options, columns) = (task.options, self.columns_from(self.sample_from));
+        let (options, columns) = (task.request.options, self.columns_from(self.sample_from));
         let sample: Vec<_> = self.sample.iter().map(|row| self.sample_row(row, &columns)).collect();
         if sample.is_empty() {
             return Err(Error::failed(format!(
@@ -269,13 +269,13 @@ impl Rows<'_> {
                 self.sample_from
             )));
         }
-        let found = header::locate(&sample, options, task.requirements);
+        let found = header::locate(&sample, task.request);
         let line = found.map_or(0, |found| sample[found.row].line);
         notes.extend(self.check_formulas(line.max(1))?);
         notes.extend(header::judge(found, &sample, options)?);
         let columns = self.columns_from(line.max(1));
         let row = self.sample_row(&self.sample[found.map_or(0, |found| found.row)], &columns);
-        let mut names = header::names(Some(&row), found.is_some(), options, task.requirements)?;
+        let mut names = header::names(Some(&row), found.is_some(), task.request)?;
         names.resize(names.len().max(columns.len()), String::new());
         let head = String::from_utf8_lossy(&self.head);
         let preamble: String = head.split_inclusive('\n').take(line as usize).collect();
@@ -283,7 +283,7 @@ impl Rows<'_> {
         let layout = Layout::new(Syntax::Sheet(sheet), names);
         let records = self.sample.iter().filter(|(own, _)| *own > line);
         let records: Vec<_> = records.map(|row| self.sample_row(row, &columns)).collect();
-        let watch = Watch::new(found.map(|_| &row), &records, options, task.requirements)?;
+        let watch = Watch::new(found.map(|_| &row), &records, task.request)?;
         // Units below the header are no reason for a column of numbers to stay text.
         let above = records[..watch.leading_strays(&records)].last().map_or(line, |row| row.line);
         let native = |column: &Use| Native {

@@ -107,7 +107,7 @@ pub(crate) fn pin(
         let plan = Plan::new(&pieces, options, requirements, precedent, look)?;
         pin_by(cx, pieces.clone(), &plan, options, requirements)
     };
-    let is_guessed = |piece| Layout::is_guessed(piece, options);
+    let is_guessed = |piece| Layout::is_guessed(piece, &options.file);
     match attempt(Look::Glance) {
         Err(error) if UnknownField::caused(&error) && pieces.iter().any(is_guessed) => {
             attempt(Look::Whole)
@@ -182,7 +182,7 @@ fn pin_by(
     plan.drop_void(&scan.surveys, &mut schema, &mut parts);
     let detail =
         ReadPlan { schema, parts, blocks: scan.blocks.clone(), sequence, on_duplicate, newer };
-    let left_out = detail.left_out(options.lead.is_some());
+    let left_out = detail.left_out(options.file.lead.is_some());
     let footers = left_out.iter().filter(|run| run.reason == LeftOutAs::Footer);
     if let lines @ 1.. = footers.map(|run| run.lines).sum::<u64>() {
         notes.push(format!("footer lines left out: {lines}"));
@@ -205,7 +205,7 @@ fn pin_by(
     manifest.detail.put(FieldProfile::STORED_AS, profiles)?;
     if requirements.key.is_empty() && requirements.table_state.is_some() {
         for (part, piece) in manifest.parts.iter_mut().zip(&pieces) {
-            part.content_sha256 = crate::format::content_digest(&piece.original(), options)?;
+            part.content_sha256 = crate::format::content_digest(&piece.original(), &options.file)?;
         }
     }
     Ok(Pinned { manifest, findings: Box::new(settle_repeats(cx, pieces, &detail, scan)?) })

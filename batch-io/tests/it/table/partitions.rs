@@ -37,8 +37,9 @@ fn any_order_and_encoding_is_cut_without_losing_a_record() {
             let [one, few, many] = [1, 2, 23].map(|partitions| {
                 bench.execute(TABLE);
                 bench.deliver(csv);
-                let records = Csv::<Row>::from_path(bench.path())
-                    .configure(|it| (it.order, it.encoding) = (order, encoding.map(String::from)));
+                let records = Csv::<Row>::from_path(bench.path()).configure(|it| {
+                    (it.order, it.file.encoding) = (order, encoding.map(String::from))
+                });
                 let step = Step::chunk("load").read(records).write(bench.t()).threads(3);
                 let totals = totals(bench.run(step.partitions(partitions), &bench.options()));
                 (

@@ -1,23 +1,21 @@
 //! The fields of all of a file's objects.
 
-use batch_core::{Error, Result, connector::Requirements};
+use batch_core::{Error, Result};
 
 use super::{
     Member, Objects, Pick,
     scan::{self, Fault},
 };
 use crate::{
-    ReadOptions,
     format::{
-        Layout, MAX_FIELDS, Native, Syntax, fields::named_fields, is_wanted_as_json,
+        Layout, MAX_FIELDS, Native, ReadRequest, Syntax, fields::named_fields, is_wanted_as_json,
         names_without_records,
     },
     value::quoted,
 };
 
 pub(super) struct FieldDiscovery<'a> {
-    options: &'a ReadOptions,
-    requirements: &'a Requirements,
+    request: ReadRequest<'a>,
     objects: Objects,
     /// Each pick's name, and whether any record has it.
     fields: Vec<(String, bool)>,
@@ -30,11 +28,10 @@ pub(super) struct FieldDiscovery<'a> {
 }
 
 impl<'a> FieldDiscovery<'a> {
-    pub(super) fn new(options: &'a ReadOptions, requirements: &'a Requirements) -> Self {
-        let is_chosen = !options.fields.is_empty();
+    pub(super) fn new(request: ReadRequest<'a>) -> Self {
+        let is_chosen = !request.options.fields.is_empty();
         let mut discovery = Self {
-            options,
-            requirements,
+            request,
             objects: Objects { is_chosen, ..Objects::default() },
             fields: Vec::new(),
             asked: 0,
@@ -42,9 +39,9 @@ impl<'a> FieldDiscovery<'a> {
             first_fault: None,
             members: Vec::new(),
         };
-        let named = named_fields(options, requirements);
+        let named = named_fields(request);
         let paths = named.filter(|name| !is_chosen && name.contains(['.', '[']));
-        for name in options.fields.iter().chain(paths) {
+        for name in request.options.fields.iter().chain(paths) {
             if discovery.fields.iter().any(|(known, _)| known == name) {
                 continue;
             }
@@ -139,13 +136,13 @@ impl<'a> FieldDiscovery<'a> {
     pub(super) fn layout(mut self, syntax: fn(Objects) -> Syntax) -> Result<Layout> {
         if !self.has_records {
             if let Some((line, fault)) =
-                self.first_fault.filter(|_| self.requirements.columns.is_empty())
+                self.first_fault.filter(|_| self.request.requirements.columns.is_empty())
             {
                 return Err(Error::failed(format!(
                     "it has no valid record; on line {line}, {fault}"
                 )));
             }
-            let names = names_without_records(self.options, self.requirements)?;
+            let names = names_without_records(self.request)?;
             let objects = Objects { width: names.len(), is_chosen: true, ..Objects::default() };
             return Ok(Layout::new(syntax(objects), names));
         }
@@ -172,7 +169,7 @@ impl<'a> FieldDiscovery<'a> {
                 .retain_mut(|pick| positions[pick.position].map(|at| pick.position = at).is_some());
             member.picks.iter().for_each(|pick| natives[pick.position].absorb(pick.native));
         }
-        let as_json = is_wanted_as_json(&names, self.options, self.requirements);
+        let as_json = is_wanted_as_json(&names, self.request);
         for pick in self.objects.members.iter_mut().flat_map(|member| &mut member.picks) {
             pick.is_document = as_json[pick.position].unwrap_or(natives[pick.position].documents);
         }

@@ -73,7 +73,7 @@ struct Walked {
 }
 
 pub(in crate::format) fn render(task: &Task<'_>, text: &mut dyn Read) -> Result<Rendering> {
-    let mut discovery = FieldDiscovery::new(task.options, task.requirements);
+    let mut discovery = FieldDiscovery::new(task.request);
     let Walked { text, preamble, envelope, rows, offers, late, has_names_apart, has_records } =
         relay_records(
             |observe| walk(task, text, observe),
@@ -83,9 +83,10 @@ pub(in crate::format) fn render(task: &Task<'_>, text: &mut dyn Read) -> Result<
     let (layout, offers) = match rows {
         // An array has no place for what it would inherit.
         Some(rows) => (rows.layout(task, has_names_apart), Offers::default()),
-        None if has_records => {
-            (check_json_objects(task.options).and_then(|()| discovery.layout(Syntax::Json)), offers)
-        }
+        None if has_records => (
+            check_json_objects(task.request.options).and_then(|()| discovery.layout(Syntax::Json)),
+            offers,
+        ),
         None => (discovery.layout(Syntax::Json), offers),
     };
     Ok(Rendering {
@@ -97,7 +98,7 @@ pub(in crate::format) fn render(task: &Task<'_>, text: &mut dyn Read) -> Result<
 }
 
 fn walk(task: &Task<'_>, text: &mut dyn Read, discovery: Observer<'_>) -> Result<Walked> {
-    let named = task.options.record_path.as_deref();
+    let named = task.request.options.record_path.as_deref();
     let path: Vec<_> = json_steps(named.unwrap_or_default()).collect();
     let mut walker = Walker {
         task,
@@ -248,7 +249,7 @@ impl Walker<'_> {
         }
         if self.records == 2
             && self.rows.is_none()
-            && self.task.options.record_path.is_none()
+            && self.task.request.options.record_path.is_none()
             && record.strip_prefix('[').is_some_and(|items| items.trim_start().starts_with('{'))
         {
             return Err(Error::invalid("its second item is an array that may hold the records")

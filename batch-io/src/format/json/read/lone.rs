@@ -38,7 +38,7 @@ struct Candidate {
 
 /// Why `object` is not to be loaded as a record, if so. A path that ends in a point insists.
 pub(super) fn refusal(task: &Task<'_>, object: &str) -> Option<Error> {
-    let named = task.options.record_path.as_deref();
+    let named = task.request.options.record_path.as_deref();
     if named.is_some_and(|path| path.ends_with('.')) {
         return None;
     }
@@ -65,10 +65,12 @@ pub(super) fn refusal(task: &Task<'_>, object: &str) -> Option<Error> {
 
 /// Whether it has a plain value for the key, or without one for a column or an id, as a record has.
 fn has_known_value(task: &Task<'_>, object: &str) -> bool {
-    let key = asked_key(task.options, task.requirements);
+    let key = asked_key(task.request);
     let mut known: Vec<_> = key.iter().map(String::as_str).collect();
     if known.is_empty() {
-        known.extend(task.requirements.columns.iter().map(|column| &*column.name).chain(["id"]));
+        known.extend(
+            task.request.requirements.columns.iter().map(|column| &*column.name).chain(["id"]),
+        );
     }
     let mut has_one = false;
     let _ = scan::each_member(object, |member, value| {

@@ -9,19 +9,16 @@ pub(in crate::format) mod scan;
 
 use std::{collections::BTreeMap, io::Read};
 
-use batch_core::{Error, Result, connector::Requirements};
+use batch_core::{Error, Result};
 use discovery::FieldDiscovery;
 pub(in crate::format) use document::render;
 pub(in crate::format) use rows::Rows;
 use scan::{Fault, Kind, Value};
 use serde::{Deserialize, Serialize};
 
-use crate::{
-    ReadOptions,
-    format::{
-        DOCUMENT_NULL, Decoding, InputFile, Layout, Look, MAX_RECORD_BYTES, Native, Shape, Split,
-        Syntax, TokenKind, Tokens, as_text, first_line, footer, render::unreadable, whole_lines,
-    },
+use crate::format::{
+    DOCUMENT_NULL, Decoding, InputFile, Layout, Look, MAX_RECORD_BYTES, Native, ReadRequest, Shape,
+    Split, Syntax, TokenKind, Tokens, as_text, first_line, footer, render::unreadable, whole_lines,
 };
 
 /// Which member gives which tokens.
@@ -137,13 +134,12 @@ fn set_token(
 pub(in crate::format) fn detect(
     piece: &InputFile,
     decoding: Decoding,
-    options: &ReadOptions,
-    requirements: &Requirements,
+    request: ReadRequest<'_>,
     look: Look,
 ) -> Result<Layout> {
+    let ReadRequest { options, .. } = request;
     let mut text = decoding.open(piece.open()?).map_err(unreadable)?;
-    let (mut discovery, mut bytes, mut line) =
-        (FieldDiscovery::new(options, requirements), Vec::new(), 1);
+    let (mut discovery, mut bytes, mut line) = (FieldDiscovery::new(request), Vec::new(), 1);
     let mut preamble = String::new();
     loop {
         let more = bytes.len().max(256 << 10);

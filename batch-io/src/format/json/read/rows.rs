@@ -7,14 +7,11 @@ use super::{
     scan::{self, Kind, Value},
     set_token,
 };
-use crate::{
-    Header,
-    format::{
-        Layout, MAX_FIELDS, Native, Shape, Syntax, Tokens,
-        header::{self, SampleRow},
-        is_wanted_as_json,
-        render::Task,
-    },
+use crate::format::{
+    Header, Layout, MAX_FIELDS, Native, Shape, Syntax, Tokens,
+    header::{self, SampleRow},
+    is_wanted_as_json,
+    render::Task,
 };
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -69,13 +66,12 @@ impl RowDiscovery {
             Error::failed(format!("line {line}: the first array cannot be read: {fault}"))
         })?;
         let rows = [SampleRow { line, cells }];
-        let found = header::locate(&rows, task.options, task.requirements);
-        header::judge(found, &rows, task.options)?;
+        let found = header::locate(&rows, task.request);
+        header::judge(found, &rows, task.request.options)?;
         if is_header_guessed(task) && !is_all_text {
             return Err(header::may_be_a_record(line));
         }
-        let names =
-            header::names(Some(&rows[0]), found.is_some(), task.options, task.requirements)?;
+        let names = header::names(Some(&rows[0]), found.is_some(), task.request)?;
         let natives = vec![Native::default(); names.len()];
         Ok(Self { names, natives, header: found.map(|_| first.to_owned()), first_line: line })
     }
@@ -96,15 +92,15 @@ impl RowDiscovery {
         if is_header_guessed(task) && has_names_apart {
             return Err(header::may_be_a_record(self.first_line));
         }
-        let as_json = is_wanted_as_json(&self.names, task.options, task.requirements).into_iter();
+        let as_json = is_wanted_as_json(&self.names, task.request).into_iter();
         let documents = as_json.zip(&self.natives).map(|(is, own)| is.unwrap_or(own.documents));
         let syntax = Syntax::JsonRows(Rows { documents: documents.collect() });
-        let header = self.header.filter(|_| task.options.header == Header::Detect);
+        let header = self.header.filter(|_| task.request.options.header == Header::Detect);
         let notes = header.iter().map(|_| "the first array is the header".to_owned()).collect();
         Ok(Layout { natives: self.natives, header, notes, ..Layout::new(syntax, self.names) })
     }
 }
 
 fn is_header_guessed(task: &Task<'_>) -> bool {
-    task.options.header == Header::Detect && task.options.fields.is_empty()
+    task.request.options.header == Header::Detect && task.request.options.fields.is_empty()
 }

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, HashMap, HashSet};
 
-use batch_core::{Error, Result, connector::Requirements};
+use batch_core::{Error, Result};
 
 use super::{
     Elements, Part, STEP, Slot, name_of, prefix,
@@ -10,9 +10,8 @@ use super::{
     walk,
 };
 use crate::{
-    ReadOptions,
     format::{
-        Layout, MAX_FIELDS, Native, Syntax, fields::named_fields, is_wanted_as_json,
+        Layout, MAX_FIELDS, Native, ReadRequest, Syntax, fields::named_fields, is_wanted_as_json,
         names_without_records,
     },
     schema::names::loose,
@@ -20,8 +19,7 @@ use crate::{
 };
 
 pub(super) struct FieldDiscovery<'a> {
-    options: &'a ReadOptions,
-    requirements: &'a Requirements,
+    request: ReadRequest<'a>,
     paths: HashMap<String, Seen>,
     /// The names that may be paths, and whether any record has something there.
     asked: Vec<(&'a String, bool)>,
@@ -53,15 +51,14 @@ struct Seen {
 }
 
 impl<'a> FieldDiscovery<'a> {
-    pub(super) fn new(options: &'a ReadOptions, requirements: &'a Requirements) -> Self {
-        let named = named_fields(options, requirements);
+    pub(super) fn new(request: ReadRequest<'a>) -> Self {
+        let named = named_fields(request);
         let mut asked = Vec::new();
-        for name in options.fields.iter().chain(named.filter(|name| name.contains('['))) {
+        for name in request.options.fields.iter().chain(named.filter(|name| name.contains('['))) {
             asked.extend((!asked.contains(&(name, false))).then_some((name, false)));
         }
         Self {
-            options,
-            requirements,
+            request,
             paths: HashMap::new(),
             asked,
             records: 0,
@@ -127,7 +124,7 @@ impl<'a> FieldDiscovery<'a> {
 
     /// What was seen at each path once prefixes are resolved, in order, and the paths that it was.
     fn resolved(&self) -> Vec<(String, Seen, Vec<&String>)> {
-        let named = self.options.fields.iter().chain(named_fields(self.options, self.requirements));
+        let named = self.request.options.fields.iter().chain(named_fields(self.request));
         // A file that lacks the sibling still gives the column that others gave.
         let asked: HashSet<_> = named.flat_map(|name| name.split('/')).map(loose).collect();
         let keeps = |name: &str| self.ambiguous.contains(name) || asked.contains(&loose(name));
@@ -153,7 +150,7 @@ impl<'a> FieldDiscovery<'a> {
         let name =
             |path: &str| if path.is_empty() { self.record_name.clone() } else { name_of(path) };
         let names: Vec<_> = resolved.iter().map(|(path, ..)| name(path)).collect();
-        let as_json = is_wanted_as_json(&names, self.options, self.requirements);
+        let as_json = is_wanted_as_json(&names, self.request);
         let (mut found, mut lists) = (Vec::new(), Vec::<String>::new());
         for (((path, seen, paths), name), as_json) in resolved.into_iter().zip(names).zip(as_json) {
             // A file that repeats nothing still gives the array that its column had from others.
@@ -174,7 +171,7 @@ impl<'a> FieldDiscovery<'a> {
         notes.extend(self.first_stray.map(|line| {
             format!("punctuation between a record's elements is passed over, first on line {line}")
         }));
-        let mut names: Vec<_> = self.options.fields.clone();
+        let mut names: Vec<_> = self.request.options.fields.clone();
         let is_chosen = !names.is_empty();
         if !is_chosen {
             let unlisted = found.iter().map(|field| &field.name).filter(|it| !listed.contains(it));
@@ -204,7 +201,7 @@ impl<'a> FieldDiscovery<'a> {
             );
         }
         if names.is_empty() {
-            names = names_without_records(self.options, self.requirements)?;
+            names = names_without_records(self.request)?;
         }
         let elements = Elements { fields, picks, width: names.len() };
         Ok(Layout { natives, notes, ..Layout::new(Syntax::Xml(elements), names) })

@@ -56,7 +56,7 @@ struct Walker<'a> {
 }
 
 pub(in crate::format) fn render(task: &Task<'_>, text: &mut dyn Read) -> Result<Rendering> {
-    let steps = task.options.record_path.as_deref().unwrap_or_default().split('/');
+    let steps = task.request.options.record_path.as_deref().unwrap_or_default().split('/');
     let mut walker = Walker {
         path: steps
             .filter_map(|step| step.rsplit(':').next())
@@ -77,8 +77,7 @@ pub(in crate::format) fn render(task: &Task<'_>, text: &mut dyn Read) -> Result<
         has_unlike_children: false,
         repeated: None,
     };
-    let (mut extract, mut discovery) =
-        (Extract::new(task.cx)?, FieldDiscovery::new(task.options, task.requirements));
+    let (mut extract, mut discovery) = (Extract::new(task.cx)?, FieldDiscovery::new(task.request));
     relay_records(
         |observe| find_records(task, text, &mut walker, &mut extract, observe),
         |record, line| discovery.observe(record, line),

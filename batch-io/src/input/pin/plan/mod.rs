@@ -15,8 +15,8 @@ pub(crate) use profile::FieldProfile;
 
 use super::{read_plan::PartPlan, workers};
 use crate::{
-    Header, ReadOptions,
-    format::{Format, InputFile, Layout, Look, MAX_FIELDS, Native, UnknownField},
+    ReadOptions,
+    format::{Format, Header, InputFile, Layout, Look, MAX_FIELDS, Native, UnknownField},
     schema::{ColumnStats, DecimalMark, Locale, Need, Reading, Schema, Spelling, names},
     value::quoted,
 };
@@ -43,9 +43,9 @@ impl Plan {
         precedent: Option<&Schema>,
         look: Look,
     ) -> Result<Self> {
-        let declared = options.spelling()?;
+        let declared = options.spelling.declared()?;
         let detect = |piece: &InputFile| {
-            Layout::detect(piece, options, requirements, look)
+            Layout::detect(piece, options.request(requirements), look)
                 .map_err(|error| error.at(&piece.path))
         };
         let shares = pieces.chunks(pieces.len().div_ceil(workers::count(pieces)).max(1));
@@ -92,7 +92,7 @@ impl Plan {
                     .map(|reading| reading.spelling.clone()),
             })
             .collect();
-        let may_lack_header = options.header == Header::Detect
+        let may_lack_header = options.file.header == Header::Detect
             && matches!(first.format(), Format::Csv | Format::Xlsx)
             && first.kinds.is_empty()
             && fields.len() == columns.len()
@@ -143,7 +143,7 @@ impl Plan {
             fields,
             key,
             is_key_implied,
-            nulls: options.null.clone(),
+            nulls: options.spelling.null.clone(),
             declared,
             parts,
             notes,

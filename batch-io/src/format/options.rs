@@ -1,0 +1,72 @@
+//! How the bytes of a file become records.
+
+use std::collections::BTreeMap;
+
+use batch_core::connector::Requirements;
+use serde::Serialize;
+
+use super::{CsvOptions, FixedOptions, Format, Marked, XlsxOptions};
+use crate::schema::FieldType;
+
+/// The format of a file, and its options. What is not set is detected, or refused if it is ambiguous.
+#[derive(Debug, Clone, Default, PartialEq, Serialize)]
+#[serde(rename_all = "kebab-case")]
+pub struct FormatOptions {
+    /// The format. By default, the file's name or else its first bytes decide.
+    pub format: Option<Format>,
+    /// A WHATWG label, such as `windows-1252`. A byte order mark overrides it. By default, UTF-8.
+    pub encoding: Option<String>,
+    /// The member of a zip archive, by its name or a glob. By default, the only one.
+    pub member: Option<String>,
+    /// Names for the fields, in place of a header's. In JSON, XML and Parquet, the fields to read.
+    pub fields: Vec<String>,
+    /// Where the header is.
+    pub header: Header,
+    /// How many lines at the end are totals or notes, not counting empty rows. Unless this is set,
+    /// a file that seems to have such lines fails its step.
+    pub footer_lines: Option<u16>,
+    /// The record on the first line, above any header.
+    pub lead: Option<Marked>,
+    /// The record on the last line. A file without it fails its step.
+    pub trailer: Option<Marked>,
+    /// Where the records are in a document: `data.items` in JSON, `order/line` in XML.
+    pub record_path: Option<String>,
+    /// The options of delimited text.
+    #[serde(flatten)]
+    pub csv: CsvOptions,
+    /// The options of fixed width.
+    #[serde(flatten)]
+    pub fixed: FixedOptions,
+    /// The options of workbooks.
+    #[serde(flatten)]
+    pub xlsx: XlsxOptions,
+    /// Whether options that do not apply to the file's format are ignored. By default they are an error.
+    #[serde(skip)]
+    pub ignore_inapplicable: bool,
+}
+
+/// Where a file's header is.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Header {
+    /// On the first line that is no title, comment or empty row.
+    #[default]
+    Detect,
+    /// On this line, from 1.
+    Line(u64),
+    /// Nowhere: the first line is a record.
+    None,
+}
+
+/// All that a format is told when it reads a file.
+#[derive(Clone, Copy)]
+pub(crate) struct ReadRequest<'a> {
+    pub(crate) options: &'a FormatOptions,
+    pub(crate) requirements: &'a Requirements,
+    /// The types that are declared for fields.
+    pub(crate) types: &'a BTreeMap<String, FieldType>,
+    /// The source's own key, if it has one.
+    pub(crate) key: &'a [String],
+    /// The texts that stand for NULL.
+    pub(crate) nulls: &'a [String],
+}
