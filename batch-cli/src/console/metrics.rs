@@ -4,8 +4,9 @@ use std::fmt::Display;
 
 use batch_core::{
     BatchStatus, Result,
+    report::Reports,
     report::{InstanceSummary, JobSummary},
-    store::{History, InstanceFilter},
+    store::InstanceFilter,
 };
 use batch_jobs::App;
 use chrono::{DateTime, Utc};
@@ -58,7 +59,7 @@ fn seconds(at: DateTime<Utc>) -> f64 {
     at.timestamp_millis() as f64 / 1000.0
 }
 
-fn standings(history: &dyn History) -> Result<Vec<Standing>> {
+fn standings(history: &dyn Reports) -> Result<Vec<Standing>> {
     let mut standings = Vec::new();
     for job in history.jobs()? {
         let newest =

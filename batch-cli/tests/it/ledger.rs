@@ -200,7 +200,7 @@ fn the_ledger_covers_every_pass_of_a_loop() {
 fn assert_pages_cover_the_passes(db: &TestDatabase) {
     let history = db.database().repository();
     let ledger = Ledger::open(&history, InstanceId(1), None).unwrap();
-    let groups = ledger.reject_groups().unwrap();
+    let groups = ledger.reject_groups(&history).unwrap();
     assert_eq!(groups.iter().map(|group| group.committed).collect::<Vec<_>>(), [2, 1]);
     let lists = [
         (None, &["2", "3", "4"][..]),
@@ -210,7 +210,7 @@ fn assert_pages_cover_the_passes(db: &TestDatabase) {
     for (size, (group, expected)) in (1..=4).flat_map(|size| lists.map(|list| (size, list))) {
         let (mut keys, mut after) = (Vec::new(), None);
         loop {
-            let page = ledger.reject_page(group, after.as_ref(), size).unwrap();
+            let page = ledger.reject_page(&history, group, after.as_ref(), size).unwrap();
             assert!((1..=size).contains(&page.items.len()));
             keys.extend(page.items.into_iter().flat_map(|stored| stored.reject.key));
             let Some(next) = page.next else { break };
@@ -226,7 +226,7 @@ fn the_totals_of_a_job_leave_out_its_report_steps() {
         assert_eq!(run_loop(desk)["totals"]["read"], 7);
         assert_eq!(desk.json(0, "show 1")["totals"]["read"], 7);
         let history = desk.db.database().repository();
-        let listed = batch_core::store::History::summaries(&history, &Default::default()).unwrap();
+        let listed = batch_core::report::Reports::summaries(&history, &Default::default()).unwrap();
         assert_eq!(listed[0].totals.read, 7);
     });
 }

@@ -134,7 +134,11 @@ pub fn refusals_are_kept_in_order(repository: &dyn JobRepository) {
     for error in &errors {
         repository.record_refusal(id, &owner(), error).unwrap();
     }
-    let kept = repository.refusals(id).unwrap().into_iter().map(|it| (it.owner, it.error));
+    let kept = repository
+        .last_refusals(id, usize::MAX)
+        .unwrap()
+        .into_iter()
+        .map(|it| (it.owner, it.error));
     assert_eq!(kept.collect::<Vec<_>>(), errors.map(|error| (owner(), error)));
     assert_eq!(repository.executions(id).unwrap().len(), 1);
 }
@@ -160,4 +164,25 @@ pub fn instances_are_filtered_and_paged_newest_first(repository: &dyn JobReposit
     for (status, id) in [(Completed, a), (Failed, b), (Unknown, dead), (Starting, d)] {
         assert_eq!(ids(&|it| (it.status, it.limit) = (Some(status), Some(1))), [id]);
     }
+}
+
+pub fn actions_are_kept_once_and_in_order(repository: &dyn JobRepository) {
+    let id = Run::of_day(repository, 1).end(Completed).id;
+    let actions = [(ActionKind::Stop, 0), (ActionKind::Restart, 1)].map(|(kind, later)| Action {
+        kind,
+        reason: "it's \0 late".into(),
+        at: chrono::SubsecRound::trunc_subsecs(chrono::Utc::now(), 6)
+            + chrono::TimeDelta::seconds(later),
+        owner: owner(),
+    });
+    for action in actions.iter().chain(&actions) {
+        repository.record_action(id, action).unwrap();
+    }
+    assert_eq!(repository.actions(id).unwrap(), actions);
+
+    for message in ["a", "b", "c"] {
+        repository.record_refusal(id, &owner(), &Error::failed(message).report()).unwrap();
+    }
+    let last = repository.last_refusals(id, 2).unwrap().into_iter().map(|it| it.error.message);
+    assert_eq!(last.collect::<Vec<_>>(), ["b", "c"]);
 }

@@ -7,6 +7,7 @@ use crate::BatchStatus::*;
 
 /// More than any page.
 const MANY: u64 = 2500;
+pub(super) const AWKWARD_TEXT: &str = "\0 \\0 \\N \u{FDD0}0 \u{FDD0}1\u{FDD0}\0 '\"\t\r\n 🧾";
 
 pub fn a_manifest_supersedes_the_visits_last(repository: &dyn JobRepository) {
     let mut run = Run::of_day(repository, 1);
@@ -34,9 +35,6 @@ pub fn a_manifest_supersedes_the_visits_last(repository: &dyn JobRepository) {
     assert_eq!((second.id, second.supersedes, &second.manifest), (new, Some(old), &newer));
     assert_eq!((second.instance, second.visit), (run.lease.instance, work.visit()));
     assert_eq!(second.step, "load");
-    let search = KeySearch { table: "receipts", form: "", key: b"k", before: None, most: 9 };
-    assert_eq!(repository.manifests_near(&search).unwrap(), [(new, second.instance)]);
-    assert_eq!(repository.manifests_near(&KeySearch { table: "other", ..search }).unwrap(), []);
 }
 
 pub fn a_stream_that_fails_stores_nothing(repository: &dyn JobRepository) {
@@ -132,7 +130,7 @@ pub fn blocking_rejects_last_until_they_are_replaced_or_retried(repository: &dyn
 }
 
 pub fn any_text_comes_back_as_it_went_in(repository: &dyn JobRepository) {
-    let text = || "\0 \\0 \\N \u{FDD0}0 \u{FDD0}1\u{FDD0}\0 '\"\t\r\n 🧾".to_owned();
+    let text = || AWKWARD_TEXT.to_owned();
     let mut run = Launch::of(&text(), 1).run(repository);
     let place = Place { branch: text().into(), position: 0 };
     let mut work = run.start(VisitChoice::New { name: text(), kind: NodeKind::Task, place });
@@ -157,10 +155,7 @@ pub fn any_text_comes_back_as_it_went_in(repository: &dyn JobRepository) {
 
     assert_eq!((run.instance().job, &run.visits()[0].name), (text(), &text()));
     assert_eq!(run.visits()[0].partitions, [work.progress.clone()]);
-    assert_eq!(repository.key_forms(&text()).unwrap()[0].manifest, manifest);
-    assert_eq!(repository.reject_groups(work.visit()).unwrap()[0].example, text());
-    assert_eq!(repository.rejects_at(work.visit(), Some(&text()), 1).unwrap().len(), 1);
-    assert_eq!(repository.jobs().unwrap()[0].name, text());
+    assert_eq!(repository.manifests(run.lease.instance).unwrap()[0].manifest, manifest);
     assert_eq!(all(repository.rejects(work.visit())), [StoredReject { reject, blocking: false }]);
     assert_eq!(all(repository.changes(work.visit(), ChangeFilter::All)), [change]);
 }
@@ -243,7 +238,6 @@ pub fn a_purge_drops_only_the_detail_of_finished_instances(repository: &dyn JobR
             + all(repository.rejects(visit.id)).len()
             + all(repository.changes(visit.id, ChangeFilter::All)).len();
         assert_eq!(run.instance().purged_at.is_some(), rows == 0);
-        assert_eq!(repository.reject_groups(visit.id).unwrap().is_empty(), rows == 0);
         let manifest = repository.manifests(visit.instance).unwrap().remove(0).manifest;
         assert_eq!(manifest.is_purged(), rows == 0);
         if rows == 0 {

@@ -8,9 +8,7 @@ mod partition_queue;
 mod repository;
 
 pub use commit::{Commit, Completion, Landed, Lease, PartitionTerm, Progress, Slot, Turn};
-pub use history::{
-    ChangeFilter, Cursor, History, InstanceFilter, KeySearch, Page, PinnedLoad, Stream, WriterState,
-};
+pub use history::{ChangeFilter, History, InstanceFilter, PinnedLoad, Stream, WriterState};
 pub use loads::{DroppedTable, FileSearch, TableIdentity};
 pub(crate) use no_history::NoHistory;
 pub use partition_queue::{Offer, PartitionQueue, PartitionSpec};

@@ -1,18 +1,13 @@
 //! Reading the in-memory repository.
 
-use std::{collections::BTreeMap, ops::RangeInclusive};
+use std::collections::BTreeMap;
 
 use batch_core::{
     Action, BatchStatus, InstanceId, InstanceKey, JobExecution, JobInstance, ManifestId,
     RecordedRefusal, RepositoryId, Result, Visit, VisitId,
     ledger::{Change, ChunkFates, Destination, KeyBlock, Manifest, StoredManifest, StoredReject},
-    report::{Day, InstanceSummary, JobSummary, RejectGroup},
-    store::{
-        ChangeFilter, Cursor, FileSearch, History, InstanceFilter, KeySearch, Page, PinnedLoad,
-        Stream, WriterState,
-    },
+    store::{ChangeFilter, FileSearch, History, InstanceFilter, PinnedLoad, Stream, WriterState},
 };
-use chrono::NaiveDate;
 
 use super::{
     MemoryRepository,
@@ -55,12 +50,6 @@ fn goes_to(stored: &StoredManifest, table: &str) -> bool {
     matches!(&stored.manifest.destination, Some(Destination::Table { name, .. }) if name == table)
 }
 
-/// A place is how many values come before it.
-fn page<T>(all: impl Iterator<Item = T>, after: Option<&Cursor>, size: usize) -> Result<Page<T>> {
-    let rest = (1_usize..).zip(all).skip(after.map_or(Ok(0), Cursor::place)?);
-    Ok(Page::of(rest.take(size.saturating_add(1)).collect(), size))
-}
-
 impl History for MemoryRepository {
     fn id(&self) -> Result<RepositoryId> {
         Ok(self.id)
@@ -96,53 +85,6 @@ impl History for MemoryRepository {
         Ok(all.filter(matches).take(filter.limit.unwrap_or(usize::MAX)).collect())
     }
 
-    fn summaries(&self, filter: &InstanceFilter) -> Result<Vec<InstanceSummary>> {
-        let summarise = |instance: JobInstance| {
-            let totals =
-                Visit::job_totals(&self.visits(instance.id)?, &self.manifests(instance.id)?);
-            let last = self.executions(instance.id)?.pop().expect("an instance has an attempt");
-            let JobExecution { exit, error, started_at, ended_at, .. } = last;
-            Ok(InstanceSummary {
-                instance,
-                totals,
-                exit_code: exit.code,
-                error,
-                started_at,
-                ended_at,
-            })
-        };
-        self.instances(filter)?.into_iter().map(summarise).collect()
-    }
-
-    fn jobs(&self) -> Result<Vec<JobSummary>> {
-        let mut jobs = BTreeMap::<_, JobSummary>::new();
-        for InstanceSummary { instance, ended_at, .. } in
-            self.summaries(&InstanceFilter::default())?
-        {
-            let job = jobs.entry(instance.job.clone()).or_default();
-            job.name.clone_from(&instance.job);
-            if instance.status == BatchStatus::Completed {
-                job.last_success = job.last_success.max(ended_at);
-            }
-            if let Some(date) = instance.parameters.business_date() {
-                let (earliest, latest) = job.dates.unwrap_or((date, date));
-                job.dates = Some((earliest.min(date), latest.max(date)));
-            }
-            job.count(instance.status, is_latest(&*self.reach()?, &instance).into());
-        }
-        Ok(jobs.into_values().collect())
-    }
-
-    fn days(&self, job: &str, dates: RangeInclusive<NaiveDate>) -> Result<Vec<Day>> {
-        let state = self.reach()?;
-        let own = state.instances.values().filter(|own| own.job == job && is_latest(&state, own));
-        let day = |own: &JobInstance| {
-            let date = own.parameters.business_date().filter(|date| dates.contains(date))?;
-            Some(Day { date, status: state.read(own).status, instances: 1, newest: own.id })
-        };
-        Ok(Day::merge(own.filter_map(day).collect()))
-    }
-
     fn executions(&self, instance: InstanceId) -> Result<Vec<JobExecution>> {
         let state = self.reach()?;
         let own = state.executions.values().filter(|own| own.execution.instance == instance);
@@ -172,35 +114,6 @@ impl History for MemoryRepository {
         let state = self.reach()?;
         let all = state.manifests.values().map(|(stored, _)| stored);
         Ok(all.filter(|stored| stored.instance == instance).cloned().collect())
-    }
-
-    fn key_forms(&self, table: &str) -> Result<Vec<StoredManifest>> {
-        let state = self.reach()?;
-        let own = state.manifests.values().map(|(own, _)| own).filter(|own| goes_to(own, table));
-        let by_form: BTreeMap<_, _> = own.map(|own| (&own.manifest.key_form, own)).collect();
-        Ok(by_form.into_values().cloned().collect())
-    }
-
-    fn manifests_near(&self, search: &KeySearch<'_>) -> Result<Vec<(ManifestId, InstanceId)>> {
-        let state = self.reach()?;
-        let KeySearch { table, form, key, before, most } = *search;
-        let is_near = |(visit, own): &(&Visit, &StoredManifest)| {
-            let blocks = &state.manifests[&own.id].1;
-            let is_within =
-                blocks.iter().any(|it| *it.low <= *key) && blocks.iter().any(|it| *key <= *it.high);
-            let has_row = state.visits[&visit.id].row_keys.iter().any(|it| it.may_hold(key));
-            goes_to(own, table)
-                && own.manifest.key_form == form
-                && (is_within || has_row || visit.totals().deleted > 0)
-        };
-        let near: Vec<_> =
-            pinned(&state).filter(is_near).map(|(_, own)| (own.id, own.instance)).collect();
-        Ok(near
-            .into_iter()
-            .rev()
-            .filter(|(id, _)| before.is_none_or(|it| *id < it))
-            .take(most)
-            .collect())
     }
 
     fn loads_of_files(&self, search: &FileSearch<'_>) -> Result<Vec<PinnedLoad>> {
@@ -275,15 +188,6 @@ impl History for MemoryRepository {
         commits.into_iter().map(state).collect()
     }
 
-    fn last_purged(&self, table: &str, form: &str) -> Result<Option<InstanceId>> {
-        let state = self.reach()?;
-        let mut newest_first = state.manifests.values().rev().map(|(own, _)| own);
-        let purged = newest_first.find(|own| {
-            goes_to(own, table) && own.manifest.key_form == form && own.manifest.is_purged()
-        });
-        Ok(purged.map(|own| own.instance))
-    }
-
     fn row_keys(&self, visit: VisitId, holding: Option<&[u8]>) -> Stream<'_, KeyBlock> {
         let covers = |block: &KeyBlock| holding.is_none_or(|key| block.may_hold(key));
         self.entries(visit, |ledger| &ledger.row_keys, covers)
@@ -315,54 +219,5 @@ impl History for MemoryRepository {
 
     fn changes(&self, visit: VisitId, filter: ChangeFilter) -> Stream<'_, Change> {
         self.entries(visit, |ledger| &ledger.changes, |change| filter.matches(change))
-    }
-
-    fn reject_groups(&self, visit: VisitId) -> Result<Vec<RejectGroup>> {
-        let state = self.reach()?;
-        let (mut groups, _) =
-            RejectGroup::of(state.visits.get(&visit).map_or(&[], |own| &own.rejects));
-        groups.sort_by_key(|group| (std::cmp::Reverse(group.len()), group.number));
-        Ok(groups)
-    }
-
-    fn reject_page(
-        &self,
-        visit: VisitId,
-        group: Option<u32>,
-        after: Option<&Cursor>,
-        size: usize,
-    ) -> Result<Page<StoredReject>> {
-        let state = self.reach()?;
-        let stored = state.visits.get(&visit).map_or(&[][..], |own| &own.rejects);
-        let numbered = stored.iter().zip(RejectGroup::of(stored).1);
-        let mut own: Vec<_> =
-            numbered.filter(|(_, own)| group.is_none_or(|it| it == *own)).collect();
-        own.sort_by_key(|(stored, _)| (&stored.reject.file, stored.reject.line));
-        page(own.into_iter().map(|(stored, _)| stored.clone()), after, size)
-    }
-
-    fn rejects_at(
-        &self,
-        visit: VisitId,
-        file: Option<&str>,
-        line: u64,
-    ) -> Result<Vec<StoredReject>> {
-        let is_there =
-            |own: &StoredReject| (own.reject.file.as_deref(), own.reject.line) == (file, line);
-        self.entries(visit, |ledger| &ledger.rejects, is_there).collect()
-    }
-
-    fn change_page(
-        &self,
-        visit: VisitId,
-        after: Option<&Cursor>,
-        size: usize,
-    ) -> Result<Page<Change>> {
-        let state = self.reach()?;
-        page(
-            state.visits.get(&visit).into_iter().flat_map(|own| &own.changes).cloned(),
-            after,
-            size,
-        )
     }
 }

@@ -217,7 +217,7 @@ fn with_something_committed_a_restart_needs_the_same_input_options_and_table() {
 
         let done = launcher.launch(&job, &Launch::default()).unwrap();
         assert_eq!((done.attempt, done.steps[0].counts.read, delivery.facts().pins), (2, 2, 0));
-        assert_eq!(launcher.repository().refusals(FIRST).unwrap().len(), 4);
+        assert_eq!(launcher.repository().last_refusals(FIRST, usize::MAX).unwrap().len(), 4);
     });
 }
 
@@ -432,7 +432,7 @@ fn a_dry_run_passes_the_gate_counts_what_is_left_and_changes_nothing() {
     assert_eq!((correction.instance, correction.revision, correction.totals.read), (None, 2, 4));
     assert_eq!((visits(&launcher), delivery.table.items()), (before, vec![1, 2]));
     assert_eq!(
-        (links(&launcher), launcher.repository().refusals(FIRST).unwrap()),
+        (links(&launcher), launcher.repository().last_refusals(FIRST, usize::MAX).unwrap()),
         (vec![], vec![])
     );
 }

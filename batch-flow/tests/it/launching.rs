@@ -174,7 +174,7 @@ fn a_running_instance_refuses_others_and_stops_on_request() {
             assert!(refused.to_string().contains(&format!("process {}", std::process::id())));
             assert_eq!(abandoned.unwrap_err().kind(), ErrorKind::AlreadyRunning);
         });
-        assert_eq!(launcher.repository().refusals(FIRST).unwrap().len(), 1);
+        assert_eq!(launcher.repository().last_refusals(FIRST, usize::MAX).unwrap().len(), 1);
         assert_eq!(launcher.stop(FIRST).unwrap_err().kind(), ErrorKind::Refused);
     });
 }

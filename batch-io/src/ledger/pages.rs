@@ -3,17 +3,18 @@
 use batch_core::{
     Result,
     ledger::{Change, StoredReject},
-    report::RejectGroup,
-    store::{Cursor, Page},
+    report::Cursor,
+    report::Page,
+    report::{RejectGroup, Reports},
 };
 
 use super::{Ledger, Pass};
 
 impl Ledger<'_> {
     /// The rejects by kind of reason, the most common first. This reads none of them.
-    pub fn reject_groups(&self) -> Result<Vec<RejectGroup>> {
+    pub fn reject_groups(&self, reports: &dyn Reports) -> Result<Vec<RejectGroup>> {
         let mut merged: Vec<RejectGroup> = Vec::new();
-        for group in self.groups_by_pass()?.into_iter().flatten() {
+        for group in self.groups_by_pass(reports)?.into_iter().flatten() {
             let Some(same) = merged.iter_mut().find(|it| it.number == group.number) else {
                 merged.push(group.into());
                 continue;
@@ -29,18 +30,19 @@ impl Ledger<'_> {
     /// At most `size` of the rejects, or of those in one group.
     pub fn reject_page(
         &self,
+        reports: &dyn Reports,
         group: Option<u32>,
         after: Option<&Cursor>,
         size: usize,
     ) -> Result<Page<StoredReject>> {
-        let groups = if group.is_some() { self.groups_by_pass()? } else { Vec::new() };
+        let groups = if group.is_some() { self.groups_by_pass(reports)? } else { Vec::new() };
         self.page(after, size, |at, pass, after, size| {
             let own = groups.get(at).into_iter().flatten().find(|it| Some(it.number) == group);
             if group.is_some() && own.is_none() {
                 return Ok(Page { items: Vec::new(), next: None });
             }
             let own = own.map(|group| group.own.number);
-            let mut page = self.history.reject_page(pass.visit.id, own, after, size)?;
+            let mut page = reports.reject_page(pass.visit.id, own, after, size)?;
             if let Some(source) = self.source_to_name(pass) {
                 for stored in &mut page.items {
                     stored.reject.file.get_or_insert_with(|| source.clone());
@@ -51,19 +53,24 @@ impl Ledger<'_> {
     }
 
     /// At most `size` of the changes.
-    pub fn change_page(&self, after: Option<&Cursor>, size: usize) -> Result<Page<Change>> {
+    pub fn change_page(
+        &self,
+        reports: &dyn Reports,
+        after: Option<&Cursor>,
+        size: usize,
+    ) -> Result<Page<Change>> {
         self.page(after, size, |_, pass, after, size| {
-            self.history.change_page(pass.visit.id, after, size)
+            reports.change_page(pass.visit.id, after, size)
         })
     }
 
     /// Each pass numbers its groups by itself. In the step, a kind of reason has the number that it
     /// has in the first pass, or else the next that is free.
-    fn groups_by_pass(&self) -> Result<Vec<Vec<PassGroup>>> {
+    fn groups_by_pass(&self, reports: &dyn Reports) -> Result<Vec<Vec<PassGroup>>> {
         self.has_detail()?;
         let (mut patterns, mut by_pass) = (Vec::<(String, u32)>::new(), Vec::new());
         for pass in &self.passes {
-            let mut groups = self.history.reject_groups(pass.visit.id)?;
+            let mut groups = reports.reject_groups(pass.visit.id)?;
             groups.sort_by_key(|group| group.number);
             let is_first = by_pass.is_empty();
             let mut numbered = Vec::new();

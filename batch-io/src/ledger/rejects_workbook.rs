@@ -9,7 +9,7 @@ use std::{
 use batch_core::{
     Error, Result,
     ledger::StoredReject,
-    report::RejectGroup,
+    report::{RejectGroup, Reports},
     schema::{ColumnType, Field},
 };
 
@@ -29,8 +29,14 @@ const LONGEST_TEXT: usize = 16_000;
 impl Ledger<'_> {
     /// Writes the rejects, or those of one group, to `out` as xlsx. Text stays text, and what no cell
     /// can hold is cut short. `scratch` is a folder for temporary files.
-    pub fn write_workbook(&self, group: Option<u32>, scratch: &Path, out: &File) -> Result<()> {
-        let mut groups = self.reject_groups()?;
+    pub fn write_workbook(
+        &self,
+        reports: &dyn Reports,
+        group: Option<u32>,
+        scratch: &Path,
+        out: &File,
+    ) -> Result<()> {
+        let mut groups = self.reject_groups(reports)?;
         groups.retain(|own| group.is_none_or(|number| number == own.number));
         let count: u64 = groups.iter().map(RejectGroup::len).sum();
         if count > MOST_ROWS {
@@ -44,7 +50,7 @@ impl Ledger<'_> {
         let spooled = tempfile::tempfile_in(scratch).map_err(failed())?;
         let (mut rows, mut after) = (BufWriter::new(&spooled), None);
         loop {
-            let page = self.reject_page(group, after.as_ref(), ROWS_AT_ONCE)?;
+            let page = self.reject_page(reports, group, after.as_ref(), ROWS_AT_ONCE)?;
             let mut bytes = Vec::new();
             for StoredReject { reject, blocking } in &page.items {
                 let key = reject.key.join(", ");

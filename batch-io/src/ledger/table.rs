@@ -5,7 +5,7 @@ use std::fmt;
 use batch_core::{
     InstanceId, ManifestId, Result,
     ledger::StoredManifest,
-    store::{History, KeySearch},
+    report::{KeySearch, Reports},
 };
 
 use super::{
@@ -20,7 +20,7 @@ const MANIFESTS_AT_ONCE: usize = 500;
 ///
 /// Its methods take a key as one value for each column of the table's key, in that key's order.
 pub struct TableLedger<'h> {
-    history: &'h dyn History,
+    history: &'h dyn Reports,
     table: String,
     /// One manifest for each way in which those runs encoded their keys.
     key_forms: Vec<StoredManifest>,
@@ -28,7 +28,7 @@ pub struct TableLedger<'h> {
 
 impl<'h> TableLedger<'h> {
     /// Opens the ledgers of the tables that the history has under this name.
-    pub fn open(history: &'h dyn History, table: &str) -> Result<Self> {
+    pub fn open(history: &'h dyn Reports, table: &str) -> Result<Self> {
         let table = table.strip_prefix("public.").unwrap_or(table).to_owned();
         Ok(Self { history, key_forms: history.key_forms(&table)?, table })
     }
@@ -37,7 +37,7 @@ impl<'h> TableLedger<'h> {
     /// table, `name` is taken as it is, since it may be a table in another database.
     #[cfg(any(feature = "sqlite", feature = "postgres"))]
     pub fn resolve(
-        history: &'h dyn History,
+        history: &'h dyn Reports,
         database: &batch_repository::Database,
         name: &str,
     ) -> Result<Self> {

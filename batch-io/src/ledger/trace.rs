@@ -5,7 +5,8 @@ use std::fmt;
 use batch_core::{
     Error, InstanceId, JobExecution, Result, StepExecutionId,
     ledger::{Change, Destination, Fate, StoredManifest},
-    store::{ChangeFilter, History},
+    report::Reports,
+    store::ChangeFilter,
 };
 use chrono::{DateTime, Utc};
 use serde::Serialize;
@@ -84,13 +85,13 @@ impl fmt::Display for TraceOutcome {
 
 impl Ledger<'_> {
     /// What this step did with the key of these parts, in each of its passes.
-    pub fn trace(&self, parts: &[String]) -> Result<Vec<TraceEntry>> {
+    pub fn trace(&self, reports: &dyn Reports, parts: &[String]) -> Result<Vec<TraceEntry>> {
         self.has_detail()?;
         let mut entries = Vec::new();
         for stored in self.manifests() {
             let key = SoughtKey::new(&stored.manifest, parts)?;
             let key = key.ok_or_else(|| wrong_key(&stored.manifest.source, stored))?;
-            entries.extend(trace_in(self.history, stored, &key)?);
+            entries.extend(trace_in(reports, stored, &key)?);
         }
         Ok(entries)
     }
@@ -106,7 +107,7 @@ pub(super) fn wrong_key(of: &str, stored: &StoredManifest) -> Error {
 
 /// The reason why a record was rejected. If its file is not known, each of the input's is tried.
 fn reject_reason(
-    history: &dyn History,
+    history: &dyn Reports,
     stored: &StoredManifest,
     record: &FoundRecord,
     file: Option<&str>,
@@ -125,7 +126,7 @@ fn reject_reason(
 
 /// What the run that pinned one input did with a key.
 pub(super) fn trace_in(
-    history: &dyn History,
+    history: &dyn Reports,
     stored: &StoredManifest,
     key: &SoughtKey,
 ) -> Result<Vec<TraceEntry>> {
@@ -167,7 +168,7 @@ pub(super) fn trace_in(
 
 /// An entry in the name of the attempt that had this step execution, or else of the last one.
 fn credited(
-    history: &dyn History,
+    history: &dyn Reports,
     stored: &StoredManifest,
     by: Option<StepExecutionId>,
     outcome: TraceOutcome,

@@ -5,7 +5,8 @@ use std::collections::BTreeSet;
 use batch_core::{
     InstanceId, ManifestId, VisitId,
     ledger::{Destination, KeyBlock, StoredManifest},
-    store::{KeySearch, PinnedLoad, WriterState},
+    report::KeySearch,
+    store::{PinnedLoad, WriterState},
 };
 use chrono::NaiveDateTime;
 use diesel::{

@@ -13,11 +13,11 @@ use batch_core::{
     Action, Context, InstanceId, InstanceKey, JobExecution, JobInstance, ManifestId,
     RecordedRefusal, RepositoryId, Result, Visit, VisitId,
     ledger::{Change, ChunkFates, Destination, KeyBlock, Manifest, StoredManifest, StoredReject},
-    report::{Day, InstanceSummary, JobSummary, RejectGroup},
-    store::{
-        ChangeFilter, Cursor, FileSearch, History, InstanceFilter, KeySearch, Page, PinnedLoad,
-        Stream, WriterState,
-    },
+    report::Cursor,
+    report::KeySearch,
+    report::Page,
+    report::{Day, InstanceSummary, JobSummary, RejectGroup, Reports},
+    store::{ChangeFilter, FileSearch, History, InstanceFilter, PinnedLoad, Stream, WriterState},
 };
 use chrono::NaiveDate;
 
@@ -119,25 +119,6 @@ impl History for Repository {
         self.seek(|connection| instance::matching(connection, self.database(), filter))
     }
 
-    fn summaries(&self, filter: &InstanceFilter) -> Result<Vec<InstanceSummary>> {
-        self.seek(|connection| {
-            let instances = instance::matching(connection, self.database(), filter)?;
-            overview::summaries(connection, instances)
-        })
-    }
-
-    fn job_names(&self) -> Result<Vec<String>> {
-        self.seek(overview::job_names)
-    }
-
-    fn jobs(&self) -> Result<Vec<JobSummary>> {
-        self.seek(|connection| overview::jobs(connection, self.database()))
-    }
-
-    fn days(&self, job: &str, dates: RangeInclusive<NaiveDate>) -> Result<Vec<Day>> {
-        self.seek(|connection| overview::days(connection, self.database(), job, &dates))
-    }
-
     fn executions(&self, instance: InstanceId) -> Result<Vec<JobExecution>> {
         self.look_up(|connection| instance::executions(connection, self.database(), instance))
     }
@@ -156,14 +137,6 @@ impl History for Repository {
 
     fn manifests(&self, instance: InstanceId) -> Result<Vec<StoredManifest>> {
         self.look_up(|connection| manifest::of_instance(connection, instance))
-    }
-
-    fn key_forms(&self, table: &str) -> Result<Vec<StoredManifest>> {
-        self.seek(|connection| manifest::key_forms(connection, table))
-    }
-
-    fn manifests_near(&self, search: &KeySearch<'_>) -> Result<Vec<(ManifestId, InstanceId)>> {
-        self.seek(|connection| manifest::near(connection, search))
     }
 
     fn loads_of_files(&self, search: &FileSearch<'_>) -> Result<Vec<PinnedLoad>> {
@@ -202,10 +175,6 @@ impl History for Repository {
         })
     }
 
-    fn last_purged(&self, table: &str, form: &str) -> Result<Option<InstanceId>> {
-        self.seek(|connection| manifest::last_purged(connection, table, form))
-    }
-
     fn row_keys(&self, visit: VisitId, holding: Option<&[u8]>) -> Stream<'_, KeyBlock> {
         let holding = holding.map(<[u8]>::to_vec);
         self.paged(-1, 32, move |connection, after, size| {
@@ -228,6 +197,39 @@ impl History for Repository {
             ledger::changes(connection, visit, filter, after, size)
         });
         Box::new(blocks.flat_map(one_by_one))
+    }
+}
+
+impl Reports for Repository {
+    fn summaries(&self, filter: &InstanceFilter) -> Result<Vec<InstanceSummary>> {
+        self.seek(|connection| {
+            let instances = instance::matching(connection, self.database(), filter)?;
+            overview::summaries(connection, instances)
+        })
+    }
+
+    fn job_names(&self) -> Result<Vec<String>> {
+        self.seek(overview::job_names)
+    }
+
+    fn jobs(&self) -> Result<Vec<JobSummary>> {
+        self.seek(|connection| overview::jobs(connection, self.database()))
+    }
+
+    fn days(&self, job: &str, dates: RangeInclusive<NaiveDate>) -> Result<Vec<Day>> {
+        self.seek(|connection| overview::days(connection, self.database(), job, &dates))
+    }
+
+    fn key_forms(&self, table: &str) -> Result<Vec<StoredManifest>> {
+        self.seek(|connection| manifest::key_forms(connection, table))
+    }
+
+    fn manifests_near(&self, search: &KeySearch<'_>) -> Result<Vec<(ManifestId, InstanceId)>> {
+        self.seek(|connection| manifest::near(connection, search))
+    }
+
+    fn last_purged(&self, table: &str, form: &str) -> Result<Option<InstanceId>> {
+        self.seek(|connection| manifest::last_purged(connection, table, form))
     }
 
     fn reject_groups(&self, visit: VisitId) -> Result<Vec<RejectGroup>> {

@@ -2,7 +2,7 @@
 
 use std::{fmt::Display, str::FromStr};
 
-use batch_core::{Error, Result, store::Cursor};
+use batch_core::{Error, Result, report::Cursor};
 
 pub(in crate::console) struct Asked(Vec<(String, String)>);
 

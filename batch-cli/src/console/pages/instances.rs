@@ -1,9 +1,6 @@
 //! All runs, newest first, with filters.
 
-use batch_core::{
-    BatchStatus, InstanceId,
-    store::{History, InstanceFilter},
-};
+use batch_core::{BatchStatus, InstanceId, report::Reports, store::InstanceFilter};
 use maud::{Markup, html};
 
 use super::{Asked, Frame, Refresh, link, parts};

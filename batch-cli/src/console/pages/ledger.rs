@@ -4,8 +4,8 @@ use axum::{http::header::CONTENT_DISPOSITION, response::IntoResponse};
 use batch_core::{
     BatchStatus, InstanceId, JobInstance, Remedy, Setting,
     ledger::{Change, Restored, StoredReject},
+    report::Cursor,
     report::RejectGroup,
-    store::Cursor,
 };
 use batch_io::Ledger;
 use batch_jobs::report::{Wording, lag_warning};
@@ -60,8 +60,8 @@ fn key(id: InstanceId, step: &str, key: &[String]) -> Markup {
 pub(in crate::console) fn rejects(console: &Console, id: InstanceId, asked: &Asked) -> Reply {
     let (history, instance) = console.instance(id)?;
     let (ledger, group) = (Ledger::open(&history, id, asked.text("step"))?, asked.parsed("group")?);
-    let (step, groups) = (&ledger.visit().name, ledger.reject_groups()?);
-    let page = ledger.reject_page(group, asked.cursor().as_ref(), ROWS_ON_A_PAGE)?;
+    let (step, groups) = (&ledger.visit().name, ledger.reject_groups(&history)?);
+    let page = ledger.reject_page(&history, group, asked.cursor().as_ref(), ROWS_ON_A_PAGE)?;
     let count = groups
         .iter()
         .filter(|it| group.is_none_or(|own| own == it.number))
@@ -112,7 +112,7 @@ pub(in crate::console) fn workbook(console: &Console, id: InstanceId, asked: &As
     let (history, _) = console.instance(id)?;
     let (scratch, file) = (tempfile::tempdir()?, tempfile::tempfile()?);
     let ledger = Ledger::open(&history, id, asked.text("step"))?;
-    ledger.write_workbook(asked.parsed("group")?, scratch.path(), &file)?;
+    ledger.write_workbook(&history, asked.parsed("group")?, scratch.path(), &file)?;
     let name = format!("attachment; filename=\"rejects-{id}.xlsx\"");
     Ok(([(CONTENT_DISPOSITION, name)], reply::file(file, XLSX)?).into_response())
 }
@@ -141,7 +141,7 @@ pub(super) fn new_value(change: &Change) -> Markup {
 pub(in crate::console) fn changes(console: &Console, id: InstanceId, asked: &Asked) -> Reply {
     let (history, instance) = console.instance(id)?;
     let ledger = Ledger::open(&history, id, asked.text("step"))?;
-    let page = ledger.change_page(asked.cursor().as_ref(), ROWS_ON_A_PAGE)?;
+    let page = ledger.change_page(&history, asked.cursor().as_ref(), ROWS_ON_A_PAGE)?;
     let (step, totals) = (&ledger.visit().name, ledger.totals());
     let body = html! {
         (heading("Changed values", &instance, &ledger)) @if ledger.may_lag()? { (lag(id, &console.wording)) }

@@ -2,8 +2,9 @@
 
 use batch_core::{
     BatchStatus, NodeKind, Remedy, Result, Setting,
+    report::Reports,
     report::{InstanceSummary, JobSummary},
-    store::{History, InstanceFilter},
+    store::InstanceFilter,
 };
 use batch_io::Balance;
 use chrono::{NaiveDate, Utc};
@@ -26,7 +27,7 @@ const RECENT_SHOWN: usize = 5;
 
 pub(in crate::console) fn overview(console: &Console, asked: &Asked) -> Reply {
     let (history, only) = (console.app.repository()?, asked.text("job"));
-    let all = history.as_ref().map_or(Ok(Vec::new()), History::jobs)?;
+    let all = history.as_ref().map_or(Ok(Vec::new()), Reports::jobs)?;
     let mut jobs: Vec<_> =
         all.iter().filter(|job| only.is_none_or(|name| name == job.name)).collect();
     jobs.sort_by_key(|job| (job.lost + job.failed == 0, job.stopped + job.running == 0));
@@ -62,7 +63,7 @@ fn empty(console: &Console, has_history: bool, job: Option<&str>) -> Markup {
 }
 
 fn unfinished(
-    history: &dyn History,
+    history: &dyn Reports,
     job: Option<&str>,
     status: BatchStatus,
 ) -> Result<Vec<InstanceSummary>> {
@@ -86,7 +87,7 @@ fn waiting(job: &JobSummary) -> [(BatchStatus, u64); 3] {
 
 fn urgent(
     console: &Console,
-    history: &dyn History,
+    history: &dyn Reports,
     jobs: &[&JobSummary],
     only: Option<&str>,
 ) -> Result<Markup> {
@@ -133,7 +134,7 @@ fn row(run: &InstanceSummary, detail: &Markup) -> Markup {
     }
 }
 
-fn running(history: &dyn History, jobs: &[&JobSummary], only: Option<&str>) -> Result<Markup> {
+fn running(history: &dyn Reports, jobs: &[&JobSummary], only: Option<&str>) -> Result<Markup> {
     let count: u64 = jobs.iter().map(|job| job.running).sum();
     let mut runs = Vec::new();
     for status in BatchStatus::ALL.into_iter().filter(|it| count > 0 && parts::is_at_work(*it)) {
@@ -154,7 +155,7 @@ fn running(history: &dyn History, jobs: &[&JobSummary], only: Option<&str>) -> R
     })
 }
 
-fn progress(history: &dyn History, run: &InstanceSummary) -> Result<Markup> {
+fn progress(history: &dyn Reports, run: &InstanceSummary) -> Result<Markup> {
     let visits = history.visits(run.instance.id)?;
     let Some(visit) = visits.iter().rfind(|visit| visit.status.is_open()) else {
         return Ok(html! {});
@@ -173,7 +174,7 @@ fn progress(history: &dyn History, run: &InstanceSummary) -> Result<Markup> {
     })
 }
 
-fn cards(history: &dyn History, jobs: &[&JobSummary], asked: &Asked) -> Result<Markup> {
+fn cards(history: &dyn Reports, jobs: &[&JobSummary], asked: &Asked) -> Result<Markup> {
     let page =
         asked.parsed::<usize>("page")?.unwrap_or(1).clamp(1, jobs.len().div_ceil(JOBS_ON_A_PAGE));
     let to = |page: Option<usize>| asked.with("/", "page", page.map(|it| it.to_string()));
@@ -188,7 +189,7 @@ fn cards(history: &dyn History, jobs: &[&JobSummary], asked: &Asked) -> Result<M
     })
 }
 
-fn card(history: &dyn History, job: &JobSummary, until: Option<NaiveDate>) -> Result<Markup> {
+fn card(history: &dyn Reports, job: &JobSummary, until: Option<NaiveDate>) -> Result<Markup> {
     let newest = InstanceFilter {
         job: Some(job.name.clone()),
         limit: Some(draw::PLOTTED),

@@ -1,7 +1,8 @@
 //! What each step of an instance has done with its records.
 
 use batch_core::{
-    BatchStatus, Counts, InstanceId, Result, Visit, report::RejectGroup, store::History,
+    BatchStatus, Counts, InstanceId, Result, Visit,
+    report::{RejectGroup, Reports},
 };
 use batch_io::{Balance, Ledger, key_names};
 use batch_jobs::report::{InstanceReport, Reconciliation};
@@ -43,7 +44,7 @@ pub(super) fn bar(balance: Balance) -> Markup {
 
 pub(super) fn steps(
     console: &Console,
-    history: &dyn History,
+    history: &dyn Reports,
     report: &InstanceReport,
 ) -> Result<Markup> {
     // A ledger covers all passes of its step.
@@ -60,7 +61,7 @@ pub(super) fn steps(
 
 fn step(
     console: &Console,
-    history: &dyn History,
+    history: &dyn Reports,
     report: &InstanceReport,
     visit: &Visit,
 ) -> Result<Markup> {
@@ -74,7 +75,7 @@ fn step(
     let Reconciliation { balance, may_lag, left_out, .. } = Reconciliation::of(&ledger)?;
     let (totals, input) = (ledger.totals(), &stored.manifest);
     let is_purged = report.instance.purged_at.is_some();
-    let groups = if is_purged { Vec::new() } else { ledger.reject_groups()? };
+    let groups = if is_purged { Vec::new() } else { ledger.reject_groups(history)? };
     let left_out = Vec::from_iter(left_out.into_iter().map(|lines| lines.text)).join("; ");
     let key = key_names(input);
     let earlier_passes = ledger.manifests().count() as u64 - 1;

@@ -75,7 +75,7 @@ pub(in crate::console) fn key(console: &Console, id: InstanceId, asked: &Asked) 
     let (history, instance) = console.instance(id)?;
     let own = Ledger::open(&history, id, asked.text("step"))?;
     let key: Vec<_> = asked.all("key").map(String::from).collect();
-    let traced = own.trace(&key)?;
+    let traced = own.trace(&history, &key)?;
     let input = own.manifest().map(|stored| &stored.manifest);
     let body = html! {
         (ledger::heading(&format!("Key {}", parts::clipped(&key.join(", "), 100)), &instance, &own))

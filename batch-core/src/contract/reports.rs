@@ -1,8 +1,8 @@
 //! Reading many instances at once, and long lists a page at a time.
 
-use chrono::{NaiveDate, SubsecRound, Utc};
+use chrono::NaiveDate;
 
-use super::fixture::*;
+use super::{ReportingRepository, fixture::*};
 use crate::BatchStatus::*;
 
 fn date(day: u32) -> NaiveDate {
@@ -29,7 +29,7 @@ fn pages<T>(size: usize, fetch: impl Fn(Option<&Cursor>) -> Result<Page<T>>) -> 
     }
 }
 
-pub fn jobs_count_what_is_unfinished_in_its_latest_revision(repository: &dyn JobRepository) {
+pub fn jobs_count_what_is_unfinished_in_its_latest_revision(repository: &dyn ReportingRepository) {
     assert_eq!(repository.jobs().unwrap(), []);
     let late = dated(2, 1).run(repository).end(Failed).id;
     let wrong = dated(3, 1).run(repository).end(Failed);
@@ -70,7 +70,7 @@ pub fn jobs_count_what_is_unfinished_in_its_latest_revision(repository: &dyn Job
     assert_eq!(ids(InstanceFilter { date: Some(date(2)), ..InstanceFilter::default() }), [late]);
 }
 
-pub fn a_summary_has_the_last_attempt_and_the_routes_totals(repository: &dyn JobRepository) {
+pub fn a_summary_has_the_last_attempt_and_the_routes_totals(repository: &dyn ReportingRepository) {
     let mut first = Run::of_day(repository, 1);
     let mut replaced = first.visit(0);
     first.record(&mut replaced, outcome("i9"));
@@ -92,27 +92,7 @@ pub fn a_summary_has_the_last_attempt_and_the_routes_totals(repository: &dyn Job
     assert_eq!((other.totals, other.ended_at), (Counts::default(), None));
 }
 
-pub fn actions_are_kept_once_and_in_order(repository: &dyn JobRepository) {
-    let id = Run::of_day(repository, 1).end(Completed).id;
-    let actions = [(ActionKind::Stop, 0), (ActionKind::Restart, 1)].map(|(kind, later)| Action {
-        kind,
-        reason: "it's \0 late".into(),
-        at: Utc::now().trunc_subsecs(6) + chrono::TimeDelta::seconds(later),
-        owner: owner(),
-    });
-    for action in actions.iter().chain(&actions) {
-        repository.record_action(id, action).unwrap();
-    }
-    assert_eq!(repository.actions(id).unwrap(), actions);
-
-    for message in ["a", "b", "c"] {
-        repository.record_refusal(id, &owner(), &Error::failed(message).report()).unwrap();
-    }
-    let last = repository.last_refusals(id, 2).unwrap().into_iter().map(|it| it.error.message);
-    assert_eq!(last.collect::<Vec<_>>(), ["b", "c"]);
-}
-
-pub fn rejects_are_grouped_and_paged(repository: &dyn JobRepository) {
+pub fn rejects_are_grouped_and_paged(repository: &dyn ReportingRepository) {
     let mut run = Run::of_day(repository, 1);
     let mut work = run.visit(0);
     let visit = work.visit();
@@ -154,7 +134,7 @@ pub fn rejects_are_grouped_and_paged(repository: &dyn JobRepository) {
     assert_eq!(groups(), ["1 … is no number: 8+0", "2 under 5: 4+0"]);
 }
 
-pub fn changes_are_paged_across_blocks(repository: &dyn JobRepository) {
+pub fn changes_are_paged_across_blocks(repository: &dyn ReportingRepository) {
     let mut run = Run::of_day(repository, 1);
     let mut work = run.visit(0);
     for ordinals in [0..3, 3..4, 4..5, 5..6, 6..12] {
@@ -171,7 +151,9 @@ pub fn changes_are_paged_across_blocks(repository: &dyn JobRepository) {
     }
 }
 
-pub fn manifests_are_found_by_their_keys_range_or_their_deletions(repository: &dyn JobRepository) {
+pub fn manifests_are_found_by_their_keys_range_or_their_deletions(
+    repository: &dyn ReportingRepository,
+) {
     let pin = |day, form: &str, keys, deletes: bool| {
         let mut run = Run::of_day(repository, day);
         let mut work = run.visit(0);
@@ -217,4 +199,36 @@ pub fn manifests_are_found_by_their_keys_range_or_their_deletions(repository: &d
     assert_eq!(near(KeySearch { form: "computed", key: b"xd", ..search }), []);
     assert_eq!(all(repository.row_keys(work.visit(), Some(b"xb"))), [row_keys]);
     assert_eq!(all(repository.row_keys(work.visit(), Some(b"xd"))), []);
+}
+
+/// The visits of every instance, the newest instance first.
+fn all_visits(repository: &dyn ReportingRepository) -> Vec<(JobInstance, Visit)> {
+    let instances = repository.instances(&InstanceFilter::default()).unwrap().into_iter();
+    instances.map(|it| (it.clone(), repository.visits(it.id).unwrap().remove(0))).collect()
+}
+
+pub fn a_superseded_manifest_is_not_searched(repository: &dyn ReportingRepository) {
+    super::ledger::a_manifest_supersedes_the_visits_last(repository);
+    let (instance, visit) = all_visits(repository).remove(0);
+    let search = KeySearch { table: "receipts", form: "", key: b"k", before: None, most: 9 };
+    let found = repository.manifests_near(&search).unwrap();
+    assert_eq!(found, [(visit.manifest.unwrap(), instance.id)]);
+    assert_eq!(repository.manifests_near(&KeySearch { table: "other", ..search }).unwrap(), []);
+}
+
+pub fn any_text_can_be_searched_for(repository: &dyn ReportingRepository) {
+    super::ledger::any_text_comes_back_as_it_went_in(repository);
+    let (text, visit) = (super::ledger::AWKWARD_TEXT, all_visits(repository)[0].1.id);
+    assert_eq!(repository.key_forms(text).unwrap()[0].manifest.source, text);
+    assert_eq!(repository.reject_groups(visit).unwrap()[0].example, text);
+    assert_eq!(repository.rejects_at(visit, Some(text), 1).unwrap().len(), 1);
+    assert_eq!(repository.jobs().unwrap()[0].name, text);
+}
+
+pub fn a_purge_drops_the_groups_of_rejects(repository: &dyn ReportingRepository) {
+    super::ledger::a_purge_drops_only_the_detail_of_finished_instances(repository);
+    for (instance, visit) in all_visits(repository) {
+        let groups = repository.reject_groups(visit.id).unwrap();
+        assert_eq!(groups.is_empty(), instance.purged_at.is_some());
+    }
 }
