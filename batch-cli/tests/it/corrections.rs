@@ -88,3 +88,18 @@ fn a_correction_does_not_yield_to_loads_into_a_table_that_was_dropped() {
         assert_eq!(desk.rows("SELECT v FROM t"), ["new"]);
     });
 }
+
+#[test]
+fn a_correction_voids_its_instance_before_it_has_stored_a_manifest() {
+    on_both(|desk| {
+        desk.write("mon.csv", "id,v\n1,mon\n");
+        desk.write("tue.csv", "id,v\n1,tue\n");
+        desk.run(&format!("{LOAD} mon.csv tue.csv")).exits(0);
+        desk.trip("INSERT", "batch_manifest", "TRUE");
+        desk.error(1, &format!("{LOAD} tue.csv {CORRECT}"));
+        desk.untrip();
+        desk.write("mon.csv", "id,v\n1,new\n");
+        desk.run(&format!("{LOAD} mon.csv {CORRECT}")).exits(0);
+        assert_eq!(desk.rows("SELECT v FROM t"), ["new"]);
+    });
+}

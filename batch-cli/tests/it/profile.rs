@@ -233,6 +233,8 @@ fn a_missing_field_is_named_and_a_renamed_one_is_remembered() {
         assert_has(&load(desk, "Units Sold,sku\n8,1\n", "", 0), &["goes to column qty"]);
         load(desk, "sku,Units Sold\n1,08\n", "", 1);
         assert_eq!(table(desk), ["1|8|9.5"]);
+        load(desk, "sku,qty\n1,2\n", "", 0);
+        assert_has(&load(desk, "sku,Units Sold\n1,8\n", "", 0), &["goes to column qty"]);
 
         desk.db.execute("ALTER TABLE t ADD COLUMN units_sold integer");
         assert_has(&load(desk, "sku,Units Sold\n1,9\n", "", 2), &["last went to column \"qty\""]);
@@ -354,5 +356,14 @@ fn short_records_above_a_header_are_no_titles() {
         desk.write("sizes.csv", "store,1,2,3\nA,1,2,3\nB,3,4,5\n");
         desk.run("load sizes.csv --table sizes --key store").exits(0);
         assert_eq!(desk.count("sizes"), 2);
+    });
+}
+
+#[test]
+fn each_partition_accepts_the_column_that_the_first_has_widened() {
+    on_both(|desk| {
+        load(desk, "id,qty\n1,5\n", "--key id", 0);
+        load(desk, "id,qty\n2,2.5\n3,3\n4,4\n5,5\n", "--widen --partitions 4 --threads 1", 0);
+        assert_eq!(desk.count("t"), 5);
     });
 }

@@ -11,9 +11,10 @@ use super::{
 pub(super) struct Profile {
     decimal_marks: BTreeSet<&'static str>,
     date_formats: BTreeSet<&'static str>,
-    /// Whether any load has had the field `qty` for the column `units`, and whether the last one had.
+    /// The decimal marks of the column `units`, which has one only in files with fractions.
+    marks_of_units: BTreeSet<&'static str>,
+    /// Whether a load has had the field `qty` for the column `units`.
     has_seen_rename: bool,
-    remembers_rename: bool,
     pub(super) is_widened: bool,
 }
 
@@ -28,8 +29,14 @@ impl Profile {
     pub(super) fn flags(&self, delivery: &Delivery, columns: &[Column]) -> Vec<Flag> {
         let (choices, mut flags) = (&delivery.choices, Vec::new());
         let mut add = |words: String, is_required| flags.push(Flag { words, is_required });
+        let is_new_to_units = !self.marks_of_units.contains(decimal_mark(delivery));
+        let marks =
+            match choices.has(Fractions) && is_new_to_units && !self.marks_of_units.is_empty() {
+                true => &self.marks_of_units,
+                false => &self.decimal_marks,
+            };
         for (flag, known, spelling) in [
-            ("--decimal-mark", &self.decimal_marks, Some(decimal_mark(delivery))),
+            ("--decimal-mark", marks, Some(decimal_mark(delivery))),
             ("--date-format", &self.date_formats, date_format(delivery)),
         ] {
             // Until a killed load is restarted, other loads may give the column its first spelling.
@@ -39,7 +46,7 @@ impl Profile {
                 add(format!("{flag} {spelling}"), !known.is_empty());
             }
         }
-        if choices.has(RenamedField) && (!self.remembers_rename || choices.has(Killed)) {
+        if choices.has(RenamedField) && (!self.has_seen_rename || choices.has(Killed)) {
             add("--rename qty=units".into(), !self.has_seen_rename);
         }
         if choices.has(NewField) && !columns.contains(&"note") {
@@ -55,8 +62,8 @@ impl Profile {
     pub(super) fn learn(&mut self, delivery: &Delivery) {
         self.decimal_marks.insert(decimal_mark(delivery));
         self.date_formats.extend(date_format(delivery));
-        self.remembers_rename = delivery.choices.has(RenamedField);
-        self.has_seen_rename |= self.remembers_rename;
+        self.marks_of_units.extend(delivery.choices.has(Fractions).then(|| decimal_mark(delivery)));
+        self.has_seen_rename |= delivery.choices.has(RenamedField);
         self.is_widened |= delivery.choices.has(Fractions);
     }
 }

@@ -92,7 +92,8 @@ pub(crate) fn review_orphans(survey: &Survey<'_>, cx: &Context, pinned: &Pinned)
     let all = pin::all_keys(cx, &pinned.manifest, Some(&*pinned.findings))?;
     let input =
         (&pinned.manifest, all.map_or_else(|| pinned.findings.key_blocks(), |all| all.blocks()));
-    find(survey, cx, &plan, input, later, None).map(drop)
+    let scope = DeleteScope::bind(survey.options.scope.as_ref(), cx, table)?;
+    find(survey, cx, &plan, input, later, survey.options.delete_missing.then_some(&scope)).map(drop)
 }
 
 /// Names the loads that were corrected or replayed while the instance that is now being corrected was
@@ -136,6 +137,10 @@ pub(crate) fn find(
     let (chain, mut found) =
         (chain(survey, cx)?, Found { rows: OldRows::new(cx), yielded_to: None });
     let Some(last) = chain.last() else { return Ok(found) };
+    let later = later()?;
+    if missing.is_some_and(DeleteScope::is_all) && later.is_empty() {
+        return Ok(found);
+    }
     let form = KeyForm::of(manifest, plan);
     let form =
         form.ok_or_else(|| unknown(plan, last, "the new input does not hold the table's key"))?;
@@ -143,7 +148,7 @@ pub(crate) fn find(
     while let Some(entry) = keys.next()? {
         form.pinned(entry.key).map_or(Ok(()), |key| input.push(&key, &[]))?;
     }
-    let (events, later) = (events(cx, plan, &chain)?, later()?);
+    let events = events(cx, plan, &chain)?;
     let (mut lookup, mut batch) = (later.lookup(), Vec::new());
     let mut keep_differing = |batch: &mut Vec<OldRow>| {
         cx.stop.check()?;
@@ -199,6 +204,10 @@ fn without_later(
     missing: Option<&DeleteScope>,
     yielded_to: &mut Option<InstanceId>,
 ) -> Result<Option<OldState>> {
+    // The row is going to be deleted as missing, whatever its values are.
+    if missing.is_some_and(DeleteScope::is_all) && delivery.row().is_none() {
+        return Ok(None);
+    }
     let (later, state) = match state {
         OldState::Absent => (delivery.row(), delivery.row().is_none().then_some(state)),
         OldState::Overwritten(mut values) => {

@@ -9,8 +9,8 @@ mod visit;
 
 use batch_core::{
     Context, Error, InstanceId, JobInstance, LinkKind, Result,
-    ledger::{Destination, Fate},
-    store::{ChangeFilter, DroppedTable, WriterState},
+    ledger::{Change, Destination, Fate},
+    store::{ChangeFilter, DroppedTable, InstanceFilter, WriterState},
 };
 use batch_repository::Database;
 
@@ -114,6 +114,11 @@ impl Later {
             .map_or(Ok(()), |(message, hint)| Err(Error::failed(message).with_hint(hint)))
     }
 
+    /// Whether no later instance has a ledger that counts.
+    pub(crate) fn is_empty(&self) -> bool {
+        self.loads.is_empty()
+    }
+
     pub(crate) fn lookup(&self) -> Lookup<'_> {
         Lookup { later: self, cursor: self.index.cursor() }
     }
@@ -161,23 +166,13 @@ fn standing(
     place: InstanceId,
     writers: &[WriterState],
 ) -> Result<Vec<Written>> {
-    let lineages = writers.iter().map(|writer| lineage(cx, writer.instance));
-    let lineages = lineages.collect::<Result<Vec<_>>>()?;
-    let correction = |instance: &JobInstance| {
-        let link = instance.link.as_ref().filter(|link| link.kind == LinkKind::Corrects)?;
-        Some((instance.id, link.to))
-    };
-    let corrections: Vec<_> = lineages.iter().filter_map(|it| correction(it.first()?)).collect();
     let mut standing = Vec::new();
-    for lineage in &lineages {
+    for writer in writers {
+        let lineage = lineage(cx, writer.instance)?;
         let Some((instance, first)) = lineage.first().zip(lineage.last()) else { continue };
         let is_later = first.id > place
             || (first.id == place && cx.instance.is_some_and(|own| instance.id > own));
-        // A correction also takes back the replays of the instance that it corrects.
-        let is_corrected = corrections
-            .iter()
-            .any(|(by, of)| *by > instance.id && lineage.iter().any(|it| it.id == *of));
-        if is_later && !is_corrected {
+        if is_later && !is_corrected(cx, &lineage)? {
             standing.extend(Written::by(cx, instance, destination)?);
         }
     }
@@ -187,6 +182,23 @@ fn standing(
         standing.retain(|written| !dropped.had(written.stored.id));
     }
     Ok(standing)
+}
+
+/// Whether a correction has replaced the first instance of `lineage`, or the one that it replays.
+/// The correction counts from its claim on, even if it has not stored a manifest.
+fn is_corrected(cx: &Context, lineage: &[JobInstance]) -> Result<bool> {
+    for amended in lineage {
+        let filter = InstanceFilter { linked_to: Some(amended.id), ..InstanceFilter::default() };
+        let corrects = |instance: &JobInstance| {
+            let is_correction =
+                instance.link.as_ref().is_some_and(|it| it.kind == LinkKind::Corrects);
+            is_correction && instance.id > lineage[0].id
+        };
+        if cx.history.instances(&filter)?.iter().any(corrects) {
+            return Ok(true);
+        }
+    }
+    Ok(false)
 }
 
 impl LaterLoad {
@@ -219,10 +231,11 @@ impl LaterLoad {
             Fate::Kept | Fate::Filtered | Fate::Rejected => Ok(()),
         })?;
         if deletes_missing {
-            let first_key = &plan.columns[0].name;
-            written.each_change(cx, form, ChangeFilter::Deletions, |key, change| {
-                if change.column == *first_key { push(key, Mark::Deleted) } else { Ok(()) }
-            })?;
+            // A correction also deletes orphans, which says nothing of a key outside its scope.
+            let link = written.instance.link.as_ref().filter(|it| it.kind == LinkKind::Corrects);
+            let scope = link.map(|_| DeleteScope::of(written, cx, &plan.table)).transpose()?;
+            let scope = scope.flatten().unwrap_or(DeleteScope::ALL);
+            each_deleted_key(cx, written, form, &scope, |key| push(key, Mark::Deleted))?;
         }
         let mut columns = None;
         for checkpoint in written.checkpoints() {
@@ -233,6 +246,32 @@ impl LaterLoad {
             columns.filter(|names| names.iter().all(|it| plan.table.column(it).is_some()));
         Ok(Self { instance: written.instance.id, columns, whole, has_all_keys })
     }
+}
+
+/// Hands over the key of each row in `scope` that a visit has deleted.
+fn each_deleted_key(
+    cx: &Context,
+    written: &Written,
+    form: &KeyForm<'_>,
+    scope: &DeleteScope,
+    mut each: impl FnMut(&[u8]) -> Result<()>,
+) -> Result<()> {
+    let mut finish = |(key, values): (Vec<u8>, Vec<Change>)| {
+        let value = |name: &str| {
+            let old = values.iter().find(|it| it.column == name).and_then(|it| it.old.as_deref());
+            old.map_or(Cell::Null, Cell::text)
+        };
+        if !values.is_empty() && scope.covers(value)? { each(&key) } else { Ok(()) }
+    };
+    let mut row = (Vec::new(), Vec::new());
+    written.each_change(cx, form, ChangeFilter::Deletions, |key, change| {
+        if key != row.0 {
+            finish(std::mem::replace(&mut row, (key.to_vec(), Vec::new())))?;
+        }
+        row.1.push(change);
+        Ok(())
+    })?;
+    finish(row)
 }
 
 /// Finds what later loads did with keys.

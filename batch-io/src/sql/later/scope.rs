@@ -68,7 +68,7 @@ impl DeleteScope {
         Ok(options)
     }
 
-    fn is_all(&self) -> bool {
+    pub(crate) fn is_all(&self) -> bool {
         self.columns.is_empty() && matches!(self.condition, Node::Constant(Cell::Boolean(true)))
     }
 

@@ -5,7 +5,11 @@
 
 use std::sync::{Arc, Mutex, PoisonError, Weak};
 
-use batch_core::{Context, Error, Result, connector::OpenCache, schema::Column};
+use batch_core::{
+    Context, Error, Result,
+    connector::OpenCache,
+    schema::{Column, Typing},
+};
 
 use crate::sql::catalog::{Table, TableName};
 
@@ -38,8 +42,13 @@ impl Announced {
     /// Fails if a column has changed since in more than its width.
     pub(crate) fn check(&self, cx: &Context, table: &Table) -> Result<()> {
         let all = self.0.lock().unwrap_or_else(PoisonError::into_inner);
-        let is_altered =
-            |was: &&Column| table.column(&was.name).is_some_and(|now| !now.kind.covers(was.kind));
+        let is_altered = |was: &&Column| {
+            // Another partition of the step may have widened the column already.
+            let may_widen = was.profile.typing == Typing::Widening;
+            table.column(&was.name).is_some_and(|now| {
+                !(now.kind.covers(was.kind) || (may_widen && was.kind.widens_to(now.kind)))
+            })
+        };
         match all.iter().filter(|own| own.is_by(cx)).flat_map(|own| &own.columns).find(is_altered) {
             Some(column) => Err(altered(&column.name, &table.name)),
             None => Ok(()),

@@ -44,6 +44,9 @@ struct Entry {
     /// The field that last fed it.
     #[serde(skip_serializing_if = "Option::is_none")]
     field: Option<String>,
+    /// The last field of another name that fed it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    renamed_field: Option<String>,
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     was_in_last_load: bool,
     #[serde(skip_serializing_if = "BTreeSet::is_empty")]
@@ -138,7 +141,12 @@ impl Profile {
     /// What a source should know of a column.
     pub(crate) fn of(&self, column: &TableColumn, typing: Typing) -> ColumnProfile {
         let entry = self.entry(&column.name).cloned().unwrap_or_default();
-        ColumnProfile { field: entry.field, conventions: entry.conventions, typing }
+        // A renamed field still finds its column after a load that had the column's own name.
+        let is_column = |field: &String| {
+            self.columns.iter().any(|entry| names::loose(&entry.name) == names::loose(field))
+        };
+        let field = entry.renamed_field.filter(|field| !is_column(field)).or(entry.field);
+        ColumnProfile { field, conventions: entry.conventions, typing }
     }
 
     /// A table is created and widened before the first commit, so types count without one.
@@ -164,7 +172,11 @@ impl Profile {
             entry.inferred.extend(field.inferred.filter(|_| is_ours));
             if load.has_commits {
                 entry.conventions.extend(field.convention);
-                entry.field = Some(field.own_name.unwrap_or(field.name));
+                let field = field.own_name.unwrap_or(field.name);
+                if names::loose(&field) != names::loose(&entry.name) {
+                    entry.renamed_field = Some(field.clone());
+                }
+                entry.field = Some(field);
                 entry.was_in_last_load = true;
             }
         }

@@ -45,7 +45,10 @@ pub(crate) fn review(
         if let Some(table) = &survey.table {
             DeleteScope::bind(survey.options.scope.as_ref(), cx, table).map(drop)?;
         }
-        return review_deletes(survey, pinned);
+        review_deletes(survey, pinned)?;
+        if decision != Some(Some(Orphans::Delete)) {
+            return Ok(());
+        }
     }
     review_orphans(survey, cx, pinned)
 }

@@ -138,6 +138,30 @@ fn a_correcting_snapshot_restores_a_row_that_it_must_not_delete() {
 }
 
 #[test]
+fn an_orphan_outside_the_scope_of_a_later_correction_may_be_inserted_again() {
+    on_both(|b| {
+        b.execute("CREATE TABLE t (id int PRIMARY KEY, shop int)");
+        b.load(b.t(), "id,shop\n1,1\n");
+        b.load(b.t(), "id,shop\n2,2\n3,1\n");
+        let scoped = b.mirror().scope(batch_io::Expression::parse("shop = 1").unwrap());
+        assert_eq!(b.correct(2, scoped, "id,shop\n1,1\n"), "1 unchanged, 2 deleted");
+        b.correct(1, b.t(), "id,shop\n1,1\n2,2\n3,1\n");
+        assert_eq!(b.all(), ["1|1", "2|2"]);
+    });
+}
+
+#[test]
+fn a_correcting_snapshot_of_the_last_instance_needs_no_ledger() {
+    on_both(|b| {
+        b.execute("CREATE TABLE t (id int PRIMARY KEY, a int)");
+        b.load(b.t(), "id,a\n1,1\n2,2\n");
+        let everything = batch_core::store::Purge { ended_before: chrono::Utc::now(), job: None };
+        batch_core::store::JobRepository::purge(&b.db.repository(), &everything).unwrap();
+        assert_eq!(b.correct(1, b.mirror(), "id,a\n1,5\n"), "1 updated, 1 deleted");
+    });
+}
+
+#[test]
 fn newer_decides_where_it_can() {
     on_both(|b| {
         b.execute("CREATE TABLE t (id int PRIMARY KEY, at int, v text)");

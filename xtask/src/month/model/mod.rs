@@ -169,11 +169,14 @@ impl Table {
         self.find(|at, it| it.status == Status::Unfinished && self.is_latest(at))
     }
 
-    /// A purge spares unfinished instances, and those that they amend.
+    /// A purge spares unfinished instances, those that they amend, and the revision before each.
     pub(super) fn purge(&mut self) {
-        let spared: Vec<_> = self.unfinished().iter().map(|at| self.instances[*at].place).collect();
-        for instance in &mut self.instances {
-            instance.is_purged |= !spared.contains(&instance.place);
+        let places: Vec<_> = self.unfinished().iter().map(|at| self.instances[*at].place).collect();
+        for at in (0..self.instances.len()).rev() {
+            let (instance, rest) = self.instances[at..].split_first_mut().expect("it is in range");
+            let next = rest.iter().find(|next| next.delivery.stem == instance.delivery.stem);
+            let is_needed = next.is_some_and(|it| it.status == Status::Unfinished && !it.is_purged);
+            instance.is_purged |= !places.contains(&instance.place) && !is_needed;
         }
     }
 

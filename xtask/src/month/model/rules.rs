@@ -95,8 +95,10 @@ impl Table {
     pub(in crate::month) fn reverse_orphan(&mut self, at: usize, key: Key) -> Step<()> {
         let Instance { place, kind, ref delivery, ref events, .. } = self.instances[at];
         let later = self.later(at, key);
-        // Deleting wins, so a deleted row stays so. Other rows are restored before they are deleted.
-        let is_deleted_anyway = lacks(delivery, key) && !self.rows.contains_key(&key);
+        // Deleting wins. But a scope is judged by the row's values, so they are restored first.
+        let is_certain = later.columns.is_empty() && !delivery.choices.has(SnapshotOfOneShop);
+        let is_deleted_anyway =
+            lacks(delivery, key) && (is_certain || !self.rows.contains_key(&key));
         let is_settled = events.iter().any(|event| event.key == key);
         if kind != (Kind::Correction { reverses: true }) || is_settled || is_deleted_anyway {
             return Ok(());
