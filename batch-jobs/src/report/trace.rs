@@ -20,7 +20,7 @@ impl KeyTrace {
     pub fn read(app: &App, table: &str, key: &[String], wording: &Wording) -> Result<Self> {
         let Some(history) = app.repository()? else { return Ok(Self::default()) };
         let ledger = TableLedger::resolve(&history, &app.database, table)?;
-        let mut entries = ledger.trace(history, key)?;
+        let mut entries = ledger.trace(key)?;
         wording.texts(entries.iter_mut().flat_map(|entry| &mut entry.reason));
         Ok(Self { entries, gaps: ledger.gaps(key)? })
     }
