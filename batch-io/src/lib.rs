@@ -60,7 +60,8 @@ pub use input::{
 #[cfg(feature = "database")]
 pub use ledger::Verification;
 pub use ledger::{
-    Balance, Ledger, Standing, TableLedger, TraceEntry, TraceGap, TraceOutcome, key_names, left_out,
+    Balance, Ledger, RecordState, TableLedger, TraceEntry, TraceGap, TraceOutcome, key_names,
+    left_out,
 };
 #[cfg(any(feature = "sqlite", feature = "postgres"))]
 pub use mapping::{Clause, Lookup, Mapping};

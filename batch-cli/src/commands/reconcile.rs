@@ -1,7 +1,7 @@
 //! `reconcile`.
 
 use batch_core::{Error, ErrorKind, JobInstance, Result, ledger::Destination, store::History};
-use batch_io::{Balance, Ledger, Standing};
+use batch_io::{Balance, Ledger, RecordState};
 use batch_jobs::{App, report::Reconciliation};
 use batch_repository::Database;
 
@@ -19,7 +19,7 @@ pub(crate) struct Arguments {
     picked: PickedStep,
     /// List the keys of these records, one a line, with a tab between a key's parts
     #[arg(long, value_name = "accepted|filtered|rejected|unprocessed", conflicts_with = "verify")]
-    keys: Option<Standing>,
+    keys: Option<RecordState>,
     /// Look for each accepted key in the table, and fail if one is missing
     #[arg(long)]
     verify: bool,
@@ -32,8 +32,8 @@ impl Arguments {
         let (history, instance) = app.instance(self.picked.instance.id)?;
         let ledger = Ledger::open(&history, instance.id, self.picked.step.as_deref())?;
         remark_on_lag(out, &ledger)?;
-        if let Some(standing) = self.keys {
-            out.each(ledger.keys(standing)?, |out, key| out.fields(key))?;
+        if let Some(state) = self.keys {
+            out.each(ledger.keys(state)?, |out, key| out.fields(key))?;
             return Ok(());
         }
         let verify = || ledger.verify(&self.target(app, (&history, &instance), &ledger)?);

@@ -1,4 +1,4 @@
-//! Telling the stars that stand for a secret in a mended record from those that are its own.
+//! Decides whether `***` in a fixed record is a redacted secret, or was in the data all along.
 
 use std::collections::HashMap;
 
@@ -15,7 +15,7 @@ use crate::{
     schema::{Schema, names},
 };
 
-/// What ties a mended value to the rejects that it may come from, the surest first.
+/// What links a value in the fixed file to the rejects that it may come from, most reliable first.
 #[derive(PartialEq, Eq, Hash)]
 enum Clue {
     Key(Vec<String>),
@@ -23,7 +23,7 @@ enum Clue {
     Field(String),
 }
 
-/// For each clue, whether bare stars stand for a secret in any reject that has it.
+/// For each clue, whether `***` replaces a secret in any reject with that clue.
 pub(super) struct HiddenSecrets(HashMap<Clue, bool>);
 
 impl HiddenSecrets {
@@ -51,7 +51,7 @@ impl HiddenSecrets {
         Ok(Self(clues))
     }
 
-    /// Whether a value of a mended record still has stars in the place of a secret.
+    /// Whether a fixed record still has `***` in place of a secret.
     pub(super) fn remain_in(
         &self,
         parameters: &JobParameters,
@@ -63,7 +63,7 @@ impl HiddenSecrets {
             schema.push_key(record, record.flaw().is_some(), &mut key);
             let clues = [
                 Clue::Key(key::texts(&key)),
-                // As it was stored, if its secret has been put back.
+                // If the secret has been put back, redacting it gives the value as it was stored.
                 Clue::Value(parameters.redact_record(value)),
                 Clue::Field(names::loose(field)),
             ];
@@ -73,7 +73,7 @@ impl HiddenSecrets {
     }
 }
 
-/// The fields whose values have stars. Where fields may have shifted, each has all of the text.
+/// The fields whose values contain `***`. In a malformed record, each field counts as the whole text.
 fn starred<'a>(
     schema: &'a Schema,
     record: &'a Record<'a>,

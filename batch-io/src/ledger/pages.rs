@@ -11,23 +11,23 @@ use batch_core::{
 use super::{Ledger, Pass};
 
 impl Ledger<'_> {
-    /// The rejects by kind of reason, the most common first. This reads none of them.
+    /// The rejects by kind of reason, the most common first. This does not read the rejects.
     pub fn reject_groups(&self, reports: &dyn Reports) -> Result<Vec<RejectGroup>> {
         let mut merged: Vec<RejectGroup> = Vec::new();
-        for group in self.groups_by_pass(reports)?.into_iter().flatten() {
-            let Some(same) = merged.iter_mut().find(|it| it.number == group.number) else {
-                merged.push(group.into());
+        for PassGroup { number, in_pass } in self.groups_by_pass(reports)?.into_iter().flatten() {
+            let Some(same) = merged.iter_mut().find(|group| group.number == number) else {
+                merged.push(RejectGroup { number, ..in_pass });
                 continue;
             };
-            same.varies |= group.own.varies || group.own.example != same.example;
-            same.committed += group.own.committed;
-            same.blocking += group.own.blocking;
+            same.varies |= in_pass.varies || in_pass.example != same.example;
+            same.committed += in_pass.committed;
+            same.blocking += in_pass.blocking;
         }
         merged.sort_by_key(|group| (std::cmp::Reverse(group.len()), group.number));
         Ok(merged)
     }
 
-    /// At most `size` of the rejects, or of those in one group.
+    /// A page of at most `size` rejects, optionally only from one of the [groups](Self::reject_groups).
     pub fn reject_page(
         &self,
         reports: &dyn Reports,
@@ -37,12 +37,13 @@ impl Ledger<'_> {
     ) -> Result<Page<StoredReject>> {
         let groups = if group.is_some() { self.groups_by_pass(reports)? } else { Vec::new() };
         self.page(after, size, |at, pass, after, size| {
-            let own = groups.get(at).into_iter().flatten().find(|it| Some(it.number) == group);
-            if group.is_some() && own.is_none() {
+            let found =
+                groups.get(at).into_iter().flatten().find(|known| Some(known.number) == group);
+            if group.is_some() && found.is_none() {
                 return Ok(Page { items: Vec::new(), next: None });
             }
-            let own = own.map(|group| group.own.number);
-            let mut page = reports.reject_page(pass.visit.id, own, after, size)?;
+            let in_pass = found.map(|group| group.in_pass.number);
+            let mut page = reports.reject_page(pass.visit.id, in_pass, after, size)?;
             if let Some(source) = self.source_to_name(pass) {
                 for stored in &mut page.items {
                     stored.reject.file.get_or_insert_with(|| source.clone());
@@ -52,7 +53,7 @@ impl Ledger<'_> {
         })
     }
 
-    /// At most `size` of the changes.
+    /// A page of at most `size` [changes](Self::changes).
     pub fn change_page(
         &self,
         reports: &dyn Reports,
@@ -64,26 +65,27 @@ impl Ledger<'_> {
         })
     }
 
-    /// Each pass numbers its groups by itself. In the step, a kind of reason has the number that it
-    /// has in the first pass, or else the next that is free.
+    /// Gives each pass's groups numbers that hold for the whole step. A kind of reason keeps the
+    /// number that it has in the first pass, or else gets the next free one.
     fn groups_by_pass(&self, reports: &dyn Reports) -> Result<Vec<Vec<PassGroup>>> {
-        self.has_detail()?;
+        self.check_not_purged()?;
         let (mut patterns, mut by_pass) = (Vec::<(String, u32)>::new(), Vec::new());
         for pass in &self.passes {
             let mut groups = reports.reject_groups(pass.visit.id)?;
             groups.sort_by_key(|group| group.number);
             let is_first = by_pass.is_empty();
             let mut numbered = Vec::new();
-            for own in groups {
-                let number = match patterns.iter().find(|(pattern, _)| *pattern == own.pattern) {
-                    _ if is_first || own.number == RejectGroup::OTHERS => own.number,
+            for in_pass in groups {
+                let number = match patterns.iter().find(|(pattern, _)| *pattern == in_pass.pattern)
+                {
+                    _ if is_first || in_pass.number == RejectGroup::OTHERS => in_pass.number,
                     Some((_, number)) => *number,
                     None => patterns.iter().map(|(_, number)| number + 1).max().unwrap_or(1),
                 };
                 if patterns.iter().all(|(_, known)| *known != number) {
-                    patterns.push((own.pattern.clone(), number));
+                    patterns.push((in_pass.pattern.clone(), number));
                 }
-                numbered.push(PassGroup { number, own });
+                numbered.push(PassGroup { number, in_pass });
             }
             by_pass.push(numbered);
         }
@@ -98,7 +100,7 @@ impl Ledger<'_> {
         size: usize,
         fetch: impl Fn(usize, &Pass, Option<&Cursor>, usize) -> Result<Page<T>>,
     ) -> Result<Page<T>> {
-        self.has_detail()?;
+        self.check_not_purged()?;
         let split = after.and_then(|Cursor(text)| {
             let (pass, place) = text.split_once('/')?;
             Some((pass.parse().ok()?, (!place.is_empty()).then(|| Cursor(place.to_owned()))))
@@ -123,13 +125,7 @@ impl Ledger<'_> {
 
 /// A group of one pass's rejects.
 struct PassGroup {
-    /// Its number among the groups of the whole step.
+    /// The group's number among the groups of the whole step.
     number: u32,
-    own: RejectGroup,
-}
-
-impl From<PassGroup> for RejectGroup {
-    fn from(PassGroup { number, own }: PassGroup) -> Self {
-        Self { number, ..own }
-    }
+    in_pass: RejectGroup,
 }

@@ -42,7 +42,7 @@ impl Ledger<'_> {
 
     /// Writes the rejects to `out`, which will become `path`. Temporary files go to `scratch`.
     fn write_rejects_into(&self, path: &Path, scratch: &Path, out: &File) -> Result<u64> {
-        self.has_detail()?;
+        self.check_not_purged()?;
         let details = self.manifests().map(|stored| Ok((stored, ReadPlan::of(&stored.manifest)?)));
         let details = details.collect::<Result<Vec<_>>>()?;
         let with_layouts = details.iter().flat_map(|(input, detail)| {

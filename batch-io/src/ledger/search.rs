@@ -1,4 +1,4 @@
-//! Finding the records and rows with one key in the ledger of one pinned input.
+//! Finds the records and rows with one key in the ledger of one pinned input.
 
 use batch_core::{
     Result,
@@ -12,37 +12,37 @@ use crate::{
     schema::Schema,
 };
 
-/// A key, as the ledger of one input spells it.
+/// A key to search for, encoded as the ledger of one input encodes keys.
 pub(super) struct SoughtKey {
-    /// The bytes that it may have.
+    /// The byte strings that may stand for the key.
     pub(super) encodings: Vec<Vec<u8>>,
     among: Keys,
 }
 
-/// Which keys a search goes by.
+/// The stored keys that a search looks through.
 enum Keys {
-    /// Those that the pin found in the input.
+    /// The keys that the pin found in the input.
     Pinned(Schema),
-    /// Those that the step computed for its table.
+    /// The keys that the step computed for its table.
     Computed(TableKey),
 }
 
 /// A record in a pinned input.
 pub(super) struct FoundRecord {
     pub(super) ordinal: u64,
-    /// Zero if its source keeps no lines.
+    /// Zero if the source keeps no lines.
     pub(super) line: u64,
-    /// Its key as its reject would show it.
+    /// The record's key as a reject would show it.
     pub(super) shown_key: Vec<String>,
     part: Option<usize>,
 }
 
-/// Whether the keys that were pinned are not those of the table.
+/// Whether the step computes the table's key, so that the pinned keys cannot be used to find a row.
 pub(super) fn is_computed(manifest: &Manifest) -> bool {
     manifest.key.is_empty() || key::is_sources_own(manifest)
 }
 
-/// The parts of the key by which the records of this input are traced, in order.
+/// The names of the key's columns, in the order in which a trace of this input takes their values.
 pub fn key_names(manifest: &Manifest) -> Vec<String> {
     match TableKey::of(&manifest.detail) {
         Ok(Some(TableKey(columns))) => columns.into_iter().map(|column| column.name).collect(),
@@ -51,11 +51,12 @@ pub fn key_names(manifest: &Manifest) -> Vec<String> {
 }
 
 impl SoughtKey {
-    /// The table's key with these parts. If that has another number of parts, or was not stored, it
-    /// is the input's own key. It is none if neither has so many parts.
+    /// Reads `parts` as the table's key if that was stored and has as many columns, or else as the
+    /// input's key. Returns none if neither key has that many columns.
     pub(super) fn new(manifest: &Manifest, parts: &[String]) -> Result<Option<Self>> {
-        let table_key = TableKey::of(&manifest.detail)?.filter(|it| it.0.len() == parts.len());
-        let parts = table_key.as_ref().map_or_else(|| parts.to_vec(), |it| it.in_step_order(parts));
+        let table_key = TableKey::of(&manifest.detail)?.filter(|key| key.0.len() == parts.len());
+        let parts =
+            table_key.as_ref().map_or_else(|| parts.to_vec(), |key| key.in_step_order(parts));
         let among = match table_key.filter(|_| is_computed(manifest)) {
             Some(table_key) => Keys::Computed(table_key),
             None => match ReadPlan::of(manifest) {
@@ -69,7 +70,7 @@ impl SoughtKey {
         Ok((!parts.is_empty()).then(|| Self { encodings: among.encodings(&parts), among }))
     }
 
-    /// The records that have it, in order.
+    /// The records with this key, in order.
     pub(super) fn records(
         &self,
         history: &dyn History,
@@ -94,7 +95,7 @@ impl SoughtKey {
         Ok(found)
     }
 
-    /// What the step restored in its row, or deleted with it, because the input has no record for it.
+    /// The values that the step restored or deleted in this key's row because the input lacked the key.
     pub(super) fn changes_without_record(
         &self,
         history: &dyn History,
@@ -106,7 +107,7 @@ impl SoughtKey {
         let filters = link.map(|_| ChangeFilter::Restorations).into_iter();
         for change in filters
             .chain([ChangeFilter::Deletions])
-            .flat_map(|it| history.changes(stored.visit, it))
+            .flat_map(|filter| history.changes(stored.visit, filter))
         {
             let change = change?;
             if change.key != last_key {
@@ -139,7 +140,7 @@ impl FoundRecord {
     fn at(history: &dyn History, stored: &StoredManifest, ordinal: u64) -> Result<Self> {
         let is_before = |block: &KeyBlock| block.first + u64::from(block.records) <= ordinal;
         let block =
-            history.key_blocks(stored.id, None).find(|it| !it.as_ref().is_ok_and(is_before));
+            history.key_blocks(stored.id, None).find(|block| !block.as_ref().is_ok_and(is_before));
         let mut keys = KeyReader::new(Box::new(block.into_iter()));
         while let Some(entry) = keys.next()? {
             if entry.ordinal == ordinal {
@@ -149,7 +150,7 @@ impl FoundRecord {
         Ok(Self::of(&KeyEntry { ordinal, key: &[], line: 0, part: None }))
     }
 
-    /// The position of its file among the parts of an input that has several. Version 0.1 did not
+    /// The index of the record's file, if the input has several. Version 0.1 did not
     /// store that for sorted records.
     pub(super) fn part(&self, manifest: &Manifest) -> Option<usize> {
         if self.part.is_some() || manifest.parts.len() < 2 {

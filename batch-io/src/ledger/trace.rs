@@ -1,4 +1,4 @@
-//! What every run did with one key.
+//! What one run did with one key.
 
 use std::fmt;
 
@@ -19,22 +19,22 @@ use super::{
 /// What one run did with a key.
 #[derive(Debug, Clone, PartialEq, Serialize)]
 pub struct TraceEntry {
-    /// The instance.
+    /// The instance that met the key.
     pub instance: InstanceId,
-    /// When the attempt that did it began its step.
+    /// When the step began, in the attempt that handled the key.
     pub time: DateTime<Utc>,
-    /// Who ran that attempt.
+    /// The user who ran that attempt.
     pub user: String,
     /// The table's database, without a password; none if that is the history's own.
     pub database: Option<String>,
-    /// The input.
+    /// The name of the input.
     pub source: String,
-    /// The input's digest.
+    /// The input's SHA-256 digest.
     pub sha256: String,
     /// The file that holds the record, where the input has several.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub file: Option<String>,
-    /// That file's digest.
+    /// The SHA-256 digest of `file`.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub file_sha256: Option<String>,
     /// The record's line; none if the row was deleted or restored because the input lacked it.
@@ -66,13 +66,13 @@ impl TraceEntry {
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "lowercase")]
 pub enum TraceOutcome {
-    /// Its record was pinned, but not committed.
+    /// The key's record was pinned, but not committed.
     Unprocessed,
-    /// Its row was deleted.
+    /// The key's row was deleted.
     Deleted,
-    /// Its row got back the values that it had before the instance that was corrected.
+    /// The key's row got back the values that it had before the corrected instance ran.
     Restored,
-    /// Its record met this fate.
+    /// The key's record was committed with this fate.
     #[serde(untagged)]
     Committed(Fate),
 }
@@ -84,9 +84,9 @@ impl fmt::Display for TraceOutcome {
 }
 
 impl Ledger<'_> {
-    /// What this step did with the key of these parts, in each of its passes.
+    /// What this step did with a key, in each of its passes. `parts` has a value for each key column.
     pub fn trace(&self, reports: &dyn Reports, parts: &[String]) -> Result<Vec<TraceEntry>> {
-        self.has_detail()?;
+        self.check_not_purged()?;
         let mut entries = Vec::new();
         for stored in self.manifests() {
             let key = SoughtKey::new(&stored.manifest, parts)?;
@@ -117,7 +117,7 @@ fn reject_reason(
     let paths = paths.filter(|path| file.is_none_or(|file| file == *path));
     for path in std::iter::once(None).chain(paths.map(Some)) {
         let mut there = history.rejects_at(stored.visit, path, record.line)?.into_iter();
-        if let Some(found) = there.find(|it| it.reject.key == record.shown_key) {
+        if let Some(found) = there.find(|stored| stored.reject.key == record.shown_key) {
             return Ok(Some(found.reject.reason));
         }
     }
@@ -153,21 +153,21 @@ pub(super) fn trace_in(
             line: Some(record.line).filter(|line| *line > 0),
             reason,
             changes: changes.collect::<Result<_>>()?,
-            ..credited(history, stored, step, outcome)?
+            ..bare_entry(history, stored, step, outcome)?
         });
     }
     if entries.is_empty() {
         let changes = key.changes_without_record(history, stored)?;
         if let Some(last) = changes.last() {
             let outcome = last.restored.map_or(TraceOutcome::Deleted, |_| TraceOutcome::Restored);
-            entries.push(TraceEntry { changes, ..credited(history, stored, None, outcome)? });
+            entries.push(TraceEntry { changes, ..bare_entry(history, stored, None, outcome)? });
         }
     }
     Ok(entries)
 }
 
-/// An entry in the name of the attempt that had this step execution, or else of the last one.
-fn credited(
+/// An entry without details, with the time and user of the step execution `by`, or else of the last.
+fn bare_entry(
     history: &dyn Reports,
     stored: &StoredManifest,
     by: Option<StepExecutionId>,

@@ -1,4 +1,4 @@
-//! Looking for the accepted keys in the target.
+//! Looks for the accepted keys in the target.
 
 use batch_core::{
     Error, Result,
@@ -7,7 +7,7 @@ use batch_core::{
 use batch_repository::Database;
 use serde::Serialize;
 
-use super::{Ledger, Pass, Standing};
+use super::{Ledger, Pass, RecordState};
 use crate::{
     key,
     schema::names,
@@ -20,11 +20,11 @@ const EXAMPLES: usize = 20;
 /// Whether the accepted keys are still in the table.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize)]
 pub struct Verification {
-    /// How many were looked for.
+    /// How many keys were looked for.
     pub checked: u64,
-    /// How many were not found.
+    /// How many keys were not found.
     pub missing: u64,
-    /// The first of those.
+    /// The first few of the missing keys.
     pub examples: Vec<Vec<String>>,
 }
 
@@ -32,7 +32,7 @@ impl Ledger<'_> {
     /// Looks for each accepted key in the step's table, which `database` holds.
     pub fn verify(&self, database: &Database) -> Result<Verification> {
         let mut verification = Verification::default();
-        self.has_detail()?;
+        self.check_not_purged()?;
         for pass in &self.passes {
             self.verify_pass(pass, database, &mut verification)?;
         }
@@ -66,7 +66,7 @@ impl Ledger<'_> {
         } else {
             None
         };
-        let mut accepted = self.records(pass, Standing::Accepted, |key, _| key.to_vec());
+        let mut accepted = self.records(pass, RecordState::Accepted, |key, _| key.to_vec());
         loop {
             let keys = accepted.by_ref().take(KEYS_AT_ONCE).collect::<Result<Vec<_>>>()?;
             let present = match &table {

@@ -1,27 +1,27 @@
 //! Accounting for every record.
 
 use batch_flow::{Job, Step, testing::launch_and_crash};
-use batch_io::{Csv, OnDuplicate, Order, Records, Row, Standing, TableLedger};
+use batch_io::{Csv, OnDuplicate, Order, RecordState, Records, Row, TableLedger};
 use proptest::{prelude::*, test_runner::RngSeed};
 
 use crate::workshop::Workshop;
 
-const STANDINGS: [Standing; 4] =
-    [Standing::Accepted, Standing::Filtered, Standing::Rejected, Standing::Unprocessed];
+const STATES: [RecordState; 4] =
+    [RecordState::Accepted, RecordState::Filtered, RecordState::Rejected, RecordState::Unprocessed];
 
 /// Where each record ends up: units of -1 are unreadable, and the processor filters out 0.
-fn standings(records: &[(u8, i8)], policy: OnDuplicate) -> Vec<Standing> {
-    let standing = |(at, (id, units)): (usize, &(u8, i8))| {
+fn states(records: &[(u8, i8)], policy: OnDuplicate) -> Vec<RecordState> {
+    let state = |(at, (id, units)): (usize, &(u8, i8))| {
         let has_key = |others: &[(u8, i8)]| others.iter().any(|(other, _)| other == id);
         match (policy, has_key(&records[..at]), has_key(&records[at + 1..]), units) {
-            (.., -1) | (OnDuplicate::Reject, true, ..) => Standing::Rejected,
+            (.., -1) | (OnDuplicate::Reject, true, ..) => RecordState::Rejected,
             (OnDuplicate::First, true, ..) | (OnDuplicate::Last, _, true, _) | (.., 0) => {
-                Standing::Filtered
+                RecordState::Filtered
             }
-            _ => Standing::Accepted,
+            _ => RecordState::Accepted,
         }
     };
-    records.iter().enumerate().map(standing).collect()
+    records.iter().enumerate().map(state).collect()
 }
 
 fn sorted(mut keys: Vec<String>) -> Vec<String> {
@@ -55,7 +55,7 @@ proptest! {
         let finished = launch_and_crash(&workshop.launcher(), &job(), &workshop.launch, point).is_some();
         std::fs::remove_file(workshop.path("in.csv")).unwrap();
         if !workshop.rows("SELECT 1 FROM batch_manifest").is_empty() {
-            let keys = STANDINGS.map(|standing| workshop.keys(standing));
+            let keys = STATES.map(|state| workshop.keys(state));
             let balance = workshop.ledger(1, |ledger| ledger.balance());
             let counts = [balance.accepted, balance.filtered, balance.rejected, balance.unprocessed];
             prop_assert_eq!(keys.each_ref().map(|keys| keys.len() as u64), counts);
@@ -67,10 +67,10 @@ proptest! {
         if !finished {
             let _ = workshop.launcher().launch(&job(), &workshop.launch);
         }
-        let expected = standings(&records, policy);
-        for standing in STANDINGS {
-            let keys = records.iter().zip(&expected).filter(|(_, own)| **own == standing).map(|((id, _), _)| id.to_string());
-            prop_assert_eq!(sorted(workshop.keys(standing)), sorted(keys.collect()), "{}", standing);
+        let expected = states(&records, policy);
+        for state in STATES {
+            let keys = records.iter().zip(&expected).filter(|(_, own)| **own == state).map(|((id, _), _)| id.to_string());
+            prop_assert_eq!(sorted(workshop.keys(state)), sorted(keys.collect()), "{}", state);
         }
     }
 }

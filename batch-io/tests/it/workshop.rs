@@ -4,7 +4,7 @@ use std::{fs, path::PathBuf};
 
 use batch_core::{InstanceId, Limit, Source, Target};
 use batch_flow::{Job, Launch, LaunchError, Launcher, Report, Step};
-use batch_io::{Csv, Ledger, ReadOptions, Records, Row, Standing, TableTarget, Tables};
+use batch_io::{Csv, Ledger, ReadOptions, RecordState, Records, Row, TableTarget, Tables};
 use batch_repository::TestDatabase;
 use tempfile::TempDir;
 
@@ -110,9 +110,9 @@ impl Workshop {
         look(Ledger::open(&self.db.database().repository(), InstanceId(instance), None).unwrap())
     }
 
-    pub(crate) fn keys(&self, standing: Standing) -> Vec<String> {
+    pub(crate) fn keys(&self, state: RecordState) -> Vec<String> {
         self.ledger(1, |ledger| {
-            ledger.keys(standing).unwrap().map(|key| key.unwrap().join(",")).collect()
+            ledger.keys(state).unwrap().map(|key| key.unwrap().join(",")).collect()
         })
     }
 

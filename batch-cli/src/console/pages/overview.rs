@@ -162,7 +162,7 @@ fn progress(history: &dyn Reports, run: &InstanceSummary) -> Result<Markup> {
     };
     let manifests = history.manifests(run.instance.id)?;
     let pinned = visit.manifest_in(&manifests).filter(|_| visit.kind == NodeKind::Chunk);
-    let balance = pinned.map(|stored| Balance::of(visit, Some(stored)));
+    let balance = pinned.map(|stored| Balance::of(visit, stored));
     Ok(html! {
         p.cause {
             "step " (parts::text(&visit.name))

@@ -1,7 +1,7 @@
 //! A load in partitions ends as one without them does.
 
 use batch_core::{BoxError, Error, InstanceId, Split};
-use batch_io::{Files, Ledger, Order, Records, Standing, TableLedger, TraceOutcome};
+use batch_io::{Files, Ledger, Order, RecordState, Records, TableLedger, TraceOutcome};
 
 use super::*;
 
@@ -125,9 +125,9 @@ fn the_ledger_knows_which_records_of_unfinished_partitions_are_in() {
         fails(bench.run(step.partitions(2).threads(2).chunk_size(2), &bench.options()), "down");
 
         let ledger = Ledger::open(&history, id, None).unwrap();
-        let keys =
-            |standing| ledger.keys(standing).unwrap().flatten().flatten().collect::<String>();
-        let all = [Standing::Accepted, Standing::Rejected, Standing::Unprocessed].map(keys);
+        let keys = |state| ledger.keys(state).unwrap().flatten().flatten().collect::<String>();
+        let all =
+            [RecordState::Accepted, RecordState::Rejected, RecordState::Unprocessed].map(keys);
         assert_eq!(
             (all, ledger.balance().unprocessed),
             (["01467", "5", "23"].map(String::from), 2)
