@@ -6,6 +6,7 @@ pub mod cluster;
 pub mod command;
 pub mod crash;
 pub mod freeze;
+pub mod layers;
 pub mod lint;
 pub mod month;
 pub mod postgres;

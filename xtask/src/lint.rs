@@ -12,6 +12,7 @@ const NOT_ALONE: [&str; 2] = ["default", "database"];
 
 /// Runs every check, and stops at the first that fails.
 pub fn all() -> Result<()> {
+    crate::layers::check()?;
     run(&mut cargo("fmt --all --check"))?;
     if output(&mut cargo("deny --version")).is_ok() {
         run(&mut cargo("deny --locked check licenses sources"))?;

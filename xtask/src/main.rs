@@ -14,7 +14,7 @@ enum Chore {
         #[arg(trailing_var_arg = true, allow_hyphen_values = true)]
         arguments: Vec<String>,
     },
-    /// Check formatting, licences, clippy, the API docs, and that each library and feature builds alone
+    /// Check layers, formatting, licences, clippy, the API docs, and that each library and feature builds alone
     Lint,
     /// Run, revert and redo the migrations on both databases, and check schema.rs against them
     Migrate,

@@ -16,7 +16,15 @@ pub(super) fn run(table: &mut Table, at: usize, command: &str, site: &mut Site<'
     let answer = site.run(command)?;
     table.instances[at].is_ahead_of_history = false;
     let mut completed = table.clone();
-    let prediction = add_columns(&mut completed, at).complete(at);
+    let did_nothing = answer.code == 0
+        && table.instances[at].may_have_completed
+        && check::rows(table, site).is_ok();
+    let prediction = if did_nothing {
+        completed.instances[at].status = Status::Complete;
+        Ok(())
+    } else {
+        add_columns(&mut completed, at).complete(at)
+    };
     if prediction.is_ok() && (answer.code == 0 || !table.lacks_a_ledger(at)) {
         let json = answer.expect(&[0])?;
         *table = completed;
@@ -104,6 +112,9 @@ fn follow(table: &mut Table, at: usize, site: &mut Site<'_>) -> Result<()> {
                 }
             }
         }
+        let mut completed = table.clone();
+        table.instances[at].may_have_completed =
+            completed.complete(at).is_ok() && completed.rows == table.rows;
     }
     check::rows(table, site)
 }

@@ -80,6 +80,8 @@ pub(super) struct Instance {
     pub(super) is_purged: bool,
     /// Whether a kill has left its last chunk in the target, but not yet in the history.
     pub(super) is_ahead_of_history: bool,
+    /// Whether a kill came when nothing was left to write. Its step may then have completed already.
+    pub(super) may_have_completed: bool,
     pub(super) events: Vec<Event>,
 }
 
@@ -141,6 +143,7 @@ impl Table {
             status: Status::Unfinished,
             is_purged: false,
             is_ahead_of_history: false,
+            may_have_completed: false,
             events: Vec::new(),
         });
         at
