@@ -26,12 +26,10 @@ mod commands;
 #[cfg(feature = "console")]
 mod console;
 mod failure;
-mod job_file;
+mod flags;
 mod launch;
 mod logging;
-mod options;
 mod output;
-mod recipe;
 mod render;
 mod signals;
 mod wording;

@@ -29,7 +29,7 @@ struct Escaped(fn(&str) -> String);
 
 impl Escaped {
     fn print(&self, text: &str) {
-        let lines: String = text.lines().map(|line| self.0(&reword(line)) + "\n").collect();
+        let lines: String = text.lines().map(|line| self.0(line) + "\n").collect();
         let _ = io::stderr().write_all(lines.as_bytes());
     }
 }
@@ -55,7 +55,8 @@ pub(crate) fn start(format: LogFormat, verbose: bool) {
         LogFormat::Text => {
             // Its lines name their step themselves.
             let without_spans = filter_fn(|metadata: &Metadata<'_>| !metadata.is_span());
-            let logger = logger(Level::WARN).with_writer(|| Escaped(safe)).finish();
+            let logger =
+                logger(Level::WARN).with_writer(|| Escaped(|line| safe(&reword(line)))).finish();
             let _ = logger.with(without_spans).try_init();
         }
         LogFormat::Json => {
@@ -70,6 +71,7 @@ pub(crate) fn start(format: LogFormat, verbose: bool) {
 }
 
 pub(crate) fn log(text: &str) {
+    let text = &reword(text);
     if IS_JSON.load(Ordering::Relaxed) {
         tracing::info!("{text}")
     } else {

@@ -1,47 +1,51 @@
 //! `export`.
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
-use batch_core::{Error, Result, ledger::Destination};
 use batch_flow::Launch;
-use batch_io::StandardOutput;
-use batch_jobs::App;
+use batch_io::Pin;
+use batch_jobs::{Address, App, ExportSpec, JobSpec, Request};
 
 use crate::{
     failure::Verdict,
-    launch::{self, Plan},
-    options::{Launching, absolute},
+    flags::{FileFlags, LaunchFlags},
+    launch,
     output::Output,
-    recipe::{Export, Recipe},
 };
 
 #[derive(clap::Args)]
 #[group(skip)]
+#[command(group = clap::ArgGroup::new("rows").required(true))]
 pub(crate) struct Arguments {
+    /// The table to read
+    #[arg(long, group = "rows")]
+    table: Option<String>,
+    /// The query to read
+    #[arg(long, value_name = "SQL", group = "rows")]
+    query: Option<String>,
+    /// The file, which appears only once it is whole, or - for standard output
+    #[arg(long, value_name = "FILE")]
+    to: PathBuf,
+    /// The database to read, if it is not that of --db
+    #[arg(long, value_name = "PATH|URL")]
+    source: Option<Address>,
+    /// The columns that identify a row, and give the order [default: the table's primary key]
+    #[arg(long, value_name = "A,B", value_delimiter = ',')]
+    key: Vec<String>,
+    /// Whether a restart checks the rows again or reads a copy [default: snapshot]
+    #[arg(long, value_name = "verify|snapshot")]
+    pin: Option<Pin>,
     #[command(flatten)]
-    export: Export,
+    filing: FileFlags,
     #[command(flatten)]
-    launching: Launching,
+    launching: LaunchFlags,
 }
 
 impl Arguments {
-    pub(super) fn run(mut self, app: &App, out: &mut Output) -> Verdict {
-        self.export.to = output_path(&self.export.to)?;
-        let layout = &mut self.export.filing.layout;
-        *layout = layout.as_deref().map(absolute).transpose()?;
-        let plan = Plan::run(Recipe::Export(Box::new(self.export)), Launch::default());
-        launch::one(app, out, &self.launching, plan)
+    pub(super) fn run(self, app: &App, out: &mut Output) -> Verdict {
+        let Self { table, query, to, source, key, pin, filing, launching } = self;
+        let export = ExportSpec { table, query, to, source, key, pin, filing: filing.into() };
+        let request = Request::new(JobSpec::Export(export.into()), Launch::default())?;
+        launch::one(app, out, &launching, request)
     }
-}
-
-/// The path that `--to` names. If it leads to standard output, that is reserved for the records.
-pub(super) fn output_path(to: &Path) -> Result<PathBuf> {
-    if !StandardOutput::reserve_for(to) {
-        return absolute(to);
-    }
-    if to.as_os_str() == Destination::STANDARD_OUTPUT {
-        return Ok(to.to_owned());
-    }
-    // Links are not resolved, since `/dev/fd` would become a path with this process's number in it.
-    std::path::absolute(to).map_err(|error| Error::invalid(format!("cannot find {to:?}: {error}")))
 }

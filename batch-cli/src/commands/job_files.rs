@@ -1,14 +1,13 @@
 //! `check`, `graph` and `schema`.
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use batch_core::{Error, ErrorKind};
-use batch_jobs::App;
+use batch_jobs::{App, JobFile, JobSpec, job_file};
 use serde_json::json;
 
 use crate::{
     failure::{Failure, Verdict},
-    job_file::{JobFile, Purpose, schema},
     output::Output,
     wording::reword,
 };
@@ -23,7 +22,7 @@ pub(crate) struct Check {
 impl Check {
     pub(super) fn run(self, app: &App, out: &mut Output) -> Verdict {
         let file = JobFile::read(&self.job)?;
-        match file.assemble(app, Purpose::Check) {
+        match file.faults(app) {
             Ok(job) => {
                 out.document(&json!({ "job": job.name(), "faults": [] }));
                 out.line(format_args!("job {} has no faults", job.name()));
@@ -64,9 +63,9 @@ enum Drawing {
 
 impl Graph {
     pub(super) fn run(self, app: &App, out: &mut Output) -> Verdict {
-        let job = match JobFile::is_meant_by(&self.job) {
-            true => JobFile::read(Path::new(&self.job))?.job(app, Purpose::Check)?,
-            false => app.registered(&self.job)?,
+        let job = match JobSpec::named(&self.job) {
+            JobSpec::File(path) => JobFile::read(&path)?.check(app)?,
+            _ => app.registered(&self.job)?,
         };
         let (text, mermaid) = (job.to_text(), job.to_mermaid());
         out.document(&json!({ "job": job.name(), "text": text, "mermaid": mermaid }));
@@ -79,7 +78,7 @@ impl Graph {
 }
 
 pub(super) fn schema(out: &mut Output) -> Verdict {
-    let schema = schema::generate();
+    let schema = job_file::schema();
     out.document(&schema);
     out.lines(
         &serde_json::to_string_pretty(&schema).map_err(|error| Error::failed(error.to_string()))?,

@@ -8,11 +8,11 @@ use batch_core::{
 };
 use batch_io::Ledger;
 use batch_jobs::{
-    App,
+    App, output_path,
     report::{self, ChangeEntry, ManifestReport, RejectEntry},
 };
 
-use super::{PickedStep, export::output_path};
+use super::PickedStep;
 use crate::{
     failure::Verdict,
     output::Output,

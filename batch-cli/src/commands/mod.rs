@@ -1,6 +1,5 @@
 //! The commands, each with its arguments.
 
-mod earlier;
 mod export;
 mod init;
 mod job_files;

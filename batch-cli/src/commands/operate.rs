@@ -5,13 +5,13 @@ use batch_core::{
     store::{History, InstanceFilter},
 };
 use batch_flow::{Job, Launch, Launcher};
-use batch_jobs::App;
+use batch_jobs::{App, Request};
 use batch_repository::Repository;
 use clap::builder::NonEmptyStringValueParser;
 use serde_json::json;
 
-use super::{Picked, earlier::Password, instance_id};
-use crate::{failure::Verdict, output::Output, recipe::Recipe};
+use super::{Picked, instance_id};
+use crate::{failure::Verdict, flags::Password, output::Output};
 
 #[derive(clap::Args)]
 pub(crate) struct Stop {
@@ -51,9 +51,10 @@ impl Secrets {
         out: &mut Output,
         (repository, instance): (&Repository, &JobInstance),
     ) -> Result<(Option<Job>, Launch)> {
-        let (recipe, launch) = self.password.recall(repository, instance, &self.parameters)?;
-        let job = job_to_fence(app, instance.id, (&recipe, &launch), |remark| out.remark(remark));
-        Ok((job, launch))
+        let request =
+            self.password.add_to(Request::restart(repository, instance)?, &self.parameters)?;
+        let job = job_to_fence(app, instance.id, &request, |remark| out.remark(remark));
+        Ok((job, request.launch))
     }
 }
 
@@ -61,12 +62,12 @@ impl Secrets {
 pub(crate) fn job_to_fence(
     app: &App,
     id: InstanceId,
-    (recipe, launch): (&Recipe, &Launch),
+    request: &Request,
     remark: impl FnOnce(String),
 ) -> Option<Job> {
     let unfenced =
         |error| remark(format!("instance {id} is not fenced in other databases: {error}"));
-    recipe.job(app, launch).map_err(unfenced).ok()
+    request.spec.job(app, &request.launch).map_err(unfenced).ok()
 }
 
 #[derive(clap::Args)]

@@ -2,13 +2,13 @@
 
 use batch_core::{Error, ErrorKind, JobInstance, Result, ledger::Destination, store::History};
 use batch_io::{Balance, Ledger, RecordState};
-use batch_jobs::{App, report::Reconciliation};
+use batch_jobs::{Address, App, Request, report::Reconciliation};
 use batch_repository::Database;
 
-use super::{PickedStep, earlier::Password, ledger::remark_on_lag};
+use super::{PickedStep, ledger::remark_on_lag};
 use crate::{
     failure::{Failure, Verdict},
-    options::Address,
+    flags::Password,
     output::Output,
     render,
 };
@@ -57,8 +57,8 @@ impl Arguments {
         let Some(Destination::Table { database: Some(location), .. }) = destination else {
             return Ok(app.database.clone());
         };
-        let (mut recipe, _) = crate::recipe::Recipe::recall(history, instance)?;
-        match self.password.target.as_ref().or(recipe.other_database().as_deref()) {
+        let mut spec = Request::restart(history, instance)?.spec;
+        match self.password.target.as_ref().or(spec.other_database().as_deref()) {
             Some(Address(database)) if database.location() == *location => Ok(database.clone()),
             Some(Address(other)) => {
                 Err(Error::invalid(format!("the table is in {location}, not in {other}")))

@@ -2,14 +2,13 @@
 
 use std::path::PathBuf;
 
-use batch_flow::Launch;
-use batch_jobs::App;
+use batch_jobs::{App, Request};
 
-use super::{Picked, PickedStep, earlier::Password};
+use super::{Picked, PickedStep};
 use crate::{
     failure::Verdict,
-    launch::{self, Plan},
-    options::{Launching, absolute},
+    flags::{LaunchFlags, Password},
+    launch,
     output::Output,
 };
 
@@ -29,15 +28,16 @@ pub(crate) struct Restart {
     #[command(flatten)]
     password: Password,
     #[command(flatten)]
-    launching: Launching,
+    launching: LaunchFlags,
 }
 
 impl Restart {
     pub(super) fn run(self, app: &App, out: &mut Output) -> Verdict {
         let (repository, instance) = app.instance(self.instance.id)?;
-        let (recipe, launch) = self.password.recall(&repository, &instance, &self.parameters)?;
-        let plan = Plan::run(recipe, Launch { from: self.from, reason: self.reason, ..launch });
-        launch::one(app, out, &self.launching, plan)
+        let request = Request::restart(&repository, &instance)?;
+        let mut request = self.password.add_to(request, &self.parameters)?;
+        (request.launch.from, request.launch.reason) = (self.from, self.reason);
+        launch::one(app, out, &self.launching, request)
     }
 }
 
@@ -56,25 +56,18 @@ pub(crate) struct Replay {
     #[command(flatten)]
     password: Password,
     #[command(flatten)]
-    launching: Launching,
+    launching: LaunchFlags,
 }
 
 impl Replay {
     pub(super) fn run(self, app: &App, out: &mut Output) -> Verdict {
         let (repository, instance) = app.instance(self.picked.instance.id)?;
-        let (recipe, earlier) = self.password.recall(&repository, &instance, &self.parameters)?;
-        let mended = self.file.as_deref().map(absolute).transpose()?;
-        // Not its reject limit, under which records that are still bad would pass unnoticed.
-        let mut launch =
-            Launch { replays: Some(instance.id), work_dir: earlier.work_dir, ..Launch::default() };
-        if !recipe.is_built_in() {
-            // Not those that only an earlier replay has.
-            launch
-                .parameters
-                .extend(earlier.parameters.into_iter().filter(|(name, _)| !name.contains('.')));
+        let earlier = Request::restart(&repository, &instance)?;
+        let earlier = self.password.add_to(earlier, &self.parameters)?;
+        let mut request = earlier.into_replay(self.picked.step, self.file.as_deref())?;
+        if self.widen {
+            request.spec.widen()?;
         }
-        let recipe = recipe.replayed(instance.id, self.picked.step, mended)?;
-        let recipe = if self.widen { recipe.widening()? } else { recipe };
-        launch::one(app, out, &self.launching, Plan::run(recipe, launch))
+        launch::one(app, out, &self.launching, request)
     }
 }

@@ -1,15 +1,13 @@
 //! `run`.
 
-use batch_core::{Error, Parameter, Result, Role};
 use batch_flow::Launch;
-use batch_jobs::App;
+use batch_jobs::{App, Backfill, JobSpec, Request};
 
 use crate::{
     failure::Verdict,
-    launch::{self, Plan, Several, each},
-    options::{Launching, assignment},
+    flags::{KeepGoing, LaunchFlags, assignments},
+    launch,
     output::Output,
-    recipe::Recipe,
 };
 
 #[derive(clap::Args)]
@@ -31,36 +29,18 @@ pub(crate) struct Arguments {
     #[arg(long)]
     full_refresh: bool,
     #[command(flatten)]
-    several: Several,
+    keep_going: KeepGoing,
     #[command(flatten)]
-    launching: Launching,
+    launching: LaunchFlags,
 }
 
 impl Arguments {
     pub(super) fn run(self, app: &App, out: &mut Output) -> Verdict {
-        let recipe = Recipe::named(&self.job)?;
-        let mut given: Vec<_> =
-            self.parameters.iter().map(|text| assignment(text)).collect::<Result<_>>()?;
-        let with = |given| Launch { full_refresh: self.full_refresh, ..Launch::with(given) };
-        let Some(name) = &self.each else {
-            let launch = Launch { next: self.next, ..with(given) };
-            return launch::one(app, out, &self.launching, Plan::run(recipe, launch));
-        };
-
-        let job = recipe.job(app, &Launch::with(given.clone()))?;
-        if !job.declared().iter().any(|own| own.name == *name && own.role == Role::Identifying) {
-            let message = format!("job {} has no identifying parameter {name}", job.name());
-            return Err(Error::invalid(message).into());
-        }
-        let at = given.iter().position(|(own, _)| own == name).ok_or_else(|| {
-            Error::invalid(format!("--each {name} has no values"))
-                .with_hint(format!("add {name}=FIRST..LAST, or {name}='GLOB'"))
-        })?;
-        let plans = each::values(&given[at].1)?.into_iter().map(|value| {
-            let label = format!("{:?}", Parameter::identifying(name, value.as_str()));
-            given[at].1 = value;
-            (label, Ok(Plan::run(recipe.clone(), with(given.clone()))))
-        });
-        launch::several(app, out, (&self.launching, self.several), plans)
+        let launch = Launch::with(assignments(&self.parameters)?);
+        let launch = Launch { next: self.next, full_refresh: self.full_refresh, ..launch };
+        let request = Request::new(JobSpec::named(&self.job), launch)?;
+        let Some(name) = &self.each else { return launch::one(app, out, &self.launching, request) };
+        let backfill = Backfill::each_value(app, request, name)?;
+        launch::several(app, out, &self.launching, self.keep_going, backfill)
     }
 }

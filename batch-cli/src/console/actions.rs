@@ -10,11 +10,12 @@ use std::{
 use batch_core::{
     ActionKind, BatchStatus, Error, ErrorReport, InstanceId, JobInstance, Limit, Refusal, Result,
 };
-use batch_flow::{Event, Launch, LaunchError, Launcher};
+use batch_flow::{Event, LaunchError, Launcher};
+use batch_jobs::Request;
 use batch_repository::Repository;
 
 use super::{Console, reply::Fault};
-use crate::{commands::operate::job_to_fence, output::Output, recipe::Recipe};
+use crate::{commands::operate::job_to_fence, output::Output};
 
 /// What the name of a field for a secret parameter starts with.
 pub(super) const SECRET: &str = "secret.";
@@ -100,8 +101,8 @@ impl Console {
             Launcher::new(repository).stop_because(id, &reason)?;
             return Ok(BatchStatus::Stopping);
         }
-        let (recipe, mut launch) = Recipe::recall(&repository, &instance)?;
-        let served = self.served.job(&self.app, &recipe);
+        let mut request = Request::restart(&repository, &instance)?;
+        let served = self.served.job(&self.app, &request.spec);
         let known = served.as_ref().map(secret_names).unwrap_or_default();
         for (name, value) in secrets {
             // Any other parameter would be stored and shown, and could point the job elsewhere.
@@ -110,22 +111,20 @@ impl Console {
                     Error::invalid(format!("the job has no secret parameter {name:?}")).into()
                 );
             }
-            launch.parameters.push((name, value.into()));
+            request.launch.parameters.push((name, value.into()));
         }
         if kind == ActionKind::Abandon {
-            let job = job_to_fence(&self.app, id, (&recipe, &launch), |remark| {
-                tracing::warn!("{remark}")
-            });
-            Launcher::new(repository).abandon(id, &reason, job.as_ref(), &launch)?;
+            let job = job_to_fence(&self.app, id, &request, |remark| tracing::warn!("{remark}"));
+            Launcher::new(repository).abandon(id, &reason, job.as_ref(), &request.launch)?;
             return Ok(BatchStatus::Abandoned);
         }
         served.map_err(|error| {
             error.with_hint(format!("{} restarts it", batch_core::Remedy::Restart(id)))
         })?;
-        let (max_rejects, stop) =
-            (max_rejects.or(launch.max_rejects), Some(self.closing.narrower()));
-        let launch = Launch { reason: Some(reason), max_rejects, stop, ..launch };
-        self.restart(repository, &instance, recipe, launch).map(|()| BatchStatus::Starting)
+        request.launch.reason = Some(reason);
+        request.launch.max_rejects = max_rejects;
+        request.launch.stop = Some(self.closing.narrower());
+        self.restart(repository, &instance, request).map(|()| BatchStatus::Starting)
     }
 
     /// Launches on a thread of its own, and waits a little to see whether that is refused.
@@ -133,11 +132,9 @@ impl Console {
         self: &Arc<Self>,
         repository: Repository,
         instance: &JobInstance,
-        recipe: Recipe,
-        mut launch: Launch,
+        mut request: Request,
     ) -> Result<(), Fault> {
-        recipe.record(&mut launch)?;
-        let job = recipe.job(&self.app, &launch)?;
+        let job = request.prepare(&self.app)?;
         let (id, attempts) = (instance.id, instance.attempts);
         let earlier = lock(&self.restarts.states).insert(id, (attempts, Restarting::Preparing));
         if matches!(earlier, Some((after, Restarting::Preparing)) if after == attempts) {
@@ -152,7 +149,7 @@ impl Console {
             }
         });
         let thread = thread::spawn(move || {
-            let launched = launcher.launch(&job, &launch);
+            let launched = launcher.launch(&job, &request.launch);
             let mut states = lock(&console.restarts.states);
             if let Err(LaunchError::NotStarted { error, .. }) = launched {
                 states.insert(id, (attempts, Restarting::Refused(error.clone())));

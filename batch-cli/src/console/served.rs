@@ -4,12 +4,7 @@ use std::path::PathBuf;
 
 use batch_core::{Error, Refusal, Result};
 use batch_flow::Job;
-use batch_jobs::App;
-
-use crate::{
-    job_file::{JobFile, Purpose},
-    recipe::Recipe,
-};
+use batch_jobs::{App, JobFile, JobSpec};
 
 /// Job files, by their real paths. The program's own jobs are in its [`App`].
 pub(super) struct Served(Vec<PathBuf>);
@@ -18,22 +13,22 @@ impl Served {
     /// Refuses a file that has a fault.
     pub(super) fn check(app: &App, paths: &[PathBuf]) -> Result<Self> {
         let checked = paths.iter().map(|path| {
-            JobFile::read(path)?.job(app, Purpose::Check)?;
+            JobFile::read(path)?.check(app)?;
             path.canonicalize()
                 .map_err(|error| Error::invalid(format!("{}: {error}", path.display())))
         });
         checked.collect::<Result<_>>().map(Self)
     }
 
-    /// The job of a recipe, to be looked at, if the server may run it.
-    pub(super) fn job(&self, app: &App, recipe: &Recipe) -> Result<Job> {
-        let why = match recipe {
-            Recipe::Registered(name) => return app.registered(name),
-            Recipe::File(path) if path.canonicalize().is_ok_and(|real| self.0.contains(&real)) => {
-                return JobFile::read(path)?.job(app, Purpose::Check);
+    /// The job of a spec, to be looked at, if the server may run it.
+    pub(super) fn job(&self, app: &App, spec: &JobSpec) -> Result<Job> {
+        let why = match spec {
+            JobSpec::Registered(name) => return app.registered(name),
+            JobSpec::File(path) if path.canonicalize().is_ok_and(|real| self.0.contains(&real)) => {
+                return JobFile::read(path)?.check(app);
             }
-            Recipe::File(path) => format!("this server was not started with {}", path.display()),
-            Recipe::Load(..) | Recipe::Export(_) | Recipe::Replay(_) | Recipe::StepReplay(_) => {
+            JobSpec::File(path) => format!("this server was not started with {}", path.display()),
+            JobSpec::Load(..) | JobSpec::Export(_) | JobSpec::Replay(_) => {
                 "this server runs only the jobs that it was started with".to_owned()
             }
         };

@@ -55,6 +55,7 @@ impl Progress {
     }
 
     pub(super) fn clear(&self) {
+        self.is_checking.store(false, Ordering::Relaxed);
         self.bar.finish_and_clear();
     }
 
@@ -65,6 +66,8 @@ impl Progress {
         let style = ProgressStyle::with_template(template).expect("our templates are valid");
         self.is_checking.store(template == CHECKING, Ordering::Relaxed);
         self.bar.set_style(style.with_key("rate", rate));
+        // The bar of a backfill has been finished by the launch before.
+        self.bar.reset();
         self.bar.update(|state| {
             state.set_len(total.unwrap_or_default());
             state.set_pos(done);

@@ -1,10 +1,10 @@
-//! What a launch prints for people.
+//! What a launch prints, as text and as JSON.
 
-use batch_core::{Counts, NodeKind};
+use batch_core::{Counts, NodeKind, Remedy};
 use batch_flow::{DryRun, Rehearsal, Report, StepReport};
-use batch_jobs::App;
+use batch_jobs::{App, JobSpec, Outcome, Skip};
+use serde_json::{Value, json};
 
-use super::Ending;
 use crate::{
     output::Output,
     render::{self, Table},
@@ -12,10 +12,10 @@ use crate::{
 
 const REJECTS_SHOWN: usize = 20;
 
-pub(super) fn tell(app: &App, out: &mut Output, ending: &Ending, destination: Option<&str>) {
-    headline(ending).into_iter().for_each(|headline| out.line(headline));
-    match ending {
-        Ending::Ran(report) => {
+pub(super) fn tell(app: &App, out: &mut Output, outcome: &Outcome, destination: Option<&str>) {
+    headline(outcome).into_iter().for_each(|headline| out.line(headline));
+    match outcome {
+        Outcome::Ran(report) => {
             let mut facts = Table::default();
             if report.steps.len() > 1 {
                 step_lines(&report.steps).iter().for_each(|step| facts.row(["step", step]));
@@ -29,40 +29,42 @@ pub(super) fn tell(app: &App, out: &mut Output, ending: &Ending, destination: Op
             facts.row(["database", &app.database.location()]);
             report.notes.iter().for_each(|note| facts.row(["note", note]));
             if report.error.is_none() && report.totals.rejected > 0 {
-                let advice = format!("`batchctl rejects {}` lists the rejects", report.instance);
+                let advice = format!("{} lists the rejects", Remedy::ListRejects(report.instance));
                 facts.row(["next", &out.advice(&advice)]);
             }
             out.table("  ", &facts);
         }
-        Ending::Rehearsed(dry_run) => {
+        Outcome::DryRun(dry_run) => {
             out.line(format_args!("  database: {}", app.database));
             dry_run.notes.iter().for_each(|note| out.line(format_args!("  note: {note}")));
             dry_run.steps.iter().for_each(|step| tell_rehearsal(out, dry_run, step));
         }
-        Ending::Complete(_) | Ending::Waiting(_) | Ending::Refused(..) => {}
+        Outcome::AlreadyComplete(_) | Outcome::Skipped(_) | Outcome::NotStarted(..) => {}
     }
 }
 
 /// A line for one of several launches, and its notes.
-pub(super) fn tell_briefly(out: &mut Output, label: &str, ending: &Ending) {
-    let (counts, notes) = match ending {
-        Ending::Ran(Report { totals, notes, .. })
-        | Ending::Rehearsed(DryRun { totals, notes, .. }) => {
+pub(super) fn tell_briefly(out: &mut Output, label: &str, outcome: &Outcome) {
+    let (counts, notes) = match outcome {
+        Outcome::Ran(Report { totals, notes, .. })
+        | Outcome::DryRun(DryRun { totals, notes, .. }) => {
             (format!("; {}", render::counts(totals)), &notes[..])
         }
-        Ending::Complete(_) | Ending::Waiting(_) | Ending::Refused(..) => (String::new(), &[][..]),
+        Outcome::AlreadyComplete(_) | Outcome::Skipped(_) | Outcome::NotStarted(..) => {
+            (String::new(), &[][..])
+        }
     };
     out.line(format_args!(
         "{label}: {}{counts}",
-        headline(ending).as_deref().unwrap_or("not started")
+        headline(outcome).as_deref().unwrap_or("not started")
     ));
     notes.iter().for_each(|note| out.line(format_args!("  note: {note}")));
 }
 
 /// None if nothing was started.
-fn headline(ending: &Ending) -> Option<String> {
-    Some(match ending {
-        Ending::Ran(report @ Report { instance, job, .. }) => {
+fn headline(outcome: &Outcome) -> Option<String> {
+    Some(match outcome {
+        Outcome::Ran(report @ Report { instance, job, .. }) => {
             let counted = [("revision", report.revision), ("attempt", report.attempt)];
             let later = counted.iter().filter(|(_, number)| *number > 1);
             let later: String = later.map(|(what, number)| format!(", {what} {number}")).collect();
@@ -71,7 +73,7 @@ fn headline(ending: &Ending) -> Option<String> {
             let ended = render::ending(report.status, &report.exit_code);
             format!("instance {instance} ({job}{later}) {ended}{took}")
         }
-        Ending::Rehearsed(DryRun { instance, revision, .. }) => {
+        Outcome::DryRun(DryRun { instance, revision, .. }) => {
             let would = match (instance, revision) {
                 (Some(id), _) => format!("restart instance {id}"),
                 (None, 1) => "start a new instance".into(),
@@ -79,9 +81,11 @@ fn headline(ending: &Ending) -> Option<String> {
             };
             format!("dry run, nothing written: a launch would {would}")
         }
-        Ending::Complete(report) => format!("instance {} is already complete", report.instance),
-        Ending::Waiting(reason) => format!("passed over: {reason}"),
-        Ending::Refused(..) => return None,
+        Outcome::AlreadyComplete(report) => {
+            format!("instance {} is already complete", report.instance)
+        }
+        Outcome::Skipped(skip) => format!("passed over: {}", reason(skip)),
+        Outcome::NotStarted(..) => return None,
     })
 }
 
@@ -115,4 +119,37 @@ fn tell_rehearsal(out: &mut Output, dry_run: &DryRun, step: &Rehearsal) {
     for reject in step.rejects.iter().take(REJECTS_SHOWN).filter(|_| dry_run.error.is_none()) {
         out.line(format_args!("  reject: {reject}"));
     }
+}
+
+pub(super) fn document(outcome: &Outcome) -> Value {
+    let with = |mut document: Value, name: &str, value: Value| {
+        document[name] = value;
+        document
+    };
+    match outcome {
+        Outcome::Ran(report) => json!(report),
+        Outcome::DryRun(dry_run) => with(json!(dry_run), "dry_run", true.into()),
+        Outcome::AlreadyComplete(report) => {
+            with(json!(report), "passed_over", "already complete".into())
+        }
+        Outcome::Skipped(skip) => json!({ "instance": null, "passed_over": reason(skip) }),
+        Outcome::NotStarted(instance, error) => json!({ "instance": instance, "error": error }),
+    }
+}
+
+fn reason(skip: &Skip) -> String {
+    match skip {
+        Skip::TooYoung(file) => format!("{} is younger than --min-age", file.display()),
+        Skip::MovedAway => "it has been moved away meanwhile".to_owned(),
+    }
+}
+
+/// Where a built-in job's records go.
+pub(super) fn destination(spec: &JobSpec) -> Option<String> {
+    if let JobSpec::Export(export) = spec {
+        return Some(export.to.display().to_string());
+    }
+    let load = spec.load()?;
+    let place = load.target.as_ref().map(|target| format!(" in {}", target.0));
+    Some(format!("table {}{}", load.table, place.unwrap_or_default()))
 }

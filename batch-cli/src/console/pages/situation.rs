@@ -1,7 +1,7 @@
 //! Why an instance stands as it does, what to type, and what can be done from here.
 
 use batch_core::{ActionKind, BatchStatus, ErrorReport, InstanceId, Result, store::History};
-use batch_jobs::report::InstanceReport;
+use batch_jobs::{Request, report::InstanceReport};
 use maud::{Markup, html};
 
 use super::parts;
@@ -10,7 +10,6 @@ use crate::{
         Console,
         actions::{LONGEST_REASON, Restarting, SECRET, secret_names},
     },
-    recipe::Recipe,
     render,
 };
 
@@ -72,7 +71,8 @@ fn actions(console: &Console, history: &dyn History, report: &InstanceReport) ->
             return Ok(html! {});
         }
     }
-    let served = console.served.job(&console.app, &Recipe::recall(history, &report.instance)?.0);
+    let served =
+        console.served.job(&console.app, &Request::restart(history, &report.instance)?.spec);
     let secrets = html! {
         @for name in served.iter().flat_map(secret_names) {
             label {

@@ -1,4 +1,4 @@
-//! The job that `load` runs.
+//! The built-in job that loads files or a stream into a table.
 
 use std::{collections::BTreeSet, path::PathBuf};
 
@@ -9,47 +9,43 @@ use batch_core::{
 };
 use batch_flow::{Job, JobBuilder, Launch, OnChanged, Step};
 use batch_io::{Captured, Files, IfMissing, Mapping, Records, ResolvedTable, TableOptions, Tables};
-use batch_jobs::App;
 use batch_repository::Database;
 use serde::{Deserialize, Serialize};
 
 use super::identified;
-use crate::options::{Address, Reading, Writing};
+use crate::{
+    app::App,
+    options::{Address, ReadSpec, TableSpec},
+    paths::make_absolute,
+};
 
-/// All of a load but its input.
-#[derive(Clone, clap::Args, Serialize, Deserialize)]
-pub(crate) struct Load {
-    /// The table, which is created if it is missing
-    #[arg(long, value_parser = clap::builder::NonEmptyStringValueParser::new())]
-    pub(crate) table: String,
-    /// The table's database, if it is not that of --db
-    #[arg(long, value_name = "PATH|URL")]
-    pub(crate) target: Option<Address>,
-    /// Take all the files as one input
-    #[arg(long, conflicts_with = "keep_going")]
+/// A load's table and options: all of it but its input.
+#[derive(Clone, Default, Serialize, Deserialize)]
+pub struct LoadSpec {
+    /// The table, which is created if it is missing.
+    pub table: String,
+    /// The table's database, if it is not the history's.
+    pub target: Option<Address>,
+    /// Whether several files are one input, and not an instance each.
     #[serde(skip)]
-    pub(crate) together: bool,
-    /// Split the input into so many partitions, or one for each file, and load them side by side
-    #[arg(long, value_name = "N|files")]
+    pub together: bool,
+    /// How to split the input into partitions that load side by side.
+    pub partitions: Option<Split>,
+    /// Fields that go to a column of another name, each with that column.
     #[serde(default)]
-    partitions: Option<Split>,
-    /// Send a field to a column of another name; may be repeated
-    #[arg(long, value_name = "FIELD=COLUMN", value_parser = renamed_field)]
-    #[serde(default)]
-    rename: Vec<(String, String)>,
-    #[command(flatten)]
-    pub(crate) reading: Reading,
-    #[command(flatten)]
-    pub(crate) writing: Writing,
-    /// Set by the first launch, so that restarts and replays reach the same table. Version 0.1 had none.
-    #[arg(skip)]
-    #[serde(default)]
-    resolved: Option<Resolved>,
+    pub rename: Vec<(String, String)>,
+    /// How the input is read.
+    pub reading: ReadSpec,
+    /// How the table is written.
+    pub writing: TableSpec,
+    /// Set by the first launch, so that restarts and replays reach the same table. Release 0.1 had none.
+    #[serde(rename = "resolved")]
+    pub identity: Option<LoadIdentity>,
 }
 
-/// The table that a load's `--target` and `--table` have led to.
+/// The names under which the history knows a load, however its table and database were spelt.
 #[derive(Clone, Serialize, Deserialize)]
-struct Resolved {
+pub struct LoadIdentity {
     /// The instance's `target` parameter.
     target: Option<String>,
     /// The instance's `table` parameter.
@@ -61,13 +57,17 @@ struct Resolved {
     files: Option<(String, String)>,
 }
 
+/// What a load reads.
 #[derive(Clone, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub(crate) enum LoadInput {
+pub enum LoadInput {
+    /// Files that are one input together.
     Files(Vec<PathBuf>),
     /// Standard input or a pipe. A restart has only its snapshot.
     Stream {
+        /// The digest of the stream's bytes, which identifies the instance.
         sha256: String,
+        /// The stream's bytes, for the first attempt.
         #[serde(skip)]
         copy: Option<Box<Captured>>,
     },
@@ -83,12 +83,21 @@ impl LoadInput {
     }
 }
 
-impl Load {
+impl LoadSpec {
+    pub(crate) fn make_paths_absolute(&mut self) -> Result<()> {
+        make_absolute(self.reading.archive.iter_mut().chain(&mut self.reading.layout))
+    }
+
+    /// The table's database, unless that is the history's.
+    pub(crate) fn other_database(&self, app: &App) -> Result<Option<Database>> {
+        app.other(self.target.as_ref().map(|target| &target.0))
+    }
+
     /// Finds the table, so that all its names and addresses identify one instance of `input`.
-    pub(crate) fn resolve(&mut self, app: &App, input: &LoadInput, launch: &Launch) -> Result<()> {
-        self.resolved = None;
-        let key_as_spelt = InstanceKey::of("load", &self.job(app, input)?.parameters(&[])?);
-        let other = app.other(self.target.as_ref().map(|target| &target.0))?;
+    pub(crate) fn identify(&mut self, app: &App, input: &LoadInput, launch: &Launch) -> Result<()> {
+        self.identity = None;
+        let key_as_spelt = self.instance_key(app, input)?;
+        let other = self.other_database(app)?;
         let database = other.as_ref().unwrap_or(&app.database);
         let found = ResolvedTable::find(database, &self.table, &app.database.repository())?;
         let mut names = (other.as_ref().map(Database::location), self.table.clone());
@@ -99,13 +108,17 @@ impl Load {
             names = (database.clone(), name.clone());
         }
         let resolved =
-            Resolved { target: names.0, table: names.1, schema: found.schema, files: None };
-        self.resolved = Some(resolved.clone());
+            LoadIdentity { target: names.0, table: names.1, schema: found.schema, files: None };
+        self.identity = Some(resolved.clone());
         if launch.correct.is_some() {
             let files = self.files_to_correct(app, input, &found.destination)?;
-            self.resolved = Some(Resolved { files, ..resolved });
+            self.identity = Some(LoadIdentity { files, ..resolved });
         }
         Ok(())
+    }
+
+    fn instance_key(&self, app: &App, input: &LoadInput) -> Result<InstanceKey> {
+        Ok(InstanceKey::of("load", &self.job(app, input, &Launch::default())?.parameters(&[])?))
     }
 
     /// The parameter that lists the files of the load which a correction means, if the correction
@@ -119,7 +132,7 @@ impl Load {
         let (LoadInput::Files(paths), Some(history)) = (input, app.repository()?) else {
             return Ok(None);
         };
-        let own_key = InstanceKey::of("load", &self.job(app, input)?.parameters(&[])?);
+        let own_key = self.instance_key(app, input)?;
         if history.latest(&own_key)?.is_some() {
             return Ok(None);
         }
@@ -129,22 +142,23 @@ impl Load {
         if !self.together {
             let (path, id) = (paths[0].display(), instance.id);
             let message = format!("instance {id} loaded {path} together with other files");
-            return Err(Error::refused(Refusal::WrongState, message).with_hint(
-                "a correction replaces them all, so give the whole set, and --together",
-            ));
+            return Err(Error::refused(Refusal::WrongState, message).with_hint(format!(
+                "a correction replaces them all, so give the whole set, and {}",
+                batch_core::Setting::Together
+            )));
         }
         let named =
             |name: &str| Some((name.to_owned(), instance.parameters.get(name)?.to_string()));
         Ok(named("files").or_else(|| named("file")))
     }
 
-    pub(super) fn job(&self, app: &App, input: &LoadInput) -> Result<Job> {
+    pub(super) fn job(&self, app: &App, input: &LoadInput, launch: &Launch) -> Result<Job> {
         let (identity, records) = match input {
             LoadInput::Files(paths) => {
                 let files = Files::all(paths).if_missing(IfMissing::Refuse);
                 let mut names: Vec<_> = paths.iter().map(|path| path.to_string_lossy()).collect();
                 names.sort();
-                let corrected = self.resolved.as_ref().and_then(|it| it.files.as_ref());
+                let corrected = self.identity.as_ref().and_then(|it| it.files.as_ref());
                 let identity = match (corrected, &names[..]) {
                     (Some((name, value)), _) => (name.as_str(), value.clone()),
                     (None, [name]) => ("file", name.to_string()),
@@ -159,41 +173,47 @@ impl Load {
                 (("sha256", sha256.clone()), records)
             }
         };
-        let job = self.builder(app, "load", identity, records)?;
+        let mut options = self.reading.options(&self.writing)?;
+        // A restart cannot change its options, and release 0.1 accepted those of other formats.
+        options.file.ignore_inapplicable = launch.restarts.is_some();
+        let step = self.step(app, records.with_options(options))?;
+        let job = self.builder(app, "load", identity)?.start(step);
         Ok(job.on_changed(OnChanged::New).each_file_once().build()?)
     }
 
-    /// A job whose one step takes `records` through these options.
+    /// A job without steps, which the table and one more parameter identify.
     pub(super) fn builder(
         &self,
         app: &App,
         job: &str,
         (name, value): (&str, String),
-        records: Records,
     ) -> Result<JobBuilder> {
-        let other = app.other(self.target.as_ref().map(|target| &target.0))?;
+        let (target, table) = match self.identity.clone() {
+            Some(identity) => (identity.target, identity.table),
+            None => {
+                (self.other_database(app)?.as_ref().map(Database::location), self.table.clone())
+            }
+        };
+        let names = [("target", target), ("table", Some(table)), (name, Some(value))];
+        Ok(identified(Job::builder(job), names))
+    }
+
+    /// The step that writes `records` to the table.
+    pub(super) fn step(&self, app: &App, records: Records) -> Result<Step> {
+        let database = self.other_database(app)?.unwrap_or_else(|| app.database.clone());
         let options = TableOptions { create: true, ..self.writing.options()? };
-        let table = other.as_ref().unwrap_or(&app.database).upsert(Template::literal(&self.table));
-        let resolved = self.resolved.clone().unwrap_or_else(|| Resolved {
-            target: other.as_ref().map(Database::location),
-            table: self.table.clone(),
-            schema: None,
-            files: None,
-        });
-        let table = resolved.schema.into_iter().fold(table, batch_io::TableTarget::in_schema);
-        let mut step =
-            Step::chunk("load").read(records.with_options(self.reading.options(&self.writing)?));
+        let mut table = database.upsert(Template::literal(&self.table)).options(options);
+        if let Some(LoadIdentity { schema: Some(schema), .. }) = &self.identity {
+            table = table.in_schema(schema.clone());
+        }
+        let mut step = Step::chunk("load").read(records);
         if !self.rename.is_empty() {
             let rename = |mapping: Mapping, (field, column): &(String, String)| {
                 mapping.rename(field, column)
             };
             step = step.transform(self.rename.iter().fold(Mapping::new(), rename));
         }
-        let step = step.write(table.options(options));
-        let step = self.partitions.into_iter().fold(step, Step::partitions);
-        let names =
-            [("target", resolved.target), ("table", Some(resolved.table)), (name, Some(value))];
-        Ok(identified(job, names).start(step))
+        Ok(self.partitions.into_iter().fold(step.write(table), Step::partitions))
     }
 }
 
@@ -220,11 +240,4 @@ fn load_with_more_or_fewer(
         return Ok(None);
     }
     Ok(history.instance(newest.instance)?.filter(|instance| instance.job == "load"))
-}
-
-fn renamed_field(text: &str) -> Result<(String, String)> {
-    let names =
-        text.rsplit_once('=').filter(|(field, column)| !field.is_empty() && !column.is_empty());
-    let (field, column) = names.ok_or_else(|| Error::invalid("write FIELD=COLUMN"))?;
-    Ok((field.to_owned(), column.to_owned()))
 }

@@ -6,34 +6,28 @@ use batch_core::Result;
 use batch_io::{FileTarget, Format, RecordLayout};
 use serde::{Deserialize, Serialize};
 
-use super::values::character;
-use crate::job_file::schema;
+use super::schema;
 
-#[derive(Debug, Clone, Default, clap::Args, Serialize, Deserialize, schemars::JsonSchema)]
+/// How records are written to a file.
+#[derive(Debug, Clone, Default, Serialize, Deserialize, schemars::JsonSchema)]
 #[serde(default, deny_unknown_fields)]
-pub(crate) struct Filing {
+pub struct FileSpec {
     /// csv, fixed, jsonl, json, xml, xlsx or parquet [default: by the file's name]
-    #[arg(long)]
     #[schemars(schema_with = "schema::choice::<Format>")]
-    pub(crate) format: Option<Format>,
+    pub format: Option<Format>,
     /// What separates fields [default: a comma]
-    #[arg(long, value_name = "CHAR", value_parser = character)]
-    pub(crate) delimiter: Option<char>,
+    pub delimiter: Option<char>,
     /// The text for NULL [default: an empty cell]
-    #[arg(long, value_name = "TEXT")]
-    pub(crate) null: Option<String>,
+    pub null: Option<String>,
     /// For fixed width: a CSV table with the headings column,start,length
-    #[arg(long, value_name = "FILE")]
-    pub(crate) layout: Option<PathBuf>,
+    pub layout: Option<PathBuf>,
     /// Where the records go in JSON or XML [default: an array; records/record]
-    #[arg(long, value_name = "PATH")]
-    pub(crate) record_path: Option<String>,
+    pub record_path: Option<String>,
     /// The sheet's name in a workbook
-    #[arg(long, value_name = "NAME")]
-    pub(crate) sheet: Option<String>,
+    pub sheet: Option<String>,
 }
 
-impl Filing {
+impl FileSpec {
     pub(crate) fn apply(&self, mut file: FileTarget) -> Result<FileTarget> {
         file = self.format.into_iter().fold(file, FileTarget::format);
         file = self.delimiter.into_iter().fold(file, FileTarget::delimiter);

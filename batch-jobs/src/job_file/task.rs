@@ -7,8 +7,9 @@ use batch_repository::Database;
 use super::{
     Assembly,
     faults::Place,
-    model::{self, Publish, Texts},
+    model::{self, Publish},
 };
+use crate::options::Texts;
 
 impl Assembly<'_> {
     pub(super) fn sql(&self, place: &Place, name: String, model: &model::Step) -> Option<Step> {

@@ -1,43 +1,39 @@
-//! The job that `export` runs.
+//! The built-in job that exports a table or a query.
 
 use std::path::PathBuf;
 
 use batch_core::{Error, Result, Template};
 use batch_flow::{Job, Step};
 use batch_io::{FileTarget, Pin, Records, Sources};
-use batch_jobs::App;
 use batch_repository::Database;
 use serde::{Deserialize, Serialize};
 
 use super::identified;
-use crate::options::{Address, Filing};
+use crate::{
+    app::App,
+    options::{Address, FileSpec},
+};
 
-#[derive(Clone, clap::Args, Serialize, Deserialize)]
-#[command(group = clap::ArgGroup::new("rows").required(true))]
-pub(crate) struct Export {
-    /// The table to read
-    #[arg(long, group = "rows")]
-    table: Option<String>,
-    /// The query to read
-    #[arg(long, value_name = "SQL", group = "rows")]
-    query: Option<String>,
-    /// The file, which appears only once it is whole, or - for standard output
-    #[arg(long, value_name = "FILE")]
-    pub(crate) to: PathBuf,
-    /// The database to read, if it is not that of --db
-    #[arg(long, value_name = "PATH|URL")]
-    pub(crate) source: Option<Address>,
-    /// The columns that identify a row, and give the order [default: the table's primary key]
-    #[arg(long, value_name = "A,B", value_delimiter = ',')]
-    key: Vec<String>,
-    /// Whether a restart checks the rows again or reads a copy [default: snapshot]
-    #[arg(long, value_name = "verify|snapshot")]
-    pin: Option<Pin>,
-    #[command(flatten)]
-    pub(crate) filing: Filing,
+/// An export of a table or a query to a file.
+#[derive(Clone, Default, Serialize, Deserialize)]
+pub struct ExportSpec {
+    /// The table to read, unless there is a query.
+    pub table: Option<String>,
+    /// The query to read, unless there is a table.
+    pub query: Option<String>,
+    /// The file to write, or `-` for standard output.
+    pub to: PathBuf,
+    /// The database to read, if it is not the history's.
+    pub source: Option<Address>,
+    /// The columns that identify and order the rows. If empty, the table's primary key does.
+    pub key: Vec<String>,
+    /// Whether a restart checks the rows again or reads a copy, which is the default.
+    pub pin: Option<Pin>,
+    /// How the file is written.
+    pub filing: FileSpec,
 }
 
-impl Export {
+impl ExportSpec {
     pub(super) fn job(&self, app: &App) -> Result<Job> {
         let other = app.other(self.source.as_ref().map(|source| &source.0))?;
         let database = other.as_ref().unwrap_or(&app.database);
@@ -58,6 +54,6 @@ impl Export {
             ("file", Some(self.to.display().to_string())),
         ];
         let step = Step::chunk("export").read(rows).write(file);
-        Ok(identified("export", names).repeatable().start(step).build()?)
+        Ok(identified(Job::builder("export"), names).repeatable().start(step).build()?)
     }
 }

@@ -13,8 +13,10 @@ use batch_flow::OnChanged;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use super::schema::{choice, count_or_text};
-use crate::options::{Filing, Reading, Span, Writing};
+use crate::options::{
+    FileSpec, ReadSpec, Span, TableSpec, Texts,
+    schema::{choice, count_or_text},
+};
 
 /// A job for batchctl.
 #[derive(Default, Deserialize, JsonSchema)]
@@ -156,7 +158,7 @@ pub(super) struct Read {
     /// The same as the step's control.
     pub(super) control: Vec<String>,
     #[serde(flatten)]
-    pub(super) options: Reading,
+    pub(super) options: ReadSpec,
 }
 
 #[derive(Default, Deserialize, JsonSchema)]
@@ -172,9 +174,9 @@ pub(super) struct Write {
     /// A file, which appears only once it is whole.
     pub(super) file: Option<String>,
     #[serde(flatten)]
-    pub(super) filing: Filing,
+    pub(super) filing: FileSpec,
     #[serde(flatten)]
-    pub(super) options: Writing,
+    pub(super) options: TableSpec,
 }
 
 #[derive(Default, Deserialize, JsonSchema)]
@@ -277,22 +279,6 @@ pub(super) enum Publish {
     Whole(bool),
     /// Names for those values, or a query to run last.
     Named(Texts),
-}
-
-#[derive(Deserialize, JsonSchema)]
-#[serde(untagged, expecting = "write a text, or a list of texts")]
-pub(crate) enum Texts {
-    One(String),
-    More(Vec<String>),
-}
-
-impl Texts {
-    pub(super) fn all(&self) -> &[String] {
-        match self {
-            Self::One(text) => std::slice::from_ref(text),
-            Self::More(texts) => texts,
-        }
-    }
 }
 
 #[derive(Deserialize, JsonSchema)]

@@ -5,11 +5,15 @@ use std::{cell::RefCell, collections::BTreeMap, fmt::Display};
 use batch_core::{Error, Result, nearest};
 use serde::Serialize;
 
+/// One thing that is wrong with a job file.
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Serialize)]
-pub(crate) struct Fault {
-    pub(crate) line: usize,
-    pub(crate) message: String,
-    pub(crate) suggestion: String,
+pub struct Fault {
+    /// The line in the file, counted from 1.
+    pub line: usize,
+    /// What is wrong.
+    pub message: String,
+    /// How to fix it.
+    pub suggestion: String,
 }
 
 /// The keys and positions that lead to a value.

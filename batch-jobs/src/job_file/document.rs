@@ -28,8 +28,7 @@ pub(super) fn read(text: &str) -> (Option<model::Job>, Faults) {
     if !errors.is_empty() {
         return (None, reader.faults);
     }
-    let whole =
-        reader.table(&Place::default(), table.get_ref(), &schema::generate(), &|value| value);
+    let whole = reader.table(&Place::default(), table.get_ref(), &schema::schema(), &|value| value);
     (
         reader.faults.ok(&Place::default(), judge(&whole).map_err(batch_core::Error::invalid)),
         reader.faults,

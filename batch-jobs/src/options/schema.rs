@@ -1,35 +1,10 @@
-//! The JSON Schema of job files, which editors use, and by which unknown keys are found.
+//! The JSON Schemas of values whose types other crates define.
 
-use schemars::{
-    Schema, SchemaGenerator, generate::SchemaSettings, json_schema, transform::RecursiveTransform,
-};
+use schemars::{Schema, SchemaGenerator, json_schema};
 use serde::{
     Deserialize, Deserializer,
     de::{Error as _, Visitor, value::Error},
 };
-use serde_json::Value;
-
-use super::model;
-
-pub(crate) fn generate() -> Value {
-    let mut settings = SchemaSettings::draft07().with_transform(RecursiveTransform(without_null));
-    settings.inline_subschemas = true;
-    settings.into_generator().into_root_schema_for::<model::Job>().to_value()
-}
-
-/// TOML has no null: an optional key is left out.
-fn without_null(schema: &mut Schema) {
-    schema.remove("default");
-    if let Some(Value::Array(kinds)) = schema.get_mut("type") {
-        kinds.retain(|kind| kind != "null");
-        if let [only] = &kinds.clone()[..] {
-            schema.insert("type".into(), only.clone());
-        }
-    }
-    if let Some(Value::Array(forms)) = schema.get_mut("anyOf") {
-        forms.retain(|form| form["type"] != "null");
-    }
-}
 
 /// One of the words of an enum that another crate defines.
 pub(crate) fn choice<T: for<'de> Deserialize<'de>>(_: &mut SchemaGenerator) -> Schema {
@@ -40,10 +15,6 @@ pub(crate) fn choice<T: for<'de> Deserialize<'de>>(_: &mut SchemaGenerator) -> S
 
 pub(crate) fn field_types(generator: &mut SchemaGenerator) -> Schema {
     json_schema!({ "type": "object", "additionalProperties": choice::<batch_io::FieldType>(generator) })
-}
-
-pub(crate) fn texts(generator: &mut SchemaGenerator) -> Schema {
-    generator.subschema_for::<model::Texts>()
 }
 
 pub(crate) fn count_or_text(_: &mut SchemaGenerator) -> Schema {

@@ -8,7 +8,7 @@ use chrono::NaiveDate;
 const MOST_VALUES: usize = 100_000;
 
 /// In order, with both ends of a range. Any other text stands for itself.
-pub(crate) fn values(text: &str) -> Result<Vec<String>> {
+pub(super) fn values(text: &str) -> Result<Vec<String>> {
     let (first, last) = text.split_once("..").unwrap_or_default();
     let range: Box<dyn Iterator<Item = String>> = if let (Ok(first), Ok(last)) =
         (first.parse::<NaiveDate>(), last.parse::<NaiveDate>())
@@ -31,13 +31,13 @@ pub(crate) fn values(text: &str) -> Result<Vec<String>> {
     }
 }
 
-pub(crate) fn is_glob(text: &str) -> bool {
+pub(super) fn is_glob(text: &str) -> bool {
     text.contains(['*', '?', '[']) && !text.contains("://") && !std::path::Path::new(text).exists()
 }
 
 /// The files that match, in order and as absolute paths.
-pub(crate) fn files(pattern: &str) -> Result<Vec<PathBuf>> {
-    batch_io::Files::glob(pattern)?.iter().map(|path| crate::options::absolute(path)).collect()
+pub(super) fn files(pattern: &str) -> Result<Vec<PathBuf>> {
+    batch_io::Files::glob(pattern)?.iter().map(|path| crate::paths::absolute(path)).collect()
 }
 
 #[cfg(test)]

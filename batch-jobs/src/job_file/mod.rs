@@ -10,7 +10,7 @@ mod faults;
 mod flow;
 mod model;
 mod parameters;
-pub(crate) mod schema;
+mod schema;
 mod step;
 mod task;
 
@@ -19,34 +19,31 @@ use std::path::{Path, PathBuf};
 use assembly::Assembly;
 use batch_core::{Error, Result};
 use batch_flow::{Job, Launch};
-use batch_jobs::App;
-pub(crate) use faults::Fault;
+pub use faults::Fault;
+pub use schema::schema;
 
-use crate::recipe::Replayed;
+use crate::{app::App, replayed::Replayed};
 
 /// The longest job file.
 const MAX_BYTES: u64 = 4 << 20;
 
-pub(crate) struct JobFile {
+/// The text of a job file, and its place, to which its paths are relative.
+pub struct JobFile {
     path: PathBuf,
     text: String,
 }
 
 /// What a job file is assembled for.
-pub(crate) enum Purpose<'a> {
+enum Purpose<'a> {
     /// To be looked at, with no parameters and no database.
     Check,
     Run(&'a Launch),
 }
 
 impl JobFile {
-    /// Whether a command's argument is a job file's path, and not a registered job's name.
-    pub(crate) fn is_meant_by(argument: &str) -> bool {
-        argument.to_lowercase().ends_with(".toml") || argument.contains('/')
-    }
-
-    pub(crate) fn read(path: &Path) -> Result<Self> {
-        let path = crate::options::absolute(path)?;
+    /// Reads a job file. What it says is checked when a job is built from it.
+    pub fn read(path: &Path) -> Result<Self> {
+        let path = crate::paths::absolute(path)?;
         let unreadable = |cause: &dyn std::fmt::Display| {
             Error::invalid(format!("cannot read the job file {}: {cause}", path.display()))
         };
@@ -58,13 +55,21 @@ impl JobFile {
         Ok(Self { path, text })
     }
 
-    /// The job, or every fault in order of line.
-    pub(crate) fn assemble(&self, app: &App, purpose: Purpose<'_>) -> Result<Job, Vec<Fault>> {
-        self.assemble_with(app, purpose, |assembly| assembly.job())
+    /// Builds the job to be looked at, with no parameters and no database. `Err` has every fault, in
+    /// order of line.
+    pub fn faults(&self, app: &App) -> Result<Job, Vec<Fault>> {
+        self.assemble_with(app, Purpose::Check, |assembly| assembly.job())
     }
 
-    pub(crate) fn job(&self, app: &App, purpose: Purpose<'_>) -> Result<Job> {
-        self.assemble(app, purpose).map_err(|faults| self.refusal(&faults))
+    /// Like [`Self::faults`], with one error that lists them all.
+    pub fn check(&self, app: &App) -> Result<Job> {
+        self.faults(app).map_err(|faults| self.refusal(&faults))
+    }
+
+    /// Builds the job for `launch`, whose parameters may name its databases.
+    pub fn job(&self, app: &App, launch: &Launch) -> Result<Job> {
+        self.assemble_with(app, Purpose::Run(launch), |assembly| assembly.job())
+            .map_err(|faults| self.refusal(&faults))
     }
 
     /// A job of one step, which takes `records` in place of that step's own input.
@@ -87,7 +92,7 @@ impl JobFile {
     }
 
     /// One error that tells of all the faults.
-    pub(crate) fn refusal(&self, faults: &[Fault]) -> Error {
+    pub fn refusal(&self, faults: &[Fault]) -> Error {
         let name = self.path.file_name().unwrap_or_default().to_string_lossy();
         let lines = faults
             .iter()

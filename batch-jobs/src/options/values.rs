@@ -1,10 +1,6 @@
 //! Kinds of value that several options take.
 
-use std::{
-    path::{Path, PathBuf},
-    str::FromStr,
-    time::Duration,
-};
+use std::{str::FromStr, time::Duration};
 
 use batch_core::{Error, Result};
 use batch_repository::Database;
@@ -12,7 +8,7 @@ use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
 
 /// A length of time: a number of seconds, or with units, such as `10m` or `1h 30m`.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub(crate) struct Span(pub(crate) Duration);
+pub struct Span(pub Duration);
 
 impl FromStr for Span {
     type Err = Error;
@@ -62,7 +58,7 @@ impl schemars::JsonSchema for Span {
 
 /// A database that an option names. It is stored without its password.
 #[derive(Debug, Clone)]
-pub(crate) struct Address(pub(crate) Database);
+pub struct Address(pub Database);
 
 impl FromStr for Address {
     type Err = Error;
@@ -84,37 +80,18 @@ impl<'de> Deserialize<'de> for Address {
     }
 }
 
-/// One character. A tab is hard to type, so it has names.
-pub(crate) fn character(text: &str) -> Result<char> {
-    match text {
-        "\\t" | "tab" => Ok('\t'),
-        _ => text.parse().map_err(|_| Error::invalid("it must be one character, or tab")),
-    }
+#[derive(Deserialize, schemars::JsonSchema)]
+#[serde(untagged, expecting = "write a text, or a list of texts")]
+pub(crate) enum Texts {
+    One(String),
+    More(Vec<String>),
 }
 
-/// `name=value`. The error does not repeat it, since it may be a secret.
-pub(crate) fn assignment(text: &str) -> Result<(String, String)> {
-    let is_name = |name: &str| !name.is_empty() && !name.contains(':');
-    let pair = text.split_once('=').filter(|(name, _)| is_name(name));
-    let (name, value) =
-        pair.ok_or_else(|| Error::invalid("a parameter is written as name=value"))?;
-    Ok((name.to_owned(), value.to_owned()))
-}
-
-/// One spelling of a path, from whatever folder it is named. A link keeps its own name.
-pub(crate) fn absolute(path: &Path) -> Result<PathBuf> {
-    if path.to_string_lossy().contains("://") {
-        return Err(Error::invalid("a URL was given where a file's path belongs"));
-    }
-    let path = std::path::absolute(path)
-        .map_err(|error| Error::invalid(format!("cannot find {path:?}: {error}")))?;
-    let resolved = path
-        .ancestors()
-        .skip(1)
-        .find_map(|folder| Some(folder.canonicalize().ok()?.join(path.strip_prefix(folder).ok()?)));
-    let path = resolved.unwrap_or(path);
-    match path.to_str() {
-        Some(_) => Ok(path),
-        None => Err(Error::invalid(format!("the path {} is not in UTF-8", path.display()))),
+impl Texts {
+    pub(crate) fn all(&self) -> &[String] {
+        match self {
+            Self::One(text) => std::slice::from_ref(text),
+            Self::More(texts) => texts,
+        }
     }
 }

@@ -16,8 +16,8 @@ use super::{
     model::{self, Scalar},
 };
 use crate::{
-    options::{Filing, Reading, Writing},
-    recipe::Replayed,
+    options::{FileSpec, ReadSpec, TableSpec},
+    replayed::Replayed,
 };
 
 /// The keys of `read` that are not about files alone.
@@ -86,7 +86,7 @@ impl Assembly<'_> {
         }
         let (own, database) = (place.at(kind), self.database(place, read.db.as_ref()));
         if let Some(patterns) = &read.file {
-            let files = Reading { archive: None, ..read.options.clone() }.handle(self.files(
+            let files = ReadSpec { archive: None, ..read.options.clone() }.handle(self.files(
                 &own,
                 patterns.all(),
                 is_optional,
@@ -129,9 +129,9 @@ impl Assembly<'_> {
         model: &model::Step,
         read: &model::Read,
     ) -> Option<ReadOptions> {
-        let (place, plain) = (step.at("read"), Writing::default());
+        let (place, plain) = (step.at("read"), TableSpec::default());
         let layout = read.options.layout.as_ref().map(|path| self.file.folder().join(path));
-        let options = Reading { layout, ..read.options.clone() }
+        let options = ReadSpec { layout, ..read.options.clone() }
             .options(model.write.as_ref().map_or(&plain, |write| &write.options));
         let marked = |it: &model::Marked| Marked {
             prefix: it.prefix.clone(),
@@ -178,12 +178,12 @@ impl Assembly<'_> {
                 self.faults.add(
                     place,
                     "a replay would replace the file with its rejects",
-                    "mend the input, and launch with --correct",
+                    format!("mend the input, and launch with {}", batch_core::Setting::Correct),
                 );
             }
             let (path, folder) = (self.template(&place.at("file"), path), self.file.folder());
             let layout = write.filing.layout.as_ref().map(|layout| folder.join(layout));
-            let file = Filing { layout, ..write.filing.clone() }.apply(FileTarget::new(path));
+            let file = FileSpec { layout, ..write.filing.clone() }.apply(FileTarget::new(path));
             return Some(Box::new(self.faults.ok(&place.at("layout"), file)?.relative_to(folder)));
         }
         let scope =
@@ -194,7 +194,7 @@ impl Assembly<'_> {
         if !write.options.delete_missing {
             self.refuse_keys(place, "a write without delete_missing", |key| key == "max_deletes");
         }
-        let options = Writing { scope: None, ..write.options.clone() }.options().ok()?;
+        let options = TableSpec { scope: None, ..write.options.clone() }.options().ok()?;
         let mut options = TableOptions { create: write.create, scope, ..options };
         let conflicts = options.conflicts();
         conflicts.iter().for_each(|(key, error)| self.faults.error(&place.at(*key), error));
@@ -276,7 +276,7 @@ impl Assembly<'_> {
 }
 
 /// The fields that a job file tells of, and whether those are all.
-fn declared_fields(reading: &Reading) -> (Vec<Field>, bool) {
+fn declared_fields(reading: &ReadSpec) -> (Vec<Field>, bool) {
     let typed =
         reading.types.iter().map(|(name, kind)| Field { name: name.clone(), kind: (*kind).into() });
     let untyped =

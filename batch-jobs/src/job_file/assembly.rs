@@ -3,14 +3,13 @@
 use batch_core::{Counts, Template, ValueType};
 use batch_flow::{Declared, FaultKind, Job, JobBuilder};
 use batch_io::{Expression, Values};
-use batch_jobs::App;
 
 use super::{
     JobFile, Purpose,
     faults::{Faults, Place},
     model,
 };
-use crate::recipe::Replayed;
+use crate::{app::App, replayed::Replayed};
 
 pub(super) struct Assembly<'a> {
     pub(super) file: &'a JobFile,

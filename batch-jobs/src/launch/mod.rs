@@ -1,0 +1,14 @@
+//! Launching one instance or several from a [`JobSpec`](crate::JobSpec).
+
+mod backfill;
+mod each;
+mod files;
+mod outcome;
+mod request;
+mod runner;
+
+pub use backfill::Backfill;
+pub use files::LoadPlan;
+pub use outcome::{Outcome, Skip};
+pub use request::Request;
+pub use runner::Runner;
