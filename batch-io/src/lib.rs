@@ -47,8 +47,8 @@ mod value;
 #[cfg(feature = "expr")]
 pub use expr::{Expression, Values};
 pub use format::{
-    CsvOptions, FixedOptions, Format, FormatOptions, Header, Marked, Quotes, RecordLayout,
-    XlsxOptions,
+    CsvOptions, FixedOptions, Format, FormatOptions, Header, Marked, Quotes, ReadFormat,
+    RecordBuffer, RecordLayout, SpooledRecords, ValueCheck, WriteFormat, XlsxOptions,
 };
 #[cfg(feature = "csv")]
 pub use input::Csv;

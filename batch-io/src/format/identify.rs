@@ -1,60 +1,16 @@
 //! Which format a file is in.
 
-use std::{io::Read, path::Path};
+use std::io::Read;
 
 use batch_core::{Error, Result};
-use serde::{Deserialize, Serialize};
 
 use super::{
-    Decoding, FormatOptions, InputFile,
+    Decoding, Format, FormatOptions, InputFile,
     packing::{Packing, Unpacked},
 };
 use crate::storage::{self, Digested};
 
-/// A file format.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "lowercase")]
-#[non_exhaustive]
-pub enum Format {
-    /// Delimited text.
-    #[serde(alias = "tsv")]
-    Csv,
-    /// Lines whose fields a [`RecordLayout`](crate::RecordLayout) places.
-    #[serde(alias = "fixed-width")]
-    Fixed,
-    /// One JSON object a line.
-    #[serde(alias = "ndjson")]
-    Jsonl,
-    /// A JSON document with an array of objects, or of arrays.
-    #[serde(alias = "geojson")]
-    Json,
-    /// An XML document with an element for each record.
-    Xml,
-    /// A sheet of an Excel workbook.
-    #[serde(alias = "xlsm")]
-    Xlsx,
-    /// Apache Parquet.
-    Parquet,
-}
-
-crate::value::from_serde_names!(Format);
-
 impl Format {
-    /// The format that a file's name suggests, if any. An ending for compression is passed over.
-    pub fn of_path(path: impl AsRef<Path>) -> Option<Self> {
-        let name = path.as_ref().file_name()?.to_string_lossy().to_lowercase();
-        let (_, extensions) = name.split_once('.')?;
-        extensions.rsplit('.').find(|extension| !Self::is_packing(extension))?.parse().ok()
-    }
-
-    pub(crate) fn is_packing(extension: &str) -> bool {
-        ["gz", "zst", "zip"].iter().any(|known| known.eq_ignore_ascii_case(extension))
-    }
-
-    pub(crate) fn is_not_built(self) -> Error {
-        Error::invalid(format!("this build lacks the feature `{self}`"))
-    }
-
     fn is_document(start: &[u8]) -> bool {
         matches!(start.trim_ascii_start(), [b'[', ..] | [b'{', b'\r' | b'\n', ..])
     }
@@ -105,7 +61,7 @@ pub(super) fn identify(piece: &InputFile, options: &FormatOptions) -> Result<(Fo
     }
     let member = packing.as_ref().and_then(|packing| packing.member.as_ref());
     let by_name = member.and_then(|it| Format::of_path(&it.name)).or(Format::of_path(&piece.path));
-    let named = options.format.or(options.fixed.layout.as_ref().map(|_| Format::Fixed)).or(by_name);
+    let named = options.named_format().or(by_name);
     let mut decoding = Decoding::of(&start, options.encoding.as_deref())?;
     let format = match start[..] {
         [b'P', b'A', b'R', b'1', 0x15, ..] => Format::Parquet,
@@ -119,6 +75,9 @@ pub(super) fn identify(piece: &InputFile, options: &FormatOptions) -> Result<(Fo
         }
         _ => named.unwrap_or_else(|| Format::of_text(&start[decoding.mark..])),
     };
+    // With a record path, each line is read as a document.
+    let has_path = options.record_path.is_some();
+    let format = if format == Format::Jsonl && has_path { Format::Json } else { format };
     if format == Format::Xml && options.encoding.is_none() {
         decoding = Decoding::of(&start, declared_encoding(&start))?;
     }

@@ -82,6 +82,12 @@ impl InputFile {
         if let Content::Rendered(rendered) = &self.content { Some(rendered) } else { None }
     }
 
+    /// The file, with the text that was rendered from its bytes. Those have this digest.
+    pub(super) fn with_text(&self, text: Content, digest: Digested, layout: Layout) -> Self {
+        let rendered = Arc::new(Rendered { original: self.content.clone(), digest, text });
+        Self { content: Content::Rendered(rendered), layout: Some(layout), ..self.clone() }
+    }
+
     /// The file as it was before it was rendered.
     pub(crate) fn original(&self) -> Self {
         let content = self.rendered().map_or(&self.content, |rendered| &rendered.original);

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use batch_core::connector::Requirements;
 use serde::Serialize;
 
-use super::{CsvOptions, FixedOptions, Format, Marked, XlsxOptions};
+use super::{CsvOptions, FixedOptions, Format, Marked, ReadFormat, XlsxOptions};
 use crate::schema::FieldType;
 
 /// The format of a file, and its options. What is not set is detected, or refused if it is ambiguous.
@@ -45,6 +45,13 @@ pub struct FormatOptions {
     pub ignore_inapplicable: bool,
 }
 
+impl FormatOptions {
+    /// The format that is named, or that a layout implies.
+    pub(super) fn named_format(&self) -> Option<Format> {
+        self.format.or(self.fixed.layout.as_ref().map(|_| Format::Fixed))
+    }
+}
+
 /// Where a file's header is.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "lowercase")]
@@ -62,6 +69,8 @@ pub enum Header {
 #[derive(Clone, Copy)]
 pub(crate) struct ReadRequest<'a> {
     pub(crate) options: &'a FormatOptions,
+    /// The format of another crate, if the file is in one.
+    pub(crate) custom: Option<&'a dyn ReadFormat>,
     pub(crate) requirements: &'a Requirements,
     /// The types that are declared for fields.
     pub(crate) types: &'a BTreeMap<String, FieldType>,

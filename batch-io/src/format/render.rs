@@ -6,7 +6,7 @@
 
 use std::{
     fs::File,
-    io::{self, BufWriter, Write},
+    io::{self, BufWriter, Seek, Write},
     panic::{AssertUnwindSafe, catch_unwind},
     path::PathBuf,
     sync::Arc,
@@ -16,12 +16,12 @@ use batch_core::{Context, Error, Result};
 use serde::{Deserialize, Serialize};
 
 use super::{
-    CHANGED, Content, Decoding, Format, InputFile, Layout, ReadRequest, Rendered, Shape, Split,
+    CHANGED, Content, Decoding, Format, InputFile, Layout, ReadRequest, Reader, Shape, Split,
     ancestry::{Offers, inherited_names},
     count_lines,
     fields::asked_key,
     identify,
-    packing::Unpacked,
+    packing::{Packing, Unpacked},
 };
 use crate::{
     spill::Sorted,
@@ -110,11 +110,16 @@ pub(crate) fn render(
         return Ok(piece);
     }
     let rendered = || {
+        if let Some(format) = request.custom {
+            let packing = Packing::of(&piece, request.options.member.as_deref())?;
+            let read = |copy| format.read(cx, copy)?.into_rendering(Format::Csv);
+            let (Rendering { text, layout, .. }, digest) =
+                of_copy(cx, &piece, packing.as_ref(), read)?;
+            return Ok(piece.with_text(text, digest, pinned.cloned().map_or(layout, Ok)?));
+        }
         let (format, decoding) = identify::identify(&piece, request.options)?;
-        match format {
-            Format::Csv | Format::Fixed => return Ok(piece.clone()),
-            Format::Jsonl if request.options.record_path.is_none() => return Ok(piece.clone()),
-            _ => {}
+        if matches!(format.reader()?, Reader::InPlace(_)) {
+            return Ok(piece.clone());
         }
         let origin = pinned.and_then(|layout| layout.origin.as_ref());
         let version = origin.map_or(Version::CURRENT, |origin| origin.version);
@@ -140,9 +145,7 @@ pub(crate) fn render(
         let mut layout = pinned.map_or(layout, |pinned| Ok(pinned.clone()))?;
         notes.extend(offers.note(&inherited, &layout.names, request.requirements));
         layout.notes.append(&mut notes);
-        let layout = Some(layout);
-        let rendered = Rendered { original: piece.content.clone(), digest, text };
-        Ok(InputFile { content: Content::Rendered(Arc::new(rendered)), layout, ..piece.clone() })
+        Ok(piece.with_text(text, digest, layout))
     };
     rendered().map_err(|error: Error| error.at(&piece.path))
 }
@@ -164,53 +167,42 @@ impl Task<'_> {
         Ok((rendering, digest))
     }
 
-    #[cfg_attr(
-        not(any(feature = "json", feature = "xml", feature = "parquet")),
-        expect(unused_variables, reason = "this build renders no format")
-    )]
     fn pass(&self, piece: &InputFile, format: Format) -> Result<(Rendering, Digested)> {
-        match format {
-            #[cfg(feature = "json")]
-            Format::Json | Format::Jsonl => self.of_text(piece, super::json::render),
-            #[cfg(feature = "xml")]
-            Format::Xml => self.of_text(piece, super::xml::render),
-            #[cfg(feature = "xlsx")]
-            Format::Xlsx => self.of_copy(piece, super::xlsx::render),
-            #[cfg(feature = "parquet")]
-            Format::Parquet => self.of_copy(piece, super::parquet::render),
-            other => Err(other.is_not_built()),
+        let (cx, packing) = (self.cx, self.decoding.packing.as_ref());
+        match format.reader()? {
+            Reader::InPlace(_) => unreachable!("a file that is read in place is not rendered"),
+            Reader::Document(render) => {
+                let mut text =
+                    self.decoding.open(Hashing::new(piece.open()?)).map_err(unreadable)?;
+                let rendering = render(self, &mut text)?;
+                Ok((rendering, text.finish().map_err(unreadable)?.finish()))
+            }
+            Reader::Binary(render) => of_copy(cx, piece, packing, |copy| render(self, copy)),
+            Reader::Typed(reader) => of_copy(cx, piece, packing, |copy| {
+                reader(self.request.options).read(cx, copy)?.into_rendering(format)
+            }),
         }
     }
+}
 
-    fn of_text(
-        &self,
-        piece: &InputFile,
-        render: fn(&Task<'_>, &mut dyn io::Read) -> Result<Rendering>,
-    ) -> Result<(Rendering, Digested)> {
-        let mut text = self.decoding.open(Hashing::new(piece.open()?)).map_err(unreadable)?;
-        let rendering = render(self, &mut text)?;
-        Ok((rendering, text.finish().map_err(unreadable)?.finish()))
-    }
-
-    /// For a format that seeks: in a copy, which is sure to be the bytes that were hashed.
-    fn of_copy(
-        &self,
-        piece: &InputFile,
-        render: fn(&Task<'_>, File) -> Result<Rendering>,
-    ) -> Result<(Rendering, Digested)> {
-        let copy = storage::nameless(&self.cx.work_dir)?;
-        let hashed = Hashing::new(piece.open()?);
-        let digest = Unpacked::new(self.decoding.packing.as_ref(), hashed).and_then(|mut bytes| {
-            let mut out = BufWriter::with_capacity(256 << 10, &copy);
-            io::copy(&mut bytes, &mut out)?;
-            out.flush()?;
-            Ok(bytes.finish()?.finish())
-        });
-        let digest = digest.map_err(|error| Error::failed(format!("cannot copy it: {error}")))?;
-        // The libraries of these formats panic on some damaged files.
-        let rendering = catch_unwind(AssertUnwindSafe(|| render(self, copy)));
-        Ok((rendering.unwrap_or_else(|_| Err(Error::failed("it is damaged")))?, digest))
-    }
+/// Lets a format that seeks render a copy of the file, which is sure to be the bytes that were hashed.
+fn of_copy(
+    cx: &Context,
+    piece: &InputFile,
+    packing: Option<&Packing>,
+    render: impl FnOnce(File) -> Result<Rendering>,
+) -> Result<(Rendering, Digested)> {
+    let copy = storage::nameless(&cx.work_dir)?;
+    let digest = Unpacked::new(packing, Hashing::new(piece.open()?)).and_then(|mut bytes| {
+        let mut out = BufWriter::with_capacity(256 << 10, &copy);
+        io::copy(&mut bytes, &mut out)?;
+        out.rewind()?;
+        Ok(bytes.finish()?.finish())
+    });
+    let digest = digest.map_err(|error| Error::failed(format!("cannot copy it: {error}")))?;
+    // The libraries of these formats panic on some damaged files.
+    let rendering = catch_unwind(AssertUnwindSafe(|| render(copy)));
+    Ok((rendering.unwrap_or_else(|_| Err(Error::failed("it is damaged")))?, digest))
 }
 
 pub(super) fn unreadable(error: io::Error) -> Error {

@@ -42,7 +42,7 @@ use vet::Vet;
 
 use crate::{
     Decode, Row,
-    format::{Header, InputFile, applicability, render},
+    format::{Header, InputFile, ReadFormat, ReadRequest, applicability, render},
     input::pin::{Found, Sequence},
     schema::Schema,
     spill::Sorted,
@@ -52,6 +52,7 @@ use crate::{
 pub struct Records<T = Row> {
     supply: Box<dyn Provider>,
     options: ReadOptions,
+    custom: Option<Box<dyn ReadFormat>>,
     precedent: Option<Schema>,
     most: u64,
     vet: Option<Vet>,
@@ -91,6 +92,7 @@ impl<T> Records<T> {
         Self {
             supply: Box::new(supply),
             options: ReadOptions::default(),
+            custom: None,
             precedent: None,
             most: u64::MAX,
             vet: None,
@@ -109,6 +111,12 @@ impl<T> Records<T> {
     pub fn configure(mut self, change: impl FnOnce(&mut ReadOptions)) -> Self {
         change(&mut self.options);
         self
+    }
+
+    /// Reads the files in a format of your own. A file of their rejects is CSV.
+    #[must_use]
+    pub fn in_format(self, format: impl ReadFormat + 'static) -> Self {
+        Self { custom: Some(Box::new(format)), ..self }
     }
 
     /// The first line is a record. Unless fields are named, they are those of `T` or of the target, in order.
@@ -155,6 +163,16 @@ impl<T> Records<T> {
         &*self.supply
     }
 
+    fn request<'a>(
+        &'a self,
+        options: &'a ReadOptions,
+        requirements: &'a Requirements,
+    ) -> ReadRequest<'a> {
+        // Only a file of rejects has a precedent, and that is never in a custom format.
+        let custom = self.custom.as_deref().filter(|_| self.precedent.is_none());
+        ReadRequest { custom, ..options.request(requirements) }
+    }
+
     fn is_snapshot(&self) -> bool {
         self.options.pin.unwrap_or_else(|| self.supply.default_pin()) == Pin::Snapshot
     }
@@ -189,7 +207,7 @@ impl<T> Records<T> {
         detail: &ReadPlan,
     ) -> Result<Vec<InputFile>> {
         let requirements = Requirements::default();
-        let asked = self.options.request(&requirements);
+        let asked = self.request(&self.options, &requirements);
         let parts = pieces.into_iter().zip(&detail.parts);
         parts.map(|(piece, part)| render(cx, piece, asked, Some(&part.layout))).collect()
     }
@@ -206,7 +224,9 @@ impl<T> Records<T> {
 
 impl<T: Decode> Input for Records<T> {
     fn options(&self, _cx: &Context) -> Result<Options> {
-        self.options.pinned()
+        let mut options = self.options.pinned()?;
+        options.extend(self.custom.as_ref().map(|format| ("format".to_owned(), format.name())));
+        Ok(options)
     }
 
     fn pin(&self, cx: &Context, requirements: &Requirements) -> Result<Option<Pinned>> {
@@ -225,7 +245,7 @@ impl<T: Decode> Input for Records<T> {
         } else if !options.file.ignore_inapplicable {
             // A file of rejects is not checked: it has its input's options, but maybe not its format.
             for piece in &pieces {
-                applicability::check_reading(piece, &options.file)
+                applicability::check_reading(piece, self.request(&options, requirements))
                     .map_err(|it| it.at(&piece.path))?;
             }
         }
@@ -234,7 +254,8 @@ impl<T: Decode> Input for Records<T> {
         }
         crate::record::declare_key_types::<T>(&options.key, &mut options.types, requirements);
         let pieces = self.hold(cx, pieces)?.into_iter();
-        let pieces = pieces.map(|piece| render(cx, piece, options.request(requirements), None));
+        let pieces =
+            pieces.map(|piece| render(cx, piece, self.request(&options, requirements), None));
         let mut pinned = pin::pin(
             cx,
             pieces.collect::<Result<_>>()?,

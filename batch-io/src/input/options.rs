@@ -108,7 +108,7 @@ impl ReadOptions {
     /// The request to read a file with these options, for a target that has these requirements.
     pub(super) fn request<'a>(&'a self, requirements: &'a Requirements) -> ReadRequest<'a> {
         let Self { file, types, key, spelling, .. } = self;
-        ReadRequest { options: file, requirements, types, key, nulls: &spelling.null }
+        ReadRequest { options: file, custom: None, requirements, types, key, nulls: &spelling.null }
     }
 
     /// The options that a manifest stores: those that differ from the default and affect the records.

@@ -11,8 +11,8 @@ use batch_core::{
 
 use super::prepared::Place;
 use crate::{
-    Decode, Format,
-    format::{TokenKind, Tokens},
+    Decode,
+    format::{Layout, TokenKind, Tokens},
     input::pin::{Record, Repeat, Spot},
     key,
     record::{Batch, Grid, Notation},
@@ -43,7 +43,7 @@ impl<T: Decode> RecordReader<T> {
     pub(super) fn new(manifest: &Manifest, place: Place) -> Self {
         let mut readings = place.input.detail.schema.readings.clone();
         let kinds = readings.iter().map(|reading| reading.kind).collect();
-        let has_json = place.input.detail.parts.iter().any(|part| is_json(part.layout.format()));
+        let has_json = place.input.detail.parts.iter().any(|part| is_json(&part.layout));
         if T::HAS_OWN_TYPES {
             // A `String` field is to get the text as it stands, whatever that looks like.
             readings
@@ -147,8 +147,8 @@ impl<T: Decode> Reader<T> for RecordReader<T> {
     }
 }
 
-fn is_json(format: Format) -> bool {
-    matches!(format, Format::Json | Format::Jsonl)
+fn is_json(layout: &Layout) -> bool {
+    layout.format().registration().has_json_values
 }
 
 /// How the record wrote the value of `field`, which the pin settled as `kind`.
@@ -161,7 +161,7 @@ fn notation(record: &Record<'_>, field: usize, kind: ColumnType) -> Notation {
             && record.tokens.get(record.raw, position).is_some_and(|text| text.starts_with('"'))
     };
     match record.tokens.kind(position) {
-        _ if !is_json(layout.format()) => Notation::Untyped,
+        _ if !is_json(layout) => Notation::Untyped,
         None => Notation::Absent,
         Some(TokenKind::Quoted) if !keeps_quotes() => Notation::JsonString,
         Some(_) => Notation::Json,

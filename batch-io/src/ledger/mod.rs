@@ -5,7 +5,6 @@ mod hidden;
 mod pages;
 mod rejects_file;
 mod rejects_input;
-mod rejects_rows;
 #[cfg(feature = "xlsx")]
 mod rejects_workbook;
 mod replay;

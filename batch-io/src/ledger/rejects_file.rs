@@ -2,7 +2,7 @@
 
 use std::{
     fs::File,
-    io::{self, BufWriter, Seek, Write},
+    io::{self, Seek},
     path::Path,
 };
 
@@ -11,7 +11,6 @@ use batch_core::{Error, Result};
 use super::Ledger;
 use crate::{
     Format,
-    format::{Layout, Origin},
     input::ReadPlan,
     storage::{self, NewFile, OutputPath, StandardOutput},
 };
@@ -59,23 +58,15 @@ impl Ledger<'_> {
         };
         let mut count = 0;
         let raws = rejects.map(|found| {
-            let (own, reject) = found?;
-            let is_self_described = matches!(layout.format(), Format::Jsonl | Format::Json | Format::Xml);
-            if own.format() != layout.format()
-                || (!is_self_described && (&own.names, &own.syntax) != (&layout.names, &layout.syntax))
-            {
+            let (other, reject) = found?;
+            if !layout.can_hold(other) {
                 return Err(Error::invalid("the rejects come from files with different layouts, so one file cannot hold them")
                     .with_hint("list them with --json"));
             }
             count += 1;
             Ok(reject.raw)
         });
-        match layout.format() {
-            Format::Xlsx | Format::Parquet => {
-                super::rejects_rows::write(layout, raws, path, scratch, out)?
-            }
-            _ => write_text(layout, raws, path, out)?,
-        }
+        layout.write_rejects(raws, path, scratch, out)?;
         Ok(count)
     }
 
@@ -83,39 +74,6 @@ impl Ledger<'_> {
     /// the input, or for a workbook or Parquet, CSV if the name says so.
     pub fn format_of_rejects(&self, path: Option<&Path>) -> Option<Format> {
         let detail = ReadPlan::of(&self.manifest()?.manifest).ok()?;
-        Some(match (detail.parts.first()?.layout.format(), path.and_then(Format::of_path)) {
-            (Format::Xlsx | Format::Parquet, Some(Format::Csv)) => Format::Csv,
-            (own, _) => own,
-        })
+        Some(detail.parts.first()?.layout.format_of_rejects(path))
     }
-}
-
-fn write_text(
-    layout: &Layout,
-    raws: impl Iterator<Item = Result<String>>,
-    path: &Path,
-    out: &File,
-) -> Result<()> {
-    // With a byte order mark, UTF-8 is read rightly whatever encoding is named.
-    let has_mark = layout.decoding.mark > 0;
-    let encoding =
-        if has_mark { encoding_rs::UTF_8 } else { layout.decoding.encoding.output_encoding() };
-    let mark = if has_mark || encoding != layout.decoding.encoding { "\u{feff}" } else { "" };
-    let ending = if layout.preamble.ends_with("\r\n") { "\r\n" } else { "\n" };
-    let [opening, between, closing, ending] = match &layout.origin {
-        Some(Origin { envelope: [opening, between, closing], .. }) => {
-            [opening, between, closing, ""]
-        }
-        None => [&layout.preamble, "", "", ending],
-    };
-    let mut out = BufWriter::new(out);
-    let mut write = |text: &str| {
-        out.write_all(&encoding.encode(text).0).map_err(storage::cannot("write", path))
-    };
-    write(&format!("{mark}{opening}"))?;
-    for (at, raw) in raws.enumerate() {
-        write(&format!("{}{}{ending}", if at > 0 { between } else { "" }, raw?))?;
-    }
-    write(closing)?;
-    out.flush().map_err(storage::cannot("write", path))
 }

@@ -8,7 +8,7 @@ use batch_core::{
 
 use crate::{
     Cell, Ledger, Records,
-    format::{Dump, InputFile},
+    format::{InputFile, RecordBuffer},
     input::Provider,
 };
 
@@ -38,7 +38,7 @@ impl Provider for RejectsOf {
         let names = ["line", "key", "reason", "raw", "blocking"].into_iter().zip(kinds);
         let fields: Vec<_> =
             names.map(|(name, kind)| Field { name: name.to_owned(), kind }).collect();
-        let mut dump = Dump::new(cx, &fields)?;
+        let mut dump = RecordBuffer::new(cx, &fields)?;
         let ledger = Ledger::open(&*cx.history, instance, Some(step))
             .and_then(|ledger| ledger.since(&cx.step))
             .map_err(|error| Error::failed(error.to_string()))?;

@@ -1,10 +1,6 @@
 //! Rejects with their reasons as a workbook, for whoever has to see to the data.
 
-use std::{
-    fs::File,
-    io::{BufWriter, Write},
-    path::Path,
-};
+use std::{fs::File, path::Path};
 
 use batch_core::{
     Error, Result,
@@ -16,8 +12,7 @@ use batch_core::{
 use super::Ledger;
 use crate::{
     Cell,
-    output::{Notation, Spooled, spool},
-    storage,
+    format::{write_whole, xlsx},
 };
 
 const COLUMNS: [&str; 6] = ["file", "line", "key", "reason", "over the limit", "record"];
@@ -46,39 +41,34 @@ impl Ledger<'_> {
             return Err(Error::invalid(message).with_hint(hint));
         }
         let source = self.manifest().map_or("", |stored| &stored.manifest.source);
-        let failed = || storage::cannot("write in", scratch);
-        let spooled = tempfile::tempfile_in(scratch).map_err(failed())?;
-        let (mut rows, mut after) = (BufWriter::new(&spooled), None);
-        loop {
-            let page = self.reject_page(reports, group, after.as_ref(), ROWS_AT_ONCE)?;
-            let mut bytes = Vec::new();
-            for StoredReject { reject, blocking } in &page.items {
-                let key = reject.key.join(", ");
-                let cells = [
-                    text(reject.file.as_deref().unwrap_or(source)),
-                    Cell::Integer(reject.line as i64),
-                    text(&key),
-                    text(&reject.reason),
-                    Cell::Boolean(*blocking),
-                    text(&reject.raw),
-                ];
-                cells.iter().for_each(|cell| spool::push_cell(cell, &mut bytes));
-                bytes.extend(spool::END_OF_ROW);
-            }
-            rows.write_all(&bytes).map_err(failed())?;
-            let Some(next) = page.next else { break };
-            after = Some(next);
-        }
-        rows.flush().map_err(failed())?;
+        let mut after = Some(None);
+        let pages = std::iter::from_fn(|| {
+            let page = self.reject_page(reports, group, after.take()?.as_ref(), ROWS_AT_ONCE);
+            after = page.as_ref().ok().and_then(|page| page.next.clone()).map(Some);
+            Some(page.map(|page| page.items))
+        });
+        let row = |StoredReject { reject, blocking }| {
+            Ok(vec![
+                text(reject.file.as_deref().unwrap_or(source)),
+                Cell::Integer(reject.line as i64),
+                text(&reject.key.join(", ")),
+                text(&reject.reason),
+                Cell::Boolean(blocking),
+                text(&reject.raw),
+            ])
+        };
+        let rows = pages.flat_map(|page| match page {
+            Ok(rejects) => rejects.into_iter().map(row).collect(),
+            Err(error) => vec![Err(error)],
+        });
         let fields = COLUMNS.map(|name| Field { name: name.to_owned(), kind: ColumnType::TEXT });
-        let sheet = Notation::Xlsx { sheet: Some("Rejects".into()) };
-        sheet.convert(&Spooled { file: &spooled, fields: &fields }, scratch, out)
+        write_whole(&*xlsx::format("Rejects")?, &fields, rows, scratch, out)
     }
 }
 
-fn text(text: &str) -> Cell<'_> {
+fn text(text: &str) -> Cell<'static> {
     match text.char_indices().nth(LONGEST_TEXT) {
         Some((end, _)) => Cell::text(&format!("{}…", &text[..end])).to_owned(),
-        None => Cell::text(text),
+        None => Cell::text(text).to_owned(),
     }
 }

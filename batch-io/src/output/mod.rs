@@ -1,20 +1,12 @@
 //! Files as targets. Nobody sees one under its final name before it is whole.
 
 mod draft;
-mod line;
-mod notation;
-mod placed;
-#[cfg_attr(
-    not(feature = "parquet"),
-    allow(dead_code, reason = "a build may have no format that spools")
-)]
-pub(crate) mod spool;
 mod stream;
 
 use std::{
     fs::File,
     path::{Path, PathBuf},
-    sync::{Mutex, OnceLock, PoisonError},
+    sync::{Arc, Mutex, OnceLock, PoisonError},
 };
 
 use batch_core::{
@@ -25,15 +17,11 @@ use batch_core::{
     store::{Landed, Lease, Progress, Turn},
 };
 use draft::{Draft, Mark};
-use line::Line;
-#[cfg(feature = "parquet")]
-pub(crate) use line::write_json;
-pub(crate) use notation::Notation;
-pub(crate) use spool::Spooled;
 use stream::Stream;
 
 use crate::{
     Encode, Format, RecordLayout,
+    format::{FormatOptions, SpooledRecords, Spooling, WriteFormat, WriteRequest, Writer},
     storage::{self, OutputPath},
 };
 
@@ -45,17 +33,14 @@ const PREVIEW_ROWS: usize = 10;
 /// The new file gets the mode, owner and group of the one that it replaces. The path `-`, or a link
 /// to standard output, streams the records there. A stream is never resumed: the next launch sends
 /// all of it again.
-#[derive(Debug, Clone)]
+#[derive(Clone)]
 #[must_use]
 pub struct FileTarget {
     path: Template,
     base: PathBuf,
-    format: Option<Format>,
-    delimiter: Option<char>,
+    options: FormatOptions,
     null: Option<String>,
-    layout: Option<RecordLayout>,
-    record_path: Option<String>,
-    sheet: Option<String>,
+    custom: Option<Arc<dyn WriteFormat>>,
 }
 
 impl FileTarget {
@@ -64,12 +49,9 @@ impl FileTarget {
         Self {
             path: path.into(),
             base: PathBuf::new(),
-            format: None,
-            delimiter: None,
+            options: FormatOptions::default(),
             null: None,
-            layout: None,
-            record_path: None,
-            sheet: None,
+            custom: None,
         }
     }
 
@@ -79,13 +61,20 @@ impl FileTarget {
     }
 
     /// Sets the format.
-    pub fn format(self, format: Format) -> Self {
-        Self { format: Some(format), ..self }
+    pub fn format(mut self, format: Format) -> Self {
+        self.options.format = Some(format);
+        self
+    }
+
+    /// Writes a format of your own, to which the options of the built-in formats do not apply.
+    pub fn in_format(self, format: impl WriteFormat + 'static) -> Self {
+        Self { custom: Some(Arc::new(format)), ..self }
     }
 
     /// Sets the delimiter of delimited text. The default is a comma, or a tab in a `.tsv` file.
-    pub fn delimiter(self, delimiter: char) -> Self {
-        Self { delimiter: Some(delimiter), ..self }
+    pub fn delimiter(mut self, delimiter: char) -> Self {
+        self.options.csv.delimiter = Some(delimiter);
+        self
     }
 
     /// Sets what delimited text has for NULL. The default is nothing, while empty text is `""`.
@@ -94,18 +83,21 @@ impl FileTarget {
     }
 
     /// Writes lines of fixed width.
-    pub fn layout(self, layout: RecordLayout) -> Self {
-        Self { layout: Some(layout), ..self }
+    pub fn layout(mut self, layout: RecordLayout) -> Self {
+        self.options.fixed.layout = Some(layout);
+        self
     }
 
     /// Says where the records are in a JSON or XML document. The default is an array, or `records/record`.
-    pub fn record_path(self, path: impl Into<String>) -> Self {
-        Self { record_path: Some(path.into()), ..self }
+    pub fn record_path(mut self, path: impl Into<String>) -> Self {
+        self.options.record_path = Some(path.into());
+        self
     }
 
     /// Names the sheet of a workbook.
-    pub fn sheet(self, name: impl Into<String>) -> Self {
-        Self { sheet: Some(name.into()), ..self }
+    pub fn sheet(mut self, name: impl Into<String>) -> Self {
+        self.options.xlsx.sheet = Some(name.into());
+        self
     }
 
     fn path(&self, cx: &Context) -> Result<PathBuf> {
@@ -115,6 +107,17 @@ impl FileTarget {
         }
         let path = self.base.join(path);
         std::path::absolute(&path).map_err(storage::cannot("find", &path))
+    }
+
+    fn request<'a>(&'a self, path: &'a Path) -> WriteRequest<'a> {
+        WriteRequest { path, options: &self.options, null: self.null.as_deref() }
+    }
+
+    fn writer(&self, path: &Path) -> Result<Box<dyn Writer>> {
+        match &self.custom {
+            Some(format) => Ok(Box::new(Spooling(Arc::clone(format)))),
+            None => self.request(path).writer(),
+        }
     }
 
     fn sink(
@@ -131,7 +134,7 @@ impl FileTarget {
             .flatten()
             .map_or_else(OnceLock::new, OnceLock::from);
         Ok(OpenFile {
-            notation: Notation::of(self, &self.path(cx)?)?,
+            writer: self.writer(&self.path(cx)?)?,
             fields: fields.to_vec(),
             columns,
             output: output.map(Mutex::new),
@@ -139,11 +142,16 @@ impl FileTarget {
     }
 }
 
+impl std::fmt::Debug for FileTarget {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.debug_struct("FileTarget").field("path", &self.path).finish_non_exhaustive()
+    }
+}
+
 impl<T: Encode> Target<T> for FileTarget {
     fn requirements(&self, cx: &Context) -> Result<Requirements> {
         let path = self.path(cx)?;
-        let options =
-            Options::from([("output".to_owned(), Notation::of(self, &path)?.to_string())]);
+        let options = Options::from([("output".to_owned(), self.writer(&path)?.name())]);
         let destination = match OutputPath::resolve(&path)? {
             OutputPath::StandardOutput => Destination::STANDARD_OUTPUT.to_owned(),
             OutputPath::File(_) => path.to_string_lossy().into_owned(),
@@ -176,7 +184,9 @@ impl<T: Encode> Target<T> for FileTarget {
 
     fn review(&self, cx: &Context, pinned: &Pinned, _fields: &[Field]) -> Result<()> {
         let path = self.path(cx)?;
-        self.check_options(&path)?;
+        if self.custom.is_none() {
+            self.request(&path).check()?;
+        }
         OutputPath::resolve(&path)?.check(&pinned.manifest)
     }
 
@@ -197,7 +207,7 @@ impl<T: Encode> Target<T> for FileTarget {
                     .with_hint("the same launch sends the whole output from its start"));
             }
             OutputPath::StandardOutput => {
-                Output::Stream(Stream::open(cx, Notation::of(self, &path)?.is_spooled())?)
+                Output::Stream(Stream::open(cx, self.writer(&path)?.converter().is_some())?)
             }
         };
         Ok(Box::new(self.sink(cx, opening, fields, Some(output))?))
@@ -214,7 +224,7 @@ impl<T: Encode> Target<T> for FileTarget {
 }
 
 struct OpenFile {
-    notation: Notation,
+    writer: Box<dyn Writer>,
     fields: Vec<Field>,
     /// Those of the first record, which a user's type tells only once there is one.
     columns: OnceLock<Vec<String>>,
@@ -267,23 +277,21 @@ impl OpenFile {
     }
 
     fn header(&self) -> Vec<u8> {
-        self.notation.header(&self.column_names())
+        self.writer.header(&self.column_names())
     }
 
     /// Makes the output whole, once the records before ordinal `end` are in it. Gives a draft's mark.
     fn seal(&self, output: &mut Output, end: u64) -> Result<Option<Mark>> {
         let frame = Frame { header: &self.header(), separator: b"" };
-        let mark = output.append(end, frame, self.notation.footer().as_bytes())?;
-        if !self.notation.is_spooled() {
-            return Ok(mark.map(Mark::sealed));
-        }
+        let mark = output.append(end, frame, self.writer.footer().as_bytes())?;
+        let Some(format) = self.writer.converter() else { return Ok(mark.map(Mark::sealed)) };
         let field = |name: String| {
             let known = self.fields.iter().find(|field| field.name == name);
             Field { name, kind: known.map_or(ColumnType::Any, |field| field.kind) }
         };
         let fields = &self.column_names().into_iter().map(field).collect::<Vec<_>>();
-        let convert = |file: &File, folder: &Path, out: &File| {
-            self.notation.convert(&Spooled { file, fields }, folder, out)
+        let convert = |file: &File, scratch: &Path, out: &File| {
+            format.write(&SpooledRecords { file, fields, scratch }, out)
         };
         match output {
             Output::Draft(draft) => draft.convert(convert).map(|mark| Some(mark.sealed())),
@@ -316,9 +324,9 @@ impl<T: Encode> Sink<T> for OpenFile {
             let own = first.names()?;
             let fields = if own.is_none() { &self.fields[..] } else { &[] };
             let columns = self.columns.get_or_init(|| own.unwrap_or_else(|| self.field_names()));
-            let mut line = Line::new(&self.notation, columns, fields)?;
+            let mut encoder = self.writer.encoder(columns, fields)?;
             for (index, item) in &items {
-                match line.write(item, &mut bytes) {
+                match encoder.write(item, columns, &mut bytes) {
                     Err(Error::BadRecord(reason)) => {
                         outcome.reject(&*origin, *index, reason.to_string())
                     }
@@ -367,7 +375,7 @@ impl Staged for Lines<'_> {
             return turn.record(self.outcome.clone());
         };
         let header = if self.bytes.is_empty() { Vec::new() } else { self.file.header() };
-        let frame = Frame { header: &header, separator: self.file.notation.separator() };
+        let frame = Frame { header: &header, separator: self.file.writer.separator() };
         self.file.commit(turn, output, |output| {
             Ok((self.outcome.clone(), output.append(self.outcome.first, frame, &self.bytes)?))
         })

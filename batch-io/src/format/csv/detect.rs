@@ -7,8 +7,8 @@ use batch_core::{Error, Result};
 use super::{Dialect, sample::Sample, split::Padding};
 use crate::{
     format::{
-        Decoding, FormatOptions, Header, InputFile, Layout, ReadRequest, Syntax, Watch, as_text,
-        count_lines,
+        Decoding, FormatOptions, Header, InputFile, Layout, Look, ReadRequest, Syntax, Watch,
+        as_text, count_lines,
         guess::{self, Grounds, Proposal, SampleRow},
         header, marked,
     },
@@ -31,6 +31,7 @@ pub(in crate::format) fn detect(
     piece: &InputFile,
     decoding: Decoding,
     request: ReadRequest<'_>,
+    _look: Look,
 ) -> Result<Layout> {
     let ReadRequest { options, .. } = request;
     let head = read_head(piece, &decoding)?;

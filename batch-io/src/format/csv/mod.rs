@@ -9,11 +9,32 @@ mod sample;
 mod split;
 mod write;
 
-pub(super) use detect::{announced_delimiter, detect, read_head, start_of_line};
+use batch_core::Setting;
+pub(super) use detect::{announced_delimiter, read_head, start_of_line};
 use serde::{Deserialize, Serialize};
 pub(crate) use split::Dialect;
 pub(super) use split::SWALLOWS;
-pub(crate) use write::write_cell;
+pub(super) use write::{write_cell, write_row};
+
+use super::{Reader, Registration};
+
+pub(super) static CSV: Registration = Registration {
+    reader: Some(Reader::InPlace(detect::detect)),
+    writer: Some(write::writer),
+    read_options: &[
+        Setting::Delimiter,
+        Setting::Quotes,
+        Setting::Encoding,
+        Setting::HeaderLine,
+        Setting::NoHeader,
+        Setting::FooterLines,
+        Setting::Fields,
+    ],
+    write_options: &[Setting::Delimiter, Setting::Null],
+    has_marked_lines: true,
+    has_header_row: true,
+    ..Registration::NONE
+};
 
 /// The options of delimited text.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize)]

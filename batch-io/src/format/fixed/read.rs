@@ -8,8 +8,8 @@ use serde::{Deserialize, Serialize};
 use super::layout::{LineType, Occurs, Span, Unit};
 use crate::{
     format::{
-        Decoding, Header, InputFile, Layout, Native, ReadRequest, Shape, Split, Syntax, TokenKind,
-        Tokens, as_text,
+        Decoding, Header, InputFile, Layout, Look, Native, ReadRequest, Shape, Split, Syntax,
+        TokenKind, Tokens, as_text,
         csv::{self, Dialect},
         first_line, marked, whole_lines,
     },
@@ -60,12 +60,14 @@ pub(in crate::format) fn detect(
     piece: &InputFile,
     decoding: Decoding,
     request: ReadRequest<'_>,
+    _look: Look,
 ) -> Result<Layout> {
     let options = request.options;
-    let layout = options.fixed.layout.as_ref().ok_or_else(|| {
-        Error::invalid("fixed width needs a layout")
-            .with_hint("give --layout FILE, a CSV table with the headings column,start,length")
-    })?;
+    let layout = options
+        .fixed
+        .layout
+        .as_ref()
+        .ok_or_else(|| super::missing_layout("fixed width needs a layout"))?;
     let unit = match layout.unit {
         Unit::Bytes if decoding.encoding.is_single_byte() => Unit::Characters,
         Unit::Bytes if decoding.encoding != encoding_rs::UTF_8 => {

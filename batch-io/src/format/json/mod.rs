@@ -2,6 +2,40 @@
 
 #[cfg(feature = "json")]
 mod read;
+mod write;
 
+use batch_core::Setting;
 #[cfg(feature = "json")]
-pub(super) use read::{Objects, Rows, detect, render, scan};
+pub(super) use read::{Objects, Rows, scan};
+#[cfg(feature = "parquet")]
+pub(super) use write::write_json;
+pub(super) use write::write_member;
+
+use super::{Reader, Registration};
+use crate::format::with_feature;
+
+pub(super) static JSON_LINES: Registration = Registration {
+    reader: with_feature!("json", Reader::InPlace(read::detect)),
+    writer: Some(write::lines_writer),
+    read_options: &[Setting::Encoding, Setting::RecordPath, Setting::FooterLines, Setting::Fields],
+    has_marked_lines: true,
+    has_names_in_records: true,
+    has_json_values: true,
+    ..Registration::NONE
+};
+
+pub(super) static JSON: Registration = Registration {
+    reader: with_feature!("json", Reader::Document(read::render)),
+    writer: Some(write::document_writer),
+    read_options: &[
+        Setting::Encoding,
+        Setting::RecordPath,
+        Setting::HeaderLine,
+        Setting::NoHeader,
+        Setting::Fields,
+    ],
+    write_options: &[Setting::RecordPath],
+    has_names_in_records: true,
+    has_json_values: true,
+    ..Registration::NONE
+};

@@ -6,10 +6,13 @@ mod metadata;
 mod nested;
 mod write;
 
-use std::{fs::File, sync::mpsc::Receiver};
+use std::{
+    fs::File,
+    sync::{Arc, mpsc::Receiver},
+};
 
 use batch_core::{
-    Error, Result,
+    Context, Error, Result, Setting,
     schema::{ColumnType, Field},
 };
 use column::Column;
@@ -20,13 +23,63 @@ use parquet::{
     errors::ParquetError,
     file::reader::{FileReader, SerializedFileReader},
 };
-pub(crate) use write::write;
 
 use super::{
-    Dump, Format, Layout, MAX_FIELDS, Origin,
+    Format, Layout, MAX_FIELDS, ReadFormat, Reader, RecordBuffer, Registration, SpooledRecords,
+    Spooling, Tokens, WriteFormat,
+    rejects::{Rebuild, typed},
     relay::relay,
-    render::{Rendering, Task},
 };
+use crate::Cell;
+
+pub(super) static PARQUET: Registration = Registration {
+    reader: Some(Reader::Typed(|options| Box::new(Parquet { chosen: options.fields.clone() }))),
+    writer: Some(|_| Ok(Box::new(Spooling(Arc::new(Parquet::default()))))),
+    read_options: &[Setting::Fields],
+    rebuild: Some(rebuild),
+    ..Registration::NONE
+};
+
+#[derive(Default)]
+struct Parquet {
+    /// The fields to read. If there are none, all are read.
+    chosen: Vec<String>,
+}
+
+impl ReadFormat for Parquet {
+    fn name(&self) -> String {
+        Format::Parquet.to_string()
+    }
+
+    fn read(&self, cx: &Context, file: File) -> Result<RecordBuffer> {
+        read(cx, file, &self.chosen)
+    }
+}
+
+impl WriteFormat for Parquet {
+    fn name(&self) -> String {
+        Format::Parquet.to_string()
+    }
+
+    fn write(&self, records: &SpooledRecords<'_>, out: &File) -> Result<()> {
+        write::write(records, out)
+    }
+}
+
+/// A file of rejects has the fields and the types of its source.
+fn rebuild(layout: &Layout) -> Rebuild {
+    let field = |(name, kind): (&String, &ColumnType)| Field { name: name.clone(), kind: *kind };
+    let fields = layout.names.iter().zip(&layout.kinds).map(field).collect();
+    let cells = |layout: &Layout, row: &str| {
+        let mut tokens = Tokens::default();
+        layout.split(row, &mut tokens);
+        let cell = |(at, kind): (usize, &ColumnType)| {
+            tokens.get(row, at).map_or(Cell::Null, |text| typed(&[*kind], text))
+        };
+        layout.kinds.iter().enumerate().map(cell).collect()
+    };
+    Rebuild { format: Box::new(Parquet::default()), fields, cells }
+}
 
 /// The most rows that are decoded at a time, and about the most bytes.
 const BATCH_ROWS: usize = 2048;
@@ -44,7 +97,7 @@ fn damaged(error: impl std::fmt::Display) -> Error {
     Error::failed(format!("it is no Parquet file, or one that is cut off or damaged ({error})"))
 }
 
-pub(super) fn render(task: &Task<'_>, file: File) -> Result<Rendering> {
+fn read(cx: &Context, file: File, chosen: &[String]) -> Result<RecordBuffer> {
     let most = super::packing::most_unpacked(file.metadata().map_err(damaged)?.len());
     let reader = SerializedFileReader::new(file).map_err(damaged)?;
     let unpacked =
@@ -58,7 +111,7 @@ pub(super) fn render(task: &Task<'_>, file: File) -> Result<Rendering> {
         return Err(Error::failed("it is compressed with Brotli or LZO, which cannot be read")
             .with_hint("write it with Snappy, gzip, LZ4 or zstd"));
     }
-    let mut sources = sources(&reader, &task.request.options.fields)?;
+    let mut sources = sources(&reader, chosen)?;
     loop {
         let field = |(name, source): &(String, Source)| Field {
             name: name.clone(),
@@ -68,17 +121,12 @@ pub(super) fn render(task: &Task<'_>, file: File) -> Result<Rendering> {
                 ColumnType::Json
             },
         };
-        let mut dump = Dump::new(task.cx, &sources.iter().map(field).collect::<Vec<_>>())?;
-        let Some(unfit) = copy_rows(task, &reader, &sources, &mut dump)? else {
-            let piece = dump.finish(String::new(), Vec::new())?;
-            let origin = Some(Origin::bare(Format::Parquet));
-            let layout = piece.layout.map(|layout| {
-                let notes =
-                    metadata::pandas_notes(reader.metadata().file_metadata(), &layout.names);
-                Layout { origin, notes, ..layout }
-            });
-            let layout = layout.ok_or_else(|| damaged("no layout"));
-            return Ok(Rendering::flat(piece.content, layout));
+        let mut dump = RecordBuffer::new(cx, &sources.iter().map(field).collect::<Vec<_>>())?;
+        let Some(unfit) = copy_rows(cx, &reader, &sources, &mut dump)? else {
+            let names: Vec<_> = sources.iter().map(|(name, _)| name.clone()).collect();
+            let notes = metadata::pandas_notes(reader.metadata().file_metadata(), &names);
+            notes.into_iter().for_each(|note| dump.note(note));
+            return Ok(dump);
         };
         match &mut sources[unfit] {
             (_, Source::Leaf(_, meaning @ Meaning::MaybeText)) => *meaning = Meaning::Bytes,
@@ -139,10 +187,10 @@ type Batch = (usize, Vec<Column>);
 /// Decodes on this thread and writes text on another, which is about as much work. Stops, and gives
 /// its position, at a column with a value that is not what it means.
 fn copy_rows(
-    task: &Task<'_>,
+    cx: &Context,
     reader: &impl FileReader,
     sources: &[(String, Source)],
-    dump: &mut Dump,
+    dump: &mut RecordBuffer,
 ) -> Result<Option<usize>> {
     let write = |batches: Receiver<Batch>| {
         for (rows, mut columns) in batches {
@@ -158,7 +206,7 @@ fn copy_rows(
         Ok(None)
     };
     let read = |send: &dyn Fn(Batch) -> bool| {
-        decode(reader, sources, |batch| task.cx.stop.check().map(|()| send(batch)))
+        decode(reader, sources, |batch| cx.stop.check().map(|()| send(batch)))
     };
     relay(read, write).map(|((), unfit)| unfit)
 }

@@ -13,7 +13,7 @@ use parquet::{
 };
 
 use super::{column::Column, meaning::Meaning};
-use crate::{Cell, output::write_json};
+use crate::{Cell, format::json::write_json};
 
 /// A field, or a part of one.
 pub(super) struct Node {

@@ -22,8 +22,7 @@ use parquet::{
 
 use crate::{
     Cell, fit,
-    format::{Observed, relay::relay},
-    output::Spooled,
+    format::{Observed, SpooledRecords, relay::relay},
     value::{Digits, holds},
 };
 
@@ -49,9 +48,9 @@ fn failed(error: ParquetError) -> Error {
     Error::failed(format!("cannot write Parquet: {error}"))
 }
 
-pub(crate) fn write(rows: &Spooled<'_>, out: &File) -> Result<()> {
+pub(super) fn write(rows: &SpooledRecords<'_>, out: &File) -> Result<()> {
     let (kinds, mut columns) = survey(rows)?;
-    let fields = rows.fields.iter().zip(&kinds).zip(&columns);
+    let fields = rows.fields().iter().zip(&kinds).zip(&columns);
     let fields =
         fields.map(|((field, kind), column)| describe(field, *kind, column.digits).map(Arc::new));
     let fields = fields.collect::<Result<_, _>>().map_err(failed)?;
@@ -66,7 +65,7 @@ pub(crate) fn write(rows: &Spooled<'_>, out: &File) -> Result<()> {
             let is_taken = send(columns.iter_mut().map(Column::take).collect());
             is_taken.then_some(()).ok_or_else(|| Error::failed("a row group was not written"))
         });
-        rows.each(|cells| {
+        rows.for_each(|cells| {
             for ((column, kind), cell) in columns.iter_mut().zip(&kinds).zip(cells) {
                 let pushed = column.push(*kind, cell);
                 bytes +=
@@ -86,10 +85,10 @@ pub(crate) fn write(rows: &Spooled<'_>, out: &File) -> Result<()> {
     writer.close().map(drop).map_err(failed)
 }
 
-fn survey(rows: &Spooled<'_>) -> Result<(Vec<ColumnType>, Vec<Column>)> {
+fn survey(rows: &SpooledRecords<'_>) -> Result<(Vec<ColumnType>, Vec<Column>)> {
     let mut seen: Vec<_> =
-        rows.fields.iter().map(|field| (Observed::new(field.kind), Column::default())).collect();
-    rows.each(|cells| {
+        rows.fields().iter().map(|field| (Observed::new(field.kind), Column::default())).collect();
+    rows.for_each(|cells| {
         for ((observed, Column { digits: (whole, scale), .. }), cell) in seen.iter_mut().zip(cells)
         {
             observed.observe(cell);

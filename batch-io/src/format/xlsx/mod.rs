@@ -17,12 +17,30 @@ mod sheet;
 #[cfg(feature = "xlsx")]
 mod write;
 
+use batch_core::{Result, Setting};
 #[cfg(feature = "xlsx")]
-pub(super) use read::render;
+pub(super) use sheet::Sheet;
 #[cfg(feature = "xlsx")]
-pub(crate) use {
-    sheet::{Sheet, each_cell},
-    write::{check_cell, write},
+use sheet::each_cell;
+
+use super::{Format, Reader, Registration, WriteFormat};
+use crate::format::with_feature;
+
+pub(super) static XLSX: Registration = Registration {
+    reader: with_feature!("xlsx", Reader::Binary(read::render)),
+    writer: with_feature!("xlsx", write::writer),
+    read_options: &[
+        Setting::Sheet,
+        Setting::HeaderLine,
+        Setting::NoHeader,
+        Setting::FooterLines,
+        Setting::Fields,
+    ],
+    write_options: &[Setting::Sheet],
+    rebuild: with_feature!("xlsx", write::rebuild),
+    has_header_row: true,
+    has_binary_numbers: true,
+    ..Registration::NONE
 };
 
 /// The options of workbooks.
@@ -30,4 +48,12 @@ pub(crate) use {
 pub struct XlsxOptions {
     /// The sheet, by its name or number. By default, the first that is not empty.
     pub sheet: Option<String>,
+}
+
+/// The format of a workbook whose sheet has this name.
+#[cfg_attr(not(feature = "xlsx"), expect(unused_variables, reason = "the build has no writer"))]
+pub(crate) fn format(sheet: &str) -> Result<Box<dyn WriteFormat>> {
+    let format: Option<Box<dyn WriteFormat>> =
+        with_feature!("xlsx", Box::new(write::WorkbookFormat { sheet: Some(sheet.to_owned()) }));
+    format.ok_or_else(|| Format::Xlsx.not_built())
 }

@@ -4,6 +4,7 @@
 
 use std::ops::Range;
 
+use batch_core::Result;
 use calamine::Reader;
 use rust_xlsxwriter::{XlsxError, utility::quote_sheet_name};
 

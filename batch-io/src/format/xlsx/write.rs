@@ -1,14 +1,17 @@
 //! Rows as a workbook. Text is always a text cell, and so is a value that no other cell holds exactly.
 
-use std::{fs::File, path::Path};
+use std::{fs::File, sync::Arc};
 
-use batch_core::{Error, Result};
+use batch_core::{Error, Result, schema::ColumnType};
 use rust_xlsxwriter::{DocProperties, ExcelDateTime, Format, Workbook, Worksheet, XlsxError};
 
-use super::record_range;
+use super::{each_cell, record_range};
 use crate::{
     Cell,
-    output::Spooled,
+    format::{
+        Layout, SpooledRecords, Spooling, Syntax, ValueCheck, WriteFormat, WriteRequest, Writer,
+        rejects::{Rebuild, typed},
+    },
     value::{Digits, MICROS_PER_DAY},
 };
 
@@ -19,8 +22,48 @@ const EPOCH: i64 = 25_569;
 /// From 1900-03-01, after the leap day that Excel makes up, to 9999-12-31.
 const SERIALS: std::ops::Range<i64> = 61..2_958_466;
 
+pub(super) struct WorkbookFormat {
+    pub(super) sheet: Option<String>,
+}
+
+pub(super) fn writer(request: &WriteRequest<'_>) -> Result<Box<dyn Writer>> {
+    Ok(Box::new(Spooling(Arc::new(WorkbookFormat { sheet: request.options.xlsx.sheet.clone() }))))
+}
+
+impl WriteFormat for WorkbookFormat {
+    fn name(&self) -> String {
+        format!("xlsx, sheet {:?}", self.sheet.as_deref().unwrap_or_default())
+    }
+
+    fn write(&self, records: &SpooledRecords<'_>, out: &File) -> Result<()> {
+        write(records, self.sheet.as_deref(), out)
+    }
+
+    fn value_check(&self) -> Option<ValueCheck> {
+        Some(check_cell)
+    }
+}
+
+/// A workbook of rejects has the sheet's name, and its rows above the records.
+pub(super) fn rebuild(layout: &Layout) -> Rebuild {
+    let sheet =
+        if let Syntax::Sheet(sheet) = &layout.syntax { Some(sheet.name.clone()) } else { None };
+    Rebuild { format: Box::new(WorkbookFormat { sheet }), fields: Vec::new(), cells }
+}
+
+/// The values of a rendered row, with the types that they had.
+fn cells(layout: &Layout, row: &str) -> Vec<Cell<'static>> {
+    let kinds = [ColumnType::FLOAT, ColumnType::Boolean, ColumnType::Date, ColumnType::TIMESTAMP];
+    let mut cells = Vec::new();
+    each_cell(row, |_, span, text| {
+        cells.push(text.map_or_else(|| typed(&kinds, &row[span]), |text| typed(&[], text)));
+    });
+    cells.resize(cells.len().max(layout.names.len()), Cell::Null);
+    cells
+}
+
 /// Refuses a value that no cell can hold.
-pub(crate) fn check_cell(cell: &Cell<'_>) -> Result<(), &'static str> {
+fn check_cell(cell: &Cell<'_>) -> Result<(), &'static str> {
     let length = match cell {
         Cell::Text(text) | Cell::LongDecimal(text) if text.len() > LONGEST_TEXT => {
             text.encode_utf16().count()
@@ -35,19 +78,14 @@ pub(crate) fn check_cell(cell: &Cell<'_>) -> Result<(), &'static str> {
     }
 }
 
-/// Writes the columns' names, unless there are none, and then the rows. `scratch` is a folder.
-pub(crate) fn write(
-    rows: &Spooled<'_>,
-    sheet: Option<&str>,
-    scratch: &Path,
-    out: &File,
-) -> Result<()> {
+/// Writes the columns' names, unless there are none, and then the rows.
+fn write(rows: &SpooledRecords<'_>, sheet: Option<&str>, out: &File) -> Result<()> {
     let failed = |error: XlsxError| Error::failed(format!("cannot write the workbook: {error}"));
     let mut workbook = Workbook::new();
     // The time of writing would make the file differ after a restart.
     let created = ExcelDateTime::from_ymd(2000, 1, 1).map_err(failed)?;
     workbook.set_properties(&DocProperties::new().set_creation_datetime(&created));
-    workbook.set_tempdir(scratch).map_err(failed)?;
+    workbook.set_tempdir(rows.scratch_folder()).map_err(failed)?;
     let cells = workbook.add_worksheet_with_constant_memory().map_err(failed)?;
     let sheet = sheet.unwrap_or("Sheet1");
     cells.set_name(sheet).map_err(failed)?;
@@ -55,16 +93,16 @@ pub(crate) fn write(
     let formats = ["yyyy-mm-dd", "yyyy-mm-dd hh:mm:ss", "@"]
         .map(|format| Format::new().set_num_format(format));
     let bold = Format::new().set_bold();
-    for (column, field) in (0..).zip(rows.fields) {
+    for (column, field) in (0..).zip(rows.fields()) {
         cells.write_string_with_format(0, column, &field.name, &bold).map_err(failed)?;
         cells
             .set_column_width(column, field.name.chars().count().clamp(18, 60) as f64 + 1.0)
             .map_err(failed)?;
     }
-    let mut row = u32::from(!rows.fields.is_empty());
+    let mut row = u32::from(!rows.fields().is_empty());
     cells.set_freeze_panes(row, 0).map_err(failed)?;
     let mut has_blank_record = false;
-    rows.each(|values| {
+    rows.for_each(|values| {
         if row == ROWS {
             return Err(Error::failed(format!(
                 "a sheet holds {} records, and there are more",
@@ -79,7 +117,7 @@ pub(crate) fn write(
         row += 1;
         Ok(())
     })?;
-    if has_blank_record && !rows.fields.is_empty() {
+    if has_blank_record && !rows.fields().is_empty() {
         record_range::define(&mut workbook, sheet, row).map_err(failed)?;
     }
     workbook.save_to_writer(std::io::BufWriter::new(out)).map_err(failed)

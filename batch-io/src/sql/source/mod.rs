@@ -13,7 +13,7 @@ use diesel::connection::SimpleConnection;
 
 use crate::{
     Cell, ReadOptions,
-    format::{Dump, InputFile},
+    format::{InputFile, RecordBuffer},
     input::{
         Extras, Provider, Records,
         pin::{SourceKeys, SourceKeysWriter, needs_all_keys},
@@ -149,11 +149,11 @@ fn dump(
     connection: &mut Connection,
     origin: &Origin<'_>,
     mut increment: Option<&mut Increment>,
-) -> Result<Dump> {
+) -> Result<RecordBuffer> {
     let narrowed = increment.as_mut().map(|it| it.begin(connection, origin)).transpose()?;
     let statement = narrowed.as_ref().map_or(origin.statement, |(statement, _)| statement);
     let query = Query::prepare(connection, &statement.sql, &statement.values)?;
-    let mut dump = Dump::new(cx, &query.fields)?;
+    let mut dump = RecordBuffer::new(cx, &query.fields)?;
     query.run(connection, |page| {
         cx.notify(Notice::Pinning { done: dump.length(), total: None });
         cx.stop.check()?;
@@ -169,7 +169,7 @@ fn dump(
     Ok(dump)
 }
 
-fn finish(dump: Dump, origin: &Origin<'_>) -> Result<Vec<InputFile>> {
+fn finish(dump: RecordBuffer, origin: &Origin<'_>) -> Result<Vec<InputFile>> {
     let unique_key = origin.table.map(|table| table.primary_key.clone()).unwrap_or_default();
     Ok(vec![dump.finish(origin.name.to_owned(), unique_key)?])
 }

@@ -16,7 +16,7 @@ pub(crate) use profile::FieldProfile;
 use super::{read_plan::PartPlan, workers};
 use crate::{
     ReadOptions,
-    format::{Format, Header, InputFile, Layout, Look, MAX_FIELDS, Native, UnknownField},
+    format::{Header, InputFile, Layout, Look, MAX_FIELDS, Native, UnknownField},
     schema::{ColumnStats, DecimalMark, Locale, Need, Reading, Schema, Spelling, names},
     value::quoted,
 };
@@ -93,7 +93,7 @@ impl Plan {
             })
             .collect();
         let may_lack_header = options.file.header == Header::Detect
-            && matches!(first.format(), Format::Csv | Format::Xlsx)
+            && first.format().registration().has_header_row
             && first.kinds.is_empty()
             && fields.len() == columns.len()
             && fields.iter().all(|field| field.column.is_none());
@@ -113,7 +113,8 @@ impl Plan {
                 // A document's rejects have only the fields in which they have values.
                 Err(_)
                     if precedent.is_some()
-                        && matches!(first.format(), Format::Json | Format::Xml) => {}
+                        && first.origin.is_some()
+                        && first.format().registration().has_names_in_records => {}
                 Err(_) if name.starts_with(names::UP) && first.origin.is_some() => {
                     notes.push(format!("no record has {}", quoted(name)));
                 }
@@ -186,7 +187,8 @@ impl Plan {
         let may_have_commas =
             self.parts.iter().any(|part| part.layout.syntax.may_have_decimal_commas());
         let locale = if may_have_commas { Locale::Unknown } else { Locale::Points };
-        let is_sheet = self.parts.iter().all(|part| part.layout.format() == Format::Xlsx);
+        let is_binary =
+            self.parts.iter().all(|part| part.layout.format().registration().has_binary_numbers);
         let mut notes = self.notes.clone();
         let readings = self.fields.iter().zip(surveys).enumerate().map(|(at, (field, survey))| {
             let is_key = self.key.contains(&at) && !self.is_key_implied;
@@ -196,7 +198,7 @@ impl Plan {
             spelling.marks.take_if(|marks| {
                 field.native.has_only_values() && marks.decimal == DecimalMark::Comma
             });
-            spelling.is_binary = is_sheet && field.native.has_only_values();
+            spelling.is_binary = is_binary && field.native.has_only_values();
             let widened = field.widened(survey, &spelling, is_key);
             let kind = widened.unwrap_or_else(|| field.kind(survey, &spelling, is_key, &mut notes));
             // A format's own number `1e5` is no code.
@@ -243,7 +245,7 @@ impl Plan {
             let of_values = (field.native.values && field.native.text).then(|| {
                 let spelling = Spelling {
                     marks: None,
-                    is_binary: is_sheet,
+                    is_binary: is_binary,
                     refuses_codes: false,
                     ..reading.spelling.clone()
                 };

@@ -2,19 +2,21 @@
 
 use std::{
     fs::File,
-    io::{self, Read, Seek},
+    io::{self, BufWriter, Read, Seek, Write},
+    path::Path,
 };
 
 use batch_core::{Error, Result, schema::Field};
 
-use crate::{Cell, Decimal};
+use super::WriteFormat;
+use crate::{Cell, Decimal, storage};
 
 /// How much is read back at a time, unless a row is longer.
 const BLOCK_BYTES: usize = 128 << 10;
-pub(crate) const NULL: &[u8] = b"n";
-pub(crate) const END_OF_ROW: &[u8] = b"\n";
+pub(super) const NULL: &[u8] = b"n";
+pub(super) const END_OF_ROW: &[u8] = b"\n";
 
-pub(crate) fn push_cell(cell: &Cell<'_>, out: &mut Vec<u8>) {
+pub(super) fn push_cell(cell: &Cell<'_>, out: &mut Vec<u8>) {
     let mut push = |tag: u8, number: i64, rest: &[u8]| {
         out.push(tag);
         out.extend_from_slice(&number.to_le_bytes());
@@ -35,14 +37,47 @@ pub(crate) fn push_cell(cell: &Cell<'_>, out: &mut Vec<u8>) {
     }
 }
 
-/// A spool that is complete.
-pub(crate) struct Spooled<'a> {
+/// All records of an output, in order, of which a [`WriteFormat`](crate::WriteFormat) makes a file.
+pub struct SpooledRecords<'a> {
     pub(crate) file: &'a File,
     pub(crate) fields: &'a [Field],
+    pub(crate) scratch: &'a Path,
 }
 
-impl Spooled<'_> {
-    pub(crate) fn each(&self, mut row: impl FnMut(&[Cell<'_>]) -> Result<()>) -> Result<()> {
+/// Writes a whole file in `format`, with the rows that `rows` gives. Temporary files go to `scratch`.
+pub(crate) fn write_whole(
+    format: &dyn WriteFormat,
+    fields: &[Field],
+    rows: impl Iterator<Item = Result<Vec<Cell<'static>>>>,
+    scratch: &Path,
+    out: &File,
+) -> Result<()> {
+    let failed = || storage::cannot("write in", scratch);
+    let file = tempfile::tempfile_in(scratch).map_err(failed())?;
+    let (mut spool, mut bytes) = (BufWriter::new(&file), Vec::new());
+    for row in rows {
+        bytes.clear();
+        row?.iter().for_each(|cell| push_cell(cell, &mut bytes));
+        bytes.extend(END_OF_ROW);
+        spool.write_all(&bytes).map_err(failed())?;
+    }
+    spool.flush().map_err(failed())?;
+    format.write(&SpooledRecords { file: &file, fields, scratch }, out)
+}
+
+impl SpooledRecords<'_> {
+    /// The fields of the records. The type is `Any` where only the values tell it.
+    pub fn fields(&self) -> &[Field] {
+        self.fields
+    }
+
+    /// A folder for temporary files.
+    pub fn scratch_folder(&self) -> &Path {
+        self.scratch
+    }
+
+    /// Hands `row` the values of each record, one for each field. Each call is a new pass.
+    pub fn for_each(&self, mut row: impl FnMut(&[Cell<'_>]) -> Result<()>) -> Result<()> {
         let failed = |error| Error::failed(format!("cannot read back what was written: {error}"));
         let (mut file, mut bytes) = (self.file, Vec::new());
         file.rewind().map_err(failed)?;

@@ -1,12 +1,37 @@
-//! A value in its place in a line of fixed width.
+//! Writes lines of fixed width.
 
-use batch_core::{Error, Result, schema::ColumnType};
+use std::collections::BTreeMap;
 
-use super::line::Objection;
-use crate::{Cell, RecordLayout, fit, format::Unit, schema::names};
+use batch_core::{
+    Error, Result,
+    schema::{ColumnType, Field},
+};
 
-#[derive(Default)]
-pub(super) struct Placed {
+use super::{Unit, missing_layout};
+use crate::{
+    Cell, RecordLayout, fit,
+    format::{
+        Encoder, WriteRequest, Writer,
+        encoder::{Objection, Slot, ValueWriter},
+    },
+    schema::names,
+};
+
+struct FixedWriter(RecordLayout);
+
+pub(super) fn writer(request: &WriteRequest<'_>) -> Result<Box<dyn Writer>> {
+    match &request.options.fixed.layout {
+        Some(layout) if layout.lines.len() == 1 && layout.unit != Unit::Fields => {
+            Ok(Box::new(FixedWriter(layout.clone())))
+        }
+        _ => Err(missing_layout(
+            "fixed width is written by a layout with lengths and one type of line",
+        )),
+    }
+}
+
+/// The place of one value in a line.
+pub(in crate::format) struct Place {
     length: Option<usize>,
     decimals: Option<usize>,
     counts_bytes: bool,
@@ -14,16 +39,14 @@ pub(super) struct Placed {
     is_exact: bool,
 }
 
-/// A column's position, the text between it and the one before, and its place.
-type Place = (usize, String, Placed);
+impl Writer for FixedWriter {
+    fn name(&self) -> String {
+        format!("fixed, layout {}", self.0.digest())
+    }
 
-impl Placed {
-    /// The columns from left to right, and the text after the last. Each must have a place.
-    pub(super) fn all(
-        layout: &RecordLayout,
-        columns: &[String],
-        is_exact: bool,
-    ) -> Result<(Vec<Place>, String)> {
+    /// Each column must have a place.
+    fn encoder(&self, columns: &[String], fields: &[Field]) -> Result<Encoder> {
+        let (layout, is_exact) = (&self.0, !fields.is_empty());
         let line = &layout.lines[0];
         let mut spans: Vec<_> = line.spans.iter().collect();
         spans.sort_by_key(|span| span.start);
@@ -34,10 +57,11 @@ impl Placed {
             let (placed, own) = (names::listed(&placed), names::listed(&own));
             Error::invalid(format!("the layout places {placed}, but the records have {own}"))
         })?;
-        let filler =
-            |from, to| (from..to).map(|at| line.prefix.chars().nth(at).unwrap_or(' ')).collect();
-        let (mut places, mut end) = (Vec::new(), 0);
-        for (span, column) in spans.into_iter().zip(pairs) {
+        let filler = |from, to| -> String {
+            (from..to).map(|at| line.prefix.chars().nth(at).unwrap_or(' ')).collect()
+        };
+        let (mut slots, mut end) = (BTreeMap::new(), 0);
+        for (span, column) in spans.into_iter().zip(&pairs) {
             if span.start < end {
                 return Err(Error::invalid(format!(
                     "{:?} overlaps the field before it",
@@ -45,20 +69,26 @@ impl Placed {
                 )));
             }
             let counts_bytes = layout.unit == Unit::Bytes;
-            let placed =
-                Self { length: span.length, decimals: span.decimals, counts_bytes, is_exact };
-            places.push((column, filler(end, span.start), placed));
+            let place =
+                Place { length: span.length, decimals: span.decimals, counts_bytes, is_exact };
+            let (lead, null) =
+                (filler(end, span.start).into(), vec![b' '; span.length.unwrap_or(0)]);
+            slots.insert(*column, Slot { lead, null, value: ValueWriter::Fixed(place) });
             end = span.length.map_or(usize::MAX, |length| span.start + length);
         }
-        Ok((places, filler(end, line.width.unwrap_or(0))))
+        let ending = filler(end, line.width.unwrap_or(0)) + "\n";
+        let encoder = Encoder::new("", slots.into_values(), &ending);
+        Ok(Encoder { order: pairs, rejects_blank: true, ..encoder })
     }
+}
 
-    pub(super) fn blank(&self) -> Vec<u8> {
-        vec![b' '; self.length.unwrap_or(0)]
-    }
-
+impl Place {
     /// Numbers stand at the right, and with implied decimals are filled up with zeros.
-    pub(super) fn write(&self, cell: &Cell<'_>, out: &mut Vec<u8>) -> Result<(), Objection> {
+    pub(in crate::format) fn write(
+        &self,
+        cell: &Cell<'_>,
+        out: &mut Vec<u8>,
+    ) -> Result<(), Objection> {
         let text = match self.decimals {
             Some(decimals) => self.without_point(cell, decimals)?,
             None => cell.to_string(),

@@ -8,11 +8,14 @@ use std::{
 };
 
 use batch_core::{
-    Context, Result,
+    Context, Error, Result,
     schema::{ColumnType, Field},
 };
 
-use super::{Content, InputFile};
+use super::{
+    Content, Format, InputFile,
+    render::{Origin, Rendering},
+};
 use crate::{
     Cell, fit,
     format::{Layout, Syntax, csv},
@@ -25,7 +28,10 @@ const DAYS: std::ops::RangeInclusive<i64> = -719_162..=2_932_896;
 /// Up to this, every whole number is a float.
 const FLOAT_HOLDS: u64 = 1 << 53;
 
-pub(crate) struct Dump {
+/// The records that a [`ReadFormat`](crate::ReadFormat) has read, in a temporary file.
+///
+/// Messages place the first record on line 2, as if a header stood above it.
+pub struct RecordBuffer {
     file: BufWriter<File>,
     folder: PathBuf,
     line: Vec<u8>,
@@ -33,6 +39,7 @@ pub(crate) struct Dump {
     names: Vec<String>,
     preamble: String,
     columns: Vec<Observed>,
+    notes: Vec<String>,
 }
 
 /// The kind that gives back all values of a column so far. In SQLite they need not be of its declared type.
@@ -43,9 +50,11 @@ pub(crate) struct Observed {
     has_wide_integers: bool,
 }
 
-impl Dump {
-    pub(crate) fn new(cx: &Context, fields: &[Field]) -> Result<Self> {
-        let mut dump = Self {
+impl RecordBuffer {
+    /// An empty buffer for records with these fields. A field has the type of its values, and its own
+    /// type if all are NULL. Text is converted for the column that it is loaded into.
+    pub fn new(cx: &Context, fields: &[Field]) -> Result<Self> {
+        let mut buffer = Self {
             file: BufWriter::with_capacity(256 << 10, storage::nameless(&cx.work_dir)?),
             folder: storage::parent(&cx.work_dir).to_owned(),
             line: Vec::new(),
@@ -53,18 +62,26 @@ impl Dump {
             names: fields.iter().map(|field| field.name.clone()).collect(),
             preamble: String::new(),
             columns: Vec::new(),
+            notes: Vec::new(),
         };
         // With a header, renamed columns change the digest too.
-        dump.push(fields.iter().map(|field| Cell::text(&field.name)))?;
-        dump.preamble = String::from_utf8_lossy(&dump.line).into_owned();
-        dump.columns = fields.iter().map(|field| Observed::new(field.kind)).collect();
-        Ok(dump)
+        buffer.push(fields.iter().map(|field| Cell::text(&field.name)))?;
+        buffer.preamble = String::from_utf8_lossy(&buffer.line).into_owned();
+        buffer.columns = fields.iter().map(|field| Observed::new(field.kind)).collect();
+        Ok(buffer)
     }
 
+    /// Adds a record. One with more or fewer values than there are fields becomes a reject.
     #[inline]
-    pub(crate) fn push<'a>(&mut self, row: impl Iterator<Item = Cell<'a>>) -> Result<()> {
-        row.enumerate().for_each(|(at, cell)| self.push_cell(at, &cell));
+    pub fn push<'a>(&mut self, row: impl IntoIterator<Item = Cell<'a>>) -> Result<()> {
+        self.line.clear();
+        row.into_iter().enumerate().for_each(|(at, cell)| self.push_cell(at, &cell));
         self.end_row()
+    }
+
+    /// Adds a note about the file, which the manifest keeps and the operator is shown.
+    pub fn note(&mut self, note: impl Into<String>) {
+        self.notes.push(note.into());
     }
 
     /// Adds the cell of column `at`. Those of a row come in order.
@@ -111,6 +128,7 @@ impl Dump {
             preamble: self.preamble,
             kinds: self.columns.iter().map(Observed::settled).collect(),
             unique_key,
+            notes: self.notes,
             ..Layout::new(Syntax::Delimited(csv::Dialect::of(b',')), self.names)
         };
         let (version, content) = (
@@ -118,6 +136,20 @@ impl Dump {
             Content::Held(Arc::new(file), 0..self.length),
         );
         Ok(InputFile { path: name, version, content, layout: Some(layout) })
+    }
+
+    /// The records as the text of a file in `format`. A file of their rejects is in that format.
+    pub(super) fn into_rendering(self, format: Format) -> Result<Rendering> {
+        if self.names.is_empty() {
+            return Err(Error::failed("it has no fields"));
+        }
+        let mut origin = Origin::bare(format);
+        if format.registration().rebuild.is_none() {
+            origin.envelope = [self.preamble.clone(), "\n".to_owned(), "\n".to_owned()];
+        }
+        let InputFile { content, layout, .. } = self.finish(String::new(), Vec::new())?;
+        let layout = Layout { origin: Some(origin), ..layout.expect("a buffer has a layout") };
+        Ok(Rendering::flat(content, Ok(layout)))
     }
 }
 

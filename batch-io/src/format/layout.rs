@@ -1,0 +1,188 @@
+//! How one file is laid out, and how its text is split into records.
+
+use batch_core::{Error, Result, schema::ColumnType};
+use serde::{Deserialize, Serialize};
+
+use super::{
+    Asides, CHANGED, Decoding, Format, FormatOptions, InputFile, Marked, Native, Origin,
+    ReadRequest, Reader, SetAside, Shape, Split, Stray, Syntax, Tokens, Watch, count_lines, csv,
+    footer, identify::identify, marked,
+};
+
+/// How one file is laid out. It is pinned, so a restart detects nothing anew.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Layout {
+    pub(crate) decoding: Decoding,
+    pub(crate) syntax: Syntax,
+    /// The text before the first record: title lines and the header.
+    pub(crate) preamble: String,
+    /// The header's text, if any record that equals it is a reject.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) header: Option<String>,
+    /// What marks units and subtotals in a manifest of version 0.1.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) asides: Option<Asides>,
+    /// How the pin finds the rows that are not records, in a file that people may have laid out.
+    #[serde(skip)]
+    pub(crate) watch: Option<Watch>,
+    /// The rows that the pin found so, and rejected.
+    #[serde(default, skip_serializing_if = "SetAside::is_empty")]
+    pub(crate) set_aside: SetAside,
+    /// The name of each token, as the file has it. It may be empty or repeated.
+    pub(crate) names: Vec<String>,
+    /// The type of each token, if we wrote the text ourselves. Every line is then a record, and
+    /// empty text is a key like any other.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub(crate) kinds: Vec<ColumnType>,
+    /// What the format says of each token's values, if it says anything.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub(crate) natives: Vec<Native>,
+    /// Set if the text is not the file's own, but was rendered from it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) origin: Option<Origin>,
+    /// The names of tokens in which no two records are equal, if that is known.
+    #[serde(skip)]
+    pub(crate) unique_key: Vec<String>,
+    /// The record that must be its last.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) trailer: Option<Marked>,
+    /// How many lines at its end are no records, if the options say.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) footer_lines: Option<u16>,
+    /// What people should know of it.
+    #[serde(skip)]
+    pub(crate) notes: Vec<String>,
+}
+
+impl Layout {
+    /// Of UTF-8 that has nothing but records.
+    pub(crate) fn new(syntax: Syntax, names: Vec<String>) -> Self {
+        Self {
+            decoding: Decoding::default(),
+            syntax,
+            preamble: String::new(),
+            header: None,
+            asides: None,
+            watch: None,
+            set_aside: SetAside::default(),
+            names,
+            kinds: Vec::new(),
+            natives: Vec::new(),
+            origin: None,
+            unique_key: Vec::new(),
+            trailer: None,
+            footer_lines: None,
+            notes: Vec::new(),
+        }
+    }
+
+    pub(crate) fn format(&self) -> Format {
+        match (&self.origin, &self.syntax) {
+            (Some(origin), _) => origin.format,
+            #[cfg(feature = "fixed")]
+            (None, Syntax::Fixed(_)) => Format::Fixed,
+            #[cfg(feature = "json")]
+            (None, Syntax::JsonLines(_)) => Format::Jsonl,
+            (None, _) => Format::Csv,
+        }
+    }
+
+    /// The line on which the records start.
+    pub(crate) fn first_line(&self) -> u64 {
+        1 + count_lines(self.preamble.as_bytes())
+    }
+
+    /// How many bytes at the start of `bytes` can be a block that is not the last. What may be the
+    /// trailer or a footer is held back.
+    pub(crate) fn whole_records(&self, bytes: &[u8]) -> usize {
+        let known = if self.trailer.is_some() { bytes.trim_ascii_end() } else { bytes };
+        let end = footer::start(known, self.footer_lines);
+        let ends = [end.saturating_sub(footer::CONTEXT_BYTES), end].into_iter();
+        ends.map(|end| self.syntax.whole_records(&bytes[..end])).find(|it| *it > 0).unwrap_or(0)
+    }
+
+    /// The records of the last block, which starts on `line`, and the trailer or footer after them.
+    pub(crate) fn part_from_ending<'a>(
+        &self,
+        text: &'a str,
+        line: u64,
+    ) -> Result<(&'a str, &'a str)> {
+        let Some(trailer) = &self.trailer else {
+            return Ok(text.split_at(footer::start(text.as_bytes(), self.footer_lines)));
+        };
+        let (records, last) = text.split_at(marked::last_line(text));
+        trailer.check("trailer", last, line + count_lines(records.as_bytes()))?;
+        Ok((records, last))
+    }
+
+    /// Splits the first record of `text`.
+    #[inline]
+    pub(crate) fn split(&self, text: &str, tokens: &mut Tokens) -> Split {
+        let split = self.syntax.split(text, tokens);
+        let raw = &text[..split.length];
+        let has_lines = split.lines > u64::from(split.next > split.length);
+        // Where files were joined, each may still have its byte order mark.
+        let is_header = |header: &str| header == raw.strip_prefix('\u{feff}').unwrap_or(raw);
+        let as_shape =
+            |stray: Option<Stray>| stray.map_or(Shape::Record, |it| Shape::Malformed(it.reason()));
+        let shape = match split.shape {
+            Shape::Blank if !self.kinds.is_empty() => Shape::Record,
+            Shape::Record if self.header.as_deref().is_some_and(is_header) => {
+                Shape::Malformed("it repeats the header; with --header-line it would be a record")
+            }
+            Shape::Record if has_lines && self.swallows_records(raw) => {
+                Shape::Broken(csv::SWALLOWS)
+            }
+            Shape::Record if !self.set_aside.is_empty() => as_shape(self.set_aside.judge(raw)),
+            Shape::Record => as_shape(self.asides.as_ref().and_then(|it| it.judge(raw, tokens))),
+            shape => shape,
+        };
+        Split { shape, ..split }
+    }
+
+    #[cold]
+    fn swallows_records(&self, raw: &str) -> bool {
+        matches!(self.syntax, Syntax::Delimited(it) if it.may_be_records(raw, self.names.len()))
+    }
+
+    /// Whether a look at the start of the file only gives a guess.
+    pub(crate) fn is_guessed(piece: &InputFile, options: &FormatOptions) -> bool {
+        piece.layout.is_none() && matches!(identify(piece, options), Ok((Format::Jsonl, _)))
+    }
+
+    /// Looks at a file.
+    pub(crate) fn detect(piece: &InputFile, request: ReadRequest<'_>, look: Look) -> Result<Self> {
+        let ReadRequest { options, .. } = request;
+        let footer_lines = options.footer_lines;
+        if footer_lines > Some(0) && options.trailer.is_some() {
+            return Err(Error::invalid("a file with a trailer can have no footer"));
+        }
+        if let Some(known) = &piece.layout {
+            return Ok(Self { footer_lines, ..known.clone() });
+        }
+        let (format, decoding) = identify(piece, options)?;
+        let Reader::InPlace(detect) = format.reader()? else { return Err(Error::failed(CHANGED)) };
+        let layout = detect(piece, decoding, request, look);
+        Ok(Self { trailer: options.trailer.clone(), footer_lines, ..layout? })
+    }
+}
+
+/// How much of a file is read to find its fields, where any record may add one.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Look {
+    /// Its start. A record that does not fit what was found there is [`Shape::Unforeseen`].
+    Glance,
+    Whole,
+}
+
+/// The source of an error that a look at the whole file may prevent: a field, or a kind of value in
+/// one, is not among those that were found.
+#[derive(Debug, thiserror::Error)]
+#[error("the fields that were found are not all that are needed")]
+pub(crate) struct UnknownField;
+
+impl UnknownField {
+    pub(crate) fn caused(error: &Error) -> bool {
+        std::error::Error::source(error).is_some_and(|source| source.is::<Self>())
+    }
+}
