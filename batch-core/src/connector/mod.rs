@@ -5,6 +5,7 @@ mod context;
 mod draft;
 mod partition;
 mod processor;
+mod replay;
 mod requirements;
 mod source;
 mod target;
@@ -15,6 +16,7 @@ pub use context::{Context, Correction, Notice, Orphans};
 pub use draft::{DraftKind, DraftNames};
 pub use partition::{MOST_PARTITIONS, Parallelism, Partitioner, Split, ranges_between};
 pub use processor::{Processor, Transform};
+pub use replay::Replay;
 pub use requirements::{Newer, Requirements, Use};
 pub use source::{
     ChunkSize, Comparison, Findings, Input, OpenCache, Opening, Pinned, Reader, Source,

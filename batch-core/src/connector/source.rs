@@ -6,8 +6,8 @@ use std::{
 };
 
 use crate::{
-    Result,
-    connector::{Chunk, Context, Requirements},
+    Error, Refusal, Result,
+    connector::{Chunk, Context, Replay, Requirements},
     ledger::{KeyBlock, Manifest, Options, Part, Reject},
     store::{Progress, Stream},
 };
@@ -68,6 +68,12 @@ pub trait Input: Send + Sync {
     /// when its instance completes, and again by later launches in case of a crash in between.
     fn release(&self, _cx: &Context, _manifest: &Manifest) -> Result<Option<Vec<Part>>> {
         Ok(None)
+    }
+
+    /// Makes this input read an earlier instance's rejects in place of its own records. By default
+    /// it refuses.
+    fn replay(&mut self, _replay: Replay) -> Result<()> {
+        Err(Error::refused(Refusal::WrongState, "the step's source cannot read its rejects again"))
     }
 }
 

@@ -4,7 +4,7 @@
 
 use crate::{
     Result,
-    connector::{Chunk, Context, Opening, Outcome, Parallelism, Pinned, Requirements},
+    connector::{Chunk, Context, Opening, Outcome, Parallelism, Pinned, Replay, Requirements},
     ledger::Manifest,
     schema::Field,
     store::{Commit, Landed, Lease, Progress, Slot, Turn},
@@ -26,6 +26,12 @@ pub trait Target<T>: Send + Sync {
     /// input twice would double them. A job in which a restart could do that does not build.
     fn appends(&self) -> bool {
         false
+    }
+
+    /// Adapts this target to a replay, whose records are only a few of the input's. A target that
+    /// takes its input for the whole set must stop doing so, or refuse.
+    fn replay(&mut self, _replay: &Replay) -> Result<()> {
+        Ok(())
     }
 
     /// Whether what was committed to it can still be there.

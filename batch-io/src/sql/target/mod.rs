@@ -8,7 +8,7 @@ pub use self::several::SeveralTables;
 
 use batch_core::{
     Context, Error, Limit, Result, Target, Template,
-    connector::{Opening, Parallelism, Pinned, Requirements, Sink, TargetState},
+    connector::{Opening, Parallelism, Pinned, Replay, Requirements, Sink, TargetState},
     ledger::Manifest,
     schema::Field,
     store::{Commit, Lease, Slot},
@@ -141,6 +141,13 @@ impl TableTarget {
 }
 
 impl<T: Encode> Target<T> for TableTarget {
+    fn replay(&mut self, replay: &Replay) -> Result<()> {
+        let options = &mut self.options;
+        (options.delete_missing, options.scope, options.max_deletes) = (false, None, None);
+        options.append |= replay.is_keyless;
+        Ok(())
+    }
+
     fn check(&self) -> Vec<Error> {
         self.options.conflicts().into_iter().map(|(_, error)| error).collect()
     }

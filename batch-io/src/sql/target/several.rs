@@ -3,7 +3,8 @@
 use batch_core::{
     Context, Error, Result, Target,
     connector::{
-        Chunk, Opening, Origin, Orphans, Outcome, Pinned, Requirements, Sink, Staged, TargetState,
+        Chunk, Opening, Origin, Orphans, Outcome, Pinned, Replay, Requirements, Sink, Staged,
+        TargetState,
     },
     schema::Field,
     store::{Commit, Landed, Lease, Progress, Slot, Turn},
@@ -88,6 +89,12 @@ impl<T> SeveralTables<T> {
 }
 
 impl<T> Target<T> for SeveralTables<T> {
+    fn replay(&mut self, replay: &Replay) -> Result<()> {
+        self.tables
+            .iter_mut()
+            .try_for_each(|(table, _)| Target::<crate::Row>::replay(table, replay))
+    }
+
     fn check(&self) -> Vec<Error> {
         let tables = || self.tables.iter().map(|(table, _)| table);
         let conflicts = tables().flat_map(|table| table.options.conflicts());
