@@ -23,8 +23,6 @@
 
 mod cli;
 mod commands;
-#[cfg(feature = "console")]
-mod console;
 mod failure;
 mod flags;
 mod launch;

@@ -27,13 +27,11 @@ pub(crate) enum Style {
 /// A command gives its result both as lines and as a document, and one of the two is printed.
 pub(crate) struct Output {
     style: Style,
-    stdout: BufWriter<Box<dyn Write>>,
+    stdout: BufWriter<ResultStream>,
     /// After it, nothing more is written.
     fault: Option<io::Error>,
     has_document: bool,
-    /// Whether someone reads what it says beside its result.
-    is_attended: bool,
-    pub(crate) adviser: Adviser,
+    adviser: Adviser,
 }
 
 /// Standard output, or standard error once standard output is reserved for records.
@@ -56,13 +54,13 @@ impl Write for ResultStream {
 impl Output {
     pub(crate) fn new(style: Style, program: &str) -> Self {
         let adviser = Adviser { program: program.to_owned(), flags: String::new() };
-        Self { is_attended: true, ..Self::to(ResultStream, style, adviser) }
-    }
-
-    /// One that writes its result to `sink`, and nothing else anywhere.
-    pub(crate) fn to(sink: impl Write + 'static, style: Style, adviser: Adviser) -> Self {
-        let stdout = BufWriter::new(Box::new(sink) as Box<dyn Write>);
-        Self { style, stdout, fault: None, has_document: false, is_attended: false, adviser }
+        Self {
+            style,
+            stdout: BufWriter::new(ResultStream),
+            fault: None,
+            has_document: false,
+            adviser,
+        }
     }
 
     pub(crate) fn style(&self) -> Style {
@@ -147,17 +145,13 @@ impl Output {
     /// Tells the operator something that is no part of the result.
     pub(crate) fn remark(&mut self, text: impl Display) {
         self.flush();
-        if self.is_attended {
-            log(&text.to_string());
-        }
+        log(&text.to_string());
     }
 
     /// Puts an error on standard error, whatever the style.
     pub(crate) fn complain(&mut self, error: &ErrorReport) {
         self.flush();
-        if self.is_attended {
-            log_error(&error.message, error.hint.as_deref().filter(|hint| !hint.is_empty()));
-        }
+        log_error(&error.message, error.hint.as_deref().filter(|hint| !hint.is_empty()));
     }
 
     pub(crate) fn flush(&mut self) {
@@ -166,12 +160,8 @@ impl Output {
         }
     }
 
-    pub(crate) fn finish(self, verdict: Verdict) -> ExitCode {
-        self.close(verdict).map_or(0, exit_code).into()
-    }
-
-    /// Shows what is left to show, and gives the kind of error, if there was one.
-    pub(crate) fn close(mut self, verdict: Verdict) -> Option<ErrorKind> {
+    /// Shows what is left to show, and gives the exit code.
+    pub(crate) fn finish(mut self, verdict: Verdict) -> ExitCode {
         let mut kind = verdict.err().map(|failure| match failure {
             Failure::Told(kind) => kind,
             Failure::Untold(error) => self.fail(&error),
@@ -183,11 +173,12 @@ impl Output {
             log_error(&format!("cannot write to standard output: {fault}"), None);
             kind = kind.or(Some(ErrorKind::Failed));
         }
-        kind
+        kind.map_or(0, exit_code).into()
     }
 
     fn fail(&mut self, error: &Error) -> ErrorKind {
-        let error = self.adviser.report(error);
+        let mut error = error.report();
+        self.wording().error(&mut error);
         self.document(&error_document(&error));
         self.complain(&error);
         error.kind

@@ -1,6 +1,6 @@
 //! The libraries' remedies, as this program's flags and commands.
 
-use batch_core::{Error, ErrorReport, Remedy, Setting};
+use batch_core::{Remedy, Setting};
 
 /// How the operator calls this program.
 #[derive(Clone)]
@@ -20,13 +20,6 @@ impl Adviser {
                 _ => piece.to_owned(),
             });
         pieces.collect::<Vec<_>>().join("`")
-    }
-
-    pub(crate) fn report(&self, error: &Error) -> ErrorReport {
-        let mut report = error.report();
-        report.message = reword(&report.message);
-        report.hint = report.hint.map(|hint| self.advice(&hint));
-        report
     }
 }
 

@@ -27,6 +27,7 @@ mod app;
 mod inspect;
 pub mod job_file;
 mod launch;
+pub mod operate;
 mod options;
 mod paths;
 mod replayed;

@@ -6,10 +6,12 @@ mod job_files;
 mod ledger;
 mod list;
 mod load;
-pub(crate) mod operate;
+mod operate;
 mod reconcile;
 mod restart;
 mod run;
+#[cfg(feature = "console")]
+mod serve;
 mod show;
 mod trace;
 mod upkeep;
@@ -63,7 +65,7 @@ pub(crate) enum Command {
     Purge(upkeep::Purge),
     /// Serve the web console and the metrics, on this machine only
     #[cfg(feature = "console")]
-    Serve(crate::console::Arguments),
+    Serve(serve::Arguments),
     /// Create the history's tables, or bring them up to date
     Migrate,
     /// Print a script that completes commands in a shell

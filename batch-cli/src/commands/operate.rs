@@ -1,12 +1,7 @@
 //! `stop`, `abandon` and `recover`.
 
-use batch_core::{
-    BatchStatus, ErrorKind, InstanceId, JobInstance, Result,
-    store::{History, InstanceFilter},
-};
-use batch_flow::{Job, Launch, Launcher};
-use batch_jobs::{App, Request};
-use batch_repository::Repository;
+use batch_core::{ErrorKind, InstanceId, Remedy, Result};
+use batch_jobs::{App, Request, operate};
 use clap::builder::NonEmptyStringValueParser;
 use serde_json::json;
 
@@ -25,16 +20,13 @@ pub(crate) struct Stop {
 impl Stop {
     pub(super) fn run(self, app: &App, out: &mut Output) -> Verdict {
         let id = self.instance.id;
-        let launcher = Launcher::new(app.instance(id)?.0);
-        self.reason
-            .map_or_else(|| launcher.stop(id), |reason| launcher.stop_because(id, &reason))?;
-        out.document(&json!({ "instance": id, "status": BatchStatus::Stopping }));
+        out.document(&operate::stop(app, id, self.reason.as_deref())?);
         out.line(format_args!("instance {id} will stop once its chunk has ended"));
         Ok(())
     }
 }
 
-/// What it takes to shut a lost run out of its targets.
+/// The secrets that are needed to fence a lost run out of its targets.
 #[derive(clap::Args)]
 struct Secrets {
     /// The job's secret parameters
@@ -45,29 +37,10 @@ struct Secrets {
 }
 
 impl Secrets {
-    fn job(
-        &self,
-        app: &App,
-        out: &mut Output,
-        (repository, instance): (&Repository, &JobInstance),
-    ) -> Result<(Option<Job>, Launch)> {
-        let request =
-            self.password.add_to(Request::restart(repository, instance)?, &self.parameters)?;
-        let job = job_to_fence(app, instance.id, &request, |remark| out.remark(remark));
-        Ok((job, request.launch))
+    fn request(&self, app: &App, id: InstanceId) -> Result<Request> {
+        let (history, instance) = app.instance(id)?;
+        self.password.add_to(Request::restart(&history, &instance)?, &self.parameters)
     }
-}
-
-/// An instance whose job is gone must still be possible to close, so that is only remarked on.
-pub(crate) fn job_to_fence(
-    app: &App,
-    id: InstanceId,
-    request: &Request,
-    remark: impl FnOnce(String),
-) -> Option<Job> {
-    let unfenced =
-        |error| remark(format!("instance {id} is not fenced in other databases: {error}"));
-    request.spec.job(app, &request.launch).map_err(unfenced).ok()
 }
 
 #[derive(clap::Args)]
@@ -84,10 +57,9 @@ pub(crate) struct Abandon {
 impl Abandon {
     pub(super) fn run(self, app: &App, out: &mut Output) -> Verdict {
         let id = self.instance.id;
-        let (repository, instance) = app.instance(id)?;
-        let (job, launch) = self.secrets.job(app, out, (&repository, &instance))?;
-        Launcher::new(repository).abandon(id, &self.reason, job.as_ref(), &launch)?;
-        out.document(&json!({ "instance": id, "status": BatchStatus::Abandoned }));
+        let request = self.secrets.request(app, id)?;
+        let change = operate::abandon(app, &request, &self.reason, |warning| out.remark(warning))?;
+        out.document(&change);
         out.line(format_args!("instance {id} is abandoned; what it has committed stays"));
         Ok(())
     }
@@ -104,21 +76,12 @@ pub(crate) struct Recover {
 
 impl Recover {
     pub(super) fn run(self, app: &App, out: &mut Output) -> Verdict {
-        let lost = InstanceFilter { status: Some(BatchStatus::Unknown), ..Default::default() };
-        let ids = match (self.id, app.repository()?) {
-            (Some(id), _) => vec![id],
-            (None, Some(history)) => {
-                history.instances(&lost)?.iter().rev().map(|it| it.id).collect()
-            }
-            (None, None) => Vec::new(),
-        };
         let mut recovered = Vec::new();
-        for id in ids {
-            let (repository, instance) = app.instance(id)?;
-            let (job, launch) = self.secrets.job(app, out, (&repository, &instance))?;
-            match Launcher::new(repository).recover(id, job.as_ref(), &launch) {
+        for id in self.id.map_or_else(|| operate::lost_instances(app), |id| Ok(vec![id]))? {
+            let request = self.secrets.request(app, id)?;
+            match operate::recover(app, &request, |warning| out.remark(warning)) {
                 Ok(true) => {
-                    let next = out.advice(&format!("`batchctl restart {id}` goes on with it"));
+                    let next = out.advice(&format!("{} goes on with it", Remedy::Restart(id)));
                     out.line(format_args!("instance {id} is now FAILED (LOST); {next}"));
                     recovered.push(id);
                 }

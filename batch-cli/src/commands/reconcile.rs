@@ -1,9 +1,8 @@
 //! `reconcile`.
 
-use batch_core::{Error, ErrorKind, JobInstance, Result, ledger::Destination, store::History};
+use batch_core::ErrorKind;
 use batch_io::{Balance, Ledger, RecordState};
-use batch_jobs::{Address, App, Request, report::Reconciliation};
-use batch_repository::Database;
+use batch_jobs::{App, report::Reconciliation};
 
 use super::{PickedStep, ledger::remark_on_lag};
 use crate::{
@@ -36,35 +35,17 @@ impl Arguments {
             out.each(ledger.keys(state)?, |out, key| out.fields(key))?;
             return Ok(());
         }
-        let verify = || ledger.verify(&self.target(app, (&history, &instance), &ledger)?);
-        let verified = self.verify.then(verify).transpose()?;
-        let report = Reconciliation { verified, ..Reconciliation::of(&ledger)? };
+        let report = if self.verify {
+            Reconciliation::verified(app, &ledger, self.password.target.as_ref())?
+        } else {
+            Reconciliation::of(&ledger)?
+        };
         out.document(&report);
         print(out, &report);
         report.error().map_or(Ok(()), |error| {
             out.complain(&error);
             Err(Failure::Told(ErrorKind::Failed))
         })
-    }
-
-    fn target(
-        &self,
-        app: &App,
-        (history, instance): (&dyn History, &JobInstance),
-        ledger: &Ledger<'_>,
-    ) -> Result<Database> {
-        let destination = ledger.manifest().and_then(|stored| stored.manifest.destination.as_ref());
-        let Some(Destination::Table { database: Some(location), .. }) = destination else {
-            return Ok(app.database.clone());
-        };
-        let mut spec = Request::restart(history, instance)?.spec;
-        match self.password.target.as_ref().or(spec.other_database().as_deref()) {
-            Some(Address(database)) if database.location() == *location => Ok(database.clone()),
-            Some(Address(other)) => {
-                Err(Error::invalid(format!("the table is in {location}, not in {other}")))
-            }
-            None => Database::new(location),
-        }
     }
 }
 

@@ -23,11 +23,12 @@ const LONGEST_TEXT: usize = 16_000;
 
 impl Ledger<'_> {
     /// Writes the rejects, or those of one group, to `out` as xlsx. Text stays text, and what no cell
-    /// can hold is cut short. `scratch` is a folder for temporary files.
+    /// can hold is cut short. `reword` is applied to each reason. `scratch` is a folder for temporary files.
     pub fn write_workbook(
         &self,
         reports: &dyn Reports,
         group: Option<u32>,
+        reword: impl Fn(&str) -> String,
         scratch: &Path,
         out: &File,
     ) -> Result<()> {
@@ -52,7 +53,7 @@ impl Ledger<'_> {
                 text(reject.file.as_deref().unwrap_or(source)),
                 Cell::Integer(reject.line as i64),
                 text(&reject.key.join(", ")),
-                text(&reject.reason),
+                text(&reword(&reject.reason)),
                 Cell::Boolean(blocking),
                 text(&reject.raw),
             ])

@@ -1,11 +1,13 @@
 //! The account of every record in a step's input.
 
-use batch_core::{Error, ErrorReport, Result};
+use batch_core::{Error, ErrorReport, Result, ledger::Destination};
 use batch_io::{Balance, Ledger, Verification};
+use batch_repository::Database;
 use serde::{Serialize, Serializer};
 use serde_json::json;
 
 use super::{LeftOutLines, text};
+use crate::{app::App, launch::Request, options::Address};
 
 /// Accounts for every line that a step has read.
 #[derive(Debug)]
@@ -16,7 +18,7 @@ pub struct Reconciliation {
     pub may_lag: bool,
     /// The lines that are not records.
     pub left_out: Vec<LeftOutLines>,
-    /// The result of [`Ledger::verify`], if the caller has run that.
+    /// Whether the accepted keys are in the table, if that was checked.
     pub verified: Option<Verification>,
 }
 
@@ -28,6 +30,31 @@ impl Reconciliation {
             ledger.manifests().flat_map(|stored| LeftOutLines::of(&stored.manifest, has_passes));
         let (balance, may_lag) = (ledger.balance(), ledger.may_lag()?);
         Ok(Self { balance, may_lag, left_out: lines.collect(), verified: None })
+    }
+
+    /// Reconciles a step, and looks for each accepted key in its table. The history stores no
+    /// passwords, so `target` may give the table's database with its password.
+    pub fn verified(app: &App, ledger: &Ledger<'_>, target: Option<&Address>) -> Result<Self> {
+        let database = match ledger
+            .manifest()
+            .and_then(|stored| stored.manifest.destination.as_ref())
+        {
+            Some(Destination::Table { database: Some(location), .. }) => {
+                let (history, instance) = app.instance(ledger.visit().instance)?;
+                let mut spec = Request::restart(&history, &instance)?.spec;
+                match target.or(spec.other_database().as_deref()) {
+                    Some(Address(database)) if database.location() == *location => database.clone(),
+                    Some(Address(other)) => {
+                        return Err(Error::invalid(format!(
+                            "the table is in {location}, not in {other}"
+                        )));
+                    }
+                    None => Database::new(location)?,
+                }
+            }
+            _ => app.database.clone(),
+        };
+        Ok(Self { verified: Some(ledger.verify(&database)?), ..Self::of(ledger)? })
     }
 
     /// How many lines were left out.

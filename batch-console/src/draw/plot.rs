@@ -1,0 +1,55 @@
+//! How long a job's last runs took, and how many records they read.
+
+use batch_core::report::InstanceSummary;
+use batch_jobs::report::text;
+use maud::{Markup, html};
+
+use crate::{link, widgets};
+
+pub(crate) const PLOTTED: usize = 30;
+
+/// `runs` are newest first, and are drawn from the right.
+pub(crate) fn plot(runs: &[InstanceSummary]) -> Markup {
+    let seconds = |run: &InstanceSummary| {
+        run.ended_at.map_or(0.0, |end| (end - run.started_at).as_seconds_f64())
+    };
+    let longest = runs.iter().max_by(|a, b| seconds(a).total_cmp(&seconds(b)));
+    let most_read = runs.iter().map(|run| run.totals.read).max().unwrap_or(0);
+    html! {
+        h4 { "Duration" span { @if let Some(took) = longest.and_then(|run| text::took(run.started_at, run.ended_at)) { "up to " (took) } } }
+        (bars(runs, longest.map_or(0.0, seconds), |run| vec![(widgets::tone(run.instance.status), seconds(run))]))
+        h4 { "Records" span { "up to " (text::number(most_read)) } }
+        (bars(runs, most_read as f64, |InstanceSummary { totals, .. }| {
+            let rejected = (totals.rejected > 0).then_some(("rejected", totals.rejected as f64));
+            [("read", totals.read as f64)].into_iter().chain(rejected).collect()
+        }))
+    }
+}
+
+/// For each run, bars that stand before one another, each with its class.
+fn bars(
+    runs: &[InstanceSummary],
+    top: f64,
+    of: impl Fn(&InstanceSummary) -> Vec<(&'static str, f64)>,
+) -> Markup {
+    let across = |slots: f64| widgets::percent(slots, PLOTTED as f64);
+    let share = |value: f64| if top > 0.0 { (value / top).max(0.05) } else { 0.05 };
+    html! {
+        svg.plot {
+            @for (back, run) in runs.iter().take(PLOTTED).enumerate() {
+                @let (instance, x) = (&run.instance, across((PLOTTED - 1 - back) as f64 + 0.1));
+                a href=(link::instance(instance.id)) tabindex="-1" {
+                    title {
+                        "#" (instance.id) " " (widgets::clipped(&instance.parameters.to_string(), 80)) "\n"
+                        (widgets::ending(instance.status, &run.exit_code)) " " (widgets::took(run).unwrap_or_default()) "\n"
+                        (text::counts(&run.totals))
+                    }
+                    rect.target x=(x) width=(across(0.8)) height="100%" {}
+                    @for (class, value) in of(run) {
+                        rect.(class) x=(x) width=(across(0.8)) y=(widgets::percent(1.0 - share(value), 1.0)) height=(widgets::percent(share(value), 1.0)) rx="1" {}
+                    }
+                }
+            }
+        }
+    }
+}

@@ -1,0 +1,181 @@
+//! A step's rejects and changed values, a page at a time.
+
+use std::io::{self, Seek};
+
+use axum::{
+    http::header::{CONTENT_DISPOSITION, CONTENT_LENGTH},
+    response::IntoResponse,
+};
+use batch_core::{
+    BatchStatus, InstanceId, JobInstance, Remedy, Setting,
+    ledger::{Change, Restored, StoredReject},
+    report::Cursor,
+    report::RejectGroup,
+};
+use batch_io::Ledger;
+use batch_jobs::report::{Wording, lag_warning, text};
+use maud::{Markup, html};
+
+use super::{Frame, Refresh, instance, records};
+use crate::{
+    link,
+    query::Query,
+    reply::{self, Reply},
+    state::ConsoleState,
+    widgets,
+};
+
+const ROWS_ON_A_PAGE: usize = 100;
+const XLSX: &str = "application/vnd.openxmlformats-officedocument.spreadsheetml.sheet";
+
+/// A page beneath an instance's.
+pub(super) fn beneath(
+    console: &ConsoleState,
+    own: &JobInstance,
+    title: &str,
+    body: &Markup,
+) -> Reply {
+    let mut above = instance::above(own);
+    above.push((format!("#{}", own.id), link::instance(own.id)));
+    let title = format!("{title} of #{}", own.id);
+    Ok(Frame { title: &title, above, refresh: Refresh::Never }.around(console, body))
+}
+
+pub(super) fn heading(title: &str, instance: &JobInstance, ledger: &Ledger<'_>) -> Markup {
+    html! {
+        h1 { (title) }
+        p { (widgets::named(instance)) " " span.quiet { "· step " (widgets::text(&ledger.visit().name)) } }
+    }
+}
+
+/// The warning that a step's table may be ahead of its ledger.
+pub(super) fn lag(id: InstanceId, wording: &Wording) -> Markup {
+    html! { p.quiet { "Note: " (lag_warning(id, wording)) "." } }
+}
+
+fn pager(id: InstanceId, page: &str, query: &Query, next: Option<Cursor>) -> Markup {
+    let after = |place| query.with(&format!("{}/{page}", link::instance(id)), "after", place);
+    widgets::pager(
+        query.cursor().map(|_| after(None)),
+        next.map(|Cursor(place)| after(Some(place))),
+    )
+}
+
+/// A key, as a link to what became of it.
+fn key(id: InstanceId, step: &str, key: &[String]) -> Markup {
+    let parts = key.iter().map(|part| ("key", Some(part.clone())));
+    let fields = [("step", Some(step.to_owned()))].into_iter().chain(parts);
+    let is_short = key.iter().map(String::len).sum::<usize>() < 500;
+    let address = is_short.then(|| link::to(&format!("{}/key", link::instance(id)), fields));
+    html! { @if !key.is_empty() { a href=[address] { (widgets::clipped(&key.join(", "), 200)) } } }
+}
+
+pub(crate) fn rejects(console: &ConsoleState, id: InstanceId, query: &Query) -> Reply {
+    let (history, instance) = console.instance(id)?;
+    let (ledger, group) = (Ledger::open(&history, id, query.text("step"))?, query.parsed("group")?);
+    let (step, groups) = (&ledger.visit().name, ledger.reject_groups(&history)?);
+    let page = ledger.reject_page(&history, group, query.cursor().as_ref(), ROWS_ON_A_PAGE)?;
+    let count = groups
+        .iter()
+        .filter(|it| group.is_none_or(|own| own == it.number))
+        .map(RejectGroup::len)
+        .sum();
+    let in_step = Setting::Step.to(step);
+    let mut next = format!(
+        "{} with {in_step} writes them in the source's own layout, to mend",
+        Remedy::ExportRejects(id)
+    );
+    if matches!(instance.status, BatchStatus::Completed | BatchStatus::Abandoned) {
+        next += &format!("\n{} with {in_step} loads the mended file", Remedy::Replay(id));
+    }
+    let body = html! {
+        (heading("Rejects", &instance, &ledger)) @if ledger.may_lag()? { (lag(id, &console.wording)) }
+        @if groups.is_empty() { p.card.empty { "This step has no rejects." } } @else {
+            section.card {
+                (records::groups(console, id, step, &groups, group, usize::MAX))
+                (widgets::advice(&console.wording.text(&next)))
+            }
+            .heading {
+                h2 { (text::plural(count, "record")) @if group.is_some() { " with this reason" } }
+                .tools { span {
+                    @if group.is_some() { a.button href=(link::ledger(id, "rejects", step, None)) { "All reasons" } }
+                    a.button href=(link::ledger(id, "rejects.xlsx", step, group)) { "Download xlsx" }
+                } }
+            }
+            table.card.list #rejects {
+                thead { tr { th.number { "Line" } th { "Key" } th { "Reason" } th { "Record" } } }
+                tbody { @for StoredReject { reject, blocking } in &page.items { tr {
+                    td.number data-name="line" { (reject.line) }
+                    td data-name="key" { (key(id, step, &reject.key)) }
+                    td.whole {
+                        (widgets::text(&console.wording.text(&reject.reason)))
+                        @if *blocking { " " span.tag { "over the limit" } }
+                        @if let Some(file) = &reject.file { small { (widgets::text(file)) } }
+                    }
+                    td.whole { code.raw { (widgets::text(&reject.raw)) } }
+                } } }
+            }
+            (pager(id, "rejects", query, page.next))
+        }
+    };
+    beneath(console, &instance, "Rejects", &body)
+}
+
+pub(crate) fn workbook(console: &ConsoleState, id: InstanceId, query: &Query) -> Reply {
+    let (history, _) = console.instance(id)?;
+    let (scratch, mut file) = (tempfile::tempdir()?, tempfile::tempfile()?);
+    let ledger = Ledger::open(&history, id, query.text("step"))?;
+    let reword = |reason: &str| console.wording.text(reason);
+    ledger.write_workbook(&history, query.parsed("group")?, reword, scratch.path(), &file)?;
+    let name = format!("attachment; filename=\"rejects-{id}.xlsx\"");
+    let headers =
+        [(CONTENT_DISPOSITION, name), (CONTENT_LENGTH, file.metadata()?.len().to_string())];
+    file.rewind()?;
+    let body = reply::streamed(XLSX, move |body| Ok(io::copy(&mut file, body).map(drop)?))?;
+    Ok((headers, body).into_response())
+}
+
+pub(super) fn value(value: Option<&str>) -> Markup {
+    html! {
+        @match value {
+            None => em.quiet { "NULL" },
+            Some("") => em.quiet { "empty" },
+            Some(text) => code.raw { (widgets::text(text)) },
+        }
+    }
+}
+
+/// What a change has left.
+pub(super) fn new_value(change: &Change) -> Markup {
+    let new = value(change.new.as_deref());
+    match (change.restored, change.ordinal) {
+        (Some(Restored::Row), _) => html! { (new) " " span.tag { "row restored" } },
+        (Some(Restored::Value), _) => html! { (new) " " span.tag { "restored" } },
+        (None, Some(_)) => new,
+        (None, None) => html! { span.tag { "row deleted" } },
+    }
+}
+
+pub(crate) fn changes(console: &ConsoleState, id: InstanceId, query: &Query) -> Reply {
+    let (history, instance) = console.instance(id)?;
+    let ledger = Ledger::open(&history, id, query.text("step"))?;
+    let page = ledger.change_page(&history, query.cursor().as_ref(), ROWS_ON_A_PAGE)?;
+    let (step, totals) = (&ledger.visit().name, ledger.totals());
+    let body = html! {
+        (heading("Changed values", &instance, &ledger)) @if ledger.may_lag()? { (lag(id, &console.wording)) }
+        @if page.items.is_empty() { p.card.empty { "This step has overwritten and deleted nothing." } } @else {
+            h2 { (text::plural(totals.updated, "row")) " updated, " (text::number(totals.deleted)) " deleted" }
+            table.card.list #changes {
+                thead { tr { th { "Key" } th { "Column" } th { "Before" } th { "After" } } }
+                tbody { @for change in &page.items { tr {
+                    td data-name="key" { (key(id, step, &change.key)) }
+                    td data-name="column" { (widgets::text(&change.column)) }
+                    td.whole data-name="before" { (value(change.old.as_deref())) }
+                    td.whole data-name="after" { (new_value(change)) }
+                } } }
+            }
+            (pager(id, "changes", query, page.next))
+        }
+    };
+    beneath(console, &instance, "Changed values", &body)
+}

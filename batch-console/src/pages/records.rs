@@ -1,0 +1,171 @@
+//! What each step of an instance has done with its records.
+
+use batch_core::{
+    BatchStatus, Counts, InstanceId, Result, Visit,
+    report::{RejectGroup, Reports},
+};
+use batch_io::{Balance, Ledger, key_names};
+use batch_jobs::report::{InstanceReport, Reconciliation, text};
+use chrono::{TimeDelta, Utc};
+use maud::{Markup, html};
+
+use super::{ledger::lag, trace};
+use crate::{link, state::ConsoleState, widgets};
+
+const GROUPS_SHOWN: usize = 5;
+
+fn shares(balance: Balance) -> [(&'static str, u64); 4] {
+    let Balance { accepted, filtered, rejected, unprocessed, .. } = balance;
+    [
+        ("accepted", accepted),
+        ("filtered", filtered),
+        ("rejected", rejected),
+        ("unprocessed", unprocessed),
+    ]
+}
+
+/// A reconciliation. One reject in a million still gets a sliver.
+pub(super) fn bar(balance: Balance) -> Markup {
+    let length = |count: u64| {
+        if count > 0 { (count as f64).max(balance.records as f64 / 200.0) } else { 0.0 }
+    };
+    let (whole, mut start) = (shares(balance).iter().map(|(_, count)| length(*count)).sum(), 0.0);
+    let pieces = shares(balance).map(|(name, count)| {
+        let x = widgets::percent(start, whole);
+        start += length(count);
+        html! {
+            rect.(name) x=(x) width=(widgets::percent(length(count), whole)) height="100%" {
+                title { (text::number(count)) " " (name) }
+            }
+        }
+    });
+    html! { svg.bar role="img" aria-label="The records, by where they stand" { @for piece in pieces { (piece) } } }
+}
+
+pub(super) fn steps(
+    console: &ConsoleState,
+    history: &dyn Reports,
+    report: &InstanceReport,
+) -> Result<Markup> {
+    // A ledger covers all passes of its step.
+    let is_last = |visit: &&Visit| {
+        report.chunk_visits().rfind(|it| it.name == visit.name).is_some_and(|it| it.id == visit.id)
+    };
+    Ok(html! {
+        section #records {
+            @if report.chunk_visits().next().is_some() { h2 { "Records" } }
+            @for visit in report.chunk_visits().filter(is_last) { (step(console, history, report, visit)?) }
+        }
+    })
+}
+
+fn step(
+    console: &ConsoleState,
+    history: &dyn Reports,
+    report: &InstanceReport,
+    visit: &Visit,
+) -> Result<Markup> {
+    let (id, name) = (report.instance.id, &visit.name);
+    let ledger = Ledger::open(history, id, Some(name))?;
+    let Some(stored) = ledger.manifest() else {
+        return Ok(
+            html! { article.card { h3 { (widgets::text(name)) } p.quiet { "It has pinned no input." } } },
+        );
+    };
+    let Reconciliation { balance, may_lag, left_out, .. } = Reconciliation::of(&ledger)?;
+    let (totals, input) = (ledger.totals(), &stored.manifest);
+    let is_purged = report.instance.purged_at.is_some();
+    let groups = if is_purged { Vec::new() } else { ledger.reject_groups(history)? };
+    let left_out = Vec::from_iter(left_out.into_iter().map(|lines| lines.text)).join("; ");
+    let key = key_names(input);
+    let earlier_passes = ledger.manifests().count() as u64 - 1;
+    let accepted = Counts { read: 0, filtered: 0, rejected: 0, ..totals };
+    Ok(html! {
+        article.card.step {
+            header {
+                h3 { (widgets::text(name)) }
+                span.quiet.last { (text::plural(balance.records, "record")) " in the input" (pace(report, visit, balance)) }
+            }
+            p.quiet.path {
+                (widgets::clipped(&input.source, 200))
+                @if earlier_passes > 0 { " and " (text::plural(earlier_passes, "earlier input")) }
+                @if let Some(destination) = &input.destination { " → " (widgets::text(&text::destination(destination))) }
+            }
+            (bar(balance))
+            ul.balance {
+                @for (name, count) in shares(balance) {
+                    li.zero[count == 0] { strong { (text::number(count)) } span.key.(name) { (name) } }
+                }
+            }
+            p.quiet { (text::fates(&accepted)) }
+            @if may_lag { (lag(id, &console.wording)) }
+            @if !left_out.is_empty() { p.quiet { "Left out: " (widgets::clipped(&left_out, 400)) } }
+            @if let Some(at) = report.instance.purged_at {
+                p.quiet { "Its keys, rejects and changed values were purged on " (at.date_naive()) "." }
+            } @else {
+                div { @if !groups.is_empty() { (self::groups(console, id, name, &groups, None, GROUPS_SHOWN)) } }
+                .tools {
+                    span {
+                        @if !groups.is_empty() {
+                            a.button.rejects-link href=(link::ledger(id, "rejects", name, None)) {
+                                (text::plural(groups.iter().map(RejectGroup::len).sum(), "reject"))
+                            }
+                            a.button href=(link::ledger(id, "rejects.xlsx", name, None)) { "Download xlsx" }
+                        }
+                        @if totals.updated + totals.deleted > 0 {
+                            a.button href=(link::ledger(id, "changes", name, None)) { "Changed values" }
+                        }
+                    }
+                    @if !key.is_empty() { (trace::key_form(id, name, &key, &[])) }
+                }
+            }
+        }
+    })
+}
+
+/// How far and how fast a step is that is at work.
+fn pace(report: &InstanceReport, visit: &Visit, balance: Balance) -> String {
+    let is_at_work = report.instance.status == BatchStatus::Started && visit.status.is_open();
+    let steps = report.attempts.last().filter(|_| is_at_work).map_or(&[][..], |last| &last.steps);
+    let Some(step) = steps.iter().rfind(|it| it.name == visit.name && it.counts.read > 0) else {
+        return String::new();
+    };
+    let now = Utc::now();
+    let rate = step.counts.read as f64 / (now - step.started_at).as_seconds_f64().max(0.001);
+    let left = TimeDelta::try_seconds((balance.unprocessed as f64 / rate).ceil() as i64);
+    let left =
+        humantime::format_duration(left.and_then(|left| left.to_std().ok()).unwrap_or_default());
+    let done = (balance.records - balance.unprocessed) * 100 / balance.records.max(1);
+    format!(" · {done} % done · {} a second · about {left} left", text::number(rate as u64))
+}
+
+/// Rejects by reason, at most so many kinds. Each leads to its records.
+pub(super) fn groups(
+    console: &ConsoleState,
+    id: InstanceId,
+    step: &str,
+    groups: &[RejectGroup],
+    chosen: Option<u32>,
+    most: usize,
+) -> Markup {
+    html! {
+        h4 { "Rejects by reason" }
+        ul.groups {
+            @for group in groups.iter().take(most) {
+                li { a href=(link::ledger(id, "rejects", step, Some(group.number))) aria-current=[(chosen == Some(group.number)).then_some("true")] {
+                    strong { (text::number(group.len())) }
+                    span {
+                        (widgets::clipped(&console.wording.text(group.title()), 300))
+                        @if group.blocking > 0 {
+                            " " span.tag { @if group.committed > 0 { (text::number(group.blocking)) " " } "over the limit" }
+                        }
+                        @if group.varies { small { "such as " (widgets::clipped(&console.wording.text(&group.example), 200)) } }
+                    }
+                } }
+            }
+            @if groups.len() > most {
+                li.more { a href=(link::ledger(id, "rejects", step, None)) { "and " (text::plural((groups.len() - most) as u64, "more reason")) } }
+            }
+        }
+    }
+}

@@ -1,0 +1,139 @@
+//! What became of one key: in one step, or in every run that wrote to a table.
+
+use batch_core::{
+    Error, InstanceId, ManifestId,
+    ledger::{Destination, Fate},
+};
+use batch_io::{Ledger, TableLedger, TraceEntry, TraceOutcome, key_names};
+use batch_jobs::report::{lag_warning, text};
+use maud::{Markup, html};
+
+use super::{Frame, Refresh, ledger};
+use crate::{link, query::Query, reply::Reply, state::ConsoleState, widgets};
+
+const RUNS_ON_A_PAGE: usize = 20;
+
+/// A field for each part of a key.
+fn key_fields(names: &[String], given: &[String]) -> Markup {
+    html! {
+        @for (at, name) in names.iter().map(|name| widgets::clipped(name, 60)).enumerate() {
+            input name="key" required placeholder=(name) aria-label=(name) value=[given.get(at)];
+        }
+    }
+}
+
+pub(super) fn key_form(id: InstanceId, step: &str, names: &[String], given: &[String]) -> Markup {
+    html! {
+        form.filters action={ (link::instance(id)) "/key" } {
+            input type="hidden" name="step" value=(step);
+            (key_fields(names, given))
+            button { "Find by key" }
+        }
+    }
+}
+
+fn found(console: &ConsoleState, traced: &[TraceEntry]) -> Markup {
+    let tone = |outcome| match outcome {
+        TraceOutcome::Committed(Fate::Rejected) | TraceOutcome::Deleted => "failed",
+        TraceOutcome::Committed(Fate::Filtered) => "abandoned",
+        TraceOutcome::Committed(_) | TraceOutcome::Restored => "completed",
+        TraceOutcome::Unprocessed => "stopped",
+    };
+    html! {
+        ul.card.rows #traced {
+            @for own in traced { li {
+                div { span.badge.(tone(own.outcome)) { (own.outcome) } }
+                div {
+                    a.name href=(link::instance(own.instance)) { "instance " (own.instance) } " "
+                    span.quiet { "by " (widgets::text(&own.user)) }
+                    @if let Some(database) = &own.database { " " span.tag { "in " (widgets::clipped(database, 200)) } }
+                    p.cause {
+                        @let (file, sha256) = own.origin();
+                        (widgets::clipped(file, 200))
+                        @if let Some(line) = own.line { ", line " (line) }
+                        " (sha256 " (format!("{sha256:.12}")) ")"
+                    }
+                    @if own.may_lag { p.quiet { (lag_warning(own.instance, &console.wording)) } }
+                    @if let Some(reason) = &own.reason { p.rejects { (widgets::text(&console.wording.text(reason))) } }
+                    @for change in &own.changes {
+                        p { (widgets::text(&change.column)) ": " (ledger::value(change.old.as_deref())) " → " (ledger::new_value(change)) }
+                    }
+                }
+                .aside { (text::time(own.time)) }
+            } }
+        }
+    }
+}
+
+pub(crate) fn key(console: &ConsoleState, id: InstanceId, query: &Query) -> Reply {
+    let (history, instance) = console.instance(id)?;
+    let own = Ledger::open(&history, id, query.text("step"))?;
+    let key = query.all("key");
+    let traced = own.trace(&history, &key)?;
+    let input = own.manifest().map(|stored| &stored.manifest);
+    let body = html! {
+        (ledger::heading(&format!("Key {}", widgets::clipped(&key.join(", "), 100)), &instance, &own))
+        .tools {
+            @if let Some(input) = input { (key_form(id, &own.visit().name, &key_names(input), &key)) }
+            @if let Some(Destination::Table { name, .. }) = input.and_then(|it| it.destination.as_ref()) {
+                @let fields = [("table", name)].into_iter().chain(key.iter().map(|part| ("key", part)));
+                a.button href=(link::to("/trace", fields.map(|(name, value)| (name, Some(value.clone()))))) { "This key in every run" }
+            }
+        }
+        @if traced.is_empty() { p.card.empty { "This step's input has no such key, and it deleted no such row." } }
+        @else { (found(console, &traced)) }
+    };
+    ledger::beneath(console, &instance, "A key", &body)
+}
+
+pub(crate) fn trace(console: &ConsoleState, query: &Query) -> Reply {
+    let (history, table) = (console.app.repository()?, query.text("table"));
+    let key = query.all("key");
+    let before = query.parsed("before")?.map(ManifestId);
+    let (mut names, mut result) = (
+        Vec::new(),
+        html! {
+            p.card.empty { "Name a table and a key, to see what every run did with that row." }
+        },
+    );
+    if let Some((history, table)) = history.as_ref().zip(table) {
+        let ledger = TableLedger::resolve(history, &console.app.database, table)?;
+        names = ledger.key_names();
+        let gaps = html! {
+            @for gap in ledger.gaps(&key)? { p.quiet { "Note: " (widgets::text(&gap.to_string())) "." } }
+        };
+        let to =
+            |id: Option<ManifestId>| query.with("/trace", "before", id.map(|it| it.to_string()));
+        result = match ledger.trace_page(&key, before, RUNS_ON_A_PAGE) {
+            Ok((traced, _)) if traced.is_empty() => html! {
+                p.card.empty { "The history knows nothing of this key in table " (widgets::text(ledger.table())) "." } (gaps)
+            },
+            Ok((traced, next)) => html! {
+                h2 { "Newest first" } (found(console, &traced)) (gaps) (widgets::pager(before.map(|_| to(None)), next.map(|id| to(Some(id)))))
+            },
+            // The form now has a field for each part.
+            Err(error @ Error::Invalid(_)) => {
+                html! { .card.callout.stopped { (widgets::error(&error.report())) } }
+            }
+            Err(error) => return Err(error.into()),
+        };
+    }
+    names.extend(names.is_empty().then(|| "key".to_owned()));
+    let body = html! {
+        .heading {
+            h1 { "Find a key" }
+            form.filters action="/trace" {
+                input name="table" required placeholder="table" aria-label="Table" value=[table];
+                (key_fields(&names, &key))
+                button { "Find" }
+            }
+        }
+        (result)
+    };
+    let frame = Frame {
+        title: "Find a key",
+        above: vec![("Overview".into(), "/".into())],
+        refresh: Refresh::Never,
+    };
+    Ok(frame.around(console, &body))
+}
