@@ -73,5 +73,5 @@ pub use sql::{
     OnConflict, ResolvedTable, Script, SeveralTables, Sources, SqlContext, SqlTask, SqlWriter,
     TableOptions, TableTarget, Tables, check_sql,
 };
-pub use storage::StandardOutput;
+pub use storage::{FileInfo, LocalStorage, PathPattern, StandardOutput, Storage};
 pub use value::{Cell, Decimal, Misfit, fit};

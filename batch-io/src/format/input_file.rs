@@ -1,13 +1,16 @@
 //! The bytes of one file of an input, wherever they are, and their digest.
 
-use std::{fs::File, ops::Range, sync::Arc};
+use std::{fs::File, io::Read, ops::Range, sync::Arc};
 
 use batch_core::Result;
 
 use crate::{
     format::Layout,
-    storage::{self, Digested, Hashing, Window},
+    storage::{self, Digested, Hashing, Storage, Window},
 };
+
+/// The bytes of a file that is being read.
+pub(crate) type FileBytes = Box<dyn Read + Send>;
 
 #[derive(Clone)]
 pub(crate) struct InputFile {
@@ -21,8 +24,8 @@ pub(crate) struct InputFile {
 
 #[derive(Clone)]
 pub(crate) enum Content {
-    /// At its path, where it had this length.
-    InPlace(u64),
+    /// At its path in this storage, where it had this length.
+    InPlace(Arc<dyn Storage>, u64),
     /// In a copy of our own.
     Held(Arc<File>, Range<u64>),
     Rendered(Arc<Rendered>),
@@ -38,21 +41,21 @@ pub(crate) struct Rendered {
 impl Content {
     fn length(&self) -> u64 {
         match self {
-            Self::InPlace(length) => *length,
+            Self::InPlace(_, length) => *length,
             Self::Held(_, range) => range.end - range.start,
             Self::Rendered(rendered) => rendered.text.length(),
         }
     }
 
-    fn open(&self, path: &str) -> Result<Window> {
-        Ok(match self {
-            Self::InPlace(_) => {
-                let file = File::open(path).map_err(storage::cannot("open", path.as_ref()))?;
-                Window { file: Arc::new(file), rest: 0..u64::MAX }
+    fn open(&self, path: &str, offset: u64) -> Result<FileBytes> {
+        match self {
+            Self::InPlace(storage, _) => storage.open(path, offset),
+            Self::Held(file, range) => {
+                let rest = range.start.saturating_add(offset)..range.end;
+                Ok(Box::new(Window { file: Arc::clone(file), rest }))
             }
-            Self::Held(file, range) => Window { file: Arc::clone(file), rest: range.clone() },
-            Self::Rendered(rendered) => rendered.original.open(path)?,
-        })
+            Self::Rendered(rendered) => rendered.original.open(path, offset),
+        }
     }
 }
 
@@ -63,19 +66,24 @@ impl InputFile {
     }
 
     /// The file's own bytes.
-    pub(crate) fn open(&self) -> Result<Window> {
-        self.content.open(&self.path)
+    pub(crate) fn open(&self) -> Result<FileBytes> {
+        self.open_at(0)
     }
 
-    /// The bytes that hold its text.
-    pub(crate) fn open_text(&self) -> Result<Window> {
-        self.rendered().map_or(&self.content, |rendered| &rendered.text).open(&self.path)
+    /// The file's own bytes, from `offset` on.
+    pub(crate) fn open_at(&self, offset: u64) -> Result<FileBytes> {
+        self.content.open(&self.path, offset)
+    }
+
+    /// The bytes that hold the file's text, from `offset` on.
+    pub(crate) fn open_text(&self, offset: u64) -> Result<FileBytes> {
+        self.rendered().map_or(&self.content, |rendered| &rendered.text).open(&self.path, offset)
     }
 
     /// The bytes that hold its text, for a pass that ends with the digest of the file's own.
-    pub(crate) fn open_to_digest(&self) -> Result<Hashing<Window>> {
+    pub(crate) fn open_to_digest(&self) -> Result<Hashing<FileBytes>> {
         let known = self.rendered().map(|rendered| rendered.digest.clone());
-        Ok(Hashing::unless_known(self.open_text()?, known))
+        Ok(Hashing::unless_known(self.open_text(0)?, known))
     }
 
     pub(crate) fn rendered(&self) -> Option<&Rendered> {

@@ -63,7 +63,7 @@ use fields::{is_wanted_as_json, names_without_records};
 pub use fixed::{FixedOptions, RecordLayout};
 pub(crate) use guess::Stray;
 pub(crate) use identify::content_digest;
-pub(crate) use input_file::{Content, InputFile};
+pub(crate) use input_file::{Content, FileBytes, InputFile};
 pub(crate) use layout::{Layout, Look, UnknownField};
 pub use marked::Marked;
 pub(crate) use options::ReadRequest;

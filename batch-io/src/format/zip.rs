@@ -5,14 +5,14 @@ use std::io::{self, BufReader, Read, Seek, SeekFrom};
 use batch_core::{Error, Result};
 use zip::ZipArchive;
 
-use super::{InputFile, packing::Packing};
-use crate::{schema::names, storage::Window};
+use super::{FileBytes, InputFile, packing::Packing};
+use crate::schema::names;
 
 /// The member that has the name or matches the glob, or else the only one. None, of a workbook.
 pub(super) fn member(piece: &InputFile, wanted: Option<&str>) -> Result<Option<Packing>> {
     let damaged =
         |error| Error::failed(format!("it is a zip archive that is cut off or damaged ({error})"));
-    let bytes = Seeker { whole: piece.open()?, length: piece.length(), at: 0 };
+    let bytes = Seeker { file: piece, rest: None, at: 0 };
     let mut archive = ZipArchive::new(BufReader::new(bytes)).map_err(damaged)?;
     let mut members = Vec::new();
     for (at, name) in archive.file_names().enumerate() {
@@ -39,28 +39,35 @@ pub(super) fn member(piece: &InputFile, wanted: Option<&str>) -> Result<Option<P
     Packing::of_member(&archive.by_index_raw(*at).map_err(damaged)?, name.clone()).map(Some)
 }
 
-struct Seeker {
-    whole: Window,
-    length: u64,
+/// Seeks in a file by opening it again.
+struct Seeker<'a> {
+    file: &'a InputFile,
+    /// The bytes from `at` on, if they have been opened.
+    rest: Option<FileBytes>,
     at: u64,
 }
 
-impl Read for Seeker {
+impl Read for Seeker<'_> {
     fn read(&mut self, out: &mut [u8]) -> io::Result<usize> {
-        let mut rest = self.whole.clone();
-        rest.skip(self.at.min(self.length));
+        let rest = match &mut self.rest {
+            Some(rest) => rest,
+            None if self.at >= self.file.length() => return Ok(0),
+            none => none.insert(self.file.open_at(self.at).map_err(io::Error::other)?),
+        };
         rest.read(out).inspect(|read| self.at += *read as u64)
     }
 }
 
-impl Seek for Seeker {
+impl Seek for Seeker<'_> {
     fn seek(&mut self, to: SeekFrom) -> io::Result<u64> {
         let at = match to {
             SeekFrom::Start(at) => Some(at),
-            SeekFrom::End(offset) => self.length.checked_add_signed(offset),
+            SeekFrom::End(offset) => self.file.length().checked_add_signed(offset),
             SeekFrom::Current(offset) => self.at.checked_add_signed(offset),
         };
-        self.at = at.ok_or(io::ErrorKind::InvalidInput)?;
-        Ok(self.at)
+        let at = at.ok_or(io::ErrorKind::InvalidInput)?;
+        self.rest.take_if(|_| at != self.at);
+        self.at = at;
+        Ok(at)
     }
 }

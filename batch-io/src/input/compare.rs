@@ -53,7 +53,7 @@ fn locate(piece: &InputFile, part: usize, detail: &ReadPlan) -> Option<String> {
     if layout.origin.is_some() && piece.rendered().is_none() {
         return None;
     }
-    let mut text = layout.decoding.open(piece.open_text().ok()?).ok()?;
+    let mut text = layout.decoding.open(piece.open_text(0).ok()?).ok()?;
     let mut read =
         |length: u64, bytes: &mut Vec<u8>| text.by_ref().take(length).read_to_end(bytes).ok();
     let mut bytes = Vec::new();

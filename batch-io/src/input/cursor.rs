@@ -6,10 +6,10 @@ use batch_core::Result;
 
 use super::{ReadPlan, changed_while_read};
 use crate::{
-    format::{InputFile, Shape, Text, Tokens, as_text},
+    format::{FileBytes, InputFile, Shape, Text, Tokens, as_text},
     input::pin::{Block, ByKey, Position, Repeat, Sequence, block_digest},
     spill::{Merge, Sorted},
-    storage::{self, Window},
+    storage,
 };
 
 /// A record whose tokens have been split.
@@ -29,7 +29,7 @@ pub(super) enum Cursor {
 
 pub(super) struct Streamed {
     pieces: Vec<InputFile>,
-    open: Option<Text<Window>>,
+    open: Option<Text<FileBytes>>,
     /// The block that comes after the one in `text`.
     next_block: usize,
     text: String,
@@ -194,18 +194,18 @@ impl Streamed {
 }
 
 /// A part's text from the start of one of its blocks.
-fn open_at(piece: &InputFile, detail: &ReadPlan, block: usize) -> Result<Text<Window>> {
+fn open_at(piece: &InputFile, detail: &ReadPlan, block: usize) -> Result<Text<FileBytes>> {
     let part = detail.blocks[block].part;
     let layout = &detail.parts[part].layout;
     let before = detail.blocks[..block].iter().rev().take_while(|block| block.part == part);
     let offset = (layout.preamble.len() + before.map(|block| block.length).sum::<usize>()) as u64;
-    let mut bytes = piece.open_text()?;
     if layout.decoding.is_verbatim() {
-        bytes.skip(layout.decoding.mark as u64 + offset);
+        let bytes = piece.open_text(layout.decoding.mark as u64 + offset)?;
         return Ok(layout.decoding.resume(bytes));
     }
-    let skip = |mut text: Text<Window>| {
+    let skip = |mut text: Text<FileBytes>| {
         io::copy(&mut text.by_ref().take(offset), &mut io::sink()).map(|_| text)
     };
+    let bytes = piece.open_text(0)?;
     layout.decoding.open(bytes).and_then(skip).map_err(storage::cannot("read", piece.path.as_ref()))
 }

@@ -1,10 +1,10 @@
 //! Files as an input.
 
 use std::{
-    fs::{self, Metadata},
-    io::ErrorKind,
+    fs::Metadata,
     path::{Path, PathBuf},
-    time::Duration,
+    sync::Arc,
+    time::{Duration, SystemTime},
 };
 
 use batch_core::{
@@ -12,16 +12,11 @@ use batch_core::{
     connector::{Comparison, Input, Pinned, Requirements},
     ledger::{Manifest, Part},
 };
-use chrono::{DateTime, SecondsFormat, Utc};
 
-use super::{
-    Provider, compare, describe, glob_order,
-    provider::{Extras, ask_provider},
-};
+use super::{Fetched, Provider, ReadOptions, compare, describe, glob_order};
 use crate::{
-    Pin, ReadOptions,
     format::{Content, InputFile},
-    storage,
+    storage::{FileInfo, LocalStorage, PathPattern, Storage},
 };
 
 /// One file or several, as one input. Alone it can be pinned as the input of a task;
@@ -31,6 +26,8 @@ pub struct Files {
     paths: Vec<Template>,
     are_patterns: bool,
     base: PathBuf,
+    /// The storage, unless the files are local.
+    storage: Option<Arc<dyn Storage>>,
     if_missing: IfMissing,
     min_age: Option<Duration>,
     sha256: Option<String>,
@@ -66,21 +63,18 @@ impl Files {
         Self { are_patterns: true, ..Self::all(patterns) }
     }
 
-    /// The files that match a glob, in order of name. Numbers in names sort as numbers, so `part2`
-    /// comes before `part10`. Files that start with a point are usually still being uploaded, so no
-    /// wildcard matches that point.
+    /// The local files that match a glob, in order of name. Numbers in names sort as numbers, so `part2`
+    /// comes before `part10`. No wildcard matches the point that starts a hidden file's name.
     pub fn glob(pattern: &str) -> Result<Vec<PathBuf>> {
-        let options =
-            glob::MatchOptions { require_literal_leading_dot: true, ..glob::MatchOptions::new() };
-        let matches = glob::glob_with(pattern, options).map_err(|error| {
-            Error::invalid(format!("{pattern} is not a valid pattern: {}", error.msg))
-        })?;
-        let mut paths = matches
-            .collect::<Result<Vec<_>, _>>()
-            .map_err(|error| Error::failed(error.to_string()))?;
-        paths.retain(|path| !path.is_dir());
-        glob_order::sort(&mut paths);
+        let mut paths = LocalStorage::glob(&PathPattern::new(pattern)?)?;
+        paths.sort_by_cached_key(|path| glob_order::sort_key(path));
         Ok(paths)
+    }
+
+    /// Finds the files in this storage, which is given each path as it stands.
+    #[must_use]
+    pub fn in_storage(self, storage: impl Storage + 'static) -> Self {
+        Self { storage: Some(Arc::new(storage)), ..self }
     }
 
     /// Starts relative paths from this folder instead of the current one.
@@ -115,29 +109,48 @@ impl Files {
 
     /// Whether the file was last written to less than `age` ago.
     pub fn is_younger(metadata: &Metadata, age: Duration) -> bool {
-        !age.is_zero()
-            && metadata.modified().is_ok_and(|at| !at.elapsed().is_ok_and(|elapsed| elapsed >= age))
+        is_younger(metadata.modified().ok(), age)
     }
 
-    fn absolute(&self, path: impl AsRef<Path>) -> Result<PathBuf> {
-        let path = self.base.join(path);
-        std::path::absolute(&path).map_err(storage::cannot("find", &path))
+    fn storage(&self) -> Arc<dyn Storage> {
+        self.storage.clone().unwrap_or_else(|| Arc::new(LocalStorage))
     }
 
-    /// The files that are there, and the first path or pattern that gave none.
-    fn list(&self, cx: &Context, pinned: &[Part]) -> Result<(Vec<InputFile>, Option<PathBuf>)> {
-        let (mut pieces, mut missing) = (Vec::new(), None);
-        for template in &self.paths {
-            let path = self.absolute(cx.render(template)?)?;
-            let is_pattern = self.are_patterns && !path.exists();
-            let paths = if is_pattern { self.expand(cx, template)? } else { vec![path.clone()] };
-            let before = pieces.len();
-            for path in paths {
-                pieces.extend(self.look_at(&path, pinned)?);
-            }
-            missing = missing.or((pieces.len() == before).then_some(path));
+    /// The path by which the storage knows a file.
+    fn resolve(&self, path: String) -> Result<String> {
+        if self.storage.is_some() {
+            Ok(path)
+        } else {
+            LocalStorage::absolute(&self.base.join(path))
         }
-        Ok((pieces, missing))
+    }
+
+    /// The files that are there, and what is wrong with the first path or pattern that gave none.
+    fn list(&self, cx: &Context, pinned: &[Part]) -> Result<(Vec<InputFile>, Option<String>)> {
+        let (storage, mut files, mut missing) = (self.storage(), Vec::new(), None);
+        for template in &self.paths {
+            let path = self.resolve(cx.render(template)?)?;
+            let (mut found, exists) = match storage.find(&path) {
+                // A pattern need not be a path that can be looked up.
+                Ok(None) | Err(Error::Failed(_)) if self.are_patterns => {
+                    (self.expand(cx, template)?, false)
+                }
+                found => found?.map_or_else(Default::default, |file| (vec![file], true)),
+            };
+            found.retain(|file| {
+                !self.min_age.is_some_and(|age| is_younger(file.modified, age))
+                    || pinned.iter().any(|part| part.path == file.path)
+            });
+            if found.is_empty() {
+                let cause = if exists { "is still being written" } else { "does not exist" };
+                missing.get_or_insert(format!("{path} {cause}"));
+            }
+            files.extend(found.into_iter().map(|FileInfo { path, length, version, .. }| {
+                let content = Content::InPlace(Arc::clone(&storage), length);
+                InputFile { path, version, content, layout: None }
+            }));
+        }
+        Ok((files, missing))
     }
 
     /// The files that are there, to compare with those that were pinned or to read again.
@@ -147,64 +160,36 @@ impl Files {
         Ok(pieces)
     }
 
-    fn expand(&self, cx: &Context, template: &Template) -> Result<Vec<PathBuf>> {
-        let pattern = template.render(|name| Ok(glob::Pattern::escape(&cx.text_of(name)?)))?;
-        let base = glob::Pattern::escape(&self.absolute(".")?.to_string_lossy());
-        let paths = Self::glob(&Path::new(&base).join(&pattern).to_string_lossy())?;
-        paths.into_iter().map(|path| self.absolute(path)).collect()
-    }
-
-    fn look_at(&self, path: &Path, pinned: &[Part]) -> Result<Option<InputFile>> {
-        let metadata = match fs::metadata(path) {
-            Err(error) if error.kind() == ErrorKind::NotFound => return Ok(None),
-            other => other.map_err(storage::cannot("read", path))?,
-        };
-        let name = path.to_str().filter(|_| metadata.is_file()).ok_or_else(|| {
-            Error::invalid(format!("{} is not a regular file with a name in UTF-8", path.display()))
-        })?;
-        let is_young = self.min_age.is_some_and(|age| Self::is_younger(&metadata, age));
-        if is_young && !pinned.iter().any(|part| part.path == name) {
-            return Ok(None);
+    fn expand(&self, cx: &Context, template: &Template) -> Result<Vec<FileInfo>> {
+        let mut pattern = template.render(|name| Ok(glob::Pattern::escape(&cx.text_of(name)?)))?;
+        if self.storage.is_none() {
+            let base = glob::Pattern::escape(&self.resolve(".".to_owned())?);
+            pattern = Path::new(&base).join(pattern).to_string_lossy().into_owned();
         }
-        let modified =
-            DateTime::<Utc>::from(metadata.modified().map_err(storage::cannot("read", path))?);
-        let version = format!(
-            "{} bytes, modified {}",
-            metadata.len(),
-            modified.to_rfc3339_opts(SecondsFormat::Secs, true)
-        );
-        Ok(Some(InputFile {
-            path: name.to_owned(),
-            version,
-            content: Content::InPlace(metadata.len()),
-            layout: None,
-        }))
+        let mut files = self.storage().list(&PathPattern::new(&pattern)?)?;
+        files.sort_by_cached_key(|file| glob_order::sort_key(file.path.as_ref()));
+        Ok(files)
     }
 }
 
-impl Provider for Files {
-    fn fetch(&self, cx: &Context, _key: &[String]) -> Result<Option<Vec<InputFile>>> {
-        let (pieces, missing) = self.list(cx, &[])?;
-        let Some(missing) = missing else { return Ok(Some(pieces)) };
-        let cause = if missing.exists() { "is still being written" } else { "does not exist" };
-        let message = format!("{} {cause}", missing.display());
-        match self.if_missing {
-            IfMissing::NoInput if pieces.is_empty() => Ok(None),
-            IfMissing::NoInput | IfMissing::Fail => Err(Error::failed(message)),
-            IfMissing::Refuse => Err(Error::invalid(message)),
-        }
-    }
+fn is_younger(modified: Option<SystemTime>, age: Duration) -> bool {
+    !age.is_zero() && modified.is_some_and(|at| !at.elapsed().is_ok_and(|elapsed| elapsed >= age))
+}
 
-    fn choose(
-        &self,
-        cx: &Context,
-        options: &ReadOptions,
-        _wants: &Requirements,
-        choice: &mut Extras,
-    ) -> Result<Option<Vec<InputFile>>> {
-        let pieces = self.fetch(cx, &options.key)?;
-        glob_order::note(pieces.as_deref().unwrap_or_default(), &mut choice.detail)?;
-        Ok(pieces)
+impl Provider for Files {
+    fn fetch(&self, cx: &Context, _: &ReadOptions, _: &Requirements) -> Result<Option<Fetched>> {
+        match (self.list(cx, &[])?, self.if_missing) {
+            ((files, None), _) => {
+                let mut fetched = Fetched::from(files);
+                glob_order::note(&fetched.files, &mut fetched.detail)?;
+                Ok(Some(fetched))
+            }
+            ((files, Some(_)), IfMissing::NoInput) if files.is_empty() => Ok(None),
+            ((_, Some(missing)), IfMissing::NoInput | IfMissing::Fail) => {
+                Err(Error::failed(missing))
+            }
+            ((_, Some(missing)), IfMissing::Refuse) => Err(Error::invalid(missing)),
+        }
     }
 
     fn fetch_again(
@@ -220,8 +205,41 @@ impl Provider for Files {
         expect_sha256(self.sha256.as_deref(), manifest)
     }
 
-    fn default_pin(&self) -> Pin {
-        Pin::Verify
+    fn is_present(&self, cx: &Context) -> Result<bool> {
+        Input::is_present(self, cx)
+    }
+
+    fn as_files(&self) -> Option<&Files> {
+        Some(self)
+    }
+}
+
+pub(super) fn expect_sha256(expected: Option<&str>, manifest: &Manifest) -> Result<()> {
+    match expected.filter(|expected| !expected.trim().eq_ignore_ascii_case(&manifest.sha256)) {
+        None => Ok(()),
+        Some(expected) => Err(Error::refused(
+            Refusal::InputChanged,
+            format!(
+                "the SHA-256 of {} is {}, not the expected {expected}",
+                manifest.source, manifest.sha256
+            ),
+        )
+        .with_hint("fetch the input again; nothing was written")),
+    }
+}
+
+impl Input for Files {
+    fn pin(&self, cx: &Context, requirements: &Requirements) -> Result<Option<Pinned>> {
+        let fetched = self.fetch(cx, &ReadOptions::default(), requirements)?;
+        let Some(Fetched { files, detail, .. }) = fetched else { return Ok(None) };
+        let digests = files.iter().map(InputFile::digest).collect::<Result<Vec<_>>>()?;
+        let manifest = Manifest { detail, ..describe(&files, &digests) };
+        self.approve(&manifest)?;
+        Ok(Some(Pinned { manifest, findings: Box::new(()) }))
+    }
+
+    fn compare(&self, cx: &Context, manifest: &Manifest) -> Result<Comparison> {
+        compare::compare(&self.list_again(cx, manifest)?, manifest)
     }
 
     fn is_optional(&self) -> bool {
@@ -244,38 +262,6 @@ impl Provider for Files {
 
     fn release(&self, cx: &Context, manifest: &Manifest) -> Result<Option<Vec<Part>>> {
         let Some(folder) = &self.archive else { return Ok(None) };
-        let folder = self.absolute(cx.render(folder)?)?;
-        storage::archive_all(&manifest.parts, &folder).map(Some)
+        self.storage().archive(&manifest.parts, &self.resolve(cx.render(folder)?)?).map(Some)
     }
-}
-
-pub(super) fn expect_sha256(expected: Option<&str>, manifest: &Manifest) -> Result<()> {
-    match expected.filter(|expected| !expected.trim().eq_ignore_ascii_case(&manifest.sha256)) {
-        None => Ok(()),
-        Some(expected) => Err(Error::refused(
-            Refusal::InputChanged,
-            format!(
-                "the SHA-256 of {} is {}, not the expected {expected}",
-                manifest.source, manifest.sha256
-            ),
-        )
-        .with_hint("fetch the input again; nothing was written")),
-    }
-}
-
-impl Input for Files {
-    fn pin(&self, cx: &Context, _wants: &Requirements) -> Result<Option<Pinned>> {
-        let Some(pieces) = self.fetch(cx, &[])? else { return Ok(None) };
-        let mut manifest =
-            describe(&pieces, &pieces.iter().map(InputFile::digest).collect::<Result<Vec<_>>>()?);
-        glob_order::note(&pieces, &mut manifest.detail)?;
-        self.approve(&manifest)?;
-        Ok(Some(Pinned { manifest, findings: Box::new(()) }))
-    }
-
-    fn compare(&self, cx: &Context, manifest: &Manifest) -> Result<Comparison> {
-        compare::compare(&self.list_again(cx, manifest)?, manifest)
-    }
-
-    ask_provider!(std::convert::identity);
 }

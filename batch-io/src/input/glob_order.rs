@@ -14,11 +14,7 @@ use crate::format::InputFile;
 const NUMERIC_ORDER: &str = "files.numeric_order";
 
 /// Sorts by name, with each run of digits taken as a number: `part2` comes before `part10`.
-pub(super) fn sort(paths: &mut [PathBuf]) {
-    paths.sort_by_cached_key(|path| sort_key(path));
-}
-
-fn sort_key(path: &Path) -> (Vec<u8>, PathBuf) {
+pub(super) fn sort_key(path: &Path) -> (Vec<u8>, PathBuf) {
     let mut key = Vec::new();
     for run in path.as_os_str().as_bytes().chunk_by(|a, b| a.is_ascii_digit() && b.is_ascii_digit())
     {
@@ -70,7 +66,7 @@ mod tests {
         let sorted =
             ["2/z", "2-a/a", "10/a", "a.csv", "a01", "a1", "a1.2", "a1.10", "a2", "a10", "b"];
         let mut paths: Vec<_> = sorted.iter().rev().map(PathBuf::from).collect();
-        sort(&mut paths);
+        paths.sort_by_key(|path| sort_key(path));
         assert_eq!(paths, sorted.map(PathBuf::from));
     }
 
@@ -79,7 +75,7 @@ mod tests {
         let piece = |path: &&str| InputFile {
             path: (*path).to_owned(),
             version: String::new(),
-            content: Content::InPlace(0),
+            content: Content::InPlace(std::sync::Arc::new(crate::LocalStorage), 0),
             layout: None,
         };
         let restored = |now: &[&str], pinned: &[&str], is_new: bool| {

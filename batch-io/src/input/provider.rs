@@ -1,120 +1,73 @@
-//! Where the bytes of an input come from.
+//! Where the files of an input come from.
 
-use batch_core::{
-    Context, ExecutionContext, Result,
-    connector::Requirements,
-    ledger::{Manifest, Part},
-};
+use batch_core::{Context, ExecutionContext, Result, connector::Requirements, ledger::Manifest};
 
-use crate::{Pin, ReadOptions, format::InputFile};
+#[cfg(feature = "database")]
+use super::pin::SourceKeys;
+use super::{Files, ReadOptions};
+use crate::format::InputFile;
 
-/// What a supply that chooses its records has to add to their pin.
+/// The files for a new pin, and what their provider adds to it.
 #[derive(Default)]
-pub(crate) struct Extras {
+pub(crate) struct Fetched {
+    pub(crate) files: Vec<InputFile>,
     /// Lines for the manifest's notes.
     pub(crate) notes: Vec<String>,
     /// Entries for the manifest's detail.
     pub(crate) detail: ExecutionContext,
-    /// The keys of all records, those that were not chosen too.
+    /// The keys of all the source's records, if the files hold only some of them.
     #[cfg(feature = "database")]
-    pub(crate) source_keys: Option<crate::input::pin::SourceKeys>,
+    pub(crate) source_keys: Option<SourceKeys>,
 }
 
-/// Files, a stream, or the rows of a table written out as text.
-pub(crate) trait Provider: Send + Sync {
-    /// The bytes for a fresh pin; nothing if they are optional and missing. A supply that can
-    /// choose an order takes that of `key`.
-    fn fetch(&self, cx: &Context, key: &[String]) -> Result<Option<Vec<InputFile>>>;
+impl From<Vec<InputFile>> for Fetched {
+    fn from(files: Vec<InputFile>) -> Self {
+        Self { files, ..Self::default() }
+    }
+}
 
-    /// Like `fetch`, for a supply that chooses its records, and notes its choice in `choice`.
-    fn choose(
+/// Provides the files of an input: those of a storage, a stream's copy, or a table's rows as text.
+pub(crate) trait Provider: Send + Sync {
+    /// The files for a new pin, unless they are optional and missing.
+    fn fetch(
         &self,
         cx: &Context,
         options: &ReadOptions,
-        _wants: &Requirements,
-        _choice: &mut Extras,
-    ) -> Result<Option<Vec<InputFile>>> {
-        self.fetch(cx, &options.key)
-    }
+        requirements: &Requirements,
+    ) -> Result<Option<Fetched>>;
 
-    /// The bytes as they are now, to compare with `pinned` or to read; empty if they are gone.
+    /// The files as they are now, to compare with `pinned` or to read. There are none if they are gone.
     fn fetch_again(
         &self,
         cx: &Context,
         options: &ReadOptions,
         _pinned: &Manifest,
     ) -> Result<Vec<InputFile>> {
-        Ok(self.fetch(cx, &options.key)?.unwrap_or_default())
+        Ok(self.fetch(cx, options, &Requirements::default())?.unwrap_or_default().files)
     }
 
     /// The keys of all records as they are now, for a restart that has lost those of its pin.
     #[cfg(feature = "database")]
-    fn fetch_keys(
-        &self,
-        _cx: &Context,
-        _key: &[String],
-    ) -> Result<Option<crate::input::pin::SourceKeys>> {
+    fn fetch_keys(&self, _cx: &Context, _key: &[String]) -> Result<Option<SourceKeys>> {
         Ok(None)
     }
 
-    /// Names the bound that its incremental read shares with other instances, if it has one.
+    /// Names the bound that an incremental read shares with other instances, if there is one.
     fn shared_bound(&self, _cx: &Context, _options: &ReadOptions) -> Result<Option<String>> {
         Ok(None)
     }
 
-    /// Has the last word on a fresh manifest.
+    /// Fails if a new manifest is not the expected one.
     fn approve(&self, _manifest: &Manifest) -> Result<()> {
         Ok(())
-    }
-
-    fn default_pin(&self) -> Pin {
-        Pin::Snapshot
-    }
-
-    fn is_optional(&self) -> bool {
-        false
     }
 
     fn is_present(&self, _cx: &Context) -> Result<bool> {
         Ok(true)
     }
 
-    fn outlives_instance(&self, _cx: &Context) -> Result<bool> {
-        Ok(false)
-    }
-
-    fn may_need_release(&self) -> bool {
-        false
-    }
-
-    fn release(&self, _cx: &Context, _manifest: &Manifest) -> Result<Option<Vec<Part>>> {
-        Ok(None)
+    /// The provider as files in a storage. Only those can be optional, be archived, or do without a snapshot.
+    fn as_files(&self) -> Option<&Files> {
+        None
     }
 }
-
-/// The methods of `Input` that only ask the supply, which `$supply` gets from `self`.
-macro_rules! ask_provider {
-    ($supply:expr) => {
-        fn is_optional(&self) -> bool {
-            Provider::is_optional($supply(self))
-        }
-
-        fn is_present(&self, cx: &Context) -> Result<bool> {
-            Provider::is_present($supply(self), cx)
-        }
-
-        fn outlives_instance(&self, cx: &Context) -> Result<bool> {
-            Provider::outlives_instance($supply(self), cx)
-        }
-
-        fn may_need_release(&self) -> bool {
-            Provider::may_need_release($supply(self))
-        }
-
-        fn release(&self, cx: &Context, manifest: &Manifest) -> Result<Option<Vec<Part>>> {
-            Provider::release($supply(self), cx, manifest)
-        }
-    };
-}
-
-pub(super) use ask_provider;

@@ -6,9 +6,9 @@ use std::{
     sync::Arc,
 };
 
-use batch_core::{Context, Result, ledger::Manifest};
+use batch_core::{Context, Result, connector::Requirements, ledger::Manifest};
 
-use super::{Provider, files::expect_sha256};
+use super::{Fetched, Provider, ReadOptions, files::expect_sha256};
 use crate::{
     format::{Content, InputFile},
     storage::{self, Hashing},
@@ -53,8 +53,8 @@ impl Captured {
 }
 
 impl Provider for Captured {
-    fn fetch(&self, _cx: &Context, _key: &[String]) -> Result<Option<Vec<InputFile>>> {
-        Ok(Some(vec![self.piece.clone()]))
+    fn fetch(&self, _cx: &Context, _: &ReadOptions, _: &Requirements) -> Result<Option<Fetched>> {
+        Ok(Some(vec![self.piece.clone()].into()))
     }
 
     fn approve(&self, manifest: &Manifest) -> Result<()> {
@@ -66,7 +66,7 @@ impl Provider for Captured {
 pub(super) struct Spent;
 
 impl Provider for Spent {
-    fn fetch(&self, _cx: &Context, _key: &[String]) -> Result<Option<Vec<InputFile>>> {
+    fn fetch(&self, _cx: &Context, _: &ReadOptions, _: &Requirements) -> Result<Option<Fetched>> {
         Err(batch_core::Error::invalid(
             "no snapshot of the stream is kept, since nothing of it was committed",
         )
@@ -76,7 +76,7 @@ impl Provider for Spent {
     fn fetch_again(
         &self,
         _cx: &Context,
-        _options: &crate::ReadOptions,
+        _options: &ReadOptions,
         _pinned: &Manifest,
     ) -> Result<Vec<InputFile>> {
         Ok(Vec::new())

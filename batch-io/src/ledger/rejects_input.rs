@@ -2,14 +2,15 @@
 
 use batch_core::{
     Context, Error, Result,
+    connector::Requirements,
     ledger::{Manifest, StoredReject},
     schema::{ColumnType, Field},
 };
 
 use crate::{
     Cell, Ledger, Records,
-    format::{InputFile, RecordBuffer},
-    input::Provider,
+    format::RecordBuffer,
+    input::{Fetched, Provider, ReadOptions},
 };
 
 impl<T> Records<T> {
@@ -23,7 +24,7 @@ impl<T> Records<T> {
 struct RejectsOf(String);
 
 impl Provider for RejectsOf {
-    fn fetch(&self, cx: &Context, _key: &[String]) -> Result<Option<Vec<InputFile>>> {
+    fn fetch(&self, cx: &Context, _: &ReadOptions, _: &Requirements) -> Result<Option<Fetched>> {
         let step = &self.0;
         let instance = cx.instance.ok_or_else(|| {
             Error::failed(format!("step {step} has not run, so it has no rejects"))
@@ -59,7 +60,7 @@ impl Provider for RejectsOf {
                 .into_iter(),
             )?;
         }
-        Ok(Some(vec![dump.finish(format!("{}{step}", Manifest::REJECTS_OF), Vec::new())?]))
+        Ok(Some(vec![dump.finish(format!("{}{step}", Manifest::REJECTS_OF), Vec::new())?].into()))
     }
 
     fn is_present(&self, cx: &Context) -> Result<bool> {

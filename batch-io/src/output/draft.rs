@@ -9,6 +9,7 @@ use std::{
     io::{self, Write},
     os::unix::fs::{FileExt, OpenOptionsExt},
     path::{Path, PathBuf},
+    sync::Arc,
 };
 
 use batch_core::{
@@ -20,7 +21,7 @@ use serde::{Deserialize, Serialize};
 use xxhash_rust::xxh3::Xxh3;
 
 use super::Frame;
-use crate::storage;
+use crate::storage::{self, Storage};
 
 const MARK: &str = "file.draft";
 const BLOCK_BYTES: u64 = 256 << 10;
@@ -125,6 +126,8 @@ impl Content {
 
 pub(super) struct Draft {
     destination: PathBuf,
+    /// The storage and the path to which the file goes from `destination`, unless it stays there.
+    upload: Option<(Arc<dyn Storage>, String)>,
     names: DraftNames,
     visit: VisitId,
     term: Term,
@@ -142,9 +145,11 @@ impl Draft {
         lease: &Lease,
         progress: &Progress,
         destination: PathBuf,
+        upload: Option<(Arc<dyn Storage>, String)>,
     ) -> Result<Self> {
         let mut draft = Self {
             destination,
+            upload,
             names: DraftNames::of(lease.repository, &cx.job, &cx.step, &cx.parameters),
             visit: progress.slot.visit,
             term: lease.term,
@@ -242,7 +247,9 @@ impl Draft {
             None => return Err(self.lost(mark)),
         }
         self.remove(|writer, _| writer <= (self.visit.0, self.term.0));
-        Ok(())
+        let Some((storage, path)) = &self.upload else { return Ok(()) };
+        let file = File::open(&self.destination);
+        storage.publish(path, &mut file.map_err(storage::cannot("read", &self.destination))?)
     }
 
     /// Removes the drafts of earlier terms and revisions, so that none of them can be published late.

@@ -12,7 +12,7 @@ use std::{
 use batch_core::{
     Context, Error, Result, Target, Template,
     connector::{Chunk, Notice, Opening, Outcome, Pinned, Preview, Requirements, Sink, Staged},
-    ledger::{Destination, Options},
+    ledger::{Destination, Options, Part},
     schema::{ColumnType, Field},
     store::{Landed, Lease, Progress, Turn},
 };
@@ -22,7 +22,7 @@ use stream::Stream;
 use crate::{
     Encode, Format, RecordLayout,
     format::{FormatOptions, SpooledRecords, Spooling, WriteFormat, WriteRequest, Writer},
-    storage::{self, OutputPath},
+    storage::{self, OutputPath, Storage},
 };
 
 const COLUMNS: &str = "file.columns";
@@ -38,6 +38,8 @@ const PREVIEW_ROWS: usize = 10;
 pub struct FileTarget {
     path: Template,
     base: PathBuf,
+    /// The storage, unless the file is local.
+    storage: Option<Arc<dyn Storage>>,
     options: FormatOptions,
     null: Option<String>,
     custom: Option<Arc<dyn WriteFormat>>,
@@ -49,6 +51,7 @@ impl FileTarget {
         Self {
             path: path.into(),
             base: PathBuf::new(),
+            storage: None,
             options: FormatOptions::default(),
             null: None,
             custom: None,
@@ -58,6 +61,12 @@ impl FileTarget {
     /// Starts a relative path from this folder instead of the current one.
     pub fn relative_to(self, folder: impl Into<PathBuf>) -> Self {
         Self { base: folder.into(), ..self }
+    }
+
+    /// Publishes the file in this storage, which is given the path as it stands. Until then, the draft
+    /// is in the work folder.
+    pub fn in_storage(self, storage: impl Storage + 'static) -> Self {
+        Self { storage: Some(Arc::new(storage)), ..self }
     }
 
     /// Sets the format.
@@ -102,11 +111,20 @@ impl FileTarget {
 
     fn path(&self, cx: &Context) -> Result<PathBuf> {
         let path = cx.render(&self.path)?;
-        if path == Destination::STANDARD_OUTPUT {
+        if path == Destination::STANDARD_OUTPUT || self.storage.is_some() {
             return Ok(path.into());
         }
         let path = self.base.join(path);
         std::path::absolute(&path).map_err(storage::cannot("find", &path))
+    }
+
+    /// Where the bytes are written. A file for another storage is finished in the work folder first.
+    fn local_path(&self, cx: &Context) -> Result<OutputPath> {
+        if self.storage.is_none() {
+            return OutputPath::resolve(&self.path(cx)?);
+        }
+        let step = xxhash_rust::xxh3::xxh3_64(cx.step.as_bytes());
+        Ok(OutputPath::File(cx.work_dir.join(format!(".output-{step:016x}"))))
     }
 
     fn request<'a>(&'a self, path: &'a Path) -> WriteRequest<'a> {
@@ -152,7 +170,7 @@ impl<T: Encode> Target<T> for FileTarget {
     fn requirements(&self, cx: &Context) -> Result<Requirements> {
         let path = self.path(cx)?;
         let options = Options::from([("output".to_owned(), self.writer(&path)?.name())]);
-        let destination = match OutputPath::resolve(&path)? {
+        let destination = match self.local_path(cx)? {
             OutputPath::StandardOutput => Destination::STANDARD_OUTPUT.to_owned(),
             OutputPath::File(_) => path.to_string_lossy().into_owned(),
         };
@@ -164,7 +182,7 @@ impl<T: Encode> Target<T> for FileTarget {
     }
 
     fn can_resume(&self, cx: &Context, progress: &Progress) -> Result<bool> {
-        let OutputPath::File(path) = OutputPath::resolve(&self.path(cx)?)? else {
+        let OutputPath::File(path) = self.local_path(cx)? else {
             return Ok(false);
         };
         let mark = Mark::of(progress)?;
@@ -187,7 +205,11 @@ impl<T: Encode> Target<T> for FileTarget {
         if self.custom.is_none() {
             self.request(&path).check()?;
         }
-        OutputPath::resolve(&path)?.check(&pinned.manifest)
+        let is_input = |part: &Part| Path::new(&part.path) == path;
+        if self.storage.is_some() && pinned.manifest.parts.iter().any(is_input) {
+            return Err(storage::is_own_input(&path));
+        }
+        self.local_path(cx)?.check(&pinned.manifest)
     }
 
     fn open<'a>(
@@ -198,9 +220,14 @@ impl<T: Encode> Target<T> for FileTarget {
         fields: &[Field],
     ) -> Result<Box<dyn Sink<T> + 'a>> {
         let path = self.path(cx)?;
-        let output = match OutputPath::resolve(&path)? {
-            OutputPath::File(path) => {
-                Output::Draft(Box::new(Draft::open(cx, lease, opening.progress, path)?))
+        let output = match self.local_path(cx)? {
+            OutputPath::File(local) => {
+                if self.storage.is_some() {
+                    storage::create_private_folder(&cx.work_dir)?;
+                }
+                let upload =
+                    self.storage.clone().map(|storage| (storage, path.display().to_string()));
+                Output::Draft(Box::new(Draft::open(cx, lease, opening.progress, local, upload)?))
             }
             OutputPath::StandardOutput if opening.progress.seq > 0 => {
                 return Err(Error::failed("a stream to standard output cannot be resumed")

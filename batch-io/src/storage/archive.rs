@@ -13,7 +13,7 @@ use super::Digested;
 use crate::storage::{self, Access, NewFile};
 
 /// Moves the parts' files into `folder`, and gives the parts with their new paths.
-pub(crate) fn archive_all(parts: &[Part], folder: &Path) -> Result<Vec<Part>> {
+pub(super) fn archive_all(parts: &[Part], folder: &Path) -> Result<Vec<Part>> {
     if parts.iter().any(|part| part.archived.is_none()) {
         NewFile::remove_stale(folder);
     }

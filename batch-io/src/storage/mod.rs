@@ -1,43 +1,69 @@
-//! Creating and replacing files, with errors that name the path.
-//!
-//! Every output is published through this module, so that only a regular file is ever replaced, and
-//! no file becomes more readable than the one whose place it takes.
+//! Where files are kept: the [`Storage`] trait, and the local file system behind it.
 
 mod access;
 mod archive;
-mod content;
 mod digest;
+mod local;
 mod new_file;
 mod output_path;
+mod pattern;
 mod standard_output;
+mod window;
 
-use std::{fs::File, io, os::fd::AsRawFd, path::Path};
+use std::{fmt::Debug, fs::File, io::Read, time::SystemTime};
 
 pub(crate) use access::{Access, ORDINARY, PRIVATE};
-pub(crate) use archive::archive_all;
-use batch_core::Result;
-pub(crate) use content::Window;
+use batch_core::{Error, Result, ledger::Part};
 pub(crate) use digest::{Digested, Hashing};
+pub use local::LocalStorage;
+pub(crate) use local::{name, parent, sync_parent};
 pub(crate) use new_file::NewFile;
-pub(crate) use output_path::{OutputPath, check_replaceable, replace};
-use rustix::fs::{AtFlags, CWD, linkat};
+pub(crate) use output_path::{OutputPath, check_replaceable, is_own_input, replace};
+pub use pattern::PathPattern;
 pub use standard_output::StandardOutput;
+pub(crate) use window::Window;
 
 pub(crate) use crate::spill::{cannot, create_private_folder, nameless, nameless_in};
 
-/// Gives a name to a file that has none. Only Linux can, and only within its file system.
-pub(crate) fn name(file: &File, path: &Path) -> io::Result<()> {
-    let descriptor = format!("/proc/self/fd/{}", file.as_raw_fd());
-    Ok(linkat(CWD, descriptor, CWD, path, AtFlags::SYMLINK_FOLLOW)?)
+/// A place that holds files, such as a bucket or a server.
+///
+/// [`Files::in_storage`](crate::Files::in_storage) reads from one, and
+/// [`FileTarget::in_storage`](crate::FileTarget::in_storage) writes to one. A storage need not notice
+/// that a file has changed, because the pin hashes what it reads and each later read is verified.
+/// Paths are stored and shown, so they must not hold secrets.
+pub trait Storage: Debug + Send + Sync {
+    /// Describes the file at `path`, if there is one.
+    fn find(&self, path: &str) -> Result<Option<FileInfo>>;
+
+    /// Describes the files whose paths match the pattern, in any order.
+    fn list(&self, pattern: &PathPattern) -> Result<Vec<FileInfo>>;
+
+    /// Reads the file at `path`, from the byte at `offset` to its end.
+    ///
+    /// A load opens a file several times. With [`Pin::Snapshot`](crate::Pin::Snapshot) it reads the
+    /// whole file only once.
+    fn open(&self, path: &str, offset: u64) -> Result<Box<dyn Read + Send>>;
+
+    /// Makes `content` the file at `path`, in place of any earlier one. Nobody may see only a part of
+    /// it there. After a crash, the same content may be published again.
+    fn publish(&self, path: &str, content: &mut File) -> Result<()>;
+
+    /// Moves pinned files into `folder`, and returns their parts with `archived` set. It may be called
+    /// again after a crash. A file that no longer has its part's digest must stay where it is.
+    fn archive(&self, _parts: &[Part], folder: &str) -> Result<Vec<Part>> {
+        Err(Error::invalid(format!("this storage cannot archive files in {folder}")))
+    }
 }
 
-/// Makes the creation or renaming of `path` durable.
-pub(crate) fn sync_parent(path: &Path) -> Result<()> {
-    let folder = parent(path);
-    File::open(folder).and_then(|folder| folder.sync_all()).map_err(cannot("sync", folder))
-}
-
-/// The folder that holds `path`.
-pub(crate) fn parent(path: &Path) -> &Path {
-    path.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."))
+/// A file in a [`Storage`].
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct FileInfo {
+    /// The path by which the storage opens the file.
+    pub path: String,
+    /// The file's length in bytes.
+    pub length: u64,
+    /// What tells people this content from another at the same path, such as an ETag.
+    pub version: String,
+    /// When the file was last written to, if that is known. Only [`Files::min_age`](crate::Files::min_age) needs it.
+    pub modified: Option<SystemTime>,
 }

@@ -60,7 +60,7 @@ impl OutputPath {
                 |other: &str| Path::new(other).canonicalize().is_ok_and(|it| it == existing);
             let mut paths = input.parts.iter().flat_map(|it| it.archived.iter().chain([&it.path]));
             if paths.any(|path| is_it(path)) {
-                return Err(refusal(path, "is this step's own input"));
+                return Err(is_own_input(path));
             }
         }
         check_replaceable(path)
@@ -103,6 +103,10 @@ pub(crate) fn check_replaceable(path: &Path) -> Result<()> {
         Ok(_) if is_sqlite_database(path) => Err(refusal(path, "is a SQLite database")),
         Ok(_) => Ok(()),
     }
+}
+
+pub(crate) fn is_own_input(path: &Path) -> Error {
+    refusal(path, "is this step's own input")
 }
 
 fn refusal(path: &Path, objection: &str) -> Error {

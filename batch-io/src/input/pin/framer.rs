@@ -6,9 +6,9 @@ use batch_core::{Error, Result};
 
 use super::read_plan::PartPlan;
 use crate::{
-    format::{InputFile, MAX_RECORD_BYTES, Text, count_lines},
+    format::{FileBytes, InputFile, MAX_RECORD_BYTES, Text, count_lines},
     input::changed_while_read,
-    storage::{self, Digested, Hashing, Window},
+    storage::{self, Digested, Hashing},
 };
 
 /// Large enough to make the hand-over between threads cheap, and small enough to stay in a cache.
@@ -17,7 +17,7 @@ const BLOCK_BYTES: usize = 1 << 20;
 pub(super) struct Framer<'a> {
     pieces: &'a [InputFile],
     parts: &'a [PartPlan],
-    open: Option<Text<Hashing<Window>>>,
+    open: Option<Text<Hashing<FileBytes>>>,
     /// The start of a record that the last block had no room for.
     carried: Vec<u8>,
     line: u64,
@@ -101,7 +101,7 @@ impl<'a> Framer<'a> {
         Ok(Some(frame))
     }
 
-    fn start(&mut self, piece: &InputFile, part: &PartPlan) -> Result<Text<Hashing<Window>>> {
+    fn start(&mut self, piece: &InputFile, part: &PartPlan) -> Result<Text<Hashing<FileBytes>>> {
         let failed = || storage::cannot("read", piece.path.as_ref());
         let mut text = part.layout.decoding.open(piece.open_to_digest()?).map_err(failed())?;
         let mut preamble = Vec::new();

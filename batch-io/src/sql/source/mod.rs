@@ -15,7 +15,7 @@ use crate::{
     Cell, ReadOptions,
     format::{InputFile, RecordBuffer},
     input::{
-        Extras, Provider, Records,
+        Fetched, Provider, Records,
         pin::{SourceKeys, SourceKeysWriter, needs_all_keys},
     },
     schema::names,
@@ -202,20 +202,18 @@ fn source_keys(
 }
 
 impl Provider for Selection {
-    fn fetch(&self, cx: &Context, key: &[String]) -> Result<Option<Vec<InputFile>>> {
-        self.read_fresh(cx, key, |connection, origin| {
-            finish(dump(cx, connection, origin, None)?, origin).map(Some)
-        })
-    }
-
-    fn choose(
+    fn fetch(
         &self,
         cx: &Context,
         options: &ReadOptions,
         requirements: &Requirements,
-        choice: &mut Extras,
-    ) -> Result<Option<Vec<InputFile>>> {
-        let Some(rule) = &options.incremental else { return self.fetch(cx, &options.key) };
+    ) -> Result<Option<Fetched>> {
+        let Some(rule) = &options.incremental else {
+            return self.read_fresh(cx, &options.key, |connection, origin| {
+                Ok(Some(finish(dump(cx, connection, origin, None)?, origin)?.into()))
+            });
+        };
+        let mut fetched = Fetched::default();
         let mut increment = self.read_fresh(cx, &options.key, |connection, origin| {
             Increment::plan(cx, connection, origin, rule, requirements)
         })?;
@@ -226,11 +224,11 @@ impl Provider for Selection {
             if !key.is_empty() && needs_all_keys(cx, &requirements.options) {
                 // The key's fields get the types that hold all keys, not only the increment's.
                 let observe = |at, part: &Cell<'_>| dump.observe(at, part);
-                choice.source_keys = Some(source_keys(cx, connection, origin, key, observe)?);
+                fetched.source_keys = Some(source_keys(cx, connection, origin, key, observe)?);
             }
             finish(dump, origin)
         })?;
-        increment.pin(choice).map(|()| Some(pieces))
+        increment.pin(&mut fetched).map(|()| Some(Fetched { files: pieces, ..fetched }))
     }
 
     fn fetch_again(

@@ -27,7 +27,7 @@ use self::{
 };
 use crate::{
     Cell, Incremental, fit,
-    input::{Extras, pin::INCREMENT},
+    input::{Fetched, pin::INCREMENT},
     schema::names,
     sql::{
         catalog::{Table, quote},
@@ -184,14 +184,14 @@ impl Increment {
     }
 
     /// Adds what was read to the pin.
-    pub(super) fn pin(self, choice: &mut Extras) -> Result<()> {
+    pub(super) fn pin(self, fetched: &mut Fetched) -> Result<()> {
         let Self { column, range, mut notes } = self;
         let bounds = match range {
             Range::Fixed(fixed) => fixed.0,
             Range::Fresh(scan) => scan.finish(&mut notes)?,
         };
-        choice.notes.extend(bounds.describe(&column).into_iter().chain(notes));
-        choice.detail.put(INCREMENT, bounds)
+        fetched.notes.extend(bounds.describe(&column).into_iter().chain(notes));
+        fetched.detail.put(INCREMENT, bounds)
     }
 }
 

@@ -1,4 +1,4 @@
-//! The bytes of one file, wherever they are.
+//! Reads a part of a temporary file.
 
 use std::{
     fs::File,
@@ -9,23 +9,16 @@ use std::{
 };
 
 /// Reads a range of a file that others may be reading too.
-#[derive(Clone)]
 pub(crate) struct Window {
     pub(crate) file: Arc<File>,
     pub(crate) rest: Range<u64>,
 }
 
-impl Window {
-    pub(crate) fn skip(&mut self, bytes: u64) {
-        self.rest.start = self.rest.end.min(self.rest.start + bytes);
-    }
-}
-
 impl Read for Window {
     fn read(&mut self, out: &mut [u8]) -> io::Result<usize> {
-        let most = (self.rest.end - self.rest.start).min(out.len() as u64) as usize;
+        let most = self.rest.end.saturating_sub(self.rest.start).min(out.len() as u64) as usize;
         let read = self.file.read_at(&mut out[..most], self.rest.start)?;
-        self.skip(read as u64);
+        self.rest.start += read as u64;
         Ok(read)
     }
 }

@@ -1,0 +1,361 @@
+//! The source of records: any files, in any format, as rows or as a type of the user's.
+
+use std::{any::Any, marker::PhantomData};
+
+use batch_core::{
+    Context, Result, Source,
+    connector::{Comparison, Findings, Input, Opening, Pinned, Reader, Requirements},
+    ledger::{Manifest, Options, Part},
+};
+
+#[cfg(feature = "expr")]
+use super::control;
+use super::{
+    Captured, Files, Pin, Provider, ReadOptions, ReadPlan, changed_while_read, columns, compare,
+    pin,
+    prepared::Prepared,
+    reader::RecordReader,
+    snapshot, stream,
+    vet::{self, Vet},
+};
+use crate::{
+    Decode, Row,
+    format::{Header, InputFile, ReadFormat, ReadRequest, applicability, render},
+    input::pin::{Found, Sequence},
+    schema::Schema,
+    spill::Sorted,
+};
+
+/// Pinned, restartable records, as [`Row`]s or as any type that implements `Deserialize`.
+pub struct Records<T = Row> {
+    provider: Box<dyn Provider>,
+    options: ReadOptions,
+    custom: Option<Box<dyn ReadFormat>>,
+    precedent: Option<Schema>,
+    most: u64,
+    vet: Option<Vet>,
+    item: PhantomData<fn() -> T>,
+}
+
+/// Delimited text.
+#[cfg(feature = "csv")]
+pub struct Csv<T = Row>(PhantomData<T>);
+
+#[cfg(feature = "csv")]
+impl<T> Csv<T> {
+    /// The records of one file, whatever its name ends in.
+    pub fn from_path(path: impl Into<batch_core::Template>) -> Records<T> {
+        Records::from_files(Files::at(path))
+            .configure(|options| options.file.format = Some(crate::Format::Csv))
+    }
+}
+
+impl<T> Records<T> {
+    /// The records of these files.
+    pub fn from_files(files: Files) -> Self {
+        Self::new(files)
+    }
+
+    /// The records of a stream.
+    pub fn from_stream(stream: Captured) -> Self {
+        Self::new(stream)
+    }
+
+    /// The records of a stream that an earlier attempt read, from its snapshot.
+    pub fn from_spent_stream() -> Self {
+        Self::new(stream::Spent)
+    }
+
+    pub(crate) fn new(provider: impl Provider + 'static) -> Self {
+        Self {
+            provider: Box::new(provider),
+            options: ReadOptions::default(),
+            custom: None,
+            precedent: None,
+            most: u64::MAX,
+            vet: None,
+            item: PhantomData,
+        }
+    }
+
+    /// Replaces all options.
+    #[must_use]
+    pub fn with_options(self, options: ReadOptions) -> Self {
+        Self { options, ..self }
+    }
+
+    /// Changes some options.
+    #[must_use]
+    pub fn configure(mut self, change: impl FnOnce(&mut ReadOptions)) -> Self {
+        change(&mut self.options);
+        self
+    }
+
+    /// Reads the files in a format of your own. A file of their rejects is CSV.
+    #[must_use]
+    pub fn in_format(self, format: impl ReadFormat + 'static) -> Self {
+        Self { custom: Some(Box::new(format)), ..self }
+    }
+
+    /// The first line is a record. Unless fields are named, they are those of `T` or of the target, in order.
+    #[must_use]
+    pub fn no_header(self) -> Self {
+        self.configure(|options| options.file.header = Header::None)
+    }
+
+    /// Names the fields, in order.
+    #[must_use]
+    pub fn fields(self, names: impl IntoIterator<Item = impl Into<String>>) -> Self {
+        self.configure(|options| options.file.fields = names.into_iter().map(Into::into).collect())
+    }
+
+    /// Names the fields that identify a record in the ledger, where the target has no key or a computed one.
+    #[must_use]
+    pub fn key(self, names: impl IntoIterator<Item = impl Into<String>>) -> Self {
+        self.configure(|options| options.key = names.into_iter().map(Into::into).collect())
+    }
+
+    /// Says how a restart gets the same input again.
+    #[must_use]
+    pub fn pinned_by(self, pin: Pin) -> Self {
+        self.configure(|options| options.pin = Some(pin))
+    }
+
+    /// Reads numbers and dates as an earlier input was found to spell them. A file of its rejects
+    /// is too short to show that again.
+    pub fn spelt_like(self, earlier: &Manifest) -> Result<Self> {
+        Ok(Self { precedent: Some(ReadPlan::of(earlier)?.schema), ..self })
+    }
+
+    /// Refuses an input with more records.
+    pub(crate) fn at_most(self, most: u64) -> Self {
+        Self { most, ..self }
+    }
+
+    /// Refuses an input with a record to which `vet` objects. That takes one more pass.
+    pub(crate) fn vetted_by(self, vet: Vet) -> Self {
+        Self { vet: Some(vet), ..self }
+    }
+
+    fn request<'a>(
+        &'a self,
+        options: &'a ReadOptions,
+        requirements: &'a Requirements,
+    ) -> ReadRequest<'a> {
+        // Only a file of rejects has a precedent, and that is never in a custom format.
+        let custom = self.custom.as_deref().filter(|_| self.precedent.is_none());
+        ReadRequest { custom, ..options.request(requirements) }
+    }
+
+    fn is_snapshot(&self) -> bool {
+        self.options.pin.map_or(self.provider.as_files().is_none(), |pin| pin == Pin::Snapshot)
+    }
+
+    fn hold(&self, cx: &Context, pieces: Vec<InputFile>) -> Result<Vec<InputFile>> {
+        if self.is_snapshot() { snapshot::take(cx, pieces) } else { Ok(pieces) }
+    }
+
+    /// The bytes for a restart. A snapshot that was lost is taken again, and compared.
+    fn recover(
+        &self,
+        cx: &Context,
+        manifest: &Manifest,
+        detail: &ReadPlan,
+    ) -> Result<Vec<InputFile>> {
+        if let Some(pieces) = snapshot::find(cx, manifest, detail).filter(|_| self.is_snapshot()) {
+            return Ok(pieces);
+        }
+        let pieces = self.hold(cx, self.provider.fetch_again(cx, &self.options, manifest)?)?;
+        if pieces.len() != manifest.parts.len()
+            || (self.is_snapshot() && compare::compare(&pieces, manifest)? != Comparison::Same)
+        {
+            return Err(changed_while_read(&manifest.source, 1));
+        }
+        self.keep(cx, manifest, &pieces).map(|()| pieces)
+    }
+
+    fn render_again(
+        &self,
+        cx: &Context,
+        pieces: Vec<InputFile>,
+        detail: &ReadPlan,
+    ) -> Result<Vec<InputFile>> {
+        let requirements = Requirements::default();
+        let asked = self.request(&self.options, &requirements);
+        let parts = pieces.into_iter().zip(&detail.parts);
+        parts.map(|(piece, part)| render(cx, piece, asked, Some(&part.layout))).collect()
+    }
+
+    fn keep(&self, cx: &Context, manifest: &Manifest, pieces: &[InputFile]) -> Result<()> {
+        // A dry run has no instance, and so no work folder to leave a copy in.
+        if self.is_snapshot() && cx.instance.is_some() {
+            snapshot::keep(cx, manifest, pieces)
+        } else {
+            Ok(())
+        }
+    }
+}
+
+impl<T: Decode> Input for Records<T> {
+    fn options(&self, _cx: &Context) -> Result<Options> {
+        let mut options = self.options.pinned()?;
+        options.extend(self.custom.as_ref().map(|format| ("format".to_owned(), format.name())));
+        Ok(options)
+    }
+
+    fn pin(&self, cx: &Context, requirements: &Requirements) -> Result<Option<Pinned>> {
+        let for_own_types = T::HAS_OWN_TYPES.then(|| requirements.clone().for_own_types());
+        let requirements = for_own_types.as_ref().unwrap_or(requirements);
+        let Some(fetched) = self.provider.fetch(cx, &self.options, requirements)? else {
+            return Ok(None);
+        };
+        let mut options = self.options.clone();
+        if self.precedent.is_some() {
+            // A file of rejects has its input's lead, but no trailer, footer or totals.
+            (options.file.trailer, options.file.footer_lines) = (None, Some(0));
+            #[cfg(feature = "expr")]
+            options.control.clear();
+        } else if !options.file.ignore_inapplicable {
+            // A file of rejects is not checked: it has its input's options, but maybe not its format.
+            for piece in &fetched.files {
+                applicability::check_reading(piece, self.request(&options, requirements))
+                    .map_err(|it| it.at(&piece.path))?;
+            }
+        }
+        if options.file.header == Header::None && options.file.fields.is_empty() {
+            options.file.fields = T::field_names();
+        }
+        crate::record::declare_key_types::<T>(&options.key, &mut options.types, requirements);
+        let pieces = self.hold(cx, fetched.files)?.into_iter();
+        let pieces =
+            pieces.map(|piece| render(cx, piece, self.request(&options, requirements), None));
+        let mut pinned = pin::pin(
+            cx,
+            pieces.collect::<Result<_>>()?,
+            &options,
+            requirements,
+            self.precedent.as_ref(),
+        )?;
+        self.provider.approve(&pinned.manifest)?;
+        #[cfg(feature = "expr")]
+        control::verify(cx, &options, &pinned)?;
+        if crate::schema::names::are_alike(&options.key, &requirements.key) {
+            crate::key::note_same_names(requirements, &mut pinned.manifest)?;
+        }
+        crate::key::TableKey::refine_form(&options.key, requirements, &mut pinned.manifest)?;
+        columns::note(requirements, &mut pinned.manifest)?;
+        pinned.manifest.notes.extend(fetched.notes);
+        pinned.manifest.detail.merge(fetched.detail);
+        #[cfg(feature = "database")]
+        if let Some(keys) = fetched.source_keys {
+            keys.attach_to(&mut pinned)?;
+        }
+        let (Manifest { source, records, .. }, most) = (&pinned.manifest, self.most);
+        if *records > most {
+            let message = format!("{source} has {records} records, but only {most} were set aside");
+            return Err(batch_core::Error::invalid(message).with_hint(
+                "give only the rejects: without a key, the others would be added twice",
+            ));
+        }
+        if let (Some(vet), Some(found)) = (&self.vet, own(&*pinned.findings)) {
+            let (pieces, ordering) = (found.pieces.clone(), found.ordering.clone());
+            vet::each_record(
+                cx,
+                Prepared::new(ReadPlan::of(&pinned.manifest)?, pieces, ordering),
+                vet,
+            )?;
+        }
+        if self.is_snapshot() {
+            pinned.manifest.version = format!("snapshot {}", &pinned.manifest.sha256[..12]);
+        }
+        Ok(Some(pinned))
+    }
+
+    fn compare(&self, cx: &Context, manifest: &Manifest) -> Result<Comparison> {
+        if self.is_snapshot()
+            && let Some(copy) = snapshot::find(cx, manifest, &ReadPlan::of(manifest)?)
+        {
+            match compare::compare(&copy, manifest)? {
+                Comparison::Same => return Ok(Comparison::Same),
+                Comparison::Gone | Comparison::Changed(_) => snapshot::discard(cx, manifest)?,
+            }
+        }
+        let pieces = self.provider.fetch_again(cx, &self.options, manifest)?;
+        let comparison = compare::compare(&pieces, manifest)?;
+        // Where a document differs shows only in its text.
+        if let (Comparison::Changed(_), Ok(detail)) = (&comparison, ReadPlan::of(manifest))
+            && pieces.len() == detail.parts.len()
+            && detail.parts.iter().any(|part| part.layout.origin.is_some())
+            && let Ok(rendered) = self.render_again(cx, pieces, &detail)
+        {
+            return compare::compare(&rendered, manifest);
+        }
+        Ok(comparison)
+    }
+
+    fn altered_columns(
+        &self,
+        manifest: &Manifest,
+        requirements: &Requirements,
+    ) -> Result<Vec<String>> {
+        columns::altered(manifest, requirements, T::HAS_OWN_TYPES)
+    }
+
+    fn shared_state(&self, cx: &Context) -> Result<Option<String>> {
+        self.provider.shared_bound(cx, &self.options)
+    }
+
+    fn is_optional(&self) -> bool {
+        self.provider.as_files().is_some_and(Files::is_optional)
+    }
+
+    fn is_present(&self, cx: &Context) -> Result<bool> {
+        self.provider.is_present(cx)
+    }
+
+    fn outlives_instance(&self, cx: &Context) -> Result<bool> {
+        self.provider.as_files().map_or(Ok(false), |files| files.outlives_instance(cx))
+    }
+
+    fn may_need_release(&self) -> bool {
+        self.provider.as_files().is_some_and(Files::may_need_release)
+    }
+
+    fn release(&self, cx: &Context, manifest: &Manifest) -> Result<Option<Vec<Part>>> {
+        self.provider.as_files().map_or(Ok(None), |files| files.release(cx, manifest))
+    }
+}
+
+impl<T: Decode> Source for Records<T> {
+    type Item = T;
+
+    fn open<'a>(&'a self, cx: &Context, opening: &Opening<'a>) -> Result<Box<dyn Reader<T> + 'a>> {
+        let input = opening.kept.or_make(|| self.prepare(cx, opening))?;
+        let place = input.place_at(opening.progress.next())?;
+        Ok(Box::new(RecordReader::new(opening.manifest, place)))
+    }
+}
+
+impl<T> Records<T> {
+    fn prepare(&self, cx: &Context, opening: &Opening<'_>) -> Result<Prepared> {
+        let (manifest, detail) = (opening.manifest, ReadPlan::of(opening.manifest)?);
+        #[cfg(feature = "database")]
+        pin::SourceKeys::keep(cx, opening, || self.provider.fetch_keys(cx, &manifest.key))?;
+        if let Some(Found { pieces, ordering, .. }) = opening.findings.and_then(own) {
+            self.keep(cx, manifest, pieces)?;
+            return Ok(Prepared::new(detail, pieces.clone(), ordering.clone()));
+        }
+        let pieces = self.render_again(cx, self.recover(cx, manifest, &detail)?, &detail)?;
+        let ordering = match detail.sequence {
+            Sequence::Streamed => Sorted::default(),
+            Sequence::Sorted | Sequence::StreamedWithRepeats => {
+                pin::sort_again(cx, pieces.clone(), &detail)?
+            }
+        };
+        Ok(Prepared::new(detail, pieces, ordering))
+    }
+}
+
+fn own(findings: &dyn Findings) -> Option<&Found> {
+    (findings as &dyn Any).downcast_ref()
+}
