@@ -5,7 +5,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use batch_core::{Context, Error, Result, connector::Requirements};
+use batch_core::{Context, Error, Result, Setting, connector::Requirements};
 use serde::{Deserialize, Serialize};
 
 use super::{ReadRequest, fields::named_fields};
@@ -164,8 +164,11 @@ impl Offers {
         let left: Vec<_> = names.filter(|name| !asked.contains(name)).map(String::as_str).collect();
         (!left.is_empty()).then(|| {
             format!(
-                "the records' parents have values that are read only if --key, --fields or \
-                 --types names them: {}",
+                "the records' parents have values that are read only if {}, {} or \
+                 {} names them: {}",
+                Setting::Key,
+                Setting::Fields,
+                Setting::Types,
                 listed(&left)
             )
         })

@@ -1,6 +1,6 @@
 //! What the formats with names and types of their own have in common.
 
-use batch_core::{Error, Result, schema::ColumnType};
+use batch_core::{Error, Result, Setting, schema::ColumnType};
 use serde::{Deserialize, Serialize};
 
 use super::ReadRequest;
@@ -81,7 +81,7 @@ pub(super) fn names_without_records(request: ReadRequest<'_>) -> Result<Vec<Stri
         .find(|names| !names.is_empty())
         .ok_or_else(|| {
             Error::failed("it has no record, so its fields are not known")
-                .with_hint("name them with --fields")
+                .with_hint(format!("name them with {}", Setting::Fields))
         })
 }
 

@@ -1,6 +1,6 @@
 //! The header, as the options give it or as it is guessed, and the messages for a guess in doubt.
 
-use batch_core::{Error, Result};
+use batch_core::{Error, Result, Setting};
 
 pub(crate) use super::guess::SampleRow;
 use super::{
@@ -65,19 +65,25 @@ pub(super) fn judge(
     let line = row.line;
     let either = |first: &SampleRow, second: u64| {
         let (text, line) = (shown(first), first.line);
-        Error::failed(format!(
+        let message = format!(
             "line {line} could be the header, a record or a title above a header on line {second}: {text}"
-        ))
-        .with_hint(format!(
-            "give --header-line {line} if it is the header, or --no-header if it is a record; \
-             --header-line {second} leaves out all lines above line {second}"
+        );
+        let [here, below] = [line, second].map(|line| Setting::HeaderLine.to(line));
+        Error::failed(message).with_hint(format!(
+            "give {here} if it is the header, or {} if it is a record; \
+             {below} leaves out all lines above line {second}",
+            Setting::NoHeader
         ))
     };
     match found.map(|found| found.doubt) {
         None if options.header == Header::Detect && !row.has_values() => Err(Error::invalid(
             format!("the fields are named, but line {line} could be a header or a record"),
         )
-        .with_hint(format!("add --no-header, or --header-line {line} to replace its names"))),
+        .with_hint(format!(
+            "add {}, or {} to replace its names",
+            Setting::NoHeader,
+            Setting::HeaderLine.to(line)
+        ))),
         Some(Some(Doubt::Record)) => {
             let error = may_be_a_record(line);
             let hint = error.hint().unwrap_or_default();
@@ -94,7 +100,10 @@ pub(super) fn judge(
 
 pub(super) fn may_be_a_record(line: u64) -> Error {
     Error::failed(format!("line {line} looks like a record, not a header")).with_hint(format!(
-        "give --no-header, and perhaps names with --fields; or --header-line {line} if it is the header"
+        "give {}, and perhaps names with {}; or {} if it is the header",
+        Setting::NoHeader,
+        Setting::Fields,
+        Setting::HeaderLine.to(line)
     ))
 }
 

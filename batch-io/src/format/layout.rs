@@ -1,6 +1,8 @@
 //! How one file is laid out, and how its text is split into records.
 
-use batch_core::{Error, Result, schema::ColumnType};
+use std::sync::LazyLock;
+
+use batch_core::{Error, Result, Setting, schema::ColumnType};
 use serde::{Deserialize, Serialize};
 
 use super::{
@@ -8,6 +10,10 @@ use super::{
     ReadRequest, Reader, SetAside, Shape, Split, Stray, Syntax, Tokens, Watch, count_lines, csv,
     footer, identify::identify, marked,
 };
+
+static REPEATS_HEADER: LazyLock<String> = LazyLock::new(|| {
+    format!("it repeats the header; with {} it would be a record", Setting::HeaderLine)
+});
 
 /// How one file is laid out. It is pinned, so a restart detects nothing anew.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -128,10 +134,10 @@ impl Layout {
         let shape = match split.shape {
             Shape::Blank if !self.kinds.is_empty() => Shape::Record,
             Shape::Record if self.header.as_deref().is_some_and(is_header) => {
-                Shape::Malformed("it repeats the header; with --header-line it would be a record")
+                Shape::Malformed(&REPEATS_HEADER)
             }
             Shape::Record if has_lines && self.swallows_records(raw) => {
-                Shape::Broken(csv::SWALLOWS)
+                Shape::Broken(&csv::SWALLOWS)
             }
             Shape::Record if !self.set_aside.is_empty() => as_shape(self.set_aside.judge(raw)),
             Shape::Record => as_shape(self.asides.as_ref().and_then(|it| it.judge(raw, tokens))),

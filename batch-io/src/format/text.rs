@@ -2,7 +2,7 @@
 
 use std::io::{self, BufRead, BufReader, Read};
 
-use batch_core::{Error, Result};
+use batch_core::{Error, Result, Setting};
 use encoding_rs::{Decoder, DecoderResult, Encoding, UTF_8};
 use serde::{Deserialize, Serialize};
 
@@ -52,8 +52,13 @@ impl Decoding {
     }
 
     pub(super) fn is_not_valid(&self, line: u64) -> Error {
-        Error::failed(format!("line {line} is not valid {}", self.encoding.name()))
-            .with_hint("name the file's encoding with --encoding, such as --encoding windows-1252")
+        Error::failed(format!("line {line} is not valid {}", self.encoding.name())).with_hint(
+            format!(
+                "name the file's encoding with {}, such as {}",
+                Setting::Encoding,
+                Setting::Encoding.to("windows-1252")
+            ),
+        )
     }
 
     /// The text of a file that is read from its start.

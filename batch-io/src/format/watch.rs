@@ -3,9 +3,12 @@
 //! The rules are in [`guess`]. A manifest stores only the digests of the rows that they
 //! rejected, so a restart does not depend on the rules, and reading the records costs nothing.
 
-use std::collections::{BTreeMap, BTreeSet, VecDeque};
+use std::{
+    collections::{BTreeMap, BTreeSet, VecDeque},
+    sync::LazyLock,
+};
 
-use batch_core::{Error, Result};
+use batch_core::{Error, Result, Setting};
 use serde::{Deserialize, Serialize};
 
 use super::{
@@ -53,9 +56,10 @@ impl Watch {
         if let Some(row) = subtotal.filter(|row| finds_asides && body.judge(row).is_none()) {
             let (line, text) = (row.line, shown(row));
             let message = format!("line {line} holds the sum of the lines above it: {text}");
-            return Err(Error::failed(message).with_hint(
-                "if it is a record, --footer-lines 0 loads it; otherwise remove the subtotals",
-            ));
+            return Err(Error::failed(message).with_hint(format!(
+                "if it is a record, {} loads it; otherwise remove the subtotals",
+                Setting::FooterLines.to(0)
+            )));
         }
         // In an export, rows that are called Total but add nothing up are records. Words in a column
         // of numbers need no guess there, since the table's types reject them.
@@ -109,7 +113,8 @@ impl Watch {
             let (line, text) = (header.line, shown(header));
             Error::failed(format!("line {line} looks like the start of a second table: {text}"))
                 .with_hint(format!(
-                    "if it is a record, --footer-lines 0 loads it; {}",
+                    "if it is a record, {} loads it; {}",
+                    Setting::FooterLines.to(0),
                     split_advice(layout, line)
                 ))
         })
@@ -139,7 +144,7 @@ fn split_advice(layout: &Layout, line: u64) -> String {
     if line > layout.first_line() + MOST_TITLES as u64 {
         return advice.to_owned();
     }
-    format!("{advice}, or leave out all lines above it with --header-line {line}")
+    format!("{advice}, or leave out all lines above it with {}", Setting::HeaderLine.to(line))
 }
 
 /// The line of each row that is not empty, and the text from there on.
@@ -188,33 +193,43 @@ pub(crate) struct Footer {
 impl Footer {
     pub(crate) fn error(&self) -> Error {
         let Self { line, first_row, lines } = self;
-        Error::failed(format!("line {line} looks like a total or a note, not a record: {first_row}"))
-            .with_hint(format!(
-                "if it is a record, --footer-lines 0 loads it; if it is a footer, --footer-lines {lines} leaves it out"
-            ))
+        Error::failed(format!(
+            "line {line} looks like a total or a note, not a record: {first_row}"
+        ))
+        .with_hint(format!(
+            "if it is a record, {} loads it; if it is a footer, {} leaves it out",
+            Setting::FooterLines.to(0),
+            Setting::FooterLines.to(lines)
+        ))
     }
 
     /// What is added to the reason of such a row, if it is a reject anyway.
     pub(crate) fn advice(&self) -> String {
-        format!("; if it is a footer, --footer-lines {} leaves it out", self.lines)
+        format!("; if it is a footer, {} leaves it out", Setting::FooterLines.to(self.lines))
     }
 }
 
 impl Stray {
     /// The reason of such a reject.
     pub(crate) fn reason(self) -> &'static str {
+        static REASONS: LazyLock<[String; 4]> = LazyLock::new(|| {
+            let (header, all) = (Setting::HeaderLine, Setting::FooterLines.to(0));
+            [
+                format!("it repeats the header; with {header} and {all} it would be a record"),
+                format!(
+                    "it looks like a row of units or of more names; with {all} it would be a record"
+                ),
+                format!("it looks like a subtotal; with {all} it would be a record"),
+                format!("it holds only dashes; with {all} it would be a record"),
+            ]
+        });
+        let [repeated_header, units, subtotal, dashes] = &*REASONS;
         match self {
-            Self::RepeatedHeader => {
-                "it repeats the header; with --header-line and --footer-lines 0 it would be a record"
-            }
+            Self::RepeatedHeader => repeated_header,
             Self::OtherHeader => "it looks like a second header, with other fields than the first",
-            Self::Units => {
-                "it looks like a row of units or of more names; with --footer-lines 0 it would be a record"
-            }
-            Self::Subtotal => {
-                "it looks like a subtotal; with --footer-lines 0 it would be a record"
-            }
-            Self::Dashes => "it holds only dashes; with --footer-lines 0 it would be a record",
+            Self::Units => units,
+            Self::Subtotal => subtotal,
+            Self::Dashes => dashes,
         }
     }
 
@@ -225,8 +240,9 @@ impl Stray {
         }
         Err(Error::failed(format!("line {line}: {}: {}", self.reason(), quoted(raw))).with_hint(
             format!(
-                "if it is a record, give --header-line {} --footer-lines 0; {}",
-                layout.header_lines().start,
+                "if it is a record, give {} {}; {}",
+                Setting::HeaderLine.to(layout.header_lines().start),
+                Setting::FooterLines.to(0),
                 split_advice(layout, line)
             ),
         ))

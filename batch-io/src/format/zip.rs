@@ -2,7 +2,7 @@
 
 use std::io::{self, BufReader, Read, Seek, SeekFrom};
 
-use batch_core::{Error, Result};
+use batch_core::{Error, Result, Setting};
 use zip::ZipArchive;
 
 use super::{FileBytes, InputFile, packing::Packing};
@@ -34,7 +34,7 @@ pub(super) fn member(piece: &InputFile, wanted: Option<&str>) -> Result<Option<P
         let all: Vec<_> = members.iter().map(|(_, name)| name.as_str()).collect();
         let called = wanted.map(|wanted| format!(" called {wanted:?}")).unwrap_or_default();
         return Err(Error::invalid(format!("the archive has {} members{called}", chosen.len()))
-            .with_hint(format!("name one with --member: {}", names::listed(&all))));
+            .with_hint(format!("name one with {}: {}", Setting::Member, names::listed(&all))));
     };
     Packing::of_member(&archive.by_index_raw(*at).map_err(damaged)?, name.clone()).map(Some)
 }

@@ -1,7 +1,7 @@
 //! What a manifest and an error say of an input's files.
 
 use batch_core::{
-    Error,
+    Error, Setting,
     ledger::{Manifest, Part},
 };
 use sha2::{Digest, Sha256};
@@ -39,6 +39,11 @@ pub(crate) fn describe(pieces: &[InputFile], digests: &[Digested]) -> Manifest {
 }
 
 pub(crate) fn changed_while_read(path: &str, line: u64) -> Error {
-    Error::failed(format!("{path} changed while it was being read, at line {line} or after; none of the new content was written"))
-        .with_hint("put the pinned file back and launch again, or launch with --correct REASON to load the new one")
+    let message = format!(
+        "{path} changed while it was being read, at line {line} or after; none of the new content was written"
+    );
+    Error::failed(message).with_hint(format!(
+        "put the pinned file back and launch again, or launch with {} to load the new one",
+        Setting::Correct.to("REASON")
+    ))
 }

@@ -6,7 +6,7 @@ use std::{
     path::Path,
 };
 
-use batch_core::{Error, Result};
+use batch_core::{Error, Result, Setting};
 
 use super::Ledger;
 use crate::{
@@ -60,8 +60,8 @@ impl Ledger<'_> {
         let raws = rejects.map(|found| {
             let (other, reject) = found?;
             if !layout.can_hold(other) {
-                return Err(Error::invalid("the rejects come from files with different layouts, so one file cannot hold them")
-                    .with_hint("list them with --json"));
+                let message = "the rejects come from files with different layouts, so one file cannot hold them";
+                return Err(Error::invalid(message).with_hint(format!("list them with {}", Setting::Json)));
             }
             count += 1;
             Ok(reject.raw)

@@ -3,7 +3,7 @@
 use std::{fs::File, path::Path};
 
 use batch_core::{
-    Error, Result,
+    Error, Remedy, Result,
     ledger::StoredReject,
     report::{RejectGroup, Reports},
     schema::{ColumnType, Field},
@@ -38,7 +38,7 @@ impl Ledger<'_> {
         if count > MOST_ROWS {
             let message =
                 format!("a sheet holds {MOST_ROWS} records, and there are {count} rejects");
-            let hint = format!("`batchctl rejects {} --to FILE` writes them all", self.instance.id);
+            let hint = format!("{} writes them all", Remedy::ExportRejects(self.instance.id));
             return Err(Error::invalid(message).with_hint(hint));
         }
         let source = self.manifest().map_or("", |stored| &stored.manifest.source);

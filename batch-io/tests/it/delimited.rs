@@ -58,7 +58,10 @@ fn a_delimiter_inside_values_is_not_taken_for_the_files() {
 #[test]
 fn a_file_that_cannot_be_read_names_its_line() {
     let error = load(b"id,word\n1,plain\n2,caf\xe9\n").unwrap_err();
-    assert!(error.contains("line 3 is not valid UTF-8") && error.contains("--encoding"), "{error}");
+    assert!(
+        error.contains("line 3 is not valid UTF-8") && error.contains("option `encoding"),
+        "{error}"
+    );
     let error = load("id,note\n1,fine\n2,\"never closed\n3,fine\n").unwrap_err();
     assert!(error.contains("line 3: a quote opens here and is never closed"), "{error}");
     let named = |encoding: &str| reading(|it| it.file.encoding = Some(encoding.into()));
@@ -129,7 +132,7 @@ fn named_fields_never_swallow_a_record_or_load_a_header() {
     };
     assert_eq!(load("1,a\n2,b\n", Header::Detect).unwrap(), ["1|a", "2|b"]);
     assert_eq!(load("ID,Word\n2,b\n", Header::Detect).unwrap(), ["2|b"]);
-    assert!(load("nr,wort\n2,b\n", Header::Detect).unwrap_err().contains("--no-header"));
+    assert!(load("nr,wort\n2,b\n", Header::Detect).unwrap_err().contains("option `no_header"));
     assert_eq!(load("nr,wort\n2,b\n", Header::Line(1)).unwrap(), ["2|b"]);
 }
 
@@ -179,7 +182,10 @@ fn a_footer_is_neither_loaded_nor_dropped_unasked() {
         let (text, line) = (format!("{records}{ending}"), records.lines().count() + 1);
         let error = append(&text, ReadOptions::default()).unwrap_err();
         assert!(error.contains(&format!("line {line} looks like a total")), "{text}: {error}");
-        assert!(error.contains(&format!("--footer-lines {lines} leaves")), "{text}: {error}");
+        assert!(
+            error.contains(&format!("option `footer_lines = {lines}` leaves")),
+            "{text}: {error}"
+        );
         assert_eq!(append(&text, footer(lines)), append(records, ReadOptions::default()));
     }
     assert_eq!(append(&format!("{numbered}Total,,30.5\n"), footer(0)).unwrap().len(), 3);
@@ -206,7 +212,9 @@ fn an_ordinary_last_record_is_no_footer() {
 fn a_footer_that_is_a_reject_anyway_is_told_its_option() {
     let error = load("id,n\n1,5\n2,6\n(2 rows)\n").unwrap_err();
     assert!(
-        error.contains("line 4: it has 1 field, not 2; if it is a footer, --footer-lines 1"),
+        error.contains(
+            "line 4: it has 1 field, not 2; if it is a footer, option `footer_lines = 1`"
+        ),
         "{error}"
     );
 }
@@ -217,7 +225,7 @@ fn a_footer_is_found_wherever_a_block_ends() {
     for rows in 10_000 + 1024..10_000 + 1027 {
         let text =
             format!("id,word\n{}Total,\nBy us,\n", (10_000..rows).map(row).collect::<String>());
-        assert!(load(&text).unwrap_err().contains("--footer-lines 2 leaves"));
+        assert!(load(&text).unwrap_err().contains("option `footer_lines = 2` leaves"));
         let workshop = Workshop::sqlite();
         let report = workshop.run(workshop.csv(&text).with_options(footer(2)), workshop.table());
         let notes = report.unwrap().notes;
@@ -340,7 +348,9 @@ fn a_first_record_is_not_taken_for_the_header() {
         "a,NA,3\nb,5,4\nc,6,5\n",
     ] {
         let error = append(text, ReadOptions::default()).unwrap_err();
-        assert!(error.contains("line 1 looks like a record") && error.contains("--no-header"));
+        assert!(
+            error.contains("line 1 looks like a record") && error.contains("option `no_header")
+        );
     }
     for text in [
         "land,2030,2031\na,1,2\n",
@@ -372,18 +382,21 @@ fn stray_quotes_never_make_one_value_of_several_records() {
     let quotes = |quotes| reading(|it| it.file.csv.quotes = Some(quotes));
     let films = "id\ttitle\tyear\n1\t\"Up\t1975\n2\tAlien\t1979\n3\tThe 12\"\t1980\n";
     let error = load(films).unwrap_err();
-    assert!(error.contains("line 2: a quote opens") && error.contains("--quotes none"), "{error}");
+    assert!(
+        error.contains("line 2: a quote opens") && error.contains("option `quotes = none`"),
+        "{error}"
+    );
     let rows = append(films, quotes(Quotes::None)).unwrap();
     assert_eq!(rows, ["1|\"Up|1975", "2|Alien|1979", "3|The 12\"|1980"]);
     assert_eq!(append(films, quotes(Quotes::Doubled)).unwrap().len(), 1);
-    assert!(load(films.replace("\t1979", "")).unwrap_err().contains("--quotes none"));
+    assert!(load(films.replace("\t1979", "")).unwrap_err().contains("option `quotes = none`"));
     assert_eq!(load("id\tnote\n1\t\"a\nb\"\n").unwrap(), ["1|a\nb"]);
     assert_eq!(load("id,note\n1,\"a\nb, c\"\n").unwrap(), ["1|a\nb, c"]);
 
     let escaped = r#"id,text
 1,"say \"hi\", C:\\ \d\\"
 "#;
-    assert!(load(escaped).unwrap_err().contains("--quotes"));
+    assert!(load(escaped).unwrap_err().contains("option `quotes"));
     assert_eq!(append(escaped, quotes(Quotes::Backslash)).unwrap(), [r#"1|say "hi", C:\ \d\"#]);
 }
 
@@ -407,9 +420,9 @@ fn records_that_start_like_comments_are_kept() {
     let rows = append("# of order,n\n#1,5\n#2,6\n", ReadOptions::default());
     assert_eq!(rows.unwrap(), ["#1|5", "#2|6"]);
     let error = append("#F00,red,1\n#0F0,green,2\n#00F,blue,3\n", ReadOptions::default());
-    assert!(error.unwrap_err().contains("--no-header"));
+    assert!(error.unwrap_err().contains("option `no_header"));
     let error = append("#by,us\n#on,Monday\nshop,n\na,1\n", ReadOptions::default());
-    assert!(error.unwrap_err().contains("give --header-line 1 if it is the header"));
+    assert!(error.unwrap_err().contains("give option `header_line = 1` if it is the header"));
 }
 
 #[test]
@@ -425,12 +438,12 @@ fn a_title_as_wide_as_the_table_is_no_header() {
     }
     for above in ["lat,lon,zone\n52.5,13.4,GMT\n\n", "Account,Main\nCurrency,GBP\n\n"] {
         let error = append(&format!("{above}{table}"), ReadOptions::default()).unwrap_err();
-        assert!(error.contains("--header-line"), "{above}: {error}");
+        assert!(error.contains("option `header_line"), "{above}: {error}");
     }
     let years = "name of the town,2030,2031\nAdur,[x],[x]\nBath,1,2\nEly,3,4\n";
     assert_eq!(append(years, ReadOptions::default()).unwrap()[0], "Adur|[x]|[x]");
     let error = load("id,left\n7,50\n\nid,name,n\n1,a,2\n2,b,3\n").unwrap_err();
-    assert!(error.contains("--header-line 4 leaves out"), "{error}");
+    assert!(error.contains("option `header_line = 4` leaves out"), "{error}");
 }
 
 #[test]
@@ -484,7 +497,10 @@ fn a_field_fills_no_column_of_another_currency() {
     let error = workshop.load("id,Price (€)\n1,5\n", ReadOptions::default()).unwrap_err();
     assert!(error.contains("no column to write \"Price (€)\""), "{error}");
     assert!(
-        workshop.load("a,b\nc,d\n", ReadOptions::default()).unwrap_err().contains("--no-header")
+        workshop
+            .load("a,b\nc,d\n", ReadOptions::default())
+            .unwrap_err()
+            .contains("option `no_header")
     );
     assert_eq!(workshop.load("id,price $\n1,6\n", ReadOptions::default()).unwrap(), ["1|6"]);
 }

@@ -2,7 +2,7 @@
 
 use std::io::Read;
 
-use batch_core::{Error, Result};
+use batch_core::{Error, Result, Setting};
 
 use super::{Dialect, sample::Sample, split::Padding};
 use crate::{
@@ -114,9 +114,11 @@ pub(in crate::format) fn read_head(piece: &InputFile, decoding: &Decoding) -> Re
         return Err(Error::failed(
             "line 1 has NUL bytes, so this is not text in the encoding that was used",
         )
-        .with_hint(
-            "if it is text, name its encoding with --encoding, such as --encoding utf-16le",
-        ));
+        .with_hint(format!(
+            "if it is text, name its encoding with {}, such as {}",
+            Setting::Encoding,
+            Setting::Encoding.to("utf-16le")
+        )));
     }
     Ok(head)
 }
@@ -146,7 +148,7 @@ fn choose(mut readings: Vec<Reading>, options: &FormatOptions) -> Result<Reading
             return Err(Error::failed(format!(
                 "its fields could be separated by {one} or by {another}"
             ))
-            .with_hint("name the delimiter with --delimiter"));
+            .with_hint(format!("name the delimiter with {}", Setting::Delimiter)));
         }
         (None, _) => tied[0],
     };

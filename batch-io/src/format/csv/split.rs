@@ -1,16 +1,40 @@
 //! Finding the records and fields of delimited text.
 
+use std::sync::LazyLock;
+
+use batch_core::Setting;
 use serde::{Deserialize, Serialize};
 
 use super::ends::FieldEnds;
 use crate::format::{Quotes, Shape, Split, TokenKind, Tokens, count_lines};
 
-const STRAY: &str = "text follows a closing quote; write \"\" for a quote inside quotes, or say what quotes mean with --quotes";
-const STRAY_BELOW: &str = "a quote opens here, and is not closed at the end of a field; \
-    if quotes are ordinary text in this file, give --quotes none";
-const UNCLOSED: &str = "a quote opens here and is never closed; if quotes are ordinary text in this file, give --quotes none";
-pub(in crate::format) const SWALLOWS: &str = "a quote opens here and encloses lines that look like records; \
-    give --quotes none if they are, or --quotes doubled if they are one value";
+static STRAY: LazyLock<String> = LazyLock::new(|| {
+    format!(
+        "text follows a closing quote; write \"\" for a quote inside quotes, or say what quotes mean with {}",
+        Setting::Quotes
+    )
+});
+static STRAY_BELOW: LazyLock<String> = LazyLock::new(|| {
+    format!(
+        "a quote opens here, and is not closed at the end of a field; \
+    if quotes are ordinary text in this file, give {}",
+        Setting::Quotes.to("none")
+    )
+});
+static UNCLOSED: LazyLock<String> = LazyLock::new(|| {
+    format!(
+        "a quote opens here and is never closed; if quotes are ordinary text in this file, give {}",
+        Setting::Quotes.to("none")
+    )
+});
+pub(in crate::format) static SWALLOWS: LazyLock<String> = LazyLock::new(|| {
+    format!(
+        "a quote opens here and encloses lines that look like records; \
+    give {} if they are, or {} if they are one value",
+        Setting::Quotes.to("none"),
+        Setting::Quotes.to("doubled")
+    )
+});
 
 /// Fields are quoted with `"`, and records end in LF, CRLF or CR.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
@@ -166,16 +190,16 @@ impl Dialect {
             Quote::Stray { close } => {
                 // Across lines, this is how a missing quote looks once it meets the next quoted field.
                 if count_lines(&bytes[open..close]) > 0 {
-                    split.shape = Shape::Broken(STRAY_BELOW);
+                    split.shape = Shape::Broken(&STRAY_BELOW);
                 } else if split.shape == Shape::Record {
-                    split.shape = Shape::Malformed(STRAY);
+                    split.shape = Shape::Malformed(&STRAY);
                 }
                 let end = self.end_of_field(bytes, close);
                 tokens.push(TokenKind::Bare, start..end);
                 end
             }
             Quote::Unclosed => {
-                split.shape = Shape::Broken(UNCLOSED);
+                split.shape = Shape::Broken(&UNCLOSED);
                 bytes.len()
             }
         }

@@ -177,7 +177,9 @@ fn sources(reader: &impl FileReader, chosen: &[String]) -> Result<Vec<(String, S
     }
     chosen
         .iter()
-        .map(|name| crate::schema::names::find("--fields", name, &names).map(source))
+        .map(|name| {
+            crate::schema::names::find(&Setting::Fields.to_string(), name, &names).map(source)
+        })
         .collect()
 }
 

@@ -1,6 +1,6 @@
 //! Which sheet of a workbook is read.
 
-use batch_core::{Error, Result, connector::Requirements};
+use batch_core::{Error, Result, Setting, connector::Requirements};
 use calamine::{DataRef, Reader, SheetType, SheetVisible};
 
 use super::read::{Workbook, damaged};
@@ -39,9 +39,10 @@ pub(super) fn first(
         return Err(Error::invalid(format!(
             "its first sheet, {first:?}, looks like notes, not records"
         ))
-        .with_hint(format!("name the sheet with --sheet: {}", listed(&names))));
+        .with_hint(format!("name the sheet with {}: {}", Setting::Sheet, listed(&names))));
     }
-    let note = format!("only the sheet {first:?} is read; --sheet can name {}", listed(others));
+    let note =
+        format!("only the sheet {first:?} is read; {} can name {}", Setting::Sheet, listed(others));
     Ok(((*first).to_owned(), (!others.is_empty()).then_some(note).into_iter().collect()))
 }
 

@@ -1,6 +1,6 @@
 //! The fields of all of a file's objects.
 
-use batch_core::{Error, Result};
+use batch_core::{Error, Result, Setting};
 
 use super::{
     Member, Objects, Pick,
@@ -127,7 +127,7 @@ impl<'a> FieldDiscovery<'a> {
             return Err(Error::failed(format!(
                 "line {line}: there are more than {MAX_FIELDS} fields"
             ))
-            .with_hint("choose some with --fields"));
+            .with_hint(format!("choose some with {}", Setting::Fields)));
         }
         self.fields.push((name.to_owned(), true));
         Ok(self.pick(name, Vec::new(), self.fields.len() - 1))

@@ -2,7 +2,7 @@
 
 use std::io::{BufRead, BufReader, Read};
 
-use batch_core::{Error, Result};
+use batch_core::{Error, Result, Setting};
 use serde::de::IgnoredAny;
 
 use super::{
@@ -125,7 +125,11 @@ fn walk(task: &Task<'_>, text: &mut dyn Read, discovery: Observer<'_>) -> Result
     if !walker.is_path_found && !walker.passed.is_empty() {
         let passed: Vec<_> = walker.passed.iter().map(String::as_str).collect();
         return Err(Error::invalid(format!("there is nothing at {}", path.join("."))).with_hint(
-            format!("--record-path could go on with {}", crate::schema::names::listed(&passed)),
+            format!(
+                "{} could go on with {}",
+                Setting::RecordPath,
+                crate::schema::names::listed(&passed)
+            ),
         ));
     }
     if let Some(refusal) = walker.if_alone.take().filter(|_| walker.records == 1) {
@@ -253,9 +257,11 @@ impl Walker<'_> {
             && record.strip_prefix('[').is_some_and(|items| items.trim_start().starts_with('{'))
         {
             return Err(Error::invalid("its second item is an array that may hold the records")
-                .with_hint(
-                    "give --record-path '[1]', or --record-path . to take each item for one",
-                ));
+                .with_hint(format!(
+                    "give {}, or {} to take each item for one",
+                    Setting::RecordPath.to("[1]"),
+                    Setting::RecordPath.to(".")
+                )));
         }
         let whole = self.ancestors.add_parent_fields(record);
         let record = whole.as_deref().unwrap_or(record);
@@ -340,9 +346,8 @@ impl Walker<'_> {
             self.value.extend_from_slice(if keep { &bytes[..length] } else { &[] });
             self.text.consume(length);
             if self.value.len() > MAX_RECORD_BYTES {
-                return Err(
-                    too_long(start).with_hint("say where the records are with --record-path")
-                );
+                return Err(too_long(start)
+                    .with_hint(format!("say where the records are with {}", Setting::RecordPath)));
             }
             if end.is_some() {
                 return Ok(());

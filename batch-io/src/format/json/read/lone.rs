@@ -1,6 +1,6 @@
 //! Whether the only object of a document, or at its record path, is a record or holds the records.
 
-use batch_core::Error;
+use batch_core::{Error, Setting};
 
 use super::scan::{self, Kind};
 use crate::{
@@ -49,7 +49,8 @@ pub(super) fn refusal(task: &Task<'_>, object: &str) -> Option<Error> {
     let steps = || named.into_iter().chain(path.iter().rev().map(String::as_str));
     let has_slashes = named.is_some_and(|path| path.contains('/'));
     let joint = if has_slashes || path.iter().any(|step| step.contains('.')) { "/" } else { "." };
-    let inner = format!("give --record-path {}, or", steps().collect::<Vec<_>>().join(joint));
+    let inner =
+        format!("give {}, or", Setting::RecordPath.to(steps().collect::<Vec<_>>().join(joint)));
     let reshape =
         "write the records as an array of objects (in pandas, orient=\"records\"), or give";
     let (what, advice) = match holding {
@@ -59,7 +60,7 @@ pub(super) fn refusal(task: &Task<'_>, object: &str) -> Option<Error> {
         Holding::ParallelArrays => ("arrays of one length that may be columns", reshape),
     };
     let whole = format!("{}{}.", named.unwrap_or_default(), if has_slashes { "/" } else { "" });
-    let hint = format!("{advice} --record-path {whole} to load the object");
+    let hint = format!("{advice} {} to load the object", Setting::RecordPath.to(whole));
     Some(Error::invalid(format!("it is one object, with {what}")).with_hint(hint))
 }
 

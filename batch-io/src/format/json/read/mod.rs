@@ -9,7 +9,7 @@ pub(in crate::format) mod scan;
 
 use std::{collections::BTreeMap, io::Read};
 
-use batch_core::{Error, Result};
+use batch_core::{Error, Result, Setting};
 use discovery::FieldDiscovery;
 pub(in crate::format) use document::render;
 pub(in crate::format) use rows::Rows;
@@ -188,6 +188,7 @@ fn is_same(one: &[u8], other: &[u8]) -> bool {
 fn hint_at_documents(error: Error) -> Error {
     match error.hint() {
         Some(_) => error,
-        None => error.with_hint("if it is one JSON document, give --format json"),
+        None => error
+            .with_hint(format!("if it is one JSON document, give {}", Setting::Format.to("json"))),
     }
 }

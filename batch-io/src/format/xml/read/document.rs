@@ -2,7 +2,7 @@
 
 use std::io::{BufReader, Read};
 
-use batch_core::{Error, Result};
+use batch_core::{Error, Result, Setting};
 use quick_xml::{
     Reader,
     errors::IllFormedError,
@@ -107,9 +107,8 @@ fn find_records(
         reader.get_mut().set_limit(MAX_RECORD_BYTES as u64);
         let event = reader.read_event_into(&mut buffer);
         if reader.get_ref().limit() == 0 || walker.raw.len() > MAX_RECORD_BYTES {
-            return Err(
-                too_long(walker.raw_line).with_hint("say where the records are with --record-path")
-            );
+            return Err(too_long(walker.raw_line)
+                .with_hint(format!("say where the records are with {}", Setting::RecordPath)));
         }
         let ended = match event {
             Ok(Event::Eof) if walker.open.is_empty() && walker.has_root => return Ok(()),
@@ -314,10 +313,11 @@ impl Walker<'_> {
             }
             _ => return Ok(()),
         };
-        let example =
-            proposal.map(|path| format!(", such as --record-path {path}")).unwrap_or_default();
+        let example = proposal
+            .map(|path| format!(", such as {}", Setting::RecordPath.to(path)))
+            .unwrap_or_default();
         Err(Error::invalid(cause)
-            .with_hint(format!("name the records with --record-path{example}")))
+            .with_hint(format!("name the records with {}{example}", Setting::RecordPath)))
     }
 
     fn cut_off(&self) -> Error {

@@ -1,6 +1,7 @@
 //! One field, and the type that it gets.
 
 use batch_core::{
+    Setting,
     connector::Use,
     schema::{Column, ColumnType, Typing},
 };
@@ -114,7 +115,11 @@ impl PlannedField {
             let inferred = self.native.kind().unwrap_or(inferred);
             notes.extend(doubt.map(|doubt| format!("{} stays text: {doubt}", self.name)));
             if spelling.format.is_some() && is_moment(inferred) && survey.is_whole() {
-                notes.push(format!("the numbers in {} are read by --date-format", self.name));
+                notes.push(format!(
+                    "the numbers in {} are read by {}",
+                    self.name,
+                    Setting::DateFormat
+                ));
             }
             let kind = Self::inferred(inferred, survey, spelling, is_key);
             if kind == ColumnType::TEXT && inferred == ColumnType::DECIMAL {

@@ -5,7 +5,7 @@ mod naming;
 mod profile;
 
 use batch_core::{
-    Error, Result,
+    Error, Result, Setting,
     connector::{Requirements, Use},
     schema::ColumnType,
 };
@@ -20,8 +20,6 @@ use crate::{
     schema::{ColumnStats, DecimalMark, Locale, Need, Reading, Schema, Spelling, names},
     value::quoted,
 };
-
-const NO_HEADER: &str = "if those are a record's values, give --no-header";
 
 /// What is known of an input's fields before its records are read.
 pub(super) struct Plan {
@@ -101,8 +99,10 @@ impl Plan {
             let found = names::find(what, name, &names);
             found.or_else(|_| names::find(what, name, &own_names)).map_err(|error| {
                 // The field may be on another sheet, or hidden by what was detected.
+                let no_header =
+                    format!("if those are a record's values, give {}", Setting::NoHeader);
                 let hints = error.hint().into_iter().chain(first.notes.iter().map(String::as_str));
-                let hints = hints.chain(may_lack_header.then_some(NO_HEADER));
+                let hints = hints.chain(may_lack_header.then_some(no_header.as_str()));
                 let hint = hints.collect::<Vec<_>>().join("; ");
                 error.with_hint(hint).with_source(UnknownField).at(&pieces[0].path)
             })

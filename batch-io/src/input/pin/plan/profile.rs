@@ -1,7 +1,7 @@
 //! Comparing an input's fields with the profile of their table, and what they add to it.
 
 use batch_core::{
-    Error, Result,
+    Error, Result, Setting,
     ledger::Manifest,
     schema::{Column, ColumnType, Convention, Typing},
 };
@@ -197,12 +197,14 @@ fn suggest_option(
 fn suggest_widening(field: &PlannedField, column: &Column, reading: &Reading) -> Option<String> {
     let remedy = match &column.profile.typing {
         Typing::Declared { how_to_widen } => how_to_widen.as_deref()?,
-        Typing::Inferred => {
-            "if they are right, --widen gives it a wider type, or else makes it text"
-        }
+        Typing::Inferred => &format!(
+            "if they are right, {} gives it a wider type, or else makes it text",
+            Setting::Widen
+        ),
         Typing::Widening if reading.need == Need::Key => &format!(
-            "as text, a key in another spelling would get a second row, so --widen does that only with --types {}=text",
-            field.name
+            "as text, a key in another spelling would get a second row, so {} does that only with {}",
+            Setting::Widen,
+            Setting::Types.to(format!("{}=text", field.name))
         ),
         Typing::Widening => return None,
     };
@@ -215,10 +217,11 @@ fn is_about_dates(convention: Convention) -> bool {
 
 /// The option that states a convention for cells like this one.
 fn option(convention: Convention, cell: &Tally) -> String {
-    let name = if is_about_dates(convention) { "--date-format" } else { "--decimal-mark" };
+    let setting =
+        if is_about_dates(convention) { Setting::DateFormat } else { Setting::DecimalMark };
     match option_value(convention, cell) {
-        value if value.contains(' ') => format!("{name} '{value}'"),
-        value => format!("{name} {value}"),
+        value if value.contains(' ') => setting.to(format!("'{value}'")).to_string(),
+        value => setting.to(value).to_string(),
     }
 }
 
