@@ -3,6 +3,7 @@
 
 mod control;
 mod delimited;
+mod extension;
 mod foreign;
 mod formats;
 mod incremental;
