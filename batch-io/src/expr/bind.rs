@@ -48,15 +48,15 @@ impl Scope<'_> {
         bound: Result<Typed>,
     ) -> Result<Typed> {
         let is_secret = self.secrets > before && self.values.has_secrets();
-        let trouble =
+        let message =
             || format!("{} has no value; it reads a secret, so no more is said", shown(tree));
         let mut typed = bound.map_err(|error| {
             // The operands around this one pass the error on as it is.
             self.secrets = 0;
-            if is_secret { Error::invalid(trouble()) } else { error }
+            if is_secret { Error::invalid(message()) } else { error }
         })?;
         if is_secret && !matches!(typed.node, Node::Constant(_) | Node::Unknown) {
-            typed.node = Node::Discreet(Box::new(typed.node), trouble().into());
+            typed.node = Node::Discreet(Box::new(typed.node), message().into());
         }
         if typed.kind == Type::Boolean {
             self.secrets = before;

@@ -2,7 +2,7 @@
 
 use std::cmp::Ordering;
 
-use batch_core::{Error, Result, nearest};
+use batch_core::{Error, Result};
 use sqlparser::ast::{
     BinaryOperator, CeilFloorKind, DataType, DateTimeField, Expr, Function, FunctionArg,
     FunctionArgExpr, FunctionArguments, TrimWhereField, Value,
@@ -14,7 +14,7 @@ use super::{
     number::Rounding,
     typed::Origin,
 };
-use crate::Cell;
+use crate::{Cell, schema::names::suggestion};
 
 /// Those that [`function::CATALOG`] lacks, since they take any types or NULL.
 const SPECIAL: [&str; 6] = ["coalesce", "nullif", "least", "greatest", "concat", "date"];
@@ -220,9 +220,7 @@ fn unknown(name: &str) -> Error {
     let listed = function::CATALOG.iter().map(|function| function.name);
     let mut names: Vec<_> = listed.filter(|name| !name.ends_with("LIKE")).chain(SPECIAL).collect();
     names.sort_unstable();
-    let hint = match nearest(name, names.iter().copied().chain(["count", "sum"])) {
-        Some(near) => format!("did you mean {near:?}?"),
-        None => format!("there are {}", names.join(", ")),
-    };
+    let hint = suggestion(name, &[&names[..], &["count", "sum"]].concat())
+        .unwrap_or_else(|| format!("there are {}", names.join(", ")));
     Error::invalid(format!("there is no function {name:?}")).with_hint(hint)
 }

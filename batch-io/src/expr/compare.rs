@@ -4,11 +4,11 @@ use std::cmp::Ordering;
 
 use batch_core::schema::ColumnType;
 
-use super::{EvalError, Node, function::moment::micros_of, number};
+use super::{EvalError, Node};
 use crate::{
     Cell, fit,
     schema::{looks_typed, plain_value},
-    value::quoted,
+    value::{order, quoted},
 };
 
 /// The two sides of a comparison.
@@ -20,19 +20,6 @@ pub(crate) struct Pair {
     pub(super) by_value: bool,
     /// Whether it matters which is greater, and not only whether they are equal.
     pub(super) is_ordered: bool,
-}
-
-/// The order of two values of one family. Text is in the order of its code points.
-#[inline]
-pub(crate) fn order(left: &Cell<'_>, right: &Cell<'_>) -> Option<Ordering> {
-    match (left, right) {
-        (Cell::Integer(left), Cell::Integer(right)) => Some(left.cmp(right)),
-        (Cell::Text(left), Cell::Text(right)) => Some(left.cmp(right)),
-        (Cell::Boolean(left), Cell::Boolean(right)) => Some(left.cmp(right)),
-        (Cell::Bytes(left), Cell::Bytes(right)) => Some(left.cmp(right)),
-        _ if left.is_number() && right.is_number() => number::compare(left, right),
-        _ => Some(micros_of(left)?.cmp(&micros_of(right)?)),
-    }
 }
 
 /// Nothing if either is NULL.

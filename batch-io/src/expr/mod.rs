@@ -107,7 +107,7 @@ impl Expression {
 
     fn evaluate(&self, node: &Node) -> Result<Cell<'static>> {
         let value = node.eval(Env::default()).map(|cell| cell.to_owned());
-        value.map_err(|trouble| Error::failed(trouble).at(self))
+        value.map_err(|error| Error::failed(error).at(self))
     }
 }
 

@@ -6,7 +6,7 @@ use batch_core::schema::ColumnType;
 
 use super::{
     EvalError, Type,
-    compare::{Pair, compare, order},
+    compare::{Pair, compare},
     convert::{cast, convert},
     function::{
         Apply, MAX_TEXT_BYTES,
@@ -14,7 +14,7 @@ use super::{
         too_long,
     },
 };
-use crate::{Cell, Row};
+use crate::{Cell, Row, value::order};
 
 pub(super) type Evaluated<'a> = Result<Cell<'a>, EvalError>;
 pub(super) type Binary = fn(&Cell<'_>, &Cell<'_>) -> Evaluated<'static>;
@@ -29,7 +29,7 @@ pub(crate) enum Node {
     /// Reads a value as a type. The text says whose value it is.
     Convert(Box<Node>, Type, Box<str>),
     Cast(Box<Node>, ColumnType),
-    /// Gives this text in place of any trouble of its operand.
+    /// Gives this text in place of any error of its operand.
     Discreet(Box<Node>, Box<str>),
     Not(Box<Node>),
     /// AND, where false decides, or OR, where true does.
@@ -113,7 +113,7 @@ impl Node {
             Self::Unknown => Err("a value is not known yet".to_owned()),
             Self::Convert(operand, kind, whose) => match operand.eval(env)? {
                 text @ Cell::Text(_) if *kind == Type::Text => Ok(text),
-                cell => convert(cell, *kind).map_err(|trouble| format!("{whose}: {trouble}")),
+                cell => convert(cell, *kind).map_err(|error| format!("{whose}: {error}")),
             },
             Self::Cast(operand, kind) => cast(operand.eval(env)?, *kind),
             Self::Not(operand) => Ok(match operand.eval(env)? {
@@ -213,7 +213,7 @@ impl Node {
                     Ok(if is_better { value } else { best })
                 })
             }
-            Self::Discreet(operand, trouble) => operand.eval(env).map_err(|_| trouble.to_string()),
+            Self::Discreet(operand, error) => operand.eval(env).map_err(|_| error.to_string()),
             Self::Shift(operand, span) => span.after(&operand.eval(env)?),
             Self::AtZone(operand, zone) => moment::at_zone(&operand.eval(env)?, *zone),
             _ => self.eval(env),

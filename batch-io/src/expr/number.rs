@@ -9,7 +9,7 @@ use num_traits::{CheckedAdd, CheckedMul, CheckedSub, Signed, ToPrimitive};
 use super::{EvalError, function::Apply, node::Evaluated};
 use crate::{
     Cell, Decimal,
-    value::{Digits, quoted},
+    value::{Digits, decimal_of, quoted},
 };
 
 /// The most digits in an operand, so that no record takes long.
@@ -63,13 +63,8 @@ struct Scaled<N> {
 
 #[inline(always)]
 fn short(cell: &Cell<'_>) -> Option<Scaled<i128>> {
-    match *cell {
-        Cell::Integer(units) => Some(Scaled { units: units.into(), scale: 0 }),
-        Cell::Decimal(Decimal { units, scale }) => {
-            Some(Scaled { units: units.into(), scale: scale.into() })
-        }
-        _ => None,
-    }
+    cell.short_decimal()
+        .map(|short| Scaled { units: short.units.into(), scale: short.scale.into() })
 }
 
 fn long(cell: &Cell<'_>) -> Result<Scaled<BigInt>, EvalError> {
@@ -137,11 +132,8 @@ impl<N: Whole> Scaled<N> {
 
     #[cold]
     fn long_cell(self) -> Cell<'static> {
-        let (text, scale) = (self.units.to_string(), self.scale as usize);
-        let (sign, digits) = text.split_at(usize::from(self.units.is_negative()));
-        let padded = "0".repeat((scale + 1).saturating_sub(digits.len())) + digits;
-        let (whole, fraction) = padded.split_at(padded.len() - scale);
-        Cell::LongDecimal([sign, whole, if scale > 0 { "." } else { "" }, fraction].concat().into())
+        let digits = self.units.to_string();
+        decimal_of(self.units.is_negative(), digits.trim_start_matches('-'), self.scale as usize)
     }
 
     /// The exact quotient, rounded to so many places.
@@ -292,13 +284,4 @@ pub(super) fn divide(left: &Cell<'_>, right: &Cell<'_>) -> Evaluated<'static> {
 pub(super) fn remainder(left: &Cell<'_>, right: &Cell<'_>) -> Evaluated<'static> {
     check_divisor(right)?;
     exactly!(left, right, |a, b| a.aligned(&b, |a, b| Some(a % b)))
-}
-
-#[inline]
-pub(super) fn compare(left: &Cell<'_>, right: &Cell<'_>) -> Option<Ordering> {
-    let order = exactly!(left, right, |a, b| {
-        let scale = a.scale.max(b.scale);
-        a.units_at(scale).zip(b.units_at(scale)).map(|(a, b)| a.cmp(&b))
-    });
-    order.ok()
 }

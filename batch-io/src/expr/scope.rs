@@ -9,12 +9,13 @@ use batch_core::{
     schema::{ColumnType, Field},
 };
 
-use super::{Aggregate, Expression, Node, Type, Typed, Values, typed::Origin};
-use crate::schema::names;
+use super::{Aggregate, Expression, Node, Type, Typed, Values, typed::Origin, values::column_type};
+use crate::schema::names::{self, Named};
 
 /// The fields that an expression can read.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Default)]
 pub(crate) enum Fields<'a> {
+    #[default]
     None,
     /// Any name may turn out to be a field. These are known already.
     Some(&'a [Field]),
@@ -22,8 +23,9 @@ pub(crate) enum Fields<'a> {
 }
 
 /// Binds expressions, and gathers what they need.
+#[derive(Default)]
 pub(crate) struct Scope<'a> {
-    pub(super) values: &'a Values,
+    pub(super) values: Values,
     pub(super) fields: Fields<'a>,
     /// Pairs of a field's own name and its new one. Both can be used.
     pub(crate) renames: &'a [(String, String)],
@@ -54,25 +56,8 @@ pub(crate) struct Scope<'a> {
 }
 
 impl<'a> Scope<'a> {
-    pub(crate) fn new(values: &'a Values, fields: Fields<'a>) -> Self {
-        Self {
-            values,
-            fields,
-            renames: &[],
-            named: Vec::new(),
-            uses: Vec::new(),
-            trusts_text: false,
-            unknown_tables: Vec::new(),
-            reads: BTreeSet::new(),
-            bound: BTreeSet::new(),
-            needs: BTreeSet::new(),
-            aggregates: None,
-            variables: 0,
-            secrets: 0,
-            secret_names: BTreeSet::new(),
-            depth: 0,
-            size: 0,
-        }
+    pub(crate) fn new(values: &Values, fields: Fields<'a>) -> Self {
+        Self { values: values.clone(), fields, ..Self::default() }
     }
 
     pub(crate) fn bind(&mut self, expression: &Expression) -> Result<Typed> {
@@ -129,16 +114,16 @@ impl<'a> Scope<'a> {
             ))
             .with_hint(hint));
         };
-        let names: Vec<_> = fields.iter().map(|field| field.name.as_str()).collect();
-        let (node, kind) = match (names::find("it", own, &names), self.fields) {
+        let (node, kind) = match (names::find("it", own, fields), self.fields) {
             (Ok(at), _) if self.trusts_text && fields[at].kind == ColumnType::TEXT => {
                 (Node::Field(at), Type::Text)
             }
             (Ok(at), _) => (Node::Field(at), Type::of_field(fields[at].kind)),
             (Err(_), Fields::Some(_)) => (Node::Unknown, Type::Open),
             (Err(_), _) => {
-                let others = self.named.iter().map(|(own, _)| own.as_str());
-                return Err(unknown(name, &names.into_iter().chain(others).collect::<Vec<_>>()));
+                let known =
+                    fields.iter().map(Named::name).chain(self.named.iter().map(Named::name));
+                return Err(unknown(name, &known.collect::<Vec<_>>()));
             }
         };
         self.variables += 1;
@@ -158,15 +143,13 @@ impl<'a> Scope<'a> {
             Some(ValueType::Text) => {
                 Typed { origin: Origin::Spelt, ..Typed::new(node, Type::Text) }
             }
-            Some(kind) => Typed::new(node, Type::of_value(kind)),
+            Some(kind) => Typed::new(node, Type::of_column(column_type(kind))),
         })
     }
 }
 
 fn unknown(name: &str, known: &[&str]) -> Error {
-    let hint = match nearest(name, known.iter().copied()) {
-        Some(near) => format!("did you mean {near:?}?"),
-        None => format!("there are {}", names::listed(known)),
-    };
+    let hint = names::suggestion(name, known)
+        .unwrap_or_else(|| format!("there are {}", names::listed(known)));
     Error::invalid(format!("there is no field {name:?}")).with_hint(hint)
 }

@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use batch_core::{Error, Result, ValueType, connector::Use, schema::ColumnType};
+use batch_core::{Error, Result, connector::Use, schema::ColumnType};
 
 use super::{Node, Scope, convert::convert};
 use crate::{Cell, value::DateTimeParts};
@@ -63,17 +63,6 @@ impl Type {
             ColumnType::Instant { .. } => Self::Instant,
             ColumnType::Text { .. } | ColumnType::Uuid | ColumnType::Json => Self::Text,
             ColumnType::Bytes | ColumnType::Any => Self::Open,
-        }
-    }
-
-    pub(super) fn of_value(kind: ValueType) -> Self {
-        match kind {
-            ValueType::Text => Self::Text,
-            ValueType::Integer => Self::Integer,
-            ValueType::Decimal => Self::Number,
-            ValueType::Boolean => Self::Boolean,
-            ValueType::Date => Self::Date,
-            ValueType::Timestamp => Self::Timestamp,
         }
     }
 
@@ -179,8 +168,8 @@ impl Scope<'_> {
             _ if kind == Type::Null => (node, wanted),
             _ if kind.family() == wanted => (node, kind),
             Node::Constant(cell) if is_read => {
-                let cell = convert(cell, wanted).map_err(|trouble| {
-                    Error::invalid(trouble).with_hint(format!("put {wanted} in its place"))
+                let cell = convert(cell, wanted).map_err(|error| {
+                    Error::invalid(error).with_hint(format!("put {wanted} in its place"))
                 })?;
                 let kind = if matches!(cell, Cell::Date(_)) { Type::Date } else { wanted };
                 (Node::Constant(cell), kind)

@@ -3,10 +3,10 @@
 use std::collections::BTreeMap;
 
 use batch_core::{
-    Context, Error, Result, Role, Value, ValueType, ledger::Options, nearest, schema::ColumnType,
+    Context, Error, Result, Role, Value, ValueType, ledger::Options, schema::ColumnType,
 };
 
-use crate::{Cell, fit, value::parse_number};
+use crate::{Cell, fit, schema::names::suggestion, value::parse_number};
 
 /// What `:name` and `step.name` stand for: in a run their values, and before one their types.
 #[derive(Clone, Default)]
@@ -93,8 +93,8 @@ impl Values {
             let step = |name: &str| name.rsplit_once('.').map(|(step, _)| step.to_owned());
             let siblings: Vec<_> =
                 alike.iter().copied().filter(|own| step(own) == step(name)).collect();
-            let hint = match nearest(name, alike.iter().copied()) {
-                Some(near) => format!("did you mean {near:?}?"),
+            let hint = match suggestion(name, &alike) {
+                Some(suggestion) => suggestion,
                 None if !siblings.is_empty() => format!("there are {}", siblings.join(", ")),
                 None if is_published => "name a step that has run by then".to_owned(),
                 None => "declare it among the job's parameters".to_owned(),
@@ -123,17 +123,22 @@ impl Values {
     }
 }
 
-fn cell_of(value: &Value) -> Cell<'static> {
-    let kind = match value.value_type() {
+/// The column type that holds a parameter of this type.
+pub(super) fn column_type(kind: ValueType) -> ColumnType {
+    match kind {
         ValueType::Text => ColumnType::TEXT,
-        ValueType::Integer | ValueType::Decimal => ColumnType::DECIMAL,
+        ValueType::Integer => ColumnType::INTEGER,
+        ValueType::Decimal => ColumnType::DECIMAL,
         ValueType::Boolean => ColumnType::Boolean,
         ValueType::Date => ColumnType::Date,
         ValueType::Timestamp => ColumnType::TIMESTAMP,
-    };
+    }
+}
+
+fn cell_of(value: &Value) -> Cell<'static> {
     // What no cell holds, such as nanoseconds, stays text, and is refused where it is used.
     let text = Cell::Text(value.to_string().into());
-    fit(kind, text.clone()).unwrap_or(text)
+    fit(column_type(value.value_type()), text.clone()).unwrap_or(text)
 }
 
 fn published(value: &serde_json::Value) -> (Option<ValueType>, Cell<'static>) {

@@ -116,7 +116,7 @@ impl Mapping {
         let fields = if is_whole { Fields::All(declared) } else { Fields::Some(declared) };
         let mut scope = Scope::new(values, fields);
         scope.trusts_text = true;
-        Program::bind(self, &mut scope, Vec::new()).faults
+        Program::bind(self, &mut scope, Vec::new()).errors
     }
 
     fn only_renames(&self) -> bool {
@@ -131,7 +131,7 @@ impl Mapping {
     fn program(&self, cx: &Context, input: &[Field]) -> Result<Program> {
         let values = Values::of(cx);
         let mut scope = Scope::new(&values, Fields::All(input));
-        Program::bind(self, &mut scope, self.look_at_tables(cx, true)?).without_faults()
+        Program::bind(self, &mut scope, self.look_at_tables(cx, true)?).or_first_error()
     }
 }
 

@@ -9,7 +9,7 @@ use crate::{
     Cell, Row,
     expr::{Env, EvalError, Node, Scope, Type, Typed},
     record::Derived,
-    schema::names::{self, loose},
+    schema::names::{self, same},
 };
 
 #[derive(Default)]
@@ -21,7 +21,7 @@ pub(super) struct Program {
     joins: Vec<Join>,
     pub(super) columns: Vec<Computed>,
     slots: usize,
-    pub(super) faults: Vec<(Clause, Error)>,
+    pub(super) errors: Vec<(Clause, Error)>,
 }
 
 pub(super) struct Computed {
@@ -99,8 +99,8 @@ impl Program {
                 // A secret as it is can be recognised, and hidden, wherever the target quotes it.
                 let is_whole = expression.is_name() && (scope.needs.is_empty() || !has_transformed);
                 has_transformed |= !is_whole;
-                if !is_whole && !mapping.dropped.iter().any(|it| loose(it) == loose(name)) {
-                    program.faults.push((clause.clone(), stores_secret()));
+                if !is_whole && !mapping.dropped.iter().any(|it| same(it, name)) {
+                    program.errors.push((clause.clone(), stores_secret()));
                 }
             }
             scope.named.push((name.clone(), value.in_slot(slot)));
@@ -126,7 +126,7 @@ impl Program {
     }
 
     fn note<T>(&mut self, clause: &Clause, bound: Result<T>) -> Option<T> {
-        bound.map_err(|error| self.faults.push((clause.clone(), error))).ok()
+        bound.map_err(|error| self.errors.push((clause.clone(), error))).ok()
     }
 
     /// Adds the stage that was just bound, and gives the fields that it depends on.
@@ -151,8 +151,8 @@ impl Program {
         reads
     }
 
-    pub(super) fn without_faults(mut self) -> Result<Self> {
-        match std::mem::take(&mut self.faults).into_iter().next() {
+    pub(super) fn or_first_error(mut self) -> Result<Self> {
+        match std::mem::take(&mut self.errors).into_iter().next() {
             Some((clause, error)) => Err(error.at(clause)),
             None => Ok(self),
         }
@@ -160,28 +160,20 @@ impl Program {
 
     pub(super) fn shape(&self, mapping: &Mapping, input: &[Field]) -> Result<Shape> {
         let mut output: Vec<_> = input.iter().cloned().zip((0..).map(Origin::Field)).collect();
-        let own: Vec<_> = input.iter().map(|field| field.name.as_str()).collect();
         for (field, name) in &mapping.renames {
-            output[names::find("rename", field, &own)?].0.name.clone_from(name);
+            output[names::find("rename", field, input)?].0.name.clone_from(name);
         }
-        let position = |output: &[(Field, Origin)], what, name: &str| {
-            names::find(
-                what,
-                name,
-                &output.iter().map(|(it, _)| it.name.as_str()).collect::<Vec<_>>(),
-            )
-        };
         for Computed { name, value, slot, .. } in &self.columns {
             let kind =
                 if let Node::Field(at) = value.node { input[at].kind } else { value.kind.column() };
             let column = (Field { name: name.clone(), kind }, Origin::Slot(*slot));
-            match position(&output, "a column", name) {
+            match names::find("a column", name, &output) {
                 Ok(at) => output[at] = column,
                 Err(_) => output.push(column),
             }
         }
         for name in &mapping.dropped {
-            output.remove(position(&output, "drop", name)?);
+            output.remove(names::find("drop", name, &output)?);
         }
         let mut seen = BTreeSet::new();
         if let Some((field, _)) = output.iter().find(|(field, _)| !seen.insert(&field.name)) {
@@ -209,17 +201,16 @@ impl Program {
             let passed = self.order.iter().try_for_each(|stage| {
                 let Stage { clause, work, fills, .. } = &self.stages[*stage];
                 let env = Env { fields: Some(row), slots: &slots };
-                let troubled =
-                    |trouble: EvalError| Dropped::Rejected(format!("{clause}: {trouble}"));
+                let rejected = |error: EvalError| Dropped::Rejected(format!("{clause}: {error}"));
                 match (work, clause) {
                     (Work::Compute(node), _) => {
-                        slots[fills.start] = node.eval(env).map_err(troubled)?
+                        slots[fills.start] = node.eval(env).map_err(rejected)?
                     }
                     (Work::Join(join), _) => {
-                        matches[*join].fill(at, &mut slots).map_err(troubled)?
+                        matches[*join].fill(at, &mut slots).map_err(rejected)?
                     }
                     (Work::Filter(node) | Work::Require(node), _)
-                        if node.holds(env).map_err(troubled)? => {}
+                        if node.holds(env).map_err(rejected)? => {}
                     (_, Clause::Require(reason)) => return Err(Dropped::Rejected(reason.clone())),
                     _ => return Err(Dropped::Filtered),
                 }

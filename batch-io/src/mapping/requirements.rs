@@ -12,7 +12,7 @@ use crate::{
     Values,
     expr::{Fields, Node, Scope, Type},
     key::SOURCE_KEY,
-    schema::names::{self, loose},
+    schema::names::{self, same},
 };
 
 /// Turns what the target wants of the mapped records into what is wanted of the source's.
@@ -20,11 +20,11 @@ pub(super) fn before(mapping: &Mapping, cx: &Context, after: Requirements) -> Re
     let values = Values::so_far(cx);
     let mut scope = Scope::new(&values, Fields::Some(&[]));
     let program =
-        Program::bind(mapping, &mut scope, mapping.look_at_tables(cx, false)?).without_faults()?;
-    let computed = |name: &str| program.columns.iter().rfind(|it| loose(&it.name) == loose(name));
+        Program::bind(mapping, &mut scope, mapping.look_at_tables(cx, false)?).or_first_error()?;
+    let computed = |name: &str| program.columns.iter().rfind(|it| same(&it.name, name));
     // The source's name for what reaches a column as it is.
     let field_of = |name: &str| {
-        let is_it = |other: &String| loose(other) == loose(name);
+        let is_it = |other: &String| same(other, name);
         if computed(name).is_some() || mapping.dropped.iter().any(is_it) {
             return None;
         }
@@ -40,19 +40,18 @@ pub(super) fn before(mapping: &Mapping, cx: &Context, after: Requirements) -> Re
     });
     let mut columns: Vec<_> = columns.collect();
     // A field that expressions can read, or that is renamed here, keeps the name that it has.
-    let is_renamed =
-        |field: &String| mapping.renames.iter().any(|(own, _)| loose(own) == loose(field));
+    let is_renamed = |field: &String| mapping.renames.iter().any(|(own, _)| same(own, field));
     for profile in columns.iter_mut().map(|column| &mut column.profile) {
         profile.field.take_if(|field| !mapping.only_renames() || is_renamed(field));
     }
 
     for column in &program.columns {
-        let target = after.columns.iter().find(|it| loose(&it.name) == loose(&column.name));
+        let target = after.columns.iter().find(|it| same(&it.name, &column.name));
         let used = target.and_then(|target| Type::of_column(target.kind).as_use());
         let is_copy = matches!(column.value.node, Node::Unknown);
         let inferred = target.filter(|it| !matches!(it.profile.typing, Typing::Declared { .. }));
         if let (Some(target), Some(field)) = (inferred, column.reads.first().filter(|_| is_copy))
-            && columns.iter().all(|it| loose(&it.name) != loose(field))
+            && columns.iter().all(|it| !same(&it.name, field))
         {
             // The field reaches that column as it is, so the column's profile holds for it.
             let profile = ColumnProfile { field: None, ..target.profile.clone() };

@@ -117,66 +117,6 @@ impl Grid {
         self.set(row, column, cell);
     }
 
-    /// An empty grid that starts with a copy of this one's text and bytes, for [`Self::push_from`].
-    #[cfg(feature = "database")]
-    pub(super) fn sharing(&self, width: usize, rows: usize) -> Self {
-        let (raw, text, bytes) = (Arc::clone(&self.raw), self.text.clone(), self.bytes.clone());
-        Self { raw, text, bytes, ..Self::new(width, rows) }
-    }
-
-    /// Appends values of the grid that this one is [`Self::sharing`] with.
-    #[cfg(feature = "database")]
-    #[inline(always)]
-    pub(super) fn push_from(&mut self, shared: &Self, row: usize, columns: &[usize]) {
-        let row = &shared.slots[row * shared.width..][..shared.width];
-        self.slots.extend(columns.iter().map(|column| row[*column]));
-    }
-
-    /// Appends a row's worth of NULLs for `fill` to set, as the columns of row 0 from the one given.
-    /// They are taken away again if it fails.
-    #[cfg(feature = "database")]
-    #[inline(always)]
-    pub(super) fn push_with<E>(
-        &mut self,
-        fill: impl FnOnce(&mut Self, usize) -> Result<(), E>,
-    ) -> Result<(), E> {
-        let start = self.slots.len();
-        self.slots.resize(start + self.width, Slot::Null);
-        fill(self, start).inspect_err(|_| self.slots.truncate(start))
-    }
-
-    /// Keeps the rows for which `kept` says so.
-    #[cfg(feature = "database")]
-    pub(crate) fn retain(&mut self, kept: &[bool]) {
-        self.rows = 0;
-        for row in (0..kept.len()).filter(|row| kept[*row]) {
-            self.slots
-                .copy_within(row * self.width..(row + 1) * self.width, self.rows * self.width);
-            self.rows += 1;
-        }
-        self.slots.truncate(self.rows * self.width);
-    }
-
-    /// Whether any text that it has held has a NUL.
-    #[cfg(feature = "database")]
-    pub(crate) fn has_nul(&self) -> bool {
-        [&self.text, &self.raw].iter().any(|text| memchr::memchr(0, text.as_bytes()).is_some())
-    }
-
-    /// Counts the rows that have been appended a value at a time.
-    #[cfg(feature = "database")]
-    pub(super) fn counted(self) -> Self {
-        Self { rows: self.slots.len().checked_div(self.width).unwrap_or(0), ..self }
-    }
-
-    /// Appends a value, where rows are filled from left to right.
-    #[cfg(feature = "database")]
-    #[inline(always)]
-    pub(super) fn push(&mut self, cell: &Cell<'_>) {
-        self.slots.push(Slot::Null);
-        self.set(0, self.slots.len() - 1, cell);
-    }
-
     #[inline(always)]
     pub(crate) fn cell(&self, row: usize, column: usize) -> Cell<'_> {
         match self.slots[row * self.width + column] {
@@ -197,5 +137,62 @@ impl Grid {
             Slot::Timestamp(micros) => Cell::Timestamp(micros),
             Slot::Instant(micros) => Cell::Instant(micros),
         }
+    }
+}
+
+/// What mappings and tables do with a grid.
+#[cfg(feature = "database")]
+impl Grid {
+    /// An empty grid that starts with a copy of this one's text and bytes, for [`Self::push_from`].
+    pub(super) fn sharing(&self, width: usize, rows: usize) -> Self {
+        let (raw, text, bytes) = (Arc::clone(&self.raw), self.text.clone(), self.bytes.clone());
+        Self { raw, text, bytes, ..Self::new(width, rows) }
+    }
+
+    /// Appends values of the grid that this one is [`Self::sharing`] with.
+    #[inline(always)]
+    pub(super) fn push_from(&mut self, shared: &Self, row: usize, columns: &[usize]) {
+        let row = &shared.slots[row * shared.width..][..shared.width];
+        self.slots.extend(columns.iter().map(|column| row[*column]));
+    }
+
+    /// Appends a row's worth of NULLs for `fill` to set, as the columns of row 0 from the one given.
+    /// They are taken away again if it fails.
+    #[inline(always)]
+    pub(super) fn push_with<E>(
+        &mut self,
+        fill: impl FnOnce(&mut Self, usize) -> Result<(), E>,
+    ) -> Result<(), E> {
+        let start = self.slots.len();
+        self.slots.resize(start + self.width, Slot::Null);
+        fill(self, start).inspect_err(|_| self.slots.truncate(start))
+    }
+
+    /// Keeps the rows for which `kept` says so.
+    pub(crate) fn retain(&mut self, kept: &[bool]) {
+        self.rows = 0;
+        for row in (0..kept.len()).filter(|row| kept[*row]) {
+            self.slots
+                .copy_within(row * self.width..(row + 1) * self.width, self.rows * self.width);
+            self.rows += 1;
+        }
+        self.slots.truncate(self.rows * self.width);
+    }
+
+    /// Whether any text that it has held has a NUL.
+    pub(crate) fn has_nul(&self) -> bool {
+        [&self.text, &self.raw].iter().any(|text| memchr::memchr(0, text.as_bytes()).is_some())
+    }
+
+    /// Counts the rows that have been appended a value at a time.
+    pub(super) fn counted(self) -> Self {
+        Self { rows: self.slots.len().checked_div(self.width).unwrap_or(0), ..self }
+    }
+
+    /// Appends a value, where rows are filled from left to right.
+    #[inline(always)]
+    pub(super) fn push(&mut self, cell: &Cell<'_>) {
+        self.slots.push(Slot::Null);
+        self.set(0, self.slots.len() - 1, cell);
     }
 }

@@ -47,8 +47,7 @@ impl NewColumns<'_> {
             types[position] = Some(*kind);
         }
         let names: Vec<_> = names.iter().map(String::as_str).collect();
-        let source_names: Vec<_> = self.source.iter().map(|field| &*field.name).collect();
-        let (sources, are_new) = (names::pair(&names, &source_names)?, are_new(&names)?);
+        let (sources, are_new) = (names::pair(&names, self.source)?, are_new(&names)?);
         let field = |position: usize| {
             let (name, source) = (names[position], sources[position].map(|at| &self.source[at]));
             let kind = if are_new[position] {

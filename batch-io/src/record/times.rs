@@ -9,7 +9,7 @@ use chrono::{DateTime, Datelike, FixedOffset, NaiveDate, NaiveDateTime, Offset, 
 
 use crate::{
     Cell,
-    value::{MICROS_PER_DAY, days_of, timestamp_of},
+    value::{days_of, timestamp_of},
 };
 
 /// A type without lifetimes, so that an equal [`typeid`] proves that another is the very same.
@@ -50,18 +50,11 @@ pub(super) fn kind_of<T>() -> Option<ColumnType> {
     }
 }
 
-/// Whether a column of this kind holds dates or timestamps.
-pub(super) fn is_time(kind: ColumnType) -> bool {
-    matches!(kind, ColumnType::Date | ColumnType::Timestamp { .. } | ColumnType::Instant { .. })
-}
-
 /// The `T` in a cell of its kind, which was read from `original`.
 #[inline(always)]
 pub(super) fn from_cell<T>(cell: &Cell<'_>, original: &Cell<'_>) -> Option<T> {
     match *cell {
-        Cell::Date(days) => {
-            timestamp_of(i64::from(days).checked_mul(MICROS_PER_DAY)?)?.date().passed_as()
-        }
+        Cell::Date(_) => timestamp_of(cell.micros()?)?.date().passed_as(),
         Cell::Timestamp(micros) => timestamp_of(micros)?.passed_as(),
         Cell::Instant(micros) => {
             let at = timestamp_of(micros)?.and_utc();

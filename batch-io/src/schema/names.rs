@@ -2,8 +2,13 @@
 
 use std::collections::HashMap;
 
-use batch_core::{Error, Result, nearest};
+use batch_core::{
+    Error, Remedy, Result, Setting, nearest,
+    schema::{Column, Field},
+};
 use sha2::{Digest, Sha256};
+
+use crate::value::quoted;
 
 /// PostgreSQL silently cuts longer names.
 const LONGEST_NAME: usize = 63;
@@ -13,6 +18,47 @@ pub(crate) const UP: &str = "../";
 pub(crate) const CURRENCIES: &str = "$€£¥₹";
 /// The signs that carry meaning in a name, besides currency signs and a minus at its end.
 const SIGNS: &str = "<>=≤≥≠+±%‰¢₩₽₺₪₫₴฿₦₱";
+
+/// A name, or anything that has one. The functions here take lists of any of them.
+pub(crate) trait Named {
+    fn name(&self) -> &str;
+}
+
+impl Named for str {
+    fn name(&self) -> &str {
+        self
+    }
+}
+
+impl Named for String {
+    fn name(&self) -> &str {
+        self
+    }
+}
+
+impl Named for Field {
+    fn name(&self) -> &str {
+        &self.name
+    }
+}
+
+impl Named for Column {
+    fn name(&self) -> &str {
+        &self.name
+    }
+}
+
+impl<N: Named + ?Sized> Named for &N {
+    fn name(&self) -> &str {
+        N::name(self)
+    }
+}
+
+impl<N: Named, T> Named for (N, T) {
+    fn name(&self) -> &str {
+        self.0.name()
+    }
+}
 
 /// A name without its case, spaces and separators. Signs that carry meaning stay, so that
 /// `age <18` is not `age >18`, and `Growth %` is not `Growth`.
@@ -24,7 +70,12 @@ pub(crate) fn loose(name: &str) -> String {
     name.chars().filter(counts).flat_map(char::to_lowercase).chain(trailing_minus).collect()
 }
 
-/// Whether two lists have the same names in the same order, ignoring case, spaces and separators.
+/// Whether two names differ only in case, spaces and separators.
+pub(crate) fn same(one: &str, another: &str) -> bool {
+    loose(one) == loose(another)
+}
+
+/// Whether two lists have the [`same`] names in the same order.
 pub(crate) fn are_alike(one: &[String], another: &[String]) -> bool {
     one.iter().map(|name| loose(name)).eq(another.iter().map(|name| loose(name)))
 }
@@ -52,7 +103,9 @@ pub(crate) fn shortened(name: &str) -> String {
 
 /// For each field, the position of its column: the one of exactly its name, or else the one whose
 /// name differs only in case, spaces and separators. Fails if that is not one to one.
-pub(crate) fn pair(fields: &[&str], columns: &[&str]) -> Result<Vec<Option<usize>>> {
+pub(crate) fn pair(fields: &[impl Named], columns: &[impl Named]) -> Result<Vec<Option<usize>>> {
+    let fields: Vec<_> = fields.iter().map(Named::name).collect();
+    let columns: Vec<_> = columns.iter().map(Named::name).collect();
     let by_name: HashMap<_, _> = columns.iter().zip(0..).map(|(name, at)| (*name, at)).collect();
     let exact =
         |field: &&str| by_name.get(field).or_else(|| by_name.get(&*shortened(field))).copied();
@@ -94,42 +147,37 @@ pub(crate) fn pair(fields: &[&str], columns: &[&str]) -> Result<Vec<Option<usize
 /// Those of the fields that match none of the columns, by name or by a name that differs only in
 /// case, spaces and separators. Fails if the others do not match one to one.
 pub fn without_column(fields: &[String], columns: &[String]) -> Result<Vec<String>> {
-    let [own, theirs] =
-        [fields, columns].map(|names| names.iter().map(String::as_str).collect::<Vec<_>>());
-    let paired = fields.iter().zip(pair(&own, &theirs)?);
+    let paired = fields.iter().zip(pair(fields, columns)?);
     Ok(paired.filter(|(_, column)| column.is_none()).map(|(field, _)| field.clone()).collect())
 }
 
 /// The position among `fields` of the one that a user means by `name`, in an option about `what`.
-pub(crate) fn find(what: &str, name: &str, fields: &[&str]) -> Result<usize> {
-    let exact = fields.iter().position(|field| *field == name);
-    let found = match exact {
+pub(crate) fn find(what: &str, name: &str, fields: &[impl Named]) -> Result<usize> {
+    let found = match fields.iter().position(|field| field.name() == name) {
         Some(position) => Some(position),
         None => pair(fields, &[name])?.iter().position(Option::is_some),
     };
     found.ok_or_else(|| {
-        let error = Error::invalid(format!("{what} names {name:?}, but there is no such field"));
-        error.with_hint(match nearest(name, fields.iter().copied()) {
-            Some(near) => format!("did you mean {near:?}?"),
-            None => format!("the fields are {}", listed(fields)),
-        })
+        let all = || format!("the fields are {}", listed(fields));
+        Error::invalid(format!("{what} names {name:?}, but there is no such field"))
+            .with_hint(suggestion(name, fields).unwrap_or_else(all))
     })
 }
 
-/// The option that sends a field to a column, as it is typed in a shell.
-pub(crate) fn rename_option(field: &str, column: &str) -> String {
-    let value = format!("{field}={column}");
-    if value.chars().all(|letter| letter.is_alphanumeric() || "_=".contains(letter)) {
-        format!("--rename {value}")
-    } else {
-        format!("--rename='{}'", value.replace('\'', r"'\''"))
-    }
+/// A hint that names the one of `known` of which `name` may be a misspelling.
+pub(crate) fn suggestion(name: &str, known: &[impl Named]) -> Option<String> {
+    nearest(name, known.iter().map(Named::name)).map(|near| format!("did you mean {near:?}?"))
+}
+
+/// The remedy that sends a field to a column.
+pub(crate) fn rename_option(field: &str, column: &str) -> Remedy {
+    Setting::Rename.to(format_args!("{field}={column}"))
 }
 
 /// Names in quotes, for a message.
-pub(crate) fn listed(names: &[&str]) -> String {
+pub(crate) fn listed(names: &[impl Named]) -> String {
     const MOST: usize = 30;
-    let shown: Vec<_> = names.iter().take(MOST).map(|name| crate::value::quoted(name)).collect();
+    let shown: Vec<_> = names.iter().take(MOST).map(|name| quoted(name.name())).collect();
     match names.len().checked_sub(MOST) {
         Some(more @ 1..) => format!("{} and {more} more", shown.join(", ")),
         _ => shown.join(", "),
@@ -168,9 +216,6 @@ mod tests {
         let (one, another) = ("ü".repeat(40) + "1", "ü".repeat(40) + "2");
         let columns = [shortened(&another), shortened(&one)];
         assert!(columns.iter().all(|name| name.len() <= LONGEST_NAME));
-        assert_eq!(
-            pair(&[&one, &another], &[&columns[0], &columns[1]]).unwrap(),
-            [Some(1), Some(0)]
-        );
+        assert_eq!(pair(&[one, another], &columns).unwrap(), [Some(1), Some(0)]);
     }
 }

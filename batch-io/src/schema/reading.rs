@@ -1,7 +1,10 @@
 //! How the tokens of a record become its values and its key. The pin and the reader both go through
 //! here, so they agree on which records are bad.
 
-use batch_core::schema::{ColumnType, Field, Fold};
+use batch_core::{
+    Setting,
+    schema::{ColumnType, Field, Fold},
+};
 use serde::{Deserialize, Serialize};
 
 use super::{class::means_no_value, spelling::Spelling};
@@ -155,7 +158,11 @@ impl Reading {
         let may_be_null = misfit == Misfit::Unreadable
             && self.need == Need::Nothing
             && means_no_value(text.trim());
-        Some(if may_be_null { reason + "; --null can make it NULL" } else { reason })
+        Some(if may_be_null {
+            format!("{reason}; {} can make it NULL", Setting::Null)
+        } else {
+            reason
+        })
     }
 }
 

@@ -10,8 +10,8 @@ use crate::{
     Cell, Misfit, fit,
     schema::names::CURRENCIES,
     value::{
-        DateOrder, DateTimeParts, Digits, MICROS_PER_DAY, Plain, fit_moment, parse_number,
-        timestamp_of,
+        DateOrder, DateTimeParts, Digits, MICROS_PER_DAY, Plain, fit_moment, is_date_time,
+        parse_number, timestamp_of,
     },
 };
 
@@ -168,7 +168,7 @@ impl Spelling {
     }
 
     fn detected_order_or_marks(&self, kind: ColumnType, declared: &Self) -> Option<&'static str> {
-        let is_moment = is_moment(kind);
+        let is_moment = is_date_time(kind);
         match (self.order, self.marks.filter(|marks| marks.is_certain && declared.marks.is_none()))
         {
             (Some(DateOrder::DayFirst), _) if is_moment => Some("the day comes before the month"),
@@ -181,6 +181,11 @@ impl Spelling {
             }
             _ => None,
         }
+    }
+
+    /// The type of a timestamp that names no zone.
+    pub(crate) fn local_type(&self) -> ColumnType {
+        if self.zone.is_some() { ColumnType::INSTANT } else { ColumnType::TIMESTAMP }
     }
 
     /// Makes it refuse every number whose value depends on a decimal comma.
@@ -311,10 +316,6 @@ impl Spelling {
             self.format.as_ref().and_then(|format| DateTimeParts::parse_as(text, format));
         declared.or_else(|| DateTimeParts::parse(text, self.order))
     }
-}
-
-pub(crate) fn is_moment(kind: ColumnType) -> bool {
-    matches!(kind, ColumnType::Date | ColumnType::Timestamp { .. } | ColumnType::Instant { .. })
 }
 
 /// The currency sign at one end of an amount such as `-$5` or `5 €`, and the rest.

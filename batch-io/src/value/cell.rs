@@ -2,7 +2,7 @@
 
 use std::{borrow::Cow, fmt};
 
-use super::{Decimal, Digits, moment};
+use super::{Decimal, Digits, MICROS_PER_DAY, moment};
 
 /// A value, borrowed where it can be. It displays in a spelling that [`fit`](super::fit) reads back.
 #[derive(Debug, Clone, PartialEq)]
@@ -99,6 +99,26 @@ impl<'a> Cell<'a> {
 
     pub(crate) fn is_number(&self) -> bool {
         matches!(self, Self::Integer(_) | Self::Decimal(_) | Self::LongDecimal(_) | Self::Float(_))
+    }
+
+    /// An `Integer` or a `Decimal`, as the latter.
+    #[inline(always)]
+    pub(crate) fn short_decimal(&self) -> Option<Decimal> {
+        match *self {
+            Self::Integer(units) => Some(Decimal::new(units, 0)),
+            Self::Decimal(decimal) => Some(decimal),
+            _ => None,
+        }
+    }
+
+    /// The microseconds from 1970 to a date or timestamp.
+    #[inline]
+    pub(crate) fn micros(&self) -> Option<i64> {
+        match *self {
+            Self::Date(days) => Some(i64::from(days).saturating_mul(MICROS_PER_DAY)),
+            Self::Timestamp(micros) | Self::Instant(micros) => Some(micros),
+            _ => None,
+        }
     }
 
     /// False for NaN, and for a number, date or timestamp that is infinite.

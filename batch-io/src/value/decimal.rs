@@ -1,5 +1,7 @@
 //! Exact decimals of any length. None of them passes through a float.
 
+use std::cmp::Ordering;
+
 use super::Cell;
 
 /// Beyond this power of ten, a few bytes of input would spell out into pages of zeros.
@@ -146,20 +148,37 @@ impl Digits {
     pub(crate) fn to_cell(&self, scale: usize) -> Cell<'static> {
         let scale = scale.max(usize::try_from(-self.exponent).unwrap_or(0));
         let zeros = "0".repeat((self.exponent + scale as i64) as usize);
-        let units = [self.digits.as_str(), &zeros].concat();
-        let sign = if self.negative { "-" } else { "" };
-        let short = if self.digits.is_empty() { Ok(0) } else { format!("{sign}{units}").parse() };
-        match short {
-            Ok(whole) if scale == 0 => Cell::Integer(whole),
-            Ok(short) if units.len().max(scale) <= SHORT_DIGITS => {
-                Cell::Decimal(Decimal::new(short, scale as u8))
-            }
-            _ if scale == 0 => Cell::LongDecimal(format!("{sign}{units}").into()),
-            _ => {
-                let padded = "0".repeat((scale + 1).saturating_sub(units.len())) + &units;
-                let (whole, fraction) = padded.split_at(padded.len() - scale);
-                Cell::LongDecimal(format!("{sign}{whole}.{fraction}").into())
-            }
+        decimal_of(self.negative, &[self.digits.as_str(), &zeros].concat(), scale)
+    }
+}
+
+impl Ord for Digits {
+    fn cmp(&self, other: &Self) -> Ordering {
+        let sign = |of: &Self| if of.negative { -1 } else { i8::from(!of.digits.is_empty()) };
+        let by_size = (self.magnitude(), &self.digits).cmp(&(other.magnitude(), &other.digits));
+        sign(self).cmp(&sign(other)).then(if self.negative { by_size.reverse() } else { by_size })
+    }
+}
+
+impl PartialOrd for Digits {
+    fn partial_cmp(&self, other: &Self) -> Option<Ordering> {
+        Some(self.cmp(other))
+    }
+}
+
+/// The number with the digits `units`, `scale` of them after the point, in the smallest kind of cell.
+pub(crate) fn decimal_of(negative: bool, units: &str, scale: usize) -> Cell<'static> {
+    let sign = if negative { "-" } else { "" };
+    match format!("{sign}0{units}").parse() {
+        Ok(whole) if scale == 0 => Cell::Integer(whole),
+        Ok(short) if units.len().max(scale) <= SHORT_DIGITS => {
+            Cell::Decimal(Decimal::new(short, scale as u8))
+        }
+        _ if scale == 0 => Cell::LongDecimal(format!("{sign}{units}").into()),
+        _ => {
+            let padded = "0".repeat((scale + 1).saturating_sub(units.len())) + units;
+            let (whole, fraction) = padded.split_at(padded.len() - scale);
+            Cell::LongDecimal(format!("{sign}{whole}.{fraction}").into())
         }
     }
 }

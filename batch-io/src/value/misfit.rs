@@ -1,6 +1,6 @@
 //! Why a value does not fit a type, in words for people.
 
-use batch_core::schema::ColumnType;
+use batch_core::{Setting, schema::ColumnType};
 
 /// Why a value cannot go into a column as it is.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -41,25 +41,28 @@ impl Misfit {
     }
 
     pub(crate) fn cause(self, value: &str, kind: ColumnType) -> String {
+        use Setting::{DateFormat, DecimalMark, ThousandsMark, Timezone};
         let value = quoted(value);
         match self {
             Self::Unreadable => format!("{value} is not {}", described(kind)),
             Self::TooLarge => format!("{value} is too large for {kind}"),
             Self::Rounded => format!("{value} would be rounded to fit {kind}"),
             Self::TooLong => format!("{value} is too long for {kind}"),
-            Self::NoZone => format!("{value} has no time zone; name one with --timezone"),
-            Self::HasZone => format!(
-                "{value} has a time zone, which {kind} would drop; convert it with --timezone"
-            ),
+            Self::NoZone => format!("{value} has no time zone; name one with {Timezone}"),
+            Self::HasZone => {
+                format!(
+                    "{value} has a time zone, which {kind} would drop; convert it with {Timezone}"
+                )
+            }
             Self::ClockChange => format!("{value} is skipped or repeated when the clocks change"),
-            Self::AmbiguousMark => format!(
-                "{value} is ambiguous; name its mark with --decimal-mark or --thousands-mark"
-            ),
+            Self::AmbiguousMark => {
+                format!("{value} is ambiguous; name its mark with {DecimalMark} or {ThousandsMark}")
+            }
             Self::OtherMark => {
                 format!("{value} has another decimal mark than its column is read with")
             }
             Self::AmbiguousOrder => {
-                format!("{value} is ambiguous; give --date-format, such as %d/%m/%Y or %m/%d/%Y")
+                format!("{value} is ambiguous; give {DateFormat}, such as %d/%m/%Y or %m/%d/%Y")
             }
             Self::Code => format!("{value} is written like a code, and {kind} would change it"),
             Self::Missing => "a value is required".to_owned(),

@@ -1,6 +1,6 @@
 //! Dates and times, read and written without going through a format string.
 
-use batch_core::{Error, Result};
+use batch_core::{Error, Result, schema::ColumnType};
 use chrono::{
     DateTime, Datelike, NaiveDate, NaiveDateTime,
     format::{Fixed, Item, Numeric, Parsed, StrftimeItems, parse_and_remainder},
@@ -26,6 +26,11 @@ const MONTHS: [&str; 12] = [
     "december",
 ];
 const WEEKDAYS: &str = "monday tuesday wednesday thursday friday saturday sunday";
+
+/// Whether a column of this type holds dates or timestamps.
+pub(crate) fn is_date_time(kind: ColumnType) -> bool {
+    matches!(kind, ColumnType::Date | ColumnType::Timestamp { .. } | ColumnType::Instant { .. })
+}
 
 /// Which comes first in `03/04/2026`.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]

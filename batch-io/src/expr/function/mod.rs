@@ -11,7 +11,7 @@ use super::{
     node::Evaluated,
     number::{self, Rounding},
 };
-use crate::Cell;
+use crate::{Cell, value::check_date_format};
 
 /// The longest text that a function makes.
 pub(super) const MAX_TEXT_BYTES: usize = 64 << 20;
@@ -109,9 +109,9 @@ pub(super) const CATALOG: &[Function] = &[
     function("date_part", &[Text, Moment], Number, |[unit, at, _]| moment::part(text::of(&unit), &at)).checking(0, moment::check_part),
     function("date_trunc", &[Text, Moment], Moment, moment::truncate).like(1).checking(0, moment::check_unit),
     function("make_date", &[Number, Number, Number], Date, moment::make_date),
-    function("format_date", &[Moment, Text], Text, moment::format).checking(1, moment::check_format),
-    function("parse_date", &[Text, Text], Date, moment::parse::<false>).checking(1, moment::check_format),
-    function("parse_timestamp", &[Text, Text], Type::Timestamp, moment::parse::<true>).checking(1, moment::check_format),
+    function("format_date", &[Moment, Text], Text, moment::format).checking(1, check_date_format),
+    function("parse_date", &[Text, Text], Date, moment::parse::<false>).checking(1, check_date_format),
+    function("parse_timestamp", &[Text, Text], Type::Timestamp, moment::parse::<true>).checking(1, check_date_format),
 ];
 
 fn absolute([value, ..]: [Cell<'_>; 3]) -> Evaluated<'_> {

@@ -22,21 +22,12 @@ const SECOND: i64 = 1_000_000;
 const UNITS: [&str; 8] = ["year", "quarter", "month", "week", "day", "hour", "minute", "second"];
 const OTHER_PARTS: [&str; 5] = ["dow", "isodow", "doy", "isoyear", "epoch"];
 
-#[inline]
-pub(in crate::expr) fn micros_of(cell: &Cell<'_>) -> Option<i64> {
-    match *cell {
-        Cell::Date(days) => Some(i64::from(days).saturating_mul(MICROS_PER_DAY)),
-        Cell::Timestamp(micros) | Cell::Instant(micros) => Some(micros),
-        _ => None,
-    }
-}
-
 fn out_of_range() -> EvalError {
     "a date lies outside the years 1 to 9999".to_owned()
 }
 
 fn local(cell: &Cell<'_>) -> Result<NaiveDateTime, EvalError> {
-    micros_of(cell).and_then(timestamp_of).ok_or_else(out_of_range)
+    cell.micros().and_then(timestamp_of).ok_or_else(out_of_range)
 }
 
 /// A value of the type of `model`. A date that has been given a time becomes a timestamp.
@@ -105,7 +96,7 @@ impl Span {
 /// A number or a moment, which text may spell.
 fn addend<'a>(cell: &'a Cell<'_>) -> Evaluated<'a> {
     convert(cell.borrowed(), Type::Number)
-        .or_else(|trouble| convert(cell.borrowed(), Type::Moment).or(Err(trouble)))
+        .or_else(|error| convert(cell.borrowed(), Type::Moment).or(Err(error)))
 }
 
 fn days_after(moment: &Cell<'_>, days: i64) -> Evaluated<'static> {
@@ -242,8 +233,4 @@ pub(super) fn check_unit(unit: &str) -> Result<()> {
 
 pub(super) fn check_part(unit: &str) -> Result<()> {
     check_among(unit, &[&UNITS[..], &OTHER_PARTS].concat())
-}
-
-pub(super) fn check_format(format: &str) -> Result<()> {
-    crate::value::check_date_format(format)
 }

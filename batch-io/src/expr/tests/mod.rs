@@ -34,7 +34,7 @@ fn values(
     }
     let value = |row: Row| match node.eval(Env { fields: Some(&row), slots: &[] }) {
         Ok(cell) => cell.to_text().unwrap_or("NULL".into()),
-        Err(trouble) => format!("! {trouble}"),
+        Err(error) => format!("! {error}"),
     };
     Ok(Row::each(fields.into(), grid).map(value).collect())
 }

@@ -3,9 +3,10 @@
 //! A record's *rank* is its `newer` value as bytes that sort as the values do. It goes before the
 //! record's position in the sort, so that position only breaks ties.
 
-use batch_core::schema::ColumnType;
-
-use crate::{Cell, OnDuplicate, fit, value::Digits};
+use crate::{
+    Cell, OnDuplicate, fit,
+    value::{Digits, ORDERED_TYPES},
+};
 use crate::{input::pin::Record, schema::Schema};
 
 /// A rank starts with the kind of its value. Only values of one kind can be compared, except that
@@ -64,13 +65,13 @@ impl Ranking {
 
 /// Text is ranked by what it says, as a table's `newer` column is compared.
 fn push_value(cell: &Cell<'_>, rank: &mut Vec<u8>) {
-    let kinds = [ColumnType::DECIMAL, ColumnType::TIMESTAMP, ColumnType::INSTANT];
-    let (kind, number) = match kinds.into_iter().find_map(|kind| fit(kind, cell.borrowed()).ok()) {
-        Some(Cell::Null) => return rank.push(NULL),
-        Some(Cell::Timestamp(micros)) => (TIMESTAMP, Digits::of(&Cell::Integer(micros))),
-        Some(Cell::Instant(micros)) => (INSTANT, Digits::of(&Cell::Integer(micros))),
-        other => (NUMBER, other.as_ref().and_then(Digits::of)),
-    };
+    let (kind, number) =
+        match ORDERED_TYPES.into_iter().find_map(|kind| fit(kind, cell.borrowed()).ok()) {
+            Some(Cell::Null) => return rank.push(NULL),
+            Some(Cell::Timestamp(micros)) => (TIMESTAMP, Digits::of(&Cell::Integer(micros))),
+            Some(Cell::Instant(micros)) => (INSTANT, Digits::of(&Cell::Integer(micros))),
+            other => (NUMBER, other.as_ref().and_then(Digits::of)),
+        };
     let Some(number) = number else {
         rank.push(UNORDERED);
         return rank.extend(hex::encode(cell.to_string()).bytes());

@@ -2,16 +2,19 @@
 
 use serde::de::{Error as _, Visitor};
 
-use super::Fault;
+use super::DecodeError;
 use crate::{
     record::rust_type,
     value::{Digits, quoted},
 };
 
 /// Gives a decimal type its digits as a string, which loses none of them.
-pub(super) fn visit<'de, V: Visitor<'de>>(plain: &str, visitor: V) -> Result<V::Value, Fault> {
+pub(super) fn visit<'de, V: Visitor<'de>>(
+    plain: &str,
+    visitor: V,
+) -> Result<V::Value, DecodeError> {
     if rust_type::is_rust_decimal::<V::Value>() && would_be_rounded(plain) {
-        return Err(Fault::custom(format_args!(
+        return Err(DecodeError::custom(format_args!(
             "{} has too many digits for Decimal",
             quoted(plain)
         )));

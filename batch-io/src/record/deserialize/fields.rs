@@ -9,7 +9,7 @@ use serde::{
     forward_to_deserialize_any,
 };
 
-use super::{Fault, json::Json, value::Value};
+use super::{DecodeError, json::Json, value::Value};
 use crate::{
     Cell,
     record::{Batch, Notation, rust_type},
@@ -95,10 +95,10 @@ impl<'a> Fields<'a> {
 }
 
 impl<'de> Deserializer<'de> for Fields<'_> {
-    type Error = Fault;
+    type Error = DecodeError;
 
     #[inline]
-    fn deserialize_any<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Fault> {
+    fn deserialize_any<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, DecodeError> {
         visitor.visit_map(self)
     }
 
@@ -108,15 +108,19 @@ impl<'de> Deserializer<'de> for Fields<'_> {
         _: &str,
         _: &[&str],
         visitor: V,
-    ) -> Result<V::Value, Fault> {
+    ) -> Result<V::Value, DecodeError> {
         visitor.visit_map(Self { is_struct: true, ..self })
     }
 
-    fn deserialize_seq<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Fault> {
+    fn deserialize_seq<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, DecodeError> {
         visitor.visit_seq(self)
     }
 
-    fn deserialize_tuple<V: Visitor<'de>>(self, _: usize, visitor: V) -> Result<V::Value, Fault> {
+    fn deserialize_tuple<V: Visitor<'de>>(
+        self,
+        _: usize,
+        visitor: V,
+    ) -> Result<V::Value, DecodeError> {
         visitor.visit_seq(self)
     }
 
@@ -125,7 +129,7 @@ impl<'de> Deserializer<'de> for Fields<'_> {
         _: &str,
         _: usize,
         visitor: V,
-    ) -> Result<V::Value, Fault> {
+    ) -> Result<V::Value, DecodeError> {
         visitor.visit_seq(self)
     }
 
@@ -133,11 +137,11 @@ impl<'de> Deserializer<'de> for Fields<'_> {
         self,
         _: &str,
         visitor: V,
-    ) -> Result<V::Value, Fault> {
+    ) -> Result<V::Value, DecodeError> {
         visitor.visit_newtype_struct(self)
     }
 
-    fn deserialize_option<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Fault> {
+    fn deserialize_option<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, DecodeError> {
         visitor.visit_some(self)
     }
 
@@ -147,7 +151,7 @@ impl<'de> Deserializer<'de> for Fields<'_> {
         _: &str,
         _: &[&str],
         visitor: V,
-    ) -> Result<V::Value, Fault> {
+    ) -> Result<V::Value, DecodeError> {
         let record = self.record;
         let is_there = |column: &usize| {
             !record.cell(*column).is_null() || record.notation(*column) == Notation::Json
@@ -169,13 +173,13 @@ impl<'de> Deserializer<'de> for Fields<'_> {
 }
 
 impl<'de> de::MapAccess<'de> for Fields<'_> {
-    type Error = Fault;
+    type Error = DecodeError;
 
     #[inline]
     fn next_key_seed<K: DeserializeSeed<'de>>(
         &mut self,
         seed: K,
-    ) -> Result<Option<K::Value>, Fault> {
+    ) -> Result<Option<K::Value>, DecodeError> {
         while self.forms.get(self.next) == Some(&Form::Absent) {
             self.next += 1;
         }
@@ -184,7 +188,10 @@ impl<'de> de::MapAccess<'de> for Fields<'_> {
     }
 
     #[inline(always)]
-    fn next_value_seed<S: DeserializeSeed<'de>>(&mut self, seed: S) -> Result<S::Value, Fault> {
+    fn next_value_seed<S: DeserializeSeed<'de>>(
+        &mut self,
+        seed: S,
+    ) -> Result<S::Value, DecodeError> {
         let (record, column) = (self.record, self.next);
         self.next += 1;
         let value = Value {
@@ -195,28 +202,28 @@ impl<'de> de::MapAccess<'de> for Fields<'_> {
             is_string: rust_type::is_string::<S::Value>(),
             is_json_value: rust_type::is_json_value::<S::Value>() && self.is_struct,
         };
-        seed.deserialize(value).map_err(|fault| in_column(fault, record, column))
+        seed.deserialize(value).map_err(|error| in_column(error, record, column))
     }
 }
 
 #[cold]
-fn in_column(fault: Fault, record: &Record<'_>, column: usize) -> Fault {
-    match fault {
-        Fault::Value { .. } | Fault::Ambiguous(_) => fault,
+fn in_column(error: DecodeError, record: &Record<'_>, column: usize) -> DecodeError {
+    match error {
+        DecodeError::Value { .. } | DecodeError::Ambiguous(_) => error,
         other => {
             let reason = format!("column {}: {other}", record.batch.readings[column].name);
-            Fault::Value { column, reason }
+            DecodeError::Value { column, reason }
         }
     }
 }
 
 impl<'de> de::SeqAccess<'de> for Fields<'_> {
-    type Error = Fault;
+    type Error = DecodeError;
 
     fn next_element_seed<S: DeserializeSeed<'de>>(
         &mut self,
         seed: S,
-    ) -> Result<Option<S::Value>, Fault> {
+    ) -> Result<Option<S::Value>, DecodeError> {
         (self.next < self.record.names.len())
             .then(|| de::MapAccess::next_value_seed(self, seed))
             .transpose()

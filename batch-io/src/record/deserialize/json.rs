@@ -15,7 +15,7 @@ use serde::{
 };
 use serde_json::value::RawValue;
 
-use super::{Fault, decimal};
+use super::{DecodeError, decimal};
 use crate::record::rust_type;
 
 /// serde_json has the same limit, which keeps a document from overflowing the stack.
@@ -29,8 +29,8 @@ pub(super) struct Json<'a> {
 }
 
 impl<'a> Json<'a> {
-    pub(super) fn new(text: &'a str) -> Result<Self, Fault> {
-        let value: &RawValue = serde_json::from_str(text).map_err(Fault::custom)?;
+    pub(super) fn new(text: &'a str) -> Result<Self, DecodeError> {
+        let value: &RawValue = serde_json::from_str(text).map_err(DecodeError::custom)?;
         Ok(Self { text: value.get(), depth: 0 })
     }
 
@@ -39,11 +39,13 @@ impl<'a> Json<'a> {
         text.trim_ascii_start().starts_with(['{', '[']).then(|| Self::new(text).ok())?
     }
 
-    fn parse<T: Deserialize<'a>>(self) -> Result<T, Fault> {
+    fn parse<T: Deserialize<'a>>(self) -> Result<T, DecodeError> {
         if self.depth >= MAX_DEPTH {
-            return Err(Fault::custom(format_args!("it is nested more than {MAX_DEPTH} deep")));
+            return Err(DecodeError::custom(format_args!(
+                "it is nested more than {MAX_DEPTH} deep"
+            )));
         }
-        serde_json::from_str(self.text).map_err(Fault::custom)
+        serde_json::from_str(self.text).map_err(DecodeError::custom)
     }
 
     fn inner(self, value: &'a RawValue) -> Self {
@@ -54,7 +56,8 @@ impl<'a> Json<'a> {
     fn members<'de>(
         self,
         first: Option<&str>,
-    ) -> Result<MapDeserializer<'de, std::vec::IntoIter<(Key, Self)>, Fault>, Fault> {
+    ) -> Result<MapDeserializer<'de, std::vec::IntoIter<(Key, Self)>, DecodeError>, DecodeError>
+    {
         let members = self.parse::<Members<'a>>()?.0.into_iter();
         let mut members: Vec<_> =
             members.map(|(key, value)| (Key(key), self.inner(value))).collect();
@@ -66,7 +69,7 @@ impl<'a> Json<'a> {
         self.text.starts_with(|first: char| first == '-' || first.is_ascii_digit())
     }
 
-    fn visit_number<'de, V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Fault> {
+    fn visit_number<'de, V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, DecodeError> {
         if rust_type::is_decimal::<V::Value>() {
             return decimal::visit(self.text, visitor);
         }
@@ -74,7 +77,7 @@ impl<'a> Json<'a> {
             (Ok(number), ..) => visitor.visit_u64(number),
             (_, Ok(number), _) => visitor.visit_i64(number),
             (.., Ok(float)) if float.is_finite() => visitor.visit_f64(float),
-            _ => Err(Fault::custom(format_args!("{} is too large for a float", self.text))),
+            _ => Err(DecodeError::custom(format_args!("{} is too large for a float", self.text))),
         }
     }
 }
@@ -82,7 +85,7 @@ impl<'a> Json<'a> {
 /// Defines methods that parse `self.$text` as their own type, or else fall back on `deserialize_any`.
 macro_rules! parse_as {
     ($text:tt; $($method:ident $visit:ident)*) => {$(
-        fn $method<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Fault> {
+        fn $method<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, DecodeError> {
             match self.$text.parse() {
                 Ok(parsed) => visitor.$visit(parsed),
                 Err(_) => self.deserialize_any(visitor),
@@ -92,9 +95,9 @@ macro_rules! parse_as {
 }
 
 impl<'de> Deserializer<'de> for Json<'_> {
-    type Error = Fault;
+    type Error = DecodeError;
 
-    fn deserialize_any<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Fault> {
+    fn deserialize_any<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, DecodeError> {
         match self.text.as_bytes().first() {
             Some(b'{') => self.members(None)?.deserialize_any(visitor),
             Some(b'[') => {
@@ -114,15 +117,15 @@ impl<'de> Deserializer<'de> for Json<'_> {
     parse_as!(text; deserialize_i128 visit_i128 deserialize_u128 visit_u128);
 
     /// Going through an `f64` would round twice.
-    fn deserialize_f32<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Fault> {
+    fn deserialize_f32<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, DecodeError> {
         match self.text.parse::<f32>() {
             Ok(float) if float.is_finite() => visitor.visit_f32(float),
-            Ok(_) => Err(Fault::custom(format_args!("{} is too large for f32", self.text))),
+            Ok(_) => Err(DecodeError::custom(format_args!("{} is too large for f32", self.text))),
             Err(_) => self.deserialize_any(visitor),
         }
     }
 
-    fn deserialize_option<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Fault> {
+    fn deserialize_option<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, DecodeError> {
         if self.text == "null" { visitor.visit_none() } else { visitor.visit_some(self) }
     }
 
@@ -130,12 +133,12 @@ impl<'de> Deserializer<'de> for Json<'_> {
         self,
         name: &'static str,
         visitor: V,
-    ) -> Result<V::Value, Fault> {
+    ) -> Result<V::Value, DecodeError> {
         if !is_raw_value(name) {
             return visitor.visit_newtype_struct(self);
         }
         let mut own = serde_json::Deserializer::from_reader(self.text.as_bytes());
-        own.deserialize_newtype_struct(name, visitor).map_err(Fault::custom)
+        own.deserialize_newtype_struct(name, visitor).map_err(DecodeError::custom)
     }
 
     /// An adjacently tagged enum is a struct whose first field is the tag. `jsonb` may have moved
@@ -145,7 +148,7 @@ impl<'de> Deserializer<'de> for Json<'_> {
         _: &str,
         fields: &[&str],
         visitor: V,
-    ) -> Result<V::Value, Fault> {
+    ) -> Result<V::Value, DecodeError> {
         if self.text.starts_with('{') {
             self.members(fields.first().copied())?.deserialize_any(visitor)
         } else {
@@ -158,7 +161,7 @@ impl<'de> Deserializer<'de> for Json<'_> {
         _: &str,
         _: &[&str],
         visitor: V,
-    ) -> Result<V::Value, Fault> {
+    ) -> Result<V::Value, DecodeError> {
         match self.text.as_bytes().first() {
             Some(b'"') => visitor.visit_enum(self.parse::<String>()?.into_deserializer()),
             Some(b'{') => {
@@ -170,7 +173,7 @@ impl<'de> Deserializer<'de> for Json<'_> {
         }
     }
 
-    fn deserialize_ignored_any<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Fault> {
+    fn deserialize_ignored_any<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, DecodeError> {
         visitor.visit_unit()
     }
 
@@ -185,7 +188,7 @@ pub(super) fn is_raw_value(newtype: &str) -> bool {
     newtype.starts_with("$serde_json::")
 }
 
-impl IntoDeserializer<'_, Fault> for Json<'_> {
+impl IntoDeserializer<'_, DecodeError> for Json<'_> {
     type Deserializer = Self;
 
     fn into_deserializer(self) -> Self {
@@ -197,9 +200,9 @@ impl IntoDeserializer<'_, Fault> for Json<'_> {
 struct Key(String);
 
 impl<'de> Deserializer<'de> for Key {
-    type Error = Fault;
+    type Error = DecodeError;
 
-    fn deserialize_any<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Fault> {
+    fn deserialize_any<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, DecodeError> {
         visitor.visit_string(self.0)
     }
 
@@ -211,7 +214,7 @@ impl<'de> Deserializer<'de> for Key {
         deserialize_u64 visit_u64 deserialize_u128 visit_u128
     }
 
-    fn deserialize_option<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Fault> {
+    fn deserialize_option<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, DecodeError> {
         visitor.visit_some(self)
     }
 
@@ -219,7 +222,7 @@ impl<'de> Deserializer<'de> for Key {
         self,
         _: &str,
         visitor: V,
-    ) -> Result<V::Value, Fault> {
+    ) -> Result<V::Value, DecodeError> {
         visitor.visit_newtype_struct(self)
     }
 
@@ -228,7 +231,7 @@ impl<'de> Deserializer<'de> for Key {
         _: &str,
         _: &[&str],
         visitor: V,
-    ) -> Result<V::Value, Fault> {
+    ) -> Result<V::Value, DecodeError> {
         visitor.visit_enum(self.0.into_deserializer())
     }
 
@@ -238,7 +241,7 @@ impl<'de> Deserializer<'de> for Key {
     }
 }
 
-impl IntoDeserializer<'_, Fault> for Key {
+impl IntoDeserializer<'_, DecodeError> for Key {
     type Deserializer = Self;
 
     fn into_deserializer(self) -> Self {

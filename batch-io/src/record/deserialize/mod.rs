@@ -1,7 +1,7 @@
 //! Cells as a user's struct.
 
 mod decimal;
-mod fault;
+mod error;
 mod fields;
 mod json;
 mod probe;
@@ -11,7 +11,7 @@ mod value;
 use std::cell::RefCell;
 
 use batch_core::{Error, Result};
-use fault::Fault;
+use error::DecodeError;
 use fields::{Fields, Form, Given, Record};
 use serde::de::DeserializeOwned;
 
@@ -49,14 +49,14 @@ impl<T: DeserializeOwned + Send + 'static> Decode for T {
                 Ok(item) if !has_trial() => items.push((index, item)),
                 _ => match read_again(&record, &forms) {
                     Ok(item) => items.push((index, item)),
-                    Err(fault) if is_about_the_input(&fault, &record) => {
+                    Err(error) if is_about_the_input(&error, &record) => {
                         let fields = names::listed(&own);
                         return Err(Error::failed(format!(
-                            "the input does not fit {}: {fault}; it has {fields}",
+                            "the input does not fit {}: {error}; it has {fields}",
                             std::any::type_name::<T>()
                         )));
                     }
-                    Err(fault) => reject(index, fault.to_string()),
+                    Err(error) => reject(index, error.to_string()),
                 },
             }
         }
@@ -76,19 +76,19 @@ fn leave_out_absent_members(record: &Record<'_>, forms: &mut Vec<Form>) {
 
 #[cold]
 #[inline(never)]
-fn read_again<T: DeserializeOwned>(record: &Record<'_>, usual: &[Form]) -> Result<T, Fault> {
+fn read_again<T: DeserializeOwned>(record: &Record<'_>, usual: &[Form]) -> Result<T, DecodeError> {
     let attempt = |forms: &[Form]| T::deserialize(Fields::new(record, forms));
     attempt(&retry::find_forms(record, usual, &|forms| attempt(forms).map(drop))?)
 }
 
-/// Whether the fault lies in the fields that the whole input has, and not in this record.
-fn is_about_the_input(fault: &Fault, record: &Record<'_>) -> bool {
+/// Whether the error lies in the fields that the whole input has, and not in this record.
+fn is_about_the_input(error: &DecodeError, record: &Record<'_>) -> bool {
     // Behind `flatten` or a tag, serde does not say that the missing field is that of a nested value.
     let has_nested = || record.choices.borrow().iter().any(|(column, _)| record.is_nested(*column));
-    match fault {
-        Fault::Lacks(field) => !record.names.contains(field) && !has_nested(),
+    match error {
+        DecodeError::Lacks(field) => !record.names.contains(field) && !has_nested(),
         // Each JSON object has members of its own.
-        Fault::Surplus(_) => record.batch.notations.is_empty(),
+        DecodeError::Surplus(_) => record.batch.notations.is_empty(),
         _ => false,
     }
 }

@@ -5,8 +5,8 @@
 //! Every record starts from the usual forms, so its result does not depend on its chunk.
 
 use super::{
-    Fault,
-    fault::Refused,
+    DecodeError,
+    error::Refused,
     fields::{Form, Given, Record},
     value::settle,
 };
@@ -22,8 +22,8 @@ type Change = Vec<(usize, Form)>;
 pub(super) fn find_forms(
     record: &Record<'_>,
     usual: &[Form],
-    attempt: &dyn Fn(&[Form]) -> Result<(), Fault>,
-) -> Result<Vec<Form>, Fault> {
+    attempt: &dyn Fn(&[Form]) -> Result<(), DecodeError>,
+) -> Result<Vec<Form>, DecodeError> {
     let mut usual = usual.to_vec();
     usual.resize(record.names.len(), Form::Usual);
     let mut search = Search { record, attempt, attempts_left: usual.len() * ATTEMPTS_PER_COLUMN };
@@ -48,15 +48,15 @@ pub(super) fn find_forms(
 
 struct Search<'a> {
     record: &'a Record<'a>,
-    attempt: &'a dyn Fn(&[Form]) -> Result<(), Fault>,
+    attempt: &'a dyn Fn(&[Form]) -> Result<(), DecodeError>,
     attempts_left: usize,
 }
 
 impl Search<'_> {
-    fn starting_at(&mut self, forms: Vec<Form>) -> Result<Vec<Form>, Fault> {
+    fn starting_at(&mut self, forms: Vec<Form>) -> Result<Vec<Form>, DecodeError> {
         self.attempts_left = self.attempts_left.saturating_sub(1);
-        let Err(mut fault) = (self.attempt)(&forms) else { return Ok(forms) };
-        for change in self.changes(&fault, &forms) {
+        let Err(mut error) = (self.attempt)(&forms) else { return Ok(forms) };
+        for change in self.changes(&error, &forms) {
             if self.attempts_left == 0 {
                 break;
             }
@@ -65,17 +65,17 @@ impl Search<'_> {
             match self.starting_at(changed) {
                 Ok(forms) => return Ok(forms),
                 Err(later) if change.iter().any(|(column, _)| self.blames(&later, *column)) => {}
-                // The change helped, and the record has another fault.
-                Err(later) => fault = later,
+                // The change helped, and the record has another error.
+                Err(later) => error = later,
             }
         }
-        Err(fault)
+        Err(error)
     }
 
-    /// The changes that may fix the fault of the latest attempt, the likeliest first.
-    fn changes(&self, fault: &Fault, forms: &[Form]) -> Vec<Change> {
+    /// The changes that may fix the error of the latest attempt, the likeliest first.
+    fn changes(&self, error: &DecodeError, forms: &[Form]) -> Vec<Change> {
         let record = self.record;
-        let is_blamed = |column: usize| forms[column] == Form::Usual && self.blames(fault, column);
+        let is_blamed = |column: usize| forms[column] == Form::Usual && self.blames(error, column);
         // JSON tells null from a missing member. In other formats NULL stands for both.
         let is_null = |column: usize| {
             record.cell(column).is_null() && record.notation(column) != Notation::Json
@@ -98,18 +98,18 @@ impl Search<'_> {
         together.chain(others.iter().map(|one| vec![*one])).collect()
     }
 
-    /// Whether the fault may be about this column.
-    fn blames(&self, fault: &Fault, column: usize) -> bool {
+    /// Whether the error may be about this column.
+    fn blames(&self, error: &DecodeError, column: usize) -> bool {
         let record = self.record;
         let (name, cell) = (record.names[column], record.cell(column));
         let settled = || settle(record, column).ok().flatten();
-        match fault {
-            Fault::Value { column: blamed, .. } => *blamed == column,
-            Fault::Lacks(field) => *field == name,
-            Fault::Surplus(field) => field == name,
-            Fault::Ambiguous(_) => false,
-            Fault::Other(_) => true,
-            Fault::Refused { value, .. } => match &**value {
+        match error {
+            DecodeError::Value { column: blamed, .. } => *blamed == column,
+            DecodeError::Lacks(field) => *field == name,
+            DecodeError::Surplus(field) => field == name,
+            DecodeError::Ambiguous(_) => false,
+            DecodeError::Other(_) => true,
+            DecodeError::Refused { value, .. } => match &**value {
                 Refused::Null => cell.is_null(),
                 Refused::Boolean(truth) => settled() == Some(Cell::Boolean(*truth)),
                 Refused::Number(number) => {

@@ -10,7 +10,7 @@ use serde::{
 };
 
 use super::{
-    Fault, decimal,
+    DecodeError, decimal,
     fields::{Form, Given, Record},
     json::{Json, is_raw_value},
 };
@@ -18,7 +18,7 @@ use crate::{
     Cell, FieldType, Misfit, fit,
     record::{Notation, rust_type, times},
     schema::Reading,
-    value::Plain,
+    value::{Plain, is_date_time},
 };
 
 pub(super) struct Value<'a> {
@@ -33,7 +33,10 @@ pub(super) struct Value<'a> {
 }
 
 /// The number, time or boolean that a cell stands for in its column's spelling, if it is one.
-pub(super) fn settle<'a>(record: &Record<'a>, column: usize) -> Result<Option<Cell<'a>>, Fault> {
+pub(super) fn settle<'a>(
+    record: &Record<'a>,
+    column: usize,
+) -> Result<Option<Cell<'a>>, DecodeError> {
     use ColumnType::{Boolean, Date};
     let (reading, cell) = (&record.batch.readings[column], record.cell(column));
     let Cell::Text(text) = &cell else { return Ok(Some(cell).filter(|cell| !cell.is_null())) };
@@ -44,7 +47,7 @@ pub(super) fn settle<'a>(record: &Record<'a>, column: usize) -> Result<Option<Ce
             Ok(Cell::Null | Cell::Text(_)) => {}
             Ok(settled) => return Ok(Some(settled.to_owned())),
             Err(misfit @ (Misfit::AmbiguousMark | Misfit::OtherMark | Misfit::AmbiguousOrder)) => {
-                return Err(Fault::Ambiguous(misfit.reason(&reading.name, text, kind)));
+                return Err(DecodeError::Ambiguous(misfit.reason(&reading.name, text, kind)));
             }
             Err(_) => {}
         }
@@ -73,7 +76,7 @@ impl<'a> Value<'a> {
     }
 
     #[inline(always)]
-    fn read_as(&self, kind: ColumnType) -> Result<Cell<'_>, Fault> {
+    fn read_as(&self, kind: ColumnType) -> Result<Cell<'_>, DecodeError> {
         let cell = match &self.cell {
             Cell::Text(text) => self.reading().spelling.read(kind, text),
             other => fit(kind, other.borrowed()),
@@ -83,13 +86,16 @@ impl<'a> Value<'a> {
     }
 
     #[cold]
-    fn misfit(&self, misfit: Misfit, kind: ColumnType) -> Fault {
+    fn misfit(&self, misfit: Misfit, kind: ColumnType) -> DecodeError {
         let reason = misfit.reason(&self.reading().name, &self.cell.to_string(), kind);
-        Fault::Value { column: self.column, reason }
+        DecodeError::Value { column: self.column, reason }
     }
 
     /// Hands `then` the cell as JSON, which is how a cell holds a nested value.
-    fn with_json<T>(&self, then: impl FnOnce(Json<'_>) -> Result<T, Fault>) -> Result<T, Fault> {
+    fn with_json<T>(
+        &self,
+        then: impl FnOnce(Json<'_>) -> Result<T, DecodeError>,
+    ) -> Result<T, DecodeError> {
         match self.read_as(ColumnType::TEXT)? {
             Cell::Text(text) => then(Json::new(&text)?),
             other => then(Json::new(&other.to_string())?),
@@ -117,7 +123,11 @@ impl<'a> Value<'a> {
     }
 
     /// Gives the text as it stands to a type that may parse it.
-    fn offer_text<'de, V: Visitor<'de>>(&self, text: &str, visitor: V) -> Result<V::Value, Fault> {
+    fn offer_text<'de, V: Visitor<'de>>(
+        &self,
+        text: &str,
+        visitor: V,
+    ) -> Result<V::Value, DecodeError> {
         if self.is_misleading(text) {
             self.note(Given::Trial);
             return visitor.visit_string(format!("{text},0"));
@@ -126,7 +136,7 @@ impl<'a> Value<'a> {
         visitor.visit_str(text)
     }
 
-    fn visit_settled<'de, V: Visitor<'de>>(&self, visitor: V) -> Result<V::Value, Fault> {
+    fn visit_settled<'de, V: Visitor<'de>>(&self, visitor: V) -> Result<V::Value, DecodeError> {
         match (settle(self.record, self.column)?, &self.cell) {
             (Some(settled), _) => visit_self_describing(settled, visitor),
             (None, Cell::Text(text)) => match Json::nested(text) {
@@ -137,7 +147,7 @@ impl<'a> Value<'a> {
         }
     }
 
-    fn visit_decimal<'de, V: Visitor<'de>>(&self, visitor: V) -> Result<V::Value, Fault> {
+    fn visit_decimal<'de, V: Visitor<'de>>(&self, visitor: V) -> Result<V::Value, DecodeError> {
         match &self.cell {
             Cell::Text(text) if self.is_quoted(text) => Json::new(text)?.deserialize_any(visitor),
             _ => decimal::visit(&self.read_as(ColumnType::DECIMAL)?.to_string(), visitor),
@@ -150,18 +160,18 @@ impl<'a> Value<'a> {
         &self,
         kind: ColumnType,
         visitor: V,
-    ) -> Result<V::Value, Fault> {
+    ) -> Result<V::Value, DecodeError> {
         match self.read_as(kind) {
             Ok(cell) => {
                 times::from_cell(&cell, &self.cell).map_or_else(|| visit(cell, visitor), Ok)
             }
-            Err(fault) => visit(self.cell.borrowed(), visitor).map_err(|_| fault),
+            Err(error) => visit(self.cell.borrowed(), visitor).map_err(|_| error),
         }
     }
 }
 
 #[inline(always)]
-fn visit<'de, V: Visitor<'de>>(cell: Cell<'_>, visitor: V) -> Result<V::Value, Fault> {
+fn visit<'de, V: Visitor<'de>>(cell: Cell<'_>, visitor: V) -> Result<V::Value, DecodeError> {
     match cell {
         Cell::Null => visitor.visit_unit(),
         Cell::Boolean(truth) => visitor.visit_bool(truth),
@@ -182,7 +192,7 @@ fn plain_text(cell: &Cell<'_>) -> String {
 fn visit_self_describing<'de, V: Visitor<'de>>(
     cell: Cell<'_>,
     visitor: V,
-) -> Result<V::Value, Fault> {
+) -> Result<V::Value, DecodeError> {
     if !matches!(cell, Cell::Decimal(_) | Cell::LongDecimal(_)) {
         return visit(cell, visitor);
     }
@@ -197,7 +207,7 @@ fn visit_self_describing<'de, V: Visitor<'de>>(
 macro_rules! read_as {
     ($($method:ident)* => $kind:expr) => {$(
         #[inline]
-        fn $method<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Fault> {
+        fn $method<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, DecodeError> {
             visit(self.read_as($kind)?, visitor)
         }
     )*};
@@ -205,7 +215,7 @@ macro_rules! read_as {
 
 macro_rules! read_wide {
     ($($method:ident $visit:ident;)*) => {$(
-        fn $method<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Fault> {
+        fn $method<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, DecodeError> {
             match self.read_as(ColumnType::Decimal { bounds: Some((39, 0)), significant: None })? {
                 Cell::Integer(number) => visitor.visit_i64(number),
                 other => {
@@ -219,17 +229,17 @@ macro_rules! read_wide {
 
 macro_rules! read_json {
     ($($method:ident($($argument:ident: $type:ty),*);)*) => {$(
-        fn $method<V: Visitor<'de>>(self, $($argument: $type,)* visitor: V) -> Result<V::Value, Fault> {
+        fn $method<V: Visitor<'de>>(self, $($argument: $type,)* visitor: V) -> Result<V::Value, DecodeError> {
             self.with_json(|json| json.$method($($argument,)* visitor))
         }
     )*};
 }
 
 impl<'de> Deserializer<'de> for Value<'_> {
-    type Error = Fault;
+    type Error = DecodeError;
 
     /// Decimals ask in this way, and so do `serde_json::Value`, `flatten` and tagged enums.
-    fn deserialize_any<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Fault> {
+    fn deserialize_any<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, DecodeError> {
         if rust_type::is_decimal::<V::Value>() {
             return self.visit_decimal(visitor);
         }
@@ -249,7 +259,7 @@ impl<'de> Deserializer<'de> for Value<'_> {
             _ => Json::nested(text),
         };
         // A time is a string to serde, so a `String` behind `flatten` would not refuse the settled one.
-        let is_time = times::is_time(self.record.batch.kinds[self.column]);
+        let is_time = is_date_time(self.record.batch.kinds[self.column]);
         let is_settled =
             self.is_pinned_as_value() && (!is_time || rust_type::is_json_value::<V::Value>());
         if json.is_none() && !is_settled {
@@ -284,7 +294,7 @@ impl<'de> Deserializer<'de> for Value<'_> {
     }
 
     /// serde_json writes bytes as an array of numbers.
-    fn deserialize_bytes<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Fault> {
+    fn deserialize_bytes<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, DecodeError> {
         match &self.cell {
             Cell::Text(text) if text.starts_with('[') => {
                 visitor.visit_byte_buf(serde_json::from_str(text).map_err(de::Error::custom)?)
@@ -293,12 +303,12 @@ impl<'de> Deserializer<'de> for Value<'_> {
         }
     }
 
-    fn deserialize_byte_buf<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Fault> {
+    fn deserialize_byte_buf<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, DecodeError> {
         self.deserialize_bytes(visitor)
     }
 
     #[inline(always)]
-    fn deserialize_str<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Fault> {
+    fn deserialize_str<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, DecodeError> {
         match (times::kind_of::<V::Value>(), &self.cell) {
             (_, Cell::Text(text)) if self.is_quoted(text) && !self.wants_document() => {
                 Json::new(text)?.deserialize_any(visitor)
@@ -323,7 +333,7 @@ impl<'de> Deserializer<'de> for Value<'_> {
     /// An empty cell is an empty `String`, since a struct that wants to tell has an `Option`.
     /// JSON has an empty string of its own, so its null is not one.
     #[inline(always)]
-    fn deserialize_string<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Fault> {
+    fn deserialize_string<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, DecodeError> {
         if self.cell.is_null() && self.notation() != Notation::Json {
             visitor.visit_str("")
         } else {
@@ -332,7 +342,7 @@ impl<'de> Deserializer<'de> for Value<'_> {
     }
 
     #[inline]
-    fn deserialize_option<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Fault> {
+    fn deserialize_option<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, DecodeError> {
         match &self.cell {
             Cell::Null => visitor.visit_none(),
             Cell::Text(text) if text == "null" && self.notation() == Notation::Json => {
@@ -357,7 +367,7 @@ impl<'de> Deserializer<'de> for Value<'_> {
         self,
         name: &'static str,
         visitor: V,
-    ) -> Result<V::Value, Fault> {
+    ) -> Result<V::Value, DecodeError> {
         if !is_raw_value(name) {
             return visitor.visit_newtype_struct(self);
         }
@@ -375,7 +385,7 @@ impl<'de> Deserializer<'de> for Value<'_> {
         name: &'static str,
         variants: &'static [&'static str],
         visitor: V,
-    ) -> Result<V::Value, Fault> {
+    ) -> Result<V::Value, DecodeError> {
         match self.read_as(ColumnType::TEXT)? {
             Cell::Text(text) if text.starts_with(['{', '"']) && !variants.contains(&&*text) => {
                 Json::new(&text)?.deserialize_enum(name, variants, visitor)
@@ -385,7 +395,7 @@ impl<'de> Deserializer<'de> for Value<'_> {
         }
     }
 
-    fn deserialize_ignored_any<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Fault> {
+    fn deserialize_ignored_any<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, DecodeError> {
         visitor.visit_unit()
     }
 

@@ -3,7 +3,7 @@
 use serde::Serialize;
 
 use super::{
-    Fault,
+    EncodeError,
     record::{FieldSink, Parent, each_field},
     value,
 };
@@ -13,7 +13,7 @@ use crate::{
 };
 
 /// The type of each field, or `None` where neither its Rust type nor its value tells.
-pub(super) fn of<T: Serialize>(record: &T) -> Result<Vec<Option<FieldType>>, Fault> {
+pub(super) fn of<T: Serialize>(record: &T) -> Result<Vec<Option<FieldType>>, EncodeError> {
     let mut types = Types(Vec::new());
     each_field(record, &mut types)?;
     Ok(types.0)
@@ -27,7 +27,7 @@ impl FieldSink for Types {
         _: &str,
         value: &T,
         parent: Parent,
-    ) -> Result<(), Fault> {
+    ) -> Result<(), EncodeError> {
         let mut found = None;
         let plain = value::as_cell(value, |cell, type_name| {
             found = match rust_type::field_type(type_name) {
@@ -43,13 +43,13 @@ impl FieldSink for Types {
         });
         match plain {
             Ok(()) => self.0.push(found),
-            Err(Fault::Nested) => self.0.push(Some(FieldType::Json)),
-            Err(fault) => return Err(fault),
+            Err(EncodeError::Nested) => self.0.push(Some(FieldType::Json)),
+            Err(error) => return Err(error),
         }
         Ok(())
     }
 
-    fn skipped(&mut self, _: &str) -> Result<(), Fault> {
+    fn skipped(&mut self, _: &str) -> Result<(), EncodeError> {
         self.0.push(None);
         Ok(())
     }

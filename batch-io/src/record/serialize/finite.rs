@@ -2,10 +2,10 @@
 
 use serde::{Serialize, Serializer, ser};
 
-use super::Fault;
+use super::EncodeError;
 
 /// Fails if the value holds a float that JSON has no number for.
-pub(super) fn check<T: Serialize + ?Sized>(value: &T) -> Result<(), Fault> {
+pub(super) fn check<T: Serialize + ?Sized>(value: &T) -> Result<(), EncodeError> {
     value.serialize(Finite)
 }
 
@@ -14,7 +14,7 @@ struct Finite;
 /// Defines methods that have nothing to check.
 macro_rules! accept {
     ($result:expr => $output:ty; $($method:ident($($argument:ty),*))*) => {$(
-        fn $method(self, $(_: $argument),*) -> Result<$output, Fault> {
+        fn $method(self, $(_: $argument),*) -> Result<$output, EncodeError> {
             Ok($result)
         }
     )*};
@@ -23,7 +23,7 @@ macro_rules! accept {
 /// Defines methods that check the value in their last argument.
 macro_rules! descend {
     ($receiver:ty; $($method:ident($($argument:ty),*))*) => {$(
-        fn $method<T: Serialize + ?Sized>(self: $receiver, $(_: $argument,)* inner: &T) -> Result<(), Fault> {
+        fn $method<T: Serialize + ?Sized>(self: $receiver, $(_: $argument,)* inner: &T) -> Result<(), EncodeError> {
             check(inner)
         }
     )*};
@@ -33,7 +33,7 @@ macro_rules! compounds {
     ($($compound:ident { $($methods:tt)* })*) => {$(
         impl ser::$compound for Finite {
             type Ok = ();
-            type Error = Fault;
+            type Error = EncodeError;
 
             descend!(&mut Self; $($methods)*);
             accept!(() => (); end());
@@ -53,7 +53,7 @@ compounds! {
 
 impl Serializer for Finite {
     type Ok = ();
-    type Error = Fault;
+    type Error = EncodeError;
     type SerializeSeq = Self;
     type SerializeTuple = Self;
     type SerializeTupleStruct = Self;
@@ -62,15 +62,15 @@ impl Serializer for Finite {
     type SerializeStruct = Self;
     type SerializeStructVariant = Self;
 
-    fn serialize_f32(self, float: f32) -> Result<(), Fault> {
+    fn serialize_f32(self, float: f32) -> Result<(), EncodeError> {
         self.serialize_f64(float.into())
     }
 
-    fn serialize_f64(self, float: f64) -> Result<(), Fault> {
+    fn serialize_f64(self, float: f64) -> Result<(), EncodeError> {
         if float.is_finite() {
             return Ok(());
         }
-        Err(Fault::Custom(format!("it holds {float}, which JSON has no number for")))
+        Err(EncodeError::Custom(format!("it holds {float}, which JSON has no number for")))
     }
 
     accept! { () => ();

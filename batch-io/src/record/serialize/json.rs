@@ -3,34 +3,44 @@
 use serde::Serialize;
 
 use super::{
-    Fault, finite,
+    EncodeError, finite,
     record::{FieldSink, Parent, each_field},
     value,
 };
 use crate::Cell;
 
 /// The JSON of the value of the field `name`.
-pub(super) fn to_string<T: Serialize + ?Sized>(name: &str, value: &T) -> Result<String, Fault> {
+pub(super) fn to_string<T: Serialize + ?Sized>(
+    name: &str,
+    value: &T,
+) -> Result<String, EncodeError> {
     let json = serde_json::to_string(value).map_err(|error| in_field(name, error))?;
     check_finite(name, value, json.as_bytes())?;
     Ok(json)
 }
 
 /// Appends the members of the record's object, without the braces.
-pub(super) fn write_members<T: Serialize>(record: &T, out: &mut Vec<u8>) -> Result<(), Fault> {
+pub(super) fn write_members<T: Serialize>(
+    record: &T,
+    out: &mut Vec<u8>,
+) -> Result<(), EncodeError> {
     each_field(record, &mut Members { start: out.len(), out })
 }
 
 /// serde_json writes `null` for NaN and the infinities, which would lose them.
-fn check_finite<T: Serialize + ?Sized>(name: &str, value: &T, json: &[u8]) -> Result<(), Fault> {
+fn check_finite<T: Serialize + ?Sized>(
+    name: &str,
+    value: &T,
+    json: &[u8],
+) -> Result<(), EncodeError> {
     if memchr::memmem::find(json, b"null").is_none() {
         return Ok(());
     }
-    finite::check(value).map_err(|fault| in_field(name, fault))
+    finite::check(value).map_err(|error| in_field(name, error))
 }
 
-fn in_field(name: &str, cause: impl std::fmt::Display) -> Fault {
-    Fault::Custom(format!("column {name}: {cause}"))
+fn in_field(name: &str, cause: impl std::fmt::Display) -> EncodeError {
+    EncodeError::Custom(format!("column {name}: {cause}"))
 }
 
 struct Members<'a> {
@@ -45,7 +55,7 @@ impl FieldSink for Members<'_> {
         name: &str,
         value: &T,
         _: Parent,
-    ) -> Result<(), Fault> {
+    ) -> Result<(), EncodeError> {
         let (out, failed) = (&mut *self.out, |error| in_field(name, error));
         if out.len() > self.start {
             out.push(b',');
@@ -63,12 +73,14 @@ impl FieldSink for Members<'_> {
                 }
                 Ok(())
             })
-            .or_else(|fault| if matches!(fault, Fault::Nested) { Ok(()) } else { Err(fault) }),
+            .or_else(|error| {
+                if matches!(error, EncodeError::Nested) { Ok(()) } else { Err(error) }
+            }),
             _ => Ok(()),
         }
     }
 
-    fn skipped(&mut self, _: &str) -> Result<(), Fault> {
+    fn skipped(&mut self, _: &str) -> Result<(), EncodeError> {
         Ok(())
     }
 }

@@ -51,7 +51,7 @@ impl<T: Serialize + Send> Encode for T {
 }
 
 #[derive(Debug, thiserror::Error)]
-enum Fault {
+enum EncodeError {
     #[error("a record must be a struct, a map with text keys, or an enum variant with data")]
     NoRecord,
     #[error("a record has a field {0:?} that the first record lacks")]
@@ -63,17 +63,17 @@ enum Fault {
     Custom(String),
 }
 
-impl ser::Error for Fault {
+impl ser::Error for EncodeError {
     fn custom<M: fmt::Display>(message: M) -> Self {
         Self::Custom(message.to_string())
     }
 }
 
-impl From<Fault> for Error {
-    fn from(fault: Fault) -> Self {
-        match fault {
-            Fault::Custom(message) => Self::bad_record(message),
-            Fault::NewField(_) => Self::failed(fault.to_string()).with_hint(
+impl From<EncodeError> for Error {
+    fn from(error: EncodeError) -> Self {
+        match error {
+            EncodeError::Custom(message) => Self::bad_record(message),
+            EncodeError::NewField(_) => Self::failed(error.to_string()).with_hint(
                 "records whose fields vary can go to JSON or JSON Lines, or to a table if \
                  column_type() declares the fields that some of them lack",
             ),
@@ -82,11 +82,11 @@ impl From<Fault> for Error {
     }
 }
 
-/// Defines `Serializer` methods that fail with one fault.
+/// Defines `Serializer` methods that fail with one error.
 macro_rules! refuse {
-    ($fault:expr; $($method:ident($($argument:ty),*) -> $output:ty;)*) => {$(
-        fn $method(self, $(_: $argument),*) -> Result<$output, Fault> {
-            Err($fault)
+    ($error:expr; $($method:ident($($argument:ty),*) -> $output:ty;)*) => {$(
+        fn $method(self, $(_: $argument),*) -> Result<$output, EncodeError> {
+            Err($error)
         }
     )*};
 }
@@ -96,11 +96,16 @@ use refuse;
 struct Names(Vec<String>);
 
 impl FieldSink for Names {
-    fn field<T: Serialize + ?Sized>(&mut self, name: &str, _: &T, _: Parent) -> Result<(), Fault> {
+    fn field<T: Serialize + ?Sized>(
+        &mut self,
+        name: &str,
+        _: &T,
+        _: Parent,
+    ) -> Result<(), EncodeError> {
         self.skipped(name)
     }
 
-    fn skipped(&mut self, name: &str) -> Result<(), Fault> {
+    fn skipped(&mut self, name: &str) -> Result<(), EncodeError> {
         self.0.push(name.to_owned());
         Ok(())
     }
@@ -118,10 +123,10 @@ struct Cells<'a, D, F> {
 
 impl<D, F> Cells<'_, D, F> {
     #[inline(always)]
-    fn position(&mut self, name: &str) -> Result<usize, Fault> {
+    fn position(&mut self, name: &str) -> Result<usize, EncodeError> {
         if self.names.get(self.next).is_none_or(|expected| expected != name) {
             let position = self.names.iter().position(|known| known == name);
-            self.next = position.ok_or_else(|| Fault::NewField(name.to_owned()))?;
+            self.next = position.ok_or_else(|| EncodeError::NewField(name.to_owned()))?;
         }
         self.next += 1;
         Ok(self.next - 1)
@@ -135,7 +140,7 @@ impl<D: Fn(usize, bool) -> bool, F: FnMut(usize, Cell<'_>)> FieldSink for Cells<
         name: &str,
         value: &T,
         parent: Parent,
-    ) -> Result<(), Fault> {
+    ) -> Result<(), EncodeError> {
         let position = self.position(name)?;
         let is_json_value = parent == Parent::Struct && rust_type::is_json_value::<T>();
         let is_document = (self.is_document)(position, is_json_value);
@@ -144,14 +149,14 @@ impl<D: Fn(usize, bool) -> bool, F: FnMut(usize, Cell<'_>)> FieldSink for Cells<
             #[inline(always)]
             |cell, type_name| {
                 if is_document && !cell.is_null() && !holds_json_text(type_name) {
-                    return Err(Fault::Nested);
+                    return Err(EncodeError::Nested);
                 }
                 (self.out)(position, cell);
                 Ok(())
             },
         );
         match plain {
-            Err(Fault::Nested) => {
+            Err(EncodeError::Nested) => {
                 (self.out)(position, Cell::text(&json::to_string(name, value)?));
                 Ok(())
             }
@@ -159,7 +164,7 @@ impl<D: Fn(usize, bool) -> bool, F: FnMut(usize, Cell<'_>)> FieldSink for Cells<
         }
     }
 
-    fn skipped(&mut self, name: &str) -> Result<(), Fault> {
+    fn skipped(&mut self, name: &str) -> Result<(), EncodeError> {
         let position = self.position(name)?;
         (self.out)(position, Cell::Null);
         Ok(())

@@ -8,7 +8,7 @@ use serde::{
 };
 use serde_json::value::RawValue;
 
-use super::{Fault, json, refuse, value};
+use super::{EncodeError, json, refuse, value};
 
 /// Receives the fields of one record.
 pub(super) trait FieldSink {
@@ -17,10 +17,10 @@ pub(super) trait FieldSink {
         name: &str,
         value: &T,
         parent: Parent,
-    ) -> Result<(), Fault>;
+    ) -> Result<(), EncodeError>;
 
     /// Receives a field that `skip_serializing_if` leaves out.
-    fn skipped(&mut self, name: &str) -> Result<(), Fault>;
+    fn skipped(&mut self, name: &str) -> Result<(), EncodeError>;
 }
 
 /// What a field is part of. A struct with `flatten` is a map to serde.
@@ -33,15 +33,20 @@ pub(super) enum Parent {
 /// Hands each field of `record` to `sink`. As in JSON, an enum variant with data is one field that
 /// has the variant's name.
 #[inline(always)]
-pub(super) fn each_field<T: Serialize>(record: &T, sink: &mut impl FieldSink) -> Result<(), Fault> {
+pub(super) fn each_field<T: Serialize>(
+    record: &T,
+    sink: &mut impl FieldSink,
+) -> Result<(), EncodeError> {
     match record.serialize(Record { sink: &mut *sink, key: String::new() }) {
-        Err(Fault::Nested) => variant_as_field(&json::to_string("of the variant", record)?, sink),
+        Err(EncodeError::Nested) => {
+            variant_as_field(&json::to_string("of the variant", record)?, sink)
+        }
         done => done,
     }
 }
 
 #[cold]
-fn variant_as_field(json: &str, sink: &mut impl FieldSink) -> Result<(), Fault> {
+fn variant_as_field(json: &str, sink: &mut impl FieldSink) -> Result<(), EncodeError> {
     let variant: BTreeMap<String, &RawValue> =
         serde_json::from_str(json).map_err(ser::Error::custom)?;
     variant.iter().try_for_each(|(name, data)| sink.field(name, data, Parent::Map))
@@ -55,16 +60,16 @@ struct Record<'a, S> {
 
 impl<S: FieldSink> Serializer for Record<'_, S> {
     type Ok = ();
-    type Error = Fault;
+    type Error = EncodeError;
     type SerializeMap = Self;
     type SerializeStruct = Self;
-    type SerializeSeq = Impossible<(), Fault>;
-    type SerializeTuple = Impossible<(), Fault>;
-    type SerializeTupleStruct = Impossible<(), Fault>;
-    type SerializeTupleVariant = Impossible<(), Fault>;
-    type SerializeStructVariant = Impossible<(), Fault>;
+    type SerializeSeq = Impossible<(), EncodeError>;
+    type SerializeTuple = Impossible<(), EncodeError>;
+    type SerializeTupleStruct = Impossible<(), EncodeError>;
+    type SerializeTupleVariant = Impossible<(), EncodeError>;
+    type SerializeStructVariant = Impossible<(), EncodeError>;
 
-    refuse! { Fault::NoRecord;
+    refuse! { EncodeError::NoRecord;
         serialize_bool(bool) -> (); serialize_char(char) -> ();
         serialize_i8(i8) -> (); serialize_i16(i16) -> (); serialize_i32(i32) -> (); serialize_i64(i64) -> ();
         serialize_u8(u8) -> (); serialize_u16(u16) -> (); serialize_u32(u32) -> (); serialize_u64(u64) -> ();
@@ -77,7 +82,7 @@ impl<S: FieldSink> Serializer for Record<'_, S> {
         serialize_tuple_struct(&'static str, usize) -> Self::SerializeTupleStruct;
     }
 
-    refuse! { Fault::Nested;
+    refuse! { EncodeError::Nested;
         serialize_tuple_variant(&'static str, u32, &'static str, usize) -> Self::SerializeTupleVariant;
         serialize_struct_variant(&'static str, u32, &'static str, usize) -> Self::SerializeStructVariant;
     }
@@ -88,7 +93,7 @@ impl<S: FieldSink> Serializer for Record<'_, S> {
         _: u32,
         variant: &'static str,
         data: &T,
-    ) -> Result<(), Fault> {
+    ) -> Result<(), EncodeError> {
         self.sink.field(variant, data, Parent::Struct)
     }
 
@@ -97,65 +102,65 @@ impl<S: FieldSink> Serializer for Record<'_, S> {
         self,
         _: &'static str,
         inner: &T,
-    ) -> Result<(), Fault> {
+    ) -> Result<(), EncodeError> {
         inner.serialize(self)
     }
 
     #[inline]
-    fn serialize_some<T: Serialize + ?Sized>(self, inner: &T) -> Result<(), Fault> {
+    fn serialize_some<T: Serialize + ?Sized>(self, inner: &T) -> Result<(), EncodeError> {
         inner.serialize(self)
     }
 
-    fn serialize_map(self, _: Option<usize>) -> Result<Self, Fault> {
+    fn serialize_map(self, _: Option<usize>) -> Result<Self, EncodeError> {
         Ok(self)
     }
 
     #[inline]
-    fn serialize_struct(self, _: &'static str, _: usize) -> Result<Self, Fault> {
+    fn serialize_struct(self, _: &'static str, _: usize) -> Result<Self, EncodeError> {
         Ok(self)
     }
 }
 
 impl<S: FieldSink> ser::SerializeStruct for Record<'_, S> {
     type Ok = ();
-    type Error = Fault;
+    type Error = EncodeError;
 
     #[inline]
     fn serialize_field<T: Serialize + ?Sized>(
         &mut self,
         name: &'static str,
         value: &T,
-    ) -> Result<(), Fault> {
+    ) -> Result<(), EncodeError> {
         self.sink.field(name, value, Parent::Struct)
     }
 
-    fn skip_field(&mut self, name: &'static str) -> Result<(), Fault> {
+    fn skip_field(&mut self, name: &'static str) -> Result<(), EncodeError> {
         self.sink.skipped(name)
     }
 
     #[inline]
-    fn end(self) -> Result<(), Fault> {
+    fn end(self) -> Result<(), EncodeError> {
         Ok(())
     }
 }
 
 impl<S: FieldSink> ser::SerializeMap for Record<'_, S> {
     type Ok = ();
-    type Error = Fault;
+    type Error = EncodeError;
 
-    fn serialize_key<T: Serialize + ?Sized>(&mut self, key: &T) -> Result<(), Fault> {
+    fn serialize_key<T: Serialize + ?Sized>(&mut self, key: &T) -> Result<(), EncodeError> {
         let kept = value::as_cell(key, |cell, _| {
             self.key = cell.to_string();
             Ok(())
         });
-        kept.map_err(|_| Fault::NoRecord)
+        kept.map_err(|_| EncodeError::NoRecord)
     }
 
-    fn serialize_value<T: Serialize + ?Sized>(&mut self, value: &T) -> Result<(), Fault> {
+    fn serialize_value<T: Serialize + ?Sized>(&mut self, value: &T) -> Result<(), EncodeError> {
         self.sink.field(&self.key, value, Parent::Map)
     }
 
-    fn end(self) -> Result<(), Fault> {
+    fn end(self) -> Result<(), EncodeError> {
         Ok(())
     }
 }

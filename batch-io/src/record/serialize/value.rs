@@ -4,7 +4,7 @@ use std::borrow::Cow;
 
 use serde::{Serialize, Serializer, ser::Impossible};
 
-use super::{Fault, refuse};
+use super::{EncodeError, refuse};
 use crate::{
     Cell,
     record::{rust_type, times},
@@ -15,12 +15,12 @@ use crate::{
 pub(super) const UNIT_VARIANT: &str = "unit variant";
 
 /// Hands `out` the value's cell and the name of its Rust type, inside any `Some` or newtype.
-/// Fails with [`Fault::Nested`] if the value has parts.
+/// Fails with [`EncodeError::Nested`] if the value has parts.
 #[inline(always)]
 pub(super) fn as_cell<T: Serialize + ?Sized>(
     value: &T,
-    out: impl FnOnce(Cell<'_>, &'static str) -> Result<(), Fault>,
-) -> Result<(), Fault> {
+    out: impl FnOnce(Cell<'_>, &'static str) -> Result<(), EncodeError>,
+) -> Result<(), EncodeError> {
     let type_name = std::any::type_name::<T>();
     match times::to_cell(value) {
         Some(time) => out(time, type_name),
@@ -37,7 +37,7 @@ struct Value<F> {
 macro_rules! cells {
     ($($method:ident($($argument:tt: $type:ty),*) => $cell:expr;)*) => {$(
         #[inline(always)]
-        fn $method(self, $($argument: $type),*) -> Result<(), Fault> {
+        fn $method(self, $($argument: $type),*) -> Result<(), EncodeError> {
             (self.out)($cell, self.type_name)
         }
     )*};
@@ -47,18 +47,18 @@ fn wide_integer(number: impl itoa::Integer) -> Cell<'static> {
     parse_number(itoa::Buffer::new().format(number)).expect("an integer is a number")
 }
 
-impl<F: FnOnce(Cell<'_>, &'static str) -> Result<(), Fault>> Serializer for Value<F> {
+impl<F: FnOnce(Cell<'_>, &'static str) -> Result<(), EncodeError>> Serializer for Value<F> {
     type Ok = ();
-    type Error = Fault;
-    type SerializeMap = Impossible<(), Fault>;
-    type SerializeStruct = Impossible<(), Fault>;
-    type SerializeSeq = Impossible<(), Fault>;
-    type SerializeTuple = Impossible<(), Fault>;
-    type SerializeTupleStruct = Impossible<(), Fault>;
-    type SerializeTupleVariant = Impossible<(), Fault>;
-    type SerializeStructVariant = Impossible<(), Fault>;
+    type Error = EncodeError;
+    type SerializeMap = Impossible<(), EncodeError>;
+    type SerializeStruct = Impossible<(), EncodeError>;
+    type SerializeSeq = Impossible<(), EncodeError>;
+    type SerializeTuple = Impossible<(), EncodeError>;
+    type SerializeTupleStruct = Impossible<(), EncodeError>;
+    type SerializeTupleVariant = Impossible<(), EncodeError>;
+    type SerializeStructVariant = Impossible<(), EncodeError>;
 
-    refuse! { Fault::Nested;
+    refuse! { EncodeError::Nested;
         serialize_map(Option<usize>) -> Self::SerializeMap;
         serialize_struct(&'static str, usize) -> Self::SerializeStruct;
         serialize_seq(Option<usize>) -> Self::SerializeSeq;
@@ -90,13 +90,18 @@ impl<F: FnOnce(Cell<'_>, &'static str) -> Result<(), Fault>> Serializer for Valu
     }
 
     #[inline(always)]
-    fn serialize_str(self, text: &str) -> Result<(), Fault> {
+    fn serialize_str(self, text: &str) -> Result<(), EncodeError> {
         let number = if self.is_decimal { parse_number(text) } else { None };
         (self.out)(number.unwrap_or(Cell::text(text)), self.type_name)
     }
 
     #[inline(always)]
-    fn serialize_unit_variant(self, _: &str, _: u32, variant: &'static str) -> Result<(), Fault> {
+    fn serialize_unit_variant(
+        self,
+        _: &str,
+        _: u32,
+        variant: &'static str,
+    ) -> Result<(), EncodeError> {
         (self.out)(Cell::text(variant), UNIT_VARIANT)
     }
 
@@ -106,8 +111,8 @@ impl<F: FnOnce(Cell<'_>, &'static str) -> Result<(), Fault>> Serializer for Valu
         _: u32,
         _: &'static str,
         _: &T,
-    ) -> Result<(), Fault> {
-        Err(Fault::Nested)
+    ) -> Result<(), EncodeError> {
+        Err(EncodeError::Nested)
     }
 
     #[inline]
@@ -115,12 +120,12 @@ impl<F: FnOnce(Cell<'_>, &'static str) -> Result<(), Fault>> Serializer for Valu
         self,
         _: &'static str,
         inner: &T,
-    ) -> Result<(), Fault> {
+    ) -> Result<(), EncodeError> {
         as_cell(inner, self.out)
     }
 
     #[inline]
-    fn serialize_some<T: Serialize + ?Sized>(self, inner: &T) -> Result<(), Fault> {
+    fn serialize_some<T: Serialize + ?Sized>(self, inner: &T) -> Result<(), EncodeError> {
         as_cell(inner, self.out)
     }
 }

@@ -1,11 +1,14 @@
 //! The type that holds a column's cells.
 
-use batch_core::{connector::Use, schema::ColumnType};
+use batch_core::{Setting, connector::Use, schema::ColumnType};
 
 use super::ColumnStats;
-use crate::schema::{
-    class::{Class, Magnitude, Number, Orders, Precision},
-    spelling::{DecimalMark, Marks, Spelling, is_moment},
+use crate::{
+    schema::{
+        class::{Class, Magnitude, Number, Orders, Precision},
+        spelling::{DecimalMark, Marks, Spelling},
+    },
+    value::is_date_time,
 };
 
 impl ColumnStats {
@@ -50,14 +53,12 @@ impl ColumnStats {
             }
             _ => holds(kind, class, spelling),
         };
-        let local =
-            if spelling.zone.is_some() { ColumnType::INSTANT } else { ColumnType::TIMESTAMP };
         let kinds = [
             ColumnType::INTEGER,
             ColumnType::DECIMAL,
             ColumnType::Boolean,
             ColumnType::Date,
-            local,
+            spelling.local_type(),
             ColumnType::INSTANT,
         ];
         let misses = kinds.map(|kind| (self.count(|class| !holds(kind, class)), kind));
@@ -67,7 +68,8 @@ impl ColumnStats {
             self.grouped_code().filter(|_| odd == 0 && kind == ColumnType::INTEGER)
         {
             let note = format!(
-                "its values are all as long as {example}, like codes; --types can make it an integer"
+                "its values are all as long as {example}, like codes; {} can make it an integer",
+                Setting::Types
             );
             return (ColumnType::TEXT, Some(note));
         }
@@ -77,13 +79,15 @@ impl ColumnStats {
         let (example, line) = (&first.example, first.line);
         let note = if self.numbers(|n| !n.is_code && !n.has_odd_sign) == all {
             Some(format!(
-                "{example} on line {line} is ambiguous without --decimal-mark or --thousands-mark"
+                "{example} on line {line} is ambiguous without {} or {}",
+                Setting::DecimalMark,
+                Setting::ThousandsMark
             ))
         } else if self
             .count(|class| matches!(class, Class::Moment { orders, .. } if orders != Orders::Fixed))
             == all
         {
-            Some(format!("{example} on line {line} is ambiguous without --date-format"))
+            Some(format!("{example} on line {line} is ambiguous without {}", Setting::DateFormat))
         } else {
             (odd * 4 <= all + 1).then(|| {
                 format!(
@@ -99,7 +103,7 @@ impl ColumnStats {
         let needs_option = |class| match class {
             Class::Number(number) if matches!(kind, ColumnType::Boolean) => !number.is_code,
             Class::Number(number) => !number.is_code && magnitude(number, spelling.marks).is_none(),
-            Class::Moment { orders, precision } if is_moment(kind) => {
+            Class::Moment { orders, precision } if is_date_time(kind) => {
                 (orders != Orders::Fixed && spelling.order.is_none())
                     || (precision == Precision::Zoned) != matches!(kind, ColumnType::Instant { .. })
             }
@@ -139,12 +143,10 @@ fn holds(kind: ColumnType, class: Class, spelling: &Spelling) -> bool {
                 Orders::Same | Orders::Either => spelling.order.is_some(),
                 Orders::Only(order) => spelling.order == Some(order),
             };
-            let local =
-                if spelling.zone.is_some() { ColumnType::INSTANT } else { ColumnType::TIMESTAMP };
             is_read
                 && match precision {
-                    Precision::Day => kind == ColumnType::Date || kind == local,
-                    Precision::Local => kind == local,
+                    Precision::Day => kind == ColumnType::Date || kind == spelling.local_type(),
+                    Precision::Local => kind == spelling.local_type(),
                     Precision::Zoned => kind == ColumnType::INSTANT,
                     Precision::TooFine => false,
                 }

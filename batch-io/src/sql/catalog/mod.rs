@@ -6,7 +6,7 @@ mod name;
 mod table;
 
 pub(crate) use self::{
-    compare::{as_kind, is_same, nearest_float, order},
+    compare::{as_kind, is_same, nearest_float},
     handling::handle,
     name::{TableName, joined, quote},
     table::{Check, Filling, Handling, Reference, Table, TableColumn, Traits, Unique, Widening},

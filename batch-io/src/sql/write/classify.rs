@@ -18,12 +18,12 @@ use crate::{
     Cell,
     record::Grid,
     sql::{
-        catalog::{Filling, Handling, as_kind, is_same, order},
+        catalog::{Filling, Handling, as_kind, is_same},
         dialect::{FOUND_VALUES, Plan, Probe, Rows, Store, integer},
         later::{Hold, Later},
         options::OnConflict,
     },
-    value::quoted,
+    value::{order_by_meaning, quoted},
 };
 
 #[derive(Clone, PartialEq)]
@@ -275,7 +275,7 @@ impl Stored<'_> {
             format!("column {}: {new} differs from the stored {old}", plan.columns[at].name)
         };
         if let Some(at) = plan.newer.filter(|at| differing.contains(at)) {
-            match order(&stored(at), &grid.cell(row, at)) {
+            match order_by_meaning(&grid.cell(row, at), &stored(at)) {
                 Some(Ordering::Less) => return Ok((Action::Kept, None)),
                 Some(Ordering::Greater) => (later, hold) = (None, None),
                 Some(Ordering::Equal) => {}

@@ -8,7 +8,8 @@ use batch_core::{
 
 use crate::{
     format::Native,
-    schema::{ColumnStats, Spelling, is_moment},
+    schema::{ColumnStats, Spelling},
+    value::is_date_time,
 };
 
 pub(super) struct PlannedField {
@@ -114,7 +115,7 @@ impl PlannedField {
             });
             let inferred = self.native.kind().unwrap_or(inferred);
             notes.extend(doubt.map(|doubt| format!("{} stays text: {doubt}", self.name)));
-            if spelling.format.is_some() && is_moment(inferred) && survey.is_whole() {
+            if spelling.format.is_some() && is_date_time(inferred) && survey.is_whole() {
                 notes.push(format!(
                     "the numbers in {} are read by {}",
                     self.name,
@@ -147,5 +148,5 @@ pub(super) fn has_numbers(kind: ColumnType) -> bool {
 }
 
 pub(super) fn has_spellings(kind: ColumnType) -> bool {
-    has_numbers(kind) || is_moment(kind)
+    has_numbers(kind) || is_date_time(kind)
 }

@@ -13,8 +13,8 @@ use super::{
 };
 use crate::{
     input::pin::ReadPlan,
-    schema::{Class, ColumnStats, DecimalMark, Need, Reading, Schema, Spelling, Tally, is_moment},
-    value::DateOrder,
+    schema::{Class, ColumnStats, DecimalMark, Need, Reading, Schema, Spelling, Tally},
+    value::{DateOrder, is_date_time},
 };
 
 /// What a pin found of one field that the profile of its table keeps.
@@ -55,7 +55,7 @@ impl FieldProfile {
             // A type from `--types` counts as inferred here, since `init` wrote one for every field.
             let inferred = Some(kind).filter(|_| !had_column(&name));
             let convention = match (spelling.marks, inferred) {
-                _ if is_moment(kind) => {
+                _ if is_date_time(kind) => {
                     declared_order(&spelling).or(spelling.order).map(Convention::from)
                 }
                 (Some(marks), _) if has_numbers(kind) && marks.is_certain => {
@@ -144,7 +144,7 @@ impl Plan {
             let evidence = (is_found && self.declared.marks.is_none()).then_some(cell);
             return Some(Usage { convention: mark.into(), evidence });
         }
-        if !is_moment(reading.kind) || !survey.has_moments() {
+        if !is_date_time(reading.kind) || !survey.has_moments() {
             return None;
         }
         if let Some(order) = declared_order(&reading.spelling) {
@@ -182,7 +182,7 @@ fn suggest_option(
 ) -> Option<String> {
     let cell = survey.ambiguous_cell(&reading.spelling)?;
     let is_date = matches!(cell.class, Class::Moment { .. });
-    let is_fit = if is_date { is_moment(reading.kind) } else { has_numbers(reading.kind) };
+    let is_fit = if is_date { is_date_time(reading.kind) } else { has_numbers(reading.kind) };
     let mut known = column.profile.conventions.iter().filter(|it| is_about_dates(**it) == is_date);
     match (known.next(), known.next()) {
         (Some(only), None) if is_fit => Some(format!(

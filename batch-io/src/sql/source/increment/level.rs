@@ -7,8 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::{
     Cell, fit,
-    sql::catalog::order,
-    value::{MICROS_PER_DAY, quoted},
+    value::{MICROS_PER_DAY, order_by_meaning, quoted},
 };
 
 /// The first day that text can give back.
@@ -44,7 +43,7 @@ impl Level {
         let by_value = || match (&self.0, &other.0, self.micros().zip(other.micros())) {
             (Cell::Integer(own), Cell::Integer(other), _) => Some(own.cmp(other)),
             (_, _, Some((own, other))) => Some(own.cmp(&other)),
-            (own, other, None) => order(other, own),
+            (own, other, None) => order_by_meaning(own, other),
         };
         match (self.infinity(), other.infinity()) {
             (0, 0) => by_value().ok_or_else(|| {

@@ -5,7 +5,7 @@ use std::fmt;
 use serde::de::{self, Expected, Unexpected};
 
 #[derive(Debug, thiserror::Error)]
-pub(super) enum Fault {
+pub(super) enum DecodeError {
     /// The value of this column was refused. The reason names the column.
     #[error("{reason}")]
     Value { column: usize, reason: String },
@@ -23,7 +23,7 @@ pub(super) enum Fault {
     Surplus(String),
 }
 
-/// The value that a [`Fault::Refused`] is about.
+/// The value that a [`DecodeError::Refused`] is about.
 #[derive(Debug)]
 pub(super) enum Refused {
     Null,
@@ -33,7 +33,7 @@ pub(super) enum Refused {
     Nested,
 }
 
-impl Fault {
+impl DecodeError {
     fn refused(what: &str, found: Unexpected<'_>, expected: &dyn Expected) -> Self {
         let reason = format!("invalid {what}: {found}, expected {expected}");
         let value = match found {
@@ -50,7 +50,7 @@ impl Fault {
     }
 }
 
-impl de::Error for Fault {
+impl de::Error for DecodeError {
     fn custom<M: fmt::Display>(message: M) -> Self {
         Self::Other(message.to_string())
     }
