@@ -1,13 +1,14 @@
 //! Tables and columns as a database's catalogue describes them, and the values that they take.
 
 mod compare;
-mod handling;
+
 mod name;
 mod table;
 
 pub(crate) use self::{
     compare::{as_kind, is_same, nearest_float},
-    handling::handle,
-    name::{TableName, joined, quote},
-    table::{Check, Filling, Handling, Reference, Table, TableColumn, Traits, Unique, Widening},
+    name::{TableName, joined},
+    table::{
+        Check, Filling, Handling, Reference, Table, TableColumn, Traits, Unique, Widening, names_of,
+    },
 };

@@ -2,13 +2,15 @@
 // Some of it only PostgreSQL has to say, and some only SQLite.
 #![cfg_attr(not(all(feature = "sqlite", feature = "postgres")), allow(dead_code))]
 
+use std::{any::Any, sync::Arc};
+
 use batch_core::{
-    Error, Refusal, Result, nearest,
-    schema::{Column, ColumnProfile, ColumnType, Fold},
+    Error, Result, nearest,
+    schema::{Column, ColumnProfile, ColumnType, Field, Fold},
 };
 use serde::Deserialize;
 
-use super::name::{TableName, joined, quote};
+use super::name::TableName;
 use crate::schema::names;
 
 /// A table or a view.
@@ -68,8 +70,8 @@ pub(crate) struct TableColumn {
     pub(crate) handling: Handling,
     /// False while it is only planned.
     pub(crate) exists: bool,
-    #[cfg(feature = "postgres")]
-    pub(crate) postgres: crate::sql::dialect::postgres::Type,
+    /// What only the column's dialect knows about it, as a type of that dialect's own.
+    pub(crate) native: Option<Arc<dyn Any + Send + Sync>>,
 }
 
 /// What the database puts into a column by itself.
@@ -103,8 +105,10 @@ pub(crate) enum Handling {
     NoNul,
     /// Like `NoNul`, and only the server can read it, and say how it spells that value.
     Respelt,
-    /// PostgreSQL's numeric has a most digits.
+    /// PostgreSQL's numeric limits the digits after the point.
     Numeric,
+    /// Like `Numeric`, and it takes neither NaN nor infinity.
+    Money,
 }
 
 #[derive(Debug, Clone, Deserialize)]
@@ -144,13 +148,8 @@ impl TableColumn {
             filling: Filling::Nothing,
             handling,
             exists: true,
-            #[cfg(feature = "postgres")]
-            postgres: Default::default(),
+            native: None,
         }
-    }
-
-    pub(crate) fn quoted(&self) -> String {
-        quote(&self.name)
     }
 
     /// As a source is to see it.
@@ -185,6 +184,10 @@ impl Table {
         self.columns.iter().find(|column| column.name == name)
     }
 
+    pub(crate) fn column_names(&self) -> Vec<&str> {
+        self.columns.iter().map(|column| column.name.as_str()).collect()
+    }
+
     pub(crate) fn writable(&self) -> impl Iterator<Item = &TableColumn> {
         self.columns.iter().filter(|column| column.filling != Filling::Generated)
     }
@@ -215,29 +218,6 @@ impl Table {
         Ok(resolved)
     }
 
-    /// Fails unless the database itself keeps two rows from having one key.
-    pub(crate) fn check_unique(&self, key: &[String]) -> Result<()> {
-        if !key.is_empty() && self.traits.inherited {
-            let message = format!(
-                "other tables inherit from {}, and no unique index covers them all, so a key that \
-                 one of them has would get a second row",
-                self.name
-            );
-            return Err(Error::refused(Refusal::Target, message).with_hint(
-                "load each inheriting table by its own name, or use a partitioned table instead",
-            ));
-        }
-        if key.is_empty() || self.uniques.iter().any(|unique| unique.is_on(key)) {
-            return Ok(());
-        }
-        let (name, listed) = (&self.name, key.join(", "));
-        let index = quote(&names::shortened(&format!("{}_{}_key", name.name, key.join("_"))));
-        let columns = joined(key.iter().map(|column| quote(column)), ", ");
-        let message = format!("{name} has no plain unique index on its key ({listed})");
-        Err(Error::refused(Refusal::Target, message)
-            .with_hint(format!("run CREATE UNIQUE INDEX {index} ON {} ({columns})", name.quoted())))
-    }
-
     /// Whether two of its rows cannot have the same value in this column. Nothing if the catalogue
     /// cannot tell, as for a view.
     pub(crate) fn is_unique(&self, column: &str) -> Option<bool> {
@@ -255,4 +235,8 @@ impl Table {
     pub(crate) fn is_orderless(&self, key: &[String]) -> bool {
         !self.traits.triggers && self.references.is_empty() && self.other_uniques(key).count() == 0
     }
+}
+
+pub(crate) fn names_of(fields: &[Field]) -> Vec<&str> {
+    fields.iter().map(|field| field.name.as_str()).collect()
 }

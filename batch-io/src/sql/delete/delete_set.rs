@@ -16,7 +16,7 @@ use crate::{
     spill::{Sorted, Sorter},
     sql::{
         catalog::{as_kind, joined},
-        dialect::{self, Pages, Plan, rows_by_key},
+        dialect::{self, Plan, rows_by_key, stream},
         later::{DeleteScope, KeyForm, KeyIndex, Later, Written, comparable},
     },
 };
@@ -175,12 +175,12 @@ fn scan(
         "SELECT {} FROM {} t WHERE {}",
         joined(scope.columns.iter().chain(key).map(|column| dialect.readable(column)), ", "),
         dialect.only(&plan.table),
-        joined(key.iter().map(|column| format!("t.{} IS NOT NULL", column.quoted())), " AND "),
+        joined(
+            key.iter().map(|column| format!("t.{} IS NOT NULL", dialect.quote(&column.name))),
+            " AND "
+        ),
     );
-    let mut within = |page: Grid| each(scope.keys_within(page)?);
-    let mut pages = Pages::streamed(&mut within);
-    dialect.read(connection, &sql, &[], &mut pages)?;
-    pages.flush()
+    stream(connection, &sql, |page| each(scope.keys_within(page)?))
 }
 
 /// Hands over each entry of `all` whose key `known` lacks.

@@ -30,7 +30,7 @@ use crate::{
     key,
     spill::Sorter,
     sql::{
-        dialect::Plan,
+        dialect::{Plan, source_of},
         later::{DeleteScope, Later, Written},
         prepare::Survey,
         write::{OpenTable, Work},
@@ -324,8 +324,7 @@ impl Work for Batch<'_> {
     }
 
     fn reconsider(&mut self, _rows: Range<usize>, error: &Error) -> Result<bool> {
-        self.has_left_scope =
-            std::error::Error::source(error).is_some_and(|it| it.is::<LeftScope>());
+        self.has_left_scope = source_of::<LeftScope>(error).is_some();
         Ok(false)
     }
 

@@ -10,7 +10,7 @@ use batch_core::{
     connector::Outcome,
     ledger::{ColumnChange, Restored},
 };
-use batch_repository::{Backend, Connection};
+use batch_repository::Connection;
 use serde::{Deserialize, Serialize};
 
 use crate::{
@@ -19,7 +19,7 @@ use crate::{
     spill::{Spool, varint},
     sql::{
         catalog::{Filling, TableColumn, as_kind},
-        dialect::{self, FOUND_VALUES, Plan, Probe, Rows, integer},
+        dialect::{self, FOUND_VALUES, Plan, Probe, Rows, integer, open_store},
         later::DeleteScope,
         write::OldValue,
     },
@@ -181,9 +181,7 @@ fn delete<'p>(
         return Ok(Vec::new());
     }
     let (grid, numbers) = (keys_of(plan, rows), Vec::from_iter(0..rows.len()));
-    let gone = dialect::of(connection)
-        .store(connection)
-        .delete(plan, Rows { grid: &grid, numbers: &numbers })?;
+    let gone = open_store(connection).delete(plan, Rows { grid: &grid, numbers: &numbers })?;
     let columns = &plan.table.columns;
     let changed = |row| {
         let value = |name: &str| {
@@ -231,13 +229,7 @@ fn old_cell<'v>(
     column: &TableColumn,
     old: &'v OldValue,
 ) -> Result<Cell<'v>> {
-    let backend = match connection {
-        #[cfg(feature = "postgres")]
-        Connection::Postgres(_) => Backend::Postgres,
-        #[cfg(feature = "sqlite")]
-        Connection::Sqlite(_) => Backend::Sqlite,
-    };
-    old.cell(column, backend).map_err(|reason| {
+    old.cell(column, dialect::of(connection)).map_err(|reason| {
         let (key, name) = (key::texts(&row.key).join(", "), &plan.table.name);
         Error::failed(format!("cannot restore the row ({key}) of {name}: {reason}"))
             .with_hint("give --orphans keep to leave the rows as they are")
@@ -312,11 +304,7 @@ impl<'r> Compared<'r> {
         // A trigger may change a row that the same statement is yet to update.
         let at_once = if plan.table.traits.triggers { 1 } else { BATCH_ROWS };
         for (numbers, versions) in numbers.chunks(at_once).zip(versions.chunks(at_once)) {
-            dialect::of(connection).store(connection).update(
-                plan,
-                Rows { grid: &grid, numbers },
-                versions,
-            )?;
+            open_store(connection).update(plan, Rows { grid: &grid, numbers }, versions)?;
         }
         if numbers.is_empty() {
             return Ok(Vec::new());
@@ -382,9 +370,7 @@ impl<'r> Compared<'r> {
                 changed.push((self.key_texts(number), restored.collect()));
             }
             let numbers = Vec::from_iter(0..grid.len());
-            dialect::of(connection)
-                .store(connection)
-                .insert(&plan, Rows { grid: &grid, numbers: &numbers })?;
+            open_store(connection).insert(&plan, Rows { grid: &grid, numbers: &numbers })?;
         }
         Ok(changed)
     }
@@ -401,7 +387,7 @@ pub(crate) fn find(
         return Ok((Grid::default(), found_at));
     }
     let probe = Probe::Keys(Rows { grid: keys, numbers: &numbers });
-    let found = dialect::of(connection).store(connection).lookup(plan, probe)?;
+    let found = open_store(connection).lookup(plan, probe)?;
     (0..found.len()).for_each(|at| found_at[integer(&found, at, 0) as usize] = Some(at));
     Ok((found, found_at))
 }

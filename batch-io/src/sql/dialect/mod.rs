@@ -1,31 +1,76 @@
-//! All that the two databases do differently.
+//! All that differs between databases.
+//!
+//! Code outside this module asks a [`Dialect`] for SQL and behaviour, and reads and writes rows through
+//! a [`Store`]. It never asks which database it has.
 
+mod handling;
+mod name;
 mod plan;
 #[cfg(feature = "postgres")]
-pub(crate) mod postgres;
+mod postgres;
 mod query;
 #[cfg(feature = "sqlite")]
-pub(crate) mod sqlite;
+mod sqlite;
+mod store;
 pub(crate) mod text;
 
-use std::ops::RangeInclusive;
-
-use batch_core::{Error, Result, schema::Field};
-use batch_repository::{Connection, Database};
+use batch_core::{Result, connector::Parallelism, schema::Field};
+use batch_repository::{Backend, Connection, Database};
 
 pub(crate) use self::{
+    handling::handle,
     plan::{Hint, Plan},
-    query::{Pages, Query, describe, has_rows, integer, present, rows_by_key, select},
+    query::{
+        Query, describe, execute_batch, has_rows, integer, present, rows_by_key, select, stream,
+    },
+    store::{FOUND_VALUES, Probe, Rows, Short, Store, source_of},
     text::{Lexeme, Statement},
 };
+use self::{name::quote, query::Pages};
 use crate::{
     Cell,
     record::Grid,
-    sql::catalog::{Table, TableColumn, TableName, Widening},
+    sql::catalog::{Table, TableColumn, TableName, Widening, joined},
 };
 
 /// A kind of database.
 pub(crate) trait Dialect: Sync {
+    fn capabilities(&self) -> Capabilities;
+
+    /// A column's name, as SQL needs it.
+    fn quote(&self, name: &str) -> String {
+        quote(name)
+    }
+
+    /// A table's name, as SQL needs it.
+    fn quote_table(&self, name: &TableName) -> String {
+        name.quoted()
+    }
+
+    /// The placeholder for a statement's value with this number, counting from 1.
+    fn placeholder(&self, number: usize) -> String {
+        format!("${number}")
+    }
+
+    /// Sets the transaction's one savepoint, or rolls back to it.
+    fn savepoint(&self, connection: &mut Connection, action: SavepointAction) -> Result<()> {
+        execute_batch(
+            connection,
+            match action {
+                SavepointAction::Set => "SAVEPOINT bisect",
+                SavepointAction::Replace => "RELEASE bisect; SAVEPOINT bisect",
+                SavepointAction::RollBack => "ROLLBACK TO bisect",
+            },
+        )
+    }
+
+    /// Turns the dotted parts of a table's name into its schema, if it has one, and its name.
+    fn name_parts(&self, parts: Vec<String>) -> Result<Vec<String>, &'static str>;
+
+    /// The name as the database resolves it, and whether the table exists.
+    fn locate(&self, connection: &mut Connection, name: &TableName) -> Result<(TableName, bool)>;
+
+    /// The table or view of this name, if there is one.
     fn describe(&self, connection: &mut Connection, name: &TableName) -> Result<Option<Table>>;
 
     /// The column that we would create for a field.
@@ -39,9 +84,6 @@ pub(crate) trait Dialect: Sync {
 
     /// What a user can do to give a column of their own the type of `wider`.
     fn how_to_widen(&self, table: &Table, wider: &TableColumn) -> String;
-
-    /// The most that a table can have.
-    fn most_columns(&self) -> usize;
 
     /// Whether two names would be the same column.
     fn is_same_name(&self, one: &str, another: &str) -> bool;
@@ -62,6 +104,12 @@ pub(crate) trait Dialect: Sync {
 
     /// What the operator must be told about a step that writes by this plan.
     fn notes(&self, _plan: &Plan) -> Vec<String> {
+        Vec::new()
+    }
+
+    /// Prepares the values of the columns that only the server can parse. Returns the row, the column
+    /// and the reason for each value that the server would change.
+    fn prepare_values(&self, _plan: &Plan, _grid: &mut Grid) -> Vec<(usize, usize, String)> {
         Vec::new()
     }
 
@@ -103,120 +151,72 @@ pub(crate) trait Dialect: Sync {
         work: &mut dyn FnMut(&mut Connection) -> Result<()>,
     ) -> Result<()>;
 
+    /// Makes a script's next statement mean what it means in the database's shell, or refuses it.
+    fn before_statement(
+        &self,
+        connection: &mut Connection,
+        lexemes: &[Lexeme<'_>],
+        sql: &str,
+        script: &mut ScriptState,
+    ) -> Result<()>;
+
+    /// Makes the transaction's queries return the same rows in the same order each time.
+    fn make_scans_repeatable(&self, _connection: &mut Connection) -> Result<()> {
+        Ok(())
+    }
+
+    /// A query for the time in microseconds since 1970, and the seconds by which local time is ahead of UTC.
+    fn clock_query(&self) -> &'static str;
+
+    /// Queries for the id and the owner of each transaction that others have open. A transaction can
+    /// move from the result of one query to that of a later one.
+    fn open_transaction_queries(&self) -> &'static [&'static str] {
+        &[]
+    }
+
     fn store<'c>(&self, connection: &'c mut Connection) -> Box<dyn Store + 'c>;
 }
 
-/// Reads and writes rows within one transaction.
-///
-/// A write that touches fewer rows than it was given fails with [`Short`].
-pub(crate) trait Store {
-    fn connection(&mut self) -> &mut Connection;
-
-    /// For each stored row that is asked for: its tag, its version, and the plan's other columns.
-    fn lookup(&mut self, plan: &Plan, probe: Probe<'_>) -> Result<Grid>;
-
-    fn insert(&mut self, plan: &Plan, rows: Rows<'_>) -> Result<()>;
-
-    /// Overwrites the rows that still have these versions.
-    fn update(&mut self, plan: &Plan, rows: Rows<'_>, versions: &[u32]) -> Result<()>;
-
-    /// Deletes what is there of these keys, and gives all columns of those rows.
-    fn delete(&mut self, plan: &Plan, keys: Rows<'_>) -> Result<Grid>;
-
-    /// For each row, and each of its respelt columns: the server's text of the value, and whether
-    /// the column keeps all of that.
-    fn respell(&mut self, _plan: &Plan, _rows: Rows<'_>) -> Result<Grid> {
-        Ok(Grid::default())
-    }
-
-    /// The rows that a check is sure to refuse, with the reasons.
-    fn screen(&mut self, _plan: &Plan, _rows: Rows<'_>) -> Result<Vec<(usize, String)>> {
-        Ok(Vec::new())
-    }
-
-    /// A column that is no longer of the type that its values were fitted to and sent as. It is
-    /// asked last, when the transaction's lock on the table keeps it as it is.
-    fn altered_column<'p>(&mut self, _plan: &'p Plan) -> Result<Option<&'p TableColumn>> {
-        Ok(None)
-    }
-
-    /// A counter of the rows that this connection has inserted, updated or deleted in the table, by
-    /// its triggers too. Only differences within a transaction have a meaning. None if there is no counter.
-    fn rows_written(&mut self, _plan: &Plan) -> Result<Option<u64>> {
-        Ok(None)
-    }
-
-    /// Moves the sequences of the plan's columns past the values of some rows of `grid`. It calls
-    /// `rows` for their numbers only if there is such a sequence.
-    fn advance_sequences(
-        &mut self,
-        _plan: &Plan,
-        _rows: &dyn Fn() -> Vec<usize>,
-        _grid: &Grid,
-    ) -> Result<()> {
-        Ok(())
-    }
-
-    /// Fails if a write was refused with `error` because of a sequence, and not because of its record.
-    fn check_sequences(&mut self, _plan: &Plan, _error: &Error) -> Result<()> {
-        Ok(())
-    }
-
-    /// Whether a write failed because a trigger changed another of the same statement's rows.
-    fn is_trigger_clash(&self, _error: &Error) -> bool {
-        false
-    }
-
-    /// Whether a write may have failed because the table is no longer as it was looked up.
-    fn is_conflict(&self, error: &Error) -> bool;
-}
-
-/// Some rows of a grid.
+/// What a kind of database can do.
 #[derive(Clone, Copy)]
-pub(crate) struct Rows<'a> {
-    pub(crate) grid: &'a Grid,
-    pub(crate) numbers: &'a [usize],
+pub(crate) struct Capabilities {
+    /// Whether several transactions can write at once, and from other machines too.
+    pub(crate) is_server: bool,
+    pub(crate) has_schemas: bool,
+    /// Whether each value has its column's type, and compares by that type.
+    pub(crate) enforces_types: bool,
+    /// Whether a trigger can roll back the whole transaction, savepoints included.
+    pub(crate) triggers_can_roll_back: bool,
+    /// The most columns that a table can have.
+    pub(crate) max_columns: usize,
+    /// The most records to write under one savepoint.
+    pub(crate) records_per_savepoint: usize,
 }
 
-/// Which stored rows to look up.
-pub(crate) enum Probe<'a> {
-    /// Those whose one integer key is in this range. The tag is that key.
-    Range(RangeInclusive<i64>),
-    /// Those with the keys of these rows. The tag is the row's number.
-    Keys(Rows<'a>),
-}
-
-impl Probe<'_> {
-    pub(crate) fn most_rows(&self) -> usize {
-        match self {
-            Self::Range(keys) => keys.end().abs_diff(*keys.start()) as usize + 1,
-            Self::Keys(rows) => rows.numbers.len(),
-        }
+impl Capabilities {
+    /// How partitions can write side by side. A process on another machine would find another file at
+    /// the path of a database that has no server.
+    pub(crate) fn parallelism(self) -> Parallelism {
+        if self.is_server { Parallelism::Processes } else { Parallelism::Threads }
     }
 }
 
-/// Where a lookup's result has the plan's columns after the key.
-pub(crate) const FOUND_VALUES: usize = 2;
-
-/// The source of the error for a write that touched too few rows.
-#[derive(Debug, thiserror::Error)]
-#[error("a trigger, rule or policy of the table dropped the row")]
-pub(crate) struct Short;
-
-impl Short {
-    pub(crate) fn is_cause_of(error: &Error) -> bool {
-        std::error::Error::source(error).is_some_and(|source| source.is::<Self>())
-    }
-
-    pub(crate) fn check(touched: usize, given: usize) -> Result<()> {
-        if touched == given {
-            Ok(())
-        } else {
-            Err(Error::bad_record(Self.to_string()).with_source(Self))
-        }
-    }
+pub(crate) enum SavepointAction {
+    Set,
+    /// Release the savepoint, and set it again.
+    Replace,
+    RollBack,
 }
 
+/// What a script's earlier statements have asked for.
+#[derive(Default)]
+pub(crate) struct ScriptState {
+    /// The value of the last `PRAGMA foreign_keys`.
+    #[cfg(feature = "sqlite")]
+    foreign_keys: Option<bool>,
+}
+
+/// The dialect of a connection.
 pub(crate) fn of(connection: &Connection) -> &'static dyn Dialect {
     match connection {
         #[cfg(feature = "postgres")]
@@ -226,13 +226,30 @@ pub(crate) fn of(connection: &Connection) -> &'static dyn Dialect {
     }
 }
 
-pub(crate) fn for_backend(backend: batch_repository::Backend) -> &'static dyn Dialect {
+/// The dialect of a kind of database.
+pub(crate) fn for_backend(backend: Backend) -> &'static dyn Dialect {
     match backend {
         #[cfg(feature = "postgres")]
-        batch_repository::Backend::Postgres => &postgres::Postgres,
+        Backend::Postgres => &postgres::Postgres,
         #[cfg(feature = "sqlite")]
-        batch_repository::Backend::Sqlite => &sqlite::Sqlite,
+        Backend::Sqlite => &sqlite::Sqlite,
         #[allow(unreachable_patterns)]
         _ => unreachable!("a database of a kind that was not built cannot be made"),
     }
+}
+
+/// The store for a connection's current transaction.
+pub(crate) fn open_store(connection: &mut Connection) -> Box<dyn Store + '_> {
+    of(connection).store(connection)
+}
+
+/// The values of a row of `table` as they will be, each named as its column.
+fn converted(dialect: &dyn Dialect, table: &Table) -> String {
+    let (columns, widenings) = (table.writable().filter(|column| column.exists), &table.widenings);
+    let value = |column: &TableColumn| match widenings.iter().find(|it| it.old.name == column.name)
+    {
+        Some(widening) => format!("{} AS {}", dialect.widened_value(widening), column.quoted()),
+        None => column.quoted(),
+    };
+    joined(columns.map(value), ", ")
 }

@@ -4,12 +4,13 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use batch_core::{Error, Result, schema::ColumnType};
 
+use super::handling::handle;
 use crate::{
     Cell, fit, key,
     record::{Grid, Placement},
     schema::names,
     sql::{
-        catalog::{Filling, Handling, Table, TableColumn, handle},
+        catalog::{Filling, Handling, Table, TableColumn},
         options::{OnConflict, TableOptions},
     },
 };

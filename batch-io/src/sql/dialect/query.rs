@@ -4,9 +4,14 @@ use batch_core::{
     Result,
     schema::{ColumnType, Field},
 };
-use batch_repository::Connection;
+use batch_repository::{Connection, database_error};
+use diesel::connection::SimpleConnection;
 
-use super::{Probe, Rows, plan::Plan};
+use super::{
+    open_store,
+    plan::Plan,
+    store::{FOUND_VALUES, Probe, Rows},
+};
 use crate::{
     Cell, key,
     record::Grid,
@@ -54,12 +59,12 @@ pub(crate) fn rows_by_key(
     }
     let numbers: Vec<_> = (0..grid.len()).collect();
     let probe = Probe::Keys(Rows { grid: &grid, numbers: &numbers });
-    let found = dialect::of(connection).store(connection).lookup(&plan, probe)?;
+    let found = open_store(connection).lookup(&plan, probe)?;
     let mut rows = Grid::new(columns.len(), found.len());
     for row in 0..found.len() {
         rows.push_row();
         for (at, column) in plan.columns[plan.key..].iter().enumerate() {
-            rows.set(row, at, &as_kind(column.kind, &found.cell(row, dialect::FOUND_VALUES + at)));
+            rows.set(row, at, &as_kind(column.kind, &found.cell(row, FOUND_VALUES + at)));
         }
     }
     Ok((rows, (0..found.len()).map(|row| asked[integer(&found, row, 0) as usize]).collect()))
@@ -104,6 +109,22 @@ pub(crate) fn select(connection: &mut Connection, sql: &str, bound: &[Cell<'_>])
     let mut pages = Pages::whole();
     dialect::of(connection).read(connection, sql, bound, &mut pages)?;
     Ok(pages.into_grid())
+}
+
+/// Runs SQL that is our own, and hands its rows to `each`, a page at a time.
+pub(crate) fn stream(
+    connection: &mut Connection,
+    sql: &str,
+    mut each: impl FnMut(Grid) -> Result<()>,
+) -> Result<()> {
+    let mut pages = Pages::streamed(&mut each);
+    dialect::of(connection).read(connection, sql, &[], &mut pages)?;
+    pages.flush()
+}
+
+/// Runs statements that have neither parameters nor a result.
+pub(crate) fn execute_batch(connection: &mut Connection, sql: &str) -> Result<()> {
+    connection.batch_execute(sql).map_err(database_error)
 }
 
 pub(crate) fn has_rows(connection: &mut Connection, table: &Table) -> Result<bool> {

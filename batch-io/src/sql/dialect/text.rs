@@ -5,7 +5,8 @@ use std::collections::BTreeSet;
 use batch_core::{Context, Error, Result};
 use batch_repository::Backend;
 
-use crate::{Cell, Values};
+use super::Dialect;
+use crate::{Cell, Values, sql::dialect};
 
 /// One statement, with `$1`, `$2` and so on for its values.
 pub(crate) struct Statement {
@@ -34,10 +35,14 @@ impl Statement {
         if end == 0 || lexemes[..end].contains(&Lexeme::Semicolon) {
             return Err(Error::invalid("a query must be exactly one statement"));
         }
-        Self::bind(&lexemes[..end], cx)
+        Self::bind(dialect::for_backend(backend), &lexemes[..end], cx)
     }
 
-    pub(crate) fn bind(lexemes: &[Lexeme<'_>], cx: &Context) -> Result<Self> {
+    pub(crate) fn bind(
+        dialect: &dyn Dialect,
+        lexemes: &[Lexeme<'_>],
+        cx: &Context,
+    ) -> Result<Self> {
         let known = Values::of(cx);
         let mut statement = Self { sql: String::new(), values: Vec::new() };
         for lexeme in lexemes {
@@ -47,7 +52,9 @@ impl Statement {
                 Lexeme::Name(name) => {
                     statement.values.push(known.cell(name)?);
                     // The space keeps SQLite from taking a `(` or `::` that follows as part of the name.
-                    statement.sql.push_str(&format!(" ${} ", statement.values.len()));
+                    statement
+                        .sql
+                        .push_str(&format!(" {} ", dialect.placeholder(statement.values.len())));
                 }
             }
         }

@@ -13,15 +13,9 @@ use batch_core::{
     ledger::Destination,
     store::{History, TableIdentity},
 };
-use batch_repository::{Backend, Database};
+use batch_repository::Database;
 
-use crate::{
-    Cell,
-    sql::{
-        catalog::{TableName, quote},
-        dialect::{integer, select},
-    },
-};
+use crate::sql::{catalog::TableName, dialect};
 
 const DEFAULT_SCHEMA: &str = "public";
 
@@ -61,7 +55,7 @@ impl ResolvedTable {
         let mut table = Self::as_spelt(database, name, history);
         let is_history_address = database.location() == history.location();
         let is_in_default_schema = name.resolved_schema() == Some(DEFAULT_SCHEMA);
-        if database.backend() == Backend::Sqlite || (is_history_address && is_in_default_schema) {
+        if !has_schemas(database) || (is_history_address && is_in_default_schema) {
             return Ok(table);
         }
         if !is_history_address {
@@ -130,8 +124,7 @@ impl LastResolved {
         if let Some(last) = lock().as_ref().filter(is_ours) {
             return Ok(last.table.clone());
         }
-        let is_located =
-            exists || database.backend() == Backend::Sqlite || name.resolved_schema().is_some();
+        let is_located = exists || !has_schemas(database) || name.resolved_schema().is_some();
         let located = if is_located { name.clone() } else { locate(database, name)?.0 };
         let table = ResolvedTable::of_located(database, &located, exists, &*cx.history)?;
         let (work_dir, name) = (cx.work_dir.clone(), name.clone());
@@ -142,27 +135,14 @@ impl LastResolved {
 
 /// The name as the database resolves it, and whether the table exists.
 fn locate(database: &Database, name: &TableName) -> Result<(TableName, bool)> {
-    const IN_SQLITE: &str = "SELECT name FROM sqlite_master \
-        WHERE type IN ('table', 'view') AND name = $1 COLLATE NOCASE";
-    const IN_POSTGRES: &str = "SELECT coalesce(n.nspname, current_schema(), 'public')::text, count(c.oid) \
-        FROM (SELECT) one LEFT JOIN pg_class c ON c.oid = to_regclass($1) \
-        LEFT JOIN pg_namespace n ON n.oid = c.relnamespace GROUP BY 1";
     if !database.exists() {
         return Ok((name.clone(), false));
     }
-    database.read(|connection| match database.backend() {
-        Backend::Sqlite => {
-            let found = select(connection, IN_SQLITE, &[Cell::text(&name.name)])?;
-            let stored = (found.len() > 0).then(|| TableName::bare(found.cell(0, 0).to_string()));
-            Ok((stored.unwrap_or_else(|| name.clone()), found.len() > 0))
-        }
-        Backend::Postgres => {
-            let quoted = name.schema.as_ref().map_or_else(|| quote(&name.name), |_| name.quoted());
-            let found = select(connection, IN_POSTGRES, &[Cell::text(&quoted)])?;
-            let schema = name.schema.clone().unwrap_or_else(|| found.cell(0, 0).to_string());
-            Ok((name.found_in(schema), integer(&found, 0, 1) > 0))
-        }
-    })
+    database.read(|connection| dialect::of(connection).locate(connection, name))
+}
+
+fn has_schemas(database: &Database) -> bool {
+    dialect::for_backend(database.backend()).capabilities().has_schemas
 }
 
 /// Whether two URLs differ only in their role, or in how they spell the loopback address.

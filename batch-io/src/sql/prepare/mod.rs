@@ -22,9 +22,6 @@ pub(crate) use self::{
     announced::{Announced, altered},
     identity::LastResolved,
     look::LastLook,
-    schema_change::names_of,
-    spread::reach,
-    widen::converted,
 };
 use self::{
     look::Look,
@@ -36,7 +33,7 @@ use crate::{
     key::{KeyColumn, TableKey},
     schema::names,
     sql::{
-        catalog::{Filling, Table, TableColumn, TableName},
+        catalog::{Filling, Table, TableColumn, TableName, joined, names_of},
         dialect::{self, Dialect, Plan, describe, has_rows},
         later::DeleteScope,
         options::TableOptions,
@@ -287,6 +284,33 @@ impl<'t> Survey<'t> {
             return Err(refused("is unlogged, so a crash of the server would take committed rows")
                 .with_hint("make it LOGGED, or accept the risk with --allow-unlogged"));
         }
-        table.check_unique(&self.key)
+        self.check_unique_key(table)
+    }
+
+    /// Fails unless the database itself keeps two rows from having one key.
+    fn check_unique_key(&self, table: &Table) -> Result<()> {
+        let (key, dialect) = (&self.key, self.dialect());
+        if !key.is_empty() && table.traits.inherited {
+            let message = format!(
+                "other tables inherit from {}, and no unique index covers them all, so a key that \
+                 one of them has would get a second row",
+                self.name
+            );
+            return Err(Error::refused(Refusal::Target, message).with_hint(
+                "load each inheriting table by its own name, or use a partitioned table instead",
+            ));
+        }
+        if key.is_empty() || table.uniques.iter().any(|unique| unique.is_on(key)) {
+            return Ok(());
+        }
+        let (name, listed) = (&self.name, key.join(", "));
+        let index =
+            dialect.quote(&names::shortened(&format!("{}_{}_key", name.name, key.join("_"))));
+        let columns = joined(key.iter().map(|column| dialect.quote(column)), ", ");
+        let message = format!("{name} has no plain unique index on its key ({listed})");
+        Err(Error::refused(Refusal::Target, message).with_hint(format!(
+            "run CREATE UNIQUE INDEX {index} ON {} ({columns})",
+            dialect.quote_table(name)
+        )))
     }
 }

@@ -230,7 +230,7 @@ impl Load {
 /// The position of each field's column. Loads of history format 1 did not count the signs in a name,
 /// so a field such as `Price ($)` that has no column today went to `price`.
 pub(crate) fn pair_as_released(fields: &[&str], table: &Table) -> Vec<Option<usize>> {
-    let columns: Vec<_> = table.columns.iter().map(|column| column.name.as_str()).collect();
+    let columns = table.column_names();
     let mut pairs = names::pair(fields, &columns).unwrap_or_else(|_| vec![None; fields.len()]);
     for (at, field) in fields.iter().enumerate() {
         if pairs[at].is_none() {

@@ -1,15 +1,14 @@
 //! The table that a step needs, and the statements that make it so.
 
 use batch_core::{Error, Result, schema::Field};
-use batch_repository::{Connection, database_error};
-use diesel::connection::SimpleConnection;
+use batch_repository::Connection;
 
 use super::profile::Profile;
 use crate::{
     schema::names,
     sql::{
-        catalog::{Table, TableColumn, TableName, Unique, Widening, joined, quote},
-        dialect::Dialect,
+        catalog::{Table, TableColumn, TableName, Unique, Widening, joined, names_of},
+        dialect::{Dialect, execute_batch},
         options::TableOptions,
     },
 };
@@ -42,15 +41,17 @@ impl Design {
             design.add(dialect, field, key.contains(&at))?;
         }
         let table = &mut design.table;
-        let mut parts: Vec<_> = table.columns.iter().map(definition).collect();
+        let mut parts: Vec<_> =
+            table.columns.iter().map(|column| definition(dialect, column)).collect();
         if !key.is_empty() {
             table.primary_key = key.iter().map(|at| table.columns[*at].name.clone()).collect();
             table.uniques.push(Unique { columns: table.primary_key.clone() });
-            let columns = joined(table.primary_key.iter().map(|name| quote(name)), ", ");
+            let columns = joined(table.primary_key.iter().map(|name| dialect.quote(name)), ", ");
             parts.push(format!("PRIMARY KEY ({columns})"));
         }
         let (parts, suffix) = (parts.join(",\n  "), dialect.table_suffix(table));
-        design.statements.push(format!("CREATE TABLE {} (\n  {parts}\n){suffix}", name.quoted()));
+        let name = dialect.quote_table(name);
+        design.statements.push(format!("CREATE TABLE {name} (\n  {parts}\n){suffix}"));
         Ok(design)
     }
 
@@ -65,14 +66,13 @@ impl Design {
         if !options.add_columns {
             return Ok(design);
         }
-        let columns: Vec<_> = design.table.columns.iter().map(|it| it.name.as_str()).collect();
+        let columns = design.table.column_names();
         let pairs = names::pair(&names_of(fields), &columns)?;
         for (field, _) in fields.iter().zip(pairs).filter(|(_, column)| column.is_none()) {
             let column = design.add(dialect, field, false)?;
-            let (name, definition) = (&design.table.name, definition(&column));
-            design
-                .statements
-                .push(format!("ALTER TABLE {} ADD COLUMN {definition}", name.quoted()));
+            let (name, definition) = (&design.table.name, definition(dialect, &column));
+            let quoted = dialect.quote_table(name);
+            design.statements.push(format!("ALTER TABLE {quoted} ADD COLUMN {definition}"));
             design.notes.push(format!("added column {} to {name}", column.name));
         }
         Ok(design)
@@ -86,7 +86,7 @@ impl Design {
         fields: &[Field],
     ) -> Result<()> {
         let table = &mut self.table;
-        let columns: Vec<_> = table.columns.iter().map(|it| it.name.as_str()).collect();
+        let columns = table.column_names();
         for (field, at) in fields.iter().zip(names::pair(&names_of(fields), &columns)?) {
             let Some(old) = at.map(|at| &mut table.columns[at]) else { continue };
             let wider = Field { name: old.name.clone(), kind: field.kind };
@@ -113,9 +113,7 @@ impl Design {
     /// Creates or alters the table.
     pub(crate) fn carry_out(&self, connection: &mut Connection) -> Result<()> {
         super::widen::run(connection, &self.table)?;
-        self.statements
-            .iter()
-            .try_for_each(|it| connection.batch_execute(it).map_err(database_error))
+        self.statements.iter().try_for_each(|sql| execute_batch(connection, sql))
     }
 
     /// What a dry run says in place of that.
@@ -142,8 +140,8 @@ impl Design {
         if name.is_empty() || name.contains('\0') {
             return Err(unfit(format!("a column of {table} cannot be called {name:?}")));
         }
-        if self.table.columns.len() >= dialect.most_columns() {
-            let most = dialect.most_columns();
+        if self.table.columns.len() >= dialect.capabilities().max_columns {
+            let most = dialect.capabilities().max_columns;
             return Err(Error::invalid(format!(
                 "{table} would have more than the {most} columns that its database allows"
             ))
@@ -161,11 +159,7 @@ impl Design {
     }
 }
 
-pub(crate) fn names_of(fields: &[Field]) -> Vec<&str> {
-    fields.iter().map(|field| field.name.as_str()).collect()
-}
-
-fn definition(column: &TableColumn) -> String {
+fn definition(dialect: &dyn Dialect, column: &TableColumn) -> String {
     let required = if column.nullable { "" } else { " NOT NULL" };
-    format!("{} {}{required}", column.quoted(), column.declared)
+    format!("{} {}{required}", dialect.quote(&column.name), column.declared)
 }

@@ -1,18 +1,9 @@
 //! Whether partitions can write to a table side by side.
 
 use batch_core::{connector::Parallelism, ledger::Manifest};
-use batch_repository::{Backend, Database};
 
 use super::Survey;
 use crate::key;
-
-/// A process on another machine would find another file at a SQLite database's path.
-pub(crate) fn reach(database: &Database) -> Parallelism {
-    match database.backend() {
-        Backend::Sqlite => Parallelism::Threads,
-        Backend::Postgres => Parallelism::Processes,
-    }
-}
 
 impl Survey<'_> {
     pub(crate) fn spread(&self, manifest: &Manifest) -> Parallelism {
@@ -26,7 +17,7 @@ impl Survey<'_> {
             }
             Some(table) if !table.references.is_empty() => "refers to itself",
             Some(table) if !table.is_orderless(&self.key) => "has a second unique index",
-            Some(_) | None => return reach(self.database),
+            Some(_) | None => return self.dialect().capabilities().parallelism(),
         };
         Parallelism::InOrder(format!("{} {why}", self.name))
     }

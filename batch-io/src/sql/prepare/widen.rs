@@ -1,12 +1,11 @@
 //! Changing columns to types that hold more values.
 
 use batch_core::{Error, Result, schema::ColumnType};
-use batch_repository::{Connection, database_error};
-use diesel::connection::SimpleConnection;
+use batch_repository::Connection;
 
 use crate::sql::{
-    catalog::{Table, TableColumn, Widening, joined},
-    dialect::{self, Dialect, select},
+    catalog::{Table, Widening},
+    dialect::{self, execute_batch, select},
 };
 
 /// Changes the columns that `table` plans to widen, and converts their values.
@@ -16,24 +15,13 @@ pub(crate) fn run(connection: &mut Connection, table: &Table) -> Result<()> {
     }
     table.widenings.iter().try_for_each(|widening| widening.check_floats(connection, table))?;
     let statements = dialect::of(connection).widen(connection, table)?;
-    let done = statements.iter().try_for_each(|it| connection.batch_execute(it));
-    done.map_err(|error| match database_error(error) {
-        error @ Error::Transient(_) => error,
-        error => error.with_hint(
+    let done = statements.iter().try_for_each(|sql| execute_batch(connection, sql));
+    done.map_err(|error| match error {
+        Error::Transient(_) => error,
+        _ => error.with_hint(
             "if a view or a foreign key depends on the column, drop it, widen, and create it again",
         ),
     })
-}
-
-/// The values of a row of `table` as they will be, each named as its column.
-pub(crate) fn converted(dialect: &dyn Dialect, table: &Table) -> String {
-    let (columns, widenings) = (table.writable().filter(|column| column.exists), &table.widenings);
-    let value = |column: &TableColumn| match widenings.iter().find(|it| it.old.name == column.name)
-    {
-        Some(widening) => format!("{} AS {}", dialect.widened_value(widening), column.quoted()),
-        None => column.quoted(),
-    };
-    joined(columns.map(value), ", ")
 }
 
 impl Widening {
@@ -42,7 +30,8 @@ impl Widening {
         if !matches!(self.new.kind, ColumnType::Float { .. }) {
             return Ok(());
         }
-        let (column, from) = (self.old.quoted(), table.name.quoted());
+        let dialect = dialect::of(connection);
+        let (column, from) = (dialect.quote(&self.old.name), dialect.quote_table(&table.name));
         // Every float gives back 15 digits.
         let sql = format!(
             "SELECT CAST({column} AS text) FROM {from} \

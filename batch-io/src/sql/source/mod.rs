@@ -1,16 +1,16 @@
 //! A table or a query as an input. It is read whole in one transaction, never by offset.
 
 mod increment;
+mod origin;
 
-use self::increment::{Increment, Origin};
 use batch_core::{
     Context, Error, Result, Template,
     connector::{Notice, Requirements},
     ledger::Manifest,
 };
-use batch_repository::{Backend, Connection, Database};
-use diesel::connection::SimpleConnection;
+use batch_repository::{Connection, Database};
 
+use self::{increment::Increment, origin::Origin};
 use crate::{
     Cell, ReadOptions,
     format::{InputFile, RecordBuffer},
@@ -20,8 +20,8 @@ use crate::{
     },
     schema::names,
     sql::{
-        catalog::{Table, TableName, quote},
-        dialect::{Query, Statement, describe},
+        catalog::names_of,
+        dialect::{Query, Statement},
     },
 };
 
@@ -54,70 +54,26 @@ enum What {
     Query(String),
 }
 
-/// What is run, and what is known of its rows.
-struct Select {
-    name: String,
-    statement: Statement,
-    /// Nothing for a query.
-    table: Option<Table>,
-}
-
 impl Selection {
-    /// Nothing if the table is not there.
-    fn select(
-        &self,
-        cx: &Context,
-        connection: &mut Connection,
-        key: &[String],
-    ) -> Result<Option<Select>> {
-        let name = match &self.what {
-            What::Table(name) => TableName::parse(&cx.render(name)?, self.database.backend())?,
-            What::Query(sql) => {
-                let statement = Statement::single(sql, self.database.backend(), cx)?;
-                return Ok(Some(Select {
-                    name: format!("query {}", sql.trim()),
-                    statement,
-                    table: None,
-                }));
-            }
-        };
-        let Some(table) = describe(connection, &name)? else { return Ok(None) };
-        let columns: Vec<_> = table.columns.iter().map(|column| column.name.as_str()).collect();
-        let order = key
-            .iter()
-            .chain(&table.primary_key)
-            .map(|name| Ok(quote(columns[names::find("the key", name, &columns)?])));
-        let order = order.collect::<Result<Vec<_>>>()?.join(", ");
-        let sql = format!(
-            "SELECT * FROM {}{}{order}",
-            name.quoted(),
-            if order.is_empty() { "" } else { " ORDER BY " }
-        );
-        let statement = Statement { sql, values: Vec::new() };
-        Ok(Some(Select { name: format!("table {name}"), statement, table: Some(table) }))
-    }
-
     /// Runs `work` in one transaction. Nothing if the table or its database is not there.
     fn read<T>(
         &self,
         cx: &Context,
         key: &[String],
-        work: impl FnOnce(&mut Connection, &Origin<'_>) -> Result<T>,
+        work: impl FnOnce(&mut Connection, &Origin) -> Result<T>,
     ) -> Result<Option<T>> {
         if !self.database.exists() {
             return Ok(None);
         }
         self.database.read(|connection| {
-            let Some(select) = self.select(cx, connection, key)? else { return Ok(None) };
-            if self.database.backend() == Backend::Postgres {
-                // A scan that joins another starts in the middle, and so would differ from the pinned one.
-                let settings =
-                    "SET LOCAL synchronize_seqscans = off; SET LOCAL cursor_tuple_fraction = 1";
-                connection.batch_execute(settings).map_err(batch_repository::database_error)?;
-            }
-            let Select { name, statement, table } = &select;
-            let origin =
-                Origin { database: &self.database, name, statement, table: table.as_ref() };
+            let origin = match &self.what {
+                What::Table(name) => {
+                    Origin::of_table(&self.database, connection, &cx.render(name)?, key)?
+                }
+                What::Query(sql) => Some(Origin::of_query(&self.database, sql, cx)?),
+            };
+            let Some(origin) = origin else { return Ok(None) };
+            origin.dialect().make_scans_repeatable(connection)?;
             work(connection, &origin).map(Some)
         })
     }
@@ -127,7 +83,7 @@ impl Selection {
         &self,
         cx: &Context,
         key: &[String],
-        work: impl FnOnce(&mut Connection, &Origin<'_>) -> Result<T>,
+        work: impl FnOnce(&mut Connection, &Origin) -> Result<T>,
     ) -> Result<T> {
         let location = self.database.location();
         match (self.read(cx, key, work), &self.what) {
@@ -147,11 +103,11 @@ impl Selection {
 fn dump(
     cx: &Context,
     connection: &mut Connection,
-    origin: &Origin<'_>,
+    origin: &Origin,
     mut increment: Option<&mut Increment>,
 ) -> Result<RecordBuffer> {
     let narrowed = increment.as_mut().map(|it| it.begin(connection, origin)).transpose()?;
-    let statement = narrowed.as_ref().map_or(origin.statement, |(statement, _)| statement);
+    let statement = narrowed.as_ref().map_or(&origin.statement, |(statement, _)| statement);
     let query = Query::prepare(connection, &statement.sql, &statement.values)?;
     let mut dump = RecordBuffer::new(cx, &query.fields)?;
     query.run(connection, |page| {
@@ -169,8 +125,9 @@ fn dump(
     Ok(dump)
 }
 
-fn finish(dump: RecordBuffer, origin: &Origin<'_>) -> Result<Vec<InputFile>> {
-    let unique_key = origin.table.map(|table| table.primary_key.clone()).unwrap_or_default();
+fn finish(dump: RecordBuffer, origin: &Origin) -> Result<Vec<InputFile>> {
+    let unique_key =
+        origin.table.as_ref().map(|table| table.primary_key.clone()).unwrap_or_default();
     Ok(vec![dump.finish(origin.name.to_owned(), unique_key)?])
 }
 
@@ -178,16 +135,17 @@ fn finish(dump: RecordBuffer, origin: &Origin<'_>) -> Result<Vec<InputFile>> {
 fn source_keys(
     cx: &Context,
     connection: &mut Connection,
-    origin: &Origin<'_>,
+    origin: &Origin,
     key: &[String],
     mut observe: impl FnMut(usize, &Cell<'_>),
 ) -> Result<SourceKeys> {
-    let Statement { sql, values } = origin.statement;
+    let Statement { sql, values } = &origin.statement;
     let fields = Query::prepare(connection, sql, values)?.fields;
-    let names: Vec<_> = fields.iter().map(|field| field.name.as_str()).collect();
+    let names = names_of(&fields);
     let positions = key.iter().map(|name| names::find("the key", name, &names));
     let positions = positions.collect::<Result<Vec<_>>>()?;
-    let columns: Vec<_> = positions.iter().map(|at| format!("q.{}", quote(names[*at]))).collect();
+    let columns: Vec<_> =
+        positions.iter().map(|at| format!("q.{}", origin.dialect().quote(names[*at]))).collect();
     let sql = format!("SELECT {} FROM ({sql}\n) q", columns.join(", "));
     let mut keys = SourceKeysWriter::new(cx);
     Query::prepare(connection, &sql, values)?.run(connection, |page| {

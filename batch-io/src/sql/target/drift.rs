@@ -4,7 +4,7 @@ use batch_core::{Error, Result, nearest, schema::Field};
 
 use crate::{
     schema::names,
-    sql::prepare::{Survey, names_of},
+    sql::{catalog::names_of, prepare::Survey},
 };
 
 #[derive(Default)]

@@ -16,7 +16,7 @@ use batch_repository::{Connection, Database, UserSql};
 use serde::Serialize;
 
 use crate::sql::{
-    prepare::reach,
+    dialect,
     write::{Committer, Work},
 };
 
@@ -51,7 +51,8 @@ impl<T: Send> Target<T> for SqlWriter<T> {
 
     fn spread(&self, _cx: &Context, _manifest: &Manifest) -> Result<Parallelism> {
         let in_order = || Parallelism::InOrder("its writer is not marked in_any_order".into());
-        Ok(if self.is_orderless { reach(&self.database) } else { in_order() })
+        let capabilities = dialect::for_backend(self.database.backend()).capabilities();
+        Ok(if self.is_orderless { capabilities.parallelism() } else { in_order() })
     }
 
     fn fence(&self, cx: &Context, lease: &Lease, slot: Slot, seq: u64) -> Result<Option<Commit>> {

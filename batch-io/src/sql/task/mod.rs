@@ -3,7 +3,6 @@
 mod closure;
 mod refusals;
 mod script;
-mod shell;
 
 pub use self::{
     closure::{SqlContext, SqlTask, SqlWriter},

@@ -14,10 +14,10 @@ use sqlparser::{
     parser::Parser,
 };
 
-use super::{refusals, shell::Shell};
+use super::refusals;
 use crate::{
     Cell, Values,
-    sql::dialect::{self, Lexeme, Query, Statement, text},
+    sql::dialect::{self, Lexeme, Query, ScriptState, Statement, text},
     value::quoted,
 };
 
@@ -79,12 +79,12 @@ impl Script {
 
     fn execute(&self, cx: &Context, connection: &mut Connection) -> Result<ExecutionContext> {
         let (statements, mut published) = (self.statements(), ExecutionContext::default());
-        let mut shell = Shell::new(self.backend());
+        let (dialect, mut state) = (dialect::of(connection), ScriptState::default());
         for (number, lexemes) in (1..).zip(&statements) {
-            let (statement, dialect) = (Statement::bind(lexemes, cx)?, dialect::of(connection));
+            let statement = Statement::bind(dialect, lexemes, cx)?;
             let names = self.published.as_ref().filter(|_| number == statements.len());
             let mut work = |connection: &mut Connection| {
-                shell.admit(connection, lexemes, &statement)?;
+                dialect.before_statement(connection, lexemes, &statement.sql, &mut state)?;
                 match names {
                     Some(names) => {
                         only_row(connection, &statement, names).map(|row| published = row)

@@ -10,13 +10,10 @@ use batch_core::{
     connector::Outcome,
     store::{Commit, Landed, Lease, Turn},
 };
-use batch_repository::{Backend, Connection, Database, database_error};
-use diesel::connection::SimpleConnection;
+use batch_repository::{Connection, Database};
 
-use crate::sql::dialect::Hint;
+use crate::sql::dialect::{self, Dialect, Hint, SavepointAction};
 
-/// SQLite has no round trips to save, so there a failure wastes the work of a few records at most.
-const SQLITE_STRIDE: usize = 64;
 /// How often the same records are tried while other jobs keep changing their rows.
 const MOST_TRIES: usize = 10;
 /// How many rejects beyond the limit are looked for, to show what is wrong.
@@ -114,6 +111,7 @@ impl Turn for WholeChunks<'_> {
 /// What has been learnt about one chunk. It outlives the transactions that fail.
 pub(crate) struct Sieve<'a> {
     committer: &'a Committer,
+    dialect: &'static dyn Dialect,
     /// How many more records it may reject before it gives up.
     left: &'a Cell<u64>,
     /// The most records to try at once; none as long as no failure is expected.
@@ -136,18 +134,18 @@ enum Savepoint {
 
 impl<'a> Sieve<'a> {
     fn new(committer: &'a Committer, left: &'a Cell<u64>) -> Self {
-        let mut sieve = Self {
+        let dialect = dialect::for_backend(committer.database.backend());
+        Self {
             committer,
+            dialect,
             left,
-            stride: None,
+            stride: committer.wary.get().then(|| dialect.capabilities().records_per_savepoint),
             fatal: HashMap::new(),
             savepoint: Savepoint::Unset,
             has_failed: false,
             is_probed: false,
             again: false,
-        };
-        sieve.stride = committer.wary.get().then(|| sieve.widest_stride());
-        sieve
+        }
     }
 
     /// Whether so many records are bad that the chunk cannot commit, and the rest are left undone.
@@ -160,20 +158,13 @@ impl<'a> Sieve<'a> {
         work.refuse(record, reason)
     }
 
-    fn is_sqlite(&self) -> bool {
-        self.committer.database.backend() == Backend::Sqlite
-    }
-
-    fn widest_stride(&self) -> usize {
-        if self.is_sqlite() { SQLITE_STRIDE } else { usize::MAX }
-    }
-
     /// Does the work for each of the records, or has it refuse that record.
     pub(crate) fn sift(&mut self, work: &mut dyn Work, records: Range<usize>) -> Result<()> {
         let Some(stride) = self.stride else {
             let done = checked(work, records);
             if matches!(done, Err(Error::BadRecord(_))) {
-                (self.stride, self.again) = (Some(self.widest_stride()), true);
+                self.stride = Some(self.dialect.capabilities().records_per_savepoint);
+                self.again = true;
             }
             return done;
         };
@@ -215,11 +206,10 @@ impl<'a> Sieve<'a> {
 
     /// Makes one attempt. If it is refused, undoes it and gives the error.
     fn guarded(&mut self, work: &mut dyn Work, records: Range<usize>) -> Result<Option<Error>> {
-        let run =
-            |work: &mut dyn Work, sql| work.connection().batch_execute(sql).map_err(database_error);
+        let dialect = self.dialect;
         match std::mem::replace(&mut self.savepoint, Savepoint::Used) {
-            Savepoint::Unset => run(work, "SAVEPOINT sieve")?,
-            Savepoint::Used => run(work, "RELEASE sieve; SAVEPOINT sieve")?,
+            Savepoint::Unset => dialect.savepoint(work.connection(), SavepointAction::Set)?,
+            Savepoint::Used => dialect.savepoint(work.connection(), SavepointAction::Replace)?,
             Savepoint::Unused => {}
         }
         let error = match checked(work, records.clone()) {
@@ -227,10 +217,10 @@ impl<'a> Sieve<'a> {
             other => return other.map(|()| None),
         };
         self.has_failed = true;
-        match run(work, "ROLLBACK TO sieve") {
+        match dialect.savepoint(work.connection(), SavepointAction::RollBack) {
             Ok(()) => self.savepoint = Savepoint::Unused,
             // RAISE(ROLLBACK) has taken the transaction, and with it the savepoint.
-            Err(_) if self.is_sqlite() && !records.is_empty() => {
+            Err(_) if dialect.capabilities().triggers_can_roll_back && !records.is_empty() => {
                 if records.len() == 1 {
                     self.fatal.insert(records.start, error.to_string());
                 }

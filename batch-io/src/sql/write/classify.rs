@@ -299,7 +299,7 @@ impl Stored<'_> {
                 let is_respelt = |at: &usize| {
                     matches!(
                         plan.columns[*at].handling,
-                        Handling::Untyped | Handling::Spelt | Handling::Numeric
+                        Handling::Untyped | Handling::Spelt | Handling::Numeric | Handling::Money
                     ) && stored(*at) != grid.cell(row, *at)
                         && !differing.contains(at)
                 };

@@ -5,12 +5,14 @@ use batch_core::{
     ledger::{ColumnChange, OldType},
     schema::ColumnType,
 };
-use batch_repository::Backend;
 use serde::{Deserialize, Serialize};
 
 use crate::{
     Cell, fit,
-    sql::catalog::{Handling, TableColumn, as_kind},
+    sql::{
+        catalog::{Handling, TableColumn, as_kind},
+        dialect::Dialect,
+    },
     value::{holds, quoted},
 };
 
@@ -59,7 +61,11 @@ impl OldValue {
     }
 
     /// What to write so that the column holds this value again. The error says why that cannot be done.
-    pub(crate) fn cell(&self, column: &TableColumn, backend: Backend) -> Result<Cell<'_>, String> {
+    pub(crate) fn cell(
+        &self,
+        column: &TableColumn,
+        dialect: &dyn Dialect,
+    ) -> Result<Cell<'_>, String> {
         let Some(text) = self.text.as_deref() else { return Ok(Cell::Null) };
         let fitted = |kind| {
             fit(kind, Cell::text(text)).map_err(|misfit| misfit.reason(&column.name, text, kind))
@@ -67,7 +73,7 @@ impl OldValue {
         let fault = |why: &str| format!("column {}: {} {why}", column.name, quoted(text));
         match self.old_type {
             Some(OldType::Redacted) => Err(fault("was recorded without the secret in it")),
-            _ if backend != Backend::Sqlite => fitted(column.kind),
+            _ if dialect.capabilities().enforces_types => fitted(column.kind),
             Some(OldType::Integer) if matches!(text, "true" | "false") => {
                 Ok(Cell::Integer((text == "true").into()))
             }
@@ -92,18 +98,22 @@ impl OldValue {
 
 #[cfg(test)]
 mod tests {
+    use batch_repository::Backend;
+
     use super::*;
+    use crate::sql::dialect;
 
     #[test]
     fn a_value_without_a_type_is_not_guessed_at() {
         let untyped = TableColumn::new("v", "", ColumnType::Any, Handling::Untyped);
         let typed = TableColumn::new("v", "INTEGER", ColumnType::INTEGER, Handling::Plain);
+        let [sqlite, postgres] = [Backend::Sqlite, Backend::Postgres].map(dialect::for_backend);
         let old = |text: &str| OldValue { text: Some(text.into()), old_type: None };
-        assert_eq!(old("7").cell(&typed, Backend::Sqlite), Ok(Cell::Integer(7)));
-        assert_eq!(old("n/a").cell(&typed, Backend::Sqlite), Ok(Cell::text("n/a")));
-        assert_eq!(old("fig").cell(&untyped, Backend::Sqlite), Ok(Cell::text("fig")));
-        assert!(old("7").cell(&untyped, Backend::Sqlite).is_err());
+        assert_eq!(old("7").cell(&typed, sqlite), Ok(Cell::Integer(7)));
+        assert_eq!(old("n/a").cell(&typed, sqlite), Ok(Cell::text("n/a")));
+        assert_eq!(old("fig").cell(&untyped, sqlite), Ok(Cell::text("fig")));
+        assert!(old("7").cell(&untyped, sqlite).is_err());
         let redacted = OldValue { old_type: Some(OldType::Redacted), ..old("a***") };
-        assert!(redacted.cell(&untyped, Backend::Postgres).is_err());
+        assert!(redacted.cell(&untyped, postgres).is_err());
     }
 }

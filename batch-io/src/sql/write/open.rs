@@ -8,7 +8,6 @@ use batch_core::{
     schema::Field,
     store::{Landed, Lease, Progress, Turn},
 };
-use batch_repository::Backend;
 
 use super::{
     batch::Batch,
@@ -193,7 +192,7 @@ impl<'a> OpenTable<'a> {
         let columns = NewColumns { declared: self.column_types, source: &self.fields, pinned_key };
         columns.fields(record, own, |fields| {
             let Some(table) = &self.survey.table else { return Ok(vec![true; fields.len()]) };
-            let stored: Vec<_> = table.columns.iter().map(|column| column.name.as_str()).collect();
+            let stored = table.column_names();
             let pairs = names::pair(fields, &stored)?.into_iter();
             Ok(pairs.map(|column| column.is_none() && self.survey.options.add_columns).collect())
         })
@@ -202,9 +201,10 @@ impl<'a> OpenTable<'a> {
 
 impl<T: Encode> Sink<T> for OpenTable<'_> {
     fn lanes(&self) -> usize {
-        let Survey { database, table, key, .. } = &self.survey;
+        let Survey { table, key, .. } = &self.survey;
         let is_orderless = table.as_ref().is_none_or(|table| table.is_orderless(key));
-        let is_real = database.backend() == Backend::Postgres && self.committer.lease.is_some();
+        let is_real =
+            self.survey.dialect().capabilities().is_server && self.committer.lease.is_some();
         if is_real && self.is_key_pinned && !key.is_empty() && is_orderless { 3 } else { 1 }
     }
 
@@ -276,7 +276,7 @@ impl<'s> Staging<'s> {
             open if open.is_secondary => RowKeys::Unrecorded,
             open => RowKeys::Computed(&open.committer.cx.parameters),
         };
-        let batch = stager.finish(row_keys, origin, outcome)?;
+        let batch = stager.finish(self.open.survey.dialect(), row_keys, origin, outcome)?;
         Ok(Some((self.open, batch)))
     }
 }

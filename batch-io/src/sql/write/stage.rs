@@ -18,8 +18,8 @@ use crate::{
     key::{self, BlockWriter},
     record::{Derived, Grid},
     sql::{
-        catalog::{Handling, TableColumn, handle},
-        dialect::Plan,
+        catalog::{Handling, TableColumn},
+        dialect::{Dialect, Plan, handle},
     },
     value::{holds, quoted},
 };
@@ -79,14 +79,17 @@ impl<'p> Stager<'p> {
     /// Rejects the records whose rows the table cannot take.
     pub(crate) fn finish(
         self,
+        dialect: &dyn Dialect,
         row_keys: RowKeys<'_>,
         origin: &dyn Origin,
         outcome: &mut Outcome,
     ) -> Result<Batch<'p>> {
         let Self { plan, rows, records } = self;
         let (mut grid, mut faults) = (rows.into_grid(), Vec::new());
-        #[cfg(feature = "postgres")]
-        offer_to_server(plan, &mut grid, &mut faults);
+        // This goes first, since it may find NULLs.
+        for (row, at, cause) in dialect.prepare_values(plan, &mut grid) {
+            faults.push(Fault::of_value(plan, &grid, (row, at), &cause));
+        }
         fit_values(plan, &mut grid, &mut faults);
         // Keys are taken before their values are respelt for the database, as the pin takes them.
         let keys = Keys::of(plan, &grid);
@@ -115,21 +118,6 @@ impl<'p> Stager<'p> {
             batch.records.retain(|_| is_good.next() == Some(true));
         }
         Ok(batch)
-    }
-}
-
-/// Readies the values that only the server reads. It goes first, since it may find NULLs.
-#[cfg(feature = "postgres")]
-fn offer_to_server(plan: &Plan, grid: &mut Grid, faults: &mut Vec<Fault>) {
-    for (at, column) in plan.respelt() {
-        for row in 0..grid.len() {
-            match crate::sql::dialect::postgres::offered(column, &grid.cell(row, at), at < plan.key)
-            {
-                Ok(None) => {}
-                Ok(Some(cell)) => grid.set(row, at, &cell),
-                Err(cause) => faults.push(Fault::of_value(plan, grid, (row, at), &cause)),
-            }
-        }
     }
 }
 

@@ -19,7 +19,7 @@ use super::{
     respell::Respelling,
 };
 use crate::sql::{
-    dialect::{self, Hint, Plan, Store},
+    dialect::{Hint, Plan, Short, Store, open_store, source_of},
     later::{Hold, Later, WRITTEN_COLUMNS},
     prepare::altered,
 };
@@ -85,7 +85,7 @@ impl StagedRows<'_> {
                 .map(|((table, batch), yielding)| (*table, Part::new(batch, yielding)))
                 .unzip();
             let mut load = Load {
-                store: dialect::of(connection).store(connection),
+                store: open_store(connection),
                 parts,
                 origin: &*self.origin,
                 outcome: self.outcome.clone(),
@@ -146,7 +146,7 @@ impl StagedRows<'_> {
     /// An altered column can fail a transaction in many ways before its types are checked.
     fn altered_since(&self) -> Option<Error> {
         let found = self.first.committer.database.read(|connection| {
-            let mut store = dialect::of(connection).store(connection);
+            let mut store = open_store(connection);
             let mut plans = self.batches.iter().map(|(_, batch)| batch.plan);
             plans.find_map(|plan| alteration(&mut *store, plan).transpose()).transpose()
         });
@@ -345,8 +345,11 @@ impl Work for Load<'_, '_> {
         if let Some(part) = self.parts.get(self.last.0).filter(|_| records.len() == 1) {
             self.store.check_sequences(part.batch.plan, error)?;
         }
+        // Either shows that the table may have changed since the rows were looked up.
+        let is_conflict =
+            self.store.is_unique_violation(error) || source_of::<Short>(error).is_some();
         // Records that go one by one cannot be classified together.
-        if !self.store.is_conflict(error) || (self.one_by_one.get() && records.len() > 1) {
+        if !is_conflict || (self.one_by_one.get() && records.len() > 1) {
             return Ok(false);
         }
         let mut changed = false;

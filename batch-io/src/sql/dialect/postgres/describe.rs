@@ -1,7 +1,5 @@
 //! Reading PostgreSQL's catalogue, in one round trip for a table of plain columns.
 
-use std::sync::Arc;
-
 use batch_core::{Error, Result, schema::ColumnType};
 use batch_repository::Connection;
 use serde::{Deserialize, de::DeserializeOwned};
@@ -98,7 +96,7 @@ fn add_shapes(
         return Ok(());
     }
     for (column, shape) in columns.into_iter().zip(shape::describe(connection, &types)?) {
-        column.postgres.shape = shape.map(Arc::new);
+        column.postgres_mut().shape = shape;
     }
     Ok(())
 }
@@ -118,7 +116,7 @@ fn add_sequences(
     }
     for sequence in sequence::describe(connection, table)? {
         if let Some(column) = columns.iter_mut().find(|column| column.name == sequence.column) {
-            column.postgres.sequence = Some(Arc::new(sequence));
+            column.postgres_mut().sequence = Some(sequence);
         }
     }
     Ok(())

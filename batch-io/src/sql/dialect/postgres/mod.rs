@@ -13,8 +13,6 @@ mod store;
 mod types;
 mod wire;
 
-pub(crate) use self::{offered::offered, types::Type};
-
 use batch_core::{
     Error, Result,
     schema::{ColumnType, Field},
@@ -22,30 +20,49 @@ use batch_core::{
 use batch_repository::{Connection, database_error};
 use diesel::pg::PgRowByRowLoadingMode;
 
-use self::{types::Catalogued, wire::Wire};
+use self::{offered::offered, types::Catalogued, wire::Wire};
 use super::{
-    Dialect, Store,
+    Capabilities, Dialect, ScriptState,
+    name::quote,
     plan::Plan,
-    query::{Pages, integer, select},
+    query::{Pages, execute_batch, integer, select},
+    store::Store,
+    text::Lexeme,
 };
 use crate::{
     Cell,
+    record::Grid,
     schema::names,
     sql::{
         catalog::{Table, TableColumn, TableName, Widening, joined},
-        prepare::converted,
+        dialect,
     },
 };
 
 /// Every table has these already.
 const SYSTEM_COLUMNS: [&str; 6] = ["tableoid", "xmin", "cmin", "xmax", "cmax", "ctid"];
 
+/// Every transaction locks its virtual id from its start, which is the time that `now()` gives it
+/// even if it writes much later. Any role may read these columns. Autovacuum has no user.
+const RUNNING_TRANSACTIONS: &str = "SELECT l.virtualxid, 'process ' || l.pid \
+    FROM pg_catalog.pg_locks l JOIN pg_catalog.pg_stat_activity a ON a.pid = l.pid \
+    WHERE l.locktype = 'virtualxid' AND l.virtualxid = l.virtualtransaction \
+    AND l.pid <> pg_backend_pid() AND a.datname = current_database() AND a.usesysid IS NOT NULL";
+
+const PREPARED_TRANSACTIONS: &str = "SELECT transaction::text, 'prepared transaction ' || quote_literal(gid) \
+    FROM pg_catalog.pg_prepared_xacts WHERE database = current_database()";
+
 pub(super) struct Postgres;
 
 /// The table's rows as they would be, if a dry run has planned to widen it.
 fn preview(table: &Table) -> Option<String> {
-    let rows =
-        || format!("(SELECT xmin, {} FROM {})", converted(&Postgres, table), table.name.quoted());
+    let rows = || {
+        format!(
+            "(SELECT xmin, {} FROM {})",
+            dialect::converted(&Postgres, table),
+            table.name.quoted()
+        )
+    };
     (!table.widenings.is_empty()).then(rows)
 }
 
@@ -54,6 +71,32 @@ fn change_type(column: &TableColumn) -> String {
 }
 
 impl Dialect for Postgres {
+    fn capabilities(&self) -> Capabilities {
+        Capabilities {
+            is_server: true,
+            has_schemas: true,
+            enforces_types: true,
+            triggers_can_roll_back: false,
+            max_columns: 1600,
+            records_per_savepoint: usize::MAX,
+        }
+    }
+
+    fn name_parts(&self, parts: Vec<String>) -> Result<Vec<String>, &'static str> {
+        let all_fit = parts.iter().all(|part| names::shortened(part) == *part);
+        all_fit.then_some(parts).ok_or("PostgreSQL keeps only 63 bytes of a name")
+    }
+
+    fn locate(&self, connection: &mut Connection, name: &TableName) -> Result<(TableName, bool)> {
+        let sql = "SELECT coalesce(n.nspname, current_schema(), 'public')::text, count(c.oid) \
+                   FROM (SELECT) one LEFT JOIN pg_class c ON c.oid = to_regclass($1) \
+                   LEFT JOIN pg_namespace n ON n.oid = c.relnamespace GROUP BY 1";
+        let quoted = name.schema.as_ref().map_or_else(|| quote(&name.name), |_| name.quoted());
+        let found = select(connection, sql, &[Cell::text(&quoted)])?;
+        let schema = name.schema.clone().unwrap_or_else(|| found.cell(0, 0).to_string());
+        Ok((name.found_in(schema), integer(&found, 0, 1) > 0))
+    }
+
     fn describe(&self, connection: &mut Connection, name: &TableName) -> Result<Option<Table>> {
         describe::describe(connection, name)
     }
@@ -80,10 +123,6 @@ impl Dialect for Postgres {
         format!("to keep them, run ALTER TABLE {} {}", table.name.quoted(), change_type(wider))
     }
 
-    fn most_columns(&self) -> usize {
-        1600
-    }
-
     fn is_same_name(&self, one: &str, another: &str) -> bool {
         one == another
     }
@@ -96,15 +135,29 @@ impl Dialect for Postgres {
 
     fn notes(&self, plan: &Plan) -> Vec<String> {
         let note = |column: &TableColumn| {
-            let sequence = column.postgres.sequence.as_ref().filter(|it| !it.may_set)?;
+            let sequence = column.postgres().sequence.as_ref().filter(|it| !it.may_set)?;
             Some(sequence.note(&plan.table.name, column))
         };
         plan.columns.iter().filter_map(note).collect()
     }
 
+    fn prepare_values(&self, plan: &Plan, grid: &mut Grid) -> Vec<(usize, usize, String)> {
+        let mut refused = Vec::new();
+        for (at, column) in plan.respelt() {
+            for row in 0..grid.len() {
+                match offered(column, &grid.cell(row, at), at < plan.key) {
+                    Ok(None) => {}
+                    Ok(Some(cell)) => grid.set(row, at, &cell),
+                    Err(cause) => refused.push((row, at, cause)),
+                }
+            }
+        }
+        refused
+    }
+
     fn readable(&self, column: &TableColumn) -> String {
         let value = format!("t.{}", column.quoted());
-        if column.exists { column.postgres.readable(&value) } else { "NULL".to_owned() }
+        if column.exists { column.postgres().readable(&value) } else { "NULL".to_owned() }
     }
 
     /// Diesel tells names only with a row, and types only with a value. So the query is joined, with
@@ -136,7 +189,7 @@ impl Dialect for Postgres {
         for (at, name) in names.into_iter().enumerate() {
             let oid = integer(&oids, 0, at) as u32;
             let column = Catalogued { oid, modifier: -1, ..Catalogued::default() }.column(&name);
-            values.push(column.postgres.readable(&aliases[at]));
+            values.push(column.postgres().readable(&aliases[at]));
             let kind = if column.kind == ColumnType::Any { ColumnType::TEXT } else { column.kind };
             fields.push(Field { name, kind });
         }
@@ -182,6 +235,46 @@ impl Dialect for Postgres {
         self.execute(connection, &limit(&left.min(i32::MAX as u128).to_string()), &[])?;
         work(connection)?;
         self.execute(connection, &limit("DEFAULT"), &[])
+    }
+
+    /// A script is cut into statements by the standard's rule, in which a backslash escapes nothing.
+    fn before_statement(
+        &self,
+        connection: &mut Connection,
+        lexemes: &[Lexeme<'_>],
+        _sql: &str,
+        _script: &mut ScriptState,
+    ) -> Result<()> {
+        let has_backslash = |lexeme: &Lexeme<'_>| match lexeme {
+            Lexeme::Code(code) => code.starts_with('\'') && code.contains('\\'),
+            _ => false,
+        };
+        let setting = "SELECT current_setting('standard_conforming_strings')";
+        if lexemes.iter().any(has_backslash)
+            && select(connection, setting, &[])?.cell(0, 0) == Cell::text("off")
+        {
+            let message = "a string has a backslash, and standard_conforming_strings is off";
+            return Err(Error::failed(message)
+                .with_hint("write the string as E'…', which means the same under either setting"));
+        }
+        Ok(())
+    }
+
+    /// A scan that joins another starts in the middle of the table.
+    fn make_scans_repeatable(&self, connection: &mut Connection) -> Result<()> {
+        let settings = "SET LOCAL synchronize_seqscans = off; SET LOCAL cursor_tuple_fraction = 1";
+        execute_batch(connection, settings)
+    }
+
+    /// Our own transactions are in UTC, and `reset_val` is the time zone that other sessions start with.
+    fn clock_query(&self) -> &'static str {
+        "SELECT (extract(epoch FROM clock_timestamp()) * 1000000)::int8, \
+         extract(epoch FROM (now() AT TIME ZONE reset_val) - (now() AT TIME ZONE 'UTC'))::int8 \
+         FROM pg_catalog.pg_settings WHERE name = 'TimeZone'"
+    }
+
+    fn open_transaction_queries(&self) -> &'static [&'static str] {
+        &[RUNNING_TRANSACTIONS, PREPARED_TRANSACTIONS]
     }
 
     fn store<'c>(&self, connection: &'c mut Connection) -> Box<dyn Store + 'c> {

@@ -8,12 +8,12 @@ use super::{array, loss, shape::Shape};
 use crate::{Cell, sql::catalog::TableColumn, value::quoted};
 
 /// What is to be sent in place of `cell`, if anything. The error says what is wrong with the value.
-pub(crate) fn offered(
+pub(super) fn offered(
     column: &TableColumn,
     cell: &Cell<'_>,
     is_key: bool,
 ) -> Result<Option<Cell<'static>>, String> {
-    let of = &column.postgres;
+    let of = column.postgres();
     let text = match cell {
         Cell::Null => return Ok(None),
         Cell::Text(text) => Cow::Borrowed(&**text),
@@ -22,7 +22,7 @@ pub(crate) fn offered(
     if !of.has_blank && text.trim_ascii().is_empty() {
         return Ok(Some(Cell::Null));
     }
-    let Some(shape) = of.shape.as_deref() else { return Ok(None) };
+    let Some(shape) = of.shape.as_ref() else { return Ok(None) };
     let literal = match shape {
         // A key must stay as it was pinned.
         Shape::Array { item, delimiter } if !is_key => array::from_json(&text, item, *delimiter)?,

@@ -1,8 +1,7 @@
 //! Keeping the sequences of serial and identity columns ahead of the values that are loaded.
 
 use batch_core::{Result, schema::ColumnType};
-use batch_repository::{Connection, database_error};
-use diesel::connection::SimpleConnection;
+use batch_repository::Connection;
 use serde::Deserialize;
 
 use super::describe::from_catalogue;
@@ -10,7 +9,7 @@ use crate::{
     Cell,
     sql::{
         catalog::{TableColumn, TableName},
-        dialect::query::select,
+        dialect::query::{execute_batch, select},
     },
 };
 
@@ -80,7 +79,7 @@ impl Sequence {
              FROM ({gap}) gap WHERE steps > 0; \
              ROLLBACK TO sequence; RELEASE sequence"
         );
-        connection.batch_execute(&sql).map_err(database_error)
+        execute_batch(connection, &sql)
     }
 
     /// Whether the sequence has gone on to values that are too large for its column.

@@ -1,12 +1,14 @@
 //! How a type is made of other types, and which scalar values a literal of that type holds.
 
 use batch_core::{Result, schema::ColumnType};
-use batch_repository::{Connection, database_error};
-use diesel::connection::SimpleConnection;
+use batch_repository::Connection;
 use serde::Deserialize;
 
 use super::{describe::from_catalogue, literal, types::Catalogued};
-use crate::{Cell, sql::dialect::query::select};
+use crate::{
+    Cell,
+    sql::dialect::query::{execute_batch, select},
+};
 
 /// A type's id and modifier.
 pub(super) type TypeId = (u32, i32);
@@ -98,7 +100,7 @@ pub(super) fn describe(
     types: &[TypeId],
 ) -> Result<Vec<Option<Shape>>> {
     // The planner overestimates the recursion, and would spend most of a second compiling the query.
-    connection.batch_execute("SET LOCAL jit = off").map_err(database_error)?;
+    execute_batch(connection, "SET LOCAL jit = off")?;
     let asked = serde_json::json!(types).to_string();
     let found = select(connection, include_str!("shape.sql"), &[Cell::text(&asked)])?;
     let parts: Vec<Part> =

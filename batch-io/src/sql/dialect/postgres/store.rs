@@ -21,9 +21,10 @@ use crate::{
     sql::{
         catalog::{Check, Handling, TableColumn, joined},
         dialect::{
-            Dialect, Probe, Rows, Short, Store,
+            Dialect,
             plan::Plan,
             query::{Pages, integer, select},
+            store::{Probe, Rows, Short, Store, source_of},
         },
     },
 };
@@ -31,6 +32,7 @@ use crate::{
 /// The server starts on a message of a COPY only once it has all of it.
 const COPY_MESSAGE: usize = 64 << 10;
 const NOT_PERMITTED: &str = "42501";
+const UNIQUE_VIOLATION: &str = "23505";
 const OUT_OF_RANGE: &str = "22003";
 /// A trigger has changed a row that the same statement was yet to update.
 const CHANGED_BY_TRIGGER: &str = "27000";
@@ -39,7 +41,7 @@ pub(super) struct PostgresStore<'c>(pub(super) &'c mut Connection);
 
 /// The formats of the plan's columns, if its rows can be copied.
 fn copied_as(plan: &Plan) -> Option<Vec<Wire>> {
-    let wires = plan.columns.iter().map(|it| it.postgres.copies.then_some(it.postgres.wire));
+    let wires = plan.columns.iter().map(|it| it.postgres().copies.then_some(it.postgres().wire));
     wires.collect::<Option<_>>().filter(|_| !plan.table.traits.rewritten)
 }
 
@@ -70,7 +72,7 @@ impl<'a> Sent<'a> {
     fn new(plan: &'a Plan, rows: Rows<'a>, columns: impl IntoIterator<Item = usize>) -> Self {
         let mut sent = Self { plan, rows, arrays: Vec::new(), list: Vec::new() };
         for at in columns {
-            let wire = plan.columns[at].postgres.wire;
+            let wire = plan.columns[at].postgres().wire;
             sent.push(&format!("c{at}"), wire, wire.column(rows, at));
         }
         sent
@@ -100,13 +102,13 @@ impl<'a> Sent<'a> {
 
     /// A column, as the table's type.
     fn value(&self, at: usize) -> String {
-        self.plan.columns[at].postgres.typed(&format!("v.c{at}"))
+        self.plan.columns[at].postgres().typed(&format!("v.c{at}"))
     }
 
     fn has_key(&self) -> String {
         let parts = self.plan.key_columns().iter().enumerate();
         let equal = parts
-            .map(|(at, it)| it.postgres.equals(&format!("t.{}", it.quoted()), &self.value(at)));
+            .map(|(at, it)| it.postgres().equals(&format!("t.{}", it.quoted()), &self.value(at)));
         joined(equal, " AND ")
     }
 
@@ -136,7 +138,7 @@ impl PostgresStore<'_> {
         rows: Rows<'_>,
         at: usize,
     ) -> Result<Vec<usize>> {
-        let shape = column.postgres.shape.as_deref();
+        let shape = column.postgres().shape.as_ref();
         let Some(shape) = shape.filter(|it| it.any_scalar(|scalar| scalar.unbounded.is_some()))
         else {
             return Ok(Vec::new());
@@ -205,9 +207,9 @@ impl Store for PostgresStore<'_> {
                 let name = key.quoted();
                 let sql =
                     format!("SELECT t.{name}, {found} WHERE t.{name} BETWEEN {least} AND {last}");
-                let values = plan.columns[1..].iter().map(|column| column.postgres.wire);
+                let values = plan.columns[1..].iter().map(|column| column.postgres().wire);
                 let wires: Vec<_> =
-                    [key.postgres.wire, version_wire].into_iter().chain(values).collect();
+                    [key.postgres().wire, version_wire].into_iter().chain(values).collect();
                 let mut pages = Pages::of_about(most);
                 raw::copy_out(self.0, &sql, &wires, &mut pages).map(|()| pages.into_grid())
             }
@@ -271,7 +273,7 @@ impl Store for PostgresStore<'_> {
         // The modifier bears on the spelling: `numeric(5, 2)[]` stores `{1.5}` as `{1.50}`.
         let answers = plan.respelt().map(|(at, column)| {
             let stored = format!("{}::{}", sent.value(at), column.declared);
-            format!("{}, true", column.postgres.readable(&stored))
+            format!("{}, true", column.postgres().readable(&stored))
         });
         let sql = format!("SELECT {} FROM {}", joined(answers, ", "), sent.table());
         let mut answers = self.read(sent.bound_to(sql), rows.numbers.len())?;
@@ -332,7 +334,7 @@ impl Store for PostgresStore<'_> {
         let now = self.read(raw::with_cells(sql, &[Cell::text(&name.quoted())]), columns.len())?;
         let stamp = |row| (now.cell(row, 0).to_string(), now.cell(row, 1).to_string());
         let now: HashMap<_, _> = (0..now.len()).map(stamp).collect();
-        let is_altered = |it: &&TableColumn| now.get(&it.name) != Some(&it.postgres.stamp);
+        let is_altered = |it: &&TableColumn| now.get(&it.name) != Some(&it.postgres().stamp);
         // A table that is gone has an error of its own.
         Ok(columns.iter().find(is_altered).filter(|_| !now.is_empty()))
     }
@@ -352,7 +354,7 @@ impl Store for PostgresStore<'_> {
         grid: &Grid,
     ) -> Result<()> {
         for (at, column) in plan.columns.iter().enumerate() {
-            let Some(sequence) = column.postgres.sequence.as_ref().filter(|it| it.may_set) else {
+            let Some(sequence) = column.postgres().sequence.as_ref().filter(|it| it.may_set) else {
                 continue;
             };
             let whole = |row| match fit(ColumnType::INTEGER, grid.cell(row, at)) {
@@ -369,7 +371,7 @@ impl Store for PostgresStore<'_> {
             return Ok(());
         }
         for column in plan.table.columns.iter().filter(|it| plan.position(&it.name).is_none()) {
-            if let Some(sequence) = &column.postgres.sequence
+            if let Some(sequence) = &column.postgres().sequence
                 && sequence.has_outgrown(self.0, column)?
             {
                 let (name, table) = (&sequence.name, &plan.table.name);
@@ -387,16 +389,13 @@ impl Store for PostgresStore<'_> {
         has_code(error, CHANGED_BY_TRIGGER)
     }
 
-    fn is_conflict(&self, error: &Error) -> bool {
-        let source = std::error::Error::source(error).and_then(|source| source.downcast_ref());
-        matches!(source, Some(DieselError::DatabaseError(DatabaseErrorKind::UniqueViolation, _)))
-            || Short::is_cause_of(error)
+    fn is_unique_violation(&self, error: &Error) -> bool {
+        has_code(error, UNIQUE_VIOLATION)
     }
 }
 
 fn has_code(error: &Error, code: &str) -> bool {
-    let source = std::error::Error::source(error).and_then(|source| source.downcast_ref());
-    matches!(source, Some(DieselError::DatabaseError(_, information))
+    matches!(source_of(error), Some(DieselError::DatabaseError(_, information))
         if information.sqlstate().is_some_and(|it| it.as_str() == code))
 }
 

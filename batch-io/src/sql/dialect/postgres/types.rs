@@ -20,8 +20,7 @@ const BPCHAR: u32 = 1042;
 const JSONB: u32 = 3802;
 
 /// How a column's values travel.
-#[derive(Debug, Clone, Default)]
-pub(crate) struct Type {
+pub(super) struct Type {
     pub(super) wire: Wire,
     /// The type that a value must be cast to. It has no length, so the cast cuts nothing.
     pub(super) cast: Option<String>,
@@ -36,9 +35,9 @@ pub(crate) struct Type {
     /// Whether blank text is one of its values, and so not NULL.
     pub(super) has_blank: bool,
     /// The type's structure, if only the server reads its values.
-    pub(super) shape: Option<Arc<Shape>>,
+    pub(super) shape: Option<Shape>,
     /// The sequence that fills the column.
-    pub(super) sequence: Option<Arc<Sequence>>,
+    pub(super) sequence: Option<Sequence>,
 }
 
 /// A type as the catalogue has it. For a domain, it is the type beneath.
@@ -87,6 +86,7 @@ impl Catalogued {
         let known = Wire::of(self.oid).filter(|wire| *wire != Wire::Xid);
         let wire = if self.oid == MONEY { Wire::Numeric } else { known.unwrap_or_default() };
         let handling = match (wire, known) {
+            _ if self.oid == MONEY => Handling::Money,
             (Wire::Numeric, _) => Handling::Numeric,
             (Wire::Text, None) if !self.is_citext => Handling::Respelt,
             (Wire::Text, _) => Handling::NoNul,
@@ -98,7 +98,7 @@ impl Catalogued {
             _ if self.is_citext => Fold::Case,
             _ => Fold::Exact,
         };
-        column.postgres = Type {
+        let native = Type {
             wire,
             cast: (known.is_none() || matches!(self.oid, JSON | BPCHAR)).then(|| self.bare.clone()),
             equality: self.equality.clone(),
@@ -109,7 +109,7 @@ impl Catalogued {
             shape: None,
             sequence: None,
         };
-        column
+        TableColumn { native: Some(Arc::new(native)), ..column }
     }
 
     pub(super) fn id(&self) -> TypeId {
@@ -158,6 +158,19 @@ impl Catalogued {
             _ if self.is_enum || self.is_citext => ColumnType::TEXT,
             _ => ColumnType::Any,
         }
+    }
+}
+
+impl TableColumn {
+    pub(super) fn postgres(&self) -> &Type {
+        let native = self.native.as_deref().and_then(|native| native.downcast_ref());
+        native.expect("a PostgreSQL table has only PostgreSQL columns")
+    }
+
+    pub(super) fn postgres_mut(&mut self) -> &mut Type {
+        let native =
+            self.native.as_mut().and_then(Arc::get_mut).and_then(|native| native.downcast_mut());
+        native.expect("only a column that is being described is changed")
     }
 }
 

@@ -6,7 +6,7 @@ use super::numeric;
 use crate::{
     Cell, Decimal,
     record::Grid,
-    sql::dialect::{Rows, query::Pages},
+    sql::dialect::{query::Pages, store::Rows},
     value::MICROS_PER_DAY,
 };
 

@@ -6,13 +6,13 @@
 use batch_core::{Error, Refusal, Result, schema::ColumnType};
 use batch_repository::Database;
 
-use super::{Sqlite, types::is_untyped};
+use super::types::is_untyped;
 use crate::{
     Cell, fit,
     record::Grid,
     sql::{
-        catalog::{Handling, Table, TableColumn, handle},
-        dialect::{Dialect, query::Pages},
+        catalog::{Handling, Table, TableColumn},
+        dialect::{handling::handle, query::stream},
     },
     value::quoted,
 };
@@ -29,7 +29,7 @@ pub(super) fn check_spelling(
         column.quoted(),
         table.name.quoted()
     );
-    let mut check_page = |page: Grid| {
+    let check_page = |page: Grid| {
         let mut ours = Grid::new(1, 1);
         ours.push_row();
         let mut stored = (0..page.len()).map(|row| page.cell(row, 0));
@@ -38,11 +38,7 @@ pub(super) fn check_spelling(
             None => Ok(()),
         }
     };
-    database.read(|connection| {
-        let mut pages = Pages::streamed(&mut check_page);
-        Sqlite.read(connection, &sql, &[], &mut pages)?;
-        pages.flush()
-    })
+    database.read(|connection| stream(connection, &sql, check_page))
 }
 
 /// A condition on `k` that only values in our spelling meet, so that SQLite can pass over most rows

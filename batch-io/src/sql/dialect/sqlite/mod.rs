@@ -8,13 +8,16 @@ mod store;
 mod types;
 mod widen;
 
-pub(crate) use self::quoted_names::check_quoted_names;
-
 use batch_core::{Error, Result, schema::Field};
 use batch_repository::{Connection, Database};
 
-use self::raw::Session;
-use super::{Dialect, Store, query::Pages};
+use self::{quoted_names::check_quoted_names, raw::Session};
+use super::{
+    Capabilities, Dialect, ScriptState,
+    query::{Pages, select},
+    store::Store,
+    text::{self, Lexeme},
+};
 use crate::{
     Cell,
     sql::catalog::{Table, TableColumn, TableName, Widening},
@@ -26,6 +29,33 @@ const NARROW: usize = 16;
 pub(super) struct Sqlite;
 
 impl Dialect for Sqlite {
+    fn capabilities(&self) -> Capabilities {
+        Capabilities {
+            is_server: false,
+            has_schemas: false,
+            enforces_types: false,
+            triggers_can_roll_back: true,
+            // The default of SQLITE_MAX_COLUMN.
+            max_columns: 2000,
+            // There are no round trips to save, so a failure should waste the work of only a few records.
+            records_per_savepoint: 64,
+        }
+    }
+
+    /// SQLite has no schemas but `main`, so any other dot is part of the name.
+    fn name_parts(&self, parts: Vec<String>) -> Result<Vec<String>, &'static str> {
+        let has_schema = parts.len() > 1 && parts[0] == "main";
+        Ok(vec![parts[usize::from(has_schema)..].join(".")])
+    }
+
+    fn locate(&self, connection: &mut Connection, name: &TableName) -> Result<(TableName, bool)> {
+        let sql = "SELECT name FROM sqlite_master \
+                   WHERE type IN ('table', 'view') AND name = $1 COLLATE NOCASE";
+        let found = select(connection, sql, &[Cell::text(&name.name)])?;
+        let stored = (found.len() > 0).then(|| TableName::bare(found.cell(0, 0).to_string()));
+        Ok((stored.unwrap_or_else(|| name.clone()), found.len() > 0))
+    }
+
     fn describe(&self, connection: &mut Connection, name: &TableName) -> Result<Option<Table>> {
         describe::describe(connection, name)
     }
@@ -47,11 +77,6 @@ impl Dialect for Sqlite {
         format!(
             "ALTER TABLE cannot change a type in SQLite, so make {name} anew with {column} {declared}"
         )
-    }
-
-    /// Unless it was built otherwise.
-    fn most_columns(&self) -> usize {
-        2000
     }
 
     fn is_same_name(&self, one: &str, another: &str) -> bool {
@@ -122,6 +147,34 @@ impl Dialect for Sqlite {
         work: &mut dyn FnMut(&mut Connection) -> Result<()>,
     ) -> Result<()> {
         Session::<()>::new(connection).until(deadline, work)
+    }
+
+    /// SQLite ignores `PRAGMA foreign_keys` within a transaction, so that pragma is carried out here.
+    ///
+    /// Unless the script has the pragma, foreign keys are enforced for all but `DROP TABLE`. That
+    /// statement would otherwise delete the rows that refer to the table, which the shell keeps.
+    fn before_statement(
+        &self,
+        connection: &mut Connection,
+        lexemes: &[Lexeme<'_>],
+        sql: &str,
+        script: &mut ScriptState,
+    ) -> Result<()> {
+        if let Some((name, Some(value))) = text::pragma(lexemes)
+            && name == "FOREIGN_KEYS"
+        {
+            let is_on = ["ON", "YES", "TRUE"].contains(&value.as_str());
+            script.foreign_keys = Some(is_on || value.parse().is_ok_and(|number: u32| number != 0));
+        }
+        let drops_table = text::words(lexemes).take(2).eq(["DROP", "TABLE"]);
+        connection.enforce_sqlite_foreign_keys(script.foreign_keys.unwrap_or(!drops_table))?;
+        check_quoted_names(connection, sql)
+    }
+
+    fn clock_query(&self) -> &'static str {
+        "SELECT CAST(strftime('%s', 'now') AS INTEGER) * 1000000 \
+         + CAST(substr(strftime('%f', 'now'), 4) AS INTEGER) * 1000 + 999, \
+         strftime('%s', 'now', 'localtime') - strftime('%s', 'now')"
     }
 
     fn store<'c>(&self, connection: &'c mut Connection) -> Box<dyn Store + 'c> {

@@ -11,7 +11,7 @@ use super::raw::Session;
 use crate::sql::dialect::text::{self, Lexeme};
 
 /// Fails if the statement has a word in double quotes that names nothing. It runs nothing.
-pub(crate) fn check_quoted_names(connection: &mut Connection, sql: &str) -> Result<()> {
+pub(super) fn check_quoted_names(connection: &mut Connection, sql: &str) -> Result<()> {
     let lexemes: Vec<_> = text::lexemes(sql, Backend::Sqlite).collect();
     // To prepare a pragma is to run it.
     if !sql.contains('"') || text::pragma(&lexemes).is_some() {

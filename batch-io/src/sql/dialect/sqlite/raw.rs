@@ -149,9 +149,24 @@ impl Statement {
             return Ok(());
         }
         // SAFETY: the handle is open, and the message is copied before the next call.
-        Err(sqlite_error(code, unsafe { copied(ffi::sqlite3_errmsg(self.handle)) }))
+        let (code, message) = unsafe {
+            (ffi::sqlite3_extended_errcode(self.handle), copied(ffi::sqlite3_errmsg(self.handle)))
+        };
+        Err(match code {
+            ffi::SQLITE_CONSTRAINT_UNIQUE
+            | ffi::SQLITE_CONSTRAINT_PRIMARYKEY
+            | ffi::SQLITE_CONSTRAINT_ROWID => {
+                sqlite_error(code, message).with_source(UniqueViolation)
+            }
+            _ => sqlite_error(code, message),
+        })
     }
 }
+
+/// The source of the error for a value that a unique index, the primary key or the rowid already has.
+#[derive(Debug, thiserror::Error)]
+#[error("a unique constraint failed")]
+pub(super) struct UniqueViolation;
 
 impl Drop for Statement {
     fn drop(&mut self) {

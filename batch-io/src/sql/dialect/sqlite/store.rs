@@ -4,13 +4,21 @@
 use batch_core::{Error, Result, schema::Fold};
 use batch_repository::Connection;
 
-use super::{Sqlite, raw::Session};
+use super::{
+    Sqlite,
+    raw::{Session, UniqueViolation},
+};
 use crate::{
     Cell,
     record::Grid,
     sql::{
         catalog::joined,
-        dialect::{Dialect, Probe, Rows, Short, Store, plan::Plan, query::Pages},
+        dialect::{
+            Dialect,
+            plan::Plan,
+            query::Pages,
+            store::{Probe, Rows, Short, Store, source_of},
+        },
     },
 };
 
@@ -135,9 +143,8 @@ impl Store for SqliteStore<'_> {
         Ok(pages.into_grid())
     }
 
-    fn is_conflict(&self, error: &Error) -> bool {
-        let message = error.to_string();
-        message.starts_with("UNIQUE constraint failed") || Short::is_cause_of(error)
+    fn is_unique_violation(&self, error: &Error) -> bool {
+        source_of::<UniqueViolation>(error).is_some()
     }
 }
 

@@ -7,9 +7,12 @@ use super::Sqlite;
 use crate::{
     Cell,
     sql::{
-        catalog::{Table, TableColumn, Widening, joined, quote},
-        dialect::query::{integer, select},
-        prepare::converted,
+        catalog::{Table, TableColumn, Widening, joined},
+        dialect::{
+            self,
+            name::quote,
+            query::{integer, select},
+        },
     },
 };
 
@@ -50,7 +53,7 @@ pub(super) fn statements(connection: &mut Connection, table: &Table) -> Result<V
         }
         create = create.replace(&was, &is);
     }
-    let (name, values) = (table.name.quoted(), converted(&Sqlite, table));
+    let (name, values) = (table.name.quoted(), dialect::converted(&Sqlite, table));
     let columns = joined(table.writable().filter(|it| it.exists).map(TableColumn::quoted), ", ");
     let steps = [
         // Rows that refer to the table have their parents back before the commit.
@@ -72,7 +75,8 @@ pub(super) fn statements(connection: &mut Connection, table: &Table) -> Result<V
 /// The table's rows as they would be, for a dry run. Each widened column's old value comes along.
 pub(super) fn preview(table: &Table) -> String {
     let old = |it: &Widening| format!("{} AS {}", it.old.quoted(), old_name(&it.old));
-    let (new, old) = (converted(&Sqlite, table), joined(table.widenings.iter().map(old), ", "));
+    let (new, old) =
+        (dialect::converted(&Sqlite, table), joined(table.widenings.iter().map(old), ", "));
     format!("(SELECT {new}, {old} FROM {})", table.name.quoted())
 }
 

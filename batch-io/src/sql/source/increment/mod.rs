@@ -16,7 +16,7 @@ use batch_core::{
     ledger::{Destination, Manifest},
     schema::{ColumnType, Field},
 };
-use batch_repository::{Backend, Connection, Database};
+use batch_repository::{Connection, Database};
 use sha2::{Digest, Sha256};
 
 use self::{
@@ -25,25 +25,13 @@ use self::{
     level::Level,
     scan::{Advance, Scan, may_tie},
 };
+use super::origin::Origin;
 use crate::{
     Cell, Incremental, fit,
     input::{Fetched, pin::INCREMENT},
-    schema::names,
-    sql::{
-        catalog::{Table, quote},
-        dialect::{Query, Statement},
-    },
+    sql::dialect::{Query, Statement},
     value::quoted,
 };
-
-/// The table or query that is read.
-pub(super) struct Origin<'a> {
-    pub(super) database: &'a Database,
-    pub(super) name: &'a str,
-    pub(super) statement: &'a Statement,
-    /// Nothing for a query.
-    pub(super) table: Option<&'a Table>,
-}
 
 /// What the rows go to.
 #[derive(Clone, Copy)]
@@ -90,12 +78,12 @@ impl Increment {
     pub(super) fn plan(
         cx: &Context,
         connection: &mut Connection,
-        origin: &Origin<'_>,
+        origin: &Origin,
         rule: &Incremental,
         requirements: &Requirements,
     ) -> Result<Self> {
         let receiver = receiver(rule, requirements)?;
-        let (_, field) = rising_field(connection, origin, &rule.column)?;
+        let (_, field) = origin.field(connection, "incremental", &rule.column)?;
         if !receiver.takes_repeats {
             check_no_ties(origin, &field)?;
         }
@@ -116,7 +104,8 @@ impl Increment {
                 ))
             })
         });
-        let is_key = origin.table.is_some_and(|table| table.primary_key == [field.name.as_str()]);
+        let is_key =
+            origin.table.as_ref().is_some_and(|table| table.primary_key == [field.name.as_str()]);
         let bounds = Bounds {
             series,
             route: Some(route),
@@ -126,10 +115,10 @@ impl Increment {
             copied: start.copied,
             extent: None,
         };
-        let clock = activity::clock(connection, origin.database.backend())?;
+        let clock = activity::clock(connection)?;
         let mut scan = Scan::new(bounds, &rule.column, receiver.takes_repeats, clock);
-        // SQLite has one writer at a time, so there no transaction commits behind another.
-        if origin.database.backend() == Backend::Postgres {
+        // With one writer at a time, no transaction commits behind another.
+        if origin.dialect().capabilities().is_server {
             scan.advance = Advance::To(greatest_so_far(cx, connection, origin, &field, &scan)?);
         }
         let (range, notes) = (Range::Fresh(Box::new(scan)), start.note.into_iter().collect());
@@ -157,13 +146,13 @@ impl Increment {
     pub(super) fn begin(
         &mut self,
         connection: &mut Connection,
-        origin: &Origin<'_>,
+        origin: &Origin,
     ) -> Result<(Statement, usize)> {
-        let (at, field) = rising_field(connection, origin, &self.column)?;
+        let (at, field) = origin.field(connection, "incremental", &self.column)?;
         let bounds = match &mut self.range {
             Range::Fixed(fixed) => &fixed.0,
             Range::Fresh(scan) => {
-                scan.clock = activity::clock(connection, origin.database.backend())?;
+                scan.clock = activity::clock(connection)?;
                 &scan.bounds
             }
         };
@@ -206,12 +195,12 @@ fn receiver(rule: &Incremental, requirements: &Requirements) -> Result<Receiver>
 
 /// Refuses a column in which two rows can have the same value. The catalogue does not know that of
 /// a query or a view, so there a number is trusted until the read meets a tie.
-fn check_no_ties(origin: &Origin<'_>, field: &Field) -> Result<()> {
+fn check_no_ties(origin: &Origin, field: &Field) -> Result<()> {
     let is_number = matches!(
         field.kind,
         ColumnType::Integer { .. } | ColumnType::Decimal { .. } | ColumnType::Any
     );
-    match origin.table.and_then(|table| table.is_unique(&field.name)) {
+    match origin.table.as_ref().and_then(|table| table.is_unique(&field.name)) {
         Some(false) => Err(may_tie(&field.name, "has no unique index of its own")),
         None if !is_number => Err(may_tie(&field.name, "is not known to be unique")),
         Some(true) | None => Ok(()),
@@ -219,16 +208,19 @@ fn check_no_ties(origin: &Origin<'_>, field: &Field) -> Result<()> {
 }
 
 /// Names the reads that follow one another. Stored bounds are found by it, so its text is fixed.
-fn series(origin: &Origin<'_>, rule: &Incremental, requirements: &Requirements) -> String {
+fn series(origin: &Origin, rule: &Incremental, requirements: &Requirements) -> String {
     let (location, values) = (origin.database.location(), &origin.statement.values);
-    let (name, column, target) = (origin.name, &rule.column, target_table(requirements));
+    let (name, column, target) = (&origin.name, &rule.column, target_table(requirements));
     hex::encode(Sha256::digest(format!("{location} {name} {values:?}\n{column}\n{target}")))
 }
 
-fn route(origin: &Origin<'_>, requirements: &Requirements) -> Route {
+fn route(origin: &Origin, requirements: &Requirements) -> Route {
     let (location, values) = (origin.database.location(), &origin.statement.values);
     let digest = Sha256::digest(format!("{location} {values:?}\n{}", target_table(requirements)));
-    Route { digest: hex::encode(digest), table: origin.table.map(|table| table.name.to_string()) }
+    Route {
+        digest: hex::encode(digest),
+        table: origin.table.as_ref().map(|table| table.name.to_string()),
+    }
 }
 
 /// Stored digests hold this text, so it is fixed.
@@ -251,37 +243,24 @@ fn correction(corrected: Read, start: Start, receiver: Receiver) -> Result<Bound
     Ok(Bounds { to: next.bound, copied: next.copied, extent, ..corrected.bounds })
 }
 
-fn rising_field(
-    connection: &mut Connection,
-    origin: &Origin<'_>,
-    column: &str,
-) -> Result<(usize, Field)> {
-    let fields =
-        Query::prepare(connection, &origin.statement.sql, &origin.statement.values)?.fields;
-    let names: Vec<_> = fields.iter().map(|field| field.name.as_str()).collect();
-    let at = names::find("incremental", column, &names)?;
-    Ok((at, fields[at].clone()))
-}
-
 /// The origin's statement, without the rows before `from` if the database can tell those.
-fn narrowed(origin: &Origin<'_>, field: &Field, from: Option<&Level>) -> Statement {
+fn narrowed(origin: &Origin, field: &Field, from: Option<&Level>) -> Statement {
     let (sql, mut values) = (&origin.statement.sql, origin.statement.values.clone());
-    // SQLite would compare dates and timestamps by their spelling.
-    let kind = match (field.kind, origin.database.backend()) {
-        (ColumnType::Integer { .. }, _) => Some(ColumnType::INTEGER),
-        (ColumnType::Date | ColumnType::Timestamp { .. }, Backend::Postgres) => {
-            Some(ColumnType::TIMESTAMP)
-        }
-        (ColumnType::Instant { .. }, Backend::Postgres) => Some(ColumnType::INSTANT),
+    // A database that does not enforce types would compare dates and timestamps by their spelling.
+    let kind = match field.kind {
+        ColumnType::Integer { .. } => Some(ColumnType::INTEGER),
+        _ if !origin.dialect().capabilities().enforces_types => None,
+        ColumnType::Date | ColumnType::Timestamp { .. } => Some(ColumnType::TIMESTAMP),
+        ColumnType::Instant { .. } => Some(ColumnType::INSTANT),
         _ => None,
     };
     let Some(Ok(from)) = kind.zip(from).map(|(kind, from)| fit(kind, from.cell())) else {
         return Statement { sql: sql.clone(), values };
     };
     values.push(from);
-    let (column, number) = (quote(&field.name), values.len());
-    let sql =
-        format!("SELECT * FROM ({sql}\n) q WHERE q.{column} >= ${number} OR q.{column} IS NULL");
+    let dialect = origin.dialect();
+    let (column, from) = (dialect.quote(&field.name), dialect.placeholder(values.len()));
+    let sql = format!("SELECT * FROM ({sql}\n) q WHERE q.{column} >= {from} OR q.{column} IS NULL");
     Statement { sql, values }
 }
 
@@ -289,12 +268,12 @@ fn narrowed(origin: &Origin<'_>, field: &Field, from: Option<&Level>) -> Stateme
 fn greatest_so_far(
     cx: &Context,
     connection: &mut Connection,
-    origin: &Origin<'_>,
+    origin: &Origin,
     field: &Field,
     scan: &Scan,
 ) -> Result<Option<Level>> {
     let Statement { sql, values } = narrowed(origin, field, scan.bounds.to.as_ref());
-    let column = quote(&field.name);
+    let column = origin.dialect().quote(&field.name);
     let sql = format!("SELECT q.{column} FROM ({sql}\n) q WHERE q.{column} IS NOT NULL");
     let mut greatest = None;
     Query::prepare(connection, &sql, &values)?.run(connection, |page| {

@@ -2,11 +2,12 @@
 
 use batch_core::{Result, schema::ColumnType};
 
-use super::{
-    compare::as_kind,
-    table::{Handling, TableColumn},
+use crate::{
+    Cell, fit,
+    record::Grid,
+    sql::catalog::{Handling, TableColumn, as_kind},
+    value::Digits,
 };
-use crate::{Cell, fit, record::Grid, value::Digits};
 
 /// The most digits after the point in PostgreSQL's numeric. It takes more before it.
 const NUMERIC_DIGITS: usize = 16_383;
@@ -38,15 +39,15 @@ pub(crate) fn handle(
         (Handling::Spelt | Handling::Shortest, Cell::Float(float)) if !float.is_finite() => {
             return Err("is not a number that SQLite can keep as a decimal");
         }
-        (Handling::Numeric, Cell::Float(_)) if column.declared == "money" => {
-            return Err("is not an amount of money");
-        }
+        (Handling::Money, Cell::Float(_)) => return Err("is not an amount of money"),
         (Handling::NumberLike, Cell::Text(text)) if is_changed_as_number(text) => {
             return Err(
                 "would be stored as a number by SQLite, since the column's type is not TEXT",
             );
         }
-        (Handling::Numeric, Cell::LongDecimal(digits)) if digits.len() > NUMERIC_DIGITS => {
+        (Handling::Numeric | Handling::Money, Cell::LongDecimal(digits))
+            if digits.len() > NUMERIC_DIGITS =>
+        {
             return Err("has more digits than PostgreSQL keeps");
         }
         (_, Cell::Null) => return Ok(()),
