@@ -1,6 +1,13 @@
 //! Where records go.
 //!
-//! A chunk step runs: wants, pin or compare, review, claim, fence, catch up, open, chunks, finish.
+//! A chunk step calls its target in this order: `requirements`, then the source's pin, `review`,
+//! `fence` and `open`, then the sink's `stage` for each chunk, and `finish`.
+
+use std::{
+    any::Any,
+    collections::HashMap,
+    sync::{Mutex, PoisonError},
+};
 
 use crate::{
     Result,
@@ -17,7 +24,8 @@ pub trait Target<T>: Send + Sync {
         Vec::new()
     }
 
-    /// What it asks of the records. Changes nothing.
+    /// What the target asks of the records. This must change nothing. The target can pass what it
+    /// has looked up to its later methods with [`Context::set_prepared`].
     fn requirements(&self, _cx: &Context) -> Result<Requirements> {
         Ok(Requirements::default())
     }
@@ -91,6 +99,29 @@ pub trait Target<T>: Send + Sync {
         _fields: &[Field],
     ) -> Result<Option<Box<dyn Sink<T> + 'a>>> {
         Ok(None)
+    }
+}
+
+/// What the targets of one launch have prepared, by step and by the target's own id.
+#[derive(Default)]
+struct Prepared(Mutex<HashMap<(String, String), Box<dyn Any + Send>>>);
+
+impl Context {
+    /// Keeps what a target has prepared for the rest of this step, in this launch and process. The
+    /// `id` tells the targets of one step apart.
+    pub fn set_prepared(&self, id: &str, value: impl Any + Send) -> Result<()> {
+        let all = self.kept.or_make(|| Ok(Prepared::default()))?;
+        let mut all = all.0.lock().unwrap_or_else(PoisonError::into_inner);
+        all.insert((self.step.clone(), id.to_owned()), Box::new(value));
+        Ok(())
+    }
+
+    /// What this step last gave to [`Self::set_prepared`] with `id`. A process that only helps with
+    /// partitions may open a target that it has not prepared.
+    pub fn prepared<T: Any + Clone>(&self, id: &str) -> Option<T> {
+        let all = self.kept.or_make(|| Ok(Prepared::default())).ok()?;
+        let all = all.0.lock().unwrap_or_else(PoisonError::into_inner);
+        all.get(&(self.step.clone(), id.to_owned()))?.downcast_ref().cloned()
     }
 }
 

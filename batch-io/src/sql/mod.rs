@@ -26,8 +26,6 @@ mod write;
 use batch_core::{BoxError, Result, Template};
 use batch_repository::{Connection, Database};
 
-use self::prepare::{Announced, LastLook, LastResolved};
-
 pub(crate) use self::{
     catalog::{Table, TableName},
     dialect::{describe, present, rows_by_key},
@@ -37,8 +35,8 @@ pub use self::{
     options::{OnConflict, TableOptions},
     prepare::ResolvedTable,
     source::Sources,
-    target::{SeveralTables, TableTarget},
-    task::{Script, SqlContext, SqlTask, SqlWriter},
+    target::{SeveralTables, SqlWriter, TableTarget},
+    task::{Script, SqlContext, SqlTask},
 };
 
 /// Makes targets and tasks of a [`Database`].
@@ -74,9 +72,6 @@ impl Tables for Database {
             options: TableOptions::default(),
             column_types: Vec::new(),
             schema: None,
-            last_resolved: LastResolved::default(),
-            last_look: LastLook::default(),
-            announced: Announced::default(),
         }
     }
 

@@ -112,7 +112,7 @@ pub(crate) fn complete(
 
 impl Goal {
     fn applies(self, open: &OpenTable<'_>) -> Result<bool> {
-        let (cx, options) = (&open.committer.cx, open.survey.options);
+        let (cx, options) = (&open.committer.cx, &open.survey.options);
         if open.survey.key.is_empty() {
             return Ok(false);
         }
@@ -136,7 +136,7 @@ impl Goal {
 impl Deletion {
     /// Nothing if no row is to change.
     fn plan(open: &OpenTable<'_>, progress: &Progress, goal: Goal) -> Result<Option<Self>> {
-        let (cx, options) = (&open.committer.cx, open.survey.options);
+        let (cx, options) = (&open.committer.cx, &open.survey.options);
         if !goal.applies(open)? || !open.survey.database.exists() {
             return Ok(None);
         }
@@ -251,7 +251,7 @@ fn own_visit(open: &OpenTable<'_>, progress: &Progress) -> Result<Written> {
 /// The rows in the scope that the input lacks, and that no later instance has delivered.
 fn missing(
     open: &OpenTable<'_>,
-    survey: &Survey<'_>,
+    survey: &Survey,
     (plan, scope): (&Plan, &DeleteScope),
     InputKeys { blocks, count }: InputKeys<'_>,
     later: Option<&Later>,

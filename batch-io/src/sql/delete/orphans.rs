@@ -34,7 +34,7 @@ use crate::{
 
 /// The visits in which this step changed its table in the instance that is being corrected, in those
 /// that that one corrects, and in their replays. The oldest comes first.
-fn chain(survey: &Survey<'_>, cx: &Context) -> Result<Vec<Written>> {
+fn chain(survey: &Survey, cx: &Context) -> Result<Vec<Written>> {
     let Some(correction) = cx.correction else { return Ok(Vec::new()) };
     let mut corrected = lineage(cx, correction.of)?;
     let corrects =
@@ -62,17 +62,14 @@ fn chain(survey: &Survey<'_>, cx: &Context) -> Result<Vec<Written>> {
 }
 
 /// The manifests under which the corrected instances and their replays inserted rows.
-pub(crate) fn corrected_manifests(
-    survey: &Survey<'_>,
-    cx: &Context,
-) -> Result<Vec<StoredManifest>> {
+pub(crate) fn corrected_manifests(survey: &Survey, cx: &Context) -> Result<Vec<StoredManifest>> {
     let inserting = chain(survey, cx)?.into_iter().filter(|it| it.totals().inserted > 0);
     Ok(inserting.map(|it| it.stored).collect())
 }
 
 /// Has a new correction wait for the instances that are writing to its table. One that has begun
 /// waits only for later ones, so that no two wait for each other.
-pub(crate) fn wait_for_others(survey: &Survey<'_>, cx: &Context) -> Result<()> {
+pub(crate) fn wait_for_others(survey: &Survey, cx: &Context) -> Result<()> {
     if cx.correction.is_some() && cx.instance.is_none() {
         wait_for_writers(cx, &survey.destination())?;
     }
@@ -81,7 +78,7 @@ pub(crate) fn wait_for_others(survey: &Survey<'_>, cx: &Context) -> Result<()> {
 
 /// Fails if a correction with this pin has orphans that nobody has said what to do with, or that
 /// cannot be restored.
-pub(crate) fn review_orphans(survey: &Survey<'_>, cx: &Context, pinned: &Pinned) -> Result<()> {
+pub(crate) fn review_orphans(survey: &Survey, cx: &Context, pinned: &Pinned) -> Result<()> {
     note_earlier_amendments(survey, cx)?;
     let is_concerned = cx.correction.is_some_and(|it| it.orphans != Some(Orphans::Keep));
     let Some(table) = survey.table.as_ref().filter(|_| is_concerned) else { return Ok(()) };
@@ -98,7 +95,7 @@ pub(crate) fn review_orphans(survey: &Survey<'_>, cx: &Context, pinned: &Pinned)
 
 /// Names the loads that were corrected or replayed while the instance that is now being corrected was
 /// later than they. The ledger lacks the values that they kept out for its sake.
-fn note_earlier_amendments(survey: &Survey<'_>, cx: &Context) -> Result<()> {
+fn note_earlier_amendments(survey: &Survey, cx: &Context) -> Result<()> {
     let Some((correction, place)) = cx.correction.zip(instance_place(cx, true)?) else {
         return Ok(());
     };
@@ -127,7 +124,7 @@ pub(crate) struct Found {
 /// Finds the orphans, if the manifest with these keys is the correction's. Deleted rows that `missing`
 /// covers stay deleted. Fails if there are orphans, and nobody has said to take them back.
 pub(crate) fn find(
-    survey: &Survey<'_>,
+    survey: &Survey,
     cx: &Context,
     plan: &Plan,
     (manifest, blocks): (&Manifest, Stream<'_, KeyBlock>),

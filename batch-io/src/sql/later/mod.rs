@@ -19,14 +19,16 @@ pub(crate) use self::{
     key_index::KeyIndex,
     scope::DeleteScope,
     visit::{
-        KEYS_NOT_RECORDED, KeyForm, Written, comparable, instance_place, lineage, wait_for_writers,
+        KEYS_NOT_RECORDED, KeyForm, Written, comparable, has_table_key, instance_place, lineage,
+        wait_for_writers,
     },
 };
 use crate::{
     Cell,
     input::pin,
+    record::Grid,
     spill::{Sorter, varint},
-    sql::{catalog::TableColumn, dialect::Plan, options::DELETE_MISSING, write::Batch},
+    sql::{catalog::TableColumn, dialect::Plan, options::DELETE_MISSING},
 };
 
 /// In a step's checkpoint, the names of the columns that it writes. Version 0.1 did not store them.
@@ -124,7 +126,7 @@ impl Later {
     }
 
     /// For each row of the batch, what it must leave alone. Empty if no later load has keys.
-    pub(crate) fn holds(&self, Batch { plan, grid, .. }: &Batch<'_>) -> Result<Vec<Option<Hold>>> {
+    pub(crate) fn holds(&self, plan: &Plan, grid: &Grid) -> Result<Vec<Option<Hold>>> {
         let mut lookup = self.lookup();
         let hold = |row| {
             let delivery = lookup.find((0..plan.key).map(|at| grid.cell(row, at)))?;

@@ -195,7 +195,7 @@ impl Written {
 pub(crate) const KEYS_NOT_RECORDED: &str = "the keys that it computed were not recorded";
 
 /// Whether the manifest's key blocks hold the table's key, and not one of the source's own.
-fn has_table_key(manifest: &Manifest) -> bool {
+pub(crate) fn has_table_key(manifest: &Manifest) -> bool {
     !manifest.key.is_empty() && !key::is_sources_own(manifest)
 }
 

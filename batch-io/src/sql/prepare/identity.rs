@@ -3,13 +3,8 @@
 //! A table keeps the destination under which the history first recorded it, so that its loads, its
 //! profile and the bounds of incremental reads stay together.
 
-use std::{
-    path::PathBuf,
-    sync::{Arc, Mutex, PoisonError},
-};
-
 use batch_core::{
-    Context, Result,
+    Result,
     ledger::Destination,
     store::{History, TableIdentity},
 };
@@ -36,8 +31,20 @@ impl ResolvedTable {
         Self::of_located(database, &name, exists, history)
     }
 
+    /// Like `find`, for a name that the database has just described, if the table `exists`.
+    pub(crate) fn of_described(
+        database: &Database,
+        name: &TableName,
+        exists: bool,
+        history: &dyn History,
+    ) -> Result<Self> {
+        let is_located = exists || !has_schemas(database) || name.resolved_schema().is_some();
+        let located = if is_located { name.clone() } else { locate(database, name)?.0 };
+        Self::of_located(database, &located, exists, history)
+    }
+
     /// By the spelling alone, which is how version 0.1 recorded every table.
-    pub(crate) fn as_spelt(database: &Database, name: &TableName, history: &dyn History) -> Self {
+    fn as_spelt(database: &Database, name: &TableName, history: &dyn History) -> Self {
         let location = Some(database.location()).filter(|it| *it != history.location());
         Self {
             destination: Destination::Table { database: location, name: name.recorded() },
@@ -94,41 +101,6 @@ impl ResolvedTable {
         };
         let best = matches.into_iter().min_by_key(|(rank, _)| *rank);
         table.destination = best.map_or(unrecorded, |(_, destination)| destination);
-        Ok(table)
-    }
-}
-
-/// What a target's name last resolved to, since a step looks at its table several times.
-#[derive(Debug, Clone, Default)]
-pub(crate) struct LastResolved(Arc<Mutex<Option<Remembered>>>);
-
-#[derive(Debug)]
-struct Remembered {
-    /// Each instance has its own work folder.
-    work_dir: PathBuf,
-    name: TableName,
-    table: ResolvedTable,
-}
-
-impl LastResolved {
-    /// If the table `exists`, `name` is the one that the database has described.
-    pub(crate) fn resolve(
-        &self,
-        database: &Database,
-        cx: &Context,
-        name: &TableName,
-        exists: bool,
-    ) -> Result<ResolvedTable> {
-        let lock = || self.0.lock().unwrap_or_else(PoisonError::into_inner);
-        let is_ours = |last: &&Remembered| last.work_dir == cx.work_dir && last.name == *name;
-        if let Some(last) = lock().as_ref().filter(is_ours) {
-            return Ok(last.table.clone());
-        }
-        let is_located = exists || !has_schemas(database) || name.resolved_schema().is_some();
-        let located = if is_located { name.clone() } else { locate(database, name)?.0 };
-        let table = ResolvedTable::of_located(database, &located, exists, &*cx.history)?;
-        let (work_dir, name) = (cx.work_dir.clone(), name.clone());
-        *lock() = Some(Remembered { work_dir, name, table: table.clone() });
         Ok(table)
     }
 }

@@ -1,30 +1,26 @@
-//! One look at a target's table, and what can be judged from it.
+//! A target's table before it is written to: what it asks of the source, whether it is fit to be
+//! written to, and how it must be created or altered.
 
-mod announced;
 mod identity;
-mod look;
+
+mod parallelism;
 mod profile;
 mod schema_change;
-mod spread;
 mod widen;
 
 pub use self::identity::ResolvedTable;
+
+use std::time::{Duration, Instant};
 
 use batch_core::{
     Context, Error, Refusal, Result,
     connector::{Newer, Requirements, TargetState},
     ledger::{Destination, Manifest},
-    schema::{Field, Fold, Typing},
+    schema::{Column, Field, Fold, Typing},
 };
 use batch_repository::{Connection, Database, is_own_table};
 
-pub(crate) use self::{
-    announced::{Announced, altered},
-    identity::LastResolved,
-    look::LastLook,
-};
 use self::{
-    look::Look,
     profile::{Profile, pair_as_released},
     schema_change::Design,
     widen::widest_of_family,
@@ -37,96 +33,120 @@ use crate::{
         dialect::{self, Dialect, Plan, describe, has_rows},
         later::DeleteScope,
         options::TableOptions,
-        target::TableTarget,
     },
 };
 
+/// A target's table, as the database described it at one moment.
+///
+/// `Target::requirements` prepares one, and the step's context carries it to `review` and `open`.
 #[derive(Clone)]
-pub(crate) struct Survey<'t> {
-    pub(crate) database: &'t Database,
-    pub(crate) options: &'t TableOptions,
+pub(crate) struct Survey {
+    /// Its id among what the step has prepared.
+    id: String,
+    described_at: Instant,
+    pub(crate) database: Database,
+    pub(crate) options: TableOptions,
     pub(crate) name: TableName,
     resolved: ResolvedTable,
+    /// None if the table does not exist.
     pub(crate) table: Option<Table>,
     pub(crate) has_rows: bool,
-    /// The names of the key's columns; as they were given, while there is no table.
+    /// The names of the key's columns. While there is no table, they are as the job gave them.
     pub(crate) key: Vec<String>,
     /// The table's profile as the step's pin found it. A manifest of history format 1 has none.
     pub(crate) profile: Option<Profile>,
+    /// The columns that the step has told its source to convert values for.
+    required_columns: Vec<Column>,
 }
 
-impl<'t> Survey<'t> {
-    pub(crate) fn take(target: &'t TableTarget, cx: &Context) -> Result<Self> {
-        let (blank, database) = (Self::blank(target, cx)?, &target.database);
-        let look = database.exists().then(|| database.read(|connection| blank.look(connection)));
-        let look = look.transpose()?.flatten();
-        target.last_look.remember(cx, look.clone());
-        blank.seeing(look)?.resolve(target, cx)
-    }
+/// How old a table's description may be.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Freshness {
+    Current,
+    /// The prepared description will do if the pin was quick. For a small input, reading the catalogue
+    /// again would take longer than writing the rows. After a slow pin it costs nothing that counts.
+    Recent,
+}
 
-    /// Like `take`, unless the step has only just done so.
-    pub(crate) fn recent(target: &'t TableTarget, cx: &Context) -> Result<Self> {
-        match target.last_look.recall(cx) {
-            Some(look) => Self::blank(target, cx)?.seeing(look)?.resolve(target, cx),
-            None => Self::take(target, cx),
+const QUICK_PIN: Duration = Duration::from_millis(500);
+
+impl Survey {
+    /// Describes the table that a job calls `name`, and keeps the result as the step's prepared table.
+    pub(crate) fn prepare(
+        cx: &Context,
+        database: &Database,
+        name: &TableName,
+        options: &TableOptions,
+        freshness: Freshness,
+    ) -> Result<Self> {
+        let id = format!("{} {name:?}", database.location());
+        let mut earlier = cx.prepared::<Self>(&id);
+        let is_recent = |earlier: &mut Self| {
+            earlier.described_at.elapsed() < QUICK_PIN && earlier.options == *options
+        };
+        if freshness == Freshness::Recent
+            && let Some(recent) = earlier.take_if(is_recent)
+        {
+            return Ok(recent);
         }
+        let found =
+            database.exists().then(|| database.read(|connection| look_up(connection, name)));
+        let (table, has_rows) = found.transpose()?.unwrap_or_default();
+        let name = table.as_ref().map_or(name, |table| &table.name).clone();
+        let key = key_of(table.as_ref(), options)?;
+        let resolved = match &earlier {
+            Some(earlier) if earlier.name == name => earlier.resolved.clone(),
+            _ => ResolvedTable::of_described(database, &name, table.is_some(), &*cx.history)?,
+        };
+        let prepared = Self {
+            id,
+            described_at: Instant::now(),
+            database: database.clone(),
+            options: options.clone(),
+            name,
+            resolved,
+            table,
+            has_rows,
+            key,
+            profile: Some(Profile::default()),
+            required_columns: earlier.map(|earlier| earlier.required_columns).unwrap_or_default(),
+        };
+        cx.set_prepared(&prepared.id, prepared.clone()).map(|()| prepared)
     }
 
-    /// With the profile that this manifest keeps.
+    /// Notes that the source converts its values for these columns, for [`Self::check_unaltered`].
+    pub(crate) fn require_columns(self, cx: &Context, columns: &[Column]) -> Result<()> {
+        cx.set_prepared(&self.id.clone(), Self { required_columns: columns.to_vec(), ..self })
+    }
+
+    /// Fails if a required column has since changed in more than its width. A chunk checks its columns
+    /// only against the table as it was opened, so this finds what was altered during the pin.
+    pub(crate) fn check_unaltered(&self) -> Result<()> {
+        let Some(table) = &self.table else { return Ok(()) };
+        let is_altered = |was: &&Column| {
+            // Another partition of the step may have widened the column already.
+            let may_widen = was.profile.typing == Typing::Widening;
+            table.column(&was.name).is_some_and(|now| {
+                !(now.kind.covers(was.kind) || (may_widen && was.kind.widens_to(now.kind)))
+            })
+        };
+        self.required_columns
+            .iter()
+            .find(is_altered)
+            .map_or(Ok(()), |column| Err(altered(&column.name, &table.name)))
+    }
+
+    /// The same table, with the profile that this manifest keeps.
     pub(crate) fn pinned_by(self, manifest: &Manifest) -> Result<Self> {
         Ok(Self { profile: Profile::for_step(manifest)?, ..self })
     }
 
-    /// The same target as it is now.
+    /// The same table as the connection's transaction sees it.
     pub(crate) fn again(&self, connection: &mut Connection) -> Result<Self> {
-        self.seeing(self.look(connection)?)
-    }
-
-    fn blank(target: &'t TableTarget, cx: &Context) -> Result<Self> {
-        let TableTarget { database, name, options, .. } = target;
-        let name = TableName::parse(&cx.render(name)?, database.backend())?;
-        let name = match (&target.schema, &name.schema) {
-            (Some(schema), None) => name.found_in(schema.clone()),
-            _ => name,
-        };
-        let key = options.key.clone().unwrap_or_default();
-        Ok(Self {
-            database,
-            options,
-            resolved: ResolvedTable::as_spelt(database, &name, &*cx.history),
-            name,
-            table: None,
-            has_rows: false,
-            key,
-            profile: Some(Profile::default()),
-        })
-    }
-
-    fn resolve(self, target: &TableTarget, cx: &Context) -> Result<Self> {
-        let exists = self.table.is_some();
-        let resolved = target.last_resolved.resolve(self.database, cx, &self.name, exists)?;
-        Ok(Self { resolved, ..self })
-    }
-
-    fn look(&self, connection: &mut Connection) -> Result<Option<Look>> {
-        let Some(table) = describe(connection, &self.name)? else { return Ok(None) };
-        Ok(Some(Look { has_rows: has_rows(connection, &table)?, table }))
-    }
-
-    fn seeing(&self, look: Option<Look>) -> Result<Self> {
-        let Some(Look { table, has_rows }) = look else {
-            return Ok(Self { table: None, has_rows: false, ..self.clone() });
-        };
-        let numbers_itself =
-            |name: &String| table.column(name).is_some_and(|it| it.filling != Filling::Nothing);
-        let key = match &self.options.key {
-            Some(key) => table.resolve("the key", key)?,
-            None if self.options.append && table.primary_key.iter().all(numbers_itself) => {
-                Vec::new()
-            }
-            None => table.primary_key.clone(),
-        };
-        Ok(Self { name: table.name.clone(), table: Some(table), has_rows, key, ..self.clone() })
+        let (table, has_rows) = look_up(connection, &self.name)?;
+        let Some(found) = &table else { return Ok(Self { table, has_rows, ..self.clone() }) };
+        let (name, key) = (found.name.clone(), key_of(Some(found), &self.options)?);
+        Ok(Self { name, table, has_rows, key, ..self.clone() })
     }
 
     pub(crate) fn dialect(&self) -> &'static dyn Dialect {
@@ -240,7 +260,7 @@ impl<'t> Survey<'t> {
             Some(table) => {
                 let fields = &self.named_for_columns(fields);
                 let mut design =
-                    Design::extend(self.dialect(), table.clone(), self.options, fields)?;
+                    Design::extend(self.dialect(), table.clone(), &self.options, fields)?;
                 if let Some(profile) = self.profile.as_ref().filter(|_| self.options.widen) {
                     design.widen(self.dialect(), profile, fields)?;
                 }
@@ -250,11 +270,11 @@ impl<'t> Survey<'t> {
     }
 
     pub(crate) fn plan(&self, table: Table, fields: &[Field]) -> Result<Plan> {
-        Plan::new(table, &self.key, self.options, &names_of(&self.named_for_columns(fields)))
+        Plan::new(table, &self.key, &self.options, &names_of(&self.named_for_columns(fields)))
     }
 
     fn check_options(&self) -> Result<()> {
-        let (name, options) = (&self.name, self.options);
+        let (name, options) = (&self.name, &self.options);
         if is_own_table(&name.name) {
             return Err(Error::invalid(format!(
                 "{name} is a name of the job history's own tables"
@@ -287,6 +307,13 @@ impl<'t> Survey<'t> {
         self.check_unique_key(table)
     }
 
+    /// Fails if a record would miss the stored row that has its key. This may read all stored keys, so
+    /// a step does it once.
+    pub(crate) fn check_stored_keys(&self) -> Result<()> {
+        let Some(table) = self.table.as_ref().filter(|_| self.has_rows) else { return Ok(()) };
+        self.dialect().check_stored_keys(&self.database, table, &self.key)
+    }
+
     /// Fails unless the database itself keeps two rows from having one key.
     fn check_unique_key(&self, table: &Table) -> Result<()> {
         let (key, dialect) = (&self.key, self.dialect());
@@ -313,4 +340,30 @@ impl<'t> Survey<'t> {
             dialect.quote_table(name)
         )))
     }
+}
+
+/// The table of this name if there is one, and whether it has rows.
+fn look_up(connection: &mut Connection, name: &TableName) -> Result<(Option<Table>, bool)> {
+    let Some(table) = describe(connection, name)? else { return Ok((None, false)) };
+    let has_rows = has_rows(connection, &table)?;
+    Ok((Some(table), has_rows))
+}
+
+/// The names of the key's columns.
+fn key_of(table: Option<&Table>, options: &TableOptions) -> Result<Vec<String>> {
+    let Some(table) = table else { return Ok(options.key.clone().unwrap_or_default()) };
+    let fills_itself =
+        |name: &String| table.column(name).is_some_and(|column| column.filling != Filling::Nothing);
+    match &options.key {
+        Some(key) => table.resolve("the key", key),
+        None if options.append && table.primary_key.iter().all(fills_itself) => Ok(Vec::new()),
+        None => Ok(table.primary_key.clone()),
+    }
+}
+
+/// The failure of a step whose table has been altered under it.
+pub(crate) fn altered(column: &str, table: &TableName) -> Error {
+    Error::failed(format!(
+        "column {column} of {table} was altered while the step was writing to it"
+    ))
 }

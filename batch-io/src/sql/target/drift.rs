@@ -16,7 +16,7 @@ pub(crate) struct Drift<'a> {
 }
 
 impl<'a> Drift<'a> {
-    pub(crate) fn of(survey: &'a Survey<'_>, fields: &'a [Field]) -> Result<Self> {
+    pub(crate) fn of(survey: &'a Survey, fields: &'a [Field]) -> Result<Self> {
         let (Some(table), Some(profile)) = (&survey.table, &survey.profile) else {
             return Ok(Self::default());
         };

@@ -3,8 +3,10 @@
 mod drift;
 mod review;
 mod several;
+mod sink;
+mod writer;
 
-pub use self::several::SeveralTables;
+pub use self::{several::SeveralTables, writer::SqlWriter};
 
 use batch_core::{
     Context, Error, Limit, Result, Target, Template,
@@ -15,13 +17,13 @@ use batch_core::{
 };
 use batch_repository::Database;
 
-pub(crate) use self::review::check_stored_keys;
-use self::review::review;
+use self::{review::review, sink::open_sink};
 use crate::{
     Encode,
     sql::{
+        catalog::TableName,
         options::{OnConflict, TableOptions},
-        prepare::{Announced, LastLook, LastResolved, Survey},
+        prepare::{Freshness, Survey},
         write::{OpenTable, is_dynamic},
     },
 };
@@ -37,9 +39,6 @@ pub struct TableTarget {
     pub(crate) options: TableOptions,
     pub(crate) column_types: Vec<(String, crate::FieldType)>,
     pub(crate) schema: Option<String>,
-    pub(crate) last_resolved: LastResolved,
-    pub(crate) last_look: LastLook,
-    pub(crate) announced: Announced,
 }
 
 impl TableTarget {
@@ -135,7 +134,30 @@ impl TableTarget {
         self
     }
 
-    pub(crate) fn is_known_keyless(&self) -> bool {
+    fn prepare(&self, cx: &Context, freshness: Freshness) -> Result<Survey> {
+        let mut name = TableName::parse(&cx.render(&self.name)?, self.database.backend())?;
+        if let (Some(schema), None) = (&self.schema, &name.schema) {
+            name = name.found_in(schema.clone());
+        }
+        Survey::prepare(cx, &self.database, &name, &self.options, freshness)
+    }
+
+    /// Without a lease, the table only rehearses.
+    fn open_table<'a>(
+        &'a self,
+        cx: &Context,
+        lease: Option<&Lease>,
+        opening: &Opening<'a>,
+        fields: &[Field],
+    ) -> Result<OpenTable<'a>> {
+        // Another partition may have created the table since the pin was reviewed.
+        let is_just_reviewed = opening.findings.is_some() && opening.progress.range.is_none();
+        let freshness = if is_just_reviewed { Freshness::Recent } else { Freshness::Current };
+        let survey = self.prepare(cx, freshness)?.pinned_by(opening.manifest)?;
+        OpenTable::new(survey, &self.column_types, cx, lease, opening, fields)
+    }
+
+    fn is_known_keyless(&self) -> bool {
         self.options.key.as_ref().map_or(self.options.append, Vec::is_empty)
     }
 }
@@ -153,9 +175,9 @@ impl<T: Encode> Target<T> for TableTarget {
     }
 
     fn requirements(&self, cx: &Context) -> Result<Requirements> {
-        let requirements = Survey::take(self, cx)?.requirements(cx)?;
-        self.announced.remember(cx, &requirements.columns);
-        Ok(requirements)
+        let survey = self.prepare(cx, Freshness::Current)?;
+        let requirements = survey.requirements(cx)?;
+        survey.require_columns(cx, &requirements.columns).map(|()| requirements)
     }
 
     fn appends(&self) -> bool {
@@ -163,20 +185,16 @@ impl<T: Encode> Target<T> for TableTarget {
     }
 
     fn state(&self, cx: &Context) -> Result<TargetState> {
-        Ok(Survey::take(self, cx)?.state())
+        Ok(self.prepare(cx, Freshness::Current)?.state())
     }
 
     fn review(&self, cx: &Context, pinned: &Pinned, fields: &[Field]) -> Result<()> {
-        review(
-            &Survey::recent(self, cx)?.pinned_by(&pinned.manifest)?,
-            cx,
-            pinned,
-            is_dynamic::<T>().then_some(fields),
-        )
+        let survey = self.prepare(cx, Freshness::Recent)?.pinned_by(&pinned.manifest)?;
+        review(&survey, cx, pinned, is_dynamic::<T>().then_some(fields))
     }
 
     fn spread(&self, cx: &Context, manifest: &Manifest) -> Result<Parallelism> {
-        Ok(Survey::take(self, cx)?.spread(manifest))
+        Ok(self.prepare(cx, Freshness::Recent)?.spread(manifest))
     }
 
     fn fence(&self, cx: &Context, lease: &Lease, slot: Slot, seq: u64) -> Result<Option<Commit>> {
@@ -190,7 +208,7 @@ impl<T: Encode> Target<T> for TableTarget {
         opening: &Opening<'a>,
         fields: &[Field],
     ) -> Result<Box<dyn Sink<T> + 'a>> {
-        Ok(Box::new(OpenTable::new(self, cx, Some(lease), opening, fields)?.prepare::<T>()?))
+        open_sink(self.open_table(cx, Some(lease), opening, fields)?)
     }
 
     fn rehearse<'a>(
@@ -199,6 +217,6 @@ impl<T: Encode> Target<T> for TableTarget {
         opening: &Opening<'a>,
         fields: &[Field],
     ) -> Result<Option<Box<dyn Sink<T> + 'a>>> {
-        Ok(Some(Box::new(OpenTable::new(self, cx, None, opening, fields)?.prepare::<T>()?)))
+        open_sink(self.open_table(cx, None, opening, fields)?).map(Some)
     }
 }

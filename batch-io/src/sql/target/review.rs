@@ -7,26 +7,23 @@ use batch_core::{
 };
 
 use super::drift::Drift;
-use crate::{
-    key,
-    sql::{
-        catalog::Handling,
-        delete::{corrected_manifests, each_whole_key, review_orphans, wait_for_others},
-        later::DeleteScope,
-        options::KEY,
-        prepare::Survey,
-    },
+use crate::sql::{
+    catalog::Handling,
+    delete::{corrected_manifests, each_whole_key, review_orphans, wait_for_others},
+    later::{DeleteScope, has_table_key},
+    options::KEY,
+    prepare::Survey,
 };
 
 /// `fields` are those of the records, if that is known before the first one.
 pub(crate) fn review(
-    survey: &Survey<'_>,
+    survey: &Survey,
     cx: &Context,
     pinned: &Pinned,
     fields: Option<&[Field]>,
 ) -> Result<()> {
     survey.check_table()?;
-    check_stored_keys(survey)?;
+    survey.check_stored_keys()?;
     if let Some(fields) = fields.filter(|fields| !fields.is_empty()) {
         let drift = Drift::of(survey, fields)?;
         let planned = survey.design(fields).and_then(|design| survey.plan(design.table, fields));
@@ -53,19 +50,8 @@ pub(crate) fn review(
     review_orphans(survey, cx, pinned)
 }
 
-/// Fails if a record would miss the stored row that has its key. This may read all stored keys, so
-/// a step does it once.
-pub(crate) fn check_stored_keys(survey: &Survey<'_>) -> Result<()> {
-    let Some(table) = survey.table.as_ref().filter(|_| survey.has_rows) else { return Ok(()) };
-    survey.dialect().check_stored_keys(survey.database, table, &survey.key)
-}
-
 /// `recorded` is the table that the history has as the step's destination.
-pub(crate) fn review_keyless(
-    survey: &Survey<'_>,
-    recorded: &Survey<'_>,
-    cx: &Context,
-) -> Result<()> {
+pub(crate) fn review_keyless(survey: &Survey, recorded: &Survey, cx: &Context) -> Result<()> {
     if !survey.has_rows {
         return Ok(());
     }
@@ -101,8 +87,8 @@ pub(crate) fn review_keyless(
         .with_hint("name a key with --key, or give --append to add the records all the same"))
 }
 
-fn review_deletes(survey: &Survey<'_>, pinned: &Pinned) -> Result<()> {
-    if pinned.manifest.key.is_empty() || key::is_sources_own(&pinned.manifest) {
+fn review_deletes(survey: &Survey, pinned: &Pinned) -> Result<()> {
+    if !has_table_key(&pinned.manifest) {
         return Err(Error::invalid(
             "delete_missing needs a key that the input has, not a computed one",
         ));

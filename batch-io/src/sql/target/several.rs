@@ -12,13 +12,13 @@ use batch_core::{
 
 use super::{
     TableTarget,
-    review::{check_stored_keys, review, review_keyless},
+    review::{review, review_keyless},
 };
 use crate::{
     Encode,
     sql::{
         delete,
-        prepare::Survey,
+        prepare::Freshness,
         write::{OpenTable, StagedRows, Staging},
     },
 };
@@ -81,7 +81,7 @@ impl<T> SeveralTables<T> {
         fields: &[Field],
     ) -> Result<Box<dyn Sink<T> + 'a>> {
         let open = |(at, (table, split)): (usize, &'a (TableTarget, Box<Split<T>>))| {
-            let open = OpenTable::new(table, cx, lease, opening, fields)?;
+            let open = table.open_table(cx, lease, opening, fields)?;
             Ok((if at == 0 { open } else { open.secondary() }, &**split))
         };
         Ok(Box::new(OpenTables(self.tables.iter().enumerate().map(open).collect::<Result<_>>()?)))
@@ -110,18 +110,15 @@ impl<T> Target<T> for SeveralTables<T> {
     }
 
     fn requirements(&self, cx: &Context) -> Result<Requirements> {
-        let mut requirements = Survey::take(self.first(), cx)?.requirements(cx)?.key_only();
-        for (at, (table, _)) in self.tables.iter().enumerate() {
-            if at > 0 {
-                let survey = Survey::take(table, cx)?;
-                let own = survey.requirements(cx)?;
-                requirements.source_order |= own.source_order;
-                let name = survey.name.recorded();
-                requirements.options.insert(format!("table {}", at + 1), name.clone());
-                requirements.options.extend(
-                    own.options.into_iter().map(|(option, it)| (format!("{option} of {name}"), it)),
-                );
-            }
+        let mut requirements =
+            self.first().prepare(cx, Freshness::Current)?.requirements(cx)?.key_only();
+        for (number, (table, _)) in (2..).zip(&self.tables[1..]) {
+            let survey = table.prepare(cx, Freshness::Current)?;
+            let (other, name) = (survey.requirements(cx)?, survey.name.recorded());
+            requirements.source_order |= other.source_order;
+            requirements.options.insert(format!("table {number}"), name.clone());
+            let named = |(option, value)| (format!("{option} of {name}"), value);
+            requirements.options.extend(other.options.into_iter().map(named));
         }
         Ok(requirements)
     }
@@ -131,7 +128,7 @@ impl<T> Target<T> for SeveralTables<T> {
     }
 
     fn state(&self, cx: &Context) -> Result<TargetState> {
-        Ok(Survey::take(self.first(), cx)?.state())
+        Ok(self.first().prepare(cx, Freshness::Current)?.state())
     }
 
     fn review(&self, cx: &Context, pinned: &Pinned, _fields: &[Field]) -> Result<()> {
@@ -141,12 +138,12 @@ impl<T> Target<T> for SeveralTables<T> {
             )
             .with_hint("give --orphans keep"));
         }
-        let first = Survey::take(self.first(), cx)?;
+        let first = self.first().prepare(cx, Freshness::Current)?;
         review(&first, cx, pinned, None)?;
         self.tables[1..].iter().try_for_each(|(table, _)| {
-            let survey = Survey::take(table, cx)?;
+            let survey = table.prepare(cx, Freshness::Current)?;
             survey.check_table()?;
-            check_stored_keys(&survey)?;
+            survey.check_stored_keys()?;
             if survey.key.is_empty() { review_keyless(&survey, &first, cx) } else { Ok(()) }
         })
     }

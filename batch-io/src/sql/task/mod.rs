@@ -4,7 +4,9 @@ mod closure;
 mod refusals;
 mod script;
 
+pub(crate) use self::closure::user_error;
+
 pub use self::{
-    closure::{SqlContext, SqlTask, SqlWriter},
+    closure::{SqlContext, SqlTask},
     script::Script,
 };

@@ -30,7 +30,7 @@ pub(crate) struct LaterWatch {
 }
 
 impl LaterWatch {
-    pub(crate) fn new(survey: &Survey<'_>, opening: &Opening<'_>) -> Result<Self> {
+    pub(crate) fn new(survey: &Survey, opening: &Opening<'_>) -> Result<Self> {
         let last_read = match opening.progress.range {
             Some(_) => opening.kept.or_make(|| Ok(LastRead::default()))?,
             None => Arc::default(),

@@ -16,7 +16,6 @@ mod stage;
 mod transaction;
 
 pub(crate) use self::{
-    batch::Batch,
     bisect::{Committer, Work},
     old_value::OldValue,
     open::{OpenTable, Staging, is_dynamic},

@@ -4,9 +4,9 @@ use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 
 use batch_core::{
     Context, Error, Result,
-    connector::{Chunk, Notice, Opening, Origin, Outcome, Sink, Staged},
+    connector::{Notice, Opening, Origin, Outcome},
     schema::Field,
-    store::{Landed, Lease, Progress, Turn},
+    store::Lease,
 };
 
 use super::{
@@ -14,25 +14,23 @@ use super::{
     bisect::Committer,
     later_tracker::LaterWatch,
     stage::{RowKeys, Stager},
-    transaction::{StagedRows, place, reject},
+    transaction::{place, reject},
 };
 use crate::{
-    Encode, FieldType, Row, key,
+    Encode, FieldType, Row,
     record::NewColumns,
     schema::names,
     sql::{
         catalog::Table,
-        delete::{self, Deletion},
         dialect::Plan,
-        later::Later,
+        later::{Later, has_table_key},
         prepare::Survey,
-        target::{TableTarget, check_stored_keys},
     },
 };
 
 pub(crate) struct OpenTable<'a> {
     pub(crate) committer: Committer,
-    pub(crate) survey: Survey<'a>,
+    pub(crate) survey: Survey,
     pub(crate) opening: Opening<'a>,
     /// The fields of the source's records, after processors that say what they make.
     fields: Vec<Field>,
@@ -46,7 +44,6 @@ pub(crate) struct OpenTable<'a> {
     /// A user's type tells its fields only with its first record.
     plan: OnceLock<Plan>,
     planning: Mutex<()>,
-    deletion: Mutex<Option<Deletion>>,
 }
 
 /// The table as this process first saw it. What other partitions have added since has other keys.
@@ -61,42 +58,36 @@ pub(crate) fn is_dynamic<T>() -> bool {
 }
 
 impl<'a> OpenTable<'a> {
-    /// Without a lease, it only rehearses.
+    /// Without a lease, the table only rehearses.
     pub(crate) fn new(
-        target: &'a TableTarget,
+        survey: Survey,
+        column_types: &'a [(String, FieldType)],
         cx: &Context,
         lease: Option<&Lease>,
         opening: &Opening<'a>,
         fields: &[Field],
     ) -> Result<Self> {
-        // A pin that this process has made was reviewed a moment ago.
-        let is_reviewed = opening.findings.is_some();
-        let survey =
-            if is_reviewed { Survey::recent(target, cx) } else { Survey::take(target, cx) }?;
-        let survey = survey.pinned_by(opening.manifest)?;
-        target.last_look.forget();
         survey.check_table()?;
         match opening.progress.range {
-            _ if is_reviewed => {}
+            // The review of a pin that this process has made has checked them.
+            _ if opening.findings.is_some() => {}
             Some(_) => {
-                drop(opening.kept.or_make(|| check_stored_keys(&survey).map(|()| KeysChecked))?)
+                drop(opening.kept.or_make(|| survey.check_stored_keys().map(|()| KeysChecked))?)
             }
-            None => check_stored_keys(&survey)?,
+            None => survey.check_stored_keys()?,
         }
-        survey.table.iter().try_for_each(|table| target.announced.check(cx, table))?;
+        survey.check_unaltered()?;
         Ok(Self {
-            committer: Committer::new(&target.database, cx, lease),
+            committer: Committer::new(&survey.database, cx, lease),
             watch: LaterWatch::new(&survey, opening)?,
             survey,
             opening: *opening,
             fields: fields.to_vec(),
-            column_types: &target.column_types,
-            is_key_pinned: !opening.manifest.key.is_empty()
-                && !key::is_sources_own(opening.manifest),
+            column_types,
+            is_key_pinned: has_table_key(opening.manifest),
             is_secondary: false,
             plan: OnceLock::new(),
             planning: Mutex::default(),
-            deletion: Mutex::default(),
         })
     }
 
@@ -116,6 +107,15 @@ impl<'a> OpenTable<'a> {
             self.plan(|| Ok(self.fields.clone()))?;
         }
         Ok(self)
+    }
+
+    /// How many transactions can write to the table at once.
+    pub(crate) fn lanes(&self) -> usize {
+        let Survey { table, key, .. } = &self.survey;
+        let is_orderless = table.as_ref().is_none_or(|table| table.is_orderless(key));
+        let is_real =
+            self.survey.dialect().capabilities().is_server && self.committer.lease.is_some();
+        if is_real && self.is_key_pinned && !key.is_empty() && is_orderless { 3 } else { 1 }
     }
 
     /// Something to stage about so many rows with.
@@ -196,34 +196,6 @@ impl<'a> OpenTable<'a> {
             let pairs = names::pair(fields, &stored)?.into_iter();
             Ok(pairs.map(|column| column.is_none() && self.survey.options.add_columns).collect())
         })
-    }
-}
-
-impl<T: Encode> Sink<T> for OpenTable<'_> {
-    fn lanes(&self) -> usize {
-        let Survey { table, key, .. } = &self.survey;
-        let is_orderless = table.as_ref().is_none_or(|table| table.is_orderless(key));
-        let is_real =
-            self.survey.dialect().capabilities().is_server && self.committer.lease.is_some();
-        if is_real && self.is_key_pinned && !key.is_empty() && is_orderless { 3 } else { 1 }
-    }
-
-    fn stage<'s>(&'s self, chunk: Chunk<T>) -> Result<Box<dyn Staged + 's>>
-    where
-        T: 's,
-    {
-        let Chunk { items, origin, mut outcome } = chunk;
-        let mut stager = self.stager(items.len());
-        for (index, record) in &items {
-            stager.push(*index, record, &*origin, &mut outcome)?;
-        }
-        let batches = Vec::from_iter(stager.finish(&*origin, &mut outcome)?);
-        Ok(Box::new(StagedRows { first: self, batches, origin, outcome }))
-    }
-
-    fn finish(&self, progress: &Progress, turn: &mut dyn Turn) -> Result<Landed> {
-        let mut deletion = self.deletion.lock().unwrap_or_else(PoisonError::into_inner);
-        delete::step(self, &mut deletion, progress, turn)
     }
 }
 

@@ -120,7 +120,7 @@ impl StagedRows<'_> {
     /// by its first table's key, so its rows in other tables are held with that one.
     fn holds(&self, later: &[Option<Arc<Later>>]) -> Result<Vec<Vec<Option<Hold>>>> {
         let own = self.batches.iter().zip(later).map(|((_, batch), later)| {
-            later.as_ref().map_or(Ok(Vec::new()), |later| later.holds(batch))
+            later.as_ref().map_or(Ok(Vec::new()), |later| later.holds(batch.plan, &batch.grid))
         });
         let mut holds = own.collect::<Result<Vec<_>>>()?;
         if let Some((of_first, others)) = holds.split_first_mut()

@@ -3,15 +3,13 @@
 use batch_core::{connector::Parallelism, ledger::Manifest};
 
 use super::Survey;
-use crate::key;
+use crate::sql::later::has_table_key;
 
-impl Survey<'_> {
+impl Survey {
     pub(crate) fn spread(&self, manifest: &Manifest) -> Parallelism {
         let why = match &self.table {
             _ if self.key.is_empty() => "has no key, so rows are added in order",
-            _ if manifest.key.is_empty() || key::is_sources_own(manifest) => {
-                "has a computed key, which may come twice"
-            }
+            _ if !has_table_key(manifest) => "has a computed key, which may come twice",
             Some(table) if table.traits.triggers || table.traits.indirect => {
                 "has triggers or rules, or is not a plain table"
             }
