@@ -24,8 +24,8 @@ use crate::{
     sql::{
         dialect::Plan,
         later::{
-            DeleteScope, Delivery, KEYS_NOT_RECORDED, KeyForm, Later, Written, instance_place,
-            lineage, wait_for_writers,
+            DeleteScope, Delivery, KeyForm, Later, UnknownKeys, Written, instance_place, lineage,
+            wait_for_writers,
         },
         prepare::Survey,
         write::OldValue,
@@ -187,7 +187,7 @@ fn check_decided(plan: &Plan, cx: &Context, orphans: &OldRows) -> Result<()> {
     Err(Error::refused(Refusal::Orphans, message).with_hint(hint))
 }
 
-fn unknown(plan: &Plan, written: &Written, why: &str) -> Error {
+fn unknown(plan: &Plan, written: &Written, why: impl std::fmt::Display) -> Error {
     let (instance, name) = (written.instance.id, &plan.table.name);
     let message =
         format!("which rows instance {instance} leaves behind in {name} cannot be told: {why}");
@@ -258,7 +258,7 @@ fn events(cx: &Context, plan: &Plan, chain: &[Written]) -> Result<Sorted> {
             if fate == Fate::Inserted { push(key, Event::Inserted) } else { Ok(()) }
         })?;
         if !has_all_keys {
-            return Err(unknown(plan, written, KEYS_NOT_RECORDED));
+            return Err(unknown(plan, written, UnknownKeys::NotRecorded));
         }
         written.each_change(cx, &form, ChangeFilter::All, |key, change| {
             let Change { ordinal, column, old, new, old_type, restored, .. } = change;

@@ -19,9 +19,9 @@ use crate::{
     spill::{Spool, varint},
     sql::{
         catalog::{Filling, TableColumn, as_kind},
-        dialect::{self, FOUND_VALUES, Plan, Probe, Rows, integer, open_store},
+        dialect::{self, Plan, Rows, open_store},
         later::DeleteScope,
-        write::OldValue,
+        write::{OldValue, StoredRows},
     },
 };
 
@@ -126,7 +126,7 @@ pub(crate) fn differing(
     let compared = Compared::look_up(connection, plan, rows.iter())?;
     let mut differing = Vec::new();
     for (number, row) in rows.iter().enumerate() {
-        let values = match (&row.state, compared.found_at[number]) {
+        let values = match (&row.state, compared.stored.get(number)) {
             (OldState::Deleted(values), None) => writable(plan, values).collect(),
             _ => Vec::from_iter(
                 compared.differences(number).map(|(at, old)| (&compared.plan.columns[at], old)),
@@ -135,7 +135,8 @@ pub(crate) fn differing(
         for (column, old) in &values {
             old_cell(connection, plan, row, column, old)?;
         }
-        let is_extra = matches!(row.state, OldState::Absent) && compared.found_at[number].is_some();
+        let is_extra =
+            matches!(row.state, OldState::Absent) && compared.stored.get(number).is_some();
         differing.push(is_extra || !values.is_empty());
     }
     Ok(differing)
@@ -242,9 +243,7 @@ struct Compared<'r> {
     /// It has the key, and each column that an overwritten row may get back.
     plan: Plan,
     keys: Grid,
-    found: Grid,
-    /// For each row, its number in `found`.
-    found_at: Vec<Option<usize>>,
+    stored: StoredRows,
 }
 
 impl<'r> Compared<'r> {
@@ -263,12 +262,8 @@ impl<'r> Compared<'r> {
         };
         plan.columns.extend(of_key.table.writable().filter(is_wanted).cloned());
         let keys = keys_of(&plan, &rows);
-        let (found, found_at) = find(connection, &plan, &keys)?;
-        Ok(Self { rows, plan, keys, found, found_at })
-    }
-
-    fn stored(&self, found: usize, at: usize) -> Cell<'_> {
-        self.found.cell(found, FOUND_VALUES + at - self.plan.key)
+        let stored = find(connection, &plan, &keys)?;
+        Ok(Self { rows, plan, keys, stored })
     }
 
     /// The old values that an overwritten row does not have now, with their positions in the plan.
@@ -277,7 +272,7 @@ impl<'r> Compared<'r> {
         self.plan.updatable().filter_map(move |(at, column)| {
             let OldState::Overwritten(values) = &row.state else { return None };
             let old = values.get(&column.name)?;
-            (!old.is(column, &self.stored(self.found_at[number]?, at))).then_some((at, old))
+            (!old.is(column, &self.stored.get(number)?.value(at))).then_some((at, old))
         })
     }
 
@@ -289,17 +284,14 @@ impl<'r> Compared<'r> {
         let (plan, mut grid) = (&self.plan, keys_of(&self.plan, &self.rows));
         let (mut numbers, mut versions) = (Vec::new(), Vec::new());
         for number in (0..self.rows.len()).filter(|it| self.differences(*it).next().is_some()) {
-            let Some(found) = self.found_at[number] else { continue };
-            plan.updatable().for_each(|(at, _)| grid.set(number, at, &self.stored(found, at)));
+            let Some(found) = self.stored.get(number) else { continue };
+            plan.updatable().for_each(|(at, _)| grid.set(number, at, &found.value(at)));
             for (at, old) in self.differences(number) {
-                grid.set(
-                    number,
-                    at,
-                    &old_cell(connection, plan, self.rows[number], &plan.columns[at], old)?,
-                );
+                let cell = old_cell(connection, plan, self.rows[number], &plan.columns[at], old)?;
+                grid.set(number, at, &cell);
             }
             numbers.push(number);
-            versions.push(integer(&self.found, found, 1) as u32);
+            versions.push(found.version());
         }
         // A trigger may change a row that the same statement is yet to update.
         let at_once = if plan.table.traits.triggers { 1 } else { BATCH_ROWS };
@@ -310,12 +302,11 @@ impl<'r> Compared<'r> {
             return Ok(Vec::new());
         }
         // The ledger gets what was stored, which a trigger may have had a say in.
-        let (after, after_at) = find(connection, plan, &self.keys)?;
+        let after = find(connection, plan, &self.keys)?;
         let changed = |number: usize| {
             let values = plan.updatable().filter_map(|(at, column)| {
-                let old = OldValue::of(column, &self.stored(self.found_at[number]?, at));
-                let new = after_at[number]
-                    .map_or(Cell::Null, |it| after.cell(it, FOUND_VALUES + at - plan.key));
+                let old = OldValue::of(column, &self.stored.get(number)?.value(at));
+                let new = after.get(number).map_or(Cell::Null, |stored| stored.value(at));
                 let new = OldValue::of(column, &new);
                 (old != new).then(|| ColumnChange {
                     restored: Some(Restored::Value),
@@ -336,7 +327,7 @@ impl<'r> Compared<'r> {
     ) -> Result<Vec<ChangedRow<'p>>> {
         let mut groups = BTreeMap::<Vec<&String>, Vec<_>>::new();
         for (number, row) in self.rows.iter().enumerate() {
-            if let (OldState::Deleted(values), None) = (&row.state, self.found_at[number]) {
+            if let (OldState::Deleted(values), None) = (&row.state, self.stored.get(number)) {
                 groups.entry(values.keys().collect()).or_default().push((number, values));
             }
         }
@@ -350,11 +341,8 @@ impl<'r> Compared<'r> {
             for (row, &(number, values)) in group.iter().enumerate() {
                 for (at, column) in plan.columns.iter().enumerate() {
                     if let Some(old) = values.get(&column.name) {
-                        grid.set(
-                            row,
-                            at,
-                            &old_cell(connection, &plan, self.rows[number], column, old)?,
-                        );
+                        let cell = old_cell(connection, &plan, self.rows[number], column, old)?;
+                        grid.set(row, at, &cell);
                     }
                 }
                 let restored = of_key.table.writable().filter_map(|column| {
@@ -376,18 +364,8 @@ impl<'r> Compared<'r> {
     }
 }
 
-/// Looks up the rows with these keys. Gives them, and for each key its row's number among them.
-pub(crate) fn find(
-    connection: &mut Connection,
-    plan: &Plan,
-    keys: &Grid,
-) -> Result<(Grid, Vec<Option<usize>>)> {
-    let (numbers, mut found_at) = (Vec::from_iter(0..keys.len()), vec![None; keys.len()]);
-    if numbers.is_empty() {
-        return Ok((Grid::default(), found_at));
-    }
-    let probe = Probe::Keys(Rows { grid: keys, numbers: &numbers });
-    let found = open_store(connection).lookup(plan, probe)?;
-    (0..found.len()).for_each(|at| found_at[integer(&found, at, 0) as usize] = Some(at));
-    Ok((found, found_at))
+/// Looks up all rows of `keys`.
+fn find(connection: &mut Connection, plan: &Plan, keys: &Grid) -> Result<StoredRows> {
+    let numbers = Vec::from_iter(0..keys.len());
+    StoredRows::by_key(&mut *open_store(connection), plan, Rows { grid: keys, numbers: &numbers })
 }

@@ -19,7 +19,7 @@ pub(crate) use self::{
     key_index::KeyIndex,
     scope::DeleteScope,
     visit::{
-        KEYS_NOT_RECORDED, KeyForm, Written, comparable, has_table_key, instance_place, lineage,
+        KeyForm, UnknownKeys, Written, comparable, has_table_key, instance_place, lineage,
         wait_for_writers,
     },
 };
@@ -28,7 +28,11 @@ use crate::{
     input::pin,
     record::Grid,
     spill::{Sorter, varint},
-    sql::{catalog::TableColumn, dialect::Plan, options::DELETE_MISSING},
+    sql::{
+        catalog::{TableColumn, TableName},
+        dialect::Plan,
+        options::DELETE_MISSING,
+    },
 };
 
 /// In a step's checkpoint, the names of the columns that it writes. Version 0.1 did not store them.
@@ -44,8 +48,11 @@ pub(crate) struct Later {
     loads: Vec<LaterLoad>,
     /// For each key, what each of the loads that know it did with it.
     index: KeyIndex,
-    /// Why no row may be updated or deleted, if the keys of some later instance are not known.
-    unknown: Option<(String, String)>,
+    /// A later instance whose keys are not known. If there is one, no row may be updated or deleted.
+    unknown: Option<(InstanceId, UnknownKeys)>,
+    /// The table, and the instance that they are later than, for messages.
+    table: TableName,
+    instance: Option<InstanceId>,
 }
 
 struct LaterLoad {
@@ -97,23 +104,26 @@ impl Later {
                 Ok(form) => {
                     let load = LaterLoad::read(cx, written, plan, &form, (loads.len(), &mut keys))?;
                     if !load.has_all_keys {
-                        unknown = Some(refusal(cx, plan, load.instance, KEYS_NOT_RECORDED));
+                        unknown = Some((load.instance, UnknownKeys::NotRecorded));
                     }
                     loads.push(load);
                 }
                 Err(_) if totals.inserted + totals.updated + totals.unchanged == 0 => {}
-                Err(why) => unknown = Some(refusal(cx, plan, written.instance.id, why)),
+                Err(why) => unknown = Some((written.instance.id, why)),
             }
         }
         let index = KeyIndex::new(&cx.work_dir, &keys.finish()?)?;
-        Ok(Self { place, writers, key: plan.key_columns().to_vec(), loads, index, unknown })
+        let (key, table) = (plan.key_columns().to_vec(), plan.table.name.clone());
+        Ok(Self { place, writers, key, loads, index, unknown, table, instance: cx.instance })
     }
 
     /// Fails if a row that is about to be updated or deleted may be a later instance's.
     pub(crate) fn check_known(&self) -> Result<()> {
-        self.unknown
-            .as_ref()
-            .map_or(Ok(()), |(message, hint)| Err(Error::failed(message).with_hint(hint)))
+        let Some((later, why)) = self.unknown else { return Ok(()) };
+        let instance = self.instance.map_or("this instance".into(), |id| format!("instance {id}"));
+        Err(Error::failed(format!(
+"instance {later} is later and has written to {}, but {why}, so this one updates and deletes no row", self.table
+)).with_hint(format!("if this input is to win over later ones, abandon {instance} and launch with --again")))
     }
 
     /// Whether no later instance has a ledger that counts.
@@ -146,18 +156,6 @@ pub(crate) struct Hold {
     pub(crate) by: InstanceId,
     /// Positions in the plan. There are none if only the row's absence was delivered.
     pub(crate) columns: Vec<usize>,
-}
-
-fn refusal(cx: &Context, plan: &Plan, later: InstanceId, why: &str) -> (String, String) {
-    let message = format!(
-        "instance {later} is later and has written to {}, but {why}, so this one updates and deletes no row",
-        plan.table.name
-    );
-    let own = cx.instance.map_or("this instance".into(), |id| format!("instance {id}"));
-    (
-        message,
-        format!("if this input is to win over later ones, abandon {own} and launch with --again"),
-    )
 }
 
 /// The visits of those `writers` that are later than the instance of `cx`, were not corrected, and

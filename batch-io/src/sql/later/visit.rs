@@ -96,11 +96,11 @@ impl Written {
     }
 
     /// How to read its keys as those of `plan`, or why that cannot be done.
-    pub(crate) fn key_form<'p>(&self, plan: &'p Plan) -> Result<KeyForm<'p>, &'static str> {
+    pub(crate) fn key_form<'p>(&self, plan: &'p Plan) -> Result<KeyForm<'p>, UnknownKeys> {
         if self.instance.purged_at.is_some() {
-            return Err("its keys have been purged");
+            return Err(UnknownKeys::Purged);
         }
-        KeyForm::by_option(&self.stored.manifest, plan).ok_or("it did not go by the same key")
+        KeyForm::by_option(&self.stored.manifest, plan).ok_or(UnknownKeys::OtherKey)
     }
 
     /// Hands over the key and the fate of each committed record that has a key. Says whether the
@@ -191,8 +191,16 @@ impl Written {
     }
 }
 
-/// Why the keys of a visit are not known, if [`Written::each_record`] lacks some.
-pub(crate) const KEYS_NOT_RECORDED: &str = "the keys that it computed were not recorded";
+/// Why the ledger cannot tell which keys a visit wrote.
+#[derive(Debug, Clone, Copy, thiserror::Error)]
+pub(crate) enum UnknownKeys {
+    #[error("its keys have been purged")]
+    Purged,
+    #[error("it did not go by the same key")]
+    OtherKey,
+    #[error("the keys that it computed were not recorded")]
+    NotRecorded,
+}
 
 /// Whether the manifest's key blocks hold the table's key, and not one of the source's own.
 pub(crate) fn has_table_key(manifest: &Manifest) -> bool {

@@ -6,12 +6,12 @@ use batch_core::{
     Error, InstanceId, Result,
     connector::{Origin, Outcome},
     ledger::Fate,
-    schema::ColumnType,
 };
 
 use super::{
     batch::Batch,
     old_value::OldValue,
+    stored_rows::{StoredRow, StoredRows},
     transaction::{place, reject},
 };
 use crate::{
@@ -19,7 +19,7 @@ use crate::{
     record::Grid,
     sql::{
         catalog::{Filling, Handling, as_kind, is_same},
-        dialect::{FOUND_VALUES, Plan, Probe, Rows, Store, integer},
+        dialect::{Plan, Rows, Store},
         later::{Hold, Later},
         options::OnConflict,
     },
@@ -147,25 +147,11 @@ impl<'a, 'p> Part<'a, 'p> {
         if plan.key == 0 || numbers.is_empty() || !plan.key_columns()[0].exists {
             return Ok(false);
         }
-        let rows = Rows { grid, numbers: &numbers };
-        let dense = Dense::of(plan, rows);
-        let probe = dense.as_ref().map_or(Probe::Keys(rows), |it| Probe::Range(it.least..=it.most));
-        let found = store.lookup(plan, probe)?;
-        let mut stored_at = vec![None; numbers[numbers.len() - 1] + 1 - numbers[0]];
-        for at in 0..found.len() {
-            let row = match (&dense, found.cell(at, 0)) {
-                (Some(dense), Cell::Integer(key)) => dense.rows[key.abs_diff(dense.least) as usize],
-                (None, Cell::Integer(row)) => Some(row as u32),
-                _ => None,
-            };
-            row.inspect(|row| stored_at[*row as usize - numbers[0]] = Some(at as u32));
-        }
+        let found = StoredRows::of_staged(store, plan, Rows { grid, numbers: &numbers })?;
         let mut changed = false;
         for &row in &numbers {
-            let stored =
-                stored_at[row - numbers[0]].map(|at| Stored { found: &found, at: at as usize });
             let hold = self.yielding.holds.get(row).and_then(Option::as_ref);
-            let judged = match (stored, hold) {
+            let judged = match (found.get(row), hold) {
                 (None, None) => Ok((Action::Insert, None)),
                 (None, Some(hold)) => Ok((Action::Kept, Some(hold.by))),
                 (Some(stored), _) => stored.judge(plan, grid, row, self.yielding.later, hold),
@@ -191,20 +177,13 @@ impl<'a, 'p> Part<'a, 'p> {
     pub(crate) fn read_back(&mut self, store: &mut dyn Store, mut rows: Vec<usize>) -> Result<()> {
         let (plan, grid) = (self.batch.plan, &self.batch.grid);
         rows.retain(|row| matches!(self.actions[*row], Action::Update(_)));
-        if rows.is_empty() {
-            return Ok(());
-        }
-        let found = store.lookup(plan, Probe::Keys(Rows { grid, numbers: &rows }))?;
-        let found_at: HashMap<_, _> =
-            (0..found.len()).map(|at| (integer(&found, at, 0) as usize, at)).collect();
+        let found = StoredRows::by_key(store, plan, Rows { grid, numbers: &rows })?;
         for row in rows {
             let Action::Update(update) = &self.actions[row] else { continue };
             let change = |at: usize| {
                 let (column, given) = (&plan.columns[at], self.written(row, at));
                 // If a trigger has deleted the row, its key has no values any more.
-                let stored = found_at
-                    .get(&row)
-                    .map_or(Cell::Null, |it| found.cell(*it, FOUND_VALUES + at - plan.key));
+                let stored = found.get(row).map_or(Cell::Null, |stored| stored.value(at));
                 let new = match is_same(column, &stored, &given) {
                     true => given.to_text(),
                     false => as_kind(column.kind, &stored).to_text(),
@@ -221,39 +200,7 @@ impl<'a, 'p> Part<'a, 'p> {
     }
 }
 
-/// Integer keys so close together that reading their whole range is cheapest.
-struct Dense {
-    least: i64,
-    most: i64,
-    /// The row that has each key of the range.
-    rows: Vec<Option<u32>>,
-}
-
-impl Dense {
-    fn of(plan: &Plan, Rows { grid, numbers }: Rows<'_>) -> Option<Self> {
-        if plan.key != 1 || !matches!(plan.columns[0].kind, ColumnType::Integer { .. }) {
-            return None;
-        }
-        let keys = || numbers.iter().map(|row| integer(grid, *row, 0));
-        let (least, most) = (keys().min()?, keys().max()?);
-        let span =
-            usize::try_from(most.abs_diff(least)).ok().filter(|it| *it < 2 * numbers.len())?;
-        let mut rows = vec![None; span + 1];
-        for (key, row) in keys().zip(numbers) {
-            rows[key.abs_diff(least) as usize] = Some(*row as u32);
-        }
-        Some(Self { least, most, rows })
-    }
-}
-
-/// A row that a lookup found.
-#[derive(Clone, Copy)]
-struct Stored<'a> {
-    found: &'a Grid,
-    at: usize,
-}
-
-impl Stored<'_> {
+impl StoredRow<'_> {
     /// Gives the action, and the later instance that has kept it from writing more.
     #[inline]
     fn judge(
@@ -264,7 +211,7 @@ impl Stored<'_> {
         mut later: Option<&Later>,
         mut hold: Option<&Hold>,
     ) -> Result<(Action, Option<InstanceId>)> {
-        let stored = |at: usize| self.found.cell(self.at, FOUND_VALUES + at - plan.key);
+        let stored = |at: usize| self.value(at);
         let differs = |at: &usize| !is_same(&plan.columns[*at], &stored(*at), &grid.cell(row, *at));
         let mut differing: Vec<_> = (plan.key..plan.columns.len()).filter(differs).collect();
         let Some(&first) = differing.first() else { return Ok((Action::Unchanged, None)) };
@@ -308,7 +255,7 @@ impl Stored<'_> {
                 let old = differing
                     .into_iter()
                     .map(|at| (at, OldValue::of(&plan.columns[at], &stored(at))));
-                let version = integer(self.found, self.at, 1) as u32;
+                let version = self.version();
                 Ok((
                     Action::Update(Box::new(Update { version, old: old.collect(), kept })),
                     yielded_to,

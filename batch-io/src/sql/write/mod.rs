@@ -13,11 +13,13 @@ mod old_value;
 mod open;
 mod respell;
 mod stage;
+mod stored_rows;
 mod transaction;
 
 pub(crate) use self::{
     bisect::{Committer, Work},
     old_value::OldValue,
     open::{OpenTable, Staging, is_dynamic},
+    stored_rows::StoredRows,
     transaction::StagedRows,
 };
