@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 
 use batch_core::{Context, Error, Result};
 use batch_repository::Backend;
+use sqlparser::tokenizer::{Location, Token, TokenWithSpan, Tokenizer};
 
 use super::Dialect;
 use crate::{Cell, Values, sql::dialect};
@@ -29,7 +30,7 @@ pub(crate) enum Lexeme<'a> {
 impl Statement {
     /// Fails if `sql` has more than one statement.
     pub(crate) fn single(sql: &str, backend: Backend, cx: &Context) -> Result<Self> {
-        let lexemes: Vec<_> = lexemes(sql, backend).collect();
+        let lexemes = lexemes(sql, backend);
         let is_filler = |lexeme: &Lexeme<'_>| matches!(lexeme, Lexeme::Gap(_) | Lexeme::Semicolon);
         let end = lexemes.iter().rposition(|lexeme| !is_filler(lexeme)).map_or(0, |last| last + 1);
         if end == 0 || lexemes[..end].contains(&Lexeme::Semicolon) {
@@ -65,7 +66,7 @@ impl Statement {
 /// What is wrong with the values that `sql` names.
 pub fn check_sql(sql: &str, backend: Backend, values: &Values) -> Vec<Error> {
     let mut names = BTreeSet::new();
-    let unknown = lexemes(sql, backend).filter_map(|lexeme| match lexeme {
+    let unknown = lexemes(sql, backend).into_iter().filter_map(|lexeme| match lexeme {
         Lexeme::Name(name) if names.insert(name) => values.check(name).err(),
         _ => None,
     });
@@ -136,88 +137,118 @@ pub(crate) fn spelt(statement: &[Lexeme<'_>]) -> String {
     spelt.collect()
 }
 
-pub(crate) fn lexemes(sql: &str, backend: Backend) -> impl Iterator<Item = Lexeme<'_>> {
-    let mut at = 0;
-    std::iter::from_fn(move || {
-        let (before, rest) = sql.split_at(at);
-        let (length, lexeme) = next_lexeme(before, rest, backend)?;
-        at += length;
-        Some(lexeme)
+/// Cuts `sql` into lexemes. A string or quoted name that is never closed runs to the end.
+pub(crate) fn lexemes(sql: &str, backend: Backend) -> Vec<Lexeme<'_>> {
+    let (mut lexemes, mut start) = (Vec::new(), 0);
+    for (token, end) in tokens(sql, backend) {
+        // The tokens of a `:step.name` are already part of its lexeme.
+        if end <= start {
+            continue;
+        }
+        let (before, text) = (&sql[..start], &sql[start..end]);
+        start = end;
+        let lexeme = match (token, lexemes.last()) {
+            (Token::SemiColon, _) => Lexeme::Semicolon,
+            (Token::Whitespace(_), Some(Lexeme::Gap(gap))) if continues(gap, text) => {
+                let joined = Lexeme::Gap(&sql[before.len() - gap.len()..end]);
+                lexemes.pop();
+                joined
+            }
+            (Token::Whitespace(_), _) => Lexeme::Gap(text),
+            // Right after a word, a colon is that of an array slice.
+            (Token::Colon, _) if !before.ends_with(is_word) => {
+                let name = leading_name(&sql[end..]);
+                start += name.map_or(0, str::len);
+                name.map_or(Lexeme::Code(text), Lexeme::Name)
+            }
+            _ => Lexeme::Code(text),
+        };
+        lexemes.push(lexeme);
+    }
+    lexemes.extend((start < sql.len()).then(|| Lexeme::Code(&sql[start..])));
+    lexemes
+}
+
+/// Whether `next` belongs to `gap`, which is one run of spaces or one comment with its line break.
+fn continues(gap: &str, next: &str) -> bool {
+    (gap.ends_with(char::is_whitespace) && !gap.starts_with(['-', '/']) && next.trim().is_empty())
+        || (gap.starts_with("--") && !gap.ends_with('\n'))
+}
+
+/// The `name` or `step.name` with which `text` starts.
+fn leading_name(text: &str) -> Option<&str> {
+    let name = text.split(|letter| !is_word(letter) && letter != '.').next()?.trim_end_matches('.');
+    name.starts_with(|first: char| first.is_alphabetic() || first == '_').then_some(name)
+}
+
+fn is_word(letter: char) -> bool {
+    letter.is_alphanumeric() || letter == '_'
+}
+
+/// The tokens of `sql` up to the first that is never closed, each with the byte at which it ends.
+fn tokens(sql: &str, backend: Backend) -> impl Iterator<Item = (Token, usize)> {
+    // The tokenizer refuses `(row)._a` and `E'\xc3\xa9'`, and misses the comment in `a ||/* b */ c`.
+    // Only the ends of tokens matter here, so it gets a copy without such signs and escapes.
+    let mask = |(at, letter): (usize, char)| match letter {
+        '.' | '|' | '#' => ',',
+        _ if letter.is_ascii_alphanumeric() && sql[..at].ends_with('\\') => 'n',
+        _ => letter,
+    };
+    let (masked, mut tokens) = (String::from_iter(sql.char_indices().map(mask)), Vec::new());
+    // The database reports what is not closed.
+    let _ = Tokenizer::new(&Quoting(backend), &masked).tokenize_with_location_into_buf(&mut tokens);
+    let (mut letters, mut at) = (sql.chars(), Location::new(1, 1));
+    tokens.into_iter().map(move |TokenWithSpan { token, span }| {
+        while at < span.end
+            && let Some(letter) = letters.next()
+        {
+            at = if letter == '\n' {
+                Location::new(at.line + 1, 1)
+            } else {
+                Location::new(at.line, at.column + 1)
+            };
+        }
+        (token, sql.len() - letters.as_str().len())
     })
 }
 
-fn next_lexeme<'a>(before: &str, rest: &'a str, backend: Backend) -> Option<(usize, Lexeme<'a>)> {
-    let is_postgres = backend == Backend::Postgres;
-    let is_word = |letter: char| letter.is_alphanumeric() || letter == '_';
-    let until = |from: usize, end: &str| {
-        rest[from..].find(end).map_or(rest.len(), |found| from + found + end.len())
-    };
-    let run = |from: usize, goes_on: &dyn Fn(char) -> bool| {
-        rest[from..].find(|letter| !goes_on(letter)).map_or(rest.len(), |found| from + found)
-    };
-    let gap = |length| Some((length, Lexeme::Gap(&rest[..length])));
-    let mut letters = rest.chars();
-    let length = match (letters.next()?, letters.next()) {
-        (';', _) => return Some((1, Lexeme::Semicolon)),
-        ('-', Some('-')) => return gap(until(2, "\n")),
-        ('/', Some('*')) => {
-            return gap(if is_postgres { nested_comment(rest) } else { until(2, "*/") });
-        }
-        (first, _) if first.is_whitespace() => return gap(run(0, &char::is_whitespace)),
-        (':', Some(':')) => 2,
-        // Right after a word, a colon is that of an array slice.
-        (':', Some(next))
-            if (next.is_alphabetic() || next == '_') && !before.ends_with(is_word) =>
-        {
-            let name =
-                rest[1..run(1, &|letter| is_word(letter) || letter == '.')].trim_end_matches('.');
-            return Some((1 + name.len(), Lexeme::Name(name)));
-        }
-        ('e' | 'E', Some('\'')) if is_postgres => escaped_string(rest),
-        ('\'' | '"', _) => quoted(rest),
-        ('`', _) if !is_postgres => quoted(rest),
-        ('[', _) if !is_postgres => until(1, "]"),
-        ('$', _) if is_postgres && rest[run(1, &is_word)..].starts_with('$') => {
-            let tag = run(1, &is_word) + 1;
-            until(tag, &rest[..tag])
-        }
-        (first, _) if is_word(first) => run(0, &|letter| is_word(letter) || letter == '$'),
-        (first, _) => first.len_utf8(),
-    };
-    Some((length, Lexeme::Code(&rest[..length])))
-}
+/// Only a database's quotes and comments. sqlparser's own dialects also judge operators and numbers,
+/// and take what follows a `COPY` for its data.
+#[derive(Debug)]
+struct Quoting(Backend);
 
-/// The length of the string or name that opens `rest`, in which a doubled quote stands for one.
-fn quoted(rest: &str) -> usize {
-    let (quote, mut at) = (&rest[..1], 0);
-    while rest[at..].starts_with(quote) {
-        at = rest[at + 1..].find(quote).map_or(rest.len(), |found| at + found + 2);
+impl sqlparser::dialect::Dialect for Quoting {
+    fn is_identifier_start(&self, letter: char) -> bool {
+        is_word(letter)
     }
-    at
-}
 
-fn nested_comment(rest: &str) -> usize {
-    let (bytes, mut at, mut depth) = (rest.as_bytes(), 2, 1);
-    while depth > 0 && at < bytes.len() {
-        match &bytes[at..] {
-            [b'/', b'*', ..] => (at, depth) = (at + 2, depth + 1),
-            [b'*', b'/', ..] => (at, depth) = (at + 2, depth - 1),
-            _ => at += 1,
-        }
+    fn is_identifier_part(&self, letter: char) -> bool {
+        is_word(letter) || letter == '$'
     }
-    at
-}
 
-fn escaped_string(rest: &str) -> usize {
-    let (bytes, mut at) = (rest.as_bytes(), 2);
-    while at < bytes.len() {
-        match &bytes[at..] {
-            [b'\\', _, ..] | [b'\'', b'\'', ..] => at += 2,
-            [b'\'', ..] => return at + 1,
-            _ => at += 1,
-        }
+    fn is_delimited_identifier_start(&self, letter: char) -> bool {
+        letter == '"' || (self.0 == Backend::Sqlite && matches!(letter, '`' | '['))
     }
-    rest.len()
+
+    fn supports_dollar_placeholder(&self) -> bool {
+        self.0 == Backend::Sqlite
+    }
+
+    fn supports_nested_comments(&self) -> bool {
+        self.0 == Backend::Postgres
+    }
+
+    fn supports_string_escape_constant(&self) -> bool {
+        self.0 == Backend::Postgres
+    }
+
+    fn supports_national_string_literal(&self) -> bool {
+        false
+    }
+
+    fn supports_unterminated_block_comments(&self) -> bool {
+        true
+    }
 }
 
 #[cfg(test)]
@@ -230,7 +261,7 @@ mod tests {
             Lexeme::Semicolon => Some(";"),
             Lexeme::Gap(_) | Lexeme::Code(_) => None,
         };
-        lexemes(sql, backend).filter_map(name).collect()
+        lexemes(sql, backend).into_iter().filter_map(name).collect()
     }
 
     #[test]
@@ -238,6 +269,8 @@ mod tests {
         let sql = r#"SELECT ':a;''', ":b", E'\':c', $x$ :d $x$, v::text, a[i:j] /* /* :e */ ; */, :load.n -- :f
             WHERE day = :day::date;"#;
         assert_eq!(names(sql, Backend::Postgres), ["load.n", "day", ";"]);
+        let refused_by_sqlparser = r"SELECT (r)._a, E'\xc3\xa9;', a ||/* :b; */ :c; SELECT ':d;";
+        assert_eq!(names(refused_by_sqlparser, Backend::Postgres), ["c", ";"]);
         assert_eq!(names("SELECT [:a;], `:b`, '\\', :c /* /* */;", Backend::Sqlite), ["c", ";"]);
     }
 }

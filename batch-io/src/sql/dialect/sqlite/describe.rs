@@ -70,7 +70,7 @@ fn tokens(sql: &str) -> Vec<String> {
         Lexeme::Code(code) => Some(code.to_ascii_uppercase()),
         _ => None,
     };
-    lexemes(sql, Backend::Sqlite).filter_map(token).collect()
+    lexemes(sql, Backend::Sqlite).into_iter().filter_map(token).collect()
 }
 
 /// Whether a constraint says `ON CONFLICT REPLACE` or `ON CONFLICT IGNORE`.

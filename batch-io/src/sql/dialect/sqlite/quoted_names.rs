@@ -12,7 +12,7 @@ use crate::sql::dialect::text::{self, Lexeme};
 
 /// Fails if the statement has a word in double quotes that names nothing. It runs nothing.
 pub(super) fn check_quoted_names(connection: &mut Connection, sql: &str) -> Result<()> {
-    let lexemes: Vec<_> = text::lexemes(sql, Backend::Sqlite).collect();
+    let lexemes = text::lexemes(sql, Backend::Sqlite);
     // To prepare a pragma is to run it.
     if !sql.contains('"') || text::pragma(&lexemes).is_some() {
         return Ok(());
