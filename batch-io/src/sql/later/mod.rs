@@ -121,9 +121,15 @@ impl Later {
     pub(crate) fn check_known(&self) -> Result<()> {
         let Some((later, why)) = self.unknown else { return Ok(()) };
         let instance = self.instance.map_or("this instance".into(), |id| format!("instance {id}"));
-        Err(Error::failed(format!(
-"instance {later} is later and has written to {}, but {why}, so this one updates and deletes no row", self.table
-)).with_hint(format!("if this input is to win over later ones, abandon {instance} and launch with --again")))
+        let message = format!(
+            "instance {later} is later and has written to {}, but {why}, so this one updates and \
+             deletes no row",
+            self.table
+        );
+        let hint = format!(
+            "if this input is to win over later ones, abandon {instance} and launch with --again"
+        );
+        Err(Error::failed(message).with_hint(hint))
     }
 
     /// Whether no later instance has a ledger that counts.

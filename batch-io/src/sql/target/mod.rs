@@ -22,6 +22,7 @@ use crate::{
     Encode,
     sql::{
         catalog::TableName,
+        dialect,
         options::{OnConflict, TableOptions},
         prepare::{Freshness, Survey},
         write::{OpenTable, is_dynamic},
@@ -150,9 +151,12 @@ impl TableTarget {
         opening: &Opening<'a>,
         fields: &[Field],
     ) -> Result<OpenTable<'a>> {
-        // Another partition may have created the table since the pin was reviewed.
-        let is_just_reviewed = opening.findings.is_some() && opening.progress.range.is_none();
-        let freshness = if is_just_reviewed { Freshness::Recent } else { Freshness::Current };
+        // Saving a round trip is safe on a server, where each chunk checks its columns' types too.
+        // A partition always looks, since another may have created the table.
+        let may_reuse = dialect::for_backend(self.database.backend()).capabilities().is_server
+            && opening.findings.is_some()
+            && opening.progress.range.is_none();
+        let freshness = if may_reuse { Freshness::Recent } else { Freshness::Current };
         let survey = self.prepare(cx, freshness)?.pinned_by(opening.manifest)?;
         OpenTable::new(survey, &self.column_types, cx, lease, opening, fields)
     }
