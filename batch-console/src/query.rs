@@ -51,10 +51,10 @@ impl Query {
     }
 
     /// The address of `path` with this query, but with another value for one name.
-    pub(crate) fn with(&self, path: &str, name: &str, value: Option<String>) -> String {
+    pub(crate) fn with(&self, path: &str, name: &str, value: Option<impl ToString>) -> String {
         let kept = self.0.iter().filter(|(other, _)| other != name);
         let kept = kept.map(|(name, value)| (name.as_str(), Some(value.clone())));
-        link::to(path, kept.chain([(name, value)]))
+        link::to(path, kept.chain([(name, value.map(|value| value.to_string()))]))
     }
 
     fn values(&self, name: &str) -> impl Iterator<Item = &str> {

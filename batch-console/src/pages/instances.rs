@@ -4,7 +4,7 @@ use batch_core::{BatchStatus, InstanceId, report::Reports, store::InstanceFilter
 use batch_jobs::report::text;
 use maud::{Markup, html};
 
-use super::{Frame, Refresh};
+use super::frame::{Frame, Refresh};
 use crate::{link, query::Query, reply::Reply, state::ConsoleState, widgets};
 
 const RUNS_ON_A_PAGE: usize = 50;
@@ -46,8 +46,7 @@ pub(crate) fn instances(console: &ConsoleState, query: &Query) -> Reply {
     };
     let has_more = runs.len() > RUNS_ON_A_PAGE;
     runs.truncate(RUNS_ON_A_PAGE);
-    let before =
-        |id: Option<InstanceId>| query.with("/instances", "before", id.map(|it| it.to_string()));
+    let before = |id: Option<InstanceId>| query.with("/instances", "before", id);
     let next = runs.last().filter(|_| has_more).map(|last| before(Some(last.instance.id)));
     let body = html! {
         .heading { h1 { "Runs" } (filters(&jobs, query)) }

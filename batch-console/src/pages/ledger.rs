@@ -7,16 +7,15 @@ use axum::{
     response::IntoResponse,
 };
 use batch_core::{
-    BatchStatus, InstanceId, JobInstance, Remedy, Setting,
-    ledger::{Change, Restored, StoredReject},
-    report::Cursor,
-    report::RejectGroup,
+    BatchStatus, InstanceId, Remedy, Setting,
+    ledger::StoredReject,
+    report::{Cursor, RejectGroup},
 };
 use batch_io::Ledger;
-use batch_jobs::report::{Wording, lag_warning, text};
+use batch_jobs::report::text;
 use maud::{Markup, html};
 
-use super::{Frame, Refresh, instance, records};
+use super::ledger_widgets::{self, heading, lag, new_value, reject_groups, value};
 use crate::{
     link,
     query::Query,
@@ -28,33 +27,10 @@ use crate::{
 const ROWS_ON_A_PAGE: usize = 100;
 const XLSX: &str = "application/vnd.openxmlformats-officedocument.spreadsheetml.sheet";
 
-/// A page beneath an instance's.
-pub(super) fn beneath(
-    console: &ConsoleState,
-    own: &JobInstance,
-    title: &str,
-    body: &Markup,
-) -> Reply {
-    let mut above = instance::above(own);
-    above.push((format!("#{}", own.id), link::instance(own.id)));
-    let title = format!("{title} of #{}", own.id);
-    Ok(Frame { title: &title, above, refresh: Refresh::Never }.around(console, body))
-}
-
-pub(super) fn heading(title: &str, instance: &JobInstance, ledger: &Ledger<'_>) -> Markup {
-    html! {
-        h1 { (title) }
-        p { (widgets::named(instance)) " " span.quiet { "· step " (widgets::text(&ledger.visit().name)) } }
-    }
-}
-
-/// The warning that a step's table may be ahead of its ledger.
-pub(super) fn lag(id: InstanceId, wording: &Wording) -> Markup {
-    html! { p.quiet { "Note: " (lag_warning(id, wording)) "." } }
-}
-
 fn pager(id: InstanceId, page: &str, query: &Query, next: Option<Cursor>) -> Markup {
-    let after = |place| query.with(&format!("{}/{page}", link::instance(id)), "after", place);
+    let after = |place: Option<String>| {
+        query.with(&format!("{}/{page}", link::instance(id)), "after", place)
+    };
     widgets::pager(
         query.cursor().map(|_| after(None)),
         next.map(|Cursor(place)| after(Some(place))),
@@ -75,11 +51,8 @@ pub(crate) fn rejects(console: &ConsoleState, id: InstanceId, query: &Query) -> 
     let (ledger, group) = (Ledger::open(&history, id, query.text("step"))?, query.parsed("group")?);
     let (step, groups) = (&ledger.visit().name, ledger.reject_groups(&history)?);
     let page = ledger.reject_page(&history, group, query.cursor().as_ref(), ROWS_ON_A_PAGE)?;
-    let count = groups
-        .iter()
-        .filter(|it| group.is_none_or(|own| own == it.number))
-        .map(RejectGroup::len)
-        .sum();
+    let shown = groups.iter().filter(|known| group.is_none_or(|number| number == known.number));
+    let count = shown.map(RejectGroup::len).sum();
     let in_step = Setting::Step.to(step);
     let mut next = format!(
         "{} with {in_step} writes them in the source's own layout, to mend",
@@ -92,7 +65,7 @@ pub(crate) fn rejects(console: &ConsoleState, id: InstanceId, query: &Query) -> 
         (heading("Rejects", &instance, &ledger)) @if ledger.may_lag()? { (lag(id, &console.wording)) }
         @if groups.is_empty() { p.card.empty { "This step has no rejects." } } @else {
             section.card {
-                (records::groups(console, id, step, &groups, group, usize::MAX))
+                (reject_groups(console, id, step, &groups, group, usize::MAX))
                 (widgets::advice(&console.wording.text(&next)))
             }
             .heading {
@@ -118,7 +91,7 @@ pub(crate) fn rejects(console: &ConsoleState, id: InstanceId, query: &Query) -> 
             (pager(id, "rejects", query, page.next))
         }
     };
-    beneath(console, &instance, "Rejects", &body)
+    ledger_widgets::page(console, &instance, "Rejects", &body)
 }
 
 pub(crate) fn workbook(console: &ConsoleState, id: InstanceId, query: &Query) -> Reply {
@@ -133,27 +106,6 @@ pub(crate) fn workbook(console: &ConsoleState, id: InstanceId, query: &Query) ->
     file.rewind()?;
     let body = reply::streamed(XLSX, move |body| Ok(io::copy(&mut file, body).map(drop)?))?;
     Ok((headers, body).into_response())
-}
-
-pub(super) fn value(value: Option<&str>) -> Markup {
-    html! {
-        @match value {
-            None => em.quiet { "NULL" },
-            Some("") => em.quiet { "empty" },
-            Some(text) => code.raw { (widgets::text(text)) },
-        }
-    }
-}
-
-/// What a change has left.
-pub(super) fn new_value(change: &Change) -> Markup {
-    let new = value(change.new.as_deref());
-    match (change.restored, change.ordinal) {
-        (Some(Restored::Row), _) => html! { (new) " " span.tag { "row restored" } },
-        (Some(Restored::Value), _) => html! { (new) " " span.tag { "restored" } },
-        (None, Some(_)) => new,
-        (None, None) => html! { span.tag { "row deleted" } },
-    }
 }
 
 pub(crate) fn changes(console: &ConsoleState, id: InstanceId, query: &Query) -> Reply {
@@ -177,5 +129,5 @@ pub(crate) fn changes(console: &ConsoleState, id: InstanceId, query: &Query) -> 
             (pager(id, "changes", query, page.next))
         }
     };
-    beneath(console, &instance, "Changed values", &body)
+    ledger_widgets::page(console, &instance, "Changed values", &body)
 }

@@ -11,7 +11,10 @@ use batch_jobs::report::text;
 use chrono::{NaiveDate, Utc};
 use maud::{Markup, html};
 
-use super::{Frame, Refresh, instances, records};
+use super::{
+    frame::{Frame, Refresh},
+    instances,
+};
 use crate::{
     draw::{self, Calendar},
     link,
@@ -171,14 +174,14 @@ fn progress(history: &dyn Reports, run: &InstanceSummary) -> Result<Markup> {
                 ": " (text::number(records - unprocessed)) " of " (text::plural(records, "record"))
             }
         }
-        @if let Some(balance) = balance { (records::bar(balance)) }
+        @if let Some(balance) = balance { (draw::balance_bar(balance)) }
     })
 }
 
 fn cards(history: &dyn Reports, jobs: &[&JobSummary], query: &Query) -> Result<Markup> {
     let page =
         query.parsed::<usize>("page")?.unwrap_or(1).clamp(1, jobs.len().div_ceil(JOBS_ON_A_PAGE));
-    let to = |page: Option<usize>| query.with("/", "page", page.map(|it| it.to_string()));
+    let to = |page: Option<usize>| query.with("/", "page", page);
     Ok(html! {
         section #jobs {
             @if query.text("job").is_none() { h2 { "Jobs " span.count { (jobs.len()) } } }

@@ -8,29 +8,13 @@ use batch_io::{Ledger, TableLedger, TraceEntry, TraceOutcome, key_names};
 use batch_jobs::report::{lag_warning, text};
 use maud::{Markup, html};
 
-use super::{Frame, Refresh, ledger};
+use super::{
+    frame::{Frame, Refresh},
+    ledger_widgets::{self, heading, key_fields, key_form, new_value, value},
+};
 use crate::{link, query::Query, reply::Reply, state::ConsoleState, widgets};
 
 const RUNS_ON_A_PAGE: usize = 20;
-
-/// A field for each part of a key.
-fn key_fields(names: &[String], given: &[String]) -> Markup {
-    html! {
-        @for (at, name) in names.iter().map(|name| widgets::clipped(name, 60)).enumerate() {
-            input name="key" required placeholder=(name) aria-label=(name) value=[given.get(at)];
-        }
-    }
-}
-
-pub(super) fn key_form(id: InstanceId, step: &str, names: &[String], given: &[String]) -> Markup {
-    html! {
-        form.filters action={ (link::instance(id)) "/key" } {
-            input type="hidden" name="step" value=(step);
-            (key_fields(names, given))
-            button { "Find by key" }
-        }
-    }
-}
 
 fn found(console: &ConsoleState, traced: &[TraceEntry]) -> Markup {
     let tone = |outcome| match outcome {
@@ -56,7 +40,7 @@ fn found(console: &ConsoleState, traced: &[TraceEntry]) -> Markup {
                     @if own.may_lag { p.quiet { (lag_warning(own.instance, &console.wording)) } }
                     @if let Some(reason) = &own.reason { p.rejects { (widgets::text(&console.wording.text(reason))) } }
                     @for change in &own.changes {
-                        p { (widgets::text(&change.column)) ": " (ledger::value(change.old.as_deref())) " → " (ledger::new_value(change)) }
+                        p { (widgets::text(&change.column)) ": " (value(change.old.as_deref())) " → " (new_value(change)) }
                     }
                 }
                 .aside { (text::time(own.time)) }
@@ -72,7 +56,7 @@ pub(crate) fn key(console: &ConsoleState, id: InstanceId, query: &Query) -> Repl
     let traced = own.trace(&history, &key)?;
     let input = own.manifest().map(|stored| &stored.manifest);
     let body = html! {
-        (ledger::heading(&format!("Key {}", widgets::clipped(&key.join(", "), 100)), &instance, &own))
+        (heading(&format!("Key {}", widgets::clipped(&key.join(", "), 100)), &instance, &own))
         .tools {
             @if let Some(input) = input { (key_form(id, &own.visit().name, &key_names(input), &key)) }
             @if let Some(Destination::Table { name, .. }) = input.and_then(|it| it.destination.as_ref()) {
@@ -83,7 +67,7 @@ pub(crate) fn key(console: &ConsoleState, id: InstanceId, query: &Query) -> Repl
         @if traced.is_empty() { p.card.empty { "This step's input has no such key, and it deleted no such row." } }
         @else { (found(console, &traced)) }
     };
-    ledger::beneath(console, &instance, "A key", &body)
+    ledger_widgets::page(console, &instance, "A key", &body)
 }
 
 pub(crate) fn trace(console: &ConsoleState, query: &Query) -> Reply {
@@ -102,8 +86,7 @@ pub(crate) fn trace(console: &ConsoleState, query: &Query) -> Reply {
         let gaps = html! {
             @for gap in ledger.gaps(&key)? { p.quiet { "Note: " (widgets::text(&gap.to_string())) "." } }
         };
-        let to =
-            |id: Option<ManifestId>| query.with("/trace", "before", id.map(|it| it.to_string()));
+        let to = |id: Option<ManifestId>| query.with("/trace", "before", id);
         result = match ledger.trace_page(&key, before, RUNS_ON_A_PAGE) {
             Ok((traced, _)) if traced.is_empty() => html! {
                 p.card.empty { "The history knows nothing of this key in table " (widgets::text(ledger.table())) "." } (gaps)

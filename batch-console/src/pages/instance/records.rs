@@ -9,38 +9,9 @@ use batch_jobs::report::{InstanceReport, Reconciliation, text};
 use chrono::{TimeDelta, Utc};
 use maud::{Markup, html};
 
-use super::{ledger::lag, trace};
-use crate::{link, state::ConsoleState, widgets};
+use crate::{draw, link, pages::ledger_widgets, state::ConsoleState, widgets};
 
 const GROUPS_SHOWN: usize = 5;
-
-fn shares(balance: Balance) -> [(&'static str, u64); 4] {
-    let Balance { accepted, filtered, rejected, unprocessed, .. } = balance;
-    [
-        ("accepted", accepted),
-        ("filtered", filtered),
-        ("rejected", rejected),
-        ("unprocessed", unprocessed),
-    ]
-}
-
-/// A reconciliation. One reject in a million still gets a sliver.
-pub(super) fn bar(balance: Balance) -> Markup {
-    let length = |count: u64| {
-        if count > 0 { (count as f64).max(balance.records as f64 / 200.0) } else { 0.0 }
-    };
-    let (whole, mut start) = (shares(balance).iter().map(|(_, count)| length(*count)).sum(), 0.0);
-    let pieces = shares(balance).map(|(name, count)| {
-        let x = widgets::percent(start, whole);
-        start += length(count);
-        html! {
-            rect.(name) x=(x) width=(widgets::percent(length(count), whole)) height="100%" {
-                title { (text::number(count)) " " (name) }
-            }
-        }
-    });
-    html! { svg.bar role="img" aria-label="The records, by where they stand" { @for piece in pieces { (piece) } } }
-}
 
 pub(super) fn steps(
     console: &ConsoleState,
@@ -91,19 +62,19 @@ fn step(
                 @if earlier_passes > 0 { " and " (text::plural(earlier_passes, "earlier input")) }
                 @if let Some(destination) = &input.destination { " → " (widgets::text(&text::destination(destination))) }
             }
-            (bar(balance))
+            (draw::balance_bar(balance))
             ul.balance {
-                @for (name, count) in shares(balance) {
+                @for (name, count) in draw::shares(balance) {
                     li.zero[count == 0] { strong { (text::number(count)) } span.key.(name) { (name) } }
                 }
             }
             p.quiet { (text::fates(&accepted)) }
-            @if may_lag { (lag(id, &console.wording)) }
+            @if may_lag { (ledger_widgets::lag(id, &console.wording)) }
             @if !left_out.is_empty() { p.quiet { "Left out: " (widgets::clipped(&left_out, 400)) } }
             @if let Some(at) = report.instance.purged_at {
                 p.quiet { "Its keys, rejects and changed values were purged on " (at.date_naive()) "." }
             } @else {
-                div { @if !groups.is_empty() { (self::groups(console, id, name, &groups, None, GROUPS_SHOWN)) } }
+                div { @if !groups.is_empty() { (ledger_widgets::reject_groups(console, id, name, &groups, None, GROUPS_SHOWN)) } }
                 .tools {
                     span {
                         @if !groups.is_empty() {
@@ -116,7 +87,7 @@ fn step(
                             a.button href=(link::ledger(id, "changes", name, None)) { "Changed values" }
                         }
                     }
-                    @if !key.is_empty() { (trace::key_form(id, name, &key, &[])) }
+                    @if !key.is_empty() { (ledger_widgets::key_form(id, name, &key, &[])) }
                 }
             }
         }
@@ -137,35 +108,4 @@ fn pace(report: &InstanceReport, visit: &Visit, balance: Balance) -> String {
         humantime::format_duration(left.and_then(|left| left.to_std().ok()).unwrap_or_default());
     let done = (balance.records - balance.unprocessed) * 100 / balance.records.max(1);
     format!(" · {done} % done · {} a second · about {left} left", text::number(rate as u64))
-}
-
-/// Rejects by reason, at most so many kinds. Each leads to its records.
-pub(super) fn groups(
-    console: &ConsoleState,
-    id: InstanceId,
-    step: &str,
-    groups: &[RejectGroup],
-    chosen: Option<u32>,
-    most: usize,
-) -> Markup {
-    html! {
-        h4 { "Rejects by reason" }
-        ul.groups {
-            @for group in groups.iter().take(most) {
-                li { a href=(link::ledger(id, "rejects", step, Some(group.number))) aria-current=[(chosen == Some(group.number)).then_some("true")] {
-                    strong { (text::number(group.len())) }
-                    span {
-                        (widgets::clipped(&console.wording.text(group.title()), 300))
-                        @if group.blocking > 0 {
-                            " " span.tag { @if group.committed > 0 { (text::number(group.blocking)) " " } "over the limit" }
-                        }
-                        @if group.varies { small { "such as " (widgets::clipped(&console.wording.text(&group.example), 200)) } }
-                    }
-                } }
-            }
-            @if groups.len() > most {
-                li.more { a href=(link::ledger(id, "rejects", step, None)) { "and " (text::plural((groups.len() - most) as u64, "more reason")) } }
-            }
-        }
-    }
 }

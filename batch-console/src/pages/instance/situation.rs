@@ -1,6 +1,6 @@
 //! Why an instance stands as it does, what to type, and what can be done from here.
 
-use batch_core::{ActionKind, BatchStatus, ErrorReport, InstanceId, Result, store::History};
+use batch_core::{ActionKind, BatchStatus, ErrorReport, InstanceId, store::History};
 use batch_jobs::{
     Request,
     report::{InstanceReport, text},
@@ -19,7 +19,7 @@ pub(super) fn situation(
     history: &dyn History,
     report: &InstanceReport,
     restarting: Option<RestartState>,
-) -> Result<Markup> {
+) -> Markup {
     let (instance, last) = (&report.instance, report.attempts.last());
     let is_superseded = report.successor().is_some();
     let headline = match instance.status {
@@ -34,7 +34,7 @@ pub(super) fn situation(
     };
     let error = last.and_then(|last| last.error.as_ref());
     let tone = if is_superseded { "abandoned" } else { widgets::tone(instance.status) };
-    Ok(html! {
+    html! {
         section #situation {
             @if let Some(next) = &report.next {
                 .card.callout.(tone) {
@@ -46,12 +46,12 @@ pub(super) fn situation(
                     @if let Some(RestartState::Preparing) = restarting {
                         p.preparing { span.dot.running {} " Restarting: the input is being compared with the one that was pinned." }
                     } @else if !is_superseded {
-                        (actions(console, history, report)?)
+                        (actions(console, history, report))
                     }
                 }
             }
         }
-    })
+    }
 }
 
 fn refused(console: &ConsoleState, error: &ErrorReport) -> Markup {
@@ -60,20 +60,16 @@ fn refused(console: &ConsoleState, error: &ErrorReport) -> Markup {
     html! { h2 { "The last restart from here was refused" } (widgets::error(&error)) }
 }
 
-fn actions(
-    console: &ConsoleState,
-    history: &dyn History,
-    report: &InstanceReport,
-) -> Result<Markup> {
+fn actions(console: &ConsoleState, history: &dyn History, report: &InstanceReport) -> Markup {
     let id = report.instance.id;
     match report.instance.status {
         BatchStatus::Starting | BatchStatus::Started => {
             let effect = "It stops at its next chunk, and can be restarted.";
-            return Ok(html! { .actions { (form(id, ActionKind::Stop, effect, &html! {})) } });
+            return html! { .actions { (form(id, ActionKind::Stop, effect, &html! {})) } };
         }
         BatchStatus::Failed | BatchStatus::Stopped | BatchStatus::Unknown => {}
         BatchStatus::Stopping | BatchStatus::Completed | BatchStatus::Abandoned => {
-            return Ok(html! {});
+            return html! {};
         }
     }
     let restartable = Request::restart(history, &report.instance)
@@ -93,7 +89,7 @@ fn actions(
         }
         (secrets)
     };
-    Ok(html! {
+    html! {
         .actions {
             @if restartable.is_ok() {
                 (form(id, ActionKind::Restart, "It goes on from its last commit, in this server's process.", &restart))
@@ -103,7 +99,7 @@ fn actions(
                 p.quiet { "Restart it with the command above: " (widgets::text(&console.wording.text(&error.to_string()))) "." }
             }
         }
-    })
+    }
 }
 
 fn form(id: InstanceId, kind: ActionKind, effect: &str, fields: &Markup) -> Markup {

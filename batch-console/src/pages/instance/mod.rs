@@ -1,11 +1,15 @@
 //! One instance: what happened, what is in, and what to do.
 
+mod records;
+mod situation;
+mod timeline;
+
 use batch_core::{Exit, InstanceId, JobInstance, LinkKind, ledger::StoredManifest};
 use batch_flow::{Launch, Outline};
 use batch_jobs::report::{InstanceReport, ManifestReport, text};
 use maud::{Markup, html};
 
-use super::{Frame, Refresh, records, situation, timeline};
+use super::frame::{Frame, Refresh};
 use crate::{
     draw, link, query::Query, reply::Reply, restarts::RestartState, state::ConsoleState, widgets,
 };
@@ -14,20 +18,11 @@ use crate::{
 const FACTS_SHOWN: usize = 30;
 const MANIFESTS_SHOWN: usize = 20;
 
-/// The pages above an instance's.
-pub(super) fn above(instance: &JobInstance) -> Vec<(String, String)> {
-    vec![("Overview".into(), "/".into()), (instance.job.clone(), link::job(&instance.job))]
-}
-
 pub(crate) fn instance(console: &ConsoleState, id: InstanceId, _: &Query) -> Reply {
     let (history, instance) = console.instance(id)?;
     let outline = Outline::stored(&Launch::restart(&history, id)?.invocation)?;
-    let report = InstanceReport::read(
-        &history,
-        instance,
-        InstanceReport::REFUSALS_SHOWN + 1,
-        &console.wording,
-    )?;
+    let refusals = InstanceReport::REFUSALS_SHOWN + 1;
+    let report = InstanceReport::read(&history, instance, refusals, &console.wording)?;
     let instance = &report.instance;
     let restarting = console.restarts.state(instance);
     let is_busy =
@@ -35,7 +30,7 @@ pub(crate) fn instance(console: &ConsoleState, id: InstanceId, _: &Query) -> Rep
     let flow = outline.and_then(|outline| draw::flow(&outline, &report.route, instance.status));
     let body = html! {
         (heading(&report))
-        (situation::situation(console, &history, &report, restarting)?)
+        (situation::situation(console, &history, &report, restarting))
         .columns {
             div {
                 (records::steps(console, &history, &report)?)
@@ -48,7 +43,7 @@ pub(crate) fn instance(console: &ConsoleState, id: InstanceId, _: &Query) -> Rep
     let title = format!("{} #{id} {}", instance.status, instance.job);
     let frame = Frame {
         title: &title,
-        above: above(instance),
+        above: Frame::above(instance),
         refresh: if is_busy { Refresh::Fast } else { Refresh::Slow },
     };
     Ok(frame.around(console, &body))
