@@ -13,7 +13,7 @@ use crate::{reply::HttpError, state::ConsoleState};
 pub(crate) const SECRET: &str = "secret.";
 pub(crate) const LONGEST_REASON: usize = 1000;
 
-/// What an operator has filled in.
+/// The fields of an action's form.
 struct ActionForm {
     reason: String,
     max_rejects: Option<Limit>,

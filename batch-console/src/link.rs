@@ -10,7 +10,7 @@ use axum::{
 };
 use batch_core::{BatchStatus, InstanceId};
 
-/// A path, with those of the fields that have a value.
+/// A path with a query, which leaves out the fields that have no value.
 pub(crate) fn to<'a>(
     path: &str,
     fields: impl IntoIterator<Item = (&'a str, Option<String>)>,
@@ -32,12 +32,15 @@ pub(crate) fn job(name: &str) -> String {
 }
 
 pub(crate) fn runs(job: Option<&str>, status: Option<BatchStatus>) -> String {
-    to("/instances", [("job", job.map(String::from)), ("status", status.map(|it| it.to_string()))])
+    to(
+        "/instances",
+        [("job", job.map(String::from)), ("status", status.map(|status| status.to_string()))],
+    )
 }
 
 /// A page of a step's ledger.
 pub(crate) fn ledger(id: InstanceId, page: &str, step: &str, group: Option<u32>) -> String {
-    let fields = [("step", Some(step.to_owned())), ("group", group.map(|it| it.to_string()))];
+    let fields = [("step", Some(step.to_owned())), ("group", group.map(|group| group.to_string()))];
     to(&format!("{}/{page}", instance(id)), fields)
 }
 

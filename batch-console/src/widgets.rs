@@ -1,4 +1,4 @@
-//! What several pages show alike.
+//! Small pieces of HTML and text that several pages use.
 
 use batch_core::{
     BatchStatus, Counts, ErrorReport, JobInstance, JobParameters, report::InstanceSummary,
@@ -13,7 +13,7 @@ use crate::link;
 const LONGEST_TEXT: usize = 2000;
 const LINES_UNFOLDED: usize = 4;
 
-/// At most so many characters of a user's text, with those that cannot be seen spelt out.
+/// Cuts a user's text to `most` characters, and escapes its control characters.
 pub(crate) fn clipped(text: &str, most: usize) -> String {
     match text.char_indices().nth(most) {
         Some((end, _)) => text::safe(&text[..end]) + "…",
@@ -29,7 +29,7 @@ pub(crate) fn lines(lines: &str) -> String {
     lines.lines().map(text).collect::<Vec<_>>().join("\n")
 }
 
-/// The class that gives a status its colour.
+/// The CSS class that gives a status its colour.
 pub(crate) fn tone(status: BatchStatus) -> &'static str {
     match status {
         BatchStatus::Starting | BatchStatus::Started | BatchStatus::Stopping => "running",
@@ -41,7 +41,7 @@ pub(crate) fn tone(status: BatchStatus) -> &'static str {
     }
 }
 
-pub(crate) fn is_at_work(status: BatchStatus) -> bool {
+pub(crate) fn is_running(status: BatchStatus) -> bool {
     status.is_open() && status != BatchStatus::Unknown
 }
 
@@ -75,7 +75,7 @@ pub(crate) fn named(instance: &JobInstance) -> Markup {
     }
 }
 
-/// How long ago, with the time itself behind it.
+/// How long ago something was, with the exact time as a tooltip.
 pub(crate) fn ago(at: DateTime<Utc>) -> Markup {
     let ago = match (Utc::now() - at).num_minutes() {
         ..1 => "just now".to_owned(),
@@ -88,7 +88,7 @@ pub(crate) fn ago(at: DateTime<Utc>) -> Markup {
 
 /// How long a run took, or has taken so far. Nobody knows when a lost one ended.
 pub(crate) fn took(run: &InstanceSummary) -> Option<String> {
-    text::took(run.started_at, run.ended_at.or(is_at_work(run.instance.status).then(Utc::now)))
+    text::took(run.started_at, run.ended_at.or(is_running(run.instance.status).then(Utc::now)))
 }
 
 pub(crate) fn counts(counts: &Counts) -> Markup {
@@ -98,7 +98,7 @@ pub(crate) fn counts(counts: &Counts) -> Markup {
     }
 }
 
-/// Advice, in which what stands in backticks is to be typed.
+/// Shows advice, with a button to copy each command that it has in backticks.
 pub(crate) fn advice(advice: &str) -> Markup {
     html! {
         @for line in advice.lines() {
@@ -150,7 +150,7 @@ pub(crate) fn pager(first: Option<String>, next: Option<String>) -> Markup {
     }
 }
 
-/// A share, as the length in a drawing that is as wide as its place.
+/// `part` as a percentage of `whole`, for a length in SVG.
 pub(crate) fn percent(part: f64, whole: f64) -> String {
     format!("{:.2}%", if whole > 0.0 { (part / whole * 100.0).clamp(0.0, 100.0) } else { 0.0 })
 }

@@ -59,8 +59,9 @@ enum Proof {
 
 impl Guard {
     fn proof(&self, request: &Request) -> Option<Proof> {
-        let values =
-            |name| request.headers().get_all(name).into_iter().filter_map(|it| it.to_str().ok());
+        let values = |name| {
+            request.headers().get_all(name).into_iter().filter_map(|value| value.to_str().ok())
+        };
         let in_address = request.uri().query().unwrap_or_default().split('&');
         let in_address =
             in_address.filter_map(|pair| Some((Proof::Address, pair.strip_prefix("token=")?)));
@@ -78,7 +79,8 @@ impl Guard {
     }
 
     fn admit(&self, request: &Request) -> Result<Proof, (StatusCode, &'static str)> {
-        let value = |name| request.headers().get(name).map(|it| it.to_str().unwrap_or_default());
+        let value =
+            |name| request.headers().get(name).map(|value| value.to_str().unwrap_or_default());
         let host = value(header::HOST).unwrap_or_default();
         let port = host.rsplit_once(':').filter(|(_, port)| port.parse::<u16>().is_ok());
         if !LOCAL_NAMES.contains(&port.map_or(host, |(name, _)| name)) {

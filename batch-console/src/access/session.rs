@@ -40,7 +40,8 @@ impl Session {
     }
 
     pub(super) fn has_cookie(&self, headers: &HeaderMap) -> bool {
-        let values = headers.get_all(header::COOKIE).into_iter().filter_map(|it| it.to_str().ok());
+        let values =
+            headers.get_all(header::COOKIE).into_iter().filter_map(|value| value.to_str().ok());
         let mut cookies = values.flat_map(|value| value.split(';'));
         cookies.any(|cookie| cookie.trim().as_bytes().ct_eq(self.cookie.as_bytes()).into())
     }

@@ -15,14 +15,14 @@ const CELL: i64 = 14;
 const MARGIN: (i64, i64) = (26, 14);
 const GAPS_NAMED: usize = 3;
 
-/// Which of a day's statuses gives it its colour.
+/// A day is coloured by the first of these statuses that one of its instances has.
 const WORST_FIRST: [BatchStatus; 8] = {
     use BatchStatus::*;
     [Unknown, Failed, Stopped, Stopping, Started, Starting, Abandoned, Completed]
 };
 
 pub(crate) struct Calendar {
-    /// A Monday.
+    /// The first date shown, which is a Monday.
     start: NaiveDate,
     end: NaiveDate,
     /// The job's earliest and latest date.
@@ -30,7 +30,7 @@ pub(crate) struct Calendar {
 }
 
 impl Calendar {
-    /// It ends on `until`, or else today, unless the job's dates are far from that.
+    /// A calendar that ends on `until`, or else today, unless the job's dates are far from that.
     pub(crate) fn new(
         span: (NaiveDate, NaiveDate),
         until: Option<NaiveDate>,
@@ -68,7 +68,7 @@ impl Calendar {
         within().filter(|date| is_due(date) && !has_run(date)).collect()
     }
 
-    /// `days` are those of [`Self::dates`], in order.
+    /// Draws the calendar. `days` are the job's days within [`Self::dates`], in order.
     pub(crate) fn draw(&self, job: &str, days: &[Day]) -> Markup {
         let gaps = self.gaps(days);
         let until = |date: NaiveDate| {

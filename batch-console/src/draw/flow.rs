@@ -19,7 +19,7 @@ struct Shape {
     name: String,
     /// Only a step or decider has this second line.
     detail: Option<String>,
-    /// None if the route has not come here.
+    /// None if the route has not reached this shape.
     status: Option<BatchStatus>,
 }
 
@@ -32,13 +32,13 @@ struct Arrow {
 
 struct Chart<'a> {
     route: &'a [Visit],
-    /// The instance's.
+    /// The instance's status.
     status: BatchStatus,
     shapes: Vec<Shape>,
     arrows: Vec<Arrow>,
 }
 
-/// Nothing for a flow of too many steps.
+/// Draws the flow, unless it has too many steps.
 pub(crate) fn flow(outline: &Outline, route: &[Visit], status: BatchStatus) -> Option<Markup> {
     let mut chart = Chart { route, status, shapes: Vec::new(), arrows: Vec::new() };
     chart.add(outline, None)?;
@@ -48,7 +48,7 @@ pub(crate) fn flow(outline: &Outline, route: &[Visit], status: BatchStatus) -> O
 impl Shape {
     fn width(&self) -> f64 {
         let detail =
-            self.detail.as_deref().map_or(0.0, |it| (text_width(it, 6.8) + 24.0).max(96.0));
+            self.detail.as_deref().map_or(0.0, |text| (text_width(text, 6.8) + 24.0).max(96.0));
         detail.max(text_width(&self.name, 7.8) + 24.0)
     }
 
@@ -103,15 +103,15 @@ impl<'a> Chart<'a> {
         let shapes: Vec<_> =
             outline.nodes.iter().map(|node| self.node(node)).collect::<Option<_>>()?;
         let shape_of =
-            |name: &str| Some(shapes[outline.nodes.iter().position(|it| it.name == name)?]);
-        for (node, &own) in outline.nodes.iter().zip(&shapes) {
-            let from = if node.branches.is_empty() { own } else { self.branches(node, own)? };
+            |name: &str| Some(shapes[outline.nodes.iter().position(|node| node.name == name)?]);
+        for (node, &shape) in outline.nodes.iter().zip(&shapes) {
+            let from = if node.branches.is_empty() { shape } else { self.branches(node, shape)? };
             let (visits, ways) = (self.visits(node), node.ways());
             for (at, (_, next)) in ways.iter().enumerate() {
                 if ways[..at].iter().any(|(_, earlier)| earlier == next) {
                     continue;
                 }
-                let labels = ways.iter().filter(|(label, own)| own == next && !label.is_empty());
+                let labels = ways.iter().filter(|(label, way)| way == next && !label.is_empty());
                 let mut labels: Vec<_> = labels
                     .map(|(label, _)| if label == "*" { "otherwise" } else { label })
                     .collect();

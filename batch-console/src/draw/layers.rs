@@ -3,7 +3,7 @@
 //! Boxes are in the even layers. An arrow has a point of its own in each layer that it crosses, so
 //! it goes around boxes, and the first of those points has room for its label.
 
-/// Between neighbours in a layer.
+/// The space between neighbours in a layer.
 const GAP: f64 = 16.0;
 
 pub(super) struct Edge {
@@ -14,7 +14,7 @@ pub(super) struct Edge {
 
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub(super) struct Spot {
-    /// Of its middle.
+    /// The horizontal position of the spot's centre.
     pub(super) x: f64,
     pub(super) layer: usize,
 }
@@ -79,8 +79,8 @@ fn downwards(nodes: usize, edges: &[Edge]) -> Vec<usize> {
             places[node] = Some(0);
             edges
                 .iter()
-                .filter(|it| it.from == node)
-                .for_each(|it| finish(it.to, edges, places, free));
+                .filter(|edge| edge.from == node)
+                .for_each(|edge| finish(edge.to, edges, places, free));
             *free -= 1;
             places[node] = Some(*free);
         }
@@ -95,12 +95,12 @@ fn spread(items: &mut [Item], layer: usize) {
     let wish = |item: &Item| {
         item.above.iter().map(|at| items[*at].x).sum::<f64>() / item.above.len().max(1) as f64
     };
-    let own = items.iter().enumerate().filter(|(_, item)| item.layer == layer);
-    let mut own: Vec<_> = own.map(|(at, item)| (at, wish(item))).collect();
-    own.sort_by(|a, b| a.1.total_cmp(&b.1));
-    // Neighbours that touch move as one, by the mean of how far each would have to.
+    let in_layer = items.iter().enumerate().filter(|(_, item)| item.layer == layer);
+    let mut in_layer: Vec<_> = in_layer.map(|(at, item)| (at, wish(item))).collect();
+    in_layer.sort_by(|a, b| a.1.total_cmp(&b.1));
+    // Neighbours that touch move together, by the mean of the distances that each should move.
     let (mut packed, mut end, mut runs) = (Vec::new(), 0.0, Vec::<(f64, usize)>::new());
-    for &(at, wish) in &own {
+    for &(at, wish) in &in_layer {
         let middle = end + items[at].width / 2.0;
         packed.push(middle);
         end += items[at].width + GAP;
@@ -112,7 +112,7 @@ fn spread(items: &mut [Item], layer: usize) {
     }
     let shifts =
         runs.into_iter().flat_map(|(sum, count)| std::iter::repeat_n(sum / count as f64, count));
-    for (((at, _), middle), shift) in own.into_iter().zip(packed).zip(shifts) {
+    for (((at, _), middle), shift) in in_layer.into_iter().zip(packed).zip(shifts) {
         items[at].x = middle + shift;
     }
 }
@@ -138,7 +138,7 @@ mod tests {
                         && one.x + widths[a] / 2.0 < layout.width + 0.01
                 );
                 for (b, other) in
-                    layout.nodes[..a].iter().enumerate().filter(|it| it.1.layer == one.layer)
+                    layout.nodes[..a].iter().enumerate().filter(|node| node.1.layer == one.layer)
                 {
                     assert!((one.x - other.x).abs() > (widths[a] + widths[b]) / 2.0);
                 }

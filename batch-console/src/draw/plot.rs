@@ -26,7 +26,7 @@ pub(crate) fn plot(runs: &[InstanceSummary]) -> Markup {
     }
 }
 
-/// For each run, bars that stand before one another, each with its class.
+/// Draws overlapping bars for each run. `of` gives the CSS class and the value of each bar.
 fn bars(
     runs: &[InstanceSummary],
     top: f64,

@@ -11,19 +11,19 @@ use crate::{link, state::ConsoleState, widgets};
 pub(super) enum Refresh {
     Never,
     Slow,
-    /// Something on it is at work.
+    /// The page shows something that is running.
     Fast,
 }
 
 pub(super) struct Frame<'a> {
     pub(super) title: &'a str,
-    /// The pages above it, each with its name and address.
+    /// The breadcrumbs, each with its name and address.
     pub(super) above: Vec<(String, String)>,
     pub(super) refresh: Refresh,
 }
 
 impl Frame<'_> {
-    /// The pages above an instance's.
+    /// The breadcrumbs of an instance's page.
     pub(super) fn above(instance: &JobInstance) -> Vec<(String, String)> {
         vec![("Overview".into(), "/".into()), (instance.job.clone(), link::job(&instance.job))]
     }

@@ -47,7 +47,7 @@ pub(super) fn value(value: Option<&str>) -> Markup {
     }
 }
 
-/// What a change has left.
+/// The value after a change, with a tag if it was restored or its row was deleted.
 pub(super) fn new_value(change: &Change) -> Markup {
     let new = value(change.new.as_deref());
     match (change.restored, change.ordinal) {
@@ -77,7 +77,7 @@ pub(super) fn key_form(id: InstanceId, step: &str, names: &[String], given: &[St
     }
 }
 
-/// Rejects by reason, at most so many kinds. Each leads to its records.
+/// Lists at most `most` groups of rejects, each as a link to its records.
 pub(super) fn reject_groups(
     console: &ConsoleState,
     id: InstanceId,

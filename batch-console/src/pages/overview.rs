@@ -1,4 +1,4 @@
-//! The first page: what needs someone, what is at work, and how each job has been doing.
+//! The first page: what needs attention, what is running, and how each job has been doing.
 
 use batch_core::{
     BatchStatus, NodeKind, Remedy, Result, Setting,
@@ -25,7 +25,7 @@ use crate::{
 };
 
 const JOBS_ON_A_PAGE: usize = 8;
-/// Of each status.
+/// How many unfinished runs of each status are listed.
 const URGENT_SHOWN: usize = 5;
 const RECENT_SHOWN: usize = 5;
 
@@ -96,8 +96,8 @@ fn urgent(
     only: Option<&str>,
 ) -> Result<Markup> {
     let mut kinds = waiting(&JobSummary::default());
-    for own in jobs.iter().map(|job| waiting(job)) {
-        kinds.iter_mut().zip(own).for_each(|(all, own)| all.1 += own.1);
+    for of_job in jobs.iter().map(|job| waiting(job)) {
+        kinds.iter_mut().zip(of_job).for_each(|((_, total), (_, count))| *total += count);
     }
     let kinds: Vec<_> = kinds.into_iter().filter(|(_, count)| *count > 0).collect();
     Ok(html! {
@@ -141,7 +141,9 @@ fn row(run: &InstanceSummary, detail: &Markup) -> Markup {
 fn running(history: &dyn Reports, jobs: &[&JobSummary], only: Option<&str>) -> Result<Markup> {
     let count: u64 = jobs.iter().map(|job| job.running).sum();
     let mut runs = Vec::new();
-    for status in BatchStatus::ALL.into_iter().filter(|it| count > 0 && widgets::is_at_work(*it)) {
+    for status in
+        BatchStatus::ALL.into_iter().filter(|status| count > 0 && widgets::is_running(*status))
+    {
         runs.extend(unfinished(history, only, status)?);
     }
     Ok(html! {

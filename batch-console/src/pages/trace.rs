@@ -16,7 +16,7 @@ use crate::{link, query::Query, reply::Reply, state::ConsoleState, widgets};
 
 const RUNS_ON_A_PAGE: usize = 20;
 
-fn found(console: &ConsoleState, traced: &[TraceEntry]) -> Markup {
+fn found(console: &ConsoleState, entries: &[TraceEntry]) -> Markup {
     let tone = |outcome| match outcome {
         TraceOutcome::Committed(Fate::Rejected) | TraceOutcome::Deleted => "failed",
         TraceOutcome::Committed(Fate::Filtered) => "abandoned",
@@ -25,25 +25,25 @@ fn found(console: &ConsoleState, traced: &[TraceEntry]) -> Markup {
     };
     html! {
         ul.card.rows #traced {
-            @for own in traced { li {
-                div { span.badge.(tone(own.outcome)) { (own.outcome) } }
+            @for entry in entries { li {
+                div { span.badge.(tone(entry.outcome)) { (entry.outcome) } }
                 div {
-                    a.name href=(link::instance(own.instance)) { "instance " (own.instance) } " "
-                    span.quiet { "by " (widgets::text(&own.user)) }
-                    @if let Some(database) = &own.database { " " span.tag { "in " (widgets::clipped(database, 200)) } }
+                    a.name href=(link::instance(entry.instance)) { "instance " (entry.instance) } " "
+                    span.quiet { "by " (widgets::text(&entry.user)) }
+                    @if let Some(database) = &entry.database { " " span.tag { "in " (widgets::clipped(database, 200)) } }
                     p.cause {
-                        @let (file, sha256) = own.origin();
+                        @let (file, sha256) = entry.origin();
                         (widgets::clipped(file, 200))
-                        @if let Some(line) = own.line { ", line " (line) }
+                        @if let Some(line) = entry.line { ", line " (line) }
                         " (sha256 " (format!("{sha256:.12}")) ")"
                     }
-                    @if own.may_lag { p.quiet { (lag_warning(own.instance, &console.wording)) } }
-                    @if let Some(reason) = &own.reason { p.rejects { (widgets::text(&console.wording.text(reason))) } }
-                    @for change in &own.changes {
+                    @if entry.may_lag { p.quiet { (lag_warning(entry.instance, &console.wording)) } }
+                    @if let Some(reason) = &entry.reason { p.rejects { (widgets::text(&console.wording.text(reason))) } }
+                    @for change in &entry.changes {
                         p { (widgets::text(&change.column)) ": " (value(change.old.as_deref())) " → " (new_value(change)) }
                     }
                 }
-                .aside { (text::time(own.time)) }
+                .aside { (text::time(entry.time)) }
             } }
         }
     }
@@ -51,21 +51,21 @@ fn found(console: &ConsoleState, traced: &[TraceEntry]) -> Markup {
 
 pub(crate) fn key(console: &ConsoleState, id: InstanceId, query: &Query) -> Reply {
     let (history, instance) = console.instance(id)?;
-    let own = Ledger::open(&history, id, query.text("step"))?;
+    let ledger = Ledger::open(&history, id, query.text("step"))?;
     let key = query.all("key");
-    let traced = own.trace(&history, &key)?;
-    let input = own.manifest().map(|stored| &stored.manifest);
+    let entries = ledger.trace(&history, &key)?;
+    let input = ledger.manifest().map(|stored| &stored.manifest);
     let body = html! {
-        (heading(&format!("Key {}", widgets::clipped(&key.join(", "), 100)), &instance, &own))
+        (heading(&format!("Key {}", widgets::clipped(&key.join(", "), 100)), &instance, &ledger))
         .tools {
-            @if let Some(input) = input { (key_form(id, &own.visit().name, &key_names(input), &key)) }
-            @if let Some(Destination::Table { name, .. }) = input.and_then(|it| it.destination.as_ref()) {
+            @if let Some(input) = input { (key_form(id, &ledger.visit().name, &key_names(input), &key)) }
+            @if let Some(Destination::Table { name, .. }) = input.and_then(|input| input.destination.as_ref()) {
                 @let fields = [("table", name)].into_iter().chain(key.iter().map(|part| ("key", part)));
                 a.button href=(link::to("/trace", fields.map(|(name, value)| (name, Some(value.clone()))))) { "This key in every run" }
             }
         }
-        @if traced.is_empty() { p.card.empty { "This step's input has no such key, and it deleted no such row." } }
-        @else { (found(console, &traced)) }
+        @if entries.is_empty() { p.card.empty { "This step's input has no such key, and it deleted no such row." } }
+        @else { (found(console, &entries)) }
     };
     ledger_widgets::page(console, &instance, "A key", &body)
 }
@@ -88,13 +88,13 @@ pub(crate) fn trace(console: &ConsoleState, query: &Query) -> Reply {
         };
         let to = |id: Option<ManifestId>| query.with("/trace", "before", id);
         result = match ledger.trace_page(&key, before, RUNS_ON_A_PAGE) {
-            Ok((traced, _)) if traced.is_empty() => html! {
+            Ok((entries, _)) if entries.is_empty() => html! {
                 p.card.empty { "The history knows nothing of this key in table " (widgets::text(ledger.table())) "." } (gaps)
             },
-            Ok((traced, next)) => html! {
-                h2 { "Newest first" } (found(console, &traced)) (gaps) (widgets::pager(before.map(|_| to(None)), next.map(|id| to(Some(id)))))
+            Ok((entries, next)) => html! {
+                h2 { "Newest first" } (found(console, &entries)) (gaps) (widgets::pager(before.map(|_| to(None)), next.map(|id| to(Some(id)))))
             },
-            // The form now has a field for each part.
+            // The key has the wrong number of parts. The form below has a field for each.
             Err(error @ Error::Invalid(_)) => {
                 html! { .card.callout.stopped { (widgets::error(&error.report())) } }
             }

@@ -1,4 +1,4 @@
-//! Rejects in their source's own layout, ready to be mended and loaded.
+//! Rejects in their source's own layout, ready to be fixed and loaded.
 
 use std::{
     fs::File,
@@ -16,7 +16,7 @@ use crate::{
 };
 
 impl Ledger<'_> {
-    /// Writes the source's title and header, and then each reject as the source had it. Says how
+    /// Writes the source's title and header, and then each reject as the source had it. Returns how
     /// many there are. The file appears whole or not at all, and is never the source itself. The path
     /// `-` stands for standard output.
     pub fn write_rejects(&self, path: &Path) -> Result<u64> {
@@ -70,8 +70,8 @@ impl Ledger<'_> {
         Ok(count)
     }
 
-    /// The format in which a file of rejects at this path is written, and so is to be read: that of
-    /// the input, or for a workbook or Parquet, CSV if the name says so.
+    /// The format of a file of rejects at this path. It is the input's format, except that the rejects
+    /// of a workbook or a Parquet file are CSV if the path's extension says so.
     pub fn format_of_rejects(&self, path: Option<&Path>) -> Option<Format> {
         let detail = ReadPlan::of(&self.manifest()?.manifest).ok()?;
         Some(detail.parts.first()?.layout.format_of_rejects(path))

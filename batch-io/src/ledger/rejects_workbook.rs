@@ -1,4 +1,4 @@
-//! Rejects with their reasons as a workbook, for whoever has to see to the data.
+//! Rejects with their reasons as a workbook, for whoever has to fix the data.
 
 use std::{fs::File, path::Path};
 
@@ -18,7 +18,7 @@ use crate::{
 const COLUMNS: [&str; 6] = ["file", "line", "key", "reason", "over the limit", "record"];
 const ROWS_AT_ONCE: usize = 2000;
 const MOST_ROWS: u64 = (1 << 20) - 1;
-/// In characters that may each count twice.
+/// A cell holds 32,767 UTF-16 units, and a character may take two.
 const LONGEST_TEXT: usize = 16_000;
 
 impl Ledger<'_> {
@@ -33,7 +33,7 @@ impl Ledger<'_> {
         out: &File,
     ) -> Result<()> {
         let mut groups = self.reject_groups(reports)?;
-        groups.retain(|own| group.is_none_or(|number| number == own.number));
+        groups.retain(|known| group.is_none_or(|number| number == known.number));
         let count: u64 = groups.iter().map(RejectGroup::len).sum();
         if count > MOST_ROWS {
             let message =

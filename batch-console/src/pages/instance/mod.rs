@@ -1,10 +1,10 @@
-//! One instance: what happened, what is in, and what to do.
+//! One instance: what happened, what it has committed, and what to do next.
 
 mod records;
 mod situation;
 mod timeline;
 
-use batch_core::{Exit, InstanceId, JobInstance, LinkKind, ledger::StoredManifest};
+use batch_core::{Exit, InstanceId, LinkKind, ledger::StoredManifest};
 use batch_flow::{Launch, Outline};
 use batch_jobs::report::{InstanceReport, ManifestReport, text};
 use maud::{Markup, html};
@@ -26,7 +26,7 @@ pub(crate) fn instance(console: &ConsoleState, id: InstanceId, _: &Query) -> Rep
     let instance = &report.instance;
     let restarting = console.restarts.state(instance);
     let is_busy =
-        widgets::is_at_work(instance.status) || matches!(restarting, Some(RestartState::Preparing));
+        widgets::is_running(instance.status) || matches!(restarting, Some(RestartState::Preparing));
     let flow = outline.and_then(|outline| draw::flow(&outline, &report.route, instance.status));
     let body = html! {
         (heading(&report))
@@ -69,15 +69,15 @@ fn heading(report: &InstanceReport) -> Markup {
                     " · " a href=(format!("/api/instances/{}", instance.id)) { "JSON" }
                 }
             }
-            @if let Some(own) = &instance.link {
+            @if let Some(relation) = &instance.link {
                 p.relation {
-                    "This " (text::variant(own.kind)) " " a href=(link::instance(own.to)) { "instance " (own.to) } ": " (widgets::text(&own.reason))
+                    "This " (text::variant(relation.kind)) " " a href=(link::instance(relation.to)) { "instance " (relation.to) } ": " (widgets::text(&relation.reason))
                 }
             }
-            @for (later, own) in report.later.iter().filter_map(|it| Some((it, it.link.as_ref()?))) {
+            @for (later, relation) in report.later.iter().filter_map(|later| Some((later, later.link.as_ref()?))) {
                 p.relation {
-                    (passive(own.kind)) " " a href=(link::instance(later.id)) { "instance " (later.id) } " "
-                    (widgets::badge(later.status, later.status.as_str())) " " (widgets::text(&own.reason))
+                    (passive(relation.kind)) " " a href=(link::instance(later.id)) { "instance " (later.id) } " "
+                    (widgets::badge(later.status, later.status.as_str())) " " (widgets::text(&relation.reason))
                 }
             }
         }
@@ -85,8 +85,9 @@ fn heading(report: &InstanceReport) -> Markup {
 }
 
 fn manifests(report: &InstanceReport) -> Markup {
-    let is_current =
-        |stored: &StoredManifest| report.route.iter().any(|it| it.manifest == Some(stored.id));
+    let is_current = |stored: &StoredManifest| {
+        report.route.iter().any(|visit| visit.manifest == Some(stored.id))
+    };
     let earlier = report.manifests.len().saturating_sub(MANIFESTS_SHOWN);
     html! {
         section #manifests {

@@ -1,7 +1,7 @@
 //! What each step of an instance has done with its records.
 
 use batch_core::{
-    BatchStatus, Counts, InstanceId, Result, Visit,
+    BatchStatus, Counts, Result, Visit,
     report::{RejectGroup, Reports},
 };
 use batch_io::{Balance, Ledger, key_names};
@@ -20,7 +20,10 @@ pub(super) fn steps(
 ) -> Result<Markup> {
     // A ledger covers all passes of its step.
     let is_last = |visit: &&Visit| {
-        report.chunk_visits().rfind(|it| it.name == visit.name).is_some_and(|it| it.id == visit.id)
+        report
+            .chunk_visits()
+            .rfind(|last| last.name == visit.name)
+            .is_some_and(|last| last.id == visit.id)
     };
     Ok(html! {
         section #records {
@@ -94,11 +97,12 @@ fn step(
     })
 }
 
-/// How far and how fast a step is that is at work.
+/// The progress, speed and remaining time of a running step.
 fn pace(report: &InstanceReport, visit: &Visit, balance: Balance) -> String {
-    let is_at_work = report.instance.status == BatchStatus::Started && visit.status.is_open();
-    let steps = report.attempts.last().filter(|_| is_at_work).map_or(&[][..], |last| &last.steps);
-    let Some(step) = steps.iter().rfind(|it| it.name == visit.name && it.counts.read > 0) else {
+    let is_running = report.instance.status == BatchStatus::Started && visit.status.is_open();
+    let steps = report.attempts.last().filter(|_| is_running).map_or(&[][..], |last| &last.steps);
+    let Some(step) = steps.iter().rfind(|step| step.name == visit.name && step.counts.read > 0)
+    else {
         return String::new();
     };
     let now = Utc::now();

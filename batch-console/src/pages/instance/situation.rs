@@ -1,4 +1,4 @@
-//! Why an instance stands as it does, what to type, and what can be done from here.
+//! The box at the top of an instance's page: its error, the next command, and the forms for actions.
 
 use batch_core::{ActionKind, BatchStatus, ErrorReport, InstanceId, store::History};
 use batch_jobs::{

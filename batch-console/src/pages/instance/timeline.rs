@@ -18,21 +18,22 @@ enum Entry<'a> {
 }
 
 pub(super) fn timeline(report: &InstanceReport) -> Markup {
-    let attempts = report.attempts.iter().map(|it| (it.started_at, Entry::Attempt(it)));
-    let actions = report.actions.iter().map(|it| {
-        // A restart is recorded once its attempt exists, and is told before it.
+    let attempts =
+        report.attempts.iter().map(|attempt| (attempt.started_at, Entry::Attempt(attempt)));
+    let actions = report.actions.iter().map(|action| {
+        // A restart is recorded after its attempt has begun, but is listed before that attempt.
         let caused = report
             .attempts
             .iter()
-            .rfind(|own| it.kind == ActionKind::Restart && own.started_at <= it.at);
-        (caused.map_or(it.at, |own| own.started_at), Entry::Action(it))
+            .rfind(|attempt| action.kind == ActionKind::Restart && attempt.started_at <= action.at);
+        (caused.map_or(action.at, |attempt| attempt.started_at), Entry::Action(action))
     });
     let refusals = report
         .refusals
         .iter()
         .rev()
         .take(InstanceReport::REFUSALS_SHOWN)
-        .map(|it| (it.at, Entry::Refusal(it)));
+        .map(|refusal| (refusal.at, Entry::Refusal(refusal)));
     let mut entries: Vec<_> = actions.chain(attempts).chain(refusals).collect();
     entries.sort_by_key(|(at, _)| *at);
     let earlier = entries.len().saturating_sub(ENTRIES_SHOWN);
@@ -45,7 +46,7 @@ pub(super) fn timeline(report: &InstanceReport) -> Markup {
                 }
                 @for (_, entry) in &entries[earlier..] {
                     @match entry {
-                        Entry::Attempt(own) => (attempt(own, own.attempt == report.instance.attempts)),
+                        Entry::Attempt(run) => (attempt(run, run.attempt == report.instance.attempts)),
                         Entry::Action(Action { kind, reason, at, owner }) => li.deed {
                             strong { (match kind {
                                 ActionKind::Stop => "Asked to stop",
@@ -67,7 +68,7 @@ pub(super) fn timeline(report: &InstanceReport) -> Markup {
 }
 
 fn attempt(attempt: &Report, is_last: bool) -> Markup {
-    let now = widgets::is_at_work(attempt.status).then(Utc::now);
+    let now = widgets::is_running(attempt.status).then(Utc::now);
     let last_sign = attempt.steps.iter().map(|step| step.ended_at.unwrap_or(step.started_at)).max();
     let end = attempt.ended_at.or(now).or(last_sign).unwrap_or(attempt.started_at);
     let earlier = attempt.steps.len().saturating_sub(STEPS_SHOWN);
@@ -78,12 +79,12 @@ fn attempt(attempt: &Report, is_last: bool) -> Markup {
             small { (text::time(attempt.started_at)) ", " (widgets::text(&text::owner(&attempt.owner))) }
             .steps {
                 @if earlier > 0 { p.quiet { (text::plural(earlier as u64, "earlier step")) } }
-                @for own in &attempt.steps[earlier..] { (step(attempt, own, end)) }
+                @for part in &attempt.steps[earlier..] { (step(attempt, part, end)) }
             }
             @for note in &attempt.notes { small { "note: " (widgets::text(note)) } }
-            // The last one's is at the top of the page.
+            // The last attempt's error is at the top of the page.
             @if let Some(error) = attempt.error.as_ref().filter(|_| !is_last) {
-                (said(&error.message))
+                (folded(&error.message))
             }
         }
     }
@@ -108,13 +109,13 @@ fn step(attempt: &Report, step: &StepReport, end: DateTime<Utc>) -> Markup {
                 @if step.kind == NodeKind::Chunk { " · " (widgets::counts(&step.counts)) }
             }
             @for text in InstanceReport::step_messages(attempt, step) {
-                (said(text))
+                (folded(text))
             }
         }
     }
 }
 
 /// An error or a command's output, folded to its first line.
-fn said(text: &str) -> Markup {
+fn folded(text: &str) -> Markup {
     html! { details { summary { (widgets::first_line(text, 120)) } pre.message { (widgets::lines(text)) } } }
 }
