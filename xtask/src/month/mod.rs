@@ -142,6 +142,7 @@ fn play(seed: u64, site: &mut Site<'_>) -> Result<()> {
             site.count("purge");
             site.expect("purge --older-than 0s", &[0])?;
             feeds.iter_mut().for_each(|feed| feed.table.purge());
+            replica.iter_mut().for_each(|replica| replica.is_purged = true);
         }
         match &mut replica {
             Some(replica) if rng.u8(..3) == 0 => replica.play_day(site, rng)?,

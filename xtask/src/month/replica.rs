@@ -37,6 +37,8 @@ pub(super) struct Replica {
     /// The parameter of the last instance, and how long the last plain run took.
     runs: u32,
     duration: Duration,
+    /// Whether the ledger of the last instance was purged.
+    pub(super) is_purged: bool,
 }
 
 impl Replica {
@@ -64,7 +66,8 @@ impl Replica {
         );
         site.write("copy.toml", &job)?;
         let (source, copy, duration) = (BTreeMap::new(), BTreeMap::new(), Duration::ZERO);
-        let mut replica = Self { cursor, deletes, source, copy, writes: 0, runs: 0, duration };
+        let mut replica =
+            Self { cursor, deletes, source, copy, writes: 0, runs: 0, duration, is_purged: false };
         replica.write_source(site, rng)?;
         replica.run("", site)?;
         Ok(replica)
@@ -76,7 +79,9 @@ impl Replica {
             site.count("increment: correction");
             // The source is as the last run read it, so the same range changes nothing.
             let command = format!("run copy.toml n={} --orphans delete", self.runs);
-            site.expect(&format!("{command} --correct fix{}", rng.u32(..)), &[0])?;
+            // Without its ledger, the orphans of an instance are known only to a snapshot.
+            let codes: &[_] = if self.is_purged && !self.deletes { &[0, 7] } else { &[0] };
+            site.expect(&format!("{command} --correct fix{}", rng.u32(..)), codes)?;
             return self.compare(site);
         }
         self.write_source(site, rng)?;
@@ -113,7 +118,7 @@ impl Replica {
     }
 
     fn next_command(&mut self) -> String {
-        self.runs += 1;
+        (self.runs, self.is_purged) = (self.runs + 1, false);
         format!("run copy.toml n={}", self.runs)
     }
 
