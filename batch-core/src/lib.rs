@@ -27,6 +27,7 @@ mod limit;
 mod parameter;
 mod remedy;
 pub mod report;
+pub mod restart;
 pub mod schema;
 mod secret;
 mod status;

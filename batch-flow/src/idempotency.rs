@@ -4,11 +4,11 @@
 //! numbers again, and a visit that has committed nothing may pin another input. So the prefix also
 //! depends on when the visit began, and on what it has pinned.
 
-use batch_core::{ExecutionContext, RepositoryId, Result, VisitId, ledger::Manifest};
+use batch_core::{
+    ExecutionContext, RepositoryId, Result, VisitId, ledger::Manifest, restart::InstanceHistory,
+};
 use chrono::{DateTime, Utc};
 use sha2::{Digest, Sha256};
-
-use crate::launch::Past;
 
 /// Where an execution's invocation says how its visits make keys. Version 0.1 stored nothing there.
 const FORMAT: &str = "idempotency.format";
@@ -17,16 +17,16 @@ pub(crate) fn record_format(invocation: &mut ExecutionContext) -> Result<()> {
     invocation.put(FORMAT, 2)
 }
 
-/// The prefix for a visit that reads `manifest`. A visit that `past` lacks begins at `now`.
+/// The prefix for a visit that reads `manifest`. A visit that `history` lacks begins at `now`.
 pub(crate) fn prefix(
     repository: RepositoryId,
     visit: VisitId,
     manifest: Option<&Manifest>,
-    past: Option<&Past>,
+    history: Option<&InstanceHistory>,
     now: DateTime<Utc>,
 ) -> String {
     let input = manifest.map(input_of);
-    let first = past.iter().flat_map(|past| &past.executions).find_map(|execution| {
+    let first = history.iter().flat_map(|history| &history.executions).find_map(|execution| {
         let step = execution.steps.iter().find(|step| step.slot.visit == visit)?;
         Some((step.started_at, execution.invocation.iter().any(|(name, _)| name == FORMAT)))
     });
@@ -34,7 +34,8 @@ pub(crate) fn prefix(
 
     // Version 0.1 may have sent records already. They keep their keys, unless those keys may also
     // have gone out with another input.
-    let mut pinned = past.iter().flat_map(|past| &past.manifests).filter(|own| own.visit == visit);
+    let mut pinned =
+        history.iter().flat_map(|history| &history.manifests).filter(|own| own.visit == visit);
     if !has_format && pinned.all(|stored| Some(input_of(&stored.manifest)) == input) {
         return format!("{repository}-{visit}");
     }

@@ -35,46 +35,65 @@
 //! # Ok::<(), batch_flow::BoxError>(())
 //! ```
 
-mod audience;
-mod chunk;
-mod command;
+// From the bottom layer up: each group uses only the groups before it.
 mod event;
-mod flow;
+mod heartbeat;
 mod idempotency;
-mod job;
-mod launch;
+mod listeners;
 mod memory;
-mod parameter;
+mod redact;
 mod report;
 mod retry;
-mod run;
-mod sequence;
-mod step;
-mod store;
+mod spans;
+
+mod define;
+
+mod conflict;
+mod connect;
+mod scope;
+
+mod commit;
+mod input;
+
+mod partition;
+
+mod execute;
+
+mod launch;
+
 pub mod testing;
-mod writer;
 
 use std::{
     hash::{BuildHasher, RandomState},
+    panic::{AssertUnwindSafe, catch_unwind},
     sync::{Mutex, MutexGuard, PoisonError},
 };
 
-pub use batch_core::{BatchStatus, BoxError, Context, Error, Exit, Partitioner, Split};
-pub use chunk::{Reading, Records};
-pub use command::Command;
-pub use event::{Event, Listener};
-pub use flow::{
-    BuildError, Fault, FaultKind, Flow, Next, On, Outline, OutlineNode, Pattern, StepRef,
+pub use batch_core::{
+    BatchStatus, BoxError, Context, Error, Exit, Partitioner, Split,
+    restart::{Next, OnChanged},
 };
-pub use job::{Job, JobBuilder, JobHead, OnChanged};
-pub use launch::{DryRun, Launch, Launcher, Rehearsal};
+pub use commit::Rehearsal;
+pub use connect::{Command, Delivery, Items, Sequence, Verified, Writer};
+pub use define::{
+    BuildError, Declared, Fault, FaultKind, Finished, Flow, Job, JobBuilder, JobHead, On, Outline,
+    OutlineNode, ParameterType, Pattern, Reading, Records, Step, StepRef, TaskContext,
+};
+pub use event::{Event, Listener};
+pub use launch::{DryRun, Launcher};
 pub use memory::MemoryRepository;
-pub use parameter::{Declared, ParameterType};
 pub use report::{LaunchError, Report, StepReport};
 pub use retry::Retry;
-pub use sequence::{Items, Sequence, Verified};
-pub use step::{Finished, Step, TaskContext};
-pub use writer::{Delivery, Writer};
+pub use scope::Launch;
+
+/// Turns a panic in a user's code into a failure.
+fn catch_panic<T>(work: impl FnOnce() -> Result<T, Error>) -> Result<T, Error> {
+    catch_unwind(AssertUnwindSafe(work)).unwrap_or_else(|panic| {
+        let text = panic.downcast_ref::<String>().map(String::as_str);
+        let text = text.or_else(|| panic.downcast_ref::<&str>().copied());
+        Err(Error::failed(format!("panicked: {}", text.unwrap_or("no message"))))
+    })
+}
 
 /// Panics in users' code are caught, and nothing that we lock is left half changed by one.
 fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {

@@ -8,7 +8,7 @@ use batch_core::{
 use chrono::{DateTime, Utc};
 use serde::{Serialize, Serializer, ser::SerializeStruct};
 
-use crate::run::redact;
+use crate::redact;
 
 /// One attempt at an instance.
 #[derive(Debug, Clone, PartialEq, Serialize)]

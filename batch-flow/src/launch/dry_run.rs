@@ -1,242 +1,184 @@
 //! A launch that changes nothing.
 
-use std::sync::Mutex;
+use std::{
+    path::Path,
+    sync::{Mutex, PoisonError},
+};
 
 use batch_core::{
-    BatchStatus, Counts, Error, ErrorReport, ExecutionId, InstanceId, JobInstance, Result,
-    StepExecutionId, Term, VisitId,
-    connector::{OpenCache, Opening, Preview},
-    ledger::Reject,
-    store::{Commit, Lease, Progress, Slot},
+    Counts, Error, ErrorReport, InstanceId, JobInstance, Result, VisitId,
+    connector::{Findings, OpenCache, Opening},
+    ledger::Manifest,
+    restart::flatten,
+    store::{Progress, Slot},
 };
 use serde::Serialize;
 
-use super::{
-    Action, Intent, Launcher, Scope, Session, flatten, gate, obstacle::Obstacle, operator::running,
-    plan, repeats::Leftovers, work_dir::remove_work_dir,
-};
+use super::{Launcher, decide::decide, exclusion::check_exclusive};
 use crate::{
-    Event, Job, Launch, LaunchError, Step,
-    chunk::{Pipeline, Portion, Run},
-    lock,
-    run::{Journal, RejectLimit, Sealed, Stored, Terms, Turns, overall, redact},
-    step::unwinding,
+    Job, Launch, LaunchError, Rehearsal,
+    commit::{CommitQueue, Portion, Tally, overall, run_chunks},
+    conflict,
+    input::{self, Leftovers},
+    lock, redact,
+    scope::{ExecutionScope, LaunchScope, StepScope, Stored, work_dir},
 };
-
-const KEPT_REJECTS: usize = 1000;
 
 /// What a launch would do.
 #[derive(Debug, Clone, Serialize)]
 #[non_exhaustive]
 pub struct DryRun {
-    /// The instance that it would restart; none if it would create one.
+    /// The instance that the launch would restart; none if it would create one.
     pub instance: Option<InstanceId>,
-    /// The revision that it would run.
+    /// The revision that the launch would run.
     pub revision: u32,
-    /// Its chunk steps, on whatever route, but for those that a restart would leave as they are.
+    /// The job's chunk steps, on whatever route, except those that a restart would leave as they are.
     pub steps: Vec<Rehearsal>,
-    /// The sum of their counts.
+    /// The sum of the steps' counts.
     pub totals: Counts,
-    /// What pins, sources and targets had to tell.
+    /// The notes of pins, sources and targets.
     pub notes: Vec<String>,
-    /// Why it would fail.
+    /// Why the launch would fail.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub error: Option<ErrorReport>,
 }
 
-/// What one chunk step would do.
-#[derive(Debug, Clone, Default, Serialize)]
-#[non_exhaustive]
-pub struct Rehearsal {
-    /// The step's name.
-    pub name: String,
-    /// What it would commit, if its reject limit let it.
-    pub counts: Counts,
-    /// The first thousand of its rejects.
-    pub rejects: Vec<Reject>,
-    /// Its first rows, as they would be stored.
-    pub preview: Preview,
-    /// Why it could not be tried, such as that an earlier step makes its input.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub skipped: Option<String>,
-}
-
 impl Launcher {
-    /// Passes the same gate as a launch, and reads and checks every chunk step that can be pinned.
+    /// Makes the same checks as a launch, and reads and checks every chunk step that can be pinned.
     /// No task runs, and nothing is written, recorded or fenced.
     pub fn dry_run(&self, job: &Job, launch: &Launch) -> Result<DryRun, LaunchError> {
-        let session = self.session(job, launch)?;
-        let mut seen = None;
-        (session.dry_run(&mut seen)).map_err(|error| {
+        let launch = self.scope(job, launch)?;
+        let not_started = |seen: Option<&JobInstance>, error: Error| {
             LaunchError::not_started(
-                Obstacle::or_seen(&error, seen.as_ref()),
-                &session.parameters,
+                conflict::instance_of(&error, seen),
+                &launch.parameters,
                 &error,
             )
-        })
-    }
-}
-
-impl Session<'_> {
-    fn dry_run(&self, seen: &mut Option<JobInstance>) -> Result<DryRun> {
-        *seen = self.latest()?;
-        if let Some(instance) = seen.as_ref().filter(|own| own.status.is_open())
-            && let Some(last) = self.store.call(|history| history.executions(instance.id))?.last()
-            && instance.status != BatchStatus::Unknown
-        {
-            return Err(running(last));
-        }
-        let intent = self.decide(seen.as_ref(), false, |_, _| Ok(None))?;
-        self.check_exclusive(&intent)?;
-        // Fresh pins get a folder of their own, so that they cannot replace a real run's snapshot.
-        let work_dir = self.launch.work_root()?.join(format!("dry-run-{:016x}", crate::random()));
-        let scratch = Scope { work_dir, ..intent.scope.clone() };
-        let rehearsed = self.rehearse_all(&intent, &scratch);
-        remove_work_dir(&scratch.work_dir);
-        rehearsed
-    }
-
-    fn rehearse_all(&self, intent: &Intent<'_>, scratch: &Scope) -> Result<DryRun> {
-        let first = plan::upcoming(&self.job.graph, &intent.route).map(Step::name);
-        let planned = flatten(&intent.route);
-        let (mut steps, mut failure) = (Vec::new(), None);
-        for step in self.job.steps() {
-            let last = planned.iter().rfind(|own| own.visit.name == step.name);
-            let is_first = first == Some(step.name());
-            let stands = !is_first && last.is_some_and(|last| last.action == Action::Keep);
-            let Some(pipeline) = step.pipeline().filter(|_| !stands) else { continue };
-            let mut rehearsal = Rehearsal { name: step.name.clone(), ..Rehearsal::default() };
-            match self.rehearse(intent, scratch, (step, pipeline), &mut rehearsal) {
-                Ok(()) => {}
-                Err(Stage::Pin(error @ (Error::Refused(..) | Error::Stopped)))
-                | Err(Stage::Run(error @ Error::Stopped)) => return Err(error),
-                Err(Stage::Pin(error @ Error::Invalid(_))) if is_first => return Err(error),
-                Err(Stage::Pin(error)) if !is_first => {
-                    rehearsal.skipped = Some(redact::error(&self.parameters, &error).message);
-                }
-                Err(Stage::Pin(error) | Stage::Run(error)) => {
-                    failure.get_or_insert(self.blame(step, self.failure(&error)));
-                }
-            }
-            steps.push(rehearsal);
-        }
-        Ok(DryRun {
-            instance: intent.scope.instance,
-            revision: intent.scope.revision,
-            totals: steps.iter().map(|step| step.counts).sum(),
-            steps,
-            notes: self.audience.take_notes(None),
-            error: failure,
-        })
-    }
-
-    fn rehearse(
-        &self,
-        intent: &Intent<'_>,
-        scratch: &Scope,
-        (step, pipeline): (&Step, &dyn Pipeline),
-        rehearsal: &mut Rehearsal,
-    ) -> Result<(), Stage> {
-        let resumed = intent.resumed(step);
-        let resumed = resumed.and_then(|own| Some((own, &own.manifest.as_ref()?.manifest)));
-        let scope = if resumed.is_some() { &intent.scope } else { scratch };
-        let cx = &self.context(scope, step, &intent.trail());
-        let (pinned, nothing);
-        let (manifest, findings, partitions) = if let Some((planned, manifest)) = resumed {
-            if planned.behind {
-                let skip = |error: Error| Stage::Pin(Error::failed(error.to_string()));
-                self.attempt(step, || gate::verify(planned, cx)).map_err(skip)?;
-            }
-            (manifest, None, &planned.visit.partitions[..])
-        } else {
-            let pin = self.attempt(step, || {
-                self.pin_new_files(&intent.scope, (step, pipeline.input()), cx, Leftovers::Leave)
-            });
-            let Some(found) = pin.map_err(Stage::Pin)? else {
-                rehearsal.skipped = Some("its input is not there".into());
-                return Ok(());
-            };
-            (pinned, nothing) =
-                (found, [Progress::start(Slot { visit: VisitId(0), partition: 0 })]);
-            (&pinned.manifest, Some(&*pinned.findings), &nothing[..])
         };
-        manifest.notes.iter().for_each(|note| self.audience.note(&step.name, note));
-        let (before, total) = (overall(partitions), manifest.records);
-        self.audience.tell(&Event::Reading { step: &step.name, done: before.counts.read, total });
+        let seen = launch.store.latest(&launch.key).map_err(|error| not_started(None, error))?;
+        dry_run(&launch, seen.as_ref()).map_err(|error| not_started(seen.as_ref(), error))
+    }
+}
 
-        let repository = self.store.call(|history| history.id()).map_err(Stage::Run)?;
-        let instance = scope.instance.unwrap_or(InstanceId(0));
-        let lease = Lease::of_owner(repository, instance, ExecutionId(0), Term(0));
-        let rehearsal = Mutex::new(rehearsal);
-        let journal = &Tally { session: self, step: &step.name, before: before.counts, rehearsal };
-        let (preview, kept) = (Mutex::default(), &OpenCache::default());
-        let run = |portion, progress: &Progress| {
-            self.with_backoff(step, &cx.stop, |backoff| {
-                let (execution, limit, others) =
-                    (StepExecutionId(0), RejectLimit::NONE, Counts::default());
-                let terms = Terms { cx, step, lease, execution, limit, others, backoff, journal };
-                let turns = Turns::new(terms, progress.clone());
-                turns.use_one_lane();
-                let progress = &turns.progress();
-                let opening = Opening { manifest, findings, progress, kept };
-                let run = Run::new(self, step, cx, portion, opening, &turns);
-                unwinding(|| pipeline.run(&Run { preview: Some(&preview), ..run }))
-            })
-        };
-        let mut unfinished = partitions.iter().filter(|own| own.left() > Some(0));
-        let last = if before.range.is_some() { Portion::Finish } else { Portion::Whole };
-        let result = (unfinished.try_for_each(|own| run(Portion::Records, own)))
-            .and_then(|()| run(last, &before));
-        let mut rehearsal = lock(&journal.rehearsal);
-        rehearsal.preview = std::mem::take(&mut lock(&preview));
-        let cells = rehearsal.preview.rows.iter_mut().flatten().flatten();
-        cells.for_each(|cell| *cell = self.parameters.redact(cell));
-        result.map_err(Stage::Run)?;
+fn dry_run(launch: &LaunchScope<'_>, seen: Option<&JobInstance>) -> Result<DryRun> {
+    if let Some(instance) = seen.filter(|instance| conflict::is_running(instance))
+        && let Some(last) = launch.store.call(|history| history.executions(instance.id))?.last()
+    {
+        return Err(conflict::already_running(last));
+    }
+    let execution = decide(launch, seen, false, |_, _| Ok(None))?;
+    check_exclusive(&execution)?;
+    // Fresh pins get a folder of their own, so that they cannot replace a real run's snapshot.
+    let scratch = launch.options.work_root()?.join(format!("dry-run-{:016x}", crate::random()));
+    let rehearsed = rehearse_all(&execution, &scratch);
+    work_dir::remove(&scratch);
+    rehearsed
+}
 
-        let limit = intent.scope.reject_limit(step, manifest);
-        let rejected = before.counts.rejected + rehearsal.counts.rejected;
-        if limit.is_exceeded_by(rejected) {
-            let at_hand = rehearsal.rejects.iter().cloned();
-            return Err(Stage::Run(limit.exceeded(rejected, at_hand, Stored::Nothing)));
+/// How far the rehearsal of a step got before its error.
+enum Failed {
+    AtPin(Error),
+    AtChunks(Error),
+}
+
+fn rehearse_all(execution: &ExecutionScope<'_>, scratch: &Path) -> Result<DryRun> {
+    let (launch, first, route) =
+        (execution.launch, execution.first_to_run(), flatten(&execution.route));
+    let (mut steps, mut failure) = (Vec::new(), None);
+    for step in launch.job.steps().into_iter().filter(|step| step.pipeline().is_some()) {
+        let is_first = first.is_some_and(|first| first.name == step.name);
+        let last_visit = route.iter().rfind(|planned| planned.visit.name == step.name);
+        if !is_first && last_visit.is_some_and(|planned| !planned.runs()) {
+            continue;
         }
-        Ok(())
+        let rehearsal = Mutex::new(Rehearsal { name: step.name.clone(), ..Rehearsal::default() });
+        match rehearse(
+            StepScope::new(execution, step, &execution.kept_steps()),
+            scratch,
+            &rehearsal,
+        ) {
+            Ok(()) => {}
+            Err(Failed::AtPin(error @ (Error::Refused(..) | Error::Stopped)))
+            | Err(Failed::AtChunks(error @ Error::Stopped)) => return Err(error),
+            Err(Failed::AtPin(error @ Error::Invalid(_))) if is_first => return Err(error),
+            Err(Failed::AtPin(error)) if !is_first => {
+                lock(&rehearsal).skipped = Some(redact::error(&launch.parameters, &error).message);
+            }
+            Err(Failed::AtPin(error) | Failed::AtChunks(error)) => {
+                failure.get_or_insert(launch.name_step(step, launch.failure(&error)));
+            }
+        }
+        steps.push(rehearsal.into_inner().unwrap_or_else(PoisonError::into_inner));
     }
+    Ok(DryRun {
+        instance: execution.instance,
+        revision: execution.revision,
+        totals: steps.iter().map(|step| step.counts).sum(),
+        steps,
+        notes: launch.listeners.take_notes(None),
+        error: failure,
+    })
 }
 
-/// How far a rehearsal got before its error.
-enum Stage {
-    Pin(Error),
-    Run(Error),
+/// Rehearses a step from its checkpoint, or else on a fresh pin.
+fn rehearse(
+    mut scope: StepScope<'_>,
+    scratch: &Path,
+    rehearsal: &Mutex<Rehearsal>,
+) -> Result<(), Failed> {
+    if let Some(planned) = scope.execution.resumed(scope.step)
+        && let Some(stored) = &planned.manifest
+    {
+        if planned.follows_other_work {
+            // That work may yet remake the input, so a difference is no refusal.
+            let skip = |error: Error| Failed::AtPin(Error::failed(error.to_string()));
+            input::verify(&scope, planned).map_err(skip)?;
+        }
+        return rehearse_chunks(
+            &scope,
+            &stored.manifest,
+            None,
+            &planned.visit.partitions,
+            rehearsal,
+        )
+        .map_err(Failed::AtChunks);
+    }
+    scope.cx.work_dir = scratch.to_owned();
+    let pin = || input::pin_new_files(&scope, scope.pipeline().input(), Leftovers::Leave);
+    let Some(pinned) = scope.retrying(pin).map_err(Failed::AtPin)? else {
+        lock(rehearsal).skipped = Some("its input is not there".into());
+        return Ok(());
+    };
+    let start = [Progress::start(Slot { visit: VisitId(0), partition: 0 })];
+    rehearse_chunks(&scope, &pinned.manifest, Some(&*pinned.findings), &start, rehearsal)
+        .map_err(Failed::AtChunks)
 }
 
-/// Adds up commits that go nowhere.
-struct Tally<'a> {
-    session: &'a Session<'a>,
-    step: &'a str,
-    before: Counts,
-    rehearsal: Mutex<&'a mut Rehearsal>,
-}
-
-impl Journal for Tally<'_> {
-    fn record(&self, _: &Commit) -> Result<()> {
-        Ok(())
+fn rehearse_chunks(
+    scope: &StepScope<'_>,
+    manifest: &Manifest,
+    findings: Option<&dyn Findings>,
+    partitions: &[Progress],
+    rehearsal: &Mutex<Rehearsal>,
+) -> Result<()> {
+    manifest.notes.iter().for_each(|note| scope.launch.listeners.note(&scope.step.name, note));
+    let before = overall(partitions);
+    scope.notify_reading(before.counts.read, manifest);
+    let (tally, kept) = (&Tally { before: before.counts, rehearsal }, &OpenCache::default());
+    let run = |progress: &Progress, portion| {
+        let queue = CommitQueue::dry_run(scope, tally, progress.clone());
+        run_chunks(&queue, Opening { manifest, findings, progress, kept }, portion)
+    };
+    for unfinished in partitions.iter().filter(|progress| progress.left() > Some(0)) {
+        run(unfinished, Portion::Partition)?;
     }
+    run(&before, if before.range.is_some() { Portion::Finish } else { Portion::Whole })?;
 
-    fn settle(&self, known: &Progress) -> Result<Progress> {
-        Ok(known.clone())
+    // The limit is applied only now, so that the rehearsal counts all rejects.
+    let (limit, rehearsal) = (scope.reject_limit_on(manifest), lock(rehearsal));
+    let rejected = before.counts.rejected + rehearsal.counts.rejected;
+    if limit.is_exceeded_by(rejected) {
+        return Err(limit.exceeded(rejected, rehearsal.rejects.iter().cloned(), Stored::Nothing));
     }
-
-    fn landed(&self, Sealed { counts, rejects, .. }: &Sealed) {
-        let mut rehearsal = lock(&self.rehearsal);
-        rehearsal.counts += *counts;
-        let room = KEPT_REJECTS - rehearsal.rejects.len();
-        rehearsal.rejects.extend(rejects.iter().take(room).cloned());
-        let totals = [self.before, rehearsal.counts].into_iter().sum();
-        let chunk = Event::Chunk { step: self.step, counts: *counts, totals };
-        self.session.audience.tell(&chunk);
-    }
-
-    fn block(&self, _: &[Reject]) -> Result<()> {
-        Ok(())
-    }
+    Ok(())
 }

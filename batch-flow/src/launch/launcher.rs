@@ -3,27 +3,29 @@
 use std::sync::Arc;
 
 use batch_core::{
-    BatchStatus, Error, JobInstance, JobParameters, Result, Value,
+    BatchStatus, Error, Interruption, JobInstance, JobParameters, Result, Setting, Value,
     store::{Claimed, InstanceFilter, JobRepository},
 };
 
-use super::{Intent, Session, cleanup::remove_copies, obstacle::Obstacle, session::owner};
+use super::{claim::claim, join::join};
 use crate::{
-    Event, Job, Launch, LaunchError, Listener, Report,
-    audience::Audience,
-    parameter,
+    Event, Job, Launch, LaunchError, Listener, Report, conflict,
+    define::parameter,
+    execute::execute,
+    input,
+    listeners::Listeners,
+    redact,
     retry::Backoff,
-    run::{self, redact},
-    store::Store,
-    testing::Tripwire,
+    scope::{CommitHook, ExecutionScope, LaunchScope, Store, this_process},
 };
+
+pub(super) type LaunchResult = Result<Report, LaunchError>;
 
 /// Runs jobs, and keeps their history in one repository.
 #[derive(Clone)]
 pub struct Launcher {
-    pub(crate) repository: Arc<dyn JobRepository>,
-    pub(crate) listeners: Vec<Arc<dyn Listener>>,
-    pub(crate) tripwire: Option<Arc<Tripwire>>,
+    pub(super) repository: Arc<dyn JobRepository>,
+    pub(super) listeners: Vec<Arc<dyn Listener>>,
 }
 
 impl Launcher {
@@ -34,7 +36,7 @@ impl Launcher {
 
     /// A launcher on a repository that others use too.
     pub fn shared(repository: Arc<dyn JobRepository>) -> Self {
-        Self { repository, listeners: Vec::new(), tripwire: None }
+        Self { repository, listeners: Vec::new() }
     }
 
     /// Adds a listener to every launch.
@@ -44,7 +46,7 @@ impl Launcher {
         self
     }
 
-    /// Its repository.
+    /// The repository that keeps the history.
     pub fn repository(&self) -> &Arc<dyn JobRepository> {
         &self.repository
     }
@@ -60,115 +62,142 @@ impl Launcher {
 
     /// Starts or restarts an instance, and waits for the attempt to end. Only one that completes is `Ok`.
     pub fn launch(&self, job: &Job, launch: &Launch) -> Result<Report, LaunchError> {
-        if launch.join {
-            return self.join(job, launch);
+        self.launch_with_hook(job, launch, None)
+    }
+
+    pub(crate) fn launch_with_hook(
+        &self,
+        job: &Job,
+        options: &Launch,
+        hook: Option<CommitHook>,
+    ) -> LaunchResult {
+        let mut launch = self.scope(job, options)?;
+        launch.store.commit_hook = hook;
+        if options.join {
+            return join(self, &launch);
         }
-        let (session, mut seen) = (self.session(job, launch)?, None);
-        match session.claim(&mut seen) {
-            Ok(won) => session.own(won),
-            Err(error) => Err(session.turn_away(seen.as_ref(), &error)),
+        let mut seen = None;
+        match claim(&launch, &mut seen) {
+            Ok((execution, claimed)) => run_claimed(&execution, claimed).0,
+            Err(error) => Err(not_started(&launch, seen.as_ref(), &error)),
         }
     }
 
     /// Calls `work`, and calls it again after a transient error for as long as `launch` would. It is
     /// for what has to be asked of a database before the job can be built.
     pub fn retrying<T>(&self, launch: &Launch, work: impl FnMut() -> Result<T>) -> Result<T> {
-        let audience = Audience::new(self.listeners.clone(), JobParameters::default());
-        let tell = |error: &Error, failures, delay| audience.retrying(None, error, failures, delay);
-        Backoff::new(launch.retry, launch.stop.as_ref(), &tell).run(work)
+        Backoff::new(launch.retry, launch.stop.as_ref(), &self.jobless_listeners()).run(work)
     }
 
-    pub(super) fn session<'a>(
+    pub(super) fn scope<'a>(
         &self,
         job: &'a Job,
-        launch: &'a Launch,
-    ) -> Result<Session<'a>, LaunchError> {
-        let parameters = self.parameters(job, launch);
-        let parameters = parameters
+        options: &'a Launch,
+    ) -> Result<LaunchScope<'a>, LaunchError> {
+        let parameters = (check_options(options).and_then(|()| self.parameters(job, options)))
             .map_err(|error| LaunchError::not_started(None, &JobParameters::default(), &error))?;
-        Ok(Session::new(self, job, launch, parameters))
+        Ok(LaunchScope::new(&self.repository, &self.listeners, job, options, parameters))
     }
 
-    /// The repository, for calls that come before any session.
-    pub(super) fn store(&self, launch: &Launch) -> Store {
-        let audience = Arc::new(Audience::new(self.listeners.clone(), JobParameters::default()));
-        Store::new(self, launch.retry, &audience)
+    /// The repository, for calls that are made without a job or before its parameters are known.
+    pub(super) fn store(&self, options: &Launch) -> Store {
+        Store::new(&self.repository, options.retry, Arc::new(self.jobless_listeners()))
     }
 
-    fn parameters(&self, job: &Job, launch: &Launch) -> Result<JobParameters> {
-        if [launch.chunk_size, launch.threads].contains(&Some(0)) || launch.lease.is_zero() {
-            return Err(Error::invalid("the chunk size, the threads and the lease cannot be 0"));
+    fn jobless_listeners(&self) -> Listeners {
+        Listeners::new(self.listeners.clone(), JobParameters::default())
+    }
+
+    /// The job's parameters for this launch, with the incrementer's value if it asks for the next.
+    fn parameters(&self, job: &Job, options: &Launch) -> Result<JobParameters> {
+        if !options.next {
+            return job.parameters(&options.parameters);
         }
-        if launch.join && (launch.again || launch.next) {
-            return Err(Error::invalid(
-                "--join does not go with --again or --next: a process that came late would run the job once more",
-            )
-            .with_hint("name the instance by its parameters, or launch one process without --join for the others to join"));
-        }
-        if !launch.next {
-            return job.parameters(&launch.parameters);
-        }
+        let mut others = job.declared().to_vec();
         let counter =
-            job.declared().iter().find(|own| Some(&own.name) == job.head.incrementer.as_ref());
+            others.extract_if(.., |it| Some(&it.name) == job.head.incrementer.as_ref()).next();
         let counter = counter.ok_or_else(|| {
             Error::invalid(format!("job {} has no incrementer to say what is next", job.name()))
         })?;
-        let others: Vec<_> =
-            job.declared().iter().filter(|own| own.name != counter.name).cloned().collect();
-        let mut given = launch.parameters.clone();
+        let mut given = options.parameters.clone();
         given.retain(|(name, _)| *name != counter.name);
         let fixed = parameter::resolve(&others, &given)?.identifying();
 
         let filter = InstanceFilter { job: Some(job.name().into()), ..InstanceFilter::default() };
-        let mut series = self.store(launch).call(|history| history.instances(&filter))?;
+        let mut series = self.store(options).instances(&filter)?;
         series.retain(|instance| {
-            instance.parameters.iter().filter(|own| own.name != counter.name).eq(fixed.iter())
+            instance.parameters.iter().filter(|other| other.name != counter.name).eq(fixed.iter())
         });
-        let value = parameter::increment(counter, counter.value(&launch.parameters)?, &series)?;
+        let value = parameter::increment(&counter, counter.value(&options.parameters)?, &series)?;
         given.push((counter.name.clone(), value));
         job.parameters(&given)
     }
 }
 
-impl Session<'_> {
-    /// Runs the execution that it has claimed.
-    pub(super) fn own(
-        &self,
-        (intent, claimed): (Intent<'_>, Claimed),
-    ) -> Result<Report, LaunchError> {
-        // A restart does this too, in case the revision's first attempt was killed before it.
-        if let Some(earlier) = &intent.earlier
-            && let Err(error) = remove_copies(&self.store, self.launch, earlier)
-        {
-            tracing::warn!("cannot remove the drafts of instance {}: {error}", earlier.instance.id);
-        }
-        let mut report = run::execute(self, intent, claimed);
-        if report.status == BatchStatus::Completed
-            && let Err(error) = self.store.commit_point().and_then(|()| self.release_after(&report))
-        {
-            let error = Error::failed(format!("the instance is complete, but: {error}"))
-                .with_hint("the same launch tries that again");
-            report.error = Some(redact::error(&self.parameters, &error));
-        }
-        report.add_notes(self.audience.take_notes(None));
-        self.conclude(report)
+fn check_options(options: &Launch) -> Result<()> {
+    if [options.chunk_size, options.threads].contains(&Some(0)) || options.lease.is_zero() {
+        return Err(Error::invalid("the chunk size, the threads and the lease cannot be 0"));
     }
+    if options.join && (options.again || options.next) {
+        let (join, again, next) = (Setting::Join, Setting::Again, Setting::Next);
+        return Err(Error::invalid(format!(
+            "{join} does not go with {again} or {next}: a process that came late would run the job \
+             once more"
+        ))
+        .with_hint(format!(
+            "name the instance by its parameters, or launch one process without {join} for the \
+             others to join"
+        )));
+    }
+    Ok(())
+}
 
-    pub(super) fn conclude(&self, report: Report) -> Result<Report, LaunchError> {
-        self.audience.tell(&Event::JobEnded(&report));
-        if report.error.is_none() { Ok(report) } else { Err(LaunchError::Ended(Box::new(report))) }
+/// Runs an execution that the launch has claimed, and clears up after it.
+pub(super) fn run_claimed(
+    execution: &ExecutionScope<'_>,
+    claimed: Claimed,
+) -> (LaunchResult, Option<Interruption>) {
+    let launch = execution.launch;
+    // A restart does this too, in case the revision's first attempt was killed before it.
+    if let Some(previous) = &execution.previous
+        && let Err(error) = input::remove_copies(&launch.store, launch.options, previous)
+    {
+        tracing::warn!("cannot remove the drafts of instance {}: {error}", previous.instance.id);
     }
+    let (mut report, interruption) = execute(execution, claimed);
+    if report.status == BatchStatus::Completed
+        && let Err(error) =
+            launch.store.commit_point().and_then(|()| input::release_after(launch, &report))
+    {
+        let error = Error::failed(format!("the instance is complete, but: {error}"))
+            .with_hint("the same launch tries that again");
+        report.error = Some(redact::error(&launch.parameters, &error));
+    }
+    report.add_notes(launch.listeners.take_notes(None));
+    (ended(launch, report), interruption)
+}
 
-    pub(super) fn turn_away(&self, seen: Option<&JobInstance>, error: &Error) -> LaunchError {
-        let seen = Obstacle::or_seen(error, seen);
-        if let (Error::Refused(..), Some(instance)) = (error, seen) {
-            // One try: a refusal must not wait on the run that caused it.
-            let (repository, report) =
-                (self.store.repository(), redact::error(&self.parameters, error));
-            if let Err(error) = repository.record_refusal(instance.id, &owner(), &report) {
-                tracing::warn!("the refusal is not in the history: {error}");
-            }
+/// Tells listeners how an execution has ended, and makes that the launch's result.
+pub(super) fn ended(launch: &LaunchScope<'_>, report: Report) -> LaunchResult {
+    launch.listeners.notify(&Event::JobEnded(&report));
+    if report.error.is_none() { Ok(report) } else { Err(LaunchError::Ended(Box::new(report))) }
+}
+
+/// The result of a launch that created no execution. A refusal is also noted in the history.
+pub(super) fn not_started(
+    launch: &LaunchScope<'_>,
+    seen: Option<&JobInstance>,
+    error: &Error,
+) -> LaunchError {
+    let instance = conflict::instance_of(error, seen);
+    let result = LaunchError::not_started(instance, &launch.parameters, error);
+    if let (Error::Refused(..), Some(instance)) = (error, instance) {
+        // One try: a refusal must not wait on the run that caused it.
+        let repository = launch.store.repository();
+        if let Err(error) = repository.record_refusal(instance.id, &this_process(), result.error())
+        {
+            tracing::warn!("the refusal is not in the history: {error}");
         }
-        LaunchError::not_started(seen, &self.parameters, error)
     }
+    result
 }

@@ -1,31 +1,18 @@
 //! From a request to run a job to a claimed execution, or to a refusal.
+//!
+//! A launch closes a lost execution and fences its targets (`takeover`), decides between a new instance,
+//! a restart and a revision (`decide`), pins the first input, and claims a lease (`claim`).
 
-mod admission;
-mod allowances;
 mod claim;
-mod cleanup;
+mod decide;
 mod dry_run;
 mod exclusion;
-mod gate;
-mod help;
-mod intent;
+mod helper;
 mod join;
 mod launcher;
-mod obstacle;
 mod operator;
-mod options;
-mod past;
-mod plan;
-mod repeats;
-mod session;
-mod work_dir;
+mod purge;
+mod takeover;
 
-pub use dry_run::{DryRun, Rehearsal};
-pub(crate) use gate::{is_keyless, pin, verify};
-pub(crate) use intent::Intent;
+pub use dry_run::DryRun;
 pub use launcher::Launcher;
-pub(crate) use operator::record_action;
-pub use options::Launch;
-pub(crate) use past::Past;
-pub(crate) use plan::{Action, Planned, branch_name, flatten};
-pub(crate) use session::{Scope, Session, owner};

@@ -16,27 +16,11 @@ use batch_core::{
 
 use crate::{Job, Launch, LaunchError, Launcher, MemoryRepository, Report};
 
-/// Counts the points just before and after each thing that a run records. From one of them on, the
-/// run records nothing more, as if its process had died there.
-pub(crate) struct Tripwire {
-    point: u64,
-    passed: AtomicU64,
-    /// Halts the steps whose targets commit to the repository by themselves.
-    stop: StopFlag,
-}
-
-impl Tripwire {
-    pub(crate) fn pass(&self) -> Result<()> {
-        if self.passed.fetch_add(1, Ordering::SeqCst) < self.point {
-            return Ok(());
-        }
-        self.stop.raise();
-        Err(Error::Fenced)
-    }
-}
-
 /// Launches a job, and crashes it at its `point`th commit point, counted from 0. Gives nothing if it
 /// crashed, and the result if it ended before it got there.
+///
+/// There is a commit point just before and just after each thing that a run records. From the chosen
+/// one on, the run records nothing more, as if its process had died there.
 pub fn launch_and_crash(
     launcher: &Launcher,
     job: &Job,
@@ -44,10 +28,19 @@ pub fn launch_and_crash(
     point: u64,
 ) -> Option<Result<Report, LaunchError>> {
     let stop = launch.stop.as_ref().map(StopFlag::narrower).unwrap_or_default();
-    let wire = Arc::new(Tripwire { point, passed: AtomicU64::new(0), stop: stop.clone() });
-    let launcher = Launcher { tripwire: Some(Arc::clone(&wire)), ..launcher.clone() };
-    let result = launcher.launch(job, &Launch { stop: Some(stop), ..launch.clone() });
-    (wire.passed.load(Ordering::SeqCst) <= point).then_some(result)
+    let (passed, flag) = (Arc::new(AtomicU64::new(0)), stop.clone());
+    let counter = Arc::clone(&passed);
+    let crash = move || {
+        if counter.fetch_add(1, Ordering::SeqCst) < point {
+            return Ok(());
+        }
+        // The flag halts the steps whose targets commit to the repository by themselves.
+        flag.raise();
+        Err(Error::Fenced)
+    };
+    let launch = Launch { stop: Some(stop), ..launch.clone() };
+    let result = launcher.launch_with_hook(job, &launch, Some(Arc::new(crash)));
+    (passed.load(Ordering::SeqCst) <= point).then_some(result)
 }
 
 /// A job with a world of its own, for [`crash_everywhere`].

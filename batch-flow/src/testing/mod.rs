@@ -21,7 +21,6 @@
 mod crash;
 mod list;
 
-pub(crate) use crash::Tripwire;
 pub use crash::{Trial, crash_everywhere, launch_and_crash};
 pub use list::List;
 

@@ -69,7 +69,7 @@ fn a_changed_input_is_refused_once_a_record_has_been_sent() {
             receiver.deliver("A?CD");
             let error = launcher.launch(&job, &Launch::default()).unwrap_err();
             let hint = error.report().unwrap().error.clone().unwrap().hint.unwrap();
-            assert!(hint.contains("--correct"), "{hint}");
+            assert!(hint.contains("option `correct = REASON`"), "{hint}");
             let sent = receiver.received();
             assert_eq!(sent, if partitions == 1 { "ACD" } else { "A" });
 

@@ -1,0 +1,45 @@
+//! Fencing targets that keep commits of their own, and copying those that the repository lacks.
+
+use batch_core::{
+    Result,
+    store::{Commit, Lease, Progress},
+};
+
+use crate::{define::Work, scope::StepScope};
+
+/// The partitions whose target may be ahead of the repository. The first also keeps the count of
+/// rejects there, and the last takes the commits that follow the records.
+pub(crate) fn possibly_ahead(partitions: &[Progress]) -> impl Iterator<Item = &Progress> {
+    let is_open = partitions.last().is_some_and(|last| last.completion.is_none());
+    partitions.iter().filter(move |progress| {
+        let is_outer = [0, partitions.len() - 1].contains(&(progress.slot.partition as usize));
+        is_open && (is_outer || (progress.tenure.is_taken() && progress.left() > Some(0)))
+    })
+}
+
+/// Fences one slot's target, records the commit that it is ahead by, and says if there was one.
+pub(crate) fn catch_up_slot(
+    scope: &StepScope<'_>,
+    lease: &Lease,
+    known: &Progress,
+) -> Result<bool> {
+    let last = fence_target(scope, lease, known)?;
+    let Some(ahead) = last.filter(|last| last.progress.seq > known.seq) else { return Ok(false) };
+    let commit = Commit { lease: *lease, most_rejects: None, ..ahead };
+    scope.launch.store.call(|repository| repository.record(&commit))?;
+    // Now that the history has the commit, the target can erase its copy.
+    fence_target(scope, lease, &commit.progress).map(|_| true)
+}
+
+/// Fences one slot's target, and tells it that the history has the commits of `known`.
+pub(crate) fn fence_target(
+    scope: &StepScope<'_>,
+    lease: &Lease,
+    known: &Progress,
+) -> Result<Option<Commit>> {
+    scope.retrying(|| match &scope.step.work {
+        Work::Chunk(pipeline) => pipeline.fence(&scope.cx, lease, known.slot, known.seq),
+        Work::Task(task) => task.fence(&scope.cx, lease, known.slot, known.seq),
+        Work::Decider(_) | Work::Branches(_) => Ok(None),
+    })
+}

@@ -1,0 +1,17 @@
+//! What a user declares: a job, its parameters, its flow and its steps. Nothing here runs a job.
+//!
+//! `flow` and `step` refer to each other, because a step may hold flows.
+
+mod flow;
+mod job;
+pub(crate) mod parameter;
+mod step;
+
+pub use flow::{BuildError, Fault, FaultKind, Flow, On, Outline, OutlineNode, Pattern, StepRef};
+pub(crate) use flow::{Graph, Node};
+pub use job::{Job, JobBuilder, JobHead};
+pub use parameter::{Declared, ParameterType};
+pub(crate) use step::{
+    Feed, OpenPipeline, Pending, Pipeline, Work, at_record, from_user, remove_marker,
+};
+pub use step::{Finished, Reading, Records, Step, TaskContext};

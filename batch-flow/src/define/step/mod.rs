@@ -1,0 +1,321 @@
+//! Steps, and what each kind does.
+
+mod chunk;
+mod closure;
+mod codes;
+mod inputs;
+mod pipeline;
+mod policy;
+mod spool;
+mod timeout;
+
+use std::{sync::Arc, time::Duration};
+
+use batch_core::{
+    BatchStatus, BoxError, Context, Counts, Error, ExecutionContext, ExitStatus, Limit, NodeKind,
+    Partitioner, Result, Split, Task,
+    connector::{Input, Replay},
+    store::Progress,
+};
+pub use chunk::{Reading, Records};
+pub use closure::TaskContext;
+pub(crate) use pipeline::{Feed, OpenPipeline, Pending, Pipeline};
+pub(crate) use policy::{Policy, at_record, from_user};
+pub(crate) use spool::remove_marker;
+
+use super::{Fault, Flow, Graph};
+use crate::Retry;
+
+/// A node of a flow: a chunk step, a task, a decider, or flows within the flow.
+#[derive(Clone)]
+#[must_use]
+pub struct Step {
+    pub(crate) name: String,
+    pub(crate) work: Work,
+    pub(crate) rerun: bool,
+    pub(crate) start_limit: Option<u32>,
+    pub(crate) max_rejects: Limit,
+    pub(crate) chunk_size: Option<usize>,
+    pub(crate) threads: Option<usize>,
+    pub(crate) partitioner: Option<Arc<dyn Partitioner>>,
+    pub(crate) retry: Option<Retry>,
+    timeout: Option<Duration>,
+    pub(crate) policy: Policy,
+    pub(crate) after: Option<Arc<Hook>>,
+    pub(crate) faults: Vec<Fault>,
+    declared: Vec<String>,
+    inputs: inputs::Inputs,
+}
+
+#[derive(Clone)]
+pub(crate) enum Work {
+    Chunk(Arc<dyn Pipeline>),
+    Task(Arc<dyn Task>),
+    Decider(Arc<Decider>),
+    Branches(Vec<Graph>),
+}
+
+type Decider = dyn Fn(&Context, &[Finished]) -> Result<String> + Send + Sync;
+type Hook = dyn Fn(&Context, &Finished) -> Result<Option<String>> + Send + Sync;
+
+/// A visit that has ended, as hooks and deciders see it.
+#[derive(Debug, Clone, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Finished {
+    /// The step's name.
+    pub name: String,
+    /// What the step is.
+    pub kind: NodeKind,
+    /// What happened.
+    pub status: BatchStatus,
+    /// How it ended.
+    pub exit: ExitStatus,
+    /// What it committed, in all attempts.
+    pub totals: Counts,
+    /// The values that it gave to later steps.
+    pub published: ExecutionContext,
+}
+
+impl Step {
+    pub(crate) fn new(name: String, work: Work) -> Self {
+        Self {
+            name,
+            work,
+            rerun: false,
+            start_limit: None,
+            max_rejects: Limit::default(),
+            chunk_size: None,
+            threads: None,
+            partitioner: None,
+            retry: None,
+            timeout: None,
+            policy: Policy::default(),
+            after: None,
+            faults: Vec::new(),
+            declared: Vec::new(),
+            inputs: inputs::Inputs::default(),
+        }
+    }
+
+    /// Begins a step that reads, processes and writes records, a chunk to a transaction.
+    pub fn chunk(name: impl Into<String>) -> Reading {
+        Reading::new(name.into())
+    }
+
+    /// A step that does a [`Task`].
+    pub fn task(name: impl Into<String>, task: impl Task + 'static) -> Self {
+        Self::new(name.into(), Work::Task(Arc::new(task)))
+    }
+
+    /// A step that calls a closure, at least once: a crash may come before its end is recorded.
+    pub fn run(
+        name: impl Into<String>,
+        work: impl Fn(&mut TaskContext<'_>) -> Result<(), BoxError> + Send + Sync + 'static,
+    ) -> Self {
+        Self::task(name, closure::Closure(work))
+    }
+
+    /// A node that answers with one of `codes`, given the visits on the route so far.
+    /// Its answer is recorded, and a restart does not ask again.
+    pub fn decider<C: ToString>(
+        name: impl Into<String>,
+        codes: impl IntoIterator<Item = C>,
+        decide: impl Fn(&Context, &[Finished]) -> Result<C, BoxError> + Send + Sync + 'static,
+    ) -> Self {
+        let decide = move |cx: &Context, route: &[Finished]| {
+            decide(cx, route).map(|code| code.to_string()).map_err(from_user)
+        };
+        Self::new(name.into(), Work::Decider(Arc::new(decide))).codes(codes)
+    }
+
+    /// A flow as one step, whose code is that of the ending it reaches.
+    pub fn flow(name: impl Into<String>, flow: Flow) -> Self {
+        Self::parallel(name, [flow])
+    }
+
+    /// Runs flows side by side, and waits for all. It fails if one of them does, and a restart goes
+    /// on with those that did not complete.
+    pub fn parallel<F: Into<Flow>>(
+        name: impl Into<String>,
+        branches: impl IntoIterator<Item = F>,
+    ) -> Self {
+        let name = name.into();
+        let wired = branches.into_iter().map(|branch| branch.into().wire());
+        let (graphs, faults): (Vec<_>, Vec<_>) = wired.map(|(_, g, faults)| (g, faults)).unzip();
+        let mut faults = faults.concat();
+        if graphs.is_empty() {
+            faults.push(Fault::of_node(&name, "it has no branches"));
+        }
+        Self { faults, ..Self::new(name, Work::Branches(graphs)) }
+    }
+
+    /// Its name.
+    pub fn name(&self) -> &str {
+        &self.name
+    }
+
+    /// What it is.
+    pub fn kind(&self) -> NodeKind {
+        match self.work {
+            Work::Chunk(_) => NodeKind::Chunk,
+            Work::Task(_) => NodeKind::Task,
+            Work::Decider(_) => NodeKind::Decider,
+            Work::Branches(_) => NodeKind::Parallel,
+        }
+    }
+
+    /// Runs it again when the instance restarts at a later step, as a step that fills `${work}` must.
+    pub fn rerun(self) -> Self {
+        Self { rerun: true, ..self }
+    }
+
+    /// How many attempts may start it. The passes of a loop each have the limit to themselves.
+    pub fn start_limit(self, starts: u32) -> Self {
+        Self { start_limit: Some(starts), ..self }.demand(starts > 0, "its start limit is 0")
+    }
+
+    /// How many rejects it may commit, in all attempts. The default is none.
+    pub fn max_rejects(self, limit: impl Into<Limit>) -> Self {
+        Self { max_rejects: limit.into(), ..self }.only_for(NodeKind::Chunk, "a reject limit")
+    }
+
+    /// The most records in one transaction.
+    pub fn chunk_size(self, records: usize) -> Self {
+        let step = Self { chunk_size: Some(records), ..self };
+        step.only_for(NodeKind::Chunk, "a chunk size").demand(records > 0, "its chunk size is 0")
+    }
+
+    /// How many threads run its processors, each on a chunk of its own. Chunks commit in order.
+    /// With partitions, how many of those each process works on at a time.
+    pub fn threads(self, threads: usize) -> Self {
+        let step = Self { threads: Some(threads), ..self };
+        step.only_for(NodeKind::Chunk, "threads").demand(threads > 0, "it has 0 threads")
+    }
+
+    /// Splits its input into so many partitions, or by file, which run side by side if its target
+    /// allows. A restart keeps the split, and runs only the partitions that are unfinished.
+    pub fn partitions(self, split: impl Into<Split>) -> Self {
+        match split.into().checked() {
+            Ok(split) => self.partition_by(split),
+            Err(error) => self.demand(false, &error.to_string()),
+        }
+    }
+
+    /// Like [`Step::partitions`], with the cuts that `partitioner` gives.
+    pub fn partition_by(self, partitioner: impl Partitioner + 'static) -> Self {
+        let step = Self { partitioner: Some(Arc::new(partitioner)), ..self };
+        step.only_for(NodeKind::Chunk, "partitions")
+    }
+
+    /// How its work is tried again after a transient error, in place of the launch's rule.
+    pub fn retry(self, retry: Retry) -> Self {
+        Self { retry: Some(retry), ..self }
+    }
+
+    /// Takes errors of type `E` as transient, where `when` holds.
+    pub fn retry_on<E: std::error::Error + 'static>(
+        mut self,
+        when: impl Fn(&E) -> bool + Send + Sync + 'static,
+    ) -> Self {
+        self.policy.retry_on(when);
+        self
+    }
+
+    /// Takes errors of type `E` from its `process` closures as the record's fault, where `when` holds.
+    pub fn reject_on<E: std::error::Error + 'static>(
+        mut self,
+        when: impl Fn(&E) -> bool + Send + Sync + 'static,
+    ) -> Self {
+        self.policy.reject_on(when);
+        self.only_for(NodeKind::Chunk, "a reject policy")
+    }
+
+    /// Declares exit codes that its task or its hook gives, besides the built-in ones.
+    pub fn codes(mut self, codes: impl IntoIterator<Item = impl ToString>) -> Self {
+        self.declared.extend(codes.into_iter().map(|code| code.to_string()));
+        self
+    }
+
+    /// Lets a hook replace the exit code of the completed or failed step with one of `codes`.
+    /// It cannot change the status, nor give a failed step a code that starts with `COMPLETED`.
+    pub fn after<C: ToString>(
+        self,
+        codes: impl IntoIterator<Item = C>,
+        hook: impl Fn(&Context, &Finished) -> Result<Option<C>, BoxError> + Send + Sync + 'static,
+    ) -> Self {
+        let hook = move |cx: &Context, step: &Finished| {
+            Ok(hook(cx, step).map_err(from_user)?.map(|code| code.to_string()))
+        };
+        Self { after: Some(Arc::new(hook)), ..self }.codes(codes)
+    }
+
+    /// Pins an input of a task. If it is optional and missing, the step ends on `NO INPUT` unrun.
+    pub fn input(mut self, input: impl Input + 'static) -> Self {
+        self.inputs.push(Arc::new(input));
+        self.only_for(NodeKind::Task, "separate inputs")
+    }
+
+    /// Makes a chunk step read the rejects of an earlier instance in place of its own input. It loses
+    /// its reject limit, its hook and its declared codes.
+    ///
+    /// Fails if its source or target cannot replay, or if a clone of the step still exists.
+    pub fn replaying(mut self, replay: Replay) -> Result<Self> {
+        let pipeline = match &mut self.work {
+            Work::Chunk(pipeline) => Arc::get_mut(pipeline),
+            Work::Task(_) | Work::Decider(_) | Work::Branches(_) => None,
+        };
+        let pipeline = pipeline.ok_or_else(|| {
+            Error::invalid(format!(
+                "step {} is no chunk step, or is shared with a clone",
+                self.name
+            ))
+        })?;
+        pipeline.replay(replay)?;
+        Ok(Self { max_rejects: Limit::default(), after: None, declared: Vec::new(), ..self })
+    }
+
+    fn only_for(self, kind: NodeKind, what: &str) -> Self {
+        let fits = self.kind() == kind;
+        self.demand(fits, &format!("a step of its kind cannot have {what}"))
+    }
+
+    pub(crate) fn demand(mut self, holds: bool, otherwise: &str) -> Self {
+        self.faults.extend((!holds).then(|| Fault::of_node(&self.name, otherwise)));
+        self
+    }
+
+    /// What it pins before it starts.
+    pub(crate) fn pinned_input(&self) -> Option<&dyn Input> {
+        match &self.work {
+            Work::Chunk(pipeline) => Some(pipeline.input()),
+            Work::Task(_) => self.inputs.as_one(),
+            Work::Decider(_) | Work::Branches(_) => None,
+        }
+    }
+
+    /// Whether a visit that is midway can go on from `progress`, or else has to start over.
+    pub(crate) fn can_resume(&self, cx: &Context, progress: &Progress) -> Result<bool> {
+        match &self.work {
+            Work::Chunk(pipeline) => pipeline.can_resume(cx, progress),
+            Work::Task(task) => task.can_resume(cx, progress),
+            Work::Decider(_) | Work::Branches(_) => Ok(true),
+        }
+    }
+
+    pub(crate) fn pipeline(&self) -> Option<&dyn Pipeline> {
+        if let Work::Chunk(pipeline) = &self.work { Some(&**pipeline) } else { None }
+    }
+
+    pub(crate) fn branches(&self) -> &[Graph] {
+        if let Work::Branches(branches) = &self.work { branches } else { &[] }
+    }
+
+    /// Itself, and every step within it.
+    pub(crate) fn with_inner(&self) -> Vec<&Self> {
+        std::iter::once(self).chain(self.branches().iter().flat_map(Graph::steps)).collect()
+    }
+
+    pub(crate) fn appends(&self) -> bool {
+        self.pipeline().is_some_and(Pipeline::appends)
+    }
+}

@@ -1,0 +1,69 @@
+//! The listeners of one launch, and the notes for its report.
+
+use std::{
+    sync::{Arc, Mutex},
+    time::Duration,
+};
+
+use batch_core::{Error, JobParameters};
+
+use crate::{Event, Listener, catch_panic, lock, retry::RetryObserver};
+
+pub(crate) struct Listeners {
+    listeners: Vec<Arc<dyn Listener>>,
+    parameters: JobParameters,
+    /// Each with its step's name.
+    notes: Mutex<Vec<(String, String)>>,
+}
+
+impl Listeners {
+    pub(crate) fn new(listeners: Vec<Arc<dyn Listener>>, parameters: JobParameters) -> Self {
+        Self { listeners, parameters, notes: Mutex::default() }
+    }
+
+    pub(crate) fn notify(&self, event: &Event<'_>) {
+        for listener in &self.listeners {
+            let told = catch_panic(|| {
+                listener.on(event);
+                Ok(())
+            });
+            if let Err(error) = told {
+                tracing::error!("a listener {}", self.parameters.censor(&error.to_string()));
+            }
+        }
+    }
+
+    pub(crate) fn notify_retry(
+        &self,
+        step: Option<&str>,
+        error: &Error,
+        failures: u32,
+        delay: Duration,
+    ) {
+        let message = &self.parameters.censor(&error.to_string());
+        if self.listeners.is_empty() {
+            tracing::warn!(step, "trying again in {delay:.1?}: {message}");
+        }
+        self.notify(&Event::Retry { step, message, failures, delay });
+    }
+
+    pub(crate) fn note(&self, step: &str, text: &str) {
+        let text = self.parameters.redact(text);
+        self.notify(&Event::Note { step, text: &text });
+        lock(&self.notes).push((step.to_owned(), text));
+    }
+
+    /// Hands over the notes of one step, or of all.
+    pub(crate) fn take_notes(&self, step: Option<&str>) -> Vec<String> {
+        let mut notes = lock(&self.notes);
+        let taken = notes.extract_if(.., |(own, _)| step.is_none_or(|step| step == own));
+        taken.map(|(_, text)| text).collect()
+    }
+}
+
+/// For retries that are about the repository, and not about a step.
+impl RetryObserver for Listeners {
+    fn on_retry(&self, error: &Error, failures: u32, delay: Duration) {
+        self.notify_retry(None, error, failures, delay);
+    }
+}
