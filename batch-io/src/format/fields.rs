@@ -58,12 +58,10 @@ pub(super) fn named_fields<'a>(request: ReadRequest<'a>) -> impl Iterator<Item =
 
 /// For each field whose type is declared or is that of a column, whether that type is JSON.
 pub(super) fn is_wanted_as_json(fields: &[String], request: ReadRequest<'_>) -> Vec<Option<bool>> {
-    let fields: Vec<_> = fields.iter().map(String::as_str).collect();
-    let columns: Vec<_> =
-        request.requirements.columns.iter().map(|column| column.name.as_str()).collect();
-    let paired = names::pair(&fields, &columns).unwrap_or_else(|_| vec![None; fields.len()]);
-    let is_json = |(field, column): (&&str, Option<usize>)| {
-        let declared = request.types.get(*field).map(|kind| *kind == FieldType::Json);
+    let paired = names::pair(fields, &request.requirements.columns)
+        .unwrap_or_else(|_| vec![None; fields.len()]);
+    let is_json = |(field, column): (&String, Option<usize>)| {
+        let declared = request.types.get(field).map(|kind| *kind == FieldType::Json);
         // SQLite keeps JSON in text columns, so those tell nothing.
         let kind = column.map(|column| request.requirements.columns[column].kind);
         declared

@@ -8,7 +8,7 @@ use super::{
     Decoding, Format, FormatOptions, InputFile,
     packing::{Packing, Unpacked},
 };
-use crate::storage::{self, Digested};
+use crate::storage::Digested;
 
 impl Format {
     fn is_document(start: &[u8]) -> bool {
@@ -46,7 +46,7 @@ pub(crate) fn content_digest(piece: &InputFile, options: &FormatOptions) -> Resu
     }
     let digest = Unpacked::new(packing.as_ref(), piece.open()?)
         .and_then(|bytes| Digested::of(bytes.chain(choice.unwrap_or_default().as_bytes())));
-    Ok(Some(digest.map_err(storage::cannot("read", piece.path.as_ref()))?.sha256))
+    Ok(Some(digest.map_err(piece.cannot_read())?.sha256))
 }
 
 /// The format of a file, and how to get at its text.
@@ -55,7 +55,7 @@ pub(super) fn identify(piece: &InputFile, options: &FormatOptions) -> Result<(Fo
     let mut start = Vec::with_capacity(START_BYTES);
     Unpacked::new(packing.as_ref(), piece.open()?)
         .and_then(|bytes| bytes.take(START_BYTES as u64).read_to_end(&mut start))
-        .map_err(storage::cannot("read", piece.path.as_ref()))?;
+        .map_err(piece.cannot_read())?;
     if let Some((what, hint)) = unread(&start) {
         return Err(Error::failed(format!("it is {what}")).with_hint(hint));
     }

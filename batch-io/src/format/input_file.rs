@@ -1,13 +1,17 @@
 //! The bytes of one file of an input, wherever they are, and their digest.
 
-use std::{fs::File, io::Read, ops::Range, sync::Arc};
-
-use batch_core::Result;
-
-use crate::{
-    format::Layout,
-    storage::{self, Digested, Hashing, Storage, Window},
+use std::{
+    fs::File,
+    io::{self, BufWriter, Read, Write},
+    ops::Range,
+    path::PathBuf,
+    sync::Arc,
 };
+
+use batch_core::{Context, Error, Result};
+
+use super::Layout;
+use crate::storage::{self, Digested, Hashing, Storage, Window};
 
 /// The bytes of a file that is being read.
 pub(crate) type FileBytes = Box<dyn Read + Send>;
@@ -103,6 +107,37 @@ impl InputFile {
     }
 
     pub(crate) fn digest(&self) -> Result<Digested> {
-        Digested::of(self.open()?).map_err(storage::cannot("read", self.path.as_ref()))
+        Digested::of(self.open()?).map_err(self.cannot_read())
+    }
+
+    pub(crate) fn cannot_read(&self) -> impl FnOnce(io::Error) -> Error {
+        storage::cannot("read", self.path.as_ref())
+    }
+}
+
+/// A temporary file to which the text of an input is written.
+pub(super) struct TextFile {
+    file: BufWriter<File>,
+    folder: PathBuf,
+    pub(super) length: u64,
+}
+
+impl TextFile {
+    pub(super) fn new(cx: &Context) -> Result<Self> {
+        let file = BufWriter::with_capacity(256 << 10, storage::nameless(&cx.work_dir)?);
+        Ok(Self { file, folder: storage::parent(&cx.work_dir).to_owned(), length: 0 })
+    }
+
+    #[inline]
+    pub(super) fn write(&mut self, bytes: &[u8]) -> Result<()> {
+        self.length += bytes.len() as u64;
+        let written = self.file.write_all(bytes);
+        written.map_err(storage::cannot("write a temporary file in", &self.folder))
+    }
+
+    pub(super) fn finish(self) -> Result<Content> {
+        let failed = storage::cannot("write a temporary file in", &self.folder);
+        let file = self.file.into_inner().map_err(|error| failed(error.into()))?;
+        Ok(Content::Held(Arc::new(file), 0..self.length))
     }
 }

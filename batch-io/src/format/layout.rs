@@ -16,7 +16,7 @@ static REPEATS_HEADER: LazyLock<String> = LazyLock::new(|| {
 });
 
 /// How one file is laid out. It is pinned, so a restart detects nothing anew.
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Layout {
     pub(crate) decoding: Decoding,
     pub(crate) syntax: Syntax,
@@ -63,23 +63,7 @@ pub(crate) struct Layout {
 impl Layout {
     /// Of UTF-8 that has nothing but records.
     pub(crate) fn new(syntax: Syntax, names: Vec<String>) -> Self {
-        Self {
-            decoding: Decoding::default(),
-            syntax,
-            preamble: String::new(),
-            header: None,
-            asides: None,
-            watch: None,
-            set_aside: SetAside::default(),
-            names,
-            kinds: Vec::new(),
-            natives: Vec::new(),
-            origin: None,
-            unique_key: Vec::new(),
-            trailer: None,
-            footer_lines: None,
-            notes: Vec::new(),
-        }
+        Self { syntax, names, ..Self::default() }
     }
 
     pub(crate) fn format(&self) -> Format {

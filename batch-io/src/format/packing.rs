@@ -6,7 +6,6 @@ use batch_core::{Error, Result};
 use serde::{Deserialize, Serialize};
 
 use super::InputFile;
-use crate::storage;
 
 /// How many times its own size a file may unpack to, if that is more than [`ALWAYS_UNPACKED`].
 const MAX_EXPANSION: u64 = 1000;
@@ -53,7 +52,7 @@ impl Packing {
     pub(super) fn of(piece: &InputFile, member: Option<&str>) -> Result<Option<Self>> {
         let mut start = Vec::new();
         let read = piece.open()?.take(4).read_to_end(&mut start);
-        read.map_err(storage::cannot("read", piece.path.as_ref()))?;
+        read.map_err(piece.cannot_read())?;
         let most = most_unpacked(piece.length());
         let method = match start[..] {
             [0x1f, 0x8b, ..] => Method::Gzip,

@@ -1,25 +1,17 @@
 //! Rows that have types already, written out as text so that they are pinned like any file.
 
-use std::{
-    fs::File,
-    io::{BufWriter, Write},
-    path::PathBuf,
-    sync::Arc,
-};
-
 use batch_core::{
     Context, Error, Result,
     schema::{ColumnType, Field},
 };
 
 use super::{
-    Content, Format, InputFile,
+    Format, InputFile, Layout, Syntax, csv,
+    input_file::TextFile,
     render::{Origin, Rendering},
 };
 use crate::{
     Cell, fit,
-    format::{Layout, Syntax, csv},
-    storage,
     value::{Digits, MICROS_PER_DAY},
 };
 
@@ -32,10 +24,8 @@ const FLOAT_HOLDS: u64 = 1 << 53;
 ///
 /// Messages place the first record on line 2, as if a header stood above it.
 pub struct RecordBuffer {
-    file: BufWriter<File>,
-    folder: PathBuf,
+    text: TextFile,
     line: Vec<u8>,
-    length: u64,
     names: Vec<String>,
     preamble: String,
     columns: Vec<Observed>,
@@ -55,10 +45,8 @@ impl RecordBuffer {
     /// type if all are NULL. Text is converted for the column that it is loaded into.
     pub fn new(cx: &Context, fields: &[Field]) -> Result<Self> {
         let mut buffer = Self {
-            file: BufWriter::with_capacity(256 << 10, storage::nameless(&cx.work_dir)?),
-            folder: storage::parent(&cx.work_dir).to_owned(),
+            text: TextFile::new(cx)?,
             line: Vec::new(),
-            length: 0,
             names: fields.iter().map(|field| field.name.clone()).collect(),
             preamble: String::new(),
             columns: Vec::new(),
@@ -101,10 +89,7 @@ impl RecordBuffer {
     #[inline]
     pub(crate) fn end_row(&mut self) -> Result<()> {
         self.line.push(b'\n');
-        self.length += self.line.len() as u64;
-        self.file
-            .write_all(&self.line)
-            .map_err(storage::cannot("write a temporary file in", &self.folder))
+        self.text.write(&self.line)
     }
 
     /// Widens the kind of column `at` for a value that is not written.
@@ -116,26 +101,20 @@ impl RecordBuffer {
     /// The bytes written so far.
     #[cfg(feature = "database")]
     pub(crate) fn length(&self) -> u64 {
-        self.length
+        self.text.length
     }
 
     /// Messages call the rows `name`. No two of them are equal in the columns of `unique_key`.
     pub(crate) fn finish(self, name: String, unique_key: Vec<String>) -> Result<InputFile> {
-        let file = self.file.into_inner().map_err(|error| {
-            storage::cannot("write a temporary file in", &self.folder)(error.into())
-        })?;
         let layout = Layout {
             preamble: self.preamble,
             kinds: self.columns.iter().map(Observed::settled).collect(),
             unique_key,
             notes: self.notes,
-            ..Layout::new(Syntax::Delimited(csv::Dialect::of(b',')), self.names)
+            ..Layout::new(Syntax::default(), self.names)
         };
-        let (version, content) = (
-            format!("{} bytes as text", self.length),
-            Content::Held(Arc::new(file), 0..self.length),
-        );
-        Ok(InputFile { path: name, version, content, layout: Some(layout) })
+        let version = format!("{} bytes as text", self.text.length);
+        Ok(InputFile { path: name, version, content: self.text.finish()?, layout: Some(layout) })
     }
 
     /// The records as the text of a file in `format`. A file of their rejects is in that format.

@@ -6,10 +6,8 @@
 
 use std::{
     fs::File,
-    io::{self, BufWriter, Seek, Write},
+    io::{self, BufWriter, Seek},
     panic::{AssertUnwindSafe, catch_unwind},
-    path::PathBuf,
-    sync::Arc,
 };
 
 use batch_core::{Context, Error, Result};
@@ -21,6 +19,7 @@ use super::{
     count_lines,
     fields::asked_key,
     identify,
+    input_file::TextFile,
     packing::{Packing, Unpacked},
 };
 use crate::{
@@ -212,48 +211,31 @@ pub(super) fn unreadable(error: io::Error) -> Error {
 /// Writes each record on the line that it had in its file.
 pub(super) struct Extract<'a> {
     cx: &'a Context,
-    file: BufWriter<File>,
-    folder: PathBuf,
-    length: u64,
+    pub(super) text: TextFile,
     line: u64,
     first_line: Option<u64>,
 }
 
 impl<'a> Extract<'a> {
     pub(super) fn new(cx: &'a Context) -> Result<Self> {
-        let file = BufWriter::with_capacity(256 << 10, storage::nameless(&cx.work_dir)?);
-        let folder = storage::parent(&cx.work_dir).to_owned();
-        Ok(Self { cx, file, folder, length: 0, line: 1, first_line: None })
-    }
-
-    pub(super) fn write(&mut self, bytes: &[u8]) -> Result<()> {
-        self.length += bytes.len() as u64;
-        self.file
-            .write_all(bytes)
-            .map_err(storage::cannot("write a temporary file in", &self.folder))
+        Ok(Self { cx, text: TextFile::new(cx)?, line: 1, first_line: None })
     }
 
     /// Adds a record of a document.
     pub(super) fn push(&mut self, record: &str, line: u64) -> Result<()> {
         self.cx.stop.check()?;
-        (self.line..line).try_for_each(|_| self.write(b"\n"))?;
+        (self.line..line).try_for_each(|_| self.text.write(b"\n"))?;
         match self.first_line {
-            Some(_) => self.write(&[END])?,
+            Some(_) => self.text.write(&[END])?,
             None => self.first_line = Some(line),
         }
         self.line = line + count_lines(record.as_bytes());
-        self.write(record.as_bytes())
+        self.text.write(record.as_bytes())
     }
 
     /// The text before the first record.
     pub(super) fn preamble(&self) -> String {
         "\n".repeat(self.first_line.map_or(0, |line| line as usize - 1))
-    }
-
-    pub(super) fn finish(self) -> Result<Content> {
-        let failed = storage::cannot("write a temporary file in", &self.folder);
-        let file = self.file.into_inner().map_err(|error| failed(error.into()))?;
-        Ok(Content::Held(Arc::new(file), 0..self.length))
     }
 }
 

@@ -23,6 +23,12 @@ pub(crate) enum Syntax {
     Sheet(super::xlsx::Sheet),
 }
 
+impl Default for Syntax {
+    fn default() -> Self {
+        Self::Delimited(csv::Dialect::of(b','))
+    }
+}
+
 /// The first record of a text.
 pub(crate) struct Split {
     /// Its length, without what ends it.

@@ -21,7 +21,7 @@ pub(super) fn member(piece: &InputFile, wanted: Option<&str>) -> Result<Option<P
             return Ok(None);
         }
         if !name.ends_with('/') && !name.starts_with("__MACOSX/") && !name.ends_with(".DS_Store") {
-            members.push((at, name.into_owned()));
+            members.push((name.into_owned(), at));
         }
     }
     let pattern = wanted.and_then(|wanted| glob::Pattern::new(wanted).ok());
@@ -29,12 +29,11 @@ pub(super) fn member(piece: &InputFile, wanted: Option<&str>) -> Result<Option<P
         wanted.is_none_or(|wanted| name == wanted)
             || pattern.as_ref().is_some_and(|pattern| pattern.matches(name))
     };
-    let chosen: Vec<_> = members.iter().filter(|(_, name)| is_wanted(name)).collect();
-    let [(at, name)] = chosen[..] else {
-        let all: Vec<_> = members.iter().map(|(_, name)| name.as_str()).collect();
+    let chosen: Vec<_> = members.iter().filter(|(name, _)| is_wanted(name)).collect();
+    let [(name, at)] = chosen[..] else {
         let called = wanted.map(|wanted| format!(" called {wanted:?}")).unwrap_or_default();
         return Err(Error::invalid(format!("the archive has {} members{called}", chosen.len()))
-            .with_hint(format!("name one with {}: {}", Setting::Member, names::listed(&all))));
+            .with_hint(format!("name one with {}: {}", Setting::Member, names::listed(&members))));
     };
     Packing::of_member(&archive.by_index_raw(*at).map_err(damaged)?, name.clone()).map(Some)
 }

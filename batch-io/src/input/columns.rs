@@ -68,9 +68,7 @@ fn paired<'w>(
     manifest: &Manifest,
     requirements: &'w Requirements,
 ) -> Result<impl Iterator<Item = (usize, &'w Column)> + use<'w>> {
-    let fields: Vec<_> = manifest.fields.iter().map(|field| field.name.as_str()).collect();
-    let columns: Vec<_> = requirements.columns.iter().map(|column| column.name.as_str()).collect();
-    let pairs = names::pair(&fields, &columns)?.into_iter().enumerate();
+    let pairs = names::pair(&manifest.fields, &requirements.columns)?.into_iter().enumerate();
     Ok(pairs.filter_map(|(at, column)| Some((at, &requirements.columns[column?]))))
 }
 

@@ -4,10 +4,12 @@ use std::{collections::HashMap, io::Read};
 
 use batch_core::{Result, connector::Comparison, ledger::Manifest};
 
-use super::ReadPlan;
+use super::{
+    ReadPlan,
+    pin::{Block, Record, block_digest, record_digest},
+};
 use crate::{
     format::{InputFile, Shape, Tokens},
-    input::pin::{Block, Record, block_digest, record_digest},
     key,
 };
 

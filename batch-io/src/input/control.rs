@@ -6,12 +6,11 @@ use batch_core::{
     schema::{ColumnType, Field},
 };
 
-use super::{ReadPlan, cursor::Cursor};
+use super::{ReadPlan, cursor::Cursor, pin::Found};
 use crate::{
     Cell, Expression, Marked, ReadOptions, Row, Values,
     expr::{Aggregate, Env, Fields, Node, Scope, Type, Typed},
     format::Tokens,
-    input::pin::{Found, Record},
     record::Grid,
     schema::{Spelling, names},
 };
@@ -62,8 +61,7 @@ pub(super) fn verify(cx: &Context, options: &ReadOptions, pinned: &Pinned) -> Re
     if options.control.is_empty() {
         return Ok(());
     }
-    let found =
-        (&*pinned.findings as &dyn std::any::Any).downcast_ref::<Found>().expect("our own pin");
+    let found = Found::of(&*pinned.findings).expect("the pin made the findings");
     let detail = ReadPlan::of(&pinned.manifest)?;
     let controls = Controls::bind(cx, options, &detail)?;
     let cursor = Cursor::new(found.pieces.clone(), &detail, &found.ordering)?;
@@ -108,10 +106,8 @@ impl<'a> Controls<'a> {
             Some(Use::Number) => ColumnType::DECIMAL,
             _ => ColumnType::TEXT,
         };
-        let all_names: Vec<_> = all.iter().map(|field| field.name.as_str()).collect();
-        let read = reads
-            .iter()
-            .map(|name| Ok((names::find("a control", name, &all_names)?, kind_of(name))));
+        let read =
+            reads.iter().map(|name| Ok((names::find("a control", name, &all)?, kind_of(name))));
         let read = read.collect::<Result<Vec<_>>>()?;
         let (conditions, aggregates, marked, ..) =
             bind(&read.iter().map(|(at, _)| all[*at].clone()).collect::<Vec<_>>())?;
@@ -136,12 +132,7 @@ impl<'a> Controls<'a> {
             while places.len() < PAGE_ROWS
                 && let Some(next) = cursor.next(self.detail, &mut tokens)?
             {
-                let record = Record {
-                    raw: next.raw,
-                    tokens: &tokens,
-                    shape: next.shape,
-                    part: &self.detail.parts[next.part],
-                };
+                let record = next.record(self.detail, &tokens);
                 let row = page.push_row();
                 for (column, (field, kind)) in self.read.iter().enumerate() {
                     let Some(text) = schema.text(&record, *field) else { continue };

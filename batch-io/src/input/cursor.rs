@@ -4,12 +4,13 @@ use std::io::{self, Read};
 
 use batch_core::Result;
 
-use super::{ReadPlan, changed_while_read};
+use super::{
+    ReadPlan, changed_while_read,
+    pin::{Block, ByKey, Position, Record, Repeat, Sequence, block_digest},
+};
 use crate::{
     format::{FileBytes, InputFile, Shape, Text, Tokens, as_text},
-    input::pin::{Block, ByKey, Position, Repeat, Sequence, block_digest},
     spill::{Merge, Sorted},
-    storage,
 };
 
 /// A record whose tokens have been split.
@@ -19,6 +20,13 @@ pub(super) struct Next<'a> {
     pub(super) part: usize,
     pub(super) line: u64,
     pub(super) repeat: Option<Repeat>,
+}
+
+impl<'a> Next<'a> {
+    #[inline(always)]
+    pub(super) fn record(&self, detail: &'a ReadPlan, tokens: &'a Tokens) -> Record<'a> {
+        Record { raw: self.raw, tokens, shape: self.shape, part: &detail.parts[self.part] }
+    }
 }
 
 pub(super) enum Cursor {
@@ -112,7 +120,7 @@ impl Streamed {
                 self.open.take_if(|_| can_seek || !goes_on);
                 if let Some(text) = &mut self.open {
                     io::copy(&mut text.by_ref().take(block.length as u64), &mut io::sink())
-                        .map_err(storage::cannot("read", self.pieces[block.part].path.as_ref()))?;
+                        .map_err(self.pieces[block.part].cannot_read())?;
                 }
             }
         }
@@ -177,10 +185,7 @@ impl Streamed {
         // A byte past the last block shows a file that has grown.
         let length = block.length + usize::from(is_last);
         let mut bytes = Vec::with_capacity(length);
-        text.by_ref()
-            .take(length as u64)
-            .read_to_end(&mut bytes)
-            .map_err(storage::cannot("read", piece.path.as_ref()))?;
+        text.by_ref().take(length as u64).read_to_end(&mut bytes).map_err(piece.cannot_read())?;
         if block_digest(&bytes) != block.digest {
             return Err(changed_while_read(&piece.path, block.first_line));
         }
@@ -207,5 +212,5 @@ fn open_at(piece: &InputFile, detail: &ReadPlan, block: usize) -> Result<Text<Fi
         io::copy(&mut text.by_ref().take(offset), &mut io::sink()).map(|_| text)
     };
     let bytes = piece.open_text(0)?;
-    layout.decoding.open(bytes).and_then(skip).map_err(storage::cannot("read", piece.path.as_ref()))
+    layout.decoding.open(bytes).and_then(skip).map_err(piece.cannot_read())
 }

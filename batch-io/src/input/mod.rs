@@ -27,8 +27,7 @@ pub use files::{Files, IfMissing};
 pub use options::Incremental;
 pub use options::{OnDuplicate, Order, Pin, ReadOptions, SpellingOptions};
 pub(crate) use pin::ReadPlan;
-pub(crate) use provider::Fetched;
-pub(crate) use provider::Provider;
+pub(crate) use provider::{Fetched, Provider};
 #[cfg(feature = "csv")]
 pub use records::Csv;
 pub use records::Records;

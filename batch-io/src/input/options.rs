@@ -11,10 +11,10 @@ use batch_core::{
 use chrono_tz::Tz;
 use serde::{Deserialize, Serialize};
 
+use super::pin::FieldProfile;
 use crate::{
     FieldType, Marked,
     format::{FormatOptions, ReadRequest},
-    input::pin::FieldProfile,
     key::SOURCE_KEY,
     schema::Spelling,
 };

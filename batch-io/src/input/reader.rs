@@ -9,11 +9,13 @@ use batch_core::{
     schema::{ColumnType, Field},
 };
 
-use super::prepared::Place;
+use super::{
+    pin::{Record, Repeat, Spot},
+    prepared::Place,
+};
 use crate::{
     Decode,
     format::{Layout, TokenKind, Tokens},
-    input::pin::{Record, Repeat, Spot},
     key,
     record::{Batch, Grid, Notation},
     schema::Reading,
@@ -86,12 +88,7 @@ impl<T: Decode> Reader<T> for RecordReader<T> {
         };
         while entries.is_empty() || !is_full(entries.len(), raw.len()) {
             let Some(next) = cursor.next(detail, &mut self.tokens)? else { break };
-            let record = Record {
-                raw: next.raw,
-                tokens: &self.tokens,
-                shape: next.shape,
-                part: &detail.parts[next.part],
-            };
+            let record = next.record(detail, &self.tokens);
             let (index, start, flaw) = (entries.len() as u32, raw.len(), record.flaw());
             schema.push_key(&record, flaw.is_some(), &mut keys);
             raw.push_str(next.raw);

@@ -1,10 +1,10 @@
 //! The source of records: any files, in any format, as rows or as a type of the user's.
 
-use std::{any::Any, marker::PhantomData};
+use std::marker::PhantomData;
 
 use batch_core::{
     Context, Result, Source,
-    connector::{Comparison, Findings, Input, Opening, Pinned, Reader, Requirements},
+    connector::{Comparison, Input, Opening, Pinned, Reader, Requirements},
     ledger::{Manifest, Options, Part},
 };
 
@@ -12,7 +12,7 @@ use batch_core::{
 use super::control;
 use super::{
     Captured, Files, Pin, Provider, ReadOptions, ReadPlan, changed_while_read, columns, compare,
-    pin,
+    pin::{self, Found, Sequence},
     prepared::Prepared,
     reader::RecordReader,
     snapshot, stream,
@@ -21,7 +21,6 @@ use super::{
 use crate::{
     Decode, Row,
     format::{Header, InputFile, ReadFormat, ReadRequest, applicability, render},
-    input::pin::{Found, Sequence},
     schema::Schema,
     spill::Sorted,
 };
@@ -226,16 +225,10 @@ impl<T: Decode> Input for Records<T> {
             options.file.fields = T::field_names();
         }
         crate::record::declare_key_types::<T>(&options.key, &mut options.types, requirements);
-        let pieces = self.hold(cx, fetched.files)?.into_iter();
+        let render = |piece| render(cx, piece, self.request(&options, requirements), None);
         let pieces =
-            pieces.map(|piece| render(cx, piece, self.request(&options, requirements), None));
-        let mut pinned = pin::pin(
-            cx,
-            pieces.collect::<Result<_>>()?,
-            &options,
-            requirements,
-            self.precedent.as_ref(),
-        )?;
+            self.hold(cx, fetched.files)?.into_iter().map(render).collect::<Result<_>>()?;
+        let mut pinned = pin::pin(cx, pieces, &options, requirements, self.precedent.as_ref())?;
         self.provider.approve(&pinned.manifest)?;
         #[cfg(feature = "expr")]
         control::verify(cx, &options, &pinned)?;
@@ -257,13 +250,8 @@ impl<T: Decode> Input for Records<T> {
                 "give only the rejects: without a key, the others would be added twice",
             ));
         }
-        if let (Some(vet), Some(found)) = (&self.vet, own(&*pinned.findings)) {
-            let (pieces, ordering) = (found.pieces.clone(), found.ordering.clone());
-            vet::each_record(
-                cx,
-                Prepared::new(ReadPlan::of(&pinned.manifest)?, pieces, ordering),
-                vet,
-            )?;
+        if let (Some(vet), Some(found)) = (&self.vet, Found::of(&*pinned.findings)) {
+            vet::each_record(cx, &ReadPlan::of(&pinned.manifest)?, found, vet)?;
         }
         if self.is_snapshot() {
             pinned.manifest.version = format!("snapshot {}", &pinned.manifest.sha256[..12]);
@@ -341,7 +329,7 @@ impl<T> Records<T> {
         let (manifest, detail) = (opening.manifest, ReadPlan::of(opening.manifest)?);
         #[cfg(feature = "database")]
         pin::SourceKeys::keep(cx, opening, || self.provider.fetch_keys(cx, &manifest.key))?;
-        if let Some(Found { pieces, ordering, .. }) = opening.findings.and_then(own) {
+        if let Some(Found { pieces, ordering, .. }) = opening.findings.and_then(Found::of) {
             self.keep(cx, manifest, pieces)?;
             return Ok(Prepared::new(detail, pieces.clone(), ordering.clone()));
         }
@@ -354,8 +342,4 @@ impl<T> Records<T> {
         };
         Ok(Prepared::new(detail, pieces, ordering))
     }
-}
-
-fn own(findings: &dyn Findings) -> Option<&Found> {
-    (findings as &dyn Any).downcast_ref()
 }

@@ -9,8 +9,8 @@ use std::{
 
 use batch_core::{Result, ledger::Part};
 
-use super::Digested;
-use crate::storage::{self, Access, NewFile};
+use super::{Access, Digested, NewFile};
+use crate::storage;
 
 /// Moves the parts' files into `folder`, and gives the parts with their new paths.
 pub(super) fn archive_all(parts: &[Part], folder: &Path) -> Result<Vec<Part>> {

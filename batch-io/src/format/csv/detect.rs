@@ -5,14 +5,11 @@ use std::io::Read;
 use batch_core::{Error, Result, Setting};
 
 use super::{Dialect, sample::Sample, split::Padding};
-use crate::{
-    format::{
-        Decoding, FormatOptions, Header, InputFile, Layout, Look, ReadRequest, Syntax, Watch,
-        as_text, count_lines,
-        guess::{self, Grounds, Proposal, SampleRow},
-        header, marked,
-    },
-    storage,
+use crate::format::{
+    Decoding, FormatOptions, Header, InputFile, Layout, Look, ReadRequest, Syntax, Watch, as_text,
+    count_lines,
+    guess::{self, Grounds, Proposal, SampleRow},
+    header, marked,
 };
 
 const DELIMITERS: [(u8, &str); 4] =
@@ -101,10 +98,9 @@ pub(in crate::format) fn announced_delimiter(text: &str) -> Option<char> {
 
 /// The first whole lines.
 pub(in crate::format) fn read_head(piece: &InputFile, decoding: &Decoding) -> Result<Vec<u8>> {
-    let failed = || storage::cannot("read", piece.path.as_ref());
     let mut head = Vec::new();
-    let text = decoding.open(piece.open()?).map_err(failed())?;
-    text.take(HEAD_BYTES as u64).read_to_end(&mut head).map_err(failed())?;
+    let text = decoding.open(piece.open()?).map_err(piece.cannot_read())?;
+    text.take(HEAD_BYTES as u64).read_to_end(&mut head).map_err(piece.cannot_read())?;
     if head.len() == HEAD_BYTES {
         let whole = memchr::memrchr2(b'\n', b'\r', &head[..HEAD_BYTES - 1]).map(|end| end + 1);
         let whole = whole.map(|end| end + usize::from(head[end - 1..].starts_with(b"\r\n")));

@@ -12,8 +12,7 @@ pub(crate) use layout::Unit;
 pub(super) use read::Lines;
 pub(super) use write::Place;
 
-use super::{Reader, Registration};
-use crate::format::with_feature;
+use super::{Reader, Registration, with_feature};
 
 pub(super) static FIXED: Registration = Registration {
     reader: with_feature!("fixed", Reader::InPlace(read::detect)),

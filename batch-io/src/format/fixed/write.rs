@@ -51,10 +51,9 @@ impl Writer for FixedWriter {
         let mut spans: Vec<_> = line.spans.iter().collect();
         spans.sort_by_key(|span| span.start);
         let placed: Vec<_> = spans.iter().map(|span| span.name.as_str()).collect();
-        let own: Vec<_> = columns.iter().map(String::as_str).collect();
-        let pairs: Option<Vec<_>> = names::pair(&placed, &own)?.into_iter().collect();
-        let pairs = pairs.filter(|pairs| pairs.len() == own.len()).ok_or_else(|| {
-            let (placed, own) = (names::listed(&placed), names::listed(&own));
+        let pairs: Option<Vec<_>> = names::pair(&placed, columns)?.into_iter().collect();
+        let pairs = pairs.filter(|pairs| pairs.len() == columns.len()).ok_or_else(|| {
+            let (placed, own) = (names::listed(&placed), names::listed(columns));
             Error::invalid(format!("the layout places {placed}, but the records have {own}"))
         })?;
         let filler = |from, to| -> String {

@@ -11,8 +11,7 @@ pub(super) use read::{Objects, Rows, scan};
 pub(super) use write::write_json;
 pub(super) use write::write_member;
 
-use super::{Reader, Registration};
-use crate::format::with_feature;
+use super::{Reader, Registration, with_feature};
 
 pub(super) static JSON_LINES: Registration = Registration {
     reader: with_feature!("json", Reader::InPlace(read::detect)),

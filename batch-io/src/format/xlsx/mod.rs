@@ -23,8 +23,7 @@ pub(super) use sheet::Sheet;
 #[cfg(feature = "xlsx")]
 use sheet::each_cell;
 
-use super::{Format, Reader, Registration, WriteFormat};
-use crate::format::with_feature;
+use super::{Format, Reader, Registration, WriteFormat, with_feature};
 
 pub(super) static XLSX: Registration = Registration {
     reader: with_feature!("xlsx", Reader::Binary(read::render)),

@@ -140,7 +140,7 @@ pub(in crate::format) fn render(task: &Task<'_>, file: File) -> Result<Rendering
     let footer = rows.held.front().map_or(u64::MAX, |(line, _)| *line);
     rows.sample.retain(|(line, _)| *line < footer);
     let layout = rows.layout(task, name, notes);
-    Ok(Rendering::flat(rows.extract.finish()?, layout))
+    Ok(Rendering::flat(rows.extract.text.finish()?, layout))
 }
 
 impl Rows<'_> {
@@ -215,7 +215,7 @@ impl Rows<'_> {
         if is_sampled {
             self.head.extend_from_slice(&self.row);
         }
-        self.extract.write(&self.row)?;
+        self.extract.text.write(&self.row)?;
         self.row.clear();
         (self.line, self.column) = (self.line + 1, 0);
         Ok(())

@@ -10,8 +10,7 @@ use batch_core::Setting;
 pub(super) use read::Elements;
 pub(super) use write::write_element;
 
-use super::{Reader, Registration};
-use crate::format::with_feature;
+use super::{Reader, Registration, with_feature};
 
 pub(super) static XML: Registration = Registration {
     reader: with_feature!("xml", Reader::Document(read::render)),

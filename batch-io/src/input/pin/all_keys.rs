@@ -56,7 +56,7 @@ pub(crate) fn all_keys(
     if !is_increment(manifest) {
         return Ok(None);
     }
-    let keys = match findings.and_then(|it| (it as &dyn Any).downcast_ref::<Found>()) {
+    let keys = match findings.and_then(Found::of) {
         Some(found) => found.source_keys.clone(),
         None if needs_all_keys(cx, &manifest.options) => {
             let lost = || Error::failed("the source's keys are lost, so no row is deleted");

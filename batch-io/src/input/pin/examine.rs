@@ -5,6 +5,7 @@ use std::path::Path;
 use batch_core::{Error, Result, ledger::KeyBlock};
 
 use super::{
+    Record,
     framer::Frame,
     rank::Ranking,
     read_plan::{Block, PartPlan, Position, Sequence, block_digest, record_digest},
@@ -14,9 +15,6 @@ use super::{
 use crate::{
     format::{CHANGED, Footer, SetAside, Shape, Tokens, UnknownField, as_text},
     key::BlockWriter,
-};
-use crate::{
-    input::pin::Record,
     schema::{ColumnStats, Schema, Spelling},
     spill::Sorter,
 };
@@ -37,6 +35,7 @@ pub(super) struct Brief<'a> {
 }
 
 /// What one block holds.
+#[derive(Default)]
 pub(super) struct Examined {
     pub(super) block: Block,
     pub(super) surveys: Vec<ColumnStats>,
@@ -89,7 +88,15 @@ impl<'a> Examiner<'a> {
         let Brief { schema, sequence, declared, .. } = *self.brief;
         let part = &self.brief.parts[frame.part];
         let mut rest = as_text(bytes, frame.first_line, &part.layout.decoding)?;
-        let mut found = Examined::new(frame, bytes, self.brief.blank_surveys.to_vec());
+        let block = Block {
+            part: frame.part,
+            length: bytes.len(),
+            first_line: frame.first_line,
+            digest: block_digest(bytes),
+            ..Block::default()
+        };
+        let surveys = self.brief.blank_surveys.to_vec();
+        let mut found = Examined { block, surveys, ascends: true, ..Examined::default() };
         let (layout, watch) = (&*part.layout, part.layout.watch.as_ref());
         let mut footer = None;
         if frame.is_last {
@@ -189,31 +196,5 @@ impl<'a> Examiner<'a> {
         found.keys.extend(keys.take()?);
         found.block.trailer_line = Some(next_line);
         Ok(found)
-    }
-}
-
-impl Examined {
-    fn new(frame: Frame, bytes: &[u8], surveys: Vec<ColumnStats>) -> Self {
-        let Frame { part, first_line, .. } = frame;
-        let digest = block_digest(bytes);
-        Self {
-            block: Block {
-                part,
-                length: bytes.len(),
-                first_line,
-                records: 0,
-                digest,
-                each: String::new(),
-                trailer: String::new(),
-                trailer_line: None,
-            },
-            surveys,
-            keys: Vec::new(),
-            ascends: true,
-            blank_rows: 0,
-            set_aside: SetAside::default(),
-            ends_in_blank: false,
-            second_table: None,
-        }
     }
 }

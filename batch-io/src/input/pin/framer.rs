@@ -8,7 +8,7 @@ use super::read_plan::PartPlan;
 use crate::{
     format::{FileBytes, InputFile, MAX_RECORD_BYTES, Text, count_lines},
     input::changed_while_read,
-    storage::{self, Digested, Hashing},
+    storage::{Digested, Hashing},
 };
 
 /// Large enough to make the hand-over between threads cheap, and small enough to stay in a cache.
@@ -75,8 +75,8 @@ impl<'a> Framer<'a> {
         loop {
             let more = BLOCK_BYTES.max(bytes.len());
             let read = text.by_ref().take(more as u64).read_to_end(bytes);
-            if read.map_err(storage::cannot("read", piece.path.as_ref()))? < more {
-                let hashed = text.finish().map_err(storage::cannot("read", piece.path.as_ref()))?;
+            if read.map_err(piece.cannot_read())? < more {
+                let hashed = text.finish().map_err(piece.cannot_read())?;
                 self.digests.push(hashed.finish());
                 break;
             }
@@ -102,13 +102,13 @@ impl<'a> Framer<'a> {
     }
 
     fn start(&mut self, piece: &InputFile, part: &PartPlan) -> Result<Text<Hashing<FileBytes>>> {
-        let failed = || storage::cannot("read", piece.path.as_ref());
-        let mut text = part.layout.decoding.open(piece.open_to_digest()?).map_err(failed())?;
+        let mut text =
+            part.layout.decoding.open(piece.open_to_digest()?).map_err(piece.cannot_read())?;
         let mut preamble = Vec::new();
         text.by_ref()
             .take(part.layout.preamble.len() as u64)
             .read_to_end(&mut preamble)
-            .map_err(failed())?;
+            .map_err(piece.cannot_read())?;
         if preamble != part.layout.preamble.as_bytes() {
             return Err(changed_while_read(&piece.path, 1));
         }

@@ -17,7 +17,7 @@ mod repeats;
 mod scan;
 mod workers;
 
-use std::sync::Arc;
+use std::{any::Any, sync::Arc};
 
 #[cfg(feature = "database")]
 pub(crate) use all_keys::{
@@ -30,7 +30,6 @@ use batch_core::{
     store::Stream,
 };
 use examine::Brief;
-use key_spool::SpooledKeys;
 pub(crate) use plan::FieldProfile;
 use plan::Plan;
 use rank::Ranking;
@@ -41,13 +40,13 @@ pub(crate) use rejects::Spot;
 pub(crate) use repeats::{ByKey, Repeat};
 use scan::Scan;
 
+use super::{changed_while_read, describe};
 use crate::{
     OnDuplicate, Order, ReadOptions,
     format::{InputFile, Layout, Look, UnknownField},
-    input::{changed_while_read, describe},
     key::{self, BlockWriter},
     schema::{ColumnStats, Schema, Spelling, names},
-    spill::{Sorted, Sorter},
+    spill::{Sorted, Sorter, Spool},
 };
 
 /// What a pin leaves for the runner and the reader.
@@ -60,15 +59,22 @@ pub(crate) struct Found {
     pub(crate) source_keys: Option<SourceKeys>,
     paths: Vec<String>,
     blocks: Vec<Block>,
-    keys: SpooledKeys,
+    keys: Arc<Spool>,
     rejects: Sorted,
     rejected: u64,
     is_sorted: bool,
 }
 
+impl Found {
+    /// The findings, if this module made them.
+    pub(crate) fn of(findings: &dyn Findings) -> Option<&Self> {
+        (findings as &dyn Any).downcast_ref()
+    }
+}
+
 impl Findings for Found {
     fn key_blocks(&self) -> Stream<'_, KeyBlock> {
-        self.keys.blocks()
+        key_spool::blocks(&self.keys)
     }
 
     fn file_starts(&self) -> Vec<u64> {
@@ -187,18 +193,14 @@ fn pin_by(
     if let lines @ 1.. = footers.map(|run| run.lines).sum::<u64>() {
         notes.push(format!("footer lines left out: {lines}"));
     }
+    let schema = &detail.schema;
     let mut manifest = Manifest {
         left_out,
         records: scan.records,
-        fields: detail.schema.fields(),
-        key: detail
-            .schema
-            .key
-            .iter()
-            .map(|field| detail.schema.readings[*field].name.clone())
-            .collect(),
+        fields: schema.fields(),
+        key: schema.key.iter().map(|field| schema.readings[*field].name.clone()).collect(),
         notes,
-        key_form: detail.schema.key_form(),
+        key_form: schema.key_form(),
         detail: detail.stored()?,
         ..describe(&pieces, &scan.digests)
     };
@@ -279,7 +281,7 @@ fn settle_repeats(
     while let Some(record) = records.next()? {
         if is_sorted && keys.push(record.key, record.line + files[record.position.block as usize]) {
             cx.stop.check()?;
-            keys.take()?.iter().try_for_each(|block| scan.keys.push(block))?;
+            keys.take()?.iter().try_for_each(|block| key_spool::push(&mut scan.keys, block))?;
         }
         if let Some(repeat) = record.repeat.as_ref().filter(|_| !is_sorted) {
             repeats.push(&record.position.to_bytes(), &[repeat.as_bytes()])?;
@@ -294,7 +296,7 @@ fn settle_repeats(
             )?;
         }
     }
-    keys.take()?.iter().try_for_each(|block| scan.keys.push(block))?;
+    keys.take()?.iter().try_for_each(|block| key_spool::push(&mut scan.keys, block))?;
     let (repeated, count) = rejects.finish()?;
     scan.rejects.absorb(repeated);
     Ok(Found {
@@ -304,7 +306,7 @@ fn settle_repeats(
         source_keys: None,
         paths,
         blocks: scan.blocks,
-        keys: scan.keys.finish(),
+        keys: Arc::new(scan.keys),
         rejects: scan.rejects,
         rejected: scan.rejected + count,
         is_sorted,

@@ -3,11 +3,12 @@
 //! A record's *rank* is its `newer` value as bytes that sort as the values do. It goes before the
 //! record's position in the sort, so that position only breaks ties.
 
+use super::Record;
 use crate::{
     Cell, OnDuplicate, fit,
+    schema::Schema,
     value::{Digits, ORDERED_TYPES},
 };
-use crate::{input::pin::Record, schema::Schema};
 
 /// A rank starts with the kind of its value. Only values of one kind can be compared, except that
 /// NULL is older than any.

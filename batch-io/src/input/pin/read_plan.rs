@@ -78,7 +78,7 @@ mod runs {
 }
 
 /// Whole records that follow one another in a part's text.
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Block {
     pub(crate) part: usize,
     pub(crate) length: usize,

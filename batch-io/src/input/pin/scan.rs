@@ -10,14 +10,14 @@ use batch_core::{Context, Error, Result, connector::Notice};
 use super::{
     examine::{Brief, Examined, Examiner},
     framer::Framer,
-    key_spool::KeySpool,
+    key_spool,
     read_plan::{Block, FEW_RECORDS, Sequence},
     workers,
 };
 use crate::{
     format::{InputFile, SetAside},
     schema::ColumnStats,
-    spill::Sorted,
+    spill::{Sorted, Spool},
     storage::Digested,
 };
 
@@ -30,7 +30,7 @@ pub(super) struct Scan {
     pub(super) blank_rows: u64,
     /// For each part, the rows that were rejected as no records.
     pub(super) set_aside: Vec<SetAside>,
-    pub(super) keys: KeySpool,
+    pub(super) keys: Spool,
     /// Every record by key, unless they are streamed.
     pub(super) sorted: Sorted,
     pub(super) rejects: Sorted,
@@ -128,7 +128,7 @@ impl Collector {
             records: 0,
             blank_rows: 0,
             set_aside: vec![SetAside::default(); brief.parts.len()],
-            keys: KeySpool::new(&cx.work_dir),
+            keys: Spool::new(&cx.work_dir),
             sorted: Sorted::default(),
             rejects: Sorted::default(),
             rejected: 0,
@@ -165,7 +165,7 @@ impl Collector {
         }
         for mut keys in examined.keys {
             keys.first += self.scan.records;
-            self.scan.keys.push(&keys).map_err(Halt::Failed)?;
+            key_spool::push(&mut self.scan.keys, &keys).map_err(Halt::Failed)?;
             self.last_key = keys.high;
         }
         self.scan.surveys.iter_mut().zip(examined.surveys).for_each(|(all, more)| all.absorb(more));

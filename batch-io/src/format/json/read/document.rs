@@ -23,6 +23,7 @@ use crate::{
         render::{END, Extract, Rendering, Task, unreadable},
         too_long,
     },
+    schema::names::listed,
     spill::Sorted,
 };
 
@@ -123,13 +124,8 @@ fn walk(task: &Task<'_>, text: &mut dyn Read, discovery: Observer<'_>) -> Result
         walker.descend(&path)?;
     }
     if !walker.is_path_found && !walker.passed.is_empty() {
-        let passed: Vec<_> = walker.passed.iter().map(String::as_str).collect();
         return Err(Error::invalid(format!("there is nothing at {}", path.join("."))).with_hint(
-            format!(
-                "{} could go on with {}",
-                Setting::RecordPath,
-                crate::schema::names::listed(&passed)
-            ),
+            format!("{} could go on with {}", Setting::RecordPath, listed(&walker.passed)),
         ));
     }
     if let Some(refusal) = walker.if_alone.take().filter(|_| walker.records == 1) {
@@ -142,7 +138,7 @@ fn walk(task: &Task<'_>, text: &mut dyn Read, discovery: Observer<'_>) -> Result
     }
     let preamble = walker.extract.preamble();
     Ok(Walked {
-        text: walker.extract.finish()?,
+        text: walker.extract.text.finish()?,
         preamble,
         envelope,
         rows: walker.rows,

@@ -90,7 +90,7 @@ pub(in crate::format) fn render(task: &Task<'_>, text: &mut dyn Read) -> Result<
     let layout =
         discovery.layout(&walker.listed_fields).map(|layout| Layout { origin, preamble, ..layout });
     let (offers, late) = (walker.ancestors.offers, walker.ancestors.late.finish()?);
-    Ok(Rendering { text: extract.finish()?, layout, offers, late })
+    Ok(Rendering { text: extract.text.finish()?, layout, offers, late })
 }
 
 fn find_records(

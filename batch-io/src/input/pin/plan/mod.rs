@@ -58,45 +58,42 @@ impl Plan {
             );
         }
         let own_names = distinct_names(&first.names, requirements);
-        let own_names: Vec<_> = own_names.iter().map(String::as_str).collect();
         let distinct = as_last_time(&own_names, &requirements.columns)?;
-        let names: Vec<_> = distinct.iter().map(String::as_str).collect();
-        let columns: Vec<_> =
-            requirements.columns.iter().map(|column| column.name.as_str()).collect();
-        let mut fields: Vec<_> = (names::pair(&names, &columns)?.into_iter().enumerate())
-            .map(|(at, column)| PlannedField {
-                name: distinct[at].clone(),
-                own_name: own_names[at].to_owned(),
-                header: first.names[at].clone(),
-                // Text is read as its column's type, in whatever spelling the options give.
-                given: first
-                    .kinds
-                    .get(at)
-                    .copied()
-                    .filter(|kind| *kind != ColumnType::TEXT || column.is_none()),
-                is_declared: false,
-                native: Native {
-                    values: first.kinds.get(at).is_some_and(|kind| has_spellings(*kind)),
-                    ..Native::default()
-                },
-                column: column.map(|column| requirements.columns[column].clone()),
-                used: Use::of(&requirements.uses, |name| {
-                    names::loose(name) == names::loose(&distinct[at])
-                }),
-                precedent: precedent
-                    .and_then(|schema| {
-                        schema.readings.iter().find(|reading| reading.name == distinct[at])
-                    })
-                    .map(|reading| reading.spelling.clone()),
-            })
-            .collect();
+        let mut fields: Vec<_> =
+            (names::pair(&distinct, &requirements.columns)?.into_iter().enumerate())
+                .map(|(at, column)| PlannedField {
+                    name: distinct[at].clone(),
+                    own_name: own_names[at].clone(),
+                    header: first.names[at].clone(),
+                    // Text is read as its column's type, in whatever spelling the options give.
+                    given: first
+                        .kinds
+                        .get(at)
+                        .copied()
+                        .filter(|kind| *kind != ColumnType::TEXT || column.is_none()),
+                    is_declared: false,
+                    native: Native {
+                        values: first.kinds.get(at).is_some_and(|kind| has_spellings(*kind)),
+                        ..Native::default()
+                    },
+                    column: column.map(|column| requirements.columns[column].clone()),
+                    used: Use::of(&requirements.uses, |name| {
+                        names::loose(name) == names::loose(&distinct[at])
+                    }),
+                    precedent: precedent
+                        .and_then(|schema| {
+                            schema.readings.iter().find(|reading| reading.name == distinct[at])
+                        })
+                        .map(|reading| reading.spelling.clone()),
+                })
+                .collect();
         let may_lack_header = options.file.header == Header::Detect
             && first.format().registration().has_header_row
             && first.kinds.is_empty()
-            && fields.len() == columns.len()
+            && fields.len() == requirements.columns.len()
             && fields.iter().all(|field| field.column.is_none());
         let find = |what, name: &String| {
-            let found = names::find(what, name, &names);
+            let found = names::find(what, name, &distinct);
             found.or_else(|_| names::find(what, name, &own_names)).map_err(|error| {
                 // The field may be on another sheet, or hidden by what was detected.
                 let no_header =

@@ -39,8 +39,8 @@ pub(super) fn distinct_names(headers: &[String], requirements: &Requirements) ->
 /// The names of the fields, in which one that last went to a column of another name has that name.
 ///
 /// Fails if such a field also has a column of its own name, which it has not fed.
-pub(super) fn as_last_time(fields: &[&str], columns: &[Column]) -> Result<Vec<String>> {
-    let mut renamed: Vec<_> = fields.iter().map(|field| (*field).to_owned()).collect();
+pub(super) fn as_last_time(fields: &[String], columns: &[Column]) -> Result<Vec<String>> {
+    let mut renamed = fields.to_vec();
     let last_field = |column: &Column| column.profile.field.as_deref().map(names::loose);
     if columns
         .iter()
@@ -48,8 +48,7 @@ pub(super) fn as_last_time(fields: &[&str], columns: &[Column]) -> Result<Vec<St
     {
         return Ok(renamed);
     }
-    let column_names: Vec<_> = columns.iter().map(|column| column.name.as_str()).collect();
-    let pairs = names::pair(fields, &column_names)?;
+    let pairs = names::pair(fields, columns)?;
     let taken: HashSet<_> = pairs.iter().flatten().collect();
     let by_last_field = columns.iter().enumerate();
     let mut by_last_field: HashMap<_, _> =
@@ -76,12 +75,11 @@ pub(super) fn as_last_time(fields: &[&str], columns: &[Column]) -> Result<Vec<St
 
 /// Where a file has each of the first file's fields. It must have the same ones, in any order.
 pub(super) fn positions(
-    wanted: &[&str],
+    wanted: &[String],
     layout: &Layout,
     requirements: &Requirements,
 ) -> Result<Vec<usize>> {
     let own = distinct_names(&layout.names, requirements);
-    let own: Vec<_> = own.iter().map(String::as_str).collect();
     let positions: Option<Vec<_>> = names::pair(wanted, &own)?.into_iter().collect();
     positions.filter(|_| own.len() == wanted.len()).ok_or_else(|| {
         let (own, wanted) = (names::listed(&own), names::listed(wanted));
