@@ -111,18 +111,18 @@ fn damaged(error: serde_json::Error) -> Error {
 
 /// What the ancestors of each level have to give, by a sample of them.
 #[derive(Default)]
-pub(super) struct Offers(BTreeMap<usize, Offer>);
+pub(super) struct ParentFieldNames(BTreeMap<usize, LevelNames>);
 
 #[derive(Default)]
-struct Offer {
+struct LevelNames {
     ancestors: usize,
     names: Vec<String>,
 }
 
-impl Offers {
+impl ParentFieldNames {
     /// Counts an ancestor of records, which has values at these paths.
     pub(super) fn add(&mut self, level: usize, paths: impl FnOnce() -> Vec<String>) {
-        let Offer { ancestors, names } = self.0.entry(level).or_default();
+        let LevelNames { ancestors, names } = self.0.entry(level).or_default();
         *ancestors += 1;
         if *ancestors <= SAMPLE {
             for name in paths().iter().take(MOST_NAMES).map(|path| UP.repeat(level) + path) {

@@ -8,7 +8,7 @@ use super::{
     Decoding, Format, FormatOptions, InputFile,
     packing::{Packing, Unpacked},
 };
-use crate::storage::Digested;
+use crate::storage::FileDigest;
 
 impl Format {
     fn is_document(start: &[u8]) -> bool {
@@ -38,29 +38,29 @@ const START_BYTES: usize = 16 << 10;
 
 /// The digest of a file's unpacked bytes and of the options that choose records among them. There is
 /// none if the file's own digest says as much.
-pub(crate) fn content_digest(piece: &InputFile, options: &FormatOptions) -> Result<Option<String>> {
-    let packing = Packing::of(piece, options.member.as_deref())?;
+pub(crate) fn content_digest(file: &InputFile, options: &FormatOptions) -> Result<Option<String>> {
+    let packing = Packing::of(file, options.member.as_deref())?;
     let choice = options.xlsx.sheet.as_deref().or(options.record_path.as_deref());
     if packing.is_none() && choice.is_none() {
         return Ok(None);
     }
-    let digest = Unpacked::new(packing.as_ref(), piece.open()?)
-        .and_then(|bytes| Digested::of(bytes.chain(choice.unwrap_or_default().as_bytes())));
-    Ok(Some(digest.map_err(piece.cannot_read())?.sha256))
+    let digest = Unpacked::new(packing.as_ref(), file.open()?)
+        .and_then(|bytes| FileDigest::of(bytes.chain(choice.unwrap_or_default().as_bytes())));
+    Ok(Some(digest.map_err(file.cannot_read())?.sha256))
 }
 
 /// The format of a file, and how to get at its text.
-pub(super) fn identify(piece: &InputFile, options: &FormatOptions) -> Result<(Format, Decoding)> {
-    let packing = Packing::of(piece, options.member.as_deref())?;
+pub(super) fn identify(file: &InputFile, options: &FormatOptions) -> Result<(Format, Decoding)> {
+    let packing = Packing::of(file, options.member.as_deref())?;
     let mut start = Vec::with_capacity(START_BYTES);
-    Unpacked::new(packing.as_ref(), piece.open()?)
+    Unpacked::new(packing.as_ref(), file.open()?)
         .and_then(|bytes| bytes.take(START_BYTES as u64).read_to_end(&mut start))
-        .map_err(piece.cannot_read())?;
+        .map_err(file.cannot_read())?;
     if let Some((what, hint)) = unread(&start) {
         return Err(Error::failed(format!("it is {what}")).with_hint(hint));
     }
     let member = packing.as_ref().and_then(|packing| packing.member.as_ref());
-    let by_name = member.and_then(|it| Format::of_path(&it.name)).or(Format::of_path(&piece.path));
+    let by_name = member.and_then(|it| Format::of_path(&it.name)).or(Format::of_path(&file.path));
     let named = options.named_format().or(by_name);
     let mut decoding = Decoding::of(&start, options.encoding.as_deref())?;
     let format = match start[..] {

@@ -11,7 +11,7 @@ use std::{
 use batch_core::{Context, Error, Result};
 
 use super::Layout;
-use crate::storage::{self, Digested, Hashing, Storage, Window};
+use crate::storage::{self, FileDigest, Hashing, Storage, Window};
 
 /// The bytes of a file that is being read.
 pub(crate) type FileBytes = Box<dyn Read + Send>;
@@ -38,7 +38,7 @@ pub(crate) enum Content {
 /// A file's bytes, and the text that was made of those with this digest.
 pub(crate) struct Rendered {
     pub(crate) original: Content,
-    pub(crate) digest: Digested,
+    pub(crate) digest: FileDigest,
     pub(crate) text: Content,
 }
 
@@ -95,7 +95,7 @@ impl InputFile {
     }
 
     /// The file, with the text that was rendered from its bytes. Those have this digest.
-    pub(super) fn with_text(&self, text: Content, digest: Digested, layout: Layout) -> Self {
+    pub(super) fn with_text(&self, text: Content, digest: FileDigest, layout: Layout) -> Self {
         let rendered = Arc::new(Rendered { original: self.content.clone(), digest, text });
         Self { content: Content::Rendered(rendered), layout: Some(layout), ..self.clone() }
     }
@@ -106,8 +106,8 @@ impl InputFile {
         Self { content: content.clone(), ..self.clone() }
     }
 
-    pub(crate) fn digest(&self) -> Result<Digested> {
-        Digested::of(self.open()?).map_err(self.cannot_read())
+    pub(crate) fn digest(&self) -> Result<FileDigest> {
+        FileDigest::of(self.open()?).map_err(self.cannot_read())
     }
 
     pub(crate) fn cannot_read(&self) -> impl FnOnce(io::Error) -> Error {

@@ -6,9 +6,9 @@ use batch_core::{Error, Result, Setting, schema::ColumnType};
 use serde::{Deserialize, Serialize};
 
 use super::{
-    Asides, CHANGED, Decoding, Format, FormatOptions, InputFile, Marked, Native, Origin,
-    ReadRequest, Reader, SetAside, Shape, Split, Stray, Syntax, Tokens, Watch, count_lines, csv,
-    footer, identify::identify, marked,
+    CHANGED, Decoding, Format, FormatOptions, InputFile, LegacyMarks, Marked, Native, NonRecord,
+    Origin, ReadRequest, Reader, RejectedRows, RowChecker, Shape, Split, Syntax, Tokens,
+    count_lines, csv, footer, identify::identify, marked,
 };
 
 static REPEATS_HEADER: LazyLock<String> = LazyLock::new(|| {
@@ -27,13 +27,13 @@ pub(crate) struct Layout {
     pub(crate) header: Option<String>,
     /// What marks units and subtotals in a manifest of version 0.1.
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub(crate) asides: Option<Asides>,
+    pub(crate) asides: Option<LegacyMarks>,
     /// How the pin finds the rows that are not records, in a file that people may have laid out.
     #[serde(skip)]
-    pub(crate) watch: Option<Watch>,
+    pub(crate) row_checker: Option<RowChecker>,
     /// The rows that the pin found so, and rejected.
-    #[serde(default, skip_serializing_if = "SetAside::is_empty")]
-    pub(crate) set_aside: SetAside,
+    #[serde(default, skip_serializing_if = "RejectedRows::is_empty")]
+    pub(crate) set_aside: RejectedRows,
     /// The name of each token, as the file has it. It may be empty or repeated.
     pub(crate) names: Vec<String>,
     /// The type of each token, if we wrote the text ourselves. Every line is then a record, and
@@ -113,8 +113,9 @@ impl Layout {
         let has_lines = split.lines > u64::from(split.next > split.length);
         // Where files were joined, each may still have its byte order mark.
         let is_header = |header: &str| header == raw.strip_prefix('\u{feff}').unwrap_or(raw);
-        let as_shape =
-            |stray: Option<Stray>| stray.map_or(Shape::Record, |it| Shape::Malformed(it.reason()));
+        let as_shape = |stray: Option<NonRecord>| {
+            stray.map_or(Shape::Record, |it| Shape::Malformed(it.reason()))
+        };
         let shape = match split.shape {
             Shape::Blank if !self.kinds.is_empty() => Shape::Record,
             Shape::Record if self.header.as_deref().is_some_and(is_header) => {
@@ -136,32 +137,36 @@ impl Layout {
     }
 
     /// Whether a look at the start of the file only gives a guess.
-    pub(crate) fn is_guessed(piece: &InputFile, options: &FormatOptions) -> bool {
-        piece.layout.is_none() && matches!(identify(piece, options), Ok((Format::Jsonl, _)))
+    pub(crate) fn is_guessed(file: &InputFile, options: &FormatOptions) -> bool {
+        file.layout.is_none() && matches!(identify(file, options), Ok((Format::Jsonl, _)))
     }
 
     /// Looks at a file.
-    pub(crate) fn detect(piece: &InputFile, request: ReadRequest<'_>, look: Look) -> Result<Self> {
+    pub(crate) fn detect(
+        file: &InputFile,
+        request: ReadRequest<'_>,
+        depth: DiscoveryDepth,
+    ) -> Result<Self> {
         let ReadRequest { options, .. } = request;
         let footer_lines = options.footer_lines;
         if footer_lines > Some(0) && options.trailer.is_some() {
             return Err(Error::invalid("a file with a trailer can have no footer"));
         }
-        if let Some(known) = &piece.layout {
+        if let Some(known) = &file.layout {
             return Ok(Self { footer_lines, ..known.clone() });
         }
-        let (format, decoding) = identify(piece, options)?;
+        let (format, decoding) = identify(file, options)?;
         let Reader::InPlace(detect) = format.reader()? else { return Err(Error::failed(CHANGED)) };
-        let layout = detect(piece, decoding, request, look);
+        let layout = detect(file, decoding, request, depth);
         Ok(Self { trailer: options.trailer.clone(), footer_lines, ..layout? })
     }
 }
 
 /// How much of a file is read to find its fields, where any record may add one.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(crate) enum Look {
+pub(crate) enum DiscoveryDepth {
     /// Its start. A record that does not fit what was found there is [`Shape::Unforeseen`].
-    Glance,
+    Start,
     Whole,
 }
 

@@ -19,7 +19,6 @@
 
 mod ancestry;
 pub(crate) mod applicability;
-mod asides;
 mod csv;
 mod encoder;
 mod fields;
@@ -32,6 +31,7 @@ mod input_file;
 mod json;
 mod layout;
 mod left_out;
+mod legacy_marks;
 mod marked;
 mod options;
 mod packing;
@@ -42,38 +42,39 @@ mod registry;
 mod rejects;
 mod relay;
 mod render;
+mod row_checker;
 mod spooled;
 mod syntax;
 mod text;
 mod tokens;
 mod traits;
-mod watch;
 mod writer;
 pub(crate) mod xlsx;
 mod xml;
 #[cfg(feature = "compression")]
 mod zip;
 
-use asides::Asides;
 use batch_core::Error;
 pub use csv::{CsvOptions, Quotes};
 pub(crate) use encoder::Encoder;
 pub(crate) use fields::{DOCUMENT_NULL, Native, json_envelope, json_steps};
 use fields::{is_wanted_as_json, names_without_records};
 pub use fixed::{FixedOptions, RecordLayout};
-pub(crate) use guess::Stray;
+pub(crate) use guess::NonRecord;
 pub(crate) use identify::content_digest;
 pub(crate) use input_file::{Content, FileBytes, InputFile};
-pub(crate) use layout::{Layout, Look, UnknownField};
+pub(crate) use layout::{DiscoveryDepth, Layout, UnknownField};
+use legacy_marks::LegacyMarks;
 pub use marked::Marked;
 pub(crate) use options::ReadRequest;
 pub use options::{FormatOptions, Header};
-#[cfg(feature = "parquet")]
-use record_buffer::Observed;
 pub use record_buffer::RecordBuffer;
+#[cfg(feature = "parquet")]
+use record_buffer::TypeTracker;
 pub use registry::Format;
 use registry::{Reader, Registration, with_feature};
 pub(crate) use render::{Origin, render};
+pub(crate) use row_checker::{Footer, RejectedRows, RowChecker};
 pub use spooled::SpooledRecords;
 pub(crate) use spooled::write_whole;
 pub(crate) use syntax::{Shape, Split, Syntax};
@@ -81,7 +82,6 @@ pub(crate) use text::{Decoding, Text, as_text, count_lines};
 use text::{bytes_below, bytes_equal, first_line, whole_lines};
 pub(crate) use tokens::{TokenKind, Tokens};
 pub use traits::{ReadFormat, ValueCheck, WriteFormat};
-pub(crate) use watch::{Footer, SetAside, Watch};
 pub(crate) use writer::{Spooling, WriteRequest, Writer};
 pub use xlsx::XlsxOptions;
 

@@ -49,16 +49,16 @@ pub(super) fn too_large() -> String {
 
 impl Packing {
     /// A workbook is a zip archive too, but is left as it is.
-    pub(super) fn of(piece: &InputFile, member: Option<&str>) -> Result<Option<Self>> {
+    pub(super) fn of(file: &InputFile, member: Option<&str>) -> Result<Option<Self>> {
         let mut start = Vec::new();
-        let read = piece.open()?.take(4).read_to_end(&mut start);
-        read.map_err(piece.cannot_read())?;
-        let most = most_unpacked(piece.length());
+        let read = file.open()?.take(4).read_to_end(&mut start);
+        read.map_err(file.cannot_read())?;
+        let most = most_unpacked(file.length());
         let method = match start[..] {
             [0x1f, 0x8b, ..] => Method::Gzip,
             [0x28, 0xb5, 0x2f, 0xfd] | [0x50..=0x5f, 0x2a, 0x4d, 0x18] => Method::Zstd,
             #[cfg(feature = "compression")]
-            [b'P', b'K', 3, 4] | [b'P', b'K', 5, 6] => return super::zip::member(piece, member),
+            [b'P', b'K', 3, 4] | [b'P', b'K', 5, 6] => return super::zip::member(file, member),
             _ => return Ok(None),
         };
         if member.is_some() {

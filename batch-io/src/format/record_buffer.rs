@@ -28,12 +28,12 @@ pub struct RecordBuffer {
     line: Vec<u8>,
     names: Vec<String>,
     preamble: String,
-    columns: Vec<Observed>,
+    columns: Vec<TypeTracker>,
     notes: Vec<String>,
 }
 
 /// The kind that gives back all values of a column so far. In SQLite they need not be of its declared type.
-pub(crate) struct Observed {
+pub(crate) struct TypeTracker {
     declared: ColumnType,
     kind: Option<ColumnType>,
     digits: usize,
@@ -55,7 +55,7 @@ impl RecordBuffer {
         // With a header, renamed columns change the digest too.
         buffer.push(fields.iter().map(|field| Cell::text(&field.name)))?;
         buffer.preamble = String::from_utf8_lossy(&buffer.line).into_owned();
-        buffer.columns = fields.iter().map(|field| Observed::new(field.kind)).collect();
+        buffer.columns = fields.iter().map(|field| TypeTracker::new(field.kind)).collect();
         Ok(buffer)
     }
 
@@ -108,7 +108,7 @@ impl RecordBuffer {
     pub(crate) fn finish(self, name: String, unique_key: Vec<String>) -> Result<InputFile> {
         let layout = Layout {
             preamble: self.preamble,
-            kinds: self.columns.iter().map(Observed::settled).collect(),
+            kinds: self.columns.iter().map(TypeTracker::settled).collect(),
             unique_key,
             notes: self.notes,
             ..Layout::new(Syntax::default(), self.names)
@@ -132,7 +132,7 @@ impl RecordBuffer {
     }
 }
 
-impl Observed {
+impl TypeTracker {
     pub(crate) fn new(declared: ColumnType) -> Self {
         Self { declared, kind: None, digits: 15, has_wide_integers: false }
     }

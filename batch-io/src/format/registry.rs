@@ -7,10 +7,10 @@ use batch_core::{Error, Result, Setting};
 use serde::{Deserialize, Serialize};
 
 use super::{
-    Decoding, FormatOptions, InputFile, Layout, Look, ReadFormat, ReadRequest, WriteRequest,
-    Writer, csv, fixed, json,
+    Decoding, DiscoveryDepth, FormatOptions, InputFile, Layout, ReadFormat, ReadRequest,
+    WriteRequest, Writer, csv, fixed, json,
     rejects::Rebuild,
-    render::{Rendering, Task},
+    render::{RenderTask, Rendering},
     xlsx, xml,
 };
 
@@ -127,11 +127,11 @@ type MakeWriter = fn(&WriteRequest<'_>) -> Result<Box<dyn Writer>>;
 #[derive(Clone, Copy)]
 pub(super) enum Reader {
     /// Finds the layout of a file whose own text is split into records, on all cores.
-    InPlace(fn(&InputFile, Decoding, ReadRequest<'_>, Look) -> Result<Layout>),
+    InPlace(fn(&InputFile, Decoding, ReadRequest<'_>, DiscoveryDepth) -> Result<Layout>),
     /// Renders the records of a text, which it reads once from start to end.
-    Document(fn(&Task<'_>, &mut dyn Read) -> Result<Rendering>),
+    Document(fn(&RenderTask<'_>, &mut dyn Read) -> Result<Rendering>),
     /// Renders the records of a file in which it seeks.
-    Binary(fn(&Task<'_>, File) -> Result<Rendering>),
+    Binary(fn(&RenderTask<'_>, File) -> Result<Rendering>),
     /// Reads through the public trait.
     Typed(fn(&FormatOptions) -> Box<dyn ReadFormat>),
 }

@@ -15,7 +15,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{
     CHANGED, Content, Decoding, Format, InputFile, Layout, ReadRequest, Reader, Shape, Split,
-    ancestry::{Offers, inherited_names},
+    ancestry::{ParentFieldNames, inherited_names},
     count_lines,
     fields::asked_key,
     identify,
@@ -24,7 +24,7 @@ use super::{
 };
 use crate::{
     spill::Sorted,
-    storage::{self, Digested, Hashing},
+    storage::{self, FileDigest, Hashing},
 };
 
 /// Ends each record that is taken from a document. Neither JSON nor XML may hold it.
@@ -71,7 +71,7 @@ impl Origin {
 }
 
 /// What a format is given to render a file.
-pub(super) struct Task<'a> {
+pub(super) struct RenderTask<'a> {
     pub(super) cx: &'a Context,
     pub(super) request: ReadRequest<'a>,
     pub(super) decoding: &'a Decoding,
@@ -86,7 +86,7 @@ pub(super) struct Rendering {
     pub(super) text: Content,
     /// Apart from the text, since a restart needs none.
     pub(super) layout: Result<Layout>,
-    pub(super) offers: Offers,
+    pub(super) parent_names: ParentFieldNames,
     /// The values that ancestors have behind their first record, if there are any.
     pub(super) late: Option<Sorted>,
 }
@@ -94,37 +94,37 @@ pub(super) struct Rendering {
 impl Rendering {
     /// Of records that have no ancestors.
     pub(super) fn flat(text: Content, layout: Result<Layout>) -> Self {
-        Self { text, layout, offers: Offers::default(), late: None }
+        Self { text, layout, parent_names: ParentFieldNames::default(), late: None }
     }
 }
 
 /// Renders the file if its format needs that. `pinned` is its layout, after a restart.
 pub(crate) fn render(
     cx: &Context,
-    piece: InputFile,
+    file: InputFile,
     request: ReadRequest<'_>,
     pinned: Option<&Layout>,
 ) -> Result<InputFile> {
-    if piece.layout.is_some() || pinned.is_some_and(|layout| layout.origin.is_none()) {
-        return Ok(piece);
+    if file.layout.is_some() || pinned.is_some_and(|layout| layout.origin.is_none()) {
+        return Ok(file);
     }
     let rendered = || {
         if let Some(format) = request.custom {
-            let packing = Packing::of(&piece, request.options.member.as_deref())?;
+            let packing = Packing::of(&file, request.options.member.as_deref())?;
             let read = |copy| format.read(cx, copy)?.into_rendering(Format::Csv);
             let (Rendering { text, layout, .. }, digest) =
-                of_copy(cx, &piece, packing.as_ref(), read)?;
-            return Ok(piece.with_text(text, digest, pinned.cloned().map_or(layout, Ok)?));
+                of_copy(cx, &file, packing.as_ref(), read)?;
+            return Ok(file.with_text(text, digest, pinned.cloned().map_or(layout, Ok)?));
         }
-        let (format, decoding) = identify::identify(&piece, request.options)?;
+        let (format, decoding) = identify::identify(&file, request.options)?;
         if matches!(format.reader()?, Reader::InPlace(_)) {
-            return Ok(piece.clone());
+            return Ok(file.clone());
         }
         let origin = pinned.and_then(|layout| layout.origin.as_ref());
         let version = origin.map_or(Version::CURRENT, |origin| origin.version);
         let render = |inherited: &[String]| {
             let (decoding, late) = (&decoding, &Sorted::default());
-            Task { cx, request, decoding, inherited, late, version }.render(&piece, format)
+            RenderTask { cx, request, decoding, inherited, late, version }.render(&file, format)
         };
         let mut inherited =
             origin.map_or_else(|| inherited_names(request), |origin| origin.inherited.clone());
@@ -132,7 +132,7 @@ pub(crate) fn render(
         let mut notes = Vec::new();
         if let (None, Ok(layout)) = (pinned, &rendering.layout) {
             // Only a pass shows that the records lack a part of the key, and their ancestors have it.
-            let mut more = rendering.offers.for_key(asked_key(request), &layout.names);
+            let mut more = rendering.parent_names.for_key(asked_key(request), &layout.names);
             more.retain(|name| !inherited.contains(name));
             if !more.is_empty() {
                 notes.extend(more.iter().map(|name| format!("{name} completes the key")));
@@ -140,44 +140,44 @@ pub(crate) fn render(
                 (rendering, digest) = render(&inherited)?;
             }
         }
-        let Rendering { text, layout, offers, .. } = rendering;
+        let Rendering { text, layout, parent_names, .. } = rendering;
         let mut layout = pinned.map_or(layout, |pinned| Ok(pinned.clone()))?;
-        notes.extend(offers.note(&inherited, &layout.names, request.requirements));
+        notes.extend(parent_names.note(&inherited, &layout.names, request.requirements));
         layout.notes.append(&mut notes);
-        Ok(piece.with_text(text, digest, layout))
+        Ok(file.with_text(text, digest, layout))
     };
-    rendered().map_err(|error: Error| error.at(&piece.path))
+    rendered().map_err(|error: Error| error.at(&file.path))
 }
 
-impl Task<'_> {
+impl RenderTask<'_> {
     pub(super) fn origin(&self, format: Format, envelope: [String; 3]) -> Origin {
         Origin { format, envelope, inherited: self.inherited.to_vec(), version: self.version }
     }
 
     /// Takes a second pass if the first finds values that records before them need.
-    fn render(&self, piece: &InputFile, format: Format) -> Result<(Rendering, Digested)> {
-        let (mut rendering, digest) = self.pass(piece, format)?;
+    fn render(&self, file: &InputFile, format: Format) -> Result<(Rendering, FileDigest)> {
+        let (mut rendering, digest) = self.pass(file, format)?;
         let Some(late) = rendering.late.take() else { return Ok((rendering, digest)) };
         drop(rendering);
-        let (rendering, again) = Task { late: &late, ..*self }.pass(piece, format)?;
+        let (rendering, again) = RenderTask { late: &late, ..*self }.pass(file, format)?;
         if again.sha256 != digest.sha256 {
             return Err(Error::failed(CHANGED));
         }
         Ok((rendering, digest))
     }
 
-    fn pass(&self, piece: &InputFile, format: Format) -> Result<(Rendering, Digested)> {
+    fn pass(&self, file: &InputFile, format: Format) -> Result<(Rendering, FileDigest)> {
         let (cx, packing) = (self.cx, self.decoding.packing.as_ref());
         match format.reader()? {
             Reader::InPlace(_) => unreachable!("a file that is read in place is not rendered"),
             Reader::Document(render) => {
                 let mut text =
-                    self.decoding.open(Hashing::new(piece.open()?)).map_err(unreadable)?;
+                    self.decoding.open(Hashing::new(file.open()?)).map_err(unreadable)?;
                 let rendering = render(self, &mut text)?;
                 Ok((rendering, text.finish().map_err(unreadable)?.finish()))
             }
-            Reader::Binary(render) => of_copy(cx, piece, packing, |copy| render(self, copy)),
-            Reader::Typed(reader) => of_copy(cx, piece, packing, |copy| {
+            Reader::Binary(render) => of_copy(cx, file, packing, |copy| render(self, copy)),
+            Reader::Typed(reader) => of_copy(cx, file, packing, |copy| {
                 reader(self.request.options).read(cx, copy)?.into_rendering(format)
             }),
         }
@@ -187,12 +187,12 @@ impl Task<'_> {
 /// Lets a format that seeks render a copy of the file, which is sure to be the bytes that were hashed.
 fn of_copy(
     cx: &Context,
-    piece: &InputFile,
+    file: &InputFile,
     packing: Option<&Packing>,
     render: impl FnOnce(File) -> Result<Rendering>,
-) -> Result<(Rendering, Digested)> {
+) -> Result<(Rendering, FileDigest)> {
     let copy = storage::nameless(&cx.work_dir)?;
-    let digest = Unpacked::new(packing, Hashing::new(piece.open()?)).and_then(|mut bytes| {
+    let digest = Unpacked::new(packing, Hashing::new(file.open()?)).and_then(|mut bytes| {
         let mut out = BufWriter::with_capacity(256 << 10, &copy);
         io::copy(&mut bytes, &mut out)?;
         out.rewind()?;
@@ -209,14 +209,14 @@ pub(super) fn unreadable(error: io::Error) -> Error {
 }
 
 /// Writes each record on the line that it had in its file.
-pub(super) struct Extract<'a> {
+pub(super) struct RenderedRecords<'a> {
     cx: &'a Context,
     pub(super) text: TextFile,
     line: u64,
     first_line: Option<u64>,
 }
 
-impl<'a> Extract<'a> {
+impl<'a> RenderedRecords<'a> {
     pub(super) fn new(cx: &'a Context) -> Result<Self> {
         Ok(Self { cx, text: TextFile::new(cx)?, line: 1, first_line: None })
     }

@@ -57,7 +57,7 @@ pub(crate) enum Shape {
 impl Shape {
     /// Why it cannot be read as a record, if so.
     #[inline]
-    pub(crate) fn fault(self) -> Option<&'static str> {
+    pub(crate) fn problem(self) -> Option<&'static str> {
         match self {
             Self::Record | Self::Blank => None,
             Self::Malformed(cause) | Self::Broken(cause) => Some(cause),
@@ -114,7 +114,7 @@ impl Syntax {
     pub(crate) fn explain(&self, cause: &str, record: &str) -> String {
         #[cfg(feature = "fixed")]
         if let Self::Fixed(lines) = self
-            && let Some(detail) = lines.fault_in(record)
+            && let Some(detail) = lines.mismatch_in(record)
         {
             return format!("{cause}: {detail}");
         }

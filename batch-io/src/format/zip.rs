@@ -9,10 +9,10 @@ use super::{FileBytes, InputFile, packing::Packing};
 use crate::schema::names;
 
 /// The member that has the name or matches the glob, or else the only one. None, of a workbook.
-pub(super) fn member(piece: &InputFile, wanted: Option<&str>) -> Result<Option<Packing>> {
+pub(super) fn member(file: &InputFile, wanted: Option<&str>) -> Result<Option<Packing>> {
     let damaged =
         |error| Error::failed(format!("it is a zip archive that is cut off or damaged ({error})"));
-    let bytes = Seeker { file: piece, rest: None, at: 0 };
+    let bytes = Seeker { file: file, rest: None, at: 0 };
     let mut archive = ZipArchive::new(BufReader::new(bytes)).map_err(damaged)?;
     let mut members = Vec::new();
     for (at, name) in archive.file_names().enumerate() {

@@ -16,46 +16,44 @@ use crate::{
 /// How far past a block's old end its records are looked for.
 const SLACK: u64 = 1 << 20;
 
-pub(super) fn compare(pieces: &[InputFile], manifest: &Manifest) -> Result<Comparison> {
+pub(super) fn compare(files: &[InputFile], manifest: &Manifest) -> Result<Comparison> {
     let pinned: HashMap<_, _> =
         manifest.parts.iter().enumerate().map(|(at, part)| (&part.path, at)).collect();
-    for (at, piece) in pieces.iter().enumerate() {
+    for (at, file) in files.iter().enumerate() {
         // One file is the same input under any name; several must be the same ones.
-        let is_alone = pieces.len() == 1 && manifest.parts.len() == 1;
-        let Some(part) = pinned.get(&piece.path).copied().or(is_alone.then_some(0)) else {
+        let is_alone = files.len() == 1 && manifest.parts.len() == 1;
+        let Some(part) = pinned.get(&file.path).copied().or(is_alone.then_some(0)) else {
             return Ok(Comparison::Changed(format!(
                 "{} was not part of the input when it was pinned",
-                piece.path
+                file.path
             )));
         };
-        if piece.digest()?.sha256 != manifest.parts[part].sha256 {
-            let detail = ReadPlan::of(manifest).ok().filter(|_| !manifest.is_purged());
-            let place = detail.and_then(|detail| locate(piece, part, &detail));
+        if file.digest()?.sha256 != manifest.parts[part].sha256 {
+            let plan = ReadPlan::of(manifest).ok().filter(|_| !manifest.is_purged());
+            let place = plan.and_then(|plan| locate(file, part, &plan));
             let place = place.map(|place| format!(": {place}")).unwrap_or_default();
             return Ok(Comparison::Changed(format!(
                 "{} has changed since it was pinned{place}",
-                piece.path
+                file.path
             )));
         }
-        if pieces.len() == manifest.parts.len()
-            && part != at
-            && manifest.parts[at].path != piece.path
+        if files.len() == manifest.parts.len() && part != at && manifest.parts[at].path != file.path
         {
             return Ok(Comparison::Changed(
                 "the files come in another order than when they were pinned".to_owned(),
             ));
         }
     }
-    Ok(if pieces.len() < manifest.parts.len() { Comparison::Gone } else { Comparison::Same })
+    Ok(if files.len() < manifest.parts.len() { Comparison::Gone } else { Comparison::Same })
 }
 
 /// Where a file first differs from the pinned part.
-fn locate(piece: &InputFile, part: usize, detail: &ReadPlan) -> Option<String> {
-    let layout = &detail.parts[part].layout;
-    if layout.origin.is_some() && piece.rendered().is_none() {
+fn locate(file: &InputFile, part: usize, plan: &ReadPlan) -> Option<String> {
+    let layout = &plan.parts[part].layout;
+    if layout.origin.is_some() && file.rendered().is_none() {
         return None;
     }
-    let mut text = layout.decoding.open(piece.open_text(0).ok()?).ok()?;
+    let mut text = layout.decoding.open(file.open_text(0).ok()?).ok()?;
     let mut read =
         |length: u64, bytes: &mut Vec<u8>| text.by_ref().take(length).read_to_end(bytes).ok();
     let mut bytes = Vec::new();
@@ -64,7 +62,7 @@ fn locate(piece: &InputFile, part: usize, detail: &ReadPlan) -> Option<String> {
         return Some("the header, or a line above it, differs".to_owned());
     }
     let mut before = 0;
-    for block in detail.blocks.iter().filter(|block| block.part == part) {
+    for block in plan.blocks.iter().filter(|block| block.part == part) {
         bytes.clear();
         read(block.length as u64, &mut bytes)?;
         if block_digest(&bytes) != block.digest && block.records > 0 {
@@ -74,7 +72,7 @@ fn locate(piece: &InputFile, part: usize, detail: &ReadPlan) -> Option<String> {
             return Some(if block.each.is_empty() {
                 format!("it first differs between record {first} (line {line}) and record {last}")
             } else {
-                differing_record(&String::from_utf8_lossy(&bytes), block, before, detail)
+                differing_record(&String::from_utf8_lossy(&bytes), block, before, plan)
             });
         }
         before += u64::from(block.records);
@@ -82,9 +80,9 @@ fn locate(piece: &InputFile, part: usize, detail: &ReadPlan) -> Option<String> {
     Some(format!("it differs after its last pinned record, number {before}"))
 }
 
-fn differing_record(mut text: &str, block: &Block, before: u64, detail: &ReadPlan) -> String {
+fn differing_record(mut text: &str, block: &Block, before: u64, plan: &ReadPlan) -> String {
     let (part, mut tokens, mut line) =
-        (&detail.parts[block.part], Tokens::default(), block.first_line);
+        (&plan.parts[block.part], Tokens::default(), block.first_line);
     let mut index = 0;
     while let Some(digest) = block.each.get(index * 8..index * 8 + 8) {
         let number = before + index as u64 + 1;
@@ -96,7 +94,7 @@ fn differing_record(mut text: &str, block: &Block, before: u64, detail: &ReadPla
             Record { raw: &text[..split.length], tokens: &tokens, shape: split.shape, part };
         if split.shape != Shape::Blank && record_digest(record.raw) != digest {
             let mut key = Vec::new();
-            detail.schema.push_key(&record, false, &mut key);
+            plan.schema.push_key(&record, false, &mut key);
             let key = if key.is_empty() {
                 String::new()
             } else {

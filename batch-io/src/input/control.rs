@@ -6,7 +6,7 @@ use batch_core::{
     schema::{ColumnType, Field},
 };
 
-use super::{ReadPlan, cursor::Cursor, pin::Found};
+use super::{ReadPlan, cursor::Cursor, pin::PinFindings};
 use crate::{
     Cell, Expression, Marked, ReadOptions, Row, Values,
     expr::{Aggregate, Env, Fields, Node, Scope, Type, Typed},
@@ -46,7 +46,7 @@ impl ReadOptions {
 /// The controls, bound to an input.
 struct Controls<'a> {
     options: &'a ReadOptions,
-    detail: &'a ReadPlan,
+    plan: &'a ReadPlan,
     /// Each with the slots that it reads.
     conditions: Vec<(Node, Vec<usize>)>,
     aggregates: Vec<(String, Aggregate)>,
@@ -61,18 +61,18 @@ pub(super) fn verify(cx: &Context, options: &ReadOptions, pinned: &Pinned) -> Re
     if options.control.is_empty() {
         return Ok(());
     }
-    let found = Found::of(&*pinned.findings).expect("the pin made the findings");
-    let detail = ReadPlan::of(&pinned.manifest)?;
-    let controls = Controls::bind(cx, options, &detail)?;
-    let cursor = Cursor::new(found.pieces.clone(), &detail, &found.ordering)?;
+    let found = PinFindings::of(&*pinned.findings).expect("the pin made the findings");
+    let plan = ReadPlan::of(&pinned.manifest)?;
+    let controls = Controls::bind(cx, options, &plan)?;
+    let cursor = Cursor::new(found.files.clone(), &plan, &found.ordering)?;
     let totals = controls.totals(cx, cursor, &pinned.manifest)?;
     (totals.into_iter().enumerate()).try_for_each(|(part, totals)| {
-        controls.judge(part, totals).map_err(|it| it.at(&found.pieces[part].path))
+        controls.judge(part, totals).map_err(|error| error.at(&found.files[part].path))
     })
 }
 
 impl<'a> Controls<'a> {
-    fn bind(cx: &Context, options: &'a ReadOptions, detail: &'a ReadPlan) -> Result<Self> {
+    fn bind(cx: &Context, options: &'a ReadOptions, plan: &'a ReadPlan) -> Result<Self> {
         let values = Values::of(cx);
         let bind = |fields: &[Field]| {
             let mut scope = options.control_scope(&values, Fields::All(fields));
@@ -100,9 +100,9 @@ impl<'a> Controls<'a> {
         // Read as they are used, and not as their columns would have them: a record that is rejected
         // counts too.
         let as_text = |field: Field| Field { kind: ColumnType::TEXT, ..field };
-        let all: Vec<_> = detail.schema.fields().into_iter().map(as_text).collect();
+        let all: Vec<_> = plan.schema.fields().into_iter().map(as_text).collect();
         let (.., reads, uses) = bind(&all)?;
-        let kind_of = |name: &str| match Use::of(&uses, |own| own == name) {
+        let kind_of = |name: &str| match Use::of(&uses, |used| used == name) {
             Some(Use::Number) => ColumnType::DECIMAL,
             _ => ColumnType::TEXT,
         };
@@ -112,7 +112,7 @@ impl<'a> Controls<'a> {
         let (conditions, aggregates, marked, ..) =
             bind(&read.iter().map(|(at, _)| all[*at].clone()).collect::<Vec<_>>())?;
         let marked = marked.into_iter().map(|name| (name.clone(), kind_of(&name))).collect();
-        Ok(Self { options, detail, conditions, aggregates, marked, read })
+        Ok(Self { options, plan, conditions, aggregates, marked, read })
     }
 
     /// For each file, the value of each aggregate.
@@ -122,17 +122,17 @@ impl<'a> Controls<'a> {
         mut cursor: Cursor,
         manifest: &batch_core::ledger::Manifest,
     ) -> Result<Vec<Vec<Cell<'static>>>> {
-        let (schema, mut tokens) = (&self.detail.schema, Tokens::default());
+        let (schema, mut tokens) = (&self.plan.schema, Tokens::default());
         let start: Vec<_> =
             self.aggregates.iter().map(|(_, aggregate)| aggregate.start()).collect();
-        let mut totals = vec![start; self.detail.parts.len()];
+        let mut totals = vec![start; self.plan.parts.len()];
         loop {
             cx.stop.check()?;
             let (mut page, mut places) = (Grid::new(self.read.len().max(1), PAGE_ROWS), Vec::new());
             while places.len() < PAGE_ROWS
-                && let Some(next) = cursor.next(self.detail, &mut tokens)?
+                && let Some(next) = cursor.next(self.plan, &mut tokens)?
             {
-                let record = next.record(self.detail, &tokens);
+                let record = next.record(self.plan, &tokens);
                 let row = page.push_row();
                 for (column, (field, kind)) in self.read.iter().enumerate() {
                     let Some(text) = schema.text(&record, *field) else { continue };
@@ -168,8 +168,8 @@ impl<'a> Controls<'a> {
     }
 
     fn judge(&self, part: usize, totals: Vec<Cell<'static>>) -> Result<()> {
-        let layout = &self.detail.parts[part].layout;
-        let last = self.detail.blocks.iter().rfind(|block| block.part == part);
+        let layout = &self.plan.parts[part].layout;
+        let last = self.plan.blocks.iter().rfind(|block| block.part == part);
         let mut texts = Vec::new();
         for (what, marked) in self.options.marked() {
             let record = if what == "lead" {
@@ -182,7 +182,7 @@ impl<'a> Controls<'a> {
         // A total is spelt like what it totals.
         let numbers = self.read.iter().find(|(_, kind)| *kind == ColumnType::DECIMAL);
         let spelling = numbers.map_or_else(Spelling::default, |(at, _)| {
-            self.detail.schema.readings[*at].spelling.clone()
+            self.plan.schema.readings[*at].spelling.clone()
         });
         let mut slots = Vec::new();
         for ((name, kind), text) in self.marked.iter().zip(&texts) {

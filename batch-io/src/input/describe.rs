@@ -6,17 +6,17 @@ use batch_core::{
 };
 use sha2::{Digest, Sha256};
 
-use crate::{format::InputFile, storage::Digested};
+use crate::{format::InputFile, storage::FileDigest};
 
 /// The part of a manifest that says which bytes were pinned.
-pub(crate) fn describe(pieces: &[InputFile], digests: &[Digested]) -> Manifest {
-    let part = |(piece, digest): (&InputFile, &Digested)| Part {
-        path: piece.path.clone(),
-        version: piece.version.clone(),
+pub(crate) fn describe(files: &[InputFile], digests: &[FileDigest]) -> Manifest {
+    let part = |(file, digest): (&InputFile, &FileDigest)| Part {
+        path: file.path.clone(),
+        version: file.version.clone(),
         sha256: digest.sha256.clone(),
         ..Part::default()
     };
-    let parts: Vec<_> = pieces.iter().zip(digests).map(part).collect();
+    let parts: Vec<_> = files.iter().zip(digests).map(part).collect();
     let (source, version, sha256) = match &parts[..] {
         [only] => (only.path.clone(), only.version.clone(), only.sha256.clone()),
         _ => (

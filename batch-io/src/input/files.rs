@@ -155,9 +155,9 @@ impl Files {
 
     /// The files that are there, to compare with those that were pinned or to read again.
     fn list_again(&self, cx: &Context, pinned: &Manifest) -> Result<Vec<InputFile>> {
-        let (mut pieces, _) = self.list(cx, &pinned.parts)?;
-        glob_order::restore(&mut pieces, pinned);
-        Ok(pieces)
+        let (mut files, _) = self.list(cx, &pinned.parts)?;
+        glob_order::restore(&mut files, pinned);
+        Ok(files)
     }
 
     fn expand(&self, cx: &Context, template: &Template) -> Result<Vec<FileInfo>> {

@@ -33,24 +33,24 @@ pub(super) fn sort_key(path: &Path) -> (Vec<u8>, PathBuf) {
 }
 
 /// Notes in a new manifest that [`restore`] does not apply to it.
-pub(super) fn note(pieces: &[InputFile], detail: &mut ExecutionContext) -> Result<()> {
-    if pieces.len() > 1 { detail.put(NUMERIC_ORDER, true) } else { Ok(()) }
+pub(super) fn note(files: &[InputFile], detail: &mut ExecutionContext) -> Result<()> {
+    if files.len() > 1 { detail.put(NUMERIC_ORDER, true) } else { Ok(()) }
 }
 
-/// Version 0.1 sorted a glob's files letter by letter. Gives `pieces` the order of a manifest that it
+/// Version 0.1 sorted a glob's files letter by letter. Gives `files` the order of a manifest that it
 /// pinned, if that is the only reason why their order differs.
-pub(super) fn restore(pieces: &mut [InputFile], pinned: &Manifest) {
+pub(super) fn restore(files: &mut [InputFile], pinned: &Manifest) {
     if pinned.detail.iter().any(|(name, _)| name == NUMERIC_ORDER) {
         return;
     }
     let positions: HashMap<_, _> = pinned.parts.iter().map(|part| &part.path).zip(0..).collect();
-    let position = |piece: &InputFile| positions.get(&piece.path).copied().unwrap_or(usize::MAX);
+    let position = |file: &InputFile| positions.get(&file.path).copied().unwrap_or(usize::MAX);
     let is_explained = |pair: &[InputFile]| {
         let (one, next) = (Path::new(&pair[0].path), Path::new(&pair[1].path));
         position(&pair[0]) <= position(&pair[1]) || (one > next && sort_key(one) < sort_key(next))
     };
-    if pieces.windows(2).all(is_explained) {
-        pieces.sort_by_key(position);
+    if files.windows(2).all(is_explained) {
+        files.sort_by_key(position);
     }
 }
 
@@ -72,7 +72,7 @@ mod tests {
 
     #[test]
     fn only_an_order_that_an_older_glob_gave_is_restored() {
-        let piece = |path: &&str| InputFile {
+        let file = |path: &&str| InputFile {
             path: (*path).to_owned(),
             version: String::new(),
             content: Content::InPlace(std::sync::Arc::new(crate::LocalStorage), 0),
@@ -82,12 +82,12 @@ mod tests {
             let part = |path: &&str| Part { path: (*path).to_owned(), ..Part::default() };
             let mut manifest =
                 Manifest { parts: pinned.iter().map(part).collect(), ..Manifest::default() };
-            let mut pieces: Vec<_> = now.iter().map(piece).collect();
+            let mut files: Vec<_> = now.iter().map(file).collect();
             if is_new {
-                note(&pieces, &mut manifest.detail).unwrap();
+                note(&files, &mut manifest.detail).unwrap();
             }
-            restore(&mut pieces, &manifest);
-            pieces.into_iter().map(|piece| piece.path).collect::<Vec<_>>()
+            restore(&mut files, &manifest);
+            files.into_iter().map(|file| file.path).collect::<Vec<_>>()
         };
         let (by_number, by_letter) = (["z", "d1", "d2", "d10"], ["z", "d1", "d10", "d2"]);
         assert_eq!(restored(&by_number, &by_letter, false), by_letter);

@@ -7,9 +7,9 @@ use batch_core::Result;
 use super::{ReadPlan, cursor::Cursor};
 use crate::{format::InputFile, spill::Sorted};
 
-pub(super) struct Prepared {
-    pub(super) detail: ReadPlan,
-    pieces: Vec<InputFile>,
+pub(super) struct PreparedInput {
+    pub(super) plan: ReadPlan,
+    files: Vec<InputFile>,
     ordering: Sorted,
     /// Cursors that readers are done with, each before some ordinal. Partitions are taken in order,
     /// so a thread passes over the input once, however many it takes.
@@ -17,19 +17,19 @@ pub(super) struct Prepared {
 }
 
 /// A cursor on loan.
-pub(super) struct Place {
-    pub(super) input: Arc<Prepared>,
+pub(super) struct BorrowedCursor {
+    pub(super) input: Arc<PreparedInput>,
     pub(super) ordinal: u64,
     /// Out while it moves, so that one which has failed is not lent again.
     pub(super) cursor: Option<Cursor>,
 }
 
-impl Prepared {
-    pub(super) fn new(detail: ReadPlan, pieces: Vec<InputFile>, ordering: Sorted) -> Self {
-        Self { detail, pieces, ordering, idle: Mutex::default() }
+impl PreparedInput {
+    pub(super) fn new(plan: ReadPlan, files: Vec<InputFile>, ordering: Sorted) -> Self {
+        Self { plan, files, ordering, idle: Mutex::default() }
     }
 
-    pub(super) fn place_at(self: Arc<Self>, ordinal: u64) -> Result<Place> {
+    pub(super) fn cursor_at(self: Arc<Self>, ordinal: u64) -> Result<BorrowedCursor> {
         let nearest = {
             let mut idle = self.idle();
             // If all are too far on, one gives way to a new one, so that they do not pile up.
@@ -38,10 +38,10 @@ impl Prepared {
         };
         let (at, mut cursor) = match nearest {
             Some(nearest) => nearest,
-            None => (0, Cursor::new(self.pieces.clone(), &self.detail, &self.ordering)?),
+            None => (0, Cursor::new(self.files.clone(), &self.plan, &self.ordering)?),
         };
-        cursor.skip(&self.detail, ordinal - at)?;
-        Ok(Place { input: self, ordinal, cursor: Some(cursor) })
+        cursor.skip(&self.plan, ordinal - at)?;
+        Ok(BorrowedCursor { input: self, ordinal, cursor: Some(cursor) })
     }
 
     fn idle(&self) -> MutexGuard<'_, Vec<(u64, Cursor)>> {
@@ -49,7 +49,7 @@ impl Prepared {
     }
 }
 
-impl Drop for Place {
+impl Drop for BorrowedCursor {
     fn drop(&mut self) {
         self.input.idle().extend(self.cursor.take().map(|cursor| (self.ordinal, cursor)));
     }

@@ -10,8 +10,8 @@ use batch_core::{
 };
 
 use super::{
-    pin::{Record, Repeat, Spot},
-    prepared::Place,
+    pin::{Record, RecordLocation, Repeat},
+    prepared::BorrowedCursor,
 };
 use crate::{
     Decode,
@@ -25,7 +25,7 @@ use crate::{
 const MOST_BYTES: usize = 1 << 30;
 
 pub(super) struct RecordReader<T> {
-    place: Place,
+    position: BorrowedCursor,
     /// The schema's readings, as this kind of record wants them.
     readings: Vec<Reading>,
     /// The type that the pin settled for each field.
@@ -42,10 +42,10 @@ pub(super) struct RecordReader<T> {
 }
 
 impl<T: Decode> RecordReader<T> {
-    pub(super) fn new(manifest: &Manifest, place: Place) -> Self {
-        let mut readings = place.input.detail.schema.readings.clone();
+    pub(super) fn new(manifest: &Manifest, position: BorrowedCursor) -> Self {
+        let mut readings = position.input.plan.schema.readings.clone();
         let kinds = readings.iter().map(|reading| reading.kind).collect();
-        let has_json = place.input.detail.parts.iter().any(|part| is_json(&part.layout));
+        let has_json = position.input.plan.parts.iter().any(|part| is_json(&part.layout));
         if T::HAS_OWN_TYPES {
             // A `String` field is to get the text as it stands, whatever that looks like.
             readings
@@ -54,7 +54,7 @@ impl<T: Decode> RecordReader<T> {
                 .for_each(Reading::leave_as_text);
         }
         Self {
-            place,
+            position,
             readings,
             kinds,
             needs_notations: T::HAS_OWN_TYPES && has_json,
@@ -70,9 +70,9 @@ impl<T: Decode> RecordReader<T> {
 
 impl<T: Decode> Reader<T> for RecordReader<T> {
     fn read(&mut self, size: ChunkSize) -> Result<Option<Chunk<T>>> {
-        let (detail, cursor) = (&self.place.input.detail, self.place.cursor.take());
+        let (plan, cursor) = (&self.position.input.plan, self.position.cursor.take());
         let mut cursor = cursor.ok_or_else(|| Error::failed("the input could not be read on"))?;
-        let (schema, width) = (&detail.schema, self.readings.len());
+        let (schema, width) = (&plan.schema, self.readings.len());
         let (expected_records, expected_bytes) = self.last_size;
         let (mut raw, mut entries) =
             (String::with_capacity(expected_bytes), Vec::with_capacity(expected_records));
@@ -87,8 +87,8 @@ impl<T: Decode> Reader<T> for RecordReader<T> {
             records >= size.records || bytes.max(records * width * 8) >= most_bytes
         };
         while entries.is_empty() || !is_full(entries.len(), raw.len()) {
-            let Some(next) = cursor.next(detail, &mut self.tokens)? else { break };
-            let record = next.record(detail, &self.tokens);
+            let Some(next) = cursor.next(plan, &mut self.tokens)? else { break };
+            let record = next.record(plan, &self.tokens);
             let (index, start, flaw) = (entries.len() as u32, raw.len(), record.flaw());
             schema.push_key(&record, flaw.is_some(), &mut keys);
             raw.push_str(next.raw);
@@ -122,10 +122,11 @@ impl<T: Decode> Reader<T> for RecordReader<T> {
         }
         let (records, paths, has_own_key) =
             (entries.len(), Arc::clone(&self.paths), self.has_own_key);
-        let (first, raw) = (self.place.ordinal, Arc::new(raw));
+        let (first, raw) = (self.position.ordinal, Arc::new(raw));
         let grid = grid.with_raw(Arc::clone(&raw));
         let origin = RawRecords { first, paths, has_own_key, raw, keys, entries };
-        (self.place.ordinal, self.place.cursor) = (origin.first + records as u64, Some(cursor));
+        (self.position.ordinal, self.position.cursor) =
+            (origin.first + records as u64, Some(cursor));
         if records == 0 {
             return Ok(None);
         }
@@ -185,11 +186,11 @@ struct Entry {
 
 impl RawRecords {
     #[inline(always)]
-    fn spot(&self, index: u32) -> Spot<'_> {
+    fn locate(&self, index: u32) -> RecordLocation<'_> {
         let entry = self.entries[index as usize];
         let before =
             index.checked_sub(1).map(|before| self.entries[before as usize]).unwrap_or_default();
-        Spot {
+        RecordLocation {
             file: (&self.paths, entry.part as usize),
             line: entry.line,
             ordinal: self.first + u64::from(index),
@@ -201,10 +202,10 @@ impl RawRecords {
 
 impl Origin for RawRecords {
     fn key(&self, index: u32) -> &[u8] {
-        if self.has_own_key { &[] } else { self.spot(index).key }
+        if self.has_own_key { &[] } else { self.locate(index).key }
     }
 
     fn reject(&self, index: u32, reason: String) -> Reject {
-        self.spot(index).reject(reason)
+        self.locate(index).reject(reason)
     }
 }

@@ -12,8 +12,8 @@ use batch_core::{
 use super::control;
 use super::{
     Captured, Files, Pin, Provider, ReadOptions, ReadPlan, changed_while_read, columns, compare,
-    pin::{self, Found, Sequence},
-    prepared::Prepared,
+    pin::{self, PinFindings, Sequence},
+    prepared::PreparedInput,
     reader::RecordReader,
     snapshot, stream,
     vet::{self, Vet},
@@ -150,8 +150,8 @@ impl<T> Records<T> {
         self.options.pin.map_or(self.provider.as_files().is_none(), |pin| pin == Pin::Snapshot)
     }
 
-    fn hold(&self, cx: &Context, pieces: Vec<InputFile>) -> Result<Vec<InputFile>> {
-        if self.is_snapshot() { snapshot::take(cx, pieces) } else { Ok(pieces) }
+    fn hold(&self, cx: &Context, files: Vec<InputFile>) -> Result<Vec<InputFile>> {
+        if self.is_snapshot() { snapshot::take(cx, files) } else { Ok(files) }
     }
 
     /// The bytes for a restart. A snapshot that was lost is taken again, and compared.
@@ -159,36 +159,36 @@ impl<T> Records<T> {
         &self,
         cx: &Context,
         manifest: &Manifest,
-        detail: &ReadPlan,
+        plan: &ReadPlan,
     ) -> Result<Vec<InputFile>> {
-        if let Some(pieces) = snapshot::find(cx, manifest, detail).filter(|_| self.is_snapshot()) {
-            return Ok(pieces);
+        if let Some(files) = snapshot::find(cx, manifest, plan).filter(|_| self.is_snapshot()) {
+            return Ok(files);
         }
-        let pieces = self.hold(cx, self.provider.fetch_again(cx, &self.options, manifest)?)?;
-        if pieces.len() != manifest.parts.len()
-            || (self.is_snapshot() && compare::compare(&pieces, manifest)? != Comparison::Same)
+        let files = self.hold(cx, self.provider.fetch_again(cx, &self.options, manifest)?)?;
+        if files.len() != manifest.parts.len()
+            || (self.is_snapshot() && compare::compare(&files, manifest)? != Comparison::Same)
         {
             return Err(changed_while_read(&manifest.source, 1));
         }
-        self.keep(cx, manifest, &pieces).map(|()| pieces)
+        self.keep(cx, manifest, &files).map(|()| files)
     }
 
     fn render_again(
         &self,
         cx: &Context,
-        pieces: Vec<InputFile>,
-        detail: &ReadPlan,
+        files: Vec<InputFile>,
+        plan: &ReadPlan,
     ) -> Result<Vec<InputFile>> {
         let requirements = Requirements::default();
         let asked = self.request(&self.options, &requirements);
-        let parts = pieces.into_iter().zip(&detail.parts);
-        parts.map(|(piece, part)| render(cx, piece, asked, Some(&part.layout))).collect()
+        let parts = files.into_iter().zip(&plan.parts);
+        parts.map(|(file, part)| render(cx, file, asked, Some(&part.layout))).collect()
     }
 
-    fn keep(&self, cx: &Context, manifest: &Manifest, pieces: &[InputFile]) -> Result<()> {
+    fn keep(&self, cx: &Context, manifest: &Manifest, files: &[InputFile]) -> Result<()> {
         // A dry run has no instance, and so no work folder to leave a copy in.
         if self.is_snapshot() && cx.instance.is_some() {
-            snapshot::keep(cx, manifest, pieces)
+            snapshot::keep(cx, manifest, files)
         } else {
             Ok(())
         }
@@ -216,19 +216,18 @@ impl<T: Decode> Input for Records<T> {
             options.control.clear();
         } else if !options.file.ignore_inapplicable {
             // A file of rejects is not checked: it has its input's options, but maybe not its format.
-            for piece in &fetched.files {
-                applicability::check_reading(piece, self.request(&options, requirements))
-                    .map_err(|it| it.at(&piece.path))?;
+            for file in &fetched.files {
+                applicability::check_reading(file, self.request(&options, requirements))
+                    .map_err(|error| error.at(&file.path))?;
             }
         }
         if options.file.header == Header::None && options.file.fields.is_empty() {
             options.file.fields = T::field_names();
         }
         crate::record::declare_key_types::<T>(&options.key, &mut options.types, requirements);
-        let render = |piece| render(cx, piece, self.request(&options, requirements), None);
-        let pieces =
-            self.hold(cx, fetched.files)?.into_iter().map(render).collect::<Result<_>>()?;
-        let mut pinned = pin::pin(cx, pieces, &options, requirements, self.precedent.as_ref())?;
+        let render = |file| render(cx, file, self.request(&options, requirements), None);
+        let files = self.hold(cx, fetched.files)?.into_iter().map(render).collect::<Result<_>>()?;
+        let mut pinned = pin::pin(cx, files, &options, requirements, self.precedent.as_ref())?;
         self.provider.approve(&pinned.manifest)?;
         #[cfg(feature = "expr")]
         control::verify(cx, &options, &pinned)?;
@@ -250,7 +249,7 @@ impl<T: Decode> Input for Records<T> {
                 "give only the rejects: without a key, the others would be added twice",
             ));
         }
-        if let (Some(vet), Some(found)) = (&self.vet, Found::of(&*pinned.findings)) {
+        if let (Some(vet), Some(found)) = (&self.vet, PinFindings::of(&*pinned.findings)) {
             vet::each_record(cx, &ReadPlan::of(&pinned.manifest)?, found, vet)?;
         }
         if self.is_snapshot() {
@@ -268,13 +267,13 @@ impl<T: Decode> Input for Records<T> {
                 Comparison::Gone | Comparison::Changed(_) => snapshot::discard(cx, manifest)?,
             }
         }
-        let pieces = self.provider.fetch_again(cx, &self.options, manifest)?;
-        let comparison = compare::compare(&pieces, manifest)?;
+        let files = self.provider.fetch_again(cx, &self.options, manifest)?;
+        let comparison = compare::compare(&files, manifest)?;
         // Where a document differs shows only in its text.
-        if let (Comparison::Changed(_), Ok(detail)) = (&comparison, ReadPlan::of(manifest))
-            && pieces.len() == detail.parts.len()
-            && detail.parts.iter().any(|part| part.layout.origin.is_some())
-            && let Ok(rendered) = self.render_again(cx, pieces, &detail)
+        if let (Comparison::Changed(_), Ok(plan)) = (&comparison, ReadPlan::of(manifest))
+            && files.len() == plan.parts.len()
+            && plan.parts.iter().any(|part| part.layout.origin.is_some())
+            && let Ok(rendered) = self.render_again(cx, files, &plan)
         {
             return compare::compare(&rendered, manifest);
         }
@@ -319,27 +318,29 @@ impl<T: Decode> Source for Records<T> {
 
     fn open<'a>(&'a self, cx: &Context, opening: &Opening<'a>) -> Result<Box<dyn Reader<T> + 'a>> {
         let input = opening.kept.or_make(|| self.prepare(cx, opening))?;
-        let place = input.place_at(opening.progress.next())?;
-        Ok(Box::new(RecordReader::new(opening.manifest, place)))
+        let position = input.cursor_at(opening.progress.next())?;
+        Ok(Box::new(RecordReader::new(opening.manifest, position)))
     }
 }
 
 impl<T> Records<T> {
-    fn prepare(&self, cx: &Context, opening: &Opening<'_>) -> Result<Prepared> {
-        let (manifest, detail) = (opening.manifest, ReadPlan::of(opening.manifest)?);
+    fn prepare(&self, cx: &Context, opening: &Opening<'_>) -> Result<PreparedInput> {
+        let (manifest, plan) = (opening.manifest, ReadPlan::of(opening.manifest)?);
         #[cfg(feature = "database")]
         pin::SourceKeys::keep(cx, opening, || self.provider.fetch_keys(cx, &manifest.key))?;
-        if let Some(Found { pieces, ordering, .. }) = opening.findings.and_then(Found::of) {
-            self.keep(cx, manifest, pieces)?;
-            return Ok(Prepared::new(detail, pieces.clone(), ordering.clone()));
+        if let Some(PinFindings { files, ordering, .. }) =
+            opening.findings.and_then(PinFindings::of)
+        {
+            self.keep(cx, manifest, files)?;
+            return Ok(PreparedInput::new(plan, files.clone(), ordering.clone()));
         }
-        let pieces = self.render_again(cx, self.recover(cx, manifest, &detail)?, &detail)?;
-        let ordering = match detail.sequence {
+        let files = self.render_again(cx, self.recover(cx, manifest, &plan)?, &plan)?;
+        let ordering = match plan.sequence {
             Sequence::Streamed => Sorted::default(),
             Sequence::Sorted | Sequence::StreamedWithRepeats => {
-                pin::sort_again(cx, pieces.clone(), &detail)?
+                pin::sort_again(cx, files.clone(), &plan)?
             }
         };
-        Ok(Prepared::new(detail, pieces, ordering))
+        Ok(PreparedInput::new(plan, files, ordering))
     }
 }

@@ -17,7 +17,7 @@ use crate::{
 /// A copy of a stream, taken before the launch so that its digest can name the instance.
 #[derive(Clone)]
 pub struct Captured {
-    piece: InputFile,
+    file: InputFile,
     sha256: String,
     expected: Option<String>,
 }
@@ -34,7 +34,7 @@ impl Captured {
         let (version, content) =
             (format!("{} bytes", digest.bytes), Content::Held(Arc::new(file), 0..digest.bytes));
         Ok(Self {
-            piece: InputFile { path, version, content, layout: None },
+            file: InputFile { path, version, content, layout: None },
             sha256: digest.sha256,
             expected: None,
         })
@@ -54,7 +54,7 @@ impl Captured {
 
 impl Provider for Captured {
     fn fetch(&self, _cx: &Context, _: &ReadOptions, _: &Requirements) -> Result<Option<Fetched>> {
-        Ok(Some(vec![self.piece.clone()].into()))
+        Ok(Some(vec![self.file.clone()].into()))
     }
 
     fn approve(&self, manifest: &Manifest) -> Result<()> {

@@ -28,7 +28,7 @@ const BLOCK_BYTES: u64 = 256 << 10;
 
 /// What the checkpoint says of the draft.
 #[derive(Debug, Clone, Serialize, Deserialize)]
-pub(super) struct Mark {
+pub(super) struct DraftState {
     name: String,
     length: u64,
     /// The XXH3 of those bytes. Version 0.1 stored none, so its drafts are verified by length alone.
@@ -38,7 +38,7 @@ pub(super) struct Mark {
     pub(super) is_sealed: bool,
 }
 
-impl Mark {
+impl DraftState {
     fn new(name: String, content: &Content) -> Self {
         Self { name, length: content.length, checksum: Some(content.checksum()), is_sealed: false }
     }
@@ -157,11 +157,11 @@ impl Draft {
             content: Content::default(),
             last: None,
         };
-        let committed = Mark::of(progress)?;
+        let committed = DraftState::of(progress)?;
         fs::create_dir_all(draft.folder())
             .map_err(storage::cannot("create the folder", draft.folder()))?;
         draft.remove_older(committed.as_ref());
-        if !committed.as_ref().is_some_and(|mark| mark.is_sealed) {
+        if !committed.as_ref().is_some_and(|state| state.is_sealed) {
             draft.start(committed.as_ref())?;
         }
         Ok(draft)
@@ -190,14 +190,15 @@ impl Draft {
         self.file.as_ref().ok_or_else(|| Error::failed("records came after the file was sealed"))
     }
 
-    fn start(&mut self, committed: Option<&Mark>) -> Result<()> {
+    fn start(&mut self, committed: Option<&DraftState>) -> Result<()> {
         let file = self.create(DraftKind::Records)?;
-        if let Some(mark) = committed.filter(|mark| mark.length > 0) {
-            let earlier = File::open(mark.path(&self.destination)).map_err(|_| self.lost(mark))?;
-            self.content = Content::read(&earlier, mark.length, &file)
+        if let Some(state) = committed.filter(|state| state.length > 0) {
+            let earlier =
+                File::open(state.path(&self.destination)).map_err(|_| self.lost(state))?;
+            self.content = Content::read(&earlier, state.length, &file)
                 .map_err(storage::cannot("write", &self.destination))?;
-            if !mark.matches(&self.content) {
-                return Err(self.lost(mark));
+            if !state.matches(&self.content) {
+                return Err(self.lost(state));
             }
         }
         self.file = Some(file);
@@ -205,7 +206,12 @@ impl Draft {
     }
 
     /// Durably writes the records from ordinal `first` on.
-    pub(super) fn append(&mut self, first: u64, frame: Frame<'_>, records: &[u8]) -> Result<Mark> {
+    pub(super) fn append(
+        &mut self,
+        first: u64,
+        frame: Frame<'_>,
+        records: &[u8],
+    ) -> Result<DraftState> {
         let retried = self.last.take().filter(|(ordinal, _)| *ordinal == first);
         let mut content = retried.map_or_else(|| self.content.clone(), |(_, before)| before);
         self.last = Some((first, content.clone()));
@@ -216,35 +222,35 @@ impl Draft {
         }
         file.set_len(content.length).and_then(|()| file.sync_data()).map_err(failed())?;
         self.content = content;
-        Ok(Mark::new(self.name(DraftKind::Records), &self.content))
+        Ok(DraftState::new(self.name(DraftKind::Records), &self.content))
     }
 
     /// Writes another draft, which `write` makes of this one. It is given a folder for temporary files.
     pub(super) fn convert(
         &self,
         write: impl FnOnce(&File, &Path, &File) -> Result<()>,
-    ) -> Result<Mark> {
+    ) -> Result<DraftState> {
         let failed = || storage::cannot("write", &self.destination);
         let content_of = |file: &File| Content::read(file, u64::MAX, io::sink()).map_err(failed());
-        let spool = Mark::new(self.name(DraftKind::Records), &self.content);
+        let spool = DraftState::new(self.name(DraftKind::Records), &self.content);
         if !spool.matches(&content_of(self.file()?)?) {
             return Err(self.lost(&spool));
         }
         let out = self.create(DraftKind::Converted)?;
         write(self.file()?, self.folder(), &out)?;
         out.sync_data().map_err(failed())?;
-        Ok(Mark::new(self.name(DraftKind::Converted), &content_of(&out)?))
+        Ok(DraftState::new(self.name(DraftKind::Converted), &content_of(&out)?))
     }
 
     /// Verifies the sealed draft and gives it its final name, unless that has happened.
-    pub(super) fn publish(&self, mark: &Mark) -> Result<()> {
-        let path = mark.path(&self.destination);
-        match mark.open_verified(&path) {
+    pub(super) fn publish(&self, state: &DraftState) -> Result<()> {
+        let path = state.path(&self.destination);
+        match state.open_verified(&path) {
             Some(file) => storage::replace(&file, &path, &self.destination)?,
-            None if mark.is_published(&self.destination) => {
+            None if state.is_published(&self.destination) => {
                 storage::sync_parent(&self.destination)?
             }
-            None => return Err(self.lost(mark)),
+            None => return Err(self.lost(state)),
         }
         self.remove(|writer, _| writer <= (self.visit.0, self.term.0));
         let Some((storage, path)) = &self.upload else { return Ok(()) };
@@ -254,9 +260,9 @@ impl Draft {
 
     /// Removes the drafts of earlier terms and revisions, so that none of them can be published late.
     /// Later ones are spared, in case this runner is the one that has been taken over.
-    fn remove_older(&self, spared: Option<&Mark>) {
+    fn remove_older(&self, spared: Option<&DraftState>) {
         self.remove(|writer, name| {
-            writer < (self.visit.0, self.term.0) && spared.is_none_or(|mark| mark.name != name)
+            writer < (self.visit.0, self.term.0) && spared.is_none_or(|state| state.name != name)
         });
     }
 
@@ -275,8 +281,8 @@ impl Draft {
         }
     }
 
-    fn lost(&self, mark: &Mark) -> Error {
-        let (draft, destination) = (mark.path(&self.destination), self.destination.display());
+    fn lost(&self, state: &DraftState) -> Error {
+        let (draft, destination) = (state.path(&self.destination), self.destination.display());
         Error::failed(format!(
             "{}, the draft of {destination}, is gone or damaged, so it was not published",
             draft.display()

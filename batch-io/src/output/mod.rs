@@ -16,7 +16,7 @@ use batch_core::{
     schema::{ColumnType, Field},
     store::{Landed, Lease, Progress, Turn},
 };
-use draft::{Draft, Mark};
+use draft::{Draft, DraftState};
 use stream::Stream;
 
 use crate::{
@@ -185,13 +185,13 @@ impl<T: Encode> Target<T> for FileTarget {
         let OutputPath::File(path) = self.local_path(cx)? else {
             return Ok(false);
         };
-        let mark = Mark::of(progress)?;
+        let state = DraftState::of(progress)?;
         // Version 0.1 wrote a Rust type's nested values in another notation, and a file must have only one.
         let is_typed = typeid::of::<T>() != typeid::of::<crate::Row>();
-        if is_typed && mark.as_ref().is_some_and(Mark::is_of_first_version) {
+        if is_typed && state.as_ref().is_some_and(DraftState::is_of_first_version) {
             return Ok(false);
         }
-        let is_intact = mark.is_some_and(|mark| mark.is_intact(&path));
+        let is_intact = state.is_some_and(|state| state.is_intact(&path));
         if !is_intact {
             let path = path.display();
             let note = format!("the draft of {path} was gone or damaged, so the step started over");
@@ -267,7 +267,12 @@ enum Output {
 
 impl Output {
     /// Writes the records from ordinal `first` on. Gives what the checkpoint is to say of a draft.
-    fn append(&mut self, first: u64, frame: Frame<'_>, records: &[u8]) -> Result<Option<Mark>> {
+    fn append(
+        &mut self,
+        first: u64,
+        frame: Frame<'_>,
+        records: &[u8],
+    ) -> Result<Option<DraftState>> {
         match self {
             Self::Draft(draft) => draft.append(first, frame, records).map(Some),
             Self::Stream(stream) => stream.append(first, frame, records).map(|()| None),
@@ -308,10 +313,12 @@ impl OpenFile {
     }
 
     /// Makes the output whole, once the records before ordinal `end` are in it. Gives a draft's mark.
-    fn seal(&self, output: &mut Output, end: u64) -> Result<Option<Mark>> {
+    fn seal(&self, output: &mut Output, end: u64) -> Result<Option<DraftState>> {
         let frame = Frame { header: &self.header(), separator: b"" };
-        let mark = output.append(end, frame, self.writer.footer().as_bytes())?;
-        let Some(format) = self.writer.converter() else { return Ok(mark.map(Mark::sealed)) };
+        let state = output.append(end, frame, self.writer.footer().as_bytes())?;
+        let Some(format) = self.writer.converter() else {
+            return Ok(state.map(DraftState::sealed));
+        };
         let field = |name: String| {
             let known = self.fields.iter().find(|field| field.name == name);
             Field { name, kind: known.map_or(ColumnType::Any, |field| field.kind) }
@@ -321,7 +328,7 @@ impl OpenFile {
             format.write(&SpooledRecords { file, fields, scratch }, out)
         };
         match output {
-            Output::Draft(draft) => draft.convert(convert).map(|mark| Some(mark.sealed())),
+            Output::Draft(draft) => draft.convert(convert).map(|state| Some(state.sealed())),
             Output::Stream(stream) => stream.convert(convert).map(|()| None),
         }
     }
@@ -331,10 +338,11 @@ impl OpenFile {
         &self,
         turn: &mut dyn Turn,
         output: &Mutex<Output>,
-        work: impl FnOnce(&mut Output) -> Result<(Outcome, Option<Mark>)>,
+        work: impl FnOnce(&mut Output) -> Result<(Outcome, Option<DraftState>)>,
     ) -> Result<Landed> {
-        let (mut outcome, mark) = work(&mut output.lock().unwrap_or_else(PoisonError::into_inner))?;
-        mark.map_or(Ok(()), |mark| mark.store(&mut outcome.checkpoint))?;
+        let (mut outcome, state) =
+            work(&mut output.lock().unwrap_or_else(PoisonError::into_inner))?;
+        state.map_or(Ok(()), |state| state.store(&mut outcome.checkpoint))?;
         outcome.checkpoint.put(COLUMNS, self.columns.get())?;
         turn.record(outcome)
     }
@@ -348,9 +356,9 @@ impl<T: Encode> Sink<T> for OpenFile {
         let Chunk { items, origin, mut outcome } = chunk;
         let (mut bytes, mut preview) = (Vec::new(), Preview::default());
         if let Some((_, first)) = items.first() {
-            let own = first.names()?;
-            let fields = if own.is_none() { &self.fields[..] } else { &[] };
-            let columns = self.columns.get_or_init(|| own.unwrap_or_else(|| self.field_names()));
+            let names = first.names()?;
+            let fields = if names.is_none() { &self.fields[..] } else { &[] };
+            let columns = self.columns.get_or_init(|| names.unwrap_or_else(|| self.field_names()));
             let mut encoder = self.writer.encoder(columns, fields)?;
             for (index, item) in &items {
                 match encoder.write(item, columns, &mut bytes) {
@@ -368,35 +376,35 @@ impl<T: Encode> Sink<T> for OpenFile {
                 preview.rows.extend(encoded.ok().map(|()| row));
             }
         }
-        Ok(Box::new(Lines { file: self, bytes, outcome, preview }))
+        Ok(Box::new(StagedChunk { file: self, bytes, outcome, preview }))
     }
 
     fn finish(&self, progress: &Progress, turn: &mut dyn Turn) -> Result<Landed> {
         let Some(output) = &self.output else {
             return turn.record(Outcome::finished());
         };
-        let sealed = Mark::of(progress)?.filter(|mark| mark.is_sealed);
+        let sealed = DraftState::of(progress)?.filter(|state| state.is_sealed);
         self.commit(turn, output, |output| match (output, sealed) {
-            (Output::Draft(draft), Some(mark)) => {
-                draft.publish(&mark).map(|()| (Outcome::finished(), None))
+            (Output::Draft(draft), Some(state)) => {
+                draft.publish(&state).map(|()| (Outcome::finished(), None))
             }
             // A draft is published by the next transaction, while a stream is complete now.
             (output, _) => Ok(match self.seal(output, progress.counts.read)? {
-                Some(mark) => (Outcome::default(), Some(mark)),
+                Some(state) => (Outcome::default(), Some(state)),
                 None => (Outcome::finished(), None),
             }),
         })
     }
 }
 
-struct Lines<'s> {
+struct StagedChunk<'s> {
     file: &'s OpenFile,
     bytes: Vec<u8>,
     outcome: Outcome,
     preview: Preview,
 }
 
-impl Staged for Lines<'_> {
+impl Staged for StagedChunk<'_> {
     fn write(&mut self, turn: &mut dyn Turn) -> Result<Landed> {
         let Some(output) = &self.file.output else {
             return turn.record(self.outcome.clone());

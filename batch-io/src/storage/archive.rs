@@ -9,7 +9,7 @@ use std::{
 
 use batch_core::{Result, ledger::Part};
 
-use super::{Access, Digested, NewFile};
+use super::{Access, FileDigest, NewFile};
 use crate::storage;
 
 /// Moves the parts' files into `folder`, and gives the parts with their new paths.
@@ -30,26 +30,26 @@ fn archive(part: &Part, folder: &Path) -> Result<Part> {
     Ok(Part { archived, ..part.clone() })
 }
 
-enum Holds {
+enum AtPath {
     Nothing,
     Pinned(File),
     Other,
 }
 
-fn look(path: &Path, sha256: &str) -> io::Result<Holds> {
+fn inspect(path: &Path, sha256: &str) -> io::Result<AtPath> {
     match File::open(path) {
-        Err(error) if error.kind() == ErrorKind::NotFound => Ok(Holds::Nothing),
+        Err(error) if error.kind() == ErrorKind::NotFound => Ok(AtPath::Nothing),
         Err(error) => Err(error),
-        Ok(file) if Digested::of(&file)?.sha256 == sha256 => Ok(Holds::Pinned(file)),
-        Ok(_) => Ok(Holds::Other),
+        Ok(file) if FileDigest::of(&file)?.sha256 == sha256 => Ok(AtPath::Pinned(file)),
+        Ok(_) => Ok(AtPath::Other),
     }
 }
 
 /// Only a regular file counts as an archived copy. A link might lead to the source, which is removed.
-fn look_in_archive(path: &Path, sha256: &str) -> io::Result<Holds> {
+fn inspect_in_archive(path: &Path, sha256: &str) -> io::Result<AtPath> {
     match fs::symlink_metadata(path) {
-        Ok(found) if !found.is_file() => Ok(Holds::Other),
-        _ => look(path, sha256),
+        Ok(found) if !found.is_file() => Ok(AtPath::Other),
+        _ => inspect(path, sha256),
     }
 }
 
@@ -59,14 +59,14 @@ fn move_file(source: &Path, folder: &Path, sha256: &str) -> io::Result<Option<Pa
     let marked =
         plain.with_extension(format!("{}.{extension}", &sha256[..12]).trim_end_matches('.'));
     let (destination, is_there) =
-        match (look_in_archive(&plain, sha256)?, look_in_archive(&marked, sha256)?) {
-            (Holds::Pinned(_), _) => (plain, true),
-            (_, Holds::Pinned(_)) => (marked, true),
-            (Holds::Nothing, _) => (plain, false),
-            (Holds::Other, _) => (marked, false),
+        match (inspect_in_archive(&plain, sha256)?, inspect_in_archive(&marked, sha256)?) {
+            (AtPath::Pinned(_), _) => (plain, true),
+            (_, AtPath::Pinned(_)) => (marked, true),
+            (AtPath::Nothing, _) => (plain, false),
+            (AtPath::Other, _) => (marked, false),
         };
     // A newer delivery under the same name stays where it is.
-    let Holds::Pinned(mut file) = look(source, sha256)? else {
+    let AtPath::Pinned(mut file) = inspect(source, sha256)? else {
         return Ok(is_there.then_some(destination));
     };
     fs::create_dir_all(folder)?;

@@ -9,17 +9,17 @@ pub(crate) struct Hashing<R> {
     inner: R,
     sha256: Sha256,
     /// The digest, if it need not be computed.
-    known: Option<Digested>,
+    known: Option<FileDigest>,
     bytes: u64,
 }
 
 #[derive(Clone)]
-pub(crate) struct Digested {
+pub(crate) struct FileDigest {
     pub(crate) sha256: String,
     pub(crate) bytes: u64,
 }
 
-impl Digested {
+impl FileDigest {
     pub(crate) fn of(bytes: impl Read) -> io::Result<Self> {
         let mut reader = io::BufReader::with_capacity(128 << 10, Hashing::new(bytes));
         io::copy(&mut reader, &mut io::sink())?;
@@ -33,13 +33,13 @@ impl<R> Hashing<R> {
     }
 
     /// Reads without hashing if the digest is `known`.
-    pub(crate) fn unless_known(inner: R, known: Option<Digested>) -> Self {
+    pub(crate) fn unless_known(inner: R, known: Option<FileDigest>) -> Self {
         Self { known, ..Self::new(inner) }
     }
 
-    pub(crate) fn finish(self) -> Digested {
+    pub(crate) fn finish(self) -> FileDigest {
         let sha256 = hex::encode(self.sha256.finalize());
-        self.known.unwrap_or(Digested { sha256, bytes: self.bytes })
+        self.known.unwrap_or(FileDigest { sha256, bytes: self.bytes })
     }
 }
 

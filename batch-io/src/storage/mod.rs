@@ -14,7 +14,7 @@ use std::{fmt::Debug, fs::File, io::Read, time::SystemTime};
 
 pub(crate) use access::{Access, ORDINARY, PRIVATE};
 use batch_core::{Error, Result, ledger::Part};
-pub(crate) use digest::{Digested, Hashing};
+pub(crate) use digest::{FileDigest, Hashing};
 pub use local::LocalStorage;
 pub(crate) use local::{name, parent, sync_parent};
 pub(crate) use new_file::NewFile;

@@ -73,7 +73,7 @@ fn lists_descriptors(folder: &Path) -> bool {
 
 fn is_of_this_process(descriptors: &Path) -> bool {
     !descriptors.starts_with("/proc")
-        || fs::canonicalize("/proc/self").is_ok_and(|own| descriptors.starts_with(own))
+        || fs::canonicalize("/proc/self").is_ok_and(|process| descriptors.starts_with(process))
 }
 
 /// Puts the finished `file`, which is named `draft`, in the place of `destination`. It gets the

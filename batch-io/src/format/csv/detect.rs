@@ -6,8 +6,8 @@ use batch_core::{Error, Result, Setting};
 
 use super::{Dialect, sample::Sample, split::Padding};
 use crate::format::{
-    Decoding, FormatOptions, Header, InputFile, Layout, Look, ReadRequest, Syntax, Watch, as_text,
-    count_lines,
+    Decoding, DiscoveryDepth, FormatOptions, Header, InputFile, Layout, ReadRequest, RowChecker,
+    Syntax, as_text, count_lines,
     guess::{self, Grounds, Proposal, SampleRow},
     header, marked,
 };
@@ -18,20 +18,20 @@ const DELIMITERS: [(u8, &str); 4] =
 const HEAD_BYTES: usize = 1 << 20;
 
 /// One way to read the file.
-struct Reading {
+struct Candidate {
     sample: Sample,
     /// The header's row; none if there is no header.
     header: Option<Proposal>,
 }
 
 pub(in crate::format) fn detect(
-    piece: &InputFile,
+    file: &InputFile,
     decoding: Decoding,
     request: ReadRequest<'_>,
-    _look: Look,
+    _depth: DiscoveryDepth,
 ) -> Result<Layout> {
     let ReadRequest { options, .. } = request;
-    let head = read_head(piece, &decoding)?;
+    let head = read_head(file, &decoding)?;
     let text = marked::before_trailer(as_text(&head, 1, &decoding)?, options);
     let lead = marked::after_lead(text, options)?;
     let announced = announced_delimiter(text);
@@ -50,7 +50,7 @@ pub(in crate::format) fn detect(
             .filter(|it| *it == b',' || memchr::memchr(*it, text.as_bytes()).is_some())
             .collect(),
     };
-    let readings = delimiters.into_iter().map(|delimiter| {
+    let candidates = delimiters.into_iter().map(|delimiter| {
         let sample = Sample::new(
             text,
             start,
@@ -58,33 +58,33 @@ pub(in crate::format) fn detect(
             Dialect { quotes: options.csv.quotes, ..Dialect::of(delimiter) },
         );
         let header = header::locate(&sample.rows, request);
-        Reading { sample, header }
+        Candidate { sample, header }
     });
-    let mut reading = choose(readings.collect(), options)?;
-    reading.check(text)?;
-    let judged = header::judge(reading.header, &reading.sample.rows, options)?;
-    let header = reading.header.map(|header| reading.sample.spans[header.row].clone());
+    let mut candidate = choose(candidates.collect(), options)?;
+    candidate.check(text)?;
+    let judged = header::judge(candidate.header, &candidate.sample.rows, options)?;
+    let header = candidate.header.map(|header| candidate.sample.spans[header.row].clone());
     let (mut notes, mut end) =
         (Vec::from_iter(judged), header.as_ref().map_or(start, |header| header.end));
-    let below = reading.first_row() + 1;
-    if header.is_some() && guess::is_underline(&reading.sample.rows[below - 1..]) {
+    let below = candidate.first_row() + 1;
+    if header.is_some() && guess::is_underline(&candidate.sample.rows[below - 1..]) {
         notes.push(format!(
             "line {} only underlines the header",
-            reading.sample.rows.remove(below).line
+            candidate.sample.rows.remove(below).line
         ));
-        end = reading.sample.spans.remove(below).end;
+        end = candidate.sample.spans.remove(below).end;
     }
-    reading.sample.dialect.padding =
-        reading.sample.padding(text, reading.first_row(), reading.header.is_some());
-    let row = reading.sample.rows.get(reading.first_row());
-    let names = header::names(row, reading.header.is_some(), request)?;
-    let records = &reading.sample.rows[if header.is_some() { below } else { 0 }..];
+    candidate.sample.dialect.padding =
+        candidate.sample.padding(text, candidate.first_row(), candidate.header.is_some());
+    let row = candidate.sample.rows.get(candidate.first_row());
+    let names = header::names(row, candidate.header.is_some(), request)?;
+    let records = &candidate.sample.rows[if header.is_some() { below } else { 0 }..];
     Ok(Layout {
         decoding,
         preamble: text[..end].to_owned(),
-        watch: Some(Watch::new(header.and(row), records, request)?),
-        notes: [reading.notes(options), notes].concat(),
-        ..Layout::new(Syntax::Delimited(reading.sample.dialect), names)
+        row_checker: Some(RowChecker::new(header.and(row), records, request)?),
+        notes: [candidate.notes(options), notes].concat(),
+        ..Layout::new(Syntax::Delimited(candidate.sample.dialect), names)
     })
 }
 
@@ -97,10 +97,10 @@ pub(in crate::format) fn announced_delimiter(text: &str) -> Option<char> {
 }
 
 /// The first whole lines.
-pub(in crate::format) fn read_head(piece: &InputFile, decoding: &Decoding) -> Result<Vec<u8>> {
+pub(in crate::format) fn read_head(file: &InputFile, decoding: &Decoding) -> Result<Vec<u8>> {
     let mut head = Vec::new();
-    let text = decoding.open(piece.open()?).map_err(piece.cannot_read())?;
-    text.take(HEAD_BYTES as u64).read_to_end(&mut head).map_err(piece.cannot_read())?;
+    let text = decoding.open(file.open()?).map_err(file.cannot_read())?;
+    text.take(HEAD_BYTES as u64).read_to_end(&mut head).map_err(file.cannot_read())?;
     if head.len() == HEAD_BYTES {
         let whole = memchr::memrchr2(b'\n', b'\r', &head[..HEAD_BYTES - 1]).map(|end| end + 1);
         let whole = whole.map(|end| end + usize::from(head[end - 1..].starts_with(b"\r\n")));
@@ -130,11 +130,11 @@ pub(in crate::format) fn start_of_line(text: &str, line: u64) -> Result<usize> {
 }
 
 /// The reading with the best grounds. The first, by commas, wins if none has any.
-fn choose(mut readings: Vec<Reading>, options: &FormatOptions) -> Result<Reading> {
-    let ranks: Vec<_> = readings.iter().map(|reading| reading.rank(options)).collect();
+fn choose(mut candidates: Vec<Candidate>, options: &FormatOptions) -> Result<Candidate> {
+    let ranks: Vec<_> = candidates.iter().map(|candidate| candidate.rank(options)).collect();
     let best = ranks.iter().max().copied().unwrap_or_default();
     let tied: Vec<_> = (0..ranks.len()).filter(|at| ranks[*at] == best).collect();
-    let delimiter = |at: usize| readings[at].sample.dialect.delimiter;
+    let delimiter = |at: usize| candidates[at].sample.dialect.delimiter;
     // Values hold tabs too rarely for a tab in every row to be chance.
     let chosen = match (tied.iter().find(|at| delimiter(**at) == b'\t'), &tied[..]) {
         _ if !best.splits => tied[0],
@@ -148,7 +148,7 @@ fn choose(mut readings: Vec<Reading>, options: &FormatOptions) -> Result<Reading
         }
         (None, _) => tied[0],
     };
-    Ok(readings.swap_remove(chosen))
+    Ok(candidates.swap_remove(chosen))
 }
 
 fn name_of(delimiter: u8) -> String {
@@ -169,7 +169,7 @@ struct Rank {
     starts_early: std::cmp::Reverse<u64>,
 }
 
-impl Reading {
+impl Candidate {
     fn first_row(&self) -> usize {
         self.header.map_or(0, |header| header.row)
     }

@@ -128,7 +128,7 @@ struct Row<'a> {
 
 impl Row<'_> {
     fn text(&self, heading: &str) -> &str {
-        let at = self.headings.iter().position(|own| own == heading);
+        let at = self.headings.iter().position(|known| known == heading);
         at.and_then(|at| self.cells.get(at)).map_or("", String::as_str)
     }
 
@@ -160,7 +160,7 @@ impl FromStr for RecordLayout {
             )),
         };
         let headings = &headings.iter().map(heading).collect::<Result<Vec<_>>>()?;
-        let has = |heading: &str| headings.iter().any(|own| own == heading);
+        let has = |heading: &str| headings.iter().any(|known| known == heading);
         let unit = match (has("position"), has("bytes"), has("length") || has("end")) {
             (true, false, false) => Unit::Fields,
             (false, true, _) => Unit::Bytes,
@@ -196,7 +196,7 @@ fn table(mut text: &str) -> Result<Vec<(u64, Vec<String>)>> {
     let (mut rows, mut tokens, mut line) = (Vec::new(), Tokens::default(), 1);
     while !text.is_empty() {
         let split = Dialect::of(delimiter).split(text, &mut tokens);
-        if let Some(cause) = split.shape.fault() {
+        if let Some(cause) = split.shape.problem() {
             return Err(Error::invalid(format!("line {line}: {cause}")));
         }
         if split.shape == Shape::Record {

@@ -8,8 +8,8 @@ use serde::{Deserialize, Serialize};
 use super::layout::{LineType, Occurs, Span, Unit};
 use crate::{
     format::{
-        Decoding, Header, InputFile, Layout, Look, Native, ReadRequest, Shape, Split, Syntax,
-        TokenKind, Tokens, as_text,
+        Decoding, DiscoveryDepth, Header, InputFile, Layout, Native, ReadRequest, Shape, Split,
+        Syntax, TokenKind, Tokens, as_text,
         csv::{self, Dialect},
         first_line, marked, whole_lines,
     },
@@ -17,13 +17,13 @@ use crate::{
 };
 
 /// Why a record does not fit its layout.
-struct Fault {
+struct Mismatch {
     cause: &'static str,
     /// The lengths or the field at fault.
     detail: Option<String>,
 }
 
-impl Fault {
+impl Mismatch {
     #[cold]
     fn of_length(unit: Unit, found: usize, wanted: usize) -> Self {
         let cause = match (unit == Unit::Bytes, found < wanted) {
@@ -36,7 +36,7 @@ impl Fault {
     }
 }
 
-impl From<&'static str> for Fault {
+impl From<&'static str> for Mismatch {
     fn from(cause: &'static str) -> Self {
         Self { cause, detail: None }
     }
@@ -57,10 +57,10 @@ pub(crate) struct Lines {
 }
 
 pub(in crate::format) fn detect(
-    piece: &InputFile,
+    file: &InputFile,
     decoding: Decoding,
     request: ReadRequest<'_>,
-    _look: Look,
+    _depth: DiscoveryDepth,
 ) -> Result<Layout> {
     let options = request.options;
     let layout = options
@@ -96,7 +96,7 @@ pub(in crate::format) fn detect(
         types.push((line.clone(), positions));
     }
     types.sort_by_key(|(line, _)| std::cmp::Reverse(line.prefix.len()));
-    let head = csv::read_head(piece, &decoding)?;
+    let head = csv::read_head(file, &decoding)?;
     let head = as_text(&head, 1, &decoding)?;
     let start = match options.header {
         Header::Line(line) => csv::start_of_line(head, line + 1)?,
@@ -165,17 +165,18 @@ impl Lines {
             };
         }
         let placed = self.place(&text[..split.length], tokens);
-        let shape = placed.map_or_else(|fault| Shape::Malformed(fault.cause), |()| Shape::Record);
+        let shape =
+            placed.map_or_else(|problem| Shape::Malformed(problem.cause), |()| Shape::Record);
         Split { shape, ..split }
     }
 
     /// The lengths or the field for which a record is malformed.
-    pub(in crate::format) fn fault_in(&self, record: &str) -> Option<String> {
+    pub(in crate::format) fn mismatch_in(&self, record: &str) -> Option<String> {
         self.place(record, &mut Tokens::default()).err()?.detail
     }
 
     #[inline]
-    fn place(&self, record: &str, tokens: &mut Tokens) -> Result<(), Fault> {
+    fn place(&self, record: &str, tokens: &mut Tokens) -> Result<(), Mismatch> {
         tokens.reset(self.width);
         if self.is_grouped {
             self.place_group(record, tokens)
@@ -184,7 +185,7 @@ impl Lines {
         }
     }
 
-    fn place_line(&self, line: &str, tokens: &mut Tokens) -> Result<(), Fault> {
+    fn place_line(&self, line: &str, tokens: &mut Tokens) -> Result<(), Mismatch> {
         let (kind, positions) = &self.types[self.type_of(line.as_bytes()).ok_or(UNKNOWN)?];
         self.each_field(line, kind, |at, text| match text {
             Cow::Borrowed(text) => {
@@ -195,7 +196,7 @@ impl Lines {
         })
     }
 
-    fn place_group(&self, record: &str, tokens: &mut Tokens) -> Result<(), Fault> {
+    fn place_group(&self, record: &str, tokens: &mut Tokens) -> Result<(), Mismatch> {
         if !self.opens(record.as_bytes()) {
             return Err("it does not start with the line that starts a record".into());
         }
@@ -247,7 +248,7 @@ impl Lines {
         line: &'a str,
         kind: &LineType,
         mut field: impl FnMut(usize, Cow<'a, str>),
-    ) -> Result<(), Fault> {
+    ) -> Result<(), Mismatch> {
         let mut cells = Tokens::default();
         let offsets: Vec<_> = match self.unit {
             Unit::Characters if !line.is_ascii() => {
@@ -257,8 +258,10 @@ impl Lines {
         };
         let length = offsets.len().checked_sub(1).unwrap_or(line.len());
         if self.unit == Unit::Fields {
-            if let Some(fault) = Dialect::of(self.delimiter).split(line, &mut cells).shape.fault() {
-                return Err(fault.into());
+            if let Some(problem) =
+                Dialect::of(self.delimiter).split(line, &mut cells).shape.problem()
+            {
+                return Err(problem.into());
             }
             if cells.texts(line).skip(kind.width.unwrap_or_default()).any(|text| !text.is_empty()) {
                 return Err("a line has more fields than its layout".into());
@@ -270,7 +273,7 @@ impl Lines {
                 length > width && (!line.is_ascii() || line.trim_end_matches(' ').len() > width)
             });
             if length < wanted || is_too_long {
-                return Err(Fault::of_length(self.unit, length, wanted));
+                return Err(Mismatch::of_length(self.unit, length, wanted));
             }
         }
         for (at, span) in kind.spans.iter().enumerate() {
@@ -278,12 +281,12 @@ impl Lines {
                 cells.get(line, span.start).unwrap_or_default().trim_matches(' ').to_owned().into()
             } else {
                 let Range { start, end } =
-                    span.start..span.length.map_or(length, |own| length.min(span.start + own));
+                    span.start..span.length.map_or(length, |width| length.min(span.start + width));
                 let bytes =
                     if offsets.is_empty() { start..end } else { offsets[start]..offsets[end] };
                 Cow::Borrowed(
                     line.get(bytes)
-                        .ok_or_else(|| Fault {
+                        .ok_or_else(|| Mismatch {
                             cause: "a field ends inside a character",
                             detail: Some(span.name.clone()),
                         })?
@@ -294,7 +297,7 @@ impl Lines {
                 _ if text.is_empty() => {}
                 Some(_) if self.nulls.iter().any(|null| *null == text) => {}
                 Some(decimals) => {
-                    let number = with_point(&text, decimals).ok_or_else(|| Fault {
+                    let number = with_point(&text, decimals).ok_or_else(|| Mismatch {
                         cause: NO_NUMBER,
                         detail: Some(format!("{} is {}", span.name, quoted(&text))),
                     });

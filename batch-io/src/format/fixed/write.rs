@@ -53,8 +53,8 @@ impl Writer for FixedWriter {
         let placed: Vec<_> = spans.iter().map(|span| span.name.as_str()).collect();
         let pairs: Option<Vec<_>> = names::pair(&placed, columns)?.into_iter().collect();
         let pairs = pairs.filter(|pairs| pairs.len() == columns.len()).ok_or_else(|| {
-            let (placed, own) = (names::listed(&placed), names::listed(columns));
-            Error::invalid(format!("the layout places {placed}, but the records have {own}"))
+            let (placed, given) = (names::listed(&placed), names::listed(columns));
+            Error::invalid(format!("the layout places {placed}, but the records have {given}"))
         })?;
         let filler = |from, to| -> String {
             (from..to).map(|at| line.prefix.chars().nth(at).unwrap_or(' ')).collect()

@@ -10,7 +10,7 @@ use super::row::{
 /// Why a row between the records is not loaded.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub(crate) enum Stray {
+pub(crate) enum NonRecord {
     RepeatedHeader,
     /// A header with other names or another order, so that the rows below it belong to other columns.
     OtherHeader,
@@ -89,24 +89,24 @@ impl Body {
         !is_odd
     }
 
-    pub(in crate::format) fn judge(&self, row: &SampleRow) -> Option<Stray> {
+    pub(in crate::format) fn judge(&self, row: &SampleRow) -> Option<NonRecord> {
         if let Some(header) = self.as_header(row) {
             Some(header)
         } else if self.is_wider_header(row) {
-            Some(Stray::OtherHeader)
+            Some(NonRecord::OtherHeader)
         } else if self.numeric.is_empty() {
             None
         } else if self.finds_units && row.count() > 1 && row.is_dashes() {
-            Some(Stray::Dashes)
+            Some(NonRecord::Dashes)
         } else if self.finds_subtotals && self.is_subtotal(row) {
-            Some(Stray::Subtotal)
+            Some(NonRecord::Subtotal)
         } else {
-            (self.finds_units && self.is_units(row)).then_some(Stray::Units)
+            (self.finds_units && self.is_units(row)).then_some(NonRecord::Units)
         }
     }
 
     /// A header has mostly the first header's names, or one of them in the place of a number.
-    fn as_header(&self, row: &SampleRow) -> Option<Stray> {
+    fn as_header(&self, row: &SampleRow) -> Option<NonRecord> {
         let name = |at| row.cell(at).trim_start_matches('\u{feff}').trim_matches('"');
         let position =
             |at| self.names.iter().position(|known| known.eq_ignore_ascii_case(name(at)));
@@ -114,7 +114,7 @@ impl Body {
         let named: Vec<_> = words.filter_map(|(at, _)| Some((at, position(at)?))).collect();
         let is_same = |(at, known): (usize, &String)| known.eq_ignore_ascii_case(name(at));
         if row.extent() == self.names.len() && self.names.iter().enumerate().all(is_same) {
-            return Some(Stray::RepeatedHeader);
+            return Some(NonRecord::RepeatedHeader);
         }
         let (_, first) = *named.first()?;
         let has_most = named.iter().any(|(_, other)| *other != first)
@@ -127,7 +127,7 @@ impl Body {
         ((has_most || has_only_names || names_numbers)
             && row.filled().all(is_years)
             && row.words().next().is_some())
-        .then_some(Stray::OtherHeader)
+        .then_some(NonRecord::OtherHeader)
     }
 
     /// A wider header has only words and goes on beyond the first one. Below a single column, it has

@@ -82,7 +82,7 @@ fn is_total(row: &SampleRow, above: &[SampleRow], is_export: bool) -> bool {
 /// Whether a row starts with the next number, as the record `3,Total,30` does.
 fn is_numbered(row: &SampleRow, above: &[SampleRow]) -> bool {
     let number = |row: &SampleRow| row.cell(0).parse::<u64>().ok();
-    let before = number(row).and_then(|own| own.checked_sub(1));
+    let before = number(row).and_then(|number| number.checked_sub(1));
     before.is_some() && before == above.last().and_then(number)
 }
 

@@ -10,7 +10,7 @@ mod footer;
 mod header;
 mod row;
 
-pub(crate) use body::{Body, Stray, opens_table};
+pub(crate) use body::{Body, NonRecord, opens_table};
 pub(super) use footer::{first_subtotal, footer_start};
 pub(super) use header::{Doubt, Grounds, Proposal, is_underline, propose};
 pub(crate) use row::SampleRow;

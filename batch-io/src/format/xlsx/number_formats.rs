@@ -12,7 +12,7 @@ use calamine::{DataRef, ExcelDateTime, ExcelDateTimeType, Style};
 
 use super::read::{Workbook, damaged};
 use crate::{
-    format::render::{Task, Version},
+    format::render::{RenderTask, Version},
     storage,
 };
 
@@ -46,7 +46,7 @@ impl NumberFormats {
     pub(super) fn of(
         workbook: &mut Workbook,
         sheet: &str,
-        task: &Task<'_>,
+        task: &RenderTask<'_>,
     ) -> Result<Option<Self>> {
         let cx = task.cx;
         let mut cells = workbook.worksheet_cells_reader(sheet).map_err(damaged)?;

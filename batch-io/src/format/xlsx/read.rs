@@ -16,10 +16,10 @@ use super::{
 use crate::{
     Cell,
     format::{
-        Format, Header, Layout, MAX_RECORD_BYTES, Native, Origin, Syntax, Watch,
+        Format, Header, Layout, MAX_RECORD_BYTES, Native, Origin, RowChecker, Syntax,
         guess::says_total,
         header::{self, SampleRow},
-        render::{Extract, Rendering, Task},
+        render::{RenderTask, RenderedRecords, Rendering},
         too_long,
     },
 };
@@ -32,7 +32,7 @@ pub(super) type Workbook = Xlsx<BufReader<File>>;
 
 /// The last rows, from 1, in which a column has each sort of cell.
 #[derive(Clone, Copy, Default)]
-struct Use {
+struct ColumnUse {
     text: u64,
     value: u64,
     unsaved: u64,
@@ -41,7 +41,7 @@ struct Use {
 }
 
 #[derive(Clone, Copy)]
-enum Sort {
+enum CellKind {
     Text,
     Value,
     /// A formula without a result.
@@ -51,7 +51,7 @@ enum Sort {
     OtherResult,
 }
 
-impl Sort {
+impl CellKind {
     fn of_result(value: &DataRef<'_>) -> Self {
         match value {
             DataRef::Empty => Self::Unsaved,
@@ -64,7 +64,7 @@ impl Sort {
 
 /// The rows so far.
 struct Rows<'a> {
-    extract: Extract<'a>,
+    extract: RenderedRecords<'a>,
     results: Results,
     epoch: NaiveDate,
     /// The rows that the workbook says are records, even if they look empty.
@@ -74,11 +74,11 @@ struct Rows<'a> {
     /// The column of the row's last cell.
     column: usize,
     /// The columns in which the row has something, and what.
-    filled: Vec<(usize, Sort)>,
+    filled: Vec<(usize, CellKind)>,
     /// The same of the last rows, with their lines. They may be the footer, so they are no `uses` yet.
-    held: VecDeque<(u64, Vec<(usize, Sort)>)>,
+    held: VecDeque<(u64, Vec<(usize, CellKind)>)>,
     footer_lines: usize,
-    uses: Vec<Use>,
+    uses: Vec<ColumnUse>,
     /// The first rows that are not empty, from the header's on if that is named.
     sample: Vec<(u64, String)>,
     sample_from: u64,
@@ -90,7 +90,7 @@ pub(super) fn damaged(error: impl std::fmt::Display) -> Error {
     Error::failed(format!("it is no xlsx workbook, or one that is cut off or damaged ({error})"))
 }
 
-pub(in crate::format) fn render(task: &Task<'_>, file: File) -> Result<Rendering> {
+pub(in crate::format) fn render(task: &RenderTask<'_>, file: File) -> Result<Rendering> {
     check_expansion(&file)?;
     let results = Results::of(&file)?;
     let mut workbook = Workbook::new(BufReader::new(file)).map_err(damaged)?;
@@ -103,7 +103,7 @@ pub(in crate::format) fn render(task: &Task<'_>, file: File) -> Result<Rendering
     let records = record_range::of(&workbook, &name);
     let mut cells = workbook.worksheet_cells_reader(&name).map_err(damaged)?;
     let mut rows = Rows {
-        extract: Extract::new(task.cx)?,
+        extract: RenderedRecords::new(task.cx)?,
         results,
         epoch,
         records,
@@ -123,7 +123,7 @@ pub(in crate::format) fn render(task: &Task<'_>, file: File) -> Result<Rendering
         if row >= ROWS || column as usize >= COLUMNS {
             return Err(damaged("a cell lies outside the sheet"));
         }
-        let result = cell.formula.is_some().then(|| Sort::of_result(&cell.value));
+        let result = cell.formula.is_some().then(|| CellKind::of_result(&cell.value));
         if let Some(formats) = &mut formats {
             formats.apply(column, &mut cell.value)?;
         }
@@ -153,7 +153,7 @@ impl Rows<'_> {
         }
         self.row.resize(self.row.len() + column - self.column, b',');
         self.column = column;
-        self.uses.resize(self.uses.len().max(column + 1), Use::default());
+        self.uses.resize(self.uses.len().max(column + 1), ColumnUse::default());
         let cell = match value {
             DataRef::String(text) => Cell::text(text),
             DataRef::SharedString(text) => Cell::text(text),
@@ -176,11 +176,11 @@ impl Rows<'_> {
             if !text.trim().is_empty() {
                 // A subtotal's label is no reason for its column of numbers to stay text.
                 let is_label = self.uses[column].value > self.uses[column].text && says_total(text);
-                self.filled.push((column, if is_label { Sort::Value } else { Sort::Text }));
+                self.filled.push((column, if is_label { CellKind::Value } else { CellKind::Text }));
             }
         } else {
             cell.write_text(&mut self.row);
-            self.filled.push((column, Sort::Value));
+            self.filled.push((column, CellKind::Value));
         }
         if self.row.len() > MAX_RECORD_BYTES { Err(too_long(line)) } else { Ok(()) }
     }
@@ -199,11 +199,11 @@ impl Rows<'_> {
             for (column, sort) in filled {
                 let column = &mut self.uses[column];
                 match sort {
-                    Sort::Text => column.text = line,
-                    Sort::Value => column.value = line,
-                    Sort::Unsaved => column.unsaved = line,
-                    Sort::ZeroResult => column.zero_result = line,
-                    Sort::OtherResult => column.other_result = line,
+                    CellKind::Text => column.text = line,
+                    CellKind::Value => column.value = line,
+                    CellKind::Unsaved => column.unsaved = line,
+                    CellKind::ZeroResult => column.zero_result = line,
+                    CellKind::OtherResult => column.other_result = line,
                 }
             }
         }
@@ -223,7 +223,7 @@ impl Rows<'_> {
 
     /// The columns that have anything from this row on.
     fn columns_from(&self, line: u64) -> std::ops::Range<usize> {
-        let is_used = |column: &Use| column.text.max(column.value) >= line;
+        let is_used = |column: &ColumnUse| column.text.max(column.value) >= line;
         let end = self.uses.iter().rposition(is_used).map_or(0, |last| last + 1);
         self.uses.iter().position(is_used).unwrap_or(0)..end
     }
@@ -260,7 +260,12 @@ impl Rows<'_> {
         }))
     }
 
-    fn layout(&self, task: &Task<'_>, name: String, mut notes: Vec<String>) -> Result<Layout> {
+    fn layout(
+        &self,
+        task: &RenderTask<'_>,
+        name: String,
+        mut notes: Vec<String>,
+    ) -> Result<Layout> {
         let (options, columns) = (task.request.options, self.columns_from(self.sample_from));
         let sample: Vec<_> = self.sample.iter().map(|row| self.sample_row(row, &columns)).collect();
         if sample.is_empty() {
@@ -281,18 +286,19 @@ impl Rows<'_> {
         let preamble: String = head.split_inclusive('\n').take(line as usize).collect();
         let sheet = Sheet { name, columns: columns.start..columns.start + names.len() };
         let layout = Layout::new(Syntax::Sheet(sheet), names);
-        let records = self.sample.iter().filter(|(own, _)| *own > line);
+        let records = self.sample.iter().filter(|(row_line, _)| *row_line > line);
         let records: Vec<_> = records.map(|row| self.sample_row(row, &columns)).collect();
-        let watch = Watch::new(found.map(|_| &row), &records, task.request)?;
+        let row_checker = RowChecker::new(found.map(|_| &row), &records, task.request)?;
         // Units below the header are no reason for a column of numbers to stay text.
-        let above = records[..watch.leading_strays(&records)].last().map_or(line, |row| row.line);
-        let native = |column: &Use| Native {
+        let above =
+            records[..row_checker.leading_strays(&records)].last().map_or(line, |row| row.line);
+        let native = |column: &ColumnUse| Native {
             text: column.text > above,
             values: column.value > above,
             documents: false,
         };
         let natives = self.uses[columns].iter().map(native).collect();
         let origin = Some(Origin::bare(Format::Xlsx));
-        Ok(Layout { preamble, origin, watch: Some(watch), natives, notes, ..layout })
+        Ok(Layout { preamble, origin, row_checker: Some(row_checker), natives, notes, ..layout })
     }
 }

@@ -20,7 +20,7 @@ use batch_core::{
 };
 use sha2::{Digest, Sha256};
 
-use super::{Found, ReadPlan};
+use super::{PinFindings, ReadPlan};
 use crate::{
     Cell,
     key::{self, BlockWriter},
@@ -56,7 +56,7 @@ pub(crate) fn all_keys(
     if !is_increment(manifest) {
         return Ok(None);
     }
-    let keys = match findings.and_then(Found::of) {
+    let keys = match findings.and_then(PinFindings::of) {
         Some(found) => found.source_keys.clone(),
         None if needs_all_keys(cx, &manifest.options) => {
             let lost = || Error::failed("the source's keys are lost, so no row is deleted");
@@ -154,7 +154,7 @@ impl SourceKeys {
     /// Makes the keys part of the pin of their increment.
     pub(crate) fn attach_to(self, pinned: &mut Pinned) -> Result<()> {
         pinned.manifest.detail.put(DIGEST, &self.digest)?;
-        if let Some(found) = (&mut *pinned.findings as &mut dyn Any).downcast_mut::<Found>() {
+        if let Some(found) = (&mut *pinned.findings as &mut dyn Any).downcast_mut::<PinFindings>() {
             found.source_keys = Some(self);
         }
         Ok(())
@@ -175,7 +175,7 @@ impl SourceKeys {
             return Ok(());
         }
         if let Some(found) = opening.findings.and_then(|it| (it as &dyn Any).downcast_ref()) {
-            let Found { source_keys, .. } = found;
+            let PinFindings { source_keys, .. } = found;
             return source_keys.iter().try_for_each(|keys| keys.store(cx, manifest));
         }
         if !needs_all_keys(cx, &manifest.options) || Self::find(cx, manifest)?.is_some() {

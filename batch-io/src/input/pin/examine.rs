@@ -13,20 +13,20 @@ use super::{
     repeats,
 };
 use crate::{
-    format::{CHANGED, Footer, SetAside, Shape, Tokens, UnknownField, as_text},
+    format::{CHANGED, Footer, RejectedRows, Shape, Tokens, UnknownField, as_text},
     key::BlockWriter,
     schema::{ColumnStats, Schema, Spelling},
     spill::Sorter,
 };
 
 /// What a pass is to look for.
-pub(super) struct Brief<'a> {
+pub(super) struct ScanSpec<'a> {
     pub(super) schema: &'a Schema,
     pub(super) parts: &'a [PartPlan],
     /// For each field, whether it is surveyed.
-    pub(super) surveyed: &'a [bool],
+    pub(super) needs_stats: &'a [bool],
     /// What each block's surveys start from.
-    pub(super) blank_surveys: &'a [ColumnStats],
+    pub(super) blank_stats: &'a [ColumnStats],
     pub(super) declared: &'a Spelling,
     pub(super) sequence: Sequence,
     /// Whether streaming depends on keys that ascend, since nothing else shows that none repeats.
@@ -38,13 +38,13 @@ pub(super) struct Brief<'a> {
 #[derive(Default)]
 pub(super) struct Examined {
     pub(super) block: Block,
-    pub(super) surveys: Vec<ColumnStats>,
+    pub(super) field_stats: Vec<ColumnStats>,
     /// Its keys, unless the records are sorted. Their ordinals count from the start of the block.
     pub(super) keys: Vec<KeyBlock>,
     /// Whether each key is greater than the one before.
     pub(super) ascends: bool,
     pub(super) blank_rows: u64,
-    pub(super) set_aside: SetAside,
+    pub(super) set_aside: RejectedRows,
     /// Whether its last row is empty, and the refusal that applies if the row before its first is.
     pub(super) ends_in_blank: bool,
     pub(super) second_table: Option<Error>,
@@ -52,7 +52,7 @@ pub(super) struct Examined {
 
 /// One thread's tools, and what it gathers over all its blocks.
 pub(super) struct Examiner<'a> {
-    brief: &'a Brief<'a>,
+    spec: &'a ScanSpec<'a>,
     /// The fields that need a look apart from the key's, and whether to survey and to check each.
     work: Vec<(usize, bool, bool)>,
     tokens: Tokens,
@@ -62,14 +62,18 @@ pub(super) struct Examiner<'a> {
 }
 
 impl<'a> Examiner<'a> {
-    pub(super) fn new(brief: &'a Brief<'a>, folder: &Path) -> Self {
-        let work = brief.schema.readings.iter().enumerate().map(|(field, reading)| {
-            (field, brief.surveyed[field], reading.can_fail() && !brief.schema.key.contains(&field))
+    pub(super) fn new(spec: &'a ScanSpec<'a>, folder: &Path) -> Self {
+        let work = spec.schema.readings.iter().enumerate().map(|(field, reading)| {
+            (
+                field,
+                spec.needs_stats[field],
+                reading.can_fail() && !spec.schema.key.contains(&field),
+            )
         });
         let work =
-            work.filter(|(_, is_surveyed, is_checked)| *is_surveyed || *is_checked).collect();
+            work.filter(|(_, needs_stats, is_checked)| *needs_stats || *is_checked).collect();
         Self {
-            brief,
+            spec,
             work,
             tokens: Tokens::default(),
             keys: BlockWriter::default(),
@@ -85,8 +89,8 @@ impl<'a> Examiner<'a> {
         bytes: &[u8],
         digest_each: bool,
     ) -> Result<Examined> {
-        let Brief { schema, sequence, declared, .. } = *self.brief;
-        let part = &self.brief.parts[frame.part];
+        let ScanSpec { schema, sequence, declared, .. } = *self.spec;
+        let part = &self.spec.parts[frame.part];
         let mut rest = as_text(bytes, frame.first_line, &part.layout.decoding)?;
         let block = Block {
             part: frame.part,
@@ -95,17 +99,19 @@ impl<'a> Examiner<'a> {
             digest: block_digest(bytes),
             ..Block::default()
         };
-        let surveys = self.brief.blank_surveys.to_vec();
-        let mut found = Examined { block, surveys, ascends: true, ..Examined::default() };
-        let (layout, watch) = (&*part.layout, part.layout.watch.as_ref());
+        let field_stats = self.spec.blank_stats.to_vec();
+        let mut found = Examined { block, field_stats, ascends: true, ..Examined::default() };
+        let (layout, row_checker) = (&*part.layout, part.layout.row_checker.as_ref());
         let mut footer = None;
         if frame.is_last {
             let (records, ending) = part.layout.part_from_ending(rest, frame.first_line)?;
             (rest, found.block.trailer) = (records, ending.to_owned());
-            footer = watch.and_then(|watch| watch.footer(layout, rest, frame.first_line));
+            footer = row_checker
+                .and_then(|row_checker| row_checker.footer(layout, rest, frame.first_line));
         }
         let footer_line = footer.as_ref().map_or(u64::MAX, |footer| footer.line);
-        let second_table = |previous, text, line| watch?.second_table(layout, previous, text, line);
+        let second_table =
+            |previous, text, line| row_checker?.second_table(layout, previous, text, line);
         found.second_table = second_table("", rest, frame.first_line);
         let mut previous = "";
         let (mut key, mut previous_key, keys) = (Vec::new(), Vec::new(), &mut self.keys);
@@ -133,7 +139,7 @@ impl<'a> Examiner<'a> {
                     }
                 }
                 Shape::Record if line < footer_line => {
-                    if let Some(stray) = watch.and_then(|it| it.judge(raw, record.tokens)) {
+                    if let Some(stray) = row_checker.and_then(|it| it.judge(raw, record.tokens)) {
                         stray.check(layout, raw, line)?;
                         found.set_aside.add(stray, raw);
                         record.shape = Shape::Malformed(stray.reason());
@@ -145,18 +151,18 @@ impl<'a> Examiner<'a> {
             let flaw = record.flaw();
             key.clear();
             let mut is_good = schema.push_key(&record, flaw.is_some(), &mut key);
-            for &(field, is_surveyed, is_checked) in
+            for &(field, needs_stats, is_checked) in
                 if flaw.is_none() { &self.work[..] } else { &[] }
             {
                 let text = schema.text(&record, field);
                 let of_field = &schema.readings[field];
                 let reading = of_field.of_cell(&record, field);
-                let (plain, survey) = (reading.plain(text), &mut found.surveys[field]);
-                match text.filter(|_| is_surveyed) {
+                let (plain, stats) = (reading.plain(text), &mut found.field_stats[field]);
+                match text.filter(|_| needs_stats) {
                     Some(text) if std::ptr::eq(reading, of_field) => {
-                        survey.observe(text, plain, line, declared)
+                        stats.observe(text, plain, line, declared)
                     }
-                    Some(value) => survey.observe_value(value, line),
+                    Some(value) => stats.observe_value(value, line),
                     None => {}
                 }
                 is_good &= !is_checked || reading.read_with(text, plain, |_| ());
@@ -168,7 +174,7 @@ impl<'a> Examiner<'a> {
                 if flaw.is_none() {
                     schema
                         .outgrown(&record)
-                        .for_each(|field| found.surveys[field].has_outgrown = true);
+                        .for_each(|field| found.field_stats[field].has_outgrown = true);
                 }
                 let mut reason = flaw.unwrap_or_else(|| schema.reason(&record));
                 reason.extend(footer.map(Footer::advice));
@@ -180,7 +186,7 @@ impl<'a> Examiner<'a> {
                 found.block.each += &record_digest(record.raw);
             }
             if sequence != Sequence::Streamed {
-                if let Some(ranking) = self.brief.ranking {
+                if let Some(ranking) = self.spec.ranking {
                     ranking.write(schema, &record, &mut rank);
                 }
                 repeats::push(&mut self.records, &key, &rank, position, line, is_good, record.raw)?;
@@ -189,7 +195,7 @@ impl<'a> Examiner<'a> {
                 if keys.push(&key, line) {
                     found.keys.extend(keys.take()?);
                 }
-                found.ascends &= !self.brief.must_ascend || key > previous_key;
+                found.ascends &= !self.spec.must_ascend || key > previous_key;
                 std::mem::swap(&mut key, &mut previous_key);
             }
         }

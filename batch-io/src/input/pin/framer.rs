@@ -8,14 +8,14 @@ use super::read_plan::PartPlan;
 use crate::{
     format::{FileBytes, InputFile, MAX_RECORD_BYTES, Text, count_lines},
     input::changed_while_read,
-    storage::{Digested, Hashing},
+    storage::{FileDigest, Hashing},
 };
 
 /// Large enough to make the hand-over between threads cheap, and small enough to stay in a cache.
 const BLOCK_BYTES: usize = 1 << 20;
 
 pub(super) struct Framer<'a> {
-    pieces: &'a [InputFile],
+    files: &'a [InputFile],
     parts: &'a [PartPlan],
     open: Option<Text<Hashing<FileBytes>>>,
     /// The start of a record that the last block had no room for.
@@ -23,7 +23,7 @@ pub(super) struct Framer<'a> {
     line: u64,
     blocks: u32,
     /// One for each part that has been read to its end.
-    pub(super) digests: Vec<Digested>,
+    pub(super) digests: Vec<FileDigest>,
 }
 
 /// Where a block is.
@@ -36,9 +36,9 @@ pub(super) struct Frame {
 }
 
 impl<'a> Framer<'a> {
-    pub(super) fn new(pieces: &'a [InputFile], parts: &'a [PartPlan]) -> Self {
+    pub(super) fn new(files: &'a [InputFile], parts: &'a [PartPlan]) -> Self {
         Self {
-            pieces,
+            files,
             parts,
             open: None,
             carried: Vec::new(),
@@ -58,25 +58,25 @@ impl<'a> Framer<'a> {
         let frame = self.read_block(bytes);
         if frame.is_err() {
             // Other threads must find the input at its end, and not start this part again.
-            self.pieces = &[];
+            self.files = &[];
         }
         frame
     }
 
     fn read_block(&mut self, bytes: &mut Vec<u8>) -> Result<Option<Frame>> {
         let part = self.digests.len();
-        let Some(piece) = self.pieces.get(part) else { return Ok(None) };
+        let Some(file) = self.files.get(part) else { return Ok(None) };
         let mut text = match self.open.take() {
             Some(text) => text,
-            None => self.start(piece, &self.parts[part])?,
+            None => self.start(file, &self.parts[part])?,
         };
         bytes.clear();
         bytes.append(&mut self.carried);
         loop {
             let more = BLOCK_BYTES.max(bytes.len());
             let read = text.by_ref().take(more as u64).read_to_end(bytes);
-            if read.map_err(piece.cannot_read())? < more {
-                let hashed = text.finish().map_err(piece.cannot_read())?;
+            if read.map_err(file.cannot_read())? < more {
+                let hashed = text.finish().map_err(file.cannot_read())?;
                 self.digests.push(hashed.finish());
                 break;
             }
@@ -91,7 +91,7 @@ impl<'a> Framer<'a> {
                 let message = format!(
                     "line {line}: a record is longer than {megabytes} MB, or a quote is never closed"
                 );
-                return Err(Error::failed(message).at(&piece.path));
+                return Err(Error::failed(message).at(&file.path));
             }
         }
         let frame =
@@ -101,16 +101,16 @@ impl<'a> Framer<'a> {
         Ok(Some(frame))
     }
 
-    fn start(&mut self, piece: &InputFile, part: &PartPlan) -> Result<Text<Hashing<FileBytes>>> {
+    fn start(&mut self, file: &InputFile, part: &PartPlan) -> Result<Text<Hashing<FileBytes>>> {
         let mut text =
-            part.layout.decoding.open(piece.open_to_digest()?).map_err(piece.cannot_read())?;
+            part.layout.decoding.open(file.open_to_digest()?).map_err(file.cannot_read())?;
         let mut preamble = Vec::new();
         text.by_ref()
             .take(part.layout.preamble.len() as u64)
             .read_to_end(&mut preamble)
-            .map_err(piece.cannot_read())?;
+            .map_err(file.cannot_read())?;
         if preamble != part.layout.preamble.as_bytes() {
-            return Err(changed_while_read(&piece.path, 1));
+            return Err(changed_while_read(&file.path, 1));
         }
         self.line = part.layout.first_line();
         Ok(text)

@@ -29,29 +29,29 @@ use batch_core::{
     ledger::{KeyBlock, LeftOutAs, Manifest, Reject},
     store::Stream,
 };
-use examine::Brief;
+use examine::ScanSpec;
+use plan::FieldPlanner;
 pub(crate) use plan::FieldProfile;
-use plan::Plan;
 use rank::Ranking;
 pub(crate) use read_plan::{Block, Position, ReadPlan, Sequence, block_digest, record_digest};
 pub(crate) use record::Record;
+pub(crate) use rejects::RecordLocation;
 use rejects::Rejects;
-pub(crate) use rejects::Spot;
 pub(crate) use repeats::{ByKey, Repeat};
 use scan::Scan;
 
 use super::{changed_while_read, describe};
 use crate::{
     OnDuplicate, Order, ReadOptions,
-    format::{InputFile, Layout, Look, UnknownField},
+    format::{DiscoveryDepth, InputFile, Layout, UnknownField},
     key::{self, BlockWriter},
     schema::{ColumnStats, Schema, Spelling, names},
     spill::{Sorted, Sorter, Spool},
 };
 
 /// What a pin leaves for the runner and the reader.
-pub(crate) struct Found {
-    pub(crate) pieces: Vec<InputFile>,
+pub(crate) struct PinFindings {
+    pub(crate) files: Vec<InputFile>,
     /// Every record by key if the records are sorted, and else the repeats by position.
     pub(crate) ordering: Sorted,
     /// The keys of the whole source, if the input is an increment and they are needed.
@@ -65,21 +65,21 @@ pub(crate) struct Found {
     is_sorted: bool,
 }
 
-impl Found {
+impl PinFindings {
     /// The findings, if this module made them.
     pub(crate) fn of(findings: &dyn Findings) -> Option<&Self> {
         (findings as &dyn Any).downcast_ref()
     }
 }
 
-impl Findings for Found {
+impl Findings for PinFindings {
     fn key_blocks(&self) -> Stream<'_, KeyBlock> {
         key_spool::blocks(&self.keys)
     }
 
     fn file_starts(&self) -> Vec<u64> {
-        let files = self.blocks.chunk_by(|a, b| a.part == b.part).filter(|_| !self.is_sorted);
-        let starts = files.scan(0, |next, blocks| {
+        let by_file = self.blocks.chunk_by(|a, b| a.part == b.part).filter(|_| !self.is_sorted);
+        let starts = by_file.scan(0, |next, blocks| {
             let records: u64 = blocks.iter().map(|block| u64::from(block.records)).sum();
             Some(std::mem::replace(next, *next + records))
         });
@@ -101,22 +101,22 @@ impl Findings for Found {
     }
 }
 
-/// Pins `pieces` as one input. Spellings that they leave open are taken from `precedent`.
+/// Pins `files` as one input. Spellings that they leave open are taken from `precedent`.
 pub(crate) fn pin(
     cx: &Context,
-    pieces: Vec<InputFile>,
+    files: Vec<InputFile>,
     options: &ReadOptions,
     requirements: &Requirements,
     precedent: Option<&Schema>,
 ) -> Result<Pinned> {
-    let attempt = |look| {
-        let plan = Plan::new(&pieces, options, requirements, precedent, look)?;
-        pin_by(cx, pieces.clone(), &plan, options, requirements)
+    let attempt = |depth| {
+        let planner = FieldPlanner::new(&files, options, requirements, precedent, depth)?;
+        pin_by(cx, files.clone(), &planner, options, requirements)
     };
-    let is_guessed = |piece| Layout::is_guessed(piece, &options.file);
-    match attempt(Look::Glance) {
-        Err(error) if UnknownField::caused(&error) && pieces.iter().any(is_guessed) => {
-            attempt(Look::Whole)
+    let is_guessed = |file| Layout::is_guessed(file, &options.file);
+    match attempt(DiscoveryDepth::Start) {
+        Err(error) if UnknownField::caused(&error) && files.iter().any(is_guessed) => {
+            attempt(DiscoveryDepth::Whole)
         }
         pinned => pinned,
     }
@@ -124,40 +124,40 @@ pub(crate) fn pin(
 
 fn pin_by(
     cx: &Context,
-    pieces: Vec<InputFile>,
-    plan: &Plan,
+    files: Vec<InputFile>,
+    planner: &FieldPlanner,
     options: &ReadOptions,
     requirements: &Requirements,
 ) -> Result<Pinned> {
-    let (surveyed, blank_surveys) = (plan.surveyed(), plan.blank_surveys());
+    let (needs_stats, blank_stats) = (planner.needs_stats(), planner.blank_stats());
     let unordered = match options.order {
         Order::Key if !requirements.source_order && !requirements.key.is_empty() => {
             Sequence::Sorted
         }
         Order::Key | Order::Source => Sequence::StreamedWithRepeats,
     };
-    let blind = plan.settle(&blank_surveys).0;
+    let blind = planner.settle(&blank_stats).0;
     let (on_duplicate, newer) = duplicate_policy(&blind, options, requirements);
     let ranking = newer.as_ref().and_then(|field| Ranking::new(&blind, field, on_duplicate));
-    let base = Brief {
+    let base = ScanSpec {
         schema: &blind,
-        parts: &plan.parts,
-        surveyed: &surveyed,
-        blank_surveys: &blank_surveys,
-        declared: &plan.declared,
+        parts: &planner.parts,
+        needs_stats: &needs_stats,
+        blank_stats: &blank_stats,
+        declared: &planner.declared,
         sequence: Sequence::Streamed,
-        must_ascend: plan.may_repeat_keys(),
+        must_ascend: planner.may_repeat_keys(),
         ranking,
     };
     let (mut schema, mut sequence) =
-        (plan.settle(&scan::trial(cx, &pieces, &base)?).0, Sequence::Streamed);
+        (planner.settle(&scan::trial(cx, &files, &base)?).0, Sequence::Streamed);
     let (mut scan, mut notes) = loop {
-        let Some(scan) = scan::scan(cx, &pieces, &Brief { schema: &schema, sequence, ..base })?
+        let Some(scan) = scan::scan(cx, &files, &ScanSpec { schema: &schema, sequence, ..base })?
         else {
             sequence = unordered;
             continue;
         };
-        let (settled, notes) = plan.settle(&scan.surveys);
+        let (settled, notes) = planner.settle(&scan.field_stats);
         let guessed = std::mem::replace(&mut schema, settled);
         let ranked = ranking.filter(|_| sequence != Sequence::Streamed).map(|it| it.field);
         let mut readings = guessed.readings.iter().zip(&schema.readings).enumerate();
@@ -176,24 +176,25 @@ fn pin_by(
     if scan.records > read_plan::FEW_RECORDS {
         scan.blocks.iter_mut().for_each(|block| block.each.clear());
     }
-    let profiles =
-        plan.profile(&schema, &scan.surveys, &mut notes).map_err(|it| it.at(&pieces[0].path))?;
-    let mut parts = plan.parts.clone();
+    let profiles = planner
+        .profile(&schema, &scan.field_stats, &mut notes)
+        .map_err(|error| error.at(&files[0].path))?;
+    let mut parts = planner.parts.clone();
     parts.iter_mut().zip(&scan.digests).for_each(|(part, digest)| part.bytes = digest.bytes);
     for (part, rows) in parts.iter_mut().zip(std::mem::take(&mut scan.set_aside)) {
         if !rows.is_empty() {
             Arc::make_mut(&mut part.layout).set_aside = rows;
         }
     }
-    plan.drop_void(&scan.surveys, &mut schema, &mut parts);
-    let detail =
+    planner.drop_void(&scan.field_stats, &mut schema, &mut parts);
+    let plan =
         ReadPlan { schema, parts, blocks: scan.blocks.clone(), sequence, on_duplicate, newer };
-    let left_out = detail.left_out(options.file.lead.is_some());
+    let left_out = plan.left_out(options.file.lead.is_some());
     let footers = left_out.iter().filter(|run| run.reason == LeftOutAs::Footer);
     if let lines @ 1.. = footers.map(|run| run.lines).sum::<u64>() {
         notes.push(format!("footer lines left out: {lines}"));
     }
-    let schema = &detail.schema;
+    let schema = &plan.schema;
     let mut manifest = Manifest {
         left_out,
         records: scan.records,
@@ -201,16 +202,16 @@ fn pin_by(
         key: schema.key.iter().map(|field| schema.readings[*field].name.clone()).collect(),
         notes,
         key_form: schema.key_form(),
-        detail: detail.stored()?,
-        ..describe(&pieces, &scan.digests)
+        detail: plan.stored()?,
+        ..describe(&files, &scan.digests)
     };
     manifest.detail.put(FieldProfile::STORED_AS, profiles)?;
     if requirements.key.is_empty() && requirements.table_state.is_some() {
-        for (part, piece) in manifest.parts.iter_mut().zip(&pieces) {
-            part.content_sha256 = crate::format::content_digest(&piece.original(), &options.file)?;
+        for (part, file) in manifest.parts.iter_mut().zip(&files) {
+            part.content_sha256 = crate::format::content_digest(&file.original(), &options.file)?;
         }
     }
-    Ok(Pinned { manifest, findings: Box::new(settle_repeats(cx, pieces, &detail, scan)?) })
+    Ok(Pinned { manifest, findings: Box::new(settle_repeats(cx, files, &plan, scan)?) })
 }
 
 /// What becomes of a repeated key, and the field by which its newest record is chosen, if any.
@@ -229,37 +230,33 @@ fn duplicate_policy(
     }
 }
 
-/// Sorts a pinned input again, for a restart. Gives what [`Found::ordering`] held.
-pub(crate) fn sort_again(
-    cx: &Context,
-    pieces: Vec<InputFile>,
-    detail: &ReadPlan,
-) -> Result<Sorted> {
-    let ReadPlan { schema, parts, sequence, .. } = detail;
-    let (surveyed, declared) = (vec![false; schema.readings.len()], Spelling::default());
-    let brief = Brief {
+/// Sorts a pinned input again, for a restart. Gives what [`PinFindings::ordering`] held.
+pub(crate) fn sort_again(cx: &Context, files: Vec<InputFile>, plan: &ReadPlan) -> Result<Sorted> {
+    let ReadPlan { schema, parts, sequence, .. } = plan;
+    let (needs_stats, declared) = (vec![false; schema.readings.len()], Spelling::default());
+    let spec = ScanSpec {
         schema,
         parts,
-        surveyed: &surveyed,
-        blank_surveys: &vec![ColumnStats::default(); surveyed.len()],
+        needs_stats: &needs_stats,
+        blank_stats: &vec![ColumnStats::default(); needs_stats.len()],
         declared: &declared,
         sequence: *sequence,
         must_ascend: false,
-        ranking: detail.ranking(),
+        ranking: plan.ranking(),
     };
-    let scan = scan::scan(cx, &pieces, &brief)?.expect("only a streamed pass gives up");
+    let scan = scan::scan(cx, &files, &spec)?.expect("only a streamed pass gives up");
     let differs = |at: &usize| {
         scan.blocks.get(*at).map(|block| &block.digest)
-            != detail.blocks.get(*at).map(|block| &block.digest)
+            != plan.blocks.get(*at).map(|block| &block.digest)
     };
-    if let Some(at) = (0..=detail.blocks.len()).find(differs) {
-        let block = &detail.blocks[at.min(detail.blocks.len() - 1)];
-        return Err(changed_while_read(&pieces[block.part].path, block.first_line));
+    if let Some(at) = (0..=plan.blocks.len()).find(differs) {
+        let block = &plan.blocks[at.min(plan.blocks.len() - 1)];
+        return Err(changed_while_read(&files[block.part].path, block.first_line));
     }
     match sequence {
         Sequence::Sorted => Ok(scan.sorted),
         Sequence::Streamed | Sequence::StreamedWithRepeats => {
-            Ok(settle_repeats(cx, pieces, detail, scan)?.ordering)
+            Ok(settle_repeats(cx, files, plan, scan)?.ordering)
         }
     }
 }
@@ -267,19 +264,21 @@ pub(crate) fn sort_again(
 /// Goes through the sorted records once, for the repeated keys and the keys in their final order.
 fn settle_repeats(
     cx: &Context,
-    pieces: Vec<InputFile>,
-    detail: &ReadPlan,
+    files: Vec<InputFile>,
+    plan: &ReadPlan,
     mut scan: Scan,
-) -> Result<Found> {
-    let paths: Vec<_> = pieces.iter().map(|piece| piece.path.clone()).collect();
-    let is_sorted = detail.sequence == Sequence::Sorted;
-    let mut records = ByKey::new(&scan.sorted, &paths, detail)?;
+) -> Result<PinFindings> {
+    let paths: Vec<_> = files.iter().map(|file| file.path.clone()).collect();
+    let is_sorted = plan.sequence == Sequence::Sorted;
+    let mut records = ByKey::new(&scan.sorted, &paths, plan)?;
     let (mut rejects, mut repeats) = (Rejects::new(&cx.work_dir), Sorter::new(&cx.work_dir));
     let mut keys = BlockWriter::default();
     let file_of = |block: &Block| if paths.len() > 1 { key::in_part(block.part) } else { 0 };
-    let files: Vec<_> = detail.blocks.iter().map(file_of).collect();
+    let file_bits: Vec<_> = plan.blocks.iter().map(file_of).collect();
     while let Some(record) = records.next()? {
-        if is_sorted && keys.push(record.key, record.line + files[record.position.block as usize]) {
+        if is_sorted
+            && keys.push(record.key, record.line + file_bits[record.position.block as usize])
+        {
             cx.stop.check()?;
             keys.take()?.iter().try_for_each(|block| key_spool::push(&mut scan.keys, block))?;
         }
@@ -299,8 +298,8 @@ fn settle_repeats(
     keys.take()?.iter().try_for_each(|block| key_spool::push(&mut scan.keys, block))?;
     let (repeated, count) = rejects.finish()?;
     scan.rejects.absorb(repeated);
-    Ok(Found {
-        pieces,
+    Ok(PinFindings {
+        files,
         ordering: if is_sorted { scan.sorted } else { repeats.finish()? },
         #[cfg(feature = "database")]
         source_keys: None,

@@ -20,7 +20,7 @@ impl Record<'_> {
     #[inline]
     pub(crate) fn flaw(&self) -> Option<String> {
         let (found, names) = (self.tokens.len(), &self.part.layout.names);
-        match self.shape.fault() {
+        match self.shape.problem() {
             Some(cause) => Some(self.part.layout.syntax.explain(cause, self.raw)),
             _ if found == names.len() => None,
             _ if found > MAX_FIELDS => Some(format!("it has more than {MAX_FIELDS} fields")),

@@ -43,7 +43,7 @@ impl Rejects {
 }
 
 /// Where a record is, and what it says.
-pub(crate) struct Spot<'a> {
+pub(crate) struct RecordLocation<'a> {
     /// The paths of the input's files, and which of them holds it.
     pub(crate) file: (&'a [String], usize),
     pub(crate) line: u64,
@@ -53,7 +53,7 @@ pub(crate) struct Spot<'a> {
     pub(crate) raw: &'a str,
 }
 
-impl Spot<'_> {
+impl RecordLocation<'_> {
     pub(crate) fn reject(&self, reason: String) -> Reject {
         let (paths, part) = self.file;
         Reject {
@@ -87,7 +87,10 @@ pub(super) fn stream<'a>(
         let reason = str::from_utf8(varint::take_bytes(&mut value)?).ok()?.to_owned();
         let (file, ordinal) =
             ((paths, blocks[block as usize].part), before[block as usize] + u64::from(index));
-        Some(Spot { file, line, ordinal, key, raw: str::from_utf8(value).ok()? }.reject(reason))
+        Some(
+            RecordLocation { file, line, ordinal, key, raw: str::from_utf8(value).ok()? }
+                .reject(reason),
+        )
     };
     Box::new(std::iter::from_fn(move || {
         let entry = merge.next().transpose()?;

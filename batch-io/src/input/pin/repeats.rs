@@ -95,16 +95,16 @@ pub(crate) struct ByKey {
 }
 
 impl ByKey {
-    pub(crate) fn new(sorted: &Sorted, paths: &[String], detail: &ReadPlan) -> Result<Self> {
+    pub(crate) fn new(sorted: &Sorted, paths: &[String], plan: &ReadPlan) -> Result<Self> {
         let file = |block: &Block| {
             if paths.len() > 1 { format!(" of {}", paths[block.part]) } else { String::new() }
         };
         let (files, current, ahead) =
-            (detail.blocks.iter().map(file).collect(), Entry::default(), Entry::default());
+            (plan.blocks.iter().map(file).collect(), Entry::default(), Entry::default());
         let mut cursor = Self {
             merge: sorted.merge()?,
-            policy: detail.on_duplicate,
-            ranking: detail.ranking(),
+            policy: plan.on_duplicate,
+            ranking: plan.ranking(),
             last_rank: Vec::new(),
             files,
             current,

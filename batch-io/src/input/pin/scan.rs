@@ -8,28 +8,28 @@ use std::{
 use batch_core::{Context, Error, Result, connector::Notice};
 
 use super::{
-    examine::{Brief, Examined, Examiner},
+    examine::{Examined, Examiner, ScanSpec},
     framer::Framer,
     key_spool,
     read_plan::{Block, FEW_RECORDS, Sequence},
     workers,
 };
 use crate::{
-    format::{InputFile, SetAside},
+    format::{InputFile, RejectedRows},
     schema::ColumnStats,
     spill::{Sorted, Spool},
-    storage::Digested,
+    storage::FileDigest,
 };
 
 /// What a pass found.
 pub(super) struct Scan {
     pub(super) blocks: Vec<Block>,
-    pub(super) digests: Vec<Digested>,
-    pub(super) surveys: Vec<ColumnStats>,
+    pub(super) digests: Vec<FileDigest>,
+    pub(super) field_stats: Vec<ColumnStats>,
     pub(super) records: u64,
     pub(super) blank_rows: u64,
     /// For each part, the rows that were rejected as no records.
-    pub(super) set_aside: Vec<SetAside>,
+    pub(super) set_aside: Vec<RejectedRows>,
     pub(super) keys: Spool,
     /// Every record by key, unless they are streamed.
     pub(super) sorted: Sorted,
@@ -58,22 +58,22 @@ struct Collector {
 /// The surveys of the first block, from which to guess the schema.
 pub(super) fn trial(
     cx: &Context,
-    pieces: &[InputFile],
-    brief: &Brief<'_>,
+    files: &[InputFile],
+    spec: &ScanSpec<'_>,
 ) -> Result<Vec<ColumnStats>> {
     let mut bytes = Vec::new();
-    let frame = Framer::new(pieces, brief.parts).next(&mut bytes)?.expect("every part has a block");
-    let examined = Examiner::new(brief, &cx.work_dir).examine(frame, &bytes, false);
-    Ok(examined.map_err(|error| error.at(&pieces[0].path))?.surveys)
+    let frame = Framer::new(files, spec.parts).next(&mut bytes)?.expect("every part has a block");
+    let examined = Examiner::new(spec, &cx.work_dir).examine(frame, &bytes, false);
+    Ok(examined.map_err(|error| error.at(&files[0].path))?.field_stats)
 }
 
 /// Gives nothing if the records were to be streamed, but their keys do not ascend.
-pub(super) fn scan(cx: &Context, pieces: &[InputFile], brief: &Brief<'_>) -> Result<Option<Scan>> {
-    let total = pieces.iter().map(InputFile::length).sum::<u64>();
-    let framer = Mutex::new(Framer::new(pieces, brief.parts));
-    let collector = Mutex::new(Collector::new(cx, brief));
+pub(super) fn scan(cx: &Context, files: &[InputFile], spec: &ScanSpec<'_>) -> Result<Option<Scan>> {
+    let total = files.iter().map(InputFile::length).sum::<u64>();
+    let framer = Mutex::new(Framer::new(files, spec.parts));
+    let collector = Mutex::new(Collector::new(cx, spec));
     let work = || -> Result<()> {
-        let (mut examiner, mut bytes) = (Examiner::new(brief, &cx.work_dir), Vec::new());
+        let (mut examiner, mut bytes) = (Examiner::new(spec, &cx.work_dir), Vec::new());
         let mut digest_each = true;
         loop {
             cx.stop.check()?;
@@ -83,7 +83,7 @@ pub(super) fn scan(cx: &Context, pieces: &[InputFile], brief: &Brief<'_>) -> Res
             };
             let Some(frame) = frame.transpose() else { break };
             let examined = frame.and_then(|frame| {
-                let place = |error: Error| error.at(&pieces[frame.part].path);
+                let place = |error: Error| error.at(&files[frame.part].path);
                 let examined = examiner.examine(frame, &bytes, digest_each).map_err(place)?;
                 Ok(Examined { second_table: examined.second_table.map(place), ..examined })
             });
@@ -104,7 +104,7 @@ pub(super) fn scan(cx: &Context, pieces: &[InputFile], brief: &Brief<'_>) -> Res
         scan.rejected += rejected;
         Ok(())
     };
-    let ends = workers::side_by_side(std::iter::repeat_n(work, workers::count(pieces)));
+    let ends = workers::side_by_side(std::iter::repeat_n(work, workers::count(files)));
     ends.into_iter().collect::<Result<()>>()?;
     let Collector { scan, halt, .. } =
         collector.into_inner().unwrap_or_else(PoisonError::into_inner);
@@ -120,20 +120,20 @@ fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
 }
 
 impl Collector {
-    fn new(cx: &Context, brief: &Brief<'_>) -> Self {
+    fn new(cx: &Context, spec: &ScanSpec<'_>) -> Self {
         let scan = Scan {
             blocks: Vec::new(),
             digests: Vec::new(),
-            surveys: vec![ColumnStats::default(); brief.surveyed.len()],
+            field_stats: vec![ColumnStats::default(); spec.needs_stats.len()],
             records: 0,
             blank_rows: 0,
-            set_aside: vec![SetAside::default(); brief.parts.len()],
+            set_aside: vec![RejectedRows::default(); spec.parts.len()],
             keys: Spool::new(&cx.work_dir),
             sorted: Sorted::default(),
             rejects: Sorted::default(),
             rejected: 0,
         };
-        let must_ascend = brief.sequence == Sequence::Streamed && brief.must_ascend;
+        let must_ascend = spec.sequence == Sequence::Streamed && spec.must_ascend;
         Self {
             scan,
             waiting: BTreeMap::new(),
@@ -168,7 +168,11 @@ impl Collector {
             key_spool::push(&mut self.scan.keys, &keys).map_err(Halt::Failed)?;
             self.last_key = keys.high;
         }
-        self.scan.surveys.iter_mut().zip(examined.surveys).for_each(|(all, more)| all.absorb(more));
+        self.scan
+            .field_stats
+            .iter_mut()
+            .zip(examined.field_stats)
+            .for_each(|(all, more)| all.absorb(more));
         self.scan.records += u64::from(examined.block.records);
         self.scan.set_aside[examined.block.part].absorb(examined.set_aside);
         self.scan.blank_rows += examined.blank_rows;

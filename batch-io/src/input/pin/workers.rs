@@ -11,9 +11,9 @@ const BYTES_EACH: u64 = 1 << 20;
 const FILES_EACH: usize = 16;
 
 /// One more than there are cores, since one is always waiting to read.
-pub(super) fn count(pieces: &[InputFile]) -> usize {
-    let bytes = pieces.iter().map(InputFile::length).sum::<u64>();
-    let more = ((bytes / BYTES_EACH) as usize + pieces.len() / FILES_EACH).min(MOST - 1);
+pub(super) fn count(files: &[InputFile]) -> usize {
+    let bytes = files.iter().map(InputFile::length).sum::<u64>();
+    let more = ((bytes / BYTES_EACH) as usize + files.len() / FILES_EACH).min(MOST - 1);
     let cores = || thread::available_parallelism().map_or(1, NonZero::get);
     1 + if more > 1 { more.min(cores()) } else { more }
 }
@@ -23,10 +23,10 @@ pub(super) fn side_by_side<T: Send>(
     mut tasks: impl Iterator<Item = impl FnOnce() -> T + Send>,
 ) -> Vec<T> {
     thread::scope(|scope| {
-        let own = tasks.next();
+        let first = tasks.next();
         let others: Vec<_> = tasks.map(|task| scope.spawn(task)).collect();
         let joined =
             others.into_iter().map(|it| it.join().unwrap_or_else(|panic| resume_unwind(panic)));
-        own.map(|task| task()).into_iter().chain(joined).collect()
+        first.map(|task| task()).into_iter().chain(joined).collect()
     })
 }

@@ -4,8 +4,8 @@ use batch_core::Result;
 
 use super::scan::{self, Kind, Value};
 use crate::format::{
-    ancestry::{Inherited, LateValue, LateValues, Offers},
-    render::Task,
+    ancestry::{Inherited, LateValue, LateValues, ParentFieldNames},
+    render::RenderTask,
 };
 
 pub(super) struct Ancestors<'a> {
@@ -13,16 +13,16 @@ pub(super) struct Ancestors<'a> {
     /// For each that is asked and that the open objects have, a member to put into records.
     members: Vec<Option<String>>,
     pub(super) late: LateValues,
-    pub(super) offers: Offers,
+    pub(super) parent_names: ParentFieldNames,
 }
 
 impl<'a> Ancestors<'a> {
-    pub(super) fn new(task: &Task<'a>) -> Result<Self> {
+    pub(super) fn new(task: &RenderTask<'a>) -> Result<Self> {
         Ok(Self {
             asked: Inherited::all(task.inherited),
             members: vec![None; task.inherited.len()],
             late: LateValues::new(task.cx, task.late)?,
-            offers: Offers::default(),
+            parent_names: ParentFieldNames::default(),
         })
     }
 
@@ -80,10 +80,10 @@ impl<'a> Ancestors<'a> {
     #[inline]
     pub(super) fn add_parent_fields(&self, record: &str) -> Option<String> {
         let mut members = self.members.iter().flatten();
-        let (first, own) = (members.next()?, record.strip_prefix('{')?);
+        let (first, rest) = (members.next()?, record.strip_prefix('{')?);
         let mut whole = format!("{{{first}");
         members.for_each(|member| whole.extend([",", member]));
-        whole.extend([if own.trim_ascii_start() == "}" { "" } else { "," }, own]);
+        whole.extend([if rest.trim_ascii_start() == "}" { "" } else { "," }, rest]);
         Some(whole)
     }
 }

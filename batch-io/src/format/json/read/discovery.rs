@@ -4,7 +4,7 @@ use batch_core::{Error, Result, Setting};
 
 use super::{
     Member, Objects, Pick,
-    scan::{self, Fault},
+    scan::{self, SyntaxError},
 };
 use crate::{
     format::{
@@ -22,7 +22,7 @@ pub(super) struct FieldDiscovery<'a> {
     /// Those from here on were found, not asked for.
     asked: usize,
     has_records: bool,
-    first_fault: Option<(u64, Fault)>,
+    first_problem: Option<(u64, SyntaxError)>,
     /// What the record at hand holds, which counts only if all of it is valid.
     members: Vec<(Result<usize, String>, scan::Value)>,
 }
@@ -36,7 +36,7 @@ impl<'a> FieldDiscovery<'a> {
             fields: Vec::new(),
             asked: 0,
             has_records: false,
-            first_fault: None,
+            first_problem: None,
             members: Vec::new(),
         };
         let named = named_fields(request);
@@ -89,8 +89,8 @@ impl<'a> FieldDiscovery<'a> {
         });
         match scanned {
             Err(_) if record.trim_ascii().is_empty() => members.clear(),
-            Err(fault) => {
-                self.first_fault.get_or_insert((line, fault));
+            Err(problem) => {
+                self.first_problem.get_or_insert((line, problem));
                 members.clear();
             }
             Ok(()) => self.has_records = true,
@@ -135,11 +135,11 @@ impl<'a> FieldDiscovery<'a> {
 
     pub(super) fn layout(mut self, syntax: fn(Objects) -> Syntax) -> Result<Layout> {
         if !self.has_records {
-            if let Some((line, fault)) =
-                self.first_fault.filter(|_| self.request.requirements.columns.is_empty())
+            if let Some((line, problem)) =
+                self.first_problem.filter(|_| self.request.requirements.columns.is_empty())
             {
                 return Err(Error::failed(format!(
-                    "it has no valid record; on line {line}, {fault}"
+                    "it has no valid record; on line {line}, {problem}"
                 )));
             }
             let names = names_without_records(self.request)?;

@@ -14,13 +14,13 @@ use super::{
 use crate::{
     format::{
         Content, Format, Layout, MAX_RECORD_BYTES, Syntax,
-        ancestry::{MOST_NAMES, Offers},
+        ancestry::{MOST_NAMES, ParentFieldNames},
         applicability::check_json_objects,
         as_text,
         fields::json_index,
         json_envelope, json_steps,
         relay::{Observer, relay_records},
-        render::{END, Extract, Rendering, Task, unreadable},
+        render::{END, RenderTask, RenderedRecords, Rendering, unreadable},
         too_long,
     },
     schema::names::listed,
@@ -28,12 +28,12 @@ use crate::{
 };
 
 struct Walker<'a> {
-    task: &'a Task<'a>,
+    task: &'a RenderTask<'a>,
     text: BufReader<&'a mut dyn Read>,
-    place: Place,
+    lines: LineCounter,
     /// The value that was last taken.
     value: Vec<u8>,
-    extract: Extract<'a>,
+    extract: RenderedRecords<'a>,
     discovery: Observer<'a>,
     /// In place of `discovery`, if the first record is an array.
     rows: Option<RowDiscovery>,
@@ -48,12 +48,12 @@ struct Walker<'a> {
     if_alone: Option<Error>,
 }
 
-struct Place {
+struct LineCounter {
     line: u64,
     last: u8,
 }
 
-impl Place {
+impl LineCounter {
     #[inline(always)]
     fn pass(&mut self, byte: u8) {
         self.line += u64::from(byte == b'\r' || (byte == b'\n' && self.last != b'\r'));
@@ -67,46 +67,46 @@ struct Walked {
     preamble: String,
     envelope: [String; 3],
     rows: Option<RowDiscovery>,
-    offers: Offers,
+    parent_names: ParentFieldNames,
     late: Option<Sorted>,
     has_names_apart: bool,
     has_records: bool,
 }
 
-pub(in crate::format) fn render(task: &Task<'_>, text: &mut dyn Read) -> Result<Rendering> {
+pub(in crate::format) fn render(task: &RenderTask<'_>, text: &mut dyn Read) -> Result<Rendering> {
     let mut discovery = FieldDiscovery::new(task.request);
-    let Walked { text, preamble, envelope, rows, offers, late, has_names_apart, has_records } =
+    let Walked { text, preamble, envelope, rows, parent_names, late, has_names_apart, has_records } =
         relay_records(
             |observe| walk(task, text, observe),
             |record, line| discovery.observe(record, line),
         )?;
     let origin = Some(task.origin(Format::Json, envelope));
-    let (layout, offers) = match rows {
+    let (layout, parent_names) = match rows {
         // An array has no place for what it would inherit.
-        Some(rows) => (rows.layout(task, has_names_apart), Offers::default()),
+        Some(rows) => (rows.layout(task, has_names_apart), ParentFieldNames::default()),
         None if has_records => (
             check_json_objects(task.request.options).and_then(|()| discovery.layout(Syntax::Json)),
-            offers,
+            parent_names,
         ),
-        None => (discovery.layout(Syntax::Json), offers),
+        None => (discovery.layout(Syntax::Json), parent_names),
     };
     Ok(Rendering {
         text,
         layout: layout.map(|layout| Layout { origin, preamble, ..layout }),
-        offers,
+        parent_names,
         late,
     })
 }
 
-fn walk(task: &Task<'_>, text: &mut dyn Read, discovery: Observer<'_>) -> Result<Walked> {
+fn walk(task: &RenderTask<'_>, text: &mut dyn Read, discovery: Observer<'_>) -> Result<Walked> {
     let named = task.request.options.record_path.as_deref();
     let path: Vec<_> = json_steps(named.unwrap_or_default()).collect();
     let mut walker = Walker {
         task,
         text: BufReader::with_capacity(128 << 10, text),
-        place: Place { line: 1, last: 0 },
+        lines: LineCounter { line: 1, last: 0 },
         value: Vec::new(),
-        extract: Extract::new(task.cx)?,
+        extract: RenderedRecords::new(task.cx)?,
         discovery,
         rows: None,
         records: 0,
@@ -142,7 +142,7 @@ fn walk(task: &Task<'_>, text: &mut dyn Read, discovery: Observer<'_>) -> Result
         preamble,
         envelope,
         rows: walker.rows,
-        offers: walker.ancestors.offers,
+        parent_names: walker.ancestors.parent_names,
         late: walker.ancestors.late.finish()?,
         has_names_apart: walker.has_names_apart,
         has_records: walker.records > 0,
@@ -208,7 +208,7 @@ impl Walker<'_> {
         })?;
         self.ancestors.leave(level);
         if self.records > records_before {
-            self.ancestors.offers.add(level, || offered);
+            self.ancestors.parent_names.add(level, || offered);
         }
         Ok(())
     }
@@ -227,7 +227,7 @@ impl Walker<'_> {
         member: &str,
         first_record: Option<u64>,
     ) -> Result<()> {
-        let line = self.place.line;
+        let line = self.lines.line;
         self.take(true)?;
         let json = as_text(&self.value, line, self.task.decoding)?;
         serde_json::from_str::<IgnoredAny>(json).map_err(|_| self.expected("a valid value"))?;
@@ -236,7 +236,7 @@ impl Walker<'_> {
 
     fn record(&mut self) -> Result<()> {
         self.peek()?;
-        let line = self.place.line;
+        let line = self.lines.line;
         self.take(true)?;
         let record = as_text(&self.value, line, self.task.decoding)?;
         self.ancestors.reach(self.records)?;
@@ -271,7 +271,7 @@ impl Walker<'_> {
     /// Goes through the array or object that starts here.
     fn each(&mut self, close: u8, mut item: impl FnMut(&mut Self) -> Result<()>) -> Result<()> {
         self.text.consume(1);
-        self.place.pass(b'[');
+        self.lines.pass(b'[');
         while !self.passes(close)? {
             item(self)?;
             if self.peek()? != Some(close) && !self.passes(b',')? {
@@ -285,7 +285,7 @@ impl Walker<'_> {
         let is_next = self.peek()?.ok_or_else(|| self.cut_off())? == mark;
         if is_next {
             self.text.consume(1);
-            self.place.pass(mark);
+            self.lines.pass(mark);
         }
         Ok(is_next)
     }
@@ -294,7 +294,7 @@ impl Walker<'_> {
     fn peek(&mut self) -> Result<Option<u8>> {
         loop {
             match self.text.fill_buf().map_err(unreadable)?.first().copied() {
-                Some(space @ (b' ' | b'\t' | b'\n' | b'\r')) => self.place.pass(space),
+                Some(space @ (b' ' | b'\t' | b'\n' | b'\r')) => self.lines.pass(space),
                 other => return Ok(other),
             }
             self.text.consume(1);
@@ -307,7 +307,7 @@ impl Walker<'_> {
             return Err(self.expected("a value"));
         }
         let (start, mut depth, mut in_string, mut is_escaped) =
-            (self.place.line, 0_u64, false, false);
+            (self.lines.line, 0_u64, false, false);
         self.value.clear();
         loop {
             let bytes = self.text.fill_buf().map_err(unreadable)?;
@@ -332,7 +332,7 @@ impl Walker<'_> {
                     b']' | b'}' => depth -= 1,
                     _ => {}
                 }
-                self.place.pass(byte);
+                self.lines.pass(byte);
                 if depth == 0 && !in_string && matches!(byte, b'"' | b']' | b'}') {
                     end = Some(at + 1);
                     break;
@@ -352,13 +352,13 @@ impl Walker<'_> {
     }
 
     fn cut_off(&self) -> Error {
-        crate::format::cut_off(self.place.line, self.records, "JSON")
+        crate::format::cut_off(self.lines.line, self.records, "JSON")
     }
 
     fn expected(&self, what: &str) -> Error {
         Error::failed(format!(
             "line {} is not valid JSON: {what} should come next",
-            self.place.line
+            self.lines.line
         ))
     }
 }

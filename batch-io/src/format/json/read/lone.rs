@@ -4,7 +4,7 @@ use batch_core::{Error, Setting};
 
 use super::scan::{self, Kind};
 use crate::{
-    format::{fields::asked_key, render::Task},
+    format::{fields::asked_key, render::RenderTask},
     schema::names::loose,
 };
 
@@ -37,7 +37,7 @@ struct Candidate {
 }
 
 /// Why `object` is not to be loaded as a record, if so. A path that ends in a point insists.
-pub(super) fn refusal(task: &Task<'_>, object: &str) -> Option<Error> {
+pub(super) fn refusal(task: &RenderTask<'_>, object: &str) -> Option<Error> {
     let named = task.request.options.record_path.as_deref();
     if named.is_some_and(|path| path.ends_with('.')) {
         return None;
@@ -65,7 +65,7 @@ pub(super) fn refusal(task: &Task<'_>, object: &str) -> Option<Error> {
 }
 
 /// Whether it has a plain value for the key, or without one for a column or an id, as a record has.
-fn has_known_value(task: &Task<'_>, object: &str) -> bool {
+fn has_known_value(task: &RenderTask<'_>, object: &str) -> bool {
     let key = asked_key(task.request);
     let mut known: Vec<_> = key.iter().map(String::as_str).collect();
     if known.is_empty() {
@@ -111,7 +111,10 @@ fn tabular(all: &[(String, &str)]) -> Option<Holding> {
     let [(_, first), (_, second), ..] = all else { return None };
     if all.iter().all(|(_, value)| value.starts_with('{')) {
         let (name, _) = members(first).into_iter().next()?;
-        return members(second).iter().any(|(own, _)| *own == name).then_some(Holding::LikeObjects);
+        return members(second)
+            .iter()
+            .any(|(other, _)| *other == name)
+            .then_some(Holding::LikeObjects);
     }
     let length = |array: &str| {
         let mut count = 0;

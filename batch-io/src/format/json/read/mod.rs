@@ -13,12 +13,13 @@ use batch_core::{Error, Result, Setting};
 use discovery::FieldDiscovery;
 pub(in crate::format) use document::render;
 pub(in crate::format) use rows::Rows;
-use scan::{Fault, Kind, Value};
+use scan::{Kind, SyntaxError, Value};
 use serde::{Deserialize, Serialize};
 
 use crate::format::{
-    DOCUMENT_NULL, Decoding, InputFile, Layout, Look, MAX_RECORD_BYTES, Native, ReadRequest, Shape,
-    Split, Syntax, TokenKind, Tokens, as_text, first_line, footer, render::unreadable, whole_lines,
+    DOCUMENT_NULL, Decoding, DiscoveryDepth, InputFile, Layout, MAX_RECORD_BYTES, Native,
+    ReadRequest, Shape, Split, Syntax, TokenKind, Tokens, as_text, first_line, footer,
+    render::unreadable, whole_lines,
 };
 
 /// Which member gives which tokens.
@@ -95,7 +96,7 @@ impl Objects {
             Ok(())
         });
         match members {
-            Err(fault) => Shape::Malformed(fault),
+            Err(problem) => Shape::Malformed(problem),
             Ok(()) if has_changed => Shape::Unforeseen,
             Ok(()) => Shape::Record,
         }
@@ -110,7 +111,7 @@ fn set_token(
     record: &str,
     value: Value,
     is_document: bool,
-) -> Result<(), Fault> {
+) -> Result<(), SyntaxError> {
     let Value { kind, span } = value.clone();
     match kind {
         Kind::Null if is_document && record[span.start..].starts_with(DOCUMENT_NULL) => {
@@ -132,13 +133,13 @@ fn set_token(
 
 /// Finds the fields of a file of JSON Lines, in which any line may have a member that no other has.
 pub(in crate::format) fn detect(
-    piece: &InputFile,
+    file: &InputFile,
     decoding: Decoding,
     request: ReadRequest<'_>,
-    look: Look,
+    depth: DiscoveryDepth,
 ) -> Result<Layout> {
     let ReadRequest { options, .. } = request;
-    let mut text = decoding.open(piece.open()?).map_err(unreadable)?;
+    let mut text = decoding.open(file.open()?).map_err(unreadable)?;
     let (mut discovery, mut bytes, mut line) = (FieldDiscovery::new(request), Vec::new(), 1);
     let mut preamble = String::new();
     loop {
@@ -163,7 +164,7 @@ pub(in crate::format) fn detect(
             discovery.observe(&rest[..split.length], line)?;
             (rest, line) = (&rest[split.next..], line + 1);
         }
-        if is_last || (look == Look::Glance && discovery.has_found_all()) {
+        if is_last || (depth == DiscoveryDepth::Start && discovery.has_found_all()) {
             let layout = discovery.layout(Syntax::JsonLines).map_err(hint_at_documents)?;
             return Ok(Layout { decoding, preamble, ..layout });
         }

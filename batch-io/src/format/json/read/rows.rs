@@ -11,7 +11,7 @@ use crate::format::{
     Header, Layout, MAX_FIELDS, Native, Shape, Syntax, Tokens,
     header::{self, SampleRow},
     is_wanted_as_json,
-    render::Task,
+    render::RenderTask,
 };
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -30,7 +30,7 @@ impl Rows {
             set_token(tokens, at - 1, record, value, *is_document)
         });
         match items {
-            Err(fault) => Shape::Malformed(fault),
+            Err(problem) => Shape::Malformed(problem),
             Ok(()) if at < self.documents.len() => {
                 Shape::Malformed("it has fewer values than fields")
             }
@@ -49,7 +49,7 @@ pub(super) struct RowDiscovery {
 }
 
 impl RowDiscovery {
-    pub(super) fn new(task: &Task<'_>, first: &str, line: u64) -> Result<Self> {
+    pub(super) fn new(task: &RenderTask<'_>, first: &str, line: u64) -> Result<Self> {
         let (mut cells, mut is_all_text) = (Vec::new(), true);
         let scanned = scan::each_item(first, |value| {
             let is_text = value.kind.native().text;
@@ -62,8 +62,8 @@ impl RowDiscovery {
             if cells.len() > MAX_FIELDS { Err("it has too many values") } else { Ok(()) }
         });
         let scanned = scanned.and(if cells.is_empty() { Err("it is empty") } else { Ok(()) });
-        scanned.map_err(|fault| {
-            Error::failed(format!("line {line}: the first array cannot be read: {fault}"))
+        scanned.map_err(|problem| {
+            Error::failed(format!("line {line}: the first array cannot be read: {problem}"))
         })?;
         let rows = [SampleRow { line, cells }];
         let found = header::locate(&rows, task.request);
@@ -88,12 +88,13 @@ impl RowDiscovery {
     }
 
     /// With `has_names_apart`, the document has a member that may be the header.
-    pub(super) fn layout(self, task: &Task<'_>, has_names_apart: bool) -> Result<Layout> {
+    pub(super) fn layout(self, task: &RenderTask<'_>, has_names_apart: bool) -> Result<Layout> {
         if is_header_guessed(task) && has_names_apart {
             return Err(header::may_be_a_record(self.first_line));
         }
         let as_json = is_wanted_as_json(&self.names, task.request).into_iter();
-        let documents = as_json.zip(&self.natives).map(|(is, own)| is.unwrap_or(own.documents));
+        let documents =
+            as_json.zip(&self.natives).map(|(is, native)| is.unwrap_or(native.documents));
         let syntax = Syntax::JsonRows(Rows { documents: documents.collect() });
         let header = self.header.filter(|_| task.request.options.header == Header::Detect);
         let notes = header.iter().map(|_| "the first array is the header".to_owned()).collect();
@@ -101,6 +102,6 @@ impl RowDiscovery {
     }
 }
 
-fn is_header_guessed(task: &Task<'_>) -> bool {
+fn is_header_guessed(task: &RenderTask<'_>) -> bool {
     task.request.options.header == Header::Detect && task.request.options.fields.is_empty()
 }

@@ -7,11 +7,11 @@ use serde::de::IgnoredAny;
 use crate::format::{Native, bytes_below, bytes_equal};
 
 /// Why a text is no object.
-pub(in crate::format) type Fault = &'static str;
+pub(in crate::format) type SyntaxError = &'static str;
 
-const INVALID: Fault = "it is not valid JSON";
-const NOT_FINITE: Fault = "it is not valid JSON, which has no NaN or Infinity; write null";
-const CUT_OFF: Fault = "it is not valid JSON: it ends before its object does";
+const INVALID: SyntaxError = "it is not valid JSON";
+const NOT_FINITE: SyntaxError = "it is not valid JSON, which has no NaN or Infinity; write null";
+const CUT_OFF: SyntaxError = "it is not valid JSON: it ends before its object does";
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(in crate::format) enum Kind {
@@ -45,7 +45,7 @@ pub(in crate::format) struct Value {
 impl Value {
     /// What a string says.
     #[inline(always)]
-    pub(in crate::format) fn text<'a>(&self, record: &'a str) -> Result<Cow<'a, str>, Fault> {
+    pub(in crate::format) fn text<'a>(&self, record: &'a str) -> Result<Cow<'a, str>, SyntaxError> {
         if self.kind == Kind::Text {
             return Ok(record[self.span.start + 1..self.span.end - 1].into());
         }
@@ -58,8 +58,8 @@ impl Value {
 #[inline(always)]
 pub(super) fn each_member(
     record: &str,
-    member: impl FnMut(&str, Value) -> Result<(), Fault>,
-) -> Result<(), Fault> {
+    member: impl FnMut(&str, Value) -> Result<(), SyntaxError>,
+) -> Result<(), SyntaxError> {
     let end = members(record, skip_spaces(record.as_bytes(), 0), member)?;
     if skip_spaces(record.as_bytes(), end) == record.len() {
         Ok(())
@@ -72,8 +72,8 @@ pub(super) fn each_member(
 fn members(
     text: &str,
     start: usize,
-    mut member: impl FnMut(&str, Value) -> Result<(), Fault>,
-) -> Result<usize, Fault> {
+    mut member: impl FnMut(&str, Value) -> Result<(), SyntaxError>,
+) -> Result<usize, SyntaxError> {
     let bytes = text.as_bytes();
     let expect = |at: usize, mark: u8| match bytes.get(at) {
         Some(byte) if *byte == mark => Ok(()),
@@ -86,10 +86,10 @@ fn members(
         return Ok(at + 1);
     }
     loop {
-        expect(at, b'"').map_err(|fault| match bytes.get(at) {
+        expect(at, b'"').map_err(|problem| match bytes.get(at) {
             Some(b'}') => "it is not valid JSON: a comma follows its last member",
             Some(_) => "it is not valid JSON: a name is not in double quotes",
-            None => fault,
+            None => problem,
         })?;
         let name = string(bytes, at)?;
         at = skip_spaces(bytes, name.span.end);
@@ -108,8 +108,8 @@ fn members(
 /// Hands on each item of the array that is all of `record`.
 pub(super) fn each_item(
     record: &str,
-    mut item: impl FnMut(Value) -> Result<(), Fault>,
-) -> Result<(), Fault> {
+    mut item: impl FnMut(Value) -> Result<(), SyntaxError>,
+) -> Result<(), SyntaxError> {
     let bytes = record.as_bytes();
     if bytes.first() != Some(&b'[') {
         return Err("it is not an array, as the first record is");
@@ -153,7 +153,7 @@ pub(super) fn inside(text: &str, outer: &Value, step: &str) -> Option<Value> {
 }
 
 #[inline(always)]
-fn value(text: &str, at: usize) -> Result<Value, Fault> {
+fn value(text: &str, at: usize) -> Result<Value, SyntaxError> {
     let rest = &text.as_bytes()[at..];
     let (kind, length) = match rest {
         [b'"', ..] => return string(text.as_bytes(), at),
@@ -169,12 +169,12 @@ fn value(text: &str, at: usize) -> Result<Value, Fault> {
 }
 
 #[cold]
-fn no_value(text: &[u8]) -> Fault {
+fn no_value(text: &[u8]) -> SyntaxError {
     let words: [&[u8]; 3] = [b"NaN", b"Infinity", b"-Infinity"];
     if words.iter().any(|word| text.starts_with(word)) { NOT_FINITE } else { INVALID }
 }
 
-fn nested(text: &str) -> Result<usize, Fault> {
+fn nested(text: &str) -> Result<usize, SyntaxError> {
     let mut values = serde_json::Deserializer::from_str(text).into_iter::<IgnoredAny>();
     match values.next() {
         Some(Ok(_)) => Ok(values.byte_offset()),
@@ -203,7 +203,7 @@ fn number(bytes: &[u8]) -> Option<usize> {
 
 /// The string whose opening quote is at `start`. Looks at eight bytes at a time.
 #[inline(always)]
-pub(in crate::format) fn string(bytes: &[u8], start: usize) -> Result<Value, Fault> {
+pub(in crate::format) fn string(bytes: &[u8], start: usize) -> Result<Value, SyntaxError> {
     let (mut at, mut kind) = (start + 1, Kind::Text);
     loop {
         while let Some(word) = bytes.get(at..).and_then(<[u8]>::first_chunk) {

@@ -6,8 +6,8 @@ use quick_xml::{escape::escape, events::Event};
 use super::{Part, name_of, tree::Element, walk};
 use crate::format::{
     CHANGED,
-    ancestry::{Inherited, LateValue, LateValues, MOST_NAMES, Offers},
-    render::Task,
+    ancestry::{Inherited, LateValue, LateValues, MOST_NAMES, ParentFieldNames},
+    render::RenderTask,
     xml::name as xml_name,
 };
 
@@ -22,7 +22,7 @@ pub(super) struct Ancestors<'a> {
     /// The open elements that are no part of a record.
     open: Vec<Ancestor>,
     pub(super) late: LateValues,
-    pub(super) offers: Offers,
+    pub(super) parent_names: ParentFieldNames,
 }
 
 #[derive(Default)]
@@ -84,24 +84,24 @@ impl Ancestor {
         field: &Inherited<'_>,
         line: u64,
     ) -> Result<Option<String>> {
-        let fault = match element.as_ref().map(|element| element.at(field.path)) {
+        let problem = match element.as_ref().map(|element| element.at(field.path)) {
             Ok(Some(value)) => return Ok(Some(value.into())),
             _ if self.is_cut => "it has more than 1 MB besides its records",
             Ok(None) => return Ok(None),
-            Err(fault) => fault,
+            Err(problem) => problem,
         };
         let (name, ancestor) = (field.name, &self.name);
-        Err(Error::failed(format!("line {line}: {name} cannot be read from {ancestor}: {fault}")))
+        Err(Error::failed(format!("line {line}: {name} cannot be read from {ancestor}: {problem}")))
     }
 }
 
 impl<'a> Ancestors<'a> {
-    pub(super) fn new(task: &Task<'a>) -> Result<Self> {
+    pub(super) fn new(task: &RenderTask<'a>) -> Result<Self> {
         Ok(Self {
             asked: Inherited::all(task.inherited),
             open: Vec::new(),
             late: LateValues::new(task.cx, task.late)?,
-            offers: Offers::default(),
+            parent_names: ParentFieldNames::default(),
         })
     }
 
@@ -115,8 +115,10 @@ impl<'a> Ancestors<'a> {
             let name: &str = tag.name().into_inner();
             self.open.push(Ancestor { name: name.to_owned(), ..Ancestor::default() });
         }
-        if let Some(own) = self.open.last_mut().filter(|own| own.first_record.is_none()) {
-            own.add(text);
+        if let Some(ancestor) =
+            self.open.last_mut().filter(|ancestor| ancestor.first_record.is_none())
+        {
+            ancestor.add(text);
         }
         if matches!(event, Event::End(_) | Event::Empty(_))
             && let Some(ended) = self.open.pop()
@@ -132,7 +134,7 @@ impl<'a> Ancestors<'a> {
 
     /// Keeps the late values of an ancestor of records that has ended.
     fn leave(&mut self, ended: &Ancestor, first: FirstRecord, line: u64) -> Result<()> {
-        self.offers.add(first.level, || {
+        self.parent_names.add(first.level, || {
             Element::parse(&ended.xml()).map_or(Vec::new(), |element| paths_of(&element))
         });
         if ended.late_fields.is_empty() {
@@ -166,17 +168,23 @@ impl<'a> Ancestors<'a> {
     /// Finds the values of the ancestors whose first record has this number.
     fn reach(&mut self, number: u64, line: u64) -> Result<()> {
         let ancestors = self.open.iter_mut().rev().zip(1..);
-        for (own, level) in ancestors.take_while(|(own, _)| own.first_record.is_none()) {
-            own.first_record = Some(FirstRecord { number, level });
+        for (ancestor, level) in
+            ancestors.take_while(|(ancestor, _)| ancestor.first_record.is_none())
+        {
+            ancestor.first_record = Some(FirstRecord { number, level });
             if self.asked.is_empty() {
                 continue;
             }
-            let xml = own.xml();
+            let xml = ancestor.xml();
             let element = Element::parse(&xml);
             for field in &self.asked {
                 // A field of another level is needed only if records lie at several depths.
-                let value = own.value(&element, field, line);
-                own.values.push(if field.level == level { value? } else { value.ok().flatten() });
+                let value = ancestor.value(&element, field, line);
+                ancestor.values.push(if field.level == level {
+                    value?
+                } else {
+                    value.ok().flatten()
+                });
             }
         }
         while let Some(LateValue { depth, field, text }) = self.late.take(number)? {

@@ -182,7 +182,7 @@ impl<'a> FieldDiscovery<'a> {
         for (at, Found { name, paths, is_list }) in found.iter().enumerate() {
             let is_by_name = is_chosen || !listed.is_empty();
             let position =
-                if is_by_name { names.iter().position(|own| own == name) } else { Some(at) };
+                if is_by_name { names.iter().position(|known| known == name) } else { Some(at) };
             if let Some(position) = position {
                 let slot = Slot { position, is_list: *is_list };
                 fields.extend(paths.iter().map(|path| ((*path).clone(), slot)));
@@ -194,7 +194,7 @@ impl<'a> FieldDiscovery<'a> {
                 continue;
             }
             names.extend((*is_found && !is_chosen).then(|| (*path).clone()));
-            let position = names.iter().position(|own| own == *path);
+            let position = names.iter().position(|known| known == *path);
             picks.extend(position.map(|position| ((*path).clone(), position)));
             notes.extend(
                 (is_chosen && !is_found).then(|| format!("no record has {}", quoted(path))),

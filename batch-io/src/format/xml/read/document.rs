@@ -13,7 +13,7 @@ use super::{MAX_DEPTH, ancestors::Ancestors, discovery::FieldDiscovery, dtd::Att
 use crate::format::{
     Format, Layout, MAX_RECORD_BYTES, count_lines,
     relay::{Observer, relay_records},
-    render::{END, Extract, Rendering, Task, Version},
+    render::{END, RenderTask, RenderedRecords, Rendering, Version},
     too_long,
     xml::name as xml_name,
 };
@@ -55,7 +55,7 @@ struct Walker<'a> {
     repeated: Option<Vec<String>>,
 }
 
-pub(in crate::format) fn render(task: &Task<'_>, text: &mut dyn Read) -> Result<Rendering> {
+pub(in crate::format) fn render(task: &RenderTask<'_>, text: &mut dyn Read) -> Result<Rendering> {
     let steps = task.request.options.record_path.as_deref().unwrap_or_default().split('/');
     let mut walker = Walker {
         path: steps
@@ -77,7 +77,8 @@ pub(in crate::format) fn render(task: &Task<'_>, text: &mut dyn Read) -> Result<
         has_unlike_children: false,
         repeated: None,
     };
-    let (mut extract, mut discovery) = (Extract::new(task.cx)?, FieldDiscovery::new(task.request));
+    let (mut extract, mut discovery) =
+        (RenderedRecords::new(task.cx)?, FieldDiscovery::new(task.request));
     relay_records(
         |observe| find_records(task, text, &mut walker, &mut extract, observe),
         |record, line| discovery.observe(record, line),
@@ -89,15 +90,15 @@ pub(in crate::format) fn render(task: &Task<'_>, text: &mut dyn Read) -> Result<
     let (origin, preamble) = (Some(task.origin(Format::Xml, envelope)), extract.preamble());
     let layout =
         discovery.layout(&walker.listed_fields).map(|layout| Layout { origin, preamble, ..layout });
-    let (offers, late) = (walker.ancestors.offers, walker.ancestors.late.finish()?);
-    Ok(Rendering { text: extract.text.finish()?, layout, offers, late })
+    let (parent_names, late) = (walker.ancestors.parent_names, walker.ancestors.late.finish()?);
+    Ok(Rendering { text: extract.text.finish()?, layout, parent_names, late })
 }
 
 fn find_records(
-    task: &Task<'_>,
+    task: &RenderTask<'_>,
     text: &mut dyn Read,
     walker: &mut Walker<'_>,
-    extract: &mut Extract<'_>,
+    extract: &mut RenderedRecords<'_>,
     observe: Observer<'_>,
 ) -> Result<()> {
     let mut reader = Reader::from_reader(BufReader::with_capacity(128 << 10, text).take(0));
@@ -271,7 +272,7 @@ impl Walker<'_> {
         }
         let ends_in = |path: &[&str]| {
             path.len() <= depth + 1
-                && names().rev().zip(path.iter().rev()).all(|(own, step)| own == *step)
+                && names().rev().zip(path.iter().rev()).all(|(name, step)| name == *step)
         };
         let is_record = if self.path.is_empty() { depth == 1 } else { ends_in(&self.path) };
         let is_holder = self.path.len() > 1 && ends_in(&self.path[..self.path.len() - 1]);

@@ -43,7 +43,7 @@ impl Elements {
         tokens.reset(self.width);
         let root = match Element::parse(record) {
             Ok(root) => root,
-            Err(fault) => return Shape::Malformed(fault),
+            Err(problem) => return Shape::Malformed(problem),
         };
         let mut lists = BTreeMap::<_, Vec<_>>::new();
         walk(&root, &mut String::new(), &mut |path, part| {

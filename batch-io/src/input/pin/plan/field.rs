@@ -44,23 +44,23 @@ impl PlannedField {
     /// holds the old and the new values.
     pub(super) fn widened(
         &self,
-        survey: &ColumnStats,
+        stats: &ColumnStats,
         spelling: &Spelling,
         is_key: bool,
     ) -> Option<ColumnType> {
         let old = self.column.as_ref().filter(|_| self.may_widen())?.kind;
         let new = match self.given {
-            Some(given) => with_digits(given, survey),
+            Some(given) => with_digits(given, stats),
             None => {
                 let is_number =
                     matches!(old, ColumnType::Decimal { .. } | ColumnType::Float { .. });
                 let family = if is_number { ColumnType::DECIMAL } else { old };
-                let inferred = Self::inferred(survey.infer(spelling).0, survey, spelling, is_key);
+                let inferred = Self::inferred(stats.infer(spelling).0, stats, spelling, is_key);
                 match inferred {
                     ColumnType::DECIMAL | ColumnType::FLOAT if has_numbers(old) => {
-                        with_digits(ColumnType::DECIMAL, survey)
+                        with_digits(ColumnType::DECIMAL, stats)
                     }
-                    _ if survey.is_held_by(family, spelling) => return None,
+                    _ if stats.is_held_by(family, spelling) => return None,
                     ColumnType::Timestamp { .. } | ColumnType::Instant { .. }
                         if old == ColumnType::Date =>
                     {
@@ -69,7 +69,7 @@ impl PlannedField {
                     // A key such as 7.0 is whole.
                     ColumnType::INTEGER if has_numbers(old) => return None,
                     // As text, the keys 1.0 and 13/02/2027 would no longer find their rows.
-                    _ if is_key && !(has_numbers(old) && survey.spells_numbers_as_stored()) => {
+                    _ if is_key && !(has_numbers(old) && stats.spells_numbers_as_stored()) => {
                         return None;
                     }
                     _ => ColumnType::TEXT,
@@ -82,15 +82,15 @@ impl PlannedField {
     /// Corrects the type that a field's cells suggest by what else is known of it.
     fn inferred(
         kind: ColumnType,
-        survey: &ColumnStats,
+        stats: &ColumnStats,
         spelling: &Spelling,
         is_key: bool,
     ) -> ColumnType {
         match kind {
-            ColumnType::DECIMAL if is_key && survey.is_whole() => ColumnType::INTEGER,
+            ColumnType::DECIMAL if is_key && stats.is_whole() => ColumnType::INTEGER,
             // Sections 1.1 and 1.10 are two keys.
             ColumnType::DECIMAL if is_key => ColumnType::TEXT,
-            ColumnType::DECIMAL if spelling.is_binary && survey.digits() > 15 => ColumnType::FLOAT,
+            ColumnType::DECIMAL if spelling.is_binary && stats.digits() > 15 => ColumnType::FLOAT,
             other => other,
         }
     }
@@ -101,42 +101,42 @@ impl PlannedField {
 
     pub(super) fn kind(
         &self,
-        survey: &ColumnStats,
+        stats: &ColumnStats,
         spelling: &Spelling,
         is_key: bool,
         notes: &mut Vec<String>,
     ) -> ColumnType {
-        let for_use = || self.used.map(|used| survey.best_for(used, spelling));
+        let for_use = || self.used.map(|used| stats.best_for(used, spelling));
         let kind = self.known_kind().or_else(for_use).unwrap_or_else(|| {
-            let (inferred, doubt) = survey.infer(spelling);
+            let (inferred, doubt) = stats.infer(spelling);
             let is_mixed = self.native.text && self.native.values && !self.native.documents;
             let doubt = doubt.or_else(|| {
                 is_mixed.then(|| "the file holds some of its values as text".to_owned())
             });
             let inferred = self.native.kind().unwrap_or(inferred);
             notes.extend(doubt.map(|doubt| format!("{} stays text: {doubt}", self.name)));
-            if spelling.format.is_some() && is_date_time(inferred) && survey.is_whole() {
+            if spelling.format.is_some() && is_date_time(inferred) && stats.is_whole() {
                 notes.push(format!(
                     "the numbers in {} are read by {}",
                     self.name,
                     Setting::DateFormat
                 ));
             }
-            let kind = Self::inferred(inferred, survey, spelling, is_key);
+            let kind = Self::inferred(inferred, stats, spelling, is_key);
             if kind == ColumnType::TEXT && inferred == ColumnType::DECIMAL {
                 notes.push(format!("{} stays text: it is a key with decimals", self.name));
             }
             kind
         });
-        if self.column.is_none() { with_digits(kind, survey) } else { kind }
+        if self.column.is_none() { with_digits(kind, stats) } else { kind }
     }
 }
 
 /// A decimal with the digits that the field's values need, by which a new column's storage is chosen.
-fn with_digits(kind: ColumnType, survey: &ColumnStats) -> ColumnType {
+fn with_digits(kind: ColumnType, stats: &ColumnStats) -> ColumnType {
     match kind {
         ColumnType::Decimal { bounds, significant: None } => {
-            ColumnType::Decimal { bounds, significant: Some(survey.digits().max(15)) }
+            ColumnType::Decimal { bounds, significant: Some(stats.digits().max(15)) }
         }
         _ => kind,
     }

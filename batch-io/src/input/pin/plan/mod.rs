@@ -16,13 +16,13 @@ pub(crate) use profile::FieldProfile;
 use super::{read_plan::PartPlan, workers};
 use crate::{
     ReadOptions,
-    format::{Header, InputFile, Layout, Look, MAX_FIELDS, Native, UnknownField},
+    format::{DiscoveryDepth, Header, InputFile, Layout, MAX_FIELDS, Native, UnknownField},
     schema::{ColumnStats, DecimalMark, Locale, Need, Reading, Schema, Spelling, names},
     value::quoted,
 };
 
 /// What is known of an input's fields before its records are read.
-pub(super) struct Plan {
+pub(super) struct FieldPlanner {
     fields: Vec<PlannedField>,
     key: Vec<usize>,
     /// Whether the key is only the source's primary key, which nobody asked for.
@@ -33,20 +33,20 @@ pub(super) struct Plan {
     notes: Vec<String>,
 }
 
-impl Plan {
+impl FieldPlanner {
     pub(super) fn new(
-        pieces: &[InputFile],
+        files: &[InputFile],
         options: &ReadOptions,
         requirements: &Requirements,
         precedent: Option<&Schema>,
-        look: Look,
+        depth: DiscoveryDepth,
     ) -> Result<Self> {
         let declared = options.spelling.declared()?;
-        let detect = |piece: &InputFile| {
-            Layout::detect(piece, options.request(requirements), look)
-                .map_err(|error| error.at(&piece.path))
+        let detect = |file: &InputFile| {
+            Layout::detect(file, options.request(requirements), depth)
+                .map_err(|error| error.at(&file.path))
         };
-        let shares = pieces.chunks(pieces.len().div_ceil(workers::count(pieces)).max(1));
+        let shares = files.chunks(files.len().div_ceil(workers::count(files)).max(1));
         let tasks = shares.map(|share| || share.iter().map(detect).collect::<Result<Vec<_>>>());
         let layouts = workers::side_by_side(tasks).into_iter().collect::<Result<Vec<_>>>()?;
         let layouts: Vec<_> = layouts.into_iter().flatten().collect();
@@ -54,7 +54,7 @@ impl Plan {
             layouts.first().ok_or_else(|| Error::invalid("an input needs at least one file"))?;
         if first.names.len() > MAX_FIELDS {
             return Err(
-                Error::failed(format!("it has more than {MAX_FIELDS} fields")).at(&pieces[0].path)
+                Error::failed(format!("it has more than {MAX_FIELDS} fields")).at(&files[0].path)
             );
         }
         let own_names = distinct_names(&first.names, requirements);
@@ -101,7 +101,7 @@ impl Plan {
                 let hints = error.hint().into_iter().chain(first.notes.iter().map(String::as_str));
                 let hints = hints.chain(may_lack_header.then_some(no_header.as_str()));
                 let hint = hints.collect::<Vec<_>>().join("; ");
-                error.with_hint(hint).with_source(UnknownField).at(&pieces[0].path)
+                error.with_hint(hint).with_source(UnknownField).at(&files[0].path)
             })
         };
         let mut notes = first.notes.clone();
@@ -126,9 +126,9 @@ impl Plan {
             asked.is_empty() || (requirements.key.is_empty() && *asked == first.unique_key);
         let key = if is_key_implied { &first.unique_key } else { asked };
         let key = key.iter().map(|name| find("the key", name)).collect::<Result<_>>()?;
-        let parts = layouts.into_iter().zip(pieces).map(|(layout, piece)| {
+        let parts = layouts.into_iter().zip(files).map(|(layout, file)| {
             let positions = positions(&own_names, &layout, requirements)
-                .map_err(|error| error.at(&piece.path))?;
+                .map_err(|error| error.at(&file.path))?;
             Ok(PartPlan { layout: layout.into(), positions, bytes: 0 })
         });
         let parts: Vec<_> = parts.collect::<Result<_>>()?;
@@ -149,18 +149,18 @@ impl Plan {
     }
 
     /// The fields whose type or spelling depends on their values.
-    pub(super) fn surveyed(&self) -> Vec<bool> {
-        let is_surveyed = |field: &PlannedField| match field.known_kind() {
+    pub(super) fn needs_stats(&self) -> Vec<bool> {
+        let needs_stats = |field: &PlannedField| match field.known_kind() {
             _ if field.may_widen() => true,
             None => field.native.kind().is_none() || field.native.values || field.header.is_empty(),
             Some(_) if self.is_exact() => false,
             Some(kind) => has_spellings(kind),
         };
-        self.fields.iter().map(is_surveyed).collect()
+        self.fields.iter().map(needs_stats).collect()
     }
 
     /// What each field's survey starts from.
-    pub(super) fn blank_surveys(&self) -> Vec<ColumnStats> {
+    pub(super) fn blank_stats(&self) -> Vec<ColumnStats> {
         let blank = |field: &PlannedField| match field.known_kind() {
             Some(kind) if has_numbers(kind) && !field.has_inferred_column() => {
                 ColumnStats::of_numbers()
@@ -180,76 +180,81 @@ impl Plan {
     }
 
     /// The schema that these surveys, one for each field, lead to; and what people should know of it.
-    pub(super) fn settle(&self, surveys: &[ColumnStats]) -> (Schema, Vec<String>) {
+    pub(super) fn settle(&self, field_stats: &[ColumnStats]) -> (Schema, Vec<String>) {
         let may_have_commas =
             self.parts.iter().any(|part| part.layout.syntax.may_have_decimal_commas());
         let locale = if may_have_commas { Locale::Unknown } else { Locale::Points };
         let is_binary =
             self.parts.iter().all(|part| part.layout.format().registration().has_binary_numbers);
         let mut notes = self.notes.clone();
-        let readings = self.fields.iter().zip(surveys).enumerate().map(|(at, (field, survey))| {
-            let is_key = self.key.contains(&at) && !self.is_key_implied;
-            let declared = field.precedent.clone().filter(|_| self.declared == Spelling::default());
-            let locale = if field.native.has_only_values() { Locale::Points } else { locale };
-            let mut spelling = survey.spelling(declared.as_ref().unwrap_or(&self.declared), locale);
-            spelling.marks.take_if(|marks| {
-                field.native.has_only_values() && marks.decimal == DecimalMark::Comma
-            });
-            spelling.is_binary = is_binary && field.native.has_only_values();
-            let widened = field.widened(survey, &spelling, is_key);
-            let kind = widened.unwrap_or_else(|| field.kind(survey, &spelling, is_key, &mut notes));
-            // A format's own number `1e5` is no code.
-            spelling.refuses_codes = field.has_inferred_column()
-                && kind != ColumnType::TEXT
-                && !field.native.has_only_values();
-            if field.name != field.own_name {
-                let (own, column) = (quoted(&field.own_name), &field.name);
-                notes.push(format!("field {own} goes to column {column}, as it did last time"));
-            } else if field.name != field.header && !(field.header.is_empty() && survey.is_empty())
-            {
-                notes.push(format!(
-                    "field {} ({}) is called {}",
-                    at + 1,
-                    quoted(&field.header),
-                    field.name
-                ));
-            }
-            let need = match &field.column {
-                _ if is_key && !self.is_exact() => Need::Key,
-                column if is_key || column.as_ref().is_some_and(|column| !column.nullable) => {
-                    Need::Value
+        let readings =
+            self.fields.iter().zip(field_stats).enumerate().map(|(at, (field, stats))| {
+                let is_key = self.key.contains(&at) && !self.is_key_implied;
+                let declared =
+                    field.precedent.clone().filter(|_| self.declared == Spelling::default());
+                let locale = if field.native.has_only_values() { Locale::Points } else { locale };
+                let mut spelling =
+                    stats.spelling(declared.as_ref().unwrap_or(&self.declared), locale);
+                spelling.marks.take_if(|marks| {
+                    field.native.has_only_values() && marks.decimal == DecimalMark::Comma
+                });
+                spelling.is_binary = is_binary && field.native.has_only_values();
+                let widened = field.widened(stats, &spelling, is_key);
+                let kind =
+                    widened.unwrap_or_else(|| field.kind(stats, &spelling, is_key, &mut notes));
+                // A format's own number `1e5` is no code.
+                spelling.refuses_codes = field.has_inferred_column()
+                    && kind != ColumnType::TEXT
+                    && !field.native.has_only_values();
+                if field.name != field.own_name {
+                    let (own, column) = (quoted(&field.own_name), &field.name);
+                    notes.push(format!("field {own} goes to column {column}, as it did last time"));
+                } else if field.name != field.header
+                    && !(field.header.is_empty() && stats.is_empty())
+                {
+                    notes.push(format!(
+                        "field {} ({}) is called {}",
+                        at + 1,
+                        quoted(&field.header),
+                        field.name
+                    ));
                 }
-                _ => Need::Nothing,
-            };
-            let column = field.column.as_ref();
-            let reading = Reading {
-                of_values: None,
-                name: field.name.clone(),
-                kind,
-                is_checked: is_key
-                    || field.used.is_some()
-                    || spelling.zone.is_some()
-                    || column.is_some()
-                    || (field.given.is_some()
-                        && field.given != self.parts[0].layout.kinds.get(at).copied()),
-                spelling,
-                column: column.map(|column| column.kind).filter(|column| {
-                    widened.is_none() && ![kind, ColumnType::Any].contains(column)
-                }),
-                need,
-                fold: column.map(|column| column.fold).unwrap_or_default(),
-            };
-            let of_values = (field.native.values && field.native.text).then(|| {
-                let spelling = Spelling {
-                    marks: None,
-                    is_binary: is_binary,
-                    refuses_codes: false,
-                    ..reading.spelling.clone()
+                let need = match &field.column {
+                    _ if is_key && !self.is_exact() => Need::Key,
+                    column if is_key || column.as_ref().is_some_and(|column| !column.nullable) => {
+                        Need::Value
+                    }
+                    _ => Need::Nothing,
                 };
-                Box::new(Reading { spelling, ..reading.clone() })
+                let column = field.column.as_ref();
+                let reading = Reading {
+                    of_values: None,
+                    name: field.name.clone(),
+                    kind,
+                    is_checked: is_key
+                        || field.used.is_some()
+                        || spelling.zone.is_some()
+                        || column.is_some()
+                        || (field.given.is_some()
+                            && field.given != self.parts[0].layout.kinds.get(at).copied()),
+                    spelling,
+                    column: column.map(|column| column.kind).filter(|column| {
+                        widened.is_none() && ![kind, ColumnType::Any].contains(column)
+                    }),
+                    need,
+                    fold: column.map(|column| column.fold).unwrap_or_default(),
+                };
+                let of_values = (field.native.values && field.native.text).then(|| {
+                    let spelling = Spelling {
+                        marks: None,
+                        is_binary: is_binary,
+                        refuses_codes: false,
+                        ..reading.spelling.clone()
+                    };
+                    Box::new(Reading { spelling, ..reading.clone() })
+                });
+                Reading { of_values, ..reading }
             });
-            Reading { of_values, ..reading }
-        });
         let schema = Schema {
             readings: readings.collect(),
             key: self.key.clone(),
@@ -262,13 +267,14 @@ impl Plan {
     /// Drops the fields with neither a name nor a value: a separator at the end of each line makes one.
     pub(super) fn drop_void(
         &self,
-        surveys: &[ColumnStats],
+        field_stats: &[ColumnStats],
         schema: &mut Schema,
         parts: &mut [PartPlan],
     ) {
         for (at, field) in self.fields.iter().enumerate().rev() {
-            let is_void =
-                field.header.is_empty() && field.known_kind().is_none() && surveys[at].is_empty();
+            let is_void = field.header.is_empty()
+                && field.known_kind().is_none()
+                && field_stats[at].is_empty();
             if is_void && !schema.key.contains(&at) && schema.readings.len() > 1 {
                 schema.readings.remove(at);
                 schema.key.iter_mut().filter(|field| **field > at).for_each(|field| *field -= 1);

@@ -59,13 +59,14 @@ pub(super) fn as_last_time(fields: &[String], columns: &[Column]) -> Result<Vec<
         match pairs[at].map(|column| &columns[column]) {
             None if taken.contains(&position) => {}
             None => renamed[at].clone_from(earlier),
-            Some(own) if last_field(own) == Some(names::loose(field)) => {}
-            Some(own) => {
-                let own = &own.name;
+            Some(present) if last_field(present) == Some(names::loose(field)) => {}
+            Some(present) => {
+                let present = &present.name;
                 let message = format!(
-                    "field {field:?} last went to column {earlier:?}, but there is also a column {own:?}"
+                    "field {field:?} last went to column {earlier:?}, but there is also a column {present:?}"
                 );
-                let [old, new] = [earlier, own].map(|column| names::rename_option(field, column));
+                let [old, new] =
+                    [earlier, present].map(|column| names::rename_option(field, column));
                 return Err(Error::invalid(message).with_hint(format!("give {old} or {new}")));
             }
         }
@@ -79,11 +80,11 @@ pub(super) fn positions(
     layout: &Layout,
     requirements: &Requirements,
 ) -> Result<Vec<usize>> {
-    let own = distinct_names(&layout.names, requirements);
-    let positions: Option<Vec<_>> = names::pair(wanted, &own)?.into_iter().collect();
-    positions.filter(|_| own.len() == wanted.len()).ok_or_else(|| {
-        let (own, wanted) = (names::listed(&own), names::listed(wanted));
-        Error::failed(format!("its fields are {own}, but the first file's are {wanted}"))
+    let present = distinct_names(&layout.names, requirements);
+    let positions: Option<Vec<_>> = names::pair(wanted, &present)?.into_iter().collect();
+    positions.filter(|_| present.len() == wanted.len()).ok_or_else(|| {
+        let (present, wanted) = (names::listed(&present), names::listed(wanted));
+        Error::failed(format!("its fields are {present}, but the first file's are {wanted}"))
             .with_source(UnknownField)
     })
 }

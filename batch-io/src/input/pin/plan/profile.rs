@@ -8,7 +8,7 @@ use batch_core::{
 use serde::{Deserialize, Serialize};
 
 use super::{
-    Plan,
+    FieldPlanner,
     field::{PlannedField, has_numbers},
 };
 use crate::{
@@ -97,23 +97,23 @@ struct Usage<'a> {
     evidence: Option<&'a Tally>,
 }
 
-impl Plan {
+impl FieldPlanner {
     /// Fails if a field is spelt against its column's profile. Adds notes on what the profile
     /// suggests for the values that were rejected.
     pub(in crate::input::pin) fn profile(
         &self,
         schema: &Schema,
-        surveys: &[ColumnStats],
+        field_stats: &[ColumnStats],
         notes: &mut Vec<String>,
     ) -> Result<Vec<FieldProfile>> {
         let mut profiles = Vec::new();
-        for ((field, reading), survey) in self.fields.iter().zip(&schema.readings).zip(surveys) {
-            let usage = self.usage(field, reading, survey);
+        for ((field, reading), stats) in self.fields.iter().zip(&schema.readings).zip(field_stats) {
+            let usage = self.usage(field, reading, stats);
             if let Some(column) = &field.column {
                 usage.iter().try_for_each(|usage| usage.check(field, column))?;
-                notes.extend(suggest_option(field, column, reading, survey));
+                notes.extend(suggest_option(field, column, reading, stats));
                 notes.extend(
-                    survey.has_outgrown.then(|| suggest_widening(field, column, reading)).flatten(),
+                    stats.has_outgrown.then(|| suggest_widening(field, column, reading)).flatten(),
                 );
             }
             let gets_type = field.column.as_ref().is_none_or(|column| {
@@ -135,22 +135,22 @@ impl Plan {
         &self,
         field: &PlannedField,
         reading: &Reading,
-        survey: &'a ColumnStats,
+        stats: &'a ColumnStats,
     ) -> Option<Usage<'a>> {
         // A replay is read as its input was.
         let is_found = field.precedent.is_none();
         if has_numbers(reading.kind) && !field.native.has_only_values() {
-            let (mark, cell) = survey.decimal_mark_in_use(&reading.spelling)?;
+            let (mark, cell) = stats.decimal_mark_in_use(&reading.spelling)?;
             let evidence = (is_found && self.declared.marks.is_none()).then_some(cell);
             return Some(Usage { convention: mark.into(), evidence });
         }
-        if !is_date_time(reading.kind) || !survey.has_moments() {
+        if !is_date_time(reading.kind) || !stats.has_moments() {
             return None;
         }
         if let Some(order) = declared_order(&reading.spelling) {
             return Some(Usage { convention: order.into(), evidence: None });
         }
-        let (order, cell) = survey.proven_order()?;
+        let (order, cell) = stats.proven_order()?;
         Some(Usage { convention: order.into(), evidence: is_found.then_some(cell) })
     }
 }
@@ -178,9 +178,9 @@ fn suggest_option(
     field: &PlannedField,
     column: &Column,
     reading: &Reading,
-    survey: &ColumnStats,
+    stats: &ColumnStats,
 ) -> Option<String> {
-    let cell = survey.ambiguous_cell(&reading.spelling)?;
+    let cell = stats.ambiguous_cell(&reading.spelling)?;
     let is_date = matches!(cell.class, Class::Moment { .. });
     let is_fit = if is_date { is_date_time(reading.kind) } else { has_numbers(reading.kind) };
     let mut known = column.profile.conventions.iter().filter(|it| is_about_dates(**it) == is_date);

@@ -13,7 +13,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{
     Header, Layout, ReadRequest, Shape, Tokens, footer,
-    guess::{self, Body, SampleRow, Stray},
+    guess::{self, Body, NonRecord, SampleRow},
     header::shown,
 };
 use crate::{schema::names, value::quoted};
@@ -25,7 +25,7 @@ const MOST_TITLES: usize = 3;
 
 /// What the pin looks for in one file.
 #[derive(Debug, Clone, PartialEq)]
-pub(crate) struct Watch {
+pub(crate) struct RowChecker {
     body: Body,
     finds_tables: bool,
     finds_footer: bool,
@@ -33,7 +33,7 @@ pub(crate) struct Watch {
     is_export: bool,
 }
 
-impl Watch {
+impl RowChecker {
     /// Looks at the first `records` of a file, and fails if one is a subtotal that cannot be rejected.
     pub(super) fn new(
         header: Option<&SampleRow>,
@@ -45,8 +45,9 @@ impl Watch {
         let finds_asides = !takes_all && options.trailer.is_none();
         let finds_headers = !(takes_all && matches!(options.header, Header::Line(_)));
         let is_export = header.is_some_and(|row| {
-            let is_column =
-                |cell: &String| request.requirements.columns.iter().any(|it| it.name == *cell);
+            let is_column = |cell: &String| {
+                request.requirements.columns.iter().any(|column| column.name == *cell)
+            };
             let is_shortened = |cell: &String| is_column(&names::shortened(cell));
             row.line == 1 && row.cells.iter().all(|cell| is_column(cell) || is_shortened(cell))
         });
@@ -63,7 +64,7 @@ impl Watch {
         }
         // In an export, rows that are called Total but add nothing up are records. Words in a column
         // of numbers need no guess there, since the table's types reject them.
-        let is_called_total = |row: &SampleRow| body.judge(row) == Some(Stray::Subtotal);
+        let is_called_total = |row: &SampleRow| body.judge(row) == Some(NonRecord::Subtotal);
         let has_category = is_export && subtotal.is_none() && records.iter().any(is_called_total);
         body.finds_subtotals = finds_asides && !has_category;
         body.finds_units = finds_asides && !is_export;
@@ -73,7 +74,7 @@ impl Watch {
 
     /// Why a row that has been split into `tokens` is not a record, if it is not.
     #[inline(always)]
-    pub(crate) fn judge(&self, raw: &str, tokens: &Tokens) -> Option<Stray> {
+    pub(crate) fn judge(&self, raw: &str, tokens: &Tokens) -> Option<NonRecord> {
         if self.body.is_ordinary(|at| tokens.bytes(raw, at)) {
             return None;
         }
@@ -106,7 +107,7 @@ impl Watch {
         let titles = rows.iter().take_while(|row| row.extent() < 2).count();
         let opens_table = |pair: &&[SampleRow]| {
             guess::opens_table(&pair[0], previous.iter().chain(&pair[1..]))
-                && self.body.judge(&pair[0]) != Some(Stray::RepeatedHeader)
+                && self.body.judge(&pair[0]) != Some(NonRecord::RepeatedHeader)
         };
         rows.windows(2).take(titles + 1).find(opens_table).map(|pair| {
             let header = &pair[0];
@@ -209,7 +210,7 @@ impl Footer {
     }
 }
 
-impl Stray {
+impl NonRecord {
     /// The reason of such a reject.
     pub(crate) fn reason(self) -> &'static str {
         static REASONS: LazyLock<[String; 4]> = LazyLock::new(|| {
@@ -251,15 +252,15 @@ impl Stray {
 
 /// The digests of the rows that the pin rejected as no records.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
-pub(crate) struct SetAside(BTreeMap<Stray, BTreeSet<u64>>);
+pub(crate) struct RejectedRows(BTreeMap<NonRecord, BTreeSet<u64>>);
 
-impl SetAside {
+impl RejectedRows {
     #[inline]
     pub(crate) fn is_empty(&self) -> bool {
         self.0.is_empty()
     }
 
-    pub(crate) fn add(&mut self, stray: Stray, raw: &str) {
+    pub(crate) fn add(&mut self, stray: NonRecord, raw: &str) {
         self.0.entry(stray).or_default().insert(digest(raw));
     }
 
@@ -268,7 +269,7 @@ impl SetAside {
     }
 
     #[inline(never)]
-    pub(super) fn judge(&self, raw: &str) -> Option<Stray> {
+    pub(super) fn judge(&self, raw: &str) -> Option<NonRecord> {
         let digest = digest(raw);
         self.0.iter().find(|(_, rows)| rows.contains(&digest)).map(|(stray, _)| *stray)
     }

@@ -3,11 +3,11 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{Stray, Tokens, guess::says_total};
+use super::{NonRecord, Tokens, guess::says_total};
 use crate::schema::looks_typed;
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-pub(crate) struct Asides {
+pub(crate) struct LegacyMarks {
     /// The text of each row of units.
     units: Vec<String>,
     subtotal: Option<Subtotal>,
@@ -22,14 +22,14 @@ struct Subtotal {
     gaps: Vec<usize>,
 }
 
-impl Asides {
+impl LegacyMarks {
     /// Why a row that has been split into `tokens` is a reject, if it is one.
     #[inline(never)]
-    pub(super) fn judge(&self, raw: &str, tokens: &Tokens) -> Option<Stray> {
+    pub(super) fn judge(&self, raw: &str, tokens: &Tokens) -> Option<NonRecord> {
         if self.units.iter().any(|units| units == raw) {
-            return Some(Stray::Units);
+            return Some(NonRecord::Units);
         }
-        self.subtotal.as_ref()?.matches(raw, tokens).then_some(Stray::Subtotal)
+        self.subtotal.as_ref()?.matches(raw, tokens).then_some(NonRecord::Subtotal)
     }
 }
 
