@@ -19,7 +19,7 @@ pub(super) const MOST_NAMES: usize = 500;
 /// How many ancestors of each level are asked for their names.
 const SAMPLE: usize = 16;
 
-/// The names of such fields that a load asks for.
+/// The names of the inherited fields that a load asks for.
 pub(super) fn inherited_names(request: ReadRequest<'_>) -> Vec<String> {
     let used = request.requirements.uses.iter().map(|(name, _)| name);
     let names = request.options.fields.iter().chain(named_fields(request)).chain(used);
@@ -27,7 +27,7 @@ pub(super) fn inherited_names(request: ReadRequest<'_>) -> Vec<String> {
     names.into_iter().cloned().collect()
 }
 
-/// One such field.
+/// A field that a record takes from an ancestor.
 pub(super) struct Inherited<'a> {
     pub(super) name: &'a str,
     /// 1 for the record's parent.
@@ -109,7 +109,7 @@ fn damaged(error: serde_json::Error) -> Error {
     Error::failed(format!("a temporary file is damaged: {error}"))
 }
 
-/// What the ancestors of each level have to give, by a sample of them.
+/// The names of the fields that records could inherit at each level, from a sample of the ancestors.
 #[derive(Default)]
 pub(super) struct ParentFieldNames(BTreeMap<usize, LevelNames>);
 

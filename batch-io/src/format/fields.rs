@@ -31,7 +31,7 @@ impl Native {
         self.values && !self.text
     }
 
-    /// Whether it allows for all that `other` is.
+    /// Whether these kinds include all of the other's.
     #[inline(always)]
     pub(super) fn covers(self, other: Self) -> bool {
         (self.text | !other.text)

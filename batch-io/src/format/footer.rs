@@ -1,6 +1,6 @@
 //! The lines at the end of a file that `footer_lines` leaves out.
 
-/// So much text stays with a file's last line, for it to be compared with the rows above.
+/// How much text stays in the last block, so that the last line can be compared with the rows above.
 pub(super) const CONTEXT_BYTES: usize = 32 << 10;
 
 /// Where the last `lines` lines start, not counting empty rows.

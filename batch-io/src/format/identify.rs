@@ -33,7 +33,7 @@ impl Format {
     }
 }
 
-/// So much of a file shows its format.
+/// How much of a file's start is read to identify its format.
 const START_BYTES: usize = 16 << 10;
 
 /// The digest of a file's unpacked bytes and of the options that choose records among them. There is

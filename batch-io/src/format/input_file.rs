@@ -1,4 +1,4 @@
-//! The bytes of one file of an input, wherever they are, and their digest.
+//! One file of an input: its name, its bytes, and any text that was rendered from them.
 
 use std::{
     fs::File,
@@ -22,7 +22,7 @@ pub(crate) struct InputFile {
     pub(crate) path: String,
     pub(crate) version: String,
     pub(crate) content: Content,
-    /// Set if we wrote the bytes ourselves.
+    /// The layout, if it is known because this crate wrote the text.
     pub(crate) layout: Option<Layout>,
 }
 
@@ -64,7 +64,7 @@ impl Content {
 }
 
 impl InputFile {
-    /// That of the bytes that hold its text.
+    /// The length of the bytes that hold the file's text.
     pub(crate) fn length(&self) -> u64 {
         self.content.length()
     }
@@ -84,7 +84,7 @@ impl InputFile {
         self.rendered().map_or(&self.content, |rendered| &rendered.text).open(&self.path, offset)
     }
 
-    /// The bytes that hold its text, for a pass that ends with the digest of the file's own.
+    /// Reads the bytes that hold the file's text, and then gives the digest of the original bytes.
     pub(crate) fn open_to_digest(&self) -> Result<Hashing<FileBytes>> {
         let known = self.rendered().map(|rendered| rendered.digest.clone());
         Ok(Hashing::unless_known(self.open_text(0)?, known))

@@ -49,19 +49,19 @@ pub(crate) struct Layout {
     /// The names of tokens in which no two records are equal, if that is known.
     #[serde(skip)]
     pub(crate) unique_key: Vec<String>,
-    /// The record that must be its last.
+    /// The record that must be the file's last.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub(crate) trailer: Option<Marked>,
     /// How many lines at its end are no records, if the options say.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub(crate) footer_lines: Option<u16>,
-    /// What people should know of it.
+    /// Notes about the file for the operator.
     #[serde(skip)]
     pub(crate) notes: Vec<String>,
 }
 
 impl Layout {
-    /// Of UTF-8 that has nothing but records.
+    /// The layout of UTF-8 text that has nothing but records.
     pub(crate) fn new(syntax: Syntax, names: Vec<String>) -> Self {
         Self { syntax, names, ..Self::default() }
     }
@@ -141,7 +141,7 @@ impl Layout {
         file.layout.is_none() && matches!(identify(file, options), Ok((Format::Jsonl, _)))
     }
 
-    /// Looks at a file.
+    /// Finds a file's layout, unless it has one already.
     pub(crate) fn detect(
         file: &InputFile,
         request: ReadRequest<'_>,
@@ -165,7 +165,7 @@ impl Layout {
 /// How much of a file is read to find its fields, where any record may add one.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum DiscoveryDepth {
-    /// Its start. A record that does not fit what was found there is [`Shape::Unforeseen`].
+    /// The file's start. A record that does not fit what was found there is [`Shape::Unforeseen`].
     Start,
     Whole,
 }

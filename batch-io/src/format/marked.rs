@@ -6,12 +6,12 @@ use serde::{Deserialize, Serialize};
 use super::{FormatOptions, first_line};
 use crate::value::quoted;
 
-/// A record that describes its file, and is not loaded.
+/// A lead or trailer record, which describes its file and is not loaded.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Marked {
-    /// What it starts with.
+    /// The text that the record starts with.
     pub prefix: String,
-    /// Names for its fields, by which controls read them. In JSON Lines, those of its members.
+    /// The names by which controls read the record's fields. In JSON Lines, these name its members.
     pub fields: Vec<String>,
     /// How many characters each field has, unless they are delimited.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]

@@ -1,5 +1,11 @@
-//! File formats. Each finds its layout, says where records end, and splits a record into tokens.
-//! Pinning, verifying, sorting and converting are the same for all of them.
+//! File formats. Each built-in one has a folder, and [`registry`] lists them. Others implement [`traits`].
+//!
+//! Reading: [`identify`] finds a file's format and [`text`] decodes its bytes. Lines of text are split
+//! where they are, while documents and binary files are first rendered as text ([`mod@render`]). Either
+//! way a [`Layout`] then says where records end, and splits each into [`Tokens`]. Pinning, verifying,
+//! sorting and converting are the same for all formats.
+//!
+//! Writing: a [`Writer`] gives the header, the footer and an [`Encoder`] of records.
 
 #![cfg_attr(
     not(all(

@@ -56,12 +56,12 @@ impl FormatOptions {
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Header {
-    /// On the first line that is no title, comment or empty row.
+    /// The header is on the first line that is not a title, comment or empty row.
     #[default]
     Detect,
-    /// On this line, from 1.
+    /// The header is on this line, counted from 1.
     Line(u64),
-    /// Nowhere: the first line is a record.
+    /// There is no header: the first line is a record.
     None,
 }
 

@@ -17,7 +17,7 @@ use crate::{
 
 /// The days of the years 1 to 9999, which text can give back.
 const DAYS: std::ops::RangeInclusive<i64> = -719_162..=2_932_896;
-/// Up to this, every whole number is a float.
+/// A float holds every whole number up to this exactly.
 const FLOAT_HOLDS: u64 = 1 << 53;
 
 /// The records that a [`ReadFormat`](crate::ReadFormat) has read, in a temporary file.
@@ -32,7 +32,7 @@ pub struct RecordBuffer {
     notes: Vec<String>,
 }
 
-/// The kind that gives back all values of a column so far. In SQLite they need not be of its declared type.
+/// Finds the type that holds all values of a column. In SQLite they need not have the declared type.
 pub(crate) struct TypeTracker {
     declared: ColumnType,
     kind: Option<ColumnType>,

@@ -48,7 +48,7 @@ pub(crate) struct Origin {
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub(super) enum Version {
-    /// That of manifests which name no version.
+    /// The version of manifests that name no version.
     #[default]
     First,
     /// XML attributes get the defaults of their DTD, and a sheet's times can be longer than a day.
@@ -84,7 +84,7 @@ pub(super) struct RenderTask<'a> {
 
 pub(super) struct Rendering {
     pub(super) text: Content,
-    /// Apart from the text, since a restart needs none.
+    /// The layout may fail while the text is good, since a restart needs only the text.
     pub(super) layout: Result<Layout>,
     pub(super) parent_names: ParentFieldNames,
     /// The values that ancestors have behind their first record, if there are any.
@@ -92,7 +92,7 @@ pub(super) struct Rendering {
 }
 
 impl Rendering {
-    /// Of records that have no ancestors.
+    /// The rendering of records that have no ancestors.
     pub(super) fn flat(text: Content, layout: Result<Layout>) -> Self {
         Self { text, layout, parent_names: ParentFieldNames::default(), late: None }
     }

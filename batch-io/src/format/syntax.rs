@@ -31,7 +31,7 @@ impl Default for Syntax {
 
 /// The first record of a text.
 pub(crate) struct Split {
-    /// Its length, without what ends it.
+    /// The record's length, without what ends it.
     pub(crate) length: usize,
     /// Where the next one starts.
     pub(crate) next: usize,

@@ -155,13 +155,13 @@ pub(super) fn first_line(text: &str) -> Split {
 
 const ONES: u64 = u64::from_ne_bytes([1; 8]);
 
-/// Of eight bytes, the first that is less than `limit` gets the lowest bit that is set.
+/// A mask whose lowest set bit is in the first of the word's bytes that is less than `limit`.
 #[inline(always)]
 pub(super) fn bytes_below(word: u64, limit: u8) -> u64 {
     word.wrapping_sub(ONES * u64::from(limit)) & !word & (ONES << 7)
 }
 
-/// Of eight bytes, the first that is `byte` gets the lowest bit that is set.
+/// A mask whose lowest set bit is in the first of the word's bytes that equals `byte`.
 #[inline(always)]
 pub(super) fn bytes_equal(word: u64, byte: u8) -> u64 {
     bytes_below(word ^ (ONES * u64::from(byte)), 1)

@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use super::MAX_FIELDS;
 
-/// What its format says of a token.
+/// Whether a token was quoted, which tells NULL from empty text.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(crate) enum TokenKind {
     /// Text of any type. If it is empty, it is NULL.
@@ -35,7 +35,7 @@ impl Tokens {
         self.unescaped.clear();
     }
 
-    /// Makes it `count` NULLs, for a format whose fields come in any order.
+    /// Starts a record of `count` NULLs, for a format whose fields come in any order.
     #[inline]
     pub(super) fn reset(&mut self, count: usize) {
         self.clear();
@@ -43,14 +43,14 @@ impl Tokens {
             .resize(count, Token { start: 0, end: 0, kind: TokenKind::Bare, is_unescaped: false });
     }
 
-    /// Makes one of them a span of the record.
+    /// Sets a token to a span of the record.
     #[inline(always)]
     pub(super) fn set(&mut self, position: usize, kind: TokenKind, span: Range<usize>) {
         let (start, end) = (span.start as u32, span.end as u32);
         self.tokens[position] = Token { start, end, kind, is_unescaped: false };
     }
 
-    /// Makes one of them this text.
+    /// Sets a token to this text.
     pub(super) fn set_text(&mut self, position: usize, text: &str) {
         let start = self.unescaped.len() as u32;
         self.unescaped.push_str(text);
@@ -58,20 +58,20 @@ impl Tokens {
         self.tokens[position] = Token { start, end, kind: TokenKind::Quoted, is_unescaped: true };
     }
 
-    /// Whether it has been set, to anything but the empty span at the record's start.
+    /// Whether a token has been set, to anything but the empty span at the record's start.
     #[inline(always)]
     pub(super) fn is_set(&self, position: usize) -> bool {
         self.tokens[position].end > 0 || self.tokens[position].is_unescaped
     }
 
-    /// What its format says of the token at `position`, unless the record lacks it.
+    /// The kind of the token at `position`, unless the record lacks it.
     #[inline]
     pub(crate) fn kind(&self, position: usize) -> Option<TokenKind> {
         let token = self.tokens.get(position)?;
         self.is_set(position).then_some(token.kind)
     }
 
-    /// How many there are, up to one past the limit.
+    /// The number of tokens, up to one past the limit.
     #[inline]
     pub(crate) fn len(&self) -> usize {
         self.tokens.len()
@@ -123,7 +123,7 @@ impl Tokens {
         Some(&text[token.start as usize..token.end as usize])
     }
 
-    /// The same as bytes, which is cheaper. NULL is empty.
+    /// The token at `position` as bytes, which is cheaper than as text. NULL is empty.
     #[inline(always)]
     pub(crate) fn bytes<'a>(&'a self, record: &'a str, position: usize) -> &'a [u8] {
         let Some(token) = self.tokens.get(position) else { return &[] };

@@ -12,7 +12,7 @@ use crate::Decode;
 
 impl<T: Decode> Records<T> {
     /// Pins the input, and hands `each` its records in source order: each chunk's good ones, and then
-    /// its rejects. Nothing is stored. Gives the manifest, unless the input is optional and missing.
+    /// its rejects. Nothing is stored. Returns the manifest, unless the input is optional and missing.
     pub fn for_each(&self, mut each: impl FnMut(Result<T, Reject>)) -> Result<Option<Manifest>> {
         let cx = Context::detached(std::env::temp_dir().join("batch-io"));
         let Some(mut pinned) = self.pin(&cx, &Requirements::default())? else { return Ok(None) };

@@ -19,8 +19,8 @@ use crate::{
     storage::{FileInfo, LocalStorage, PathPattern, Storage},
 };
 
-/// One file or several, as one input. Alone it can be pinned as the input of a task;
-/// [`Records`](crate::Records) reads records from it.
+/// One file or several, as one input. A task can pin them as they are, and
+/// [`Records`](crate::Records) reads records from them.
 #[derive(Debug, Clone, Default)]
 pub struct Files {
     paths: Vec<Template>,
@@ -34,7 +34,7 @@ pub struct Files {
     archive: Option<Template>,
 }
 
-/// What a file that is not there leads to.
+/// What happens if an input file is missing.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
 pub enum IfMissing {
     /// The step fails.
@@ -83,7 +83,7 @@ impl Files {
         Self { base: folder.into(), ..self }
     }
 
-    /// Says what a missing file leads to.
+    /// Sets what happens if a file is missing.
     #[must_use]
     pub fn if_missing(self, if_missing: IfMissing) -> Self {
         Self { if_missing, ..self }

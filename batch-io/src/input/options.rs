@@ -33,7 +33,7 @@ pub struct ReadOptions {
     pub types: BTreeMap<String, FieldType>,
     /// The order in which records are written.
     pub order: Order,
-    /// What becomes of a key that comes more than once.
+    /// What happens to records that have the same key.
     pub on_duplicate: OnDuplicate,
     /// The record on the first line, above any header.
     pub lead: Option<Marked>,
@@ -44,13 +44,13 @@ pub struct ReadOptions {
     #[cfg(feature = "expr")]
     #[serde(skip)]
     pub control: Vec<crate::Expression>,
-    /// Of a table or query, only the rows that are new since the job last completed are read.
+    /// Reads only those rows of a table or query that are new since the job last completed.
     #[cfg(feature = "database")]
     pub incremental: Option<super::Incremental>,
     /// The fields that identify a record, when the target's key is computed from them.
     #[serde(skip)]
     pub key: Vec<String>,
-    /// Whether a copy is kept. By default one is, of anything but files.
+    /// How a restart gets the same input. By default files are verified, and other inputs are copied.
     #[serde(skip)]
     pub pin: Option<Pin>,
 }
@@ -79,7 +79,7 @@ impl SpellingOptions {
 }
 
 impl ReadOptions {
-    /// Fails if its marks, date format or encoding could not read any file.
+    /// Fails if the decimal mark, thousands mark, date format or encoding is not valid.
     pub fn check(&self) -> Result<()> {
         self.spelling.declared()?;
         crate::format::Decoding::of(&[], self.file.encoding.as_deref()).map(drop)
@@ -135,23 +135,23 @@ impl ReadOptions {
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Order {
-    /// By key, which is several times faster for a database.
+    /// Records are written in the order of their keys, which is several times faster for a database.
     #[default]
     Key,
-    /// As in the source.
+    /// Records are written in the source's order.
     Source,
 }
 
-/// What becomes of a key that one input has more than once.
+/// What happens to the records of one input that have the same key.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum OnDuplicate {
-    /// The first record stands, and later ones are rejects.
+    /// The first record is loaded, and later ones are rejects.
     #[default]
     Reject,
-    /// The first record stands, and later ones count as filtered.
+    /// The first record is loaded, and later ones count as filtered.
     First,
-    /// The last record stands, and earlier ones count as filtered.
+    /// The last record is loaded, and earlier ones count as filtered.
     Last,
 }
 
@@ -159,9 +159,9 @@ pub enum OnDuplicate {
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Pin {
-    /// It reads the source again, and refuses if that has changed.
+    /// A restart reads the source again, and is refused if the source has changed.
     Verify,
-    /// It reads a copy in the work folder.
+    /// A restart reads a copy in the work folder.
     Snapshot,
 }
 

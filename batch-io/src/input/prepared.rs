@@ -16,11 +16,11 @@ pub(super) struct PreparedInput {
     idle: Mutex<Vec<(u64, Cursor)>>,
 }
 
-/// A cursor on loan.
+/// A cursor that goes back to its input when it is dropped.
 pub(super) struct BorrowedCursor {
     pub(super) input: Arc<PreparedInput>,
     pub(super) ordinal: u64,
-    /// Out while it moves, so that one which has failed is not lent again.
+    /// The reader takes the cursor out while it reads, so that a cursor that failed is not lent again.
     pub(super) cursor: Option<Cursor>,
 }
 

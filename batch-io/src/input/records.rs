@@ -36,7 +36,7 @@ pub struct Records<T = Row> {
     item: PhantomData<fn() -> T>,
 }
 
-/// Delimited text.
+/// The shortest way to read a file of delimited text.
 #[cfg(feature = "csv")]
 pub struct Csv<T = Row>(PhantomData<T>);
 

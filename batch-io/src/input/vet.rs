@@ -1,4 +1,4 @@
-//! A look at each record of a fresh pin, which may refuse the whole input.
+//! A check of each record of a new pin, which may refuse the whole input.
 
 use batch_core::{Context, Result};
 

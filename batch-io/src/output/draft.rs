@@ -34,7 +34,7 @@ pub(super) struct DraftState {
     /// The XXH3 of those bytes. Version 0.1 stored none, so its drafts are verified by length alone.
     #[serde(default)]
     checksum: Option<String>,
-    /// Whether it is whole, so that only the rename is left.
+    /// Whether the draft is whole, so that only the rename is left.
     pub(super) is_sealed: bool,
 }
 
@@ -131,7 +131,7 @@ pub(super) struct Draft {
     names: DraftNames,
     visit: VisitId,
     term: Term,
-    /// None if an earlier term has sealed its draft.
+    /// The open draft, unless an earlier term has sealed its own.
     file: Option<File>,
     content: Content,
     /// The ordinal of the last write, which is made again if its commit did not land, and what the

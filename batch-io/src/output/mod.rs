@@ -86,7 +86,7 @@ impl FileTarget {
         self
     }
 
-    /// Sets what delimited text has for NULL. The default is nothing, while empty text is `""`.
+    /// Sets the text for NULL in delimited text. The default is nothing, while empty text is `""`.
     pub fn null(self, text: impl Into<String>) -> Self {
         Self { null: Some(text.into()), ..self }
     }
@@ -253,9 +253,9 @@ impl<T: Encode> Target<T> for FileTarget {
 struct OpenFile {
     writer: Box<dyn Writer>,
     fields: Vec<Field>,
-    /// Those of the first record, which a user's type tells only once there is one.
+    /// The column names, taken from the first record. A user's type tells them only through a value.
     columns: OnceLock<Vec<String>>,
-    /// None in a dry run.
+    /// The draft or stream. A dry run has none.
     output: Option<Mutex<Output>>,
 }
 
@@ -312,7 +312,7 @@ impl OpenFile {
         self.writer.header(&self.column_names())
     }
 
-    /// Makes the output whole, once the records before ordinal `end` are in it. Gives a draft's mark.
+    /// Makes the output whole, once the records before ordinal `end` are in it. Returns a draft's state.
     fn seal(&self, output: &mut Output, end: u64) -> Result<Option<DraftState>> {
         let frame = Frame { header: &self.header(), separator: b"" };
         let state = output.append(end, frame, self.writer.footer().as_bytes())?;

@@ -16,8 +16,8 @@ use super::{Access, ORDINARY, PRIVATE, cannot, name, parent, replace};
 const HIDDEN_PREFIXES: [&str; 2] = [".batch-new-", ".archiving"];
 const RANDOM_LETTERS: usize = 6;
 
-/// It has no name while it is written, so that a kill leaves nothing behind. On a file system that
-/// needs a name, it has a hidden one, and [`Self::remove_stale`] removes what a kill has left.
+/// A new file has no name while it is written, so a kill leaves nothing behind. On a file system that
+/// needs a name, the file has a hidden one, and [`Self::remove_stale`] removes what a kill has left.
 pub(crate) struct NewFile<'a> {
     destination: &'a Path,
     file: File,
@@ -55,7 +55,7 @@ impl<'a> NewFile<'a> {
         &self.file
     }
 
-    /// Publishes it in place of any file at its destination.
+    /// Publishes the file in place of any file at its destination.
     pub(crate) fn replace(self) -> Result<()> {
         let Self { destination, file, hidden: path } = self;
         let link = || hidden().make_in(parent(destination), |path| name(&file, path));
@@ -63,7 +63,7 @@ impl<'a> NewFile<'a> {
         replace(&file, &path.map_err(cannot("write", destination))?, destination)
     }
 
-    /// Publishes it with this access, and fails if there is a file at its destination.
+    /// Publishes the file with this access, and fails if there is a file at its destination.
     pub(crate) fn add(self, access: &Access) -> io::Result<()> {
         access.apply(&self.file)?;
         self.file.sync_all()?;

@@ -24,14 +24,15 @@ impl StandardOutput {
     pub const INCOMPLETE: &str =
         "the output is incomplete, so discard it; the same command sends all of it again";
 
-    /// Reserves it if `path` is `-`, `/dev/stdout` or another link to it, and says whether it is.
+    /// Reserves standard output if `path` is `-`, `/dev/stdout` or another link to it, and returns
+    /// whether the path is one of those.
     ///
     /// A [`FileTarget`](crate::FileTarget) does this itself, as soon as it knows its path.
     pub fn reserve_for(path: &Path) -> bool {
         matches!(OutputPath::resolve(path), Ok(OutputPath::StandardOutput))
     }
 
-    /// Whether records have been directed to it.
+    /// Whether records have been directed to standard output.
     pub fn is_reserved() -> bool {
         IS_RESERVED.load(Ordering::Relaxed)
     }
@@ -40,7 +41,7 @@ impl StandardOutput {
         IS_RESERVED.store(true, Ordering::Relaxed);
     }
 
-    /// A copy of its descriptor. Unlike [`io::Stdout`], that has no buffer and reports every error.
+    /// A copy of the descriptor. Unlike [`io::Stdout`], the copy has no buffer and reports every error.
     pub(crate) fn open() -> Result<File> {
         io::stdout().as_fd().try_clone_to_owned().map(File::from).map_err(Self::failure)
     }

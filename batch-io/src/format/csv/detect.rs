@@ -162,7 +162,7 @@ struct Rank {
     has_wanted_names: bool,
     splits: bool,
     is_even: bool,
-    /// Whether its header is neither a sentence nor split inside quotes.
+    /// Whether the header is neither a sentence nor split inside quotes.
     is_clean: bool,
     is_sure: bool,
     is_wholly_even: bool,

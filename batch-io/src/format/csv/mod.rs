@@ -49,11 +49,11 @@ pub struct CsvOptions {
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Quotes {
-    /// It encloses a field, in which `""` stands for one.
+    /// Quotes enclose a field, in which `""` stands for a quote.
     Doubled,
-    /// It encloses a field, in which `\"` stands for one and `\\` for a backslash.
+    /// Quotes enclose a field, in which `\"` stands for a quote and `\\` for a backslash.
     Backslash,
-    /// It is a character like any other.
+    /// A quote is a character like any other.
     None,
 }
 

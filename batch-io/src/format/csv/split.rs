@@ -51,7 +51,7 @@ pub(crate) struct Dialect {
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub(super) enum Padding {
-    /// One after the delimiter.
+    /// One space after the delimiter.
     Leading,
     /// All of them, as in columns that are lined up.
     Around,

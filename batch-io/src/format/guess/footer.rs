@@ -147,7 +147,7 @@ struct Sum {
 }
 
 impl Sum {
-    /// One for each number of the row, read with the decimal mark that comes closest to the sum.
+    /// A sum for each number of the row, which is read with the decimal mark that comes closest to it.
     fn all<'a>(row: &'a SampleRow, above: &'a [SampleRow]) -> impl Iterator<Item = Self> + 'a {
         row.filled().filter_map(move |(at, cell)| {
             let under = |(mark, value): (usize, Option<f64>)| {
@@ -178,7 +178,7 @@ impl Sum {
         self.terms >= MANY_ROWS && !self.has_negatives && self.is_possible()
     }
 
-    /// Whether it is the sum of at least so many numbers.
+    /// Whether the number is the sum of at least this many numbers.
     fn is_exact(&self, terms: usize) -> bool {
         self.terms >= terms && self.is_within(1e-9)
     }

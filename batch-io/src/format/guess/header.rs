@@ -22,11 +22,11 @@ pub(in crate::format) struct Proposal {
 /// What shows that a row is the header.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(in crate::format) enum Grounds {
-    /// It has the names of the target's key or columns.
+    /// The row has the names of the target's key or columns.
     Names,
-    /// It has words where the rows below have values.
+    /// The row has words where the rows below have values.
     Values,
-    /// It is the first row that is no title.
+    /// The row is the first that is no title.
     Position,
 }
 

@@ -14,7 +14,7 @@ const MODEL_ROWS: usize = 20;
 /// A row that is not empty.
 pub(crate) struct SampleRow {
     pub(crate) line: u64,
-    /// Its cells, with the spaces around them.
+    /// The row's cells, with the spaces around them.
     pub(crate) cells: Vec<String>,
 }
 
@@ -65,7 +65,7 @@ impl SampleRow {
         self.cells.get(at).map_or("", |cell| cell.trim())
     }
 
-    /// Its width without the empty cells at its end.
+    /// The row's width without the empty cells at its end.
     pub(crate) fn extent(&self) -> usize {
         self.filled().last().map_or(0, |(last, _)| last + 1)
     }

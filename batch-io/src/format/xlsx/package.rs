@@ -15,7 +15,7 @@ use crate::format::packing;
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Results {
     Calculated,
-    /// Its writer asks for them to be calculated on opening, though they may be right.
+    /// The workbook's writer asks for the results to be calculated on opening, though they may be right.
     ToBeRecalculated,
     /// XlsxWriter and its ports calculate nothing, and save 0 unless they are given a result.
     OfXlsxWriter,

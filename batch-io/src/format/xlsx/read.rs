@@ -75,7 +75,7 @@ struct Rows<'a> {
     column: usize,
     /// The columns in which the row has something, and what.
     filled: Vec<(usize, CellKind)>,
-    /// The same of the last rows, with their lines. They may be the footer, so they are no `uses` yet.
+    /// The `filled` of each of the last rows, with its line. These may be the footer, so `uses` lacks them.
     held: VecDeque<(u64, Vec<(usize, CellKind)>)>,
     footer_lines: usize,
     uses: Vec<ColumnUse>,

@@ -23,9 +23,9 @@ use crate::{
 pub(super) struct ScanSpec<'a> {
     pub(super) schema: &'a Schema,
     pub(super) parts: &'a [PartPlan],
-    /// For each field, whether it is surveyed.
+    /// For each field, whether statistics of its values are gathered.
     pub(super) needs_stats: &'a [bool],
-    /// What each block's surveys start from.
+    /// The statistics that each block starts from.
     pub(super) blank_stats: &'a [ColumnStats],
     pub(super) declared: &'a Spelling,
     pub(super) sequence: Sequence,
@@ -39,21 +39,22 @@ pub(super) struct ScanSpec<'a> {
 pub(super) struct Examined {
     pub(super) block: Block,
     pub(super) field_stats: Vec<ColumnStats>,
-    /// Its keys, unless the records are sorted. Their ordinals count from the start of the block.
+    /// The block's keys, unless the records are sorted. Their ordinals count from the start of the block.
     pub(super) keys: Vec<KeyBlock>,
     /// Whether each key is greater than the one before.
     pub(super) ascends: bool,
     pub(super) blank_rows: u64,
     pub(super) set_aside: RejectedRows,
-    /// Whether its last row is empty, and the refusal that applies if the row before its first is.
+    /// Whether the block's last row is empty.
     pub(super) ends_in_blank: bool,
+    /// The error to report if the block before this one ends in an empty row.
     pub(super) second_table: Option<Error>,
 }
 
-/// One thread's tools, and what it gathers over all its blocks.
+/// Examines blocks on one thread, and gathers their records and rejects.
 pub(super) struct Examiner<'a> {
     spec: &'a ScanSpec<'a>,
-    /// The fields that need a look apart from the key's, and whether to survey and to check each.
+    /// Each field that needs work, whether to gather its statistics, and whether to check its values.
     work: Vec<(usize, bool, bool)>,
     tokens: Tokens,
     keys: BlockWriter,

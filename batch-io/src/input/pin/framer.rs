@@ -22,7 +22,7 @@ pub(super) struct Framer<'a> {
     carried: Vec<u8>,
     line: u64,
     blocks: u32,
-    /// One for each part that has been read to its end.
+    /// The digest of each file that has been read to its end.
     pub(super) digests: Vec<FileDigest>,
 }
 

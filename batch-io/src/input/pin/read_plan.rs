@@ -14,7 +14,7 @@ use crate::{OnDuplicate, format::Layout};
 
 const NAME: &str = "records";
 
-/// Up to so many records each have a digest, so that a refusal can name the one that changed.
+/// In an input of up to this many records, each has a digest, so a refusal can name the changed one.
 pub(crate) const FEW_RECORDS: u64 = 10_000;
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -100,11 +100,11 @@ pub(crate) struct Block {
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub(crate) enum Sequence {
-    /// As in the source, where no key comes twice.
+    /// In the source's order. No key comes twice.
     Streamed,
     /// Sorted by key.
     Sorted,
-    /// As in the source, where only a sort can find the keys that come twice.
+    /// In the source's order. A sort on the side finds the keys that come twice.
     StreamedWithRepeats,
 }
 

@@ -55,7 +55,7 @@ struct Collector {
     halt: Option<Halt>,
 }
 
-/// The surveys of the first block, from which to guess the schema.
+/// The statistics of the first block, from which to guess the schema.
 pub(super) fn trial(
     cx: &Context,
     files: &[InputFile],
@@ -67,7 +67,7 @@ pub(super) fn trial(
     Ok(examined.map_err(|error| error.at(&files[0].path))?.field_stats)
 }
 
-/// Gives nothing if the records were to be streamed, but their keys do not ascend.
+/// Examines every block. Returns `None` if the records were to be streamed, but their keys do not ascend.
 pub(super) fn scan(cx: &Context, files: &[InputFile], spec: &ScanSpec<'_>) -> Result<Option<Scan>> {
     let total = files.iter().map(InputFile::length).sum::<u64>();
     let framer = Mutex::new(Framer::new(files, spec.parts));

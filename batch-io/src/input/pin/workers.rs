@@ -10,7 +10,7 @@ const MOST: usize = 4;
 const BYTES_EACH: u64 = 1 << 20;
 const FILES_EACH: usize = 16;
 
-/// One more than there are cores, since one is always waiting to read.
+/// How many threads pin these files: at most one more than the cores, since one always waits to read.
 pub(super) fn count(files: &[InputFile]) -> usize {
     let bytes = files.iter().map(InputFile::length).sum::<u64>();
     let more = ((bytes / BYTES_EACH) as usize + files.len() / FILES_EACH).min(MOST - 1);

@@ -19,7 +19,7 @@ pub(super) struct FieldDiscovery<'a> {
     objects: Objects,
     /// Each pick's name, and whether any record has it.
     fields: Vec<(String, bool)>,
-    /// Those from here on were found, not asked for.
+    /// How many of the first fields were asked for. The others were found in the records.
     asked: usize,
     has_records: bool,
     first_problem: Option<(u64, SyntaxError)>,

@@ -35,13 +35,13 @@ struct Walker<'a> {
     value: Vec<u8>,
     extract: RenderedRecords<'a>,
     discovery: Observer<'a>,
-    /// In place of `discovery`, if the first record is an array.
+    /// Finds the fields in place of `discovery`, if the first record is an array.
     rows: Option<RowDiscovery>,
     records: u64,
     is_path_found: bool,
     /// The first few members that the path passed by.
     passed: Vec<String>,
-    /// Whether it passed by a member such as `columns`, which may name the values of arrays.
+    /// Whether the path passed by a member such as `columns`, which may name the values of arrays.
     has_names_apart: bool,
     ancestors: Ancestors<'a>,
     /// Why the first record is not to be loaded, should it be the only one.

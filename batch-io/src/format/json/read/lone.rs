@@ -64,7 +64,8 @@ pub(super) fn refusal(task: &RenderTask<'_>, object: &str) -> Option<Error> {
     Some(Error::invalid(format!("it is one object, with {what}")).with_hint(hint))
 }
 
-/// Whether it has a plain value for the key, or without one for a column or an id, as a record has.
+/// Whether the object has a plain value for the key, as a record would. With no key, a value for a
+/// column or for `id` counts.
 fn has_known_value(task: &RenderTask<'_>, object: &str) -> bool {
     let key = asked_key(task.request);
     let mut known: Vec<_> = key.iter().map(String::as_str).collect();

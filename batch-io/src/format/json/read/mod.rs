@@ -45,7 +45,7 @@ struct Pick {
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     path: Vec<String>,
     native: Native,
-    /// Whether it is kept as JSON, so that a string keeps its quotes.
+    /// Whether the value is kept as JSON, so that a string keeps its quotes.
     is_document: bool,
 }
 

@@ -13,7 +13,7 @@ use crate::format::{
 
 /// The most that is kept of an element's text apart from its records.
 const MAX_CONTENT_BYTES: usize = 1 << 20;
-/// Up to this, the children behind its first record are kept even if no field asks for them, so
+/// Up to this size, the children after an element's first record are kept though no field needs them, so
 /// that their names can be offered.
 const SAMPLE_BYTES: usize = 64 << 10;
 
@@ -29,7 +29,7 @@ pub(super) struct Ancestors<'a> {
 struct Ancestor {
     /// With its prefix.
     name: String,
-    /// Its start tag, and those of its children that hold no record.
+    /// The element's start tag, and those of its children that hold no record.
     content: String,
     is_cut: bool,
     first_record: Option<FirstRecord>,

@@ -21,7 +21,7 @@ use crate::format::{
 /// An element that has not ended yet.
 struct Open {
     name: String,
-    /// Its start tag and end tag, if it may be around the first record.
+    /// The element's start and end tags, if it may be around the first record.
     tags: [String; 2],
     last_child: String,
     /// Whether the records should be directly in it.
@@ -46,7 +46,7 @@ struct Walker<'a> {
     /// Whether the elements that should hold the records have anything else, if there are any.
     holders_have_content: Option<bool>,
     ancestors: Ancestors<'a>,
-    /// None if the DTD is not to be read.
+    /// The DTD's default attributes, unless the manifest's version ignores them.
     defaults: Option<AttributeDefaults>,
     /// The fields that the document lists, if we wrote it.
     listed_fields: Vec<String>,

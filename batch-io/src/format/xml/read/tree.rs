@@ -24,7 +24,7 @@ pub(super) struct Element<'a> {
     /// Each name starts with `@`, or with `../` if it is inherited.
     pub(super) attributes: Vec<(String, String)>,
     pub(super) children: Vec<Self>,
-    /// Its text. If that is mixed with elements, all of its content as XML.
+    /// The element's text. If that is mixed with elements, all of its content as XML.
     text: Cow<'a, str>,
     pub(super) mixture: Mixture,
     is_nil: bool,
@@ -118,7 +118,7 @@ impl<'a> Element<'a> {
         Ok(element)
     }
 
-    /// Its text, unless it holds elements or is nil.
+    /// The element's text, unless it holds elements or is nil.
     pub(super) fn value(&self) -> Option<&str> {
         let is_text = self.children.is_empty() || self.mixture == Mixture::Prose;
         (is_text && !(self.is_nil && self.text.is_empty())).then_some(&self.text)
@@ -128,7 +128,7 @@ impl<'a> Element<'a> {
         self.value().is_some_and(|text| !text.trim_ascii().is_empty())
     }
 
-    /// Its children, each with a name that has a prefix only if that tells it from a sibling.
+    /// The element's children with their names. A name keeps its prefix only to differ from a sibling's.
     fn named_children(&self) -> impl Iterator<Item = (Cow<'_, str>, &Self)> {
         let shared = shared_names(&self.children);
         self.children.iter().map(move |child| match &shared {
@@ -141,7 +141,7 @@ impl<'a> Element<'a> {
         [self.prefix, &self.name].concat()
     }
 
-    /// Its text alone, or an object with its attributes, its `#text` and an array for each name of
+    /// The element's text, or an object with its attributes, its `#text` and an array for each name of
     /// its children.
     pub(super) fn to_json(&self) -> serde_json::Value {
         if self.attributes.is_empty() && self.children.is_empty() {

@@ -14,9 +14,9 @@ use crate::{
 
 pub(super) struct PlannedField {
     pub(super) name: String,
-    /// The same, unless it has taken the name of the column that it went to last time.
+    /// The field's name before it took that of the column which it went to last time.
     pub(super) own_name: String,
-    /// Its name in the file, which may be empty or another field's too.
+    /// The field's name in the file, which may be empty or another field's too.
     pub(super) header: String,
     pub(super) given: Option<ColumnType>,
     /// Whether `given` comes from an option, and not from the source's own types.
@@ -29,7 +29,7 @@ pub(super) struct PlannedField {
 }
 
 impl PlannedField {
-    /// Whether it goes to a column whose type a load inferred, and no option declares its own.
+    /// Whether the field has no declared type, and goes to a column whose type a load inferred.
     pub(super) fn has_inferred_column(&self) -> bool {
         let is_inferred =
             |column: &Column| !matches!(column.profile.typing, Typing::Declared { .. });

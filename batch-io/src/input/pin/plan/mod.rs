@@ -1,4 +1,4 @@
-//! From headers, options, the target's wishes and surveys to a schema.
+//! Decides an input's schema from its headers, the options, the target's columns and its values.
 
 mod field;
 mod naming;
@@ -159,7 +159,7 @@ impl FieldPlanner {
         self.fields.iter().map(needs_stats).collect()
     }
 
-    /// What each field's survey starts from.
+    /// The statistics that each field starts from.
     pub(super) fn blank_stats(&self) -> Vec<ColumnStats> {
         let blank = |field: &PlannedField| match field.known_kind() {
             Some(kind) if has_numbers(kind) && !field.has_inferred_column() => {
@@ -179,7 +179,7 @@ impl FieldPlanner {
         !self.parts[0].layout.kinds.is_empty()
     }
 
-    /// The schema that these surveys, one for each field, lead to; and what people should know of it.
+    /// The schema that follows from each field's statistics, and the notes for the operator.
     pub(super) fn settle(&self, field_stats: &[ColumnStats]) -> (Schema, Vec<String>) {
         let may_have_commas =
             self.parts.iter().any(|part| part.layout.syntax.may_have_decimal_commas());

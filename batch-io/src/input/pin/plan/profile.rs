@@ -20,9 +20,9 @@ use crate::{
 /// What a pin found of one field that the profile of its table keeps.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub(crate) struct FieldProfile {
-    /// Its name among the manifest's fields.
+    /// The field's name among the manifest's fields.
     pub(crate) name: String,
-    /// Its name in the input, if that is another.
+    /// The field's name in the input, if that differs.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub(crate) own_name: Option<String>,
     /// The type that was inferred for a column that the load may create or widen.
@@ -40,7 +40,7 @@ impl FieldProfile {
     /// The name under which a manifest's detail keeps them.
     pub(crate) const STORED_AS: &str = "field_profiles";
 
-    /// Those of a manifest's fields. A manifest of history format 1 has none stored, so they are
+    /// The profiles of a manifest's fields. One of history format 1 has none stored, so they are
     /// worked out from how it read its fields. `had_column` says which fields its pin found a column for.
     pub(crate) fn of(manifest: &Manifest, had_column: impl Fn(&str) -> bool) -> Result<Vec<Self>> {
         if let Some(stored) = manifest.detail.get(Self::STORED_AS)? {
