@@ -27,12 +27,11 @@
 mod columns;
 mod commit;
 mod database;
-mod fault;
+mod error;
 mod history;
 mod lease;
 mod lock_file;
 mod migration;
-mod paused;
 mod repository;
 mod schema;
 mod settings;

@@ -23,11 +23,11 @@ const STOP_AT: usize = 8;
 pub(crate) struct LockFile(PathBuf);
 
 /// The lock, held until this is dropped.
-pub(crate) struct Held(File);
+pub(crate) struct HeldLock(File);
 
 /// What a lock file tells of its owner.
 #[derive(Clone, Copy)]
-pub(crate) struct Signs {
+pub(crate) struct LockState {
     pub(crate) held: bool,
     pub(crate) beat: Option<NaiveDateTime>,
     pub(crate) stop: bool,
@@ -35,7 +35,7 @@ pub(crate) struct Signs {
 
 impl LockFile {
     /// Creates and locks one. Gives what to store, to find it again.
-    pub(crate) fn create(database: &Database) -> io::Result<(String, Held)> {
+    pub(crate) fn create(database: &Database) -> io::Result<(String, HeldLock)> {
         let unique = format!("{:016x}", random());
         let (stored, path) = match database.file() {
             Some(file) => (unique.clone(), beside(file, &unique)),
@@ -49,7 +49,7 @@ impl LockFile {
             // Whoever may write to the database may ask for a stop. Not every file system has modes.
             let _ = file.set_permissions(fs::metadata(database)?.permissions());
         }
-        Ok((stored, Held::lock(file)?))
+        Ok((stored, HeldLock::lock(file)?))
     }
 
     /// The stored one, if its lock means anything here.
@@ -66,18 +66,19 @@ impl LockFile {
         .map(Self)
     }
 
-    /// Locks it again, for a claim that is repeated.
-    pub(crate) fn hold(&self) -> io::Result<Held> {
-        Held::lock(File::options().read(true).write(true).open(&self.0)?)
+    /// Locks a stored lock file again, for a claim that is repeated.
+    pub(crate) fn hold(database: &Database, stored: Option<&str>) -> Option<HeldLock> {
+        let Self(path) = Self::find(database, stored)?;
+        File::options().read(true).write(true).open(path).and_then(HeldLock::lock).ok()
     }
 
-    pub(crate) fn signs(&self) -> Option<Signs> {
+    pub(crate) fn probe(&self) -> Option<LockState> {
         let mut file = File::open(&self.0).ok()?;
         let mut bytes = Vec::new();
         file.read_to_end(&mut bytes).ok()?;
         let held = match file.try_lock() {
             Ok(()) => {
-                drop(Held(file));
+                drop(HeldLock(file));
                 false
             }
             Err(TryLockError::WouldBlock) => true,
@@ -85,7 +86,7 @@ impl LockFile {
         };
         let micros = bytes.first_chunk().map(|beat| i64::from_le_bytes(*beat));
         let beat = micros.and_then(DateTime::from_timestamp_micros).map(|at| at.naive_utc());
-        Some(Signs { held, beat, stop: bytes.len() > STOP_AT })
+        Some(LockState { held, beat, stop: bytes.len() > STOP_AT })
     }
 
     pub(crate) fn request_stop(&self) -> io::Result<()> {
@@ -98,7 +99,7 @@ impl LockFile {
     }
 }
 
-impl Held {
+impl HeldLock {
     /// Shared, so that a repeated claim can hold it too. Those who probe ask for it exclusively.
     fn lock(file: File) -> io::Result<Self> {
         file.lock_shared()?;
@@ -113,7 +114,7 @@ impl Held {
 }
 
 /// Closing is not enough: a child process that is just being started has a copy of the descriptor.
-impl Drop for Held {
+impl Drop for HeldLock {
     fn drop(&mut self) {
         let _ = self.0.unlock();
     }

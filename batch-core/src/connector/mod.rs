@@ -1,6 +1,5 @@
 //! What a [`Source`], a [`Target`] or a [`Task`] exchanges with the step that runs it.
 
-mod chunk;
 mod context;
 mod draft;
 mod partition;
@@ -11,7 +10,6 @@ mod source;
 mod target;
 mod task;
 
-pub use chunk::{Chunk, Origin, Outcome};
 pub use context::{Context, Correction, Notice, Orphans};
 pub use draft::{DraftKind, DraftNames};
 pub use partition::{MOST_PARTITIONS, Parallelism, Partitioner, Split, ranges_between};
@@ -19,7 +17,12 @@ pub use processor::{Processor, Transform};
 pub use replay::Replay;
 pub use requirements::{Newer, Requirements, Use};
 pub use source::{
-    ChunkSize, Comparison, Findings, Input, OpenCache, Opening, Pinned, Reader, Source,
+    Chunk, ChunkSize, Comparison, Findings, Input, OpenCache, Opening, Pinned, Reader, Source,
 };
-pub use target::{Preview, Sink, Staged, Target, TargetState};
+pub use target::{Preview, Sink, Staged, Target};
 pub use task::Task;
+
+pub use crate::store::{
+    loads::TargetState,
+    outcome::{Origin, Outcome},
+};

@@ -7,7 +7,7 @@ use std::{
 
 use crate::{
     Error, Refusal, Result,
-    connector::{Chunk, Context, Replay, Requirements},
+    connector::{Context, Origin, Outcome, Replay, Requirements},
     ledger::{KeyBlock, Manifest, Options, Part, Reject},
     store::{Progress, Stream},
 };
@@ -97,6 +97,16 @@ pub trait Source: Input {
 pub trait Reader<T>: Send {
     /// The next records, at least one; nothing at the end.
     fn read(&mut self, size: ChunkSize) -> Result<Option<Chunk<T>>>;
+}
+
+/// Consecutive records that commit together.
+pub struct Chunk<T> {
+    /// The records still on their way, each with its index in the chunk, in order.
+    pub items: Vec<(u32, T)>,
+    /// Where they came from.
+    pub origin: Arc<dyn Origin>,
+    /// What has become of all of its records so far.
+    pub outcome: Outcome,
 }
 
 /// How much a chunk may hold. Whichever limit is reached first ends it.

@@ -11,7 +11,9 @@ use std::{
 
 use crate::{
     Result,
-    connector::{Chunk, Context, Opening, Outcome, Parallelism, Pinned, Replay, Requirements},
+    connector::{
+        Chunk, Context, Opening, Outcome, Parallelism, Pinned, Replay, Requirements, TargetState,
+    },
     ledger::Manifest,
     schema::Field,
     store::{Commit, Landed, Lease, Progress, Slot, Turn},
@@ -123,17 +125,6 @@ impl Context {
         let all = all.0.lock().unwrap_or_else(PoisonError::into_inner);
         all.get(&(self.step.clone(), id.to_owned()))?.downcast_ref().cloned()
     }
-}
-
-/// Whether a target still has what it was given.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum TargetState {
-    /// As far as can be told.
-    Intact,
-    /// Its table has no rows.
-    Empty,
-    /// Its table is gone.
-    Missing,
 }
 
 /// An open target.

@@ -6,7 +6,6 @@ use crate::{
     Action, BatchStatus, InstanceId, InstanceKey, JobExecution, JobInstance, ManifestId,
     RecordedRefusal, RepositoryId, Result, Visit, VisitId,
     ledger::{Change, ChunkFates, Destination, KeyBlock, Manifest, StoredManifest, StoredReject},
-    store::FileSearch,
 };
 
 /// Values that are fetched a page at a time, since there may be millions.
@@ -109,6 +108,17 @@ pub struct InstanceFilter {
     pub before: Option<InstanceId>,
     /// At most so many.
     pub limit: Option<usize>,
+}
+
+/// Which files to look for among the loads of one table.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub struct FileSearch<'a> {
+    /// The table.
+    pub destination: &'a Destination,
+    /// For each of these paths, the newest load of it is wanted, and the newest that has commits.
+    pub paths: &'a [&'a str],
+    /// Every load of a file with one of these [digests](crate::ledger::Part::content_digest) is wanted.
+    pub digests: &'a [&'a str],
 }
 
 /// A manifest, and whether its step got as far as writing.

@@ -4,7 +4,6 @@ use serde::{Deserialize, Serialize};
 
 use crate::{
     ExecutionContext, ManifestId, Result,
-    connector::TargetState,
     ledger::{Destination, Manifest},
     store::History,
 };
@@ -87,13 +86,13 @@ impl DroppedTable {
     }
 }
 
-/// Which files to look for among the loads of one table.
+/// Whether a target still has what it was given.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub struct FileSearch<'a> {
-    /// The table.
-    pub destination: &'a Destination,
-    /// For each of these paths, the newest load of it is wanted, and the newest that has commits.
-    pub paths: &'a [&'a str],
-    /// Every load of a file with one of these [digests](crate::ledger::Part::content_digest) is wanted.
-    pub digests: &'a [&'a str],
+pub enum TargetState {
+    /// As far as can be told.
+    Intact,
+    /// Its table has no rows.
+    Empty,
+    /// Its table is gone.
+    Missing,
 }

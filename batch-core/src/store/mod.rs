@@ -2,17 +2,22 @@
 
 mod commit;
 mod history;
-mod loads;
+pub(crate) mod loads;
 mod no_history;
+pub(crate) mod outcome;
 mod partition_queue;
 mod repository;
 
-pub use commit::{Commit, Completion, Landed, Lease, PartitionTerm, Progress, Slot, Turn};
-pub use history::{ChangeFilter, History, InstanceFilter, PinnedLoad, Stream, WriterState};
-pub use loads::{DroppedTable, FileSearch, TableIdentity};
+pub use commit::{Commit, Landed, Lease, Turn};
+pub use history::{
+    ChangeFilter, FileSearch, History, InstanceFilter, PinnedLoad, Stream, WriterState,
+};
+pub use loads::{DroppedTable, TableIdentity};
 pub(crate) use no_history::NoHistory;
 pub use partition_queue::{Offer, PartitionQueue, PartitionSpec};
 pub use repository::{
     Claim, Claimant, Claimed, ExecutionEnd, Heartbeat, HeartbeatReply, JobRepository, Liveness,
     Purge, StepEnd, StepStart, VisitChoice,
 };
+
+pub use crate::model::progress::{Completion, PartitionTerm, Progress, Slot};

@@ -9,12 +9,12 @@ use batch_core::{
 };
 use diesel::prelude::*;
 
-use super::{Mark, mark::overwriting};
+use super::{CommitRows, commit_table::with_secure_delete};
 use crate::{
     Connection,
     columns::{counts, to_json},
     database::on_backend,
-    fault::Queried,
+    error::DbResult,
     schema::{batch_commit, batch_instance, batch_progress, batch_visit},
 };
 
@@ -27,20 +27,22 @@ pub(crate) enum Guard {
     LandedBefore,
 }
 
+/// Judges the row count of an update whose condition is that a lease is still valid.
+pub(crate) fn fenced_unless_found(updated_rows: usize) -> DbResult<()> {
+    if updated_rows == 1 { Ok(()) } else { Err(Error::Fenced.into()) }
+}
+
 /// Locks the instance, if `lease`'s term is its current one. Its owner takes this
 /// lock before any other of the repository's.
-pub(crate) fn hold(connection: &mut Connection, lease: &Lease) -> Queried<()> {
+pub(crate) fn hold(connection: &mut Connection, lease: &Lease) -> DbResult<()> {
     use batch_instance::{table, term};
     let ours = table.find(lease.instance.0).filter(term.eq(lease.term.0));
-    match diesel::update(ours).set(term.eq(term)).execute(connection)? {
-        1 => Ok(()),
-        _ => Err(Error::Fenced.into()),
-    }
+    fenced_unless_found(diesel::update(ours).set(term.eq(term)).execute(connection)?)
 }
 
 /// Locks what gives `lease` the right to a slot. For a partition that was taken, that is its own row
 /// and no other, so that partitions commit side by side.
-pub(crate) fn hold_slot(connection: &mut Connection, lease: &Lease, slot: Slot) -> Queried<()> {
+pub(crate) fn hold_slot(connection: &mut Connection, lease: &Lease, slot: Slot) -> DbResult<()> {
     use batch_progress::{offered_in_term, table, tenure};
     if !lease.tenure.is_taken() {
         return hold(connection, lease);
@@ -49,14 +51,11 @@ pub(crate) fn hold_slot(connection: &mut Connection, lease: &Lease, slot: Slot) 
         .find((slot.visit.0, slot.partition as i32))
         .filter(offered_in_term.eq(lease.term.0))
         .filter(tenure.eq(lease.tenure.0));
-    match diesel::update(ours).set(tenure.eq(tenure)).execute(connection)? {
-        1 => Ok(()),
-        _ => Err(Error::Fenced.into()),
-    }
+    fenced_unless_found(diesel::update(ours).set(tenure.eq(tenure)).execute(connection)?)
 }
 
 /// Moves the slot on by one commit, in the repository.
-pub(super) fn in_repository(connection: &mut Connection, commit: &Commit) -> Queried<Guard> {
+pub(super) fn in_repository(connection: &mut Connection, commit: &Commit) -> DbResult<Guard> {
     use batch_progress::{checkpoint, completion, seq, table};
     hold_slot(connection, &commit.lease, commit.progress.slot)?;
     let progress = &commit.progress;
@@ -77,29 +76,31 @@ pub(super) fn in_repository(connection: &mut Connection, commit: &Commit) -> Que
             on_backend!(connection, |connection| raise.get_result(connection))
         });
     }
-    out_of_step(commit, row.select(seq).get_result(connection)?)
+    out_of_sequence(commit, row.select(seq).get_result(connection)?)
 }
 
 /// Moves the slot on by one commit, in a target's row of `batch_commit`.
 pub(super) fn in_target(
     connection: &mut Connection,
-    mark: &Mark,
+    rows: &CommitRows,
     commit: &Commit,
-) -> Queried<Guard> {
+) -> DbResult<Guard> {
     use batch_commit::{last_commit, seq, table, tenure, term, visit_rejects};
     let (ours, next) = ((commit.lease.term.0, commit.lease.tenure.0), commit.progress.seq as i64);
-    let row = table.find(mark.key(commit.progress.slot));
+    let row = table.find(rows.key(commit.progress.slot));
     let update =
         diesel::update(row.filter(term.eq(ours.0).and(tenure.eq(ours.1))).filter(seq.eq(next - 1)))
             .set((seq.eq(next), last_commit.eq(to_json(commit)?)));
-    let moved = overwriting(connection, |connection| update.execute(connection))?;
+    let moved = with_secure_delete(connection, |connection| update.execute(connection))?;
     if moved == 1 {
         // The owner fences the first partition before any is taken, so that row is there.
-        let first = table.find(mark.key(Slot { partition: 0, ..commit.progress.slot }));
+        let first = table.find(rows.key(Slot { partition: 0, ..commit.progress.slot }));
         return within_limit(commit, |more| {
             let raise = diesel::update(first).set(visit_rejects.eq(visit_rejects + more));
             let raise = raise.returning(visit_rejects);
-            overwriting(connection, |it| on_backend!(it, |connection| raise.get_result(connection)))
+            with_secure_delete(connection, |it| {
+                on_backend!(it, |connection| raise.get_result(connection))
+            })
         });
     }
     match row
@@ -108,13 +109,13 @@ pub(super) fn in_target(
         .optional()?
     {
         Some((current, _)) if current > ours => Err(Error::Fenced.into()),
-        Some((current, landed)) if current == ours => out_of_step(commit, landed),
+        Some((current, landed)) if current == ours => out_of_sequence(commit, landed),
         _ => Err(Error::failed("the target has not been fenced for this attempt").into()),
     }
 }
 
 /// Raises the one count of a visit's rejects. Its lock makes partitions with rejects take turns.
-fn within_limit(commit: &Commit, raise: impl FnOnce(i64) -> QueryResult<i64>) -> Queried<Guard> {
+fn within_limit(commit: &Commit, raise: impl FnOnce(i64) -> QueryResult<i64>) -> DbResult<Guard> {
     if commit.counts.rejected > 0 {
         let total = raise(commit.counts.rejected as i64)? as u64;
         commit.check_limit(total - commit.counts.rejected)?;
@@ -122,7 +123,7 @@ fn within_limit(commit: &Commit, raise: impl FnOnce(i64) -> QueryResult<i64>) ->
     Ok(Guard::Passed)
 }
 
-fn out_of_step(commit: &Commit, landed: i64) -> Queried<Guard> {
+fn out_of_sequence(commit: &Commit, landed: i64) -> DbResult<Guard> {
     let seq = commit.progress.seq;
     if landed as u64 >= seq {
         return Ok(Guard::LandedBefore);

@@ -14,7 +14,7 @@ use super::guard::{self, Guard};
 use crate::{
     Backend, Connection,
     columns::{escape, escape_changes, key_prefix, key_start, to_json},
-    fault::Queried,
+    error::DbResult,
     history::{GroupRow, reject_groups},
     lease::{clock_sql, renewal},
     schema::{batch_change_block, batch_reject, batch_reject_group, batch_row_key_block},
@@ -68,18 +68,18 @@ struct ChangeRow<'a> {
 
 /// Whether rejects were committed, or stopped their step.
 #[derive(Clone, Copy, PartialEq)]
-pub(crate) enum Standing {
+pub(crate) enum RejectState {
     Committed,
     Blocking,
 }
 
 /// Stores the commit, if it passes the guard.
-pub(crate) fn land(connection: &mut Connection, commit: &Commit) -> Queried<Guard> {
+pub(crate) fn land(connection: &mut Connection, commit: &Commit) -> DbResult<Guard> {
     if let Guard::LandedBefore = guard::in_repository(connection, commit)? {
         return Ok(Guard::LandedBefore);
     }
     let visit = commit.progress.slot.visit;
-    insert_rejects(connection, visit, commit.step, Standing::Committed, &commit.rejects)?;
+    insert_rejects(connection, visit, commit.step, RejectState::Committed, &commit.rejects)?;
     insert_changes(connection, commit)?;
     insert_row_keys(connection, commit)?;
     let bookkeeping = bookkeeping(connection.backend(), commit);
@@ -123,13 +123,13 @@ pub(crate) fn insert_rejects(
     connection: &mut Connection,
     visit: VisitId,
     step: StepExecutionId,
-    standing: Standing,
+    state: RejectState,
     rejects: &[Reject],
-) -> Queried<()> {
+) -> DbResult<()> {
     if rejects.is_empty() {
         return Ok(());
     }
-    let (before, blocking) = (reject_groups(connection, visit)?, standing == Standing::Blocking);
+    let (before, blocking) = (reject_groups(connection, visit)?, state == RejectState::Blocking);
     let mut groups = before.clone();
     let rows = rejects.iter().map(|reject| {
         Ok(RejectRow {
@@ -145,7 +145,7 @@ pub(crate) fn insert_rejects(
             group_number: RejectGroup::count(&mut groups, &reject.reason, blocking) as i32,
         })
     });
-    let rows = rows.collect::<Queried<Vec<_>>>()?;
+    let rows = rows.collect::<DbResult<Vec<_>>>()?;
     insert_all!(&mut *connection, batch_reject::table, rows)?;
 
     let (known, new) = groups.split_at(before.len());
@@ -161,7 +161,7 @@ pub(crate) fn insert_rejects(
     Ok(insert_all!(connection, batch_reject_group::table, rows)?)
 }
 
-fn insert_changes(connection: &mut Connection, commit: &Commit) -> Queried<()> {
+fn insert_changes(connection: &mut Connection, commit: &Commit) -> DbResult<()> {
     let changes = escape_changes(&commit.changes)?;
     let rows =
         changes.blocks().iter().zip(0..).map(|(ChangeBlock { ordinals, json }, block)| ChangeRow {
@@ -177,7 +177,7 @@ fn insert_changes(connection: &mut Connection, commit: &Commit) -> Queried<()> {
     Ok(insert_all!(connection, batch_change_block::table, rows)?)
 }
 
-fn insert_row_keys(connection: &mut Connection, commit: &Commit) -> Queried<()> {
+fn insert_row_keys(connection: &mut Connection, commit: &Commit) -> DbResult<()> {
     use batch_row_key_block as column;
     let Some(block) = &commit.row_keys else { return Ok(()) };
     let row = (

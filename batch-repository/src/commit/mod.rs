@@ -1,8 +1,8 @@
 //! The transaction in which data and its commit land together.
 
+mod commit_table;
 pub(crate) mod guard;
 pub(crate) mod ledger;
-mod mark;
 
 use std::time::Duration;
 
@@ -12,9 +12,8 @@ use batch_core::{
     store::{Commit, Landed, Lease, PartitionTerm, Slot, Turn},
 };
 
-pub(crate) use self::mark::CREATE_MARKS;
-use self::{guard::Guard, mark::Mark};
-use crate::{Backend, Connection, Database, database::is_lock_timeout, fault::blameless};
+use self::{commit_table::CommitRows, guard::Guard};
+use crate::{Backend, Connection, Database, database::is_lock_timeout, error::never_bad_record};
 
 /// How long a transaction waits for a lock while others of its step are open.
 const CONCURRENT_WAIT: Duration = Duration::from_secs(1);
@@ -35,20 +34,20 @@ impl Database {
         turn: &mut dyn Turn,
         data: impl FnOnce(&mut Connection) -> Result<Outcome>,
     ) -> Result<Landed> {
-        let mark = self.mark(cx, lease)?;
+        let rows = self.commit_rows(cx, lease)?;
         let (mut sealed, is_concurrent) = (false, turn.is_concurrent());
         let database =
             self.waiting_at_most(if is_concurrent { CONCURRENT_WAIT } else { Duration::MAX });
         let landed = database.write(Some(lease), |connection| {
-            let outcome = self.contain(connection, data)?;
+            let outcome = self.isolate_user_sql(connection, data)?;
             connection.check_open()?;
             connection.check_deferred()?;
             let commit = turn.seal(outcome)?;
             sealed = true;
-            let (guard, landed) = match &mark {
+            let (guard, landed) = match &rows {
                 None => (ledger::land(connection, &commit)?, Landed::InRepository),
-                Some(mark) => {
-                    (guard::in_target(connection, mark, &commit)?, Landed::Elsewhere(commit.into()))
+                Some(rows) => {
+                    (guard::in_target(connection, rows, &commit)?, Landed::Elsewhere(commit.into()))
                 }
             };
             match guard {
@@ -58,7 +57,7 @@ impl Database {
         });
         landed.map_err(|error| match error {
             _ if is_concurrent && is_lock_timeout(&error) => Error::RolledBack,
-            _ if sealed => blameless(error),
+            _ if sealed => never_bad_record(error),
             _ => error,
         })
     }
@@ -82,17 +81,18 @@ impl Database {
         if commits_in_history && !may_have_moved {
             return Ok(None);
         }
-        let mark = Mark::of(cx, lease)?;
-        let is_marked = may_have_moved && mark.find(self, slot, seq).map_err(blameless)?;
-        if commits_in_history && !is_marked {
+        let rows = CommitRows::of(cx, lease)?;
+        let has_row = may_have_moved && rows.find(self, slot, seq).map_err(never_bad_record)?;
+        if commits_in_history && !has_row {
             return Ok(None);
         }
         self.evict_before(lease, slot)?;
-        let raise =
-            |database: &Self| database.insist(lease, || mark.raise(database, lease, slot, seq));
-        let raised = self.after_lost_runner(cx, lease, raise);
-        let (landed, last) = raised.map_err(blameless)?;
-        if !is_marked && self.holds(&*cx.history)? {
+        let raise = |database: &Self| {
+            database.evict_if_blocked(lease, || rows.raise(database, lease, slot, seq))
+        };
+        let raised = self.write_after_takeover(cx, lease, raise);
+        let (landed, last) = raised.map_err(never_bad_record)?;
+        if !has_row && self.holds(&*cx.history)? {
             // A later attempt that commits in the history may have looked for this row before it was there.
             let instance = cx.history.instance(lease.instance)?;
             if instance.is_none_or(|instance| instance.term > lease.term) {
@@ -101,7 +101,7 @@ impl Database {
         }
         if landed < seq && self.holds(&*cx.history)? {
             // The other commits landed together with the history's own record of them.
-            mark.advance(self, lease, slot, seq).map_err(blameless)?;
+            rows.advance(self, lease, slot, seq).map_err(never_bad_record)?;
         } else if landed < seq {
             let message = format!(
                 "{self} holds {landed} of the {seq} commits that step {} has made to it",
@@ -125,15 +125,15 @@ impl Database {
         if visit.has_completion() || cx.history.location() == self.location() || !self.exists() {
             return Ok(Vec::new());
         }
-        let mark = Mark::new(cx.history.id()?, instance);
+        let rows = CommitRows::new(cx.history.id()?, instance);
         self.read(|connection| {
-            let after = |progress| mark.commit_after(connection, progress).transpose();
+            let after = |progress| rows.commit_after(connection, progress).transpose();
             Ok(visit.partitions.iter().filter_map(after).collect::<Result<_, _>>()?)
         })
     }
 
     /// None in the repository's own database.
-    fn mark(&self, cx: &Context, lease: &Lease) -> Result<Option<Mark>> {
-        (cx.history.location() != self.location()).then(|| Mark::of(cx, lease)).transpose()
+    fn commit_rows(&self, cx: &Context, lease: &Lease) -> Result<Option<CommitRows>> {
+        (cx.history.location() != self.location()).then(|| CommitRows::of(cx, lease)).transpose()
     }
 }

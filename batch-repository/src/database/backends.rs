@@ -60,7 +60,7 @@ fn prefix(lease: &Lease) -> String {
 pub(super) fn evict(
     connection: &mut PgConnection,
     lease: &Lease,
-    goes: &dyn Fn(&Holder) -> bool,
+    should_end: &dyn Fn(&Holder) -> bool,
 ) -> Result<()> {
     let prefix = prefix(lease);
     let named =
@@ -68,7 +68,9 @@ pub(super) fn evict(
             .bind::<Text, _>(&prefix)
             .sql(")");
     let mut names: Vec<String> = diesel::select(named).load(connection).map_err(database_error)?;
-    names.retain(|name| name.strip_prefix(&prefix).and_then(holder).is_some_and(|it| goes(&it)));
+    names.retain(|name| {
+        name.strip_prefix(&prefix).and_then(holder).is_some_and(|it| should_end(&it))
+    });
     if names.is_empty() { Ok(()) } else { terminate(connection, &names) }
 }
 

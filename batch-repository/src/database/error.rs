@@ -38,7 +38,7 @@ pub(super) fn has_sqlstate(error: &Error, code: &str) -> bool {
 }
 
 /// Whether the database's disk is full or failing. Such a message does not name the database.
-pub(super) fn is_storage_fault(error: &Error) -> bool {
+pub(super) fn is_storage_error(error: &Error) -> bool {
     const DISK_FULL: &str = "53100";
     const SQLITE_MESSAGES: [&str; 3] =
         ["disk I/O error", "database or disk is full", "database disk image is malformed"];

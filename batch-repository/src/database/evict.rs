@@ -39,13 +39,15 @@ impl Database {
     }
 
     #[cfg_attr(not(feature = "postgres"), allow(unused_variables))]
-    fn evict_where(&self, lease: &Lease, goes: &dyn Fn(&Holder) -> bool) -> Result<()> {
+    fn evict_where(&self, lease: &Lease, should_end: &dyn Fn(&Holder) -> bool) -> Result<()> {
         if self.backend() == Backend::Sqlite {
             return Ok(());
         }
         self.read(|connection| match connection {
             #[cfg(feature = "postgres")]
-            Connection::Postgres(connection) => super::backends::evict(connection, lease, goes),
+            Connection::Postgres(connection) => {
+                super::backends::evict(connection, lease, should_end)
+            }
             #[cfg(feature = "sqlite")]
             Connection::Sqlite(_) => Ok(()),
         })
@@ -53,7 +55,11 @@ impl Database {
 
     /// Runs `work`, and if it waited for a lock in vain, evicts `lease`'s own term and runs it again.
     /// The lock's holder is then a backend that has not noticed that its client is gone or asleep.
-    pub(crate) fn insist<T>(&self, lease: &Lease, work: impl Fn() -> Result<T>) -> Result<T> {
+    pub(crate) fn evict_if_blocked<T>(
+        &self,
+        lease: &Lease,
+        work: impl Fn() -> Result<T>,
+    ) -> Result<T> {
         match work() {
             Err(error) if is_lock_timeout(&error) => self.evict(lease).and_then(|()| work()),
             result => result,

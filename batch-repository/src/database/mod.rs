@@ -4,6 +4,8 @@
 mod backends;
 #[cfg(feature = "sqlite")]
 mod checkpoint;
+#[cfg(feature = "postgres")]
+mod connect_error;
 mod connection;
 #[cfg(feature = "postgres")]
 mod distribution;
@@ -14,13 +16,12 @@ mod identity;
 mod location;
 #[cfg(feature = "sqlite")]
 mod math;
+mod paused_owner;
 #[cfg(feature = "postgres")]
 mod postgres;
 #[cfg(feature = "sqlite")]
 mod sqlite;
 mod transaction;
-#[cfg(feature = "postgres")]
-mod turned_away;
 #[cfg(feature = "postgres")]
 mod url;
 mod user_sql;
@@ -42,6 +43,9 @@ pub use error::database_error;
 pub(crate) use evict::is_lock_timeout;
 use file_identity::FileIdentity;
 use location::Location;
+pub(crate) use paused_owner::PAUSED_WAIT;
+#[cfg(feature = "sqlite")]
+pub(crate) use sqlite::when_free;
 #[cfg(feature = "sqlite")]
 pub use sqlite::{sqlite_error, tune_sqlite};
 use transaction::Mode;
@@ -76,7 +80,7 @@ struct Pool {
     checkpoint: Mutex<checkpoint::Checkpoint>,
     /// The names of transactions whose connection broke. The server may not have noticed.
     #[cfg(feature = "postgres")]
-    cut_off: Mutex<Vec<String>>,
+    disconnected: Mutex<Vec<String>>,
 }
 
 impl Pool {
@@ -88,7 +92,7 @@ impl Pool {
             #[cfg(feature = "sqlite")]
             checkpoint: Mutex::default(),
             #[cfg(feature = "postgres")]
-            cut_off: Mutex::default(),
+            disconnected: Mutex::default(),
         })
     }
 }
@@ -172,7 +176,7 @@ impl Database {
     }
 
     /// The same database, with connections of its own.
-    pub(crate) fn apart(&self) -> Self {
+    pub(crate) fn with_own_connections(&self) -> Self {
         let pool = Pool::new(self.pool.location.clone(), Arc::clone(&self.pool.identity));
         Self { pool, idle: Arc::default(), ..*self }
     }

@@ -11,7 +11,8 @@ use diesel::{
 };
 
 use super::{
-    Mode, UserSql, database_error, distribution, error::one_line, turned_away::is_passing, url::Url,
+    Mode, UserSql, connect_error::is_transient, database_error, distribution, error::one_line,
+    url::Url,
 };
 
 /// The advisory lock for changes to tables: "batchctl" in ASCII.
@@ -44,7 +45,7 @@ pub(super) fn connect(url: &Url) -> Result<PgConnection> {
         ConnectionError::CouldntSetupConfiguration(error) => database_error(error),
         other => {
             let message = one_line(&url.redact(&other.to_string()));
-            if is_passing(url, &message) {
+            if is_transient(url, &message) {
                 Error::transient(message)
             } else {
                 Error::failed(message)

@@ -9,7 +9,7 @@ use std::{
 
 use batch_core::{Error, Result};
 use diesel::{
-    Connection as _, QueryResult, RunQueryDsl, SqliteConnection,
+    Connection as _, RunQueryDsl, SqliteConnection,
     connection::{AnsiTransactionManager, SimpleConnection},
     dsl::sql,
     sql_types::Text,
@@ -69,31 +69,34 @@ pub(super) fn connect(path: &Path, mode: Mode, wait: Duration) -> Result<SqliteC
         "PRAGMA page_size = 16384; PRAGMA synchronous = FULL; PRAGMA foreign_keys = ON; \
         PRAGMA wal_autocheckpoint = {LONGEST_LOG}"
     );
-    when_free(wait, || connection.batch_execute(&settings))?;
+    when_free(wait, || connection.batch_execute(&settings).map_err(database_error))?;
     Ok(connection)
 }
 
 pub(super) fn begin(connection: &mut SqliteConnection, mode: Mode, wait: Duration) -> Result<()> {
-    let patient = format!("PRAGMA busy_timeout = {}", wait.as_millis());
+    let set_timeout = format!("PRAGMA busy_timeout = {}", wait.as_millis());
     if mode == Mode::Read {
         // With `temp_store` in memory, a query would sort all of its rows there.
-        let begin = format!("{patient}; PRAGMA query_only = ON; PRAGMA temp_store = FILE; BEGIN");
+        let begin =
+            format!("{set_timeout}; PRAGMA query_only = ON; PRAGMA temp_store = FILE; BEGIN");
         return AnsiTransactionManager::begin_transaction_sql(connection, &begin)
             .map_err(database_error);
     }
     // Only a write switches to WAL, so that a file that is merely read stays as it is.
     let begin = "PRAGMA busy_timeout = 0; PRAGMA query_only = OFF; PRAGMA temp_store = MEMORY; \
         PRAGMA journal_mode = WAL; BEGIN IMMEDIATE";
-    when_free(wait, || AnsiTransactionManager::begin_transaction_sql(connection, begin))?;
-    connection.batch_execute(&patient).map_err(database_error)
+    when_free(wait, || {
+        AnsiTransactionManager::begin_transaction_sql(connection, begin).map_err(database_error)
+    })?;
+    connection.batch_execute(&set_timeout).map_err(database_error)
 }
 
 /// SQLite's own busy handler is skipped by the switch to WAL. It also backs off to 100 ms, and so
 /// misses the short gaps between another job's chunks.
-fn when_free(wait: Duration, mut attempt: impl FnMut() -> QueryResult<()>) -> Result<()> {
+pub(crate) fn when_free<T>(wait: Duration, mut attempt: impl FnMut() -> Result<T>) -> Result<T> {
     let started = Instant::now();
     loop {
-        match attempt().map_err(database_error) {
+        match attempt() {
             Err(Error::Transient(_)) if started.elapsed() < wait => {
                 thread::sleep(Duration::from_micros(fastrand::u64(300..2000)));
             }

@@ -6,7 +6,7 @@ use diesel::connection::{AnsiTransactionManager, TransactionManager};
 use super::{
     Connection, Database, Location,
     connection::on_backend,
-    error::{is_from_diesel, is_storage_fault},
+    error::{is_from_diesel, is_storage_error},
     lock,
 };
 #[cfg(feature = "postgres")]
@@ -49,7 +49,7 @@ impl Database {
             Ok(value) => {
                 self.check_file()?;
                 #[cfg(feature = "sqlite")]
-                self.tidy(connection);
+                self.checkpoint_in_background(connection);
                 self.release(transaction.connection);
                 Ok(value)
             }
@@ -102,10 +102,10 @@ impl Database {
             #[cfg(feature = "postgres")]
             Connection::Postgres(connection) => {
                 // Or a retry would wait for the locks of the very transaction that it repeats.
-                let cut_off = lock(&self.pool.cut_off).clone();
-                if !cut_off.is_empty() {
-                    backends::terminate(connection, &cut_off)?;
-                    lock(&self.pool.cut_off).retain(|name| !cut_off.contains(name));
+                let disconnected = lock(&self.pool.disconnected).clone();
+                if !disconnected.is_empty() {
+                    backends::terminate(connection, &disconnected)?;
+                    lock(&self.pool.disconnected).retain(|name| !disconnected.contains(name));
                 }
                 let (name, wait) = (&transaction.name, self.lock_timeout);
                 postgres::begin(connection, mode, self.user_sql, name, wait)
@@ -115,7 +115,7 @@ impl Database {
 
     /// Does in the background what SQLite has put off while it committed.
     #[cfg(feature = "sqlite")]
-    fn tidy(&self, connection: &mut Connection) {
+    fn checkpoint_in_background(&self, connection: &mut Connection) {
         if let (Connection::Sqlite(connection), Some(path)) = (connection, self.file())
             && sqlite::take_pages_written(connection) >= WORTHWHILE_PAGES
         {
@@ -127,7 +127,7 @@ impl Database {
     fn roll_back(&self, mut transaction: Transaction, mode: Mode, error: Error) -> Error {
         let mut error = transaction.connection.refine(error);
         // One with a hint has come from another database's transaction, and names that database.
-        if is_storage_fault(&error) && error.hint().is_none() {
+        if is_storage_error(&error) && error.hint().is_none() {
             error = error.at(self).with_hint("check that its disk is working and has room");
         }
         if self.end(&mut transaction.connection) {
@@ -144,7 +144,7 @@ impl Database {
             return error;
         }
         #[cfg(feature = "postgres")]
-        lock(&self.pool.cut_off).push(transaction.name);
+        lock(&self.pool.disconnected).push(transaction.name);
         // libpq has no code for some ways of losing a connection, as during a COPY.
         let from_diesel = is_from_diesel(&error);
         match error {

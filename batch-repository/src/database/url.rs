@@ -8,7 +8,7 @@ use batch_core::{Error, Result};
 const SHOWN: [&str; 7] = ["host", "hostaddr", "port", "dbname", "user", "service", "options"];
 
 /// The parameters that say how to reach a database safely, and hold no secret.
-const MEANS: [&str; 24] = [
+const SECURITY_OPTIONS: [&str; 24] = [
     "ssl",
     "requiressl",
     "sslmode",
@@ -79,7 +79,8 @@ impl Url {
             let (at, mark) = (separator("@", user), separator("?", &query));
             format!("postgres://{user}{at}{address}{mark}{query}")
         };
-        let (shown, storable) = (keeping(&SHOWN), keeping(&[&SHOWN[..], &MEANS].concat()));
+        let (shown, storable) =
+            (keeping(&SHOWN), keeping(&[&SHOWN[..], &SECURITY_OPTIONS].concat()));
 
         let values = pairs.iter().map(|(_, value)| *value).chain([password]);
         let after_password = pairs.iter().skip_while(|(name, _)| *name != "password").skip(1);

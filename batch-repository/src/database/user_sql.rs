@@ -29,7 +29,7 @@ impl Database {
 
     /// Runs the part of a transaction that writes the data, and undoes any changes that a user's
     /// SQL has made to the session.
-    pub(crate) fn contain<T>(
+    pub(crate) fn isolate_user_sql<T>(
         &self,
         connection: &mut Connection,
         work: impl FnOnce(&mut Connection) -> Result<T>,

@@ -16,16 +16,16 @@ use crate::{
         Ending, OwnerColumns, day, ending, escape, from_json, from_word, owner, read_error,
         unescape,
     },
-    fault::Queried,
-    lease::Vitals,
+    error::DbResult,
+    lease::LeaseState,
     schema::{batch_action, batch_execution, batch_instance, batch_refusal},
 };
 
 /// The condition of an index, which a query has to spell out to be served by it.
-pub(super) const UNFINISHED: &str = "is_latest AND status <> 'COMPLETED' AND status <> 'ABANDONED'";
+pub(crate) const UNFINISHED: &str = "is_latest AND status <> 'COMPLETED' AND status <> 'ABANDONED'";
 
 /// The jobs' names. It steps from each to the next in the index, where DISTINCT would read all of it.
-pub(super) const JOBS: &str = "WITH RECURSIVE jobs (name) AS (
+pub(crate) const JOBS: &str = "WITH RECURSIVE jobs (name) AS (
     SELECT min(job) FROM batch_instance
     UNION ALL
     SELECT (SELECT min(job) FROM batch_instance WHERE job > name) FROM jobs WHERE name IS NOT NULL
@@ -51,7 +51,7 @@ struct InstanceRow {
 }
 
 impl InstanceRow {
-    fn read(self, connection: &mut Connection, database: &Database) -> Queried<JobInstance> {
+    fn read(self, connection: &mut Connection, database: &Database) -> DbResult<JobInstance> {
         let mut status: BatchStatus = from_word(self.status)?;
         if status.is_open() {
             let last = batch_execution::table
@@ -59,7 +59,7 @@ impl InstanceRow {
                 .filter(batch_execution::attempt.eq(self.attempts))
                 .select(batch_execution::id)
                 .get_result(connection)?;
-            status = Vitals::take(connection, database, ExecutionId(last))?.status();
+            status = LeaseState::read(connection, database, ExecutionId(last))?.status();
         }
         let link = match (self.link_kind, self.link_to, self.link_reason) {
             (Some(kind), Some(to), Some(reason)) => {
@@ -84,20 +84,20 @@ impl InstanceRow {
     }
 }
 
-pub(super) fn by_id(
+pub(crate) fn by_id(
     connection: &mut Connection,
     database: &Database,
     id: InstanceId,
-) -> Queried<Option<JobInstance>> {
+) -> DbResult<Option<JobInstance>> {
     let row = batch_instance::table.find(id.0).select(InstanceRow::as_select());
     row.get_result(connection).optional()?.map(|row| row.read(connection, database)).transpose()
 }
 
-pub(super) fn latest(
+pub(crate) fn latest(
     connection: &mut Connection,
     database: &Database,
     key: &InstanceKey,
-) -> Queried<Option<JobInstance>> {
+) -> DbResult<Option<JobInstance>> {
     let revisions = batch_instance::table
         .filter(batch_instance::instance_key.eq(&key.0))
         .order(batch_instance::revision.desc())
@@ -137,26 +137,26 @@ fn load(
     connection: &mut Connection,
     database: &Database,
     query: Selection<'_>,
-) -> Queried<Vec<JobInstance>> {
+) -> DbResult<Vec<JobInstance>> {
     let rows = query.select(InstanceRow::as_select()).load(connection)?;
     rows.into_iter().map(|row| row.read(connection, database)).collect()
 }
 
 /// How an open instance reads depends on its owner's signs of life. There are few of them.
-pub(super) fn open(
+pub(crate) fn open(
     connection: &mut Connection,
     database: &Database,
     filter: &InstanceFilter,
-) -> Queried<Vec<JobInstance>> {
+) -> DbResult<Vec<JobInstance>> {
     let stored = [BatchStatus::Starting, BatchStatus::Started].map(BatchStatus::as_str);
     load(connection, database, selected(filter).filter(batch_instance::status.eq_any(stored)))
 }
 
-pub(super) fn matching(
+pub(crate) fn matching(
     connection: &mut Connection,
     database: &Database,
     filter: &InstanceFilter,
-) -> Queried<Vec<JobInstance>> {
+) -> DbResult<Vec<JobInstance>> {
     use batch_instance::{id, status};
     let limit = filter.limit.unwrap_or(usize::MAX);
     let mut instances = if filter.status.is_some_and(BatchStatus::is_open) {
@@ -192,11 +192,11 @@ struct ExecutionRow {
     ended_at: Option<NaiveDateTime>,
 }
 
-pub(super) fn executions(
+pub(crate) fn executions(
     connection: &mut Connection,
     database: &Database,
     instance: InstanceId,
-) -> Queried<Vec<JobExecution>> {
+) -> DbResult<Vec<JobExecution>> {
     let rows: Vec<(ExecutionRow, Ending, OwnerColumns)> = batch_execution::table
         .filter(batch_execution::instance_id.eq(instance.0))
         .order(batch_execution::attempt)
@@ -206,7 +206,7 @@ pub(super) fn executions(
         let id = ExecutionId(row.id);
         let (mut status, exit, error) = ending.read()?;
         if status.is_open() {
-            status = Vitals::take(connection, database, id)?.status();
+            status = LeaseState::read(connection, database, id)?.status();
         }
         Ok(JobExecution {
             id,
@@ -229,11 +229,11 @@ pub(super) fn executions(
     rows.into_iter().map(read).collect()
 }
 
-pub(super) fn refusals(
+pub(crate) fn refusals(
     connection: &mut Connection,
     instance: InstanceId,
     most: usize,
-) -> Queried<Vec<RecordedRefusal>> {
+) -> DbResult<Vec<RecordedRefusal>> {
     use batch_refusal::{error_hint, error_kind, error_message, refused_at};
     let rows: Vec<(NaiveDateTime, OwnerColumns, String, String, Option<String>)> =
         batch_refusal::table
@@ -249,7 +249,7 @@ pub(super) fn refusals(
     refusals.collect()
 }
 
-pub(super) fn actions(connection: &mut Connection, instance: InstanceId) -> Queried<Vec<Action>> {
+pub(crate) fn actions(connection: &mut Connection, instance: InstanceId) -> DbResult<Vec<Action>> {
     use batch_action::{acted_at, instance_id, kind, reason, table};
     let rows: Vec<(NaiveDateTime, String, String, OwnerColumns)> = table
         .filter(instance_id.eq(instance.0))

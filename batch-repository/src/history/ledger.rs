@@ -14,24 +14,24 @@ use diesel::{
     sql_types::{BigInt, Bool, Integer, Text},
 };
 
-use super::Placed;
+use super::WithCursors;
 use crate::{
     Connection,
     columns::{escape, from_json, unescape, unescape_change},
-    fault::Queried,
+    error::DbResult,
     schema::{batch_change_block, batch_chunk, batch_reject, batch_reject_group},
 };
 
 /// A partition and the number of a commit in it.
 type CommitKey = (i32, i64);
 
-pub(super) fn fates(
+pub(crate) fn fates(
     connection: &mut Connection,
     visit: VisitId,
     at: Option<u64>,
     after: CommitKey,
     size: i64,
-) -> Placed<CommitKey, ChunkFates> {
+) -> WithCursors<CommitKey, ChunkFates> {
     use batch_chunk::{fates, first_ordinal, partition_number, records, seq, table, visit_id};
     let beyond = sql::<Bool>("(partition_number, seq) > (")
         .bind::<Integer, _>(after.0)
@@ -70,7 +70,7 @@ struct RejectRow {
 }
 
 impl RejectRow {
-    fn read(self) -> Queried<(RejectKey, StoredReject)> {
+    fn read(self) -> DbResult<(RejectKey, StoredReject)> {
         let reject = Reject {
             file: (!self.file.is_empty()).then(|| unescape(self.file.clone())),
             line: self.line as u64,
@@ -84,17 +84,17 @@ impl RejectRow {
 }
 
 /// A reject's file, line and id.
-pub(super) type RejectKey = (String, i64, i64);
+pub(crate) type RejectKey = (String, i64, i64);
 
-pub(super) const BEFORE_REJECTS: RejectKey = (String::new(), -1, 0);
+pub(crate) const BEFORE_REJECTS: RejectKey = (String::new(), -1, 0);
 
-pub(super) fn rejects(
+pub(crate) fn rejects(
     connection: &mut Connection,
     visit: VisitId,
     group: Option<u32>,
     after: RejectKey,
     size: i64,
-) -> Placed<RejectKey, StoredReject> {
+) -> WithCursors<RejectKey, StoredReject> {
     use batch_reject::{file, group_number, id, line, table, visit_id};
     let beyond = sql::<Bool>("(file, line, id) > (")
         .bind::<Text, _>(after.0)
@@ -111,12 +111,12 @@ pub(super) fn rejects(
     rows.load(connection)?.into_iter().map(RejectRow::read).collect()
 }
 
-pub(super) fn rejects_at(
+pub(crate) fn rejects_at(
     connection: &mut Connection,
     visit: VisitId,
     name: &str,
     at: u64,
-) -> Queried<Vec<StoredReject>> {
+) -> DbResult<Vec<StoredReject>> {
     use batch_reject::{file, id, line, table, visit_id};
     let there = visit_id.eq(visit.0).and(file.eq(escape(name))).and(line.eq(at as i64));
     let rows = table.filter(there).order(id).select(RejectRow::as_select()).load(connection)?;
@@ -163,7 +163,7 @@ impl GroupRow {
 pub(crate) fn reject_groups(
     connection: &mut Connection,
     visit: VisitId,
-) -> Queried<Vec<RejectGroup>> {
+) -> DbResult<Vec<RejectGroup>> {
     use batch_reject_group::{blocking_count, committed_count, number, table, visit_id};
     let largest_first = ((committed_count + blocking_count).desc(), number);
     let rows =
@@ -172,18 +172,18 @@ pub(crate) fn reject_groups(
 }
 
 /// A block's partition, commit and number.
-pub(super) type BlockKey = (i32, i64, i64);
+pub(crate) type BlockKey = (i32, i64, i64);
 
-pub(super) const BEFORE_BLOCKS: BlockKey = (0, 0, -1);
+pub(crate) const BEFORE_BLOCKS: BlockKey = (0, 0, -1);
 
 /// `size` changes, if there are so many. A place is the block before a change's own, and
 /// how many changes of its own it comes after.
-pub(super) fn changes_from(
+pub(crate) fn changes_from(
     connection: &mut Connection,
     visit: VisitId,
     (mut before, mut passed): (BlockKey, usize),
     size: usize,
-) -> Placed<(BlockKey, usize), Change> {
+) -> WithCursors<(BlockKey, usize), Change> {
     let mut placed = Vec::new();
     while placed.len() < size {
         // Blocks are either large, or as many as the commits.
@@ -204,13 +204,13 @@ pub(super) fn changes_from(
 }
 
 /// The blocks that can hold such changes, with those that they do hold.
-pub(super) fn changes(
+pub(crate) fn changes(
     connection: &mut Connection,
     visit: VisitId,
     filter: ChangeFilter,
     after: BlockKey,
     size: i64,
-) -> Placed<BlockKey, Vec<Change>> {
+) -> WithCursors<BlockKey, Vec<Change>> {
     let read = |(cursor, json): (_, String)| {
         let matching =
             ChangeBlock::parse(&json)?.into_iter().filter(|change| filter.matches(change));
@@ -225,7 +225,7 @@ fn blocks(
     filter: ChangeFilter,
     after: BlockKey,
     size: i64,
-) -> Placed<BlockKey, String> {
+) -> WithCursors<BlockKey, String> {
     use batch_change_block::{
         block, changes, first_ordinal, last_ordinal, partition_number, seq, table, visit_id,
     };

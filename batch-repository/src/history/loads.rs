@@ -13,7 +13,7 @@ use super::manifest;
 use crate::{
     Backend, Connection,
     columns::{escape, from_json, to_json},
-    fault::Queried,
+    error::DbResult,
 };
 
 #[derive(QueryableByName)]
@@ -34,10 +34,10 @@ struct Document {
 const HAS_COMMITS: &str =
     "EXISTS (SELECT 1 FROM batch_progress p WHERE p.visit_id = m.visit_id AND p.read_count > 0)";
 
-pub(super) fn of_files(
+pub(crate) fn of_files(
     connection: &mut Connection,
     search: &FileSearch<'_>,
-) -> Queried<Vec<PinnedLoad>> {
+) -> DbResult<Vec<PinnedLoad>> {
     let elements = |parameter| match connection.backend() {
         Backend::Sqlite => format!("json_each({parameter})"),
         Backend::Postgres => format!("json_array_elements_text({parameter}::json)"),
@@ -73,10 +73,10 @@ pub(super) fn of_files(
 }
 
 /// Takes one step in the index for each table. Destinations that are files sort before them.
-pub(super) fn last_of_tables(
+pub(crate) fn last_of_tables(
     connection: &mut Connection,
     names: [&str; 2],
-) -> Queried<Vec<Manifest>> {
+) -> DbResult<Vec<Manifest>> {
     let query = r#"WITH RECURSIVE known (destination) AS (
             SELECT min(destination) FROM batch_manifest WHERE destination > '{"table"'
             UNION ALL

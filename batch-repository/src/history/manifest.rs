@@ -14,11 +14,11 @@ use diesel::{
     sql_types::{Binary, Text},
 };
 
-use super::Placed;
+use super::WithCursors;
 use crate::{
     Connection,
     columns::{escape, from_json, key_prefix, key_start, to_json, unescape},
-    fault::Queried,
+    error::DbResult,
     schema::{
         batch_instance, batch_key_block, batch_manifest, batch_progress, batch_row_key_block,
         batch_visit,
@@ -39,7 +39,7 @@ struct ManifestRow {
 }
 
 impl ManifestRow {
-    fn read(self) -> Queried<StoredManifest> {
+    fn read(self) -> DbResult<StoredManifest> {
         Ok(StoredManifest {
             id: ManifestId(self.id),
             supersedes: self.supersedes.map(ManifestId),
@@ -57,15 +57,15 @@ fn is_current() -> _ {
     batch_visit::manifest_id.eq(batch_manifest::id.nullable())
 }
 
-pub(super) fn by_id(connection: &mut Connection, id: i64) -> Queried<StoredManifest> {
+pub(crate) fn by_id(connection: &mut Connection, id: i64) -> DbResult<StoredManifest> {
     let row = batch_manifest::table.find(id).inner_join(batch_visit::table);
     row.select(ManifestRow::as_select()).get_result(connection)?.read()
 }
 
-pub(super) fn of_instance(
+pub(crate) fn of_instance(
     connection: &mut Connection,
     instance: InstanceId,
-) -> Queried<Vec<StoredManifest>> {
+) -> DbResult<Vec<StoredManifest>> {
     let rows = batch_manifest::table
         .inner_join(batch_visit::table)
         .filter(batch_manifest::instance_id.eq(instance.0))
@@ -75,7 +75,7 @@ pub(super) fn of_instance(
 }
 
 /// Takes one step in the index for each form.
-pub(super) fn key_forms(connection: &mut Connection, table: &str) -> Queried<Vec<StoredManifest>> {
+pub(crate) fn key_forms(connection: &mut Connection, table: &str) -> DbResult<Vec<StoredManifest>> {
     use batch_manifest::{id, key_form, table_name};
     let (mut found, mut last) = (Vec::new(), None);
     loop {
@@ -85,8 +85,7 @@ pub(super) fn key_forms(connection: &mut Connection, table: &str) -> Queried<Vec
         }
         let next = next.order(key_form).select((id, key_form)).first::<(i64, String)>(connection);
         let Some((number, form)) = next.optional()? else { return Ok(found) };
-        let row = batch_manifest::table.find(number).inner_join(batch_visit::table);
-        found.push(row.select(ManifestRow::as_select()).get_result(connection)?.read()?);
+        found.push(by_id(connection, number)?);
         last = Some(form);
     }
 }
@@ -98,10 +97,10 @@ struct Near {
     instance_id: i64,
 }
 
-pub(super) fn near(
+pub(crate) fn near(
     connection: &mut Connection,
     search: &KeySearch<'_>,
-) -> Queried<Vec<(ManifestId, InstanceId)>> {
+) -> DbResult<Vec<(ManifestId, InstanceId)>> {
     let KeySearch { table, form, key, before, most } = *search;
     let (key, before, limit) =
         (key_start(key), before.map_or(i64::MAX, |id| id.0), most.min(1 << 30));
@@ -139,12 +138,12 @@ pub(super) fn near(
     Ok(once.into_iter().rev().take(most).collect())
 }
 
-pub(super) fn loads_into(
+pub(crate) fn loads_into(
     connection: &mut Connection,
     destination: &Destination,
     before: Option<ManifestId>,
     most: usize,
-) -> Queried<Vec<PinnedLoad>> {
+) -> DbResult<Vec<PinnedLoad>> {
     let committed = batch_progress::table
         .filter(batch_progress::visit_id.eq(batch_manifest::visit_id))
         .filter(batch_progress::read_count.gt(0));
@@ -165,11 +164,11 @@ pub(super) fn loads_into(
     rows.load(connection)?.into_iter().map(load).collect()
 }
 
-pub(super) fn writers_after(
+pub(crate) fn writers_after(
     connection: &mut Connection,
     destination: &Destination,
     than: InstanceId,
-) -> Queried<Vec<WriterState>> {
+) -> DbResult<Vec<WriterState>> {
     let slots: Vec<(i64, i32, i64)> = batch_manifest::table
         .inner_join(batch_visit::table.inner_join(batch_progress::table))
         .inner_join(batch_instance::table.on(batch_instance::id.eq(batch_manifest::instance_id)))
@@ -188,11 +187,11 @@ pub(super) fn writers_after(
 }
 
 /// A purge clears the prefix, which otherwise only an input without records lacks.
-pub(super) fn last_purged(
+pub(crate) fn last_purged(
     connection: &mut Connection,
     table: &str,
     form: &str,
-) -> Queried<Option<InstanceId>> {
+) -> DbResult<Option<InstanceId>> {
     let query = diesel::sql_query(
         "SELECT m.id, m.instance_id FROM batch_manifest m \
          WHERE m.table_name = $1 AND m.key_form = $2 AND m.key_prefix IS NULL \
@@ -203,13 +202,13 @@ pub(super) fn last_purged(
     Ok(query.load::<Near>(connection)?.pop().map(|row| InstanceId(row.instance_id)))
 }
 
-pub(super) fn key_blocks(
+pub(crate) fn key_blocks(
     connection: &mut Connection,
     manifest: ManifestId,
     holding: Option<&[u8]>,
     after: i64,
     size: i64,
-) -> Placed<i64, KeyBlock> {
+) -> WithCursors<i64, KeyBlock> {
     use batch_key_block::{first_ordinal, high, low, manifest_id, packed, records, table};
     let mut query =
         table.filter(manifest_id.eq(manifest.0)).filter(first_ordinal.gt(after)).into_boxed();
@@ -224,13 +223,13 @@ pub(super) fn key_blocks(
     Ok(rows.load(connection)?.into_iter().map(placed_block).collect())
 }
 
-pub(super) fn row_keys(
+pub(crate) fn row_keys(
     connection: &mut Connection,
     visit: VisitId,
     holding: Option<&[u8]>,
     after: i64,
     size: i64,
-) -> Placed<i64, KeyBlock> {
+) -> WithCursors<i64, KeyBlock> {
     use batch_row_key_block::{first_ordinal, high, low, packed, records, table, visit_id};
     let mut query = table.filter(visit_id.eq(visit.0)).filter(first_ordinal.gt(after)).into_boxed();
     if let Some(key) = holding {

@@ -24,7 +24,7 @@ use crate::{
     columns::{
         CountColumns, Ending, counts, ending, escape, from_json, from_word, unescape, unreadable,
     },
-    fault::Queried,
+    error::DbResult,
     schema::{batch_execution, batch_instance, batch_manifest, batch_progress, batch_visit},
 };
 
@@ -55,7 +55,7 @@ fn open(
     connection: &mut Connection,
     database: &Database,
     job: Option<&str>,
-) -> Queried<Vec<JobInstance>> {
+) -> DbResult<Vec<JobInstance>> {
     instance::open(
         connection,
         database,
@@ -63,7 +63,7 @@ fn open(
     )
 }
 
-pub(super) fn job_names(connection: &mut Connection) -> Queried<Vec<String>> {
+pub(crate) fn job_names(connection: &mut Connection) -> DbResult<Vec<String>> {
     #[derive(QueryableByName)]
     #[diesel(table_name = batch_instance)]
     struct Named {
@@ -77,7 +77,7 @@ pub(super) fn job_names(connection: &mut Connection) -> Queried<Vec<String>> {
     Ok(names)
 }
 
-pub(super) fn jobs(connection: &mut Connection, database: &Database) -> Queried<Vec<JobSummary>> {
+pub(crate) fn jobs(connection: &mut Connection, database: &Database) -> DbResult<Vec<JobSummary>> {
     use batch_instance::{job, status, table};
     let mut jobs = BTreeMap::new();
     for row in diesel::sql_query([JOBS, SUMMARIES].concat()).load::<JobRow>(connection)? {
@@ -108,12 +108,12 @@ diesel::allow_columns_to_appear_in_same_group_by_clause!(
     batch_instance::status,
 );
 
-pub(super) fn days(
+pub(crate) fn days(
     connection: &mut Connection,
     database: &Database,
     name: &str,
     dates: &RangeInclusive<NaiveDate>,
-) -> Queried<Vec<Day>> {
+) -> DbResult<Vec<Day>> {
     use batch_instance::{business_date, id, is_latest, job, status, table};
     let rows: Vec<(Option<NaiveDate>, String, i64, Option<i64>)> = table
         .filter(job.eq(escape(name)).and(is_latest))
@@ -139,10 +139,10 @@ pub(super) fn days(
     Ok(Day::merge(days))
 }
 
-pub(super) fn summaries(
+pub(crate) fn summaries(
     connection: &mut Connection,
     instances: Vec<JobInstance>,
-) -> Queried<Vec<InstanceSummary>> {
+) -> DbResult<Vec<InstanceSummary>> {
     use batch_execution::{attempt, ended_at, instance_id, started_at};
     let (mut attempts, mut visits) = (HashMap::new(), HashMap::new());
     for some in instances.chunks(IDS_AT_ONCE) {
@@ -206,7 +206,7 @@ pub(super) fn summaries(
 fn sources_and_destinations(
     connection: &mut Connection,
     manifests: &[i64],
-) -> Queried<HashMap<i64, (String, Option<Destination>)>> {
+) -> DbResult<HashMap<i64, (String, Option<Destination>)>> {
     use batch_manifest::{destination, id, source, table, visit_id};
     let mut found = HashMap::new();
     for some in manifests.chunks(IDS_AT_ONCE) {

@@ -13,7 +13,7 @@ use diesel::prelude::*;
 use crate::{
     Connection,
     columns::{CountColumns, Ending, counts, ending, from_json, from_word, read_exit, unescape},
-    fault::Queried,
+    error::DbResult,
     schema::{batch_progress, batch_step, batch_visit},
 };
 
@@ -38,7 +38,7 @@ macro_rules! progress_row {
 }
 
 impl ProgressRow {
-    fn read(self) -> Queried<Progress> {
+    fn read(self) -> DbResult<Progress> {
         Ok(Progress {
             slot: Slot { visit: VisitId(self.visit), partition: self.partition as u32 },
             range: self
@@ -55,13 +55,13 @@ impl ProgressRow {
     }
 }
 
-pub(crate) fn progress(connection: &mut Connection, slot: Slot) -> Queried<Progress> {
+pub(crate) fn progress(connection: &mut Connection, slot: Slot) -> DbResult<Progress> {
     let row = batch_progress::table.find((slot.visit.0, slot.partition as i32));
     row.select(progress_row!()).get_result::<ProgressRow>(connection)?.read()
 }
 
 /// What a visit's partitions have committed under the offer that stands.
-pub(crate) fn uncredited(connection: &mut Connection, visit: i64) -> Queried<Counts> {
+pub(crate) fn uncredited(connection: &mut Connection, visit: i64) -> DbResult<Counts> {
     let sum = |rows: Vec<CountColumns>| rows.into_iter().map(Counts::from).sum::<Counts>();
     let steps = batch_step::table.filter(batch_step::visit_id.eq(visit));
     let credited = sum(steps.select(counts!(batch_step)).load(connection)?);
@@ -86,7 +86,7 @@ struct VisitRow {
     manifest_id: Option<i64>,
 }
 
-pub(super) fn visits(connection: &mut Connection, instance: InstanceId) -> Queried<Vec<Visit>> {
+pub(crate) fn visits(connection: &mut Connection, instance: InstanceId) -> DbResult<Vec<Visit>> {
     let of_instance = batch_visit::table.filter(batch_visit::instance_id.eq(instance.0));
     let slots =
         of_instance.inner_join(batch_progress::table).order(batch_progress::partition_number);
@@ -130,10 +130,10 @@ struct StepRow {
     is_on_offer: bool,
 }
 
-pub(super) fn steps(
+pub(crate) fn steps(
     connection: &mut Connection,
     execution: ExecutionId,
-) -> Queried<Vec<StepExecution>> {
+) -> DbResult<Vec<StepExecution>> {
     let rows: Vec<StepRow> = batch_step::table
         .inner_join(batch_visit::table)
         .filter(batch_step::execution_id.eq(execution.0))

@@ -13,9 +13,8 @@ use diesel::{
 use crate::{
     Backend, Connection, Database,
     columns::{now, unreadable},
-    commit::CREATE_MARKS,
     database::random,
-    fault::Queried,
+    error::DbResult,
     schema::batch_repository,
     settings::limit_idling,
 };
@@ -40,6 +39,20 @@ const UP: [Script; VERSION as usize] =
 
 const VERSION: u32 = 2;
 
+/// Creates the one table that a target's database needs. It is in no migration.
+pub(crate) const CREATE_COMMIT_TABLE: &str = "CREATE TABLE IF NOT EXISTS batch_commit (
+    repository_id TEXT NOT NULL,
+    launched_at TEXT NOT NULL,
+    visit_id BIGINT NOT NULL,
+    partition_number INTEGER NOT NULL,
+    term BIGINT NOT NULL,
+    tenure INTEGER NOT NULL,
+    seq BIGINT NOT NULL,
+    last_commit TEXT,
+    visit_rejects BIGINT NOT NULL DEFAULT 0,
+    PRIMARY KEY (repository_id, launched_at, visit_id, partition_number)
+)";
+
 impl Script {
     fn run(&self, connection: &mut Connection) -> QueryResult<()> {
         connection.batch_execute(match connection.backend() {
@@ -51,7 +64,8 @@ impl Script {
 
 /// Whether a table or view of this name, in any letter case, is or would be the history's own.
 pub fn is_own_table(name: &str) -> bool {
-    let statements = UP.iter().flat_map(|script| script.sqlite.lines()).chain([CREATE_MARKS]);
+    let statements =
+        UP.iter().flat_map(|script| script.sqlite.lines()).chain([CREATE_COMMIT_TABLE]);
     let mut own = statements.filter_map(|line| {
         let rest = line.strip_prefix("CREATE TABLE").or(line.strip_prefix("CREATE VIEW"))?;
         rest.split_whitespace().find(|word| word.starts_with("batch_"))
@@ -69,52 +83,54 @@ pub struct Migrated {
 }
 
 /// A repository's id and version.
-pub(crate) struct Stamp {
+pub(crate) struct StoredVersion {
     pub(crate) id: RepositoryId,
     version: u32,
 }
 
-impl Stamp {
+impl StoredVersion {
     pub(crate) fn is_current(&self) -> bool {
         self.version == VERSION
     }
 }
 
 /// Looks without writing, and refuses a repository that is newer than this program.
-pub(crate) fn inspect(database: &Database) -> Result<Option<Stamp>> {
+pub(crate) fn inspect(database: &Database) -> Result<Option<StoredVersion>> {
     if !database.exists() {
         return Ok(None);
     }
-    database.read(|connection| stamp(connection).map_err(|fault| Error::from(fault).at(database)))
-}
-
-pub(crate) fn migrate(database: &Database) -> Result<(RepositoryId, Migrated)> {
-    if let Some(stamp) = inspect(database)?.filter(Stamp::is_current) {
-        return Ok((stamp.id, Migrated { from: VERSION, to: VERSION }));
-    }
-    database.alter(None, |connection| {
-        upgrade(connection).map_err(|fault| Error::from(fault).at(database))
+    database.read(|connection| {
+        stored_version(connection).map_err(|error| Error::from(error).at(database))
     })
 }
 
-fn upgrade(connection: &mut Connection) -> Queried<(RepositoryId, Migrated)> {
+pub(crate) fn migrate(database: &Database) -> Result<(RepositoryId, Migrated)> {
+    if let Some(stored) = inspect(database)?.filter(StoredVersion::is_current) {
+        return Ok((stored.id, Migrated { from: VERSION, to: VERSION }));
+    }
+    database.alter(None, |connection| {
+        upgrade(connection).map_err(|error| Error::from(error).at(database))
+    })
+}
+
+fn upgrade(connection: &mut Connection) -> DbResult<(RepositoryId, Migrated)> {
     limit_idling(connection)?;
     // Another process may have been first to the lock.
-    let found = stamp(connection)?;
-    let from = found.as_ref().map_or(0, |stamp| stamp.version);
+    let found = stored_version(connection)?;
+    let from = found.as_ref().map_or(0, |stored| stored.version);
     for script in &UP[from as usize..] {
         script.run(connection)?;
     }
     let version = batch_repository::version.eq(VERSION as i32);
     let id = match found {
-        Some(stamp) => {
+        Some(stored) => {
             diesel::update(batch_repository::table).set(version).execute(connection)?;
-            stamp.id
+            stored.id
         }
         None => {
             let id = RepositoryId(random());
-            let born = batch_repository::created_at.eq(now());
-            let row = (batch_repository::id.eq(id.to_string()), version, born);
+            let created = batch_repository::created_at.eq(now());
+            let row = (batch_repository::id.eq(id.to_string()), version, created);
             diesel::insert_into(batch_repository::table).values(row).execute(connection)?;
             id
         }
@@ -122,7 +138,7 @@ fn upgrade(connection: &mut Connection) -> Queried<(RepositoryId, Migrated)> {
     Ok((id, Migrated { from, to: VERSION }))
 }
 
-fn stamp(connection: &mut Connection) -> Queried<Option<Stamp>> {
+fn stored_version(connection: &mut Connection) -> DbResult<Option<StoredVersion>> {
     if !has_table(connection, "batch_repository")? {
         return Ok(None);
     }
@@ -137,10 +153,10 @@ fn stamp(connection: &mut Connection) -> Queried<Option<Stamp>> {
         return Err(refusal.with_hint("use a newer batchctl; nothing was changed").into());
     }
     let id = u64::from_str_radix(&id, 16).map_err(unreadable)?;
-    Ok(Some(Stamp { id: RepositoryId(id), version }))
+    Ok(Some(StoredVersion { id: RepositoryId(id), version }))
 }
 
-pub(crate) fn has_table(connection: &mut Connection, name: &str) -> Queried<bool> {
+pub(crate) fn has_table(connection: &mut Connection, name: &str) -> DbResult<bool> {
     let catalog = match connection.backend() {
         Backend::Sqlite => "EXISTS (SELECT 1 FROM sqlite_master WHERE name = ",
         // `to_regclass` would answer from a cache that an advisory lock does not refresh.

@@ -13,9 +13,9 @@ use crate::{
     Backend, Connection, Database, Repository,
     columns::{Ending, day, ending, escape, now, owner, to_json, to_word},
     database::on_backend,
-    fault::Queried,
-    lease::{Beating, clock},
-    lock_file::{Held, LockFile},
+    error::DbResult,
+    lease::clock,
+    lock_file::{HeldLock, LockFile},
     schema::{batch_action, batch_execution, batch_instance, batch_refusal},
 };
 
@@ -23,7 +23,7 @@ use crate::{
 const REFUSAL_WAIT: Duration = Duration::from_secs(2);
 
 /// An instance whose next attempt is ours.
-struct Won {
+struct NextAttempt {
     instance: InstanceId,
     attempt: u32,
     term: Term,
@@ -32,25 +32,22 @@ struct Won {
 pub(super) fn claim(repository: &Repository, claim: &Claim<'_>) -> Result<Option<Claimed>> {
     let (id, database) = (repository.ready()?, repository.database());
     let claimed = repository.write(None, |connection| {
-        let (key, won) = match &claim.instance {
+        let (key, next) = match &claim.instance {
             Claimant::New { job, key, after, link } => {
                 (*key, create(connection, claim, job, key, *after, link.as_ref())?)
             }
             Claimant::Restart(seen) => (&seen.key, restart(connection, seen)?),
         };
-        match won {
-            Some(won) => add_execution(connection, database, id, claim, &won).map(Some),
+        match next {
+            Some(next) => add_execution(connection, database, id, claim, &next).map(Some),
             None => made_before(connection, database, id, key, claim.token),
         }
     })?;
-    Ok(claimed.map(|(lease, lock)| Claimed {
-        lease,
-        heartbeat: Box::new(Beating::new(repository, lease, lock)),
-    }))
+    Ok(claimed.map(|(lease, lock)| repository.claimed(lease, lock)))
 }
 
 /// Locks an instance, if it has no open execution and nothing has happened to it since it was seen.
-pub(super) fn hold_as_seen(connection: &mut Connection, seen: &JobInstance) -> Queried<bool> {
+pub(super) fn hold_as_seen(connection: &mut Connection, seen: &JobInstance) -> DbResult<bool> {
     use batch_instance::{attempts, status, table, term};
     let unchanged = table
         .find(seen.id.0)
@@ -68,7 +65,7 @@ fn create(
     key: &InstanceKey,
     after: Option<&JobInstance>,
     link: Option<&Link>,
-) -> Queried<Option<Won>> {
+) -> DbResult<Option<NextAttempt>> {
     if let Some(newest) = claim.newest_of_job
         && has_instance_after(connection, job, newest)?
     {
@@ -104,12 +101,16 @@ fn create(
         let earlier = batch_instance::table.find(after.id.0);
         diesel::update(earlier).set(batch_instance::is_latest.eq(false)).execute(connection)?;
     }
-    Ok(id.map(|id| Won { instance: InstanceId(id), attempt: 1, term: Term::FIRST }))
+    Ok(id.map(|id| NextAttempt { instance: InstanceId(id), attempt: 1, term: Term::FIRST }))
 }
 
 /// Whether the job has an instance after `newest`. The answer holds until the transaction ends, since
 /// other claims that ask wait for that. On SQLite all writers do.
-fn has_instance_after(connection: &mut Connection, job: &str, newest: InstanceId) -> Queried<bool> {
+fn has_instance_after(
+    connection: &mut Connection,
+    job: &str,
+    newest: InstanceId,
+) -> DbResult<bool> {
     if connection.backend() == Backend::Postgres {
         diesel::sql_query("SELECT pg_advisory_xact_lock(hashtext('batchctl job'), hashtext($1))")
             .bind::<diesel::sql_types::Text, _>(escape(job))
@@ -121,7 +122,7 @@ fn has_instance_after(connection: &mut Connection, job: &str, newest: InstanceId
     Ok(later.count().get_result::<i64>(connection)? > 0)
 }
 
-fn restart(connection: &mut Connection, seen: &JobInstance) -> Queried<Option<Won>> {
+fn restart(connection: &mut Connection, seen: &JobInstance) -> DbResult<Option<NextAttempt>> {
     use batch_instance::{attempts, ended_at, instance_key, revision, status, table};
     if !seen.is_unfinished() || !hold_as_seen(connection, seen)? {
         return Ok(None);
@@ -140,7 +141,7 @@ fn restart(connection: &mut Connection, seen: &JobInstance) -> Queried<Option<Wo
             ended_at.eq(None::<chrono::NaiveDateTime>),
         ))
         .execute(connection)?;
-    Ok(Some(Won { instance: seen.id, attempt, term: seen.term }))
+    Ok(Some(NextAttempt { instance: seen.id, attempt, term: seen.term }))
 }
 
 fn add_execution(
@@ -148,8 +149,8 @@ fn add_execution(
     database: &Database,
     repository: RepositoryId,
     claim: &Claim<'_>,
-    won: &Won,
-) -> Queried<(Lease, Option<Held>)> {
+    next: &NextAttempt,
+) -> DbResult<(Lease, Option<HeldLock>)> {
     // The lock is taken before the execution can be seen, or it would pass for dead.
     let (lock_file, lock) = match (LockFile::create(database), database.backend()) {
         (Err(error), Backend::Sqlite) => {
@@ -161,9 +162,9 @@ fn add_execution(
     };
     let starting = Ending::open(BatchStatus::Starting)?;
     let row = (
-        batch_execution::instance_id.eq(won.instance.0),
-        batch_execution::attempt.eq(won.attempt as i32),
-        batch_execution::term.eq(won.term.0),
+        batch_execution::instance_id.eq(next.instance.0),
+        batch_execution::attempt.eq(next.attempt as i32),
+        batch_execution::term.eq(next.term.0),
         batch_execution::token.eq(claim.token as i64),
         ending!(batch_execution = starting),
         batch_execution::parameters.eq(to_json(claim.parameters)?),
@@ -179,7 +180,7 @@ fn add_execution(
         diesel::insert_into(batch_execution::table).values(row).returning(batch_execution::id);
     let execution =
         ExecutionId(on_backend!(connection, |connection| insert.get_result(connection))?);
-    Ok((Lease::of_owner(repository, won.instance, execution, won.term), lock))
+    Ok((Lease::of_owner(repository, next.instance, execution, next.term), lock))
 }
 
 /// The same claim, if it took effect and its answer was lost.
@@ -189,7 +190,7 @@ fn made_before(
     repository: RepositoryId,
     key: &InstanceKey,
     token: u64,
-) -> Queried<Option<(Lease, Option<Held>)>> {
+) -> DbResult<Option<(Lease, Option<HeldLock>)>> {
     use batch_execution::{id, instance_id, lock_file, term};
     let made: Option<(i64, i64, i64, Option<String>)> = batch_execution::table
         .inner_join(batch_instance::table)
@@ -201,7 +202,7 @@ fn made_before(
         .optional()?;
     Ok(made.map(|(instance, execution, held_term, file)| {
         let (instance, execution) = (InstanceId(instance), ExecutionId(execution));
-        let lock = LockFile::find(database, file.as_deref()).and_then(|file| file.hold().ok());
+        let lock = LockFile::hold(database, file.as_deref());
         (Lease::of_owner(repository, instance, execution, Term(held_term)), lock)
     }))
 }
@@ -212,8 +213,8 @@ pub(super) fn record_refusal(
     by: &Owner,
     error: &ErrorReport,
 ) -> Result<()> {
-    let impatient = repository.through(repository.database().waiting_at_most(REFUSAL_WAIT));
-    impatient.write(None, |connection| {
+    let short_wait = repository.with_database(repository.database().waiting_at_most(REFUSAL_WAIT));
+    short_wait.write(None, |connection| {
         let row = (
             batch_refusal::instance_id.eq(instance.0),
             batch_refusal::refused_at.eq(now()),
@@ -231,7 +232,7 @@ pub(super) fn record_action(
     connection: &mut Connection,
     instance: InstanceId,
     action: &Action,
-) -> Queried<()> {
+) -> DbResult<()> {
     let row = (
         batch_action::instance_id.eq(instance.0),
         batch_action::acted_at.eq(action.at.naive_utc()),

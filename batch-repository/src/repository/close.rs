@@ -14,10 +14,9 @@ use super::{claim::hold_as_seen, offer};
 use crate::{
     Backend, Connection, Repository,
     columns::{Ending, ending, escape, exit, now},
-    database::on_backend,
-    fault::Queried,
+    database::{PAUSED_WAIT, on_backend},
+    error::DbResult,
     lock_file::LockFile,
-    paused::PAUSED_WAIT,
     schema::{batch_execution, batch_instance, batch_step, batch_visit},
 };
 
@@ -42,9 +41,7 @@ pub(super) fn end_execution(
         // By the same call before, whose answer was lost.
         if stored == ending { Ok(lock_file) } else { Err(Error::Fenced.into()) }
     })?;
-    if let Some(file) = LockFile::find(repository.database(), lock_file.as_deref()) {
-        file.remove();
-    }
+    LockFile::find(repository.database(), lock_file.as_deref()).inspect(LockFile::remove);
     Ok(())
 }
 
@@ -60,18 +57,18 @@ pub(super) fn close_lost(repository: &Repository, execution: &JobExecution) -> R
         Some(&error),
     )?;
 
-    let vitals = repository.vitals(execution.id)?;
-    let paused = database.backend() == Backend::Sqlite && vitals.holds_lock == Some(true);
+    let state = repository.lease_state(execution.id)?;
+    let paused = database.backend() == Backend::Sqlite && state.holds_lock == Some(true);
     let wait = if paused { PAUSED_WAIT } else { Duration::MAX };
-    let closer = repository.through(database.waiting_at_most(wait));
+    let closer = repository.with_database(database.waiting_at_most(wait));
     database.evict(&lease)?;
-    match database.insist(&lease, || closer.write(None, |c| close(c, &lease, &lost, now()))) {
+    match database
+        .evict_if_blocked(&lease, || closer.write(None, |c| close(c, &lease, &lost, now())))
+    {
         Err(Error::Transient(_)) if paused => return Err(database.locked_by(&execution.owner)),
         closed => drop(closed?),
     }
-    if let Some(file) = vitals.lock_file {
-        file.remove();
-    }
+    state.lock_file.inspect(LockFile::remove);
     // What the old term began meanwhile cannot commit, but could keep its locks.
     database.evict(&lease)
 }
@@ -86,7 +83,7 @@ fn close(
     lease: &Lease,
     ending: &Ending,
     at: NaiveDateTime,
-) -> Queried<Option<Closed>> {
+) -> DbResult<Option<Closed>> {
     let running = batch_instance::table
         .find(lease.instance.0)
         .filter(batch_instance::term.eq(lease.term.0))
@@ -127,7 +124,7 @@ pub(super) fn abandon(
     connection: &mut Connection,
     seen: &JobInstance,
     reason: &str,
-) -> Queried<bool> {
+) -> DbResult<bool> {
     use batch_instance::{abandoned_because, attempts, status, table, term};
     if !seen.is_unfinished() {
         return Ok(false);

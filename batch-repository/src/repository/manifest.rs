@@ -13,7 +13,7 @@ use crate::{
     columns::{escape, from_json, key_prefix, key_start, now, to_json},
     commit::ledger::insert_all,
     database::on_backend,
-    fault::Queried,
+    error::DbResult,
     schema::{batch_key_block, batch_manifest, batch_manifest_file, batch_visit},
 };
 
@@ -46,7 +46,7 @@ pub(super) fn save(
     supersedes: Option<ManifestId>,
     manifest: &Manifest,
     keys: Stream<'_, KeyBlock>,
-) -> Queried<ManifestId> {
+) -> DbResult<ManifestId> {
     let (document, supersedes) = (to_json(manifest)?, supersedes.map(|id| id.0));
     let current: Option<(i64, Option<i64>, String)> = batch_visit::table
         .inner_join(
@@ -128,7 +128,7 @@ pub(super) fn save_parts(
     connection: &mut Connection,
     id: ManifestId,
     parts: &[Part],
-) -> Queried<()> {
+) -> DbResult<()> {
     let row = batch_manifest::table.find(id.0);
     let document: String = row.select(batch_manifest::document).get_result(connection)?;
     let manifest = Manifest { parts: parts.to_vec(), ..from_json(&document)? };

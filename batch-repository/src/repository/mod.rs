@@ -2,10 +2,12 @@
 
 mod claim;
 mod close;
+mod heartbeat;
 mod helper;
 mod manifest;
 mod offer;
 mod purge;
+mod read;
 mod step;
 
 use std::{
@@ -27,7 +29,7 @@ use chrono::{DateTime, Utc};
 use crate::{
     Connection, Database, Migrated,
     commit::{guard, ledger},
-    fault::{Queried, blameless},
+    error::{DbResult, never_bad_record},
     history, migration,
     settings::limit_idling,
 };
@@ -52,8 +54,8 @@ impl Repository {
     ///
     /// Refuses one that a newer version has written.
     pub fn open(database: &Database) -> Result<Option<Self>> {
-        Ok(migration::inspect(database)?.map(|stamp| {
-            let id = if stamp.is_current() { stamp.id.into() } else { OnceLock::new() };
+        Ok(migration::inspect(database)?.map(|stored| {
+            let id = if stored.is_current() { stored.id.into() } else { OnceLock::new() };
             Self { database: database.clone(), id: Arc::new(id) }
         }))
     }
@@ -73,11 +75,11 @@ impl Repository {
     }
 
     /// Whether its tables have been created.
-    pub(crate) fn exists(&self) -> Result<bool> {
+    fn exists(&self) -> Result<bool> {
         Ok(self.id.get().is_some() || migration::inspect(&self.database)?.is_some())
     }
 
-    pub(crate) fn ready(&self) -> Result<RepositoryId> {
+    fn ready(&self) -> Result<RepositoryId> {
         if let Some(id) = self.id.get() {
             return Ok(*id);
         }
@@ -90,23 +92,23 @@ impl Repository {
     }
 
     /// The same repository, with connections of its own.
-    pub(crate) fn apart(&self) -> Self {
-        self.through(self.database.apart())
+    fn with_own_connections(&self) -> Self {
+        self.with_database(self.database.with_own_connections())
     }
 
-    fn through(&self, database: Database) -> Self {
+    fn with_database(&self, database: Database) -> Self {
         Self { database, id: Arc::clone(&self.id) }
     }
 
-    pub(crate) fn read<T>(&self, work: impl FnOnce(&mut Connection) -> Queried<T>) -> Result<T> {
+    fn read<T>(&self, work: impl FnOnce(&mut Connection) -> DbResult<T>) -> Result<T> {
         self.ready()?;
-        self.database.read(|connection| Ok(work(connection)?)).map_err(blameless)
+        self.database.read(|connection| Ok(work(connection)?)).map_err(never_bad_record)
     }
 
-    pub(crate) fn write<T>(
+    fn write<T>(
         &self,
         lease: Option<&Lease>,
-        work: impl FnOnce(&mut Connection) -> Queried<T>,
+        work: impl FnOnce(&mut Connection) -> DbResult<T>,
     ) -> Result<T> {
         self.ready()?;
         let written = self.database.write(lease, |connection| {
@@ -115,14 +117,14 @@ impl Repository {
             }
             Ok(work(connection)?)
         });
-        written.map_err(blameless)
+        written.map_err(never_bad_record)
     }
 
     /// A write that only the current term may make.
     fn guarded<T>(
         &self,
         lease: &Lease,
-        work: impl FnOnce(&mut Connection) -> Queried<T>,
+        work: impl FnOnce(&mut Connection) -> DbResult<T>,
     ) -> Result<T> {
         self.write(Some(lease), |connection| {
             guard::hold(connection, lease)?;
@@ -135,8 +137,8 @@ impl Repository {
 fn in_batches<T>(
     mut items: Stream<'_, T>,
     size: usize,
-    mut store: impl FnMut(Vec<T>) -> Queried<()>,
-) -> Queried<()> {
+    mut store: impl FnMut(Vec<T>) -> DbResult<()>,
+) -> DbResult<()> {
     loop {
         let batch = items.by_ref().take(size).collect::<Result<Vec<_>>>()?;
         let last = batch.len() < size;
@@ -212,7 +214,7 @@ impl JobRepository for Repository {
                 history::progress(connection, slot)
             })
         };
-        self.database.insist(lease, behind_the_guard)
+        self.database.evict_if_blocked(lease, behind_the_guard)
     }
 
     fn record_refusal(&self, instance: InstanceId, by: &Owner, error: &ErrorReport) -> Result<()> {
@@ -246,11 +248,11 @@ impl PartitionQueue for Repository {
     }
 
     fn withdraw(&self, lease: &Lease, step: StepExecutionId) -> Result<()> {
-        self.database.insist(lease, || self.guarded(lease, |c| offer::withdraw(c, step)))
+        self.database.evict_if_blocked(lease, || self.guarded(lease, |c| offer::withdraw(c, step)))
     }
 
     fn offers(&self, execution: ExecutionId) -> Result<Vec<Offer>> {
-        self.read(|connection| offer::standing(connection, execution))
+        self.read(|connection| offer::open_offers(connection, execution))
     }
 
     fn enlist(&self, execution: &JobExecution, by: &Owner, token: u64) -> Result<Option<Claimed>> {

@@ -10,12 +10,12 @@ use batch_core::{
 };
 use diesel::prelude::*;
 
-use super::{helper, step::visit_of};
+use super::{heartbeat::renew_helper, step::visit_of};
 use crate::{
     Connection,
     columns::{counts, from_json, to_json},
     commit::{guard, ledger::insert_all},
-    fault::Queried,
+    error::DbResult,
     history,
     schema::{
         batch_progress::{
@@ -44,7 +44,7 @@ pub(super) fn split(
     connection: &mut Connection,
     visit: VisitId,
     ranges: &[Range<u64>],
-) -> Queried<()> {
+) -> DbResult<()> {
     let own = batch_progress::table.filter(visit_id.eq(visit.0));
     if own.filter(seq.gt(0)).count().get_result::<i64>(connection)? > 0 {
         return Err(Error::failed("a step that has committed cannot be split anew").into());
@@ -65,7 +65,7 @@ pub(super) fn make(
     lease: &Lease,
     step: StepExecutionId,
     brief: &PartitionSpec,
-) -> Queried<()> {
+) -> DbResult<()> {
     let visit = visit_of(connection, step)?;
     let open = batch_step::offer.is_null().and(batch_step::ended_at.is_null());
     let offered = diesel::update(batch_step::table.find(step.0).filter(open))
@@ -78,7 +78,7 @@ pub(super) fn make(
     Ok(())
 }
 
-pub(super) fn withdraw(connection: &mut Connection, step: StepExecutionId) -> Queried<()> {
+pub(super) fn withdraw(connection: &mut Connection, step: StepExecutionId) -> DbResult<()> {
     let offering = batch_step::table.find(step.0).filter(batch_step::offer.is_not_null());
     let visit = offering.select(batch_step::visit_id).get_result::<i64>(connection).optional()?;
     let Some(visit) = visit else { return Ok(()) };
@@ -94,7 +94,10 @@ pub(super) fn withdraw(connection: &mut Connection, step: StepExecutionId) -> Qu
     Ok(())
 }
 
-pub(super) fn standing(connection: &mut Connection, execution: ExecutionId) -> Queried<Vec<Offer>> {
+pub(super) fn open_offers(
+    connection: &mut Connection,
+    execution: ExecutionId,
+) -> DbResult<Vec<Offer>> {
     let steps: Vec<(i64, i64, String)> = batch_step::table
         .filter(batch_step::execution_id.eq(execution.0))
         .filter(batch_step::offer.is_not_null())
@@ -130,10 +133,10 @@ pub(super) fn take(
     lease: &Lease,
     visit: VisitId,
     token: u64,
-) -> Queried<Option<Progress>> {
+) -> DbResult<Option<Progress>> {
     // The helper's row keeps a dismissal from passing over what is taken here.
     if let Some(helper) = lease.helper {
-        helper::renew(connection, helper)?;
+        renew_helper(connection, helper)?;
     }
     let offered = batch_progress::table
         .filter(visit_id.eq(visit.0))
@@ -167,7 +170,7 @@ pub(super) fn fail(
     lease: &Lease,
     slot: Slot,
     error: &ErrorReport,
-) -> Queried<()> {
+) -> DbResult<()> {
     guard::hold_slot(connection, lease, slot)?;
     diesel::update(batch_progress::table.find((slot.visit.0, slot.partition as i32)))
         .set(failure.eq(to_json(error)?))

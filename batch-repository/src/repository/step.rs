@@ -11,9 +11,9 @@ use super::{in_batches, offer};
 use crate::{
     Connection,
     columns::{Ending, ending, escape, exit, to_json, to_word},
-    commit::ledger::{Standing, insert_rejects},
+    commit::ledger::{RejectState, insert_rejects},
     database::on_backend,
-    fault::Queried,
+    error::DbResult,
     history,
     schema::{
         batch_execution, batch_instance, batch_progress, batch_reject, batch_reject_group,
@@ -27,7 +27,7 @@ pub(super) fn start(
     connection: &mut Connection,
     lease: &Lease,
     start: &StepStart,
-) -> Queried<(StepExecutionId, Progress)> {
+) -> DbResult<(StepExecutionId, Progress)> {
     let begun_before = batch_step::table
         .filter(batch_step::execution_id.eq(lease.execution.0))
         .filter(batch_step::number.eq(start.number as i32))
@@ -42,7 +42,7 @@ pub(super) fn start(
     Ok((StepExecutionId(step), progress))
 }
 
-fn begin(connection: &mut Connection, lease: &Lease, start: &StepStart) -> Queried<(i64, i64)> {
+fn begin(connection: &mut Connection, lease: &Lease, start: &StepStart) -> DbResult<(i64, i64)> {
     let started = Ending::open(BatchStatus::Started)?;
     let open =
         batch_execution::table.find(lease.execution.0).filter(batch_execution::ended_at.is_null());
@@ -79,7 +79,7 @@ fn add_visit(
     kind: NodeKind,
     place: &Place,
     started: &Ending,
-) -> Queried<i64> {
+) -> DbResult<i64> {
     let branch = escape(place.branch.as_str());
     let here = (
         batch_visit::instance_id.eq(lease.instance.0),
@@ -105,7 +105,7 @@ fn resume_visit(
     lease: &Lease,
     visit: VisitId,
     started: &Ending,
-) -> Queried<i64> {
+) -> DbResult<i64> {
     let ours =
         batch_visit::table.find(visit.0).filter(batch_visit::instance_id.eq(lease.instance.0));
     let reopened = (exit!(batch_visit = started), batch_visit::settled.eq(false));
@@ -122,7 +122,7 @@ pub(super) fn end(
     connection: &mut Connection,
     step: StepExecutionId,
     end: &StepEnd,
-) -> Queried<()> {
+) -> DbResult<()> {
     let ending = Ending::new(end.status, &end.exit, end.error.as_ref())?;
     offer::withdraw(connection, step)?;
     let open = batch_step::table.find(step.0).filter(batch_step::ended_at.is_null());
@@ -146,7 +146,7 @@ pub(super) fn leave_route(
     connection: &mut Connection,
     lease: &Lease,
     visits: &[VisitId],
-) -> Queried<()> {
+) -> DbResult<()> {
     for visit in visits {
         let ours = batch_visit::instance_id.eq(lease.instance.0);
         diesel::update(batch_visit::table.find(visit.0).filter(ours))
@@ -160,15 +160,15 @@ pub(super) fn save_blocking(
     connection: &mut Connection,
     step: StepExecutionId,
     rejects: Stream<'_, Reject>,
-) -> Queried<()> {
+) -> DbResult<()> {
     let visit = visit_of(connection, step)?;
     drop_blocking(connection, visit)?;
     in_batches(rejects, REJECTS_AT_ONCE, |rejects| {
-        insert_rejects(connection, visit, step, Standing::Blocking, &rejects)
+        insert_rejects(connection, visit, step, RejectState::Blocking, &rejects)
     })
 }
 
-fn drop_blocking(connection: &mut Connection, visit: VisitId) -> Queried<()> {
+fn drop_blocking(connection: &mut Connection, visit: VisitId) -> DbResult<()> {
     use batch_reject_group::{blocking_count, committed_count, table, visit_id};
     // The lock under which partitions count their rejects.
     diesel::update(batch_visit::table.find(visit.0))
@@ -184,6 +184,6 @@ fn drop_blocking(connection: &mut Connection, visit: VisitId) -> Queried<()> {
     Ok(())
 }
 
-pub(super) fn visit_of(connection: &mut Connection, step: StepExecutionId) -> Queried<VisitId> {
+pub(super) fn visit_of(connection: &mut Connection, step: StepExecutionId) -> DbResult<VisitId> {
     Ok(VisitId(batch_step::table.find(step.0).select(batch_step::visit_id).get_result(connection)?))
 }

@@ -12,7 +12,7 @@ use diesel::prelude::*;
 use crate::{
     Backend, Connection, Repository,
     columns::{escape, now, to_word},
-    fault::Queried,
+    error::DbResult,
     schema::batch_instance::{
         self, ended_at, has_detail, id, is_latest, job, link_kind, link_to, purged_at, status,
     },
@@ -24,12 +24,12 @@ const INSTANCES_AT_ONCE: usize = 500;
 const MANIFESTS_AT_ONCE: usize = 50;
 
 /// A gap between transactions, in which others can get SQLite's write lock.
-const BREATH: Duration = Duration::from_millis(3);
+const WRITE_GAP: Duration = Duration::from_millis(3);
 
 const FINISHED: [BatchStatus; 2] = [BatchStatus::Completed, BatchStatus::Abandoned];
 
 /// A table of the ledger.
-struct Detail {
+struct LedgerTable {
     table: &'static str,
     /// Its first column refers to `owners`.
     key: &'static str,
@@ -45,7 +45,7 @@ enum Owners {
 
 impl Owners {
     /// The ids of those that these instances have.
-    fn of(self, connection: &mut Connection, instances: &[i64]) -> Queried<Vec<i64>> {
+    fn of(self, connection: &mut Connection, instances: &[i64]) -> DbResult<Vec<i64>> {
         Ok(match self {
             Self::Visits => batch_visit::table
                 .filter(batch_visit::instance_id.eq_any(instances))
@@ -64,22 +64,25 @@ fn listed(ids: &[i64]) -> String {
     ids.iter().map(i64::to_string).collect::<Vec<_>>().join(", ")
 }
 
-const fn of_visits(table: &'static str, key: &'static str) -> Detail {
-    Detail { table, key, owners: Owners::Visits, rows_at_once: 5000 }
+const fn of_visits(table: &'static str, key: &'static str) -> LedgerTable {
+    LedgerTable { table, key, owners: Owners::Visits, rows_at_once: 5000 }
 }
 
-const DETAIL: [Detail; 6] = [
-    Detail {
+const LEDGER_TABLES: [LedgerTable; 6] = [
+    LedgerTable {
         table: "batch_key_block",
         key: "manifest_id, first_ordinal",
         owners: Owners::Manifests,
         rows_at_once: 500,
     },
-    Detail { rows_at_once: 500, ..of_visits("batch_row_key_block", "visit_id, first_ordinal") },
+    LedgerTable {
+        rows_at_once: 500,
+        ..of_visits("batch_row_key_block", "visit_id, first_ordinal")
+    },
     of_visits("batch_chunk", "visit_id, partition_number, seq"),
     of_visits("batch_reject", "visit_id, file, line, id"),
     of_visits("batch_reject_group", "visit_id, number"),
-    Detail {
+    LedgerTable {
         rows_at_once: 200,
         ..of_visits("batch_change_block", "visit_id, partition_number, seq, block")
     },
@@ -135,7 +138,7 @@ fn erase(repository: &Repository, instances: &[i64]) -> Result<()> {
             Owners::Manifests.of(connection, instances)?,
         ))
     })?;
-    for detail in &DETAIL {
+    for detail in &LEDGER_TABLES {
         let owners = listed(match detail.owners {
             Owners::Visits => &visits,
             Owners::Manifests => &manifests,
@@ -143,12 +146,12 @@ fn erase(repository: &Repository, instances: &[i64]) -> Result<()> {
         while !owners.is_empty()
             && repository.write(None, |c| detail.delete_some(c, &owners))? == detail.rows_at_once
         {
-            thread::sleep(BREATH);
+            thread::sleep(WRITE_GAP);
         }
     }
     for some in manifests.chunks(MANIFESTS_AT_ONCE) {
         repository.write(None, |connection| quotes::erase_in_manifests(connection, some))?;
-        thread::sleep(BREATH);
+        thread::sleep(WRITE_GAP);
     }
     repository.write(None, |connection| {
         quotes::erase_messages(connection, instances, &visits)?;
@@ -161,15 +164,15 @@ fn due(
     connection: &mut Connection,
     purge: &Purge,
     candidates: Option<&[i64]>,
-) -> Queried<Vec<i64>> {
+) -> DbResult<Vec<i64>> {
     let finished = FINISHED.map(BatchStatus::as_str);
     // An unfinished correction or replay still reads the ledger of the instance that it stems from.
-    let heir = diesel::alias!(batch_instance as heir);
-    let needed = heir
-        .filter(heir.field(link_to).eq(id.nullable()))
-        .filter(heir.field(status).ne_all(finished))
-        .filter(heir.field(purged_at).is_null())
-        .select(heir.field(id));
+    let dependent = diesel::alias!(batch_instance as dependent);
+    let needed = dependent
+        .filter(dependent.field(link_to).eq(id.nullable()))
+        .filter(dependent.field(status).ne_all(finished))
+        .filter(dependent.field(purged_at).is_null())
+        .select(dependent.field(id));
     // Adding nothing to a column keeps the planner from its index, which has all of the history.
     let mut query = batch_instance::table
         .filter(has_detail)
@@ -193,7 +196,7 @@ fn due(
 
 /// The instances that corrections and replays connect to one that can still be restarted. A
 /// correction reverses what its whole chain and their replays did, so it reads all their ledgers.
-fn amended_by_unfinished(connection: &mut Connection) -> Queried<HashSet<i64>> {
+fn amended_by_unfinished(connection: &mut Connection) -> DbResult<HashSet<i64>> {
     let unfinished = BatchStatus::ALL.into_iter().filter(|it| !FINISHED.contains(it));
     let unfinished: Vec<_> = unfinished.map(BatchStatus::as_str).collect();
     let kinds = [to_word(&LinkKind::Corrects)?, to_word(&LinkKind::Replays)?];
@@ -212,8 +215,8 @@ fn amended_by_unfinished(connection: &mut Connection) -> Queried<HashSet<i64>> {
     Ok(found)
 }
 
-impl Detail {
-    fn delete_some(&self, connection: &mut Connection, owners: &str) -> Queried<usize> {
+impl LedgerTable {
+    fn delete_some(&self, connection: &mut Connection, owners: &str) -> DbResult<usize> {
         let Self { table, key, rows_at_once, .. } = self;
         let owner = key.split(',').next().unwrap_or(key);
         let some = format!("FROM {table} WHERE {owner} IN ({owners}) LIMIT {rows_at_once}");

@@ -13,7 +13,7 @@ use super::listed;
 use crate::{
     Connection,
     columns::{from_json, to_json},
-    fault::Queried,
+    error::DbResult,
     schema::{batch_manifest, batch_visit},
     settings::follow_indexes,
 };
@@ -23,7 +23,7 @@ pub(super) fn erase_messages(
     connection: &mut Connection,
     instances: &[i64],
     visits: &[i64],
-) -> Queried<()> {
+) -> DbResult<()> {
     let (purged, instances) = (ErrorReport::PURGED_MESSAGE, listed(instances));
     let ending = format!(
         "SET exit_description = '', error_hint = NULL, \
@@ -55,7 +55,7 @@ pub(super) fn erase_messages(
 }
 
 /// Erases these manifests' ranges of keys, and what their documents quote from the input.
-pub(super) fn erase_in_manifests(connection: &mut Connection, manifests: &[i64]) -> Queried<()> {
+pub(super) fn erase_in_manifests(connection: &mut Connection, manifests: &[i64]) -> DbResult<()> {
     use batch_manifest::{document, id, key_high, key_low, key_prefix, table};
     follow_indexes(connection)?;
     // The write comes first, so that no other process changes a document after it has been read.
@@ -75,7 +75,7 @@ pub(super) fn erase_in_manifests(connection: &mut Connection, manifests: &[i64])
 }
 
 /// Erases the values that the steps of these instances have published.
-pub(super) fn erase_published(connection: &mut Connection, instances: &[i64]) -> Queried<()> {
+pub(super) fn erase_published(connection: &mut Connection, instances: &[i64]) -> DbResult<()> {
     use batch_visit::{id, instance_id, published, table};
     follow_indexes(connection)?;
     let visits: Vec<(i64, i64, String)> = table
@@ -94,7 +94,7 @@ pub(super) fn erase_published(connection: &mut Connection, instances: &[i64]) ->
     Ok(())
 }
 
-fn input_files(connection: &mut Connection, instance: i64) -> Queried<Vec<Part>> {
+fn input_files(connection: &mut Connection, instance: i64) -> DbResult<Vec<Part>> {
     use batch_manifest::{document, instance_id, table};
     let mut files = Vec::new();
     for text in

@@ -3,11 +3,7 @@
 //! Deleted values stay in free pages, in the unused parts of live pages and in the write-ahead log.
 //! `secure_delete` reaches only what is deleted while it is on, so the whole file is rewritten.
 
-use std::{
-    path::Path,
-    thread,
-    time::{Duration, Instant},
-};
+use std::{path::Path, time::Duration};
 
 use batch_core::{Error, Result};
 use diesel::{
@@ -16,10 +12,10 @@ use diesel::{
     sql_types::{Integer, Text},
 };
 
-use crate::database_error;
+use crate::{database::when_free, database_error};
 
 /// How long each step waits for other connections.
-const PATIENCE: Duration = Duration::from_secs(30);
+const LOCK_WAIT: Duration = Duration::from_secs(30);
 /// What the names of the indexes start with that make `VACUUM` keep rowids.
 const INDEX_PREFIX: &str = "batch_keep_rowids_";
 
@@ -51,7 +47,7 @@ fn rewrite(path: &Path) -> Result<()> {
     execute(connection, "PRAGMA synchronous = FULL; PRAGMA temp_store = FILE")?;
     let vacuumed = add_indexes(connection).and_then(|()| execute(connection, "VACUUM"));
     vacuumed.and(drop_indexes(connection))?;
-    when_free(|| {
+    when_free(LOCK_WAIT, || {
         let checkpoint = diesel::sql_query("PRAGMA wal_checkpoint(TRUNCATE)");
         match checkpoint.get_result::<Checkpoint>(connection).map_err(database_error)?.busy {
             0 => Ok(()),
@@ -94,24 +90,12 @@ fn quoted(name: &str) -> String {
 }
 
 fn names(connection: &mut SqliteConnection, query: &str) -> Result<Vec<String>> {
-    let rows =
-        when_free(|| diesel::sql_query(query).load::<Named>(connection).map_err(database_error))?;
+    let rows = when_free(LOCK_WAIT, || {
+        diesel::sql_query(query).load::<Named>(connection).map_err(database_error)
+    })?;
     Ok(rows.into_iter().map(|row| row.name).collect())
 }
 
 fn execute(connection: &mut SqliteConnection, sql: &str) -> Result<()> {
-    when_free(|| connection.batch_execute(sql).map_err(database_error))
-}
-
-/// Tries often, since SQLite's own busy handler would miss the short gaps between a job's chunks.
-fn when_free<T>(mut attempt: impl FnMut() -> Result<T>) -> Result<T> {
-    let started = Instant::now();
-    loop {
-        match attempt() {
-            Err(Error::Transient(_)) if started.elapsed() < PATIENCE => {
-                thread::sleep(Duration::from_millis(1));
-            }
-            result => return result,
-        }
-    }
+    when_free(LOCK_WAIT, || connection.batch_execute(sql).map_err(database_error))
 }

@@ -5,31 +5,31 @@ use batch_core::{Error, Result};
 use crate::database_error;
 
 /// Lets `?` take Diesel's errors and ours alike.
-pub(crate) struct Fault(Error);
+pub(crate) struct DbError(Error);
 
 /// The result of a query on our tables.
-pub(crate) type Queried<T> = Result<T, Fault>;
+pub(crate) type DbResult<T> = Result<T, DbError>;
 
-impl From<Error> for Fault {
+impl From<Error> for DbError {
     fn from(error: Error) -> Self {
         Self(error)
     }
 }
 
-impl From<diesel::result::Error> for Fault {
+impl From<diesel::result::Error> for DbError {
     fn from(error: diesel::result::Error) -> Self {
         Self(database_error(error))
     }
 }
 
-impl From<Fault> for Error {
-    fn from(fault: Fault) -> Self {
-        fault.0
+impl From<DbError> for Error {
+    fn from(error: DbError) -> Self {
+        error.0
     }
 }
 
 /// What our own tables refuse is never the fault of a record, and must not become a reject.
-pub(crate) fn blameless(error: Error) -> Error {
+pub(crate) fn never_bad_record(error: Error) -> Error {
     match error {
         Error::BadRecord(problem) => Error::Failed(problem),
         other => other,

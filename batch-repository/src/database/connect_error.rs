@@ -9,7 +9,7 @@ use std::ffi::{CStr, CString};
 use super::url::Url;
 
 /// What libpq and PgBouncer say of failures that pass by themselves.
-const PASSING_WORDS: [&str; 13] = [
+const TRANSIENT_WORDS: [&str; 13] = [
     "Is the server running",
     "timeout",
     "timed out",
@@ -34,7 +34,7 @@ const WRONG_ROLE_WORDS: [&str; 4] = [
 ];
 
 /// Short of connections or memory; shutting down, recovering or starting.
-const PASSING_CODES: [&str; 4] = ["53", "57P01", "57P02", "57P03"];
+const TRANSIENT_CODES: [&str; 4] = ["53", "57P01", "57P02", "57P03"];
 
 /// PgBouncer has one language, and this code for all of its refusals.
 const POOLERS_CODE: &str = "08P01";
@@ -42,15 +42,15 @@ const POOLERS_CODE: &str = "08P01";
 /// What follows the severity of a server's error, in any language.
 const AFTER_SEVERITY: &str = ":  ";
 
-pub(super) fn is_passing(url: &Url, message: &str) -> bool {
+pub(super) fn is_transient(url: &Url, message: &str) -> bool {
     if !message.contains(AFTER_SEVERITY) {
-        return has_words(message, &PASSING_WORDS) || has_words(message, &WRONG_ROLE_WORDS);
+        return has_words(message, &TRANSIENT_WORDS) || has_words(message, &WRONG_ROLE_WORDS);
     }
     let Some(refusal) = coded_refusal(url) else { return true };
     let has = |code: &str| refusal.contains(&format!("{AFTER_SEVERITY}{code}"));
     // Of several hosts, one may have refused and another be down.
-    PASSING_CODES.into_iter().any(has)
-        || has_words(if has(POOLERS_CODE) { message } else { &refusal }, &PASSING_WORDS)
+    TRANSIENT_CODES.into_iter().any(has)
+        || has_words(if has(POOLERS_CODE) { message } else { &refusal }, &TRANSIENT_WORDS)
 }
 
 fn has_words(message: &str, phrases: &[&str]) -> bool {

@@ -1,22 +1,10 @@
-//! Records on their way from a source to a target.
-
-use std::sync::Arc;
+//! What became of the records of one transaction.
 
 use crate::{
     Counts, ExecutionContext,
     ledger::{Changes, Fate, KeyBlock, Reject},
     store::Completion,
 };
-
-/// Consecutive records that commit together.
-pub struct Chunk<T> {
-    /// The records still on their way, each with its index in the chunk, in order.
-    pub items: Vec<(u32, T)>,
-    /// Where they came from.
-    pub origin: Arc<dyn Origin>,
-    /// What has become of all of its records so far.
-    pub outcome: Outcome,
-}
 
 /// Remembers key, line and raw text of a chunk's records, whatever processors make of them.
 pub trait Origin: Send + Sync {

@@ -17,32 +17,19 @@ use crate::{
     columns::from_json,
     database::on_backend,
     database_error,
-    fault::Queried,
-    migration::has_table,
+    error::DbResult,
+    migration::{CREATE_COMMIT_TABLE, has_table},
     schema::batch_commit::{self, last_commit, seq, tenure, term},
 };
 
-pub(crate) const CREATE_MARKS: &str = "CREATE TABLE IF NOT EXISTS batch_commit (
-    repository_id TEXT NOT NULL,
-    launched_at TEXT NOT NULL,
-    visit_id BIGINT NOT NULL,
-    partition_number INTEGER NOT NULL,
-    term BIGINT NOT NULL,
-    tenure INTEGER NOT NULL,
-    seq BIGINT NOT NULL,
-    last_commit TEXT,
-    visit_rejects BIGINT NOT NULL DEFAULT 0,
-    PRIMARY KEY (repository_id, launched_at, visit_id, partition_number)
-)";
-
 /// What tells one instance's rows from all others.
-pub(super) struct Mark {
+pub(super) struct CommitRows {
     repository: String,
     /// A repository that was copied, or restored from a backup, gives out the same numbers again.
     launched_at: String,
 }
 
-impl Mark {
+impl CommitRows {
     pub(super) fn of(cx: &Context, lease: &Lease) -> Result<Self> {
         let instance = cx.history.instance(lease.instance)?.ok_or(Error::Fenced)?;
         Ok(Self::new(lease.repository, &instance))
@@ -58,7 +45,7 @@ impl Mark {
         &self,
         connection: &mut Connection,
         recorded: &Progress,
-    ) -> Queried<Option<Commit>> {
+    ) -> DbResult<Option<Commit>> {
         if !has_table(connection, "batch_commit")? {
             return Ok(None);
         }
@@ -76,7 +63,7 @@ impl Mark {
     /// `recorded` commits in a schema that the search path does not lead to.
     pub(super) fn find(&self, database: &Database, slot: Slot, recorded: u64) -> Result<bool> {
         let (repository, launched, visit, partition) = self.key(slot);
-        let find = |connection: &mut Connection| -> Queried<bool> {
+        let find = |connection: &mut Connection| -> DbResult<bool> {
             let tables = "format('%I.batch_commit', nspname), pg_table_is_visible(c.oid) \
                 FROM pg_class c JOIN pg_namespace n ON n.oid = c.relnamespace \
                 WHERE relname = 'batch_commit' AND relkind = 'r' \
@@ -120,7 +107,9 @@ impl Mark {
         let row = FilterDsl::filter(batch_commit::table.find(self.key(slot)), is_behind);
         let update = diesel::update(row).set(seq.eq(recorded as i64));
         database.write(Some(lease), |connection| {
-            overwriting(connection, |it| update.execute(it)).map(drop).map_err(database_error)
+            with_secure_delete(connection, |it| update.execute(it))
+                .map(drop)
+                .map_err(database_error)
         })
     }
 
@@ -136,8 +125,9 @@ impl Mark {
     ) -> Result<(u64, Option<Commit>)> {
         // Looking first spares the lock, and the privilege, that creating takes.
         if !(database.exists() && database.read(|c| Ok(has_table(c, "batch_commit")?))?) {
-            database
-                .alter(Some(lease), |c| c.batch_execute(CREATE_MARKS).map_err(database_error))?;
+            database.alter(Some(lease), |c| {
+                c.batch_execute(CREATE_COMMIT_TABLE).map_err(database_error)
+            })?;
         }
         database.write(Some(lease), |connection| match self.upsert(connection, lease, slot)? {
             (landed, Some(last)) if landed <= recorded => {
@@ -150,7 +140,7 @@ impl Mark {
 
     /// Erases a recorded commit. A visit's completion follows the commits of all its partitions, so
     /// those are erased with it.
-    fn erase(&self, connection: &mut Connection, commit: &Commit) -> Queried<()> {
+    fn erase(&self, connection: &mut Connection, commit: &Commit) -> DbResult<()> {
         use batch_commit::{launched_at, partition_number, repository_id, table, visit_id};
         let (repository, launched, visit, partition) = self.key(commit.progress.slot);
         let first = if commit.progress.completion.is_some() { 0 } else { partition };
@@ -159,7 +149,7 @@ impl Mark {
             (repository_id.eq(repository).and(launched_at.eq(launched)))
                 .and(visit_id.eq(visit).and(partition_number.between(first, partition))),
         );
-        overwriting(connection, |connection| {
+        with_secure_delete(connection, |connection| {
             diesel::update(rows).set(last_commit.eq(None::<String>)).execute(connection)
         })?;
         Ok(())
@@ -170,7 +160,7 @@ impl Mark {
         connection: &mut Connection,
         lease: &Lease,
         slot: Slot,
-    ) -> Queried<(u64, Option<Commit>)> {
+    ) -> DbResult<(u64, Option<Commit>)> {
         use batch_commit::{launched_at, partition_number, repository_id, table, visit_id};
         let (key, ours) = (self.key(slot), lease.term.0);
         let row = (
@@ -194,7 +184,7 @@ impl Mark {
         let raise = |connection: &mut Connection| {
             on_backend!(connection, |connection| never_lower.execute(connection))
         };
-        if overwriting(connection, raise)? == 0 {
+        if with_secure_delete(connection, raise)? == 0 {
             return Err(Error::Fenced.into());
         }
         let (landed, last): (i64, Option<String>) =
@@ -205,7 +195,7 @@ impl Mark {
 
 /// Runs a write to `batch_commit` so that SQLite zeroes the space that it frees. Any write may move
 /// a row, and would otherwise leave a copy of its `last_commit` behind.
-pub(super) fn overwriting<T>(
+pub(super) fn with_secure_delete<T>(
     connection: &mut Connection,
     update: impl FnOnce(&mut Connection) -> QueryResult<T>,
 ) -> QueryResult<T> {

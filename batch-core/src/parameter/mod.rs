@@ -1,11 +1,14 @@
 //! The typed parameters of a launch.
 
+mod secret;
+
 use std::{collections::BTreeMap, fmt};
 
 use chrono::{NaiveDate, NaiveDateTime};
 use serde::{Deserialize, Serialize};
 
-use crate::{Error, Result, secret::HIDDEN};
+pub use self::secret::{HIDDEN, HIDDEN_AMONG_STARS};
+use crate::{Error, Result};
 
 /// The type of a parameter.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]

@@ -1,8 +1,14 @@
 //! Errors, sorted by what the caller does next: retry, reject the record, or stop.
 
+mod remedy;
+mod suggest;
+
 use serde::{Deserialize, Serialize};
 
-use crate::Remedy;
+pub use self::{
+    remedy::{Remedy, Setting},
+    suggest::nearest,
+};
 
 /// The result of anything in a job.
 pub type Result<T, E = Error> = std::result::Result<T, E>;

@@ -18,7 +18,7 @@ impl Database {
     }
 
     /// Runs a write to a target, whose lock may be with the runner of an attempt that was lost.
-    pub(crate) fn after_lost_runner<T>(
+    pub(crate) fn write_after_takeover<T>(
         &self,
         cx: &Context,
         lease: &Lease,

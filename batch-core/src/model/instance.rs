@@ -1,0 +1,137 @@
+//! Job instances: what identifies one, and how one follows from another.
+
+use std::fmt;
+
+use chrono::{DateTime, Utc};
+use serde::{Deserialize, Serialize};
+use sha2::{Digest, Sha256};
+
+use crate::{BatchStatus, InstanceId, JobParameters, Term, Value};
+
+/// The SHA-256 of a job's name and identifying parameters, in hex. Revisions share it.
+#[derive(Debug, Clone, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct InstanceKey(pub String);
+
+impl InstanceKey {
+    /// The key of this job with these parameters.
+    pub fn of(job: &str, parameters: &JobParameters) -> Self {
+        let mut digest = Sha256::new();
+        // Lengths go first, so that no two lists of texts run together into the same bytes.
+        let mut add = |text: &str| {
+            digest.update((text.len() as u64).to_be_bytes());
+            digest.update(text);
+        };
+        add(job);
+        for parameter in parameters.identifying().iter() {
+            add(&parameter.name);
+            add(match parameter.value {
+                Value::Text(_) => "text",
+                Value::Integer(_) => "integer",
+                Value::Decimal(_) => "decimal",
+                Value::Boolean(_) => "boolean",
+                Value::Date(_) => "date",
+                Value::Timestamp(_) => "timestamp",
+            });
+            add(&parameter.value.to_string());
+        }
+        Self(hex::encode(digest.finalize()))
+    }
+}
+
+impl fmt::Display for InstanceKey {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.0)
+    }
+}
+
+/// A job with its identifying parameters, in one revision. It completes at most once.
+#[derive(Debug, Clone, PartialEq)]
+pub struct JobInstance {
+    /// Its number.
+    pub id: InstanceId,
+    /// The job's name.
+    pub job: String,
+    /// What its revisions share.
+    pub key: InstanceKey,
+    /// 1, unless it corrects or repeats an earlier one.
+    pub revision: u32,
+    /// The identifying parameters.
+    pub parameters: JobParameters,
+    /// The earlier instance that it stems from.
+    pub link: Option<Link>,
+    /// That of its last execution, or `Abandoned`.
+    pub status: BatchStatus,
+    /// How many executions it has had.
+    pub attempts: u32,
+    /// The only term that can commit. While no execution is open, the next one's.
+    pub term: Term,
+    /// When it was first launched.
+    pub created_at: DateTime<Utc>,
+    /// Why it was abandoned.
+    pub abandoned_because: Option<String>,
+    /// When its keys, rejects and changed values were dropped.
+    pub purged_at: Option<DateTime<Utc>>,
+}
+
+impl JobInstance {
+    /// Whether it has no open execution, and can be restarted or abandoned.
+    pub fn is_unfinished(&self) -> bool {
+        matches!(self.status, BatchStatus::Failed | BatchStatus::Stopped)
+    }
+
+    /// Whether it corrects an earlier one for this reason.
+    pub fn is_correction_for(&self, reason: &str) -> bool {
+        self.link
+            .as_ref()
+            .is_some_and(|link| link.kind == LinkKind::Corrects && link.reason == reason)
+    }
+}
+
+/// How an instance stems from an earlier one.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Link {
+    /// The relation.
+    pub kind: LinkKind,
+    /// The earlier instance.
+    pub to: InstanceId,
+    /// The operator's words, or the rule that applied.
+    pub reason: String,
+}
+
+/// The relation between two instances.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum LinkKind {
+    /// The earlier input was wrong, and this one replaces it.
+    Corrects,
+    /// The same again, on request.
+    Repeats,
+    /// A new input under the old name.
+    Follows,
+    /// The earlier one's rejects.
+    Replays,
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::{Parameter, Role};
+
+    fn key(parameters: Vec<Parameter>) -> InstanceKey {
+        InstanceKey::of("job", &parameters.into())
+    }
+
+    #[test]
+    fn order_and_settings_do_not_matter() {
+        let (a, b) = (Parameter::identifying("a", 1), Parameter::identifying("b", "x"));
+        let setting = Parameter { role: Role::Setting, ..Parameter::identifying("c", true) };
+        assert_eq!(key(vec![a.clone(), b.clone()]), key(vec![b, setting, a]));
+    }
+
+    #[test]
+    fn types_and_boundaries_matter() {
+        let one = |name, value: Value| key(vec![Parameter::identifying(name, value)]);
+        assert_ne!(one("a", 1.into()), one("a", "1".into()));
+        assert_ne!(one("a", "textb".into()), one("atext", "b".into()));
+    }
+}
