@@ -30,7 +30,6 @@ mod launch;
 pub mod operate;
 mod options;
 mod paths;
-mod replayed;
 pub mod report;
 mod spec;
 

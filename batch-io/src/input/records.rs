@@ -3,8 +3,8 @@
 use std::marker::PhantomData;
 
 use batch_core::{
-    Context, Result, Source,
-    connector::{Comparison, Input, Opening, Pinned, Reader, Requirements},
+    Context, Error, Result, Source,
+    connector::{Comparison, Input, Opening, Pinned, Reader, Replay, Requirements},
     ledger::{Manifest, Options, Part},
 };
 
@@ -196,6 +196,19 @@ impl<T> Records<T> {
 }
 
 impl<T: Decode> Input for Records<T> {
+    fn replay(&mut self, replay: Replay) -> Result<()> {
+        let rejects = replay.rejects.downcast::<Records>();
+        let rejects = *rejects.map_err(|_| Error::invalid("the rejects are of another source"))?;
+        (self.provider, self.precedent) = (rejects.provider, rejects.precedent);
+        (self.most, self.vet) = (rejects.most, rejects.vet);
+        // The other options stay. These were about getting the whole input.
+        self.options.file.format = rejects.options.file.format;
+        (self.options.file.member, self.options.pin) = (None, None);
+        #[cfg(feature = "database")]
+        self.options.incremental.take();
+        Ok(())
+    }
+
     fn options(&self, _cx: &Context) -> Result<Options> {
         let mut options = self.options.pinned()?;
         options.extend(self.custom.as_ref().map(|format| ("format".to_owned(), format.name())));

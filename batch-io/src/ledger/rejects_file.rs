@@ -72,7 +72,7 @@ impl Ledger<'_> {
 
     /// The format of a file of rejects at this path. It is the input's format, except that the rejects
     /// of a workbook or a Parquet file are CSV if the path's extension says so.
-    pub fn format_of_rejects(&self, path: Option<&Path>) -> Option<Format> {
+    pub(super) fn format_of_rejects(&self, path: Option<&Path>) -> Option<Format> {
         let detail = ReadPlan::of(&self.manifest()?.manifest).ok()?;
         Some(detail.parts.first()?.layout.format_of_rejects(path))
     }

@@ -3,27 +3,29 @@
 use std::{fs::File, path::Path};
 
 use batch_core::{
-    BatchStatus, Error, HIDDEN, InstanceId, JobInstance, LinkKind, Refusal, Result,
-    ledger::Manifest, store::InstanceFilter,
+    BatchStatus, Error, HIDDEN, InstanceId, JobInstance, LinkKind, Refusal, Remedy, Result,
+    Setting, connector::Replay, ledger::Manifest, store::InstanceFilter,
 };
 
 use super::{Ledger, hidden::HiddenSecrets};
 use crate::{Captured, Files, IfMissing, Records, input::ReadPlan, storage};
 
 impl Ledger<'_> {
-    /// The rejects as a source, or a `mended` file of them, spelt as their input was. Give it that
-    /// input's options. A copy is made in the folder `work`.
+    /// Prepares a replay of the rejects, or of a `mended` file of them, for `Step::replaying` in
+    /// batch-flow. The stored rejects are copied to the folder `work`.
     ///
-    /// Refuses while the instance can still be restarted, and so deal with them itself, and where
-    /// a record would be written with `***` in the place of a secret. A mended file is checked for
-    /// that when it is pinned.
-    pub fn replay<T>(&self, mended: Option<&Path>, work: &Path) -> Result<Records<T>> {
+    /// Refuses while the instance can still be restarted, because the restart would meet the same
+    /// records. Also refuses a record that has `***` in the place of a secret; a mended file is
+    /// checked for that when it is pinned.
+    pub fn replay(&self, mended: Option<&Path>, work: &Path) -> Result<Replay> {
         let (id, status, rejected) =
             (self.instance.id, self.instance.status, self.balance().rejected);
         if !matches!(status, BatchStatus::Completed | BatchStatus::Abandoned) {
             let message = format!("instance {id} is {status}, so its rejects are not final");
             return Err(Error::refused(Refusal::WrongState, message).with_hint(format!(
-                "`batchctl restart {id} --max-rejects N` sets them aside and finishes it"
+                "{} with {} sets them aside and finishes it",
+                Remedy::Restart(id),
+                Setting::MaxRejects.to("N")
             )));
         }
         self.check_not_corrected()?;
@@ -59,16 +61,20 @@ impl Ledger<'_> {
             }
         };
         // Without a key, nothing else would keep the whole input, mended, from being added twice.
-        let most = if manifest.key.is_empty() { rejected } else { u64::MAX };
-        records.at_most(most).spelt_like(manifest)
+        let is_keyless = manifest.key.is_empty();
+        let records = records.at_most(if is_keyless { rejected } else { u64::MAX });
+        let records =
+            records.configure(|options| options.file.format = self.format_of_rejects(mended));
+        Ok(Replay { is_keyless, rejects: Box::new(records.spelt_like(manifest)?) })
     }
 
-    /// A correction stands in for the whole input, its rejects too.
+    /// Refuses the rejects of a corrected instance, because the correction has replaced its whole input.
     fn check_not_corrected(&self) -> Result<()> {
         let id = self.instance.id;
         let linked = InstanceFilter { linked_to: Some(id), ..InstanceFilter::default() };
-        let corrects =
-            |it: &JobInstance| it.link.as_ref().is_some_and(|link| link.kind == LinkKind::Corrects);
+        let corrects = |other: &JobInstance| {
+            other.link.as_ref().is_some_and(|link| link.kind == LinkKind::Corrects)
+        };
         let Some(JobInstance { id: by, .. }) =
             self.history.instances(&linked)?.into_iter().find(corrects)
         else {
@@ -77,7 +83,7 @@ impl Ledger<'_> {
         let message =
             format!("instance {by} has corrected instance {id}, whose rejects are out of date");
         Err(Error::refused(Refusal::WrongState, message)
-            .with_hint(format!("`batchctl rejects {by}` lists those of the correction")))
+            .with_hint(format!("{} lists those of the correction", Remedy::ListRejects(by))))
     }
 
     /// The input that the rejects are to be read like, if there are any. A replay runs the step
@@ -90,7 +96,12 @@ impl Ledger<'_> {
             return Ok(None);
         };
         let spellings = |manifest: &Manifest| -> Result<Vec<_>> {
-            Ok(ReadPlan::of(manifest)?.schema.readings.into_iter().map(|it| it.spelling).collect())
+            Ok(ReadPlan::of(manifest)?
+                .schema
+                .readings
+                .into_iter()
+                .map(|field| field.spelling)
+                .collect())
         };
         let is_written_alike = |input: &&Manifest| {
             (&input.options, &input.destination)
@@ -107,23 +118,24 @@ impl Ledger<'_> {
                  spellings, so their rejects cannot be replayed together"
             );
             return Err(Error::refused(Refusal::WrongState, message)
-                .with_hint(format!("`batchctl rejects {id}` lists them with their files")));
+                .with_hint(format!("{} lists them with their files", Remedy::ListRejects(id))));
         }
         Ok(Some(like))
     }
 
     fn first_redacted_line(&self) -> Result<Option<u64>> {
         let mut rejects = self.rejects()?;
-        let first = rejects.find(|stored| stored.as_ref().map_or(true, |it| it.reject.redacted));
+        let first =
+            rejects.find(|stored| stored.as_ref().map_or(true, |stored| stored.reject.redacted));
         Ok(first.transpose()?.map(|stored| stored.reject.line))
     }
 
-    fn refusing_hidden<T>(
+    fn refusing_hidden(
         &self,
-        mended: Records<T>,
+        mended: Records,
         manifest: &Manifest,
         path: &Path,
-    ) -> Result<Records<T>> {
+    ) -> Result<Records> {
         let secrets = HiddenSecrets::among(self.rejects()?, manifest)?;
         let (id, path) = (self.instance.id, path.display().to_string());
         Ok(mended.vetted_by(Box::new(move |cx, schema, record, line| {
@@ -139,7 +151,8 @@ impl Ledger<'_> {
 
 fn still_hidden(id: InstanceId, message: String) -> Error {
     Error::refused(Refusal::WrongState, message).with_hint(format!(
-        "write the rejects with `batchctl rejects {id} --to FILE`, put back from the input \
-         what reads {HIDDEN} there, and replay that file"
+        "write the rejects with {}, put back from the input \
+         what reads {HIDDEN} there, and replay that file",
+        Remedy::ExportRejects(id)
     ))
 }

@@ -10,8 +10,10 @@ use std::{
 };
 
 use batch_core::{
-    Context, Error, Result, Target, Template,
-    connector::{Chunk, Notice, Opening, Outcome, Pinned, Preview, Requirements, Sink, Staged},
+    Context, Error, Result, Setting, Target, Template,
+    connector::{
+        Chunk, Notice, Opening, Outcome, Pinned, Preview, Replay, Requirements, Sink, Staged,
+    },
     ledger::{Destination, Options, Part},
     schema::{ColumnType, Field},
     store::{Landed, Lease, Progress, Turn},
@@ -167,6 +169,11 @@ impl std::fmt::Debug for FileTarget {
 }
 
 impl<T: Encode> Target<T> for FileTarget {
+    fn replay(&mut self, _: &Replay) -> Result<()> {
+        Err(Error::invalid("a replay would replace the file with its rejects")
+            .with_hint(format!("mend the input, and launch with {}", Setting::Correct)))
+    }
+
     fn requirements(&self, cx: &Context) -> Result<Requirements> {
         let path = self.path(cx)?;
         let options = Options::from([("output".to_owned(), self.writer(&path)?.name())]);

@@ -1,7 +1,7 @@
 //! Putting a job together, and checking what its texts refer to.
 
-use batch_core::{Counts, Template, ValueType};
-use batch_flow::{Declared, FaultKind, Job, JobBuilder};
+use batch_core::{Counts, Template, ValueType, connector::Replay};
+use batch_flow::{FaultKind, Job, JobBuilder, Step};
 use batch_io::{Expression, Values};
 
 use super::{
@@ -9,7 +9,7 @@ use super::{
     faults::{Faults, Place},
     model,
 };
-use crate::{app::App, replayed::Replayed};
+use crate::app::App;
 
 pub(super) struct Assembly<'a> {
     pub(super) file: &'a JobFile,
@@ -84,36 +84,28 @@ impl<'a> Assembly<'a> {
             self.faults.lacks(&Place::default(), "the job has no steps", "add one under [[step]]");
             return None;
         }
-        self.built(self.wire(job))
+        let built = self.wire(job).build();
+        built.map_err(|error| error.faults.iter().for_each(|fault| self.note(fault))).ok()
     }
 
-    pub(super) fn replay(&self, replayed: Replayed) -> Option<Job> {
-        let named =
-            |step: &model::Step| step.name.as_ref() == Some(&replayed.step) && step.write.is_some();
+    /// The step called `name`, as a replay of its rejects.
+    pub(super) fn replaying(&self, name: &str, replay: Replay) -> Option<Step> {
+        let named = |step: &model::Step| step.name.as_deref() == Some(name) && step.write.is_some();
         let Some(index) = self.model.step.iter().position(named) else {
-            let message =
-                format!("there is no longer a step {:?} that writes records", replayed.step);
+            let message = format!("there is no longer a step {name:?} that writes records");
             self.faults.add(&Place::default(), message, "put it back to replay its rejects");
             return None;
         };
-        let on_changed = replayed.on_changed();
-        let identity =
-            [("replay.of", replayed.of.to_string()), ("replay.step", replayed.step.clone())];
-        let job = identity.into_iter().fold(self.head("replay"), |job, (name, value)| {
-            job.declare(Declared::new(name, ValueType::Text).default(value))
-        });
-        let step = self.chunk(&Place::of_step(index), &self.model.step[index], Some(replayed))?;
-        self.built(job.on_changed(on_changed).start(step))
+        let place = Place::of_step(index);
+        let step = self.chunk(&place, &self.model.step[index])?;
+        self.faults.ok(&place.at("write"), step.replaying(replay))
     }
 
-    fn head(&self, name: &str) -> JobBuilder {
+    /// A job without steps that has the file's parameters.
+    pub(super) fn head(&self, name: &str) -> JobBuilder {
         self.parameters()
             .into_iter()
             .fold(Job::builder(name).definition(&self.file.text), JobBuilder::declare)
-    }
-
-    fn built(&self, job: JobBuilder) -> Option<Job> {
-        job.build().map_err(|error| error.faults.iter().for_each(|fault| self.note(fault))).ok()
     }
 
     /// Gives one of the flow's faults its line.

@@ -11,14 +11,11 @@ use batch_io::{
 };
 
 use super::{
-    Assembly,
+    Assembly, Purpose,
     faults::{Place, suggest},
     model::{self, Scalar},
 };
-use crate::{
-    options::{FileSpec, ReadSpec, TableSpec},
-    replayed::Replayed,
-};
+use crate::options::{FileSpec, ReadSpec, TableSpec};
 
 /// The keys of `read` that are not about files alone.
 const ANY_SOURCE: [&str; 10] =
@@ -30,12 +27,7 @@ const OF_MAPPINGS: [&str; 7] =
     ["rename", "drop", "constants", "lookups", "columns", "filter", "require"];
 
 impl Assembly<'_> {
-    pub(super) fn chunk(
-        &self,
-        place: &Place,
-        model: &model::Step,
-        replayed: Option<Replayed>,
-    ) -> Option<Step> {
+    pub(super) fn chunk(&self, place: &Place, model: &model::Step) -> Option<Step> {
         for (key, is_given, example) in
             [("read", model.read.is_some(), "file"), ("write", model.write.is_some(), "table")]
         {
@@ -47,19 +39,17 @@ impl Assembly<'_> {
                 );
             }
         }
-        let target = model
-            .write
-            .as_ref()
-            .and_then(|write| self.target(&place.at("write"), write, replayed.as_ref()));
+        let target = model.write.as_ref().and_then(|write| self.target(&place.at("write"), write));
         let mapping = self.mapping(place, model);
-        let (read, is_replay) = (model.read.as_ref()?, replayed.is_some());
+        let read = model.read.as_ref()?;
         let options = self.read_options(place, model, read);
-        let records = match replayed {
-            Some(Replayed { records, format, .. }) => records
-                .with_options(ReadOptions { pin: None, incremental: None, ..options? })
-                .configure(|options| options.file.format = format),
-            None => self.source(&place.at("read"), read, model.optional)?.with_options(options?),
+        let records = match self.purpose {
+            Purpose::Replay(_) => Records::from_spent_stream(),
+            Purpose::Check | Purpose::Run(_) => {
+                self.source(&place.at("read"), read, model.optional)?
+            }
         };
+        let records = records.with_options(options?);
         let mut records = Step::chunk(model.name.clone()?).read(records);
         if self.faults.keys(place).any(|key| OF_MAPPINGS.contains(&key)) {
             records = records.transform(mapping);
@@ -70,8 +60,7 @@ impl Assembly<'_> {
             .into_iter()
             .fold(records.write_boxed(target?), Step::chunk_size);
         let step = model.partitions.or(read.partitions).into_iter().fold(step, Step::partitions);
-        // Under the step's limit, records that are still bad would pass a replay unnoticed.
-        Some(model.max_rejects.filter(|_| !is_replay).into_iter().fold(step, Step::max_rejects))
+        Some(model.max_rejects.into_iter().fold(step, Step::max_rejects))
     }
 
     fn source(&self, place: &Place, read: &model::Read, is_optional: bool) -> Option<Records> {
@@ -162,25 +151,13 @@ impl Assembly<'_> {
         Some(options)
     }
 
-    fn target(
-        &self,
-        place: &Place,
-        write: &model::Write,
-        replayed: Option<&Replayed>,
-    ) -> Option<Box<dyn Target<Row>>> {
+    fn target(&self, place: &Place, write: &model::Write) -> Option<Box<dyn Target<Row>>> {
         let kind = self.one_of(place, "write", &["table", "file"])?;
         self.refuse_keys(place, &format!("a write to a {kind}"), |key| {
             !["table", "file", "on_duplicate"].contains(&key)
                 && OF_FILE_TARGETS.contains(&key) != (kind == "file")
         });
         if let Some(path) = &write.file {
-            if replayed.is_some() {
-                self.faults.add(
-                    place,
-                    "a replay would replace the file with its rejects",
-                    format!("mend the input, and launch with {}", batch_core::Setting::Correct),
-                );
-            }
             let (path, folder) = (self.template(&place.at("file"), path), self.file.folder());
             let layout = write.filing.layout.as_ref().map(|layout| folder.join(layout));
             let file = FileSpec { layout, ..write.filing.clone() }.apply(FileTarget::new(path));
@@ -195,19 +172,11 @@ impl Assembly<'_> {
             self.refuse_keys(place, "a write without delete_missing", |key| key == "max_deletes");
         }
         let options = TableSpec { scope: None, ..write.options.clone() }.options().ok()?;
-        let mut options = TableOptions { create: write.create, scope, ..options };
+        let options = TableOptions { create: write.create, scope, ..options };
         let conflicts = options.conflicts();
         conflicts.iter().for_each(|(key, error)| self.faults.error(&place.at(*key), error));
         if !conflicts.is_empty() {
             return None;
-        }
-        if let Some(replayed) = replayed {
-            options = TableOptions {
-                delete_missing: false,
-                scope: None,
-                append: options.append || replayed.is_keyless,
-                ..options
-            };
         }
         let table = self.template(&place.at("table"), write.table.as_ref()?);
         Some(Box::new(self.database(place, write.db.as_ref()).upsert(table).options(options)))

@@ -17,12 +17,12 @@ mod task;
 use std::path::{Path, PathBuf};
 
 use assembly::Assembly;
-use batch_core::{Error, Result};
-use batch_flow::{Job, Launch};
+use batch_core::{Error, Result, connector::Replay};
+use batch_flow::{Job, JobBuilder, Launch, Step};
 pub use faults::Fault;
 pub use schema::schema;
 
-use crate::{app::App, replayed::Replayed};
+use crate::app::App;
 
 /// The longest job file.
 const MAX_BYTES: u64 = 4 << 20;
@@ -38,6 +38,8 @@ enum Purpose<'a> {
     /// To be looked at, with no parameters and no database.
     Check,
     Run(&'a Launch),
+    /// To run one step on its rejects, so that its own source is not needed.
+    Replay(&'a Launch),
 }
 
 impl JobFile {
@@ -58,7 +60,7 @@ impl JobFile {
     /// Builds the job to be looked at, with no parameters and no database. `Err` has every fault, in
     /// order of line.
     pub fn faults(&self, app: &App) -> Result<Job, Vec<Fault>> {
-        self.assemble_with(app, Purpose::Check, |assembly| assembly.job())
+        self.assemble(app, Purpose::Check, |assembly| assembly.job())
     }
 
     /// Like [`Self::faults`], with one error that lists them all.
@@ -68,22 +70,29 @@ impl JobFile {
 
     /// Builds the job for `launch`, whose parameters may name its databases.
     pub fn job(&self, app: &App, launch: &Launch) -> Result<Job> {
-        self.assemble_with(app, Purpose::Run(launch), |assembly| assembly.job())
+        self.assemble(app, Purpose::Run(launch), |assembly| assembly.job())
             .map_err(|faults| self.refusal(&faults))
     }
 
-    /// A job of one step, which takes `records` in place of that step's own input.
-    pub(crate) fn replay(&self, app: &App, launch: &Launch, replayed: Replayed) -> Result<Job> {
-        self.assemble_with(app, Purpose::Run(launch), |assembly| assembly.replay(replayed))
-            .map_err(|faults| self.refusal(&faults))
+    /// An empty job called `job` with the file's parameters, and the file's `step` as a replay.
+    pub(crate) fn replaying(
+        &self,
+        app: &App,
+        launch: &Launch,
+        (job, step): (&str, &str),
+        replay: Replay,
+    ) -> Result<(JobBuilder, Step)> {
+        let parts =
+            |assembly: &Assembly<'_>| Some((assembly.head(job), assembly.replaying(step, replay)?));
+        self.assemble(app, Purpose::Replay(launch), parts).map_err(|faults| self.refusal(&faults))
     }
 
-    fn assemble_with(
+    fn assemble<T>(
         &self,
         app: &App,
         purpose: Purpose<'_>,
-        build: impl FnOnce(&Assembly<'_>) -> Option<Job>,
-    ) -> Result<Job, Vec<Fault>> {
+        build: impl FnOnce(&Assembly<'_>) -> Option<T>,
+    ) -> Result<T, Vec<Fault>> {
         let (model, faults) = document::read(&self.text);
         let job =
             model.and_then(|model| build(&Assembly::new(self, &model, &faults, app, purpose)));

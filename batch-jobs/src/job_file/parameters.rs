@@ -54,7 +54,10 @@ impl Assembly<'_> {
     }
 
     fn launch(&self) -> Option<&Launch> {
-        if let Purpose::Run(launch) = self.purpose { Some(launch) } else { None }
+        match self.purpose {
+            Purpose::Run(launch) | Purpose::Replay(launch) => Some(launch),
+            Purpose::Check => None,
+        }
     }
 
     /// The database that the key `db` of a table names, or else that of `--db`.

@@ -73,7 +73,7 @@ impl Assembly<'_> {
             Some("parallel") => {
                 (self.parallel(place, name.clone(), model, placed), &[&["parallel", "exit"]])
             }
-            Some(_) => (self.chunk(place, model, None), &[&CHUNK, &WORKING]),
+            Some(_) => (self.chunk(place, model), &[&CHUNK, &WORKING]),
             None => (None, &[]),
         };
         if let Some(kind) = kind {

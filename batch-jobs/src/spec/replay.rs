@@ -1,13 +1,20 @@
 //! The built-in job that runs an instance's rejects through their step again.
+//!
+//! Each kind of job only finds its step. [`Ledger::replay`] decides whether the rejects may be
+//! replayed, and [`Step::replaying`] has the step's source and target adapt themselves.
 
 use std::path::PathBuf;
 
 use batch_core::{Error, InstanceId, Refusal, Remedy, Result, Setting};
-use batch_flow::{Job, Launch};
+use batch_flow::{Job, JobBuilder, Launch, OnChanged, Step};
+use batch_io::{Ledger, Records};
 use serde::{Deserialize, Serialize};
 
-use super::{JobSpec, LoadSpec};
-use crate::{app::App, job_file::JobFile, replayed::Replayed};
+use super::{JobSpec, LoadSpec, identified};
+use crate::{app::App, job_file::JobFile};
+
+/// The name of every replay's job.
+const JOB: &str = "replay";
 
 /// A replay of an instance's rejects. [`Request::into_replay`](crate::Request::into_replay) makes one.
 #[derive(Clone, Serialize, Deserialize)]
@@ -26,6 +33,7 @@ pub struct ReplaySpec {
 pub(super) enum Origin {
     Load(Box<LoadSpec>),
     File(PathBuf),
+    Registered(String),
 }
 
 impl JobSpec {
@@ -50,7 +58,8 @@ impl JobSpec {
             Self::Load(load, _) => Origin::Load(load),
             Self::File(path) => Origin::File(path),
             Self::Replay(replay) => replay.origin,
-            Self::Export(_) | Self::Registered(_) => {
+            Self::Registered(name) => Origin::Registered(name),
+            Self::Export(_) => {
                 let message = format!("instance {of} is no load, so it cannot be replayed");
                 return Err(Error::refused(Refusal::WrongState, message).with_hint(format!(
                     "{} writes its rejects, to mend and give to the job",
@@ -66,21 +75,38 @@ impl JobSpec {
 
 impl ReplaySpec {
     pub(super) fn job(&self, app: &App, launch: &Launch) -> Result<Job> {
-        let step = (self.of, self.step.as_deref());
-        let replayed = Replayed::gather(app, launch, step, self.mended.as_deref())?;
-        let mut load = match &self.origin {
-            Origin::Load(load) => load.clone(),
-            Origin::File(path) => return JobFile::read(path)?.replay(app, launch, replayed),
+        let (history, _) = app.instance(self.of)?;
+        let ledger = Ledger::open(&history, self.of, self.step.as_deref())?;
+        let replay = ledger.replay(self.mended.as_deref(), &launch.work_root()?)?;
+        // Without a key, a second file may hold records that the first has appended.
+        let on_changed = if replay.is_keyless { OnChanged::Refuse } else { OnChanged::New };
+        let (of, name) = (self.of.to_string(), ledger.visit().name.as_str());
+        let identity = [("replay.of", Some(of.clone())), ("replay.step", Some(name.to_owned()))];
+        let (job, step) = match &self.origin {
+            Origin::Load(load) => {
+                let options = load.reading.options(&load.writing)?;
+                let step = load.step(app, Records::from_spent_stream().with_options(options))?;
+                (load.builder(app, JOB, ("of", of))?, step.replaying(replay)?)
+            }
+            Origin::File(path) => {
+                let file = JobFile::read(path)?;
+                let (job, step) = file.replaying(app, launch, (JOB, name), replay)?;
+                (identified(job, identity), step)
+            }
+            Origin::Registered(job) => {
+                let (job, step) = take_step(app.registered(job)?, name)?;
+                (identified(job, identity), step.replaying(replay)?)
+            }
         };
-        // These were about the whole delivery.
-        (load.reading.pin, load.reading.member) = (None, None);
-        (load.writing.delete_missing, load.writing.max_deletes) = (false, None);
-        load.writing.scope = None;
-        load.reading.format = replayed.format;
-        load.writing.append |= replayed.is_keyless;
-        let job = load.builder(app, "replay", ("of", self.of.to_string()))?;
-        let job = job.on_changed(replayed.on_changed());
-        let records = replayed.records.with_options(load.reading.options(&load.writing)?);
-        Ok(job.start(load.step(app, records)?).build()?)
+        Ok(job.on_changed(on_changed).start(step).build()?)
     }
+}
+
+/// An empty replay job with the parameters of `job`, and the step of `job` that is called `name`.
+fn take_step(job: Job, name: &str) -> Result<(JobBuilder, Step)> {
+    let step = job.steps().into_iter().find(|step| step.name() == name).ok_or_else(|| {
+        Error::invalid(format!("job {} no longer has a step {name:?}", job.name()))
+            .with_hint("put it back to replay its rejects")
+    })?;
+    Ok((job.declared().iter().cloned().fold(Job::builder(JOB), JobBuilder::declare), step.clone()))
 }

@@ -10,14 +10,18 @@ fn the_example_runs_a_job_file_once() {
     let program = tests.ancestors().nth(2).unwrap().join("examples/run_job_file");
     assert!(program.exists(), "build the examples first: cargo build -p batch-jobs --examples");
     on_both(|fixture| {
-        let step = "name = 'load'\nread.file = '${day}.csv'\nwrite = { table = 'stock', create = true }";
+        let step =
+            "name = 'load'\nread.file = '${day}.csv'\nwrite = { table = 'stock', create = true }";
         let job = format!("name = 'stock'\nparameters.day = {{}}\n[[step]]\n{step}");
         let job = fixture.write("job.toml", &job);
         let run = || {
             let mut command = Command::new(&program);
             command.arg(fixture.db.url()).arg(&job).arg("day=monday");
             let output = command.env("XDG_STATE_HOME", fixture.path("state")).output().unwrap();
-            (output.status.success(), String::from_utf8([output.stdout, output.stderr].concat()).unwrap())
+            (
+                output.status.success(),
+                String::from_utf8([output.stdout, output.stderr].concat()).unwrap(),
+            )
         };
         fixture.write("monday.csv", "sku,units\nmug,4\ntray\n");
         let (succeeded, said) = run();

@@ -17,7 +17,8 @@ fn stock() -> LoadSpec {
 fn a_restart_needs_only_the_instance() {
     on_both(|fixture| {
         let file = fixture.write("in.csv", "sku,units\nmug,4\ntray\n");
-        let error = failed(fixture.start(JobSpec::Load(stock().into(), LoadInput::Files(vec![file])), 0));
+        let error =
+            failed(fixture.start(JobSpec::Load(stock().into(), LoadInput::Files(vec![file])), 0));
         assert!(Remedy::named_in(&error.hint.unwrap()).contains(&Setting::MaxRejects.to(1)));
 
         let mut request = fixture.restart(1).unwrap();
@@ -32,7 +33,8 @@ fn a_restart_needs_only_the_instance() {
 fn a_backfill_ends_at_a_failure_unless_it_keeps_going() {
     on_both(|fixture| {
         let step = "name = 'load'\nread.file = '${n}.csv'\nwrite = { table = 't', key = ['id'], create = true }";
-        let job = fixture.write("job.toml", &format!("name = 'j'\nparameters.n = {{}}\n[[step]]\n{step}"));
+        let job = fixture
+            .write("job.toml", &format!("name = 'j'\nparameters.n = {{}}\n[[step]]\n{step}"));
         fixture.write("1.csv", "id\n1\n");
         fixture.write("3.csv", "id\n3\n");
         let launch = Launch { parameters: vec![("n".into(), "1..3".into())], ..fixture.launch() };

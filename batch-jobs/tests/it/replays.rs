@@ -19,7 +19,10 @@ struct Stock {
     units: i64,
 }
 
-fn register(fixture: &mut Fixture<'_>, step: impl Fn(&Database) -> Step + Send + Sync + 'static) -> JobSpec {
+fn register(
+    fixture: &mut Fixture<'_>,
+    step: impl Fn(&Database) -> Step + Send + Sync + 'static,
+) -> JobSpec {
     let job = move |db: &Database| Job::builder("j").start(step(db).max_rejects(9)).build();
     fixture.app = fixture.app.clone().job(job);
     JobSpec::Registered("j".into())
@@ -118,9 +121,12 @@ fn the_rejects_of_a_job_in_rust_pass_its_processors() {
 #[test]
 fn a_replay_never_replaces_a_file() {
     on_both(|mut fixture| {
-        let (input, output) = (fixture.write("in.csv", "id,units\n1,11\n2\n"), fixture.path("out.csv"));
+        let (input, output) =
+            (fixture.write("in.csv", "id,units\n1,11\n2\n"), fixture.path("out.csv"));
         let spec = register(&mut fixture, move |_| {
-            Step::chunk("copy").read(Csv::<Row>::from_path(literal(&input))).write(FileTarget::new(&output))
+            Step::chunk("copy")
+                .read(Csv::<Row>::from_path(literal(&input)))
+                .write(FileTarget::new(&output))
         });
         completed(fixture.start(spec, 9));
         let error = replay(&fixture, Some("id,units\n2,22\n")).unwrap_err();

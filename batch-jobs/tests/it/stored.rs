@@ -58,7 +58,8 @@ fn version_1_is_read_and_written_unchanged() {
         },
     });
     let step_replay = json!({ "of": 1, "step": "load", "mended": null, "file": "/job.toml" });
-    let rewritten = |stored: &Value| json!(serde_json::from_value::<JobSpec>(stored.clone()).unwrap());
+    let rewritten =
+        |stored: &Value| json!(serde_json::from_value::<JobSpec>(stored.clone()).unwrap());
     for stored in [
         json!({ "load": [load, { "files": ["/in.csv"] }] }),
         json!({ "load": [load, { "stream": { "sha256": "00" } }] }),
