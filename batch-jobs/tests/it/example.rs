@@ -25,7 +25,7 @@ fn the_example_runs_a_job_file_once() {
         };
         fixture.write("monday.csv", "sku,units\nmug,4\ntray\n");
         let (succeeded, said) = run();
-        assert!(!succeeded && said.contains("option `max_rejects = 1`"), "{said}");
+        assert!(!succeeded && said.contains("1 record is bad"), "{said}");
 
         fixture.write("monday.csv", "sku,units\nmug,4\ntray,7\n");
         assert_eq!(run(), (true, "instance 1 inserted 2\n".into()));

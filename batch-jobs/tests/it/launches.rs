@@ -19,7 +19,7 @@ fn a_restart_needs_only_the_instance() {
         let file = fixture.write("in.csv", "sku,units\nmug,4\ntray\n");
         let error =
             failed(fixture.start(JobSpec::Load(stock().into(), LoadInput::Files(vec![file])), 0));
-        assert!(Remedy::named_in(&error.hint.unwrap()).contains(&Setting::MaxRejects.to(1)));
+        assert!(error.message.starts_with("1 record is bad"), "{error:?}");
 
         let mut request = fixture.restart(1).unwrap();
         assert_eq!(request.launch.work_dir, Some(fixture.path("work")));
