@@ -249,3 +249,30 @@ fn several_tables_and_own_sql_are_written() {
         Ok(())
     });
 }
+
+#[test]
+fn a_job_file_is_run_and_restarted() {
+    use batch_flow::Report;
+    use batch_jobs::{App, JobSpec, Outcome, Request, Runner};
+
+    in_folder(|| {
+        let step = "name = 'load'\nread.file = 'inbox/${date}.csv'\nrequire.sold = 'units >= 0'\n\
+                    write = { table = 'receipts', key = ['receipt_id'], create = true }";
+        fs::write("job.toml", format!("name = 'j'\nparameters.date = {{}}\n[[step]]\n{step}"))?;
+        let app = App::new(Database::new("batch.db")?);
+        let launch = Launch::with([("date", "2031-01-31")]);
+        let request = Request::new(JobSpec::File("job.toml".into()), launch)?;
+        let outcome = Runner::new(&app).launch(request)?;
+
+        if let Outcome::Ran(Report { instance, error: Some(_), .. }) = outcome {
+            let (history, instance) = app.instance(instance)?;
+            let mut restart = Request::restart(&history, &instance)?;
+            restart.launch.max_rejects = Some(100.into());
+            Runner::new(&app).launch(restart)?;
+        }
+        let (history, instance) = app.instance(InstanceId(1))?;
+        let balance = Ledger::open(&history, instance.id, None)?.balance();
+        assert_eq!((instance.attempts, balance.accepted, balance.rejected), (2, 3, 1));
+        Ok(())
+    });
+}
