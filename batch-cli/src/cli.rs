@@ -10,7 +10,7 @@ use clap::{CommandFactory, FromArgMatches, Parser, parser::ValueSource};
 
 use crate::{
     commands::Command,
-    failure::Verdict,
+    failure::CommandResult,
     logging::{self, LogFormat},
     output::{Output, Style},
     signals,
@@ -70,11 +70,11 @@ impl Cli {
         // Known before parsing, so that bad usage is answered in JSON too.
         let json = words.iter().take_while(|word| *word != "--").any(|word| word == "--json");
         let mut out = Output::new(if json { Style::Json } else { Style::Text }, &program);
-        let verdict = self.run(&words, &mut out);
-        out.finish(verdict)
+        let result = self.run(&words, &mut out);
+        out.finish(result)
     }
 
-    fn run(self, words: &[OsString], out: &mut Output) -> Verdict {
+    fn run(self, words: &[OsString], out: &mut Output) -> CommandResult {
         let parsed = Arguments::command().try_get_matches_from(words).and_then(|matches| {
             Ok((Arguments::from_arg_matches(&matches)?, matches.value_source("db")))
         });
@@ -96,7 +96,7 @@ impl Cli {
     }
 }
 
-fn explain_usage(error: &clap::Error, words: &[OsString], out: &mut Output) -> Verdict {
+fn explain_usage(error: &clap::Error, words: &[OsString], out: &mut Output) -> CommandResult {
     let mut text = error.render().to_string();
     if !error.use_stderr() {
         out.document(&serde_json::json!({ "help": text }));

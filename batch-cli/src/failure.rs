@@ -2,18 +2,18 @@
 
 use batch_core::{Error, ErrorKind};
 
-pub(crate) type Verdict = Result<(), Failure>;
+pub(crate) type CommandResult = Result<(), Failure>;
 
 pub(crate) enum Failure {
     /// An error that is still to be shown.
-    Untold(Error),
-    /// One that the command has shown in its own way.
-    Told(ErrorKind),
+    Error(Error),
+    /// An error that the command has shown in its own way.
+    Shown(ErrorKind),
 }
 
 impl From<Error> for Failure {
     fn from(error: Error) -> Self {
-        Self::Untold(error)
+        Self::Error(error)
     }
 }
 

@@ -11,11 +11,11 @@ use batch_io::StandardOutput;
 use batch_jobs::report::{Wording, error_document};
 use serde::Serialize;
 
-pub(crate) use crate::wording::Adviser;
 use crate::{
-    failure::{Failure, Verdict, exit_code},
+    failure::{CommandResult, Failure, exit_code},
     logging::{log, log_error},
     render::{Table, safe, safe_json},
+    wording::Adviser,
 };
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -28,8 +28,8 @@ pub(crate) enum Style {
 pub(crate) struct Output {
     style: Style,
     stdout: BufWriter<ResultStream>,
-    /// After it, nothing more is written.
-    fault: Option<io::Error>,
+    /// The first error in writing. Nothing is written after it.
+    write_error: Option<io::Error>,
     has_document: bool,
     adviser: Adviser,
 }
@@ -57,7 +57,7 @@ impl Output {
         Self {
             style,
             stdout: BufWriter::new(ResultStream),
-            fault: None,
+            write_error: None,
             has_document: false,
             adviser,
         }
@@ -131,7 +131,7 @@ impl Output {
                 Err(error) => failure = Some(error),
             }
             count += 1;
-            if self.fault.is_some() || failure.is_some() {
+            if self.write_error.is_some() || failure.is_some() {
                 break;
             }
         }
@@ -149,28 +149,29 @@ impl Output {
     }
 
     /// Puts an error on standard error, whatever the style.
-    pub(crate) fn complain(&mut self, error: &ErrorReport) {
+    pub(crate) fn print_error(&mut self, error: &ErrorReport) {
         self.flush();
         log_error(&error.message, error.hint.as_deref().filter(|hint| !hint.is_empty()));
     }
 
     pub(crate) fn flush(&mut self) {
-        if self.fault.is_none() {
-            self.fault = self.stdout.flush().err();
+        if self.write_error.is_none() {
+            self.write_error = self.stdout.flush().err();
         }
     }
 
     /// Shows what is left to show, and gives the exit code.
-    pub(crate) fn finish(mut self, verdict: Verdict) -> ExitCode {
-        let mut kind = verdict.err().map(|failure| match failure {
-            Failure::Told(kind) => kind,
-            Failure::Untold(error) => self.fail(&error),
+    pub(crate) fn finish(mut self, result: CommandResult) -> ExitCode {
+        let mut kind = result.err().map(|failure| match failure {
+            Failure::Shown(kind) => kind,
+            Failure::Error(error) => self.fail(&error),
         });
         self.flush();
         // A reader that has closed the pipe has all that it wants.
-        if let Some(fault) = self.fault.as_ref().filter(|it| it.kind() != io::ErrorKind::BrokenPipe)
+        if let Some(error) =
+            self.write_error.as_ref().filter(|error| error.kind() != io::ErrorKind::BrokenPipe)
         {
-            log_error(&format!("cannot write to standard output: {fault}"), None);
+            log_error(&format!("cannot write to standard output: {error}"), None);
             kind = kind.or(Some(ErrorKind::Failed));
         }
         kind.map_or(0, exit_code).into()
@@ -180,20 +181,20 @@ impl Output {
         let mut error = error.report();
         self.wording().error(&mut error);
         self.document(&error_document(&error));
-        self.complain(&error);
+        self.print_error(&error);
         error.kind
     }
 
     fn write_json(&mut self, before: &str, value: &impl Serialize) {
         match serde_json::to_string(value) {
             Ok(text) => self.write(&(before.to_owned() + &safe_json(&text))),
-            Err(error) => self.fault = Some(error.into()),
+            Err(error) => self.write_error = Some(error.into()),
         }
     }
 
     fn write(&mut self, text: &str) {
-        if self.fault.is_none() {
-            self.fault = self.stdout.write_all(text.as_bytes()).err();
+        if self.write_error.is_none() {
+            self.write_error = self.stdout.write_all(text.as_bytes()).err();
         }
     }
 }

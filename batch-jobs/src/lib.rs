@@ -37,6 +37,6 @@ pub use app::{App, JobFactory};
 pub use inspect::Inspection;
 pub use job_file::JobFile;
 pub use launch::{Backfill, LoadPlan, Outcome, Request, Runner, Skip};
-pub use options::{Address, FileSpec, ReadSpec, Span, TableSpec};
+pub use options::{Address, FileSpec, ReadSpec, TableSpec, TimeSpan};
 pub use paths::output_path;
 pub use spec::{ExportSpec, JobSpec, LoadIdentity, LoadInput, LoadSpec, ReplaySpec};

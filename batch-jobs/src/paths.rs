@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use batch_core::{Error, Result, ledger::Destination};
 use batch_io::StandardOutput;
 
-/// One spelling of a path, from whatever folder it is named. A link keeps its own name.
+/// The absolute form of a path, with the links among its folders resolved. A link at its end is kept.
 pub(crate) fn absolute(path: &Path) -> Result<PathBuf> {
     if path.to_string_lossy().contains("://") {
         return Err(Error::invalid("a URL was given where a file's path belongs"));

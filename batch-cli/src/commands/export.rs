@@ -7,7 +7,7 @@ use batch_io::Pin;
 use batch_jobs::{Address, App, ExportSpec, JobSpec, Request};
 
 use crate::{
-    failure::Verdict,
+    failure::CommandResult,
     flags::{FileFlags, LaunchFlags},
     launch,
     output::Output,
@@ -36,15 +36,15 @@ pub(crate) struct Arguments {
     #[arg(long, value_name = "verify|snapshot")]
     pin: Option<Pin>,
     #[command(flatten)]
-    filing: FileFlags,
+    file: FileFlags,
     #[command(flatten)]
     launching: LaunchFlags,
 }
 
 impl Arguments {
-    pub(super) fn run(self, app: &App, out: &mut Output) -> Verdict {
-        let Self { table, query, to, source, key, pin, filing, launching } = self;
-        let export = ExportSpec { table, query, to, source, key, pin, filing: filing.into() };
+    pub(super) fn run(self, app: &App, out: &mut Output) -> CommandResult {
+        let Self { table, query, to, source, key, pin, file, launching } = self;
+        let export = ExportSpec { table, query, to, source, key, pin, file: file.into() };
         let request = Request::new(JobSpec::Export(export.into()), Launch::default())?;
         launch::one(app, out, &launching, request)
     }

@@ -7,7 +7,7 @@ use batch_jobs::{App, JobFile, JobSpec, job_file};
 use serde_json::json;
 
 use crate::{
-    failure::{Failure, Verdict},
+    failure::{CommandResult, Failure},
     output::Output,
     wording::reword,
 };
@@ -20,7 +20,7 @@ pub(crate) struct Check {
 }
 
 impl Check {
-    pub(super) fn run(self, app: &App, out: &mut Output) -> Verdict {
+    pub(super) fn run(self, app: &App, out: &mut Output) -> CommandResult {
         let file = JobFile::read(&self.job)?;
         match file.faults(app) {
             Ok(job) => {
@@ -35,8 +35,8 @@ impl Check {
                 }
                 let error = file.refusal(&faults).report();
                 out.document(&json!({ "faults": faults, "error": error }));
-                out.complain(&error);
-                Err(Failure::Told(ErrorKind::Invalid))
+                out.print_error(&error);
+                Err(Failure::Shown(ErrorKind::Invalid))
             }
         }
     }
@@ -62,7 +62,7 @@ enum Drawing {
 }
 
 impl Graph {
-    pub(super) fn run(self, app: &App, out: &mut Output) -> Verdict {
+    pub(super) fn run(self, app: &App, out: &mut Output) -> CommandResult {
         let job = match JobSpec::named(&self.job) {
             JobSpec::File(path) => JobFile::read(&path)?.check(app)?,
             _ => app.registered(&self.job)?,
@@ -77,7 +77,7 @@ impl Graph {
     }
 }
 
-pub(super) fn schema(out: &mut Output) -> Verdict {
+pub(super) fn schema(out: &mut Output) -> CommandResult {
     let schema = job_file::schema();
     out.document(&schema);
     out.lines(

@@ -14,12 +14,12 @@ use batch_jobs::{
 
 use super::PickedStep;
 use crate::{
-    failure::Verdict,
+    failure::CommandResult,
     output::Output,
     render::{self, Table},
 };
 
-pub(super) fn manifest(app: &App, out: &mut Output, picked: &PickedStep) -> Verdict {
+pub(super) fn manifest(app: &App, out: &mut Output, picked: &PickedStep) -> CommandResult {
     let id = picked.instance.id;
     let manifests =
         report::manifests(&app.instance(id)?.0, id, picked.step.as_deref(), &out.wording())?;
@@ -50,7 +50,7 @@ pub(crate) struct Rejects {
 }
 
 impl Rejects {
-    pub(super) fn run(self, app: &App, out: &mut Output) -> Verdict {
+    pub(super) fn run(self, app: &App, out: &mut Output) -> CommandResult {
         let id = self.picked.instance.id;
         let to = self.to.as_deref().map(output_path).transpose()?;
         let (history, _) = app.instance(id)?;
@@ -74,7 +74,7 @@ impl Rejects {
     }
 }
 
-pub(super) fn changes(app: &App, out: &mut Output, picked: &PickedStep) -> Verdict {
+pub(super) fn changes(app: &App, out: &mut Output, picked: &PickedStep) -> CommandResult {
     let id = picked.instance.id;
     let (history, _) = app.instance(id)?;
     let ledger = Ledger::open(&history, id, picked.step.as_deref())?;

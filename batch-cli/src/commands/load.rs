@@ -7,7 +7,7 @@ use batch_flow::Launch;
 use batch_jobs::{Address, App, LoadPlan, LoadSpec, Outcome};
 
 use crate::{
-    failure::Verdict,
+    failure::CommandResult,
     flags::{KeepGoing, LaunchFlags, ReadFlags, TableFlags},
     launch,
     output::Output,
@@ -45,7 +45,7 @@ pub(crate) struct Arguments {
 }
 
 impl Arguments {
-    pub(super) fn run(self, app: &App, out: &mut Output) -> Verdict {
+    pub(super) fn run(self, app: &App, out: &mut Output) -> CommandResult {
         let Self { table, target, together, partitions, rename, launching, .. } = self;
         let (reading, writing) = (self.reading.into(), self.writing.into());
         let load = LoadSpec {

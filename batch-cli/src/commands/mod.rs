@@ -19,7 +19,7 @@ mod upkeep;
 use batch_core::InstanceId;
 use batch_jobs::App;
 
-use crate::{failure::Verdict, output::Output};
+use crate::{failure::CommandResult, output::Output};
 
 #[derive(clap::Subcommand)]
 pub(crate) enum Command {
@@ -93,7 +93,7 @@ fn instance_id(text: &str) -> Result<InstanceId, &'static str> {
 }
 
 impl Command {
-    pub(crate) fn run(self, app: &App, out: &mut Output) -> Verdict {
+    pub(crate) fn run(self, app: &App, out: &mut Output) -> CommandResult {
         match self {
             Self::Load(arguments) => arguments.run(app, out),
             Self::Export(arguments) => arguments.run(app, out),

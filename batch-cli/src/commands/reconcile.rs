@@ -6,7 +6,7 @@ use batch_jobs::{App, report::Reconciliation};
 
 use super::{PickedStep, ledger::remark_on_lag};
 use crate::{
-    failure::{Failure, Verdict},
+    failure::{CommandResult, Failure},
     flags::Password,
     output::Output,
     render,
@@ -27,7 +27,7 @@ pub(crate) struct Arguments {
 }
 
 impl Arguments {
-    pub(super) fn run(self, app: &App, out: &mut Output) -> Verdict {
+    pub(super) fn run(self, app: &App, out: &mut Output) -> CommandResult {
         let (history, instance) = app.instance(self.picked.instance.id)?;
         let ledger = Ledger::open(&history, instance.id, self.picked.step.as_deref())?;
         remark_on_lag(out, &ledger)?;
@@ -43,8 +43,8 @@ impl Arguments {
         out.document(&report);
         print(out, &report);
         report.error().map_or(Ok(()), |error| {
-            out.complain(&error);
-            Err(Failure::Told(ErrorKind::Failed))
+            out.print_error(&error);
+            Err(Failure::Shown(ErrorKind::Failed))
         })
     }
 }

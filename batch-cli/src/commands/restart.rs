@@ -6,7 +6,7 @@ use batch_jobs::{App, Request};
 
 use super::{Picked, PickedStep};
 use crate::{
-    failure::Verdict,
+    failure::CommandResult,
     flags::{LaunchFlags, Password},
     launch,
     output::Output,
@@ -32,7 +32,7 @@ pub(crate) struct Restart {
 }
 
 impl Restart {
-    pub(super) fn run(self, app: &App, out: &mut Output) -> Verdict {
+    pub(super) fn run(self, app: &App, out: &mut Output) -> CommandResult {
         let (repository, instance) = app.instance(self.instance.id)?;
         let request = Request::restart(&repository, &instance)?;
         let mut request = self.password.add_to(request, &self.parameters)?;
@@ -60,7 +60,7 @@ pub(crate) struct Replay {
 }
 
 impl Replay {
-    pub(super) fn run(self, app: &App, out: &mut Output) -> Verdict {
+    pub(super) fn run(self, app: &App, out: &mut Output) -> CommandResult {
         let (repository, instance) = app.instance(self.picked.instance.id)?;
         let earlier = Request::restart(&repository, &instance)?;
         let earlier = self.password.add_to(earlier, &self.parameters)?;

@@ -4,7 +4,7 @@ use batch_flow::Launch;
 use batch_jobs::{App, Backfill, JobSpec, Request};
 
 use crate::{
-    failure::Verdict,
+    failure::CommandResult,
     flags::{KeepGoing, LaunchFlags, assignments},
     launch,
     output::Output,
@@ -35,7 +35,7 @@ pub(crate) struct Arguments {
 }
 
 impl Arguments {
-    pub(super) fn run(self, app: &App, out: &mut Output) -> Verdict {
+    pub(super) fn run(self, app: &App, out: &mut Output) -> CommandResult {
         let launch = Launch::with(assignments(&self.parameters)?);
         let launch = Launch { next: self.next, full_refresh: self.full_refresh, ..launch };
         let request = Request::new(JobSpec::named(&self.job), launch)?;

@@ -10,7 +10,7 @@ use batch_core::Error;
 use batch_jobs::App;
 use serde_json::json;
 
-use crate::{failure::Verdict, output::Output, signals};
+use crate::{failure::CommandResult, output::Output, signals};
 
 #[derive(clap::Args)]
 #[group(skip)]
@@ -27,7 +27,7 @@ pub(crate) struct Arguments {
 }
 
 impl Arguments {
-    pub(super) fn run(self, app: &App, out: &mut Output) -> Verdict {
+    pub(super) fn run(self, app: &App, out: &mut Output) -> CommandResult {
         let options =
             Options { job_files: self.jobs, wording: out.wording(), stop: signals::stop_flag()? };
         let console = Console::new(app.clone(), options)?;

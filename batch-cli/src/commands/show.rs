@@ -5,13 +5,13 @@ use batch_flow::Report;
 use batch_jobs::{App, report::InstanceReport};
 
 use crate::{
-    failure::Verdict,
+    failure::CommandResult,
     launch::step_lines,
     output::{Output, Style},
     render::{self, Table},
 };
 
-pub(super) fn run(app: &App, out: &mut Output, id: InstanceId) -> Verdict {
+pub(super) fn run(app: &App, out: &mut Output, id: InstanceId) -> CommandResult {
     let (history, instance) = app.instance(id)?;
     let is_json = out.style() == Style::Json;
     let refusals = if is_json { usize::MAX } else { InstanceReport::REFUSALS_SHOWN + 1 };

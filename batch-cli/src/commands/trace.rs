@@ -8,7 +8,7 @@ use batch_jobs::{
 
 use super::ledger::describe;
 use crate::{
-    failure::Verdict,
+    failure::CommandResult,
     output::{Output, Style},
     render,
 };
@@ -24,7 +24,7 @@ pub(crate) struct Arguments {
 }
 
 impl Arguments {
-    pub(super) fn run(self, app: &App, out: &mut Output) -> Verdict {
+    pub(super) fn run(self, app: &App, out: &mut Output) -> CommandResult {
         let KeyTrace { entries, gaps } =
             KeyTrace::read(app, &self.table, &self.key, &out.wording())?;
         if entries.is_empty() {

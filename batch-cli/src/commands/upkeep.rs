@@ -9,7 +9,7 @@ use clap::CommandFactory;
 use clap_complete::Shell;
 use serde_json::json;
 
-use crate::{cli::Arguments, failure::Verdict, output::Output, render};
+use crate::{cli::Arguments, failure::CommandResult, output::Output, render};
 
 #[derive(clap::Args)]
 pub(crate) struct Purge {
@@ -22,7 +22,7 @@ pub(crate) struct Purge {
 }
 
 impl Purge {
-    pub(super) fn run(self, app: &App, out: &mut Output) -> Verdict {
+    pub(super) fn run(self, app: &App, out: &mut Output) -> CommandResult {
         let age = TimeDelta::from_std(*self.older_than).ok();
         let ended_before = age.and_then(|age| Utc::now().checked_sub_signed(age));
         let ended_before = ended_before
@@ -38,7 +38,7 @@ impl Purge {
     }
 }
 
-pub(super) fn migrate(app: &App, out: &mut Output) -> Verdict {
+pub(super) fn migrate(app: &App, out: &mut Output) -> CommandResult {
     let database = app.database.location();
     let Migrated { from, to } = app.database.repository().migrate()?;
     out.document(&json!({ "database": database, "from": from, "to": to }));
@@ -57,7 +57,7 @@ pub(crate) struct Completions {
 }
 
 impl Completions {
-    pub(super) fn run(self, out: &mut Output) -> Verdict {
+    pub(super) fn run(self, out: &mut Output) -> CommandResult {
         let mut script = Vec::new();
         let shell = self.shell.or_else(Shell::from_env).unwrap_or(Shell::Bash);
         clap_complete::generate(shell, &mut Arguments::command(), out.program(), &mut script);

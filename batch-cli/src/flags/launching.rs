@@ -4,7 +4,7 @@ use std::{num::NonZeroUsize, path::PathBuf};
 
 use batch_core::{Error, Limit, Result, connector::Orphans};
 use batch_flow::{Launch, OnChanged, Retry};
-use batch_jobs::Span;
+use batch_jobs::TimeSpan;
 use clap::builder::NonEmptyStringValueParser;
 
 #[derive(clap::Args)]
@@ -33,7 +33,7 @@ pub(crate) struct LaunchFlags {
     on_changed: Option<OnChanged>,
     /// How long to keep trying while a database is out of reach or locked [default: 30s]
     #[arg(long, value_name = "TIME")]
-    retry_for: Option<Span>,
+    retry_for: Option<TimeSpan>,
     /// How many bad records may be set aside [default: 0, or the step's own limit]
     #[arg(long, value_name = "N|P%")]
     max_rejects: Option<Limit>,
@@ -45,7 +45,7 @@ pub(crate) struct LaunchFlags {
     threads: Option<NonZeroUsize>,
     /// How long the run may stand still before another launch takes over [default: 30]
     #[arg(long, value_name = "SECONDS")]
-    lease: Option<Span>,
+    lease: Option<TimeSpan>,
     /// Where snapshots and sort files go [default: the user's state folder]
     #[arg(long, value_name = "DIR")]
     work_dir: Option<PathBuf>,

@@ -4,7 +4,7 @@ use std::{num::NonZeroU64, path::PathBuf, sync::LazyLock};
 
 use batch_core::{Error, Limit, Result};
 use batch_io::{FieldType, Format, OnConflict, OnDuplicate, Order, Pin, Quotes};
-use batch_jobs::{FileSpec, ReadSpec, Span, TableSpec};
+use batch_jobs::{FileSpec, ReadSpec, TableSpec, TimeSpan};
 use chrono_tz::Tz;
 
 /// Declares the flags for a spec, and their conversion into it. Each flag's help is the description
@@ -60,7 +60,7 @@ flags! {
         pin: Option<Pin> = (value_name = "verify|snapshot"),
         order: Option<Order> = (value_name = "key|source"),
         expect_sha256: Option<String> = (value_name = "HEX"),
-        min_age: Option<Span> = (value_name = "TIME"),
+        min_age: Option<TimeSpan> = (value_name = "TIME"),
         archive: Option<PathBuf> = (value_name = "DIR"),
     }
 }

@@ -13,7 +13,7 @@ use progress::Progress;
 pub(crate) use summary::step_lines;
 
 use crate::{
-    failure::{Failure, Verdict},
+    failure::{CommandResult, Failure},
     flags::{KeepGoing, LaunchFlags},
     output::Output,
     signals,
@@ -24,7 +24,7 @@ pub(crate) fn one(
     out: &mut Output,
     flags: &LaunchFlags,
     mut request: Request,
-) -> Verdict {
+) -> CommandResult {
     let (mut runner, progress) = prepare(app, flags, &mut request.launch)?;
     let destination = summary::destination(&request.spec);
     let outcome = runner.launch(request);
@@ -38,13 +38,13 @@ pub(crate) fn conclude(
     out: &mut Output,
     mut outcome: Outcome,
     destination: Option<&str>,
-) -> Verdict {
+) -> CommandResult {
     advice::add(&mut outcome, out);
     out.document(&summary::document(&outcome));
-    summary::tell(app, out, &outcome, destination);
+    summary::print(app, out, &outcome, destination);
     outcome.error().map_or(Ok(()), |error| {
-        out.complain(error);
-        Err(Failure::Told(error.kind))
+        out.print_error(error);
+        Err(Failure::Shown(error.kind))
     })
 }
 
@@ -55,19 +55,19 @@ pub(crate) fn several(
     flags: &LaunchFlags,
     KeepGoing { keep_going }: KeepGoing,
     mut backfill: Backfill,
-) -> Verdict {
+) -> CommandResult {
     backfill.keep_going = keep_going;
     let (runner, progress) = prepare(app, flags, &mut backfill.launch)?;
     let (total, mut documents, mut failure) = (backfill.labels().len(), Vec::new(), None);
     for (label, mut outcome) in runner.backfill(&backfill) {
         progress.clear();
         advice::add(&mut outcome, out);
-        summary::tell_briefly(out, label, &outcome);
+        summary::print_line(out, label, &outcome);
         let mut document = summary::document(&outcome);
         document["each"] = label.into();
         documents.push(document);
         if let Some(error) = outcome.error() {
-            out.complain(error);
+            out.print_error(error);
             if total > 1 && matches!(outcome, Outcome::NotStarted(Some(_), _)) {
                 out.remark(format_args!(
                     "follow the hint for {label} alone, since a flag counts for all {total} instances"
@@ -84,7 +84,7 @@ pub(crate) fn several(
         0 => {}
         left => out.remark(format_args!("{left} of {total} were not launched")),
     }
-    failure.map_or(Ok(()), |kind| Err(Failure::Told(kind)))
+    failure.map_or(Ok(()), |kind| Err(Failure::Shown(kind)))
 }
 
 /// Applies the flags to `launch`, lets signals stop it, and makes a runner that shows its progress.

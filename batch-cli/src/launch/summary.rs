@@ -12,7 +12,7 @@ use crate::{
 
 const REJECTS_SHOWN: usize = 20;
 
-pub(super) fn tell(app: &App, out: &mut Output, outcome: &Outcome, destination: Option<&str>) {
+pub(super) fn print(app: &App, out: &mut Output, outcome: &Outcome, destination: Option<&str>) {
     headline(outcome).into_iter().for_each(|headline| out.line(headline));
     match outcome {
         Outcome::Ran(report) => {
@@ -20,9 +20,9 @@ pub(super) fn tell(app: &App, out: &mut Output, outcome: &Outcome, destination: 
             if report.steps.len() > 1 {
                 step_lines(&report.steps).iter().for_each(|step| facts.row(["step", step]));
             }
-            let own: Counts = report.steps.iter().map(|step| step.counts).sum();
-            if report.steps.len() == 1 && own != report.totals {
-                facts.row(["this attempt", &render::counts(&own)]);
+            let this_attempt: Counts = report.steps.iter().map(|step| step.counts).sum();
+            if report.steps.len() == 1 && this_attempt != report.totals {
+                facts.row(["this attempt", &render::counts(&this_attempt)]);
             }
             facts.row(["committed", &render::counts(&report.totals)]);
             destination.iter().for_each(|destination| facts.row(["into", destination]));
@@ -37,14 +37,14 @@ pub(super) fn tell(app: &App, out: &mut Output, outcome: &Outcome, destination: 
         Outcome::DryRun(dry_run) => {
             out.line(format_args!("  database: {}", app.database));
             dry_run.notes.iter().for_each(|note| out.line(format_args!("  note: {note}")));
-            dry_run.steps.iter().for_each(|step| tell_rehearsal(out, dry_run, step));
+            dry_run.steps.iter().for_each(|step| print_dry_run_step(out, dry_run, step));
         }
         Outcome::AlreadyComplete(_) | Outcome::Skipped(_) | Outcome::NotStarted(..) => {}
     }
 }
 
 /// A line for one of several launches, and its notes.
-pub(super) fn tell_briefly(out: &mut Output, label: &str, outcome: &Outcome) {
+pub(super) fn print_line(out: &mut Output, label: &str, outcome: &Outcome) {
     let (counts, notes) = match outcome {
         Outcome::Ran(Report { totals, notes, .. })
         | Outcome::DryRun(DryRun { totals, notes, .. }) => {
@@ -61,7 +61,7 @@ pub(super) fn tell_briefly(out: &mut Output, label: &str, outcome: &Outcome) {
     notes.iter().for_each(|note| out.line(format_args!("  note: {note}")));
 }
 
-/// None if nothing was started.
+/// The first line of a launch's summary, or `None` if nothing was started.
 fn headline(outcome: &Outcome) -> Option<String> {
     Some(match outcome {
         Outcome::Ran(report @ Report { instance, job, .. }) => {
@@ -101,7 +101,7 @@ pub(crate) fn step_lines(steps: &[StepReport]) -> Vec<String> {
     table.lines()
 }
 
-fn tell_rehearsal(out: &mut Output, dry_run: &DryRun, step: &Rehearsal) {
+fn print_dry_run_step(out: &mut Output, dry_run: &DryRun, step: &Rehearsal) {
     out.line("");
     if let Some(reason) = &step.skipped {
         return out.line(format_args!("step {} was not tried: {reason}", step.name));
@@ -115,7 +115,7 @@ fn tell_rehearsal(out: &mut Output, dry_run: &DryRun, step: &Rehearsal) {
         }
         out.table("  ", &table);
     }
-    // An error lists them itself.
+    // A dry run's error lists the rejects itself.
     for reject in step.rejects.iter().take(REJECTS_SHOWN).filter(|_| dry_run.error.is_none()) {
         out.line(format_args!("  reject: {reject}"));
     }

@@ -11,13 +11,13 @@ use batch_io::{
 };
 
 use super::{
-    Assembly, Purpose,
-    faults::{Place, suggest},
+    Assembler, Purpose,
+    diagnostics::{KeyPath, suggest},
     model::{self, Scalar},
 };
 use crate::options::{FileSpec, ReadSpec, TableSpec};
 
-/// The keys of `read` that are not about files alone.
+/// The keys of `read` that apply to every kind of source. The first four choose the kind.
 const ANY_SOURCE: [&str; 10] =
     ["file", "table", "query", "rejects", "key", "pin", "order", "types", "timezone", "partitions"];
 const OF_DATABASES: [&str; 2] = ["db", "incremental"];
@@ -26,13 +26,13 @@ const OF_FILE_TARGETS: [&str; 6] =
 const OF_MAPPINGS: [&str; 7] =
     ["rename", "drop", "constants", "lookups", "columns", "filter", "require"];
 
-impl Assembly<'_> {
-    pub(super) fn chunk(&self, place: &Place, model: &model::Step) -> Option<Step> {
+impl Assembler<'_> {
+    pub(super) fn chunk(&self, place: &KeyPath, model: &model::Step) -> Option<Step> {
         for (key, is_given, example) in
             [("read", model.read.is_some(), "file"), ("write", model.write.is_some(), "table")]
         {
             if !is_given {
-                self.faults.lacks(
+                self.faults.add_missing(
                     &place.at(key),
                     format!("the step has no {key}"),
                     format!("add {key} = {{ {example} = \"…\" }}"),
@@ -63,7 +63,7 @@ impl Assembly<'_> {
         Some(model.max_rejects.into_iter().fold(step, Step::max_rejects))
     }
 
-    fn source(&self, place: &Place, read: &model::Read, is_optional: bool) -> Option<Records> {
+    fn source(&self, place: &KeyPath, read: &model::Read, is_optional: bool) -> Option<Records> {
         let kind = self.one_of(place, "read", &ANY_SOURCE[..4])?;
         self.refuse_keys(place, &format!("a read of {kind}"), |key| match kind {
             "file" => OF_DATABASES.contains(&key),
@@ -73,10 +73,10 @@ impl Assembly<'_> {
         if is_optional && kind != "file" {
             self.faults.add(place, "only a file can be optional", "leave optional out");
         }
-        let (own, database) = (place.at(kind), self.database(place, read.db.as_ref()));
+        let (key, database) = (place.at(kind), self.database(place, read.db.as_ref()));
         if let Some(patterns) = &read.file {
             let files = ReadSpec { archive: None, ..read.options.clone() }.handle(self.files(
-                &own,
+                &key,
                 patterns.all(),
                 is_optional,
             ));
@@ -84,37 +84,36 @@ impl Assembly<'_> {
                 .options
                 .archive
                 .iter()
-                .map(|it| self.template(&place.at("archive"), &it.to_string_lossy()));
+                .map(|folder| self.template(&place.at("archive"), &folder.to_string_lossy()));
             return Some(Records::from_files(archive.fold(files, batch_io::Files::archive)));
         }
         if let Some(sql) = &read.query {
             check_sql(sql, database.backend(), &self.values)
                 .iter()
-                .for_each(|error| self.faults.error(&own, error));
+                .for_each(|error| self.faults.error(&key, error));
             return Some(database.query(sql));
         }
         if let Some(step) = &read.rejects {
-            let readers = self
-                .model
-                .step
-                .iter()
-                .filter(|it| it.read.as_ref().is_some_and(|own| !std::ptr::eq(own, read)));
-            let names: Vec<_> = readers.filter_map(|it| it.name.as_deref()).collect();
+            let readers =
+                self.model.step.iter().filter(|step| {
+                    step.read.as_ref().is_some_and(|other| !std::ptr::eq(other, read))
+                });
+            let names: Vec<_> = readers.filter_map(|step| step.name.as_deref()).collect();
             if !names.contains(&step.as_str()) {
                 self.faults.add(
-                    &own,
+                    &key,
                     format!("there is no other step {step:?} that reads records"),
                     suggest(step, &names),
                 );
             }
             return Some(Records::rejects_of(step));
         }
-        Some(database.table(self.template(&own, read.table.as_ref()?)))
+        Some(database.table(self.template(&key, read.table.as_ref()?)))
     }
 
     fn read_options(
         &self,
-        step: &Place,
+        step: &KeyPath,
         model: &model::Step,
         read: &model::Read,
     ) -> Option<ReadOptions> {
@@ -122,16 +121,16 @@ impl Assembly<'_> {
         let layout = read.options.layout.as_ref().map(|path| self.file.folder().join(path));
         let options = ReadSpec { layout, ..read.options.clone() }
             .options(model.write.as_ref().map_or(&plain, |write| &write.options));
-        let marked = |it: &model::Marked| Marked {
-            prefix: it.prefix.clone(),
-            fields: it.fields.clone(),
-            widths: it.widths.clone(),
+        let marked = |record: &model::Marked| Marked {
+            prefix: record.prefix.clone(),
+            fields: record.fields.clone(),
+            widths: record.widths.clone(),
         };
         let incremental = read.incremental.as_ref().and_then(|rule| {
             self.one_of(&place.at("incremental"), "incremental", &["column"]);
             Some(Incremental {
                 column: rule.column.clone()?,
-                overlap: rule.overlap.map(|it| it.0).unwrap_or_default(),
+                overlap: rule.overlap.map(|time| time.0).unwrap_or_default(),
             })
         });
         let mut options =
@@ -151,7 +150,7 @@ impl Assembly<'_> {
         Some(options)
     }
 
-    fn target(&self, place: &Place, write: &model::Write) -> Option<Box<dyn Target<Row>>> {
+    fn target(&self, place: &KeyPath, write: &model::Write) -> Option<Box<dyn Target<Row>>> {
         let kind = self.one_of(place, "write", &["table", "file"])?;
         self.refuse_keys(place, &format!("a write to a {kind}"), |key| {
             !["table", "file", "on_duplicate"].contains(&key)
@@ -159,15 +158,16 @@ impl Assembly<'_> {
         });
         if let Some(path) = &write.file {
             let (path, folder) = (self.template(&place.at("file"), path), self.file.folder());
-            let layout = write.filing.layout.as_ref().map(|layout| folder.join(layout));
-            let file = FileSpec { layout, ..write.filing.clone() }.apply(FileTarget::new(path));
+            let layout = write.file_options.layout.as_ref().map(|layout| folder.join(layout));
+            let file =
+                FileSpec { layout, ..write.file_options.clone() }.apply(FileTarget::new(path));
             return Some(Box::new(self.faults.ok(&place.at("layout"), file)?.relative_to(folder)));
         }
         let scope =
             write.options.scope.as_ref().and_then(|text| self.expression(&place.at("scope"), text));
-        scope
-            .iter()
-            .for_each(|it| _ = self.faults.ok(&place.at("scope"), it.check_filter(&self.values)));
+        scope.iter().for_each(|scope| {
+            _ = self.faults.ok(&place.at("scope"), scope.check_filter(&self.values))
+        });
         if !write.options.delete_missing {
             self.refuse_keys(place, "a write without delete_missing", |key| key == "max_deletes");
         }
@@ -182,26 +182,26 @@ impl Assembly<'_> {
         Some(Box::new(self.database(place, write.db.as_ref()).upsert(table).options(options)))
     }
 
-    fn mapping(&self, step: &Place, model: &model::Step) -> Mapping {
+    fn mapping(&self, step: &KeyPath, model: &model::Step) -> Mapping {
         let faults = self.faults;
         let mut mapping = model
             .rename
             .iter()
-            .fold(Mapping::new(), |mapping, (own, new)| mapping.rename(own, new));
+            .fold(Mapping::new(), |mapping, (old, new)| mapping.rename(old, new));
         mapping = model.drop.iter().fold(mapping, Mapping::drop);
-        // In place of one that cannot be read, so that the others can still be checked.
-        let parsed = |place: &Place, text: &str| {
+        // NULL stands in for an expression that does not parse, so that the others can still be checked.
+        let parsed = |place: &KeyPath, text: &str| {
             self.expression(place, text).unwrap_or_else(|| "NULL".parse().expect("it is SQL"))
         };
         for (place, name, lookup) in faults.in_order(&step.at("lookups"), &model.lookups) {
             self.one_of(&place, "a lookup", &["table"]);
             let table =
                 self.template(&place.at("table"), lookup.table.as_deref().unwrap_or_default());
-            let own = Lookup::new(&self.database(&place, lookup.db.as_ref()), table);
-            let own = lookup.on.iter().fold(own, |own, (column, text)| {
-                own.on(column, parsed(&place.at("on").at(column), text))
+            let built = Lookup::new(&self.database(&place, lookup.db.as_ref()), table);
+            let built = lookup.on.iter().fold(built, |built, (column, text)| {
+                built.on(column, parsed(&place.at("on").at(column), text))
             });
-            mapping = mapping.lookup(name, if lookup.optional { own.optional() } else { own });
+            mapping = mapping.lookup(name, if lookup.optional { built.optional() } else { built });
         }
         for (place, name, value) in faults.in_order(&step.at("constants"), &model.constants) {
             let value = match value {
@@ -244,12 +244,12 @@ impl Assembly<'_> {
     }
 }
 
-/// The fields that a job file tells of, and whether those are all.
+/// The fields that a job file names, and whether the input has no others.
 fn declared_fields(reading: &ReadSpec) -> (Vec<Field>, bool) {
     let typed =
         reading.types.iter().map(|(name, kind)| Field { name: name.clone(), kind: (*kind).into() });
     let untyped =
-        reading.fields.iter().filter(|name| reading.types.iter().all(|(own, _)| own != *name));
+        reading.fields.iter().filter(|name| reading.types.iter().all(|(typed, _)| typed != *name));
     let untyped = untyped.map(|name| Field { name: name.clone(), kind: ColumnType::Any });
     (typed.chain(untyped).collect(), !reading.fields.is_empty())
 }

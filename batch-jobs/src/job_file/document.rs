@@ -9,14 +9,14 @@ use toml::{
 };
 
 use super::{
-    faults::{Faults, Place, suggest},
+    diagnostics::{Diagnostics, KeyPath, suggest},
     model, schema,
 };
 
-/// Nothing if it is not TOML, since what follows such a fault may then mean anything.
-pub(super) fn read(text: &str) -> (Option<model::Job>, Faults) {
+/// Gives no model if the text is not TOML, because what follows a syntax error may mean anything.
+pub(super) fn read(text: &str) -> (Option<model::Job>, Diagnostics) {
     let (table, errors) = DeTable::parse_recoverable(text);
-    let mut reader = Reader { faults: Faults::of(text) };
+    let mut reader = Reader { faults: Diagnostics::of(text) };
     let mut lines = std::collections::HashSet::new();
     for error in &errors {
         let at = error.span().map_or(0, |span| span.start).min(text.trim_end().len());
@@ -28,56 +28,60 @@ pub(super) fn read(text: &str) -> (Option<model::Job>, Faults) {
     if !errors.is_empty() {
         return (None, reader.faults);
     }
-    let whole = reader.table(&Place::default(), table.get_ref(), &schema::schema(), &|value| value);
+    let whole =
+        reader.table(&KeyPath::default(), table.get_ref(), &schema::schema(), &|value| value);
     (
-        reader.faults.ok(&Place::default(), judge(&whole).map_err(batch_core::Error::invalid)),
+        reader
+            .faults
+            .ok(&KeyPath::default(), deserialize(&whole).map_err(batch_core::Error::invalid)),
         reader.faults,
     )
 }
 
-fn judge(document: &Value) -> Result<model::Job, String> {
+fn deserialize(document: &Value) -> Result<model::Job, String> {
     model::Job::deserialize(document).map_err(|error| error.to_string())
 }
 
-/// Makes a document that holds nothing but one value, in its place.
-type Alone<'a> = &'a dyn Fn(Value) -> Value;
+/// Makes a document that holds only one value, at its key, so that serde can check that value alone.
+type Isolate<'a> = &'a dyn Fn(Value) -> Value;
 
 struct Reader {
-    faults: Faults,
+    faults: Diagnostics,
 }
 
 impl Reader {
     fn value(
         &mut self,
-        place: &Place,
+        place: &KeyPath,
         value: &Spanned<DeValue<'_>>,
         schema: &Value,
-        alone: Alone<'_>,
+        isolate: Isolate<'_>,
     ) -> Option<Value> {
-        let leaf = match (value.get_ref(), form(schema, "object"), form(schema, "array")) {
-            (DeValue::Table(table), Some(schema), _) => {
-                return Some(self.table(place, table, schema, alone));
-            }
-            (DeValue::Array(items), _, Some(schema)) => {
-                let mut kept = Vec::new();
-                for item in items.iter() {
-                    let own = place.at(kept.len());
-                    self.faults.offsets.insert(own.clone(), item.span().start);
-                    match self.value(&own, item, &schema["items"], &|item| alone(vec![item].into()))
-                    {
-                        Some(item) => kept.push(item),
-                        None => self.faults.spoilt.push(place.clone()),
-                    }
+        let leaf =
+            match (value.get_ref(), alternative(schema, "object"), alternative(schema, "array")) {
+                (DeValue::Table(table), Some(schema), _) => {
+                    return Some(self.table(place, table, schema, isolate));
                 }
-                return Some(kept.into());
-            }
-            (other, ..) => json(other),
-        };
+                (DeValue::Array(items), _, Some(schema)) => {
+                    let mut kept = Vec::new();
+                    for item in items.iter() {
+                        let inner = place.at(kept.len());
+                        self.faults.offsets.insert(inner.clone(), item.span().start);
+                        match self.value(&inner, item, &schema["items"], &|item| {
+                            isolate(vec![item].into())
+                        }) {
+                            Some(item) => kept.push(item),
+                            None => self.faults.discarded.push(place.clone()),
+                        }
+                    }
+                    return Some(kept.into());
+                }
+                (other, ..) => json(other),
+            };
         // Serde would take a list for a table's values in order.
-        let is_misshapen = leaf.is_array() && form(schema, "array").is_none();
-        let verdict = judge(&alone(leaf.clone())).err();
-        let Some(cause) =
-            verdict.or_else(|| is_misshapen.then(|| "it cannot be a list".to_owned()))
+        let is_misshapen = leaf.is_array() && alternative(schema, "array").is_none();
+        let error = deserialize(&isolate(leaf.clone())).err();
+        let Some(cause) = error.or_else(|| is_misshapen.then(|| "it cannot be a list".to_owned()))
         else {
             return Some(leaf);
         };
@@ -110,20 +114,20 @@ impl Reader {
 
     fn table(
         &mut self,
-        place: &Place,
+        place: &KeyPath,
         table: &DeTable<'_>,
         schema: &Value,
-        alone: Alone<'_>,
+        isolate: Isolate<'_>,
     ) -> Value {
         let mut kept = Map::new();
         for (written, value) in table.iter() {
             let Some((key, schema)) = self.key(place, written, table, schema) else { continue };
-            let own = place.at(&key);
-            self.faults.offsets.insert(own.clone(), written.span().start);
-            let alone = |value| alone(Map::from_iter([(key.clone(), value)]).into());
-            match self.value(&own, value, schema, &alone) {
+            let place = place.at(&key);
+            self.faults.offsets.insert(place.clone(), written.span().start);
+            let isolate = |value| isolate(Map::from_iter([(key.clone(), value)]).into());
+            match self.value(&place, value, schema, &isolate) {
                 Some(value) => _ = kept.insert(key, value),
-                None => self.faults.spoilt.push(own),
+                None => self.faults.discarded.push(place),
             }
         }
         kept.into()
@@ -133,7 +137,7 @@ impl Reader {
     /// so that its value is checked too and nothing is reported as missing.
     fn key<'s>(
         &mut self,
-        place: &Place,
+        place: &KeyPath,
         written: &Spanned<std::borrow::Cow<'_, str>>,
         table: &DeTable<'_>,
         schema: &'s Value,
@@ -142,7 +146,7 @@ impl Reader {
             return Some((written.get_ref().to_string(), &schema["additionalProperties"]));
         };
         let known: Vec<_> = properties.keys().map(String::as_str).collect();
-        let is_free = |key: &&str| table.keys().all(|own| own.get_ref() != key);
+        let is_free = |key: &&str| table.keys().all(|other| other.get_ref() != key);
         // The spellings of `load` and `export`.
         let flag = match &**written.get_ref() {
             "target" | "source" => "db".to_owned(),
@@ -154,7 +158,8 @@ impl Reader {
             return Some((flag, schema));
         }
         let home = properties.iter().find(|(_, inner)| {
-            form(inner, "object").is_some_and(|it| it["properties"].get(&flag).is_some())
+            alternative(inner, "object")
+                .is_some_and(|inner| inner["properties"].get(&flag).is_some())
         });
         let suggestion = home
             .map_or_else(|| suggest(&flag, &known), |(home, _)| format!("it belongs in {home}"));
@@ -164,14 +169,15 @@ impl Reader {
             suggestion,
         );
         let meant = nearest(&flag, known).filter(is_free).filter(|_| home.is_none());
-        self.faults.spoilt.extend(meant.is_none().then(|| place.at(&flag)));
+        self.faults.discarded.extend(meant.is_none().then(|| place.at(&flag)));
         meant.map(|key| (key.to_owned(), &properties[key]))
     }
 }
 
-/// The one of a schema's alternatives that is of this type.
-fn form<'s>(schema: &'s Value, kind: &str) -> Option<&'s Value> {
-    let alternatives = || schema["anyOf"].as_array()?.iter().find_map(|it| form(it, kind));
+/// The schema itself, or the first of its `anyOf` alternatives, that has the JSON type `kind`.
+fn alternative<'s>(schema: &'s Value, kind: &str) -> Option<&'s Value> {
+    let alternatives =
+        || schema["anyOf"].as_array()?.iter().find_map(|form| alternative(form, kind));
     if schema["type"] == kind { Some(schema) } else { alternatives() }
 }
 

@@ -5,9 +5,9 @@ use std::collections::BTreeSet;
 use batch_flow::{Flow, JobBuilder, Next, On, Step};
 
 use super::{
-    Assembly,
-    faults::{Place, suggest},
-    model::{self, Scalar, Transition, Way},
+    Assembler,
+    diagnostics::{KeyPath, suggest},
+    model::{self, Scalar, Transition, TransitionTable},
 };
 
 /// How deep parallel steps may nest.
@@ -19,24 +19,24 @@ pub(super) struct Placed {
     depth: usize,
 }
 
-impl Assembly<'_> {
+impl Assembler<'_> {
     /// Adds all steps: those that no `parallel` names make up the job's own flow.
     pub(super) fn wire(&self, job: JobBuilder) -> JobBuilder {
         let steps = &self.model.step;
         let branched: BTreeSet<_> = steps
             .iter()
             .flat_map(|step| step.parallel.iter().flatten())
-            .flat_map(|it| it.all())
+            .flat_map(|branch| branch.all())
             .collect();
-        let is_own =
+        let is_top_level =
             |index: &usize| steps[*index].name.as_ref().is_none_or(|name| !branched.contains(name));
-        let own: Vec<_> = (0..steps.len()).filter(is_own).collect();
-        let mut placed = Placed { steps: own.iter().copied().collect(), depth: 0 };
-        let job = self.sequence(job, &own, &mut placed);
+        let top_level: Vec<_> = (0..steps.len()).filter(is_top_level).collect();
+        let mut placed = Placed { steps: top_level.iter().copied().collect(), depth: 0 };
+        let job = self.sequence(job, &top_level, &mut placed);
         for index in (0..steps.len()).filter(|index| !placed.steps.contains(index)) {
             let advice =
                 "give each step its own name, and keep a parallel step out of its own branches";
-            self.faults.add(&Place::of_step(index).at("name"), "no flow holds this step", advice);
+            self.faults.add(&KeyPath::of_step(index).at("name"), "no flow holds this step", advice);
         }
         job
     }
@@ -48,14 +48,14 @@ impl Assembly<'_> {
         placed: &mut Placed,
     ) -> Flow<Head> {
         for (at, &index) in indexes.iter().enumerate() {
-            let (place, step) = (Place::of_step(index), &self.model.step[index]);
+            let (place, step) = (KeyPath::of_step(index), &self.model.step[index]);
             flow = flow.step(self.step(&place, step, placed));
             for (pattern, transition) in &step.on {
-                flow = self.lead(&place.at("on").at(pattern), flow.on(pattern), transition);
+                flow = self.route(&place.at("on").at(pattern), flow.on(pattern), transition);
             }
             let following = indexes.get(at + 1).map(|next| self.name(*next));
             flow = match &step.next {
-                Some(next) => self.lead(&place.at("next"), flow.otherwise(), next),
+                Some(next) => self.route(&place.at("next"), flow.otherwise(), next),
                 None if step.routes_every_code() => flow,
                 None => flow.otherwise().then(following.map_or(Next::End(None), Next::To)),
             };
@@ -68,12 +68,12 @@ impl Assembly<'_> {
         self.model.step[index].name.clone().unwrap_or_else(|| format!("#{}", index + 1))
     }
 
-    fn lead<Head>(&self, place: &Place, on: On<Head>, transition: &Transition) -> Flow<Head> {
-        let way = match transition {
+    fn route<Head>(&self, place: &KeyPath, on: On<Head>, transition: &Transition) -> Flow<Head> {
+        let table = match transition {
             Transition::Named(name) if name == "end" => return on.end(),
             Transition::Named(name) if name == "fail" => return on.fail(),
             Transition::Named(name) => return on.then(Next::To(name.clone())),
-            Transition::Detailed(way) => way,
+            Transition::Detailed(table) => table,
         };
         self.one_of(place, "a transition", &["to", "end", "fail", "stop_and_restart"]);
         let code = |code: &Scalar| match code {
@@ -84,18 +84,20 @@ impl Assembly<'_> {
             }
             code => Some(code.to_string()),
         };
-        let next = match way {
-            Way { to: Some(name), .. } => Next::To(name.clone()),
-            Way { stop_and_restart: Some(name), .. } => Next::StopAndRestart(name.clone()),
-            Way { fail: Some(own), .. } => Next::Fail(code(own)),
-            Way { end, .. } => Next::End(end.as_ref().and_then(code)),
+        let next = match table {
+            TransitionTable { to: Some(name), .. } => Next::To(name.clone()),
+            TransitionTable { stop_and_restart: Some(name), .. } => {
+                Next::StopAndRestart(name.clone())
+            }
+            TransitionTable { fail: Some(given), .. } => Next::Fail(code(given)),
+            TransitionTable { end, .. } => Next::End(end.as_ref().and_then(code)),
         };
-        if way.recovers { on.recovers() } else { on }.then(next)
+        if table.recovers { on.recovers() } else { on }.then(next)
     }
 
     pub(super) fn parallel(
         &self,
-        place: &Place,
+        place: &KeyPath,
         name: String,
         step: &model::Step,
         placed: &mut Placed,
@@ -114,7 +116,7 @@ impl Assembly<'_> {
         for (number, branch) in step.parallel.iter().flatten().enumerate() {
             let place = place.at("parallel").at(number);
             let index_of = |name: &String| {
-                let index = names.iter().position(|own| own == name);
+                let index = names.iter().position(|step| step == name);
                 match index {
                     None => self.faults.add(
                         &place,
@@ -132,7 +134,7 @@ impl Assembly<'_> {
             };
             let indexes: Vec<_> = branch.all().iter().filter_map(index_of).collect();
             if branch.all().is_empty() {
-                self.faults.lacks(&place, "a branch has no steps", "name at least one");
+                self.faults.add_missing(&place, "a branch has no steps", "name at least one");
             }
             placed.depth += 1;
             branches.extend(
@@ -145,7 +147,7 @@ impl Assembly<'_> {
 }
 
 impl model::Step {
-    /// Whether nothing is left for a `next`.
+    /// Whether `on` routes every exit code, so that the step needs no default transition.
     fn routes_every_code(&self) -> bool {
         let is_routed =
             |rule: &model::Rule| rule.code.as_ref().is_some_and(|code| self.on.contains_key(code));

@@ -3,10 +3,10 @@
 //! Reading and assembling never stop at a fault: what is wrong is noted with its line and left out,
 //! so that one pass finds all of them.
 
-mod assembly;
+mod assembler;
 mod chunk;
+mod diagnostics;
 mod document;
-mod faults;
 mod flow;
 mod model;
 mod parameters;
@@ -16,10 +16,10 @@ mod task;
 
 use std::path::{Path, PathBuf};
 
-use assembly::Assembly;
+use assembler::Assembler;
 use batch_core::{Error, Result, connector::Replay};
 use batch_flow::{Job, JobBuilder, Launch, Step};
-pub use faults::Fault;
+pub use diagnostics::Diagnostic;
 pub use schema::schema;
 
 use crate::app::App;
@@ -59,8 +59,8 @@ impl JobFile {
 
     /// Builds the job to be looked at, with no parameters and no database. `Err` has every fault, in
     /// order of line.
-    pub fn faults(&self, app: &App) -> Result<Job, Vec<Fault>> {
-        self.assemble(app, Purpose::Check, |assembly| assembly.job())
+    pub fn faults(&self, app: &App) -> Result<Job, Vec<Diagnostic>> {
+        self.assemble(app, Purpose::Check, |assembler| assembler.job())
     }
 
     /// Like [`Self::faults`], with one error that lists them all.
@@ -70,7 +70,7 @@ impl JobFile {
 
     /// Builds the job for `launch`, whose parameters may name its databases.
     pub fn job(&self, app: &App, launch: &Launch) -> Result<Job> {
-        self.assemble(app, Purpose::Run(launch), |assembly| assembly.job())
+        self.assemble(app, Purpose::Run(launch), |assembler| assembler.job())
             .map_err(|faults| self.refusal(&faults))
     }
 
@@ -82,8 +82,9 @@ impl JobFile {
         (job, step): (&str, &str),
         replay: Replay,
     ) -> Result<(JobBuilder, Step)> {
-        let parts =
-            |assembly: &Assembly<'_>| Some((assembly.head(job), assembly.replaying(step, replay)?));
+        let parts = |assembler: &Assembler<'_>| {
+            Some((assembler.head(job), assembler.replaying(step, replay)?))
+        };
         self.assemble(app, Purpose::Replay(launch), parts).map_err(|faults| self.refusal(&faults))
     }
 
@@ -91,21 +92,21 @@ impl JobFile {
         &self,
         app: &App,
         purpose: Purpose<'_>,
-        build: impl FnOnce(&Assembly<'_>) -> Option<T>,
-    ) -> Result<T, Vec<Fault>> {
+        build: impl FnOnce(&Assembler<'_>) -> Option<T>,
+    ) -> Result<T, Vec<Diagnostic>> {
         let (model, faults) = document::read(&self.text);
         let job =
-            model.and_then(|model| build(&Assembly::new(self, &model, &faults, app, purpose)));
+            model.and_then(|model| build(&Assembler::new(self, &model, &faults, app, purpose)));
         let faults = faults.into_sorted();
         job.filter(|_| faults.is_empty()).ok_or(faults)
     }
 
     /// One error that tells of all the faults.
-    pub fn refusal(&self, faults: &[Fault]) -> Error {
+    pub fn refusal(&self, faults: &[Diagnostic]) -> Error {
         let name = self.path.file_name().unwrap_or_default().to_string_lossy();
-        let lines = faults
-            .iter()
-            .map(|it| format!("\n{name}, line {}: {} ({})", it.line, it.message, it.suggestion));
+        let lines = faults.iter().map(|fault| {
+            format!("\n{name}, line {}: {} ({})", fault.line, fault.message, fault.suggestion)
+        });
         let count = if faults.len() == 1 {
             "a fault".to_owned()
         } else {

@@ -1,6 +1,6 @@
 //! What a job file can say. The comments are also those of its JSON Schema.
 //!
-//! No key is required here, so that each can be judged alone. The assembly tells what is missing.
+//! No key is required here, so that each can be judged alone. The assembler tells what is missing.
 
 use std::{
     collections::BTreeMap,
@@ -14,7 +14,7 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 
 use crate::options::{
-    FileSpec, ReadSpec, Span, TableSpec, Texts,
+    FileSpec, ReadSpec, TableSpec, Texts, TimeSpan,
     schema::{choice, count_or_text},
 };
 
@@ -103,7 +103,7 @@ pub(super) struct Step {
     /// Variables to add to the command's environment.
     pub(super) env: BTreeMap<String, String>,
     /// How long the step, or each try of its command, may take, such as "10m".
-    pub(super) timeout: Option<Span>,
+    pub(super) timeout: Option<TimeSpan>,
     /// Process statuses that complete the step, as 3 = "CODE".
     pub(super) exit_codes: BTreeMap<String, String>,
     /// Gives later steps the row of a query, or the command's output, as step.name.
@@ -174,7 +174,7 @@ pub(super) struct Write {
     /// A file, which appears only once it is whole.
     pub(super) file: Option<String>,
     #[serde(flatten)]
-    pub(super) filing: FileSpec,
+    pub(super) file_options: FileSpec,
     #[serde(flatten)]
     pub(super) options: TableSpec,
 }
@@ -186,7 +186,7 @@ pub(super) struct Incremental {
     /// A column that rises whenever a row is added or changed.
     pub(super) column: Option<String>,
     /// How far before the last bound to start, for values that come late, such as "10m".
-    pub(super) overlap: Option<Span>,
+    pub(super) overlap: Option<TimeSpan>,
 }
 
 #[derive(Default, Deserialize, JsonSchema)]
@@ -233,13 +233,13 @@ pub(super) struct Rule {
 pub(super) enum Transition {
     /// A step's name, "end" or "fail".
     Named(String),
-    Detailed(Way),
+    Detailed(TransitionTable),
 }
 
 #[derive(Default, Deserialize, JsonSchema)]
 #[serde(default)]
 #[schemars(deny_unknown_fields)]
-pub(super) struct Way {
+pub(super) struct TransitionTable {
     /// Go to this step.
     pub(super) to: Option<String>,
     /// Complete the job: with this exit code, or true.
@@ -257,19 +257,19 @@ pub(super) struct Way {
 pub(super) enum Retry {
     /// The most tries, the first included.
     Attempts(NonZeroU32),
-    Detailed(Patience),
+    Detailed(RetryRule),
 }
 
 #[derive(Default, Deserialize, JsonSchema)]
 #[serde(default)]
 #[schemars(deny_unknown_fields)]
-pub(super) struct Patience {
+pub(super) struct RetryRule {
     /// The most tries, the first included.
     pub(super) attempts: Option<NonZeroU32>,
     /// For how long to keep trying.
-    pub(super) within: Option<Span>,
+    pub(super) within: Option<TimeSpan>,
     /// The wait before the second try.
-    pub(super) delay: Option<Span>,
+    pub(super) delay: Option<TimeSpan>,
 }
 
 #[derive(Deserialize, JsonSchema)]

@@ -4,12 +4,12 @@ use batch_core::{Error, Result, Role, Template};
 use batch_flow::{Declared, Launch};
 use batch_repository::{Backend, Database};
 
-use super::{Assembly, Purpose, faults::Place};
+use super::{Assembler, Purpose, diagnostics::KeyPath};
 
-impl Assembly<'_> {
+impl Assembler<'_> {
     pub(super) fn parameters(&self) -> Vec<Declared> {
-        let table = Place::default().at("parameters");
-        let declare = |(place, name, parameter): (Place, &String, &super::model::Parameter)| {
+        let table = KeyPath::default().at("parameters");
+        let declare = |(place, name, parameter): (KeyPath, &String, &super::model::Parameter)| {
             if name.is_empty()
                 || !name.chars().all(|letter| letter.is_alphanumeric() || "_-".contains(letter))
             {
@@ -46,7 +46,7 @@ impl Assembly<'_> {
             .launch()
             .into_iter()
             .flat_map(|launch| &launch.parameters)
-            .find(|(own, _)| own == name);
+            .find(|(given, _)| given == name);
         let parameter = self.model.parameters.get(name)?;
         (given.map(|(_, value)| value.to_string()))
             .or_else(|| std::env::var(parameter.env.as_ref()?).ok())
@@ -60,8 +60,8 @@ impl Assembly<'_> {
         }
     }
 
-    /// The database that the key `db` of a table names, or else that of `--db`.
-    pub(super) fn database(&self, table: &Place, named: Option<&String>) -> Database {
+    /// The database that the key `db` of a TOML table names, or else the history's.
+    pub(super) fn database(&self, table: &KeyPath, named: Option<&String>) -> Database {
         let place = table.at("db");
         let other = named
             .and_then(|named| self.faults.ok(&place, self.other(&self.template(&place, named))));

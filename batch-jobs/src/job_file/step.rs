@@ -4,7 +4,7 @@ use batch_core::{BatchStatus, Context, Exit, Result};
 use batch_flow::{Retry, Step};
 use batch_io::Expression;
 
-use super::{Assembly, faults::Place, flow::Placed, model};
+use super::{Assembler, diagnostics::KeyPath, flow::Placed, model};
 
 const COMMON: [&str; 6] = ["name", "on", "next", "rerun", "timeout", "start_limit"];
 const WORKING: [&str; 2] = ["retry", "exit"];
@@ -35,7 +35,7 @@ impl Rules {
         self.0.iter().map(|(_, code)| code.clone()).collect()
     }
 
-    /// The code of the first that holds, among those that `applies` to.
+    /// The code of the first rule that holds, among the rules whose code `applies` accepts.
     fn code(&self, cx: &Context, applies: impl Fn(&str) -> bool) -> Result<Option<String>> {
         for (condition, code) in self.0.iter().filter(|(_, code)| applies(code)) {
             if condition.as_ref().map_or(Ok(true), |condition| condition.holds(cx))? {
@@ -46,11 +46,13 @@ impl Rules {
     }
 }
 
-impl Assembly<'_> {
-    pub(super) fn step(&self, place: &Place, model: &model::Step, placed: &mut Placed) -> Step {
+impl Assembler<'_> {
+    pub(super) fn step(&self, place: &KeyPath, model: &model::Step, placed: &mut Placed) -> Step {
         let name = self.name(place.0[1].parse().expect("a step's place has its position"));
         match model.name.as_deref() {
-            None => self.faults.lacks(&place.at("name"), "a step has no name", "add name = \"…\""),
+            None => {
+                self.faults.add_missing(&place.at("name"), "a step has no name", "add name = \"…\"")
+            }
             Some("" | "end" | "fail" | "env") => {
                 self.faults.add(
                     &place.at("name"),
@@ -79,11 +81,11 @@ impl Assembly<'_> {
         if let Some(kind) = kind {
             let is_kind =
                 |key: &str| ["read", "sql", "command", "decide", "parallel"].contains(&key);
-            let is_own =
+            let belongs =
                 |key: &str| is_kind(key) || COMMON.contains(&key) || keys.concat().contains(&key);
-            self.refuse_keys(place, &format!("a {kind} step"), |key| !is_own(key));
+            self.refuse_keys(place, &format!("a {kind} step"), |key| !belongs(key));
         }
-        // One that is at fault stands in the flow with all codes that it may have been meant to have.
+        // A faulty step is replaced by one with every code that it may have, so that the flow is still checked.
         let stand_in = || {
             Step::run(name, |_| Ok(()))
                 .codes([Exit::WITH_SKIPS, Exit::NO_INPUT])
@@ -92,7 +94,7 @@ impl Assembly<'_> {
         self.with_common_keys(place, model, step.unwrap_or_else(stand_in))
     }
 
-    fn with_common_keys(&self, place: &Place, model: &model::Step, mut step: Step) -> Step {
+    fn with_common_keys(&self, place: &KeyPath, model: &model::Step, mut step: Step) -> Step {
         if model.rerun {
             step = step.rerun();
         }
@@ -106,17 +108,17 @@ impl Assembly<'_> {
         }
         let rules = self.rules(&place.at("exit"), &model.exit);
         step.after(rules.codes(), move |cx, step| {
-            // A failure keeps a code that reads as one, so that it is routed as one.
+            // A failed step only takes a code that starts with FAILED, so that it is routed as a failure.
             Ok(rules.code(cx, |code| {
                 step.status != BatchStatus::Failed || code.starts_with(Exit::FAILED)
             })?)
         })
     }
 
-    fn decider(&self, place: &Place, name: String, model: &model::Step) -> Option<Step> {
+    fn decider(&self, place: &KeyPath, name: String, model: &model::Step) -> Option<Step> {
         let (place, rules) = (place.at("decide"), model.decide.as_ref()?);
         if rules.last().is_none_or(|last| last.when.is_some()) {
-            self.faults.lacks(
+            self.faults.add_missing(
                 &place,
                 "it may be that no rule holds",
                 "end the list with { code = \"…\" }, which has no when",
@@ -128,23 +130,23 @@ impl Assembly<'_> {
         }))
     }
 
-    fn rules(&self, list: &Place, rules: &[model::Rule]) -> Rules {
+    fn rules(&self, list: &KeyPath, rules: &[model::Rule]) -> Rules {
         let rule = |(at, rule): (usize, &model::Rule)| {
             let place = list.at(at);
             let condition =
                 rule.when.as_ref().and_then(|text| self.expression(&place.at("when"), text));
-            condition.iter().for_each(|it| {
-                _ = self.faults.ok(&place.at("when"), it.check_condition(&self.values))
+            condition.iter().for_each(|condition| {
+                _ = self.faults.ok(&place.at("when"), condition.check_condition(&self.values))
             });
             if rule.when.is_none() && at + 1 < rules.len() {
-                self.faults.lacks(
+                self.faults.add_missing(
                     &place,
                     "this rule always holds, so those after it never do",
                     "give it a when, or put it last",
                 );
             }
             if rule.code.is_none() {
-                self.faults.lacks(&place, "a rule has no code", "add code = \"…\"");
+                self.faults.add_missing(&place, "a rule has no code", "add code = \"…\"");
             }
             Some((condition, rule.code.clone()?))
         };
@@ -154,17 +156,17 @@ impl Assembly<'_> {
 
 impl model::Retry {
     pub(super) fn rule(&self) -> Retry {
-        let patience = match self {
+        let given = match self {
             Self::Attempts(attempts) => return Retry::attempts(attempts.get()),
-            Self::Detailed(patience) => patience,
+            Self::Detailed(given) => given,
         };
-        let rule = match (patience.attempts, patience.within) {
+        let rule = match (given.attempts, given.within) {
             (Some(attempts), None) => Retry::attempts(attempts.get()),
             (attempts, Some(time)) => {
                 Retry::within(time.0).at_most(attempts.map_or(u32::MAX, u32::from))
             }
             (None, None) => Retry::default(),
         };
-        patience.delay.iter().fold(rule, |rule, delay| rule.delay(delay.0))
+        given.delay.iter().fold(rule, |rule, delay| rule.delay(delay.0))
     }
 }

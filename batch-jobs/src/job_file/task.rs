@@ -5,14 +5,14 @@ use batch_io::{Files, IfMissing, Script, Tables};
 use batch_repository::Database;
 
 use super::{
-    Assembly,
-    faults::Place,
+    Assembler,
+    diagnostics::KeyPath,
     model::{self, Publish},
 };
 use crate::options::Texts;
 
-impl Assembly<'_> {
-    pub(super) fn sql(&self, place: &Place, name: String, model: &model::Step) -> Option<Step> {
+impl Assembler<'_> {
+    pub(super) fn sql(&self, place: &KeyPath, name: String, model: &model::Step) -> Option<Step> {
         let database = self.database(place, model.db.as_ref());
         let statements = model.sql.as_ref()?.all().iter().enumerate();
         let statements = statements.map(|(at, sql)| (place.at("sql").at(at), sql));
@@ -29,9 +29,14 @@ impl Assembly<'_> {
         Some(self.with_inputs(place, model, Step::task(name, script)))
     }
 
-    pub(super) fn command(&self, place: &Place, name: String, model: &model::Step) -> Option<Step> {
+    pub(super) fn command(
+        &self,
+        place: &KeyPath,
+        name: String,
+        model: &model::Step,
+    ) -> Option<Step> {
         let words =
-            model.command.as_ref().filter(|_| !self.faults.is_spoilt(&place.at("command")))?;
+            model.command.as_ref().filter(|_| !self.faults.is_discarded(&place.at("command")))?;
         let arguments = words
             .iter()
             .enumerate()
@@ -70,10 +75,10 @@ impl Assembly<'_> {
         ))
     }
 
-    fn with_inputs(&self, place: &Place, model: &model::Step, step: Step) -> Step {
+    fn with_inputs(&self, place: &KeyPath, model: &model::Step, step: Step) -> Step {
         if model.inputs.is_empty() {
             if model.optional {
-                self.faults.lacks(
+                self.faults.add_missing(
                     &place.at("inputs"),
                     "only a step with inputs can be optional",
                     "add inputs = [\"…\"]",
@@ -84,7 +89,7 @@ impl Assembly<'_> {
         step.input(self.files(&place.at("inputs"), &model.inputs, model.optional))
     }
 
-    pub(super) fn files(&self, place: &Place, patterns: &[String], is_optional: bool) -> Files {
+    pub(super) fn files(&self, place: &KeyPath, patterns: &[String], is_optional: bool) -> Files {
         let patterns =
             patterns.iter().enumerate().map(|(at, pattern)| self.template(&place.at(at), pattern));
         let if_missing = if is_optional { IfMissing::NoInput } else { IfMissing::Fail };
@@ -93,7 +98,7 @@ impl Assembly<'_> {
 }
 
 impl model::Step {
-    /// A name has no spaces, and a query has.
+    /// The value of `publish`, if it is a query. A query has spaces, and a name has none.
     fn published_query(&self) -> Option<&String> {
         match &self.publish {
             Some(Publish::Named(Texts::One(text))) if text.trim().contains(char::is_whitespace) => {
@@ -116,7 +121,7 @@ impl model::Step {
         })
     }
 
-    /// The names that it publishes, unless only running it can tell.
+    /// The names that the step publishes, or `None` if only running it can tell.
     pub(super) fn published(&self, database: &Database) -> Option<Vec<String>> {
         match (self.script(database), &self.publish) {
             (Some(script), _) => script.published_names(),

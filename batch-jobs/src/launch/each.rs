@@ -7,7 +7,7 @@ use chrono::NaiveDate;
 
 const MOST_VALUES: usize = 100_000;
 
-/// In order, with both ends of a range. Any other text stands for itself.
+/// The values that `text` stands for, in order. A range includes both ends. Any other text is one value.
 pub(super) fn values(text: &str) -> Result<Vec<String>> {
     let (first, last) = text.split_once("..").unwrap_or_default();
     let range: Box<dyn Iterator<Item = String>> = if let (Ok(first), Ok(last)) =

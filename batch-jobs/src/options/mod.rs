@@ -15,4 +15,4 @@ pub use file::FileSpec;
 pub use reading::ReadSpec;
 pub use table::TableSpec;
 pub(crate) use values::Texts;
-pub use values::{Address, Span};
+pub use values::{Address, TimeSpan};

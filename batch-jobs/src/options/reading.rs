@@ -12,7 +12,7 @@ use serde::{Deserialize, Deserializer, Serialize, Serializer, de::Error as _};
 
 use super::{
     TableSpec, schema,
-    values::{Span, Texts},
+    values::{Texts, TimeSpan},
 };
 
 /// How files are read.
@@ -72,13 +72,13 @@ pub struct ReadSpec {
     /// Refuse an input with any other SHA-256
     pub expect_sha256: Option<String>,
     /// Pass over files that were written to more recently than this, such as 5m
-    pub min_age: Option<Span>,
+    pub min_age: Option<TimeSpan>,
     /// Move each file into this folder once it is loaded
     pub archive: Option<PathBuf>,
 }
 
 impl ReadSpec {
-    /// Repeated keys are found while reading, though operators think of them as a matter of writing.
+    /// The source's options. `writing` gives `on_duplicate`, because repeated keys are found while reading.
     pub(crate) fn options(&self, writing: &TableSpec) -> Result<ReadOptions> {
         let header = match (self.no_header, self.header_line) {
             (false, None) => Header::Detect,
@@ -124,7 +124,7 @@ impl ReadSpec {
         if let Some(sha256) = &self.expect_sha256 {
             files = files.expect_sha256(sha256);
         }
-        if let Some(Span(age)) = self.min_age {
+        if let Some(TimeSpan(age)) = self.min_age {
             files = files.min_age(age);
         }
         self.archive.iter().fold(files, Files::archive)

@@ -40,7 +40,7 @@ pub struct TableSpec {
 }
 
 impl TableSpec {
-    /// For a table that must exist.
+    /// The target's options. They do not create a missing table.
     pub(crate) fn options(&self) -> Result<TableOptions> {
         Ok(TableOptions {
             key: self.key.clone(),

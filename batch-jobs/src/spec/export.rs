@@ -30,7 +30,8 @@ pub struct ExportSpec {
     /// Whether a restart checks the rows again or reads a copy, which is the default.
     pub pin: Option<Pin>,
     /// How the file is written.
-    pub filing: FileSpec,
+    #[serde(rename = "filing")]
+    pub file: FileSpec,
 }
 
 impl ExportSpec {
@@ -46,7 +47,7 @@ impl ExportSpec {
             _ => return Err(Error::invalid("an export reads either a table or a query")),
         };
         let rows = self.pin.into_iter().fold(rows.key(&self.key), Records::pinned_by);
-        let file = self.filing.apply(FileTarget::new(&self.to))?;
+        let file = self.file.apply(FileTarget::new(&self.to))?;
         let names = [
             ("source", other.as_ref().map(Database::location)),
             ("table", self.table.clone()),

@@ -107,12 +107,12 @@ impl LoadSpec {
         {
             names = (database.clone(), name.clone());
         }
-        let resolved =
+        let identity =
             LoadIdentity { target: names.0, table: names.1, schema: found.schema, files: None };
-        self.identity = Some(resolved.clone());
+        self.identity = Some(identity.clone());
         if launch.correct.is_some() {
             let files = self.files_to_correct(app, input, &found.destination)?;
-            self.identity = Some(LoadIdentity { files, ..resolved });
+            self.identity = Some(LoadIdentity { files, ..identity });
         }
         Ok(())
     }
@@ -121,8 +121,8 @@ impl LoadSpec {
         Ok(InstanceKey::of("load", &self.job(app, input, &Launch::default())?.parameters(&[])?))
     }
 
-    /// The parameter that lists the files of the load which a correction means, if the correction
-    /// has only some of that load's files, or more.
+    /// A correction may have more or fewer files than the load that it corrects. In that case, this
+    /// gives that load's `files` parameter, so that both have one identity.
     fn files_to_correct(
         &self,
         app: &App,
@@ -132,8 +132,8 @@ impl LoadSpec {
         let (LoadInput::Files(paths), Some(history)) = (input, app.repository()?) else {
             return Ok(None);
         };
-        let own_key = self.instance_key(app, input)?;
-        if history.latest(&own_key)?.is_some() {
+        let key = self.instance_key(app, input)?;
+        if history.latest(&key)?.is_some() {
             return Ok(None);
         }
         let Some(instance) = load_with_more_or_fewer(&history, destination, paths)? else {
@@ -158,7 +158,7 @@ impl LoadSpec {
                 let files = Files::all(paths).if_missing(IfMissing::Refuse);
                 let mut names: Vec<_> = paths.iter().map(|path| path.to_string_lossy()).collect();
                 names.sort();
-                let corrected = self.identity.as_ref().and_then(|it| it.files.as_ref());
+                let corrected = self.identity.as_ref().and_then(|identity| identity.files.as_ref());
                 let identity = match (corrected, &names[..]) {
                     (Some((name, value)), _) => (name.as_str(), value.clone()),
                     (None, [name]) => ("file", name.to_string()),
@@ -217,7 +217,7 @@ impl LoadSpec {
     }
 }
 
-/// Whether an instance with this key went to `destination`. Version 0.1 made keys of the names as typed.
+/// Whether an instance with this key went to `destination`. Release 0.1 made keys of the names as typed.
 fn has_loaded(app: &App, key: &InstanceKey, destination: &Destination) -> Result<bool> {
     let Some(history) = app.repository()? else { return Ok(false) };
     let Some(instance) = history.latest(key)? else { return Ok(false) };
@@ -225,7 +225,7 @@ fn has_loaded(app: &App, key: &InstanceKey, destination: &Destination) -> Result
     Ok(last.is_some_and(|stored| stored.manifest.destination.as_ref() == Some(destination)))
 }
 
-/// The newest load that had one of these files, if it had all of them or no others.
+/// The newest load that had one of `paths`, if its files are a subset or a superset of them.
 fn load_with_more_or_fewer(
     history: &dyn History,
     destination: &Destination,

@@ -113,7 +113,7 @@ impl JobSpec {
             }
             Self::Export(export) => {
                 export.to = output_path(&export.to)?;
-                make_absolute(&mut export.filing.layout)
+                make_absolute(&mut export.file.layout)
             }
             Self::File(path) => make_absolute([path]),
             Self::Replay(_) | Self::Registered(_) => Ok(()),

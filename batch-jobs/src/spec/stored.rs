@@ -10,7 +10,7 @@ use batch_flow::Launch;
 use serde::{Deserialize, Serialize};
 
 use super::JobSpec;
-use crate::{options::Span, paths::absolute};
+use crate::{options::TimeSpan, paths::absolute};
 
 /// The format that is written. Release 0.1 stored no version, which counts as 0.
 const VERSION: u64 = 1;
@@ -27,7 +27,7 @@ struct Settings {
     #[serde(skip_serializing)]
     max_rejects: Option<Limit>,
     chunk_size: Option<usize>,
-    lease: Option<Span>,
+    lease: Option<TimeSpan>,
     work_dir: Option<PathBuf>,
 }
 
@@ -36,7 +36,7 @@ pub(crate) fn put(spec: &JobSpec, launch: &mut Launch) -> Result<()> {
     let settings = Settings {
         max_rejects: None,
         chunk_size: launch.chunk_size,
-        lease: Some(Span(launch.lease)),
+        lease: Some(TimeSpan(launch.lease)),
         work_dir: launch.work_dir.as_deref().map(absolute).transpose()?,
     };
     launch.invocation.put(VERSION_ENTRY, VERSION)?;

@@ -6,34 +6,35 @@ use batch_io::{Expression, Values};
 
 use super::{
     JobFile, Purpose,
-    faults::{Faults, Place},
+    diagnostics::{Diagnostics, KeyPath},
     model,
 };
 use crate::app::App;
 
-pub(super) struct Assembly<'a> {
+/// Builds a job from a job file's model, and notes each fault that it meets on the way.
+pub(super) struct Assembler<'a> {
     pub(super) file: &'a JobFile,
     pub(super) model: &'a model::Job,
-    pub(super) faults: &'a Faults,
+    pub(super) faults: &'a Diagnostics,
     pub(super) app: &'a App,
     pub(super) purpose: Purpose<'a>,
     /// The parameters, and what the steps will publish.
     pub(super) values: Values,
 }
 
-impl<'a> Assembly<'a> {
+impl<'a> Assembler<'a> {
     pub(super) fn new(
         file: &'a JobFile,
         model: &'a model::Job,
-        faults: &'a Faults,
+        faults: &'a Diagnostics,
         app: &'a App,
         purpose: Purpose<'a>,
     ) -> Self {
         let mut values = Values::default();
-        let parameters = Place::default().at("parameters");
+        let parameters = KeyPath::default().at("parameters");
         for name in faults.keys(&parameters) {
             let parameter =
-                model.parameters.get(name).filter(|_| !faults.is_spoilt(&parameters.at(name)));
+                model.parameters.get(name).filter(|_| !faults.is_discarded(&parameters.at(name)));
             match parameter {
                 Some(secret) if secret.secret => values.declare_secret(name, secret.kind),
                 other => values.declare(name, other.map(|parameter| parameter.kind)),
@@ -48,10 +49,10 @@ impl<'a> Assembly<'a> {
             }
             match step
                 .published(&app.database)
-                .filter(|_| !faults.is_spoilt(&Place::of_step(index).at("publish")))
+                .filter(|_| !faults.is_discarded(&KeyPath::of_step(index).at("publish")))
             {
                 Some(names) => {
-                    names.iter().for_each(|own| values.declare(format!("{name}.{own}"), None))
+                    names.iter().for_each(|value| values.declare(format!("{name}.{value}"), None))
                 }
                 None => values.declare_any(name),
             }
@@ -63,8 +64,8 @@ impl<'a> Assembly<'a> {
         let model = self.model;
         let name = model.name.as_deref().filter(|name| !name.trim().is_empty());
         if name.is_none() {
-            self.faults.lacks(
-                &Place::default().at("name"),
+            self.faults.add_missing(
+                &KeyPath::default().at("name"),
                 "the job has no name",
                 "begin the file with name = \"…\"",
             );
@@ -81,7 +82,11 @@ impl<'a> Assembly<'a> {
             job = job.exclusive();
         }
         if model.step.is_empty() {
-            self.faults.lacks(&Place::default(), "the job has no steps", "add one under [[step]]");
+            self.faults.add_missing(
+                &KeyPath::default(),
+                "the job has no steps",
+                "add one under [[step]]",
+            );
             return None;
         }
         let built = self.wire(job).build();
@@ -93,10 +98,10 @@ impl<'a> Assembly<'a> {
         let named = |step: &model::Step| step.name.as_deref() == Some(name) && step.write.is_some();
         let Some(index) = self.model.step.iter().position(named) else {
             let message = format!("there is no longer a step {name:?} that writes records");
-            self.faults.add(&Place::default(), message, "put it back to replay its rejects");
+            self.faults.add(&KeyPath::default(), message, "put it back to replay its rejects");
             return None;
         };
-        let place = Place::of_step(index);
+        let place = KeyPath::of_step(index);
         let step = self.chunk(&place, &self.model.step[index])?;
         self.faults.ok(&place.at("write"), step.replaying(replay))
     }
@@ -108,12 +113,12 @@ impl<'a> Assembly<'a> {
             .fold(Job::builder(name).definition(&self.file.text), JobBuilder::declare)
     }
 
-    /// Gives one of the flow's faults its line.
+    /// Notes a fault that the flow's builder has found, at the line of the key that causes it.
     fn note(&self, fault: &batch_flow::Fault) {
-        let root = Place::default();
+        let root = KeyPath::default();
         let index =
             self.model.step.iter().rposition(|step| step.name.is_some() && step.name == fault.node);
-        let step = index.map_or_else(Place::default, Place::of_step);
+        let step = index.map_or_else(KeyPath::default, KeyPath::of_step);
         let transition = fault.pattern.as_ref().map(|pattern| step.at("on").at(pattern));
         let (place, otherwise) = match (&fault.kind, transition) {
             (FaultKind::UnknownStep, on) => (on.unwrap_or(step.at("next")), self.step_names()),
@@ -144,8 +149,8 @@ impl<'a> Assembly<'a> {
         format!("the steps are {}", names.join(", "))
     }
 
-    /// A text whose `${names}` will all have values.
-    pub(super) fn template(&self, place: &Place, text: &str) -> Template {
+    /// Parses a template, and notes each `${name}` in it that will have no value.
+    pub(super) fn template(&self, place: &KeyPath, text: &str) -> Template {
         let template = Template::from(text);
         // The error would repeat the text, which may hold a password.
         let unclosed =
@@ -158,25 +163,25 @@ impl<'a> Assembly<'a> {
         template
     }
 
-    pub(super) fn expression(&self, place: &Place, text: &str) -> Option<Expression> {
+    pub(super) fn expression(&self, place: &KeyPath, text: &str) -> Option<Expression> {
         self.faults.ok(place, text.parse())
     }
 
-    /// The one of `keys` that a table has.
+    /// The one of `keys` that a TOML table has. It is a fault if it has none, or several.
     pub(super) fn one_of<'k>(
         &self,
-        table: &Place,
+        table: &KeyPath,
         what: &str,
         keys: &[&'k str],
     ) -> Option<&'k str> {
         let given: Vec<_> = keys
             .iter()
             .copied()
-            .filter(|key| self.faults.keys(table).any(|own| own == *key))
+            .filter(|key| self.faults.keys(table).any(|given| given == *key))
             .collect();
         let advice = format!("give it one of {}", keys.join(", "));
         match given[..] {
-            [] => self.faults.lacks(table, format!("{what} is incomplete"), advice),
+            [] => self.faults.add_missing(table, format!("{what} is incomplete"), advice),
             [_] => {}
             [one, another, ..] => self.faults.add(
                 &table.at(another),
@@ -190,7 +195,7 @@ impl<'a> Assembly<'a> {
     /// Reports the keys of a table for which `is_misplaced` holds, since they would have no effect.
     pub(super) fn refuse_keys(
         &self,
-        table: &Place,
+        table: &KeyPath,
         what: &str,
         is_misplaced: impl Fn(&str) -> bool,
     ) {
