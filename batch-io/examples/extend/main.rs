@@ -19,7 +19,7 @@ fn main() -> Result<(), BoxError> {
     bucket.put("inbox/2.ltsv", "page:/home\tid:b1\n");
 
     let folder = tempfile::tempdir()?;
-    let db = Database::new(&*folder.path().join("visits.db").to_string_lossy())?;
+    let db = Database::new(&folder.path().join("visits.db").to_string_lossy())?;
     let files = Files::matching(["inbox/*.ltsv"]).in_storage(bucket.clone());
     let load = Step::chunk("load")
         .read(Records::<Row>::from_files(files).in_format(LtsvReader(&["id", "page"])))

@@ -12,7 +12,7 @@ use crate::schema::names;
 pub(super) fn member(file: &InputFile, wanted: Option<&str>) -> Result<Option<Packing>> {
     let damaged =
         |error| Error::failed(format!("it is a zip archive that is cut off or damaged ({error})"));
-    let bytes = Seeker { file: file, rest: None, at: 0 };
+    let bytes = Seeker { file, rest: None, at: 0 };
     let mut archive = ZipArchive::new(BufReader::new(bytes)).map_err(damaged)?;
     let mut members = Vec::new();
     for (at, name) in archive.file_names().enumerate() {

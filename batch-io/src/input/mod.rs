@@ -20,6 +20,7 @@ mod snapshot;
 mod stream;
 mod vet;
 
+#[cfg(any(feature = "sqlite", feature = "postgres"))]
 pub(crate) use columns::seen as columns_seen;
 use describe::{changed_while_read, describe};
 pub use files::{Files, IfMissing};

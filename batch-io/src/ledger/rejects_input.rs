@@ -49,16 +49,13 @@ impl Provider for RejectsOf {
                 Cell::Integer(reject.line as i64),
                 serde_json::Value::from(reject.key).to_string(),
             );
-            dump.push(
-                [
-                    line,
-                    Cell::text(&key),
-                    Cell::text(&reject.reason),
-                    Cell::text(&reject.raw),
-                    Cell::Boolean(blocking),
-                ]
-                .into_iter(),
-            )?;
+            dump.push([
+                line,
+                Cell::text(&key),
+                Cell::text(&reject.reason),
+                Cell::text(&reject.raw),
+                Cell::Boolean(blocking),
+            ])?;
         }
         Ok(Some(vec![dump.finish(format!("{}{step}", Manifest::REJECTS_OF), Vec::new())?].into()))
     }

@@ -247,7 +247,7 @@ impl FieldPlanner {
                 let of_values = (field.native.values && field.native.text).then(|| {
                     let spelling = Spelling {
                         marks: None,
-                        is_binary: is_binary,
+                        is_binary,
                         refuses_codes: false,
                         ..reading.spelling.clone()
                     };
