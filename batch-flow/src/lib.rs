@@ -35,32 +35,24 @@
 //! # Ok::<(), batch_flow::BoxError>(())
 //! ```
 
-// From the bottom layer up: each group uses only the groups before it.
+mod commit;
+mod conflict;
+mod connect;
+mod define;
 mod event;
+mod execute;
 mod heartbeat;
 mod idempotency;
+mod input;
+mod launch;
 mod listeners;
 mod memory;
+mod partition;
 mod redact;
 mod report;
 mod retry;
-mod spans;
-
-mod define;
-
-mod conflict;
-mod connect;
 mod scope;
-
-mod commit;
-mod input;
-
-mod partition;
-
-mod execute;
-
-mod launch;
-
+mod spans;
 pub mod testing;
 
 use std::{

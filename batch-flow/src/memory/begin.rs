@@ -1,14 +1,15 @@
 //! Adding instances, executions and visits to the in-memory repository.
 
-use std::time::Instant;
-
 use batch_core::{
     BatchStatus, ExecutionContext, ExecutionId, Exit, ExitStatus, InstanceId, JobExecution,
     JobInstance, Result, Term, Visit, VisitId,
     store::{Claim, Claimant, Progress, Slot, VisitChoice},
 };
 
-use super::state::{Ledger, Owned, State, missing};
+use super::{
+    life::Life,
+    state::{Ledger, Owned, State, missing},
+};
 
 impl State {
     /// The instance that a claim wins, which is added if it is new.
@@ -74,8 +75,8 @@ impl State {
             ended_at: None,
             steps: Vec::new(),
         };
-        let (token, heartbeat, renewed) = (claim.token, Default::default(), Instant::now());
-        self.executions.insert(id, Owned { execution, token, heartbeat, renewed, stop: false });
+        let owned = Owned { execution, token: claim.token, life: Life::new(), stop: false };
+        self.executions.insert(id, owned);
         Ok(id)
     }
 

@@ -1,23 +1,16 @@
 //! Handing out partitions from the in-memory repository.
 
-use std::{
-    collections::BTreeMap,
-    ops::Range,
-    sync::{Arc, MutexGuard, Weak},
-    time::Instant,
-};
+use std::{collections::BTreeMap, ops::Range, sync::MutexGuard, time::Instant};
 
 use batch_core::{
     Error, ErrorReport, ExecutionId, HelperId, JobExecution, Owner, Result, StepExecutionId,
     VisitId,
-    store::{
-        Claimed, Heartbeat, HeartbeatReply, Lease, Offer, PartitionQueue, PartitionSpec, Progress,
-        Slot,
-    },
+    store::{Claimed, Lease, Offer, PartitionQueue, PartitionSpec, Progress, Slot},
 };
 
 use super::{
     MemoryRepository,
+    life::Life,
     state::{State, missing},
 };
 
@@ -33,27 +26,8 @@ pub(super) struct Offered {
 pub(super) struct Helper {
     execution: ExecutionId,
     token: u64,
-    life: Weak<()>,
-    renewed: Instant,
+    life: Life,
     dismissed: bool,
-}
-
-struct Helping {
-    repository: MemoryRepository,
-    lease: Lease,
-    _life: Arc<()>,
-}
-
-impl Heartbeat for Helping {
-    fn beat(&mut self) -> Result<HeartbeatReply> {
-        let mut state = self.repository.held(&self.lease)?;
-        state.renew(&self.lease)?;
-        Ok(if state.owned(self.lease.execution)?.stop {
-            HeartbeatReply::Stop
-        } else {
-            HeartbeatReply::Continue
-        })
-    }
 }
 
 impl State {
@@ -61,10 +35,10 @@ impl State {
         self.helpers.get_mut(id.0 as usize - 1).ok_or_else(|| missing("helper", id))
     }
 
-    fn renew(&mut self, lease: &Lease) -> Result<()> {
+    pub(super) fn renew_helper(&mut self, lease: &Lease) -> Result<()> {
         match lease.helper.map(|id| self.helper(id)).transpose()? {
             Some(helper) if helper.dismissed => return Err(Error::Fenced),
-            Some(helper) => helper.renewed = Instant::now(),
+            Some(helper) => helper.life.renewed = Instant::now(),
             None => {}
         }
         Ok(())
@@ -147,21 +121,22 @@ impl PartitionQueue for MemoryRepository {
         }
         let same = |own: &Helper| (own.execution, own.token) == (*id, token);
         let at = state.helpers.iter().position(same).unwrap_or_else(|| {
-            let (life, renewed) = (Weak::new(), Instant::now());
-            state.helpers.push(Helper { execution: *id, token, life, renewed, dismissed: false });
+            state.helpers.push(Helper {
+                execution: *id,
+                token,
+                life: Life::new(),
+                dismissed: false,
+            });
             state.helpers.len() - 1
         });
-        let _life = state.helpers[at].life.upgrade().unwrap_or_default();
-        state.helpers[at].life = Arc::downgrade(&_life);
         let helper = Some(HelperId(at as i64 + 1));
         let lease = Lease { helper, ..Lease::of_owner(self.id, *instance, *id, *term) };
-        let heartbeat = Box::new(Helping { repository: self.clone(), lease, _life });
-        Ok(Some(Claimed { lease, heartbeat }))
+        Ok(Some(state.helpers[at].life.grant(self, lease)))
     }
 
     fn take(&self, lease: &Lease, visit: VisitId, token: u64) -> Result<Option<Progress>> {
         let mut state = self.reach()?;
-        state.renew(lease)?;
+        state.renew_helper(lease)?;
         let unfinished: Vec<_> = state.unfinished(visit).collect();
         let Some(Offered { holders, .. }) = state.offered(lease, visit) else { return Ok(None) };
         if let Some((&partition, _)) = holders.iter().find(|(_, holder)| holder.1 == token) {
@@ -183,9 +158,8 @@ impl PartitionQueue for MemoryRepository {
     fn lost_helpers(&self, execution: ExecutionId) -> Result<Vec<HelperId>> {
         let mut state = self.reach()?;
         let lease = state.owned(execution)?.execution.lease;
-        let is_lost = |own: &Helper| {
-            let is_silent = own.life.strong_count() == 0 || own.renewed.elapsed() > lease;
-            own.execution == execution && !own.dismissed && is_silent
+        let is_lost = |helper: &Helper| {
+            helper.execution == execution && !helper.dismissed && helper.life.is_lost(lease)
         };
         let lost = state.helpers.iter().zip(1..).filter(|(own, _)| is_lost(own));
         Ok(lost.map(|(_, id)| HelperId(id)).collect())

@@ -3,6 +3,7 @@
 mod begin;
 mod crew;
 mod history;
+mod life;
 mod repository;
 mod state;
 

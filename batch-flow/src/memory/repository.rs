@@ -1,7 +1,6 @@
 //! Writing the in-memory repository.
 
 use std::{
-    sync::Arc,
     thread,
     time::{Duration, Instant},
 };
@@ -12,8 +11,8 @@ use batch_core::{
     StepExecution, StepExecutionId, Visit, VisitId,
     ledger::{ChunkFates, KeyBlock, Manifest, Part, Reject, StoredManifest, StoredReject},
     store::{
-        Claim, Claimant, Claimed, Commit, Completion, ExecutionEnd, Heartbeat, HeartbeatReply,
-        JobRepository, Lease, Liveness, Progress, Purge, Slot, StepEnd, StepStart, Stream,
+        Claim, Claimant, Claimed, Commit, Completion, ExecutionEnd, JobRepository, Lease, Liveness,
+        Progress, Purge, Slot, StepEnd, StepStart, Stream,
     },
 };
 use chrono::{DateTime, Utc};
@@ -24,21 +23,6 @@ use super::{
 };
 
 const WATCH_POLL: Duration = Duration::from_millis(2);
-
-struct Beating {
-    repository: MemoryRepository,
-    lease: Lease,
-    _life: Arc<()>,
-}
-
-impl Heartbeat for Beating {
-    fn beat(&mut self) -> Result<HeartbeatReply> {
-        let mut state = self.repository.held(&self.lease)?;
-        let owned = state.owned(self.lease.execution)?;
-        owned.renewed = Instant::now();
-        Ok(if owned.stop { HeartbeatReply::Stop } else { HeartbeatReply::Continue })
-    }
-}
 
 impl JobRepository for MemoryRepository {
     fn claim(&self, claim: &Claim<'_>) -> Result<Option<Claimed>> {
@@ -59,9 +43,7 @@ impl JobRepository for MemoryRepository {
         };
         let owned = state.owned(id)?;
         let JobExecution { instance, term, .. } = owned.execution;
-        let lease = Lease::of_owner(self.id, instance, id, term);
-        let heartbeat = Box::new(Beating { repository: self.clone(), lease, _life: owned.life() });
-        Ok(Some(Claimed { lease, heartbeat }))
+        Ok(Some(owned.life.grant(self, Lease::of_owner(self.id, instance, id, term))))
     }
 
     fn watch(&self, execution: &JobExecution) -> Result<Liveness> {
@@ -70,7 +52,7 @@ impl JobRepository for MemoryRepository {
             match self.reach()?.owned(execution.id)? {
                 owned if !owned.execution.status.is_open() => return Ok(Liveness::Ended),
                 owned if owned.is_lost() => return Ok(Liveness::Lost),
-                owned if owned.renewed > began => return Ok(Liveness::Alive),
+                owned if owned.life.renewed > began => return Ok(Liveness::Alive),
                 _ => {}
             }
             thread::sleep(WATCH_POLL);
@@ -214,7 +196,7 @@ impl JobRepository for MemoryRepository {
         commit.check_limit(state.ledger(slot.visit)?.visit.totals().rejected)?;
         state.step(commit.step)?.counts += commit.counts;
         if !commit.lease.tenure.is_taken() {
-            state.owned(commit.lease.execution)?.renewed = Instant::now();
+            state.owned(commit.lease.execution)?.life.renewed = Instant::now();
         }
         let progress = state.progress(slot)?;
         *progress = Progress { tenure: progress.tenure, ..commit.progress.clone() };

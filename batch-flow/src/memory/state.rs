@@ -1,10 +1,6 @@
 //! The in-memory repository's tables.
 
-use std::{
-    collections::BTreeMap,
-    sync::{Arc, Weak},
-    time::Instant,
-};
+use std::collections::BTreeMap;
 
 use batch_core::{
     Action, BatchStatus, Error, ExecutionId, InstanceId, InstanceKey, JobExecution, JobInstance,
@@ -14,7 +10,10 @@ use batch_core::{
 };
 use chrono::{DateTime, Utc};
 
-use super::crew::{Helper, Offered};
+use super::{
+    crew::{Helper, Offered},
+    life::Life,
+};
 
 #[derive(Default)]
 pub(super) struct State {
@@ -36,22 +35,13 @@ pub(super) struct State {
 pub(super) struct Owned {
     pub(super) execution: JobExecution,
     pub(super) token: u64,
-    pub(super) heartbeat: Weak<()>,
-    pub(super) renewed: Instant,
+    pub(super) life: Life,
     pub(super) stop: bool,
 }
 
 impl Owned {
     pub(super) fn is_lost(&self) -> bool {
-        self.execution.status.is_open()
-            && (self.heartbeat.strong_count() == 0 || self.renewed.elapsed() > self.execution.lease)
-    }
-
-    /// What keeps its owner alive for as long as it is held.
-    pub(super) fn life(&mut self) -> Arc<()> {
-        let life = self.heartbeat.upgrade().unwrap_or_default();
-        self.heartbeat = Arc::downgrade(&life);
-        life
+        self.execution.status.is_open() && self.life.is_lost(self.execution.lease)
     }
 
     /// The execution as the history shows it.
