@@ -34,8 +34,10 @@ pub(crate) fn prefix(
 
     // Version 0.1 may have sent records already. They keep their keys, unless those keys may also
     // have gone out with another input.
-    let mut pinned =
-        history.iter().flat_map(|history| &history.manifests).filter(|own| own.visit == visit);
+    let mut pinned = history
+        .iter()
+        .flat_map(|history| &history.manifests)
+        .filter(|stored| stored.visit == visit);
     if !has_format && pinned.all(|stored| Some(input_of(&stored.manifest)) == input) {
         return format!("{repository}-{visit}");
     }

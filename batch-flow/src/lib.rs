@@ -68,8 +68,8 @@ pub use batch_core::{
 pub use commit::Rehearsal;
 pub use connect::{Command, Delivery, Items, Sequence, Verified, Writer};
 pub use define::{
-    BuildError, Declared, Fault, FaultKind, Finished, Flow, Job, JobBuilder, JobHead, On, Outline,
-    OutlineNode, ParameterType, Pattern, Reading, Records, Step, StepRef, TaskContext,
+    BuildError, BuildFault, BuildFaultKind, Declared, Finished, Flow, Job, JobBuilder, JobHead, On,
+    Outline, OutlineNode, ParameterType, Pattern, Reading, Records, Step, StepRef, TaskContext,
 };
 pub use event::{Event, Listener};
 pub use launch::{DryRun, Launcher};

@@ -56,7 +56,7 @@ impl Listeners {
     /// Hands over the notes of one step, or of all.
     pub(crate) fn take_notes(&self, step: Option<&str>) -> Vec<String> {
         let mut notes = lock(&self.notes);
-        let taken = notes.extract_if(.., |(own, _)| step.is_none_or(|step| step == own));
+        let taken = notes.extract_if(.., |(of_step, _)| step.is_none_or(|step| step == of_step));
         taken.map(|(_, text)| text).collect()
     }
 }

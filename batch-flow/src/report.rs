@@ -93,7 +93,7 @@ impl Report {
                 stored.visit == step.slot.visit
                     && step.ended_at.is_none_or(|end| stored.pinned_at <= end)
             };
-            let pinned = manifests.iter().rfind(by_then).map(|own| &own.manifest.notes[..]);
+            let pinned = manifests.iter().rfind(by_then).map(|stored| &stored.manifest.notes[..]);
             notes.extend(StepReport::from(step.clone()).notes_after(pinned.unwrap_or_default()));
         }
         let mut report = Self {
@@ -127,8 +127,8 @@ impl Report {
 impl StepReport {
     /// What its pin has noted, and then what it has noted itself.
     pub(crate) fn notes_after(&self, pinned: &[String]) -> Vec<String> {
-        let own = self.description.lines().filter(|_| self.kind == NodeKind::Chunk);
-        pinned.iter().cloned().chain(own.map(String::from)).collect()
+        let described = self.description.lines().filter(|_| self.kind == NodeKind::Chunk);
+        pinned.iter().cloned().chain(described.map(String::from)).collect()
     }
 }
 

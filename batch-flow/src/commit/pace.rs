@@ -15,54 +15,54 @@ use crate::lock;
 /// A commit is costly if it takes this long, and a fifth of its chunk's time.
 const COSTLY: Duration = Duration::from_millis(20);
 /// So many costly or cheap commits in a row are no accident.
-const PATIENCE: usize = 3;
+const STREAK_TO_SWITCH: usize = 3;
 const GROWTH: usize = 2;
 /// Fewer records are not worth a lane, which takes a connection.
-const LEAST_SHARE: usize = 4_000;
+const LEAST_PER_LANE: usize = 4_000;
 
 pub(crate) struct Pace {
     /// The most records, if the job has said so.
     chosen: Option<usize>,
-    watch: Mutex<Watch>,
+    timing: Mutex<Timing>,
 }
 
-struct Watch {
+struct Timing {
     last_landed: Instant,
     has_grown: bool,
     /// How many commits in a row have called for the other size.
-    dissent: usize,
+    streak: usize,
 }
 
 impl Pace {
     pub(super) fn new(chosen: Option<usize>) -> Self {
-        let watch = Watch { last_landed: Instant::now(), has_grown: false, dissent: 0 };
-        Self { chosen, watch: Mutex::new(watch) }
+        let timing = Timing { last_landed: Instant::now(), has_grown: false, streak: 0 };
+        Self { chosen, timing: Mutex::new(timing) }
     }
 
     /// Whether chunks have grown. They shrink again after a spell such as a server's checkpoint.
     pub(super) fn has_grown(&self) -> bool {
-        self.chosen.is_none() && lock(&self.watch).has_grown
+        self.chosen.is_none() && lock(&self.timing).has_grown
     }
 
     /// `share` is how many records there are for each lane. A small input keeps them all busy too.
     pub(super) fn size(&self, share: u64) -> ChunkSize {
         let ChunkSize { records, bytes } = ChunkSize::default();
         let factor = if self.has_grown() { GROWTH } else { 1 };
-        let share = usize::try_from(share).unwrap_or(usize::MAX).max(LEAST_SHARE);
+        let share = usize::try_from(share).unwrap_or(usize::MAX).max(LEAST_PER_LANE);
         let records = self.chosen.unwrap_or(share.min(records * factor));
         ChunkSize { records, bytes: bytes * factor }
     }
 
     /// Hears that a chunk has landed at `now`, `commit` after it was sealed.
     pub(super) fn landed(&self, now: Instant, commit: Duration) {
-        let mut watch = lock(&self.watch);
-        let whole = now.saturating_duration_since(std::mem::replace(&mut watch.last_landed, now));
+        let mut timing = lock(&self.timing);
+        let whole = now.saturating_duration_since(std::mem::replace(&mut timing.last_landed, now));
         // It is judged by what it would be of a small chunk.
-        let factor = if watch.has_grown { GROWTH as u32 } else { 1 };
+        let factor = if timing.has_grown { GROWTH as u32 } else { 1 };
         let is_costly = commit >= COSTLY && commit * 5 * factor >= whole;
-        watch.dissent = if is_costly == watch.has_grown { 0 } else { watch.dissent + 1 };
-        if watch.dissent == PATIENCE {
-            (watch.has_grown, watch.dissent) = (is_costly, 0);
+        timing.streak = if is_costly == timing.has_grown { 0 } else { timing.streak + 1 };
+        if timing.streak == STREAK_TO_SWITCH {
+            (timing.has_grown, timing.streak) = (is_costly, 0);
         }
     }
 }

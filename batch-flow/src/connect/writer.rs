@@ -83,34 +83,34 @@ impl<T: Send> Target<T> for Writer<T> {
         _: &Opening<'a>,
         _: &[Field],
     ) -> Result<Box<dyn Sink<T> + 'a>> {
-        Ok(Box::new(Open { write: &*self.write, context: cx.clone() }))
+        Ok(Box::new(OpenWriter { write: &*self.write, context: cx.clone() }))
     }
 }
 
-struct Open<'a, T> {
+struct OpenWriter<'a, T> {
     write: &'a Write<T>,
     context: Context,
 }
 
-impl<T: Send> Sink<T> for Open<'_, T> {
+impl<T: Send> Sink<T> for OpenWriter<'_, T> {
     fn stage<'s>(&'s self, chunk: Chunk<T>) -> Result<Box<dyn Staged + 's>>
     where
         T: 's,
     {
-        Ok(Box::new(Outbox { open: self, chunk, done: 0 }))
+        Ok(Box::new(StagedCalls { open: self, chunk, done: 0 }))
     }
 }
 
-struct Outbox<'a, T> {
-    open: &'a Open<'a, T>,
+struct StagedCalls<'a, T> {
+    open: &'a OpenWriter<'a, T>,
     chunk: Chunk<T>,
     /// How many items are dealt with, so that another try does not repeat them.
     done: usize,
 }
 
-impl<T: Send> Staged for Outbox<'_, T> {
+impl<T: Send> Staged for StagedCalls<'_, T> {
     fn write(&mut self, turn: &mut dyn Turn) -> Result<Landed> {
-        let (Open { write, context }, Chunk { items, origin, outcome }) =
+        let (OpenWriter { write, context }, Chunk { items, origin, outcome }) =
             (self.open, &mut self.chunk);
         if !items.is_empty() {
             turn.bind_input()?;

@@ -5,7 +5,9 @@ use std::{collections::BTreeSet, fmt, sync::Arc};
 use batch_core::{JobParameters, Result, Role, Value, ValueType, nearest};
 use sha2::{Digest, Sha256};
 
-use super::{BuildError, Declared, Fault, FaultKind, Flow, Graph, ParameterType, Step, parameter};
+use super::{
+    BuildError, BuildFault, BuildFaultKind, Declared, Flow, Graph, ParameterType, Step, parameter,
+};
 use crate::{Listener, OnChanged};
 
 /// A job whose definition has been checked.
@@ -178,13 +180,15 @@ impl JobBuilder {
         let (head, graph, mut faults) = self.wire();
         let mut names = BTreeSet::new();
         for step in graph.steps().into_iter().filter(|step| !names.insert(&step.name)) {
-            faults.push(Fault::of_node(&step.name, "another step has the same name"));
+            faults.push(BuildFault::of_node(&step.name, "another step has the same name"));
         }
         for step in graph.steps() {
-            faults.extend(step.pipeline().iter().flat_map(|it| it.check()).map(|error| Fault {
-                suggestion: error.hint().map(str::to_owned),
-                ..Fault::of_node(&step.name, error.to_string())
-            }));
+            faults.extend(step.pipeline().iter().flat_map(|pipeline| pipeline.check()).map(
+                |error| BuildFault {
+                    suggestion: error.hint().map(str::to_owned),
+                    ..BuildFault::of_node(&step.name, error.to_string())
+                },
+            ));
         }
         faults.extend(parameter::faults(&head.declared));
         faults.extend(head.incrementer_fault());
@@ -193,7 +197,7 @@ impl JobBuilder {
 }
 
 impl JobHead {
-    fn incrementer_fault(&self) -> Option<Fault> {
+    fn incrementer_fault(&self) -> Option<BuildFault> {
         let name = self.incrementer.as_deref()?;
         let counts = |declared: &&Declared| {
             declared.role == Role::Identifying
@@ -201,9 +205,11 @@ impl JobHead {
         };
         let candidates = self.declared.iter().filter(counts).map(|declared| declared.name.as_str());
         candidates.clone().all(|candidate| candidate != name).then(|| {
-            Fault::of_job(format!("the incrementer {name:?} is no identifying integer or date"))
-                .about(FaultKind::Incrementer)
-                .meaning(nearest(name, candidates))
+            BuildFault::of_job(format!(
+                "the incrementer {name:?} is no identifying integer or date"
+            ))
+            .about(BuildFaultKind::Incrementer)
+            .did_you_mean(nearest(name, candidates))
         })
     }
 }

@@ -7,7 +7,9 @@ mod job;
 pub(crate) mod parameter;
 mod step;
 
-pub use flow::{BuildError, Fault, FaultKind, Flow, On, Outline, OutlineNode, Pattern, StepRef};
+pub use flow::{
+    BuildError, BuildFault, BuildFaultKind, Flow, On, Outline, OutlineNode, Pattern, StepRef,
+};
 pub(crate) use flow::{Graph, Node};
 pub use job::{Job, JobBuilder, JobHead};
 pub use parameter::{Declared, ParameterType};

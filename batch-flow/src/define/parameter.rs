@@ -6,7 +6,7 @@ use batch_core::{
 };
 use chrono::{NaiveDate, NaiveDateTime};
 
-use crate::{Fault, FaultKind};
+use crate::{BuildFault, BuildFaultKind};
 
 /// A Rust type that a parameter can have.
 pub trait ParameterType {
@@ -92,11 +92,12 @@ impl Declared {
     }
 }
 
-pub(crate) fn faults(declared: &[Declared]) -> Vec<Fault> {
+pub(crate) fn faults(declared: &[Declared]) -> Vec<BuildFault> {
     let mut faults = Vec::new();
     for (index, parameter) in declared.iter().enumerate() {
         let name = &parameter.name;
-        let fault = |message| Fault::of_job(message).about(FaultKind::Parameter(name.clone()));
+        let fault =
+            |message| BuildFault::of_job(message).about(BuildFaultKind::Parameter(name.clone()));
         if declared[..index].iter().any(|earlier| earlier.name == *name) {
             faults.push(fault(format!("parameter {name} is declared twice")));
         }

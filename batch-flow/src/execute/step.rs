@@ -188,7 +188,7 @@ impl<'a> StepRun<'a> {
                 if let Error::Transient(_) = error {
                     launch.store.fail_fast();
                 }
-                let printed = Printed::behind(&error).unwrap_or_default();
+                let printed = Printed::of_failure(&error).unwrap_or_default();
                 Ending::Failed(
                     ExitStatus::new(Exit::FAILED).described(printed),
                     launch.failure(&error),

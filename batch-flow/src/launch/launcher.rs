@@ -114,8 +114,9 @@ impl Launcher {
             return job.parameters(&options.parameters);
         }
         let mut others = job.declared().to_vec();
-        let counter =
-            others.extract_if(.., |it| Some(&it.name) == job.head.incrementer.as_ref()).next();
+        let counter = others
+            .extract_if(.., |declared| Some(&declared.name) == job.head.incrementer.as_ref())
+            .next();
         let counter = counter.ok_or_else(|| {
             Error::invalid(format!("job {} has no incrementer to say what is next", job.name()))
         })?;

@@ -8,7 +8,7 @@ use batch_core::{
 
 use super::{
     life::Life,
-    state::{Ledger, Owned, State, missing},
+    state::{ExecutionRow, State, VisitRow, missing},
 };
 
 impl State {
@@ -75,7 +75,7 @@ impl State {
             ended_at: None,
             steps: Vec::new(),
         };
-        let owned = Owned { execution, token: claim.token, life: Life::new(), stop: false };
+        let owned = ExecutionRow { execution, token: claim.token, life: Life::new(), stop: false };
         self.executions.insert(id, owned);
         Ok(id)
     }
@@ -89,14 +89,14 @@ impl State {
         let (name, kind, place) = match choice {
             VisitChoice::New { name, kind, place } => (name.clone(), *kind, place.clone()),
             VisitChoice::Resume(id) => {
-                let own = self.visits.get_mut(id).filter(|own| own.visit.instance == instance);
-                let Ledger { visit, rejects, .. } = own.ok_or_else(|| missing("visit", id))?;
+                let row = self.visits.get_mut(id).filter(|row| row.visit.instance == instance);
+                let VisitRow { visit, rejects, .. } = row.ok_or_else(|| missing("visit", id))?;
                 rejects.retain(|reject| !reject.blocking);
                 (visit.status, visit.exit, visit.settled) = (status, exit, false);
                 return Ok(visit.clone());
             }
         };
-        for Ledger { visit, .. } in self.visits.values_mut() {
+        for VisitRow { visit, .. } in self.visits.values_mut() {
             visit.on_route &= visit.instance != instance || visit.place != place;
         }
         let id = VisitId(self.visits.len() as i64 + 1);
@@ -117,7 +117,7 @@ impl State {
         let (fates, rejects, changes) = Default::default();
         self.visits.insert(
             id,
-            Ledger { visit: visit.clone(), fates, rejects, changes, row_keys: Vec::new() },
+            VisitRow { visit: visit.clone(), fates, rejects, changes, row_keys: Vec::new() },
         );
         Ok(visit)
     }

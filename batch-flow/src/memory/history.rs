@@ -11,12 +11,12 @@ use batch_core::{
 
 use super::{
     MemoryRepository,
-    state::{Ledger, Owned, State},
+    state::{ExecutionRow, State, VisitRow},
 };
 
 impl MemoryRepository {
     fn stream<T: Send + 'static>(&self, select: impl FnOnce(&State) -> Vec<T>) -> Stream<'_, T> {
-        match self.reach() {
+        match self.connect() {
             Ok(state) => Box::new(select(&state).into_iter().map(Ok)),
             Err(error) => Box::new(std::iter::once(Err(error))),
         }
@@ -25,7 +25,7 @@ impl MemoryRepository {
     fn entries<T: Clone + Send + 'static>(
         &self,
         visit: VisitId,
-        of: fn(&Ledger) -> &Vec<T>,
+        of: fn(&VisitRow) -> &Vec<T>,
         keep: impl Fn(&T) -> bool,
     ) -> Stream<'_, T> {
         self.stream(|state| {
@@ -38,7 +38,8 @@ impl MemoryRepository {
 /// Each visit that has a manifest, with its current one.
 fn pinned(state: &State) -> impl Iterator<Item = (&Visit, &StoredManifest)> {
     let manifests = state.manifests.values().map(|(stored, _)| stored);
-    let visits = manifests.filter_map(|own| Some((&state.visits.get(&own.visit)?.visit, own)));
+    let visits =
+        manifests.filter_map(|stored| Some((&state.visits.get(&stored.visit)?.visit, stored)));
     visits.filter(|(visit, stored)| visit.manifest == Some(stored.id))
 }
 
@@ -60,16 +61,16 @@ impl History for MemoryRepository {
     }
 
     fn instance(&self, id: InstanceId) -> Result<Option<JobInstance>> {
-        let state = self.reach()?;
+        let state = self.connect()?;
         Ok(state.instances.get(&id).map(|instance| state.read(instance)))
     }
 
     fn latest(&self, key: &InstanceKey) -> Result<Option<JobInstance>> {
-        Ok(self.reach()?.latest(key))
+        Ok(self.connect()?.latest(key))
     }
 
     fn instances(&self, filter: &InstanceFilter) -> Result<Vec<JobInstance>> {
-        let state = self.reach()?;
+        let state = self.connect()?;
         let matches = |instance: &JobInstance| {
             let link = instance.link.as_ref().map(|link| link.to);
             let is_finished =
@@ -86,42 +87,42 @@ impl History for MemoryRepository {
     }
 
     fn executions(&self, instance: InstanceId) -> Result<Vec<JobExecution>> {
-        let state = self.reach()?;
-        let own = state.executions.values().filter(|own| own.execution.instance == instance);
-        Ok(own.map(Owned::read).collect())
+        let state = self.connect()?;
+        let rows = state.executions.values().filter(|row| row.execution.instance == instance);
+        Ok(rows.map(ExecutionRow::read).collect())
     }
 
     fn visits(&self, instance: InstanceId) -> Result<Vec<Visit>> {
-        let state = self.reach()?;
+        let state = self.connect()?;
         let all = state.visits.values().map(|ledger| &ledger.visit);
         Ok(all.filter(|visit| visit.instance == instance).cloned().collect())
     }
 
     fn last_refusals(&self, instance: InstanceId, most: usize) -> Result<Vec<RecordedRefusal>> {
-        let state = self.reach()?;
-        let own = state.refusals.iter().filter(|(of, _)| *of == instance);
-        let earlier = own.clone().count().saturating_sub(most);
-        Ok(own.skip(earlier).map(|(_, refusal)| refusal.clone()).collect())
+        let state = self.connect()?;
+        let refusals = state.refusals.iter().filter(|(of, _)| *of == instance);
+        let earlier = refusals.clone().count().saturating_sub(most);
+        Ok(refusals.skip(earlier).map(|(_, refusal)| refusal.clone()).collect())
     }
 
     fn actions(&self, instance: InstanceId) -> Result<Vec<Action>> {
-        let state = self.reach()?;
-        let own = state.actions.iter().filter(|(of, _)| *of == instance);
-        Ok(own.map(|(_, action)| action.clone()).collect())
+        let state = self.connect()?;
+        let actions = state.actions.iter().filter(|(of, _)| *of == instance);
+        Ok(actions.map(|(_, action)| action.clone()).collect())
     }
 
     fn manifests(&self, instance: InstanceId) -> Result<Vec<StoredManifest>> {
-        let state = self.reach()?;
+        let state = self.connect()?;
         let all = state.manifests.values().map(|(stored, _)| stored);
         Ok(all.filter(|stored| stored.instance == instance).cloned().collect())
     }
 
     fn loads_of_files(&self, search: &FileSearch<'_>) -> Result<Vec<PinnedLoad>> {
-        let state = self.reach()?;
+        let state = self.connect()?;
         let mut loads: Vec<_> = pinned(&state)
-            .filter(|(_, own)| own.manifest.destination.as_ref() == Some(search.destination))
-            .map(|(visit, own)| PinnedLoad {
-                stored: own.clone(),
+            .filter(|(_, stored)| stored.manifest.destination.as_ref() == Some(search.destination))
+            .map(|(visit, stored)| PinnedLoad {
+                stored: stored.clone(),
                 has_commits: visit.totals().read > 0,
             })
             .collect();
@@ -144,7 +145,7 @@ impl History for MemoryRepository {
 
     fn last_loads_of_tables(&self, names: [&str; 2]) -> Result<Vec<Manifest>> {
         let mut last: Vec<Manifest> = Vec::new();
-        for (stored, _) in self.reach()?.manifests.values().rev() {
+        for (stored, _) in self.connect()?.manifests.values().rev() {
             if names.iter().any(|name| goes_to(stored, name))
                 && last.iter().all(|known| known.destination != stored.manifest.destination)
             {
@@ -160,9 +161,9 @@ impl History for MemoryRepository {
         before: Option<ManifestId>,
         most: usize,
     ) -> Result<Vec<PinnedLoad>> {
-        let state = self.reach()?;
+        let state = self.connect()?;
         let has_commits =
-            |id| pinned(&state).any(|(visit, own)| own.id == id && visit.totals().read > 0);
+            |id| pinned(&state).any(|(visit, stored)| stored.id == id && visit.totals().read > 0);
         let loads = (state.manifests.values().rev().map(|(stored, _)| stored))
             .filter(|stored| stored.manifest.destination.as_ref() == Some(destination))
             .filter(|stored| before.is_none_or(|before| stored.id < before))
@@ -175,14 +176,14 @@ impl History for MemoryRepository {
 
     fn writers_after(&self, to: &Destination, than: InstanceId) -> Result<Vec<WriterState>> {
         let mut commits = BTreeMap::<_, u64>::new();
-        for (visit, own) in pinned(&*self.reach()?) {
-            if visit.instance > than && own.manifest.destination.as_ref() == Some(to) {
+        for (visit, stored) in pinned(&*self.connect()?) {
+            if visit.instance > than && stored.manifest.destination.as_ref() == Some(to) {
                 *commits.entry(visit.instance).or_default() +=
-                    visit.partitions.iter().map(|it| it.seq).sum::<u64>();
+                    visit.partitions.iter().map(|progress| progress.seq).sum::<u64>();
             }
         }
         let state = |(instance, commits)| {
-            let attempts = self.instance(instance)?.map_or(0, |it| it.attempts);
+            let attempts = self.instance(instance)?.map_or(0, |found| found.attempts);
             Ok(WriterState { instance, attempts, commits })
         };
         commits.into_iter().map(state).collect()
@@ -211,7 +212,7 @@ impl History for MemoryRepository {
 
     fn rejects(&self, visit: VisitId) -> Stream<'_, StoredReject> {
         self.stream(|state| {
-            let mut all = state.visits.get(&visit).map_or(Vec::new(), |own| own.rejects.clone());
+            let mut all = state.visits.get(&visit).map_or(Vec::new(), |row| row.rejects.clone());
             all.sort_by_key(|stored| (stored.reject.file.clone(), stored.reject.line));
             all
         })

@@ -46,7 +46,7 @@ struct Renewer {
 
 impl Heartbeat for Renewer {
     fn beat(&mut self) -> Result<HeartbeatReply> {
-        let mut state = self.repository.held(&self.lease)?;
+        let mut state = self.repository.connect_under(&self.lease)?;
         state.renew_helper(&self.lease)?;
         let owned = state.owned(self.lease.execution)?;
         if self.lease.helper.is_none() {

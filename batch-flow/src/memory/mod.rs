@@ -1,9 +1,9 @@
 //! A repository that lasts as long as the process.
 
 mod begin;
-mod crew;
 mod history;
 mod life;
+mod partitions;
 mod repository;
 mod state;
 
@@ -33,7 +33,7 @@ impl MemoryRepository {
         lock(&self.state).failing = calls;
     }
 
-    fn reach(&self) -> Result<MutexGuard<'_, State>> {
+    fn connect(&self) -> Result<MutexGuard<'_, State>> {
         let mut state = lock(&self.state);
         if state.failing > 0 {
             state.failing -= 1;
@@ -42,10 +42,10 @@ impl MemoryRepository {
         Ok(state)
     }
 
-    fn held(&self, lease: &Lease) -> Result<MutexGuard<'_, State>> {
-        let state = self.reach()?;
+    fn connect_under(&self, lease: &Lease) -> Result<MutexGuard<'_, State>> {
+        let state = self.connect()?;
         let instance = state.instances.get(&lease.instance);
-        if instance.is_some_and(|own| own.term == lease.term) {
+        if instance.is_some_and(|instance| instance.term == lease.term) {
             Ok(state)
         } else {
             Err(Error::Fenced)

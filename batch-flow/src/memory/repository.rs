@@ -19,14 +19,14 @@ use chrono::{DateTime, Utc};
 
 use super::{
     MemoryRepository,
-    state::{Ledger, Owned, State, missing},
+    state::{ExecutionRow, State, VisitRow, missing},
 };
 
 const WATCH_POLL: Duration = Duration::from_millis(2);
 
 impl JobRepository for MemoryRepository {
     fn claim(&self, claim: &Claim<'_>) -> Result<Option<Claimed>> {
-        let mut state = self.reach()?;
+        let mut state = self.connect()?;
         let key = match &claim.instance {
             Claimant::New { key, .. } => *key,
             Claimant::Restart(seen) => &seen.key,
@@ -34,8 +34,8 @@ impl JobRepository for MemoryRepository {
         let id = match state.win(claim) {
             Some(instance) => state.add_execution(claim, instance)?,
             None => {
-                let same = |own: &&Owned| {
-                    own.token == claim.token && state.instances[&own.execution.instance].key == *key
+                let same = |row: &&ExecutionRow| {
+                    row.token == claim.token && state.instances[&row.execution.instance].key == *key
                 };
                 let Some(made) = state.executions.values().rfind(same) else { return Ok(None) };
                 made.execution.id
@@ -49,7 +49,7 @@ impl JobRepository for MemoryRepository {
     fn watch(&self, execution: &JobExecution) -> Result<Liveness> {
         let began = Instant::now();
         loop {
-            match self.reach()?.owned(execution.id)? {
+            match self.connect()?.owned(execution.id)? {
                 owned if !owned.execution.status.is_open() => return Ok(Liveness::Ended),
                 owned if owned.is_lost() => return Ok(Liveness::Lost),
                 owned if owned.life.renewed > began => return Ok(Liveness::Alive),
@@ -63,21 +63,21 @@ impl JobRepository for MemoryRepository {
         let why = "its process died, or stood still for too long";
         let error = Some(Error::failed(why).report());
         let (status, exit) = (BatchStatus::Failed, ExitStatus::new(Exit::LOST).described(why));
-        self.reach()?.close(execution.id, &ExecutionEnd { status, exit, error }, Utc::now())
+        self.connect()?.close(execution.id, &ExecutionEnd { status, exit, error }, Utc::now())
     }
 
     fn end_execution(&self, lease: &Lease, end: &ExecutionEnd, at: DateTime<Utc>) -> Result<()> {
-        let mut state = self.reach()?;
-        let own = &state.owned(lease.execution)?.execution;
-        let made_before = own.status == end.status && own.exit == end.exit;
-        if own.term != lease.term || !(own.status.is_open() || made_before) {
+        let mut state = self.connect()?;
+        let execution = &state.owned(lease.execution)?.execution;
+        let made_before = execution.status == end.status && execution.exit == end.exit;
+        if execution.term != lease.term || !(execution.status.is_open() || made_before) {
             return Err(Error::Fenced);
         }
         state.close(lease.execution, end, at)
     }
 
     fn start_step(&self, lease: &Lease, start: &StepStart) -> Result<(StepExecutionId, Progress)> {
-        let mut state = self.held(lease)?;
+        let mut state = self.connect_under(lease)?;
         let same = |(_, at): &(_, &(_, _, _))| (at.0, at.1) == (lease.execution, start.number);
         if let Some((&id, _)) = state.steps.iter().find(same) {
             let slot = state.step(id)?.slot;
@@ -111,7 +111,7 @@ impl JobRepository for MemoryRepository {
     }
 
     fn end_step(&self, lease: &Lease, step: StepExecutionId, end: &StepEnd) -> Result<()> {
-        let mut state = self.held(lease)?;
+        let mut state = self.connect_under(lease)?;
         state.offers.remove(&step);
         let step = state.step(step)?;
         if step.status.is_open() {
@@ -127,7 +127,7 @@ impl JobRepository for MemoryRepository {
     }
 
     fn leave_route(&self, lease: &Lease, visits: &[VisitId]) -> Result<()> {
-        for Ledger { visit, .. } in self.held(lease)?.visits.values_mut() {
+        for VisitRow { visit, .. } in self.connect_under(lease)?.visits.values_mut() {
             visit.on_route &= visit.instance != lease.instance || !visits.contains(&visit.id);
         }
         Ok(())
@@ -142,7 +142,7 @@ impl JobRepository for MemoryRepository {
         keys: Stream<'_, KeyBlock>,
     ) -> Result<ManifestId> {
         let keys = keys.collect::<Result<_>>()?;
-        let mut state = self.held(lease)?;
+        let mut state = self.connect_under(lease)?;
         let current = state.ledger(visit)?.visit.manifest.and_then(|id| state.manifests.get(&id));
         if let Some((current, _)) = current
             && (current.supersedes, &current.manifest) == (supersedes, manifest)
@@ -150,9 +150,9 @@ impl JobRepository for MemoryRepository {
             return Ok(current.id);
         }
         let id = ManifestId(state.manifests.len() as i64 + 1);
-        let own = &mut state.ledger(visit)?.visit;
-        own.manifest = Some(id);
-        let (instance, step, pinned_at) = (own.instance, own.name.clone(), crate::now());
+        let row = &mut state.ledger(visit)?.visit;
+        row.manifest = Some(id);
+        let (instance, step, pinned_at) = (row.instance, row.name.clone(), crate::now());
         let manifest = manifest.clone();
         let stored = StoredManifest { id, supersedes, instance, visit, step, pinned_at, manifest };
         state.manifests.insert(id, (stored, keys));
@@ -160,10 +160,10 @@ impl JobRepository for MemoryRepository {
     }
 
     fn save_parts(&self, manifest: ManifestId, parts: &[Part]) -> Result<()> {
-        let mut state = self.reach()?;
-        let own =
+        let mut state = self.connect()?;
+        let row =
             state.manifests.get_mut(&manifest).ok_or_else(|| missing("manifest", manifest))?;
-        own.0.manifest.parts = parts.to_vec();
+        row.0.manifest.parts = parts.to_vec();
         Ok(())
     }
 
@@ -175,7 +175,7 @@ impl JobRepository for MemoryRepository {
     ) -> Result<()> {
         let blocking = rejects.map(|reject| Ok(StoredReject { reject: reject?, blocking: true }));
         let blocking: Vec<_> = blocking.collect::<Result<_>>()?;
-        let mut state = self.held(lease)?;
+        let mut state = self.connect_under(lease)?;
         let visit = state.step(step)?.slot.visit;
         let stored = &mut state.ledger(visit)?.rejects;
         stored.retain(|reject| !reject.blocking);
@@ -185,7 +185,7 @@ impl JobRepository for MemoryRepository {
 
     fn record(&self, commit: &Commit) -> Result<()> {
         let slot = commit.progress.slot;
-        let mut state = self.held_at(&commit.lease, slot)?;
+        let mut state = self.connect_holding(&commit.lease, slot)?;
         let (stored, seq) = (state.progress(slot)?.seq, commit.progress.seq);
         if stored >= seq {
             return Ok(());
@@ -200,7 +200,7 @@ impl JobRepository for MemoryRepository {
         }
         let progress = state.progress(slot)?;
         *progress = Progress { tenure: progress.tenure, ..commit.progress.clone() };
-        let Ledger { fates, rejects, changes, row_keys, .. } = state.ledger(slot.visit)?;
+        let VisitRow { fates, rejects, changes, row_keys, .. } = state.ledger(slot.visit)?;
         if commit.counts.read > 0 {
             let (first, step) = (commit.first(), commit.step);
             let at = fates.partition_point(|earlier| earlier.first < first);
@@ -215,17 +215,17 @@ impl JobRepository for MemoryRepository {
     }
 
     fn settle(&self, lease: &Lease, slot: Slot) -> Result<Progress> {
-        Ok(self.held_at(lease, slot)?.progress(slot)?.clone())
+        Ok(self.connect_holding(lease, slot)?.progress(slot)?.clone())
     }
 
     fn record_refusal(&self, instance: InstanceId, by: &Owner, error: &ErrorReport) -> Result<()> {
         let refusal = RecordedRefusal { at: Utc::now(), owner: by.clone(), error: error.clone() };
-        self.reach()?.refusals.push((instance, refusal));
+        self.connect()?.refusals.push((instance, refusal));
         Ok(())
     }
 
     fn record_action(&self, instance: InstanceId, action: &Action) -> Result<()> {
-        let (mut state, entry) = (self.reach()?, (instance, action.clone()));
+        let (mut state, entry) = (self.connect()?, (instance, action.clone()));
         if !state.actions.contains(&entry) {
             state.actions.push(entry);
         }
@@ -233,12 +233,12 @@ impl JobRepository for MemoryRepository {
     }
 
     fn request_stop(&self, execution: &JobExecution) -> Result<()> {
-        self.reach()?.owned(execution.id)?.stop = true;
+        self.connect()?.owned(execution.id)?.stop = true;
         Ok(())
     }
 
     fn abandon(&self, seen: &JobInstance, reason: &str) -> Result<bool> {
-        let mut state = self.reach()?;
+        let mut state = self.connect()?;
         let may = seen.is_unfinished() && state.is_as_seen(seen);
         let instance = state.instance(seen.id)?;
         if may {
@@ -249,10 +249,11 @@ impl JobRepository for MemoryRepository {
     }
 
     fn purge(&self, purge: &Purge) -> Result<u64> {
-        let mut state = self.reach()?;
+        let mut state = self.connect()?;
         let is_due = |instance: &JobInstance| {
             let ended = state.last_execution(instance.id).and_then(|last| last.execution.ended_at);
-            let is_replaced = state.latest(&instance.key).is_some_and(|it| it.id != instance.id);
+            let is_replaced =
+                state.latest(&instance.key).is_some_and(|latest| latest.id != instance.id);
             (is_replaced
                 || matches!(instance.status, BatchStatus::Completed | BatchStatus::Abandoned))
                 && instance.purged_at.is_none()
@@ -275,12 +276,12 @@ impl State {
             (error.message, error.hint) = (ErrorReport::PURGED_MESSAGE.to_owned(), None);
         };
         let mut files = Vec::new();
-        for (stored, keys) in self.manifests.values_mut().filter(|own| own.0.instance == id) {
+        for (stored, keys) in self.manifests.values_mut().filter(|row| row.0.instance == id) {
             keys.clear();
             stored.manifest.purge()?;
             files.extend(stored.manifest.parts.iter().cloned());
         }
-        for ledger in self.visits.values_mut().filter(|own| own.visit.instance == id) {
+        for ledger in self.visits.values_mut().filter(|row| row.visit.instance == id) {
             (ledger.fates, ledger.rejects, ledger.changes) = Default::default();
             ledger.row_keys.clear();
             ledger.visit.exit.description.clear();
@@ -291,7 +292,9 @@ impl State {
             }
         }
         let executions = self.executions.values_mut().map(|owned| &mut owned.execution);
-        for JobExecution { exit, error, steps, .. } in executions.filter(|own| own.instance == id) {
+        for JobExecution { exit, error, steps, .. } in
+            executions.filter(|execution| execution.instance == id)
+        {
             let steps = steps.iter_mut().map(|step| (&mut step.exit, &mut step.error));
             for (exit, error) in steps.chain([(exit, error)]) {
                 exit.description.clear();

@@ -11,16 +11,16 @@ use batch_core::{
 use chrono::{DateTime, Utc};
 
 use super::{
-    crew::{Helper, Offered},
     life::Life,
+    partitions::{Helper, Offered},
 };
 
 #[derive(Default)]
 pub(super) struct State {
     pub(super) failing: u64,
     pub(super) instances: BTreeMap<InstanceId, JobInstance>,
-    pub(super) executions: BTreeMap<ExecutionId, Owned>,
-    pub(super) visits: BTreeMap<VisitId, Ledger>,
+    pub(super) executions: BTreeMap<ExecutionId, ExecutionRow>,
+    pub(super) visits: BTreeMap<VisitId, VisitRow>,
     pub(super) manifests: BTreeMap<ManifestId, (StoredManifest, Vec<KeyBlock>)>,
     pub(super) actions: Vec<(InstanceId, Action)>,
     pub(super) refusals: Vec<(InstanceId, RecordedRefusal)>,
@@ -32,14 +32,14 @@ pub(super) struct State {
 }
 
 /// An execution, with its owner's signs of life.
-pub(super) struct Owned {
+pub(super) struct ExecutionRow {
     pub(super) execution: JobExecution,
     pub(super) token: u64,
     pub(super) life: Life,
     pub(super) stop: bool,
 }
 
-impl Owned {
+impl ExecutionRow {
     pub(super) fn is_lost(&self) -> bool {
         self.execution.status.is_open() && self.life.is_lost(self.execution.lease)
     }
@@ -59,7 +59,7 @@ impl Owned {
 }
 
 /// A visit, with what became of its records.
-pub(super) struct Ledger {
+pub(super) struct VisitRow {
     pub(super) visit: Visit,
     pub(super) fates: Vec<ChunkFates>,
     pub(super) rejects: Vec<StoredReject>,
@@ -72,7 +72,7 @@ pub(super) fn missing(what: &str, id: impl std::fmt::Display) -> Error {
 }
 
 impl State {
-    pub(super) fn last_execution(&self, instance: InstanceId) -> Option<&Owned> {
+    pub(super) fn last_execution(&self, instance: InstanceId) -> Option<&ExecutionRow> {
         self.executions.values().rfind(|owned| owned.execution.instance == instance)
     }
 
@@ -81,19 +81,22 @@ impl State {
         let last =
             self.last_execution(instance.id).filter(|_| instance.abandoned_because.is_none());
         JobInstance {
-            status: last.map_or(BatchStatus::Abandoned, Owned::status),
+            status: last.map_or(BatchStatus::Abandoned, ExecutionRow::status),
             ..instance.clone()
         }
     }
 
     pub(super) fn latest(&self, key: &InstanceKey) -> Option<JobInstance> {
-        self.instances.values().rfind(|own| own.key == *key).map(|own| self.read(own))
+        self.instances
+            .values()
+            .rfind(|instance| instance.key == *key)
+            .map(|instance| self.read(instance))
     }
 
     /// Whether an instance has no open execution, and nothing has happened to it since it was seen.
     pub(super) fn is_as_seen(&self, seen: &JobInstance) -> bool {
         let standing = |instance: &JobInstance| (instance.term, instance.attempts, instance.status);
-        let now = self.instances.get(&seen.id).map(|own| standing(&self.read(own)));
+        let now = self.instances.get(&seen.id).map(|instance| standing(&self.read(instance)));
         !seen.status.is_open() && now == Some(standing(seen))
     }
 
@@ -101,11 +104,11 @@ impl State {
         self.instances.get_mut(&id).ok_or_else(|| missing("instance", id))
     }
 
-    pub(super) fn owned(&mut self, id: ExecutionId) -> Result<&mut Owned> {
+    pub(super) fn owned(&mut self, id: ExecutionId) -> Result<&mut ExecutionRow> {
         self.executions.get_mut(&id).ok_or_else(|| missing("execution", id))
     }
 
-    pub(super) fn ledger(&mut self, id: VisitId) -> Result<&mut Ledger> {
+    pub(super) fn ledger(&mut self, id: VisitId) -> Result<&mut VisitRow> {
         self.visits.get_mut(&id).ok_or_else(|| missing("visit", id))
     }
 

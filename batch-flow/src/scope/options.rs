@@ -81,7 +81,7 @@ impl Launch {
         let last = history.executions(instance)?.pop();
         let last =
             last.ok_or_else(|| Error::invalid(format!("there is no instance {instance}")))?;
-        let stored = last.parameters.iter().map(|own| (own.name.clone(), own.value.clone()));
+        let stored = last.parameters.iter().map(|given| (given.name.clone(), given.value.clone()));
         Ok(Self { restarts: Some(instance), invocation: last.invocation, ..Self::with(stored) })
     }
 

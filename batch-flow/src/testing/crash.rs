@@ -76,7 +76,7 @@ impl<O> Trial<O> {
     }
 
     /// Runs it to its end through a crash at `point`, and says if it got as far as that.
-    fn run(self, point: u64) -> Result<(bool, Left<O>)> {
+    fn run(self, point: u64) -> Result<(bool, TrialResult<O>)> {
         let Self { mut build, launcher, launch, observe } = self;
         let job = build();
         let history = &**launcher.repository();
@@ -103,7 +103,7 @@ impl<O> Trial<O> {
             route.push((visit.totals(), rejects, visit.name, visit.exit.code));
         }
         let exit_code = history.executions(id)?.pop().map(|last| last.exit.code);
-        Ok((crashed, Left { revision, status, exit_code, route, observed: observe() }))
+        Ok((crashed, TrialResult { revision, status, exit_code, route, observed: observe() }))
     }
 }
 
@@ -116,7 +116,7 @@ fn newest(history: &dyn History, job: &Job) -> Result<JobInstance> {
 
 /// What a trial leaves behind.
 #[derive(Debug, PartialEq)]
-struct Left<O> {
+struct TrialResult<O> {
     revision: u32,
     status: BatchStatus,
     exit_code: Option<String>,

@@ -128,7 +128,7 @@ impl<T: Clone + Send> Staged for Addition<'_, T> {
         let of_visit = stored
             .marks
             .iter()
-            .filter(|((of, own), _)| (*of, own.visit) == (repository, slot.visit));
+            .filter(|((of, marked), _)| (*of, marked.visit) == (repository, slot.visit));
         let lasts = of_visit.filter_map(|(_, (_, last))| last.as_ref());
         let rejected = lasts.map(|last| last.progress.counts.rejected).sum();
         let mark = stored.marks.get_mut(&(repository, slot));

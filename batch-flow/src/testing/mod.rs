@@ -34,7 +34,7 @@ use crate::{Declared, Job, Launch, LaunchError, Launcher, MemoryRepository, Repo
 /// the value of an earlier step.
 pub fn run_step(step: Step, launch: &Launch) -> Result<Report, LaunchError> {
     let declared =
-        launch.parameters.iter().map(|(name, own)| Declared::new(name, own.value_type()));
+        launch.parameters.iter().map(|(name, value)| Declared::new(name, value.value_type()));
     let job = declared.fold(Job::builder(step.name()), |job, parameter| job.declare(parameter));
     let job = job.start(step).otherwise().end().build();
     let job = job.map_err(|faults| {

@@ -1,7 +1,7 @@
 //! Putting a job together, and checking what its texts refer to.
 
 use batch_core::{Counts, Template, ValueType, connector::Replay};
-use batch_flow::{FaultKind, Job, JobBuilder, Step};
+use batch_flow::{BuildFaultKind, Job, JobBuilder, Step};
 use batch_io::{Expression, Values};
 
 use super::{
@@ -114,21 +114,21 @@ impl<'a> Assembler<'a> {
     }
 
     /// Notes a fault that the flow's builder has found, at the line of the key that causes it.
-    fn note(&self, fault: &batch_flow::Fault) {
+    fn note(&self, fault: &batch_flow::BuildFault) {
         let root = KeyPath::default();
         let index =
             self.model.step.iter().rposition(|step| step.name.is_some() && step.name == fault.node);
         let step = index.map_or_else(KeyPath::default, KeyPath::of_step);
         let transition = fault.pattern.as_ref().map(|pattern| step.at("on").at(pattern));
         let (place, otherwise) = match (&fault.kind, transition) {
-            (FaultKind::UnknownStep, on) => (on.unwrap_or(step.at("next")), self.step_names()),
-            (FaultKind::Unreachable, _) => {
+            (BuildFaultKind::UnknownStep, on) => (on.unwrap_or(step.at("next")), self.step_names()),
+            (BuildFaultKind::Unreachable, _) => {
                 (step.at("name"), "name it in another step's on or next".to_owned())
             }
-            (FaultKind::Parameter(name), _) => {
+            (BuildFaultKind::Parameter(name), _) => {
                 (root.at("parameters").at(name), "change its name, type or default".to_owned())
             }
-            (FaultKind::Incrementer, _) => (
+            (BuildFaultKind::Incrementer, _) => (
                 root.at("incrementer"),
                 "declare it with type = \"integer\" or \"date\"".to_owned(),
             ),

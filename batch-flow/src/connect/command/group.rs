@@ -13,7 +13,7 @@ use rustix::process::{Pid, Signal, kill_process_group};
 
 /// Its input ends when we do, even by SIGKILL, and it then kills its own group. A parent-death
 /// signal would reach only the program itself, not what that has started.
-const WATCHMAN: &str = "trap '' HUP INT TERM; read -r _; kill -s KILL 0";
+const WATCHDOG: &str = "trap '' HUP INT TERM; read -r _; kill -s KILL 0";
 
 /// How long a program has between SIGTERM and SIGKILL.
 const GRACE: Duration = Duration::from_secs(5);
@@ -27,22 +27,22 @@ pub(super) enum Ending {
 
 pub(super) struct Group {
     /// The group's leader. Until it is waited for, its id cannot pass to another process.
-    watchman: Child,
+    watchdog: Child,
     program: Child,
 }
 
 impl Group {
     pub(super) fn spawn(mut command: Command) -> io::Result<Self> {
-        let mut watchman = (Command::new("/bin/sh").args(["-c", WATCHMAN]).process_group(0))
+        let mut watchdog = (Command::new("/bin/sh").args(["-c", WATCHDOG]).process_group(0))
             .stdin(Stdio::piped())
             .stdout(Stdio::null())
             .stderr(Stdio::null())
             .spawn()
             .map_err(|error| io::Error::other(format!("/bin/sh is needed to watch it: {error}")))?;
-        command.process_group(Pid::from_child(&watchman).as_raw_pid());
+        command.process_group(Pid::from_child(&watchdog).as_raw_pid());
         match command.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn() {
-            Ok(program) => Ok(Self { watchman, program }),
-            Err(error) => watchman.wait().and(Err(error)),
+            Ok(program) => Ok(Self { watchdog, program }),
+            Err(error) => watchdog.wait().and(Err(error)),
         }
     }
 
@@ -78,7 +78,7 @@ impl Group {
 
     fn signal(&self, signal: Signal) {
         // It fails only if nobody is left to signal.
-        let _ = kill_process_group(Pid::from_child(&self.watchman), signal);
+        let _ = kill_process_group(Pid::from_child(&self.watchdog), signal);
     }
 }
 
@@ -87,6 +87,6 @@ impl Drop for Group {
         self.signal(Signal::KILL);
         // The program may have left the group.
         let _ = self.program.kill();
-        let _ = (self.program.wait(), self.watchman.wait());
+        let _ = (self.program.wait(), self.watchdog.wait());
     }
 }

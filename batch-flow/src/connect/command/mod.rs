@@ -104,9 +104,10 @@ impl Command {
             .mode(0o700)
             .create(&cx.work_dir)
             .map_err(|e| unusable(&cx.work_dir.display(), e))?;
-        let directory = self.directory.as_ref().map(|own| cx.render(own)).transpose()?;
-        let directory = directory.filter(|own| !own.is_empty());
-        let directory = directory.map(|own| fs::canonicalize(&own).map_err(|e| unusable(&own, e)));
+        let directory = self.directory.as_ref().map(|path| cx.render(path)).transpose()?;
+        let directory = directory.filter(|path| !path.is_empty());
+        let directory =
+            directory.map(|path| fs::canonicalize(&path).map_err(|e| unusable(&path, e)));
         let directory = directory.transpose()?;
         let mut command = match &directory {
             Some(directory) if program.contains('/') => {
@@ -151,8 +152,8 @@ impl Step {
         let completes = codes.iter().all(|code| !code.starts_with(Exit::FAILED));
         Self::task(name, Running(command))
             .codes(codes)
-            .demand(has_program, "its command is empty")
-            .demand(completes, "a status that completes the step cannot have a FAILED code")
+            .require(has_program, "its command is empty")
+            .require(completes, "a status that completes the step cannot have a FAILED code")
     }
 }
 

@@ -26,13 +26,13 @@ pub(super) struct Tail {
 }
 
 #[derive(Default)]
-pub(super) struct Kept {
+pub(super) struct Captured {
     bytes: VecDeque<u8>,
     cut: bool,
 }
 
 #[derive(Clone, Default)]
-struct Shared(Arc<Mutex<Kept>>);
+struct Shared(Arc<Mutex<Captured>>);
 
 impl Write for Shared {
     fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
@@ -61,13 +61,13 @@ impl Tail {
         Self { kept, ended }
     }
 
-    pub(super) fn finish(self) -> Kept {
+    pub(super) fn finish(self) -> Captured {
         let _ = self.ended.recv_timeout(LAST_OUTPUT);
         std::mem::take(&mut lock(&self.kept.0))
     }
 }
 
-impl Kept {
+impl Captured {
     /// All of it, as a value.
     pub(super) fn whole(self) -> Result<String> {
         if self.cut {
@@ -93,7 +93,7 @@ impl Kept {
 pub(crate) struct Printed(String);
 
 impl Printed {
-    pub(super) fn of(out: &Kept, err: &Kept, parameters: &JobParameters) -> Self {
+    pub(super) fn of(out: &Captured, err: &Captured, parameters: &JobParameters) -> Self {
         let texts = [out, err].map(|kept| parameters.censor(&kept.text()));
         let texts = texts.iter().map(|text| text.trim_end()).filter(|text| !text.is_empty());
         Self(texts.collect::<Vec<_>>().join("\n"))
@@ -108,7 +108,7 @@ impl Printed {
     }
 
     /// What a failed program printed.
-    pub(crate) fn behind(error: &Error) -> Option<String> {
+    pub(crate) fn of_failure(error: &Error) -> Option<String> {
         std::error::Error::source(error)?.downcast_ref::<Self>().map(Self::to_string)
     }
 }

@@ -112,7 +112,7 @@ impl<S: Sequence> Input for Verified<S> {
         let (sha256, fields) = (digests.sha256.clone(), fields.unwrap_or_default());
         let mut manifest = Manifest { source, records, sha256, fields, ..Manifest::default() };
         manifest.detail.put(DIGESTS, digests)?;
-        Ok(Some(Pinned { manifest, findings: Box::new(Bad(rejects)) }))
+        Ok(Some(Pinned { manifest, findings: Box::new(BadRecords(rejects)) }))
     }
 
     fn compare(&self, cx: &Context, manifest: &Manifest) -> Result<Comparison> {
@@ -145,7 +145,7 @@ impl<S: Sequence> Source for Verified<S> {
 
 fn is_not_found(error: &Error) -> bool {
     let cause =
-        std::error::Error::source(error).and_then(|own| own.downcast_ref::<std::io::Error>());
+        std::error::Error::source(error).and_then(|source| source.downcast_ref::<std::io::Error>());
     cause.is_some_and(|cause| cause.kind() == std::io::ErrorKind::NotFound)
 }
 
@@ -154,9 +154,9 @@ fn fields_of(raw: &str) -> Vec<Field> {
     object.into_iter().map(|(name, _)| Field { name, kind: ColumnType::Any }).collect()
 }
 
-struct Bad(Vec<Reject>);
+struct BadRecords(Vec<Reject>);
 
-impl Findings for Bad {
+impl Findings for BadRecords {
     fn rejected(&self) -> u64 {
         self.0.len() as u64
     }

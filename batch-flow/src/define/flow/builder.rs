@@ -2,7 +2,7 @@
 
 use batch_core::nearest;
 
-use super::{Fault, Graph, Next, Node, Pattern, Transition, check};
+use super::{BuildFault, Graph, Next, Node, Pattern, Transition, check};
 use crate::Step;
 
 /// Steps and the transitions between them, as they are being declared: a job's, or a part of one
@@ -96,7 +96,7 @@ impl<Head> Flow<Head> {
     }
 
     /// Wires the graph, and finds what is wrong with it.
-    pub(crate) fn wire(self) -> (Head, Graph, Vec<Fault>) {
+    pub(crate) fn wire(self) -> (Head, Graph, Vec<BuildFault>) {
         let nodes = self.steps.into_iter().map(|step| Node { step, transitions: Vec::new() });
         let mut graph = Graph { nodes: nodes.collect() };
         let mut faults = Vec::new();
@@ -104,8 +104,10 @@ impl<Head> Flow<Head> {
             match graph.nodes.iter_mut().find(|node| node.name() == from) {
                 Some(node) => node.transitions.push(transition),
                 None => faults.push(
-                    Fault::of_job(format!("a transition leads out of {from:?}, which is no step"))
-                        .meaning(nearest(&from, graph.nodes.iter().map(Node::name))),
+                    BuildFault::of_job(format!(
+                        "a transition leads out of {from:?}, which is no step"
+                    ))
+                    .did_you_mean(nearest(&from, graph.nodes.iter().map(Node::name))),
                 ),
             }
         }

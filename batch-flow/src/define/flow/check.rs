@@ -9,9 +9,9 @@ use super::{Graph, Next, Node, Pattern, Transition};
 /// One mistake in a job's definition.
 #[derive(Debug, Clone, PartialEq, Eq)]
 #[non_exhaustive]
-pub struct Fault {
+pub struct BuildFault {
     /// What it is about.
-    pub kind: FaultKind,
+    pub kind: BuildFaultKind,
     /// The step or decider that it is in, if it is in one.
     pub node: Option<String>,
     /// The pattern of the transition that it is in, if it is in one.
@@ -22,10 +22,10 @@ pub struct Fault {
     pub suggestion: Option<String>,
 }
 
-/// What a [`Fault`] is about, for those who point at its place in a job's text.
+/// What a [`BuildFault`] is about, for those who point at its place in a job's text.
 #[derive(Debug, Clone, PartialEq, Eq)]
 #[non_exhaustive]
-pub enum FaultKind {
+pub enum BuildFaultKind {
     /// A transition leads to a step that its flow lacks.
     UnknownStep,
     /// No transition leads to a step.
@@ -38,13 +38,13 @@ pub enum FaultKind {
     Other,
 }
 
-impl Fault {
+impl BuildFault {
     pub(crate) fn of_job(message: impl Into<String>) -> Self {
-        let (kind, message) = (FaultKind::Other, message.into());
+        let (kind, message) = (BuildFaultKind::Other, message.into());
         Self { kind, node: None, pattern: None, message, suggestion: None }
     }
 
-    pub(crate) fn about(self, kind: FaultKind) -> Self {
+    pub(crate) fn about(self, kind: BuildFaultKind) -> Self {
         Self { kind, ..self }
     }
 
@@ -61,7 +61,7 @@ impl Fault {
         Self { suggestion: Some(suggestion.into()), ..self }
     }
 
-    pub(crate) fn meaning(self, name: Option<&str>) -> Self {
+    pub(crate) fn did_you_mean(self, name: Option<&str>) -> Self {
         match name {
             Some(name) => self.suggesting(format!("did you mean {name:?}?")),
             None => self,
@@ -69,7 +69,7 @@ impl Fault {
     }
 }
 
-impl fmt::Display for Fault {
+impl fmt::Display for BuildFault {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         if let Some(node) = &self.node {
             write!(f, "step {node:?}: ")?;
@@ -81,10 +81,10 @@ impl fmt::Display for Fault {
 
 /// Everything that is wrong with a job's definition.
 #[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
-#[error("{}", faults.iter().map(Fault::to_string).collect::<Vec<_>>().join("\n"))]
+#[error("{}", faults.iter().map(BuildFault::to_string).collect::<Vec<_>>().join("\n"))]
 pub struct BuildError {
     /// At least one.
-    pub faults: Vec<Fault>,
+    pub faults: Vec<BuildFault>,
 }
 
 impl From<BuildError> for Error {
@@ -93,9 +93,9 @@ impl From<BuildError> for Error {
     }
 }
 
-pub(super) fn faults(graph: &Graph) -> Vec<Fault> {
+pub(super) fn faults(graph: &Graph) -> Vec<BuildFault> {
     let Some(start) = graph.nodes.first() else {
-        return vec![Fault::of_job("a flow has no steps")];
+        return vec![BuildFault::of_job("a flow has no steps")];
     };
     let mut faults = Vec::new();
     let mut misspelt = Vec::new();
@@ -106,8 +106,9 @@ pub(super) fn faults(graph: &Graph) -> Vec<Fault> {
                 let meant = nearest(name, graph.nodes.iter().map(Node::name));
                 misspelt.extend(meant);
                 let message = format!("there is no step {name:?} in this flow");
-                let fault = Fault::of_transition(node, transition, message).meaning(meant);
-                faults.push(fault.about(FaultKind::UnknownStep));
+                let fault =
+                    BuildFault::of_transition(node, transition, message).did_you_mean(meant);
+                faults.push(fault.about(BuildFaultKind::UnknownStep));
             }
             faults.extend(contradiction(node, transition));
         }
@@ -117,8 +118,8 @@ pub(super) fn faults(graph: &Graph) -> Vec<Fault> {
     let reached = graph.reachable(misspelt.into_iter().chain([start.name()]));
     for node in &graph.nodes {
         if reached.iter().all(|other| other.name() != node.name()) {
-            let fault = Fault::of_node(node.name(), "no transition leads to it");
-            faults.push(fault.about(FaultKind::Unreachable));
+            let fault = BuildFault::of_node(node.name(), "no transition leads to it");
+            faults.push(fault.about(BuildFaultKind::Unreachable));
         }
     }
     faults.extend(repeatable_appends(graph));
@@ -131,7 +132,7 @@ fn takes_failure(node: &Node, transition: &Transition) -> bool {
         && node.step.failure_codes().iter().any(|code| transition.admits(code, true))
 }
 
-fn contradiction(node: &Node, transition: &Transition) -> Option<Fault> {
+fn contradiction(node: &Node, transition: &Transition) -> Option<BuildFault> {
     let message = match &transition.next {
         Next::End(Some(code)) if code.starts_with(Exit::FAILED) || code == Exit::STOPPED => {
             format!("a job that completes cannot have the code {code:?}")
@@ -145,16 +146,16 @@ fn contradiction(node: &Node, transition: &Transition) -> Option<Fault> {
         }
         _ => return None,
     };
-    Some(Fault::of_transition(node, transition, message))
+    Some(BuildFault::of_transition(node, transition, message))
 }
 
-fn routing(node: &Node) -> Vec<Fault> {
+fn routing(node: &Node) -> Vec<BuildFault> {
     let codes = node.step.all_codes();
     let mut faults = Vec::new();
     let mut misspelt = Vec::new();
     for (index, transition) in node.transitions.iter().enumerate() {
         let shown = |t: &Transition| t.on.as_ref().map_or("next".into(), |on| format!("\"{on}\""));
-        let fault = |message| Fault::of_transition(node, transition, message);
+        let fault = |message| BuildFault::of_transition(node, transition, message);
         let takes = |t: &Transition, code: &str| t.admits(code, false);
         let wins = |code: &&String| {
             takes(transition, code)
@@ -181,14 +182,14 @@ fn routing(node: &Node) -> Vec<Fault> {
             faults.push(
                 fault(format!("\"{on}\" matches no code that it can be routed on"))
                     .suggesting(format!("its codes are {}", codes.join(", ")))
-                    .meaning(meant),
+                    .did_you_mean(meant),
             );
         }
     }
     for code in node.step.codes_to_route() {
         if node.route(&code, false).is_none() && !misspelt.contains(&code.as_str()) {
             faults.push(
-                Fault::of_node(node.name(), format!("the code {code:?} has nowhere to go"))
+                BuildFault::of_node(node.name(), format!("the code {code:?} has nowhere to go"))
                     .suggesting("add a transition on it, or a next step"),
             );
         }
@@ -196,7 +197,7 @@ fn routing(node: &Node) -> Vec<Fault> {
     faults
 }
 
-fn repeatable_appends(graph: &Graph) -> Vec<Fault> {
+fn repeatable_appends(graph: &Graph) -> Vec<BuildFault> {
     // Whatever follows a failure that is not settled runs anew after the restart.
     let after_failure = graph.nodes.iter().flat_map(|node| {
         let failures =
@@ -215,7 +216,7 @@ fn repeatable_appends(graph: &Graph) -> Vec<Fault> {
     names.sort_unstable();
     names.dedup();
     let fault = |name| {
-        Fault::of_node(name, "it appends rows without a key, and a restart could run it anew")
+        BuildFault::of_node(name, "it appends rows without a key, and a restart could run it anew")
             .suggesting("give its target a key, or do not run it again or after a failure")
     };
     names.into_iter().map(fault).collect()

@@ -38,14 +38,14 @@ impl Graph {
         };
         let (mut shapes, mut arrows) = (Vec::new(), Vec::new());
         for node in &self.nodes {
-            let (own, name) = (id(node.name()), quoted(node.name()));
+            let (node_id, name) = (id(node.name()), quoted(node.name()));
             match node.step.kind() {
-                NodeKind::Chunk | NodeKind::Task => shapes.push(format!("{own}[{name}]")),
-                NodeKind::Decider => shapes.push(format!("{own}{{{name}}}")),
+                NodeKind::Chunk | NodeKind::Task => shapes.push(format!("{node_id}[{name}]")),
+                NodeKind::Decider => shapes.push(format!("{node_id}{{{name}}}")),
                 NodeKind::Parallel => {
-                    shapes.push(format!("subgraph {own} [{name}]"));
+                    shapes.push(format!("subgraph {node_id} [{name}]"));
                     for (index, branch) in node.step.branches().iter().enumerate() {
-                        let inner = branch.mermaid(&format!("{own}_{index}_"));
+                        let inner = branch.mermaid(&format!("{node_id}_{index}_"));
                         shapes.extend(inner.into_iter().map(|line| format!("  {line}")));
                     }
                     shapes.push("end".into());
@@ -53,13 +53,13 @@ impl Graph {
             }
             for (index, (label, next)) in edges(&node.transitions).into_iter().enumerate() {
                 let label = if label.is_empty() { label } else { format!("|{}|", quoted(&label)) };
-                let ending = |text: &str| format!("{own}e{index}([{}])", quoted(text));
+                let ending = |text: &str| format!("{node_id}e{index}([{}])", quoted(text));
                 let to = match &next {
                     Next::To(name) => id(name),
                     Next::End(_) | Next::Fail(_) => ending(&next.to_string()),
                     Next::StopAndRestart(name) => format!("{} -.-> {}", ending("stop"), id(name)),
                 };
-                arrows.push(format!("{own} -->{label} {to}"));
+                arrows.push(format!("{node_id} -->{label} {to}"));
             }
         }
         shapes.extend(arrows);

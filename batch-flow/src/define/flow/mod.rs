@@ -9,7 +9,7 @@ mod pattern;
 
 use batch_core::restart::Next;
 pub use builder::{Flow, On, StepRef};
-pub use check::{BuildError, Fault, FaultKind};
+pub use check::{BuildError, BuildFault, BuildFaultKind};
 pub(crate) use graph::{Graph, Node, Transition};
 pub use outline::{Outline, OutlineNode};
 pub use pattern::Pattern;

@@ -11,7 +11,7 @@ use serde::Serialize;
 
 use super::{
     from_user,
-    spool::{self, FolderWatch},
+    work_folder::{self, FolderWatch},
 };
 
 /// What the closure of [`Step::run`](crate::Step::run) works with. It is also the step's [`Context`].
@@ -64,7 +64,7 @@ where
     F: Fn(&mut TaskContext<'_>) -> Result<(), BoxError> + Send + Sync,
 {
     fn can_resume(&self, cx: &Context, progress: &Progress) -> Result<bool> {
-        spool::is_intact(cx, progress)
+        work_folder::is_intact(cx, progress)
     }
 
     fn run(

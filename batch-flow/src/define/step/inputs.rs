@@ -39,8 +39,9 @@ impl Input for Inputs {
     fn options(&self, cx: &Context) -> Result<Options> {
         let mut options = Options::from([(EACH.to_owned(), self.0.len().to_string())]);
         for (number, input) in (1..).zip(&self.0) {
-            let own = input.options(cx)?.into_iter();
-            options.extend(own.map(|(name, value)| (format!("{name} of input {number}"), value)));
+            let of_input = input.options(cx)?.into_iter();
+            options
+                .extend(of_input.map(|(name, value)| (format!("{name} of input {number}"), value)));
         }
         Ok(options)
     }
@@ -54,11 +55,11 @@ impl Input for Inputs {
         let Some(each) = pins.collect::<Result<Option<Vec<_>>>>()? else { return Ok(None) };
         let list = |of: fn(&Manifest) -> &str| each.iter().map(of).collect::<Vec<_>>().join(", ");
         let mut manifest = Manifest {
-            source: list(|own| &own.source),
-            version: list(|own| &own.version),
-            sha256: hex::encode(Sha256::digest(list(|own| &own.sha256))),
-            parts: each.iter().flat_map(|own| own.parts.clone()).collect(),
-            notes: each.iter().flat_map(|own| own.notes.clone()).collect(),
+            source: list(|pinned| &pinned.source),
+            version: list(|pinned| &pinned.version),
+            sha256: hex::encode(Sha256::digest(list(|pinned| &pinned.sha256))),
+            parts: each.iter().flat_map(|pinned| pinned.parts.clone()).collect(),
+            notes: each.iter().flat_map(|pinned| pinned.notes.clone()).collect(),
             ..Manifest::default()
         };
         manifest.detail.put(EACH, &each)?;
@@ -67,8 +68,8 @@ impl Input for Inputs {
 
     fn compare(&self, cx: &Context, manifest: &Manifest) -> Result<Comparison> {
         let mut verdict = Comparison::Same;
-        for (input, own) in self.0.iter().zip(manifest.detail.require::<Vec<Manifest>>(EACH)?) {
-            match input.compare(cx, &own)? {
+        for (input, pinned) in self.0.iter().zip(manifest.detail.require::<Vec<Manifest>>(EACH)?) {
+            match input.compare(cx, &pinned)? {
                 Comparison::Same => {}
                 Comparison::Gone => verdict = Comparison::Gone,
                 changed @ Comparison::Changed(_) => return Ok(changed),
@@ -95,9 +96,11 @@ impl Input for Inputs {
 
     fn release(&self, cx: &Context, manifest: &Manifest) -> Result<Option<Vec<Part>>> {
         let (mut parts, mut current) = (Vec::new(), manifest.parts.iter().cloned());
-        for (input, mut own) in self.0.iter().zip(manifest.detail.require::<Vec<Manifest>>(EACH)?) {
-            own.parts = current.by_ref().take(own.parts.len()).collect();
-            parts.extend(input.release(cx, &own)?.unwrap_or(own.parts));
+        for (input, mut pinned) in
+            self.0.iter().zip(manifest.detail.require::<Vec<Manifest>>(EACH)?)
+        {
+            pinned.parts = current.by_ref().take(pinned.parts.len()).collect();
+            parts.extend(input.release(cx, &pinned)?.unwrap_or(pinned.parts));
         }
         Ok((parts != manifest.parts).then_some(parts))
     }

@@ -6,8 +6,8 @@ mod codes;
 mod inputs;
 mod pipeline;
 mod policy;
-mod spool;
 mod timeout;
+mod work_folder;
 
 use std::{sync::Arc, time::Duration};
 
@@ -21,9 +21,9 @@ pub use chunk::{Reading, Records};
 pub use closure::TaskContext;
 pub(crate) use pipeline::{Feed, OpenPipeline, Pending, Pipeline};
 pub(crate) use policy::{Policy, at_record, from_user};
-pub(crate) use spool::remove_marker;
+pub(crate) use work_folder::remove_marker;
 
-use super::{Fault, Flow, Graph};
+use super::{BuildFault, Flow, Graph};
 use crate::Retry;
 
 /// A node of a flow: a chunk step, a task, a decider, or flows within the flow.
@@ -42,7 +42,7 @@ pub struct Step {
     timeout: Option<Duration>,
     pub(crate) policy: Policy,
     pub(crate) after: Option<Arc<Hook>>,
-    pub(crate) faults: Vec<Fault>,
+    pub(crate) faults: Vec<BuildFault>,
     declared: Vec<String>,
     inputs: inputs::Inputs,
 }
@@ -144,7 +144,7 @@ impl Step {
         let (graphs, faults): (Vec<_>, Vec<_>) = wired.map(|(_, g, faults)| (g, faults)).unzip();
         let mut faults = faults.concat();
         if graphs.is_empty() {
-            faults.push(Fault::of_node(&name, "it has no branches"));
+            faults.push(BuildFault::of_node(&name, "it has no branches"));
         }
         Self { faults, ..Self::new(name, Work::Branches(graphs)) }
     }
@@ -171,7 +171,7 @@ impl Step {
 
     /// How many attempts may start it. The passes of a loop each have the limit to themselves.
     pub fn start_limit(self, starts: u32) -> Self {
-        Self { start_limit: Some(starts), ..self }.demand(starts > 0, "its start limit is 0")
+        Self { start_limit: Some(starts), ..self }.require(starts > 0, "its start limit is 0")
     }
 
     /// How many rejects it may commit, in all attempts. The default is none.
@@ -182,14 +182,14 @@ impl Step {
     /// The most records in one transaction.
     pub fn chunk_size(self, records: usize) -> Self {
         let step = Self { chunk_size: Some(records), ..self };
-        step.only_for(NodeKind::Chunk, "a chunk size").demand(records > 0, "its chunk size is 0")
+        step.only_for(NodeKind::Chunk, "a chunk size").require(records > 0, "its chunk size is 0")
     }
 
     /// How many threads run its processors, each on a chunk of its own. Chunks commit in order.
     /// With partitions, how many of those each process works on at a time.
     pub fn threads(self, threads: usize) -> Self {
         let step = Self { threads: Some(threads), ..self };
-        step.only_for(NodeKind::Chunk, "threads").demand(threads > 0, "it has 0 threads")
+        step.only_for(NodeKind::Chunk, "threads").require(threads > 0, "it has 0 threads")
     }
 
     /// Splits its input into so many partitions, or by file, which run side by side if its target
@@ -197,7 +197,7 @@ impl Step {
     pub fn partitions(self, split: impl Into<Split>) -> Self {
         match split.into().checked() {
             Ok(split) => self.partition_by(split),
-            Err(error) => self.demand(false, &error.to_string()),
+            Err(error) => self.require(false, &error.to_string()),
         }
     }
 
@@ -276,11 +276,11 @@ impl Step {
 
     fn only_for(self, kind: NodeKind, what: &str) -> Self {
         let fits = self.kind() == kind;
-        self.demand(fits, &format!("a step of its kind cannot have {what}"))
+        self.require(fits, &format!("a step of its kind cannot have {what}"))
     }
 
-    pub(crate) fn demand(mut self, holds: bool, otherwise: &str) -> Self {
-        self.faults.extend((!holds).then(|| Fault::of_node(&self.name, otherwise)));
+    pub(crate) fn require(mut self, holds: bool, otherwise: &str) -> Self {
+        self.faults.extend((!holds).then(|| BuildFault::of_node(&self.name, otherwise)));
         self
     }
 

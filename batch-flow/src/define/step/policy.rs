@@ -57,7 +57,7 @@ fn holds(tests: &[Test], error: &(dyn StdError + 'static)) -> bool {
 /// One of our own errors keeps its kind. Any other fails the step.
 pub(crate) fn from_user(error: BoxError) -> Error {
     match error.downcast::<Error>() {
-        Ok(own) => *own,
+        Ok(ours) => *ours,
         Err(other) => Error::failed(other.to_string()).with_source(other),
     }
 }

@@ -18,9 +18,9 @@ impl Step {
         self.timeout.map_or_else(|| wider.clone(), |timeout| wider.within(timeout))
     }
 
-    /// Its failure, if nothing but its own timeout has raised `own`.
-    pub(crate) fn timeout_error(&self, own: &StopFlag, wider: &StopFlag) -> Option<Error> {
-        let timeout = self.timeout.filter(|_| own.is_raised() && !wider.is_raised())?;
+    /// Its failure, if nothing but its own timeout has raised `flag`.
+    pub(crate) fn timeout_error(&self, flag: &StopFlag, wider: &StopFlag) -> Option<Error> {
+        let timeout = self.timeout.filter(|_| flag.is_raised() && !wider.is_raised())?;
         Some(Error::failed(format!("it did not end within {timeout:?}")))
     }
 }

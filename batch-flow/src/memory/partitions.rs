@@ -45,12 +45,16 @@ impl State {
     }
 
     fn offered(&mut self, lease: &Lease, visit: VisitId) -> Option<&mut Offered> {
-        self.offers.values_mut().find(|own| (own.execution, own.visit) == (lease.execution, visit))
+        self.offers
+            .values_mut()
+            .find(|offered| (offered.execution, offered.visit) == (lease.execution, visit))
     }
 
     fn unfinished(&self, visit: VisitId) -> impl Iterator<Item = u32> {
         let partitions = self.visits[&visit].visit.partitions.iter();
-        partitions.filter(|own| own.left() > Some(0)).map(|own| own.slot.partition)
+        partitions
+            .filter(|progress| progress.left() > Some(0))
+            .map(|progress| progress.slot.partition)
     }
 
     fn next_tenure(&mut self, slot: Slot) -> Result<Progress> {
@@ -61,8 +65,12 @@ impl State {
 }
 
 impl MemoryRepository {
-    pub(super) fn held_at(&self, lease: &Lease, slot: Slot) -> Result<MutexGuard<'_, State>> {
-        let mut state = self.held(lease)?;
+    pub(super) fn connect_holding(
+        &self,
+        lease: &Lease,
+        slot: Slot,
+    ) -> Result<MutexGuard<'_, State>> {
+        let mut state = self.connect_under(lease)?;
         let holds = !lease.tenure.is_taken()
             || (state.offered(lease, slot.visit).is_some()
                 && state.progress(slot)?.tenure == lease.tenure);
@@ -72,9 +80,9 @@ impl MemoryRepository {
 
 impl PartitionQueue for MemoryRepository {
     fn split(&self, lease: &Lease, visit: VisitId, ranges: &[Range<u64>]) -> Result<()> {
-        let mut state = self.held(lease)?;
+        let mut state = self.connect_under(lease)?;
         let partitions = &mut state.ledger(visit)?.visit.partitions;
-        if partitions.iter().any(|own| own.seq > 0) {
+        if partitions.iter().any(|progress| progress.seq > 0) {
             return Err(Error::failed("a step that has committed cannot be split anew"));
         }
         let start = |number: usize| Progress {
@@ -86,7 +94,7 @@ impl PartitionQueue for MemoryRepository {
     }
 
     fn offer(&self, lease: &Lease, step: StepExecutionId, brief: &PartitionSpec) -> Result<()> {
-        let mut state = self.held(lease)?;
+        let mut state = self.connect_under(lease)?;
         let (execution, visit) = (lease.execution, state.step(step)?.slot.visit);
         let (brief, (holders, failures)) = (brief.clone(), Default::default());
         state.offers.entry(step).or_insert(Offered { execution, visit, brief, holders, failures });
@@ -94,32 +102,38 @@ impl PartitionQueue for MemoryRepository {
     }
 
     fn withdraw(&self, lease: &Lease, step: StepExecutionId) -> Result<()> {
-        self.held(lease)?.offers.remove(&step);
+        self.connect_under(lease)?.offers.remove(&step);
         Ok(())
     }
 
     fn offers(&self, execution: ExecutionId) -> Result<Vec<Offer>> {
-        let state = self.reach()?;
-        let read = |(step, own): (&StepExecutionId, &Offered)| {
-            let free = state.unfinished(own.visit).filter(|at| !own.holders.contains_key(at));
+        let state = self.connect()?;
+        let read = |(step, offered): (&StepExecutionId, &Offered)| {
+            let free =
+                state.unfinished(offered.visit).filter(|at| !offered.holders.contains_key(at));
             Offer {
                 step: *step,
-                visit: own.visit,
-                brief: own.brief.clone(),
-                unfinished: state.unfinished(own.visit).count() as u32,
+                visit: offered.visit,
+                brief: offered.brief.clone(),
+                unfinished: state.unfinished(offered.visit).count() as u32,
                 free: free.count() as u32,
-                failure: own.failures.values().next().cloned(),
+                failure: offered.failures.values().next().cloned(),
             }
         };
-        Ok(state.offers.iter().filter(|(_, own)| own.execution == execution).map(read).collect())
+        Ok(state
+            .offers
+            .iter()
+            .filter(|(_, offered)| offered.execution == execution)
+            .map(read)
+            .collect())
     }
 
     fn enlist(&self, execution: &JobExecution, _: &Owner, token: u64) -> Result<Option<Claimed>> {
-        let (mut state, JobExecution { id, instance, term, .. }) = (self.reach()?, execution);
+        let (mut state, JobExecution { id, instance, term, .. }) = (self.connect()?, execution);
         if !state.owned(*id)?.execution.status.is_open() {
             return Ok(None);
         }
-        let same = |own: &Helper| (own.execution, own.token) == (*id, token);
+        let same = |helper: &Helper| (helper.execution, helper.token) == (*id, token);
         let at = state.helpers.iter().position(same).unwrap_or_else(|| {
             state.helpers.push(Helper {
                 execution: *id,
@@ -135,7 +149,7 @@ impl PartitionQueue for MemoryRepository {
     }
 
     fn take(&self, lease: &Lease, visit: VisitId, token: u64) -> Result<Option<Progress>> {
-        let mut state = self.reach()?;
+        let mut state = self.connect()?;
         state.renew_helper(lease)?;
         let unfinished: Vec<_> = state.unfinished(visit).collect();
         let Some(Offered { holders, .. }) = state.offered(lease, visit) else { return Ok(None) };
@@ -149,24 +163,24 @@ impl PartitionQueue for MemoryRepository {
     }
 
     fn fail(&self, lease: &Lease, slot: Slot, error: &ErrorReport) -> Result<()> {
-        let mut state = self.held_at(lease, slot)?;
+        let mut state = self.connect_holding(lease, slot)?;
         let offered = state.offered(lease, slot.visit).ok_or(Error::Fenced)?;
         offered.failures.insert(slot.partition, error.clone());
         Ok(())
     }
 
     fn lost_helpers(&self, execution: ExecutionId) -> Result<Vec<HelperId>> {
-        let mut state = self.reach()?;
+        let mut state = self.connect()?;
         let lease = state.owned(execution)?.execution.lease;
         let is_lost = |helper: &Helper| {
             helper.execution == execution && !helper.dismissed && helper.life.is_lost(lease)
         };
-        let lost = state.helpers.iter().zip(1..).filter(|(own, _)| is_lost(own));
+        let lost = state.helpers.iter().zip(1..).filter(|(helper, _)| is_lost(helper));
         Ok(lost.map(|(_, id)| HelperId(id)).collect())
     }
 
     fn dismiss(&self, _: &Lease, helper: HelperId) -> Result<Vec<Progress>> {
-        let mut state = self.reach()?;
+        let mut state = self.connect()?;
         state.helper(helper)?.dismissed = true;
         let mut held = Vec::new();
         for Offered { visit, holders, failures, .. } in state.offers.values_mut() {
