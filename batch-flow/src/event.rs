@@ -23,9 +23,9 @@ impl<F: Fn(&Event<'_>) + Send + Sync> Listener for F {
 #[derive(Debug, Clone, Copy)]
 #[non_exhaustive]
 pub enum Event<'a> {
-    /// A pin has come so far. The first step's comes before the job starts.
+    /// A step is pinning its input. The first step does that before the job starts.
     Pinning {
-        /// The step.
+        /// The step's name.
         step: &'a str,
         /// Bytes read.
         done: u64,
@@ -36,21 +36,21 @@ pub enum Event<'a> {
     JobStarted {
         /// The job's name.
         job: &'a str,
-        /// Its instance.
+        /// The execution's instance.
         instance: InstanceId,
-        /// Its number in the instance.
+        /// The execution's number in the instance, from 1.
         attempt: u32,
     },
     /// A step or decider begins.
     StepStarted {
-        /// The step.
+        /// The step's name.
         step: &'a str,
-        /// What it is.
+        /// The kind of step.
         kind: NodeKind,
     },
     /// A chunk step has its input pinned, and begins to read.
     Reading {
-        /// The step.
+        /// The step's name.
         step: &'a str,
         /// The records that earlier attempts committed.
         done: u64,
@@ -59,21 +59,21 @@ pub enum Event<'a> {
     },
     /// A transaction has committed, or the owner has seen what other processes have committed.
     Chunk {
-        /// The step.
+        /// The step's name.
         step: &'a str,
         /// This transaction's counts.
         counts: Counts,
-        /// The step's, in all attempts. `read` is how many records are done.
+        /// The step's counts, in all attempts. `read` is how many records are done.
         totals: Counts,
     },
     /// A reject has committed.
     Reject {
-        /// The step.
+        /// The step's name.
         step: &'a str,
-        /// The record.
+        /// The rejected record.
         reject: &'a Reject,
     },
-    /// Something is going to be tried again.
+    /// Work that met a transient error is going to be retried.
     Retry {
         /// The step; none if it was the repository that failed.
         step: Option<&'a str>,
@@ -81,14 +81,14 @@ pub enum Event<'a> {
         message: &'a str,
         /// How many tries have failed.
         failures: u32,
-        /// The wait before the next.
+        /// The wait before the next try.
         delay: Duration,
     },
     /// A line that will also be in the report's notes.
     Note {
-        /// The step.
+        /// The step's name.
         step: &'a str,
-        /// The line.
+        /// The note's text.
         text: &'a str,
     },
     /// A step or decider has ended.

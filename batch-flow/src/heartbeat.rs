@@ -44,7 +44,7 @@ pub(crate) fn with_heartbeat<T>(
     with_ticker(lease, beat, work)
 }
 
-/// Pauses between looks, which grow while nothing happens, so that idle processes cost little.
+/// Pauses between polls. They grow while nothing happens, so that idle processes cost little.
 #[derive(Default)]
 pub(crate) struct Poller(Duration);
 

@@ -14,7 +14,7 @@ use crate::redact;
 #[derive(Debug, Clone, PartialEq, Serialize)]
 #[non_exhaustive]
 pub struct Report {
-    /// The instance.
+    /// The instance that the attempt belongs to.
     pub instance: InstanceId,
     /// The job's name.
     pub job: String,
@@ -22,23 +22,23 @@ pub struct Report {
     pub revision: u32,
     /// The attempt's number, from 1.
     pub attempt: u32,
-    /// What happened.
+    /// Whether the attempt completed, failed, was stopped, or is still open.
     pub status: BatchStatus,
-    /// How it ended.
+    /// The job's exit code.
     pub exit_code: String,
-    /// The steps and deciders that it ran, in the order in which they began.
+    /// The steps and deciders that the attempt ran, in the order in which they began.
     pub steps: Vec<StepReport>,
     /// What the instance has committed, in all of its attempts, without its report steps.
     pub totals: Counts,
-    /// What pins, sources and targets had to tell.
+    /// The notes of pins, sources and targets.
     pub notes: Vec<String>,
-    /// Who ran it.
+    /// The process that ran the attempt.
     pub owner: Owner,
-    /// When it began.
+    /// When the attempt began.
     pub started_at: DateTime<Utc>,
-    /// When it ended.
+    /// When the attempt ended, if it has.
     pub ended_at: Option<DateTime<Utc>>,
-    /// What went wrong.
+    /// Why the attempt did not complete, or why its inputs could not be archived.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub error: Option<ErrorReport>,
 }
@@ -49,22 +49,22 @@ pub struct Report {
 pub struct StepReport {
     /// The step's name.
     pub name: String,
-    /// What the step is.
+    /// The kind of step.
     pub kind: NodeKind,
-    /// What happened.
+    /// Whether the step completed, failed, was stopped, or is still open.
     pub status: BatchStatus,
-    /// How it ended.
+    /// The step's exit code.
     pub exit_code: String,
     /// A command's output, or the notes of a chunk step.
     #[serde(skip_serializing_if = "String::is_empty")]
     pub description: String,
     /// What this attempt committed.
     pub counts: Counts,
-    /// When it began.
+    /// When the step began.
     pub started_at: DateTime<Utc>,
-    /// When it ended.
+    /// When the step ended, if it has.
     pub ended_at: Option<DateTime<Utc>>,
-    /// Why it did not complete.
+    /// Why the step did not complete.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub error: Option<ErrorReport>,
 }
@@ -125,7 +125,7 @@ impl Report {
 }
 
 impl StepReport {
-    /// What its pin has noted, and then what it has noted itself.
+    /// The notes of the step's pin, and then the step's own.
     pub(crate) fn notes_after(&self, pinned: &[String]) -> Vec<String> {
         let described = self.description.lines().filter(|_| self.kind == NodeKind::Chunk);
         pinned.iter().cloned().chain(described.map(String::from)).collect()
@@ -156,9 +156,9 @@ pub enum LaunchError {
     NotStarted {
         /// The latest instance with these parameters, if there is one.
         instance: Option<InstanceId>,
-        /// The grounds, if it was refused.
+        /// The grounds, if the launch was refused.
         refusal: Option<Refusal>,
-        /// Why not.
+        /// Why no execution was created.
         error: ErrorReport,
     },
     /// The attempt failed or was stopped, or its inputs could not be archived after it completed.
@@ -193,7 +193,7 @@ impl LaunchError {
         self.error().kind
     }
 
-    /// The instance that it is about.
+    /// The instance that the error is about.
     pub fn instance(&self) -> Option<InstanceId> {
         match self {
             Self::NotStarted { instance, .. } => *instance,

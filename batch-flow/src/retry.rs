@@ -21,23 +21,23 @@ pub struct Retry {
 }
 
 impl Retry {
-    /// At most so many tries, the first included.
+    /// Allows at most so many tries, the first included.
     pub const fn attempts(attempts: u32) -> Self {
         Self { attempts, ..Self::within(Duration::MAX) }
     }
 
-    /// No new try once this much time has passed since the first error.
+    /// Makes no new try once this much time has passed since the first error.
     pub const fn within(time: Duration) -> Self {
         Self { attempts: u32::MAX, within: time, first_delay: Duration::from_millis(50) }
     }
 
-    /// Also no more than so many tries.
+    /// Also limits the number of tries.
     #[must_use]
     pub const fn at_most(self, attempts: u32) -> Self {
         Self { attempts, ..self }
     }
 
-    /// The wait before the second try.
+    /// Sets the wait before the second try.
     #[must_use]
     pub const fn delay(self, first_delay: Duration) -> Self {
         Self { first_delay, ..self }
@@ -94,7 +94,7 @@ impl<'a> Backoff<'a> {
         self.failures += 1;
         let elapsed = self.since.get_or_insert_with(Instant::now).elapsed();
         let Some(delay) = self.retry.delay_after(self.failures, elapsed) else { return Err(error) };
-        // Out of step, so that two runs that got in each other's way do not do so again.
+        // Jitter, so that two runs that got in each other's way do not do so again.
         let delay = delay.mul_f64(0.75 + fastrand::f64() / 4.0);
         self.observer.on_retry(&error, self.failures, delay);
         let began = Instant::now();

@@ -14,7 +14,7 @@ use crate::lock;
 
 /// A commit is costly if it takes this long, and a fifth of its chunk's time.
 const COSTLY: Duration = Duration::from_millis(20);
-/// So many costly or cheap commits in a row are no accident.
+/// So many costly or cheap commits in a row change the size.
 const STREAK_TO_SWITCH: usize = 3;
 const GROWTH: usize = 2;
 /// Fewer records are not worth a lane, which takes a connection.
@@ -39,7 +39,7 @@ impl Pace {
         Self { chosen, timing: Mutex::new(timing) }
     }
 
-    /// Whether chunks have grown. They shrink again after a spell such as a server's checkpoint.
+    /// Whether chunks have grown. They shrink again when commits get cheap, as after a server's checkpoint.
     pub(super) fn has_grown(&self) -> bool {
         self.chosen.is_none() && lock(&self.timing).has_grown
     }
@@ -53,11 +53,11 @@ impl Pace {
         ChunkSize { records, bytes: bytes * factor }
     }
 
-    /// Hears that a chunk has landed at `now`, `commit` after it was sealed.
+    /// Notes that a chunk has landed at `now`, `commit` after it was sealed.
     pub(super) fn landed(&self, now: Instant, commit: Duration) {
         let mut timing = lock(&self.timing);
         let whole = now.saturating_duration_since(std::mem::replace(&mut timing.last_landed, now));
-        // It is judged by what it would be of a small chunk.
+        // The commit's share of the time is judged as if the chunk were a small one.
         let factor = if timing.has_grown { GROWTH as u32 } else { 1 };
         let is_costly = commit >= COSTLY && commit * 5 * factor >= whole;
         timing.streak = if is_costly == timing.has_grown { 0 } else { timing.streak + 1 };

@@ -42,7 +42,7 @@ impl<T> Writer<T> {
         Self { write: Box::new(write), spread }
     }
 
-    /// Lets partitions call it side by side, in this process and in any that joins.
+    /// Lets partitions call the closure side by side, in this process and in any that joins.
     #[must_use]
     pub fn in_any_order(self) -> Self {
         Self { spread: Parallelism::Processes, ..self }
@@ -56,8 +56,8 @@ pub struct Delivery<'a> {
 }
 
 impl Delivery<'_> {
-    /// The same whenever this record is written again, whatever the chunk size, and different for
-    /// any other record.
+    /// A key that is the same whenever this record is written again, whatever the chunk size, and
+    /// different for any other record.
     pub fn idempotency_key(&self) -> String {
         self.context.idempotency_key_of(self.ordinal)
     }

@@ -20,7 +20,7 @@ pub struct Job {
 /// A job as it is being declared.
 pub type JobBuilder = Flow<JobHead>;
 
-/// All of a job but its flow.
+/// The name, parameters and options of a job: all of it except its flow.
 #[derive(Clone)]
 pub struct JobHead {
     name: String,
@@ -54,17 +54,17 @@ impl Job {
         })
     }
 
-    /// Its name.
+    /// The job's name.
     pub fn name(&self) -> &str {
         &self.head.name
     }
 
-    /// The parameters that it takes.
+    /// The parameters that the job takes.
     pub fn declared(&self) -> &[Declared] {
         &self.head.declared
     }
 
-    /// Its steps, those within others included, in order of declaration.
+    /// The job's steps, those within others included, in order of declaration.
     pub fn steps(&self) -> Vec<&Step> {
         self.graph.steps()
     }
@@ -74,18 +74,18 @@ impl Job {
         parameter::resolve(self.declared(), given)
     }
 
-    /// The digest of its definition, which each execution records.
+    /// The digest of the job's definition, which each execution records.
     pub fn definition(&self) -> String {
         let text = self.head.definition.clone().unwrap_or_else(|| self.to_text());
         hex::encode(Sha256::digest(text))
     }
 
-    /// Its flow as indented text.
+    /// The job's flow as indented text.
     pub fn to_text(&self) -> String {
         self.graph.text().join("\n") + "\n"
     }
 
-    /// Its flow as a Mermaid flowchart.
+    /// The job's flow as a Mermaid flowchart.
     pub fn to_mermaid(&self) -> String {
         format!("flowchart TD\n  {}\n", self.graph.mermaid("n").join("\n  "))
     }
@@ -157,7 +157,7 @@ impl JobBuilder {
         self
     }
 
-    /// What a launch does when the input has changed, unless it says otherwise.
+    /// Sets what a launch does when the input has changed, unless the launch has its own rule.
     pub fn on_changed(mut self, rule: OnChanged) -> Self {
         self.head.on_changed = rule;
         self

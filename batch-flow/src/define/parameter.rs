@@ -10,7 +10,7 @@ use crate::{BuildFault, BuildFaultKind};
 
 /// A Rust type that a parameter can have.
 pub trait ParameterType {
-    /// The type under which it is stored.
+    /// The type under which such a parameter is stored.
     const TYPE: ValueType;
 }
 
@@ -30,17 +30,17 @@ parameter_types!(NaiveDate => Date, NaiveDateTime => Timestamp);
 #[must_use]
 #[non_exhaustive]
 pub struct Declared {
-    /// Its name.
+    /// The parameter's name.
     pub name: String,
-    /// Its type.
+    /// The parameter's type.
     pub kind: ValueType,
-    /// What it is to an instance.
+    /// Whether the parameter identifies an instance, is a setting, or is a secret.
     pub role: Role,
-    /// Its value when none is given.
+    /// The value to use when none is given.
     pub default: Option<Value>,
     /// The environment variable that comes before the default.
     pub variable: Option<String>,
-    /// Whether it may have no value at all.
+    /// Whether the parameter may have no value at all.
     pub optional: bool,
 }
 
@@ -51,22 +51,22 @@ impl Declared {
         Self { name, kind, role, default: None, variable: None, optional: false }
     }
 
-    /// Gives it another role.
+    /// Makes the parameter a setting or a secret, in place of an identifying one.
     pub fn role(self, role: Role) -> Self {
         Self { role, ..self }
     }
 
-    /// Gives it a default, as a value of its type or as text.
+    /// Gives the parameter a default, as a value of its type or as text.
     pub fn default(self, value: impl Into<Value>) -> Self {
         Self { default: Some(value.into()), ..self }
     }
 
-    /// Takes it from an environment variable when it is not given.
+    /// Takes the value from an environment variable when it is not given.
     pub fn env(self, variable: impl Into<String>) -> Self {
         Self { variable: Some(variable.into()), ..self }
     }
 
-    /// Lets it be left out.
+    /// Lets a launch leave the parameter out.
     pub fn optional(self) -> Self {
         Self { optional: true, ..self }
     }

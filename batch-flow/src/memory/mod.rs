@@ -23,7 +23,7 @@ pub struct MemoryRepository {
 }
 
 impl MemoryRepository {
-    /// An empty one.
+    /// An empty repository.
     pub fn new() -> Self {
         Self { id: RepositoryId(crate::random()), state: Arc::default() }
     }

@@ -19,7 +19,7 @@ use crate::{OnChanged, Retry};
 pub struct Launch {
     /// Values for the job's parameters, each of its declared type or as text.
     pub parameters: Vec<(String, Value)>,
-    /// Lets the job's incrementer choose its parameter. A value given for that is the least it takes.
+    /// Lets the job's incrementer choose its parameter. A value given for that is the minimum.
     pub next: bool,
     /// Runs a new revision that corrects the last one, for this reason. Launching the same
     /// correction again restarts it, or finds it complete.
@@ -30,7 +30,7 @@ pub struct Launch {
     pub again: bool,
     /// Makes incremental reads start from the first row.
     pub full_refresh: bool,
-    /// In place of the job's own rule.
+    /// What to do if the input has changed, in place of the job's own rule.
     pub on_changed: Option<OnChanged>,
     /// Links a new instance to the one whose rejects it runs.
     pub replays: Option<InstanceId>,
@@ -40,15 +40,15 @@ pub struct Launch {
     pub reason: Option<String>,
     /// Restarts at this step, which the instance must have reached.
     pub from: Option<String>,
-    /// In place of every chunk step's own limit. When the launch restarts an instance, it is only for
-    /// the step that failed, and the other steps keep the limits that they had.
+    /// The reject limit, in place of every chunk step's own. When the launch restarts an instance, it is
+    /// only for the step that failed, and the other steps keep the limits that they had.
     pub max_rejects: Option<Limit>,
-    /// The limit of the last attempt, for a restart of an instance that version 0.1 began. That
+    /// The reject limit of the last attempt, for a restart of an instance that version 0.1 began. That
     /// version left it to the caller to store the limit.
     pub earlier_max_rejects: Option<Limit>,
-    /// In place of every chunk step's own number of records to a transaction.
+    /// The most records in one transaction, in place of every chunk step's own number.
     pub chunk_size: Option<usize>,
-    /// In place of every chunk step's own number of [threads](crate::Step::threads).
+    /// The number of [threads](crate::Step::threads), in place of every chunk step's own.
     pub threads: Option<usize>,
     /// Works together with other processes that make the same launch. One owns the execution, the
     /// others take partitions or stand by, and all give its result. Raising `stop` makes only this
@@ -56,7 +56,7 @@ pub struct Launch {
     pub join: bool,
     /// How long the run may stand still before another takes over. The default is 30 seconds.
     pub lease: Duration,
-    /// For the repository, and for steps without a rule of their own.
+    /// How to retry calls to the repository, and steps without a rule of their own.
     pub retry: Retry,
     /// Holds each instance's work folder. The default is in the user's state directory.
     pub work_dir: Option<PathBuf>,

@@ -9,7 +9,7 @@ const LISTED: usize = 20;
 pub(crate) enum Stored {
     Nothing,
     Rejects(InstanceId),
-    /// Earlier commits too, so that a mended input is a changed one.
+    /// Earlier commits too, so that a fixed input is a changed one.
     Records(InstanceId),
 }
 

@@ -43,7 +43,7 @@ pub fn launch_and_crash(
     (passed.load(Ordering::SeqCst) <= point).then_some(result)
 }
 
-/// A job with a world of its own, for [`crash_everywhere`].
+/// A job with its own repository, inputs and targets, for [`crash_everywhere`].
 #[must_use]
 pub struct Trial<O> {
     build: Box<dyn FnMut() -> Job>,
@@ -65,17 +65,17 @@ impl<O> Trial<O> {
         Self { build: Box::new(build), launcher, launch, observe: Box::new(observe) }
     }
 
-    /// Runs it with another launcher, such as one on the database that it writes to.
+    /// Runs the job with another launcher, such as one on the database that it writes to.
     pub fn launcher(self, launcher: Launcher) -> Self {
         Self { launcher, ..self }
     }
 
-    /// Launches it with these parameters and options.
+    /// Launches the job with these parameters and options.
     pub fn launch(self, launch: Launch) -> Self {
         Self { launch: Launch { stop: None, ..launch }, ..self }
     }
 
-    /// Runs it to its end through a crash at `point`, and says if it got as far as that.
+    /// Runs the job to its end through a crash at `point`, and says if it got as far as that.
     fn run(self, point: u64) -> Result<(bool, TrialResult<O>)> {
         let Self { mut build, launcher, launch, observe } = self;
         let job = build();

@@ -44,7 +44,7 @@ impl<T> List<T> {
         list
     }
 
-    /// What it holds now.
+    /// The items that the list holds now.
     pub fn items(&self) -> Vec<T>
     where
         T: Clone,
@@ -52,7 +52,7 @@ impl<T> List<T> {
         lock(&self.0).items.clone()
     }
 
-    /// Changes what it holds.
+    /// Changes the list's items.
     pub fn edit(&self, edit: impl FnOnce(&mut Vec<T>)) {
         edit(&mut lock(&self.0).items);
     }

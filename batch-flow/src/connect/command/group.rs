@@ -11,8 +11,8 @@ use std::{
 use batch_core::StopFlag;
 use rustix::process::{Pid, Signal, kill_process_group};
 
-/// Its input ends when we do, even by SIGKILL, and it then kills its own group. A parent-death
-/// signal would reach only the program itself, not what that has started.
+/// A shell script whose input ends when this process does, even by SIGKILL. It then kills its own group.
+/// A parent-death signal would reach only the program itself, not what that has started.
 const WATCHDOG: &str = "trap '' HUP INT TERM; read -r _; kill -s KILL 0";
 
 /// How long a program has between SIGTERM and SIGKILL.

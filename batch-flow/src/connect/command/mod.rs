@@ -50,7 +50,7 @@ pub struct Command {
 }
 
 impl Command {
-    /// The program, and then its arguments.
+    /// Takes the program, and then its arguments.
     pub fn new(arguments: impl IntoIterator<Item = impl Into<Template>>) -> Self {
         Self {
             arguments: arguments.into_iter().map(Into::into).collect(),
@@ -63,23 +63,23 @@ impl Command {
         }
     }
 
-    /// Runs it in this folder, from which a relative path to the program starts too.
+    /// Runs the program in this folder, from which a relative path to the program starts too.
     pub fn current_dir(self, directory: impl Into<Template>) -> Self {
         Self { directory: Some(directory.into()), ..self }
     }
 
-    /// Adds to its environment. Unlike an argument, a secret there is hidden from other users.
+    /// Adds to the program's environment. Unlike an argument, a secret there is hidden from other users.
     pub fn env(mut self, name: impl Into<String>, value: impl Into<Template>) -> Self {
         self.variables.push((name.into(), value.into()));
         self
     }
 
-    /// Ends it, and fails the step, once it has run for this long.
+    /// Ends the program, and fails the step, once it has run for this long.
     pub fn timeout(self, timeout: Duration) -> Self {
         Self { timeout: Some(timeout), ..self }
     }
 
-    /// Runs it again when it fails or times out, with the same idempotency key.
+    /// Runs the program again when it fails or times out, with the same idempotency key.
     pub fn retry(self, retry: Retry) -> Self {
         Self { retry, ..self }
     }
@@ -90,7 +90,7 @@ impl Command {
         self
     }
 
-    /// Gives its standard output, less the final line breaks, to later steps as `step.name`.
+    /// Gives the program's standard output, less the final line breaks, to later steps as `step.name`.
     pub fn publish(self, name: impl Into<String>) -> Self {
         Self { publish: Some(name.into()), ..self }
     }

@@ -1,4 +1,4 @@
-//! A source of one's own, with pinning and verification done for it.
+//! A user's iterator as a source, which this module pins and verifies.
 
 mod digests;
 mod reader;
@@ -45,10 +45,10 @@ pub trait Sequence: Send + Sync {
     /// A record. Equal records must serialize to the same JSON, so no `HashMap`.
     type Item: Serialize + Send;
 
-    /// What the manifest and messages call it.
+    /// What the manifest and messages call the sequence.
     fn name(&self, cx: &Context) -> Result<String, BoxError>;
 
-    /// Its records, but for the first `skip`. An [`Error::BadRecord`] among them is a reject.
+    /// Returns the records that follow the first `skip`. An [`Error::BadRecord`] among them is a reject.
     fn open(&self, cx: &Context, skip: usize) -> Result<Items<'_, Self::Item>, BoxError>;
 }
 

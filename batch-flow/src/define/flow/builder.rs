@@ -140,7 +140,7 @@ impl<Head> On<Head> {
         Self { recovers: true, ..self }
     }
 
-    /// To a step or decider, out of which the following transitions then lead.
+    /// Leads to a step or decider, out of which the following transitions then lead.
     pub fn to(self, step: impl Into<StepRef>) -> Flow<Head> {
         self.reach(step.into(), Next::To)
     }

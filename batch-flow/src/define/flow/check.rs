@@ -10,15 +10,15 @@ use super::{Graph, Next, Node, Pattern, Transition};
 #[derive(Debug, Clone, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct BuildFault {
-    /// What it is about.
+    /// The part of the job that the fault is about.
     pub kind: BuildFaultKind,
-    /// The step or decider that it is in, if it is in one.
+    /// The step or decider that the fault is in, if it is in one.
     pub node: Option<String>,
-    /// The pattern of the transition that it is in, if it is in one.
+    /// The pattern of the transition that the fault is in, if it is in one.
     pub pattern: Option<String>,
     /// What is wrong.
     pub message: String,
-    /// What may mend it.
+    /// A likely fix.
     pub suggestion: Option<String>,
 }
 
@@ -30,9 +30,9 @@ pub enum BuildFaultKind {
     UnknownStep,
     /// No transition leads to a step.
     Unreachable,
-    /// The parameter of this name.
+    /// The parameter of this name is declared wrongly.
     Parameter(String),
-    /// The job's incrementer.
+    /// The job's incrementer is no parameter that can be counted up.
     Incrementer,
     /// Anything else about a step or its transitions.
     Other,
@@ -83,7 +83,7 @@ impl fmt::Display for BuildFault {
 #[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
 #[error("{}", faults.iter().map(BuildFault::to_string).collect::<Vec<_>>().join("\n"))]
 pub struct BuildError {
-    /// At least one.
+    /// The faults, of which there is at least one.
     pub faults: Vec<BuildFault>,
 }
 

@@ -12,18 +12,18 @@ const STORED_AS: &str = "flow";
 #[serde(transparent)]
 #[non_exhaustive]
 pub struct Outline {
-    /// Its steps and deciders.
+    /// The flow's steps and deciders.
     pub nodes: Vec<OutlineNode>,
 }
 
 /// A step or decider in an [`Outline`].
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct OutlineNode {
-    /// Its name.
+    /// The step's name.
     pub name: String,
-    /// What it is.
+    /// The kind of step.
     pub kind: NodeKind,
-    /// The flows within it.
+    /// The flows within the step.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub branches: Vec<Outline>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
@@ -52,12 +52,12 @@ impl Outline {
 }
 
 impl OutlineNode {
-    /// Where it can lead, each with the exit codes that lead there. Its default has no label.
+    /// Where the step can lead, each way labelled with its exit codes. The default way has no label.
     pub fn ways(&self) -> Vec<(String, Next)> {
         draw::edges(&self.transitions)
     }
 
-    /// Where a visit of it has led.
+    /// Where a visit of this step has led.
     pub fn way_of(&self, visit: &Visit) -> Option<&Next> {
         let failed = visit.status == BatchStatus::Failed;
         let way = graph::route(self.kind, &self.transitions, &visit.exit.code, failed);

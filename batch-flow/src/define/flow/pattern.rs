@@ -12,12 +12,12 @@ impl Pattern {
         Self(text.into())
     }
 
-    /// Its text.
+    /// The pattern's text.
     pub fn as_str(&self) -> &str {
         &self.0
     }
 
-    /// Whether it matches all of `code`.
+    /// Whether the pattern matches all of `code`.
     pub fn matches(&self, code: &str) -> bool {
         let code: Vec<char> = code.chars().collect();
         // For each length, whether the pattern so far matches that much of the code.

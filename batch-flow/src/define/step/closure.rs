@@ -25,7 +25,7 @@ pub struct TaskContext<'a> {
 }
 
 impl TaskContext<'_> {
-    /// The same whenever this piece of work is tried again, and different for any other.
+    /// A key that is the same whenever this piece of work is tried again, and different for any other.
     pub fn idempotency_key(&self) -> &str {
         &self.key
     }

@@ -64,15 +64,15 @@ type Hook = dyn Fn(&Context, &Finished) -> Result<Option<String>> + Send + Sync;
 pub struct Finished {
     /// The step's name.
     pub name: String,
-    /// What the step is.
+    /// The kind of step.
     pub kind: NodeKind,
-    /// What happened.
+    /// Whether the step completed, failed or was stopped.
     pub status: BatchStatus,
-    /// How it ended.
+    /// The step's exit code and description.
     pub exit: ExitStatus,
-    /// What it committed, in all attempts.
+    /// What the step committed, in all attempts.
     pub totals: Counts,
-    /// The values that it gave to later steps.
+    /// The values that the step gave to later steps.
     pub published: ExecutionContext,
 }
 
@@ -149,12 +149,12 @@ impl Step {
         Self { faults, ..Self::new(name, Work::Branches(graphs)) }
     }
 
-    /// Its name.
+    /// The step's name.
     pub fn name(&self) -> &str {
         &self.name
     }
 
-    /// What it is.
+    /// The kind of step.
     pub fn kind(&self) -> NodeKind {
         match self.work {
             Work::Chunk(_) => NodeKind::Chunk,
@@ -164,35 +164,35 @@ impl Step {
         }
     }
 
-    /// Runs it again when the instance restarts at a later step, as a step that fills `${work}` must.
+    /// Runs the step again when the instance restarts at a later step. A step that fills `${work}` needs this.
     pub fn rerun(self) -> Self {
         Self { rerun: true, ..self }
     }
 
-    /// How many attempts may start it. The passes of a loop each have the limit to themselves.
+    /// Limits how many attempts may start the step. The passes of a loop each have the limit to themselves.
     pub fn start_limit(self, starts: u32) -> Self {
         Self { start_limit: Some(starts), ..self }.require(starts > 0, "its start limit is 0")
     }
 
-    /// How many rejects it may commit, in all attempts. The default is none.
+    /// Limits how many rejects the step may commit, in all attempts. The default is none.
     pub fn max_rejects(self, limit: impl Into<Limit>) -> Self {
         Self { max_rejects: limit.into(), ..self }.only_for(NodeKind::Chunk, "a reject limit")
     }
 
-    /// The most records in one transaction.
+    /// Sets the most records in one transaction.
     pub fn chunk_size(self, records: usize) -> Self {
         let step = Self { chunk_size: Some(records), ..self };
         step.only_for(NodeKind::Chunk, "a chunk size").require(records > 0, "its chunk size is 0")
     }
 
-    /// How many threads run its processors, each on a chunk of its own. Chunks commit in order.
-    /// With partitions, how many of those each process works on at a time.
+    /// Sets how many threads run the step's processors, each on a chunk of its own. Chunks commit in order.
+    /// With partitions, it is how many of those each process works on at a time.
     pub fn threads(self, threads: usize) -> Self {
         let step = Self { threads: Some(threads), ..self };
         step.only_for(NodeKind::Chunk, "threads").require(threads > 0, "it has 0 threads")
     }
 
-    /// Splits its input into so many partitions, or by file, which run side by side if its target
+    /// Splits the step's input into so many partitions, or by file, which run side by side if its target
     /// allows. A restart keeps the split, and runs only the partitions that are unfinished.
     pub fn partitions(self, split: impl Into<Split>) -> Self {
         match split.into().checked() {
@@ -207,12 +207,12 @@ impl Step {
         step.only_for(NodeKind::Chunk, "partitions")
     }
 
-    /// How its work is tried again after a transient error, in place of the launch's rule.
+    /// Sets how the step's work is retried after a transient error, in place of the launch's rule.
     pub fn retry(self, retry: Retry) -> Self {
         Self { retry: Some(retry), ..self }
     }
 
-    /// Takes errors of type `E` as transient, where `when` holds.
+    /// Retries the step's work after an error of type `E` for which `when` is true.
     pub fn retry_on<E: std::error::Error + 'static>(
         mut self,
         when: impl Fn(&E) -> bool + Send + Sync + 'static,
@@ -221,7 +221,7 @@ impl Step {
         self
     }
 
-    /// Takes errors of type `E` from its `process` closures as the record's fault, where `when` holds.
+    /// Rejects the record when a `process` closure returns an error of type `E` for which `when` is true.
     pub fn reject_on<E: std::error::Error + 'static>(
         mut self,
         when: impl Fn(&E) -> bool + Send + Sync + 'static,
@@ -230,7 +230,7 @@ impl Step {
         self.only_for(NodeKind::Chunk, "a reject policy")
     }
 
-    /// Declares exit codes that its task or its hook gives, besides the built-in ones.
+    /// Declares exit codes that the step's task or hook gives, besides the built-in ones.
     pub fn codes(mut self, codes: impl IntoIterator<Item = impl ToString>) -> Self {
         self.declared.extend(codes.into_iter().map(|code| code.to_string()));
         self
@@ -256,7 +256,8 @@ impl Step {
     }
 
     /// Makes a chunk step read the rejects of an earlier instance in place of its own input. It loses
-    /// its reject limit, its hook and its declared codes.
+    /// its hook and declared codes, and also its reject limit, under which records that are still bad
+    /// would pass unnoticed.
     ///
     /// Fails if its source or target cannot replay, or if a clone of the step still exists.
     pub fn replaying(mut self, replay: Replay) -> Result<Self> {
@@ -284,7 +285,7 @@ impl Step {
         self
     }
 
-    /// What it pins before it starts.
+    /// The input that the step pins before it starts.
     pub(crate) fn pinned_input(&self) -> Option<&dyn Input> {
         match &self.work {
             Work::Chunk(pipeline) => Some(pipeline.input()),
@@ -310,7 +311,7 @@ impl Step {
         if let Work::Branches(branches) = &self.work { branches } else { &[] }
     }
 
-    /// Itself, and every step within it.
+    /// This step, and every step within it.
     pub(crate) fn with_inner(&self) -> Vec<&Self> {
         std::iter::once(self).chain(self.branches().iter().flat_map(Graph::steps)).collect()
     }

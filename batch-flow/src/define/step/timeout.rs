@@ -7,18 +7,18 @@ use batch_core::{Error, StopFlag};
 use crate::Step;
 
 impl Step {
-    /// Fails it once an attempt has spent this long on it. It ends as for a stop: at the next chunk,
-    /// or when its closure next looks at `stop`. A command is ended, and SQL is interrupted.
+    /// Fails the step once an attempt has spent this long on it. The step ends as for a stop: at the next
+    /// chunk, or when its closure next looks at `stop`. A command is ended, and SQL is interrupted.
     pub fn timeout(self, timeout: Duration) -> Self {
         Self { timeout: Some(timeout), ..self }
     }
 
-    /// The flag for work on it that begins now.
+    /// The stop flag for work on the step that begins now. The step's timeout raises it too.
     pub(crate) fn stop_within(&self, wider: &StopFlag) -> StopFlag {
         self.timeout.map_or_else(|| wider.clone(), |timeout| wider.within(timeout))
     }
 
-    /// Its failure, if nothing but its own timeout has raised `flag`.
+    /// The step's failure, if nothing but its own timeout has raised `flag`.
     pub(crate) fn timeout_error(&self, flag: &StopFlag, wider: &StopFlag) -> Option<Error> {
         let timeout = self.timeout.filter(|_| flag.is_raised() && !wider.is_raised())?;
         Some(Error::failed(format!("it did not end within {timeout:?}")))
