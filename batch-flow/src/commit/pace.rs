@@ -39,7 +39,7 @@ impl Pace {
         Self { chosen, timing: Mutex::new(timing) }
     }
 
-    /// Whether chunks have grown. They shrink again when commits get cheap, as after a server's checkpoint.
+    /// Whether chunks have grown. They shrink again when commits get cheap.
     pub(super) fn has_grown(&self) -> bool {
         self.chosen.is_none() && lock(&self.timing).has_grown
     }

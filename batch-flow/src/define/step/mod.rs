@@ -164,12 +164,14 @@ impl Step {
         }
     }
 
-    /// Runs the step again when the instance restarts at a later step. A step that fills `${work}` needs this.
+    /// Runs the step again when the instance restarts at a later step. A step that fills
+    /// `${work}` needs this.
     pub fn rerun(self) -> Self {
         Self { rerun: true, ..self }
     }
 
-    /// Limits how many attempts may start the step. The passes of a loop each have the limit to themselves.
+    /// Limits how many attempts may start the step. The passes of a loop each have the limit
+    /// to themselves.
     pub fn start_limit(self, starts: u32) -> Self {
         Self { start_limit: Some(starts), ..self }.require(starts > 0, "its start limit is 0")
     }
@@ -185,8 +187,8 @@ impl Step {
         step.only_for(NodeKind::Chunk, "a chunk size").require(records > 0, "its chunk size is 0")
     }
 
-    /// Sets how many threads run the step's processors, each on a chunk of its own. Chunks commit in order.
-    /// With partitions, it is how many of those each process works on at a time.
+    /// Sets how many threads run the step's processors, each on a chunk of its own. Chunks commit
+    /// in order. With partitions, it is how many of those each process works on at a time.
     pub fn threads(self, threads: usize) -> Self {
         let step = Self { threads: Some(threads), ..self };
         step.only_for(NodeKind::Chunk, "threads").require(threads > 0, "it has 0 threads")
