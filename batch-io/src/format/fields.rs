@@ -82,35 +82,3 @@ pub(super) fn names_without_records(request: ReadRequest<'_>) -> Result<Vec<Stri
                 .with_hint(format!("name them with {}", Setting::Fields))
         })
 }
-
-/// The names and indexes in a JSON record path. Names are joined by points, or by slashes if they
-/// have points.
-pub(crate) fn json_steps(path: &str) -> impl Iterator<Item = &str> {
-    let steps = path.split(if path.contains('/') { '/' } else { '.' });
-    let steps = steps.flat_map(|step| {
-        let mut name = step.trim_end_matches("[*]").trim_end_matches("[]");
-        let mut parts = Vec::new();
-        while let Some(at) = name.rfind('[').filter(|at| json_index(&name[*at..]).is_some()) {
-            parts.push(&name[at..]);
-            name = &name[..at];
-        }
-        parts.into_iter().chain([name]).rev()
-    });
-    steps.filter(|step| !matches!(*step, "" | "$" | "."))
-}
-
-/// The item that a step such as `[1]` leads to, from 0.
-pub(super) fn json_index(step: &str) -> Option<u16> {
-    step.strip_prefix('[')?.strip_suffix(']')?.parse().ok()
-}
-
-/// The text before, between and after the records at this path.
-pub(crate) fn json_envelope(path: &[impl AsRef<str>]) -> [String; 3] {
-    let around = |step: &str| match json_index(step) {
-        Some(index) => (format!("[{}", "null,".repeat(index.into())), ']'),
-        None => (format!("{{{}:", serde_json::json!(step)), '}'),
-    };
-    let (opening, closing): (String, Vec<_>) = path.iter().map(|it| around(it.as_ref())).unzip();
-    let closing: String = closing.into_iter().rev().collect();
-    [format!("{opening}[\n"), ",\n".to_owned(), format!("\n]{closing}\n")]
-}

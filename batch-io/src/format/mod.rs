@@ -63,7 +63,7 @@ mod zip;
 use batch_core::Error;
 pub use csv::{CsvOptions, Quotes};
 pub(crate) use encoder::Encoder;
-pub(crate) use fields::{DOCUMENT_NULL, Native, json_envelope, json_steps};
+pub(crate) use fields::{DOCUMENT_NULL, Native};
 use fields::{is_wanted_as_json, names_without_records};
 pub use fixed::{FixedOptions, RecordLayout};
 pub(crate) use guess::NonRecord;

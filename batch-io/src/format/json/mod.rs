@@ -1,5 +1,6 @@
 //! JSON Lines and JSON documents.
 
+mod path;
 #[cfg(feature = "json")]
 mod read;
 mod write;

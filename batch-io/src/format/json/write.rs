@@ -10,7 +10,7 @@ use crate::{
     format::{
         DOCUMENT_NULL, Encoder, WriteRequest, Writer,
         encoder::{Slot, ValueWriter, iso},
-        json_envelope, json_steps,
+        json::path,
     },
 };
 
@@ -26,7 +26,7 @@ pub(super) fn lines_writer(_: &WriteRequest<'_>) -> Result<Box<dyn Writer>> {
 }
 
 pub(super) fn document_writer(request: &WriteRequest<'_>) -> Result<Box<dyn Writer>> {
-    let steps = json_steps(request.options.record_path.as_deref().unwrap_or_default());
+    let steps = path::record_steps(request.options.record_path.as_deref().unwrap_or_default());
     Ok(Box::new(DocumentWriter { path: steps.map(str::to_owned).collect() }))
 }
 
@@ -50,7 +50,7 @@ impl Writer for DocumentWriter {
     }
 
     fn header(&self, _columns: &[String]) -> Vec<u8> {
-        json_envelope(&self.path)[0].trim_end().into()
+        path::envelope(&self.path)[0].trim_end().into()
     }
 
     fn separator(&self) -> &'static [u8] {
@@ -58,7 +58,7 @@ impl Writer for DocumentWriter {
     }
 
     fn footer(&self) -> String {
-        json_envelope(&self.path)[2].clone()
+        path::envelope(&self.path)[2].clone()
     }
 }
 

@@ -5,6 +5,7 @@ use batch_core::Result;
 use super::scan::{self, Kind, Value};
 use crate::format::{
     ancestry::{Inherited, LateValue, LateValues, ParentFieldNames},
+    json::path,
     render::RenderTask,
 };
 
@@ -91,5 +92,5 @@ impl<'a> Ancestors<'a> {
 /// The way from a member's value to the field's, if the field is in it.
 fn steps_within<'a>(field: &Inherited<'a>, level: usize, member: &str) -> Option<Vec<&'a str>> {
     let rest = field.path.strip_prefix(member).filter(|_| field.level == level)?;
-    (rest.is_empty() || rest.starts_with(['.', '['])).then(|| scan::steps(rest).collect())
+    (rest.is_empty() || rest.starts_with(['.', '['])).then(|| path::field_steps(rest).collect())
 }

@@ -9,7 +9,7 @@ use super::{
 use crate::{
     format::{
         Layout, MAX_FIELDS, Native, ReadRequest, Syntax, fields::named_fields, is_wanted_as_json,
-        names_without_records,
+        json::path, names_without_records,
     },
     value::quoted,
 };
@@ -47,7 +47,7 @@ impl<'a> FieldDiscovery<'a> {
             }
             // A member's own name may have a point in it.
             discovery.pick(name, Vec::new(), discovery.fields.len());
-            let mut steps = scan::steps(name);
+            let mut steps = path::field_steps(name);
             if let Some(member) = steps.next().filter(|member| member != name) {
                 discovery.pick(member, steps.map(str::to_owned).collect(), discovery.fields.len());
             }

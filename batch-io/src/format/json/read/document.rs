@@ -17,8 +17,7 @@ use crate::{
         ancestry::{MOST_NAMES, ParentFieldNames},
         applicability::check_json_objects,
         as_text,
-        fields::json_index,
-        json_envelope, json_steps,
+        json::path,
         relay::{Observer, relay_records},
         render::{END, RenderTask, RenderedRecords, Rendering, unreadable},
         too_long,
@@ -100,7 +99,7 @@ pub(in crate::format) fn render(task: &RenderTask<'_>, text: &mut dyn Read) -> R
 
 fn walk(task: &RenderTask<'_>, text: &mut dyn Read, discovery: Observer<'_>) -> Result<Walked> {
     let named = task.request.options.record_path.as_deref();
-    let path: Vec<_> = json_steps(named.unwrap_or_default()).collect();
+    let path: Vec<_> = path::record_steps(named.unwrap_or_default()).collect();
     let mut walker = Walker {
         task,
         text: BufReader::with_capacity(128 << 10, text),
@@ -131,7 +130,7 @@ fn walk(task: &RenderTask<'_>, text: &mut dyn Read, discovery: Observer<'_>) -> 
     if let Some(refusal) = walker.if_alone.take().filter(|_| walker.records == 1) {
         return Err(refusal);
     }
-    let mut envelope = json_envelope(&path);
+    let mut envelope = path::envelope(&path);
     envelope[0].insert_str(0, task.decoding.mark_for_utf8());
     if let Some(header) = walker.rows.as_ref().and_then(|rows| rows.header.as_ref()) {
         envelope[0] += &format!("{header}{}", envelope[1]);
@@ -154,7 +153,7 @@ impl Walker<'_> {
     /// the path names one of its items.
     fn descend(&mut self, path: &[&str]) -> Result<()> {
         self.is_path_found |= path.is_empty();
-        match (self.peek()?, path.first().and_then(|step| json_index(step))) {
+        match (self.peek()?, path.first().and_then(|step| path::index(step))) {
             (Some(b'['), Some(index)) => self.enter_item(index.into(), &path[1..]),
             (Some(b'['), None) => self.each(b']', |walker| walker.enter(path)),
             (Some(b'n'), _) => self.take(false),
@@ -184,7 +183,7 @@ impl Walker<'_> {
         if self.peek()? != Some(b'{') {
             return self.take(false);
         }
-        let level = 1 + rest.iter().filter(|step| json_index(step).is_none()).count();
+        let level = 1 + rest.iter().filter(|step| path::index(step).is_none()).count();
         let (records_before, mut offered) = (self.records, Vec::new());
         self.each(b'}', |walker| {
             walker.take(true)?;

@@ -127,11 +127,6 @@ pub(super) fn each_item(
     Ok(())
 }
 
-/// The steps of a field's path, such as `tags[0].name`.
-pub(super) fn steps(path: &str) -> impl Iterator<Item = &str> {
-    path.split(['.', '[', ']']).filter(|step| !step.is_empty())
-}
-
 /// The value that `step`, a member's name or an index from 0, leads to inside `outer`.
 pub(super) fn inside(text: &str, outer: &Value, step: &str) -> Option<Value> {
     let (bytes, start) = (text.as_bytes(), outer.span.start);
