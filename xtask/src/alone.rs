@@ -12,7 +12,7 @@ const LIBRARIES: [(&str, Option<&str>, &[&str]); 4] = [
     ("batch-core", None, &["diesel", "batch-flow"]),
     ("batch-repository", Some("sqlite"), &["pq-sys", "batch-flow", "batch-io"]),
     ("batch-flow", None, &["diesel", "batch-io"]),
-    ("batch-io", Some("csv"), &["diesel", "batch-flow", "parquet"]),
+    ("batch-io", Some("csv"), &["diesel", "batch-flow", "parquet", "zstd"]),
 ];
 
 /// Fails unless each example builds and runs with no other of our crates than batch-core.

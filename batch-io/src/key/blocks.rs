@@ -5,9 +5,15 @@
 //! of several files were sorted, the high bits of a line say which file it is in.
 
 use batch_core::{Error, Result, ledger::KeyBlock, store::Stream};
-use zstd::bulk::Compressor;
+#[cfg(feature = "zstd")]
+use zstd::decode_all;
 
+#[cfg(not(feature = "zstd"))]
+use super::raw_frame::{Compressor, decode_all};
 use crate::spill::varint;
+
+#[cfg(feature = "zstd")]
+type Compressor = zstd::bulk::Compressor<'static>;
 
 /// Small enough that finding one key unpacks little, and large enough to be few rows.
 const BLOCK_BYTES: usize = 128 << 10;
@@ -32,7 +38,7 @@ pub(crate) struct BlockWriter {
     low: Vec<u8>,
     high: Vec<u8>,
     /// Kept, since making one takes longer than packing a small file's keys.
-    compressor: Option<Compressor<'static>>,
+    compressor: Option<Compressor>,
 }
 
 impl BlockWriter {
@@ -116,7 +122,8 @@ impl<'a> KeyReader<'a> {
         let damaged = || Error::failed("the history holds a block of keys that cannot be read");
         while self.at == self.plain.len() {
             let Some(block) = self.blocks.next().transpose()? else { return Ok(None) };
-            self.plain = zstd::decode_all(&block.packed[..]).map_err(|_| damaged())?;
+            self.plain = decode_all(&block.packed[..])
+                .map_err(|cause| Error::failed(format!("{}: {cause}", damaged())))?;
             (self.at, self.next_ordinal, self.line) = (0, block.first, 0);
         }
         let mut rest = &self.plain[self.at..];

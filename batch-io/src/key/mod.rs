@@ -4,6 +4,8 @@
 //! stores these bytes, so the tags are fixed.
 
 mod blocks;
+#[cfg(any(test, not(feature = "zstd")))]
+mod raw_frame;
 mod table_key;
 
 use std::borrow::Cow;
