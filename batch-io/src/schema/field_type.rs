@@ -38,6 +38,30 @@ pub enum FieldType {
     Json,
 }
 
+impl FieldType {
+    /// The type that declares a column of this kind, whatever its limits.
+    #[cfg(feature = "database")]
+    pub(crate) fn of(kind: ColumnType) -> Option<Self> {
+        use FieldType::*;
+        let all = [
+            Text,
+            Integer,
+            Decimal,
+            Float,
+            Boolean,
+            Date,
+            Timestamp,
+            Timestamptz,
+            Bytes,
+            Uuid,
+            Json,
+        ];
+        all.into_iter().find(|declared| {
+            std::mem::discriminant(&kind) == std::mem::discriminant(&(*declared).into())
+        })
+    }
+}
+
 impl From<FieldType> for ColumnType {
     fn from(declared: FieldType) -> Self {
         match declared {

@@ -1,8 +1,11 @@
 //! Mappings between a file and a table.
 
-use batch_core::{ErrorKind, Role, ValueType};
+use batch_core::{
+    ErrorKind, Role, ValueType,
+    schema::{ColumnType, Field},
+};
 use batch_flow::{Declared, Job, LaunchError, Report, Step};
-use batch_io::{Expression, Lookup, Mapping, TableTarget, Tables};
+use batch_io::{Cell, Expression, FileTarget, Lookup, Mapping, Row, TableTarget, Tables};
 
 use crate::workshop::{Workshop, said};
 
@@ -177,5 +180,31 @@ fn only_rows_in_scope_are_deleted_or_count_towards_the_limit() {
             1
         );
         assert_eq!(shop.rows("SELECT id FROM t ORDER BY id"), ["1", "3", "4", "5"]);
+    });
+}
+
+#[test]
+fn a_constructed_row_is_matched_by_name() {
+    let reshape = |row: Row| {
+        let field = |name: &str, kind| Field { name: name.into(), kind };
+        let mut fields = [field("id", ColumnType::INTEGER), field("day", ColumnType::Date)];
+        let mut cells = [row.cell(0), row.cell(1)];
+        if cells[0] == Cell::Integer(2) {
+            fields.reverse();
+            cells.reverse();
+        }
+        Row::new(fields, &cells).map(Some)
+    };
+    let csv = "id,note,more\n1,,x\n2,2031-01-02,y\n3,soon,z\n";
+    Workshop::each(|shop| {
+        let shop = shop.tolerant();
+        let step = || Step::chunk("step").read(shop.csv(csv)).process(reshape);
+        let file = FileTarget::at(shop.path("out.csv"));
+        for (name, step) in [("table", step().write(shop.table())), ("file", step().write(file))] {
+            let job = Job::builder(name).start(step).build().unwrap();
+            assert_eq!(shop.launcher().launch(&job, &shop.launch).unwrap().totals.rejected, 1);
+        }
+        assert_eq!(shop.rows("SELECT * FROM t ORDER BY id"), ["1|∅", "2|2031-01-02"]);
+        assert_eq!(shop.read("out.csv"), "id,day\n1,\n2,2031-01-02\n");
     });
 }

@@ -51,7 +51,7 @@ impl<T: Serialize + Send> Encode for T {
 }
 
 #[derive(Debug, thiserror::Error)]
-enum EncodeError {
+pub(super) enum EncodeError {
     #[error("a record must be a struct, a map with text keys, or an enum variant with data")]
     NoRecord,
     #[error("a record has a field {0:?} that the first record lacks")]
@@ -111,6 +111,20 @@ impl FieldSink for Names {
     }
 }
 
+/// The position of a field among those of the first record. Most are where they are `expected`.
+#[inline(always)]
+pub(super) fn position_of(
+    name: &str,
+    names: &[String],
+    expected: usize,
+) -> Result<usize, EncodeError> {
+    if names.get(expected).is_some_and(|known| known == name) {
+        return Ok(expected);
+    }
+    let position = names.iter().position(|known| known == name);
+    position.ok_or_else(|| EncodeError::NewField(name.to_owned()))
+}
+
 /// Hands each field to `out` as a cell, with its position in `names`.
 struct Cells<'a, D, F> {
     names: &'a [String],
@@ -124,11 +138,7 @@ struct Cells<'a, D, F> {
 impl<D, F> Cells<'_, D, F> {
     #[inline(always)]
     fn position(&mut self, name: &str) -> Result<usize, EncodeError> {
-        if self.names.get(self.next).is_none_or(|expected| expected != name) {
-            let position = self.names.iter().position(|known| known == name);
-            self.next = position.ok_or_else(|| EncodeError::NewField(name.to_owned()))?;
-        }
-        self.next += 1;
+        self.next = position_of(name, self.names, self.next)? + 1;
         Ok(self.next - 1)
     }
 }
