@@ -145,7 +145,7 @@ impl Scope<'_> {
 
     /// A quotient that is rounded anyway is rounded once, from its exact value.
     fn rounded_quotient(&mut self, name: &str, trees: &[&Expr]) -> Result<Option<Typed>> {
-        let (Some(rounding), Some(mut tree)) = (Rounding::named(name), trees.first().copied())
+        let (Some(apply), Some(mut tree)) = (Rounding::of_quotient(name), trees.first().copied())
         else {
             return Ok(None);
         };
@@ -157,7 +157,7 @@ impl Scope<'_> {
         };
         let trees = [&**left, right].into_iter().chain(trees.get(1).copied());
         let nodes = trees.map(|tree| Ok(self.operand_as(tree, Type::Number)?.node));
-        let node = Node::Call(rounding.of_quotient(), nodes.collect::<Result<_>>()?);
+        let node = Node::Call(apply, nodes.collect::<Result<_>>()?);
         Ok(Some(Typed::new(node, Type::Number)))
     }
 

@@ -202,24 +202,15 @@ pub(super) enum Rounding {
 }
 
 impl Rounding {
-    pub(super) fn named(function: &str) -> Option<Self> {
-        match function {
-            "round" => Some(Self::Nearest),
-            "trunc" => Some(Self::TowardsZero),
-            "floor" => Some(Self::Down),
-            "ceil" | "ceiling" => Some(Self::Up),
-            _ => None,
-        }
-    }
-
-    /// A function of dividend, divisor and places.
-    pub(super) fn of_quotient(self) -> Apply {
-        match self {
-            Self::Nearest => |[a, b, places]| Self::Nearest.divide(&a, &b, &places),
-            Self::TowardsZero => |[a, b, places]| Self::TowardsZero.divide(&a, &b, &places),
-            Self::Down => |[a, b, places]| Self::Down.divide(&a, &b, &places),
-            Self::Up => |[a, b, places]| Self::Up.divide(&a, &b, &places),
-        }
+    /// If `function` rounds, the function of dividend, divisor and places that rounds a quotient so.
+    pub(super) fn of_quotient(function: &str) -> Option<Apply> {
+        Some(match function {
+            "round" => |[a, b, places]| Self::Nearest.divide(&a, &b, &places),
+            "trunc" => |[a, b, places]| Self::TowardsZero.divide(&a, &b, &places),
+            "floor" => |[a, b, places]| Self::Down.divide(&a, &b, &places),
+            "ceil" | "ceiling" => |[a, b, places]| Self::Up.divide(&a, &b, &places),
+            _ => return None,
+        })
     }
 
     pub(super) fn round(self, number: &Cell<'_>, places: &Cell<'_>) -> Evaluated<'static> {

@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use batch_core::{Error, Result, connector::Use};
+use batch_core::{Error, Result, connector::Use, schema::Fold};
 use batch_repository::Database;
 
 use super::Lookup;
@@ -86,17 +86,12 @@ impl Join {
         let number_of = |(_, row): &(u32, Row)| {
             bytes.clear();
             for value in &self.values {
-                key::push(
-                    &mut bytes,
-                    &value.eval(Env { fields: Some(row), slots: &[] })?,
-                    Default::default(),
-                );
+                let cell = value.eval(Env { fields: Some(row), slots: &[] })?;
+                key::push(&mut bytes, &cell, Fold::Exact);
             }
             let next = distinct.len();
-            Ok(distinct
-                .get(&bytes)
-                .copied()
-                .unwrap_or_else(|| *distinct.entry(bytes.clone()).or_insert(next)))
+            let known = distinct.get(&bytes).copied();
+            Ok(known.unwrap_or_else(|| *distinct.entry(bytes.clone()).or_insert(next)))
         };
         let numbers: Vec<Result<usize, EvalError>> = items.iter().map(number_of).collect();
         let mut keys = vec![Vec::new(); distinct.len()];
@@ -106,10 +101,9 @@ impl Join {
             sql::rows_by_key(connection, table, &self.columns, &wanted, &keys)
         })?;
         let mut matched = vec![(0, None); keys.len()];
-        owners
-            .into_iter()
-            .enumerate()
-            .for_each(|(row, key)| matched[key] = (matched[key].0 + 1, Some(row)));
+        for (row, key) in owners.into_iter().enumerate() {
+            matched[key] = (matched[key].0 + 1, Some(row));
+        }
         let row_of = |key: usize| {
             let which = || {
                 let parts = self.columns.iter().zip(key::cells(&keys[key]));
@@ -117,10 +111,8 @@ impl Join {
                     let text = if self.is_secret { Some("***".into()) } else { cell.to_text() };
                     text.map_or("NULL".into(), |it| crate::value::quoted(&it))
                 };
-                parts
-                    .map(|(column, cell)| format!("{column} = {}", spelt(cell)))
-                    .collect::<Vec<_>>()
-                    .join(" and ")
+                let parts = parts.map(|(column, cell)| format!("{column} = {}", spelt(cell)));
+                parts.collect::<Vec<_>>().join(" and ")
             };
             match matched[key] {
                 (0, _) if !self.is_optional => {

@@ -28,7 +28,7 @@ pub use row::Row;
 
 use crate::{
     Cell, FieldType,
-    schema::{Reading, names},
+    schema::{Reading, names::same},
 };
 
 /// A record that a target can take: a [`Row`], or any struct or map that implements `Serialize`.
@@ -109,11 +109,9 @@ pub(crate) fn declare_key_types<T: Decode>(
     if !is_for_table || !requirements.columns.is_empty() {
         return;
     }
-    let is_own_key = |name: &&String| {
-        source_key.is_empty() || source_key.iter().any(|it| names::loose(it) == names::loose(name))
-    };
-    let is_undeclared =
-        |name: &&String| declared.keys().all(|it| names::loose(it) != names::loose(name));
+    let is_own_key =
+        |name: &&String| source_key.is_empty() || source_key.iter().any(|part| same(part, name));
+    let is_undeclared = |name: &&String| !declared.keys().any(|field| same(field, name));
     let parts = requirements.key.iter().filter(is_own_key).filter(is_undeclared);
     let types: Vec<_> = parts.filter_map(|it| Some((it.clone(), T::field_type(it)?))).collect();
     declared.extend(types);

@@ -2,7 +2,7 @@
 
 use batch_core::{Error, Result, schema::ColumnType};
 use chrono::{
-    DateTime, Datelike, NaiveDate, NaiveDateTime,
+    DateTime, Datelike, Month, NaiveDate, NaiveDateTime,
     format::{Fixed, Item, Numeric, Parsed, StrftimeItems, parse_and_remainder},
 };
 use serde::{Deserialize, Serialize};
@@ -11,20 +11,6 @@ pub(crate) const MICROS_PER_DAY: i64 = 86_400_000_000;
 const EPOCH_FROM_COMMON_ERA: i32 = 719_163;
 /// The calendar repeats after 400 years, which have so many days.
 const DAYS_PER_CYCLE: i32 = 146_097;
-const MONTHS: [&str; 12] = [
-    "january",
-    "february",
-    "march",
-    "april",
-    "may",
-    "june",
-    "july",
-    "august",
-    "september",
-    "october",
-    "november",
-    "december",
-];
 const WEEKDAYS: &str = "monday tuesday wednesday thursday friday saturday sunday";
 
 /// Whether a column of this type holds dates or timestamps.
@@ -243,12 +229,12 @@ impl Cursor<'_> {
 
     fn month(&mut self) -> Option<u32> {
         self.0.first().filter(|byte| byte.is_ascii_alphabetic())?;
-        let index = MONTHS.iter().position(|name| {
-            self.skip_word(name)
-                || (name.starts_with("sep") && self.skip_word("sept"))
-                || self.skip_word(&name[..3])
-        });
-        index.map(|index| index as u32 + 1)
+        let mut is_named = |month: Month| {
+            self.skip_word(month.name())
+                || (month == Month::September && self.skip_word("sept"))
+                || self.skip_word(&month.name()[..3])
+        };
+        (1..=12).find(|number| Month::try_from(*number as u8).is_ok_and(&mut is_named))
     }
 
     #[inline]

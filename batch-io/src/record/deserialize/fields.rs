@@ -9,7 +9,7 @@ use serde::{
     forward_to_deserialize_any,
 };
 
-use super::{DecodeError, json::Json, value::Value};
+use super::{DecodeError, json::Json, value::Value, visit_self};
 use crate::{
     Cell,
     record::{Batch, Notation, rust_type},
@@ -112,37 +112,12 @@ impl<'de> Deserializer<'de> for Fields<'_> {
         visitor.visit_map(Self { is_struct: true, ..self })
     }
 
-    fn deserialize_seq<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, DecodeError> {
-        visitor.visit_seq(self)
-    }
-
-    fn deserialize_tuple<V: Visitor<'de>>(
-        self,
-        _: usize,
-        visitor: V,
-    ) -> Result<V::Value, DecodeError> {
-        visitor.visit_seq(self)
-    }
-
-    fn deserialize_tuple_struct<V: Visitor<'de>>(
-        self,
-        _: &str,
-        _: usize,
-        visitor: V,
-    ) -> Result<V::Value, DecodeError> {
-        visitor.visit_seq(self)
-    }
-
-    fn deserialize_newtype_struct<V: Visitor<'de>>(
-        self,
-        _: &str,
-        visitor: V,
-    ) -> Result<V::Value, DecodeError> {
-        visitor.visit_newtype_struct(self)
-    }
-
-    fn deserialize_option<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, DecodeError> {
-        visitor.visit_some(self)
+    visit_self! {
+        deserialize_seq() => visit_seq;
+        deserialize_tuple(usize) => visit_seq;
+        deserialize_tuple_struct(&str, usize) => visit_seq;
+        deserialize_newtype_struct(&str) => visit_newtype_struct;
+        deserialize_option() => visit_some;
     }
 
     /// As in JSON, the record's one field has the variant's name and holds its data.

@@ -15,7 +15,7 @@ use serde::{
 };
 use serde_json::value::RawValue;
 
-use super::{DecodeError, decimal};
+use super::{DecodeError, decimal, visit_self};
 use crate::record::rust_type;
 
 /// serde_json has the same limit, which keeps a document from overflowing the stack.
@@ -214,16 +214,9 @@ impl<'de> Deserializer<'de> for Key {
         deserialize_u64 visit_u64 deserialize_u128 visit_u128
     }
 
-    fn deserialize_option<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, DecodeError> {
-        visitor.visit_some(self)
-    }
-
-    fn deserialize_newtype_struct<V: Visitor<'de>>(
-        self,
-        _: &str,
-        visitor: V,
-    ) -> Result<V::Value, DecodeError> {
-        visitor.visit_newtype_struct(self)
+    visit_self! {
+        deserialize_option() => visit_some;
+        deserialize_newtype_struct(&str) => visit_newtype_struct;
     }
 
     fn deserialize_enum<V: Visitor<'de>>(

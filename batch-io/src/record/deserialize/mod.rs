@@ -18,6 +18,16 @@ use serde::de::DeserializeOwned;
 use super::{Batch, Decode, Notation};
 use crate::{FieldType, schema::names};
 
+/// Defines `Deserializer` methods that pass the deserializer itself to a method of the visitor.
+macro_rules! visit_self {
+    ($($method:ident($($argument:ty),*) => $visit:ident;)*) => {$(
+        fn $method<V: Visitor<'de>>(self, $(_: $argument,)* visitor: V) -> Result<V::Value, Self::Error> {
+            visitor.$visit(self)
+        }
+    )*};
+}
+use visit_self;
+
 impl<T: DeserializeOwned + Send + 'static> Decode for T {
     const HAS_OWN_TYPES: bool = true;
 

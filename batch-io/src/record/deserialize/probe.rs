@@ -12,6 +12,7 @@ use serde::{
     forward_to_deserialize_any,
 };
 
+use super::visit_self;
 use crate::{FieldType, record::rust_type};
 
 fn answered<T>() -> Result<T, Error> {
@@ -92,13 +93,7 @@ impl<'de> Deserializer<'de> for OneField<'_> {
         answered()
     }
 
-    fn deserialize_newtype_struct<V: Visitor<'de>>(
-        self,
-        _: &str,
-        visitor: V,
-    ) -> Result<V::Value, Error> {
-        visitor.visit_newtype_struct(self)
-    }
+    visit_self!(deserialize_newtype_struct(&str) => visit_newtype_struct;);
 
     forward_to_deserialize_any! {
         bool i8 i16 i32 i64 i128 u8 u16 u32 u64 u128 f32 f64 char str string bytes byte_buf option
