@@ -193,13 +193,13 @@ fn a_constructed_row_is_matched_by_name() {
             fields.reverse();
             cells.reverse();
         }
-        Row::new(fields, &cells).map(Some)
+        Ok(Some(Row::new(fields, &cells)?))
     };
     let csv = "id,note,more\n1,,x\n2,2031-01-02,y\n3,soon,z\n";
     Workshop::each(|shop| {
         let shop = shop.tolerant();
         let step = || Step::chunk("step").read(shop.csv(csv)).process(reshape);
-        let file = FileTarget::at(shop.path("out.csv"));
+        let file = FileTarget::new(shop.path("out.csv").to_str().unwrap());
         for (name, step) in [("table", step().write(shop.table())), ("file", step().write(file))] {
             let job = Job::builder(name).start(step).build().unwrap();
             assert_eq!(shop.launcher().launch(&job, &shop.launch).unwrap().totals.rejected, 1);
