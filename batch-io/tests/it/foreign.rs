@@ -14,7 +14,7 @@ use parquet::{
 };
 use rust_xlsxwriter::{Format, Formula, Workbook, Worksheet};
 
-use crate::workshop::{Workshop, said};
+use crate::workshop::{Workshop, reading, said};
 
 fn load(workshop: &Workshop, name: &str) -> Result<Vec<String>, String> {
     let source: Records = Records::from_files(Files::at(workshop.path(name)));
@@ -71,6 +71,45 @@ fn nested_times_keep_their_zone_and_every_digit() {
     let moment = Int96::from(vec![1000, 0, 2_440_588]);
     let rows = parquet::<Int96Type>("repeated int96 at;", &[(&[moment], &[1], &[0])]);
     assert_eq!(rows, [r#"["1970-01-01T00:00:00.000001"]"#]);
+}
+
+#[test]
+fn values_at_the_edges_of_their_types_are_kept() {
+    let last_day = Int96::from(vec![0, 0, 5_373_484]);
+    let rows = parquet::<Int96Type>("optional int96 at;", &[(&[last_day], &[1, 0], &[0, 0])]);
+    assert_eq!(rows, ["9999-12-31 00:00:00", "∅"]);
+    let fields = "required group g {
+        required fixed_len_byte_array(2) half (FLOAT16);
+        required fixed_len_byte_array(20) wide (DECIMAL(45,2));
+        required fixed_len_byte_array(16) id (UUID);
+    }";
+    let wide = [&[0xff; 4][..], &(-10_i128.pow(30) - 1).to_be_bytes()].concat();
+    let values = [vec![0, 0xbe], wide, vec![0xab; 16]].map(|bytes| [bytes.into()]);
+    let leaves = values.each_ref().map(|value| (&value[..], &[0][..], &[0][..]));
+    assert_eq!(
+        parquet::<FixedLenByteArrayType>(fields, &leaves),
+        [
+            r#"{"half":-1.5,"wide":-10000000000000000000000000000.01,"id":"abababab-abab-abab-abab-abababababab"}"#
+        ]
+    );
+}
+
+#[test]
+fn chosen_fields_are_found_behind_nested_and_empty_ones() {
+    let workshop = Workshop::sqlite();
+    let fields = "optional group s { required int32 a; optional int32 b; }
+        optional group e { } required int32 x; required int32 y;";
+    let leaves: [Leaf<'_, i32>; 4] = [
+        (&[1], &[1, 0], &[0, 0]),
+        (&[], &[1, 0], &[0, 0]),
+        (&[3, 4], &[0, 0], &[0, 0]),
+        (&[5, 6], &[0, 0], &[0, 0]),
+    ];
+    write_parquet::<Int32Type>(&workshop, fields, &leaves, None);
+    let options = reading(|it| it.file.fields = ["y", "e", "s"].map(String::from).into());
+    let source: Records = Records::from_files(Files::at(workshop.path("a.parquet")));
+    workshop.run(source.with_options(options), workshop.table().key([""; 0])).unwrap();
+    assert_eq!(workshop.rows("SELECT * FROM t"), [r#"5|∅|{"a":1,"b":null}"#, "6|∅|∅"]);
 }
 
 #[test]
