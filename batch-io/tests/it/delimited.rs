@@ -93,11 +93,11 @@ fn an_ambiguous_value_for_a_typed_column_names_the_option() {
     assert_eq!(workshop.load(text, ReadOptions::default()).unwrap(), ["3|9|2031-01-01"]);
     let rejects = workshop.rejects();
     assert!(
-        rejects[0].starts_with("line 2: column n") && rejects[0].contains("--thousands-mark"),
+        rejects[0].starts_with("line 2: column n") && rejects[0].contains("`thousands_mark`"),
         "{rejects:?}"
     );
     assert!(
-        rejects[1].starts_with("line 3: column day") && rejects[1].contains("--date-format"),
+        rejects[1].starts_with("line 3: column day") && rejects[1].contains("`date_format`"),
         "{rejects:?}"
     );
     assert_eq!(rejects[2], "line 5: it has 4 fields, not 3");
@@ -268,7 +268,7 @@ fn a_year_of_two_digits_asks_for_its_format() {
     let workshop = Workshop::sqlite();
     workshop.db.execute("CREATE TABLE t (id integer PRIMARY KEY, day date)");
     let text = "id,day\n1,31.01.26\n";
-    assert!(workshop.load(text, ReadOptions::default()).unwrap_err().contains("--date-format"));
+    assert!(workshop.load(text, ReadOptions::default()).unwrap_err().contains("`date_format`"));
     let options = reading(|it| it.spelling.date_format = Some("%d.%m.%y".into()));
     assert_eq!(workshop.load(text, options).unwrap(), ["1|2026-01-31"]);
 }
@@ -473,7 +473,7 @@ fn a_word_for_no_value_is_told_its_option() {
     let workshop = Workshop::sqlite();
     workshop.db.execute("CREATE TABLE t (id integer PRIMARY KEY, n real)");
     let error = workshop.load("id,n\n1,NA\n", ReadOptions::default()).unwrap_err();
-    assert!(error.contains("\"NA\" is not a number; --null can make it NULL"), "{error}");
+    assert!(error.contains("\"NA\" is not a number; option `null` can make it NULL"), "{error}");
 }
 
 #[test]

@@ -202,7 +202,8 @@ fn a_constructed_row_is_matched_by_name() {
         let file = FileTarget::new(shop.path("out.csv").to_str().unwrap());
         for (name, step) in [("table", step().write(shop.table())), ("file", step().write(file))] {
             let job = Job::builder(name).start(step).build().unwrap();
-            assert_eq!(shop.launcher().launch(&job, &shop.launch).unwrap().totals.rejected, 1);
+            let report = shop.launcher().launch(&job, &shop.launch).map_err(said).unwrap();
+            assert_eq!(report.totals.rejected, 1);
         }
         assert_eq!(shop.rows("SELECT * FROM t ORDER BY id"), ["1|∅", "2|2031-01-02"]);
         assert_eq!(shop.read("out.csv"), "id,day\n1,\n2,2031-01-02\n");
