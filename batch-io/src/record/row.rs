@@ -25,8 +25,9 @@ impl Row {
     /// Makes a row with one value for each field. A value that does not [`fit`] its field's type is
     /// a bad record.
     ///
-    /// A target takes its columns from its first record, and finds this row's fields among them by
-    /// name. A processor that changes the fields must therefore make all of its rows in this way.
+    /// Targets find its fields by name, and a field that they do not expect fails the step. A file
+    /// expects the fields of its first record. A table expects those of the step's source, if that
+    /// has any, or those that a [`Processor`](batch_core::Processor) announces in their place.
     ///
     /// ```
     /// use batch_core::schema::{ColumnType, Field};

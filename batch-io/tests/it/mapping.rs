@@ -195,7 +195,7 @@ fn a_constructed_row_is_matched_by_name() {
         }
         Ok(Some(Row::new(fields, &cells)?))
     };
-    let csv = "id,note,more\n1,,x\n2,2031-01-02,y\n3,soon,z\n";
+    let csv = "id,day,more\n1,,x\n2,2031-01-02,y\n3,soon,z\n";
     Workshop::each(|shop| {
         let shop = shop.tolerant();
         let step = || Step::chunk("step").read(shop.csv(csv)).process(reshape);
@@ -205,7 +205,7 @@ fn a_constructed_row_is_matched_by_name() {
             let report = shop.launcher().launch(&job, &shop.launch).map_err(said).unwrap();
             assert_eq!(report.totals.rejected, 1);
         }
-        assert_eq!(shop.rows("SELECT * FROM t ORDER BY id"), ["1|∅", "2|2031-01-02"]);
+        assert_eq!(shop.rows("SELECT * FROM t ORDER BY id"), ["1|∅|∅", "2|2031-01-02|∅"]);
         assert_eq!(shop.read("out.csv"), "id,day\n1,\n2,2031-01-02\n");
     });
 }
