@@ -3,7 +3,7 @@
 use std::{fmt, str::FromStr};
 
 use batch_core::{Error, Limit, Result, ledger::Options};
-use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
+use serde::{Deserialize, Deserializer, Serialize, de};
 
 /// The options of a [`TableTarget`](crate::TableTarget), whose methods of the same names explain them.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
@@ -24,7 +24,7 @@ pub struct TableOptions {
     /// The rows that `delete_missing` is about. Unset, it is all.
     pub scope: Option<crate::Expression>,
     /// The most rows that `delete_missing` may delete. Unset, it is 10 %.
-    #[serde(serialize_with = "write_limit", deserialize_with = "read_limit")]
+    #[serde(deserialize_with = "read_limit")]
     pub max_deletes: Option<Limit>,
     /// Leave out the fields that have no column.
     pub ignore_extra: bool,
@@ -116,10 +116,6 @@ impl FromStr for OnConflict {
         Self::deserialize(de::value::StrDeserializer::new(text))
             .map_err(|error: de::value::Error| Error::invalid(error.to_string()))
     }
-}
-
-fn write_limit<S: Serializer>(limit: &Option<Limit>, serializer: S) -> Result<S::Ok, S::Error> {
-    limit.map(|limit| limit.to_string()).serialize(serializer)
 }
 
 fn read_limit<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<Limit>, D::Error> {

@@ -14,7 +14,7 @@ use super::name::TableName;
 use crate::schema::names;
 
 /// A table or a view.
-#[derive(Debug, Clone)]
+#[derive(Debug, Clone, Default)]
 pub(crate) struct Table {
     pub(crate) name: TableName,
     /// In their order, generated ones too.
@@ -159,29 +159,18 @@ impl TableColumn {
     }
 }
 
-impl Unique {
-    pub(crate) fn is_on(&self, key: &[String]) -> bool {
-        self.columns.len() == key.len() && key.iter().all(|name| self.columns.contains(name))
-    }
+/// Whether two lists have the same columns, in any order.
+pub(crate) fn same_columns(columns: &[String], key: &[String]) -> bool {
+    columns.len() == key.len() && key.iter().all(|name| columns.contains(name))
 }
 
 impl Table {
-    /// A plain table without columns.
-    pub(crate) fn new(name: TableName) -> Self {
-        Self {
-            name,
-            columns: Vec::new(),
-            primary_key: Vec::new(),
-            uniques: Vec::new(),
-            references: Vec::new(),
-            checks: Vec::new(),
-            traits: Traits::default(),
-            widenings: Vec::new(),
-        }
-    }
-
     pub(crate) fn column(&self, name: &str) -> Option<&TableColumn> {
         self.columns.iter().find(|column| column.name == name)
+    }
+
+    pub(crate) fn position(&self, name: &str) -> Option<usize> {
+        self.columns.iter().position(|column| column.name == name)
     }
 
     pub(crate) fn column_names(&self) -> Vec<&str> {
@@ -227,7 +216,10 @@ impl Table {
 
     /// The constraints, beside the key's own, by which one row can stand in another's way.
     pub(crate) fn other_uniques(&self, key: &[String]) -> impl Iterator<Item = &Unique> {
-        let own = self.uniques.iter().position(|unique| !key.is_empty() && unique.is_on(key));
+        let own = self
+            .uniques
+            .iter()
+            .position(|unique| !key.is_empty() && same_columns(&unique.columns, key));
         self.uniques.iter().zip(0..).filter(move |(_, at)| Some(*at) != own).map(|(it, _)| it)
     }
 

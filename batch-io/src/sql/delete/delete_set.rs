@@ -1,14 +1,14 @@
 //! Working out which rows `delete_missing` deletes, in flat memory.
 
 use batch_core::{
-    Context, Error, Refusal, Result,
+    Context, Error, Limit, Refusal, Result,
     ledger::{Fate, KeyBlock},
     schema::Fold,
-    store::Stream,
+    store::{Progress, Stream},
 };
 use batch_repository::Connection;
 
-use super::restore::BATCH_ROWS;
+use super::restore::{BATCH_ROWS, OldRows, OldState};
 use crate::{
     Cell,
     key::{self, KeyReader},
@@ -17,9 +17,12 @@ use crate::{
     sql::{
         catalog::{as_kind, joined},
         dialect::{self, Plan, rows_by_key, stream},
-        later::{DeleteScope, KeyForm, KeyIndex, Later, Written, comparable},
+        later::{DeleteScope, KeyForm, KeyIndex, Later, Lookup, Written, comparable},
+        write::OpenTable,
     },
 };
+
+const MAX_DELETES: Limit = Limit::Percent(10.0);
 
 /// Adds a row's key to `bytes` in such a way that its parts come back as they are.
 pub(crate) fn push_stored(bytes: &mut Vec<u8>, grid: &Grid, row: usize) {
@@ -34,9 +37,9 @@ fn push_compared(bytes: &mut Vec<u8>, plan: &Plan, grid: &Grid, row: usize) {
 }
 
 /// A table's keys beside those of an input.
-pub(crate) struct Comparison {
+pub(crate) struct DeleteSet {
     /// How many rows the scope covers.
-    pub(crate) rows: u64,
+    in_scope: u64,
     /// Their keys. The value is the key as it is stored, if that differs.
     stored: Sorted,
     /// The input's keys, and those of the rows that the database matches with one of them.
@@ -45,7 +48,7 @@ pub(crate) struct Comparison {
     unmatched: Sorted,
 }
 
-impl Comparison {
+impl DeleteSet {
     pub(crate) fn new(
         connection: &mut Connection,
         cx: &Context,
@@ -70,19 +73,55 @@ impl Comparison {
         let stored = stored.finish()?;
         let (mut known, unmatched) = ask_database(connection, cx, plan, &input, &stored)?;
         known.absorb(input);
-        Ok(Self { rows, stored, known, unmatched })
+        Ok(Self { in_scope: rows, stored, known, unmatched })
     }
 
-    /// Hands over the key of each row that the input lacks, as it is stored.
-    pub(crate) fn each_missing(&self, mut each: impl FnMut(&[u8]) -> Result<()>) -> Result<()> {
+    /// The rows in the scope that the input lacks, and that no later instance has delivered. Fails if
+    /// there are more than may be deleted.
+    pub(crate) fn rows(
+        &self,
+        open: &OpenTable<'_>,
+        plan: &Plan,
+        later: Option<&Later>,
+        progress: &Progress,
+    ) -> Result<OldRows> {
+        let cx = &open.committer.cx;
+        let (mut missing, mut lookup) = (OldRows::new(cx), Lookup::new(later));
         subtract(&self.stored, &self.known, |key, as_stored| {
-            each(if as_stored.is_empty() { key } else { as_stored })
-        })
+            let key = if as_stored.is_empty() { key } else { as_stored };
+            match lookup.find(key::cells(key))?.row() {
+                Some(to) => open.note_yielding(to),
+                None => missing.push(key, &OldState::Absent)?,
+            }
+            Ok(())
+        })?;
+        if missing.count == 0 {
+            return Ok(missing);
+        }
+        later.map_or(Ok(()), Later::check_known)?;
+        if plan.table.traits.triggers && open.committer.lease.is_some() {
+            self.check_keys_unchanged(cx, plan, &own_visit(open, progress)?, later)?;
+        }
+        // Counted as if no row had been inserted or deleted yet, so that a restart judges the same.
+        let inserted =
+            if open.committer.lease.is_some() { progress } else { open.opening.progress };
+        let (deleted, inserted) = (progress.counts.deleted, inserted.counts.inserted);
+        let (before, deletes) =
+            ((self.in_scope + deleted).saturating_sub(inserted), missing.count + deleted);
+        let limit = open.survey.options.max_deletes.unwrap_or(MAX_DELETES);
+        if deletes > limit.allowed(before.max(deletes)) {
+            let (name, rows) = (&plan.table.name, missing.examples());
+            return Err(Error::failed(format!(
+            "the input lacks more of the {before} rows of {name} than the {limit} that may be deleted: {rows}"
+        ))
+        .with_hint(format!("if the input is whole, launch again with --max-deletes {deletes}")));
+        }
+        Ok(missing)
     }
 
     /// Fails if a trigger may have stored a record of `own` under another key. That row would seem to
     /// be missing from the input.
-    pub(crate) fn check_keys_unchanged(
+    fn check_keys_unchanged(
         &self,
         cx: &Context,
         plan: &Plan,
@@ -91,14 +130,9 @@ impl Comparison {
     ) -> Result<()> {
         let Some(form) = KeyForm::of(&own.stored.manifest, plan) else { return Ok(()) };
         let unmatched = KeyIndex::new(&cx.work_dir, &self.unmatched)?;
-        let (mut unmatched, mut later) = (unmatched.cursor(), later.map(Later::lookup));
+        let (mut unmatched, mut later) = (unmatched.cursor(), Lookup::new(later));
         let mut check = |key: &[u8], what: &str| {
-            if unmatched.get(key)?.is_empty() {
-                return Ok(());
-            }
-            let delivery =
-                later.as_mut().map(|it| it.find(key::cells(key).into_iter())).transpose()?;
-            if delivery.is_some_and(|it| it.is_deleted()) {
+            if unmatched.get(key)?.is_empty() || later.find(key::cells(key))?.is_deleted() {
                 return Ok(());
             }
             let (key, name) = (key::texts(key).join(", "), &plan.table.name);
@@ -136,8 +170,7 @@ fn ask_database(
 ) -> Result<(Sorted, Sorted)> {
     let (mut matched, mut unmatched) = (Sorter::new(&cx.work_dir), Sorter::new(&cx.work_dir));
     let (table, names) = (&plan.table, plan.key_names());
-    let position = |name: &String| table.columns.iter().position(|it| it.name == *name);
-    let columns: Vec<_> = names.iter().filter_map(position).collect();
+    let columns: Vec<_> = names.iter().filter_map(|name| table.position(name)).collect();
     let mut look_up = |keys: &mut Vec<Vec<u8>>| {
         cx.stop.check()?;
         if keys.is_empty() {
@@ -151,7 +184,7 @@ fn ask_database(
             keys[at].clear();
         }
         keys.drain(..).filter(|key| !key.is_empty()).try_for_each(|key| {
-            unmatched.push(&comparable(plan.key_columns(), key::cells(&key).into_iter()), &[&[1]])
+            unmatched.push(&comparable(plan.key_columns(), key::cells(&key)), &[&[1]])
         })
     };
     let mut keys = Vec::new();
@@ -220,4 +253,30 @@ pub(crate) fn each_whole_key(
         each(entry.key)?;
     }
     Ok(())
+}
+
+/// The visit that `progress` belongs to.
+pub(crate) fn own_visit(open: &OpenTable<'_>, progress: &Progress) -> Result<Written> {
+    let cx = &open.committer.cx;
+    let instance = cx.instance.map(|id| cx.history.instance(id)).transpose()?.flatten();
+    let all = instance.map(|it| Written::by(cx, &it, &open.survey.destination())).transpose()?;
+    let own = all.into_iter().flatten().find(|it| it.visit.id == progress.slot.visit);
+    own.ok_or_else(|| Error::failed("the history lacks the input's keys"))
+}
+
+/// Sorts the input's keys. Fails unless there are `expected` of them.
+pub(crate) fn sorted_keys(
+    cx: &Context,
+    blocks: Stream<'_, KeyBlock>,
+    expected: u64,
+) -> Result<Sorted> {
+    let (mut input, mut count) = (Sorter::new(&cx.work_dir), 0);
+    each_whole_key(blocks, |key| {
+        count += 1;
+        input.push(key, &[])
+    })?;
+    if count != expected {
+        return Err(Error::failed("the input's keys are not all known, so no row is deleted"));
+    }
+    input.finish()
 }

@@ -10,34 +10,30 @@ mod restore;
 use std::{ops::Range, sync::Arc};
 
 use batch_core::{
-    Error, Limit, LinkKind, Result,
+    Error, LinkKind, Result,
     connector::{Notice, Orphans, Outcome},
     ledger::KeyBlock,
     store::{Landed, Progress, Stream, Turn},
 };
 use batch_repository::Connection;
 
-use self::{
-    delete_set::Comparison,
-    restore::{LeftScope, OldRow, OldRows, OldState, restore},
-};
 pub(crate) use self::{
     delete_set::each_whole_key,
     orphans::{corrected_manifests, review_orphans, wait_for_others},
 };
+use self::{
+    delete_set::{DeleteSet, own_visit, sorted_keys},
+    restore::{LeftScope, OldRow, OldRows, restore},
+};
 use crate::{
     input::pin,
     key,
-    spill::Sorter,
     sql::{
         dialect::{Plan, source_of},
-        later::{DeleteScope, Later, Written},
-        prepare::Survey,
+        later::{DeleteScope, Later},
         write::{OpenTable, Work},
     },
 };
-
-const MAX_DELETES: Limit = Limit::Percent(10.0);
 
 /// What a pass is for, in the order in which passes are made.
 #[derive(Clone, Copy, PartialEq, PartialOrd)]
@@ -145,19 +141,21 @@ impl Deletion {
         let Some(table) = table else { return Ok(None) };
         let plan = Plan::of_key(open.planned_widening().unwrap_or(table), &survey.key)?;
         let scope = DeleteScope::bind(options.scope.as_ref(), cx, &plan.table)?;
-        let (keys, later) = (input_keys(open, progress)?, open.later(&plan)?);
+        let ((keys, key_count), later) = (input_keys(open, progress)?, open.later(&plan)?);
         let (rows, scope) = match (goal, &later) {
             (Goal::Missing, _) => {
-                (missing(open, &survey, (&plan, &scope), keys, later.as_deref(), progress)?, scope)
+                let input = sorted_keys(cx, keys, key_count)?;
+                let set = survey
+                    .database
+                    .read(|connection| DeleteSet::new(connection, cx, &plan, &scope, input))?;
+                (set.rows(open, &plan, later.as_deref(), progress)?, scope)
             }
             (Goal::Orphans, Some(later)) => {
-                let (input, missing) = (
-                    (open.opening.manifest, keys.blocks),
-                    options.delete_missing.then_some(&scope),
-                );
+                let input = (open.opening.manifest, keys);
+                let missing = options.delete_missing.then_some(&scope);
                 let found =
                     orphans::find(&survey, cx, &plan, input, || Ok(Arc::clone(later)), missing)?;
-                found.yielded_to.into_iter().for_each(|to| open.watch.note_yielding(cx, to));
+                found.yielded_to.into_iter().for_each(|to| open.note_yielding(to));
                 (found.rows, DeleteScope::ALL)
             }
             (Goal::Orphans, None) => return Ok(None),
@@ -207,99 +205,31 @@ impl Deletion {
         open.committer.cx.stop.check()?;
         open.committer.commit(turn, |connection, sieve| {
             let outcome = Outcome::default();
-            let mut batch =
-                Batch { connection, deletion: self, rows, outcome, has_left_scope: false };
+            let mut batch = Batch { connection, deletion: self, rows, outcome };
             sieve.sift(&mut batch, 0..rows.len())?;
             let Batch { connection, deletion, outcome, .. } = batch;
-            if let Some(later) = &deletion.later {
-                open.watch.confirm(&open.committer, later, connection)?;
-            }
-            Ok(outcome)
+            open.confirm_later(deletion.later.as_ref(), connection).map(|()| outcome)
         })
     }
 }
 
-/// The keys of the whole input, and how many there must be.
-struct InputKeys<'a> {
-    blocks: Stream<'a, KeyBlock>,
-    count: u64,
-}
-
-/// They come from the pin if this process made it, and else from the history. For an incremental
-/// read they are all keys of the source, since a row outside the increment is not missing.
-fn input_keys<'a>(open: &'a OpenTable<'_>, progress: &Progress) -> Result<InputKeys<'a>> {
+/// The keys of the whole input, and how many there must be. They come from the pin if this process made
+/// it, and else from the history. For an incremental read they are all keys of the source, since a row
+/// outside the increment is not missing.
+fn input_keys<'a>(
+    open: &'a OpenTable<'_>,
+    progress: &Progress,
+) -> Result<(Stream<'a, KeyBlock>, u64)> {
     let (cx, manifest, findings) =
         (&open.committer.cx, open.opening.manifest, open.opening.findings);
     if let Some(all) = pin::all_keys(cx, manifest, findings)? {
-        return Ok(InputKeys { blocks: all.blocks(), count: all.count });
+        return Ok((all.blocks(), all.count));
     }
     let blocks = match findings {
         Some(findings) => findings.key_blocks(),
         None => cx.history.key_blocks(own_visit(open, progress)?.stored.id, None),
     };
-    Ok(InputKeys { blocks, count: manifest.records })
-}
-
-fn own_visit(open: &OpenTable<'_>, progress: &Progress) -> Result<Written> {
-    let cx = &open.committer.cx;
-    let instance = cx.instance.map(|id| cx.history.instance(id)).transpose()?.flatten();
-    let all = instance.map(|it| Written::by(cx, &it, &open.survey.destination())).transpose()?;
-    let own = all.into_iter().flatten().find(|it| it.visit.id == progress.slot.visit);
-    own.ok_or_else(|| Error::failed("the history lacks the input's keys"))
-}
-
-/// The rows in the scope that the input lacks, and that no later instance has delivered.
-fn missing(
-    open: &OpenTable<'_>,
-    survey: &Survey,
-    (plan, scope): (&Plan, &DeleteScope),
-    InputKeys { blocks, count }: InputKeys<'_>,
-    later: Option<&Later>,
-    progress: &Progress,
-) -> Result<OldRows> {
-    let cx = &open.committer.cx;
-    let (mut input, mut keys) = (Sorter::new(&cx.work_dir), 0);
-    delete_set::each_whole_key(blocks, |key| {
-        keys += 1;
-        input.push(key, &[])
-    })?;
-    if keys != count {
-        return Err(Error::failed("the input's keys are not all known, so no row is deleted"));
-    }
-    let input = input.finish()?;
-    let comparison =
-        survey.database.read(|connection| Comparison::new(connection, cx, plan, scope, input))?;
-    let (mut doomed, mut lookup) = (OldRows::new(cx), later.map(Later::lookup));
-    comparison.each_missing(|key| {
-        let delivery =
-            lookup.as_mut().map(|it| it.find(key::cells(key).into_iter())).transpose()?;
-        match delivery.and_then(|it| it.row()) {
-            Some(to) => open.watch.note_yielding(cx, to),
-            None => doomed.push(key, &OldState::Absent)?,
-        }
-        Ok(())
-    })?;
-    if doomed.count == 0 {
-        return Ok(doomed);
-    }
-    later.map_or(Ok(()), Later::check_known)?;
-    if plan.table.traits.triggers && open.committer.lease.is_some() {
-        comparison.check_keys_unchanged(cx, plan, &own_visit(open, progress)?, later)?;
-    }
-    // Counted as if no row had been inserted or deleted yet, so that a restart judges the same.
-    let inserted = if open.committer.lease.is_some() { progress } else { open.opening.progress };
-    let (deleted, inserted) = (progress.counts.deleted, inserted.counts.inserted);
-    let (before, deletes) =
-        ((comparison.rows + deleted).saturating_sub(inserted), doomed.count + deleted);
-    let limit = survey.options.max_deletes.unwrap_or(MAX_DELETES);
-    if deletes > limit.allowed(before.max(deletes)) {
-        let (name, rows) = (&survey.name, doomed.examples());
-        return Err(Error::failed(format!(
-            "the input lacks more of the {before} rows of {name} than the {limit} that may be deleted: {rows}"
-        ))
-        .with_hint(format!("if the input is whole, launch again with --max-deletes {deletes}")));
-    }
-    Ok(doomed)
+    Ok((blocks, manifest.records))
 }
 
 struct Batch<'a> {
@@ -307,8 +237,6 @@ struct Batch<'a> {
     deletion: &'a mut Deletion,
     rows: &'a [OldRow],
     outcome: Outcome,
-    /// Whether the last failure was for a row that has left the scope.
-    has_left_scope: bool,
 }
 
 impl Work for Batch<'_> {
@@ -323,28 +251,22 @@ impl Work for Batch<'_> {
         Ok(())
     }
 
-    fn reconsider(&mut self, _rows: Range<usize>, error: &Error) -> Result<bool> {
-        self.has_left_scope = source_of::<LeftScope>(error).is_some();
-        Ok(false)
-    }
-
     fn rejects(&self) -> bool {
         false
     }
 
-    fn refuse(&mut self, row: usize, reason: String) -> Result<()> {
-        if std::mem::take(&mut self.has_left_scope) {
+    fn refuse(&mut self, row: usize, error: &Error) -> Result<()> {
+        if source_of::<LeftScope>(error).is_some() {
             return Ok(());
         }
         let Deletion { plan, restores, .. } = &*self.deletion;
         // Another row of this pass may be what stands in the way, or may have just been written to.
         if plan.table.references.is_empty() && *restores == 0 {
             let (key, name) = (key::texts(&self.rows[row].key).join(", "), &plan.table.name);
-            return Err(Error::failed(format!(
-                "cannot delete the row ({key}) of {name}: {reason}"
-            )));
+            let message = format!("cannot delete the row ({key}) of {name}: {error}");
+            return Err(Error::failed(message));
         }
-        (self.deletion.has_left_rows, self.deletion.refusal) = (true, Some(reason));
+        (self.deletion.has_left_rows, self.deletion.refusal) = (true, Some(error.to_string()));
         Ok(())
     }
 }

@@ -4,7 +4,7 @@
 use std::{collections::BTreeSet, sync::Arc};
 
 use batch_core::{
-    Context, Error, InstanceId, JobInstance, LinkKind, Refusal, Result,
+    Context, Error, InstanceId, Refusal, Result,
     connector::{Notice, Orphans, Pinned},
     ledger::{Change, Fate, KeyBlock, Manifest, StoredManifest},
     store::{ChangeFilter, Stream},
@@ -24,8 +24,8 @@ use crate::{
     sql::{
         dialect::Plan,
         later::{
-            DeleteScope, Delivery, KeyForm, Later, UnknownKeys, Written, instance_place, lineage,
-            wait_for_writers,
+            DeleteScope, Delivery, KeyForm, Later, Lookup, UnknownKeys, Written, instance_place,
+            is_correction, lineage, wait_for_writers,
         },
         prepare::Survey,
         write::OldValue,
@@ -37,9 +37,7 @@ use crate::{
 fn chain(survey: &Survey, cx: &Context) -> Result<Vec<Written>> {
     let Some(correction) = cx.correction else { return Ok(Vec::new()) };
     let mut corrected = lineage(cx, correction.of)?;
-    let corrects =
-        |it: &JobInstance| it.link.as_ref().is_some_and(|link| link.kind == LinkKind::Corrects);
-    corrected.truncate(corrected.iter().take_while(|it| corrects(it)).count() + 1);
+    corrected.truncate(corrected.iter().take_while(|instance| is_correction(instance)).count() + 1);
     let Some(first) = corrected.last() else { return Ok(Vec::new()) };
     let destination = survey.destination();
     let mut chain = Written::by(cx, first, &destination)?;
@@ -146,7 +144,7 @@ pub(crate) fn find(
         form.pinned(entry.key).map_or(Ok(()), |key| input.push(&key, &[]))?;
     }
     let events = events(cx, plan, &chain)?;
-    let (mut lookup, mut batch) = (later.lookup(), Vec::new());
+    let (mut lookup, mut batch) = (Lookup::new(Some(&later)), Vec::new());
     let mut keep_differing = |batch: &mut Vec<OldRow>| {
         cx.stop.check()?;
         let differing =
@@ -156,7 +154,7 @@ pub(crate) fn find(
     };
     let mut yielded_to = None;
     each_old_state(&events, &input.finish()?, |key, state| {
-        let delivery = lookup.find(key::cells(key).into_iter())?;
+        let delivery = lookup.find(key::cells(key))?;
         let mut stored = Grid::new(plan.key, 1);
         if let Some(state) = without_later(state, &delivery, missing, &mut yielded_to)?
             && plan.push_key(&mut stored, key)

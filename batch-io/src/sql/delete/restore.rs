@@ -185,12 +185,8 @@ fn delete<'p>(
     let gone = open_store(connection).delete(plan, Rows { grid: &grid, numbers: &numbers })?;
     let columns = &plan.table.columns;
     let changed = |row| {
-        let value = |name: &str| {
-            columns
-                .iter()
-                .position(|it| it.name == name)
-                .map_or(Cell::Null, |at| gone.cell(row, at))
-        };
+        let value =
+            |name: &str| plan.table.position(name).map_or(Cell::Null, |at| gone.cell(row, at));
         // These are the values that the DELETE itself saw, whatever other transactions have changed.
         if !scope.covers(value)? {
             return Err(Error::bad_record(LeftScope.to_string()).with_source(LeftScope));
@@ -253,14 +249,14 @@ impl<'r> Compared<'r> {
         rows: impl Iterator<Item = &'r OldRow>,
     ) -> Result<Self> {
         let rows: Vec<_> = rows.collect();
-        let mut plan = Plan::of_key(of_key.table.clone(), &of_key.key_names())?;
         let is_wanted = |column: &&TableColumn| {
-            let has_it = |row: &&OldRow| matches!(&row.state, OldState::Overwritten(values) if values.contains_key(&column.name));
-            column.filling != Filling::Identity
-                && of_key.position(&column.name).is_none()
-                && rows.iter().any(has_it)
+            let was_overwritten = |row: &&OldRow| match &row.state {
+                OldState::Overwritten(values) => values.contains_key(&column.name),
+                OldState::Absent | OldState::Deleted(_) => false,
+            };
+            column.filling != Filling::Identity && rows.iter().any(was_overwritten)
         };
-        plan.columns.extend(of_key.table.writable().filter(is_wanted).cloned());
+        let plan = of_key.with_columns(of_key.table.writable().filter(is_wanted));
         let keys = keys_of(&plan, &rows);
         let stored = find(connection, &plan, &keys)?;
         Ok(Self { rows, plan, keys, stored })
@@ -274,10 +270,6 @@ impl<'r> Compared<'r> {
             let old = values.get(&column.name)?;
             (!old.is(column, &self.stored.get(number)?.value(at))).then_some((at, old))
         })
-    }
-
-    fn key_texts(&self, number: usize) -> Vec<String> {
-        self.plan.key_texts(&self.keys, number)
     }
 
     fn update(&self, connection: &mut Connection) -> Result<Vec<ChangedRow<'_>>> {
@@ -313,7 +305,7 @@ impl<'r> Compared<'r> {
                     ..old.changed_to(&column.name, new.text)
                 })
             });
-            (self.key_texts(number), values.collect())
+            (self.plan.key_texts(&self.keys, number), values.collect())
         };
         Ok(numbers.into_iter().map(changed).collect())
     }
@@ -333,11 +325,9 @@ impl<'r> Compared<'r> {
         }
         let mut changed = Vec::new();
         for group in groups.into_values() {
-            let mut plan = Plan::of_key(of_key.table.clone(), &of_key.key_names())?;
-            let columns = writable(of_key, group[0].1).map(|(column, _)| column);
-            plan.columns.extend(columns.filter(|it| of_key.position(&it.name).is_none()).cloned());
-            let mut grid =
-                keys_of(&plan, &Vec::from_iter(group.iter().map(|(it, _)| self.rows[*it])));
+            let plan = of_key.with_columns(writable(of_key, group[0].1).map(|(column, _)| column));
+            let rows: Vec<_> = group.iter().map(|(number, _)| self.rows[*number]).collect();
+            let mut grid = keys_of(&plan, &rows);
             for (row, &(number, values)) in group.iter().enumerate() {
                 for (at, column) in plan.columns.iter().enumerate() {
                     if let Some(old) = values.get(&column.name) {
@@ -346,16 +336,11 @@ impl<'r> Compared<'r> {
                     }
                 }
                 let restored = of_key.table.writable().filter_map(|column| {
-                    let (new, restored) =
-                        (values.get(&column.name)?.text.clone(), Some(Restored::Row));
-                    Some(ColumnChange {
-                        column: &column.name,
-                        new,
-                        restored,
-                        ..ColumnChange::default()
-                    })
+                    let new = values.get(&column.name)?.text.clone();
+                    let change = OldValue::default().changed_to(&column.name, new);
+                    Some(ColumnChange { restored: Some(Restored::Row), ..change })
                 });
-                changed.push((self.key_texts(number), restored.collect()));
+                changed.push((self.plan.key_texts(&self.keys, number), restored.collect()));
             }
             let numbers = Vec::from_iter(0..grid.len());
             open_store(connection).insert(&plan, Rows { grid: &grid, numbers: &numbers })?;

@@ -79,14 +79,8 @@ pub(crate) trait Dialect: Sync {
     /// The statements that carry out a table's widenings.
     fn widen(&self, connection: &mut Connection, table: &Table) -> Result<Vec<String>>;
 
-    /// A column's stored value, as it is in the wider column.
-    fn widened_value(&self, widening: &Widening) -> String;
-
     /// What a user can do to give a column of their own the type of `wider`.
     fn how_to_widen(&self, table: &Table, wider: &TableColumn) -> String;
-
-    /// Whether two names would be the same column.
-    fn is_same_name(&self, one: &str, another: &str) -> bool;
 
     /// What follows the columns in `CREATE TABLE`.
     fn table_suffix(&self, _table: &Table) -> &'static str {
@@ -183,6 +177,8 @@ pub(crate) struct Capabilities {
     /// Whether several transactions can write at once, and from other machines too.
     pub(crate) is_server: bool,
     pub(crate) has_schemas: bool,
+    /// Whether names that differ only in the case of ASCII letters are the same column.
+    pub(crate) ignores_case: bool,
     /// Whether each value has its column's type, and compares by that type.
     pub(crate) enforces_types: bool,
     /// Whether a trigger can roll back the whole transaction, savepoints included.
@@ -244,11 +240,11 @@ pub(crate) fn open_store(connection: &mut Connection) -> Box<dyn Store + '_> {
 }
 
 /// The values of a row of `table` as they will be, each named as its column.
-fn converted(dialect: &dyn Dialect, table: &Table) -> String {
+pub(crate) fn converted(table: &Table, widened: fn(&Widening) -> String) -> String {
     let (columns, widenings) = (table.writable().filter(|column| column.exists), &table.widenings);
     let value = |column: &TableColumn| match widenings.iter().find(|it| it.old.name == column.name)
     {
-        Some(widening) => format!("{} AS {}", dialect.widened_value(widening), column.quoted()),
+        Some(widening) => format!("{} AS {}", widened(widening), column.quoted()),
         None => column.quoted(),
     };
     joined(columns.map(value), ", ")

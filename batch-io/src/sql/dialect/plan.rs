@@ -16,6 +16,7 @@ use crate::{
 };
 
 /// The same for all chunks of a step.
+#[derive(Default)]
 pub(crate) struct Plan {
     pub(crate) table: Table,
     /// Those that are written, the key's first. Staged grids have the same.
@@ -62,17 +63,16 @@ impl Plan {
     /// For looking up or deleting by the columns named `key`.
     pub(crate) fn of_key(table: Table, key: &[String]) -> Result<Self> {
         let key = table.resolve("the key", key)?;
-        Ok(Self {
-            columns: key.iter().filter_map(|name| table.column(name)).cloned().collect(),
-            key: key.len(),
-            table,
-            fields: Placement::default(),
-            on_conflict: OnConflict::default(),
-            newer: None,
-            order: Order::default(),
-            untouched: Hint::default(),
-            screening: Hint::default(),
-        })
+        let columns = key.iter().filter_map(|name| table.column(name)).cloned().collect();
+        Ok(Self { columns, key: key.len(), table, ..Self::default() })
+    }
+
+    /// A plan with the same key, and with those of `columns` that are not part of it.
+    pub(crate) fn with_columns<'c>(&self, columns: impl Iterator<Item = &'c TableColumn>) -> Self {
+        let others =
+            columns.filter(|column| self.position(&column.name).is_none_or(|at| at >= self.key));
+        let columns = self.key_columns().iter().cloned().chain(others.cloned()).collect();
+        Self { table: self.table.clone(), columns, key: self.key, ..Self::default() }
     }
 
     /// For writing records with these fields. Fails if one would be lost, or a column left wanting.

@@ -8,7 +8,7 @@ mod scope;
 mod visit;
 
 use batch_core::{
-    Context, Error, InstanceId, JobInstance, LinkKind, Result,
+    Context, Error, InstanceId, JobInstance, Result,
     ledger::{Change, Destination, Fate},
     store::{ChangeFilter, DroppedTable, InstanceFilter, WriterState},
 };
@@ -19,8 +19,8 @@ pub(crate) use self::{
     key_index::KeyIndex,
     scope::DeleteScope,
     visit::{
-        KeyForm, UnknownKeys, Written, comparable, has_table_key, instance_place, lineage,
-        wait_for_writers,
+        KeyForm, UnknownKeys, Written, comparable, has_table_key, instance_place, is_correction,
+        lineage, wait_for_writers,
     },
 };
 use crate::{
@@ -137,13 +137,9 @@ impl Later {
         self.loads.is_empty()
     }
 
-    pub(crate) fn lookup(&self) -> Lookup<'_> {
-        Lookup { later: self, cursor: self.index.cursor() }
-    }
-
     /// For each row of the batch, what it must leave alone. Empty if no later load has keys.
     pub(crate) fn holds(&self, plan: &Plan, grid: &Grid) -> Result<Vec<Option<Hold>>> {
-        let mut lookup = self.lookup();
+        let mut lookup = Lookup::new(Some(self));
         let hold = |row| {
             let delivery = lookup.find((0..plan.key).map(|at| grid.cell(row, at)))?;
             let value =
@@ -195,11 +191,7 @@ fn standing(
 fn is_corrected(cx: &Context, lineage: &[JobInstance]) -> Result<bool> {
     for amended in lineage {
         let filter = InstanceFilter { linked_to: Some(amended.id), ..InstanceFilter::default() };
-        let corrects = |instance: &JobInstance| {
-            let is_correction =
-                instance.link.as_ref().is_some_and(|it| it.kind == LinkKind::Corrects);
-            is_correction && instance.id > lineage[0].id
-        };
+        let corrects = |other: &JobInstance| is_correction(other) && other.id > lineage[0].id;
         if cx.history.instances(&filter)?.iter().any(corrects) {
             return Ok(true);
         }
@@ -238,9 +230,9 @@ impl LaterLoad {
         })?;
         if deletes_missing {
             // A correction also deletes orphans, which says nothing of a key outside its scope.
-            let link = written.instance.link.as_ref().filter(|it| it.kind == LinkKind::Corrects);
-            let scope = link.map(|_| DeleteScope::of(written, cx, &plan.table)).transpose()?;
-            let scope = scope.flatten().unwrap_or(DeleteScope::ALL);
+            let scope =
+                is_correction(&written.instance).then(|| DeleteScope::of(written, cx, &plan.table));
+            let scope = scope.transpose()?.flatten().unwrap_or(DeleteScope::ALL);
             each_deleted_key(cx, written, form, &scope, |key| push(key, Mark::Deleted))?;
         }
         let mut columns = None;
@@ -281,25 +273,28 @@ fn each_deleted_key(
 }
 
 /// Finds what later loads did with keys.
-pub(crate) struct Lookup<'l> {
-    later: &'l Later,
-    cursor: KeyCursor<'l>,
-}
+pub(crate) struct Lookup<'l>(Option<(&'l Later, KeyCursor<'l>)>);
 
 impl<'l> Lookup<'l> {
-    pub(crate) fn find<'c>(&mut self, key: impl Iterator<Item = Cell<'c>>) -> Result<Delivery<'l>> {
-        let (loads, mut marks) = (&self.later.loads[..], Vec::new());
-        if !loads.is_empty() {
-            let mut values = self.cursor.get(&comparable(&self.later.key, key))?;
-            while let Some(value) = varint::take(&mut values).map(|value| value as usize) {
-                marks.push((value / Mark::ALL.len(), Mark::ALL[value % Mark::ALL.len()]));
-            }
-        }
-        Ok(Delivery { loads, marks })
+    pub(crate) fn new(later: Option<&'l Later>) -> Self {
+        Self(later.filter(|later| !later.is_empty()).map(|later| (later, later.index.cursor())))
+    }
+
+    pub(crate) fn find<'c>(
+        &mut self,
+        key: impl IntoIterator<Item = Cell<'c>>,
+    ) -> Result<Delivery<'l>> {
+        let Some((later, cursor)) = &mut self.0 else { return Ok(Delivery::default()) };
+        let mut values = cursor.get(&comparable(&later.key, key))?;
+        let numbers =
+            std::iter::from_fn(|| varint::take(&mut values).map(|number| number as usize));
+        let mark = |number: usize| (number / Mark::ALL.len(), Mark::ALL[number % Mark::ALL.len()]);
+        Ok(Delivery { loads: &later.loads, marks: numbers.map(mark).collect() })
     }
 }
 
 /// What later loads did with one key.
+#[derive(Default)]
 pub(crate) struct Delivery<'l> {
     loads: &'l [LaterLoad],
     marks: Vec<(usize, Mark)>,

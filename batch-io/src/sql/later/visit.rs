@@ -281,7 +281,7 @@ fn key_columns(option: &str, table: &Table, ours: &[String]) -> Option<Vec<Strin
 /// Bytes that are equal for one row's key, whether its parts come from a pin, the ledger or the table.
 pub(crate) fn comparable<'c>(
     columns: &[TableColumn],
-    parts: impl Iterator<Item = Cell<'c>>,
+    parts: impl IntoIterator<Item = Cell<'c>>,
 ) -> Vec<u8> {
     let mut bytes = Vec::new();
     for (column, part) in columns.iter().zip(parts) {
@@ -296,4 +296,8 @@ pub(crate) fn instance_place(cx: &Context, is_restart: bool) -> Result<Option<In
     let Some(id) = cx.correction.map(|it| it.of).or(cx.instance) else { return Ok(None) };
     let place = lineage(cx, id)?.last().map(|first| first.id);
     Ok(place.filter(|place| is_restart || Some(*place) != cx.instance))
+}
+
+pub(crate) fn is_correction(instance: &JobInstance) -> bool {
+    instance.link.as_ref().is_some_and(|link| link.kind == LinkKind::Corrects)
 }

@@ -43,24 +43,20 @@ impl ResolvedTable {
         Self::of_located(database, &located, exists, history)
     }
 
-    /// By the spelling alone, which is how version 0.1 recorded every table.
-    fn as_spelt(database: &Database, name: &TableName, history: &dyn History) -> Self {
-        let location = Some(database.location()).filter(|it| *it != history.location());
-        Self {
-            destination: Destination::Table { database: location, name: name.recorded() },
-            schema: name.resolved_schema().map(str::to_owned),
-            identity: TableIdentity { database: None, name: name.qualified().recorded() },
-        }
-    }
-
     fn of_located(
         database: &Database,
         name: &TableName,
         exists: bool,
         history: &dyn History,
     ) -> Result<Self> {
-        let mut table = Self::as_spelt(database, name, history);
         let is_history_address = database.location() == history.location();
+        // By the spelling alone, which is how version 0.1 recorded every table.
+        let address = (!is_history_address).then(|| database.location());
+        let mut table = Self {
+            destination: Destination::Table { database: address, name: name.recorded() },
+            schema: name.resolved_schema().map(str::to_owned),
+            identity: TableIdentity { database: None, name: name.qualified().recorded() },
+        };
         let is_in_default_schema = name.resolved_schema() == Some(DEFAULT_SCHEMA);
         if !has_schemas(database) || (is_history_address && is_in_default_schema) {
             return Ok(table);

@@ -3,7 +3,6 @@
 
 mod identity;
 
-mod parallelism;
 mod profile;
 mod schema_change;
 mod widen;
@@ -14,7 +13,7 @@ use std::time::{Duration, Instant};
 
 use batch_core::{
     Context, Error, Refusal, Result,
-    connector::{Newer, Requirements, TargetState},
+    connector::{Newer, Parallelism, Requirements, TargetState},
     ledger::{Destination, Manifest},
     schema::{Column, Field, Fold, Typing},
 };
@@ -29,9 +28,9 @@ use crate::{
     key::{KeyColumn, TableKey},
     schema::names,
     sql::{
-        catalog::{Filling, Table, TableColumn, TableName, joined, names_of},
+        catalog::{Filling, Table, TableColumn, TableName, joined, names_of, same_columns},
         dialect::{self, Dialect, Plan, describe, has_rows},
-        later::DeleteScope,
+        later::{DeleteScope, has_table_key},
         options::TableOptions,
     },
 };
@@ -243,13 +242,25 @@ impl Survey {
         let mut orders = self.table.iter().flat_map(|table| {
             std::iter::once(&table.primary_key).chain(table.uniques.iter().map(|it| &it.columns))
         });
-        let is_on_key = |names: &&Vec<String>| {
-            names.len() == self.key.len() && self.key.iter().all(|name| names.contains(name))
-        };
-        if let Some(order) = orders.find(is_on_key) {
+        if let Some(order) = orders.find(|names| same_columns(names, &self.key)) {
             columns.sort_by_key(|column| order.iter().position(|name| *name == column.name));
         }
         TableKey(columns)
+    }
+
+    /// Whether partitions of this input can write to the table side by side.
+    pub(crate) fn spread(&self, manifest: &Manifest) -> Parallelism {
+        let why = match &self.table {
+            _ if self.key.is_empty() => "has no key, so rows are added in order",
+            _ if !has_table_key(manifest) => "has a computed key, which may come twice",
+            Some(table) if table.traits.triggers || table.traits.indirect => {
+                "has triggers or rules, or is not a plain table"
+            }
+            Some(table) if !table.references.is_empty() => "refers to itself",
+            Some(table) if !table.is_orderless(&self.key) => "has a second unique index",
+            Some(_) | None => return self.dialect().capabilities().parallelism(),
+        };
+        Parallelism::InOrder(format!("{} {why}", self.name))
     }
 
     /// What it takes for the table to have a place for these fields.
@@ -327,7 +338,7 @@ impl Survey {
                 "load each inheriting table by its own name, or use a partitioned table instead",
             ));
         }
-        if key.is_empty() || table.uniques.iter().any(|unique| unique.is_on(key)) {
+        if key.is_empty() || table.uniques.iter().any(|unique| same_columns(&unique.columns, key)) {
             return Ok(());
         }
         let (name, listed) = (&self.name, key.join(", "));

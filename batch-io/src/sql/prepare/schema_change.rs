@@ -8,7 +8,7 @@ use crate::{
     schema::names,
     sql::{
         catalog::{Table, TableColumn, TableName, Unique, Widening, joined, names_of},
-        dialect::{Dialect, execute_batch},
+        dialect::{Capabilities, Dialect, execute_batch},
         options::TableOptions,
     },
 };
@@ -35,7 +35,7 @@ impl Design {
         }
         let key = key.iter().map(|part| names::find("the key", part, &names));
         let key = key.collect::<Result<Vec<_>>>()?;
-        let mut design = Self::unchanged(Table::new(name.clone()));
+        let mut design = Self::unchanged(Table { name: name.clone(), ..Table::default() });
         design.notes.push(format!("created table {name}"));
         for (at, field) in fields.iter().enumerate() {
             design.add(dialect, field, key.contains(&at))?;
@@ -140,15 +140,18 @@ impl Design {
         if name.is_empty() || name.contains('\0') {
             return Err(unfit(format!("a column of {table} cannot be called {name:?}")));
         }
-        if self.table.columns.len() >= dialect.capabilities().max_columns {
-            let most = dialect.capabilities().max_columns;
+        let Capabilities { max_columns, ignores_case, .. } = dialect.capabilities();
+        if self.table.columns.len() >= max_columns {
             return Err(Error::invalid(format!(
-                "{table} would have more than the {most} columns that its database allows"
+                "{table} would have more than the {max_columns} columns that its database allows"
             ))
             .with_hint("create it with the columns that you need, and give --ignore-extra"));
         }
         let mut others = self.table.columns.iter().map(|other| &other.name);
-        if let Some(other) = others.find(|other| dialect.is_same_name(other, &column.name)) {
+        let is_same = |other: &&String| {
+            **other == column.name || (ignores_case && other.eq_ignore_ascii_case(&column.name))
+        };
+        if let Some(other) = others.find(is_same) {
             return Err(unfit(format!("{other:?} and {name:?} would be one column of {table}")));
         }
         if column.name != *name {

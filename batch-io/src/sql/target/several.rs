@@ -2,10 +2,7 @@
 
 use batch_core::{
     Context, Error, Result, Target,
-    connector::{
-        Chunk, Opening, Origin, Orphans, Outcome, Pinned, Replay, Requirements, Sink, Staged,
-        TargetState,
-    },
+    connector::{Chunk, Opening, Orphans, Pinned, Replay, Requirements, Sink, Staged, TargetState},
     schema::Field,
     store::{Commit, Landed, Lease, Progress, Slot, Turn},
 };
@@ -19,13 +16,12 @@ use crate::{
     sql::{
         delete,
         prepare::Freshness,
-        write::{OpenTable, StagedRows, Staging},
+        write::{OpenTable, StagedRows, Stager},
     },
 };
 
 /// Stages a chunk's rows for one table.
-type Split<T> =
-    dyn Fn(&mut Staging<'_>, &[(u32, T)], &dyn Origin, &mut Outcome) -> Result<()> + Send + Sync;
+type Split<T> = dyn Fn(&mut Stager<'_, '_>, &[(u32, T)]) -> Result<()> + Send + Sync;
 
 /// A target that writes each record to several tables of one database, in one transaction.
 ///
@@ -58,11 +54,9 @@ impl<T> SeveralTables<T> {
     where
         I: IntoIterator<Item: Encode>,
     {
-        let split: Box<Split<T>> = Box::new(move |stager, items, origin, outcome| {
+        let split: Box<Split<T>> = Box::new(move |stager, items| {
             items.iter().try_for_each(|(index, record)| {
-                rows(record)
-                    .into_iter()
-                    .try_for_each(|row| stager.push(*index, &row, origin, outcome))
+                rows(record).into_iter().try_for_each(|row| stager.push(*index, &row))
             })
         });
         self.tables.push((table, split));
@@ -175,18 +169,15 @@ impl<T> Target<T> for SeveralTables<T> {
 struct OpenTables<'a, T>(Vec<(OpenTable<'a>, &'a Split<T>)>);
 
 impl<T> Sink<T> for OpenTables<'_, T> {
-    fn stage<'s>(
-        &'s self,
-        Chunk { items, origin, mut outcome }: Chunk<T>,
-    ) -> Result<Box<dyn Staged + 's>>
+    fn stage<'s>(&'s self, chunk: Chunk<T>) -> Result<Box<dyn Staged + 's>>
     where
         T: 's,
     {
-        let mut batches = Vec::new();
+        let (Chunk { items, origin, mut outcome }, mut batches) = (chunk, Vec::new());
         for (open, split) in &self.0 {
-            let mut stager = open.stager(items.len());
-            split(&mut stager, &items, &*origin, &mut outcome)?;
-            batches.extend(stager.finish(&*origin, &mut outcome)?);
+            let mut stager = Stager::new(open, items.len(), &*origin, &mut outcome);
+            split(&mut stager, &items)?;
+            batches.extend(stager.finish()?);
         }
         Ok(Box::new(StagedRows { first: &self.0[0].0, batches, origin, outcome }))
     }

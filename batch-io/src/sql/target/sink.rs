@@ -12,7 +12,7 @@ use crate::{
     Encode,
     sql::{
         delete::{self, Deletion},
-        write::{OpenTable, StagedRows},
+        write::{OpenTable, StagedRows, Stager},
     },
 };
 
@@ -36,11 +36,9 @@ impl<T: Encode> Sink<T> for TableSink<'_> {
         T: 's,
     {
         let Chunk { items, origin, mut outcome } = chunk;
-        let mut stager = self.table.stager(items.len());
-        for (index, record) in &items {
-            stager.push(*index, record, &*origin, &mut outcome)?;
-        }
-        let batches = Vec::from_iter(stager.finish(&*origin, &mut outcome)?);
+        let mut stager = Stager::new(&self.table, items.len(), &*origin, &mut outcome);
+        items.iter().try_for_each(|(index, record)| stager.push(*index, record))?;
+        let batches = Vec::from_iter(stager.finish()?);
         Ok(Box::new(StagedRows { first: &self.table, batches, origin, outcome }))
     }
 

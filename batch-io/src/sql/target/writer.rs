@@ -3,7 +3,7 @@
 use std::{ops::Range, sync::Arc};
 
 use batch_core::{
-    BoxError, Context, Result, Target,
+    BoxError, Context, Error, Result, Target,
     connector::{Chunk, Opening, Origin, Outcome, Parallelism, Requirements, Sink, Staged},
     ledger::Manifest,
     schema::Field,
@@ -127,8 +127,8 @@ impl<T> Work for Writing<'_, T> {
         written.map_err(|error| user_error(self.connection, error))
     }
 
-    fn refuse(&mut self, item: usize, reason: String) -> Result<()> {
-        self.outcome.reject(&*self.staged.origin, self.staged.indexes[item], reason);
+    fn refuse(&mut self, item: usize, error: &Error) -> Result<()> {
+        self.outcome.reject(&*self.staged.origin, self.staged.indexes[item], error.to_string());
         Ok(())
     }
 }

@@ -32,7 +32,7 @@ pub(crate) trait Work {
         Ok(false)
     }
 
-    fn refuse(&mut self, record: usize, reason: String) -> Result<()>;
+    fn refuse(&mut self, record: usize, error: &Error) -> Result<()>;
 
     /// Whether what it refuses counts against the reject limit.
     fn rejects(&self) -> bool {
@@ -153,9 +153,9 @@ impl<'a> Sieve<'a> {
         self.left.get() == 0
     }
 
-    fn refuse(&self, work: &mut dyn Work, record: usize, reason: String) -> Result<()> {
+    fn refuse(&self, work: &mut dyn Work, record: usize, error: &Error) -> Result<()> {
         self.left.set(self.left.get() - u64::from(work.rejects()));
-        work.refuse(record, reason)
+        work.refuse(record, error)
     }
 
     /// Does the work for each of the records, or has it refuse that record.
@@ -180,7 +180,7 @@ impl<'a> Sieve<'a> {
         }
         let (first, is_one) = (records.start, records.len() == 1);
         if let Some(reason) = self.fatal.get(&first).filter(|_| is_one) {
-            return self.refuse(work, first, reason.clone());
+            return self.refuse(work, first, &Error::bad_record(reason));
         }
         for _ in 0..MOST_TRIES {
             let Some(error) = self.guarded(work, records.clone())? else { return Ok(()) };
@@ -194,7 +194,7 @@ impl<'a> Sieve<'a> {
                 return Err(Error::failed(format!("even a write of no rows is refused: {error}")));
             }
             if is_one {
-                return self.refuse(work, first, error.to_string());
+                return self.refuse(work, first, &error);
             }
             let middle = first + records.len() / 2;
             return self

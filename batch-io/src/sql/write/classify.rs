@@ -9,8 +9,8 @@ use batch_core::{
 };
 
 use super::{
-    batch::Batch,
     old_value::OldValue,
+    stage::Batch,
     stored_rows::{StoredRow, StoredRows},
     transaction::{place, reject},
 };
@@ -63,14 +63,6 @@ impl Action {
     }
 }
 
-/// What later instances keep the rows of a batch from doing.
-#[derive(Clone, Copy, Default)]
-pub(crate) struct Yielding<'a> {
-    pub(crate) later: Option<&'a Later>,
-    /// One for each row, or none at all.
-    pub(crate) holds: &'a [Option<Hold>],
-}
-
 /// A batch within one transaction.
 pub(crate) struct Part<'a, 'p> {
     pub(crate) batch: &'a mut Batch<'p>,
@@ -80,27 +72,19 @@ pub(crate) struct Part<'a, 'p> {
     pub(crate) screened: usize,
     /// What each update changed according to the table itself, if triggers may have had a say.
     pub(crate) stored_changes: HashMap<usize, Vec<ChangedValue>>,
-    yielding: Yielding<'a>,
     /// A later instance for whose sake a value or a record was not written.
     pub(crate) yielded_to: Option<InstanceId>,
 }
 
 impl<'a, 'p> Part<'a, 'p> {
-    pub(crate) fn new(batch: &'a mut Batch<'p>, yielding: Yielding<'a>) -> Self {
+    pub(crate) fn new(batch: &'a mut Batch<'p>) -> Self {
         let actions = vec![Action::Insert; batch.records.len()];
-        Self {
-            actions,
-            batch,
-            screened: 0,
-            stored_changes: HashMap::new(),
-            yielding,
-            yielded_to: None,
-        }
+        Self { actions, batch, screened: 0, stored_changes: HashMap::new(), yielded_to: None }
     }
 
     /// Whether its rows must be looked up before they are written.
     pub(crate) fn needs_lookup(&self) -> bool {
-        !self.batch.plan.untouched.get() || !self.yielding.holds.is_empty()
+        !self.batch.plan.untouched.get() || !self.batch.holds.is_empty()
     }
 
     /// The values that these updates write, one row for each, unless they are just those of the batch.
@@ -150,11 +134,13 @@ impl<'a, 'p> Part<'a, 'p> {
         let found = StoredRows::of_staged(store, plan, Rows { grid, numbers: &numbers })?;
         let mut changed = false;
         for &row in &numbers {
-            let hold = self.yielding.holds.get(row).and_then(Option::as_ref);
+            let hold = self.batch.holds.get(row).and_then(Option::as_ref);
             let judged = match (found.get(row), hold) {
                 (None, None) => Ok((Action::Insert, None)),
                 (None, Some(hold)) => Ok((Action::Kept, Some(hold.by))),
-                (Some(stored), _) => stored.judge(plan, grid, row, self.yielding.later, hold),
+                (Some(stored), _) => {
+                    stored.judge(plan, grid, row, self.batch.later.as_deref(), hold)
+                }
             };
             let action = match judged {
                 Ok((action, yielded_to)) => {
@@ -255,11 +241,9 @@ impl StoredRow<'_> {
                 let old = differing
                     .into_iter()
                     .map(|at| (at, OldValue::of(&plan.columns[at], &stored(at))));
-                let version = self.version();
-                Ok((
-                    Action::Update(Box::new(Update { version, old: old.collect(), kept })),
-                    yielded_to,
-                ))
+
+                let update = Update { version: self.version(), old: old.collect(), kept };
+                Ok((Action::Update(Box::new(update)), yielded_to))
             }
             (OnConflict::Update, Some(at)) => {
                 Err(Error::bad_record(format!("{}, which is generated always", difference(*at))))
@@ -271,10 +255,8 @@ impl StoredRow<'_> {
             }
             (OnConflict::Fail, _) => {
                 let (key, table) = (plan.key_texts(grid, row).join(", "), &plan.table.name);
-                Err(Error::failed(format!(
-                    "{table} has the key ({key}) already: {}",
-                    difference(first)
-                )))
+                let difference = difference(first);
+                Err(Error::failed(format!("{table} has the key ({key}) already: {difference}")))
             }
         }
     }

@@ -5,7 +5,7 @@
 //! the chunk if the database refuses a row, and records the outcome.
 
 mod apply;
-mod batch;
+
 mod bisect;
 mod classify;
 mod later_tracker;
@@ -19,7 +19,8 @@ mod transaction;
 pub(crate) use self::{
     bisect::{Committer, Work},
     old_value::OldValue,
-    open::{OpenTable, Staging, is_dynamic},
+    open::{OpenTable, is_dynamic},
+    stage::Stager,
     stored_rows::StoredRows,
     transaction::StagedRows,
 };

@@ -1,31 +1,20 @@
 //! A table that a step is writing to.
 
-use std::sync::{Arc, Mutex, OnceLock, PoisonError};
+use std::sync::{Mutex, OnceLock, PoisonError};
 
 use batch_core::{
     Context, Error, Result,
-    connector::{Notice, Opening, Origin, Outcome},
+    connector::{Notice, Opening},
     schema::Field,
     store::Lease,
 };
 
-use super::{
-    batch::Batch,
-    bisect::Committer,
-    later_tracker::LaterWatch,
-    stage::{RowKeys, Stager},
-    transaction::{place, reject},
-};
+use super::{bisect::Committer, later_tracker::LaterWatch};
 use crate::{
     Encode, FieldType, Row,
     record::NewColumns,
     schema::names,
-    sql::{
-        catalog::Table,
-        dialect::Plan,
-        later::{Later, has_table_key},
-        prepare::Survey,
-    },
+    sql::{catalog::Table, dialect::Plan, later::has_table_key, prepare::Survey},
 };
 
 pub(crate) struct OpenTable<'a> {
@@ -37,9 +26,9 @@ pub(crate) struct OpenTable<'a> {
     /// The types that the user has declared for the fields of a Rust type.
     column_types: &'a [(String, FieldType)],
     /// Whether each record must have the key that the pin saw, so that none repeats.
-    is_key_pinned: bool,
+    pub(crate) is_key_pinned: bool,
     /// Whether it is one of several, and not the first.
-    is_secondary: bool,
+    pub(crate) is_secondary: bool,
     pub(crate) watch: LaterWatch,
     /// A user's type tells its fields only with its first record.
     plan: OnceLock<Plan>,
@@ -79,7 +68,7 @@ impl<'a> OpenTable<'a> {
         survey.check_unaltered()?;
         Ok(Self {
             committer: Committer::new(&survey.database, cx, lease),
-            watch: LaterWatch::new(&survey, opening)?,
+            watch: LaterWatch::new(opening)?,
             survey,
             opening: *opening,
             fields: fields.to_vec(),
@@ -92,7 +81,7 @@ impl<'a> OpenTable<'a> {
     }
 
     pub(crate) fn secondary(self) -> Self {
-        Self { is_secondary: true, is_key_pinned: false, watch: self.watch.unshared(), ..self }
+        Self { is_secondary: true, is_key_pinned: false, watch: LaterWatch::default(), ..self }
     }
 
     /// Gets ready for records of type `T`, as far as that can be done without one.
@@ -118,11 +107,6 @@ impl<'a> OpenTable<'a> {
         if is_real && self.is_key_pinned && !key.is_empty() && is_orderless { 3 } else { 1 }
     }
 
-    /// Something to stage about so many rows with.
-    pub(crate) fn stager(&self, rows: usize) -> Staging<'_> {
-        Staging { open: self, rows, stager: None }
-    }
-
     /// The table as it would be, if this is a dry run that would widen it.
     pub(crate) fn planned_widening(&self) -> Option<Table> {
         self.plan.get().map(|plan| &plan.table).filter(|table| !table.widenings.is_empty()).cloned()
@@ -133,12 +117,8 @@ impl<'a> OpenTable<'a> {
         if self.is_secondary { format!("{}.{column}", self.survey.name) } else { column.to_owned() }
     }
 
-    /// What later instances have delivered, if this one must yield to them.
-    pub(crate) fn later(&self, plan: &Plan) -> Result<Option<Arc<Later>>> {
-        self.watch.later(&self.committer, plan)
-    }
-
-    fn plan(&self, fields: impl FnOnce() -> Result<Vec<Field>>) -> Result<&Plan> {
+    /// The step's plan. The first call creates or alters the table, for the fields that `fields` returns.
+    pub(crate) fn plan(&self, fields: impl FnOnce() -> Result<Vec<Field>>) -> Result<&Plan> {
         let _alone = self.planning.lock().unwrap_or_else(PoisonError::into_inner);
         if let Some(plan) = self.plan.get() {
             return Ok(plan);
@@ -171,13 +151,11 @@ impl<'a> OpenTable<'a> {
     fn alter(&self, lease: &Lease, fields: &[Field]) -> Result<Plan> {
         let (survey, notes) = self.committer.database.alter(Some(lease), |connection| {
             let design = self.survey.again(connection)?.design(fields)?;
-            design.carry_out(connection).map_err(|error| {
-                match error {
-                    Error::BadRecord(problem) => Error::Failed(problem),
-                    other => other,
-                }
-                .at(format_args!("cannot set up {}", self.survey.name))
-            })?;
+            let done = design.carry_out(connection).map_err(|error| match error {
+                Error::BadRecord(problem) => Error::Failed(problem),
+                other => other,
+            });
+            done.map_err(|error| error.at(format_args!("cannot set up {}", self.survey.name)))?;
             Ok((self.survey.again(connection)?, design.notes))
         })?;
         notes.iter().for_each(|note| self.committer.cx.notify(Notice::Note(note)));
@@ -186,7 +164,7 @@ impl<'a> OpenTable<'a> {
     }
 
     /// A typed record's fields. Their kinds matter only for columns that are to be created.
-    fn fields_of(&self, record: &impl Encode) -> Result<Vec<Field>> {
+    pub(crate) fn fields_of(&self, record: &impl Encode) -> Result<Vec<Field>> {
         let Some(own) = record.names()? else { return Ok(self.fields.clone()) };
         let pinned_key = if self.is_key_pinned { &self.opening.manifest.key[..] } else { &[] };
         let columns = NewColumns { declared: self.column_types, source: &self.fields, pinned_key };
@@ -196,59 +174,5 @@ impl<'a> OpenTable<'a> {
             let pairs = names::pair(fields, &stored)?.into_iter();
             Ok(pairs.map(|column| column.is_none() && self.survey.options.add_columns).collect())
         })
-    }
-}
-
-/// A [`Stager`] that is made for the first record that can tell its fields.
-pub(crate) struct Staging<'s> {
-    open: &'s OpenTable<'s>,
-    rows: usize,
-    stager: Option<Stager<'s>>,
-}
-
-impl<'s> Staging<'s> {
-    #[inline]
-    pub(crate) fn push(
-        &mut self,
-        index: u32,
-        row: &impl Encode,
-        origin: &dyn Origin,
-        outcome: &mut Outcome,
-    ) -> Result<()> {
-        let pushed = match &mut self.stager {
-            Some(stager) => stager.push(index, row),
-            none => {
-                let plan = match self.open.plan(|| self.open.fields_of(row)) {
-                    Err(error) if !matches!(error, Error::BadRecord(_)) => return Err(error),
-                    plan => plan,
-                };
-                plan.and_then(|plan| {
-                    none.insert(Stager::new(plan, row, self.rows)).push(index, row)
-                })
-            }
-        };
-        pushed.or_else(|error| match error {
-            Error::BadRecord(reason) => {
-                reject(outcome, origin, index as usize, reason.to_string());
-                Ok(())
-            }
-            error => Err(error.at(place(origin, index as usize))),
-        })
-    }
-
-    /// The table with its batch, unless there was no record.
-    pub(crate) fn finish(
-        self,
-        origin: &dyn Origin,
-        outcome: &mut Outcome,
-    ) -> Result<Option<(&'s OpenTable<'s>, Batch<'s>)>> {
-        let Some(stager) = self.stager else { return Ok(None) };
-        let row_keys = match self.open {
-            open if open.is_key_pinned => RowKeys::Pinned,
-            open if open.is_secondary => RowKeys::Unrecorded,
-            open => RowKeys::Computed(&open.committer.cx.parameters),
-        };
-        let batch = stager.finish(self.open.survey.dialect(), row_keys, origin, outcome)?;
-        Ok(Some((self.open, batch)))
     }
 }

@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use batch_core::{
-    Result,
+    Error, Result,
     connector::{Origin, Outcome},
 };
 use batch_repository::Connection;
@@ -57,8 +57,8 @@ impl Work for Respelling<'_, '_, '_> {
         Ok(())
     }
 
-    fn refuse(&mut self, record: usize, reason: String) -> Result<()> {
-        reject(self.outcome, self.origin, record, reason);
+    fn refuse(&mut self, record: usize, error: &Error) -> Result<()> {
+        reject(self.outcome, self.origin, record, error.to_string());
         Ok(())
     }
 }

@@ -1,16 +1,16 @@
 //! Turning records into rows that a table takes, away from the thread that writes.
 
-use std::collections::HashMap;
+use std::{collections::HashMap, ops::Range, sync::Arc};
 
 use batch_core::{
-    Error, JobParameters, Result,
+    Error, Result,
     connector::{Origin, Outcome},
     ledger::KeyBlock,
     schema::ColumnType,
 };
 
 use super::{
-    batch::Batch,
+    open::OpenTable,
     transaction::{place, reject},
 };
 use crate::{
@@ -19,28 +19,42 @@ use crate::{
     record::{Derived, Grid},
     sql::{
         catalog::{Handling, TableColumn},
-        dialect::{Dialect, Plan, handle},
+        dialect::{Plan, handle},
+        later::{Hold, Later},
     },
     value::{holds, quoted},
 };
 
-/// How the keys of a table's rows relate to the keys in the ledger.
-#[derive(Clone, Copy)]
-pub(crate) enum RowKeys<'a> {
-    /// Each row must have the key that the pin saw.
-    Pinned,
-    /// They were computed after the pin, so they go to the ledger now, unless they show a secret
-    /// among these parameters.
-    Computed(&'a JobParameters),
-    /// The ledger goes by the key of another table.
-    Unrecorded,
+/// A chunk's rows for one table.
+pub(crate) struct Batch<'t> {
+    pub(crate) table: &'t OpenTable<'t>,
+    pub(crate) plan: &'t Plan,
+    pub(crate) grid: Grid,
+    /// For each row, its record's index in the chunk. The indexes never decrease.
+    pub(crate) records: Vec<u32>,
+    /// Each record that has the key of an earlier one, with that earlier record.
+    pub(crate) repeats: Vec<(u32, u32)>,
+    /// What later instances have delivered. It is read anew before each transaction.
+    pub(crate) later: Option<Arc<Later>>,
+    /// What each row must leave alone because of that. It is empty if no row must.
+    pub(crate) holds: Vec<Option<Hold>>,
 }
 
-/// Makes a [`Batch`].
-pub(crate) struct Stager<'p> {
-    plan: &'p Plan,
-    rows: Derived,
-    /// For each row, its record's index in the chunk.
+impl Batch<'_> {
+    /// The rows of these records.
+    pub(crate) fn rows_of(&self, records: &Range<usize>) -> Range<usize> {
+        let first_from = |start| self.records.partition_point(|record| (*record as usize) < start);
+        first_from(records.start)..first_from(records.end)
+    }
+}
+
+/// Makes a [`Batch`], and rejects the records whose rows the table cannot take.
+pub(crate) struct Stager<'t, 'c> {
+    table: &'t OpenTable<'t>,
+    origin: &'c dyn Origin,
+    outcome: &'c mut Outcome,
+    /// None until a record has told its fields.
+    rows: Option<(&'t Plan, Derived)>,
     records: Vec<u32>,
 }
 
@@ -61,33 +75,48 @@ impl Fault {
     }
 }
 
-impl<'p> Stager<'p> {
-    /// For about so many records, of which `first` is one.
-    pub(crate) fn new(plan: &'p Plan, first: &impl Encode, records: usize) -> Self {
-        let rows = Derived::like(first.as_row(), plan.columns.len(), records);
-        Self { plan, rows, records: Vec::with_capacity(records) }
+impl<'t, 'c> Stager<'t, 'c> {
+    /// A stager with room for about `rows` rows.
+    pub(crate) fn new(
+        table: &'t OpenTable<'t>,
+        rows: usize,
+        origin: &'c dyn Origin,
+        outcome: &'c mut Outcome,
+    ) -> Self {
+        Self { table, origin, outcome, rows: None, records: Vec::with_capacity(rows) }
     }
 
     /// Adds a row for the record at `index`.
     #[inline]
-    pub(crate) fn push(&mut self, index: u32, record: &impl Encode) -> Result<()> {
-        self.rows.push_record(record, &self.plan.fields)?;
-        self.records.push(index);
+    pub(crate) fn push(&mut self, index: u32, row: &impl Encode) -> Result<()> {
+        let rows = match &mut self.rows {
+            Some(rows) => Ok(rows),
+            none => match self.table.plan(|| self.table.fields_of(row)) {
+                Ok(plan) => {
+                    let (width, room) = (plan.columns.len(), self.records.capacity());
+                    Ok(none.insert((plan, Derived::like(row.as_row(), width, room))))
+                }
+                Err(error @ Error::BadRecord(_)) => Err(error),
+                Err(error) => return Err(error),
+            },
+        };
+        match rows.and_then(|(plan, rows)| rows.push_record(row, &plan.fields)) {
+            Ok(()) => self.records.push(index),
+            Err(Error::BadRecord(reason)) => {
+                reject(self.outcome, self.origin, index as usize, reason.to_string())
+            }
+            Err(error) => return Err(error.at(place(self.origin, index as usize))),
+        }
         Ok(())
     }
 
-    /// Rejects the records whose rows the table cannot take.
-    pub(crate) fn finish(
-        self,
-        dialect: &dyn Dialect,
-        row_keys: RowKeys<'_>,
-        origin: &dyn Origin,
-        outcome: &mut Outcome,
-    ) -> Result<Batch<'p>> {
-        let Self { plan, rows, records } = self;
+    /// The batch, unless there was no record.
+    pub(crate) fn finish(self) -> Result<Option<Batch<'t>>> {
+        let Self { table, origin, outcome, rows, records } = self;
+        let Some((plan, rows)) = rows else { return Ok(None) };
         let (mut grid, mut faults) = (rows.into_grid(), Vec::new());
         // This goes first, since it may find NULLs.
-        for (row, at, cause) in dialect.prepare_values(plan, &mut grid) {
+        for (row, at, cause) in table.survey.dialect().prepare_values(plan, &mut grid) {
             faults.push(Fault::of_value(plan, &grid, (row, at), &cause));
         }
         fit_values(plan, &mut grid, &mut faults);
@@ -102,22 +131,23 @@ impl<'p> Stager<'p> {
             is_good[row] = false;
             reject(outcome, origin, records[row] as usize, Vec::from_iter(reasons).join("; "));
         }
-        let mut batch = Batch { plan, grid, records, repeats: Vec::new() };
-        match row_keys {
-            _ if plan.key == 0 => {}
-            RowKeys::Pinned => keys.check_pinned(&batch.records, &is_good, origin)?,
-            RowKeys::Computed(parameters) => {
-                outcome.row_keys = keys.block(&batch, outcome.first, parameters)?;
-                keys.find_repeats(&mut batch, &mut is_good, origin, outcome);
+        let mut batch =
+            Batch { table, plan, grid, records, repeats: vec![], later: None, holds: vec![] };
+        if plan.key > 0 && table.is_key_pinned {
+            keys.check_pinned(&batch.records, &is_good, origin)?;
+        } else if plan.key > 0 {
+            // The keys were computed after the pin. The ledger goes by those of the first table.
+            if !table.is_secondary {
+                outcome.row_keys = keys.block(&batch, outcome.first)?;
             }
-            RowKeys::Unrecorded => keys.find_repeats(&mut batch, &mut is_good, origin, outcome),
+            keys.find_repeats(&mut batch, &mut is_good, origin, outcome);
         }
         if is_good.contains(&false) {
             batch.grid.retain(&is_good);
             let mut is_good = is_good.into_iter();
             batch.records.retain(|_| is_good.next() == Some(true));
         }
-        Ok(batch)
+        Ok(Some(batch))
     }
 }
 
@@ -191,13 +221,10 @@ impl Keys {
         &self.bytes[self.bounds[row]..self.bounds[row + 1]]
     }
 
-    /// The keys for the ledger, each with its record's ordinal in the place of a line.
-    fn block(
-        &self,
-        batch: &Batch<'_>,
-        first: u64,
-        parameters: &JobParameters,
-    ) -> Result<Option<KeyBlock>> {
+    /// The keys for the ledger, each with its record's ordinal in the place of a line. A key that shows
+    /// a secret is left out.
+    fn block(&self, batch: &Batch<'_>, first: u64) -> Result<Option<KeyBlock>> {
+        let parameters = &batch.table.committer.cx.parameters;
         let has_secrets = parameters.has_secrets();
         let shows_secret = |row| {
             let parts = batch.plan.key_texts(&batch.grid, row);

@@ -12,15 +12,15 @@ use batch_repository::Connection;
 
 use super::{
     apply::Statement,
-    batch::Batch,
     bisect::{Sieve, Work},
-    classify::{Action, ChangedValue, Part, Yielding},
+    classify::{Action, ChangedValue, Part},
     open::OpenTable,
     respell::Respelling,
+    stage::Batch,
 };
 use crate::sql::{
     dialect::{Hint, Plan, Short, Store, open_store, source_of},
-    later::{Hold, Later, WRITTEN_COLUMNS},
+    later::{Hold, WRITTEN_COLUMNS},
     prepare::altered,
 };
 
@@ -28,7 +28,7 @@ use crate::sql::{
 pub(crate) struct StagedRows<'s> {
     /// The first table, whose committer serves them all.
     pub(crate) first: &'s OpenTable<'s>,
-    pub(crate) batches: Vec<(&'s OpenTable<'s>, Batch<'s>)>,
+    pub(crate) batches: Vec<Batch<'s>>,
     pub(crate) origin: Arc<dyn Origin>,
     pub(crate) outcome: Outcome,
 }
@@ -52,7 +52,7 @@ impl Staged for StagedRows<'_> {
     }
 
     fn preview(&self, records: usize) -> Preview {
-        let Some((_, Batch { plan, grid, .. })) = self.batches.first() else {
+        let Some(Batch { plan, grid, .. }) = self.batches.first() else {
             return Preview::default();
         };
         let shown: Vec<_> =
@@ -73,20 +73,11 @@ impl StagedRows<'_> {
     fn commit(&mut self, turn: &mut dyn Turn) -> Result<Landed> {
         let (committer, segments) = (&self.first.committer, self.segments());
         let is_rehearsal = committer.lease.is_none();
-        let later = self.batches.iter().map(|(table, batch)| table.later(batch.plan));
-        let later = later.collect::<Result<Vec<_>>>()?;
-        let holds = self.holds(&later)?;
+        self.find_holds()?;
         committer.commit(turn, |connection, sieve| {
-            let yielding = later
-                .iter()
-                .zip(&holds)
-                .map(|(later, holds)| Yielding { later: later.as_deref(), holds });
-            let (tables, parts): (Vec<_>, _) = (self.batches.iter_mut().zip(yielding))
-                .map(|((table, batch), yielding)| (*table, Part::new(batch, yielding)))
-                .unzip();
             let mut load = Load {
                 store: open_store(connection),
-                parts,
+                parts: self.batches.iter_mut().map(Part::new).collect(),
                 origin: &*self.origin,
                 outcome: self.outcome.clone(),
                 is_rehearsal,
@@ -100,54 +91,42 @@ impl StagedRows<'_> {
             if !is_rehearsal && !sieve.has_given_up() {
                 load.advance_sequences()?;
             }
-            for (table, later) in tables.iter().zip(&later) {
-                if let Some(later) = later {
-                    table.watch.confirm(committer, later, load.store.connection())?;
-                }
+            for Part { batch, .. } in &load.parts {
+                batch.table.confirm_later(batch.later.as_ref(), load.store.connection())?;
             }
-            let mut outcome = load.record(&tables)?;
-            if let Some((_, Batch { plan, .. })) =
-                self.batches.first().filter(|it| it.1.plan.key > 0)
-            {
-                let columns: Vec<_> = plan.columns.iter().map(|column| &column.name).collect();
-                outcome.checkpoint.put(WRITTEN_COLUMNS, columns)?;
-            }
-            Ok(outcome)
+            load.record()
         })
     }
 
-    /// For each batch, what later instances keep its rows from doing. The ledger knows a record only
-    /// by its first table's key, so its rows in other tables are held with that one.
-    fn holds(&self, later: &[Option<Arc<Later>>]) -> Result<Vec<Vec<Option<Hold>>>> {
-        let own = self.batches.iter().zip(later).map(|((_, batch), later)| {
-            later.as_ref().map_or(Ok(Vec::new()), |later| later.holds(batch.plan, &batch.grid))
-        });
-        let mut holds = own.collect::<Result<Vec<_>>>()?;
-        if let Some((of_first, others)) = holds.split_first_mut()
-            && !of_first.is_empty()
-            && self.batches[0].1.plan.newer.is_none()
+    /// Finds what each row must leave alone for later instances. The ledger knows a record only by its
+    /// first table's key, so its rows in other tables are left alone whenever its first row is.
+    fn find_holds(&mut self) -> Result<()> {
+        for batch in &mut self.batches {
+            batch.later = batch.table.later(batch.plan)?;
+            let holds = batch.later.as_ref().map(|later| later.holds(batch.plan, &batch.grid));
+            batch.holds = holds.transpose()?.unwrap_or_default();
+        }
+        let Some((first, others)) = self.batches.split_first_mut() else { return Ok(()) };
+        for batch in
+            others.iter_mut().filter(|_| !first.holds.is_empty() && first.plan.newer.is_none())
         {
-            for (holds, (_, batch)) in others.iter_mut().zip(&self.batches[1..]) {
-                holds.resize(batch.records.len(), None);
-                for (hold, record) in holds.iter_mut().zip(&batch.records) {
-                    let first = self.batches[0].1.records.binary_search(record).ok();
-                    if let Some(Hold { by, .. }) = first.and_then(|row| of_first[row].as_ref()) {
-                        *hold = Some(Hold {
-                            by: *by,
-                            columns: (0..batch.plan.columns.len()).collect(),
-                        });
-                    }
+            batch.holds.resize(batch.records.len(), None);
+            for (hold, record) in batch.holds.iter_mut().zip(&batch.records) {
+                if let Ok(row) = first.records.binary_search(record)
+                    && let Some(Hold { by, .. }) = first.holds[row]
+                {
+                    *hold = Some(Hold { by, columns: (0..batch.plan.columns.len()).collect() });
                 }
             }
         }
-        Ok(holds)
+        Ok(())
     }
 
     /// An altered column can fail a transaction in many ways before its types are checked.
     fn altered_since(&self) -> Option<Error> {
         let found = self.first.committer.database.read(|connection| {
             let mut store = open_store(connection);
-            let mut plans = self.batches.iter().map(|(_, batch)| batch.plan);
+            let mut plans = self.batches.iter().map(|batch| batch.plan);
             plans.find_map(|plan| alteration(&mut *store, plan).transpose()).transpose()
         });
         found.ok().flatten()
@@ -155,7 +134,7 @@ impl StagedRows<'_> {
 
     /// Ranges of records in which no key repeats. A repeat must find what came before it written.
     fn segments(&self) -> Vec<Range<usize>> {
-        let mut repeats: Vec<_> = self.batches.iter().flat_map(|(_, it)| &it.repeats).collect();
+        let mut repeats: Vec<_> = self.batches.iter().flat_map(|batch| &batch.repeats).collect();
         repeats.sort_unstable();
         let (mut segments, mut start) = (Vec::new(), 0);
         for &(record, earlier) in repeats {
@@ -269,11 +248,15 @@ impl Load<'_, '_> {
 
     /// Enters fates and overwritten values. A record has its first row's fate, unless that is to
     /// leave all as it was and another of its rows does not.
-    fn record(self, tables: &[&OpenTable<'_>]) -> Result<Outcome> {
+    fn record(self) -> Result<Outcome> {
         let Self { parts, mut outcome, .. } = self;
         let mut has_fate = vec![false; outcome.fates.len()];
-        for (mut part, table) in parts.into_iter().zip(tables) {
-            let Batch { plan, grid, records, .. } = &*part.batch;
+        if let Some(plan) = parts.first().map(|part| part.batch.plan).filter(|plan| plan.key > 0) {
+            let columns: Vec<_> = plan.columns.iter().map(|column| &column.name).collect();
+            outcome.checkpoint.put(WRITTEN_COLUMNS, columns)?;
+        }
+        for mut part in parts {
+            let Batch { table, plan, grid, records, .. } = &*part.batch;
             let names: Vec<_> = plan.columns.iter().map(|it| table.in_ledger(&it.name)).collect();
             for (row, action) in part.actions.into_iter().enumerate() {
                 let record = records[row] as usize;
@@ -295,19 +278,17 @@ impl Load<'_, '_> {
                 let (ordinal, key) =
                     (Some(outcome.first + record as u64), plan.key_texts(grid, row));
                 let named = |(at, old, new): ChangedValue| old.changed_to(&names[at], new);
-                if let Some(stored) = part.stored_changes.remove(&row) {
-                    outcome.changes.push_row(ordinal, &key, stored.into_iter().map(named));
-                } else {
-                    let given = |(at, old)| (at, old, grid.cell(row, at).to_text());
-                    outcome.changes.push_row(
-                        ordinal,
-                        &key,
-                        update.old.into_iter().map(given).map(named),
-                    );
+                let given = |(at, old)| (at, old, grid.cell(row, at).to_text());
+                let written = update.old.into_iter().map(given);
+                match part.stored_changes.remove(&row) {
+                    Some(stored) => {
+                        outcome.changes.push_row(ordinal, &key, stored.into_iter().map(named))
+                    }
+                    None => outcome.changes.push_row(ordinal, &key, written.map(named)),
                 }
             }
             if let Some(later) = part.yielded_to {
-                table.watch.note_yielding(&table.committer.cx, later);
+                table.note_yielding(later);
             }
         }
         Ok(outcome)
@@ -362,8 +343,8 @@ impl Work for Load<'_, '_> {
         Ok(changed)
     }
 
-    fn refuse(&mut self, record: usize, reason: String) -> Result<()> {
-        reject(&mut self.outcome, self.origin, record, reason);
+    fn refuse(&mut self, record: usize, error: &Error) -> Result<()> {
+        reject(&mut self.outcome, self.origin, record, error.to_string());
         Ok(())
     }
 }

@@ -22,7 +22,7 @@ use diesel::pg::PgRowByRowLoadingMode;
 
 use self::{offered::offered, types::Catalogued, wire::Wire};
 use super::{
-    Capabilities, Dialect, ScriptState,
+    Capabilities, Dialect, ScriptState, converted,
     name::quote,
     plan::Plan,
     query::{Pages, execute_batch, integer, select},
@@ -33,10 +33,7 @@ use crate::{
     Cell,
     record::Grid,
     schema::names,
-    sql::{
-        catalog::{Table, TableColumn, TableName, Widening, joined},
-        dialect,
-    },
+    sql::catalog::{Table, TableColumn, TableName, Widening, joined},
 };
 
 /// Every table has these already.
@@ -57,13 +54,13 @@ pub(super) struct Postgres;
 /// The table's rows as they would be, if a dry run has planned to widen it.
 fn preview(table: &Table) -> Option<String> {
     let rows = || {
-        format!(
-            "(SELECT xmin, {} FROM {})",
-            dialect::converted(&Postgres, table),
-            table.name.quoted()
-        )
+        format!("(SELECT xmin, {} FROM {})", converted(table, widened_value), table.name.quoted())
     };
     (!table.widenings.is_empty()).then(rows)
+}
+
+fn widened_value(Widening { old, new }: &Widening) -> String {
+    format!("{}::{}", old.quoted(), new.declared)
 }
 
 fn change_type(column: &TableColumn) -> String {
@@ -75,6 +72,7 @@ impl Dialect for Postgres {
         Capabilities {
             is_server: true,
             has_schemas: true,
+            ignores_case: false,
             enforces_types: true,
             triggers_can_roll_back: false,
             max_columns: 1600,
@@ -109,22 +107,14 @@ impl Dialect for Postgres {
 
     fn widen(&self, _connection: &mut Connection, table: &Table) -> Result<Vec<String>> {
         let change = |widening: &Widening| {
-            format!("{} USING {}", change_type(&widening.new), self.widened_value(widening))
+            format!("{} USING {}", change_type(&widening.new), widened_value(widening))
         };
         let changes = joined(table.widenings.iter().map(change), ", ");
         Ok(vec![format!("ALTER TABLE {} {changes}", table.name.quoted())])
     }
 
-    fn widened_value(&self, Widening { old, new }: &Widening) -> String {
-        format!("{}::{}", old.quoted(), new.declared)
-    }
-
     fn how_to_widen(&self, table: &Table, wider: &TableColumn) -> String {
         format!("to keep them, run ALTER TABLE {} {}", table.name.quoted(), change_type(wider))
-    }
-
-    fn is_same_name(&self, one: &str, another: &str) -> bool {
-        one == another
     }
 
     fn only(&self, table: &Table) -> String {

@@ -14,7 +14,7 @@ use crate::{
         catalog::{Filling, Handling, Reference, Table, TableColumn, TableName, Unique},
         dialect::{
             query::{integer, select},
-            text::{Lexeme, lexemes},
+            text::{lexemes, words},
         },
     },
 };
@@ -39,8 +39,8 @@ pub(super) fn describe(connection: &mut Connection, name: &TableName) -> Result<
         return Ok(None);
     }
     let is = |column| integer(&found, 0, column) != 0;
-    let mut table = Table::new(TableName::bare(text(&found, 0, 0)));
-    let definition = tokens(&text(&found, 0, 2));
+    let mut table = Table { name: TableName::bare(text(&found, 0, 0)), ..Table::default() };
+    let definition = Vec::from_iter(words(&lexemes(&text(&found, 0, 2), Backend::Sqlite)));
     (table.traits.indirect, table.traits.resolves_conflicts) =
         (is(1), resolves_conflicts(&definition));
     (table.traits.triggers, table.traits.indexed) = (is(3), is(5));
@@ -62,15 +62,6 @@ pub(super) fn describe(connection: &mut Connection, name: &TableName) -> Result<
 pub(super) fn is_keyed_by_integer(table: &Table) -> bool {
     let is_integer = |column: &TableColumn| column.declared.eq_ignore_ascii_case("INTEGER");
     matches!(&table.primary_key[..], [name] if table.column(name).is_some_and(is_integer))
-}
-
-/// The tokens of a `CREATE TABLE` in capitals. Names and strings keep their quotes.
-fn tokens(sql: &str) -> Vec<String> {
-    let token = |lexeme| match lexeme {
-        Lexeme::Code(code) => Some(code.to_ascii_uppercase()),
-        _ => None,
-    };
-    lexemes(sql, Backend::Sqlite).into_iter().filter_map(token).collect()
 }
 
 /// Whether a constraint says `ON CONFLICT REPLACE` or `ON CONFLICT IGNORE`.

@@ -20,7 +20,7 @@ use super::{
 };
 use crate::{
     Cell,
-    sql::catalog::{Table, TableColumn, TableName, Widening},
+    sql::catalog::{Table, TableColumn, TableName},
 };
 
 /// A table without rowid keeps whole rows in its inner pages too, which pays only while they are short.
@@ -33,6 +33,7 @@ impl Dialect for Sqlite {
         Capabilities {
             is_server: false,
             has_schemas: false,
+            ignores_case: true,
             enforces_types: false,
             triggers_can_roll_back: true,
             // The default of SQLITE_MAX_COLUMN.
@@ -68,19 +69,11 @@ impl Dialect for Sqlite {
         widen::statements(connection, table)
     }
 
-    fn widened_value(&self, widening: &Widening) -> String {
-        widen::value(widening)
-    }
-
     fn how_to_widen(&self, table: &Table, wider: &TableColumn) -> String {
         let (name, column, declared) = (&table.name, wider.quoted(), &wider.declared);
         format!(
             "ALTER TABLE cannot change a type in SQLite, so make {name} anew with {column} {declared}"
         )
-    }
-
-    fn is_same_name(&self, one: &str, another: &str) -> bool {
-        one.eq_ignore_ascii_case(another)
     }
 
     fn table_suffix(&self, table: &Table) -> &'static str {

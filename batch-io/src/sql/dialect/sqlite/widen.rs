@@ -3,13 +3,12 @@
 use batch_core::{Error, Refusal, Result, schema::ColumnType};
 use batch_repository::Connection;
 
-use super::Sqlite;
 use crate::{
     Cell,
     sql::{
         catalog::{Table, TableColumn, Widening, joined},
         dialect::{
-            self,
+            converted,
             name::quote,
             query::{integer, select},
         },
@@ -53,7 +52,7 @@ pub(super) fn statements(connection: &mut Connection, table: &Table) -> Result<V
         }
         create = create.replace(&was, &is);
     }
-    let (name, values) = (table.name.quoted(), dialect::converted(&Sqlite, table));
+    let (name, values) = (table.name.quoted(), converted(table, value));
     let columns = joined(table.writable().filter(|it| it.exists).map(TableColumn::quoted), ", ");
     let steps = [
         // Rows that refer to the table have their parents back before the commit.
@@ -75,8 +74,7 @@ pub(super) fn statements(connection: &mut Connection, table: &Table) -> Result<V
 /// The table's rows as they would be, for a dry run. Each widened column's old value comes along.
 pub(super) fn preview(table: &Table) -> String {
     let old = |it: &Widening| format!("{} AS {}", it.old.quoted(), old_name(&it.old));
-    let (new, old) =
-        (dialect::converted(&Sqlite, table), joined(table.widenings.iter().map(old), ", "));
+    let (new, old) = (converted(table, value), joined(table.widenings.iter().map(old), ", "));
     format!("(SELECT {new}, {old} FROM {})", table.name.quoted())
 }
 
@@ -101,7 +99,7 @@ fn old_name(column: &TableColumn) -> String {
 }
 
 /// A stored value as a load would have written it to the wider column.
-pub(super) fn value(Widening { old, new }: &Widening) -> String {
+fn value(Widening { old, new }: &Widening) -> String {
     let column = old.quoted();
     match (old.kind, new.kind) {
         (ColumnType::Boolean, _) => {
