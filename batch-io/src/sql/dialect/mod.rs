@@ -17,16 +17,17 @@ pub(crate) mod text;
 use batch_core::{Result, connector::Parallelism, schema::Field};
 use batch_repository::{Backend, Connection, Database};
 
+use self::name::quote;
 pub(crate) use self::{
     handling::handle,
     plan::{Hint, Plan},
     query::{
-        Query, describe, execute_batch, has_rows, integer, present, rows_by_key, select, stream,
+        Pages, Query, describe, execute_batch, has_rows, integer, present, rows_by_key, select,
+        stream,
     },
     store::{FOUND_VALUES, Probe, Rows, Short, Store, source_of},
-    text::{Lexeme, Statement},
+    text::{Lexeme, Statement, lexemes},
 };
-use self::{name::quote, query::Pages};
 use crate::{
     Cell,
     record::Grid,

@@ -106,7 +106,7 @@ impl<'a> Query<'a> {
 
 /// The whole result of SQL that is our own.
 pub(crate) fn select(connection: &mut Connection, sql: &str, bound: &[Cell<'_>]) -> Result<Grid> {
-    let mut pages = Pages::whole();
+    let mut pages = Pages::of_about(64);
     dialect::of(connection).read(connection, sql, bound, &mut pages)?;
     Ok(pages.into_grid())
 }
@@ -151,17 +151,13 @@ pub(crate) struct Pages<'a> {
 }
 
 impl<'a> Pages<'a> {
-    pub(crate) fn whole() -> Self {
-        Self::of_about(64)
-    }
-
-    /// For a whole result of about so many rows.
+    /// Holds a whole result, of about `room` rows.
     pub(crate) fn of_about(room: usize) -> Self {
         Self { grid: Grid::default(), rows: 0, room, bytes: 0, kinds: Vec::new(), each: None }
     }
 
     pub(crate) fn streamed(each: &'a mut dyn FnMut(Grid) -> Result<()>) -> Self {
-        Self { each: Some(each), ..Self::whole() }
+        Self { each: Some(each), ..Self::of_about(64) }
     }
 
     /// The kinds of the result's columns, if they are known.

@@ -139,10 +139,8 @@ impl Written {
             false => row_keys,
         });
         let mut next_key = || {
-            let entry = keys.next()?;
-            Ok::<_, Error>(
-                entry.map(|it| (if is_pinned { it.ordinal } else { it.line }, form.pinned(it.key))),
-            )
+            let Some(entry) = keys.next()? else { return Ok::<_, Error>(None) };
+            Ok(Some((if is_pinned { entry.ordinal } else { entry.line }, form.pinned(entry.key))))
         };
         let (mut next, mut has_all) = (next_key()?, true);
         for chunk in chunks {

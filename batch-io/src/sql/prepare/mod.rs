@@ -5,7 +5,6 @@ mod identity;
 
 mod profile;
 mod schema_change;
-mod widen;
 
 pub use self::identity::ResolvedTable;
 
@@ -21,8 +20,7 @@ use batch_repository::{Connection, Database, is_own_table};
 
 use self::{
     profile::{Profile, pair_as_released},
-    schema_change::Design,
-    widen::widest_of_family,
+    schema_change::{Design, widest_of_family},
 };
 use crate::{
     key::{KeyColumn, TableKey},
@@ -187,12 +185,12 @@ impl Survey {
             columns,
             source_order: self.table.as_ref().is_some_and(|table| !table.references.is_empty()),
             newer: self.options.newer.clone().map(Newer::Field),
-            uses: Vec::new(),
-            may_compute_key: false,
+
             options,
             destination: Some(destination),
             detail,
             table_state: Some(self.state()),
+            ..Requirements::default()
         })
     }
 

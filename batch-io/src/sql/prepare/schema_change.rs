@@ -1,6 +1,9 @@
 //! The table that a step needs, and the statements that make it so.
 
-use batch_core::{Error, Result, schema::Field};
+use batch_core::{
+    Error, Result,
+    schema::{ColumnType, Field},
+};
 use batch_repository::Connection;
 
 use super::profile::Profile;
@@ -8,7 +11,7 @@ use crate::{
     schema::names,
     sql::{
         catalog::{Table, TableColumn, TableName, Unique, Widening, joined, names_of},
-        dialect::{Capabilities, Dialect, execute_batch},
+        dialect::{self, Capabilities, Dialect, execute_batch, select},
         options::TableOptions,
     },
 };
@@ -112,7 +115,7 @@ impl Design {
 
     /// Creates or alters the table.
     pub(crate) fn carry_out(&self, connection: &mut Connection) -> Result<()> {
-        super::widen::run(connection, &self.table)?;
+        widen_columns(connection, &self.table)?;
         self.statements.iter().try_for_each(|sql| execute_batch(connection, sql))
     }
 
@@ -165,4 +168,60 @@ impl Design {
 fn definition(dialect: &dyn Dialect, column: &TableColumn) -> String {
     let required = if column.nullable { "" } else { " NOT NULL" };
     format!("{} {}{required}", dialect.quote(&column.name), column.declared)
+}
+
+/// Changes the columns that `table` plans to widen, and converts their values.
+fn widen_columns(connection: &mut Connection, table: &Table) -> Result<()> {
+    if table.widenings.is_empty() {
+        return Ok(());
+    }
+    table.widenings.iter().try_for_each(|widening| widening.check_floats(connection, table))?;
+    let statements = dialect::of(connection).widen(connection, table)?;
+    let done = statements.iter().try_for_each(|sql| execute_batch(connection, sql));
+    done.map_err(|error| match error {
+        Error::Transient(_) => error,
+        _ => error.with_hint(
+            "if a view or a foreign key depends on the column, drop it, widen, and create it again",
+        ),
+    })
+}
+
+impl Widening {
+    /// A float is the one wider type that does not hold every old value.
+    fn check_floats(&self, connection: &mut Connection, table: &Table) -> Result<()> {
+        if !matches!(self.new.kind, ColumnType::Float { .. }) {
+            return Ok(());
+        }
+        let dialect = dialect::of(connection);
+        let (column, from) = (dialect.quote(&self.old.name), dialect.quote_table(&table.name));
+        // Every float gives back 15 digits.
+        let sql = format!(
+            "SELECT CAST({column} AS text) FROM {from} \
+             WHERE length(trim(replace(replace(CAST({column} AS text), '.', ''), '-', ''), '0')) > 15 LIMIT 1"
+        );
+        let found = select(connection, &sql, &[])?;
+        if found.len() == 0 {
+            return Ok(());
+        }
+        let (name, value) = (&self.old.name, found.cell(0, 0));
+        Err(Error::failed(format!("column {name} holds {value}, which a float might round"))
+            .with_hint(format!("widen it with --types {name}=decimal")))
+    }
+}
+
+/// The type of the same family that holds most values, unless `kind` is that type.
+pub(crate) fn widest_of_family(kind: ColumnType) -> Option<ColumnType> {
+    let widest = match kind {
+        ColumnType::Integer { .. } | ColumnType::Decimal { .. } => ColumnType::DECIMAL,
+        ColumnType::Float { .. } => ColumnType::FLOAT,
+        ColumnType::Text { .. } => ColumnType::TEXT,
+        ColumnType::Date | ColumnType::Timestamp { .. } => ColumnType::TIMESTAMP,
+        ColumnType::Instant { .. } => ColumnType::INSTANT,
+        ColumnType::Boolean
+        | ColumnType::Bytes
+        | ColumnType::Uuid
+        | ColumnType::Json
+        | ColumnType::Any => return None,
+    };
+    (widest != kind).then_some(widest)
 }

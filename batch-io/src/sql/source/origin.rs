@@ -24,12 +24,8 @@ pub(super) struct Origin {
 impl Origin {
     pub(super) fn of_query(database: &Database, sql: &str, cx: &Context) -> Result<Self> {
         let statement = Statement::single(sql, database.backend(), cx)?;
-        Ok(Self {
-            database: database.clone(),
-            name: format!("query {}", sql.trim()),
-            statement,
-            table: None,
-        })
+        let name = format!("query {}", sql.trim());
+        Ok(Self { database: database.clone(), name, statement, table: None })
     }
 
     /// All rows of a table, ordered by `key` and then by the primary key. None if there is no such table.

@@ -136,22 +136,21 @@ fn only_row(
 ) -> Result<ExecutionContext> {
     connection.use_standard_formats()?;
     let query = Query::prepare(connection, &statement.sql, &statement.values)?;
-    let own: Vec<_> = query.fields.iter().map(|field| field.name.clone()).collect();
-    let names = if names.is_empty() { &own } else { names };
-    if names.len() != own.len() {
+    let columns: Vec<_> = query.fields.iter().map(|field| field.name.clone()).collect();
+    let names = if names.is_empty() { &columns } else { names };
+    let (width, wanted) = (columns.len(), names.len());
+    if wanted != width {
         return Err(Error::failed(format!(
-            "it has {} columns, but {} are to be published",
-            own.len(),
-            names.len()
+            "it has {width} columns, but {wanted} are to be published"
         )));
     }
-    let (mut row, mut rows) = (vec![Cell::Null; own.len()], 0);
+    let (mut row, mut rows) = (vec![Cell::Null; width], 0);
     query.run(connection, |page| {
         rows += page.len();
         if rows > 1 {
             return Err(Error::failed("it gives more than one row to publish"));
         }
-        row = (0..own.len()).map(|column| page.cell(0, column).to_owned()).collect();
+        row = (0..width).map(|column| page.cell(0, column).to_owned()).collect();
         Ok(())
     })?;
     let mut published = ExecutionContext::default();

@@ -16,7 +16,7 @@ use crate::{
         catalog::{
             Check, Filling, Handling, Reference, Table, TableColumn, TableName, Traits, Unique,
         },
-        dialect::query::select,
+        dialect::select,
     },
 };
 

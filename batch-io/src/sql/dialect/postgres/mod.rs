@@ -22,12 +22,8 @@ use diesel::pg::PgRowByRowLoadingMode;
 
 use self::{offered::offered, types::Catalogued, wire::Wire};
 use super::{
-    Capabilities, Dialect, ScriptState, converted,
-    name::quote,
-    plan::Plan,
-    query::{Pages, execute_batch, integer, select},
-    store::Store,
-    text::Lexeme,
+    Capabilities, Dialect, Lexeme, Pages, Plan, ScriptState, Store, converted, execute_batch,
+    integer, name::quote, select,
 };
 use crate::{
     Cell,
@@ -170,11 +166,8 @@ impl Dialect for Postgres {
         let oids =
             aliases.iter().map(|alias| format!("pg_typeof(coalesce({alias}, NULL))::oid::int8"));
         let (oids, listed) = (joined(oids, ", "), aliases.join(", "));
-        let oids = select(
-            connection,
-            &format!("SELECT {oids} FROM {blank} ({listed}) ON true"),
-            parameters,
-        )?;
+        let types = format!("SELECT {oids} FROM {blank} ({listed}) ON true");
+        let oids = select(connection, &types, parameters)?;
         let (mut fields, mut values) = (Vec::new(), Vec::new());
         for (at, name) in names.into_iter().enumerate() {
             let oid = integer(&oids, 0, at) as u32;

@@ -20,7 +20,7 @@ use diesel::{
 };
 
 use super::wire::Wire;
-use crate::{Cell, sql::dialect::query::Pages};
+use crate::{Cell, sql::dialect::Pages};
 
 const COPY_HEADER: &[u8] = b"PGCOPY\n\xff\r\n\0\0\0\0\0\0\0\0\0";
 

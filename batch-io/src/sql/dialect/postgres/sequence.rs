@@ -9,7 +9,7 @@ use crate::{
     Cell,
     sql::{
         catalog::{TableColumn, TableName},
-        dialect::query::{execute_batch, select},
+        dialect::{execute_batch, select},
     },
 };
 

@@ -7,7 +7,7 @@ use serde::Deserialize;
 use super::{describe::from_catalogue, literal, types::Catalogued};
 use crate::{
     Cell,
-    sql::dialect::query::{execute_batch, select},
+    sql::dialect::{execute_batch, select},
 };
 
 /// A type's id and modifier.

@@ -20,17 +20,10 @@ use crate::{
     record::Grid,
     sql::{
         catalog::{Check, Handling, TableColumn, joined},
-        dialect::{
-            Dialect,
-            plan::Plan,
-            query::{Pages, integer, select},
-            store::{Probe, Rows, Short, Store, source_of},
-        },
+        dialect::{Dialect, Pages, Plan, Probe, Rows, Short, Store, integer, select, source_of},
     },
 };
 
-/// The server starts on a message of a COPY only once it has all of it.
-const COPY_MESSAGE: usize = 64 << 10;
 const NOT_PERMITTED: &str = "42501";
 const UNIQUE_VIOLATION: &str = "23505";
 const OUT_OF_RANGE: &str = "22003";
@@ -89,11 +82,8 @@ impl<'a> Sent<'a> {
         self.arrays.push(array);
         // The subquery hides the array's length. A planner that knew it might choose to scan the
         // whole table for each chunk.
-        self.list.push(format!(
-            "unnest((SELECT ${}::{}[])) AS {name}",
-            self.arrays.len(),
-            wire.name()
-        ));
+        let (number, item) = (self.arrays.len(), wire.name());
+        self.list.push(format!("unnest((SELECT ${number}::{item}[])) AS {name}"));
     }
 
     fn table(&self) -> String {
@@ -167,25 +157,6 @@ impl PostgresStore<'_> {
         }
         Ok(cut)
     }
-
-    fn copy(
-        &mut self,
-        target: String,
-        wires: &[Wire],
-        rows: Rows<'_>,
-    ) -> diesel::QueryResult<usize> {
-        raw::copy(self.0, target, |out| {
-            let mut message = Vec::with_capacity(2 * COPY_MESSAGE);
-            for &row in rows.numbers {
-                wire::write_row(wires, rows.grid, row, &mut message);
-                if message.len() >= COPY_MESSAGE {
-                    out.write_all(&message)?;
-                    message.clear();
-                }
-            }
-            out.write_all(&message)
-        })
-    }
 }
 
 impl Store for PostgresStore<'_> {
@@ -227,7 +198,7 @@ impl Store for PostgresStore<'_> {
         let columns = joined(plan.columns.iter().map(|column| column.quoted()), ", ");
         let target = format!("{} ({columns})", plan.table.name.quoted());
         if let Some(wires) = copied_as(plan) {
-            let copied = self.copy(target, &wires, rows);
+            let copied = raw::copy(self.0, target, |out| wire::write_rows(&wires, rows, out));
             return Short::check(copied.map_err(|error| refusal(plan, error))?, count);
         }
         let sent = Sent::new(plan, rows, all.clone());
@@ -301,12 +272,8 @@ impl Store for PostgresStore<'_> {
         columns.dedup();
         let sent = Sent::new(plan, rows, columns.clone()).tagged();
         let values = columns.iter().map(|&at| {
-            format!(
-                "{}::{} AS {}",
-                sent.value(at),
-                plan.columns[at].declared,
-                plan.columns[at].quoted()
-            )
+            let column = &plan.columns[at];
+            format!("{}::{} AS {}", sent.value(at), column.declared, column.quoted())
         });
         let cases = checks
             .iter()
@@ -420,7 +387,7 @@ fn refusal(plan: &Plan, error: DieselError) -> Error {
     }
     // A policy refuses a row with the code of a missing privilege, but lets a write of no rows pass.
     if plan.table.traits.rewritten
-        && information.sqlstate().is_some_and(|it| it.as_str() == NOT_PERMITTED)
+        && information.sqlstate().is_some_and(|code| code.as_str() == NOT_PERMITTED)
     {
         return Error::bad_record(information.message());
     }

@@ -1,15 +1,18 @@
 //! Values in PostgreSQL's binary formats.
 
+use std::io::{self, Write};
+
 use batch_core::{Error, Result, schema::ColumnType};
 
 use super::numeric;
 use crate::{
     Cell, Decimal,
-    record::Grid,
-    sql::dialect::{query::Pages, store::Rows},
+    sql::dialect::{Pages, Rows},
     value::MICROS_PER_DAY,
 };
 
+/// The server starts on a message of a COPY only once it has all of it.
+const COPY_MESSAGE: usize = 64 << 10;
 /// From 1970 to 2000, where PostgreSQL counts from.
 const EPOCH_DAYS: i32 = 10_957;
 const EPOCH_MICROS: i64 = EPOCH_DAYS as i64 * MICROS_PER_DAY;
@@ -102,19 +105,13 @@ impl Wire {
                 Cell::Timestamp(micros) | Cell::Instant(micros),
             ) => {
                 let is_infinite = matches!(*micros, i64::MIN | i64::MAX);
-                put(
-                    out,
-                    &micros
-                        .saturating_sub(if is_infinite { 0 } else { EPOCH_MICROS })
-                        .to_be_bytes(),
-                );
+                let epoch = if is_infinite { 0 } else { EPOCH_MICROS };
+                put(out, &micros.saturating_sub(epoch).to_be_bytes());
             }
             (Self::Date, Cell::Date(days)) => {
                 let is_infinite = matches!(*days, i32::MIN | i32::MAX);
-                put(
-                    out,
-                    &days.saturating_sub(if is_infinite { 0 } else { EPOCH_DAYS }).to_be_bytes(),
-                );
+                let epoch = if is_infinite { 0 } else { EPOCH_DAYS };
+                put(out, &days.saturating_sub(epoch).to_be_bytes());
             }
             (Self::Bool, Cell::Boolean(truth)) => put(out, &[u8::from(*truth)]),
             (Self::Float8, Cell::Float(float)) => put(out, &float.to_be_bytes()),
@@ -205,9 +202,18 @@ fn put(out: &mut Vec<u8>, bytes: &[u8]) {
     out.extend_from_slice(bytes);
 }
 
-/// Appends a row as a binary COPY has it.
-#[inline]
-pub(super) fn write_row(wires: &[Wire], grid: &Grid, row: usize, out: &mut Vec<u8>) {
-    out.extend_from_slice(&(wires.len() as u16).to_be_bytes());
-    wires.iter().enumerate().for_each(|(at, wire)| wire.write(&grid.cell(row, at), out));
+/// Writes rows as a binary COPY has them.
+pub(super) fn write_rows(wires: &[Wire], rows: Rows<'_>, out: &mut dyn Write) -> io::Result<()> {
+    let mut message = Vec::with_capacity(2 * COPY_MESSAGE);
+    for &row in rows.numbers {
+        message.extend_from_slice(&(wires.len() as u16).to_be_bytes());
+        for (at, wire) in wires.iter().enumerate() {
+            wire.write(&rows.grid.cell(row, at), &mut message);
+        }
+        if message.len() >= COPY_MESSAGE {
+            out.write_all(&message)?;
+            message.clear();
+        }
+    }
+    out.write_all(&message)
 }

@@ -12,10 +12,7 @@ use crate::{
     record::Grid,
     sql::{
         catalog::{Filling, Handling, Reference, Table, TableColumn, TableName, Unique},
-        dialect::{
-            query::{integer, select},
-            text::{lexemes, words},
-        },
+        dialect::{integer, lexemes, select, text::words},
     },
 };
 

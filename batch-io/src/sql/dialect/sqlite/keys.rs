@@ -12,7 +12,7 @@ use crate::{
     record::Grid,
     sql::{
         catalog::{Handling, Table, TableColumn},
-        dialect::{handling::handle, query::stream},
+        dialect::{handle, stream},
     },
     value::quoted,
 };

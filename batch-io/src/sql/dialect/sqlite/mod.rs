@@ -12,12 +12,7 @@ use batch_core::{Error, Result, schema::Field};
 use batch_repository::{Connection, Database};
 
 use self::{quoted_names::check_quoted_names, raw::Session};
-use super::{
-    Capabilities, Dialect, ScriptState,
-    query::{Pages, select},
-    store::Store,
-    text::{self, Lexeme},
-};
+use super::{Capabilities, Dialect, Lexeme, Pages, ScriptState, Store, select, text};
 use crate::{
     Cell,
     sql::catalog::{Table, TableColumn, TableName},

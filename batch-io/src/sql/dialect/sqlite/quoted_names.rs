@@ -8,7 +8,7 @@ use batch_core::{Error, Result};
 use batch_repository::{Backend, Connection};
 
 use super::raw::Session;
-use crate::sql::dialect::text::{self, Lexeme};
+use crate::sql::dialect::{Lexeme, text};
 
 /// Fails if the statement has a word in double quotes that names nothing. It runs nothing.
 pub(super) fn check_quoted_names(connection: &mut Connection, sql: &str) -> Result<()> {

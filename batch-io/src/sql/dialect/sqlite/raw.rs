@@ -4,6 +4,7 @@
 use std::{
     collections::HashMap,
     ffi::{CStr, c_char, c_int, c_void},
+    marker::PhantomData,
     ptr, slice,
     time::Instant,
 };
@@ -14,7 +15,7 @@ use libsqlite3_sys as ffi;
 
 use crate::{
     Cell,
-    sql::{catalog::nearest_float, dialect::query::Pages},
+    sql::{catalog::nearest_float, dialect::Pages},
     value::Digits,
 };
 
@@ -93,22 +94,15 @@ impl Statement {
     fn prepare_first(handle: *mut ffi::sqlite3, sql: &str) -> Result<(Self, &str)> {
         let length =
             c_int::try_from(sql.len()).map_err(|_| Error::invalid("the SQL is too long"))?;
+        let start = sql.as_ptr();
         let (mut statement, mut tail) = (Self { raw: ptr::null_mut(), handle }, ptr::null());
         // SAFETY: the handle is open, and SQLite reads no more than `length` bytes.
         let code = unsafe {
-            ffi::sqlite3_prepare_v2(
-                handle,
-                sql.as_ptr().cast(),
-                length,
-                &mut statement.raw,
-                &mut tail,
-            )
+            ffi::sqlite3_prepare_v2(handle, start.cast(), length, &mut statement.raw, &mut tail)
         };
         statement.check(code)?;
-        Ok((
-            statement,
-            sql.get(tail.addr().wrapping_sub(sql.as_ptr().addr())..).unwrap_or_default(),
-        ))
+        let rest = sql.get(tail.addr().wrapping_sub(start.addr())..);
+        Ok((statement, rest.unwrap_or_default()))
     }
 
     /// The name and declared type of each column of its result.
@@ -135,12 +129,7 @@ impl Statement {
     /// Starts one execution, whose values live for `'v`.
     #[inline]
     pub(super) fn begin<'v>(&mut self) -> Execution<'_, 'v> {
-        Execution {
-            statement: self,
-            bound: 0,
-            code: ffi::SQLITE_OK,
-            values: std::marker::PhantomData,
-        }
+        Execution { statement: self, bound: 0, code: ffi::SQLITE_OK, values: PhantomData }
     }
 
     #[inline]
@@ -182,7 +171,7 @@ pub(super) struct Execution<'s, 'v> {
     /// The first failure to bind.
     code: c_int,
     /// Invariant, so that no value can be shorter-lived than `'v`.
-    values: std::marker::PhantomData<fn(&'v ()) -> &'v ()>,
+    values: PhantomData<fn(&'v ()) -> &'v ()>,
 }
 
 impl<'v> Execution<'_, 'v> {
@@ -196,24 +185,12 @@ impl<'v> Execution<'_, 'v> {
         // `self`, and `drop` clears the bindings. All else SQLite copies.
         let code = unsafe {
             let text = |text: &str, lifetime| {
-                let utf8 = ffi::SQLITE_UTF8 as u8;
-                ffi::sqlite3_bind_text64(
-                    raw,
-                    at,
-                    text.as_ptr().cast(),
-                    text.len() as u64,
-                    lifetime,
-                    utf8,
-                )
+                let (start, length) = (text.as_ptr().cast(), text.len() as u64);
+                ffi::sqlite3_bind_text64(raw, at, start, length, lifetime, ffi::SQLITE_UTF8 as u8)
             };
             let bytes = |bytes: &[u8], lifetime| {
-                ffi::sqlite3_bind_blob64(
-                    raw,
-                    at,
-                    bytes.as_ptr().cast(),
-                    bytes.len() as u64,
-                    lifetime,
-                )
+                let (start, length) = (bytes.as_ptr().cast(), bytes.len() as u64);
+                ffi::sqlite3_bind_blob64(raw, at, start, length, lifetime)
             };
             match cell {
                 Cell::Null => ffi::sqlite3_bind_null(raw, at),
@@ -271,10 +248,8 @@ impl<'v> Execution<'_, 'v> {
                         ffi::SQLITE_FLOAT => (Cell::Float(ffi::sqlite3_value_double(value)), 0),
                         ffi::SQLITE_TEXT => {
                             let bytes = contents(ffi::sqlite3_value_text(value));
-                            (
-                                str::from_utf8(bytes).map_or(Cell::Bytes(bytes.into()), Cell::text),
-                                bytes.len(),
-                            )
+                            let text = str::from_utf8(bytes).map(Cell::text);
+                            (text.unwrap_or(Cell::Bytes(bytes.into())), bytes.len())
                         }
                         ffi::SQLITE_BLOB => {
                             let bytes = contents(ffi::sqlite3_value_blob(value).cast());

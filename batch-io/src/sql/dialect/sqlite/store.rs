@@ -13,12 +13,7 @@ use crate::{
     record::Grid,
     sql::{
         catalog::joined,
-        dialect::{
-            Dialect,
-            plan::Plan,
-            query::Pages,
-            store::{Probe, Rows, Short, Store, source_of},
-        },
+        dialect::{Dialect, Pages, Plan, Probe, Rows, Short, Store, source_of},
     },
 };
 
@@ -134,7 +129,7 @@ impl Store for SqliteStore<'_> {
 
     fn delete(&mut self, plan: &Plan, Rows { grid, numbers }: Rows<'_>) -> Result<Grid> {
         let (statement, mut pages) =
-            (self.session.statement((plan, Shape::Delete), || delete(plan))?, Pages::whole());
+            (self.session.statement((plan, Shape::Delete), || delete(plan))?, Pages::of_about(64));
         for &row in numbers {
             let mut execution = statement.begin();
             (0..plan.key).for_each(|at| execution.bind(grid.cell(row, at)));

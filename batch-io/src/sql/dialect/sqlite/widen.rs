@@ -7,11 +7,7 @@ use crate::{
     Cell,
     sql::{
         catalog::{Table, TableColumn, Widening, joined},
-        dialect::{
-            converted,
-            name::quote,
-            query::{integer, select},
-        },
+        dialect::{converted, integer, name::quote, select},
     },
 };
 
