@@ -328,7 +328,7 @@ fn delete_missing_compares_all_keys_of_the_source() {
         assert_eq!(copy.run(), 0);
         assert_copied(shop);
         shop.db.execute("DELETE FROM s");
-        copy.fails("--max-deletes 4");
+        copy.fails("option `max_deletes = 4`");
     });
 }
 

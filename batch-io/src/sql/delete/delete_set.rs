@@ -1,7 +1,7 @@
 //! Working out which rows `delete_missing` deletes, in flat memory.
 
 use batch_core::{
-    Context, Error, Limit, Refusal, Result,
+    Context, Error, Limit, Refusal, Result, Setting,
     ledger::{Fate, KeyBlock},
     schema::Fold,
     store::{Progress, Stream},
@@ -111,10 +111,13 @@ impl DeleteSet {
         let limit = open.survey.options.max_deletes.unwrap_or(MAX_DELETES);
         if deletes > limit.allowed(before.max(deletes)) {
             let (name, rows) = (&plan.table.name, missing.examples());
-            return Err(Error::failed(format!(
-            "the input lacks more of the {before} rows of {name} than the {limit} that may be deleted: {rows}"
-        ))
-        .with_hint(format!("if the input is whole, launch again with --max-deletes {deletes}")));
+            let message = format!(
+                "the input lacks more of the {before} rows of {name} than the {limit} that may be \
+                 deleted: {rows}"
+            );
+            let more = Setting::MaxDeletes.to(deletes);
+            return Err(Error::failed(message)
+                .with_hint(format!("if the input is whole, launch again with {more}")));
         }
         Ok(missing)
     }
@@ -136,11 +139,15 @@ impl DeleteSet {
                 return Ok(());
             }
             let (key, name) = (key::texts(key).join(", "), &plan.table.name);
-            Err(Error::failed(format!(
+            let message = format!(
                 "the record with the key ({key}) {what}, but no row of {name} has that key. A trigger \
                  may have changed it, so which rows are missing cannot be told, and none is deleted"
-            ))
-            .with_hint("give the keys as the table stores them, or load without --delete-missing"))
+            );
+            let hint = format!(
+                "give the keys as the table stores them, or load without {}",
+                Setting::DeleteMissing
+            );
+            Err(Error::failed(message).with_hint(hint))
         };
         own.each_record(cx, &form, |key, fate| match fate {
             Fate::Inserted | Fate::Updated => check(key, "was written"),
@@ -247,8 +254,10 @@ pub(crate) fn each_whole_key(
                 "the record on line {} has no readable key, so which rows are missing cannot be told",
                 entry.line
             );
-            return Err(Error::refused(Refusal::Target, message)
-                .with_hint("mend that record, or load without --delete-missing"));
+            return Err(Error::refused(Refusal::Target, message).with_hint(format!(
+                "mend that record, or load without {}",
+                Setting::DeleteMissing
+            )));
         }
         each(entry.key)?;
     }

@@ -4,7 +4,7 @@
 use std::{collections::BTreeSet, sync::Arc};
 
 use batch_core::{
-    Context, Error, InstanceId, Refusal, Result,
+    Context, Error, InstanceId, Refusal, Result, Setting,
     connector::{Notice, Orphans, Pinned},
     ledger::{Change, Fate, KeyBlock, Manifest, StoredManifest},
     store::{ChangeFilter, Stream},
@@ -175,13 +175,14 @@ pub(crate) fn find(
 
 fn check_decided(plan: &Plan, cx: &Context, orphans: &OldRows) -> Result<()> {
     let Some(correction) = cx.correction.filter(|it| it.orphans.is_none()) else { return Ok(()) };
-    let did = if orphans.deletes == orphans.count { "put rows into" } else { "changed rows of" };
+    let (did, to) = match orphans.deletes == orphans.count {
+        true => ("put rows into", ""),
+        false => ("changed rows of", " to take those changes back,"),
+    };
     let (of, name, rows) = (correction.of, &plan.table.name, orphans.examples());
     let message = format!("instance {of} {did} {name} that the new input lacks: {rows}");
-    let hint = match orphans.deletes == orphans.count {
-        true => "give --orphans delete or --orphans keep",
-        false => "give --orphans delete to take those changes back, or --orphans keep",
-    };
+    let hint =
+        format!("give {}{to} or {}", Setting::Orphans.to("delete"), Setting::Orphans.to("keep"));
     Err(Error::refused(Refusal::Orphans, message).with_hint(hint))
 }
 
@@ -189,7 +190,8 @@ fn unknown(plan: &Plan, written: &Written, why: impl std::fmt::Display) -> Error
     let (instance, name) = (written.instance.id, &plan.table.name);
     let message =
         format!("which rows instance {instance} leaves behind in {name} cannot be told: {why}");
-    Error::refused(Refusal::Orphans, message).with_hint("give --orphans keep to leave them all")
+    Error::refused(Refusal::Orphans, message)
+        .with_hint(format!("give {} to leave them all", Setting::Orphans.to("keep")))
 }
 
 /// What is left to do to a row, once all that later instances have delivered is left alone.

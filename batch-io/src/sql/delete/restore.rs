@@ -6,7 +6,7 @@
 use std::{collections::BTreeMap, sync::Arc};
 
 use batch_core::{
-    Context, Error, Result,
+    Context, Error, Result, Setting,
     connector::Outcome,
     ledger::{ColumnChange, Restored},
 };
@@ -228,8 +228,9 @@ fn old_cell<'v>(
 ) -> Result<Cell<'v>> {
     old.cell(column, dialect::of(connection)).map_err(|reason| {
         let (key, name) = (key::texts(&row.key).join(", "), &plan.table.name);
-        Error::failed(format!("cannot restore the row ({key}) of {name}: {reason}"))
-            .with_hint("give --orphans keep to leave the rows as they are")
+        Error::failed(format!("cannot restore the row ({key}) of {name}: {reason}")).with_hint(
+            format!("give {} to leave the rows as they are", Setting::Orphans.to("keep")),
+        )
     })
 }
 

@@ -2,7 +2,7 @@
 
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
-use batch_core::{Error, Result, schema::ColumnType};
+use batch_core::{Error, Result, Setting, schema::ColumnType};
 
 use super::handling::handle;
 use crate::{
@@ -156,8 +156,9 @@ impl Plan {
             let listed = names::listed(&extra);
             let error = Error::invalid(format!("{name} has no column to write {listed} to"));
             let columns = names::listed(&self.table.writable_names());
+            let (add, ignore) = (Setting::AddColumns, Setting::IgnoreExtra);
             return Err(error.with_hint(format!(
-                "its columns are {columns}; give --add-columns or --ignore-extra, or rename the field"
+                "its columns are {columns}; give {add} or {ignore}, or rename the field"
             )));
         }
         if self.columns.is_empty() {

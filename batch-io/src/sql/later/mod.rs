@@ -8,7 +8,7 @@ mod scope;
 mod visit;
 
 use batch_core::{
-    Context, Error, InstanceId, JobInstance, Result,
+    Context, Error, InstanceId, JobInstance, Result, Setting,
     ledger::{Change, Destination, Fate},
     store::{ChangeFilter, DroppedTable, InstanceFilter, WriterState},
 };
@@ -127,7 +127,8 @@ impl Later {
             self.table
         );
         let hint = format!(
-            "if this input is to win over later ones, abandon {instance} and launch with --again"
+            "if this input is to win over later ones, abandon {instance} and launch with {}",
+            Setting::Again
         );
         Err(Error::failed(message).with_hint(hint))
     }

@@ -11,7 +11,7 @@ pub use self::identity::ResolvedTable;
 use std::time::{Duration, Instant};
 
 use batch_core::{
-    Context, Error, Refusal, Result,
+    Context, Error, Refusal, Result, Setting,
     connector::{Newer, Parallelism, Requirements, TargetState},
     ledger::{Destination, Manifest},
     schema::{Column, Field, Fold, Typing},
@@ -296,7 +296,7 @@ impl Survey {
         match options.needing_key().next().filter(|_| self.key.is_empty()) {
             Some(option) => {
                 Err(Error::invalid(format!("{option} needs a key, and {name} has none"))
-                    .with_hint("name one with --key"))
+                    .with_hint(format!("name one with {}", Setting::Key)))
             }
             None => Ok(()),
         }
@@ -310,8 +310,10 @@ impl Survey {
             return Err(refused("is not a plain table").with_hint("write to the table behind it"));
         }
         if table.traits.unlogged && !self.options.allow_unlogged {
+            let hint =
+                format!("make it LOGGED, or accept the risk with {}", Setting::AllowUnlogged);
             return Err(refused("is unlogged, so a crash of the server would take committed rows")
-                .with_hint("make it LOGGED, or accept the risk with --allow-unlogged"));
+                .with_hint(hint));
         }
         self.check_unique_key(table)
     }

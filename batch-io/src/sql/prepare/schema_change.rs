@@ -1,7 +1,7 @@
 //! The table that a step needs, and the statements that make it so.
 
 use batch_core::{
-    Error, Result,
+    Error, Result, Setting,
     schema::{ColumnType, Field},
 };
 use batch_repository::Connection;
@@ -138,17 +138,22 @@ impl Design {
         let column = dialect.new_column(field, is_key);
         let column = TableColumn { nullable: !is_key, exists: false, ..column };
         let (table, name) = (&self.table.name, &field.name);
-        let unfit =
-            |message: String| Error::invalid(message).with_hint("name the fields with --fields");
+        let unfit = |message: String| {
+            Error::invalid(message).with_hint(format!("name the fields with {}", Setting::Fields))
+        };
         if name.is_empty() || name.contains('\0') {
             return Err(unfit(format!("a column of {table} cannot be called {name:?}")));
         }
         let Capabilities { max_columns, ignores_case, .. } = dialect.capabilities();
         if self.table.columns.len() >= max_columns {
-            return Err(Error::invalid(format!(
+            let message = format!(
                 "{table} would have more than the {max_columns} columns that its database allows"
-            ))
-            .with_hint("create it with the columns that you need, and give --ignore-extra"));
+            );
+            let hint = format!(
+                "create it with the columns that you need, and give {}",
+                Setting::IgnoreExtra
+            );
+            return Err(Error::invalid(message).with_hint(hint));
         }
         let mut others = self.table.columns.iter().map(|other| &other.name);
         let is_same = |other: &&String| {
@@ -205,7 +210,7 @@ impl Widening {
         }
         let (name, value) = (&self.old.name, found.cell(0, 0));
         Err(Error::failed(format!("column {name} holds {value}, which a float might round"))
-            .with_hint(format!("widen it with --types {name}=decimal")))
+            .with_hint(format!("widen it with {}", Setting::Types.to(format!("{name}=decimal")))))
     }
 }
 

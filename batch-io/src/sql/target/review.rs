@@ -1,7 +1,7 @@
 //! Judging a pinned input against its table, before anything is written.
 
 use batch_core::{
-    Context, Error, Refusal, Result,
+    Context, Error, Refusal, Remedy, Result, Setting,
     connector::{Notice, Orphans, Pinned},
     schema::Field,
 };
@@ -57,19 +57,16 @@ pub(crate) fn review_keyless(survey: &Survey, recorded: &Survey, cx: &Context) -
     }
     let name = &survey.name;
     if let Some(earlier) = corrected_manifests(recorded, cx)?.first() {
-        let message = format!(
-            "instance {} has added rows to {name}, and without a key a correction would add them twice",
-            earlier.instance
-        );
         let id = earlier.instance;
-        let give_up = match cx.history.instance(id)? {
-            Some(it) if it.is_unfinished() => {
-                format!(", run `batchctl abandon {id} --reason WHY`,")
-            }
-            _ => String::new(),
-        };
+        let message = format!(
+            "instance {id} has added rows to {name}, and without a key a correction would add them twice"
+        );
+        let is_unfinished = cx.history.instance(id)?.is_some_and(|earlier| earlier.is_unfinished());
+        let give_up =
+            if is_unfinished { format!(", run {},", Remedy::Abandon(id)) } else { String::new() };
+        let (again, append) = (Setting::Again, Setting::Append);
         return Err(Error::refused(Refusal::Target, message).with_hint(format!(
-            "empty the table first, or delete those rows{give_up} and launch with --again --append"
+            "empty the table first, or delete those rows{give_up} and launch with {again} {append}"
         )));
     }
     // An instance that has been let in once is let in again.
@@ -83,8 +80,10 @@ pub(crate) fn review_keyless(survey: &Survey, recorded: &Survey, cx: &Context) -
         return Ok(());
     }
     let message = format!("{name} has rows already, and without a key a record may be among them");
-    Err(Error::refused(Refusal::Target, message)
-        .with_hint("name a key with --key, or give --append to add the records all the same"))
+    let (key, append) = (Setting::Key, Setting::Append);
+    Err(Error::refused(Refusal::Target, message).with_hint(format!(
+        "name a key with {key}, or give {append} to add the records all the same"
+    )))
 }
 
 fn review_deletes(survey: &Survey, pinned: &Pinned) -> Result<()> {

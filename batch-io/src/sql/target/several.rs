@@ -1,7 +1,7 @@
 //! One record as rows of several tables, all of them written or none.
 
 use batch_core::{
-    Context, Error, Result, Target,
+    Context, Error, Result, Setting, Target,
     connector::{Chunk, Opening, Orphans, Pinned, Replay, Requirements, Sink, Staged, TargetState},
     schema::Field,
     store::{Commit, Landed, Lease, Progress, Slot, Turn},
@@ -130,7 +130,7 @@ impl<T> Target<T> for SeveralTables<T> {
             return Err(Error::invalid(
                 "orphans cannot be deleted from tables that are written together",
             )
-            .with_hint("give --orphans keep"));
+            .with_hint(format!("give {}", Setting::Orphans.to("keep"))));
         }
         let first = self.first().prepare(cx, Freshness::Current)?;
         review(&first, cx, pinned, None)?;

@@ -3,7 +3,7 @@
 use std::{collections::HashMap, ops::Range, sync::Arc};
 
 use batch_core::{
-    Error, Result,
+    Error, Result, Setting,
     connector::{Origin, Outcome},
     ledger::KeyBlock,
     schema::ColumnType,
@@ -244,10 +244,11 @@ impl Keys {
         let Some(row) = (0..records.len()).find(has_moved) else { return Ok(()) };
         let (pinned, now) = (spelt(origin.key(records[row])), spelt(self.get(row)));
         let error = if pinned == now {
+            let correct = Setting::Correct.to("REASON");
+            let hint =
+                format!("if the column was altered, change it back, or launch with {correct}");
             Error::failed(format!("the key ({now}) was pinned as another type than its column has"))
-                .with_hint(
-                    "if the column was altered, change it back, or launch with --correct REASON",
-                )
+                .with_hint(hint)
         } else {
             Error::failed(format!("the key was pinned as ({pinned}), and is now ({now})")).with_hint(
                 "a processor must leave the key as it is, unless the source names a key of its own",

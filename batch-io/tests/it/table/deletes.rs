@@ -32,7 +32,7 @@ fn a_short_or_unreadable_input_deletes_nothing() {
             "line 21 has no readable key",
         );
         // New rows do not make the share of the old ones smaller.
-        b.refuses(b.t().delete_missing(), &ids(4..=99), "--max-deletes 3");
+        b.refuses(b.t().delete_missing(), &ids(4..=99), "option `max_deletes = 3`");
         assert_eq!(b.rows("SELECT count(*) FROM t"), ["99"]);
         let again = b.run(b.step(b.t().delete_missing().max_deletes(3)), &b.options());
         assert_eq!(totals(again), "79 inserted, 17 unchanged, 3 deleted");

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use batch_core::{
-    BatchStatus, Context, Error, InstanceId, LinkKind, Refusal, Result, Visit,
+    BatchStatus, Context, Error, InstanceId, LinkKind, Refusal, Result, Setting, Visit,
     connector::TargetState, store::InstanceFilter,
 };
 use chrono::{DateTime, TimeDelta, Utc};
@@ -15,7 +15,6 @@ use super::{
 };
 
 const PAGE: usize = 20;
-const GIVE_A_KEY: &str = "give the target a key, or empty it and launch with --full-refresh";
 
 /// What the target has been given so far. The default is nothing.
 #[derive(Default)]
@@ -46,7 +45,7 @@ impl Start {
         if cx.full_refresh && keeps_appended {
             let message = "a full refresh reads every row, and the target has rows but no key, so \
                            they would be added twice";
-            return Err(Error::refused(Refusal::Target, message).with_hint(GIVE_A_KEY));
+            return Err(keyless_refusal(message, ""));
         }
         // A table without a key may be a staging table, which the job itself empties.
         let is_refilled = receiver.table == Some(TargetState::Missing)
@@ -92,12 +91,20 @@ impl Start {
     }
 }
 
+/// Refuses a read for a target without a key. Its hint starts with `first_way`.
+fn keyless_refusal(message: impl Into<String>, first_way: &str) -> Error {
+    let refresh = Setting::FullRefresh;
+    Error::refused(Refusal::Target, message).with_hint(format!(
+        "{first_way}give the target a key, or empty it and launch with {refresh}"
+    ))
+}
+
 fn partly_appended(instance: InstanceId) -> Error {
     let message = format!(
         "instance {instance} has added only some of its rows to the target, and without a key they \
          would be added twice"
     );
-    Error::refused(Refusal::Target, message).with_hint(GIVE_A_KEY)
+    keyless_refusal(message, "")
 }
 
 fn read_otherwise(instance: InstanceId) -> Error {
@@ -105,7 +112,7 @@ fn read_otherwise(instance: InstanceId) -> Error {
         "instance {instance} read with another query or column, so this run starts from the first \
          row, and without a key rows would be added twice"
     );
-    Error::refused(Refusal::Target, message).with_hint(format!("undo that edit, or {GIVE_A_KEY}"))
+    keyless_refusal(message, "undo that edit, or ")
 }
 
 impl Read {
@@ -158,7 +165,7 @@ impl Read {
         if receiver.keeps_appended_rows() {
             let message =
                 format!("{problem}, and without a key the rows that it hid cannot be told");
-            return Err(Error::refused(Refusal::Target, message).with_hint(GIVE_A_KEY));
+            return Err(keyless_refusal(message, ""));
         }
         Ok(Start { note: Some(format!("{problem}, so all rows are read")), ..Start::default() })
     }

@@ -11,7 +11,7 @@ mod level;
 mod scan;
 
 use batch_core::{
-    Context, Error, Result,
+    Context, Error, Result, Setting,
     connector::{Requirements, TargetState},
     ledger::{Destination, Manifest},
     schema::{ColumnType, Field},
@@ -133,8 +133,11 @@ impl Increment {
         let problem = format!("{owner} keeps a transaction open in {database}");
         if !scan.takes_repeats() {
             let message = format!("{problem}, and its rows would be missed");
-            return Err(Error::transient(message)
-                .with_hint("launch again when it has ended, or wait longer with --retry-for"));
+            let hint = format!(
+                "launch again when it has ended, or wait longer with {}",
+                Setting::RetryFor
+            );
+            return Err(Error::transient(message).with_hint(hint));
         }
         scan.advance = Advance::To(None);
         self.notes.push(format!("{problem}, so the next run reads these rows again"));
