@@ -32,10 +32,10 @@ pub(crate) fn is_same(column: &TableColumn, stored: &Cell<'_>, new: &Cell<'_>) -
         (Cell::Integer(stored), Cell::Boolean(new)) => return *stored == i64::from(*new),
         _ => stored.is_same(new),
     };
-    is_plainly_same || is_same_respelt(column, stored, new)
+    is_plainly_same || is_same_converted(column, stored, new)
 }
 
-fn is_same_respelt(column: &TableColumn, stored: &Cell<'_>, new: &Cell<'_>) -> bool {
+fn is_same_converted(column: &TableColumn, stored: &Cell<'_>, new: &Cell<'_>) -> bool {
     if stored.is_null() || new.is_null() {
         return false;
     }

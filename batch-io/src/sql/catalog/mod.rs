@@ -9,7 +9,7 @@ pub(crate) use self::{
     compare::{as_kind, is_same, nearest_float},
     name::{TableName, joined},
     table::{
-        Check, Filling, Handling, Reference, Table, TableColumn, Traits, Unique, Widening,
+        Check, Conversion, Filling, Reference, Table, TableColumn, TableFlags, Unique, Widening,
         names_of, same_columns,
     },
 };

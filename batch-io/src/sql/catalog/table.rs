@@ -27,7 +27,7 @@ pub(crate) struct Table {
     pub(crate) references: Vec<Reference>,
     /// The checks that can be asked of a row's values ahead of a write, in the database's order.
     pub(crate) checks: Vec<Check>,
-    pub(crate) traits: Traits,
+    pub(crate) flags: TableFlags,
     /// The columns that are only planned to be widened. `columns` has them as they will be.
     pub(crate) widenings: Vec<Widening>,
 }
@@ -35,7 +35,7 @@ pub(crate) struct Table {
 /// What sets a table apart from a plain one.
 #[derive(Debug, Clone, Copy, Default, Deserialize)]
 #[serde(default)]
-pub(crate) struct Traits {
+pub(crate) struct TableFlags {
     /// A view, or a table that is foreign or virtual.
     pub(crate) indirect: bool,
     pub(crate) partitioned: bool,
@@ -67,7 +67,7 @@ pub(crate) struct TableColumn {
     /// Its type, in SQL.
     pub(crate) declared: String,
     pub(crate) filling: Filling,
-    pub(crate) handling: Handling,
+    pub(crate) conversion: Conversion,
     /// False while it is only planned.
     pub(crate) exists: bool,
     /// What only the column's dialect knows about it, as a type of that dialect's own.
@@ -89,10 +89,10 @@ pub(crate) enum Filling {
 
 /// What must happen to a value that fits a column's kind before the database gets it.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub(crate) enum Handling {
+pub(crate) enum Conversion {
     Plain,
     /// It is stored as its text.
-    Spelt,
+    AsText,
     /// A decimal that is stored as its shortest text, so that equal keys are equal text.
     Shortest,
     /// SQLite would store NaN as NULL.
@@ -104,7 +104,7 @@ pub(crate) enum Handling {
     /// It goes as text, in which PostgreSQL takes no NUL.
     NoNul,
     /// Like `NoNul`, and only the server can read it, and say how it spells that value.
-    Respelt,
+    ServerParsed,
     /// PostgreSQL's numeric limits the digits after the point.
     Numeric,
     /// Like `Numeric`, and it takes neither NaN nor infinity.
@@ -138,7 +138,12 @@ pub(crate) struct Widening {
 }
 
 impl TableColumn {
-    pub(crate) fn new(name: &str, declared: &str, kind: ColumnType, handling: Handling) -> Self {
+    pub(crate) fn new(
+        name: &str,
+        declared: &str,
+        kind: ColumnType,
+        conversion: Conversion,
+    ) -> Self {
         Self {
             name: name.to_owned(),
             kind,
@@ -146,14 +151,14 @@ impl TableColumn {
             fold: Fold::Exact,
             declared: declared.to_owned(),
             filling: Filling::Nothing,
-            handling,
+            conversion,
             exists: true,
             native: None,
         }
     }
 
     /// As a source is to see it.
-    pub(crate) fn wanted(&self, is_key: bool, profile: ColumnProfile) -> Column {
+    pub(crate) fn required(&self, is_key: bool, profile: ColumnProfile) -> Column {
         let nullable = self.nullable && !is_key;
         Column { name: self.name.clone(), kind: self.kind, nullable, fold: self.fold, profile }
     }
@@ -171,6 +176,11 @@ impl Table {
 
     pub(crate) fn position(&self, name: &str) -> Option<usize> {
         self.columns.iter().position(|column| column.name == name)
+    }
+
+    /// The planned widening of the column with this name.
+    pub(crate) fn widening(&self, name: &str) -> Option<&Widening> {
+        self.widenings.iter().find(|widening| widening.old.name == name)
     }
 
     pub(crate) fn column_names(&self) -> Vec<&str> {
@@ -211,21 +221,23 @@ impl Table {
     /// cannot tell, as for a view.
     pub(crate) fn is_unique(&self, column: &str) -> Option<bool> {
         let has_index = self.uniques.iter().any(|unique| unique.columns == [column]);
-        (!self.traits.indirect && !self.traits.inherited).then_some(has_index)
+        (!self.flags.indirect && !self.flags.inherited).then_some(has_index)
     }
 
     /// The constraints, beside the key's own, by which one row can stand in another's way.
     pub(crate) fn other_uniques(&self, key: &[String]) -> impl Iterator<Item = &Unique> {
-        let own = self
+        let of_key = self
             .uniques
             .iter()
             .position(|unique| !key.is_empty() && same_columns(&unique.columns, key));
-        self.uniques.iter().zip(0..).filter(move |(_, at)| Some(*at) != own).map(|(it, _)| it)
+        (0..)
+            .zip(&self.uniques)
+            .filter_map(move |(at, unique)| (Some(at) != of_key).then_some(unique))
     }
 
     /// Whether it makes no difference in which order rows with different keys arrive.
     pub(crate) fn is_orderless(&self, key: &[String]) -> bool {
-        !self.traits.triggers && self.references.is_empty() && self.other_uniques(key).count() == 0
+        !self.flags.triggers && self.references.is_empty() && self.other_uniques(key).count() == 0
     }
 }
 

@@ -17,7 +17,7 @@ use crate::{
     sql::{
         catalog::{as_kind, joined},
         dialect::{self, Plan, rows_by_key, stream},
-        later::{DeleteScope, KeyForm, KeyIndex, Later, Lookup, Written, comparable},
+        later::{DeleteScope, KeyForm, KeyIndex, LaterLoads, Lookup, TableVisit, comparable},
         write::OpenTable,
     },
 };
@@ -82,7 +82,7 @@ impl DeleteSet {
         &self,
         open: &OpenTable<'_>,
         plan: &Plan,
-        later: Option<&Later>,
+        later: Option<&LaterLoads>,
         progress: &Progress,
     ) -> Result<OldRows> {
         let cx = &open.committer.cx;
@@ -98,8 +98,8 @@ impl DeleteSet {
         if missing.count == 0 {
             return Ok(missing);
         }
-        later.map_or(Ok(()), Later::check_known)?;
-        if plan.table.traits.triggers && open.committer.lease.is_some() {
+        later.map_or(Ok(()), LaterLoads::check_known)?;
+        if plan.table.flags.triggers && open.committer.lease.is_some() {
             self.check_keys_unchanged(cx, plan, &own_visit(open, progress)?, later)?;
         }
         // Counted as if no row had been inserted or deleted yet, so that a restart judges the same.
@@ -108,7 +108,7 @@ impl DeleteSet {
         let (deleted, inserted) = (progress.counts.deleted, inserted.counts.inserted);
         let (before, deletes) =
             ((self.in_scope + deleted).saturating_sub(inserted), missing.count + deleted);
-        let limit = open.survey.options.max_deletes.unwrap_or(MAX_DELETES);
+        let limit = open.target.options.max_deletes.unwrap_or(MAX_DELETES);
         if deletes > limit.allowed(before.max(deletes)) {
             let (name, rows) = (&plan.table.name, missing.examples());
             let message = format!(
@@ -128,10 +128,10 @@ impl DeleteSet {
         &self,
         cx: &Context,
         plan: &Plan,
-        own: &Written,
-        later: Option<&Later>,
+        written: &TableVisit,
+        later: Option<&LaterLoads>,
     ) -> Result<()> {
-        let Some(form) = KeyForm::of(&own.stored.manifest, plan) else { return Ok(()) };
+        let Some(form) = KeyForm::of(&written.stored.manifest, plan) else { return Ok(()) };
         let unmatched = KeyIndex::new(&cx.work_dir, &self.unmatched)?;
         let (mut unmatched, mut later) = (unmatched.cursor(), Lookup::new(later));
         let mut check = |key: &[u8], what: &str| {
@@ -149,13 +149,13 @@ impl DeleteSet {
             );
             Err(Error::failed(message).with_hint(hint))
         };
-        own.each_record(cx, &form, |key, fate| match fate {
+        written.each_record(cx, &form, |key, fate| match fate {
             Fate::Inserted | Fate::Updated => check(key, "was written"),
             Fate::Unchanged | Fate::Kept | Fate::Filtered | Fate::Rejected => Ok(()),
         })?;
         // The same record in a later input collides with the row that it became. The ledger has only
         // the database's words for that.
-        for stored in cx.history.rejects(own.visit.id) {
+        for stored in cx.history.rejects(written.visit.id) {
             let reject = stored?.reject;
             if reject.key.len() == plan.key && reject.reason.to_lowercase().contains("unique") {
                 let parts = reject.key.iter().map(|part| Cell::text(part));
@@ -265,12 +265,13 @@ pub(crate) fn each_whole_key(
 }
 
 /// The visit that `progress` belongs to.
-pub(crate) fn own_visit(open: &OpenTable<'_>, progress: &Progress) -> Result<Written> {
+pub(crate) fn own_visit(open: &OpenTable<'_>, progress: &Progress) -> Result<TableVisit> {
     let cx = &open.committer.cx;
     let instance = cx.instance.map(|id| cx.history.instance(id)).transpose()?.flatten();
-    let all = instance.map(|it| Written::by(cx, &it, &open.survey.destination())).transpose()?;
-    let own = all.into_iter().flatten().find(|it| it.visit.id == progress.slot.visit);
-    own.ok_or_else(|| Error::failed("the history lacks the input's keys"))
+    let destination = open.target.destination();
+    let all = instance.map(|instance| TableVisit::by(cx, &instance, &destination)).transpose()?;
+    let written = all.into_iter().flatten().find(|written| written.visit.id == progress.slot.visit);
+    written.ok_or_else(|| Error::failed("the history lacks the input's keys"))
 }
 
 /// Sorts the input's keys. Fails unless there are `expected` of them.

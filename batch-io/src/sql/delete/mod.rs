@@ -30,8 +30,8 @@ use crate::{
     key,
     sql::{
         dialect::{Plan, source_of},
-        later::{DeleteScope, Later},
-        write::{OpenTable, Work},
+        later::{DeleteScope, LaterLoads},
+        write::{Bisectable, OpenTable},
     },
 };
 
@@ -43,14 +43,14 @@ enum Goal {
 }
 
 /// One pass over the rows that are to be deleted or restored.
-pub(crate) struct Deletion {
+pub(crate) struct DeletePass {
     goal: Goal,
     plan: Plan,
     /// A row is deleted only if this covers it.
     scope: DeleteScope,
     rows: OldRows,
     /// What later instances had delivered when the rows were chosen.
-    later: Option<Arc<Later>>,
+    later: Option<Arc<LaterLoads>>,
     /// The slot's number of commits when the pass began. Each since then has dealt with one batch.
     start: u64,
     /// How many rows this and earlier passes with its goal restore.
@@ -62,16 +62,16 @@ pub(crate) struct Deletion {
 }
 
 /// Makes the commit that follows `progress`.
-pub(crate) fn step(
+pub(crate) fn next_commit(
     open: &OpenTable<'_>,
-    pass: &mut Option<Deletion>,
+    pass: &mut Option<DeletePass>,
     progress: &Progress,
     turn: &mut dyn Turn,
 ) -> Result<Landed> {
-    let (mut would_delete, first_goal) = (0, pass.as_ref().map_or(Goal::Orphans, |it| it.goal));
+    let (mut would_delete, first_goal) = (0, pass.as_ref().map_or(Goal::Orphans, |pass| pass.goal));
     for goal in [Goal::Orphans, Goal::Missing].into_iter().filter(|goal| *goal >= first_goal) {
         if pass.is_none() {
-            *pass = Deletion::plan(open, progress, goal)?;
+            *pass = DeletePass::plan(open, progress, goal)?;
         }
         while let Some(current) = pass.as_mut().filter(|_| open.committer.lease.is_some()) {
             if let Some(rows) = current.rows.batch((progress.seq - current.start) as usize)? {
@@ -82,10 +82,10 @@ pub(crate) fn step(
             }
             // Another job deleted some rows first, or rows that are gone now stood in their way.
             let next =
-                if current.has_left_rows { Deletion::plan(open, progress, goal)? } else { None };
+                if current.has_left_rows { DeletePass::plan(open, progress, goal)? } else { None };
             let Some(next) = next else { break };
             current.check_progress(&next)?;
-            *current = Deletion { restores: current.restores, ..next };
+            *current = DeletePass { restores: current.restores, ..next };
         }
         if let Some(done) = pass.take() {
             would_delete += done.rows.deletes;
@@ -108,8 +108,8 @@ pub(crate) fn complete(
 
 impl Goal {
     fn applies(self, open: &OpenTable<'_>) -> Result<bool> {
-        let (cx, options) = (&open.committer.cx, &open.survey.options);
-        if open.survey.key.is_empty() {
+        let (cx, options) = (&open.committer.cx, &open.target.options);
+        if open.target.key.is_empty() {
             return Ok(false);
         }
         Ok(match self {
@@ -122,30 +122,31 @@ impl Goal {
             Self::Missing if options.delete_missing => {
                 // A replay holds only the rejects, so nearly every row is missing from it.
                 let instance = cx.instance.map(|id| cx.history.instance(id)).transpose()?.flatten();
-                instance.and_then(|it| it.link).is_none_or(|link| link.kind != LinkKind::Replays)
+                let link = instance.and_then(|instance| instance.link);
+                link.is_none_or(|link| link.kind != LinkKind::Replays)
             }
             Self::Missing => false,
         })
     }
 }
 
-impl Deletion {
+impl DeletePass {
     /// Nothing if no row is to change.
     fn plan(open: &OpenTable<'_>, progress: &Progress, goal: Goal) -> Result<Option<Self>> {
-        let (cx, options) = (&open.committer.cx, &open.survey.options);
-        if !goal.applies(open)? || !open.survey.database.exists() {
+        let (cx, options) = (&open.committer.cx, &open.target.options);
+        if !goal.applies(open)? || !open.target.database.exists() {
             return Ok(None);
         }
-        let survey = open.survey.database.read(|connection| open.survey.again(connection))?;
-        let table = survey.table.clone().filter(|_| survey.has_rows || goal == Goal::Orphans);
+        let target = open.target.database.read(|connection| open.target.again(connection))?;
+        let table = target.table.clone().filter(|_| target.has_rows || goal == Goal::Orphans);
         let Some(table) = table else { return Ok(None) };
-        let plan = Plan::of_key(open.planned_widening().unwrap_or(table), &survey.key)?;
+        let plan = Plan::of_key(open.planned_widening().unwrap_or(table), &target.key)?;
         let scope = DeleteScope::bind(options.scope.as_ref(), cx, &plan.table)?;
         let ((keys, key_count), later) = (input_keys(open, progress)?, open.later(&plan)?);
         let (rows, scope) = match (goal, &later) {
             (Goal::Missing, _) => {
                 let input = sorted_keys(cx, keys, key_count)?;
-                let set = survey
+                let set = target
                     .database
                     .read(|connection| DeleteSet::new(connection, cx, &plan, &scope, input))?;
                 (set.rows(open, &plan, later.as_deref(), progress)?, scope)
@@ -154,7 +155,7 @@ impl Deletion {
                 let input = (open.opening.manifest, keys);
                 let missing = options.delete_missing.then_some(&scope);
                 let found =
-                    orphans::find(&survey, cx, &plan, input, || Ok(Arc::clone(later)), missing)?;
+                    orphans::find(&target, cx, &plan, input, || Ok(Arc::clone(later)), missing)?;
                 found.yielded_to.into_iter().for_each(|to| open.note_yielding(to));
                 (found.rows, DeleteScope::ALL)
             }
@@ -203,11 +204,11 @@ impl Deletion {
         turn: &mut dyn Turn,
     ) -> Result<Landed> {
         open.committer.cx.stop.check()?;
-        open.committer.commit(turn, |connection, sieve| {
+        open.committer.commit(turn, |connection, bisector| {
             let outcome = Outcome::default();
-            let mut batch = Batch { connection, deletion: self, rows, outcome };
-            sieve.sift(&mut batch, 0..rows.len())?;
-            let Batch { connection, deletion, outcome, .. } = batch;
+            let mut batch = RestoreBatch { connection, deletion: self, rows, outcome };
+            bisector.bisect(&mut batch, 0..rows.len())?;
+            let RestoreBatch { connection, deletion, outcome, .. } = batch;
             open.confirm_later(deletion.later.as_ref(), connection).map(|()| outcome)
         })
     }
@@ -232,20 +233,20 @@ fn input_keys<'a>(
     Ok((blocks, manifest.records))
 }
 
-struct Batch<'a> {
+struct RestoreBatch<'a> {
     connection: &'a mut Connection,
-    deletion: &'a mut Deletion,
+    deletion: &'a mut DeletePass,
     rows: &'a [OldRow],
     outcome: Outcome,
 }
 
-impl Work for Batch<'_> {
+impl Bisectable for RestoreBatch<'_> {
     fn connection(&mut self) -> &mut Connection {
         self.connection
     }
 
     fn attempt(&mut self, rows: Range<usize>) -> Result<()> {
-        let Deletion { plan, scope, has_left_rows, .. } = &mut *self.deletion;
+        let DeletePass { plan, scope, has_left_rows, .. } = &mut *self.deletion;
         *has_left_rows |=
             !restore(self.connection, plan, scope, &self.rows[rows], &mut self.outcome)?;
         Ok(())
@@ -259,7 +260,7 @@ impl Work for Batch<'_> {
         if source_of::<LeftScope>(error).is_some() {
             return Ok(());
         }
-        let Deletion { plan, restores, .. } = &*self.deletion;
+        let DeletePass { plan, restores, .. } = &*self.deletion;
         // Another row of this pass may be what stands in the way, or may have just been written to.
         if plan.table.references.is_empty() && *restores == 0 {
             let (key, name) = (key::texts(&self.rows[row].key).join(", "), &plan.table.name);

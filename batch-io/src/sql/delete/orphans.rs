@@ -5,7 +5,7 @@ use std::{collections::BTreeSet, sync::Arc};
 
 use batch_core::{
     Context, Error, InstanceId, Refusal, Result, Setting,
-    connector::{Notice, Orphans, Pinned},
+    connector::{Correction, Notice, Orphans, Pinned},
     ledger::{Change, Fate, KeyBlock, Manifest, StoredManifest},
     store::{ChangeFilter, Stream},
 };
@@ -24,33 +24,33 @@ use crate::{
     sql::{
         dialect::Plan,
         later::{
-            DeleteScope, Delivery, KeyForm, Later, Lookup, UnknownKeys, Written, instance_place,
-            is_correction, lineage, wait_for_writers,
+            DeleteScope, Delivery, KeyForm, LaterLoads, Lookup, TableVisit, UnknownKeys,
+            instance_place, is_correction, lineage, wait_for_writers,
         },
-        prepare::Survey,
+        prepare::TargetTable,
         write::OldValue,
     },
 };
 
 /// The visits in which this step changed its table in the instance that is being corrected, in those
 /// that that one corrects, and in their replays. The oldest comes first.
-fn chain(survey: &Survey, cx: &Context) -> Result<Vec<Written>> {
+fn chain(target: &TargetTable, cx: &Context) -> Result<Vec<TableVisit>> {
     let Some(correction) = cx.correction else { return Ok(Vec::new()) };
     let mut corrected = lineage(cx, correction.of)?;
     corrected.truncate(corrected.iter().take_while(|instance| is_correction(instance)).count() + 1);
     let Some(first) = corrected.last() else { return Ok(Vec::new()) };
-    let destination = survey.destination();
-    let mut chain = Written::by(cx, first, &destination)?;
+    let destination = target.destination();
+    let mut chain = TableVisit::by(cx, first, &destination)?;
     for writer in cx.history.writers_after(&destination, first.id)? {
-        if cx.instance.is_some_and(|own| writer.instance >= own) {
+        if cx.instance.is_some_and(|id| writer.instance >= id) {
             break;
         }
         let lineage = lineage(cx, writer.instance)?;
-        if lineage.iter().any(|it| it.id == first.id) {
-            chain.extend(Written::by(cx, &lineage[0], &destination)?);
+        if lineage.iter().any(|amended| amended.id == first.id) {
+            chain.extend(TableVisit::by(cx, &lineage[0], &destination)?);
         }
     }
-    let chain = chain.into_iter().map(|written| written.with_unrecorded(cx, &survey.database));
+    let chain = chain.into_iter().map(|written| written.with_unrecorded(cx, &target.database));
     let mut chain = chain.collect::<Result<Vec<_>>>()?;
     chain.retain(|written| {
         let totals = written.totals();
@@ -60,47 +60,53 @@ fn chain(survey: &Survey, cx: &Context) -> Result<Vec<Written>> {
 }
 
 /// The manifests under which the corrected instances and their replays inserted rows.
-pub(crate) fn corrected_manifests(survey: &Survey, cx: &Context) -> Result<Vec<StoredManifest>> {
-    let inserting = chain(survey, cx)?.into_iter().filter(|it| it.totals().inserted > 0);
-    Ok(inserting.map(|it| it.stored).collect())
+pub(crate) fn corrected_manifests(
+    target: &TargetTable,
+    cx: &Context,
+) -> Result<Vec<StoredManifest>> {
+    let inserting = chain(target, cx)?.into_iter().filter(|written| written.totals().inserted > 0);
+    Ok(inserting.map(|written| written.stored).collect())
 }
 
 /// Has a new correction wait for the instances that are writing to its table. One that has begun
 /// waits only for later ones, so that no two wait for each other.
-pub(crate) fn wait_for_others(survey: &Survey, cx: &Context) -> Result<()> {
+pub(crate) fn wait_for_others(target: &TargetTable, cx: &Context) -> Result<()> {
     if cx.correction.is_some() && cx.instance.is_none() {
-        wait_for_writers(cx, &survey.destination())?;
+        wait_for_writers(cx, &target.destination())?;
     }
     Ok(())
 }
 
 /// Fails if a correction with this pin has orphans that nobody has said what to do with, or that
 /// cannot be restored.
-pub(crate) fn review_orphans(survey: &Survey, cx: &Context, pinned: &Pinned) -> Result<()> {
-    note_earlier_amendments(survey, cx)?;
-    let is_concerned = cx.correction.is_some_and(|it| it.orphans != Some(Orphans::Keep));
-    let Some(table) = survey.table.as_ref().filter(|_| is_concerned) else { return Ok(()) };
+pub(crate) fn review_orphans(target: &TargetTable, cx: &Context, pinned: &Pinned) -> Result<()> {
+    note_earlier_amendments(target, cx)?;
+    let is_concerned =
+        cx.correction.is_some_and(|correction| correction.orphans != Some(Orphans::Keep));
+    let Some(table) = target.table.as_ref().filter(|_| is_concerned) else { return Ok(()) };
     let Some(place) = instance_place(cx, true)? else { return Ok(()) };
-    let plan = Plan::of_key(table.clone(), &survey.key)?;
-    let later =
-        || Later::read(cx, (&survey.database, &survey.destination()), &plan, place).map(Into::into);
+    let plan = Plan::of_key(table.clone(), &target.key)?;
+    let later = || {
+        LaterLoads::read(cx, (&target.database, &target.destination()), &plan, place)
+            .map(Into::into)
+    };
     let all = pin::all_keys(cx, &pinned.manifest, Some(&*pinned.findings))?;
     let input =
         (&pinned.manifest, all.map_or_else(|| pinned.findings.key_blocks(), |all| all.blocks()));
-    let scope = DeleteScope::bind(survey.options.scope.as_ref(), cx, table)?;
-    find(survey, cx, &plan, input, later, survey.options.delete_missing.then_some(&scope)).map(drop)
+    let scope = DeleteScope::bind(target.options.scope.as_ref(), cx, table)?;
+    find(target, cx, &plan, input, later, target.options.delete_missing.then_some(&scope)).map(drop)
 }
 
 /// Names the loads that were corrected or replayed while the instance that is now being corrected was
 /// later than they. The ledger lacks the values that they kept out for its sake.
-fn note_earlier_amendments(survey: &Survey, cx: &Context) -> Result<()> {
+fn note_earlier_amendments(target: &TargetTable, cx: &Context) -> Result<()> {
     let Some((correction, place)) = cx.correction.zip(instance_place(cx, true)?) else {
         return Ok(());
     };
     let mut earlier = BTreeSet::new();
-    for writer in cx.history.writers_after(&survey.destination(), correction.of)? {
-        earlier
-            .extend(lineage(cx, writer.instance)?.pop().map(|it| it.id).filter(|id| *id < place));
+    for writer in cx.history.writers_after(&target.destination(), correction.of)? {
+        let first = lineage(cx, writer.instance)?.pop();
+        earlier.extend(first.map(|first| first.id).filter(|id| *id < place));
     }
     for id in earlier {
         cx.notify(Notice::Note(&format!(
@@ -113,7 +119,7 @@ fn note_earlier_amendments(survey: &Survey, cx: &Context) -> Result<()> {
 }
 
 /// The orphans that are not yet as they were before.
-pub(crate) struct Found {
+pub(crate) struct FoundOrphans {
     pub(crate) rows: OldRows,
     /// A later instance for whose sake some row or value is left as it is.
     pub(crate) yielded_to: Option<InstanceId>,
@@ -122,15 +128,15 @@ pub(crate) struct Found {
 /// Finds the orphans, if the manifest with these keys is the correction's. Deleted rows that `missing`
 /// covers stay deleted. Fails if there are orphans, and nobody has said to take them back.
 pub(crate) fn find(
-    survey: &Survey,
+    target: &TargetTable,
     cx: &Context,
     plan: &Plan,
     (manifest, blocks): (&Manifest, Stream<'_, KeyBlock>),
-    later: impl FnOnce() -> Result<Arc<Later>>,
+    later: impl FnOnce() -> Result<Arc<LaterLoads>>,
     missing: Option<&DeleteScope>,
-) -> Result<Found> {
+) -> Result<FoundOrphans> {
     let (chain, mut found) =
-        (chain(survey, cx)?, Found { rows: OldRows::new(cx), yielded_to: None });
+        (chain(target, cx)?, FoundOrphans { rows: OldRows::new(cx), yielded_to: None });
     let Some(last) = chain.last() else { return Ok(found) };
     let later = later()?;
     if missing.is_some_and(DeleteScope::is_all) && later.is_empty() {
@@ -148,7 +154,7 @@ pub(crate) fn find(
     let mut keep_differing = |batch: &mut Vec<OldRow>| {
         cx.stop.check()?;
         let differing =
-            survey.database.read(|connection| restore::differing(connection, plan, batch))?;
+            target.database.read(|connection| restore::differing(connection, plan, batch))?;
         let mut rows = batch.drain(..).zip(differing).filter(|(_, differs)| *differs);
         rows.try_for_each(|(row, _)| found.rows.push(&row.key, &row.state))
     };
@@ -170,23 +176,23 @@ pub(crate) fn find(
         check_decided(plan, cx, &found.rows)?;
         later.check_known()?;
     }
-    Ok(Found { yielded_to, ..found })
+    Ok(FoundOrphans { yielded_to, ..found })
 }
 
 fn check_decided(plan: &Plan, cx: &Context, orphans: &OldRows) -> Result<()> {
-    let Some(correction) = cx.correction.filter(|it| it.orphans.is_none()) else { return Ok(()) };
+    let Some(Correction { of, orphans: None }) = cx.correction else { return Ok(()) };
     let (did, to) = match orphans.deletes == orphans.count {
         true => ("put rows into", ""),
         false => ("changed rows of", " to take those changes back,"),
     };
-    let (of, name, rows) = (correction.of, &plan.table.name, orphans.examples());
+    let (name, rows) = (&plan.table.name, orphans.examples());
     let message = format!("instance {of} {did} {name} that the new input lacks: {rows}");
     let hint =
         format!("give {}{to} or {}", Setting::Orphans.to("delete"), Setting::Orphans.to("keep"));
     Err(Error::refused(Refusal::Orphans, message).with_hint(hint))
 }
 
-fn unknown(plan: &Plan, written: &Written, why: impl std::fmt::Display) -> Error {
+fn unknown(plan: &Plan, written: &TableVisit, why: impl std::fmt::Display) -> Error {
     let (instance, name) = (written.instance.id, &plan.table.name);
     let message =
         format!("which rows instance {instance} leaves behind in {name} cannot be told: {why}");
@@ -217,7 +223,7 @@ fn without_later(
             let value = |name: &str| {
                 values.get(name).and_then(|old| old.text.as_deref()).map_or(Cell::Null, Cell::text)
             };
-            let later = delivery.bars_insert(value)?;
+            let later = delivery.prevents_insert(value)?;
             let is_missing = missing.map_or(Ok(false), |scope| scope.covers(value))?;
             (later, (later.is_none() && !is_missing).then_some(OldState::Deleted(values)))
         }
@@ -246,7 +252,7 @@ enum Event {
 }
 
 /// All events of the chain by key, and for one key in their order.
-fn events(cx: &Context, plan: &Plan, chain: &[Written]) -> Result<Sorted> {
+fn events(cx: &Context, plan: &Plan, chain: &[TableVisit]) -> Result<Sorted> {
     let (mut events, mut count) = (Sorter::new(&cx.work_dir), 0_u64);
     let mut push = |key: &[u8], event: Event| {
         count += 1;

@@ -123,7 +123,7 @@ pub(crate) fn differing(
     plan: &Plan,
     rows: &[OldRow],
 ) -> Result<Vec<bool>> {
-    let compared = Compared::look_up(connection, plan, rows.iter())?;
+    let compared = RowComparison::look_up(connection, plan, rows.iter())?;
     let mut differing = Vec::new();
     for (number, row) in rows.iter().enumerate() {
         let values = match (&row.state, compared.stored.get(number)) {
@@ -159,7 +159,7 @@ pub(crate) fn restore(
     // Deletes go first, since they may free a unique value that a restored row needs.
     let mut changed = delete(connection, plan, scope, &absent)?;
     let deleted = changed.len();
-    let compared = Compared::look_up(connection, plan, present.into_iter())?;
+    let compared = RowComparison::look_up(connection, plan, present.into_iter())?;
     changed.extend(compared.update(connection)?);
     changed.extend(compared.insert(connection, plan)?);
     // What is recorded below must not be undone.
@@ -191,12 +191,12 @@ fn delete<'p>(
         if !scope.covers(value)? {
             return Err(Error::bad_record(LeftScope.to_string()).with_source(LeftScope));
         }
-        let key =
-            plan.key_columns().iter().map(|it| as_kind(it.kind, &value(&it.name)).to_string());
+        let text = |column: &TableColumn| as_kind(column.kind, &value(&column.name)).to_string();
         let values = columns.iter().enumerate();
-        let values =
-            values.map(|(at, it)| OldValue::of(it, &gone.cell(row, at)).changed_to(&it.name, None));
-        Ok((key.collect(), values.collect()))
+        let values = values.map(|(at, column)| {
+            OldValue::of(column, &gone.cell(row, at)).changed_to(&column.name, None)
+        });
+        Ok((plan.key_columns().iter().map(text).collect(), values.collect()))
     };
     (0..gone.len()).map(changed).collect()
 }
@@ -235,7 +235,7 @@ fn old_cell<'v>(
 }
 
 /// Rows beside what the table holds for them.
-struct Compared<'r> {
+struct RowComparison<'r> {
     rows: Vec<&'r OldRow>,
     /// It has the key, and each column that an overwritten row may get back.
     plan: Plan,
@@ -243,7 +243,7 @@ struct Compared<'r> {
     stored: StoredRows,
 }
 
-impl<'r> Compared<'r> {
+impl<'r> RowComparison<'r> {
     fn look_up(
         connection: &mut Connection,
         of_key: &Plan,
@@ -276,7 +276,8 @@ impl<'r> Compared<'r> {
     fn update(&self, connection: &mut Connection) -> Result<Vec<ChangedRow<'_>>> {
         let (plan, mut grid) = (&self.plan, keys_of(&self.plan, &self.rows));
         let (mut numbers, mut versions) = (Vec::new(), Vec::new());
-        for number in (0..self.rows.len()).filter(|it| self.differences(*it).next().is_some()) {
+        let differs = |number: &usize| self.differences(*number).next().is_some();
+        for number in (0..self.rows.len()).filter(differs) {
             let Some(found) = self.stored.get(number) else { continue };
             plan.updatable().for_each(|(at, _)| grid.set(number, at, &found.value(at)));
             for (at, old) in self.differences(number) {
@@ -287,7 +288,7 @@ impl<'r> Compared<'r> {
             versions.push(found.version());
         }
         // A trigger may change a row that the same statement is yet to update.
-        let at_once = if plan.table.traits.triggers { 1 } else { BATCH_ROWS };
+        let at_once = if plan.table.flags.triggers { 1 } else { BATCH_ROWS };
         for (numbers, versions) in numbers.chunks(at_once).zip(versions.chunks(at_once)) {
             open_store(connection).update(plan, Rows { grid: &grid, numbers }, versions)?;
         }

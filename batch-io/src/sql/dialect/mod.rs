@@ -3,7 +3,7 @@
 //! Code outside this module asks a [`Dialect`] for SQL and behaviour, and reads and writes rows through
 //! a [`Store`]. It never asks which database it has.
 
-mod handling;
+mod conversion;
 mod name;
 mod plan;
 #[cfg(feature = "postgres")]
@@ -19,13 +19,13 @@ use batch_repository::{Backend, Connection, Database};
 
 use self::name::quote;
 pub(crate) use self::{
-    handling::handle,
-    plan::{Hint, Plan},
+    conversion::convert,
+    plan::{Plan, SharedFlag},
     query::{
         Pages, Query, describe, execute_batch, has_rows, integer, present, rows_by_key, select,
         stream,
     },
-    store::{FOUND_VALUES, Probe, Rows, Short, Store, source_of},
+    store::{FOUND_VALUES, LookupBy, Rows, RowsDropped, Store, source_of},
     text::{Lexeme, Statement, lexemes},
 };
 use crate::{
@@ -242,9 +242,8 @@ pub(crate) fn open_store(connection: &mut Connection) -> Box<dyn Store + '_> {
 
 /// The values of a row of `table` as they will be, each named as its column.
 pub(crate) fn converted(table: &Table, widened: fn(&Widening) -> String) -> String {
-    let (columns, widenings) = (table.writable().filter(|column| column.exists), &table.widenings);
-    let value = |column: &TableColumn| match widenings.iter().find(|it| it.old.name == column.name)
-    {
+    let columns = table.writable().filter(|column| column.exists);
+    let value = |column: &TableColumn| match table.widening(&column.name) {
         Some(widening) => format!("{} AS {}", widened(widening), column.quoted()),
         None => column.quoted(),
     };

@@ -4,13 +4,13 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use batch_core::{Error, Result, Setting, schema::ColumnType};
 
-use super::handling::handle;
+use super::conversion::convert;
 use crate::{
     Cell, fit, key,
     record::{Grid, Placement},
     schema::names,
     sql::{
-        catalog::{Filling, Handling, Table, TableColumn},
+        catalog::{Conversion, Filling, Table, TableColumn},
         options::{OnConflict, TableOptions},
     },
 };
@@ -27,18 +27,18 @@ pub(crate) struct Plan {
     pub(crate) fields: Placement,
     pub(crate) on_conflict: OnConflict,
     pub(crate) newer: Option<usize>,
-    pub(crate) order: Order,
+    pub(crate) order: OrderRules,
     /// No key of ours is thought to be in the table, so none is looked up.
-    pub(crate) untouched: Hint,
+    pub(crate) skips_lookup: SharedFlag,
     /// A check has refused a row, so later ones are screened.
-    pub(crate) screening: Hint,
+    pub(crate) prechecks: SharedFlag,
 }
 
 /// What one chunk tells the next. It changes the speed, never the result.
 #[derive(Default)]
-pub(crate) struct Hint(AtomicBool);
+pub(crate) struct SharedFlag(AtomicBool);
 
-impl Hint {
+impl SharedFlag {
     pub(crate) fn get(&self) -> bool {
         self.0.load(Relaxed)
     }
@@ -50,13 +50,13 @@ impl Hint {
 
 /// What keeps a statement for many rows from having the result of one statement for each.
 #[derive(Default)]
-pub(crate) struct Order {
+pub(crate) struct OrderRules {
     /// An update of one of these columns can clear or block the way for another row.
-    pub(crate) sensitive: Vec<usize>,
+    pub(crate) constrained: Vec<usize>,
     /// The columns by which a row refers to another, and those that it refers to.
     pub(crate) references: Vec<(Vec<usize>, Vec<usize>)>,
     /// Rows refer to each other by values that we do not see.
-    pub(crate) blind: bool,
+    pub(crate) has_hidden_references: bool,
 }
 
 impl Plan {
@@ -123,8 +123,11 @@ impl Plan {
     }
 
     /// The columns that only the server can read, with their positions.
-    pub(crate) fn respelt(&self) -> impl Iterator<Item = (usize, &TableColumn)> {
-        self.columns.iter().enumerate().filter(|(_, column)| column.handling == Handling::Respelt)
+    pub(crate) fn server_parsed(&self) -> impl Iterator<Item = (usize, &TableColumn)> {
+        self.columns
+            .iter()
+            .enumerate()
+            .filter(|(_, column)| column.conversion == Conversion::ServerParsed)
     }
 
     /// The key of a row of a staged grid, for the ledger.
@@ -139,7 +142,7 @@ impl Plan {
             let column = &self.columns[at];
             fit(column.kind, part.borrowed()).is_ok_and(|cell| {
                 grid.set(row, at, &cell);
-                handle(column, grid, row, at, &mut Vec::new()).is_ok()
+                convert(column, grid, row, at, &mut Vec::new()).is_ok()
             })
         };
         let fits = parts.len() == self.key && parts.iter().enumerate().all(&mut put);
@@ -151,7 +154,7 @@ impl Plan {
 
     fn check_fields(&self, ignore_extra: bool) -> Result<()> {
         let (name, paired) = (&self.table.name, self.fields.iter());
-        let extra: Vec<_> = paired.filter(|(_, to)| to.is_none()).map(|(it, _)| it).collect();
+        let extra: Vec<_> = paired.filter(|(_, to)| to.is_none()).map(|(field, _)| field).collect();
         if !extra.is_empty() && !ignore_extra {
             let listed = names::listed(&extra);
             let error = Error::invalid(format!("{name} has no column to write {listed} to"));
@@ -175,18 +178,18 @@ impl Plan {
     }
 
     fn check_columns(&self) -> Result<()> {
-        let is_wanting = |column: &&TableColumn| match self.position(&column.name) {
+        let lacks_value = |column: &&TableColumn| match self.position(&column.name) {
             Some(at) => self.fields.iter().all(|(_, to)| to != Some(at)),
             None => !column.nullable && column.filling == Filling::Nothing,
         };
-        let wanting: Vec<_> =
-            self.table.writable().filter(is_wanting).map(|it| &*it.name).collect();
-        if wanting.is_empty() {
+        let unfilled: Vec<_> =
+            self.table.writable().filter(lacks_value).map(|column| &*column.name).collect();
+        if unfilled.is_empty() {
             return Ok(());
         }
-        let (name, wanting) = (&self.table.name, names::listed(&wanting));
+        let (name, unfilled) = (&self.table.name, names::listed(&unfilled));
         let fields: Vec<_> = self.fields.iter().map(|(field, _)| field).collect();
-        Err(Error::invalid(format!("{name} needs a value for {wanting}, and no field gives one"))
+        Err(Error::invalid(format!("{name} needs a value for {unfilled}, and no field gives one"))
             .with_hint(format!("the fields are {}", names::listed(&fields))))
     }
 
@@ -203,28 +206,29 @@ impl Plan {
         }
     }
 
-    fn find_order(&self) -> Order {
-        let mut order = Order::default();
+    fn find_order(&self) -> OrderRules {
+        let mut order = OrderRules::default();
         let filling = |name: &String| self.table.column(name).map(|column| column.filling);
-        let mut watch = |names: &[String]| {
-            if names.is_empty() || names.iter().any(|it| filling(it) == Some(Filling::Generated)) {
-                order.sensitive.extend(self.key..self.columns.len());
+        let mut constrain = |names: &[String]| {
+            let is_generated = |name: &String| filling(name) == Some(Filling::Generated);
+            if names.is_empty() || names.iter().any(is_generated) {
+                order.constrained.extend(self.key..self.columns.len());
             }
-            order.sensitive.extend(names.iter().filter_map(|name| self.position(name)));
+            order.constrained.extend(names.iter().filter_map(|name| self.position(name)));
         };
-        self.table.other_uniques(&self.key_names()).for_each(|unique| watch(&unique.columns));
+        self.table.other_uniques(&self.key_names()).for_each(|unique| constrain(&unique.columns));
         let positions = |names: &[String]| -> Option<Vec<usize>> {
             names.iter().map(|name| self.position(name)).collect()
         };
         for reference in &self.table.references {
-            watch(&reference.from);
-            watch(&reference.to);
+            constrain(&reference.from);
+            constrain(&reference.to);
             let stays_null = |name: &String| {
                 self.position(name).is_none() && filling(name) == Some(Filling::Nothing)
             };
             match positions(&reference.from).zip(positions(&reference.to)) {
                 Some(columns) => order.references.push(columns),
-                None => order.blind |= !reference.from.iter().any(stays_null),
+                None => order.has_hidden_references |= !reference.from.iter().any(stays_null),
             }
         }
         order

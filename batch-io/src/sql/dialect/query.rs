@@ -10,7 +10,7 @@ use diesel::connection::SimpleConnection;
 use super::{
     open_store,
     plan::Plan,
-    store::{FOUND_VALUES, Probe, Rows},
+    store::{FOUND_VALUES, LookupBy, Rows},
 };
 use crate::{
     Cell, key,
@@ -58,7 +58,7 @@ pub(crate) fn rows_by_key(
         }
     }
     let numbers: Vec<_> = (0..grid.len()).collect();
-    let probe = Probe::Keys(Rows { grid: &grid, numbers: &numbers });
+    let probe = LookupBy::Keys(Rows { grid: &grid, numbers: &numbers });
     let found = open_store(connection).lookup(&plan, probe)?;
     let mut rows = Grid::new(columns.len(), found.len());
     for row in 0..found.len() {
@@ -239,7 +239,7 @@ mod tests {
             };
             let (fields, pages) = read(2);
             let named: Vec<_> =
-                fields[1..].iter().map(|it| format!("{} {}", it.name, it.kind)).collect();
+                fields[1..].iter().map(|field| format!("{} {}", field.name, field.kind)).collect();
             assert_eq!(named, ["amount decimal", "day date", "at text"]);
             assert_eq!(pages.iter().map(Grid::len).collect::<Vec<_>>(), [2048, 2048, 903]);
             let first = [0, 1, 2, 3].map(|at| pages[0].cell(0, at));
@@ -261,7 +261,7 @@ mod tests {
                 let mut bytes = Vec::new();
                 [Cell::Date(1), n]
                     .iter()
-                    .for_each(|it| key::push(&mut bytes, it, Default::default()));
+                    .for_each(|part| key::push(&mut bytes, part, Default::default()));
                 bytes
             });
             let database = test.database();

@@ -10,12 +10,12 @@ use crate::{record::Grid, sql::catalog::TableColumn};
 
 /// Reads and writes rows within one transaction.
 ///
-/// A write that touches fewer rows than it was given fails with [`Short`].
+/// A write that touches fewer rows than it was given fails with [`RowsDropped`].
 pub(crate) trait Store {
     fn connection(&mut self) -> &mut Connection;
 
     /// For each stored row that is asked for: its tag, its version, and the plan's other columns.
-    fn lookup(&mut self, plan: &Plan, probe: Probe<'_>) -> Result<Grid>;
+    fn lookup(&mut self, plan: &Plan, probe: LookupBy<'_>) -> Result<Grid>;
 
     fn insert(&mut self, plan: &Plan, rows: Rows<'_>) -> Result<()>;
 
@@ -27,12 +27,12 @@ pub(crate) trait Store {
 
     /// For each row, and each of its respelt columns: the server's text of the value, and whether
     /// the column keeps all of that.
-    fn respell(&mut self, _plan: &Plan, _rows: Rows<'_>) -> Result<Grid> {
+    fn normalize(&mut self, _plan: &Plan, _rows: Rows<'_>) -> Result<Grid> {
         Ok(Grid::default())
     }
 
     /// The rows that a check is sure to refuse, with the reasons.
-    fn screen(&mut self, _plan: &Plan, _rows: Rows<'_>) -> Result<Vec<(usize, String)>> {
+    fn precheck(&mut self, _plan: &Plan, _rows: Rows<'_>) -> Result<Vec<(usize, String)>> {
         Ok(Vec::new())
     }
 
@@ -81,14 +81,14 @@ pub(crate) struct Rows<'a> {
 }
 
 /// Which stored rows to look up.
-pub(crate) enum Probe<'a> {
+pub(crate) enum LookupBy<'a> {
     /// Those whose one integer key is in this range. The tag is that key.
     Range(RangeInclusive<i64>),
     /// Those with the keys of these rows. The tag is the row's number.
     Keys(Rows<'a>),
 }
 
-impl Probe<'_> {
+impl LookupBy<'_> {
     pub(crate) fn most_rows(&self) -> usize {
         match self {
             Self::Range(keys) => keys.end().abs_diff(*keys.start()) as usize + 1,
@@ -103,9 +103,9 @@ pub(crate) const FOUND_VALUES: usize = 2;
 /// The source of the error for a write that touched too few rows.
 #[derive(Debug, thiserror::Error)]
 #[error("a trigger, rule or policy of the table dropped the row")]
-pub(crate) struct Short;
+pub(crate) struct RowsDropped;
 
-impl Short {
+impl RowsDropped {
     pub(crate) fn check(touched: usize, given: usize) -> Result<()> {
         if touched == given {
             Ok(())

@@ -127,7 +127,7 @@ pub(crate) fn pragma(statement: &[Lexeme<'_>]) -> Option<(String, Option<String>
 }
 
 /// A statement as its author wrote it, on one line.
-pub(crate) fn spelt(statement: &[Lexeme<'_>]) -> String {
+pub(crate) fn one_line(statement: &[Lexeme<'_>]) -> String {
     let spelt = statement.iter().map(|lexeme| match lexeme {
         Lexeme::Code(code) => (*code).to_owned(),
         Lexeme::Name(name) => format!(":{name}"),

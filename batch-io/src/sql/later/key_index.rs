@@ -66,9 +66,9 @@ impl KeyCursor<'_> {
             self.block = Some((number, entries));
         }
         let mut rest = self.block.as_ref().map_or(&[][..], |(_, entries)| entries.entry());
-        while let Some(own) = varint::take_bytes(&mut rest) {
+        while let Some(stored) = varint::take_bytes(&mut rest) {
             let values = varint::take_bytes(&mut rest).unwrap_or_default();
-            if own == key {
+            if stored == key {
                 return Ok(values);
             }
         }
@@ -94,7 +94,7 @@ mod tests {
         let (mut cursor, mut random) = (index.cursor(), fastrand::Rng::with_seed(1));
         for number in (0..2_000).map(|_| random.u32(1..60_000)).chain([1, 2, 59_998, 59_999]) {
             let divisors: Vec<_> =
-                [2, 3].into_iter().filter(|it| number % u32::from(*it) == 0).collect();
+                [2, 3].into_iter().filter(|divisor| number % u32::from(*divisor) == 0).collect();
             assert_eq!(cursor.get(&number.to_be_bytes()).unwrap(), divisors);
         }
     }

@@ -19,7 +19,7 @@ pub(crate) use self::{
     key_index::KeyIndex,
     scope::DeleteScope,
     visit::{
-        KeyForm, UnknownKeys, Written, comparable, has_table_key, instance_place, is_correction,
+        KeyForm, TableVisit, UnknownKeys, comparable, has_table_key, instance_place, is_correction,
         lineage, wait_for_writers,
     },
 };
@@ -39,7 +39,7 @@ use crate::{
 pub(crate) const WRITTEN_COLUMNS: &str = "table.columns";
 
 /// The keys of all later instances that still stand.
-pub(crate) struct Later {
+pub(crate) struct LaterLoads {
     /// The place of the instance that they are later than.
     pub(crate) place: InstanceId,
     /// The other instances after that place, as they were when this was read.
@@ -67,18 +67,18 @@ struct LaterLoad {
 
 /// What a later load did with a key.
 #[derive(Clone, Copy, PartialEq)]
-enum Mark {
+enum KeyStatus {
     Delivered,
     /// Its input had the key, but the record was kept out, filtered or rejected.
     Listed,
     Deleted,
 }
 
-impl Mark {
+impl KeyStatus {
     const ALL: [Self; 3] = [Self::Delivered, Self::Listed, Self::Deleted];
 }
 
-impl Later {
+impl LaterLoads {
     /// Reads the ledgers of the instances that are later than the one of `cx`, which has this place.
     /// It first waits for those that are running.
     pub(crate) fn read(
@@ -87,17 +87,17 @@ impl Later {
         plan: &Plan,
         place: InstanceId,
     ) -> Result<Self> {
-        let (writers, standing) = loop {
+        let (writers, effective) = loop {
             let mut writers = cx.history.writers_after(destination, place)?;
             writers.retain(|writer| Some(writer.instance) != cx.instance);
-            let standing = standing(cx, destination, place, &writers)?;
-            match standing.iter().find(|it| it.is_running()) {
+            let effective = effective_visits(cx, destination, place, &writers)?;
+            match effective.iter().find(|visit| visit.is_running()) {
                 Some(running) => running.wait(cx)?,
-                None => break (writers, standing),
+                None => break (writers, effective),
             }
         };
         let (mut keys, mut loads, mut unknown) = (Sorter::new(&cx.work_dir), Vec::new(), None);
-        for written in standing {
+        for written in effective {
             let written = &written.with_unrecorded(cx, database)?;
             let totals = written.totals();
             match written.key_form(plan) {
@@ -139,23 +139,23 @@ impl Later {
     }
 
     /// For each row of the batch, what it must leave alone. Empty if no later load has keys.
-    pub(crate) fn holds(&self, plan: &Plan, grid: &Grid) -> Result<Vec<Option<Hold>>> {
+    pub(crate) fn protections(&self, plan: &Plan, grid: &Grid) -> Result<Vec<Option<Protection>>> {
         let mut lookup = Lookup::new(Some(self));
-        let hold = |row| {
+        let protection = |row| {
             let delivery = lookup.find((0..plan.key).map(|at| grid.cell(row, at)))?;
             let value =
                 |name: &str| plan.position(name).map_or(Cell::Null, |at| grid.cell(row, at));
-            let is_held = |at: &usize| delivery.has_column(&plan.columns[*at].name);
-            let columns = (0..plan.columns.len()).filter(is_held).collect();
-            Ok(delivery.bars_insert(value)?.map(|by| Hold { by, columns }))
+            let is_protected = |at: &usize| delivery.has_column(&plan.columns[*at].name);
+            let columns = (0..plan.columns.len()).filter(is_protected).collect();
+            Ok(delivery.prevents_insert(value)?.map(|by| Protection { by, columns }))
         };
-        (0..if self.loads.is_empty() { 0 } else { grid.len() }).map(hold).collect()
+        (0..if self.loads.is_empty() { 0 } else { grid.len() }).map(protection).collect()
     }
 }
 
 /// What a later instance keeps a record from doing: to insert its row, and to write some columns.
 #[derive(Clone)]
-pub(crate) struct Hold {
+pub(crate) struct Protection {
     pub(crate) by: InstanceId,
     /// Positions in the plan. There are none if only the row's absence was delivered.
     pub(crate) columns: Vec<usize>,
@@ -163,28 +163,28 @@ pub(crate) struct Hold {
 
 /// The visits of those `writers` that are later than the instance of `cx`, were not corrected, and
 /// did not write to a table that has been dropped.
-fn standing(
+fn effective_visits(
     cx: &Context,
     destination: &Destination,
     place: InstanceId,
     writers: &[WriterState],
-) -> Result<Vec<Written>> {
-    let mut standing = Vec::new();
+) -> Result<Vec<TableVisit>> {
+    let mut effective = Vec::new();
     for writer in writers {
         let lineage = lineage(cx, writer.instance)?;
         let Some((instance, first)) = lineage.first().zip(lineage.last()) else { continue };
         let is_later = first.id > place
-            || (first.id == place && cx.instance.is_some_and(|own| instance.id > own));
+            || (first.id == place && cx.instance.is_some_and(|id| instance.id > id));
         if is_later && !is_corrected(cx, &lineage)? {
-            standing.extend(Written::by(cx, instance, destination)?);
+            effective.extend(TableVisit::by(cx, instance, destination)?);
         }
     }
     if let Some(newest) = cx.history.loads_into(destination, None, 1)?.first()
         && let Some(dropped) = DroppedTable::of(&newest.stored.manifest)?
     {
-        standing.retain(|written| !dropped.had(written.stored.id));
+        effective.retain(|written| !dropped.had(written.stored.id));
     }
-    Ok(standing)
+    Ok(effective)
 }
 
 /// Whether a correction has replaced the first instance of `lineage`, or the one that it replays.
@@ -204,7 +204,7 @@ impl LaterLoad {
     /// Adds its keys to `keys`, as those of the load with this number.
     fn read(
         cx: &Context,
-        written: &Written,
+        written: &TableVisit,
         plan: &Plan,
         form: &KeyForm<'_>,
         (number, keys): (usize, &mut Sorter),
@@ -217,15 +217,15 @@ impl LaterLoad {
             && !pin::is_increment(&written.stored.manifest);
         let whole = if is_whole { DeleteScope::of(written, cx, &plan.table)? } else { None };
         let mut value = Vec::new();
-        let mut push = |key: &[u8], mark: Mark| {
+        let mut push = |key: &[u8], status: KeyStatus| {
             value.clear();
-            varint::push(&mut value, (number * Mark::ALL.len() + mark as usize) as u64);
+            varint::push(&mut value, (number * KeyStatus::ALL.len() + status as usize) as u64);
             keys.push(key, &[&value])
         };
         let has_all_keys = written.each_record(cx, form, |key, fate| match fate {
-            Fate::Inserted | Fate::Updated | Fate::Unchanged => push(key, Mark::Delivered),
+            Fate::Inserted | Fate::Updated | Fate::Unchanged => push(key, KeyStatus::Delivered),
             Fate::Kept | Fate::Filtered | Fate::Rejected if whole.is_some() => {
-                push(key, Mark::Listed)
+                push(key, KeyStatus::Listed)
             }
             Fate::Kept | Fate::Filtered | Fate::Rejected => Ok(()),
         })?;
@@ -234,7 +234,7 @@ impl LaterLoad {
             let scope =
                 is_correction(&written.instance).then(|| DeleteScope::of(written, cx, &plan.table));
             let scope = scope.transpose()?.flatten().unwrap_or(DeleteScope::ALL);
-            each_deleted_key(cx, written, form, &scope, |key| push(key, Mark::Deleted))?;
+            each_deleted_key(cx, written, form, &scope, |key| push(key, KeyStatus::Deleted))?;
         }
         let mut columns = None;
         for checkpoint in written.checkpoints() {
@@ -242,7 +242,7 @@ impl LaterLoad {
         }
         // If a column has been renamed since, which one it is cannot be told.
         let columns =
-            columns.filter(|names| names.iter().all(|it| plan.table.column(it).is_some()));
+            columns.filter(|names| names.iter().all(|name| plan.table.column(name).is_some()));
         Ok(Self { instance: written.instance.id, columns, whole, has_all_keys })
     }
 }
@@ -250,15 +250,15 @@ impl LaterLoad {
 /// Hands over the key of each row in `scope` that a visit has deleted.
 fn each_deleted_key(
     cx: &Context,
-    written: &Written,
+    written: &TableVisit,
     form: &KeyForm<'_>,
     scope: &DeleteScope,
     mut each: impl FnMut(&[u8]) -> Result<()>,
 ) -> Result<()> {
     let mut finish = |(key, values): (Vec<u8>, Vec<Change>)| {
         let value = |name: &str| {
-            let old = values.iter().find(|it| it.column == name).and_then(|it| it.old.as_deref());
-            old.map_or(Cell::Null, Cell::text)
+            let change = values.iter().find(|change| change.column == name);
+            change.and_then(|change| change.old.as_deref()).map_or(Cell::Null, Cell::text)
         };
         if !values.is_empty() && scope.covers(value)? { each(&key) } else { Ok(()) }
     };
@@ -274,10 +274,10 @@ fn each_deleted_key(
 }
 
 /// Finds what later loads did with keys.
-pub(crate) struct Lookup<'l>(Option<(&'l Later, KeyCursor<'l>)>);
+pub(crate) struct Lookup<'l>(Option<(&'l LaterLoads, KeyCursor<'l>)>);
 
 impl<'l> Lookup<'l> {
-    pub(crate) fn new(later: Option<&'l Later>) -> Self {
+    pub(crate) fn new(later: Option<&'l LaterLoads>) -> Self {
         Self(later.filter(|later| !later.is_empty()).map(|later| (later, later.index.cursor())))
     }
 
@@ -289,8 +289,10 @@ impl<'l> Lookup<'l> {
         let mut values = cursor.get(&comparable(&later.key, key))?;
         let numbers =
             std::iter::from_fn(|| varint::take(&mut values).map(|number| number as usize));
-        let mark = |number: usize| (number / Mark::ALL.len(), Mark::ALL[number % Mark::ALL.len()]);
-        Ok(Delivery { loads: &later.loads, marks: numbers.map(mark).collect() })
+        let status = |number: usize| {
+            (number / KeyStatus::ALL.len(), KeyStatus::ALL[number % KeyStatus::ALL.len()])
+        };
+        Ok(Delivery { loads: &later.loads, statuses: numbers.map(status).collect() })
     }
 }
 
@@ -298,41 +300,45 @@ impl<'l> Lookup<'l> {
 #[derive(Default)]
 pub(crate) struct Delivery<'l> {
     loads: &'l [LaterLoad],
-    marks: Vec<(usize, Mark)>,
+    statuses: Vec<(usize, KeyStatus)>,
 }
 
 impl Delivery<'_> {
-    fn marked(&self, wanted: Mark) -> impl Iterator<Item = &LaterLoad> {
-        self.marks.iter().filter(move |(_, mark)| *mark == wanted).map(|(at, _)| &self.loads[*at])
+    fn with_status(&self, wanted: KeyStatus) -> impl Iterator<Item = &LaterLoad> {
+        self.statuses
+            .iter()
+            .filter(move |(_, status)| *status == wanted)
+            .map(|(at, _)| &self.loads[*at])
     }
 
     /// A later instance that has delivered the row, which therefore must not be deleted.
     pub(crate) fn row(&self) -> Option<InstanceId> {
-        self.marked(Mark::Delivered).last().map(|load| load.instance)
+        self.with_status(KeyStatus::Delivered).last().map(|load| load.instance)
     }
 
     pub(crate) fn has_column(&self, name: &String) -> bool {
-        self.marked(Mark::Delivered)
-            .any(|load| load.columns.as_ref().is_none_or(|it| it.contains(name)))
+        self.with_status(KeyStatus::Delivered)
+            .any(|load| load.columns.as_ref().is_none_or(|names| names.contains(name)))
     }
 
     /// Whether a later instance has deleted the row.
     pub(crate) fn is_deleted(&self) -> bool {
-        self.marked(Mark::Deleted).next().is_some()
+        self.with_status(KeyStatus::Deleted).next().is_some()
     }
 
     /// A later instance that has delivered the row or its absence, so that a row with these values
     /// must not be inserted. If it delivered the row, someone has deleted it since.
-    pub(crate) fn bars_insert<'c>(
+    pub(crate) fn prevents_insert<'c>(
         &self,
         value: impl Fn(&str) -> Cell<'c>,
     ) -> Result<Option<InstanceId>> {
-        if let Some(by) = self.row().or(self.marked(Mark::Deleted).last().map(|it| it.instance)) {
+        let deleted_by = self.with_status(KeyStatus::Deleted).last().map(|load| load.instance);
+        if let Some(by) = self.row().or(deleted_by) {
             return Ok(Some(by));
         }
         for (number, load) in self.loads.iter().enumerate() {
             if let Some(scope) = &load.whole
-                && self.marks.iter().all(|(at, _)| *at != number)
+                && self.statuses.iter().all(|(at, _)| *at != number)
                 && scope.covers(&value)?
             {
                 return Ok(Some(load.instance));

@@ -2,7 +2,7 @@
 
 use batch_core::{Context, Error, ExecutionContext, Result, ledger::Options, schema::Field};
 
-use super::visit::Written;
+use super::visit::TableVisit;
 use crate::{
     Cell, Expression, Row, Values,
     expr::{Env, Fields, Node, Scope},
@@ -26,7 +26,7 @@ impl DeleteScope {
 
     /// The scope of another instance's step, with that instance's parameters. None if it can no longer
     /// be evaluated, as when one of its columns is gone.
-    pub(crate) fn of(written: &Written, cx: &Context, table: &Table) -> Result<Option<Self>> {
+    pub(crate) fn of(written: &TableVisit, cx: &Context, table: &Table) -> Result<Option<Self>> {
         let Some(text) = written.stored.manifest.options.get(SCOPE) else {
             return Ok(Some(Self::ALL));
         };
@@ -37,7 +37,7 @@ impl DeleteScope {
             }
         }
         let parameters =
-            cx.history.executions(id)?.pop().map(|it| it.parameters).unwrap_or_default();
+            cx.history.executions(id)?.pop().map(|last| last.parameters).unwrap_or_default();
         let theirs = Context { parameters, values, ..cx.clone() };
         Ok(Expression::parse(text).and_then(|scope| Self::bind(Some(&scope), &theirs, table)).ok())
     }
@@ -54,7 +54,7 @@ impl DeleteScope {
         let read: Vec<_> = bind(&table.columns)?.1.into_iter().collect();
         let read = table.resolve("the scope", &read)?;
         let columns: Vec<_> =
-            table.columns.iter().filter(|it| read.contains(&it.name)).cloned().collect();
+            table.columns.iter().filter(|column| read.contains(&column.name)).cloned().collect();
         Ok(Self { condition: bind(&columns)?.0, columns })
     }
 

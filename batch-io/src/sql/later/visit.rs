@@ -27,7 +27,7 @@ use crate::{
 const POLL: Duration = Duration::from_millis(100);
 
 /// One visit of an instance that wrote to the table.
-pub(crate) struct Written {
+pub(crate) struct TableVisit {
     pub(crate) instance: JobInstance,
     pub(crate) visit: Visit,
     pub(crate) stored: StoredManifest,
@@ -35,7 +35,7 @@ pub(crate) struct Written {
     unrecorded: Vec<Commit>,
 }
 
-impl Written {
+impl TableVisit {
     /// The visits of an instance that have `destination`, oldest first.
     pub(crate) fn by(
         cx: &Context,
@@ -113,7 +113,7 @@ impl Written {
         mut each: impl FnMut(&[u8], Fate) -> Result<()>,
     ) -> Result<bool> {
         let recorded = cx.history.fates(self.visit.id, None);
-        let recorded = recorded.map(|chunk| chunk.map(|it| (it.first, it.fates)));
+        let recorded = recorded.map(|chunk| chunk.map(|chunk| (chunk.first, chunk.fates)));
         let row_keys = cx.history.row_keys(self.visit.id, None);
         let mut has_all = self.each_of(cx, form, recorded, row_keys, &mut each)?;
         for commit in &self.unrecorded {
@@ -147,11 +147,11 @@ impl Written {
             cx.stop.check()?;
             let (first, fates) = chunk?;
             for (ordinal, fate) in (first..).zip(fates.into_each()) {
-                while next.as_ref().is_some_and(|(own, _)| *own < ordinal) {
+                while next.as_ref().is_some_and(|(keyed, _)| *keyed < ordinal) {
                     next = next_key()?;
                 }
                 match &next {
-                    Some((own, Some(key))) if *own == ordinal => each(key, fate)?,
+                    Some((keyed, Some(key))) if *keyed == ordinal => each(key, fate)?,
                     _ => {
                         has_all &= !matches!(fate, Fate::Inserted | Fate::Updated | Fate::Unchanged)
                     }
@@ -171,7 +171,8 @@ impl Written {
     ) -> Result<()> {
         let mut unrecorded = Vec::new();
         for commit in &self.unrecorded {
-            unrecorded.extend(commit.changes.to_vec()?.into_iter().filter(|it| filter.matches(it)));
+            let changes = commit.changes.to_vec()?.into_iter();
+            unrecorded.extend(changes.filter(|change| filter.matches(change)));
         }
         for change in
             cx.history.changes(self.visit.id, filter).chain(unrecorded.into_iter().map(Ok))
@@ -216,9 +217,9 @@ fn is_live(instance: &JobInstance) -> bool {
 /// Returns once the instances that are writing to `destination` now have ended.
 pub(crate) fn wait_for_writers(cx: &Context, destination: &Destination) -> Result<()> {
     let unfinished = InstanceFilter { unfinished: true, ..InstanceFilter::default() };
-    for instance in cx.history.instances(&unfinished)?.iter().filter(|it| is_live(it)) {
-        let written = Written::by(cx, instance, destination)?;
-        written.iter().filter(|it| it.is_running()).try_for_each(|it| it.wait(cx))?;
+    for instance in cx.history.instances(&unfinished)?.iter().filter(|instance| is_live(instance)) {
+        let written = TableVisit::by(cx, instance, destination)?;
+        written.iter().filter(|visit| visit.is_running()).try_for_each(|visit| visit.wait(cx))?;
     }
     Ok(())
 }
@@ -291,7 +292,8 @@ pub(crate) fn comparable<'c>(
 
 /// The place of the instance of `cx`, unless this is the first attempt of one that amends no other.
 pub(crate) fn instance_place(cx: &Context, is_restart: bool) -> Result<Option<InstanceId>> {
-    let Some(id) = cx.correction.map(|it| it.of).or(cx.instance) else { return Ok(None) };
+    let corrected = cx.correction.map(|correction| correction.of);
+    let Some(id) = corrected.or(cx.instance) else { return Ok(None) };
     let place = lineage(cx, id)?.last().map(|first| first.id);
     Ok(place.filter(|place| is_restart || Some(*place) != cx.instance))
 }

@@ -80,12 +80,13 @@ impl ResolvedTable {
                 continue;
             };
             let stored = TableIdentity::of(&manifest)?;
-            let server = stored.as_ref().and_then(|it| it.database.as_ref());
+            let server = stored.as_ref().and_then(|stored| stored.database.as_ref());
             let is_same_database = address
                 .as_ref()
                 .map_or(holds_history, |address| is_same_address(address, &location))
                 || (server.is_some() && server == identity.database.as_ref());
-            let is_certain = stored.as_ref().map_or(recorded, |it| &it.name) == &identity.name;
+            let is_certain =
+                stored.as_ref().map_or(recorded, |stored| &stored.name) == &identity.name;
             if is_same_database && (is_certain || (stored.is_none() && may_be_bare()?)) {
                 // Version 0.1 may have recorded one table twice, and its instances must still resume.
                 matches.push(((!is_certain, *known != table.destination), known.clone()));

@@ -20,7 +20,7 @@ use batch_repository::{Connection, Database, is_own_table};
 
 use self::{
     profile::{Profile, pair_as_released},
-    schema_change::{Design, widest_of_family},
+    schema_change::{SchemaChange, widest_of_family},
 };
 use crate::{
     key::{KeyColumn, TableKey},
@@ -37,7 +37,7 @@ use crate::{
 ///
 /// `Target::requirements` prepares one, and the step's context carries it to `review` and `open`.
 #[derive(Clone)]
-pub(crate) struct Survey {
+pub(crate) struct TargetTable {
     /// Its id among what the step has prepared.
     id: String,
     described_at: Instant,
@@ -67,7 +67,7 @@ pub(crate) enum Freshness {
 
 const QUICK_PIN: Duration = Duration::from_millis(500);
 
-impl Survey {
+impl TargetTable {
     /// Describes the table that a job calls `name`, and keeps the result as the step's prepared table.
     pub(crate) fn prepare(
         cx: &Context,
@@ -170,7 +170,7 @@ impl Survey {
             profile = Profile::read(&*cx.history, &destination, table, self.dialect())?;
             columns.extend(table.writable().map(|column| {
                 let typing = self.typing(table, column, &profile);
-                column.wanted(self.key.contains(&column.name), profile.of(column, typing))
+                column.required(self.key.contains(&column.name), profile.of(column, typing))
             }));
         }
         let mut options = self.options.pinned(&self.key);
@@ -204,7 +204,7 @@ impl Survey {
                 };
                 let wider = widest_of_family(column.kind).map(wider);
                 Typing::Declared {
-                    how_to_widen: wider.map(|it| self.dialect().how_to_widen(table, &it)),
+                    how_to_widen: wider.map(|wider| self.dialect().how_to_widen(table, &wider)),
                 }
             }
         }
@@ -233,12 +233,14 @@ impl Survey {
     fn table_key(&self) -> TableKey {
         let key_column = |(position, name): (usize, &String)| {
             let column = self.table.as_ref().and_then(|table| table.column(name));
-            let (kind, fold) = (column.map(|it| it.kind), column.map_or(Fold::Exact, |it| it.fold));
+            let kind = column.map(|column| column.kind);
+            let fold = column.map_or(Fold::Exact, |column| column.fold);
             KeyColumn { name: name.clone(), position, kind, fold }
         };
         let mut columns: Vec<_> = self.key.iter().enumerate().map(key_column).collect();
         let mut orders = self.table.iter().flat_map(|table| {
-            std::iter::once(&table.primary_key).chain(table.uniques.iter().map(|it| &it.columns))
+            std::iter::once(&table.primary_key)
+                .chain(table.uniques.iter().map(|unique| &unique.columns))
         });
         if let Some(order) = orders.find(|names| same_columns(names, &self.key)) {
             columns.sort_by_key(|column| order.iter().position(|name| *name == column.name));
@@ -251,7 +253,7 @@ impl Survey {
         let why = match &self.table {
             _ if self.key.is_empty() => "has no key, so rows are added in order",
             _ if !has_table_key(manifest) => "has a computed key, which may come twice",
-            Some(table) if table.traits.triggers || table.traits.indirect => {
+            Some(table) if table.flags.triggers || table.flags.indirect => {
                 "has triggers or rules, or is not a plain table"
             }
             Some(table) if !table.references.is_empty() => "refers to itself",
@@ -262,18 +264,18 @@ impl Survey {
     }
 
     /// What it takes for the table to have a place for these fields.
-    pub(crate) fn design(&self, fields: &[Field]) -> Result<Design> {
+    pub(crate) fn schema_change(&self, fields: &[Field]) -> Result<SchemaChange> {
         self.check_options()?;
         match &self.table {
-            None => Design::create(self.dialect(), &self.name, &self.key, fields),
+            None => SchemaChange::create(self.dialect(), &self.name, &self.key, fields),
             Some(table) => {
                 let fields = &self.named_for_columns(fields);
-                let mut design =
-                    Design::extend(self.dialect(), table.clone(), &self.options, fields)?;
+                let mut change =
+                    SchemaChange::extend(self.dialect(), table.clone(), &self.options, fields)?;
                 if let Some(profile) = self.profile.as_ref().filter(|_| self.options.widen) {
-                    design.widen(self.dialect(), profile, fields)?;
+                    change.widen(self.dialect(), profile, fields)?;
                 }
-                Ok(design)
+                Ok(change)
             }
         }
     }
@@ -306,10 +308,10 @@ impl Survey {
     pub(crate) fn check_table(&self) -> Result<()> {
         let Some(table) = &self.table else { return Ok(()) };
         let refused = |why: &str| Error::refused(Refusal::Target, format!("{} {why}", self.name));
-        if table.traits.indirect {
+        if table.flags.indirect {
             return Err(refused("is not a plain table").with_hint("write to the table behind it"));
         }
-        if table.traits.unlogged && !self.options.allow_unlogged {
+        if table.flags.unlogged && !self.options.allow_unlogged {
             let hint =
                 format!("make it LOGGED, or accept the risk with {}", Setting::AllowUnlogged);
             return Err(refused("is unlogged, so a crash of the server would take committed rows")
@@ -328,7 +330,7 @@ impl Survey {
     /// Fails unless the database itself keeps two rows from having one key.
     fn check_unique_key(&self, table: &Table) -> Result<()> {
         let (key, dialect) = (&self.key, self.dialect());
-        if !key.is_empty() && table.traits.inherited {
+        if !key.is_empty() && table.flags.inherited {
             let message = format!(
                 "other tables inherit from {}, and no unique index covers them all, so a key that \
                  one of them has would get a second row",

@@ -57,7 +57,7 @@ struct Entry {
 }
 
 /// What one manifest adds to the profile.
-struct Load {
+struct LoadProfile {
     id: ManifestId,
     has_commits: bool,
     /// Whether it may create columns only by widening them.
@@ -81,7 +81,7 @@ impl Profile {
         let mut columns: Vec<_> = table
             .columns
             .iter()
-            .map(|it| Entry { name: it.name.clone(), ..Entry::default() })
+            .map(|column| Entry { name: column.name.clone(), ..Entry::default() })
             .collect();
         let entry_names: Vec<_> = profile.columns.iter().map(|entry| entry.name.as_str()).collect();
         for (entry, at) in profile.columns.iter().zip(pair_as_released(&entry_names, table)) {
@@ -150,7 +150,7 @@ impl Profile {
     }
 
     /// A table is created and widened before the first commit, so types count without one.
-    fn add(&mut self, load: Load) {
+    fn add(&mut self, load: LoadProfile) {
         if load.starts_anew {
             self.columns.clear();
         }
@@ -187,21 +187,21 @@ impl Profile {
 fn newest_with_later_loads(
     history: &dyn History,
     destination: &Destination,
-) -> Result<(Profile, Vec<Load>)> {
-    let (mut newest, mut loads) = (None::<Profile>, Vec::<Load>::new());
+) -> Result<(Profile, Vec<LoadProfile>)> {
+    let (mut newest, mut loads) = (None::<Profile>, Vec::<LoadProfile>::new());
     loop {
         let size = PAGE_SIZES[usize::from(!loads.is_empty())];
         let page = history.loads_into(destination, loads.last().map(|load| load.id), size)?;
         for pinned in &page {
             if newest
                 .as_ref()
-                .is_some_and(|it| it.through.is_none_or(|last| pinned.stored.id <= last))
+                .is_some_and(|profile| profile.through.is_none_or(|last| pinned.stored.id <= last))
             {
                 return Ok((newest.unwrap_or_default(), loads));
             }
-            let own = Profile::pinned_with(&pinned.stored.manifest)?;
-            loads.push(Load::of(pinned, own.as_ref())?);
-            newest = newest.or(own);
+            let pinned_profile = Profile::pinned_with(&pinned.stored.manifest)?;
+            loads.push(LoadProfile::of(pinned, pinned_profile.as_ref())?);
+            newest = newest.or(pinned_profile);
         }
         if page.len() < size {
             return Ok((newest.unwrap_or_default(), loads));
@@ -209,7 +209,7 @@ fn newest_with_later_loads(
     }
 }
 
-impl Load {
+impl LoadProfile {
     /// `before` is the profile that its manifest keeps.
     fn of(
         PinnedLoad { stored, has_commits }: &PinnedLoad,
@@ -235,10 +235,10 @@ pub(crate) fn pair_as_released(fields: &[&str], table: &Table) -> Vec<Option<usi
     for (at, field) in fields.iter().enumerate() {
         if pairs[at].is_none() {
             let letters = names::alphanumeric(field);
-            let is_it = |it: &usize| {
-                !pairs.contains(&Some(*it)) && names::alphanumeric(columns[*it]) == letters
+            let is_match = |index: &usize| {
+                !pairs.contains(&Some(*index)) && names::alphanumeric(columns[*index]) == letters
             };
-            pairs[at] = (0..columns.len()).find(is_it);
+            pairs[at] = (0..columns.len()).find(is_match);
         }
     }
     pairs
@@ -252,13 +252,13 @@ fn names_after(options: &Options, field: &str) -> Vec<String> {
             .filter_map(move |(name, value)| Some((name.strip_prefix(kind)?, value.as_str())))
     };
     let is = |one: &str, another: &str| names::loose(one) == names::loose(another);
-    let own = of("rename ").find(|(own, _)| is(own, field)).map_or(field, |(_, new)| new);
-    let is_replaced = of("column ").any(|(name, _)| is(name, own));
+    let renamed = of("rename ").find(|(old, _)| is(old, field)).map_or(field, |(_, new)| new);
+    let is_replaced = of("column ").any(|(name, _)| is(name, renamed));
     let is_copy = |value: &str| {
-        [field, own].iter().any(|it| it.eq_ignore_ascii_case(value.trim_matches('"')))
+        [field, renamed].iter().any(|name| name.eq_ignore_ascii_case(value.trim_matches('"')))
     };
     let copies = of("column ").filter(|(_, value)| is_copy(value)).map(|(name, _)| name);
-    let names = (!is_replaced).then_some(own).into_iter().chain(copies);
+    let names = (!is_replaced).then_some(renamed).into_iter().chain(copies);
     names
         .filter(|name| !of("drop ").any(|(dropped, _)| is(dropped, name)))
         .map(str::to_owned)
@@ -267,7 +267,9 @@ fn names_after(options: &Options, field: &str) -> Vec<String> {
 
 /// Whether a step's pinned options give a column an expression that is more than one of these fields.
 fn is_computed(options: &Options, column: &str, fields: &[Field]) -> bool {
-    let is_it = |name: &str| names::loose(name) == names::loose(column);
-    options.keys().filter_map(|name| name.strip_prefix("column ")).any(is_it)
-        && !fields.iter().any(|field| names_after(options, &field.name).iter().any(|it| is_it(it)))
+    let is_match = |name: &str| names::loose(name) == names::loose(column);
+    options.keys().filter_map(|name| name.strip_prefix("column ")).any(is_match)
+        && !fields
+            .iter()
+            .any(|field| names_after(options, &field.name).iter().any(|name| is_match(name)))
 }

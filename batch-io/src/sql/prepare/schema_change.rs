@@ -16,7 +16,7 @@ use crate::{
     },
 };
 
-pub(crate) struct Design {
+pub(crate) struct SchemaChange {
     /// As it will be.
     pub(crate) table: Table,
     pub(crate) statements: Vec<String>,
@@ -24,7 +24,7 @@ pub(crate) struct Design {
     pub(crate) notes: Vec<String>,
 }
 
-impl Design {
+impl SchemaChange {
     /// For a table that is missing.
     pub(crate) fn create(
         dialect: &dyn Dialect,
@@ -38,12 +38,12 @@ impl Design {
         }
         let key = key.iter().map(|part| names::find("the key", part, &names));
         let key = key.collect::<Result<Vec<_>>>()?;
-        let mut design = Self::unchanged(Table { name: name.clone(), ..Table::default() });
-        design.notes.push(format!("created table {name}"));
+        let mut change = Self::unchanged(Table { name: name.clone(), ..Table::default() });
+        change.notes.push(format!("created table {name}"));
         for (at, field) in fields.iter().enumerate() {
-            design.add(dialect, field, key.contains(&at))?;
+            change.add(dialect, field, key.contains(&at))?;
         }
-        let table = &mut design.table;
+        let table = &mut change.table;
         let mut parts: Vec<_> =
             table.columns.iter().map(|column| definition(dialect, column)).collect();
         if !key.is_empty() {
@@ -54,8 +54,8 @@ impl Design {
         }
         let (parts, suffix) = (parts.join(",\n  "), dialect.table_suffix(table));
         let name = dialect.quote_table(name);
-        design.statements.push(format!("CREATE TABLE {name} (\n  {parts}\n){suffix}"));
-        Ok(design)
+        change.statements.push(format!("CREATE TABLE {name} (\n  {parts}\n){suffix}"));
+        Ok(change)
     }
 
     /// For a table that is there.
@@ -65,20 +65,20 @@ impl Design {
         options: &TableOptions,
         fields: &[Field],
     ) -> Result<Self> {
-        let mut design = Self::unchanged(table);
+        let mut change = Self::unchanged(table);
         if !options.add_columns {
-            return Ok(design);
+            return Ok(change);
         }
-        let columns = design.table.column_names();
+        let columns = change.table.column_names();
         let pairs = names::pair(&names_of(fields), &columns)?;
         for (field, _) in fields.iter().zip(pairs).filter(|(_, column)| column.is_none()) {
-            let column = design.add(dialect, field, false)?;
-            let (name, definition) = (&design.table.name, definition(dialect, &column));
+            let column = change.add(dialect, field, false)?;
+            let (name, definition) = (&change.table.name, definition(dialect, &column));
             let quoted = dialect.quote_table(name);
-            design.statements.push(format!("ALTER TABLE {quoted} ADD COLUMN {definition}"));
-            design.notes.push(format!("added column {} to {name}", column.name));
+            change.statements.push(format!("ALTER TABLE {quoted} ADD COLUMN {definition}"));
+            change.notes.push(format!("added column {} to {name}", column.name));
         }
-        Ok(design)
+        Ok(change)
     }
 
     /// Widens the columns whose types a load inferred, where their fields have wider types.
@@ -114,13 +114,13 @@ impl Design {
     }
 
     /// Creates or alters the table.
-    pub(crate) fn carry_out(&self, connection: &mut Connection) -> Result<()> {
+    pub(crate) fn apply(&self, connection: &mut Connection) -> Result<()> {
         widen_columns(connection, &self.table)?;
         self.statements.iter().try_for_each(|sql| execute_batch(connection, sql))
     }
 
     /// What a dry run says in place of that.
-    pub(crate) fn intentions(&self) -> impl Iterator<Item = String> {
+    pub(crate) fn dry_run_notes(&self) -> impl Iterator<Item = String> {
         let on_one_line =
             |sql: &String| sql.replace(",\n  ", ", ").replace("\n  ", "").replace("\n)", ")");
         let statements =

@@ -1,7 +1,7 @@
 //! A table or a query as an input. It is read whole in one transaction, never by offset.
 
 mod increment;
-mod origin;
+mod query;
 
 use batch_core::{
     Context, Error, Result, Template,
@@ -10,7 +10,7 @@ use batch_core::{
 };
 use batch_repository::{Connection, Database};
 
-use self::{increment::Increment, origin::Origin};
+use self::{increment::Increment, query::SourceQuery};
 use crate::{
     Cell, ReadOptions,
     format::{InputFile, RecordBuffer},
@@ -36,45 +36,51 @@ pub trait Sources {
 
 impl Sources for Database {
     fn table<T>(&self, name: impl Into<Template>) -> Records<T> {
-        Records::new(Selection { database: self.clone(), what: What::Table(name.into()) })
+        Records::new(DatabaseSource {
+            database: self.clone(),
+            selected: Selected::Table(name.into()),
+        })
     }
 
     fn query<T>(&self, sql: impl Into<String>) -> Records<T> {
-        Records::new(Selection { database: self.clone(), what: What::Query(sql.into()) })
+        Records::new(DatabaseSource {
+            database: self.clone(),
+            selected: Selected::Query(sql.into()),
+        })
     }
 }
 
-struct Selection {
+struct DatabaseSource {
     database: Database,
-    what: What,
+    selected: Selected,
 }
 
-enum What {
+enum Selected {
     Table(Template),
     Query(String),
 }
 
-impl Selection {
+impl DatabaseSource {
     /// Runs `work` in one transaction. Nothing if the table or its database is not there.
     fn read<T>(
         &self,
         cx: &Context,
         key: &[String],
-        work: impl FnOnce(&mut Connection, &Origin) -> Result<T>,
+        work: impl FnOnce(&mut Connection, &SourceQuery) -> Result<T>,
     ) -> Result<Option<T>> {
         if !self.database.exists() {
             return Ok(None);
         }
         self.database.read(|connection| {
-            let origin = match &self.what {
-                What::Table(name) => {
-                    Origin::of_table(&self.database, connection, &cx.render(name)?, key)?
+            let source = match &self.selected {
+                Selected::Table(name) => {
+                    SourceQuery::of_table(&self.database, connection, &cx.render(name)?, key)?
                 }
-                What::Query(sql) => Some(Origin::of_query(&self.database, sql, cx)?),
+                Selected::Query(sql) => Some(SourceQuery::of_query(&self.database, sql, cx)?),
             };
-            let Some(origin) = origin else { return Ok(None) };
-            origin.dialect().make_scans_repeatable(connection)?;
-            work(connection, &origin).map(Some)
+            let Some(source) = source else { return Ok(None) };
+            source.dialect().make_scans_repeatable(connection)?;
+            work(connection, &source).map(Some)
         })
     }
 
@@ -83,15 +89,17 @@ impl Selection {
         &self,
         cx: &Context,
         key: &[String],
-        work: impl FnOnce(&mut Connection, &Origin) -> Result<T>,
+        work: impl FnOnce(&mut Connection, &SourceQuery) -> Result<T>,
     ) -> Result<T> {
         let location = self.database.location();
-        match (self.read(cx, key, work), &self.what) {
+        match (self.read(cx, key, work), &self.selected) {
             (Ok(Some(done)), _) => Ok(done),
-            (Ok(None), What::Table(name)) => {
+            (Ok(None), Selected::Table(name)) => {
                 Err(Error::invalid(format!("{location} has no table {}", cx.render(name)?)))
             }
-            (Ok(None), What::Query(_)) => Err(Error::invalid(format!("{location} does not exist"))),
+            (Ok(None), Selected::Query(_)) => {
+                Err(Error::invalid(format!("{location} does not exist")))
+            }
             // A query that divides by zero says nothing about any one record.
             (Err(Error::BadRecord(problem)), _) => Err(Error::Failed(problem)),
             (Err(error), _) => Err(error),
@@ -100,18 +108,19 @@ impl Selection {
 }
 
 /// Writes out the origin's rows, or only those of `increment`.
-fn dump(
+fn read_rows(
     cx: &Context,
     connection: &mut Connection,
-    origin: &Origin,
+    source: &SourceQuery,
     mut increment: Option<&mut Increment>,
 ) -> Result<RecordBuffer> {
-    let narrowed = increment.as_mut().map(|it| it.begin(connection, origin)).transpose()?;
-    let statement = narrowed.as_ref().map_or(&origin.statement, |(statement, _)| statement);
+    let narrowed =
+        increment.as_mut().map(|increment| increment.begin(connection, source)).transpose()?;
+    let statement = narrowed.as_ref().map_or(&source.statement, |(statement, _)| statement);
     let query = Query::prepare(connection, &statement.sql, &statement.values)?;
-    let mut dump = RecordBuffer::new(cx, &query.fields)?;
+    let mut buffer = RecordBuffer::new(cx, &query.fields)?;
     query.run(connection, |page| {
-        cx.notify(Notice::Pinning { done: dump.length(), total: None });
+        cx.notify(Notice::Pinning { done: buffer.length(), total: None });
         cx.stop.check()?;
         (0..page.len()).try_for_each(|row| {
             if let (Some(increment), Some((_, rising))) = (&mut increment, &narrowed)
@@ -119,33 +128,33 @@ fn dump(
             {
                 return Ok(());
             }
-            dump.push((0..page.width()).map(|column| page.cell(row, column)))
+            buffer.push((0..page.width()).map(|column| page.cell(row, column)))
         })
     })?;
-    Ok(dump)
+    Ok(buffer)
 }
 
-fn finish(dump: RecordBuffer, origin: &Origin) -> Result<Vec<InputFile>> {
+fn finish(buffer: RecordBuffer, source: &SourceQuery) -> Result<Vec<InputFile>> {
     let unique_key =
-        origin.table.as_ref().map(|table| table.primary_key.clone()).unwrap_or_default();
-    Ok(vec![dump.finish(origin.name.to_owned(), unique_key)?])
+        source.table.as_ref().map(|table| table.primary_key.clone()).unwrap_or_default();
+    Ok(vec![buffer.finish(source.name.to_owned(), unique_key)?])
 }
 
 /// The keys of all the origin's rows. `observe` sees each part, with the position of its column.
 fn source_keys(
     cx: &Context,
     connection: &mut Connection,
-    origin: &Origin,
+    source: &SourceQuery,
     key: &[String],
     mut observe: impl FnMut(usize, &Cell<'_>),
 ) -> Result<SourceKeys> {
-    let Statement { sql, values } = &origin.statement;
+    let Statement { sql, values } = &source.statement;
     let fields = Query::prepare(connection, sql, values)?.fields;
     let names = names_of(&fields);
     let positions = key.iter().map(|name| names::find("the key", name, &names));
     let positions = positions.collect::<Result<Vec<_>>>()?;
     let columns: Vec<_> =
-        positions.iter().map(|at| format!("q.{}", origin.dialect().quote(names[*at]))).collect();
+        positions.iter().map(|at| format!("q.{}", source.dialect().quote(names[*at]))).collect();
     let sql = format!("SELECT {} FROM ({sql}\n) q", columns.join(", "));
     let mut keys = SourceKeysWriter::new(cx);
     Query::prepare(connection, &sql, values)?.run(connection, |page| {
@@ -159,7 +168,7 @@ fn source_keys(
     keys.finish()
 }
 
-impl Provider for Selection {
+impl Provider for DatabaseSource {
     fn fetch(
         &self,
         cx: &Context,
@@ -167,26 +176,26 @@ impl Provider for Selection {
         requirements: &Requirements,
     ) -> Result<Option<Fetched>> {
         let Some(rule) = &options.incremental else {
-            return self.read_fresh(cx, &options.key, |connection, origin| {
-                Ok(Some(finish(dump(cx, connection, origin, None)?, origin)?.into()))
+            return self.read_fresh(cx, &options.key, |connection, source| {
+                Ok(Some(finish(read_rows(cx, connection, source, None)?, source)?.into()))
             });
         };
         let mut fetched = Fetched::default();
-        let mut increment = self.read_fresh(cx, &options.key, |connection, origin| {
-            Increment::plan(cx, connection, origin, rule, requirements)
+        let mut increment = self.read_fresh(cx, &options.key, |connection, source| {
+            Increment::plan(cx, connection, source, rule, requirements)
         })?;
         increment.settle(cx, &self.database)?;
         let key = if options.key.is_empty() { &requirements.key } else { &options.key };
-        let pieces = self.read_fresh(cx, &options.key, |connection, origin| {
-            let mut dump = dump(cx, connection, origin, Some(&mut increment))?;
+        let files = self.read_fresh(cx, &options.key, |connection, source| {
+            let mut buffer = read_rows(cx, connection, source, Some(&mut increment))?;
             if !key.is_empty() && needs_all_keys(cx, &requirements.options) {
                 // The key's fields get the types that hold all keys, not only the increment's.
-                let observe = |at, part: &Cell<'_>| dump.observe(at, part);
-                fetched.source_keys = Some(source_keys(cx, connection, origin, key, observe)?);
+                let observe = |at, part: &Cell<'_>| buffer.observe(at, part);
+                fetched.source_keys = Some(source_keys(cx, connection, source, key, observe)?);
             }
-            finish(dump, origin)
+            finish(buffer, source)
         })?;
-        increment.pin(&mut fetched).map(|()| Some(Fetched { files: pieces, ..fetched }))
+        increment.pin(&mut fetched).map(|()| Some(Fetched { files, ..fetched }))
     }
 
     fn fetch_again(
@@ -197,19 +206,19 @@ impl Provider for Selection {
     ) -> Result<Vec<InputFile>> {
         let increment = options.incremental.as_ref().map(|rule| Increment::pinned(rule, pinned));
         let mut increment = increment.transpose()?.flatten();
-        let pieces = self.read(cx, &options.key, |connection, origin| {
-            finish(dump(cx, connection, origin, increment.as_mut())?, origin)
+        let files = self.read(cx, &options.key, |connection, source| {
+            finish(read_rows(cx, connection, source, increment.as_mut())?, source)
         })?;
-        Ok(pieces.unwrap_or_default())
+        Ok(files.unwrap_or_default())
     }
 
     fn shared_bound(&self, cx: &Context, options: &ReadOptions) -> Result<Option<String>> {
         if options.incremental.is_none() {
             return Ok(None);
         }
-        let selection = match &self.what {
-            What::Table(name) => cx.render(name)?,
-            What::Query(sql) => {
+        let selection = match &self.selected {
+            Selected::Table(name) => cx.render(name)?,
+            Selected::Query(sql) => {
                 format!("{:?}", Statement::single(sql, self.database.backend(), cx)?.values)
             }
         };
@@ -217,6 +226,6 @@ impl Provider for Selection {
     }
 
     fn fetch_keys(&self, cx: &Context, key: &[String]) -> Result<Option<SourceKeys>> {
-        self.read(cx, &[], |connection, origin| source_keys(cx, connection, origin, key, |_, _| ()))
+        self.read(cx, &[], |connection, source| source_keys(cx, connection, source, key, |_, _| ()))
     }
 }

@@ -4,7 +4,7 @@ use batch_core::{Error, Result, nearest, schema::Field};
 
 use crate::{
     schema::names,
-    sql::{catalog::names_of, prepare::Survey},
+    sql::{catalog::names_of, prepare::TargetTable},
 };
 
 #[derive(Default)]
@@ -16,8 +16,8 @@ pub(crate) struct Drift<'a> {
 }
 
 impl<'a> Drift<'a> {
-    pub(crate) fn of(survey: &'a Survey, fields: &'a [Field]) -> Result<Self> {
-        let (Some(table), Some(profile)) = (&survey.table, &survey.profile) else {
+    pub(crate) fn of(target: &'a TargetTable, fields: &'a [Field]) -> Result<Self> {
+        let (Some(table), Some(profile)) = (&target.table, &target.profile) else {
             return Ok(Self::default());
         };
         let (fields, columns) = (names_of(fields), table.writable_names());
@@ -33,7 +33,7 @@ impl<'a> Drift<'a> {
     /// What the summary says if fields are missing.
     pub(crate) fn warning(&self) -> Option<String> {
         let fields: Vec<_> = self.missing.iter().map(|(_, field)| *field).collect();
-        let rename = self.suggestion().map(|it| format!("; {it}")).unwrap_or_default();
+        let rename = self.suggestion().map(|advice| format!("; {advice}")).unwrap_or_default();
         (!fields.is_empty()).then(|| {
             format!(
                 "warning: this input lacks {}, which the last load had, so stored rows keep their \

@@ -24,7 +24,7 @@ use crate::{
         catalog::TableName,
         dialect,
         options::{OnConflict, TableOptions},
-        prepare::{Freshness, Survey},
+        prepare::{Freshness, TargetTable},
         write::{OpenTable, is_dynamic},
     },
 };
@@ -135,12 +135,12 @@ impl TableTarget {
         self
     }
 
-    fn prepare(&self, cx: &Context, freshness: Freshness) -> Result<Survey> {
+    fn prepare(&self, cx: &Context, freshness: Freshness) -> Result<TargetTable> {
         let mut name = TableName::parse(&cx.render(&self.name)?, self.database.backend())?;
         if let (Some(schema), None) = (&self.schema, &name.schema) {
             name = name.found_in(schema.clone());
         }
-        Survey::prepare(cx, &self.database, &name, &self.options, freshness)
+        TargetTable::prepare(cx, &self.database, &name, &self.options, freshness)
     }
 
     /// Without a lease, the table only rehearses.
@@ -157,8 +157,8 @@ impl TableTarget {
             && opening.findings.is_some()
             && opening.progress.range.is_none();
         let freshness = if may_reuse { Freshness::Recent } else { Freshness::Current };
-        let survey = self.prepare(cx, freshness)?.pinned_by(opening.manifest)?;
-        OpenTable::new(survey, &self.column_types, cx, lease, opening, fields)
+        let target = self.prepare(cx, freshness)?.pinned_by(opening.manifest)?;
+        OpenTable::new(target, &self.column_types, cx, lease, opening, fields)
     }
 
     fn is_known_keyless(&self) -> bool {
@@ -179,9 +179,9 @@ impl<T: Encode> Target<T> for TableTarget {
     }
 
     fn requirements(&self, cx: &Context) -> Result<Requirements> {
-        let survey = self.prepare(cx, Freshness::Current)?;
-        let requirements = survey.requirements(cx)?;
-        survey.require_columns(cx, &requirements.columns).map(|()| requirements)
+        let target = self.prepare(cx, Freshness::Current)?;
+        let requirements = target.requirements(cx)?;
+        target.require_columns(cx, &requirements.columns).map(|()| requirements)
     }
 
     fn appends(&self) -> bool {
@@ -193,8 +193,8 @@ impl<T: Encode> Target<T> for TableTarget {
     }
 
     fn review(&self, cx: &Context, pinned: &Pinned, fields: &[Field]) -> Result<()> {
-        let survey = self.prepare(cx, Freshness::Recent)?.pinned_by(&pinned.manifest)?;
-        review(&survey, cx, pinned, is_dynamic::<T>().then_some(fields))
+        let target = self.prepare(cx, Freshness::Recent)?.pinned_by(&pinned.manifest)?;
+        review(&target, cx, pinned, is_dynamic::<T>().then_some(fields))
     }
 
     fn spread(&self, cx: &Context, manifest: &Manifest) -> Result<Parallelism> {

@@ -8,54 +8,59 @@ use batch_core::{
 
 use super::drift::Drift;
 use crate::sql::{
-    catalog::Handling,
+    catalog::Conversion,
     delete::{corrected_manifests, each_whole_key, review_orphans, wait_for_others},
     later::{DeleteScope, has_table_key},
     options::KEY,
-    prepare::Survey,
+    prepare::TargetTable,
 };
 
 /// `fields` are those of the records, if that is known before the first one.
 pub(crate) fn review(
-    survey: &Survey,
+    target: &TargetTable,
     cx: &Context,
     pinned: &Pinned,
     fields: Option<&[Field]>,
 ) -> Result<()> {
-    survey.check_table()?;
-    survey.check_stored_keys()?;
+    target.check_table()?;
+    target.check_stored_keys()?;
     if let Some(fields) = fields.filter(|fields| !fields.is_empty()) {
-        let drift = Drift::of(survey, fields)?;
-        let planned = survey.design(fields).and_then(|design| survey.plan(design.table, fields));
+        let drift = Drift::of(target, fields)?;
+        let planned =
+            target.schema_change(fields).and_then(|change| target.plan(change.table, fields));
         planned.map_err(|error| drift.explain(error))?;
         drift.warning().iter().for_each(|warning| cx.notify(Notice::Note(warning)));
     }
-    if survey.key.is_empty() {
-        return review_keyless(survey, survey, cx);
+    if target.key.is_empty() {
+        return review_keyless(target, target, cx);
     }
-    wait_for_others(survey, cx)?;
+    wait_for_others(target, cx)?;
     let decision = cx.correction.map(|correction| correction.orphans);
-    if survey.options.delete_missing {
+    if target.options.delete_missing {
         if decision == Some(Some(Orphans::Keep)) {
             return Err(Error::invalid("orphans cannot be kept while missing rows are deleted"));
         }
-        if let Some(table) = &survey.table {
-            DeleteScope::bind(survey.options.scope.as_ref(), cx, table).map(drop)?;
+        if let Some(table) = &target.table {
+            DeleteScope::bind(target.options.scope.as_ref(), cx, table).map(drop)?;
         }
-        review_deletes(survey, pinned)?;
+        review_deletes(target, pinned)?;
         if decision != Some(Some(Orphans::Delete)) {
             return Ok(());
         }
     }
-    review_orphans(survey, cx, pinned)
+    review_orphans(target, cx, pinned)
 }
 
 /// `recorded` is the table that the history has as the step's destination.
-pub(crate) fn review_keyless(survey: &Survey, recorded: &Survey, cx: &Context) -> Result<()> {
-    if !survey.has_rows {
+pub(crate) fn review_keyless(
+    target: &TargetTable,
+    recorded: &TargetTable,
+    cx: &Context,
+) -> Result<()> {
+    if !target.has_rows {
         return Ok(());
     }
-    let name = &survey.name;
+    let name = &target.name;
     if let Some(earlier) = corrected_manifests(recorded, cx)?.first() {
         let id = earlier.instance;
         let message = format!(
@@ -76,7 +81,7 @@ pub(crate) fn review_keyless(survey: &Survey, recorded: &Survey, cx: &Context) -
         manifest.destination == destination
             && manifest.options.contains_key(KEY) != recorded.key.is_empty()
     });
-    if survey.options.append || is_admitted {
+    if target.options.append || is_admitted {
         return Ok(());
     }
     let message = format!("{name} has rows already, and without a key a record may be among them");
@@ -86,22 +91,23 @@ pub(crate) fn review_keyless(survey: &Survey, recorded: &Survey, cx: &Context) -
     )))
 }
 
-fn review_deletes(survey: &Survey, pinned: &Pinned) -> Result<()> {
+fn review_deletes(target: &TargetTable, pinned: &Pinned) -> Result<()> {
     if !has_table_key(&pinned.manifest) {
         return Err(Error::invalid(
             "delete_missing needs a key that the input has, not a computed one",
         ));
     }
-    let columns = survey.table.iter().flat_map(|table| &table.columns);
-    let mut key_columns = columns.filter(|column| survey.key.contains(&column.name));
-    if let Some(column) = key_columns.find(|it| {
-        it.handling == Handling::Respelt && it.kind != batch_core::schema::ColumnType::TEXT
+    let columns = target.table.iter().flat_map(|table| &table.columns);
+    let mut key_columns = columns.filter(|column| target.key.contains(&column.name));
+    if let Some(column) = key_columns.find(|column| {
+        column.conversion == Conversion::ServerParsed
+            && column.kind != batch_core::schema::ColumnType::TEXT
     }) {
         let (name, declared) = (&column.name, &column.declared);
         let message = format!("delete_missing cannot compare key column {name} of type {declared}");
         return Err(Error::invalid(message));
     }
-    if survey.has_rows && pinned.findings.rejected() > 0 {
+    if target.has_rows && pinned.findings.rejected() > 0 {
         each_whole_key(pinned.findings.key_blocks(), |_| Ok(()))?;
     }
     Ok(())

@@ -92,23 +92,23 @@ impl<T> Target<T> for SeveralTables<T> {
     fn check(&self) -> Vec<Error> {
         let tables = || self.tables.iter().map(|(table, _)| table);
         let conflicts = tables().flat_map(|table| table.options.conflicts());
-        let mut faults: Vec<_> = conflicts.map(|(_, error)| error).collect();
+        let mut errors: Vec<_> = conflicts.map(|(_, error)| error).collect();
         if tables().any(|table| table.database.location() != self.first().database.location()) {
-            faults.push(Error::invalid("tables that are written together must be in one database"));
+            errors.push(Error::invalid("tables that are written together must be in one database"));
         }
         if tables().any(|table| table.options.delete_missing) {
-            faults
+            errors
                 .push(Error::invalid("delete_missing is not for tables that are written together"));
         }
-        faults
+        errors
     }
 
     fn requirements(&self, cx: &Context) -> Result<Requirements> {
         let mut requirements =
             self.first().prepare(cx, Freshness::Current)?.requirements(cx)?.key_only();
         for (number, (table, _)) in (2..).zip(&self.tables[1..]) {
-            let survey = table.prepare(cx, Freshness::Current)?;
-            let (other, name) = (survey.requirements(cx)?, survey.name.recorded());
+            let target = table.prepare(cx, Freshness::Current)?;
+            let (other, name) = (target.requirements(cx)?, target.name.recorded());
             requirements.source_order |= other.source_order;
             requirements.options.insert(format!("table {number}"), name.clone());
             let named = |(option, value)| (format!("{option} of {name}"), value);
@@ -135,10 +135,10 @@ impl<T> Target<T> for SeveralTables<T> {
         let first = self.first().prepare(cx, Freshness::Current)?;
         review(&first, cx, pinned, None)?;
         self.tables[1..].iter().try_for_each(|(table, _)| {
-            let survey = table.prepare(cx, Freshness::Current)?;
-            survey.check_table()?;
-            survey.check_stored_keys()?;
-            if survey.key.is_empty() { review_keyless(&survey, &first, cx) } else { Ok(()) }
+            let target = table.prepare(cx, Freshness::Current)?;
+            target.check_table()?;
+            target.check_stored_keys()?;
+            if target.key.is_empty() { review_keyless(&target, &first, cx) } else { Ok(()) }
         })
     }
 

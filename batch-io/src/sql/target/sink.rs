@@ -11,7 +11,7 @@ use batch_core::{
 use crate::{
     Encode,
     sql::{
-        delete::{self, Deletion},
+        delete::{self, DeletePass},
         write::{OpenTable, StagedRows, Stager},
     },
 };
@@ -19,7 +19,7 @@ use crate::{
 struct TableSink<'a> {
     table: OpenTable<'a>,
     /// The pass that is deleting or restoring rows, once the last chunk is in.
-    deletion: Mutex<Option<Deletion>>,
+    deletion: Mutex<Option<DeletePass>>,
 }
 
 pub(crate) fn open_sink<'a, T: Encode>(table: OpenTable<'a>) -> Result<Box<dyn Sink<T> + 'a>> {
@@ -44,6 +44,6 @@ impl<T: Encode> Sink<T> for TableSink<'_> {
 
     fn finish(&self, progress: &Progress, turn: &mut dyn Turn) -> Result<Landed> {
         let mut deletion = self.deletion.lock().unwrap_or_else(PoisonError::into_inner);
-        delete::step(&self.table, &mut deletion, progress, turn)
+        delete::next_commit(&self.table, &mut deletion, progress, turn)
     }
 }

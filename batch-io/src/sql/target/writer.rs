@@ -14,7 +14,7 @@ use batch_repository::{Connection, Database, UserSql};
 use crate::sql::{
     dialect,
     task::user_error,
-    write::{Committer, Work},
+    write::{Bisectable, Committer},
 };
 
 type Write<T> = dyn Fn(&mut Connection, &[T]) -> Result<(), BoxError> + Send + Sync;
@@ -101,10 +101,10 @@ struct StagedItems<'s, T> {
 
 impl<T: Send> Staged for StagedItems<'_, T> {
     fn write(&mut self, turn: &mut dyn Turn) -> Result<Landed> {
-        self.open.committer.commit(turn, |connection, sieve| {
+        self.open.committer.commit(turn, |connection, bisector| {
             let mut writing = Writing { connection, staged: self, outcome: self.outcome.clone() };
             if !self.items.is_empty() {
-                sieve.sift(&mut writing, 0..self.items.len())?;
+                bisector.bisect(&mut writing, 0..self.items.len())?;
             }
             Ok(writing.outcome)
         })
@@ -117,7 +117,7 @@ struct Writing<'w, T> {
     outcome: Outcome,
 }
 
-impl<T> Work for Writing<'_, T> {
+impl<T> Bisectable for Writing<'_, T> {
     fn connection(&mut self) -> &mut Connection {
         self.connection
     }

@@ -69,7 +69,7 @@ where
 /// The error of a user's closure. Ours stay as they are, Diesel's are classified, and any other fails the step.
 pub(crate) fn user_error(connection: &mut Connection, error: BoxError) -> Error {
     match error.downcast::<Error>().map_err(|other| other.downcast::<diesel::result::Error>()) {
-        Ok(own) => *own,
+        Ok(ours) => *ours,
         Err(Ok(diesel)) => connection.error(*diesel),
         Err(Err(other)) => Error::failed(other.to_string()).with_source(other),
     }

@@ -51,7 +51,7 @@ impl Script {
     pub fn published_names(&self) -> Option<Vec<String>> {
         match &self.published {
             Some(names) if names.is_empty() => {
-                column_names(&text::spelt(self.statements().last()?))
+                column_names(&text::one_line(self.statements().last()?))
             }
             names => Some(names.clone().unwrap_or_default()),
         }
@@ -100,7 +100,7 @@ impl Script {
                     })
                 }
             };
-            let place = format!("statement {number}, {}", quoted(text::spelt(lexemes).trim()));
+            let place = format!("statement {number}, {}", quoted(text::one_line(lexemes).trim()));
             done.map_err(|error| error.at(place))?;
         }
         Ok(published)
@@ -119,8 +119,8 @@ impl Task for Script {
         _: &Progress,
         turn: &mut dyn Turn,
     ) -> Result<Landed> {
-        if let Some(fault) = self.check(&Values::of(cx)).into_iter().next() {
-            return Err(fault);
+        if let Some(error) = self.check(&Values::of(cx)).into_iter().next() {
+            return Err(error);
         }
         self.database.for_user_sql(UserSql::Task).commit(cx, lease, turn, |connection| {
             let completion = Completion { exit: None, published: self.execute(cx, connection)? };

@@ -9,7 +9,7 @@ use batch_core::{
 };
 
 use super::{
-    classify::{Action, Part},
+    classify::{Action, BatchWrite},
     transaction::reject,
 };
 use crate::{
@@ -19,25 +19,25 @@ use crate::{
 
 /// The kinds of statement that write.
 #[derive(Clone, Copy)]
-pub(crate) enum Statement {
+pub(crate) enum WriteKind {
     Insert,
     Update,
 }
 
 /// Rows whose order does not matter.
 #[derive(Default)]
-struct Run {
+struct RowGroup {
     inserts: Vec<usize>,
     updates: Vec<usize>,
     versions: Vec<u32>,
     /// What its rows refer to. Foreign keys are checked when a statement ends, so a row that is
     /// referred to must not share a statement with an earlier one that refers to it.
-    awaited: HashSet<(usize, String)>,
+    referenced: HashSet<(usize, String)>,
 }
 
-impl Part<'_, '_> {
+impl BatchWrite<'_, '_> {
     /// Rejects the records that a check is sure to refuse, up to the end of `records`.
-    pub(crate) fn screen(
+    pub(crate) fn precheck(
         &mut self,
         store: &mut dyn Store,
         records: &Range<usize>,
@@ -45,16 +45,16 @@ impl Part<'_, '_> {
         outcome: &mut Outcome,
     ) -> Result<()> {
         let rows = self.batch.rows_of(records);
-        if !self.batch.plan.screening.get() || rows.end <= self.screened {
+        if !self.batch.plan.prechecks.get() || rows.end <= self.prechecked {
             return Ok(());
         }
-        let mut numbers = self.live(rows.start.max(self.screened)..rows.end, outcome);
+        let mut numbers = self.unrejected(rows.start.max(self.prechecked)..rows.end, outcome);
         numbers.retain(|row| self.actions[*row].writes_whole_record());
-        let screened = Rows { grid: &self.batch.grid, numbers: &numbers };
-        for (row, reason) in store.screen(self.batch.plan, screened)? {
+        let prechecked = Rows { grid: &self.batch.grid, numbers: &numbers };
+        for (row, reason) in store.precheck(self.batch.plan, prechecked)? {
             reject(outcome, origin, self.record(row), reason);
         }
-        self.screened = rows.end;
+        self.prechecked = rows.end;
         Ok(())
     }
 
@@ -63,47 +63,47 @@ impl Part<'_, '_> {
         &self,
         store: &mut dyn Store,
         rows: &[usize],
-        last: &mut Statement,
+        last: &mut WriteKind,
     ) -> Result<()> {
-        let (order, mut run) = (&self.batch.plan.order, Run::default());
+        let (order, mut group) = (&self.batch.plan.order, RowGroup::default());
         for &row in rows {
             match &self.actions[row] {
                 Action::Insert => {
-                    if order.blind || self.is_awaited(row, &mut run) {
-                        self.flush(store, &mut run, last)?;
-                        self.is_awaited(row, &mut run);
+                    if order.has_hidden_references || self.is_referenced(row, &mut group) {
+                        self.flush(store, &mut group, last)?;
+                        self.is_referenced(row, &mut group);
                     }
-                    run.inserts.push(row);
+                    group.inserts.push(row);
                 }
                 Action::Update(update) => {
-                    let is_alone = update.old.iter().any(|(at, _)| order.sensitive.contains(at));
+                    let is_alone = update.old.iter().any(|(at, _)| order.constrained.contains(at));
                     if is_alone {
-                        self.flush(store, &mut run, last)?;
+                        self.flush(store, &mut group, last)?;
                     }
-                    run.updates.push(row);
-                    run.versions.push(update.version);
+                    group.updates.push(row);
+                    group.versions.push(update.version);
                     if is_alone {
-                        self.flush(store, &mut run, last)?;
+                        self.flush(store, &mut group, last)?;
                     }
                 }
                 Action::Unchanged | Action::Kept | Action::Rejected => {}
             }
         }
-        self.flush(store, &mut run, last)
+        self.flush(store, &mut group, last)
     }
 
     /// Runs a statement on no rows.
-    pub(crate) fn probe(&self, store: &mut dyn Store, statement: Statement) -> Result<()> {
+    pub(crate) fn write_no_rows(&self, store: &mut dyn Store, statement: WriteKind) -> Result<()> {
         let none = Rows { grid: &self.batch.grid, numbers: &[] };
         match statement {
-            Statement::Insert => store.insert(self.batch.plan, none),
-            Statement::Update => store.update(self.batch.plan, none, &[]),
+            WriteKind::Insert => store.insert(self.batch.plan, none),
+            WriteKind::Update => store.update(self.batch.plan, none, &[]),
         }
     }
 
     /// Whether a row of the run refers to this one. Notes what this one refers to.
     #[inline]
-    fn is_awaited(&self, row: usize, run: &mut Run) -> bool {
+    fn is_referenced(&self, row: usize, group: &mut RowGroup) -> bool {
         if self.batch.plan.order.references.is_empty() {
             return false;
         }
@@ -119,16 +119,22 @@ impl Part<'_, '_> {
             key::texts(&bytes).concat()
         };
         let references = || self.batch.plan.order.references.iter().enumerate();
-        let is_awaited = references().any(|(at, (_, to))| run.awaited.contains(&(at, loosely(to))));
-        run.awaited.extend(references().map(|(at, (from, _))| (at, loosely(from))));
-        is_awaited
+        let is_referenced =
+            references().any(|(at, (_, to))| group.referenced.contains(&(at, loosely(to))));
+        group.referenced.extend(references().map(|(at, (from, _))| (at, loosely(from))));
+        is_referenced
     }
 
-    fn flush(&self, store: &mut dyn Store, run: &mut Run, last: &mut Statement) -> Result<()> {
-        let Run { inserts, updates, versions, .. } = std::mem::take(run);
+    fn flush(
+        &self,
+        store: &mut dyn Store,
+        group: &mut RowGroup,
+        last: &mut WriteKind,
+    ) -> Result<()> {
+        let RowGroup { inserts, updates, versions, .. } = std::mem::take(group);
         let (plan, grid) = (self.batch.plan, &self.batch.grid);
         if !updates.is_empty() {
-            *last = Statement::Update;
+            *last = WriteKind::Update;
             match self.merged_rows(&updates) {
                 None => store.update(plan, Rows { grid, numbers: &updates }, &versions)?,
                 Some(grid) => {
@@ -138,7 +144,7 @@ impl Part<'_, '_> {
             }
         }
         if !inserts.is_empty() {
-            *last = Statement::Insert;
+            *last = WriteKind::Insert;
             store.insert(plan, Rows { grid, numbers: &inserts })?;
         }
         Ok(())

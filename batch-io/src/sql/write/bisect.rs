@@ -12,7 +12,7 @@ use batch_core::{
 };
 use batch_repository::{Connection, Database};
 
-use crate::sql::dialect::{self, Dialect, Hint, SavepointAction};
+use crate::sql::dialect::{self, Dialect, SavepointAction, SharedFlag};
 
 /// How often the same records are tried while other jobs keep changing their rows.
 const MOST_TRIES: usize = 10;
@@ -20,7 +20,7 @@ const MOST_TRIES: usize = 10;
 const BEYOND_LIMIT: u64 = 100;
 
 /// Something that is done to records, by their numbers.
-pub(crate) trait Work {
+pub(crate) trait Bisectable {
     fn connection(&mut self) -> &mut Connection;
 
     /// After an [`Error::BadRecord`], what it did is undone. With no records, it must run the
@@ -47,37 +47,37 @@ pub(crate) struct Committer {
     /// None in a rehearsal, whose transactions only read.
     pub(crate) lease: Option<Lease>,
     /// The last chunk had a refusal, so the next does not count on having none.
-    wary: Hint,
+    had_refusal: SharedFlag,
     /// Triggers may use the step's own tables, so each record is looked up and written by itself.
-    pub(crate) one_by_one: Hint,
+    pub(crate) one_by_one: SharedFlag,
 }
 
 impl Committer {
     pub(crate) fn new(database: &Database, cx: &Context, lease: Option<&Lease>) -> Self {
         let (database, cx) = (database.clone(), cx.clone());
-        let (wary, one_by_one) = Default::default();
-        Self { database, cx, lease: lease.copied(), wary, one_by_one }
+        let (had_refusal, one_by_one) = Default::default();
+        Self { database, cx, lease: lease.copied(), had_refusal, one_by_one }
     }
 
     /// Commits `data` with its outcome. It is run again, in a new transaction, if its sieve asks.
     pub(crate) fn commit(
         &self,
         turn: &mut dyn Turn,
-        mut data: impl FnMut(&mut Connection, &mut Sieve<'_>) -> Result<Outcome>,
+        mut data: impl FnMut(&mut Connection, &mut Bisector<'_>) -> Result<Outcome>,
     ) -> Result<Landed> {
-        let patience = turn.spare_rejects().saturating_add(BEYOND_LIMIT);
-        let left = &Cell::new(patience);
-        let (mut sieve, turn) = (Sieve::new(self, left), &mut WholeChunks { turn, left });
+        let max_rejects = turn.spare_rejects().saturating_add(BEYOND_LIMIT);
+        let left = &Cell::new(max_rejects);
+        let (mut bisector, turn) = (Bisector::new(self, left), &mut CheckedTurn { turn, left });
         loop {
-            (sieve.again, sieve.savepoint) = (false, Savepoint::Unset);
-            left.set(patience);
-            let work = |connection: &mut Connection| data(connection, &mut sieve);
+            (bisector.must_repeat, bisector.savepoint) = (false, Savepoint::Unset);
+            left.set(max_rejects);
+            let work = |connection: &mut Connection| data(connection, &mut bisector);
             let landed = match &self.lease {
                 Some(lease) => self.database.commit(&self.cx, lease, turn, work),
                 None => self.database.read(work).and_then(|outcome| turn.record(outcome)),
             };
-            if landed.is_ok() || !sieve.again {
-                self.wary.set(sieve.has_failed);
+            if landed.is_ok() || !bisector.must_repeat {
+                self.had_refusal.set(bisector.has_failed);
                 return landed;
             }
         }
@@ -85,12 +85,12 @@ impl Committer {
 }
 
 /// Makes sure that a chunk on which the sieve has given up does not commit.
-struct WholeChunks<'a> {
+struct CheckedTurn<'a> {
     turn: &'a mut dyn Turn,
     left: &'a Cell<u64>,
 }
 
-impl Turn for WholeChunks<'_> {
+impl Turn for CheckedTurn<'_> {
     fn seal(&mut self, outcome: Outcome) -> Result<Commit> {
         let commit = self.turn.seal(outcome)?;
         if self.left.get() == 0 {
@@ -109,7 +109,7 @@ impl Turn for WholeChunks<'_> {
 }
 
 /// What has been learnt about one chunk. It outlives the transactions that fail.
-pub(crate) struct Sieve<'a> {
+pub(crate) struct Bisector<'a> {
     committer: &'a Committer,
     dialect: &'static dyn Dialect,
     /// How many more records it may reject before it gives up.
@@ -117,12 +117,12 @@ pub(crate) struct Sieve<'a> {
     /// The most records to try at once; none as long as no failure is expected.
     stride: Option<usize>,
     /// The records whose trigger rolls the whole transaction back, with the reasons.
-    fatal: HashMap<usize, String>,
+    aborting: HashMap<usize, String>,
     savepoint: Savepoint,
     has_failed: bool,
     /// Whether a write of no rows has been seen to succeed.
-    is_probed: bool,
-    again: bool,
+    is_empty_write_ok: bool,
+    must_repeat: bool,
 }
 
 #[derive(Clone, Copy)]
@@ -132,19 +132,22 @@ enum Savepoint {
     Used,
 }
 
-impl<'a> Sieve<'a> {
+impl<'a> Bisector<'a> {
     fn new(committer: &'a Committer, left: &'a Cell<u64>) -> Self {
         let dialect = dialect::for_backend(committer.database.backend());
         Self {
             committer,
             dialect,
             left,
-            stride: committer.wary.get().then(|| dialect.capabilities().records_per_savepoint),
-            fatal: HashMap::new(),
+            stride: committer
+                .had_refusal
+                .get()
+                .then(|| dialect.capabilities().records_per_savepoint),
+            aborting: HashMap::new(),
             savepoint: Savepoint::Unset,
             has_failed: false,
-            is_probed: false,
-            again: false,
+            is_empty_write_ok: false,
+            must_repeat: false,
         }
     }
 
@@ -153,18 +156,22 @@ impl<'a> Sieve<'a> {
         self.left.get() == 0
     }
 
-    fn refuse(&self, work: &mut dyn Work, record: usize, error: &Error) -> Result<()> {
+    fn refuse(&self, work: &mut dyn Bisectable, record: usize, error: &Error) -> Result<()> {
         self.left.set(self.left.get() - u64::from(work.rejects()));
         work.refuse(record, error)
     }
 
     /// Does the work for each of the records, or has it refuse that record.
-    pub(crate) fn sift(&mut self, work: &mut dyn Work, records: Range<usize>) -> Result<()> {
+    pub(crate) fn bisect(
+        &mut self,
+        work: &mut dyn Bisectable,
+        records: Range<usize>,
+    ) -> Result<()> {
         let Some(stride) = self.stride else {
-            let done = checked(work, records);
+            let done = attempt_and_check(work, records);
             if matches!(done, Err(Error::BadRecord(_))) {
                 self.stride = Some(self.dialect.capabilities().records_per_savepoint);
-                self.again = true;
+                self.must_repeat = true;
             }
             return done;
         };
@@ -174,22 +181,24 @@ impl<'a> Sieve<'a> {
         })
     }
 
-    fn halve(&mut self, work: &mut dyn Work, records: Range<usize>) -> Result<()> {
+    fn halve(&mut self, work: &mut dyn Bisectable, records: Range<usize>) -> Result<()> {
         if self.has_given_up() {
             return Ok(());
         }
         let (first, is_one) = (records.start, records.len() == 1);
-        if let Some(reason) = self.fatal.get(&first).filter(|_| is_one) {
+        if let Some(reason) = self.aborting.get(&first).filter(|_| is_one) {
             return self.refuse(work, first, &Error::bad_record(reason));
         }
         for _ in 0..MOST_TRIES {
-            let Some(error) = self.guarded(work, records.clone())? else { return Ok(()) };
+            let Some(error) = self.attempt_under_savepoint(work, records.clone())? else {
+                return Ok(());
+            };
             self.committer.cx.stop.check()?;
             if work.reconsider(records.clone(), &error)? {
                 continue;
             }
-            if !std::mem::replace(&mut self.is_probed, true)
-                && let Some(error) = self.guarded(work, first..first)?
+            if !std::mem::replace(&mut self.is_empty_write_ok, true)
+                && let Some(error) = self.attempt_under_savepoint(work, first..first)?
             {
                 return Err(Error::failed(format!("even a write of no rows is refused: {error}")));
             }
@@ -205,14 +214,18 @@ impl<'a> Sieve<'a> {
     }
 
     /// Makes one attempt. If it is refused, undoes it and gives the error.
-    fn guarded(&mut self, work: &mut dyn Work, records: Range<usize>) -> Result<Option<Error>> {
+    fn attempt_under_savepoint(
+        &mut self,
+        work: &mut dyn Bisectable,
+        records: Range<usize>,
+    ) -> Result<Option<Error>> {
         let dialect = self.dialect;
         match std::mem::replace(&mut self.savepoint, Savepoint::Used) {
             Savepoint::Unset => dialect.savepoint(work.connection(), SavepointAction::Set)?,
             Savepoint::Used => dialect.savepoint(work.connection(), SavepointAction::Replace)?,
             Savepoint::Unused => {}
         }
-        let error = match checked(work, records.clone()) {
+        let error = match attempt_and_check(work, records.clone()) {
             Err(error @ Error::BadRecord(_)) => error,
             other => return other.map(|()| None),
         };
@@ -222,9 +235,9 @@ impl<'a> Sieve<'a> {
             // RAISE(ROLLBACK) has taken the transaction, and with it the savepoint.
             Err(_) if dialect.capabilities().triggers_can_roll_back && !records.is_empty() => {
                 if records.len() == 1 {
-                    self.fatal.insert(records.start, error.to_string());
+                    self.aborting.insert(records.start, error.to_string());
                 }
-                (self.stride, self.again) = (Some(1), true);
+                (self.stride, self.must_repeat) = (Some(1), true);
                 return Err(error);
             }
             Err(failure) => return Err(failure),
@@ -233,7 +246,7 @@ impl<'a> Sieve<'a> {
     }
 }
 
-fn checked(work: &mut dyn Work, records: Range<usize>) -> Result<()> {
+fn attempt_and_check(work: &mut dyn Bisectable, records: Range<usize>) -> Result<()> {
     work.attempt(records)?;
     work.connection().check_deferred()
 }

@@ -12,15 +12,15 @@ use super::{
     old_value::OldValue,
     stage::Batch,
     stored_rows::{StoredRow, StoredRows},
-    transaction::{place, reject},
+    transaction::{location, reject},
 };
 use crate::{
     Cell,
     record::Grid,
     sql::{
-        catalog::{Filling, Handling, as_kind, is_same},
+        catalog::{Conversion, Filling, as_kind, is_same},
         dialect::{Plan, Rows, Store},
-        later::{Hold, Later},
+        later::{LaterLoads, Protection},
         options::OnConflict,
     },
     value::{order_by_meaning, quoted},
@@ -64,27 +64,27 @@ impl Action {
 }
 
 /// A batch within one transaction.
-pub(crate) struct Part<'a, 'p> {
+pub(crate) struct BatchWrite<'a, 'p> {
     pub(crate) batch: &'a mut Batch<'p>,
     /// One for each row.
     pub(crate) actions: Vec<Action>,
     /// The rows before this one have been screened.
-    pub(crate) screened: usize,
+    pub(crate) prechecked: usize,
     /// What each update changed according to the table itself, if triggers may have had a say.
     pub(crate) stored_changes: HashMap<usize, Vec<ChangedValue>>,
     /// A later instance for whose sake a value or a record was not written.
     pub(crate) yielded_to: Option<InstanceId>,
 }
 
-impl<'a, 'p> Part<'a, 'p> {
+impl<'a, 'p> BatchWrite<'a, 'p> {
     pub(crate) fn new(batch: &'a mut Batch<'p>) -> Self {
         let actions = vec![Action::Insert; batch.records.len()];
-        Self { actions, batch, screened: 0, stored_changes: HashMap::new(), yielded_to: None }
+        Self { actions, batch, prechecked: 0, stored_changes: HashMap::new(), yielded_to: None }
     }
 
     /// Whether its rows must be looked up before they are written.
     pub(crate) fn needs_lookup(&self) -> bool {
-        !self.batch.plan.untouched.get() || !self.batch.holds.is_empty()
+        !self.batch.plan.skips_lookup.get() || !self.batch.protections.is_empty()
     }
 
     /// The values that these updates write, one row for each, unless they are just those of the batch.
@@ -114,7 +114,7 @@ impl<'a, 'p> Part<'a, 'p> {
     }
 
     /// Those of the rows whose records are not rejected.
-    pub(crate) fn live(&self, rows: Range<usize>, outcome: &Outcome) -> Vec<usize> {
+    pub(crate) fn unrejected(&self, rows: Range<usize>, outcome: &Outcome) -> Vec<usize> {
         rows.filter(|row| outcome.fates[self.record(*row)] != Fate::Rejected).collect()
     }
 
@@ -127,22 +127,22 @@ impl<'a, 'p> Part<'a, 'p> {
         outcome: &mut Outcome,
     ) -> Result<bool> {
         let (plan, grid) = (self.batch.plan, &self.batch.grid);
-        let numbers = self.live(self.batch.rows_of(records), outcome);
+        let numbers = self.unrejected(self.batch.rows_of(records), outcome);
         if plan.key == 0 || numbers.is_empty() || !plan.key_columns()[0].exists {
             return Ok(false);
         }
         let found = StoredRows::of_staged(store, plan, Rows { grid, numbers: &numbers })?;
         let mut changed = false;
         for &row in &numbers {
-            let hold = self.batch.holds.get(row).and_then(Option::as_ref);
-            let judged = match (found.get(row), hold) {
+            let protection = self.batch.protections.get(row).and_then(Option::as_ref);
+            let decided = match (found.get(row), protection) {
                 (None, None) => Ok((Action::Insert, None)),
-                (None, Some(hold)) => Ok((Action::Kept, Some(hold.by))),
+                (None, Some(protection)) => Ok((Action::Kept, Some(protection.by))),
                 (Some(stored), _) => {
-                    stored.judge(plan, grid, row, self.batch.later.as_deref(), hold)
+                    stored.decide(plan, grid, row, self.batch.later.as_deref(), protection)
                 }
             };
-            let action = match judged {
+            let action = match decided {
                 Ok((action, yielded_to)) => {
                     self.yielded_to = self.yielded_to.or(yielded_to);
                     action
@@ -151,7 +151,7 @@ impl<'a, 'p> Part<'a, 'p> {
                     reject(outcome, origin, self.record(row), reason.to_string());
                     Action::Rejected
                 }
-                Err(error) => return Err(error.at(place(origin, self.record(row)))),
+                Err(error) => return Err(error.at(location(origin, self.record(row)))),
             };
             changed |= self.actions[row] != action;
             self.actions[row] = action;
@@ -189,13 +189,13 @@ impl<'a, 'p> Part<'a, 'p> {
 impl StoredRow<'_> {
     /// Gives the action, and the later instance that has kept it from writing more.
     #[inline]
-    fn judge(
+    fn decide(
         self,
         plan: &Plan,
         grid: &Grid,
         row: usize,
-        mut later: Option<&Later>,
-        mut hold: Option<&Hold>,
+        mut later: Option<&LaterLoads>,
+        mut protection: Option<&Protection>,
     ) -> Result<(Action, Option<InstanceId>)> {
         let stored = |at: usize| self.value(at);
         let differs = |at: &usize| !is_same(&plan.columns[*at], &stored(*at), &grid.cell(row, *at));
@@ -210,7 +210,7 @@ impl StoredRow<'_> {
         if let Some(at) = plan.newer.filter(|at| differing.contains(at)) {
             match order_by_meaning(&grid.cell(row, at), &stored(at)) {
                 Some(Ordering::Less) => return Ok((Action::Kept, None)),
-                Some(Ordering::Greater) => (later, hold) = (None, None),
+                Some(Ordering::Greater) => (later, protection) = (None, None),
                 Some(Ordering::Equal) => {}
                 None => {
                     let reason = format!("{}, and which is newer cannot be told", difference(at));
@@ -218,26 +218,31 @@ impl StoredRow<'_> {
                 }
             }
         }
-        let mut held = Vec::new();
-        if let Some(hold) = hold.filter(|_| plan.on_conflict == OnConflict::Update) {
-            (held, differing) = differing.into_iter().partition(|at| hold.columns.contains(at));
+        let mut kept_columns = Vec::new();
+        if let Some(protection) = protection.filter(|_| plan.on_conflict == OnConflict::Update) {
+            (kept_columns, differing) =
+                differing.into_iter().partition(|at| protection.columns.contains(at));
         }
-        let yielded_to = hold.filter(|_| !held.is_empty()).map(|hold| hold.by);
+        let yielded_to =
+            protection.filter(|_| !kept_columns.is_empty()).map(|protection| protection.by);
         let fixed = differing.iter().find(|at| plan.columns[**at].filling == Filling::Identity);
         match (plan.on_conflict, fixed) {
             (OnConflict::Update, None) if differing.is_empty() => Ok((Action::Kept, yielded_to)),
             (OnConflict::Update, None) => {
-                later.map_or(Ok(()), Later::check_known)?;
+                later.map_or(Ok(()), LaterLoads::check_known)?;
                 // An update sets all columns, and must not turn an equal '7' into 7, or 1.5 into 1.50.
-                let is_respelt = |at: &usize| {
+                let is_equal_in_other_form = |at: &usize| {
                     matches!(
-                        plan.columns[*at].handling,
-                        Handling::Untyped | Handling::Spelt | Handling::Numeric | Handling::Money
+                        plan.columns[*at].conversion,
+                        Conversion::Untyped
+                            | Conversion::AsText
+                            | Conversion::Numeric
+                            | Conversion::Money
                     ) && stored(*at) != grid.cell(row, *at)
                         && !differing.contains(at)
                 };
-                held.extend((plan.key..plan.columns.len()).filter(is_respelt));
-                let kept = held.into_iter().map(|at| (at, stored(at).to_owned())).collect();
+                kept_columns.extend((plan.key..plan.columns.len()).filter(is_equal_in_other_form));
+                let kept = kept_columns.into_iter().map(|at| (at, stored(at).to_owned())).collect();
                 let old = differing
                     .into_iter()
                     .map(|at| (at, OldValue::of(&plan.columns[at], &stored(at))));

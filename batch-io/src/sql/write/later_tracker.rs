@@ -14,23 +14,23 @@ use batch_repository::Connection;
 use super::{bisect::Committer, open::OpenTable};
 use crate::sql::{
     dialect::Plan,
-    later::{Later, instance_place},
+    later::{LaterLoads, instance_place},
 };
 
 /// What was last read of later instances. The partitions of a step share it.
 #[derive(Default)]
-struct LastRead(Mutex<Option<Arc<Later>>>);
+struct LastRead(Mutex<Option<Arc<LaterLoads>>>);
 
 /// Tells one step what later instances have delivered to its table.
 #[derive(Default)]
-pub(crate) struct LaterWatch {
+pub(crate) struct LaterTracker {
     /// The instance's place, if it is a restart, correction or replay.
     place: OnceLock<Option<InstanceId>>,
     last_read: Arc<LastRead>,
     has_noted: AtomicBool,
 }
 
-impl LaterWatch {
+impl LaterTracker {
     pub(crate) fn new(opening: &Opening<'_>) -> Result<Self> {
         let last_read = match opening.progress.range {
             Some(_) => opening.kept.or_make(|| Ok(LastRead::default()))?,
@@ -43,25 +43,25 @@ impl LaterWatch {
 impl OpenTable<'_> {
     /// None if the step need not yield to other instances. It may wait for a running one, so no
     /// transaction may be open.
-    pub(crate) fn later(&self, plan: &Plan) -> Result<Option<Arc<Later>>> {
-        let Self { committer, watch, survey, .. } = self;
+    pub(crate) fn later(&self, plan: &Plan) -> Result<Option<Arc<LaterLoads>>> {
+        let Self { committer, tracker, target, .. } = self;
         if plan.key == 0 {
             return Ok(None);
         }
-        let mut last_read = watch.last_read.0.lock().unwrap_or_else(PoisonError::into_inner);
-        let place = match watch.place.get() {
+        let mut last_read = tracker.last_read.0.lock().unwrap_or_else(PoisonError::into_inner);
+        let place = match tracker.place.get() {
             Some(place) => *place,
             None => {
                 // A rehearsal has an instance only if it stands for a restart.
                 let is_restart = committer.lease.is_none_or(|lease| lease.term != Term::FIRST);
                 let place = instance_place(&committer.cx, is_restart)?;
-                *watch.place.get_or_init(|| place)
+                *tracker.place.get_or_init(|| place)
             }
         };
         let Some(place) = place else { return Ok(None) };
         if last_read.is_none() {
-            let table = (&survey.database, &survey.destination());
-            *last_read = Some(Arc::new(Later::read(&committer.cx, table, plan, place)?));
+            let table = (&target.database, &target.destination());
+            *last_read = Some(Arc::new(LaterLoads::read(&committer.cx, table, plan, place)?));
         }
         Ok(last_read.clone())
     }
@@ -70,19 +70,19 @@ impl OpenTable<'_> {
     /// since, it fails with an error that has the runner do the transaction again.
     pub(crate) fn confirm_later(
         &self,
-        later: Option<&Arc<Later>>,
+        later: Option<&Arc<LaterLoads>>,
         connection: &mut Connection,
     ) -> Result<()> {
-        let Self { committer: Committer { cx, database, lease, .. }, watch, survey, .. } = self;
+        let Self { committer: Committer { cx, database, lease, .. }, tracker, target, .. } = self;
         let Some(later) = later.filter(|_| lease.is_some()) else { return Ok(()) };
         let mut writers =
-            database.writers_after(cx, connection, &survey.destination(), later.place)?;
+            database.writers_after(cx, connection, &target.destination(), later.place)?;
         writers.retain(|writer| Some(writer.instance) != cx.instance);
         if writers == later.writers {
             return Ok(());
         }
         // Whoever holds the lock may be waiting for an instance that waits for this transaction.
-        if let Ok(mut last_read) = watch.last_read.0.try_lock() {
+        if let Ok(mut last_read) = tracker.last_read.0.try_lock() {
             last_read.take_if(|last| Arc::ptr_eq(last, later));
         }
         Err(Error::RolledBack)
@@ -90,7 +90,7 @@ impl OpenTable<'_> {
 
     /// Says in the summary, once, why something was not written.
     pub(crate) fn note_yielding(&self, to: InstanceId) {
-        if !self.watch.has_noted.swap(true, Relaxed) {
+        if !self.tracker.has_noted.swap(true, Relaxed) {
             self.committer.cx.notify(Notice::Note(&format!(
                 "kept what later instances have delivered for the same keys, such as instance {to}"
             )));

@@ -9,15 +9,15 @@ mod apply;
 mod bisect;
 mod classify;
 mod later_tracker;
+mod normalize;
 mod old_value;
 mod open;
-mod respell;
 mod stage;
 mod stored_rows;
 mod transaction;
 
 pub(crate) use self::{
-    bisect::{Committer, Work},
+    bisect::{Bisectable, Committer},
     old_value::OldValue,
     open::{OpenTable, is_dynamic},
     stage::Stager,

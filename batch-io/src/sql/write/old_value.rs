@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 use crate::{
     Cell, fit,
     sql::{
-        catalog::{Handling, TableColumn, as_kind},
+        catalog::{Conversion, TableColumn, as_kind},
         dialect::Dialect,
     },
     value::{holds, quoted},
@@ -28,8 +28,8 @@ impl OldValue {
     /// Records a value as the database gave it.
     #[inline]
     pub(crate) fn of(column: &TableColumn, stored: &Cell<'_>) -> Self {
-        let is_of_columns_type = match column.handling {
-            Handling::NoNul | Handling::Respelt => true,
+        let is_of_columns_type = match column.conversion {
+            Conversion::NoNul | Conversion::ServerParsed => true,
             _ => column.kind != ColumnType::Any && holds(column.kind, stored),
         };
         let old_type = match stored {
@@ -70,28 +70,31 @@ impl OldValue {
         let fitted = |kind| {
             fit(kind, Cell::text(text)).map_err(|misfit| misfit.reason(&column.name, text, kind))
         };
-        let fault = |why: &str| format!("column {}: {} {why}", column.name, quoted(text));
+        let problem = |why: &str| format!("column {}: {} {why}", column.name, quoted(text));
         match self.old_type {
-            Some(OldType::Redacted) => Err(fault("was recorded without the secret in it")),
+            Some(OldType::Redacted) => Err(problem("was recorded without the secret in it")),
             _ if dialect.capabilities().enforces_types => fitted(column.kind),
             Some(OldType::Integer) if matches!(text, "true" | "false") => {
                 Ok(Cell::Integer((text == "true").into()))
             }
             Some(OldType::Integer) => fitted(ColumnType::INTEGER),
-            Some(OldType::Real) => text.parse().map(Cell::Float).map_err(|_| fault("is no float")),
+            Some(OldType::Real) => {
+                text.parse().map(Cell::Float).map_err(|_| problem("is no float"))
+            }
             Some(OldType::Text) => Ok(Cell::text(text)),
             Some(OldType::Blob) => fitted(ColumnType::Bytes),
             None if column.kind == ColumnType::Any
                 && (text.parse::<f64>().is_ok() || text.starts_with("\\x")) =>
             {
-                Err(fault("was recorded by version 0.1, which did not note whether it is text"))
+                Err(problem("was recorded by version 0.1, which did not note whether it is text"))
             }
-            None if matches!(column.handling, Handling::Spelt | Handling::Shortest) => {
+            None if matches!(column.conversion, Conversion::AsText | Conversion::Shortest) => {
                 Ok(Cell::text(text))
             }
-            None => {
-                Ok(fitted(column.kind).ok().filter(|it| !it.is_null()).unwrap_or(Cell::text(text)))
-            }
+            None => Ok(fitted(column.kind)
+                .ok()
+                .filter(|cell| !cell.is_null())
+                .unwrap_or(Cell::text(text))),
         }
     }
 }
@@ -105,8 +108,8 @@ mod tests {
 
     #[test]
     fn a_value_without_a_type_is_not_guessed_at() {
-        let untyped = TableColumn::new("v", "", ColumnType::Any, Handling::Untyped);
-        let typed = TableColumn::new("v", "INTEGER", ColumnType::INTEGER, Handling::Plain);
+        let untyped = TableColumn::new("v", "", ColumnType::Any, Conversion::Untyped);
+        let typed = TableColumn::new("v", "INTEGER", ColumnType::INTEGER, Conversion::Plain);
         let [sqlite, postgres] = [Backend::Sqlite, Backend::Postgres].map(dialect::for_backend);
         let old = |text: &str| OldValue { text: Some(text.into()), old_type: None };
         assert_eq!(old("7").cell(&typed, sqlite), Ok(Cell::Integer(7)));

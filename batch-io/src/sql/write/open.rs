@@ -9,17 +9,17 @@ use batch_core::{
     store::Lease,
 };
 
-use super::{bisect::Committer, later_tracker::LaterWatch};
+use super::{bisect::Committer, later_tracker::LaterTracker};
 use crate::{
     Encode, FieldType, Row,
     record::NewColumns,
     schema::names,
-    sql::{catalog::Table, dialect::Plan, later::has_table_key, prepare::Survey},
+    sql::{catalog::Table, dialect::Plan, later::has_table_key, prepare::TargetTable},
 };
 
 pub(crate) struct OpenTable<'a> {
     pub(crate) committer: Committer,
-    pub(crate) survey: Survey,
+    pub(crate) target: TargetTable,
     pub(crate) opening: Opening<'a>,
     /// The fields of the source's records, after processors that say what they make.
     fields: Vec<Field>,
@@ -29,7 +29,7 @@ pub(crate) struct OpenTable<'a> {
     pub(crate) is_key_pinned: bool,
     /// Whether it is one of several, and not the first.
     pub(crate) is_secondary: bool,
-    pub(crate) watch: LaterWatch,
+    pub(crate) tracker: LaterTracker,
     /// A user's type tells its fields only with its first record.
     plan: OnceLock<Plan>,
     planning: Mutex<()>,
@@ -49,27 +49,27 @@ pub(crate) fn is_dynamic<T>() -> bool {
 impl<'a> OpenTable<'a> {
     /// Without a lease, the table only rehearses.
     pub(crate) fn new(
-        survey: Survey,
+        target: TargetTable,
         column_types: &'a [(String, FieldType)],
         cx: &Context,
         lease: Option<&Lease>,
         opening: &Opening<'a>,
         fields: &[Field],
     ) -> Result<Self> {
-        survey.check_table()?;
+        target.check_table()?;
         match opening.progress.range {
             // The review of a pin that this process has made has checked them.
             _ if opening.findings.is_some() => {}
             Some(_) => {
-                drop(opening.kept.or_make(|| survey.check_stored_keys().map(|()| KeysChecked))?)
+                drop(opening.kept.or_make(|| target.check_stored_keys().map(|()| KeysChecked))?)
             }
-            None => survey.check_stored_keys()?,
+            None => target.check_stored_keys()?,
         }
-        survey.check_unaltered()?;
+        target.check_unaltered()?;
         Ok(Self {
-            committer: Committer::new(&survey.database, cx, lease),
-            watch: LaterWatch::new(opening)?,
-            survey,
+            committer: Committer::new(&target.database, cx, lease),
+            tracker: LaterTracker::new(opening)?,
+            target,
             opening: *opening,
             fields: fields.to_vec(),
             column_types,
@@ -81,7 +81,7 @@ impl<'a> OpenTable<'a> {
     }
 
     pub(crate) fn secondary(self) -> Self {
-        Self { is_secondary: true, is_key_pinned: false, watch: LaterWatch::default(), ..self }
+        Self { is_secondary: true, is_key_pinned: false, tracker: LaterTracker::default(), ..self }
     }
 
     /// Gets ready for records of type `T`, as far as that can be done without one.
@@ -100,10 +100,10 @@ impl<'a> OpenTable<'a> {
 
     /// How many transactions can write to the table at once.
     pub(crate) fn lanes(&self) -> usize {
-        let Survey { table, key, .. } = &self.survey;
+        let TargetTable { table, key, .. } = &self.target;
         let is_orderless = table.as_ref().is_none_or(|table| table.is_orderless(key));
         let is_real =
-            self.survey.dialect().capabilities().is_server && self.committer.lease.is_some();
+            self.target.dialect().capabilities().is_server && self.committer.lease.is_some();
         if is_real && self.is_key_pinned && !key.is_empty() && is_orderless { 3 } else { 1 }
     }
 
@@ -114,7 +114,7 @@ impl<'a> OpenTable<'a> {
 
     /// A column's name among a step's changes.
     pub(crate) fn in_ledger(&self, column: &str) -> String {
-        if self.is_secondary { format!("{}.{column}", self.survey.name) } else { column.to_owned() }
+        if self.is_secondary { format!("{}.{column}", self.target.name) } else { column.to_owned() }
     }
 
     /// The step's plan. The first call creates or alters the table, for the fields that `fields` returns.
@@ -124,55 +124,55 @@ impl<'a> OpenTable<'a> {
             return Ok(plan);
         }
         let fields = fields()?;
-        let design = self.survey.design(&fields)?;
-        let mut plan = self.survey.plan(design.table.clone(), &fields)?;
+        let change = self.target.schema_change(&fields)?;
+        let mut plan = self.target.plan(change.table.clone(), &fields)?;
         match &self.committer.lease {
-            Some(_) if !design.has_changes() => {}
+            Some(_) if !change.has_changes() => {}
             Some(lease) => plan = self.alter(lease, &fields)?,
-            None => {
-                design.intentions().for_each(|note| self.committer.cx.notify(Notice::Note(&note)))
-            }
+            None => change
+                .dry_run_notes()
+                .for_each(|note| self.committer.cx.notify(Notice::Note(&note))),
         }
         let first_look = || {
-            let notes = self.survey.dialect().notes(&plan);
+            let notes = self.target.dialect().notes(&plan);
             notes.iter().for_each(|note| self.committer.cx.notify(Notice::Note(note)));
-            Ok(WasEmpty(!self.survey.has_rows))
+            Ok(WasEmpty(!self.target.has_rows))
         };
         let is_empty = match self.opening.progress.range {
             Some(_) => self.opening.kept.or_make(first_look)?.0,
             None => first_look()?.0,
         };
-        plan.untouched.set(is_empty && self.is_key_pinned && !plan.table.traits.triggers);
-        plan.screening.set(self.committer.lease.is_none());
+        plan.skips_lookup.set(is_empty && self.is_key_pinned && !plan.table.flags.triggers);
+        plan.prechecks.set(self.committer.lease.is_none());
         Ok(self.plan.get_or_init(|| plan))
     }
 
     /// Another job may have got there first, so the table is looked at again under the lock.
     fn alter(&self, lease: &Lease, fields: &[Field]) -> Result<Plan> {
-        let (survey, notes) = self.committer.database.alter(Some(lease), |connection| {
-            let design = self.survey.again(connection)?.design(fields)?;
-            let done = design.carry_out(connection).map_err(|error| match error {
+        let (target, notes) = self.committer.database.alter(Some(lease), |connection| {
+            let change = self.target.again(connection)?.schema_change(fields)?;
+            let done = change.apply(connection).map_err(|error| match error {
                 Error::BadRecord(problem) => Error::Failed(problem),
                 other => other,
             });
-            done.map_err(|error| error.at(format_args!("cannot set up {}", self.survey.name)))?;
-            Ok((self.survey.again(connection)?, design.notes))
+            done.map_err(|error| error.at(format_args!("cannot set up {}", self.target.name)))?;
+            Ok((self.target.again(connection)?, change.notes))
         })?;
         notes.iter().for_each(|note| self.committer.cx.notify(Notice::Note(note)));
-        survey.check_table()?;
-        self.survey.plan(survey.design(fields)?.table, fields)
+        target.check_table()?;
+        self.target.plan(target.schema_change(fields)?.table, fields)
     }
 
     /// A typed record's fields. Their kinds matter only for columns that are to be created.
     pub(crate) fn fields_of(&self, record: &impl Encode) -> Result<Vec<Field>> {
-        let Some(own) = record.names()? else { return Ok(self.fields.clone()) };
+        let Some(names) = record.names()? else { return Ok(self.fields.clone()) };
         let pinned_key = if self.is_key_pinned { &self.opening.manifest.key[..] } else { &[] };
         let columns = NewColumns { declared: self.column_types, source: &self.fields, pinned_key };
-        columns.fields(record, own, |fields| {
-            let Some(table) = &self.survey.table else { return Ok(vec![true; fields.len()]) };
+        columns.fields(record, names, |fields| {
+            let Some(table) = &self.target.table else { return Ok(vec![true; fields.len()]) };
             let stored = table.column_names();
             let pairs = names::pair(fields, &stored)?.into_iter();
-            Ok(pairs.map(|column| column.is_none() && self.survey.options.add_columns).collect())
+            Ok(pairs.map(|column| column.is_none() && self.target.options.add_columns).collect())
         })
     }
 }

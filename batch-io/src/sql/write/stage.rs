@@ -11,16 +11,16 @@ use batch_core::{
 
 use super::{
     open::OpenTable,
-    transaction::{place, reject},
+    transaction::{location, reject},
 };
 use crate::{
     Cell, Encode, Misfit, fit,
     key::{self, BlockWriter},
     record::{Derived, Grid},
     sql::{
-        catalog::{Handling, TableColumn},
-        dialect::{Plan, handle},
-        later::{Hold, Later},
+        catalog::{Conversion, TableColumn},
+        dialect::{Plan, convert},
+        later::{LaterLoads, Protection},
     },
     value::{holds, quoted},
 };
@@ -35,9 +35,9 @@ pub(crate) struct Batch<'t> {
     /// Each record that has the key of an earlier one, with that earlier record.
     pub(crate) repeats: Vec<(u32, u32)>,
     /// What later instances have delivered. It is read anew before each transaction.
-    pub(crate) later: Option<Arc<Later>>,
+    pub(crate) later: Option<Arc<LaterLoads>>,
     /// What each row must leave alone because of that. It is empty if no row must.
-    pub(crate) holds: Vec<Option<Hold>>,
+    pub(crate) protections: Vec<Option<Protection>>,
 }
 
 impl Batch<'_> {
@@ -60,13 +60,13 @@ pub(crate) struct Stager<'t, 'c> {
 
 /// Why a value cannot be stored. Faults sort by row, and then by column.
 #[derive(PartialEq, Eq, PartialOrd, Ord)]
-struct Fault {
+struct InvalidValue {
     row: usize,
     column: usize,
     reason: String,
 }
 
-impl Fault {
+impl InvalidValue {
     /// `cause` follows the value in a sentence.
     fn of_value(plan: &Plan, grid: &Grid, (row, column): (usize, usize), cause: &str) -> Self {
         let (name, value) =
@@ -105,7 +105,7 @@ impl<'t, 'c> Stager<'t, 'c> {
             Err(Error::BadRecord(reason)) => {
                 reject(self.outcome, self.origin, index as usize, reason.to_string())
             }
-            Err(error) => return Err(error.at(place(self.origin, index as usize))),
+            Err(error) => return Err(error.at(location(self.origin, index as usize))),
         }
         Ok(())
     }
@@ -114,25 +114,25 @@ impl<'t, 'c> Stager<'t, 'c> {
     pub(crate) fn finish(self) -> Result<Option<Batch<'t>>> {
         let Self { table, origin, outcome, rows, records } = self;
         let Some((plan, rows)) = rows else { return Ok(None) };
-        let (mut grid, mut faults) = (rows.into_grid(), Vec::new());
+        let (mut grid, mut invalid) = (rows.into_grid(), Vec::new());
         // This goes first, since it may find NULLs.
-        for (row, at, cause) in table.survey.dialect().prepare_values(plan, &mut grid) {
-            faults.push(Fault::of_value(plan, &grid, (row, at), &cause));
+        for (row, at, cause) in table.target.dialect().prepare_values(plan, &mut grid) {
+            invalid.push(InvalidValue::of_value(plan, &grid, (row, at), &cause));
         }
-        fit_values(plan, &mut grid, &mut faults);
+        fit_values(plan, &mut grid, &mut invalid);
         // Keys are taken before their values are respelt for the database, as the pin takes them.
         let keys = Keys::of(plan, &grid);
-        handle_columns(plan, &mut grid, &mut faults);
-        faults.sort();
+        convert_columns(plan, &mut grid, &mut invalid);
+        invalid.sort();
 
         let mut is_good = vec![true; records.len()];
-        for of_row in faults.chunk_by(|one, next| one.row == next.row) {
-            let (row, reasons) = (of_row[0].row, of_row.iter().map(|fault| &*fault.reason));
+        for of_row in invalid.chunk_by(|one, next| one.row == next.row) {
+            let (row, reasons) = (of_row[0].row, of_row.iter().map(|value| &*value.reason));
             is_good[row] = false;
             reject(outcome, origin, records[row] as usize, Vec::from_iter(reasons).join("; "));
         }
         let mut batch =
-            Batch { table, plan, grid, records, repeats: vec![], later: None, holds: vec![] };
+            Batch { table, plan, grid, records, repeats: vec![], later: None, protections: vec![] };
         if plan.key > 0 && table.is_key_pinned {
             keys.check_pinned(&batch.records, &is_good, origin)?;
         } else if plan.key > 0 {
@@ -152,7 +152,7 @@ impl<'t, 'c> Stager<'t, 'c> {
 }
 
 /// Puts each value into its column's kind. One that does not fit becomes NULL.
-fn fit_values(plan: &Plan, grid: &mut Grid, faults: &mut Vec<Fault>) {
+fn fit_values(plan: &Plan, grid: &mut Grid, invalid: &mut Vec<InvalidValue>) {
     let missing = |(at, column): (usize, &TableColumn)| {
         let misfit = if at < plan.key { Misfit::MissingKey } else { Misfit::Missing };
         (column.kind, (at < plan.key || !column.nullable).then_some(misfit))
@@ -170,7 +170,7 @@ fn fit_values(plan: &Plan, grid: &mut Grid, faults: &mut Vec<Fault>) {
             };
             let fitted = fitted.unwrap_or_else(|misfit| {
                 let reason = misfit.reason(&plan.columns[at].name, &cell.to_string(), kind);
-                faults.push(Fault { row, column: at, reason });
+                invalid.push(InvalidValue { row, column: at, reason });
                 Cell::Null
             });
             grid.set(row, at, &fitted);
@@ -178,19 +178,19 @@ fn fit_values(plan: &Plan, grid: &mut Grid, faults: &mut Vec<Fault>) {
     }
 }
 
-fn handle_columns(plan: &Plan, grid: &mut Grid, faults: &mut Vec<Fault>) {
+fn convert_columns(plan: &Plan, grid: &mut Grid, invalid: &mut Vec<InvalidValue>) {
     let mut scratch = Vec::new();
     // One look at all of the text spares one at each value.
-    let minds_nul = plan.columns.iter().any(|column| column.handling == Handling::NoNul);
-    let has_nul = minds_nul && grid.has_nul();
-    let is_settled = |column: &TableColumn| match (column.handling, column.kind) {
-        (Handling::NoNul, ColumnType::Text { .. }) => !has_nul,
-        (handling, _) => handling == Handling::Plain,
+    let refuses_nul = plan.columns.iter().any(|column| column.conversion == Conversion::NoNul);
+    let has_nul = refuses_nul && grid.has_nul();
+    let is_settled = |column: &TableColumn| match (column.conversion, column.kind) {
+        (Conversion::NoNul, ColumnType::Text { .. }) => !has_nul,
+        (conversion, _) => conversion == Conversion::Plain,
     };
     for (at, column) in plan.columns.iter().enumerate().filter(|(_, column)| !is_settled(column)) {
         for row in 0..grid.len() {
-            if let Err(cause) = handle(column, grid, row, at, &mut scratch) {
-                faults.push(Fault::of_value(plan, grid, (row, at), cause));
+            if let Err(cause) = convert(column, grid, row, at, &mut scratch) {
+                invalid.push(InvalidValue::of_value(plan, grid, (row, at), cause));
             }
         }
     }
@@ -242,7 +242,7 @@ impl Keys {
     fn check_pinned(&self, records: &[u32], is_good: &[bool], origin: &dyn Origin) -> Result<()> {
         let has_moved = |row: &usize| is_good[*row] && origin.key(records[*row]) != self.get(*row);
         let Some(row) = (0..records.len()).find(has_moved) else { return Ok(()) };
-        let (pinned, now) = (spelt(origin.key(records[row])), spelt(self.get(row)));
+        let (pinned, now) = (key_text(origin.key(records[row])), key_text(self.get(row)));
         let error = if pinned == now {
             let correct = Setting::Correct.to("REASON");
             let hint =
@@ -254,7 +254,7 @@ impl Keys {
                 "a processor must leave the key as it is, unless the source names a key of its own",
             )
         };
-        Err(error.at(place(origin, records[row] as usize)))
+        Err(error.at(location(origin, records[row] as usize)))
     }
 
     /// Notes the records that repeat an earlier one's key, and rejects those that repeat their own.
@@ -270,7 +270,7 @@ impl Keys {
             let record = batch.records[row];
             match last_with.insert(self.get(row), record) {
                 Some(earlier) if earlier == record => {
-                    let (table, key) = (&batch.plan.table.name, spelt(self.get(row)));
+                    let (table, key) = (&batch.plan.table.name, key_text(self.get(row)));
                     let reason = format!("it has two rows for {table} with the key ({key})");
                     reject(outcome, origin, record as usize, reason);
                     *is_good = false;
@@ -281,6 +281,6 @@ impl Keys {
     }
 }
 
-fn spelt(key: &[u8]) -> String {
+fn key_text(key: &[u8]) -> String {
     key::texts(key).join(", ")
 }

@@ -5,7 +5,7 @@ use batch_core::{Result, schema::ColumnType};
 use crate::{
     Cell,
     record::Grid,
-    sql::dialect::{FOUND_VALUES, Plan, Probe, Rows, Store, integer},
+    sql::dialect::{FOUND_VALUES, LookupBy, Plan, Rows, Store, integer},
 };
 
 /// What a table holds for the keys of some rows.
@@ -35,20 +35,21 @@ impl StoredRows {
 
     /// Like `by_key` for staged rows, whose whole range is read if their keys are dense.
     pub(crate) fn of_staged(store: &mut dyn Store, plan: &Plan, rows: Rows<'_>) -> Result<Self> {
-        Self::look_up(store, plan, rows, Dense::of(plan, rows))
+        Self::look_up(store, plan, rows, DenseKeys::of(plan, rows))
     }
 
     fn look_up(
         store: &mut dyn Store,
         plan: &Plan,
         rows: Rows<'_>,
-        dense: Option<Dense>,
+        dense: Option<DenseKeys>,
     ) -> Result<Self> {
         let Some((&first, last)) = rows.numbers.first().zip(rows.numbers.last()) else {
             return Ok(Self::default());
         };
-        let probe =
-            dense.as_ref().map_or(Probe::Keys(rows), |keys| Probe::Range(keys.least..=keys.most));
+        let probe = dense
+            .as_ref()
+            .map_or(LookupBy::Keys(rows), |keys| LookupBy::Range(keys.least..=keys.most));
         let (found, mut positions) = (store.lookup(plan, probe)?, vec![None; last + 1 - first]);
         for position in 0..found.len() {
             let row = match (&dense, found.cell(position, 0)) {
@@ -83,14 +84,14 @@ impl<'a> StoredRow<'a> {
 }
 
 /// Integer keys so close together that reading their whole range is cheapest.
-struct Dense {
+struct DenseKeys {
     least: i64,
     most: i64,
     /// The row that has each key of the range.
     rows: Vec<Option<u32>>,
 }
 
-impl Dense {
+impl DenseKeys {
     fn of(plan: &Plan, Rows { grid, numbers }: Rows<'_>) -> Option<Self> {
         if plan.key != 1 || !matches!(plan.columns[0].kind, ColumnType::Integer { .. }) {
             return None;
@@ -98,7 +99,7 @@ impl Dense {
         let keys = || numbers.iter().map(|row| integer(grid, *row, 0));
         let (least, most) = (keys().min()?, keys().max()?);
         let span =
-            usize::try_from(most.abs_diff(least)).ok().filter(|it| *it < 2 * numbers.len())?;
+            usize::try_from(most.abs_diff(least)).ok().filter(|span| *span < 2 * numbers.len())?;
         let mut rows = vec![None; span + 1];
         for (key, row) in keys().zip(numbers) {
             rows[key.abs_diff(least) as usize] = Some(*row as u32);

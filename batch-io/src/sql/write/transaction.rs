@@ -11,16 +11,16 @@ use batch_core::{
 use batch_repository::Connection;
 
 use super::{
-    apply::Statement,
-    bisect::{Sieve, Work},
-    classify::{Action, ChangedValue, Part},
+    apply::WriteKind,
+    bisect::{Bisectable, Bisector},
+    classify::{Action, BatchWrite, ChangedValue},
+    normalize::Normalizing,
     open::OpenTable,
-    respell::Respelling,
     stage::Batch,
 };
 use crate::sql::{
-    dialect::{Hint, Plan, Short, Store, open_store, source_of},
-    later::{Hold, WRITTEN_COLUMNS},
+    dialect::{Plan, RowsDropped, SharedFlag, Store, open_store, source_of},
+    later::{Protection, WRITTEN_COLUMNS},
     prepare::altered,
 };
 
@@ -56,7 +56,7 @@ impl Staged for StagedRows<'_> {
             return Preview::default();
         };
         let shown: Vec<_> =
-            plan.table.columns.iter().filter_map(|it| plan.position(&it.name)).collect();
+            plan.table.columns.iter().filter_map(|column| plan.position(&column.name)).collect();
         let row = |row| shown.iter().map(|at| grid.cell(row, *at).to_text()).collect();
         Preview {
             columns: shown.iter().map(|at| plan.columns[*at].name.clone()).collect(),
@@ -73,25 +73,25 @@ impl StagedRows<'_> {
     fn commit(&mut self, turn: &mut dyn Turn) -> Result<Landed> {
         let (committer, segments) = (&self.first.committer, self.segments());
         let is_rehearsal = committer.lease.is_none();
-        self.find_holds()?;
-        committer.commit(turn, |connection, sieve| {
-            let mut load = Load {
+        self.find_protections()?;
+        committer.commit(turn, |connection, bisector| {
+            let mut load = ChunkWrite {
                 store: open_store(connection),
-                parts: self.batches.iter_mut().map(Part::new).collect(),
+                parts: self.batches.iter_mut().map(BatchWrite::new).collect(),
                 origin: &*self.origin,
                 outcome: self.outcome.clone(),
                 is_rehearsal,
                 one_by_one: &committer.one_by_one,
-                last: (0, Statement::Insert),
+                last: (0, WriteKind::Insert),
             };
-            segments.iter().try_for_each(|records| load.run(sieve, records))?;
+            segments.iter().try_for_each(|records| load.run(bisector, records))?;
             for part in load.parts.iter().filter(|_| !is_rehearsal) {
                 alteration(&mut *load.store, part.batch.plan)?.map_or(Ok(()), Err)?;
             }
-            if !is_rehearsal && !sieve.has_given_up() {
+            if !is_rehearsal && !bisector.has_given_up() {
                 load.advance_sequences()?;
             }
-            for Part { batch, .. } in &load.parts {
+            for BatchWrite { batch, .. } in &load.parts {
                 batch.table.confirm_later(batch.later.as_ref(), load.store.connection())?;
             }
             load.record()
@@ -100,22 +100,25 @@ impl StagedRows<'_> {
 
     /// Finds what each row must leave alone for later instances. The ledger knows a record only by its
     /// first table's key, so its rows in other tables are left alone whenever its first row is.
-    fn find_holds(&mut self) -> Result<()> {
+    fn find_protections(&mut self) -> Result<()> {
         for batch in &mut self.batches {
             batch.later = batch.table.later(batch.plan)?;
-            let holds = batch.later.as_ref().map(|later| later.holds(batch.plan, &batch.grid));
-            batch.holds = holds.transpose()?.unwrap_or_default();
+            let protections =
+                batch.later.as_ref().map(|later| later.protections(batch.plan, &batch.grid));
+            batch.protections = protections.transpose()?.unwrap_or_default();
         }
         let Some((first, others)) = self.batches.split_first_mut() else { return Ok(()) };
-        for batch in
-            others.iter_mut().filter(|_| !first.holds.is_empty() && first.plan.newer.is_none())
+        for batch in others
+            .iter_mut()
+            .filter(|_| !first.protections.is_empty() && first.plan.newer.is_none())
         {
-            batch.holds.resize(batch.records.len(), None);
-            for (hold, record) in batch.holds.iter_mut().zip(&batch.records) {
+            batch.protections.resize(batch.records.len(), None);
+            for (protection, record) in batch.protections.iter_mut().zip(&batch.records) {
                 if let Ok(row) = first.records.binary_search(record)
-                    && let Some(Hold { by, .. }) = first.holds[row]
+                    && let Some(Protection { by, .. }) = first.protections[row]
                 {
-                    *hold = Some(Hold { by, columns: (0..batch.plan.columns.len()).collect() });
+                    *protection =
+                        Some(Protection { by, columns: (0..batch.plan.columns.len()).collect() });
                 }
             }
         }
@@ -148,37 +151,38 @@ impl StagedRows<'_> {
     }
 }
 
-struct Load<'a, 'p> {
+struct ChunkWrite<'a, 'p> {
     store: Box<dyn Store + 'a>,
-    parts: Vec<Part<'a, 'p>>,
+    parts: Vec<BatchWrite<'a, 'p>>,
     origin: &'a dyn Origin,
     outcome: Outcome,
     is_rehearsal: bool,
-    one_by_one: &'a Hint,
+    one_by_one: &'a SharedFlag,
     /// The part and the statement that were begun last.
-    last: (usize, Statement),
+    last: (usize, WriteKind),
 }
 
-impl Load<'_, '_> {
-    fn run(&mut self, sieve: &mut Sieve<'_>, records: &Range<usize>) -> Result<()> {
+impl ChunkWrite<'_, '_> {
+    fn run(&mut self, bisector: &mut Bisector<'_>, records: &Range<usize>) -> Result<()> {
         let (store, origin, outcome) = (&mut *self.store, self.origin, &mut self.outcome);
         for part in &mut self.parts {
             let plan = part.batch.plan;
-            if plan.respelt().next().is_some() {
-                sieve.sift(&mut Respelling { store, part, origin, outcome }, records.clone())?;
+            if plan.server_parsed().next().is_some() {
+                bisector
+                    .bisect(&mut Normalizing { store, part, origin, outcome }, records.clone())?;
             }
-            if part.needs_lookup() && !self.one_by_one.get() && !sieve.has_given_up() {
+            if part.needs_lookup() && !self.one_by_one.get() && !bisector.has_given_up() {
                 part.classify(store, records, origin, outcome)?;
             }
         }
-        sieve.sift(self, records.clone())
+        bisector.bisect(self, records.clone())
     }
 
     /// Carries out the actions of these records, table by table.
     fn apply(&mut self, records: &Range<usize>) -> Result<()> {
         for (at, part) in self.parts.iter().enumerate() {
             self.last.0 = at;
-            let rows = part.live(part.batch.rows_of(records), &self.outcome);
+            let rows = part.unrejected(part.batch.rows_of(records), &self.outcome);
             part.apply(&mut *self.store, &rows, &mut self.last.1)?;
         }
         Ok(())
@@ -190,10 +194,10 @@ impl Load<'_, '_> {
     /// of them was already compared with. So if a trigger names its table, or the tables get more
     /// writes than ours, this fails and sets `one_by_one`, and the chunk is written again.
     fn apply_watching_triggers(&mut self, records: &Range<usize>) -> Result<()> {
-        let is_named = self.parts.iter().any(|it| it.batch.plan.table.traits.named_by_triggers);
+        let is_named = self.parts.iter().any(|part| part.batch.plan.table.flags.named_by_triggers);
         if !is_named && let Some(before) = self.rows_written()? {
-            let writes = |part: &Part<'_, '_>| {
-                let rows = part.live(part.batch.rows_of(records), &self.outcome);
+            let writes = |part: &BatchWrite<'_, '_>| {
+                let rows = part.unrejected(part.batch.rows_of(records), &self.outcome);
                 rows.into_iter().filter(|row| part.actions[*row].writes()).count() as u64
             };
             let expected = before + self.parts.iter().map(writes).sum::<u64>();
@@ -228,7 +232,7 @@ impl Load<'_, '_> {
 
     fn read_back(&mut self, records: &Range<usize>) -> Result<()> {
         self.parts.iter_mut().try_for_each(|part| {
-            let rows = part.live(part.batch.rows_of(records), &self.outcome);
+            let rows = part.unrejected(part.batch.rows_of(records), &self.outcome);
             part.read_back(&mut *self.store, rows)
         })
     }
@@ -238,7 +242,7 @@ impl Load<'_, '_> {
     fn advance_sequences(&mut self) -> Result<()> {
         self.parts.iter().try_for_each(|part| {
             let stored_rows = || {
-                let mut rows = part.live(0..part.actions.len(), &self.outcome);
+                let mut rows = part.unrejected(0..part.actions.len(), &self.outcome);
                 rows.retain(|row| !matches!(part.actions[*row], Action::Kept));
                 rows
             };
@@ -257,7 +261,8 @@ impl Load<'_, '_> {
         }
         for mut part in parts {
             let Batch { table, plan, grid, records, .. } = &*part.batch;
-            let names: Vec<_> = plan.columns.iter().map(|it| table.in_ledger(&it.name)).collect();
+            let names: Vec<_> =
+                plan.columns.iter().map(|column| table.in_ledger(&column.name)).collect();
             for (row, action) in part.actions.into_iter().enumerate() {
                 let record = records[row] as usize;
                 let fate = match (outcome.fates[record], &action) {
@@ -295,7 +300,7 @@ impl Load<'_, '_> {
     }
 }
 
-impl Work for Load<'_, '_> {
+impl Bisectable for ChunkWrite<'_, '_> {
     fn connection(&mut self) -> &mut Connection {
         self.store.connection()
     }
@@ -304,18 +309,18 @@ impl Work for Load<'_, '_> {
         let store = &mut *self.store;
         // Screening goes by the records' actions, which are not known yet if they go one by one.
         for part in self.parts.iter_mut().filter(|_| !self.one_by_one.get()) {
-            part.screen(store, &records, self.origin, &mut self.outcome)?;
+            part.precheck(store, &records, self.origin, &mut self.outcome)?;
         }
         if self.is_rehearsal {
             return Ok(());
         }
         if records.is_empty() {
             let (at, statement) = self.last;
-            return self.parts.get(at).map_or(Ok(()), |part| part.probe(store, statement));
+            return self.parts.get(at).map_or(Ok(()), |part| part.write_no_rows(store, statement));
         }
         if self.one_by_one.get() {
             self.apply_one_by_one(records)
-        } else if self.parts.iter().any(|part| part.batch.plan.table.traits.triggers) {
+        } else if self.parts.iter().any(|part| part.batch.plan.table.flags.triggers) {
             self.apply_watching_triggers(&records)
         } else {
             self.apply(&records)
@@ -328,7 +333,7 @@ impl Work for Load<'_, '_> {
         }
         // Either shows that the table may have changed since the rows were looked up.
         let is_conflict =
-            self.store.is_unique_violation(error) || source_of::<Short>(error).is_some();
+            self.store.is_unique_violation(error) || source_of::<RowsDropped>(error).is_some();
         // Records that go one by one cannot be classified together.
         if !is_conflict || (self.one_by_one.get() && records.len() > 1) {
             return Ok(false);
@@ -336,7 +341,7 @@ impl Work for Load<'_, '_> {
         let mut changed = false;
         for part in &mut self.parts {
             if part.classify(&mut *self.store, &records, self.origin, &mut self.outcome)? {
-                part.batch.plan.untouched.set(false);
+                part.batch.plan.skips_lookup.set(false);
                 changed = true;
             }
         }
@@ -357,7 +362,7 @@ pub(crate) fn reject(outcome: &mut Outcome, origin: &dyn Origin, record: usize, 
 }
 
 /// Where a record is, for a message.
-pub(crate) fn place(origin: &dyn Origin, record: usize) -> String {
+pub(crate) fn location(origin: &dyn Origin, record: usize) -> String {
     let record = origin.reject(record as u32, String::new());
     record.file.map_or(String::new(), |file| file + ", ") + &format!("line {}", record.line)
 }

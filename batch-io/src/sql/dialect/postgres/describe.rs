@@ -7,14 +7,15 @@ use serde::{Deserialize, de::DeserializeOwned};
 use super::{
     sequence,
     shape::{self, TypeId},
-    types::Catalogued,
+    types::CatalogType,
 };
 use crate::{
     Cell,
     record::Grid,
     sql::{
         catalog::{
-            Check, Filling, Handling, Reference, Table, TableColumn, TableName, Traits, Unique,
+            Check, Conversion, Filling, Reference, Table, TableColumn, TableFlags, TableName,
+            Unique,
         },
         dialect::select,
     },
@@ -23,7 +24,7 @@ use crate::{
 #[derive(Deserialize)]
 struct Described {
     schema: String,
-    traits: Traits,
+    flags: TableFlags,
     columns: Vec<Attribute>,
     indexes: Vec<Index>,
     references: Vec<Reference>,
@@ -35,7 +36,7 @@ struct Attribute {
     name: String,
     required: bool,
     filling: Filling,
-    r#type: Catalogued,
+    r#type: CatalogType,
 }
 
 #[derive(Deserialize)]
@@ -50,13 +51,13 @@ pub(super) fn describe(connection: &mut Connection, name: &TableName) -> Result<
     if found.len() == 0 {
         return Ok(None);
     }
-    let Described { schema, traits, columns, indexes, references, checks } =
+    let Described { schema, flags, columns, indexes, references, checks } =
         from_catalogue(&found, 0).map_err(|error| error.at(name))?;
     let name = name.found_in(schema);
     let types: Vec<_> = columns.iter().map(|column| column.r#type.id()).collect();
     let column = |Attribute { name, required, filling, r#type }: Attribute| {
         // A trigger may yet fill it in, so then only the database can judge a NULL.
-        TableColumn { nullable: !required || traits.amended, filling, ..r#type.column(&name) }
+        TableColumn { nullable: !required || flags.amended, filling, ..r#type.column(&name) }
     };
     let mut columns: Vec<_> = columns.into_iter().map(column).collect();
     add_shapes(connection, &mut columns, &types)?;
@@ -72,8 +73,8 @@ pub(super) fn describe(connection: &mut Connection, name: &TableName) -> Result<
         primary_key: primary.map(|index| index.columns.clone()).unwrap_or_default(),
         uniques: indexes.iter().map(unique).collect(),
         references,
-        checks: if traits.amended { Vec::new() } else { checks },
-        traits,
+        checks: if flags.amended { Vec::new() } else { checks },
+        flags,
     }))
 }
 
@@ -91,7 +92,7 @@ fn add_shapes(
 ) -> Result<()> {
     let typed = columns.iter_mut().zip(types.iter().copied());
     let (columns, types): (Vec<_>, Vec<_>) =
-        typed.filter(|(column, _)| column.handling == Handling::Respelt).unzip();
+        typed.filter(|(column, _)| column.conversion == Conversion::ServerParsed).unzip();
     if types.is_empty() {
         return Ok(());
     }

@@ -1,6 +1,6 @@
 SELECT json_build_object(
   'schema', (SELECT nspname FROM pg_namespace WHERE oid = c.relnamespace),
-  'traits', json_build_object(
+  'flags', json_build_object(
     'indirect', c.relkind NOT IN ('r', 'p'),
     'partitioned', c.relkind = 'p',
     'inherited', c.relkind = 'r' AND c.relhassubclass AND EXISTS (SELECT FROM pg_inherits WHERE inhparent = c.oid),

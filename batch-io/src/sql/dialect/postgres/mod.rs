@@ -5,9 +5,9 @@ mod describe;
 mod literal;
 mod loss;
 mod numeric;
-mod offered;
 mod raw;
 mod sequence;
+mod server_input;
 mod shape;
 mod store;
 mod types;
@@ -20,7 +20,7 @@ use batch_core::{
 use batch_repository::{Connection, database_error};
 use diesel::pg::PgRowByRowLoadingMode;
 
-use self::{offered::offered, types::Catalogued, wire::Wire};
+use self::{server_input::server_input, types::CatalogType, wire::Wire};
 use super::{
     Capabilities, Dialect, Lexeme, Pages, Plan, ScriptState, Store, converted, execute_batch,
     integer, name::quote, select,
@@ -98,7 +98,7 @@ impl Dialect for Postgres {
     fn new_column(&self, field: &Field, _is_key: bool) -> TableColumn {
         // Punctuation does not count when a field looks for its column, so it finds this one again.
         let suffix = if SYSTEM_COLUMNS.contains(&field.name.as_str()) { "_" } else { "" };
-        Catalogued::for_kind(field.kind).column(&(names::shortened(&field.name) + suffix))
+        CatalogType::for_kind(field.kind).column(&(names::shortened(&field.name) + suffix))
     }
 
     fn widen(&self, _connection: &mut Connection, table: &Table) -> Result<Vec<String>> {
@@ -115,13 +115,14 @@ impl Dialect for Postgres {
 
     fn only(&self, table: &Table) -> String {
         // A unique index covers a table's partitions, but not the tables that inherit from it.
-        let only = if table.traits.partitioned { "" } else { "ONLY " };
+        let only = if table.flags.partitioned { "" } else { "ONLY " };
         preview(table).unwrap_or_else(|| format!("{only}{}", table.name.quoted()))
     }
 
     fn notes(&self, plan: &Plan) -> Vec<String> {
         let note = |column: &TableColumn| {
-            let sequence = column.postgres().sequence.as_ref().filter(|it| !it.may_set)?;
+            let sequence =
+                column.postgres().sequence.as_ref().filter(|sequence| !sequence.may_set)?;
             Some(sequence.note(&plan.table.name, column))
         };
         plan.columns.iter().filter_map(note).collect()
@@ -129,9 +130,9 @@ impl Dialect for Postgres {
 
     fn prepare_values(&self, plan: &Plan, grid: &mut Grid) -> Vec<(usize, usize, String)> {
         let mut refused = Vec::new();
-        for (at, column) in plan.respelt() {
+        for (at, column) in plan.server_parsed() {
             for row in 0..grid.len() {
-                match offered(column, &grid.cell(row, at), at < plan.key) {
+                match server_input(column, &grid.cell(row, at), at < plan.key) {
                     Ok(None) => {}
                     Ok(Some(cell)) => grid.set(row, at, &cell),
                     Err(cause) => refused.push((row, at, cause)),
@@ -171,7 +172,7 @@ impl Dialect for Postgres {
         let (mut fields, mut values) = (Vec::new(), Vec::new());
         for (at, name) in names.into_iter().enumerate() {
             let oid = integer(&oids, 0, at) as u32;
-            let column = Catalogued { oid, modifier: -1, ..Catalogued::default() }.column(&name);
+            let column = CatalogType { oid, modifier: -1, ..CatalogType::default() }.column(&name);
             values.push(column.postgres().readable(&aliases[at]));
             let kind = if column.kind == ColumnType::Any { ColumnType::TEXT } else { column.kind };
             fields.push(Field { name, kind });

@@ -72,7 +72,8 @@ pub(super) fn read_short(bytes: &[u8]) -> Option<Decimal> {
     let (power, sign, scale, digits) =
         parts(bytes).filter(|(_, sign, scale, _)| *sign <= NEGATIVE && *scale <= 18)?;
     let mut values = digits.iter().map(|digit| i64::from(u16::from_be_bytes(*digit)));
-    let all = values.try_fold(0_i64, |sum, it| sum.checked_mul(BASE as i64)?.checked_add(it))?;
+    let all =
+        values.try_fold(0_i64, |sum, digit| sum.checked_mul(BASE as i64)?.checked_add(digit))?;
     let units = match (power + 1 - digits.len() as i32) * 4 + i32::from(scale) {
         -1 => all / 10,
         -2 => all / 100,

@@ -58,7 +58,7 @@ impl<const ID: u32> ToSql<Oid<ID>, Pg> for Binary {
 /// A statement whose SQL casts each parameter to the type of its array.
 pub(super) fn with_arrays(sql: String, arrays: Vec<Vec<u8>>) -> Statement {
     let statement = diesel::sql_query(sql).into_boxed();
-    arrays.into_iter().fold(statement, |it, array| it.bind::<Oid<0>, _>(Binary(Some(array))))
+    arrays.into_iter().fold(statement, |query, array| query.bind::<Oid<0>, _>(Binary(Some(array))))
 }
 
 /// A statement whose parameters have the types of these values.

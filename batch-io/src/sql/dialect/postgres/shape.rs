@@ -4,7 +4,7 @@ use batch_core::{Result, schema::ColumnType};
 use batch_repository::Connection;
 use serde::Deserialize;
 
-use super::{describe::from_catalogue, literal, types::Catalogued};
+use super::{describe::from_catalogue, literal, types::CatalogType};
 use crate::{
     Cell,
     sql::dialect::{execute_batch, select},
@@ -80,7 +80,7 @@ struct Part {
     delimiter: char,
     /// The amount 1.5 as the server prints it.
     money_sample: Option<String>,
-    r#type: Catalogued,
+    r#type: CatalogType,
 }
 
 #[derive(Clone, Copy, Deserialize)]
@@ -117,7 +117,7 @@ impl Part {
             Form::Scalar => {
                 let sample = self.money_sample.as_deref();
                 // A currency without fractions prints 2, and its locale has no mark to show.
-                let mark = |sample: &str| sample.chars().skip_while(|it| *it != '1').nth(1);
+                let mark = |sample: &str| sample.chars().skip_while(|letter| *letter != '1').nth(1);
                 let money_mark = sample.map(|sample| mark(sample).unwrap_or('.'));
                 Shape::Scalar(Scalar { money_mark, ..self.r#type.scalar() })
             }

@@ -13,14 +13,17 @@ use diesel::{
 use super::{
     Postgres,
     raw::{self, Statement},
+    sequence::Sequence,
     wire::{self, Wire},
 };
 use crate::{
     Cell, fit,
     record::Grid,
     sql::{
-        catalog::{Check, Handling, TableColumn, joined},
-        dialect::{Dialect, Pages, Plan, Probe, Rows, Short, Store, integer, select, source_of},
+        catalog::{Check, Conversion, TableColumn, joined},
+        dialect::{
+            Dialect, LookupBy, Pages, Plan, Rows, RowsDropped, Store, integer, select, source_of,
+        },
     },
 };
 
@@ -34,16 +37,17 @@ pub(super) struct PostgresStore<'c>(pub(super) &'c mut Connection);
 
 /// The formats of the plan's columns, if its rows can be copied.
 fn copied_as(plan: &Plan) -> Option<Vec<Wire>> {
-    let wires = plan.columns.iter().map(|it| it.postgres().copies.then_some(it.postgres().wire));
-    wires.collect::<Option<_>>().filter(|_| !plan.table.traits.rewritten)
+    let types = plan.columns.iter().map(TableColumn::postgres);
+    let wires = types.map(|native| native.copies.then_some(native.wire));
+    wires.collect::<Option<_>>().filter(|_| !plan.table.flags.rewritten)
 }
 
 /// The version of a row of the table `t`, and the format in which it travels.
 fn version(plan: &Plan) -> (String, Wire) {
-    if plan.table.traits.indirect {
+    if plan.table.flags.indirect {
         // A view has no versions, and is only ever read.
         ("NULL".to_owned(), Wire::Xid)
-    } else if plan.table.traits.hides_versions {
+    } else if plan.table.flags.hides_versions {
         // A digest of the values that were read serves as well, at a higher cost.
         let values = plan.columns[plan.key..].iter().map(|column| Postgres.readable(column));
         (format!("hashtext(ROW({})::text)", joined(values, ", ")), Wire::Int4)
@@ -53,22 +57,22 @@ fn version(plan: &Plan) -> (String, Wire) {
 }
 
 /// Values to send, which a statement sees as the table `v`.
-struct Sent<'a> {
+struct Arrays<'a> {
     plan: &'a Plan,
     rows: Rows<'a>,
-    arrays: Vec<Vec<u8>>,
+    encoded: Vec<Vec<u8>>,
     list: Vec<String>,
 }
 
-impl<'a> Sent<'a> {
+impl<'a> Arrays<'a> {
     /// These columns of the rows, as `c0` and so on by their positions in the plan.
     fn new(plan: &'a Plan, rows: Rows<'a>, columns: impl IntoIterator<Item = usize>) -> Self {
-        let mut sent = Self { plan, rows, arrays: Vec::new(), list: Vec::new() };
+        let mut arrays = Self { plan, rows, encoded: Vec::new(), list: Vec::new() };
         for at in columns {
             let wire = plan.columns[at].postgres().wire;
-            sent.push(&format!("c{at}"), wire, wire.column(rows, at));
+            arrays.push(&format!("c{at}"), wire, wire.column(rows, at));
         }
-        sent
+        arrays
     }
 
     /// Adds the rows' numbers, as `tag`.
@@ -79,10 +83,10 @@ impl<'a> Sent<'a> {
     }
 
     fn push(&mut self, name: &str, wire: Wire, array: Vec<u8>) {
-        self.arrays.push(array);
+        self.encoded.push(array);
         // The subquery hides the array's length. A planner that knew it might choose to scan the
         // whole table for each chunk.
-        let (number, item) = (self.arrays.len(), wire.name());
+        let (number, item) = (self.encoded.len(), wire.name());
         self.list.push(format!("unnest((SELECT ${number}::{item}[])) AS {name}"));
     }
 
@@ -97,13 +101,14 @@ impl<'a> Sent<'a> {
 
     fn has_key(&self) -> String {
         let parts = self.plan.key_columns().iter().enumerate();
-        let equal = parts
-            .map(|(at, it)| it.postgres().equals(&format!("t.{}", it.quoted()), &self.value(at)));
+        let equal = parts.map(|(at, column)| {
+            column.postgres().equals(&format!("t.{}", column.quoted()), &self.value(at))
+        });
         joined(equal, " AND ")
     }
 
     fn bound_to(self, sql: String) -> Statement {
-        raw::with_arrays(sql, self.arrays)
+        raw::with_arrays(sql, self.encoded)
     }
 }
 
@@ -117,7 +122,7 @@ impl PostgresStore<'_> {
 
     fn write(&mut self, plan: &Plan, statement: Statement, rows: usize) -> Result<()> {
         let written = statement.execute(raw::inner(self.0));
-        Short::check(written.map_err(|error| refusal(plan, error))?, rows)
+        RowsDropped::check(written.map_err(|error| refusal(plan, error))?, rows)
     }
 
     /// The positions among `rows` of those in which a modifier that only the server knows, as in
@@ -129,7 +134,8 @@ impl PostgresStore<'_> {
         at: usize,
     ) -> Result<Vec<usize>> {
         let shape = column.postgres().shape.as_ref();
-        let Some(shape) = shape.filter(|it| it.any_scalar(|scalar| scalar.unbounded.is_some()))
+        let Some(shape) =
+            shape.filter(|shape| shape.any_scalar(|scalar| scalar.unbounded.is_some()))
         else {
             return Ok(Vec::new());
         };
@@ -164,16 +170,16 @@ impl Store for PostgresStore<'_> {
         self.0
     }
 
-    fn lookup(&mut self, plan: &Plan, probe: Probe<'_>) -> Result<Grid> {
-        let values =
-            plan.columns[plan.key..].iter().map(|it| format!(", {}", Postgres.readable(it)));
+    fn lookup(&mut self, plan: &Plan, probe: LookupBy<'_>) -> Result<Grid> {
+        let readable = |column| format!(", {}", Postgres.readable(column));
+        let values = plan.columns[plan.key..].iter().map(readable);
         let (version, version_wire) = version(plan);
         let from = super::preview(&plan.table).unwrap_or_else(|| plan.table.name.quoted());
         let found = format!("{version}{} FROM {from} t", values.collect::<String>());
         let most = probe.most_rows();
         match probe {
             // Unlike a query's result, the rows of a COPY are not all held a second time.
-            Probe::Range(keys) => {
+            LookupBy::Range(keys) => {
                 let (key, (least, last)) = (&plan.columns[0], keys.into_inner());
                 let name = key.quoted();
                 let sql =
@@ -184,11 +190,14 @@ impl Store for PostgresStore<'_> {
                 let mut pages = Pages::of_about(most);
                 raw::copy_out(self.0, &sql, &wires, &mut pages).map(|()| pages.into_grid())
             }
-            Probe::Keys(rows) => {
-                let sent = Sent::new(plan, rows, 0..plan.key).tagged();
-                let sql =
-                    format!("SELECT v.tag, {found} JOIN {} ON {}", sent.table(), sent.has_key());
-                self.read(sent.bound_to(sql), most)
+            LookupBy::Keys(rows) => {
+                let arrays = Arrays::new(plan, rows, 0..plan.key).tagged();
+                let sql = format!(
+                    "SELECT v.tag, {found} JOIN {} ON {}",
+                    arrays.table(),
+                    arrays.has_key()
+                );
+                self.read(arrays.bound_to(sql), most)
             }
         }
     }
@@ -199,56 +208,58 @@ impl Store for PostgresStore<'_> {
         let target = format!("{} ({columns})", plan.table.name.quoted());
         if let Some(wires) = copied_as(plan) {
             let copied = raw::copy(self.0, target, |out| wire::write_rows(&wires, rows, out));
-            return Short::check(copied.map_err(|error| refusal(plan, error))?, count);
+            return RowsDropped::check(copied.map_err(|error| refusal(plan, error))?, count);
         }
-        let sent = Sent::new(plan, rows, all.clone());
-        let values = joined(all.map(|at| sent.value(at)), ", ");
+        let arrays = Arrays::new(plan, rows, all.clone());
+        let values = joined(all.map(|at| arrays.value(at)), ", ");
         let sql = format!(
             "INSERT INTO {target} OVERRIDING SYSTEM VALUE SELECT {values} FROM {}",
-            sent.table()
+            arrays.table()
         );
-        self.write(plan, sent.bound_to(sql), count)
+        self.write(plan, arrays.bound_to(sql), count)
     }
 
     fn update(&mut self, plan: &Plan, rows: Rows<'_>, versions: &[u32]) -> Result<()> {
-        let mut sent =
-            Sent::new(plan, rows, (0..plan.key).chain(plan.updatable().map(|(at, _)| at)));
+        let mut arrays =
+            Arrays::new(plan, rows, (0..plan.key).chain(plan.updatable().map(|(at, _)| at)));
         let versions = versions.iter().map(|version| Cell::Integer((*version).into()));
         let (version, wire) = version(plan);
-        sent.push("version", wire, wire.array(versions));
-        let set = plan.updatable().map(|(at, it)| format!("{} = {}", it.quoted(), sent.value(at)));
+        arrays.push("version", wire, wire.array(versions));
+        let assign =
+            |(at, column): (_, &TableColumn)| format!("{} = {}", column.quoted(), arrays.value(at));
+        let set = plan.updatable().map(assign);
         let sql = format!(
             "UPDATE {} t SET {} FROM {} WHERE {} AND {version} = v.version",
             Postgres.only(&plan.table),
             joined(set, ", "),
-            sent.table(),
-            sent.has_key(),
+            arrays.table(),
+            arrays.has_key(),
         );
-        self.write(plan, sent.bound_to(sql), rows.numbers.len())
+        self.write(plan, arrays.bound_to(sql), rows.numbers.len())
     }
 
     fn delete(&mut self, plan: &Plan, keys: Rows<'_>) -> Result<Grid> {
-        let sent = Sent::new(plan, keys, 0..plan.key);
+        let arrays = Arrays::new(plan, keys, 0..plan.key);
         let sql = format!(
             "DELETE FROM {} t USING {} WHERE {} RETURNING {}",
             Postgres.only(&plan.table),
-            sent.table(),
-            sent.has_key(),
+            arrays.table(),
+            arrays.has_key(),
             joined(plan.table.columns.iter().map(|column| Postgres.readable(column)), ", "),
         );
-        self.read(sent.bound_to(sql), keys.numbers.len())
+        self.read(arrays.bound_to(sql), keys.numbers.len())
     }
 
-    fn respell(&mut self, plan: &Plan, rows: Rows<'_>) -> Result<Grid> {
-        let sent = Sent::new(plan, rows, plan.respelt().map(|(at, _)| at));
+    fn normalize(&mut self, plan: &Plan, rows: Rows<'_>) -> Result<Grid> {
+        let arrays = Arrays::new(plan, rows, plan.server_parsed().map(|(at, _)| at));
         // The modifier bears on the spelling: `numeric(5, 2)[]` stores `{1.5}` as `{1.50}`.
-        let answers = plan.respelt().map(|(at, column)| {
-            let stored = format!("{}::{}", sent.value(at), column.declared);
+        let answers = plan.server_parsed().map(|(at, column)| {
+            let stored = format!("{}::{}", arrays.value(at), column.declared);
             format!("{}, true", column.postgres().readable(&stored))
         });
-        let sql = format!("SELECT {} FROM {}", joined(answers, ", "), sent.table());
-        let mut answers = self.read(sent.bound_to(sql), rows.numbers.len())?;
-        for (nth, (at, column)) in plan.respelt().enumerate() {
+        let sql = format!("SELECT {} FROM {}", joined(answers, ", "), arrays.table());
+        let mut answers = self.read(arrays.bound_to(sql), rows.numbers.len())?;
+        for (nth, (at, column)) in plan.server_parsed().enumerate() {
             for answer in self.cut_by_modifiers(column, rows, at)? {
                 answers.set(answer, 2 * nth + 1, &Cell::Boolean(false));
             }
@@ -256,38 +267,38 @@ impl Store for PostgresStore<'_> {
         Ok(answers)
     }
 
-    fn screen(&mut self, plan: &Plan, rows: Rows<'_>) -> Result<Vec<(usize, String)>> {
+    fn precheck(&mut self, plan: &Plan, rows: Rows<'_>) -> Result<Vec<(usize, String)>> {
         let position = |name: &String| {
-            plan.position(name).filter(|at| plan.columns[*at].handling != Handling::Respelt)
+            plan.position(name)
+                .filter(|at| plan.columns[*at].conversion != Conversion::ServerParsed)
         };
-        let checks = plan.table.checks.iter();
-        let checks: Vec<_> =
-            checks.filter(|it| it.columns.iter().all(|name| position(name).is_some())).collect();
+        let is_sent = |check: &&Check| check.columns.iter().all(|name| position(name).is_some());
+        let checks: Vec<_> = plan.table.checks.iter().filter(is_sent).collect();
         if checks.is_empty() || rows.numbers.is_empty() {
             return Ok(Vec::new());
         }
         let mut columns: Vec<_> =
-            checks.iter().flat_map(|it| &it.columns).filter_map(position).collect();
+            checks.iter().flat_map(|check| &check.columns).filter_map(position).collect();
         columns.sort_unstable();
         columns.dedup();
-        let sent = Sent::new(plan, rows, columns.clone()).tagged();
+        let arrays = Arrays::new(plan, rows, columns.clone()).tagged();
         let values = columns.iter().map(|&at| {
             let column = &plan.columns[at];
-            format!("{}::{} AS {}", sent.value(at), column.declared, column.quoted())
+            format!("{}::{} AS {}", arrays.value(at), column.declared, column.quoted())
         });
         let cases = checks
             .iter()
             .zip(0..)
-            .map(|(it, nth)| format!("WHEN NOT ({}) THEN {nth}", it.expression));
+            .map(|(check, nth)| format!("WHEN NOT ({}) THEN {nth}", check.expression));
         // The innermost query has the table's names, so that the expressions read as they are stored.
         let sql = format!(
             "SELECT v.tag, failed FROM {}, LATERAL (SELECT CASE {} END AS failed FROM (SELECT {}) own) c \
              WHERE failed IS NOT NULL",
-            sent.table(),
+            arrays.table(),
             joined(cases, " "),
             joined(values, ", "),
         );
-        let failed = self.read(sent.bound_to(sql), 0)?;
+        let failed = self.read(arrays.bound_to(sql), 0)?;
         let number = |row, at| integer(&failed, row, at) as usize;
         Ok((0..failed.len())
             .map(|row| (number(row, 0), violation(plan, checks[number(row, 1)])))
@@ -301,7 +312,8 @@ impl Store for PostgresStore<'_> {
         let now = self.read(raw::with_cells(sql, &[Cell::text(&name.quoted())]), columns.len())?;
         let stamp = |row| (now.cell(row, 0).to_string(), now.cell(row, 1).to_string());
         let now: HashMap<_, _> = (0..now.len()).map(stamp).collect();
-        let is_altered = |it: &&TableColumn| now.get(&it.name) != Some(&it.postgres().stamp);
+        let is_altered =
+            |column: &&TableColumn| now.get(&column.name) != Some(&column.postgres().stamp);
         // A table that is gone has an error of its own.
         Ok(columns.iter().find(is_altered).filter(|_| !now.is_empty()))
     }
@@ -321,7 +333,8 @@ impl Store for PostgresStore<'_> {
         grid: &Grid,
     ) -> Result<()> {
         for (at, column) in plan.columns.iter().enumerate() {
-            let Some(sequence) = column.postgres().sequence.as_ref().filter(|it| it.may_set) else {
+            let Some(sequence @ Sequence { may_set: true, .. }) = &column.postgres().sequence
+            else {
                 continue;
             };
             let whole = |row| match fit(ColumnType::INTEGER, grid.cell(row, at)) {
@@ -337,8 +350,9 @@ impl Store for PostgresStore<'_> {
         if !has_code(error, OUT_OF_RANGE) {
             return Ok(());
         }
-        for column in plan.table.columns.iter().filter(|it| plan.position(&it.name).is_none()) {
+        for column in &plan.table.columns {
             if let Some(sequence) = &column.postgres().sequence
+                && plan.position(&column.name).is_none()
                 && sequence.has_outgrown(self.0, column)?
             {
                 let (name, table) = (&sequence.name, &plan.table.name);
@@ -363,7 +377,7 @@ impl Store for PostgresStore<'_> {
 
 fn has_code(error: &Error, code: &str) -> bool {
     matches!(source_of(error), Some(DieselError::DatabaseError(_, information))
-        if information.sqlstate().is_some_and(|it| it.as_str() == code))
+        if information.sqlstate().is_some_and(|given| given.as_str() == code))
 }
 
 /// One wording, whether the database or the screen has found the row.
@@ -377,16 +391,16 @@ fn refusal(plan: &Plan, error: DieselError) -> Error {
         return database_error(error);
     };
     if *kind == DatabaseErrorKind::CheckViolation {
-        let is_it = |check: &&Check| information.constraint_name() == Some(&check.name);
-        let is_ours = plan.table.traits.partitioned
-            || information.table_name() == Some(&plan.table.name.name);
-        if let Some(check) = plan.table.checks.iter().find(is_it).filter(|_| is_ours) {
-            plan.screening.set(true);
+        let is_match = |check: &&Check| information.constraint_name() == Some(&check.name);
+        let is_ours =
+            plan.table.flags.partitioned || information.table_name() == Some(&plan.table.name.name);
+        if let Some(check) = plan.table.checks.iter().find(is_match).filter(|_| is_ours) {
+            plan.prechecks.set(true);
             return Error::bad_record(violation(plan, check));
         }
     }
     // A policy refuses a row with the code of a missing privilege, but lets a write of no rows pass.
-    if plan.table.traits.rewritten
+    if plan.table.flags.rewritten
         && information.sqlstate().is_some_and(|code| code.as_str() == NOT_PERMITTED)
     {
         return Error::bad_record(information.message());

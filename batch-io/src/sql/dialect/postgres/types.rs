@@ -10,7 +10,7 @@ use super::{
     shape::{Scalar, Shape, TypeId},
     wire::Wire,
 };
-use crate::sql::catalog::{Handling, TableColumn};
+use crate::sql::catalog::{Conversion, TableColumn};
 
 pub(super) const CHAR: u32 = 18;
 pub(super) const NAME: u32 = 19;
@@ -43,7 +43,7 @@ pub(super) struct Type {
 /// A type as the catalogue has it. For a domain, it is the type beneath.
 #[derive(Default, Deserialize)]
 #[serde(default)]
-pub(super) struct Catalogued {
+pub(super) struct CatalogType {
     pub(super) oid: u32,
     pub(super) modifier: i32,
     /// Its name with and without the modifier.
@@ -57,7 +57,7 @@ pub(super) struct Catalogued {
     pub(super) stamp: String,
 }
 
-impl Catalogued {
+impl CatalogType {
     /// That of a new column.
     pub(super) fn for_kind(kind: ColumnType) -> Self {
         let (oid, name) = match kind {
@@ -85,14 +85,14 @@ impl Catalogued {
     pub(super) fn column(&self, name: &str) -> TableColumn {
         let known = Wire::of(self.oid).filter(|wire| *wire != Wire::Xid);
         let wire = if self.oid == MONEY { Wire::Numeric } else { known.unwrap_or_default() };
-        let handling = match (wire, known) {
-            _ if self.oid == MONEY => Handling::Money,
-            (Wire::Numeric, _) => Handling::Numeric,
-            (Wire::Text, None) if !self.is_citext => Handling::Respelt,
-            (Wire::Text, _) => Handling::NoNul,
-            _ => Handling::Plain,
+        let conversion = match (wire, known) {
+            _ if self.oid == MONEY => Conversion::Money,
+            (Wire::Numeric, _) => Conversion::Numeric,
+            (Wire::Text, None) if !self.is_citext => Conversion::ServerParsed,
+            (Wire::Text, _) => Conversion::NoNul,
+            _ => Conversion::Plain,
         };
-        let mut column = TableColumn::new(name, &self.declared, self.kind(known), handling);
+        let mut column = TableColumn::new(name, &self.declared, self.kind(known), conversion);
         column.fold = match self.oid {
             BPCHAR => Fold::TrailingSpaces,
             _ if self.is_citext => Fold::Case,
@@ -147,7 +147,7 @@ impl Catalogued {
             (_, Some(Wire::Float8)) => ColumnType::FLOAT,
             // The scale is a signed number of 11 bits.
             (_, Some(Wire::Numeric)) => {
-                decimal(size.map(|it| ((it >> 16) as u16, (it as i16) << 5 >> 5)))
+                decimal(size.map(|size| ((size >> 16) as u16, (size as i16) << 5 >> 5)))
             }
             (_, Some(Wire::Text)) => ColumnType::Text { length: size },
             (_, Some(Wire::Bytea)) => ColumnType::Bytes,

@@ -11,7 +11,7 @@ use crate::{
     Cell,
     record::Grid,
     sql::{
-        catalog::{Filling, Handling, Reference, Table, TableColumn, TableName, Unique},
+        catalog::{Conversion, Filling, Reference, Table, TableColumn, TableName, Unique},
         dialect::{integer, lexemes, select, text::words},
     },
 };
@@ -38,15 +38,16 @@ pub(super) fn describe(connection: &mut Connection, name: &TableName) -> Result<
     let is = |column| integer(&found, 0, column) != 0;
     let mut table = Table { name: TableName::bare(text(&found, 0, 0)), ..Table::default() };
     let definition = Vec::from_iter(words(&lexemes(&text(&found, 0, 2), Backend::Sqlite)));
-    (table.traits.indirect, table.traits.resolves_conflicts) =
+    (table.flags.indirect, table.flags.resolves_conflicts) =
         (is(1), resolves_conflicts(&definition));
-    (table.traits.triggers, table.traits.indexed) = (is(3), is(5));
+    (table.flags.triggers, table.flags.indexed) = (is(3), is(5));
     let new_column = if is_strict(&definition) { types::strict_column } else { types::column };
     add_columns(&mut table, &ask(COLUMNS)?, new_column);
     if is_keyed_by_integer(&table) && !is(4) {
         // It is the rowid, which has no index and numbers itself.
         table.uniques.push(Unique { columns: table.primary_key.clone() });
-        for column in table.columns.iter_mut().filter(|it| it.name == table.primary_key[0]) {
+        for column in table.columns.iter_mut().filter(|column| column.name == table.primary_key[0])
+        {
             column.filling = Filling::Default;
         }
     }
@@ -146,19 +147,20 @@ fn add_references(table: &mut Table, rows: &Grid) {
 /// To a column without a type, 7 and '7' are two keys. So one that may be a key is taken to be of
 /// the type that it holds. Likewise, a decimal that is kept as text gets one spelling.
 fn type_keys(connection: &mut Connection, table: &mut Table) -> Result<()> {
-    let is_unique = |name: &String| table.uniques.iter().any(|it| it.columns.contains(name));
+    let is_unique =
+        |name: &String| table.uniques.iter().any(|unique| unique.columns.contains(name));
     for column in table.columns.iter_mut().filter(|column| is_unique(&column.name)) {
         if column.kind == ColumnType::DECIMAL {
-            column.handling = Handling::Shortest;
+            column.conversion = Conversion::Shortest;
         } else if column.kind == ColumnType::Any {
             let (name, from) = (column.quoted(), table.name.quoted());
             let sql = format!("SELECT {name} FROM {from} WHERE {name} IS NOT NULL LIMIT 1");
             let sample = select(connection, &sql, &[])?;
-            (column.kind, column.handling) = match (sample.len() > 0).then(|| sample.cell(0, 0)) {
-                Some(Cell::Integer(_)) => (ColumnType::INTEGER, Handling::Plain),
-                Some(Cell::Float(_)) => (ColumnType::FLOAT, Handling::NoNan),
-                Some(Cell::Bytes(_)) => (ColumnType::Bytes, Handling::Plain),
-                _ => (ColumnType::TEXT, Handling::Plain),
+            (column.kind, column.conversion) = match (sample.len() > 0).then(|| sample.cell(0, 0)) {
+                Some(Cell::Integer(_)) => (ColumnType::INTEGER, Conversion::Plain),
+                Some(Cell::Float(_)) => (ColumnType::FLOAT, Conversion::NoNan),
+                Some(Cell::Bytes(_)) => (ColumnType::Bytes, Conversion::Plain),
+                _ => (ColumnType::TEXT, Conversion::Plain),
             };
         }
     }

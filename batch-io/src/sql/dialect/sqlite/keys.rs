@@ -11,8 +11,8 @@ use crate::{
     Cell, fit,
     record::Grid,
     sql::{
-        catalog::{Handling, Table, TableColumn},
-        dialect::{handle, stream},
+        catalog::{Conversion, Table, TableColumn},
+        dialect::{convert, stream},
     },
     value::quoted,
 };
@@ -55,7 +55,7 @@ fn usual_spelling(column: &TableColumn) -> Option<&'static str> {
         ColumnType::Uuid => {
             "k = lower(k) COLLATE BINARY AND k GLOB '????????-????-????-????-????????????'"
         }
-        _ if column.handling == Handling::Shortest => "0",
+        _ if column.conversion == Conversion::Shortest => "0",
         _ => return None,
     })
 }
@@ -65,11 +65,11 @@ fn is_harmless(column: &TableColumn, stored: &Cell<'_>, ours: &mut Grid) -> bool
     // A date that we cannot read is still a date, but a word among integers is no integer.
     let Ok(fitted) = fit(column.kind, stored.borrowed()) else { return is_untyped(column) };
     ours.set(0, 0, &fitted);
-    handle(column, ours, 0, 0, &mut Vec::new()).is_ok() && ours.cell(0, 0) == *stored
+    convert(column, ours, 0, 0, &mut Vec::new()).is_ok() && ours.cell(0, 0) == *stored
 }
 
 fn refusal(table: &Table, column: &TableColumn, stored: &Cell<'_>) -> Error {
-    let (fault, hint) = match is_untyped(column) {
+    let (problem, hint) = match is_untyped(column) {
         true => ("is stored as another type than other keys are", "give all stored keys one type"),
         false => (
             "is not how a load spells that type",
@@ -77,7 +77,7 @@ fn refusal(table: &Table, column: &TableColumn, stored: &Cell<'_>) -> Error {
         ),
     };
     let message = format!(
-        "{} has {} in its {} key column {}, which {fault}, so the same key would get a second row",
+        "{} has {} in its {} key column {}, which {problem}, so the same key would get a second row",
         table.name,
         quoted(&stored.to_string()),
         column.kind,

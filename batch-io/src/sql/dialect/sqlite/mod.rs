@@ -11,7 +11,7 @@ mod widen;
 use batch_core::{Error, Result, schema::Field};
 use batch_repository::{Connection, Database};
 
-use self::{quoted_names::check_quoted_names, raw::Session};
+use self::{quoted_names::check_quoted_names, raw::StatementCache};
 use super::{Capabilities, Dialect, Lexeme, Pages, ScriptState, Store, select, text};
 use crate::{
     Cell,
@@ -96,7 +96,7 @@ impl Dialect for Sqlite {
         _parameters: &[Cell<'_>],
     ) -> Result<(Vec<Field>, String)> {
         check_quoted_names(connection, sql)?;
-        let columns = Session::new(connection).statement((), || sql.to_owned())?.columns();
+        let columns = StatementCache::new(connection).statement((), || sql.to_owned())?.columns();
         if columns.is_empty() {
             return Err(Error::invalid("the statement is not a query"));
         }
@@ -114,8 +114,8 @@ impl Dialect for Sqlite {
         parameters: &[Cell<'_>],
         pages: &mut Pages<'_>,
     ) -> Result<()> {
-        let mut session = Session::new(connection);
-        let statement = session.statement((), || sql.to_owned())?;
+        let mut statements = StatementCache::new(connection);
+        let statement = statements.statement((), || sql.to_owned())?;
         let names = statement.parameters();
         let mut execution = statement.begin();
         // To SQLite `$2` is a mere name, which is numbered by where it first stands.
@@ -134,7 +134,7 @@ impl Dialect for Sqlite {
         deadline: std::time::Instant,
         work: &mut dyn FnMut(&mut Connection) -> Result<()>,
     ) -> Result<()> {
-        Session::<()>::new(connection).until(deadline, work)
+        StatementCache::<()>::new(connection).until(deadline, work)
     }
 
     /// SQLite ignores `PRAGMA foreign_keys` within a transaction, so that pragma is carried out here.

@@ -7,7 +7,7 @@
 use batch_core::{Error, Result};
 use batch_repository::{Backend, Connection};
 
-use super::raw::Session;
+use super::raw::StatementCache;
 use crate::sql::dialect::{Lexeme, text};
 
 /// Fails if the statement has a word in double quotes that names nothing. It runs nothing.
@@ -18,15 +18,15 @@ pub(super) fn check_quoted_names(connection: &mut Connection, sql: &str) -> Resu
         return Ok(());
     }
     let strict = lexemes.iter().map(|lexeme| match lexeme {
-        Lexeme::Code(code) => match code.strip_prefix('"').and_then(|it| it.strip_suffix('"')) {
+        Lexeme::Code(code) => match code.strip_prefix('"').and_then(|end| end.strip_suffix('"')) {
             Some(name) => format!(" `{}` ", name.replace("\"\"", "\"").replace('`', "``")),
             None => (*code).to_owned(),
         },
-        other => text::spelt(std::slice::from_ref(other)),
+        other => text::one_line(std::slice::from_ref(other)),
     });
-    let mut session = Session::new(connection);
-    session.statement("as written", || sql.to_owned())?;
-    match session.statement("strict", || strict.collect()) {
+    let mut statements = StatementCache::new(connection);
+    statements.statement("as written", || sql.to_owned())?;
+    match statements.statement("strict", || strict.collect()) {
         Err(error @ Error::Failed(_)) => {
             Err(error.with_hint("double quotes are for names; write a string in single quotes"))
         }

@@ -20,13 +20,13 @@ use crate::{
 };
 
 /// A connection with its prepared statements. They cannot outlive its borrow.
-pub(super) struct Session<'c, K> {
+pub(super) struct StatementCache<'c, K> {
     statements: HashMap<K, Statement>,
     handle: *mut ffi::sqlite3,
     pub(super) connection: &'c mut Connection,
 }
 
-impl<'c, K: Eq + std::hash::Hash> Session<'c, K> {
+impl<'c, K: Eq + std::hash::Hash> StatementCache<'c, K> {
     pub(super) fn new(connection: &'c mut Connection) -> Self {
         let handle = match connection {
             // SAFETY: the handle stays open while the connection is borrowed. We only prepare, run and
@@ -75,7 +75,7 @@ impl<'c, K: Eq + std::hash::Hash> Session<'c, K> {
     }
 }
 
-/// Only a [`Session`] holds one.
+/// Only a [`StatementCache`] holds one.
 pub(super) struct Statement {
     raw: *mut ffi::sqlite3_stmt,
     handle: *mut ffi::sqlite3,
@@ -195,19 +195,21 @@ impl<'v> Execution<'_, 'v> {
             match cell {
                 Cell::Null => ffi::sqlite3_bind_null(raw, at),
                 Cell::Integer(number) => ffi::sqlite3_bind_int64(raw, at, number),
-                Cell::Text(Borrowed(own)) => text(own, ffi::SQLITE_STATIC()),
-                Cell::Bytes(Borrowed(own)) => bytes(own, ffi::SQLITE_STATIC()),
-                Cell::Bytes(own) => bytes(&own, ffi::SQLITE_TRANSIENT()),
+                Cell::Text(Borrowed(value)) => text(value, ffi::SQLITE_STATIC()),
+                Cell::Bytes(Borrowed(value)) => bytes(value, ffi::SQLITE_STATIC()),
+                Cell::Bytes(value) => bytes(&value, ffi::SQLITE_TRANSIENT()),
                 Cell::Boolean(truth) => ffi::sqlite3_bind_int64(raw, at, truth.into()),
                 Cell::Float(float) => ffi::sqlite3_bind_double(raw, at, float),
                 Cell::Decimal(decimal) => match decimal.shortest() {
                     whole if whole.scale == 0 => ffi::sqlite3_bind_int64(raw, at, whole.units),
                     decimal => ffi::sqlite3_bind_double(raw, at, nearest_float(decimal)),
                 },
-                Cell::LongDecimal(ref digits) => match Digits::of(&cell).map(|it| it.to_cell(0)) {
-                    Some(Cell::Integer(whole)) => ffi::sqlite3_bind_int64(raw, at, whole),
-                    _ => ffi::sqlite3_bind_double(raw, at, digits.parse().unwrap_or(f64::NAN)),
-                },
+                Cell::LongDecimal(ref digits) => {
+                    match Digits::of(&cell).map(|all| all.to_cell(0)) {
+                        Some(Cell::Integer(whole)) => ffi::sqlite3_bind_int64(raw, at, whole),
+                        _ => ffi::sqlite3_bind_double(raw, at, digits.parse().unwrap_or(f64::NAN)),
+                    }
+                }
                 other => text(&other.to_string(), ffi::SQLITE_TRANSIENT()),
             }
         };

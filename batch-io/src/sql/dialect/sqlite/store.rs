@@ -6,14 +6,14 @@ use batch_repository::Connection;
 
 use super::{
     Sqlite,
-    raw::{Session, UniqueViolation},
+    raw::{StatementCache, UniqueViolation},
 };
 use crate::{
     Cell,
     record::Grid,
     sql::{
         catalog::joined,
-        dialect::{Dialect, Pages, Plan, Probe, Rows, Short, Store, source_of},
+        dialect::{Dialect, LookupBy, Pages, Plan, Rows, RowsDropped, Store, source_of},
     },
 };
 
@@ -25,13 +25,13 @@ const MOST_PARAMETERS: usize = 32_766;
 const INDEX_CACHE: usize = 64 << 10;
 
 pub(super) struct SqliteStore<'c> {
-    session: Session<'c, (*const Plan, Shape)>,
+    statements: StatementCache<'c, (*const Plan, StatementId)>,
     /// Whether the cache has been enlarged in this transaction.
     has_room: bool,
 }
 
 #[derive(PartialEq, Eq, Hash)]
-pub(super) enum Shape {
+pub(super) enum StatementId {
     Cache,
     Range,
     Lookup { rows: usize },
@@ -49,14 +49,14 @@ fn portions(numbers: &[usize], width: usize) -> impl Iterator<Item = (usize, &[u
 
 impl<'c> SqliteStore<'c> {
     pub(super) fn new(connection: &'c mut Connection) -> Self {
-        Self { session: Session::new(connection), has_room: false }
+        Self { statements: StatementCache::new(connection), has_room: false }
     }
 
     /// Without further indexes each page is written once, and a large cache would only take memory.
     fn make_room(&mut self, plan: &Plan) -> Result<()> {
-        if plan.table.traits.indexed && !self.has_room {
+        if plan.table.flags.indexed && !self.has_room {
             let sql = || format!("PRAGMA cache_size = -{INDEX_CACHE}");
-            self.session.statement((plan, Shape::Cache), sql)?.begin().execute()?;
+            self.statements.statement((plan, StatementId::Cache), sql)?.begin().execute()?;
             self.has_room = true;
         }
         Ok(())
@@ -65,24 +65,24 @@ impl<'c> SqliteStore<'c> {
 
 impl Store for SqliteStore<'_> {
     fn connection(&mut self) -> &mut Connection {
-        self.session.connection
+        self.statements.connection
     }
 
-    fn lookup(&mut self, plan: &Plan, probe: Probe<'_>) -> Result<Grid> {
+    fn lookup(&mut self, plan: &Plan, probe: LookupBy<'_>) -> Result<Grid> {
         let mut pages = Pages::of_about(probe.most_rows());
         match probe {
-            Probe::Range(keys) => {
+            LookupBy::Range(keys) => {
                 let mut execution =
-                    self.session.statement((plan, Shape::Range), || range(plan))?.begin();
+                    self.statements.statement((plan, StatementId::Range), || range(plan))?.begin();
                 execution.bind(Cell::Integer(*keys.start()));
                 execution.bind(Cell::Integer(*keys.end()));
                 execution.read(&mut pages)?;
             }
-            Probe::Keys(Rows { grid, numbers }) => {
+            LookupBy::Keys(Rows { grid, numbers }) => {
                 for (rows, numbers) in portions(numbers, plan.key + 1) {
                     let statement = self
-                        .session
-                        .statement((plan, Shape::Lookup { rows }), || lookup(plan, rows))?;
+                        .statements
+                        .statement((plan, StatementId::Lookup { rows }), || lookup(plan, rows))?;
                     for numbers in numbers.chunks(rows) {
                         let mut execution = statement.begin();
                         for &row in numbers {
@@ -101,14 +101,15 @@ impl Store for SqliteStore<'_> {
         self.make_room(plan)?;
         let width = plan.columns.len();
         for (rows, numbers) in portions(numbers, width) {
-            let statement =
-                self.session.statement((plan, Shape::Insert { rows }), || insert(plan, rows))?;
+            let statement = self
+                .statements
+                .statement((plan, StatementId::Insert { rows }), || insert(plan, rows))?;
             for numbers in numbers.chunks(rows) {
                 let mut execution = statement.begin();
                 for &row in numbers {
                     (0..width).for_each(|at| execution.bind(grid.cell(row, at)));
                 }
-                Short::check(execution.execute()?, rows)?;
+                RowsDropped::check(execution.execute()?, rows)?;
             }
         }
         Ok(())
@@ -116,20 +117,22 @@ impl Store for SqliteStore<'_> {
 
     fn update(&mut self, plan: &Plan, Rows { grid, numbers }: Rows<'_>, _: &[u32]) -> Result<()> {
         self.make_room(plan)?;
-        let statement = self.session.statement((plan, Shape::Update), || update(plan))?;
+        let statement = self.statements.statement((plan, StatementId::Update), || update(plan))?;
         for &row in numbers {
             let mut execution = statement.begin();
             (plan.key..plan.columns.len())
                 .chain(0..plan.key)
                 .for_each(|at| execution.bind(grid.cell(row, at)));
-            Short::check(execution.execute()?, 1)?;
+            RowsDropped::check(execution.execute()?, 1)?;
         }
         Ok(())
     }
 
     fn delete(&mut self, plan: &Plan, Rows { grid, numbers }: Rows<'_>) -> Result<Grid> {
-        let (statement, mut pages) =
-            (self.session.statement((plan, Shape::Delete), || delete(plan))?, Pages::of_about(64));
+        let (statement, mut pages) = (
+            self.statements.statement((plan, StatementId::Delete), || delete(plan))?,
+            Pages::of_about(64),
+        );
         for &row in numbers {
             let mut execution = statement.begin();
             (0..plan.key).for_each(|at| execution.bind(grid.cell(row, at)));
@@ -148,9 +151,9 @@ impl Store for SqliteStore<'_> {
 /// A trigger's statements inherit it, so with triggers it is given only where it is needed. Without
 /// them, `FAIL` saves the statement's journal: what fails is rolled back anyway.
 fn resolution(plan: &Plan) -> &'static str {
-    match plan.table.traits {
-        traits if !traits.triggers => "OR FAIL",
-        traits if traits.resolves_conflicts => "OR ABORT",
+    match plan.table.flags {
+        flags if !flags.triggers => "OR FAIL",
+        flags if flags.resolves_conflicts => "OR ABORT",
         _ => "",
     }
 }

@@ -2,7 +2,7 @@
 
 use batch_core::schema::ColumnType;
 
-use crate::sql::catalog::{Handling, TableColumn};
+use crate::sql::catalog::{Conversion, TableColumn};
 
 /// The digits that a float keeps.
 const EXACT_DIGITS: u16 = 15;
@@ -37,7 +37,7 @@ pub(super) fn declaration(kind: ColumnType, is_key: bool) -> &'static str {
 /// A column of a `STRICT` table, where `ANY` means what no type means elsewhere.
 pub(super) fn strict_column(name: &str, declared: &str) -> TableColumn {
     match declared.eq_ignore_ascii_case("ANY") {
-        true => TableColumn::new(name, declared, ColumnType::Any, Handling::Untyped),
+        true => TableColumn::new(name, declared, ColumnType::Any, Conversion::Untyped),
         false => column(name, declared),
     }
 }
@@ -45,7 +45,7 @@ pub(super) fn strict_column(name: &str, declared: &str) -> TableColumn {
 /// Whether SQLite stores each value of the column as it is bound, so that 7 and '7' differ.
 pub(super) fn is_untyped(column: &TableColumn) -> bool {
     let is_any = column.declared.eq_ignore_ascii_case("ANY");
-    column.declared.is_empty() || (is_any && column.handling != Handling::NumberLike)
+    column.declared.is_empty() || (is_any && column.conversion != Conversion::NumberLike)
 }
 
 /// A column with this declared type. The tests for affinity are in SQLite's order.
@@ -56,39 +56,39 @@ pub(super) fn column(name: &str, declared: &str) -> TableColumn {
     let mut sizes = rest.split([',', ')']).map(|size| size.trim().parse::<i64>().ok());
     let (size, scale) = (sizes.next().flatten(), sizes.next().flatten());
     let precision = size.map_or(6, |digits| digits.clamp(0, 6) as u8);
-    let (kind, handling) = match word.trim() {
-        DECIMAL_TEXT => (ColumnType::DECIMAL, Handling::Spelt),
-        JSON_TEXT => (ColumnType::Json, Handling::Plain),
+    let (kind, conversion) = match word.trim() {
+        DECIMAL_TEXT => (ColumnType::DECIMAL, Conversion::AsText),
+        JSON_TEXT => (ColumnType::Json, Conversion::Plain),
         _ if has(&["INT"]) && !has(&["POINT", "INTERVAL"]) => {
-            (ColumnType::INTEGER, Handling::Plain)
+            (ColumnType::INTEGER, Conversion::Plain)
         }
-        _ if has(&["INT"]) => (ColumnType::TEXT, Handling::NumberLike),
+        _ if has(&["INT"]) => (ColumnType::TEXT, Conversion::NumberLike),
         _ if has(&["CHAR", "CLOB", "TEXT"]) => {
             let length = size.and_then(|size| size.try_into().ok()).filter(|length| *length > 0);
-            (ColumnType::Text { length }, Handling::Plain)
+            (ColumnType::Text { length }, Conversion::Plain)
         }
-        "" => (ColumnType::Any, Handling::Untyped),
-        _ if has(&["BLOB"]) => (ColumnType::Bytes, Handling::Plain),
-        _ if has(&["REAL", "FLOA", "DOUB"]) => (ColumnType::FLOAT, Handling::NoNan),
+        "" => (ColumnType::Any, Conversion::Untyped),
+        _ if has(&["BLOB"]) => (ColumnType::Bytes, Conversion::Plain),
+        _ if has(&["REAL", "FLOA", "DOUB"]) => (ColumnType::FLOAT, Conversion::NoNan),
         "NUMERIC" | "DECIMAL" | "DEC" | "NUMBER" | "NUM" | "MONEY" => {
             let precision = size.and_then(|size| size.try_into().ok());
             let bounds = precision.zip(scale.unwrap_or(0).try_into().ok());
-            (ColumnType::Decimal { bounds, significant: Some(EXACT_DIGITS) }, Handling::Plain)
+            (ColumnType::Decimal { bounds, significant: Some(EXACT_DIGITS) }, Conversion::Plain)
         }
-        "BOOLEAN" | "BOOL" => (ColumnType::Boolean, Handling::Plain),
-        "DATE" => (ColumnType::Date, Handling::Spelt),
+        "BOOLEAN" | "BOOL" => (ColumnType::Boolean, Conversion::Plain),
+        "DATE" => (ColumnType::Date, Conversion::AsText),
         _ if has(&["TIMESTAMPTZ", "DATETIMEOFFSET"])
             || (has(&["TIMESTAMP"]) && has(&["WITH TIME ZONE"])) =>
         {
-            (ColumnType::Instant { precision }, Handling::Spelt)
+            (ColumnType::Instant { precision }, Conversion::AsText)
         }
         _ if has(&["TIMESTAMP", "DATETIME"]) => {
-            (ColumnType::Timestamp { precision }, Handling::Spelt)
+            (ColumnType::Timestamp { precision }, Conversion::AsText)
         }
-        "BYTEA" | "BINARY" | "VARBINARY" => (ColumnType::Bytes, Handling::Plain),
-        "UUID" => (ColumnType::Uuid, Handling::Plain),
-        "JSON" | "JSONB" => (ColumnType::Json, Handling::NumberLike),
-        _ => (ColumnType::TEXT, Handling::NumberLike),
+        "BYTEA" | "BINARY" | "VARBINARY" => (ColumnType::Bytes, Conversion::Plain),
+        "UUID" => (ColumnType::Uuid, Conversion::Plain),
+        "JSON" | "JSONB" => (ColumnType::Json, Conversion::NumberLike),
+        _ => (ColumnType::TEXT, Conversion::NumberLike),
     };
-    TableColumn::new(name, declared, kind, handling)
+    TableColumn::new(name, declared, kind, conversion)
 }

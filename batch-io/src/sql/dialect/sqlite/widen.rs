@@ -29,8 +29,9 @@ pub(super) fn statements(connection: &mut Connection, table: &Table) -> Result<V
     };
     let name = [Cell::text(&table.name.name)];
     let children = select(connection, CHILDREN, &name)?;
-    let is_unique =
-        |it: &Widening| table.uniques.iter().any(|unique| unique.columns.contains(&it.old.name));
+    let is_unique = |widening: &Widening| {
+        table.uniques.iter().any(|unique| unique.columns.contains(&widening.old.name))
+    };
     let changes_key = widenings.iter().any(is_unique);
     if let Some(row) =
         (0..children.len()).find(|row| changes_key || integer(&children, *row, 1) != 0)
@@ -49,7 +50,8 @@ pub(super) fn statements(connection: &mut Connection, table: &Table) -> Result<V
         create = create.replace(&was, &is);
     }
     let (name, values) = (table.name.quoted(), converted(table, value));
-    let columns = joined(table.writable().filter(|it| it.exists).map(TableColumn::quoted), ", ");
+    let columns =
+        joined(table.writable().filter(|column| column.exists).map(TableColumn::quoted), ", ");
     let steps = [
         // Rows that refer to the table have their parents back before the commit.
         "PRAGMA defer_foreign_keys = ON".to_owned(),
@@ -69,7 +71,7 @@ pub(super) fn statements(connection: &mut Connection, table: &Table) -> Result<V
 
 /// The table's rows as they would be, for a dry run. Each widened column's old value comes along.
 pub(super) fn preview(table: &Table) -> String {
-    let old = |it: &Widening| format!("{} AS {}", it.old.quoted(), old_name(&it.old));
+    let old = |Widening { old, .. }: &Widening| format!("{} AS {}", old.quoted(), old_name(old));
     let (new, old) = (converted(table, value), joined(table.widenings.iter().map(old), ", "));
     format!("(SELECT {new}, {old} FROM {})", table.name.quoted())
 }
@@ -80,7 +82,7 @@ pub(super) fn indexed_condition(
     column: &TableColumn,
     value: &str,
 ) -> Option<String> {
-    let Widening { old, new } = table.widenings.iter().find(|it| it.old.name == column.name)?;
+    let Widening { old, new } = table.widening(&column.name)?;
     match (old.kind, new.kind) {
         (ColumnType::Boolean, _) => None,
         (ColumnType::Date, ColumnType::Timestamp { .. }) => {

@@ -9,7 +9,7 @@ use batch_core::{
 use chrono::{DateTime, TimeDelta, Utc};
 
 use super::{
-    Receiver,
+    TargetInfo,
     bounds::{Bounds, Route},
     level::{Clock, Level},
 };
@@ -27,7 +27,7 @@ pub(super) struct Start {
 }
 
 /// An earlier read by the same step.
-pub(super) struct Read {
+pub(super) struct EarlierRead {
     pub(super) bounds: Bounds,
     pinned_at: DateTime<Utc>,
     visit: Visit,
@@ -39,17 +39,17 @@ impl Start {
         cx: &Context,
         series: &str,
         route: &Route,
-        receiver: Receiver,
+        target: TargetInfo,
     ) -> Result<Self> {
-        let keeps_appended = receiver.keeps_appended_rows();
+        let keeps_appended = target.keeps_appended_rows();
         if cx.full_refresh && keeps_appended {
             let message = "a full refresh reads every row, and the target has rows but no key, so \
                            they would be added twice";
             return Err(keyless_refusal(message, ""));
         }
         // A table without a key may be a staging table, which the job itself empties.
-        let is_refilled = receiver.table == Some(TargetState::Missing)
-            || (receiver.table == Some(TargetState::Empty) && receiver.takes_repeats);
+        let is_refilled = target.table == Some(TargetState::Missing)
+            || (target.table == Some(TargetState::Empty) && target.takes_repeats);
         if cx.full_refresh || is_refilled {
             return Ok(Self::default());
         }
@@ -59,7 +59,7 @@ impl Start {
         loop {
             let instances = cx.history.instances(&filter)?;
             for instance in &instances {
-                for read in Read::all_of(cx, instance.id)? {
+                for read in EarlierRead::all_of(cx, instance.id)? {
                     if read.bounds.series != series {
                         if keeps_appended && read.may_have_copied(route) {
                             overlapping = overlapping.or(Some(instance.id));
@@ -70,14 +70,14 @@ impl Start {
                         && read.visit.status == BatchStatus::Completed;
                     // Appended rows stay in their table, whatever became of their instance.
                     if is_complete || (keeps_appended && read.visit.has_completion()) {
-                        return read.next_start(receiver);
+                        return read.next_start(target);
                     }
                     if keeps_appended && read.visit.totals().accepted() > 0 {
                         return Err(partly_appended(instance.id));
                     }
                     // A read from the first row that was cut short is still owed.
                     let is_own = cx.instance == Some(instance.id);
-                    let may_repeat = is_own || (receiver.takes_repeats && receiver.table.is_some());
+                    let may_repeat = is_own || (target.takes_repeats && target.table.is_some());
                     if may_repeat && read.bounds.from.is_none() && !read.visit.has_completion() {
                         return Ok(Self::default());
                     }
@@ -115,13 +115,13 @@ fn read_otherwise(instance: InstanceId) -> Error {
     keyless_refusal(message, "undo that edit, or ")
 }
 
-impl Read {
+impl EarlierRead {
     /// The read of the instance that is being corrected, or of the one which that corrects.
     pub(super) fn corrected(cx: &Context, series: &str) -> Result<Option<Self>> {
         let mut next = cx.correction.map(|correction| correction.of);
         while let Some(id) = next {
             if let Some(read) =
-                Self::all_of(cx, id)?.into_iter().find(|it| it.bounds.series == series)
+                Self::all_of(cx, id)?.into_iter().find(|read| read.bounds.series == series)
             {
                 return Ok(Some(read));
             }
@@ -134,7 +134,8 @@ impl Read {
     /// An instance's reads, newest first.
     fn all_of(cx: &Context, instance: InstanceId) -> Result<Vec<Self>> {
         let (manifests, mut reads) = (cx.history.manifests(instance)?, Vec::new());
-        for visit in cx.history.visits(instance)?.into_iter().rev().filter(|it| it.name == cx.step)
+        for visit in
+            cx.history.visits(instance)?.into_iter().rev().filter(|visit| visit.name == cx.step)
         {
             let Some(stored) = visit.manifest_in(&manifests) else { continue };
             if let Some(bounds) = Bounds::of(&stored.manifest)? {
@@ -147,22 +148,22 @@ impl Read {
     /// Whether it has given the target rows that a read on `route` may find too.
     fn may_have_copied(&self, route: &Route) -> bool {
         self.visit.totals().accepted() > 0
-            && self.bounds.route.as_ref().is_some_and(|own| own.may_overlap(route))
+            && self.bounds.route.as_ref().is_some_and(|earlier| earlier.may_overlap(route))
     }
 
     /// Where the read after this one starts.
-    pub(super) fn next_start(&self, receiver: Receiver) -> Result<Start> {
+    pub(super) fn next_start(&self, target: TargetInfo) -> Result<Start> {
         let Bounds { to, copied, extent, .. } = self.bounds.clone();
         // Version 0.1 let a date in the future become the bound, and then missed the rows before it.
         // Less than a day may be a time zone, which is no reason to refuse a job.
-        let margin = TimeDelta::days(i64::from(!receiver.takes_repeats));
+        let margin = TimeDelta::days(i64::from(!target.takes_repeats));
         let clock = Clock::new((self.pinned_at + margin).timestamp_micros(), 0);
         let Some(ahead) = to.as_ref().filter(|to| extent.is_none() && to.is_ahead_of(clock)) else {
             return Ok(Start { bound: to, copied, note: None });
         };
         let problem =
             format!("the bound of instance {}, {ahead}, was in the future", self.visit.instance);
-        if receiver.keeps_appended_rows() {
+        if target.keeps_appended_rows() {
             let message =
                 format!("{problem}, and without a key the rows that it hid cannot be told");
             return Err(keyless_refusal(message, ""));

@@ -24,7 +24,7 @@ impl Level {
         let level = match value {
             Cell::Text(_) => [ColumnType::DECIMAL, ColumnType::TIMESTAMP, ColumnType::INSTANT]
                 .into_iter()
-                .find_map(|kind| fit(kind, value.borrowed()).ok().filter(|it| !it.is_null())),
+                .find_map(|kind| fit(kind, value.borrowed()).ok().filter(|cell| !cell.is_null())),
             Cell::Null | Cell::Boolean(_) | Cell::Bytes(_) => None,
             _ => Some(value.borrowed()),
         };
@@ -41,19 +41,19 @@ impl Level {
 
     pub(super) fn compare(&self, other: &Self) -> Result<Ordering> {
         let by_value = || match (&self.0, &other.0, self.micros().zip(other.micros())) {
-            (Cell::Integer(own), Cell::Integer(other), _) => Some(own.cmp(other)),
-            (_, _, Some((own, other))) => Some(own.cmp(&other)),
-            (own, other, None) => order_by_meaning(own, other),
+            (Cell::Integer(this), Cell::Integer(other), _) => Some(this.cmp(other)),
+            (_, _, Some((this, other))) => Some(this.cmp(&other)),
+            (this, other, None) => order_by_meaning(this, other),
         };
         match (self.infinity(), other.infinity()) {
             (0, 0) => by_value().ok_or_else(|| {
-                let (own, other) = (quoted(&self.to_string()), quoted(&other.to_string()));
+                let (this, other) = (quoted(&self.to_string()), quoted(&other.to_string()));
                 Error::failed(format!(
-                    "an incremental read cannot tell whether {own} comes after {other}"
+                    "an incremental read cannot tell whether {this} comes after {other}"
                 ))
                 .with_hint("its column must hold either numbers, or dates and timestamps")
             }),
-            (own, other) => Ok(own.cmp(&other)),
+            (this, other) => Ok(this.cmp(&other)),
         }
     }
 

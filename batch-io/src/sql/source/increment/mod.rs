@@ -21,11 +21,11 @@ use sha2::{Digest, Sha256};
 
 use self::{
     bounds::{Bounds, Extent, Route},
-    earlier::{Read, Start},
+    earlier::{EarlierRead, Start},
     level::Level,
     scan::{Advance, Scan, may_tie},
 };
-use super::origin::Origin;
+use super::query::SourceQuery;
 use crate::{
     Cell, Incremental, fit,
     input::{Fetched, pin::INCREMENT},
@@ -35,14 +35,14 @@ use crate::{
 
 /// What the rows go to.
 #[derive(Clone, Copy)]
-pub(super) struct Receiver {
+pub(super) struct TargetInfo {
     /// Whether a row may come twice: the target has a key, or the job has asked for an overlap.
     takes_repeats: bool,
     /// Nothing if the target is no table.
     table: Option<TargetState>,
 }
 
-impl Receiver {
+impl TargetInfo {
     /// Whether it is a table that has rows and no key.
     fn keeps_appended_rows(self) -> bool {
         !self.takes_repeats && self.table == Some(TargetState::Intact)
@@ -78,22 +78,22 @@ impl Increment {
     pub(super) fn plan(
         cx: &Context,
         connection: &mut Connection,
-        origin: &Origin,
+        source: &SourceQuery,
         rule: &Incremental,
         requirements: &Requirements,
     ) -> Result<Self> {
-        let receiver = receiver(rule, requirements)?;
-        let (_, field) = origin.field(connection, "incremental", &rule.column)?;
-        if !receiver.takes_repeats {
-            check_no_ties(origin, &field)?;
+        let target = target(rule, requirements)?;
+        let (_, field) = source.field(connection, "incremental", &rule.column)?;
+        if !target.takes_repeats {
+            check_no_ties(source, &field)?;
         }
-        let (series, route) = (series(origin, rule, requirements), route(origin, requirements));
-        let start = Start::find(cx, &series, &route, receiver)?;
+        let (series, route) = (series(source, rule, requirements), route(source, requirements));
+        let start = Start::find(cx, &series, &route, target)?;
         // A correction must not stand in for a read that has to begin at the first row.
-        if let Some(corrected) = Read::corrected(cx, &series)?
+        if let Some(corrected) = EarlierRead::corrected(cx, &series)?
             && (start.bound.is_some() || (corrected.bounds.from.is_none() && !cx.full_refresh))
         {
-            return Ok(Self::fixed(rule, correction(corrected, start, receiver)?));
+            return Ok(Self::fixed(rule, correction(corrected, start, target)?));
         }
 
         let from = start.bound.as_ref().map(|bound| {
@@ -105,21 +105,21 @@ impl Increment {
             })
         });
         let is_key =
-            origin.table.as_ref().is_some_and(|table| table.primary_key == [field.name.as_str()]);
+            source.table.as_ref().is_some_and(|table| table.primary_key == [field.name.as_str()]);
         let bounds = Bounds {
             series,
             route: Some(route),
             from: from.transpose()?,
-            repeats: receiver.takes_repeats && !(is_key && rule.overlap.is_zero()),
+            repeats: target.takes_repeats && !(is_key && rule.overlap.is_zero()),
             to: start.bound,
             copied: start.copied,
             extent: None,
         };
         let clock = activity::clock(connection)?;
-        let mut scan = Scan::new(bounds, &rule.column, receiver.takes_repeats, clock);
+        let mut scan = Scan::new(bounds, &rule.column, target.takes_repeats, clock);
         // With one writer at a time, no transaction commits behind another.
-        if origin.dialect().capabilities().is_server {
-            scan.advance = Advance::To(greatest_so_far(cx, connection, origin, &field, &scan)?);
+        if source.dialect().capabilities().is_server {
+            scan.advance = Advance::To(greatest_so_far(cx, connection, source, &field, &scan)?);
         }
         let (range, notes) = (Range::Fresh(Box::new(scan)), start.note.into_iter().collect());
         Ok(Self { column: rule.column.clone(), range, notes })
@@ -149,9 +149,9 @@ impl Increment {
     pub(super) fn begin(
         &mut self,
         connection: &mut Connection,
-        origin: &Origin,
+        source: &SourceQuery,
     ) -> Result<(Statement, usize)> {
-        let (at, field) = origin.field(connection, "incremental", &self.column)?;
+        let (at, field) = source.field(connection, "incremental", &self.column)?;
         let bounds = match &mut self.range {
             Range::Fixed(fixed) => &fixed.0,
             Range::Fresh(scan) => {
@@ -159,7 +159,7 @@ impl Increment {
                 &scan.bounds
             }
         };
-        Ok((narrowed(origin, &field, bounds.from.as_ref()), at))
+        Ok((narrowed(source, &field, bounds.from.as_ref()), at))
     }
 
     /// Whether the row with this value in the rising column is read.
@@ -187,23 +187,23 @@ impl Increment {
     }
 }
 
-fn receiver(rule: &Incremental, requirements: &Requirements) -> Result<Receiver> {
+fn target(rule: &Incremental, requirements: &Requirements) -> Result<TargetInfo> {
     let (has_key, overlaps) = (!requirements.key.is_empty(), !rule.overlap.is_zero());
     if overlaps && !has_key && matches!(requirements.destination, Some(Destination::Table { .. })) {
         let message = "an overlap reads rows again, which without a key would be added twice";
         return Err(Error::invalid(message).with_hint("give the target a key"));
     }
-    Ok(Receiver { takes_repeats: has_key || overlaps, table: requirements.table_state })
+    Ok(TargetInfo { takes_repeats: has_key || overlaps, table: requirements.table_state })
 }
 
 /// Refuses a column in which two rows can have the same value. The catalogue does not know that of
 /// a query or a view, so there a number is trusted until the read meets a tie.
-fn check_no_ties(origin: &Origin, field: &Field) -> Result<()> {
+fn check_no_ties(source: &SourceQuery, field: &Field) -> Result<()> {
     let is_number = matches!(
         field.kind,
         ColumnType::Integer { .. } | ColumnType::Decimal { .. } | ColumnType::Any
     );
-    match origin.table.as_ref().and_then(|table| table.is_unique(&field.name)) {
+    match source.table.as_ref().and_then(|table| table.is_unique(&field.name)) {
         Some(false) => Err(may_tie(&field.name, "has no unique index of its own")),
         None if !is_number => Err(may_tie(&field.name, "is not known to be unique")),
         Some(true) | None => Ok(()),
@@ -211,18 +211,18 @@ fn check_no_ties(origin: &Origin, field: &Field) -> Result<()> {
 }
 
 /// Names the reads that follow one another. Stored bounds are found by it, so its text is fixed.
-fn series(origin: &Origin, rule: &Incremental, requirements: &Requirements) -> String {
-    let (location, values) = (origin.database.location(), &origin.statement.values);
-    let (name, column, target) = (&origin.name, &rule.column, target_table(requirements));
+fn series(source: &SourceQuery, rule: &Incremental, requirements: &Requirements) -> String {
+    let (location, values) = (source.database.location(), &source.statement.values);
+    let (name, column, target) = (&source.name, &rule.column, target_table(requirements));
     hex::encode(Sha256::digest(format!("{location} {name} {values:?}\n{column}\n{target}")))
 }
 
-fn route(origin: &Origin, requirements: &Requirements) -> Route {
-    let (location, values) = (origin.database.location(), &origin.statement.values);
+fn route(source: &SourceQuery, requirements: &Requirements) -> Route {
+    let (location, values) = (source.database.location(), &source.statement.values);
     let digest = Sha256::digest(format!("{location} {values:?}\n{}", target_table(requirements)));
     Route {
         digest: hex::encode(digest),
-        table: origin.table.as_ref().map(|table| table.name.to_string()),
+        table: source.table.as_ref().map(|table| table.name.to_string()),
     }
 }
 
@@ -237,22 +237,25 @@ fn target_table(requirements: &Requirements) -> String {
 }
 
 /// The bounds of a correction: the range of the corrected read, and a next start that never goes back.
-fn correction(corrected: Read, start: Start, receiver: Receiver) -> Result<Bounds> {
-    let own = corrected.next_start(receiver)?;
-    let is_further =
-        own.bound.as_ref().map(|own| own.is_after(start.bound.as_ref())).transpose()?;
-    let next = if is_further == Some(true) { own } else { start };
+fn correction(corrected: EarlierRead, start: Start, target: TargetInfo) -> Result<Bounds> {
+    let of_corrected = corrected.next_start(target)?;
+    let is_further = of_corrected
+        .bound
+        .as_ref()
+        .map(|bound| bound.is_after(start.bound.as_ref()))
+        .transpose()?;
+    let next = if is_further == Some(true) { of_corrected } else { start };
     let extent = Some(corrected.bounds.extent());
     Ok(Bounds { to: next.bound, copied: next.copied, extent, ..corrected.bounds })
 }
 
 /// The origin's statement, without the rows before `from` if the database can tell those.
-fn narrowed(origin: &Origin, field: &Field, from: Option<&Level>) -> Statement {
-    let (sql, mut values) = (&origin.statement.sql, origin.statement.values.clone());
+fn narrowed(source: &SourceQuery, field: &Field, from: Option<&Level>) -> Statement {
+    let (sql, mut values) = (&source.statement.sql, source.statement.values.clone());
     // A database that does not enforce types would compare dates and timestamps by their spelling.
     let kind = match field.kind {
         ColumnType::Integer { .. } => Some(ColumnType::INTEGER),
-        _ if !origin.dialect().capabilities().enforces_types => None,
+        _ if !source.dialect().capabilities().enforces_types => None,
         ColumnType::Date | ColumnType::Timestamp { .. } => Some(ColumnType::TIMESTAMP),
         ColumnType::Instant { .. } => Some(ColumnType::INSTANT),
         _ => None,
@@ -261,7 +264,7 @@ fn narrowed(origin: &Origin, field: &Field, from: Option<&Level>) -> Statement {
         return Statement { sql: sql.clone(), values };
     };
     values.push(from);
-    let dialect = origin.dialect();
+    let dialect = source.dialect();
     let (column, from) = (dialect.quote(&field.name), dialect.placeholder(values.len()));
     let sql = format!("SELECT * FROM ({sql}\n) q WHERE q.{column} >= {from} OR q.{column} IS NULL");
     Statement { sql, values }
@@ -271,12 +274,12 @@ fn narrowed(origin: &Origin, field: &Field, from: Option<&Level>) -> Statement {
 fn greatest_so_far(
     cx: &Context,
     connection: &mut Connection,
-    origin: &Origin,
+    source: &SourceQuery,
     field: &Field,
     scan: &Scan,
 ) -> Result<Option<Level>> {
-    let Statement { sql, values } = narrowed(origin, field, scan.bounds.to.as_ref());
-    let column = origin.dialect().quote(&field.name);
+    let Statement { sql, values } = narrowed(source, field, scan.bounds.to.as_ref());
+    let column = source.dialect().quote(&field.name);
     let sql = format!("SELECT q.{column} FROM ({sql}\n) q WHERE q.{column} IS NOT NULL");
     let mut greatest = None;
     Query::prepare(connection, &sql, &values)?.run(connection, |page| {

@@ -5,16 +5,16 @@ use batch_core::{Result, schema::ColumnType};
 use crate::{
     Cell, fit,
     record::Grid,
-    sql::catalog::{Handling, TableColumn, as_kind},
+    sql::catalog::{Conversion, TableColumn, as_kind},
     value::Digits,
 };
 
 /// The most digits after the point in PostgreSQL's numeric. It takes more before it.
 const NUMERIC_DIGITS: usize = 16_383;
 
-/// Does what the column's [`Handling`] asks for. The error says what is wrong with the value.
+/// Does what the column's [`Conversion`] asks for. The error says what is wrong with the value.
 #[inline(always)]
-pub(crate) fn handle(
+pub(crate) fn convert(
     column: &TableColumn,
     grid: &mut Grid,
     row: usize,
@@ -24,8 +24,8 @@ pub(crate) fn handle(
     const FLOAT_HOLDS: ColumnType = ColumnType::Decimal { bounds: None, significant: Some(15) };
     let cell = grid.cell(row, at);
     scratch.clear();
-    match (column.handling, &cell) {
-        (Handling::NoNul | Handling::Respelt, Cell::Text(text)) => {
+    match (column.conversion, &cell) {
+        (Conversion::NoNul | Conversion::ServerParsed, Cell::Text(text)) => {
             let has_nul = memchr::memchr(0, text.as_bytes()).is_some();
             return if has_nul {
                 Err("has a NUL character, which PostgreSQL cannot store")
@@ -33,29 +33,31 @@ pub(crate) fn handle(
                 Ok(())
             };
         }
-        (Handling::NoNan | Handling::Untyped, Cell::Float(float)) if float.is_nan() => {
+        (Conversion::NoNan | Conversion::Untyped, Cell::Float(float)) if float.is_nan() => {
             return Err("would be stored as NULL by SQLite");
         }
-        (Handling::Spelt | Handling::Shortest, Cell::Float(float)) if !float.is_finite() => {
+        (Conversion::AsText | Conversion::Shortest, Cell::Float(float)) if !float.is_finite() => {
             return Err("is not a number that SQLite can keep as a decimal");
         }
-        (Handling::Money, Cell::Float(_)) => return Err("is not an amount of money"),
-        (Handling::NumberLike, Cell::Text(text)) if is_changed_as_number(text) => {
+        (Conversion::Money, Cell::Float(_)) => return Err("is not an amount of money"),
+        (Conversion::NumberLike, Cell::Text(text)) if is_changed_as_number(text) => {
             return Err(
                 "would be stored as a number by SQLite, since the column's type is not TEXT",
             );
         }
-        (Handling::Numeric | Handling::Money, Cell::LongDecimal(digits))
+        (Conversion::Numeric | Conversion::Money, Cell::LongDecimal(digits))
             if digits.len() > NUMERIC_DIGITS =>
         {
             return Err("has more digits than PostgreSQL keeps");
         }
         (_, Cell::Null) => return Ok(()),
-        (Handling::Shortest, _) => {
+        (Conversion::Shortest, _) => {
             Digits::of(&cell).unwrap_or_default().to_cell(0).write_text(scratch);
         }
-        (Handling::Spelt | Handling::NoNul | Handling::Respelt, _) => cell.write_text(scratch),
-        (Handling::Untyped, Cell::Decimal(_) | Cell::LongDecimal(_))
+        (Conversion::AsText | Conversion::NoNul | Conversion::ServerParsed, _) => {
+            cell.write_text(scratch)
+        }
+        (Conversion::Untyped, Cell::Decimal(_) | Cell::LongDecimal(_))
             if fit(FLOAT_HOLDS, cell.borrowed()).is_err() =>
         {
             cell.write_text(scratch);

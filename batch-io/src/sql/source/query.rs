@@ -12,7 +12,7 @@ use crate::{
 };
 
 /// The statement that a source runs, and what is known of its rows.
-pub(super) struct Origin {
+pub(super) struct SourceQuery {
     pub(super) database: Database,
     /// What messages call it.
     pub(super) name: String,
@@ -21,7 +21,7 @@ pub(super) struct Origin {
     pub(super) table: Option<Table>,
 }
 
-impl Origin {
+impl SourceQuery {
     pub(super) fn of_query(database: &Database, sql: &str, cx: &Context) -> Result<Self> {
         let statement = Statement::single(sql, database.backend(), cx)?;
         let name = format!("query {}", sql.trim());

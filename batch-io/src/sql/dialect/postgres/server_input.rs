@@ -8,7 +8,7 @@ use super::{array, loss, shape::Shape};
 use crate::{Cell, sql::catalog::TableColumn, value::quoted};
 
 /// What is to be sent in place of `cell`, if anything. The error says what is wrong with the value.
-pub(super) fn offered(
+pub(super) fn server_input(
     column: &TableColumn,
     cell: &Cell<'_>,
     is_key: bool,

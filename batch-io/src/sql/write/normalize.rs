@@ -8,7 +8,7 @@ use batch_core::{
 };
 use batch_repository::Connection;
 
-use super::{bisect::Work, classify::Part, transaction::reject};
+use super::{bisect::Bisectable, classify::BatchWrite, transaction::reject};
 use crate::{
     Cell,
     sql::dialect::{Rows, Store},
@@ -16,24 +16,25 @@ use crate::{
 };
 
 /// Replaces such values by the server's text for them, and rejects those that it cannot keep.
-pub(crate) struct Respelling<'w, 'a, 'p> {
+pub(crate) struct Normalizing<'w, 'a, 'p> {
     pub(crate) store: &'w mut dyn Store,
-    pub(crate) part: &'w mut Part<'a, 'p>,
+    pub(crate) part: &'w mut BatchWrite<'a, 'p>,
     pub(crate) origin: &'w dyn Origin,
     pub(crate) outcome: &'w mut Outcome,
 }
 
-impl Work for Respelling<'_, '_, '_> {
+impl Bisectable for Normalizing<'_, '_, '_> {
     fn connection(&mut self) -> &mut Connection {
         self.store.connection()
     }
 
     fn attempt(&mut self, records: Range<usize>) -> Result<()> {
         let (plan, part) = (self.part.batch.plan, &mut *self.part);
-        let numbers = part.live(part.batch.rows_of(&records), self.outcome);
-        let read = self.store.respell(plan, Rows { grid: &part.batch.grid, numbers: &numbers })?;
+        let numbers = part.unrejected(part.batch.rows_of(&records), self.outcome);
+        let read =
+            self.store.normalize(plan, Rows { grid: &part.batch.grid, numbers: &numbers })?;
         for (answer, &row) in numbers.iter().enumerate() {
-            for (nth, (at, column)) in plan.respelt().enumerate() {
+            for (nth, (at, column)) in plan.server_parsed().enumerate() {
                 let (given, spelt) = (part.batch.grid.cell(row, at), read.cell(answer, 2 * nth));
                 let cause = if read.cell(answer, 2 * nth + 1) == Cell::Boolean(false) {
                     format!("would be rounded or cut to fit {}", column.declared)
