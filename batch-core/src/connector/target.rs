@@ -19,9 +19,10 @@ use crate::{
     store::{Commit, Landed, Lease, Progress, Slot, Turn},
 };
 
-/// Takes records, and lands each chunk together with its commit.
+/// A destination for records, which writes each chunk together with its commit.
 pub trait Target<T>: Send + Sync {
-    /// What is wrong with its options, whatever its input and database. A job with any does not build.
+    /// The errors in the target's options, whatever its input and database. A job with any does not
+    /// build.
     fn check(&self) -> Vec<crate::Error> {
         Vec::new()
     }
@@ -32,8 +33,8 @@ pub trait Target<T>: Send + Sync {
         Ok(Requirements::default())
     }
 
-    /// Whether it is known, before it is looked at, to add rows without a key, so that writing an
-    /// input twice would double them. A job in which a restart could do that does not build.
+    /// Whether the target is known, without asking its database, to add rows without a key. Writing
+    /// an input twice would double them, so a job in which a restart could do that does not build.
     fn appends(&self) -> bool {
         false
     }
@@ -44,7 +45,7 @@ pub trait Target<T>: Send + Sync {
         Ok(())
     }
 
-    /// Whether what was committed to it can still be there.
+    /// Whether the rows that were committed to the target can still be there.
     fn state(&self, _cx: &Context) -> Result<TargetState> {
         Ok(TargetState::Intact)
     }
@@ -55,14 +56,16 @@ pub trait Target<T>: Send + Sync {
         Ok(true)
     }
 
-    /// Judges a fresh pin, whose records will arrive with `fields`, before anything is stored.
-    /// Changes nothing. This is where a field with no column, or a correction's orphans, are refused.
+    /// Checks a fresh pin, whose records will arrive with `fields`, before anything is stored. This
+    /// must change nothing. It is where a field with no column, or a correction's orphans, are
+    /// refused.
     fn review(&self, _cx: &Context, _pinned: &Pinned, _fields: &[Field]) -> Result<()> {
         Ok(())
     }
 
-    /// Whether it can take partitions of this input side by side. One that says so and keeps commits
-    /// of its own must fence by [`Lease::rank`], and keep the count for [`Commit::most_rejects`].
+    /// Whether the target can take partitions of this input side by side. If it can, and keeps
+    /// commits of its own, it must fence by [`Lease::rank`] and keep the count for
+    /// [`Commit::most_rejects`].
     fn spread(&self, _cx: &Context, _manifest: &Manifest) -> Result<Parallelism> {
         Ok(Parallelism::InOrder("its target takes records only in order".into()))
     }
@@ -83,7 +86,7 @@ pub trait Target<T>: Send + Sync {
         Ok(None)
     }
 
-    /// Gets ready to write records with `fields`, creating its table or file if it must.
+    /// Opens the target for records with `fields`, and creates its table or file if it must.
     fn open<'a>(
         &'a self,
         cx: &Context,
@@ -129,8 +132,8 @@ impl Context {
 
 /// An open target.
 pub trait Sink<T>: Send + Sync {
-    /// How many transactions it can have open at once. Of three or more, one is always left to
-    /// chunks that have been written and are committing.
+    /// How many transactions the sink can have open at once. Of three or more, one is always left
+    /// to chunks that have been written and are committing.
     fn lanes(&self) -> usize {
         1
     }
@@ -156,13 +159,13 @@ pub trait Staged: Send {
     /// whether the commit landed, and if it did not, calls this again.
     fn write(&mut self, turn: &mut dyn Turn) -> Result<Landed>;
 
-    /// Its first records as they would be stored.
+    /// The chunk's first records, as they would be stored.
     fn preview(&self, _records: usize) -> Preview {
         Preview::default()
     }
 }
 
-/// A few records, to look at.
+/// The first few records of a dry run, as they would be stored.
 #[derive(Debug, Clone, Default, PartialEq, Eq, serde::Serialize)]
 pub struct Preview {
     /// The columns' names.

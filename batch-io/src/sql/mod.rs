@@ -39,7 +39,7 @@ pub use self::{
     task::{Script, SqlContext, SqlTask},
 };
 
-/// Makes targets and tasks of a [`Database`].
+/// Methods that make targets and tasks from a [`Database`].
 pub trait Tables {
     /// A target that upserts records into a table, by its key. The name may have a schema and
     /// `${parameters}`, and is taken letter for letter.
@@ -47,9 +47,10 @@ pub trait Tables {
 
     /// A target that hands each chunk's records to `write`, in the transaction that commits the chunk.
     ///
-    /// If the database refuses a row, or `write` returns an [`Error::BadRecord`](batch_core::Error),
-    /// what it did is rolled back, and it is called with fewer and fewer of the records, and once with
-    /// none, until the bad ones are found. So it should have no effects outside the database.
+    /// If the database refuses a row, or `write` returns an
+    /// [`Error::BadRecord`](batch_core::Error), its work is rolled back. `write` is then called
+    /// with fewer and fewer records, and once with none, until the bad ones are found. So it should
+    /// have no effects outside the database.
     fn writer<T>(
         &self,
         write: impl Fn(&mut Connection, &[T]) -> Result<(), BoxError> + Send + Sync + 'static,

@@ -9,7 +9,7 @@ use serde::{Deserialize, Deserializer, Serialize, de};
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct TableOptions {
-    /// The key's columns. Unset, they are those of the primary key; empty, there is no key.
+    /// The key's columns. If unset, they are those of the primary key. An empty list means no key.
     pub key: Option<Vec<String>>,
     /// Create the table if it is missing.
     pub create: bool,
@@ -17,13 +17,15 @@ pub struct TableOptions {
     pub append: bool,
     /// What a record does to a stored row with its key and other values.
     pub on_conflict: OnConflict,
-    /// The column by which an older record is kept out.
+    /// The column that tells which is newer. A record does not overwrite a row that has a greater
+    /// value there.
     pub newer: Option<String>,
     /// Delete the rows whose keys the input lacks.
     pub delete_missing: bool,
-    /// The rows that `delete_missing` is about. Unset, it is all.
+    /// The condition for the rows that `delete_missing` may delete. If unset, it may delete any
+    /// row.
     pub scope: Option<crate::Expression>,
-    /// The most rows that `delete_missing` may delete. Unset, it is 10 %.
+    /// The most rows that `delete_missing` may delete. The default is 10 % of the table.
     #[serde(deserialize_with = "read_limit")]
     pub max_deletes: Option<Limit>,
     /// Leave out the fields that have no column.
@@ -44,7 +46,7 @@ pub(crate) const DELETE_MISSING: &str = "delete_missing";
 pub(crate) const IGNORE_EXTRA: &str = "ignore_extra";
 
 impl TableOptions {
-    /// The options that do not go with the others, each by its name and with the reason.
+    /// The options that conflict with the others, each with its name and the reason.
     pub fn conflicts(&self) -> Vec<(&'static str, Error)> {
         let mut conflicts = Vec::new();
         if self.scope.is_some() && !self.delete_missing {
@@ -71,7 +73,7 @@ impl TableOptions {
         options.into_iter().filter_map(|(name, is_set)| is_set.then_some(name))
     }
 
-    /// Those that decide what is stored, where they differ from the default.
+    /// The options that decide what is stored, where they differ from the default.
     pub(crate) fn pinned(&self, key: &[String]) -> Options {
         let flag = |set: bool| set.then(|| "true".to_owned());
         // As given, since a table that we create may spell its columns differently.
@@ -92,14 +94,14 @@ impl TableOptions {
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum OnConflict {
-    /// Overwrites it. The old and new values go to the ledger.
+    /// The row is overwritten. Its old and new values go to the ledger.
     #[default]
     Update,
-    /// Leaves it, and counts as kept.
+    /// The row stays, and the record counts as kept.
     Keep,
-    /// Leaves it, and is a reject.
+    /// The row stays, and the record is a reject.
     Reject,
-    /// Fails the step.
+    /// The step fails.
     Fail,
 }
 

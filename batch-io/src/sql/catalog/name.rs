@@ -33,14 +33,14 @@ impl TableName {
         Self { schema: self.resolved_schema().map(str::to_owned), ..Self::bare(self.name.clone()) }
     }
 
-    /// As the history has it, where `public.receipts` is `receipts`.
+    /// The name as the history records it, where `public.receipts` is `receipts`.
     pub(crate) fn recorded(&self) -> String {
         let schema = self.schema.clone().filter(|schema| schema != "public");
         Self { schema, ..self.clone() }.to_string()
     }
 }
 
-/// In a spelling that `parse` reads back.
+/// Prints the name in a form that `parse` reads back.
 impl fmt::Display for TableName {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let spelt = |part: &String| {

@@ -1,5 +1,5 @@
 //! What a database's catalogue says of a table.
-// Some of it only PostgreSQL has to say, and some only SQLite.
+// Some fields are set only by PostgreSQL, and some only by SQLite.
 #![cfg_attr(not(all(feature = "sqlite", feature = "postgres")), allow(dead_code))]
 
 use std::{any::Any, sync::Arc};
@@ -17,15 +17,15 @@ use crate::schema::names;
 #[derive(Debug, Clone, Default)]
 pub(crate) struct Table {
     pub(crate) name: TableName,
-    /// In their order, generated ones too.
+    /// The columns in their order, including generated ones.
     pub(crate) columns: Vec<TableColumn>,
     /// The names of the primary key's columns.
     pub(crate) primary_key: Vec<String>,
     /// Unique indexes and exclusion constraints, the primary key's among them.
     pub(crate) uniques: Vec<Unique>,
-    /// Its foreign keys to itself.
+    /// The table's foreign keys to itself.
     pub(crate) references: Vec<Reference>,
-    /// The checks that can be asked of a row's values ahead of a write, in the database's order.
+    /// The check constraints that can be evaluated before a write, in the database's order.
     pub(crate) checks: Vec<Check>,
     pub(crate) flags: TableFlags,
     /// The columns that are only planned to be widened. `columns` has them as they will be.
@@ -44,17 +44,17 @@ pub(crate) struct TableFlags {
     /// The role may read only some of its columns, and so not the system column `xmin`.
     pub(crate) hides_versions: bool,
     pub(crate) unlogged: bool,
-    /// It has triggers or rules.
+    /// The table has triggers or rules.
     pub(crate) triggers: bool,
-    /// The function of one of its triggers has its name, and so may look at its other rows.
+    /// A trigger's function mentions the table's name, and so may read its other rows.
     pub(crate) named_by_triggers: bool,
-    /// It has rules or row-level security, which COPY does not follow.
+    /// The table has rules or row-level security, which COPY does not follow.
     pub(crate) rewritten: bool,
     /// A trigger may change a row before constraints see it.
     pub(crate) amended: bool,
-    /// Its definition says `ON CONFLICT REPLACE` or `IGNORE`.
+    /// The table's definition says `ON CONFLICT REPLACE` or `IGNORE`.
     pub(crate) resolves_conflicts: bool,
-    /// It has an index beside its primary key's, which rows in the key's order hit at random.
+    /// The table has a secondary index, which rows in key order update at random places.
     pub(crate) indexed: bool,
 }
 
@@ -64,11 +64,11 @@ pub(crate) struct TableColumn {
     pub(crate) kind: ColumnType,
     pub(crate) nullable: bool,
     pub(crate) fold: Fold,
-    /// Its type, in SQL.
+    /// The column's type, in SQL.
     pub(crate) declared: String,
     pub(crate) filling: Filling,
     pub(crate) conversion: Conversion,
-    /// False while it is only planned.
+    /// False while the column is only planned.
     pub(crate) exists: bool,
     /// What only the column's dialect knows about it, as a type of that dialect's own.
     pub(crate) native: Option<Arc<dyn Any + Send + Sync>>,
@@ -81,7 +81,7 @@ pub(crate) enum Filling {
     Nothing,
     /// A value, where an insert gives none.
     Default,
-    /// The same, and no update can change it.
+    /// A value where an insert gives none, which no update can change.
     Identity,
     /// Every value.
     Generated,
@@ -91,7 +91,7 @@ pub(crate) enum Filling {
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Conversion {
     Plain,
-    /// It is stored as its text.
+    /// The value is stored as its text.
     AsText,
     /// A decimal that is stored as its shortest text, so that equal keys are equal text.
     Shortest,
@@ -99,11 +99,11 @@ pub(crate) enum Conversion {
     NoNan,
     /// SQLite would store text that looks like a number as that number.
     NumberLike,
-    /// SQLite keeps it as it is bound, so a decimal that no float holds goes as text.
+    /// SQLite keeps the value as it is bound, so a decimal that no float holds is sent as text.
     Untyped,
-    /// It goes as text, in which PostgreSQL takes no NUL.
+    /// The value is sent as text, in which PostgreSQL takes no NUL.
     NoNul,
-    /// Like `NoNul`, and only the server can read it, and say how it spells that value.
+    /// Like `NoNul`, for a type that only the server can parse and normalize.
     ServerParsed,
     /// PostgreSQL's numeric limits the digits after the point.
     Numeric,
@@ -113,7 +113,7 @@ pub(crate) enum Conversion {
 
 #[derive(Debug, Clone, Deserialize)]
 pub(crate) struct Unique {
-    /// None if it has an expression, a condition or an equality that we cannot follow.
+    /// Empty if the index has an expression, a condition or an equality that we cannot follow.
     pub(crate) columns: Vec<String>,
 }
 
@@ -157,7 +157,7 @@ impl TableColumn {
         }
     }
 
-    /// As a source is to see it.
+    /// The column as a source must know it.
     pub(crate) fn required(&self, is_key: bool, profile: ColumnProfile) -> Column {
         let nullable = self.nullable && !is_key;
         Column { name: self.name.clone(), kind: self.kind, nullable, fold: self.fold, profile }
@@ -217,14 +217,14 @@ impl Table {
         Ok(resolved)
     }
 
-    /// Whether two of its rows cannot have the same value in this column. Nothing if the catalogue
-    /// cannot tell, as for a view.
+    /// Whether no two rows can have the same value in this column. None if the catalogue cannot
+    /// tell, as for a view.
     pub(crate) fn is_unique(&self, column: &str) -> Option<bool> {
         let has_index = self.uniques.iter().any(|unique| unique.columns == [column]);
         (!self.flags.indirect && !self.flags.inherited).then_some(has_index)
     }
 
-    /// The constraints, beside the key's own, by which one row can stand in another's way.
+    /// The unique constraints other than the key's. With one of these, the order of writes matters.
     pub(crate) fn other_uniques(&self, key: &[String]) -> impl Iterator<Item = &Unique> {
         let of_key = self
             .uniques

@@ -36,11 +36,11 @@ fn push_compared(bytes: &mut Vec<u8>, plan: &Plan, grid: &Grid, row: usize) {
     }
 }
 
-/// A table's keys beside those of an input.
+/// The keys of a table and of an input, whose difference is the rows to delete.
 pub(crate) struct DeleteSet {
     /// How many rows the scope covers.
     in_scope: u64,
-    /// Their keys. The value is the key as it is stored, if that differs.
+    /// The keys of those rows. An entry's value is the key as it is stored, if that differs.
     stored: Sorted,
     /// The input's keys, and those of the rows that the database matches with one of them.
     known: Sorted,
@@ -122,8 +122,8 @@ impl DeleteSet {
         Ok(missing)
     }
 
-    /// Fails if a trigger may have stored a record of `own` under another key. That row would seem to
-    /// be missing from the input.
+    /// Fails if a trigger may have stored a record of `written` under another key. That row would
+    /// seem to be missing from the input.
     fn check_keys_unchanged(
         &self,
         cx: &Context,
@@ -153,8 +153,8 @@ impl DeleteSet {
             Fate::Inserted | Fate::Updated => check(key, "was written"),
             Fate::Unchanged | Fate::Kept | Fate::Filtered | Fate::Rejected => Ok(()),
         })?;
-        // The same record in a later input collides with the row that it became. The ledger has only
-        // the database's words for that.
+        // The same record in a later input collides with the row that it became. A stored reject
+        // has no code, only the database's message, and it may come from an earlier attempt.
         for stored in cx.history.rejects(written.visit.id) {
             let reject = stored?.reject;
             if reject.key.len() == plan.key && reject.reason.to_lowercase().contains("unique") {
@@ -166,8 +166,8 @@ impl DeleteSet {
     }
 }
 
-/// Has the database look up the input's keys that equal no stored one by our comparison, since its own
-/// may be wider. Gives the keys of the rows that it finds, and the keys for which it finds none.
+/// Asks the database for the input's keys that match no stored key by our comparison, since its own
+/// may be looser. Returns the keys of the rows that it finds, and the keys for which it finds none.
 fn ask_database(
     connection: &mut Connection,
     cx: &Context,

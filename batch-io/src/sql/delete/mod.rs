@@ -61,7 +61,8 @@ pub(crate) struct DeletePass {
     refusal: Option<String>,
 }
 
-/// Makes the commit that follows `progress`.
+/// Makes the next commit after the last chunk: one batch of deletes or restores, or the step's
+/// completion.
 pub(crate) fn next_commit(
     open: &OpenTable<'_>,
     pass: &mut Option<DeletePass>,
@@ -95,6 +96,7 @@ pub(crate) fn next_commit(
     complete(open, would_delete, turn)
 }
 
+/// Completes the step. A dry run reports `would_delete` as its count of deleted rows.
 pub(crate) fn complete(
     open: &OpenTable<'_>,
     would_delete: u64,
@@ -131,7 +133,7 @@ impl Goal {
 }
 
 impl DeletePass {
-    /// Nothing if no row is to change.
+    /// Chooses the rows for a pass. None if no row is to change.
     fn plan(open: &OpenTable<'_>, progress: &Progress, goal: Goal) -> Result<Option<Self>> {
         let (cx, options) = (&open.committer.cx, &open.target.options);
         if !goal.applies(open)? || !open.target.database.exists() {
@@ -174,7 +176,7 @@ impl DeletePass {
         }))
     }
 
-    /// Fails if the next pass has no less to do than this one had.
+    /// Fails unless the next pass has fewer rows than this one had.
     fn check_progress(&self, next: &Self) -> Result<()> {
         if next.rows.count < self.rows.count {
             return Ok(());

@@ -68,8 +68,8 @@ pub(crate) fn corrected_manifests(
     Ok(inserting.map(|written| written.stored).collect())
 }
 
-/// Has a new correction wait for the instances that are writing to its table. One that has begun
-/// waits only for later ones, so that no two wait for each other.
+/// Makes a new correction wait for the instances that are writing to its table. A correction that
+/// has begun waits only for later ones, so that no two wait for each other.
 pub(crate) fn wait_for_others(target: &TargetTable, cx: &Context) -> Result<()> {
     if cx.correction.is_some() && cx.instance.is_none() {
         wait_for_writers(cx, &target.destination())?;
@@ -121,7 +121,7 @@ fn note_earlier_amendments(target: &TargetTable, cx: &Context) -> Result<()> {
 /// The orphans that are not yet as they were before.
 pub(crate) struct FoundOrphans {
     pub(crate) rows: OldRows,
-    /// A later instance for whose sake some row or value is left as it is.
+    /// A later instance because of which some row or value is left as it is.
     pub(crate) yielded_to: Option<InstanceId>,
 }
 

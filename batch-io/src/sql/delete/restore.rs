@@ -34,7 +34,7 @@ pub(crate) type OldValues = BTreeMap<String, OldValue>;
 
 /// A row, and the state that it is to have.
 pub(crate) struct OldRow {
-    /// Its key, whose parts are as the table stores them.
+    /// The row's key, whose parts are as the table stores them.
     pub(crate) key: Vec<u8>,
     pub(crate) state: OldState,
 }
@@ -83,13 +83,13 @@ impl OldRows {
         Arc::get_mut(&mut self.rows).expect("no reader outlives its batch").push(&entry)
     }
 
-    /// Their number and first keys, for a message.
+    /// The number of rows and their first keys, for a message.
     pub(crate) fn examples(&self) -> String {
         let more = if self.count > EXAMPLES as u64 { ", ..." } else { "" };
         format!("{} in all, with the keys {}{more}", self.count, self.examples.join(", "))
     }
 
-    /// One batch, if there are so many.
+    /// The batch with this number, or None after the last.
     pub(crate) fn batch(&self, number: usize) -> Result<Option<Vec<OldRow>>> {
         let Some(start) = self.starts.get(number) else { return Ok(None) };
         let end = self.starts.get(number + 1).copied().unwrap_or(self.rows.position());
@@ -234,10 +234,10 @@ fn old_cell<'v>(
     })
 }
 
-/// Rows beside what the table holds for them.
+/// Rows to restore, with what the table holds for them now.
 struct RowComparison<'r> {
     rows: Vec<&'r OldRow>,
-    /// It has the key, and each column that an overwritten row may get back.
+    /// A plan with the key, and with each column that an overwritten row may get back.
     plan: Plan,
     keys: Grid,
     stored: StoredRows,

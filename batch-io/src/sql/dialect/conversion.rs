@@ -1,4 +1,4 @@
-//! What a value that fits its column's kind still needs before one database or the other gets it.
+//! Converting a value that fits its column's kind into the form that the database stores.
 
 use batch_core::{Result, schema::ColumnType};
 
@@ -12,7 +12,7 @@ use crate::{
 /// The most digits after the point in PostgreSQL's numeric. It takes more before it.
 const NUMERIC_DIGITS: usize = 16_383;
 
-/// Does what the column's [`Conversion`] asks for. The error says what is wrong with the value.
+/// Applies the column's [`Conversion`] to one value. The error says what is wrong with the value.
 #[inline(always)]
 pub(crate) fn convert(
     column: &TableColumn,

@@ -88,8 +88,8 @@ pub(crate) trait Dialect: Sync {
         ""
     }
 
-    /// The table in a `FROM`, without any that inherit from it. If it is only planned to be widened,
-    /// as in a dry run, its rows are converted as they are read.
+    /// SQL for the table in a `FROM`, without the tables that inherit from it. In a dry run that
+    /// would widen the table, this converts its rows as they are read.
     fn only(&self, table: &Table) -> String;
 
     /// Fails if the table holds a key that a record with the same key would not find.
@@ -108,10 +108,11 @@ pub(crate) trait Dialect: Sync {
         Vec::new()
     }
 
-    /// A column of the table `t`, as [`Self::read`] can take it.
+    /// SQL for a column of the table `t`, in a type that [`Self::read`] can decode.
     fn readable(&self, column: &TableColumn) -> String;
 
-    /// The fields of a query's result, and SQL for it that [`Self::read`] can take.
+    /// The fields of a query's result, and the query rewritten so that [`Self::read`] can decode
+    /// its values.
     fn prepare(
         &self,
         connection: &mut Connection,
@@ -138,7 +139,7 @@ pub(crate) trait Dialect: Sync {
         self.read(connection, sql, parameters, &mut Pages::streamed(&mut |_| Ok(())))
     }
 
-    /// Does `work`, whose statement fails if it is still running at the deadline.
+    /// Runs `work`, and cancels a statement that is still running at the deadline.
     fn until(
         &self,
         connection: &mut Connection,
@@ -240,7 +241,8 @@ pub(crate) fn open_store(connection: &mut Connection) -> Box<dyn Store + '_> {
     of(connection).store(connection)
 }
 
-/// The values of a row of `table` as they will be, each named as its column.
+/// A `SELECT` list for the rows of `table` as they will be after its widenings. `widened` converts
+/// one column.
 pub(crate) fn converted(table: &Table, widened: fn(&Widening) -> String) -> String {
     let columns = table.writable().filter(|column| column.exists);
     let value = |column: &TableColumn| match table.widening(&column.name) {

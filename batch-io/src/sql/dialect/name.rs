@@ -22,7 +22,7 @@ impl TableName {
         Ok(name)
     }
 
-    /// As SQL needs it.
+    /// The name in double quotes, with the schema in which the table was found.
     pub(super) fn quoted(&self) -> String {
         match self.resolved_schema() {
             Some(schema) => format!("{}.{}", quote(schema), quote(&self.name)),
@@ -37,7 +37,7 @@ impl TableColumn {
     }
 }
 
-/// One name, as SQL needs it.
+/// One name in double quotes.
 pub(super) fn quote(name: &str) -> String {
     format!("\"{}\"", name.replace('"', "\"\""))
 }

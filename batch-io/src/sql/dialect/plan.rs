@@ -15,26 +15,27 @@ use crate::{
     },
 };
 
-/// The same for all chunks of a step.
+/// How a step writes to a table, or looks rows up. It is the same for all chunks.
 #[derive(Default)]
 pub(crate) struct Plan {
     pub(crate) table: Table,
-    /// Those that are written, the key's first. Staged grids have the same.
+    /// The columns that are written, starting with the key's. Staged grids have the same columns.
     pub(crate) columns: Vec<TableColumn>,
-    /// How many of them make up the key.
+    /// How many of the columns make up the key.
     pub(crate) key: usize,
     /// The column of each of a record's fields.
     pub(crate) fields: Placement,
     pub(crate) on_conflict: OnConflict,
     pub(crate) newer: Option<usize>,
     pub(crate) order: OrderRules,
-    /// No key of ours is thought to be in the table, so none is looked up.
+    /// Set while the table is believed to have none of the input's keys.
     pub(crate) skips_lookup: SharedFlag,
-    /// A check has refused a row, so later ones are screened.
+    /// Set once a check constraint has refused a row, so that later rows are checked before they
+    /// are written.
     pub(crate) prechecks: SharedFlag,
 }
 
-/// What one chunk tells the next. It changes the speed, never the result.
+/// A flag that one chunk sets for the next.
 #[derive(Default)]
 pub(crate) struct SharedFlag(AtomicBool);
 
@@ -48,10 +49,11 @@ impl SharedFlag {
     }
 }
 
-/// What keeps a statement for many rows from having the result of one statement for each.
+/// The reasons why one statement for many rows may differ from one statement for each row.
 #[derive(Default)]
 pub(crate) struct OrderRules {
-    /// An update of one of these columns can clear or block the way for another row.
+    /// The columns under a unique or foreign key. Updating one can allow or block another row's
+    /// write.
     pub(crate) constrained: Vec<usize>,
     /// The columns by which a row refers to another, and those that it refers to.
     pub(crate) references: Vec<(Vec<usize>, Vec<usize>)>,
@@ -60,7 +62,7 @@ pub(crate) struct OrderRules {
 }
 
 impl Plan {
-    /// For looking up or deleting by the columns named `key`.
+    /// A plan for looking up or deleting rows by the columns named `key`.
     pub(crate) fn of_key(table: Table, key: &[String]) -> Result<Self> {
         let key = table.resolve("the key", key)?;
         let columns = key.iter().filter_map(|name| table.column(name)).cloned().collect();
@@ -75,7 +77,8 @@ impl Plan {
         Self { table: self.table.clone(), columns, key: self.key, ..Self::default() }
     }
 
-    /// For writing records with these fields. Fails if one would be lost, or a column left wanting.
+    /// A plan for writing records with these fields. Fails if a field has no column, or a required
+    /// column has no field.
     pub(crate) fn new(
         table: Table,
         key: &[String],
@@ -122,7 +125,7 @@ impl Plan {
         values.filter(|(_, column)| column.filling != Filling::Identity)
     }
 
-    /// The columns that only the server can read, with their positions.
+    /// The columns whose values only the server can parse, with their positions.
     pub(crate) fn server_parsed(&self) -> impl Iterator<Item = (usize, &TableColumn)> {
         self.columns
             .iter()

@@ -29,7 +29,7 @@ pub(crate) fn describe(connection: &mut Connection, name: &TableName) -> Result<
     dialect::of(connection).describe(connection, name)
 }
 
-/// Which of these keys, over the columns named `key`, a row of the table has.
+/// For each key, whether a row of the table has it in the columns named `key`.
 pub(crate) fn present(
     connection: &mut Connection,
     table: &Table,
@@ -41,7 +41,7 @@ pub(crate) fn present(
     Ok(present)
 }
 
-/// These of the table's columns, of the rows that have one of the keys; and which key each row has.
+/// The given columns of the rows that have one of `keys`, and for each row the position of its key.
 pub(crate) fn rows_by_key(
     connection: &mut Connection,
     table: &Table,
@@ -72,14 +72,14 @@ pub(crate) fn rows_by_key(
 
 /// A `SELECT` whose `$1`, `$2` and so on are bound values.
 pub(crate) struct Query<'a> {
-    /// Its result's. A computed column of SQLite's is of the kind `Any`.
+    /// The fields of the result. A computed column in SQLite has the kind `Any`.
     pub(crate) fields: Vec<Field>,
     sql: String,
     parameters: &'a [Cell<'a>],
 }
 
 impl<'a> Query<'a> {
-    /// Finds out what the query gives, without running it.
+    /// Finds the query's fields without running it.
     pub(crate) fn prepare(
         connection: &mut Connection,
         sql: &str,
@@ -89,7 +89,7 @@ impl<'a> Query<'a> {
         Ok(Self { fields, sql, parameters })
     }
 
-    /// Hands its rows to `each`, some at a time. A value of SQLite's that does not fit its field's
+    /// Hands the rows to `each`, a page at a time. A value in SQLite that does not fit its field's
     /// kind comes as it is stored.
     pub(crate) fn run(
         &self,
@@ -138,7 +138,7 @@ pub(crate) fn integer(grid: &Grid, row: usize, column: usize) -> i64 {
     if let Cell::Integer(number) = grid.cell(row, column) { number } else { 0 }
 }
 
-/// Takes a result, value by value.
+/// Collects a query's result value by value, as one grid or as a stream of pages.
 pub(crate) struct Pages<'a> {
     grid: Grid,
     rows: usize,
@@ -197,7 +197,7 @@ impl<'a> Pages<'a> {
         }
     }
 
-    /// Hands over what it holds.
+    /// Hands over the current page.
     pub(crate) fn flush(&mut self) -> Result<()> {
         let Some(each) = self.each.as_mut().filter(|_| self.rows > 0) else { return Ok(()) };
         (self.rows, self.bytes) = (0, 0);

@@ -14,7 +14,8 @@ use crate::{record::Grid, sql::catalog::TableColumn};
 pub(crate) trait Store {
     fn connection(&mut self) -> &mut Connection;
 
-    /// For each stored row that is asked for: its tag, its version, and the plan's other columns.
+    /// For each stored row that matches: its tag (see [`LookupBy`]), its version, and the plan's
+    /// columns after the key.
     fn lookup(&mut self, plan: &Plan, probe: LookupBy<'_>) -> Result<Grid>;
 
     fn insert(&mut self, plan: &Plan, rows: Rows<'_>) -> Result<()>;
@@ -22,22 +23,22 @@ pub(crate) trait Store {
     /// Overwrites the rows that still have these versions.
     fn update(&mut self, plan: &Plan, rows: Rows<'_>, versions: &[u32]) -> Result<()>;
 
-    /// Deletes what is there of these keys, and gives all columns of those rows.
+    /// Deletes the rows that have these keys, and returns all their columns.
     fn delete(&mut self, plan: &Plan, keys: Rows<'_>) -> Result<Grid>;
 
-    /// For each row, and each of its respelt columns: the server's text of the value, and whether
-    /// the column keeps all of that.
+    /// Returns two values for each row and each server-parsed column: the server's text for the
+    /// value, and whether the column keeps all of it.
     fn normalize(&mut self, _plan: &Plan, _rows: Rows<'_>) -> Result<Grid> {
         Ok(Grid::default())
     }
 
-    /// The rows that a check is sure to refuse, with the reasons.
+    /// The rows that a check constraint is sure to refuse, with the reasons.
     fn precheck(&mut self, _plan: &Plan, _rows: Rows<'_>) -> Result<Vec<(usize, String)>> {
         Ok(Vec::new())
     }
 
-    /// A column that is no longer of the type that its values were fitted to and sent as. It is
-    /// asked last, when the transaction's lock on the table keeps it as it is.
+    /// A column whose type has changed since the plan was made. Call this last, while the
+    /// transaction's lock on the table keeps its types as they are.
     fn altered_column<'p>(&mut self, _plan: &'p Plan) -> Result<Option<&'p TableColumn>> {
         Ok(None)
     }
@@ -82,9 +83,10 @@ pub(crate) struct Rows<'a> {
 
 /// Which stored rows to look up.
 pub(crate) enum LookupBy<'a> {
-    /// Those whose one integer key is in this range. The tag is that key.
+    /// The rows whose one integer key is in this range. The tag is that key.
     Range(RangeInclusive<i64>),
-    /// Those with the keys of these rows. The tag is the row's number.
+    /// The rows that have the keys of these rows. The tag is the number of the row that was asked
+    /// for.
     Keys(Rows<'a>),
 }
 
@@ -97,7 +99,7 @@ impl LookupBy<'_> {
     }
 }
 
-/// Where a lookup's result has the plan's columns after the key.
+/// The position in a lookup's result of the plan's first column after the key.
 pub(crate) const FOUND_VALUES: usize = 2;
 
 /// The source of the error for a write that touched too few rows.

@@ -63,7 +63,8 @@ impl Statement {
     }
 }
 
-/// What is wrong with the values that `sql` names.
+/// The errors in how `sql` names parameters and published values: a `:name` that is not among
+/// `values`, or a `${name}`, which is never filled in.
 pub fn check_sql(sql: &str, backend: Backend, values: &Values) -> Vec<Error> {
     let mut names = BTreeSet::new();
     let unknown = lexemes(sql, backend).into_iter().filter_map(|lexeme| match lexeme {
@@ -107,7 +108,7 @@ fn is_within_body(start: &[Lexeme<'_>]) -> bool {
     (has_body && !words.ends_with(&[";".to_owned(), "END".to_owned()])) || count("(") > count(")")
 }
 
-/// Its code in capitals.
+/// A statement's words, strings and signs in capitals.
 pub(crate) fn words<'a>(statement: &'a [Lexeme<'_>]) -> impl Iterator<Item = String> + 'a {
     statement.iter().filter_map(|lexeme| match lexeme {
         Lexeme::Code(code) => Some(code.to_ascii_uppercase()),

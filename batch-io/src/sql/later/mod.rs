@@ -38,9 +38,9 @@ use crate::{
 /// In a step's checkpoint, the names of the columns that it writes. Version 0.1 did not store them.
 pub(crate) const WRITTEN_COLUMNS: &str = "table.columns";
 
-/// The keys of all later instances that still stand.
+/// The keys of all later instances that have not been corrected.
 pub(crate) struct LaterLoads {
-    /// The place of the instance that they are later than.
+    /// The place of the instance that the loads are later than.
     pub(crate) place: InstanceId,
     /// The other instances after that place, as they were when this was read.
     pub(crate) writers: Vec<WriterState>,
@@ -57,9 +57,9 @@ pub(crate) struct LaterLoads {
 
 struct LaterLoad {
     instance: InstanceId,
-    /// The columns that it wrote. If they are not known, it counts as having written all.
+    /// The columns that the load wrote. If they are not known, it counts as having written all.
     columns: Option<Vec<String>>,
-    /// The rows of which its input was the whole set.
+    /// The rows for which the load's input was the whole set, if it deleted missing rows.
     whole: Option<DeleteScope>,
     /// Whether the ledger has the key of each record that it delivered.
     has_all_keys: bool,
@@ -69,7 +69,7 @@ struct LaterLoad {
 #[derive(Clone, Copy, PartialEq)]
 enum KeyStatus {
     Delivered,
-    /// Its input had the key, but the record was kept out, filtered or rejected.
+    /// The load's input had the key, but the record was kept out, filtered or rejected.
     Listed,
     Deleted,
 }
@@ -153,11 +153,12 @@ impl LaterLoads {
     }
 }
 
-/// What a later instance keeps a record from doing: to insert its row, and to write some columns.
+/// What a record may not do because of a later instance: insert its row, or write some columns.
 #[derive(Clone)]
 pub(crate) struct Protection {
     pub(crate) by: InstanceId,
-    /// Positions in the plan. There are none if only the row's absence was delivered.
+    /// The protected columns, as positions in the plan. There are none if only the row's absence
+    /// was delivered.
     pub(crate) columns: Vec<usize>,
 }
 
@@ -201,7 +202,7 @@ fn is_corrected(cx: &Context, lineage: &[JobInstance]) -> Result<bool> {
 }
 
 impl LaterLoad {
-    /// Adds its keys to `keys`, as those of the load with this number.
+    /// Reads a visit's ledger, and adds its keys to `keys` as those of the load with this number.
     fn read(
         cx: &Context,
         written: &TableVisit,

@@ -1,4 +1,4 @@
-//! Which of a table's rows `delete_missing` is about.
+//! Which of a table's rows `delete_missing` may delete.
 
 use batch_core::{Context, Error, ExecutionContext, Result, ledger::Options, schema::Field};
 
@@ -11,7 +11,7 @@ use crate::{
 };
 
 pub(crate) struct DeleteScope {
-    /// The columns that it reads.
+    /// The columns that the condition reads.
     pub(crate) columns: Vec<TableColumn>,
     condition: Node,
 }
@@ -72,7 +72,7 @@ impl DeleteScope {
         self.columns.is_empty() && matches!(self.condition, Node::Constant(Cell::Boolean(true)))
     }
 
-    /// Whether it covers a row. `value` gives that row's value in the column of some name.
+    /// Whether the scope covers a row. `value` returns the row's value in the named column.
     pub(crate) fn covers<'c>(&self, value: impl Fn(&str) -> Cell<'c>) -> Result<bool> {
         if self.is_all() {
             return Ok(true);

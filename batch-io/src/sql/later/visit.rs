@@ -31,7 +31,8 @@ pub(crate) struct TableVisit {
     pub(crate) instance: JobInstance,
     pub(crate) visit: Visit,
     pub(crate) stored: StoredManifest,
-    /// Its commits that the table has and the history lacks, once [`Self::with_unrecorded`] has looked.
+    /// The visit's commits that the table has and the history lacks. [`Self::with_unrecorded`]
+    /// fills this in.
     unrecorded: Vec<Commit>,
 }
 
@@ -72,12 +73,12 @@ impl TableVisit {
         unrecorded.chain(&self.visit.partitions).map(|progress| &progress.checkpoint)
     }
 
-    /// Whether a live process may commit more of it.
+    /// Whether a live process may add commits to the visit.
     pub(crate) fn is_running(&self) -> bool {
         is_running(&self.instance, &self.visit)
     }
 
-    /// Returns once it is no longer running.
+    /// Waits until the visit is no longer running.
     pub(crate) fn wait(&self, cx: &Context) -> Result<()> {
         let id = self.instance.id;
         cx.notify(Notice::Note(&format!(
@@ -95,7 +96,7 @@ impl TableVisit {
         }
     }
 
-    /// How to read its keys as those of `plan`, or why that cannot be done.
+    /// How to read the visit's keys as those of `plan`, or why that cannot be done.
     pub(crate) fn key_form<'p>(&self, plan: &'p Plan) -> Result<KeyForm<'p>, UnknownKeys> {
         if self.instance.purged_at.is_some() {
             return Err(UnknownKeys::Purged);
@@ -124,7 +125,8 @@ impl TableVisit {
         Ok(has_all)
     }
 
-    /// Does the same for some chunks, each given by its first ordinal and its fates, in order.
+    /// Like `each_record`, for some chunks in order. Each is given by its first ordinal and its
+    /// fates.
     fn each_of<'c>(
         &self,
         cx: &'c Context,
@@ -161,7 +163,8 @@ impl TableVisit {
         Ok(has_all)
     }
 
-    /// Hands over its changes to the columns that the table has now, each with its row's key.
+    /// Hands over the visit's changes to the columns that the table has now, each with its row's
+    /// key.
     pub(crate) fn each_change(
         &self,
         cx: &Context,

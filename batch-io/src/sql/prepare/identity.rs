@@ -17,9 +17,9 @@ const DEFAULT_SCHEMA: &str = "public";
 /// The table that a name leads to, or that a load would create under it.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct ResolvedTable {
-    /// What the history calls it.
+    /// The name under which the history records the table.
     pub destination: Destination,
-    /// Its schema, on PostgreSQL.
+    /// The table's schema, on PostgreSQL.
     pub schema: Option<String>,
     pub(crate) identity: TableIdentity,
 }

@@ -38,7 +38,7 @@ use crate::{
 /// `Target::requirements` prepares one, and the step's context carries it to `review` and `open`.
 #[derive(Clone)]
 pub(crate) struct TargetTable {
-    /// Its id among what the step has prepared.
+    /// The table's id among what the step has prepared.
     id: String,
     described_at: Instant,
     pub(crate) database: Database,
@@ -263,7 +263,7 @@ impl TargetTable {
         Parallelism::InOrder(format!("{} {why}", self.name))
     }
 
-    /// What it takes for the table to have a place for these fields.
+    /// The change that gives the table a column for each of these fields.
     pub(crate) fn schema_change(&self, fields: &[Field]) -> Result<SchemaChange> {
         self.check_options()?;
         match &self.table {
@@ -304,7 +304,7 @@ impl TargetTable {
         }
     }
 
-    /// Fails unless writing to the table can keep the promises.
+    /// Fails unless the table can be written to exactly once.
     pub(crate) fn check_table(&self) -> Result<()> {
         let Some(table) = &self.table else { return Ok(()) };
         let refused = |why: &str| Error::refused(Refusal::Target, format!("{} {why}", self.name));

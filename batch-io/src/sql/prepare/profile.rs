@@ -31,7 +31,8 @@ const PAGE_SIZES: [usize; 2] = [2, 50];
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Profile {
-    /// The newest load with commits that is part of it. Without one, it stands for all earlier manifests.
+    /// The newest load with commits that the profile includes. If None, it includes all earlier
+    /// manifests.
     through: Option<ManifestId>,
     columns: Vec<Entry>,
 }
@@ -60,9 +61,9 @@ struct Entry {
 struct LoadProfile {
     id: ManifestId,
     has_commits: bool,
-    /// Whether it may create columns only by widening them.
+    /// Whether the load ignored extra fields, and so created no column.
     ignores_extra: bool,
-    /// Whether it found no table, so that nothing from before it holds.
+    /// Whether the load found no table, so that the earlier profile no longer applies.
     starts_anew: bool,
     /// Each field, with a name under which it reaches the table.
     fields: Vec<(String, FieldProfile)>,
@@ -149,7 +150,8 @@ impl Profile {
         ColumnProfile { field, conventions: entry.conventions, typing }
     }
 
-    /// A table is created and widened before the first commit, so types count without one.
+    /// Adds a load. A table is created and widened before the first commit, so a load's types count
+    /// even if it has no commit.
     fn add(&mut self, load: LoadProfile) {
         if load.starts_anew {
             self.columns.clear();
@@ -210,7 +212,7 @@ fn newest_with_later_loads(
 }
 
 impl LoadProfile {
-    /// `before` is the profile that its manifest keeps.
+    /// `before` is the profile that the load's manifest keeps.
     fn of(
         PinnedLoad { stored, has_commits }: &PinnedLoad,
         before: Option<&Profile>,

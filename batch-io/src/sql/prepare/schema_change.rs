@@ -16,16 +16,17 @@ use crate::{
     },
 };
 
+/// The statements that create or alter a table so that an input fits it.
 pub(crate) struct SchemaChange {
-    /// As it will be.
+    /// The table as it will be.
     pub(crate) table: Table,
     pub(crate) statements: Vec<String>,
-    /// What to tell the operator once they have run.
+    /// What to tell the operator after the change.
     pub(crate) notes: Vec<String>,
 }
 
 impl SchemaChange {
-    /// For a table that is missing.
+    /// The change that creates a missing table.
     pub(crate) fn create(
         dialect: &dyn Dialect,
         name: &TableName,
@@ -58,7 +59,7 @@ impl SchemaChange {
         Ok(change)
     }
 
-    /// For a table that is there.
+    /// The change that adds columns to an existing table, if the options allow that.
     pub(crate) fn extend(
         dialect: &dyn Dialect,
         table: Table,
@@ -119,7 +120,7 @@ impl SchemaChange {
         self.statements.iter().try_for_each(|sql| execute_batch(connection, sql))
     }
 
-    /// What a dry run says in place of that.
+    /// What a dry run says instead of applying the change.
     pub(crate) fn dry_run_notes(&self) -> impl Iterator<Item = String> {
         let on_one_line =
             |sql: &String| sql.replace(",\n  ", ", ").replace("\n  ", "").replace("\n)", ")");
@@ -192,7 +193,8 @@ fn widen_columns(connection: &mut Connection, table: &Table) -> Result<()> {
 }
 
 impl Widening {
-    /// A float is the one wider type that does not hold every old value.
+    /// Fails if widening to a float would round a stored value. All other wider types hold every
+    /// old value.
     fn check_floats(&self, connection: &mut Connection, table: &Table) -> Result<()> {
         if !matches!(self.new.kind, ColumnType::Float { .. }) {
             return Ok(());

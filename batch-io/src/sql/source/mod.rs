@@ -25,12 +25,13 @@ use crate::{
     },
 };
 
-/// Reading from a database.
+/// Methods that make sources from a [`Database`].
 pub trait Sources {
     /// The rows of a table or view, in the order of the source's key or else of the primary key.
     fn table<T>(&self, name: impl Into<Template>) -> Records<T>;
 
-    /// The rows of one `SELECT`, in its own order. `:name` is bound to a parameter or published value.
+    /// The rows of one `SELECT`, in the order that it returns them. `:name` is bound to a parameter
+    /// or published value.
     fn query<T>(&self, sql: impl Into<String>) -> Records<T>;
 }
 
@@ -61,7 +62,7 @@ enum Selected {
 }
 
 impl DatabaseSource {
-    /// Runs `work` in one transaction. Nothing if the table or its database is not there.
+    /// Runs `work` in one transaction. Returns None if the table or its database does not exist.
     fn read<T>(
         &self,
         cx: &Context,
@@ -107,7 +108,7 @@ impl DatabaseSource {
     }
 }
 
-/// Writes out the origin's rows, or only those of `increment`.
+/// Copies the source's rows to a temporary file, or only those that `increment` admits.
 fn read_rows(
     cx: &Context,
     connection: &mut Connection,
@@ -140,7 +141,8 @@ fn finish(buffer: RecordBuffer, source: &SourceQuery) -> Result<Vec<InputFile>> 
     Ok(vec![buffer.finish(source.name.to_owned(), unique_key)?])
 }
 
-/// The keys of all the origin's rows. `observe` sees each part, with the position of its column.
+/// The keys of all the source's rows. `observe` sees each part of a key, with the position of its
+/// column.
 fn source_keys(
     cx: &Context,
     connection: &mut Connection,

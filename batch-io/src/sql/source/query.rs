@@ -14,7 +14,7 @@ use crate::{
 /// The statement that a source runs, and what is known of its rows.
 pub(super) struct SourceQuery {
     pub(super) database: Database,
-    /// What messages call it.
+    /// The name of the table or query in messages.
     pub(super) name: String,
     pub(super) statement: Statement,
     /// None for a query.

@@ -7,6 +7,7 @@ use crate::{
     sql::{catalog::names_of, prepare::TargetTable},
 };
 
+/// The fields that an input has lost and gained since the last load.
 #[derive(Default)]
 pub(crate) struct Drift<'a> {
     /// The columns that the last load fed and this one does not, each with the field that it had.
@@ -30,7 +31,7 @@ impl<'a> Drift<'a> {
         })
     }
 
-    /// What the summary says if fields are missing.
+    /// The summary's warning, if fields are missing.
     pub(crate) fn warning(&self) -> Option<String> {
         let fields: Vec<_> = self.missing.iter().map(|(_, field)| *field).collect();
         let rename = self.suggestion().map(|advice| format!("; {advice}")).unwrap_or_default();
@@ -43,7 +44,7 @@ impl<'a> Drift<'a> {
         })
     }
 
-    /// Puts the likelier way out first, where a load is refused and a field may have been renamed.
+    /// If a field may have been renamed, puts that advice first in the hint of a refusal.
     pub(crate) fn explain(&self, error: Error) -> Error {
         let Some(suggestion) = self.suggestion() else { return error };
         let other = error.hint().map(|hint| format!("; if not, {hint}")).unwrap_or_default();

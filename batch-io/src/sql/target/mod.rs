@@ -29,7 +29,8 @@ use crate::{
     },
 };
 
-/// Inserts records whose keys are new, and updates rows whose values differ. Without a key, it appends.
+/// A target that inserts records whose keys are new, and updates rows whose values differ. Without
+/// a key, it appends.
 ///
 /// Made by [`Tables::upsert`](crate::Tables::upsert).
 #[derive(Debug, Clone)]
@@ -80,19 +81,19 @@ impl TableTarget {
         self
     }
 
-    /// Says what a record does to a stored row that has its key and other values.
+    /// Sets what a record does to a stored row that has the same key and different values.
     pub fn on_conflict(mut self, on_conflict: OnConflict) -> Self {
         self.options.on_conflict = on_conflict;
         self
     }
 
-    /// Keeps a record out if the stored row has a later time or greater number in this column.
+    /// Skips a record if the stored row has a later time or a greater number in this column.
     pub fn newer(mut self, column: impl Into<String>) -> Self {
         self.options.newer = Some(column.into());
         self
     }
 
-    /// Once the whole input is in, deletes the rows whose keys it lacks.
+    /// After the whole input is written, deletes the rows whose keys the input lacks.
     pub fn delete_missing(mut self) -> Self {
         self.options.delete_missing = true;
         self
@@ -110,26 +111,28 @@ impl TableTarget {
         self
     }
 
-    /// Leaves out the fields that have no column, instead of refusing.
+    /// Ignores the fields that have no column, instead of refusing the input.
     pub fn ignore_extra(mut self) -> Self {
         self.options.ignore_extra = true;
         self
     }
 
-    /// Adds a column for each field that has none, instead of refusing.
+    /// Adds a column for each field that has none, instead of refusing the input.
     pub fn add_columns(mut self) -> Self {
         self.options.add_columns = true;
         self
     }
 
-    /// Changes each column whose type a load inferred, and that the input has outgrown, to the type that
-    /// the source declares, or else to the narrowest one that holds the old and the new values.
+    /// Widens each column whose type a load inferred, if the input no longer fits it. The column
+    /// gets the type that the source declares, or else the narrowest one that holds the old and the
+    /// new values.
     pub fn widen(mut self) -> Self {
         self.options.widen = true;
         self
     }
 
-    /// Accepts an unlogged table, which a crash of the server empties behind the history's back.
+    /// Accepts an unlogged table. A crash of the server empties it, and the history does not learn
+    /// of that.
     pub fn allow_unlogged(mut self) -> Self {
         self.options.allow_unlogged = true;
         self

@@ -1,4 +1,4 @@
-//! Judging a pinned input against its table, before anything is written.
+//! Checking a pinned input against its table, before anything is written.
 
 use batch_core::{
     Context, Error, Refusal, Remedy, Result, Setting,
@@ -15,7 +15,8 @@ use crate::sql::{
     prepare::TargetTable,
 };
 
-/// `fields` are those of the records, if that is known before the first one.
+/// Fails if the input cannot be written to the table. `fields` are the records' fields, if they are
+/// known before the first record.
 pub(crate) fn review(
     target: &TargetTable,
     cx: &Context,
@@ -51,7 +52,8 @@ pub(crate) fn review(
     review_orphans(target, cx, pinned)
 }
 
-/// `recorded` is the table that the history has as the step's destination.
+/// Fails if appending to a table without a key could add rows twice. `recorded` is the table that
+/// the history has as the step's destination.
 pub(crate) fn review_keyless(
     target: &TargetTable,
     recorded: &TargetTable,
@@ -74,7 +76,7 @@ pub(crate) fn review_keyless(
             "empty the table first, or delete those rows{give_up} and launch with {again} {append}"
         )));
     }
-    // An instance that has been let in once is let in again.
+    // An instance that has passed this check once passes it again at a restart.
     let manifests = cx.instance.map(|id| cx.history.manifests(id)).transpose()?.unwrap_or_default();
     let destination = Some(recorded.destination());
     let is_admitted = manifests.iter().map(|stored| &stored.manifest).any(|manifest| {

@@ -33,8 +33,8 @@ pub struct SeveralTables<T> {
 }
 
 impl TableTarget {
-    /// Makes this the first of several tables, with the row that `row` makes of each record. Its key
-    /// is the step's.
+    /// Makes this the first of several tables. `row` makes its row from each record, and its key is
+    /// the step's key.
     pub fn fed_with<T, R: Encode>(
         self,
         row: impl Fn(&T) -> R + Send + Sync + 'static,
@@ -44,8 +44,8 @@ impl TableTarget {
 }
 
 impl<T> SeveralTables<T> {
-    /// Adds a table, with the rows that `rows` makes of each record. Rows that a record no longer
-    /// has are not deleted.
+    /// Adds a table. `rows` makes its rows from each record. Rows that a record no longer has are
+    /// not deleted.
     pub fn and<I>(
         mut self,
         table: TableTarget,

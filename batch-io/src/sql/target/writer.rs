@@ -29,13 +29,13 @@ pub struct SqlWriter<T> {
 }
 
 impl<T> SqlWriter<T> {
-    /// Names the source's fields that identify a record. Records then come in their order, a
-    /// repeated key is a reject, and the ledger knows each record by them.
+    /// Names the source's fields that identify a record. Records then come in the order of that
+    /// key, a repeated key is a reject, and the ledger knows each record by its key.
     pub fn key(self, fields: impl IntoIterator<Item = impl Into<String>>) -> Self {
         Self { key: fields.into_iter().map(Into::into).collect(), ..self }
     }
 
-    /// Lets partitions call it side by side, each on a connection of its own.
+    /// Lets partitions call the closure side by side, each on a connection of its own.
     pub fn in_any_order(self) -> Self {
         Self { is_orderless: true, ..self }
     }

@@ -17,7 +17,7 @@ pub struct SqlTask<F> {
     pub(crate) run: F,
 }
 
-/// What the closure of a [`SqlTask`] works with. It is also the step's [`Context`].
+/// What the closure of a [`SqlTask`] works with. It dereferences to the step's [`Context`].
 pub struct SqlContext<'a> {
     context: &'a Context,
     completion: Completion,
@@ -29,7 +29,7 @@ impl SqlContext<'_> {
         self.completion.published.put(name, value)
     }
 
-    /// Completes with one of the codes that the step has declared.
+    /// Sets the step's exit code, which must be one that the step has declared.
     pub fn exit(&mut self, code: impl ToString) {
         self.completion.exit = Some(ExitStatus::new(code.to_string()));
     }

@@ -36,18 +36,18 @@ pub struct Script {
 }
 
 impl Script {
-    /// Gives the one row of the last statement, a `SELECT`, to later steps as `step.column`. If it
-    /// has no row, the values are NULL.
+    /// Publishes the one row of the last statement, a `SELECT`, to later steps as `step.column`. If
+    /// the statement returns no row, the values are NULL.
     pub fn publish(self) -> Self {
         self.publish_as::<String>([])
     }
 
-    /// Like `publish`, under these names.
+    /// Like [`Self::publish`], but under these names instead of the columns' names.
     pub fn publish_as<N: Into<String>>(self, names: impl IntoIterator<Item = N>) -> Self {
         Self { published: Some(names.into_iter().map(Into::into).collect()), ..self }
     }
 
-    /// The names that it publishes, if they can be told without running it.
+    /// The names that the script publishes, if they can be told without running it.
     pub fn published_names(&self) -> Option<Vec<String>> {
         match &self.published {
             Some(names) if names.is_empty() => {
@@ -57,7 +57,7 @@ impl Script {
         }
     }
 
-    /// All that is wrong with it that can be told without its database.
+    /// The script's errors that can be found without its database.
     pub fn check(&self, values: &Values) -> Vec<Error> {
         let statements = self.statements();
         let empty = statements.is_empty().then(|| Error::invalid("there is no statement"));
@@ -165,7 +165,8 @@ fn only_row(
     Ok(published)
 }
 
-/// Only where each column has a plain name or an alias, which both databases take for its name.
+/// The names of a `SELECT`'s columns, if each is a plain name or has an alias. Only then do both
+/// databases agree on them.
 fn column_names(sql: &str) -> Option<Vec<String>> {
     let is_short = sql.len() <= 2_000;
     let parsed =

@@ -24,14 +24,14 @@ pub(crate) enum WriteKind {
     Update,
 }
 
-/// Rows whose order does not matter.
+/// Rows that can share statements, since their order does not matter.
 #[derive(Default)]
 struct RowGroup {
     inserts: Vec<usize>,
     updates: Vec<usize>,
     versions: Vec<u32>,
-    /// What its rows refer to. Foreign keys are checked when a statement ends, so a row that is
-    /// referred to must not share a statement with an earlier one that refers to it.
+    /// The values that the rows refer to. Foreign keys are checked when a statement ends, so a row
+    /// must not share a statement with an earlier row that refers to it.
     referenced: HashSet<(usize, String)>,
 }
 
@@ -101,13 +101,13 @@ impl BatchWrite<'_, '_> {
         }
     }
 
-    /// Whether a row of the run refers to this one. Notes what this one refers to.
+    /// Whether a row of the group refers to this row. Also notes what this row refers to.
     #[inline]
     fn is_referenced(&self, row: usize, group: &mut RowGroup) -> bool {
         if self.batch.plan.order.references.is_empty() {
             return false;
         }
-        // Taking too much for equal costs a statement at worst.
+        // Treating different values as equal only costs an extra statement.
         let loosely = |columns: &[usize]| {
             let mut bytes = Vec::new();
             for at in columns {

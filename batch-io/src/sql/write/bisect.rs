@@ -19,22 +19,23 @@ const MOST_TRIES: usize = 10;
 /// How many rejects beyond the limit are looked for, to show what is wrong.
 const BEYOND_LIMIT: u64 = 100;
 
-/// Something that is done to records, by their numbers.
+/// Work on a range of records, which can be retried on parts of that range.
 pub(crate) trait Bisectable {
     fn connection(&mut self) -> &mut Connection;
 
-    /// After an [`Error::BadRecord`], what it did is undone. With no records, it must run the
-    /// statement that failed last, on no rows.
+    /// Does the work for these records. If it returns an [`Error::BadRecord`], its writes are
+    /// rolled back. With no records, it must run the statement that failed last, on no rows.
     fn attempt(&mut self, records: Range<usize>) -> Result<()>;
 
-    /// Whether, on a second look, there is now something else to do with these records.
+    /// Looks at the records again after `error`. Returns whether another attempt would do something
+    /// different.
     fn reconsider(&mut self, _records: Range<usize>, _error: &Error) -> Result<bool> {
         Ok(false)
     }
 
     fn refuse(&mut self, record: usize, error: &Error) -> Result<()>;
 
-    /// Whether what it refuses counts against the reject limit.
+    /// Whether refused records count against the reject limit.
     fn rejects(&self) -> bool {
         true
     }
@@ -46,7 +47,8 @@ pub(crate) struct Committer {
     pub(crate) cx: Context,
     /// None in a rehearsal, whose transactions only read.
     pub(crate) lease: Option<Lease>,
-    /// The last chunk had a refusal, so the next does not count on having none.
+    /// Set if the database refused a record of the last chunk. The next chunk then starts with
+    /// savepoints.
     had_refusal: SharedFlag,
     /// Triggers may use the step's own tables, so each record is looked up and written by itself.
     pub(crate) one_by_one: SharedFlag,
@@ -59,7 +61,8 @@ impl Committer {
         Self { database, cx, lease: lease.copied(), had_refusal, one_by_one }
     }
 
-    /// Commits `data` with its outcome. It is run again, in a new transaction, if its sieve asks.
+    /// Commits what `data` writes, with its outcome. If the bisector asks, `data` is run again in a
+    /// new transaction.
     pub(crate) fn commit(
         &self,
         turn: &mut dyn Turn,
@@ -84,7 +87,7 @@ impl Committer {
     }
 }
 
-/// Makes sure that a chunk on which the sieve has given up does not commit.
+/// A turn that refuses to commit a chunk on which the bisector has given up.
 struct CheckedTurn<'a> {
     turn: &'a mut dyn Turn,
     left: &'a Cell<u64>,
@@ -108,13 +111,14 @@ impl Turn for CheckedTurn<'_> {
     }
 }
 
-/// What has been learnt about one chunk. It outlives the transactions that fail.
+/// Finds a chunk's bad records. It outlives the transactions that fail.
 pub(crate) struct Bisector<'a> {
     committer: &'a Committer,
     dialect: &'static dyn Dialect,
-    /// How many more records it may reject before it gives up.
+    /// How many more records may be rejected before the search gives up.
     left: &'a Cell<u64>,
-    /// The most records to try at once; none as long as no failure is expected.
+    /// The most records to try under one savepoint. None while no failure is expected, so that no
+    /// savepoint is set.
     stride: Option<usize>,
     /// The records whose trigger rolls the whole transaction back, with the reasons.
     aborting: HashMap<usize, String>,
@@ -161,7 +165,7 @@ impl<'a> Bisector<'a> {
         work.refuse(record, error)
     }
 
-    /// Does the work for each of the records, or has it refuse that record.
+    /// Does the work for each record, or refuses that record.
     pub(crate) fn bisect(
         &mut self,
         work: &mut dyn Bisectable,
@@ -213,7 +217,7 @@ impl<'a> Bisector<'a> {
         Err(Error::transient("another job keeps changing the rows that this one is to write"))
     }
 
-    /// Makes one attempt. If it is refused, undoes it and gives the error.
+    /// Makes one attempt. If the database refuses it, rolls it back and returns the error.
     fn attempt_under_savepoint(
         &mut self,
         work: &mut dyn Bisectable,

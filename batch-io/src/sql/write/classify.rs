@@ -37,7 +37,7 @@ pub(crate) enum Action {
 
 #[derive(Clone, PartialEq)]
 pub(crate) struct Update {
-    /// That of the stored row when it was read.
+    /// The version of the stored row when it was read.
     pub(crate) version: u32,
     /// The columns that differ, with their stored values.
     pub(crate) old: Vec<(usize, OldValue)>,
@@ -54,7 +54,7 @@ impl Action {
         matches!(self, Self::Insert | Self::Update(_))
     }
 
-    /// Whether it writes all of the record's values.
+    /// Whether the action writes all of the record's values.
     pub(crate) fn writes_whole_record(&self) -> bool {
         match self {
             Self::Update(update) => update.kept.is_empty(),
@@ -66,13 +66,13 @@ impl Action {
 /// A batch within one transaction.
 pub(crate) struct BatchWrite<'a, 'p> {
     pub(crate) batch: &'a mut Batch<'p>,
-    /// One for each row.
+    /// The action for each row.
     pub(crate) actions: Vec<Action>,
-    /// The rows before this one have been screened.
+    /// The rows before this one have been prechecked.
     pub(crate) prechecked: usize,
-    /// What each update changed according to the table itself, if triggers may have had a say.
+    /// What each update changed, as read back from a table with triggers.
     pub(crate) stored_changes: HashMap<usize, Vec<ChangedValue>>,
-    /// A later instance for whose sake a value or a record was not written.
+    /// A later instance because of which a value or a record was not written.
     pub(crate) yielded_to: Option<InstanceId>,
 }
 
@@ -82,7 +82,7 @@ impl<'a, 'p> BatchWrite<'a, 'p> {
         Self { actions, batch, prechecked: 0, stored_changes: HashMap::new(), yielded_to: None }
     }
 
-    /// Whether its rows must be looked up before they are written.
+    /// Whether the rows must be looked up before they are written.
     pub(crate) fn needs_lookup(&self) -> bool {
         !self.batch.plan.skips_lookup.get() || !self.batch.protections.is_empty()
     }
@@ -113,12 +113,13 @@ impl<'a, 'p> BatchWrite<'a, 'p> {
         self.batch.records[row] as usize
     }
 
-    /// Those of the rows whose records are not rejected.
+    /// The rows among `rows` whose records are not rejected.
     pub(crate) fn unrejected(&self, rows: Range<usize>, outcome: &Outcome) -> Vec<usize> {
         rows.filter(|row| outcome.fates[self.record(*row)] != Fate::Rejected).collect()
     }
 
-    /// Looks up the rows of these records, and decides anew. Says whether that changed anything.
+    /// Looks up the rows of these records, and decides their actions again. Returns whether any
+    /// action changed.
     pub(crate) fn classify(
         &mut self,
         store: &mut dyn Store,
@@ -187,7 +188,8 @@ impl<'a, 'p> BatchWrite<'a, 'p> {
 }
 
 impl StoredRow<'_> {
-    /// Gives the action, and the later instance that has kept it from writing more.
+    /// Decides what to do to this stored row. Also returns the later instance that kept the record
+    /// from writing more.
     #[inline]
     fn decide(
         self,

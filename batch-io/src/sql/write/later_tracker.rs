@@ -41,8 +41,8 @@ impl LaterTracker {
 }
 
 impl OpenTable<'_> {
-    /// None if the step need not yield to other instances. It may wait for a running one, so no
-    /// transaction may be open.
+    /// What later instances have delivered, or None if the step need not yield to any. This may
+    /// wait for a running instance, so no transaction may be open.
     pub(crate) fn later(&self, plan: &Plan) -> Result<Option<Arc<LaterLoads>>> {
         let Self { committer, tracker, target, .. } = self;
         if plan.key == 0 {
@@ -66,8 +66,8 @@ impl OpenTable<'_> {
         Ok(last_read.clone())
     }
 
-    /// Comes last in a transaction that went by `later`. If another instance has begun or committed
-    /// since, it fails with an error that has the runner do the transaction again.
+    /// Checks, at the end of a transaction, that `later` is still current. If another instance has
+    /// begun or committed since, the error makes the runner repeat the transaction.
     pub(crate) fn confirm_later(
         &self,
         later: Option<&Arc<LaterLoads>>,

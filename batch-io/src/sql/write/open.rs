@@ -17,6 +17,7 @@ use crate::{
     sql::{catalog::Table, dialect::Plan, later::has_table_key, prepare::TargetTable},
 };
 
+/// A table that a step has opened, with the state that its chunks share.
 pub(crate) struct OpenTable<'a> {
     pub(crate) committer: Committer,
     pub(crate) target: TargetTable,
@@ -27,15 +28,16 @@ pub(crate) struct OpenTable<'a> {
     column_types: &'a [(String, FieldType)],
     /// Whether each record must have the key that the pin saw, so that none repeats.
     pub(crate) is_key_pinned: bool,
-    /// Whether it is one of several, and not the first.
+    /// Whether the table is one of several, and not the first.
     pub(crate) is_secondary: bool,
     pub(crate) tracker: LaterTracker,
-    /// A user's type tells its fields only with its first record.
+    /// The plan. For a user's type it is made with the first record, which tells its fields.
     plan: OnceLock<Plan>,
     planning: Mutex<()>,
 }
 
-/// The table as this process first saw it. What other partitions have added since has other keys.
+/// Whether the table was empty when this process first saw it. Rows that other partitions have
+/// added since have other keys.
 struct WasEmpty(bool);
 
 /// A partition in this process has checked the table's stored keys.
@@ -147,7 +149,8 @@ impl<'a> OpenTable<'a> {
         Ok(self.plan.get_or_init(|| plan))
     }
 
-    /// Another job may have got there first, so the table is looked at again under the lock.
+    /// Creates or alters the table. Another job may have done so first, so the table is described
+    /// again under the lock.
     fn alter(&self, lease: &Lease, fields: &[Field]) -> Result<Plan> {
         let (target, notes) = self.committer.database.alter(Some(lease), |connection| {
             let change = self.target.again(connection)?.schema_change(fields)?;

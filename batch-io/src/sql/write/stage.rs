@@ -58,7 +58,7 @@ pub(crate) struct Stager<'t, 'c> {
     records: Vec<u32>,
 }
 
-/// Why a value cannot be stored. Faults sort by row, and then by column.
+/// A value that cannot be stored, with the reason. These sort by row, and then by column.
 #[derive(PartialEq, Eq, PartialOrd, Ord)]
 struct InvalidValue {
     row: usize,
@@ -67,7 +67,7 @@ struct InvalidValue {
 }
 
 impl InvalidValue {
-    /// `cause` follows the value in a sentence.
+    /// `cause` is the rest of a sentence that starts with the value.
     fn of_value(plan: &Plan, grid: &Grid, (row, column): (usize, usize), cause: &str) -> Self {
         let (name, value) =
             (&plan.columns[column].name, quoted(&grid.cell(row, column).to_string()));
@@ -120,7 +120,7 @@ impl<'t, 'c> Stager<'t, 'c> {
             invalid.push(InvalidValue::of_value(plan, &grid, (row, at), &cause));
         }
         fit_values(plan, &mut grid, &mut invalid);
-        // Keys are taken before their values are respelt for the database, as the pin takes them.
+        // Keys are taken before their values are converted for the database, as the pin takes them.
         let keys = Keys::of(plan, &grid);
         convert_columns(plan, &mut grid, &mut invalid);
         invalid.sort();
@@ -180,7 +180,7 @@ fn fit_values(plan: &Plan, grid: &mut Grid, invalid: &mut Vec<InvalidValue>) {
 
 fn convert_columns(plan: &Plan, grid: &mut Grid, invalid: &mut Vec<InvalidValue>) {
     let mut scratch = Vec::new();
-    // One look at all of the text spares one at each value.
+    // Searching all text at once is faster than searching each value.
     let refuses_nul = plan.columns.iter().any(|column| column.conversion == Conversion::NoNul);
     let has_nul = refuses_nul && grid.has_nul();
     let is_settled = |column: &TableColumn| match (column.conversion, column.kind) {
@@ -257,7 +257,8 @@ impl Keys {
         Err(error.at(location(origin, records[row] as usize)))
     }
 
-    /// Notes the records that repeat an earlier one's key, and rejects those that repeat their own.
+    /// Notes the records that repeat an earlier record's key. Rejects a record that has two rows
+    /// with one key.
     fn find_repeats(
         &self,
         batch: &mut Batch<'_>,

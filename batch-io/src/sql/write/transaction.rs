@@ -125,7 +125,8 @@ impl StagedRows<'_> {
         Ok(())
     }
 
-    /// An altered column can fail a transaction in many ways before its types are checked.
+    /// The error for an altered column, if there is one. Such a column can fail a transaction in
+    /// many ways before its type is checked.
     fn altered_since(&self) -> Option<Error> {
         let found = self.first.committer.database.read(|connection| {
             let mut store = open_store(connection);
@@ -135,7 +136,8 @@ impl StagedRows<'_> {
         found.ok().flatten()
     }
 
-    /// Ranges of records in which no key repeats. A repeat must find what came before it written.
+    /// Ranges of records in which no key repeats. A repeated key must find the earlier record
+    /// already written.
     fn segments(&self) -> Vec<Range<usize>> {
         let mut repeats: Vec<_> = self.batches.iter().flat_map(|batch| &batch.repeats).collect();
         repeats.sort_unstable();
@@ -151,6 +153,7 @@ impl StagedRows<'_> {
     }
 }
 
+/// A chunk's batches within one transaction.
 struct ChunkWrite<'a, 'p> {
     store: Box<dyn Store + 'a>,
     parts: Vec<BatchWrite<'a, 'p>>,
@@ -158,7 +161,7 @@ struct ChunkWrite<'a, 'p> {
     outcome: Outcome,
     is_rehearsal: bool,
     one_by_one: &'a SharedFlag,
-    /// The part and the statement that were begun last.
+    /// The batch and the kind of write that were begun last.
     last: (usize, WriteKind),
 }
 
@@ -250,8 +253,8 @@ impl ChunkWrite<'_, '_> {
         })
     }
 
-    /// Enters fates and overwritten values. A record has its first row's fate, unless that is to
-    /// leave all as it was and another of its rows does not.
+    /// Records the fates and the overwritten values. A record gets the fate of its first row. If
+    /// that row did not change and another did, the record counts as updated.
     fn record(self) -> Result<Outcome> {
         let Self { parts, mut outcome, .. } = self;
         let mut has_fate = vec![false; outcome.fates.len()];
@@ -307,7 +310,8 @@ impl Bisectable for ChunkWrite<'_, '_> {
 
     fn attempt(&mut self, records: Range<usize>) -> Result<()> {
         let store = &mut *self.store;
-        // Screening goes by the records' actions, which are not known yet if they go one by one.
+        // The precheck needs the records' actions, which are not known yet if they are written one
+        // by one.
         for part in self.parts.iter_mut().filter(|_| !self.one_by_one.get()) {
             part.precheck(store, &records, self.origin, &mut self.outcome)?;
         }

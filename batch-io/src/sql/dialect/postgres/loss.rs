@@ -26,7 +26,7 @@ pub(super) enum Loss {
 }
 
 impl Loss {
-    /// It follows the value in a sentence.
+    /// The rest of a sentence that starts with the value.
     pub(super) fn cause(self, declared: &str) -> String {
         match self {
             Self::Digits => format!("would be rounded or cut to fit {declared}"),

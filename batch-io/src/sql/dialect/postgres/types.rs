@@ -19,7 +19,7 @@ const MONEY: u32 = 790;
 const BPCHAR: u32 = 1042;
 const JSONB: u32 = 3802;
 
-/// How a column's values travel.
+/// How a column's values are sent and read.
 pub(super) struct Type {
     pub(super) wire: Wire,
     /// The type that a value must be cast to. It has no length, so the cast cuts nothing.
@@ -46,7 +46,7 @@ pub(super) struct Type {
 pub(super) struct CatalogType {
     pub(super) oid: u32,
     pub(super) modifier: i32,
-    /// Its name with and without the modifier.
+    /// The type's name with and without the modifier.
     pub(super) declared: String,
     pub(super) bare: String,
     pub(super) is_enum: bool,
@@ -58,7 +58,7 @@ pub(super) struct CatalogType {
 }
 
 impl CatalogType {
-    /// That of a new column.
+    /// The type of a new column.
     pub(super) fn for_kind(kind: ColumnType) -> Self {
         let (oid, name) = match kind {
             ColumnType::Boolean => (Wire::Bool as u32, "boolean"),

@@ -75,7 +75,7 @@ impl<'c, K: Eq + std::hash::Hash> StatementCache<'c, K> {
     }
 }
 
-/// Only a [`StatementCache`] holds one.
+/// A prepared statement. Only a [`StatementCache`] holds one.
 pub(super) struct Statement {
     raw: *mut ffi::sqlite3_stmt,
     handle: *mut ffi::sqlite3,

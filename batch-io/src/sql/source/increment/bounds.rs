@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use super::level::Level;
 use crate::input::pin::INCREMENT;
 
-/// This is a stored format.
+/// The range of one incremental read. This is a stored format.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub(super) struct Bounds {
     /// The digest of what is read, and of the table that it goes to.

@@ -75,7 +75,7 @@ impl Start {
                     if keeps_appended && read.visit.totals().accepted() > 0 {
                         return Err(partly_appended(instance.id));
                     }
-                    // A read from the first row that was cut short is still owed.
+                    // A read from the first row that was cut short must be repeated.
                     let is_own = cx.instance == Some(instance.id);
                     let may_repeat = is_own || (target.takes_repeats && target.table.is_some());
                     if may_repeat && read.bounds.from.is_none() && !read.visit.has_completion() {
@@ -145,7 +145,7 @@ impl EarlierRead {
         Ok(reads)
     }
 
-    /// Whether it has given the target rows that a read on `route` may find too.
+    /// Whether this read gave the target rows that a read on `route` may find too.
     fn may_have_copied(&self, route: &Route) -> bool {
         self.visit.totals().accepted() > 0
             && self.bounds.route.as_ref().is_some_and(|earlier| earlier.may_overlap(route))

@@ -33,17 +33,17 @@ use crate::{
     value::quoted,
 };
 
-/// What the rows go to.
+/// What an incremental read must know of its target.
 #[derive(Clone, Copy)]
 pub(super) struct TargetInfo {
     /// Whether a row may come twice: the target has a key, or the job has asked for an overlap.
     takes_repeats: bool,
-    /// Nothing if the target is no table.
+    /// None if the target is not a table.
     table: Option<TargetState>,
 }
 
 impl TargetInfo {
-    /// Whether it is a table that has rows and no key.
+    /// Whether the target is a table that has rows and no key.
     fn keeps_appended_rows(self) -> bool {
         !self.takes_repeats && self.table == Some(TargetState::Intact)
     }
@@ -57,7 +57,7 @@ pub(super) struct Increment {
 }
 
 enum Range {
-    /// That of an earlier read, for a restart or a correction.
+    /// The range of an earlier read, for a restart or a correction.
     Fixed(Box<(Bounds, Extent)>),
     Fresh(Box<Scan>),
 }
@@ -210,7 +210,8 @@ fn check_no_ties(source: &SourceQuery, field: &Field) -> Result<()> {
     }
 }
 
-/// Names the reads that follow one another. Stored bounds are found by it, so its text is fixed.
+/// The digest that identifies a series of reads. Stored bounds are found by it, so its input must
+/// not change.
 fn series(source: &SourceQuery, rule: &Incremental, requirements: &Requirements) -> String {
     let (location, values) = (source.database.location(), &source.statement.values);
     let (name, column, target) = (&source.name, &rule.column, target_table(requirements));
@@ -249,7 +250,7 @@ fn correction(corrected: EarlierRead, start: Start, target: TargetInfo) -> Resul
     Ok(Bounds { to: next.bound, copied: next.copied, extent, ..corrected.bounds })
 }
 
-/// The origin's statement, without the rows before `from` if the database can tell those.
+/// The source's statement, without the rows before `from` if the database can filter those.
 fn narrowed(source: &SourceQuery, field: &Field, from: Option<&Level>) -> Statement {
     let (sql, mut values) = (&source.statement.sql, source.statement.values.clone());
     // A database that does not enforce types would compare dates and timestamps by their spelling.

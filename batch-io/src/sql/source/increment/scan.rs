@@ -20,15 +20,16 @@ pub(super) enum Advance {
     To(Option<Level>),
 }
 
+/// A fresh incremental read while its rows arrive.
 pub(super) struct Scan {
-    /// Its `to` and `copied` are still those of the earlier read.
+    /// The read's bounds, in which `to` and `copied` are still those of the earlier read.
     pub(super) bounds: Bounds,
     pub(super) advance: Advance,
     pub(super) clock: Clock,
     column: String,
     takes_repeats: bool,
     extent: Extent,
-    /// Those values met so far by which a later read leaves a row out. Each must come only once.
+    /// The values so far by which a later read will skip a row. Each must occur only once.
     met: BTreeSet<String>,
     last_is_tied: bool,
     /// How many rows were in the future, and how many of those were left for later.
