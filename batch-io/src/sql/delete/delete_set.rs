@@ -25,7 +25,7 @@ use crate::{
 const MAX_DELETES: Limit = Limit::Percent(10.0);
 
 /// Adds a row's key to `bytes` in such a way that its parts come back as they are.
-pub(crate) fn push_stored(bytes: &mut Vec<u8>, grid: &Grid, row: usize) {
+pub(super) fn push_stored(bytes: &mut Vec<u8>, grid: &Grid, row: usize) {
     (0..grid.width()).for_each(|at| key::push(bytes, &grid.cell(row, at), Fold::Exact));
 }
 
@@ -224,7 +224,7 @@ fn scan(
 }
 
 /// Hands over each entry of `all` whose key `known` lacks.
-pub(crate) fn subtract(
+pub(super) fn subtract(
     all: &Sorted,
     known: &Sorted,
     mut each: impl FnMut(&[u8], &[u8]) -> Result<()>,
@@ -265,7 +265,7 @@ pub(crate) fn each_whole_key(
 }
 
 /// The visit that `progress` belongs to.
-pub(crate) fn own_visit(open: &OpenTable<'_>, progress: &Progress) -> Result<TableVisit> {
+pub(super) fn own_visit(open: &OpenTable<'_>, progress: &Progress) -> Result<TableVisit> {
     let cx = &open.committer.cx;
     let instance = cx.instance.map(|id| cx.history.instance(id)).transpose()?.flatten();
     let destination = open.target.destination();
@@ -275,7 +275,7 @@ pub(crate) fn own_visit(open: &OpenTable<'_>, progress: &Progress) -> Result<Tab
 }
 
 /// Sorts the input's keys. Fails unless there are `expected` of them.
-pub(crate) fn sorted_keys(
+pub(super) fn sorted_keys(
     cx: &Context,
     blocks: Stream<'_, KeyBlock>,
     expected: u64,

@@ -26,7 +26,7 @@ use crate::{
 };
 
 /// The most rows that one transaction deletes or restores.
-pub(crate) const BATCH_ROWS: usize = 2_000;
+pub(super) const BATCH_ROWS: usize = 2_000;
 const EXAMPLES: usize = 5;
 
 /// Old values by the name of their column.
@@ -147,7 +147,7 @@ pub(crate) fn differing(
 ///
 /// It fails with a bad record if the database refuses a row, or with [`LeftScope`] if `scope` does not
 /// cover a row as it is deleted. The caller must then roll back what was done, and `outcome` is as before.
-pub(crate) fn restore(
+pub(super) fn restore(
     connection: &mut Connection,
     plan: &Plan,
     scope: &DeleteScope,

@@ -243,7 +243,7 @@ pub(crate) fn open_store(connection: &mut Connection) -> Box<dyn Store + '_> {
 
 /// A `SELECT` list for the rows of `table` as they will be after its widenings. `widened` converts
 /// one column.
-pub(crate) fn converted(table: &Table, widened: fn(&Widening) -> String) -> String {
+fn converted(table: &Table, widened: fn(&Widening) -> String) -> String {
     let columns = table.writable().filter(|column| column.exists);
     let value = |column: &TableColumn| match table.widening(&column.name) {
         Some(widening) => format!("{} AS {}", widened(widening), column.quoted()),

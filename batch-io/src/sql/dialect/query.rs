@@ -152,11 +152,11 @@ pub(crate) struct Pages<'a> {
 
 impl<'a> Pages<'a> {
     /// Holds a whole result, of about `room` rows.
-    pub(crate) fn of_about(room: usize) -> Self {
+    pub(super) fn of_about(room: usize) -> Self {
         Self { grid: Grid::default(), rows: 0, room, bytes: 0, kinds: Vec::new(), each: None }
     }
 
-    pub(crate) fn streamed(each: &'a mut dyn FnMut(Grid) -> Result<()>) -> Self {
+    pub(super) fn streamed(each: &'a mut dyn FnMut(Grid) -> Result<()>) -> Self {
         Self { each: Some(each), ..Self::of_about(64) }
     }
 
@@ -167,7 +167,7 @@ impl<'a> Pages<'a> {
     }
 
     #[inline]
-    pub(crate) fn start_row(&mut self, width: usize) -> Result<()> {
+    pub(super) fn start_row(&mut self, width: usize) -> Result<()> {
         if self.each.is_some() && (self.rows >= PAGE_ROWS || self.bytes >= PAGE_BYTES) {
             self.flush()?;
         }
@@ -190,7 +190,7 @@ impl<'a> Pages<'a> {
     /// Like `set`, for a value that may be of any type.
     #[inline(always)]
     #[cfg_attr(not(feature = "sqlite"), allow(dead_code))]
-    pub(crate) fn set_loose(&mut self, column: usize, cell: Cell<'_>, bytes: usize) {
+    pub(super) fn set_loose(&mut self, column: usize, cell: Cell<'_>, bytes: usize) {
         match self.kinds.get(column) {
             Some(kind) => self.set(column, &as_kind(*kind, &cell), bytes),
             None => self.set(column, &cell, bytes),

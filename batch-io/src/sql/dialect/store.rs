@@ -91,7 +91,7 @@ pub(crate) enum LookupBy<'a> {
 }
 
 impl LookupBy<'_> {
-    pub(crate) fn most_rows(&self) -> usize {
+    pub(super) fn most_rows(&self) -> usize {
         match self {
             Self::Range(keys) => keys.end().abs_diff(*keys.start()) as usize + 1,
             Self::Keys(rows) => rows.numbers.len(),

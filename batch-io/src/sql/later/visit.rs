@@ -68,13 +68,13 @@ impl TableVisit {
     }
 
     /// The checkpoints of its partitions.
-    pub(crate) fn checkpoints(&self) -> impl Iterator<Item = &ExecutionContext> {
+    pub(super) fn checkpoints(&self) -> impl Iterator<Item = &ExecutionContext> {
         let unrecorded = self.unrecorded.iter().map(|commit| &commit.progress);
         unrecorded.chain(&self.visit.partitions).map(|progress| &progress.checkpoint)
     }
 
     /// Whether a live process may add commits to the visit.
-    pub(crate) fn is_running(&self) -> bool {
+    pub(super) fn is_running(&self) -> bool {
         is_running(&self.instance, &self.visit)
     }
 

@@ -21,7 +21,7 @@ pub struct ResolvedTable {
     pub destination: Destination,
     /// The table's schema, on PostgreSQL.
     pub schema: Option<String>,
-    pub(crate) identity: TableIdentity,
+    pub(super) identity: TableIdentity,
 }
 
 impl ResolvedTable {
@@ -32,7 +32,7 @@ impl ResolvedTable {
     }
 
     /// Like `find`, for a name that the database has just described, if the table `exists`.
-    pub(crate) fn of_described(
+    pub(super) fn of_described(
         database: &Database,
         name: &TableName,
         exists: bool,

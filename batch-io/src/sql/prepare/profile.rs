@@ -109,7 +109,7 @@ impl Profile {
 
     /// The profile that a manifest's step goes by. It widens only the columns that fields reach as
     /// they are, since an expression's type says nothing of its values.
-    pub(crate) fn for_step(manifest: &Manifest) -> Result<Option<Self>> {
+    pub(super) fn for_step(manifest: &Manifest) -> Result<Option<Self>> {
         let mut profile = Self::pinned_with(manifest)?;
         for entry in profile.iter_mut().flat_map(|profile| &mut profile.columns) {
             if is_computed(&manifest.options, &entry.name, &manifest.fields) {
@@ -129,7 +129,7 @@ impl Profile {
     }
 
     /// Whether a load chose the type that this column has.
-    pub(crate) fn is_inferred(&self, column: &str) -> bool {
+    pub(super) fn is_inferred(&self, column: &str) -> bool {
         self.entry(column).is_some_and(|entry| !entry.inferred.is_empty())
     }
 
@@ -231,7 +231,7 @@ impl LoadProfile {
 
 /// The position of each field's column. Loads of history format 1 did not count the signs in a name,
 /// so a field such as `Price ($)` that has no column today went to `price`.
-pub(crate) fn pair_as_released(fields: &[&str], table: &Table) -> Vec<Option<usize>> {
+pub(super) fn pair_as_released(fields: &[&str], table: &Table) -> Vec<Option<usize>> {
     let columns = table.column_names();
     let mut pairs = names::pair(fields, &columns).unwrap_or_else(|_| vec![None; fields.len()]);
     for (at, field) in fields.iter().enumerate() {

@@ -217,7 +217,7 @@ impl Widening {
 }
 
 /// The type of the same family that holds most values, unless `kind` is that type.
-pub(crate) fn widest_of_family(kind: ColumnType) -> Option<ColumnType> {
+pub(super) fn widest_of_family(kind: ColumnType) -> Option<ColumnType> {
     let widest = match kind {
         ColumnType::Integer { .. } | ColumnType::Decimal { .. } => ColumnType::DECIMAL,
         ColumnType::Float { .. } => ColumnType::FLOAT,

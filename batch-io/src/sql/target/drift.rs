@@ -32,7 +32,7 @@ impl<'a> Drift<'a> {
     }
 
     /// The summary's warning, if fields are missing.
-    pub(crate) fn warning(&self) -> Option<String> {
+    pub(super) fn warning(&self) -> Option<String> {
         let fields: Vec<_> = self.missing.iter().map(|(_, field)| *field).collect();
         let rename = self.suggestion().map(|advice| format!("; {advice}")).unwrap_or_default();
         (!fields.is_empty()).then(|| {
@@ -45,7 +45,7 @@ impl<'a> Drift<'a> {
     }
 
     /// If a field may have been renamed, puts that advice first in the hint of a refusal.
-    pub(crate) fn explain(&self, error: Error) -> Error {
+    pub(super) fn explain(&self, error: Error) -> Error {
         let Some(suggestion) = self.suggestion() else { return error };
         let other = error.hint().map(|hint| format!("; if not, {hint}")).unwrap_or_default();
         error.with_hint(format!("{suggestion}{other}"))

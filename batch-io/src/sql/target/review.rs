@@ -17,7 +17,7 @@ use crate::sql::{
 
 /// Fails if the input cannot be written to the table. `fields` are the records' fields, if they are
 /// known before the first record.
-pub(crate) fn review(
+pub(super) fn review(
     target: &TargetTable,
     cx: &Context,
     pinned: &Pinned,
@@ -54,7 +54,7 @@ pub(crate) fn review(
 
 /// Fails if appending to a table without a key could add rows twice. `recorded` is the table that
 /// the history has as the step's destination.
-pub(crate) fn review_keyless(
+pub(super) fn review_keyless(
     target: &TargetTable,
     recorded: &TargetTable,
     cx: &Context,

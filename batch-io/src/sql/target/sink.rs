@@ -22,7 +22,7 @@ struct TableSink<'a> {
     deletion: Mutex<Option<DeletePass>>,
 }
 
-pub(crate) fn open_sink<'a, T: Encode>(table: OpenTable<'a>) -> Result<Box<dyn Sink<T> + 'a>> {
+pub(super) fn open_sink<'a, T: Encode>(table: OpenTable<'a>) -> Result<Box<dyn Sink<T> + 'a>> {
     Ok(Box::new(TableSink { table: table.prepare::<T>()?, deletion: Mutex::default() }))
 }
 

@@ -93,7 +93,7 @@ impl BatchWrite<'_, '_> {
     }
 
     /// Runs a statement on no rows.
-    pub(crate) fn write_no_rows(&self, store: &mut dyn Store, statement: WriteKind) -> Result<()> {
+    pub(super) fn write_no_rows(&self, store: &mut dyn Store, statement: WriteKind) -> Result<()> {
         let none = Rows { grid: &self.batch.grid, numbers: &[] };
         match statement {
             WriteKind::Insert => store.insert(self.batch.plan, none),

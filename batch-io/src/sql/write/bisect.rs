@@ -51,7 +51,7 @@ pub(crate) struct Committer {
     /// savepoints.
     had_refusal: SharedFlag,
     /// Triggers may use the step's own tables, so each record is looked up and written by itself.
-    pub(crate) one_by_one: SharedFlag,
+    pub(super) one_by_one: SharedFlag,
 }
 
 impl Committer {
@@ -156,7 +156,7 @@ impl<'a> Bisector<'a> {
     }
 
     /// Whether so many records are bad that the chunk cannot commit, and the rest are left undone.
-    pub(crate) fn has_given_up(&self) -> bool {
+    pub(super) fn has_given_up(&self) -> bool {
         self.left.get() == 0
     }
 

@@ -55,7 +55,7 @@ impl Action {
     }
 
     /// Whether the action writes all of the record's values.
-    pub(crate) fn writes_whole_record(&self) -> bool {
+    pub(super) fn writes_whole_record(&self) -> bool {
         match self {
             Self::Update(update) => update.kept.is_empty(),
             other => other.writes(),
@@ -67,11 +67,11 @@ impl Action {
 pub(crate) struct BatchWrite<'a, 'p> {
     pub(crate) batch: &'a mut Batch<'p>,
     /// The action for each row.
-    pub(crate) actions: Vec<Action>,
+    pub(super) actions: Vec<Action>,
     /// The rows before this one have been prechecked.
-    pub(crate) prechecked: usize,
+    pub(super) prechecked: usize,
     /// What each update changed, as read back from a table with triggers.
-    pub(crate) stored_changes: HashMap<usize, Vec<ChangedValue>>,
+    pub(super) stored_changes: HashMap<usize, Vec<ChangedValue>>,
     /// A later instance because of which a value or a record was not written.
     pub(crate) yielded_to: Option<InstanceId>,
 }
@@ -83,12 +83,12 @@ impl<'a, 'p> BatchWrite<'a, 'p> {
     }
 
     /// Whether the rows must be looked up before they are written.
-    pub(crate) fn needs_lookup(&self) -> bool {
+    pub(super) fn needs_lookup(&self) -> bool {
         !self.batch.plan.skips_lookup.get() || !self.batch.protections.is_empty()
     }
 
     /// The values that these updates write, one row for each, unless they are just those of the batch.
-    pub(crate) fn merged_rows(&self, updates: &[usize]) -> Option<Grid> {
+    pub(super) fn merged_rows(&self, updates: &[usize]) -> Option<Grid> {
         if updates.iter().all(|row| self.actions[*row].writes_whole_record()) {
             return None;
         }
@@ -114,13 +114,13 @@ impl<'a, 'p> BatchWrite<'a, 'p> {
     }
 
     /// The rows among `rows` whose records are not rejected.
-    pub(crate) fn unrejected(&self, rows: Range<usize>, outcome: &Outcome) -> Vec<usize> {
+    pub(super) fn unrejected(&self, rows: Range<usize>, outcome: &Outcome) -> Vec<usize> {
         rows.filter(|row| outcome.fates[self.record(*row)] != Fate::Rejected).collect()
     }
 
     /// Looks up the rows of these records, and decides their actions again. Returns whether any
     /// action changed.
-    pub(crate) fn classify(
+    pub(super) fn classify(
         &mut self,
         store: &mut dyn Store,
         records: &Range<usize>,
@@ -161,7 +161,7 @@ impl<'a, 'p> BatchWrite<'a, 'p> {
     }
 
     /// Reads those of `rows` that were just updated, to learn what the triggers have stored.
-    pub(crate) fn read_back(&mut self, store: &mut dyn Store, mut rows: Vec<usize>) -> Result<()> {
+    pub(super) fn read_back(&mut self, store: &mut dyn Store, mut rows: Vec<usize>) -> Result<()> {
         let (plan, grid) = (self.batch.plan, &self.batch.grid);
         rows.retain(|row| matches!(self.actions[*row], Action::Update(_)));
         let found = StoredRows::by_key(store, plan, Rows { grid, numbers: &rows })?;

@@ -27,10 +27,10 @@ pub(crate) struct OpenTable<'a> {
     /// The types that the user has declared for the fields of a Rust type.
     column_types: &'a [(String, FieldType)],
     /// Whether each record must have the key that the pin saw, so that none repeats.
-    pub(crate) is_key_pinned: bool,
+    pub(super) is_key_pinned: bool,
     /// Whether the table is one of several, and not the first.
-    pub(crate) is_secondary: bool,
-    pub(crate) tracker: LaterTracker,
+    pub(super) is_secondary: bool,
+    pub(super) tracker: LaterTracker,
     /// The plan. For a user's type it is made with the first record, which tells its fields.
     plan: OnceLock<Plan>,
     planning: Mutex<()>,
@@ -115,7 +115,7 @@ impl<'a> OpenTable<'a> {
     }
 
     /// A column's name among a step's changes.
-    pub(crate) fn in_ledger(&self, column: &str) -> String {
+    pub(super) fn in_ledger(&self, column: &str) -> String {
         if self.is_secondary { format!("{}.{column}", self.target.name) } else { column.to_owned() }
     }
 

@@ -42,7 +42,7 @@ pub(crate) struct Batch<'t> {
 
 impl Batch<'_> {
     /// The rows of these records.
-    pub(crate) fn rows_of(&self, records: &Range<usize>) -> Range<usize> {
+    pub(super) fn rows_of(&self, records: &Range<usize>) -> Range<usize> {
         let first_from = |start| self.records.partition_point(|record| (*record as usize) < start);
         first_from(records.start)..first_from(records.end)
     }

@@ -34,7 +34,7 @@ impl StoredRows {
     }
 
     /// Like `by_key` for staged rows, whose whole range is read if their keys are dense.
-    pub(crate) fn of_staged(store: &mut dyn Store, plan: &Plan, rows: Rows<'_>) -> Result<Self> {
+    pub(super) fn of_staged(store: &mut dyn Store, plan: &Plan, rows: Rows<'_>) -> Result<Self> {
         Self::look_up(store, plan, rows, DenseKeys::of(plan, rows))
     }
 
