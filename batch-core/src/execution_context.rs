@@ -36,7 +36,7 @@ impl ExecutionContext {
         self.get(name)?.ok_or_else(|| Error::failed(format!("no value {name:?} has been stored")))
     }
 
-    /// Takes over all of `newer`'s values, and keeps the others.
+    /// Adds all of `newer`'s values, replacing those with the same names.
     pub fn merge(&mut self, newer: Self) {
         self.0.extend(newer.0);
     }
@@ -46,12 +46,12 @@ impl ExecutionContext {
         self.0.iter().map(|(name, value)| (name.as_str(), value))
     }
 
-    /// Whether it holds nothing.
+    /// Whether the map has no values.
     pub fn is_empty(&self) -> bool {
         self.0.is_empty()
     }
 
-    /// The same, with each name and each value that is no list or object replaced.
+    /// Returns a copy in which `name` has rewritten every name, and `leaf` every scalar value.
     #[must_use]
     pub fn edited(&self, name: &dyn Fn(&str) -> String, leaf: &dyn Fn(&Value) -> Value) -> Self {
         Self(self.iter().map(|(own, value)| (name(own), edited(value, name, leaf))).collect())

@@ -31,16 +31,17 @@ numbers! {
     ManifestId;
     /// The number of one process's help with one execution.
     HelperId;
-    /// Grows whenever an instance loses its owner. Only the current term can commit.
+    /// Numbers the owners of an instance. It grows whenever an execution is closed, and only the
+    /// current term can commit.
     Term;
 }
 
 impl Term {
-    /// That of an instance's first attempt, and of no other.
+    /// The term of an instance's first attempt.
     pub const FIRST: Self = Self(1);
 }
 
-/// Drawn at random when a repository is created, to tell its marks from another's.
+/// A repository's random id. It tells the repository's commits in a target from another's.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct RepositoryId(pub u64);
 

@@ -6,7 +6,7 @@ use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
 
 use crate::Error;
 
-/// At most so many records, or such a share of them. Written `100` or `2.5%`.
+/// A maximum number or percentage of records. It is written `100` or `2.5%`.
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub enum Limit {
     /// A number of records.

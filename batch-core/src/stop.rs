@@ -19,19 +19,20 @@ pub struct StopFlag {
 }
 
 impl StopFlag {
-    /// A flag for a part of the work. Raising this one raises that too, but not the other way round.
+    /// Makes a flag for a part of the work. Raising this flag raises the child, but not the
+    /// reverse.
     #[must_use]
     pub fn narrower(&self) -> Self {
         Self { wider: Some(Arc::new(self.clone())), ..Self::default() }
     }
 
-    /// A [narrower](Self::narrower) flag that raises itself once so much time has passed.
+    /// Makes a [child](Self::narrower) flag that raises itself after `time`.
     #[must_use]
     pub fn within(&self, time: Duration) -> Self {
         Self { deadline: Instant::now().checked_add(time), ..self.narrower() }
     }
 
-    /// When it is going to raise itself, for work that cannot look at it meanwhile.
+    /// When the flag will raise itself. This is for work that cannot poll the flag.
     pub fn deadline(&self) -> Option<Instant> {
         self.deadline.into_iter().chain(self.wider.as_deref().and_then(Self::deadline)).min()
     }

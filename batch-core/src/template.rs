@@ -1,4 +1,4 @@
-//! Text with `${name}` holes, filled in when a step runs.
+//! Text with `${name}` placeholders, which are filled in when a step runs.
 
 use std::fmt;
 
@@ -6,7 +6,7 @@ use crate::{Error, Result};
 
 /// A path or argument such as `inbox/${date}.csv`. `$${` stands for a literal `${`.
 ///
-/// What fills a hole is never expanded again.
+/// The value of a placeholder is never expanded again.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Template(String);
 
@@ -16,12 +16,12 @@ enum Piece<'a> {
 }
 
 impl Template {
-    /// Text that stays as it is, whatever it holds.
+    /// A template that renders as exactly this text, even if it contains `${`.
     pub fn literal(text: &str) -> Self {
         Self(text.replace("${", "$${"))
     }
 
-    /// The names of its holes. Fails if one is not closed.
+    /// The names of the placeholders. Fails if one is not closed.
     pub fn names(&self) -> Result<Vec<&str>> {
         let holes = self.pieces()?.into_iter().filter_map(|piece| match piece {
             Piece::Hole(name) => Some(name),
@@ -30,7 +30,7 @@ impl Template {
         Ok(holes.collect())
     }
 
-    /// Fills each hole with what `value_of` gives for its name.
+    /// Replaces each placeholder with what `value_of` returns for its name.
     pub fn render(&self, value_of: impl Fn(&str) -> Result<String>) -> Result<String> {
         self.pieces()?.into_iter().try_fold(String::new(), |text, piece| match piece {
             Piece::Text(more) => Ok(text + more),

@@ -1,4 +1,4 @@
-//! How values are spelt in columns, and the groups of columns that several tables share.
+//! How values are encoded in columns, and the groups of columns that several tables share.
 
 use std::borrow::Cow;
 
@@ -10,10 +10,10 @@ use chrono::{Datelike, NaiveDate, NaiveDateTime, Utc};
 use diesel::Queryable;
 use serde::{Serialize, de::DeserializeOwned};
 
-/// A noncharacter, which Unicode sets aside for such use.
+/// The escape character: a noncharacter, which Unicode sets aside for such use.
 const ESCAPE: char = '\u{FDD0}';
 
-/// Free text as it is stored. PostgreSQL cannot hold NUL, and SQLite's functions stop at it.
+/// Escapes NUL in free text. PostgreSQL cannot hold NUL, and SQLite's functions stop at it.
 pub(crate) fn escape(text: &str) -> Cow<'_, str> {
     if text.contains(['\0', ESCAPE]) {
         text.replace(ESCAPE, "\u{FDD0}1").replace('\0', "\u{FDD0}0").into()
@@ -30,7 +30,7 @@ pub(crate) fn unescape(text: String) -> String {
     }
 }
 
-/// Changes as they are stored. PostgreSQL's JSON functions fail on an escaped NUL too.
+/// Escapes NUL in changes. PostgreSQL's JSON functions fail even on JSON's own escape for it.
 pub(crate) fn escape_changes(changes: &Changes) -> Result<Cow<'_, Changes>> {
     if !changes
         .blocks()
@@ -81,13 +81,13 @@ pub(crate) fn day(date: NaiveDate) -> Option<NaiveDate> {
     (1..=9999).contains(&date.year()).then_some(date)
 }
 
-/// What is kept of the ends of a manifest's range of keys. Cutting keys short keeps their order.
+/// Truncates a bound of a manifest's keys for the index. Truncating keys keeps their order.
 pub(crate) fn key_start(key: &[u8]) -> &[u8] {
     &key[..key.len().min(48)]
 }
 
-/// The bytes that two keys start with, in hex. Every key between them starts with these too, so
-/// the ranges that hold a key are among those whose prefix is one of the key's own.
+/// The common prefix of two keys, in hex. Every key between them has it too, so a range can hold a
+/// key only if its prefix is a prefix of that key.
 pub(crate) fn key_prefix(low: &[u8], high: &[u8]) -> String {
     low.iter()
         .zip(high)
@@ -96,7 +96,7 @@ pub(crate) fn key_prefix(low: &[u8], high: &[u8]) -> String {
         .collect()
 }
 
-/// The time for the record. Leases go by the database's clock instead.
+/// This host's time, for timestamps in the history. Leases use the database's clock instead.
 pub(crate) fn now() -> NaiveDateTime {
     Utc::now().naive_utc()
 }
@@ -128,7 +128,7 @@ impl Ending {
         })
     }
 
-    /// Of something that has not ended yet.
+    /// The columns of an execution or step that has not ended yet.
     pub(crate) fn open(status: BatchStatus) -> Result<Self> {
         Self::new(status, &ExitStatus::new(Exit::EXECUTING), None)
     }

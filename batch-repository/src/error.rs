@@ -4,7 +4,7 @@ use batch_core::{Error, Result};
 
 use crate::database_error;
 
-/// Lets `?` take Diesel's errors and ours alike.
+/// An [`Error`] that `?` can also make from a Diesel error.
 pub(crate) struct DbError(Error);
 
 /// The result of a query on our tables.
@@ -28,7 +28,7 @@ impl From<DbError> for Error {
     }
 }
 
-/// What our own tables refuse is never the fault of a record, and must not become a reject.
+/// Turns a bad record into a failure. An error from our own tables must never become a reject.
 pub(crate) fn never_bad_record(error: Error) -> Error {
     match error {
         Error::BadRecord(problem) => Error::Failed(problem),

@@ -1,4 +1,4 @@
-//! Signs of life: giving them, and judging them.
+//! Leases: the clock that they go by, their renewal, and whether their holder is alive.
 
 use batch_core::{BatchStatus, ExecutionId};
 use chrono::NaiveDateTime;
@@ -29,7 +29,7 @@ pub(crate) fn renewal(backend: Backend, execution: ExecutionId) -> String {
     )
 }
 
-/// Whether an execution has been asked to stop; nothing if it has been closed.
+/// Whether an execution has been asked to stop, or `None` if it has been closed.
 pub(crate) fn stop_if_open(
     connection: &mut Connection,
     execution: ExecutionId,
@@ -83,7 +83,7 @@ impl LeaseState {
         })
     }
 
-    /// How the execution reads.
+    /// The execution's status as readers see it.
     pub(crate) fn status(&self) -> BatchStatus {
         if !self.stored.is_open() {
             self.stored

@@ -3,8 +3,8 @@
 //! Its name is random and is stored with the execution, so a free lock proves that this very owner is
 //! dead, which a host name and a process id cannot. A file that is not there proves nothing.
 //!
-//! Beside a SQLite database, whose writers would starve them, it also carries the heartbeat (eight
-//! bytes of microseconds) and a request to stop (a ninth byte).
+//! With SQLite, a long write would hold up the heartbeat and requests to stop. So there the file
+//! also carries the heartbeat (eight bytes of microseconds) and a request to stop (a ninth byte).
 
 use std::{
     fs::{self, File, TryLockError},
@@ -19,7 +19,7 @@ use crate::{Database, database::random};
 
 const STOP_AT: usize = 8;
 
-/// Where an owner's lock is.
+/// The path of an owner's lock file.
 pub(crate) struct LockFile(PathBuf);
 
 /// The lock, held until this is dropped.
@@ -34,7 +34,7 @@ pub(crate) struct LockState {
 }
 
 impl LockFile {
-    /// Creates and locks one. Gives what to store, to find it again.
+    /// Creates and locks a lock file. Also returns the name to store, for [`Self::find`].
     pub(crate) fn create(database: &Database) -> io::Result<(String, HeldLock)> {
         let unique = format!("{:016x}", random());
         let (stored, path) = match database.file() {
@@ -52,7 +52,7 @@ impl LockFile {
         Ok((stored, HeldLock::lock(file)?))
     }
 
-    /// The stored one, if its lock means anything here.
+    /// The lock file with this stored name, unless its lock cannot be seen from this host.
     pub(crate) fn find(database: &Database, stored: Option<&str>) -> Option<Self> {
         let stored = stored?;
         let is_unique = |text: &str| text.bytes().all(|byte| byte.is_ascii_hexdigit());
@@ -93,20 +93,21 @@ impl LockFile {
         File::options().write(true).open(&self.0)?.write_all_at(b"S", STOP_AT as u64)
     }
 
-    /// For when its execution is closed. A file that stays does no harm.
+    /// Removes the file once its execution is closed. A file that stays does no harm.
     pub(crate) fn remove(&self) {
         let _ = fs::remove_file(&self.0);
     }
 }
 
 impl HeldLock {
-    /// Shared, so that a repeated claim can hold it too. Those who probe ask for it exclusively.
+    /// Takes a shared lock, so that a repeated claim can hold it too. A probe asks for an exclusive
+    /// one.
     fn lock(file: File) -> io::Result<Self> {
         file.lock_shared()?;
         Ok(Self(file))
     }
 
-    /// Writes the time, and says whether a stop was asked for.
+    /// Writes the heartbeat, and returns whether a stop was requested.
     pub(crate) fn beat(&self) -> io::Result<bool> {
         self.0.write_all_at(&Utc::now().timestamp_micros().to_le_bytes(), 0)?;
         Ok(self.0.metadata()?.len() > STOP_AT as u64)
@@ -126,7 +127,7 @@ fn beside(database: &Path, unique: &str) -> PathBuf {
     path.into()
 }
 
-/// Names the running kernel: a folder shared between machines may not share their locks.
+/// A file name prefix with the kernel's boot id. Machines that share a folder may not share locks.
 fn host_prefix() -> String {
     let boot = fs::read_to_string("/proc/sys/kernel/random/boot_id").unwrap_or_default();
     format!("batchctl-lease-{}-", boot.trim())

@@ -37,7 +37,7 @@ impl TestDatabase {
         Some(Self::new(home.url(), home))
     }
 
-    /// Runs `test` on a new database of each kind that is at hand.
+    /// Runs `test` on a new database of each kind that is available.
     pub fn each(mut test: impl FnMut(&Self)) {
         let mut run = |database: Self| {
             eprintln!("on {}", database.database);
@@ -54,12 +54,12 @@ impl TestDatabase {
         Self { database, url, _home: Box::new(home) }
     }
 
-    /// The database.
+    /// A handle to the database.
     pub fn database(&self) -> Database {
         self.database.clone()
     }
 
-    /// Its path or URL, with any password.
+    /// The database's path or URL, with any password.
     pub fn url(&self) -> &str {
         &self.url
     }

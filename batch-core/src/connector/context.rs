@@ -9,36 +9,36 @@ use crate::{
     connector::OpenCache, nearest, store::History,
 };
 
-/// Handed to sources, targets, processors and tasks.
+/// What sources, targets, processors and tasks know of the run that they are part of.
 #[derive(Clone)]
 pub struct Context {
     /// The job's name.
     pub job: String,
     /// The step's name.
     pub step: String,
-    /// The instance; none while a launch is still deciding whether to create it.
+    /// The running instance. It is `None` while a launch is still deciding whether to create one.
     pub instance: Option<InstanceId>,
     /// The launch's parameters, secrets included.
     pub parameters: JobParameters,
     /// What earlier steps on the route have published, as `step.name`.
     pub values: ExecutionContext,
-    /// The instance's own folder, removed when it completes. Whoever first needs it creates it.
+    /// The instance's work folder. Its first user creates it, and completion removes it.
     pub work_dir: PathBuf,
     /// Set if the instance corrects an earlier one.
     pub correction: Option<Correction>,
     /// Whether incremental reads start from the first row.
     pub full_refresh: bool,
-    /// How long the step keeps trying after a transient error, and so how long it may wait for others.
+    /// How long the step retries after a transient error. This also limits waits for other jobs.
     pub retry_for: Duration,
-    /// The repository, to read from.
+    /// Read access to the repository.
     pub history: Arc<dyn History>,
-    /// Raised when the run is asked to stop, or the step is out of time. Long work outside a chunk should look at it.
+    /// Raised on a request to stop, or when the step times out. Long work should check it.
     pub stop: StopFlag,
-    /// Starts each [idempotency key](Self::idempotency_key_of). It is empty until the step has pinned its input.
+    /// The start of each [idempotency key](Self::idempotency_key_of). It is empty before the pin.
     pub idempotency_prefix: String,
-    /// What sources and targets remember for the length of one launch. All its steps share this.
+    /// A cache for sources and targets, which all steps of one launch share.
     pub kept: Arc<OpenCache>,
-    /// Takes what the operator may want to see.
+    /// Receives the notices that are given to [`Self::notify`].
     pub observer: Arc<dyn Fn(Notice<'_>) + Send + Sync>,
 }
 
@@ -63,8 +63,8 @@ impl Context {
         }
     }
 
-    /// The key for one piece of the step's work: a record's ordinal, or the number of a task's call.
-    /// It is the same in every attempt, and no other piece in any history has it.
+    /// The idempotency key for one piece of work: a record's ordinal, or the number of a task's
+    /// call. It is the same in every attempt, and no other piece in any history has it.
     pub fn idempotency_key_of(&self, piece: u64) -> String {
         format!("{}-{piece}", self.idempotency_prefix)
     }
@@ -74,7 +74,7 @@ impl Context {
         template.render(|name| self.text_of(name))
     }
 
-    /// What `${name}` stands for.
+    /// The text that `${name}` stands for in a template. Fails if the name has no value.
     pub fn text_of(&self, name: &str) -> Result<String> {
         if let Some(value) = self.parameters.get(name) {
             return Ok(value.to_string());
@@ -101,42 +101,42 @@ impl Context {
         }
     }
 
-    /// Tells the operator something.
+    /// Shows a notice to the operator.
     pub fn notify(&self, notice: Notice<'_>) {
         (self.observer)(notice);
     }
 }
 
-/// Something that a source or target has to tell while it works.
+/// A message for the operator, from a source or target that is at work.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Notice<'a> {
-    /// The pin has come so far.
+    /// The progress of a pin.
     Pinning {
-        /// Bytes read.
+        /// The number of bytes read so far.
         done: u64,
-        /// Bytes in all, if that is known.
+        /// The size of the input in bytes, if that is known.
         total: Option<u64>,
     },
     /// A line for the summary, such as that a table was created.
     Note(&'a str),
 }
 
-/// What a correcting instance must know of the one that it corrects.
+/// What a correcting instance must know of the instance that it corrects.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub struct Correction {
-    /// The instance that it corrects.
+    /// The corrected instance.
     pub of: InstanceId,
-    /// What to do with rows that the old input brought and the new one lacks, if that was said.
+    /// What to do with rows that only the old input had, if the operator has chosen.
     pub orphans: Option<Orphans>,
 }
 
-/// What to do with the rows that a correction leaves behind.
+/// What a correction does with the rows that the old input had and the new input lacks.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Orphans {
-    /// Delete them, and record their values.
+    /// Delete the rows, and record their values.
     Delete,
-    /// Leave them in the table.
+    /// Leave the rows in the table.
     Keep,
 }

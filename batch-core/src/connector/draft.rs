@@ -30,7 +30,7 @@ pub struct DraftNames {
 }
 
 impl DraftNames {
-    /// The names for this step of this job.
+    /// The draft names of one step of the instance that has this job and these parameters.
     pub fn of(repository: RepositoryId, job: &str, step: &str, parameters: &JobParameters) -> Self {
         let key = InstanceKey::of(&format!("{repository} {job} {step}"), parameters);
         Self { prefix: format!(".batch-{:.16}-", key.0) }
@@ -41,7 +41,7 @@ impl DraftNames {
         format!("{}{}-{}.{}", self.prefix, visit.0, term.0, kind.extension())
     }
 
-    /// The visit and term that wrote a file, if it is one of these drafts.
+    /// The visit and term that wrote a file, or `None` if the file is not one of these drafts.
     pub fn writer(&self, file_name: &str) -> Option<(VisitId, Term)> {
         let (numbers, extension) = file_name.strip_prefix(&self.prefix)?.split_once('.')?;
         let (visit, term) = numbers.split_once('-')?;

@@ -10,21 +10,22 @@ use crate::{
     limit::count_or_text,
 };
 
-/// The most partitions that a step can have.
+/// The maximum number of partitions in a step.
 pub const MOST_PARTITIONS: usize = 10_000;
 
-/// Says where a pinned input is cut. It is asked once: the split is recorded, and restarts keep it.
+/// Decides where a pinned input is cut into partitions. It is asked only once, and restarts keep
+/// the recorded split.
 pub trait Partitioner: Send + Sync {
     /// The ordinals at which a new partition begins, in any order.
     fn cuts(&self, cx: &Context, pinned: &Pinned) -> Result<Vec<u64>>;
 
-    /// Whether ordinals are to follow the source, and not the key.
+    /// Whether records must be numbered in the order of the source instead of by key.
     fn wants_source_order(&self) -> bool {
         false
     }
 }
 
-/// The ranges, none of them empty, into which `cuts` divide so many records.
+/// Divides `records` records at `cuts`, into ranges of ordinals. No range is empty.
 pub fn ranges_between(mut cuts: Vec<u64>, records: u64) -> Result<Vec<Range<u64>>> {
     if let Some(cut) = cuts.iter().find(|cut| **cut > records) {
         return Err(Error::failed(format!("{records} records cannot be cut at record {cut}")));
@@ -45,14 +46,14 @@ fn too_many(count: impl fmt::Display) -> Error {
 /// The built-in ways to split an input. Written `8` or `files`.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Split {
-    /// So many partitions of equal size. Where records have a key, each is a range of keys.
+    /// This number of partitions, of equal size. If records have a key, each is a range of keys.
     Into(u32),
     /// One partition for each file.
     ByFile,
 }
 
 impl Split {
-    /// Fails unless a step can have so many partitions.
+    /// Returns the split, or fails if its count is 0 or above [`MOST_PARTITIONS`].
     pub fn checked(self) -> Result<Self> {
         match self {
             Self::Into(count) if count == 0 || count as usize > MOST_PARTITIONS => {
@@ -119,14 +120,14 @@ impl<'de> Deserialize<'de> for Split {
     }
 }
 
-/// How far apart a target can take partitions, with the result that one writer would give.
+/// How a target can write partitions side by side and still get the result of a single writer.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub enum Parallelism {
-    /// Not at all. The text says why, as in "its target is a file".
+    /// Partitions must be written in order. The text says why, as in "its target is a file".
     InOrder(String),
-    /// On the threads of one process.
+    /// Partitions can be written by the threads of one process.
     Threads,
-    /// In any process that joins.
+    /// Partitions can be written by any process that joins the launch.
     Processes,
 }
 

@@ -1,4 +1,4 @@
-//! The rejects of an earlier instance, on their way through their step again.
+//! Running the rejects of an earlier instance through their step again.
 
 use std::any::Any;
 

@@ -7,25 +7,26 @@ use crate::{
     schema::{Column, Typing},
 };
 
-/// What a processor does with a field, and so what that must be read as whatever a file holds.
+/// How a processor uses a field. This decides the field's type, whatever values a file holds.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Use {
-    /// Text, as it stands.
+    /// The field is used as text, exactly as written.
     Text,
-    /// Any type that gives back the text as it stands.
+    /// The field may have any type that prints as the original text.
     Spelling,
-    /// True or false.
+    /// The field is used as true or false.
     Boolean,
-    /// An integer or a decimal.
+    /// The field is used as an integer or a decimal.
     Number,
-    /// A date or a timestamp.
+    /// The field is used as a date or a timestamp.
     Moment,
-    /// Whichever of the two before it holds.
+    /// The field is used as a number, a date or a timestamp, whichever it holds.
     NumberOrMoment,
 }
 
 impl Use {
-    /// The one that serves all the uses of a field, if it has any.
+    /// Combines all uses of the field whose name `is_field` accepts. Uses that conflict give
+    /// `Text`.
     pub fn of(uses: &[(String, Self)], is_it: impl Fn(&str) -> bool) -> Option<Self> {
         let own = uses.iter().filter(|(field, _)| is_it(field)).map(|(_, used)| *used);
         own.reduce(|one, another| match (one, another) {
@@ -41,25 +42,25 @@ impl Use {
 /// The value that tells which of two records with one key is the newer.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub enum Newer {
-    /// The field of this name has it.
+    /// The value is in the field of this name.
     Field(String),
-    /// It is computed after the source, so the source cannot compare it.
+    /// A processor computes the value, so the source cannot compare it.
     Computed,
 }
 
 /// What the rest of a step tells its source before the pin.
 #[derive(Debug, Clone, Default, PartialEq)]
 pub struct Requirements {
-    /// The names that make up the key; none if records are appended.
+    /// The names of the key's columns. It is empty if records are appended.
     pub key: Vec<String>,
-    /// The columns that fields reach as they are. The pin checks those fields against them, and
-    /// infers the types of the others.
+    /// The columns that receive a field unchanged. The pin checks those fields against their
+    /// columns, and infers the types of the other fields.
     pub columns: Vec<Column>,
-    /// What is done with fields, by name. It decides the type of those that have no column.
+    /// How processors use fields, by name. This decides the type of a field that has no column.
     pub uses: Vec<(String, Use)>,
-    /// Whether code comes first that may compute the key from a key of the source's own.
+    /// Whether a processor may compute the target's key from a different key in the source.
     pub may_compute_key: bool,
-    /// What tells the newer of two records with one key, if the target keeps the newer.
+    /// Which value decides between two records with one key, if the target keeps the newer.
     pub newer: Option<Newer>,
     /// Whether records must come in source order, as for a table that refers to itself.
     pub source_order: bool,
@@ -67,22 +68,22 @@ pub struct Requirements {
     pub options: Options,
     /// Where the records go.
     pub destination: Option<Destination>,
-    /// What the target keeps in the manifest's detail.
+    /// Entries that the target adds to the manifest's `detail`.
     pub detail: ExecutionContext,
     /// Whether the target's table exists and has rows, if the target is a table.
     pub table_state: Option<TargetState>,
 }
 
 impl Requirements {
-    /// What is left to check at the pin when any value but the key may yet be changed.
+    /// Keeps only the key's columns, for a processor that may change any other value.
     #[must_use]
     pub fn key_only(mut self) -> Self {
         self.columns.retain(|column| self.key.contains(&column.name));
         Self { may_compute_key: true, ..self.for_own_types() }
     }
 
-    /// What is wanted of records whose fields are named and typed by the user's code, and so not by
-    /// earlier loads.
+    /// Drops the field names and inferred types that earlier loads left in the columns' profiles.
+    /// They do not apply to records whose fields the user's code names and types.
     #[must_use]
     pub fn for_own_types(mut self) -> Self {
         for profile in self.columns.iter_mut().map(|column| &mut column.profile) {

@@ -12,15 +12,15 @@ use crate::{
     store::{Progress, Stream},
 };
 
-/// Something that can be pinned, and later compared with its manifest.
+/// An input that can be pinned, and later compared with its manifest.
 pub trait Input: Send + Sync {
-    /// Its own options that decide what is stored.
+    /// The input's options that decide what is stored.
     fn options(&self, _cx: &Context) -> Result<Options> {
         Ok(Options::new())
     }
 
-    /// Reads it whole, and checks all that can be known without a processor or the database.
-    /// Gives nothing if it is optional and missing.
+    /// Reads the whole input, and checks all that can be checked without a processor or the
+    /// database. Returns `None` if the input is optional and missing.
     ///
     /// The runner fills in the manifest's `options` and `destination`. An [`Error::Invalid`] before
     /// the first step refuses the launch; any other error fails the step.
@@ -31,41 +31,41 @@ pub trait Input: Send + Sync {
     /// Whether a reader would still get the bytes that `manifest` describes. Cheaper than a pin.
     fn compare(&self, cx: &Context, manifest: &Manifest) -> Result<Comparison>;
 
-    /// Says which of the columns that are wanted now are no longer what `manifest` converts values for.
+    /// Describes each required column that has changed since `manifest` was pinned for it.
     fn altered_columns(&self, _manifest: &Manifest, _wants: &Requirements) -> Result<Vec<String>> {
         Ok(Vec::new())
     }
 
-    /// Whether it may be missing, so that the flow must say where `NO INPUT` leads.
+    /// Whether the input may be missing. If so, the flow must say where `NO INPUT` leads.
     fn is_optional(&self) -> bool {
         false
     }
 
-    /// Whether it is there now. Asked after an instance has completed on `NO INPUT`.
+    /// Whether the input exists now. This is asked after an instance has completed on `NO INPUT`.
     fn is_present(&self, _cx: &Context) -> Result<bool> {
         Ok(true)
     }
 
-    /// Whether it is compared after its instance has completed. Only files outside the work folder
-    /// are: a live table is bound to have moved on.
+    /// Whether a later launch compares the input with the manifest of a completed instance. This
+    /// makes sense for files outside the work folder, but not for a live table.
     fn outlives_instance(&self, _cx: &Context) -> Result<bool> {
         Ok(false)
     }
 
-    /// Names what an instance takes over from the one before it, such as the bound of an incremental
-    /// read. Of the instances of a job that get the same name, only one can be unfinished at a time.
-    /// It is asked before each launch, and must not use a database.
+    /// Names the state that an instance inherits from the previous one, such as the bound of an
+    /// incremental read. Only one instance of a job can be unfinished for each name. This is called
+    /// before each launch, and must not use a database.
     fn shared_state(&self, _cx: &Context) -> Result<Option<String>> {
         Ok(None)
     }
 
-    /// False if [`Self::release`] never does anything, which spares a read of the history.
+    /// Returns false if [`Self::release`] never does anything, which saves a read of the history.
     fn may_need_release(&self) -> bool {
         true
     }
 
-    /// Archives it, if it is to be, and returns the manifest's parts with their new paths. Called
-    /// when its instance completes, and again by later launches in case of a crash in between.
+    /// Archives the input if its options say so, and returns its parts with their new paths. This
+    /// is called when the instance completes, and again by later launches in case of a crash.
     fn release(&self, _cx: &Context, _manifest: &Manifest) -> Result<Option<Vec<Part>>> {
         Ok(None)
     }
@@ -79,13 +79,13 @@ pub trait Input: Send + Sync {
 
 /// An input that yields records.
 pub trait Source: Input {
-    /// Its records.
+    /// The type of the source's records.
     type Item: Send;
 
     /// Starts reading at ordinal `opening.progress.next()`. Several readers may be open at once.
     ///
-    /// Records that the pin found bad or repeated come again, already marked in their chunk's
-    /// outcome. Bytes that differ from the pinned ones are an error before any of them is handed out.
+    /// The reader also returns the records that the pin found bad or repeated, marked as such in
+    /// the chunk's outcome. If bytes differ from the pinned ones, it fails before returning them.
     fn open<'a>(
         &'a self,
         cx: &Context,
@@ -95,26 +95,26 @@ pub trait Source: Input {
 
 /// Reads an open source.
 pub trait Reader<T>: Send {
-    /// The next records, at least one; nothing at the end.
+    /// Reads the next chunk, which has at least one record. Returns `None` at the end.
     fn read(&mut self, size: ChunkSize) -> Result<Option<Chunk<T>>>;
 }
 
 /// Consecutive records that commit together.
 pub struct Chunk<T> {
-    /// The records still on their way, each with its index in the chunk, in order.
+    /// The records that have not been filtered or rejected, in order, each with its index.
     pub items: Vec<(u32, T)>,
-    /// Where they came from.
+    /// The original key, line and text of each record.
     pub origin: Arc<dyn Origin>,
-    /// What has become of all of its records so far.
+    /// The fate so far of every record in the chunk.
     pub outcome: Outcome,
 }
 
 /// How much a chunk may hold. Whichever limit is reached first ends it.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub struct ChunkSize {
-    /// The most records.
+    /// The maximum number of records.
     pub records: usize,
-    /// Roughly the most bytes of input, so that wide records take no more memory than narrow ones.
+    /// The rough maximum of input bytes, so that wide records take no more memory than narrow ones.
     pub bytes: usize,
 }
 
@@ -124,25 +124,25 @@ impl Default for ChunkSize {
     }
 }
 
-/// What source and target are opened on.
+/// The pinned input and the position at which a source and a target are opened.
 #[derive(Clone, Copy)]
 pub struct Opening<'a> {
     /// The pinned input.
     pub manifest: &'a Manifest,
-    /// What the pin left behind, if this process made it.
+    /// The pin's findings, if the pin ran in this process.
     pub findings: Option<&'a dyn Findings>,
     /// What is already committed.
     pub progress: &'a Progress,
-    /// What source and target have kept from opening the same input before, in this process.
+    /// Work that is left from earlier openings of the same input in this process.
     pub kept: &'a OpenCache,
 }
 
-/// Holds the work that need not be done again for each partition, such as sorting.
+/// A cache, by type, of work that need not be repeated for each partition, such as sorting.
 #[derive(Default)]
 pub struct OpenCache(Mutex<Vec<Arc<dyn Any + Send + Sync>>>);
 
 impl OpenCache {
-    /// The value of this type that was kept, or else the one that `make` gives. Other threads wait for it.
+    /// Returns the cached value of type `T`, or else makes it. Other threads wait meanwhile.
     pub fn or_make<T: Any + Send + Sync>(
         &self,
         make: impl FnOnce() -> Result<T>,
@@ -159,13 +159,13 @@ impl OpenCache {
 
 /// The result of a pin.
 pub struct Pinned {
-    /// What the input is.
+    /// The description of the input, which the history stores.
     pub manifest: Manifest,
-    /// What was found in it.
+    /// The input's keys and known rejects.
     pub findings: Box<dyn Findings>,
 }
 
-/// What a pin found that may be too large for memory. A source may downcast its own.
+/// The results of a pin that may be too large for memory. A source may downcast its own.
 pub trait Findings: Any + Send + Sync {
     /// The keys of all records, in order of ordinal.
     fn key_blocks(&self) -> Stream<'_, KeyBlock> {
@@ -187,7 +187,7 @@ pub trait Findings: Any + Send + Sync {
         0
     }
 
-    /// Those records.
+    /// The records that are sure to be rejected.
     fn rejects(&self) -> Stream<'_, Reject> {
         Box::new(std::iter::empty())
     }
@@ -196,13 +196,13 @@ pub trait Findings: Any + Send + Sync {
 /// No keys and no rejects.
 impl Findings for () {}
 
-/// How an input stands to its manifest.
+/// The result of comparing an input with its manifest.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub enum Comparison {
-    /// The same bytes.
+    /// The input has the same bytes.
     Same,
-    /// Not there any more.
+    /// The input no longer exists.
     Gone,
-    /// Different. The text names the input, and says where it differs.
+    /// The input has changed. The text names it, and says where it differs.
     Changed(String),
 }

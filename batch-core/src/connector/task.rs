@@ -6,9 +6,10 @@ use crate::{
     store::{Commit, Landed, Lease, Progress, Slot, Turn},
 };
 
-/// Work in one transaction or several, each of which lands with a commit.
+/// A step's work, done in one or more transactions. Each of them also stores a commit.
 pub trait Task: Send + Sync {
-    /// As [`Target::fence`](crate::Target::fence).
+    /// Shuts out earlier terms, if the task keeps commits of its own. See
+    /// [`Target::fence`](crate::Target::fence).
     fn fence(
         &self,
         _cx: &Context,
@@ -24,8 +25,8 @@ pub trait Task: Send + Sync {
         Ok(true)
     }
 
-    /// Does the piece of work that follows `progress`, and seals it. Called until it seals an
-    /// outcome with a completion.
+    /// Does the piece of work that follows `progress`, and seals its outcome with `turn`. This is
+    /// called again until an outcome has a completion.
     fn run(
         &self,
         cx: &Context,

@@ -11,11 +11,11 @@ pub(super) use crate::{connector::*, ledger::*, report::*, store::*, *};
 
 /// A claimed execution. Its methods panic on any error.
 pub struct Run<'r> {
-    /// Its repository.
+    /// The repository that was claimed in.
     pub repository: &'r dyn JobRepository,
-    /// Its right to write.
+    /// The execution's lease.
     pub lease: Lease,
-    /// Its sign of life.
+    /// The heartbeat that renews the lease.
     pub heartbeat: Box<dyn Heartbeat>,
     steps: u32,
 }
@@ -23,7 +23,7 @@ pub struct Run<'r> {
 /// A step execution, and how far its slot has come.
 #[derive(Debug, Clone)]
 pub struct Work {
-    /// Who works.
+    /// The lease under which the step commits.
     pub lease: Lease,
     /// The step execution.
     pub step: StepExecutionId,
@@ -37,13 +37,13 @@ pub struct Launch {
     pub job: String,
     /// A `day` that identifies, a setting and a secret.
     pub parameters: JobParameters,
-    /// The key of those.
+    /// The instance key of the job and its parameters.
     pub key: InstanceKey,
-    /// A minute, unless changed.
+    /// The length of the lease: a minute, unless a test changes it.
     pub lease: Duration,
     /// This process.
     pub owner: Owner,
-    /// What would launch it again.
+    /// The stored invocation, from which a launcher would repeat the launch.
     pub invocation: ExecutionContext,
 }
 
@@ -113,18 +113,18 @@ impl<'r> Run<'r> {
         Launch::of("import", day).run(repository)
     }
 
-    /// Its instance, as the history has it now.
+    /// The run's instance, as the history has it now.
     pub fn instance(&self) -> JobInstance {
         self.repository.instance(self.lease.instance).unwrap().unwrap()
     }
 
-    /// Its execution, as the history has it now.
+    /// The run's execution, as the history has it now.
     pub fn execution(&self) -> JobExecution {
         let executions = self.repository.executions(self.lease.instance).unwrap();
         executions.into_iter().find(|it| it.id == self.lease.execution).unwrap()
     }
 
-    /// Its instance's visits.
+    /// The visits of the run's instance.
     pub fn visits(&self) -> Vec<Visit> {
         self.repository.visits(self.lease.instance).unwrap()
     }
@@ -134,12 +134,12 @@ impl<'r> Run<'r> {
         self.start(new_visit("", position))
     }
 
-    /// Goes on with the visit of an earlier attempt.
+    /// Resumes the visit of an earlier attempt.
     pub fn resume(&mut self, earlier: &Work) -> Work {
         self.start(VisitChoice::Resume(earlier.visit()))
     }
 
-    /// Begins its next step execution.
+    /// Begins the run's next step execution.
     pub fn start(&mut self, visit: VisitChoice) -> Work {
         let start = StepStart { visit, number: self.steps, at: Utc::now() };
         self.steps += 1;
@@ -162,7 +162,7 @@ impl<'r> Run<'r> {
         self.repository.save_manifest(lease, visit.id, visit.manifest, manifest, keys).unwrap()
     }
 
-    /// Ends the execution, and gives the instance.
+    /// Ends the execution, and returns the instance.
     pub fn end(&self, status: BatchStatus) -> JobInstance {
         self.repository.end_execution(&self.lease, &ending(status), Utc::now()).unwrap();
         self.instance()
@@ -170,7 +170,7 @@ impl<'r> Run<'r> {
 }
 
 impl Work {
-    /// Its visit.
+    /// The visit that the step execution works on.
     pub fn visit(&self) -> VisitId {
         self.progress.slot.visit
     }
@@ -181,7 +181,7 @@ impl Work {
     }
 }
 
-/// Every chunk's turn comes at once, and the same commit is sealed until `progress` is moved on.
+/// Seals at once, and returns the same commit until `progress` is advanced.
 impl Turn for Work {
     fn seal(&mut self, outcome: Outcome) -> Result<Commit> {
         Ok(self.next(outcome))
@@ -228,7 +228,7 @@ pub(super) fn stream<T: Send + 'static>(items: Vec<T>) -> Stream<'static, T> {
     Box::new(items.into_iter().map(Ok))
 }
 
-/// All that a stream gives.
+/// Collects a stream. Panics on an error.
 pub fn all<T>(stream: Stream<'_, T>) -> Vec<T> {
     stream.collect::<Result<_>>().unwrap()
 }

@@ -16,14 +16,14 @@ pub type Result<T, E = Error> = std::result::Result<T, E>;
 /// Any error from a user's code.
 pub type BoxError = Box<dyn std::error::Error + Send + Sync>;
 
-/// Why something in a job did not happen.
+/// An error in a job. The variant tells the caller whether to retry, reject a record or stop.
 #[derive(Debug, thiserror::Error)]
 #[non_exhaustive]
 pub enum Error {
     /// The job or its options are wrong, and running it again will not help.
     #[error(transparent)]
     Invalid(Problem),
-    /// Going on would break a promise.
+    /// The action was refused, because it would break a guarantee.
     #[error("{1}")]
     Refused(Refusal, Problem),
     /// A lost connection, a deadlock or a lock not granted in time. Worth trying again.
@@ -41,7 +41,7 @@ pub enum Error {
     /// The transaction was rolled back through no fault of its own, and the runner may try it again.
     #[error("a transaction was rolled back")]
     RolledBack,
-    /// With this commit, a step's partitions would have so many rejects, which is over its limit.
+    /// The commit would bring the step's rejects to this number, which is over the limit.
     #[error("{0} records are bad, which is more than the limit")]
     OverLimit(u64),
     /// A stop was asked for.
@@ -49,7 +49,7 @@ pub enum Error {
     Stopped,
 }
 
-/// The grounds on which a launch is refused.
+/// The reason why a launch or an operator's action is refused.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Refusal {
@@ -65,7 +65,8 @@ pub enum Refusal {
     NotRestartable,
     /// The step to resume has been started as often as it may be.
     StartLimit,
-    /// A correction leaves rows behind, and was not told what to do with them.
+    /// A correction would leave rows of the old input behind, and was not told what to do with
+    /// them.
     Orphans,
     /// The target is not in a state that this launch can safely write to.
     Target,
@@ -75,7 +76,7 @@ pub enum Refusal {
     WrongState,
 }
 
-/// What happened, and what to do about it.
+/// The message of an [`Error`], with an optional hint and cause.
 #[derive(Debug, thiserror::Error)]
 #[error("{message}")]
 pub struct Problem {
@@ -91,32 +92,32 @@ impl<M: Into<String>> From<M> for Problem {
 }
 
 impl Error {
-    /// An [`Error::Invalid`].
+    /// Makes an [`Error::Invalid`], for a wrong job or wrong options.
     pub fn invalid(message: impl Into<String>) -> Self {
         Self::Invalid(message.into().into())
     }
 
-    /// An [`Error::Refused`].
+    /// Makes an [`Error::Refused`], for an action that would break a guarantee.
     pub fn refused(refusal: Refusal, message: impl Into<String>) -> Self {
         Self::Refused(refusal, message.into().into())
     }
 
-    /// An [`Error::Transient`].
+    /// Makes an [`Error::Transient`], which the step retries.
     pub fn transient(message: impl Into<String>) -> Self {
         Self::Transient(message.into().into())
     }
 
-    /// An [`Error::BadRecord`].
+    /// Makes an [`Error::BadRecord`], which rejects one record.
     pub fn bad_record(message: impl Into<String>) -> Self {
         Self::BadRecord(message.into().into())
     }
 
-    /// An [`Error::Failed`].
+    /// Makes an [`Error::Failed`], which fails the step.
     pub fn failed(message: impl Into<String>) -> Self {
         Self::Failed(message.into().into())
     }
 
-    /// Adds what to do next.
+    /// Adds a hint that says what to do next.
     #[must_use]
     pub fn with_hint(mut self, hint: impl Into<String>) -> Self {
         if let Some(problem) = self.problem_mut() {
@@ -134,7 +135,7 @@ impl Error {
         self
     }
 
-    /// Puts the place where it happened before the message.
+    /// Prefixes the message with the place of the error, such as a file's path.
     #[must_use]
     pub fn at(mut self, place: impl std::fmt::Display) -> Self {
         if let Some(problem) = self.problem_mut() {
@@ -143,7 +144,7 @@ impl Error {
         self
     }
 
-    /// What to do next, if that is known.
+    /// The hint that says what to do next, if there is one.
     pub fn hint(&self) -> Option<&str> {
         match self {
             Self::Invalid(problem)
@@ -205,9 +206,9 @@ impl Error {
 pub enum ErrorKind {
     /// The job failed.
     Failed,
-    /// Bad usage, job or options.
+    /// The command, the job or its options are wrong.
     Invalid,
-    /// Stopped, and restartable.
+    /// The job was stopped, and can be restarted.
     Stopped,
     /// The instance has completed.
     AlreadyComplete,
@@ -215,7 +216,7 @@ pub enum ErrorKind {
     AlreadyRunning,
     /// The input differs from the pinned one.
     InputChanged,
-    /// Any other refusal.
+    /// The launch was refused for any other reason.
     Refused,
     /// A database stayed out of reach.
     Unavailable,
@@ -224,10 +225,10 @@ pub enum ErrorKind {
 /// An error in a form that can be stored and shown.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct ErrorReport {
-    /// Its kind.
+    /// The kind of error.
     pub kind: ErrorKind,
     /// What happened, and where.
     pub message: String,
-    /// What to do next.
+    /// A hint that says what to do next.
     pub hint: Option<String>,
 }

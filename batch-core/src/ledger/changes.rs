@@ -6,17 +6,17 @@ use serde::{Deserialize, Serialize};
 
 use crate::{Error, Result};
 
-/// Small enough that finding one record's changes reads little.
+/// The size of a block. It is small so that finding one record's changes reads little.
 const BLOCK_BYTES: usize = 128 << 10;
 
 /// A stored value that was overwritten, deleted or restored.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Change {
-    /// The ordinal of the record that overwrote it; none if its row was deleted or restored.
+    /// The ordinal of the record that made the change, or `None` for a deletion or a restoration.
     pub ordinal: Option<u64>,
     /// The row's key.
     pub key: Vec<String>,
-    /// The column.
+    /// The column's name.
     pub column: String,
     /// The value before.
     pub old: Option<String>,
@@ -25,12 +25,12 @@ pub struct Change {
     /// The type of the value before, where its column does not tell. Version 0.1 did not store it.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub old_type: Option<OldType>,
-    /// Set if the change took an earlier instance's change back.
+    /// Set if the change undid an earlier instance's change.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub restored: Option<Restored>,
 }
 
-/// How to read the text of an old value. A column of SQLite's can hold 7, '7' and 7.0 side by side.
+/// The type of an old value. A SQLite column can hold 7, '7' and 7.0 side by side.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum OldType {
@@ -59,15 +59,15 @@ pub enum Restored {
 /// The part of a [`Change`] that concerns one column.
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
 pub struct ColumnChange<'c> {
-    /// The column.
+    /// The column's name.
     pub column: &'c str,
     /// The value before.
     pub old: Option<String>,
     /// The value after.
     pub new: Option<String>,
-    /// See [`Change::old_type`].
+    /// The type of the old value. See [`Change::old_type`].
     pub old_type: Option<OldType>,
-    /// See [`Change::restored`].
+    /// What the change restored, if anything. See [`Change::restored`].
     pub restored: Option<Restored>,
 }
 
@@ -77,16 +77,16 @@ impl<'c> From<(&'c str, Option<String>, Option<String>)> for ColumnChange<'c> {
     }
 }
 
-/// Many [`Change`]s. They are kept as the text that is stored, because a reload can change millions
-/// of values, and a struct and a row for each would cost more than the update itself.
+/// A list of [`Change`]s, held as the JSON text that is stored. A reload can change millions of
+/// values, and a struct and a row for each would cost more than the update itself.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(transparent)]
 pub struct Changes(Vec<ChangeBlock>);
 
-/// Some changes, either all by records or all without one.
+/// A block of changes. Either all of them have an ordinal, or none has.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct ChangeBlock {
-    /// The least and greatest ordinal in it; none if it holds deletions or restored values.
+    /// The range of the block's ordinals, or `None` if it holds deletions or restored values.
     pub ordinals: Option<RangeInclusive<u64>>,
     /// A JSON array, with an array `[ordinal, key, column, old, new]` for each change. The old
     /// value's type, and then what was restored, follow where a change has them.
@@ -135,7 +135,7 @@ impl Changes {
         &self.0
     }
 
-    /// The same changes, with each handed to `edit`.
+    /// Returns a copy in which `edit` has been applied to each change.
     pub fn edited(&self, edit: impl Fn(&mut Change)) -> Result<Self> {
         let mut all = self.to_vec()?;
         all.iter_mut().for_each(edit);
@@ -161,12 +161,12 @@ impl From<Vec<Change>> for Changes {
 }
 
 impl ChangeBlock {
-    /// The changes in a block's text.
+    /// Parses all changes in a block's JSON text.
     pub fn parse(json: &str) -> Result<Vec<Change>> {
         Self::each(json).collect()
     }
 
-    /// The same one by one, so that the first few cost little.
+    /// Parses the changes in a block's JSON text lazily, so that the first few cost little.
     pub fn each(json: &str) -> impl Iterator<Item = Result<Change>> {
         let unreadable =
             |error| Error::failed(format!("the ledger holds changes that cannot be read: {error}"));

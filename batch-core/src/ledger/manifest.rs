@@ -15,36 +15,37 @@ pub type Options = BTreeMap<String, String>;
 pub struct Manifest {
     /// The path, table or query.
     pub source: String,
-    /// Size and time, or a snapshot's name. Recorded, never compared.
+    /// The input's size and time, or a snapshot's name. It is recorded, and never compared.
     pub version: String,
-    /// How many records it holds.
+    /// The number of records in the input.
     pub records: u64,
-    /// In hex. For one file it is what `sha256sum` prints; for several, the digest of theirs.
+    /// The input's digest, in hex. For one file it is what `sha256sum` prints, and for several
+    /// files it is the digest of their digests.
     pub sha256: String,
-    /// The files that it consists of.
+    /// The input's files.
     pub parts: Vec<Part>,
-    /// The fields of its records.
+    /// The fields of the input's records.
     pub fields: Vec<Field>,
     /// The fields that make up the key.
     pub key: Vec<String>,
-    /// Names the way in which its key blocks spell keys. Where it is equal, so are a key's bytes.
+    /// Names the encoding of keys in the key blocks. Equal forms encode a key as equal bytes.
     #[serde(default)]
     pub key_form: String,
     /// The options of source, processor and target that decide what is stored.
     pub options: Options,
-    /// Where its records go.
+    /// The table or file that the records go to.
     pub destination: Option<Destination>,
     /// What the pin detected or decided, for people to read.
     pub notes: Vec<String>,
     /// The lines that are neither a header nor a record. Version 0.1 did not store them.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub left_out: Vec<LeftOut>,
-    /// What only its source understands, such as the digests of blocks.
+    /// Entries that only the source or the target understands, such as the digests of blocks.
     pub detail: ExecutionContext,
 }
 
 impl Manifest {
-    /// How its `source` starts if its records are the rejects of a step.
+    /// The prefix of `source` in a manifest whose records are the rejects of a step.
     pub const REJECTS_OF: &str = "the rejects of ";
 
     /// Whether the launcher has set `flag` on this manifest.
@@ -80,42 +81,43 @@ impl ManifestFlag {
 /// One file of an input.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Part {
-    /// Where it was.
+    /// The file's path when it was pinned.
     pub path: String,
-    /// Its size and time.
+    /// The file's size and modification time.
     pub version: String,
-    /// What `sha256sum` prints for it.
+    /// The file's digest, as `sha256sum` prints it.
     pub sha256: String,
-    /// The digest of what is read of it, if that is packed or is only a part of the file. It is
-    /// computed only for records that are appended without a key.
+    /// The digest of the bytes that are read, if they are compressed or are only a part of the
+    /// file. It is computed only for records that are appended without a key.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub content_sha256: Option<String>,
-    /// Where it was moved once its instance completed.
+    /// The path to which the file was moved after its instance completed.
     pub archived: Option<String>,
 }
 
 impl Part {
-    /// The digest by which its content is recognised when it comes again.
+    /// The digest by which the same content is recognised in a later load.
     pub fn content_digest(&self) -> &str {
         self.content_sha256.as_deref().unwrap_or(&self.sha256)
     }
 }
 
-/// Lines of a file that follow one another, and are neither its header nor records. Their text is
-/// not kept here, so that the list can outlive a purge.
+/// Consecutive lines of a file that are neither its header nor records. Their text is not stored
+/// here, so that the list can outlive a purge.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 pub struct LeftOut {
     /// The file's position in [`Manifest::parts`].
     pub part: usize,
-    /// The first of the lines, from 1. It is not known for a footer or trailer that version 0.1 pinned.
+    /// The first line's number, from 1. It is unknown for a footer or trailer that version 0.1
+    /// pinned.
     pub first_line: Option<u64>,
-    /// How many lines they are.
+    /// The number of lines.
     pub lines: u64,
-    /// Why they were left out.
+    /// Why the lines were left out.
     pub reason: LeftOutAs,
 }
 
-/// What a line that was left out is.
+/// The reason why a line of a file was left out.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 #[non_exhaustive]
@@ -128,7 +130,7 @@ pub enum LeftOutAs {
     Delimiter,
     /// Dashes below the header.
     Underline,
-    /// One of the last lines, as many as the options say.
+    /// A footer line. The options say how many there are.
     Footer,
     /// The lead record.
     Lead,
@@ -156,9 +158,9 @@ impl std::fmt::Display for LeftOutAs {
 pub enum Destination {
     /// A table.
     Table {
-        /// Its database, without a password; none if that is the repository's own.
+        /// The table's database, without a password, or `None` for the repository's database.
         database: Option<String>,
-        /// Its name.
+        /// The table's name.
         name: String,
     },
     /// A file, by path, or [standard output](Self::STANDARD_OUTPUT).
@@ -178,18 +180,18 @@ impl Destination {
 /// A manifest in the history.
 #[derive(Debug, Clone, PartialEq)]
 pub struct StoredManifest {
-    /// Its number.
+    /// The manifest's id.
     pub id: ManifestId,
-    /// The manifest that it replaces, in this revision or the one before.
+    /// The manifest that this one replaces, in this revision or the one before.
     pub supersedes: Option<ManifestId>,
-    /// Its instance.
+    /// The instance that pinned the input.
     pub instance: InstanceId,
-    /// The visit that pinned it.
+    /// The visit that pinned the input.
     pub visit: VisitId,
-    /// That visit's step.
+    /// The name of the step that pinned the input.
     pub step: String,
-    /// When it was stored.
+    /// When the manifest was stored.
     pub pinned_at: DateTime<Utc>,
-    /// What it says.
+    /// The description of the input.
     pub manifest: Manifest,
 }

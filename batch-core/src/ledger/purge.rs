@@ -16,15 +16,15 @@ impl ErrorReport {
 }
 
 impl Manifest {
-    /// Whether its notes, and the lines that it quoted from its input, have been erased.
+    /// Whether a purge has erased the manifest's notes, and the lines that it quoted.
     pub fn is_purged(&self) -> bool {
         self.detail.iter().any(|(name, _)| name == PURGED)
     }
 
-    /// Erases its notes, the lines that it quotes from its input, and the digests of single records.
+    /// Erases the notes, the lines quoted from the input, and the digests of single records.
     ///
-    /// Fields, options and spellings stay, and so does the bound from which the next incremental
-    /// read starts. The input can still be compared with it, but no longer be read by it.
+    /// Fields, options, spellings and the bound of the next incremental read stay. A purged
+    /// manifest can still be compared with the input, but can no longer be used to read it.
     pub fn purge(&mut self) -> Result<()> {
         self.notes.clear();
         // A purge has no job at hand, so it goes by the stored form of the built-in sources' detail.

@@ -1,4 +1,4 @@
-//! The record of what became of each record.
+//! What became of each record: its fate, its key and, if it was rejected, the reason.
 //!
 //! A record's *ordinal* counts from 0 in the order in which a step takes the records: by key, or as
 //! in the source. Key blocks and fates are both in that order, so together they give each key's fate.
@@ -23,7 +23,7 @@ pub enum Fate {
     Kept,
     /// Left out on purpose.
     Filtered,
-    /// Set aside as bad.
+    /// Rejected as bad.
     Rejected,
 }
 
@@ -49,13 +49,14 @@ impl Fate {
     }
 }
 
-/// The fates of consecutive records, in runs. As text, `i500u1s20`, where `s` is unchanged.
+/// The fates of consecutive records, run-length encoded. The text `i500u1s20` means 500 inserted, 1
+/// updated and 20 unchanged.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(try_from = "String", into = "String")]
 pub struct Fates(Vec<(Fate, u32)>);
 
 impl Fates {
-    /// Each fate with how many records in a row met it.
+    /// The runs: each fate, with the number of consecutive records that met it.
     pub fn runs(&self) -> &[(Fate, u32)] {
         &self.0
     }
@@ -110,28 +111,28 @@ impl From<Fates> for String {
 /// The fates that one commit recorded.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct ChunkFates {
-    /// The ordinal of its first record.
+    /// The ordinal of the commit's first record.
     pub first: u64,
-    /// The step execution that committed them.
+    /// The step execution that made the commit.
     pub step: StepExecutionId,
-    /// The fates from there on.
+    /// The fates of the commit's records, in order.
     pub fates: Fates,
 }
 
-/// A record that was set aside.
+/// A bad record, with the reason why it was not written.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Reject {
-    /// The file that holds it, where an input has several.
+    /// The file that holds the record, if the input has several.
     pub file: Option<String>,
-    /// The line on which it starts, or its number in a source without lines. From 1.
+    /// The line on which the record starts, or its number in a source without lines. From 1.
     pub line: u64,
-    /// Its key as far as that could be read; empty if not at all.
+    /// As much of the record's key as could be read. It may be empty.
     pub key: Vec<String>,
     /// What is wrong, with the column and value where they are known.
     pub reason: String,
     /// The record as the source has it.
     pub raw: String,
-    /// Whether a secret is hidden in `raw`, which is then no longer the record.
+    /// Whether a secret was hidden in `raw`, which then differs from the original record.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub redacted: bool,
 }
@@ -148,29 +149,29 @@ impl fmt::Display for Reject {
 /// A reject in the history.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct StoredReject {
-    /// The record.
+    /// The rejected record.
     pub reject: Reject,
-    /// Whether it took its step over the reject limit, and so was not committed.
+    /// Whether the record took its step over the reject limit, and so was not committed.
     pub blocking: bool,
 }
 
-/// The keys and lines of consecutive records. Only the source that made it can read it.
+/// The keys and line numbers of consecutive records. Only the source that made a block can read it.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct KeyBlock {
-    /// The ordinal of its first record.
+    /// The ordinal of the block's first record.
     pub first: u64,
-    /// How many records it covers.
+    /// The number of records in the block.
     pub records: u32,
-    /// No key in it is less than these bytes.
+    /// A lower bound of the block's keys.
     pub low: Vec<u8>,
-    /// No key in it is greater than these bytes.
+    /// An upper bound of the block's keys.
     pub high: Vec<u8>,
     /// The keys, compressed.
     pub packed: Vec<u8>,
 }
 
 impl KeyBlock {
-    /// Whether its range covers the key.
+    /// Whether `key` lies between the block's bounds.
     pub fn may_hold(&self, key: &[u8]) -> bool {
         *self.low <= *key && *key <= *self.high
     }

@@ -5,29 +5,29 @@ use serde::{Deserialize, Serialize};
 
 use crate::{ErrorReport, Owner};
 
-/// A launch that was turned away.
+/// A launch that was refused, as the history records it.
 #[derive(Debug, Clone, PartialEq)]
 pub struct RecordedRefusal {
-    /// When.
+    /// When the launch was refused.
     pub at: DateTime<Utc>,
-    /// Who asked.
+    /// The process that tried to launch.
     pub owner: Owner,
-    /// Why not.
+    /// The reason for the refusal.
     pub error: ErrorReport,
 }
 
 /// What an operator did to an instance, and why.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize)]
 pub struct Action {
-    /// What.
+    /// What the operator did.
     #[serde(rename = "action")]
     pub kind: ActionKind,
-    /// The operator's words.
+    /// The operator's reason.
     pub reason: String,
-    /// When.
+    /// When the operator acted.
     #[serde(rename = "time")]
     pub at: DateTime<Utc>,
-    /// The process that did it.
+    /// The process through which the operator acted.
     pub owner: Owner,
 }
 
@@ -35,10 +35,10 @@ pub struct Action {
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum ActionKind {
-    /// Ask its run to stop.
+    /// Ask the running execution to stop.
     Stop,
-    /// Give it up.
+    /// Close the instance for good.
     Abandon,
-    /// Launch it again.
+    /// Launch the instance again.
     Restart,
 }

@@ -9,24 +9,24 @@ use serde::{Deserialize, Serialize};
 
 use crate::ledger::{Destination, Fate, Manifest};
 
-/// Committed records by fate. `read` is always the sum of the others, less `deleted`.
+/// The numbers of committed records, by fate. `read` is the sum of all others but `deleted`.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Counts {
     /// Records whose fate is committed.
     pub read: u64,
-    /// Written as new rows.
+    /// Records written as new rows.
     pub inserted: u64,
-    /// Written over different values.
+    /// Records that overwrote different values.
     pub updated: u64,
-    /// Already there, with equal values.
+    /// Records whose row already had equal values.
     pub unchanged: u64,
-    /// Already there with different values, which were left as they are.
+    /// Records whose row had different values, which were not overwritten.
     pub kept: u64,
     /// Rows removed from the target because the input lacks them.
     pub deleted: u64,
-    /// Left out on purpose.
+    /// Records left out on purpose.
     pub filtered: u64,
-    /// Set aside as bad.
+    /// Records rejected as bad.
     pub rejected: u64,
 }
 
@@ -107,7 +107,7 @@ impl Sum for Counts {
     }
 }
 
-/// What has been added since.
+/// The counts that were added since `earlier`.
 impl Sub for Counts {
     type Output = Self;
 

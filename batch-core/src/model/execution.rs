@@ -25,35 +25,35 @@ pub struct Owner {
 /// One attempt at an instance.
 #[derive(Debug, Clone, PartialEq)]
 pub struct JobExecution {
-    /// Its number in the repository.
+    /// The execution's id.
     pub id: ExecutionId,
-    /// Its instance.
+    /// The instance that this is an attempt at.
     pub instance: InstanceId,
-    /// Its number in the instance, from 1.
+    /// The number of the attempt, from 1.
     pub attempt: u32,
-    /// The term that it holds or held.
+    /// The term in which the execution runs or ran.
     pub term: Term,
-    /// What happened.
+    /// The state of the execution.
     pub status: BatchStatus,
-    /// How it ended.
+    /// The execution's exit code and description.
     pub exit: ExitStatus,
-    /// Why it did not complete.
+    /// The error, if the execution did not complete.
     pub error: Option<ErrorReport>,
-    /// Its parameters, without secrets.
+    /// The launch's parameters, without secrets.
     pub parameters: JobParameters,
     /// The digest of the job's definition.
     pub definition: String,
-    /// What its launcher needs to make the same launch again.
+    /// What the launcher needs to make the same launch again.
     pub invocation: ExecutionContext,
-    /// Who ran it.
+    /// The process that runs or ran the execution.
     pub owner: Owner,
-    /// How long it may go without a sign of life.
+    /// How long the owner may go without a heartbeat before it counts as lost.
     pub lease: Duration,
-    /// When it began.
+    /// When the execution began.
     pub started_at: DateTime<Utc>,
-    /// When it ended.
+    /// When the execution ended, if it has.
     pub ended_at: Option<DateTime<Utc>>,
-    /// The steps and deciders that it ran, in order.
+    /// The steps and deciders that the execution ran, in order.
     pub steps: Vec<StepExecution>,
 }
 
@@ -81,25 +81,25 @@ pub enum Interruption {
 /// One attempt's work on one visit.
 #[derive(Debug, Clone, PartialEq)]
 pub struct StepExecution {
-    /// Its number.
+    /// The step execution's id.
     pub id: StepExecutionId,
-    /// The visit and partition.
+    /// The visit and partition that the step execution works on.
     pub slot: Slot,
     /// The step's name.
     pub name: String,
-    /// What the step is.
+    /// The kind of step.
     pub kind: NodeKind,
-    /// What happened.
+    /// The state of the step execution.
     pub status: BatchStatus,
-    /// How it ended.
+    /// The step's exit code and description.
     pub exit: ExitStatus,
-    /// Why it did not complete.
+    /// The error, if the step did not complete.
     pub error: Option<ErrorReport>,
     /// What this attempt committed.
     pub counts: Counts,
-    /// When it began.
+    /// When the step execution began.
     pub started_at: DateTime<Utc>,
-    /// When it ended.
+    /// When the step execution ended, if it has.
     pub ended_at: Option<DateTime<Utc>>,
 }
 

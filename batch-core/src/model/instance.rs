@@ -44,42 +44,42 @@ impl fmt::Display for InstanceKey {
     }
 }
 
-/// A job with its identifying parameters, in one revision. It completes at most once.
+/// A job with its identifying parameters, in one revision. An instance completes at most once.
 #[derive(Debug, Clone, PartialEq)]
 pub struct JobInstance {
-    /// Its number.
+    /// The instance's id.
     pub id: InstanceId,
     /// The job's name.
     pub job: String,
-    /// What its revisions share.
+    /// The key that all revisions of the instance share.
     pub key: InstanceKey,
-    /// 1, unless it corrects or repeats an earlier one.
+    /// The revision. It is 1, unless the instance corrects or repeats an earlier one.
     pub revision: u32,
     /// The identifying parameters.
     pub parameters: JobParameters,
-    /// The earlier instance that it stems from.
+    /// The relation to an earlier instance, if this one corrects, repeats, follows or replays it.
     pub link: Option<Link>,
-    /// That of its last execution, or `Abandoned`.
+    /// The status of the last execution, or `Abandoned`.
     pub status: BatchStatus,
-    /// How many executions it has had.
+    /// The number of executions so far.
     pub attempts: u32,
-    /// The only term that can commit. While no execution is open, the next one's.
+    /// The only term that can commit. While no execution is open, the next one will get it.
     pub term: Term,
-    /// When it was first launched.
+    /// When the instance was first launched.
     pub created_at: DateTime<Utc>,
-    /// Why it was abandoned.
+    /// The operator's reason, if the instance was abandoned.
     pub abandoned_because: Option<String>,
-    /// When its keys, rejects and changed values were dropped.
+    /// When a purge dropped the instance's keys, rejects and changed values.
     pub purged_at: Option<DateTime<Utc>>,
 }
 
 impl JobInstance {
-    /// Whether it has no open execution, and can be restarted or abandoned.
+    /// Whether the instance has failed or was stopped, and so can be restarted or abandoned.
     pub fn is_unfinished(&self) -> bool {
         matches!(self.status, BatchStatus::Failed | BatchStatus::Stopped)
     }
 
-    /// Whether it corrects an earlier one for this reason.
+    /// Whether the instance corrects an earlier one for this reason.
     pub fn is_correction_for(&self, reason: &str) -> bool {
         self.link
             .as_ref()
@@ -87,28 +87,28 @@ impl JobInstance {
     }
 }
 
-/// How an instance stems from an earlier one.
+/// The relation of an instance to an earlier one.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Link {
-    /// The relation.
+    /// The kind of relation.
     pub kind: LinkKind,
     /// The earlier instance.
     pub to: InstanceId,
-    /// The operator's words, or the rule that applied.
+    /// The operator's reason, or the rule that applied.
     pub reason: String,
 }
 
-/// The relation between two instances.
+/// The ways in which an instance can relate to an earlier one.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum LinkKind {
-    /// The earlier input was wrong, and this one replaces it.
+    /// The earlier input was wrong, and this instance replaces it.
     Corrects,
-    /// The same again, on request.
+    /// The operator asked to run the same instance again.
     Repeats,
-    /// A new input under the old name.
+    /// A new input has arrived under the old name.
     Follows,
-    /// The earlier one's rejects.
+    /// This instance loads the earlier instance's rejects.
     Replays,
 }
 

@@ -6,35 +6,36 @@ use serde::{Deserialize, Serialize};
 
 use crate::{Counts, ExecutionContext, ExitStatus, VisitId};
 
-/// A partition's own term. It grows each time that the partition changes hands.
+/// Numbers the holders of a partition within one term. It grows whenever the partition changes
+/// hands.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct PartitionTerm(pub i32);
 
 impl PartitionTerm {
-    /// The owner's, before any partition is on offer, and for all of a step without partitions.
+    /// The owner's term before partitions are offered, and throughout a step without partitions.
     pub const OPENING: Self = Self(0);
-    /// The owner's, once the offer has been withdrawn.
+    /// The owner's term after the offer of partitions has been withdrawn.
     pub const CLOSING: Self = Self(i32::MAX);
 
-    /// Whether it began with [`PartitionQueue::take`](crate::store::PartitionQueue::take).
+    /// Whether the term began with [`PartitionQueue::take`](crate::store::PartitionQueue::take).
     pub fn is_taken(self) -> bool {
         self != Self::OPENING && self != Self::CLOSING
     }
 }
 
-/// What a checkpoint belongs to.
+/// One partition of one visit. Each slot has its own checkpoint and sequence of commits.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Slot {
     /// The visit.
     pub visit: VisitId,
-    /// Its partition, from 0.
+    /// The partition's number, from 0. A step without partitions has only partition 0.
     pub partition: u32,
 }
 
-/// What a step leaves behind in its last commit.
+/// The result that a step stores with its last commit.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Completion {
-    /// Its own exit status, if it has a say.
+    /// The step's exit status, if it chooses one.
     pub exit: Option<ExitStatus>,
     /// Values for later steps.
     pub published: ExecutionContext,
@@ -43,24 +44,24 @@ pub struct Completion {
 /// How far a slot has come.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Progress {
-    /// The slot.
+    /// The visit and partition.
     pub slot: Slot,
-    /// The ordinals of its records; none if the visit is not split.
+    /// The ordinals of the partition's records, or `None` if the visit is not split.
     pub range: Option<Range<u64>>,
-    /// Its last tenure.
+    /// The partition's latest term.
     pub tenure: PartitionTerm,
-    /// How many commits it has made.
+    /// The number of commits so far.
     pub seq: u64,
-    /// The sum of their counts.
+    /// The total counts of those commits.
     pub counts: Counts,
-    /// What reader, target or task need to go on.
+    /// What the reader, target or task needs in order to resume.
     pub checkpoint: ExecutionContext,
     /// Set once the step has nothing left to do. Only a visit's last partition gets one.
     pub completion: Option<Completion>,
 }
 
 impl Progress {
-    /// A slot that has committed nothing.
+    /// The progress of a slot that has committed nothing.
     pub fn start(slot: Slot) -> Self {
         Self {
             slot,
@@ -73,12 +74,12 @@ impl Progress {
         }
     }
 
-    /// The ordinal of its next record.
+    /// The ordinal of the first record that is not yet committed.
     pub fn next(&self) -> u64 {
         self.range.as_ref().map_or(0, |range| range.start) + self.counts.read
     }
 
-    /// How many records it has yet to commit, if it has a range.
+    /// The number of records still to commit, if the slot has a range.
     pub fn left(&self) -> Option<u64> {
         self.range.as_ref().map(|range| range.end.saturating_sub(self.next()))
     }

@@ -1,4 +1,4 @@
-//! What happened, which drives restart, and how it ended, which drives routing.
+//! Statuses, which decide restarts, and exit codes, which decide the route through a flow.
 
 use std::{fmt, str::FromStr};
 
@@ -10,21 +10,21 @@ use crate::Error;
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "UPPERCASE")]
 pub enum BatchStatus {
-    /// Claimed, with no step begun.
+    /// The instance is claimed, and no step has begun.
     Starting,
-    /// At work.
+    /// Running.
     Started,
-    /// At work, and asked to stop.
+    /// Running, and asked to stop.
     Stopping,
-    /// Ended on request; restartable.
+    /// Stopped on request. It can be restarted.
     Stopped,
-    /// Done.
+    /// Finished successfully.
     Completed,
-    /// Ended by an error; restartable.
+    /// Ended by an error. It can be restarted.
     Failed,
     /// Given up by an operator.
     Abandoned,
-    /// How a run whose owner is gone reads until it is recovered. Never stored.
+    /// Open, but its owner is gone and it has not been recovered. This status is never stored.
     Unknown,
 }
 
@@ -88,9 +88,9 @@ impl FromStr for BatchStatus {
 pub struct Exit;
 
 impl Exit {
-    /// Done, with nothing set aside.
+    /// Completed with no rejects.
     pub const COMPLETED: &'static str = "COMPLETED";
-    /// Done, with rejects.
+    /// Completed with rejects.
     pub const WITH_SKIPS: &'static str = "COMPLETED WITH SKIPS";
     /// An optional input was not there.
     pub const NO_INPUT: &'static str = "NO INPUT";
@@ -98,9 +98,9 @@ impl Exit {
     pub const FAILED: &'static str = "FAILED";
     /// Ended on request.
     pub const STOPPED: &'static str = "STOPPED";
-    /// Its process died, or stood still for longer than its lease.
+    /// The process died, or sent no heartbeat for longer than its lease.
     pub const LOST: &'static str = "LOST";
-    /// Its process was asked to stop, and left the instance to those that have joined it.
+    /// The process was asked to stop, and left the instance to the processes that had joined it.
     pub const HANDED_OVER: &'static str = "HANDED OVER";
     /// Not ended yet.
     pub const EXECUTING: &'static str = "EXECUTING";

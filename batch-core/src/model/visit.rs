@@ -8,12 +8,12 @@ use crate::{
     ledger::StoredManifest,
 };
 
-/// Where on a route a visit stands.
+/// The position of a visit on the route, which is the path that an instance takes through its flow.
 #[derive(Debug, Clone, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Place {
     /// The flow that the visit is in.
     pub branch: Branch,
-    /// How many visits come before it on that branch.
+    /// The number of earlier visits on that branch.
     pub position: u32,
 }
 
@@ -46,47 +46,47 @@ impl<T: Into<String>> From<T> for Branch {
     }
 }
 
-/// One arrival of the flow at a node. Its state outlives attempts.
+/// One arrival of the flow at a node. A restart resumes the visit, so its state outlives attempts.
 #[derive(Debug, Clone, PartialEq)]
 pub struct Visit {
-    /// Its number.
+    /// The visit's id.
     pub id: VisitId,
-    /// Its instance.
+    /// The instance that made the visit.
     pub instance: InstanceId,
     /// The node's name.
     pub name: String,
-    /// What the node is.
+    /// The kind of node.
     pub kind: NodeKind,
-    /// Where it stands.
+    /// The visit's position on the route.
     pub place: Place,
-    /// False once a restart has gone back to before it.
+    /// Whether the visit still counts. It is false once a restart has gone back to an earlier step.
     pub on_route: bool,
-    /// That of its last step execution.
+    /// The status of the visit's last step execution.
     pub status: BatchStatus,
-    /// That of its last step execution.
+    /// The exit status of the visit's last step execution.
     pub exit: ExitStatus,
-    /// Whether a transition that recovers has dealt with its failure.
+    /// Whether the visit failed, and a recovering transition has handled that failure.
     pub settled: bool,
-    /// The values that it gave to later steps.
+    /// The values that the step published for later steps.
     pub published: ExecutionContext,
-    /// Its current manifest.
+    /// The manifest of the visit's current input.
     pub manifest: Option<ManifestId>,
     /// How far each partition has come, in order of partition.
     pub partitions: Vec<Progress>,
 }
 
 impl Visit {
-    /// What it has committed, in all attempts and partitions.
+    /// The counts that the visit has committed, in all attempts and partitions.
     pub fn totals(&self) -> Counts {
         self.partitions.iter().map(|progress| progress.counts).sum()
     }
 
-    /// Whether its work is done, whatever became of its step execution.
+    /// Whether the visit's last commit is stored, even if a crash left its step execution open.
     pub fn has_completion(&self) -> bool {
         self.partitions.last().is_some_and(|last| last.completion.is_some())
     }
 
-    /// Its current manifest, among those of its instance.
+    /// Finds the visit's current manifest among those of its instance.
     pub fn manifest_in<'m>(&self, manifests: &'m [StoredManifest]) -> Option<&'m StoredManifest> {
         manifests.iter().find(|stored| Some(stored.id) == self.manifest)
     }
@@ -101,22 +101,22 @@ impl Visit {
         }))
     }
 
-    /// The sum of all that these visits have committed, if they are on the route.
+    /// Sums the counts of those `visits` that are on the route.
     pub fn totals_on_route(visits: &[Self]) -> Counts {
         visits.iter().filter(|visit| visit.on_route).map(Self::totals).sum()
     }
 }
 
-/// What a node of a flow is.
+/// The kinds of node in a flow.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum NodeKind {
-    /// Reads and writes records.
+    /// A step that reads and writes records.
     Chunk,
-    /// Does one piece of work.
+    /// A step that runs a task.
     Task,
-    /// Answers with a code.
+    /// A node that returns an exit code to route on.
     Decider,
-    /// Runs branches side by side.
+    /// A node that runs branches side by side.
     Parallel,
 }

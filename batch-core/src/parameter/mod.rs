@@ -84,7 +84,7 @@ pub enum Value {
 }
 
 impl Value {
-    /// Its type.
+    /// The value's type.
     pub fn value_type(&self) -> ValueType {
         match self {
             Self::Text(_) => ValueType::Text,
@@ -122,27 +122,27 @@ macro_rules! value_from {
 value_from!(String => Text, &str => Text, i64 => Integer, i32 => Integer, bool => Boolean);
 value_from!(NaiveDate => Date, NaiveDateTime => Timestamp);
 
-/// What a parameter is to its instance.
+/// The part that a parameter plays in its instance.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Role {
-    /// Another value is another instance.
+    /// A different value makes a different instance.
     Identifying,
-    /// It may differ between attempts.
+    /// The value may differ between attempts at one instance.
     Setting,
     /// A setting that is never stored, logged or shown.
     Secret,
 }
 
-/// A named value.
+/// A named value that is given to a launch.
 #[derive(Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Parameter {
-    /// Its name.
+    /// The parameter's name.
     pub name: String,
-    /// Its value.
+    /// The parameter's value.
     #[serde(flatten)]
     pub value: Value,
-    /// Its role.
+    /// Whether the parameter identifies the instance, is a setting, or is a secret.
     pub role: Role,
 }
 
@@ -152,7 +152,7 @@ impl Parameter {
         Self { name: name.into(), value: value.into(), role: Role::Identifying }
     }
 
-    /// What may be stored and shown of it.
+    /// The parameter without a URL's password, or `None` if it is a secret.
     fn public(&self) -> Option<Self> {
         let value = self.without_password().map_or_else(|| self.value.clone(), Value::Text);
         (self.role != Role::Secret).then(|| Self { value, ..self.clone() })
@@ -173,7 +173,7 @@ impl fmt::Debug for Parameter {
 #[serde(from = "Vec<Parameter>", into = "Vec<Parameter>")]
 pub struct JobParameters {
     by_name: BTreeMap<String, Parameter>,
-    /// Worked out once, since it is asked of every text that is stored, and a value may be long.
+    /// Cached, since it is needed for every text that is stored, and a value may be long.
     has_secrets: bool,
 }
 
@@ -183,17 +183,17 @@ impl JobParameters {
         self.by_name.get(name).map(|parameter| &parameter.value)
     }
 
-    /// All of them, secrets included.
+    /// All parameters, secrets included.
     pub fn iter(&self) -> impl Iterator<Item = &Parameter> {
         self.by_name.values()
     }
 
-    /// Whether any holds something that must not be stored or shown.
+    /// Whether any parameter is a secret, or a URL with a password.
     pub fn has_secrets(&self) -> bool {
         self.has_secrets
     }
 
-    /// Those that tell instances apart. The password in a URL does not.
+    /// The parameters that identify an instance, without the passwords in their URLs.
     #[must_use]
     pub fn identifying(&self) -> Self {
         self.iter()
@@ -202,13 +202,13 @@ impl JobParameters {
             .collect()
     }
 
-    /// What may be stored and shown: no secret, and no URL's password.
+    /// The parameters that may be stored and shown: no secrets, and no passwords in URLs.
     #[must_use]
     pub fn public(&self) -> Self {
         self.iter().filter_map(Parameter::public).collect()
     }
 
-    /// The day that an instance is for: that of its first identifying date or timestamp, by name.
+    /// The day that an instance is for: the first identifying date or timestamp, in order of name.
     pub fn business_date(&self) -> Option<NaiveDate> {
         self.iter().filter(|own| own.role == Role::Identifying).find_map(|own| match own.value {
             Value::Date(date) => Some(date),

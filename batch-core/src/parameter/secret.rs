@@ -6,15 +6,16 @@ use serde_json::Value as Json;
 
 use crate::{ExecutionContext, JobParameters, Parameter, Role, Value};
 
-/// What stands in the place of a secret.
+/// The text that is shown in place of a secret.
 pub const HIDDEN: &str = "***";
-/// The same in a record that has [`HIDDEN`] of its own, so that the two can be told apart.
+/// Replaces a secret in a record that already contains [`HIDDEN`], so that the two can be told
+/// apart.
 pub const HIDDEN_AMONG_STARS: &str = "***hidden***";
 /// What follows a quoted value that a message has cut short.
 const CUT: &str = "\"…";
-/// So many letters in a row that a message shares with a secret are taken for a piece of it.
+/// A run of this many letters that a message shares with a secret counts as a piece of the secret.
 const PIECE: usize = 8;
-/// The same for all that stands between two quotes.
+/// The minimum length of such a piece if it is all that stands between two quotes.
 const QUOTED_PIECE: usize = 3;
 /// Stands on both sides of a concealed parameter's name. Unicode sets it aside for such use.
 const MARK: char = '\u{FDD1}';
@@ -22,7 +23,7 @@ const MARK: char = '\u{FDD1}';
 const NUMBER: char = '#';
 
 impl Parameter {
-    /// Its value without the password, if it is a URL that has one.
+    /// The parameter's value without the password, if it is a URL that has one.
     pub fn without_password(&self) -> Option<String> {
         let Value::Text(text) = &self.value else { return None };
         without_password(text)
@@ -37,7 +38,8 @@ fn without_password(url: &str) -> Option<String> {
     replace_password(url, None)
 }
 
-/// Nothing unless it is a URL with a password, which gives way to `stand_in` or is left out.
+/// Replaces a URL's password with `stand_in`, or removes it. Returns `None` if there is no
+/// password.
 fn replace_password(url: &str, stand_in: Option<&str>) -> Option<String> {
     let (scheme, rest) = url.split_once("://")?;
     // A malformed URL may have a bare @ or ? in its password, but a path may have an @ too.
@@ -61,7 +63,7 @@ fn replace_password(url: &str, stand_in: Option<&str>) -> Option<String> {
 }
 
 impl JobParameters {
-    /// Each with its text. Longest first, or one that contains another would be hidden only in part.
+    /// The secret parameters with their texts. The longest is first, since it may contain another.
     fn secrets(&self) -> Vec<(&Parameter, String)> {
         let each = self
             .iter()
@@ -77,7 +79,8 @@ impl JobParameters {
         self.hide(text, HIDDEN, None)
     }
 
-    /// Like [`Self::redact`], for a record that may be mended and replayed: each loss shows.
+    /// Like [`Self::redact`], for a record that may be fixed and replayed. Every hidden value
+    /// leaves a marker, even a URL's password.
     pub fn redact_record(&self, raw: &str) -> String {
         let hidden = if raw.contains(HIDDEN) { HIDDEN_AMONG_STARS } else { HIDDEN };
         self.hide(raw, hidden, Some(hidden))
@@ -107,7 +110,7 @@ impl JobParameters {
         secrets.fold(message, |message, own| without_pieces(&message, &own.value.to_string()))
     }
 
-    /// Values as they are stored: a secret's name stands in the place of its value.
+    /// Prepares values for storing, by replacing each secret's value with its name.
     #[must_use]
     pub fn conceal(&self, values: &ExecutionContext) -> ExecutionContext {
         let secrets = self.secrets();
@@ -160,7 +163,7 @@ impl JobParameters {
     }
 }
 
-/// A message cuts a long value short, perhaps in the middle of a secret.
+/// Hides the start of a secret at the end of a quoted value that a message has cut short.
 fn without_start(piece: &str, secret: &str, hidden: &str) -> String {
     let Some(cut) = piece.strip_suffix(CUT) else { return piece.to_owned() };
     let starts = (1..=secret.len()).rev().filter_map(|end| secret.get(..end));

@@ -1,30 +1,30 @@
-//! What a history tells of many instances at once.
+//! Summaries of many instances at once.
 
 use chrono::{DateTime, NaiveDate, Utc};
 
 use crate::{BatchStatus, Counts, ErrorReport, InstanceId, JobInstance};
 
-/// How a job stands. Instances that have a later revision do not count as unfinished.
+/// The state of a job. An instance that has a later revision does not count as unfinished.
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
 pub struct JobSummary {
-    /// Its name.
+    /// The job's name.
     pub name: String,
-    /// When one of its instances last completed.
+    /// When an instance of the job last completed.
     pub last_success: Option<DateTime<Utc>>,
-    /// Its earliest and its latest [business date](crate::JobParameters::business_date).
+    /// The job's earliest and latest [business date](crate::JobParameters::business_date).
     pub dates: Option<(NaiveDate, NaiveDate)>,
-    /// How many of its instances are at work.
+    /// The number of running instances.
     pub running: u64,
-    /// How many have failed, and wait for a restart.
+    /// The number of failed instances that wait for a restart.
     pub failed: u64,
-    /// How many were stopped, and wait for a restart.
+    /// The number of stopped instances that wait for a restart.
     pub stopped: u64,
-    /// How many have an owner that is gone.
+    /// The number of open instances whose owner is gone.
     pub lost: u64,
 }
 
 impl JobSummary {
-    /// Counts so many instances of this status.
+    /// Adds `instances` to the count for `status`.
     pub fn count(&mut self, status: BatchStatus, instances: u64) {
         *match status {
             BatchStatus::Starting | BatchStatus::Started | BatchStatus::Stopping => {
@@ -43,33 +43,33 @@ impl JobSummary {
 pub struct InstanceSummary {
     /// The instance.
     pub instance: JobInstance,
-    /// What it has committed, in all of its attempts.
+    /// The counts that the instance has committed, in all attempts.
     pub totals: Counts,
-    /// The attempt's exit code.
+    /// The last attempt's exit code.
     pub exit_code: String,
-    /// Why the attempt did not complete.
+    /// The error, if the last attempt did not complete.
     pub error: Option<ErrorReport>,
-    /// When the attempt began.
+    /// When the last attempt began.
     pub started_at: DateTime<Utc>,
-    /// When the attempt ended.
+    /// When the last attempt ended, if it has.
     pub ended_at: Option<DateTime<Utc>>,
 }
 
 /// A job's instances of one business date and status, each in its latest revision.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Day {
-    /// Their date.
+    /// The business date.
     pub date: NaiveDate,
-    /// Their status.
+    /// The status that the instances share.
     pub status: BatchStatus,
-    /// How many they are.
+    /// The number of instances.
     pub instances: u64,
-    /// The newest of them.
+    /// The newest of the instances.
     pub newest: InstanceId,
 }
 
 impl Day {
-    /// Joins those of one date and status, and puts them in order of date and newest instance.
+    /// Merges entries with the same date and status, and sorts by date and newest instance.
     pub fn merge(mut parts: Vec<Self>) -> Vec<Self> {
         parts.sort_by_key(|day| (day.date, day.status.as_str()));
         parts.dedup_by(|next, kept| {

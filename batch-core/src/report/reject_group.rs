@@ -9,30 +9,32 @@ const LONGEST_PATTERN: usize = 300;
 /// In a database's message, what is quoted after one of these is a name.
 const BEFORE_A_NAME: [&str; 5] = ["constraint ", "relation ", "table ", "column ", "index "];
 
-/// A visit's rejects with one kind of reason. They are counted as they are stored.
+/// The rejects of a visit whose reasons differ only in their values. They are counted when stored.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct RejectGroup {
-    /// Its number in the visit, from 1, or [`Self::OTHERS`].
+    /// The group's number in the visit, from 1, or [`Self::OTHERS`].
     pub number: u32,
-    /// Their reason, with `…` for each quoted text and each number.
+    /// The common reason, with `…` for each quoted text and each number.
     pub pattern: String,
-    /// The whole reason of the first.
+    /// The full reason of the group's first reject.
     pub example: String,
-    /// Whether any has had another reason than that.
+    /// Whether any reject has had a reason other than `example`.
     pub varies: bool,
-    /// How many are committed.
+    /// The number of committed rejects.
     pub committed: u64,
-    /// How many took the step over its limit.
+    /// The number of rejects that took the step over its limit.
     pub blocking: u64,
 }
 
 impl RejectGroup {
-    /// The most groups of one visit, besides [`Self::OTHERS`]. A job's own reasons may all differ.
+    /// The maximum number of groups in a visit, besides [`Self::OTHERS`]. It is needed because a
+    /// job's own reasons may all differ.
     pub const MOST: usize = 100;
-    /// The number of the group that takes what has found no room.
+    /// The number of the group that takes all further reasons once the maximum is reached.
     pub const OTHERS: u32 = 0;
 
-    /// Counts a reject in one of `groups`, or in a new one, and gives that one's number.
+    /// Counts a reject in the matching one of `groups`, or in a new one. Returns the group's
+    /// number.
     pub fn count(groups: &mut Vec<Self>, reason: &str, blocking: bool) -> u32 {
         let pattern = pattern(reason);
         let is_named = |group: &&Self| group.number != Self::OTHERS;
@@ -62,7 +64,7 @@ impl RejectGroup {
         group.number
     }
 
-    /// The groups of these rejects, and the number of each one's group.
+    /// Groups these rejects. Returns the groups, and the group number of each reject.
     pub fn of(rejects: &[StoredReject]) -> (Vec<Self>, Vec<u32>) {
         let mut groups = Vec::new();
         let count = |it: &StoredReject| Self::count(&mut groups, &it.reject.reason, it.blocking);
@@ -70,17 +72,17 @@ impl RejectGroup {
         (groups, numbers)
     }
 
-    /// How many rejects it has.
+    /// The number of rejects in the group.
     pub fn len(&self) -> u64 {
         self.committed + self.blocking
     }
 
-    /// Whether it has none.
+    /// Whether the group has no rejects.
     pub fn is_empty(&self) -> bool {
         self.len() == 0
     }
 
-    /// What its reasons have in common, for people to read.
+    /// What the group's reasons have in common, for people to read.
     pub fn title(&self) -> &str {
         match (self.varies, self.number) {
             (false, _) => &self.example,

@@ -28,12 +28,12 @@ pub trait Reports: History {
     /// A job's instances with these business dates, counted by date and status, earliest first.
     fn days(&self, job: &str, dates: RangeInclusive<NaiveDate>) -> Result<Vec<Day>>;
 
-    /// Of the manifests that go to a table of this name, one for each
-    /// [`key_form`](crate::ledger::Manifest::key_form).
+    /// One manifest for each [`key_form`](crate::ledger::Manifest::key_form) that has been loaded
+    /// into a table of this name.
     fn key_forms(&self, table: &str) -> Result<Vec<StoredManifest>>;
 
-    /// The current manifests that may know of a key, newest first: at least those whose keys or
-    /// [row keys](History::row_keys) range over it, and those whose visit has deleted rows.
+    /// The current manifests that may concern a key, newest first. They include all whose keys or
+    /// [row keys](History::row_keys) span the key, and all whose visit has deleted rows.
     fn manifests_near(&self, search: &KeySearch<'_>) -> Result<Vec<(ManifestId, InstanceId)>>;
 
     /// The instance that pinned the newest purged manifest with this table and
@@ -72,14 +72,14 @@ pub trait Reports: History {
 /// Which manifests to look for a key in.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub struct KeySearch<'a> {
-    /// Those that go to a table of this name.
+    /// The name of the table that the manifests go to.
     pub table: &'a str,
-    /// Those with this [`key_form`](crate::ledger::Manifest::key_form).
+    /// The manifests' [`key_form`](crate::ledger::Manifest::key_form).
     pub form: &'a str,
-    /// The key, in that form.
+    /// The key, encoded in that form.
     pub key: &'a [u8],
-    /// Only those older than this one, to page by.
+    /// Only manifests older than this one, for paging.
     pub before: Option<ManifestId>,
-    /// At most so many.
+    /// The maximum number of manifests.
     pub most: usize,
 }

@@ -14,25 +14,25 @@ pub enum ColumnType {
     Boolean,
     /// A signed whole number.
     Integer {
-        /// 16, 32 or 64.
+        /// The width: 16, 32 or 64.
         bits: u8,
     },
     /// An exact decimal.
     Decimal {
         /// Precision and scale, as in `numeric(15, 2)`.
         bounds: Option<(u16, i16)>,
-        /// The most significant digits that its storage keeps exactly: 15 in SQLite. A whole
-        /// number of 64 bits always fits.
+        /// The number of significant digits that are stored exactly: 15 in SQLite. A whole number
+        /// of 64 bits always fits.
         significant: Option<u16>,
     },
-    /// A binary float. It takes the decimals that it gives back unchanged.
+    /// A binary float. It accepts only decimals that it can give back unchanged.
     Float {
-        /// 32 or 64.
+        /// The width: 32 or 64.
         bits: u8,
     },
     /// Text.
     Text {
-        /// The most characters.
+        /// The maximum number of characters.
         length: Option<u32>,
     },
     /// A day.
@@ -42,7 +42,7 @@ pub enum ColumnType {
         /// Digits of a second's fraction, up to 6.
         precision: u8,
     },
-    /// A moment: a timestamp with a time zone.
+    /// A timestamp with a time zone.
     Instant {
         /// Digits of a second's fraction, up to 6.
         precision: u8,
@@ -53,7 +53,7 @@ pub enum ColumnType {
     Uuid,
     /// A JSON document, handled as its text.
     Json,
-    /// Whatever comes: only the database can judge it.
+    /// Any value. Only the database can tell whether it is valid.
     Any,
 }
 
@@ -68,10 +68,10 @@ impl ColumnType {
     pub const TEXT: Self = Self::Text { length: None };
     /// A timestamp to the microsecond.
     pub const TIMESTAMP: Self = Self::Timestamp { precision: 6 };
-    /// A moment to the microsecond.
+    /// A timestamp with a time zone, to the microsecond.
     pub const INSTANT: Self = Self::Instant { precision: 6 };
 
-    /// Whether it is of the same kind as `other`, and takes all of its values.
+    /// Whether this type is of the same kind as `other`, and can hold all of its values.
     pub fn covers(self, other: Self) -> bool {
         fn is_within<T: Ord>(limit: Option<T>, most: Option<T>) -> bool {
             most.is_none() || (limit.is_some() && limit <= most)
@@ -125,29 +125,29 @@ impl fmt::Display for ColumnType {
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Fold {
-    /// None.
+    /// Only texts with equal bytes are equal.
     #[default]
     Exact,
-    /// Those that differ in the case of ASCII letters (SQLite's NOCASE).
+    /// The case of ASCII letters is ignored (SQLite's NOCASE).
     AsciiCase,
-    /// Those that differ in the case of any letter (citext).
+    /// The case of all letters is ignored (citext).
     Case,
-    /// Those that differ in spaces at the end (`char(n)`, SQLite's RTRIM).
+    /// Trailing spaces are ignored (`char(n)`, SQLite's RTRIM).
     TrailingSpaces,
 }
 
 /// A column of a target.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Column {
-    /// Its name.
+    /// The column's name.
     pub name: String,
-    /// What it holds.
+    /// The column's type.
     pub kind: ColumnType,
-    /// Whether it takes NULL.
+    /// Whether the column accepts NULL.
     pub nullable: bool,
-    /// How it compares texts.
+    /// How the column compares texts.
     pub fold: Fold,
-    /// What earlier loads have shown of it.
+    /// What earlier loads have shown of the column.
     #[serde(default)]
     pub profile: ColumnProfile,
 }
@@ -155,9 +155,9 @@ pub struct Column {
 /// A field of a pinned source.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Field {
-    /// Its name.
+    /// The field's name.
     pub name: String,
-    /// Its declared type, its column's, or the one that holds all of its values. An inferred decimal
-    /// has `significant` set to the most digits in any value.
+    /// The field's type: the declared one, its column's, or one inferred from all of its values. An
+    /// inferred decimal has `significant` set to the most digits in any value.
     pub kind: ColumnType,
 }

@@ -6,28 +6,28 @@ use serde::{Deserialize, Serialize};
 
 use crate::schema::ColumnType;
 
-/// What a source should know of one column's past.
+/// What earlier loads have shown of one column.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct ColumnProfile {
     /// The field that last fed the column.
     pub field: Option<String>,
-    /// The ways in which earlier inputs have written its values.
+    /// The conventions in which earlier inputs wrote the column's values.
     pub conventions: BTreeSet<Convention>,
-    /// Who chose its type.
+    /// Who chose the column's type.
     pub typing: Typing,
 }
 
-/// One of two ways of writing under which the same text has different values.
+/// A way of writing numbers or dates. Under its opposite, the same text means another value.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Convention {
-    /// `1,250.5`.
+    /// A decimal point, as in `1,250.5`.
     DecimalPoint,
-    /// `1.250,5`.
+    /// A decimal comma, as in `1.250,5`.
     DecimalComma,
-    /// `31/01/2027`.
+    /// The day before the month, as in `31/01/2027`.
     DayFirst,
-    /// `01/31/2027`.
+    /// The month before the day, as in `01/31/2027`.
     MonthFirst,
 }
 
@@ -59,14 +59,15 @@ impl std::fmt::Display for Convention {
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Typing {
-    /// The user did, so the type rules: an integer column reads `007` as 7.
+    /// The user declared the type, so values are converted to it: an integer column reads `007` as
+    /// 7.
     Declared {
         /// What the user can do to give the column a wider type, if there is one.
         how_to_widen: Option<String>,
     },
-    /// A load inferred it. The column rejects what inference keeps as text, such as `007`.
+    /// A load inferred the type. The column rejects what inference keeps as text, such as `007`.
     Inferred,
-    /// A load inferred it, and this load changes it if the input needs a wider one.
+    /// A load inferred the type, and this load widens it if the input needs that.
     Widening,
 }
 

@@ -1,4 +1,4 @@
-//! The one value that lands with a transaction's data, and the right to make it.
+//! Commits, which are stored together with a transaction's data, and the leases that permit them.
 
 use serde::{Deserialize, Serialize};
 
@@ -12,21 +12,21 @@ use crate::{
 /// The right to write for an instance, for as long as `term` is its current one.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Lease {
-    /// The repository that granted it.
+    /// The repository that granted the lease.
     pub repository: RepositoryId,
-    /// The instance.
+    /// The instance that may be written for.
     pub instance: InstanceId,
-    /// The execution that holds it, or the last one, when a launch settles what that left behind.
+    /// The execution that holds the lease, or the last one while a launch recovers its commits.
     pub execution: ExecutionId,
-    /// The term.
+    /// The instance's term when the lease was granted.
     pub term: Term,
-    /// The process that has it, unless that is the execution's owner.
+    /// The helper that holds the lease, or `None` if the execution's owner does.
     pub helper: Option<HelperId>,
-    /// The visit of the partition that it holds, if its tenure was taken.
+    /// The visit of the held partition, if one was taken from the queue.
     pub visit: Option<VisitId>,
-    /// The partition that it holds, if its tenure was taken.
+    /// The number of the held partition, if one was taken from the queue.
     pub partition: u32,
-    /// Whose turn it is, within the term, to write for a partition.
+    /// The term of the held partition. Only a partition's latest term can commit.
     pub tenure: PartitionTerm,
 }
 
@@ -42,28 +42,28 @@ impl Lease {
         Self { repository, instance, execution, term, helper, visit, partition, tenure }
     }
 
-    /// The same lease, for a partition that has just been taken.
+    /// Returns this lease for a partition that has just been taken from the queue.
     #[must_use]
     pub fn holding(self, taken: &Progress) -> Self {
         let Slot { visit, partition } = taken.slot;
         Self { visit: Some(visit), partition, tenure: taken.tenure, ..self }
     }
 
-    /// The owner's lease, once its offer has been withdrawn.
+    /// Returns the owner's lease for the work that follows the withdrawal of its offer.
     #[must_use]
     pub fn closing(self) -> Self {
         Self { tenure: PartitionTerm::CLOSING, ..self }
     }
 
-    /// Of two leases on one slot, the greater fences the lesser.
+    /// Orders the leases on one slot. A lease of higher rank fences those of lower rank.
     pub fn rank(&self) -> (Term, PartitionTerm) {
         (self.term, self.tenure)
     }
 }
 
 impl Progress {
-    /// Moves on by the transaction that had this outcome, and returns that transaction's counts. It
-    /// takes the checkpoint and the completion out of the outcome, and sorts its rejects by line.
+    /// Advances the progress by one transaction, and returns that transaction's counts. This takes
+    /// the checkpoint and the completion out of `outcome`, and sorts its rejects by line.
     pub fn apply(&mut self, outcome: &mut Outcome) -> Counts {
         let counts = outcome.counts();
         self.seq += 1;
@@ -74,7 +74,7 @@ impl Progress {
         counts
     }
 
-    /// The commit that comes next, if `outcome` is what its transaction did.
+    /// Makes the slot's next commit from the outcome of its transaction.
     pub fn advance(&self, lease: Lease, step: StepExecutionId, mut outcome: Outcome) -> Commit {
         let mut progress = self.clone();
         let counts = progress.apply(&mut outcome);
@@ -92,35 +92,35 @@ impl Progress {
     }
 }
 
-/// Checkpoint, counts and ledger entries of one transaction. It lands with that transaction's data,
-/// and only if the slot is still in `lease`'s term and one commit short of `progress`.
+/// The checkpoint, counts and ledger entries of one transaction. A commit is stored with the
+/// transaction's data, and only if `lease` is still valid and the slot has the previous commit.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Commit {
-    /// Who commits.
+    /// The lease under which the commit is made.
     pub lease: Lease,
-    /// The step execution that is credited.
+    /// The step execution whose counts the commit adds to.
     pub step: StepExecutionId,
-    /// The slot's state afterwards.
+    /// The slot's progress after the commit.
     pub progress: Progress,
     /// This commit's own counts.
     pub counts: Counts,
-    /// The most rejects that all partitions together may have. Whoever keeps their count refuses
-    /// the commit that would exceed this, with [`Error::OverLimit`].
+    /// The reject limit of all partitions together. The database that keeps their count refuses a
+    /// commit that would exceed it, with [`Error::OverLimit`].
     #[serde(skip)]
     pub most_rejects: Option<u64>,
-    /// The fates of its records.
+    /// The fates of the commit's records.
     pub fates: Fates,
-    /// Its rejects.
+    /// The records that the transaction rejected.
     pub rejects: Vec<Reject>,
-    /// The values that it overwrote or deleted.
+    /// The values that the transaction overwrote or deleted.
     pub changes: Changes,
-    /// The keys that its records have in their table, if those were computed after the pin.
+    /// The keys that the records have in their table, if those were computed after the pin.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub row_keys: Option<KeyBlock>,
 }
 
 impl Commit {
-    /// Fails if its rejects, with the `before` that its visit has, exceed `most_rejects`.
+    /// Fails if this commit takes the visit over its reject limit. The visit has `before` rejects.
     pub fn check_limit(&self, before: u64) -> Result<()> {
         let total = before + self.counts.rejected;
         match self.most_rejects {
@@ -129,16 +129,16 @@ impl Commit {
         }
     }
 
-    /// The ordinal of its first record.
+    /// The ordinal of the commit's first record.
     pub fn first(&self) -> u64 {
         self.progress.next() - self.counts.read
     }
 }
 
-/// The runner's side of a transaction.
+/// A transaction's place in the order of commits. The runner gives one to each write.
 pub trait Turn {
-    /// Call once, after the data is written and before it is committed. Waits until every earlier
-    /// chunk has committed, applies the reject limit, and returns the commit to land with the data.
+    /// Waits until every earlier chunk has committed, applies the reject limit, and returns the
+    /// commit to store with the data. Call it once, after writing the data and before committing.
     ///
     /// On an error, roll back and pass the error on.
     fn seal(&mut self, outcome: Outcome) -> Result<Commit>;
@@ -151,22 +151,24 @@ pub trait Turn {
         Ok(Landed::Elsewhere(Box::new(self.seal(outcome)?)))
     }
 
-    /// Call before an effect that no rollback takes back, such as a call to a service. From then on,
-    /// a restart refuses a changed input, even if no chunk commits.
+    /// Makes restarts refuse a changed input, even if no chunk commits. Call it before an effect
+    /// that no rollback can undo, such as a call to a service.
     ///
-    /// It records an empty commit if the slot has none, so it is not for a target that keeps commits of its own.
+    /// It records an empty commit if the slot has none, so a target that keeps commits of its own
+    /// must not call it.
     fn bind_input(&mut self) -> Result<()> {
         Ok(())
     }
 
-    /// With more rejects than this, the outcome is sure not to be sealed. A target for which finding
-    /// them is slow need not find many more.
+    /// How many more rejects the limit allows. A target that is slow to find bad records can give
+    /// up soon after this number, since its outcome will not be sealed.
     fn spare_rejects(&self) -> u64 {
         u64::MAX
     }
 
-    /// Whether other transactions of the step may be open too. A wait for a lock may then be a cycle
-    /// that the database cannot see, so give up early with [`Error::RolledBack`], to be run alone.
+    /// Whether other transactions of the step may be open too. A wait for a lock may then be a
+    /// deadlock that the database cannot see. Give up early with [`Error::RolledBack`], and the
+    /// runner retries the chunk alone.
     fn is_concurrent(&self) -> bool {
         false
     }
@@ -175,10 +177,10 @@ pub trait Turn {
 /// Where a sealed commit is, once its data is durable.
 #[derive(Debug)]
 pub enum Landed {
-    /// In the repository, by the same transaction as the data.
+    /// The commit is in the repository, stored by the same transaction as the data.
     InRepository,
-    /// Not yet in the repository: the runner records it there before the next turn.
+    /// The commit is not yet in the repository. The runner records it before the next turn.
     Elsewhere(Box<Commit>),
-    /// Nowhere, because this is a dry run.
+    /// There is no commit, because this is a dry run.
     Nowhere,
 }

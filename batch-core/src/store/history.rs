@@ -18,19 +18,19 @@ pub trait History: Send + Sync {
     /// The repository's id.
     fn id(&self) -> Result<RepositoryId>;
 
-    /// Where it is: an absolute path, or a URL without its password.
+    /// The repository's location: an absolute path, or a URL without its password.
     fn location(&self) -> String;
 
-    /// What its server says its database is, which is the same through every address. A history that
-    /// is not on a server has none.
+    /// The identity of the repository's database, which is the same through every address. It is
+    /// `None` for a repository that is not on a server.
     fn database_identity(&self) -> Result<Option<String>> {
         Ok(None)
     }
 
-    /// One instance.
+    /// The instance with this id, if there is one.
     fn instance(&self, id: InstanceId) -> Result<Option<JobInstance>>;
 
-    /// The highest revision with this key.
+    /// The instance that is the highest revision of this key.
     fn latest(&self, key: &InstanceKey) -> Result<Option<JobInstance>>;
 
     /// The instances that match, newest first.
@@ -66,7 +66,7 @@ pub trait History: Send + Sync {
         most: usize,
     ) -> Result<Vec<PinnedLoad>>;
 
-    /// The instances after `than` whose current manifests go to `destination`, oldest first.
+    /// The instances newer than `than` whose current manifests go to `destination`, oldest first.
     fn writers_after(
         &self,
         destination: &Destination,
@@ -94,30 +94,30 @@ pub trait History: Send + Sync {
 /// Which instances to list. The default is all.
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
 pub struct InstanceFilter {
-    /// Only this job's.
+    /// Only instances of this job.
     pub job: Option<String>,
-    /// Only those that read as this status.
+    /// Only instances with this status.
     pub status: Option<BatchStatus>,
-    /// Only those that link to this one.
+    /// Only instances that link to this instance.
     pub linked_to: Option<InstanceId>,
-    /// Only those with this [business date](crate::JobParameters::business_date).
+    /// Only instances with this [business date](crate::JobParameters::business_date).
     pub date: Option<NaiveDate>,
-    /// Only those that are neither complete nor abandoned, and have no later revision.
+    /// Only instances that are neither complete nor abandoned, and have no later revision.
     pub unfinished: bool,
-    /// Only those older than this one, to page by.
+    /// Only instances older than this one, for paging.
     pub before: Option<InstanceId>,
-    /// At most so many.
+    /// The maximum number of instances.
     pub limit: Option<usize>,
 }
 
 /// Which files to look for among the loads of one table.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub struct FileSearch<'a> {
-    /// The table.
+    /// The table whose loads are searched.
     pub destination: &'a Destination,
-    /// For each of these paths, the newest load of it is wanted, and the newest that has commits.
+    /// Finds the newest load of each of these paths, and the newest load of each that has commits.
     pub paths: &'a [&'a str],
-    /// Every load of a file with one of these [digests](crate::ledger::Part::content_digest) is wanted.
+    /// Finds every load of a file with one of these [digests](crate::ledger::Part::content_digest).
     pub digests: &'a [&'a str],
 }
 
@@ -126,28 +126,27 @@ pub struct FileSearch<'a> {
 pub struct PinnedLoad {
     /// The manifest.
     pub stored: StoredManifest,
-    /// Whether a chunk of its records has been committed.
+    /// Whether any of the manifest's records have been committed.
     pub has_commits: bool,
 }
 
-/// How far an instance that writes to some destination has come. It differs after each further
-/// attempt or commit.
+/// How far an instance has come in writing to a destination. Each attempt or commit changes it.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub struct WriterState {
     /// The instance.
     pub instance: InstanceId,
-    /// How many executions it has had.
+    /// The number of the instance's executions.
     pub attempts: u32,
-    /// How many commits it has made to that destination.
+    /// The number of the instance's commits to the destination.
     pub commits: u64,
 }
 
 /// Which of a visit's changes to list.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum ChangeFilter {
-    /// All.
+    /// All changes.
     All,
-    /// Those made by the record with this ordinal.
+    /// The changes made by the record with this ordinal.
     Record(u64),
     /// The values of deleted rows.
     Deletions,
@@ -156,7 +155,7 @@ pub enum ChangeFilter {
 }
 
 impl ChangeFilter {
-    /// Whether it lets this change through.
+    /// Whether the filter selects this change.
     pub fn matches(self, change: &Change) -> bool {
         match self {
             Self::All => true,

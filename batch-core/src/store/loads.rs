@@ -16,8 +16,8 @@ const DROPPED_TABLE: &str = "target.dropped";
 /// A table as its database knows it, whatever name and address it was reached by.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct TableIdentity {
-    /// What the server says the database is. It is not set for a file, or if the database was
-    /// reached by the history's own address.
+    /// The identity that the server gives its database. It is `None` for a SQLite file, or if the
+    /// database was reached by the history's own address.
     pub database: Option<String>,
     /// The table's name, with its schema unless that is `public`.
     pub name: String,
@@ -29,21 +29,21 @@ impl TableIdentity {
         manifest.detail.get(TABLE_IDENTITY)
     }
 
-    /// Adds it to a manifest's detail.
+    /// Stores the identity in a manifest's `detail`.
     pub fn store(&self, detail: &mut ExecutionContext) -> Result<()> {
         detail.put(TABLE_IDENTITY, self)
     }
 }
 
-/// An earlier table of the same name, which a pin found to be gone. Each later manifest notes it again.
+/// Records that a pin found a table dropped. Each later manifest for that name repeats the record.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct DroppedTable {
-    /// The last load that committed records to it.
+    /// The last load that committed records to the dropped table.
     last_load: ManifestId,
 }
 
 impl DroppedTable {
-    /// The last table that was dropped at a destination, whose table is now in this state.
+    /// Finds the table that was last dropped at `destination`, whose table is now in `state`.
     pub fn find(
         history: &dyn History,
         destination: &Destination,
@@ -70,17 +70,17 @@ impl DroppedTable {
         }
     }
 
-    /// The one that a manifest notes.
+    /// The dropped table that a manifest records, if any.
     pub fn of(manifest: &Manifest) -> Result<Option<Self>> {
         manifest.detail.get(DROPPED_TABLE)
     }
 
-    /// Notes it in a manifest's detail.
+    /// Stores this record in a manifest's `detail`.
     pub fn store(self, detail: &mut ExecutionContext) -> Result<()> {
         detail.put(DROPPED_TABLE, self)
     }
 
-    /// Whether the rows of this load are gone with the table.
+    /// Whether the rows of `load` were in the dropped table.
     pub fn had(self, load: ManifestId) -> bool {
         load <= self.last_load
     }
@@ -89,10 +89,10 @@ impl DroppedTable {
 /// Whether a target still has what it was given.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum TargetState {
-    /// As far as can be told.
+    /// Nothing shows that the target has lost data.
     Intact,
-    /// Its table has no rows.
+    /// The target's table has no rows.
     Empty,
-    /// Its table is gone.
+    /// The target's table does not exist.
     Missing,
 }

@@ -6,25 +6,26 @@ use crate::{
     store::Completion,
 };
 
-/// Remembers key, line and raw text of a chunk's records, whatever processors make of them.
+/// Remembers the key, line and raw text that a chunk's records had before any processor ran.
 pub trait Origin: Send + Sync {
-    /// The record's key as it was pinned; empty if the input has no key, or one of its own.
+    /// The record's key as it was pinned. It is empty if the input has no key, or has one that is
+    /// not the target's.
     ///
     /// A target that encodes a different key from the processed record must fail the step.
     fn key(&self, index: u32) -> &[u8];
 
-    /// The record as a reject.
+    /// Makes a reject of the record at `index`.
     fn reject(&self, index: u32, reason: String) -> Reject;
 }
 
-/// What one transaction did. A [`Turn`](crate::store::Turn) makes a commit of it.
+/// What one transaction did. A [`Turn`](crate::store::Turn) turns it into a commit.
 #[derive(Debug, Clone, Default, PartialEq)]
 pub struct Outcome {
     /// The ordinal of the chunk's first record.
     pub first: u64,
-    /// One for each record. A record counts as inserted until someone says otherwise.
+    /// The fate of each record. A record counts as inserted until it is marked otherwise.
     pub fates: Vec<Fate>,
-    /// One for each rejected record.
+    /// The line, text and reason of each rejected record.
     pub rejects: Vec<Reject>,
     /// The values that were overwritten or deleted.
     pub changes: Changes,
@@ -39,12 +40,12 @@ pub struct Outcome {
 }
 
 impl Outcome {
-    /// The outcome of `records` records from ordinal `first` on, before anything has happened.
+    /// A fresh outcome for `records` records, the first of which has the ordinal `first`.
     pub fn new(first: u64, records: usize) -> Self {
         Self { first, fates: vec![Fate::Inserted; records], ..Self::default() }
     }
 
-    /// A last transaction that holds no records.
+    /// The outcome of a step's last transaction, if that holds no records.
     pub fn finished() -> Self {
         Self { completion: Some(Completion::default()), ..Self::default() }
     }
@@ -54,13 +55,13 @@ impl Outcome {
         self.fates[index as usize] = fate;
     }
 
-    /// Sets the record at `index` aside.
+    /// Rejects the record at `index`.
     pub fn reject(&mut self, origin: &dyn Origin, index: u32, reason: impl Into<String>) {
         self.mark(index, Fate::Rejected);
         self.rejects.push(origin.reject(index, reason.into()));
     }
 
-    /// Its records by fate.
+    /// Counts the records by fate.
     pub fn counts(&self) -> Counts {
         let mut counts = Counts { deleted: self.deleted, ..Counts::default() };
         for run in self.fates.chunk_by(|a, b| a == b) {

@@ -10,31 +10,33 @@ use crate::{
     store::{Claimed, Lease, Progress, Slot},
 };
 
-/// The part of a [`JobRepository`](crate::store::JobRepository) that shares a step's work, under the same rules.
+/// The part of a [`JobRepository`](crate::store::JobRepository) that shares out a step's
+/// partitions. The same rules on leases and repeated calls apply.
 ///
-/// A partition is held by one thread at a time, and each taking is a new [`PartitionTerm`](crate::store::PartitionTerm).
-/// Only that tenure can commit, and only while the offer stands.
+/// One thread at a time holds a partition. Taking it starts a new
+/// [`PartitionTerm`](crate::store::PartitionTerm). Only that term can commit, and only until the
+/// offer is withdrawn.
 pub trait PartitionQueue {
-    /// Gives a visit that has committed nothing one partition for each range, in place of those that
-    /// it has. With no ranges, it has one partition again, of no fixed length.
+    /// Replaces the partitions of a visit that has committed nothing, with one for each range. With
+    /// no ranges, the visit gets a single partition of no fixed length.
     fn split(&self, lease: &Lease, visit: VisitId, ranges: &[Range<u64>]) -> Result<()>;
 
     /// Puts the unfinished partitions of a step execution's visit on offer.
     fn offer(&self, lease: &Lease, step: StepExecutionId, brief: &PartitionSpec) -> Result<()>;
 
-    /// Ends an offer and all its tenures, as the end of its step or execution also does. The step
-    /// execution is credited with what they committed.
+    /// Ends an offer and its partitions' terms, and adds their counts to the step execution. Ending
+    /// the step or the execution does this too.
     fn withdraw(&self, lease: &Lease, step: StepExecutionId) -> Result<()>;
 
-    /// The offers that stand, oldest first.
+    /// An execution's open offers, oldest first.
     fn offers(&self, execution: ExecutionId) -> Result<Vec<Offer>>;
 
-    /// Adds a process to those that help an execution, unless that has been closed. Its lease is as
-    /// long as the owner's. `token` is drawn at random, so that a repeated call is known.
+    /// Adds a process as a helper of an execution, with a lease as long as the owner's. Returns
+    /// `None` if the execution is closed. `token` is random, and identifies a repeated call.
     fn enlist(&self, execution: &JobExecution, by: &Owner, token: u64) -> Result<Option<Claimed>>;
 
-    /// Begins a tenure of the first partition that is free, if there is one. `token` is drawn at
-    /// random for each partition. A helper that has been dismissed is fenced.
+    /// Takes the first free partition, if there is one. `token` is random for each partition, and
+    /// identifies a repeated call. A helper that has been removed is fenced.
     fn take(&self, lease: &Lease, visit: VisitId, token: u64) -> Result<Option<Progress>>;
 
     /// Tells the owner that the partition which `lease` holds has failed.
@@ -43,17 +45,17 @@ pub trait PartitionQueue {
     /// The helpers that are provably dead, or whose lease has run out.
     fn lost_helpers(&self, execution: ExecutionId) -> Result<Vec<HelperId>>;
 
-    /// Ends a helper's tenures and transactions, and frees its unfinished partitions, unless they
-    /// have failed. Gives those, each in a tenure that nobody holds, with which to fence their target.
+    /// Removes a helper: ends its transactions, and frees its unfinished partitions that have not
+    /// failed. Returns those partitions, each in a new term with which to fence the target.
     fn dismiss(&self, lease: &Lease, helper: HelperId) -> Result<Vec<Progress>>;
 }
 
-/// What all who work on a step's partitions must agree on.
+/// What every thread and process that works on a step's partitions must agree on.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct PartitionSpec {
     /// The step's name.
     pub step: String,
-    /// Its input.
+    /// The manifest of the step's input.
     pub manifest: ManifestId,
     /// What earlier steps have published.
     pub values: ExecutionContext,
@@ -66,15 +68,15 @@ pub struct PartitionSpec {
 /// A step whose partitions are on offer.
 #[derive(Debug, Clone, PartialEq)]
 pub struct Offer {
-    /// The step execution.
+    /// The step execution that made the offer.
     pub step: StepExecutionId,
-    /// Its visit.
+    /// The visit that the partitions belong to.
     pub visit: VisitId,
-    /// What the owner says of it.
+    /// What a worker needs to know to run a partition.
     pub brief: PartitionSpec,
-    /// How many partitions have records left.
+    /// The number of partitions that have records left.
     pub unfinished: u32,
-    /// How many of those nobody holds.
+    /// The number of unfinished partitions that nobody holds.
     pub free: u32,
     /// The error of the first partition that has failed.
     pub failure: Option<ErrorReport>,

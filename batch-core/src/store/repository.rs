@@ -12,19 +12,19 @@ use crate::{
     store::{Commit, History, Lease, PartitionQueue, Progress, Slot, Stream},
 };
 
-/// Keeps instances, and lets one process at a time work on each.
+/// Stores instances, and lets one process at a time work on each.
 ///
-/// It stores and guards; what may run is for the launcher to decide. Each method is atomic. One that
-/// takes a [`Lease`] fails with [`Error::Fenced`](crate::Error::Fenced), and changes nothing, unless
-/// that lease's term is the instance's current one. Closing an execution, in whatever way, raises the
-/// term; a claim takes the term as it finds it.
+/// The launcher decides what may run; a repository only stores and guards. Each method is atomic. A
+/// method that takes a [`Lease`] fails with [`Error::Fenced`](crate::Error::Fenced), and changes
+/// nothing, unless the lease has the instance's current term. Closing an execution in any way
+/// raises the term, and a claim takes the term as it finds it.
 ///
 /// After a transient error a call may be made again with the same arguments: if the first one took
 /// effect, the second gives the same answer and changes nothing. Times are kept to the microsecond.
 pub trait JobRepository: History + PartitionQueue {
-    /// Adds an execution, and its instance if that is new. Gives nothing if another process has
-    /// moved first: the revision exists, or the instance is not as the claim saw it, or a later
-    /// revision has been created.
+    /// Adds an execution, and its instance if that is new. Returns `None` if another process was
+    /// first: the revision exists, the instance has changed since it was seen, or a later revision
+    /// has been created.
     fn claim(&self, claim: &Claim<'_>) -> Result<Option<Claimed>>;
 
     /// Watches an open execution until its lease is renewed, runs out, or is given up, or its owner
@@ -34,7 +34,8 @@ pub trait JobRepository: History + PartitionQueue {
     /// Raises the term and closes the execution and its open steps as `FAILED` (`LOST`), unless it is
     /// closed already. On return, nothing of the old term can still commit to this database.
     ///
-    /// Refuses as running if a paused owner holds a lock that cannot be taken from it.
+    /// Fails with [`Refusal::AlreadyRunning`](crate::Refusal::AlreadyRunning) if a paused owner
+    /// holds a lock that cannot be taken from it.
     fn close_lost(&self, execution: &JobExecution) -> Result<()>;
 
     /// Closes the lease's execution, and any step of it that is still open.
@@ -43,10 +44,10 @@ pub trait JobRepository: History + PartitionQueue {
     /// Adds a step execution to partition 0 of a visit, and drops that visit's blocking rejects.
     fn start_step(&self, lease: &Lease, start: &StepStart) -> Result<(StepExecutionId, Progress)>;
 
-    /// Closes a step execution, and gives its visit the same ending.
+    /// Closes a step execution, and gives its visit the same status and exit status.
     fn end_step(&self, lease: &Lease, step: StepExecutionId, end: &StepEnd) -> Result<()>;
 
-    /// Takes visits off the route, because a restart has gone back to before them.
+    /// Takes visits off the route, because a restart has gone back to an earlier step.
     fn leave_route(&self, lease: &Lease, visits: &[VisitId]) -> Result<()>;
 
     /// Stores a manifest with its keys, and makes it the visit's current one.
@@ -70,40 +71,43 @@ pub trait JobRepository: History + PartitionQueue {
         rejects: Stream<'_, Reject>,
     ) -> Result<()>;
 
-    /// Records a commit whose data is elsewhere, and renews the lease. One that is already recorded
-    /// is passed over. The commit's step execution may have ended, unless its tenure was taken.
+    /// Records a commit whose data is elsewhere, and renews the lease. A commit that is already
+    /// recorded is ignored. Its step execution may have ended, unless its partition was taken from
+    /// the queue.
     fn record(&self, commit: &Commit) -> Result<()>;
 
-    /// A slot's progress once any commit in flight has landed or failed, which a plain read cannot tell.
+    /// Waits until any commit in flight has succeeded or failed, and returns the slot's progress. A
+    /// plain read could miss such a commit.
     fn settle(&self, lease: &Lease, slot: Slot) -> Result<Progress>;
 
-    /// Remembers that a launch was turned away.
+    /// Records that a launch was refused.
     fn record_refusal(&self, instance: InstanceId, by: &Owner, error: &ErrorReport) -> Result<()>;
 
-    /// Remembers what an operator has done.
+    /// Records what an operator has done.
     fn record_action(&self, instance: InstanceId, action: &Action) -> Result<()>;
 
     /// Asks the owner of an open execution to stop.
     fn request_stop(&self, execution: &JobExecution) -> Result<()>;
 
-    /// Closes an instance for good. False if it is no longer as `seen`, or has an open execution.
+    /// Closes an instance for good. Returns false if it has changed since `seen`, or is running.
     fn abandon(&self, seen: &JobInstance, reason: &str) -> Result<bool>;
 
     /// Drops the keys, fates, rejects and changes of instances that are complete, abandoned or
-    /// replaced by a later revision, and says of how many. Also erases their messages, checkpoints
-    /// and published values, and [what their manifests quote](Manifest::purge). Identity and totals stay.
+    /// replaced by a later revision, and returns the number of instances. Also erases their
+    /// messages, checkpoints, published values and [what their manifests quote](Manifest::purge).
+    /// Identity and totals stay.
     fn purge(&self, purge: &Purge) -> Result<u64>;
 }
 
 /// A request to run an instance.
 #[derive(Debug, Clone)]
 pub struct Claim<'a> {
-    /// The instance.
+    /// The instance to create or restart.
     pub instance: Claimant<'a>,
-    /// If it is set, a new instance is created only if its job has none with a greater number. Such
-    /// claims of one job are made one at a time.
+    /// If this is set, a new instance is created only if the job has none with a greater id. Such
+    /// claims of one job run one at a time.
     pub newest_of_job: Option<InstanceId>,
-    /// Drawn at random for each launch, so that a claim that is made again is known as the same.
+    /// A random number for each launch, which identifies a repeated claim.
     pub token: u64,
     /// All parameters. Secrets are not stored.
     pub parameters: &'a JobParameters,
@@ -111,9 +115,9 @@ pub struct Claim<'a> {
     pub definition: &'a str,
     /// What the launcher needs to make the same launch again.
     pub invocation: &'a ExecutionContext,
-    /// The process.
+    /// The process that will run the execution.
     pub owner: &'a Owner,
-    /// How long it may go without a sign of life.
+    /// How long the owner may go without a heartbeat before it counts as lost.
     pub lease: Duration,
     /// When the execution begins.
     pub at: DateTime<Utc>,
@@ -122,18 +126,18 @@ pub struct Claim<'a> {
 /// The instance that a claim is for.
 #[derive(Debug, Clone)]
 pub enum Claimant<'a> {
-    /// One that does not exist yet.
+    /// An instance that does not exist yet.
     New {
         /// The job's name.
         job: &'a str,
-        /// Its key.
+        /// The new instance's key.
         key: &'a InstanceKey,
-        /// The revision before it as it was seen, with no open execution.
+        /// The previous revision as the launcher saw it, with no open execution.
         after: Option<&'a JobInstance>,
-        /// What it stems from.
+        /// The new instance's relation to an earlier one.
         link: Option<Link>,
     },
-    /// One that was seen like this, unfinished and with no open execution.
+    /// An unfinished instance as the launcher saw it, with no open execution.
     Restart(&'a JobInstance),
 }
 
@@ -141,11 +145,11 @@ pub enum Claimant<'a> {
 pub struct Claimed {
     /// The right to write.
     pub lease: Lease,
-    /// Keeps that right. Once it is dropped, the owner counts as dead.
+    /// Renews the lease. Once this is dropped, the owner counts as dead.
     pub heartbeat: Box<dyn Heartbeat>,
 }
 
-/// An owner's sign of life.
+/// Renews a lease, to show that its holder is alive.
 pub trait Heartbeat: Send {
     /// Renews the lease, and says what the owner is to do.
     fn beat(&mut self) -> Result<HeartbeatReply>;
@@ -154,7 +158,7 @@ pub trait Heartbeat: Send {
 /// The answer to a heartbeat.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum HeartbeatReply {
-    /// Go on.
+    /// Keep running.
     Continue,
     /// Stop at the next chunk boundary.
     Stop,
@@ -163,74 +167,74 @@ pub enum HeartbeatReply {
 /// What watching an execution showed.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Liveness {
-    /// Its lease was renewed.
+    /// The owner renewed its lease.
     Alive,
-    /// Its owner is dead, or its lease ran out.
+    /// The owner is dead, or its lease ran out.
     Lost,
-    /// It has been closed meanwhile.
+    /// The execution was closed in the meantime.
     Ended,
 }
 
 /// How an execution ended.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct ExecutionEnd {
-    /// `Completed`, `Failed` or `Stopped`.
+    /// The final status: `Completed`, `Failed` or `Stopped`.
     pub status: BatchStatus,
-    /// Its exit status.
+    /// The execution's exit code and description.
     pub exit: ExitStatus,
-    /// Why it did not complete.
+    /// The error, if the execution did not complete.
     pub error: Option<ErrorReport>,
 }
 
 /// The beginning of a step execution.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct StepStart {
-    /// Its visit.
+    /// The visit to begin or resume.
     pub visit: VisitChoice,
-    /// How many step executions this execution has begun before it.
+    /// The number of step executions that this execution has begun so far.
     pub number: u32,
-    /// When it begins.
+    /// When the step execution begins.
     pub at: DateTime<Utc>,
 }
 
 /// The visit that a step execution works on.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub enum VisitChoice {
-    /// A new one. A visit that is on the route at the same place leaves it.
+    /// A new visit. Any earlier visit at the same place leaves the route.
     New {
         /// The node's name.
         name: String,
-        /// What the node is.
+        /// The kind of node.
         kind: NodeKind,
-        /// Where it stands.
+        /// The visit's position on the route.
         place: Place,
     },
-    /// One that an earlier attempt began.
+    /// A visit that an earlier attempt began.
     Resume(VisitId),
 }
 
 /// How a step execution ended.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct StepEnd {
-    /// `Completed`, `Failed` or `Stopped`.
+    /// The step's final status: `Completed`, `Failed` or `Stopped`.
     pub status: BatchStatus,
-    /// Its exit status, after any hook.
+    /// The step's exit status, after any hook has changed it.
     pub exit: ExitStatus,
-    /// Why it did not complete.
+    /// The error, if the step did not complete.
     pub error: Option<ErrorReport>,
-    /// Whether it failed, and the transition out of it recovers.
+    /// Whether the step failed, and a recovering transition handles that failure.
     pub settled: bool,
     /// Values for later steps.
     pub published: ExecutionContext,
-    /// When it ended.
+    /// When the step execution ended.
     pub at: DateTime<Utc>,
 }
 
-/// Which instances lose their detail.
+/// Selects the instances to purge.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Purge {
-    /// Those whose last execution ended before this.
+    /// Only instances whose last execution ended before this time.
     pub ended_before: DateTime<Utc>,
-    /// Only this job's.
+    /// Only instances of this job.
     pub job: Option<String>,
 }

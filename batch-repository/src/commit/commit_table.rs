@@ -1,4 +1,4 @@
-//! The rows of `batch_commit`, by which a database other than the repository's guards its own data.
+//! The table `batch_commit`, which holds the guard and the last commit in a target's own database.
 
 use batch_core::{
     Context, Error, JobInstance, RepositoryId, Result,
@@ -22,10 +22,10 @@ use crate::{
     schema::batch_commit::{self, last_commit, seq, tenure, term},
 };
 
-/// What tells one instance's rows from all others.
+/// Identifies one instance's rows in `batch_commit`.
 pub(super) struct CommitRows {
     repository: String,
-    /// A repository that was copied, or restored from a backup, gives out the same numbers again.
+    /// Part of the key, since a copied or restored repository gives out the same ids again.
     launched_at: String,
 }
 
@@ -113,9 +113,9 @@ impl CommitRows {
         })
     }
 
-    /// Raises the slot's term and tenure to `lease`'s, and gives the number of its commits. The last
-    /// of them is given too, unless it is among the `recorded` ones that the repository has. Then it
-    /// is erased, since it may hold rejects and changed values.
+    /// Raises the slot's term and partition term to `lease`'s. Returns the number of the slot's
+    /// commits, and the last commit if it is not among the `recorded` ones. A recorded commit is
+    /// erased, since it may hold rejects and changed values.
     pub(super) fn raise(
         &self,
         database: &Database,
@@ -123,7 +123,7 @@ impl CommitRows {
         slot: Slot,
         recorded: u64,
     ) -> Result<(u64, Option<Commit>)> {
-        // Looking first spares the lock, and the privilege, that creating takes.
+        // Checking first avoids the lock and the privilege that CREATE TABLE needs.
         if !(database.exists() && database.read(|c| Ok(has_table(c, "batch_commit")?))?) {
             database.alter(Some(lease), |c| {
                 c.batch_execute(CREATE_COMMIT_TABLE).map_err(database_error)

@@ -1,7 +1,7 @@
 //! The guard: the conditional updates without which nothing of a run is stored.
 //!
-//! Each is a write, never a read. A write waits for a transaction in flight and then judges the row as
-//! that left it, and it keeps a takeover waiting until our own transaction has ended.
+//! Each guard is a write, never a read. A write waits for any transaction in flight and then sees
+//! its result. It also keeps a takeover waiting until our own transaction has ended.
 
 use batch_core::{
     Error,
@@ -18,12 +18,12 @@ use crate::{
     schema::{batch_commit, batch_instance, batch_progress, batch_visit},
 };
 
-/// How a commit of the current term fared.
+/// The guard's verdict on a commit of the current term.
 #[must_use]
 pub(crate) enum Guard {
-    /// It is the slot's next commit.
+    /// The commit is the slot's next one.
     Passed,
-    /// The slot has it already, so its data must not land again.
+    /// The slot already has this commit, so its data must not be written again.
     LandedBefore,
 }
 
@@ -32,16 +32,16 @@ pub(crate) fn fenced_unless_found(updated_rows: usize) -> DbResult<()> {
     if updated_rows == 1 { Ok(()) } else { Err(Error::Fenced.into()) }
 }
 
-/// Locks the instance, if `lease`'s term is its current one. Its owner takes this
-/// lock before any other of the repository's.
+/// Locks the instance's row, or fails unless `lease` has the current term. An owner takes this lock
+/// before any other in the repository.
 pub(crate) fn hold(connection: &mut Connection, lease: &Lease) -> DbResult<()> {
     use batch_instance::{table, term};
     let ours = table.find(lease.instance.0).filter(term.eq(lease.term.0));
     fenced_unless_found(diesel::update(ours).set(term.eq(term)).execute(connection)?)
 }
 
-/// Locks what gives `lease` the right to a slot. For a partition that was taken, that is its own row
-/// and no other, so that partitions commit side by side.
+/// Locks the row that gives `lease` the right to a slot. For a partition taken from the queue, that
+/// is only the partition's own row, so that partitions can commit side by side.
 pub(crate) fn hold_slot(connection: &mut Connection, lease: &Lease, slot: Slot) -> DbResult<()> {
     use batch_progress::{offered_in_term, table, tenure};
     if !lease.tenure.is_taken() {
@@ -54,7 +54,7 @@ pub(crate) fn hold_slot(connection: &mut Connection, lease: &Lease, slot: Slot) 
     fenced_unless_found(diesel::update(ours).set(tenure.eq(tenure)).execute(connection)?)
 }
 
-/// Moves the slot on by one commit, in the repository.
+/// Advances the slot by one commit, in the repository.
 pub(super) fn in_repository(connection: &mut Connection, commit: &Commit) -> DbResult<Guard> {
     use batch_progress::{checkpoint, completion, seq, table};
     hold_slot(connection, &commit.lease, commit.progress.slot)?;
@@ -79,7 +79,7 @@ pub(super) fn in_repository(connection: &mut Connection, commit: &Commit) -> DbR
     out_of_sequence(commit, row.select(seq).get_result(connection)?)
 }
 
-/// Moves the slot on by one commit, in a target's row of `batch_commit`.
+/// Advances the slot by one commit, in a target's row of `batch_commit`.
 pub(super) fn in_target(
     connection: &mut Connection,
     rows: &CommitRows,
@@ -114,7 +114,8 @@ pub(super) fn in_target(
     }
 }
 
-/// Raises the one count of a visit's rejects. Its lock makes partitions with rejects take turns.
+/// Adds to the visit's count of rejects, and checks the limit. The lock on that count makes
+/// partitions with rejects commit one at a time.
 fn within_limit(commit: &Commit, raise: impl FnOnce(i64) -> QueryResult<i64>) -> DbResult<Guard> {
     if commit.counts.rejected > 0 {
         let total = raise(commit.counts.rejected as i64)? as u64;

@@ -87,8 +87,8 @@ pub(crate) fn land(connection: &mut Connection, commit: &Commit) -> DbResult<Gua
     Ok(Guard::Passed)
 }
 
-/// Diesel takes two round trips for a statement, and no other chunk can commit meanwhile. Those that
-/// hold only our own numbers and letters go as text, in one.
+/// Sends statements as text, in one round trip. Diesel takes two for each statement, and no other
+/// chunk can commit meanwhile. The statements must hold no text from a user.
 fn send_together(connection: &mut Connection, statements: &[String]) -> QueryResult<()> {
     if statements.is_empty() { Ok(()) } else { connection.batch_execute(&statements.join("; ")) }
 }
@@ -105,7 +105,7 @@ fn bookkeeping(backend: Backend, commit: &Commit) -> Vec<String> {
              committed_at) VALUES ({visit}, {partition}, {seq}, {step}, {first}, {read}, '{fates}', {now})"
         ));
     }
-    // Partitions would queue for these rows. Their step is credited when its offer ends.
+    // Partitions would queue for these rows, so their counts are added when the offer ends.
     if !commit.lease.tenure.is_taken() {
         let raised = commit
             .counts

@@ -1,4 +1,4 @@
-//! The transaction in which data and its commit land together.
+//! The transaction that stores a chunk's data together with its commit.
 
 mod commit_table;
 pub(crate) mod guard;
@@ -24,9 +24,10 @@ impl Database {
     /// In the repository's own database the commit goes into the repository's tables. In any other
     /// it goes into a row of `batch_commit`, which [`Self::fence`] must have made ready.
     ///
-    /// Fails with [`Error::Fenced`] after a takeover, and with [`Error::RolledBack`] if this commit has
-    /// landed before, or is to be tried alone. After a transient error it may have landed or not;
-    /// only a settle can tell.
+    /// Fails with [`Error::Fenced`] after a takeover, and with [`Error::RolledBack`] if this commit
+    /// is already stored or should be retried alone. After a transient error, only
+    /// [`JobRepository::settle`](batch_core::store::JobRepository::settle) or a fence can tell
+    /// whether it was stored.
     pub fn commit(
         &self,
         cx: &Context,
@@ -64,9 +65,9 @@ impl Database {
 
     /// [`Target::fence`](batch_core::Target::fence) for a target that writes with [`Self::commit`].
     ///
-    /// It returns a commit that the repository lacks, with `lease`, so that it can be recorded as it
-    /// is. It erases one that the repository has. The repository's own database has such a commit only
-    /// if an earlier attempt reached it by another address, and so took it for another database.
+    /// If this database has a commit that the repository lacks, it is returned under `lease`, ready
+    /// to be recorded. A commit that the repository has is erased. The repository's own database
+    /// has such commits only if an earlier attempt reached it by another address.
     pub fn fence(
         &self,
         cx: &Context,
@@ -74,7 +75,7 @@ impl Database {
         slot: Slot,
         seq: u64,
     ) -> Result<Option<Commit>> {
-        // A SQLite file has one address, and a slot's first holder has nobody before it.
+        // A SQLite file has only one address, and a slot's first holder has no predecessor.
         let may_have_moved =
             self.backend() == Backend::Postgres && lease.rank() > (Term::FIRST, PartitionTerm(1));
         let commits_in_history = cx.history.location() == self.location();
@@ -132,7 +133,7 @@ impl Database {
         })
     }
 
-    /// None in the repository's own database.
+    /// The instance's rows in `batch_commit`, or `None` in the repository's own database.
     fn commit_rows(&self, cx: &Context, lease: &Lease) -> Result<Option<CommitRows>> {
         (cx.history.location() != self.location()).then(|| CommitRows::of(cx, lease)).transpose()
     }

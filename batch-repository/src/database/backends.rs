@@ -1,8 +1,9 @@
-//! Finding and ending the PostgreSQL backends of runners that must let go of their locks.
+//! Finding and terminating the PostgreSQL backends of runners that have lost their lease.
 //!
-//! A paused client keeps its locks, and no server timeout frees them in the middle of a COPY. So each
-//! transaction carries a name of its own: `batchctl REPOSITORY INSTANCE TERM
-//! HELPER.PARTITION.TENURE.VISIT RANDOM`, where 0 stands for the owner, and for no tenure.
+//! A paused client keeps its locks, and no server timeout frees them in the middle of a COPY. So
+//! each transaction has a unique name: `batchctl REPOSITORY INSTANCE TERM
+//! HELPER.PARTITION.PARTITION_TERM.VISIT RANDOM`. The owner is helper 0, and a lease that has taken
+//! no partition has 0 in the next three places.
 
 use batch_core::{
     HelperId, Result, Term, VisitId,
@@ -21,7 +22,7 @@ use super::{database_error, evict::Holder, random};
 
 const NOT_PERMITTED: &str = "42501";
 
-/// The server would cut a longer one, which we could then not find.
+/// The server truncates a longer name, which we could then not find.
 const LONGEST_NAME: usize = 63;
 
 /// A name for a new transaction.
@@ -39,7 +40,7 @@ pub(super) fn name(lease: Option<&Lease>) -> String {
     name
 }
 
-/// Reads what follows the prefix in a name.
+/// Parses the part of a transaction's name that follows the prefix.
 fn holder(name: &str) -> Option<Holder> {
     let mut words = name.split(' ');
     let term = Term(words.next()?.parse().ok()?);
@@ -56,7 +57,7 @@ fn prefix(lease: &Lease) -> String {
     format!("batchctl {} {} ", lease.repository, lease.instance)
 }
 
-/// Ends the other transactions of `lease`'s instance whose holder is to go.
+/// Ends the other transactions of `lease`'s instance whose holder `should_end` selects.
 pub(super) fn evict(
     connection: &mut PgConnection,
     lease: &Lease,
@@ -74,8 +75,8 @@ pub(super) fn evict(
     if names.is_empty() { Ok(()) } else { terminate(connection, &names) }
 }
 
-/// Ends the other transactions with these names. One of a role that we may not signal is left alone,
-/// and whoever needs its locks then times out.
+/// Ends the other transactions with these names. If we may not signal a transaction's role, it is
+/// left alone, and whoever needs its locks times out.
 pub(super) fn terminate(connection: &mut PgConnection, names: &[String]) -> Result<()> {
     let terminate = sql_query(
         "SELECT pg_terminate_backend(pid) FROM pg_stat_activity \

@@ -1,4 +1,5 @@
-//! Moving SQLite's log into its database beside the writer, instead of in its commits.
+//! Checkpointing SQLite's write-ahead log on a background thread, instead of in the writer's
+//! commits.
 
 use std::{
     path::Path,
@@ -10,8 +11,8 @@ use diesel::{QueryableByName, RunQueryDsl, sql_types::BigInt};
 
 use super::{Mode, sqlite};
 
-/// At this many pages the writer checkpoints too. Only then can the log start over, since only then
-/// does no transaction begin before the checkpoint ends.
+/// When the log has this many pages, the writer checkpoints too. Only that lets the log start over,
+/// because no transaction can begin during the writer's own checkpoint.
 pub(super) const LONGEST_LOG: i64 = 4096;
 /// A commit of fewer pages is not worth a thread, a connection and a sync.
 pub(super) const WORTHWHILE_PAGES: i32 = 32;
@@ -19,7 +20,7 @@ pub(super) const WORTHWHILE_PAGES: i32 = 32;
 /// Before 3.51.3, a checkpoint beside a writer that starts the log over could corrupt the database.
 const SAFE_VERSION: i32 = 3_051_003;
 
-/// The checkpoint that was started last. It says whether the log has grown too long.
+/// The thread of the latest checkpoint. It returns whether the log has grown too long.
 #[derive(Default)]
 pub(super) struct Checkpoint(Option<JoinHandle<bool>>);
 
@@ -30,7 +31,7 @@ struct Answer {
 }
 
 impl Checkpoint {
-    /// Starts one, unless the last is still running or the writer's own is due.
+    /// Starts a checkpoint, unless the last is still running or the writer's own is due.
     pub(super) fn start(&mut self, database: &Path) {
         if version() < SAFE_VERSION
             || self.0.as_ref().is_some_and(|last| !last.is_finished())

@@ -1,14 +1,15 @@
-//! Whether a connection to PostgreSQL that has failed is worth another try.
+//! Deciding whether a failed connection to PostgreSQL is worth retrying.
 //!
-//! A server speaks the language of its `lc_messages`, so its refusals are sorted by SQLSTATE. libpq
-//! has no codes for its own failures, and `PQping` takes a bad certificate for a server that is down.
-//! But libpq translates only in a program that has called `setlocale`, and the bundled one never.
+//! A server's messages are in the language of its `lc_messages`, so its errors are classified by
+//! SQLSTATE. libpq has no codes for its own failures, and `PQping` reports a bad certificate as a
+//! server that is down, so those are classified by their text. That is safe because libpq
+//! translates only in a program that has called `setlocale`, and the bundled one never does.
 
 use std::ffi::{CStr, CString};
 
 use super::url::Url;
 
-/// What libpq and PgBouncer say of failures that pass by themselves.
+/// Phrases that libpq and PgBouncer use for transient failures.
 const TRANSIENT_WORDS: [&str; 13] = [
     "Is the server running",
     "timeout",
@@ -33,7 +34,7 @@ const WRONG_ROLE_WORDS: [&str; 4] = [
     "server is not in hot standby mode",
 ];
 
-/// Short of connections or memory; shutting down, recovering or starting.
+/// The server is short of connections or memory, or is shutting down, recovering or starting.
 const TRANSIENT_CODES: [&str; 4] = ["53", "57P01", "57P02", "57P03"];
 
 /// PgBouncer has one language, and this code for all of its refusals.
@@ -54,13 +55,13 @@ pub(super) fn is_transient(url: &Url, message: &str) -> bool {
 }
 
 fn has_words(message: &str, phrases: &[&str]) -> bool {
-    // What is in quotes is the user's: a host may well be called "timeout".
+    // Quoted text comes from the user, and a host may well be called "timeout".
     let own_words: String = message.split('"').step_by(2).collect();
     phrases.iter().any(|words| own_words.contains(words))
 }
 
-/// Connects once more, for a message that has each server's SQLSTATE in place of its words. Nothing
-/// if that connection is made.
+/// Connects again, to get a message with each server's SQLSTATE in place of its text. Returns
+/// `None` if that connection succeeds.
 #[allow(unsafe_code)]
 fn coded_refusal(url: &Url) -> Option<String> {
     let url = CString::new(url.expose()).ok()?;

@@ -9,10 +9,10 @@ use crate::Backend;
 /// A Diesel connection to either database. Match on it for what only one of them can do.
 #[derive(diesel::MultiConnection)]
 pub enum Connection {
-    /// To a PostgreSQL database.
+    /// A connection to a PostgreSQL database.
     #[cfg(feature = "postgres")]
     Postgres(diesel::PgConnection),
-    /// To a SQLite file.
+    /// A connection to a SQLite file.
     #[cfg(feature = "sqlite")]
     Sqlite(diesel::SqliteConnection),
 }
@@ -32,14 +32,15 @@ pub(crate) use on_backend;
 
 impl Connection {
     /// Like [`database_error`](crate::database_error), for the error that this connection has just
-    /// given. Only so is a SQLite trigger's `RAISE` known as a bad record, since Diesel drops its code.
+    /// returned. Diesel drops SQLite's result code, so only this sees a trigger's `RAISE` as a bad
+    /// record.
     pub fn error(&mut self, error: diesel::result::Error) -> Error {
         self.refine(crate::database_error(error))
     }
 
     /// Fails as a bad record if a deferred constraint would fail the commit.
     ///
-    /// SQLite cannot be told to check such a foreign key at once, as PostgreSQL has been.
+    /// PostgreSQL is set to check such constraints at once, but SQLite has no such setting.
     pub fn check_deferred(&mut self) -> Result<()> {
         match self {
             #[cfg(feature = "postgres")]
@@ -90,7 +91,7 @@ impl Connection {
         }
     }
 
-    /// Fails if a statement has ended the transaction, so that what follows would land by itself.
+    /// Fails if a statement has ended the transaction, since later writes would then commit alone.
     pub(crate) fn check_open(&mut self) -> Result<()> {
         let open = match self {
             #[cfg(feature = "postgres")]

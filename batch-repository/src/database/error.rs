@@ -1,4 +1,4 @@
-//! Sorting a database's errors by what the caller does next.
+//! Classifying a database's errors by what the caller does next.
 
 use batch_core::{Error, Problem};
 use diesel::result::{DatabaseErrorInformation, DatabaseErrorKind, Error as DieselError};
@@ -6,7 +6,7 @@ use diesel::result::{DatabaseErrorInformation, DatabaseErrorKind, Error as Diese
 /// One of the variants of [`Error`] that hold a [`Problem`].
 pub(super) type Class = fn(Problem) -> Error;
 
-/// Sorts a Diesel error, and keeps it as the source.
+/// Converts a Diesel error to the matching [`Error`], and keeps it as the source.
 ///
 /// A lost connection, a deadlock or a lock that was not granted is [`Error::Transient`]. A value or
 /// row that the database refuses is [`Error::BadRecord`]. All else is [`Error::Failed`].

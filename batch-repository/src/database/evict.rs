@@ -1,4 +1,5 @@
-//! Taking locks from transactions that will never let go of them. Only PostgreSQL can do that.
+//! Ending the transactions of former lease holders, to free their locks. Only PostgreSQL can do
+//! that.
 
 use batch_core::{
     Error, HelperId, Result, Term,
@@ -10,12 +11,12 @@ use crate::{Backend, Connection, Database};
 
 const LOCK_NOT_AVAILABLE: &str = "55P03";
 
-/// Whose a transaction is, as far as its name tells.
+/// The holder of a transaction, as parsed from the transaction's name.
 #[cfg_attr(not(feature = "postgres"), allow(dead_code))]
 pub(super) struct Holder {
     pub(super) term: Term,
     pub(super) helper: Option<HelperId>,
-    /// The partition that it holds, if its tenure was taken.
+    /// The held partition, if one was taken from the queue.
     pub(super) slot: Slot,
     pub(super) tenure: PartitionTerm,
 }
@@ -26,7 +27,7 @@ impl Database {
         self.evict_where(lease, &|holder| holder.term <= lease.term)
     }
 
-    /// Ends the transactions of the terms before `lease`'s, and of the slot's earlier tenures.
+    /// Ends the transactions of the terms before `lease`'s, and of the slot's earlier holders.
     pub(crate) fn evict_before(&self, lease: &Lease, slot: Slot) -> Result<()> {
         self.evict_where(lease, &|holder| {
             let is_here = holder.tenure.is_taken() && holder.slot == slot;
@@ -53,8 +54,8 @@ impl Database {
         })
     }
 
-    /// Runs `work`, and if it waited for a lock in vain, evicts `lease`'s own term and runs it again.
-    /// The lock's holder is then a backend that has not noticed that its client is gone or asleep.
+    /// Runs `work`. After a lock timeout, evicts `lease`'s own term and runs `work` again. The lock
+    /// was then held by a backend that has not noticed that its client is gone or paused.
     pub(crate) fn evict_if_blocked<T>(
         &self,
         lease: &Lease,

@@ -10,8 +10,9 @@ use diesel::{
 use super::{Backend, Connection, Database, database_error};
 
 impl Database {
-    /// What the server says this database is, which is the same through every address and role. A
-    /// SQLite file has none, since its [location](Self::location) has only one spelling.
+    /// The identity that the server gives this database, which is the same through every address
+    /// and role. A SQLite file has none, since its [location](Self::location) has only one
+    /// spelling.
     pub fn identity(&self) -> Result<Option<String>> {
         if self.backend() == Backend::Sqlite {
             return Ok(None);

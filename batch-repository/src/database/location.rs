@@ -9,7 +9,7 @@ use batch_core::{Error, Result};
 
 use crate::Backend;
 
-/// Displays without any password.
+/// A database's path or URL. It displays without any password.
 #[derive(Clone)]
 pub(crate) enum Location {
     #[cfg(feature = "sqlite")]
@@ -72,7 +72,7 @@ fn is_keyword_string(text: &str) -> bool {
     })
 }
 
-/// One spelling for each file, whether it exists yet or not.
+/// Makes a path canonical, whether or not its file exists yet.
 fn resolve(text: &str) -> Result<PathBuf> {
     let url_like = text.contains("://")
         || text.contains("password=")

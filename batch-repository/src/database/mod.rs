@@ -61,7 +61,7 @@ pub struct Database {
     user_sql: Option<UserSql>,
 }
 
-/// The kind of a database.
+/// The kinds of database.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Backend {
     /// A SQLite file.
@@ -98,7 +98,8 @@ impl Pool {
 }
 
 impl Database {
-    /// A path is SQLite; `postgres://…` and `postgresql://…` are PostgreSQL. Connects to nothing yet.
+    /// Names a database, without connecting to it yet. `postgres://…` and `postgresql://…` are
+    /// PostgreSQL, and a path is SQLite.
     pub fn new(location: &str) -> Result<Self> {
         let location = Location::parse(location)?;
         let lock_timeout = Duration::from_secs(match location.backend() {
@@ -119,12 +120,12 @@ impl Database {
         Self { lock_timeout: lock_timeout.clamp(least, most), ..self }
     }
 
-    /// Its kind.
+    /// Whether the database is SQLite or PostgreSQL.
     pub fn backend(&self) -> Backend {
         self.pool.location.backend()
     }
 
-    /// An absolute path, or a URL without its password.
+    /// The database's absolute path, or its URL without the password.
     pub fn location(&self) -> String {
         self.pool.location.to_string()
     }
@@ -139,7 +140,7 @@ impl Database {
         }
     }
 
-    /// False for a SQLite file that is not there. Only a write creates it.
+    /// Whether the database exists. Only a SQLite file can be missing, and only a write creates it.
     pub fn exists(&self) -> bool {
         self.file().is_none_or(|path| path.try_exists().unwrap_or(true))
     }
@@ -175,13 +176,13 @@ impl Database {
         self.pool.location.file()
     }
 
-    /// The same database, with connections of its own.
+    /// A handle to the same database that has its own connections.
     pub(crate) fn with_own_connections(&self) -> Self {
         let pool = Pool::new(self.pool.location.clone(), Arc::clone(&self.pool.identity));
         Self { pool, idle: Arc::default(), ..*self }
     }
 
-    /// The same database, waiting for a lock no longer than `wait`.
+    /// A handle to the same database that waits no longer than `wait` for a lock.
     pub(crate) fn waiting_at_most(&self, wait: Duration) -> Self {
         self.clone().with_lock_timeout(self.lock_timeout.min(wait))
     }
@@ -199,7 +200,7 @@ impl fmt::Debug for Database {
     }
 }
 
-/// The pool's lists are whole between any two statements, so a panic elsewhere cannot spoil them.
+/// Ignores poisoning, since a panic cannot leave the pool's lists half changed.
 fn lock<T>(list: &Mutex<T>) -> MutexGuard<'_, T> {
     list.lock().unwrap_or_else(PoisonError::into_inner)
 }

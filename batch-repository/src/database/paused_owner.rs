@@ -1,4 +1,4 @@
-//! A runner that stands still with SQLite's write lock, which nobody can take from it.
+//! Detecting a paused process that holds SQLite's write lock, which nobody can take from it.
 
 use std::{fs, time::Duration};
 
@@ -6,7 +6,7 @@ use batch_core::{Context, Error, Interruption, Owner, Refusal, Result, store::Le
 
 use crate::Database;
 
-/// How long the lock is waited for when a runner is known to be paused.
+/// How long to wait for the lock when its holder is known to be paused.
 pub(crate) const PAUSED_WAIT: Duration = Duration::from_secs(3);
 
 impl Database {
@@ -17,7 +17,7 @@ impl Database {
         ))
     }
 
-    /// Runs a write to a target, whose lock may be with the runner of an attempt that was lost.
+    /// Runs a write to a target whose lock may still be held by the process of a lost attempt.
     pub(crate) fn write_after_takeover<T>(
         &self,
         cx: &Context,
@@ -46,8 +46,8 @@ impl Database {
         })
     }
 
-    /// A process id alone proves nothing, since it may have passed to another program. Only Linux
-    /// tells what a process has open, and only to its own user.
+    /// Whether a process has this file open. Its id alone proves nothing, since ids are reused.
+    /// Only Linux tells what a process has open, and only to the same user.
     fn is_open_in(&self, process: u32) -> bool {
         let open = fs::read_dir(format!("/proc/{process}/fd")).into_iter().flatten().flatten();
         open.filter_map(|entry| fs::read_link(entry.path()).ok())

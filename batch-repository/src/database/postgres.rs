@@ -90,8 +90,8 @@ pub(super) fn use_standard_formats(connection: &mut PgConnection) -> Result<()> 
     connection.batch_execute(STANDARD_FORMATS).map_err(database_error)
 }
 
-/// Gives SQL that makes the present settings and role again after a `RESET ALL`. They include those
-/// that Diesel or a pooler has made for the session.
+/// Returns SQL that restores the current settings and role after a `RESET ALL`. They include those
+/// that Diesel or a pooler has set for the session.
 pub(super) fn save_settings(connection: &mut PgConnection) -> Result<String> {
     let statements = format!(
         "concat(string_agg(format('SELECT set_config(%L, %L, %L); ', name, setting, \
@@ -102,7 +102,7 @@ pub(super) fn save_settings(connection: &mut PgConnection) -> Result<String> {
     diesel::select(sql::<Text>(&statements)).get_result(connection).map_err(database_error)
 }
 
-/// Takes back what a user's SQL has done to the session since [`save_settings`].
+/// Undoes what a user's SQL has done to the session since [`save_settings`].
 pub(super) fn restore_session(connection: &mut PgConnection, settings: &str) -> Result<()> {
     // Deferred triggers run first, while they still have the user's settings and temporary tables.
     let restore = format!(
@@ -135,7 +135,7 @@ pub(super) fn takes_writes(connection: &mut PgConnection) -> bool {
     diesel::select(writable).get_result(connection).unwrap_or(false)
 }
 
-/// True also if the connection broke, which the next statement will report.
+/// Whether a transaction is open. True also if the connection broke, as the next statement reports.
 pub(super) fn in_transaction(connection: &mut PgConnection) -> bool {
     let status = AnsiTransactionManager::transaction_manager_status_mut(connection);
     !matches!(status.transaction_depth(), Ok(None))

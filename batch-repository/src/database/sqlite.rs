@@ -91,8 +91,9 @@ pub(super) fn begin(connection: &mut SqliteConnection, mode: Mode, wait: Duratio
     connection.batch_execute(&set_timeout).map_err(database_error)
 }
 
-/// SQLite's own busy handler is skipped by the switch to WAL. It also backs off to 100 ms, and so
-/// misses the short gaps between another job's chunks.
+/// Retries `attempt` while the database is locked, for at most `wait`. SQLite's own busy handler is
+/// skipped by the switch to WAL. It also backs off to 100 ms, and so misses the short gaps between
+/// another job's chunks.
 pub(crate) fn when_free<T>(wait: Duration, mut attempt: impl FnMut() -> Result<T>) -> Result<T> {
     let started = Instant::now();
     loop {
@@ -105,7 +106,7 @@ pub(crate) fn when_free<T>(wait: Duration, mut attempt: impl FnMut() -> Result<T
     }
 }
 
-/// Sorts the connection's last error again, by its code.
+/// Classifies the connection's last error again, by its result code.
 pub(super) fn refine(connection: &mut SqliteConnection, error: Error) -> Error {
     let from_diesel = is_from_diesel(&error);
     match error {
@@ -163,7 +164,7 @@ pub(super) fn check_one_file_written(connection: &mut SqliteConnection) -> Resul
     Ok(())
 }
 
-/// How many pages it has written since this was last asked.
+/// The number of pages that the connection has written since the last call.
 #[allow(unsafe_code)]
 pub(super) fn take_pages_written(connection: &mut SqliteConnection) -> c_int {
     let (mut pages, mut unused) = (0, 0);
@@ -182,7 +183,7 @@ pub(super) fn take_pages_written(connection: &mut SqliteConnection) -> c_int {
     pages
 }
 
-/// What Diesel does not tell of a connection.
+/// The state of a connection that Diesel does not expose.
 struct State {
     last_code: c_int,
     in_transaction: bool,

@@ -26,10 +26,10 @@ pub(crate) enum Mode {
     Alter,
 }
 
-/// Dropping it, as a panic does, closes its connection and so rolls it back.
+/// An open transaction. Dropping it, as a panic does, closes its connection and so rolls it back.
 struct Transaction {
     connection: Connection,
-    /// Its `application_name`.
+    /// The transaction's `application_name`.
     #[cfg(feature = "postgres")]
     name: String,
 }
@@ -57,7 +57,7 @@ impl Database {
         }
     }
 
-    /// Fails if this is a SQLite file that has been removed or replaced. It is asked before a
+    /// Fails if this is a SQLite file that has been removed or replaced. This is checked before a
     /// connection could create the file anew, once the file is open, and after the commit.
     fn check_file(&self) -> Result<()> {
         let Some(path) = self.file() else { return Ok(()) };
@@ -101,7 +101,7 @@ impl Database {
             Connection::Sqlite(connection) => sqlite::begin(connection, mode, self.lock_timeout),
             #[cfg(feature = "postgres")]
             Connection::Postgres(connection) => {
-                // Or a retry would wait for the locks of the very transaction that it repeats.
+                // Otherwise a retry would wait for the locks of the transaction that it repeats.
                 let disconnected = lock(&self.pool.disconnected).clone();
                 if !disconnected.is_empty() {
                     backends::terminate(connection, &disconnected)?;
@@ -113,7 +113,7 @@ impl Database {
         }
     }
 
-    /// Does in the background what SQLite has put off while it committed.
+    /// Starts a checkpoint of SQLite's log, if the transaction wrote enough pages.
     #[cfg(feature = "sqlite")]
     fn checkpoint_in_background(&self, connection: &mut Connection) {
         if let (Connection::Sqlite(connection), Some(path)) = (connection, self.file())
@@ -126,7 +126,7 @@ impl Database {
     #[cfg_attr(not(feature = "postgres"), allow(unused_variables))]
     fn roll_back(&self, mut transaction: Transaction, mode: Mode, error: Error) -> Error {
         let mut error = transaction.connection.refine(error);
-        // One with a hint has come from another database's transaction, and names that database.
+        // An error with a hint comes from another database's transaction, and names that database.
         if is_storage_error(&error) && error.hint().is_none() {
             error = error.at(self).with_hint("check that its disk is working and has room");
         }

@@ -35,7 +35,7 @@ const SECURITY_OPTIONS: [&str; 24] = [
     "connect_timeout",
 ];
 
-/// Bounds on connecting, and on a peer that has gone silent. The URL's own come later, and win.
+/// Default timeouts for connecting and for a silent peer. The URL's own options override them.
 const DEFAULTS: &str = "connect_timeout=10&keepalives_idle=20&keepalives_interval=5\
     &tcp_user_timeout=60000&fallback_application_name=batchctl";
 
@@ -49,7 +49,7 @@ pub(crate) struct Url {
 }
 
 impl Url {
-    /// Takes what follows the scheme.
+    /// Parses the part of a URL that follows the scheme.
     pub(super) fn parse(text: &str) -> Result<Self> {
         let (login, rest) = match text.split_once('@') {
             Some((login, rest)) if !login.contains('/') => (login, rest),
@@ -97,19 +97,19 @@ impl Url {
         Ok(Self { full, shown, storable, quotable })
     }
 
-    /// With one more parameter for libpq, which overrides any earlier one and is never shown.
+    /// Adds a parameter for libpq, which overrides any earlier one and is never shown.
     pub(super) fn with(&self, name: &str, value: impl AsRef<[u8]>) -> Self {
         let encoded: Vec<_> = value.as_ref().iter().map(|byte| format!("%{byte:02X}")).collect();
         let full = format!("{}&{name}={}", self.full.trim_end_matches('&'), encoded.concat());
         Self { full, ..self.clone() }
     }
 
-    /// With its password, for libpq alone.
+    /// The full URL with its password. Give it only to libpq.
     pub(super) fn expose(&self) -> &str {
         &self.full
     }
 
-    /// Without its password, but with what it asks of the connection.
+    /// The URL without its password, but with connection options such as `sslmode`.
     pub(super) fn storable(&self) -> &str {
         &self.storable
     }

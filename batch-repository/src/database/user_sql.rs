@@ -9,15 +9,15 @@ use super::{Connection, Database};
 /// The part that a user's own SQL plays in a job.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum UserSql {
-    /// It writes chunks. Constraints are checked at once, so that a bad record can be found.
+    /// The SQL writes chunks. Constraints are checked at once, so that a bad record can be found.
     Writer,
-    /// It is a whole step. As in the database's shell, deferred constraints are checked at the end,
-    /// and values are read and written as text in the server's own formats.
+    /// The SQL is a whole step. As in the database's shell, deferred constraints are checked at the
+    /// end, and values are read and written as text in the server's own formats.
     Task,
 }
 
 impl Database {
-    /// The same database, for one step whose SQL is the user's.
+    /// Returns a handle to the same database, for one step that runs a user's SQL.
     ///
     /// The step gets connections of its own, which close when the result is dropped. On PostgreSQL,
     /// [`Self::commit`] also takes back the settings, the role and the temporary tables that the SQL

@@ -21,10 +21,10 @@ use crate::{
     schema::{batch_action, batch_execution, batch_instance, batch_refusal},
 };
 
-/// The condition of an index, which a query has to spell out to be served by it.
+/// The condition of a partial index. A query must repeat it exactly to use that index.
 pub(crate) const UNFINISHED: &str = "is_latest AND status <> 'COMPLETED' AND status <> 'ABANDONED'";
 
-/// The jobs' names. It steps from each to the next in the index, where DISTINCT would read all of it.
+/// Lists the jobs' names by stepping through the index, of which DISTINCT would read all.
 pub(crate) const JOBS: &str = "WITH RECURSIVE jobs (name) AS (
     SELECT min(job) FROM batch_instance
     UNION ALL
@@ -107,7 +107,7 @@ pub(crate) fn latest(
 
 type Selection<'a> = batch_instance::BoxedQuery<'a, crate::MultiBackend>;
 
-/// The rows that pass a filter, but for its status and limit.
+/// The rows that pass a filter, ignoring its status and limit.
 fn selected(filter: &InstanceFilter) -> Selection<'_> {
     use batch_instance::{id, job, link_to};
     let mut query = batch_instance::table.into_boxed();
@@ -142,7 +142,7 @@ fn load(
     rows.into_iter().map(|row| row.read(connection, database)).collect()
 }
 
-/// How an open instance reads depends on its owner's signs of life. There are few of them.
+/// The open instances, which are few. Their status depends on their owner's heartbeat.
 pub(crate) fn open(
     connection: &mut Connection,
     database: &Database,
@@ -163,7 +163,8 @@ pub(crate) fn matching(
         open(connection, database, filter)?
     } else {
         let mut query = selected(filter);
-        // These find few rows, which a planner would rather look for by status, or in order of id.
+        // A date or a link selects few rows. A status or an order would lead the planner to a worse
+        // index.
         if filter.date.is_none() && filter.linked_to.is_none() {
             if let Some(wanted) = filter.status {
                 query = query.filter(status.eq(wanted.as_str()));

@@ -176,8 +176,8 @@ pub(crate) type BlockKey = (i32, i64, i64);
 
 pub(crate) const BEFORE_BLOCKS: BlockKey = (0, 0, -1);
 
-/// `size` changes, if there are so many. A place is the block before a change's own, and
-/// how many changes of its own it comes after.
+/// Reads up to `size` changes. A change's cursor is the key of the previous block, and the number
+/// of changes read from its own block.
 pub(crate) fn changes_from(
     connection: &mut Connection,
     visit: VisitId,
@@ -203,7 +203,7 @@ pub(crate) fn changes_from(
     Ok(placed)
 }
 
-/// The blocks that can hold such changes, with those that they do hold.
+/// Reads the blocks that may hold matching changes, and returns the matches in each.
 pub(crate) fn changes(
     connection: &mut Connection,
     visit: VisitId,

@@ -74,7 +74,7 @@ pub(crate) fn of_instance(
     rows.load(connection)?.into_iter().map(ManifestRow::read).collect()
 }
 
-/// Takes one step in the index for each form.
+/// One manifest for each key form of a table. This takes one step in the index for each form.
 pub(crate) fn key_forms(connection: &mut Connection, table: &str) -> DbResult<Vec<StoredManifest>> {
     use batch_manifest::{id, key_form, table_name};
     let (mut found, mut last) = (Vec::new(), None);
@@ -186,7 +186,7 @@ pub(crate) fn writers_after(
     Ok(writers.collect())
 }
 
-/// A purge clears the prefix, which otherwise only an input without records lacks.
+/// Finds purged manifests by their missing key prefix, which otherwise only an empty input lacks.
 pub(crate) fn last_purged(
     connection: &mut Connection,
     table: &str,

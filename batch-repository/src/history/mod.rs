@@ -15,7 +15,7 @@ pub(crate) use self::{
 };
 use crate::{Connection, Database, error::DbResult, settings::use_indexes};
 
-/// Values, each with the cursor that leads on from it.
+/// Rows of a list, each with the cursor that follows it.
 pub(crate) type WithCursors<C, T> = DbResult<Vec<(C, T)>>;
 
 impl Database {

@@ -1,4 +1,4 @@
-//! Many instances at once. No query here reads more of a long history than of a short one.
+//! Summaries of many instances. No query here reads more of a long history than of a short one.
 
 use std::{
     collections::{BTreeMap, HashMap},
@@ -50,7 +50,7 @@ struct JobRow {
     latest: Option<NaiveDate>,
 }
 
-/// The instances whose status depends on their owner's signs of life.
+/// The open instances, whose status depends on their owner's heartbeat.
 fn open(
     connection: &mut Connection,
     database: &Database,

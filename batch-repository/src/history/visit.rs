@@ -60,7 +60,8 @@ pub(crate) fn progress(connection: &mut Connection, slot: Slot) -> DbResult<Prog
     row.select(progress_row!()).get_result::<ProgressRow>(connection)?.read()
 }
 
-/// What a visit's partitions have committed under the offer that stands.
+/// The counts that a visit's partitions have committed under the open offer, and that its step
+/// execution does not have yet.
 pub(crate) fn uncredited(connection: &mut Connection, visit: i64) -> DbResult<Counts> {
     let sum = |rows: Vec<CountColumns>| rows.into_iter().map(Counts::from).sum::<Counts>();
     let steps = batch_step::table.filter(batch_step::visit_id.eq(visit));

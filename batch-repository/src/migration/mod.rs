@@ -76,7 +76,7 @@ pub fn is_own_table(name: &str) -> bool {
 /// The versions of a repository's tables before and after a migration.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub struct Migrated {
-    /// 0 if there was no repository.
+    /// The version before the migration, or 0 if there was no repository.
     pub from: u32,
     /// The version that this program writes.
     pub to: u32,
@@ -94,7 +94,7 @@ impl StoredVersion {
     }
 }
 
-/// Looks without writing, and refuses a repository that is newer than this program.
+/// Reads the version without writing, and refuses a repository that is newer than this program.
 pub(crate) fn inspect(database: &Database) -> Result<Option<StoredVersion>> {
     if !database.exists() {
         return Ok(None);

@@ -1,4 +1,4 @@
-//! Launches: the one that gets an instance, and those that are turned away.
+//! Claiming an instance, and recording refused launches and operators' actions.
 
 use std::time::Duration;
 
@@ -19,10 +19,10 @@ use crate::{
     schema::{batch_action, batch_execution, batch_instance, batch_refusal},
 };
 
-/// A refusal is often for a runner that holds the database, and must not wait for it long.
+/// A launch is often refused because a runner holds the database, so recording that waits briefly.
 const REFUSAL_WAIT: Duration = Duration::from_secs(2);
 
-/// An instance whose next attempt is ours.
+/// The attempt that a claim has won.
 struct NextAttempt {
     instance: InstanceId,
     attempt: u32,
@@ -104,8 +104,8 @@ fn create(
     Ok(id.map(|id| NextAttempt { instance: InstanceId(id), attempt: 1, term: Term::FIRST }))
 }
 
-/// Whether the job has an instance after `newest`. The answer holds until the transaction ends, since
-/// other claims that ask wait for that. On SQLite all writers do.
+/// Whether the job has an instance after `newest`. The answer holds until the transaction ends,
+/// since other claims that ask wait for its lock. On SQLite all writers wait anyway.
 fn has_instance_after(
     connection: &mut Connection,
     job: &str,
@@ -157,7 +157,7 @@ fn add_execution(
             let message = format!("cannot create a lease file beside {database}: {error}");
             return Err(Error::failed(message).into());
         }
-        // On PostgreSQL it only spares a takeover the wait.
+        // On PostgreSQL the file is optional: it only saves a takeover from waiting for the lease.
         (created, _) => created.ok().unzip(),
     };
     let starting = Ending::open(BatchStatus::Starting)?;
@@ -183,7 +183,7 @@ fn add_execution(
     Ok((Lease::of_owner(repository, next.instance, execution, next.term), lock))
 }
 
-/// The same claim, if it took effect and its answer was lost.
+/// Finds an earlier call with the same token, which took effect but whose answer was lost.
 fn made_before(
     connection: &mut Connection,
     database: &Database,

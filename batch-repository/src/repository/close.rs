@@ -38,7 +38,7 @@ pub(super) fn end_execution(
             .get_result(connection)
             .optional()?
             .ok_or(Error::Fenced)?;
-        // By the same call before, whose answer was lost.
+        // An equal ending means that this call is a repeat, after its answer was lost.
         if stored == ending { Ok(lock_file) } else { Err(Error::Fenced.into()) }
     })?;
     LockFile::find(repository.database(), lock_file.as_deref()).inspect(LockFile::remove);
@@ -69,7 +69,7 @@ pub(super) fn close_lost(repository: &Repository, execution: &JobExecution) -> R
         closed => drop(closed?),
     }
     state.lock_file.inspect(LockFile::remove);
-    // What the old term began meanwhile cannot commit, but could keep its locks.
+    // A transaction that the old term began meanwhile cannot commit, but could keep its locks.
     database.evict(&lease)
 }
 
@@ -136,7 +136,7 @@ pub(super) fn abandon(
             .set((abandoned, abandoned_because.eq(&reason), term.eq(term + 1)))
             .execute(connection)?;
     }
-    // By this call, or by the same one before, whose answer was lost.
+    // This is also true for a repeated call whose first answer was lost.
     let done = row.filter(abandoned_because.eq(&reason)).filter(attempts.eq(seen.attempts as i32));
     Ok(done.count().get_result::<i64>(connection)? == 1)
 }

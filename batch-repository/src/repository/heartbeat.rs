@@ -22,8 +22,8 @@ use crate::{
 
 const POLL: Duration = Duration::from_millis(40);
 
-/// How long a lease that has run out is still watched: two heartbeats. After a jump of the clock, a
-/// suspended machine or a restarted server, every lease looks as if it had run out.
+/// How long an expired lease is still watched: two heartbeats. After a jump of the clock, a
+/// suspended machine or a restarted server, every lease looks expired.
 const GRACE: Duration = Duration::from_secs(2);
 
 /// The heartbeat of an execution's owner, or of one of its helpers.

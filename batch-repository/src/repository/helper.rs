@@ -1,4 +1,4 @@
-//! The processes that help an execution's owner, and their signs of life.
+//! Adding, watching and removing the processes that help an execution's owner.
 
 use batch_core::{
     ExecutionId, HelperId, JobExecution, Owner, Result, VisitId,
@@ -38,7 +38,7 @@ pub(super) fn enlist(
         if let Some((helper, file)) = own.first::<(i64, Option<String>)>(connection).optional()? {
             return Ok(Some((helper, LockFile::hold(database, file.as_deref()))));
         }
-        // The lock only spares a takeover the wait.
+        // The lock is optional: it only saves the owner from waiting for a dead helper's lease.
         let (file, lock) = LockFile::create(database).ok().unzip();
         let times =
             (heartbeat_at.eq(clock(database.backend())), batch_helper::started_at.eq(now()));
@@ -101,6 +101,6 @@ pub(super) fn dismiss(
         Ok((row.select(lock_file).get_result::<Option<String>>(connection)?, freed))
     })?;
     LockFile::find(database, file.as_deref()).inspect(LockFile::remove);
-    // What it began meanwhile cannot commit, but could keep its locks.
+    // A transaction that the helper began meanwhile cannot commit, but could keep its locks.
     database.evict_helper(lease, helper).map(|()| freed)
 }

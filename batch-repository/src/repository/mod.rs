@@ -1,4 +1,4 @@
-//! The repository, and its side that writes.
+//! [`Repository`], and its implementations of the store's traits.
 
 mod claim;
 mod close;
@@ -43,7 +43,7 @@ pub struct Repository {
 }
 
 impl Database {
-    /// The repository in this database. Its first use creates it, or brings it up to date.
+    /// The repository in this database. Its first use creates or migrates its tables.
     pub fn repository(&self) -> Repository {
         Repository { database: self.clone(), id: Arc::default() }
     }
@@ -52,7 +52,7 @@ impl Database {
 impl Repository {
     /// The repository in `database`, if there is one. Creates nothing, not even a SQLite file.
     ///
-    /// Refuses one that a newer version has written.
+    /// Fails if a newer version of this crate has written the repository.
     pub fn open(database: &Database) -> Result<Option<Self>> {
         Ok(migration::inspect(database)?.map(|stored| {
             let id = if stored.is_current() { stored.id.into() } else { OnceLock::new() };
@@ -69,12 +69,12 @@ impl Repository {
         Ok(migrated)
     }
 
-    /// The database that it is in.
+    /// The database that holds the repository.
     pub fn database(&self) -> &Database {
         &self.database
     }
 
-    /// Whether its tables have been created.
+    /// Whether the repository's tables have been created.
     fn exists(&self) -> Result<bool> {
         Ok(self.id.get().is_some() || migration::inspect(&self.database)?.is_some())
     }
@@ -91,7 +91,7 @@ impl Repository {
         Ok(Lease::of_owner(self.ready()?, execution.instance, execution.id, execution.term))
     }
 
-    /// The same repository, with connections of its own.
+    /// A handle to the same repository that has its own connections.
     fn with_own_connections(&self) -> Self {
         self.with_database(self.database.with_own_connections())
     }

@@ -134,7 +134,7 @@ pub(super) fn take(
     visit: VisitId,
     token: u64,
 ) -> DbResult<Option<Progress>> {
-    // The helper's row keeps a dismissal from passing over what is taken here.
+    // Locking the helper's row keeps its removal from missing the partition that is taken here.
     if let Some(helper) = lease.helper {
         renew_helper(connection, helper)?;
     }

@@ -31,7 +31,7 @@ const FINISHED: [BatchStatus; 2] = [BatchStatus::Completed, BatchStatus::Abandon
 /// A table of the ledger.
 struct LedgerTable {
     table: &'static str,
-    /// Its first column refers to `owners`.
+    /// The table's key. Its first column refers to `owners`.
     key: &'static str,
     owners: Owners,
     rows_at_once: usize,
@@ -44,7 +44,7 @@ enum Owners {
 }
 
 impl Owners {
-    /// The ids of those that these instances have.
+    /// The ids of these instances' visits or manifests.
     fn of(self, connection: &mut Connection, instances: &[i64]) -> DbResult<Vec<i64>> {
         Ok(match self {
             Self::Visits => batch_visit::table
@@ -92,7 +92,7 @@ const LEDGER_TABLES: [LedgerTable; 6] = [
 /// last, so that the next purge finishes one that was cut short.
 pub(super) fn purge(repository: &Repository, purge: &Purge) -> Result<u64> {
     let (mut seen, mut erased) = (HashSet::new(), Vec::new());
-    // Purging an unfinished instance that was replaced makes the one that it stems from due.
+    // Purging a replaced, unfinished instance can make the instance that it links to due as well.
     loop {
         let mut found = repository.read(|connection| due(connection, purge, None))?;
         found.retain(|instance| seen.insert(*instance));
@@ -173,7 +173,7 @@ fn due(
         .filter(dependent.field(status).ne_all(finished))
         .filter(dependent.field(purged_at).is_null())
         .select(dependent.field(id));
-    // Adding nothing to a column keeps the planner from its index, which has all of the history.
+    // Appending '' keeps the planner from using the column's index, which covers the whole history.
     let mut query = batch_instance::table
         .filter(has_detail)
         .filter(status.concat("").eq_any(finished).or(diesel::dsl::not(is_latest)))

@@ -16,7 +16,7 @@ use crate::{database::when_free, database_error};
 
 /// How long each step waits for other connections.
 const LOCK_WAIT: Duration = Duration::from_secs(30);
-/// What the names of the indexes start with that make `VACUUM` keep rowids.
+/// The prefix of the temporary indexes that make `VACUUM` keep rowids.
 const INDEX_PREFIX: &str = "batch_keep_rowids_";
 
 #[derive(QueryableByName)]
