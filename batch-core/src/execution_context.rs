@@ -54,7 +54,7 @@ impl ExecutionContext {
     /// Returns a copy in which `name` has rewritten every name, and `leaf` every scalar value.
     #[must_use]
     pub fn edited(&self, name: &dyn Fn(&str) -> String, leaf: &dyn Fn(&Value) -> Value) -> Self {
-        Self(self.iter().map(|(own, value)| (name(own), edited(value, name, leaf))).collect())
+        Self(self.iter().map(|(key, value)| (name(key), edited(value, name, leaf))).collect())
     }
 }
 
@@ -62,7 +62,7 @@ fn edited(value: &Value, name: &dyn Fn(&str) -> String, leaf: &dyn Fn(&Value) ->
     match value {
         Value::Array(items) => items.iter().map(|item| edited(item, name, leaf)).collect(),
         Value::Object(fields) => {
-            fields.iter().map(|(own, field)| (name(own), edited(field, name, leaf))).collect()
+            fields.iter().map(|(key, field)| (name(key), edited(field, name, leaf))).collect()
         }
         Value::Null | Value::Bool(_) | Value::Number(_) | Value::String(_) => leaf(value),
     }

@@ -13,9 +13,9 @@ use crate::{Error, Result};
 /// A request to stop, shared between threads and signal handlers.
 #[derive(Debug, Clone, Default)]
 pub struct StopFlag {
-    own: Arc<AtomicBool>,
+    raised: Arc<AtomicBool>,
     deadline: Option<Instant>,
-    wider: Option<Arc<Self>>,
+    parent: Option<Arc<Self>>,
 }
 
 impl StopFlag {
@@ -23,7 +23,7 @@ impl StopFlag {
     /// reverse.
     #[must_use]
     pub fn narrower(&self) -> Self {
-        Self { wider: Some(Arc::new(self.clone())), ..Self::default() }
+        Self { parent: Some(Arc::new(self.clone())), ..Self::default() }
     }
 
     /// Makes a [child](Self::narrower) flag that raises itself after `time`.
@@ -34,19 +34,19 @@ impl StopFlag {
 
     /// When the flag will raise itself. This is for work that cannot poll the flag.
     pub fn deadline(&self) -> Option<Instant> {
-        self.deadline.into_iter().chain(self.wider.as_deref().and_then(Self::deadline)).min()
+        self.deadline.into_iter().chain(self.parent.as_deref().and_then(Self::deadline)).min()
     }
 
     /// Asks for a stop.
     pub fn raise(&self) {
-        self.own.store(true, Ordering::Relaxed);
+        self.raised.store(true, Ordering::Relaxed);
     }
 
     /// Whether a stop was asked for.
     pub fn is_raised(&self) -> bool {
-        self.own.load(Ordering::Relaxed)
+        self.raised.load(Ordering::Relaxed)
             || self.deadline.is_some_and(|deadline| Instant::now() >= deadline)
-            || self.wider.as_deref().is_some_and(Self::is_raised)
+            || self.parent.as_deref().is_some_and(Self::is_raised)
     }
 
     /// Fails with [`Error::Stopped`] once a stop was asked for.
@@ -57,6 +57,6 @@ impl StopFlag {
 
 impl From<Arc<AtomicBool>> for StopFlag {
     fn from(flag: Arc<AtomicBool>) -> Self {
-        Self { own: flag, ..Self::default() }
+        Self { raised: flag, ..Self::default() }
     }
 }

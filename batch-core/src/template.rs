@@ -12,7 +12,7 @@ pub struct Template(String);
 
 enum Piece<'a> {
     Text(&'a str),
-    Hole(&'a str),
+    Placeholder(&'a str),
 }
 
 impl Template {
@@ -23,18 +23,18 @@ impl Template {
 
     /// The names of the placeholders. Fails if one is not closed.
     pub fn names(&self) -> Result<Vec<&str>> {
-        let holes = self.pieces()?.into_iter().filter_map(|piece| match piece {
-            Piece::Hole(name) => Some(name),
+        let names = self.pieces()?.into_iter().filter_map(|piece| match piece {
+            Piece::Placeholder(name) => Some(name),
             Piece::Text(_) => None,
         });
-        Ok(holes.collect())
+        Ok(names.collect())
     }
 
     /// Replaces each placeholder with what `value_of` returns for its name.
     pub fn render(&self, value_of: impl Fn(&str) -> Result<String>) -> Result<String> {
         self.pieces()?.into_iter().try_fold(String::new(), |text, piece| match piece {
             Piece::Text(more) => Ok(text + more),
-            Piece::Hole(name) => Ok(text + &value_of(name)?),
+            Piece::Placeholder(name) => Ok(text + &value_of(name)?),
         })
     }
 
@@ -45,7 +45,7 @@ impl Template {
                 pieces.extend([Piece::Text(before), Piece::Text("${")]);
                 rest = after;
             } else if let Some((name, after)) = after.split_once('}') {
-                pieces.extend([Piece::Text(before), Piece::Hole(name.trim())]);
+                pieces.extend([Piece::Text(before), Piece::Placeholder(name.trim())]);
                 rest = after;
             } else {
                 return Err(Error::invalid(format!("{:?} has a ${{ that is never closed", self.0))

@@ -27,9 +27,9 @@ pub enum Use {
 impl Use {
     /// Combines all uses of the field whose name `is_field` accepts. Uses that conflict give
     /// `Text`.
-    pub fn of(uses: &[(String, Self)], is_it: impl Fn(&str) -> bool) -> Option<Self> {
-        let own = uses.iter().filter(|(field, _)| is_it(field)).map(|(_, used)| *used);
-        own.reduce(|one, another| match (one, another) {
+    pub fn of(uses: &[(String, Self)], is_field: impl Fn(&str) -> bool) -> Option<Self> {
+        let matching = uses.iter().filter(|(field, _)| is_field(field)).map(|(_, used)| *used);
+        matching.reduce(|one, another| match (one, another) {
             _ if one == another => one,
             (Self::Spelling, other) | (other, Self::Spelling) => other,
             (Self::NumberOrMoment, narrower @ (Self::Number | Self::Moment))

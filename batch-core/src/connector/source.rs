@@ -147,12 +147,12 @@ impl OpenCache {
         &self,
         make: impl FnOnce() -> Result<T>,
     ) -> Result<Arc<T>> {
-        let mut kept = self.0.lock().unwrap_or_else(PoisonError::into_inner);
-        if let Some(own) = kept.iter().find_map(|kept| Arc::clone(kept).downcast().ok()) {
-            return Ok(own);
+        let mut values = self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        if let Some(found) = values.iter().find_map(|value| Arc::clone(value).downcast().ok()) {
+            return Ok(found);
         }
         let made = Arc::new(make()?);
-        kept.push(made.clone());
+        values.push(made.clone());
         Ok(made)
     }
 }

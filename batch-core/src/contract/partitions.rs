@@ -1,4 +1,4 @@
-//! Partitions, their tenures, and the helpers that take them.
+//! Partitions, their terms, and the helpers that take them.
 
 use std::{collections::BTreeSet, thread, time::Duration};
 
@@ -124,9 +124,9 @@ pub fn a_lost_helpers_partition_is_fenced_and_taken_again(repository: &dyn JobRe
     assert!(is_fenced(repository.settle(&begun.lease, freed.slot)));
     assert!(is_fenced(repository.take(&lease, work.visit(), 5)));
 
-    let mut heir = take(&run, other.lease, &work, 6).unwrap();
-    assert!(begun.lease.tenure < freed.tenure && freed.tenure < heir.lease.tenure);
-    assert_eq!(run.record(&mut heir, outcome("i3")).first(), 5);
+    let mut successor = take(&run, other.lease, &work, 6).unwrap();
+    assert!(begun.lease.tenure < freed.tenure && freed.tenure < successor.lease.tenure);
+    assert_eq!(run.record(&mut successor, outcome("i3")).first(), 5);
     assert_eq!(unfinished_and_free(&run), (0, 0));
     repository.dismiss(&other.lease, other.lease.helper.unwrap()).unwrap();
     run.end(Completed);

@@ -76,7 +76,8 @@ impl Remedy {
         let (mut reworded, mut copied) = (String::new(), 0);
         for (quote, _) in text.match_indices('`') {
             let before = &text[copied.min(quote + 1)..=quote];
-            let Some(kind) = [OPTION, COMMAND].into_iter().find(|it| before.ends_with(it)) else {
+            let Some(kind) = [OPTION, COMMAND].into_iter().find(|prefix| before.ends_with(prefix))
+            else {
                 continue;
             };
             let Some((inside, _)) = text[quote + 1..].split_once('`') else { break };
@@ -101,7 +102,8 @@ impl Remedy {
     }
 
     fn parse_option(text: &str) -> Option<Self> {
-        let (name, value) = text.split_once(" = ").map_or((text, None), |it| (it.0, Some(it.1)));
+        let (name, value) =
+            text.split_once(" = ").map_or((text, None), |(name, value)| (name, Some(value)));
         let setting: Result<_, serde::de::value::Error> =
             Setting::deserialize(name.into_deserializer());
         let unquoted = |value: &str| serde_json::from_str(value).unwrap_or_else(|_| value.into());

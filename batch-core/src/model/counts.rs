@@ -83,27 +83,31 @@ impl Counts {
             Fate::Rejected => &mut self.rejected,
         } += records;
     }
+
+    /// Combines each count with the same count of `other`.
+    fn combine(self, other: Self, operation: fn(u64, u64) -> u64) -> Self {
+        Self {
+            read: operation(self.read, other.read),
+            inserted: operation(self.inserted, other.inserted),
+            updated: operation(self.updated, other.updated),
+            unchanged: operation(self.unchanged, other.unchanged),
+            kept: operation(self.kept, other.kept),
+            deleted: operation(self.deleted, other.deleted),
+            filtered: operation(self.filtered, other.filtered),
+            rejected: operation(self.rejected, other.rejected),
+        }
+    }
 }
 
 impl AddAssign for Counts {
     fn add_assign(&mut self, other: Self) {
-        self.read += other.read;
-        self.inserted += other.inserted;
-        self.updated += other.updated;
-        self.unchanged += other.unchanged;
-        self.kept += other.kept;
-        self.deleted += other.deleted;
-        self.filtered += other.filtered;
-        self.rejected += other.rejected;
+        *self = self.combine(other, |a, b| a + b);
     }
 }
 
 impl Sum for Counts {
     fn sum<I: Iterator<Item = Self>>(parts: I) -> Self {
-        parts.fold(Self::default(), |mut total, part| {
-            total += part;
-            total
-        })
+        parts.fold(Self::default(), |total, part| total.combine(part, |a, b| a + b))
     }
 }
 
@@ -112,15 +116,6 @@ impl Sub for Counts {
     type Output = Self;
 
     fn sub(self, earlier: Self) -> Self {
-        Self {
-            read: self.read - earlier.read,
-            inserted: self.inserted - earlier.inserted,
-            updated: self.updated - earlier.updated,
-            unchanged: self.unchanged - earlier.unchanged,
-            kept: self.kept - earlier.kept,
-            deleted: self.deleted - earlier.deleted,
-            filtered: self.filtered - earlier.filtered,
-            rejected: self.rejected - earlier.rejected,
-        }
+        self.combine(earlier, |a, b| a - b)
     }
 }

@@ -6,7 +6,7 @@ use chrono::{DateTime, Utc};
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
-use crate::{BatchStatus, InstanceId, JobParameters, Term, Value};
+use crate::{BatchStatus, InstanceId, JobParameters, Term};
 
 /// The SHA-256 of a job's name and identifying parameters, in hex. Revisions share it.
 #[derive(Debug, Clone, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -24,14 +24,7 @@ impl InstanceKey {
         add(job);
         for parameter in parameters.identifying().iter() {
             add(&parameter.name);
-            add(match parameter.value {
-                Value::Text(_) => "text",
-                Value::Integer(_) => "integer",
-                Value::Decimal(_) => "decimal",
-                Value::Boolean(_) => "boolean",
-                Value::Date(_) => "date",
-                Value::Timestamp(_) => "timestamp",
-            });
+            add(serde_json::json!(parameter.value.value_type()).as_str().unwrap_or_default());
             add(&parameter.value.to_string());
         }
         Self(hex::encode(digest.finalize()))
@@ -115,7 +108,7 @@ pub enum LinkKind {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::{Parameter, Role};
+    use crate::{Parameter, Role, Value};
 
     fn key(parameters: Vec<Parameter>) -> InstanceKey {
         InstanceKey::of("job", &parameters.into())

@@ -210,10 +210,12 @@ impl JobParameters {
 
     /// The day that an instance is for: the first identifying date or timestamp, in order of name.
     pub fn business_date(&self) -> Option<NaiveDate> {
-        self.iter().filter(|own| own.role == Role::Identifying).find_map(|own| match own.value {
-            Value::Date(date) => Some(date),
-            Value::Timestamp(at) => Some(at.date()),
-            _ => None,
+        self.iter().filter(|parameter| parameter.role == Role::Identifying).find_map(|parameter| {
+            match parameter.value {
+                Value::Date(date) => Some(date),
+                Value::Timestamp(at) => Some(at.date()),
+                _ => None,
+            }
         })
     }
 }

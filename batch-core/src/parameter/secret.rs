@@ -56,7 +56,8 @@ fn replace_password(url: &str, stand_in: Option<&str>) -> Option<String> {
         false => Some(pair.to_owned()),
     };
     let kept = query.split('&').filter_map(replaced).collect::<Vec<_>>().join("&");
-    let password = stand_in.filter(|_| user != login).map_or(String::new(), |it| format!(":{it}"));
+    let password =
+        stand_in.filter(|_| user != login).map_or(String::new(), |text| format!(":{text}"));
     let had_one = user != login || query.split('&').any(is_secret);
     let mark = if kept.is_empty() { "" } else { "?" };
     had_one.then(|| format!("{scheme}://{user}{password}{address}{mark}{kept}"))
@@ -67,8 +68,8 @@ impl JobParameters {
     fn secrets(&self) -> Vec<(&Parameter, String)> {
         let each = self
             .iter()
-            .filter(|own| self.has_secrets() && own.has_secret())
-            .map(|own| (own, own.value.to_string()));
+            .filter(|parameter| self.has_secrets() && parameter.has_secret())
+            .map(|parameter| (parameter, parameter.value.to_string()));
         let mut secrets: Vec<_> = each.filter(|(_, text)| !text.is_empty()).collect();
         secrets.sort_by_key(|(_, text)| Reverse(text.len()));
         secrets
@@ -106,8 +107,10 @@ impl JobParameters {
             without_password(bare).map_or(word.to_owned(), |url| url + &word[bare.len()..])
         });
         let message = if message.contains("://") { words.collect() } else { message };
-        let secrets = self.iter().filter(|own| own.role == Role::Secret);
-        secrets.fold(message, |message, own| without_pieces(&message, &own.value.to_string()))
+        let secrets = self.iter().filter(|parameter| parameter.role == Role::Secret);
+        secrets.fold(message, |message, parameter| {
+            without_pieces(&message, &parameter.value.to_string())
+        })
     }
 
     /// Prepares values for storing, by replacing each secret's value with its name.
@@ -132,11 +135,13 @@ impl JobParameters {
             concealed
         };
         values.edited(&text, &|leaf| match leaf {
-            Json::String(own) => text(own).into(),
-            Json::Number(number) => (secrets.iter().find(|(_, it)| *it == number.to_string()))
-                .map_or(leaf.clone(), |(own, _)| {
-                    format!("{MARK}{NUMBER}{}{MARK}", own.name).into()
-                }),
+            Json::String(string) => text(string).into(),
+            Json::Number(number) => {
+                (secrets.iter().find(|(_, secret)| *secret == number.to_string()))
+                    .map_or(leaf.clone(), |(parameter, _)| {
+                        format!("{MARK}{NUMBER}{}{MARK}", parameter.name).into()
+                    })
+            }
             _ => leaf.clone(),
         })
     }
@@ -157,7 +162,7 @@ impl JobParameters {
             self.get(name)?.to_string().parse().ok().map(Json::Number)
         };
         values.edited(&text, &|leaf| match leaf {
-            Json::String(own) => number(own).unwrap_or_else(|| text(own).into()),
+            Json::String(string) => number(string).unwrap_or_else(|| text(string).into()),
             _ => leaf.clone(),
         })
     }

@@ -1,7 +1,5 @@
 //! Rejects whose reasons differ only in their values.
 
-use crate::ledger::StoredReject;
-
 /// Stands for a value in a pattern.
 const VALUE: char = '…';
 const LONGEST_PATTERN: usize = 300;
@@ -38,14 +36,14 @@ impl RejectGroup {
     pub fn count(groups: &mut Vec<Self>, reason: &str, blocking: bool) -> u32 {
         let pattern = pattern(reason);
         let is_named = |group: &&Self| group.number != Self::OTHERS;
-        let own = groups.iter().position(|it| is_named(&it) && it.pattern == pattern);
-        let at = own.unwrap_or_else(|| {
+        let known = groups.iter().position(|group| is_named(&group) && group.pattern == pattern);
+        let at = known.unwrap_or_else(|| {
             let (number, pattern) = if groups.iter().filter(is_named).count() < Self::MOST {
-                (groups.iter().map(|it| it.number).max().unwrap_or(0) + 1, pattern)
+                (groups.iter().map(|group| group.number).max().unwrap_or(0) + 1, pattern)
             } else {
                 (Self::OTHERS, String::new())
             };
-            groups.iter().position(|it| it.number == number).unwrap_or_else(|| {
+            groups.iter().position(|group| group.number == number).unwrap_or_else(|| {
                 let example = reason.to_owned();
                 groups.push(Self {
                     number,
@@ -62,14 +60,6 @@ impl RejectGroup {
         group.varies |= group.example != reason;
         *if blocking { &mut group.blocking } else { &mut group.committed } += 1;
         group.number
-    }
-
-    /// Groups these rejects. Returns the groups, and the group number of each reject.
-    pub fn of(rejects: &[StoredReject]) -> (Vec<Self>, Vec<u32>) {
-        let mut groups = Vec::new();
-        let count = |it: &StoredReject| Self::count(&mut groups, &it.reject.reason, it.blocking);
-        let numbers = rejects.iter().map(count).collect();
-        (groups, numbers)
     }
 
     /// The number of rejects in the group.
@@ -112,25 +102,25 @@ fn pattern(reason: &str) -> String {
 fn next_piece(text: &str) -> (&str, bool) {
     let until = |end: Option<usize>| &text[..end.unwrap_or(text.len())];
     let digits = text.strip_prefix('-').unwrap_or(text);
-    if digits.starts_with(|it: char| it.is_ascii_digit()) {
-        let end = digits.find(|it: char| !it.is_alphanumeric() && !".,:-".contains(it));
+    if digits.starts_with(|letter: char| letter.is_ascii_digit()) {
+        let end = digits.find(|letter: char| !letter.is_alphanumeric() && !".,:-".contains(letter));
         let number = until(end.map(|end| end + text.len() - digits.len()));
-        return (number.trim_end_matches(|it: char| !it.is_alphanumeric()), true);
+        return (number.trim_end_matches(|letter: char| !letter.is_alphanumeric()), true);
     }
     if let Some(inside) = text.strip_prefix('"') {
         let mut is_escaped = false;
-        let closing = inside.find(|it| {
-            let closes = it == '"' && !is_escaped;
-            is_escaped = it == '\\' && !is_escaped;
+        let closing = inside.find(|letter| {
+            let closes = letter == '"' && !is_escaped;
+            is_escaped = letter == '\\' && !is_escaped;
             closes
         });
         return (until(closing.map(|at| at + 2)), true);
     }
-    let word = until(text.find(|it: char| !it.is_alphanumeric() && it != '_'));
+    let word = until(text.find(|letter: char| !letter.is_alphanumeric() && letter != '_'));
     // A type keeps its size, as in `decimal(12, 2)`.
     let size = text[word.len()..].strip_prefix('(').filter(|_| !word.is_empty());
     let size = size.map(|inside| {
-        inside.trim_start_matches(|it: char| it.is_ascii_digit() || ", ".contains(it))
+        inside.trim_start_matches(|letter: char| letter.is_ascii_digit() || ", ".contains(letter))
     });
     let word = size
         .and_then(|rest| rest.strip_prefix(')'))
@@ -148,7 +138,7 @@ mod tests {
         for (reason, expected) in [
             (r#"column line_2: "a \" 7\\" is not a date"#, "column line_2: … is not a date"),
             (r#"column memo: "é long one"… is too long"#, "column memo: … is too long"),
-            ("repeated key: line 12 has it too", "repeated key: line … has it too"),
+            ("repeated key: line 12 has letter too", "repeated key: line … has letter too"),
             ("-3.5 on 2031-01-31, not 1,000.", "… on …, not …."),
             (r#"violates check constraint "t_1": x"#, r#"violates check constraint "t_1": x"#),
             (r#"never "closed"#, "never …"),

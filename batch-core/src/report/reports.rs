@@ -18,9 +18,7 @@ pub trait Reports: History {
     fn summaries(&self, filter: &InstanceFilter) -> Result<Vec<InstanceSummary>>;
 
     /// The names of the jobs that have an instance, in order.
-    fn job_names(&self) -> Result<Vec<String>> {
-        Ok(self.jobs()?.into_iter().map(|job| job.name).collect())
-    }
+    fn job_names(&self) -> Result<Vec<String>>;
 
     /// For each job, its last success and the counts of its unfinished instances.
     fn jobs(&self) -> Result<Vec<JobSummary>>;

@@ -107,7 +107,7 @@ impl CommitRows {
         let row = FilterDsl::filter(batch_commit::table.find(self.key(slot)), is_behind);
         let update = diesel::update(row).set(seq.eq(recorded as i64));
         database.write(Some(lease), |connection| {
-            with_secure_delete(connection, |it| update.execute(it))
+            with_secure_delete(connection, |connection| update.execute(connection))
                 .map(drop)
                 .map_err(database_error)
         })

@@ -98,8 +98,8 @@ pub(super) fn in_target(
         return within_limit(commit, |more| {
             let raise = diesel::update(first).set(visit_rejects.eq(visit_rejects + more));
             let raise = raise.returning(visit_rejects);
-            with_secure_delete(connection, |it| {
-                on_backend!(it, |connection| raise.get_result(connection))
+            with_secure_delete(connection, |connection| {
+                on_backend!(connection, |connection| raise.get_result(connection))
             })
         });
     }

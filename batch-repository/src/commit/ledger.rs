@@ -15,7 +15,7 @@ use crate::{
     Backend, Connection,
     columns::{escape, escape_changes, key_prefix, key_start, to_json},
     error::DbResult,
-    history::{GroupRow, reject_groups},
+    history::ledger::{GroupRow, reject_groups},
     lease::{clock_sql, renewal},
     schema::{batch_change_block, batch_reject, batch_reject_group, batch_row_key_block},
 };

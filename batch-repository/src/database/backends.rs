@@ -70,7 +70,7 @@ pub(super) fn evict(
             .sql(")");
     let mut names: Vec<String> = diesel::select(named).load(connection).map_err(database_error)?;
     names.retain(|name| {
-        name.strip_prefix(&prefix).and_then(holder).is_some_and(|it| should_end(&it))
+        name.strip_prefix(&prefix).and_then(holder).is_some_and(|holder| should_end(&holder))
     });
     if names.is_empty() { Ok(()) } else { terminate(connection, &names) }
 }

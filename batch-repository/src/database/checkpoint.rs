@@ -7,7 +7,7 @@ use std::{
     time::Duration,
 };
 
-use diesel::{QueryableByName, RunQueryDsl, sql_types::BigInt};
+use diesel::{RunQueryDsl, dsl::sql, sql_types::BigInt};
 
 use super::{Mode, sqlite};
 
@@ -23,12 +23,6 @@ const SAFE_VERSION: i32 = 3_051_003;
 /// The thread of the latest checkpoint. It returns whether the log has grown too long.
 #[derive(Default)]
 pub(super) struct Checkpoint(Option<JoinHandle<bool>>);
-
-#[derive(QueryableByName)]
-struct Answer {
-    #[diesel(sql_type = BigInt)]
-    log: i64,
-}
 
 impl Checkpoint {
     /// Starts a checkpoint, unless the last is still running or the writer's own is due.
@@ -66,7 +60,7 @@ fn version() -> i32 {
 
 fn run(database: &Path) -> Option<i64> {
     let mut connection = sqlite::connect(database, Mode::Read, Duration::ZERO).ok()?;
-    let answer =
-        diesel::sql_query("PRAGMA wal_checkpoint(PASSIVE)").get_result::<Answer>(&mut connection);
-    answer.ok().map(|answer| answer.log)
+    let checkpoint = sql::<(BigInt, BigInt, BigInt)>("PRAGMA wal_checkpoint(PASSIVE)");
+    let (_, log_pages, _): (i64, i64, i64) = checkpoint.get_result(&mut connection).ok()?;
+    Some(log_pages)
 }

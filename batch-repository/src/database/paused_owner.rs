@@ -32,13 +32,16 @@ impl Database {
             written => return written,
         }
         let mut lost = cx.history.executions(lease.instance)?;
-        lost.retain(|it| {
-            it.interruption() == Some(Interruption::Lost) && it.owner.process != std::process::id()
+        lost.retain(|execution| {
+            execution.interruption() == Some(Interruption::Lost)
+                && execution.owner.process != std::process::id()
         });
-        if let Some(paused) = lost.iter().rfind(|it| self.is_open_in(it.owner.process)) {
+        if let Some(paused) =
+            lost.iter().rfind(|execution| self.is_open_in(execution.owner.process))
+        {
             return Err(self.locked_by(&paused.owner));
         }
-        write(self).map_err(|error| match (&error, lost.last().map(|it| &it.owner)) {
+        write(self).map_err(|error| match (&error, lost.last().map(|execution| &execution.owner)) {
             (Error::Transient(_), Some(Owner { host, process, .. })) => error.with_hint(format!(
                 "if process {process} on {host} is still there, resume or end it, and launch again"
             )),
@@ -51,6 +54,6 @@ impl Database {
     fn is_open_in(&self, process: u32) -> bool {
         let open = fs::read_dir(format!("/proc/{process}/fd")).into_iter().flatten().flatten();
         open.filter_map(|entry| fs::read_link(entry.path()).ok())
-            .any(|it| Some(&*it) == self.file())
+            .any(|path| Some(&*path) == self.file())
     }
 }

@@ -178,10 +178,10 @@ pub(crate) fn writers_after(
         .order(batch_manifest::instance_id)
         .select((batch_manifest::instance_id, batch_instance::attempts, batch_progress::seq))
         .load(connection)?;
-    let writers = slots.chunk_by(|one, next| one.0 == next.0).map(|own| WriterState {
-        instance: InstanceId(own[0].0),
-        attempts: own[0].1 as u32,
-        commits: own.iter().map(|(.., seq)| *seq as u64).sum(),
+    let writers = slots.chunk_by(|one, next| one.0 == next.0).map(|slots| WriterState {
+        instance: InstanceId(slots[0].0),
+        attempts: slots[0].1 as u32,
+        commits: slots.iter().map(|(.., seq)| *seq as u64).sum(),
     });
     Ok(writers.collect())
 }
@@ -202,47 +202,35 @@ pub(crate) fn last_purged(
     Ok(query.load::<Near>(connection)?.pop().map(|row| InstanceId(row.instance_id)))
 }
 
-pub(crate) fn key_blocks(
-    connection: &mut Connection,
-    manifest: ManifestId,
-    holding: Option<&[u8]>,
-    after: i64,
-    size: i64,
-) -> WithCursors<i64, KeyBlock> {
-    use batch_key_block::{first_ordinal, high, low, manifest_id, packed, records, table};
-    let mut query =
-        table.filter(manifest_id.eq(manifest.0)).filter(first_ordinal.gt(after)).into_boxed();
-    if let Some(key) = holding {
-        query = query.filter(low.le(key)).filter(high.ge(key));
-    }
-    let rows = query.order(first_ordinal).limit(size).select((
-        first_ordinal,
-        records,
-        (low, high, packed),
-    ));
-    Ok(rows.load(connection)?.into_iter().map(placed_block).collect())
+/// Defines a function that reads a page of key blocks from one of the two tables that hold them.
+macro_rules! key_block_page {
+    ($name:ident, $table:ident, $owner:ident: $id:ty) => {
+        pub(crate) fn $name(
+            connection: &mut Connection,
+            owner: $id,
+            holding: Option<&[u8]>,
+            after: i64,
+            size: i64,
+        ) -> WithCursors<i64, KeyBlock> {
+            use $table::{first_ordinal, high, low, packed, records, table, $owner};
+            let mut query =
+                table.filter($owner.eq(owner.0).and(first_ordinal.gt(after))).into_boxed();
+            if let Some(key) = holding {
+                query = query.filter(low.le(key)).filter(high.ge(key));
+            }
+            let columns = (first_ordinal, records, (low, high, packed));
+            let rows = query.order(first_ordinal).limit(size).select(columns);
+            Ok(rows.load(connection)?.into_iter().map(block_with_cursor).collect())
+        }
+    };
 }
 
-pub(crate) fn row_keys(
-    connection: &mut Connection,
-    visit: VisitId,
-    holding: Option<&[u8]>,
-    after: i64,
-    size: i64,
-) -> WithCursors<i64, KeyBlock> {
-    use batch_row_key_block::{first_ordinal, high, low, packed, records, table, visit_id};
-    let mut query = table.filter(visit_id.eq(visit.0)).filter(first_ordinal.gt(after)).into_boxed();
-    if let Some(key) = holding {
-        query = query.filter(low.le(key)).filter(high.ge(key));
-    }
-    let columns = (first_ordinal, records, (low, high, packed));
-    let rows = query.order(first_ordinal).limit(size).select(columns);
-    Ok(rows.load(connection)?.into_iter().map(placed_block).collect())
-}
+key_block_page!(key_blocks, batch_key_block, manifest_id: ManifestId);
+key_block_page!(row_keys, batch_row_key_block, visit_id: VisitId);
 
 /// A block's first ordinal, its number of records, and its least, greatest and packed keys.
 type BlockRow = (i64, i64, (Vec<u8>, Vec<u8>, Vec<u8>));
 
-fn placed_block((first, records, (low, high, packed)): BlockRow) -> (i64, KeyBlock) {
+fn block_with_cursor((first, records, (low, high, packed)): BlockRow) -> (i64, KeyBlock) {
     (first, KeyBlock { first: first as u64, records: records as u32, low, high, packed })
 }

@@ -9,10 +9,6 @@ pub(crate) mod visit;
 
 use batch_core::{Context, InstanceId, Result, ledger::Destination, store::WriterState};
 
-pub(crate) use self::{
-    ledger::{GroupRow, reject_groups},
-    visit::{progress, uncredited},
-};
 use crate::{Connection, Database, error::DbResult, settings::use_indexes};
 
 /// Rows of a list, each with the cursor that follows it.

@@ -38,41 +38,9 @@ const SUMMARIES: &str = "
         (SELECT max(business_date) FROM batch_instance WHERE job = name AND business_date IS NOT NULL) AS latest
     FROM jobs WHERE name IS NOT NULL";
 
-#[derive(QueryableByName)]
-struct JobRow {
-    #[diesel(sql_type = Text)]
-    name: String,
-    #[diesel(sql_type = Nullable<Timestamp>)]
-    success: Option<NaiveDateTime>,
-    #[diesel(sql_type = Nullable<Date>)]
-    earliest: Option<NaiveDate>,
-    #[diesel(sql_type = Nullable<Date>)]
-    latest: Option<NaiveDate>,
-}
-
-/// The open instances, whose status depends on their owner's heartbeat.
-fn open(
-    connection: &mut Connection,
-    database: &Database,
-    job: Option<&str>,
-) -> DbResult<Vec<JobInstance>> {
-    instance::open(
-        connection,
-        database,
-        &InstanceFilter { job: job.map(String::from), ..InstanceFilter::default() },
-    )
-}
-
 pub(crate) fn job_names(connection: &mut Connection) -> DbResult<Vec<String>> {
-    #[derive(QueryableByName)]
-    #[diesel(table_name = batch_instance)]
-    struct Named {
-        job: String,
-    }
-    let query =
-        diesel::sql_query(format!("{JOBS} SELECT name AS job FROM jobs WHERE name IS NOT NULL"));
-    let mut names =
-        Vec::from_iter(query.load::<Named>(connection)?.into_iter().map(|row| unescape(row.job)));
+    let query = sql::<Text>(&format!("{JOBS} SELECT name FROM jobs WHERE name IS NOT NULL"));
+    let mut names = Vec::from_iter(query.load::<String>(connection)?.into_iter().map(unescape));
     names.sort();
     Ok(names)
 }
@@ -80,16 +48,22 @@ pub(crate) fn job_names(connection: &mut Connection) -> DbResult<Vec<String>> {
 pub(crate) fn jobs(connection: &mut Connection, database: &Database) -> DbResult<Vec<JobSummary>> {
     use batch_instance::{job, status, table};
     let mut jobs = BTreeMap::new();
-    for row in diesel::sql_query([JOBS, SUMMARIES].concat()).load::<JobRow>(connection)? {
-        let (name, last_success) = (unescape(row.name), row.success.map(|at| at.and_utc()));
-        let dates = row.earliest.zip(row.latest);
-        jobs.insert(
-            name.clone(),
-            JobSummary { name, last_success, dates, ..JobSummary::default() },
-        );
+    let query = [JOBS, SUMMARIES].concat();
+    let query = sql::<(Text, Nullable<Timestamp>, Nullable<Date>, Nullable<Date>)>(&query);
+    for row in query.load(connection)? {
+        let (name, success, earliest, latest): (
+            _,
+            Option<NaiveDateTime>,
+            Option<NaiveDate>,
+            Option<NaiveDate>,
+        ) = row;
+        let (name, dates) = (unescape(name), earliest.zip(latest));
+        let last_success = success.map(|at| at.and_utc());
+        let summary = JobSummary { name, last_success, dates, ..JobSummary::default() };
+        jobs.insert(summary.name.clone(), summary);
     }
     let mut count = |name: &str, reads_as, instances| {
-        jobs.get_mut(name).into_iter().for_each(|own| own.count(reads_as, instances));
+        jobs.get_mut(name).into_iter().for_each(|summary| summary.count(reads_as, instances));
     };
     for waiting in [BatchStatus::Failed, BatchStatus::Stopped] {
         let rows = table.filter(sql::<Bool>(UNFINISHED)).filter(status.eq(waiting.as_str()));
@@ -99,7 +73,9 @@ pub(crate) fn jobs(connection: &mut Connection, database: &Database) -> DbResult
             count(&unescape(name), waiting, instances as u64);
         }
     }
-    open(connection, database, None)?.iter().for_each(|own| count(&own.job, own.status, 1));
+    for open in instance::open(connection, database, &InstanceFilter::default())? {
+        count(&open.job, open.status, 1);
+    }
     Ok(jobs.into_values().collect())
 }
 
@@ -127,13 +103,14 @@ pub(crate) fn days(
         let closed = date.zip(newest.map(InstanceId)).filter(|_| !stored.is_open());
         days.extend(closed.map(|(date, newest)| Day { date, status: stored, instances, newest }));
     }
-    for own in open(connection, database, Some(name))? {
-        let date = own.parameters.business_date().filter(|date| dates.contains(date));
+    let of_job = InstanceFilter { job: Some(name.into()), ..InstanceFilter::default() };
+    for open in instance::open(connection, database, &of_job)? {
+        let date = open.parameters.business_date().filter(|date| dates.contains(date));
         days.extend(date.map(|date| Day {
             date,
-            status: own.status,
+            status: open.status,
             instances: 1,
-            newest: own.id,
+            newest: open.id,
         }));
     }
     Ok(Day::merge(days))
@@ -145,8 +122,8 @@ pub(crate) fn summaries(
 ) -> DbResult<Vec<InstanceSummary>> {
     use batch_execution::{attempt, ended_at, instance_id, started_at};
     let (mut attempts, mut visits) = (HashMap::new(), HashMap::new());
-    for some in instances.chunks(IDS_AT_ONCE) {
-        let ids = || some.iter().map(|own| own.id.0);
+    for batch in instances.chunks(IDS_AT_ONCE) {
+        let ids = || batch.iter().map(|instance| instance.id.0);
         let last = batch_execution::table
             .inner_join(batch_instance::table)
             .filter(batch_instance::id.eq_any(ids()).and(attempt.eq(batch_instance::attempts)))
@@ -164,18 +141,18 @@ pub(crate) fn summaries(
         );
     }
     let mut by_instance = HashMap::<i64, BTreeMap<i64, Counts>>::new();
-    for some in Vec::from_iter(visits.keys()).chunks(IDS_AT_ONCE) {
-        let slots = batch_progress::table.filter(batch_progress::visit_id.eq_any(some));
-        for (visit, own) in slots
+    for batch in Vec::from_iter(visits.keys()).chunks(IDS_AT_ONCE) {
+        let slots = batch_progress::table.filter(batch_progress::visit_id.eq_any(batch));
+        for (visit, counts) in slots
             .select((batch_progress::visit_id, counts!(batch_progress)))
             .load::<(i64, CountColumns)>(connection)?
         {
             let (instance, _) = visits[&visit];
-            *by_instance.entry(instance).or_default().entry(visit).or_default() += own.into();
+            *by_instance.entry(instance).or_default().entry(visit).or_default() += counts.into();
         }
     }
     // Only an instance with several steps can have a report step.
-    let several = by_instance.values().filter(|own| own.len() > 1).flat_map(BTreeMap::keys);
+    let several = by_instance.values().filter(|steps| steps.len() > 1).flat_map(BTreeMap::keys);
     let manifests: Vec<_> = several.filter_map(|visit| visits[visit].1).collect();
     let ends = sources_and_destinations(connection, &manifests)?;
     let totals = |instance: InstanceId| {
@@ -209,8 +186,8 @@ fn sources_and_destinations(
 ) -> DbResult<HashMap<i64, (String, Option<Destination>)>> {
     use batch_manifest::{destination, id, source, table, visit_id};
     let mut found = HashMap::new();
-    for some in manifests.chunks(IDS_AT_ONCE) {
-        let rows = table.filter(id.eq_any(some)).select((visit_id, source, destination));
+    for batch in manifests.chunks(IDS_AT_ONCE) {
+        let rows = table.filter(id.eq_any(batch)).select((visit_id, source, destination));
         for (visit, from, to) in rows.load::<(i64, String, Option<String>)>(connection)? {
             found.insert(visit, (unescape(from), to.as_deref().map(from_json).transpose()?));
         }

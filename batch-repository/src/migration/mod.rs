@@ -66,11 +66,11 @@ impl Script {
 pub fn is_own_table(name: &str) -> bool {
     let statements =
         UP.iter().flat_map(|script| script.sqlite.lines()).chain([CREATE_COMMIT_TABLE]);
-    let mut own = statements.filter_map(|line| {
+    let mut tables = statements.filter_map(|line| {
         let rest = line.strip_prefix("CREATE TABLE").or(line.strip_prefix("CREATE VIEW"))?;
         rest.split_whitespace().find(|word| word.starts_with("batch_"))
     });
-    own.any(|own| own.eq_ignore_ascii_case(name))
+    tables.any(|table| table.eq_ignore_ascii_case(name))
 }
 
 /// The versions of a repository's tables before and after a migration.

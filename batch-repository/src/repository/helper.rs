@@ -34,8 +34,8 @@ pub(super) fn enlist(
         if stop_if_open(connection, execution.id)?.is_none() {
             return Ok(None);
         }
-        let own = batch_helper::table.filter(same.0.and(same.1)).select((id, lock_file));
-        if let Some((helper, file)) = own.first::<(i64, Option<String>)>(connection).optional()? {
+        let row = batch_helper::table.filter(same.0.and(same.1)).select((id, lock_file));
+        if let Some((helper, file)) = row.first::<(i64, Option<String>)>(connection).optional()? {
             return Ok(Some((helper, LockFile::hold(database, file.as_deref()))));
         }
         // The lock is optional: it only saves the owner from waiting for a dead helper's lease.
@@ -45,7 +45,7 @@ pub(super) fn enlist(
         diesel::insert_into(batch_helper::table)
             .values((same, owner!(batch_helper = by), lock_file.eq(file), times))
             .execute(connection)?;
-        Ok(Some((own.select(id).first(connection)?, lock)))
+        Ok(Some((row.select(id).first(connection)?, lock)))
     })?;
     Ok(enlisted.map(|(helper, lock)| {
         repository.claimed(Lease { helper: Some(HelperId(helper)), ..lease }, lock)
@@ -95,7 +95,10 @@ pub(super) fn dismiss(
         let slots: Vec<(i64, i32)> =
             held.select((visit_id, partition_number)).order(partition_number).load(connection)?;
         let freed = slots.into_iter().map(|(visit, number)| {
-            history::progress(connection, Slot { visit: VisitId(visit), partition: number as u32 })
+            history::visit::progress(
+                connection,
+                Slot { visit: VisitId(visit), partition: number as u32 },
+            )
         });
         let freed = freed.collect::<DbResult<_>>()?;
         Ok((row.select(lock_file).get_result::<Option<String>>(connection)?, freed))

@@ -57,7 +57,7 @@ pub(super) fn save(
         .get_result(connection)
         .optional()?;
     // The same call again, after its answer was lost.
-    if let Some((id, ..)) = current.filter(|it| it.1 == supersedes && it.2 == document) {
+    if let Some((id, ..)) = current.filter(|row| row.1 == supersedes && row.2 == document) {
         return Ok(ManifestId(id));
     }
 
@@ -97,9 +97,9 @@ pub(super) fn save(
     let mut range: Option<(Vec<u8>, Vec<u8>)> = None;
     in_batches(keys, BLOCKS_AT_ONCE, |blocks| {
         for block in &blocks {
-            let own = (key_start(&block.low).to_vec(), key_start(&block.high).to_vec());
-            let (low, high) = range.take().unwrap_or_else(|| own.clone());
-            range = Some((low.min(own.0), high.max(own.1)));
+            let bounds = (key_start(&block.low).to_vec(), key_start(&block.high).to_vec());
+            let (low, high) = range.take().unwrap_or_else(|| bounds.clone());
+            range = Some((low.min(bounds.0), high.max(bounds.1)));
         }
         let row = |KeyBlock { first, records, low, high, packed }| KeyBlockRow {
             manifest_id: id,

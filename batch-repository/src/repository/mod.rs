@@ -211,7 +211,7 @@ impl JobRepository for Repository {
         let behind_the_guard = || {
             self.write(Some(lease), |connection| {
                 guard::hold_slot(connection, lease, slot)?;
-                history::progress(connection, slot)
+                history::visit::progress(connection, slot)
             })
         };
         self.database.evict_if_blocked(lease, behind_the_guard)

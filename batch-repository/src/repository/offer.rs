@@ -45,11 +45,11 @@ pub(super) fn split(
     visit: VisitId,
     ranges: &[Range<u64>],
 ) -> DbResult<()> {
-    let own = batch_progress::table.filter(visit_id.eq(visit.0));
-    if own.filter(seq.gt(0)).count().get_result::<i64>(connection)? > 0 {
+    let partitions = batch_progress::table.filter(visit_id.eq(visit.0));
+    if partitions.filter(seq.gt(0)).count().get_result::<i64>(connection)? > 0 {
         return Err(Error::failed("a step that has committed cannot be split anew").into());
     }
-    diesel::delete(own).execute(connection)?;
+    diesel::delete(partitions).execute(connection)?;
     let row = |number: usize| PartitionRow {
         visit_id: visit.0,
         partition_number: number as i32,
@@ -87,7 +87,7 @@ pub(super) fn withdraw(connection: &mut Connection, step: StepExecutionId) -> Db
     diesel::update(batch_progress::table.filter(offered))
         .set((offered_in_term.eq(None::<i64>), holder_token.eq(None::<i64>)))
         .execute(connection)?;
-    let more = history::uncredited(connection, visit)?;
+    let more = history::visit::uncredited(connection, visit)?;
     diesel::update(offering)
         .set((counts!(batch_step += more), batch_step::offer.eq(None::<String>)))
         .execute(connection)?;
@@ -145,7 +145,7 @@ pub(super) fn take(
     let slot = |number: i32| Slot { visit, partition: number as u32 };
     let taken_before = offered.filter(holder_token.eq(token as i64)).first(connection);
     if let Some(number) = taken_before.optional()? {
-        return history::progress(connection, slot(number)).map(Some);
+        return history::visit::progress(connection, slot(number)).map(Some);
     }
     let free = offered.filter(holder_token.is_null()).order(partition_number).limit(1);
     let first = match connection {
@@ -162,7 +162,7 @@ pub(super) fn take(
             helper_id.eq(lease.helper.map(|helper| helper.0)),
         ))
         .execute(connection)?;
-    history::progress(connection, slot(number)).map(Some)
+    history::visit::progress(connection, slot(number)).map(Some)
 }
 
 pub(super) fn fail(

@@ -37,7 +37,7 @@ pub(super) fn start(
     let slot = Slot { visit: VisitId(visit), partition: 0 };
     let progress = match (begun_before, &start.visit) {
         (None, VisitChoice::New { .. }) => Progress::start(slot),
-        _ => history::progress(connection, slot)?,
+        _ => history::visit::progress(connection, slot)?,
     };
     Ok((StepExecutionId(step), progress))
 }

@@ -31,62 +31,30 @@ const FINISHED: [BatchStatus; 2] = [BatchStatus::Completed, BatchStatus::Abandon
 /// A table of the ledger.
 struct LedgerTable {
     table: &'static str,
-    /// The table's key. Its first column refers to `owners`.
+    /// The table's key. Its first column is the id of a manifest or of a visit.
     key: &'static str,
-    owners: Owners,
     rows_at_once: usize,
 }
 
-#[derive(Clone, Copy)]
-enum Owners {
-    Visits,
-    Manifests,
+const fn ledger_table(table: &'static str, key: &'static str, rows_at_once: usize) -> LedgerTable {
+    LedgerTable { table, key, rows_at_once }
 }
 
-impl Owners {
-    /// The ids of these instances' visits or manifests.
-    fn of(self, connection: &mut Connection, instances: &[i64]) -> DbResult<Vec<i64>> {
-        Ok(match self {
-            Self::Visits => batch_visit::table
-                .filter(batch_visit::instance_id.eq_any(instances))
-                .select(batch_visit::id)
-                .load(connection)?,
-            Self::Manifests => batch_manifest::table
-                .filter(batch_manifest::instance_id.eq_any(instances))
-                .select(batch_manifest::id)
-                .load(connection)?,
-        })
-    }
-}
+const MANIFEST_TABLES: [LedgerTable; 1] =
+    [ledger_table("batch_key_block", "manifest_id, first_ordinal", 500)];
+
+const VISIT_TABLES: [LedgerTable; 5] = [
+    ledger_table("batch_row_key_block", "visit_id, first_ordinal", 500),
+    ledger_table("batch_chunk", "visit_id, partition_number, seq", 5000),
+    ledger_table("batch_reject", "visit_id, file, line, id", 5000),
+    ledger_table("batch_reject_group", "visit_id, number", 5000),
+    ledger_table("batch_change_block", "visit_id, partition_number, seq, block", 200),
+];
 
 /// Ids as a list in SQL.
 fn listed(ids: &[i64]) -> String {
     ids.iter().map(i64::to_string).collect::<Vec<_>>().join(", ")
 }
-
-const fn of_visits(table: &'static str, key: &'static str) -> LedgerTable {
-    LedgerTable { table, key, owners: Owners::Visits, rows_at_once: 5000 }
-}
-
-const LEDGER_TABLES: [LedgerTable; 6] = [
-    LedgerTable {
-        table: "batch_key_block",
-        key: "manifest_id, first_ordinal",
-        owners: Owners::Manifests,
-        rows_at_once: 500,
-    },
-    LedgerTable {
-        rows_at_once: 500,
-        ..of_visits("batch_row_key_block", "visit_id, first_ordinal")
-    },
-    of_visits("batch_chunk", "visit_id, partition_number, seq"),
-    of_visits("batch_reject", "visit_id, file, line, id"),
-    of_visits("batch_reject_group", "visit_id, number"),
-    LedgerTable {
-        rows_at_once: 200,
-        ..of_visits("batch_change_block", "visit_id, partition_number, seq, block")
-    },
-];
 
 /// `purged_at` is set first, so that nobody takes half a ledger for the whole. `has_detail` is cleared
 /// last, so that the next purge finishes one that was cut short.
@@ -131,22 +99,20 @@ pub(super) fn purge(repository: &Repository, purge: &Purge) -> Result<u64> {
 
 fn erase(repository: &Repository, instances: &[i64]) -> Result<()> {
     // Not in a subquery, for which a planner may read all of the ledger's table.
-    let (visits, manifests) = repository.read(|connection| {
+    let (visits, manifests): (Vec<i64>, Vec<i64>) = repository.read(|connection| {
         use_indexes(connection)?;
-        Ok((
-            Owners::Visits.of(connection, instances)?,
-            Owners::Manifests.of(connection, instances)?,
-        ))
+        let visits = batch_visit::table.filter(batch_visit::instance_id.eq_any(instances));
+        let manifests = batch_manifest::table.filter(batch_manifest::instance_id.eq_any(instances));
+        let visits = visits.select(batch_visit::id).load(connection)?;
+        Ok((visits, manifests.select(batch_manifest::id).load(connection)?))
     })?;
-    for detail in &LEDGER_TABLES {
-        let owners = listed(match detail.owners {
-            Owners::Visits => &visits,
-            Owners::Manifests => &manifests,
-        });
-        while !owners.is_empty()
-            && repository.write(None, |c| detail.delete_some(c, &owners))? == detail.rows_at_once
-        {
-            thread::sleep(WRITE_GAP);
+    for (tables, owners) in
+        [(&MANIFEST_TABLES[..], listed(&manifests)), (&VISIT_TABLES, listed(&visits))]
+    {
+        for table in tables.iter().filter(|_| !owners.is_empty()) {
+            while repository.write(None, |c| table.delete_some(c, &owners))? == table.rows_at_once {
+                thread::sleep(WRITE_GAP);
+            }
         }
     }
     for some in manifests.chunks(MANIFESTS_AT_ONCE) {
@@ -197,7 +163,7 @@ fn due(
 /// The instances that corrections and replays connect to one that can still be restarted. A
 /// correction reverses what its whole chain and their replays did, so it reads all their ledgers.
 fn amended_by_unfinished(connection: &mut Connection) -> DbResult<HashSet<i64>> {
-    let unfinished = BatchStatus::ALL.into_iter().filter(|it| !FINISHED.contains(it));
+    let unfinished = BatchStatus::ALL.into_iter().filter(|state| !FINISHED.contains(state));
     let unfinished: Vec<_> = unfinished.map(BatchStatus::as_str).collect();
     let kinds = [to_word(&LinkKind::Corrects)?, to_word(&LinkKind::Replays)?];
     let amendments = || batch_instance::table.filter(link_kind.eq_any(&kinds));

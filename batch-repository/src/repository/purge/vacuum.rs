@@ -8,6 +8,7 @@ use std::{path::Path, time::Duration};
 use batch_core::{Error, Result};
 use diesel::{
     connection::SimpleConnection,
+    dsl::sql,
     prelude::*,
     sql_types::{Integer, Text},
 };
@@ -18,18 +19,6 @@ use crate::{database::when_free, database_error};
 const LOCK_WAIT: Duration = Duration::from_secs(30);
 /// The prefix of the temporary indexes that make `VACUUM` keep rowids.
 const INDEX_PREFIX: &str = "batch_keep_rowids_";
-
-#[derive(QueryableByName)]
-struct Named {
-    #[diesel(sql_type = Text)]
-    name: String,
-}
-
-#[derive(QueryableByName)]
-struct Checkpoint {
-    #[diesel(sql_type = Integer)]
-    busy: i32,
-}
 
 /// Rewrites the file and empties its log. Other writers wait meanwhile.
 pub(super) fn vacuum(path: &Path) -> Result<()> {
@@ -48,8 +37,10 @@ fn rewrite(path: &Path) -> Result<()> {
     let vacuumed = add_indexes(connection).and_then(|()| execute(connection, "VACUUM"));
     vacuumed.and(drop_indexes(connection))?;
     when_free(LOCK_WAIT, || {
-        let checkpoint = diesel::sql_query("PRAGMA wal_checkpoint(TRUNCATE)");
-        match checkpoint.get_result::<Checkpoint>(connection).map_err(database_error)?.busy {
+        let checkpoint = sql::<(Integer, Integer, Integer)>("PRAGMA wal_checkpoint(TRUNCATE)");
+        let (busy, _, _): (i32, i32, i32) =
+            checkpoint.get_result(connection).map_err(database_error)?;
+        match busy {
             0 => Ok(()),
             _ => Err(Error::transient("another connection is still using its write-ahead log")),
         }
@@ -90,10 +81,7 @@ fn quoted(name: &str) -> String {
 }
 
 fn names(connection: &mut SqliteConnection, query: &str) -> Result<Vec<String>> {
-    let rows = when_free(LOCK_WAIT, || {
-        diesel::sql_query(query).load::<Named>(connection).map_err(database_error)
-    })?;
-    Ok(rows.into_iter().map(|row| row.name).collect())
+    when_free(LOCK_WAIT, || sql::<Text>(query).load(connection).map_err(database_error))
 }
 
 fn execute(connection: &mut SqliteConnection, sql: &str) -> Result<()> {
