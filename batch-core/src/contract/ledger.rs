@@ -178,6 +178,86 @@ pub fn the_loads_of_a_table_come_newest_first(repository: &dyn JobRepository) {
     assert_eq!(listed(Some(unwritten.0), 2), [first]);
 }
 
+pub fn a_file_is_found_by_its_path_or_its_digest(repository: &dyn JobRepository) {
+    let file = |path: &str, sha256: &str| Part {
+        path: path.into(),
+        sha256: sha256.into(),
+        ..Part::default()
+    };
+    let input = |table, part| Manifest { parts: vec![part], ..manifest(table) };
+    let load = |day, table, part, has_commits| {
+        let mut run = Run::of_day(repository, day);
+        let mut work = run.visit(0);
+        run.pin(&work, &input(table, file("superseded.csv", "00")), vec![]);
+        let id = run.pin(&work, &input(table, part), vec![]);
+        if has_commits {
+            run.record(&mut work, outcome("i1"));
+        }
+        run.end(Completed);
+        (id, has_commits)
+    };
+    let oldest = load(1, "t", file("a.csv", "11"), true);
+    let committed = load(2, "t", file("a.csv", "22"), true);
+    let unwritten = load(3, "t", file("a.csv", "33"), false);
+    let zipped =
+        load(4, "t", Part { content_sha256: Some("11".into()), ..file("b.zip", "44") }, true);
+    load(5, "other", file("a.csv", "11"), true);
+
+    let destination = &manifest("t").destination.unwrap();
+    let found = |paths: &[&str], digests: &[&str]| {
+        let loads = repository.loads_of_files(&FileSearch { destination, paths, digests }).unwrap();
+        Vec::from_iter(loads.iter().map(|load| (load.stored.id, load.has_commits)))
+    };
+    assert_eq!(found(&["a.csv"], &[]), [unwritten, committed]);
+    assert_eq!(found(&[], &["11"]), [zipped, oldest]);
+    assert_eq!(found(&["superseded.csv", "c.csv"], &["00", "44"]), []);
+    assert_eq!(found(&["b.zip"], &["11"]), [zipped, oldest], "each load is listed once");
+    let purge = Purge { ended_before: Utc::now() + TimeDelta::hours(1), job: None };
+    assert_eq!(repository.purge(&purge).unwrap(), 5);
+    assert_eq!(found(&["a.csv"], &["11"]), [zipped, unwritten, committed, oldest]);
+}
+
+pub fn each_table_of_a_name_gives_its_last_manifest(repository: &dyn JobRepository) {
+    let last = |names| repository.last_loads_of_tables(names).unwrap();
+    assert_eq!(last(["t", "public.t"]), []);
+    let load = |day, destination| {
+        let mut run = Run::of_day(repository, day);
+        let input =
+            Manifest { records: day as u64, destination: Some(destination), ..manifest("") };
+        let work = run.visit(0);
+        run.pin(&work, &input, vec![]);
+        input
+    };
+    let table = |database: Option<&str>, name: &str| Destination::Table {
+        database: database.map(String::from),
+        name: name.into(),
+    };
+    load(1, table(None, "t"));
+    let elsewhere = load(2, table(Some("/other.db"), "t"));
+    let qualified = load(3, table(None, "public.t"));
+    let newest = load(4, table(None, "t"));
+    load(5, table(None, "other"));
+    load(6, Destination::File("t".into()));
+    assert_eq!(last(["t", "public.t"]), [newest, qualified, elsewhere]);
+    assert_eq!(last(["u", "u"]), []);
+}
+
+pub fn row_keys_come_back_in_order_or_by_their_range(repository: &dyn JobRepository) {
+    let mut run = Run::of_day(repository, 1);
+    let (mut work, other) = (run.visit(0), run.visit(1));
+    // More than a page, with keys that fall as the ordinals rise.
+    let blocks =
+        Vec::from_iter((0..40).map(|n: u8| block(u64::from(n) * 10, &[99 - n], &[100 - n])));
+    for block in &blocks {
+        run.record(&mut work, Outcome { row_keys: Some(block.clone()), ..outcome("i10") });
+    }
+    run.record(&mut work, outcome("i1"));
+    assert_eq!(all(repository.row_keys(work.visit(), None)), blocks);
+    assert_eq!(all(repository.row_keys(work.visit(), Some(&[98]))), blocks[1..3]);
+    assert_eq!(all(repository.row_keys(work.visit(), Some(&[100, 0]))), []);
+    assert_eq!(all(repository.row_keys(other.visit(), None)), []);
+}
+
 pub fn later_writers_are_listed_with_their_commits(repository: &dyn JobRepository) {
     let load = |day, table, outcome| {
         let mut run = Run::of_day(repository, day);

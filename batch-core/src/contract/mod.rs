@@ -42,6 +42,7 @@ macro_rules! reports_contract {
             reports::a_superseded_manifest_is_not_searched,
             reports::any_text_can_be_searched_for,
             reports::a_purge_drops_the_groups_of_rejects,
+            reports::the_last_purged_load_is_found_by_table_and_key_form,
         }
     };
 }
@@ -97,6 +98,9 @@ macro_rules! repository_contract {
             ledger::blocking_rejects_last_until_they_are_replaced_or_retried,
             ledger::any_text_comes_back_as_it_went_in,
             ledger::the_loads_of_a_table_come_newest_first,
+            ledger::a_file_is_found_by_its_path_or_its_digest,
+            ledger::each_table_of_a_name_gives_its_last_manifest,
+            ledger::row_keys_come_back_in_order_or_by_their_range,
             ledger::later_writers_are_listed_with_their_commits,
             ledger::a_purge_drops_only_the_detail_of_finished_instances,
         }

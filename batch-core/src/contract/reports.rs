@@ -232,3 +232,26 @@ pub fn a_purge_drops_the_groups_of_rejects(repository: &dyn ReportingRepository)
         assert_eq!(groups.is_empty(), instance.purged_at.is_some());
     }
 }
+
+pub fn the_last_purged_load_is_found_by_table_and_key_form(repository: &dyn ReportingRepository) {
+    let load = |day, table, form: &str, keys| {
+        let mut run = Run::of_day(repository, day);
+        let work = run.visit(0);
+        run.pin(&work, &Manifest { key_form: form.into(), ..manifest(table) }, keys);
+        run.end(Completed).id
+    };
+    let keys = || vec![block(0, b"a", b"z")];
+    let last_purged = |table, form| repository.last_purged(table, form).unwrap();
+    load(1, "t", "text", keys());
+    let (text, bytes) = (load(2, "t", "text", keys()), load(3, "t", "bytes", keys()));
+    load(4, "other", "text", keys());
+    assert_eq!(last_purged("t", "text"), None);
+
+    let ended_before = chrono::Utc::now() + chrono::TimeDelta::hours(1);
+    repository.purge(&Purge { ended_before, job: None }).unwrap();
+    load(5, "t", "text", keys());
+    // An empty input has no keys either, but is not purged.
+    load(6, "t", "text", Vec::new());
+    assert_eq!([last_purged("t", "text"), last_purged("t", "bytes")], [Some(text), Some(bytes)]);
+    assert_eq!([last_purged("t", "number"), last_purged("u", "text")], [None, None]);
+}
