@@ -189,7 +189,11 @@ impl Feed {
             (false, false) => "--orphans keep",
             (false, true) => "",
         };
-        self.begin_instance(at, &format!("--correct fix{at} {orphans}"), site, rng)
+        self.begin_instance(at, &format!("--correct fix{at} {orphans}"), site, rng)?;
+        // If the correction was refused, a restart needs the old file back.
+        let old = &self.table.instances[of];
+        let is_waiting = old.status == Status::Unfinished && self.table.is_latest(of);
+        if is_waiting { site.deliver(&old.delivery) } else { Ok(()) }
     }
 
     fn replay(&mut self, of: usize, site: &mut Site<'_>, rng: &mut Rng) -> Result<()> {
