@@ -2,7 +2,7 @@
 
 use std::io::Write;
 
-use batch_core::{InstanceId, Result, store::InstanceFilter};
+use batch_core::{Error, InstanceId, Result, store::InstanceFilter};
 use batch_io::Ledger;
 use batch_jobs::report::{self, InstanceReport, KeyTrace, Reconciliation};
 use serde::Serialize;
@@ -30,7 +30,7 @@ pub(crate) fn trace(console: &ConsoleState, query: &Query) -> Reply {
     query.allow("trace", &["table", "key"])?;
     let key = query.all("key");
     let table = query.exactly::<String>("table")?.filter(|_| !key.is_empty());
-    let table = table.ok_or_else(|| batch_core::Error::invalid("trace needs a table and a key"))?;
+    let table = table.ok_or_else(|| Error::invalid("trace needs a table and a key"))?;
     let trace = KeyTrace::read(&console.app, &table, &key, &console.wording)?;
     reply::streamed(JSON, |body| write_array(body, trace.entries.into_iter().map(Ok)))
 }

@@ -2,8 +2,7 @@
 
 use batch_core::{
     BatchStatus, NodeKind, Remedy, Result, Setting,
-    report::Reports,
-    report::{InstanceSummary, JobSummary},
+    report::{InstanceSummary, JobSummary, Reports},
     store::InstanceFilter,
 };
 use batch_io::Balance;

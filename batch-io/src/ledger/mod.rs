@@ -55,7 +55,7 @@ pub fn left_out(manifest: &Manifest) -> Vec<LeftOut> {
         return manifest.left_out.clone();
     }
     let has_lead = manifest.options.contains_key("lead");
-    ReadPlan::of(manifest).map(|detail| detail.left_out(has_lead)).unwrap_or_default()
+    ReadPlan::of(manifest).map(|plan| plan.left_out(has_lead)).unwrap_or_default()
 }
 
 impl<'h> Ledger<'h> {
@@ -116,8 +116,8 @@ impl<'h> Ledger<'h> {
     /// Whether the table may hold a chunk that the ledger lacks, or one for each partition.
     ///
     /// A table in another database commits each chunk before the history does, so the ledger may
-    /// lag if the step's process was killed. Recovering, restarting or abandoning the instance with its job
-    /// brings the history up to date.
+    /// lag if the step's process was killed. Recovering, restarting or abandoning the instance
+    /// with its job brings the history up to date.
     pub fn may_lag(&self) -> Result<bool> {
         let Some(stored) = self.manifest() else { return Ok(false) };
         Ok(may_lag(stored, &self.history.executions(self.instance.id)?))

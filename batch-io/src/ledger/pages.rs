@@ -3,8 +3,7 @@
 use batch_core::{
     Result,
     ledger::{Change, StoredReject},
-    report::Cursor,
-    report::Page,
+    report::{Cursor, Page},
     report::{RejectGroup, Reports},
 };
 

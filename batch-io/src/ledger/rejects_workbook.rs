@@ -23,7 +23,8 @@ const LONGEST_TEXT: usize = 16_000;
 
 impl Ledger<'_> {
     /// Writes the rejects, or those of one group, to `out` as xlsx. Text stays text, and what no cell
-    /// can hold is cut short. `reword` is applied to each reason. `scratch` is a folder for temporary files.
+    /// can hold is cut short. `reword` is applied to each reason. `scratch` is a folder
+    /// for temporary files.
     pub fn write_workbook(
         &self,
         reports: &dyn Reports,

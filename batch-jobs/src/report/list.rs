@@ -8,7 +8,7 @@ use serde::{Serialize, Serializer};
 use serde_json::{Value, json};
 
 use super::text;
-use crate::App;
+use crate::app::App;
 
 const FETCHED_AT_ONCE: usize = 2000;
 

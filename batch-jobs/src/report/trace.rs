@@ -4,7 +4,7 @@ use batch_core::Result;
 use batch_io::{TableLedger, TraceEntry, TraceGap};
 
 use super::Wording;
-use crate::App;
+use crate::app::App;
 
 /// The history of one key of a table.
 #[derive(Debug, Default)]
