@@ -1,4 +1,5 @@
 //! The console inside another service, under a path of that service's choice.
+#![allow(clippy::unwrap_used)]
 
 #[expect(dead_code, reason = "only the example's router is used, and not its `main`")]
 #[path = "../examples/mounted.rs"]
