@@ -70,9 +70,9 @@ pub trait Target<T>: Send + Sync {
         Ok(Parallelism::InOrder("its target takes records only in order".into()))
     }
 
-    /// For a target that keeps commits of its own: shuts out all terms before `lease`'s, waits for
-    /// any commit in flight, and returns the slot's last. Fails if the target is behind `seq`, the
-    /// repository's count of commits.
+    /// Shuts out all terms before `lease`'s, waits for any commit in flight, and returns the slot's
+    /// last commit. Only a target that keeps commits of its own needs this. It must fail if the
+    /// target has fewer commits than `seq`, which is the repository's count.
     ///
     /// It is called once more when the step has completed. The repository has the commits up to
     /// `seq`, so the target should erase its copies of them, which may hold values of records.
@@ -143,9 +143,9 @@ pub trait Sink<T>: Send + Sync {
     where
         T: 's;
 
-    /// One transaction of the work that follows the last chunk, such as deleting or publishing.
-    /// Called on the owner, once all partitions are in, until it seals an outcome with a completion.
-    /// The progress is that of the last partition, with the counts of all.
+    /// Runs one transaction of the work that follows the last chunk, such as deleting or
+    /// publishing. The owner calls this once all partitions are done, until an outcome has a
+    /// completion. `progress` is that of the last partition, with the counts of all partitions.
     fn finish(&self, _progress: &Progress, turn: &mut dyn Turn) -> Result<Landed> {
         turn.record(Outcome::finished())
     }
@@ -155,8 +155,8 @@ pub trait Sink<T>: Send + Sync {
 pub trait Staged: Send {
     /// Writes the data, seals the outcome and commits both, or else nothing.
     ///
-    /// After a transient error or [`Error::RolledBack`](crate::Error::RolledBack) the runner settles
-    /// whether the commit landed, and if it did not, calls this again.
+    /// After a transient error or [`Error::RolledBack`](crate::Error::RolledBack), the runner finds
+    /// out whether the commit was stored. If it was not, the runner calls this again.
     fn write(&mut self, turn: &mut dyn Turn) -> Result<Landed>;
 
     /// The chunk's first records, as they would be stored.

@@ -65,7 +65,8 @@ pub struct Visit {
     pub status: BatchStatus,
     /// The exit status of the visit's last step execution.
     pub exit: ExitStatus,
-    /// Whether the visit failed, and a recovering transition has handled that failure.
+    /// Whether the visit failed, and a recovering transition has handled that failure. The manual
+    /// calls such a failure *settled*.
     pub settled: bool,
     /// The values that the step published for later steps.
     pub published: ExecutionContext,
