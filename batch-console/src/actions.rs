@@ -69,7 +69,7 @@ pub(crate) fn perform(
     declared.map_err(|error| error.with_hint(format!("{} restarts it", Remedy::Restart(id))))?;
     request.launch.reason = Some(reason);
     request.launch.max_rejects = max_rejects;
-    request.launch.stop = Some(console.stop.narrower());
+    request.launch.stop = Some(console.stop.child());
     let job = request.prepare(app)?;
     console.restarts.start(Launcher::new(repository), &instance, job, request.launch)?;
     Ok(StatusChange { instance: id, status: BatchStatus::Starting })

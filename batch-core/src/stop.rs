@@ -22,14 +22,14 @@ impl StopFlag {
     /// Makes a flag for a part of the work. Raising this flag raises the child, but not the
     /// reverse.
     #[must_use]
-    pub fn narrower(&self) -> Self {
+    pub fn child(&self) -> Self {
         Self { parent: Some(Arc::new(self.clone())), ..Self::default() }
     }
 
-    /// Makes a [child](Self::narrower) flag that raises itself after `time`.
+    /// Makes a [child](Self::child) flag that raises itself after `time`.
     #[must_use]
     pub fn within(&self, time: Duration) -> Self {
-        Self { deadline: Instant::now().checked_add(time), ..self.narrower() }
+        Self { deadline: Instant::now().checked_add(time), ..self.child() }
     }
 
     /// When the flag will raise itself. This is for work that cannot poll the flag.

@@ -37,7 +37,7 @@ pub struct Context {
     /// The start of each [idempotency key](Self::idempotency_key_of). It is empty before the pin.
     pub idempotency_prefix: String,
     /// A cache for sources and targets, which all steps of one launch share.
-    pub kept: Arc<OpenCache>,
+    pub cache: Arc<OpenCache>,
     /// Receives the notices that are given to [`Self::notify`].
     pub observer: Arc<dyn Fn(Notice<'_>) + Send + Sync>,
 }
@@ -58,7 +58,7 @@ impl Context {
             history: Arc::new(crate::store::NoHistory),
             stop: StopFlag::default(),
             idempotency_prefix: String::new(),
-            kept: Arc::default(),
+            cache: Arc::default(),
             observer: Arc::new(|_| ()),
         }
     }

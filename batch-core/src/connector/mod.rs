@@ -12,7 +12,7 @@ mod task;
 
 pub use context::{Context, Correction, Notice, Orphans};
 pub use draft::{DraftKind, DraftNames};
-pub use partition::{MOST_PARTITIONS, Parallelism, Partitioner, Split, ranges_between};
+pub use partition::{MAX_PARTITIONS, Parallelism, Partitioner, Split, ranges_between};
 pub use processor::{Processor, Transform};
 pub use replay::Replay;
 pub use requirements::{Newer, Requirements, Use};

@@ -11,7 +11,7 @@ use crate::{
 };
 
 /// The maximum number of partitions in a step.
-pub const MOST_PARTITIONS: usize = 10_000;
+pub const MAX_PARTITIONS: usize = 10_000;
 
 /// Decides where a pinned input is cut into partitions. It is asked only once, and restarts keep
 /// the recorded split.
@@ -20,7 +20,7 @@ pub trait Partitioner: Send + Sync {
     fn cuts(&self, cx: &Context, pinned: &Pinned) -> Result<Vec<u64>>;
 
     /// Whether records must be numbered in the order of the source instead of by key.
-    fn wants_source_order(&self) -> bool {
+    fn needs_source_order(&self) -> bool {
         false
     }
 }
@@ -34,13 +34,13 @@ pub fn ranges_between(mut cuts: Vec<u64>, records: u64) -> Result<Vec<Range<u64>
     cuts.sort_unstable();
     cuts.dedup();
     match cuts.len() - 1 {
-        count if count > MOST_PARTITIONS => Err(too_many(count)),
+        count if count > MAX_PARTITIONS => Err(too_many(count)),
         _ => Ok(cuts.windows(2).map(|pair| pair[0]..pair[1]).collect()),
     }
 }
 
 fn too_many(count: impl fmt::Display) -> Error {
-    Error::invalid(format!("a step has from 1 to {MOST_PARTITIONS} partitions, not {count}"))
+    Error::invalid(format!("a step has from 1 to {MAX_PARTITIONS} partitions, not {count}"))
 }
 
 /// The built-in ways to split an input. Written `8` or `files`.
@@ -53,10 +53,10 @@ pub enum Split {
 }
 
 impl Split {
-    /// Returns the split, or fails if its count is 0 or above [`MOST_PARTITIONS`].
+    /// Returns the split, or fails if its count is 0 or above [`MAX_PARTITIONS`].
     pub fn checked(self) -> Result<Self> {
         match self {
-            Self::Into(count) if count == 0 || count as usize > MOST_PARTITIONS => {
+            Self::Into(count) if count == 0 || count as usize > MAX_PARTITIONS => {
                 Err(too_many(count))
             }
             Self::Into(_) | Self::ByFile => Ok(self),
@@ -76,7 +76,7 @@ impl Partitioner for Split {
         })
     }
 
-    fn wants_source_order(&self) -> bool {
+    fn needs_source_order(&self) -> bool {
         *self == Self::ByFile
     }
 }

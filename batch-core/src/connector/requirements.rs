@@ -19,9 +19,9 @@ pub enum Use {
     /// The field is used as an integer or a decimal.
     Number,
     /// The field is used as a date or a timestamp.
-    Moment,
+    DateTime,
     /// The field is used as a number, a date or a timestamp, whichever it holds.
-    NumberOrMoment,
+    NumberOrDateTime,
 }
 
 impl Use {
@@ -32,8 +32,8 @@ impl Use {
         matching.reduce(|one, another| match (one, another) {
             _ if one == another => one,
             (Self::Spelling, other) | (other, Self::Spelling) => other,
-            (Self::NumberOrMoment, narrower @ (Self::Number | Self::Moment))
-            | (narrower @ (Self::Number | Self::Moment), Self::NumberOrMoment) => narrower,
+            (Self::NumberOrDateTime, narrower @ (Self::Number | Self::DateTime))
+            | (narrower @ (Self::Number | Self::DateTime), Self::NumberOrDateTime) => narrower,
             _ => Self::Text,
         })
     }

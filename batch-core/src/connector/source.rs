@@ -32,7 +32,11 @@ pub trait Input: Send + Sync {
     fn compare(&self, cx: &Context, manifest: &Manifest) -> Result<Comparison>;
 
     /// Describes each required column that has changed since `manifest` was pinned for it.
-    fn altered_columns(&self, _manifest: &Manifest, _wants: &Requirements) -> Result<Vec<String>> {
+    fn altered_columns(
+        &self,
+        _manifest: &Manifest,
+        _requirements: &Requirements,
+    ) -> Result<Vec<String>> {
         Ok(Vec::new())
     }
 
@@ -134,7 +138,7 @@ pub struct Opening<'a> {
     /// What is already committed.
     pub progress: &'a Progress,
     /// Work that is left from earlier openings of the same input in this process.
-    pub kept: &'a OpenCache,
+    pub cache: &'a OpenCache,
 }
 
 /// A cache, by type, of work that need not be repeated for each partition, such as sorting.
@@ -143,7 +147,7 @@ pub struct OpenCache(Mutex<Vec<Arc<dyn Any + Send + Sync>>>);
 
 impl OpenCache {
     /// Returns the cached value of type `T`, or else makes it. Other threads wait meanwhile.
-    pub fn or_make<T: Any + Send + Sync>(
+    pub fn get_or_make<T: Any + Send + Sync>(
         &self,
         make: impl FnOnce() -> Result<T>,
     ) -> Result<Arc<T>> {

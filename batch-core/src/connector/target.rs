@@ -65,8 +65,8 @@ pub trait Target<T>: Send + Sync {
 
     /// Whether the target can take partitions of this input side by side. If it can, and keeps
     /// commits of its own, it must fence by [`Lease::rank`] and keep the count for
-    /// [`Commit::most_rejects`].
-    fn spread(&self, _cx: &Context, _manifest: &Manifest) -> Result<Parallelism> {
+    /// [`Commit::max_rejects`].
+    fn parallelism(&self, _cx: &Context, _manifest: &Manifest) -> Result<Parallelism> {
         Ok(Parallelism::InOrder("its target takes records only in order".into()))
     }
 
@@ -115,7 +115,7 @@ impl Context {
     /// Keeps what a target has prepared for the rest of this step, in this launch and process. The
     /// `id` tells the targets of one step apart.
     pub fn set_prepared(&self, id: &str, value: impl Any + Send) -> Result<()> {
-        let all = self.kept.or_make(|| Ok(Prepared::default()))?;
+        let all = self.cache.get_or_make(|| Ok(Prepared::default()))?;
         let mut all = all.0.lock().unwrap_or_else(PoisonError::into_inner);
         all.insert((self.step.clone(), id.to_owned()), Box::new(value));
         Ok(())
@@ -124,7 +124,7 @@ impl Context {
     /// What this step last gave to [`Self::set_prepared`] with `id`. A process that only helps with
     /// partitions may open a target that it has not prepared.
     pub fn prepared<T: Any + Clone>(&self, id: &str) -> Option<T> {
-        let all = self.kept.or_make(|| Ok(Prepared::default())).ok()?;
+        let all = self.cache.get_or_make(|| Ok(Prepared::default())).ok()?;
         let all = all.0.lock().unwrap_or_else(PoisonError::into_inner);
         all.get(&(self.step.clone(), id.to_owned()))?.downcast_ref().cloned()
     }

@@ -212,7 +212,7 @@ pub(super) fn step_ending(status: BatchStatus) -> StepEnd {
         status,
         exit,
         error,
-        settled: false,
+        failure_handled: false,
         published: ExecutionContext::default(),
         at: Utc::now(),
     }

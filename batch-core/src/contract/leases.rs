@@ -87,7 +87,7 @@ pub fn an_old_term_can_change_nothing(repository: &dyn JobRepository) {
     let results = [
         old.heartbeat.beat().map(drop),
         repository.record(&work.next(outcome("i1"))),
-        repository.settle(lease, work.progress.slot).map(drop),
+        repository.confirm_progress(lease, work.progress.slot).map(drop),
         repository
             .start_step(lease, &StepStart { visit: new_visit("", 1), number: 1, at: Utc::now() })
             .map(drop),

@@ -16,7 +16,7 @@ fn offered(run: &mut Run<'_>, partitions: u64) -> Work {
     work
 }
 
-fn brief() -> PartitionSpec {
+fn spec() -> PartitionSpec {
     let (manifest, values) = (ManifestId(1), values("unzip.files", 3));
     PartitionSpec {
         step: "load".into(),
@@ -28,7 +28,7 @@ fn brief() -> PartitionSpec {
 }
 
 fn offer(run: &Run<'_>, work: &Work) {
-    run.repository.offer(&run.lease, work.step, &brief()).unwrap();
+    run.repository.offer(&run.lease, work.step, &spec()).unwrap();
 }
 
 fn take(run: &Run<'_>, lease: Lease, of: &Work, token: u64) -> Option<Work> {
@@ -36,8 +36,8 @@ fn take(run: &Run<'_>, lease: Lease, of: &Work, token: u64) -> Option<Work> {
     Some(Work { lease: lease.holding(&progress), step: of.step, progress })
 }
 
-fn enlist(run: &Run<'_>, token: u64) -> Claimed {
-    run.repository.enlist(&run.execution(), &owner(), token).unwrap().unwrap()
+fn add_helper(run: &Run<'_>, token: u64) -> Claimed {
+    run.repository.add_helper(&run.execution(), &owner(), token).unwrap().unwrap()
 }
 
 fn unfinished_and_free(run: &Run<'_>) -> (u32, u32) {
@@ -72,7 +72,7 @@ pub fn each_partition_goes_to_one_taker(repository: &dyn JobRepository) {
     let numbers: BTreeSet<_> = taken.iter().map(|own| own.slot.partition).collect();
     assert_eq!((taken.len(), numbers), (11, (1..12).collect()));
     assert_eq!(unfinished_and_free(&run), (12, 0));
-    assert_eq!(repository.offers(lease.execution).unwrap()[0].brief, brief());
+    assert_eq!(repository.offers(lease.execution).unwrap()[0].spec, spec());
 }
 
 pub fn a_restart_is_offered_only_the_unfinished_partitions(repository: &dyn JobRepository) {
@@ -107,8 +107,8 @@ pub fn a_restart_is_offered_only_the_unfinished_partitions(repository: &dyn JobR
 pub fn a_lost_helpers_partition_is_fenced_and_taken_again(repository: &dyn JobRepository) {
     let mut run = Run::of_day(repository, 1);
     let work = offered(&mut run, 2);
-    let (Claimed { lease, mut heartbeat }, other) = (enlist(&run, 1), enlist(&run, 2));
-    assert_eq!(enlist(&run, 1).lease, lease, "the same call again");
+    let (Claimed { lease, mut heartbeat }, other) = (add_helper(&run, 1), add_helper(&run, 2));
+    assert_eq!(add_helper(&run, 1).lease, lease, "the same call again");
     let [mut done, mut begun] = [3, 4].map(|token| take(&run, lease, &work, token).unwrap());
     run.record(&mut done, outcome("i4"));
     run.record(&mut begun, outcome("i1"));
@@ -117,40 +117,43 @@ pub fn a_lost_helpers_partition_is_fenced_and_taken_again(repository: &dyn JobRe
 
     drop(heartbeat);
     let [helper] = repository.lost_helpers(lease.execution).unwrap().try_into().unwrap();
-    let [freed] = repository.dismiss(&run.lease, helper).unwrap().try_into().unwrap();
+    let [freed] = repository.remove_helper(&run.lease, helper).unwrap().try_into().unwrap();
     assert_eq!((Some(helper), freed.slot), (lease.helper, begun.progress.slot));
     assert_eq!(repository.lost_helpers(lease.execution).unwrap(), []);
     assert!(is_fenced(repository.record(&begun.next(outcome("i1")))));
-    assert!(is_fenced(repository.settle(&begun.lease, freed.slot)));
+    assert!(is_fenced(repository.confirm_progress(&begun.lease, freed.slot)));
     assert!(is_fenced(repository.take(&lease, work.visit(), 5)));
 
     let mut successor = take(&run, other.lease, &work, 6).unwrap();
-    assert!(begun.lease.tenure < freed.tenure && freed.tenure < successor.lease.tenure);
+    assert!(
+        begun.lease.partition_term < freed.partition_term
+            && freed.partition_term < successor.lease.partition_term
+    );
     assert_eq!(run.record(&mut successor, outcome("i3")).first(), 5);
     assert_eq!(unfinished_and_free(&run), (0, 0));
-    repository.dismiss(&other.lease, other.lease.helper.unwrap()).unwrap();
+    repository.remove_helper(&other.lease, other.lease.helper.unwrap()).unwrap();
     run.end(Completed);
 }
 
 pub fn a_helper_lasts_no_longer_than_its_lease_or_its_execution(repository: &dyn JobRepository) {
     let run = Launch { lease: Duration::from_millis(1), ..Launch::of("import", 1) }.run(repository);
-    let Claimed { lease, mut heartbeat } = enlist(&run, 1);
+    let Claimed { lease, mut heartbeat } = add_helper(&run, 1);
     thread::sleep(Duration::from_millis(10));
     assert_eq!(repository.lost_helpers(lease.execution).unwrap(), [lease.helper.unwrap()]);
     repository.request_stop(&run.execution()).unwrap();
     run.end(Stopped);
     assert!(is_fenced(heartbeat.beat()));
-    assert!(repository.enlist(&run.execution(), &owner(), 2).unwrap().is_none());
-    repository.dismiss(&lease, lease.helper.unwrap()).unwrap();
+    assert!(repository.add_helper(&run.execution(), &owner(), 2).unwrap().is_none());
+    repository.remove_helper(&lease, lease.helper.unwrap()).unwrap();
 }
 
 pub fn partitions_share_one_reject_limit(repository: &dyn JobRepository) {
     let mut run = Run::of_day(repository, 1);
     let work = offered(&mut run, 2);
-    let helper = enlist(&run, 0).lease;
+    let helper = add_helper(&run, 0).lease;
     let [first, second] = [0, 1].map(|token| take(&run, helper, &work, token).unwrap());
     let record = |of: &Work, fates| {
-        repository.record(&Commit { most_rejects: Some(3), ..of.next(outcome(fates)) })
+        repository.record(&Commit { max_rejects: Some(3), ..of.next(outcome(fates)) })
     };
     for _and_again in 0..2 {
         record(&first, "r2").unwrap();
@@ -161,7 +164,7 @@ pub fn partitions_share_one_reject_limit(repository: &dyn JobRepository) {
 
     let error = Error::failed("too many").with_hint("mend them").report();
     repository.fail(&second.lease, second.progress.slot, &error).unwrap();
-    let freed = repository.dismiss(&helper, helper.helper.unwrap()).unwrap();
+    let freed = repository.remove_helper(&helper, helper.helper.unwrap()).unwrap();
     assert_eq!((freed.len(), unfinished_and_free(&run)), (1, (2, 1)), "a failed one stays held");
     assert_eq!(repository.offers(run.lease.execution).unwrap()[0].failure, Some(error));
 }

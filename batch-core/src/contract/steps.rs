@@ -14,13 +14,14 @@ pub fn a_step_gives_its_visit_its_ending(repository: &dyn JobRepository) {
     assert_eq!((run.instance().status, run.execution().status), (Started, Started));
     assert_eq!(run.visits()[0].status, Started);
 
-    let end = StepEnd { settled: true, published: values("rows", 5), ..step_ending(Failed) };
+    let end =
+        StepEnd { failure_handled: true, published: values("rows", 5), ..step_ending(Failed) };
     for _and_again in 0..2 {
         repository.end_step(&run.lease, step, &end).unwrap();
     }
     let [visit] = run.visits().try_into().unwrap();
     assert_eq!((visit.name.as_str(), visit.kind, visit.on_route), ("load", NodeKind::Chunk, true));
-    assert_eq!((visit.status, &visit.exit, visit.settled), (Failed, &end.exit, true));
+    assert_eq!((visit.status, &visit.exit, visit.failure_handled), (Failed, &end.exit, true));
     assert_eq!((visit.published, visit.partitions), (end.published, vec![progress.clone()]));
     let [stored] = run.execution().steps.try_into().unwrap();
     assert_eq!((stored.id, stored.slot, stored.name.as_str()), (step, progress.slot, "load"));
@@ -62,7 +63,10 @@ pub fn progress_outlives_attempts_and_each_gets_its_own_credit(repository: &dyn 
     let late = second.record(&mut work, outcome("i2"));
     let last = second.record(&mut work, Outcome::finished());
 
-    assert_eq!(repository.settle(&second.lease, work.progress.slot).unwrap(), last.progress);
+    assert_eq!(
+        repository.confirm_progress(&second.lease, work.progress.slot).unwrap(),
+        last.progress
+    );
     assert_eq!(second.visits()[0].partitions, [last.progress]);
     assert_eq!(first.execution().steps[0].counts, early.counts);
     assert_eq!(second.execution().steps[0].counts, late.counts);
@@ -91,7 +95,10 @@ pub fn the_next_term_catches_up_on_a_lost_runs_commit(repository: &dyn JobReposi
 
     let lease = Lease { term: seen.term, ..lost.lease };
     repository.record(&Commit { lease, ..unrecorded.clone() }).unwrap();
-    assert_eq!(repository.settle(&lease, unrecorded.progress.slot).unwrap(), unrecorded.progress);
+    assert_eq!(
+        repository.confirm_progress(&lease, unrecorded.progress.slot).unwrap(),
+        unrecorded.progress
+    );
     let step = &lost.execution().steps[0];
     assert_eq!((step.status, step.counts.inserted), (Failed, 3));
     assert_eq!(lost.instance(), seen, "so that a claim on that view still succeeds");

@@ -49,7 +49,8 @@ pub struct Progress {
     /// The ordinals of the partition's records, or `None` if the visit is not split.
     pub range: Option<Range<u64>>,
     /// The partition's latest term.
-    pub tenure: PartitionTerm,
+    #[serde(rename = "tenure")]
+    pub partition_term: PartitionTerm,
     /// The number of commits so far.
     pub seq: u64,
     /// The total counts of those commits.
@@ -66,7 +67,7 @@ impl Progress {
         Self {
             slot,
             range: None,
-            tenure: PartitionTerm::OPENING,
+            partition_term: PartitionTerm::OPENING,
             seq: 0,
             counts: Counts::default(),
             checkpoint: ExecutionContext::default(),

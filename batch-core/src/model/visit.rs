@@ -67,7 +67,7 @@ pub struct Visit {
     pub exit: ExitStatus,
     /// Whether the visit failed, and a recovering transition has handled that failure. The manual
     /// calls such a failure *settled*.
-    pub settled: bool,
+    pub failure_handled: bool,
     /// The values that the step published for later steps.
     pub published: ExecutionContext,
     /// The manifest of the visit's current input.

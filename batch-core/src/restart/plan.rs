@@ -70,7 +70,7 @@ impl<'a, N: Node> PlannedVisit<'a, N> {
     pub fn must_stay(&self) -> bool {
         let is_keyless = |stored: &StoredManifest| stored.manifest.has(ManifestFlag::Keyless);
         let appends = self.node.appends() || self.manifest.as_ref().is_some_and(is_keyless);
-        (self.is_half_done() && !self.visit.settled)
+        (self.is_half_done() && !self.visit.failure_handled)
             || (appends && self.visit.totals().accepted() > 0)
     }
 
@@ -314,7 +314,7 @@ impl<'h> Planner<'h> {
 
 /// Whether the visit failed or stopped, and no transition has recovered from that.
 fn is_unsettled(visit: &Visit) -> bool {
-    visit.status != BatchStatus::Completed && !visit.settled
+    visit.status != BatchStatus::Completed && !visit.failure_handled
 }
 
 fn action<N: Node>(planned: &PlannedVisit<'_, N>, cause: Option<Cause>) -> VisitAction {

@@ -69,7 +69,7 @@ fn history(route: &[(&str, BatchStatus, u64)]) -> InstanceHistory {
             on_route: true,
             status,
             exit: exit.clone(),
-            settled: false,
+            failure_handled: false,
             published: ExecutionContext::default(),
             manifest: None,
             partitions: vec![Progress { seq: read, counts, completion, ..Progress::start(slot) }],

@@ -27,7 +27,8 @@ pub struct Lease {
     /// The number of the held partition, if one was taken from the queue.
     pub partition: u32,
     /// The term of the held partition. Only a partition's latest term can commit.
-    pub tenure: PartitionTerm,
+    #[serde(rename = "tenure")]
+    pub partition_term: PartitionTerm,
 }
 
 impl Lease {
@@ -38,26 +39,26 @@ impl Lease {
         execution: ExecutionId,
         term: Term,
     ) -> Self {
-        let (helper, visit, partition, tenure) = (None, None, 0, PartitionTerm::OPENING);
-        Self { repository, instance, execution, term, helper, visit, partition, tenure }
+        let (helper, visit, partition, partition_term) = (None, None, 0, PartitionTerm::OPENING);
+        Self { repository, instance, execution, term, helper, visit, partition, partition_term }
     }
 
     /// Returns this lease for a partition that has just been taken from the queue.
     #[must_use]
     pub fn holding(self, taken: &Progress) -> Self {
         let Slot { visit, partition } = taken.slot;
-        Self { visit: Some(visit), partition, tenure: taken.tenure, ..self }
+        Self { visit: Some(visit), partition, partition_term: taken.partition_term, ..self }
     }
 
     /// Returns the owner's lease for the work that follows the withdrawal of its offer.
     #[must_use]
     pub fn closing(self) -> Self {
-        Self { tenure: PartitionTerm::CLOSING, ..self }
+        Self { partition_term: PartitionTerm::CLOSING, ..self }
     }
 
     /// Orders the leases on one slot. A lease of higher rank fences those of lower rank.
     pub fn rank(&self) -> (Term, PartitionTerm) {
-        (self.term, self.tenure)
+        (self.term, self.partition_term)
     }
 }
 
@@ -83,7 +84,7 @@ impl Progress {
             step,
             progress,
             counts,
-            most_rejects: None,
+            max_rejects: None,
             fates: outcome.fates.as_slice().into(),
             rejects: outcome.rejects,
             changes: outcome.changes,
@@ -107,7 +108,7 @@ pub struct Commit {
     /// The reject limit of all partitions together. The database that keeps their count refuses a
     /// commit that would exceed it, with [`Error::OverLimit`].
     #[serde(skip)]
-    pub most_rejects: Option<u64>,
+    pub max_rejects: Option<u64>,
     /// The fates of the commit's records.
     pub fates: Fates,
     /// The records that the transaction rejected.
@@ -123,7 +124,7 @@ impl Commit {
     /// Fails if this commit takes the visit over its reject limit. The visit has `before` rejects.
     pub fn check_limit(&self, before: u64) -> Result<()> {
         let total = before + self.counts.rejected;
-        match self.most_rejects {
+        match self.max_rejects {
             Some(most) if total > most && total > before => Err(Error::OverLimit(total)),
             Some(_) | None => Ok(()),
         }

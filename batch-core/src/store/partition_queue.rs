@@ -22,7 +22,7 @@ pub trait PartitionQueue {
     fn split(&self, lease: &Lease, visit: VisitId, ranges: &[Range<u64>]) -> Result<()>;
 
     /// Puts the unfinished partitions of a step execution's visit on offer.
-    fn offer(&self, lease: &Lease, step: StepExecutionId, brief: &PartitionSpec) -> Result<()>;
+    fn offer(&self, lease: &Lease, step: StepExecutionId, spec: &PartitionSpec) -> Result<()>;
 
     /// Ends an offer and its partitions' terms, and adds their counts to the step execution. Ending
     /// the step or the execution does this too.
@@ -33,7 +33,12 @@ pub trait PartitionQueue {
 
     /// Adds a process as a helper of an execution, with a lease as long as the owner's. Returns
     /// `None` if the execution is closed. `token` is random, and identifies a repeated call.
-    fn enlist(&self, execution: &JobExecution, by: &Owner, token: u64) -> Result<Option<Claimed>>;
+    fn add_helper(
+        &self,
+        execution: &JobExecution,
+        by: &Owner,
+        token: u64,
+    ) -> Result<Option<Claimed>>;
 
     /// Takes the first free partition, if there is one. `token` is random for each partition, and
     /// identifies a repeated call. A helper that has been removed is fenced.
@@ -47,7 +52,7 @@ pub trait PartitionQueue {
 
     /// Removes a helper: ends its transactions, and frees its unfinished partitions that have not
     /// failed. Returns those partitions, each in a new term with which to fence the target.
-    fn dismiss(&self, lease: &Lease, helper: HelperId) -> Result<Vec<Progress>>;
+    fn remove_helper(&self, lease: &Lease, helper: HelperId) -> Result<Vec<Progress>>;
 }
 
 /// What every thread and process that works on a step's partitions must agree on.
@@ -73,7 +78,7 @@ pub struct Offer {
     /// The visit that the partitions belong to.
     pub visit: VisitId,
     /// What a worker needs to know to run a partition.
-    pub brief: PartitionSpec,
+    pub spec: PartitionSpec,
     /// The number of partitions that have records left.
     pub unfinished: u32,
     /// The number of unfinished partitions that nobody holds.

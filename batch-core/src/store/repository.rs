@@ -78,7 +78,7 @@ pub trait JobRepository: History + PartitionQueue {
 
     /// Waits until any commit in flight has succeeded or failed, and returns the slot's progress. A
     /// plain read could miss such a commit.
-    fn settle(&self, lease: &Lease, slot: Slot) -> Result<Progress>;
+    fn confirm_progress(&self, lease: &Lease, slot: Slot) -> Result<Progress>;
 
     /// Records that a launch was refused.
     fn record_refusal(&self, instance: InstanceId, by: &Owner, error: &ErrorReport) -> Result<()>;
@@ -223,7 +223,7 @@ pub struct StepEnd {
     /// The error, if the step did not complete.
     pub error: Option<ErrorReport>,
     /// Whether the step failed, and a recovering transition handles that failure.
-    pub settled: bool,
+    pub failure_handled: bool,
     /// Values for later steps.
     pub published: ExecutionContext,
     /// When the step execution ended.

@@ -13,7 +13,7 @@ pub(crate) fn possibly_ahead(partitions: &[Progress]) -> impl Iterator<Item = &P
     let is_open = partitions.last().is_some_and(|last| last.completion.is_none());
     partitions.iter().filter(move |progress| {
         let is_outer = [0, partitions.len() - 1].contains(&(progress.slot.partition as usize));
-        is_open && (is_outer || (progress.tenure.is_taken() && progress.left() > Some(0)))
+        is_open && (is_outer || (progress.partition_term.is_taken() && progress.left() > Some(0)))
     })
 }
 
@@ -25,7 +25,7 @@ pub(crate) fn catch_up_slot(
 ) -> Result<bool> {
     let last = fence_target(scope, lease, known)?;
     let Some(ahead) = last.filter(|last| last.progress.seq > known.seq) else { return Ok(false) };
-    let commit = Commit { lease: *lease, most_rejects: None, ..ahead };
+    let commit = Commit { lease: *lease, max_rejects: None, ..ahead };
     scope.launch.store.call(|repository| repository.record(&commit))?;
     // Now that the history has the commit, the target can erase its copy.
     fence_target(scope, lease, &commit.progress).map(|_| true)

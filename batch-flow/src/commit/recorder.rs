@@ -64,7 +64,7 @@ impl Recorder<'_> {
     }
 
     fn settled_progress(&self, slot: Slot) -> Result<Progress> {
-        self.scope.launch.store.call(|repository| repository.settle(&self.lease, slot))
+        self.scope.launch.store.call(|repository| repository.confirm_progress(&self.lease, slot))
     }
 
     /// Tells listeners of a commit that has landed, and has brought its slot to `progress`.

@@ -105,7 +105,7 @@ fn over_limit(queue: &CommitQueue<'_>, total: u64, rejects: &[Reject]) -> Error 
     });
     let stored = recorder(queue).and_then(|recorder| {
         recorder.save_blocking(|| Box::new(rejects.iter().cloned().map(Ok)))?;
-        let has_records = has_commits || recorder.lease.tenure.is_taken();
+        let has_records = has_commits || recorder.lease.partition_term.is_taken();
         Ok(if has_records { Stored::Records } else { Stored::Rejects }(recorder.lease.instance))
     });
     match stored {
@@ -170,7 +170,7 @@ impl Turn for Try<'_> {
         let Recorder { scope, lease, step_execution, .. } = recorder(self.queue)?;
         let mut state = self.take_turn(&mut outcome)?;
         let mut commit = state.known.progress.advance(lease, step_execution, outcome);
-        commit.most_rejects = lease.tenure.is_taken().then(|| scope.reject_limit.allowed());
+        commit.max_rejects = lease.partition_term.is_taken().then(|| scope.reject_limit.allowed());
         let rejected = commit.progress.counts.rejected + self.queue.others.rejected;
         if scope.reject_limit.is_exceeded_by(rejected) {
             self.seal = Seal::OverLimit(rejected, commit.rejects);

@@ -30,7 +30,7 @@ type Write<T> = dyn Fn(&T, &Delivery<'_>) -> Result<(), BoxError> + Send + Sync;
 /// ```
 pub struct Writer<T> {
     write: Box<Write<T>>,
-    spread: Parallelism,
+    parallelism: Parallelism,
 }
 
 impl<T> Writer<T> {
@@ -38,14 +38,14 @@ impl<T> Writer<T> {
     pub fn new(
         write: impl Fn(&T, &Delivery<'_>) -> Result<(), BoxError> + Send + Sync + 'static,
     ) -> Self {
-        let spread = Parallelism::InOrder("its writer is not marked in_any_order".into());
-        Self { write: Box::new(write), spread }
+        let parallelism = Parallelism::InOrder("its writer is not marked in_any_order".into());
+        Self { write: Box::new(write), parallelism }
     }
 
     /// Lets partitions call the closure side by side, in this process and in any that joins.
     #[must_use]
     pub fn in_any_order(self) -> Self {
-        Self { spread: Parallelism::Processes, ..self }
+        Self { parallelism: Parallelism::Processes, ..self }
     }
 }
 
@@ -72,8 +72,8 @@ impl Deref for Delivery<'_> {
 }
 
 impl<T: Send> Target<T> for Writer<T> {
-    fn spread(&self, _: &Context, _: &Manifest) -> Result<Parallelism> {
-        Ok(self.spread.clone())
+    fn parallelism(&self, _: &Context, _: &Manifest) -> Result<Parallelism> {
+        Ok(self.parallelism.clone())
     }
 
     fn open<'a>(

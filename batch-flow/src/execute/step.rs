@@ -245,7 +245,7 @@ impl<'a> StepRun<'a> {
         let Finished { name, kind, status, exit, totals, published } = visit.clone();
         let recovers = self.node.route(&exit.code, true).is_some_and(|way| way.recovers);
         // A failure is not written off while the history may lack one of its commits.
-        let settled = status == BatchStatus::Failed && recovers && !self.known.in_doubt;
+        let failure_handled = status == BatchStatus::Failed && recovers && !self.known.in_doubt;
         let report = StepReport {
             name,
             kind,
@@ -261,9 +261,9 @@ impl<'a> StepRun<'a> {
         lock(&runner.totals).insert(self.visit(), totals);
         let notes = report.notes_after(&self.pin_notes);
         lock(&runner.steps_ended).insert(self.id, (report.clone(), notes));
-        let end = StepEnd { status, exit, error: error.clone(), settled, published, at };
+        let end = StepEnd { status, exit, error: error.clone(), failure_handled, published, at };
         launch.store.write(|repository| repository.end_step(&runner.lease, self.id, &end))?;
         launch.listeners.notify(&Event::StepEnded(&report));
-        Ok(settled)
+        Ok(failure_handled)
     }
 }

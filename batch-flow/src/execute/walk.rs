@@ -126,7 +126,7 @@ impl<'a> Walk<'a> {
         for planned in flatten(std::slice::from_ref(kept)) {
             self.finished.push((&planned.visit).into());
         }
-        if kept.visit.status != BatchStatus::Completed && !kept.visit.settled {
+        if kept.visit.status != BatchStatus::Completed && !kept.visit.failure_handled {
             let message =
                 format!("step {} did not complete in an earlier attempt", kept.visit.name);
             self.kept_failure.get_or_insert(Error::failed(message).report());

@@ -154,7 +154,7 @@ fn commit_rest(
             queue.until_complete(|progress, turn| task.run(&scope.cx, &lease, progress, turn))
         }
         (Work::Chunk(_), Some((id, manifest))) => {
-            let opening = Opening { manifest, findings, progress, kept: &scope.open_cache(id) };
+            let opening = Opening { manifest, findings, progress, cache: &scope.open_cache(id) };
             scope.notify_reading(progress.counts.read, manifest);
             if progress.range.is_some() {
                 let workers = PartitionWorkers { recorder, opening };

@@ -47,7 +47,7 @@ pub(super) fn requirements(
 ) -> Result<(Requirements, bool)> {
     let of_pipeline = step.pipeline().map(|pipeline| pipeline.requirements(cx)).transpose()?;
     let (mut requirements, is_keyless) = of_pipeline.unwrap_or_default();
-    requirements.source_order |= step.partitioner.iter().any(|split| split.wants_source_order());
+    requirements.source_order |= step.partitioner.iter().any(|split| split.needs_source_order());
     Ok((requirements, is_keyless))
 }
 

@@ -164,10 +164,10 @@ fn rehearse_chunks(
     manifest.notes.iter().for_each(|note| scope.launch.listeners.note(&scope.step.name, note));
     let before = overall(partitions);
     scope.notify_reading(before.counts.read, manifest);
-    let (tally, kept) = (&Tally { before: before.counts, rehearsal }, &OpenCache::default());
+    let (tally, cache) = (&Tally { before: before.counts, rehearsal }, &OpenCache::default());
     let run = |progress: &Progress, portion| {
         let queue = CommitQueue::dry_run(scope, tally, progress.clone());
-        run_chunks(&queue, Opening { manifest, findings, progress, kept }, portion)
+        run_chunks(&queue, Opening { manifest, findings, progress, cache }, portion)
     };
     for unfinished in partitions.iter().filter(|progress| progress.left() > Some(0)) {
         run(unfinished, Portion::Partition)?;

@@ -50,7 +50,7 @@ pub(super) fn help(launch: &LaunchScope<'_>, execution: &JobExecution) -> Result
 
 fn open_offers(launch: &LaunchScope<'_>, execution: &JobExecution) -> Result<Vec<Offer>> {
     let mut offers = launch.store.call(|queue| queue.offers(execution.id))?;
-    offers.retain(|offer| offer.brief.for_helpers && offer.failure.is_none());
+    offers.retain(|offer| offer.spec.for_helpers && offer.failure.is_none());
     Ok(offers)
 }
 
@@ -73,7 +73,7 @@ fn take_offer(
     launch: &LaunchScope<'_>,
     instance: &JobInstance,
     execution: &JobExecution,
-    Offer { step: step_execution, visit, brief: spec, free, .. }: &Offer,
+    Offer { step: step_execution, visit, spec, free, .. }: &Offer,
 ) -> Result<bool> {
     let _span = spans::step(&spec.step).entered();
     let history = launch.store.history_of(instance)?;
@@ -88,7 +88,7 @@ fn take_offer(
     let owners = ExecutionScope::of_instance(launch, &history)?;
     let mut scope = StepScope::new(&owners, step, &FinishedSteps::default());
     scope.cx.values = launch.parameters.reveal(&spec.values);
-    scope.cx.stop = launch.stop.narrower();
+    scope.cx.stop = launch.stop.child();
     scope.cx.idempotency_prefix = idempotency::prefix(
         launch.store.id()?,
         visit.id,
@@ -100,11 +100,11 @@ fn take_offer(
     let pinned = check_input(&scope, stored)?;
     let findings = pinned.as_ref().map(|pinned| &*pinned.findings);
     let progress = &overall(&visit.partitions);
-    let opening = Opening { manifest, findings, progress, kept: &scope.open_cache(stored.id) };
+    let opening = Opening { manifest, findings, progress, cache: &scope.open_cache(stored.id) };
 
     let token = crate::random();
-    let enlisted = launch.store.write(|queue| queue.enlist(execution, &this_process(), token))?;
-    let Some(Claimed { lease, mut heartbeat }) = enlisted else { return Ok(false) };
+    let added = launch.store.write(|queue| queue.add_helper(execution, &this_process(), token))?;
+    let Some(Claimed { lease, mut heartbeat }) = added else { return Ok(false) };
     scope.notify_reading(progress.counts.read, manifest);
     let counts = &VisitCounts::of(&visit.partitions);
     let recorder = Recorder { scope: &scope, lease, step_execution: *step_execution, counts };
@@ -118,8 +118,10 @@ fn take_offer(
     let worked = with_heartbeat(&mut *heartbeat, execution.lease, &launch.stop, || {
         with_ticker(execution.lease, watch, || PartitionWorkers { recorder, opening }.run(threads))
     });
-    // One try is enough, since the owner dismisses a helper that has gone silent.
-    if let Some(Err(error)) = lease.helper.map(|id| launch.store.repository().dismiss(&lease, id)) {
+    // One try is enough, since the owner removes a helper that has gone silent.
+    if let Some(Err(error)) =
+        lease.helper.map(|id| launch.store.repository().remove_helper(&lease, id))
+    {
         tracing::warn!("this process's partitions are not free until its lease runs out: {error}");
     }
     worked

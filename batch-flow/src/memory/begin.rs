@@ -92,7 +92,7 @@ impl State {
                 let row = self.visits.get_mut(id).filter(|row| row.visit.instance == instance);
                 let VisitRow { visit, rejects, .. } = row.ok_or_else(|| missing("visit", id))?;
                 rejects.retain(|reject| !reject.blocking);
-                (visit.status, visit.exit, visit.settled) = (status, exit, false);
+                (visit.status, visit.exit, visit.failure_handled) = (status, exit, false);
                 return Ok(visit.clone());
             }
         };
@@ -109,7 +109,7 @@ impl State {
             on_route: true,
             status,
             exit,
-            settled: false,
+            failure_handled: false,
             published: ExecutionContext::default(),
             manifest: None,
             partitions: vec![Progress::start(Slot { visit: id, partition: 0 })],

@@ -17,7 +17,7 @@ use super::{
 pub(super) struct Offered {
     pub(super) execution: ExecutionId,
     visit: VisitId,
-    brief: PartitionSpec,
+    spec: PartitionSpec,
     /// Who holds each partition that is held, and by which token.
     holders: BTreeMap<u32, (Option<HelperId>, u64)>,
     failures: BTreeMap<u32, ErrorReport>,
@@ -27,7 +27,7 @@ pub(super) struct Helper {
     execution: ExecutionId,
     token: u64,
     life: Life,
-    dismissed: bool,
+    removed: bool,
 }
 
 impl State {
@@ -37,7 +37,7 @@ impl State {
 
     pub(super) fn renew_helper(&mut self, lease: &Lease) -> Result<()> {
         match lease.helper.map(|id| self.helper(id)).transpose()? {
-            Some(helper) if helper.dismissed => return Err(Error::Fenced),
+            Some(helper) if helper.removed => return Err(Error::Fenced),
             Some(helper) => helper.life.renewed = Instant::now(),
             None => {}
         }
@@ -59,7 +59,7 @@ impl State {
 
     fn next_tenure(&mut self, slot: Slot) -> Result<Progress> {
         let progress = self.progress(slot)?;
-        progress.tenure.0 += 1;
+        progress.partition_term.0 += 1;
         Ok(progress.clone())
     }
 }
@@ -71,9 +71,9 @@ impl MemoryRepository {
         slot: Slot,
     ) -> Result<MutexGuard<'_, State>> {
         let mut state = self.connect_under(lease)?;
-        let holds = !lease.tenure.is_taken()
+        let holds = !lease.partition_term.is_taken()
             || (state.offered(lease, slot.visit).is_some()
-                && state.progress(slot)?.tenure == lease.tenure);
+                && state.progress(slot)?.partition_term == lease.partition_term);
         if holds { Ok(state) } else { Err(Error::Fenced) }
     }
 }
@@ -93,11 +93,11 @@ impl PartitionQueue for MemoryRepository {
         Ok(())
     }
 
-    fn offer(&self, lease: &Lease, step: StepExecutionId, brief: &PartitionSpec) -> Result<()> {
+    fn offer(&self, lease: &Lease, step: StepExecutionId, spec: &PartitionSpec) -> Result<()> {
         let mut state = self.connect_under(lease)?;
         let (execution, visit) = (lease.execution, state.step(step)?.slot.visit);
-        let (brief, (holders, failures)) = (brief.clone(), Default::default());
-        state.offers.entry(step).or_insert(Offered { execution, visit, brief, holders, failures });
+        let (spec, (holders, failures)) = (spec.clone(), Default::default());
+        state.offers.entry(step).or_insert(Offered { execution, visit, spec, holders, failures });
         Ok(())
     }
 
@@ -114,7 +114,7 @@ impl PartitionQueue for MemoryRepository {
             Offer {
                 step: *step,
                 visit: offered.visit,
-                brief: offered.brief.clone(),
+                spec: offered.spec.clone(),
                 unfinished: state.unfinished(offered.visit).count() as u32,
                 free: free.count() as u32,
                 failure: offered.failures.values().next().cloned(),
@@ -128,19 +128,19 @@ impl PartitionQueue for MemoryRepository {
             .collect())
     }
 
-    fn enlist(&self, execution: &JobExecution, _: &Owner, token: u64) -> Result<Option<Claimed>> {
+    fn add_helper(
+        &self,
+        execution: &JobExecution,
+        _: &Owner,
+        token: u64,
+    ) -> Result<Option<Claimed>> {
         let (mut state, JobExecution { id, instance, term, .. }) = (self.connect()?, execution);
         if !state.owned(*id)?.execution.status.is_open() {
             return Ok(None);
         }
         let same = |helper: &Helper| (helper.execution, helper.token) == (*id, token);
         let at = state.helpers.iter().position(same).unwrap_or_else(|| {
-            state.helpers.push(Helper {
-                execution: *id,
-                token,
-                life: Life::new(),
-                dismissed: false,
-            });
+            state.helpers.push(Helper { execution: *id, token, life: Life::new(), removed: false });
             state.helpers.len() - 1
         });
         let helper = Some(HelperId(at as i64 + 1));
@@ -173,15 +173,15 @@ impl PartitionQueue for MemoryRepository {
         let mut state = self.connect()?;
         let lease = state.owned(execution)?.execution.lease;
         let is_lost = |helper: &Helper| {
-            helper.execution == execution && !helper.dismissed && helper.life.is_lost(lease)
+            helper.execution == execution && !helper.removed && helper.life.is_lost(lease)
         };
         let lost = state.helpers.iter().zip(1..).filter(|(helper, _)| is_lost(helper));
         Ok(lost.map(|(_, id)| HelperId(id)).collect())
     }
 
-    fn dismiss(&self, _: &Lease, helper: HelperId) -> Result<Vec<Progress>> {
+    fn remove_helper(&self, _: &Lease, helper: HelperId) -> Result<Vec<Progress>> {
         let mut state = self.connect()?;
-        state.helper(helper)?.dismissed = true;
+        state.helper(helper)?.removed = true;
         let mut held = Vec::new();
         for Offered { visit, holders, failures, .. } in state.offers.values_mut() {
             holders.retain(|&partition, holder| {

@@ -115,13 +115,13 @@ impl JobRepository for MemoryRepository {
         state.offers.remove(&step);
         let step = state.step(step)?;
         if step.status.is_open() {
-            let StepEnd { status, exit, error, settled, published, at } = end.clone();
+            let StepEnd { status, exit, error, failure_handled, published, at } = end.clone();
             (step.status, step.exit) = (status, exit.clone());
             (step.error, step.ended_at) = (error, Some(at));
             let id = step.slot.visit;
             let visit = &mut state.ledger(id)?.visit;
             (visit.status, visit.exit) = (status, exit);
-            (visit.settled, visit.published) = (settled, published);
+            (visit.failure_handled, visit.published) = (failure_handled, published);
         }
         Ok(())
     }
@@ -195,11 +195,11 @@ impl JobRepository for MemoryRepository {
         }
         commit.check_limit(state.ledger(slot.visit)?.visit.totals().rejected)?;
         state.step(commit.step)?.counts += commit.counts;
-        if !commit.lease.tenure.is_taken() {
+        if !commit.lease.partition_term.is_taken() {
             state.owned(commit.lease.execution)?.life.renewed = Instant::now();
         }
         let progress = state.progress(slot)?;
-        *progress = Progress { tenure: progress.tenure, ..commit.progress.clone() };
+        *progress = Progress { partition_term: progress.partition_term, ..commit.progress.clone() };
         let VisitRow { fates, rejects, changes, row_keys, .. } = state.ledger(slot.visit)?;
         if commit.counts.read > 0 {
             let (first, step) = (commit.first(), commit.step);
@@ -214,7 +214,7 @@ impl JobRepository for MemoryRepository {
         Ok(())
     }
 
-    fn settle(&self, lease: &Lease, slot: Slot) -> Result<Progress> {
+    fn confirm_progress(&self, lease: &Lease, slot: Slot) -> Result<Progress> {
         Ok(self.connect_holding(lease, slot)?.progress(slot)?.clone())
     }
 

@@ -94,7 +94,7 @@ fn offer_and_work(workers: PartitionWorkers<'_>, manifest: ManifestId) -> Result
     launch.store.write(|queue| queue.offer(&recorder.lease, recorder.step_execution, &spec))?;
 
     let mut narrower = scope.clone();
-    narrower.cx.stop = cx.stop.narrower();
+    narrower.cx.stop = cx.stop.child();
     let workers = PartitionWorkers { recorder: Recorder { scope: &narrower, ..recorder }, opening };
     let is_in_order = matches!(parallelism, Parallelism::InOrder(_));
     let threads = if is_in_order { 1 } else { scope.threads(usize::MAX) };
@@ -135,7 +135,7 @@ fn supervise_helpers(workers: PartitionWorkers<'_>) -> Result<()> {
     let recorder @ Recorder { scope, lease, .. } = workers.recorder;
     let store = &scope.launch.store;
     for helper in store.call(|queue| queue.lost_helpers(lease.execution))? {
-        let freed = store.call(|queue| queue.dismiss(&lease, helper))?;
+        let freed = store.call(|queue| queue.remove_helper(&lease, helper))?;
         // A paused helper may hold locks in the target, for which all other threads are waiting.
         for partition in freed.iter().filter(|partition| partition.slot.visit == workers.visit()) {
             match scope.pipeline().fence(&scope.cx, &lease.holding(partition), partition.slot, 0) {

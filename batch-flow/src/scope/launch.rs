@@ -43,7 +43,7 @@ impl<'a> LaunchScope<'a> {
             parameters,
             store: Store::new(repository, options.retry, Arc::clone(&listeners)),
             listeners,
-            stop: options.stop.as_ref().map(StopFlag::narrower).unwrap_or_default(),
+            stop: options.stop.as_ref().map(StopFlag::child).unwrap_or_default(),
             cache: Arc::default(),
             join_cache: None,
         }

@@ -53,7 +53,7 @@ impl<'a> StepScope<'a> {
             history: launch.store.repository() as Arc<dyn History>,
             stop: launch.stop.clone(),
             idempotency_prefix: String::new(),
-            kept: Arc::clone(&launch.cache),
+            cache: Arc::clone(&launch.cache),
             observer: Arc::new(move |notice| match notice {
                 Notice::Pinning { done, total } => {
                     listeners.notify(&Event::Pinning { step: &name, done, total });

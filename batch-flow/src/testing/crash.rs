@@ -27,7 +27,7 @@ pub fn launch_and_crash(
     launch: &Launch,
     point: u64,
 ) -> Option<Result<Report, LaunchError>> {
-    let stop = launch.stop.as_ref().map(StopFlag::narrower).unwrap_or_default();
+    let stop = launch.stop.as_ref().map(StopFlag::child).unwrap_or_default();
     let (passed, flag) = (Arc::new(AtomicU64::new(0)), stop.clone());
     let counter = Arc::clone(&passed);
     let crash = move || {

@@ -22,25 +22,25 @@ pub struct List<T>(Arc<Mutex<Stored<T>>>);
 
 struct Stored<T> {
     items: Vec<T>,
-    spread: Parallelism,
+    parallelism: Parallelism,
     marks: HashMap<(RepositoryId, Slot), Mark>,
 }
 
-/// The only term and tenure that may write for a slot, and its last commit.
+/// The only term and partition term that may write for a slot, and its last commit.
 type Mark = ((Term, PartitionTerm), Option<Commit>);
 
 impl<T> List<T> {
     /// A list of these items.
     pub fn of(items: impl IntoIterator<Item = T>) -> Self {
         let items = items.into_iter().collect();
-        let spread = Parallelism::InOrder("its list keeps the order of its records".into());
-        Self(Arc::new(Mutex::new(Stored { items, spread, marks: HashMap::new() })))
+        let parallelism = Parallelism::InOrder("its list keeps the order of its records".into());
+        Self(Arc::new(Mutex::new(Stored { items, parallelism, marks: HashMap::new() })))
     }
 
     /// An empty list that takes partitions side by side.
     pub fn in_any_order() -> Self {
         let list = Self::default();
-        lock(&list.0).spread = Parallelism::Processes;
+        lock(&list.0).parallelism = Parallelism::Processes;
         list
     }
 
@@ -83,8 +83,8 @@ impl<T: Clone + Serialize + Send> Sequence for List<T> {
 }
 
 impl<T: Clone + Send> Target<T> for List<T> {
-    fn spread(&self, _: &Context, _: &Manifest) -> Result<Parallelism> {
-        Ok(lock(&self.0).spread.clone())
+    fn parallelism(&self, _: &Context, _: &Manifest) -> Result<Parallelism> {
+        Ok(lock(&self.0).parallelism.clone())
     }
 
     fn fence(&self, _: &Context, lease: &Lease, slot: Slot, _: u64) -> Result<Option<Commit>> {

@@ -137,7 +137,7 @@ impl Scope<'_> {
     fn addend(&mut self, tree: &Expr) -> Result<Typed> {
         let operand = self.operand(tree)?;
         if operand.kind == Type::Open || operand.kind.family() == Type::Moment {
-            self.note(&operand, Use::NumberOrMoment);
+            self.note(&operand, Use::NumberOrDateTime);
             return Ok(operand);
         }
         let wanted = if operand.spells_a_moment() { Type::Moment } else { Type::Number };

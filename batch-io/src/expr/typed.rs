@@ -93,7 +93,7 @@ impl Type {
             Self::Boolean => Some(Use::Boolean),
             Self::Number => Some(Use::Number),
             Self::Text => Some(Use::Text),
-            Self::Moment => Some(Use::Moment),
+            Self::Moment => Some(Use::DateTime),
             _ => None,
         }
     }

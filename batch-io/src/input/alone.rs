@@ -22,7 +22,7 @@ impl<T: Decode> Records<T> {
             manifest: &pinned.manifest,
             findings: Some(&*pinned.findings),
             progress: &progress,
-            kept: &OpenCache::default(),
+            cache: &OpenCache::default(),
         };
         let mut reader = self.open(&cx, &opening)?;
         while let Some(chunk) = reader.read(ChunkSize::default())? {

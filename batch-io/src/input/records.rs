@@ -330,7 +330,7 @@ impl<T: Decode> Source for Records<T> {
     type Item = T;
 
     fn open<'a>(&'a self, cx: &Context, opening: &Opening<'a>) -> Result<Box<dyn Reader<T> + 'a>> {
-        let input = opening.kept.or_make(|| self.prepare(cx, opening))?;
+        let input = opening.cache.get_or_make(|| self.prepare(cx, opening))?;
         let position = input.cursor_at(opening.progress.next())?;
         Ok(Box::new(RecordReader::new(opening.manifest, position)))
     }

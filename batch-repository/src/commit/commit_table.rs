@@ -102,8 +102,8 @@ impl CommitRows {
         slot: Slot,
         recorded: u64,
     ) -> Result<()> {
-        let is_behind =
-            (term.eq(lease.term.0).and(tenure.eq(lease.tenure.0))).and(seq.lt(recorded as i64));
+        let is_behind = (term.eq(lease.term.0).and(tenure.eq(lease.partition_term.0)))
+            .and(seq.lt(recorded as i64));
         let row = FilterDsl::filter(batch_commit::table.find(self.key(slot)), is_behind);
         let update = diesel::update(row).set(seq.eq(recorded as i64));
         database.write(Some(lease), |connection| {
@@ -169,17 +169,17 @@ impl CommitRows {
             visit_id.eq(key.2),
             partition_number.eq(key.3),
             term.eq(ours),
-            tenure.eq(lease.tenure.0),
+            tenure.eq(lease.partition_term.0),
             seq.eq(0),
         );
         let upsert = diesel::insert_into(table)
             .values(row)
             .on_conflict(table.primary_key())
             .do_update()
-            .set((term.eq(ours), tenure.eq(lease.tenure.0)));
+            .set((term.eq(ours), tenure.eq(lease.partition_term.0)));
         let never_lower = FilterDsl::filter(
             upsert,
-            term.lt(ours).or(term.eq(ours).and(tenure.le(lease.tenure.0))),
+            term.lt(ours).or(term.eq(ours).and(tenure.le(lease.partition_term.0))),
         );
         let raise = |connection: &mut Connection| {
             on_backend!(connection, |connection| never_lower.execute(connection))

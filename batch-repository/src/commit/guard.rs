@@ -44,13 +44,13 @@ pub(crate) fn hold(connection: &mut Connection, lease: &Lease) -> DbResult<()> {
 /// is only the partition's own row, so that partitions can commit side by side.
 pub(crate) fn hold_slot(connection: &mut Connection, lease: &Lease, slot: Slot) -> DbResult<()> {
     use batch_progress::{offered_in_term, table, tenure};
-    if !lease.tenure.is_taken() {
+    if !lease.partition_term.is_taken() {
         return hold(connection, lease);
     }
     let ours = table
         .find((slot.visit.0, slot.partition as i32))
         .filter(offered_in_term.eq(lease.term.0))
-        .filter(tenure.eq(lease.tenure.0));
+        .filter(tenure.eq(lease.partition_term.0));
     fenced_unless_found(diesel::update(ours).set(tenure.eq(tenure)).execute(connection)?)
 }
 
@@ -86,7 +86,8 @@ pub(super) fn in_target(
     commit: &Commit,
 ) -> DbResult<Guard> {
     use batch_commit::{last_commit, seq, table, tenure, term, visit_rejects};
-    let (ours, next) = ((commit.lease.term.0, commit.lease.tenure.0), commit.progress.seq as i64);
+    let (ours, next) =
+        ((commit.lease.term.0, commit.lease.partition_term.0), commit.progress.seq as i64);
     let row = table.find(rows.key(commit.progress.slot));
     let update =
         diesel::update(row.filter(term.eq(ours.0).and(tenure.eq(ours.1))).filter(seq.eq(next - 1)))

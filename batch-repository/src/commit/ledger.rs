@@ -106,7 +106,7 @@ fn bookkeeping(backend: Backend, commit: &Commit) -> Vec<String> {
         ));
     }
     // Partitions would queue for these rows, so their counts are added when the offer ends.
-    if !commit.lease.tenure.is_taken() {
+    if !commit.lease.partition_term.is_taken() {
         let raised = commit
             .counts
             .named()

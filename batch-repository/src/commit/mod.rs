@@ -26,7 +26,7 @@ impl Database {
     ///
     /// Fails with [`Error::Fenced`] after a takeover, and with [`Error::RolledBack`] if this commit
     /// is already stored or should be retried alone. After a transient error, only
-    /// [`JobRepository::settle`](batch_core::store::JobRepository::settle) or a fence can tell
+    /// [`JobRepository::confirm_progress`](batch_core::store::JobRepository::confirm_progress) or a fence can tell
     /// whether it was stored.
     pub fn commit(
         &self,

@@ -30,12 +30,15 @@ pub(super) fn name(lease: Option<&Lease>) -> String {
     let unique = random() as u32;
     let Some(lease) = lease else { return format!("batchctl {unique:x}") };
     let helper = lease.helper.map_or(0, |helper| helper.0);
-    let (partition, tenure, visit) = match lease.visit {
-        Some(visit) if lease.tenure.is_taken() => (lease.partition, lease.tenure.0, visit.0),
+    let (partition, partition_term, visit) = match lease.visit {
+        Some(visit) if lease.partition_term.is_taken() => {
+            (lease.partition, lease.partition_term.0, visit.0)
+        }
         _ => (0, 0, 0),
     };
     let (prefix, term) = (prefix(lease), lease.term);
-    let mut name = format!("{prefix}{term} {helper}.{partition}.{tenure}.{visit} {unique:x}");
+    let mut name =
+        format!("{prefix}{term} {helper}.{partition}.{partition_term}.{visit} {unique:x}");
     name.truncate(LONGEST_NAME);
     name
 }
@@ -47,10 +50,10 @@ fn holder(name: &str) -> Option<Holder> {
     let mut numbers = words.next()?.split('.').map(|number| number.parse::<i64>().ok());
     let mut next = || numbers.next().flatten();
     let helper = Some(HelperId(next()?)).filter(|helper| helper.0 != 0);
-    let (partition, tenure) = (next()? as u32, PartitionTerm(next()? as i32));
+    let (partition, partition_term) = (next()? as u32, PartitionTerm(next()? as i32));
     // A paused runner of version 0.1 names no visit, and is ended because of its term.
     let visit = VisitId(next().unwrap_or(0));
-    Some(Holder { term, helper, slot: Slot { visit, partition }, tenure })
+    Some(Holder { term, helper, slot: Slot { visit, partition }, partition_term })
 }
 
 fn prefix(lease: &Lease) -> String {

@@ -18,7 +18,7 @@ pub(super) struct Holder {
     pub(super) helper: Option<HelperId>,
     /// The held partition, if one was taken from the queue.
     pub(super) slot: Slot,
-    pub(super) tenure: PartitionTerm,
+    pub(super) partition_term: PartitionTerm,
 }
 
 impl Database {
@@ -30,8 +30,9 @@ impl Database {
     /// Ends the transactions of the terms before `lease`'s, and of the slot's earlier holders.
     pub(crate) fn evict_before(&self, lease: &Lease, slot: Slot) -> Result<()> {
         self.evict_where(lease, &|holder| {
-            let is_here = holder.tenure.is_taken() && holder.slot == slot;
-            holder.term < lease.term || (is_here && (holder.term, holder.tenure) < lease.rank())
+            let is_here = holder.partition_term.is_taken() && holder.slot == slot;
+            holder.term < lease.term
+                || (is_here && (holder.term, holder.partition_term) < lease.rank())
         })
     }
 

@@ -26,7 +26,7 @@ struct ProgressRow {
     checkpoint: String,
     completion: Option<String>,
     range: (Option<i64>, Option<i64>),
-    tenure: i32,
+    partition_term: i32,
 }
 
 macro_rules! progress_row {
@@ -46,7 +46,7 @@ impl ProgressRow {
                 .0
                 .zip(self.range.1)
                 .map(|(first, n)| first as u64..(first + n) as u64),
-            tenure: PartitionTerm(self.tenure),
+            partition_term: PartitionTerm(self.partition_term),
             seq: self.seq as u64,
             counts: self.counts.into(),
             checkpoint: from_json(&self.checkpoint)?,
@@ -108,7 +108,7 @@ pub(crate) fn visits(connection: &mut Connection, instance: InstanceId) -> DbRes
             on_route: row.on_route,
             status: from_word(row.status)?,
             exit: read_exit(row.exit_code, row.exit_description),
-            settled: row.settled,
+            failure_handled: row.settled,
             published: from_json(&row.published)?,
             manifest: row.manifest_id.map(ManifestId),
             partitions: partitions.remove(&row.id).unwrap_or_default(),

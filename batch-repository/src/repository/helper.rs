@@ -22,7 +22,7 @@ use crate::{
     },
 };
 
-pub(super) fn enlist(
+pub(super) fn add_helper(
     repository: &Repository,
     execution: &JobExecution,
     by: &Owner,
@@ -30,7 +30,7 @@ pub(super) fn enlist(
 ) -> Result<Option<Claimed>> {
     let (lease, database) = (repository.lease_of(execution)?, repository.database());
     let same = (execution_id.eq(execution.id.0), batch_helper::token.eq(token as i64));
-    let enlisted = repository.write(None, |connection| {
+    let added = repository.write(None, |connection| {
         if stop_if_open(connection, execution.id)?.is_none() {
             return Ok(None);
         }
@@ -47,7 +47,7 @@ pub(super) fn enlist(
             .execute(connection)?;
         Ok(Some((row.select(id).first(connection)?, lock)))
     })?;
-    Ok(enlisted.map(|(helper, lock)| {
+    Ok(added.map(|(helper, lock)| {
         repository.claimed(Lease { helper: Some(HelperId(helper)), ..lease }, lock)
     }))
 }
@@ -71,7 +71,7 @@ pub(super) fn lost(
     Ok(lost.map(|(helper, ..)| HelperId(helper)).collect())
 }
 
-pub(super) fn dismiss(
+pub(super) fn remove_helper(
     repository: &Repository,
     lease: &Lease,
     helper: HelperId,

@@ -206,7 +206,7 @@ impl JobRepository for Repository {
         self.write(Some(&commit.lease), |connection| ledger::land(connection, commit).map(drop))
     }
 
-    fn settle(&self, lease: &Lease, slot: Slot) -> Result<Progress> {
+    fn confirm_progress(&self, lease: &Lease, slot: Slot) -> Result<Progress> {
         self.database.evict_before(lease, slot)?;
         let behind_the_guard = || {
             self.write(Some(lease), |connection| {
@@ -243,8 +243,8 @@ impl PartitionQueue for Repository {
         self.guarded(lease, |connection| offer::split(connection, visit, ranges))
     }
 
-    fn offer(&self, lease: &Lease, step: StepExecutionId, brief: &PartitionSpec) -> Result<()> {
-        self.guarded(lease, |connection| offer::make(connection, lease, step, brief))
+    fn offer(&self, lease: &Lease, step: StepExecutionId, spec: &PartitionSpec) -> Result<()> {
+        self.guarded(lease, |connection| offer::make(connection, lease, step, spec))
     }
 
     fn withdraw(&self, lease: &Lease, step: StepExecutionId) -> Result<()> {
@@ -255,8 +255,13 @@ impl PartitionQueue for Repository {
         self.read(|connection| offer::open_offers(connection, execution))
     }
 
-    fn enlist(&self, execution: &JobExecution, by: &Owner, token: u64) -> Result<Option<Claimed>> {
-        helper::enlist(self, execution, by, token)
+    fn add_helper(
+        &self,
+        execution: &JobExecution,
+        by: &Owner,
+        token: u64,
+    ) -> Result<Option<Claimed>> {
+        helper::add_helper(self, execution, by, token)
     }
 
     fn take(&self, lease: &Lease, visit: VisitId, token: u64) -> Result<Option<Progress>> {
@@ -271,7 +276,7 @@ impl PartitionQueue for Repository {
         self.read(|connection| helper::lost(connection, &self.database, execution))
     }
 
-    fn dismiss(&self, lease: &Lease, helper: HelperId) -> Result<Vec<Progress>> {
-        helper::dismiss(self, lease, helper)
+    fn remove_helper(&self, lease: &Lease, helper: HelperId) -> Result<Vec<Progress>> {
+        helper::remove_helper(self, lease, helper)
     }
 }

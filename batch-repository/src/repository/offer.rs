@@ -64,12 +64,12 @@ pub(super) fn make(
     connection: &mut Connection,
     lease: &Lease,
     step: StepExecutionId,
-    brief: &PartitionSpec,
+    spec: &PartitionSpec,
 ) -> DbResult<()> {
     let visit = visit_of(connection, step)?;
     let open = batch_step::offer.is_null().and(batch_step::ended_at.is_null());
     let offered = diesel::update(batch_step::table.find(step.0).filter(open))
-        .set(batch_step::offer.eq(to_json(brief)?));
+        .set(batch_step::offer.eq(to_json(spec)?));
     if offered.execute(connection)? == 1 {
         diesel::update(batch_progress::table.filter(visit_id.eq(visit.0)).filter(is_unfinished()))
             .set((offered_in_term.eq(lease.term.0), failure.eq(None::<String>)))
@@ -104,7 +104,7 @@ pub(super) fn open_offers(
         .order(batch_step::number)
         .select((batch_step::id, batch_step::visit_id, batch_step::offer.assume_not_null()))
         .load(connection)?;
-    let read = |(step, visit, brief): (i64, i64, String)| {
+    let read = |(step, visit, spec): (i64, i64, String)| {
         let unfinished = batch_progress::table.filter(visit_id.eq(visit)).filter(is_unfinished());
         let (all, held, failed): (i64, i64, i64) = unfinished
             .select((
@@ -119,7 +119,7 @@ pub(super) fn open_offers(
         Ok(Offer {
             step: StepExecutionId(step),
             visit: VisitId(visit),
-            brief: from_json(&brief)?,
+            spec: from_json(&spec)?,
             unfinished: all as u32,
             free: (all - held) as u32,
             failure: first.transpose()?.as_deref().map(from_json).transpose()?,

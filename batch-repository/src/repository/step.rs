@@ -134,7 +134,7 @@ pub(super) fn end(
         diesel::update(batch_visit::table.find(visit))
             .set((
                 exit!(batch_visit = ending),
-                batch_visit::settled.eq(end.settled),
+                batch_visit::settled.eq(end.failure_handled),
                 batch_visit::published.eq(to_json(&end.published)?),
             ))
             .execute(connection)?;

@@ -52,7 +52,7 @@ impl<'a> Pairing<'a> {
         if let Landed::Elsewhere(commit) = self.insert(work, id).unwrap() {
             self.repository.record(&commit).unwrap();
         }
-        work.progress = self.repository.settle(&work.lease, work.progress.slot).unwrap();
+        work.progress = self.repository.confirm_progress(&work.lease, work.progress.slot).unwrap();
     }
 }
 

@@ -66,7 +66,7 @@ fn a_retry_does_not_wait_for_the_backend_that_it_was_cut_off_from() {
         Ok(outcome("i1"))
     });
     assert!(matches!(cut, Err(Error::Transient(_))), "{cut:?}");
-    assert_eq!(repository.settle(&work.lease, work.progress.slot).unwrap().seq, 0);
+    assert_eq!(repository.confirm_progress(&work.lease, work.progress.slot).unwrap().seq, 0);
     insert(&database, &cx, &work, 1).unwrap();
     assert_eq!(receipts(&db), [1]);
 }

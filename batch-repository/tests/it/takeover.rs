@@ -134,7 +134,7 @@ fn a_settle_waits_for_a_commit_in_flight() {
     thread::scope(|scope| {
         scope.spawn(|| insert(&db.database(), &cx, &work, 1).unwrap());
         wait_for_backend(&db, "wait_event = 'PgSleep'");
-        assert_eq!(repository.settle(&work.lease, work.progress.slot).unwrap().seq, 1);
+        assert_eq!(repository.confirm_progress(&work.lease, work.progress.slot).unwrap().seq, 1);
     });
 }
 
@@ -163,7 +163,7 @@ fn a_settle_ends_its_own_backend_that_never_commits() {
     let work = run.visit(0);
     let past_the_guard = "UPDATE batch_instance SET term = term; UPDATE batch_progress SET seq = 1";
     let half_dead = stalled(&db.database(), &work.lease, past_the_guard, || {
-        assert_eq!(repository.settle(&work.lease, work.progress.slot).unwrap().seq, 0);
+        assert_eq!(repository.confirm_progress(&work.lease, work.progress.slot).unwrap().seq, 0);
     });
     assert!(matches!(half_dead, Err(Error::Transient(_))), "{half_dead:?}");
 }
@@ -194,13 +194,16 @@ fn taking_a_partition_ends_its_earlier_holder_and_spares_a_parallel_step() {
     let (repository, target) = (db.database().repository(), db.database());
     let mut run = Run::of_day(&repository, 1);
     let (own, sibling) = (run.visit(0), run.visit(1));
-    let holding = |work: &Work, tenure| {
-        work.lease.holding(&Progress { tenure: PartitionTerm(tenure), ..work.progress.clone() })
+    let holding = |work: &Work, partition_term| {
+        work.lease.holding(&Progress {
+            partition_term: PartitionTerm(partition_term),
+            ..work.progress.clone()
+        })
     };
     let spared = stalled(&target, &holding(&sibling, 1), "SELECT 1", || {
         let ended = stalled(&target, &holding(&own, 1), "SELECT 1", || {
             // Only the eviction that comes first matters here.
-            let _ = repository.settle(&holding(&own, 2), own.progress.slot);
+            let _ = repository.confirm_progress(&holding(&own, 2), own.progress.slot);
         });
         assert!(matches!(ended, Err(Error::Transient(_))), "{ended:?}");
     });

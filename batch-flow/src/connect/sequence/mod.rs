@@ -136,7 +136,7 @@ impl<S: Sequence> Source for Verified<S> {
         opening: &Opening<'a>,
     ) -> Result<Box<dyn Reader<S::Item> + 'a>> {
         let digests =
-            opening.kept.or_make(|| opening.manifest.detail.require::<Digests>(DIGESTS))?;
+            opening.cache.get_or_make(|| opening.manifest.detail.require::<Digests>(DIGESTS))?;
         let (source, next) = (&opening.manifest.source, opening.progress.next());
         let open = |skip| self.entries(cx, skip);
         Ok(Box::new(reader::Checked::open(source, digests.blocks.clone(), next, open)?))

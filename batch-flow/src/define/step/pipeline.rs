@@ -121,7 +121,7 @@ impl<T> Pipeline for TypedPipeline<T> {
     }
 
     fn parallelism(&self, cx: &Context, manifest: &Manifest) -> Result<Parallelism> {
-        self.target.spread(cx, manifest)
+        self.target.parallelism(cx, manifest)
     }
 
     fn fence(&self, cx: &Context, lease: &Lease, slot: Slot, seq: u64) -> Result<Option<Commit>> {

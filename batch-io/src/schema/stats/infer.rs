@@ -27,13 +27,13 @@ impl ColumnStats {
             Use::Spelling if is_plainly_whole => ColumnType::INTEGER,
             Use::Text | Use::Spelling => ColumnType::TEXT,
             Use::Boolean => ColumnType::Boolean,
-            Use::NumberOrMoment
+            Use::NumberOrDateTime
                 if self.count(|it| matches!(it, Class::Moment { .. })) > numbers =>
             {
                 moment
             }
-            Use::Number | Use::NumberOrMoment => number,
-            Use::Moment => moment,
+            Use::Number | Use::NumberOrDateTime => number,
+            Use::DateTime => moment,
         }
     }
 

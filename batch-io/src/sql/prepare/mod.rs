@@ -249,7 +249,7 @@ impl TargetTable {
     }
 
     /// Whether partitions of this input can write to the table side by side.
-    pub(crate) fn spread(&self, manifest: &Manifest) -> Parallelism {
+    pub(crate) fn parallelism(&self, manifest: &Manifest) -> Parallelism {
         let why = match &self.table {
             _ if self.key.is_empty() => "has no key, so rows are added in order",
             _ if !has_table_key(manifest) => "has a computed key, which may come twice",

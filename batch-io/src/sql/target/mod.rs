@@ -200,8 +200,8 @@ impl<T: Encode> Target<T> for TableTarget {
         review(&target, cx, pinned, is_dynamic::<T>().then_some(fields))
     }
 
-    fn spread(&self, cx: &Context, manifest: &Manifest) -> Result<Parallelism> {
-        Ok(self.prepare(cx, Freshness::Recent)?.spread(manifest))
+    fn parallelism(&self, cx: &Context, manifest: &Manifest) -> Result<Parallelism> {
+        Ok(self.prepare(cx, Freshness::Recent)?.parallelism(manifest))
     }
 
     fn fence(&self, cx: &Context, lease: &Lease, slot: Slot, seq: u64) -> Result<Option<Commit>> {

@@ -33,7 +33,7 @@ pub(crate) struct LaterTracker {
 impl LaterTracker {
     pub(crate) fn new(opening: &Opening<'_>) -> Result<Self> {
         let last_read = match opening.progress.range {
-            Some(_) => opening.kept.or_make(|| Ok(LastRead::default()))?,
+            Some(_) => opening.cache.get_or_make(|| Ok(LastRead::default()))?,
             None => Arc::default(),
         };
         Ok(Self { last_read, ..Self::default() })

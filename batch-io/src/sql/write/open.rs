@@ -62,9 +62,9 @@ impl<'a> OpenTable<'a> {
         match opening.progress.range {
             // The review of a pin that this process has made has checked them.
             _ if opening.findings.is_some() => {}
-            Some(_) => {
-                drop(opening.kept.or_make(|| target.check_stored_keys().map(|()| KeysChecked))?)
-            }
+            Some(_) => drop(
+                opening.cache.get_or_make(|| target.check_stored_keys().map(|()| KeysChecked))?,
+            ),
             None => target.check_stored_keys()?,
         }
         target.check_unaltered()?;
@@ -141,7 +141,7 @@ impl<'a> OpenTable<'a> {
             Ok(WasEmpty(!self.target.has_rows))
         };
         let is_empty = match self.opening.progress.range {
-            Some(_) => self.opening.kept.or_make(first_look)?.0,
+            Some(_) => self.opening.cache.get_or_make(first_look)?.0,
             None => first_look()?.0,
         };
         plan.skips_lookup.set(is_empty && self.is_key_pinned && !plan.table.flags.triggers);

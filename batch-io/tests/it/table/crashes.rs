@@ -80,8 +80,8 @@ impl Target<Row> for Crashing<TableTarget> {
         Target::<Row>::review(&self.0, cx, pinned, fields)
     }
 
-    fn spread(&self, cx: &Context, manifest: &Manifest) -> Result<Parallelism> {
-        Target::<Row>::spread(&self.0, cx, manifest)
+    fn parallelism(&self, cx: &Context, manifest: &Manifest) -> Result<Parallelism> {
+        Target::<Row>::parallelism(&self.0, cx, manifest)
     }
 
     fn fence(&self, cx: &Context, lease: &Lease, slot: Slot, seq: u64) -> Result<Option<Commit>> {
