@@ -13,6 +13,9 @@ use crate::support::{Fixture, completed, failed, on_both};
 
 const INPUT: &str = "id,units\n1,11\n2,lots\n3,33\n";
 
+/// Makes the spec of a job that loads a file.
+type MakeSpec<'a> = dyn Fn(&mut Fixture<'_>, PathBuf) -> JobSpec + 'a;
+
 #[derive(Deserialize, Serialize)]
 struct Stock {
     id: i64,
@@ -50,7 +53,7 @@ fn after_each_kind(is_keyed: bool, test: impl Fn(&Fixture<'_>)) {
             Step::chunk("load").read(Csv::<Stock>::from_path(literal(&file))).write(table)
         })
     };
-    let kinds: [&dyn Fn(&mut Fixture<'_>, PathBuf) -> JobSpec; 3] = [&load, &job_file, &in_rust];
+    let kinds: [&MakeSpec<'_>; 3] = [&load, &job_file, &in_rust];
     for kind in kinds {
         on_both(|mut fixture| {
             let key = if is_keyed { "PRIMARY KEY" } else { "" };
