@@ -6,12 +6,12 @@ use batch_core::{BoxError, Error};
 use batch_flow::Job;
 use batch_jobs::{App, JobFactory};
 use batch_repository::Database;
-use clap::{CommandFactory, FromArgMatches, Parser, parser::ValueSource};
+use clap::{CommandFactory, FromArgMatches, parser::ValueSource};
 
 use crate::{
-    commands::Command,
+    commands::Arguments,
     failure::CommandResult,
-    logging::{self, LogFormat},
+    logging,
     output::{Output, Style},
     signals,
 };
@@ -21,28 +21,6 @@ use crate::{
 #[must_use]
 pub struct Cli {
     jobs: Vec<JobFactory>,
-}
-
-/// Runs batch jobs exactly once, and accounts for every record.
-#[derive(Parser)]
-#[command(name = "batchctl", version, max_term_width = 100)]
-pub(crate) struct Arguments {
-    #[command(subcommand)]
-    command: Command,
-    /// The history, and the default target: a SQLite file or a postgres:// URL [default: batch.db]
-    #[arg(long, global = true, env = "BATCH_DB", hide_env_values = true, value_name = "PATH|URL")]
-    #[arg(help_heading = "Everywhere", display_order = 900)]
-    db: Option<String>,
-    /// Print one JSON document on standard output
-    #[arg(long, global = true, help_heading = "Everywhere", display_order = 901)]
-    json: bool,
-    /// Log each step and commit on standard error
-    #[arg(long, short, global = true, help_heading = "Everywhere", display_order = 902)]
-    verbose: bool,
-    /// How to write standard error; json adds a line for each job and step that ends
-    #[arg(long, global = true, value_enum, default_value = "text", value_name = "FORMAT")]
-    #[arg(help_heading = "Everywhere", display_order = 903)]
-    log_format: LogFormat,
 }
 
 impl Cli {

@@ -19,7 +19,29 @@ mod upkeep;
 use batch_core::InstanceId;
 use batch_jobs::App;
 
-use crate::{failure::CommandResult, output::Output};
+use crate::{failure::CommandResult, logging::LogFormat, output::Output};
+
+/// Runs batch jobs exactly once, and accounts for every record.
+#[derive(clap::Parser)]
+#[command(name = "batchctl", version, max_term_width = 100)]
+pub(crate) struct Arguments {
+    #[command(subcommand)]
+    pub(crate) command: Command,
+    /// The history, and the default target: a SQLite file or a postgres:// URL [default: batch.db]
+    #[arg(long, global = true, env = "BATCH_DB", hide_env_values = true, value_name = "PATH|URL")]
+    #[arg(help_heading = "Everywhere", display_order = 900)]
+    pub(crate) db: Option<String>,
+    /// Print one JSON document on standard output
+    #[arg(long, global = true, help_heading = "Everywhere", display_order = 901)]
+    pub(crate) json: bool,
+    /// Log each step and commit on standard error
+    #[arg(long, short, global = true, help_heading = "Everywhere", display_order = 902)]
+    pub(crate) verbose: bool,
+    /// How to write standard error; json adds a line for each job and step that ends
+    #[arg(long, global = true, value_enum, default_value = "text", value_name = "FORMAT")]
+    #[arg(help_heading = "Everywhere", display_order = 903)]
+    pub(crate) log_format: LogFormat,
+}
 
 #[derive(clap::Subcommand)]
 pub(crate) enum Command {

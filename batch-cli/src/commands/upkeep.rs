@@ -9,7 +9,8 @@ use clap::CommandFactory;
 use clap_complete::Shell;
 use serde_json::json;
 
-use crate::{cli::Arguments, failure::CommandResult, output::Output, render};
+use super::Arguments;
+use crate::{failure::CommandResult, output::Output, render};
 
 #[derive(clap::Args)]
 pub(crate) struct Purge {
