@@ -26,7 +26,7 @@ pub(crate) use self::{
         stream,
     },
     store::{FOUND_VALUES, LookupBy, Rows, RowsDropped, Store, source_of},
-    text::{Lexeme, Statement, lexemes},
+    text::{Lexeme, Statement},
 };
 use crate::{
     Cell,

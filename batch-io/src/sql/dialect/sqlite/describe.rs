@@ -12,7 +12,10 @@ use crate::{
     record::Grid,
     sql::{
         catalog::{Conversion, Filling, Reference, Table, TableColumn, TableName, Unique},
-        dialect::{integer, lexemes, select, text::words},
+        dialect::{
+            integer, select,
+            text::{lexemes, words},
+        },
     },
 };
 
