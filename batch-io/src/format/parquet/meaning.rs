@@ -8,9 +8,9 @@ use parquet::{
     schema::types::ColumnDescriptor,
 };
 
-use crate::{Cell, Decimal, value::parse_number};
+use crate::{Cell, Decimal, value::decimal_of};
 
-pub(super) const NANOS: i128 = 1_000_000_000;
+const NANOS: i128 = 1_000_000_000;
 
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub(super) enum Meaning {
@@ -139,16 +139,20 @@ impl Meaning {
                 simdutf8::basic::from_utf8(bytes).ok().map(Cell::text)
             }
             Self::Decimal { scale } => decimal(bytes, scale),
-            Self::Uuid => crate::fit(ColumnType::Uuid, Cell::text(&hex::encode(bytes)))
-                .ok()
-                .map(|it| it.to_owned()),
+            Self::Uuid => Some(Cell::Text(uuid::Uuid::from_slice(bytes).ok()?.to_string().into())),
+            // INT96 has the nanoseconds of the day, and then the Julian day.
+            Self::Timestamp { .. } => {
+                let (nanos, day) = bytes.split_first_chunk()?;
+                let days = i128::from(i32::from_le_bytes(day.try_into().ok()?)) - 2_440_588;
+                timestamp(days * 86_400 * NANOS + i128::from(i64::from_le_bytes(*nanos)), false)
+            }
             Self::Interval => {
                 let (&[months, days, millis], []) = bytes.as_chunks() else { return None };
                 let [months, days, millis] = [months, days, millis].map(u32::from_le_bytes);
                 Some(duration(months, days, i128::from(millis) * 1_000_000))
             }
             Self::HalfFloat => {
-                Some(Cell::Float(half_float(u16::from_le_bytes(bytes.try_into().ok()?))))
+                Some(Cell::Float(half::f16::from_le_bytes(bytes.try_into().ok()?).to_f64()))
             }
             _ => Some(Cell::Bytes(Cow::Borrowed(bytes))),
         }
@@ -156,7 +160,7 @@ impl Meaning {
 }
 
 /// What is finer than a microsecond is kept as text.
-pub(super) fn timestamp(nanos: i128, is_utc: bool) -> Option<Cell<'static>> {
+fn timestamp(nanos: i128, is_utc: bool) -> Option<Cell<'static>> {
     if nanos % 1000 == 0 {
         let micros = i64::try_from(nanos / 1000).ok()?;
         return Some(if is_utc { Cell::Instant(micros) } else { Cell::Timestamp(micros) });
@@ -191,29 +195,6 @@ fn decimal(bytes: &[u8], scale: u32) -> Option<Cell<'static>> {
             return Some(Cell::Decimal(Decimal::new(units as i64, scale as u8)));
         }
     }
-    // Decimal digits, the least first. A negative number is its complement plus one.
-    let mut digits = vec![0_u32; 101];
-    let mut grow = |factor: u32, mut carry: u32| {
-        for digit in &mut digits {
-            carry += *digit * factor;
-            (*digit, carry) = (carry % 10, carry / 10);
-        }
-    };
-    bytes.iter().for_each(|byte| grow(256, u32::from(if is_negative { !*byte } else { *byte })));
-    grow(1, is_negative.into());
-    let mut text: String =
-        digits.iter().rev().filter_map(|digit| char::from_digit(*digit, 10)).collect();
-    text.insert(text.len() - scale as usize, '.');
-    parse_number(&format!("{}{}", if is_negative { "-" } else { "" }, text.trim_end_matches('.')))
-}
-
-fn half_float(bits: u16) -> f64 {
-    let (exponent, fraction) = (i32::from(bits >> 10 & 31), f64::from(bits & 1023));
-    let magnitude = match exponent {
-        0 => fraction * 2_f64.powi(-24),
-        31 if fraction == 0.0 => f64::INFINITY,
-        31 => f64::NAN,
-        _ => (1024.0 + fraction) * 2_f64.powi(exponent - 25),
-    };
-    if bits >> 15 == 1 { -magnitude } else { magnitude }
+    let units = num_bigint::BigInt::from_signed_bytes_be(bytes);
+    Some(decimal_of(is_negative, &units.magnitude().to_string(), scale as usize))
 }

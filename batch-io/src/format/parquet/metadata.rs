@@ -1,10 +1,8 @@
 //! What Arrow and pandas say of a file's columns, where Parquet's own types cannot.
 
+use arrow_schema::{DataType, TimeUnit};
 use base64::{Engine, engine::general_purpose::STANDARD};
 use parquet::file::metadata::FileMetaData;
-use polars_arrow_format::ipc::{
-    FieldRef, MessageHeaderRef, MessageRef, TimeUnit, TypeRef, planus::ReadAsRoot,
-};
 use serde_json::Value;
 
 use super::meaning::Meaning;
@@ -17,36 +15,31 @@ fn entry<'a>(metadata: &'a FileMetaData, key: &str) -> Option<&'a str> {
 /// For each leaf, what it means if Arrow calls it a duration. Parquet has only a number for that.
 pub(super) fn durations(metadata: &FileMetaData) -> Option<Vec<Option<Meaning>>> {
     let bytes = STANDARD.decode(entry(metadata, "ARROW:schema")?).ok()?;
-    // The message follows its length, and since Arrow 0.15 a mark before that.
-    let message = bytes.strip_prefix(&[0xff; 4]).unwrap_or(&bytes).get(4..)?;
-    let MessageHeaderRef::Schema(schema) =
-        MessageRef::read_as_root(message).ok()?.header().ok()??
-    else {
-        return None;
-    };
-    let mut waiting: Vec<_> = schema.fields().ok()??.iter().rev().collect();
-    let mut leaves = Vec::new();
-    // Fields that share their children could be far more than the message's bytes.
-    for _ in 0..message.len() {
-        let Some(field) = waiting.pop().transpose().ok()? else { break };
-        match field.children().ok()?.filter(|children| !children.is_empty()) {
-            Some(_) if waiting.len() > message.len() => return None,
-            Some(children) => waiting.extend(children.iter().rev()),
-            None => leaves.push(duration(field)),
-        }
-    }
+    let schema = arrow_ipc::convert::try_schema_from_ipc_buffer(&bytes).ok()?;
+    let leaves = leaf_durations(&DataType::Struct(schema.fields));
     (leaves.len() == metadata.schema_descr().num_columns()).then_some(leaves)
 }
 
-fn duration(field: FieldRef<'_>) -> Option<Meaning> {
-    let TypeRef::Duration(duration) = field.type_().ok()?? else { return None };
-    let tick = match duration.unit().ok()? {
-        TimeUnit::Second => 1_000_000_000,
-        TimeUnit::Millisecond => 1_000_000,
-        TimeUnit::Microsecond => 1000,
-        TimeUnit::Nanosecond => 1,
-    };
-    Some(Meaning::Duration { tick })
+fn leaf_durations(kind: &DataType) -> Vec<Option<Meaning>> {
+    use DataType::{FixedSizeList, LargeList, LargeListView, List, ListView, Map};
+    let duration = |tick| vec![Some(Meaning::Duration { tick })];
+    match kind {
+        DataType::Struct(fields) => {
+            fields.iter().flat_map(|field| leaf_durations(field.data_type())).collect()
+        }
+        List(item)
+        | LargeList(item)
+        | ListView(item)
+        | LargeListView(item)
+        | FixedSizeList(item, _)
+        | Map(item, _) => leaf_durations(item.data_type()),
+        DataType::Dictionary(_, value) => leaf_durations(value),
+        DataType::Duration(TimeUnit::Second) => duration(1_000_000_000),
+        DataType::Duration(TimeUnit::Millisecond) => duration(1_000_000),
+        DataType::Duration(TimeUnit::Microsecond) => duration(1000),
+        DataType::Duration(TimeUnit::Nanosecond) => duration(1),
+        _ => vec![None],
+    }
 }
 
 /// What pandas would show of these fields, and the rows do not hold.

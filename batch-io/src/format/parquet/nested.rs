@@ -1,200 +1,95 @@
 //! Lists, maps and structs as JSON.
-//!
-//! They are put together from their leaves here, since the library's rows drop a timestamp's zone
-//! and some of its digits.
 
-use std::ops::Range;
-
-use parquet::{
-    basic::{ConvertedType, Repetition},
-    column::reader::ColumnReader,
-    errors::ParquetError,
-    schema::types::Type,
-};
+use arrow_array::{Array, builder::StringViewBuilder, cast::AsArray};
+use arrow_schema::DataType;
 
 use super::{column::Column, meaning::Meaning};
 use crate::{Cell, format::json::write_json};
 
-/// A field, or a part of one.
-pub(super) struct Node {
-    /// Its leaves, counted from the field's first.
-    leaves: Range<usize>,
-    /// Below this definition level it is NULL.
-    defined: i16,
-    content: Content,
+/// Appends the JSON of the value at an index. It gives nothing for a value that is not of its type.
+type Writer<'a> = Box<dyn Fn(usize, &mut Vec<u8>) -> Option<()> + 'a>;
+
+/// The JSON of each value of a nested array, whose leaves have these meanings.
+pub(super) fn documents(array: &dyn Array, leaves: &[Meaning]) -> Option<Column> {
+    let write = writer(array, &mut leaves.iter())?;
+    let (mut documents, mut json) = (StringViewBuilder::with_capacity(array.len()), Vec::new());
+    for row in 0..array.len() {
+        json.clear();
+        write(row, &mut json)?;
+        let json = simdutf8::basic::from_utf8(&json).ok()?;
+        documents.append_option(Some(json).filter(|json| *json != "null"));
+    }
+    Column::new(&documents.finish(), Meaning::Json)
 }
 
-enum Content {
-    Value,
-    Members(Vec<(String, Node)>),
-    /// Each item but the first has the repetition level `repeated`. Those of a map have two members.
-    Items {
-        item: Box<Node>,
-        repeated: i16,
-        is_map: bool,
-    },
-}
-
-/// The definition and repetition levels of a place in the schema.
-#[derive(Clone, Copy, Default)]
-struct Levels {
-    defined: i16,
-    repeated: i16,
-}
-
-impl Levels {
-    fn of_items(self) -> Self {
-        Self { defined: self.defined + 1, repeated: self.repeated + 1 }
-    }
-}
-
-fn is_repeated(field: &Type) -> bool {
-    field.get_basic_info().repetition() == Repetition::REPEATED
-}
-
-impl Node {
-    pub(super) fn of(field: &Type) -> Self {
-        Self::field(field, Levels::default(), 0)
-    }
-
-    fn field(field: &Type, outer: Levels, first: usize) -> Self {
-        match field.get_basic_info().repetition() {
-            Repetition::REQUIRED => Self::content(field, outer, first),
-            Repetition::OPTIONAL => {
-                Self::content(field, Levels { defined: outer.defined + 1, ..outer }, first)
-            }
-            Repetition::REPEATED => {
-                Self::items(Self::content(field, outer.of_items(), first), outer, false)
-            }
-        }
-    }
-
-    fn items(item: Self, own: Levels, is_map: bool) -> Self {
-        let (leaves, repeated) = (item.leaves.clone(), own.of_items().repeated);
-        let content = Content::Items { item: Box::new(item), repeated, is_map };
-        Self { leaves, defined: own.defined, content }
-    }
-
-    /// What a field is where it is present.
-    fn content(field: &Type, own: Levels, first: usize) -> Self {
-        use ConvertedType::{LIST, MAP, MAP_KEY_VALUE};
-        let defined = own.defined;
-        if field.is_primitive() {
-            return Self { leaves: first..first + 1, defined, content: Content::Value };
-        }
-        match (field.get_basic_info().converted_type(), field.get_fields()) {
-            (kind @ (LIST | MAP | MAP_KEY_VALUE), [entry]) if is_repeated(entry) => {
-                // Old writers left out the level between a list and its items.
-                let is_item = entry.name() == "array" || entry.name().ends_with("_tuple");
-                let parts = if entry.is_group() { entry.get_fields() } else { &[] };
-                let item = match parts {
-                    [only] if !is_item && !is_repeated(only) => {
-                        Self::field(only, own.of_items(), first)
-                    }
-                    _ => Self::content(entry, own.of_items(), first),
-                };
-                Self::items(item, own, kind != LIST && parts.len() == 2)
-            }
-            (_, fields) => {
-                let mut next = first;
-                let members = fields.iter().map(|field| {
-                    let member = Self::field(field, own, next);
-                    next = member.leaves.end;
-                    (field.name().to_owned(), member)
-                });
-                let content = Content::Members(members.collect());
-                Self { leaves: first..next, defined, content }
-            }
-        }
-    }
-
-    /// The field's values in the next rows.
-    pub(super) fn documents(
-        &self,
-        readers: &mut [(ColumnReader, Meaning)],
-        rows: usize,
-    ) -> Result<Vec<Cell<'static>>, ParquetError> {
-        let leaf = |(reader, meaning): &mut (ColumnReader, Meaning)| {
-            let mut repetitions = Vec::new();
-            let column = Column::read(reader, *meaning, rows, Some(&mut repetitions))?;
-            Ok(Leaf { column, repetitions, at: 0, is_document: *meaning == Meaning::Json })
-        };
-        let mut leaves = readers.iter_mut().map(leaf).collect::<Result<Vec<_>, ParquetError>>()?;
-        let document = |_| {
-            let mut json = Vec::new();
-            self.write(&mut leaves, &mut json)?;
-            let json = String::from_utf8(json).ok()?;
-            Some(if json == "null" { Cell::Null } else { Cell::Text(json.into()) })
-        };
-        let documents: Option<_> = (0..rows).map(document).collect();
-        documents.ok_or_else(|| ParquetError::General("a nested value is not of its type".into()))
-    }
-
-    fn write(&self, leaves: &mut [Leaf], out: &mut Vec<u8>) -> Option<()> {
-        let first = self.leaves.start;
-        let level = leaves[self.leaves.clone()].first().map_or(-1, |it| it.column.level(it.at));
-        let mut write_without_values = |json: &[u8]| {
-            leaves[self.leaves.clone()].iter_mut().for_each(|leaf| leaf.at += 1);
-            out.extend_from_slice(json);
-        };
-        match &self.content {
-            _ if level < self.defined => write_without_values(b"null"),
-            Content::Items { is_map, .. } if level == self.defined => {
-                write_without_values(if *is_map { b"{}" } else { b"[]" });
-            }
-            Content::Value => {
-                let Leaf { column, at, is_document, .. } = &mut leaves[first];
-                *at += 1;
-                column.take_value(false, |cell| write_json(cell, *is_document, out))?;
-            }
-            Content::Members(members) => {
-                for (at, (name, member)) in members.iter().enumerate() {
-                    out.push(if at == 0 { b'{' } else { b',' });
-                    write_json(&Cell::text(name), false, out);
+fn writer<'a>(array: &'a dyn Array, leaves: &mut std::slice::Iter<Meaning>) -> Option<Writer<'a>> {
+    let write: Writer<'a> = match array.data_type() {
+        DataType::Struct(fields) => {
+            let members = array.as_struct().columns().iter().map(|member| writer(member, leaves));
+            let members = members.collect::<Option<Vec<_>>>()?;
+            Box::new(move |at, out| {
+                write_each(0..members.len(), *b"{}", out, |member, out| {
+                    write_json(&Cell::text(fields[member].name()), false, out);
                     out.push(b':');
-                    member.write(leaves, out)?;
-                }
-                out.push(b'}');
-            }
-            Content::Items { item, repeated, is_map } => {
-                out.push(if *is_map { b'{' } else { b'[' });
-                loop {
-                    match &item.content {
-                        Content::Members(entry) if *is_map => {
-                            entry[0].1.write_as_name(leaves, out)?;
-                            entry[1].1.write(leaves, out)?;
-                        }
-                        _ => item.write(leaves, out)?,
-                    }
-                    if leaves[first].repetitions.get(leaves[first].at) != Some(repeated) {
-                        break;
-                    }
-                    out.push(b',');
-                }
-                out.push(if *is_map { b'}' } else { b']' });
-            }
+                    members[member](at, out)
+                })
+            })
         }
-        Some(())
-    }
-
-    /// A map's key, which JSON needs to be a string.
-    fn write_as_name(&self, leaves: &mut [Leaf], out: &mut Vec<u8>) -> Option<()> {
-        let start = out.len();
-        self.write(leaves, out)?;
-        if out.get(start) != Some(&b'"') {
-            let key = String::from_utf8(out.split_off(start)).ok()?;
-            write_json(&Cell::text(&key), false, out);
+        DataType::List(_) => {
+            let list = array.as_list::<i32>();
+            let item = writer(list.values(), leaves)?;
+            Box::new(move |at, out| write_each(items(list.offsets(), at), *b"[]", out, &item))
         }
-        out.push(b':');
+        DataType::Map(..) => {
+            let map = array.as_map();
+            let (key, value) = (writer(map.keys(), leaves)?, writer(map.values(), leaves)?);
+            Box::new(move |at, out| {
+                write_each(items(map.offsets(), at), *b"{}", out, |entry, out| {
+                    let start = out.len();
+                    key(entry, out)?;
+                    // JSON needs a key to be a string.
+                    if out.get(start) != Some(&b'"') {
+                        let key = String::from_utf8(out.split_off(start)).ok()?;
+                        write_json(&Cell::text(&key), false, out);
+                    }
+                    out.push(b':');
+                    value(entry, out)
+                })
+            })
+        }
+        _ => {
+            let meaning = *leaves.next()?;
+            let (column, is_json) = (Column::new(array, meaning)?, meaning == Meaning::Json);
+            return Some(Box::new(move |at, out| {
+                column.cell(at).map(|cell| write_json(&cell, is_json, out))
+            }));
+        }
+    };
+    Some(Box::new(move |at, out| {
+        if array.is_valid(at) {
+            return write(at, out);
+        }
+        out.extend_from_slice(b"null");
         Some(())
-    }
+    }))
 }
 
-/// One leaf's part of a batch of rows.
-struct Leaf {
-    column: Column,
-    repetitions: Vec<i16>,
-    /// The next of its levels.
-    at: usize,
-    is_document: bool,
+fn items(offsets: &[i32], at: usize) -> std::ops::Range<usize> {
+    offsets[at] as usize..offsets[at + 1] as usize
+}
+
+/// Writes the parts of an object or array, with commas between them and brackets around them.
+fn write_each(
+    parts: std::ops::Range<usize>,
+    [open, close]: [u8; 2],
+    out: &mut Vec<u8>,
+    write: impl Fn(usize, &mut Vec<u8>) -> Option<()>,
+) -> Option<()> {
+    out.push(open);
+    for part in parts.clone() {
+        out.extend((part > parts.start).then_some(b','));
+        write(part, out)?;
+    }
+    out.push(close);
+    Some(())
 }
