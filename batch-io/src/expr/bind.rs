@@ -25,7 +25,7 @@ impl Scope<'_> {
         }
         let (variables, secrets) = (self.variables, self.secrets);
         let unfolded = self.unfolded(tree);
-        let mut typed = self.discreet(secrets, tree, unfolded)?;
+        let mut typed = self.redact(secrets, tree, unfolded)?;
         self.depth -= 1;
         // An error is left for a record to meet, as it may lie in a branch that none takes.
         if self.variables == variables
@@ -41,7 +41,7 @@ impl Scope<'_> {
 
     /// Keeps the messages of an operand from quoting values, if a secret went into it since there
     /// were `before`. Nobody could tell what is left of a secret in them.
-    pub(super) fn discreet(
+    pub(super) fn redact(
         &mut self,
         before: usize,
         tree: &Expr,
@@ -56,7 +56,7 @@ impl Scope<'_> {
             if is_secret { Error::invalid(message()) } else { error }
         })?;
         if is_secret && !matches!(typed.node, Node::Constant(_) | Node::Unknown) {
-            typed.node = Node::Discreet(Box::new(typed.node), message().into());
+            typed.node = Node::Redacted(Box::new(typed.node), message().into());
         }
         if typed.kind == Type::Boolean {
             self.secrets = before;
@@ -163,7 +163,7 @@ impl Scope<'_> {
             },
             Value::SingleQuotedString(text) | Value::EscapedStringLiteral(text) => {
                 let node = Node::Constant(Cell::Text(text.clone().into()));
-                return Ok(Typed { origin: Origin::Spelt, ..Typed::new(node, Type::Text) });
+                return Ok(Typed { origin: Origin::Literal, ..Typed::new(node, Type::Text) });
             }
             Value::Placeholder(name) if name.starts_with(':') => return self.value(&name[1..]),
             other => {
@@ -188,7 +188,7 @@ impl Scope<'_> {
         let results = self.operands(arms.iter().map(|arm| &arm.result).chain(other))?;
         let (results, kind, origin) = self.unify(results)?;
         let always = Node::Constant(Cell::Boolean(true));
-        let arms = conditions.into_iter().map(|it| it.node).chain([always]).zip(results);
+        let arms = conditions.into_iter().map(|typed| typed.node).chain([always]).zip(results);
         Ok(Typed { origin, ..Typed::new(Node::Case(arms.collect()), kind) })
     }
 
@@ -200,11 +200,11 @@ impl Scope<'_> {
         })?;
         let (operand, kind) = (self.operand(tree)?, Type::of_column(column));
         let used = kind.as_use().filter(|used| *used != Use::Text);
-        self.note(&operand, used.unwrap_or(Use::Spelling));
+        self.note_use(&operand, used.unwrap_or(Use::Spelling));
         let families = [operand.kind.family(), kind.family()];
-        if families.contains(&Type::Moment)
+        if families.contains(&Type::DateTime)
             && (families.contains(&Type::Boolean)
-                || (families.contains(&Type::Number) && !operand.is_loose()))
+                || (families.contains(&Type::Number) && !operand.is_external()))
         {
             return Err(mismatch(&operand.shown, operand.kind, kind));
         }

@@ -10,7 +10,7 @@ use sqlparser::ast::{
 
 use super::{
     Aggregate, Env, Fields, Node, Scope, Type, Typed,
-    function::{self, Returns, moment},
+    function::{self, Returns, date_time},
     number::Rounding,
     typed::Origin,
 };
@@ -114,8 +114,10 @@ impl Scope<'_> {
         name: &str,
         trees: impl IntoIterator<Item = &'e Expr>,
     ) -> Result<Typed> {
-        let function =
-            function::CATALOG.iter().find(|it| it.name == name).ok_or_else(|| unknown(name))?;
+        let function = function::CATALOG
+            .iter()
+            .find(|entry| entry.name == name)
+            .ok_or_else(|| unknown(name))?;
         let trees: Vec<_> = trees.into_iter().collect();
         if !(function.required..=function.takes.len()).contains(&trees.len()) {
             let takes: Vec<_> = function.takes.iter().map(Type::to_string).collect();
@@ -138,7 +140,7 @@ impl Scope<'_> {
             check(text)?;
         }
         Ok(Typed::new(
-            Node::Call(function.apply, arguments.into_iter().map(|it| it.node).collect()),
+            Node::Call(function.apply, arguments.into_iter().map(|typed| typed.node).collect()),
             kind,
         ))
     }
@@ -163,12 +165,12 @@ impl Scope<'_> {
 
     fn at_zone(&mut self, moment: &Expr, zone: &Expr) -> Result<Typed> {
         let (moment, zone) =
-            (self.operand_as(moment, Type::Moment)?, self.operand_as(zone, Type::Text)?);
+            (self.operand_as(moment, Type::DateTime)?, self.operand_as(zone, Type::Text)?);
         let zone = match zone.node {
             Node::Unknown => chrono_tz::UTC,
-            Node::Constant(_) => {
-                moment::zone(&zone.node.eval(Env::default()).map_err(Error::invalid)?.to_string())?
-            }
+            Node::Constant(_) => date_time::zone(
+                &zone.node.eval(Env::default()).map_err(Error::invalid)?.to_string(),
+            )?,
             _ => return Err(Error::invalid("a time zone must be the same for all records")),
         };
         let kind = match moment.kind {
@@ -197,8 +199,8 @@ impl Scope<'_> {
             let (aggregate, typed) = match name {
                 "count" => (Aggregate::Count(node), Typed::new(slot, Type::Integer)),
                 "sum" => (Aggregate::Sum(node), Typed::new(slot, kind)),
-                "min" => (Aggregate::Extreme(node, Ordering::Less), Typed::loose(slot, kind)),
-                _ => (Aggregate::Extreme(node, Ordering::Greater), Typed::loose(slot, kind)),
+                "min" => (Aggregate::Extreme(node, Ordering::Less), Typed::external(slot, kind)),
+                _ => (Aggregate::Extreme(node, Ordering::Greater), Typed::external(slot, kind)),
             };
             aggregates.push((call.to_string(), aggregate));
             typed

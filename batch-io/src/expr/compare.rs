@@ -13,7 +13,7 @@ use crate::{
 
 /// The two sides of a comparison.
 #[derive(Clone)]
-pub(crate) struct Pair {
+pub(crate) struct Comparison {
     pub(super) left: Node,
     pub(super) right: Node,
     /// Whether neither side has a certain type, so that text is taken for what it spells.

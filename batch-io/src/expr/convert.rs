@@ -11,11 +11,11 @@ use crate::{
 /// The value as a member of a family of types.
 pub(super) fn convert(cell: Cell<'_>, family: Type) -> Evaluated<'_> {
     let kinds: &[ColumnType] = match (family, &cell) {
-        (Type::Moment, Cell::Date(_) | Cell::Timestamp(_) | Cell::Instant(_)) => return Ok(cell),
-        (Type::Moment, Cell::Text(text)) if text.contains(':') => {
+        (Type::DateTime, Cell::Date(_) | Cell::Timestamp(_) | Cell::Instant(_)) => return Ok(cell),
+        (Type::DateTime, Cell::Text(text)) if text.contains(':') => {
             &[ColumnType::TIMESTAMP, ColumnType::INSTANT]
         }
-        (Type::Moment, _) => &[ColumnType::Date],
+        (Type::DateTime, _) => &[ColumnType::Date],
         (Type::Number, _) => &[ColumnType::DECIMAL],
         (Type::Boolean, _) => &[ColumnType::Boolean],
         _ => return Ok(fit(ColumnType::TEXT, cell).unwrap_or(Cell::Null)),
@@ -27,13 +27,13 @@ pub(super) fn convert(cell: Cell<'_>, family: Type) -> Evaluated<'_> {
 
 /// CAST. Only a timestamp that is cast to a date loses anything: its time of day.
 pub(super) fn cast(cell: Cell<'_>, kind: ColumnType) -> Evaluated<'_> {
-    let is_moment = Type::of_column(kind).family() == Type::Moment;
+    let is_moment = Type::of_column(kind).family() == Type::DateTime;
     let cell = match cell {
         // A date such as 20260131, in a column of integers.
         number if is_moment && number.is_number() => {
-            convert(Cell::Text(number.to_string().into()), Type::Moment)?
+            convert(Cell::Text(number.to_string().into()), Type::DateTime)?
         }
-        other if is_moment && !other.is_null() => convert(other, Type::Moment)?,
+        other if is_moment && !other.is_null() => convert(other, Type::DateTime)?,
         other => other,
     };
     match (kind, &cell) {

@@ -6,11 +6,11 @@ use batch_core::schema::ColumnType;
 
 use super::{
     EvalError, Type,
-    compare::{Pair, compare},
+    compare::{Comparison, compare},
     convert::{cast, convert},
     function::{
         Apply, MAX_TEXT_BYTES,
-        moment::{self, Span},
+        date_time::{self, Span},
         too_long,
     },
 };
@@ -30,7 +30,7 @@ pub(crate) enum Node {
     Convert(Box<Node>, Type, Box<str>),
     Cast(Box<Node>, ColumnType),
     /// Gives this text in place of any error of its operand.
-    Discreet(Box<Node>, Box<str>),
+    Redacted(Box<Node>, Box<str>),
     Not(Box<Node>),
     /// AND, where false decides, or OR, where true does.
     Logic {
@@ -38,9 +38,9 @@ pub(crate) enum Node {
         operands: Box<[Node; 2]>,
     },
     IsNull(Box<Node>),
-    Compare(Box<Pair>, fn(Ordering) -> bool),
+    Compare(Box<Comparison>, fn(Ordering) -> bool),
     /// IS NOT DISTINCT FROM.
-    Same(Box<Pair>),
+    Same(Box<Comparison>),
     In {
         operand: Box<Node>,
         list: Vec<Node>,
@@ -213,9 +213,9 @@ impl Node {
                     Ok(if is_better { value } else { best })
                 })
             }
-            Self::Discreet(operand, error) => operand.eval(env).map_err(|_| error.to_string()),
+            Self::Redacted(operand, error) => operand.eval(env).map_err(|_| error.to_string()),
             Self::Shift(operand, span) => span.after(&operand.eval(env)?),
-            Self::AtZone(operand, zone) => moment::at_zone(&operand.eval(env)?, *zone),
+            Self::AtZone(operand, zone) => date_time::at_zone(&operand.eval(env)?, *zone),
             _ => self.eval(env),
         }
     }

@@ -238,7 +238,7 @@ fn check_divisor(divisor: &Cell<'_>) -> Result<(), EvalError> {
 
 pub(super) fn sign(number: &Cell<'_>) -> Result<Ordering, EvalError> {
     short(number)
-        .map(|it| Ok(it.units.cmp(&0)))
+        .map(|short| Ok(short.units.cmp(&0)))
         .unwrap_or_else(|| Ok(long(number)?.units.cmp(&BigInt::ZERO)))
 }
 

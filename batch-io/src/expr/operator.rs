@@ -7,8 +7,8 @@ use sqlparser::ast::{BinaryOperator as Operator, Expr, Interval, Value};
 
 use super::{
     Node, Scope, Type, Typed,
-    compare::Pair,
-    function::moment::{self, Span},
+    compare::Comparison,
+    function::date_time::{self, Span},
     node::Binary,
     number,
     typed::{Origin, mismatch},
@@ -59,17 +59,22 @@ impl Scope<'_> {
         left: &Expr,
         right: &Expr,
         is_ordered: bool,
-    ) -> Result<Box<Pair>> {
+    ) -> Result<Box<Comparison>> {
         let mut operands = self.operands([left, right])?;
         // As text, '9' would come after '10'.
         if is_ordered && operands.iter().any(|operand| operand.kind == Type::Open) {
             let is_number = |text: &str| crate::schema::plain_value(text).is_number();
-            let spelt = operands.iter_mut().filter(|it| it.spelling().is_some_and(is_number));
-            spelt.for_each(|operand| *operand = Typed::loose(operand.node.clone(), Type::Open));
+            let spelt = operands.iter_mut().filter(|side| side.spelling().is_some_and(is_number));
+            spelt.for_each(|operand| *operand = Typed::external(operand.node.clone(), Type::Open));
         }
         let (mut nodes, _, origin) = self.unify(operands)?;
         let by_value = origin != Origin::Computed;
-        Ok(Box::new(Pair { right: nodes.remove(1), left: nodes.remove(0), by_value, is_ordered }))
+        Ok(Box::new(Comparison {
+            right: nodes.remove(1),
+            left: nodes.remove(0),
+            by_value,
+            is_ordered,
+        }))
     }
 
     pub(super) fn concat<'e>(
@@ -79,7 +84,7 @@ impl Scope<'_> {
     ) -> Result<Typed> {
         let mut parts = Vec::new();
         for operand in self.operands(trees)? {
-            self.note(&operand, Use::Spelling);
+            self.note_use(&operand, Use::Spelling);
             match operand.node {
                 Node::Concat { parts: more, skips_nulls: false } if !skips_nulls => {
                     parts.extend(more)
@@ -117,30 +122,32 @@ impl Scope<'_> {
                     right,
                 ));
             }
-            (Type::Moment, Type::Moment | Type::Open) | (Type::Open, Type::Moment) if is_minus => {
+            (Type::DateTime, Type::DateTime | Type::Open) | (Type::Open, Type::DateTime)
+                if is_minus =>
+            {
                 if right.kind == Type::Open {
                     Type::Open
                 } else {
                     Type::Number
                 }
             }
-            (Type::Moment, Type::Number | Type::Open) => left.kind,
-            (Type::Number | Type::Open, Type::Moment) if !is_minus => right.kind,
-            (_, Type::Moment) => return Err(mismatch(&right.shown, right.kind, Type::Number)),
+            (Type::DateTime, Type::Number | Type::Open) => left.kind,
+            (Type::Number | Type::Open, Type::DateTime) if !is_minus => right.kind,
+            (_, Type::DateTime) => return Err(mismatch(&right.shown, right.kind, Type::Number)),
             _ => Type::Open,
         };
-        let apply: Binary = if is_minus { moment::minus } else { moment::plus };
+        let apply: Binary = if is_minus { date_time::minus } else { date_time::plus };
         Ok(Typed::new(Node::Binary(apply, Box::new([left.node, right.node])), kind))
     }
 
     /// A number or a date.
     fn addend(&mut self, tree: &Expr) -> Result<Typed> {
         let operand = self.operand(tree)?;
-        if operand.kind == Type::Open || operand.kind.family() == Type::Moment {
-            self.note(&operand, Use::NumberOrDateTime);
+        if operand.kind == Type::Open || operand.kind.family() == Type::DateTime {
+            self.note_use(&operand, Use::NumberOrDateTime);
             return Ok(operand);
         }
-        let wanted = if operand.spells_a_moment() { Type::Moment } else { Type::Number };
+        let wanted = if operand.spells_date_time() { Type::DateTime } else { Type::Number };
         self.coerce(operand, wanted)
     }
 
@@ -160,7 +167,7 @@ impl Scope<'_> {
                 "write whole numbers of years down to seconds, as in INTERVAL '1 month 2 days'",
             )
         })?;
-        let operand = self.operand_as(tree, Type::Moment)?;
+        let operand = self.operand_as(tree, Type::DateTime)?;
         let kind = if operand.kind == Type::Date && span.has_time() {
             Type::Timestamp
         } else {

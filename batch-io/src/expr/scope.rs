@@ -68,13 +68,13 @@ impl<'a> Scope<'a> {
     pub(crate) fn condition(&mut self, expression: &Expression) -> Result<Node> {
         let typed = self.bind(expression)?;
         let condition = self.coerce(typed, Type::Boolean);
-        Ok(self.discreet(0, &expression.tree, condition)?.node)
+        Ok(self.redact(0, &expression.tree, condition)?.node)
     }
 
     /// A name that is not a parameter's.
     pub(super) fn name(&mut self, name: &str, is_dotted: bool) -> Result<Typed> {
-        let exact = self.named.iter().rposition(|(own, _)| own == name);
-        let alike = || self.named.iter().rposition(|(own, _)| own.eq_ignore_ascii_case(name));
+        let exact = self.named.iter().rposition(|(known, _)| known == name);
+        let alike = || self.named.iter().rposition(|(known, _)| known.eq_ignore_ascii_case(name));
         if let Some(at) = exact.or_else(alike) {
             self.needs.insert(at);
             self.secrets += usize::from(self.secret_names.contains(&at));
@@ -86,24 +86,24 @@ impl<'a> Scope<'a> {
         }
         if name
             .split_once('.')
-            .is_some_and(|(head, _)| self.unknown_tables.iter().any(|it| it == head))
+            .is_some_and(|(head, _)| self.unknown_tables.iter().any(|table| table == head))
         {
             self.variables += 1;
-            return Ok(Typed::loose(Node::Unknown, Type::Open));
+            return Ok(Typed::external(Node::Unknown, Type::Open));
         }
         self.value(name).map_err(|error| {
             let head = |name: &str| name.split('.').next().map(str::to_owned);
-            let own: Vec<_> = self.named.iter().map(|(own, _)| own.as_str()).collect();
-            match nearest(name, own.iter().copied()) {
-                None if own.iter().all(|own| head(own) != head(name)) => error,
-                _ => unknown(name, &own),
+            let known: Vec<_> = self.named.iter().map(|(known, _)| known.as_str()).collect();
+            match nearest(name, known.iter().copied()) {
+                None if known.iter().all(|known| head(known) != head(name)) => error,
+                _ => unknown(name, &known),
             }
         })
     }
 
     fn field(&mut self, name: &str) -> Result<Typed> {
         let renamed = self.renames.iter().find(|(_, new)| new.eq_ignore_ascii_case(name));
-        let own = renamed.map_or(name, |(own, _)| own);
+        let original = renamed.map_or(name, |(original, _)| original);
         let (Fields::Some(fields) | Fields::All(fields)) = self.fields else {
             let hint = match self.aggregates {
                 Some(_) => format!("take it over all records, as in sum({name})"),
@@ -114,7 +114,7 @@ impl<'a> Scope<'a> {
             ))
             .with_hint(hint));
         };
-        let (node, kind) = match (names::find("it", own, fields), self.fields) {
+        let (node, kind) = match (names::find("it", original, fields), self.fields) {
             (Ok(at), _) if self.trusts_text && fields[at].kind == ColumnType::TEXT => {
                 (Node::Field(at), Type::Text)
             }
@@ -127,8 +127,8 @@ impl<'a> Scope<'a> {
             }
         };
         self.variables += 1;
-        self.reads.insert(own.to_owned());
-        Ok(Typed::field(node, kind, own.to_owned()))
+        self.reads.insert(original.to_owned());
+        Ok(Typed::field(node, kind, original.to_owned()))
     }
 
     /// A parameter or a published value.
@@ -139,9 +139,9 @@ impl<'a> Scope<'a> {
         self.variables += usize::from(known.cell.is_none());
         let node = known.cell.map_or(Node::Unknown, Node::Constant);
         Ok(match known.kind {
-            None => Typed::loose(node, Type::Open),
+            None => Typed::external(node, Type::Open),
             Some(ValueType::Text) => {
-                Typed { origin: Origin::Spelt, ..Typed::new(node, Type::Text) }
+                Typed { origin: Origin::Literal, ..Typed::new(node, Type::Text) }
             }
             Some(kind) => Typed::new(node, Type::of_column(column_type(kind))),
         })

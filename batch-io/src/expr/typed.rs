@@ -18,7 +18,7 @@ pub(crate) enum Type {
     Timestamp,
     Instant,
     /// One of the three before.
-    Moment,
+    DateTime,
     /// Not settled: each value is read as what it is used for.
     Open,
 }
@@ -38,9 +38,9 @@ pub(super) enum Origin {
     /// Its type is certain.
     Computed,
     /// Text in quotes, or a text parameter: it spells a value of whatever type it meets.
-    Spelt,
+    Literal,
     /// These fields, or a value from elsewhere, as they are. Any of them can serve as text.
-    Loose(Vec<String>),
+    External(Vec<String>),
 }
 
 impl Type {
@@ -73,7 +73,7 @@ impl Type {
             Self::Integer => ColumnType::INTEGER,
             Self::Number => ColumnType::Decimal { bounds: None, significant: Some(15) },
             Self::Date => ColumnType::Date,
-            Self::Timestamp | Self::Moment => ColumnType::TIMESTAMP,
+            Self::Timestamp | Self::DateTime => ColumnType::TIMESTAMP,
             Self::Instant => ColumnType::INSTANT,
             Self::Null | Self::Text | Self::Open => ColumnType::TEXT,
         }
@@ -83,7 +83,7 @@ impl Type {
     pub(super) fn family(self) -> Self {
         match self {
             Self::Integer => Self::Number,
-            Self::Date | Self::Timestamp | Self::Instant => Self::Moment,
+            Self::Date | Self::Timestamp | Self::Instant => Self::DateTime,
             other => other,
         }
     }
@@ -93,7 +93,7 @@ impl Type {
             Self::Boolean => Some(Use::Boolean),
             Self::Number => Some(Use::Number),
             Self::Text => Some(Use::Text),
-            Self::Moment => Some(Use::DateTime),
+            Self::DateTime => Some(Use::DateTime),
             _ => None,
         }
     }
@@ -108,7 +108,7 @@ impl fmt::Display for Type {
             Self::Text | Self::Open => "text",
             Self::Date => "a date",
             Self::Timestamp | Self::Instant => "a timestamp",
-            Self::Moment => "a date or timestamp",
+            Self::DateTime => "a date or timestamp",
         })
     }
 }
@@ -119,12 +119,12 @@ impl Typed {
     }
 
     /// A value that comes from outside the expression, as a field does.
-    pub(crate) fn loose(node: Node, kind: Type) -> Self {
-        Self { origin: Origin::Loose(Vec::new()), ..Self::new(node, kind) }
+    pub(crate) fn external(node: Node, kind: Type) -> Self {
+        Self { origin: Origin::External(Vec::new()), ..Self::new(node, kind) }
     }
 
     pub(crate) fn field(node: Node, kind: Type, name: String) -> Self {
-        Self { origin: Origin::Loose(vec![name]), ..Self::new(node, kind) }
+        Self { origin: Origin::External(vec![name]), ..Self::new(node, kind) }
     }
 
     /// The same value, read from a slot that it has been put into.
@@ -132,26 +132,26 @@ impl Typed {
         Self { node: Node::Slot(slot), ..self.clone() }
     }
 
-    pub(super) fn is_loose(&self) -> bool {
-        matches!(self.origin, Origin::Loose(_))
+    pub(super) fn is_external(&self) -> bool {
+        matches!(self.origin, Origin::External(_))
     }
 
     pub(super) fn spelling(&self) -> Option<&str> {
         match (&self.origin, &self.node) {
-            (Origin::Spelt, Node::Constant(Cell::Text(text))) => Some(text),
+            (Origin::Literal, Node::Constant(Cell::Text(text))) => Some(text),
             _ => None,
         }
     }
 
-    pub(super) fn spells_a_moment(&self) -> bool {
+    pub(super) fn spells_date_time(&self) -> bool {
         self.spelling().is_some_and(|text| DateTimeParts::parse(text, None).is_some())
     }
 }
 
 impl Scope<'_> {
     /// Notes what is done with the fields that an operand passes on.
-    pub(crate) fn note(&mut self, operand: &Typed, used: Use) {
-        if let Origin::Loose(fields) = &operand.origin {
+    pub(crate) fn note_use(&mut self, operand: &Typed, used: Use) {
+        if let Origin::External(fields) = &operand.origin {
             self.uses.extend(fields.iter().map(|field| (field.clone(), used)));
         }
     }
@@ -159,10 +159,10 @@ impl Scope<'_> {
     /// The operand as a value of the family of `wanted`.
     pub(super) fn coerce(&mut self, operand: Typed, wanted: Type) -> Result<Typed> {
         let wanted = wanted.family();
-        wanted.as_use().inspect(|used| self.note(&operand, *used));
+        wanted.as_use().inspect(|used| self.note_use(&operand, *used));
         let is_read = operand.kind == Type::Open
-            || operand.origin == Origin::Spelt
-            || (operand.is_loose() && matches!(wanted, Type::Text | Type::Boolean));
+            || operand.origin == Origin::Literal
+            || (operand.is_external() && matches!(wanted, Type::Text | Type::Boolean));
         let Typed { node, kind, shown, .. } = operand;
         let (node, kind) = match node {
             _ if kind == Type::Null => (node, wanted),
@@ -184,26 +184,26 @@ impl Scope<'_> {
     /// all of them are loose, they stay so.
     pub(super) fn unify(&mut self, operands: Vec<Typed>) -> Result<(Vec<Node>, Type, Origin)> {
         let present = || operands.iter().filter(|operand| operand.kind != Type::Null);
-        if present().all(Typed::is_loose) {
+        if present().all(Typed::is_external) {
             let fields = present().flat_map(|operand| match &operand.origin {
-                Origin::Loose(fields) => fields.clone(),
-                Origin::Computed | Origin::Spelt => Vec::new(),
+                Origin::External(fields) => fields.clone(),
+                Origin::Computed | Origin::Literal => Vec::new(),
             });
-            let origin = Origin::Loose(fields.collect());
+            let origin = Origin::External(fields.collect());
             let kind = widest(present().map(|operand| operand.kind));
             return Ok((operands.into_iter().map(|operand| operand.node).collect(), kind, origin));
         }
         let is_typed = |operand: &&Typed| operand.kind != Type::Open;
-        let certain = present().filter(is_typed).find(|it| it.origin == Origin::Computed);
-        let declared = || present().filter(is_typed).find(|it| it.is_loose());
-        let has_moments = present().any(Typed::is_loose)
-            && present().all(|operand| operand.is_loose() || operand.spells_a_moment());
+        let certain = present().filter(is_typed).find(|operand| operand.origin == Origin::Computed);
+        let declared = || present().filter(is_typed).find(|operand| operand.is_external());
+        let has_date_times = present().any(Typed::is_external)
+            && present().all(|operand| operand.is_external() || operand.spells_date_time());
         let wanted = match certain.or_else(declared) {
             Some(model) => model.kind,
-            None if has_moments => Type::Moment,
-            None if present().all(|operand| operand.origin != Origin::Spelt) => {
+            None if has_date_times => Type::DateTime,
+            None if present().all(|operand| operand.origin != Origin::Literal) => {
                 let nodes = operands.into_iter().map(|operand| operand.node).collect();
-                return Ok((nodes, Type::Open, Origin::Loose(Vec::new())));
+                return Ok((nodes, Type::Open, Origin::External(Vec::new())));
             }
             None => Type::Text,
         };
@@ -234,7 +234,7 @@ pub(super) fn mismatch(shown: &str, kind: Type, wanted: Type) -> Error {
         (_, Type::Text) => cast("text"),
         (Type::Text, Type::Number) => cast("numeric"),
         (Type::Text, _) => cast("date"),
-        (Type::Moment, _) => format!("take a part of it, as in year({shown})"),
+        (Type::DateTime, _) => format!("take a part of it, as in year({shown})"),
         _ => format!("put {wanted} in its place"),
     };
     Error::invalid(format!("{shown} is {kind}, where {wanted} is needed")).with_hint(hint)

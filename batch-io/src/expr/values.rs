@@ -11,7 +11,7 @@ use crate::{Cell, fit, schema::names::suggestion, value::parse_number};
 /// What `:name` and `step.name` stand for: in a run their values, and before one their types.
 #[derive(Clone, Default)]
 pub struct Values {
-    known: BTreeMap<String, Known>,
+    known: BTreeMap<String, NamedValue>,
     /// Whether a step that has yet to run may publish any other name.
     is_partial: bool,
     /// The steps that will publish names that cannot be told beforehand.
@@ -19,7 +19,7 @@ pub struct Values {
 }
 
 #[derive(Clone, Default)]
-pub(crate) struct Known {
+pub(crate) struct NamedValue {
     /// Text that a step published may spell a value of any type, so it has none.
     pub(crate) kind: Option<ValueType>,
     pub(crate) cell: Option<Cell<'static>>,
@@ -40,13 +40,13 @@ impl Values {
             let (kind, cell) = (Some(parameter.value.value_type()), cell_of(&parameter.value));
             let is_secret = parameter.role == Role::Secret;
             let is_sensitive = is_secret || parameter.without_password().is_some();
-            (parameter.name.clone(), Known { kind, cell: Some(cell), is_secret, is_sensitive })
+            (parameter.name.clone(), NamedValue { kind, cell: Some(cell), is_secret, is_sensitive })
         });
         let published = cx.values.iter().map(|(name, value)| {
             let (kind, cell) = published(value);
             // A count that happens to have a secret's digits is none.
             let is_sensitive = kind.is_none() && holds_secret(&cell);
-            (name.to_owned(), Known { kind, cell: Some(cell), is_secret: false, is_sensitive })
+            (name.to_owned(), NamedValue { kind, cell: Some(cell), is_secret: false, is_sensitive })
         });
         Self { known: published.chain(parameters).collect(), ..Self::default() }
     }
@@ -58,12 +58,13 @@ impl Values {
 
     /// Adds a parameter, or a `step.name`, that will have a value.
     pub fn declare(&mut self, name: impl Into<String>, kind: Option<ValueType>) {
-        self.known.insert(name.into(), Known { kind, ..Known::default() });
+        self.known.insert(name.into(), NamedValue { kind, ..NamedValue::default() });
     }
 
     /// Adds a secret parameter.
     pub fn declare_secret(&mut self, name: impl Into<String>, kind: ValueType) {
-        let known = Known { kind: Some(kind), cell: None, is_secret: true, is_sensitive: true };
+        let known =
+            NamedValue { kind: Some(kind), cell: None, is_secret: true, is_sensitive: true };
         self.known.insert(name.into(), known);
     }
 
@@ -82,17 +83,18 @@ impl Values {
         self.get(name).map(drop)
     }
 
-    pub(crate) fn get(&self, name: &str) -> Result<Known> {
+    pub(crate) fn get(&self, name: &str) -> Result<NamedValue> {
         let is_published = name.contains('.');
-        let is_open =
-            |(step, _): (&str, _)| self.is_partial || self.open_steps.iter().any(|it| it == step);
-        let later = || name.rsplit_once('.').is_some_and(is_open).then(Known::default);
+        let is_open = |(step, _): (&str, _)| {
+            self.is_partial || self.open_steps.iter().any(|open| open == step)
+        };
+        let later = || name.rsplit_once('.').is_some_and(is_open).then(NamedValue::default);
         self.known.get(name).cloned().or_else(later).ok_or_else(|| {
             let names = self.known.keys().map(String::as_str);
-            let alike: Vec<_> = names.filter(|own| own.contains('.') == is_published).collect();
+            let alike: Vec<_> = names.filter(|known| known.contains('.') == is_published).collect();
             let step = |name: &str| name.rsplit_once('.').map(|(step, _)| step.to_owned());
             let siblings: Vec<_> =
-                alike.iter().copied().filter(|own| step(own) == step(name)).collect();
+                alike.iter().copied().filter(|known| step(known) == step(name)).collect();
             let hint = match suggestion(name, &alike) {
                 Some(suggestion) => suggestion,
                 None if !siblings.is_empty() => format!("there are {}", siblings.join(", ")),

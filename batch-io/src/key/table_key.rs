@@ -56,12 +56,12 @@ impl TableKey {
     /// another order. Any one manifest of a form then shows how to look for a row in all of them.
     /// `own` is the key that the source names.
     pub(crate) fn refine_form(
-        own: &[String],
+        source_key: &[String],
         requirements: &Requirements,
         manifest: &mut Manifest,
     ) -> Result<()> {
         let Some(Self(columns)) = Self::of(&requirements.detail)? else { return Ok(()) };
-        let has_own_key = !own.is_empty() || requirements.options.contains_key(SOURCE_KEY);
+        let has_own_key = !source_key.is_empty() || requirements.options.contains_key(SOURCE_KEY);
         let is_same = manifest.detail.iter().any(|(name, _)| name == SAME_KEY);
         let is_computed = manifest.key.is_empty() || (has_own_key && !is_same);
         let positions: Vec<_> = columns.iter().map(|column| column.position).collect();
@@ -75,7 +75,7 @@ impl TableKey {
 
     /// One value for each column, put into the order in which the step names its key.
     pub(crate) fn in_step_order<T: Clone>(&self, values: &[T]) -> Vec<T> {
-        let mut placed: Vec<_> = self.0.iter().map(|it| it.position).zip(values).collect();
+        let mut placed: Vec<_> = self.0.iter().map(|column| column.position).zip(values).collect();
         placed.sort_by_key(|(position, _)| *position);
         placed.into_iter().map(|(_, value)| value.clone()).collect()
     }

@@ -52,10 +52,12 @@ impl Join {
         for (column, (_, value)) in columns.iter().zip(&lookup.on) {
             let value = scope.bind(value)?;
             is_secret |= scope.secrets > 0;
-            let kind = table.as_ref().and_then(|table| table.column(column)).map(|it| it.kind);
-            let used =
-                kind.and_then(|kind| Type::of_column(kind).as_use()).filter(|it| *it != Use::Text);
-            scope.note(&value, used.unwrap_or(Use::Spelling));
+            let kind =
+                table.as_ref().and_then(|table| table.column(column)).map(|column| column.kind);
+            let used = kind
+                .and_then(|kind| Type::of_column(kind).as_use())
+                .filter(|used| *used != Use::Text);
+            scope.note_use(&value, used.unwrap_or(Use::Spelling));
             values.push(value.node);
         }
         let table = table.map(|table| (lookup.database.clone(), table));
@@ -69,7 +71,7 @@ impl Join {
             return scope.unknown_tables.push(name.to_owned());
         };
         for column in &table.columns {
-            let value = Typed::loose(Node::Slot(scope.named.len()), Type::of_field(column.kind));
+            let value = Typed::external(Node::Slot(scope.named.len()), Type::of_field(column.kind));
             scope.named.push((format!("{name}.{}", column.name), value));
         }
     }
@@ -109,7 +111,7 @@ impl Join {
                 let parts = self.columns.iter().zip(key::cells(&keys[key]));
                 let spelt = |cell: Cell<'_>| {
                     let text = if self.is_secret { Some("***".into()) } else { cell.to_text() };
-                    text.map_or("NULL".into(), |it| crate::value::quoted(&it))
+                    text.map_or("NULL".into(), |text| crate::value::quoted(&text))
                 };
                 let parts = parts.map(|(column, cell)| format!("{column} = {}", spelt(cell)));
                 parts.collect::<Vec<_>>().join(" and ")

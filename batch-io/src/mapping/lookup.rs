@@ -38,7 +38,7 @@ impl Lookup {
     }
 
     /// Its table, which an earlier step may be yet to create unless it `is_due`.
-    pub(super) fn look(&self, cx: &Context, is_due: bool) -> Result<Option<Table>> {
+    pub(super) fn describe_table(&self, cx: &Context, is_due: bool) -> Result<Option<Table>> {
         let name = TableName::parse(&cx.render(&self.table)?, self.database.backend())?;
         let describe = || self.database.read(|connection| sql::describe(connection, &name));
         match self.database.exists().then(describe).transpose()?.flatten() {

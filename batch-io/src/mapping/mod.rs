@@ -124,14 +124,14 @@ impl Mapping {
         dropped.len() + lookups.len() + columns.len() + filters.len() + requirements.len() == 0
     }
 
-    fn look_at_tables(&self, cx: &Context, are_due: bool) -> Result<Vec<Option<Table>>> {
-        self.lookups.iter().map(|(_, lookup)| lookup.look(cx, are_due)).collect()
+    fn describe_tables(&self, cx: &Context, are_due: bool) -> Result<Vec<Option<Table>>> {
+        self.lookups.iter().map(|(_, lookup)| lookup.describe_table(cx, are_due)).collect()
     }
 
     fn program(&self, cx: &Context, input: &[Field]) -> Result<Program> {
         let values = Values::of(cx);
         let mut scope = Scope::new(&values, Fields::All(input));
-        Program::bind(self, &mut scope, self.look_at_tables(cx, true)?).or_first_error()
+        Program::bind(self, &mut scope, self.describe_tables(cx, true)?).or_first_error()
     }
 }
 
@@ -143,13 +143,13 @@ impl Processor<Row> for Mapping {
     }
 
     fn fields(&self, cx: &Context, input: Vec<Field>) -> Result<Vec<Field>> {
-        Ok(self.program(cx, &input)?.shape(self, &input)?.fields.to_vec())
+        Ok(self.program(cx, &input)?.output_fields(self, &input)?.fields.to_vec())
     }
 
     fn open<'a>(&'a self, cx: &Context, input: &[Field]) -> Result<Transform<'a, Row, Row>> {
         let program = self.program(cx, input)?;
-        let shape = program.shape(self, input)?;
-        Ok(Box::new(move |chunk| program.run(&shape, chunk)))
+        let output = program.output_fields(self, input)?;
+        Ok(Box::new(move |chunk| program.run(&output, chunk)))
     }
 }
 

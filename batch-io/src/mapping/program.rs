@@ -8,7 +8,7 @@ use super::{Clause, Mapping, Table, join::Join};
 use crate::{
     Cell, Row,
     expr::{Env, EvalError, Node, Scope, Type, Typed},
-    record::Derived,
+    record::RowBuilder,
     schema::names::{self, same},
 };
 
@@ -49,7 +49,7 @@ enum Work {
 }
 
 /// The records that a program makes.
-pub(super) struct Shape {
+pub(super) struct OutputFields {
     pub(super) fields: Arc<[Field]>,
     origins: Vec<Origin>,
 }
@@ -83,7 +83,7 @@ impl Program {
             .collect();
         for (name, join, reads) in joins {
             let (clause, first) = (Clause::Lookup(name.clone()), scope.named.len());
-            let join = program.note(&clause, join).unwrap_or_default();
+            let join = program.keep_error(&clause, join).unwrap_or_default();
             join.offer(name, scope);
             scope.reads = reads;
             program.add(scope, clause, Work::Join(program.joins.len()), first..scope.named.len());
@@ -92,14 +92,14 @@ impl Program {
         let mut has_transformed = false;
         for (name, expression) in &mapping.columns {
             let (clause, slot) = (Clause::Column(name.clone()), scope.named.len());
-            let value = program.note(&clause, scope.bind(expression));
-            let value = value.unwrap_or_else(|| Typed::loose(Node::Unknown, Type::Open));
+            let value = program.keep_error(&clause, scope.bind(expression));
+            let value = value.unwrap_or_else(|| Typed::external(Node::Unknown, Type::Open));
             if scope.secrets > 0 {
                 scope.secret_names.insert(slot);
                 // A secret as it is can be recognised, and hidden, wherever the target quotes it.
                 let is_whole = expression.is_name() && (scope.needs.is_empty() || !has_transformed);
                 has_transformed |= !is_whole;
-                if !is_whole && !mapping.dropped.iter().any(|it| same(it, name)) {
+                if !is_whole && !mapping.dropped.iter().any(|dropped| same(dropped, name)) {
                     program.errors.push((clause.clone(), stores_secret()));
                 }
             }
@@ -108,12 +108,14 @@ impl Program {
                 program.add(scope, clause, Work::Compute(value.node.clone()), slot..slot + 1);
             program.columns.push(Computed { name: name.clone(), value, reads, slot });
         }
-        let (values, filters) = (program.stages.len(), mapping.filters.iter().map(|it| (None, it)));
+        let (values, filters) =
+            (program.stages.len(), mapping.filters.iter().map(|test| (None, test)));
         for (reason, condition) in
-            filters.chain(mapping.requirements.iter().map(|(why, it)| (Some(why), it)))
+            filters.chain(mapping.requirements.iter().map(|(why, test)| (Some(why), test)))
         {
             let clause = reason.cloned().map_or(Clause::Filter, Clause::Require);
-            let node = program.note(&clause, scope.condition(condition)).unwrap_or(Node::Unknown);
+            let node =
+                program.keep_error(&clause, scope.condition(condition)).unwrap_or(Node::Unknown);
             let work = if reason.is_some() { Work::Require(node) } else { Work::Filter(node) };
             program.add(scope, clause, work, 0..0);
         }
@@ -125,7 +127,7 @@ impl Program {
         program
     }
 
-    fn note<T>(&mut self, clause: &Clause, bound: Result<T>) -> Option<T> {
+    fn keep_error<T>(&mut self, clause: &Clause, bound: Result<T>) -> Option<T> {
         bound.map_err(|error| self.errors.push((clause.clone(), error))).ok()
     }
 
@@ -158,7 +160,7 @@ impl Program {
         }
     }
 
-    pub(super) fn shape(&self, mapping: &Mapping, input: &[Field]) -> Result<Shape> {
+    pub(super) fn output_fields(&self, mapping: &Mapping, input: &[Field]) -> Result<OutputFields> {
         let mut output: Vec<_> = input.iter().cloned().zip((0..).map(Origin::Field)).collect();
         for (field, name) in &mapping.renames {
             output[names::find("rename", field, input)?].0.name.clone_from(name);
@@ -184,16 +186,16 @@ impl Program {
             return Err(Error::invalid("all fields are dropped"));
         }
         let (fields, origins): (Vec<_>, _) = output.into_iter().unzip();
-        Ok(Shape { fields: fields.into(), origins })
+        Ok(OutputFields { fields: fields.into(), origins })
     }
 
-    pub(super) fn run(&self, shape: &Shape, chunk: Chunk<Row>) -> Result<Chunk<Row>> {
+    pub(super) fn run(&self, output: &OutputFields, chunk: Chunk<Row>) -> Result<Chunk<Row>> {
         let Chunk { items, origin, mut outcome } = chunk;
         let Some((_, first)) = items.first() else { return Ok(Chunk { items, origin, outcome }) };
         let matches =
             self.joins.iter().map(|join| join.look_up(&items)).collect::<Result<Vec<_>>>()?;
         let (mut made, mut indexes) = (
-            Derived::like(Some(first), shape.origins.len(), items.len()),
+            RowBuilder::like(Some(first), output.origins.len(), items.len()),
             Vec::with_capacity(items.len()),
         );
         let mut slots = vec![Cell::Null; self.slots];
@@ -221,7 +223,7 @@ impl Program {
                 Err(Dropped::Rejected(reason)) => outcome.reject(&*origin, *index, reason),
                 Ok(()) => {
                     indexes.push(*index);
-                    for origin in &shape.origins {
+                    for origin in &output.origins {
                         match *origin {
                             Origin::Field(position) => made.push_field(row, position),
                             Origin::Slot(slot) => made.push(&slots[slot]),
@@ -230,7 +232,7 @@ impl Program {
                 }
             }
         }
-        let items = indexes.into_iter().zip(made.into_rows(Arc::clone(&shape.fields))).collect();
+        let items = indexes.into_iter().zip(made.into_rows(Arc::clone(&output.fields))).collect();
         Ok(Chunk { items, origin, outcome })
     }
 }

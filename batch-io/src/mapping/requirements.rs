@@ -20,48 +20,49 @@ pub(super) fn before(mapping: &Mapping, cx: &Context, after: Requirements) -> Re
     let values = Values::so_far(cx);
     let mut scope = Scope::new(&values, Fields::Some(&[]));
     let program =
-        Program::bind(mapping, &mut scope, mapping.look_at_tables(cx, false)?).or_first_error()?;
-    let computed = |name: &str| program.columns.iter().rfind(|it| same(&it.name, name));
+        Program::bind(mapping, &mut scope, mapping.describe_tables(cx, false)?).or_first_error()?;
+    let computed = |name: &str| program.columns.iter().rfind(|column| same(&column.name, name));
     // The source's name for what reaches a column as it is.
     let field_of = |name: &str| {
-        let is_it = |other: &String| same(other, name);
-        if computed(name).is_some() || mapping.dropped.iter().any(is_it) {
+        let is_name = |other: &String| same(other, name);
+        if computed(name).is_some() || mapping.dropped.iter().any(is_name) {
             return None;
         }
-        match mapping.renames.iter().find(|(_, new)| is_it(new)) {
-            Some((own, _)) => Some(own.clone()),
-            None => (!mapping.renames.iter().any(|(own, _)| is_it(own))).then(|| name.to_owned()),
+        match mapping.renames.iter().find(|(_, new)| is_name(new)) {
+            Some((old, _)) => Some(old.clone()),
+            None => (!mapping.renames.iter().any(|(old, _)| is_name(old))).then(|| name.to_owned()),
         }
     };
-    let columns = after.columns.iter().filter_map(|it| {
-        let mut column = Column { name: field_of(&it.name)?, ..it.clone() };
-        column.profile.field.take_if(|_| column.name != it.name);
+    let columns = after.columns.iter().filter_map(|target| {
+        let mut column = Column { name: field_of(&target.name)?, ..target.clone() };
+        column.profile.field.take_if(|_| column.name != target.name);
         Some(column)
     });
     let mut columns: Vec<_> = columns.collect();
     // A field that expressions can read, or that is renamed here, keeps the name that it has.
-    let is_renamed = |field: &String| mapping.renames.iter().any(|(own, _)| same(own, field));
+    let is_renamed = |field: &String| mapping.renames.iter().any(|(old, _)| same(old, field));
     for profile in columns.iter_mut().map(|column| &mut column.profile) {
         profile.field.take_if(|field| !mapping.only_renames() || is_renamed(field));
     }
 
     for column in &program.columns {
-        let target = after.columns.iter().find(|it| same(&it.name, &column.name));
+        let target = after.columns.iter().find(|target| same(&target.name, &column.name));
         let used = target.and_then(|target| Type::of_column(target.kind).as_use());
         let is_copy = matches!(column.value.node, Node::Unknown);
-        let inferred = target.filter(|it| !matches!(it.profile.typing, Typing::Declared { .. }));
+        let inferred =
+            target.filter(|target| !matches!(target.profile.typing, Typing::Declared { .. }));
         if let (Some(target), Some(field)) = (inferred, column.reads.first().filter(|_| is_copy))
-            && columns.iter().all(|it| !same(&it.name, field))
+            && columns.iter().all(|column| !same(&column.name, field))
         {
             // The field reaches that column as it is, so the column's profile holds for it.
             let profile = ColumnProfile { field: None, ..target.profile.clone() };
             columns.push(Column { name: field.clone(), nullable: true, profile, ..target.clone() });
         }
-        let is_used = |field: &String| scope.uses.iter().any(|(own, _)| own == field);
+        let is_used = |field: &String| scope.uses.iter().any(|(old, _)| old == field);
         match used {
-            Some(used) if used != Use::Text => scope.note(&column.value, used),
+            Some(used) if used != Use::Text => scope.note_use(&column.value, used),
             None if is_copy || column.reads.iter().all(is_used) => {}
-            _ => scope.note(&column.value, Use::Spelling),
+            _ => scope.note_use(&column.value, Use::Spelling),
         }
     }
 
@@ -92,14 +93,14 @@ fn pinned(mapping: &Mapping, cx: &Context) -> Result<Options> {
     let mut add = |name: String, value: String| {
         options.entry(name).and_modify(|before| *before += &format!("; {value}")).or_insert(value);
     };
-    mapping.renames.iter().for_each(|(own, new)| add(format!("rename {own}"), new.clone()));
+    mapping.renames.iter().for_each(|(old, new)| add(format!("rename {old}"), new.clone()));
     mapping.dropped.iter().for_each(|name| add(format!("drop {name}"), "true".to_owned()));
     mapping
         .columns
         .iter()
         .for_each(|(name, value)| add(format!("column {name}"), value.to_string()));
     mapping.filters.iter().for_each(|condition| add("filter".to_owned(), condition.to_string()));
-    mapping.requirements.iter().for_each(|(_, it)| add("require".to_owned(), it.to_string()));
+    mapping.requirements.iter().for_each(|(_, test)| add("require".to_owned(), test.to_string()));
     for (name, lookup) in &mapping.lookups {
         add(format!("lookup {name}"), lookup.described(cx)?);
     }

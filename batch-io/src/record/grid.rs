@@ -86,7 +86,7 @@ impl Grid {
             Cell::Decimal(decimal) => Slot::Decimal(decimal.scale, decimal.units),
             Cell::LongDecimal(digits) => Slot::LongDecimal(length(digits.len()), text(digits)),
             Cell::Float(float) => Slot::Float(*float),
-            Cell::Text(own) => Slot::Text(length(own.len()), text(own)),
+            Cell::Text(value) => Slot::Text(length(value.len()), text(value)),
             Cell::Bytes(bytes) => {
                 self.bytes.extend_from_slice(bytes);
                 Slot::Bytes(length(bytes.len()), self.bytes.len() - bytes.len())

@@ -1,7 +1,7 @@
 //! Records as sources make them and targets take them: dynamic rows, or a user's serde types.
 
 #[cfg(feature = "database")]
-mod derived;
+mod builder;
 mod deserialize;
 mod grid;
 #[cfg(feature = "database")]
@@ -20,7 +20,7 @@ use batch_core::{
     schema::{ColumnType, Field},
 };
 #[cfg(feature = "database")]
-pub(crate) use derived::{Derived, Placement};
+pub(crate) use builder::{Placement, RowBuilder};
 pub(crate) use grid::Grid;
 #[cfg(feature = "database")]
 pub(crate) use new_columns::NewColumns;
@@ -113,7 +113,8 @@ pub(crate) fn declare_key_types<T: Decode>(
         |name: &&String| source_key.is_empty() || source_key.iter().any(|part| same(part, name));
     let is_undeclared = |name: &&String| !declared.keys().any(|field| same(field, name));
     let parts = requirements.key.iter().filter(is_own_key).filter(is_undeclared);
-    let types: Vec<_> = parts.filter_map(|it| Some((it.clone(), T::field_type(it)?))).collect();
+    let types: Vec<_> =
+        parts.filter_map(|name| Some((name.clone(), T::field_type(name)?))).collect();
     declared.extend(types);
 }
 

@@ -38,7 +38,7 @@ impl NewColumns<'_> {
             is_long[position] = cell.is_number() && fit(SHORT_DECIMAL, cell).is_err();
         })?;
         for (name, kind) in self.declared {
-            let position = names.iter().position(|own| own == name).unwrap_or_else(|| {
+            let position = names.iter().position(|known| known == name).unwrap_or_else(|| {
                 names.push(name.clone());
                 types.push(None);
                 is_long.push(false);
@@ -63,11 +63,11 @@ impl NewColumns<'_> {
     fn kind(
         &self,
         name: &str,
-        own: Option<FieldType>,
+        field_type: Option<FieldType>,
         is_long: bool,
         source: Option<&Field>,
     ) -> Result<ColumnType> {
-        let kind = match (own, source.map(|field| field.kind)) {
+        let kind = match (field_type, source.map(|field| field.kind)) {
             (None, _) => {
                 return Err(Error::invalid(format!(
                     "cannot create a column for the field {name:?}, because neither its Rust type \

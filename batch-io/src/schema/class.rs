@@ -13,7 +13,7 @@ use crate::{
 pub(crate) enum Class {
     Text,
     Number(Number),
-    Moment {
+    DateTime {
         /// The orders of day and month under which it can be read.
         orders: Orders,
         precision: Precision,
@@ -92,7 +92,10 @@ pub(crate) fn family(plain: Plain) -> Option<usize> {
 
 /// Whether a cell is a number or a date, in any spelling.
 pub(crate) fn looks_typed(text: &str) -> bool {
-    matches!(classify(text, &Spelling::default(), &mut 0), Class::Number(_) | Class::Moment { .. })
+    matches!(
+        classify(text, &Spelling::default(), &mut 0),
+        Class::Number(_) | Class::DateTime { .. }
+    )
 }
 
 /// Whether a cell is one of the usual ways to say that there is no value.
@@ -127,7 +130,7 @@ pub(crate) fn under_each_mark(text: &str) -> [Option<f64>; 2] {
 pub(crate) fn is_whole(text: &str) -> bool {
     let text = text.trim_ascii();
     let (whole, fraction) = text.split_once(['.', ',']).unwrap_or((text, ""));
-    text.is_empty() || (whole.parse::<i64>().is_ok() && fraction.bytes().all(|it| it == b'0'))
+    text.is_empty() || (whole.parse::<i64>().is_ok() && fraction.bytes().all(|digit| digit == b'0'))
 }
 
 /// The number or moment that a cell plainly spells, as inference sees it; or else its text.
@@ -137,8 +140,8 @@ pub(crate) fn plain_value(text: &str) -> Cell<'_> {
         Class::Number(Number { is_plain: true, is_code: false, has_odd_sign: false, .. }) => {
             ColumnType::DECIMAL
         }
-        Class::Moment { precision: Precision::Zoned, .. } => ColumnType::INSTANT,
-        Class::Moment { .. } => ColumnType::TIMESTAMP,
+        Class::DateTime { precision: Precision::Zoned, .. } => ColumnType::INSTANT,
+        Class::DateTime { .. } => ColumnType::TIMESTAMP,
         _ => ColumnType::TEXT,
     };
     crate::fit(kind, Cell::text(text)).unwrap_or(Cell::text(text))
@@ -259,7 +262,7 @@ fn moment_class(moment: DateTimeParts, orders: Orders) -> Class {
         (Some(_), None) => Precision::Local,
         (Some(_), Some(_)) => Precision::Zoned,
     };
-    Class::Moment { orders, precision }
+    Class::DateTime { orders, precision }
 }
 
 fn ordered_moment(text: &str, declared: &Spelling) -> Option<Class> {

@@ -122,7 +122,8 @@ pub(crate) fn pair(fields: &[impl Named], columns: &[impl Named]) -> Result<Vec<
     for (at, field) in fields.iter().enumerate() {
         let candidates = by_loose.get(&loose(field)).filter(|_| pairs[at].is_none());
         let candidates = candidates.into_iter().flatten().copied();
-        match candidates.filter(|it| !clashes(field, columns[*it])).collect::<Vec<_>>()[..] {
+        match candidates.filter(|column| !clashes(field, columns[*column])).collect::<Vec<_>>()[..]
+        {
             [] => {}
             [column] => match taken_by[column].replace(at) {
                 None => pairs[at] = Some(column),

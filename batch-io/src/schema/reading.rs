@@ -245,7 +245,8 @@ impl Schema {
     /// A digest of all that [`Self::key_of`] goes by.
     pub(crate) fn key_form(&self) -> String {
         let readings = self.key.iter().map(|field| &self.readings[*field]);
-        let form: Vec<_> = readings.map(|it| (it.column.unwrap_or(it.kind), it.fold)).collect();
+        let form: Vec<_> =
+            readings.map(|part| (part.column.unwrap_or(part.kind), part.fold)).collect();
         key::form_digest(&serde_json::json!(form))
     }
 }

@@ -10,7 +10,7 @@ use crate::{
     Cell, Misfit, fit,
     schema::names::CURRENCIES,
     value::{
-        DateOrder, DateTimeParts, Digits, MICROS_PER_DAY, Plain, fit_moment, is_date_time,
+        DateOrder, DateTimeParts, Digits, MICROS_PER_DAY, Plain, fit_date_time, is_date_time,
         parse_number, timestamp_of,
     },
 };
@@ -228,8 +228,9 @@ impl Spelling {
                 if self.refuses_codes && is_code_in(kind, text, self) {
                     return Err(Misfit::Code);
                 }
-                let own = |currency| without_currency(text).filter(|(sign, _)| *sign == currency);
-                let amount = self.currency.and_then(own).map(|(_, amount)| amount);
+                let in_currency =
+                    |currency| without_currency(text).filter(|(sign, _)| *sign == currency);
+                let amount = self.currency.and_then(in_currency).map(|(_, amount)| amount);
                 self.read_number(kind, amount.as_deref().unwrap_or(text))
             }
             ColumnType::Date | ColumnType::Timestamp { .. } | ColumnType::Instant { .. } => {
@@ -273,14 +274,14 @@ impl Spelling {
             let is_open = self.order.is_none() && self.format.is_none();
             let orders = [DateOrder::DayFirst, DateOrder::MonthFirst];
             let is_day = |text: &str| {
-                orders.iter().any(|it| DateTimeParts::parse(text, Some(*it)).is_some())
+                orders.iter().any(|order| DateTimeParts::parse(text, Some(*order)).is_some())
             };
             // In 31.01.26, the century is open, and the year could be at either end.
             let with_century = text
                 .split_at_checked(text.len().saturating_sub(2))
                 .map(|(start, year)| format!("{start}20{year}"));
             if (is_open && is_day(text))
-                || (self.format.is_none() && with_century.is_some_and(|it| is_day(&it)))
+                || (self.format.is_none() && with_century.is_some_and(|text| is_day(&text)))
             {
                 return Err(Misfit::AmbiguousOrder);
             }
@@ -294,18 +295,18 @@ impl Spelling {
                     .offset_from_local_datetime(&local()?)
                     .single()
                     .ok_or(Misfit::ClockChange)?;
-                fit_moment(
+                fit_date_time(
                     kind,
                     DateTimeParts { offset: Some(offset.fix().local_minus_utc()), ..moment },
                 )
             }
             (ColumnType::Timestamp { .. }, Some(offset), Some(zone)) => {
-                fit_moment(ColumnType::INSTANT, moment)?;
+                fit_date_time(ColumnType::INSTANT, moment)?;
                 let utc = local()? - chrono::TimeDelta::seconds(offset.into());
                 let there = zone.from_utc_datetime(&utc).naive_local();
                 fit(kind, Cell::Timestamp(there.and_utc().timestamp_micros()))
             }
-            _ => fit_moment(kind, moment),
+            _ => fit_date_time(kind, moment),
         }
     }
 

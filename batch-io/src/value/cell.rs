@@ -2,7 +2,7 @@
 
 use std::{borrow::Cow, fmt};
 
-use super::{Decimal, Digits, MICROS_PER_DAY, moment};
+use super::{Decimal, Digits, MICROS_PER_DAY, date_time};
 
 /// A value, borrowed where it can be. It displays in a spelling that [`fit`](super::fit) reads back.
 #[derive(Debug, Clone, PartialEq)]
@@ -73,8 +73,8 @@ impl<'a> Cell<'a> {
             Self::Decimal(decimal) => Cell::Decimal(*decimal),
             Self::LongDecimal(digits) => Cell::LongDecimal(text(digits)),
             Self::Float(float) => Cell::Float(*float),
-            Self::Text(own) => Cell::Text(text(own)),
-            Self::Bytes(own) => Cell::Bytes(bytes(own)),
+            Self::Text(contents) => Cell::Text(text(contents)),
+            Self::Bytes(contents) => Cell::Bytes(bytes(contents)),
             Self::Date(days) => Cell::Date(*days),
             Self::Timestamp(micros) => Cell::Timestamp(*micros),
             Self::Instant(micros) => Cell::Instant(*micros),
@@ -163,10 +163,10 @@ impl<'a> Cell<'a> {
                 out.extend_from_slice(b"\\x");
                 out.extend_from_slice(hex::encode(bytes).as_bytes());
             }
-            Self::Date(days) => moment::write_date(*days, out),
-            Self::Timestamp(micros) => moment::write_timestamp(*micros, out),
+            Self::Date(days) => date_time::write_date(*days, out),
+            Self::Timestamp(micros) => date_time::write_timestamp(*micros, out),
             Self::Instant(micros) => {
-                moment::write_timestamp(*micros, out);
+                date_time::write_timestamp(*micros, out);
                 if self.is_finite() {
                     out.extend_from_slice(b"+00:00");
                 }

@@ -84,7 +84,7 @@ fn read(kind: ColumnType, spaced: &str) -> Result<Cell<'static>, Misfit> {
                 .or_else(zoned_date)
                 .or_else(|| DateTimeParts::parse_signed_year(text))
             {
-                Some(moment) => fit_moment(kind, moment),
+                Some(moment) => fit_date_time(kind, moment),
                 None => infinite_moment(kind, text),
             };
         }
@@ -153,10 +153,10 @@ fn convert(kind: ColumnType, cell: &Cell<'_>) -> Result<Cell<'static>, Misfit> {
             infinite_moment(kind, &cell.to_string())
         }
         (_, Cell::Date(days)) => {
-            fit_moment(kind, DateTimeParts { days: *days, time: None, offset: None })
+            fit_date_time(kind, DateTimeParts { days: *days, time: None, offset: None })
         }
-        (_, Cell::Timestamp(micros)) => fit_moment(kind, at(*micros, None)),
-        (_, Cell::Instant(micros)) => fit_moment(kind, at(*micros, Some(0))),
+        (_, Cell::Timestamp(micros)) => fit_date_time(kind, at(*micros, None)),
+        (_, Cell::Instant(micros)) => fit_date_time(kind, at(*micros, Some(0))),
         _ => Err(Misfit::Unreadable),
     }
 }
@@ -214,7 +214,10 @@ fn read_float(bits: u8, text: &str) -> Result<Cell<'static>, Misfit> {
 }
 
 #[inline]
-pub(crate) fn fit_moment(kind: ColumnType, moment: DateTimeParts) -> Result<Cell<'static>, Misfit> {
+pub(crate) fn fit_date_time(
+    kind: ColumnType,
+    moment: DateTimeParts,
+) -> Result<Cell<'static>, Misfit> {
     let nanos = moment.time.unwrap_or(0);
     let micros = |precision: u8| {
         let is_kept =

@@ -2,26 +2,26 @@
 
 mod cell;
 mod choice;
+mod date_time;
 mod decimal;
 mod fit;
 mod misfit;
-mod moment;
 #[cfg_attr(not(feature = "database"), allow(dead_code, reason = "expressions and tables use it"))]
 mod order;
 mod plain;
 
 pub use cell::Cell;
 pub(crate) use choice::from_serde_names;
-pub use decimal::Decimal;
-pub(crate) use decimal::{Digits, decimal_of, parse_number};
-pub use fit::fit;
-pub(crate) use fit::{fit_moment, holds};
-pub use misfit::Misfit;
-pub(crate) use misfit::quoted;
-pub(crate) use moment::{
+pub(crate) use date_time::{
     DateOrder, DateTimeParts, MICROS_PER_DAY, check_date_format, days_of, is_date_time,
     timestamp_of,
 };
+pub use decimal::Decimal;
+pub(crate) use decimal::{Digits, decimal_of, parse_number};
+pub use fit::fit;
+pub(crate) use fit::{fit_date_time, holds};
+pub use misfit::Misfit;
+pub(crate) use misfit::quoted;
 #[cfg_attr(not(feature = "database"), allow(unused_imports))]
 pub(crate) use order::{ORDERED_TYPES, order, order_by_meaning};
 pub(crate) use plain::Plain;

@@ -1,13 +1,13 @@
 //! The functions that are NULL when an argument is.
 
-pub(super) mod moment;
+pub(super) mod date_time;
 mod text;
 
 use batch_core::Result;
 
 use super::{
     EvalError,
-    Type::{self, Boolean, Date, Integer, Moment, Number, Text},
+    Type::{self, Boolean, Date, DateTime, Integer, Number, Text},
     node::Evaluated,
     number::{self, Rounding},
 };
@@ -103,15 +103,15 @@ pub(super) const CATALOG: &[Function] = &[
     function("mod", &[Number, Number], Number, |[a, b, _]| number::remainder(&a, &b)),
     function("div", &[Number, Number], Integer, |[a, b, n]| Rounding::TowardsZero.divide(&a, &b, &n)),
 
-    function("year", &[Moment], Integer, |[at, ..]| moment::part("year", &at)),
-    function("month", &[Moment], Integer, |[at, ..]| moment::part("month", &at)),
-    function("day", &[Moment], Integer, |[at, ..]| moment::part("day", &at)),
-    function("date_part", &[Text, Moment], Number, |[unit, at, _]| moment::part(text::of(&unit), &at)).checking(0, moment::check_part),
-    function("date_trunc", &[Text, Moment], Moment, moment::truncate).like(1).checking(0, moment::check_unit),
-    function("make_date", &[Number, Number, Number], Date, moment::make_date),
-    function("format_date", &[Moment, Text], Text, moment::format).checking(1, check_date_format),
-    function("parse_date", &[Text, Text], Date, moment::parse::<false>).checking(1, check_date_format),
-    function("parse_timestamp", &[Text, Text], Type::Timestamp, moment::parse::<true>).checking(1, check_date_format),
+    function("year", &[DateTime], Integer, |[at, ..]| date_time::part("year", &at)),
+    function("month", &[DateTime], Integer, |[at, ..]| date_time::part("month", &at)),
+    function("day", &[DateTime], Integer, |[at, ..]| date_time::part("day", &at)),
+    function("date_part", &[Text, DateTime], Number, |[unit, at, _]| date_time::part(text::of(&unit), &at)).checking(0, date_time::check_part),
+    function("date_trunc", &[Text, DateTime], DateTime, date_time::truncate).like(1).checking(0, date_time::check_unit),
+    function("make_date", &[Number, Number, Number], Date, date_time::make_date),
+    function("format_date", &[DateTime, Text], Text, date_time::format).checking(1, check_date_format),
+    function("parse_date", &[Text, Text], Date, date_time::parse::<false>).checking(1, check_date_format),
+    function("parse_timestamp", &[Text, Text], Type::Timestamp, date_time::parse::<true>).checking(1, check_date_format),
 ];
 
 fn absolute([value, ..]: [Cell<'_>; 3]) -> Evaluated<'_> {

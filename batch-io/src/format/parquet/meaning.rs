@@ -55,10 +55,10 @@ impl Meaning {
             TimeUnit::NANOS => 1,
         };
         match (leaf.logical_type_ref(), leaf.converted_type(), leaf.physical_type()) {
-            (Some(LogicalType::Timestamp(it)), ..) => {
-                Self::Timestamp { tick: tick(&it.unit), is_utc: it.is_adjusted_to_u_t_c }
+            (Some(LogicalType::Timestamp(time)), ..) => {
+                Self::Timestamp { tick: tick(&time.unit), is_utc: time.is_adjusted_to_u_t_c }
             }
-            (Some(LogicalType::Time(it)), ..) => Self::Time { tick: tick(&it.unit) },
+            (Some(LogicalType::Time(time)), ..) => Self::Time { tick: tick(&time.unit) },
             (Some(LogicalType::Unknown), ..) => Self::Null,
             (Some(LogicalType::Uuid), ..) => Self::Uuid,
             (Some(LogicalType::Float16), ..) => Self::HalfFloat,

@@ -48,7 +48,9 @@ pub(super) fn pandas_notes(metadata: &FileMetaData, fields: &[String]) -> Vec<St
     let frame: Value = frame.unwrap_or_default();
     let all = |list: &str| frame[list].as_array().into_iter().flatten();
     let periods = all("columns").filter_map(|column| {
-        let name = column["field_name"].as_str().filter(|it| fields.iter().any(|own| own == it))?;
+        let name = column["field_name"]
+            .as_str()
+            .filter(|name| fields.iter().any(|field| field == name))?;
         let kind = column["numpy_type"].as_str().filter(|kind| kind.starts_with("period["))?;
         Some(format!(
             "{} is a pandas {kind}, and holds the number of periods since 1970; \

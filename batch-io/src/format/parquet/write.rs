@@ -99,12 +99,11 @@ fn survey(rows: &SpooledRecords<'_>) -> Result<(Vec<ColumnType>, Vec<Column>)> {
                 Cell::Integer(number) => {
                     (number.unsigned_abs().checked_ilog10().map_or(0, |log| log + 1).into(), 0)
                 }
-                Cell::Decimal(it) => {
-                    (i64::from(it.digits()) - i64::from(it.scale), it.scale.into())
+                Cell::Decimal(decimal) => {
+                    (i64::from(decimal.digits()) - i64::from(decimal.scale), decimal.scale.into())
                 }
-                Cell::LongDecimal(text) => {
-                    Digits::parse(text).map_or((0, 0), |(it, scale)| (it.magnitude(), scale as i64))
-                }
+                Cell::LongDecimal(text) => Digits::parse(text)
+                    .map_or((0, 0), |(digits, scale)| (digits.magnitude(), scale as i64)),
                 _ => continue,
             };
             (*whole, *scale) = (before.max(*whole), after.max(*scale));
@@ -182,8 +181,8 @@ impl Column {
         };
         let number = match (kind, cell) {
             (_, Cell::Null) => return Some(2),
-            (ColumnType::Decimal { .. }, Cell::Decimal(it)) => {
-                scaled(it.units.into(), it.scale.into())?
+            (ColumnType::Decimal { .. }, Cell::Decimal(decimal)) => {
+                scaled(decimal.units.into(), decimal.scale.into())?
             }
             (ColumnType::Decimal { .. }, number) => {
                 let text = number.to_string();
@@ -231,13 +230,13 @@ fn write_group(
         let levels = Some(&levels[..]);
         match out.untyped() {
             ColumnWriter::BoolColumnWriter(out) => {
-                out.write_batch(&each(&numbers, |it| it != 0), levels, None)
+                out.write_batch(&each(&numbers, |number| number != 0), levels, None)
             }
             ColumnWriter::Int32ColumnWriter(out) => {
-                out.write_batch(&each(&numbers, |it| it as i32), levels, None)
+                out.write_batch(&each(&numbers, |number| number as i32), levels, None)
             }
             ColumnWriter::Int64ColumnWriter(out) => {
-                out.write_batch(&each(&numbers, |it| it as i64), levels, None)
+                out.write_batch(&each(&numbers, |number| number as i64), levels, None)
             }
             ColumnWriter::DoubleColumnWriter(out) => out.write_batch(&floats, levels, None),
             ColumnWriter::ByteArrayColumnWriter(out) => {
@@ -246,7 +245,7 @@ fn write_group(
                 out.write_batch(&Vec::from_iter(arrays), levels, None)
             }
             ColumnWriter::FixedLenByteArrayColumnWriter(out) => out.write_batch(
-                &each(&numbers, |it| FixedLenByteArray::from(it.to_be_bytes().to_vec())),
+                &each(&numbers, |number| FixedLenByteArray::from(number.to_be_bytes().to_vec())),
                 levels,
                 None,
             ),

@@ -137,8 +137,8 @@ impl<'de> Deserializer<'de> for Json<'_> {
         if !is_raw_value(name) {
             return visitor.visit_newtype_struct(self);
         }
-        let mut own = serde_json::Deserializer::from_reader(self.text.as_bytes());
-        own.deserialize_newtype_struct(name, visitor).map_err(DecodeError::custom)
+        let mut parser = serde_json::Deserializer::from_reader(self.text.as_bytes());
+        parser.deserialize_newtype_struct(name, visitor).map_err(DecodeError::custom)
     }
 
     /// An adjacently tagged enum is a struct whose first field is the tag. `jsonb` may have moved

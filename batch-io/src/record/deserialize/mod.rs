@@ -42,11 +42,10 @@ impl<T: DeserializeOwned + Send + 'static> Decode for T {
     }
 
     fn decode(batch: Batch<'_>, reject: &mut dyn FnMut(u32, String)) -> Result<Vec<(u32, T)>> {
-        let own: Vec<_> = batch.fields.iter().map(|field| &*field.name).collect();
         let wanted = probe::struct_fields::<T>();
-        let paired = names::pair(&own, wanted)?.into_iter().zip(&own);
+        let paired = names::pair(&batch.fields, wanted)?.into_iter().zip(&*batch.fields);
         let names: Vec<_> =
-            paired.map(|(found, own)| found.map_or(*own, |at| wanted[at])).collect();
+            paired.map(|(found, field)| found.map_or(&*field.name, |at| wanted[at])).collect();
         let (mut forms, choices) = (Vec::new(), RefCell::default());
         let mut items = Vec::with_capacity(batch.indexes.len());
         for (row, &index) in batch.indexes.iter().enumerate() {
@@ -60,7 +59,7 @@ impl<T: DeserializeOwned + Send + 'static> Decode for T {
                 _ => match read_again(&record, &forms) {
                     Ok(item) => items.push((index, item)),
                     Err(error) if is_about_the_input(&error, &record) => {
-                        let fields = names::listed(&own);
+                        let fields = names::listed(&batch.fields);
                         return Err(Error::failed(format!(
                             "the input does not fit {}: {error}; it has {fields}",
                             std::any::type_name::<T>()
@@ -79,7 +78,8 @@ fn leave_out_absent_members(record: &Record<'_>, forms: &mut Vec<Form>) {
     let notations = &record.batch.notations[record.row * width..][..width];
     forms.clear();
     if notations.contains(&Notation::Absent) {
-        let form = |it: &Notation| if *it == Notation::Absent { Form::Absent } else { Form::Usual };
+        let form =
+            |cell: &Notation| if *cell == Notation::Absent { Form::Absent } else { Form::Usual };
         forms.extend(notations.iter().map(form));
     }
 }

@@ -113,11 +113,12 @@ impl Search<'_> {
                 Refused::Null => cell.is_null(),
                 Refused::Boolean(truth) => settled() == Some(Cell::Boolean(*truth)),
                 Refused::Number(number) => {
-                    settled().is_some_and(|own| own.to_string().parse() == Ok(*number))
+                    settled().is_some_and(|value| value.to_string().parse() == Ok(*number))
                 }
                 Refused::Text(text) => {
-                    let own = cell.to_string();
-                    !cell.is_null() && (*text == own || text.strip_suffix(",0") == Some(&own))
+                    let written = cell.to_string();
+                    !cell.is_null()
+                        && (*text == written || text.strip_suffix(",0") == Some(&written))
                 }
                 Refused::Nested => self.record.is_nested(column),
             },

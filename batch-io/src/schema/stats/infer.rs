@@ -28,7 +28,7 @@ impl ColumnStats {
             Use::Text | Use::Spelling => ColumnType::TEXT,
             Use::Boolean => ColumnType::Boolean,
             Use::NumberOrDateTime
-                if self.count(|it| matches!(it, Class::Moment { .. })) > numbers =>
+                if self.count(|class| matches!(class, Class::DateTime { .. })) > numbers =>
             {
                 moment
             }
@@ -83,9 +83,9 @@ impl ColumnStats {
                 Setting::DecimalMark,
                 Setting::ThousandsMark
             ))
-        } else if self
-            .count(|class| matches!(class, Class::Moment { orders, .. } if orders != Orders::Fixed))
-            == all
+        } else if self.count(
+            |class| matches!(class, Class::DateTime { orders, .. } if orders != Orders::Fixed),
+        ) == all
         {
             Some(format!("{example} on line {line} is ambiguous without {}", Setting::DateFormat))
         } else {
@@ -103,7 +103,7 @@ impl ColumnStats {
         let needs_option = |class| match class {
             Class::Number(number) if matches!(kind, ColumnType::Boolean) => !number.is_code,
             Class::Number(number) => !number.is_code && magnitude(number, spelling.marks).is_none(),
-            Class::Moment { orders, precision } if is_date_time(kind) => {
+            Class::DateTime { orders, precision } if is_date_time(kind) => {
                 (orders != Orders::Fixed && spelling.order.is_none())
                     || (precision == Precision::Zoned) != matches!(kind, ColumnType::Instant { .. })
             }
@@ -137,7 +137,7 @@ fn holds(kind: ColumnType, class: Class, spelling: &Spelling) -> bool {
                 None => false,
             }
         }
-        Class::Moment { orders, precision } => {
+        Class::DateTime { orders, precision } => {
             let is_read = match orders {
                 Orders::Fixed => true,
                 Orders::Same | Orders::Either => spelling.order.is_some(),
@@ -159,11 +159,11 @@ pub(crate) fn magnitude(number: Number, marks: Option<Marks>) -> Option<Magnitud
     let Some(Marks { decimal, is_certain }) = marks else {
         return number.with_point.filter(|_| number.is_plain);
     };
-    let (own, other) = match decimal {
+    let (chosen, other) = match decimal {
         DecimalMark::Point => (number.with_point, number.with_comma),
         DecimalMark::Comma => (number.with_comma, number.with_point),
     };
-    own.filter(|_| is_certain || other.is_none() || other == own)
+    chosen.filter(|_| is_certain || other.is_none() || other == chosen)
 }
 
 #[cfg(test)]

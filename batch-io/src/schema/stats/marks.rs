@@ -71,7 +71,7 @@ impl ColumnStats {
     /// The order of day and month that its cells prove, with a cell that does.
     pub(crate) fn proven_order(&self) -> Option<(DateOrder, &Tally)> {
         let order = self.order()?;
-        let proves = |tally: &&Tally| matches!(tally.class, Class::Moment { orders, .. } if orders == Orders::Only(order));
+        let proves = |tally: &&Tally| matches!(tally.class, Class::DateTime { orders, .. } if orders == Orders::Only(order));
         Some((order, self.tallies.iter().find(proves)?))
     }
 
@@ -79,14 +79,14 @@ impl ColumnStats {
     pub(crate) fn ambiguous_cell(&self, spelling: &Spelling) -> Option<&Tally> {
         self.tallies.iter().find(|tally| match tally.class {
             Class::Number(number) => magnitude(number, spelling.marks).is_none(),
-            Class::Moment { orders, .. } => orders != Orders::Fixed && spelling.order.is_none(),
+            Class::DateTime { orders, .. } => orders != Orders::Fixed && spelling.order.is_none(),
             Class::Text | Class::Truth | Class::Answer { .. } => false,
         })
     }
 
     fn order(&self) -> Option<DateOrder> {
         let with = |wanted| {
-            self.count(|class| matches!(class, Class::Moment { orders, .. } if orders == wanted))
+            self.count(|class| matches!(class, Class::DateTime { orders, .. } if orders == wanted))
         };
         let [day_first, month_first] =
             [DateOrder::DayFirst, DateOrder::MonthFirst].map(|order| with(Orders::Only(order)));

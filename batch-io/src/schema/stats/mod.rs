@@ -23,7 +23,7 @@ pub(crate) struct ColumnStats {
     has_fractions: bool,
     /// The lengths of the shortest and the longest cell that needed a close look.
     lengths: Option<(usize, usize)>,
-    known: Known,
+    expected: Expected,
     /// The first currency sign, in a column of numbers.
     currency: Option<char>,
     /// For each family of plain cells, its tally.
@@ -34,7 +34,7 @@ pub(crate) struct ColumnStats {
 
 /// What is known of a column before its cells are seen.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
-enum Known {
+enum Expected {
     #[default]
     Nothing,
     /// It is to hold numbers, which may then have a currency sign.
@@ -56,11 +56,11 @@ pub(crate) struct Tally {
 
 impl ColumnStats {
     pub(crate) fn of_numbers() -> Self {
-        Self { known: Known::Numbers, ..Self::default() }
+        Self { expected: Expected::Numbers, ..Self::default() }
     }
 
     pub(crate) fn of_natives() -> Self {
-        Self { known: Known::NoText, ..Self::default() }
+        Self { expected: Expected::NoText, ..Self::default() }
     }
 
     /// Counts a cell. `plain` is what it plainly is, if that is known already.
@@ -80,7 +80,7 @@ impl ColumnStats {
             Some(tally) => self.tallies[usize::from(tally)].cells += 1,
             None if self.is_text() => self.tallies[0].cells += 1,
             None => {
-                let tally = self.look_closely(text.trim(), line, declared);
+                let tally = self.classify_cell(text.trim(), line, declared);
                 family.inspect(|family| self.families[*family] = tally);
             }
         }
@@ -109,21 +109,22 @@ impl ColumnStats {
     }
 
     /// Says which tally the cell went to, unless it is blank.
-    fn look_closely(&mut self, text: &str, line: u64, declared: &Spelling) -> Option<u8> {
-        let amount = (self.known == Known::Numbers).then(|| without_currency(text)).flatten();
+    fn classify_cell(&mut self, text: &str, line: u64, declared: &Spelling) -> Option<u8> {
+        let amount = (self.expected == Expected::Numbers).then(|| without_currency(text)).flatten();
         let text = amount.as_ref().map_or(text, |(_, amount)| amount);
         let mut class = (!text.is_empty()).then(|| classify(text, declared, &mut self.digits))?;
-        if let (Class::Number(number), Known::NoText) = (&mut class, self.known) {
+        if let (Class::Number(number), Expected::NoText) = (&mut class, self.expected) {
             number.is_code = number.is_code && !is_float_spelling(text);
         }
         let at = self.tally(class, text, line);
-        let sign = amount.as_ref().filter(|_| matches!(class, Class::Number(_))).map(|it| it.0);
+        let sign =
+            amount.as_ref().filter(|_| matches!(class, Class::Number(_))).map(|(sign, _)| *sign);
         self.currency = self.currency.or(sign);
-        self.allow_for((text.len(), text.len()));
+        self.widen_lengths((text.len(), text.len()));
         u8::try_from(at).ok()
     }
 
-    fn allow_for(&mut self, (least, most): (usize, usize)) {
+    fn widen_lengths(&mut self, (least, most): (usize, usize)) {
         let (shortest, longest) = self.lengths.unwrap_or((least, most));
         self.lengths = Some((shortest.min(least), longest.max(most)));
     }
@@ -139,10 +140,10 @@ impl ColumnStats {
         self.has_outgrown |= later.has_outgrown;
         self.has_fractions |= later.has_fractions;
         self.currency = self.currency.or(later.currency);
-        later.lengths.inspect(|lengths| self.allow_for(*lengths));
+        later.lengths.inspect(|lengths| self.widen_lengths(*lengths));
         for tally in later.tallies {
-            match self.tallies.iter_mut().find(|own| own.class == tally.class) {
-                Some(own) => own.cells += tally.cells,
+            match self.tallies.iter_mut().find(|earlier| earlier.class == tally.class) {
+                Some(earlier) => earlier.cells += tally.cells,
                 None => self.tallies.push(tally),
             }
         }
@@ -154,12 +155,12 @@ impl ColumnStats {
 
     /// Whether each of its numbers is a plain integer, or a code such as `007`.
     pub(crate) fn spells_numbers_as_stored(&self) -> bool {
-        self.numbers(|it| !(it.is_code || (it.is_plain && it.with_point == Some(Magnitude::Whole))))
+        self.numbers(|n| !(n.is_code || (n.is_plain && n.with_point == Some(Magnitude::Whole))))
             == 0
     }
 
-    pub(crate) fn has_moments(&self) -> bool {
-        self.count(|class| matches!(class, Class::Moment { .. })) > 0
+    pub(crate) fn has_date_times(&self) -> bool {
+        self.count(|class| matches!(class, Class::DateTime { .. })) > 0
     }
 
     /// Whether its cells are all like `7` or `7.0`.

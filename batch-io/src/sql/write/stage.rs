@@ -16,7 +16,7 @@ use super::{
 use crate::{
     Cell, Encode, Misfit, fit,
     key::{self, BlockWriter},
-    record::{Derived, Grid},
+    record::{Grid, RowBuilder},
     sql::{
         catalog::{Conversion, TableColumn},
         dialect::{Plan, convert},
@@ -54,7 +54,7 @@ pub(crate) struct Stager<'t, 'c> {
     origin: &'c dyn Origin,
     outcome: &'c mut Outcome,
     /// None until a record has told its fields.
-    rows: Option<(&'t Plan, Derived)>,
+    rows: Option<(&'t Plan, RowBuilder)>,
     records: Vec<u32>,
 }
 
@@ -94,7 +94,7 @@ impl<'t, 'c> Stager<'t, 'c> {
             none => match self.table.plan(|| self.table.fields_of(row)) {
                 Ok(plan) => {
                     let (width, room) = (plan.columns.len(), self.records.capacity());
-                    Ok(none.insert((plan, Derived::like(row.as_row(), width, room))))
+                    Ok(none.insert((plan, RowBuilder::like(row.as_row(), width, room))))
                 }
                 Err(error @ Error::BadRecord(_)) => Err(error),
                 Err(error) => return Err(error),

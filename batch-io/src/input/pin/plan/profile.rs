@@ -144,7 +144,7 @@ impl FieldPlanner {
             let evidence = (is_found && self.declared.marks.is_none()).then_some(cell);
             return Some(Usage { convention: mark.into(), evidence });
         }
-        if !is_date_time(reading.kind) || !stats.has_moments() {
+        if !is_date_time(reading.kind) || !stats.has_date_times() {
             return None;
         }
         if let Some(order) = declared_order(&reading.spelling) {
@@ -181,7 +181,7 @@ fn suggest_option(
     stats: &ColumnStats,
 ) -> Option<String> {
     let cell = stats.ambiguous_cell(&reading.spelling)?;
-    let is_date = matches!(cell.class, Class::Moment { .. });
+    let is_date = matches!(cell.class, Class::DateTime { .. });
     let is_fit = if is_date { is_date_time(reading.kind) } else { has_numbers(reading.kind) };
     let mut known = column.profile.conventions.iter().filter(|it| is_about_dates(**it) == is_date);
     match (known.next(), known.next()) {

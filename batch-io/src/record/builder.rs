@@ -8,7 +8,7 @@ use super::{Encode, Grid, Row, row::Rows};
 use crate::Cell;
 
 /// Filled a value or a record at a time.
-pub(crate) struct Derived {
+pub(crate) struct RowBuilder {
     /// The rows whose text `grid` starts with.
     source: Option<Arc<Rows>>,
     grid: Grid,
@@ -48,7 +48,7 @@ impl Placement {
     }
 }
 
-impl Derived {
+impl RowBuilder {
     /// The values of `model` and the rows that share its memory are cheapest to take over.
     pub(crate) fn like(model: Option<&Row>, width: usize, rows: usize) -> Self {
         let source = model.map(|model| Arc::clone(&model.rows));

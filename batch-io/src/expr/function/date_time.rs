@@ -15,7 +15,7 @@ use crate::{
         node::Evaluated,
         number::{self, whole},
     },
-    value::{DateTimeParts, MICROS_PER_DAY, days_of, fit_moment, quoted, timestamp_of},
+    value::{DateTimeParts, MICROS_PER_DAY, days_of, fit_date_time, quoted, timestamp_of},
 };
 
 const SECOND: i64 = 1_000_000;
@@ -96,7 +96,7 @@ impl Span {
 /// A number or a moment, which text may spell.
 fn addend<'a>(cell: &'a Cell<'_>) -> Evaluated<'a> {
     convert(cell.borrowed(), Type::Number)
-        .or_else(|error| convert(cell.borrowed(), Type::Moment).or(Err(error)))
+        .or_else(|error| convert(cell.borrowed(), Type::DateTime).or(Err(error)))
 }
 
 fn days_after(moment: &Cell<'_>, days: i64) -> Evaluated<'static> {
@@ -132,42 +132,45 @@ pub(super) fn part(unit: &str, moment: &Cell<'_>) -> Evaluated<'static> {
     let at = local(moment)?;
     let seconds = |micros| number::divide(&Cell::Integer(micros), &Cell::Integer(SECOND));
     let mut units = UNITS.into_iter().chain(OTHER_PARTS);
-    Ok(Cell::Integer(match units.find(|own| own.eq_ignore_ascii_case(unit)).unwrap_or_default() {
-        "year" => at.year().into(),
-        "isoyear" => at.iso_week().year().into(),
-        "quarter" => at.quarter().into(),
-        "month" => at.month().into(),
-        "week" => at.iso_week().week().into(),
-        "day" => at.day().into(),
-        "doy" => at.ordinal().into(),
-        "dow" => at.weekday().num_days_from_sunday().into(),
-        "isodow" => at.weekday().number_from_monday().into(),
-        "hour" => at.hour().into(),
-        "minute" => at.minute().into(),
-        "second" => return seconds(at.and_utc().timestamp_micros().rem_euclid(60 * SECOND)),
-        "epoch" => return seconds(at.and_utc().timestamp_micros()),
-        _ => return Err(format!("{} is not a part of a date", quoted(unit))),
-    }))
+    Ok(Cell::Integer(
+        match units.find(|known| known.eq_ignore_ascii_case(unit)).unwrap_or_default() {
+            "year" => at.year().into(),
+            "isoyear" => at.iso_week().year().into(),
+            "quarter" => at.quarter().into(),
+            "month" => at.month().into(),
+            "week" => at.iso_week().week().into(),
+            "day" => at.day().into(),
+            "doy" => at.ordinal().into(),
+            "dow" => at.weekday().num_days_from_sunday().into(),
+            "isodow" => at.weekday().number_from_monday().into(),
+            "hour" => at.hour().into(),
+            "minute" => at.minute().into(),
+            "second" => return seconds(at.and_utc().timestamp_micros().rem_euclid(60 * SECOND)),
+            "epoch" => return seconds(at.and_utc().timestamp_micros()),
+            _ => return Err(format!("{} is not a part of a date", quoted(unit))),
+        },
+    ))
 }
 
 pub(super) fn truncate([unit, moment, _]: [Cell<'_>; 3]) -> Evaluated<'_> {
     let (unit, at) = (text::of(&unit), local(&moment)?);
     let first_of = |month| NaiveDate::from_ymd_opt(at.year(), month, 1).map(NaiveDateTime::from);
     let time = |hour, minute, second| at.date().and_hms_opt(hour, minute, second);
-    let start =
-        match UNITS.into_iter().find(|own| own.eq_ignore_ascii_case(unit)).unwrap_or_default() {
-            "year" => first_of(1),
-            "quarter" => first_of(at.quarter() * 3 - 2),
-            "month" => first_of(at.month()),
-            "week" => {
-                at.date().week(chrono::Weekday::Mon).checked_first_day().map(NaiveDateTime::from)
-            }
-            "day" => time(0, 0, 0),
-            "hour" => time(at.hour(), 0, 0),
-            "minute" => time(at.hour(), at.minute(), 0),
-            "second" => time(at.hour(), at.minute(), at.second()),
-            _ => return Err(format!("{} is not a unit of time", quoted(unit))),
-        };
+    let start = match UNITS
+        .into_iter()
+        .find(|known| known.eq_ignore_ascii_case(unit))
+        .unwrap_or_default()
+    {
+        "year" => first_of(1),
+        "quarter" => first_of(at.quarter() * 3 - 2),
+        "month" => first_of(at.month()),
+        "week" => at.date().week(chrono::Weekday::Mon).checked_first_day().map(NaiveDateTime::from),
+        "day" => time(0, 0, 0),
+        "hour" => time(at.hour(), 0, 0),
+        "minute" => time(at.hour(), at.minute(), 0),
+        "second" => time(at.hour(), at.minute(), at.second()),
+        _ => return Err(format!("{} is not a unit of time", quoted(unit))),
+    };
     like(&moment, start)
 }
 
@@ -192,7 +195,7 @@ pub(super) fn parse<const TIME: bool>([text, format, _]: [Cell<'_>; 3]) -> Evalu
     let kind = if TIME { ColumnType::TIMESTAMP } else { ColumnType::Date };
     match DateTimeParts::parse_as(text, format) {
         _ if text.is_empty() => Ok(Cell::Null),
-        Some(moment) => fit_moment(kind, moment).map_err(|misfit| misfit.cause(text, kind)),
+        Some(moment) => fit_date_time(kind, moment).map_err(|misfit| misfit.cause(text, kind)),
         None => Err(format!("{} is not a {kind} like {format}", quoted(text))),
     }
 }
@@ -220,7 +223,7 @@ pub(in crate::expr) fn zone(name: &str) -> Result<Tz> {
 }
 
 fn check_among(word: &str, words: &[&str]) -> Result<()> {
-    if words.iter().any(|own| own.eq_ignore_ascii_case(word)) {
+    if words.iter().any(|known| known.eq_ignore_ascii_case(word)) {
         return Ok(());
     }
     Err(Error::invalid(format!("{word:?} is not a unit here"))
