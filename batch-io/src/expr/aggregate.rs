@@ -5,7 +5,7 @@ use std::cmp::Ordering;
 use super::{Env, EvalError, Node, compare::compare, number};
 use crate::Cell;
 
-/// Each passes over the records in which its node is NULL.
+/// An aggregate function. It skips the records in which its operand is NULL.
 pub(crate) enum Aggregate {
     Count(Node),
     Sum(Node),
@@ -14,7 +14,7 @@ pub(crate) enum Aggregate {
 }
 
 impl Aggregate {
-    /// Its value over no records. Unlike SQL's, a sum is then zero, as a trailer would have it.
+    /// The value over no records. Unlike in SQL, a sum is then zero, as a trailer would state it.
     pub(crate) fn start(&self) -> Cell<'static> {
         if matches!(self, Self::Extreme(..)) { Cell::Null } else { Cell::Integer(0) }
     }

@@ -27,7 +27,7 @@ impl Scope<'_> {
         let unfolded = self.unfolded(tree);
         let mut typed = self.redact(secrets, tree, unfolded)?;
         self.depth -= 1;
-        // An error is left for a record to meet, as it may lie in a branch that none takes.
+        // A constant is folded. Its error waits for a record, as it may be in a branch that none takes.
         if self.variables == variables
             && let Ok(value) = typed.node.eval(Env::default()).map(|cell| cell.to_owned())
         {
@@ -39,8 +39,8 @@ impl Scope<'_> {
         Ok(typed)
     }
 
-    /// Keeps the messages of an operand from quoting values, if a secret went into it since there
-    /// were `before`. Nobody could tell what is left of a secret in them.
+    /// Hides an operand's error messages if it reads a secret, since they could quote a part of it.
+    /// `before` is the count of secrets from before the operand was bound.
     pub(super) fn redact(
         &mut self,
         before: usize,
@@ -108,7 +108,7 @@ impl Scope<'_> {
         }
     }
 
-    /// A test, and whether it is negated.
+    /// Binds a test such as `IS NULL`, and says whether it is negated.
     fn predicate(&mut self, tree: &Expr) -> Result<Option<(Node, bool)>> {
         let mut is = |tree: &Expr, truth: bool| -> Result<Node> {
             let node = self.operand_as(tree, Type::Boolean)?.node;

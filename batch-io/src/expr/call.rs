@@ -16,7 +16,7 @@ use super::{
 };
 use crate::{Cell, schema::names::suggestion};
 
-/// Those that [`function::CATALOG`] lacks, since they take any types or NULL.
+/// The functions that [`function::CATALOG`] lacks, since they take any type, or NULL.
 const SPECIAL: [&str; 6] = ["coalesce", "nullif", "least", "greatest", "concat", "date"];
 const CLOCKS: [&str; 7] = [
     "now",

@@ -22,7 +22,7 @@ pub(crate) struct Comparison {
     pub(super) is_ordered: bool,
 }
 
-/// Nothing if either is NULL.
+/// Compares as SQL does: `None` if either value is NULL, and an error if they have no order.
 #[inline]
 pub(crate) fn compare(
     left: &Cell<'_>,

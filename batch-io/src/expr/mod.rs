@@ -1,7 +1,11 @@
 //! SQL scalar expressions, evaluated here and so the same on any database.
 //!
-//! An expression is parsed once, and bound once to fields and values. What a file happens to hold
-//! never decides what it means: a field with no type of its own takes one from how it is used.
+//! [`Expression::parse`] gives sqlparser's tree. A [`Scope`] binds that to fields and values and checks
+//! its types (`bind`, `operator`, `call`, `typed`). The result is a [`Node`], which is evaluated for
+//! each record (`node`, `function`, `number`).
+//!
+//! What a file happens to hold never decides what an expression means: a field with no type of its
+//! own takes one from how it is used.
 #![cfg_attr(not(feature = "database"), allow(dead_code, reason = "some is for mappings and SQL"))]
 
 mod aggregate;
@@ -45,7 +49,7 @@ const MAX_TOKENS: usize = 5_000;
 /// Why an expression has no value for one record.
 pub(crate) type EvalError = String;
 
-/// An expression whose syntax has been checked.
+/// A SQL scalar expression, such as `units * price`, whose syntax has been checked.
 #[derive(Clone)]
 pub struct Expression {
     text: Arc<str>,
@@ -71,7 +75,7 @@ impl Expression {
         Ok(Self { text: text.into(), tree: Arc::new(tree) })
     }
 
-    /// The expression whose value is this text.
+    /// An expression whose value is always this text.
     pub fn text(text: &str) -> Self {
         let tree = Expr::value(sqlparser::ast::Value::SingleQuotedString(text.to_owned()));
         Self { text: format!("'{}'", text.replace('\'', "''")).into(), tree: Arc::new(tree) }
@@ -90,17 +94,17 @@ impl Expression {
         Ok(self.evaluate(&condition)? == Cell::Boolean(true))
     }
 
-    /// Fails unless it is a condition over these values alone.
+    /// Fails unless the expression is a condition that reads only these values.
     pub fn check_condition(&self, values: &Values) -> Result<()> {
         Scope::new(values, Fields::None).condition(self).map(drop)
     }
 
-    /// Fails unless it can be a condition over these values and some fields.
+    /// Fails unless the expression can be a condition over these values and a record's fields.
     pub fn check_filter(&self, values: &Values) -> Result<()> {
         Scope::new(values, Fields::Some(&[])).condition(self).map(drop)
     }
 
-    /// Whether it is a name and no more.
+    /// Whether the expression is a single name or literal.
     pub(crate) fn is_name(&self) -> bool {
         matches!(*self.tree, Expr::Value(_) | Expr::Identifier(_) | Expr::CompoundIdentifier(_))
     }

@@ -26,10 +26,10 @@ pub(crate) enum Node {
     Slot(usize),
     /// Stands for a value while a job is only checked.
     Unknown,
-    /// Reads a value as a type. The text says whose value it is.
+    /// Reads a value as a type. The text names the value in an error.
     Convert(Box<Node>, Type, Box<str>),
     Cast(Box<Node>, ColumnType),
-    /// Gives this text in place of any error of its operand.
+    /// Replaces any error of its operand with this text, which quotes no secret.
     Redacted(Box<Node>, Box<str>),
     Not(Box<Node>),
     /// AND, where false decides, or OR, where true does.
@@ -62,7 +62,7 @@ pub(crate) enum Node {
         parts: Vec<Node>,
         skips_nulls: bool,
     },
-    /// NULL if an operand is, like the three that follow.
+    /// This and the next three give NULL if an operand is NULL.
     Binary(Binary, Box<[Node; 2]>),
     Call(Apply, Vec<Node>),
     Shift(Box<Node>, Span),

@@ -242,7 +242,7 @@ pub(super) fn sign(number: &Cell<'_>) -> Result<Ordering, EvalError> {
         .unwrap_or_else(|| Ok(long(number)?.units.cmp(&BigInt::ZERO)))
 }
 
-/// A count or a position.
+/// Reads a number that must be an integer, such as a count or a position.
 #[inline]
 pub(super) fn whole(number: &Cell<'_>) -> Result<i64, EvalError> {
     match crate::fit(batch_core::schema::ColumnType::INTEGER, number.borrowed()) {
@@ -271,7 +271,7 @@ pub(super) fn divide(left: &Cell<'_>, right: &Cell<'_>) -> Evaluated<'static> {
     exactly!(left, right, |a, b| a.divided_by(&b).map(Scaled::cell))
 }
 
-/// It has the sign of the dividend.
+/// The remainder, which has the sign of the dividend.
 pub(super) fn remainder(left: &Cell<'_>, right: &Cell<'_>) -> Evaluated<'static> {
     check_divisor(right)?;
     exactly!(left, right, |a, b| a.aligned(&b, |a, b| Some(a % b)))

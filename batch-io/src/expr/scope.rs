@@ -17,7 +17,7 @@ use crate::schema::names::{self, Named};
 pub(crate) enum Fields<'a> {
     #[default]
     None,
-    /// Any name may turn out to be a field. These are known already.
+    /// Any name may turn out to be a field. The given ones are known already.
     Some(&'a [Field]),
     All(&'a [Field]),
 }
@@ -45,9 +45,9 @@ pub(crate) struct Scope<'a> {
     pub(crate) needs: BTreeSet<usize>,
     /// Set where `sum` and the like are allowed, with the fields that they read. Their slots follow those of `named`.
     pub(crate) aggregates: Option<(Vec<(String, Aggregate)>, Fields<'a>)>,
-    /// How often something was met that has no value yet.
+    /// Counts the operands that have no value yet. An expression that adds none is a constant.
     pub(super) variables: usize,
-    /// How often a secret was met, but for those that ended up in a mere true or false.
+    /// Counts the secrets that were read, except those that only decide a true or false.
     pub(crate) secrets: usize,
     /// The positions in `named` whose values are computed from a secret.
     pub(crate) secret_names: BTreeSet<usize>,
@@ -71,7 +71,7 @@ impl<'a> Scope<'a> {
         Ok(self.redact(0, &expression.tree, condition)?.node)
     }
 
-    /// A name that is not a parameter's.
+    /// Binds the name of a field, a computed column, a lookup's column or a published value.
     pub(super) fn name(&mut self, name: &str, is_dotted: bool) -> Result<Typed> {
         let exact = self.named.iter().rposition(|(known, _)| known == name);
         let alike = || self.named.iter().rposition(|(known, _)| known.eq_ignore_ascii_case(name));
@@ -131,7 +131,7 @@ impl<'a> Scope<'a> {
         Ok(Typed::field(node, kind, original.to_owned()))
     }
 
-    /// A parameter or a published value.
+    /// Binds the name of a parameter or a published value.
     pub(super) fn value(&mut self, name: &str) -> Result<Typed> {
         let known = self.values.get(name)?;
         self.bound.insert(name.to_owned());

@@ -17,7 +17,7 @@ pub(crate) enum Type {
     Date,
     Timestamp,
     Instant,
-    /// One of the three before.
+    /// A date, timestamp or instant, of which only each value tells.
     DateTime,
     /// Not settled: each value is read as what it is used for.
     Open,
@@ -29,22 +29,22 @@ pub(crate) struct Typed {
     pub(crate) node: Node,
     pub(crate) kind: Type,
     pub(super) origin: Origin,
-    /// What a message calls it.
+    /// How messages show the expression.
     pub(super) shown: String,
 }
 
 #[derive(Clone, PartialEq)]
 pub(super) enum Origin {
-    /// Its type is certain.
+    /// The value is computed, so its type is certain.
     Computed,
     /// Text in quotes, or a text parameter: it spells a value of whatever type it meets.
     Literal,
-    /// These fields, or a value from elsewhere, as they are. Any of them can serve as text.
+    /// An unchanged value of these fields, or of a lookup or a step. It can also serve as text.
     External(Vec<String>),
 }
 
 impl Type {
-    /// A field's. An integer field is a number like any other, since the next file may have fractions.
+    /// The type of a field. Integers count as numbers, since the next file may have fractions.
     pub(crate) fn of_field(kind: ColumnType) -> Self {
         match Self::of_column(kind) {
             Self::Integer => Self::Number,
@@ -66,7 +66,7 @@ impl Type {
         }
     }
 
-    /// The column that a new table gets for it.
+    /// The type of the column that a new table gets for values of this type.
     pub(crate) fn column(self) -> ColumnType {
         match self {
             Self::Boolean => ColumnType::Boolean,
@@ -79,7 +79,7 @@ impl Type {
         }
     }
 
-    /// The type that stands for all that compare with it.
+    /// One type for all that can be compared with this one.
     pub(super) fn family(self) -> Self {
         match self {
             Self::Integer => Self::Number,
@@ -181,7 +181,7 @@ impl Scope<'_> {
     }
 
     /// Gives operands one type, as the branches of a CASE and the sides of a comparison need. Where
-    /// all of them are loose, they stay so.
+    /// all of them are external, they stay so.
     pub(super) fn unify(&mut self, operands: Vec<Typed>) -> Result<(Vec<Node>, Type, Origin)> {
         let present = || operands.iter().filter(|operand| operand.kind != Type::Null);
         if present().all(Typed::is_external) {

@@ -23,14 +23,14 @@ pub(crate) struct NamedValue {
     /// Text that a step published may spell a value of any type, so it has none.
     pub(crate) kind: Option<ValueType>,
     pub(crate) cell: Option<Cell<'static>>,
-    /// Whether it is a secret parameter.
+    /// Whether the value is a secret parameter.
     is_secret: bool,
-    /// Whether it is one, or holds one or a password.
+    /// Whether the value is a secret, or contains a secret or a password.
     pub(super) is_sensitive: bool,
 }
 
 impl Values {
-    /// Those of a run.
+    /// The parameters and published values of a run.
     pub fn of(cx: &Context) -> Self {
         let holds_secret = |cell: &Cell<'_>| {
             let text = cx.parameters.has_secrets().then(|| cell.to_string());
@@ -44,36 +44,36 @@ impl Values {
         });
         let published = cx.values.iter().map(|(name, value)| {
             let (kind, cell) = published(value);
-            // A count that happens to have a secret's digits is none.
+            // Only text counts: a number that happens to have a secret's digits is no secret.
             let is_sensitive = kind.is_none() && holds_secret(&cell);
             (name.to_owned(), NamedValue { kind, cell: Some(cell), is_secret: false, is_sensitive })
         });
         Self { known: published.chain(parameters).collect(), ..Self::default() }
     }
 
-    /// Those of a launch whose earlier steps may not have run yet.
+    /// The values of a launch whose earlier steps may not have run yet.
     pub(crate) fn so_far(cx: &Context) -> Self {
         Self { is_partial: true, ..Self::of(cx) }
     }
 
-    /// Adds a parameter, or a `step.name`, that will have a value.
+    /// Declares a parameter, or a `step.name`, that will have a value when the job runs.
     pub fn declare(&mut self, name: impl Into<String>, kind: Option<ValueType>) {
         self.known.insert(name.into(), NamedValue { kind, ..NamedValue::default() });
     }
 
-    /// Adds a secret parameter.
+    /// Declares a secret parameter that will have a value when the job runs.
     pub fn declare_secret(&mut self, name: impl Into<String>, kind: ValueType) {
         let known =
             NamedValue { kind: Some(kind), cell: None, is_secret: true, is_sensitive: true };
         self.known.insert(name.into(), known);
     }
 
-    /// Whether a message could quote a secret, as it cannot before a run.
+    /// Whether any secret has a value that a message could quote. Before a run, none has.
     pub(super) fn has_secrets(&self) -> bool {
         self.known.values().any(|known| known.is_sensitive && known.cell.is_some())
     }
 
-    /// Adds a step that will publish values, whose names only running it can tell.
+    /// Declares a step that will publish values whose names are not known before it runs.
     pub fn declare_any(&mut self, step: impl Into<String>) {
         self.open_steps.push(step.into());
     }

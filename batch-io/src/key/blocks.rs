@@ -65,7 +65,7 @@ impl BlockWriter {
         self.plain.len() >= BLOCK_BYTES
     }
 
-    /// Drops what it holds, and counts ordinals from 0 again.
+    /// Drops the unfinished block, and counts ordinals from 0 again.
     pub(crate) fn restart(&mut self) {
         *self = Self { compressor: self.compressor.take(), ..Self::default() };
     }

@@ -24,7 +24,7 @@ use crate::{
 /// The pinned option that names a key of the source's own, when the target's is computed.
 pub(crate) const SOURCE_KEY: &str = "source key";
 
-/// In a manifest's detail, says that this key is the target's too.
+/// The entry in a manifest's detail which says that the source's key is the target's too.
 const SAME_KEY: &str = "source key is the target's";
 
 const MISSING: u8 = 1;
@@ -38,7 +38,7 @@ const TIMESTAMP: u8 = 8;
 const INSTANT: u8 = 9;
 const UNREADABLE: u8 = 10;
 
-/// Whether the manifest's key is the source's own, and says nothing about the target's.
+/// Whether the manifest's key identifies source records only, and may differ from the target's.
 pub(crate) fn is_sources_own(manifest: &Manifest) -> bool {
     manifest.options.contains_key(SOURCE_KEY)
         && manifest.detail.iter().all(|(name, _)| name != SAME_KEY)

@@ -11,7 +11,7 @@ use serde::{Deserialize, Serialize};
 use super::{SAME_KEY, SOURCE_KEY};
 use crate::{Cell, fit};
 
-/// Where a manifest's detail keeps it.
+/// The entry in a manifest's detail that holds the table's key.
 const NAME: &str = "table key";
 
 /// One type for each way in which a part of a key is stored.
@@ -33,7 +33,7 @@ pub(crate) struct TableKey(pub(crate) Vec<KeyColumn>);
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub(crate) struct KeyColumn {
     pub(crate) name: String,
-    /// Its position in the key as the step names it.
+    /// The column's position in the key as the step names it.
     pub(crate) position: usize,
     /// None if the table had yet to be created.
     pub(crate) kind: Option<ColumnType>,
@@ -41,7 +41,7 @@ pub(crate) struct KeyColumn {
 }
 
 impl TableKey {
-    /// Adds it to what a target wants kept in the manifest, unless the table has no key.
+    /// Adds the key to the detail that a target wants in the manifest, unless the table has none.
     #[cfg(any(feature = "sqlite", feature = "postgres"))]
     pub(crate) fn store(&self, detail: &mut ExecutionContext) -> Result<()> {
         if self.0.is_empty() { Ok(()) } else { detail.put(NAME, self) }
@@ -54,7 +54,7 @@ impl TableKey {
 
     /// Gives a new manifest a key form of its own if the table's key is computed, or is pinned in
     /// another order. Any one manifest of a form then shows how to look for a row in all of them.
-    /// `own` is the key that the source names.
+    /// `source_key` is the key that the source's options name.
     pub(crate) fn refine_form(
         source_key: &[String],
         requirements: &Requirements,

@@ -16,7 +16,7 @@ use crate::{
 
 #[derive(Default)]
 pub(super) struct Join {
-    /// Nothing while the mapping is only checked.
+    /// The table, or `None` while the mapping is only checked.
     table: Option<(Database, Table)>,
     columns: Vec<String>,
     values: Vec<Node>,

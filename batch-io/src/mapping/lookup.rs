@@ -32,12 +32,12 @@ impl Lookup {
         self
     }
 
-    /// Gives NULLs to a record that matches no row.
+    /// Makes the lookup give NULLs to a record that matches no row, instead of rejecting it.
     pub fn optional(self) -> Self {
         Self { is_optional: true, ..self }
     }
 
-    /// Its table, which an earlier step may be yet to create unless it `is_due`.
+    /// Describes the lookup's table. Unless it `is_due`, an earlier step may still create it.
     pub(super) fn describe_table(&self, cx: &Context, is_due: bool) -> Result<Option<Table>> {
         let name = TableName::parse(&cx.render(&self.table)?, self.database.backend())?;
         let describe = || self.database.read(|connection| sql::describe(connection, &name));

@@ -52,7 +52,7 @@ pub enum Clause {
     Lookup(String),
     /// The computed column of this name.
     Column(String),
-    /// A filter.
+    /// One of the filters.
     Filter,
     /// The requirement with this reason.
     Require(String),
@@ -105,7 +105,7 @@ impl Mapping {
         self
     }
 
-    /// All that is wrong with its expressions whatever the input. `declared` are the fields whose
+    /// The errors in the mapping's expressions that no input could avoid. `declared` are the fields whose
     /// types are known, and with `is_whole` there are no others.
     pub fn check(
         &self,

@@ -48,7 +48,7 @@ enum Work {
     Require(Node),
 }
 
-/// The records that a program makes.
+/// The fields of the records that a program makes, and where each takes its value from.
 pub(super) struct OutputFields {
     pub(super) fields: Arc<[Field]>,
     origins: Vec<Origin>,
@@ -66,7 +66,7 @@ enum Dropped {
 }
 
 impl Program {
-    /// `tables` are the lookups', as far as they are known.
+    /// Binds all clauses. `tables` has the table of each lookup, as far as that is known.
     pub(super) fn bind<'a>(
         mapping: &'a Mapping,
         scope: &mut Scope<'a>,

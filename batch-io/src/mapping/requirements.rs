@@ -15,7 +15,7 @@ use crate::{
     schema::names::{self, same},
 };
 
-/// Turns what the target wants of the mapped records into what is wanted of the source's.
+/// Given what the target needs of the mapped records, returns what the mapping needs of the source.
 pub(super) fn before(mapping: &Mapping, cx: &Context, after: Requirements) -> Result<Requirements> {
     let values = Values::so_far(cx);
     let mut scope = Scope::new(&values, Fields::Some(&[]));
@@ -87,7 +87,7 @@ pub(super) fn before(mapping: &Mapping, cx: &Context, after: Requirements) -> Re
     Ok(Requirements { key, columns, newer, options, uses: scope.uses, ..after })
 }
 
-/// All of it decides what is stored.
+/// The mapping as pinned options, so that a restart with another mapping is refused.
 fn pinned(mapping: &Mapping, cx: &Context) -> Result<Options> {
     let mut options = Options::new();
     let mut add = |name: String, value: String| {

@@ -7,7 +7,7 @@ use batch_core::{Result, schema::Field};
 use super::{Encode, Grid, Row, row::Rows};
 use crate::Cell;
 
-/// Filled a value or a record at a time.
+/// Builds rows a value or a record at a time.
 pub(crate) struct RowBuilder {
     /// The rows whose text `grid` starts with.
     source: Option<Arc<Rows>>,
@@ -26,7 +26,7 @@ pub(crate) struct Placement {
 }
 
 impl Placement {
-    /// To place records with it, each column must be the destination of exactly one field.
+    /// Each column must be the destination of exactly one field.
     pub(crate) fn new(names: &[&str], destinations: Vec<Option<usize>>) -> Self {
         let mut sources: Vec<_> =
             (0..names.len()).filter(|at| destinations[*at].is_some()).collect();
@@ -49,7 +49,7 @@ impl Placement {
 }
 
 impl RowBuilder {
-    /// The values of `model` and the rows that share its memory are cheapest to take over.
+    /// A builder that takes values from `model`, and the rows of its chunk, without copying each text.
     pub(crate) fn like(model: Option<&Row>, width: usize, rows: usize) -> Self {
         let source = model.map(|model| Arc::clone(&model.rows));
         let shared = source.as_ref().map(|source| source.grid.sharing(width, rows));

@@ -44,7 +44,7 @@ impl Grid {
         Self { width, slots: Vec::with_capacity(width * rows), ..Self::default() }
     }
 
-    /// Gives it the text that [`Self::set_from_raw`] has referred to.
+    /// Gives the grid the text that [`Self::set_from_raw`] has referred to.
     pub(crate) fn with_raw(self, raw: Arc<String>) -> Self {
         Self { raw, ..self }
     }
@@ -53,7 +53,7 @@ impl Grid {
         self.width
     }
 
-    /// How many rows it has.
+    /// The number of rows.
     pub(crate) fn len(&self) -> usize {
         self.rows
     }
@@ -156,8 +156,8 @@ impl Grid {
         self.slots.extend(columns.iter().map(|column| row[*column]));
     }
 
-    /// Appends a row's worth of NULLs for `fill` to set, as the columns of row 0 from the one given.
-    /// They are taken away again if it fails.
+    /// Appends a row of NULLs, and lets `fill` set them as row 0, from the column that it is given.
+    /// If `fill` fails, the row is removed again.
     #[inline(always)]
     pub(super) fn push_with<E>(
         &mut self,
@@ -179,7 +179,7 @@ impl Grid {
         self.slots.truncate(self.rows * self.width);
     }
 
-    /// Whether any text that it has held has a NUL.
+    /// Whether any text that the grid has held contains a NUL character.
     pub(crate) fn has_nul(&self) -> bool {
         [&self.text, &self.raw].iter().any(|text| memchr::memchr(0, text.as_bytes()).is_some())
     }

@@ -33,10 +33,10 @@ use crate::{
 
 /// A record that a target can take: a [`Row`], or any struct or map that implements `Serialize`.
 pub trait Encode: Send {
-    /// The names of its fields, or nothing if they are those that the target was opened with.
+    /// The names of the record's fields, or `None` if they are those that the target was opened with.
     fn names(&self) -> Result<Option<Vec<String>>>;
 
-    /// Hands each value to `out` with its position in `names`. A field that it leaves out is NULL.
+    /// Hands each value to `out` with its position in `names`. A field that is left out is NULL.
     fn encode(&self, names: &[String], out: impl FnMut(usize, Cell<'_>)) -> Result<()>;
 
     /// Like `encode`, for a table that says which positions are JSON columns.
@@ -67,7 +67,7 @@ pub trait Encode: Send {
         Ok(types)
     }
 
-    /// Itself, if it is a [`Row`], whose values can be taken over without a look at each.
+    /// The record as a source's [`Row`], whose values can be copied without converting each.
     #[doc(hidden)]
     #[inline(always)]
     fn as_row(&self) -> Option<&Row> {
@@ -77,11 +77,11 @@ pub trait Encode: Send {
 
 /// A record that a source can make: a [`Row`], or any type that implements `Deserialize`.
 pub trait Decode: Send + Sized + 'static {
-    /// Whether it says itself what type each field has.
+    /// Whether the Rust type decides the type of each field, as a struct does.
     #[doc(hidden)]
     const HAS_OWN_TYPES: bool;
 
-    /// The names that it gives to the fields of a file with no header.
+    /// The names that the type gives to the fields of a file with no header.
     #[doc(hidden)]
     fn field_names() -> Vec<String> {
         Vec::new()
@@ -136,7 +136,7 @@ pub struct Batch<'a> {
 pub(crate) enum Notation {
     /// In a format that does not tell a number from text, nor NULL from a missing field.
     Untyped,
-    /// Not at all: the JSON object has no such member.
+    /// The JSON object has no such member.
     Absent,
     /// As a JSON string. The cell has the string's contents.
     JsonString,

@@ -61,7 +61,7 @@ impl Row {
         (0..rows.grid.len()).map(move |index| Self { rows: Arc::clone(&rows), index })
     }
 
-    /// Its fields.
+    /// The row's fields, in the order of its values.
     pub fn fields(&self) -> &[Field] {
         &self.rows.fields
     }

@@ -29,10 +29,10 @@ pub(crate) enum Class {
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(crate) struct Number {
-    /// What it is if the decimal mark is a point, and if it is a comma.
+    /// The number's magnitude if the decimal mark is a point, and if it is a comma.
     pub(crate) with_point: Option<Magnitude>,
     pub(crate) with_comma: Option<Magnitude>,
-    /// Whether it needs no respelling.
+    /// Whether the number has no grouped digits, decimal comma or unusual sign.
     pub(crate) is_plain: bool,
     /// Whether it is written like a code, as `007`, `+4917` and 20 digits are.
     pub(crate) is_code: bool,
@@ -48,12 +48,12 @@ pub(crate) enum Magnitude {
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Orders {
-    /// Its spelling leaves no doubt.
+    /// The spelling has only one meaning, as `2026-03-04` has.
     Fixed,
     /// The same day under both, as in `03/03/2026`.
     Same,
     Only(DateOrder),
-    /// Two different days.
+    /// A different day under each order, as in `03/04/2026`.
     Either,
 }
 
@@ -120,7 +120,7 @@ pub(crate) fn is_float_spelling(text: &str) -> bool {
     text == "-0" || (text.contains(['e', 'E']) && text.parse().is_ok_and(is_held))
 }
 
-/// About what number a cell is with a decimal point, and with a decimal comma.
+/// The approximate value of a cell if its decimal mark is a point, and if it is a comma.
 pub(crate) fn under_each_mark(text: &str) -> [Option<f64>; 2] {
     [DecimalMark::Point, DecimalMark::Comma].map(|mark| mark.respell(text, None)?.parse().ok())
 }

@@ -22,9 +22,9 @@ pub enum FieldType {
     /// True or false.
     #[serde(alias = "bool")]
     Boolean,
-    /// A day.
+    /// A date without a time.
     Date,
-    /// A day and time, in no time zone.
+    /// A date and time, in no time zone.
     #[serde(alias = "datetime")]
     Timestamp,
     /// A timestamp with a time zone.

@@ -145,7 +145,7 @@ pub(crate) fn pair(fields: &[impl Named], columns: &[impl Named]) -> Result<Vec<
     Ok(pairs)
 }
 
-/// Those of the fields that match none of the columns, by name or by a name that differs only in
+/// The fields that match none of the columns, either by name or by a name that differs only in
 /// case, spaces and separators. Fails if the others do not match one to one.
 pub fn without_column(fields: &[String], columns: &[String]) -> Result<Vec<String>> {
     let paired = fields.iter().zip(pair(fields, columns)?);

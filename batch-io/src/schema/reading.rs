@@ -1,4 +1,4 @@
-//! How the tokens of a record become its values and its key. The pin and the reader both go through
+//! How the texts of a record become its values and its key. The pin and the reader both go through
 //! here, so they agree on which records are bad.
 
 use batch_core::{
@@ -13,6 +13,7 @@ use crate::{
     value::{Plain, holds},
 };
 
+/// The fields of an input, as its manifest stores them.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Schema {
     pub(crate) readings: Vec<Reading>,
@@ -32,7 +33,7 @@ pub(crate) struct Reading {
     pub(crate) column: Option<ColumnType>,
     pub(crate) need: Need,
     pub(crate) fold: Fold,
-    /// Whether a value can be bad. An inferred type holds them all.
+    /// Whether values need a check. Those of a type that was inferred from them all do not.
     pub(crate) is_checked: bool,
     /// How the format's own numbers and times are read, in a field that also has text. The text
     /// `1.250` may mean 1250, but the number cannot.
@@ -45,7 +46,7 @@ pub(crate) struct Reading {
 pub(crate) enum Need {
     Nothing,
     Value,
-    /// A value that is not blank either.
+    /// The field is part of the key, so it needs a value that is not blank.
     Key,
 }
 
@@ -77,7 +78,7 @@ impl Reading {
         }
     }
 
-    /// Whether the pin has anything to check.
+    /// Whether any value of this field can make its record a reject.
     pub(crate) fn can_fail(&self) -> bool {
         let takes_all =
             [ColumnType::TEXT, ColumnType::Any].contains(&self.kind) && self.column.is_none();
@@ -94,7 +95,7 @@ impl Reading {
         }
     }
 
-    /// Hands the value to `then` if it is good, and says whether it is. `plain` is that of `text`.
+    /// Hands the value to `then` and returns true, if it is good. `plain` is [`Self::plain`] of `text`.
     #[inline(always)]
     pub(crate) fn read_with(
         &self,
@@ -242,7 +243,7 @@ impl Schema {
         (parts.len() == self.key.len()).then_some(bytes)
     }
 
-    /// A digest of all that [`Self::key_of`] goes by.
+    /// A digest of the types and folds by which [`Self::key_of`] makes keys.
     pub(crate) fn key_form(&self) -> String {
         let readings = self.key.iter().map(|field| &self.readings[*field]);
         let form: Vec<_> =

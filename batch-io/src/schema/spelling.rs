@@ -15,7 +15,7 @@ use crate::{
     },
 };
 
-/// The default is the plain spelling, which [`fit`] reads.
+/// How a column spells its numbers and dates. The default is the plain spelling that [`fit`] reads.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub(crate) struct Spelling {
@@ -41,11 +41,11 @@ pub(crate) struct Spelling {
     pub(crate) refuses_codes: bool,
 }
 
-/// Numbers whose digits may be grouped.
+/// The decimal mark of a column whose digits may be grouped.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) struct Marks {
     pub(crate) decimal: DecimalMark,
-    /// If not, a number that the other mark would give another value is refused.
+    /// Without certainty, a number is refused if the other mark would give it another value.
     pub(crate) is_certain: bool,
 }
 
@@ -116,7 +116,7 @@ impl DecimalMark {
     }
 }
 
-/// The key that people type for a mark that groups digits.
+/// The ASCII character for a typographic mark that groups digits.
 fn typed_as(mark: char) -> char {
     match mark {
         '\u{a0}' | '\u{202f}' => ' ',
@@ -126,7 +126,7 @@ fn typed_as(mark: char) -> char {
 }
 
 impl Spelling {
-    /// What the options say of every column.
+    /// The spelling that the options declare for every column.
     pub(crate) fn declared(
         decimal_mark: Option<char>,
         thousands_mark: Option<char>,
@@ -157,7 +157,7 @@ impl Spelling {
         })
     }
 
-    /// What it says of a column of type `kind` that the options did not.
+    /// Notes for the user on what was detected in a column of type `kind`, and not declared.
     pub(crate) fn detected(
         &self,
         kind: ColumnType,
@@ -188,14 +188,14 @@ impl Spelling {
         if self.zone.is_some() { ColumnType::INSTANT } else { ColumnType::TIMESTAMP }
     }
 
-    /// Makes it refuse every number whose value depends on a decimal comma.
+    /// From now on, refuses every number whose value depends on a decimal comma.
     pub(crate) fn doubt_marks(&mut self) {
         if self.marks.is_some_and(|marks| marks.decimal == DecimalMark::Comma) {
             self.marks = Some(Marks { decimal: DecimalMark::Point, is_certain: false });
         }
     }
 
-    /// Whether it gives a plainly spelt value its plain meaning.
+    /// Whether this spelling reads a plain value as [`Plain`] does.
     #[inline(always)]
     pub(crate) fn agrees_with(&self, plain: Plain) -> bool {
         match plain {

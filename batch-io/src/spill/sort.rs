@@ -9,7 +9,7 @@ use super::{Entries, Spool, varint};
 /// The bytes that one sorter holds before it writes them out as a sorted run.
 const RUN_BYTES: usize = 8 << 20;
 
-/// Takes keys with a value each. Equal keys come out in the order of their values' bytes.
+/// An external sort of keys with a value each. Equal keys come out in the order of their values.
 pub(crate) struct Sorter {
     run_bytes: usize,
     entries: Vec<u8>,
@@ -18,7 +18,7 @@ pub(crate) struct Sorter {
     ends: Vec<u64>,
 }
 
-/// Most comparisons are settled by the first bytes, without a visit to the entry.
+/// Where an entry is, and its key's first bytes, which settle most comparisons.
 #[derive(Clone, Copy)]
 struct Indexed {
     prefix: [u64; 2],

@@ -12,10 +12,10 @@ use batch_core::{Error, Result};
 
 use super::{cannot, nameless, varint};
 
-/// What a spool holds back before it writes, and what each of its readers asks for at a time.
+/// The bytes that a reader fetches at a time. A spool buffers eight times as many.
 const BUFFER: usize = 32 << 10;
 
-/// Its file has no name, so nothing is left behind however the process ends.
+/// A list of byte strings that overflows into a nameless temporary file.
 pub(crate) struct Spool {
     folder: PathBuf,
     file: Option<File>,
@@ -106,7 +106,7 @@ impl Entries {
         }
     }
 
-    /// The entry that it stands on.
+    /// The current entry.
     #[inline]
     pub(crate) fn entry(&self) -> &[u8] {
         &self.buffer[self.entry.clone()]

@@ -15,13 +15,13 @@ pub enum Cell<'a> {
     Integer(i64),
     /// An exact decimal of up to 18 digits.
     Decimal(Decimal),
-    /// A longer one, as an optional minus sign, digits, and an optional point with more digits.
+    /// A decimal of more digits: an optional minus sign, digits, and an optional point and fraction.
     LongDecimal(Cow<'a, str>),
     /// A binary float.
     Float(f64),
     /// Text, which is also how UUIDs and JSON travel.
     Text(Cow<'a, str>),
-    /// Bytes.
+    /// A byte string.
     Bytes(Cow<'a, [u8]>),
     /// Days since 1970-01-01.
     Date(i32),
@@ -32,7 +32,7 @@ pub enum Cell<'a> {
 }
 
 impl<'a> Cell<'a> {
-    /// Borrowed text.
+    /// A cell that borrows this text.
     #[inline]
     pub fn text(text: &'a str) -> Self {
         Self::Text(Cow::Borrowed(text))
@@ -43,19 +43,19 @@ impl<'a> Cell<'a> {
         Self::Float(float.to_string().parse().unwrap_or(f64::from(float)))
     }
 
-    /// Whether it is NULL.
+    /// Whether the cell is NULL.
     #[inline]
     pub fn is_null(&self) -> bool {
         matches!(self, Self::Null)
     }
 
-    /// The same value, borrowed from this one.
+    /// A copy of the cell that borrows its text or bytes.
     #[inline]
     pub fn borrowed(&self) -> Cell<'_> {
         self.with_contents(Cow::Borrowed, Cow::Borrowed)
     }
 
-    /// The same value, borrowing nothing.
+    /// A copy of the cell that owns its text or bytes.
     pub fn to_owned(&self) -> Cell<'static> {
         self.with_contents(|text| text.to_owned().into(), |bytes| bytes.to_vec().into())
     }
@@ -81,7 +81,7 @@ impl<'a> Cell<'a> {
         }
     }
 
-    /// Whether both are the same value: 1.50 is 1.5, NULL is NULL and NaN is NaN.
+    /// Whether two cells have the same value: 1.50 is 1.5, NULL is NULL and NaN is NaN.
     #[inline]
     pub fn is_same(&self, other: &Cell<'_>) -> bool {
         match (self, other) {
@@ -134,7 +134,7 @@ impl<'a> Cell<'a> {
         }
     }
 
-    /// Its text, or nothing if it is NULL.
+    /// The cell as text, or `None` if it is NULL.
     pub fn to_text(&self) -> Option<String> {
         match self {
             Self::Null => None,
@@ -147,7 +147,7 @@ impl<'a> Cell<'a> {
         }
     }
 
-    /// Appends its text as UTF-8; nothing for NULL.
+    /// Appends the cell as UTF-8 text. NULL appends nothing.
     #[inline]
     pub fn write_text(&self, out: &mut Vec<u8>) {
         match self {

@@ -118,7 +118,7 @@ impl DateTimeParts {
     }
 }
 
-/// Gives what follows one item of a format.
+/// Parses one item of a format, and returns the rest of the text.
 fn take_item<'a>(parsed: &mut Parsed, text: &'a str, item: Item<'_>) -> Option<&'a str> {
     match item {
         // chrono would take `%f` for a count of nanoseconds, and not for a fraction.
@@ -127,7 +127,7 @@ fn take_item<'a>(parsed: &mut Parsed, text: &'a str, item: Item<'_>) -> Option<&
             let scale = 10_i64.pow(9_usize.checked_sub(digits.len())? as u32);
             parsed.set_nanosecond(digits.parse::<i64>().ok()? * scale).ok().map(|()| rest)
         }
-        // It would pass over any zone's name, and most names stand for several zones.
+        // chrono would skip any zone's name. Most names stand for several zones, so only UTC is read.
         Item::Fixed(Fixed::TimezoneName) => {
             let rest = ["UTC", "GMT", "Z"].iter().find_map(|name| text.strip_prefix(name))?;
             parsed.set_offset(0).ok().map(|()| rest)

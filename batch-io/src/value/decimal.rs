@@ -8,12 +8,12 @@ use super::Cell;
 const MAX_EXPONENT: u32 = 1_000;
 const SHORT_DIGITS: usize = 18;
 
-/// `units` × 10<sup>-`scale`</sup>.
+/// An exact decimal, whose value is `units` × 10<sup>-`scale`</sup>.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub struct Decimal {
     /// The digits, without the point.
     pub units: i64,
-    /// How many of them follow the point.
+    /// How many of the digits follow the point.
     pub scale: u8,
 }
 

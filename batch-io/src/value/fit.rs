@@ -178,7 +178,7 @@ fn check_digits(
         }
     }
     match significant {
-        // Such a column keeps whole numbers as integers and the rest as floats.
+        // A column that counts significant digits, as in SQLite, stores all but integers as floats.
         Some(_) if matches!(digits.to_cell(0), Cell::Integer(_)) => Ok(()),
         Some(_) if digits.magnitude() > 300 => Err(Misfit::TooLarge),
         Some(most) if digits.digits.len() > usize::from(most) || digits.magnitude() < -300 => {
@@ -244,7 +244,7 @@ fn infinity(text: &str) -> Option<f64> {
     word.eq_ignore_ascii_case("infinity").then(|| text.parse().ok())?
 }
 
-/// The greatest and least values stand for these, as they do in PostgreSQL.
+/// Reads `infinity` or `-infinity`. As in PostgreSQL, the extreme values stand for them.
 #[cold]
 fn infinite_moment(kind: ColumnType, text: &str) -> Result<Cell<'static>, Misfit> {
     let is_future = infinity(text).ok_or(Misfit::Unreadable)? > 0.0;

@@ -6,31 +6,31 @@ use batch_core::{Setting, schema::ColumnType};
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Misfit {
-    /// It is not a value of that type.
+    /// The value cannot be read as the type at all.
     Unreadable,
-    /// It is too large.
+    /// The value is too large for the type.
     TooLarge,
-    /// It has more digits than the type keeps.
+    /// The value has more digits than the type keeps.
     Rounded,
-    /// It has more characters than the type takes.
+    /// The text has more characters than the type takes.
     TooLong,
-    /// It has no time zone, and the type needs one.
+    /// The timestamp has no time zone, and the type needs one.
     NoZone,
-    /// It has a time zone, which the type would drop.
+    /// The timestamp has a time zone, which the type would drop.
     HasZone,
-    /// That local time is skipped or repeated when the clocks change.
+    /// The local time is skipped or repeated when the clocks change.
     ClockChange,
-    /// Its mark could be a decimal mark, or could group thousands.
+    /// The mark in a number such as `1,250` could be a decimal mark, or could group thousands.
     AmbiguousMark,
-    /// It has another decimal mark than the one that its column is read with.
+    /// The number has another decimal mark than the one that its column is read with.
     OtherMark,
     /// Day and month could be either way round.
     AmbiguousOrder,
-    /// It is written like a code, such as `007`, and nobody has declared that the column is of numbers.
+    /// The number is written like a code, such as `007`, in a column whose type was only inferred.
     Code,
-    /// It is NULL, and the column is not nullable.
+    /// The value is NULL, and the column is not nullable.
     Missing,
-    /// It is NULL, and the column is part of the key.
+    /// The value is NULL, and the column is part of the key.
     MissingKey,
 }
 

@@ -92,7 +92,7 @@ pub(super) fn right([cell, length, _]: [Cell<'_>; 3]) -> Evaluated<'_> {
     cut(cell, bytes)
 }
 
-/// Unlike PostgreSQL's, it never cuts.
+/// `lpad` and `rpad`. Unlike PostgreSQL's, they never cut a text that is too long.
 pub(super) fn pad<const START: bool>([cell, length, fill]: [Cell<'_>; 3]) -> Evaluated<'_> {
     let (text, fill) = (of(&cell), or(&fill, " "));
     let missing = usize::try_from(whole(&length)?.saturating_sub(count(text))).unwrap_or(0);

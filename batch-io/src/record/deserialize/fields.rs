@@ -37,7 +37,7 @@ pub(super) enum Form {
     Settled,
     /// As `None`.
     Null,
-    /// Not at all, so that `#[serde(default)]` applies.
+    /// Left out, so that `#[serde(default)]` applies.
     Absent,
 }
 

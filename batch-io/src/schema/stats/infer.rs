@@ -12,7 +12,7 @@ use crate::{
 };
 
 impl ColumnStats {
-    /// The type for a field that is put to some use: the one of its family that holds most cells.
+    /// The type for a field that an expression uses: of those that suit, the one that fits most cells.
     pub(crate) fn best_for(&self, used: Use, spelling: &Spelling) -> ColumnType {
         let held = |kind| self.count(|class| holds(kind, class, spelling));
         let fractions = self.numbers(|n| magnitude(n, spelling.marks) != Some(Magnitude::Whole));
@@ -112,7 +112,7 @@ impl ColumnStats {
         self.count(|class| !holds(kind, class, spelling) && !needs_option(class)) == 0
     }
 
-    /// The first cell, if all are like the phone number `612 345 678`.
+    /// The first cell, if all cells look like the phone number `612 345 678`.
     pub(crate) fn grouped_code(&self) -> Option<&str> {
         let (shortest, longest) = self.lengths?;
         let example = &self.tallies.first()?.example;

@@ -26,7 +26,7 @@ pub(crate) struct ColumnStats {
     expected: Expected,
     /// The first currency sign, in a column of numbers.
     currency: Option<char>,
-    /// For each family of plain cells, its tally.
+    /// For each family of plain cells, the position of its tally.
     families: [Option<u8>; FAMILIES],
     /// Whether a cell was rejected that a wider column would hold.
     pub(crate) has_outgrown: bool,
@@ -37,9 +37,9 @@ pub(crate) struct ColumnStats {
 enum Expected {
     #[default]
     Nothing,
-    /// It is to hold numbers, which may then have a currency sign.
+    /// The column is to hold numbers, which may then have a currency sign.
     Numbers,
-    /// Its format says that none of it is text, so `1e5` is no part number.
+    /// The format says that no cell is text, so `1e5` is no part number.
     NoText,
 }
 
@@ -50,7 +50,7 @@ pub(crate) struct Tally {
     cells: u64,
     /// The line of the first such cell.
     pub(crate) line: u64,
-    /// That cell, in quotes.
+    /// The first such cell, in quotes.
     pub(crate) example: String,
 }
 
@@ -108,7 +108,7 @@ impl ColumnStats {
         at
     }
 
-    /// Says which tally the cell went to, unless it is blank.
+    /// Counts a cell, and returns the position of its tally. A blank cell has none.
     fn classify_cell(&mut self, text: &str, line: u64, declared: &Spelling) -> Option<u8> {
         let amount = (self.expected == Expected::Numbers).then(|| without_currency(text)).flatten();
         let text = amount.as_ref().map_or(text, |(_, amount)| amount);
@@ -134,7 +134,7 @@ impl ColumnStats {
         matches!(self.tallies[..], [Tally { class: Class::Text, cells: ENOUGH_TEXT.., .. }])
     }
 
-    /// Adds the survey of a later block.
+    /// Adds the statistics of a later block.
     pub(crate) fn absorb(&mut self, later: Self) {
         self.digits = self.digits.max(later.digits);
         self.has_outgrown |= later.has_outgrown;
