@@ -116,12 +116,12 @@ fn the_file_is_laid_out_as_asked() {
 #[test]
 fn a_file_size_limit_is_an_ordinary_failure() {
     on_both(|desk| {
-        let wide = (1..=400).map(|id| format!("{id},{}\n", "x".repeat(10_000)));
+        let wide = (1..=800).map(|id| format!("{id},{}\n", "x".repeat(10_000)));
         let records = format!("receipt_id,memo\n{}", wide.collect::<String>());
         fill(desk, &records);
         let export =
             format!("export --db h.db --source '{}' --table receipts --to out.csv", desk.db.url());
-        let limited = Ran::of(&mut desk.script(&format!("ulimit -f 2048; exec $0 {export}")));
+        let limited = Ran::of(&mut desk.script(&format!("ulimit -f 6000; exec $0 {export}")));
         assert_has(&limited.exits(1).stderr, &["File too large"]);
         assert!(!desk.path("out.csv").exists());
         desk.json(0, &export);
