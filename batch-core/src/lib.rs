@@ -1,7 +1,8 @@
 //! The model, rules and traits of batch jobs that run exactly once.
 //!
 //! This crate knows no SQL, files or threads. It says what an instance, a manifest and a commit
-//! are, and what a [`Source`], a [`Target`] and a [`JobRepository`] must do for the promises to hold.
+//! are, and what a [`Source`], a [`Target`] and a [`JobRepository`](store::JobRepository) must do
+//! for the promises to hold.
 //!
 //! ```
 //! use batch_core::{InstanceKey, JobParameters, Parameter, ValueType};
