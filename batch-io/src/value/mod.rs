@@ -17,7 +17,9 @@ pub(crate) use date_time::{
     timestamp_of,
 };
 pub use decimal::Decimal;
-pub(crate) use decimal::{Digits, decimal_of, parse_number};
+#[cfg(any(feature = "expr", feature = "parquet"))]
+pub(crate) use decimal::decimal_of;
+pub(crate) use decimal::{Digits, parse_number};
 pub use fit::fit;
 pub(crate) use fit::{fit_date_time, holds};
 pub use misfit::Misfit;
