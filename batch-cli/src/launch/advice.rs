@@ -23,7 +23,7 @@ pub(super) fn add(outcome: &mut Outcome, out: &Output) {
             dry_run.error.as_mut()
         }
         Outcome::NotStarted(_, error) => Some(error),
-        Outcome::AlreadyComplete(_) | Outcome::Skipped(_) => None,
+        Outcome::AlreadyComplete(..) | Outcome::Skipped(_) => None,
     };
     if let Some(error) = error {
         add_hint(error, None);

@@ -39,7 +39,7 @@ pub(super) fn print(app: &App, out: &mut Output, outcome: &Outcome, destination:
             dry_run.notes.iter().for_each(|note| out.line(format_args!("  note: {note}")));
             dry_run.steps.iter().for_each(|step| print_dry_run_step(out, dry_run, step));
         }
-        Outcome::AlreadyComplete(_) | Outcome::Skipped(_) | Outcome::NotStarted(..) => {}
+        Outcome::AlreadyComplete(..) | Outcome::Skipped(_) | Outcome::NotStarted(..) => {}
     }
 }
 
@@ -50,7 +50,7 @@ pub(super) fn print_line(out: &mut Output, label: &str, outcome: &Outcome) {
         | Outcome::DryRun(DryRun { totals, notes, .. }) => {
             (format!("; {}", render::counts(totals)), &notes[..])
         }
-        Outcome::AlreadyComplete(_) | Outcome::Skipped(_) | Outcome::NotStarted(..) => {
+        Outcome::AlreadyComplete(..) | Outcome::Skipped(_) | Outcome::NotStarted(..) => {
             (String::new(), &[][..])
         }
     };
@@ -81,9 +81,7 @@ fn headline(outcome: &Outcome) -> Option<String> {
             };
             format!("dry run, nothing written: a launch would {would}")
         }
-        Outcome::AlreadyComplete(report) => {
-            format!("instance {} is already complete", report.instance)
-        }
+        Outcome::AlreadyComplete(_, message) => message.clone(),
         Outcome::Skipped(skip) => format!("passed over: {}", reason(skip)),
         Outcome::NotStarted(..) => return None,
     })
@@ -129,7 +127,7 @@ pub(super) fn document(outcome: &Outcome) -> Value {
     match outcome {
         Outcome::Ran(report) => json!(report),
         Outcome::DryRun(dry_run) => with(json!(dry_run), "dry_run", true.into()),
-        Outcome::AlreadyComplete(report) => {
+        Outcome::AlreadyComplete(report, _) => {
             with(json!(report), "passed_over", "already complete".into())
         }
         Outcome::Skipped(skip) => json!({ "instance": null, "passed_over": reason(skip) }),

@@ -68,6 +68,10 @@ fn a_correction_of_files_together_may_have_fewer_or_more_of_them() {
         desk.run(&format!("{load} {CORRECT}")).exits(0);
         assert_eq!(desk.rows("SELECT v FROM t ORDER BY id"), ["a", "c"]);
         desk.error(4, &format!("{load} {CORRECT}"));
+        desk.error(4, &load);
+        desk.write("e.csv", "id,v\n6,f\n");
+        let swapped = desk.error(7, &format!("{LOAD} in/a.csv e.csv --together {CORRECT}"));
+        assert_has(&swapped, &["instance 2 had some of these files"]);
 
         desk.write("in/a.csv", "id,v\n5,e\n");
         desk.write("in/d.csv", "id,v\n4,d\n");

@@ -163,3 +163,29 @@ fn the_hints_lead_out_of_a_keyless_load_that_failed_and_was_mended() {
         assert_eq!(desk.receipts(), ["1|1", "2|2", "3|3", "4|5"]);
     });
 }
+
+#[test]
+fn a_table_that_is_put_back_after_another_load_is_not_filled_twice() {
+    on_both(|desk| {
+        deliver(desk, &[("in/a.csv", "1,1"), ("in/b.csv", "2,2"), ("new.csv", "3,3")]);
+        let into = "--table receipts --append";
+        desk.json(0, &format!("load 'in/*.csv' {into}"));
+        desk.db.execute("ALTER TABLE receipts RENAME TO backup");
+        desk.json(0, &format!("load new.csv {into}"));
+        desk.db.execute("DROP TABLE receipts");
+        desk.db.execute("ALTER TABLE backup RENAME TO receipts");
+        assert_has(&desk.error(7, &format!("load 'in/*.csv' {into}")), &["old rows may be back"]);
+        assert_eq!(desk.receipts(), ["1|1", "2|2"]);
+    });
+}
+
+#[test]
+fn a_file_that_is_passed_over_says_so_if_its_table_is_empty() {
+    on_both(|desk| {
+        deliver(desk, &[("in/a.csv", "1,1"), ("in/b.csv", "2,2")]);
+        let load = format!("load 'in/*.csv' {INTO}");
+        desk.json(0, &load);
+        desk.db.execute("DELETE FROM receipts");
+        assert_has(&desk.run(&load).exits(0).stdout, &["b.csv: instance 2", "its table is empty"]);
+    });
+}

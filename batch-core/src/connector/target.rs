@@ -50,6 +50,11 @@ pub trait Target<T>: Send + Sync {
         Ok(TargetState::Intact)
     }
 
+    /// How many rows the target's table has, if the target is a table. Counting may read them all.
+    fn row_count(&self, _cx: &Context) -> Result<Option<u64>> {
+        Ok(None)
+    }
+
     /// Whether a restart can go on from `progress`. A target that has lost its unpublished output
     /// says no. The step then starts over in a new visit, with a new pin, counts and rejects.
     fn can_resume(&self, _cx: &Context, _progress: &Progress) -> Result<bool> {

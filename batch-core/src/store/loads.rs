@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 use crate::{
     ExecutionContext, ManifestId, Result,
     ledger::{Destination, Manifest},
-    store::History,
+    store::{History, PinnedLoad},
 };
 
 /// The entry of a manifest's detail that holds its [`TableIdentity`].
@@ -40,6 +40,8 @@ impl TableIdentity {
 pub struct DroppedTable {
     /// The last load that committed records to the dropped table.
     last_load: ManifestId,
+    /// How many rows the loads since then have left in the table that took its name.
+    pub rows_since: u64,
 }
 
 impl DroppedTable {
@@ -55,11 +57,12 @@ impl DroppedTable {
             let loads = history.loads_into(destination, before, most)?;
             for load in &loads {
                 if load.has_commits && state == TargetState::Missing {
-                    return Ok(Some(Self { last_load: load.stored.id }));
+                    return Ok(Some(Self { last_load: load.stored.id, rows_since: 0 }));
                 }
                 // Rows that no load has committed since the drop may have come back from a backup.
                 if load.has_commits || state == TargetState::Empty {
-                    dropped = dropped.max(Self::of(&load.stored.manifest)?);
+                    let noted = Self::of(&load.stored.manifest)?;
+                    dropped = dropped.max(noted.map(|it| it.after(history, load)).transpose()?);
                 }
                 if load.has_commits {
                     return Ok(dropped);
@@ -68,6 +71,16 @@ impl DroppedTable {
             let Some(oldest) = loads.get(most - 1) else { return Ok(dropped) };
             before = Some(oldest.stored.id);
         }
+    }
+
+    /// Adds the rows of the load whose manifest has this record.
+    fn after(mut self, history: &dyn History, load: &PinnedLoad) -> Result<Self> {
+        let visits = history.visits(load.stored.instance)?;
+        let visit = visits.iter().find(|visit| load.has_commits && visit.id == load.stored.visit);
+        if let Some(totals) = visit.map(|visit| visit.totals()) {
+            self.rows_since = (self.rows_since + totals.inserted).saturating_sub(totals.deleted);
+        }
+        Ok(self)
     }
 
     /// The dropped table that a manifest records, if any.

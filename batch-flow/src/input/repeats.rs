@@ -52,6 +52,8 @@ struct EarlierLoad {
     manifest: Manifest,
     /// Whether it has committed records to the table, and not to one that was dropped since.
     has_commits: bool,
+    /// Whether it has committed records to a table that was dropped since.
+    is_dropped: bool,
 }
 
 fn check_files(
@@ -69,6 +71,9 @@ fn check_files(
     earlier.iter().try_for_each(|load| check_finished(scope, new, load))?;
     if repeats != Repeats::All && leftovers == Leftovers::Archive && input.may_need_release() {
         earlier.iter_mut().try_for_each(|load| archive_leftovers(scope, new, load))?;
+    }
+    if repeats != Repeats::All && leftovers == Leftovers::Archive && scope.cx.correction.is_none() {
+        check_not_restored(scope, new, &earlier)?;
     }
     if appended.is_empty() {
         return Ok(());
@@ -88,6 +93,40 @@ fn check_files(
         return Err(if is_empty { refusal.at("the table is empty now") } else { refusal });
     }
     same_content_twice(&appended).map_or(Ok(()), Err)
+}
+
+/// Refuses to load a dropped table's file again, unless the loads since then account for all rows of
+/// the table that has its name now. The dropped table may have been put back.
+fn check_not_restored(
+    scope: &StepScope<'_>,
+    new: &Manifest,
+    earlier: &[EarlierLoad],
+) -> Result<()> {
+    let contents: HashSet<_> = new.parts.iter().flat_map(digests).collect();
+    let has_same_file = |load: &&EarlierLoad| {
+        load.manifest.parts.iter().any(|it| contents.contains(it.content_digest()))
+    };
+    let newest =
+        earlier.iter().filter(|load| load.has_commits || load.is_dropped).find(has_same_file);
+    let (Some(load), Some(dropped), Some(pipeline)) =
+        (newest.filter(|load| load.is_dropped), DroppedTable::of(new)?, scope.step.pipeline())
+    else {
+        return Ok(());
+    };
+    let (id, expected) = (load.instance.id, dropped.rows_since);
+    let Some(rows) = pipeline.row_count(&scope.cx)?.filter(|rows| ![0, expected].contains(rows))
+    else {
+        return Ok(());
+    };
+    let message = format!(
+        "instance {id} loaded {} into a table that was gone later, but the table has {rows} rows \
+         now and the loads since then account for {expected}, so the old rows may be back",
+        new.source
+    );
+    Err(Error::refused(Refusal::Target, message).with_hint(format!(
+        "if the table lacks that file's records, launch with {}; if it has them, leave the file out",
+        Setting::Again
+    )))
 }
 
 /// The files that have records, if they are appended without a key.
@@ -123,8 +162,14 @@ fn earlier_loads(
         if Some(stored.instance) != cx.instance
             && let Some(instance) = launch.store.instance(stored.instance)?
         {
-            let has_commits = has_commits && !dropped.is_some_and(|table| table.had(stored.id));
-            loads.push(EarlierLoad { instance, manifest: stored.manifest, has_commits });
+            let is_dropped = has_commits && dropped.is_some_and(|table| table.had(stored.id));
+            let has_commits = has_commits && !is_dropped;
+            loads.push(EarlierLoad {
+                instance,
+                manifest: stored.manifest,
+                has_commits,
+                is_dropped,
+            });
         }
     }
     Ok(loads)
@@ -247,8 +292,16 @@ fn changed_content(appended: &[&Part], earlier: &[EarlierLoad]) -> Option<Error>
             last.entry(&part.path).or_insert((load.instance.id, part));
         }
     }
-    let mut loaded = appended.iter().filter_map(|part| last.get(&part.path));
-    let (id, old) = loaded.find(|(_, old)| old.archived.is_none())?;
+    let mut loaded = appended.iter().filter_map(|part| Some((part, last.get(&part.path)?)));
+    let (new, (id, old)) = loaded.find(|(_, (_, old))| old.archived.is_none())?;
+    if new.sha256 == old.sha256 {
+        let message =
+            format!("instance {id} appended another member, sheet or path of {}", old.path);
+        return Some(Error::refused(Refusal::InputChanged, message).with_hint(format!(
+            "if these are other records, launch with {}",
+            Setting::OnChanged.to("new")
+        )));
+    }
     let message = format!(
         "{} has changed since instance {id} appended it, and without a key its new records cannot \
          be told from those that are in the table",

@@ -12,8 +12,9 @@ pub enum Outcome {
     Ran(Report),
     /// The launch was only tried out.
     DryRun(DryRun),
-    /// The instance was complete before, and the caller accepts that. This is its last attempt.
-    AlreadyComplete(Report),
+    /// The instance was complete before, and the caller accepts that. This has its last attempt, and
+    /// the message of the refusal, which says so if its table is empty.
+    AlreadyComplete(Report, String),
     /// The input is not one to load now.
     Skipped(Skip),
     /// No execution was created. The instance is the one that stood in the way, if any did.
@@ -35,7 +36,7 @@ impl Outcome {
         match self {
             Self::Ran(Report { error, .. }) | Self::DryRun(DryRun { error, .. }) => error.as_ref(),
             Self::NotStarted(_, error) => Some(error),
-            Self::AlreadyComplete(_) | Self::Skipped(_) => None,
+            Self::AlreadyComplete(..) | Self::Skipped(_) => None,
         }
     }
 }

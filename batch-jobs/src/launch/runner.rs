@@ -66,7 +66,7 @@ impl Runner {
         };
         if error.kind == ErrorKind::AlreadyComplete {
             if let Some(id) = instance.filter(|_| self.ok_if_complete) {
-                return self.last_attempt(id).map(Outcome::AlreadyComplete);
+                return Ok(Outcome::AlreadyComplete(self.last_attempt(id)?, error.message));
             }
             // The launch has archived the files that an earlier one left, and the others are new.
             if (instance, request.launch.restarts) == (None, None)

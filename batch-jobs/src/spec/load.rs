@@ -110,8 +110,8 @@ impl LoadSpec {
         let identity =
             LoadIdentity { target: names.0, table: names.1, schema: found.schema, files: None };
         self.identity = Some(identity.clone());
-        if launch.correct.is_some() {
-            let files = self.files_to_correct(app, input, &found.destination)?;
+        if launch.correct.is_some() || self.together {
+            let files = self.corrected_files(app, input, &found.destination, launch)?;
             self.identity = Some(LoadIdentity { files, ..identity });
         }
         Ok(())
@@ -122,12 +122,14 @@ impl LoadSpec {
     }
 
     /// A correction may have more or fewer files than the load that it corrects. In that case, this
-    /// gives that load's `files` parameter, so that both have one identity.
-    fn files_to_correct(
+    /// gives that load's `files` parameter, so that both have one identity. So does a later launch
+    /// with the files of such a correction.
+    fn corrected_files(
         &self,
         app: &App,
         input: &LoadInput,
         destination: &Destination,
+        launch: &Launch,
     ) -> Result<Option<(String, String)>> {
         let (LoadInput::Files(paths), Some(history)) = (input, app.repository()?) else {
             return Ok(None);
@@ -136,9 +138,18 @@ impl LoadSpec {
         if history.latest(&key)?.is_some() {
             return Ok(None);
         }
-        let Some(instance) = load_with_more_or_fewer(&history, destination, paths)? else {
+        let Some((instance, overlap)) = newest_load_of(&history, destination, paths)? else {
             return Ok(None);
         };
+        if launch.correct.is_none() && overlap != Overlap::Same {
+            return Ok(None);
+        }
+        if overlap == Overlap::Partial {
+            let message = format!("instance {} had some of these files, and others", instance.id);
+            return Err(Error::refused(Refusal::WrongState, message).with_hint(
+                "correct it first with only the files that stay, and then again with all of these",
+            ));
+        }
         if !self.together {
             let (path, id) = (paths[0].display(), instance.id);
             let message = format!("instance {id} loaded {path} together with other files");
@@ -225,19 +236,31 @@ fn has_loaded(app: &App, key: &InstanceKey, destination: &Destination) -> Result
     Ok(last.is_some_and(|stored| stored.manifest.destination.as_ref() == Some(destination)))
 }
 
-/// The newest load that had one of `paths`, if its files are a subset or a superset of them.
-fn load_with_more_or_fewer(
+/// How a set of files compares with that of an earlier load.
+#[derive(PartialEq)]
+enum Overlap {
+    Same,
+    /// One set contains the other.
+    Nested,
+    Partial,
+}
+
+/// The newest load that had one of these files.
+fn newest_load_of(
     history: &dyn History,
     destination: &Destination,
     paths: &[PathBuf],
-) -> Result<Option<JobInstance>> {
+) -> Result<Option<(JobInstance, Overlap)>> {
     let paths: Vec<_> = paths.iter().filter_map(|path| path.to_str()).collect();
     let loads = history.loads_of_files(&FileSearch { destination, paths: &paths, digests: &[] })?;
     let Some(newest) = loads.first().map(|load| &load.stored) else { return Ok(None) };
     let given: BTreeSet<_> = paths.into_iter().collect();
     let loaded = newest.manifest.parts.iter().map(|part| part.path.as_str()).collect();
-    if !given.is_subset(&loaded) && !given.is_superset(&loaded) {
-        return Ok(None);
-    }
-    Ok(history.instance(newest.instance)?.filter(|instance| instance.job == "load"))
+    let overlap = match (given.is_subset(&loaded), given.is_superset(&loaded)) {
+        (true, true) => Overlap::Same,
+        (false, false) => Overlap::Partial,
+        _ => Overlap::Nested,
+    };
+    let instance = history.instance(newest.instance)?.filter(|instance| instance.job == "load");
+    Ok(instance.map(|instance| (instance, overlap)))
 }

@@ -43,7 +43,7 @@ fn a_backfill_ends_at_a_failure_unless_it_keeps_going() {
         let run = |backfill: &Backfill| {
             let outcomes = Runner::new(&fixture.app).backfill(backfill);
             let told = outcomes.map(|(label, outcome)| match outcome {
-                Outcome::AlreadyComplete(_) => format!("{label} passed over"),
+                Outcome::AlreadyComplete(..) => format!("{label} passed over"),
                 outcome if outcome.error().is_some() => format!("{label} failed"),
                 _ => format!("{label} ran"),
             });

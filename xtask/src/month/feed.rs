@@ -142,7 +142,15 @@ impl Feed {
         let chunks = instance.delivery.records.len().div_ceil(instance.delivery.chunk_size());
         let commits = rng.f32() * (chunks + 2) as f32;
         launch::kill(&mut self.table, at, &command, commits, site)?;
-        match self.table.instances[at].status {
+        let instance = &self.table.instances[at];
+        // Only a completed snapshot has delivered the absence of keys, so that must not stay in doubt.
+        let is_in_doubt =
+            instance.may_have_completed && instance.delivery.choices.has_any(&SNAPSHOTS);
+        match instance.status {
+            Status::Unfinished if is_in_doubt => {
+                let restart = format!("restart {}", instance.id);
+                launch::run(&mut self.table, at, &restart, site)
+            }
             Status::Unfinished if rng.u8(..4) == 0 => self.restart(at, site, rng),
             _ => Ok(()),
         }

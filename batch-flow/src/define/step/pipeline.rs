@@ -56,6 +56,7 @@ pub(crate) trait Pipeline: Send + Sync {
     /// What it asks of its source, and whether it would add rows to a table without a key.
     fn requirements(&self, cx: &Context) -> Result<(Requirements, bool)>;
     fn state(&self, cx: &Context) -> Result<TargetState>;
+    fn row_count(&self, cx: &Context) -> Result<Option<u64>>;
     fn can_resume(&self, cx: &Context, progress: &Progress) -> Result<bool>;
     fn review(&self, cx: &Context, pinned: &Pinned) -> Result<()>;
     fn parallelism(&self, cx: &Context, manifest: &Manifest) -> Result<Parallelism>;
@@ -110,6 +111,10 @@ impl<T> Pipeline for TypedPipeline<T> {
 
     fn state(&self, cx: &Context) -> Result<TargetState> {
         self.target.state(cx)
+    }
+
+    fn row_count(&self, cx: &Context) -> Result<Option<u64>> {
+        self.target.row_count(cx)
     }
 
     fn can_resume(&self, cx: &Context, progress: &Progress) -> Result<bool> {

@@ -22,8 +22,8 @@ pub(crate) use self::{
     conversion::convert,
     plan::{Plan, SharedFlag},
     query::{
-        Pages, Query, describe, execute_batch, has_rows, integer, present, rows_by_key, select,
-        stream,
+        Pages, Query, count_rows, describe, execute_batch, has_rows, integer, present, rows_by_key,
+        select, stream,
     },
     store::{FOUND_VALUES, LookupBy, Rows, RowsDropped, Store, source_of},
     text::{Lexeme, Statement},

@@ -132,6 +132,11 @@ pub(crate) fn has_rows(connection: &mut Connection, table: &Table) -> Result<boo
     Ok(select(connection, &sql, &[])?.len() > 0)
 }
 
+pub(crate) fn count_rows(connection: &mut Connection, table: &Table) -> Result<u64> {
+    let sql = format!("SELECT count(*) FROM {}", table.name.quoted());
+    Ok(integer(&select(connection, &sql, &[])?, 0, 0) as u64)
+}
+
 /// A value that our own SQL makes an integer.
 #[inline]
 pub(crate) fn integer(grid: &Grid, row: usize, column: usize) -> i64 {

@@ -18,6 +18,7 @@ use batch_core::{
 use batch_repository::Database;
 
 use self::{review::review, sink::open_sink};
+use super::dialect::count_rows;
 use crate::{
     Encode,
     sql::{
@@ -193,6 +194,12 @@ impl<T: Encode> Target<T> for TableTarget {
 
     fn state(&self, cx: &Context) -> Result<TargetState> {
         Ok(self.prepare(cx, Freshness::Current)?.state())
+    }
+
+    fn row_count(&self, cx: &Context) -> Result<Option<u64>> {
+        let target = self.prepare(cx, Freshness::Current)?;
+        let count = |table| target.database.read(|connection| count_rows(connection, table));
+        target.table.as_ref().map(count).transpose()
     }
 
     fn review(&self, cx: &Context, pinned: &Pinned, fields: &[Field]) -> Result<()> {

@@ -83,11 +83,14 @@ pub(super) struct Instance {
     /// Whether a kill came when nothing was left to write. Its step may then have completed already.
     pub(super) may_have_completed: bool,
     pub(super) events: Vec<Event>,
+    /// How many rows it deleted once more, because the application inserted them between two attempts.
+    repeated_deletes: usize,
 }
 
 impl Instance {
     pub(super) fn count(&self, outcome: Outcome) -> usize {
-        self.events.iter().filter(|event| event.outcome == outcome).count()
+        let repeated = if outcome == Outcome::Deleted { self.repeated_deletes } else { 0 };
+        self.events.iter().filter(|event| event.outcome == outcome).count() + repeated
     }
 
     /// How many of its records are committed.
@@ -145,6 +148,7 @@ impl Table {
             is_ahead_of_history: false,
             may_have_completed: false,
             events: Vec::new(),
+            repeated_deletes: 0,
         });
         at
     }

@@ -124,7 +124,9 @@ impl Table {
         let mut changes = self.delete(key);
         self.remember(place, key, &changes);
         // The ledger tells a restore and the delete that follows it as one event.
-        let events = &mut self.instances[at].events;
+        let Instance { events, repeated_deletes, .. } = &mut self.instances[at];
+        let is_repeated = events.iter().any(|it| it.key == key && it.outcome == Outcome::Deleted);
+        *repeated_deletes += usize::from(is_repeated);
         changes.extend(events.extract_if(.., |event| event.key == key).flat_map(|it| it.changes));
         events.push(Event { key, record: None, outcome: Outcome::Deleted, changes });
         self.check_later_ledgers(at)
