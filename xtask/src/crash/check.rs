@@ -137,7 +137,7 @@ fn ledger(job: &Job<'_>, instance: u64, input: &[Record], expected: &Expected) -
     let changes: Vec<Change> = job.json(&format!("changes {instance}"))?;
     same("changes", changes.iter().collect(), expected.changes.iter().collect())?;
 
-    let mut balance = json!({ "records": input.len(), "unprocessed": 0 });
+    let mut balance = json!({ "left_out": 0, "records": input.len(), "unprocessed": 0 });
     let standings =
         [("accepted", Fate::Accepted), ("filtered", Fate::Filtered), ("rejected", Fate::Rejected)];
     for (standing, fate) in standings {
