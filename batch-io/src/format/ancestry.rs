@@ -3,14 +3,14 @@
 //! Their values are written into each record's text as it is rendered. So a record still stands
 //! alone when it is sorted, stored as a reject or replayed.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 
-use batch_core::{Context, Error, Result, Setting, connector::Requirements};
+use batch_core::{Context, Error, Result, Setting};
 use serde::{Deserialize, Serialize};
 
-use super::{ReadRequest, fields::named_fields};
+use super::ReadRequest;
 use crate::{
-    schema::names::{UP, listed, loose, without_column},
+    schema::names::{UP, listed, same, without_column},
     spill::{Merge, Sorted, Sorter},
 };
 
@@ -18,14 +18,6 @@ use crate::{
 pub(super) const MOST_NAMES: usize = 500;
 /// How many ancestors of each level are asked for their names.
 const SAMPLE: usize = 16;
-
-/// The names of the inherited fields that a load asks for.
-pub(super) fn inherited_names(request: ReadRequest<'_>) -> Vec<String> {
-    let used = request.requirements.uses.iter().map(|(name, _)| name);
-    let names = request.options.fields.iter().chain(named_fields(request)).chain(used);
-    let names: BTreeSet<_> = names.filter(|name| name.starts_with(UP)).collect();
-    names.into_iter().cloned().collect()
-}
 
 /// A field that a record takes from an ancestor.
 pub(super) struct Inherited<'a> {
@@ -142,7 +134,7 @@ impl ParentFieldNames {
     fn like(&self, names: &[String]) -> Vec<String> {
         let offered = self.0.values().flat_map(|offer| &offer.names);
         let sole_match = |part: &String| {
-            let mut matches = offered.clone().filter(|name| loose(name) == loose(part));
+            let mut matches = offered.clone().filter(|name| same(name, part));
             matches.next().filter(|_| matches.next().is_none()).cloned()
         };
         names.iter().filter_map(sole_match).collect()
@@ -153,22 +145,19 @@ impl ParentFieldNames {
         &self,
         asked: &[String],
         fields: &[String],
-        requirements: &Requirements,
+        request: ReadRequest<'_>,
     ) -> Option<String> {
-        let columns: Vec<_> =
-            requirements.columns.iter().map(|column| column.name.clone()).collect();
+        let columns: Vec<_> = request.columns().cloned().collect();
         let for_columns = self.like(&without_column(&columns, fields).unwrap_or_default());
         let names = self.0.values().flat_map(|offer| {
             offer.names.iter().filter(|name| offer.ancestors > 1 || for_columns.contains(name))
         });
         let left: Vec<_> = names.filter(|name| !asked.contains(name)).map(String::as_str).collect();
+        let (key, fields, types) = (Setting::Key, Setting::Fields, Setting::Types);
         (!left.is_empty()).then(|| {
             format!(
-                "the records' parents have values that are read only if {}, {} or \
-                 {} names them: {}",
-                Setting::Key,
-                Setting::Fields,
-                Setting::Types,
+                "the records' parents have values that are read only if {key}, {fields} or \
+                 {types} names them: {}",
                 listed(&left)
             )
         })

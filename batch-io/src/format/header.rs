@@ -7,22 +7,17 @@ use super::{
     FormatOptions, Header, ReadRequest,
     guess::{self, Doubt, Grounds, Proposal},
 };
-use crate::{schema::names::loose, value::quoted};
+use crate::{schema::names::are_alike, value::quoted};
 
 /// The header among a file's first rows, unless it has none.
 pub(super) fn locate(rows: &[SampleRow], request: ReadRequest<'_>) -> Option<Proposal> {
-    let ReadRequest { options, .. } = request;
+    let options = request.options;
     let first = |grounds| Proposal { row: 0, grounds, doubt: None };
-    let repeats_fields = |row: &SampleRow| {
-        let names = options.fields.iter().map(|name| loose(name));
-        row.cells[..row.extent()].iter().map(|cell| loose(cell)).eq(names)
-    };
+    let repeats_fields = |row: &SampleRow| are_alike(&row.cells[..row.extent()], &options.fields);
     match options.header {
         Header::Detect if options.fields.is_empty() => {
-            let key: Vec<_> = request.requirements.key.iter().map(String::as_str).collect();
-            let columns: Vec<_> =
-                request.requirements.columns.iter().map(|column| &*column.name).collect();
-            Some(guess::propose(rows, &key, &columns))
+            let columns: Vec<_> = request.columns().cloned().collect();
+            Some(guess::propose(rows, &request.requirements.key, &columns))
         }
         Header::Detect => rows.first().is_some_and(repeats_fields).then(|| first(Grounds::Names)),
         Header::Line(_) => Some(first(Grounds::Position)),
@@ -36,21 +31,20 @@ pub(super) fn names(
     is_header: bool,
     request: ReadRequest<'_>,
 ) -> Result<Vec<String>> {
-    let (given, columns) = (&request.options.fields, &request.requirements.columns);
+    let given = &request.options.fields;
     match row {
         Some(row) if is_header && given.is_empty() => {
             Ok(row.cells.iter().map(|cell| cell.trim().to_owned()).collect())
         }
-        Some(row) if is_header && row.extent() > given.len() => Err(Error::invalid(format!(
-            "{} fields are named, but the header has {}",
-            given.len(),
-            row.extent()
-        ))),
+        Some(row) if is_header && row.extent() > given.len() => {
+            let (named, found) = (given.len(), row.extent());
+            Err(Error::invalid(format!("{named} fields are named, but the header has {found}")))
+        }
         _ if !given.is_empty() => Ok(given.clone()),
-        Some(row) if row.cells.len() != columns.len() => {
+        Some(row) if row.cells.len() != request.columns().count() => {
             Ok((1..=row.cells.len()).map(|number| format!("column_{number}")).collect())
         }
-        _ => Ok(columns.iter().map(|column| column.name.clone()).collect()),
+        _ => Ok(request.columns().cloned().collect()),
     }
 }
 

@@ -6,9 +6,9 @@ use batch_core::{Error, Result, Setting, schema::ColumnType};
 use serde::{Deserialize, Serialize};
 
 use super::{
-    CHANGED, Decoding, Format, FormatOptions, InputFile, LegacyMarks, Marked, Native, NonRecord,
-    Origin, ReadRequest, Reader, RejectedRows, RowChecker, Shape, Split, Syntax, Tokens,
-    count_lines, csv, footer, identify::identify, marked,
+    CHANGED, Decoding, Format, FormatOptions, InputFile, LegacyMarks, Marked, NonRecord, Origin,
+    ReadRequest, Reader, RejectedRows, RowChecker, Shape, Split, Syntax, Tokens, count_lines, csv,
+    footer, identify::identify, marked,
 };
 
 static REPEATS_HEADER: LazyLock<String> = LazyLock::new(|| {
@@ -159,6 +159,41 @@ impl Layout {
         let Reader::InPlace(detect) = format.reader()? else { return Err(Error::failed(CHANGED)) };
         let layout = detect(file, decoding, request, depth);
         Ok(Self { trailer: options.trailer.clone(), footer_lines, ..layout? })
+    }
+}
+
+/// What a format says that a field's values are. If it says nothing, only their spelling tells.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) struct Native {
+    pub(crate) text: bool,
+    /// Numbers, booleans or times, all plainly spelt.
+    pub(crate) values: bool,
+    /// JSON objects or arrays.
+    pub(crate) documents: bool,
+}
+
+impl Native {
+    pub(crate) fn absorb(&mut self, other: Self) {
+        self.text |= other.text;
+        self.values |= other.values;
+        self.documents |= other.documents;
+    }
+
+    pub(crate) fn has_only_values(self) -> bool {
+        self.values && !self.text
+    }
+
+    /// Whether these kinds include all of the other's.
+    #[inline(always)]
+    pub(super) fn covers(self, other: Self) -> bool {
+        (self.text | !other.text)
+            & (self.values | !other.values)
+            & (self.documents | !other.documents)
+    }
+
+    /// The type of a new column for it, unless that is to be inferred.
+    pub(crate) fn kind(self) -> Option<ColumnType> {
+        if self.documents { Some(ColumnType::Json) } else { self.text.then_some(ColumnType::TEXT) }
     }
 }
 

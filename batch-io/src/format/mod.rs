@@ -27,7 +27,6 @@ mod ancestry;
 pub(crate) mod applicability;
 mod csv;
 mod encoder;
-mod fields;
 mod fixed;
 mod footer;
 mod guess;
@@ -63,13 +62,11 @@ mod zip;
 use batch_core::Error;
 pub use csv::{CsvOptions, Quotes};
 pub(crate) use encoder::Encoder;
-pub(crate) use fields::{DOCUMENT_NULL, Native};
-use fields::{is_wanted_as_json, names_without_records};
 pub use fixed::{FixedOptions, RecordLayout};
 pub(crate) use guess::NonRecord;
 pub(crate) use identify::content_digest;
 pub(crate) use input_file::{Content, FileBytes, InputFile};
-pub(crate) use layout::{DiscoveryDepth, Layout, UnknownField};
+pub(crate) use layout::{DiscoveryDepth, Layout, Native, UnknownField};
 use legacy_marks::LegacyMarks;
 pub use marked::Marked;
 pub(crate) use options::ReadRequest;
@@ -101,6 +98,10 @@ pub(crate) const CHANGED: &str = "the file changed while it was being read";
 
 fn too_long(line: u64) -> Error {
     Error::failed(format!("line {line}: a record is longer than {} MB", MAX_RECORD_BYTES >> 20))
+}
+
+fn too_many_fields(line: u64) -> Error {
+    Error::failed(format!("line {line}: there are more than {MAX_FIELDS} fields"))
 }
 
 fn cut_off(line: u64, records: u64, format: &str) -> Error {

@@ -1,12 +1,12 @@
 //! How the bytes of a file become records.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
-use batch_core::connector::Requirements;
+use batch_core::{Error, Result, Setting, connector::Requirements, schema::ColumnType};
 use serde::Serialize;
 
 use super::{CsvOptions, FixedOptions, Format, Marked, ReadFormat, XlsxOptions};
-use crate::schema::FieldType;
+use crate::schema::{FieldType, names};
 
 /// The format of a file, and its options. What is not set is detected, or refused if it is ambiguous.
 #[derive(Debug, Clone, Default, PartialEq, Serialize)]
@@ -78,4 +78,51 @@ pub(crate) struct ReadRequest<'a> {
     pub(crate) key: &'a [String],
     /// The texts that stand for NULL.
     pub(crate) nulls: &'a [String],
+}
+
+impl<'a> ReadRequest<'a> {
+    /// The source's own key, or else the target's.
+    pub(super) fn asked_key(self) -> &'a [String] {
+        if self.key.is_empty() { &self.requirements.key } else { self.key }
+    }
+
+    /// The names of the target's columns.
+    pub(super) fn columns(self) -> impl Iterator<Item = &'a String> {
+        self.requirements.columns.iter().map(|column| &column.name)
+    }
+
+    /// The fields that the key, the declared types and the target's columns name.
+    pub(super) fn named_fields(self) -> impl Iterator<Item = &'a String> {
+        self.requirements.key.iter().chain(self.key).chain(self.types.keys()).chain(self.columns())
+    }
+
+    /// The names of the inherited fields that a load asks for.
+    pub(super) fn inherited_names(self) -> Vec<String> {
+        let used = self.requirements.uses.iter().map(|(name, _)| name);
+        let named = self.options.fields.iter().chain(self.named_fields()).chain(used);
+        let inherited: BTreeSet<_> = named.filter(|name| name.starts_with(names::UP)).collect();
+        inherited.into_iter().cloned().collect()
+    }
+
+    /// For each field whose type is declared or is that of a column, whether that type is JSON.
+    pub(super) fn wants_json(self, fields: &[String]) -> Vec<Option<bool>> {
+        let columns = &self.requirements.columns;
+        let paired = names::pair(fields, columns).unwrap_or_else(|_| vec![None; fields.len()]);
+        let is_json = |(field, column): (&String, Option<usize>)| {
+            let declared = self.types.get(field).map(|kind| *kind == FieldType::Json);
+            // SQLite keeps JSON in text columns, so those tell nothing.
+            let kind = column.map(|at| columns[at].kind).filter(|kind| *kind != ColumnType::TEXT);
+            declared.or(kind.map(|kind| kind == ColumnType::Json))
+        };
+        fields.iter().zip(paired).map(is_json).collect()
+    }
+
+    /// The fields of a file that has no record to take them from.
+    pub(super) fn names_without_records(self) -> Result<Vec<String>> {
+        let choices = [self.options.fields.clone(), self.columns().cloned().collect()];
+        choices.into_iter().find(|names| !names.is_empty()).ok_or_else(|| {
+            Error::failed("it has no record, so its fields are not known")
+                .with_hint(format!("name them with {}", Setting::Fields))
+        })
+    }
 }

@@ -15,10 +15,8 @@ use serde::{Deserialize, Serialize};
 
 use super::{
     CHANGED, Content, Decoding, Format, InputFile, Layout, ReadRequest, Reader, Shape, Split,
-    ancestry::{ParentFieldNames, inherited_names},
-    count_lines,
-    fields::asked_key,
-    identify,
+    ancestry::ParentFieldNames,
+    count_lines, identify,
     input_file::TextFile,
     packing::{Packing, Unpacked},
 };
@@ -127,12 +125,12 @@ pub(crate) fn render(
             RenderTask { cx, request, decoding, inherited, late, version }.render(&file, format)
         };
         let mut inherited =
-            origin.map_or_else(|| inherited_names(request), |origin| origin.inherited.clone());
+            origin.map_or_else(|| request.inherited_names(), |origin| origin.inherited.clone());
         let (mut rendering, mut digest) = render(&inherited)?;
         let mut notes = Vec::new();
         if let (None, Ok(layout)) = (pinned, &rendering.layout) {
             // Only a pass shows that the records lack a part of the key, and their ancestors have it.
-            let mut more = rendering.parent_names.for_key(asked_key(request), &layout.names);
+            let mut more = rendering.parent_names.for_key(request.asked_key(), &layout.names);
             more.retain(|name| !inherited.contains(name));
             if !more.is_empty() {
                 notes.extend(more.iter().map(|name| format!("{name} completes the key")));
@@ -142,7 +140,7 @@ pub(crate) fn render(
         }
         let Rendering { text, layout, parent_names, .. } = rendering;
         let mut layout = pinned.map_or(layout, |pinned| Ok(pinned.clone()))?;
-        notes.extend(parent_names.note(&inherited, &layout.names, request.requirements));
+        notes.extend(parent_names.note(&inherited, &layout.names, request));
         layout.notes.append(&mut notes);
         Ok(file.with_text(text, digest, layout))
     };

@@ -45,9 +45,7 @@ impl RowChecker {
         let finds_asides = !takes_all && options.trailer.is_none();
         let finds_headers = !(takes_all && matches!(options.header, Header::Line(_)));
         let is_export = header.is_some_and(|row| {
-            let is_column = |cell: &String| {
-                request.requirements.columns.iter().any(|column| column.name == *cell)
-            };
+            let is_column = |cell: &String| request.columns().any(|column| column == cell);
             let is_shortened = |cell: &String| is_column(&names::shortened(cell));
             row.line == 1 && row.cells.iter().all(|cell| is_column(cell) || is_shortened(cell))
         });

@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 
 use super::row::{Content, SampleRow, column_content};
-use crate::schema::names::loose;
+use crate::schema::names::{loose, same};
 
 /// How far down a header is looked for.
 const DEEPEST: usize = 100;
@@ -41,7 +41,11 @@ pub(in crate::format) enum Doubt {
 }
 
 /// Finds the header among the first rows of a file. `key` and `columns` are the target's.
-pub(in crate::format) fn propose(rows: &[SampleRow], key: &[&str], columns: &[&str]) -> Proposal {
+pub(in crate::format) fn propose(
+    rows: &[SampleRow],
+    key: &[String],
+    columns: &[String],
+) -> Proposal {
     let table = Outline::of(rows);
     if let Some(row) = named_row(rows, table, key, columns) {
         let doubt = non_title(rows, row, Some(key)).map(Doubt::Above);
@@ -138,7 +142,12 @@ fn is_comment(row: &SampleRow) -> bool {
 }
 
 /// The first row that has the key's names or, without a key, mostly names of columns.
-fn named_row(rows: &[SampleRow], table: Outline, key: &[&str], columns: &[&str]) -> Option<usize> {
+fn named_row(
+    rows: &[SampleRow],
+    table: Outline,
+    key: &[String],
+    columns: &[String],
+) -> Option<usize> {
     let [key, columns] =
         [key, columns].map(|names| names.iter().map(|name| loose(name)).collect::<Vec<_>>());
     let has_names = |row: &SampleRow| {
@@ -156,7 +165,7 @@ fn named_row(rows: &[SampleRow], table: Outline, key: &[&str], columns: &[&str])
 }
 
 /// The first row above the header that is no title. `key` is given if the header has the target's names.
-fn non_title(rows: &[SampleRow], header: usize, key: Option<&[&str]>) -> Option<usize> {
+fn non_title(rows: &[SampleRow], header: usize, key: Option<&[String]>) -> Option<usize> {
     let (titles, [names, records @ ..]) = rows.split_at(header) else { return None };
     let table = Outline::of(rows);
     let is_set_off = titles.last().is_some_and(|last| names.line > last.line + 1);
@@ -168,8 +177,8 @@ fn non_title(rows: &[SampleRow], header: usize, key: Option<&[&str]>) -> Option<
         let is_alike = (row.count() > 1) == (next.count() > 1) && !table.is_caption(next);
         (next.line == row.line + 1 && is_alike).then_some(next)
     };
-    let cannot_be_record = |row: &SampleRow, key: &[&str]| {
-        let is_key = |name: &str| key.iter().any(|part| loose(part) == loose(name));
+    let cannot_be_record = |row: &SampleRow, key: &[String]| {
+        let is_key = |name: &str| key.iter().any(|part| same(part, name));
         names.filled().any(|(at, name)| is_key(name) && row.cell(at).is_empty())
             || (!row.has_values()
                 && row.words().any(|(at, _)| column_content(records, at).is_some()))

@@ -14,6 +14,10 @@ pub(super) use write::write_member;
 
 use super::{Reader, Registration, with_feature};
 
+/// How the JSON document `null` is written in a column of documents, where a plain `null` is SQL's
+/// NULL. The tab is white space, so any other reader gets an ordinary `null`.
+const DOCUMENT_NULL: &str = "null\t";
+
 pub(super) static JSON_LINES: Registration = Registration {
     reader: with_feature!("json", Reader::InPlace(read::detect)),
     writer: Some(write::lines_writer),

@@ -5,12 +5,12 @@ use batch_core::{
     schema::{ColumnType, Field},
 };
 
+use super::{DOCUMENT_NULL, path};
 use crate::{
     Cell,
     format::{
-        DOCUMENT_NULL, Encoder, WriteRequest, Writer,
+        Encoder, WriteRequest, Writer,
         encoder::{Slot, ValueWriter, iso},
-        json::path,
     },
 };
 

@@ -1,10 +1,13 @@
 //! Which sheet of a workbook is read.
 
-use batch_core::{Error, Result, Setting, connector::Requirements};
+use batch_core::{Error, Result, Setting};
 use calamine::{DataRef, Reader, SheetType, SheetVisible};
 
 use super::read::{Workbook, damaged};
-use crate::schema::names::{listed, loose};
+use crate::{
+    format::ReadRequest,
+    schema::names::{listed, same},
+};
 
 /// A sheet with more cells is no cover.
 const COVER_CELLS: usize = 30;
@@ -23,12 +26,12 @@ pub(super) fn named(workbook: &Workbook, wanted: &str) -> Result<String> {
 /// The first visible sheet that has anything in it, and a note on the others.
 pub(super) fn first(
     workbook: &mut Workbook,
-    requirements: &Requirements,
+    request: ReadRequest<'_>,
 ) -> Result<(String, Vec<String>)> {
     let (sheets, mut filled) = (workbook.sheets_metadata().to_vec(), Vec::new());
     for sheet in &sheets {
         if sheet.typ == SheetType::WorkSheet && sheet.visible == SheetVisible::Visible {
-            let is_cover = is_cover(workbook, &sheet.name, requirements)?;
+            let is_cover = is_cover(workbook, &sheet.name, request)?;
             filled.extend(is_cover.map(|is_cover| (sheet.name.as_str(), is_cover)));
         }
     }
@@ -50,7 +53,7 @@ pub(super) fn first(
 fn is_cover(
     workbook: &mut Workbook,
     sheet: &str,
-    requirements: &Requirements,
+    request: ReadRequest<'_>,
 ) -> Result<Option<bool>> {
     let mut cells = workbook.worksheet_cells_reader(sheet).map_err(damaged)?;
     let (mut count, mut only_column) = (0, None);
@@ -61,13 +64,12 @@ fn is_cover(
             DataRef::SharedString(text) => text,
             _ => return Ok(Some(false)),
         };
-        let mut wanted =
-            requirements.key.iter().chain(requirements.columns.iter().map(|column| &column.name));
+        let mut wanted = request.requirements.key.iter().chain(request.columns());
         let column = cell.get_position().1;
         count += 1;
         if *only_column.get_or_insert(column) != column
             || count > COVER_CELLS
-            || wanted.any(|name| loose(name) == loose(text))
+            || wanted.any(|name| same(name, text))
         {
             return Ok(Some(false));
         }

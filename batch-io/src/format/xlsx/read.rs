@@ -96,7 +96,7 @@ pub(in crate::format) fn render(task: &RenderTask<'_>, file: File) -> Result<Ren
     let mut workbook = Workbook::new(BufReader::new(file)).map_err(damaged)?;
     let (name, notes) = match &task.request.options.xlsx.sheet {
         Some(wanted) => (choose::named(&workbook, wanted)?, Vec::new()),
-        None => choose::first(&mut workbook, task.request.requirements)?,
+        None => choose::first(&mut workbook, task.request)?,
     };
     let epoch = epoch(workbook.has_1904_epoch(), results);
     let mut formats = NumberFormats::of(&mut workbook, &name, task)?;

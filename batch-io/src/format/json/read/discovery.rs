@@ -7,15 +7,12 @@ use super::{
     scan::{self, SyntaxError},
 };
 use crate::{
-    format::{
-        Layout, MAX_FIELDS, Native, ReadRequest, Syntax, fields::named_fields, is_wanted_as_json,
-        json::path, names_without_records,
-    },
+    format::{Layout, MAX_FIELDS, Native, ReadRequest, Syntax, json::path, too_many_fields},
     value::quoted,
 };
 
-pub(super) struct FieldDiscovery<'a> {
-    request: ReadRequest<'a>,
+#[derive(Default)]
+pub(super) struct FieldDiscovery {
     objects: Objects,
     /// Each pick's name, and whether any record has it.
     fields: Vec<(String, bool)>,
@@ -27,20 +24,12 @@ pub(super) struct FieldDiscovery<'a> {
     members: Vec<(Result<usize, String>, scan::Value)>,
 }
 
-impl<'a> FieldDiscovery<'a> {
-    pub(super) fn new(request: ReadRequest<'a>) -> Self {
+impl FieldDiscovery {
+    pub(super) fn new(request: ReadRequest<'_>) -> Self {
         let is_chosen = !request.options.fields.is_empty();
-        let mut discovery = Self {
-            request,
-            objects: Objects { is_chosen, ..Objects::default() },
-            fields: Vec::new(),
-            asked: 0,
-            has_records: false,
-            first_problem: None,
-            members: Vec::new(),
-        };
-        let named = named_fields(request);
-        let paths = named.filter(|name| !is_chosen && name.contains(['.', '[']));
+        let mut discovery = Self::default();
+        discovery.objects.is_chosen = is_chosen;
+        let paths = request.named_fields().filter(|name| !is_chosen && name.contains(['.', '[']));
         for name in request.options.fields.iter().chain(paths) {
             if discovery.fields.iter().any(|(known, _)| known == name) {
                 continue;
@@ -63,12 +52,7 @@ impl<'a> FieldDiscovery<'a> {
             members.push(Member { name: member.to_owned(), picks: Vec::new() });
             members.len() - 1
         });
-        members[at].picks.push(Pick {
-            position,
-            path,
-            native: Native::default(),
-            is_document: false,
-        });
+        members[at].picks.push(Pick { position, path, ..Pick::default() });
         at
     }
 
@@ -77,10 +61,8 @@ impl<'a> FieldDiscovery<'a> {
         let (mut members, mut next) = (std::mem::take(&mut self.members), 0);
         members.clear();
         let scanned = scan::each_member(record, |name, value| {
-            let member = self.objects.find(name, next).filter(|at| {
-                self.objects.is_chosen
-                    || self.objects.members[*at].picks.iter().any(|pick| pick.path.is_empty())
-            });
+            let member = self.objects.find(name, next);
+            let member = member.filter(|at| self.objects.is_chosen || self.is_whole(*at));
             next = member.map_or(next, |member| member + 1);
             if member.is_some() || !self.objects.is_chosen {
                 members.push((member.ok_or_else(|| name.to_owned()), value));
@@ -117,32 +99,35 @@ impl<'a> FieldDiscovery<'a> {
             && self.fields.iter().all(|(_, is_found)| *is_found)
     }
 
+    /// Whether a member's whole value is a field, and not only a value inside it.
+    #[inline]
+    fn is_whole(&self, member: usize) -> bool {
+        self.objects.members[member].picks.iter().any(|pick| pick.path.is_empty())
+    }
+
     fn add(&mut self, name: &str, line: u64) -> Result<usize> {
-        let is_whole =
-            |at: &usize| self.objects.members[*at].picks.iter().any(|it| it.path.is_empty());
-        if let Some(known) = self.objects.by_name.get(name).copied().filter(is_whole) {
-            return Ok(known);
+        if let Some(known) = self.objects.by_name.get(name).filter(|at| self.is_whole(**at)) {
+            return Ok(*known);
         }
         if self.fields.len() >= MAX_FIELDS {
-            return Err(Error::failed(format!(
-                "line {line}: there are more than {MAX_FIELDS} fields"
-            ))
-            .with_hint(format!("choose some with {}", Setting::Fields)));
+            let hint = format!("choose some with {}", Setting::Fields);
+            return Err(too_many_fields(line).with_hint(hint));
         }
         self.fields.push((name.to_owned(), true));
         Ok(self.pick(name, Vec::new(), self.fields.len() - 1))
     }
 
-    pub(super) fn layout(mut self, syntax: fn(Objects) -> Syntax) -> Result<Layout> {
+    pub(super) fn layout(
+        mut self,
+        request: ReadRequest<'_>,
+        syntax: fn(Objects) -> Syntax,
+    ) -> Result<Layout> {
         if !self.has_records {
-            if let Some((line, problem)) =
-                self.first_problem.filter(|_| self.request.requirements.columns.is_empty())
-            {
-                return Err(Error::failed(format!(
-                    "it has no valid record; on line {line}, {problem}"
-                )));
+            if let (Some((line, problem)), None) = (self.first_problem, request.columns().next()) {
+                let message = format!("it has no valid record; on line {line}, {problem}");
+                return Err(Error::failed(message));
             }
-            let names = names_without_records(self.request)?;
+            let names = request.names_without_records()?;
             let objects = Objects { width: names.len(), is_chosen: true, ..Objects::default() };
             return Ok(Layout::new(syntax(objects), names));
         }
@@ -169,7 +154,7 @@ impl<'a> FieldDiscovery<'a> {
                 .retain_mut(|pick| positions[pick.position].map(|at| pick.position = at).is_some());
             member.picks.iter().for_each(|pick| natives[pick.position].absorb(pick.native));
         }
-        let as_json = is_wanted_as_json(&names, self.request);
+        let as_json = request.wants_json(&names);
         for pick in self.objects.members.iter_mut().flat_map(|member| &mut member.picks) {
             pick.is_document = as_json[pick.position].unwrap_or(natives[pick.position].documents);
         }

@@ -82,12 +82,13 @@ pub(in crate::format) fn render(task: &RenderTask<'_>, text: &mut dyn Read) -> R
     let origin = Some(task.origin(Format::Json, envelope));
     let (layout, parent_names) = match rows {
         // An array has no place for what it would inherit.
-        Some(rows) => (rows.layout(task, has_names_apart), ParentFieldNames::default()),
+        Some(rows) => (rows.layout(task.request, has_names_apart), ParentFieldNames::default()),
         None if has_records => (
-            check_json_objects(task.request.options).and_then(|()| discovery.layout(Syntax::Json)),
+            check_json_objects(task.request.options)
+                .and_then(|()| discovery.layout(task.request, Syntax::Json)),
             parent_names,
         ),
-        None => (discovery.layout(Syntax::Json), parent_names),
+        None => (discovery.layout(task.request, Syntax::Json), parent_names),
     };
     Ok(Rendering {
         text,
@@ -159,7 +160,8 @@ impl Walker<'_> {
             (Some(b'n'), _) => self.take(false),
             _ if path.is_empty() && self.records == 0 => {
                 self.record()?;
-                self.if_alone = lone::refusal(self.task, &String::from_utf8_lossy(&self.value));
+                let object = String::from_utf8_lossy(&self.value);
+                self.if_alone = lone::refusal(self.task.request, &object);
                 Ok(())
             }
             _ => self.enter(path),
@@ -241,7 +243,7 @@ impl Walker<'_> {
         self.ancestors.reach(self.records)?;
         self.records += 1;
         if self.records == 1 && record.starts_with('[') {
-            let rows = RowDiscovery::new(self.task, record, line)?;
+            let rows = RowDiscovery::new(self.task.request, record, line)?;
             if self.rows.insert(rows).header.is_some() {
                 return Ok(());
             }

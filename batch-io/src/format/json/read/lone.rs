@@ -2,11 +2,8 @@
 
 use batch_core::{Error, Setting};
 
-use super::scan::{self, Kind};
-use crate::{
-    format::{fields::asked_key, render::RenderTask},
-    schema::names::loose,
-};
+use super::scan;
+use crate::{format::ReadRequest, schema::names::same};
 
 /// Members in which documents describe their records.
 pub(super) const NAME_HOLDERS: [&str; 7] =
@@ -37,13 +34,13 @@ struct Candidate {
 }
 
 /// Why `object` is not to be loaded as a record, if so. A path that ends in a point insists.
-pub(super) fn refusal(task: &RenderTask<'_>, object: &str) -> Option<Error> {
-    let named = task.request.options.record_path.as_deref();
+pub(super) fn refusal(request: ReadRequest<'_>, object: &str) -> Option<Error> {
+    let named = request.options.record_path.as_deref();
     if named.is_some_and(|path| path.ends_with('.')) {
         return None;
     }
     let Candidate { holding, path, .. } = candidate(object, DEPTH)?;
-    if (named.is_some() || holding != Holding::Array) && has_known_value(task, object) {
+    if (named.is_some() || holding != Holding::Array) && has_known_value(request, object) {
         return None;
     }
     let steps = || named.into_iter().chain(path.iter().rev().map(String::as_str));
@@ -66,23 +63,17 @@ pub(super) fn refusal(task: &RenderTask<'_>, object: &str) -> Option<Error> {
 
 /// Whether the object has a plain value for the key, as a record would. With no key, a value for a
 /// column or for `id` counts.
-fn has_known_value(task: &RenderTask<'_>, object: &str) -> bool {
-    let key = asked_key(task.request);
-    let mut known: Vec<_> = key.iter().map(String::as_str).collect();
+fn has_known_value(request: ReadRequest<'_>, object: &str) -> bool {
+    let mut known: Vec<_> = request.asked_key().iter().map(String::as_str).collect();
     if known.is_empty() {
-        known.extend(
-            task.request.requirements.columns.iter().map(|column| &*column.name).chain(["id"]),
-        );
+        known.extend(request.columns().map(String::as_str).chain(["id"]));
     }
-    let mut has_one = false;
-    let _ = scan::each_member(object, |member, value| {
-        has_one |= known.iter().any(|name| match value.kind {
-            Kind::Nested => name.strip_prefix(member).is_some_and(|it| it.starts_with(['.', '['])),
-            _ => loose(name) == loose(member),
-        });
-        Ok(())
-    });
-    has_one
+    members(object).iter().any(|(member, value)| {
+        let is_nested = value.starts_with(['{', '[']);
+        let is_inside =
+            |name: &str| name.strip_prefix(member).is_some_and(|it| it.starts_with(['.', '[']));
+        known.iter().any(|name| if is_nested { is_inside(name) } else { same(name, member) })
+    })
 }
 
 fn candidate(object: &str, depth: u8) -> Option<Candidate> {
@@ -112,10 +103,8 @@ fn tabular(all: &[(String, &str)]) -> Option<Holding> {
     let [(_, first), (_, second), ..] = all else { return None };
     if all.iter().all(|(_, value)| value.starts_with('{')) {
         let (name, _) = members(first).into_iter().next()?;
-        return members(second)
-            .iter()
-            .any(|(other, _)| *other == name)
-            .then_some(Holding::LikeObjects);
+        let is_shared = members(second).iter().any(|(other, _)| *other == name);
+        return is_shared.then_some(Holding::LikeObjects);
     }
     let length = |array: &str| {
         let mut count = 0;

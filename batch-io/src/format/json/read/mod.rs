@@ -17,8 +17,8 @@ use scan::{Kind, SyntaxError, Value};
 use serde::{Deserialize, Serialize};
 
 use crate::format::{
-    DOCUMENT_NULL, Decoding, DiscoveryDepth, InputFile, Layout, MAX_RECORD_BYTES, Native,
-    ReadRequest, Shape, Split, Syntax, TokenKind, Tokens, as_text, first_line, footer,
+    Decoding, DiscoveryDepth, InputFile, Layout, MAX_RECORD_BYTES, Native, ReadRequest, Shape,
+    Split, Syntax, TokenKind, Tokens, as_text, first_line, footer, json::DOCUMENT_NULL,
     render::unreadable, whole_lines,
 };
 
@@ -39,7 +39,7 @@ struct Member {
 }
 
 /// A field: a member's value, or one inside it.
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 struct Pick {
     position: usize,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
@@ -165,7 +165,7 @@ pub(in crate::format) fn detect(
             (rest, line) = (&rest[split.next..], line + 1);
         }
         if is_last || (depth == DiscoveryDepth::Start && discovery.has_found_all()) {
-            let layout = discovery.layout(Syntax::JsonLines).map_err(hint_at_documents)?;
+            let layout = discovery.layout(request, Syntax::JsonLines).map_err(hint_at_documents)?;
             return Ok(Layout { decoding, preamble, ..layout });
         }
         bytes.drain(..whole);

@@ -8,10 +8,8 @@ use super::{
     set_token,
 };
 use crate::format::{
-    Header, Layout, MAX_FIELDS, Native, Shape, Syntax, Tokens,
-    header::{self, SampleRow},
-    is_wanted_as_json,
-    render::RenderTask,
+    Header, Layout, MAX_FIELDS, Native, ReadRequest, Shape, Syntax, Tokens, guess::SampleRow,
+    header,
 };
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -49,7 +47,7 @@ pub(super) struct RowDiscovery {
 }
 
 impl RowDiscovery {
-    pub(super) fn new(task: &RenderTask<'_>, first: &str, line: u64) -> Result<Self> {
+    pub(super) fn new(request: ReadRequest<'_>, first: &str, line: u64) -> Result<Self> {
         let (mut cells, mut is_all_text) = (Vec::new(), true);
         let scanned = scan::each_item(first, |value| {
             let is_text = value.kind.native().text;
@@ -66,12 +64,12 @@ impl RowDiscovery {
             Error::failed(format!("line {line}: the first array cannot be read: {problem}"))
         })?;
         let rows = [SampleRow { line, cells }];
-        let found = header::locate(&rows, task.request);
-        header::judge(found, &rows, task.request.options)?;
-        if is_header_guessed(task) && !is_all_text {
+        let found = header::locate(&rows, request);
+        header::judge(found, &rows, request.options)?;
+        if is_header_guessed(request) && !is_all_text {
             return Err(header::may_be_a_record(line));
         }
-        let names = header::names(Some(&rows[0]), found.is_some(), task.request)?;
+        let names = header::names(Some(&rows[0]), found.is_some(), request)?;
         let natives = vec![Native::default(); names.len()];
         Ok(Self { names, natives, header: found.map(|_| first.to_owned()), first_line: line })
     }
@@ -88,20 +86,20 @@ impl RowDiscovery {
     }
 
     /// With `has_names_apart`, the document has a member that may be the header.
-    pub(super) fn layout(self, task: &RenderTask<'_>, has_names_apart: bool) -> Result<Layout> {
-        if is_header_guessed(task) && has_names_apart {
+    pub(super) fn layout(self, request: ReadRequest<'_>, has_names_apart: bool) -> Result<Layout> {
+        if is_header_guessed(request) && has_names_apart {
             return Err(header::may_be_a_record(self.first_line));
         }
-        let as_json = is_wanted_as_json(&self.names, task.request).into_iter();
+        let as_json = request.wants_json(&self.names).into_iter();
         let documents =
             as_json.zip(&self.natives).map(|(is, native)| is.unwrap_or(native.documents));
         let syntax = Syntax::JsonRows(Rows { documents: documents.collect() });
-        let header = self.header.filter(|_| task.request.options.header == Header::Detect);
+        let header = self.header.filter(|_| request.options.header == Header::Detect);
         let notes = header.iter().map(|_| "the first array is the header".to_owned()).collect();
         Ok(Layout { natives: self.natives, header, notes, ..Layout::new(syntax, self.names) })
     }
 }
 
-fn is_header_guessed(task: &RenderTask<'_>) -> bool {
-    task.request.options.header == Header::Detect && task.request.options.fields.is_empty()
+fn is_header_guessed(request: ReadRequest<'_>) -> bool {
+    request.options.header == Header::Detect && request.options.fields.is_empty()
 }

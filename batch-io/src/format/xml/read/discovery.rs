@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, HashMap, HashSet};
 
-use batch_core::{Error, Result};
+use batch_core::Result;
 
 use super::{
     Elements, Part, STEP, Slot, name_of, prefix,
@@ -10,16 +10,13 @@ use super::{
     walk,
 };
 use crate::{
-    format::{
-        Layout, MAX_FIELDS, Native, ReadRequest, Syntax, fields::named_fields, is_wanted_as_json,
-        names_without_records,
-    },
+    format::{Layout, MAX_FIELDS, Native, ReadRequest, Syntax, too_many_fields},
     schema::names::loose,
     value::quoted,
 };
 
+#[derive(Default)]
 pub(super) struct FieldDiscovery<'a> {
-    request: ReadRequest<'a>,
     paths: HashMap<String, Seen>,
     /// The names that may be paths, and whether any record has something there.
     asked: Vec<(&'a String, bool)>,
@@ -52,21 +49,12 @@ struct Seen {
 
 impl<'a> FieldDiscovery<'a> {
     pub(super) fn new(request: ReadRequest<'a>) -> Self {
-        let named = named_fields(request);
+        let paths = request.named_fields().filter(|name| name.contains('['));
         let mut asked = Vec::new();
-        for name in request.options.fields.iter().chain(named.filter(|name| name.contains('['))) {
+        for name in request.options.fields.iter().chain(paths) {
             asked.extend((!asked.contains(&(name, false))).then_some((name, false)));
         }
-        Self {
-            request,
-            paths: HashMap::new(),
-            asked,
-            records: 0,
-            record_name: String::new(),
-            unprefixed: HashSet::new(),
-            ambiguous: HashSet::new(),
-            first_stray: None,
-        }
+        Self { asked, ..Self::default() }
     }
 
     pub(super) fn observe(&mut self, record: &str, line: u64) -> Result<()> {
@@ -106,12 +94,7 @@ impl<'a> FieldDiscovery<'a> {
             *is_found = root.at(path).is_some();
         }
         (*root.name).clone_into(&mut self.record_name);
-        if self.paths.len() > MAX_FIELDS {
-            return Err(Error::failed(format!(
-                "line {line}: there are more than {MAX_FIELDS} fields"
-            )));
-        }
-        Ok(())
+        if self.paths.len() > MAX_FIELDS { Err(too_many_fields(line)) } else { Ok(()) }
     }
 
     /// An element that the one and only record repeats.
@@ -123,8 +106,8 @@ impl<'a> FieldDiscovery<'a> {
     }
 
     /// What was seen at each path once prefixes are resolved, in order, and the paths that it was.
-    fn resolved(&self) -> Vec<(String, Seen, Vec<&String>)> {
-        let named = self.request.options.fields.iter().chain(named_fields(self.request));
+    fn resolved(&self, request: ReadRequest<'_>) -> Vec<(String, Seen, Vec<&String>)> {
+        let named = request.options.fields.iter().chain(request.named_fields());
         // A file that lacks the sibling still gives the column that others gave.
         let asked: HashSet<_> = named.flat_map(|name| name.split('/')).map(loose).collect();
         let keeps = |name: &str| self.ambiguous.contains(name) || asked.contains(&loose(name));
@@ -145,12 +128,12 @@ impl<'a> FieldDiscovery<'a> {
     }
 
     /// Each field that the records have.
-    fn found(&self) -> Vec<Found<'_>> {
-        let resolved = self.resolved();
+    fn found(&self, request: ReadRequest<'_>) -> Vec<Found<'_>> {
+        let resolved = self.resolved(request);
         let name =
             |path: &str| if path.is_empty() { self.record_name.clone() } else { name_of(path) };
         let names: Vec<_> = resolved.iter().map(|(path, ..)| name(path)).collect();
-        let as_json = is_wanted_as_json(&names, self.request);
+        let as_json = request.wants_json(&names);
         let (mut found, mut lists) = (Vec::new(), Vec::<String>::new());
         for (((path, seen, paths), name), as_json) in resolved.into_iter().zip(names).zip(as_json) {
             // A file that repeats nothing still gives the array that its column had from others.
@@ -166,12 +149,12 @@ impl<'a> FieldDiscovery<'a> {
     }
 
     /// `listed` has the fields that the document says it has, even if no record has a value in one.
-    pub(super) fn layout(self, listed: &[String]) -> Result<Layout> {
-        let (found, mut notes) = (self.found(), Vec::new());
+    pub(super) fn layout(self, request: ReadRequest<'_>, listed: &[String]) -> Result<Layout> {
+        let (found, mut notes) = (self.found(request), Vec::new());
         notes.extend(self.first_stray.map(|line| {
             format!("punctuation between a record's elements is passed over, first on line {line}")
         }));
-        let mut names: Vec<_> = self.request.options.fields.clone();
+        let mut names: Vec<_> = request.options.fields.clone();
         let is_chosen = !names.is_empty();
         if !is_chosen {
             let unlisted = found.iter().map(|field| &field.name).filter(|it| !listed.contains(it));
@@ -196,12 +179,12 @@ impl<'a> FieldDiscovery<'a> {
             names.extend((*is_found && !is_chosen).then(|| (*path).clone()));
             let position = names.iter().position(|known| known == *path);
             picks.extend(position.map(|position| ((*path).clone(), position)));
-            notes.extend(
-                (is_chosen && !is_found).then(|| format!("no record has {}", quoted(path))),
-            );
+            if is_chosen && !is_found {
+                notes.push(format!("no record has {}", quoted(path)));
+            }
         }
         if names.is_empty() {
-            names = names_without_records(self.request)?;
+            names = request.names_without_records()?;
         }
         let elements = Elements { fields, picks, width: names.len() };
         Ok(Layout { natives, notes, ..Layout::new(Syntax::Xml(elements), names) })

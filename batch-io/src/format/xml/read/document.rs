@@ -88,8 +88,11 @@ pub(in crate::format) fn render(task: &RenderTask<'_>, text: &mut dyn Read) -> R
     let opening = format!("{}{opening}\n", task.decoding.mark_for_utf8());
     let envelope = [opening, "\n".to_owned(), format!("\n{closing}\n")];
     let (origin, preamble) = (Some(task.origin(Format::Xml, envelope)), extract.preamble());
-    let layout =
-        discovery.layout(&walker.listed_fields).map(|layout| Layout { origin, preamble, ..layout });
+    let layout = discovery.layout(task.request, &walker.listed_fields).map(|layout| Layout {
+        origin,
+        preamble,
+        ..layout
+    });
     let (parent_names, late) = (walker.ancestors.parent_names, walker.ancestors.late.finish()?);
     Ok(Rendering { text: extract.text.finish()?, layout, parent_names, late })
 }
