@@ -41,6 +41,8 @@ pub(crate) struct Origin {
     version: Version,
 }
 
+const CURRENT_VERSION: Version = Version::Second;
+
 /// The rules by which a file is rendered. A restart must get the text that was pinned, so it follows
 /// the version that the pin did.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
@@ -53,18 +55,10 @@ pub(super) enum Version {
     Second,
 }
 
-impl Version {
-    const CURRENT: Self = Self::Second;
-}
-
 impl Origin {
     pub(super) fn bare(format: Format) -> Self {
-        Self {
-            format,
-            envelope: Default::default(),
-            inherited: Vec::new(),
-            version: Version::CURRENT,
-        }
+        let (envelope, inherited) = Default::default();
+        Self { format, envelope, inherited, version: CURRENT_VERSION }
     }
 }
 
@@ -119,7 +113,7 @@ pub(crate) fn render(
             return Ok(file.clone());
         }
         let origin = pinned.and_then(|layout| layout.origin.as_ref());
-        let version = origin.map_or(Version::CURRENT, |origin| origin.version);
+        let version = origin.map_or(CURRENT_VERSION, |origin| origin.version);
         let render = |inherited: &[String]| {
             let (decoding, late) = (&decoding, &Sorted::default());
             RenderTask { cx, request, decoding, inherited, late, version }.render(&file, format)
@@ -148,10 +142,6 @@ pub(crate) fn render(
 }
 
 impl RenderTask<'_> {
-    pub(super) fn origin(&self, format: Format, envelope: [String; 3]) -> Origin {
-        Origin { format, envelope, inherited: self.inherited.to_vec(), version: self.version }
-    }
-
     /// Takes a second pass if the first finds values that records before them need.
     fn render(&self, file: &InputFile, format: Format) -> Result<(Rendering, FileDigest)> {
         let (mut rendering, digest) = self.pass(file, format)?;
@@ -208,20 +198,20 @@ pub(super) fn unreadable(error: io::Error) -> Error {
 
 /// Writes each record on the line that it had in its file.
 pub(super) struct RenderedRecords<'a> {
-    cx: &'a Context,
-    pub(super) text: TextFile,
+    task: &'a RenderTask<'a>,
+    text: TextFile,
     line: u64,
     first_line: Option<u64>,
 }
 
 impl<'a> RenderedRecords<'a> {
-    pub(super) fn new(cx: &'a Context) -> Result<Self> {
-        Ok(Self { cx, text: TextFile::new(cx)?, line: 1, first_line: None })
+    pub(super) fn new(task: &'a RenderTask<'a>) -> Result<Self> {
+        Ok(Self { task, text: TextFile::new(task.cx)?, line: 1, first_line: None })
     }
 
     /// Adds a record of a document.
     pub(super) fn push(&mut self, record: &str, line: u64) -> Result<()> {
-        self.cx.stop.check()?;
+        self.task.cx.stop.check()?;
         (self.line..line).try_for_each(|_| self.text.write(b"\n"))?;
         match self.first_line {
             Some(_) => self.text.write(&[END])?,
@@ -231,9 +221,22 @@ impl<'a> RenderedRecords<'a> {
         self.text.write(record.as_bytes())
     }
 
-    /// The text before the first record.
-    pub(super) fn preamble(&self) -> String {
-        "\n".repeat(self.first_line.map_or(0, |line| line as usize - 1))
+    /// Adds to the `layout` what only the rendering knows: its origin, and the text before the first record.
+    pub(super) fn finish(
+        self,
+        format: Format,
+        mut envelope: [String; 3],
+        layout: Result<Layout>,
+    ) -> Result<Rendering> {
+        let RenderTask { decoding, inherited, version, .. } = *self.task;
+        // A byte order mark makes UTF-8 readable under the same options as the document.
+        if decoding.encoding != encoding_rs::UTF_8 {
+            envelope[0].insert(0, '\u{feff}');
+        }
+        let origin = Some(Origin { format, envelope, inherited: inherited.to_vec(), version });
+        let preamble = "\n".repeat(self.first_line.map_or(0, |line| line as usize - 1));
+        let layout = layout.map(|layout| Layout { origin, preamble, ..layout });
+        Ok(Rendering::flat(self.text.finish()?, layout))
     }
 }
 

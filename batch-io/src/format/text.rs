@@ -46,11 +46,6 @@ impl Decoding {
         self.encoding == UTF_8 && self.packing.is_none()
     }
 
-    /// What makes UTF-8 readable under the same options as this text.
-    pub(super) fn mark_for_utf8(&self) -> &'static str {
-        if self.encoding == UTF_8 { "" } else { "\u{feff}" }
-    }
-
     pub(super) fn is_not_valid(&self, line: u64) -> Error {
         Error::failed(format!("line {line} is not valid {}", self.encoding.name())).with_hint(
             format!(

@@ -19,7 +19,8 @@ use crate::{
         Format, Header, Layout, MAX_RECORD_BYTES, Native, Origin, RowChecker, Syntax,
         guess::says_total,
         header::{self, SampleRow},
-        render::{RenderTask, RenderedRecords, Rendering},
+        input_file::TextFile,
+        render::{RenderTask, Rendering},
         too_long,
     },
 };
@@ -63,8 +64,8 @@ impl CellKind {
 }
 
 /// The rows so far.
-struct Rows<'a> {
-    extract: RenderedRecords<'a>,
+struct Rows {
+    text: TextFile,
     results: Results,
     epoch: NaiveDate,
     /// The rows that the workbook says are records, even if they look empty.
@@ -103,7 +104,7 @@ pub(in crate::format) fn render(task: &RenderTask<'_>, file: File) -> Result<Ren
     let records = record_range::of(&workbook, &name);
     let mut cells = workbook.worksheet_cells_reader(&name).map_err(damaged)?;
     let mut rows = Rows {
-        extract: RenderedRecords::new(task.cx)?,
+        text: TextFile::new(task.cx)?,
         results,
         epoch,
         records,
@@ -140,10 +141,10 @@ pub(in crate::format) fn render(task: &RenderTask<'_>, file: File) -> Result<Ren
     let footer = rows.held.front().map_or(u64::MAX, |(line, _)| *line);
     rows.sample.retain(|(line, _)| *line < footer);
     let layout = rows.layout(task, name, notes);
-    Ok(Rendering::flat(rows.extract.text.finish()?, layout))
+    Ok(Rendering::flat(rows.text.finish()?, layout))
 }
 
-impl Rows<'_> {
+impl Rows {
     fn add(&mut self, line: u64, column: usize, value: &DataRef<'_>) -> Result<()> {
         while self.line < line {
             self.end_row()?;
@@ -215,7 +216,7 @@ impl Rows<'_> {
         if is_sampled {
             self.head.extend_from_slice(&self.row);
         }
-        self.extract.text.write(&self.row)?;
+        self.text.write(&self.row)?;
         self.row.clear();
         (self.line, self.column) = (self.line + 1, 0);
         Ok(())

@@ -13,8 +13,8 @@ use super::{
 };
 use crate::{
     format::{
-        Content, Format, Layout, MAX_RECORD_BYTES, Syntax,
-        ancestry::{MOST_NAMES, ParentFieldNames},
+        Format, MAX_RECORD_BYTES, Syntax,
+        ancestry::MOST_NAMES,
         applicability::check_json_objects,
         as_text,
         json::path,
@@ -23,7 +23,6 @@ use crate::{
         too_long,
     },
     schema::names::listed,
-    spill::Sorted,
 };
 
 struct Walker<'a> {
@@ -33,8 +32,7 @@ struct Walker<'a> {
     /// The value that was last taken.
     value: Vec<u8>,
     extract: RenderedRecords<'a>,
-    discovery: Observer<'a>,
-    /// Finds the fields in place of `discovery`, if the first record is an array.
+    /// Finds the fields in place of the observer, if the first record is an array.
     rows: Option<RowDiscovery>,
     records: u64,
     is_path_found: bool,
@@ -60,54 +58,16 @@ impl LineCounter {
     }
 }
 
-/// What a whole document has given.
-struct Walked {
-    text: Content,
-    preamble: String,
-    envelope: [String; 3],
-    rows: Option<RowDiscovery>,
-    parent_names: ParentFieldNames,
-    late: Option<Sorted>,
-    has_names_apart: bool,
-    has_records: bool,
-}
-
 pub(in crate::format) fn render(task: &RenderTask<'_>, text: &mut dyn Read) -> Result<Rendering> {
-    let mut discovery = FieldDiscovery::new(task.request);
-    let Walked { text, preamble, envelope, rows, parent_names, late, has_names_apart, has_records } =
-        relay_records(
-            |observe| walk(task, text, observe),
-            |record, line| discovery.observe(record, line),
-        )?;
-    let origin = Some(task.origin(Format::Json, envelope));
-    let (layout, parent_names) = match rows {
-        // An array has no place for what it would inherit.
-        Some(rows) => (rows.layout(task.request, has_names_apart), ParentFieldNames::default()),
-        None if has_records => (
-            check_json_objects(task.request.options)
-                .and_then(|()| discovery.layout(task.request, Syntax::Json)),
-            parent_names,
-        ),
-        None => (discovery.layout(task.request, Syntax::Json), parent_names),
-    };
-    Ok(Rendering {
-        text,
-        layout: layout.map(|layout| Layout { origin, preamble, ..layout }),
-        parent_names,
-        late,
-    })
-}
-
-fn walk(task: &RenderTask<'_>, text: &mut dyn Read, discovery: Observer<'_>) -> Result<Walked> {
-    let named = task.request.options.record_path.as_deref();
+    let request = task.request;
+    let named = request.options.record_path.as_deref();
     let path: Vec<_> = path::record_steps(named.unwrap_or_default()).collect();
     let mut walker = Walker {
         task,
         text: BufReader::with_capacity(128 << 10, text),
         lines: LineCounter { line: 1, last: 0 },
         value: Vec::new(),
-        extract: RenderedRecords::new(task.cx)?,
-        discovery,
+        extract: RenderedRecords::new(task)?,
         rows: None,
         records: 0,
         is_path_found: false,
@@ -116,72 +76,77 @@ fn walk(task: &RenderTask<'_>, text: &mut dyn Read, discovery: Observer<'_>) -> 
         ancestors: Ancestors::new(task)?,
         if_alone: None,
     };
-    walker.peek()?.ok_or_else(|| Error::failed("it is empty"))?;
-    while let Some(next) = walker.peek()? {
-        if !matches!(next, b'[' | b'{') {
-            return Err(walker.expected("an array or an object"));
+    let mut discovery = FieldDiscovery::new(request);
+    relay_records(
+        |observe| walker.find_records(&path, observe),
+        |record, line| discovery.observe(record, line),
+    )?;
+    let (mut envelope, mut parent_names) = (path::envelope(&path), walker.ancestors.parent_names);
+    let layout = match walker.rows {
+        Some(rows) => {
+            if let Some(header) = &rows.header {
+                envelope[0] += &format!("{header}{}", envelope[1]);
+            }
+            // An array has no place for what it would inherit.
+            parent_names = Default::default();
+            rows.layout(request, walker.has_names_apart)
         }
-        walker.descend(&path)?;
-    }
-    if !walker.is_path_found && !walker.passed.is_empty() {
-        return Err(Error::invalid(format!("there is nothing at {}", path.join("."))).with_hint(
-            format!("{} could go on with {}", Setting::RecordPath, listed(&walker.passed)),
-        ));
-    }
-    if let Some(refusal) = walker.if_alone.take().filter(|_| walker.records == 1) {
-        return Err(refusal);
-    }
-    let mut envelope = path::envelope(&path);
-    envelope[0].insert_str(0, task.decoding.mark_for_utf8());
-    if let Some(header) = walker.rows.as_ref().and_then(|rows| rows.header.as_ref()) {
-        envelope[0] += &format!("{header}{}", envelope[1]);
-    }
-    let preamble = walker.extract.preamble();
-    Ok(Walked {
-        text: walker.extract.text.finish()?,
-        preamble,
-        envelope,
-        rows: walker.rows,
-        parent_names: walker.ancestors.parent_names,
-        late: walker.ancestors.late.finish()?,
-        has_names_apart: walker.has_names_apart,
-        has_records: walker.records > 0,
-    })
+        None if walker.records == 0 => discovery.layout(request, Syntax::Json),
+        None => check_json_objects(request.options).and(discovery.layout(request, Syntax::Json)),
+    };
+    let late = walker.ancestors.late.finish()?;
+    Ok(Rendering { parent_names, late, ..walker.extract.finish(Format::Json, envelope, layout)? })
 }
 
 impl Walker<'_> {
+    fn find_records(&mut self, path: &[&str], observe: Observer<'_>) -> Result<()> {
+        self.peek()?.ok_or_else(|| Error::failed("it is empty"))?;
+        while let Some(next) = self.peek()? {
+            if !matches!(next, b'[' | b'{') {
+                return Err(self.expected("an array or an object"));
+            }
+            self.descend(path, observe)?;
+        }
+        if !self.is_path_found && !self.passed.is_empty() {
+            let hint = format!("{} could go on with {}", Setting::RecordPath, listed(&self.passed));
+            let path = path.join(".");
+            return Err(Error::invalid(format!("there is nothing at {path}")).with_hint(hint));
+        }
+        self.if_alone.take().filter(|_| self.records == 1).map_or(Ok(()), Err)
+    }
+
     /// An array on the way is entered, so that the path is followed in each of its objects, unless
     /// the path names one of its items.
-    fn descend(&mut self, path: &[&str]) -> Result<()> {
+    fn descend(&mut self, path: &[&str], observe: Observer<'_>) -> Result<()> {
         self.is_path_found |= path.is_empty();
         match (self.peek()?, path.first().and_then(|step| path::index(step))) {
-            (Some(b'['), Some(index)) => self.enter_item(index.into(), &path[1..]),
-            (Some(b'['), None) => self.each(b']', |walker| walker.enter(path)),
+            (Some(b'['), Some(index)) => self.enter_item(index.into(), &path[1..], observe),
+            (Some(b'['), None) => self.each(b']', |walker| walker.enter(path, observe)),
             (Some(b'n'), _) => self.take(false),
             _ if path.is_empty() && self.records == 0 => {
-                self.record()?;
+                self.record(observe)?;
                 let object = String::from_utf8_lossy(&self.value);
                 self.if_alone = lone::refusal(self.task.request, &object);
                 Ok(())
             }
-            _ => self.enter(path),
+            _ => self.enter(path, observe),
         }
     }
 
-    fn enter_item(&mut self, index: u64, rest: &[&str]) -> Result<()> {
+    fn enter_item(&mut self, index: u64, rest: &[&str], observe: Observer<'_>) -> Result<()> {
         let mut count = 0;
         self.each(b']', |walker| {
             count += 1;
             if count == index + 1 {
-                return walker.descend(rest);
+                return walker.descend(rest, observe);
             }
             walker.pass_by(&format!("[{}]", count - 1));
             walker.take(false)
         })
     }
 
-    fn enter(&mut self, path: &[&str]) -> Result<()> {
-        let Some((step, rest)) = path.split_first() else { return self.record() };
+    fn enter(&mut self, path: &[&str], observe: Observer<'_>) -> Result<()> {
+        let Some((step, rest)) = path.split_first() else { return self.record(observe) };
         if self.peek()? != Some(b'{') {
             return self.take(false);
         }
@@ -195,12 +160,12 @@ impl Walker<'_> {
                 return Err(walker.expected("a colon"));
             }
             if name == *step {
-                return walker.descend(rest);
+                return walker.descend(rest, observe);
             }
             walker.pass_by(&name);
             if walker.ancestors.need(level, &name) {
                 let first_record = (walker.records > records_before).then_some(records_before);
-                return walker.store_parent_field(level, &name, first_record);
+                return walker.keep(level, &name, first_record);
             }
             if offered.len() < MOST_NAMES && !matches!(walker.peek()?, Some(b'[' | b'{')) {
                 offered.push(name);
@@ -222,12 +187,7 @@ impl Walker<'_> {
     }
 
     /// Takes the value of a member that the records of its object need.
-    fn store_parent_field(
-        &mut self,
-        level: usize,
-        member: &str,
-        first_record: Option<u64>,
-    ) -> Result<()> {
+    fn keep(&mut self, level: usize, member: &str, first_record: Option<u64>) -> Result<()> {
         let line = self.lines.line;
         self.take(true)?;
         let json = as_text(&self.value, line, self.task.decoding)?;
@@ -235,7 +195,7 @@ impl Walker<'_> {
         self.ancestors.keep(level, member, json, first_record)
     }
 
-    fn record(&mut self) -> Result<()> {
+    fn record(&mut self, observe: Observer<'_>) -> Result<()> {
         self.peek()?;
         let line = self.lines.line;
         self.take(true)?;
@@ -253,18 +213,15 @@ impl Walker<'_> {
             && self.task.request.options.record_path.is_none()
             && record.strip_prefix('[').is_some_and(|items| items.trim_start().starts_with('{'))
         {
+            let [inner, each] = ["[1]", "."].map(|path| Setting::RecordPath.to(path));
             return Err(Error::invalid("its second item is an array that may hold the records")
-                .with_hint(format!(
-                    "give {}, or {} to take each item for one",
-                    Setting::RecordPath.to("[1]"),
-                    Setting::RecordPath.to(".")
-                )));
+                .with_hint(format!("give {inner}, or {each} to take each item for one")));
         }
         let whole = self.ancestors.add_parent_fields(record);
         let record = whole.as_deref().unwrap_or(record);
         match &mut self.rows {
             Some(rows) => rows.observe(record),
-            None => (self.discovery)(record, line)?,
+            None => observe(record, line)?,
         }
         self.extract.push(record, line)
     }
@@ -357,9 +314,7 @@ impl Walker<'_> {
     }
 
     fn expected(&self, what: &str) -> Error {
-        Error::failed(format!(
-            "line {} is not valid JSON: {what} should come next",
-            self.lines.line
-        ))
+        let line = self.lines.line;
+        Error::failed(format!("line {line} is not valid JSON: {what} should come next"))
     }
 }

@@ -115,9 +115,7 @@ impl<'a> Ancestors<'a> {
             let name: &str = tag.name().into_inner();
             self.open.push(Ancestor { name: name.to_owned(), ..Ancestor::default() });
         }
-        if let Some(ancestor) =
-            self.open.last_mut().filter(|ancestor| ancestor.first_record.is_none())
-        {
+        if let Some(ancestor @ Ancestor { first_record: None, .. }) = self.open.last_mut() {
             ancestor.add(text);
         }
         if matches!(event, Event::End(_) | Event::Empty(_))
@@ -167,10 +165,8 @@ impl<'a> Ancestors<'a> {
 
     /// Finds the values of the ancestors whose first record has this number.
     fn reach(&mut self, number: u64, line: u64) -> Result<()> {
-        let ancestors = self.open.iter_mut().rev().zip(1..);
-        for (ancestor, level) in
-            ancestors.take_while(|(ancestor, _)| ancestor.first_record.is_none())
-        {
+        let unreached = self.open.iter_mut().rev().take_while(|it| it.first_record.is_none());
+        for (ancestor, level) in unreached.zip(1..) {
             ancestor.first_record = Some(FirstRecord { number, level });
             if self.asked.is_empty() {
                 continue;
@@ -180,11 +176,8 @@ impl<'a> Ancestors<'a> {
             for field in &self.asked {
                 // A field of another level is needed only if records lie at several depths.
                 let value = ancestor.value(&element, field, line);
-                ancestor.values.push(if field.level == level {
-                    value?
-                } else {
-                    value.ok().flatten()
-                });
+                let value = if field.level == level { value? } else { value.ok().flatten() };
+                ancestor.values.push(value);
             }
         }
         while let Some(LateValue { depth, field, text }) = self.late.take(number)? {

@@ -5,13 +5,13 @@ use std::io::{BufReader, Read};
 use batch_core::{Error, Result, Setting};
 use quick_xml::{
     Reader,
-    errors::IllFormedError,
+    errors::IllFormedError::UnclosedReference,
     events::{BytesStart, Event},
 };
 
 use super::{MAX_DEPTH, ancestors::Ancestors, discovery::FieldDiscovery, dtd::AttributeDefaults};
 use crate::format::{
-    Format, Layout, MAX_RECORD_BYTES, count_lines,
+    Format, MAX_RECORD_BYTES, count_lines,
     relay::{Observer, relay_records},
     render::{END, RenderTask, RenderedRecords, Rendering, Version},
     too_long,
@@ -19,6 +19,7 @@ use crate::format::{
 };
 
 /// An element that has not ended yet.
+#[derive(Default)]
 struct Open {
     name: String,
     /// The element's start and end tags, if it may be around the first record.
@@ -29,6 +30,8 @@ struct Open {
 }
 
 struct Walker<'a> {
+    task: &'a RenderTask<'a>,
+    extract: RenderedRecords<'a>,
     /// The names that a record's path ends in. With none, the records are the root's children.
     path: Vec<&'a str>,
     open: Vec<Open>,
@@ -57,11 +60,11 @@ struct Walker<'a> {
 
 pub(in crate::format) fn render(task: &RenderTask<'_>, text: &mut dyn Read) -> Result<Rendering> {
     let steps = task.request.options.record_path.as_deref().unwrap_or_default().split('/');
+    let names = steps.filter_map(|step| step.rsplit(':').next());
     let mut walker = Walker {
-        path: steps
-            .filter_map(|step| step.rsplit(':').next())
-            .filter(|it| !it.is_empty())
-            .collect(),
+        task,
+        extract: RenderedRecords::new(task)?,
+        path: names.filter(|name| !name.is_empty()).collect(),
         open: Vec::new(),
         record: None,
         raw: String::new(),
@@ -77,78 +80,62 @@ pub(in crate::format) fn render(task: &RenderTask<'_>, text: &mut dyn Read) -> R
         has_unlike_children: false,
         repeated: None,
     };
-    let (mut extract, mut discovery) =
-        (RenderedRecords::new(task.cx)?, FieldDiscovery::new(task.request));
+    let mut discovery = FieldDiscovery::new(task.request);
     relay_records(
-        |observe| find_records(task, text, &mut walker, &mut extract, observe),
+        |observe| walker.find_records(text, observe),
         |record, line| discovery.observe(record, line),
     )?;
     walker.check(&discovery)?;
     let [opening, closing] = walker.envelope;
-    let opening = format!("{}{opening}\n", task.decoding.mark_for_utf8());
-    let envelope = [opening, "\n".to_owned(), format!("\n{closing}\n")];
-    let (origin, preamble) = (Some(task.origin(Format::Xml, envelope)), extract.preamble());
-    let layout = discovery.layout(task.request, &walker.listed_fields).map(|layout| Layout {
-        origin,
-        preamble,
-        ..layout
-    });
+    let envelope = [format!("{opening}\n"), "\n".to_owned(), format!("\n{closing}\n")];
+    let layout = discovery.layout(task.request, &walker.listed_fields);
     let (parent_names, late) = (walker.ancestors.parent_names, walker.ancestors.late.finish()?);
-    Ok(Rendering { text: extract.text.finish()?, layout, parent_names, late })
-}
-
-fn find_records(
-    task: &RenderTask<'_>,
-    text: &mut dyn Read,
-    walker: &mut Walker<'_>,
-    extract: &mut RenderedRecords<'_>,
-    observe: Observer<'_>,
-) -> Result<()> {
-    let mut reader = Reader::from_reader(BufReader::with_capacity(128 << 10, text).take(0));
-    let mut buffer = Vec::new();
-    loop {
-        buffer.clear();
-        reader.get_mut().set_limit(MAX_RECORD_BYTES as u64);
-        let event = reader.read_event_into(&mut buffer);
-        if reader.get_ref().limit() == 0 || walker.raw.len() > MAX_RECORD_BYTES {
-            return Err(too_long(walker.raw_line)
-                .with_hint(format!("say where the records are with {}", Setting::RecordPath)));
-        }
-        let ended = match event {
-            Ok(Event::Eof) if walker.open.is_empty() && walker.has_root => return Ok(()),
-            Ok(Event::Eof) => return Err(walker.cut_off()),
-            Ok(event) => walker.take(&event)?,
-            Err(quick_xml::Error::Encoding(_)) => {
-                let valid = buffer.utf8_chunks().next().map_or("", |chunk| chunk.valid());
-                return Err(task
-                    .decoding
-                    .is_not_valid(walker.line() + count_lines(valid.as_bytes())));
-            }
-            Err(quick_xml::Error::Io(error)) => {
-                return Err(Error::failed(format!(
-                    "cannot read it past line {}: {error}",
-                    walker.line()
-                )));
-            }
-            Err(
-                quick_xml::Error::Syntax(_)
-                | quick_xml::Error::IllFormed(IllFormedError::UnclosedReference),
-            ) if matches!(reader.get_mut().read(&mut [0]), Ok(0)) => {
-                return Err(walker.cut_off());
-            }
-            Err(error) => return Err(walker.ill_formed(error)),
-        };
-        if ended {
-            if walker.raw.contains(char::from(END)) {
-                return Err(walker.ill_formed("it has a control character"));
-            }
-            observe(&walker.raw, walker.raw_line)?;
-            extract.push(&walker.raw, walker.raw_line)?;
-        }
-    }
+    Ok(Rendering { parent_names, late, ..walker.extract.finish(Format::Xml, envelope, layout)? })
 }
 
 impl Walker<'_> {
+    fn find_records(&mut self, text: &mut dyn Read, observe: Observer<'_>) -> Result<()> {
+        let mut reader = Reader::from_reader(BufReader::with_capacity(128 << 10, text).take(0));
+        let mut buffer = Vec::new();
+        loop {
+            buffer.clear();
+            reader.get_mut().set_limit(MAX_RECORD_BYTES as u64);
+            let event = reader.read_event_into(&mut buffer);
+            if reader.get_ref().limit() == 0 || self.raw.len() > MAX_RECORD_BYTES {
+                return Err(too_long(self.raw_line)
+                    .with_hint(format!("say where the records are with {}", Setting::RecordPath)));
+            }
+            let ended = match event {
+                Ok(Event::Eof) if self.open.is_empty() && self.has_root => return Ok(()),
+                Ok(Event::Eof) => return Err(self.cut_off()),
+                Ok(event) => self.take(&event)?,
+                Err(error) => return Err(self.explain(error, &buffer, reader.get_mut())),
+            };
+            if ended {
+                if self.raw.contains(char::from(END)) {
+                    return Err(self.ill_formed("it has a control character"));
+                }
+                observe(&self.raw, self.raw_line)?;
+                self.extract.push(&self.raw, self.raw_line)?;
+            }
+        }
+    }
+
+    /// Words the parser's error, given the bytes of its last event and those that follow.
+    fn explain(&self, error: quick_xml::Error, event: &[u8], rest: &mut impl Read) -> Error {
+        use quick_xml::Error::{Encoding, IllFormed, Io, Syntax};
+        let (line, mut is_at_end) = (self.line(), || matches!(rest.read(&mut [0]), Ok(0)));
+        match error {
+            Encoding(_) => {
+                let valid = event.utf8_chunks().next().map_or("", |chunk| chunk.valid());
+                self.task.decoding.is_not_valid(line + count_lines(valid.as_bytes()))
+            }
+            Io(error) => Error::failed(format!("cannot read it past line {line}: {error}")),
+            Syntax(_) | IllFormed(UnclosedReference) if is_at_end() => self.cut_off(),
+            error => self.ill_formed(error),
+        }
+    }
+
     fn line(&self) -> u64 {
         self.raw_line + count_lines(self.raw.as_bytes())
     }
@@ -180,14 +167,11 @@ impl Walker<'_> {
                 defaults.append_missing(tag, &mut self.raw);
             }
             (Event::DocType(doctype), Some(defaults)) => {
+                let line = self.raw_line;
+                let hint = "write the defaults out first, as `xmllint --dtdattr --dropdtd` does";
                 *defaults = AttributeDefaults::parse(doctype).map_err(|cause| {
-                    Error::failed(format!(
-                        "line {}: its DTD cannot be read: {cause}",
-                        self.raw_line
-                    ))
-                    .with_hint(
-                        "write the defaults out first, as `xmllint --dtdattr --dropdtd` does",
-                    )
+                    let message = format!("line {line}: its DTD cannot be read: {cause}");
+                    Error::failed(message).with_hint(hint)
                 })?;
             }
             (Event::PI(instruction), _) if !self.has_root => {
@@ -232,10 +216,9 @@ impl Walker<'_> {
     fn envelope_tags(&self, tag: &BytesStart<'_>) -> [String; 2] {
         let mut start = tag.borrow();
         if self.ancestors.are_asked() {
-            let attributes = tag.attributes().flatten();
-            start.clear_attributes();
-            start
-                .extend_attributes(attributes.filter(|it| it.key.as_namespace_binding().is_some()));
+            let bindings =
+                tag.attributes().flatten().filter(|it| it.key.as_namespace_binding().is_some());
+            start.clear_attributes().extend_attributes(bindings);
         }
         [format!("<{}>", &*start), format!("</{}>", tag.name().as_ref())]
     }
@@ -244,10 +227,8 @@ impl Walker<'_> {
         let (name, depth) = (tag.local_name(), self.open.len());
         let name: &str = name.as_ref();
         if depth >= MAX_DEPTH {
-            return Err(Error::failed(format!(
-                "line {}: elements are more than {MAX_DEPTH} deep",
-                self.line()
-            )));
+            let message = format!("line {}: elements are more than {MAX_DEPTH} deep", self.line());
+            return Err(Error::failed(message));
         }
         self.has_root = true;
         let is_repeat = self.open.last_mut().and_then(|parent| {
@@ -259,12 +240,7 @@ impl Walker<'_> {
             (0, None) => self.envelope_tags(tag),
             _ => Default::default(),
         };
-        self.open.push(Open {
-            name: name.to_owned(),
-            tags,
-            last_child: String::new(),
-            is_holder: false,
-        });
+        self.open.push(Open { name: name.to_owned(), tags, ..Open::default() });
         let names = || self.open.iter().map(|open| open.name.as_str());
         match is_repeat {
             Some(false) => self.has_unlike_children |= depth == 1,
@@ -317,11 +293,10 @@ impl Walker<'_> {
             }
             _ => return Ok(()),
         };
-        let example = proposal
-            .map(|path| format!(", such as {}", Setting::RecordPath.to(path)))
-            .unwrap_or_default();
-        Err(Error::invalid(cause)
-            .with_hint(format!("name the records with {}{example}", Setting::RecordPath)))
+        let option = Setting::RecordPath;
+        let example =
+            proposal.map_or(String::new(), |path| format!(", such as {}", option.to(path)));
+        Err(Error::invalid(cause).with_hint(format!("name the records with {option}{example}")))
     }
 
     fn cut_off(&self) -> Error {
