@@ -2,10 +2,9 @@
 
 use batch_core::{Error, Result, Setting};
 
-pub(crate) use super::guess::SampleRow;
 use super::{
     FormatOptions, Header, ReadRequest,
-    guess::{self, Doubt, Grounds, Proposal},
+    guess::{self, Doubt, Grounds, Proposal, SampleRow},
 };
 use crate::{schema::names::are_alike, value::quoted};
 

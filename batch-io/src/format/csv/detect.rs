@@ -1,13 +1,13 @@
 //! Finding the delimiter and the header of delimited text, or saying why they are ambiguous.
 
-use std::io::Read;
+use std::{io::Read, ops::Range};
 
 use batch_core::{Error, Result, Setting};
 
-use super::{Dialect, sample::Sample, split::Padding};
+use super::{Dialect, split::Padding};
 use crate::format::{
     Decoding, DiscoveryDepth, FormatOptions, Header, InputFile, Layout, ReadRequest, RowChecker,
-    Syntax, as_text, count_lines,
+    Shape, Syntax, Tokens, as_text, count_lines,
     guess::{self, Grounds, Proposal, SampleRow},
     header, marked,
 };
@@ -16,10 +16,15 @@ const DELIMITERS: [(u8, &str); 4] =
     [(b',', "commas"), (b';', "semicolons"), (b'\t', "tabs"), (b'|', "bars")];
 /// The header must end within so many bytes.
 const HEAD_BYTES: usize = 1 << 20;
+const SAMPLE_ROWS: usize = 300;
 
-/// One way to read the file.
+/// The first rows of a file as one delimiter would have them.
 struct Candidate {
-    sample: Sample,
+    dialect: Dialect,
+    /// The rows that are not blank.
+    rows: Vec<SampleRow>,
+    /// Where each of them starts and ends in the text.
+    spans: Vec<Range<usize>>,
     /// The header's row; none if there is no header.
     header: Option<Proposal>,
 }
@@ -51,41 +56,40 @@ pub(in crate::format) fn detect(
             .collect(),
     };
     let candidates = delimiters.into_iter().map(|delimiter| {
-        let sample = Sample::new(
-            text,
-            start,
-            line,
-            Dialect { quotes: options.csv.quotes, ..Dialect::of(delimiter) },
-        );
-        let header = header::locate(&sample.rows, request);
-        Candidate { sample, header }
+        let dialect = Dialect { quotes: options.csv.quotes, ..Dialect::of(delimiter) };
+        let sampled = Candidate::sample(text, start, line, dialect);
+        Candidate { header: header::locate(&sampled.rows, request), ..sampled }
     });
-    let mut candidate = choose(candidates.collect(), options)?;
-    candidate.check(text)?;
-    let judged = header::judge(candidate.header, &candidate.sample.rows, options)?;
-    let header = candidate.header.map(|header| candidate.sample.spans[header.row].clone());
-    let (mut notes, mut end) =
-        (Vec::from_iter(judged), header.as_ref().map_or(start, |header| header.end));
-    let below = candidate.first_row() + 1;
-    if header.is_some() && guess::is_underline(&candidate.sample.rows[below - 1..]) {
-        notes.push(format!(
-            "line {} only underlines the header",
-            candidate.sample.rows.remove(below).line
-        ));
-        end = candidate.sample.spans.remove(below).end;
+    let mut chosen = choose(candidates.collect(), options)?;
+    let (first, has_header) = (chosen.first_row(), chosen.header.is_some());
+    if has_header && first >= chosen.rows.len() {
+        return Err(no_header(text));
     }
-    candidate.sample.dialect.padding =
-        candidate.sample.padding(text, candidate.first_row(), candidate.header.is_some());
-    let row = candidate.sample.rows.get(candidate.first_row());
-    let names = header::names(row, candidate.header.is_some(), request)?;
-    let records = &candidate.sample.rows[if header.is_some() { below } else { 0 }..];
+    let mut notes = Vec::from_iter(header::judge(chosen.header, &chosen.rows, options)?);
+    let (mut end, below) =
+        if has_header { (chosen.spans[first].end, first + 1) } else { (start, 0) };
+    if has_header && guess::is_underline(&chosen.rows[first..]) {
+        notes.push(format!("line {} only underlines the header", chosen.rows.remove(below).line));
+        end = chosen.spans.remove(below).end;
+    }
+    chosen.dialect.padding = chosen.padding(text);
+    let (row, records) = (chosen.rows.get(first), &chosen.rows[below..]);
+    let names = header::names(row, has_header, request)?;
     Ok(Layout {
         decoding,
         preamble: text[..end].to_owned(),
-        row_checker: Some(RowChecker::new(header.and(row), records, request)?),
-        notes: [candidate.notes(options), notes].concat(),
-        ..Layout::new(Syntax::Delimited(candidate.sample.dialect), names)
+        row_checker: Some(RowChecker::new(row.filter(|_| has_header), records, request)?),
+        notes: [chosen.notes(options), notes].concat(),
+        ..Layout::new(Syntax::Delimited(chosen.dialect), names)
     })
+}
+
+fn no_header(text: &str) -> Error {
+    if !text.contains(char::is_alphanumeric) {
+        return Error::failed("it is empty, without even a header");
+    }
+    let line = text.find('"').map_or(0, |at| count_lines(&text.as_bytes()[..at])) + 1;
+    Error::failed(format!("no header was found; is a quote on line {line} never closed?"))
 }
 
 /// What Excel's first line, such as `sep=;`, says.
@@ -107,14 +111,10 @@ pub(in crate::format) fn read_head(file: &InputFile, decoding: &Decoding) -> Res
         head.truncate(whole.ok_or_else(|| Error::failed("the first line is longer than 1 MB"))?);
     }
     if head.iter().take(16).filter(|byte| **byte == 0).count() > 3 {
-        return Err(Error::failed(
-            "line 1 has NUL bytes, so this is not text in the encoding that was used",
-        )
-        .with_hint(format!(
-            "if it is text, name its encoding with {}, such as {}",
-            Setting::Encoding,
-            Setting::Encoding.to("utf-16le")
-        )));
+        let (option, example) = (Setting::Encoding, Setting::Encoding.to("utf-16le"));
+        let message = "line 1 has NUL bytes, so this is not text in the encoding that was used";
+        let hint = format!("if it is text, name its encoding with {option}, such as {example}");
+        return Err(Error::failed(message).with_hint(hint));
     }
     Ok(head)
 }
@@ -134,21 +134,16 @@ fn choose(mut candidates: Vec<Candidate>, options: &FormatOptions) -> Result<Can
     let ranks: Vec<_> = candidates.iter().map(|candidate| candidate.rank(options)).collect();
     let best = ranks.iter().max().copied().unwrap_or_default();
     let tied: Vec<_> = (0..ranks.len()).filter(|at| ranks[*at] == best).collect();
-    let delimiter = |at: usize| candidates[at].sample.dialect.delimiter;
+    let delimiter = |at: usize| candidates[at].dialect.delimiter;
     // Values hold tabs too rarely for a tab in every row to be chance.
-    let chosen = match (tied.iter().find(|at| delimiter(**at) == b'\t'), &tied[..]) {
-        _ if !best.splits => tied[0],
-        (Some(tabs), _) => *tabs,
-        (None, &[one, another, ..]) => {
-            let (one, another) = (name_of(delimiter(one)), name_of(delimiter(another)));
-            return Err(Error::failed(format!(
-                "its fields could be separated by {one} or by {another}"
-            ))
-            .with_hint(format!("name the delimiter with {}", Setting::Delimiter)));
-        }
-        (None, _) => tied[0],
-    };
-    Ok(candidates.swap_remove(chosen))
+    let tabs = tied.iter().find(|at| delimiter(**at) == b'\t').filter(|_| best.splits);
+    if let (true, None, &[one, another, ..]) = (best.splits, tabs, &tied[..]) {
+        let (one, another) = (name_of(delimiter(one)), name_of(delimiter(another)));
+        let message = format!("its fields could be separated by {one} or by {another}");
+        let hint = format!("name the delimiter with {}", Setting::Delimiter);
+        return Err(Error::failed(message).with_hint(hint));
+    }
+    Ok(candidates.swap_remove(*tabs.unwrap_or(&tied[0])))
 }
 
 fn name_of(delimiter: u8) -> String {
@@ -170,19 +165,44 @@ struct Rank {
 }
 
 impl Candidate {
+    /// The rows of `text` from the byte `at`, which is on `line`.
+    fn sample(text: &str, mut at: usize, mut line: u64, dialect: Dialect) -> Self {
+        let (mut rows, mut spans, mut tokens) = (Vec::new(), Vec::new(), Tokens::default());
+        while at < text.len() && rows.len() < SAMPLE_ROWS {
+            let split = dialect.split(&text[at..], &mut tokens);
+            if matches!(split.shape, Shape::Broken(_)) {
+                break;
+            }
+            // Where every field is quoted, so is an empty line.
+            let is_spacer = &text[at..at + split.length] == "\"\"" && !rows.is_empty();
+            if split.shape != Shape::Blank && !is_spacer {
+                let cells = tokens.texts(&text[at..]).map(str::to_owned).collect();
+                rows.push(SampleRow { line, cells });
+                spans.push(at..at + split.next);
+            }
+            (at, line) = (at + split.next, line + split.lines);
+        }
+        Self { dialect, rows, spans, header: None }
+    }
+
     fn first_row(&self) -> usize {
         self.header.map_or(0, |header| header.row)
     }
 
     fn rank(&self, options: &FormatOptions) -> Rank {
-        let Some(row) = self.sample.rows.get(self.first_row()) else { return Rank::default() };
+        let Some(rows @ [row, ..]) = self.rows.get(self.first_row()..) else {
+            return Rank::default();
+        };
         let grounds = self.header.map(|header| header.grounds);
         let is_unsure = self.header.is_some_and(|header| header.doubt.is_some());
-        let evenness = self.sample.evenness(self.first_row());
-        let next = self.sample.rows.get(self.first_row() + 1);
+        // The share of the rows that have the first one's width, give or take empty cells at the end.
+        let fits =
+            |it: &&SampleRow| it.cells.len() >= row.extent() && it.extent() <= row.cells.len();
+        let (evenness, next) =
+            (rows.iter().filter(fits).count() as f64 / rows.len() as f64, rows.get(1));
         // A rarer delimiter that only some rows have, or that a space follows, is text in one column.
-        let is_one_column = self.sample.dialect.delimiter != b','
-            && self.sample.rows[0].cells.len() == 1
+        let is_one_column = self.dialect.delimiter != b','
+            && self.rows[0].cells.len() == 1
             && ((evenness <= 0.5 && next.is_none_or(|it| it.cells.len() != row.cells.len()))
                 || (is_unsure && row.is_spaced() && !row.has_values()))
             && grounds == Some(Grounds::Position);
@@ -199,32 +219,31 @@ impl Candidate {
         }
     }
 
-    fn check(&self, text: &str) -> Result<()> {
-        match (self.sample.rows.get(self.first_row()), self.header) {
-            (None, Some(_))
-                if text.trim_matches(|letter: char| !letter.is_alphanumeric()).is_empty() =>
-            {
-                Err(Error::failed("it is empty, without even a header"))
-            }
-            (None, Some(_)) => {
-                let line = text.find('"').map_or(0, |at| count_lines(&text.as_bytes()[..at])) + 1;
-                Err(Error::failed(format!(
-                    "no header was found; is a quote on line {line} never closed?"
-                )))
-            }
-            _ => Ok(()),
-        }
+    /// The padding that the first row has, if a space or a quote follows each delimiter from there on.
+    fn padding(&self, text: &str) -> Option<Padding> {
+        let delimiter = char::from(self.dialect.delimiter);
+        // Each quoted field is reduced to one quote.
+        let mut rows = self.spans.get(self.first_row()..)?.iter().map(|span| {
+            let row = text[span.clone()].trim_end_matches(['\r', '\n', delimiter]);
+            row.split('"').step_by(2).collect::<Vec<_>>().join("\"")
+        });
+        let is_spaced =
+            |row: &str| row.split(delimiter).skip(1).all(|it| it.starts_with([' ', '"']));
+        let model =
+            rows.next().filter(|row| row.contains(&format!("{delimiter} ")) && is_spaced(row))?;
+        let is_lined_up = self.header.is_some()
+            && (model.contains(&format!(" {delimiter}"))
+                || model.contains(&format!("{delimiter}  ")));
+        let padding = if is_lined_up { Padding::Around } else { Padding::Leading };
+        (delimiter != ' ' && rows.all(|row| is_spaced(&row))).then_some(padding)
     }
 
     fn notes(&self, options: &FormatOptions) -> Vec<String> {
-        let mut notes = Vec::new();
-        if options.csv.delimiter.is_none() && self.sample.dialect.delimiter != b',' {
-            notes.push(format!(
-                "fields are separated by {}",
-                name_of(self.sample.dialect.delimiter)
-            ));
+        let (Dialect { delimiter, padding, .. }, mut notes) = (self.dialect, Vec::new());
+        if options.csv.delimiter.is_none() && delimiter != b',' {
+            notes.push(format!("fields are separated by {}", name_of(delimiter)));
         }
-        notes.extend(self.sample.dialect.padding.map(|padding| match padding {
+        notes.extend(padding.map(|padding| match padding {
             Padding::Leading => "the space after each delimiter is no part of a value".to_owned(),
             Padding::Around => "the spaces around each delimiter are no part of a value".to_owned(),
         }));

@@ -5,7 +5,6 @@
 
 mod detect;
 mod ends;
-mod sample;
 mod split;
 mod write;
 

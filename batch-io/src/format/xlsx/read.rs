@@ -17,8 +17,8 @@ use crate::{
     Cell,
     format::{
         Format, Header, Layout, MAX_RECORD_BYTES, Native, Origin, RowChecker, Syntax,
-        guess::says_total,
-        header::{self, SampleRow},
+        guess::{SampleRow, says_total},
+        header,
         input_file::TextFile,
         render::{RenderTask, Rendering},
         too_long,
