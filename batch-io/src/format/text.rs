@@ -142,7 +142,12 @@ pub(super) fn whole_lines(bytes: &[u8]) -> usize {
 #[inline]
 pub(super) fn first_line(text: &str) -> Split {
     let bytes = text.as_bytes();
-    let length = memchr::memchr2(b'\n', b'\r', bytes).unwrap_or(bytes.len());
+    record_until(bytes, memchr::memchr2(b'\n', b'\r', bytes).unwrap_or(bytes.len()))
+}
+
+/// The record that has this length, and then a line end or the end of the text.
+#[inline(always)]
+pub(super) fn record_until(bytes: &[u8], length: usize) -> Split {
     let ending =
         if bytes[length..].starts_with(b"\r\n") { 2 } else { usize::from(length < bytes.len()) };
     Split { length, next: length + ending, lines: u64::from(ending > 0), shape: Shape::Record }

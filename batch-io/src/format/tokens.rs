@@ -83,22 +83,18 @@ impl Tokens {
         self.add(kind, span, false);
     }
 
-    /// Adds the text that `write` appends.
-    pub(crate) fn push_unescaped(&mut self, kind: TokenKind, write: impl FnOnce(&mut String)) {
+    /// Adds the quoted text that `write` appends.
+    pub(crate) fn push_unescaped(&mut self, write: impl FnOnce(&mut String)) {
         let start = self.unescaped.len();
         write(&mut self.unescaped);
-        self.add(kind, start..self.unescaped.len(), true);
+        self.add(TokenKind::Quoted, start..self.unescaped.len(), true);
     }
 
     #[inline(always)]
     fn add(&mut self, kind: TokenKind, span: Range<usize>, is_unescaped: bool) {
         if self.tokens.len() <= MAX_FIELDS {
-            self.tokens.push(Token {
-                start: span.start as u32,
-                end: span.end as u32,
-                kind,
-                is_unescaped,
-            });
+            let (start, end) = (span.start as u32, span.end as u32);
+            self.tokens.push(Token { start, end, kind, is_unescaped });
         }
     }
 
@@ -140,11 +136,8 @@ impl Tokens {
     #[inline]
     pub(crate) fn are_blank(&self, record: &str) -> bool {
         self.tokens.iter().all(|token| {
-            token.kind == TokenKind::Bare
-                && matches!(
-                    record.as_bytes()[token.start as usize..token.end as usize].trim_ascii(),
-                    [] | [0x1a]
-                )
+            let text = || &record.as_bytes()[token.start as usize..token.end as usize];
+            token.kind == TokenKind::Bare && matches!(text().trim_ascii(), [] | [0x1a])
         })
     }
 }

@@ -6,35 +6,28 @@ use batch_core::Setting;
 use serde::{Deserialize, Serialize};
 
 use super::ends::FieldEnds;
-use crate::format::{Quotes, Shape, Split, TokenKind, Tokens, count_lines};
+use crate::format::{Quotes, Shape, Split, TokenKind, Tokens, count_lines, text::record_until};
 
 static STRAY: LazyLock<String> = LazyLock::new(|| {
-    format!(
-        "text follows a closing quote; write \"\" for a quote inside quotes, or say what quotes mean with {}",
-        Setting::Quotes
-    )
+    let advice = format!("say what quotes mean with {}", Setting::Quotes);
+    format!("text follows a closing quote; write \"\" for a quote inside quotes, or {advice}")
 });
-static STRAY_BELOW: LazyLock<String> = LazyLock::new(|| {
-    format!(
-        "a quote opens here, and is not closed at the end of a field; \
-    if quotes are ordinary text in this file, give {}",
-        Setting::Quotes.to("none")
-    )
-});
-static UNCLOSED: LazyLock<String> = LazyLock::new(|| {
-    format!(
-        "a quote opens here and is never closed; if quotes are ordinary text in this file, give {}",
-        Setting::Quotes.to("none")
-    )
-});
+static STRAY_BELOW: LazyLock<String> =
+    LazyLock::new(|| or_text("a quote opens here, and is not closed at the end of a field"));
+static UNCLOSED: LazyLock<String> =
+    LazyLock::new(|| or_text("a quote opens here and is never closed"));
 pub(in crate::format) static SWALLOWS: LazyLock<String> = LazyLock::new(|| {
+    let [none, doubled] = ["none", "doubled"].map(|quotes| Setting::Quotes.to(quotes));
     format!(
         "a quote opens here and encloses lines that look like records; \
-    give {} if they are, or {} if they are one value",
-        Setting::Quotes.to("none"),
-        Setting::Quotes.to("doubled")
+         give {none} if they are, or {doubled} if they are one value"
     )
 });
+
+fn or_text(cause: &str) -> String {
+    let none = Setting::Quotes.to("none");
+    format!("{cause}; if quotes are ordinary text in this file, give {none}")
+}
 
 /// Fields are quoted with `"`, and records end in LF, CRLF or CR.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
@@ -70,7 +63,8 @@ enum Quote {
         close: usize,
     },
     Unclosed,
-    /// It is ordinary text: all quotes are, or spaces come before it and what follows is no quoted field.
+    /// The field is ordinary text: it has no opening quote, all quotes are text, or spaces come before
+    /// the quote and what follows is no quoted field.
     Literal,
 }
 
@@ -140,17 +134,11 @@ impl Dialect {
         if self.padding == Some(Padding::Around) {
             tokens.trim(text);
         }
-        let ending =
-            if bytes[end..].starts_with(b"\r\n") { 2 } else { usize::from(end < bytes.len()) };
         if split.shape == Shape::Record && tokens.are_blank(text) {
             split.shape = Shape::Blank;
         }
-        Split {
-            length: end,
-            next: end + ending,
-            lines: split.lines + u64::from(ending > 0),
-            ..split
-        }
+        let record = record_until(bytes, end);
+        Split { lines: split.lines + record.lines, shape: split.shape, ..record }
     }
 
     fn quoted_field(
@@ -162,12 +150,7 @@ impl Dialect {
     ) -> usize {
         let bytes = text.as_bytes();
         let open = self.skip_padding(bytes, start);
-        let quote = if bytes.get(open) == Some(&b'"') {
-            self.quote(bytes, start, open)
-        } else {
-            Quote::Literal
-        };
-        match quote {
+        match self.quote(bytes, start, open) {
             Quote::Literal => {
                 let start =
                     start + usize::from(self.padding.is_some() && start > 0 && open > start);
@@ -178,7 +161,7 @@ impl Dialect {
             Quote::Closed { close, end, has_escapes } => {
                 let inner = &text[open + 1..close];
                 if has_escapes {
-                    tokens.push_unescaped(TokenKind::Quoted, |out| self.unescape(inner, out));
+                    tokens.push_unescaped(|out| self.unescape(inner, out));
                 } else {
                     tokens.push(TokenKind::Quoted, open + 1..close);
                 }
@@ -206,7 +189,7 @@ impl Dialect {
     }
 
     fn quote(self, bytes: &[u8], start: usize, open: usize) -> Quote {
-        if self.quotes == Some(Quotes::None) {
+        if self.quotes == Some(Quotes::None) || bytes.get(open) != Some(&b'"') {
             return Quote::Literal;
         }
         let (is_padded, has_backslashes) = (open > start, self.quotes == Some(Quotes::Backslash));
