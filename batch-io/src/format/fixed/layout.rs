@@ -14,6 +14,7 @@ use crate::{
 
 const HEADINGS: [&str; 9] =
     ["column", "start", "length", "bytes", "end", "decimals", "record", "occurs", "position"];
+const NO_UNIT: &str = "a layout needs one of length, end, bytes and position";
 
 /// Where the fields of a line are, for each type of line. It is parsed from a CSV table with the
 /// headings `column`, `start` and `length`, and others as `docs/formats.md` describes.
@@ -21,7 +22,7 @@ const HEADINGS: [&str; 9] =
 pub struct RecordLayout {
     pub(crate) lines: Vec<LineType>,
     pub(crate) unit: Unit,
-    digest: String,
+    pub(super) digest: String,
 }
 
 /// What a span counts.
@@ -75,10 +76,6 @@ impl RecordLayout {
         text.parse().map_err(|error: Error| error.at(path.display()))
     }
 
-    pub(crate) fn digest(&self) -> &str {
-        &self.digest
-    }
-
     fn add(&mut self, row: &Row<'_>, base: usize) -> Result<()> {
         let prefix = row.text("record");
         let at = self.lines.iter().position(|line| line.prefix == prefix).unwrap_or_else(|| {
@@ -91,12 +88,9 @@ impl RecordLayout {
             line.occurs = row.text("occurs").parse()?;
         }
         let name = row.text("column");
-        let start = row
-            .number("start")?
-            .or(row.number("position")?)
-            .map(|start| start.saturating_sub(base));
-        let start =
-            start.or(line.width).ok_or_else(|| Error::invalid("the field before has no length"))?;
+        let start = row.number("start")?.or(row.number("position")?);
+        let start = start.map(|start| start.saturating_sub(base)).or(line.width);
+        let start = start.ok_or_else(|| Error::invalid("the field before has no length"))?;
         let to_end = row.number("end")?.map(|end| (end + 1).saturating_sub(start + 1));
         let length = row.number("length")?.or(row.number("bytes")?).or(to_end);
         let length = if self.unit == Unit::Fields { Some(1) } else { length };
@@ -111,12 +105,9 @@ impl RecordLayout {
         if decimals.is_some_and(|decimals| decimals > 100) {
             return Err(Error::invalid("a field has at most 100 decimals"));
         }
-        line.spans.extend((!name.is_empty()).then(|| Span {
-            name: name.to_owned(),
-            start,
-            length,
-            decimals,
-        }));
+        if !name.is_empty() {
+            line.spans.push(Span { name: name.to_owned(), start, length, decimals });
+        }
         Ok(())
     }
 }
@@ -165,11 +156,7 @@ impl FromStr for RecordLayout {
             (true, false, false) => Unit::Fields,
             (false, true, _) => Unit::Bytes,
             (false, false, true) => Unit::Characters,
-            _ => {
-                return Err(Error::invalid(
-                    "a layout needs one of length, end, bytes and position",
-                ));
-            }
+            _ => return Err(Error::invalid(NO_UNIT)),
         };
         let is_from_zero =
             rows.iter().any(|(_, cells)| Row { headings, cells }.text("start") == "0");

@@ -1,6 +1,6 @@
 //! Splitting records by a layout.
 
-use std::{borrow::Cow, ops::Range};
+use std::borrow::Cow;
 
 use batch_core::{Error, Result};
 use serde::{Deserialize, Serialize};
@@ -63,11 +63,8 @@ pub(in crate::format) fn detect(
     _depth: DiscoveryDepth,
 ) -> Result<Layout> {
     let options = request.options;
-    let layout = options
-        .fixed
-        .layout
-        .as_ref()
-        .ok_or_else(|| super::missing_layout("fixed width needs a layout"))?;
+    let missing = || super::missing_layout("fixed width needs a layout");
+    let layout = options.fixed.layout.as_ref().ok_or_else(missing)?;
     let unit = match layout.unit {
         Unit::Bytes if decoding.encoding.is_single_byte() => Unit::Characters,
         Unit::Bytes if decoding.encoding != encoding_rs::UTF_8 => {
@@ -148,7 +145,7 @@ impl Lines {
 
     pub(in crate::format) fn split(&self, text: &str, tokens: &mut Tokens) -> Split {
         let mut split = first_line(text);
-        if text[..split.length].trim_matches([' ', '\x1a']).is_empty() {
+        if is_blank(&text[..split.length]) {
             return Split { shape: Shape::Blank, ..split };
         }
         while self.is_grouped
@@ -156,18 +153,15 @@ impl Lines {
             && !self.opens(&text.as_bytes()[split.next..])
         {
             let line = first_line(&text[split.next..]);
-            let length = if line.length > 0 { split.next + line.length } else { split.length };
-            split = Split {
-                length,
-                next: split.next + line.next,
-                lines: split.lines + line.lines,
-                ..split
-            };
+            if line.length > 0 {
+                split.length = split.next + line.length;
+            }
+            (split.next, split.lines) = (split.next + line.next, split.lines + line.lines);
         }
-        let placed = self.place(&text[..split.length], tokens);
-        let shape =
-            placed.map_or_else(|problem| Shape::Malformed(problem.cause), |()| Shape::Record);
-        Split { shape, ..split }
+        if let Err(mismatch) = self.place(&text[..split.length], tokens) {
+            split.shape = Shape::Malformed(mismatch.cause);
+        }
+        split
     }
 
     /// The lengths or the field for which a record is malformed.
@@ -179,17 +173,12 @@ impl Lines {
     fn place(&self, record: &str, tokens: &mut Tokens) -> Result<(), Mismatch> {
         tokens.reset(self.width);
         if self.is_grouped {
-            self.place_group(record, tokens)
-        } else {
-            self.place_line(record, tokens)
+            return self.place_group(record, tokens);
         }
-    }
-
-    fn place_line(&self, line: &str, tokens: &mut Tokens) -> Result<(), Mismatch> {
-        let (kind, positions) = &self.types[self.type_of(line.as_bytes()).ok_or(UNKNOWN)?];
-        self.each_field(line, kind, |at, text| match text {
+        let (kind, positions) = &self.types[self.type_of(record.as_bytes()).ok_or(UNKNOWN)?];
+        self.each_field(record, kind, |at, text| match text {
             Cow::Borrowed(text) => {
-                let start = text.as_ptr().addr() - line.as_ptr().addr();
+                let start = text.as_ptr().addr() - record.as_ptr().addr();
                 tokens.set(positions[at], TokenKind::Bare, start..start + text.len());
             }
             Cow::Owned(text) => tokens.set_text(positions[at], &text),
@@ -202,9 +191,7 @@ impl Lines {
         }
         let mut seen = vec![Vec::new(); self.types.len()];
         let (mut is_closed, mut clashes) = (false, false);
-        for line in
-            record.split(['\r', '\n']).filter(|line| !line.trim_matches([' ', '\x1a']).is_empty())
-        {
+        for line in record.split(['\r', '\n']).filter(|line| !is_blank(line)) {
             let at = self.type_of(line.as_bytes()).ok_or(UNKNOWN)?;
             let (kind, positions) = &self.types[at];
             if is_closed || (kind.occurs != Occurs::Many && !seen[at].is_empty()) {
@@ -234,11 +221,7 @@ impl Lines {
                 _ => {}
             }
         }
-        if clashes {
-            Err("two of its lines give one column different values".into())
-        } else {
-            Ok(())
-        }
+        if clashes { Err(CLASH.into()) } else { Ok(()) }
     }
 
     /// Hands on each field that is not blank, by the index of its span.
@@ -258,9 +241,8 @@ impl Lines {
         };
         let length = offsets.len().checked_sub(1).unwrap_or(line.len());
         if self.unit == Unit::Fields {
-            if let Some(problem) =
-                Dialect::of(self.delimiter).split(line, &mut cells).shape.problem()
-            {
+            let shape = Dialect::of(self.delimiter).split(line, &mut cells).shape;
+            if let Some(problem) = shape.problem() {
                 return Err(problem.into());
             }
             if cells.texts(line).skip(kind.width.unwrap_or_default()).any(|text| !text.is_empty()) {
@@ -277,21 +259,18 @@ impl Lines {
             }
         }
         for (at, span) in kind.spans.iter().enumerate() {
-            let text = if self.unit == Unit::Fields {
+            let text: Cow<'a, str> = if self.unit == Unit::Fields {
                 cells.get(line, span.start).unwrap_or_default().trim_matches(' ').to_owned().into()
             } else {
-                let Range { start, end } =
-                    span.start..span.length.map_or(length, |width| length.min(span.start + width));
+                let start = span.start;
+                let end = span.length.map_or(length, |width| length.min(start + width));
                 let bytes =
                     if offsets.is_empty() { start..end } else { offsets[start]..offsets[end] };
-                Cow::Borrowed(
-                    line.get(bytes)
-                        .ok_or_else(|| Mismatch {
-                            cause: "a field ends inside a character",
-                            detail: Some(span.name.clone()),
-                        })?
-                        .trim_matches(' '),
-                )
+                let text = line.get(bytes).ok_or_else(|| Mismatch {
+                    cause: "a field ends inside a character",
+                    detail: Some(span.name.clone()),
+                });
+                text?.trim_matches(' ').into()
             };
             match span.decimals {
                 _ if text.is_empty() => {}
@@ -311,15 +290,18 @@ impl Lines {
 }
 
 const UNKNOWN: &str = "a line starts with none of the layout's prefixes";
+const CLASH: &str = "two of its lines give one column different values";
 const NO_NUMBER: &str = "a field with implied decimals holds more than digits and a sign";
+
+#[inline]
+fn is_blank(line: &str) -> bool {
+    line.trim_matches([' ', '\x1a']).is_empty()
+}
 
 /// `0012345-` with two decimals is `-123.45`.
 fn with_point(text: &str, decimals: usize) -> Option<String> {
-    let digits = text
-        .strip_prefix(['-', '+'])
-        .or(text.strip_suffix(['-', '+']))
-        .unwrap_or(text)
-        .trim_start();
+    let unsigned = text.strip_prefix(['-', '+']).or(text.strip_suffix(['-', '+']));
+    let digits = unsigned.unwrap_or(text).trim_start();
     (!digits.is_empty() && digits.bytes().all(|byte| byte.is_ascii_digit())).then_some(())?;
     let digits = digits.trim_start_matches('0');
     let sign = if text.contains('-') && !digits.is_empty() { "-" } else { "" };

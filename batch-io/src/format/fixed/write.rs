@@ -41,7 +41,7 @@ pub(in crate::format) struct Place {
 
 impl Writer for FixedWriter {
     fn name(&self) -> String {
-        format!("fixed, layout {}", self.0.digest())
+        format!("fixed, layout {}", self.0.digest)
     }
 
     /// Each column must have a place.
@@ -62,10 +62,8 @@ impl Writer for FixedWriter {
         let (mut slots, mut end) = (BTreeMap::new(), 0);
         for (span, column) in spans.into_iter().zip(&pairs) {
             if span.start < end {
-                return Err(Error::invalid(format!(
-                    "{:?} overlaps the field before it",
-                    span.name
-                )));
+                let name = &span.name;
+                return Err(Error::invalid(format!("{name:?} overlaps the field before it")));
             }
             let counts_bytes = layout.unit == Unit::Bytes;
             let place =
@@ -118,10 +116,8 @@ impl Place {
     }
 
     fn without_point(&self, cell: &Cell<'_>, decimals: usize) -> Result<String, Objection> {
-        let number = fit(ColumnType::DECIMAL, cell.borrowed())
-            .ok()
-            .filter(Cell::is_finite)
-            .ok_or("is not a number")?;
+        let number = fit(ColumnType::DECIMAL, cell.borrowed()).ok();
+        let number = number.filter(Cell::is_finite).ok_or("is not a number")?;
         let Some(text) = number.to_text() else { return Ok(String::new()) };
         let (sign, unsigned) = text.split_at(usize::from(text.starts_with('-')));
         let (whole, fraction) = unsigned.split_once('.').unwrap_or((unsigned, ""));
