@@ -53,11 +53,11 @@ mod syntax;
 mod text;
 mod tokens;
 mod traits;
+#[cfg(feature = "compression")]
+mod unpack;
 mod writer;
 pub(crate) mod xlsx;
 mod xml;
-#[cfg(feature = "compression")]
-mod zip;
 
 use batch_core::Error;
 pub use csv::{CsvOptions, Quotes};
