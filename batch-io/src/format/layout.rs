@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use super::{
     CHANGED, Decoding, Format, FormatOptions, InputFile, LegacyMarks, Marked, NonRecord, Origin,
     ReadRequest, Reader, RejectedRows, RowChecker, Shape, Split, Syntax, Tokens, count_lines, csv,
-    footer, identify::identify, marked,
+    identify::identify, marked,
 };
 
 static REPEATS_HEADER: LazyLock<String> = LazyLock::new(|| {
@@ -86,8 +86,8 @@ impl Layout {
     /// trailer or a footer is held back.
     pub(crate) fn whole_records(&self, bytes: &[u8]) -> usize {
         let known = if self.trailer.is_some() { bytes.trim_ascii_end() } else { bytes };
-        let end = footer::start(known, self.footer_lines);
-        let ends = [end.saturating_sub(footer::CONTEXT_BYTES), end].into_iter();
+        let end = marked::footer_start(known, self.footer_lines);
+        let ends = [end.saturating_sub(marked::CONTEXT_BYTES), end].into_iter();
         ends.map(|end| self.syntax.whole_records(&bytes[..end])).find(|it| *it > 0).unwrap_or(0)
     }
 
@@ -98,7 +98,7 @@ impl Layout {
         line: u64,
     ) -> Result<(&'a str, &'a str)> {
         let Some(trailer) = &self.trailer else {
-            return Ok(text.split_at(footer::start(text.as_bytes(), self.footer_lines)));
+            return Ok(text.split_at(marked::footer_start(text.as_bytes(), self.footer_lines)));
         };
         let (records, last) = text.split_at(marked::last_line(text));
         trailer.check("trailer", last, line + count_lines(records.as_bytes()))?;

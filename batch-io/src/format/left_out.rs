@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use batch_core::ledger::{LeftOut, LeftOutAs};
 
-use super::{Format, Layout, Syntax, count_lines, first_line, footer};
+use super::{Format, Layout, Syntax, count_lines, first_line, marked};
 
 impl Layout {
     /// The lines that the header is on, if the text above the records ends in one.
@@ -72,6 +72,6 @@ fn numbered(mut text: &str, first: u64) -> impl Iterator<Item = (u64, &str)> {
         text = &text[split.next..];
         Some(line)
     });
-    let is_content = |byte: u8| footer::is_content(&byte) && !b"\"\x1a".contains(&byte);
+    let is_content = |byte: u8| marked::is_content(&byte) && !b"\"\x1a".contains(&byte);
     (first..).zip(lines).filter(move |(_, line)| line.bytes().any(is_content))
 }

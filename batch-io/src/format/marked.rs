@@ -1,4 +1,5 @@
-//! Lead and trailer records: the first and the last line of a file, known by how they start.
+//! The lines at either end of a file that the options set apart: a lead and a trailer record, known
+//! by how they start, and the footer that `footer_lines` counts.
 
 use batch_core::{Error, Result};
 use serde::{Deserialize, Serialize};
@@ -64,10 +65,8 @@ impl Marked {
                 is_whole.then(|| texts.collect())
             }
             _ => {
-                return Err(Error::invalid(format!(
-                    "nothing says where the fields of the {what} end"
-                ))
-                .with_hint("give it widths, one for each field"));
+                let message = format!("nothing says where the fields of the {what} end");
+                return Err(Error::invalid(message).with_hint("give it widths, one for each field"));
             }
         };
         let unfit = || {
@@ -104,6 +103,22 @@ pub(super) fn before_trailer<'a>(text: &'a str, options: &FormatOptions) -> &'a 
     if options.trailer.as_ref().is_some_and(|trailer| trailer.starts(last)) {
         records
     } else {
-        &text[..super::footer::start(text.as_bytes(), options.footer_lines)]
+        &text[..footer_start(text.as_bytes(), options.footer_lines)]
     }
+}
+
+/// How much text stays in the last block, so that the last line can be compared with the rows above.
+pub(super) const CONTEXT_BYTES: usize = 32 << 10;
+
+/// Where the last `lines` lines start, not counting empty rows.
+pub(super) fn footer_start(text: &[u8], lines: Option<u16>) -> usize {
+    (0..lines.unwrap_or(0)).fold(text.len(), |end, _| {
+        let last = text[..end].iter().rposition(is_content).unwrap_or(0);
+        memchr::memrchr2(b'\n', b'\r', &text[..last]).map_or(0, |end| end + 1)
+    })
+}
+
+/// Whether a byte makes its line more than an empty row.
+pub(super) fn is_content(byte: &u8) -> bool {
+    !byte.is_ascii_whitespace() && !b",;|".contains(byte)
 }

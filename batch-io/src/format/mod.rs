@@ -28,7 +28,6 @@ pub(crate) mod applicability;
 mod csv;
 mod encoder;
 mod fixed;
-mod footer;
 mod guess;
 mod header;
 mod identify;

@@ -12,9 +12,10 @@ use batch_core::{Error, Result, Setting};
 use serde::{Deserialize, Serialize};
 
 use super::{
-    Header, Layout, ReadRequest, Shape, Tokens, footer,
+    Header, Layout, ReadRequest, Shape, Tokens,
     guess::{self, Body, NonRecord, SampleRow},
     header::shown,
+    marked::is_content,
 };
 use crate::{schema::names, value::quoted};
 
@@ -131,8 +132,7 @@ impl RowChecker {
         let rows: Vec<_> = rows_of(layout, rest, line).collect();
         let (line, rest) = last[guess::footer_start(&rows, self.is_export)?];
         let first_row = quoted(&rest[..layout.syntax.split(rest, &mut Tokens::default()).length]);
-        let lines =
-            rest.split(['\r', '\n']).filter(|it| it.bytes().any(|it| footer::is_content(&it)));
+        let lines = rest.split(['\r', '\n']).filter(|it| it.bytes().any(|it| is_content(&it)));
         Some(Footer { line, first_row, lines: lines.count() })
     }
 }

@@ -18,8 +18,8 @@ use serde::{Deserialize, Serialize};
 
 use crate::format::{
     Decoding, DiscoveryDepth, InputFile, Layout, MAX_RECORD_BYTES, Native, ReadRequest, Shape,
-    Split, Syntax, TokenKind, Tokens, as_text, first_line, footer, json::DOCUMENT_NULL,
-    render::unreadable, whole_lines,
+    Split, Syntax, TokenKind, Tokens, as_text, first_line, json::DOCUMENT_NULL, marked,
+    render::unreadable, too_long, whole_lines,
 };
 
 /// Which member gives which tokens.
@@ -146,18 +146,18 @@ pub(in crate::format) fn detect(
         let more = bytes.len().max(256 << 10);
         let is_last =
             text.by_ref().take(more as u64).read_to_end(&mut bytes).map_err(unreadable)? < more;
-        let known = bytes[..footer::start(&bytes, options.footer_lines)].trim_ascii_end();
+        let known = bytes[..marked::footer_start(&bytes, options.footer_lines)].trim_ascii_end();
         let whole = if is_last { bytes.len() } else { whole_lines(known) };
         if whole == 0 && bytes.len() >= MAX_RECORD_BYTES {
-            return Err(crate::format::too_long(line));
+            return Err(too_long(line));
         }
         let mut rest = as_text(&bytes[..whole], line, &decoding)?;
         if line == 1 && (whole > 0 || is_last) {
-            preamble = rest[..crate::format::marked::after_lead(rest, options)?].to_owned();
+            preamble = rest[..marked::after_lead(rest, options)?].to_owned();
             (rest, line) = (&rest[preamble.len()..], line + u64::from(!preamble.is_empty()));
         }
         if is_last {
-            rest = crate::format::marked::before_trailer(rest, options);
+            rest = marked::before_trailer(rest, options);
         }
         while !rest.is_empty() {
             let split = first_line(rest);
