@@ -1,13 +1,7 @@
 //! Excel workbooks.
 
 #[cfg(feature = "xlsx")]
-mod choose;
-#[cfg(feature = "xlsx")]
-mod moment;
-#[cfg(feature = "xlsx")]
-mod number_formats;
-#[cfg(feature = "xlsx")]
-mod package;
+mod numbers;
 #[cfg(feature = "xlsx")]
 mod read;
 #[cfg(feature = "xlsx")]
@@ -15,13 +9,13 @@ mod record_range;
 #[cfg(feature = "xlsx")]
 mod sheet;
 #[cfg(feature = "xlsx")]
+mod workbook;
+#[cfg(feature = "xlsx")]
 mod write;
 
 use batch_core::{Result, Setting};
 #[cfg(feature = "xlsx")]
 pub(super) use sheet::Sheet;
-#[cfg(feature = "xlsx")]
-use sheet::each_cell;
 
 use super::{Format, Reader, Registration, WriteFormat, with_feature};
 

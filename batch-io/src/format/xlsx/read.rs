@@ -1,22 +1,21 @@
 //! The cells of a sheet as text, and its header.
 
-use std::{collections::VecDeque, fs::File, io::BufReader};
+use std::{collections::VecDeque, fs::File, ops::Range};
 
 use batch_core::{Error, Result, schema::ColumnType};
-use calamine::{DataRef, Reader, Xlsx};
+use calamine::DataRef;
 use chrono::NaiveDate;
 
 use super::{
-    Sheet, choose, each_cell,
-    moment::{epoch, moment_of},
-    number_formats::NumberFormats,
-    package::{Results, check_expansion},
+    numbers::{NumberFormats, epoch, moment_of},
     record_range,
+    sheet::{ROWS, Sheet, each_cell},
+    workbook::{self, Results, damaged},
 };
 use crate::{
     Cell,
     format::{
-        Format, Header, Layout, MAX_RECORD_BYTES, Native, Origin, RowChecker, Syntax,
+        Format, Header, Layout, MAX_RECORD_BYTES, Native, Origin, ReadRequest, RowChecker, Syntax,
         guess::{SampleRow, says_total},
         header,
         input_file::TextFile,
@@ -25,11 +24,8 @@ use crate::{
     },
 };
 
-pub(super) const ROWS: u32 = 1 << 20;
 const COLUMNS: usize = 1 << 14;
 const SAMPLE_ROWS: usize = 300;
-
-pub(super) type Workbook = Xlsx<BufReader<File>>;
 
 /// The last rows, from 1, in which a column has each sort of cell.
 #[derive(Clone, Copy, Default)]
@@ -69,7 +65,7 @@ struct Rows {
     results: Results,
     epoch: NaiveDate,
     /// The rows that the workbook says are records, even if they look empty.
-    records: std::ops::Range<u64>,
+    records: Range<u64>,
     line: u64,
     row: Vec<u8>,
     /// The column of the row's last cell.
@@ -87,17 +83,11 @@ struct Rows {
     head: Vec<u8>,
 }
 
-pub(super) fn damaged(error: impl std::fmt::Display) -> Error {
-    Error::failed(format!("it is no xlsx workbook, or one that is cut off or damaged ({error})"))
-}
-
 pub(in crate::format) fn render(task: &RenderTask<'_>, file: File) -> Result<Rendering> {
-    check_expansion(&file)?;
-    let results = Results::of(&file)?;
-    let mut workbook = Workbook::new(BufReader::new(file)).map_err(damaged)?;
+    let (mut workbook, results) = workbook::open(file)?;
     let (name, notes) = match &task.request.options.xlsx.sheet {
-        Some(wanted) => (choose::named(&workbook, wanted)?, Vec::new()),
-        None => choose::first(&mut workbook, task.request)?,
+        Some(wanted) => (workbook::named_sheet(&workbook, wanted)?, Vec::new()),
+        None => workbook::first_sheet(&mut workbook, task.request)?,
     };
     let epoch = epoch(workbook.has_1904_epoch(), results);
     let mut formats = NumberFormats::of(&mut workbook, &name, task)?;
@@ -140,7 +130,7 @@ pub(in crate::format) fn render(task: &RenderTask<'_>, file: File) -> Result<Ren
     }
     let footer = rows.held.front().map_or(u64::MAX, |(line, _)| *line);
     rows.sample.retain(|(line, _)| *line < footer);
-    let layout = rows.layout(task, name, notes);
+    let layout = rows.layout(task.request, name, notes);
     Ok(Rendering::flat(rows.text.finish()?, layout))
 }
 
@@ -223,17 +213,13 @@ impl Rows {
     }
 
     /// The columns that have anything from this row on.
-    fn columns_from(&self, line: u64) -> std::ops::Range<usize> {
+    fn columns_from(&self, line: u64) -> Range<usize> {
         let is_used = |column: &ColumnUse| column.text.max(column.value) >= line;
         let end = self.uses.iter().rposition(is_used).map_or(0, |last| last + 1);
         self.uses.iter().position(is_used).unwrap_or(0)..end
     }
 
-    fn sample_row(
-        &self,
-        (line, row): &(u64, String),
-        columns: &std::ops::Range<usize>,
-    ) -> SampleRow {
+    fn sample_row(&self, (line, row): &(u64, String), columns: &Range<usize>) -> SampleRow {
         let mut cells = vec![String::new(); columns.len()];
         each_cell(row, |column, span, text| {
             if let Some(cell) = cells.get_mut(column.wrapping_sub(columns.start)) {
@@ -263,25 +249,23 @@ impl Rows {
 
     fn layout(
         &self,
-        task: &RenderTask<'_>,
+        request: ReadRequest<'_>,
         name: String,
         mut notes: Vec<String>,
     ) -> Result<Layout> {
-        let (options, columns) = (task.request.options, self.columns_from(self.sample_from));
+        let (options, columns) = (request.options, self.columns_from(self.sample_from));
         let sample: Vec<_> = self.sample.iter().map(|row| self.sample_row(row, &columns)).collect();
         if sample.is_empty() {
-            return Err(Error::failed(format!(
-                "the sheet {name:?} is empty from row {} on",
-                self.sample_from
-            )));
+            let row = self.sample_from;
+            return Err(Error::failed(format!("the sheet {name:?} is empty from row {row} on")));
         }
-        let found = header::locate(&sample, task.request);
+        let found = header::locate(&sample, request);
         let line = found.map_or(0, |found| sample[found.row].line);
         notes.extend(self.check_formulas(line.max(1))?);
         notes.extend(header::judge(found, &sample, options)?);
         let columns = self.columns_from(line.max(1));
         let row = self.sample_row(&self.sample[found.map_or(0, |found| found.row)], &columns);
-        let mut names = header::names(Some(&row), found.is_some(), task.request)?;
+        let mut names = header::names(Some(&row), found.is_some(), request)?;
         names.resize(names.len().max(columns.len()), String::new());
         let head = String::from_utf8_lossy(&self.head);
         let preamble: String = head.split_inclusive('\n').take(line as usize).collect();
@@ -289,7 +273,7 @@ impl Rows {
         let layout = Layout::new(Syntax::Sheet(sheet), names);
         let records = self.sample.iter().filter(|(row_line, _)| *row_line > line);
         let records: Vec<_> = records.map(|row| self.sample_row(row, &columns)).collect();
-        let row_checker = RowChecker::new(found.map(|_| &row), &records, task.request)?;
+        let row_checker = RowChecker::new(found.map(|_| &row), &records, request)?;
         // Units below the header are no reason for a column of numbers to stay text.
         let above =
             records[..row_checker.leading_strays(&records)].last().map_or(line, |row| row.line);

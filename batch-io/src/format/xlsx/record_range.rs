@@ -21,12 +21,12 @@ pub(super) fn define(
 }
 
 /// The rows of `sheet` that are records even if they look empty, counted from 1.
-pub(super) fn of(workbook: &super::read::Workbook, sheet: &str) -> Range<u64> {
+pub(super) fn of(workbook: &super::workbook::Workbook, sheet: &str) -> Range<u64> {
     let defined = workbook.defined_names().iter().find(|(name, _)| name == NAME);
     let rows = defined.and_then(|(_, reference)| {
         let rows = reference.strip_prefix(&format!("{}!$", quote_sheet_name(sheet)))?;
         let (first, last) = rows.split_once(":$")?;
-        let last = last.parse::<u32>().ok().filter(|last| *last <= super::read::ROWS)?;
+        let last = last.parse::<u32>().ok().filter(|last| *last <= super::sheet::ROWS)?;
         Some(first.parse().ok()?..u64::from(last) + 1)
     });
     rows.unwrap_or_default()

@@ -1,15 +1,20 @@
 //! A sheet, rendered with each row on the line of its number: its cells between commas, and text
 //! as JSON strings.
 
+use std::ops::Range;
+
 use serde::{Deserialize, Serialize};
 
 use crate::format::{Shape, Split, TokenKind, Tokens, first_line, json::scan};
+
+/// The most rows in a sheet.
+pub(super) const ROWS: u32 = 1 << 20;
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Sheet {
     pub(crate) name: String,
     /// The columns of the sheet that are tokens, less empty ones at either side.
-    pub(super) columns: std::ops::Range<usize>,
+    pub(super) columns: Range<usize>,
 }
 
 impl Sheet {
@@ -30,10 +35,7 @@ impl Sheet {
 }
 
 /// Hands on the column and span of each cell of a rendered row, and its text if it is a text cell.
-pub(crate) fn each_cell(
-    row: &str,
-    mut cell: impl FnMut(usize, std::ops::Range<usize>, Option<&str>),
-) {
+pub(crate) fn each_cell(row: &str, mut cell: impl FnMut(usize, Range<usize>, Option<&str>)) {
     let (mut at, mut column) = (0, 0);
     while at < row.len() {
         let string =

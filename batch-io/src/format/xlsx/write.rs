@@ -5,7 +5,10 @@ use std::{fs::File, sync::Arc};
 use batch_core::{Error, Result, schema::ColumnType};
 use rust_xlsxwriter::{DocProperties, ExcelDateTime, Format, Workbook, Worksheet, XlsxError};
 
-use super::{each_cell, record_range};
+use super::{
+    record_range,
+    sheet::{ROWS, each_cell},
+};
 use crate::{
     Cell,
     format::{
@@ -15,7 +18,6 @@ use crate::{
     value::{Digits, MICROS_PER_DAY},
 };
 
-const ROWS: u32 = 1 << 20;
 const LONGEST_TEXT: usize = 32_767;
 /// The serial number of 1970-01-01.
 const EPOCH: i64 = 25_569;
@@ -71,11 +73,7 @@ fn check_cell(cell: &Cell<'_>) -> Result<(), &'static str> {
         Cell::Bytes(bytes) => bytes.len() * 2 + 2,
         _ => 0,
     };
-    if length > LONGEST_TEXT {
-        Err("is longer than the 32,767 characters of a cell")
-    } else {
-        Ok(())
-    }
+    (length <= LONGEST_TEXT).then_some(()).ok_or("is longer than the 32,767 characters of a cell")
 }
 
 /// Writes the columns' names, unless there are none, and then the rows.
@@ -95,20 +93,16 @@ fn write(rows: &SpooledRecords<'_>, sheet: Option<&str>, out: &File) -> Result<(
     let bold = Format::new().set_bold();
     for (column, field) in (0..).zip(rows.fields()) {
         cells.write_string_with_format(0, column, &field.name, &bold).map_err(failed)?;
-        cells
-            .set_column_width(column, field.name.chars().count().clamp(18, 60) as f64 + 1.0)
-            .map_err(failed)?;
+        let width = field.name.chars().count().clamp(18, 60) as f64 + 1.0;
+        cells.set_column_width(column, width).map_err(failed)?;
     }
     let mut row = u32::from(!rows.fields().is_empty());
     cells.set_freeze_panes(row, 0).map_err(failed)?;
     let mut has_blank_record = false;
     rows.for_each(|values| {
         if row == ROWS {
-            return Err(Error::failed(format!(
-                "a sheet holds {} records, and there are more",
-                ROWS - 1
-            ))
-            .with_hint("write them in another format"));
+            let message = format!("a sheet holds {} records, and there are more", ROWS - 1);
+            return Err(Error::failed(message).with_hint("write them in another format"));
         }
         for (column, value) in (0..).zip(values) {
             write_cell(cells, (row, column), value, &formats).map_err(failed)?;
