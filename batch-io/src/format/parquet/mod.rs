@@ -4,7 +4,6 @@ mod column;
 mod meaning;
 mod metadata;
 mod nested;
-mod physical;
 mod read;
 mod write;
 

@@ -16,7 +16,7 @@ use parquet::{
     file::metadata::{FileMetaData, ParquetMetaDataReader},
 };
 
-use super::{WRITER, column::Column, meaning::Meaning, metadata, nested, physical};
+use super::{WRITER, column::Column, meaning::Meaning, metadata, nested};
 use crate::{
     format::{MAX_FIELDS, RecordBuffer, packing, relay::relay},
     schema::names,
@@ -56,7 +56,7 @@ pub(super) fn read(cx: &Context, file: File, chosen: &[String]) -> Result<Record
     let about_file = footer.file_metadata().clone();
     drop(footer);
     let mut fields = fields(&about_file, chosen)?;
-    let physical = physical::metadata(&file, about_file.schema_descr()).map_err(damaged)?;
+    let physical = metadata::physical_only(&file, about_file.schema_descr()).map_err(damaged)?;
     loop {
         let typed = fields.iter().map(|field| Field {
             name: field.name.clone(),
@@ -68,22 +68,16 @@ pub(super) fn read(cx: &Context, file: File, chosen: &[String]) -> Result<Record
             |send| decode(cx, &file, &physical, &fields, send),
             |batches| copy_rows(batches, &mut buffer),
         )?;
-        match unfit.map(|at| &mut fields[at]) {
-            None => {
-                let names: Vec<_> = fields.into_iter().map(|field| field.name).collect();
-                metadata::pandas_notes(&about_file, &names)
-                    .into_iter()
-                    .for_each(|note| buffer.note(note));
-                return Ok(buffer);
-            }
-            // The column is not UTF-8 after all, so the file is read again.
-            Some(field) if field.leaves == [Meaning::MaybeText] => field.leaves[0] = Meaning::Bytes,
-            Some(FileField { name, .. }) => {
-                return Err(damaged(format!(
-                    "column {name:?} has a value that is not of its type"
-                )));
-            }
+        let Some(FileField { name, leaves, .. }) = unfit.map(|at| &mut fields[at]) else {
+            let names: Vec<_> = fields.into_iter().map(|field| field.name).collect();
+            metadata::pandas_notes(&about_file, &names).into_iter().for_each(|it| buffer.note(it));
+            return Ok(buffer);
+        };
+        if *leaves != [Meaning::MaybeText] {
+            return Err(damaged(format!("column {name:?} has a value that is not of its type")));
         }
+        // The column is not UTF-8 after all, so the file is read again.
+        leaves[0] = Meaning::Bytes;
     }
 }
 
