@@ -87,7 +87,6 @@ pub(crate) fn check_reading(file: &InputFile, request: ReadRequest<'_>) -> Resul
 }
 
 /// Fails if a header is described for a JSON document whose records have turned out to be objects.
-#[cfg(feature = "json")]
 pub(super) fn check_json_objects(options: &FormatOptions) -> Result<()> {
     given(options, false)
         .find(|option| [Setting::HeaderLine, Setting::NoHeader].contains(option))

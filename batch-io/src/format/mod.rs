@@ -71,7 +71,6 @@ pub use marked::Marked;
 pub(crate) use options::ReadRequest;
 pub use options::{FormatOptions, Header};
 pub use record_buffer::RecordBuffer;
-#[cfg(feature = "parquet")]
 use record_buffer::TypeTracker;
 pub use registry::Format;
 use registry::{Reader, Registration, with_feature};

@@ -8,9 +8,7 @@ mod write;
 use batch_core::Setting;
 #[cfg(feature = "json")]
 pub(super) use read::{Objects, Rows, scan};
-#[cfg(feature = "parquet")]
-pub(super) use write::write_json;
-pub(super) use write::write_member;
+pub(super) use write::{write_json, write_member};
 
 use super::{Reader, Registration, with_feature};
 

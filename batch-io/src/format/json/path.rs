@@ -21,7 +21,6 @@ pub(super) fn record_steps(path: &str) -> impl Iterator<Item = &str> {
 }
 
 /// The steps of a field's path, as a manifest stores them: an index is its digits alone.
-#[cfg(feature = "json")]
 pub(super) fn field_steps(path: &str) -> impl Iterator<Item = &str> {
     steps(path, '.').map(|step| if index(step).is_some() { &step[1..step.len() - 1] } else { step })
 }

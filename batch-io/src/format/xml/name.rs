@@ -34,14 +34,12 @@ pub(crate) fn field_list(fields: &[String]) -> String {
 }
 
 /// The fields that a processing instruction lists, given its text without `<?` and `?>`.
-#[cfg(feature = "xml")]
 pub(in crate::format) fn listed_fields(instruction: &str) -> impl Iterator<Item = String> {
     let mut words = instruction.split_ascii_whitespace();
     let is_list = words.next() == Some(FIELD_LIST);
     words.filter(move |_| is_list).map(|name| decode(name).into_owned())
 }
 
-#[cfg(feature = "xml")]
 pub(in crate::format) fn decode(mut name: &str) -> std::borrow::Cow<'_, str> {
     if !name.as_bytes().windows(2).any(|pair| pair == b"_x") {
         return name.into();
@@ -56,7 +54,6 @@ pub(in crate::format) fn decode(mut name: &str) -> std::borrow::Cow<'_, str> {
 }
 
 /// The character that an escape at the start stands for, and the escape's length.
-#[cfg(feature = "xml")]
 fn escape_at(text: &str) -> Option<(char, usize)> {
     let rest = text.strip_prefix("_x")?;
     let digits = rest.bytes().take(7).take_while(u8::is_ascii_hexdigit).count();
