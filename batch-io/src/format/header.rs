@@ -55,7 +55,7 @@ pub(super) fn judge(
 ) -> Result<Option<String>> {
     let at = found.map_or(0, |found| found.row);
     let Some(row) = rows.get(at) else { return Ok(None) };
-    let line = row.line;
+    let (line, no_header) = (row.line, Setting::NoHeader);
     let either = |first: &SampleRow, second: u64| {
         let (text, line) = (shown(first), first.line);
         let message = format!(
@@ -63,30 +63,27 @@ pub(super) fn judge(
         );
         let [here, below] = [line, second].map(|line| Setting::HeaderLine.to(line));
         Error::failed(message).with_hint(format!(
-            "give {here} if it is the header, or {} if it is a record; \
-             {below} leaves out all lines above line {second}",
-            Setting::NoHeader
+            "give {here} if it is the header, or {no_header} if it is a record; \
+             {below} leaves out all lines above line {second}"
         ))
     };
-    match found.map(|found| found.doubt) {
-        None if options.header == Header::Detect && !row.has_values() => Err(Error::invalid(
-            format!("the fields are named, but line {line} could be a header or a record"),
-        )
-        .with_hint(format!(
-            "add {}, or {} to replace its names",
-            Setting::NoHeader,
-            Setting::HeaderLine.to(line)
-        ))),
-        Some(Some(Doubt::Record)) => {
+    if found.is_none() && options.header == Header::Detect && !row.has_values() {
+        let message =
+            format!("the fields are named, but line {line} could be a header or a record");
+        let hint =
+            format!("add {no_header}, or {} to replace its names", Setting::HeaderLine.to(line));
+        return Err(Error::invalid(message).with_hint(hint));
+    }
+    match found.and_then(|found| found.doubt) {
+        Some(Doubt::Record) => {
             let error = may_be_a_record(line);
-            let hint = error.hint().unwrap_or_default();
-            let hint =
-                if at == 0 { hint.to_owned() } else { format!("{hint}, or the header's own line") };
+            let elsewhere = if at == 0 { "" } else { ", or the header's own line" };
+            let hint = format!("{}{elsewhere}", error.hint().unwrap_or_default());
             Err(Error::failed(format!("{error}: {}", shown(row))).with_hint(hint))
         }
-        Some(Some(Doubt::Above(above))) => Err(either(&rows[above], line)),
-        Some(Some(Doubt::Title)) => Err(either(row, rows[at + 1].line)),
-        None | Some(None) => Ok((at > 0)
+        Some(Doubt::Above(above)) => Err(either(&rows[above], line)),
+        Some(Doubt::Title) => Err(either(row, rows[at + 1].line)),
+        None => Ok((at > 0)
             .then(|| format!("the header is on line {line}; the lines above it are not records"))),
     }
 }

@@ -10,29 +10,6 @@ use super::{
 };
 use crate::storage::FileDigest;
 
-impl Format {
-    fn is_document(start: &[u8]) -> bool {
-        matches!(start.trim_ascii_start(), [b'[', ..] | [b'{', b'\r' | b'\n', ..])
-    }
-
-    /// What text with no telling name is, by its start.
-    fn of_text(start: &[u8]) -> Self {
-        let marks: Vec<_> =
-            start.iter().filter(|byte| !byte.is_ascii_whitespace()).take(5).collect();
-        let mut lines = start.trim_ascii().split(|byte| *byte == b'\n').map(<[u8]>::trim_ascii);
-        match marks[..] {
-            [b'{', b'"', ..] if lines.next().is_some_and(|first| first.ends_with(b"}")) => {
-                if lines.next().is_some() { Self::Jsonl } else { Self::Json }
-            }
-            [b'{', b'"', ..] | [b'[', b'{' | b'[', ..] => Self::Json,
-            [b'<', b'?', b'x', b'm', b'l'] => Self::Xml,
-            // Not every header like `<TICKER>,<DATE>` is a tag.
-            [b'<', ..] if start.windows(2).any(|pair| matches!(pair, b"</" | b"/>")) => Self::Xml,
-            _ => Self::Csv,
-        }
-    }
-}
-
 /// How much of a file's start is read to identify its format.
 const START_BYTES: usize = 16 << 10;
 
@@ -63,17 +40,14 @@ pub(super) fn identify(file: &InputFile, options: &FormatOptions) -> Result<(For
     let by_name = member.and_then(|it| Format::of_path(&it.name)).or(Format::of_path(&file.path));
     let named = options.named_format().or(by_name);
     let mut decoding = Decoding::of(&start, options.encoding.as_deref())?;
+    let text = &start[decoding.mark..];
+    // JSON Lines is a name that documents are given too.
+    let is_misnamed = options.format.is_none() && named == Some(Format::Jsonl) && is_document(text);
     let format = match start[..] {
         [b'P', b'A', b'R', b'1', 0x15, ..] => Format::Parquet,
         [b'P', b'K', 3, 4, ..] => Format::Xlsx,
-        // JSON Lines is a name that documents are given too.
-        _ if options.format.is_none()
-            && named == Some(Format::Jsonl)
-            && Format::is_document(&start[decoding.mark..]) =>
-        {
-            Format::Json
-        }
-        _ => named.unwrap_or_else(|| Format::of_text(&start[decoding.mark..])),
+        _ if is_misnamed => Format::Json,
+        _ => named.unwrap_or_else(|| format_of_text(text)),
     };
     // With a record path, each line is read as a document.
     let has_path = options.record_path.is_some();
@@ -82,6 +56,26 @@ pub(super) fn identify(file: &InputFile, options: &FormatOptions) -> Result<(For
         decoding = Decoding::of(&start, declared_encoding(&start))?;
     }
     Ok((format, Decoding { packing, ..decoding }))
+}
+
+fn is_document(start: &[u8]) -> bool {
+    matches!(start.trim_ascii_start(), [b'[', ..] | [b'{', b'\r' | b'\n', ..])
+}
+
+/// What text with no telling name is, by its start.
+fn format_of_text(start: &[u8]) -> Format {
+    let marks: Vec<_> = start.iter().filter(|byte| !byte.is_ascii_whitespace()).take(5).collect();
+    let mut lines = start.trim_ascii().split(|byte| *byte == b'\n').map(<[u8]>::trim_ascii);
+    match marks[..] {
+        [b'{', b'"', ..] if lines.next().is_some_and(|first| first.ends_with(b"}")) => {
+            if lines.next().is_some() { Format::Jsonl } else { Format::Json }
+        }
+        [b'{', b'"', ..] | [b'[', b'{' | b'[', ..] => Format::Json,
+        [b'<', b'?', b'x', b'm', b'l'] => Format::Xml,
+        // Not every header like `<TICKER>,<DATE>` is a tag.
+        [b'<', ..] if start.windows(2).any(|pair| matches!(pair, b"</" | b"/>")) => Format::Xml,
+        _ => Format::Csv,
+    }
 }
 
 /// What content with this start is, and what to do about it, if it is known not to be read.

@@ -139,7 +139,9 @@ impl TypeTracker {
 
     #[inline(always)]
     pub(crate) fn observe(&mut self, cell: &Cell<'_>) {
+        let day_of = |micros: &i64| micros.div_euclid(MICROS_PER_DAY);
         let in_range = |days, kind| if DAYS.contains(&days) { kind } else { ColumnType::TEXT };
+        let fits = || fit(self.declared, cell.borrowed()).as_ref() == Ok(cell);
         let kind = match cell {
             Cell::Null => return,
             Cell::Boolean(_) => ColumnType::Boolean,
@@ -158,22 +160,16 @@ impl TypeTracker {
                 }
             }
             Cell::Float(_) => ColumnType::FLOAT,
-            Cell::Text(_) if matches!(self.declared, ColumnType::Uuid | ColumnType::Json) => {
-                if fit(self.declared, cell.borrowed()).as_ref() == Ok(cell) {
-                    self.declared
-                } else {
-                    ColumnType::TEXT
-                }
+            Cell::Text(_)
+                if matches!(self.declared, ColumnType::Uuid | ColumnType::Json) && fits() =>
+            {
+                self.declared
             }
             Cell::Text(_) => ColumnType::TEXT,
             Cell::Bytes(_) => ColumnType::Bytes,
             Cell::Date(days) => in_range(i64::from(*days), ColumnType::Date),
-            Cell::Timestamp(micros) => {
-                in_range(micros.div_euclid(MICROS_PER_DAY), ColumnType::TIMESTAMP)
-            }
-            Cell::Instant(micros) => {
-                in_range(micros.div_euclid(MICROS_PER_DAY), ColumnType::INSTANT)
-            }
+            Cell::Timestamp(micros) => in_range(day_of(micros), ColumnType::TIMESTAMP),
+            Cell::Instant(micros) => in_range(day_of(micros), ColumnType::INSTANT),
         };
         self.kind = Some(match (self.kind.unwrap_or(kind), kind) {
             (before, now) if before == now => now,

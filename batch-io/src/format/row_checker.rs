@@ -108,16 +108,11 @@ impl RowChecker {
             guess::opens_table(&pair[0], previous.iter().chain(&pair[1..]))
                 && self.body.judge(&pair[0]) != Some(NonRecord::RepeatedHeader)
         };
-        rows.windows(2).take(titles + 1).find(opens_table).map(|pair| {
-            let header = &pair[0];
-            let (line, text) = (header.line, shown(header));
-            Error::failed(format!("line {line} looks like the start of a second table: {text}"))
-                .with_hint(format!(
-                    "if it is a record, {} loads it; {}",
-                    Setting::FooterLines.to(0),
-                    split_advice(layout, line)
-                ))
-        })
+        let header = &rows.windows(2).take(titles + 1).find(opens_table)?[0];
+        let (line, text, all) = (header.line, shown(header), Setting::FooterLines.to(0));
+        let message = format!("line {line} looks like the start of a second table: {text}");
+        let hint = format!("if it is a record, {all} loads it; {}", split_advice(layout, line));
+        Some(Error::failed(message).with_hint(hint))
     }
 
     /// The totals or notes at the end of a file's records. `text` starts on `line`.
@@ -191,15 +186,11 @@ pub(crate) struct Footer {
 
 impl Footer {
     pub(crate) fn error(&self) -> Error {
-        let Self { line, first_row, lines } = self;
-        Error::failed(format!(
-            "line {line} looks like a total or a note, not a record: {first_row}"
-        ))
-        .with_hint(format!(
-            "if it is a record, {} loads it; if it is a footer, {} leaves it out",
-            Setting::FooterLines.to(0),
-            Setting::FooterLines.to(lines)
-        ))
+        let (Self { line, first_row, .. }, all) = (self, Setting::FooterLines.to(0));
+        let message =
+            format!("line {line} looks like a total or a note, not a record: {first_row}");
+        Error::failed(message)
+            .with_hint(format!("if it is a record, {all} loads it{}", self.advice()))
     }
 
     /// What is added to the reason of such a row, if it is a reject anyway.
@@ -237,14 +228,10 @@ impl NonRecord {
         if self != Self::OtherHeader {
             return Ok(());
         }
-        Err(Error::failed(format!("line {line}: {}: {}", self.reason(), quoted(raw))).with_hint(
-            format!(
-                "if it is a record, give {} {}; {}",
-                Setting::HeaderLine.to(layout.header_lines().start),
-                Setting::FooterLines.to(0),
-                split_advice(layout, line)
-            ),
-        ))
+        let header = Setting::HeaderLine.to(layout.header_lines().start);
+        let (all, advice) = (Setting::FooterLines.to(0), split_advice(layout, line));
+        Err(Error::failed(format!("line {line}: {}: {}", self.reason(), quoted(raw)))
+            .with_hint(format!("if it is a record, give {header} {all}; {advice}")))
     }
 }
 

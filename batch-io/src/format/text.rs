@@ -30,12 +30,10 @@ impl Default for Decoding {
 impl Decoding {
     /// What the byte order mark at `start` says, or else the encoding named, or else UTF-8.
     pub(crate) fn of(start: &[u8], label: Option<&str>) -> Result<Self> {
-        let named = label.map_or(Ok(UTF_8), |label| {
-            Encoding::for_label_no_replacement(label.as_bytes()).ok_or_else(|| {
-                Error::invalid(format!("{label:?} is not an encoding")).with_hint(
-                    "use a name such as windows-1252, iso-8859-15, shift_jis or utf-16le",
-                )
-            })
+        let label = label.unwrap_or("utf-8");
+        let named = Encoding::for_label_no_replacement(label.as_bytes()).ok_or_else(|| {
+            Error::invalid(format!("{label:?} is not an encoding"))
+                .with_hint("use a name such as windows-1252, iso-8859-15, shift_jis or utf-16le")
         })?;
         let (encoding, mark) = Encoding::for_bom(start).unwrap_or((named, 0));
         Ok(Self { encoding, mark, packing: None })
@@ -47,13 +45,9 @@ impl Decoding {
     }
 
     pub(super) fn is_not_valid(&self, line: u64) -> Error {
-        Error::failed(format!("line {line} is not valid {}", self.encoding.name())).with_hint(
-            format!(
-                "name the file's encoding with {}, such as {}",
-                Setting::Encoding,
-                Setting::Encoding.to("windows-1252")
-            ),
-        )
+        let (option, example) = (Setting::Encoding, Setting::Encoding.to("windows-1252"));
+        Error::failed(format!("line {line} is not valid {}", self.encoding.name()))
+            .with_hint(format!("name the file's encoding with {option}, such as {example}"))
     }
 
     /// The text of a file that is read from its start.

@@ -2,9 +2,9 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::endings::Endings;
-use super::row::{
-    Content, SUBTOTALS, SampleRow, TOTALS, column_content, is_among, says_total, words_of,
+use super::{
+    endings::Endings,
+    row::{Content, SUBTOTALS, SampleRow, TOTALS, column_content, is_among, says_total, words_of},
 };
 
 /// Why a row between the records is not loaded.
@@ -55,12 +55,10 @@ impl Body {
         let numeric: Vec<_> = columns.clone().filter(is_numeric).collect();
         let is_filled =
             |at| records.iter().filter(|row| !row.cell(at).is_empty()).count() * 2 >= records.len();
+        let is_padded = |row: &SampleRow| (row.extent()..row.cells.len()).contains(&names.len());
         let totals = TOTALS.split(' ').chain(SUBTOTALS.split(' '));
         Self {
-            is_padded: !names.is_empty()
-                && records.first().is_some_and(|row| {
-                    row.cells.len() > names.len() && row.extent() <= names.len()
-                }),
+            is_padded: !names.is_empty() && records.first().is_some_and(is_padded),
             probes: [0, 1, 2, (3..).find(|at| !numeric.contains(at)).unwrap_or(3)],
             endings: Endings::of(names.iter().map(String::as_str).chain(totals)),
             names,
@@ -161,19 +159,12 @@ impl Body {
     /// a record that says `withheld` throughout, it has something else in another such column, or no
     /// first cell.
     fn is_units(&self, row: &SampleRow) -> bool {
-        let differs = |word| {
-            self.numeric
-                .iter()
-                .map(|at| row.cell(*at))
-                .any(|it| it != word && (it.is_empty() || Content::of(it) == Content::Word))
-        };
+        let cells = || self.numeric.iter().map(|at| row.cell(*at));
+        let is_no_value = |cell: &str| cell.is_empty() || Content::of(cell) == Content::Word;
+        let differs = |word| cells().any(|cell| cell != word && is_no_value(cell));
+        let lacks_first = row.cell(0).is_empty() && self.is_filled.first() == Some(&true);
         let mut words = row.words().filter(|(at, _)| self.numeric.contains(at));
-        words.next().is_some_and(|(_, word)| self.lacks_first(row) || differs(word))
-            && !row.has_values()
-    }
-
-    fn lacks_first(&self, row: &SampleRow) -> bool {
-        row.cell(0).is_empty() && self.is_filled.first() == Some(&true)
+        words.next().is_some_and(|(_, word)| lacks_first || differs(word)) && !row.has_values()
     }
 }
 

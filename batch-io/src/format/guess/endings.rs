@@ -9,11 +9,8 @@ pub(super) struct Endings {
 
 impl Endings {
     pub(super) fn of<'a>(words: impl Iterator<Item = &'a str>) -> Self {
-        let words: Vec<Box<[u8]>> = words
-            .map(|word| Self::trim(word.as_bytes()))
-            .filter(|word| !word.is_empty())
-            .map(Box::from)
-            .collect();
+        let trimmed = words.map(|word| Self::trim(word.as_bytes()));
+        let words: Vec<Box<[u8]>> = trimmed.filter(|it| !it.is_empty()).map(Box::from).collect();
         let mut filter = Box::new([0; 256]);
         words.iter().map(|word| Self::bit(word)).for_each(|(at, bit)| filter[at] |= bit);
         Self { words, filter }
@@ -22,11 +19,8 @@ impl Endings {
     /// Whether the text is one of the words, or ends in one after a space or a byte order mark.
     #[inline(always)]
     pub(super) fn matches(&self, text: &[u8]) -> bool {
-        let text = if text.last().is_some_and(|last| *last > b' ' && *last != b':') {
-            text
-        } else {
-            Self::trim(text)
-        };
+        let is_trimmed = text.last().is_some_and(|last| *last > b' ' && *last != b':');
+        let text = if is_trimmed { text } else { Self::trim(text) };
         let (at, bit) = Self::bit(text);
         self.filter[at] & bit != 0 && self.has_ending_of(text)
     }

@@ -137,6 +137,7 @@ fn gaps(row: &SampleRow, above: &[SampleRow]) -> usize {
 }
 
 /// A row's number, and the numbers above it, which may be only the last of many.
+#[derive(Default)]
 struct Sum {
     value: f64,
     sum: f64,
@@ -151,13 +152,7 @@ impl Sum {
     fn all<'a>(row: &'a SampleRow, above: &'a [SampleRow]) -> impl Iterator<Item = Self> + 'a {
         row.filled().filter_map(move |(at, cell)| {
             let under = |(mark, value): (usize, Option<f64>)| {
-                let mut total = Self {
-                    value: value?,
-                    sum: 0.0,
-                    terms: 0,
-                    last_term: 0.0,
-                    has_negatives: false,
-                };
+                let mut total = Self { value: value?, ..Self::default() };
                 for term in above.iter().filter_map(|row| numbers(row.cell(at))[mark]) {
                     (total.sum, total.last_term) = (total.sum + term, term);
                     total.terms += usize::from(term != 0.0);

@@ -187,9 +187,6 @@ fn is_same(one: &[u8], other: &[u8]) -> bool {
 }
 
 fn hint_at_documents(error: Error) -> Error {
-    match error.hint() {
-        Some(_) => error,
-        None => error
-            .with_hint(format!("if it is one JSON document, give {}", Setting::Format.to("json"))),
-    }
+    let hint = format!("if it is one JSON document, give {}", Setting::Format.to("json"));
+    if error.hint().is_some() { error } else { error.with_hint(hint) }
 }

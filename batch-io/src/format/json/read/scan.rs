@@ -61,11 +61,8 @@ pub(super) fn each_member(
     member: impl FnMut(&str, Value) -> Result<(), SyntaxError>,
 ) -> Result<(), SyntaxError> {
     let end = members(record, skip_spaces(record.as_bytes(), 0), member)?;
-    if skip_spaces(record.as_bytes(), end) == record.len() {
-        Ok(())
-    } else {
-        Err("it is not valid JSON: text follows its object")
-    }
+    let is_all = skip_spaces(record.as_bytes(), end) == record.len();
+    if is_all { Ok(()) } else { Err("it is not valid JSON: text follows its object") }
 }
 
 #[inline(always)]
