@@ -3,7 +3,7 @@
 use batch_core::{Error, Result};
 use quick_xml::{escape::escape, events::Event};
 
-use super::{Part, name_of, tree::Element, walk};
+use super::{Part, name_of, resolve_prefixes, tree::Element, walk};
 use crate::format::{
     CHANGED,
     ancestry::{Inherited, LateValue, LateValues, MOST_NAMES, ParentFieldNames},
@@ -193,7 +193,7 @@ fn paths_of(element: &Element<'_>) -> Vec<String> {
     let mut paths = Vec::new();
     walk(element, &mut String::new(), &mut |path, part| {
         if !matches!(part, Part::Element(it) if path.is_empty() || !it.has_text()) {
-            let name = name_of(&super::prefix::resolved(path, |_| false));
+            let name = name_of(&resolve_prefixes(path, |_| false));
             paths.extend((!paths.contains(&name)).then_some(name));
         }
         paths.len() < MOST_NAMES

@@ -5,8 +5,8 @@ use std::collections::{BTreeMap, HashMap, HashSet};
 use batch_core::Result;
 
 use super::{
-    Elements, Part, STEP, Slot, name_of, prefix,
-    tree::{Element, Mixture},
+    Elements, Part, STEP, Slot, name_of, resolve_prefixes,
+    tree::{Element, Mixture, find_ambiguous},
     walk,
 };
 use crate::{
@@ -73,7 +73,7 @@ impl<'a> FieldDiscovery<'a> {
             let seen = match self.paths.get_mut(path) {
                 Some(seen) => seen,
                 None => {
-                    self.unprefixed.insert(prefix::resolved(path, |_| false));
+                    self.unprefixed.insert(resolve_prefixes(path, |_| false));
                     self.paths.entry(path.to_owned()).or_insert(Seen { order, ..Seen::default() })
                 }
             };
@@ -88,7 +88,7 @@ impl<'a> FieldDiscovery<'a> {
             self.paths.len() <= MAX_FIELDS
         });
         if self.unprefixed.len() < self.paths.len() {
-            prefix::find_ambiguous(&root, &mut self.ambiguous);
+            find_ambiguous(&root, &mut self.ambiguous);
         }
         for (path, is_found) in self.asked.iter_mut().filter(|(_, is_found)| !is_found) {
             *is_found = root.at(path).is_some();
@@ -102,7 +102,7 @@ impl<'a> FieldDiscovery<'a> {
         let repeated = self.paths.iter().filter(|(_, seen)| seen.is_repeated && seen.has_parts);
         let (path, _) =
             repeated.min_by_key(|(_, seen)| seen.order).filter(|_| self.records == 1)?;
-        Some(format!("{}/{}", self.record_name, name_of(&prefix::resolved(path, |_| false))))
+        Some(format!("{}/{}", self.record_name, name_of(&resolve_prefixes(path, |_| false))))
     }
 
     /// What was seen at each path once prefixes are resolved, in order, and the paths that it was.
@@ -114,7 +114,7 @@ impl<'a> FieldDiscovery<'a> {
         let mut resolved = HashMap::<_, (Seen, Vec<_>)>::new();
         for (path, seen) in &self.paths {
             let (all, paths) =
-                resolved.entry(prefix::resolved(path, keeps)).or_insert((*seen, Vec::new()));
+                resolved.entry(resolve_prefixes(path, keeps)).or_insert((*seen, Vec::new()));
             all.order = all.order.min(seen.order);
             all.is_repeated |= seen.is_repeated;
             all.has_text |= seen.has_text;

@@ -5,7 +5,6 @@ mod ancestors;
 mod discovery;
 mod document;
 mod dtd;
-mod prefix;
 mod tree;
 
 use std::collections::BTreeMap;
@@ -21,6 +20,8 @@ const MAX_DEPTH: usize = 100;
 
 /// Joins the steps of a path. No name has it, while one may have a slash.
 const STEP: &str = "\u{1}";
+/// Follows the prefix in a step of a path.
+const PREFIX_END: &str = "\u{2}";
 
 /// Which element gives which token.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
@@ -70,6 +71,17 @@ impl Elements {
     }
 }
 
+/// The path without prefixes, but for the steps such as `media:title` that `keeps` theirs. A
+/// field's name has a namespace prefix only where it needs one.
+fn resolve_prefixes(path: &str, keeps: impl Fn(&str) -> bool) -> String {
+    let resolve = |step: &str| match step.split_once(PREFIX_END) {
+        Some((prefix, name)) if keeps(&[prefix, name].concat()) => [prefix, name].concat(),
+        Some((_, name)) => name.to_owned(),
+        None => step.to_owned(),
+    };
+    path.split(STEP).map(resolve).collect::<Vec<_>>().join(STEP)
+}
+
 /// The name of the field at a path whose prefixes are resolved.
 fn name_of(path: &str) -> String {
     path.split(STEP).filter(|step| !step.is_empty()).collect::<Vec<_>>().join("/")
@@ -100,7 +112,7 @@ fn walk<'a>(
     for child in &element.children {
         path.push_str(STEP);
         if !child.prefix.is_empty() {
-            path.extend([child.prefix, prefix::MARK]);
+            path.extend([child.prefix, PREFIX_END]);
         }
         path.push_str(&child.name);
         walk(child, path, visit);

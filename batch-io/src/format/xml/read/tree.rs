@@ -1,6 +1,10 @@
 //! One record's elements.
 
-use std::{borrow::Cow, ops::Range};
+use std::{
+    borrow::Cow,
+    collections::{HashMap, HashSet},
+    ops::Range,
+};
 
 use quick_xml::{
     Reader, XmlVersion,
@@ -8,7 +12,7 @@ use quick_xml::{
     events::{BytesStart, Event},
 };
 
-use super::{MAX_DEPTH, prefix::shared_names};
+use super::MAX_DEPTH;
 use crate::format::xml::name as xml_name;
 
 /// How `../` is spelt in the name of an attribute that a record has inherited.
@@ -137,7 +141,7 @@ impl<'a> Element<'a> {
         })
     }
 
-    pub(super) fn full_name(&self) -> String {
+    fn full_name(&self) -> String {
         [self.prefix, &self.name].concat()
     }
 
@@ -181,4 +185,28 @@ impl<'a> Element<'a> {
             Some(element.to_json().to_string().into())
         }
     }
+}
+
+/// Adds the full names, anywhere in an element, that only a prefix tells from a sibling's.
+pub(super) fn find_ambiguous(element: &Element<'_>, found: &mut HashSet<String>) {
+    let shared = shared_names(&element.children).unwrap_or_default();
+    for child in &element.children {
+        found.extend(shared.contains(&*child.name).then(|| child.full_name()));
+        find_ambiguous(child, found);
+    }
+}
+
+/// The names that these siblings have with more than one prefix, if there are any.
+fn shared_names<'a>(siblings: &'a [Element<'_>]) -> Option<HashSet<&'a str>> {
+    let first = siblings.first()?.prefix;
+    let is_alike = |it: &Element<'_>| {
+        it.prefix.len() == first.len() && (first.is_empty() || it.prefix == first)
+    };
+    if siblings.iter().all(is_alike) {
+        return None;
+    }
+    let mut prefixes = HashMap::new();
+    let shared =
+        siblings.iter().filter(|it| *prefixes.entry(&*it.name).or_insert(it.prefix) != it.prefix);
+    Some(shared.map(|it| &*it.name).collect())
 }
