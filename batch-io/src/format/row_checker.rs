@@ -127,7 +127,7 @@ impl RowChecker {
         let rows: Vec<_> = rows_of(layout, rest, line).collect();
         let (line, rest) = last[guess::footer_start(&rows, self.is_export)?];
         let first_row = quoted(&rest[..layout.syntax.split(rest, &mut Tokens::default()).length]);
-        let lines = rest.split(['\r', '\n']).filter(|it| it.bytes().any(|it| is_content(&it)));
+        let lines = rest.split(['\r', '\n']).filter(|it| it.as_bytes().iter().any(is_content));
         Some(Footer { line, first_row, lines: lines.count() })
     }
 }
@@ -186,10 +186,8 @@ pub(crate) struct Footer {
 
 impl Footer {
     pub(crate) fn error(&self) -> Error {
-        let (Self { line, first_row, .. }, all) = (self, Setting::FooterLines.to(0));
-        let message =
-            format!("line {line} looks like a total or a note, not a record: {first_row}");
-        Error::failed(message)
+        let (line, text, all) = (self.line, &self.first_row, Setting::FooterLines.to(0));
+        Error::failed(format!("line {line} looks like a total or a note, not a record: {text}"))
             .with_hint(format!("if it is a record, {all} loads it{}", self.advice()))
     }
 

@@ -136,14 +136,18 @@ fn choose(mut candidates: Vec<Candidate>, options: &FormatOptions) -> Result<Can
     let tied: Vec<_> = (0..ranks.len()).filter(|at| ranks[*at] == best).collect();
     let delimiter = |at: usize| candidates[at].dialect.delimiter;
     // Values hold tabs too rarely for a tab in every row to be chance.
-    let tabs = tied.iter().find(|at| delimiter(**at) == b'\t').filter(|_| best.splits);
-    if let (true, None, &[one, another, ..]) = (best.splits, tabs, &tied[..]) {
-        let (one, another) = (name_of(delimiter(one)), name_of(delimiter(another)));
-        let message = format!("its fields could be separated by {one} or by {another}");
-        let hint = format!("name the delimiter with {}", Setting::Delimiter);
-        return Err(Error::failed(message).with_hint(hint));
-    }
-    Ok(candidates.swap_remove(*tabs.unwrap_or(&tied[0])))
+    let chosen = match (tied.iter().find(|at| delimiter(**at) == b'\t'), &tied[..]) {
+        _ if !best.splits => tied[0],
+        (Some(tabs), _) => *tabs,
+        (None, &[one, another, ..]) => {
+            let (one, another) = (name_of(delimiter(one)), name_of(delimiter(another)));
+            let message = format!("its fields could be separated by {one} or by {another}");
+            let hint = format!("name the delimiter with {}", Setting::Delimiter);
+            return Err(Error::failed(message).with_hint(hint));
+        }
+        (None, _) => tied[0],
+    };
+    Ok(candidates.swap_remove(chosen))
 }
 
 fn name_of(delimiter: u8) -> String {
@@ -198,8 +202,8 @@ impl Candidate {
         // The share of the rows that have the first one's width, give or take empty cells at the end.
         let fits =
             |it: &&SampleRow| it.cells.len() >= row.extent() && it.extent() <= row.cells.len();
-        let (evenness, next) =
-            (rows.iter().filter(fits).count() as f64 / rows.len() as f64, rows.get(1));
+        let evenness = rows.iter().filter(fits).count() as f64 / rows.len() as f64;
+        let next = rows.get(1);
         // A rarer delimiter that only some rows have, or that a space follows, is text in one column.
         let is_one_column = self.dialect.delimiter != b','
             && self.rows[0].cells.len() == 1
@@ -239,7 +243,8 @@ impl Candidate {
     }
 
     fn notes(&self, options: &FormatOptions) -> Vec<String> {
-        let (Dialect { delimiter, padding, .. }, mut notes) = (self.dialect, Vec::new());
+        let Dialect { delimiter, padding, .. } = self.dialect;
+        let mut notes = Vec::new();
         if options.csv.delimiter.is_none() && delimiter != b',' {
             notes.push(format!("fields are separated by {}", name_of(delimiter)));
         }

@@ -124,7 +124,8 @@ impl Walker<'_> {
     /// Words the parser's error, given the bytes of its last event and those that follow.
     fn explain(&self, error: quick_xml::Error, event: &[u8], rest: &mut impl Read) -> Error {
         use quick_xml::Error::{Encoding, IllFormed, Io, Syntax};
-        let (line, mut is_at_end) = (self.line(), || matches!(rest.read(&mut [0]), Ok(0)));
+        let line = self.line();
+        let mut is_at_end = || matches!(rest.read(&mut [0]), Ok(0));
         match error {
             Encoding(_) => {
                 let valid = event.utf8_chunks().next().map_or("", |chunk| chunk.valid());
