@@ -9,9 +9,9 @@ use serde::{
     forward_to_deserialize_any,
 };
 
-use super::{DecodeError, json::Json, value::Value, visit_self};
+use super::{DecodeError, Decoded, Form, Given, json::Json, value::Value, visit_self};
 use crate::{
-    Cell,
+    Cell, Misfit,
     record::{Batch, Notation, rust_type},
 };
 
@@ -26,33 +26,6 @@ pub(super) struct Record<'a> {
     pub(super) choices: &'a RefCell<Vec<(usize, Given)>>,
 }
 
-/// How a cell is to be given to the user's type.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub(super) enum Form {
-    /// In the form that most likely suits what the type asks for.
-    Usual,
-    /// As the text that the input has.
-    Text,
-    /// As the number, time, boolean or document that the text stands for.
-    Settled,
-    /// As `None`.
-    Null,
-    /// Left out, so that `#[serde(default)]` applies.
-    Absent,
-}
-
-/// What [`Form::Usual`] gave, where there was a choice.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub(super) enum Given {
-    Text,
-    Settled,
-    /// `Some` of a blank text.
-    Blank,
-    /// `2.500,0` in place of `2.500`, in a column where a point may group thousands. A type that
-    /// takes this keeps text or reads the local spelling, so it can be trusted with `2.500`.
-    Trial,
-}
-
 impl<'a> Record<'a> {
     #[inline(always)]
     pub(super) fn cell(&self, column: usize) -> Cell<'a> {
@@ -65,16 +38,36 @@ impl<'a> Record<'a> {
     }
 
     pub(super) fn notation(&self, column: usize) -> Notation {
-        match self.batch.notations.get(self.row * self.names.len() + column) {
-            None | Some(Notation::Untyped) if self.batch.kinds[column] == ColumnType::Json => {
-                if self.cell(column).is_null() {
-                    Notation::Untyped
-                } else {
-                    Notation::Json
-                }
-            }
-            notation => notation.copied().unwrap_or(Notation::Untyped),
+        let written = self.batch.notations.get(self.row * self.names.len() + column);
+        let is_json =
+            || self.batch.kinds[column] == ColumnType::Json && !self.cell(column).is_null();
+        match written.copied().unwrap_or(Notation::Untyped) {
+            Notation::Untyped if is_json() => Notation::Json,
+            notation => notation,
         }
+    }
+
+    /// The number, time or boolean that a cell stands for in its column's spelling, if it is one.
+    pub(super) fn settle(&self, column: usize) -> Decoded<Option<Cell<'a>>> {
+        use ColumnType::{Boolean, Date};
+        let (reading, cell) = (&self.batch.readings[column], self.cell(column));
+        let Cell::Text(text) = &cell else { return Ok(Some(cell).filter(|cell| !cell.is_null())) };
+        let pinned = self.batch.kinds[column];
+        let others =
+            [ColumnType::DECIMAL, Date, ColumnType::TIMESTAMP, ColumnType::INSTANT, Boolean];
+        for kind in std::iter::once(pinned).chain(others) {
+            match reading.spelling.read(kind, text) {
+                Ok(Cell::Null | Cell::Text(_)) => {}
+                Ok(settled) => return Ok(Some(settled.to_owned())),
+                Err(
+                    misfit @ (Misfit::AmbiguousMark | Misfit::OtherMark | Misfit::AmbiguousOrder),
+                ) => {
+                    return Err(DecodeError::Ambiguous(misfit.reason(&reading.name, text, kind)));
+                }
+                Err(_) => {}
+            }
+        }
+        Ok(None)
     }
 }
 
@@ -98,7 +91,7 @@ impl<'de> Deserializer<'de> for Fields<'_> {
     type Error = DecodeError;
 
     #[inline]
-    fn deserialize_any<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, DecodeError> {
+    fn deserialize_any<V: Visitor<'de>>(self, visitor: V) -> Decoded<V::Value> {
         visitor.visit_map(self)
     }
 
@@ -108,7 +101,7 @@ impl<'de> Deserializer<'de> for Fields<'_> {
         _: &str,
         _: &[&str],
         visitor: V,
-    ) -> Result<V::Value, DecodeError> {
+    ) -> Decoded<V::Value> {
         visitor.visit_map(Self { is_struct: true, ..self })
     }
 
@@ -126,19 +119,17 @@ impl<'de> Deserializer<'de> for Fields<'_> {
         _: &str,
         _: &[&str],
         visitor: V,
-    ) -> Result<V::Value, DecodeError> {
+    ) -> Decoded<V::Value> {
         let record = self.record;
         let is_there = |column: &usize| {
             !record.cell(*column).is_null() || record.notation(*column) == Notation::Json
         };
-        match (0..record.names.len()).filter(is_there).collect::<Vec<_>>()[..] {
-            [next] => visitor.visit_enum(MapAccessDeserializer::new(Self {
-                next,
-                is_struct: true,
-                ..self
-            })),
-            _ => Err(de::Error::custom("an enum needs exactly one field, named for its variant")),
-        }
+        let [next] = (0..record.names.len()).filter(is_there).collect::<Vec<_>>()[..] else {
+            return Err(de::Error::custom(
+                "an enum needs exactly one field, named for its variant",
+            ));
+        };
+        visitor.visit_enum(MapAccessDeserializer::new(Self { next, is_struct: true, ..self }))
     }
 
     forward_to_deserialize_any! {
@@ -151,10 +142,7 @@ impl<'de> de::MapAccess<'de> for Fields<'_> {
     type Error = DecodeError;
 
     #[inline]
-    fn next_key_seed<K: DeserializeSeed<'de>>(
-        &mut self,
-        seed: K,
-    ) -> Result<Option<K::Value>, DecodeError> {
+    fn next_key_seed<K: DeserializeSeed<'de>>(&mut self, seed: K) -> Decoded<Option<K::Value>> {
         while self.forms.get(self.next) == Some(&Form::Absent) {
             self.next += 1;
         }
@@ -163,10 +151,7 @@ impl<'de> de::MapAccess<'de> for Fields<'_> {
     }
 
     #[inline(always)]
-    fn next_value_seed<S: DeserializeSeed<'de>>(
-        &mut self,
-        seed: S,
-    ) -> Result<S::Value, DecodeError> {
+    fn next_value_seed<S: DeserializeSeed<'de>>(&mut self, seed: S) -> Decoded<S::Value> {
         let (record, column) = (self.record, self.next);
         self.next += 1;
         let value = Value {
@@ -195,10 +180,7 @@ fn in_column(error: DecodeError, record: &Record<'_>, column: usize) -> DecodeEr
 impl<'de> de::SeqAccess<'de> for Fields<'_> {
     type Error = DecodeError;
 
-    fn next_element_seed<S: DeserializeSeed<'de>>(
-        &mut self,
-        seed: S,
-    ) -> Result<Option<S::Value>, DecodeError> {
+    fn next_element_seed<S: DeserializeSeed<'de>>(&mut self, seed: S) -> Decoded<Option<S::Value>> {
         (self.next < self.record.names.len())
             .then(|| de::MapAccess::next_value_seed(self, seed))
             .transpose()

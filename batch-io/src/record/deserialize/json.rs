@@ -15,8 +15,11 @@ use serde::{
 };
 use serde_json::value::RawValue;
 
-use super::{DecodeError, decimal, visit_self};
-use crate::record::rust_type;
+use super::{DecodeError, Decoded, visit_self};
+use crate::{
+    record::rust_type,
+    value::{Digits, quoted},
+};
 
 /// serde_json has the same limit, which keeps a document from overflowing the stack.
 const MAX_DEPTH: usize = 128;
@@ -28,8 +31,10 @@ pub(super) struct Json<'a> {
     depth: usize,
 }
 
+type Object<'de, 'a> = MapDeserializer<'de, std::vec::IntoIter<(Key, Json<'a>)>, DecodeError>;
+
 impl<'a> Json<'a> {
-    pub(super) fn new(text: &'a str) -> Result<Self, DecodeError> {
+    pub(super) fn new(text: &'a str) -> Decoded<Self> {
         let value: &RawValue = serde_json::from_str(text).map_err(DecodeError::custom)?;
         Ok(Self { text: value.get(), depth: 0 })
     }
@@ -39,11 +44,9 @@ impl<'a> Json<'a> {
         text.trim_ascii_start().starts_with(['{', '[']).then(|| Self::new(text).ok())?
     }
 
-    fn parse<T: Deserialize<'a>>(self) -> Result<T, DecodeError> {
+    fn parse<T: Deserialize<'a>>(self) -> Decoded<T> {
         if self.depth >= MAX_DEPTH {
-            return Err(DecodeError::custom(format_args!(
-                "it is nested more than {MAX_DEPTH} deep"
-            )));
+            return Err(DecodeError::Other(format!("it is nested more than {MAX_DEPTH} deep")));
         }
         serde_json::from_str(self.text).map_err(DecodeError::custom)
     }
@@ -53,39 +56,53 @@ impl<'a> Json<'a> {
     }
 
     /// The object's members, starting with the one named `first`.
-    fn members<'de>(
-        self,
-        first: Option<&str>,
-    ) -> Result<MapDeserializer<'de, std::vec::IntoIter<(Key, Self)>, DecodeError>, DecodeError>
-    {
-        let members = self.parse::<Members<'a>>()?.0.into_iter();
+    fn members<'de>(self, first: Option<&str>) -> Decoded<Object<'de, 'a>> {
+        let Members(members) = self.parse()?;
         let mut members: Vec<_> =
-            members.map(|(key, value)| (Key(key), self.inner(value))).collect();
+            members.into_iter().map(|(key, value)| (Key(key), self.inner(value))).collect();
         members.sort_by_key(|(key, _)| Some(&*key.0) != first);
         Ok(MapDeserializer::new(members.into_iter()))
     }
 
-    fn is_number(self) -> bool {
-        self.text.starts_with(|first: char| first == '-' || first.is_ascii_digit())
-    }
-
-    fn visit_number<'de, V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, DecodeError> {
+    fn visit_number<'de, V: Visitor<'de>>(self, visitor: V) -> Decoded<V::Value> {
         if rust_type::is_decimal::<V::Value>() {
-            return decimal::visit(self.text, visitor);
+            return visit_decimal(self.text, visitor);
         }
         match (self.text.parse(), self.text.parse(), self.text.parse::<f64>()) {
             (Ok(number), ..) => visitor.visit_u64(number),
             (_, Ok(number), _) => visitor.visit_i64(number),
             (.., Ok(float)) if float.is_finite() => visitor.visit_f64(float),
-            _ => Err(DecodeError::custom(format_args!("{} is too large for a float", self.text))),
+            _ => Err(DecodeError::Other(format!("{} is too large for a float", self.text))),
         }
     }
+}
+
+/// Gives a decimal type its digits as a string, which loses none of them.
+pub(super) fn visit_decimal<'de, V: Visitor<'de>>(plain: &str, visitor: V) -> Decoded<V::Value> {
+    if rust_type::is_rust_decimal::<V::Value>() && would_be_rounded(plain) {
+        return Err(DecodeError::Other(format!(
+            "{} has too many digits for Decimal",
+            quoted(plain)
+        )));
+    }
+    visitor.visit_str(plain)
+}
+
+/// rust_decimal keeps 96 bits and 28 decimal places, and rounds a longer fraction without an error.
+fn would_be_rounded(plain: &str) -> bool {
+    let is_short = plain.len() <= 28 && !plain.contains(['e', 'E']);
+    !is_short
+        && Digits::parse(plain).is_some_and(|(number, _)| {
+            let units = Digits { exponent: 0, ..number.clone() }.to_cell(0).to_string();
+            let fits = units.parse::<i128>().is_ok_and(|units| units.unsigned_abs() < 1 << 96);
+            number.exponent < -28 || !fits
+        })
 }
 
 /// Defines methods that parse `self.$text` as their own type, or else fall back on `deserialize_any`.
 macro_rules! parse_as {
     ($text:tt; $($method:ident $visit:ident)*) => {$(
-        fn $method<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, DecodeError> {
+        fn $method<V: Visitor<'de>>(self, visitor: V) -> Decoded<V::Value> {
             match self.$text.parse() {
                 Ok(parsed) => visitor.$visit(parsed),
                 Err(_) => self.deserialize_any(visitor),
@@ -97,7 +114,7 @@ macro_rules! parse_as {
 impl<'de> Deserializer<'de> for Json<'_> {
     type Error = DecodeError;
 
-    fn deserialize_any<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, DecodeError> {
+    fn deserialize_any<V: Visitor<'de>>(self, visitor: V) -> Decoded<V::Value> {
         match self.text.as_bytes().first() {
             Some(b'{') => self.members(None)?.deserialize_any(visitor),
             Some(b'[') => {
@@ -105,11 +122,11 @@ impl<'de> Deserializer<'de> for Json<'_> {
                 SeqDeserializer::new(items.map(|item| self.inner(item))).deserialize_any(visitor)
             }
             Some(b'"') if rust_type::is_decimal::<V::Value>() => {
-                decimal::visit(&self.parse::<String>()?, visitor)
+                visit_decimal(&self.parse::<String>()?, visitor)
             }
             Some(b'"') => visitor.visit_string(self.parse()?),
-            _ if self.is_number() => self.visit_number(visitor),
-            _ if self.text == "null" => visitor.visit_unit(),
+            Some(b'-' | b'0'..=b'9') => self.visit_number(visitor),
+            Some(b'n') => visitor.visit_unit(),
             _ => visitor.visit_bool(self.text == "true"),
         }
     }
@@ -117,15 +134,15 @@ impl<'de> Deserializer<'de> for Json<'_> {
     parse_as!(text; deserialize_i128 visit_i128 deserialize_u128 visit_u128);
 
     /// Going through an `f64` would round twice.
-    fn deserialize_f32<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, DecodeError> {
+    fn deserialize_f32<V: Visitor<'de>>(self, visitor: V) -> Decoded<V::Value> {
         match self.text.parse::<f32>() {
             Ok(float) if float.is_finite() => visitor.visit_f32(float),
-            Ok(_) => Err(DecodeError::custom(format_args!("{} is too large for f32", self.text))),
+            Ok(_) => Err(DecodeError::Other(format!("{} is too large for f32", self.text))),
             Err(_) => self.deserialize_any(visitor),
         }
     }
 
-    fn deserialize_option<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, DecodeError> {
+    fn deserialize_option<V: Visitor<'de>>(self, visitor: V) -> Decoded<V::Value> {
         if self.text == "null" { visitor.visit_none() } else { visitor.visit_some(self) }
     }
 
@@ -133,7 +150,7 @@ impl<'de> Deserializer<'de> for Json<'_> {
         self,
         name: &'static str,
         visitor: V,
-    ) -> Result<V::Value, DecodeError> {
+    ) -> Decoded<V::Value> {
         if !is_raw_value(name) {
             return visitor.visit_newtype_struct(self);
         }
@@ -148,7 +165,7 @@ impl<'de> Deserializer<'de> for Json<'_> {
         _: &str,
         fields: &[&str],
         visitor: V,
-    ) -> Result<V::Value, DecodeError> {
+    ) -> Decoded<V::Value> {
         if self.text.starts_with('{') {
             self.members(fields.first().copied())?.deserialize_any(visitor)
         } else {
@@ -161,7 +178,7 @@ impl<'de> Deserializer<'de> for Json<'_> {
         _: &str,
         _: &[&str],
         visitor: V,
-    ) -> Result<V::Value, DecodeError> {
+    ) -> Decoded<V::Value> {
         match self.text.as_bytes().first() {
             Some(b'"') => visitor.visit_enum(self.parse::<String>()?.into_deserializer()),
             Some(b'{') => {
@@ -173,7 +190,7 @@ impl<'de> Deserializer<'de> for Json<'_> {
         }
     }
 
-    fn deserialize_ignored_any<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, DecodeError> {
+    fn deserialize_ignored_any<V: Visitor<'de>>(self, visitor: V) -> Decoded<V::Value> {
         visitor.visit_unit()
     }
 
@@ -202,7 +219,7 @@ struct Key(String);
 impl<'de> Deserializer<'de> for Key {
     type Error = DecodeError;
 
-    fn deserialize_any<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, DecodeError> {
+    fn deserialize_any<V: Visitor<'de>>(self, visitor: V) -> Decoded<V::Value> {
         visitor.visit_string(self.0)
     }
 
@@ -224,7 +241,7 @@ impl<'de> Deserializer<'de> for Key {
         _: &str,
         _: &[&str],
         visitor: V,
-    ) -> Result<V::Value, DecodeError> {
+    ) -> Decoded<V::Value> {
         visitor.visit_enum(self.0.into_deserializer())
     }
 

@@ -10,9 +10,8 @@ use serde::{
 };
 
 use super::{
-    DecodeError, decimal,
-    fields::{Form, Given, Record},
-    json::{Json, is_raw_value},
+    DecodeError, Decoded, Form, Given, Record,
+    json::{Json, is_raw_value, visit_decimal},
 };
 use crate::{
     Cell, FieldType, Misfit, fit,
@@ -30,29 +29,6 @@ pub(super) struct Value<'a> {
     pub(super) is_string: bool,
     /// Whether the field is a struct's `serde_json::Value`, which files hold as JSON.
     pub(super) is_json_value: bool,
-}
-
-/// The number, time or boolean that a cell stands for in its column's spelling, if it is one.
-pub(super) fn settle<'a>(
-    record: &Record<'a>,
-    column: usize,
-) -> Result<Option<Cell<'a>>, DecodeError> {
-    use ColumnType::{Boolean, Date};
-    let (reading, cell) = (&record.batch.readings[column], record.cell(column));
-    let Cell::Text(text) = &cell else { return Ok(Some(cell).filter(|cell| !cell.is_null())) };
-    let pinned = record.batch.kinds[column];
-    let others = [ColumnType::DECIMAL, Date, ColumnType::TIMESTAMP, ColumnType::INSTANT, Boolean];
-    for kind in std::iter::once(pinned).chain(others) {
-        match reading.spelling.read(kind, text) {
-            Ok(Cell::Null | Cell::Text(_)) => {}
-            Ok(settled) => return Ok(Some(settled.to_owned())),
-            Err(misfit @ (Misfit::AmbiguousMark | Misfit::OtherMark | Misfit::AmbiguousOrder)) => {
-                return Err(DecodeError::Ambiguous(misfit.reason(&reading.name, text, kind)));
-            }
-            Err(_) => {}
-        }
-    }
-    Ok(None)
 }
 
 impl<'a> Value<'a> {
@@ -76,7 +52,7 @@ impl<'a> Value<'a> {
     }
 
     #[inline(always)]
-    fn read_as(&self, kind: ColumnType) -> Result<Cell<'_>, DecodeError> {
+    fn read_as(&self, kind: ColumnType) -> Decoded<Cell<'_>> {
         let cell = match &self.cell {
             Cell::Text(text) => self.reading().spelling.read(kind, text),
             other => fit(kind, other.borrowed()),
@@ -92,10 +68,7 @@ impl<'a> Value<'a> {
     }
 
     /// Hands `then` the cell as JSON, which is how a cell holds a nested value.
-    fn with_json<T>(
-        &self,
-        then: impl FnOnce(Json<'_>) -> Result<T, DecodeError>,
-    ) -> Result<T, DecodeError> {
+    fn with_json<T>(&self, then: impl FnOnce(Json<'_>) -> Decoded<T>) -> Decoded<T> {
         match self.read_as(ColumnType::TEXT)? {
             Cell::Text(text) => then(Json::new(&text)?),
             other => then(Json::new(&other.to_string())?),
@@ -123,11 +96,7 @@ impl<'a> Value<'a> {
     }
 
     /// Gives the text as it stands to a type that may parse it.
-    fn offer_text<'de, V: Visitor<'de>>(
-        &self,
-        text: &str,
-        visitor: V,
-    ) -> Result<V::Value, DecodeError> {
+    fn offer_text<'de, V: Visitor<'de>>(&self, text: &str, visitor: V) -> Decoded<V::Value> {
         if self.is_misleading(text) {
             self.note(Given::Trial);
             return visitor.visit_string(format!("{text},0"));
@@ -136,8 +105,8 @@ impl<'a> Value<'a> {
         visitor.visit_str(text)
     }
 
-    fn visit_settled<'de, V: Visitor<'de>>(&self, visitor: V) -> Result<V::Value, DecodeError> {
-        match (settle(self.record, self.column)?, &self.cell) {
+    fn visit_settled<'de, V: Visitor<'de>>(&self, visitor: V) -> Decoded<V::Value> {
+        match (self.record.settle(self.column)?, &self.cell) {
             (Some(settled), _) => visit_self_describing(settled, visitor),
             (None, Cell::Text(text)) => match Json::nested(text) {
                 Some(json) => json.deserialize_any(visitor),
@@ -147,20 +116,16 @@ impl<'a> Value<'a> {
         }
     }
 
-    fn visit_decimal<'de, V: Visitor<'de>>(&self, visitor: V) -> Result<V::Value, DecodeError> {
+    fn visit_decimal<'de, V: Visitor<'de>>(&self, visitor: V) -> Decoded<V::Value> {
         match &self.cell {
             Cell::Text(text) if self.is_quoted(text) => Json::new(text)?.deserialize_any(visitor),
-            _ => decimal::visit(&self.read_as(ColumnType::DECIMAL)?.to_string(), visitor),
+            _ => visit_decimal(&self.read_as(ColumnType::DECIMAL)?.to_string(), visitor),
         }
     }
 
     /// A time that we cannot read may still be one that chrono reads, such as one with nanoseconds.
     #[inline(always)]
-    fn visit_time<'de, V: Visitor<'de>>(
-        &self,
-        kind: ColumnType,
-        visitor: V,
-    ) -> Result<V::Value, DecodeError> {
+    fn visit_time<'de, V: Visitor<'de>>(&self, kind: ColumnType, visitor: V) -> Decoded<V::Value> {
         match self.read_as(kind) {
             Ok(cell) => {
                 times::from_cell(&cell, &self.cell).map_or_else(|| visit(cell, visitor), Ok)
@@ -171,7 +136,7 @@ impl<'a> Value<'a> {
 }
 
 #[inline(always)]
-fn visit<'de, V: Visitor<'de>>(cell: Cell<'_>, visitor: V) -> Result<V::Value, DecodeError> {
+fn visit<'de, V: Visitor<'de>>(cell: Cell<'_>, visitor: V) -> Decoded<V::Value> {
     match cell {
         Cell::Null => visitor.visit_unit(),
         Cell::Boolean(truth) => visitor.visit_bool(truth),
@@ -189,10 +154,7 @@ fn plain_text(cell: &Cell<'_>) -> String {
 }
 
 /// serde has no decimals, so one is a number if that keeps its value, and otherwise a string.
-fn visit_self_describing<'de, V: Visitor<'de>>(
-    cell: Cell<'_>,
-    visitor: V,
-) -> Result<V::Value, DecodeError> {
+fn visit_self_describing<'de, V: Visitor<'de>>(cell: Cell<'_>, visitor: V) -> Decoded<V::Value> {
     if !matches!(cell, Cell::Decimal(_) | Cell::LongDecimal(_)) {
         return visit(cell, visitor);
     }
@@ -207,7 +169,7 @@ fn visit_self_describing<'de, V: Visitor<'de>>(
 macro_rules! read_as {
     ($($method:ident)* => $kind:expr) => {$(
         #[inline]
-        fn $method<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, DecodeError> {
+        fn $method<V: Visitor<'de>>(self, visitor: V) -> Decoded<V::Value> {
             visit(self.read_as($kind)?, visitor)
         }
     )*};
@@ -215,7 +177,7 @@ macro_rules! read_as {
 
 macro_rules! read_wide {
     ($($method:ident $visit:ident;)*) => {$(
-        fn $method<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, DecodeError> {
+        fn $method<V: Visitor<'de>>(self, visitor: V) -> Decoded<V::Value> {
             match self.read_as(ColumnType::Decimal { bounds: Some((39, 0)), significant: None })? {
                 Cell::Integer(number) => visitor.visit_i64(number),
                 other => {
@@ -229,7 +191,7 @@ macro_rules! read_wide {
 
 macro_rules! read_json {
     ($($method:ident($($argument:ident: $type:ty),*);)*) => {$(
-        fn $method<V: Visitor<'de>>(self, $($argument: $type,)* visitor: V) -> Result<V::Value, DecodeError> {
+        fn $method<V: Visitor<'de>>(self, $($argument: $type,)* visitor: V) -> Decoded<V::Value> {
             self.with_json(|json| json.$method($($argument,)* visitor))
         }
     )*};
@@ -239,7 +201,7 @@ impl<'de> Deserializer<'de> for Value<'_> {
     type Error = DecodeError;
 
     /// Decimals ask in this way, and so do `serde_json::Value`, `flatten` and tagged enums.
-    fn deserialize_any<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, DecodeError> {
+    fn deserialize_any<V: Visitor<'de>>(self, visitor: V) -> Decoded<V::Value> {
         if rust_type::is_decimal::<V::Value>() {
             return self.visit_decimal(visitor);
         }
@@ -294,7 +256,7 @@ impl<'de> Deserializer<'de> for Value<'_> {
     }
 
     /// serde_json writes bytes as an array of numbers.
-    fn deserialize_bytes<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, DecodeError> {
+    fn deserialize_bytes<V: Visitor<'de>>(self, visitor: V) -> Decoded<V::Value> {
         match &self.cell {
             Cell::Text(text) if text.starts_with('[') => {
                 visitor.visit_byte_buf(serde_json::from_str(text).map_err(de::Error::custom)?)
@@ -303,12 +265,12 @@ impl<'de> Deserializer<'de> for Value<'_> {
         }
     }
 
-    fn deserialize_byte_buf<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, DecodeError> {
+    fn deserialize_byte_buf<V: Visitor<'de>>(self, visitor: V) -> Decoded<V::Value> {
         self.deserialize_bytes(visitor)
     }
 
     #[inline(always)]
-    fn deserialize_str<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, DecodeError> {
+    fn deserialize_str<V: Visitor<'de>>(self, visitor: V) -> Decoded<V::Value> {
         match (times::kind_of::<V::Value>(), &self.cell) {
             (_, Cell::Text(text)) if self.is_quoted(text) && !self.wants_document() => {
                 Json::new(text)?.deserialize_any(visitor)
@@ -317,7 +279,7 @@ impl<'de> Deserializer<'de> for Value<'_> {
             _ if rust_type::is_decimal::<V::Value>() => self.visit_decimal(visitor),
             (None, Cell::Text(text)) if self.is_string => visitor.visit_str(text),
             (None, Cell::Text(text)) if self.form == Form::Usual => self.offer_text(text, visitor),
-            (None, _) if self.form == Form::Settled => match settle(self.record, self.column)? {
+            (None, _) if self.form == Form::Settled => match self.record.settle(self.column)? {
                 Some(settled) => visitor.visit_string(plain_text(&settled)),
                 None => visit(self.read_as(ColumnType::TEXT)?, visitor),
             },
@@ -333,7 +295,7 @@ impl<'de> Deserializer<'de> for Value<'_> {
     /// An empty cell is an empty `String`, since a struct that wants to tell has an `Option`.
     /// JSON has an empty string of its own, so its null is not one.
     #[inline(always)]
-    fn deserialize_string<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, DecodeError> {
+    fn deserialize_string<V: Visitor<'de>>(self, visitor: V) -> Decoded<V::Value> {
         if self.cell.is_null() && self.notation() != Notation::Json {
             visitor.visit_str("")
         } else {
@@ -342,7 +304,7 @@ impl<'de> Deserializer<'de> for Value<'_> {
     }
 
     #[inline]
-    fn deserialize_option<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, DecodeError> {
+    fn deserialize_option<V: Visitor<'de>>(self, visitor: V) -> Decoded<V::Value> {
         match &self.cell {
             Cell::Null => visitor.visit_none(),
             Cell::Text(text) if text == "null" && self.notation() == Notation::Json => {
@@ -367,7 +329,7 @@ impl<'de> Deserializer<'de> for Value<'_> {
         self,
         name: &'static str,
         visitor: V,
-    ) -> Result<V::Value, DecodeError> {
+    ) -> Decoded<V::Value> {
         if !is_raw_value(name) {
             return visitor.visit_newtype_struct(self);
         }
@@ -385,7 +347,7 @@ impl<'de> Deserializer<'de> for Value<'_> {
         name: &'static str,
         variants: &'static [&'static str],
         visitor: V,
-    ) -> Result<V::Value, DecodeError> {
+    ) -> Decoded<V::Value> {
         match self.read_as(ColumnType::TEXT)? {
             Cell::Text(text) if text.starts_with(['{', '"']) && !variants.contains(&&*text) => {
                 Json::new(&text)?.deserialize_enum(name, variants, visitor)
@@ -395,7 +357,7 @@ impl<'de> Deserializer<'de> for Value<'_> {
         }
     }
 
-    fn deserialize_ignored_any<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, DecodeError> {
+    fn deserialize_ignored_any<V: Visitor<'de>>(self, visitor: V) -> Decoded<V::Value> {
         visitor.visit_unit()
     }
 
