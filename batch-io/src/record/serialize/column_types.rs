@@ -2,18 +2,14 @@
 
 use serde::Serialize;
 
-use super::{
-    EncodeError,
-    record::{FieldSink, Parent, each_field},
-    value,
-};
+use super::{EncodeError, Encoded, FieldSink, Parent, each_field, value};
 use crate::{
     Cell, FieldType, fit,
     record::{rust_type, type_of_cell},
 };
 
 /// The type of each field, or `None` where neither its Rust type nor its value tells.
-pub(super) fn of<T: Serialize>(record: &T) -> Result<Vec<Option<FieldType>>, EncodeError> {
+pub(super) fn of<T: Serialize>(record: &T) -> Encoded<Vec<Option<FieldType>>> {
     let mut types = Types(Vec::new());
     each_field(record, &mut types)?;
     Ok(types.0)
@@ -22,15 +18,9 @@ pub(super) fn of<T: Serialize>(record: &T) -> Result<Vec<Option<FieldType>>, Enc
 struct Types(Vec<Option<FieldType>>);
 
 impl FieldSink for Types {
-    fn field<T: Serialize + ?Sized>(
-        &mut self,
-        _: &str,
-        value: &T,
-        parent: Parent,
-    ) -> Result<(), EncodeError> {
-        let mut found = None;
-        let plain = value::as_cell(value, |cell, type_name| {
-            found = match rust_type::field_type(type_name) {
+    fn field<T: Serialize + ?Sized>(&mut self, _: &str, value: &T, parent: Parent) -> Encoded {
+        let found =
+            value::as_cell(value, |cell, type_name| match rust_type::field_type(type_name) {
                 // In a record made with `json!`, every field is a `serde_json::Value`.
                 Some(FieldType::Json) if parent == Parent::Map && is_in_json_map::<T>() => {
                     type_of_cell(&cell)
@@ -38,19 +28,11 @@ impl FieldSink for Types {
                 Some(known) => Some(known),
                 None if type_name != value::UNIT_VARIANT && may_not_be_text(&cell) => None,
                 None => type_of_cell(&cell),
-            };
-            Ok(())
+            });
+        self.0.push(match found {
+            Err(EncodeError::Nested) => Some(FieldType::Json),
+            found => found?,
         });
-        match plain {
-            Ok(()) => self.0.push(found),
-            Err(EncodeError::Nested) => self.0.push(Some(FieldType::Json)),
-            Err(error) => return Err(error),
-        }
-        Ok(())
-    }
-
-    fn skipped(&mut self, _: &str) -> Result<(), EncodeError> {
-        self.0.push(None);
         Ok(())
     }
 }

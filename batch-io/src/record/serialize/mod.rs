@@ -2,7 +2,6 @@
 
 #[cfg(feature = "database")]
 mod column_types;
-mod finite;
 mod json;
 mod record;
 mod value;
@@ -50,6 +49,8 @@ impl<T: Serialize + Send> Encode for T {
     }
 }
 
+pub(super) type Encoded<T = ()> = Result<T, EncodeError>;
+
 #[derive(Debug, thiserror::Error)]
 pub(super) enum EncodeError {
     #[error("a record must be a struct, a map with text keys, or an enum variant with data")]
@@ -85,7 +86,7 @@ impl From<EncodeError> for Error {
 /// Defines `Serializer` methods that fail with one error.
 macro_rules! refuse {
     ($error:expr; $($method:ident($($argument:ty),*) -> $output:ty;)*) => {$(
-        fn $method(self, $(_: $argument),*) -> Result<$output, EncodeError> {
+        fn $method(self, $(_: $argument),*) -> Encoded<$output> {
             Err($error)
         }
     )*};
@@ -96,16 +97,7 @@ use refuse;
 struct Names(Vec<String>);
 
 impl FieldSink for Names {
-    fn field<T: Serialize + ?Sized>(
-        &mut self,
-        name: &str,
-        _: &T,
-        _: Parent,
-    ) -> Result<(), EncodeError> {
-        self.skipped(name)
-    }
-
-    fn skipped(&mut self, name: &str) -> Result<(), EncodeError> {
+    fn field<T: Serialize + ?Sized>(&mut self, name: &str, _: &T, _: Parent) -> Encoded {
         self.0.push(name.to_owned());
         Ok(())
     }
@@ -113,11 +105,7 @@ impl FieldSink for Names {
 
 /// The position of a field among those of the first record. Most are where they are `expected`.
 #[inline(always)]
-pub(super) fn position_of(
-    name: &str,
-    names: &[String],
-    expected: usize,
-) -> Result<usize, EncodeError> {
+pub(super) fn position_of(name: &str, names: &[String], expected: usize) -> Encoded<usize> {
     if names.get(expected).is_some_and(|known| known == name) {
         return Ok(expected);
     }
@@ -135,23 +123,11 @@ struct Cells<'a, D, F> {
     out: F,
 }
 
-impl<D, F> Cells<'_, D, F> {
-    #[inline(always)]
-    fn position(&mut self, name: &str) -> Result<usize, EncodeError> {
-        self.next = position_of(name, self.names, self.next)? + 1;
-        Ok(self.next - 1)
-    }
-}
-
 impl<D: Fn(usize, bool) -> bool, F: FnMut(usize, Cell<'_>)> FieldSink for Cells<'_, D, F> {
     #[inline(always)]
-    fn field<T: Serialize + ?Sized>(
-        &mut self,
-        name: &str,
-        value: &T,
-        parent: Parent,
-    ) -> Result<(), EncodeError> {
-        let position = self.position(name)?;
+    fn field<T: Serialize + ?Sized>(&mut self, name: &str, value: &T, parent: Parent) -> Encoded {
+        let position = position_of(name, self.names, self.next)?;
+        self.next = position + 1;
         let is_json_value = parent == Parent::Struct && rust_type::is_json_value::<T>();
         let is_document = (self.is_document)(position, is_json_value);
         let plain = value::as_cell(
@@ -165,19 +141,13 @@ impl<D: Fn(usize, bool) -> bool, F: FnMut(usize, Cell<'_>)> FieldSink for Cells<
                 Ok(())
             },
         );
-        match plain {
+        match plain.flatten() {
             Err(EncodeError::Nested) => {
                 (self.out)(position, Cell::text(&json::to_string(name, value)?));
                 Ok(())
             }
             done => done,
         }
-    }
-
-    fn skipped(&mut self, name: &str) -> Result<(), EncodeError> {
-        let position = self.position(name)?;
-        (self.out)(position, Cell::Null);
-        Ok(())
     }
 }
 

@@ -8,20 +8,21 @@ use serde::{
 };
 use serde_json::value::RawValue;
 
-use super::{EncodeError, json, refuse, value};
+use super::{EncodeError, Encoded, json, refuse, value};
 
 /// Receives the fields of one record.
 pub(super) trait FieldSink {
-    fn field<T: Serialize + ?Sized>(
-        &mut self,
-        name: &str,
-        value: &T,
-        parent: Parent,
-    ) -> Result<(), EncodeError>;
+    fn field<T: Serialize + ?Sized>(&mut self, name: &str, value: &T, parent: Parent) -> Encoded;
 
     /// Receives a field that `skip_serializing_if` leaves out.
-    fn skipped(&mut self, name: &str) -> Result<(), EncodeError>;
+    fn skipped(&mut self, name: &str) -> Encoded {
+        self.field(name, &Skipped, Parent::Struct)
+    }
 }
+
+/// A NULL of no known type.
+#[derive(Serialize)]
+struct Skipped;
 
 /// What a field is part of. A struct with `flatten` is a map to serde.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -33,10 +34,7 @@ pub(super) enum Parent {
 /// Hands each field of `record` to `sink`. As in JSON, an enum variant with data is one field that
 /// has the variant's name.
 #[inline(always)]
-pub(super) fn each_field<T: Serialize>(
-    record: &T,
-    sink: &mut impl FieldSink,
-) -> Result<(), EncodeError> {
+pub(super) fn each_field<T: Serialize>(record: &T, sink: &mut impl FieldSink) -> Encoded {
     match record.serialize(Record { sink: &mut *sink, key: String::new() }) {
         Err(EncodeError::Nested) => {
             variant_as_field(&json::to_string("of the variant", record)?, sink)
@@ -46,7 +44,7 @@ pub(super) fn each_field<T: Serialize>(
 }
 
 #[cold]
-fn variant_as_field(json: &str, sink: &mut impl FieldSink) -> Result<(), EncodeError> {
+fn variant_as_field(json: &str, sink: &mut impl FieldSink) -> Encoded {
     let variant: BTreeMap<String, &RawValue> =
         serde_json::from_str(json).map_err(ser::Error::custom)?;
     variant.iter().try_for_each(|(name, data)| sink.field(name, data, Parent::Map))
@@ -93,7 +91,7 @@ impl<S: FieldSink> Serializer for Record<'_, S> {
         _: u32,
         variant: &'static str,
         data: &T,
-    ) -> Result<(), EncodeError> {
+    ) -> Encoded {
         self.sink.field(variant, data, Parent::Struct)
     }
 
@@ -102,21 +100,21 @@ impl<S: FieldSink> Serializer for Record<'_, S> {
         self,
         _: &'static str,
         inner: &T,
-    ) -> Result<(), EncodeError> {
+    ) -> Encoded {
         inner.serialize(self)
     }
 
     #[inline]
-    fn serialize_some<T: Serialize + ?Sized>(self, inner: &T) -> Result<(), EncodeError> {
+    fn serialize_some<T: Serialize + ?Sized>(self, inner: &T) -> Encoded {
         inner.serialize(self)
     }
 
-    fn serialize_map(self, _: Option<usize>) -> Result<Self, EncodeError> {
+    fn serialize_map(self, _: Option<usize>) -> Encoded<Self> {
         Ok(self)
     }
 
     #[inline]
-    fn serialize_struct(self, _: &'static str, _: usize) -> Result<Self, EncodeError> {
+    fn serialize_struct(self, _: &'static str, _: usize) -> Encoded<Self> {
         Ok(self)
     }
 }
@@ -126,20 +124,16 @@ impl<S: FieldSink> ser::SerializeStruct for Record<'_, S> {
     type Error = EncodeError;
 
     #[inline]
-    fn serialize_field<T: Serialize + ?Sized>(
-        &mut self,
-        name: &'static str,
-        value: &T,
-    ) -> Result<(), EncodeError> {
+    fn serialize_field<T: Serialize + ?Sized>(&mut self, name: &'static str, value: &T) -> Encoded {
         self.sink.field(name, value, Parent::Struct)
     }
 
-    fn skip_field(&mut self, name: &'static str) -> Result<(), EncodeError> {
+    fn skip_field(&mut self, name: &'static str) -> Encoded {
         self.sink.skipped(name)
     }
 
     #[inline]
-    fn end(self) -> Result<(), EncodeError> {
+    fn end(self) -> Encoded {
         Ok(())
     }
 }
@@ -148,19 +142,17 @@ impl<S: FieldSink> ser::SerializeMap for Record<'_, S> {
     type Ok = ();
     type Error = EncodeError;
 
-    fn serialize_key<T: Serialize + ?Sized>(&mut self, key: &T) -> Result<(), EncodeError> {
-        let kept = value::as_cell(key, |cell, _| {
-            self.key = cell.to_string();
-            Ok(())
-        });
-        kept.map_err(|_| EncodeError::NoRecord)
+    fn serialize_key<T: Serialize + ?Sized>(&mut self, key: &T) -> Encoded {
+        let key = value::as_cell(key, |cell, _| cell.to_string());
+        self.key = key.map_err(|_| EncodeError::NoRecord)?;
+        Ok(())
     }
 
-    fn serialize_value<T: Serialize + ?Sized>(&mut self, value: &T) -> Result<(), EncodeError> {
+    fn serialize_value<T: Serialize + ?Sized>(&mut self, value: &T) -> Encoded {
         self.sink.field(&self.key, value, Parent::Map)
     }
 
-    fn end(self) -> Result<(), EncodeError> {
+    fn end(self) -> Encoded {
         Ok(())
     }
 }

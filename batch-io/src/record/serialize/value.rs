@@ -4,7 +4,7 @@ use std::borrow::Cow;
 
 use serde::{Serialize, Serializer, ser::Impossible};
 
-use super::{EncodeError, refuse};
+use super::{EncodeError, Encoded, refuse};
 use crate::{
     Cell,
     record::{rust_type, times},
@@ -17,13 +17,13 @@ pub(super) const UNIT_VARIANT: &str = "unit variant";
 /// Hands `out` the value's cell and the name of its Rust type, inside any `Some` or newtype.
 /// Fails with [`EncodeError::Nested`] if the value has parts.
 #[inline(always)]
-pub(super) fn as_cell<T: Serialize + ?Sized>(
+pub(super) fn as_cell<T: Serialize + ?Sized, R>(
     value: &T,
-    out: impl FnOnce(Cell<'_>, &'static str) -> Result<(), EncodeError>,
-) -> Result<(), EncodeError> {
+    out: impl FnOnce(Cell<'_>, &'static str) -> R,
+) -> Encoded<R> {
     let type_name = std::any::type_name::<T>();
     match times::to_cell(value) {
-        Some(time) => out(time, type_name),
+        Some(time) => Ok(out(time, type_name)),
         None => value.serialize(Value { out, type_name, is_decimal: rust_type::is_decimal::<T>() }),
     }
 }
@@ -37,8 +37,8 @@ struct Value<F> {
 macro_rules! cells {
     ($($method:ident($($argument:tt: $type:ty),*) => $cell:expr;)*) => {$(
         #[inline(always)]
-        fn $method(self, $($argument: $type),*) -> Result<(), EncodeError> {
-            (self.out)($cell, self.type_name)
+        fn $method(self, $($argument: $type),*) -> Encoded<R> {
+            Ok((self.out)($cell, self.type_name))
         }
     )*};
 }
@@ -47,16 +47,16 @@ fn wide_integer(number: impl itoa::Integer) -> Cell<'static> {
     parse_number(itoa::Buffer::new().format(number)).expect("an integer is a number")
 }
 
-impl<F: FnOnce(Cell<'_>, &'static str) -> Result<(), EncodeError>> Serializer for Value<F> {
-    type Ok = ();
+impl<R, F: FnOnce(Cell<'_>, &'static str) -> R> Serializer for Value<F> {
+    type Ok = R;
     type Error = EncodeError;
-    type SerializeMap = Impossible<(), EncodeError>;
-    type SerializeStruct = Impossible<(), EncodeError>;
-    type SerializeSeq = Impossible<(), EncodeError>;
-    type SerializeTuple = Impossible<(), EncodeError>;
-    type SerializeTupleStruct = Impossible<(), EncodeError>;
-    type SerializeTupleVariant = Impossible<(), EncodeError>;
-    type SerializeStructVariant = Impossible<(), EncodeError>;
+    type SerializeMap = Impossible<R, EncodeError>;
+    type SerializeStruct = Impossible<R, EncodeError>;
+    type SerializeSeq = Impossible<R, EncodeError>;
+    type SerializeTuple = Impossible<R, EncodeError>;
+    type SerializeTupleStruct = Impossible<R, EncodeError>;
+    type SerializeTupleVariant = Impossible<R, EncodeError>;
+    type SerializeStructVariant = Impossible<R, EncodeError>;
 
     refuse! { EncodeError::Nested;
         serialize_map(Option<usize>) -> Self::SerializeMap;
@@ -90,19 +90,14 @@ impl<F: FnOnce(Cell<'_>, &'static str) -> Result<(), EncodeError>> Serializer fo
     }
 
     #[inline(always)]
-    fn serialize_str(self, text: &str) -> Result<(), EncodeError> {
+    fn serialize_str(self, text: &str) -> Encoded<R> {
         let number = if self.is_decimal { parse_number(text) } else { None };
-        (self.out)(number.unwrap_or(Cell::text(text)), self.type_name)
+        Ok((self.out)(number.unwrap_or(Cell::text(text)), self.type_name))
     }
 
     #[inline(always)]
-    fn serialize_unit_variant(
-        self,
-        _: &str,
-        _: u32,
-        variant: &'static str,
-    ) -> Result<(), EncodeError> {
-        (self.out)(Cell::text(variant), UNIT_VARIANT)
+    fn serialize_unit_variant(self, _: &str, _: u32, variant: &'static str) -> Encoded<R> {
+        Ok((self.out)(Cell::text(variant), UNIT_VARIANT))
     }
 
     fn serialize_newtype_variant<T: Serialize + ?Sized>(
@@ -111,7 +106,7 @@ impl<F: FnOnce(Cell<'_>, &'static str) -> Result<(), EncodeError>> Serializer fo
         _: u32,
         _: &'static str,
         _: &T,
-    ) -> Result<(), EncodeError> {
+    ) -> Encoded<R> {
         Err(EncodeError::Nested)
     }
 
@@ -120,12 +115,12 @@ impl<F: FnOnce(Cell<'_>, &'static str) -> Result<(), EncodeError>> Serializer fo
         self,
         _: &'static str,
         inner: &T,
-    ) -> Result<(), EncodeError> {
+    ) -> Encoded<R> {
         as_cell(inner, self.out)
     }
 
     #[inline]
-    fn serialize_some<T: Serialize + ?Sized>(self, inner: &T) -> Result<(), EncodeError> {
+    fn serialize_some<T: Serialize + ?Sized>(self, inner: &T) -> Encoded<R> {
         as_cell(inner, self.out)
     }
 }
