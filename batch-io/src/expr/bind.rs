@@ -7,7 +7,9 @@ use sqlparser::ast::{
 };
 
 use super::{
-    Env, Node, Scope, Type, Typed, too_deep,
+    Env, Node, Scope, Type, Typed,
+    compare::Comparison,
+    too_deep,
     typed::{Origin, mismatch},
 };
 use crate::{Cell, value::parse_number};
@@ -100,22 +102,18 @@ impl Scope<'_> {
             Expr::Case { operand, conditions, else_result, .. } => {
                 self.case(operand.as_deref(), conditions, else_result.as_deref())
             }
-            _ => match self.predicate(tree)? {
-                Some((node, false)) => Ok(Typed::new(node, Type::Boolean)),
-                Some((node, true)) => Ok(Typed::new(Node::Not(Box::new(node)), Type::Boolean)),
-                None => self.call_syntax(tree),
-            },
+            _ => self.predicate_or_call(tree),
         }
     }
 
-    /// Binds a test such as `IS NULL`, and says whether it is negated.
-    fn predicate(&mut self, tree: &Expr) -> Result<Option<(Node, bool)>> {
+    /// Binds a test such as `IS NULL`. Anything else must be a call.
+    fn predicate_or_call(&mut self, tree: &Expr) -> Result<Typed> {
         let mut is = |tree: &Expr, truth: bool| -> Result<Node> {
             let node = self.operand_as(tree, Type::Boolean)?.node;
             let node = if truth { node } else { Node::Not(Box::new(node)) };
             Ok(Node::Coalesce(vec![node, Node::Constant(Cell::Boolean(false))]))
         };
-        Ok(Some(match tree {
+        let (node, is_negated) = match tree {
             Expr::IsTrue(inner) => (is(inner, true)?, false),
             Expr::IsNotTrue(inner) => (is(inner, true)?, true),
             Expr::IsFalse(inner) => (is(inner, false)?, false),
@@ -123,15 +121,10 @@ impl Scope<'_> {
             Expr::UnaryOp { op: UnaryOperator::Not, expr } => {
                 (self.operand_as(expr, Type::Boolean)?.node, true)
             }
-            Expr::IsNull(inner) | Expr::IsNotNull(inner) => {
-                let operand = self.operand(inner)?;
-                let node = Node::IsNull(Box::new(operand.node));
-                (node, matches!(tree, Expr::IsNotNull(_)))
-            }
-            Expr::IsDistinctFrom(left, right) | Expr::IsNotDistinctFrom(left, right) => (
-                Node::Same(self.pair(left, right, false)?),
-                matches!(tree, Expr::IsDistinctFrom(..)),
-            ),
+            Expr::IsNull(inner) => (Node::IsNull(Box::new(self.operand(inner)?.node)), false),
+            Expr::IsNotNull(inner) => (Node::IsNull(Box::new(self.operand(inner)?.node)), true),
+            Expr::IsNotDistinctFrom(a, b) => (Node::Same(self.pair([a, b], false)?), false),
+            Expr::IsDistinctFrom(a, b) => (Node::Same(self.pair([a, b], false)?), true),
             Expr::Between { expr, negated, low, high } => {
                 let low = self.binary(expr, &BinaryOperator::GtEq, low)?.node;
                 let high = self.binary(expr, &BinaryOperator::LtEq, high)?.node;
@@ -139,8 +132,8 @@ impl Scope<'_> {
             }
             Expr::In { expr, target: InTarget::List(list), negated, .. } => {
                 let operands = self.operands([&**expr].into_iter().chain(list))?;
-                let (mut nodes, _, origin) = self.unify(operands)?;
-                (Node::among(nodes.remove(0), nodes, origin != Origin::Computed), *negated)
+                let (nodes, _, origin) = self.unify(operands)?;
+                (Node::among(Comparison::new(nodes, &origin, false)), *negated)
             }
             Expr::Like { negated, any: false, expr, pattern, escape_char }
             | Expr::ILike { negated, any: false, expr, pattern, escape_char } => {
@@ -148,8 +141,9 @@ impl Scope<'_> {
                 let arguments = [&**expr, pattern].into_iter().chain(escape_char.as_deref());
                 (self.call_of(name, arguments)?.node, *negated)
             }
-            _ => return Ok(None),
-        }))
+            _ => return self.call_syntax(tree),
+        };
+        Ok(Typed::new(if is_negated { Node::Not(Box::new(node)) } else { node }, Type::Boolean))
     }
 
     fn literal(&mut self, value: &Value) -> Result<Typed> {

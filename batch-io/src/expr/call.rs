@@ -10,9 +10,9 @@ use sqlparser::ast::{
 
 use super::{
     Aggregate, Env, Fields, Node, Scope, Type, Typed,
+    compare::Comparison,
     function::{self, Returns, date_time},
     number::Rounding,
-    typed::Origin,
 };
 use crate::{Cell, schema::names::suggestion};
 
@@ -96,11 +96,11 @@ impl Scope<'_> {
             ("coalesce" | "least" | "greatest", [_, ..]) | ("nullif", [_, _]) => {
                 let operands = self.operands(arguments)?;
                 let (nodes, kind, origin) = self.unify(operands)?;
-                let by_value = origin != Origin::Computed;
                 let node = match name.as_str() {
                     "coalesce" => Node::Coalesce(nodes),
-                    "nullif" => Node::NullIf { nodes, by_value },
-                    _ => Node::Extreme { nodes, by_value, is_greatest: name == "greatest" },
+                    "nullif" => Node::NullIf(Comparison::new(nodes, &origin, false)),
+                    "least" => Node::Extreme(Comparison::new(nodes, &origin, true), Ordering::Less),
+                    _ => Node::Extreme(Comparison::new(nodes, &origin, true), Ordering::Greater),
                 };
                 Ok(Typed { origin, ..Typed::new(node, kind) })
             }

@@ -4,32 +4,44 @@ use std::cmp::Ordering;
 
 use batch_core::schema::ColumnType;
 
-use super::{EvalError, Node};
+use super::{EvalError, Node, typed::Origin};
 use crate::{
     Cell, fit,
     schema::{looks_typed, plain_value},
     value::{order, quoted},
 };
 
-/// The two sides of a comparison.
+/// Operands that are compared with each other, such as the sides of `<` or the arguments of `least`.
 #[derive(Clone)]
 pub(crate) struct Comparison {
-    pub(super) left: Node,
-    pub(super) right: Node,
-    /// Whether neither side has a certain type, so that text is taken for what it spells.
+    pub(super) operands: Vec<Node>,
+    /// Whether no operand has a certain type, so that text is taken for what it spells.
     pub(super) by_value: bool,
     /// Whether it matters which is greater, and not only whether they are equal.
-    pub(super) is_ordered: bool,
+    is_ordered: bool,
 }
+
+impl Comparison {
+    pub(super) fn new(operands: Vec<Node>, origin: &Origin, is_ordered: bool) -> Self {
+        Self { operands, by_value: *origin != Origin::Computed, is_ordered }
+    }
+
+    #[inline]
+    pub(super) fn order(&self, left: &Cell<'_>, right: &Cell<'_>) -> Compared {
+        compare(left, right, self.by_value, self.is_ordered)
+    }
+}
+
+type Compared = Result<Option<Ordering>, EvalError>;
 
 /// Compares as SQL does: `None` if either value is NULL, and an error if they have no order.
 #[inline]
-pub(crate) fn compare(
+pub(super) fn compare(
     left: &Cell<'_>,
     right: &Cell<'_>,
     by_value: bool,
     is_ordered: bool,
-) -> Result<Option<Ordering>, EvalError> {
+) -> Compared {
     if left.is_null() || right.is_null() {
         return Ok(None);
     }

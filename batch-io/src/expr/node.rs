@@ -6,7 +6,7 @@ use batch_core::schema::ColumnType;
 
 use super::{
     EvalError, Type,
-    compare::{Comparison, compare},
+    compare::Comparison,
     convert::{cast, convert},
     function::{
         Apply, MAX_TEXT_BYTES,
@@ -38,26 +38,17 @@ pub(crate) enum Node {
         operands: Box<[Node; 2]>,
     },
     IsNull(Box<Node>),
-    Compare(Box<Comparison>, fn(Ordering) -> bool),
+    Compare(Comparison, fn(Ordering) -> bool),
     /// IS NOT DISTINCT FROM.
-    Same(Box<Comparison>),
-    In {
-        operand: Box<Node>,
-        list: Vec<Node>,
-        by_value: bool,
-    },
+    Same(Comparison),
+    /// Whether the first operand is among the others.
+    In(Comparison),
     InSorted(Box<Node>, Vec<Cell<'static>>),
     Case(Vec<(Node, Node)>),
     Coalesce(Vec<Node>),
-    NullIf {
-        nodes: Vec<Node>,
-        by_value: bool,
-    },
-    Extreme {
-        nodes: Vec<Node>,
-        by_value: bool,
-        is_greatest: bool,
-    },
+    NullIf(Comparison),
+    /// The least or the greatest.
+    Extreme(Comparison, Ordering),
     Concat {
         parts: Vec<Node>,
         skips_nulls: bool,
@@ -77,17 +68,15 @@ pub(crate) struct Env<'a, 's> {
 }
 
 impl Node {
-    /// `operand IN (list)`.
-    pub(super) fn among(operand: Self, list: Vec<Self>, by_value: bool) -> Self {
-        let constants = list.iter().map(|node| match node {
-            Self::Constant(cell) if !cell.is_null() && !by_value => Some(cell.clone()),
+    /// `first IN (others)`.
+    pub(super) fn among(mut all: Comparison) -> Self {
+        let constants = all.operands[1..].iter().map(|node| match node {
+            Self::Constant(cell) if !cell.is_null() && !all.by_value => Some(cell.clone()),
             _ => None,
         });
-        let Some(mut cells) = constants.collect::<Option<Vec<_>>>() else {
-            return Self::In { operand: Box::new(operand), list, by_value };
-        };
+        let Some(mut cells) = constants.collect::<Option<Vec<_>>>() else { return Self::In(all) };
         cells.sort_by(|one, another| order(one, another).unwrap_or(Ordering::Equal));
-        Self::InSorted(Box::new(operand), cells)
+        Self::InSorted(Box::new(all.operands.remove(0)), cells)
     }
 
     /// Whether a condition is true.
@@ -135,8 +124,8 @@ impl Node {
             }
             Self::IsNull(operand) => Ok(Cell::Boolean(operand.eval(env)?.is_null())),
             Self::Compare(pair, test) => {
-                let (left, right) = (pair.left.eval(env)?, pair.right.eval(env)?);
-                let order = compare(&left, &right, pair.by_value, pair.is_ordered)?;
+                let order =
+                    pair.order(&pair.operands[0].eval(env)?, &pair.operands[1].eval(env)?)?;
                 Ok(order.map_or(Cell::Null, |order| Cell::Boolean(test(order))))
             }
             Self::Binary(apply, operands) => match (operands[0].eval(env)?, operands[1].eval(env)?)
@@ -168,21 +157,18 @@ impl Node {
     }
 
     fn eval_rare<'a>(&'a self, env: Env<'a, '_>) -> Evaluated<'a> {
-        let is_equal = |one: &Cell<'_>, another: &Cell<'_>, by_value| {
-            compare(one, another, by_value, false).map(|order| order.map(Ordering::is_eq))
-        };
         match self {
             Self::Same(pair) => {
-                let (left, right) = (pair.left.eval(env)?, pair.right.eval(env)?);
-                let is_equal = is_equal(&left, &right, pair.by_value)?;
+                let (left, right) = (pair.operands[0].eval(env)?, pair.operands[1].eval(env)?);
+                let is_equal = pair.order(&left, &right)?.map(Ordering::is_eq);
                 Ok(Cell::Boolean(is_equal.unwrap_or(left.is_null() == right.is_null())))
             }
-            Self::In { operand, list, by_value } => {
-                let (value, mut answer) = (operand.eval(env)?, Cell::Boolean(false));
-                for node in list {
-                    match is_equal(&value, &node.eval(env)?, *by_value)? {
-                        Some(true) => return Ok(Cell::Boolean(true)),
-                        Some(false) => {}
+            Self::In(all) => {
+                let (value, mut answer) = (all.operands[0].eval(env)?, Cell::Boolean(false));
+                for node in &all.operands[1..] {
+                    match all.order(&value, &node.eval(env)?)? {
+                        Some(Ordering::Equal) => return Ok(Cell::Boolean(true)),
+                        Some(_) => {}
                         None => answer = Cell::Null,
                     }
                 }
@@ -199,20 +185,16 @@ impl Node {
                 let mut values = nodes.iter().map(|node| node.eval(env));
                 values.find(|value| !matches!(value, Ok(Cell::Null))).unwrap_or(Ok(Cell::Null))
             }
-            Self::NullIf { nodes, by_value } => {
-                let value = nodes[0].eval(env)?;
-                let is_equal = is_equal(&value, &nodes[1].eval(env)?, *by_value)?;
-                Ok(if is_equal == Some(true) { Cell::Null } else { value })
+            Self::NullIf(pair) => {
+                let value = pair.operands[0].eval(env)?;
+                let order = pair.order(&value, &pair.operands[1].eval(env)?)?;
+                Ok(if order == Some(Ordering::Equal) { Cell::Null } else { value })
             }
-            Self::Extreme { nodes, by_value, is_greatest } => {
-                let beats = if *is_greatest { Ordering::Greater } else { Ordering::Less };
-                nodes.iter().try_fold(Cell::Null, |best, node| {
-                    let value = node.eval(env)?;
-                    let is_better =
-                        best.is_null() || compare(&value, &best, *by_value, true)? == Some(beats);
-                    Ok(if is_better { value } else { best })
-                })
-            }
+            Self::Extreme(all, beats) => all.operands.iter().try_fold(Cell::Null, |best, node| {
+                let value = node.eval(env)?;
+                let is_better = best.is_null() || all.order(&value, &best)? == Some(*beats);
+                Ok(if is_better { value } else { best })
+            }),
             Self::Redacted(operand, error) => operand.eval(env).map_err(|_| error.to_string()),
             Self::Shift(operand, span) => span.after(&operand.eval(env)?),
             Self::AtZone(operand, zone) => date_time::at_zone(&operand.eval(env)?, *zone),

@@ -11,7 +11,7 @@ use super::{
     function::date_time::{self, Span},
     node::Binary,
     number,
-    typed::{Origin, mismatch},
+    typed::mismatch,
 };
 use crate::Cell;
 
@@ -51,30 +51,19 @@ impl Scope<'_> {
             }
         };
         let is_ordered = !matches!(operator, Operator::Eq | Operator::NotEq);
-        Ok(Typed::new(Node::Compare(self.pair(left, right, is_ordered)?, test), Type::Boolean))
+        Ok(Typed::new(Node::Compare(self.pair([left, right], is_ordered)?, test), Type::Boolean))
     }
 
-    pub(super) fn pair(
-        &mut self,
-        left: &Expr,
-        right: &Expr,
-        is_ordered: bool,
-    ) -> Result<Box<Comparison>> {
-        let mut operands = self.operands([left, right])?;
+    pub(super) fn pair(&mut self, sides: [&Expr; 2], is_ordered: bool) -> Result<Comparison> {
+        let mut operands = self.operands(sides)?;
         // As text, '9' would come after '10'.
         if is_ordered && operands.iter().any(|operand| operand.kind == Type::Open) {
             let is_number = |text: &str| crate::schema::plain_value(text).is_number();
             let spelt = operands.iter_mut().filter(|side| side.spelling().is_some_and(is_number));
             spelt.for_each(|operand| *operand = Typed::external(operand.node.clone(), Type::Open));
         }
-        let (mut nodes, _, origin) = self.unify(operands)?;
-        let by_value = origin != Origin::Computed;
-        Ok(Box::new(Comparison {
-            right: nodes.remove(1),
-            left: nodes.remove(0),
-            by_value,
-            is_ordered,
-        }))
+        let (nodes, _, origin) = self.unify(operands)?;
+        Ok(Comparison::new(nodes, &origin, is_ordered))
     }
 
     pub(super) fn concat<'e>(
@@ -116,21 +105,11 @@ impl Scope<'_> {
         let (left, right) = (self.addend(left)?, self.addend(right)?);
         let kind = match (left.kind.family(), right.kind.family()) {
             (Type::Number, Type::Number) => {
-                return Ok(arithmetic(
-                    left,
-                    if is_minus { number::subtract } else { number::add },
-                    right,
-                ));
+                let apply = if is_minus { number::subtract } else { number::add };
+                return Ok(arithmetic(left, apply, right));
             }
-            (Type::DateTime, Type::DateTime | Type::Open) | (Type::Open, Type::DateTime)
-                if is_minus =>
-            {
-                if right.kind == Type::Open {
-                    Type::Open
-                } else {
-                    Type::Number
-                }
-            }
+            (Type::DateTime, Type::Open) if is_minus => Type::Open,
+            (Type::DateTime | Type::Open, Type::DateTime) if is_minus => Type::Number,
             (Type::DateTime, Type::Number | Type::Open) => left.kind,
             (Type::Number | Type::Open, Type::DateTime) if !is_minus => right.kind,
             (_, Type::DateTime) => return Err(mismatch(&right.shown, right.kind, Type::Number)),
@@ -168,11 +147,8 @@ impl Scope<'_> {
             )
         })?;
         let operand = self.operand_as(tree, Type::DateTime)?;
-        let kind = if operand.kind == Type::Date && span.has_time() {
-            Type::Timestamp
-        } else {
-            operand.kind
-        };
+        let gains_time = operand.kind == Type::Date && span.has_time();
+        let kind = if gains_time { Type::Timestamp } else { operand.kind };
         let span = if is_minus { span.reversed() } else { span };
         Ok(Typed::new(Node::Shift(Box::new(operand.node), span), kind))
     }
