@@ -9,14 +9,14 @@ use sqlparser::ast::{
 };
 
 use super::{
-    Aggregate, Env, Fields, Node, Scope, Type, Typed,
+    Aggregate, Fields, Node, Scope, Type, Typed,
     compare::Comparison,
-    function::{self, Returns, date_time},
+    function::{CATALOG, date_time},
     number::Rounding,
 };
 use crate::{Cell, schema::names::suggestion};
 
-/// The functions that [`function::CATALOG`] lacks, since they take any type, or NULL.
+/// The functions that [`CATALOG`] lacks, since they take any type, or NULL.
 const SPECIAL: [&str; 6] = ["coalesce", "nullif", "least", "greatest", "concat", "date"];
 const CLOCKS: [&str; 7] = [
     "now",
@@ -114,10 +114,8 @@ impl Scope<'_> {
         name: &str,
         trees: impl IntoIterator<Item = &'e Expr>,
     ) -> Result<Typed> {
-        let function = function::CATALOG
-            .iter()
-            .find(|entry| entry.name == name)
-            .ok_or_else(|| unknown(name))?;
+        let function =
+            CATALOG.iter().find(|entry| entry.name == name).ok_or_else(|| unknown(name))?;
         let trees: Vec<_> = trees.into_iter().collect();
         if !(function.required..=function.takes.len()).contains(&trees.len()) {
             let takes: Vec<_> = function.takes.iter().map(Type::to_string).collect();
@@ -130,27 +128,20 @@ impl Scope<'_> {
         let arguments =
             trees.iter().zip(function.takes).map(|(tree, kind)| self.operand_as(tree, *kind));
         let arguments = arguments.collect::<Result<Vec<_>>>()?;
-        let kind = match function.returns {
-            Returns::Always(kind) => kind,
-            Returns::Like(at) => arguments[at].kind,
-        };
+        let kind = function.like.map_or(function.returns, |at| arguments[at].kind);
         if let Some((at, check)) = function.checks
             && let Node::Constant(Cell::Text(text)) = &arguments[at].node
         {
             check(text)?;
         }
-        Ok(Typed::new(
-            Node::Call(function.apply, arguments.into_iter().map(|typed| typed.node).collect()),
-            kind,
-        ))
+        let nodes = arguments.into_iter().map(|typed| typed.node).collect();
+        Ok(Typed::new(Node::Call(function.apply, nodes), kind))
     }
 
     /// A quotient that is rounded anyway is rounded once, from its exact value.
     fn rounded_quotient(&mut self, name: &str, trees: &[&Expr]) -> Result<Option<Typed>> {
-        let (Some(apply), Some(mut tree)) = (Rounding::of_quotient(name), trees.first().copied())
-        else {
-            return Ok(None);
-        };
+        let Some(apply) = Rounding::of_quotient(name) else { return Ok(None) };
+        let mut tree = trees[0];
         while let Expr::Nested(inner) = tree {
             tree = inner;
         }
@@ -164,13 +155,10 @@ impl Scope<'_> {
     }
 
     fn at_zone(&mut self, moment: &Expr, zone: &Expr) -> Result<Typed> {
-        let (moment, zone) =
-            (self.operand_as(moment, Type::DateTime)?, self.operand_as(zone, Type::Text)?);
-        let zone = match zone.node {
+        let moment = self.operand_as(moment, Type::DateTime)?;
+        let zone = match self.operand_as(zone, Type::Text)?.node {
             Node::Unknown => chrono_tz::UTC,
-            Node::Constant(_) => date_time::zone(
-                &zone.node.eval(Env::default()).map_err(Error::invalid)?.to_string(),
-            )?,
+            Node::Constant(name) => date_time::zone(&name.to_string())?,
             _ => return Err(Error::invalid("a time zone must be the same for all records")),
         };
         let kind = match moment.kind {
@@ -212,14 +200,12 @@ impl Scope<'_> {
 }
 
 fn miscounted(name: &str, count: usize) -> Error {
-    Error::invalid(format!(
-        "{name} cannot take {count} argument{}",
-        if count == 1 { "" } else { "s" }
-    ))
+    let noun = if count == 1 { "argument" } else { "arguments" };
+    Error::invalid(format!("{name} cannot take {count} {noun}"))
 }
 
 fn unknown(name: &str) -> Error {
-    let listed = function::CATALOG.iter().map(|function| function.name);
+    let listed = CATALOG.iter().map(|function| function.name);
     let mut names: Vec<_> = listed.filter(|name| !name.ends_with("LIKE")).chain(SPECIAL).collect();
     names.sort_unstable();
     let hint = suggestion(name, &[&names[..], &["count", "sum"]].concat())

@@ -114,9 +114,8 @@ impl<N: Whole> Scaled<N> {
         combine: impl Fn(&N, &N) -> Option<N>,
     ) -> Option<Cell<'static>> {
         let scale = self.scale.max(other.scale);
-        Some(
-            Self { units: combine(&self.units_at(scale)?, &other.units_at(scale)?)?, scale }.cell(),
-        )
+        let units = combine(&self.units_at(scale)?, &other.units_at(scale)?)?;
+        Some(Self { units, scale }.cell())
     }
 
     #[inline(always)]
@@ -169,8 +168,8 @@ impl<N: Whole> Scaled<N> {
         let (mut rest, mut most) = (divisor.units.clone(), 0);
         for factor in [2, 5].map(N::from) {
             let mut count = 0;
-            while let Some((less, _)) =
-                Some(rest.div_rem(&factor)).filter(|(_, left)| left.is_zero())
+            while let (less, left) = rest.div_rem(&factor)
+                && left.is_zero()
             {
                 (rest, count) = (less, count + 1);
             }

@@ -84,15 +84,12 @@ impl<'a> Scope<'a> {
         if !is_dotted {
             return self.field(name);
         }
-        if name
-            .split_once('.')
-            .is_some_and(|(head, _)| self.unknown_tables.iter().any(|table| table == head))
-        {
+        let head = |name: &str| name.split('.').next().unwrap_or_default().to_owned();
+        if self.unknown_tables.contains(&head(name)) {
             self.variables += 1;
             return Ok(Typed::external(Node::Unknown, Type::Open));
         }
         self.value(name).map_err(|error| {
-            let head = |name: &str| name.split('.').next().map(str::to_owned);
             let known: Vec<_> = self.named.iter().map(|(known, _)| known.as_str()).collect();
             match nearest(name, known.iter().copied()) {
                 None if known.iter().all(|known| head(known) != head(name)) => error,
@@ -109,10 +106,8 @@ impl<'a> Scope<'a> {
                 Some(_) => format!("take it over all records, as in sum({name})"),
                 None => "a parameter is written :name, and a step's value step.name".to_owned(),
             };
-            return Err(Error::invalid(format!(
-                "there is no record here to have a field {name:?}"
-            ))
-            .with_hint(hint));
+            let message = format!("there is no record here to have a field {name:?}");
+            return Err(Error::invalid(message).with_hint(hint));
         };
         let (node, kind) = match (names::find("it", original, fields), self.fields) {
             (Ok(at), _) if self.trusts_text && fields[at].kind == ColumnType::TEXT => {

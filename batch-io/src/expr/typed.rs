@@ -136,6 +136,11 @@ impl Typed {
         matches!(self.origin, Origin::External(_))
     }
 
+    /// The fields whose values it passes on unchanged.
+    fn fields(&self) -> &[String] {
+        if let Origin::External(fields) = &self.origin { fields } else { &[] }
+    }
+
     pub(super) fn spelling(&self) -> Option<&str> {
         match (&self.origin, &self.node) {
             (Origin::Literal, Node::Constant(Cell::Text(text))) => Some(text),
@@ -151,9 +156,7 @@ impl Typed {
 impl Scope<'_> {
     /// Notes what is done with the fields that an operand passes on.
     pub(crate) fn note_use(&mut self, operand: &Typed, used: Use) {
-        if let Origin::External(fields) = &operand.origin {
-            self.uses.extend(fields.iter().map(|field| (field.clone(), used)));
-        }
+        self.uses.extend(operand.fields().iter().map(|field| (field.clone(), used)));
     }
 
     /// The operand as a value of the family of `wanted`.
@@ -185,10 +188,7 @@ impl Scope<'_> {
     pub(super) fn unify(&mut self, operands: Vec<Typed>) -> Result<(Vec<Node>, Type, Origin)> {
         let present = || operands.iter().filter(|operand| operand.kind != Type::Null);
         if present().all(Typed::is_external) {
-            let fields = present().flat_map(|operand| match &operand.origin {
-                Origin::External(fields) => fields.clone(),
-                Origin::Computed | Origin::Literal => Vec::new(),
-            });
+            let fields = present().flat_map(|operand| operand.fields().to_vec());
             let origin = Origin::External(fields.collect());
             let kind = widest(present().map(|operand| operand.kind));
             return Ok((operands.into_iter().map(|operand| operand.node).collect(), kind, origin));

@@ -128,39 +128,38 @@ pub(in crate::expr) fn minus(left: &Cell<'_>, right: &Cell<'_>) -> Evaluated<'st
     }
 }
 
+/// The name of a part of a date in lower case, or an empty text if there is no such part.
+fn known_part(name: &str) -> &'static str {
+    let mut parts = UNITS.into_iter().chain(OTHER_PARTS);
+    parts.find(|known| known.eq_ignore_ascii_case(name)).unwrap_or_default()
+}
+
 pub(super) fn part(unit: &str, moment: &Cell<'_>) -> Evaluated<'static> {
     let at = local(moment)?;
     let seconds = |micros| number::divide(&Cell::Integer(micros), &Cell::Integer(SECOND));
-    let mut units = UNITS.into_iter().chain(OTHER_PARTS);
-    Ok(Cell::Integer(
-        match units.find(|known| known.eq_ignore_ascii_case(unit)).unwrap_or_default() {
-            "year" => at.year().into(),
-            "isoyear" => at.iso_week().year().into(),
-            "quarter" => at.quarter().into(),
-            "month" => at.month().into(),
-            "week" => at.iso_week().week().into(),
-            "day" => at.day().into(),
-            "doy" => at.ordinal().into(),
-            "dow" => at.weekday().num_days_from_sunday().into(),
-            "isodow" => at.weekday().number_from_monday().into(),
-            "hour" => at.hour().into(),
-            "minute" => at.minute().into(),
-            "second" => return seconds(at.and_utc().timestamp_micros().rem_euclid(60 * SECOND)),
-            "epoch" => return seconds(at.and_utc().timestamp_micros()),
-            _ => return Err(format!("{} is not a part of a date", quoted(unit))),
-        },
-    ))
+    Ok(Cell::Integer(match known_part(unit) {
+        "year" => at.year().into(),
+        "isoyear" => at.iso_week().year().into(),
+        "quarter" => at.quarter().into(),
+        "month" => at.month().into(),
+        "week" => at.iso_week().week().into(),
+        "day" => at.day().into(),
+        "doy" => at.ordinal().into(),
+        "dow" => at.weekday().num_days_from_sunday().into(),
+        "isodow" => at.weekday().number_from_monday().into(),
+        "hour" => at.hour().into(),
+        "minute" => at.minute().into(),
+        "second" => return seconds(at.and_utc().timestamp_micros().rem_euclid(60 * SECOND)),
+        "epoch" => return seconds(at.and_utc().timestamp_micros()),
+        _ => return Err(format!("{} is not a part of a date", quoted(unit))),
+    }))
 }
 
 pub(super) fn truncate([unit, moment, _]: [Cell<'_>; 3]) -> Evaluated<'_> {
     let (unit, at) = (text::of(&unit), local(&moment)?);
     let first_of = |month| NaiveDate::from_ymd_opt(at.year(), month, 1).map(NaiveDateTime::from);
     let time = |hour, minute, second| at.date().and_hms_opt(hour, minute, second);
-    let start = match UNITS
-        .into_iter()
-        .find(|known| known.eq_ignore_ascii_case(unit))
-        .unwrap_or_default()
-    {
+    let start = match known_part(unit) {
         "year" => first_of(1),
         "quarter" => first_of(at.quarter() * 3 - 2),
         "month" => first_of(at.month()),

@@ -24,17 +24,12 @@ pub(super) struct Function {
     pub(super) name: &'static str,
     pub(super) takes: &'static [Type],
     pub(super) required: usize,
-    pub(super) returns: Returns,
+    pub(super) returns: Type,
+    /// An argument whose type the result has, in place of `returns`.
+    pub(super) like: Option<usize>,
     pub(super) apply: Apply,
     /// An argument that is checked beforehand if it is constant.
     pub(super) checks: Option<(usize, Check)>,
-}
-
-#[derive(Clone, Copy)]
-pub(super) enum Returns {
-    Always(Type),
-    /// The type of the argument at this position.
-    Like(usize),
 }
 
 const fn function(
@@ -43,14 +38,7 @@ const fn function(
     kind: Type,
     apply: Apply,
 ) -> Function {
-    Function {
-        name,
-        takes,
-        required: takes.len(),
-        returns: Returns::Always(kind),
-        apply,
-        checks: None,
-    }
+    Function { name, takes, required: takes.len(), returns: kind, like: None, apply, checks: None }
 }
 
 impl Function {
@@ -59,7 +47,7 @@ impl Function {
     }
 
     const fn like(self, argument: usize) -> Self {
-        Self { returns: Returns::Like(argument), ..self }
+        Self { like: Some(argument), ..self }
     }
 
     const fn checking(self, argument: usize, check: Check) -> Self {
