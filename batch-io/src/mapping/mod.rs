@@ -1,6 +1,5 @@
 //! Reshaping rows by expressions.
 
-mod join;
 mod lookup;
 mod program;
 mod requirements;

@@ -4,7 +4,10 @@ use std::{collections::BTreeSet, ops::Range, sync::Arc};
 
 use batch_core::{Error, Result, connector::Chunk, ledger::Fate, schema::Field};
 
-use super::{Clause, Mapping, Table, join::Join};
+use super::{
+    Clause, Mapping, Table,
+    lookup::{Join, Matches},
+};
 use crate::{
     Cell, Row,
     expr::{Env, EvalError, Node, Scope, Type, Typed},
@@ -44,8 +47,8 @@ struct Stage {
 enum Work {
     Join(usize),
     Compute(Node),
-    Filter(Node),
-    Require(Node),
+    /// A filter or a requirement, as the clause says.
+    Test(Node),
 }
 
 /// The fields of the records that a program makes, and where each takes its value from.
@@ -58,11 +61,6 @@ pub(super) struct OutputFields {
 enum Origin {
     Field(usize),
     Slot(usize),
-}
-
-enum Dropped {
-    Filtered,
-    Rejected(String),
 }
 
 impl Program {
@@ -108,16 +106,13 @@ impl Program {
                 program.add(scope, clause, Work::Compute(value.node.clone()), slot..slot + 1);
             program.columns.push(Computed { name: name.clone(), value, reads, slot });
         }
-        let (values, filters) =
-            (program.stages.len(), mapping.filters.iter().map(|test| (None, test)));
-        for (reason, condition) in
-            filters.chain(mapping.requirements.iter().map(|(why, test)| (Some(why), test)))
-        {
-            let clause = reason.cloned().map_or(Clause::Filter, Clause::Require);
-            let node =
-                program.keep_error(&clause, scope.condition(condition)).unwrap_or(Node::Unknown);
-            let work = if reason.is_some() { Work::Require(node) } else { Work::Filter(node) };
-            program.add(scope, clause, work, 0..0);
+        let values = program.stages.len();
+        let filters = mapping.filters.iter().map(|test| (Clause::Filter, test));
+        let required =
+            mapping.requirements.iter().map(|(why, test)| (Clause::Require(why.clone()), test));
+        for (clause, test) in filters.chain(required) {
+            let node = program.keep_error(&clause, scope.condition(test)).unwrap_or(Node::Unknown);
+            program.add(scope, clause, Work::Test(node), 0..0);
         }
         let tests = (values..program.stages.len())
             .flat_map(|at| program.stages[at].needs.iter().copied().chain([at]));
@@ -194,34 +189,14 @@ impl Program {
         let Some((_, first)) = items.first() else { return Ok(Chunk { items, origin, outcome }) };
         let matches =
             self.joins.iter().map(|join| join.look_up(&items)).collect::<Result<Vec<_>>>()?;
-        let (mut made, mut indexes) = (
-            RowBuilder::like(Some(first), output.origins.len(), items.len()),
-            Vec::with_capacity(items.len()),
-        );
+        let mut made = RowBuilder::like(Some(first), output.origins.len(), items.len());
+        let mut indexes = Vec::with_capacity(items.len());
         let mut slots = vec![Cell::Null; self.slots];
         for (at, (index, row)) in items.iter().enumerate() {
-            let passed = self.order.iter().try_for_each(|stage| {
-                let Stage { clause, work, fills, .. } = &self.stages[*stage];
-                let env = Env { fields: Some(row), slots: &slots };
-                let rejected = |error: EvalError| Dropped::Rejected(format!("{clause}: {error}"));
-                match (work, clause) {
-                    (Work::Compute(node), _) => {
-                        slots[fills.start] = node.eval(env).map_err(rejected)?
-                    }
-                    (Work::Join(join), _) => {
-                        matches[*join].fill(at, &mut slots).map_err(rejected)?
-                    }
-                    (Work::Filter(node) | Work::Require(node), _)
-                        if node.holds(env).map_err(rejected)? => {}
-                    (_, Clause::Require(reason)) => return Err(Dropped::Rejected(reason.clone())),
-                    _ => return Err(Dropped::Filtered),
-                }
-                Ok(())
-            });
-            match passed {
-                Err(Dropped::Filtered) => outcome.mark(*index, Fate::Filtered),
-                Err(Dropped::Rejected(reason)) => outcome.reject(&*origin, *index, reason),
-                Ok(()) => {
+            match self.is_kept((at, row), &matches, &mut slots) {
+                Ok(false) => outcome.mark(*index, Fate::Filtered),
+                Err(reason) => outcome.reject(&*origin, *index, reason),
+                Ok(true) => {
                     indexes.push(*index);
                     for origin in &output.origins {
                         match *origin {
@@ -234,6 +209,28 @@ impl Program {
         }
         let items = indexes.into_iter().zip(made.into_rows(Arc::clone(&output.fields))).collect();
         Ok(Chunk { items, origin, outcome })
+    }
+
+    /// Runs the stages for the chunk's record `at`. An error is the reason for a reject.
+    #[inline]
+    fn is_kept<'a>(
+        &'a self,
+        (at, row): (usize, &'a Row),
+        matches: &'a [Matches<'_>],
+        slots: &mut [Cell<'a>],
+    ) -> Result<bool, String> {
+        for Stage { clause, work, fills, .. } in self.order.iter().map(|at| &self.stages[*at]) {
+            let env = Env { fields: Some(row), slots };
+            let failed = |error: EvalError| format!("{clause}: {error}");
+            match (work, clause) {
+                (Work::Compute(node), _) => slots[fills.start] = node.eval(env).map_err(failed)?,
+                (Work::Join(join), _) => matches[*join].fill(at, slots).map_err(failed)?,
+                (Work::Test(node), _) if node.holds(env).map_err(failed)? => {}
+                (Work::Test(_), Clause::Require(reason)) => return Err(reason.clone()),
+                (Work::Test(_), _) => return Ok(false),
+            }
+        }
+        Ok(true)
     }
 }
 

@@ -95,10 +95,9 @@ fn pinned(mapping: &Mapping, cx: &Context) -> Result<Options> {
     };
     mapping.renames.iter().for_each(|(old, new)| add(format!("rename {old}"), new.clone()));
     mapping.dropped.iter().for_each(|name| add(format!("drop {name}"), "true".to_owned()));
-    mapping
-        .columns
-        .iter()
-        .for_each(|(name, value)| add(format!("column {name}"), value.to_string()));
+    for (name, value) in &mapping.columns {
+        add(format!("column {name}"), value.to_string());
+    }
     mapping.filters.iter().for_each(|condition| add("filter".to_owned(), condition.to_string()));
     mapping.requirements.iter().for_each(|(_, test)| add("require".to_owned(), test.to_string()));
     for (name, lookup) in &mapping.lookups {
