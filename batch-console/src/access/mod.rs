@@ -1,6 +1,9 @@
 //! Decides which requests are answered, and what a browser may do with the answers.
+//!
+//! A browser sends a cookie to every port of its host, so a cookie alone must not grant access. A
+//! session therefore has two secrets: a prefix of each page's path, and a cookie. Another server on
+//! this host never sees the prefix, and a copied address lacks the cookie.
 
-mod session;
 mod token;
 
 use std::sync::Arc;
@@ -8,13 +11,13 @@ use std::sync::Arc;
 use axum::{
     Router,
     extract::{NestedPath, Request, State},
-    http::{HeaderName, HeaderValue, StatusCode, header},
+    http::{HeaderName, HeaderValue, StatusCode, Uri, header},
     middleware::{self, Next},
     response::{IntoResponse, Response},
 };
+use sha2::{Digest, Sha256};
 use subtle::ConstantTimeEq;
 
-use self::session::Session;
 pub use self::token::Token;
 use crate::link;
 
@@ -37,7 +40,12 @@ const HEADERS: [(&str, &str); 5] = [
 
 /// Puts the checks of host, token and origin in front of `routes`.
 pub(crate) fn guarded(routes: Router, token: &Token) -> Router {
-    let guard = Guard { token: token.clone(), session: Session::of(token.as_str()) };
+    let token = token.as_str().to_owned();
+    // Both secrets are digests of the token, so that an open page lasts as long as the token does.
+    let secret = |purpose| hex::encode(&Sha256::digest(format!("{purpose} {token}"))[..16]);
+    let (prefix, cookie) =
+        (format!("/{}", secret("path")), format!("batchctl={}", secret("cookie")));
+    let guard = Guard { token, prefix, cookie };
     // The guard strips a session's prefix from the path, so it must run before a route is chosen.
     Router::new()
         .fallback_service(routes)
@@ -45,8 +53,11 @@ pub(crate) fn guarded(routes: Router, token: &Token) -> Router {
 }
 
 struct Guard {
-    token: Token,
-    session: Session,
+    token: String,
+    /// What a session's paths start with: a slash and one segment.
+    prefix: String,
+    /// The name and value of a session's cookie.
+    cookie: String,
 }
 
 /// How a request shows that its sender has the token.
@@ -69,13 +80,22 @@ impl Guard {
             let (scheme, token) = value.split_once(' ')?;
             scheme.eq_ignore_ascii_case("bearer").then_some((Proof::Bearer, token.trim()))
         });
-        let mut offered = in_address.chain(bearer);
-        let right = offered
-            .find(|(_, token)| token.as_bytes().ct_eq(self.token.as_str().as_bytes()).into());
+        let right = in_address.chain(bearer).find(|(_, token)| is_same(token, &self.token));
         right.map(|(proof, _)| proof).or_else(|| {
-            let has_prefix = self.session.strip_prefix(request.uri()).is_some();
-            (has_prefix && self.session.has_cookie(request.headers())).then_some(Proof::Session)
+            let mut cookies = values(header::COOKIE).flat_map(|value| value.split(';'));
+            let has_cookie = cookies.any(|cookie| is_same(cookie.trim(), &self.cookie));
+            (has_cookie && self.strip_prefix(request.uri()).is_some()).then_some(Proof::Session)
         })
+    }
+
+    /// The address without the session's prefix, if it has that prefix.
+    fn strip_prefix(&self, uri: &Uri) -> Option<Uri> {
+        let (prefix, rest) = uri.path_and_query()?.as_str().split_at_checked(self.prefix.len())?;
+        if is_same(prefix, &self.prefix) && rest.starts_with('/') {
+            rest.parse().ok()
+        } else {
+            None
+        }
     }
 
     fn admit(&self, request: &Request) -> Result<Proof, (StatusCode, &'static str)> {
@@ -101,9 +121,14 @@ impl Guard {
     }
 }
 
+/// Compares with a secret, in constant time.
+fn is_same(offered: &str, secret: &str) -> bool {
+    offered.as_bytes().ct_eq(secret.as_bytes()).into()
+}
+
 async fn check(State(guard): State<Arc<Guard>>, mut request: Request, next: Next) -> Response {
     let admitted = guard.admit(&request);
-    if let Some(uri) = guard.session.strip_prefix(request.uri()) {
+    if let Some(uri) = guard.strip_prefix(request.uri()) {
         *request.uri_mut() = uri;
     }
     let mount = request.extensions().get::<NestedPath>().map_or("", NestedPath::as_str);
@@ -111,7 +136,12 @@ async fn check(State(guard): State<Arc<Guard>>, mut request: Request, next: Next
     let mut response = match admitted {
         Ok(Proof::Bearer) => link::rebase(next.run(request).await, &mount).await,
         Ok(Proof::Address | Proof::Session) => {
-            guard.session.attach(next.run(request).await, &mount).await
+            let (mut response, base) = (next.run(request).await, mount + &guard.prefix);
+            let cookie = format!("{}; Path={base}/; HttpOnly; SameSite=Strict", guard.cookie);
+            if let Ok(cookie) = HeaderValue::try_from(cookie) {
+                response.headers_mut().insert(header::SET_COOKIE, cookie);
+            }
+            link::rebase(response, &base).await
         }
         Err(refusal) => refusal.into_response(),
     };
