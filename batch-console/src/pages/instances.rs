@@ -4,8 +4,8 @@ use batch_core::{BatchStatus, InstanceId, report::Reports, store::InstanceFilter
 use batch_jobs::report::text;
 use maud::{Markup, html};
 
-use super::frame::{Frame, Refresh};
-use crate::{link, query::Query, reply::Reply, state::ConsoleState, widgets};
+use super::{Refresh, crumbs, frame};
+use crate::{query::Query, reply::Reply, state::ConsoleState, widgets};
 
 const RUNS_ON_A_PAGE: usize = 50;
 
@@ -69,7 +69,5 @@ pub(crate) fn instances(console: &ConsoleState, query: &Query) -> Reply {
         }
         (widgets::pager(filter.before.map(|_| before(None)), next))
     };
-    let mut above = vec![("Overview".to_owned(), "/".to_owned())];
-    above.extend(filter.job.map(|job| (job.clone(), link::job(&job))));
-    Ok(Frame { title: "Runs", above, refresh: Refresh::Slow }.around(console, &body))
+    Ok(frame(console, "Runs", Some(crumbs(filter.job.as_deref(), None)), Refresh::Slow, &body))
 }

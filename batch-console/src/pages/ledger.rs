@@ -1,4 +1,4 @@
-//! A step's rejects and changed values, a page at a time.
+//! A step's rejects and changed values, a page at a time, and the pieces that other pages share.
 
 use std::io::{self, Seek};
 
@@ -7,15 +7,15 @@ use axum::{
     response::IntoResponse,
 };
 use batch_core::{
-    BatchStatus, InstanceId, Remedy, Setting,
-    ledger::StoredReject,
+    BatchStatus, InstanceId, JobInstance, Remedy, Setting,
+    ledger::{Change, Restored, StoredReject},
     report::{Cursor, RejectGroup},
 };
 use batch_io::Ledger;
-use batch_jobs::report::text;
+use batch_jobs::report::{Wording, lag_warning, text};
 use maud::{Markup, html};
 
-use super::ledger_widgets::{self, heading, lag, new_value, reject_groups, value};
+use super::{Refresh, crumbs, frame};
 use crate::{
     link,
     query::Query,
@@ -28,13 +28,9 @@ const ROWS_ON_A_PAGE: usize = 100;
 const XLSX: &str = "application/vnd.openxmlformats-officedocument.spreadsheetml.sheet";
 
 fn pager(id: InstanceId, page: &str, query: &Query, next: Option<Cursor>) -> Markup {
-    let after = |place: Option<String>| {
-        query.with(&format!("{}/{page}", link::instance(id)), "after", place)
-    };
-    widgets::pager(
-        query.cursor().map(|_| after(None)),
-        next.map(|Cursor(place)| after(Some(place))),
-    )
+    let path = format!("{}/{page}", link::instance(id));
+    let first = query.cursor().map(|_| query.with(&path, "after", None::<&str>));
+    widgets::pager(first, next.map(|Cursor(place)| query.with(&path, "after", Some(place))))
 }
 
 /// A key, as a link to what became of it.
@@ -91,7 +87,7 @@ pub(crate) fn rejects(console: &ConsoleState, id: InstanceId, query: &Query) -> 
             (pager(id, "rejects", query, page.next))
         }
     };
-    ledger_widgets::page(console, &instance, "Rejects", &body)
+    framed(console, &instance, "Rejects", &body)
 }
 
 pub(crate) fn workbook(console: &ConsoleState, id: InstanceId, query: &Query) -> Reply {
@@ -129,5 +125,99 @@ pub(crate) fn changes(console: &ConsoleState, id: InstanceId, query: &Query) -> 
             (pager(id, "changes", query, page.next))
         }
     };
-    ledger_widgets::page(console, &instance, "Changed values", &body)
+    framed(console, &instance, "Changed values", &body)
+}
+
+/// Frames a page that is one level below an instance's page.
+pub(super) fn framed(
+    console: &ConsoleState,
+    of: &JobInstance,
+    title: &str,
+    body: &Markup,
+) -> Reply {
+    let above = Some(crumbs(Some(&of.job), Some(of.id)));
+    Ok(frame(console, &format!("{title} of #{}", of.id), above, Refresh::Never, body))
+}
+
+pub(super) fn heading(title: &str, instance: &JobInstance, ledger: &Ledger<'_>) -> Markup {
+    html! {
+        h1 { (title) }
+        p { (widgets::named(instance)) " " span.quiet { "· step " (widgets::text(&ledger.visit().name)) } }
+    }
+}
+
+/// The warning that a step's table may be ahead of its ledger.
+pub(super) fn lag(id: InstanceId, wording: &Wording) -> Markup {
+    html! { p.quiet { "Note: " (lag_warning(id, wording)) "." } }
+}
+
+pub(super) fn value(value: Option<&str>) -> Markup {
+    html! {
+        @match value {
+            None => em.quiet { "NULL" },
+            Some("") => em.quiet { "empty" },
+            Some(text) => code.raw { (widgets::text(text)) },
+        }
+    }
+}
+
+/// The value after a change, with a tag if it was restored or its row was deleted.
+pub(super) fn new_value(change: &Change) -> Markup {
+    let new = value(change.new.as_deref());
+    match (change.restored, change.ordinal) {
+        (Some(Restored::Row), _) => html! { (new) " " span.tag { "row restored" } },
+        (Some(Restored::Value), _) => html! { (new) " " span.tag { "restored" } },
+        (None, Some(_)) => new,
+        (None, None) => html! { span.tag { "row deleted" } },
+    }
+}
+
+/// A field for each part of a key.
+pub(super) fn key_fields(names: &[String], given: &[String]) -> Markup {
+    html! {
+        @for (at, name) in names.iter().map(|name| widgets::clipped(name, 60)).enumerate() {
+            input name="key" required placeholder=(name) aria-label=(name) value=[given.get(at)];
+        }
+    }
+}
+
+pub(super) fn key_form(id: InstanceId, step: &str, names: &[String], given: &[String]) -> Markup {
+    html! {
+        form.filters action={ (link::instance(id)) "/key" } {
+            input type="hidden" name="step" value=(step);
+            (key_fields(names, given))
+            button { "Find by key" }
+        }
+    }
+}
+
+/// Lists at most `most` groups of rejects, each as a link to its records.
+pub(super) fn reject_groups(
+    console: &ConsoleState,
+    id: InstanceId,
+    step: &str,
+    groups: &[RejectGroup],
+    chosen: Option<u32>,
+    most: usize,
+) -> Markup {
+    html! {
+        h4 { "Rejects by reason" }
+        ul.groups {
+            @for group in groups.iter().take(most) {
+                li { a href=(link::ledger(id, "rejects", step, Some(group.number))) aria-current=[(chosen == Some(group.number)).then_some("true")] {
+                    strong { (text::number(group.len())) }
+                    span {
+                        (widgets::clipped(&console.wording.text(group.title()), 300))
+                        @if group.blocking > 0 {
+                            " " span.tag { @if group.committed > 0 { (text::number(group.blocking)) " " } "over the limit" }
+                        }
+                        @if group.varies { small { "such as " (widgets::clipped(&console.wording.text(&group.example), 200)) } }
+                    }
+                } }
+            }
+            @if groups.len() > most {
+                li.more { a href=(link::ledger(id, "rejects", step, None)) { "and " (text::plural((groups.len() - most) as u64, "more reason")) } }
+            }
+        }
+    }
 }

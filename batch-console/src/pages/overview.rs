@@ -10,10 +10,7 @@ use batch_jobs::report::text;
 use chrono::{NaiveDate, Utc};
 use maud::{Markup, html};
 
-use super::{
-    frame::{Frame, Refresh},
-    instances,
-};
+use super::{Refresh, crumbs, frame, instances};
 use crate::{
     draw::{self, Calendar},
     link,
@@ -34,21 +31,19 @@ pub(crate) fn overview(console: &ConsoleState, query: &Query) -> Reply {
     let mut jobs: Vec<_> =
         all.iter().filter(|job| only.is_none_or(|name| name == job.name)).collect();
     jobs.sort_by_key(|job| (job.lost + job.failed == 0, job.stopped + job.running == 0));
-    let frame = Frame {
-        title: only.unwrap_or("Overview"),
-        above: Vec::from_iter(only.map(|_| ("Overview".into(), "/".into()))),
-        refresh: if jobs.iter().any(|job| job.running > 0) { Refresh::Fast } else { Refresh::Slow },
-    };
+    let title = only.unwrap_or("Overview");
+    let refresh =
+        if jobs.iter().any(|job| job.running > 0) { Refresh::Fast } else { Refresh::Slow };
     let body = match &history {
         Some(history) if !jobs.is_empty() => html! {
-            .heading { h1 { (widgets::text(frame.title)) } (instances::filters(&Vec::from_iter(all.iter().map(|job| job.name.clone())), query)) }
+            .heading { h1 { (widgets::text(title)) } (instances::filters(&Vec::from_iter(all.iter().map(|job| job.name.clone())), query)) }
             (urgent(console, history, &jobs, only)?)
             (running(history, &jobs, only)?)
             (cards(history, &jobs, query)?)
         },
         _ => empty(console, history.is_some(), only),
     };
-    Ok(frame.around(console, &body))
+    Ok(frame(console, title, only.map(|_| crumbs(None, None)), refresh, &body))
 }
 
 fn empty(console: &ConsoleState, has_history: bool, job: Option<&str>) -> Markup {

@@ -9,8 +9,8 @@ use batch_jobs::report::{lag_warning, text};
 use maud::{Markup, html};
 
 use super::{
-    frame::{Frame, Refresh},
-    ledger_widgets::{self, heading, key_fields, key_form, new_value, value},
+    Refresh, crumbs, frame,
+    ledger::{framed, heading, key_fields, key_form, new_value, value},
 };
 use crate::{link, query::Query, reply::Reply, state::ConsoleState, widgets};
 
@@ -67,19 +67,17 @@ pub(crate) fn key(console: &ConsoleState, id: InstanceId, query: &Query) -> Repl
         @if entries.is_empty() { p.card.empty { "This step's input has no such key, and it deleted no such row." } }
         @else { (found(console, &entries)) }
     };
-    ledger_widgets::page(console, &instance, "A key", &body)
+    framed(console, &instance, "A key", &body)
 }
 
 pub(crate) fn trace(console: &ConsoleState, query: &Query) -> Reply {
     let (history, table) = (console.app.repository()?, query.text("table"));
     let key = query.all("key");
     let before = query.parsed("before")?.map(ManifestId);
-    let (mut names, mut result) = (
-        Vec::new(),
-        html! {
-            p.card.empty { "Name a table and a key, to see what every run did with that row." }
-        },
-    );
+    let mut names = Vec::new();
+    let mut result = html! {
+        p.card.empty { "Name a table and a key, to see what every run did with that row." }
+    };
     if let Some((history, table)) = history.as_ref().zip(table) {
         let ledger = TableLedger::resolve(history, &console.app.database, table)?;
         names = ledger.key_names();
@@ -113,10 +111,5 @@ pub(crate) fn trace(console: &ConsoleState, query: &Query) -> Reply {
         }
         (result)
     };
-    let frame = Frame {
-        title: "Find a key",
-        above: vec![("Overview".into(), "/".into())],
-        refresh: Refresh::Never,
-    };
-    Ok(frame.around(console, &body))
+    Ok(frame(console, "Find a key", Some(crumbs(None, None)), Refresh::Never, &body))
 }

@@ -9,7 +9,7 @@ use batch_flow::{Launch, Outline};
 use batch_jobs::report::{InstanceReport, ManifestReport, text};
 use maud::{Markup, html};
 
-use super::frame::{Frame, Refresh};
+use super::{Refresh, crumbs, frame};
 use crate::{
     draw, link, query::Query, reply::Reply, restarts::RestartState, state::ConsoleState, widgets,
 };
@@ -41,12 +41,8 @@ pub(crate) fn instance(console: &ConsoleState, id: InstanceId, _: &Query) -> Rep
         }
     };
     let title = format!("{} #{id} {}", instance.status, instance.job);
-    let frame = Frame {
-        title: &title,
-        above: Frame::above(instance),
-        refresh: if is_busy { Refresh::Fast } else { Refresh::Slow },
-    };
-    Ok(frame.around(console, &body))
+    let refresh = if is_busy { Refresh::Fast } else { Refresh::Slow };
+    Ok(frame(console, &title, Some(crumbs(Some(&instance.job), None)), refresh, &body))
 }
 
 fn heading(report: &InstanceReport) -> Markup {

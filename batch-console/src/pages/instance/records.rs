@@ -9,7 +9,12 @@ use batch_jobs::report::{InstanceReport, Reconciliation, text};
 use chrono::{TimeDelta, Utc};
 use maud::{Markup, html};
 
-use crate::{draw, link, pages::ledger_widgets, state::ConsoleState, widgets};
+use crate::{
+    draw, link,
+    pages::ledger::{key_form, lag, reject_groups},
+    state::ConsoleState,
+    widgets,
+};
 
 const GROUPS_SHOWN: usize = 5;
 
@@ -72,12 +77,12 @@ fn step(
                 }
             }
             p.quiet { (text::fates(&accepted)) }
-            @if may_lag { (ledger_widgets::lag(id, &console.wording)) }
+            @if may_lag { (lag(id, &console.wording)) }
             @if !left_out.is_empty() { p.quiet { "Left out: " (widgets::clipped(&left_out, 400)) } }
             @if let Some(at) = report.instance.purged_at {
                 p.quiet { "Its keys, rejects and changed values were purged on " (at.date_naive()) "." }
             } @else {
-                div { @if !groups.is_empty() { (ledger_widgets::reject_groups(console, id, name, &groups, None, GROUPS_SHOWN)) } }
+                div { @if !groups.is_empty() { (reject_groups(console, id, name, &groups, None, GROUPS_SHOWN)) } }
                 .tools {
                     span {
                         @if !groups.is_empty() {
@@ -90,7 +95,7 @@ fn step(
                             a.button href=(link::ledger(id, "changes", name, None)) { "Changed values" }
                         }
                     }
-                    @if !key.is_empty() { (ledger_widgets::key_form(id, name, &key, &[])) }
+                    @if !key.is_empty() { (key_form(id, name, &key, &[])) }
                 }
             }
         }
