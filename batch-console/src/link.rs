@@ -10,14 +10,9 @@ use axum::{
 };
 use batch_core::{BatchStatus, InstanceId};
 
-/// A path with a query, which leaves out the fields that have no value.
-pub(crate) fn to<'a>(
-    path: &str,
-    fields: impl IntoIterator<Item = (&'a str, Option<String>)>,
-) -> String {
-    let given: Vec<_> =
-        fields.into_iter().filter_map(|(name, value)| Some((name, value?))).collect();
-    match serde_urlencoded::to_string(given) {
+/// A path with a query. `fields` is a list or tuple of pairs, and those with `None` are left out.
+pub(crate) fn to(path: &str, fields: impl serde::Serialize) -> String {
+    match serde_urlencoded::to_string(fields) {
         Ok(query) if !query.is_empty() => format!("{path}?{query}"),
         _ => path.to_owned(),
     }
@@ -28,20 +23,22 @@ pub(crate) fn instance(id: InstanceId) -> String {
 }
 
 pub(crate) fn job(name: &str) -> String {
-    to("/", [("job", Some(name.to_owned()))])
+    to("/", [("job", name)])
 }
 
 pub(crate) fn runs(job: Option<&str>, status: Option<BatchStatus>) -> String {
-    to(
-        "/instances",
-        [("job", job.map(String::from)), ("status", status.map(|status| status.to_string()))],
-    )
+    to("/instances", [("job", job), ("status", status.map(BatchStatus::as_str))])
 }
 
 /// A page of a step's ledger.
 pub(crate) fn ledger(id: InstanceId, page: &str, step: &str, group: Option<u32>) -> String {
-    let fields = [("step", Some(step.to_owned())), ("group", group.map(|group| group.to_string()))];
-    to(&format!("{}/{page}", instance(id)), fields)
+    to(&format!("{}/{page}", instance(id)), (("step", step), ("group", group)))
+}
+
+/// A page about a key. `within` is the field that names the key's step or table.
+pub(crate) fn key(path: &str, within: (&str, &str), key: &[String]) -> String {
+    let parts = key.iter().map(|part| ("key", part.as_str()));
+    to(path, Vec::from_iter([within].into_iter().chain(parts)))
 }
 
 /// Puts `base` before the address of a redirect, and before each address in a page.

@@ -54,7 +54,7 @@ impl Query {
     pub(crate) fn with(&self, path: &str, name: &str, value: Option<impl ToString>) -> String {
         let kept = self.0.iter().filter(|(other, _)| other != name);
         let kept = kept.map(|(name, value)| (name.as_str(), Some(value.clone())));
-        link::to(path, kept.chain([(name, value.map(|value| value.to_string()))]))
+        link::to(path, Vec::from_iter(kept.chain([(name, value.map(|value| value.to_string()))])))
     }
 
     fn values(&self, name: &str) -> impl Iterator<Item = &str> {

@@ -71,9 +71,7 @@ impl Calendar {
     /// Draws the calendar. `days` are the job's days within [`Self::dates`], in order.
     pub(crate) fn draw(&self, job: &str, days: &[Day]) -> Markup {
         let gaps = self.gaps(days);
-        let until = |date: NaiveDate| {
-            link::to("/", [("job", Some(job.to_owned())), ("until", Some(date.to_string()))])
-        };
+        let until = |date: NaiveDate| link::to("/", (("job", job), ("until", date)));
         let (width, height) = (MARGIN.0 + WEEKS as i64 * CELL, MARGIN.1 + 7 * CELL);
         html! {
             h4 {
@@ -121,10 +119,7 @@ fn cell(job: &str, date: NaiveDate, days: &[Day], is_gap: bool, (x, y): (i64, i6
     };
     let address = match days {
         [Day { instances: 1, newest, .. }] => link::instance(*newest),
-        _ => link::to(
-            "/instances",
-            [("job", Some(job.to_owned())), ("date", Some(date.to_string()))],
-        ),
+        _ => link::to("/instances", (("job", job), ("date", date))),
     };
     let says: Vec<_> =
         days.iter().map(|day| format!("{} {}", day.instances, widgets::tone(day.status))).collect();

@@ -35,10 +35,9 @@ fn pager(id: InstanceId, page: &str, query: &Query, next: Option<Cursor>) -> Mar
 
 /// A key, as a link to what became of it.
 fn key(id: InstanceId, step: &str, key: &[String]) -> Markup {
-    let parts = key.iter().map(|part| ("key", Some(part.clone())));
-    let fields = [("step", Some(step.to_owned()))].into_iter().chain(parts);
     let is_short = key.iter().map(String::len).sum::<usize>() < 500;
-    let address = is_short.then(|| link::to(&format!("{}/key", link::instance(id)), fields));
+    let address =
+        is_short.then(|| link::key(&format!("{}/key", link::instance(id)), ("step", step), key));
     html! { @if !key.is_empty() { a href=[address] { (widgets::clipped(&key.join(", "), 200)) } } }
 }
 

@@ -60,8 +60,7 @@ pub(crate) fn key(console: &ConsoleState, id: InstanceId, query: &Query) -> Repl
         .tools {
             @if let Some(input) = input { (key_form(id, &ledger.visit().name, &key_names(input), &key)) }
             @if let Some(Destination::Table { name, .. }) = input.and_then(|input| input.destination.as_ref()) {
-                @let fields = [("table", name)].into_iter().chain(key.iter().map(|part| ("key", part)));
-                a.button href=(link::to("/trace", fields.map(|(name, value)| (name, Some(value.clone()))))) { "This key in every run" }
+                a.button href=(link::key("/trace", ("table", name), &key)) { "This key in every run" }
             }
         }
         @if entries.is_empty() { p.card.empty { "This step's input has no such key, and it deleted no such row." } }
