@@ -6,7 +6,7 @@ use batch_jobs::report::text;
 use maud::{Markup, html};
 
 use super::layers::{Edge, Spot, lay_out};
-use crate::widgets;
+use crate::widgets::{self, clipped};
 
 /// A larger flow cannot be read as a drawing. The timeline still has its route.
 const MOST_SHAPES: usize = 120;
@@ -69,13 +69,8 @@ impl<'a> Chart<'a> {
         detail: Option<String>,
         status: Option<BatchStatus>,
     ) -> Option<usize> {
-        let detail = detail.map(|detail| widgets::clipped(&detail, LONGEST_LABEL));
-        self.shapes.push(Shape {
-            class,
-            name: widgets::clipped(name, LONGEST_LABEL),
-            detail,
-            status,
-        });
+        let detail = detail.map(|detail| clipped(&detail, LONGEST_LABEL));
+        self.shapes.push(Shape { class, name: clipped(name, LONGEST_LABEL), detail, status });
         Some(self.shapes.len() - 1).filter(|at| *at < MOST_SHAPES)
     }
 
@@ -150,7 +145,7 @@ impl<'a> Chart<'a> {
     }
 
     fn draw(&self) -> Markup {
-        let label = |arrow: &Arrow| widgets::clipped(&arrow.label, LONGEST_LABEL + 4);
+        let label = |arrow: &Arrow| clipped(&arrow.label, LONGEST_LABEL + 4);
         let edge = |arrow: &Arrow| Edge {
             from: arrow.from,
             to: arrow.to,
@@ -170,7 +165,7 @@ impl<'a> Chart<'a> {
                         path.line d=(line) {}
                         path.head d=(head) {}
                         @if !arrow.label.is_empty() {
-                            text x=(spots[1].x.round()) y=(y_of(spots[1]) + 3.0) { title { (widgets::clipped(&arrow.label, 500)) } (label(arrow)) }
+                            text x=(spots[1].x.round()) y=(y_of(spots[1]) + 3.0) { title { (clipped(&arrow.label, 500)) } (label(arrow)) }
                         }
                     }
                 }
@@ -189,30 +184,25 @@ impl<'a> Chart<'a> {
     /// The paths of an arrow's line and of its head. `spots` lead down, even if the arrow leads up.
     fn line(&self, arrow: &Arrow, spots: &[Spot], leads_up: bool) -> (String, String) {
         let (upper, lower) = if leads_up { (arrow.to, arrow.from) } else { (arrow.from, arrow.to) };
-        let mut points = Vec::new();
-        for (at, spot) in spots.iter().enumerate() {
-            // At a box, an arrow starts or ends on the side to which it leads, so as to meet no other.
-            let beside = |shape: usize, other: Spot| {
-                let reach = (self.shapes[shape].width() / 2.0 - 20.0).max(0.0);
-                spot.x + ((other.x - spot.x) / 3.0).clamp(-reach, reach)
-            };
-            let y = y_of(*spot);
-            match at {
-                0 => points.push((
-                    beside(upper, spots[1]),
-                    y + self.shapes[upper].height() / 2.0 + if leads_up { 5.0 } else { 0.0 },
-                )),
-                _ if at == spots.len() - 1 => {
-                    points.push((
-                        beside(lower, spots[at - 1]),
-                        y - self.shapes[lower].height() / 2.0 - if leads_up { 0.0 } else { 5.0 },
-                    ));
-                }
-                _ if spot.layer % 2 == 0 => points.extend([(spot.x, y - 22.0), (spot.x, y + 22.0)]),
-                _ if at == 1 && !arrow.label.is_empty() => points.push((spot.x, y)),
-                _ => {}
+        let (first, last) = (spots[0], spots[spots.len() - 1]);
+        let between = &spots[1..spots.len() - 1];
+        // At a box, an arrow starts or ends on the side to which it leads, so as to meet no other.
+        let beside = |shape: usize, spot: Spot, other: Spot| {
+            let reach = (self.shapes[shape].width() / 2.0 - 20.0).max(0.0);
+            spot.x + ((other.x - spot.x) / 3.0).clamp(-reach, reach)
+        };
+        let (head_above, head_below) = if leads_up { (5.0, 0.0) } else { (0.0, 5.0) };
+        let top = y_of(first) + self.shapes[upper].height() / 2.0 + head_above;
+        let bottom = y_of(last) - self.shapes[lower].height() / 2.0 - head_below;
+        let mut points = vec![(beside(upper, first, spots[1]), top)];
+        for (at, spot) in between.iter().enumerate() {
+            if spot.layer % 2 == 0 {
+                points.extend([(spot.x, y_of(*spot) - 22.0), (spot.x, y_of(*spot) + 22.0)]);
+            } else if at == 0 && !arrow.label.is_empty() {
+                points.push((spot.x, y_of(*spot)));
             }
         }
+        points.push((beside(lower, last, spots[spots.len() - 2]), bottom));
         let curves = points.windows(2).map(|two| {
             let ((x0, y0), (x1, y1)) = (two[0], two[1]);
             format!("C{x0:.0} {0:.0} {x1:.0} {0:.0} {x1:.0} {y1:.0}", y0.midpoint(y1))

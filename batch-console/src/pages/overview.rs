@@ -66,21 +66,18 @@ fn unfinished(
     status: BatchStatus,
 ) -> Result<Vec<InstanceSummary>> {
     let (job, status, limit) = (job.map(String::from), Some(status), Some(URGENT_SHOWN));
-    history.summaries(&InstanceFilter {
-        job,
-        status,
-        limit,
-        unfinished: true,
-        ..Default::default()
-    })
+    let filter = InstanceFilter { job, status, limit, unfinished: true, ..Default::default() };
+    history.summaries(&filter)
 }
 
-fn waiting(job: &JobSummary) -> [(BatchStatus, u64); 3] {
-    [
-        (BatchStatus::Unknown, job.lost),
-        (BatchStatus::Failed, job.failed),
-        (BatchStatus::Stopped, job.stopped),
-    ]
+/// How many runs of these jobs wait for a restart, for each status that has any.
+fn waiting(jobs: &[&JobSummary]) -> Vec<(BatchStatus, u64)> {
+    let counts = [
+        (BatchStatus::Unknown, jobs.iter().map(|job| job.lost).sum()),
+        (BatchStatus::Failed, jobs.iter().map(|job| job.failed).sum()),
+        (BatchStatus::Stopped, jobs.iter().map(|job| job.stopped).sum::<u64>()),
+    ];
+    counts.into_iter().filter(|(_, count)| *count > 0).collect()
 }
 
 fn urgent(
@@ -89,11 +86,7 @@ fn urgent(
     jobs: &[&JobSummary],
     only: Option<&str>,
 ) -> Result<Markup> {
-    let mut kinds = waiting(&JobSummary::default());
-    for of_job in jobs.iter().map(|job| waiting(job)) {
-        kinds.iter_mut().zip(of_job).for_each(|((_, total), (_, count))| *total += count);
-    }
-    let kinds: Vec<_> = kinds.into_iter().filter(|(_, count)| *count > 0).collect();
+    let kinds = waiting(jobs);
     Ok(html! {
         section #urgent {
             @if kinds.is_empty() {
@@ -190,18 +183,14 @@ fn cards(history: &dyn Reports, jobs: &[&JobSummary], query: &Query) -> Result<M
 }
 
 fn card(history: &dyn Reports, job: &JobSummary, until: Option<NaiveDate>) -> Result<Markup> {
-    let newest = InstanceFilter {
-        job: Some(job.name.clone()),
-        limit: Some(draw::PLOTTED),
-        ..Default::default()
-    };
-    let runs = history.summaries(&newest)?;
+    let (name, limit) = (Some(job.name.clone()), Some(draw::PLOTTED));
+    let runs = history.summaries(&InstanceFilter { job: name, limit, ..Default::default() })?;
     let calendar = job.dates.map(|dates| Calendar::new(dates, until, Utc::now().date_naive()));
     Ok(html! {
         article.card.job {
             header {
                 h3 { a href=(link::job(&job.name)) { (widgets::text(&job.name)) } }
-                @for (status, count) in waiting(job).into_iter().filter(|(_, count)| *count > 0) {
+                @for (status, count) in waiting(&[job]) {
                     a.badge.(widgets::tone(status)) href=(link::runs(Some(&job.name), Some(status))) {
                         (text::number(count)) " " (widgets::tone(status))
                     }

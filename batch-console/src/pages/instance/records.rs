@@ -6,7 +6,7 @@ use batch_core::{
 };
 use batch_io::{Balance, Ledger, key_names};
 use batch_jobs::report::{InstanceReport, Reconciliation, text};
-use chrono::{TimeDelta, Utc};
+use chrono::Utc;
 use maud::{Markup, html};
 
 use crate::{
@@ -25,10 +25,8 @@ pub(super) fn steps(
 ) -> Result<Markup> {
     // A ledger covers all passes of its step.
     let is_last = |visit: &&Visit| {
-        report
-            .chunk_visits()
-            .rfind(|last| last.name == visit.name)
-            .is_some_and(|last| last.id == visit.id)
+        let last = report.chunk_visits().rfind(|last| last.name == visit.name);
+        last.is_some_and(|last| last.id == visit.id)
     };
     Ok(html! {
         section #records {
@@ -110,11 +108,9 @@ fn pace(report: &InstanceReport, visit: &Visit, balance: Balance) -> String {
     else {
         return String::new();
     };
-    let now = Utc::now();
-    let rate = step.counts.read as f64 / (now - step.started_at).as_seconds_f64().max(0.001);
-    let left = TimeDelta::try_seconds((balance.unprocessed as f64 / rate).ceil() as i64);
-    let left =
-        humantime::format_duration(left.and_then(|left| left.to_std().ok()).unwrap_or_default());
+    let rate = step.counts.read as f64 / (Utc::now() - step.started_at).as_seconds_f64().max(0.001);
+    let left = std::time::Duration::from_secs((balance.unprocessed as f64 / rate).ceil() as u64);
+    let left = humantime::format_duration(left);
     let done = (balance.records - balance.unprocessed) * 100 / balance.records.max(1);
     format!(" · {done} % done · {} a second · about {left} left", text::number(rate as u64))
 }

@@ -18,22 +18,16 @@ enum Entry<'a> {
 }
 
 pub(super) fn timeline(report: &InstanceReport) -> Markup {
-    let attempts =
-        report.attempts.iter().map(|attempt| (attempt.started_at, Entry::Attempt(attempt)));
+    let attempts = report.attempts.iter().map(|run| (run.started_at, Entry::Attempt(run)));
     let actions = report.actions.iter().map(|action| {
         // A restart is recorded after its attempt has begun, but is listed before that attempt.
-        let caused = report
-            .attempts
-            .iter()
-            .rfind(|attempt| action.kind == ActionKind::Restart && attempt.started_at <= action.at);
-        (caused.map_or(action.at, |attempt| attempt.started_at), Entry::Action(action))
+        let mut starts = report.attempts.iter().map(|attempt| attempt.started_at);
+        let caused =
+            starts.rfind(|start| action.kind == ActionKind::Restart && *start <= action.at);
+        (caused.unwrap_or(action.at), Entry::Action(action))
     });
-    let refusals = report
-        .refusals
-        .iter()
-        .rev()
-        .take(InstanceReport::REFUSALS_SHOWN)
-        .map(|refusal| (refusal.at, Entry::Refusal(refusal)));
+    let refusals = report.refusals.iter().rev().take(InstanceReport::REFUSALS_SHOWN);
+    let refusals = refusals.map(|refusal| (refusal.at, Entry::Refusal(refusal)));
     let mut entries: Vec<_> = actions.chain(attempts).chain(refusals).collect();
     entries.sort_by_key(|(at, _)| *at);
     let earlier = entries.len().saturating_sub(ENTRIES_SHOWN);
