@@ -39,7 +39,7 @@ use sqlparser::{
 pub(crate) use typed::{Type, Typed};
 pub use values::Values;
 
-use crate::{Cell, value::quoted};
+use crate::value::quoted;
 
 /// How deep brackets and cases may nest.
 const MAX_NESTING: usize = 20;
@@ -81,17 +81,11 @@ impl Expression {
         Self { text: format!("'{}'", text.replace('\'', "''")).into(), tree: Arc::new(tree) }
     }
 
-    /// The value of an expression that reads no field.
-    pub fn value(&self, cx: &Context) -> Result<Cell<'static>> {
-        let values = Values::of(cx);
-        self.evaluate(&Scope::new(&values, Fields::None).bind(self)?.node)
-    }
-
     /// Whether a condition that reads no field is true. NULL is not.
     pub fn holds(&self, cx: &Context) -> Result<bool> {
         let values = Values::of(cx);
         let condition = Scope::new(&values, Fields::None).condition(self)?;
-        Ok(self.evaluate(&condition)? == Cell::Boolean(true))
+        condition.holds(Env::default()).map_err(|error| Error::failed(error).at(self))
     }
 
     /// Fails unless the expression is a condition that reads only these values.
@@ -107,11 +101,6 @@ impl Expression {
     /// Whether the expression is a single name or literal.
     pub(crate) fn is_name(&self) -> bool {
         matches!(*self.tree, Expr::Value(_) | Expr::Identifier(_) | Expr::CompoundIdentifier(_))
-    }
-
-    fn evaluate(&self, node: &Node) -> Result<Cell<'static>> {
-        let value = node.eval(Env::default()).map(|cell| cell.to_owned());
-        value.map_err(|error| Error::failed(error).at(self))
     }
 }
 

@@ -7,7 +7,7 @@ use batch_core::{
 };
 
 use super::*;
-use crate::{Row, fit, record::Grid};
+use crate::{Cell, Row, fit, record::Grid};
 
 /// The value for each row of cells, which are read as the kinds of `fields`.
 fn values(
