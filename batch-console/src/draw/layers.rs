@@ -77,10 +77,9 @@ fn downwards(nodes: usize, edges: &[Edge]) -> Vec<usize> {
     fn finish(node: usize, edges: &[Edge], places: &mut [Option<usize>], free: &mut usize) {
         if places[node].is_none() {
             places[node] = Some(0);
-            edges
-                .iter()
-                .filter(|edge| edge.from == node)
-                .for_each(|edge| finish(edge.to, edges, places, free));
+            for edge in edges.iter().filter(|edge| edge.from == node) {
+                finish(edge.to, edges, places, free);
+            }
             *free -= 1;
             places[node] = Some(*free);
         }

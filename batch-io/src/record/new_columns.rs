@@ -67,23 +67,21 @@ impl NewColumns<'_> {
         is_long: bool,
         source: Option<&Field>,
     ) -> Result<ColumnType> {
-        let kind = match (field_type, source.map(|field| field.kind)) {
-            (None, _) => {
-                return Err(Error::invalid(format!(
-                    "cannot create a column for the field {name:?}, because neither its Rust type \
-                     nor its first value tells the column's type"
-                ))
-                .with_hint(format!(
-                    "declare it on the target with .column_type({name:?}, FieldType::…)"
-                )));
-            }
-            (Some(FieldType::Decimal), _) if is_long => ColumnType::DECIMAL,
-            (
-                Some(FieldType::Decimal),
-                Some(ColumnType::Decimal { significant: Some(16..), .. }),
-            ) => ColumnType::DECIMAL,
-            (Some(FieldType::Decimal), _) => SHORT_DECIMAL,
-            (Some(other), _) => other.into(),
+        let Some(field_type) = field_type else {
+            return Err(Error::invalid(format!(
+                "cannot create a column for the field {name:?}, because neither its Rust type \
+                 nor its first value tells the column's type"
+            ))
+            .with_hint(format!(
+                "declare it on the target with .column_type({name:?}, FieldType::…)"
+            )));
+        };
+        let has_long_source = source.is_some_and(|field| {
+            matches!(field.kind, ColumnType::Decimal { significant: Some(16..), .. })
+        });
+        let kind = match field_type {
+            FieldType::Decimal if !is_long && !has_long_source => SHORT_DECIMAL,
+            other => other.into(),
         };
         match source.filter(|field| self.pinned_key.contains(&field.name)) {
             Some(pinned) if !have_same_keys(pinned.kind, kind) => Err(Error::invalid(format!(

@@ -75,10 +75,8 @@ impl Row {
 
     /// The value of the field with this name.
     pub fn get(&self, name: &str) -> Option<Cell<'_>> {
-        self.fields()
-            .iter()
-            .position(|field| field.name == name)
-            .map(|position| self.cell(position))
+        let position = self.fields().iter().position(|field| field.name == name)?;
+        Some(self.cell(position))
     }
 }
 

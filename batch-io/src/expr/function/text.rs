@@ -87,8 +87,8 @@ pub(super) fn left([cell, length, _]: [Cell<'_>; 3]) -> Evaluated<'_> {
 
 pub(super) fn right([cell, length, _]: [Cell<'_>; 3]) -> Evaluated<'_> {
     let (text, length) = (of(&cell), whole(&length)?);
-    let bytes = after(text, if length < 0 { length.saturating_neg() } else { count(text) - length })
-        ..text.len();
+    let skipped = if length < 0 { length.saturating_neg() } else { count(text) - length };
+    let bytes = after(text, skipped)..text.len();
     cut(cell, bytes)
 }
 
