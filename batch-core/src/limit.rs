@@ -1,17 +1,20 @@
 //! A ceiling on rejects or deletions.
 
-use std::{fmt, str::FromStr};
+use std::str::FromStr;
 
+use derive_more::{Display, From};
 use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
 
 use crate::Error;
 
 /// A maximum number or percentage of records. It is written `100` or `2.5%`.
-#[derive(Debug, Clone, Copy, PartialEq)]
+#[derive(Debug, Clone, Copy, PartialEq, Display, From)]
 pub enum Limit {
     /// A number of records.
+    #[from]
     Count(u64),
     /// A percentage of all records.
+    #[display("{_0}%")]
     Percent(f64),
 }
 
@@ -35,12 +38,6 @@ impl Default for Limit {
     }
 }
 
-impl From<u64> for Limit {
-    fn from(count: u64) -> Self {
-        Self::Count(count)
-    }
-}
-
 impl FromStr for Limit {
     type Err = Error;
 
@@ -54,15 +51,6 @@ impl FromStr for Limit {
         limit.ok_or_else(|| {
             Error::invalid(format!("{text:?} is neither a count nor a share from 0% to 100%"))
         })
-    }
-}
-
-impl fmt::Display for Limit {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self {
-            Self::Count(count) => write!(f, "{count}"),
-            Self::Percent(percent) => write!(f, "{percent}%"),
-        }
     }
 }
 

@@ -1,13 +1,16 @@
 //! Text with `${name}` placeholders, which are filled in when a step runs.
 
-use std::fmt;
+use std::path::{Path, PathBuf};
+
+use derive_more::{Display, From};
 
 use crate::{Error, Result};
 
 /// A path or argument such as `inbox/${date}.csv`. `$${` stands for a literal `${`.
 ///
 /// The value of a placeholder is never expanded again.
-#[derive(Debug, Clone, PartialEq, Eq)]
+#[derive(Debug, Clone, PartialEq, Eq, Display, From)]
+#[from(String, &str)]
 pub struct Template(String);
 
 enum Piece<'a> {
@@ -57,39 +60,21 @@ impl Template {
     }
 }
 
-impl From<&str> for Template {
-    fn from(text: &str) -> Self {
-        Self(text.to_owned())
-    }
-}
-
-impl From<String> for Template {
-    fn from(text: String) -> Self {
-        Self(text)
-    }
-}
-
-impl From<&std::path::Path> for Template {
-    fn from(path: &std::path::Path) -> Self {
+impl From<&Path> for Template {
+    fn from(path: &Path) -> Self {
         Self::literal(&path.to_string_lossy())
     }
 }
 
-impl From<&std::path::PathBuf> for Template {
-    fn from(path: &std::path::PathBuf) -> Self {
+impl From<&PathBuf> for Template {
+    fn from(path: &PathBuf) -> Self {
         path.as_path().into()
     }
 }
 
-impl From<std::path::PathBuf> for Template {
-    fn from(path: std::path::PathBuf) -> Self {
+impl From<PathBuf> for Template {
+    fn from(path: PathBuf) -> Self {
         path.as_path().into()
-    }
-}
-
-impl fmt::Display for Template {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(&self.0)
     }
 }
 

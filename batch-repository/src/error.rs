@@ -1,20 +1,16 @@
 //! Errors of the repository's own queries.
 
 use batch_core::{Error, Result};
+use derive_more::From;
 
 use crate::database_error;
 
 /// An [`Error`] that `?` can also make from a Diesel error.
+#[derive(From)]
 pub(crate) struct DbError(Error);
 
 /// The result of a query on our tables.
 pub(crate) type DbResult<T> = Result<T, DbError>;
-
-impl From<Error> for DbError {
-    fn from(error: Error) -> Self {
-        Self(error)
-    }
-}
 
 impl From<diesel::result::Error> for DbError {
     fn from(error: diesel::result::Error) -> Self {

@@ -2,6 +2,7 @@
 
 use std::{fmt, ops::Range, str::FromStr};
 
+use derive_more::{Display, From};
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
 use crate::{
@@ -44,11 +45,13 @@ fn too_many(count: impl fmt::Display) -> Error {
 }
 
 /// The built-in ways to split an input. Written `8` or `files`.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Display, From)]
 pub enum Split {
     /// This number of partitions, of equal size. If records have a key, each is a range of keys.
+    #[from]
     Into(u32),
     /// One partition for each file.
+    #[display("files")]
     ByFile,
 }
 
@@ -81,12 +84,6 @@ impl Partitioner for Split {
     }
 }
 
-impl From<u32> for Split {
-    fn from(count: u32) -> Self {
-        Self::Into(count)
-    }
-}
-
 impl FromStr for Split {
     type Err = Error;
 
@@ -95,15 +92,6 @@ impl FromStr for Split {
             Ok(count) => Self::Into(count).checked(),
             Err(_) if text == "files" => Ok(Self::ByFile),
             Err(_) => Err(Error::invalid(format!("{text:?} is neither a count nor \"files\""))),
-        }
-    }
-}
-
-impl fmt::Display for Split {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self {
-            Self::Into(count) => count.fmt(f),
-            Self::ByFile => f.write_str("files"),
         }
     }
 }

@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 
 use chrono::{DateTime, Utc};
+use derive_more::Display;
 use serde::{Deserialize, Serialize};
 
 use crate::{ExecutionContext, InstanceId, ManifestId, VisitId, schema::Field};
@@ -118,38 +119,31 @@ pub struct LeftOut {
 }
 
 /// The reason why a line of a file was left out.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, Display)]
 #[serde(rename_all = "snake_case")]
 #[non_exhaustive]
 pub enum LeftOutAs {
     /// A line above the header.
+    #[display("title")]
     Title,
     /// A line above the header that starts with `#` or `//`.
+    #[display("comment")]
     Comment,
     /// A first line such as `sep=;`.
+    #[display("names the delimiter")]
     Delimiter,
     /// Dashes below the header.
+    #[display("underlines the header")]
     Underline,
     /// A footer line. The options say how many there are.
+    #[display("footer")]
     Footer,
     /// The lead record.
+    #[display("lead record")]
     Lead,
     /// The trailer record.
+    #[display("trailer record")]
     Trailer,
-}
-
-impl std::fmt::Display for LeftOutAs {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        f.write_str(match self {
-            Self::Title => "title",
-            Self::Comment => "comment",
-            Self::Delimiter => "names the delimiter",
-            Self::Underline => "underlines the header",
-            Self::Footer => "footer",
-            Self::Lead => "lead record",
-            Self::Trailer => "trailer record",
-        })
-    }
 }
 
 /// Where a step's records go.

@@ -1,16 +1,14 @@
 //! How many records met each fate.
 
-use std::{
-    iter::Sum,
-    ops::{AddAssign, Sub},
-};
-
+use derive_more::{Add, AddAssign, Sub, Sum};
 use serde::{Deserialize, Serialize};
 
 use crate::ledger::{Destination, Fate, Manifest};
 
 /// The numbers of committed records, by fate. `read` is the sum of all others but `deleted`.
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(
+    Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize, Add, AddAssign, Sub, Sum,
+)]
 pub struct Counts {
     /// Records whose fate is committed.
     pub read: u64,
@@ -82,40 +80,5 @@ impl Counts {
             Fate::Filtered => &mut self.filtered,
             Fate::Rejected => &mut self.rejected,
         } += records;
-    }
-
-    /// Combines each count with the same count of `other`.
-    fn combine(self, other: Self, operation: fn(u64, u64) -> u64) -> Self {
-        Self {
-            read: operation(self.read, other.read),
-            inserted: operation(self.inserted, other.inserted),
-            updated: operation(self.updated, other.updated),
-            unchanged: operation(self.unchanged, other.unchanged),
-            kept: operation(self.kept, other.kept),
-            deleted: operation(self.deleted, other.deleted),
-            filtered: operation(self.filtered, other.filtered),
-            rejected: operation(self.rejected, other.rejected),
-        }
-    }
-}
-
-impl AddAssign for Counts {
-    fn add_assign(&mut self, other: Self) {
-        *self = self.combine(other, |a, b| a + b);
-    }
-}
-
-impl Sum for Counts {
-    fn sum<I: Iterator<Item = Self>>(parts: I) -> Self {
-        parts.fold(Self::default(), |total, part| total.combine(part, |a, b| a + b))
-    }
-}
-
-/// The counts that were added since `earlier`.
-impl Sub for Counts {
-    type Output = Self;
-
-    fn sub(self, earlier: Self) -> Self {
-        self.combine(earlier, |a, b| a - b)
     }
 }

@@ -1,15 +1,14 @@
 //! Job instances: what identifies one, and how one follows from another.
 
-use std::fmt;
-
 use chrono::{DateTime, Utc};
+use derive_more::Display;
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
 use crate::{BatchStatus, InstanceId, JobParameters, Term};
 
 /// The SHA-256 of a job's name and identifying parameters, in hex. Revisions share it.
-#[derive(Debug, Clone, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Eq, Hash, Serialize, Deserialize, Display)]
 pub struct InstanceKey(pub String);
 
 impl InstanceKey {
@@ -28,12 +27,6 @@ impl InstanceKey {
             add(&parameter.value.to_string());
         }
         Self(hex::encode(digest.finalize()))
-    }
-}
-
-impl fmt::Display for InstanceKey {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(&self.0)
     }
 }
 

@@ -5,6 +5,7 @@ mod secret;
 use std::{collections::BTreeMap, fmt};
 
 use chrono::{NaiveDate, NaiveDateTime};
+use derive_more::{Display, From};
 use serde::{Deserialize, Serialize};
 
 pub use self::secret::{HIDDEN, HIDDEN_AMONG_STARS};
@@ -66,20 +67,26 @@ fn shortest_decimal(text: &str) -> Option<String> {
 }
 
 /// The value of a parameter. It displays in one canonical spelling.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, Display, From)]
 #[serde(tag = "type", content = "value", rename_all = "lowercase")]
 pub enum Value {
     /// Text.
+    #[from(String, &str)]
     Text(String),
     /// An integer.
+    #[from(i64, i32)]
     Integer(i64),
     /// A decimal in its shortest spelling, as [`ValueType::parse`] gives it.
     Decimal(String),
     /// A boolean.
+    #[from]
     Boolean(bool),
     /// A date.
+    #[from]
     Date(NaiveDate),
     /// A timestamp in no time zone.
+    #[from]
+    #[display("{}T{}", _0.date(), _0.time())]
     Timestamp(NaiveDateTime),
 }
 
@@ -96,31 +103,6 @@ impl Value {
         }
     }
 }
-
-impl fmt::Display for Value {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self {
-            Self::Text(text) | Self::Decimal(text) => f.write_str(text),
-            Self::Integer(number) => write!(f, "{number}"),
-            Self::Boolean(truth) => write!(f, "{truth}"),
-            Self::Date(date) => write!(f, "{date}"),
-            Self::Timestamp(at) => write!(f, "{}T{}", at.date(), at.time()),
-        }
-    }
-}
-
-macro_rules! value_from {
-    ($($from:ty => $variant:ident),*) => {$(
-        impl From<$from> for Value {
-            fn from(value: $from) -> Self {
-                Self::$variant(value.into())
-            }
-        }
-    )*};
-}
-
-value_from!(String => Text, &str => Text, i64 => Integer, i32 => Integer, bool => Boolean);
-value_from!(NaiveDate => Date, NaiveDateTime => Timestamp);
 
 /// The part that a parameter plays in its instance.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeSet;
 
+use derive_more::Display;
 use serde::{Deserialize, Serialize};
 
 use crate::schema::ColumnType;
@@ -18,16 +19,20 @@ pub struct ColumnProfile {
 }
 
 /// A way of writing numbers or dates. Under its opposite, the same text means another value.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, Display)]
 #[serde(rename_all = "snake_case")]
 pub enum Convention {
     /// A decimal point, as in `1,250.5`.
+    #[display("a decimal point")]
     DecimalPoint,
     /// A decimal comma, as in `1.250,5`.
+    #[display("a decimal comma")]
     DecimalComma,
     /// The day before the month, as in `31/01/2027`.
+    #[display("the day before the month")]
     DayFirst,
     /// The month before the day, as in `01/31/2027`.
+    #[display("the month before the day")]
     MonthFirst,
 }
 
@@ -41,17 +46,6 @@ impl Convention {
             Self::DayFirst => Self::MonthFirst,
             Self::MonthFirst => Self::DayFirst,
         }
-    }
-}
-
-impl std::fmt::Display for Convention {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        f.write_str(match self {
-            Self::DecimalPoint => "a decimal point",
-            Self::DecimalComma => "a decimal comma",
-            Self::DayFirst => "the day before the month",
-            Self::MonthFirst => "the month before the day",
-        })
     }
 }
 

@@ -1,18 +1,17 @@
 //! Where a database is.
 
-use std::{
-    fmt,
-    path::{Path, PathBuf},
-};
+use std::path::{Path, PathBuf};
 
 use batch_core::{Error, Result};
+use derive_more::Display;
 
 use crate::Backend;
 
 /// A database's path or URL. It displays without any password.
-#[derive(Clone)]
+#[derive(Clone, Display)]
 pub(crate) enum Location {
     #[cfg(feature = "sqlite")]
+    #[display("{}", _0.display())]
     Sqlite(PathBuf),
     #[cfg(feature = "postgres")]
     Postgres(super::url::Url),
@@ -44,17 +43,6 @@ impl Location {
             Self::Sqlite(path) => Some(path),
             #[cfg(feature = "postgres")]
             Self::Postgres(_) => None,
-        }
-    }
-}
-
-impl fmt::Display for Location {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self {
-            #[cfg(feature = "sqlite")]
-            Self::Sqlite(path) => path.display().fmt(f),
-            #[cfg(feature = "postgres")]
-            Self::Postgres(url) => url.fmt(f),
         }
     }
 }

@@ -34,6 +34,7 @@ use std::{
 };
 
 use batch_core::{Result, store::Lease};
+use derive_more::Display;
 
 pub(crate) use connection::on_backend;
 pub use connection::{Connection, MultiBackend};
@@ -52,7 +53,8 @@ use transaction::Mode;
 pub use user_sql::UserSql;
 
 /// A SQLite file or a PostgreSQL database. Clones share a small pool of connections.
-#[derive(Clone)]
+#[derive(Clone, Display)]
+#[display("{}", pool.location)]
 pub struct Database {
     pool: Arc<Pool>,
     /// Declared after the pool, so that the pool's checkpoint ends before these close.
@@ -185,12 +187,6 @@ impl Database {
     /// A handle to the same database that waits no longer than `wait` for a lock.
     pub(crate) fn waiting_at_most(&self, wait: Duration) -> Self {
         self.clone().with_lock_timeout(self.lock_timeout.min(wait))
-    }
-}
-
-impl fmt::Display for Database {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.pool.location.fmt(f)
     }
 }
 

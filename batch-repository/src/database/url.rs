@@ -1,8 +1,7 @@
 //! A PostgreSQL URL, split where libpq splits it, so that its password can be kept out of sight.
 
-use std::fmt;
-
 use batch_core::{Error, Result};
+use derive_more::Display;
 
 /// The parameters that tell one database from another. No other is ever shown.
 const SHOWN: [&str; 7] = ["host", "hostaddr", "port", "dbname", "user", "service", "options"];
@@ -39,7 +38,8 @@ const SECURITY_OPTIONS: [&str; 24] = [
 const DEFAULTS: &str = "connect_timeout=10&keepalives_idle=20&keepalives_interval=5\
     &tcp_user_timeout=60000&fallback_application_name=batchctl";
 
-#[derive(Clone)]
+#[derive(Clone, Display)]
+#[display("{shown}")]
 pub(crate) struct Url {
     full: String,
     shown: String,
@@ -118,12 +118,6 @@ impl Url {
     pub(super) fn redact(&self, message: &str) -> String {
         let message = message.replace(&self.full, &self.shown);
         self.quotable.iter().fold(message, |message, piece| message.replace(piece, "\"***\""))
-    }
-}
-
-impl fmt::Display for Url {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(&self.shown)
     }
 }
 
