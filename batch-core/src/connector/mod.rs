@@ -4,7 +4,6 @@ mod context;
 mod draft;
 mod partition;
 mod processor;
-mod replay;
 mod requirements;
 mod source;
 mod target;
@@ -14,15 +13,15 @@ pub use context::{Context, Correction, Notice, Orphans};
 pub use draft::{DraftKind, DraftNames};
 pub use partition::{MAX_PARTITIONS, Parallelism, Partitioner, Split, ranges_between};
 pub use processor::{Processor, Transform};
-pub use replay::Replay;
 pub use requirements::{Newer, Requirements, Use};
 pub use source::{
-    Chunk, ChunkSize, Comparison, Findings, Input, OpenCache, Opening, Pinned, Reader, Source,
+    Chunk, ChunkSize, Comparison, Findings, Input, OpenCache, Opening, Pinned, Reader, Replay,
+    Source,
 };
 pub use target::{Preview, Sink, Staged, Target};
 pub use task::Task;
 
 pub use crate::store::{
+    commit::{Origin, Outcome},
     loads::TargetState,
-    outcome::{Origin, Outcome},
 };

@@ -7,7 +7,7 @@ use std::{
 
 use crate::{
     Error, Refusal, Result,
-    connector::{Context, Origin, Outcome, Replay, Requirements},
+    connector::{Context, Origin, Outcome, Requirements},
     ledger::{KeyBlock, Manifest, Options, Part, Reject},
     store::{Progress, Stream},
 };
@@ -79,6 +79,15 @@ pub trait Input: Send + Sync {
     fn replay(&mut self, _replay: Replay) -> Result<()> {
         Err(Error::refused(Refusal::WrongState, "the step's source cannot read its rejects again"))
     }
+}
+
+/// What turns a step into a replay of its rejects. The step's target and then its source adapt
+/// themselves, in [`Target::replay`](crate::Target::replay) and [`Input::replay`].
+pub struct Replay {
+    /// Whether the records were written without a key, so that a second replay could double them.
+    pub is_keyless: bool,
+    /// The rejects, in a form that only the kind of source that first read them knows.
+    pub rejects: Box<dyn Any>,
 }
 
 /// An input that yields records.

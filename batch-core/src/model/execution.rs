@@ -5,7 +5,7 @@ use std::time::Duration;
 use chrono::{DateTime, Utc};
 use serde::{Deserialize, Serialize};
 
-use super::progress::Slot;
+use super::visit::Slot;
 use crate::{
     BatchStatus, Counts, ErrorReport, ExecutionContext, ExecutionId, Exit, ExitStatus, InstanceId,
     JobParameters, NodeKind, StepExecutionId, Term,

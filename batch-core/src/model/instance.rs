@@ -1,11 +1,11 @@
-//! Job instances: what identifies one, and how one follows from another.
+//! Job instances: what identifies one, how one follows from another, and its audit trail.
 
 use chrono::{DateTime, Utc};
 use derive_more::Display;
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
-use crate::{BatchStatus, InstanceId, JobParameters, Term};
+use crate::{BatchStatus, ErrorReport, InstanceId, JobParameters, Owner, Term};
 
 /// The SHA-256 of a job's name and identifying parameters, in hex. Revisions share it.
 #[derive(Debug, Clone, PartialEq, Eq, Hash, Serialize, Deserialize, Display)]
@@ -96,6 +96,44 @@ pub enum LinkKind {
     Follows,
     /// This instance loads the earlier instance's rejects.
     Replays,
+}
+
+/// A launch that was refused, as the history records it.
+#[derive(Debug, Clone, PartialEq)]
+pub struct RecordedRefusal {
+    /// When the launch was refused.
+    pub at: DateTime<Utc>,
+    /// The process that tried to launch.
+    pub owner: Owner,
+    /// The reason for the refusal.
+    pub error: ErrorReport,
+}
+
+/// What an operator did to an instance, and why.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize)]
+pub struct Action {
+    /// What the operator did.
+    #[serde(rename = "action")]
+    pub kind: ActionKind,
+    /// The operator's reason.
+    pub reason: String,
+    /// When the operator acted.
+    #[serde(rename = "time")]
+    pub at: DateTime<Utc>,
+    /// The process through which the operator acted.
+    pub owner: Owner,
+}
+
+/// What an operator can do to an instance.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum ActionKind {
+    /// Ask the running execution to stop.
+    Stop,
+    /// Close the instance for good.
+    Abandon,
+    /// Launch the instance again.
+    Restart,
 }
 
 #[cfg(test)]

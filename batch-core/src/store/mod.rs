@@ -1,23 +1,21 @@
 //! The traits that a repository implements, and the leases and commits that it guards.
 
-mod commit;
+pub(crate) mod commit;
 mod history;
 pub(crate) mod loads;
-mod no_history;
-pub(crate) mod outcome;
 mod partition_queue;
 mod repository;
 
 pub use commit::{Commit, Landed, Lease, Turn};
+pub(crate) use history::NoHistory;
 pub use history::{
     ChangeFilter, FileSearch, History, InstanceFilter, PinnedLoad, Stream, WriterState,
 };
 pub use loads::{DroppedTable, TableIdentity};
-pub(crate) use no_history::NoHistory;
 pub use partition_queue::{Offer, PartitionQueue, PartitionSpec};
 pub use repository::{
     Claim, Claimant, Claimed, ExecutionEnd, Heartbeat, HeartbeatReply, JobRepository, Liveness,
     Purge, StepEnd, StepStart, VisitChoice,
 };
 
-pub use crate::model::progress::{Completion, PartitionTerm, Progress, Slot};
+pub use crate::model::visit::{Completion, PartitionTerm, Progress, Slot};

@@ -1,6 +1,5 @@
 //! A repository that lasts as long as the process.
 
-mod begin;
 mod history;
 mod life;
 mod partitions;

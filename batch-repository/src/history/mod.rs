@@ -2,7 +2,6 @@
 
 pub(crate) mod instance;
 pub(crate) mod ledger;
-pub(crate) mod loads;
 pub(crate) mod manifest;
 pub(crate) mod overview;
 pub(crate) mod visit;

@@ -14,7 +14,7 @@ use chrono::NaiveDate;
 use crate::{
     Connection, Repository,
     error::DbResult,
-    history::{WithCursors, instance, ledger, loads, manifest, overview, visit},
+    history::{WithCursors, instance, ledger, manifest, overview, visit},
     settings::{follow_indexes, use_indexes},
 };
 
@@ -106,7 +106,7 @@ impl History for Repository {
     }
 
     fn loads_of_files(&self, search: &FileSearch<'_>) -> Result<Vec<PinnedLoad>> {
-        self.look_up(|connection| loads::of_files(connection, search))
+        self.look_up(|connection| manifest::loads_of_files(connection, search))
     }
 
     fn last_loads_of_tables(&self, names: [&str; 2]) -> Result<Vec<Manifest>> {
@@ -114,7 +114,7 @@ impl History for Repository {
         if !self.exists()? {
             return Ok(Vec::new());
         }
-        self.look_up(|connection| loads::last_of_tables(connection, names))
+        self.look_up(|connection| manifest::last_loads_of_tables(connection, names))
     }
 
     fn loads_into(
