@@ -10,7 +10,7 @@ use batch_core::{
 use chrono::NaiveDateTime;
 use diesel::prelude::*;
 
-use super::{claim::hold_as_seen, offer};
+use super::{claim::hold_as_seen, partitions};
 use crate::{
     Backend, Connection, Repository,
     columns::{Ending, ending, escape, exit, now},
@@ -108,7 +108,7 @@ fn close(
         return Ok(Some(Closed { lock_file }));
     }
     for step in steps {
-        offer::withdraw(connection, StepExecutionId(step))?;
+        partitions::withdraw(connection, StepExecutionId(step))?;
     }
     let their_visits = batch_visit::id.eq_any(open_steps.select(batch_step::visit_id));
     diesel::update(batch_visit::table.filter(their_visits))

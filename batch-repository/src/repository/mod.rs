@@ -3,25 +3,21 @@
 mod claim;
 mod close;
 mod heartbeat;
-mod helper;
 mod manifest;
-mod offer;
+mod partitions;
 mod purge;
 mod read;
 mod step;
 
-use std::{
-    ops::Range,
-    sync::{Arc, OnceLock},
-};
+use std::sync::{Arc, OnceLock};
 
 use batch_core::{
-    Action, ErrorReport, ExecutionId, HelperId, InstanceId, JobExecution, JobInstance, ManifestId,
-    Owner, RepositoryId, Result, StepExecutionId, VisitId,
+    Action, ErrorReport, InstanceId, JobExecution, JobInstance, ManifestId, Owner, RepositoryId,
+    Result, StepExecutionId, VisitId,
     ledger::{KeyBlock, Manifest, Part, Reject},
     store::{
-        Claim, Claimed, Commit, ExecutionEnd, JobRepository, Lease, Liveness, Offer,
-        PartitionQueue, PartitionSpec, Progress, Purge, Slot, StepEnd, StepStart, Stream,
+        Claim, Claimed, Commit, ExecutionEnd, JobRepository, Lease, Liveness, Progress, Purge,
+        Slot, StepEnd, StepStart, Stream,
     },
 };
 use chrono::{DateTime, Utc};
@@ -235,48 +231,5 @@ impl JobRepository for Repository {
 
     fn purge(&self, purge: &Purge) -> Result<u64> {
         purge::purge(self, purge)
-    }
-}
-
-impl PartitionQueue for Repository {
-    fn split(&self, lease: &Lease, visit: VisitId, ranges: &[Range<u64>]) -> Result<()> {
-        self.guarded(lease, |connection| offer::split(connection, visit, ranges))
-    }
-
-    fn offer(&self, lease: &Lease, step: StepExecutionId, spec: &PartitionSpec) -> Result<()> {
-        self.guarded(lease, |connection| offer::make(connection, lease, step, spec))
-    }
-
-    fn withdraw(&self, lease: &Lease, step: StepExecutionId) -> Result<()> {
-        self.database.evict_if_blocked(lease, || self.guarded(lease, |c| offer::withdraw(c, step)))
-    }
-
-    fn offers(&self, execution: ExecutionId) -> Result<Vec<Offer>> {
-        self.read(|connection| offer::open_offers(connection, execution))
-    }
-
-    fn add_helper(
-        &self,
-        execution: &JobExecution,
-        by: &Owner,
-        token: u64,
-    ) -> Result<Option<Claimed>> {
-        helper::add_helper(self, execution, by, token)
-    }
-
-    fn take(&self, lease: &Lease, visit: VisitId, token: u64) -> Result<Option<Progress>> {
-        self.write(Some(lease), |connection| offer::take(connection, lease, visit, token))
-    }
-
-    fn fail(&self, lease: &Lease, slot: Slot, error: &ErrorReport) -> Result<()> {
-        self.write(Some(lease), |connection| offer::fail(connection, lease, slot, error))
-    }
-
-    fn lost_helpers(&self, execution: ExecutionId) -> Result<Vec<HelperId>> {
-        self.read(|connection| helper::lost(connection, &self.database, execution))
-    }
-
-    fn remove_helper(&self, lease: &Lease, helper: HelperId) -> Result<Vec<Progress>> {
-        helper::remove_helper(self, lease, helper)
     }
 }

@@ -7,7 +7,7 @@ use batch_core::{
 };
 use diesel::prelude::*;
 
-use super::{in_batches, offer};
+use super::{in_batches, partitions};
 use crate::{
     Connection,
     columns::{Ending, ending, escape, exit, to_json, to_word},
@@ -124,7 +124,7 @@ pub(super) fn end(
     end: &StepEnd,
 ) -> DbResult<()> {
     let ending = Ending::new(end.status, &end.exit, end.error.as_ref())?;
-    offer::withdraw(connection, step)?;
+    partitions::withdraw(connection, step)?;
     let open = batch_step::table.find(step.0).filter(batch_step::ended_at.is_null());
     let ended = diesel::update(open)
         .set((ending!(batch_step = ending), batch_step::ended_at.eq(end.at.naive_utc())))
