@@ -35,7 +35,8 @@ impl Database {
         turn: &mut dyn Turn,
         data: impl FnOnce(&mut Connection) -> Result<Outcome>,
     ) -> Result<Landed> {
-        let rows = self.commit_rows(cx, lease)?;
+        let is_elsewhere = cx.history.location() != self.location();
+        let rows = is_elsewhere.then(|| CommitRows::of(cx, lease)).transpose()?;
         let (mut sealed, is_concurrent) = (false, turn.is_concurrent());
         let database =
             self.waiting_at_most(if is_concurrent { CONCURRENT_WAIT } else { Duration::MAX });
@@ -131,10 +132,5 @@ impl Database {
             let after = |progress| rows.commit_after(connection, progress).transpose();
             Ok(visit.partitions.iter().filter_map(after).collect::<Result<_, _>>()?)
         })
-    }
-
-    /// The instance's rows in `batch_commit`, or `None` in the repository's own database.
-    fn commit_rows(&self, cx: &Context, lease: &Lease) -> Result<Option<CommitRows>> {
-        (cx.history.location() != self.location()).then(|| CommitRows::of(cx, lease)).transpose()
     }
 }

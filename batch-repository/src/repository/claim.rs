@@ -1,26 +1,20 @@
-//! Claiming an instance, and recording refused launches and operators' actions.
-
-use std::time::Duration;
+//! Claiming an instance.
 
 use batch_core::{
-    Action, BatchStatus, Error, ErrorReport, ExecutionId, InstanceId, InstanceKey, JobInstance,
-    Link, Owner, RepositoryId, Result, Term,
+    BatchStatus, Error, ExecutionId, InstanceId, InstanceKey, JobInstance, Link, Result, Term,
     store::{Claim, Claimant, Claimed, Lease},
 };
 use diesel::prelude::*;
 
 use crate::{
-    Backend, Connection, Database, Repository,
-    columns::{Ending, day, ending, escape, now, owner, to_json, to_word},
+    Backend, Connection, Repository,
+    columns::{Ending, day, ending, escape, owner, to_json, to_word},
     database::on_backend,
     error::DbResult,
     lease::clock,
-    lock_file::{HeldLock, LockFile},
-    schema::{batch_action, batch_execution, batch_instance, batch_refusal},
+    lock_file::LockFile,
+    schema::{batch_execution, batch_instance},
 };
-
-/// A launch is often refused because a runner holds the database, so recording that waits briefly.
-const REFUSAL_WAIT: Duration = Duration::from_secs(2);
 
 /// The attempt that a claim has won.
 struct NextAttempt {
@@ -30,8 +24,7 @@ struct NextAttempt {
 }
 
 pub(super) fn claim(repository: &Repository, claim: &Claim<'_>) -> Result<Option<Claimed>> {
-    let (id, database) = (repository.ready()?, repository.database());
-    let claimed = repository.write(None, |connection| {
+    repository.write(None, |connection| {
         let (key, next) = match &claim.instance {
             Claimant::New { job, key, after, link } => {
                 (*key, create(connection, claim, job, key, *after, link.as_ref())?)
@@ -39,11 +32,10 @@ pub(super) fn claim(repository: &Repository, claim: &Claim<'_>) -> Result<Option
             Claimant::Restart(seen) => (&seen.key, restart(connection, seen)?),
         };
         match next {
-            Some(next) => add_execution(connection, database, id, claim, &next).map(Some),
-            None => made_before(connection, database, id, key, claim.token),
+            Some(next) => add_execution(connection, repository, claim, &next).map(Some),
+            None => made_before(connection, repository, key, claim.token),
         }
-    })?;
-    Ok(claimed.map(|(lease, lock)| repository.claimed(lease, lock)))
+    })
 }
 
 /// Locks an instance, if it has no open execution and nothing has happened to it since it was seen.
@@ -146,11 +138,11 @@ fn restart(connection: &mut Connection, seen: &JobInstance) -> DbResult<Option<N
 
 fn add_execution(
     connection: &mut Connection,
-    database: &Database,
-    repository: RepositoryId,
+    repository: &Repository,
     claim: &Claim<'_>,
     next: &NextAttempt,
-) -> DbResult<(Lease, Option<HeldLock>)> {
+) -> DbResult<Claimed> {
+    let database = repository.database();
     // The lock is taken before the execution can be seen, or it would pass for dead.
     let (lock_file, lock) = match (LockFile::create(database), database.backend()) {
         (Err(error), Backend::Sqlite) => {
@@ -178,19 +170,18 @@ fn add_execution(
     );
     let insert =
         diesel::insert_into(batch_execution::table).values(row).returning(batch_execution::id);
-    let execution =
-        ExecutionId(on_backend!(connection, |connection| insert.get_result(connection))?);
-    Ok((Lease::of_owner(repository, next.instance, execution, next.term), lock))
+    let id = on_backend!(connection, |connection| insert.get_result(connection))?;
+    let lease = Lease::of_owner(repository.ready()?, next.instance, ExecutionId(id), next.term);
+    Ok(repository.claimed(lease, lock))
 }
 
 /// Finds an earlier call with the same token, which took effect but whose answer was lost.
 fn made_before(
     connection: &mut Connection,
-    database: &Database,
-    repository: RepositoryId,
+    repository: &Repository,
     key: &InstanceKey,
     token: u64,
-) -> DbResult<Option<(Lease, Option<HeldLock>)>> {
+) -> DbResult<Option<Claimed>> {
     use batch_execution::{id, instance_id, lock_file, term};
     let made: Option<(i64, i64, i64, Option<String>)> = batch_execution::table
         .inner_join(batch_instance::table)
@@ -200,47 +191,8 @@ fn made_before(
         .order(id.desc())
         .first(connection)
         .optional()?;
-    Ok(made.map(|(instance, execution, held_term, file)| {
-        let (instance, execution) = (InstanceId(instance), ExecutionId(execution));
-        let lock = LockFile::hold(database, file.as_deref());
-        (Lease::of_owner(repository, instance, execution, Term(held_term)), lock)
-    }))
-}
-
-pub(super) fn record_refusal(
-    repository: &Repository,
-    instance: InstanceId,
-    by: &Owner,
-    error: &ErrorReport,
-) -> Result<()> {
-    let short_wait = repository.with_database(repository.database().waiting_at_most(REFUSAL_WAIT));
-    short_wait.write(None, |connection| {
-        let row = (
-            batch_refusal::instance_id.eq(instance.0),
-            batch_refusal::refused_at.eq(now()),
-            owner!(batch_refusal = by),
-            batch_refusal::error_kind.eq(to_word(&error.kind)?),
-            batch_refusal::error_message.eq(escape(&error.message)),
-            batch_refusal::error_hint.eq(error.hint.as_deref().map(escape)),
-        );
-        diesel::insert_into(batch_refusal::table).values(row).execute(connection)?;
-        Ok(())
-    })
-}
-
-pub(super) fn record_action(
-    connection: &mut Connection,
-    instance: InstanceId,
-    action: &Action,
-) -> DbResult<()> {
-    let row = (
-        batch_action::instance_id.eq(instance.0),
-        batch_action::acted_at.eq(action.at.naive_utc()),
-        batch_action::kind.eq(to_word(&action.kind)?),
-        batch_action::reason.eq(escape(&action.reason)),
-        owner!(batch_action = action.owner),
-    );
-    let insert = diesel::insert_into(batch_action::table).values(row).on_conflict_do_nothing();
-    on_backend!(connection, |connection| insert.execute(connection))?;
-    Ok(())
+    let Some((instance, execution, held_term, file)) = made else { return Ok(None) };
+    let (instance, execution) = (InstanceId(instance), ExecutionId(execution));
+    let lease = Lease::of_owner(repository.ready()?, instance, execution, Term(held_term));
+    Ok(Some(repository.claimed(lease, LockFile::hold(repository.database(), file.as_deref()))))
 }

@@ -37,7 +37,8 @@ struct LeaseHeartbeat {
 impl Heartbeat for LeaseHeartbeat {
     fn beat(&mut self) -> Result<HeartbeatReply> {
         let (repository, Lease { execution, helper, .. }) = (&self.repository, self.lease);
-        let stop = match (&self.lock, helper, repository.database().backend()) {
+        let backend = repository.database.backend();
+        let stop = match (&self.lock, helper, backend) {
             (Some(lock), None, Backend::Sqlite) => {
                 let asked = lock.beat().map_err(|error| {
                     Error::transient(format!("cannot write the heartbeat: {error}"))
@@ -49,8 +50,7 @@ impl Heartbeat for LeaseHeartbeat {
                 if let Some(helper) = helper {
                     renew_helper(connection, helper)?;
                 } else {
-                    diesel::sql_query(renewal(connection.backend(), execution))
-                        .execute(connection)?;
+                    diesel::sql_query(renewal(backend, execution)).execute(connection)?;
                 }
                 stop_if_open(connection, execution)
             })?,
@@ -69,8 +69,8 @@ pub(super) fn renew_helper(connection: &mut Connection, helper: HelperId) -> DbR
 impl Repository {
     /// Pairs a new lease with the heartbeat that keeps it.
     pub(super) fn claimed(&self, lease: Lease, lock: Option<HeldLock>) -> Claimed {
-        let heartbeat = LeaseHeartbeat { lease, repository: self.with_own_connections(), lock };
-        Claimed { lease, heartbeat: Box::new(heartbeat) }
+        let repository = self.with_database(self.database.with_own_connections());
+        Claimed { lease, heartbeat: Box::new(LeaseHeartbeat { lease, repository, lock }) }
     }
 
     pub(super) fn lease_state(&self, execution: ExecutionId) -> Result<LeaseState> {
@@ -97,11 +97,8 @@ impl Repository {
             thread::sleep(POLL);
         }
         // The owner may have ended properly, and let go of its lock, just after its row was read.
-        Ok(if self.lease_state(execution.id)?.stored.is_open() {
-            Liveness::Lost
-        } else {
-            Liveness::Ended
-        })
+        let is_open = self.lease_state(execution.id)?.stored.is_open();
+        Ok(if is_open { Liveness::Lost } else { Liveness::Ended })
     }
 
     pub(super) fn ask_to_stop(&self, execution: ExecutionId) -> Result<()> {
@@ -110,12 +107,9 @@ impl Repository {
         if through_file.is_some_and(|file| file.request_stop().is_ok()) {
             return Ok(());
         }
-        self.write(None, |connection| {
-            let row = batch_execution::table.find(execution.0);
-            diesel::update(row.filter(batch_execution::ended_at.is_null()))
-                .set(batch_execution::stop_requested.eq(true))
-                .execute(connection)?;
-            Ok(())
-        })
+        let open =
+            batch_execution::table.find(execution.0).filter(batch_execution::ended_at.is_null());
+        let ask = diesel::update(open).set(batch_execution::stop_requested.eq(true));
+        self.write(None, |connection| Ok(ask.execute(connection)?)).map(drop)
     }
 }

@@ -10,7 +10,7 @@ use diesel::prelude::*;
 use super::in_batches;
 use crate::{
     Connection,
-    columns::{escape, from_json, key_prefix, key_start, now, to_json},
+    columns::{escape, key_prefix, key_start, now, to_json},
     commit::ledger::insert_all,
     database::on_backend,
     error::DbResult,
@@ -122,18 +122,4 @@ pub(super) fn save(
             .execute(connection)?;
     }
     Ok(ManifestId(id))
-}
-
-pub(super) fn save_parts(
-    connection: &mut Connection,
-    id: ManifestId,
-    parts: &[Part],
-) -> DbResult<()> {
-    let row = batch_manifest::table.find(id.0);
-    let document: String = row.select(batch_manifest::document).get_result(connection)?;
-    let manifest = Manifest { parts: parts.to_vec(), ..from_json(&document)? };
-    diesel::update(row)
-        .set(batch_manifest::document.eq(to_json(&manifest)?))
-        .execute(connection)?;
-    Ok(())
 }

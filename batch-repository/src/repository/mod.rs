@@ -9,7 +9,10 @@ mod purge;
 mod read;
 mod step;
 
-use std::sync::{Arc, OnceLock};
+use std::{
+    sync::{Arc, OnceLock},
+    time::Duration,
+};
 
 use batch_core::{
     Action, ErrorReport, InstanceId, JobExecution, JobInstance, ManifestId, Owner, RepositoryId,
@@ -21,14 +24,21 @@ use batch_core::{
     },
 };
 use chrono::{DateTime, Utc};
+use diesel::prelude::*;
 
 use crate::{
     Connection, Database, Migrated,
+    columns::{escape, from_json, now, owner, to_json, to_word},
     commit::{guard, ledger},
+    database::on_backend,
     error::{DbResult, never_bad_record},
     history, migration,
+    schema::{batch_action, batch_manifest, batch_refusal, batch_visit},
     settings::limit_idling,
 };
+
+/// A launch is often refused because a runner holds the database, so recording that waits briefly.
+const REFUSAL_WAIT: Duration = Duration::from_secs(2);
 
 /// The history of jobs in a [`Database`], in tables named `batch_*`.
 #[derive(Debug, Clone)]
@@ -85,11 +95,6 @@ impl Repository {
 
     fn lease_of(&self, execution: &JobExecution) -> Result<Lease> {
         Ok(Lease::of_owner(self.ready()?, execution.instance, execution.id, execution.term))
-    }
-
-    /// A handle to the same repository that has its own connections.
-    fn with_own_connections(&self) -> Self {
-        self.with_database(self.database.with_own_connections())
     }
 
     fn with_database(&self, database: Database) -> Self {
@@ -171,7 +176,14 @@ impl JobRepository for Repository {
     }
 
     fn leave_route(&self, lease: &Lease, visits: &[VisitId]) -> Result<()> {
-        self.guarded(lease, |connection| step::leave_route(connection, lease, visits))
+        use batch_visit::{instance_id, on_route, table};
+        self.guarded(lease, |connection| {
+            for visit in visits {
+                let ours = table.find(visit.0).filter(instance_id.eq(lease.instance.0));
+                diesel::update(ours).set(on_route.eq(false)).execute(connection)?;
+            }
+            Ok(())
+        })
     }
 
     fn save_manifest(
@@ -186,7 +198,14 @@ impl JobRepository for Repository {
     }
 
     fn save_parts(&self, manifest: ManifestId, parts: &[Part]) -> Result<()> {
-        self.write(None, |connection| manifest::save_parts(connection, manifest, parts))
+        use batch_manifest::{document, table};
+        self.write(None, |connection| {
+            let row = table.find(manifest.0);
+            let stored: String = row.select(document).get_result(connection)?;
+            let moved = Manifest { parts: parts.to_vec(), ..from_json(&stored)? };
+            diesel::update(row).set(document.eq(to_json(&moved)?)).execute(connection)?;
+            Ok(())
+        })
     }
 
     fn save_blocking(
@@ -214,11 +233,32 @@ impl JobRepository for Repository {
     }
 
     fn record_refusal(&self, instance: InstanceId, by: &Owner, error: &ErrorReport) -> Result<()> {
-        claim::record_refusal(self, instance, by, error)
+        let short_wait = self.with_database(self.database.waiting_at_most(REFUSAL_WAIT));
+        short_wait.write(None, |connection| {
+            let row = (
+                batch_refusal::instance_id.eq(instance.0),
+                batch_refusal::refused_at.eq(now()),
+                owner!(batch_refusal = by),
+                batch_refusal::error_kind.eq(to_word(&error.kind)?),
+                batch_refusal::error_message.eq(escape(&error.message)),
+                batch_refusal::error_hint.eq(error.hint.as_deref().map(escape)),
+            );
+            diesel::insert_into(batch_refusal::table).values(row).execute(connection)?;
+            Ok(())
+        })
     }
 
     fn record_action(&self, instance: InstanceId, action: &Action) -> Result<()> {
-        self.write(None, |connection| claim::record_action(connection, instance, action))
+        let row = (
+            batch_action::instance_id.eq(instance.0),
+            batch_action::acted_at.eq(action.at.naive_utc()),
+            batch_action::kind.eq(to_word(&action.kind)?),
+            batch_action::reason.eq(escape(&action.reason)),
+            owner!(batch_action = action.owner),
+        );
+        let insert = diesel::insert_into(batch_action::table).values(row).on_conflict_do_nothing();
+        self.write(None, |connection| Ok(on_backend!(connection, |c| insert.execute(c))?))?;
+        Ok(())
     }
 
     fn request_stop(&self, execution: &JobExecution) -> Result<()> {

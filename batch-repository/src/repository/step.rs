@@ -11,7 +11,10 @@ use super::{in_batches, partitions};
 use crate::{
     Connection,
     columns::{Ending, ending, escape, exit, to_json, to_word},
-    commit::ledger::{RejectState, insert_rejects},
+    commit::{
+        guard::fenced_unless_found,
+        ledger::{RejectState, insert_rejects},
+    },
     database::on_backend,
     error::DbResult,
     history,
@@ -46,11 +49,8 @@ fn begin(connection: &mut Connection, lease: &Lease, start: &StepStart) -> DbRes
     let started = Ending::open(BatchStatus::Started)?;
     let open =
         batch_execution::table.find(lease.execution.0).filter(batch_execution::ended_at.is_null());
-    if diesel::update(open).set(batch_execution::status.eq(&started.status)).execute(connection)?
-        == 0
-    {
-        return Err(Error::Fenced.into());
-    }
+    let start_running = diesel::update(open).set(batch_execution::status.eq(&started.status));
+    fenced_unless_found(start_running.execute(connection)?)?;
     diesel::update(batch_instance::table.find(lease.instance.0))
         .set(batch_instance::status.eq(&started.status))
         .execute(connection)?;
@@ -110,9 +110,8 @@ fn resume_visit(
         batch_visit::table.find(visit.0).filter(batch_visit::instance_id.eq(lease.instance.0));
     let reopened = (exit!(batch_visit = started), batch_visit::settled.eq(false));
     if diesel::update(ours).set(reopened).execute(connection)? == 0 {
-        return Err(
-            Error::failed(format!("instance {} has no visit {visit}", lease.instance)).into()
-        );
+        let message = format!("instance {} has no visit {visit}", lease.instance);
+        return Err(Error::failed(message).into());
     }
     drop_blocking(connection, visit)?;
     Ok(visit.0)
@@ -137,20 +136,6 @@ pub(super) fn end(
                 batch_visit::settled.eq(end.failure_handled),
                 batch_visit::published.eq(to_json(&end.published)?),
             ))
-            .execute(connection)?;
-    }
-    Ok(())
-}
-
-pub(super) fn leave_route(
-    connection: &mut Connection,
-    lease: &Lease,
-    visits: &[VisitId],
-) -> DbResult<()> {
-    for visit in visits {
-        let ours = batch_visit::instance_id.eq(lease.instance.0);
-        diesel::update(batch_visit::table.find(visit.0).filter(ours))
-            .set(batch_visit::on_route.eq(false))
             .execute(connection)?;
     }
     Ok(())
