@@ -32,16 +32,12 @@ pub(crate) fn unescape(text: String) -> String {
 
 /// Escapes NUL in changes. PostgreSQL's JSON functions fail even on JSON's own escape for it.
 pub(crate) fn escape_changes(changes: &Changes) -> Result<Cow<'_, Changes>> {
-    if !changes
-        .blocks()
-        .iter()
-        .any(|block| block.json.contains("\\u0000") || block.json.contains(ESCAPE))
-    {
+    let must_escape = |json: &str| json.contains("\\u0000") || json.contains(ESCAPE);
+    if !changes.blocks().iter().any(|block| must_escape(&block.json)) {
         return Ok(Cow::Borrowed(changes));
     }
-    changes
-        .edited(|change| texts_of(change).for_each(|text| *text = escape(text).into_owned()))
-        .map(Cow::Owned)
+    let escape_text = |text: &mut String| *text = escape(text).into_owned();
+    changes.edited(|change| texts_of(change).for_each(escape_text)).map(Cow::Owned)
 }
 
 pub(crate) fn unescape_change(mut change: Change) -> Change {
@@ -49,10 +45,8 @@ pub(crate) fn unescape_change(mut change: Change) -> Change {
     change
 }
 
-fn texts_of(
-    Change { key, column, old, new, .. }: &mut Change,
-) -> impl Iterator<Item = &mut String> {
-    key.iter_mut().chain([column]).chain(old).chain(new)
+fn texts_of(change: &mut Change) -> impl Iterator<Item = &mut String> {
+    change.key.iter_mut().chain([&mut change.column]).chain(&mut change.old).chain(&mut change.new)
 }
 
 pub(crate) fn to_json(value: &impl Serialize) -> Result<String> {
@@ -89,11 +83,8 @@ pub(crate) fn key_start(key: &[u8]) -> &[u8] {
 /// The common prefix of two keys, in hex. Every key between them has it too, so a range can hold a
 /// key only if its prefix is a prefix of that key.
 pub(crate) fn key_prefix(low: &[u8], high: &[u8]) -> String {
-    low.iter()
-        .zip(high)
-        .take_while(|(a, b)| a == b)
-        .map(|(byte, _)| format!("{byte:02x}"))
-        .collect()
+    let common = low.iter().zip(high).take_while(|(a, b)| a == b);
+    common.map(|(byte, _)| format!("{byte:02x}")).collect()
 }
 
 /// This host's time, for timestamps in the history. Leases use the database's clock instead.

@@ -58,17 +58,12 @@ impl LeaseState {
     ) -> DbResult<Self> {
         use batch_execution::{heartbeat_at, lease_ms, lock_file, status, stop_requested};
         let now = clock(connection.backend());
-        let (stored, beat, now, lease, stop, file): (
-            String,
-            _,
-            NaiveDateTime,
-            i64,
-            bool,
-            Option<String>,
-        ) = batch_execution::table
+        let (stored, beat, now, lease, stop, file) = batch_execution::table
             .find(execution.0)
             .select((status, heartbeat_at, now, lease_ms, stop_requested, lock_file))
-            .get_result(connection)?;
+            .get_result::<(_, NaiveDateTime, NaiveDateTime, i64, bool, Option<String>)>(
+                connection,
+            )?;
         let file = LockFile::find(database, file.as_deref());
         let lock = file.as_ref().and_then(LockFile::probe);
         let file_beat = lock.and_then(|lock| lock.beat);

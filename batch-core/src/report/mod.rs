@@ -181,20 +181,3 @@ pub struct Day {
     /// The newest of the instances.
     pub newest: InstanceId,
 }
-
-impl Day {
-    /// Merges entries with the same date and status, and sorts by date and newest instance.
-    pub fn merge(mut parts: Vec<Self>) -> Vec<Self> {
-        parts.sort_by_key(|day| (day.date, day.status.as_str()));
-        parts.dedup_by(|next, kept| {
-            let is_same = (next.date, next.status) == (kept.date, kept.status);
-            if is_same {
-                kept.instances += next.instances;
-                kept.newest = kept.newest.max(next.newest);
-            }
-            is_same
-        });
-        parts.sort_by_key(|day| (day.date, day.newest));
-        parts
-    }
-}

@@ -19,7 +19,10 @@ use crate::{
     database_error,
     error::DbResult,
     migration::{CREATE_COMMIT_TABLE, has_table},
-    schema::batch_commit::{self, last_commit, seq, tenure, term},
+    schema::batch_commit::{
+        last_commit, launched_at, partition_number, repository_id, seq, table, tenure, term,
+        visit_id,
+    },
 };
 
 /// Identifies one instance's rows in `batch_commit`.
@@ -36,8 +39,8 @@ impl CommitRows {
     }
 
     pub(super) fn new(repository: RepositoryId, instance: &JobInstance) -> Self {
-        let launched_at = instance.created_at.format("%F %T%.6f").to_string();
-        Self { repository: repository.to_string(), launched_at }
+        let launched = instance.created_at.format("%F %T%.6f").to_string();
+        Self { repository: repository.to_string(), launched_at: launched }
     }
 
     /// The last commit of a slot, if it comes after those that `recorded` counts.
@@ -49,7 +52,7 @@ impl CommitRows {
         if !has_table(connection, "batch_commit")? {
             return Ok(None);
         }
-        let row = batch_commit::table.find(self.key(recorded.slot));
+        let row = table.find(self.key(recorded.slot));
         let ahead = FilterDsl::filter(row, seq.gt(recorded.seq as i64)).select(last_commit);
         let last: Option<Option<String>> = ahead.get_result(connection).optional()?;
         Ok(last.flatten().as_deref().map(from_json).transpose()?)
@@ -71,9 +74,9 @@ impl CommitRows {
             let tables: Vec<(String, bool)> =
                 diesel::select(sql::<(Text, Bool)>(tables)).load(connection)?;
             let mut is_found = false;
-            for (table, is_visible) in tables {
+            for (name, is_visible) in tables {
                 let landed = sql::<Nullable<BigInt>>(&format!(
-                    "(SELECT seq FROM {table} WHERE repository_id = "
+                    "(SELECT seq FROM {name} WHERE repository_id = "
                 ))
                 .bind::<Text, _>(repository)
                 .sql(" AND launched_at = ")
@@ -82,7 +85,7 @@ impl CommitRows {
                 let landed: Option<i64> = diesel::select(landed).get_result(connection)?;
                 if !is_visible && landed.is_some_and(|landed| landed as u64 > recorded) {
                     let message = format!(
-                        "an earlier attempt has recorded a commit in {table}, which is not on the search path"
+                        "an earlier attempt has recorded a commit in {name}, which is not on the search path"
                     );
                     let hint = "launch again with the search path that the earlier attempt had";
                     return Err(Error::failed(message).with_hint(hint).into());
@@ -104,7 +107,7 @@ impl CommitRows {
     ) -> Result<()> {
         let is_behind = (term.eq(lease.term.0).and(tenure.eq(lease.partition_term.0)))
             .and(seq.lt(recorded as i64));
-        let row = FilterDsl::filter(batch_commit::table.find(self.key(slot)), is_behind);
+        let row = FilterDsl::filter(table.find(self.key(slot)), is_behind);
         let update = diesel::update(row).set(seq.eq(recorded as i64));
         database.write(Some(lease), |connection| {
             with_secure_delete(connection, |connection| update.execute(connection))
@@ -141,17 +144,13 @@ impl CommitRows {
     /// Erases a recorded commit. A visit's completion follows the commits of all its partitions, so
     /// those are erased with it.
     fn erase(&self, connection: &mut Connection, commit: &Commit) -> DbResult<()> {
-        use batch_commit::{launched_at, partition_number, repository_id, table, visit_id};
         let (repository, launched, visit, partition) = self.key(commit.progress.slot);
         let first = if commit.progress.completion.is_some() { 0 } else { partition };
-        let rows = FilterDsl::filter(
-            table,
-            (repository_id.eq(repository).and(launched_at.eq(launched)))
-                .and(visit_id.eq(visit).and(partition_number.between(first, partition))),
-        );
-        with_secure_delete(connection, |connection| {
-            diesel::update(rows).set(last_commit.eq(None::<String>)).execute(connection)
-        })?;
+        let of_instance = repository_id.eq(repository).and(launched_at.eq(launched));
+        let slots = visit_id.eq(visit).and(partition_number.between(first, partition));
+        let rows = FilterDsl::filter(table, of_instance.and(slots));
+        let erase = diesel::update(rows).set(last_commit.eq(None::<String>));
+        with_secure_delete(connection, |connection| erase.execute(connection))?;
         Ok(())
     }
 
@@ -161,26 +160,15 @@ impl CommitRows {
         lease: &Lease,
         slot: Slot,
     ) -> DbResult<(u64, Option<Commit>)> {
-        use batch_commit::{launched_at, partition_number, repository_id, table, visit_id};
-        let (key, ours) = (self.key(slot), lease.term.0);
-        let row = (
-            repository_id.eq(key.0),
-            launched_at.eq(key.1),
-            visit_id.eq(key.2),
-            partition_number.eq(key.3),
-            term.eq(ours),
-            tenure.eq(lease.partition_term.0),
-            seq.eq(0),
-        );
-        let upsert = diesel::insert_into(table)
-            .values(row)
-            .on_conflict(table.primary_key())
-            .do_update()
-            .set((term.eq(ours), tenure.eq(lease.partition_term.0)));
-        let never_lower = FilterDsl::filter(
-            upsert,
-            term.lt(ours).or(term.eq(ours).and(tenure.le(lease.partition_term.0))),
-        );
+        let key = self.key(slot);
+        let (our_term, our_tenure) = (lease.term.0, lease.partition_term.0);
+        let instance = (repository_id.eq(key.0), launched_at.eq(key.1));
+        let rank = (term.eq(our_term), tenure.eq(our_tenure));
+        let row = (instance, visit_id.eq(key.2), partition_number.eq(key.3), rank, seq.eq(0));
+        let insert = diesel::insert_into(table).values(row);
+        let upsert = insert.on_conflict(table.primary_key()).do_update().set(rank);
+        let is_not_later = term.lt(our_term).or(term.eq(our_term).and(tenure.le(our_tenure)));
+        let never_lower = FilterDsl::filter(upsert, is_not_later);
         let raise = |connection: &mut Connection| {
             on_backend!(connection, |connection| never_lower.execute(connection))
         };

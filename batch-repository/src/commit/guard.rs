@@ -86,12 +86,10 @@ pub(super) fn in_target(
     commit: &Commit,
 ) -> DbResult<Guard> {
     use batch_commit::{last_commit, seq, table, tenure, term, visit_rejects};
-    let (ours, next) =
-        ((commit.lease.term.0, commit.lease.partition_term.0), commit.progress.seq as i64);
-    let row = table.find(rows.key(commit.progress.slot));
-    let update =
-        diesel::update(row.filter(term.eq(ours.0).and(tenure.eq(ours.1))).filter(seq.eq(next - 1)))
-            .set((seq.eq(next), last_commit.eq(to_json(commit)?)));
+    let ours = (commit.lease.term.0, commit.lease.partition_term.0);
+    let (row, next) = (table.find(rows.key(commit.progress.slot)), commit.progress.seq as i64);
+    let due = row.filter(term.eq(ours.0).and(tenure.eq(ours.1))).filter(seq.eq(next - 1));
+    let update = diesel::update(due).set((seq.eq(next), last_commit.eq(to_json(commit)?)));
     let moved = with_secure_delete(connection, |connection| update.execute(connection))?;
     if moved == 1 {
         // The owner fences the first partition before any is taken, so that row is there.
@@ -104,11 +102,8 @@ pub(super) fn in_target(
             })
         });
     }
-    match row
-        .select(((term, tenure), seq))
-        .get_result::<((i64, i32), i64)>(connection)
-        .optional()?
-    {
+    let found = row.select(((term, tenure), seq)).get_result::<((i64, i32), i64)>(connection);
+    match found.optional()? {
         Some((current, _)) if current > ours => Err(Error::Fenced.into()),
         Some((current, landed)) if current == ours => out_of_sequence(commit, landed),
         _ => Err(Error::failed("the target has not been fenced for this attempt").into()),

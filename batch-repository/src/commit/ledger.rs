@@ -107,10 +107,8 @@ fn bookkeeping(backend: Backend, commit: &Commit) -> Vec<String> {
     }
     // Partitions would queue for these rows, so their counts are added when the offer ends.
     if !commit.lease.partition_term.is_taken() {
-        let raised = commit
-            .counts
-            .named()
-            .map(|(name, more)| format!("{name}_count = {name}_count + {more}"));
+        let raise = |(name, more)| format!("{name}_count = {name}_count + {more}");
+        let raised = commit.counts.named().map(raise);
         statements.push(format!("UPDATE batch_step SET {} WHERE id = {step}", raised.join(", ")));
         // Last, since the heartbeat needs this row too.
         statements.push(renewal(backend, commit.lease.execution));

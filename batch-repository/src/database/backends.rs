@@ -13,12 +13,11 @@ use diesel::{
     PgConnection,
     dsl::sql,
     prelude::*,
-    result::Error::DatabaseError,
     sql_query,
     sql_types::{Array, Text},
 };
 
-use super::{database_error, evict::Holder, random};
+use super::{database_error, error::has_sqlstate, evict::Holder, random};
 
 const NOT_PERMITTED: &str = "42501";
 
@@ -87,12 +86,9 @@ pub(super) fn terminate(connection: &mut PgConnection, names: &[String]) -> Resu
          AND pid <> pg_backend_pid()",
     );
     let terminate = terminate.bind::<Array<Text>, _>(names);
-    match connection.transaction(|connection| terminate.execute(connection)) {
-        Err(DatabaseError(_, information))
-            if information.sqlstate().is_some_and(|code| code.as_str() == NOT_PERMITTED) =>
-        {
-            Ok(())
-        }
-        result => result.map(drop).map_err(database_error),
+    let terminated = connection.transaction(|connection| terminate.execute(connection));
+    match terminated.map_err(database_error) {
+        Err(error) if has_sqlstate(&error, NOT_PERMITTED) => Ok(()),
+        result => result.map(drop),
     }
 }

@@ -45,11 +45,8 @@ pub(super) fn connect(url: &Url) -> Result<PgConnection> {
         ConnectionError::CouldntSetupConfiguration(error) => database_error(error),
         other => {
             let message = one_line(&url.redact(&other.to_string()));
-            if is_transient(url, &message) {
-                Error::transient(message)
-            } else {
-                Error::failed(message)
-            }
+            let class = if is_transient(url, &message) { Error::Transient } else { Error::Failed };
+            class(message.into())
         }
     })?;
     connection.set_prepared_statement_cache_size(CacheSize::Disabled);

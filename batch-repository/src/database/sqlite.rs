@@ -167,17 +167,11 @@ pub(super) fn check_one_file_written(connection: &mut SqliteConnection) -> Resul
 /// The number of pages that the connection has written since the last call.
 #[allow(unsafe_code)]
 pub(super) fn take_pages_written(connection: &mut SqliteConnection) -> c_int {
-    let (mut pages, mut unused) = (0, 0);
+    let (counter, mut pages, mut unused) = (ffi::SQLITE_DBSTATUS_CACHE_WRITE, 0, 0);
     // SAFETY: the handle is open and ours alone during the call, which only resets a counter.
     unsafe {
         connection.with_raw_connection(|handle| {
-            ffi::sqlite3_db_status(
-                handle,
-                ffi::SQLITE_DBSTATUS_CACHE_WRITE,
-                &mut pages,
-                &mut unused,
-                1,
-            )
+            ffi::sqlite3_db_status(handle, counter, &mut pages, &mut unused, 1)
         });
     }
     pages

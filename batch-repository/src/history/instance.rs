@@ -258,12 +258,8 @@ pub(crate) fn actions(connection: &mut Connection, instance: InstanceId) -> DbRe
         .select((acted_at, kind, reason, owner!(batch_action)))
         .load(connection)?;
     let actions = rows.into_iter().map(|(at, word, words, by)| {
-        Ok(Action {
-            kind: from_word(word)?,
-            reason: unescape(words),
-            at: at.and_utc(),
-            owner: by.into(),
-        })
+        let (at, owner) = (at.and_utc(), by.into());
+        Ok(Action { kind: from_word(word)?, reason: unescape(words), at, owner })
     });
     actions.collect()
 }

@@ -11,7 +11,7 @@ use batch_core::{
 use diesel::{
     dsl::sql,
     prelude::*,
-    sql_types::{BigInt, Bool, Integer, Text},
+    sql_types::{Bool, Text},
 };
 
 use super::WithCursors;
@@ -33,11 +33,7 @@ pub(crate) fn fates(
     size: i64,
 ) -> WithCursors<CommitKey, ChunkFates> {
     use batch_chunk::{fates, first_ordinal, partition_number, records, seq, table, visit_id};
-    let beyond = sql::<Bool>("(partition_number, seq) > (")
-        .bind::<Integer, _>(after.0)
-        .sql(", ")
-        .bind::<BigInt, _>(after.1)
-        .sql(")");
+    let beyond = sql::<Bool>(&format!("(partition_number, seq) > ({}, {})", after.0, after.1));
     let mut query = table.filter(visit_id.eq(visit.0)).filter(beyond).into_boxed();
     if let Some(at) = at.map(|at| at as i64) {
         query = query.filter(first_ordinal.le(at)).filter((first_ordinal + records).gt(at));
@@ -48,10 +44,8 @@ pub(crate) fn fates(
         .select(((partition_number, seq), first_ordinal, batch_chunk::step_id, fates))
         .load(connection)?;
     let chunks = rows.into_iter().map(|(key, first, step, text)| {
-        Ok((
-            key,
-            ChunkFates { first: first as u64, step: StepExecutionId(step), fates: text.parse()? },
-        ))
+        let (first, step) = (first as u64, StepExecutionId(step));
+        Ok((key, ChunkFates { first, step, fates: text.parse()? }))
     });
     chunks.collect()
 }
@@ -98,11 +92,7 @@ pub(crate) fn rejects(
     use batch_reject::{file, group_number, id, line, table, visit_id};
     let beyond = sql::<Bool>("(file, line, id) > (")
         .bind::<Text, _>(after.0)
-        .sql(", ")
-        .bind::<BigInt, _>(after.1)
-        .sql(", ")
-        .bind::<BigInt, _>(after.2)
-        .sql(")");
+        .sql(&format!(", {}, {})", after.1, after.2));
     let mut rows = table.filter(visit_id.eq(visit.0)).filter(beyond).into_boxed();
     if let Some(group) = group {
         rows = rows.filter(group_number.eq(group as i32));
@@ -229,14 +219,9 @@ fn blocks(
     use batch_change_block::{
         block, changes, first_ordinal, last_ordinal, partition_number, seq, table, visit_id,
     };
-    let beyond = sql::<Bool>("(partition_number, seq, block) > (")
-        .bind::<Integer, _>(after.0)
-        .sql(", ")
-        .bind::<BigInt, _>(after.1)
-        .sql(", ")
-        .bind::<BigInt, _>(after.2)
-        .sql(")");
-    let query = table.filter(visit_id.eq(visit.0)).filter(beyond).into_boxed();
+    let (partition, commit, number) = after;
+    let beyond = format!("(partition_number, seq, block) > ({partition}, {commit}, {number})");
+    let query = table.filter(visit_id.eq(visit.0)).filter(sql::<Bool>(&beyond)).into_boxed();
     let query = match filter {
         ChangeFilter::All => query,
         ChangeFilter::Deletions | ChangeFilter::Restorations => {

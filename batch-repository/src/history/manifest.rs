@@ -10,6 +10,7 @@ use batch_core::{
 };
 use chrono::NaiveDateTime;
 use diesel::{
+    dsl::exists,
     prelude::*,
     sql_types::{Binary, Bool, Text},
 };
@@ -50,11 +51,6 @@ impl ManifestRow {
             manifest: from_json(&self.document)?,
         })
     }
-}
-
-#[diesel::dsl::auto_type]
-fn is_current() -> _ {
-    batch_visit::manifest_id.eq(batch_manifest::id.nullable())
 }
 
 pub(crate) fn by_id(connection: &mut Connection, id: i64) -> DbResult<StoredManifest> {
@@ -108,15 +104,14 @@ pub(crate) fn near(
     let wanted = format!(
         "m.table_name = $1 AND m.key_form = $2 AND m.id < {before} AND v.manifest_id = m.id"
     );
-    let ranges = (0..=key.len()).map(|length| {
-        let prefix = key_prefix(&key[..length], key);
+    let prefixes = (0..=key.len()).map(|length| format!("'{}'", key_prefix(&key[..length], key)));
+    let ranges = prefixes.clone().map(|prefix| {
         format!(
             "SELECT * FROM (SELECT m.id, m.instance_id FROM batch_manifest m CROSS JOIN batch_visit v \
-             WHERE {wanted} AND v.id = m.visit_id AND m.key_prefix = '{prefix}' \
+             WHERE {wanted} AND v.id = m.visit_id AND m.key_prefix = {prefix} \
              AND m.key_low <= $3 AND m.key_high >= $3 ORDER BY m.id DESC LIMIT {limit}) r UNION ALL "
         )
     });
-    let prefixes = (0..=key.len()).map(|length| format!("'{}'", key_prefix(&key[..length], key)));
     let prefixes = prefixes.collect::<Vec<_>>().join(", ");
     let query = format!(
         "{}SELECT m.id, m.instance_id \
@@ -226,14 +221,10 @@ pub(crate) fn loads_into(
     let rows = batch_manifest::table
         .inner_join(batch_visit::table)
         .filter(batch_manifest::destination.eq(to_json(destination)?))
-        .filter(batch_manifest::id.lt(before.map_or(i64::MAX, |id| id.0)))
+        .filter(batch_manifest::id.lt(before.map_or(i64::MAX, |before| before.0)))
         .order(batch_manifest::id.desc())
         .limit(i64::try_from(most).unwrap_or(i64::MAX))
-        .select((
-            ManifestRow::as_select(),
-            batch_visit::manifest_id,
-            diesel::dsl::exists(committed),
-        ));
+        .select((ManifestRow::as_select(), batch_visit::manifest_id, exists(committed)));
     let load = |(row, current, has_read): (ManifestRow, Option<i64>, bool)| {
         Ok(PinnedLoad { has_commits: has_read && current == Some(row.id), stored: row.read()? })
     };
@@ -250,7 +241,7 @@ pub(crate) fn writers_after(
         .inner_join(batch_instance::table.on(batch_instance::id.eq(batch_manifest::instance_id)))
         .filter(batch_manifest::destination.eq(to_json(destination)?))
         .filter(batch_manifest::instance_id.gt(than.0))
-        .filter(is_current())
+        .filter(batch_visit::manifest_id.eq(batch_manifest::id.nullable()))
         .order(batch_manifest::instance_id)
         .select((batch_manifest::instance_id, batch_instance::attempts, batch_progress::seq))
         .load(connection)?;

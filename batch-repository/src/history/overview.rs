@@ -50,13 +50,8 @@ pub(crate) fn jobs(connection: &mut Connection, database: &Database) -> DbResult
     let mut jobs = BTreeMap::new();
     let query = [JOBS, SUMMARIES].concat();
     let query = sql::<(Text, Nullable<Timestamp>, Nullable<Date>, Nullable<Date>)>(&query);
-    for row in query.load(connection)? {
-        let (name, success, earliest, latest): (
-            _,
-            Option<NaiveDateTime>,
-            Option<NaiveDate>,
-            Option<NaiveDate>,
-        ) = row;
+    let rows = query.load::<(String, Option<NaiveDateTime>, Option<NaiveDate>, _)>(connection)?;
+    for (name, success, earliest, latest) in rows {
         let (name, dates) = (unescape(name), earliest.zip(latest));
         let last_success = success.map(|at| at.and_utc());
         let summary = JobSummary { name, last_success, dates, ..JobSummary::default() };
@@ -67,9 +62,8 @@ pub(crate) fn jobs(connection: &mut Connection, database: &Database) -> DbResult
     };
     for waiting in [BatchStatus::Failed, BatchStatus::Stopped] {
         let rows = table.filter(sql::<Bool>(UNFINISHED)).filter(status.eq(waiting.as_str()));
-        for (name, instances) in
-            rows.group_by(job).select((job, count_star())).load::<(String, i64)>(connection)?
-        {
+        let counts = rows.group_by(job).select((job, count_star()));
+        for (name, instances) in counts.load::<(String, i64)>(connection)? {
             count(&unescape(name), waiting, instances as u64);
         }
     }
@@ -106,14 +100,14 @@ pub(crate) fn days(
     let of_job = InstanceFilter { job: Some(name.into()), ..InstanceFilter::default() };
     for open in instance::open(connection, database, &of_job)? {
         let date = open.parameters.business_date().filter(|date| dates.contains(date));
-        days.extend(date.map(|date| Day {
-            date,
-            status: open.status,
-            instances: 1,
-            newest: open.id,
-        }));
+        let Some(date) = date else { continue };
+        match days.iter_mut().find(|day| (day.date, day.status) == (date, open.status)) {
+            Some(day) => (day.instances, day.newest) = (day.instances + 1, day.newest.max(open.id)),
+            None => days.push(Day { date, status: open.status, instances: 1, newest: open.id }),
+        }
     }
-    Ok(Day::merge(days))
+    days.sort_by_key(|day| (day.date, day.newest));
+    Ok(days)
 }
 
 pub(crate) fn summaries(
@@ -128,25 +122,20 @@ pub(crate) fn summaries(
             .inner_join(batch_instance::table)
             .filter(batch_instance::id.eq_any(ids()).and(attempt.eq(batch_instance::attempts)))
             .select((instance_id, (ending!(batch_execution), started_at, ended_at)));
-        attempts.extend(
-            last.load::<(i64, (Ending, NaiveDateTime, Option<NaiveDateTime>))>(connection)?,
-        );
+        let last =
+            last.load::<(i64, (Ending, NaiveDateTime, Option<NaiveDateTime>))>(connection)?;
+        attempts.extend(last);
         // Not a join, for which a planner with stale statistics reads all of one table.
         let on_route = batch_visit::table
-            .filter(batch_visit::instance_id.eq_any(ids()).and(batch_visit::on_route));
-        visits.extend(
-            on_route
-                .select((batch_visit::id, (batch_visit::instance_id, batch_visit::manifest_id)))
-                .load::<(i64, (i64, Option<i64>))>(connection)?,
-        );
+            .filter(batch_visit::instance_id.eq_any(ids()).and(batch_visit::on_route))
+            .select((batch_visit::id, (batch_visit::instance_id, batch_visit::manifest_id)));
+        visits.extend(on_route.load::<(i64, (i64, Option<i64>))>(connection)?);
     }
     let mut by_instance = HashMap::<i64, BTreeMap<i64, Counts>>::new();
     for batch in Vec::from_iter(visits.keys()).chunks(IDS_AT_ONCE) {
         let slots = batch_progress::table.filter(batch_progress::visit_id.eq_any(batch));
-        for (visit, counts) in slots
-            .select((batch_progress::visit_id, counts!(batch_progress)))
-            .load::<(i64, CountColumns)>(connection)?
-        {
+        let slots = slots.select((batch_progress::visit_id, counts!(batch_progress)));
+        for (visit, counts) in slots.load::<(i64, CountColumns)>(connection)? {
             let (instance, _) = visits[&visit];
             *by_instance.entry(instance).or_default().entry(visit).or_default() += counts.into();
         }

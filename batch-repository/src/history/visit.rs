@@ -39,13 +39,10 @@ macro_rules! progress_row {
 
 impl ProgressRow {
     fn read(self) -> DbResult<Progress> {
+        let (first, records) = self.range;
         Ok(Progress {
             slot: Slot { visit: VisitId(self.visit), partition: self.partition as u32 },
-            range: self
-                .range
-                .0
-                .zip(self.range.1)
-                .map(|(first, n)| first as u64..(first + n) as u64),
+            range: first.zip(records).map(|(first, n)| first as u64..(first + n) as u64),
             partition_term: PartitionTerm(self.partition_term),
             seq: self.seq as u64,
             counts: self.counts.into(),

@@ -51,20 +51,16 @@ pub(super) fn close_lost(repository: &Repository, execution: &JobExecution) -> R
     let Owner { host, process, .. } = &execution.owner;
     let why = format!("process {process} on {host} died, or stood still for longer than its lease");
     let error = Error::failed(&why).report();
-    let lost = Ending::new(
-        BatchStatus::Failed,
-        &ExitStatus::new(Exit::LOST).described(why),
-        Some(&error),
-    )?;
+    let exit = ExitStatus::new(Exit::LOST).described(why);
+    let lost = Ending::new(BatchStatus::Failed, &exit, Some(&error))?;
 
     let state = repository.lease_state(execution.id)?;
     let paused = database.backend() == Backend::Sqlite && state.holds_lock == Some(true);
     let wait = if paused { PAUSED_WAIT } else { Duration::MAX };
     let closer = repository.with_database(database.waiting_at_most(wait));
     database.evict(&lease)?;
-    match database
-        .evict_if_blocked(&lease, || closer.write(None, |c| close(c, &lease, &lost, now())))
-    {
+    let close_as_lost = || closer.write(None, |connection| close(connection, &lease, &lost, now()));
+    match database.evict_if_blocked(&lease, close_as_lost) {
         Err(Error::Transient(_)) if paused => return Err(database.locked_by(&execution.owner)),
         closed => drop(closed?),
     }

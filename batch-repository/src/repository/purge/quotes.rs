@@ -67,9 +67,8 @@ pub(super) fn erase_in_manifests(connection: &mut Connection, manifests: &[i64])
     for (number, text) in these().select((id, document)).load::<(i64, String)>(connection)? {
         let mut manifest: Manifest = from_json(&text)?;
         manifest.purge()?;
-        diesel::update(table.find(number))
-            .set(document.eq(to_json(&manifest)?))
-            .execute(connection)?;
+        let purged = document.eq(to_json(&manifest)?);
+        diesel::update(table.find(number)).set(purged).execute(connection)?;
     }
     Ok(())
 }
@@ -97,9 +96,8 @@ pub(super) fn erase_published(connection: &mut Connection, instances: &[i64]) ->
 fn input_files(connection: &mut Connection, instance: i64) -> DbResult<Vec<Part>> {
     use batch_manifest::{document, instance_id, table};
     let mut files = Vec::new();
-    for text in
-        table.filter(instance_id.eq(instance)).select(document).load::<String>(connection)?
-    {
+    let documents = table.filter(instance_id.eq(instance)).select(document);
+    for text in documents.load::<String>(connection)? {
         files.extend(from_json::<Manifest>(&text)?.parts);
     }
     Ok(files)

@@ -57,10 +57,8 @@ fn add_indexes(connection: &mut SqliteConnection) -> Result<()> {
         AND NOT EXISTS (SELECT 1 FROM pragma_table_info(t.name) WHERE pk > 0)";
     for table in names(connection, tables)? {
         let (index, table) = (quoted(&format!("{INDEX_PREFIX}{table}")), quoted(&table));
-        execute(
-            connection,
-            &format!("CREATE INDEX IF NOT EXISTS {index} ON {table} (0 + 0) WHERE 0"),
-        )?;
+        let create = format!("CREATE INDEX IF NOT EXISTS {index} ON {table} (0 + 0) WHERE 0");
+        execute(connection, &create)?;
     }
     Ok(())
 }
