@@ -1,6 +1,6 @@
 //! Reading the in-memory repository.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashSet};
 
 use batch_core::{
     Action, BatchStatus, InstanceId, InstanceKey, JobExecution, JobInstance, ManifestId,
@@ -35,16 +35,22 @@ impl MemoryRepository {
     }
 }
 
-/// Each visit that has a manifest, with its current one.
-fn pinned(state: &State) -> impl Iterator<Item = (&Visit, &StoredManifest)> {
-    let manifests = state.manifests.values().map(|(stored, _)| stored);
-    let visits =
-        manifests.filter_map(|stored| Some((&state.visits.get(&stored.visit)?.visit, stored)));
-    visits.filter(|(visit, stored)| visit.manifest == Some(stored.id))
+/// The manifests that go to a destination, newest first, each with its visit.
+fn loads<'s>(
+    state: &'s State,
+    to: &Destination,
+) -> impl Iterator<Item = (&'s Visit, &'s StoredManifest)> {
+    let all = state.manifests.values().rev().map(|(stored, _)| stored);
+    let loads = all.filter(move |stored| stored.manifest.destination.as_ref() == Some(to));
+    loads.map(|stored| (&state.visits[&stored.visit].visit, stored))
 }
 
-fn is_latest(state: &State, instance: &JobInstance) -> bool {
-    state.latest(&instance.key).is_some_and(|latest| latest.id == instance.id)
+fn is_current((visit, stored): &(&Visit, &StoredManifest)) -> bool {
+    visit.manifest == Some(stored.id)
+}
+
+fn pinned_load(load @ (visit, stored): (&Visit, &StoredManifest)) -> PinnedLoad {
+    PinnedLoad { stored: stored.clone(), has_commits: is_current(&load) && visit.totals().read > 0 }
 }
 
 fn goes_to(stored: &StoredManifest, table: &str) -> bool {
@@ -79,7 +85,7 @@ impl History for MemoryRepository {
                 && filter.status.is_none_or(|status| status == instance.status)
                 && filter.linked_to.is_none_or(|to| Some(to) == link)
                 && filter.date.is_none_or(|date| Some(date) == instance.parameters.business_date())
-                && (!filter.unfinished || (!is_finished && is_latest(&state, instance)))
+                && (!filter.unfinished || (!is_finished && state.is_latest(instance)))
                 && filter.before.is_none_or(|before| instance.id < before)
         };
         let all = state.instances.values().rev().map(|instance| state.read(instance));
@@ -119,17 +125,10 @@ impl History for MemoryRepository {
 
     fn loads_of_files(&self, search: &FileSearch<'_>) -> Result<Vec<PinnedLoad>> {
         let state = self.connect()?;
-        let mut loads: Vec<_> = pinned(&state)
-            .filter(|(_, stored)| stored.manifest.destination.as_ref() == Some(search.destination))
-            .map(|(visit, stored)| PinnedLoad {
-                stored: stored.clone(),
-                has_commits: visit.totals().read > 0,
-            })
-            .collect();
-        loads.reverse();
+        let loads = loads(&state, search.destination).filter(is_current).map(pinned_load);
         // The paths that have come up so far, each with whether its load had commits.
-        let mut seen = std::collections::HashSet::new();
-        loads.retain(|load| {
+        let mut seen = HashSet::new();
+        let wanted = loads.filter(|load| {
             let mut is_wanted = false;
             for part in &load.stored.manifest.parts {
                 is_wanted |= search.digests.contains(&part.content_digest());
@@ -140,7 +139,7 @@ impl History for MemoryRepository {
             }
             is_wanted
         });
-        Ok(loads)
+        Ok(wanted.collect())
     }
 
     fn last_loads_of_tables(&self, names: [&str; 2]) -> Result<Vec<Manifest>> {
@@ -162,31 +161,25 @@ impl History for MemoryRepository {
         most: usize,
     ) -> Result<Vec<PinnedLoad>> {
         let state = self.connect()?;
-        let has_commits =
-            |id| pinned(&state).any(|(visit, stored)| stored.id == id && visit.totals().read > 0);
-        let loads = (state.manifests.values().rev().map(|(stored, _)| stored))
-            .filter(|stored| stored.manifest.destination.as_ref() == Some(destination))
-            .filter(|stored| before.is_none_or(|before| stored.id < before))
-            .map(|stored| PinnedLoad {
-                stored: stored.clone(),
-                has_commits: has_commits(stored.id),
-            });
-        Ok(loads.take(most).collect())
+        let loads = loads(&state, destination);
+        let older = loads.filter(|(_, stored)| before.is_none_or(|before| stored.id < before));
+        Ok(older.take(most).map(pinned_load).collect())
     }
 
     fn writers_after(&self, to: &Destination, than: InstanceId) -> Result<Vec<WriterState>> {
-        let mut commits = BTreeMap::<_, u64>::new();
-        for (visit, stored) in pinned(&*self.connect()?) {
-            if visit.instance > than && stored.manifest.destination.as_ref() == Some(to) {
+        let (state, mut commits) = (self.connect()?, BTreeMap::<_, u64>::new());
+        for (visit, _) in loads(&state, to).filter(is_current) {
+            if visit.instance > than {
                 *commits.entry(visit.instance).or_default() +=
                     visit.partitions.iter().map(|progress| progress.seq).sum::<u64>();
             }
         }
-        let state = |(instance, commits)| {
-            let attempts = self.instance(instance)?.map_or(0, |found| found.attempts);
-            Ok(WriterState { instance, attempts, commits })
-        };
-        commits.into_iter().map(state).collect()
+        let writers = commits.into_iter().map(|(instance, commits)| WriterState {
+            instance,
+            attempts: state.instances[&instance].attempts,
+            commits,
+        });
+        Ok(writers.collect())
     }
 
     fn row_keys(&self, visit: VisitId, holding: Option<&[u8]>) -> Stream<'_, KeyBlock> {

@@ -31,10 +31,8 @@ impl Life {
     pub(super) fn grant(&mut self, repository: &MemoryRepository, lease: Lease) -> Claimed {
         let _holder = self.holder.upgrade().unwrap_or_default();
         self.holder = Arc::downgrade(&_holder);
-        Claimed {
-            lease,
-            heartbeat: Box::new(Renewer { repository: repository.clone(), lease, _holder }),
-        }
+        let heartbeat = Box::new(Renewer { repository: repository.clone(), lease, _holder });
+        Claimed { lease, heartbeat }
     }
 }
 

@@ -43,12 +43,8 @@ impl MemoryRepository {
 
     fn connect_under(&self, lease: &Lease) -> Result<MutexGuard<'_, State>> {
         let state = self.connect()?;
-        let instance = state.instances.get(&lease.instance);
-        if instance.is_some_and(|instance| instance.term == lease.term) {
-            Ok(state)
-        } else {
-            Err(Error::Fenced)
-        }
+        let term = state.instances.get(&lease.instance).map(|instance| instance.term);
+        if term == Some(lease.term) { Ok(state) } else { Err(Error::Fenced) }
     }
 }
 

@@ -45,16 +45,14 @@ impl State {
     }
 
     fn offered(&mut self, lease: &Lease, visit: VisitId) -> Option<&mut Offered> {
-        self.offers
-            .values_mut()
-            .find(|offered| (offered.execution, offered.visit) == (lease.execution, visit))
+        let mut offers = self.offers.values_mut();
+        offers.find(|offered| (offered.execution, offered.visit) == (lease.execution, visit))
     }
 
     fn unfinished(&self, visit: VisitId) -> impl Iterator<Item = u32> {
         let partitions = self.visits[&visit].visit.partitions.iter();
-        partitions
-            .filter(|progress| progress.left() > Some(0))
-            .map(|progress| progress.slot.partition)
+        let unfinished = partitions.filter(|progress| progress.left() > Some(0));
+        unfinished.map(|progress| progress.slot.partition)
     }
 
     fn next_tenure(&mut self, slot: Slot) -> Result<Progress> {
@@ -120,12 +118,8 @@ impl PartitionQueue for MemoryRepository {
                 failure: offered.failures.values().next().cloned(),
             }
         };
-        Ok(state
-            .offers
-            .iter()
-            .filter(|(_, offered)| offered.execution == execution)
-            .map(read)
-            .collect())
+        let offers = state.offers.iter().filter(|(_, offered)| offered.execution == execution);
+        Ok(offers.map(read).collect())
     }
 
     fn add_helper(

@@ -88,23 +88,22 @@ impl JobRepository for MemoryRepository {
         }
         let Visit { id: visit, name, kind, status, exit, .. } =
             state.open_visit(lease.instance, &start.visit)?;
-        let (id, slot) =
-            (StepExecutionId(state.steps.len() as i64 + 1), Slot { visit, partition: 0 });
-        let (error, counts, started_at, ended_at) = (None, Counts::default(), start.at, None);
+        let id = StepExecutionId(state.steps.len() as i64 + 1);
+        let slot = Slot { visit, partition: 0 };
         let execution = &mut state.owned(lease.execution)?.execution;
         let index = execution.steps.len();
         execution.status = status;
-        (execution.steps).push(StepExecution {
+        execution.steps.push(StepExecution {
             id,
             slot,
             name,
             kind,
             status,
             exit,
-            error,
-            counts,
-            started_at,
-            ended_at,
+            error: None,
+            counts: Counts::default(),
+            started_at: start.at,
+            ended_at: None,
         });
         state.steps.insert(id, (lease.execution, start.number, index));
         Ok((id, state.progress(slot)?.clone()))
@@ -252,10 +251,9 @@ impl JobRepository for MemoryRepository {
         let mut state = self.connect()?;
         let is_due = |instance: &JobInstance| {
             let ended = state.last_execution(instance.id).and_then(|last| last.execution.ended_at);
-            let is_replaced =
-                state.latest(&instance.key).is_some_and(|latest| latest.id != instance.id);
-            (is_replaced
-                || matches!(instance.status, BatchStatus::Completed | BatchStatus::Abandoned))
+            let is_finished =
+                matches!(instance.status, BatchStatus::Completed | BatchStatus::Abandoned);
+            (is_finished || !state.is_latest(instance))
                 && instance.purged_at.is_none()
                 && purge.job.as_ref().is_none_or(|job| *job == instance.job)
                 && ended.is_some_and(|ended| ended < purge.ended_before)
@@ -291,10 +289,8 @@ impl State {
                 progress.completion = progress.completion.take().map(|_| Completion::default());
             }
         }
-        let executions = self.executions.values_mut().map(|owned| &mut owned.execution);
-        for JobExecution { exit, error, steps, .. } in
-            executions.filter(|execution| execution.instance == id)
-        {
+        for row in self.executions.values_mut().filter(|row| row.execution.instance == id) {
+            let JobExecution { exit, error, steps, .. } = &mut row.execution;
             let steps = steps.iter_mut().map(|step| (&mut step.exit, &mut step.error));
             for (exit, error) in steps.chain([(exit, error)]) {
                 exit.description.clear();

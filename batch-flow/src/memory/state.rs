@@ -88,10 +88,12 @@ impl State {
     }
 
     pub(super) fn latest(&self, key: &InstanceKey) -> Option<JobInstance> {
-        self.instances
-            .values()
-            .rfind(|instance| instance.key == *key)
-            .map(|instance| self.read(instance))
+        let latest = self.instances.values().rfind(|instance| instance.key == *key);
+        latest.map(|instance| self.read(instance))
+    }
+
+    pub(super) fn is_latest(&self, instance: &JobInstance) -> bool {
+        self.latest(&instance.key).is_some_and(|latest| latest.id == instance.id)
     }
 
     /// Whether an instance has no open execution, and nothing has happened to it since it was seen.
@@ -249,18 +251,14 @@ impl State {
             manifest: None,
             partitions: vec![Progress::start(Slot { visit: id, partition: 0 })],
         };
-        let (fates, rejects, changes) = Default::default();
-        self.visits.insert(
-            id,
-            VisitRow { visit: visit.clone(), fates, rejects, changes, row_keys: Vec::new() },
-        );
+        let (fates, rejects, changes, row_keys) = Default::default();
+        self.visits
+            .insert(id, VisitRow { visit: visit.clone(), fates, rejects, changes, row_keys });
         Ok(visit)
     }
 
     pub(super) fn progress(&mut self, slot: Slot) -> Result<&mut Progress> {
-        let partitions = &mut self.ledger(slot.visit)?.visit.partitions;
-        partitions
-            .get_mut(slot.partition as usize)
-            .ok_or_else(|| missing("partition", slot.partition))
+        let progress = self.ledger(slot.visit)?.visit.partitions.get_mut(slot.partition as usize);
+        progress.ok_or_else(|| missing("partition", slot.partition))
     }
 }
