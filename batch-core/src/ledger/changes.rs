@@ -144,8 +144,7 @@ impl Changes {
 
     /// The changes, in order.
     pub fn to_vec(&self) -> Result<Vec<Change>> {
-        let blocks = self.0.iter().map(|block| ChangeBlock::parse(&block.json));
-        Ok(blocks.collect::<Result<Vec<_>>>()?.into_iter().flatten().collect())
+        self.0.iter().flat_map(|block| ChangeBlock::each(&block.json)).collect()
     }
 }
 

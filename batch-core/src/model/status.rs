@@ -74,12 +74,11 @@ impl FromStr for BatchStatus {
     type Err = Error;
 
     fn from_str(text: &str) -> Result<Self, Error> {
-        Self::ALL.into_iter().find(|status| status.as_str().eq_ignore_ascii_case(text)).ok_or_else(
-            || {
-                let names = Self::ALL.map(Self::as_str).join(", ");
-                Error::invalid(format!("{text:?} is not a status; there are {names}"))
-            },
-        )
+        let found = Self::ALL.into_iter().find(|status| status.as_str().eq_ignore_ascii_case(text));
+        found.ok_or_else(|| {
+            let names = Self::ALL.map(Self::as_str).join(", ");
+            Error::invalid(format!("{text:?} is not a status; there are {names}"))
+        })
     }
 }
 

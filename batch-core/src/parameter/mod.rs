@@ -178,10 +178,7 @@ impl JobParameters {
     /// The parameters that identify an instance, without the passwords in their URLs.
     #[must_use]
     pub fn identifying(&self) -> Self {
-        self.iter()
-            .filter(|parameter| parameter.role == Role::Identifying)
-            .filter_map(Parameter::public)
-            .collect()
+        self.with_role(Role::Identifying).filter_map(Parameter::public).collect()
     }
 
     /// The parameters that may be stored and shown: no secrets, and no passwords in URLs.
@@ -192,13 +189,15 @@ impl JobParameters {
 
     /// The day that an instance is for: the first identifying date or timestamp, in order of name.
     pub fn business_date(&self) -> Option<NaiveDate> {
-        self.iter().filter(|parameter| parameter.role == Role::Identifying).find_map(|parameter| {
-            match parameter.value {
-                Value::Date(date) => Some(date),
-                Value::Timestamp(at) => Some(at.date()),
-                _ => None,
-            }
+        self.with_role(Role::Identifying).find_map(|parameter| match parameter.value {
+            Value::Date(date) => Some(date),
+            Value::Timestamp(at) => Some(at.date()),
+            _ => None,
         })
+    }
+
+    fn with_role(&self, role: Role) -> impl Iterator<Item = &Parameter> {
+        self.iter().filter(move |parameter| parameter.role == role)
     }
 }
 

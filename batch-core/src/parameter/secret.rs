@@ -26,16 +26,12 @@ impl Parameter {
     /// The parameter's value without the password, if it is a URL that has one.
     pub fn without_password(&self) -> Option<String> {
         let Value::Text(text) = &self.value else { return None };
-        without_password(text)
+        replace_password(text, None)
     }
 
     pub(crate) fn has_secret(&self) -> bool {
         self.role == Role::Secret || self.without_password().is_some()
     }
-}
-
-fn without_password(url: &str) -> Option<String> {
-    replace_password(url, None)
 }
 
 /// Replaces a URL's password with `stand_in`, or removes it. Returns `None` if there is no
@@ -104,11 +100,10 @@ impl JobParameters {
         let message = self.redact(message);
         let words = message.split_inclusive(char::is_whitespace).map(|word| {
             let bare = word.trim_end();
-            without_password(bare).map_or(word.to_owned(), |url| url + &word[bare.len()..])
+            replace_password(bare, None).map_or(word.to_owned(), |url| url + &word[bare.len()..])
         });
         let message = if message.contains("://") { words.collect() } else { message };
-        let secrets = self.iter().filter(|parameter| parameter.role == Role::Secret);
-        secrets.fold(message, |message, parameter| {
+        self.with_role(Role::Secret).fold(message, |message, parameter| {
             without_pieces(&message, &parameter.value.to_string())
         })
     }
@@ -126,8 +121,8 @@ impl JobParameters {
                         rest = &rest[secret.len()..];
                     }
                     None => {
-                        concealed
-                            .extend([letter].into_iter().chain((letter == MARK).then_some(MARK)));
+                        concealed.push(letter);
+                        concealed.extend((letter == MARK).then_some(MARK));
                         rest = &rest[letter.len_utf8()..];
                     }
                 }

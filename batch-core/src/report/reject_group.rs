@@ -8,7 +8,7 @@ const LONGEST_PATTERN: usize = 300;
 const BEFORE_A_NAME: [&str; 5] = ["constraint ", "relation ", "table ", "column ", "index "];
 
 /// The rejects of a visit whose reasons differ only in their values. They are counted when stored.
-#[derive(Debug, Clone, PartialEq, Eq)]
+#[derive(Debug, Clone, Default, PartialEq, Eq)]
 pub struct RejectGroup {
     /// The group's number in the visit, from 1, or [`Self::OTHERS`].
     pub number: u32,
@@ -44,15 +44,7 @@ impl RejectGroup {
                 (Self::OTHERS, String::new())
             };
             groups.iter().position(|group| group.number == number).unwrap_or_else(|| {
-                let example = reason.to_owned();
-                groups.push(Self {
-                    number,
-                    pattern,
-                    example,
-                    varies: false,
-                    committed: 0,
-                    blocking: 0,
-                });
+                groups.push(Self { number, pattern, example: reason.into(), ..Self::default() });
                 groups.len() - 1
             })
         });
