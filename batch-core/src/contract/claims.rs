@@ -36,10 +36,8 @@ pub fn one_of_many_simultaneous_claims_wins(repository: &dyn JobRepository) {
     let launch = Launch::of("import", 1);
     let race = |claims: Vec<Claim<'_>>| {
         let winners: Vec<_> = thread::scope(|scope| {
-            let racers: Vec<_> = claims
-                .iter()
-                .map(|claim| scope.spawn(|| repository.claim(claim).unwrap()))
-                .collect();
+            let start = |claim| scope.spawn(move || repository.claim(claim).unwrap());
+            let racers: Vec<_> = claims.iter().map(start).collect();
             racers.into_iter().filter_map(|racer| racer.join().unwrap()).collect()
         });
         assert_eq!(winners.len(), 1);
@@ -134,11 +132,8 @@ pub fn refusals_are_kept_in_order(repository: &dyn JobRepository) {
     for error in &errors {
         repository.record_refusal(id, &owner(), error).unwrap();
     }
-    let kept = repository
-        .last_refusals(id, usize::MAX)
-        .unwrap()
-        .into_iter()
-        .map(|it| (it.owner, it.error));
+    let kept = repository.last_refusals(id, usize::MAX).unwrap();
+    let kept = kept.into_iter().map(|it| (it.owner, it.error));
     assert_eq!(kept.collect::<Vec<_>>(), errors.map(|error| (owner(), error)));
     assert_eq!(repository.executions(id).unwrap().len(), 1);
 }

@@ -113,6 +113,19 @@ impl<'r> Run<'r> {
         Launch::of("import", day).run(repository)
     }
 
+    /// Starts the job `import` for one day, and pins `manifest` in its first visit.
+    pub(super) fn pinned(
+        repository: &'r dyn JobRepository,
+        day: i64,
+        manifest: &Manifest,
+        keys: Vec<KeyBlock>,
+    ) -> (Self, Work, ManifestId) {
+        let mut run = Self::of_day(repository, day);
+        let work = run.visit(0);
+        let id = run.pin(&work, manifest, keys);
+        (run, work, id)
+    }
+
     /// The run's instance, as the history has it now.
     pub fn instance(&self) -> JobInstance {
         self.repository.instance(self.lease.instance).unwrap().unwrap()
@@ -208,14 +221,8 @@ pub(super) fn ending(status: BatchStatus) -> ExecutionEnd {
 
 pub(super) fn step_ending(status: BatchStatus) -> StepEnd {
     let ExecutionEnd { status, exit, error } = ending(status);
-    StepEnd {
-        status,
-        exit,
-        error,
-        failure_handled: false,
-        published: ExecutionContext::default(),
-        at: Utc::now(),
-    }
+    let published = ExecutionContext::default();
+    StepEnd { status, exit, error, failure_handled: false, published, at: Utc::now() }
 }
 
 pub(super) fn values(name: &str, value: impl serde::Serialize) -> ExecutionContext {
@@ -240,14 +247,8 @@ pub fn outcome(fates: &str) -> Outcome {
 
 /// A reject on this line.
 pub fn reject(line: u64) -> Reject {
-    Reject {
-        file: None,
-        line,
-        key: vec![line.to_string()],
-        reason: "bad".into(),
-        raw: "a,b".into(),
-        redacted: false,
-    }
+    let key = vec![line.to_string()];
+    Reject { line, key, reason: "bad".into(), raw: "a,b".into(), ..Reject::default() }
 }
 
 /// A change by the record with this ordinal, or a deletion.

@@ -10,10 +10,8 @@ const MANY: u64 = 2500;
 pub(super) const AWKWARD_TEXT: &str = "\0 \\0 \\N \u{FDD0}0 \u{FDD0}1\u{FDD0}\0 '\"\t\r\n 🧾";
 
 pub fn a_manifest_supersedes_the_visits_last(repository: &dyn JobRepository) {
-    let mut run = Run::of_day(repository, 1);
-    let work = run.visit(0);
     let keys = || vec![block(0, b"a", b"z")];
-    let old = run.pin(&work, &manifest("receipts"), keys());
+    let (run, work, old) = Run::pinned(repository, 1, &manifest("receipts"), keys());
     let mut newer = Manifest { records: 6, ..manifest("receipts") };
     let new = run.pin(&work, &newer, keys());
     let again =
@@ -21,14 +19,9 @@ pub fn a_manifest_supersedes_the_visits_last(repository: &dyn JobRepository) {
     assert_eq!(again.unwrap(), new);
     assert_eq!(run.visits()[0].manifest, Some(new));
 
+    let (path, version, sha256) = ("a".into(), "1".into(), "ab".into());
     let archived = Some("done/a".into());
-    newer.parts = vec![Part {
-        path: "a".into(),
-        version: "1".into(),
-        sha256: "ab".into(),
-        archived,
-        ..Part::default()
-    }];
+    newer.parts = vec![Part { path, version, sha256, archived, ..Part::default() }];
     repository.save_parts(new, &newer.parts).unwrap();
     let [first, second] = repository.manifests(run.lease.instance).unwrap().try_into().unwrap();
     assert_eq!((first.id, first.supersedes, first.manifest), (old, None, manifest("receipts")));
@@ -52,11 +45,9 @@ pub fn a_stream_that_fails_stores_nothing(repository: &dyn JobRepository) {
 }
 
 pub fn key_blocks_are_found_by_their_bytes(repository: &dyn JobRepository) {
-    let mut run = Run::of_day(repository, 1);
-    let work = run.visit(0);
     let mut blocks = vec![block(0, b"", b"\0")];
     blocks.extend((1..=255).map(|n| block(u64::from(n) * 10, &[n], &[n, 0, 255])));
-    let id = run.pin(&work, &manifest("t"), blocks.clone());
+    let (_run, _, id) = Run::pinned(repository, 1, &manifest("t"), blocks.clone());
     let holding = |key: Option<&[u8]>| all(repository.key_blocks(id, key));
     assert_eq!(holding(None), blocks);
     assert_eq!(holding(Some(b"")), blocks[..1]);
@@ -117,10 +108,8 @@ pub fn blocking_rejects_last_until_they_are_replaced_or_retried(repository: &dyn
         repository.save_blocking(&run.lease, work.step, stream(lines.map(reject).into())).unwrap();
     }
     let lines = || -> Vec<_> {
-        all(repository.rejects(work.visit()))
-            .iter()
-            .map(|it| (it.reject.line, it.blocking))
-            .collect()
+        let rejects = all(repository.rejects(work.visit()));
+        rejects.iter().map(|it| (it.reject.line, it.blocking)).collect()
     };
     assert_eq!(run.end(Failed).status, Failed);
     assert_eq!(lines(), [(3, true), (5, false), (7, true)]);
@@ -137,21 +126,13 @@ pub fn any_text_comes_back_as_it_went_in(repository: &dyn JobRepository) {
     let manifest = Manifest { source: text(), ..manifest(&text()) };
     run.pin(&work, &manifest, vec![]);
     let key = vec![text(), String::new()];
-    let reject = Reject {
-        file: Some(text()),
-        line: 1,
-        key: key.clone(),
-        reason: text(),
-        raw: text(),
-        redacted: true,
-    };
+    let (file, reason, raw) = (Some(text()), text(), text());
+    let reject = Reject { file, line: 1, key: key.clone(), reason, raw, redacted: true };
     let change =
         Change { key, column: text(), new: Some(String::new()), ..change(Some(1), &text()) };
     let (rejects, changes) = (vec![reject.clone()], vec![change.clone()].into());
-    run.record(
-        &mut work,
-        Outcome { rejects, changes, checkpoint: values(&text(), text()), ..outcome("r1u1") },
-    );
+    let checkpoint = values(&text(), text());
+    run.record(&mut work, Outcome { rejects, changes, checkpoint, ..outcome("r1u1") });
 
     assert_eq!((run.instance().job, &run.visits()[0].name), (text(), &text()));
     assert_eq!(run.visits()[0].partitions, [work.progress.clone()]);
@@ -162,9 +143,7 @@ pub fn any_text_comes_back_as_it_went_in(repository: &dyn JobRepository) {
 
 pub fn the_loads_of_a_table_come_newest_first(repository: &dyn JobRepository) {
     let load = |day, table, fates: Option<&str>| {
-        let mut run = Run::of_day(repository, day);
-        let mut work = run.visit(0);
-        let id = run.pin(&work, &manifest(table), vec![]);
+        let (run, mut work, id) = Run::pinned(repository, day, &manifest(table), vec![]);
         fates.map(|fates| run.record(&mut work, outcome(fates)));
         (id, fates.is_some())
     };
@@ -186,9 +165,8 @@ pub fn a_file_is_found_by_its_path_or_its_digest(repository: &dyn JobRepository)
     };
     let input = |table, part| Manifest { parts: vec![part], ..manifest(table) };
     let load = |day, table, part, has_commits| {
-        let mut run = Run::of_day(repository, day);
-        let mut work = run.visit(0);
-        run.pin(&work, &input(table, file("superseded.csv", "00")), vec![]);
+        let superseded = input(table, file("superseded.csv", "00"));
+        let (run, mut work, _) = Run::pinned(repository, day, &superseded, vec![]);
         let id = run.pin(&work, &input(table, part), vec![]);
         if has_commits {
             run.record(&mut work, outcome("i1"));
@@ -221,11 +199,9 @@ pub fn each_table_of_a_name_gives_its_last_manifest(repository: &dyn JobReposito
     let last = |names| repository.last_loads_of_tables(names).unwrap();
     assert_eq!(last(["t", "public.t"]), []);
     let load = |day, destination| {
-        let mut run = Run::of_day(repository, day);
         let input =
             Manifest { records: day as u64, destination: Some(destination), ..manifest("") };
-        let work = run.visit(0);
-        run.pin(&work, &input, vec![]);
+        Run::pinned(repository, day, &input, vec![]);
         input
     };
     let table = |database: Option<&str>, name: &str| Destination::Table {
@@ -260,9 +236,7 @@ pub fn row_keys_come_back_in_order_or_by_their_range(repository: &dyn JobReposit
 
 pub fn later_writers_are_listed_with_their_commits(repository: &dyn JobRepository) {
     let load = |day, table, outcome| {
-        let mut run = Run::of_day(repository, day);
-        let mut work = run.visit(0);
-        run.pin(&work, &manifest(table), vec![]);
+        let (run, mut work, _) = Run::pinned(repository, day, &manifest(table), vec![]);
         run.record(&mut work, outcome);
         run.end(Failed).id
     };
@@ -274,9 +248,7 @@ pub fn later_writers_are_listed_with_their_commits(repository: &dyn JobRepositor
     load(2, "other", outcome("i1"));
     assert_eq!(later(first), []);
     let accepted = load(3, "t", outcome("s1"));
-    let mut run = Run::of_day(repository, 4);
-    let work = run.visit(0);
-    run.pin(&work, &manifest("t"), vec![]);
+    let (run, _, _) = Run::pinned(repository, 4, &manifest("t"), vec![]);
     let pinned = run.end(Failed).id;
     assert_eq!(later(first), [(accepted, 1, 1), (pinned, 1, 0)]);
     assert_eq!(later(pinned), []);

@@ -17,10 +17,10 @@ fn offered(run: &mut Run<'_>, partitions: u64) -> Work {
 }
 
 fn spec() -> PartitionSpec {
-    let (manifest, values) = (ManifestId(1), values("unzip.files", 3));
+    let (step, values) = ("load".into(), values("unzip.files", 3));
     PartitionSpec {
-        step: "load".into(),
-        manifest,
+        step,
+        manifest: ManifestId(1),
         values,
         max_rejects: 2.into(),
         for_helpers: true,
@@ -55,19 +55,12 @@ pub fn each_partition_goes_to_one_taker(repository: &dyn JobRepository) {
     let (lease, visit) = (run.lease, work.visit());
     let first = take(&run, lease, &work, 0).unwrap();
     assert_eq!(first.progress.range, Some(0..4));
-    assert_eq!(
-        take(&run, lease, &work, 0).unwrap().progress,
-        first.progress,
-        "the same call again"
-    );
+    let again = take(&run, lease, &work, 0).unwrap();
+    assert_eq!(again.progress, first.progress, "the same call again");
     let taken: Vec<_> = thread::scope(|scope| {
         let take = |token| scope.spawn(move || repository.take(&lease, visit, token).unwrap());
-        (1..16)
-            .map(take)
-            .collect::<Vec<_>>()
-            .into_iter()
-            .filter_map(|it| it.join().unwrap())
-            .collect()
+        let takers: Vec<_> = (1..16).map(take).collect();
+        takers.into_iter().filter_map(|it| it.join().unwrap()).collect()
     });
     let numbers: BTreeSet<_> = taken.iter().map(|own| own.slot.partition).collect();
     assert_eq!((taken.len(), numbers), (11, (1..12).collect()));

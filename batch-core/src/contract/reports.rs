@@ -120,10 +120,8 @@ pub fn rejects_are_grouped_and_paged(repository: &dyn ReportingRepository) {
     let paged =
         |group, size| pages(size, |after| repository.reject_page(visit, group, after, size));
     assert_eq!(paged(None, 7), all(repository.rejects(visit)));
-    assert_eq!(
-        Vec::from_iter(paged(Some(2), 2).iter().map(|it| it.reject.line)),
-        [3, 6, 9, 12, 15]
-    );
+    let lines: Vec<_> = paged(Some(2), 2).iter().map(|it| it.reject.line).collect();
+    assert_eq!(lines, [3, 6, 9, 12, 15]);
     assert_eq!(repository.rejects_at(visit, None, 4).unwrap()[0].reject, bad(4));
     assert_eq!(repository.rejects_at(visit, Some("other"), 4).unwrap(), []);
     let astray = repository.reject_page(visit, None, Some(&Cursor("x".into())), 1);
@@ -144,10 +142,8 @@ pub fn changes_are_paged_across_blocks(repository: &dyn ReportingRepository) {
     }
     let expected = all(repository.changes(work.visit(), ChangeFilter::All));
     for size in [1, 3, 5, 12, 20] {
-        assert_eq!(
-            pages(size, |after| repository.change_page(work.visit(), after, size)),
-            expected
-        );
+        let paged = pages(size, |after| repository.change_page(work.visit(), after, size));
+        assert_eq!(paged, expected);
     }
 }
 
@@ -155,9 +151,8 @@ pub fn manifests_are_found_by_their_keys_range_or_their_deletions(
     repository: &dyn ReportingRepository,
 ) {
     let pin = |day, form: &str, keys, deletes: bool| {
-        let mut run = Run::of_day(repository, day);
-        let mut work = run.visit(0);
-        let id = run.pin(&work, &Manifest { key_form: form.into(), ..manifest("t") }, keys);
+        let input = Manifest { key_form: form.into(), ..manifest("t") };
+        let (run, mut work, id) = Run::pinned(repository, day, &input, keys);
         if deletes {
             let changes = vec![change(None, "7")].into();
             run.record(&mut work, Outcome { deleted: 1, changes, ..Outcome::default() });
@@ -188,10 +183,8 @@ pub fn manifests_are_found_by_their_keys_range_or_their_deletions(
         assert_eq!(near(KeySearch { key, ..search }), [narrow, deleting]);
     }
 
-    let mut run = Run::of_day(repository, 6);
-    let mut work = run.visit(0);
     let input = Manifest { key_form: "computed".into(), ..manifest("t") };
-    let id = run.pin(&work, &input, vec![block(0, b"a", b"b")]);
+    let (run, mut work, id) = Run::pinned(repository, 6, &input, vec![block(0, b"a", b"b")]);
     let row_keys = block(0, b"xa", b"xc");
     run.record(&mut work, Outcome { row_keys: Some(row_keys.clone()), ..outcome("i2") });
     let instance = run.end(Completed).id;
@@ -235,9 +228,8 @@ pub fn a_purge_drops_the_groups_of_rejects(repository: &dyn ReportingRepository)
 
 pub fn the_last_purged_load_is_found_by_table_and_key_form(repository: &dyn ReportingRepository) {
     let load = |day, table, form: &str, keys| {
-        let mut run = Run::of_day(repository, day);
-        let work = run.visit(0);
-        run.pin(&work, &Manifest { key_form: form.into(), ..manifest(table) }, keys);
+        let input = Manifest { key_form: form.into(), ..manifest(table) };
+        let (run, _, _) = Run::pinned(repository, day, &input, keys);
         run.end(Completed).id
     };
     let keys = || vec![block(0, b"a", b"z")];

@@ -63,10 +63,8 @@ pub fn progress_outlives_attempts_and_each_gets_its_own_credit(repository: &dyn 
     let late = second.record(&mut work, outcome("i2"));
     let last = second.record(&mut work, Outcome::finished());
 
-    assert_eq!(
-        repository.confirm_progress(&second.lease, work.progress.slot).unwrap(),
-        last.progress
-    );
+    let confirmed = repository.confirm_progress(&second.lease, work.progress.slot).unwrap();
+    assert_eq!(confirmed, last.progress);
     assert_eq!(second.visits()[0].partitions, [last.progress]);
     assert_eq!(first.execution().steps[0].counts, early.counts);
     assert_eq!(second.execution().steps[0].counts, late.counts);
@@ -95,10 +93,8 @@ pub fn the_next_term_catches_up_on_a_lost_runs_commit(repository: &dyn JobReposi
 
     let lease = Lease { term: seen.term, ..lost.lease };
     repository.record(&Commit { lease, ..unrecorded.clone() }).unwrap();
-    assert_eq!(
-        repository.confirm_progress(&lease, unrecorded.progress.slot).unwrap(),
-        unrecorded.progress
-    );
+    let confirmed = repository.confirm_progress(&lease, unrecorded.progress.slot).unwrap();
+    assert_eq!(confirmed, unrecorded.progress);
     let step = &lost.execution().steps[0];
     assert_eq!((step.status, step.counts.inserted), (Failed, 3));
     assert_eq!(lost.instance(), seen, "so that a claim on that view still succeeds");
