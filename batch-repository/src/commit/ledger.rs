@@ -1,7 +1,5 @@
 //! Writing a commit, with its fates, rejects and changes, into the repository's tables.
 
-use std::borrow::Cow;
-
 use batch_core::{
     StepExecutionId, VisitId,
     ledger::{ChangeBlock, Reject},
@@ -15,7 +13,7 @@ use crate::{
     Backend, Connection,
     columns::{escape, escape_changes, key_prefix, key_start, to_json},
     error::DbResult,
-    history::ledger::{GroupRow, reject_groups},
+    history::ledger::{GroupRow, RejectRow, reject_groups},
     lease::{clock_sql, renewal},
     schema::{batch_change_block, batch_reject, batch_reject_group, batch_row_key_block},
 };
@@ -38,21 +36,6 @@ macro_rules! insert_all {
     };
 }
 pub(crate) use insert_all;
-
-#[derive(Insertable)]
-#[diesel(table_name = batch_reject, treat_none_as_default_value = false)]
-struct RejectRow<'a> {
-    visit_id: i64,
-    step_id: i64,
-    blocking: bool,
-    file: Cow<'a, str>,
-    line: i64,
-    record_key: String,
-    reason: Cow<'a, str>,
-    raw: Cow<'a, str>,
-    redacted: bool,
-    group_number: i32,
-}
 
 #[derive(Insertable)]
 #[diesel(table_name = batch_change_block, treat_none_as_default_value = false)]

@@ -2,6 +2,8 @@
 //!
 //! Each page starts after a row value, which both databases look up in the table's index.
 
+use std::borrow::Cow;
+
 use batch_core::{
     StepExecutionId, VisitId,
     ledger::{Change, ChangeBlock, ChunkFates, Reject, StoredReject},
@@ -50,30 +52,32 @@ pub(crate) fn fates(
     chunks.collect()
 }
 
-#[derive(Queryable, Selectable)]
-#[diesel(table_name = batch_reject)]
-struct RejectRow {
-    id: i64,
-    blocking: bool,
-    file: String,
-    line: i64,
-    record_key: String,
-    reason: String,
-    raw: String,
-    redacted: bool,
+#[derive(Queryable, Selectable, Insertable)]
+#[diesel(table_name = batch_reject, treat_none_as_default_value = false)]
+pub(crate) struct RejectRow<'a> {
+    pub(crate) visit_id: i64,
+    pub(crate) step_id: i64,
+    pub(crate) blocking: bool,
+    pub(crate) file: Cow<'a, str>,
+    pub(crate) line: i64,
+    pub(crate) record_key: String,
+    pub(crate) reason: Cow<'a, str>,
+    pub(crate) raw: Cow<'a, str>,
+    pub(crate) redacted: bool,
+    pub(crate) group_number: i32,
 }
 
-impl RejectRow {
-    fn read(self) -> DbResult<(RejectKey, StoredReject)> {
+impl RejectRow<'_> {
+    fn read(self) -> DbResult<StoredReject> {
         let reject = Reject {
-            file: (!self.file.is_empty()).then(|| unescape(self.file.clone())),
+            file: (!self.file.is_empty()).then(|| unescape(self.file.into())),
             line: self.line as u64,
             key: from_json(&self.record_key)?,
-            reason: unescape(self.reason),
-            raw: unescape(self.raw),
+            reason: unescape(self.reason.into()),
+            raw: unescape(self.raw.into()),
             redacted: self.redacted,
         };
-        Ok(((self.file, self.line, self.id), StoredReject { reject, blocking: self.blocking }))
+        Ok(StoredReject { reject, blocking: self.blocking })
     }
 }
 
@@ -97,8 +101,10 @@ pub(crate) fn rejects(
     if let Some(group) = group {
         rows = rows.filter(group_number.eq(group as i32));
     }
-    let rows = rows.order((file, line, id)).limit(size).select(RejectRow::as_select());
-    rows.load(connection)?.into_iter().map(RejectRow::read).collect()
+    let rows =
+        rows.order((file, line, id)).limit(size).select(((file, line, id), RejectRow::as_select()));
+    let read = |(key, row): (RejectKey, RejectRow<'_>)| Ok((key, row.read()?));
+    rows.load(connection)?.into_iter().map(read).collect()
 }
 
 pub(crate) fn rejects_at(
@@ -110,7 +116,7 @@ pub(crate) fn rejects_at(
     use batch_reject::{file, id, line, table, visit_id};
     let there = visit_id.eq(visit.0).and(file.eq(escape(name))).and(line.eq(at as i64));
     let rows = table.filter(there).order(id).select(RejectRow::as_select()).load(connection)?;
-    rows.into_iter().map(|row| Ok(row.read()?.1)).collect()
+    rows.into_iter().map(RejectRow::read).collect()
 }
 
 #[derive(Queryable, Selectable, Insertable)]
