@@ -40,10 +40,8 @@ const fn ledger_table(table: &'static str, key: &'static str, rows_at_once: usiz
     LedgerTable { table, key, rows_at_once }
 }
 
-const MANIFEST_TABLES: [LedgerTable; 1] =
-    [ledger_table("batch_key_block", "manifest_id, first_ordinal", 500)];
-
-const VISIT_TABLES: [LedgerTable; 5] = [
+const LEDGER_TABLES: [LedgerTable; 6] = [
+    ledger_table("batch_key_block", "manifest_id, first_ordinal", 500),
     ledger_table("batch_row_key_block", "visit_id, first_ordinal", 500),
     ledger_table("batch_chunk", "visit_id, partition_number, seq", 5000),
     ledger_table("batch_reject", "visit_id, file, line, id", 5000),
@@ -106,13 +104,11 @@ fn erase(repository: &Repository, instances: &[i64]) -> Result<()> {
         let visits = visits.select(batch_visit::id).load(connection)?;
         Ok((visits, manifests.select(batch_manifest::id).load(connection)?))
     })?;
-    for (tables, owners) in
-        [(&MANIFEST_TABLES[..], listed(&manifests)), (&VISIT_TABLES, listed(&visits))]
-    {
-        for table in tables.iter().filter(|_| !owners.is_empty()) {
-            while repository.write(None, |c| table.delete_some(c, &owners))? == table.rows_at_once {
-                thread::sleep(WRITE_GAP);
-            }
+    for table in &LEDGER_TABLES {
+        let owners = listed(if table.key.starts_with("manifest") { &manifests } else { &visits });
+        let delete_some = || repository.write(None, |c| table.delete_some(c, &owners));
+        while !owners.is_empty() && delete_some()? == table.rows_at_once {
+            thread::sleep(WRITE_GAP);
         }
     }
     for some in manifests.chunks(MANIFESTS_AT_ONCE) {
