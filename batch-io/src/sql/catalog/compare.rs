@@ -2,7 +2,7 @@
 
 use batch_core::schema::{ColumnType, Fold};
 
-use super::table::TableColumn;
+use super::TableColumn;
 use crate::{Cell, Decimal, fit};
 
 /// The value in the form of its column's kind, or as it is if it has no such form.

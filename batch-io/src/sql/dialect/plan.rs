@@ -219,7 +219,7 @@ impl Plan {
             }
             order.constrained.extend(names.iter().filter_map(|name| self.position(name)));
         };
-        self.table.other_uniques(&self.key_names()).for_each(|unique| constrain(&unique.columns));
+        self.table.other_uniques(&self.key_names()).for_each(|unique| constrain(unique));
         let positions = |names: &[String]| -> Option<Vec<usize>> {
             names.iter().map(|name| self.position(name)).collect()
         };

@@ -169,8 +169,10 @@ impl TargetTable {
         if let Some(table) = &self.table {
             profile = Profile::read(&*cx.history, &destination, table, self.dialect())?;
             columns.extend(table.writable().map(|column| {
-                let typing = self.typing(table, column, &profile);
-                column.required(self.key.contains(&column.name), profile.of(column, typing))
+                let TableColumn { name, kind, fold, .. } = column.clone();
+                let nullable = column.nullable && !self.key.contains(&name);
+                let profile = profile.of(column, self.typing(table, column, &profile));
+                Column { name, kind, nullable, fold, profile }
             }));
         }
         let mut options = self.options.pinned(&self.key);
@@ -238,10 +240,10 @@ impl TargetTable {
             KeyColumn { name: name.clone(), position, kind, fold }
         };
         let mut columns: Vec<_> = self.key.iter().enumerate().map(key_column).collect();
-        let mut orders = self.table.iter().flat_map(|table| {
-            std::iter::once(&table.primary_key)
-                .chain(table.uniques.iter().map(|unique| &unique.columns))
-        });
+        let mut orders = self
+            .table
+            .iter()
+            .flat_map(|table| std::iter::once(&table.primary_key).chain(&table.uniques));
         if let Some(order) = orders.find(|names| same_columns(names, &self.key)) {
             columns.sort_by_key(|column| order.iter().position(|name| *name == column.name));
         }
@@ -340,7 +342,7 @@ impl TargetTable {
                 "load each inheriting table by its own name, or use a partitioned table instead",
             ));
         }
-        if key.is_empty() || table.uniques.iter().any(|unique| same_columns(&unique.columns, key)) {
+        if key.is_empty() || table.uniques.iter().any(|unique| same_columns(unique, key)) {
             return Ok(());
         }
         let (name, listed) = (&self.name, key.join(", "));

@@ -10,7 +10,7 @@ use super::profile::Profile;
 use crate::{
     schema::names,
     sql::{
-        catalog::{Table, TableColumn, TableName, Unique, Widening, joined, names_of},
+        catalog::{Table, TableColumn, TableName, Widening, joined, names_of},
         dialect::{self, Capabilities, Dialect, execute_batch, select},
         options::TableOptions,
     },
@@ -49,7 +49,7 @@ impl SchemaChange {
             table.columns.iter().map(|column| definition(dialect, column)).collect();
         if !key.is_empty() {
             table.primary_key = key.iter().map(|at| table.columns[*at].name.clone()).collect();
-            table.uniques.push(Unique { columns: table.primary_key.clone() });
+            table.uniques.push(table.primary_key.clone());
             let columns = joined(table.primary_key.iter().map(|name| dialect.quote(name)), ", ");
             parts.push(format!("PRIMARY KEY ({columns})"));
         }

@@ -15,7 +15,6 @@ use crate::{
     sql::{
         catalog::{
             Check, Conversion, Filling, Reference, Table, TableColumn, TableFlags, TableName,
-            Unique,
         },
         dialect::select,
     },
@@ -63,9 +62,7 @@ pub(super) fn describe(connection: &mut Connection, name: &TableName) -> Result<
     add_shapes(connection, &mut columns, &types)?;
     add_sequences(connection, &name, &mut columns)?;
     let primary = indexes.iter().find(|index| index.is_primary);
-    let unique = |index: &Index| Unique {
-        columns: if index.is_plain { index.columns.clone() } else { Vec::new() },
-    };
+    let unique = |index: &Index| if index.is_plain { index.columns.clone() } else { Vec::new() };
     Ok(Some(Table {
         name,
         columns,

@@ -11,7 +11,7 @@ use crate::{
     Cell,
     record::Grid,
     sql::{
-        catalog::{Conversion, Filling, Reference, Table, TableColumn, TableName, Unique},
+        catalog::{Conversion, Filling, Reference, Table, TableColumn, TableName},
         dialect::{
             integer, select,
             text::{lexemes, words},
@@ -48,7 +48,7 @@ pub(super) fn describe(connection: &mut Connection, name: &TableName) -> Result<
     add_columns(&mut table, &ask(COLUMNS)?, new_column);
     if is_keyed_by_integer(&table) && !is(4) {
         // It is the rowid, which has no index and numbers itself.
-        table.uniques.push(Unique { columns: table.primary_key.clone() });
+        table.uniques.push(table.primary_key.clone());
         for column in table.columns.iter_mut().filter(|column| column.name == table.primary_key[0])
         {
             column.filling = Filling::Default;
@@ -126,8 +126,8 @@ fn add_uniques(table: &mut Table, rows: &Grid) {
             }
             (column.fold == fold).then_some(name)
         };
-        let columns = index.iter().map(part).collect::<Option<_>>().unwrap_or_default();
-        table.uniques.push(Unique { columns });
+        let columns = index.iter().map(part).collect::<Option<_>>();
+        table.uniques.push(columns.unwrap_or_default());
     }
 }
 
@@ -150,8 +150,7 @@ fn add_references(table: &mut Table, rows: &Grid) {
 /// To a column without a type, 7 and '7' are two keys. So one that may be a key is taken to be of
 /// the type that it holds. Likewise, a decimal that is kept as text gets one spelling.
 fn type_keys(connection: &mut Connection, table: &mut Table) -> Result<()> {
-    let is_unique =
-        |name: &String| table.uniques.iter().any(|unique| unique.columns.contains(name));
+    let is_unique = |name: &String| table.uniques.iter().any(|unique| unique.contains(name));
     for column in table.columns.iter_mut().filter(|column| is_unique(&column.name)) {
         if column.kind == ColumnType::DECIMAL {
             column.conversion = Conversion::Shortest;

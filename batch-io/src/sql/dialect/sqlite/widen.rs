@@ -22,27 +22,22 @@ const COPY: &str = "temp.batch_widening";
 
 /// The statements that make the table anew, with its rows, indexes and triggers.
 pub(super) fn statements(connection: &mut Connection, table: &Table) -> Result<Vec<String>> {
-    let widenings = &table.widenings;
     let refused = |why: String| {
         Error::refused(Refusal::Target, format!("{} cannot be widened, because {why}", table.name))
             .with_hint("change the column's type in the sqlite3 shell, with foreign keys off")
     };
     let name = [Cell::text(&table.name.name)];
     let children = select(connection, CHILDREN, &name)?;
-    let is_unique = |widening: &Widening| {
-        table.uniques.iter().any(|unique| unique.columns.contains(&widening.old.name))
-    };
-    let changes_key = widenings.iter().any(is_unique);
-    if let Some(row) =
-        (0..children.len()).find(|row| changes_key || integer(&children, *row, 1) != 0)
-    {
+    let changes_key = table.uniques.iter().flatten().any(|name| table.widening(name).is_some());
+    let is_affected = |row: &usize| changes_key || integer(&children, *row, 1) != 0;
+    if let Some(row) = (0..children.len()).find(is_affected) {
         let child = children.cell(row, 0);
         return Err(refused(format!("that would affect the rows of {child} that refer to it")));
     }
     let found = select(connection, DEFINITIONS, &name)?;
     let mut definitions = (0..found.len()).map(|row| found.cell(row, 0).to_string());
     let mut create = definitions.next().unwrap_or_default();
-    for Widening { old, new } in widenings {
+    for Widening { old, new } in &table.widenings {
         let [was, is] = [old, new].map(|column| format!("{} {}", old.quoted(), column.declared));
         if create.matches(&was).count() != 1 {
             return Err(refused(format!("the definition of {} has been rewritten", old.name)));
