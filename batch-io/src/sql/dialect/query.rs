@@ -150,8 +150,8 @@ pub(crate) struct Pages<'a> {
     /// How many rows a grid has room for at first.
     room: usize,
     bytes: usize,
-    /// The kinds into which SQLite's values are to be put, if any.
-    kinds: Vec<ColumnType>,
+    /// The kinds of the result's columns, if they are known. SQLite's values are put into them.
+    pub(super) kinds: Vec<ColumnType>,
     each: Option<&'a mut dyn FnMut(Grid) -> Result<()>>,
 }
 
@@ -163,12 +163,6 @@ impl<'a> Pages<'a> {
 
     pub(super) fn streamed(each: &'a mut dyn FnMut(Grid) -> Result<()>) -> Self {
         Self { each: Some(each), ..Self::of_about(64) }
-    }
-
-    /// The kinds of the result's columns, if they are known.
-    #[cfg(feature = "postgres")]
-    pub(crate) fn kinds(&self) -> &[ColumnType] {
-        &self.kinds
     }
 
     #[inline]

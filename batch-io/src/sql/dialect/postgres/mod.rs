@@ -18,9 +18,9 @@ use batch_core::{
     schema::{ColumnType, Field},
 };
 use batch_repository::{Connection, database_error};
-use diesel::pg::PgRowByRowLoadingMode;
+use diesel::{RunQueryDsl, pg::PgRowByRowLoadingMode};
 
-use self::{server_input::server_input, types::CatalogType, wire::Wire};
+use self::{server_input::server_input, types::Type, wire::Wire};
 use super::{
     Capabilities, Dialect, Lexeme, Pages, Plan, ScriptState, Store, converted, execute_batch,
     integer, name::quote, select,
@@ -98,7 +98,7 @@ impl Dialect for Postgres {
     fn new_column(&self, field: &Field, _is_key: bool) -> TableColumn {
         // Punctuation does not count when a field looks for its column, so it finds this one again.
         let suffix = if SYSTEM_COLUMNS.contains(&field.name.as_str()) { "_" } else { "" };
-        CatalogType::for_kind(field.kind).column(&(names::shortened(&field.name) + suffix))
+        Type::for_kind(field.kind).into_column(&(names::shortened(&field.name) + suffix))
     }
 
     fn widen(&self, _connection: &mut Connection, table: &Table) -> Result<Vec<String>> {
@@ -171,10 +171,9 @@ impl Dialect for Postgres {
         let oids = select(connection, &types, parameters)?;
         let (mut fields, mut values) = (Vec::new(), Vec::new());
         for (at, name) in names.into_iter().enumerate() {
-            let oid = integer(&oids, 0, at) as u32;
-            let column = CatalogType { oid, modifier: -1, ..CatalogType::default() }.column(&name);
-            values.push(column.postgres().readable(&aliases[at]));
-            let kind = if column.kind == ColumnType::Any { ColumnType::TEXT } else { column.kind };
+            let of = Type::new(integer(&oids, 0, at) as u32, "");
+            values.push(of.readable(&aliases[at]));
+            let kind = if of.kind() == ColumnType::Any { ColumnType::TEXT } else { of.kind() };
             fields.push(Field { name, kind });
         }
         Ok((fields, format!("SELECT {} FROM ({sql}\n) q ({listed})", values.join(", "))))
@@ -188,7 +187,7 @@ impl Dialect for Postgres {
         pages: &mut Pages<'_>,
     ) -> Result<()> {
         // COPY is twice as fast, but takes no parameters and does not tell its types.
-        let wires: Vec<_> = pages.kinds().iter().map(|kind| Wire::for_kind(*kind)).collect();
+        let wires: Vec<_> = pages.kinds.iter().map(|kind| Wire::for_kind(*kind)).collect();
         if parameters.is_empty() && !wires.is_empty() {
             return raw::copy_out(connection, sql, &wires, pages);
         }
@@ -201,10 +200,8 @@ impl Dialect for Postgres {
         sql: &str,
         parameters: &[Cell<'_>],
     ) -> Result<()> {
-        let statement = raw::with_cells(sql, parameters);
-        diesel::RunQueryDsl::execute(statement, raw::inner(connection))
-            .map(drop)
-            .map_err(database_error)
+        let done = raw::with_cells(sql, parameters).execute(raw::inner(connection));
+        done.map(drop).map_err(database_error)
     }
 
     fn until(

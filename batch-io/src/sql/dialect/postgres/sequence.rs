@@ -4,13 +4,9 @@ use batch_core::{Result, schema::ColumnType};
 use batch_repository::Connection;
 use serde::Deserialize;
 
-use super::describe::from_catalogue;
-use crate::{
-    Cell,
-    sql::{
-        catalog::{TableColumn, TableName},
-        dialect::{execute_batch, select},
-    },
+use crate::sql::{
+    catalog::{TableColumn, TableName},
+    dialect::{execute_batch, select},
 };
 
 /// The first key of the advisory lock under which loads move a sequence: "bseq" in ASCII.
@@ -31,12 +27,6 @@ pub(super) struct Sequence {
     cache: i64,
     may_read: bool,
     pub(super) may_set: bool,
-}
-
-/// The sequences that fill a table's columns.
-pub(super) fn describe(connection: &mut Connection, table: &TableName) -> Result<Vec<Sequence>> {
-    let found = select(connection, include_str!("sequence.sql"), &[Cell::text(&table.quoted())])?;
-    (0..found.len()).map(|row| from_catalogue(&found, row)).collect()
 }
 
 impl Sequence {

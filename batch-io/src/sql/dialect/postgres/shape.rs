@@ -4,7 +4,7 @@ use batch_core::{Result, schema::ColumnType};
 use batch_repository::Connection;
 use serde::Deserialize;
 
-use super::{describe::from_catalogue, literal, types::CatalogType};
+use super::{describe::documents, literal, types::Type};
 use crate::{
     Cell,
     sql::dialect::{execute_batch, select},
@@ -80,7 +80,7 @@ struct Part {
     delimiter: char,
     /// The amount 1.5 as the server prints it.
     money_sample: Option<String>,
-    r#type: CatalogType,
+    r#type: Type,
 }
 
 #[derive(Clone, Copy, Deserialize)]
@@ -94,19 +94,21 @@ enum Form {
     Composite,
 }
 
-/// The shapes of these types, in the same order. A type that has just been dropped has none.
-pub(super) fn describe(
-    connection: &mut Connection,
-    types: &[TypeId],
-) -> Result<Vec<Option<Shape>>> {
+/// Gives each of these types its shape. A type that has just been dropped gets none.
+pub(super) fn add_to(connection: &mut Connection, types: Vec<&mut Type>) -> Result<()> {
+    if types.is_empty() {
+        return Ok(());
+    }
     // The planner overestimates the recursion, and would spend most of a second compiling the query.
     execute_batch(connection, "SET LOCAL jit = off")?;
-    let asked = serde_json::json!(types).to_string();
+    let asked = serde_json::json!(Vec::from_iter(types.iter().map(|of| of.id()))).to_string();
     let found = select(connection, include_str!("shape.sql"), &[Cell::text(&asked)])?;
-    let parts: Vec<Part> =
-        (0..found.len()).map(|row| from_catalogue(&found, row)).collect::<Result<_>>()?;
-    let shape = |id: &TypeId| parts.iter().find(|part| part.r#type.id() == *id)?.shape(&parts);
-    Ok(types.iter().map(shape).collect())
+    let parts: Vec<Part> = documents(&found)?;
+    for of in types {
+        let part = parts.iter().find(|part| part.r#type.id() == of.id());
+        of.shape = part.and_then(|part| part.shape(&parts));
+    }
+    Ok(())
 }
 
 impl Part {

@@ -1,6 +1,9 @@
 //! Reading and writing rows in PostgreSQL: a COPY, or one statement on an array for each column.
 
-use std::{collections::HashMap, convert::Infallible};
+use std::{
+    collections::{BTreeSet, HashMap},
+    convert::Infallible,
+};
 
 use batch_core::{Error, Result, schema::ColumnType};
 use batch_repository::{Connection, database_error};
@@ -14,6 +17,7 @@ use super::{
     Postgres,
     raw::{self, Statement},
     sequence::Sequence,
+    shape::Shape,
     wire::{self, Wire},
 };
 use crate::{
@@ -38,7 +42,7 @@ pub(super) struct PostgresStore<'c>(pub(super) &'c mut Connection);
 /// The formats of the plan's columns, if its rows can be copied.
 fn copied_as(plan: &Plan) -> Option<Vec<Wire>> {
     let types = plan.columns.iter().map(TableColumn::postgres);
-    let wires = types.map(|native| native.copies.then_some(native.wire));
+    let wires = types.map(|native| native.copies().then(|| native.wire()));
     wires.collect::<Option<_>>().filter(|_| !plan.table.flags.rewritten)
 }
 
@@ -69,8 +73,9 @@ impl<'a> Arrays<'a> {
     fn new(plan: &'a Plan, rows: Rows<'a>, columns: impl IntoIterator<Item = usize>) -> Self {
         let mut arrays = Self { plan, rows, encoded: Vec::new(), list: Vec::new() };
         for at in columns {
-            let wire = plan.columns[at].postgres().wire;
-            arrays.push(&format!("c{at}"), wire, wire.column(rows, at));
+            let wire = plan.columns[at].postgres().wire();
+            let cells = rows.numbers.iter().map(|row| rows.grid.cell(*row, at));
+            arrays.push(&format!("c{at}"), wire, cells);
         }
         arrays
     }
@@ -78,12 +83,12 @@ impl<'a> Arrays<'a> {
     /// Adds the rows' numbers, as `tag`.
     fn tagged(mut self) -> Self {
         let numbers = self.rows.numbers.iter().map(|row| Cell::Integer(*row as i64));
-        self.push("tag", Wire::Int4, Wire::Int4.array(numbers));
+        self.push("tag", Wire::Int4, numbers);
         self
     }
 
-    fn push(&mut self, name: &str, wire: Wire, array: Vec<u8>) {
-        self.encoded.push(array);
+    fn push<'c>(&mut self, name: &str, wire: Wire, cells: impl ExactSizeIterator<Item = Cell<'c>>) {
+        self.encoded.push(wire.array(cells));
         // The subquery hides the array's length. A planner that knew it might choose to scan the
         // whole table for each chunk.
         let (number, item) = (self.encoded.len(), wire.name());
@@ -133,10 +138,8 @@ impl PostgresStore<'_> {
         rows: Rows<'_>,
         at: usize,
     ) -> Result<Vec<usize>> {
-        let shape = column.postgres().shape.as_ref();
-        let Some(shape) =
-            shape.filter(|shape| shape.any_scalar(|scalar| scalar.unbounded.is_some()))
-        else {
+        let has_modifier = |shape: &&Shape| shape.any_scalar(|scalar| scalar.unbounded.is_some());
+        let Some(shape) = column.postgres().shape.as_ref().filter(has_modifier) else {
             return Ok(Vec::new());
         };
         let mut by_type = HashMap::<_, Vec<(usize, String)>>::new();
@@ -184,9 +187,9 @@ impl Store for PostgresStore<'_> {
                 let name = key.quoted();
                 let sql =
                     format!("SELECT t.{name}, {found} WHERE t.{name} BETWEEN {least} AND {last}");
-                let values = plan.columns[1..].iter().map(|column| column.postgres().wire);
+                let values = plan.columns[1..].iter().map(|column| column.postgres().wire());
                 let wires: Vec<_> =
-                    [key.postgres().wire, version_wire].into_iter().chain(values).collect();
+                    [key.postgres().wire(), version_wire].into_iter().chain(values).collect();
                 let mut pages = Pages::of_about(most);
                 raw::copy_out(self.0, &sql, &wires, &mut pages).map(|()| pages.into_grid())
             }
@@ -224,7 +227,7 @@ impl Store for PostgresStore<'_> {
             Arrays::new(plan, rows, (0..plan.key).chain(plan.updatable().map(|(at, _)| at)));
         let versions = versions.iter().map(|version| Cell::Integer((*version).into()));
         let (version, wire) = version(plan);
-        arrays.push("version", wire, wire.array(versions));
+        arrays.push("version", wire, versions);
         let assign =
             |(at, column): (_, &TableColumn)| format!("{} = {}", column.quoted(), arrays.value(at));
         let set = plan.updatable().map(assign);
@@ -277,32 +280,27 @@ impl Store for PostgresStore<'_> {
         if checks.is_empty() || rows.numbers.is_empty() {
             return Ok(Vec::new());
         }
-        let mut columns: Vec<_> =
+        let columns: BTreeSet<_> =
             checks.iter().flat_map(|check| &check.columns).filter_map(position).collect();
-        columns.sort_unstable();
-        columns.dedup();
         let arrays = Arrays::new(plan, rows, columns.clone()).tagged();
         let values = columns.iter().map(|&at| {
             let column = &plan.columns[at];
             format!("{}::{} AS {}", arrays.value(at), column.declared, column.quoted())
         });
-        let cases = checks
-            .iter()
-            .zip(0..)
-            .map(|(check, nth)| format!("WHEN NOT ({}) THEN {nth}", check.expression));
+        let case =
+            |(nth, check): (_, &&Check)| format!("WHEN NOT ({}) THEN {nth}", check.expression);
         // The innermost query has the table's names, so that the expressions read as they are stored.
         let sql = format!(
             "SELECT v.tag, failed FROM {}, LATERAL (SELECT CASE {} END AS failed FROM (SELECT {}) own) c \
              WHERE failed IS NOT NULL",
             arrays.table(),
-            joined(cases, " "),
+            joined(checks.iter().enumerate().map(case), " "),
             joined(values, ", "),
         );
         let failed = self.read(arrays.bound_to(sql), 0)?;
         let number = |row, at| integer(&failed, row, at) as usize;
-        Ok((0..failed.len())
-            .map(|row| (number(row, 0), violation(plan, checks[number(row, 1)])))
-            .collect())
+        let refused = |row| (number(row, 0), violation(plan, checks[number(row, 1)]));
+        Ok((0..failed.len()).map(refused).collect())
     }
 
     fn altered_column<'p>(&mut self, plan: &'p Plan) -> Result<Option<&'p TableColumn>> {

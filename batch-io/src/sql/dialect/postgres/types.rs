@@ -19,45 +19,37 @@ const MONEY: u32 = 790;
 const BPCHAR: u32 = 1042;
 const JSONB: u32 = 3802;
 
-/// How a column's values are sent and read.
+/// A column's type as the catalogue has it. For a domain, it is the type beneath.
+#[derive(Default, Deserialize)]
+#[serde(default)]
 pub(super) struct Type {
-    pub(super) wire: Wire,
-    /// The type that a value must be cast to. It has no length, so the cast cuts nothing.
-    pub(super) cast: Option<String>,
+    oid: u32,
+    modifier: i32,
+    /// The type's name with and without the modifier.
+    declared: String,
+    bare: String,
+    is_enum: bool,
+    is_citext: bool,
     /// The type's own `=`, with its schema, if the type is not built in.
     equality: Option<String>,
-    /// Whether a binary COPY takes its values as `wire` has them.
-    pub(super) copies: bool,
-    /// Whether the server sends its values in the format of a `Wire`.
-    pub(super) is_readable: bool,
+    money_scale: Option<i16>,
     /// The column's own type id and modifier, which show if it has been altered.
     pub(super) stamp: String,
     /// Whether blank text is one of its values, and so not NULL.
     pub(super) has_blank: bool,
     /// The type's structure, if only the server reads its values.
+    #[serde(skip)]
     pub(super) shape: Option<Shape>,
     /// The sequence that fills the column.
     pub(super) sequence: Option<Sequence>,
 }
 
-/// A type as the catalogue has it. For a domain, it is the type beneath.
-#[derive(Default, Deserialize)]
-#[serde(default)]
-pub(super) struct CatalogType {
-    pub(super) oid: u32,
-    pub(super) modifier: i32,
-    /// The type's name with and without the modifier.
-    pub(super) declared: String,
-    pub(super) bare: String,
-    pub(super) is_enum: bool,
-    pub(super) is_citext: bool,
-    pub(super) has_blank: bool,
-    pub(super) equality: Option<String>,
-    pub(super) money_scale: Option<i16>,
-    pub(super) stamp: String,
-}
+impl Type {
+    /// The type with this id and name, and no modifier.
+    pub(super) fn new(oid: u32, name: &str) -> Self {
+        Self { oid, modifier: -1, declared: name.into(), bare: name.into(), ..Self::default() }
+    }
 
-impl CatalogType {
     /// The type of a new column.
     pub(super) fn for_kind(kind: ColumnType) -> Self {
         let (oid, name) = match kind {
@@ -73,43 +65,42 @@ impl CatalogType {
             ColumnType::Uuid => (Wire::Uuid as u32, "uuid"),
             ColumnType::Json => (JSONB, "jsonb"),
         };
-        Self {
-            oid,
-            modifier: -1,
-            declared: name.to_owned(),
-            bare: name.to_owned(),
-            ..Self::default()
-        }
+        Self::new(oid, name)
     }
 
-    pub(super) fn column(&self, name: &str) -> TableColumn {
-        let known = Wire::of(self.oid).filter(|wire| *wire != Wire::Xid);
-        let wire = if self.oid == MONEY { Wire::Numeric } else { known.unwrap_or_default() };
-        let conversion = match (wire, known) {
-            _ if self.oid == MONEY => Conversion::Money,
-            (Wire::Numeric, _) => Conversion::Numeric,
-            (Wire::Text, None) if !self.is_citext => Conversion::ServerParsed,
-            (Wire::Text, _) => Conversion::NoNul,
-            _ => Conversion::Plain,
-        };
-        let mut column = TableColumn::new(name, &self.declared, self.kind(known), conversion);
-        column.fold = match self.oid {
+    pub(super) fn into_column(self, name: &str) -> TableColumn {
+        let column = TableColumn::new(name, &self.declared, self.kind(), self.conversion());
+        let fold = match self.oid {
             BPCHAR => Fold::TrailingSpaces,
             _ if self.is_citext => Fold::Case,
             _ => Fold::Exact,
         };
-        let native = Type {
-            wire,
-            cast: (known.is_none() || matches!(self.oid, JSON | BPCHAR)).then(|| self.bare.clone()),
-            equality: self.equality.clone(),
-            copies: known.is_some() || self.is_enum || self.is_citext,
-            is_readable: known.is_some(),
-            stamp: self.stamp.clone(),
-            has_blank: self.has_blank,
-            shape: None,
-            sequence: None,
-        };
-        TableColumn { native: Some(Arc::new(native)), ..column }
+        TableColumn { fold, native: Some(Arc::new(self)), ..column }
+    }
+
+    /// The format in which the server itself sends its values, if we read that.
+    fn own_wire(&self) -> Option<Wire> {
+        Wire::of(self.oid).filter(|wire| *wire != Wire::Xid)
+    }
+
+    /// The format in which its values travel.
+    pub(super) fn wire(&self) -> Wire {
+        if self.oid == MONEY { Wire::Numeric } else { self.own_wire().unwrap_or(Wire::Text) }
+    }
+
+    /// Whether a binary COPY takes its values as [`Self::wire`] has them.
+    pub(super) fn copies(&self) -> bool {
+        self.own_wire().is_some() || self.is_enum || self.is_citext
+    }
+
+    pub(super) fn conversion(&self) -> Conversion {
+        match self.own_wire() {
+            None if self.oid == MONEY => Conversion::Money,
+            None if !self.is_citext => Conversion::ServerParsed,
+            None | Some(Wire::Text) => Conversion::NoNul,
+            Some(Wire::Numeric) => Conversion::Numeric,
+            Some(_) => Conversion::Plain,
+        }
     }
 
     pub(super) fn id(&self) -> TypeId {
@@ -117,7 +108,7 @@ impl CatalogType {
     }
 
     pub(super) fn scalar(&self) -> Scalar {
-        let kind = self.kind(Wire::of(self.oid));
+        let kind = self.kind();
         let is_bounded = kind == ColumnType::Any && self.modifier >= 0;
         Scalar {
             oid: self.oid,
@@ -128,12 +119,12 @@ impl CatalogType {
         }
     }
 
-    fn kind(&self, known: Option<Wire>) -> ColumnType {
+    pub(super) fn kind(&self) -> ColumnType {
         // Lengths are stored with the 4 bytes of a value's header.
         let size = u32::try_from(self.modifier - 4).ok();
         let precision = u8::try_from(self.modifier).unwrap_or(6);
         let decimal = |bounds| ColumnType::Decimal { bounds, significant: None };
-        match (self.oid, known) {
+        match (self.oid, self.own_wire()) {
             (JSON | JSONB, _) => ColumnType::Json,
             (MONEY, _) => decimal(self.money_scale.map(|scale| (19, scale))),
             // A cast to either of these two cuts.
@@ -159,26 +150,11 @@ impl CatalogType {
             _ => ColumnType::Any,
         }
     }
-}
 
-impl TableColumn {
-    pub(super) fn postgres(&self) -> &Type {
-        let native = self.native.as_deref().and_then(|native| native.downcast_ref());
-        native.expect("a PostgreSQL table has only PostgreSQL columns")
-    }
-
-    pub(super) fn postgres_mut(&mut self) -> &mut Type {
-        let native =
-            self.native.as_mut().and_then(Arc::get_mut).and_then(|native| native.downcast_mut());
-        native.expect("only a column that is being described is changed")
-    }
-}
-
-impl Type {
     /// The value `sql`, of this type, in a format that we read.
     pub(super) fn readable(&self, sql: &str) -> String {
-        match self.wire {
-            _ if self.is_readable => sql.to_owned(),
+        match self.wire() {
+            _ if self.own_wire().is_some() => sql.to_owned(),
             Wire::Numeric => format!("{sql}::numeric"),
             // Unlike a cast to text, this spells a value as the server prints it.
             _ => format!("CASE WHEN num_nulls({sql}) = 0 THEN concat({sql}) END"),
@@ -195,8 +171,17 @@ impl Type {
         }
     }
 
-    /// The value `sql`, which came as `wire` has it, as this type.
+    /// The value `sql`, which came as [`Self::wire`] has it, as this type. The cast has no length, so
+    /// it cuts nothing.
     pub(super) fn typed(&self, sql: &str) -> String {
-        self.cast.as_ref().map_or(sql.to_owned(), |cast| format!("{sql}::{cast}"))
+        let needs_cast = self.own_wire().is_none() || matches!(self.oid, JSON | BPCHAR);
+        if needs_cast { format!("{sql}::{}", self.bare) } else { sql.to_owned() }
+    }
+}
+
+impl TableColumn {
+    pub(super) fn postgres(&self) -> &Type {
+        let native = self.native.as_deref().and_then(|native| native.downcast_ref());
+        native.expect("a PostgreSQL table has only PostgreSQL columns")
     }
 }

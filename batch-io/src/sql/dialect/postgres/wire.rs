@@ -18,14 +18,13 @@ const EPOCH_DAYS: i32 = 10_957;
 const EPOCH_MICROS: i64 = EPOCH_DAYS as i64 * MICROS_PER_DAY;
 
 /// The types that we read and write ourselves, by their fixed object ids.
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(super) enum Wire {
     Bool = 16,
     Bytea = 17,
     Int8 = 20,
     Int2 = 21,
     Int4 = 23,
-    #[default]
     Text = 25,
     Xid = 28,
     Float4 = 700,
@@ -188,11 +187,6 @@ impl Wire {
         bytes.reserve(cells.len() * 12);
         cells.for_each(|cell| self.write(&cell, &mut bytes));
         bytes
-    }
-
-    /// An array of one column of some rows.
-    pub(super) fn column(self, Rows { grid, numbers }: Rows<'_>, at: usize) -> Vec<u8> {
-        self.array(numbers.iter().map(|row| grid.cell(*row, at)))
     }
 }
 
