@@ -6,13 +6,13 @@ use batch_repository::Connection;
 
 use super::{
     Sqlite,
-    raw::{StatementCache, UniqueViolation},
+    raw::{Statement, StatementCache, UniqueViolation},
 };
 use crate::{
     Cell,
     record::Grid,
     sql::{
-        catalog::joined,
+        catalog::{TableColumn, joined},
         dialect::{Dialect, LookupBy, Pages, Plan, Rows, RowsDropped, Store, source_of},
     },
 };
@@ -30,8 +30,8 @@ pub(super) struct SqliteStore<'c> {
     has_room: bool,
 }
 
-#[derive(PartialEq, Eq, Hash)]
-pub(super) enum StatementId {
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+enum StatementId {
     Cache,
     Range,
     Lookup { rows: usize },
@@ -52,11 +52,14 @@ impl<'c> SqliteStore<'c> {
         Self { statements: StatementCache::new(connection), has_room: false }
     }
 
+    fn statement(&mut self, plan: &Plan, id: StatementId) -> Result<&mut Statement> {
+        self.statements.statement((plan, id), || sql(plan, id))
+    }
+
     /// Without further indexes each page is written once, and a large cache would only take memory.
     fn make_room(&mut self, plan: &Plan) -> Result<()> {
         if plan.table.flags.indexed && !self.has_room {
-            let sql = || format!("PRAGMA cache_size = -{INDEX_CACHE}");
-            self.statements.statement((plan, StatementId::Cache), sql)?.begin().execute()?;
+            self.statement(plan, StatementId::Cache)?.begin().execute()?;
             self.has_room = true;
         }
         Ok(())
@@ -72,17 +75,14 @@ impl Store for SqliteStore<'_> {
         let mut pages = Pages::of_about(probe.most_rows());
         match probe {
             LookupBy::Range(keys) => {
-                let mut execution =
-                    self.statements.statement((plan, StatementId::Range), || range(plan))?.begin();
+                let mut execution = self.statement(plan, StatementId::Range)?.begin();
                 execution.bind(Cell::Integer(*keys.start()));
                 execution.bind(Cell::Integer(*keys.end()));
                 execution.read(&mut pages)?;
             }
             LookupBy::Keys(Rows { grid, numbers }) => {
                 for (rows, numbers) in portions(numbers, plan.key + 1) {
-                    let statement = self
-                        .statements
-                        .statement((plan, StatementId::Lookup { rows }), || lookup(plan, rows))?;
+                    let statement = self.statement(plan, StatementId::Lookup { rows })?;
                     for numbers in numbers.chunks(rows) {
                         let mut execution = statement.begin();
                         for &row in numbers {
@@ -101,9 +101,7 @@ impl Store for SqliteStore<'_> {
         self.make_room(plan)?;
         let width = plan.columns.len();
         for (rows, numbers) in portions(numbers, width) {
-            let statement = self
-                .statements
-                .statement((plan, StatementId::Insert { rows }), || insert(plan, rows))?;
+            let statement = self.statement(plan, StatementId::Insert { rows })?;
             for numbers in numbers.chunks(rows) {
                 let mut execution = statement.begin();
                 for &row in numbers {
@@ -117,7 +115,7 @@ impl Store for SqliteStore<'_> {
 
     fn update(&mut self, plan: &Plan, Rows { grid, numbers }: Rows<'_>, _: &[u32]) -> Result<()> {
         self.make_room(plan)?;
-        let statement = self.statements.statement((plan, StatementId::Update), || update(plan))?;
+        let statement = self.statement(plan, StatementId::Update)?;
         for &row in numbers {
             let mut execution = statement.begin();
             (plan.key..plan.columns.len())
@@ -129,10 +127,8 @@ impl Store for SqliteStore<'_> {
     }
 
     fn delete(&mut self, plan: &Plan, Rows { grid, numbers }: Rows<'_>) -> Result<Grid> {
-        let (statement, mut pages) = (
-            self.statements.statement((plan, StatementId::Delete), || delete(plan))?,
-            Pages::of_about(64),
-        );
+        let statement = self.statement(plan, StatementId::Delete)?;
+        let mut pages = Pages::of_about(64);
         for &row in numbers {
             let mut execution = statement.begin();
             (0..plan.key).for_each(|at| execution.bind(grid.cell(row, at)));
@@ -177,50 +173,36 @@ fn values(rows: usize, width: usize) -> String {
     vec![format!("({})", vec!["?"; width].join(",")); rows].join(",")
 }
 
-fn found(plan: &Plan) -> String {
-    plan.columns[plan.key..].iter().map(|column| format!(", {}", Sqlite.readable(column))).collect()
-}
-
-fn range(plan: &Plan) -> String {
-    let (key, table) = (plan.columns[0].quoted(), Sqlite.only(&plan.table));
-    format!("SELECT t.{key}, NULL{} FROM {table} t WHERE t.{key} BETWEEN ? AND ?", found(plan))
-}
-
-fn lookup(plan: &Plan, rows: usize) -> String {
-    format!(
-        "SELECT v.column1, NULL{} FROM (VALUES {}) v CROSS JOIN {} t ON {}",
-        found(plan),
-        values(rows, plan.key + 1),
-        Sqlite.only(&plan.table),
-        has_key(plan, "t.", |at| format!("v.column{}", at + 2)),
-    )
-}
-
-fn insert(plan: &Plan, rows: usize) -> String {
-    format!(
-        "INSERT {} INTO {} ({}) VALUES {}",
-        resolution(plan),
-        plan.table.name.quoted(),
-        joined(plan.columns.iter().map(|column| column.quoted()), ", "),
-        values(rows, plan.columns.len()),
-    )
-}
-
-fn update(plan: &Plan) -> String {
-    format!(
-        "UPDATE {} {} SET {} WHERE {}",
-        resolution(plan),
-        plan.table.name.quoted(),
-        joined(plan.updatable().map(|(_, column)| format!("{} = ?", column.quoted())), ", "),
-        has_key(plan, "", |_| "?".to_owned()),
-    )
-}
-
-fn delete(plan: &Plan) -> String {
-    format!(
-        "DELETE FROM {} WHERE {} RETURNING {}",
-        plan.table.name.quoted(),
-        has_key(plan, "", |_| "?".to_owned()),
-        joined(plan.table.columns.iter().map(|column| column.quoted()), ", "),
-    )
+fn sql(plan: &Plan, id: StatementId) -> String {
+    let (name, from) = (plan.table.name.quoted(), Sqlite.only(&plan.table));
+    let list = |columns: &[TableColumn]| joined(columns.iter().map(TableColumn::quoted), ", ");
+    let readable = |column| format!(", {}", Sqlite.readable(column));
+    let found = || String::from_iter(plan.columns[plan.key..].iter().map(readable));
+    let has_bound_key = || has_key(plan, "", |_| "?".to_owned());
+    match id {
+        StatementId::Cache => format!("PRAGMA cache_size = -{INDEX_CACHE}"),
+        StatementId::Range => {
+            let key = plan.columns[0].quoted();
+            format!("SELECT t.{key}, NULL{} FROM {from} t WHERE t.{key} BETWEEN ? AND ?", found())
+        }
+        StatementId::Lookup { rows } => format!(
+            "SELECT v.column1, NULL{} FROM (VALUES {}) v CROSS JOIN {from} t ON {}",
+            found(),
+            values(rows, plan.key + 1),
+            has_key(plan, "t.", |at| format!("v.column{}", at + 2)),
+        ),
+        StatementId::Insert { rows } => {
+            let (columns, values) = (list(&plan.columns), values(rows, plan.columns.len()));
+            format!("INSERT {} INTO {name} ({columns}) VALUES {values}", resolution(plan))
+        }
+        StatementId::Update => {
+            let assignments = plan.updatable().map(|(_, column)| column.quoted() + " = ?");
+            let set = joined(assignments, ", ");
+            format!("UPDATE {} {name} SET {set} WHERE {}", resolution(plan), has_bound_key())
+        }
+        StatementId::Delete => {
+            let columns = list(&plan.table.columns);
+            format!("DELETE FROM {name} WHERE {} RETURNING {columns}", has_bound_key())
+        }
+    }
 }
