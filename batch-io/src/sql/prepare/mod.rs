@@ -2,11 +2,11 @@
 //! written to, and how it must be created or altered.
 
 mod identity;
-
 mod profile;
 mod schema_change;
 
 pub use self::identity::ResolvedTable;
+pub(crate) use self::schema_change::SchemaChange;
 
 use std::time::{Duration, Instant};
 
@@ -20,7 +20,7 @@ use batch_repository::{Connection, Database, is_own_table};
 
 use self::{
     profile::{Profile, pair_as_released},
-    schema_change::{SchemaChange, widest_of_family},
+    schema_change::widest_of_family,
 };
 use crate::{
     key::{KeyColumn, TableKey},
@@ -263,23 +263,6 @@ impl TargetTable {
             Some(_) | None => return self.dialect().capabilities().parallelism(),
         };
         Parallelism::InOrder(format!("{} {why}", self.name))
-    }
-
-    /// The change that gives the table a column for each of these fields.
-    pub(crate) fn schema_change(&self, fields: &[Field]) -> Result<SchemaChange> {
-        self.check_options()?;
-        match &self.table {
-            None => SchemaChange::create(self.dialect(), &self.name, &self.key, fields),
-            Some(table) => {
-                let fields = &self.named_for_columns(fields);
-                let mut change =
-                    SchemaChange::extend(self.dialect(), table.clone(), &self.options, fields)?;
-                if let Some(profile) = self.profile.as_ref().filter(|_| self.options.widen) {
-                    change.widen(self.dialect(), profile, fields)?;
-                }
-                Ok(change)
-            }
-        }
     }
 
     pub(crate) fn plan(&self, table: Table, fields: &[Field]) -> Result<Plan> {

@@ -6,47 +6,59 @@ use batch_core::{
 };
 use batch_repository::Connection;
 
-use super::profile::Profile;
+use super::{TargetTable, profile::Profile};
 use crate::{
     schema::names,
     sql::{
-        catalog::{Table, TableColumn, TableName, Widening, joined, names_of},
-        dialect::{self, Capabilities, Dialect, execute_batch, select},
-        options::TableOptions,
+        catalog::{Table, TableColumn, Widening, joined},
+        dialect::{Capabilities, Dialect, execute_batch, select},
     },
 };
 
 /// The statements that create or alter a table so that an input fits it.
 pub(crate) struct SchemaChange {
+    dialect: &'static dyn Dialect,
     /// The table as it will be.
     pub(crate) table: Table,
-    pub(crate) statements: Vec<String>,
+    statements: Vec<String>,
     /// What to tell the operator after the change.
     pub(crate) notes: Vec<String>,
 }
 
 impl SchemaChange {
-    /// The change that creates a missing table.
-    pub(crate) fn create(
-        dialect: &dyn Dialect,
-        name: &TableName,
-        key: &[String],
-        fields: &[Field],
-    ) -> Result<Self> {
-        let names = names_of(fields);
+    /// The change that gives the target's table a column for each of these fields.
+    pub(crate) fn new(target: &TargetTable, fields: &[Field]) -> Result<Self> {
+        target.check_options()?;
+        let empty = || Table { name: target.name.clone(), ..Table::default() };
+        let (dialect, table) = (target.dialect(), target.table.clone().unwrap_or_else(empty));
+        let mut change = Self { dialect, table, statements: Vec::new(), notes: Vec::new() };
+        if target.table.is_none() {
+            return change.create(&target.key, fields).map(|()| change);
+        }
+        let fields = &target.named_for_columns(fields);
+        if target.options.add_columns {
+            change.add_missing_columns(fields)?;
+        }
+        if let Some(profile) = target.profile.as_ref().filter(|_| target.options.widen) {
+            change.widen(profile, fields)?;
+        }
+        Ok(change)
+    }
+
+    fn create(&mut self, key: &[String], fields: &[Field]) -> Result<()> {
+        let (dialect, name) = (self.dialect, self.table.name.clone());
         if fields.is_empty() {
             return Err(Error::invalid(format!("cannot create {name}: the input has no fields")));
         }
-        let key = key.iter().map(|part| names::find("the key", part, &names));
+        let key = key.iter().map(|part| names::find("the key", part, fields));
         let key = key.collect::<Result<Vec<_>>>()?;
-        let mut change = Self::unchanged(Table { name: name.clone(), ..Table::default() });
-        change.notes.push(format!("created table {name}"));
+        self.notes.push(format!("created table {name}"));
         for (at, field) in fields.iter().enumerate() {
-            change.add(dialect, field, key.contains(&at))?;
+            self.add(field, key.contains(&at))?;
         }
-        let table = &mut change.table;
         let mut parts: Vec<_> =
-            table.columns.iter().map(|column| definition(dialect, column)).collect();
+            self.table.columns.iter().map(|column| self.definition(column)).collect();
+        let table = &mut self.table;
         if !key.is_empty() {
             table.primary_key = key.iter().map(|at| table.columns[*at].name.clone()).collect();
             table.uniques.push(table.primary_key.clone());
@@ -54,47 +66,30 @@ impl SchemaChange {
             parts.push(format!("PRIMARY KEY ({columns})"));
         }
         let (parts, suffix) = (parts.join(",\n  "), dialect.table_suffix(table));
-        let name = dialect.quote_table(name);
-        change.statements.push(format!("CREATE TABLE {name} (\n  {parts}\n){suffix}"));
-        Ok(change)
+        let name = dialect.quote_table(&name);
+        self.statements.push(format!("CREATE TABLE {name} (\n  {parts}\n){suffix}"));
+        Ok(())
     }
 
-    /// The change that adds columns to an existing table, if the options allow that.
-    pub(crate) fn extend(
-        dialect: &dyn Dialect,
-        table: Table,
-        options: &TableOptions,
-        fields: &[Field],
-    ) -> Result<Self> {
-        let mut change = Self::unchanged(table);
-        if !options.add_columns {
-            return Ok(change);
-        }
-        let columns = change.table.column_names();
-        let pairs = names::pair(&names_of(fields), &columns)?;
+    fn add_missing_columns(&mut self, fields: &[Field]) -> Result<()> {
+        let pairs = names::pair(fields, &self.table.column_names())?;
         for (field, _) in fields.iter().zip(pairs).filter(|(_, column)| column.is_none()) {
-            let column = change.add(dialect, field, false)?;
-            let (name, definition) = (&change.table.name, definition(dialect, &column));
-            let quoted = dialect.quote_table(name);
-            change.statements.push(format!("ALTER TABLE {quoted} ADD COLUMN {definition}"));
-            change.notes.push(format!("added column {} to {name}", column.name));
+            let column = self.add(field, false)?;
+            let (name, definition) = (&self.table.name, self.definition(&column));
+            let quoted = self.dialect.quote_table(name);
+            self.statements.push(format!("ALTER TABLE {quoted} ADD COLUMN {definition}"));
+            self.notes.push(format!("added column {} to {name}", column.name));
         }
-        Ok(change)
+        Ok(())
     }
 
     /// Widens the columns whose types a load inferred, where their fields have wider types.
-    pub(crate) fn widen(
-        &mut self,
-        dialect: &dyn Dialect,
-        profile: &Profile,
-        fields: &[Field],
-    ) -> Result<()> {
+    fn widen(&mut self, profile: &Profile, fields: &[Field]) -> Result<()> {
         let table = &mut self.table;
-        let columns = table.column_names();
-        for (field, at) in fields.iter().zip(names::pair(&names_of(fields), &columns)?) {
+        for (field, at) in fields.iter().zip(names::pair(fields, &table.column_names())?) {
             let Some(old) = at.map(|at| &mut table.columns[at]) else { continue };
             let wider = Field { name: old.name.clone(), kind: field.kind };
-            let new = dialect.new_column(&wider, table.primary_key.contains(&old.name));
+            let new = self.dialect.new_column(&wider, table.primary_key.contains(&old.name));
             if profile.is_inferred(&old.name)
                 && old.kind.widens_to(field.kind)
                 && old.kind != new.kind
@@ -116,7 +111,9 @@ impl SchemaChange {
 
     /// Creates or alters the table.
     pub(crate) fn apply(&self, connection: &mut Connection) -> Result<()> {
-        widen_columns(connection, &self.table)?;
+        if !self.table.widenings.is_empty() {
+            self.widen_columns(connection)?;
+        }
         self.statements.iter().try_for_each(|sql| execute_batch(connection, sql))
     }
 
@@ -131,12 +128,8 @@ impl SchemaChange {
         }))
     }
 
-    fn unchanged(table: Table) -> Self {
-        Self { table, statements: Vec::new(), notes: Vec::new() }
-    }
-
-    fn add(&mut self, dialect: &dyn Dialect, field: &Field, is_key: bool) -> Result<TableColumn> {
-        let column = dialect.new_column(field, is_key);
+    fn add(&mut self, field: &Field, is_key: bool) -> Result<TableColumn> {
+        let column = self.dialect.new_column(field, is_key);
         let column = TableColumn { nullable: !is_key, exists: false, ..column };
         let (table, name) = (&self.table.name, &field.name);
         let unfit = |message: String| {
@@ -145,15 +138,13 @@ impl SchemaChange {
         if name.is_empty() || name.contains('\0') {
             return Err(unfit(format!("a column of {table} cannot be called {name:?}")));
         }
-        let Capabilities { max_columns, ignores_case, .. } = dialect.capabilities();
+        let Capabilities { max_columns, ignores_case, .. } = self.dialect.capabilities();
         if self.table.columns.len() >= max_columns {
             let message = format!(
                 "{table} would have more than the {max_columns} columns that its database allows"
             );
-            let hint = format!(
-                "create it with the columns that you need, and give {}",
-                Setting::IgnoreExtra
-            );
+            let ignore = Setting::IgnoreExtra;
+            let hint = format!("create it with the columns that you need, and give {ignore}");
             return Err(Error::invalid(message).with_hint(hint));
         }
         let mut others = self.table.columns.iter().map(|other| &other.name);
@@ -169,38 +160,35 @@ impl SchemaChange {
         self.table.columns.push(column.clone());
         Ok(column)
     }
-}
 
-fn definition(dialect: &dyn Dialect, column: &TableColumn) -> String {
-    let required = if column.nullable { "" } else { " NOT NULL" };
-    format!("{} {}{required}", dialect.quote(&column.name), column.declared)
-}
-
-/// Changes the columns that `table` plans to widen, and converts their values.
-fn widen_columns(connection: &mut Connection, table: &Table) -> Result<()> {
-    if table.widenings.is_empty() {
-        return Ok(());
+    fn definition(&self, column: &TableColumn) -> String {
+        let required = if column.nullable { "" } else { " NOT NULL" };
+        format!("{} {}{required}", self.dialect.quote(&column.name), column.declared)
     }
-    table.widenings.iter().try_for_each(|widening| widening.check_floats(connection, table))?;
-    let statements = dialect::of(connection).widen(connection, table)?;
-    let done = statements.iter().try_for_each(|sql| execute_batch(connection, sql));
-    done.map_err(|error| match error {
+
+    /// Changes the columns that are to be widened, and converts their values.
+    fn widen_columns(&self, connection: &mut Connection) -> Result<()> {
+        for Widening { old, new } in &self.table.widenings {
+            if matches!(new.kind, ColumnType::Float { .. }) {
+                self.check_floats(connection, &old.name)?;
+            }
+        }
+        let statements = self.dialect.widen(connection, &self.table)?;
+        let done = statements.iter().try_for_each(|sql| execute_batch(connection, sql));
+        done.map_err(|error| {
+            match error {
         Error::Transient(_) => error,
         _ => error.with_hint(
             "if a view or a foreign key depends on the column, drop it, widen, and create it again",
         ),
-    })
-}
+    }
+        })
+    }
 
-impl Widening {
     /// Fails if widening to a float would round a stored value. All other wider types hold every
     /// old value.
-    fn check_floats(&self, connection: &mut Connection, table: &Table) -> Result<()> {
-        if !matches!(self.new.kind, ColumnType::Float { .. }) {
-            return Ok(());
-        }
-        let dialect = dialect::of(connection);
-        let (column, from) = (dialect.quote(&self.old.name), dialect.quote_table(&table.name));
+    fn check_floats(&self, connection: &mut Connection, name: &str) -> Result<()> {
+        let (column, from) = (self.dialect.quote(name), self.dialect.quote_table(&self.table.name));
         // Every float gives back 15 digits.
         let sql = format!(
             "SELECT CAST({column} AS text) FROM {from} \
@@ -210,7 +198,7 @@ impl Widening {
         if found.len() == 0 {
             return Ok(());
         }
-        let (name, value) = (&self.old.name, found.cell(0, 0));
+        let value = found.cell(0, 0);
         Err(Error::failed(format!("column {name} holds {value}, which a float might round"))
             .with_hint(format!("widen it with {}", Setting::Types.to(format!("{name}=decimal")))))
     }

@@ -12,7 +12,7 @@ use crate::sql::{
     delete::{corrected_manifests, each_whole_key, review_orphans, wait_for_others},
     later::{DeleteScope, has_table_key},
     options::KEY,
-    prepare::TargetTable,
+    prepare::{SchemaChange, TargetTable},
 };
 
 /// Fails if the input cannot be written to the table. `fields` are the records' fields, if they are
@@ -28,7 +28,7 @@ pub(super) fn review(
     if let Some(fields) = fields.filter(|fields| !fields.is_empty()) {
         let drift = Drift::of(target, fields)?;
         let planned =
-            target.schema_change(fields).and_then(|change| target.plan(change.table, fields));
+            SchemaChange::new(target, fields).and_then(|change| target.plan(change.table, fields));
         planned.map_err(|error| drift.explain(error))?;
         drift.warning().iter().for_each(|warning| cx.notify(Notice::Note(warning)));
     }

@@ -14,7 +14,12 @@ use crate::{
     Encode, FieldType, Row,
     record::NewColumns,
     schema::names,
-    sql::{catalog::Table, dialect::Plan, later::has_table_key, prepare::TargetTable},
+    sql::{
+        catalog::Table,
+        dialect::Plan,
+        later::has_table_key,
+        prepare::{SchemaChange, TargetTable},
+    },
 };
 
 /// A table that a step has opened, with the state that its chunks share.
@@ -126,7 +131,7 @@ impl<'a> OpenTable<'a> {
             return Ok(plan);
         }
         let fields = fields()?;
-        let change = self.target.schema_change(&fields)?;
+        let change = SchemaChange::new(&self.target, &fields)?;
         let mut plan = self.target.plan(change.table.clone(), &fields)?;
         match &self.committer.lease {
             Some(_) if !change.has_changes() => {}
@@ -153,7 +158,7 @@ impl<'a> OpenTable<'a> {
     /// again under the lock.
     fn alter(&self, lease: &Lease, fields: &[Field]) -> Result<Plan> {
         let (target, notes) = self.committer.database.alter(Some(lease), |connection| {
-            let change = self.target.again(connection)?.schema_change(fields)?;
+            let change = SchemaChange::new(&self.target.again(connection)?, fields)?;
             let done = change.apply(connection).map_err(|error| match error {
                 Error::BadRecord(problem) => Error::Failed(problem),
                 other => other,
@@ -163,7 +168,7 @@ impl<'a> OpenTable<'a> {
         })?;
         notes.iter().for_each(|note| self.committer.cx.notify(Notice::Note(note)));
         target.check_table()?;
-        self.target.plan(target.schema_change(fields)?.table, fields)
+        self.target.plan(SchemaChange::new(&target, fields)?.table, fields)
     }
 
     /// A typed record's fields. Their kinds matter only for columns that are to be created.
