@@ -274,7 +274,7 @@ impl<'p> KeyForm<'p> {
 
 /// The columns that a pinned key option names. A column's own name may hold a comma.
 fn key_columns(option: &str, table: &Table, ours: &[String]) -> Option<Vec<String>> {
-    if names::loose(option) == names::loose(&ours.join(", ")) {
+    if names::same(option, &ours.join(", ")) {
         return Some(ours.to_vec());
     }
     table.resolve("the key", &Vec::from_iter(option.split(", ").map(str::to_owned))).ok()

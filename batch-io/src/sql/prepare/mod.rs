@@ -127,10 +127,8 @@ impl TargetTable {
                 !(now.kind.covers(was.kind) || (may_widen && was.kind.widens_to(now.kind)))
             })
         };
-        self.required_columns
-            .iter()
-            .find(is_altered)
-            .map_or(Ok(()), |column| Err(altered(&column.name, &table.name)))
+        let found = self.required_columns.iter().find(is_altered);
+        found.map_or(Ok(()), |column| Err(altered(&column.name, &table.name)))
     }
 
     /// The same table, with the profile that this manifest keeps.
@@ -164,10 +162,9 @@ impl TargetTable {
 
     pub(crate) fn requirements(&self, cx: &Context) -> Result<Requirements> {
         self.check_options()?;
-        let (destination, mut columns, mut profile) =
-            (self.destination(), Vec::new(), Profile::default());
+        let (mut columns, mut profile) = (Vec::new(), Profile::default());
         if let Some(table) = &self.table {
-            profile = Profile::read(&*cx.history, &destination, table, self.dialect())?;
+            profile = Profile::read(&*cx.history, &self.destination(), table, self.dialect())?;
             columns.extend(table.writable().map(|column| {
                 let TableColumn { name, kind, fold, .. } = column.clone();
                 let nullable = column.nullable && !self.key.contains(&name);
@@ -187,9 +184,8 @@ impl TargetTable {
             columns,
             source_order: self.table.as_ref().is_some_and(|table| !table.references.is_empty()),
             newer: self.options.newer.clone().map(Newer::Field),
-
             options,
-            destination: Some(destination),
+            destination: Some(self.destination()),
             detail,
             table_state: Some(self.state()),
             ..Requirements::default()
@@ -197,38 +193,32 @@ impl TargetTable {
     }
 
     fn typing(&self, table: &Table, column: &TableColumn, profile: &Profile) -> Typing {
-        match (profile.is_inferred(&column.name), self.options.widen) {
-            (true, true) => Typing::Widening,
-            (true, false) => Typing::Inferred,
-            (false, _) => {
-                let wider = |kind| {
-                    self.dialect().new_column(&Field { name: column.name.clone(), kind }, false)
-                };
-                let wider = widest_of_family(column.kind).map(wider);
-                Typing::Declared {
-                    how_to_widen: wider.map(|wider| self.dialect().how_to_widen(table, &wider)),
-                }
-            }
+        if profile.is_inferred(&column.name) {
+            return if self.options.widen { Typing::Widening } else { Typing::Inferred };
         }
+        let how_to_widen = |kind| {
+            let wider =
+                self.dialect().new_column(&Field { name: column.name.clone(), kind }, false);
+            self.dialect().how_to_widen(table, &wider)
+        };
+        Typing::Declared { how_to_widen: widest_of_family(column.kind).map(how_to_widen) }
     }
 
     /// The fields under the names by which they find their columns.
     fn named_for_columns(&self, fields: &[Field]) -> Vec<Field> {
+        let mut named = fields.to_vec();
         let Some(table) = self.table.as_ref().filter(|_| self.profile.is_none()) else {
-            return fields.to_vec();
+            return named;
         };
-        let paired = fields.iter().zip(pair_as_released(&names_of(fields), table));
-        let named =
-            |(field, at): (&Field, Option<usize>)| match at.map(|at| &table.columns[at].name) {
-                Some(column)
-                    if names::loose(column) != names::loose(&field.name)
-                        && names::alphanumeric(column) == names::alphanumeric(&field.name) =>
-                {
-                    Field { name: column.clone(), ..*field }
-                }
-                _ => field.clone(),
-            };
-        paired.map(named).collect()
+        for (field, at) in named.iter_mut().zip(pair_as_released(&names_of(fields), table)) {
+            if let Some(column) = at.map(|at| &table.columns[at].name)
+                && !names::same(column, &field.name)
+                && names::alphanumeric(column) == names::alphanumeric(&field.name)
+            {
+                field.name = column.clone();
+            }
+        }
+        named
     }
 
     /// The key's columns, in the order of the primary key or the unique index that has them.
@@ -272,21 +262,18 @@ impl TargetTable {
     fn check_options(&self) -> Result<()> {
         let (name, options) = (&self.name, &self.options);
         if is_own_table(&name.name) {
-            return Err(Error::invalid(format!(
-                "{name} is a name of the job history's own tables"
-            )));
+            let message = format!("{name} is a name of the job history's own tables");
+            return Err(Error::invalid(message));
         }
         if self.table.is_none() && !options.create {
             return Err(Error::invalid(format!("{} has no table {name}", self.database))
                 .with_hint("create it, or let the job do so with create = true"));
         }
-        match options.needing_key().next().filter(|_| self.key.is_empty()) {
-            Some(option) => {
-                Err(Error::invalid(format!("{option} needs a key, and {name} has none"))
-                    .with_hint(format!("name one with {}", Setting::Key)))
-            }
-            None => Ok(()),
+        if let Some(option) = options.needing_key().next().filter(|_| self.key.is_empty()) {
+            return Err(Error::invalid(format!("{option} needs a key, and {name} has none"))
+                .with_hint(format!("name one with {}", Setting::Key)));
         }
+        Ok(())
     }
 
     /// Fails unless the table can be written to exactly once.
@@ -314,12 +301,11 @@ impl TargetTable {
 
     /// Fails unless the database itself keeps two rows from having one key.
     fn check_unique_key(&self, table: &Table) -> Result<()> {
-        let (key, dialect) = (&self.key, self.dialect());
+        let (name, key, dialect) = (&self.name, &self.key, self.dialect());
         if !key.is_empty() && table.flags.inherited {
             let message = format!(
-                "other tables inherit from {}, and no unique index covers them all, so a key that \
-                 one of them has would get a second row",
-                self.name
+                "other tables inherit from {name}, and no unique index covers them all, so a key that \
+                 one of them has would get a second row"
             );
             return Err(Error::refused(Refusal::Target, message).with_hint(
                 "load each inheriting table by its own name, or use a partitioned table instead",
@@ -328,15 +314,13 @@ impl TargetTable {
         if key.is_empty() || table.uniques.iter().any(|unique| same_columns(unique, key)) {
             return Ok(());
         }
-        let (name, listed) = (&self.name, key.join(", "));
+        let (quoted, listed) = (dialect.quote_table(name), key.join(", "));
         let index =
             dialect.quote(&names::shortened(&format!("{}_{}_key", name.name, key.join("_"))));
         let columns = joined(key.iter().map(|column| dialect.quote(column)), ", ");
         let message = format!("{name} has no plain unique index on its key ({listed})");
-        Err(Error::refused(Refusal::Target, message).with_hint(format!(
-            "run CREATE UNIQUE INDEX {index} ON {} ({columns})",
-            dialect.quote_table(name)
-        )))
+        let hint = format!("run CREATE UNIQUE INDEX {index} ON {quoted} ({columns})");
+        Err(Error::refused(Refusal::Target, message).with_hint(hint))
     }
 }
 

@@ -79,11 +79,8 @@ impl Profile {
     ) -> Result<Self> {
         let (mut profile, loads) = newest_with_later_loads(history, destination)?;
         loads.into_iter().rev().for_each(|load| profile.add(load));
-        let mut columns: Vec<_> = table
-            .columns
-            .iter()
-            .map(|column| Entry { name: column.name.clone(), ..Entry::default() })
-            .collect();
+        let blank = |column: &TableColumn| Entry { name: column.name.clone(), ..Entry::default() };
+        let mut columns: Vec<_> = table.columns.iter().map(blank).collect();
         let entry_names: Vec<_> = profile.columns.iter().map(|entry| entry.name.as_str()).collect();
         for (entry, at) in profile.columns.iter().zip(pair_as_released(&entry_names, table)) {
             let Some(at) = at else { continue };
@@ -143,9 +140,8 @@ impl Profile {
     pub(crate) fn of(&self, column: &TableColumn, typing: Typing) -> ColumnProfile {
         let entry = self.entry(&column.name).cloned().unwrap_or_default();
         // A renamed field still finds its column after a load that had the column's own name.
-        let is_column = |field: &String| {
-            self.columns.iter().any(|entry| names::loose(&entry.name) == names::loose(field))
-        };
+        let is_column =
+            |field: &str| self.columns.iter().any(|entry| names::same(&entry.name, field));
         let field = entry.renamed_field.filter(|field| !is_column(field)).or(entry.field);
         ColumnProfile { field, conventions: entry.conventions, typing }
     }
@@ -160,9 +156,8 @@ impl Profile {
             self.through = Some(load.id);
             self.columns.iter_mut().for_each(|entry| entry.was_in_last_load = false);
         }
-        let arriving: Vec<_> = load.fields.iter().map(|(name, _)| name.as_str()).collect();
         let known: Vec<_> = self.columns.iter().map(|entry| entry.name.as_str()).collect();
-        let pairs = names::pair(&arriving, &known).unwrap_or_else(|_| vec![None; arriving.len()]);
+        let pairs = names::pair(&load.fields, &known).unwrap_or(vec![None; load.fields.len()]);
         for ((name, field), at) in load.fields.into_iter().zip(pairs) {
             let is_ours =
                 at.map_or(!load.ignores_extra, |at| !self.columns[at].inferred.is_empty());
@@ -175,7 +170,7 @@ impl Profile {
             if load.has_commits {
                 entry.conventions.extend(field.convention);
                 let field = field.own_name.unwrap_or(field.name);
-                if names::loose(&field) != names::loose(&entry.name) {
+                if !names::same(&field, &entry.name) {
                     entry.renamed_field = Some(field.clone());
                 }
                 entry.field = Some(field);
@@ -195,10 +190,8 @@ fn newest_with_later_loads(
         let size = PAGE_SIZES[usize::from(!loads.is_empty())];
         let page = history.loads_into(destination, loads.last().map(|load| load.id), size)?;
         for pinned in &page {
-            if newest
-                .as_ref()
-                .is_some_and(|profile| profile.through.is_none_or(|last| pinned.stored.id <= last))
-            {
+            let includes = |of: &Profile| of.through.is_none_or(|last| pinned.stored.id <= last);
+            if newest.as_ref().is_some_and(includes) {
                 return Ok((newest.unwrap_or_default(), loads));
             }
             let pinned_profile = Profile::pinned_with(&pinned.stored.manifest)?;
@@ -213,10 +206,8 @@ fn newest_with_later_loads(
 
 impl LoadProfile {
     /// `before` is the profile that the load's manifest keeps.
-    fn of(
-        PinnedLoad { stored, has_commits }: &PinnedLoad,
-        before: Option<&Profile>,
-    ) -> Result<Self> {
+    fn of(pinned: &PinnedLoad, before: Option<&Profile>) -> Result<Self> {
+        let PinnedLoad { stored, has_commits } = pinned;
         let (manifest, seen) = (&stored.manifest, columns_seen(&stored.manifest)?);
         let starts_anew = before.map_or(seen.is_empty(), |profile| profile.columns.is_empty());
         let mut fields = Vec::new();
@@ -253,25 +244,22 @@ fn names_after(options: &Options, field: &str) -> Vec<String> {
             .iter()
             .filter_map(move |(name, value)| Some((name.strip_prefix(kind)?, value.as_str())))
     };
-    let is = |one: &str, another: &str| names::loose(one) == names::loose(another);
-    let renamed = of("rename ").find(|(old, _)| is(old, field)).map_or(field, |(_, new)| new);
-    let is_replaced = of("column ").any(|(name, _)| is(name, renamed));
+    let renamed =
+        of("rename ").find(|(old, _)| names::same(old, field)).map_or(field, |(_, new)| new);
+    let is_replaced = of("column ").any(|(name, _)| names::same(name, renamed));
     let is_copy = |value: &str| {
         [field, renamed].iter().any(|name| name.eq_ignore_ascii_case(value.trim_matches('"')))
     };
     let copies = of("column ").filter(|(_, value)| is_copy(value)).map(|(name, _)| name);
     let names = (!is_replaced).then_some(renamed).into_iter().chain(copies);
-    names
-        .filter(|name| !of("drop ").any(|(dropped, _)| is(dropped, name)))
-        .map(str::to_owned)
-        .collect()
+    let is_dropped = |name: &str| of("drop ").any(|(dropped, _)| names::same(dropped, name));
+    names.filter(|name| !is_dropped(name)).map(str::to_owned).collect()
 }
 
 /// Whether a step's pinned options give a column an expression that is more than one of these fields.
 fn is_computed(options: &Options, column: &str, fields: &[Field]) -> bool {
-    let is_match = |name: &str| names::loose(name) == names::loose(column);
-    options.keys().filter_map(|name| name.strip_prefix("column ")).any(is_match)
-        && !fields
-            .iter()
-            .any(|field| names_after(options, &field.name).iter().any(|name| is_match(name)))
+    let mut expressions = options.keys().filter_map(|name| name.strip_prefix("column "));
+    let mut as_they_are = fields.iter().flat_map(|field| names_after(options, &field.name));
+    expressions.any(|name| names::same(name, column))
+        && !as_they_are.any(|name| names::same(&name, column))
 }
