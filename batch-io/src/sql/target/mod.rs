@@ -1,32 +1,33 @@
 //! The target that writes records to a table.
 
-mod drift;
 mod review;
 mod several;
-mod sink;
 mod writer;
 
-pub use self::{several::SeveralTables, writer::SqlWriter};
+use std::sync::{Mutex, PoisonError};
 
 use batch_core::{
     Context, Error, Limit, Result, Target, Template,
-    connector::{Opening, Parallelism, Pinned, Replay, Requirements, Sink, TargetState},
+    connector::{
+        Chunk, Opening, Parallelism, Pinned, Replay, Requirements, Sink, Staged, TargetState,
+    },
     ledger::Manifest,
     schema::Field,
-    store::{Commit, Lease, Slot},
+    store::{Commit, Landed, Lease, Progress, Slot, Turn},
 };
 use batch_repository::Database;
 
-use self::{review::review, sink::open_sink};
-use super::dialect::count_rows;
+use self::review::review;
+pub use self::{several::SeveralTables, writer::SqlWriter};
 use crate::{
     Encode,
     sql::{
         catalog::TableName,
-        dialect,
+        delete::{self, DeletePass},
+        dialect::{self, count_rows},
         options::{OnConflict, TableOptions},
         prepare::{Freshness, TargetTable},
-        write::{OpenTable, is_dynamic},
+        write::{OpenTable, StagedRows, Stager, is_dynamic},
     },
 };
 
@@ -232,5 +233,38 @@ impl<T: Encode> Target<T> for TableTarget {
         fields: &[Field],
     ) -> Result<Option<Box<dyn Sink<T> + 'a>>> {
         open_sink(self.open_table(cx, None, opening, fields)?).map(Some)
+    }
+}
+
+/// One table as a step's sink.
+struct TableSink<'a> {
+    table: OpenTable<'a>,
+    /// The pass that is deleting or restoring rows, once the last chunk is in.
+    deletion: Mutex<Option<DeletePass>>,
+}
+
+fn open_sink<'a, T: Encode>(table: OpenTable<'a>) -> Result<Box<dyn Sink<T> + 'a>> {
+    Ok(Box::new(TableSink { table: table.prepare::<T>()?, deletion: Mutex::default() }))
+}
+
+impl<T: Encode> Sink<T> for TableSink<'_> {
+    fn lanes(&self) -> usize {
+        self.table.lanes()
+    }
+
+    fn stage<'s>(&'s self, chunk: Chunk<T>) -> Result<Box<dyn Staged + 's>>
+    where
+        T: 's,
+    {
+        let Chunk { items, origin, mut outcome } = chunk;
+        let mut stager = Stager::new(&self.table, items.len(), &*origin, &mut outcome);
+        items.iter().try_for_each(|(index, record)| stager.push(*index, record))?;
+        let batches = Vec::from_iter(stager.finish()?);
+        Ok(Box::new(StagedRows { first: &self.table, batches, origin, outcome }))
+    }
+
+    fn finish(&self, progress: &Progress, turn: &mut dyn Turn) -> Result<Landed> {
+        let mut deletion = self.deletion.lock().unwrap_or_else(PoisonError::into_inner);
+        delete::next_commit(&self.table, &mut deletion, progress, turn)
     }
 }

@@ -3,16 +3,19 @@
 use batch_core::{
     Context, Error, Refusal, Remedy, Result, Setting,
     connector::{Notice, Orphans, Pinned},
-    schema::Field,
+    nearest,
+    schema::{ColumnType, Field},
 };
 
-use super::drift::Drift;
-use crate::sql::{
-    catalog::Conversion,
-    delete::{corrected_manifests, each_whole_key, review_orphans, wait_for_others},
-    later::{DeleteScope, has_table_key},
-    options::KEY,
-    prepare::{SchemaChange, TargetTable},
+use crate::{
+    schema::names,
+    sql::{
+        catalog::Conversion,
+        delete::{corrected_manifests, each_whole_key, review_orphans, wait_for_others},
+        later::{DeleteScope, has_table_key},
+        options::KEY,
+        prepare::{SchemaChange, TargetTable},
+    },
 };
 
 /// Fails if the input cannot be written to the table. `fields` are the records' fields, if they are
@@ -102,8 +105,7 @@ fn review_deletes(target: &TargetTable, pinned: &Pinned) -> Result<()> {
     let columns = target.table.iter().flat_map(|table| &table.columns);
     let mut key_columns = columns.filter(|column| target.key.contains(&column.name));
     if let Some(column) = key_columns.find(|column| {
-        column.conversion == Conversion::ServerParsed
-            && column.kind != batch_core::schema::ColumnType::TEXT
+        column.conversion == Conversion::ServerParsed && column.kind != ColumnType::TEXT
     }) {
         let (name, declared) = (&column.name, &column.declared);
         let message = format!("delete_missing cannot compare key column {name} of type {declared}");
@@ -113,4 +115,58 @@ fn review_deletes(target: &TargetTable, pinned: &Pinned) -> Result<()> {
         each_whole_key(pinned.findings.key_blocks(), |_| Ok(()))?;
     }
     Ok(())
+}
+
+/// The fields that an input has lost and gained since the last load.
+#[derive(Default)]
+struct Drift<'a> {
+    /// The columns that the last load fed and this one does not, each with the field that it had.
+    missing: Vec<(&'a str, &'a str)>,
+    /// The fields that have no column.
+    new: Vec<&'a str>,
+}
+
+impl<'a> Drift<'a> {
+    fn of(target: &'a TargetTable, fields: &'a [Field]) -> Result<Self> {
+        let (Some(table), Some(profile)) = (&target.table, &target.profile) else {
+            return Ok(Self::default());
+        };
+        let columns = table.writable_names();
+        let pairs = names::pair(fields, &columns)?;
+        let fed: Vec<_> = pairs.iter().flatten().map(|at| columns[*at]).collect();
+        let new = fields.iter().zip(&pairs).filter(|(_, column)| column.is_none());
+        Ok(Self {
+            missing: profile.last_load().filter(|(column, _)| !fed.contains(column)).collect(),
+            new: new.map(|(field, _)| field.name.as_str()).collect(),
+        })
+    }
+
+    /// The summary's warning, if fields are missing.
+    fn warning(&self) -> Option<String> {
+        let fields: Vec<_> = self.missing.iter().map(|(_, field)| *field).collect();
+        let rename = self.suggestion().map(|advice| format!("; {advice}")).unwrap_or_default();
+        (!fields.is_empty()).then(|| {
+            format!(
+                "warning: this input lacks {}, which the last load had, so stored rows keep their \
+                 old values there and new rows get none{rename}",
+                names::listed(&fields)
+            )
+        })
+    }
+
+    /// If a field may have been renamed, puts that advice first in the hint of a refusal.
+    fn explain(&self, error: Error) -> Error {
+        let Some(suggestion) = self.suggestion() else { return error };
+        let other = error.hint().map(|hint| format!("; if not, {hint}")).unwrap_or_default();
+        error.with_hint(format!("{suggestion}{other}"))
+    }
+
+    fn suggestion(&self) -> Option<String> {
+        let new = *self.new.first()?;
+        let near = nearest(new, self.missing.iter().map(|(_, field)| *field));
+        let likeliest = self.missing.iter().find(|(_, field)| Some(*field) == near);
+        let (column, old) = likeliest.or(self.missing.first())?;
+        let rename = names::rename_option(new, column);
+        Some(format!("if {new:?} is the field that was called {old:?}, give {rename}"))
+    }
 }

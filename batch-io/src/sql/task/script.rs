@@ -7,19 +7,22 @@ use batch_core::{
     connector::Outcome,
     store::{Commit, Completion, Landed, Lease, Progress, Slot, Turn},
 };
-use batch_repository::{Backend, Connection, Database, UserSql};
+use batch_repository::{Connection, Database, UserSql};
 use sqlparser::{
     ast::{self, Expr, SelectItem, SetExpr},
     dialect::GenericDialect,
     parser::Parser,
 };
 
-use super::refusals;
 use crate::{
     Cell, Values,
     sql::dialect::{self, Lexeme, Query, ScriptState, Statement, text},
     value::quoted,
 };
+
+/// These pragmas change SQLite for the whole process, and so would outlast their step.
+const PROCESS_PRAGMAS: [&str; 4] =
+    ["TEMP_STORE_DIRECTORY", "DATA_STORE_DIRECTORY", "SOFT_HEAP_LIMIT", "HARD_HEAP_LIMIT"];
 
 /// Statements that run in the transaction that completes their step, and so take effect exactly
 /// once. `:name` is bound to a parameter, and `:step.name` to a published value. What they set on
@@ -61,20 +64,13 @@ impl Script {
     pub fn check(&self, values: &Values) -> Vec<Error> {
         let statements = self.statements();
         let empty = statements.is_empty().then(|| Error::invalid("there is no statement"));
-        let refused = statements.iter().filter_map(|statement| refusals::check(statement).err());
-        empty
-            .into_iter()
-            .chain(refused)
-            .chain(text::check_sql(&self.sql, self.backend(), values))
-            .collect()
-    }
-
-    fn backend(&self) -> Backend {
-        self.database.backend()
+        let refused = statements.iter().filter_map(|statement| check_allowed(statement).err());
+        let unbound = text::check_sql(&self.sql, self.database.backend(), values);
+        empty.into_iter().chain(refused).chain(unbound).collect()
     }
 
     fn statements(&self) -> Vec<Vec<Lexeme<'_>>> {
-        text::statements(&self.sql, self.backend())
+        text::statements(&self.sql, self.database.backend())
     }
 
     fn execute(&self, cx: &Context, connection: &mut Connection) -> Result<ExecutionContext> {
@@ -126,6 +122,40 @@ impl Task for Script {
             let completion = Completion { exit: None, published: self.execute(cx, connection)? };
             Ok(Outcome { completion: Some(completion), ..Outcome::default() })
         })
+    }
+}
+
+/// Fails for a statement that cannot do in a step what it does in the database's shell.
+fn check_allowed(statement: &[Lexeme<'_>]) -> Result<()> {
+    let refuse = |what: &str, hint: &str| {
+        Err(Error::invalid(format!("a step's SQL cannot have {what}")).with_hint(hint))
+    };
+    let one_transaction =
+        "leave it out: all statements run in one transaction with the step's completion";
+    let words: Vec<_> = text::words(statement).collect();
+    let words: Vec<_> = words.iter().map(String::as_str).collect();
+    let uses_client = |pair: &[&str]| matches!(pair, ["FROM", "STDIN"] | ["TO", "STDOUT"]);
+    match words[..] {
+        ["ROLLBACK", "TO", ..] | ["ROLLBACK", _, "TO", ..] => Ok(()),
+        [word @ ("BEGIN" | "START" | "COMMIT" | "END" | "ROLLBACK" | "ABORT"), ..]
+        | [word @ "PREPARE", "TRANSACTION", ..] => refuse(word, one_transaction),
+        ["COPY", ..] if words.windows(2).any(uses_client) => refuse(
+            "COPY FROM STDIN or COPY TO STDOUT",
+            "load or export the rows in a step that has `read` and `write`",
+        ),
+        _ => match text::pragma(statement) {
+            Some((name, _)) if name == "WAL_CHECKPOINT" => {
+                refuse("PRAGMA wal_checkpoint", one_transaction)
+            }
+            Some((name, Some(mode))) if name == "JOURNAL_MODE" && mode != "WAL" => {
+                refuse("PRAGMA journal_mode", one_transaction)
+            }
+            Some((name, Some(_))) if PROCESS_PRAGMAS.contains(&name.as_str()) => refuse(
+                &format!("PRAGMA {}", name.to_lowercase()),
+                "leave it out: it would also change the steps that follow",
+            ),
+            _ => Ok(()),
+        },
     }
 }
 

@@ -1,6 +1,5 @@
 //! Tables in PostgreSQL.
 
-mod array;
 mod describe;
 mod literal;
 mod loss;
