@@ -53,18 +53,6 @@ pub(crate) trait Dialect: Sync {
         format!("${number}")
     }
 
-    /// Sets the transaction's one savepoint, or rolls back to it.
-    fn savepoint(&self, connection: &mut Connection, action: SavepointAction) -> Result<()> {
-        execute_batch(
-            connection,
-            match action {
-                SavepointAction::Set => "SAVEPOINT bisect",
-                SavepointAction::Replace => "RELEASE bisect; SAVEPOINT bisect",
-                SavepointAction::RollBack => "ROLLBACK TO bisect",
-            },
-        )
-    }
-
     /// Turns the dotted parts of a table's name into its schema, if it has one, and its name.
     fn name_parts(&self, parts: Vec<String>) -> Result<Vec<String>, &'static str>;
 
@@ -199,13 +187,6 @@ impl Capabilities {
     }
 }
 
-pub(crate) enum SavepointAction {
-    Set,
-    /// Release the savepoint, and set it again.
-    Replace,
-    RollBack,
-}
-
 /// What a script's earlier statements have asked for.
 #[derive(Default)]
 pub(crate) struct ScriptState {
@@ -234,6 +215,10 @@ pub(crate) fn for_backend(backend: Backend) -> &'static dyn Dialect {
         #[allow(unreachable_patterns)]
         _ => unreachable!("a database of a kind that was not built cannot be made"),
     }
+}
+
+pub(crate) fn capabilities(database: &Database) -> Capabilities {
+    for_backend(database.backend()).capabilities()
 }
 
 /// The store for a connection's current transaction.

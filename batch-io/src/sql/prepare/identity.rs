@@ -38,7 +38,8 @@ impl ResolvedTable {
         exists: bool,
         history: &dyn History,
     ) -> Result<Self> {
-        let is_located = exists || !has_schemas(database) || name.resolved_schema().is_some();
+        let has_schemas = dialect::capabilities(database).has_schemas;
+        let is_located = exists || !has_schemas || name.resolved_schema().is_some();
         let located = if is_located { name.clone() } else { locate(database, name)?.0 };
         Self::of_located(database, &located, exists, history)
     }
@@ -58,7 +59,9 @@ impl ResolvedTable {
             identity: TableIdentity { database: None, name: name.qualified().recorded() },
         };
         let is_in_default_schema = name.resolved_schema() == Some(DEFAULT_SCHEMA);
-        if !has_schemas(database) || (is_history_address && is_in_default_schema) {
+        if !dialect::capabilities(database).has_schemas
+            || (is_history_address && is_in_default_schema)
+        {
             return Ok(table);
         }
         if !is_history_address {
@@ -108,10 +111,6 @@ fn locate(database: &Database, name: &TableName) -> Result<(TableName, bool)> {
         return Ok((name.clone(), false));
     }
     database.read(|connection| dialect::of(connection).locate(connection, name))
-}
-
-fn has_schemas(database: &Database) -> bool {
-    dialect::for_backend(database.backend()).capabilities().has_schemas
 }
 
 /// Whether two URLs differ only in their role, or in how they spell the loopback address.

@@ -158,7 +158,7 @@ impl TableTarget {
     ) -> Result<OpenTable<'a>> {
         // Saving a round trip is safe on a server, where each chunk checks its columns' types too.
         // A partition always looks, since another may have created the table.
-        let may_reuse = dialect::for_backend(self.database.backend()).capabilities().is_server
+        let may_reuse = dialect::capabilities(&self.database).is_server
             && opening.findings.is_some()
             && opening.progress.range.is_none();
         let freshness = if may_reuse { Freshness::Recent } else { Freshness::Current };

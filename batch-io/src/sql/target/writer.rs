@@ -48,7 +48,7 @@ impl<T: Send> Target<T> for SqlWriter<T> {
 
     fn parallelism(&self, _cx: &Context, _manifest: &Manifest) -> Result<Parallelism> {
         let in_order = || Parallelism::InOrder("its writer is not marked in_any_order".into());
-        let capabilities = dialect::for_backend(self.database.backend()).capabilities();
+        let capabilities = dialect::capabilities(&self.database);
         Ok(if self.is_orderless { capabilities.parallelism() } else { in_order() })
     }
 

@@ -12,12 +12,13 @@ use batch_core::{
 };
 use batch_repository::{Connection, Database};
 
-use crate::sql::dialect::{self, Dialect, SavepointAction, SharedFlag};
+use crate::sql::dialect::{self, SharedFlag, execute_batch};
 
 /// How often the same records are tried while other jobs keep changing their rows.
 const MOST_TRIES: usize = 10;
 /// How many rejects beyond the limit are looked for, to show what is wrong.
 const BEYOND_LIMIT: u64 = 100;
+const SET_SAVEPOINT: &str = "SAVEPOINT bisect";
 
 /// Work on a range of records, which can be retried on parts of that range.
 pub(crate) trait Bisectable {
@@ -61,6 +62,10 @@ impl Committer {
         Self { database, cx, lease: lease.copied(), had_refusal, one_by_one }
     }
 
+    pub(crate) fn is_rehearsal(&self) -> bool {
+        self.lease.is_none()
+    }
+
     /// Commits what `data` writes, with its outcome. If the bisector asks, `data` is run again in a
     /// new transaction.
     pub(crate) fn commit(
@@ -70,9 +75,19 @@ impl Committer {
     ) -> Result<Landed> {
         let max_rejects = turn.spare_rejects().saturating_add(BEYOND_LIMIT);
         let left = &Cell::new(max_rejects);
-        let (mut bisector, turn) = (Bisector::new(self, left), &mut CheckedTurn { turn, left });
+        let mut bisector = Bisector {
+            committer: self,
+            left,
+            stride: self.had_refusal.get().then(|| self.records_per_savepoint()),
+            aborting: HashMap::new(),
+            next_savepoint: None,
+            has_failed: false,
+            is_empty_write_ok: false,
+            must_repeat: false,
+        };
+        let turn = &mut CheckedTurn { turn, left };
         loop {
-            (bisector.must_repeat, bisector.savepoint) = (false, Savepoint::Unset);
+            (bisector.must_repeat, bisector.next_savepoint) = (false, Some(SET_SAVEPOINT));
             left.set(max_rejects);
             let work = |connection: &mut Connection| data(connection, &mut bisector);
             let landed = match &self.lease {
@@ -84,6 +99,10 @@ impl Committer {
                 return landed;
             }
         }
+    }
+
+    fn records_per_savepoint(&self) -> usize {
+        dialect::capabilities(&self.database).records_per_savepoint
     }
 }
 
@@ -114,7 +133,6 @@ impl Turn for CheckedTurn<'_> {
 /// Finds a chunk's bad records. It outlives the transactions that fail.
 pub(crate) struct Bisector<'a> {
     committer: &'a Committer,
-    dialect: &'static dyn Dialect,
     /// How many more records may be rejected before the search gives up.
     left: &'a Cell<u64>,
     /// The most records to try under one savepoint. None while no failure is expected, so that no
@@ -122,39 +140,17 @@ pub(crate) struct Bisector<'a> {
     stride: Option<usize>,
     /// The records whose trigger rolls the whole transaction back, with the reasons.
     aborting: HashMap<usize, String>,
-    savepoint: Savepoint,
+    /// The SQL that sets the savepoint for the next attempt. None just after a rollback to it.
+    next_savepoint: Option<&'static str>,
+    /// Whether the database has refused an attempt under a savepoint.
     has_failed: bool,
     /// Whether a write of no rows has been seen to succeed.
     is_empty_write_ok: bool,
+    /// Whether the chunk must be written again, in a new transaction.
     must_repeat: bool,
 }
 
-#[derive(Clone, Copy)]
-enum Savepoint {
-    Unset,
-    Unused,
-    Used,
-}
-
-impl<'a> Bisector<'a> {
-    fn new(committer: &'a Committer, left: &'a Cell<u64>) -> Self {
-        let dialect = dialect::for_backend(committer.database.backend());
-        Self {
-            committer,
-            dialect,
-            left,
-            stride: committer
-                .had_refusal
-                .get()
-                .then(|| dialect.capabilities().records_per_savepoint),
-            aborting: HashMap::new(),
-            savepoint: Savepoint::Unset,
-            has_failed: false,
-            is_empty_write_ok: false,
-            must_repeat: false,
-        }
-    }
-
+impl Bisector<'_> {
     /// Whether so many records are bad that the chunk cannot commit, and the rest are left undone.
     pub(super) fn has_given_up(&self) -> bool {
         self.left.get() == 0
@@ -166,25 +162,22 @@ impl<'a> Bisector<'a> {
     }
 
     /// Does the work for each record, or refuses that record.
-    pub(crate) fn bisect(
-        &mut self,
-        work: &mut dyn Bisectable,
-        records: Range<usize>,
-    ) -> Result<()> {
+    pub(crate) fn bisect(&mut self, work: &mut dyn Bisectable, all: Range<usize>) -> Result<()> {
         let Some(stride) = self.stride else {
-            let done = attempt_and_check(work, records);
+            let done = attempt_and_check(work, all);
             if matches!(done, Err(Error::BadRecord(_))) {
-                self.stride = Some(self.dialect.capabilities().records_per_savepoint);
+                self.stride = Some(self.committer.records_per_savepoint());
                 self.must_repeat = true;
             }
             return done;
         };
-        let mut starts = records.clone().step_by(stride);
-        starts.try_for_each(|start| {
-            self.halve(work, start..records.end.min(start.saturating_add(stride)))
-        })
+        for start in all.clone().step_by(stride) {
+            self.halve(work, start..all.end.min(start.saturating_add(stride)))?;
+        }
+        Ok(())
     }
 
+    /// Tries these records together. If they are refused, tries each half, down to single records.
     fn halve(&mut self, work: &mut dyn Bisectable, records: Range<usize>) -> Result<()> {
         if self.has_given_up() {
             return Ok(());
@@ -210,9 +203,8 @@ impl<'a> Bisector<'a> {
                 return self.refuse(work, first, &error);
             }
             let middle = first + records.len() / 2;
-            return self
-                .halve(work, first..middle)
-                .and_then(|()| self.halve(work, middle..records.end));
+            self.halve(work, first..middle)?;
+            return self.halve(work, middle..records.end);
         }
         Err(Error::transient("another job keeps changing the rows that this one is to write"))
     }
@@ -223,21 +215,19 @@ impl<'a> Bisector<'a> {
         work: &mut dyn Bisectable,
         records: Range<usize>,
     ) -> Result<Option<Error>> {
-        let dialect = self.dialect;
-        match std::mem::replace(&mut self.savepoint, Savepoint::Used) {
-            Savepoint::Unset => dialect.savepoint(work.connection(), SavepointAction::Set)?,
-            Savepoint::Used => dialect.savepoint(work.connection(), SavepointAction::Replace)?,
-            Savepoint::Unused => {}
+        if let Some(sql) = self.next_savepoint.replace("RELEASE bisect; SAVEPOINT bisect") {
+            execute_batch(work.connection(), sql)?;
         }
         let error = match attempt_and_check(work, records.clone()) {
             Err(error @ Error::BadRecord(_)) => error,
             other => return other.map(|()| None),
         };
         self.has_failed = true;
-        match dialect.savepoint(work.connection(), SavepointAction::RollBack) {
-            Ok(()) => self.savepoint = Savepoint::Unused,
+        let capabilities = dialect::capabilities(&self.committer.database);
+        match execute_batch(work.connection(), "ROLLBACK TO bisect") {
+            Ok(()) => self.next_savepoint = None,
             // RAISE(ROLLBACK) has taken the transaction, and with it the savepoint.
-            Err(_) if dialect.capabilities().triggers_can_roll_back && !records.is_empty() => {
+            Err(_) if capabilities.triggers_can_roll_back && !records.is_empty() => {
                 if records.len() == 1 {
                     self.aborting.insert(records.start, error.to_string());
                 }
