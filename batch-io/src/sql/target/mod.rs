@@ -27,7 +27,7 @@ use crate::{
         dialect::{self, count_rows},
         options::{OnConflict, TableOptions},
         prepare::{Freshness, TargetTable},
-        write::{OpenTable, StagedRows, Stager, is_dynamic},
+        write::{ChunkOutcome, OpenTable, StagedRows, Stager, is_dynamic},
     },
 };
 
@@ -256,11 +256,12 @@ impl<T: Encode> Sink<T> for TableSink<'_> {
     where
         T: 's,
     {
-        let Chunk { items, origin, mut outcome } = chunk;
-        let mut stager = Stager::new(&self.table, items.len(), &*origin, &mut outcome);
+        let Chunk { items, origin, outcome } = chunk;
+        let mut chunk = ChunkOutcome { origin, outcome };
+        let mut stager = Stager::new(&self.table, items.len(), &mut chunk);
         items.iter().try_for_each(|(index, record)| stager.push(*index, record))?;
         let batches = Vec::from_iter(stager.finish()?);
-        Ok(Box::new(StagedRows { first: &self.table, batches, origin, outcome }))
+        Ok(Box::new(StagedRows { first: &self.table, batches, chunk }))
     }
 
     fn finish(&self, progress: &Progress, turn: &mut dyn Turn) -> Result<Landed> {

@@ -12,11 +12,11 @@ use super::{
     review::{review, review_keyless},
 };
 use crate::{
-    Encode,
+    Encode, Row,
     sql::{
         delete,
         prepare::Freshness,
-        write::{OpenTable, StagedRows, Stager},
+        write::{ChunkOutcome, OpenTable, StagedRows, Stager},
     },
 };
 
@@ -84,15 +84,13 @@ impl<T> SeveralTables<T> {
 
 impl<T> Target<T> for SeveralTables<T> {
     fn replay(&mut self, replay: &Replay) -> Result<()> {
-        self.tables
-            .iter_mut()
-            .try_for_each(|(table, _)| Target::<crate::Row>::replay(table, replay))
+        let mut tables = self.tables.iter_mut();
+        tables.try_for_each(|(table, _)| Target::<Row>::replay(table, replay))
     }
 
     fn check(&self) -> Vec<Error> {
         let tables = || self.tables.iter().map(|(table, _)| table);
-        let conflicts = tables().flat_map(|table| table.options.conflicts());
-        let mut errors: Vec<_> = conflicts.map(|(_, error)| error).collect();
+        let mut errors: Vec<_> = tables().flat_map(Target::<Row>::check).collect();
         if tables().any(|table| table.database.location() != self.first().database.location()) {
             errors.push(Error::invalid("tables that are written together must be in one database"));
         }
@@ -173,13 +171,14 @@ impl<T> Sink<T> for OpenTables<'_, T> {
     where
         T: 's,
     {
-        let (Chunk { items, origin, mut outcome }, mut batches) = (chunk, Vec::new());
+        let Chunk { items, origin, outcome } = chunk;
+        let (mut chunk, mut batches) = (ChunkOutcome { origin, outcome }, Vec::new());
         for (open, split) in &self.0 {
-            let mut stager = Stager::new(open, items.len(), &*origin, &mut outcome);
+            let mut stager = Stager::new(open, items.len(), &mut chunk);
             split(&mut stager, &items)?;
             batches.extend(stager.finish()?);
         }
-        Ok(Box::new(StagedRows { first: &self.0[0].0, batches, origin, outcome }))
+        Ok(Box::new(StagedRows { first: &self.0[0].0, batches, chunk }))
     }
 
     fn finish(&self, _progress: &Progress, turn: &mut dyn Turn) -> Result<Landed> {

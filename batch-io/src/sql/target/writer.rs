@@ -1,10 +1,10 @@
 //! A closure as a target. It runs in the transaction that commits its chunk.
 
-use std::{ops::Range, sync::Arc};
+use std::ops::Range;
 
 use batch_core::{
     BoxError, Context, Error, Result, Target,
-    connector::{Chunk, Opening, Origin, Outcome, Parallelism, Requirements, Sink, Staged},
+    connector::{Chunk, Opening, Outcome, Parallelism, Requirements, Sink, Staged},
     ledger::Manifest,
     schema::Field,
     store::{Commit, Landed, Lease, Progress, Slot, Turn},
@@ -14,7 +14,7 @@ use batch_repository::{Connection, Database, UserSql};
 use crate::sql::{
     dialect,
     task::user_error,
-    write::{Bisectable, Committer},
+    write::{Bisectable, ChunkOutcome, Committer},
 };
 
 type Write<T> = dyn Fn(&mut Connection, &[T]) -> Result<(), BoxError> + Send + Sync;
@@ -75,15 +75,13 @@ struct OpenWriter<'a, T> {
 }
 
 impl<T: Send> Sink<T> for OpenWriter<'_, T> {
-    fn stage<'s>(
-        &'s self,
-        Chunk { items, origin, outcome }: Chunk<T>,
-    ) -> Result<Box<dyn Staged + 's>>
+    fn stage<'s>(&'s self, chunk: Chunk<T>) -> Result<Box<dyn Staged + 's>>
     where
         T: 's,
     {
-        let (indexes, items) = items.into_iter().unzip();
-        Ok(Box::new(StagedItems { open: self, indexes, items, origin, outcome }))
+        let (indexes, items) = chunk.items.into_iter().unzip();
+        let chunk = ChunkOutcome { origin: chunk.origin, outcome: chunk.outcome };
+        Ok(Box::new(StagedItems { open: self, indexes, items, chunk }))
     }
 
     fn finish(&self, _progress: &Progress, turn: &mut dyn Turn) -> Result<Landed> {
@@ -95,18 +93,17 @@ struct StagedItems<'s, T> {
     open: &'s OpenWriter<'s, T>,
     indexes: Vec<u32>,
     items: Vec<T>,
-    origin: Arc<dyn Origin>,
-    outcome: Outcome,
+    chunk: ChunkOutcome,
 }
 
 impl<T: Send> Staged for StagedItems<'_, T> {
     fn write(&mut self, turn: &mut dyn Turn) -> Result<Landed> {
         self.open.committer.commit(turn, |connection, bisector| {
-            let mut writing = Writing { connection, staged: self, outcome: self.outcome.clone() };
+            let mut writing = Writing { connection, staged: self, chunk: self.chunk.clone() };
             if !self.items.is_empty() {
                 bisector.bisect(&mut writing, 0..self.items.len())?;
             }
-            Ok(writing.outcome)
+            Ok(writing.chunk.outcome)
         })
     }
 }
@@ -114,7 +111,7 @@ impl<T: Send> Staged for StagedItems<'_, T> {
 struct Writing<'w, T> {
     connection: &'w mut Connection,
     staged: &'w StagedItems<'w, T>,
-    outcome: Outcome,
+    chunk: ChunkOutcome,
 }
 
 impl<T> Bisectable for Writing<'_, T> {
@@ -128,7 +125,7 @@ impl<T> Bisectable for Writing<'_, T> {
     }
 
     fn refuse(&mut self, item: usize, error: &Error) -> Result<()> {
-        self.outcome.reject(&*self.staged.origin, self.staged.indexes[item], error.to_string());
+        self.chunk.reject(self.staged.indexes[item], error.to_string());
         Ok(())
     }
 }

@@ -2,15 +2,11 @@
 
 use std::{collections::HashSet, ops::Range};
 
-use batch_core::{
-    Result,
-    connector::{Origin, Outcome},
-    schema::Fold,
-};
+use batch_core::{Result, schema::Fold};
 
 use super::{
     classify::{Action, BatchWrite},
-    transaction::reject,
+    stage::ChunkOutcome,
 };
 use crate::{
     Cell, key,
@@ -41,20 +37,19 @@ impl BatchWrite<'_, '_> {
         &mut self,
         store: &mut dyn Store,
         records: &Range<usize>,
-        origin: &dyn Origin,
-        outcome: &mut Outcome,
+        chunk: &mut ChunkOutcome,
     ) -> Result<()> {
-        let rows = self.batch.rows_of(records);
-        if !self.batch.plan.prechecks.get() || rows.end <= self.prechecked {
+        let (plan, grid) = (self.batch.plan, &self.batch.grid);
+        if !plan.prechecks.get() || records.end <= self.prechecked {
             return Ok(());
         }
-        let mut numbers = self.unrejected(rows.start.max(self.prechecked)..rows.end, outcome);
+        let mut numbers =
+            self.batch.rows_of(&(records.start.max(self.prechecked)..records.end), chunk);
         numbers.retain(|row| self.actions[*row].writes_whole_record());
-        let prechecked = Rows { grid: &self.batch.grid, numbers: &numbers };
-        for (row, reason) in store.precheck(self.batch.plan, prechecked)? {
-            reject(outcome, origin, self.record(row), reason);
+        for (row, reason) in store.precheck(plan, Rows { grid, numbers: &numbers })? {
+            chunk.reject(self.batch.records[row], reason);
         }
-        self.prechecked = rows.end;
+        self.prechecked = records.end;
         Ok(())
     }
 

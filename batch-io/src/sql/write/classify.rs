@@ -2,17 +2,12 @@
 
 use std::{cmp::Ordering, collections::HashMap, ops::Range};
 
-use batch_core::{
-    Error, InstanceId, Result,
-    connector::{Origin, Outcome},
-    ledger::Fate,
-};
+use batch_core::{Error, InstanceId, Result};
 
 use super::{
     old_value::OldValue,
-    stage::Batch,
+    stage::{Batch, ChunkOutcome},
     stored_rows::{StoredRow, StoredRows},
-    transaction::{location, reject},
 };
 use crate::{
     Cell,
@@ -68,7 +63,7 @@ pub(crate) struct BatchWrite<'a, 'p> {
     pub(crate) batch: &'a mut Batch<'p>,
     /// The action for each row.
     pub(super) actions: Vec<Action>,
-    /// The rows before this one have been prechecked.
+    /// The records before this one have been prechecked.
     pub(super) prechecked: usize,
     /// What each update changed, as read back from a table with triggers.
     pub(super) stored_changes: HashMap<usize, Vec<ChangedValue>>,
@@ -109,26 +104,16 @@ impl<'a, 'p> BatchWrite<'a, 'p> {
         kept.map_or_else(|| self.batch.grid.cell(row, at), |(_, cell)| cell.borrowed())
     }
 
-    pub(crate) fn record(&self, row: usize) -> usize {
-        self.batch.records[row] as usize
-    }
-
-    /// The rows among `rows` whose records are not rejected.
-    pub(super) fn unrejected(&self, rows: Range<usize>, outcome: &Outcome) -> Vec<usize> {
-        rows.filter(|row| outcome.fates[self.record(*row)] != Fate::Rejected).collect()
-    }
-
     /// Looks up the rows of these records, and decides their actions again. Returns whether any
     /// action changed.
     pub(super) fn classify(
         &mut self,
         store: &mut dyn Store,
         records: &Range<usize>,
-        origin: &dyn Origin,
-        outcome: &mut Outcome,
+        chunk: &mut ChunkOutcome,
     ) -> Result<bool> {
         let (plan, grid) = (self.batch.plan, &self.batch.grid);
-        let numbers = self.unrejected(self.batch.rows_of(records), outcome);
+        let numbers = self.batch.rows_of(records, chunk);
         if plan.key == 0 || numbers.is_empty() || !plan.key_columns()[0].exists {
             return Ok(false);
         }
@@ -149,10 +134,10 @@ impl<'a, 'p> BatchWrite<'a, 'p> {
                     action
                 }
                 Err(Error::BadRecord(reason)) => {
-                    reject(outcome, origin, self.record(row), reason.to_string());
+                    chunk.reject(self.batch.records[row], reason.to_string());
                     Action::Rejected
                 }
-                Err(error) => return Err(error.at(location(origin, self.record(row)))),
+                Err(error) => return Err(error.at(chunk.location(self.batch.records[row]))),
             };
             changed |= self.actions[row] != action;
             self.actions[row] = action;

@@ -73,8 +73,8 @@ impl OpenTable<'_> {
         later: Option<&Arc<LaterLoads>>,
         connection: &mut Connection,
     ) -> Result<()> {
-        let Self { committer: Committer { cx, database, lease, .. }, tracker, target, .. } = self;
-        let Some(later) = later.filter(|_| lease.is_some()) else { return Ok(()) };
+        let Self { committer: Committer { cx, database, .. }, tracker, target, .. } = self;
+        let Some(later) = later else { return Ok(()) };
         let mut writers =
             database.writers_after(cx, connection, &target.destination(), later.place)?;
         writers.retain(|writer| Some(writer.instance) != cx.instance);

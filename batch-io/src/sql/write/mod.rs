@@ -5,7 +5,6 @@
 //! the chunk if the database refuses a row, and records the outcome.
 
 mod apply;
-
 mod bisect;
 mod classify;
 mod later_tracker;
@@ -20,7 +19,7 @@ pub(crate) use self::{
     bisect::{Bisectable, Committer},
     old_value::OldValue,
     open::{OpenTable, is_dynamic},
-    stage::Stager,
+    stage::{ChunkOutcome, Stager},
     stored_rows::StoredRows,
     transaction::StagedRows,
 };

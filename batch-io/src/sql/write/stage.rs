@@ -5,14 +5,11 @@ use std::{collections::HashMap, ops::Range, sync::Arc};
 use batch_core::{
     Error, Result, Setting,
     connector::{Origin, Outcome},
-    ledger::KeyBlock,
+    ledger::{Fate, KeyBlock},
     schema::ColumnType,
 };
 
-use super::{
-    open::OpenTable,
-    transaction::{location, reject},
-};
+use super::open::OpenTable;
 use crate::{
     Cell, Encode, Misfit, fit,
     key::{self, BlockWriter},
@@ -24,6 +21,28 @@ use crate::{
     },
     value::{holds, quoted},
 };
+
+/// What has become of a chunk's records so far, and where they came from.
+#[derive(Clone)]
+pub(crate) struct ChunkOutcome {
+    pub(crate) origin: Arc<dyn Origin>,
+    pub(crate) outcome: Outcome,
+}
+
+impl ChunkOutcome {
+    /// Rejects a record, unless another of its rows or values has done so.
+    pub(crate) fn reject(&mut self, record: u32, reason: String) {
+        if self.outcome.fates[record as usize] != Fate::Rejected {
+            self.outcome.reject(&*self.origin, record, reason);
+        }
+    }
+
+    /// Where a record is, for a message.
+    pub(super) fn location(&self, record: u32) -> String {
+        let record = self.origin.reject(record, String::new());
+        record.file.map_or(String::new(), |file| file + ", ") + &format!("line {}", record.line)
+    }
+}
 
 /// A chunk's rows for one table.
 pub(crate) struct Batch<'t> {
@@ -41,18 +60,19 @@ pub(crate) struct Batch<'t> {
 }
 
 impl Batch<'_> {
-    /// The rows of these records.
-    pub(super) fn rows_of(&self, records: &Range<usize>) -> Range<usize> {
+    /// The rows of those of these records that are not rejected.
+    pub(super) fn rows_of(&self, records: &Range<usize>, chunk: &ChunkOutcome) -> Vec<usize> {
         let first_from = |start| self.records.partition_point(|record| (*record as usize) < start);
-        first_from(records.start)..first_from(records.end)
+        let rows = first_from(records.start)..first_from(records.end);
+        rows.filter(|row| chunk.outcome.fates[self.records[*row] as usize] != Fate::Rejected)
+            .collect()
     }
 }
 
 /// Makes a [`Batch`], and rejects the records whose rows the table cannot take.
 pub(crate) struct Stager<'t, 'c> {
     table: &'t OpenTable<'t>,
-    origin: &'c dyn Origin,
-    outcome: &'c mut Outcome,
+    chunk: &'c mut ChunkOutcome,
     /// None until a record has told its fields.
     rows: Option<(&'t Plan, RowBuilder)>,
     records: Vec<u32>,
@@ -77,13 +97,8 @@ impl InvalidValue {
 
 impl<'t, 'c> Stager<'t, 'c> {
     /// A stager with room for about `rows` rows.
-    pub(crate) fn new(
-        table: &'t OpenTable<'t>,
-        rows: usize,
-        origin: &'c dyn Origin,
-        outcome: &'c mut Outcome,
-    ) -> Self {
-        Self { table, origin, outcome, rows: None, records: Vec::with_capacity(rows) }
+    pub(crate) fn new(table: &'t OpenTable<'t>, rows: usize, chunk: &'c mut ChunkOutcome) -> Self {
+        Self { table, chunk, rows: None, records: Vec::with_capacity(rows) }
     }
 
     /// Adds a row for the record at `index`.
@@ -102,17 +117,15 @@ impl<'t, 'c> Stager<'t, 'c> {
         };
         match rows.and_then(|(plan, rows)| rows.push_record(row, &plan.fields)) {
             Ok(()) => self.records.push(index),
-            Err(Error::BadRecord(reason)) => {
-                reject(self.outcome, self.origin, index as usize, reason.to_string())
-            }
-            Err(error) => return Err(error.at(location(self.origin, index as usize))),
+            Err(Error::BadRecord(reason)) => self.chunk.reject(index, reason.to_string()),
+            Err(error) => return Err(error.at(self.chunk.location(index))),
         }
         Ok(())
     }
 
     /// The batch, unless there was no record.
     pub(crate) fn finish(self) -> Result<Option<Batch<'t>>> {
-        let Self { table, origin, outcome, rows, records } = self;
+        let Self { table, chunk, rows, records } = self;
         let Some((plan, rows)) = rows else { return Ok(None) };
         let (mut grid, mut invalid) = (rows.into_grid(), Vec::new());
         // This goes first, since it may find NULLs.
@@ -129,18 +142,18 @@ impl<'t, 'c> Stager<'t, 'c> {
         for of_row in invalid.chunk_by(|one, next| one.row == next.row) {
             let (row, reasons) = (of_row[0].row, of_row.iter().map(|value| &*value.reason));
             is_good[row] = false;
-            reject(outcome, origin, records[row] as usize, Vec::from_iter(reasons).join("; "));
+            chunk.reject(records[row], Vec::from_iter(reasons).join("; "));
         }
         let mut batch =
             Batch { table, plan, grid, records, repeats: vec![], later: None, protections: vec![] };
         if plan.key > 0 && table.is_key_pinned {
-            keys.check_pinned(&batch.records, &is_good, origin)?;
+            keys.check_pinned(&batch.records, &is_good, chunk)?;
         } else if plan.key > 0 {
             // The keys were computed after the pin. The ledger goes by those of the first table.
             if !table.is_secondary {
-                outcome.row_keys = keys.block(&batch, outcome.first)?;
+                chunk.outcome.row_keys = keys.block(&batch, chunk.outcome.first)?;
             }
-            keys.find_repeats(&mut batch, &mut is_good, origin, outcome);
+            keys.find_repeats(&mut batch, &mut is_good, chunk);
         }
         if is_good.contains(&false) {
             batch.grid.retain(&is_good);
@@ -239,7 +252,8 @@ impl Keys {
         Ok(writer.take()?.map(|block| KeyBlock { first, ..block }))
     }
 
-    fn check_pinned(&self, records: &[u32], is_good: &[bool], origin: &dyn Origin) -> Result<()> {
+    fn check_pinned(&self, records: &[u32], is_good: &[bool], chunk: &ChunkOutcome) -> Result<()> {
+        let origin = &*chunk.origin;
         let has_moved = |row: &usize| is_good[*row] && origin.key(records[*row]) != self.get(*row);
         let Some(row) = (0..records.len()).find(has_moved) else { return Ok(()) };
         let (pinned, now) = (key_text(origin.key(records[row])), key_text(self.get(row)));
@@ -254,18 +268,12 @@ impl Keys {
                 "a processor must leave the key as it is, unless the source names a key of its own",
             )
         };
-        Err(error.at(location(origin, records[row] as usize)))
+        Err(error.at(chunk.location(records[row])))
     }
 
     /// Notes the records that repeat an earlier record's key. Rejects a record that has two rows
     /// with one key.
-    fn find_repeats(
-        &self,
-        batch: &mut Batch<'_>,
-        is_good: &mut [bool],
-        origin: &dyn Origin,
-        outcome: &mut Outcome,
-    ) {
+    fn find_repeats(&self, batch: &mut Batch<'_>, is_good: &mut [bool], chunk: &mut ChunkOutcome) {
         let mut last_with = HashMap::with_capacity(is_good.len());
         for (row, is_good) in is_good.iter_mut().enumerate().filter(|(_, is_good)| **is_good) {
             let record = batch.records[row];
@@ -273,7 +281,7 @@ impl Keys {
                 Some(earlier) if earlier == record => {
                     let (table, key) = (&batch.plan.table.name, key_text(self.get(row)));
                     let reason = format!("it has two rows for {table} with the key ({key})");
-                    reject(outcome, origin, record as usize, reason);
+                    chunk.reject(record, reason);
                     *is_good = false;
                 }
                 earlier => batch.repeats.extend(earlier.map(|earlier| (record, earlier))),

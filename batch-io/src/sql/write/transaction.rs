@@ -1,10 +1,10 @@
 //! One chunk's transaction: classify its rows, write them, and record what that did.
 
-use std::{ops::Range, sync::Arc};
+use std::ops::Range;
 
 use batch_core::{
     Error, Result,
-    connector::{Origin, Outcome, Preview, Staged},
+    connector::{Outcome, Preview, Staged},
     ledger::Fate,
     store::{Landed, Turn},
 };
@@ -12,14 +12,14 @@ use batch_repository::Connection;
 
 use super::{
     apply::WriteKind,
-    bisect::{Bisectable, Bisector},
+    bisect::{Bisectable, Bisector, Committer},
     classify::{Action, BatchWrite, ChangedValue},
     normalize::Normalizing,
     open::OpenTable,
-    stage::Batch,
+    stage::{Batch, ChunkOutcome},
 };
 use crate::sql::{
-    dialect::{Plan, RowsDropped, SharedFlag, Store, open_store, source_of},
+    dialect::{Plan, RowsDropped, Store, open_store, source_of},
     later::{Protection, WRITTEN_COLUMNS},
     prepare::altered,
 };
@@ -29,16 +29,14 @@ pub(crate) struct StagedRows<'s> {
     /// The first table, whose committer serves them all.
     pub(crate) first: &'s OpenTable<'s>,
     pub(crate) batches: Vec<Batch<'s>>,
-    pub(crate) origin: Arc<dyn Origin>,
-    pub(crate) outcome: Outcome,
+    pub(crate) chunk: ChunkOutcome,
 }
 
 impl Staged for StagedRows<'_> {
     fn write(&mut self, turn: &mut dyn Turn) -> Result<Landed> {
         let committer = &self.first.committer;
-        let is_rehearsal = committer.lease.is_none();
-        if is_rehearsal && !committer.database.exists() {
-            return turn.record(self.outcome.clone());
+        if committer.is_rehearsal() && !committer.database.exists() {
+            return turn.record(self.chunk.outcome.clone());
         }
         let was_one_by_one = committer.one_by_one.get();
         let mut landed = self.commit(turn);
@@ -46,7 +44,7 @@ impl Staged for StagedRows<'_> {
             landed = self.commit(turn);
         }
         landed.map_err(|error| match error {
-            Error::Failed(_) if !is_rehearsal => self.altered_since().unwrap_or(error),
+            Error::Failed(_) if !committer.is_rehearsal() => self.altered_since().unwrap_or(error),
             _ => error,
         })
     }
@@ -72,23 +70,23 @@ fn alteration(store: &mut dyn Store, plan: &Plan) -> Result<Option<Error>> {
 impl StagedRows<'_> {
     fn commit(&mut self, turn: &mut dyn Turn) -> Result<Landed> {
         let (committer, segments) = (&self.first.committer, self.segments());
-        let is_rehearsal = committer.lease.is_none();
         self.find_protections()?;
         committer.commit(turn, |connection, bisector| {
             let mut load = ChunkWrite {
                 store: open_store(connection),
                 parts: self.batches.iter_mut().map(BatchWrite::new).collect(),
-                origin: &*self.origin,
-                outcome: self.outcome.clone(),
-                is_rehearsal,
-                one_by_one: &committer.one_by_one,
+                chunk: self.chunk.clone(),
+                committer,
                 last: (0, WriteKind::Insert),
             };
             segments.iter().try_for_each(|records| load.run(bisector, records))?;
-            for part in load.parts.iter().filter(|_| !is_rehearsal) {
+            if committer.is_rehearsal() {
+                return load.record();
+            }
+            for part in &load.parts {
                 alteration(&mut *load.store, part.batch.plan)?.map_or(Ok(()), Err)?;
             }
-            if !is_rehearsal && !bisector.has_given_up() {
+            if !bisector.has_given_up() {
                 load.advance_sequences()?;
             }
             for BatchWrite { batch, .. } in &load.parts {
@@ -108,10 +106,10 @@ impl StagedRows<'_> {
             batch.protections = protections.transpose()?.unwrap_or_default();
         }
         let Some((first, others)) = self.batches.split_first_mut() else { return Ok(()) };
-        for batch in others
-            .iter_mut()
-            .filter(|_| !first.protections.is_empty() && first.plan.newer.is_none())
-        {
+        if first.protections.is_empty() || first.plan.newer.is_some() {
+            return Ok(());
+        }
+        for batch in others {
             batch.protections.resize(batch.records.len(), None);
             for (protection, record) in batch.protections.iter_mut().zip(&batch.records) {
                 if let Ok(row) = first.records.binary_search(record)
@@ -148,7 +146,7 @@ impl StagedRows<'_> {
                 start = record as usize;
             }
         }
-        segments.push(start..self.outcome.fates.len());
+        segments.push(start..self.chunk.outcome.fates.len());
         segments
     }
 }
@@ -157,25 +155,22 @@ impl StagedRows<'_> {
 struct ChunkWrite<'a, 'p> {
     store: Box<dyn Store + 'a>,
     parts: Vec<BatchWrite<'a, 'p>>,
-    origin: &'a dyn Origin,
-    outcome: Outcome,
-    is_rehearsal: bool,
-    one_by_one: &'a SharedFlag,
+    chunk: ChunkOutcome,
+    committer: &'a Committer,
     /// The batch and the kind of write that were begun last.
     last: (usize, WriteKind),
 }
 
 impl ChunkWrite<'_, '_> {
     fn run(&mut self, bisector: &mut Bisector<'_>, records: &Range<usize>) -> Result<()> {
-        let (store, origin, outcome) = (&mut *self.store, self.origin, &mut self.outcome);
+        let (store, chunk) = (&mut *self.store, &mut self.chunk);
         for part in &mut self.parts {
-            let plan = part.batch.plan;
-            if plan.server_parsed().next().is_some() {
-                bisector
-                    .bisect(&mut Normalizing { store, part, origin, outcome }, records.clone())?;
+            if part.batch.plan.server_parsed().next().is_some() {
+                let mut normalizing = Normalizing { store, batch: part.batch, chunk };
+                bisector.bisect(&mut normalizing, records.clone())?;
             }
-            if part.needs_lookup() && !self.one_by_one.get() && !bisector.has_given_up() {
-                part.classify(store, records, origin, outcome)?;
+            if part.needs_lookup() && !self.committer.one_by_one.get() && !bisector.has_given_up() {
+                part.classify(store, records, chunk)?;
             }
         }
         bisector.bisect(self, records.clone())
@@ -185,7 +180,7 @@ impl ChunkWrite<'_, '_> {
     fn apply(&mut self, records: &Range<usize>) -> Result<()> {
         for (at, part) in self.parts.iter().enumerate() {
             self.last.0 = at;
-            let rows = part.unrejected(part.batch.rows_of(records), &self.outcome);
+            let rows = part.batch.rows_of(records, &self.chunk);
             part.apply(&mut *self.store, &rows, &mut self.last.1)?;
         }
         Ok(())
@@ -200,7 +195,7 @@ impl ChunkWrite<'_, '_> {
         let is_named = self.parts.iter().any(|part| part.batch.plan.table.flags.named_by_triggers);
         if !is_named && let Some(before) = self.rows_written()? {
             let writes = |part: &BatchWrite<'_, '_>| {
-                let rows = part.unrejected(part.batch.rows_of(records), &self.outcome);
+                let rows = part.batch.rows_of(records, &self.chunk);
                 rows.into_iter().filter(|row| part.actions[*row].writes()).count() as u64
             };
             let expected = before + self.parts.iter().map(writes).sum::<u64>();
@@ -213,7 +208,7 @@ impl ChunkWrite<'_, '_> {
                 return self.read_back(records);
             }
         }
-        self.one_by_one.set(true);
+        self.committer.one_by_one.set(true);
         Err(Error::failed("a trigger may use the table that is being loaded"))
     }
 
@@ -221,7 +216,7 @@ impl ChunkWrite<'_, '_> {
     fn apply_one_by_one(&mut self, records: Range<usize>) -> Result<()> {
         for record in records.map(|record| record..record + 1) {
             for part in &mut self.parts {
-                part.classify(&mut *self.store, &record, self.origin, &mut self.outcome)?;
+                part.classify(&mut *self.store, &record, &mut self.chunk)?;
             }
             self.apply(&record)?;
             self.read_back(&record)?;
@@ -235,7 +230,7 @@ impl ChunkWrite<'_, '_> {
 
     fn read_back(&mut self, records: &Range<usize>) -> Result<()> {
         self.parts.iter_mut().try_for_each(|part| {
-            let rows = part.unrejected(part.batch.rows_of(records), &self.outcome);
+            let rows = part.batch.rows_of(records, &self.chunk);
             part.read_back(&mut *self.store, rows)
         })
     }
@@ -245,7 +240,8 @@ impl ChunkWrite<'_, '_> {
     fn advance_sequences(&mut self) -> Result<()> {
         self.parts.iter().try_for_each(|part| {
             let stored_rows = || {
-                let mut rows = part.unrejected(0..part.actions.len(), &self.outcome);
+                let mut rows =
+                    part.batch.rows_of(&(0..self.chunk.outcome.fates.len()), &self.chunk);
                 rows.retain(|row| !matches!(part.actions[*row], Action::Kept));
                 rows
             };
@@ -256,7 +252,7 @@ impl ChunkWrite<'_, '_> {
     /// Records the fates and the overwritten values. A record gets the fate of its first row. If
     /// that row did not change and another did, the record counts as updated.
     fn record(self) -> Result<Outcome> {
-        let Self { parts, mut outcome, .. } = self;
+        let (parts, mut outcome) = (self.parts, self.chunk.outcome);
         let mut has_fate = vec![false; outcome.fates.len()];
         if let Some(plan) = parts.first().map(|part| part.batch.plan).filter(|plan| plan.key > 0) {
             let columns: Vec<_> = plan.columns.iter().map(|column| &column.name).collect();
@@ -312,17 +308,17 @@ impl Bisectable for ChunkWrite<'_, '_> {
         let store = &mut *self.store;
         // The precheck needs the records' actions, which are not known yet if they are written one
         // by one.
-        for part in self.parts.iter_mut().filter(|_| !self.one_by_one.get()) {
-            part.precheck(store, &records, self.origin, &mut self.outcome)?;
+        for part in self.parts.iter_mut().filter(|_| !self.committer.one_by_one.get()) {
+            part.precheck(store, &records, &mut self.chunk)?;
         }
-        if self.is_rehearsal {
+        if self.committer.is_rehearsal() {
             return Ok(());
         }
         if records.is_empty() {
             let (at, statement) = self.last;
             return self.parts.get(at).map_or(Ok(()), |part| part.write_no_rows(store, statement));
         }
-        if self.one_by_one.get() {
+        if self.committer.one_by_one.get() {
             self.apply_one_by_one(records)
         } else if self.parts.iter().any(|part| part.batch.plan.table.flags.triggers) {
             self.apply_watching_triggers(&records)
@@ -339,12 +335,12 @@ impl Bisectable for ChunkWrite<'_, '_> {
         let is_conflict =
             self.store.is_unique_violation(error) || source_of::<RowsDropped>(error).is_some();
         // Records that go one by one cannot be classified together.
-        if !is_conflict || (self.one_by_one.get() && records.len() > 1) {
+        if !is_conflict || (self.committer.one_by_one.get() && records.len() > 1) {
             return Ok(false);
         }
         let mut changed = false;
         for part in &mut self.parts {
-            if part.classify(&mut *self.store, &records, self.origin, &mut self.outcome)? {
+            if part.classify(&mut *self.store, &records, &mut self.chunk)? {
                 part.batch.plan.skips_lookup.set(false);
                 changed = true;
             }
@@ -353,20 +349,7 @@ impl Bisectable for ChunkWrite<'_, '_> {
     }
 
     fn refuse(&mut self, record: usize, error: &Error) -> Result<()> {
-        reject(&mut self.outcome, self.origin, record, error.to_string());
+        self.chunk.reject(record as u32, error.to_string());
         Ok(())
     }
-}
-
-/// Rejects a record, unless another of its rows or values has done so.
-pub(crate) fn reject(outcome: &mut Outcome, origin: &dyn Origin, record: usize, reason: String) {
-    if outcome.fates[record] != Fate::Rejected {
-        outcome.reject(origin, record as u32, reason);
-    }
-}
-
-/// Where a record is, for a message.
-pub(crate) fn location(origin: &dyn Origin, record: usize) -> String {
-    let record = origin.reject(record as u32, String::new());
-    record.file.map_or(String::new(), |file| file + ", ") + &format!("line {}", record.line)
 }
