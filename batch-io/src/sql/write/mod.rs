@@ -7,7 +7,6 @@
 mod apply;
 mod bisect;
 mod classify;
-mod later_tracker;
 mod normalize;
 mod old_value;
 mod open;

@@ -1,15 +1,16 @@
 //! A table that a step is writing to.
 
-use std::sync::{Mutex, OnceLock, PoisonError};
+use std::sync::{Arc, Mutex, Once, OnceLock, PoisonError};
 
 use batch_core::{
-    Context, Error, Result,
+    Context, Error, InstanceId, Result, Term,
     connector::{Notice, Opening},
     schema::Field,
     store::Lease,
 };
+use batch_repository::Connection;
 
-use super::{bisect::Committer, later_tracker::LaterTracker};
+use super::bisect::Committer;
 use crate::{
     Encode, FieldType, Row,
     record::NewColumns,
@@ -17,7 +18,7 @@ use crate::{
     sql::{
         catalog::Table,
         dialect::Plan,
-        later::has_table_key,
+        later::{LaterLoads, has_table_key, instance_place},
         prepare::{SchemaChange, TargetTable},
     },
 };
@@ -35,7 +36,10 @@ pub(crate) struct OpenTable<'a> {
     pub(super) is_key_pinned: bool,
     /// Whether the table is one of several, and not the first.
     pub(super) is_secondary: bool,
-    pub(super) tracker: LaterTracker,
+    /// The instance's place, if it is a restart, correction or replay.
+    place: OnceLock<Option<InstanceId>>,
+    last_read: Arc<LastRead>,
+    yielding_note: Once,
     /// The plan. For a user's type it is made with the first record, which tells its fields.
     plan: OnceLock<Plan>,
     planning: Mutex<()>,
@@ -47,6 +51,21 @@ struct WasEmpty(bool);
 
 /// A partition in this process has checked the table's stored keys.
 struct KeysChecked;
+
+/// What was last read of later instances.
+#[derive(Default)]
+struct LastRead(Mutex<Option<Arc<LaterLoads>>>);
+
+/// Makes a value that the partitions of a step share within this process.
+fn shared<T>(opening: &Opening<'_>, make: impl FnOnce() -> Result<T>) -> Result<Arc<T>>
+where
+    T: Send + Sync + 'static,
+{
+    match opening.progress.range {
+        Some(_) => opening.cache.get_or_make(make),
+        None => make().map(Arc::new),
+    }
+}
 
 /// Whether records of this type have just the fields that the source and processors say.
 pub(crate) fn is_dynamic<T>() -> bool {
@@ -64,31 +83,30 @@ impl<'a> OpenTable<'a> {
         fields: &[Field],
     ) -> Result<Self> {
         target.check_table()?;
-        match opening.progress.range {
-            // The review of a pin that this process has made has checked them.
-            _ if opening.findings.is_some() => {}
-            Some(_) => drop(
-                opening.cache.get_or_make(|| target.check_stored_keys().map(|()| KeysChecked))?,
-            ),
-            None => target.check_stored_keys()?,
+        // The review of a pin that this process has made has checked them.
+        if opening.findings.is_none() {
+            shared(opening, || target.check_stored_keys().map(|()| KeysChecked))?;
         }
         target.check_unaltered()?;
         Ok(Self {
             committer: Committer::new(&target.database, cx, lease),
-            tracker: LaterTracker::new(opening)?,
+
             target,
             opening: *opening,
             fields: fields.to_vec(),
             column_types,
             is_key_pinned: has_table_key(opening.manifest),
             is_secondary: false,
+            place: OnceLock::new(),
+            last_read: shared(opening, || Ok(LastRead::default()))?,
+            yielding_note: Once::new(),
             plan: OnceLock::new(),
             planning: Mutex::default(),
         })
     }
 
     pub(crate) fn secondary(self) -> Self {
-        Self { is_secondary: true, is_key_pinned: false, tracker: LaterTracker::default(), ..self }
+        Self { is_secondary: true, is_key_pinned: false, last_read: Arc::default(), ..self }
     }
 
     /// Gets ready for records of type `T`, as far as that can be done without one.
@@ -110,7 +128,7 @@ impl<'a> OpenTable<'a> {
         let TargetTable { table, key, .. } = &self.target;
         let is_orderless = table.as_ref().is_none_or(|table| table.is_orderless(key));
         let is_real =
-            self.target.dialect().capabilities().is_server && self.committer.lease.is_some();
+            self.target.dialect().capabilities().is_server && !self.committer.is_rehearsal();
         if is_real && self.is_key_pinned && !key.is_empty() && is_orderless { 3 } else { 1 }
     }
 
@@ -136,21 +154,15 @@ impl<'a> OpenTable<'a> {
         match &self.committer.lease {
             Some(_) if !change.has_changes() => {}
             Some(lease) => plan = self.alter(lease, &fields)?,
-            None => change
-                .dry_run_notes()
-                .for_each(|note| self.committer.cx.notify(Notice::Note(&note))),
+            None => change.dry_run_notes().for_each(|note| self.note(&note)),
         }
         let first_look = || {
-            let notes = self.target.dialect().notes(&plan);
-            notes.iter().for_each(|note| self.committer.cx.notify(Notice::Note(note)));
+            self.target.dialect().notes(&plan).iter().for_each(|note| self.note(note));
             Ok(WasEmpty(!self.target.has_rows))
         };
-        let is_empty = match self.opening.progress.range {
-            Some(_) => self.opening.cache.get_or_make(first_look)?.0,
-            None => first_look()?.0,
-        };
+        let is_empty = shared(&self.opening, first_look)?.0;
         plan.skips_lookup.set(is_empty && self.is_key_pinned && !plan.table.flags.triggers);
-        plan.prechecks.set(self.committer.lease.is_none());
+        plan.prechecks.set(self.committer.is_rehearsal());
         Ok(self.plan.get_or_init(|| plan))
     }
 
@@ -166,7 +178,7 @@ impl<'a> OpenTable<'a> {
             done.map_err(|error| error.at(format_args!("cannot set up {}", self.target.name)))?;
             Ok((self.target.again(connection)?, change.notes))
         })?;
-        notes.iter().for_each(|note| self.committer.cx.notify(Notice::Note(note)));
+        notes.iter().for_each(|note| self.note(note));
         target.check_table()?;
         self.target.plan(SchemaChange::new(&target, fields)?.table, fields)
     }
@@ -182,5 +194,58 @@ impl<'a> OpenTable<'a> {
             let pairs = names::pair(fields, &stored)?.into_iter();
             Ok(pairs.map(|column| column.is_none() && self.target.options.add_columns).collect())
         })
+    }
+
+    /// What later instances have delivered, or None if the step need not yield to any. This may
+    /// wait for a running instance, so no transaction may be open.
+    pub(crate) fn later(&self, plan: &Plan) -> Result<Option<Arc<LaterLoads>>> {
+        let Self { committer: Committer { cx, lease, .. }, target, .. } = self;
+        if plan.key == 0 {
+            return Ok(None);
+        }
+        let mut last_read = self.last_read.0.lock().unwrap_or_else(PoisonError::into_inner);
+        if self.place.get().is_none() {
+            // A rehearsal has an instance only if it stands for a restart.
+            let place = instance_place(cx, lease.is_none_or(|lease| lease.term != Term::FIRST))?;
+            self.place.get_or_init(|| place);
+        }
+        let Some(&Some(place)) = self.place.get() else { return Ok(None) };
+        if last_read.is_none() {
+            let table = (&target.database, &target.destination());
+            *last_read = Some(Arc::new(LaterLoads::read(cx, table, plan, place)?));
+        }
+        Ok(last_read.clone())
+    }
+
+    /// Checks, at the end of a transaction, that `later` is still current. If another instance has
+    /// begun or committed since, the error makes the runner repeat the transaction.
+    pub(crate) fn confirm_later(
+        &self,
+        later: Option<&Arc<LaterLoads>>,
+        connection: &mut Connection,
+    ) -> Result<()> {
+        let Self { committer: Committer { cx, database, .. }, target, .. } = self;
+        let Some(later) = later else { return Ok(()) };
+        let mut writers =
+            database.writers_after(cx, connection, &target.destination(), later.place)?;
+        writers.retain(|writer| Some(writer.instance) != cx.instance);
+        if writers == later.writers {
+            return Ok(());
+        }
+        // Whoever holds the lock may be waiting for an instance that waits for this transaction.
+        if let Ok(mut last_read) = self.last_read.0.try_lock() {
+            last_read.take_if(|last| Arc::ptr_eq(last, later));
+        }
+        Err(Error::RolledBack)
+    }
+
+    /// Says in the summary, once, why something was not written.
+    pub(crate) fn note_yielding(&self, to: InstanceId) {
+        let note = "kept what later instances have delivered for the same keys, such as instance";
+        self.yielding_note.call_once(|| self.note(&format!("{note} {to}")));
+    }
+
+    pub(crate) fn note(&self, note: &str) {
+        self.committer.cx.notify(Notice::Note(note));
     }
 }
