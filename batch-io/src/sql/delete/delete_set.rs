@@ -15,7 +15,7 @@ use crate::{
     record::Grid,
     spill::{Sorted, Sorter},
     sql::{
-        catalog::{as_kind, joined},
+        catalog::{TableColumn, as_kind, joined},
         dialect::{self, Plan, rows_by_key, stream},
         later::{DeleteScope, KeyForm, KeyIndex, LaterLoads, Lookup, TableVisit, comparable},
         write::OpenTable,
@@ -25,8 +25,8 @@ use crate::{
 const MAX_DELETES: Limit = Limit::Percent(10.0);
 
 /// Adds a row's key to `bytes` in such a way that its parts come back as they are.
-pub(super) fn push_stored(bytes: &mut Vec<u8>, grid: &Grid, row: usize) {
-    (0..grid.width()).for_each(|at| key::push(bytes, &grid.cell(row, at), Fold::Exact));
+pub(super) fn push_stored(bytes: &mut Vec<u8>, plan: &Plan, grid: &Grid, row: usize) {
+    (0..plan.key).for_each(|at| key::push(bytes, &grid.cell(row, at), Fold::Exact));
 }
 
 /// Adds a row's key to `bytes` as the pin would spell it.
@@ -36,134 +36,131 @@ fn push_compared(bytes: &mut Vec<u8>, plan: &Plan, grid: &Grid, row: usize) {
     }
 }
 
-/// The keys of a table and of an input, whose difference is the rows to delete.
-pub(crate) struct DeleteSet {
-    /// How many rows the scope covers.
-    in_scope: u64,
-    /// The keys of those rows. An entry's value is the key as it is stored, if that differs.
-    stored: Sorted,
-    /// The input's keys, and those of the rows that the database matches with one of them.
-    known: Sorted,
-    /// The input's keys that no row has, in their comparable form.
-    unmatched: Sorted,
-}
-
-impl DeleteSet {
-    pub(crate) fn new(
-        connection: &mut Connection,
-        cx: &Context,
-        plan: &Plan,
-        scope: &DeleteScope,
-        input: Sorted,
-    ) -> Result<Self> {
-        let (mut stored, mut rows) = (Sorter::new(&cx.work_dir), 0);
-        let (mut compared, mut as_stored) = (Vec::new(), Vec::new());
-        scan(connection, plan, scope, &mut |page| {
-            cx.stop.check()?;
-            for row in 0..page.len() {
-                compared.clear();
-                as_stored.clear();
-                push_compared(&mut compared, plan, &page, row);
-                push_stored(&mut as_stored, &page, row);
-                rows += 1;
-                stored.push(&compared, &[if as_stored == compared { &[] } else { &as_stored }])?;
-            }
-            Ok(())
-        })?;
-        let stored = stored.finish()?;
-        let (mut known, unmatched) = ask_database(connection, cx, plan, &input, &stored)?;
-        known.absorb(input);
-        Ok(Self { in_scope: rows, stored, known, unmatched })
-    }
-
-    /// The rows in the scope that the input lacks, and that no later instance has delivered. Fails if
-    /// there are more than may be deleted.
-    pub(crate) fn rows(
-        &self,
-        open: &OpenTable<'_>,
-        plan: &Plan,
-        later: Option<&LaterLoads>,
-        progress: &Progress,
-    ) -> Result<OldRows> {
-        let cx = &open.committer.cx;
-        let (mut missing, mut lookup) = (OldRows::new(cx), Lookup::new(later));
-        subtract(&self.stored, &self.known, |key, as_stored| {
-            let key = if as_stored.is_empty() { key } else { as_stored };
-            match lookup.find(key::cells(key))?.row() {
-                Some(to) => open.note_yielding(to),
-                None => missing.push(key, &OldState::Absent)?,
-            }
-            Ok(())
-        })?;
-        if missing.count == 0 {
-            return Ok(missing);
-        }
-        later.map_or(Ok(()), LaterLoads::check_known)?;
-        if plan.table.flags.triggers && open.committer.lease.is_some() {
-            self.check_keys_unchanged(cx, plan, &own_visit(open, progress)?, later)?;
-        }
-        // Counted as if no row had been inserted or deleted yet, so that a restart judges the same.
-        let inserted =
-            if open.committer.lease.is_some() { progress } else { open.opening.progress };
-        let (deleted, inserted) = (progress.counts.deleted, inserted.counts.inserted);
-        let (before, deletes) =
-            ((self.in_scope + deleted).saturating_sub(inserted), missing.count + deleted);
-        let limit = open.target.options.max_deletes.unwrap_or(MAX_DELETES);
-        if deletes > limit.allowed(before.max(deletes)) {
-            let (name, rows) = (&plan.table.name, missing.examples());
-            let message = format!(
-                "the input lacks more of the {before} rows of {name} than the {limit} that may be \
-                 deleted: {rows}"
-            );
-            let more = Setting::MaxDeletes.to(deletes);
-            return Err(Error::failed(message)
-                .with_hint(format!("if the input is whole, launch again with {more}")));
-        }
-        Ok(missing)
-    }
-
-    /// Fails if a trigger may have stored a record of `written` under another key. That row would
-    /// seem to be missing from the input.
-    fn check_keys_unchanged(
-        &self,
-        cx: &Context,
-        plan: &Plan,
-        written: &TableVisit,
-        later: Option<&LaterLoads>,
-    ) -> Result<()> {
-        let Some(form) = KeyForm::of(&written.stored.manifest, plan) else { return Ok(()) };
-        let unmatched = KeyIndex::new(&cx.work_dir, &self.unmatched)?;
-        let (mut unmatched, mut later) = (unmatched.cursor(), Lookup::new(later));
-        let mut check = |key: &[u8], what: &str| {
-            if unmatched.get(key)?.is_empty() || later.find(key::cells(key))?.is_deleted() {
-                return Ok(());
-            }
-            let (key, name) = (key::texts(key).join(", "), &plan.table.name);
-            let message = format!(
-                "the record with the key ({key}) {what}, but no row of {name} has that key. A trigger \
-                 may have changed it, so which rows are missing cannot be told, and none is deleted"
-            );
-            let hint = format!(
-                "give the keys as the table stores them, or load without {}",
-                Setting::DeleteMissing
-            );
-            Err(Error::failed(message).with_hint(hint))
-        };
-        written.each_record(cx, &form, |key, fate| match fate {
-            Fate::Inserted | Fate::Updated => check(key, "was written"),
-            Fate::Unchanged | Fate::Kept | Fate::Filtered | Fate::Rejected => Ok(()),
-        })?;
-        // The same record in a later input collides with the row that it became. A stored reject
-        // has no code, only the database's message, and it may come from an earlier attempt.
-        for stored in cx.history.rejects(written.visit.id) {
-            let reject = stored?.reject;
-            if reject.key.len() == plan.key && reject.reason.to_lowercase().contains("unique") {
-                let parts = reject.key.iter().map(|part| Cell::text(part));
-                check(&comparable(plan.key_columns(), parts), "collides with a stored row")?;
-            }
+/// The rows in the scope whose keys `input` lacks, and that no later instance has delivered. Fails if
+/// there are more than may be deleted.
+pub(super) fn missing_rows(
+    open: &OpenTable<'_>,
+    plan: &Plan,
+    scope: &DeleteScope,
+    mut input: Sorted,
+    later: Option<&LaterLoads>,
+    progress: &Progress,
+) -> Result<OldRows> {
+    let (cx, is_rehearsal) = (&open.committer.cx, open.committer.is_rehearsal());
+    let (stored, in_scope, unmatched) = open.target.database.read(|connection| {
+        let (stored, in_scope) = stored_keys(connection, cx, plan, scope)?;
+        let (matched, unmatched) = ask_database(connection, cx, plan, &input, &stored)?;
+        input.absorb(matched);
+        Ok((stored, in_scope, unmatched))
+    })?;
+    let (mut missing, mut lookup) = (OldRows::new(cx), Lookup::new(later));
+    subtract(&stored, &input, |key, as_stored| {
+        let key = if as_stored.is_empty() { key } else { as_stored };
+        match lookup.find(key::cells(key))?.row() {
+            Some(to) => open.note_yielding(to),
+            None => missing.push(key, &OldState::Absent)?,
         }
         Ok(())
+    })?;
+    if missing.count == 0 {
+        return Ok(missing);
     }
+    later.map_or(Ok(()), LaterLoads::check_known)?;
+    if plan.table.flags.triggers && !is_rehearsal {
+        check_keys_unchanged(cx, plan, &own_visit(open, progress)?, &unmatched, later)?;
+    }
+    // Counted as if no row had been inserted or deleted yet, so that a restart judges the same.
+    let inserted = if is_rehearsal { open.opening.progress } else { progress }.counts.inserted;
+    let before = (in_scope + progress.counts.deleted).saturating_sub(inserted);
+    let deletes = missing.count + progress.counts.deleted;
+    let limit = open.target.options.max_deletes.unwrap_or(MAX_DELETES);
+    if deletes > limit.allowed(before.max(deletes)) {
+        let (name, rows) = (&plan.table.name, missing.examples());
+        let message = format!(
+            "the input lacks more of the {before} rows of {name} than the {limit} that may be \
+             deleted: {rows}"
+        );
+        let more = Setting::MaxDeletes.to(deletes);
+        return Err(Error::failed(message)
+            .with_hint(format!("if the input is whole, launch again with {more}")));
+    }
+    Ok(missing)
+}
+
+/// The keys of the rows that the scope covers, and their number. An entry's value is the key as it is
+/// stored, if that differs.
+fn stored_keys(
+    connection: &mut Connection,
+    cx: &Context,
+    plan: &Plan,
+    scope: &DeleteScope,
+) -> Result<(Sorted, u64)> {
+    let (dialect, key) = (dialect::of(connection), plan.key_columns());
+    let is_set = |column: &TableColumn| format!("t.{} IS NOT NULL", dialect.quote(&column.name));
+    let sql = format!(
+        "SELECT {} FROM {} t WHERE {}",
+        joined(key.iter().chain(&scope.columns).map(|column| dialect.readable(column)), ", "),
+        dialect.only(&plan.table),
+        joined(key.iter().map(is_set), " AND "),
+    );
+    let (mut stored, mut count) = (Sorter::new(&cx.work_dir), 0);
+    let (mut compared, mut as_stored) = (Vec::new(), Vec::new());
+    stream(connection, &sql, |page| {
+        let covered = scope.covered_rows(page.len(), |row, at| page.cell(row, plan.key + at))?;
+        cx.stop.check()?;
+        for row in covered {
+            compared.clear();
+            as_stored.clear();
+            push_compared(&mut compared, plan, &page, row);
+            push_stored(&mut as_stored, plan, &page, row);
+            count += 1;
+            stored.push(&compared, &[if as_stored == compared { &[] } else { &as_stored }])?;
+        }
+        Ok(())
+    })?;
+    Ok((stored.finish()?, count))
+}
+
+/// Fails if a trigger may have stored a record of `written` under another key. That row would
+/// seem to be missing from the input. `unmatched` has the input's keys that no row has, in their
+/// comparable form.
+fn check_keys_unchanged(
+    cx: &Context,
+    plan: &Plan,
+    written: &TableVisit,
+    unmatched: &Sorted,
+    later: Option<&LaterLoads>,
+) -> Result<()> {
+    let Some(form) = KeyForm::of(&written.stored.manifest, plan) else { return Ok(()) };
+    let unmatched = KeyIndex::new(&cx.work_dir, unmatched)?;
+    let (mut unmatched, mut later) = (unmatched.cursor(), Lookup::new(later));
+    let mut check = |key: &[u8], what: &str| {
+        if unmatched.get(key)?.is_empty() || later.find(key::cells(key))?.is_deleted() {
+            return Ok(());
+        }
+        let (key, name) = (key::texts(key).join(", "), &plan.table.name);
+        let message = format!(
+            "the record with the key ({key}) {what}, but no row of {name} has that key. A trigger \
+             may have changed it, so which rows are missing cannot be told, and none is deleted"
+        );
+        let option = Setting::DeleteMissing;
+        let hint = format!("give the keys as the table stores them, or load without {option}");
+        Err(Error::failed(message).with_hint(hint))
+    };
+    written.each_record(cx, &form, |key, fate| match fate {
+        Fate::Inserted | Fate::Updated => check(key, "was written"),
+        Fate::Unchanged | Fate::Kept | Fate::Filtered | Fate::Rejected => Ok(()),
+    })?;
+    // The same record in a later input collides with the row that it became. A stored reject
+    // has no code, only the database's message, and it may come from an earlier attempt.
+    for stored in cx.history.rejects(written.visit.id) {
+        let reject = stored?.reject;
+        if reject.key.len() == plan.key && reject.reason.to_lowercase().contains("unique") {
+            let parts = reject.key.iter().map(|part| Cell::text(part));
+            check(&comparable(plan.key_columns(), parts), "collides with a stored row")?;
+        }
+    }
+    Ok(())
 }
 
 /// Asks the database for the input's keys that match no stored key by our comparison, since its own
@@ -203,26 +200,6 @@ fn ask_database(
     Ok((matched.finish()?, unmatched.finish()?))
 }
 
-/// Hands over the keys of the rows that `delete_missing` is about.
-fn scan(
-    connection: &mut Connection,
-    plan: &Plan,
-    scope: &DeleteScope,
-    each: &mut dyn FnMut(Grid) -> Result<()>,
-) -> Result<()> {
-    let (dialect, key) = (dialect::of(connection), plan.key_columns());
-    let sql = format!(
-        "SELECT {} FROM {} t WHERE {}",
-        joined(scope.columns.iter().chain(key).map(|column| dialect.readable(column)), ", "),
-        dialect.only(&plan.table),
-        joined(
-            key.iter().map(|column| format!("t.{} IS NOT NULL", dialect.quote(&column.name))),
-            " AND "
-        ),
-    );
-    stream(connection, &sql, |page| each(scope.keys_within(page)?))
-}
-
 /// Hands over each entry of `all` whose key `known` lacks.
 pub(super) fn subtract(
     all: &Sorted,
@@ -254,10 +231,8 @@ pub(crate) fn each_whole_key(
                 "the record on line {} has no readable key, so which rows are missing cannot be told",
                 entry.line
             );
-            return Err(Error::refused(Refusal::Target, message).with_hint(format!(
-                "mend that record, or load without {}",
-                Setting::DeleteMissing
-            )));
+            let hint = format!("mend that record, or load without {}", Setting::DeleteMissing);
+            return Err(Error::refused(Refusal::Target, message).with_hint(hint));
         }
         each(entry.key)?;
     }

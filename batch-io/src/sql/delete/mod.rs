@@ -22,7 +22,7 @@ pub(crate) use self::{
     orphans::{corrected_manifests, review_orphans, wait_for_others},
 };
 use self::{
-    delete_set::{DeleteSet, own_visit, sorted_keys},
+    delete_set::{missing_rows, own_visit, sorted_keys},
     restore::{LeftScope, OldRow, OldRows, restore},
 };
 use crate::{
@@ -148,10 +148,7 @@ impl DeletePass {
         let (rows, scope) = match (goal, &later) {
             (Goal::Missing, _) => {
                 let input = sorted_keys(cx, keys, key_count)?;
-                let set = target
-                    .database
-                    .read(|connection| DeleteSet::new(connection, cx, &plan, &scope, input))?;
-                (set.rows(open, &plan, later.as_deref(), progress)?, scope)
+                (missing_rows(open, &plan, &scope, input, later.as_deref(), progress)?, scope)
             }
             (Goal::Orphans, Some(later)) => {
                 let input = (open.opening.manifest, keys);

@@ -166,7 +166,7 @@ pub(crate) fn find(
             && plan.push_key(&mut stored, key)
         {
             let mut key = Vec::new();
-            delete_set::push_stored(&mut key, &stored, 0);
+            delete_set::push_stored(&mut key, plan, &stored, 0);
             batch.push(OldRow { key, state });
         }
         if batch.len() < BATCH_ROWS { Ok(()) } else { keep_differing(&mut batch) }

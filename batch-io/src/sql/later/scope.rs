@@ -74,41 +74,35 @@ impl DeleteScope {
 
     /// Whether the scope covers a row. `value` returns the row's value in the named column.
     pub(crate) fn covers<'c>(&self, value: impl Fn(&str) -> Cell<'c>) -> Result<bool> {
-        if self.is_all() {
-            return Ok(true);
-        }
-        // The last column stands for the key.
-        let mut row = Grid::new(self.columns.len() + 1, 1);
-        row.push_row();
-        self.columns
-            .iter()
-            .enumerate()
-            .for_each(|(at, column)| row.set(0, at, &value(&column.name)));
-        Ok(self.keys_within(row)?.len() > 0)
+        let value = |_, at: usize| value(&self.columns[at].name);
+        Ok(self.is_all() || !self.covered_rows(1, value)?.is_empty())
     }
 
-    /// Given rows that have the scope's columns and then a key, the keys of those that it covers.
-    pub(crate) fn keys_within(&self, page: Grid) -> Result<Grid> {
-        let width = self.columns.len();
+    /// The numbers of the rows that the scope covers, among so many. `value` returns a row's value in
+    /// the scope's column at a position.
+    pub(crate) fn covered_rows<'c>(
+        &self,
+        rows: usize,
+        value: impl Fn(usize, usize) -> Cell<'c>,
+    ) -> Result<Vec<usize>> {
         if self.is_all() {
-            return Ok(page);
+            return Ok((0..rows).collect());
         }
-        let mut values = Grid::new(width, page.len());
-        for row in 0..page.len() {
+        let mut values = Grid::new(self.columns.len(), rows);
+        for row in 0..rows {
             values.push_row();
             for (at, column) in self.columns.iter().enumerate() {
-                values.set(row, at, &as_kind(column.kind, &page.cell(row, at)));
+                values.set(row, at, &as_kind(column.kind, &value(row, at)));
             }
         }
-        let mut keys = Grid::new(page.width() - width, page.len());
+        let mut covered = Vec::new();
         for (row, values) in Row::each([].into(), values).enumerate() {
             let covers = self.condition.holds(Env { fields: Some(&values), slots: &[] });
             if covers.map_err(|trouble| Error::failed(format!("scope: {trouble}")))? {
-                let kept = keys.push_row();
-                (0..keys.width()).for_each(|at| keys.set(kept, at, &page.cell(row, width + at)));
+                covered.push(row);
             }
         }
-        Ok(keys)
+        Ok(covered)
     }
 }
 
