@@ -18,7 +18,7 @@ use crate::{
     record::Grid,
     spill::{Spool, varint},
     sql::{
-        catalog::{Filling, TableColumn, as_kind},
+        catalog::{Filling, Table, TableColumn, as_kind},
         dialect::{self, Plan, Rows, open_store},
         later::DeleteScope,
         write::{OldValue, StoredRows},
@@ -47,6 +47,33 @@ pub(crate) enum OldState {
     Overwritten(OldValues),
     /// The row is to be inserted with these values, unless one has its key.
     Deleted(OldValues),
+}
+
+impl OldRow {
+    /// The value that a column is to get back, if any.
+    fn old_value(&self, column: &TableColumn) -> Option<&OldValue> {
+        match &self.state {
+            OldState::Absent => None,
+            OldState::Overwritten(values) | OldState::Deleted(values) => values.get(&column.name),
+        }
+    }
+
+    /// The columns with an old value that the table still has and does not compute.
+    fn columns<'t>(&self, table: &'t Table) -> impl Iterator<Item = &'t TableColumn> {
+        table.writable().filter(|column| self.old_value(column).is_some())
+    }
+
+    /// What to write so that a column has its old value again.
+    fn cell(&self, connection: &Connection, plan: &Plan, column: &TableColumn) -> Result<Cell<'_>> {
+        let Some(old) = self.old_value(column) else { return Ok(Cell::Null) };
+        old.cell(column, dialect::of(connection)).map_err(|reason| {
+            let (key, name) = (key::texts(&self.key).join(", "), &plan.table.name);
+            let hint =
+                format!("give {} to leave the rows as they are", Setting::Orphans.to("keep"));
+            Error::failed(format!("cannot restore the row ({key}) of {name}: {reason}"))
+                .with_hint(hint)
+        })
+    }
 }
 
 /// Any number of rows, in batches.
@@ -123,23 +150,17 @@ pub(crate) fn differing(
     plan: &Plan,
     rows: &[OldRow],
 ) -> Result<Vec<bool>> {
-    let compared = RowComparison::look_up(connection, plan, rows.iter())?;
-    let mut differing = Vec::new();
-    for (number, row) in rows.iter().enumerate() {
-        let values = match (&row.state, compared.stored.get(number)) {
-            (OldState::Deleted(values), None) => writable(plan, values).collect(),
-            _ => Vec::from_iter(
-                compared.differences(number).map(|(at, old)| (&compared.plan.columns[at], old)),
-            ),
+    let compared = RowComparison::look_up(connection, plan, rows.iter().collect())?;
+    let differs = |(number, row): (usize, &OldRow)| {
+        let columns: Vec<_> = match (&row.state, compared.stored.get(number)) {
+            (OldState::Absent, stored) => return Ok(stored.is_some()),
+            (OldState::Deleted(_), None) => row.columns(&plan.table).collect(),
+            _ => compared.differences(number).map(|(_, column)| column).collect(),
         };
-        for (column, old) in &values {
-            old_cell(connection, plan, row, column, old)?;
-        }
-        let is_extra =
-            matches!(row.state, OldState::Absent) && compared.stored.get(number).is_some();
-        differing.push(is_extra || !values.is_empty());
-    }
-    Ok(differing)
+        columns.iter().try_for_each(|column| row.cell(connection, plan, column).map(drop))?;
+        Ok(!columns.is_empty())
+    };
+    rows.iter().enumerate().map(differs).collect()
 }
 
 /// Brings the rows to their old states, within a transaction, and adds what that changed to
@@ -159,9 +180,9 @@ pub(super) fn restore(
     // Deletes go first, since they may free a unique value that a restored row needs.
     let mut changed = delete(connection, plan, scope, &absent)?;
     let deleted = changed.len();
-    let compared = RowComparison::look_up(connection, plan, present.into_iter())?;
+    let compared = RowComparison::look_up(connection, plan, present)?;
     changed.extend(compared.update(connection)?);
-    changed.extend(compared.insert(connection, plan)?);
+    changed.extend(compared.insert(connection)?);
     // What is recorded below must not be undone.
     connection.check_deferred()?;
     changed.into_iter().for_each(|(key, values)| outcome.changes.push_row(None, &key, values));
@@ -183,7 +204,7 @@ fn delete<'p>(
     }
     let (grid, numbers) = (keys_of(plan, rows), Vec::from_iter(0..rows.len()));
     let gone = open_store(connection).delete(plan, Rows { grid: &grid, numbers: &numbers })?;
-    let columns = &plan.table.columns;
+
     let changed = |row| {
         let value =
             |name: &str| plan.table.position(name).map_or(Cell::Null, |at| gone.cell(row, at));
@@ -192,8 +213,7 @@ fn delete<'p>(
             return Err(Error::bad_record(LeftScope.to_string()).with_source(LeftScope));
         }
         let text = |column: &TableColumn| as_kind(column.kind, &value(&column.name)).to_string();
-        let values = columns.iter().enumerate();
-        let values = values.map(|(at, column)| {
+        let values = plan.table.columns.iter().enumerate().map(|(at, column)| {
             OldValue::of(column, &gone.cell(row, at)).changed_to(&column.name, None)
         });
         Ok((plan.key_columns().iter().map(text).collect(), values.collect()))
@@ -211,45 +231,16 @@ fn keys_of(plan: &Plan, rows: &[&OldRow]) -> Grid {
     grid
 }
 
-/// The old values of the columns that the table still has and does not compute.
-fn writable<'a>(
-    plan: &'a Plan,
-    values: &'a OldValues,
-) -> impl Iterator<Item = (&'a TableColumn, &'a OldValue)> {
-    plan.table.writable().filter_map(|column| Some((column, values.get(&column.name)?)))
-}
-
-fn old_cell<'v>(
-    connection: &Connection,
-    plan: &Plan,
-    row: &OldRow,
-    column: &TableColumn,
-    old: &'v OldValue,
-) -> Result<Cell<'v>> {
-    old.cell(column, dialect::of(connection)).map_err(|reason| {
-        let (key, name) = (key::texts(&row.key).join(", "), &plan.table.name);
-        Error::failed(format!("cannot restore the row ({key}) of {name}: {reason}")).with_hint(
-            format!("give {} to leave the rows as they are", Setting::Orphans.to("keep")),
-        )
-    })
-}
-
 /// Rows to restore, with what the table holds for them now.
 struct RowComparison<'r> {
     rows: Vec<&'r OldRow>,
     /// A plan with the key, and with each column that an overwritten row may get back.
     plan: Plan,
-    keys: Grid,
     stored: StoredRows,
 }
 
 impl<'r> RowComparison<'r> {
-    fn look_up(
-        connection: &mut Connection,
-        of_key: &Plan,
-        rows: impl Iterator<Item = &'r OldRow>,
-    ) -> Result<Self> {
-        let rows: Vec<_> = rows.collect();
+    fn look_up(connection: &mut Connection, of_key: &Plan, rows: Vec<&'r OldRow>) -> Result<Self> {
         let is_wanted = |column: &&TableColumn| {
             let was_overwritten = |row: &&OldRow| match &row.state {
                 OldState::Overwritten(values) => values.contains_key(&column.name),
@@ -258,18 +249,18 @@ impl<'r> RowComparison<'r> {
             column.filling != Filling::Identity && rows.iter().any(was_overwritten)
         };
         let plan = of_key.with_columns(of_key.table.writable().filter(is_wanted));
-        let keys = keys_of(&plan, &rows);
-        let stored = find(connection, &plan, &keys)?;
-        Ok(Self { rows, plan, keys, stored })
+        let stored = find(connection, &plan, &rows)?;
+        Ok(Self { rows, plan, stored })
     }
 
-    /// The old values that an overwritten row does not have now, with their positions in the plan.
-    fn differences(&self, number: usize) -> impl Iterator<Item = (usize, &'r OldValue)> {
-        let row: &'r OldRow = self.rows[number];
-        self.plan.updatable().filter_map(move |(at, column)| {
-            let OldState::Overwritten(values) = &row.state else { return None };
-            let old = values.get(&column.name)?;
-            (!old.is(column, &self.stored.get(number)?.value(at))).then_some((at, old))
+    /// The columns in which an overwritten row does not have its old value now, with their positions.
+    fn differences(&self, number: usize) -> impl Iterator<Item = (usize, &TableColumn)> {
+        let row = self.rows[number];
+        let stored =
+            self.stored.get(number).filter(|_| matches!(row.state, OldState::Overwritten(_)));
+        self.plan.updatable().filter(move |(at, column)| {
+            let compared = row.old_value(column).zip(stored);
+            compared.is_some_and(|(old, stored)| !old.is(column, &stored.value(*at)))
         })
     }
 
@@ -280,9 +271,8 @@ impl<'r> RowComparison<'r> {
         for number in (0..self.rows.len()).filter(differs) {
             let Some(found) = self.stored.get(number) else { continue };
             plan.updatable().for_each(|(at, _)| grid.set(number, at, &found.value(at)));
-            for (at, old) in self.differences(number) {
-                let cell = old_cell(connection, plan, self.rows[number], &plan.columns[at], old)?;
-                grid.set(number, at, &cell);
+            for (at, column) in self.differences(number) {
+                grid.set(number, at, &self.rows[number].cell(connection, plan, column)?);
             }
             numbers.push(number);
             versions.push(found.version());
@@ -296,7 +286,7 @@ impl<'r> RowComparison<'r> {
             return Ok(Vec::new());
         }
         // The ledger gets what was stored, which a trigger may have had a say in.
-        let after = find(connection, plan, &self.keys)?;
+        let after = find(connection, plan, &self.rows)?;
         let changed = |number: usize| {
             let values = plan.updatable().filter_map(|(at, column)| {
                 let old = OldValue::of(column, &self.stored.get(number)?.value(at));
@@ -307,42 +297,36 @@ impl<'r> RowComparison<'r> {
                     ..old.changed_to(&column.name, new.text)
                 })
             });
-            (self.plan.key_texts(&self.keys, number), values.collect())
+            (key::texts(&self.rows[number].key), values.collect())
         };
         Ok(numbers.into_iter().map(changed).collect())
     }
 
     /// A column that was added since a row was deleted gets its default, so rows that have
     /// different columns go in different statements.
-    fn insert<'p>(
-        &self,
-        connection: &mut Connection,
-        of_key: &'p Plan,
-    ) -> Result<Vec<ChangedRow<'p>>> {
-        let mut groups = BTreeMap::<Vec<&String>, Vec<_>>::new();
+    fn insert(&self, connection: &mut Connection) -> Result<Vec<ChangedRow<'_>>> {
+        let mut groups = BTreeMap::<Vec<&String>, Vec<&OldRow>>::new();
         for (number, row) in self.rows.iter().enumerate() {
             if let (OldState::Deleted(values), None) = (&row.state, self.stored.get(number)) {
-                groups.entry(values.keys().collect()).or_default().push((number, values));
+                groups.entry(values.keys().collect()).or_default().push(row);
             }
         }
-        let mut changed = Vec::new();
-        for group in groups.into_values() {
-            let plan = of_key.with_columns(writable(of_key, group[0].1).map(|(column, _)| column));
-            let rows: Vec<_> = group.iter().map(|(number, _)| self.rows[*number]).collect();
+        let (table, mut changed) = (&self.plan.table, Vec::new());
+        for rows in groups.into_values() {
+            let plan = self.plan.with_columns(rows[0].columns(table));
             let mut grid = keys_of(&plan, &rows);
-            for (row, &(number, values)) in group.iter().enumerate() {
+            for (number, row) in rows.iter().enumerate() {
                 for (at, column) in plan.columns.iter().enumerate() {
-                    if let Some(old) = values.get(&column.name) {
-                        let cell = old_cell(connection, &plan, self.rows[number], column, old)?;
-                        grid.set(row, at, &cell);
+                    if row.old_value(column).is_some() {
+                        grid.set(number, at, &row.cell(connection, &plan, column)?);
                     }
                 }
-                let restored = of_key.table.writable().filter_map(|column| {
-                    let new = values.get(&column.name)?.text.clone();
+                let restored = table.writable().filter_map(|column| {
+                    let new = row.old_value(column)?.text.clone();
                     let change = OldValue::default().changed_to(&column.name, new);
                     Some(ColumnChange { restored: Some(Restored::Row), ..change })
                 });
-                changed.push((self.plan.key_texts(&self.keys, number), restored.collect()));
+                changed.push((key::texts(&row.key), restored.collect()));
             }
             let numbers = Vec::from_iter(0..grid.len());
             open_store(connection).insert(&plan, Rows { grid: &grid, numbers: &numbers })?;
@@ -351,8 +335,8 @@ impl<'r> RowComparison<'r> {
     }
 }
 
-/// Looks up all rows of `keys`.
-fn find(connection: &mut Connection, plan: &Plan, keys: &Grid) -> Result<StoredRows> {
-    let numbers = Vec::from_iter(0..keys.len());
-    StoredRows::by_key(&mut *open_store(connection), plan, Rows { grid: keys, numbers: &numbers })
+/// Looks up what the table holds for these rows.
+fn find(connection: &mut Connection, plan: &Plan, rows: &[&OldRow]) -> Result<StoredRows> {
+    let (grid, numbers) = (&keys_of(plan, rows), &Vec::from_iter(0..rows.len()));
+    StoredRows::by_key(&mut *open_store(connection), plan, Rows { grid, numbers })
 }
