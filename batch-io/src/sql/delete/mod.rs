@@ -11,7 +11,7 @@ use std::{ops::Range, sync::Arc};
 
 use batch_core::{
     Error, LinkKind, Result,
-    connector::{Notice, Orphans, Outcome},
+    connector::{Correction, Orphans, Outcome},
     ledger::KeyBlock,
     store::{Landed, Progress, Stream, Turn},
 };
@@ -19,7 +19,7 @@ use batch_repository::Connection;
 
 pub(crate) use self::{
     delete_set::each_whole_key,
-    orphans::{corrected_manifests, review_orphans, wait_for_others},
+    orphans::{first_inserter, review_orphans, wait_for_others},
 };
 use self::{
     delete_set::{missing_rows, own_visit, sorted_keys},
@@ -74,7 +74,7 @@ pub(crate) fn next_commit(
         if pass.is_none() {
             *pass = DeletePass::plan(open, progress, goal)?;
         }
-        while let Some(current) = pass.as_mut().filter(|_| open.committer.lease.is_some()) {
+        while let Some(current) = pass.as_mut().filter(|_| !open.committer.is_rehearsal()) {
             if let Some(rows) = current.rows.batch((progress.seq - current.start) as usize)? {
                 let landed = current.commit(open, &rows, turn);
                 // A later instance has written meanwhile, so the rows must be chosen again.
@@ -151,12 +151,10 @@ impl DeletePass {
                 (missing_rows(open, &plan, &scope, input, later.as_deref(), progress)?, scope)
             }
             (Goal::Orphans, Some(later)) => {
-                let input = (open.opening.manifest, keys);
-                let missing = options.delete_missing.then_some(&scope);
-                let found =
-                    orphans::find(&target, cx, &plan, input, || Ok(Arc::clone(later)), missing)?;
-                found.yielded_to.into_iter().for_each(|to| open.note_yielding(to));
-                (found.rows, DeleteScope::ALL)
+                let (input, later) = ((open.opening.manifest, keys), || Ok(Arc::clone(later)));
+                let (rows, yielded_to) = orphans::find(&target, cx, &plan, input, later, &scope)?;
+                yielded_to.into_iter().for_each(|to| open.note_yielding(to));
+                (rows, DeleteScope::ALL)
             }
             (Goal::Orphans, None) => return Ok(None),
         };
@@ -185,14 +183,12 @@ impl DeletePass {
     }
 
     fn note_restores(&self, open: &OpenTable<'_>) {
-        let cx = &open.committer.cx;
-        let did = if open.committer.lease.is_some() { "restored" } else { "would restore" };
-        let rows = if self.restores == 1 { "row" } else { "rows" };
-        if let Some(correction) = cx.correction.filter(|_| self.restores > 0) {
-            let (count, of) = (self.restores, correction.of);
-            cx.notify(Notice::Note(&format!(
+        let did = if open.committer.is_rehearsal() { "would restore" } else { "restored" };
+        let (count, rows) = (self.restores, if self.restores == 1 { "row" } else { "rows" });
+        if let Some(Correction { of, .. }) = open.committer.cx.correction.filter(|_| count > 0) {
+            open.note(&format!(
                 "{did} {count} {rows} that instance {of} had overwritten or deleted"
-            )));
+            ));
         }
     }
 

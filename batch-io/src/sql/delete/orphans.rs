@@ -4,9 +4,9 @@
 use std::{collections::BTreeSet, sync::Arc};
 
 use batch_core::{
-    Context, Error, InstanceId, Refusal, Result, Setting,
+    Context, Error, InstanceId, JobInstance, Refusal, Result, Setting,
     connector::{Correction, Notice, Orphans, Pinned},
-    ledger::{Change, Fate, KeyBlock, Manifest, StoredManifest},
+    ledger::{Change, Fate, KeyBlock, Manifest},
     store::{ChangeFilter, Stream},
 };
 use serde::{Deserialize, Serialize};
@@ -59,13 +59,10 @@ fn chain(target: &TargetTable, cx: &Context) -> Result<Vec<TableVisit>> {
     Ok(chain)
 }
 
-/// The manifests under which the corrected instances and their replays inserted rows.
-pub(crate) fn corrected_manifests(
-    target: &TargetTable,
-    cx: &Context,
-) -> Result<Vec<StoredManifest>> {
-    let inserting = chain(target, cx)?.into_iter().filter(|written| written.totals().inserted > 0);
-    Ok(inserting.map(|written| written.stored).collect())
+/// The first of the corrected instances and their replays that inserted rows.
+pub(crate) fn first_inserter(target: &TargetTable, cx: &Context) -> Result<Option<JobInstance>> {
+    let inserting = chain(target, cx)?.into_iter().find(|written| written.totals().inserted > 0);
+    Ok(inserting.map(|written| written.instance))
 }
 
 /// Makes a new correction wait for the instances that are writing to its table. A correction that
@@ -80,67 +77,61 @@ pub(crate) fn wait_for_others(target: &TargetTable, cx: &Context) -> Result<()> 
 /// Fails if a correction with this pin has orphans that nobody has said what to do with, or that
 /// cannot be restored.
 pub(crate) fn review_orphans(target: &TargetTable, cx: &Context, pinned: &Pinned) -> Result<()> {
-    note_earlier_amendments(target, cx)?;
-    let is_concerned =
-        cx.correction.is_some_and(|correction| correction.orphans != Some(Orphans::Keep));
-    let Some(table) = target.table.as_ref().filter(|_| is_concerned) else { return Ok(()) };
-    let Some(place) = instance_place(cx, true)? else { return Ok(()) };
-    let plan = Plan::of_key(table.clone(), &target.key)?;
-    let later = || {
-        LaterLoads::read(cx, (&target.database, &target.destination()), &plan, place)
-            .map(Into::into)
+    let Some((correction, place)) = cx.correction.zip(instance_place(cx, true)?) else {
+        return Ok(());
     };
+    note_earlier_amendments(target, cx, correction.of, place)?;
+    let is_concerned = correction.orphans != Some(Orphans::Keep);
+    let Some(table) = target.table.as_ref().filter(|_| is_concerned) else { return Ok(()) };
+    let plan = Plan::of_key(table.clone(), &target.key)?;
+    let written = (&target.database, &target.destination());
+    let later = || LaterLoads::read(cx, written, &plan, place).map(Arc::new);
     let all = pin::all_keys(cx, &pinned.manifest, Some(&*pinned.findings))?;
-    let input =
-        (&pinned.manifest, all.map_or_else(|| pinned.findings.key_blocks(), |all| all.blocks()));
+    let keys = all.map_or_else(|| pinned.findings.key_blocks(), |all| all.blocks());
     let scope = DeleteScope::bind(target.options.scope.as_ref(), cx, table)?;
-    find(target, cx, &plan, input, later, target.options.delete_missing.then_some(&scope)).map(drop)
+    find(target, cx, &plan, (&pinned.manifest, keys), later, &scope).map(drop)
 }
 
 /// Names the loads that were corrected or replayed while the instance that is now being corrected was
 /// later than they. The ledger lacks the values that they kept out for its sake.
-fn note_earlier_amendments(target: &TargetTable, cx: &Context) -> Result<()> {
-    let Some((correction, place)) = cx.correction.zip(instance_place(cx, true)?) else {
-        return Ok(());
-    };
+fn note_earlier_amendments(
+    target: &TargetTable,
+    cx: &Context,
+    corrected: InstanceId,
+    place: InstanceId,
+) -> Result<()> {
     let mut earlier = BTreeSet::new();
-    for writer in cx.history.writers_after(&target.destination(), correction.of)? {
+    for writer in cx.history.writers_after(&target.destination(), corrected)? {
         let first = lineage(cx, writer.instance)?.pop();
         earlier.extend(first.map(|first| first.id).filter(|id| *id < place));
     }
     for id in earlier {
         cx.notify(Notice::Note(&format!(
-            "instance {id} was corrected or replayed while instance {} was later, so the rows that \
-             both had may be out of date; correct the input of instance {id} once more",
-            correction.of
+            "instance {id} was corrected or replayed while instance {corrected} was later, so the rows \
+             that both had may be out of date; correct the input of instance {id} once more"
         )));
     }
     Ok(())
 }
 
-/// The orphans that are not yet as they were before.
-pub(crate) struct FoundOrphans {
-    pub(crate) rows: OldRows,
-    /// A later instance because of which some row or value is left as it is.
-    pub(crate) yielded_to: Option<InstanceId>,
-}
-
-/// Finds the orphans, if the manifest with these keys is the correction's. Deleted rows that `missing`
-/// covers stay deleted. Fails if there are orphans, and nobody has said to take them back.
+/// Finds the orphans that are not yet as they were before, if the manifest with these keys is the
+/// correction's. With `delete_missing`, deleted rows that `scope` covers stay deleted. Fails if there
+/// are orphans, and nobody has said to take them back.
+///
+/// Also returns a later instance because of which some row or value is left as it is.
 pub(crate) fn find(
     target: &TargetTable,
     cx: &Context,
     plan: &Plan,
     (manifest, blocks): (&Manifest, Stream<'_, KeyBlock>),
     later: impl FnOnce() -> Result<Arc<LaterLoads>>,
-    missing: Option<&DeleteScope>,
-) -> Result<FoundOrphans> {
-    let (chain, mut found) =
-        (chain(target, cx)?, FoundOrphans { rows: OldRows::new(cx), yielded_to: None });
-    let Some(last) = chain.last() else { return Ok(found) };
-    let later = later()?;
+    scope: &DeleteScope,
+) -> Result<(OldRows, Option<InstanceId>)> {
+    let (chain, mut orphans) = (chain(target, cx)?, OldRows::new(cx));
+    let Some(last) = chain.last() else { return Ok((orphans, None)) };
+    let (later, missing) = (later()?, target.options.delete_missing.then_some(scope));
     if missing.is_some_and(DeleteScope::is_all) && later.is_empty() {
-        return Ok(found);
+        return Ok((orphans, None));
     }
     let form = KeyForm::of(manifest, plan);
     let form =
@@ -156,7 +147,7 @@ pub(crate) fn find(
         let differing =
             target.database.read(|connection| restore::differing(connection, plan, batch))?;
         let mut rows = batch.drain(..).zip(differing).filter(|(_, differs)| *differs);
-        rows.try_for_each(|(row, _)| found.rows.push(&row.key, &row.state))
+        rows.try_for_each(|(row, _)| orphans.push(&row.key, &row.state))
     };
     let mut yielded_to = None;
     each_old_state(&events, &input.finish()?, |key, state| {
@@ -172,11 +163,11 @@ pub(crate) fn find(
         if batch.len() < BATCH_ROWS { Ok(()) } else { keep_differing(&mut batch) }
     })?;
     keep_differing(&mut batch)?;
-    if found.rows.count > 0 {
-        check_decided(plan, cx, &found.rows)?;
+    if orphans.count > 0 {
+        check_decided(plan, cx, &orphans)?;
         later.check_known()?;
     }
-    Ok(FoundOrphans { yielded_to, ..found })
+    Ok((orphans, yielded_to))
 }
 
 fn check_decided(plan: &Plan, cx: &Context, orphans: &OldRows) -> Result<()> {
@@ -236,19 +227,8 @@ fn without_later(
 #[derive(Serialize, Deserialize)]
 enum Event {
     Inserted,
-    Overwritten {
-        column: String,
-        old: OldValue,
-    },
-    Deleted {
-        column: String,
-        old: OldValue,
-    },
-    /// An earlier correction gave the column this value back.
-    Restored {
-        column: String,
-        new: Option<String>,
-    },
+    /// A value was overwritten or deleted, or an earlier correction gave it back.
+    Changed(Change),
 }
 
 /// All events of the chain by key, and for one key in their order.
@@ -267,16 +247,7 @@ fn events(cx: &Context, plan: &Plan, chain: &[TableVisit]) -> Result<Sorted> {
             return Err(unknown(plan, written, UnknownKeys::NotRecorded));
         }
         written.each_change(cx, &form, ChangeFilter::All, |key, change| {
-            let Change { ordinal, column, old, new, old_type, restored, .. } = change;
-            let old = OldValue { text: old, old_type };
-            push(
-                key,
-                match (restored, ordinal) {
-                    (Some(_), _) => Event::Restored { column, new },
-                    (None, Some(_)) => Event::Overwritten { column, old },
-                    (None, None) => Event::Deleted { column, old },
-                },
-            )
+            push(key, Event::Changed(Change { key: Vec::new(), ..change }))
         })?;
     }
     events.finish()
@@ -313,17 +284,18 @@ struct NetChange {
 
 impl NetChange {
     fn add(&mut self, event: Event) {
-        self.exists = !matches!(event, Event::Deleted { .. });
+        self.exists = true;
         match event {
             Event::Inserted => self.existed = self.existed.or(Some(false)),
-            Event::Overwritten { column, old } | Event::Deleted { column, old } => {
-                self.existed = self.existed.or(Some(true));
-                self.values.entry(column).or_insert(old);
-            }
-            Event::Restored { column, new } => {
+            Event::Changed(Change { restored: Some(_), column, new, .. }) => {
                 if self.values.get(&column).is_some_and(|old| old.text == new) {
                     self.values.remove(&column);
                 }
+            }
+            Event::Changed(Change { restored: None, ordinal, column, old, old_type, .. }) => {
+                // A change that no record made is a deletion.
+                (self.existed, self.exists) = (self.existed.or(Some(true)), ordinal.is_some());
+                self.values.entry(column).or_insert(OldValue { text: old, old_type });
             }
         }
     }

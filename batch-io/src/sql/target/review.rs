@@ -11,7 +11,7 @@ use crate::{
     schema::names,
     sql::{
         catalog::Conversion,
-        delete::{corrected_manifests, each_whole_key, review_orphans, wait_for_others},
+        delete::{each_whole_key, first_inserter, review_orphans, wait_for_others},
         later::{DeleteScope, has_table_key},
         options::KEY,
         prepare::{SchemaChange, TargetTable},
@@ -66,12 +66,11 @@ pub(super) fn review_keyless(
         return Ok(());
     }
     let name = &target.name;
-    if let Some(earlier) = corrected_manifests(recorded, cx)?.first() {
-        let id = earlier.instance;
+    if let Some(earlier) = first_inserter(recorded, cx)? {
+        let (id, is_unfinished) = (earlier.id, earlier.is_unfinished());
         let message = format!(
             "instance {id} has added rows to {name}, and without a key a correction would add them twice"
         );
-        let is_unfinished = cx.history.instance(id)?.is_some_and(|earlier| earlier.is_unfinished());
         let give_up =
             if is_unfinished { format!(", run {},", Remedy::Abandon(id)) } else { String::new() };
         let (again, append) = (Setting::Again, Setting::Append);
