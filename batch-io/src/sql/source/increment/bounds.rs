@@ -88,18 +88,19 @@ impl Bounds {
         let last = self.extent().last.or_else(|| self.to.clone())?;
         Some(format!("rows with {column}{from} up to {last}"))
     }
-}
 
-impl Extent {
-    /// Whether the read took a row with this value, given that it is within the lower bound.
-    pub(super) fn contains(&self, level: &Level) -> Result<bool> {
-        if has(&self.skipped, level) {
+    /// Whether the read took a row with this value.
+    pub(super) fn contains(&self, level: Option<&Level>) -> Result<bool> {
+        let is_within_start = self.starts_before(level)?;
+        let Some(level) = level.filter(|_| is_within_start) else { return Ok(is_within_start) };
+        let Some(extent) = &self.extent else { return Ok(!level.is_after(self.to.as_ref())?) };
+        if has(&extent.skipped, level) {
             return Ok(false);
         }
-        if !level.is_after(self.last.as_ref())? || has(&self.listed, level) {
+        if !level.is_after(extent.last.as_ref())? || has(&extent.listed, level) {
             return Ok(true);
         }
-        let Some((least, greatest)) = &self.ahead else { return Ok(false) };
+        let Some((least, greatest)) = &extent.ahead else { return Ok(false) };
         Ok(level.compare(least)?.is_ge() && level.compare(greatest)?.is_le())
     }
 }

@@ -120,9 +120,8 @@ impl EarlierRead {
     pub(super) fn corrected(cx: &Context, series: &str) -> Result<Option<Self>> {
         let mut next = cx.correction.map(|correction| correction.of);
         while let Some(id) = next {
-            if let Some(read) =
-                Self::all_of(cx, id)?.into_iter().find(|read| read.bounds.series == series)
-            {
+            let mut reads = Self::all_of(cx, id)?.into_iter();
+            if let Some(read) = reads.find(|read| read.bounds.series == series) {
                 return Ok(Some(read));
             }
             let link = cx.history.instance(id)?.and_then(|instance| instance.link);

@@ -4,11 +4,15 @@
 //! the bound never passes the source's clock, and on PostgreSQL it is chosen before the transactions
 //! that are open have been waited for. Rows beyond it are read too where that cannot repeat them.
 
-mod activity;
 mod bounds;
 mod earlier;
 mod level;
 mod scan;
+
+use std::{
+    thread,
+    time::{Duration, Instant},
+};
 
 use batch_core::{
     Context, Error, Result, Setting,
@@ -20,18 +24,20 @@ use batch_repository::{Connection, Database};
 use sha2::{Digest, Sha256};
 
 use self::{
-    bounds::{Bounds, Extent, Route},
+    bounds::{Bounds, Route},
     earlier::{EarlierRead, Start},
-    level::Level,
+    level::{Clock, Level},
     scan::{Advance, Scan, may_tie},
 };
 use super::query::SourceQuery;
 use crate::{
     Cell, Incremental, fit,
     input::{Fetched, pin::INCREMENT},
-    sql::dialect::{Query, Statement},
+    sql::dialect::{self, Query, Statement, integer, select},
     value::quoted,
 };
+
+const LONGEST_PAUSE: Duration = Duration::from_millis(250);
 
 /// What an incremental read must know of its target.
 #[derive(Clone, Copy)]
@@ -58,7 +64,7 @@ pub(super) struct Increment {
 
 enum Range {
     /// The range of an earlier read, for a restart or a correction.
-    Fixed(Box<(Bounds, Extent)>),
+    Fixed(Box<Bounds>),
     Fresh(Box<Scan>),
 }
 
@@ -69,8 +75,7 @@ impl Increment {
     }
 
     fn fixed(rule: &Incremental, bounds: Bounds) -> Self {
-        let extent = bounds.extent();
-        let range = Range::Fixed(Box::new((bounds, extent)));
+        let range = Range::Fixed(Box::new(bounds));
         Self { column: rule.column.clone(), range, notes: Vec::new() }
     }
 
@@ -115,8 +120,7 @@ impl Increment {
             copied: start.copied,
             extent: None,
         };
-        let clock = activity::clock(connection)?;
-        let mut scan = Scan::new(bounds, &rule.column, target.takes_repeats, clock);
+        let mut scan = Scan::new(bounds, &rule.column, target.takes_repeats, clock(connection)?);
         // With one writer at a time, no transaction commits behind another.
         if source.dialect().capabilities().is_server {
             scan.advance = Advance::To(greatest_so_far(cx, connection, source, &field, &scan)?);
@@ -129,14 +133,12 @@ impl Increment {
     pub(super) fn settle(&mut self, cx: &Context, database: &Database) -> Result<()> {
         let Range::Fresh(scan) = &mut self.range else { return Ok(()) };
         let Advance::To(Some(_)) = scan.advance else { return Ok(()) };
-        let Some(owner) = activity::await_open_transactions(cx, database)? else { return Ok(()) };
+        let Some(owner) = await_open_transactions(cx, database)? else { return Ok(()) };
         let problem = format!("{owner} keeps a transaction open in {database}");
-        if !scan.takes_repeats() {
+        if !scan.takes_repeats {
             let message = format!("{problem}, and its rows would be missed");
-            let hint = format!(
-                "launch again when it has ended, or wait longer with {}",
-                Setting::RetryFor
-            );
+            let longer = Setting::RetryFor;
+            let hint = format!("launch again when it has ended, or wait longer with {longer}");
             return Err(Error::transient(message).with_hint(hint));
         }
         scan.advance = Advance::To(None);
@@ -153,9 +155,9 @@ impl Increment {
     ) -> Result<(Statement, usize)> {
         let (at, field) = source.field(connection, "incremental", &self.column)?;
         let bounds = match &mut self.range {
-            Range::Fixed(fixed) => &fixed.0,
+            Range::Fixed(bounds) => &**bounds,
             Range::Fresh(scan) => {
-                scan.clock = activity::clock(connection)?;
+                scan.clock = clock(connection)?;
                 &scan.bounds
             }
         };
@@ -167,11 +169,7 @@ impl Increment {
         let level = (!value.is_null()).then(|| Level::of(value)).transpose()?;
         match &mut self.range {
             Range::Fresh(scan) => scan.admit(level),
-            Range::Fixed(fixed) => {
-                let (bounds, extent) = &**fixed;
-                Ok(bounds.starts_before(level.as_ref())?
-                    && level.map_or(Ok(true), |level| extent.contains(&level))?)
-            }
+            Range::Fixed(bounds) => bounds.contains(level.as_ref()),
         }
     }
 
@@ -179,7 +177,7 @@ impl Increment {
     pub(super) fn pin(self, fetched: &mut Fetched) -> Result<()> {
         let Self { column, range, mut notes } = self;
         let bounds = match range {
-            Range::Fixed(fixed) => fixed.0,
+            Range::Fixed(bounds) => *bounds,
             Range::Fresh(scan) => scan.finish(&mut notes)?,
         };
         fetched.notes.extend(bounds.describe(&column).into_iter().chain(notes));
@@ -221,10 +219,8 @@ fn series(source: &SourceQuery, rule: &Incremental, requirements: &Requirements)
 fn route(source: &SourceQuery, requirements: &Requirements) -> Route {
     let (location, values) = (source.database.location(), &source.statement.values);
     let digest = Sha256::digest(format!("{location} {values:?}\n{}", target_table(requirements)));
-    Route {
-        digest: hex::encode(digest),
-        table: source.table.as_ref().map(|table| table.name.to_string()),
-    }
+    let table = source.table.as_ref().map(|table| table.name.to_string());
+    Route { digest: hex::encode(digest), table }
 }
 
 /// Stored digests hold this text, so it is fixed.
@@ -240,12 +236,10 @@ fn target_table(requirements: &Requirements) -> String {
 /// The bounds of a correction: the range of the corrected read, and a next start that never goes back.
 fn correction(corrected: EarlierRead, start: Start, target: TargetInfo) -> Result<Bounds> {
     let of_corrected = corrected.next_start(target)?;
-    let is_further = of_corrected
-        .bound
-        .as_ref()
-        .map(|bound| bound.is_after(start.bound.as_ref()))
-        .transpose()?;
-    let next = if is_further == Some(true) { of_corrected } else { start };
+    let next = match &of_corrected.bound {
+        Some(bound) if bound.is_after(start.bound.as_ref())? => of_corrected,
+        _ => start,
+    };
     let extent = Some(corrected.bounds.extent());
     Ok(Bounds { to: next.bound, copied: next.copied, extent, ..corrected.bounds })
 }
@@ -295,4 +289,35 @@ fn greatest_so_far(
         cx.stop.check()
     })?;
     Ok(greatest)
+}
+
+/// The time at the source.
+fn clock(connection: &mut Connection) -> Result<Clock> {
+    let now = select(connection, dialect::of(connection).clock_query(), &[])?;
+    Ok(Clock::new(integer(&now, 0, 0), integer(&now, 0, 1)))
+}
+
+/// Waits until the transactions that are open in a database have ended. If the step's
+/// retry time passes first, it names one that is still open.
+fn await_open_transactions(cx: &Context, database: &Database) -> Result<Option<String>> {
+    let began = Instant::now();
+    for sql in dialect::for_backend(database.backend()).open_transaction_queries() {
+        let list = || {
+            let rows = database.read(|connection| select(connection, sql, &[]))?;
+            let id_and_owner = |row| (rows.cell(row, 0).to_string(), rows.cell(row, 1).to_string());
+            Ok::<Vec<_>, Error>((0..rows.len()).map(id_and_owner).collect())
+        };
+        let (mut open, mut pause) = (list()?, Duration::from_millis(2));
+        while let Some((_, owner)) = open.first() {
+            if began.elapsed() > cx.retry_for {
+                return Ok(Some(owner.clone()));
+            }
+            cx.stop.check()?;
+            thread::sleep(pause);
+            pause = LONGEST_PAUSE.min(pause * 2);
+            let still_open = list()?;
+            open.retain(|transaction| still_open.contains(transaction));
+        }
+    }
+    Ok(None)
 }

@@ -26,8 +26,8 @@ pub(super) struct Scan {
     pub(super) bounds: Bounds,
     pub(super) advance: Advance,
     pub(super) clock: Clock,
+    pub(super) takes_repeats: bool,
     column: String,
-    takes_repeats: bool,
     extent: Extent,
     /// The values so far by which a later read will skip a row. Each must occur only once.
     met: BTreeSet<String>,
@@ -52,10 +52,6 @@ impl Scan {
             ahead: 0,
             postponed: 0,
         }
-    }
-
-    pub(super) fn takes_repeats(&self) -> bool {
-        self.takes_repeats
     }
 
     /// Whether the row with this value is read.
