@@ -183,12 +183,10 @@ impl JobBuilder {
             faults.push(BuildFault::of_node(&step.name, "another step has the same name"));
         }
         for step in graph.steps() {
-            faults.extend(step.pipeline().iter().flat_map(|pipeline| pipeline.check()).map(
-                |error| BuildFault {
-                    suggestion: error.hint().map(str::to_owned),
-                    ..BuildFault::of_node(&step.name, error.to_string())
-                },
-            ));
+            for error in step.pipeline().iter().flat_map(|pipeline| pipeline.check()) {
+                let fault = BuildFault::of_node(&step.name, error.to_string());
+                faults.push(BuildFault { suggestion: error.hint().map(str::to_owned), ..fault });
+            }
         }
         faults.extend(parameter::faults(&head.declared));
         faults.extend(head.incrementer_fault());
@@ -205,11 +203,9 @@ impl JobHead {
         };
         let candidates = self.declared.iter().filter(counts).map(|declared| declared.name.as_str());
         candidates.clone().all(|candidate| candidate != name).then(|| {
-            BuildFault::of_job(format!(
-                "the incrementer {name:?} is no identifying integer or date"
-            ))
-            .about(BuildFaultKind::Incrementer)
-            .did_you_mean(nearest(name, candidates))
+            let message = format!("the incrementer {name:?} is no identifying integer or date");
+            let fault = BuildFault::of_job(message).about(BuildFaultKind::Incrementer);
+            fault.did_you_mean(nearest(name, candidates))
         })
     }
 }

@@ -1,6 +1,6 @@
 //! Declaring a flow.
 
-use batch_core::nearest;
+use std::cmp::Reverse;
 
 use super::{BuildFault, Graph, Next, Node, Pattern, Transition, check};
 use crate::Step;
@@ -101,24 +101,16 @@ impl<Head> Flow<Head> {
         let mut graph = Graph { nodes: nodes.collect() };
         let mut faults = Vec::new();
         for (from, transition) in self.transitions {
-            match graph.nodes.iter_mut().find(|node| node.name() == from) {
-                Some(node) => node.transitions.push(transition),
-                None => faults.push(
-                    BuildFault::of_job(format!(
-                        "a transition leads out of {from:?}, which is no step"
-                    ))
-                    .did_you_mean(nearest(&from, graph.nodes.iter().map(Node::name))),
-                ),
+            if let Some(node) = graph.nodes.iter_mut().find(|node| node.name() == from) {
+                node.transitions.push(transition);
+            } else {
+                let message = format!("a transition leads out of {from:?}, which is no step");
+                faults.push(BuildFault::of_job(message).did_you_mean(graph.nearest(&from)));
             }
         }
         for node in &mut graph.nodes {
             // So that nothing, a drawing or a digest included, depends on the order of declaration.
-            node.transitions.sort_by_key(|transition| {
-                (
-                    std::cmp::Reverse(transition.rank()),
-                    transition.on.as_ref().map(Pattern::to_string),
-                )
-            });
+            node.transitions.sort_by_key(|way| (Reverse(way.rank()), way.pattern()));
         }
         faults.extend(check::faults(&graph));
         (self.head, graph, faults)

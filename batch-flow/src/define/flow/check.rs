@@ -1,10 +1,10 @@
 //! What keeps a flow from building.
 
-use std::fmt;
+use std::{collections::BTreeSet, fmt};
 
 use batch_core::{Error, Exit, NodeKind, nearest};
 
-use super::{Graph, Next, Node, Pattern, Transition};
+use super::{Graph, Next, Node, Transition};
 
 /// One mistake in a job's definition.
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -53,8 +53,7 @@ impl BuildFault {
     }
 
     fn of_transition(node: &Node, transition: &Transition, message: String) -> Self {
-        let pattern = transition.on.as_ref().map(Pattern::to_string);
-        Self { pattern, ..Self::of_node(node.name(), message) }
+        Self { pattern: transition.pattern(), ..Self::of_node(node.name(), message) }
     }
 
     pub(crate) fn suggesting(self, suggestion: impl Into<String>) -> Self {
@@ -62,10 +61,8 @@ impl BuildFault {
     }
 
     pub(crate) fn did_you_mean(self, name: Option<&str>) -> Self {
-        match name {
-            Some(name) => self.suggesting(format!("did you mean {name:?}?")),
-            None => self,
-        }
+        let suggestion = name.map(|name| format!("did you mean {name:?}?")).or(self.suggestion);
+        Self { suggestion, ..self }
     }
 }
 
@@ -103,12 +100,11 @@ pub(super) fn faults(graph: &Graph) -> Vec<BuildFault> {
         faults.extend(node.step.faults.iter().cloned());
         for transition in &node.transitions {
             if let Some(name) = transition.next.node().filter(|name| graph.node(name).is_none()) {
-                let meant = nearest(name, graph.nodes.iter().map(Node::name));
+                let meant = graph.nearest(name);
                 misspelt.extend(meant);
                 let message = format!("there is no step {name:?} in this flow");
-                let fault =
-                    BuildFault::of_transition(node, transition, message).did_you_mean(meant);
-                faults.push(fault.about(BuildFaultKind::UnknownStep));
+                let fault = BuildFault::of_transition(node, transition, message);
+                faults.push(fault.did_you_mean(meant).about(BuildFaultKind::UnknownStep));
             }
             faults.extend(contradiction(node, transition));
         }
@@ -168,10 +164,8 @@ fn routing(node: &Node) -> Vec<BuildFault> {
                 && let Some(code) = codes.iter().filter(wins).find(|code| takes(rival, code))
             {
                 let (first, second) = (shown(rival), shown(transition));
-                faults.push(
-                    fault(format!("{first} and {second} match {code:?} equally well"))
-                        .suggesting(format!("add a transition on {code:?}")),
-                );
+                let tie = fault(format!("{first} and {second} match {code:?} equally well"));
+                faults.push(tie.suggesting(format!("add a transition on {code:?}")));
             }
         }
         if let Some(on) = &transition.on
@@ -179,19 +173,16 @@ fn routing(node: &Node) -> Vec<BuildFault> {
         {
             let meant = nearest(on.as_str(), codes.iter().map(String::as_str));
             misspelt.extend(meant);
-            faults.push(
-                fault(format!("\"{on}\" matches no code that it can be routed on"))
-                    .suggesting(format!("its codes are {}", codes.join(", ")))
-                    .did_you_mean(meant),
-            );
+            let unmatched = fault(format!("\"{on}\" matches no code that it can be routed on"));
+            let advice = format!("its codes are {}", codes.join(", "));
+            faults.push(unmatched.suggesting(advice).did_you_mean(meant));
         }
     }
     for code in node.step.codes_to_route() {
         if node.route(&code, false).is_none() && !misspelt.contains(&code.as_str()) {
-            faults.push(
-                BuildFault::of_node(node.name(), format!("the code {code:?} has nowhere to go"))
-                    .suggesting("add a transition on it, or a next step"),
-            );
+            let message = format!("the code {code:?} has nowhere to go");
+            let fault = BuildFault::of_node(node.name(), message);
+            faults.push(fault.suggesting("add a transition on it, or a next step"));
         }
     }
     faults
@@ -199,22 +190,19 @@ fn routing(node: &Node) -> Vec<BuildFault> {
 
 fn repeatable_appends(graph: &Graph) -> Vec<BuildFault> {
     // Whatever follows a failure that is not settled runs anew after the restart.
-    let after_failure = graph.nodes.iter().flat_map(|node| {
-        let failures =
-            node.step.failure_codes().into_iter().filter(|code| {
-                code.starts_with(Exit::FAILED) && node.step.kind() != NodeKind::Decider
-            });
+    let can_fail = graph.nodes.iter().filter(|node| node.step.kind() != NodeKind::Decider);
+    let after_failure = can_fail.flat_map(|node| {
+        let codes = node.step.failure_codes().into_iter();
+        let failures = codes.filter(|code| code.starts_with(Exit::FAILED));
         let taken = failures.filter_map(|code| node.route(&code, true));
         taken.filter(|transition| !transition.recovers).filter_map(|t| t.next.node())
     });
     let rerun = graph.nodes.iter().filter(|node| node.step.rerun);
-    let mut names: Vec<_> = (graph.reachable(after_failure).into_iter().chain(rerun))
+    let names: BTreeSet<_> = (graph.reachable(after_failure).into_iter().chain(rerun))
         .flat_map(|node| node.step.with_inner())
         .filter(|step| step.appends())
         .map(|step| step.name.as_str())
         .collect();
-    names.sort_unstable();
-    names.dedup();
     let fault = |name| {
         BuildFault::of_node(name, "it appends rows without a key, and a restart could run it anew")
             .suggesting("give its target a key, or do not run it again or after a failure")

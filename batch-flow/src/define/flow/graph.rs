@@ -33,6 +33,10 @@ impl Transition {
         }
     }
 
+    pub(super) fn pattern(&self) -> Option<String> {
+        self.on.as_ref().map(Pattern::to_string)
+    }
+
     pub(crate) fn rank(&self) -> Option<impl Ord + use<>> {
         self.on.as_ref().map(Pattern::specificity)
     }
@@ -110,6 +114,11 @@ impl Graph {
 
     pub(crate) fn node(&self, name: &str) -> Option<&Node> {
         self.nodes.iter().find(|node| node.name() == name)
+    }
+
+    /// The name of the node that may be meant by a misspelt `name`.
+    pub(super) fn nearest(&self, name: &str) -> Option<&str> {
+        batch_core::nearest(name, self.nodes.iter().map(Node::name))
     }
 
     /// Its steps and those of the flows within it, in order of declaration.
