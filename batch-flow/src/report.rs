@@ -6,7 +6,7 @@ use batch_core::{
     store::History,
 };
 use chrono::{DateTime, Utc};
-use serde::{Serialize, Serializer, ser::SerializeStruct};
+use serde::Serialize;
 
 use crate::redact;
 
@@ -149,7 +149,8 @@ impl From<StepExecution> for StepReport {
 }
 
 /// A launch that did not complete. It serializes as its report, or as `instance` and `error`.
-#[derive(Debug, Clone, PartialEq, thiserror::Error)]
+#[derive(Debug, Clone, PartialEq, Serialize, thiserror::Error)]
+#[serde(untagged)]
 #[error("{}", self.error().message)]
 pub enum LaunchError {
     /// No execution was created.
@@ -157,6 +158,7 @@ pub enum LaunchError {
         /// The latest instance with these parameters, if there is one.
         instance: Option<InstanceId>,
         /// The grounds, if the launch was refused.
+        #[serde(skip)]
         refusal: Option<Refusal>,
         /// Why no execution was created.
         error: ErrorReport,
@@ -204,17 +206,5 @@ impl LaunchError {
     /// The attempt, if there was one.
     pub fn report(&self) -> Option<&Report> {
         if let Self::Ended(report) = self { Some(report) } else { None }
-    }
-}
-
-impl Serialize for LaunchError {
-    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        if let Some(report) = self.report() {
-            return report.serialize(serializer);
-        }
-        let mut fields = serializer.serialize_struct("LaunchError", 2)?;
-        fields.serialize_field("instance", &self.instance())?;
-        fields.serialize_field("error", self.error())?;
-        fields.end()
     }
 }
