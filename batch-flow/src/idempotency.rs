@@ -34,10 +34,8 @@ pub(crate) fn prefix(
 
     // Version 0.1 may have sent records already. They keep their keys, unless those keys may also
     // have gone out with another input.
-    let mut pinned = history
-        .iter()
-        .flat_map(|history| &history.manifests)
-        .filter(|stored| stored.visit == visit);
+    let stored = history.iter().flat_map(|history| &history.manifests);
+    let mut pinned = stored.filter(|stored| stored.visit == visit);
     if !has_format && pinned.all(|stored| Some(input_of(&stored.manifest)) == input) {
         return format!("{repository}-{visit}");
     }

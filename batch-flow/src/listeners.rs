@@ -1,13 +1,10 @@
 //! The listeners of one launch, and the notes for its report.
 
-use std::{
-    sync::{Arc, Mutex},
-    time::Duration,
-};
+use std::sync::{Arc, Mutex};
 
-use batch_core::{Error, JobParameters};
+use batch_core::JobParameters;
 
-use crate::{Event, Listener, catch_panic, lock, retry::RetryObserver};
+use crate::{Event, Listener, catch_panic, lock, retry::OnRetry};
 
 pub(crate) struct Listeners {
     listeners: Vec<Arc<dyn Listener>>,
@@ -33,18 +30,15 @@ impl Listeners {
         }
     }
 
-    pub(crate) fn notify_retry(
-        &self,
-        step: Option<&str>,
-        error: &Error,
-        failures: u32,
-        delay: Duration,
-    ) {
-        let message = &self.parameters.censor(&error.to_string());
-        if self.listeners.is_empty() {
-            tracing::warn!(step, "trying again in {delay:.1?}: {message}");
-        }
-        self.notify(&Event::Retry { step, message, failures, delay });
+    /// Tells listeners of retries. Those without a `step` are about the repository.
+    pub(crate) fn on_retry<'a>(&'a self, step: Option<&'a str>) -> OnRetry<'a> {
+        Box::new(move |error, failures, delay| {
+            let message = &self.parameters.censor(&error.to_string());
+            if self.listeners.is_empty() {
+                tracing::warn!(step, "trying again in {delay:.1?}: {message}");
+            }
+            self.notify(&Event::Retry { step, message, failures, delay });
+        })
     }
 
     pub(crate) fn note(&self, step: &str, text: &str) {
@@ -58,12 +52,5 @@ impl Listeners {
         let mut notes = lock(&self.notes);
         let taken = notes.extract_if(.., |(of_step, _)| step.is_none_or(|step| step == of_step));
         taken.map(|(_, text)| text).collect()
-    }
-}
-
-/// For retries that are about the repository, and not about a step.
-impl RetryObserver for Listeners {
-    fn on_retry(&self, error: &Error, failures: u32, delay: Duration) {
-        self.notify_retry(None, error, failures, delay);
     }
 }

@@ -63,27 +63,21 @@ impl Default for Retry {
     }
 }
 
-pub(crate) trait RetryObserver: Sync {
-    /// Takes an error, how many tries have failed, and the wait before the next.
-    fn on_retry(&self, error: &Error, failures: u32, delay: Duration);
-}
+/// Takes an error, how many tries have failed, and the wait before the next.
+pub(crate) type OnRetry<'a> = Box<dyn Fn(&Error, u32, Duration) + 'a>;
 
 /// The tries at one piece of work.
 pub(crate) struct Backoff<'a> {
     retry: Retry,
     stop: Option<&'a StopFlag>,
-    observer: &'a dyn RetryObserver,
+    on_retry: OnRetry<'a>,
     failures: u32,
     since: Option<Instant>,
 }
 
 impl<'a> Backoff<'a> {
-    pub(crate) fn new(
-        retry: Retry,
-        stop: Option<&'a StopFlag>,
-        observer: &'a dyn RetryObserver,
-    ) -> Self {
-        Self { retry, stop, observer, failures: 0, since: None }
+    pub(crate) fn new(retry: Retry, stop: Option<&'a StopFlag>, on_retry: OnRetry<'a>) -> Self {
+        Self { retry, stop, on_retry, failures: 0, since: None }
     }
 
     /// Waits for the next try, or gives the error back if there is to be none.
@@ -96,7 +90,7 @@ impl<'a> Backoff<'a> {
         let Some(delay) = self.retry.delay_after(self.failures, elapsed) else { return Err(error) };
         // Jitter, so that two runs that got in each other's way do not do so again.
         let delay = delay.mul_f64(0.75 + fastrand::f64() / 4.0);
-        self.observer.on_retry(&error, self.failures, delay);
+        (self.on_retry)(&error, self.failures, delay);
         let began = Instant::now();
         while let Some(left) = delay.checked_sub(began.elapsed()) {
             self.stop.map_or(Ok(()), StopFlag::check)?;

@@ -202,7 +202,7 @@ impl<'a> Copier<'a> {
                 ready.map_err(|error| queue.halt(ticket, NotCommitted::NotReady(error)))?;
             let commit_time = queue.commit(ticket, |turn| {
                 if let Journal::DryRun(tally) = queue.journal {
-                    tally.preview(queue.scope, &*staged);
+                    tally.preview(&*staged);
                 }
                 staged.write(turn)
             })?;

@@ -13,7 +13,7 @@ mod turn;
 
 pub(crate) use chunks::{Portion, run_chunks};
 pub(crate) use fence::{catch_up_slot, fence_target, possibly_ahead};
-pub(crate) use queue::{CommitQueue, KnownProgress};
+pub(crate) use queue::{CommitQueue, Journal, KnownProgress};
 pub(crate) use recorder::{Recorder, VisitCounts, overall};
 pub use rehearsal::Rehearsal;
 pub(crate) use rehearsal::Tally;

@@ -31,7 +31,7 @@ pub(crate) struct CommitQueue<'a> {
 
 /// Where the commits go.
 #[derive(Clone, Copy)]
-pub(super) enum Journal<'a> {
+pub(crate) enum Journal<'a> {
     Repository(Recorder<'a>),
     DryRun(&'a Tally<'a>),
 }
@@ -85,36 +85,28 @@ impl From<NotCommitted> for Error {
 
 impl<'a> CommitQueue<'a> {
     /// The queue of the commits that follow `progress`.
-    pub(crate) fn new(recorder: Recorder<'a>, progress: Progress) -> Self {
-        let others = recorder.counts.of_other_partitions(progress.slot);
-        Self {
-            others,
-            ..Self::with_journal(recorder.scope, Journal::Repository(recorder), progress)
-        }
-    }
-
-    /// A queue that commits nothing. It has one lane, so that the preview gets the first rows first.
-    pub(crate) fn dry_run(
-        scope: &'a StepScope<'a>,
-        tally: &'a Tally<'a>,
-        progress: Progress,
-    ) -> Self {
-        let queue = Self::with_journal(scope, Journal::DryRun(tally), progress);
-        queue.change(|state| state.one_lane = true);
-        queue
-    }
-
-    fn with_journal(scope: &'a StepScope<'a>, journal: Journal<'a>, progress: Progress) -> Self {
+    pub(crate) fn new(journal: Journal<'a>, progress: Progress) -> Self {
+        let (scope, others) = match journal {
+            Journal::Repository(recorder) => {
+                (recorder.scope, recorder.counts.of_other_partitions(progress.slot))
+            }
+            Journal::DryRun(tally) => (tally.scope, Counts::default()),
+        };
         let state = Mutex::new(State {
             known: KnownProgress { progress, in_doubt: false },
             serving: 0,
             written: BTreeSet::new(),
             lanes: 1,
-            one_lane: false,
+            // A dry run has one lane, so that the preview gets the first rows first.
+            one_lane: matches!(journal, Journal::DryRun(_)),
             halted: false,
         });
-        let (others, step_span) = (Counts::default(), tracing::Span::current());
+        let step_span = tracing::Span::current();
         Self { scope, journal, others, state, changed: Condvar::new(), step_span }
+    }
+
+    pub(super) fn rejected(&self) -> u64 {
+        lock(&self.state).known.progress.counts.rejected + self.others.rejected
     }
 
     /// The slot's progress, with the secrets in its checkpoint revealed.
@@ -122,10 +114,6 @@ impl<'a> CommitQueue<'a> {
         let KnownProgress { progress, in_doubt } = &lock(&self.state).known;
         let progress = redact::revealed(&self.scope.cx.parameters, progress);
         KnownProgress { progress, in_doubt: *in_doubt }
-    }
-
-    pub(super) fn rejected(&self) -> u64 {
-        lock(&self.state).known.progress.counts.rejected + self.others.rejected
     }
 
     /// Runs transactions one after another, until one seals the step's completion.
@@ -173,7 +161,7 @@ impl<'a> CommitQueue<'a> {
         // Before the next turn, so that listeners hear of chunks in order.
         match self.journal {
             Journal::Repository(recorder) => recorder.notify(&progress, counts, &rejects),
-            Journal::DryRun(tally) => tally.add(self.scope, counts, &rejects),
+            Journal::DryRun(tally) => tally.add(counts, &rejects),
         }
         self.change(|state| {
             state.known = KnownProgress { progress, in_doubt: false };
@@ -195,13 +183,15 @@ impl<'a> CommitQueue<'a> {
             let error = match try_transaction(self, ticket, is_concurrent, &mut work)? {
                 TryResult::Landed(sealed) => return Ok(*sealed),
                 TryResult::TooEarly => continue,
-                // It gave up early only so as to go on alone, which costs it no try.
-                TryResult::RolledBack if is_concurrent => None,
-                TryResult::RolledBack => Some(Error::transient(Error::RolledBack.to_string())),
-                TryResult::Transient(error) => Some(error),
+                TryResult::Retry(error) => error,
             };
             drop(self.wait_for_turn(ticket)?);
-            error.map_or(Ok(()), |error| backoff.pause(error))?;
+            match error {
+                // It gave up early only so as to go on alone, which costs it no try.
+                Error::RolledBack if is_concurrent => {}
+                Error::RolledBack => backoff.pause(Error::transient(error.to_string()))?,
+                transient => backoff.pause(transient)?,
+            }
         }
     }
 

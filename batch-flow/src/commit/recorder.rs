@@ -1,6 +1,6 @@
 //! Keeping a visit's commits in the repository, and telling listeners of them.
 
-use std::sync::Mutex;
+use std::{slice, sync::Mutex};
 
 use batch_core::{
     Counts, Error, Result, StepExecutionId, VisitId,
@@ -73,9 +73,8 @@ impl Recorder<'_> {
         // The commit stands whatever the hook says. A simulated crash stops the run before its next chunk.
         let _ = launch.store.commit_point();
         rejects.iter().for_each(|reject| launch.listeners.notify(&Event::Reject { step, reject }));
-        self.counts.update(std::slice::from_ref(progress), |_, totals| {
-            launch.listeners.notify(&Event::Chunk { step, counts, totals });
-        });
+        self.counts
+            .update(slice::from_ref(progress), |_, totals| self.scope.notify_chunk(counts, totals));
     }
 }
 

@@ -9,7 +9,7 @@ use batch_core::{
 };
 use serde::Serialize;
 
-use crate::{Event, lock, scope::StepScope};
+use crate::{lock, scope::StepScope};
 
 const KEPT_REJECTS: usize = 1000;
 const PREVIEW_ROWS: usize = 10;
@@ -33,26 +33,27 @@ pub struct Rehearsal {
 
 /// Takes a dry run's outcomes in place of the repository.
 pub(crate) struct Tally<'a> {
+    pub(crate) scope: &'a StepScope<'a>,
     /// What earlier executions have committed.
     pub(crate) before: Counts,
     pub(crate) rehearsal: &'a Mutex<Rehearsal>,
 }
 
 impl Tally<'_> {
-    pub(super) fn add(&self, scope: &StepScope<'_>, counts: Counts, rejects: &[Reject]) {
+    pub(super) fn add(&self, counts: Counts, rejects: &[Reject]) {
         let mut rehearsal = lock(self.rehearsal);
         rehearsal.counts += counts;
         let room = KEPT_REJECTS - rehearsal.rejects.len();
         rehearsal.rejects.extend(rejects.iter().take(room).cloned());
         let totals = [self.before, rehearsal.counts].into_iter().sum();
-        scope.launch.listeners.notify(&Event::Chunk { step: scope.step.name(), counts, totals });
+        self.scope.notify_chunk(counts, totals);
     }
 
-    pub(super) fn preview(&self, scope: &StepScope<'_>, chunk: &dyn Staged) {
+    pub(super) fn preview(&self, chunk: &dyn Staged) {
         let preview = &mut lock(self.rehearsal).preview;
         let mut more = chunk.preview(PREVIEW_ROWS.saturating_sub(preview.rows.len()));
         let cells = more.rows.iter_mut().flatten().flatten();
-        cells.for_each(|cell| *cell = scope.launch.parameters.redact(cell));
+        cells.for_each(|cell| *cell = self.scope.launch.parameters.redact(cell));
         preview.rows.extend(more.rows);
         if preview.columns.is_empty() {
             preview.columns = more.columns;

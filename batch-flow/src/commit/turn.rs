@@ -29,10 +29,8 @@ pub(super) enum TryResult {
     Landed(Box<Sealed>),
     /// It was told to roll back when it came to seal, because an earlier ticket must go first.
     TooEarly,
-    /// The target rolled it back, and asks to be called again.
-    RolledBack,
-    /// It met an error that may pass.
-    Transient(Error),
+    /// It met an error that may pass, or the target rolled it back and asks to be called again.
+    Retry(Error),
 }
 
 /// Runs `work` once. An error is final, and takes the transaction's place in the order.
@@ -88,13 +86,11 @@ fn after_seal(
 /// Passes on an error that is final. After any other, the queue goes on with one lane, since a later
 /// lane may hold the lock that this one waited for.
 fn retry_alone(queue: &CommitQueue<'_>, error: Error) -> Result<TryResult> {
-    let retry = match error {
-        Error::RolledBack => TryResult::RolledBack,
-        Error::Transient(_) => TryResult::Transient(error),
-        _ => return Err(error),
-    };
+    if !matches!(error, Error::RolledBack | Error::Transient(_)) {
+        return Err(error);
+    }
     queue.change(|state| state.one_lane = true);
-    Ok(retry)
+    Ok(TryResult::Retry(error))
 }
 
 /// Stores the rejects with which the step would have `total`, and returns the step's failure.

@@ -14,6 +14,7 @@ pub(crate) use flow::{Graph, Node};
 pub use job::{Job, JobBuilder, JobHead};
 pub use parameter::{Declared, ParameterType};
 pub(crate) use step::{
-    Feed, OpenPipeline, Pending, Pipeline, Work, at_record, from_user, remove_marker,
+    Feed, OpenPipeline, Pending, Pipeline, Work, at_record, create_work_folder, from_user,
+    remove_marker,
 };
 pub use step::{Finished, Reading, Records, Step, TaskContext};

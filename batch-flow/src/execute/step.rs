@@ -77,6 +77,7 @@ impl<'a> StepRun<'a> {
         finished: &FinishedSteps,
     ) -> Result<Self> {
         let (execution, step, started_at) = (runner.execution, &node.step, now());
+        let (launch, kind) = (execution.launch, step.kind());
         execution.history.iter().try_for_each(|history| check_start_limit(step, history, place))?;
         let visit = match planned {
             Some(resumed) if resumed.action == VisitAction::Resume => {
@@ -84,11 +85,7 @@ impl<'a> StepRun<'a> {
             }
             replaced => {
                 replaced.map(|replaced| lock(&runner.totals).remove(&replaced.visit.id));
-                VisitChoice::New {
-                    name: step.name.clone(),
-                    kind: step.kind(),
-                    place: place.clone(),
-                }
+                VisitChoice::New { name: step.name.clone(), kind, place: place.clone() }
             }
         };
         let (id, progress) = {
@@ -96,15 +93,9 @@ impl<'a> StepRun<'a> {
             let mut begun = lock(&runner.steps_begun);
             let start = StepStart { visit, number: *begun, at: started_at };
             *begun += 1;
-            execution
-                .launch
-                .store
-                .write(|repository| repository.start_step(&runner.lease, &start))?
+            launch.store.write(|repository| repository.start_step(&runner.lease, &start))?
         };
-        execution
-            .launch
-            .listeners
-            .notify(&Event::StepStarted { step: &step.name, kind: step.kind() });
+        launch.listeners.notify(&Event::StepStarted { step: &step.name, kind });
         let pinned = planned.and_then(|planned| planned.manifest.as_ref());
         let pinned = pinned.filter(|stored| stored.visit == progress.slot.visit);
         Ok(Self {
@@ -166,7 +157,7 @@ impl<'a> StepRun<'a> {
             Work::Branches(_) => return walk_branches(self, finished),
             Work::Decider(decide) => {
                 let revealed = |visit: &Finished| visit.revealed(&launch.parameters);
-                let route: Vec<_> = finished.visits().iter().map(revealed).collect();
+                let route: Vec<_> = finished.visits.iter().map(revealed).collect();
                 (self.scope.retrying(|| decide(&self.scope.cx, &route)))
                     .and_then(|code| step.check_code(&code).map(|()| ExitStatus::new(code)))
             }
@@ -189,10 +180,8 @@ impl<'a> StepRun<'a> {
                     launch.store.fail_fast();
                 }
                 let printed = Printed::of_failure(&error).unwrap_or_default();
-                Ending::Failed(
-                    ExitStatus::new(Exit::FAILED).described(printed),
-                    launch.failure(&error),
-                )
+                let exit = ExitStatus::new(Exit::FAILED).described(printed);
+                Ending::Failed(exit, launch.failure(&error))
             }
         })
     }

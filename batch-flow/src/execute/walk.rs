@@ -37,7 +37,7 @@ pub(super) fn walk(
         graph,
         stop: parent.map_or(&runner.execution.launch.stop, |parent| &parent.scope.cx.stop),
         follows_failure: parent.is_some_and(|parent| parent.follows_failure),
-        first_visit: finished.visits().len(),
+        first_visit: finished.visits.len(),
         finished,
         ahead: route,
         failure: None,
@@ -60,7 +60,7 @@ pub(super) fn walk(
 /// Follows the flows within a step side by side, and returns the worst of their endings.
 pub(super) fn walk_branches(parent: &StepRun<'_>, finished: &mut FinishedSteps) -> Result<Ending> {
     let routes = parent.planned.map_or(&[][..], |planned| &planned.branches);
-    let first_visit = finished.visits().len();
+    let first_visit = finished.visits.len();
     let walked: Vec<_> = thread::scope(|threads| {
         let walks = parent.scope.step.branches().iter().enumerate().map(|(index, graph)| {
             let route = routes.get(index).map_or(&[][..], Vec::as_slice);
@@ -77,7 +77,7 @@ pub(super) fn walk_branches(parent: &StepRun<'_>, finished: &mut FinishedSteps) 
     let mut endings = Vec::new();
     for walk in walked {
         let (ending, of_branch) = walk?;
-        of_branch.visits()[first_visit..].iter().for_each(|visit| finished.push(visit.clone()));
+        of_branch.visits[first_visit..].iter().for_each(|visit| finished.push(visit.clone()));
         endings.push(ending);
     }
     if endings.len() == 1 {
@@ -92,7 +92,7 @@ pub(super) fn walk_branches(parent: &StepRun<'_>, finished: &mut FinishedSteps) 
         Some(Ending::Failed(_, error)) => Ending::failed(None, error),
         Some(stopped @ Ending::Stopped(_)) => stopped,
         Some(Ending::Completed(_)) | None => {
-            Ending::completed(None, &finished.visits()[first_visit..])
+            Ending::completed(None, &finished.visits[first_visit..])
         }
     })
 }
@@ -182,7 +182,7 @@ impl<'a> Walk<'a> {
         planned: Option<&PlannedVisit<'_>>,
     ) -> Result<Onward<'a>> {
         let Finished { name, status, exit, .. } =
-            self.finished.visits().last().expect("a visit has just been added");
+            self.finished.visits.last().expect("a visit has just been added");
         let next = node.next(&exit.code, *status == BatchStatus::Failed);
         let ended_with = format!("step {name} ended with {}", exit.code);
         let fails = |why: &str| Error::failed(format!("{ended_with}, {why}")).report();
@@ -211,10 +211,9 @@ impl<'a> Walk<'a> {
             }
             (_, Some(failure)) => Break(Ending::failed(None, failure)),
             (None, None) => Break(Ending::failed(None, fails("from which no transition leads"))),
-            (Some(Next::End(code)), None) => Break(Ending::completed(
-                code.as_deref(),
-                &self.finished.visits()[self.first_visit..],
-            )),
+            (Some(Next::End(code)), None) => {
+                Break(Ending::completed(code.as_deref(), &self.finished.visits[self.first_visit..]))
+            }
             (Some(Next::StopAndRestart(name)), None) if has_stopped_here => go_to(name),
             (Some(Next::StopAndRestart(name)), None) => {
                 let message = format!("{ended_with}, on which the job stops before step {name}");

@@ -10,7 +10,7 @@ use batch_core::{
 use super::step::StepRun;
 use crate::{
     commit::{
-        CommitQueue, KnownProgress, Portion, Recorder, VisitCounts, fence_target, overall,
+        CommitQueue, Journal, KnownProgress, Portion, Recorder, VisitCounts, fence_target, overall,
         run_chunks,
     },
     define::{Work, remove_marker},
@@ -85,10 +85,8 @@ fn pin(run: &mut StepRun<'_>, input: &dyn Input) -> Result<Option<(ManifestId, P
         early.map_or_else(|| scope.retrying(|| input::pin(scope, input)), |pin| pin.result);
     let Some(pinned) = pinned? else { return Ok(None) };
     if (run.follows_failure || step.rerun) && pinned.manifest.has(ManifestFlag::Keyless) {
-        return Err(Error::failed(
-            "it appends rows without a key, and a restart would do so again",
-        )
-        .with_hint("give its target a key"));
+        let message = "it appends rows without a key, and a restart would do so again";
+        return Err(Error::failed(message).with_hint("give its target a key"));
     }
 
     let manifest = redact::manifest(&launch.parameters, &pinned.manifest);
@@ -148,7 +146,7 @@ fn commit_rest(
         scope.reject_limit = scope.reject_limit_on(input);
     }
     let recorder = Recorder { scope: &scope, lease, step_execution: run.id, counts };
-    let queue = CommitQueue::new(recorder, progress.clone());
+    let queue = CommitQueue::new(Journal::Repository(recorder), progress.clone());
     let committed = match (&scope.step.work, manifest) {
         (Work::Task(task), _) => {
             queue.until_complete(|progress, turn| task.run(&scope.cx, &lease, progress, turn))

@@ -171,11 +171,9 @@ fn check_rows_are_there(scope: &StepScope<'_>, visit: &Visit, load: &StoredManif
     };
     let message =
         format!("step {} committed {rows} rows to a table that is now {state}", visit.name);
-    Err(Error::refused(Refusal::Target, message).with_hint(format!(
-        "restore the table, or run {} and launch with {}",
-        Remedy::Abandon(visit.instance),
-        Setting::Again,
-    )))
+    let (abandon, again) = (Remedy::Abandon(visit.instance), Setting::Again);
+    let hint = format!("restore the table, or run {abandon} and launch with {again}");
+    Err(Error::refused(Refusal::Target, message).with_hint(hint))
 }
 
 /// The state of the table that a load wrote to. It is missing even if another has taken its name.

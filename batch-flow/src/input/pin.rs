@@ -42,9 +42,8 @@ pub(super) fn pin_checked(
 }
 
 /// What the step needs from its input, and whether it would add rows to a table without a key.
-pub(super) fn requirements(
-    StepScope { step, cx, .. }: &StepScope<'_>,
-) -> Result<(Requirements, bool)> {
+pub(super) fn requirements(scope: &StepScope<'_>) -> Result<(Requirements, bool)> {
+    let StepScope { step, cx, .. } = scope;
     let of_pipeline = step.pipeline().map(|pipeline| pipeline.requirements(cx)).transpose()?;
     let (mut requirements, is_keyless) = of_pipeline.unwrap_or_default();
     requirements.source_order |= step.partitioner.iter().any(|split| split.needs_source_order());

@@ -156,20 +156,15 @@ fn earlier_loads(
     let dropped = DroppedTable::of(new)?;
     let search = FileSearch { destination, paths: &paths, digests: &digests };
     let mut loads = Vec::new();
-    for PinnedLoad { stored, has_commits } in
-        launch.store.call(|history| history.loads_of_files(&search))?
-    {
+    let found = launch.store.call(|history| history.loads_of_files(&search))?;
+    for PinnedLoad { stored, has_commits } in found {
         if Some(stored.instance) != cx.instance
             && let Some(instance) = launch.store.instance(stored.instance)?
         {
             let is_dropped = has_commits && dropped.is_some_and(|table| table.had(stored.id));
             let has_commits = has_commits && !is_dropped;
-            loads.push(EarlierLoad {
-                instance,
-                manifest: stored.manifest,
-                has_commits,
-                is_dropped,
-            });
+            let manifest = stored.manifest;
+            loads.push(EarlierLoad { instance, manifest, has_commits, is_dropped });
         }
     }
     Ok(loads)
@@ -221,11 +216,11 @@ fn archive_leftovers(scope: &StepScope<'_>, new: &Manifest, load: &mut EarlierLo
         let (id, path) = (instance.id, &first.path);
         let message =
             format!("instance {id} has already loaded {path}, and its files are now archived");
-        let error = Error::refused(Refusal::AlreadyComplete, message)
-            .with_source(Conflict(is_whole_input.then(|| instance.clone())));
         return Err(match is_whole_input {
-            true => error,
-            false => error.with_hint("launch again to load the other files"),
+            true => already_loaded(message, Some(instance)),
+            false => {
+                already_loaded(message, None).with_hint("launch again to load the other files")
+            }
         });
     }
     let stored = launch.store.call(|history| history.manifests(instance.id))?;
@@ -274,14 +269,9 @@ fn same_content(appended: &[&Part], earlier: &[EarlierLoad]) -> Option<Error> {
     }
     let is_all = appended.iter().all(|part| twin(part).is_some());
     let or = if is_all { "" } else { "nothing was loaded: leave that file out, or " };
-    Some(
-        Error::refused(
-            Refusal::AlreadyComplete,
-            format!("instance {id} has already appended {what}"),
-        )
-        .with_hint(format!("{or}launch with {again} to append it once more"))
-        .with_source(Conflict(is_all.then(|| instance.clone()))),
-    )
+    let message = format!("instance {id} has already appended {what}");
+    let hint = format!("{or}launch with {again} to append it once more");
+    Some(already_loaded(message, is_all.then_some(instance)).with_hint(hint))
 }
 
 /// The refusal of a file that has changed since it was appended, and was not archived in between.
@@ -294,23 +284,19 @@ fn changed_content(appended: &[&Part], earlier: &[EarlierLoad]) -> Option<Error>
     }
     let mut loaded = appended.iter().filter_map(|part| Some((part, last.get(&part.path)?)));
     let (new, (id, old)) = loaded.find(|(_, (_, old))| old.archived.is_none())?;
+    let (path, as_new) = (&old.path, Setting::OnChanged.to("new"));
     if new.sha256 == old.sha256 {
-        let message =
-            format!("instance {id} appended another member, sheet or path of {}", old.path);
-        return Some(Error::refused(Refusal::InputChanged, message).with_hint(format!(
-            "if these are other records, launch with {}",
-            Setting::OnChanged.to("new")
-        )));
+        let message = format!("instance {id} appended another member, sheet or path of {path}");
+        let hint = format!("if these are other records, launch with {as_new}");
+        return Some(Error::refused(Refusal::InputChanged, message).with_hint(hint));
     }
     let message = format!(
-        "{} has changed since instance {id} appended it, and without a key its new records cannot \
-         be told from those that are in the table",
-        old.path
+        "{path} has changed since instance {id} appended it, and without a key its new records \
+         cannot be told from those that are in the table"
     );
     Some(Error::refused(Refusal::InputChanged, message).with_hint(format!(
         "if the file has grown, load only its new records from another file; if it is a new \
-         delivery, launch with {}, which appends every record",
-        Setting::OnChanged.to("new"),
+         delivery, launch with {as_new}, which appends every record"
     )))
 }
 
@@ -324,9 +310,10 @@ fn same_content_twice(appended: &[&Part]) -> Option<Error> {
         "nothing was loaded: leave one of them out, or launch with {} to append both",
         Setting::Again
     );
-    Some(
-        Error::refused(Refusal::AlreadyComplete, message)
-            .with_hint(hint)
-            .with_source(Conflict(None)),
-    )
+    Some(already_loaded(message, None).with_hint(hint))
+}
+
+/// The refusal of an input that was loaded before. `all_by` is the instance, if one has all of it.
+fn already_loaded(message: String, all_by: Option<&JobInstance>) -> Error {
+    Error::refused(Refusal::AlreadyComplete, message).with_source(Conflict(all_by.cloned()))
 }

@@ -84,13 +84,10 @@ fn request<'r>(
 fn first_revision<'a>(launch: &'a LaunchScope<'a>) -> Result<ExecutionScope<'a>> {
     if launch.options.correct.is_some() {
         let (job, parameters) = (launch.job.name(), launch.parameters.identifying());
+        let message = format!("{job} {parameters} has never run");
         let hint =
             format!("there is nothing to correct, so launch it without {}", Setting::Correct);
-        return Err(Error::refused(
-            Refusal::WrongState,
-            format!("{job} {parameters} has never run"),
-        )
-        .with_hint(hint));
+        return Err(Error::refused(Refusal::WrongState, message).with_hint(hint));
     }
     new_instance(launch, 1, launch.options.replays.map(replay_link))
 }

@@ -8,7 +8,7 @@ use std::{
 use batch_core::{
     Counts, Error, ErrorReport, InstanceId, JobInstance, Result, VisitId,
     connector::{Findings, OpenCache, Opening},
-    ledger::Manifest,
+    ledger::{Manifest, StoredManifest},
     restart::flatten,
     store::{Progress, Slot},
 };
@@ -17,7 +17,7 @@ use serde::Serialize;
 use super::{Launcher, decide::decide, exclusion::check_exclusive};
 use crate::{
     Job, Launch, LaunchError, Rehearsal,
-    commit::{CommitQueue, Portion, Tally, overall, run_chunks},
+    commit::{CommitQueue, Journal, Portion, Tally, overall, run_chunks},
     conflict,
     input::{self, Leftovers},
     lock, redact,
@@ -49,11 +49,8 @@ impl Launcher {
     pub fn dry_run(&self, job: &Job, launch: &Launch) -> Result<DryRun, LaunchError> {
         let launch = self.scope(job, launch)?;
         let not_started = |seen: Option<&JobInstance>, error: Error| {
-            LaunchError::not_started(
-                conflict::instance_of(&error, seen),
-                &launch.parameters,
-                &error,
-            )
+            let instance = conflict::instance_of(&error, seen);
+            LaunchError::not_started(instance, &launch.parameters, &error)
         };
         let seen = launch.store.latest(&launch.key).map_err(|error| not_started(None, error))?;
         dry_run(&launch, seen.as_ref()).map_err(|error| not_started(seen.as_ref(), error))
@@ -92,11 +89,8 @@ fn rehearse_all(execution: &ExecutionScope<'_>, scratch: &Path) -> Result<DryRun
             continue;
         }
         let rehearsal = Mutex::new(Rehearsal { name: step.name.clone(), ..Rehearsal::default() });
-        match rehearse(
-            StepScope::new(execution, step, &execution.kept_steps()),
-            scratch,
-            &rehearsal,
-        ) {
+        let scope = StepScope::new(execution, step, &execution.kept_steps());
+        match rehearse(scope, scratch, &rehearsal) {
             Ok(()) => {}
             Err(Failed::AtPin(error @ (Error::Refused(..) | Error::Stopped)))
             | Err(Failed::AtChunks(error @ Error::Stopped)) => return Err(error),
@@ -127,21 +121,15 @@ fn rehearse(
     rehearsal: &Mutex<Rehearsal>,
 ) -> Result<(), Failed> {
     if let Some(planned) = scope.execution.resumed(scope.step)
-        && let Some(stored) = &planned.manifest
+        && let Some(StoredManifest { manifest, .. }) = &planned.manifest
     {
         if planned.follows_other_work {
             // That work may yet remake the input, so a difference is no refusal.
             let skip = |error: Error| Failed::AtPin(Error::failed(error.to_string()));
             input::verify(&scope, planned).map_err(skip)?;
         }
-        return rehearse_chunks(
-            &scope,
-            &stored.manifest,
-            None,
-            &planned.visit.partitions,
-            rehearsal,
-        )
-        .map_err(Failed::AtChunks);
+        return rehearse_chunks(&scope, manifest, None, &planned.visit.partitions, rehearsal)
+            .map_err(Failed::AtChunks);
     }
     scope.cx.work_dir = scratch.to_owned();
     let pin = || input::pin_new_files(&scope, scope.pipeline().input(), Leftovers::Leave);
@@ -164,9 +152,10 @@ fn rehearse_chunks(
     manifest.notes.iter().for_each(|note| scope.launch.listeners.note(&scope.step.name, note));
     let before = overall(partitions);
     scope.notify_reading(before.counts.read, manifest);
-    let (tally, cache) = (&Tally { before: before.counts, rehearsal }, &OpenCache::default());
+    let (tally, cache) =
+        (&Tally { scope, before: before.counts, rehearsal }, &OpenCache::default());
     let run = |progress: &Progress, portion| {
-        let queue = CommitQueue::dry_run(scope, tally, progress.clone());
+        let queue = CommitQueue::new(Journal::DryRun(tally), progress.clone());
         run_chunks(&queue, Opening { manifest, findings, progress, cache }, portion)
     };
     for unfinished in partitions.iter().filter(|progress| progress.left() > Some(0)) {

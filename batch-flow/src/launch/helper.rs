@@ -89,13 +89,9 @@ fn take_offer(
     let mut scope = StepScope::new(&owners, step, &FinishedSteps::default());
     scope.cx.values = launch.parameters.reveal(&spec.values);
     scope.cx.stop = launch.stop.child();
-    scope.cx.idempotency_prefix = idempotency::prefix(
-        launch.store.id()?,
-        visit.id,
-        Some(manifest),
-        Some(&history),
-        crate::now(),
-    );
+    let repository = launch.store.id()?;
+    scope.cx.idempotency_prefix =
+        idempotency::prefix(repository, visit.id, Some(manifest), Some(&history), crate::now());
     scope.reject_limit = RejectLimit { limit: spec.max_rejects, records: manifest.records };
     let pinned = check_input(&scope, stored)?;
     let findings = pinned.as_ref().map(|pinned| &*pinned.findings);

@@ -86,7 +86,8 @@ impl Launcher {
     /// Calls `work`, and calls it again after a transient error for as long as `launch` would. It is
     /// for what has to be asked of a database before the job can be built.
     pub fn retrying<T>(&self, launch: &Launch, work: impl FnMut() -> Result<T>) -> Result<T> {
-        Backoff::new(launch.retry, launch.stop.as_ref(), &self.jobless_listeners()).run(work)
+        let listeners = self.jobless_listeners();
+        Backoff::new(launch.retry, launch.stop.as_ref(), listeners.on_retry(None)).run(work)
     }
 
     pub(super) fn scope<'a>(
@@ -114,10 +115,8 @@ impl Launcher {
             return job.parameters(&options.parameters);
         }
         let mut others = job.declared().to_vec();
-        let counter = others
-            .extract_if(.., |declared| Some(&declared.name) == job.head.incrementer.as_ref())
-            .next();
-        let counter = counter.ok_or_else(|| {
+        let at = others.iter().position(|other| Some(&other.name) == job.head.incrementer.as_ref());
+        let counter = at.map(|at| others.remove(at)).ok_or_else(|| {
             Error::invalid(format!("job {} has no incrementer to say what is next", job.name()))
         })?;
         let mut given = options.parameters.clone();

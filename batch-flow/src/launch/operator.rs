@@ -106,9 +106,8 @@ impl Launcher {
         let Some(job) = job else { return Ok(None) };
         if job.name() != instance.job {
             let (id, actual, given) = (instance.id, &instance.job, job.name());
-            return Err(Error::invalid(format!(
-                "instance {id} is of job {actual}, not of {given}"
-            )));
+            let message = format!("instance {id} is of job {actual}, not of {given}");
+            return Err(Error::invalid(message));
         }
         let mut history = store.history_of(instance)?;
         let stored =

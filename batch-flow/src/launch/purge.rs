@@ -25,16 +25,11 @@ impl Launcher {
         let store = self.store(launch);
         let clean = |status, is_due: &dyn Fn(&JobInstance) -> Result<bool>| {
             let (job, status) = (purge.job.clone(), Some(status));
-            each_instance(
-                &store,
-                InstanceFilter { job, status, ..Default::default() },
-                |instance| {
-                    if is_due(instance)? {
-                        remove_copies(&store, launch, &*store.history_of(instance)?)?;
-                    }
-                    Ok(())
-                },
-            )
+            let filter = InstanceFilter { job, status, ..Default::default() };
+            each_instance(&store, filter, |instance| match is_due(instance)? {
+                true => remove_copies(&store, launch, &*store.history_of(instance)?),
+                false => Ok(()),
+            })
         };
         clean(BatchStatus::Abandoned, &|_| Ok(true))?;
         clean(BatchStatus::Failed, &|instance| store.is_replaced(instance))?;

@@ -10,8 +10,7 @@ use batch_core::{
 
 use super::PartitionWorkers;
 use crate::{
-    Event,
-    commit::{CommitQueue, KnownProgress, Portion, Recorder, overall, run_chunks},
+    commit::{CommitQueue, Journal, KnownProgress, Portion, Recorder, overall, run_chunks},
     heartbeat::{Poller, with_ticker},
     scope::StepScope,
 };
@@ -44,7 +43,7 @@ pub(crate) fn run_partitions(
     known: &mut KnownProgress,
 ) -> Result<()> {
     let recorder = Recorder { lease: workers.recorder.lease.closing(), ..workers.recorder };
-    let store = &recorder.scope.launch.store;
+    let (store, visit) = (&recorder.scope.launch.store, workers.visit());
     known.in_doubt = true;
     let worked = offer_and_work(workers, manifest);
     match &worked {
@@ -53,17 +52,19 @@ pub(crate) fn run_partitions(
         Ok(()) | Err(_) => {}
     }
     let withdrawn = store.write(|queue| queue.withdraw(&recorder.lease, recorder.step_execution));
-    let mut partitions =
-        match withdrawn.and_then(|()| recorder.catch_up_partitions(workers.visit())) {
-            Ok(partitions) => partitions,
-            Err(Error::Fenced) => return Err(Error::Fenced),
-            Err(error) => return worked.and(Err(error)),
-        };
+    let mut partitions = match withdrawn.and_then(|()| recorder.catch_up_partitions(visit)) {
+        Ok(partitions) => partitions,
+        Err(Error::Fenced) => return Err(Error::Fenced),
+        Err(error) => return worked.and(Err(error)),
+    };
     *known = KnownProgress { progress: overall(&partitions), in_doubt: false };
     notify_progress(recorder, &partitions);
     worked?;
 
-    let queue = CommitQueue::new(recorder, partitions.pop().expect("a visit has a partition"));
+    let queue = CommitQueue::new(
+        Journal::Repository(recorder),
+        partitions.pop().expect("a visit has a partition"),
+    );
     let opening = Opening { progress: &known.progress, ..workers.opening };
     let finished = run_chunks(&queue, opening, Portion::Finish);
     let KnownProgress { progress, in_doubt } = queue.known();
@@ -82,7 +83,7 @@ fn offer_and_work(workers: PartitionWorkers<'_>, manifest: ManifestId) -> Result
     // The target may have changed since the split.
     let parallelism = scope.retrying(|| scope.pipeline().parallelism(cx, opening.manifest))?;
     let start = Progress::start(opening.progress.slot);
-    let queue = CommitQueue::new(recorder, start.clone());
+    let queue = CommitQueue::new(Journal::Repository(recorder), start.clone());
     run_chunks(&queue, Opening { progress: &start, ..opening }, Portion::Opening)?;
     let spec = PartitionSpec {
         step: scope.step.name.clone(),
@@ -154,11 +155,7 @@ fn supervise_helpers(workers: PartitionWorkers<'_>) -> Result<()> {
 fn notify_progress(Recorder { scope, counts, .. }: Recorder<'_>, partitions: &[Progress]) {
     counts.update(partitions, |counts, totals| {
         if counts != Counts::default() {
-            scope.launch.listeners.notify(&Event::Chunk {
-                step: scope.step.name(),
-                counts,
-                totals,
-            });
+            scope.notify_chunk(counts, totals);
         }
     });
 }

@@ -6,7 +6,7 @@ use batch_core::{Error, Result, VisitId, connector::Opening, store::Progress};
 
 use crate::{
     catch_panic,
-    commit::{CommitQueue, Portion, Recorder, run_chunks},
+    commit::{CommitQueue, Journal, Portion, Recorder, run_chunks},
 };
 
 /// One process's work on the partitions of one visit.
@@ -69,7 +69,7 @@ impl PartitionWorkers<'_> {
         if progress.left() == Some(0) {
             return Ok(());
         }
-        let queue = CommitQueue::new(holder, progress.clone());
+        let queue = CommitQueue::new(Journal::Repository(holder), progress.clone());
         run_chunks(&queue, Opening { progress, ..self.opening }, Portion::Partition)
     }
 }

@@ -6,8 +6,9 @@ use crate::Finished;
 
 #[derive(Clone, Default)]
 pub(crate) struct FinishedSteps {
-    visits: Vec<Finished>,
-    values: ExecutionContext,
+    pub(crate) visits: Vec<Finished>,
+    /// What all of those visits give to later steps.
+    pub(super) values: ExecutionContext,
 }
 
 impl FinishedSteps {
@@ -20,14 +21,6 @@ impl FinishedSteps {
     pub(crate) fn push(&mut self, visit: Finished) {
         self.values.merge(visit.values());
         self.visits.push(visit);
-    }
-
-    pub(crate) fn visits(&self) -> &[Finished] {
-        &self.visits
-    }
-
-    pub(crate) fn values(&self) -> &ExecutionContext {
-        &self.values
     }
 }
 

@@ -3,22 +3,17 @@
 use std::{
     sync::{Arc, LazyLock},
     thread,
-    time::Duration,
 };
 
 use batch_core::{
-    Context, Error, ManifestId, Result,
+    Context, Counts, ManifestId, Result, StopFlag,
     connector::{Notice, OpenCache},
     ledger::Manifest,
     store::History,
 };
 
 use super::{ExecutionScope, FinishedSteps, LaunchScope, RejectLimit};
-use crate::{
-    Event, Retry, Step, catch_panic,
-    define::Pipeline,
-    retry::{Backoff, RetryObserver},
-};
+use crate::{Event, Step, catch_panic, define::Pipeline, retry::Backoff};
 
 /// One step within an execution, with the [`Context`] that its source, target or task gets.
 #[derive(Clone)]
@@ -45,7 +40,7 @@ impl<'a> StepScope<'a> {
             step: step.name.clone(),
             instance: execution.instance,
             parameters: launch.parameters.clone(),
-            values: launch.parameters.reveal(finished.values()),
+            values: launch.parameters.reveal(&finished.values),
             work_dir: execution.work_dir.clone(),
             correction: execution.correction(),
             full_refresh: launch.options.full_refresh || launch.job.head.full_refresh,
@@ -94,24 +89,23 @@ impl<'a> StepScope<'a> {
         self.launch.listeners.notify(&Event::Reading { step, done, total });
     }
 
+    pub(crate) fn notify_chunk(&self, counts: Counts, totals: Counts) {
+        self.launch.listeners.notify(&Event::Chunk { step: self.step.name(), counts, totals });
+    }
+
     /// A fresh count of tries under the step's rule. The step's stop flag ends its waits.
     pub(crate) fn backoff(&self) -> Backoff<'_> {
-        Backoff::new(self.retry(), Some(&self.cx.stop), self)
+        self.backoff_until(&self.cx.stop)
     }
 
     /// Calls the step's own code outside a transaction, and again after a transient error.
     pub(crate) fn retrying<T>(&self, mut work: impl FnMut() -> Result<T>) -> Result<T> {
-        Backoff::new(self.retry(), Some(&self.launch.stop), self)
+        self.backoff_until(&self.launch.stop)
             .run(|| catch_panic(&mut work).map_err(|error| self.step.policy.classify(error)))
     }
 
-    fn retry(&self) -> Retry {
-        self.step.retry.unwrap_or(self.launch.options.retry)
-    }
-}
-
-impl RetryObserver for StepScope<'_> {
-    fn on_retry(&self, error: &Error, failures: u32, delay: Duration) {
-        self.launch.listeners.notify_retry(Some(&self.step.name), error, failures, delay);
+    fn backoff_until<'s>(&'s self, stop: &'s StopFlag) -> Backoff<'s> {
+        let retry = self.step.retry.unwrap_or(self.launch.options.retry);
+        Backoff::new(retry, Some(stop), self.launch.listeners.on_retry(Some(&self.step.name)))
     }
 }

@@ -44,7 +44,8 @@ impl Store {
     pub(crate) fn call<T>(&self, call: impl Fn(&dyn JobRepository) -> Result<T>) -> Result<T> {
         let fails_fast = self.fails_fast.load(Ordering::Relaxed);
         let retry = if fails_fast { Retry::attempts(1) } else { self.retry };
-        let result = Backoff::new(retry, None, &*self.listeners).run(|| call(&*self.repository));
+        let backoff = Backoff::new(retry, None, self.listeners.on_retry(None));
+        let result = backoff.run(|| call(&*self.repository));
         self.fails_fast.store(matches!(result, Err(Error::Transient(_))), Ordering::Relaxed);
         result
     }

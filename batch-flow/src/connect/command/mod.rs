@@ -3,13 +3,7 @@
 mod group;
 mod output;
 
-use std::{
-    collections::BTreeMap,
-    fs,
-    os::unix::{fs::DirBuilderExt, process::ExitStatusExt},
-    process,
-    time::Duration,
-};
+use std::{collections::BTreeMap, fs, os::unix::process::ExitStatusExt, process, time::Duration};
 
 use batch_core::{
     Context, Error, Exit, ExitStatus, Result, Task, Template,
@@ -20,10 +14,7 @@ use group::{Ending, Group};
 pub(crate) use output::Printed;
 use output::Tail;
 
-use crate::{
-    Retry, Step,
-    retry::{Backoff, RetryObserver},
-};
+use crate::{Retry, Step, define::create_work_folder, retry::Backoff};
 
 /// A program to run as a step, at least once, and with no shell to interpret its arguments.
 ///
@@ -95,34 +86,53 @@ impl Command {
         Self { publish: Some(name.into()), ..self }
     }
 
-    fn prepare(&self, cx: &Context, program: &str, key: String) -> Result<process::Command> {
+    fn run_once(&self, cx: &Context) -> Result<Completion> {
+        let program = cx.render(&self.arguments[0])?;
+        let process = self.prepare(cx, &program)?;
+        let broken = |error: std::io::Error| {
+            Error::failed(format!("cannot run {program}: {error}")).with_source(error)
+        };
+        let mut group = Group::spawn(process).map_err(broken)?;
+        let (out, err) = group.outputs();
+        let (out, err) = (Tail::follow(out), Tail::follow(err));
+        let ending = group.wait(self.timeout, &cx.stop).map_err(broken)?;
+        drop(group);
+        let (out, err) = (out.finish(), err.finish());
+        let printed = Printed::of(&out, &err, &cx.parameters);
+
+        let code = match ending {
+            Ending::Exited(status) => self.judge(status),
+            Ending::TimedOut(limit) => Err(format!("did not end within {limit:?}")),
+            Ending::Stopped => return Err(Error::Stopped),
+        };
+        let code = code.map_err(|how| printed.failure(&format!("{program} {how}")))?;
+        let exit = Some(ExitStatus::new(code).described(printed.to_string()));
+        let mut completion = Completion { exit, ..Completion::default() };
+        if let Some(name) = &self.publish {
+            completion.published.put(name, out.whole().map_err(|error| error.at(&program))?)?;
+        }
+        Ok(completion)
+    }
+
+    fn prepare(&self, cx: &Context, program: &str) -> Result<process::Command> {
         let unusable = |place: &dyn std::fmt::Display, error: std::io::Error| {
             Error::failed(format!("cannot run {program}: {place}: {error}"))
         };
-        fs::DirBuilder::new()
-            .recursive(true)
-            .mode(0o700)
-            .create(&cx.work_dir)
-            .map_err(|e| unusable(&cx.work_dir.display(), e))?;
+        create_work_folder(cx).map_err(|error| unusable(&cx.work_dir.display(), error))?;
         let directory = self.directory.as_ref().map(|path| cx.render(path)).transpose()?;
-        let directory = directory.filter(|path| !path.is_empty());
-        let directory =
-            directory.map(|path| fs::canonicalize(&path).map_err(|e| unusable(&path, e)));
-        let directory = directory.transpose()?;
-        let mut command = match &directory {
-            Some(directory) if program.contains('/') => {
-                process::Command::new(directory.join(program))
+        let mut command = process::Command::new(program);
+        if let Some(path) = directory.filter(|path| !path.is_empty()) {
+            let directory = fs::canonicalize(&path).map_err(|error| unusable(&path, error))?;
+            if program.contains('/') {
+                command = process::Command::new(directory.join(program));
             }
-            _ => process::Command::new(program),
-        };
-        if let Some(directory) = directory {
             command.current_dir(directory);
         }
         for argument in &self.arguments[1..] {
             command.arg(cx.render(argument)?);
         }
         command
-            .env("BATCH_IDEMPOTENCY_KEY", key)
+            .env("BATCH_IDEMPOTENCY_KEY", cx.idempotency_key_of(0))
             .env("BATCH_JOB", &cx.job)
             .env("BATCH_STEP", &cx.step)
             .env("BATCH_WORK", &cx.work_dir)
@@ -161,59 +171,19 @@ struct Running(Command);
 
 impl Task for Running {
     fn run(&self, cx: &Context, _: &Lease, _: &Progress, turn: &mut dyn Turn) -> Result<Landed> {
-        let log = RetryLog(cx);
-        let mut backoff = Backoff::new(self.0.retry, Some(&cx.stop), &log);
+        let log = |error: &Error, _, delay: Duration| {
+            let message = cx.parameters.censor(&error.to_string());
+            tracing::warn!("{message}; trying again in {delay:.1?}");
+        };
+        let mut backoff = Backoff::new(self.0.retry, Some(&cx.stop), Box::new(log));
         let completion = loop {
-            match self.once(cx, cx.idempotency_key_of(0)) {
-                Err(failure @ Error::Failed(_)) => {
-                    let pause = backoff.pause(Error::transient(failure.to_string()));
-                    pause
-                        .map_err(|end| if matches!(end, Error::Stopped) { end } else { failure })?;
-                }
+            match self.0.run_once(cx) {
+                Err(failure @ Error::Failed(_)) => backoff
+                    .pause(Error::transient(failure.to_string()))
+                    .map_err(|end| if matches!(end, Error::Stopped) { end } else { failure })?,
                 other => break other?,
             }
         };
-        let outcome = Outcome { completion: Some(completion), ..Outcome::default() };
-        turn.record(outcome)
-    }
-}
-
-struct RetryLog<'a>(&'a Context);
-
-impl RetryObserver for RetryLog<'_> {
-    fn on_retry(&self, error: &Error, _: u32, delay: Duration) {
-        let message = self.0.parameters.censor(&error.to_string());
-        tracing::warn!("{message}; trying again in {delay:.1?}");
-    }
-}
-
-impl Running {
-    fn once(&self, cx: &Context, key: String) -> Result<Completion> {
-        let command = &self.0;
-        let program = cx.render(&command.arguments[0])?;
-        let process = command.prepare(cx, &program, key)?;
-        let broken = |error: std::io::Error| {
-            Error::failed(format!("cannot run {program}: {error}")).with_source(error)
-        };
-        let mut group = Group::spawn(process).map_err(broken)?;
-        let (out, err) = group.outputs();
-        let (out, err) = (Tail::follow(out), Tail::follow(err));
-        let ending = group.wait(command.timeout, &cx.stop).map_err(broken)?;
-        drop(group);
-        let (out, err) = (out.finish(), err.finish());
-        let printed = Printed::of(&out, &err, &cx.parameters);
-
-        let code = match ending {
-            Ending::Exited(status) => command.judge(status),
-            Ending::TimedOut(limit) => Err(format!("did not end within {limit:?}")),
-            Ending::Stopped => return Err(Error::Stopped),
-        };
-        let code = code.map_err(|how| printed.failure(&format!("{program} {how}")))?;
-        let exit = Some(ExitStatus::new(code).described(printed.to_string()));
-        let mut completion = Completion { exit, ..Completion::default() };
-        if let Some(name) = &command.publish {
-            completion.published.put(name, out.whole().map_err(|error| error.at(&program))?)?;
-        }
-        Ok(completion)
+        turn.record(Outcome { completion: Some(completion), ..Outcome::default() })
     }
 }

@@ -17,14 +17,10 @@ use super::{
 /// A chunk step that has no source yet.
 #[must_use]
 pub struct Reading {
-    name: String,
+    pub(super) name: String,
 }
 
 impl Reading {
-    pub(crate) fn new(name: String) -> Self {
-        Self { name }
-    }
-
     /// Takes its records from a source.
     pub fn read<S: Source + 'static>(self, source: S) -> Records<S::Item> {
         let source: Box<dyn Source<Item = S::Item>> = Box::new(source);
@@ -62,11 +58,8 @@ impl<T: Send + 'static> Records<T> {
 
     /// Passes whole chunks through a [`Processor`].
     pub fn transform<P: Processor<T> + 'static>(self, processor: P) -> Records<P::Output> {
-        let processor = Box::new(processor);
-        Records {
-            name: self.name,
-            upstream: Box::new(Transformed { before: self.upstream, processor }),
-        }
+        let upstream = Transformed { before: self.upstream, processor: Box::new(processor) };
+        Records { name: self.name, upstream: Box::new(upstream) }
     }
 
     /// Writes the records to a target.
@@ -76,10 +69,8 @@ impl<T: Send + 'static> Records<T> {
 
     /// Like `write`, for a target that is chosen at run time.
     pub fn write_boxed(self, target: Box<dyn Target<T>>) -> Step {
-        Step::new(
-            self.name,
-            Work::Chunk(Arc::new(TypedPipeline { upstream: self.upstream, target })),
-        )
+        let pipeline = TypedPipeline { upstream: self.upstream, target };
+        Step::new(self.name, Work::Chunk(Arc::new(pipeline)))
     }
 }
 

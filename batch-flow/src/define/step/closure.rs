@@ -87,7 +87,6 @@ where
             folder.end(&mut task.checkpoint)?;
         }
         let completion = (!task.repeat).then_some(task.completion);
-        let outcome = Outcome { checkpoint: task.checkpoint, completion, ..Outcome::default() };
-        turn.record(outcome)
+        turn.record(Outcome { checkpoint: task.checkpoint, completion, ..Outcome::default() })
     }
 }

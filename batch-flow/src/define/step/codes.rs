@@ -48,10 +48,10 @@ impl Step {
     /// The codes for which the flow must have a way.
     pub(crate) fn codes_to_route(&self) -> Vec<String> {
         let always_there = self.pinned_input().is_some_and(|input| !input.is_optional());
+        let can_occur =
+            |code: &String| !always_there || code != Exit::NO_INPUT || self.declared.contains(code);
         let mut codes = self.all_codes();
-        codes.retain(|code| !code.starts_with(Exit::FAILED));
-        codes
-            .retain(|code| !always_there || code != Exit::NO_INPUT || self.declared.contains(code));
+        codes.retain(|code| !code.starts_with(Exit::FAILED) && can_occur(code));
         codes
     }
 }

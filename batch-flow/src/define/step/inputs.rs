@@ -15,13 +15,9 @@ use crate::redact;
 const EACH: &str = "inputs";
 
 #[derive(Clone, Default)]
-pub(super) struct Inputs(Vec<Arc<dyn Input>>);
+pub(super) struct Inputs(pub(super) Vec<Arc<dyn Input>>);
 
 impl Inputs {
-    pub(super) fn push(&mut self, input: Arc<dyn Input>) {
-        self.0.push(input);
-    }
-
     pub(super) fn as_one(&self) -> Option<&dyn Input> {
         match self.0.as_slice() {
             [] => None,
@@ -39,20 +35,19 @@ impl Input for Inputs {
     fn options(&self, cx: &Context) -> Result<Options> {
         let mut options = Options::from([(EACH.to_owned(), self.0.len().to_string())]);
         for (number, input) in (1..).zip(&self.0) {
-            let of_input = input.options(cx)?.into_iter();
-            options
-                .extend(of_input.map(|(name, value)| (format!("{name} of input {number}"), value)));
+            for (name, value) in input.options(cx)? {
+                options.insert(format!("{name} of input {number}"), value);
+            }
         }
         Ok(options)
     }
 
     fn pin(&self, cx: &Context, requirements: &Requirements) -> Result<Option<Pinned>> {
-        let pins = self.0.iter().map(|input| {
-            Ok(input
-                .pin(cx, requirements)?
-                .map(|pin| redact::manifest(&cx.parameters, &pin.manifest)))
-        });
-        let Some(each) = pins.collect::<Result<Option<Vec<_>>>>()? else { return Ok(None) };
+        let mut each = Vec::new();
+        for input in &self.0 {
+            let Some(pinned) = input.pin(cx, requirements)? else { return Ok(None) };
+            each.push(redact::manifest(&cx.parameters, &pinned.manifest));
+        }
         let list = |of: fn(&Manifest) -> &str| each.iter().map(of).collect::<Vec<_>>().join(", ");
         let mut manifest = Manifest {
             source: list(|pinned| &pinned.source),
@@ -96,9 +91,8 @@ impl Input for Inputs {
 
     fn release(&self, cx: &Context, manifest: &Manifest) -> Result<Option<Vec<Part>>> {
         let (mut parts, mut current) = (Vec::new(), manifest.parts.iter().cloned());
-        for (input, mut pinned) in
-            self.0.iter().zip(manifest.detail.require::<Vec<Manifest>>(EACH)?)
-        {
+        let each: Vec<Manifest> = manifest.detail.require(EACH)?;
+        for (input, mut pinned) in self.0.iter().zip(each) {
             pinned.parts = current.by_ref().take(pinned.parts.len()).collect();
             parts.extend(input.release(cx, &pinned)?.unwrap_or(pinned.parts));
         }

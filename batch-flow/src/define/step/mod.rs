@@ -21,7 +21,7 @@ pub use chunk::{Reading, Records};
 pub use closure::TaskContext;
 pub(crate) use pipeline::{Feed, OpenPipeline, Pending, Pipeline};
 pub(crate) use policy::{Policy, at_record, from_user};
-pub(crate) use work_folder::remove_marker;
+pub(crate) use work_folder::{create_work_folder, remove_marker};
 
 use super::{BuildFault, Flow, Graph};
 use crate::Retry;
@@ -99,7 +99,7 @@ impl Step {
 
     /// Begins a step that reads, processes and writes records, a chunk to a transaction.
     pub fn chunk(name: impl Into<String>) -> Reading {
-        Reading::new(name.into())
+        Reading { name: name.into() }
     }
 
     /// A step that does a [`Task`].
@@ -219,7 +219,7 @@ impl Step {
         mut self,
         when: impl Fn(&E) -> bool + Send + Sync + 'static,
     ) -> Self {
-        self.policy.retry_on(when);
+        self.policy.retry.push(policy::test(when));
         self
     }
 
@@ -228,7 +228,7 @@ impl Step {
         mut self,
         when: impl Fn(&E) -> bool + Send + Sync + 'static,
     ) -> Self {
-        self.policy.reject_on(when);
+        self.policy.reject.push(policy::test(when));
         self.only_for(NodeKind::Chunk, "a reject policy")
     }
 
@@ -253,7 +253,7 @@ impl Step {
 
     /// Pins an input of a task. If it is optional and missing, the step ends on `NO INPUT` unrun.
     pub fn input(mut self, input: impl Input + 'static) -> Self {
-        self.inputs.push(Arc::new(input));
+        self.inputs.0.push(Arc::new(input));
         self.only_for(NodeKind::Task, "separate inputs")
     }
 
@@ -267,13 +267,8 @@ impl Step {
             Work::Chunk(pipeline) => Arc::get_mut(pipeline),
             Work::Task(_) | Work::Decider(_) | Work::Branches(_) => None,
         };
-        let pipeline = pipeline.ok_or_else(|| {
-            Error::invalid(format!(
-                "step {} is no chunk step, or is shared with a clone",
-                self.name
-            ))
-        })?;
-        pipeline.replay(replay)?;
+        let message = format!("step {} is no chunk step, or is shared with a clone", self.name);
+        pipeline.ok_or_else(|| Error::invalid(message))?.replay(replay)?;
         Ok(Self { max_rejects: Limit::default(), after: None, declared: Vec::new(), ..self })
     }
 

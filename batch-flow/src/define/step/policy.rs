@@ -9,25 +9,11 @@ type Test = Arc<dyn Fn(&(dyn StdError + 'static)) -> bool + Send + Sync>;
 /// Which errors a step tries again, and which it blames on a record.
 #[derive(Clone, Default)]
 pub(crate) struct Policy {
-    retry: Vec<Test>,
-    reject: Vec<Test>,
+    pub(super) retry: Vec<Test>,
+    pub(super) reject: Vec<Test>,
 }
 
 impl Policy {
-    pub(crate) fn retry_on<E: StdError + 'static>(
-        &mut self,
-        when: impl Fn(&E) -> bool + Send + Sync + 'static,
-    ) {
-        self.retry.push(test(when));
-    }
-
-    pub(crate) fn reject_on<E: StdError + 'static>(
-        &mut self,
-        when: impl Fn(&E) -> bool + Send + Sync + 'static,
-    ) {
-        self.reject.push(test(when));
-    }
-
     /// Makes a failure transient if the step says that it is.
     pub(crate) fn classify(&self, error: Error) -> Error {
         match error {
@@ -45,7 +31,9 @@ impl Policy {
     }
 }
 
-fn test<E: StdError + 'static>(when: impl Fn(&E) -> bool + Send + Sync + 'static) -> Test {
+pub(super) fn test<E: StdError + 'static>(
+    when: impl Fn(&E) -> bool + Send + Sync + 'static,
+) -> Test {
     Arc::new(move |error| error.downcast_ref().is_some_and(&when))
 }
 

@@ -19,6 +19,10 @@ use sha2::{Digest, Sha256};
 /// Where a checkpoint says that it depends on the work folder.
 const USES_FOLDER: &str = "batchctl.uses_work_folder";
 
+pub(crate) fn create_work_folder(cx: &Context) -> io::Result<()> {
+    fs::DirBuilder::new().recursive(true).mode(0o700).create(&cx.work_dir)
+}
+
 fn uses_folder(progress: &Progress) -> bool {
     progress.checkpoint.iter().any(|(name, _)| name == USES_FOLDER)
 }
@@ -78,9 +82,8 @@ impl<'a> FolderWatch<'a> {
         if files.is_some_and(|before| before == files_in(&cx.work_dir)) {
             return Ok(());
         }
-        let folder = fs::DirBuilder::new().recursive(true).mode(0o700).create(&cx.work_dir);
-        (folder.and_then(|()| File::create(marker(cx, progress))))
-            .map_err(|error| unusable(cx, &error))?;
+        let marked = create_work_folder(cx).and_then(|()| File::create(marker(cx, progress)));
+        marked.map_err(|error| unusable(cx, &error))?;
         checkpoint.put(USES_FOLDER, true)
     }
 }
