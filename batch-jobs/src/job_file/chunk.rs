@@ -12,7 +12,7 @@ use batch_io::{
 
 use super::{
     Assembler, Purpose,
-    diagnostics::{KeyPath, suggest},
+    diagnostics::{Place, suggest},
     model::{self, Scalar},
 };
 use crate::options::{FileSpec, ReadSpec, TableSpec};
@@ -23,21 +23,16 @@ const ANY_SOURCE: [&str; 10] =
 const OF_DATABASES: [&str; 2] = ["db", "incremental"];
 const OF_FILE_TARGETS: [&str; 6] =
     ["format", "delimiter", "null", "layout", "record_path", "sheet"];
-const OF_MAPPINGS: [&str; 7] =
+pub(super) const OF_MAPPINGS: [&str; 7] =
     ["rename", "drop", "constants", "lookups", "columns", "filter", "require"];
 
 impl Assembler<'_> {
-    pub(super) fn chunk(&self, place: &KeyPath, model: &model::Step) -> Option<Step> {
-        for (key, is_given, example) in
-            [("read", model.read.is_some(), "file"), ("write", model.write.is_some(), "table")]
-        {
-            if !is_given {
-                self.faults.add_missing(
-                    &place.at(key),
-                    format!("the step has no {key}"),
-                    format!("add {key} = {{ {example} = \"…\" }}"),
-                );
-            }
+    pub(super) fn chunk(&self, place: &Place<'_>, model: &model::Step) -> Option<Step> {
+        let sides =
+            [("read", model.read.is_some(), "file"), ("write", model.write.is_some(), "table")];
+        for (key, _, example) in sides.into_iter().filter(|(_, is_given, _)| !is_given) {
+            let advice = format!("add {key} = {{ {example} = \"…\" }}");
+            place.at(key).missing(format!("the step has no {key}"), advice);
         }
         let target = model.write.as_ref().and_then(|write| self.target(&place.at("write"), write));
         let mapping = self.mapping(place, model);
@@ -51,60 +46,49 @@ impl Assembler<'_> {
         };
         let records = records.with_options(options?);
         let mut records = Step::chunk(model.name.clone()?).read(records);
-        if self.faults.keys(place).any(|key| OF_MAPPINGS.contains(&key)) {
+        if place.keys().iter().any(|key| OF_MAPPINGS.contains(&key.as_str())) {
             records = records.transform(mapping);
         }
-        let step = model
-            .chunk_size
-            .map(usize::from)
-            .into_iter()
-            .fold(records.write_boxed(target?), Step::chunk_size);
+        let step = records.write_boxed(target?);
+        let step = model.chunk_size.map(usize::from).into_iter().fold(step, Step::chunk_size);
         let step = model.partitions.or(read.partitions).into_iter().fold(step, Step::partitions);
         Some(model.max_rejects.into_iter().fold(step, Step::max_rejects))
     }
 
-    fn source(&self, place: &KeyPath, read: &model::Read, is_optional: bool) -> Option<Records> {
-        let kind = self.one_of(place, "read", &ANY_SOURCE[..4])?;
-        self.refuse_keys(place, &format!("a read of {kind}"), |key| match kind {
+    fn source(&self, place: &Place<'_>, read: &model::Read, is_optional: bool) -> Option<Records> {
+        let kind = place.one_of("read", &ANY_SOURCE[..4])?;
+        place.refuse_keys(&format!("a read of {kind}"), |key| match kind {
             "file" => OF_DATABASES.contains(&key),
             "rejects" => !ANY_SOURCE.contains(&key),
             _ => !ANY_SOURCE.contains(&key) && !OF_DATABASES.contains(&key),
         });
         if is_optional && kind != "file" {
-            self.faults.add(place, "only a file can be optional", "leave optional out");
+            place.fault("only a file can be optional", "leave optional out");
         }
         let (key, database) = (place.at(kind), self.database(place, read.db.as_ref()));
         if let Some(patterns) = &read.file {
-            let files = ReadSpec { archive: None, ..read.options.clone() }.handle(self.files(
-                &key,
-                patterns.all(),
-                is_optional,
-            ));
-            let archive = read
-                .options
-                .archive
-                .iter()
-                .map(|folder| self.template(&place.at("archive"), &folder.to_string_lossy()));
-            return Some(Records::from_files(archive.fold(files, batch_io::Files::archive)));
+            let files = self.files(&key, patterns.all(), is_optional);
+            let mut files = ReadSpec { archive: None, ..read.options.clone() }.handle(files);
+            if let Some(folder) = &read.options.archive {
+                files =
+                    files.archive(self.template(&place.at("archive"), &folder.to_string_lossy()));
+            }
+            return Some(Records::from_files(files));
         }
         if let Some(sql) = &read.query {
             check_sql(sql, database.backend(), &self.values)
                 .iter()
-                .for_each(|error| self.faults.error(&key, error));
+                .for_each(|error| key.error(error));
             return Some(database.query(sql));
         }
         if let Some(step) = &read.rejects {
+            let is_other = |other: &model::Read| !std::ptr::eq(other, read);
             let readers =
-                self.model.step.iter().filter(|step| {
-                    step.read.as_ref().is_some_and(|other| !std::ptr::eq(other, read))
-                });
+                self.model.step.iter().filter(|step| step.read.as_ref().is_some_and(is_other));
             let names: Vec<_> = readers.filter_map(|step| step.name.as_deref()).collect();
             if !names.contains(&step.as_str()) {
-                self.faults.add(
-                    &key,
-                    format!("there is no other step {step:?} that reads records"),
-                    suggest(step, &names),
-                );
+                let message = format!("there is no other step {step:?} that reads records");
+                key.fault(message, suggest(step, &names));
             }
             return Some(Records::rejects_of(step));
         }
@@ -113,7 +97,7 @@ impl Assembler<'_> {
 
     fn read_options(
         &self,
-        step: &KeyPath,
+        step: &Place<'_>,
         model: &model::Step,
         read: &model::Read,
     ) -> Option<ReadOptions> {
@@ -127,32 +111,29 @@ impl Assembler<'_> {
             widths: record.widths.clone(),
         };
         let incremental = read.incremental.as_ref().and_then(|rule| {
-            self.one_of(&place.at("incremental"), "incremental", &["column"]);
-            Some(Incremental {
-                column: rule.column.clone()?,
-                overlap: rule.overlap.map(|time| time.0).unwrap_or_default(),
-            })
+            place.at("incremental").one_of("incremental", &["column"]);
+            let overlap = rule.overlap.map(|time| time.0).unwrap_or_default();
+            Some(Incremental { column: rule.column.clone()?, overlap })
         });
-        let mut options =
-            ReadOptions { key: read.key.clone(), incremental, ..self.faults.ok(&place, options)? };
+        let mut options = ReadOptions { key: read.key.clone(), incremental, ..place.ok(options)? };
         options.file.lead = read.lead.as_ref().map(marked);
         options.file.trailer = read.trailer.as_ref().map(marked);
-        self.faults.ok(&place, options.check());
+        place.ok(options.check());
         for (list, controls) in
             [(step.at("control"), &model.control), (place.at("control"), &read.control)]
         {
             for (at, text) in controls.iter().enumerate() {
-                let Some(control) = self.expression(&list.at(at), text) else { continue };
-                self.faults.ok(&list.at(at), options.check_control(&control, &self.values));
+                let Some(control) = list.at(at).expression(text) else { continue };
+                list.at(at).ok(options.check_control(&control, &self.values));
                 options.control.push(control);
             }
         }
         Some(options)
     }
 
-    fn target(&self, place: &KeyPath, write: &model::Write) -> Option<Box<dyn Target<Row>>> {
-        let kind = self.one_of(place, "write", &["table", "file"])?;
-        self.refuse_keys(place, &format!("a write to a {kind}"), |key| {
+    fn target(&self, place: &Place<'_>, write: &model::Write) -> Option<Box<dyn Target<Row>>> {
+        let kind = place.one_of("write", &["table", "file"])?;
+        place.refuse_keys(&format!("a write to a {kind}"), |key| {
             !["table", "file", "on_duplicate"].contains(&key)
                 && OF_FILE_TARGETS.contains(&key) != (kind == "file")
         });
@@ -161,20 +142,20 @@ impl Assembler<'_> {
             let layout = write.file_options.layout.as_ref().map(|layout| folder.join(layout));
             let file =
                 FileSpec { layout, ..write.file_options.clone() }.apply(FileTarget::new(path));
-            return Some(Box::new(self.faults.ok(&place.at("layout"), file)?.relative_to(folder)));
+            return Some(Box::new(place.at("layout").ok(file)?.relative_to(folder)));
         }
         let scope =
-            write.options.scope.as_ref().and_then(|text| self.expression(&place.at("scope"), text));
-        scope.iter().for_each(|scope| {
-            _ = self.faults.ok(&place.at("scope"), scope.check_filter(&self.values))
-        });
+            write.options.scope.as_ref().and_then(|text| place.at("scope").expression(text));
+        if let Some(scope) = &scope {
+            place.at("scope").ok(scope.check_filter(&self.values));
+        }
         if !write.options.delete_missing {
-            self.refuse_keys(place, "a write without delete_missing", |key| key == "max_deletes");
+            place.refuse_keys("a write without delete_missing", |key| key == "max_deletes");
         }
         let options = TableSpec { scope: None, ..write.options.clone() }.options().ok()?;
         let options = TableOptions { create: write.create, scope, ..options };
         let conflicts = options.conflicts();
-        conflicts.iter().for_each(|(key, error)| self.faults.error(&place.at(*key), error));
+        conflicts.iter().for_each(|(key, error)| place.at(*key).error(error));
         if !conflicts.is_empty() {
             return None;
         }
@@ -182,19 +163,16 @@ impl Assembler<'_> {
         Some(Box::new(self.database(place, write.db.as_ref()).upsert(table).options(options)))
     }
 
-    fn mapping(&self, step: &KeyPath, model: &model::Step) -> Mapping {
-        let faults = self.faults;
-        let mut mapping = model
-            .rename
-            .iter()
-            .fold(Mapping::new(), |mapping, (old, new)| mapping.rename(old, new));
+    fn mapping(&self, step: &Place<'_>, model: &model::Step) -> Mapping {
+        let mut mapping = Mapping::new();
+        mapping = model.rename.iter().fold(mapping, |mapping, (old, new)| mapping.rename(old, new));
         mapping = model.drop.iter().fold(mapping, Mapping::drop);
         // NULL stands in for an expression that does not parse, so that the others can still be checked.
-        let parsed = |place: &KeyPath, text: &str| {
-            self.expression(place, text).unwrap_or_else(|| "NULL".parse().expect("it is SQL"))
+        let parsed = |place: &Place<'_>, text: &str| {
+            place.expression(text).unwrap_or_else(|| "NULL".parse().expect("it is SQL"))
         };
-        for (place, name, lookup) in faults.in_order(&step.at("lookups"), &model.lookups) {
-            self.one_of(&place, "a lookup", &["table"]);
+        for (place, name, lookup) in step.at("lookups").in_order(&model.lookups) {
+            place.one_of("a lookup", &["table"]);
             let table =
                 self.template(&place.at("table"), lookup.table.as_deref().unwrap_or_default());
             let built = Lookup::new(&self.database(&place, lookup.db.as_ref()), table);
@@ -203,14 +181,11 @@ impl Assembler<'_> {
             });
             mapping = mapping.lookup(name, if lookup.optional { built.optional() } else { built });
         }
-        for (place, name, value) in faults.in_order(&step.at("constants"), &model.constants) {
+        for (place, name, value) in step.at("constants").in_order(&model.constants) {
             let value = match value {
                 Scalar::Text(text) if text.contains("${") => {
-                    faults.add(
-                        &place,
-                        "nothing is filled into a constant",
-                        format!("write columns = {{ {name} = \":name\" }}"),
-                    );
+                    let advice = format!("write columns = {{ {name} = \":name\" }}");
+                    place.fault("nothing is filled into a constant", advice);
                     continue;
                 }
                 Scalar::Text(text) => Expression::text(text),
@@ -218,15 +193,13 @@ impl Assembler<'_> {
             };
             mapping = mapping.column(name, value);
         }
-        for (place, name, value) in faults.in_order(&step.at("columns"), &model.columns) {
+        for (place, name, value) in step.at("columns").in_order(&model.columns) {
             mapping = mapping.column(name, parsed(&place, &value.to_string()));
         }
-        mapping = model
-            .filter
-            .iter()
-            .map(|text| parsed(&step.at("filter"), text))
-            .fold(mapping, Mapping::filter);
-        for (place, reason, text) in faults.in_order(&step.at("require"), &model.require) {
+        if let Some(text) = &model.filter {
+            mapping = mapping.filter(parsed(&step.at("filter"), text));
+        }
+        for (place, reason, text) in step.at("require").in_order(&model.require) {
             mapping = mapping.require(reason, parsed(&place, text));
         }
         let (declared, is_whole) =
@@ -238,7 +211,7 @@ impl Assembler<'_> {
                 Clause::Filter => step.at("filter"),
                 Clause::Require(reason) => step.at("require").at(reason),
             };
-            faults.error(&place, &error.at(clause));
+            place.error(&error.at(clause));
         }
         mapping
     }

@@ -6,7 +6,7 @@ use batch_flow::{Flow, JobBuilder, Next, On, Step};
 
 use super::{
     Assembler,
-    diagnostics::{KeyPath, suggest},
+    diagnostics::{Place, suggest},
     model::{self, Scalar, Transition, TransitionTable},
 };
 
@@ -23,11 +23,8 @@ impl Assembler<'_> {
     /// Adds all steps: those that no `parallel` names make up the job's own flow.
     pub(super) fn wire(&self, job: JobBuilder) -> JobBuilder {
         let steps = &self.model.step;
-        let branched: BTreeSet<_> = steps
-            .iter()
-            .flat_map(|step| step.parallel.iter().flatten())
-            .flat_map(|branch| branch.all())
-            .collect();
+        let branches = steps.iter().flat_map(|step| step.parallel.iter().flatten());
+        let branched: BTreeSet<_> = branches.flat_map(|branch| branch.all()).collect();
         let is_top_level =
             |index: &usize| steps[*index].name.as_ref().is_none_or(|name| !branched.contains(name));
         let top_level: Vec<_> = (0..steps.len()).filter(is_top_level).collect();
@@ -36,7 +33,7 @@ impl Assembler<'_> {
         for index in (0..steps.len()).filter(|index| !placed.steps.contains(index)) {
             let advice =
                 "give each step its own name, and keep a parallel step out of its own branches";
-            self.faults.add(&KeyPath::of_step(index).at("name"), "no flow holds this step", advice);
+            self.step_place(index).at("name").fault("no flow holds this step", advice);
         }
         job
     }
@@ -48,8 +45,8 @@ impl Assembler<'_> {
         placed: &mut Placed,
     ) -> Flow<Head> {
         for (at, &index) in indexes.iter().enumerate() {
-            let (place, step) = (KeyPath::of_step(index), &self.model.step[index]);
-            flow = flow.step(self.step(&place, step, placed));
+            let (place, step) = (self.step_place(index), &self.model.step[index]);
+            flow = flow.step(self.step(index, placed));
             for (pattern, transition) in &step.on {
                 flow = self.route(&place.at("on").at(pattern), flow.on(pattern), transition);
             }
@@ -68,18 +65,18 @@ impl Assembler<'_> {
         self.model.step[index].name.clone().unwrap_or_else(|| format!("#{}", index + 1))
     }
 
-    fn route<Head>(&self, place: &KeyPath, on: On<Head>, transition: &Transition) -> Flow<Head> {
+    fn route<Head>(&self, place: &Place<'_>, on: On<Head>, transition: &Transition) -> Flow<Head> {
         let table = match transition {
             Transition::Named(name) if name == "end" => return on.end(),
             Transition::Named(name) if name == "fail" => return on.fail(),
             Transition::Named(name) => return on.then(Next::To(name.clone())),
             Transition::Detailed(table) => table,
         };
-        self.one_of(place, "a transition", &["to", "end", "fail", "stop_and_restart"]);
+        place.one_of("a transition", &["to", "end", "fail", "stop_and_restart"]);
         let code = |code: &Scalar| match code {
             Scalar::Truth(true) => None,
             Scalar::Truth(false) => {
-                self.faults.add(place, "false is no exit code", "write the code, or true for none");
+                place.fault("false is no exit code", "write the code, or true for none");
                 None
             }
             code => Some(code.to_string()),
@@ -97,17 +94,14 @@ impl Assembler<'_> {
 
     pub(super) fn parallel(
         &self,
-        place: &KeyPath,
+        place: &Place<'_>,
         name: String,
         step: &model::Step,
         placed: &mut Placed,
     ) -> Option<Step> {
         if placed.depth == MAX_DEPTH {
-            self.faults.add(
-                place,
-                format!("parallel steps nest more than {MAX_DEPTH} deep"),
-                "name more branches in one of them",
-            );
+            let message = format!("parallel steps nest more than {MAX_DEPTH} deep");
+            place.fault(message, "name more branches in one of them");
             return None;
         }
         let names: Vec<_> =
@@ -115,32 +109,25 @@ impl Assembler<'_> {
         let mut branches = Vec::new();
         for (number, branch) in step.parallel.iter().flatten().enumerate() {
             let place = place.at("parallel").at(number);
-            let index_of = |name: &String| {
-                let index = names.iter().position(|step| step == name);
-                match index {
-                    None => self.faults.add(
-                        &place,
-                        format!("there is no step {name:?}"),
-                        suggest(name, &names),
-                    ),
-                    Some(index) if placed.steps.insert(index) => return Some(index),
-                    Some(_) => self.faults.add(
-                        &place,
-                        format!("step {name:?} is in another branch too"),
-                        "name it once",
-                    ),
+            let mut indexes = Vec::new();
+            for name in branch.all() {
+                match names.iter().position(|step| step == name) {
+                    None => {
+                        place.fault(format!("there is no step {name:?}"), suggest(name, &names))
+                    }
+                    Some(index) if placed.steps.insert(index) => indexes.push(index),
+                    Some(_) => place
+                        .fault(format!("step {name:?} is in another branch too"), "name it once"),
                 }
-                None
-            };
-            let indexes: Vec<_> = branch.all().iter().filter_map(index_of).collect();
-            if branch.all().is_empty() {
-                self.faults.add_missing(&place, "a branch has no steps", "name at least one");
             }
-            placed.depth += 1;
-            branches.extend(
-                (!indexes.is_empty()).then(|| self.sequence(Flow::new(), &indexes, placed)),
-            );
-            placed.depth -= 1;
+            if branch.all().is_empty() {
+                place.missing("a branch has no steps", "name at least one");
+            }
+            if !indexes.is_empty() {
+                placed.depth += 1;
+                branches.push(self.sequence(Flow::new(), &indexes, placed));
+                placed.depth -= 1;
+            }
         }
         Some(Step::parallel(name, branches))
     }
@@ -151,10 +138,7 @@ impl model::Step {
     fn routes_every_code(&self) -> bool {
         let is_routed =
             |rule: &model::Rule| rule.code.as_ref().is_some_and(|code| self.on.contains_key(code));
-        self.on.contains_key("*")
-            || self
-                .decide
-                .as_ref()
-                .is_some_and(|rules| !rules.is_empty() && rules.iter().all(is_routed))
+        let rules = self.decide.as_deref().unwrap_or_default();
+        self.on.contains_key("*") || (!rules.is_empty() && rules.iter().all(is_routed))
     }
 }

@@ -20,6 +20,7 @@ use assembler::Assembler;
 use batch_core::{Error, Result, connector::Replay};
 use batch_flow::{Job, JobBuilder, Launch, Step};
 pub use diagnostics::Diagnostic;
+use diagnostics::Diagnostics;
 pub use schema::schema;
 
 use crate::app::App;
@@ -94,9 +95,12 @@ impl JobFile {
         purpose: Purpose<'_>,
         build: impl FnOnce(&Assembler<'_>) -> Option<T>,
     ) -> Result<T, Vec<Diagnostic>> {
-        let (model, faults) = document::read(&self.text);
-        let job =
-            model.and_then(|model| build(&Assembler::new(self, &model, &faults, app, purpose)));
+        let faults = Diagnostics::of(&self.text);
+        let root = faults.root();
+        let job = document::read(&self.text, &root).and_then(|model| {
+            let values = assembler::values(&root, &model, &app.database);
+            build(&Assembler { file: self, model: &model, root, app, purpose, values })
+        });
         let faults = faults.into_sorted();
         job.filter(|_| faults.is_empty()).ok_or(faults)
     }
@@ -107,16 +111,12 @@ impl JobFile {
         let lines = faults.iter().map(|fault| {
             format!("\n{name}, line {}: {} ({})", fault.line, fault.message, fault.suggestion)
         });
-        let count = if faults.len() == 1 {
-            "a fault".to_owned()
-        } else {
-            format!("{} faults", faults.len())
+        let count = match faults.len() {
+            1 => "a fault".to_owned(),
+            count => format!("{count} faults"),
         };
-        Error::invalid(format!(
-            "{} has {count}, so nothing ran{}",
-            self.path.display(),
-            lines.collect::<String>()
-        ))
+        let (path, lines) = (self.path.display(), lines.collect::<String>());
+        Error::invalid(format!("{path} has {count}, so nothing ran{lines}"))
     }
 
     fn folder(&self) -> &Path {

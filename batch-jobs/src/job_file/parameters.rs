@@ -4,30 +4,25 @@ use batch_core::{Error, Result, Role, Template};
 use batch_flow::{Declared, Launch};
 use batch_repository::{Backend, Database};
 
-use super::{Assembler, Purpose, diagnostics::KeyPath};
+use super::{Assembler, Purpose, diagnostics::Place};
 
 impl Assembler<'_> {
     pub(super) fn parameters(&self) -> Vec<Declared> {
-        let table = KeyPath::default().at("parameters");
-        let declare = |(place, name, parameter): (KeyPath, &String, &super::model::Parameter)| {
-            if name.is_empty()
-                || !name.chars().all(|letter| letter.is_alphanumeric() || "_-".contains(letter))
-            {
-                self.faults.add(
-                    &place,
+        let mut all = Vec::new();
+        for (place, name, parameter) in self.root.at("parameters").in_order(&self.model.parameters)
+        {
+            let is_plain = |letter: char| letter.is_alphanumeric() || "_-".contains(letter);
+            if name.is_empty() || !name.chars().all(is_plain) {
+                place.fault(
                     format!("a parameter cannot be called {name:?}"),
                     "use letters, digits and _",
                 );
             }
+            if parameter.secret && parameter.identifying == Some(true) {
+                let message = "a secret is never stored, so it cannot identify an instance";
+                place.fault(message, "leave identifying out");
+            }
             let role = match (parameter.secret, parameter.identifying) {
-                (true, Some(true)) => {
-                    self.faults.add(
-                        &place,
-                        "a secret is never stored, so it cannot identify an instance",
-                        "leave identifying out",
-                    );
-                    Role::Secret
-                }
                 (true, _) => Role::Secret,
                 (false, Some(false)) => Role::Setting,
                 (false, _) => Role::Identifying,
@@ -35,18 +30,16 @@ impl Assembler<'_> {
             let mut declared = Declared::new(name, parameter.kind).role(role);
             declared.default = parameter.default.as_ref().map(|value| value.to_string().into());
             declared.variable.clone_from(&parameter.env);
-            declared
-        };
-        self.faults.in_order(&table, &self.model.parameters).into_iter().map(declare).collect()
+            all.push(declared);
+        }
+        all
     }
 
     /// The text that a parameter will have, if that is known before the launch.
     fn given(&self, name: &str) -> Option<String> {
         let given = self
             .launch()
-            .into_iter()
-            .flat_map(|launch| &launch.parameters)
-            .find(|(given, _)| given == name);
+            .and_then(|launch| launch.parameters.iter().find(|(given, _)| given == name));
         let parameter = self.model.parameters.get(name)?;
         (given.map(|(_, value)| value.to_string()))
             .or_else(|| std::env::var(parameter.env.as_ref()?).ok())
@@ -61,23 +54,19 @@ impl Assembler<'_> {
     }
 
     /// The database that the key `db` of a TOML table names, or else the history's.
-    pub(super) fn database(&self, table: &KeyPath, named: Option<&String>) -> Database {
+    pub(super) fn database(&self, table: &Place<'_>, named: Option<&String>) -> Database {
         let place = table.at("db");
-        let other = named
-            .and_then(|named| self.faults.ok(&place, self.other(&self.template(&place, named))));
+        let other = named.and_then(|named| place.ok(self.other(&self.template(&place, named))));
         other.flatten().unwrap_or_else(|| self.app.database.clone())
     }
 
     fn other(&self, named: &Template) -> Result<Option<Database>> {
         let holes = named.names().unwrap_or_default();
-        if let Some(late) = holes
-            .iter()
-            .find(|name| **name == "work" || (name.contains('.') && !name.starts_with("env.")))
-        {
-            return Err(Error::invalid(format!(
-                "a database is chosen before ${{{late}}} has a value"
-            ))
-            .with_hint("name it with parameters or ${env.NAME}"));
+        let is_late =
+            |name: &str| name == "work" || (name.contains('.') && !name.starts_with("env."));
+        if let Some(late) = holes.iter().find(|name| is_late(name)) {
+            let message = format!("a database is chosen before ${{{late}}} has a value");
+            return Err(Error::invalid(message).with_hint("name it with parameters or ${env.NAME}"));
         }
         if self.launch().is_none() && !holes.is_empty() {
             return Ok(None);

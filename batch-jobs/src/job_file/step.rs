@@ -4,26 +4,12 @@ use batch_core::{BatchStatus, Context, Exit, Result};
 use batch_flow::{Retry, Step};
 use batch_io::Expression;
 
-use super::{Assembler, diagnostics::KeyPath, flow::Placed, model};
+use super::{Assembler, chunk::OF_MAPPINGS, diagnostics::Place, flow::Placed, model};
 
 const COMMON: [&str; 6] = ["name", "on", "next", "rerun", "timeout", "start_limit"];
 const WORKING: [&str; 2] = ["retry", "exit"];
-const CHUNK: [&str; 14] = [
-    "read",
-    "write",
-    "rename",
-    "drop",
-    "constants",
-    "lookups",
-    "columns",
-    "filter",
-    "require",
-    "control",
-    "max_rejects",
-    "chunk_size",
-    "partitions",
-    "optional",
-];
+const CHUNK: [&str; 7] =
+    ["read", "write", "control", "max_rejects", "chunk_size", "partitions", "optional"];
 const SQL: [&str; 5] = ["sql", "db", "publish", "inputs", "optional"];
 const COMMAND: [&str; 6] = ["command", "env", "exit_codes", "publish", "inputs", "optional"];
 
@@ -47,27 +33,20 @@ impl Rules {
 }
 
 impl Assembler<'_> {
-    pub(super) fn step(&self, place: &KeyPath, model: &model::Step, placed: &mut Placed) -> Step {
-        let name = self.name(place.0[1].parse().expect("a step's place has its position"));
+    pub(super) fn step(&self, index: usize, placed: &mut Placed) -> Step {
+        let (place, model, name) =
+            (&self.step_place(index), &self.model.step[index], self.name(index));
         match model.name.as_deref() {
-            None => {
-                self.faults.add_missing(&place.at("name"), "a step has no name", "add name = \"…\"")
-            }
+            None => place.at("name").missing("a step has no name", "add name = \"…\""),
             Some("" | "end" | "fail" | "env") => {
-                self.faults.add(
-                    &place.at("name"),
-                    format!("a step cannot be called {name:?}"),
-                    "choose another name",
-                );
+                let message = format!("a step cannot be called {name:?}");
+                place.at("name").fault(message, "choose another name");
             }
             Some(_) => {}
         }
         let first = if model.read.is_none() && model.write.is_some() { "write" } else { "read" };
-        let kind = self.one_of(
-            place,
-            &format!("step {name:?}"),
-            &[first, "sql", "command", "decide", "parallel"],
-        );
+        let kinds = [first, "sql", "command", "decide", "parallel"];
+        let kind = place.one_of(&format!("step {name:?}"), &kinds);
         let (step, keys): (_, &[&[&str]]) = match kind {
             Some("sql") => (self.sql(place, name.clone(), model), &[&SQL, &WORKING]),
             Some("command") => (self.command(place, name.clone(), model), &[&COMMAND, &WORKING]),
@@ -75,7 +54,7 @@ impl Assembler<'_> {
             Some("parallel") => {
                 (self.parallel(place, name.clone(), model, placed), &[&["parallel", "exit"]])
             }
-            Some(_) => (self.chunk(place, model), &[&CHUNK, &WORKING]),
+            Some(_) => (self.chunk(place, model), &[&CHUNK, &OF_MAPPINGS, &WORKING]),
             None => (None, &[]),
         };
         if let Some(kind) = kind {
@@ -83,18 +62,15 @@ impl Assembler<'_> {
                 |key: &str| ["read", "sql", "command", "decide", "parallel"].contains(&key);
             let belongs =
                 |key: &str| is_kind(key) || COMMON.contains(&key) || keys.concat().contains(&key);
-            self.refuse_keys(place, &format!("a {kind} step"), |key| !belongs(key));
+            place.refuse_keys(&format!("a {kind} step"), |key| !belongs(key));
         }
         // A faulty step is replaced by one with every code that it may have, so that the flow is still checked.
-        let stand_in = || {
-            Step::run(name, |_| Ok(()))
-                .codes([Exit::WITH_SKIPS, Exit::NO_INPUT])
-                .codes(model.exit_codes.values())
-        };
-        self.with_common_keys(place, model, step.unwrap_or_else(stand_in))
+        let stand_in = Step::run(name, |_| Ok(())).codes([Exit::WITH_SKIPS, Exit::NO_INPUT]);
+        let step = step.unwrap_or_else(|| stand_in.codes(model.exit_codes.values()));
+        self.with_common_keys(place, model, step)
     }
 
-    fn with_common_keys(&self, place: &KeyPath, model: &model::Step, mut step: Step) -> Step {
+    fn with_common_keys(&self, place: &Place<'_>, model: &model::Step, mut step: Step) -> Step {
         if model.rerun {
             step = step.rerun();
         }
@@ -109,20 +85,16 @@ impl Assembler<'_> {
         let rules = self.rules(&place.at("exit"), &model.exit);
         step.after(rules.codes(), move |cx, step| {
             // A failed step only takes a code that starts with FAILED, so that it is routed as a failure.
-            Ok(rules.code(cx, |code| {
-                step.status != BatchStatus::Failed || code.starts_with(Exit::FAILED)
-            })?)
+            let has_failed = step.status == BatchStatus::Failed;
+            Ok(rules.code(cx, |code| !has_failed || code.starts_with(Exit::FAILED))?)
         })
     }
 
-    fn decider(&self, place: &KeyPath, name: String, model: &model::Step) -> Option<Step> {
+    fn decider(&self, place: &Place<'_>, name: String, model: &model::Step) -> Option<Step> {
         let (place, rules) = (place.at("decide"), model.decide.as_ref()?);
         if rules.last().is_none_or(|last| last.when.is_some()) {
-            self.faults.add_missing(
-                &place,
-                "it may be that no rule holds",
-                "end the list with { code = \"…\" }, which has no when",
-            );
+            let advice = "end the list with { code = \"…\" }, which has no when";
+            place.missing("it may be that no rule holds", advice);
         }
         let rules = self.rules(&place, rules);
         Some(Step::decider(name, rules.codes(), move |cx, _| {
@@ -130,23 +102,19 @@ impl Assembler<'_> {
         }))
     }
 
-    fn rules(&self, list: &KeyPath, rules: &[model::Rule]) -> Rules {
+    fn rules(&self, list: &Place<'_>, rules: &[model::Rule]) -> Rules {
         let rule = |(at, rule): (usize, &model::Rule)| {
             let place = list.at(at);
-            let condition =
-                rule.when.as_ref().and_then(|text| self.expression(&place.at("when"), text));
-            condition.iter().for_each(|condition| {
-                _ = self.faults.ok(&place.at("when"), condition.check_condition(&self.values))
-            });
+            let condition = rule.when.as_ref().and_then(|text| place.at("when").expression(text));
+            if let Some(condition) = &condition {
+                place.at("when").ok(condition.check_condition(&self.values));
+            }
             if rule.when.is_none() && at + 1 < rules.len() {
-                self.faults.add_missing(
-                    &place,
-                    "this rule always holds, so those after it never do",
-                    "give it a when, or put it last",
-                );
+                let message = "this rule always holds, so those after it never do";
+                place.missing(message, "give it a when, or put it last");
             }
             if rule.code.is_none() {
-                self.faults.add_missing(&place, "a rule has no code", "add code = \"…\"");
+                place.missing("a rule has no code", "add code = \"…\"");
             }
             Some((condition, rule.code.clone()?))
         };

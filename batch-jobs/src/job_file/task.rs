@@ -6,24 +6,19 @@ use batch_repository::Database;
 
 use super::{
     Assembler,
-    diagnostics::KeyPath,
+    diagnostics::Place,
     model::{self, Publish},
 };
 use crate::options::Texts;
 
 impl Assembler<'_> {
-    pub(super) fn sql(&self, place: &KeyPath, name: String, model: &model::Step) -> Option<Step> {
+    pub(super) fn sql(&self, place: &Place<'_>, name: String, model: &model::Step) -> Option<Step> {
         let database = self.database(place, model.db.as_ref());
         let statements = model.sql.as_ref()?.all().iter().enumerate();
         let statements = statements.map(|(at, sql)| (place.at("sql").at(at), sql));
-        for (place, sql) in
-            statements.chain(model.published_query().map(|sql| (place.at("publish"), sql)))
-        {
-            database
-                .script(sql)
-                .check(&self.values)
-                .iter()
-                .for_each(|error| self.faults.error(&place, error));
+        let query = model.published_query().map(|sql| (place.at("publish"), sql));
+        for (place, sql) in statements.chain(query) {
+            database.script(sql).check(&self.values).iter().for_each(|error| place.error(error));
         }
         let script = model.script(&database)?;
         Some(self.with_inputs(place, model, Step::task(name, script)))
@@ -31,16 +26,13 @@ impl Assembler<'_> {
 
     pub(super) fn command(
         &self,
-        place: &KeyPath,
+        place: &Place<'_>,
         name: String,
         model: &model::Step,
     ) -> Option<Step> {
-        let words =
-            model.command.as_ref().filter(|_| !self.faults.is_discarded(&place.at("command")))?;
-        let arguments = words
-            .iter()
-            .enumerate()
-            .map(|(at, word)| self.template(&place.at("command").at(at), word));
+        let list = place.at("command");
+        let words = model.command.as_ref().filter(|_| !list.is_discarded())?.iter().enumerate();
+        let arguments = words.map(|(at, word)| self.template(&list.at(at), word));
         let mut command = Command::new(arguments).current_dir(self.file.folder());
         for (variable, value) in &model.env {
             command = command.env(variable, self.template(&place.at("env").at(variable), value));
@@ -48,48 +40,35 @@ impl Assembler<'_> {
         for (status, code) in &model.exit_codes {
             match status.parse::<u8>() {
                 Ok(status) => command = command.exit_code(status.into(), code),
-                Err(_) => {
-                    let message = format!("{status:?} is not a process status");
-                    self.faults.add(
-                        &place.at("exit_codes").at(status),
-                        message,
-                        "write a number from 0 to 255, as in 3 = \"CODE\"",
-                    );
-                }
+                Err(_) => place.at("exit_codes").at(status).fault(
+                    format!("{status:?} is not a process status"),
+                    "write a number from 0 to 255, as in 3 = \"CODE\"",
+                ),
             }
         }
         command = model.timeout.iter().fold(command, |command, time| command.timeout(time.0));
         command = model.retry.iter().map(model::Retry::rule).fold(command, Command::retry);
         let names = model.published(&self.app.database).unwrap_or_default();
         if names.len() > 1 || model.published_query().is_some() {
-            self.faults.add(
-                &place.at("publish"),
-                "a command publishes its output under one name",
-                "write publish = \"name\"",
-            );
+            let message = "a command publishes its output under one name";
+            place.at("publish").fault(message, "write publish = \"name\"");
         }
-        Some(self.with_inputs(
-            place,
-            model,
-            Step::command(name, names.into_iter().fold(command, Command::publish)),
-        ))
+        let command = names.into_iter().fold(command, Command::publish);
+        Some(self.with_inputs(place, model, Step::command(name, command)))
     }
 
-    fn with_inputs(&self, place: &KeyPath, model: &model::Step, step: Step) -> Step {
-        if model.inputs.is_empty() {
-            if model.optional {
-                self.faults.add_missing(
-                    &place.at("inputs"),
-                    "only a step with inputs can be optional",
-                    "add inputs = [\"…\"]",
-                );
-            }
-            return step;
+    fn with_inputs(&self, place: &Place<'_>, model: &model::Step, step: Step) -> Step {
+        let place = place.at("inputs");
+        if !model.inputs.is_empty() {
+            return step.input(self.files(&place, &model.inputs, model.optional));
         }
-        step.input(self.files(&place.at("inputs"), &model.inputs, model.optional))
+        if model.optional {
+            place.missing("only a step with inputs can be optional", "add inputs = [\"…\"]");
+        }
+        step
     }
 
-    pub(super) fn files(&self, place: &KeyPath, patterns: &[String], is_optional: bool) -> Files {
+    pub(super) fn files(&self, place: &Place<'_>, patterns: &[String], is_optional: bool) -> Files {
         let patterns =
             patterns.iter().enumerate().map(|(at, pattern)| self.template(&place.at(at), pattern));
         let if_missing = if is_optional { IfMissing::NoInput } else { IfMissing::Fail };
