@@ -108,10 +108,7 @@ fn names(fields: &[Field]) -> Vec<String> {
 fn table_name(path: &Path) -> String {
     let name = path.file_name().unwrap_or_default().to_string_lossy().to_lowercase();
     let stem = name.split('.').next().unwrap_or_default();
-    let words = stem
-        .split(|letter: char| !letter.is_alphanumeric())
-        .filter(|word| word.contains(char::is_alphabetic));
-    Some(words.collect::<Vec<_>>().join("_"))
-        .filter(|name| !name.is_empty())
-        .unwrap_or("records".into())
+    let words = stem.split(|letter: char| !letter.is_alphanumeric());
+    let words: Vec<_> = words.filter(|word| word.contains(char::is_alphabetic)).collect();
+    if words.is_empty() { "records".into() } else { words.join("_") }
 }

@@ -21,10 +21,10 @@ pub struct StatusChange {
 /// Asks a running instance to stop at its next chunk, and returns at once. The history keeps `reason`.
 pub fn stop(app: &App, instance: InstanceId, reason: Option<&str>) -> Result<StatusChange> {
     let launcher = Launcher::new(app.instance(instance)?.0);
-    reason.map_or_else(
-        || launcher.stop(instance),
-        |reason| launcher.stop_because(instance, reason),
-    )?;
+    match reason {
+        Some(reason) => launcher.stop_because(instance, reason)?,
+        None => launcher.stop(instance)?,
+    }
     Ok(StatusChange { instance, status: BatchStatus::Stopping })
 }
 

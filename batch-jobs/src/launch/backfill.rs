@@ -73,14 +73,12 @@ impl Runner {
             if has_failed && (is_stopped || !backfill.keep_going) {
                 return None;
             }
-            let outcome = (backfill.make)(index, backfill.launch.clone())
-                .and_then(|made| {
-                    made.map_or_else(
-                        |skip| Ok(Outcome::Skipped(skip)),
-                        |request| runner.launch(request),
-                    )
-                })
-                .unwrap_or_else(|error| Outcome::NotStarted(None, error.report()));
+            let outcome = match (backfill.make)(index, backfill.launch.clone()) {
+                Ok(Ok(request)) => runner.launch(request),
+                Ok(Err(skip)) => Ok(Outcome::Skipped(skip)),
+                Err(error) => Err(error),
+            };
+            let outcome = outcome.unwrap_or_else(|error| Outcome::NotStarted(None, error.report()));
             has_failed = outcome.error().is_some();
             Some((label.as_str(), outcome))
         })

@@ -60,10 +60,8 @@ impl LoadPlan {
 /// Refuses the options that make no sense for `count` loads of one file each.
 fn check_separate_loads(load: &LoadSpec, count: usize) -> Result<()> {
     if load.reading.expect_sha256.is_some() {
-        return Err(Error::invalid(format!(
-            "several files cannot have one {}",
-            Setting::ExpectSha256
-        )));
+        let message = format!("several files cannot have one {}", Setting::ExpectSha256);
+        return Err(Error::invalid(message));
     }
     if load.writing.delete_missing {
         let message = format!(

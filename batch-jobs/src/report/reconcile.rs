@@ -35,19 +35,16 @@ impl Reconciliation {
     /// Reconciles a step, and looks for each accepted key in its table. The history stores no
     /// passwords, so `target` may give the table's database with its password.
     pub fn verified(app: &App, ledger: &Ledger<'_>, target: Option<&Address>) -> Result<Self> {
-        let database = match ledger
-            .manifest()
-            .and_then(|stored| stored.manifest.destination.as_ref())
-        {
+        let destination = ledger.manifest().and_then(|stored| stored.manifest.destination.as_ref());
+        let database = match destination {
             Some(Destination::Table { database: Some(location), .. }) => {
                 let (history, instance) = app.instance(ledger.visit().instance)?;
                 let mut spec = Request::restart(&history, &instance)?.spec;
                 match target.or(spec.other_database().as_deref()) {
                     Some(Address(database)) if database.location() == *location => database.clone(),
                     Some(Address(other)) => {
-                        return Err(Error::invalid(format!(
-                            "the table is in {location}, not in {other}"
-                        )));
+                        let message = format!("the table is in {location}, not in {other}");
+                        return Err(Error::invalid(message));
                     }
                     None => Database::new(location)?,
                 }
