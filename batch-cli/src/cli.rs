@@ -8,13 +8,7 @@ use batch_jobs::{App, JobFactory};
 use batch_repository::Database;
 use clap::{CommandFactory, FromArgMatches, parser::ValueSource};
 
-use crate::{
-    commands::Arguments,
-    failure::CommandResult,
-    logging,
-    output::{Output, Style},
-    signals,
-};
+use crate::{commands::Arguments, failure::CommandResult, logging, output::Output, signals};
 
 /// The command line of `batchctl`, with any jobs that are written in Rust.
 #[derive(Default)]
@@ -46,8 +40,8 @@ impl Cli {
         let program = words.first().and_then(|path| Path::new(path).file_name());
         let program = program.map_or("batchctl".into(), |name| name.to_string_lossy());
         // Known before parsing, so that bad usage is answered in JSON too.
-        let json = words.iter().take_while(|word| *word != "--").any(|word| word == "--json");
-        let mut out = Output::new(if json { Style::Json } else { Style::Text }, &program);
+        let is_json = words.iter().take_while(|word| *word != "--").any(|word| word == "--json");
+        let mut out = Output::new(&program, is_json);
         let result = self.run(&words, &mut out);
         out.finish(result)
     }

@@ -62,10 +62,8 @@ pub(crate) fn start(format: LogFormat, verbose: bool) {
         LogFormat::Json => {
             let logger =
                 logger(Level::INFO).json().flatten_event(true).with_span_events(FmtSpan::CLOSE);
-            IS_JSON.store(
-                logger.with_writer(|| Escaped(safe_json)).try_init().is_ok(),
-                Ordering::Relaxed,
-            );
+            let is_ours = logger.with_writer(|| Escaped(safe_json)).try_init().is_ok();
+            IS_JSON.store(is_ours, Ordering::Relaxed);
         }
     }
 }

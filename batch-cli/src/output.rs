@@ -18,20 +18,14 @@ use crate::{
     wording::Adviser,
 };
 
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub(crate) enum Style {
-    Text,
-    Json,
-}
-
 /// A command gives its result both as lines and as a document, and one of the two is printed.
 pub(crate) struct Output {
-    style: Style,
+    pub(crate) is_json: bool,
     stdout: BufWriter<ResultStream>,
     /// The first error in writing. Nothing is written after it.
     write_error: Option<io::Error>,
     has_document: bool,
-    adviser: Adviser,
+    pub(crate) adviser: Adviser,
 }
 
 /// Standard output, or standard error once standard output is reserved for records.
@@ -52,23 +46,10 @@ impl Write for ResultStream {
 }
 
 impl Output {
-    pub(crate) fn new(style: Style, program: &str) -> Self {
+    pub(crate) fn new(program: &str, is_json: bool) -> Self {
         let adviser = Adviser { program: program.to_owned(), flags: String::new() };
-        Self {
-            style,
-            stdout: BufWriter::new(ResultStream),
-            write_error: None,
-            has_document: false,
-            adviser,
-        }
-    }
-
-    pub(crate) fn style(&self) -> Style {
-        self.style
-    }
-
-    pub(crate) fn program(&self) -> &str {
-        &self.adviser.program
+        let stdout = BufWriter::new(ResultStream);
+        Self { is_json, stdout, write_error: None, has_document: false, adviser }
     }
 
     /// Adds a flag to every command that the operator is told to type.
@@ -76,10 +57,6 @@ impl Output {
         if let Ok(value) = shlex::try_quote(value) {
             self.adviser.flags += &format!(" {flag} {value}");
         }
-    }
-
-    pub(crate) fn advice(&self, text: &str) -> String {
-        self.adviser.advice(text)
     }
 
     /// How reports are to word their remedies.
@@ -102,7 +79,7 @@ impl Output {
 
     /// A line for other programs, with a tab between its fields.
     pub(crate) fn fields(&mut self, fields: impl IntoIterator<Item = impl AsRef<str>>) {
-        if self.style == Style::Text {
+        if !self.is_json {
             let fields: Vec<_> = fields.into_iter().map(|field| safe(field.as_ref())).collect();
             self.write(&(fields.join("\t") + "\n"));
         }
@@ -110,7 +87,7 @@ impl Output {
 
     /// The command's one JSON document.
     pub(crate) fn document(&mut self, document: &impl Serialize) {
-        if self.style == Style::Json && !std::mem::replace(&mut self.has_document, true) {
+        if self.is_json && !std::mem::replace(&mut self.has_document, true) {
             self.write_json("", document);
             self.write("\n");
         }
@@ -125,7 +102,7 @@ impl Output {
         let (mut count, mut failure) = (0, None);
         for item in items {
             match item {
-                Ok(item) if self.style == Style::Text => as_text(self, item),
+                Ok(item) if !self.is_json => as_text(self, item),
                 Ok(item) => self.write_json(if count == 0 { "[\n" } else { ",\n" }, &item),
                 Err(error) if count == 0 => return Err(error),
                 Err(error) => failure = Some(error),
@@ -135,7 +112,7 @@ impl Output {
                 break;
             }
         }
-        if self.style == Style::Json {
+        if self.is_json {
             self.has_document = true;
             self.write(if count == 0 { "[]\n" } else { "\n]\n" });
         }
@@ -154,6 +131,12 @@ impl Output {
         log_error(&error.message, error.hint.as_deref().filter(|hint| !hint.is_empty()));
     }
 
+    /// Shows an error that the command's document already has, and gives the command's failure.
+    pub(crate) fn failure(&mut self, error: &ErrorReport) -> Failure {
+        self.print_error(error);
+        Failure::Shown(error.kind)
+    }
+
     pub(crate) fn flush(&mut self) {
         if self.write_error.is_none() {
             self.write_error = self.stdout.flush().err();
@@ -169,7 +152,7 @@ impl Output {
         self.flush();
         // A reader that has closed the pipe has all that it wants.
         if let Some(error) =
-            self.write_error.as_ref().filter(|error| error.kind() != io::ErrorKind::BrokenPipe)
+            self.write_error.filter(|error| error.kind() != io::ErrorKind::BrokenPipe)
         {
             log_error(&format!("cannot write to standard output: {error}"), None);
             kind = kind.or(Some(ErrorKind::Failed));

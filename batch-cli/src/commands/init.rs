@@ -38,7 +38,7 @@ impl Arguments {
 /// The lines of a job file that loads files like the one that was inspected.
 fn job_file(found: &Inspection, is_key_given: bool) -> Result<Vec<String>> {
     let Inspection { path, table, key, reading, manifest, rejected, extra_fields, .. } = found;
-    let is_new = !found.table_exists;
+    let (is_new, records) = (!found.table_exists, manifest.records);
     let names: Vec<_> = manifest.fields.iter().map(|field| field.name.clone()).collect();
     let mut lines = vec![
         "# Try it with `batchctl run JOB.toml --dry-run`.".to_owned(),
@@ -48,8 +48,7 @@ fn job_file(found: &Inspection, is_key_given: bool) -> Result<Vec<String>> {
         format!("file = {{ {} }}", entry("default", &json!(path))),
         "\n[[step]]\nname = \"load\"".into(),
         format!(
-            "# How many bad records may be set aside. This file has {rejected} among {}.",
-            manifest.records
+            "# How many bad records may be set aside. This file has {rejected} among {records}."
         ),
         entry("max_rejects", &json!(rejected)),
     ];
@@ -61,21 +60,14 @@ fn job_file(found: &Inspection, is_key_given: bool) -> Result<Vec<String>> {
         .push("# columns = { total = \"units * price\" }\n# filter = \"status <> 'DRAFT'\"".into());
     lines.push("# require = { \"units must be positive\" = \"units > 0\" }".into());
     lines.push("\n[step.read]\nfile = \"${file}\"".into());
-    lines.extend(
-        manifest
-            .notes
-            .iter()
-            .map(|note| format!("# {}", reword(note).replace(char::is_control, " "))),
-    );
-    let Ok(Value::Object(given)) = serde_json::to_value(reading) else {
-        unreachable!("options are a struct")
-    };
-    let is_set = |value: &Value| {
-        ![Value::Null, json!(false), json!([])].contains(value) && !value.is_object()
-    };
-    lines.extend(
-        given.iter().filter(|(_, value)| is_set(value)).map(|(key, value)| entry(key, value)),
-    );
+    for note in &manifest.notes {
+        lines.push(format!("# {}", reword(note).replace(char::is_control, " ")));
+    }
+    for (key, value) in json!(reading).as_object().expect("options are a struct") {
+        if ![Value::Null, json!(false), json!([])].contains(value) && !value.is_object() {
+            lines.push(entry(key, value));
+        }
+    }
     if is_new {
         lines.push("\n# What this file holds. A later file's value that does not fit is a reject.\n\
                 # Number types are left to inference, since a declared one would read the code 007 as 7.\n[step.read.types]".into());
@@ -91,10 +83,8 @@ fn job_file(found: &Inspection, is_key_given: bool) -> Result<Vec<String>> {
         lines.push("\n[step.read.types]".into());
         lines.extend(reading.types.iter().map(|(name, kind)| entry(name, &json!(kind))));
     }
-    lines.extend([
-        "\n[step.write]".into(),
-        entry("table", &json!(Template::literal(table).to_string())),
-    ]);
+    lines.push("\n[step.write]".into());
+    lines.push(entry("table", &json!(Template::literal(table).to_string())));
     lines.extend(is_new.then(|| "create = true".to_owned()));
     lines.push(match (&key[..], is_new && !is_key_given) {
             ([], true) => "# With no key, a second file needs append = true. Better, name one:\n# key = [\"id\"]".into(),

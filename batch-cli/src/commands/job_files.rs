@@ -2,15 +2,10 @@
 
 use std::path::PathBuf;
 
-use batch_core::{Error, ErrorKind};
 use batch_jobs::{App, JobFile, JobSpec, job_file};
 use serde_json::json;
 
-use crate::{
-    failure::{CommandResult, Failure},
-    output::Output,
-    wording::reword,
-};
+use crate::{failure::CommandResult, output::Output, wording::reword};
 
 #[derive(clap::Args)]
 pub(crate) struct Check {
@@ -35,8 +30,7 @@ impl Check {
                 }
                 let error = file.refusal(&faults).report();
                 out.document(&json!({ "faults": faults, "error": error }));
-                out.print_error(&error);
-                Err(Failure::Shown(ErrorKind::Invalid))
+                Err(out.failure(&error))
             }
         }
     }
@@ -69,10 +63,8 @@ impl Graph {
         };
         let (text, mermaid) = (job.to_text(), job.to_mermaid());
         out.document(&json!({ "job": job.name(), "text": text, "mermaid": mermaid }));
-        out.lines(
-            if self.mermaid || self.format == Drawing::Mermaid { &mermaid } else { &text }
-                .trim_end(),
-        );
+        let is_mermaid = self.mermaid || self.format == Drawing::Mermaid;
+        out.lines(if is_mermaid { &mermaid } else { &text }.trim_end());
         Ok(())
     }
 }
@@ -80,8 +72,6 @@ impl Graph {
 pub(super) fn schema(out: &mut Output) -> CommandResult {
     let schema = job_file::schema();
     out.document(&schema);
-    out.lines(
-        &serde_json::to_string_pretty(&schema).map_err(|error| Error::failed(error.to_string()))?,
-    );
+    out.lines(&format!("{schema:#}"));
     Ok(())
 }

@@ -47,17 +47,9 @@ pub(crate) struct Arguments {
 impl Arguments {
     pub(super) fn run(self, app: &App, out: &mut Output) -> CommandResult {
         let Self { table, target, together, partitions, rename, launching, .. } = self;
-        let (reading, writing) = (self.reading.into(), self.writing.into());
-        let load = LoadSpec {
-            table,
-            target,
-            together,
-            partitions,
-            rename,
-            reading,
-            writing,
-            identity: None,
-        };
+        let (reading, writing, identity) = (self.reading.into(), self.writing.into(), None);
+        let load =
+            LoadSpec { table, target, together, partitions, rename, reading, writing, identity };
         match LoadPlan::new(app, load, &self.files, launching.apply(Launch::default()))? {
             LoadPlan::One(request) => launch::one(app, out, &launching, *request),
             LoadPlan::Skipped(skip) => launch::conclude(app, out, Outcome::Skipped(skip), None),

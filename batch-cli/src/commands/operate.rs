@@ -1,7 +1,7 @@
 //! `stop`, `abandon` and `recover`.
 
-use batch_core::{ErrorKind, InstanceId, Remedy, Result};
-use batch_jobs::{App, Request, operate};
+use batch_core::{ErrorKind, InstanceId, Remedy};
+use batch_jobs::{App, operate};
 use clap::builder::NonEmptyStringValueParser;
 use serde_json::json;
 
@@ -36,13 +36,6 @@ struct Secrets {
     password: Password,
 }
 
-impl Secrets {
-    fn request(&self, app: &App, id: InstanceId) -> Result<Request> {
-        let (history, instance) = app.instance(id)?;
-        self.password.add_to(Request::restart(&history, &instance)?, &self.parameters)
-    }
-}
-
 #[derive(clap::Args)]
 pub(crate) struct Abandon {
     #[command(flatten)]
@@ -57,7 +50,7 @@ pub(crate) struct Abandon {
 impl Abandon {
     pub(super) fn run(self, app: &App, out: &mut Output) -> CommandResult {
         let id = self.instance.id;
-        let request = self.secrets.request(app, id)?;
+        let request = self.secrets.password.restart(app, id, &self.secrets.parameters)?;
         let change = operate::abandon(app, &request, &self.reason, |warning| out.remark(warning))?;
         out.document(&change);
         out.line(format_args!("instance {id} is abandoned; what it has committed stays"));
@@ -78,10 +71,11 @@ impl Recover {
     pub(super) fn run(self, app: &App, out: &mut Output) -> CommandResult {
         let mut recovered = Vec::new();
         for id in self.id.map_or_else(|| operate::lost_instances(app), |id| Ok(vec![id]))? {
-            let request = self.secrets.request(app, id)?;
+            let request = self.secrets.password.restart(app, id, &self.secrets.parameters)?;
             match operate::recover(app, &request, |warning| out.remark(warning)) {
                 Ok(true) => {
-                    let next = out.advice(&format!("{} goes on with it", Remedy::Restart(id)));
+                    let next =
+                        out.adviser.advice(&format!("{} goes on with it", Remedy::Restart(id)));
                     out.line(format_args!("instance {id} is now FAILED (LOST); {next}"));
                     recovered.push(id);
                 }

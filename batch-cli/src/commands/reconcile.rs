@@ -1,16 +1,10 @@
 //! `reconcile`.
 
-use batch_core::ErrorKind;
 use batch_io::{Balance, Ledger, RecordState};
 use batch_jobs::{App, report::Reconciliation};
 
 use super::{PickedStep, ledger::remark_on_lag};
-use crate::{
-    failure::{CommandResult, Failure},
-    flags::Password,
-    output::Output,
-    render,
-};
+use crate::{failure::CommandResult, flags::Password, output::Output, render};
 
 #[derive(clap::Args)]
 pub(crate) struct Arguments {
@@ -42,10 +36,7 @@ impl Arguments {
         };
         out.document(&report);
         print(out, &report);
-        report.error().map_or(Ok(()), |error| {
-            out.print_error(&error);
-            Err(Failure::Shown(ErrorKind::Failed))
-        })
+        report.error().map_or(Ok(()), |error| Err(out.failure(&error)))
     }
 }
 

@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use batch_jobs::{App, Request};
+use batch_jobs::App;
 
 use super::{Picked, PickedStep};
 use crate::{
@@ -33,9 +33,7 @@ pub(crate) struct Restart {
 
 impl Restart {
     pub(super) fn run(self, app: &App, out: &mut Output) -> CommandResult {
-        let (repository, instance) = app.instance(self.instance.id)?;
-        let request = Request::restart(&repository, &instance)?;
-        let mut request = self.password.add_to(request, &self.parameters)?;
+        let mut request = self.password.restart(app, self.instance.id, &self.parameters)?;
         (request.launch.from, request.launch.reason) = (self.from, self.reason);
         launch::one(app, out, &self.launching, request)
     }
@@ -61,9 +59,7 @@ pub(crate) struct Replay {
 
 impl Replay {
     pub(super) fn run(self, app: &App, out: &mut Output) -> CommandResult {
-        let (repository, instance) = app.instance(self.picked.instance.id)?;
-        let earlier = Request::restart(&repository, &instance)?;
-        let earlier = self.password.add_to(earlier, &self.parameters)?;
+        let earlier = self.password.restart(app, self.picked.instance.id, &self.parameters)?;
         let mut request = earlier.into_replay(self.picked.step, self.file.as_deref())?;
         if self.widen {
             request.spec.widen()?;

@@ -7,14 +7,13 @@ use batch_jobs::{App, report::InstanceReport};
 use crate::{
     failure::CommandResult,
     launch::step_lines,
-    output::{Output, Style},
+    output::Output,
     render::{self, Table},
 };
 
 pub(super) fn run(app: &App, out: &mut Output, id: InstanceId) -> CommandResult {
     let (history, instance) = app.instance(id)?;
-    let is_json = out.style() == Style::Json;
-    let refusals = if is_json { usize::MAX } else { InstanceReport::REFUSALS_SHOWN + 1 };
+    let refusals = if out.is_json { usize::MAX } else { InstanceReport::REFUSALS_SHOWN + 1 };
     let report = InstanceReport::read(&history, instance, refusals, &out.wording())?;
     out.document(&report);
     print_identity(out, &report);
@@ -28,10 +27,8 @@ pub(super) fn run(app: &App, out: &mut Output, id: InstanceId) -> CommandResult 
     Ok(())
 }
 
-fn print_identity(
-    out: &mut Output,
-    InstanceReport { instance, later, route, .. }: &InstanceReport,
-) {
+fn print_identity(out: &mut Output, report: &InstanceReport) {
+    let InstanceReport { instance, later, route, .. } = report;
     let JobInstance { id, job, revision, status, parameters, .. } = instance;
     out.line(format_args!("instance {id} ({job}, revision {revision}) is {status}"));
     let mut facts = Table::default();
@@ -83,12 +80,9 @@ fn print_action(out: &mut Output, Action { kind, reason, at, owner }: &Action) {
 fn print_refusals(out: &mut Output, refusals: &[RecordedRefusal]) {
     let omitted = refusals.len().saturating_sub(InstanceReport::REFUSALS_SHOWN);
     for RecordedRefusal { at, owner, error } in &refusals[omitted..] {
+        let (at, by) = (render::time(*at), render::owner(owner));
         out.line("");
-        out.line(format_args!(
-            "a launch was refused {}, {}",
-            render::time(*at),
-            render::owner(owner)
-        ));
+        out.line(format_args!("a launch was refused {at}, {by}"));
         out.lines(&render::indent("  ", &error.message));
     }
     if omitted > 0 {

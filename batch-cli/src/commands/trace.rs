@@ -7,11 +7,7 @@ use batch_jobs::{
 };
 
 use super::ledger::describe;
-use crate::{
-    failure::CommandResult,
-    output::{Output, Style},
-    render,
-};
+use crate::{failure::CommandResult, output::Output, render};
 
 #[derive(clap::Args)]
 pub(crate) struct Arguments {
@@ -31,7 +27,7 @@ impl Arguments {
             let (key, table, database) = (self.key.join(", "), &self.table, &app.database);
             out.remark(format_args!("{database} knows nothing of key {key} in table {table}"));
         }
-        if out.style() == Style::Json {
+        if out.is_json {
             out.each(entries.into_iter().map(Ok), |_, _| {})?;
         } else {
             self.print_by_database(app, out, entries);

@@ -61,7 +61,12 @@ impl Completions {
     pub(super) fn run(self, out: &mut Output) -> CommandResult {
         let mut script = Vec::new();
         let shell = self.shell.or_else(Shell::from_env).unwrap_or(Shell::Bash);
-        clap_complete::generate(shell, &mut Arguments::command(), out.program(), &mut script);
+        clap_complete::generate(
+            shell,
+            &mut Arguments::command(),
+            &out.adviser.program,
+            &mut script,
+        );
         let script = String::from_utf8_lossy(&script);
         out.document(&json!({ "script": script }));
         script.lines().for_each(|line| out.fields(line.split('\t')));

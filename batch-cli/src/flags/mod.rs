@@ -3,8 +3,8 @@
 mod launching;
 mod specs;
 
-use batch_core::{Error, Result};
-use batch_jobs::{Address, Request};
+use batch_core::{Error, InstanceId, Result};
+use batch_jobs::{Address, App, Request};
 pub(crate) use launching::{KeepGoing, LaunchFlags};
 pub(crate) use specs::{FileFlags, ReadFlags, TableFlags};
 
@@ -16,8 +16,10 @@ pub(crate) struct Password {
 }
 
 impl Password {
-    /// Adds this password and the `given` parameters to a request from the history.
-    pub(crate) fn add_to(&self, request: Request, given: &[String]) -> Result<Request> {
+    /// The restart of an instance, with this password and the `given` parameters.
+    pub(crate) fn restart(&self, app: &App, id: InstanceId, given: &[String]) -> Result<Request> {
+        let (history, instance) = app.instance(id)?;
+        let request = Request::restart(&history, &instance)?;
         request.with_secrets(assignments(given)?, self.target.clone().map(|target| target.0))
     }
 }

@@ -42,10 +42,7 @@ pub(crate) fn conclude(
     advice::add(&mut outcome, out);
     out.document(&summary::document(&outcome));
     summary::print(app, out, &outcome, destination);
-    outcome.error().map_or(Ok(()), |error| {
-        out.print_error(error);
-        Err(Failure::Shown(error.kind))
-    })
+    outcome.error().map_or(Ok(()), |error| Err(out.failure(error)))
 }
 
 /// Prints a line for each instance of a backfill. The exit code is the first failure's.

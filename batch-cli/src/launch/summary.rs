@@ -30,7 +30,7 @@ pub(super) fn print(app: &App, out: &mut Output, outcome: &Outcome, destination:
             report.notes.iter().for_each(|note| facts.row(["note", note]));
             if report.error.is_none() && report.totals.rejected > 0 {
                 let advice = format!("{} lists the rejects", Remedy::ListRejects(report.instance));
-                facts.row(["next", &out.advice(&advice)]);
+                facts.row(["next", &out.adviser.advice(&advice)]);
             }
             out.table("  ", &facts);
         }
@@ -54,10 +54,8 @@ pub(super) fn print_line(out: &mut Output, label: &str, outcome: &Outcome) {
             (String::new(), &[][..])
         }
     };
-    out.line(format_args!(
-        "{label}: {}{counts}",
-        headline(outcome).as_deref().unwrap_or("not started")
-    ));
+    let headline = headline(outcome).unwrap_or("not started".into());
+    out.line(format_args!("{label}: {headline}{counts}"));
     notes.iter().for_each(|note| out.line(format_args!("  note: {note}")));
 }
 
