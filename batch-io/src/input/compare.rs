@@ -1,8 +1,13 @@
-//! The gate: whether an input is the pinned one, and if not, where it differs.
+//! The gate: which bytes were pinned, whether an input still has them, and if not, where it differs.
 
 use std::{collections::HashMap, io::Read};
 
-use batch_core::{Result, connector::Comparison, ledger::Manifest};
+use batch_core::{
+    Error, Result, Setting,
+    connector::Comparison,
+    ledger::{Manifest, Part},
+};
+use sha2::{Digest, Sha256};
 
 use super::{
     ReadPlan,
@@ -11,37 +16,66 @@ use super::{
 use crate::{
     format::{InputFile, Shape, Tokens},
     key,
+    storage::FileDigest,
 };
 
 /// How far past a block's old end its records are looked for.
 const SLACK: u64 = 1 << 20;
 
+/// The part of a manifest that says which bytes were pinned.
+pub(super) fn describe(files: &[InputFile], digests: &[FileDigest]) -> Manifest {
+    let part = |(file, digest): (&InputFile, &FileDigest)| Part {
+        path: file.path.clone(),
+        version: file.version.clone(),
+        sha256: digest.sha256.clone(),
+        ..Part::default()
+    };
+    let parts: Vec<_> = files.iter().zip(digests).map(part).collect();
+    let Part { path: source, version, sha256, .. } = match &parts[..] {
+        [only] => only.clone(),
+        _ => {
+            let first = parts.first().map_or("", |part| &part.path);
+            let bytes: u64 = digests.iter().map(|digest| digest.bytes).sum();
+            let lines: String = parts.iter().map(|part| format!("{}\n", part.sha256)).collect();
+            Part {
+                path: format!("{first} and {} more", parts.len().saturating_sub(1)),
+                version: format!("{} files, {bytes} bytes", parts.len()),
+                sha256: hex::encode(Sha256::digest(lines)),
+                ..Part::default()
+            }
+        }
+    };
+    Manifest { source, version, sha256, parts, ..Manifest::default() }
+}
+
+pub(super) fn changed_while_read(path: &str, line: u64) -> Error {
+    let message = format!(
+        "{path} changed while it was being read, at line {line} or after; none of the new content was written"
+    );
+    Error::failed(message).with_hint(format!(
+        "put the pinned file back and launch again, or launch with {} to load the new one",
+        Setting::Correct.to("REASON")
+    ))
+}
+
 pub(super) fn compare(files: &[InputFile], manifest: &Manifest) -> Result<Comparison> {
     let pinned: HashMap<_, _> =
         manifest.parts.iter().enumerate().map(|(at, part)| (&part.path, at)).collect();
-    for (at, file) in files.iter().enumerate() {
+    let changed = |how: String| Ok(Comparison::Changed(how));
+    for (at, file @ InputFile { path, .. }) in files.iter().enumerate() {
         // One file is the same input under any name; several must be the same ones.
         let is_alone = files.len() == 1 && manifest.parts.len() == 1;
-        let Some(part) = pinned.get(&file.path).copied().or(is_alone.then_some(0)) else {
-            return Ok(Comparison::Changed(format!(
-                "{} was not part of the input when it was pinned",
-                file.path
-            )));
+        let Some(part) = pinned.get(path).copied().or(is_alone.then_some(0)) else {
+            return changed(format!("{path} was not part of the input when it was pinned"));
         };
         if file.digest()?.sha256 != manifest.parts[part].sha256 {
             let plan = ReadPlan::of(manifest).ok().filter(|_| !manifest.is_purged());
             let place = plan.and_then(|plan| locate(file, part, &plan));
             let place = place.map(|place| format!(": {place}")).unwrap_or_default();
-            return Ok(Comparison::Changed(format!(
-                "{} has changed since it was pinned{place}",
-                file.path
-            )));
+            return changed(format!("{path} has changed since it was pinned{place}"));
         }
-        if files.len() == manifest.parts.len() && part != at && manifest.parts[at].path != file.path
-        {
-            return Ok(Comparison::Changed(
-                "the files come in another order than when they were pinned".to_owned(),
-            ));
+        if files.len() == manifest.parts.len() && part != at && manifest.parts[at].path != *path {
+            return changed("the files come in another order than when they were pinned".into());
         }
     }
     Ok(if files.len() < manifest.parts.len() { Comparison::Gone } else { Comparison::Same })
@@ -95,12 +129,8 @@ fn differing_record(mut text: &str, block: &Block, before: u64, plan: &ReadPlan)
         if split.shape != Shape::Blank && record_digest(record.raw) != digest {
             let mut key = Vec::new();
             plan.schema.push_key(&record, false, &mut key);
-            let key = if key.is_empty() {
-                String::new()
-            } else {
-                format!(", key {}", key::texts(&key).join(","))
-            };
-            return format!("record {number} (line {line}{key}) differs");
+            let key = (!key.is_empty()).then(|| format!(", key {}", key::texts(&key).join(",")));
+            return format!("record {number} (line {line}{}) differs", key.unwrap_or_default());
         }
         index += usize::from(split.shape != Shape::Blank);
         (text, line) = (&text[split.next..], line + split.lines);

@@ -2,15 +2,19 @@
 
 use batch_core::{
     Context, Error, Result,
-    connector::{Pinned, Use},
+    connector::Use,
+    ledger::Manifest,
     schema::{ColumnType, Field},
 };
 
-use super::{ReadPlan, cursor::Cursor, pin::PinFindings};
+use super::{
+    ReadPlan,
+    cursor::{Cursor, Next},
+    pin::PinFindings,
+};
 use crate::{
     Cell, Expression, Marked, ReadOptions, Row, Values,
     expr::{Aggregate, Env, Fields, Node, Scope, Type, Typed},
-    format::Tokens,
     record::Grid,
     schema::{Spelling, names},
 };
@@ -41,6 +45,19 @@ impl ReadOptions {
             .collect();
         scope
     }
+
+    /// Binds each control, and gives it with the slots that it reads.
+    fn bind_controls(&self, scope: &mut Scope<'_>) -> Result<Vec<(Node, Vec<usize>)>> {
+        let slots = |scope: &Scope<'_>| {
+            scope.named.len() + scope.aggregates.as_ref().map_or(0, |it| it.0.len())
+        };
+        let bind = |control| {
+            let first = slots(scope);
+            let node = scope.condition(control).map_err(|error| error.at("control"))?;
+            Ok((node, (first..slots(scope)).chain(std::mem::take(&mut scope.needs)).collect()))
+        };
+        self.control.iter().map(bind).collect()
+    }
 }
 
 /// The controls, bound to an input.
@@ -57,15 +74,18 @@ struct Controls<'a> {
 }
 
 /// Fails unless each control is true of each file.
-pub(super) fn verify(cx: &Context, options: &ReadOptions, pinned: &Pinned) -> Result<()> {
+pub(super) fn verify(
+    cx: &Context,
+    options: &ReadOptions,
+    manifest: &Manifest,
+    found: &PinFindings,
+) -> Result<()> {
     if options.control.is_empty() {
         return Ok(());
     }
-    let found = PinFindings::of(&*pinned.findings).expect("the pin made the findings");
-    let plan = ReadPlan::of(&pinned.manifest)?;
+    let plan = ReadPlan::of(manifest)?;
     let controls = Controls::bind(cx, options, &plan)?;
-    let cursor = Cursor::new(found.files.clone(), &plan, &found.ordering)?;
-    let totals = controls.totals(cx, cursor, &pinned.manifest)?;
+    let totals = controls.totals(cx, found)?;
     (totals.into_iter().enumerate()).try_for_each(|(part, totals)| {
         controls.judge(part, totals).map_err(|error| error.at(&found.files[part].path))
     })
@@ -74,55 +94,30 @@ pub(super) fn verify(cx: &Context, options: &ReadOptions, pinned: &Pinned) -> Re
 impl<'a> Controls<'a> {
     fn bind(cx: &Context, options: &'a ReadOptions, plan: &'a ReadPlan) -> Result<Self> {
         let values = Values::of(cx);
-        let bind = |fields: &[Field]| {
-            let mut scope = options.control_scope(&values, Fields::All(fields));
-            let each = options.control.iter().map(|control| {
-                let totals = |scope: &Scope<'_>| {
-                    scope.named.len() + scope.aggregates.as_ref().map_or(0, |it| it.0.len())
-                };
-                let first = totals(&scope);
-                let node = scope.condition(control).map_err(|error| error.at("control"))?;
-                Ok((
-                    node,
-                    (first..totals(&scope)).chain(std::mem::take(&mut scope.needs)).collect(),
-                ))
-            });
-            let conditions = each.collect::<Result<Vec<_>>>()?;
-            let marked: Vec<_> = scope.named.into_iter().map(|(name, _)| name).collect();
-            Ok::<_, Error>((
-                conditions,
-                scope.aggregates.map(|it| it.0).unwrap_or_default(),
-                marked,
-                scope.reads,
-                scope.uses,
-            ))
-        };
         // Read as they are used, and not as their columns would have them: a record that is rejected
         // counts too.
         let as_text = |field: Field| Field { kind: ColumnType::TEXT, ..field };
         let all: Vec<_> = plan.schema.fields().into_iter().map(as_text).collect();
-        let (.., reads, uses) = bind(&all)?;
-        let kind_of = |name: &str| match Use::of(&uses, |used| used == name) {
+        let mut trial = options.control_scope(&values, Fields::All(&all));
+        options.bind_controls(&mut trial)?;
+        let kind_of = |name: &str| match Use::of(&trial.uses, |used| used == name) {
             Some(Use::Number) => ColumnType::DECIMAL,
             _ => ColumnType::TEXT,
         };
-        let read =
-            reads.iter().map(|name| Ok((names::find("a control", name, &all)?, kind_of(name))));
-        let read = read.collect::<Result<Vec<_>>>()?;
-        let (conditions, aggregates, marked, ..) =
-            bind(&read.iter().map(|(at, _)| all[*at].clone()).collect::<Vec<_>>())?;
-        let marked = marked.into_iter().map(|name| (name.clone(), kind_of(&name))).collect();
+        let find = |name: &String| Ok((names::find("a control", name, &all)?, kind_of(name)));
+        let read = trial.reads.iter().map(find).collect::<Result<Vec<_>>>()?;
+        let fields: Vec<_> = read.iter().map(|(at, _)| all[*at].clone()).collect();
+        let mut scope = options.control_scope(&values, Fields::All(&fields));
+        let conditions = options.bind_controls(&mut scope)?;
+        let marked = scope.named.iter().map(|(name, _)| (name.clone(), kind_of(name))).collect();
+        let aggregates = scope.aggregates.map(|it| it.0).unwrap_or_default();
         Ok(Self { options, plan, conditions, aggregates, marked, read })
     }
 
     /// For each file, the value of each aggregate.
-    fn totals(
-        &self,
-        cx: &Context,
-        mut cursor: Cursor,
-        manifest: &batch_core::ledger::Manifest,
-    ) -> Result<Vec<Vec<Cell<'static>>>> {
-        let (schema, mut tokens) = (&self.plan.schema, Tokens::default());
+    fn totals(&self, cx: &Context, found: &PinFindings) -> Result<Vec<Vec<Cell<'static>>>> {
+        let mut cursor = Cursor::new(&found.files, self.plan, &found.ordering)?;
+        let schema = &self.plan.schema;
         let start: Vec<_> =
             self.aggregates.iter().map(|(_, aggregate)| aggregate.start()).collect();
         let mut totals = vec![start; self.plan.parts.len()];
@@ -130,38 +125,27 @@ impl<'a> Controls<'a> {
             cx.stop.check()?;
             let (mut page, mut places) = (Grid::new(self.read.len().max(1), PAGE_ROWS), Vec::new());
             while places.len() < PAGE_ROWS
-                && let Some(next) = cursor.next(self.plan, &mut tokens)?
+                && let Some(Next { record, part, line, .. }) = cursor.next(self.plan)?
             {
-                let record = next.record(self.plan, &tokens);
                 let row = page.push_row();
                 for (column, (field, kind)) in self.read.iter().enumerate() {
                     let Some(text) = schema.text(&record, *field) else { continue };
+                    let spelling = &schema.readings[*field].of_cell(&record, *field).spelling;
                     // What cannot be read adds nothing, so that the control is false unless it is zero.
-                    page.set(
-                        row,
-                        column,
-                        &schema.readings[*field]
-                            .of_cell(&record, *field)
-                            .spelling
-                            .read(*kind, text)
-                            .unwrap_or(Cell::Null),
-                    );
+                    page.set(row, column, &spelling.read(*kind, text).unwrap_or(Cell::Null));
                 }
-                places.push((next.part, next.line));
+                places.push((part, line));
             }
             if places.is_empty() {
                 return Ok(totals);
             }
             for (row, (part, line)) in Row::each([].into(), page).zip(places) {
+                let path = &found.files[part].path;
                 for ((name, aggregate), total) in self.aggregates.iter().zip(&mut totals[part]) {
-                    aggregate.add(total, Env { fields: Some(&row), slots: &[] }).map_err(
-                        |trouble| {
-                            Error::failed(format!(
-                                "{}: line {line}: {name}: {trouble}",
-                                manifest.parts[part].path
-                            ))
-                        },
-                    )?;
+                    let env = Env { fields: Some(&row), slots: &[] };
+                    aggregate.add(total, env).map_err(|trouble| {
+                        Error::failed(format!("{path}: line {line}: {name}: {trouble}"))
+                    })?;
                 }
             }
         }
@@ -170,13 +154,10 @@ impl<'a> Controls<'a> {
     fn judge(&self, part: usize, totals: Vec<Cell<'static>>) -> Result<()> {
         let layout = &self.plan.parts[part].layout;
         let last = self.plan.blocks.iter().rfind(|block| block.part == part);
+        let trailer = last.map_or("", |block| &block.trailer);
         let mut texts = Vec::new();
         for (what, marked) in self.options.marked() {
-            let record = if what == "lead" {
-                &layout.preamble
-            } else {
-                last.map_or("", |block| &block.trailer)
-            };
+            let record = if what == "lead" { &layout.preamble } else { trailer };
             texts.extend(marked.split(what, record, layout)?);
         }
         // A total is spelt like what it totals.
@@ -194,12 +175,8 @@ impl<'a> Controls<'a> {
             slots.push(text.as_deref().map_or(Ok(Cell::Null), read)?);
         }
         slots.extend(totals);
-        let names: Vec<_> = self
-            .marked
-            .iter()
-            .map(|it| &it.0)
-            .chain(self.aggregates.iter().map(|it| &it.0))
-            .collect();
+        let names = self.marked.iter().map(|(name, _)| name);
+        let names: Vec<_> = names.chain(self.aggregates.iter().map(|(name, _)| name)).collect();
         let mut untrue = Vec::new();
         for (control, (node, read)) in self.options.control.iter().zip(&self.conditions) {
             let value = |slot: &usize| {
@@ -217,8 +194,7 @@ impl<'a> Controls<'a> {
         if untrue.is_empty() {
             return Ok(());
         }
-        Err(Error::failed(untrue.join("; ")).with_hint(
-            "the file does not add up, so nothing of it was written; have it sent again",
-        ))
+        let hint = "the file does not add up, so nothing of it was written; have it sent again";
+        Err(Error::failed(untrue.join("; ")).with_hint(hint))
     }
 }

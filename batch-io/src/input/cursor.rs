@@ -15,32 +15,26 @@ use crate::{
 
 /// A record whose tokens have been split.
 pub(super) struct Next<'a> {
-    pub(super) raw: &'a str,
-    pub(super) shape: Shape,
+    pub(super) record: Record<'a>,
     pub(super) part: usize,
     pub(super) line: u64,
     pub(super) repeat: Option<Repeat>,
 }
 
-impl<'a> Next<'a> {
-    #[inline(always)]
-    pub(super) fn record(&self, plan: &'a ReadPlan, tokens: &'a Tokens) -> Record<'a> {
-        Record { raw: self.raw, tokens, shape: self.shape, part: &plan.parts[self.part] }
-    }
-}
-
 pub(super) enum Cursor {
     Streamed(Box<Streamed>),
     /// Sorted from the very bytes that were hashed, so there is nothing left to verify.
-    Sorted(Box<ByKey>),
+    Sorted(Box<ByKey>, Tokens),
 }
 
+#[derive(Default)]
 pub(super) struct Streamed {
     files: Vec<InputFile>,
     open: Option<Text<FileBytes>>,
     /// The block that comes after the one in `text`.
     next_block: usize,
     text: String,
+    tokens: Tokens,
     at: usize,
     index: u32,
     line: u64,
@@ -50,24 +44,13 @@ pub(super) struct Streamed {
 
 impl Cursor {
     /// A cursor before the first record.
-    pub(super) fn new(files: Vec<InputFile>, plan: &ReadPlan, ordering: &Sorted) -> Result<Self> {
+    pub(super) fn new(files: &[InputFile], plan: &ReadPlan, ordering: &Sorted) -> Result<Self> {
         if plan.sequence == Sequence::Sorted {
-            let paths: Vec<_> = files.into_iter().map(|file| file.path).collect();
-            let records = ByKey::new(ordering, &paths, plan)?;
-            return Ok(Self::Sorted(Box::new(records)));
+            let records = Box::new(ByKey::new(ordering, files, plan)?);
+            return Ok(Self::Sorted(records, Tokens::default()));
         }
-        let repeats = ordering.merge()?;
-        let mut records = Streamed {
-            files,
-            open: None,
-            next_block: 0,
-            text: String::new(),
-            at: 0,
-            index: 0,
-            line: 0,
-            repeats,
-            next_repeat: None,
-        };
+        let (files, repeats) = (files.to_vec(), ordering.merge()?);
+        let mut records = Streamed { files, repeats, ..Streamed::default() };
         records.pop_repeat()?;
         Ok(Self::Streamed(Box::new(records)))
     }
@@ -75,23 +58,20 @@ impl Cursor {
     pub(super) fn skip(&mut self, plan: &ReadPlan, count: u64) -> Result<()> {
         match self {
             Self::Streamed(records) => records.skip(plan, count),
-            Self::Sorted(records) => (0..count).try_for_each(|_| records.next().map(drop)),
+            Self::Sorted(records, _) => (0..count).try_for_each(|_| records.next().map(drop)),
         }
     }
 
     #[inline]
-    pub(super) fn next(
-        &mut self,
-        plan: &ReadPlan,
-        tokens: &mut Tokens,
-    ) -> Result<Option<Next<'_>>> {
+    pub(super) fn next<'a>(&'a mut self, plan: &'a ReadPlan) -> Result<Option<Next<'a>>> {
         match self {
-            Self::Streamed(records) => records.next(plan, tokens),
-            Self::Sorted(records) => {
-                let Some(record) = records.next()? else { return Ok(None) };
-                let (raw, part) = (record.raw()?, plan.blocks[record.position.block as usize].part);
+            Self::Streamed(records) => records.next(plan),
+            Self::Sorted(records, tokens) => {
+                let Some(sorted) = records.next()? else { return Ok(None) };
+                let (raw, part) = (sorted.raw()?, plan.blocks[sorted.position.block as usize].part);
                 let shape = plan.parts[part].layout.split(raw, tokens).shape;
-                Ok(Some(Next { raw, shape, part, line: record.line, repeat: record.repeat }))
+                let record = Record { raw, tokens, shape, part: &plan.parts[part] };
+                Ok(Some(Next { record, part, line: sorted.line, repeat: sorted.repeat }))
             }
         }
     }
@@ -119,12 +99,11 @@ impl Streamed {
                 }
             }
         }
-        let mut tokens = Tokens::default();
-        (0..count).try_for_each(|_| self.next(plan, &mut tokens).map(drop))
+        (0..count).try_for_each(|_| self.next(plan).map(drop))
     }
 
     #[inline]
-    fn next(&mut self, plan: &ReadPlan, tokens: &mut Tokens) -> Result<Option<Next<'_>>> {
+    fn next<'a>(&'a mut self, plan: &'a ReadPlan) -> Result<Option<Next<'a>>> {
         loop {
             while self.at == self.text.len() {
                 if self.next_block == plan.blocks.len() {
@@ -133,19 +112,15 @@ impl Streamed {
                 self.load_block(plan)?;
             }
             let (part, start, line) = (plan.blocks[self.next_block - 1].part, self.at, self.line);
-            let split = plan.parts[part].layout.split(&self.text[start..], tokens);
+            let split = plan.parts[part].layout.split(&self.text[start..], &mut self.tokens);
             (self.at, self.line) = (start + split.next, line + split.lines);
             if split.shape != Shape::Blank {
-                let repeat = self
-                    .repeat_at(Position { block: self.next_block as u32 - 1, index: self.index })?;
+                let block = self.next_block as u32 - 1;
+                let repeat = self.repeat_at(Position { block, index: self.index })?;
                 self.index += 1;
-                return Ok(Some(Next {
-                    raw: &self.text[start..start + split.length],
-                    shape: split.shape,
-                    part,
-                    line,
-                    repeat,
-                }));
+                let (raw, tokens) = (&self.text[start..start + split.length], &self.tokens);
+                let record = Record { raw, tokens, shape: split.shape, part: &plan.parts[part] };
+                return Ok(Some(Next { record, part, line, repeat }));
             }
         }
     }

@@ -153,13 +153,6 @@ impl Files {
         Ok((files, missing))
     }
 
-    /// The files that are there, to compare with those that were pinned or to read again.
-    fn list_again(&self, cx: &Context, pinned: &Manifest) -> Result<Vec<InputFile>> {
-        let (mut files, _) = self.list(cx, &pinned.parts)?;
-        glob_order::restore(&mut files, pinned);
-        Ok(files)
-    }
-
     fn expand(&self, cx: &Context, template: &Template) -> Result<Vec<FileInfo>> {
         let mut pattern = template.render(|name| Ok(glob::Pattern::escape(&cx.text_of(name)?)))?;
         if self.storage.is_none() {
@@ -178,18 +171,17 @@ fn is_younger(modified: Option<SystemTime>, age: Duration) -> bool {
 
 impl Provider for Files {
     fn fetch(&self, cx: &Context, _: &ReadOptions, _: &Requirements) -> Result<Option<Fetched>> {
-        match (self.list(cx, &[])?, self.if_missing) {
-            ((files, None), _) => {
-                let mut fetched = Fetched::from(files);
-                glob_order::note(&fetched.files, &mut fetched.detail)?;
-                Ok(Some(fetched))
-            }
-            ((files, Some(_)), IfMissing::NoInput) if files.is_empty() => Ok(None),
-            ((_, Some(missing)), IfMissing::NoInput | IfMissing::Fail) => {
-                Err(Error::failed(missing))
-            }
-            ((_, Some(missing)), IfMissing::Refuse) => Err(Error::invalid(missing)),
+        let (files, missing) = self.list(cx, &[])?;
+        if let Some(missing) = missing {
+            return match self.if_missing {
+                IfMissing::NoInput if files.is_empty() => Ok(None),
+                IfMissing::NoInput | IfMissing::Fail => Err(Error::failed(missing)),
+                IfMissing::Refuse => Err(Error::invalid(missing)),
+            };
         }
+        let mut fetched = Fetched::from(files);
+        glob_order::note(&fetched.files, &mut fetched.detail)?;
+        Ok(Some(fetched))
     }
 
     fn fetch_again(
@@ -198,7 +190,9 @@ impl Provider for Files {
         _: &ReadOptions,
         pinned: &Manifest,
     ) -> Result<Vec<InputFile>> {
-        self.list_again(cx, pinned)
+        let (mut files, _) = self.list(cx, &pinned.parts)?;
+        glob_order::restore(&mut files, pinned);
+        Ok(files)
     }
 
     fn approve(&self, manifest: &Manifest) -> Result<()> {
@@ -215,17 +209,13 @@ impl Provider for Files {
 }
 
 pub(super) fn expect_sha256(expected: Option<&str>, manifest: &Manifest) -> Result<()> {
-    match expected.filter(|expected| !expected.trim().eq_ignore_ascii_case(&manifest.sha256)) {
-        None => Ok(()),
-        Some(expected) => Err(Error::refused(
-            Refusal::InputChanged,
-            format!(
-                "the SHA-256 of {} is {}, not the expected {expected}",
-                manifest.source, manifest.sha256
-            ),
-        )
-        .with_hint("fetch the input again; nothing was written")),
-    }
+    let Manifest { source, sha256, .. } = manifest;
+    let Some(expected) = expected.filter(|it| !it.trim().eq_ignore_ascii_case(sha256)) else {
+        return Ok(());
+    };
+    let message = format!("the SHA-256 of {source} is {sha256}, not the expected {expected}");
+    let hint = "fetch the input again; nothing was written";
+    Err(Error::refused(Refusal::InputChanged, message).with_hint(hint))
 }
 
 impl Input for Files {
@@ -239,7 +229,7 @@ impl Input for Files {
     }
 
     fn compare(&self, cx: &Context, manifest: &Manifest) -> Result<Comparison> {
-        compare::compare(&self.list_again(cx, manifest)?, manifest)
+        compare::compare(&self.fetch_again(cx, &ReadOptions::default(), manifest)?, manifest)
     }
 
     fn is_optional(&self) -> bool {

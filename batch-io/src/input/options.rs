@@ -8,7 +8,6 @@ use batch_core::{
     ledger::{Manifest, Options},
     schema::Convention,
 };
-use chrono_tz::Tz;
 use serde::{Deserialize, Serialize};
 
 use super::pin::FieldProfile;
@@ -16,7 +15,7 @@ use crate::{
     FieldType, Marked,
     format::{FormatOptions, ReadRequest},
     key::SOURCE_KEY,
-    schema::Spelling,
+    schema::SpellingOptions,
 };
 
 /// Options for reading. What is not set is detected, or refused where it is ambiguous.
@@ -53,29 +52,6 @@ pub struct ReadOptions {
     /// How a restart gets the same input. By default files are verified, and other inputs are copied.
     #[serde(skip)]
     pub pin: Option<Pin>,
-}
-
-/// How the values of an input are spelt. What is not set is detected, or refused if it is ambiguous.
-#[derive(Debug, Clone, Default, PartialEq, Serialize)]
-#[serde(rename_all = "kebab-case")]
-pub struct SpellingOptions {
-    /// Texts that stand for NULL, besides an empty cell.
-    pub null: Vec<String>,
-    /// The decimal mark: `.` or `,`.
-    pub decimal_mark: Option<char>,
-    /// What groups digits: `,`, `.`, a space or an apostrophe.
-    pub thousands_mark: Option<char>,
-    /// A strftime format, such as `%d/%m/%Y`.
-    pub date_format: Option<String>,
-    /// The zone of timestamps that name none.
-    pub timezone: Option<Tz>,
-}
-
-impl SpellingOptions {
-    pub(super) fn declared(&self) -> Result<Spelling> {
-        let Self { decimal_mark, thousands_mark, date_format, timezone, .. } = self;
-        Spelling::declared(*decimal_mark, *thousands_mark, date_format.as_deref(), *timezone)
-    }
 }
 
 impl ReadOptions {

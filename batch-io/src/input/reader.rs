@@ -1,6 +1,9 @@
-//! Raw records into chunks.
+//! Reading a pinned input in chunks, from any ordinal and by any number of readers.
 
-use std::{marker::PhantomData, sync::Arc};
+use std::{
+    marker::PhantomData,
+    sync::{Arc, Mutex, MutexGuard, PoisonError},
+};
 
 use batch_core::{
     Error, Result,
@@ -10,22 +13,63 @@ use batch_core::{
 };
 
 use super::{
-    pin::{Record, RecordLocation, Repeat},
-    prepared::BorrowedCursor,
+    ReadPlan,
+    cursor::Cursor,
+    pin::{Record, Repeat},
 };
 use crate::{
     Decode,
-    format::{Layout, TokenKind, Tokens},
+    format::{InputFile, Layout, TokenKind},
     key,
     record::{Batch, Grid, Notation},
     schema::Reading,
+    spill::Sorted,
 };
 
 /// Keeps every offset in a chunk within 32 bits.
 const MOST_BYTES: usize = 1 << 30;
 
+/// What the readers of one input share.
+pub(super) struct PreparedInput {
+    plan: ReadPlan,
+    files: Vec<InputFile>,
+    ordering: Sorted,
+    /// Cursors that readers are done with, each before some ordinal. Partitions are taken in order,
+    /// so a thread passes over the input once, however many it takes.
+    idle: Mutex<Vec<(u64, Cursor)>>,
+}
+
+impl PreparedInput {
+    pub(super) fn new(plan: ReadPlan, files: Vec<InputFile>, ordering: Sorted) -> Self {
+        Self { plan, files, ordering, idle: Mutex::default() }
+    }
+
+    fn cursor_at(&self, ordinal: u64) -> Result<Cursor> {
+        let nearest = {
+            let mut idle = self.idle();
+            // If all are too far on, one gives way to a new one, so that they do not pile up.
+            idle.sort_by_key(|(at, _)| (*at <= ordinal).then_some(*at));
+            idle.pop().filter(|(at, _)| *at <= ordinal)
+        };
+        let (at, mut cursor) = match nearest {
+            Some(nearest) => nearest,
+            None => (0, Cursor::new(&self.files, &self.plan, &self.ordering)?),
+        };
+        cursor.skip(&self.plan, ordinal - at)?;
+        Ok(cursor)
+    }
+
+    fn idle(&self) -> MutexGuard<'_, Vec<(u64, Cursor)>> {
+        self.idle.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
 pub(super) struct RecordReader<T> {
-    position: BorrowedCursor,
+    input: Arc<PreparedInput>,
+    ordinal: u64,
+    /// Goes back to the input when the reader is dropped. The reader takes it out while it reads, so
+    /// that a cursor that failed is not lent again.
+    cursor: Option<Cursor>,
     /// The schema's readings, as this kind of record wants them.
     readings: Vec<Reading>,
     /// The type that the pin settled for each field.
@@ -35,42 +79,49 @@ pub(super) struct RecordReader<T> {
     fields: Arc<[Field]>,
     paths: Arc<[String]>,
     has_own_key: bool,
-    tokens: Tokens,
     /// The records and bytes of the last chunk, to size the next one's buffers by.
     last_size: (usize, usize),
     item: PhantomData<fn() -> T>,
 }
 
 impl<T: Decode> RecordReader<T> {
-    pub(super) fn new(manifest: &Manifest, position: BorrowedCursor) -> Self {
-        let mut readings = position.input.plan.schema.readings.clone();
+    pub(super) fn new(
+        manifest: &Manifest,
+        input: Arc<PreparedInput>,
+        ordinal: u64,
+    ) -> Result<Self> {
+        let mut readings = input.plan.schema.readings.clone();
         let kinds = readings.iter().map(|reading| reading.kind).collect();
-        let has_json = position.input.plan.parts.iter().any(|part| is_json(&part.layout));
+        let has_json = input.plan.parts.iter().any(|part| is_json(&part.layout));
         if T::HAS_OWN_TYPES {
             // A `String` field is to get the text as it stands, whatever that looks like.
-            readings
-                .iter_mut()
-                .filter(|reading| !reading.is_checked)
-                .for_each(Reading::leave_as_text);
+            readings.iter_mut().filter(|it| !it.is_checked).for_each(Reading::leave_as_text);
         }
-        Self {
-            position,
+        Ok(Self {
+            cursor: Some(input.cursor_at(ordinal)?),
+            input,
+            ordinal,
             readings,
             kinds,
             needs_notations: T::HAS_OWN_TYPES && has_json,
             fields: manifest.fields.as_slice().into(),
             paths: manifest.parts.iter().map(|part| part.path.clone()).collect(),
             has_own_key: key::is_sources_own(manifest),
-            tokens: Tokens::default(),
             last_size: (0, 0),
             item: PhantomData,
-        }
+        })
+    }
+}
+
+impl<T> Drop for RecordReader<T> {
+    fn drop(&mut self) {
+        self.input.idle().extend(self.cursor.take().map(|cursor| (self.ordinal, cursor)));
     }
 }
 
 impl<T: Decode> Reader<T> for RecordReader<T> {
     fn read(&mut self, size: ChunkSize) -> Result<Option<Chunk<T>>> {
-        let (plan, cursor) = (&self.position.input.plan, self.position.cursor.take());
+        let (plan, cursor) = (&self.input.plan, self.cursor.take());
         let mut cursor = cursor.ok_or_else(|| Error::failed("the input could not be read on"))?;
         let (schema, width) = (&plan.schema, self.readings.len());
         let (expected_records, expected_bytes) = self.last_size;
@@ -87,11 +138,11 @@ impl<T: Decode> Reader<T> for RecordReader<T> {
             records >= size.records || bytes.max(records * width * 8) >= most_bytes
         };
         while entries.is_empty() || !is_full(entries.len(), raw.len()) {
-            let Some(next) = cursor.next(plan, &mut self.tokens)? else { break };
-            let record = next.record(plan, &self.tokens);
+            let Some(next) = cursor.next(plan)? else { break };
+            let record = next.record;
             let (index, start, flaw) = (entries.len() as u32, raw.len(), record.flaw());
             schema.push_key(&record, flaw.is_some(), &mut keys);
-            raw.push_str(next.raw);
+            raw.push_str(record.raw);
             let (raw_end, key_end) = (raw.len() as u32, keys.len() as u32);
             entries.push(Entry { raw_end, key_end, line: next.line, part: next.part as u32 });
             if let Some(cause) = flaw.map(Repeat::Rejected).or(next.repeat) {
@@ -106,7 +157,7 @@ impl<T: Decode> Reader<T> for RecordReader<T> {
                     text,
                     reading.plain(text),
                     #[inline(always)]
-                    |cell| grid.set_from_raw((row, field), cell, (next.raw, start)),
+                    |cell| grid.set_from_raw((row, field), cell, (record.raw, start)),
                 )
             });
             if is_good {
@@ -122,11 +173,10 @@ impl<T: Decode> Reader<T> for RecordReader<T> {
         }
         let (records, paths, has_own_key) =
             (entries.len(), Arc::clone(&self.paths), self.has_own_key);
-        let (first, raw) = (self.position.ordinal, Arc::new(raw));
+        let (first, raw) = (self.ordinal, Arc::new(raw));
         let grid = grid.with_raw(Arc::clone(&raw));
         let origin = RawRecords { first, paths, has_own_key, raw, keys, entries };
-        (self.position.ordinal, self.position.cursor) =
-            (origin.first + records as u64, Some(cursor));
+        (self.ordinal, self.cursor) = (first + records as u64, Some(cursor));
         if records == 0 {
             return Ok(None);
         }
@@ -185,27 +235,29 @@ struct Entry {
 }
 
 impl RawRecords {
+    /// The entry of the record before this one, where this one's text and key start.
     #[inline(always)]
-    fn locate(&self, index: u32) -> RecordLocation<'_> {
-        let entry = self.entries[index as usize];
-        let before =
-            index.checked_sub(1).map(|before| self.entries[before as usize]).unwrap_or_default();
-        RecordLocation {
-            file: (&self.paths, entry.part as usize),
-            line: entry.line,
-            ordinal: self.first + u64::from(index),
-            key: &self.keys[before.key_end as usize..entry.key_end as usize],
-            raw: &self.raw[before.raw_end as usize..entry.raw_end as usize],
-        }
+    fn before(&self, index: u32) -> Entry {
+        index.checked_sub(1).map(|before| self.entries[before as usize]).unwrap_or_default()
+    }
+
+    #[inline(always)]
+    fn pinned_key(&self, index: u32) -> &[u8] {
+        let (start, end) = (self.before(index).key_end, self.entries[index as usize].key_end);
+        &self.keys[start as usize..end as usize]
     }
 }
 
 impl Origin for RawRecords {
     fn key(&self, index: u32) -> &[u8] {
-        if self.has_own_key { &[] } else { self.locate(index).key }
+        if self.has_own_key { &[] } else { self.pinned_key(index) }
     }
 
     fn reject(&self, index: u32, reason: String) -> Reject {
-        self.locate(index).reject(reason)
+        let Entry { raw_end, line, part, .. } = self.entries[index as usize];
+        let file = (self.paths.len() > 1).then(|| self.paths[part as usize].clone());
+        let key = key::shown(self.pinned_key(index), self.first + u64::from(index));
+        let raw = self.raw[self.before(index).raw_end as usize..raw_end as usize].to_owned();
+        Reject { file, line, key, reason, raw, redacted: false }
     }
 }

@@ -3,27 +3,32 @@
 use std::marker::PhantomData;
 
 use batch_core::{
-    Context, Error, Result, Source,
-    connector::{Comparison, Input, Opening, Pinned, Reader, Replay, Requirements},
-    ledger::{Manifest, Options, Part},
+    Context, Error, Result, Source, VisitId,
+    connector::{
+        ChunkSize, Comparison, Input, OpenCache, Opening, Pinned, Reader, Replay, Requirements,
+    },
+    ledger::{Manifest, Options, Part, Reject},
+    store::{Progress, Slot},
 };
 
 #[cfg(feature = "expr")]
 use super::control;
 use super::{
     Captured, Files, Pin, Provider, ReadOptions, ReadPlan, changed_while_read, columns, compare,
-    pin::{self, PinFindings, Sequence},
-    prepared::PreparedInput,
-    reader::RecordReader,
+    cursor::Cursor,
+    pin::{self, PinFindings, Record},
+    reader::{PreparedInput, RecordReader},
     snapshot, stream,
-    vet::{self, Vet},
 };
 use crate::{
     Decode, Row,
     format::{Header, InputFile, ReadFormat, ReadRequest, applicability, render},
-    schema::Schema,
-    spill::Sorted,
+    key::{self, TableKey},
+    schema::{Schema, names},
 };
+
+/// Judges a record, which is at the given line.
+pub(crate) type Vet = Box<dyn Fn(&Context, &Schema, &Record<'_>, u64) -> Result<()> + Send + Sync>;
 
 /// Pinned, restartable records, as [`Row`]s or as any type that implements `Deserialize`.
 pub struct Records<T = Row> {
@@ -31,8 +36,10 @@ pub struct Records<T = Row> {
     options: ReadOptions,
     custom: Option<Box<dyn ReadFormat>>,
     precedent: Option<Schema>,
-    most: u64,
-    vet: Option<Vet>,
+    /// An input with more records is refused.
+    pub(crate) most: u64,
+    /// An input with a record to which this objects is refused. That takes one more pass.
+    pub(crate) vet: Option<Vet>,
     item: PhantomData<fn() -> T>,
 }
 
@@ -126,14 +133,29 @@ impl<T> Records<T> {
         Ok(Self { precedent: Some(ReadPlan::of(earlier)?.schema), ..self })
     }
 
-    /// Refuses an input with more records.
-    pub(crate) fn at_most(self, most: u64) -> Self {
-        Self { most, ..self }
-    }
-
-    /// Refuses an input with a record to which `vet` objects. That takes one more pass.
-    pub(crate) fn vetted_by(self, vet: Vet) -> Self {
-        Self { vet: Some(vet), ..self }
+    /// Pins the input, and hands `each` its records in source order: each chunk's good ones, and then
+    /// its rejects. Nothing is stored. Returns the manifest, unless the input is optional and missing.
+    pub fn for_each(&self, mut each: impl FnMut(Result<T, Reject>)) -> Result<Option<Manifest>>
+    where
+        T: Decode,
+    {
+        let cx = Context::detached(std::env::temp_dir().join("batch-io"));
+        let Some(mut pinned) = self.pin(&cx, &Requirements::default())? else { return Ok(None) };
+        pinned.manifest.options = self.options(&cx)?;
+        let progress = Progress::start(Slot { visit: VisitId(0), partition: 0 });
+        let opening = Opening {
+            manifest: &pinned.manifest,
+            findings: Some(&*pinned.findings),
+            progress: &progress,
+            cache: &OpenCache::default(),
+        };
+        let mut reader = self.open(&cx, &opening)?;
+        while let Some(chunk) = reader.read(ChunkSize::default())? {
+            let good = chunk.items.into_iter().map(|(_, item)| Ok(item));
+            good.chain(chunk.outcome.rejects.into_iter().map(Err)).for_each(&mut each);
+        }
+        drop(reader);
+        Ok(Some(pinned.manifest))
     }
 
     fn request<'a>(
@@ -193,6 +215,19 @@ impl<T> Records<T> {
             Ok(())
         }
     }
+
+    fn prepare(&self, cx: &Context, opening: &Opening<'_>) -> Result<PreparedInput> {
+        let (manifest, plan) = (opening.manifest, ReadPlan::of(opening.manifest)?);
+        #[cfg(feature = "database")]
+        pin::SourceKeys::keep(cx, opening, || self.provider.fetch_keys(cx, &manifest.key))?;
+        if let Some(found) = opening.findings.and_then(PinFindings::of) {
+            self.keep(cx, manifest, &found.files)?;
+            return Ok(PreparedInput::new(plan, found.files.clone(), found.ordering.clone()));
+        }
+        let files = self.render_again(cx, self.recover(cx, manifest, &plan)?, &plan)?;
+        let ordering = pin::sort_again(cx, &files, &plan)?;
+        Ok(PreparedInput::new(plan, files, ordering))
+    }
 }
 
 impl<T: Decode> Input for Records<T> {
@@ -240,35 +275,37 @@ impl<T: Decode> Input for Records<T> {
         crate::record::declare_key_types::<T>(&options.key, &mut options.types, requirements);
         let render = |file| render(cx, file, self.request(&options, requirements), None);
         let files = self.hold(cx, fetched.files)?.into_iter().map(render).collect::<Result<_>>()?;
-        let mut pinned = pin::pin(cx, files, &options, requirements, self.precedent.as_ref())?;
-        self.provider.approve(&pinned.manifest)?;
+        let precedent = self.precedent.as_ref();
+        let (mut manifest, found) = pin::pin(cx, files, &options, requirements, precedent)?;
+        self.provider.approve(&manifest)?;
         #[cfg(feature = "expr")]
-        control::verify(cx, &options, &pinned)?;
-        if crate::schema::names::are_alike(&options.key, &requirements.key) {
-            crate::key::note_same_names(requirements, &mut pinned.manifest)?;
+        control::verify(cx, &options, &manifest, &found)?;
+        if names::are_alike(&options.key, &requirements.key) {
+            key::note_same_names(requirements, &mut manifest)?;
         }
-        crate::key::TableKey::refine_form(&options.key, requirements, &mut pinned.manifest)?;
-        columns::note(requirements, &mut pinned.manifest)?;
-        pinned.manifest.notes.extend(fetched.notes);
-        pinned.manifest.detail.merge(fetched.detail);
+        TableKey::refine_form(&options.key, requirements, &mut manifest)?;
+        columns::note(requirements, &mut manifest)?;
+        manifest.notes.extend(fetched.notes);
+        manifest.detail.merge(fetched.detail);
         #[cfg(feature = "database")]
-        if let Some(keys) = fetched.source_keys {
-            keys.attach_to(&mut pinned)?;
-        }
-        let (Manifest { source, records, .. }, most) = (&pinned.manifest, self.most);
+        let found = found.with_keys(fetched.source_keys, &mut manifest)?;
+        let (Manifest { source, records, .. }, most) = (&manifest, self.most);
         if *records > most {
             let message = format!("{source} has {records} records, but only {most} were set aside");
-            return Err(batch_core::Error::invalid(message).with_hint(
-                "give only the rejects: without a key, the others would be added twice",
-            ));
+            let hint = "give only the rejects: without a key, the others would be added twice";
+            return Err(Error::invalid(message).with_hint(hint));
         }
-        if let (Some(vet), Some(found)) = (&self.vet, PinFindings::of(&*pinned.findings)) {
-            vet::each_record(cx, &ReadPlan::of(&pinned.manifest)?, found, vet)?;
+        if let Some(vet) = &self.vet {
+            let plan = ReadPlan::of(&manifest)?;
+            let mut cursor = Cursor::new(&found.files, &plan, &found.ordering)?;
+            while let Some(next) = cursor.next(&plan)? {
+                vet(cx, &plan.schema, &next.record, next.line)?;
+            }
         }
         if self.is_snapshot() {
-            pinned.manifest.version = format!("snapshot {}", &pinned.manifest.sha256[..12]);
+            manifest.version = format!("snapshot {}", &manifest.sha256[..12]);
         }
-        Ok(Some(pinned))
+        Ok(Some(Pinned { manifest, findings: Box::new(found) }))
     }
 
     fn compare(&self, cx: &Context, manifest: &Manifest) -> Result<Comparison> {
@@ -331,29 +368,6 @@ impl<T: Decode> Source for Records<T> {
 
     fn open<'a>(&'a self, cx: &Context, opening: &Opening<'a>) -> Result<Box<dyn Reader<T> + 'a>> {
         let input = opening.cache.get_or_make(|| self.prepare(cx, opening))?;
-        let position = input.cursor_at(opening.progress.next())?;
-        Ok(Box::new(RecordReader::new(opening.manifest, position)))
-    }
-}
-
-impl<T> Records<T> {
-    fn prepare(&self, cx: &Context, opening: &Opening<'_>) -> Result<PreparedInput> {
-        let (manifest, plan) = (opening.manifest, ReadPlan::of(opening.manifest)?);
-        #[cfg(feature = "database")]
-        pin::SourceKeys::keep(cx, opening, || self.provider.fetch_keys(cx, &manifest.key))?;
-        if let Some(PinFindings { files, ordering, .. }) =
-            opening.findings.and_then(PinFindings::of)
-        {
-            self.keep(cx, manifest, files)?;
-            return Ok(PreparedInput::new(plan, files.clone(), ordering.clone()));
-        }
-        let files = self.render_again(cx, self.recover(cx, manifest, &plan)?, &plan)?;
-        let ordering = match plan.sequence {
-            Sequence::Streamed => Sorted::default(),
-            Sequence::Sorted | Sequence::StreamedWithRepeats => {
-                pin::sort_again(cx, files.clone(), &plan)?
-            }
-        };
-        Ok(PreparedInput::new(plan, files, ordering))
+        Ok(Box::new(RecordReader::new(opening.manifest, input, opening.progress.next())?))
     }
 }

@@ -7,7 +7,10 @@ use std::{
     sync::Arc,
 };
 
-use batch_core::{Context, Result, ledger::Manifest};
+use batch_core::{
+    Context, Result,
+    ledger::{Manifest, Part},
+};
 
 use super::ReadPlan;
 use crate::{
@@ -48,11 +51,8 @@ pub(super) fn take(cx: &Context, files: Vec<InputFile>) -> Result<Vec<InputFile>
     }
     let snapshot = storage::nameless(&cx.work_dir)?;
     let lengths = copy(&files, &snapshot)?;
-    Ok(files
-        .into_iter()
-        .zip(contents(snapshot, lengths))
-        .map(|(file, content)| InputFile { content, ..file })
-        .collect())
+    let held = files.into_iter().zip(contents(snapshot, lengths));
+    Ok(held.map(|(file, content)| InputFile { content, ..file }).collect())
 }
 
 /// Stores the copy for restarts.
@@ -85,17 +85,10 @@ fn only_file(files: &[InputFile]) -> Option<&Arc<File>> {
 pub(super) fn find(cx: &Context, manifest: &Manifest, plan: &ReadPlan) -> Option<Vec<InputFile>> {
     let snapshot = File::open(path(cx, manifest)).ok()?;
     let contents = contents(snapshot, plan.parts.iter().map(|part| part.bytes));
-    let files = manifest.parts.iter().zip(contents);
-    Some(
-        files
-            .map(|(part, content)| InputFile {
-                path: part.path.clone(),
-                version: part.version.clone(),
-                content,
-                layout: None,
-            })
-            .collect(),
-    )
+    let parts = manifest.parts.iter().cloned().zip(contents);
+    let file =
+        |(Part { path, version, .. }, content)| InputFile { path, version, content, layout: None };
+    Some(parts.map(file).collect())
 }
 
 /// Removes a copy that has been damaged, so that it is taken again.

@@ -1,17 +1,13 @@
 //! Standard input, or anything else that can be read only once.
 
-use std::{
-    io::{self, Read},
-    path::Path,
-    sync::Arc,
-};
+use std::{io::Read, path::Path, sync::Arc};
 
-use batch_core::{Context, Result, connector::Requirements, ledger::Manifest};
+use batch_core::{Context, Error, Result, connector::Requirements, ledger::Manifest};
 
 use super::{Fetched, Provider, ReadOptions, files::expect_sha256};
 use crate::{
     format::{Content, InputFile},
-    storage::{self, Hashing},
+    storage::{self, FileDigest},
 };
 
 /// A copy of a stream, taken before the launch so that its digest can name the instance.
@@ -26,18 +22,12 @@ impl Captured {
     /// Reads `stream` to its end into a file with no name in `folder`. Messages call it `name`.
     pub fn read(name: impl Into<String>, stream: impl Read, folder: &Path) -> Result<Self> {
         let path = name.into();
-        let mut file = storage::nameless_in(folder)?;
-        let mut stream = io::BufReader::with_capacity(128 << 10, Hashing::new(stream));
-        io::copy(&mut stream, &mut file)
+        let file = storage::nameless_in(folder)?;
+        let FileDigest { sha256, bytes } = FileDigest::of_copy(stream, &file)
             .map_err(storage::cannot("keep a copy of", path.as_ref()))?;
-        let digest = stream.into_inner().finish();
-        let (version, content) =
-            (format!("{} bytes", digest.bytes), Content::Held(Arc::new(file), 0..digest.bytes));
-        Ok(Self {
-            file: InputFile { path, version, content, layout: None },
-            sha256: digest.sha256,
-            expected: None,
-        })
+        let content = Content::Held(Arc::new(file), 0..bytes);
+        let file = InputFile { path, version: format!("{bytes} bytes"), content, layout: None };
+        Ok(Self { file, sha256, expected: None })
     }
 
     /// The SHA-256 of the stream, in hex.
@@ -67,18 +57,11 @@ pub(super) struct Spent;
 
 impl Provider for Spent {
     fn fetch(&self, _cx: &Context, _: &ReadOptions, _: &Requirements) -> Result<Option<Fetched>> {
-        Err(batch_core::Error::invalid(
-            "no snapshot of the stream is kept, since nothing of it was committed",
-        )
-        .with_hint("pipe it into the same command again"))
+        let message = "no snapshot of the stream is kept, since nothing of it was committed";
+        Err(Error::invalid(message).with_hint("pipe it into the same command again"))
     }
 
-    fn fetch_again(
-        &self,
-        _cx: &Context,
-        _options: &ReadOptions,
-        _pinned: &Manifest,
-    ) -> Result<Vec<InputFile>> {
+    fn fetch_again(&self, _: &Context, _: &ReadOptions, _: &Manifest) -> Result<Vec<InputFile>> {
         Ok(Vec::new())
     }
 }

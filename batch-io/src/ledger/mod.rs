@@ -156,11 +156,9 @@ impl<'h> Ledger<'h> {
     /// Fails if the keys, rejects and changes were purged.
     fn check_not_purged(&self) -> Result<()> {
         let Some(at) = self.instance.purged_at else { return Ok(()) };
-        let message = format!(
-            "the keys, rejects and changes of instance {} were purged on {}",
-            self.instance.id,
-            at.date_naive()
-        );
+        let (id, day) = (self.instance.id, at.date_naive());
+        let message =
+            format!("the keys, rejects and changes of instance {id} were purged on {day}");
         Err(Error::refused(Refusal::WrongState, message)
             .with_hint("its manifest and totals remain"))
     }

@@ -3,8 +3,7 @@
 use batch_core::{
     Result,
     ledger::{Change, StoredReject},
-    report::{Cursor, Page},
-    report::{RejectGroup, Reports},
+    report::{Cursor, Page, RejectGroup, Reports},
 };
 
 use super::{Ledger, Pass};
@@ -75,8 +74,8 @@ impl Ledger<'_> {
             let is_first = by_pass.is_empty();
             let mut numbered = Vec::new();
             for in_pass in groups {
-                let number = match patterns.iter().find(|(pattern, _)| *pattern == in_pass.pattern)
-                {
+                let known = patterns.iter().find(|(pattern, _)| *pattern == in_pass.pattern);
+                let number = match known {
                     _ if is_first || in_pass.number == RejectGroup::OTHERS => in_pass.number,
                     Some((_, number)) => *number,
                     None => patterns.iter().map(|(_, number)| number + 1).max().unwrap_or(1),

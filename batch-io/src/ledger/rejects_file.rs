@@ -35,7 +35,7 @@ impl Ledger<'_> {
         let folder = storage::parent(&destination);
         NewFile::remove_stale(folder);
         let new = NewFile::replacing(&destination).map_err(storage::cannot("write", path))?;
-        let count = self.write_rejects_into(path, folder, new.file())?;
+        let count = self.write_rejects_into(path, folder, &new.file)?;
         new.replace().map(|()| count)
     }
 

@@ -8,7 +8,11 @@ use batch_core::{
 };
 
 use super::{Ledger, hidden::HiddenSecrets};
-use crate::{Captured, Files, IfMissing, Records, input::ReadPlan, storage};
+use crate::{
+    Captured, Files, IfMissing, Records,
+    input::{ReadPlan, Vet},
+    storage,
+};
 
 impl Ledger<'_> {
     /// Prepares a replay of the rejects, or of a `mended` file of them, for `Step::replaying` in
@@ -33,13 +37,12 @@ impl Ledger<'_> {
         let manifest = manifest.ok_or_else(|| {
             Error::refused(Refusal::WrongState, format!("instance {id} has set no record aside"))
         })?;
-        let records = match (mended, self.first_redacted_line()?) {
+        let mut records: Records = match (mended, self.first_redacted_line()?) {
             (Some(path), redacted) => {
-                let records = Records::from_files(Files::at(path).if_missing(IfMissing::Refuse));
-                match redacted {
-                    Some(_) => self.refusing_hidden(records, manifest, path)?,
-                    None => records,
-                }
+                let mut records =
+                    Records::from_files(Files::at(path).if_missing(IfMissing::Refuse));
+                records.vet = redacted.map(|_| self.refusing_hidden(manifest, path)).transpose()?;
+                records
             }
             (None, Some(line)) => {
                 let message =
@@ -53,16 +56,13 @@ impl Ledger<'_> {
                 let path = folder.path().join("rejects");
                 self.write_rejects(&path)?;
                 let file = File::open(&path).map_err(storage::cannot("read", &path))?;
-                Records::from_stream(Captured::read(
-                    format!("the rejects of instance {id}"),
-                    file,
-                    work,
-                )?)
+                let name = format!("the rejects of instance {id}");
+                Records::from_stream(Captured::read(name, file, work)?)
             }
         };
         // Without a key, nothing else would keep the whole input, mended, from being added twice.
         let is_keyless = manifest.key.is_empty();
-        let records = records.at_most(if is_keyless { rejected } else { u64::MAX });
+        records.most = if is_keyless { rejected } else { u64::MAX };
         let records =
             records.configure(|options| options.file.format = self.format_of_rejects(mended));
         Ok(Replay { is_keyless, rejects: Box::new(records.spelt_like(manifest)?) })
@@ -75,11 +75,8 @@ impl Ledger<'_> {
         let corrects = |other: &JobInstance| {
             other.link.as_ref().is_some_and(|link| link.kind == LinkKind::Corrects)
         };
-        let Some(JobInstance { id: by, .. }) =
-            self.history.instances(&linked)?.into_iter().find(corrects)
-        else {
-            return Ok(());
-        };
+        let correction = self.history.instances(&linked)?.into_iter().find(corrects);
+        let Some(JobInstance { id: by, .. }) = correction else { return Ok(()) };
         let message =
             format!("instance {by} has corrected instance {id}, whose rejects are out of date");
         Err(Error::refused(Refusal::WrongState, message)
@@ -96,12 +93,8 @@ impl Ledger<'_> {
             return Ok(None);
         };
         let spellings = |manifest: &Manifest| -> Result<Vec<_>> {
-            Ok(ReadPlan::of(manifest)?
-                .schema
-                .readings
-                .into_iter()
-                .map(|field| field.spelling)
-                .collect())
+            let readings = ReadPlan::of(manifest)?.schema.readings;
+            Ok(readings.into_iter().map(|reading| reading.spelling).collect())
         };
         let is_written_alike = |input: &&Manifest| {
             (&input.options, &input.destination)
@@ -130,22 +123,17 @@ impl Ledger<'_> {
         Ok(first.transpose()?.map(|stored| stored.reject.line))
     }
 
-    fn refusing_hidden(
-        &self,
-        mended: Records,
-        manifest: &Manifest,
-        path: &Path,
-    ) -> Result<Records> {
+    fn refusing_hidden(&self, manifest: &Manifest, path: &Path) -> Result<Vet> {
         let secrets = HiddenSecrets::among(self.rejects()?, manifest)?;
         let (id, path) = (self.instance.id, path.display().to_string());
-        Ok(mended.vetted_by(Box::new(move |cx, schema, record, line| {
+        Ok(Box::new(move |cx, schema, record, line| {
             if secrets.remain_in(&cx.parameters, schema, record) {
                 let message =
                     format!("{path} still has {HIDDEN} in the place of a secret, in line {line}");
                 return Err(still_hidden(id, message));
             }
             Ok(())
-        })))
+        }))
     }
 }
 

@@ -105,10 +105,8 @@ impl SoughtKey {
         // Only an instance that stems from another restores anything.
         let link = history.instance(stored.instance)?.and_then(|instance| instance.link);
         let filters = link.map(|_| ChangeFilter::Restorations).into_iter();
-        for change in filters
-            .chain([ChangeFilter::Deletions])
-            .flat_map(|filter| history.changes(stored.visit, filter))
-        {
+        let filters = filters.chain([ChangeFilter::Deletions]);
+        for change in filters.flat_map(|filter| history.changes(stored.visit, filter)) {
             let change = change?;
             if change.key != last_key {
                 // The table may have padded the key, or spelt it in another case or scale.

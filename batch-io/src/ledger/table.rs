@@ -41,19 +41,16 @@ impl<'h> TableLedger<'h> {
         database: &batch_repository::Database,
         name: &str,
     ) -> Result<Self> {
-        let resolved = match crate::ResolvedTable::find(database, name, history)
-            .map(|table| table.destination)
-        {
-            Ok(batch_core::ledger::Destination::Table { name, .. }) => {
-                Some(Self::open(history, &name)?)
+        use batch_core::{Error, ledger::Destination};
+        match crate::ResolvedTable::find(database, name, history).map(|table| table.destination) {
+            Ok(Destination::Table { name: resolved, .. }) => {
+                let ledger = Self::open(history, &resolved)?;
+                if ledger.key_forms.is_empty() { Self::open(history, name) } else { Ok(ledger) }
             }
             // The other database may allow a name that this one does not.
-            Ok(_) | Err(batch_core::Error::Invalid(_)) => None,
-            Err(error) => return Err(error),
-        };
-        resolved
-            .filter(|ledger| !ledger.key_forms.is_empty())
-            .map_or_else(|| Self::open(history, name), Ok)
+            Ok(_) | Err(Error::Invalid(_)) => Self::open(history, name),
+            Err(error) => Err(error),
+        }
     }
 
     /// The table's name as the history has it.
@@ -128,9 +125,7 @@ impl<'h> TableLedger<'h> {
                     Some(TraceGap::OtherKey { instance: *instance, key: key_names(manifest) });
             }
             let table_key = TableKey::of(&manifest.detail)?;
-            if table_key.is_some_and(|columns| columns.0.len() == key.len())
-                && is_computed(manifest)
-            {
+            if table_key.is_some_and(|it| it.0.len() == key.len()) && is_computed(manifest) {
                 computed = Some(TraceGap::ComputedKey);
             }
         }

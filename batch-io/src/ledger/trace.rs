@@ -55,10 +55,8 @@ pub struct TraceEntry {
 impl TraceEntry {
     /// The file that holds the record, or else the whole input, and its SHA-256 digest.
     pub fn origin(&self) -> (&str, &str) {
-        (
-            self.file.as_ref().unwrap_or(&self.source),
-            self.file_sha256.as_ref().unwrap_or(&self.sha256),
-        )
+        let file = self.file.as_ref().unwrap_or(&self.source);
+        (file, self.file_sha256.as_ref().unwrap_or(&self.sha256))
     }
 }
 

@@ -2,12 +2,12 @@
 
 use batch_core::{
     Error, Result,
-    ledger::{Destination, Manifest},
+    ledger::{Destination, Manifest, StoredManifest},
 };
 use batch_repository::Database;
 use serde::Serialize;
 
-use super::{Ledger, Pass, RecordState};
+use super::{Ledger, Pass, RecordState, search::is_computed};
 use crate::{
     key,
     schema::names,
@@ -45,20 +45,11 @@ impl Ledger<'_> {
         database: &Database,
         verification: &mut Verification,
     ) -> Result<()> {
-        let Some(manifest) = pass.manifest.as_ref().map(|stored| &stored.manifest) else {
-            return Ok(());
-        };
-        let name = match &manifest.destination {
-            Some(Destination::Table { name, .. })
-                if !key::is_sources_own(manifest) && !manifest.key.is_empty() =>
-            {
-                name
-            }
-            _ => {
-                return Err(Error::invalid(
-                    "only a step that writes to a table by its source's key can be verified",
-                ));
-            }
+        let Some(StoredManifest { manifest, .. }) = &pass.manifest else { return Ok(()) };
+        let by_source_key = manifest.destination.as_ref().filter(|_| !is_computed(manifest));
+        let Some(Destination::Table { name, .. }) = by_source_key else {
+            let message = "only a step that writes to a table by its source's key can be verified";
+            return Err(Error::invalid(message));
         };
         let name = TableName::parse(name, database.backend())?;
         let table = if database.exists() {
@@ -79,9 +70,9 @@ impl Ledger<'_> {
             verification.checked += keys.len() as u64;
             for (key, _) in keys.iter().zip(present).filter(|(_, is_present)| !is_present) {
                 verification.missing += 1;
-                verification
-                    .examples
-                    .extend((verification.examples.len() < EXAMPLES).then(|| key::texts(key)));
+                if verification.examples.len() < EXAMPLES {
+                    verification.examples.push(key::texts(key));
+                }
             }
         }
     }
@@ -89,15 +80,12 @@ impl Ledger<'_> {
 
 /// The columns that the key's fields went to. Where they were renamed, that is the primary key.
 fn key_columns(manifest: &Manifest, table: &Table) -> Result<Vec<String>> {
-    let fields: Vec<_> = manifest.key.iter().map(String::as_str).collect();
+    let fields = &manifest.key;
     let columns: Vec<_> = table.columns.iter().map(|column| column.name.as_str()).collect();
-    let named = names::pair(&fields, &columns)?.into_iter().map(|at| Some(columns[at?].to_owned()));
+    let named = names::pair(fields, &columns)?.into_iter().map(|at| Some(columns[at?].to_owned()));
     let primary = || (table.primary_key.len() == fields.len()).then(|| table.primary_key.clone());
     named.collect::<Option<_>>().or_else(primary).ok_or_else(|| {
-        Error::invalid(format!(
-            "{} has no columns for the key {}",
-            table.name,
-            names::listed(&fields)
-        ))
+        let (table, key) = (&table.name, names::listed(fields));
+        Error::invalid(format!("{table} has no columns for the key {key}"))
     })
 }

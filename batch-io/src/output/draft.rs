@@ -160,7 +160,10 @@ impl Draft {
         let committed = DraftState::of(progress)?;
         fs::create_dir_all(draft.folder())
             .map_err(storage::cannot("create the folder", draft.folder()))?;
-        draft.remove_older(committed.as_ref());
+        // The drafts of earlier terms and revisions go, so that none of them can be published late.
+        // Later ones are spared, in case this runner is the one that has been taken over.
+        let spared = committed.as_ref().map(|state| state.name.as_str());
+        draft.remove(|writer, name| writer < (draft.visit.0, draft.term.0) && Some(name) != spared);
         if !committed.as_ref().is_some_and(|state| state.is_sealed) {
             draft.start(committed.as_ref())?;
         }
@@ -258,23 +261,12 @@ impl Draft {
         storage.publish(path, &mut file.map_err(storage::cannot("read", &self.destination))?)
     }
 
-    /// Removes the drafts of earlier terms and revisions, so that none of them can be published late.
-    /// Later ones are spared, in case this runner is the one that has been taken over.
-    fn remove_older(&self, spared: Option<&DraftState>) {
-        self.remove(|writer, name| {
-            writer < (self.visit.0, self.term.0) && spared.is_none_or(|state| state.name != name)
-        });
-    }
-
     /// Removes this step's drafts that `is_chosen` picks by their visit and term, and by their name.
     fn remove(&self, is_chosen: impl Fn((i64, i64), &str) -> bool) {
         for entry in fs::read_dir(self.folder()).into_iter().flatten().flatten() {
             let name = entry.file_name().to_string_lossy().into_owned();
-            if self
-                .names
-                .writer(&name)
-                .is_some_and(|(visit, term)| is_chosen((visit.0, term.0), &name))
-            {
+            let Some((visit, term)) = self.names.writer(&name) else { continue };
+            if is_chosen((visit.0, term.0), &name) {
                 // A draft that cannot be removed does not make the output wrong.
                 let _ = fs::remove_file(entry.path());
             }
@@ -282,11 +274,11 @@ impl Draft {
     }
 
     fn lost(&self, state: &DraftState) -> Error {
-        let (draft, destination) = (state.path(&self.destination), self.destination.display());
-        Error::failed(format!(
-            "{}, the draft of {destination}, is gone or damaged, so it was not published",
-            draft.display()
-        ))
-        .with_hint("the same launch writes the file again from its start")
+        let draft = state.path(&self.destination);
+        let (draft, destination) = (draft.display(), self.destination.display());
+        let message = format!(
+            "{draft}, the draft of {destination}, is gone or damaged, so it was not published"
+        );
+        Error::failed(message).with_hint("the same launch writes the file again from its start")
     }
 }

@@ -6,7 +6,7 @@ mod stream;
 use std::{
     fs::File,
     path::{Path, PathBuf},
-    sync::{Arc, Mutex, OnceLock, PoisonError},
+    sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError},
 };
 
 use batch_core::{
@@ -147,18 +147,10 @@ impl FileTarget {
         fields: &[Field],
         output: Option<Output>,
     ) -> Result<OpenFile> {
-        let columns = opening
-            .progress
-            .checkpoint
-            .get::<Option<Vec<String>>>(COLUMNS)?
-            .flatten()
-            .map_or_else(OnceLock::new, OnceLock::from);
-        Ok(OpenFile {
-            writer: self.writer(&self.path(cx)?)?,
-            fields: fields.to_vec(),
-            columns,
-            output: output.map(Mutex::new),
-        })
+        let columns: Option<Vec<String>> = opening.progress.checkpoint.get(COLUMNS)?.flatten();
+        let columns = columns.map_or_else(OnceLock::new, OnceLock::from);
+        let writer = self.writer(&self.path(cx)?)?;
+        Ok(OpenFile { writer, fields: fields.to_vec(), columns, output: output.map(Mutex::new) })
     }
 }
 
@@ -177,21 +169,15 @@ impl<T: Encode> Target<T> for FileTarget {
     fn requirements(&self, cx: &Context) -> Result<Requirements> {
         let path = self.path(cx)?;
         let options = Options::from([("output".to_owned(), self.writer(&path)?.name())]);
-        let destination = match self.local_path(cx)? {
+        let destination = Some(Destination::File(match self.local_path(cx)? {
             OutputPath::StandardOutput => Destination::STANDARD_OUTPUT.to_owned(),
             OutputPath::File(_) => path.to_string_lossy().into_owned(),
-        };
-        Ok(Requirements {
-            options,
-            destination: Some(Destination::File(destination)),
-            ..Requirements::default()
-        })
+        }));
+        Ok(Requirements { options, destination, ..Requirements::default() })
     }
 
     fn can_resume(&self, cx: &Context, progress: &Progress) -> Result<bool> {
-        let OutputPath::File(path) = self.local_path(cx)? else {
-            return Ok(false);
-        };
+        let OutputPath::File(path) = self.local_path(cx)? else { return Ok(false) };
         let state = DraftState::of(progress)?;
         // Version 0.1 wrote a Rust type's nested values in another notation, and a file must have only one.
         let is_typed = typeid::of::<T>() != typeid::of::<crate::Row>();
@@ -287,6 +273,10 @@ impl Output {
     }
 }
 
+fn lock(output: &Mutex<Output>) -> MutexGuard<'_, Output> {
+    output.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
 /// What the first bytes of a file have that later ones do not.
 #[derive(Clone, Copy)]
 struct Frame<'a> {
@@ -340,15 +330,13 @@ impl OpenFile {
         }
     }
 
-    /// Seals the outcome that `work` gives once it has changed the output.
+    /// Seals the outcome, with what a restart needs in its checkpoint.
     fn commit(
         &self,
         turn: &mut dyn Turn,
-        output: &Mutex<Output>,
-        work: impl FnOnce(&mut Output) -> Result<(Outcome, Option<DraftState>)>,
+        mut outcome: Outcome,
+        state: Option<DraftState>,
     ) -> Result<Landed> {
-        let (mut outcome, state) =
-            work(&mut output.lock().unwrap_or_else(PoisonError::into_inner))?;
         state.map_or(Ok(()), |state| state.store(&mut outcome.checkpoint))?;
         outcome.checkpoint.put(COLUMNS, self.columns.get())?;
         turn.record(outcome)
@@ -376,8 +364,8 @@ impl<T: Encode> Sink<T> for OpenFile {
                 }
             }
             preview.columns.clone_from(columns);
-            for (_, item) in items.iter().take(if self.output.is_none() { PREVIEW_ROWS } else { 0 })
-            {
+            let shown = if self.output.is_none() { PREVIEW_ROWS } else { 0 };
+            for (_, item) in items.iter().take(shown) {
                 let mut row = vec![None; columns.len()];
                 let encoded = item.encode(columns, |at, cell| row[at] = cell.to_text());
                 preview.rows.extend(encoded.ok().map(|()| row));
@@ -387,20 +375,15 @@ impl<T: Encode> Sink<T> for OpenFile {
     }
 
     fn finish(&self, progress: &Progress, turn: &mut dyn Turn) -> Result<Landed> {
-        let Some(output) = &self.output else {
-            return turn.record(Outcome::finished());
-        };
+        let Some(output) = &self.output else { return turn.record(Outcome::finished()) };
         let sealed = DraftState::of(progress)?.filter(|state| state.is_sealed);
-        self.commit(turn, output, |output| match (output, sealed) {
-            (Output::Draft(draft), Some(state)) => {
-                draft.publish(&state).map(|()| (Outcome::finished(), None))
-            }
-            // A draft is published by the next transaction, while a stream is complete now.
-            (output, _) => Ok(match self.seal(output, progress.counts.read)? {
-                Some(state) => (Outcome::default(), Some(state)),
-                None => (Outcome::finished(), None),
-            }),
-        })
+        let state = match (&mut *lock(output), sealed) {
+            (Output::Draft(draft), Some(state)) => draft.publish(&state).map(|()| None)?,
+            (output, _) => self.seal(output, progress.counts.read)?,
+        };
+        // A draft is published by the transaction after its sealing, while a stream is complete now.
+        let outcome = if state.is_some() { Outcome::default() } else { Outcome::finished() };
+        self.commit(turn, outcome, state)
     }
 }
 
@@ -413,20 +396,15 @@ struct StagedChunk<'s> {
 
 impl Staged for StagedChunk<'_> {
     fn write(&mut self, turn: &mut dyn Turn) -> Result<Landed> {
-        let Some(output) = &self.file.output else {
-            return turn.record(self.outcome.clone());
-        };
+        let Some(output) = &self.file.output else { return turn.record(self.outcome.clone()) };
         let header = if self.bytes.is_empty() { Vec::new() } else { self.file.header() };
         let frame = Frame { header: &header, separator: self.file.writer.separator() };
-        self.file.commit(turn, output, |output| {
-            Ok((self.outcome.clone(), output.append(self.outcome.first, frame, &self.bytes)?))
-        })
+        let state = lock(output).append(self.outcome.first, frame, &self.bytes)?;
+        self.file.commit(turn, self.outcome.clone(), state)
     }
 
     fn preview(&self, records: usize) -> Preview {
-        Preview {
-            columns: self.preview.columns.clone(),
-            rows: self.preview.rows.iter().take(records).cloned().collect(),
-        }
+        let rows = self.preview.rows.iter().take(records).cloned().collect();
+        Preview { columns: self.preview.columns.clone(), rows }
     }
 }

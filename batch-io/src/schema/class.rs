@@ -92,10 +92,8 @@ pub(crate) fn family(plain: Plain) -> Option<usize> {
 
 /// Whether a cell is a number or a date, in any spelling.
 pub(crate) fn looks_typed(text: &str) -> bool {
-    matches!(
-        classify(text, &Spelling::default(), &mut 0),
-        Class::Number(_) | Class::DateTime { .. }
-    )
+    let class = classify(text, &Spelling::default(), &mut 0);
+    matches!(class, Class::Number(_) | Class::DateTime { .. })
 }
 
 /// Whether a cell is one of the usual ways to say that there is no value.
@@ -107,11 +105,8 @@ pub(crate) fn means_no_value(text: &str) -> bool {
 
 /// Whether a cell reads as a number, but would have kept a new column from getting the type `kind`.
 pub(crate) fn is_code_in(kind: ColumnType, text: &str, spelling: &Spelling) -> bool {
-    let is_of_integers = matches!(kind, ColumnType::Integer { .. });
-    matches!(
-        classify(text, spelling, &mut 0),
-        Class::Number(number) if number.is_code || (number.has_odd_sign && is_of_integers)
-    )
+    let Class::Number(number) = classify(text, spelling, &mut 0) else { return false };
+    number.is_code || (number.has_odd_sign && matches!(kind, ColumnType::Integer { .. }))
 }
 
 /// Whether a number is spelt as programs write floats, and is one that a decimal column holds.
@@ -189,13 +184,8 @@ fn plain_number(text: &str, cell: &Cell<'_>, declared: &Spelling, digits: &mut u
         }
         _ => DecimalMark::Comma.respell(text, declared.grouping).map(|plain| magnitude_of(&plain)),
     };
-    Class::Number(Number {
-        with_point: Some(with_point),
-        with_comma,
-        is_plain: true,
-        is_code,
-        has_odd_sign: text.starts_with('+') && !has_cents(text),
-    })
+    let (with_point, has_odd_sign) = (Some(with_point), text.starts_with('+') && !has_cents(text));
+    Class::Number(Number { with_point, with_comma, is_plain: true, is_code, has_odd_sign })
 }
 
 fn is_ip_address(text: &str) -> bool {

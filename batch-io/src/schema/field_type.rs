@@ -42,22 +42,19 @@ impl FieldType {
     /// The type that declares a column of this kind, whatever its limits.
     #[cfg(feature = "database")]
     pub(crate) fn of(kind: ColumnType) -> Option<Self> {
-        use FieldType::*;
-        let all = [
-            Text,
-            Integer,
-            Decimal,
-            Float,
-            Boolean,
-            Date,
-            Timestamp,
-            Timestamptz,
-            Bytes,
-            Uuid,
-            Json,
-        ];
-        all.into_iter().find(|declared| {
-            std::mem::discriminant(&kind) == std::mem::discriminant(&(*declared).into())
+        Some(match kind {
+            ColumnType::Text { .. } => Self::Text,
+            ColumnType::Integer { .. } => Self::Integer,
+            ColumnType::Decimal { .. } => Self::Decimal,
+            ColumnType::Float { .. } => Self::Float,
+            ColumnType::Boolean => Self::Boolean,
+            ColumnType::Date => Self::Date,
+            ColumnType::Timestamp { .. } => Self::Timestamp,
+            ColumnType::Instant { .. } => Self::Timestamptz,
+            ColumnType::Bytes => Self::Bytes,
+            ColumnType::Uuid => Self::Uuid,
+            ColumnType::Json => Self::Json,
+            ColumnType::Any => return None,
         })
     }
 }

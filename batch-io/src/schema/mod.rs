@@ -15,5 +15,6 @@ pub(crate) use class::plain_value;
 pub(crate) use class::{Class, looks_typed, means_no_value, under_each_mark};
 pub use field_type::FieldType;
 pub(crate) use reading::{FieldTexts, Need, Reading, Schema};
+pub use spelling::SpellingOptions;
 pub(crate) use spelling::{DecimalMark, Spelling};
 pub(crate) use stats::{ColumnStats, Locale, Tally};

@@ -154,11 +154,10 @@ pub fn without_column(fields: &[String], columns: &[String]) -> Result<Vec<Strin
 
 /// The position among `fields` of the one that a user means by `name`, in an option about `what`.
 pub(crate) fn find(what: &str, name: &str, fields: &[impl Named]) -> Result<usize> {
-    let found = match fields.iter().position(|field| field.name() == name) {
-        Some(position) => Some(position),
-        None => pair(fields, &[name])?.iter().position(Option::is_some),
-    };
-    found.ok_or_else(|| {
+    if let Some(exact) = fields.iter().position(|field| field.name() == name) {
+        return Ok(exact);
+    }
+    pair(fields, &[name])?.iter().position(Option::is_some).ok_or_else(|| {
         let all = || format!("the fields are {}", listed(fields));
         Error::invalid(format!("{what} names {name:?}, but there is no such field"))
             .with_hint(suggestion(name, fields).unwrap_or_else(all))

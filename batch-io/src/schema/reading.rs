@@ -69,6 +69,11 @@ impl Reading {
         }
     }
 
+    /// The type that its values have once they are fitted to their column.
+    fn fitted_kind(&self) -> ColumnType {
+        self.column.unwrap_or(self.kind)
+    }
+
     /// Leaves the text as it stands, for a Rust type that decides what it is.
     pub(crate) fn leave_as_text(&mut self) {
         self.kind = ColumnType::TEXT;
@@ -155,24 +160,18 @@ impl Reading {
         let misfit = self.read(text).err()?;
         let text = text.unwrap_or_default();
         let blamed = self.column.filter(|_| self.spelling.read(self.kind, text).is_ok());
-        let reason = misfit.reason(&self.name, text, blamed.unwrap_or(self.kind));
-        let may_be_null = misfit == Misfit::Unreadable
-            && self.need == Need::Nothing
-            && means_no_value(text.trim());
-        Some(if may_be_null {
-            format!("{reason}; {} can make it NULL", Setting::Null)
-        } else {
-            reason
-        })
+        let mut reason = misfit.reason(&self.name, text, blamed.unwrap_or(self.kind));
+        if misfit == Misfit::Unreadable && self.need == Need::Nothing && means_no_value(text.trim())
+        {
+            reason += &format!("; {} can make it NULL", Setting::Null);
+        }
+        Some(reason)
     }
 }
 
 impl Schema {
     pub(crate) fn fields(&self) -> Vec<Field> {
-        let field = |reading: &Reading| Field {
-            name: reading.name.clone(),
-            kind: reading.column.unwrap_or(reading.kind),
-        };
+        let field = |it: &Reading| Field { name: it.name.clone(), kind: it.fitted_kind() };
         self.readings.iter().map(field).collect()
     }
 
@@ -216,10 +215,9 @@ impl Schema {
 
     /// Everything that is wrong with the values of a bad record.
     pub(crate) fn reason<'a>(&self, record: &impl FieldTexts<'a>) -> String {
-        let reasons =
-            self.readings.iter().enumerate().filter_map(|(at, reading)| {
-                reading.of_cell(record, at).reason(self.text(record, at))
-            });
+        let reason =
+            |at: usize| self.readings[at].of_cell(record, at).reason(self.text(record, at));
+        let reasons = (0..self.readings.len()).filter_map(reason);
         reasons.collect::<Vec<_>>().join("; ")
     }
 
@@ -235,7 +233,7 @@ impl Schema {
         let mut bytes = Vec::new();
         for (field, text) in self.key.iter().zip(parts) {
             let reading = &self.readings[*field];
-            match fit(reading.column.unwrap_or(reading.kind), Cell::text(text)) {
+            match fit(reading.fitted_kind(), Cell::text(text)) {
                 Ok(cell) => key::push(&mut bytes, &cell, reading.fold),
                 Err(_) => key::push_unreadable(&mut bytes, text),
             }
@@ -246,8 +244,7 @@ impl Schema {
     /// A digest of the types and folds by which [`Self::key_of`] makes keys.
     pub(crate) fn key_form(&self) -> String {
         let readings = self.key.iter().map(|field| &self.readings[*field]);
-        let form: Vec<_> =
-            readings.map(|part| (part.column.unwrap_or(part.kind), part.fold)).collect();
+        let form: Vec<_> = readings.map(|part| (part.fitted_kind(), part.fold)).collect();
         key::form_digest(&serde_json::json!(form))
     }
 }

@@ -75,11 +75,8 @@ impl DecimalMark {
     /// With `grouping`, no other mark groups digits.
     pub(crate) fn respell(self, text: &str, grouping: Option<char>) -> Option<String> {
         let in_brackets = || text.strip_prefix('(')?.strip_suffix(')');
-        let (sign, unsigned) = match text
-            .strip_prefix(['-', '−'])
-            .or_else(|| text.strip_suffix('-'))
-            .or_else(in_brackets)
-        {
+        let negated = text.strip_prefix(['-', '−']).or_else(|| text.strip_suffix('-'));
+        let (sign, unsigned) = match negated.or_else(in_brackets) {
             Some(unsigned) => ("-", unsigned),
             None => text.split_at(usize::from(text.starts_with('+'))),
         };
@@ -125,15 +122,26 @@ fn typed_as(mark: char) -> char {
     }
 }
 
-impl Spelling {
+/// How the values of an input are spelt. What is not set is detected, or refused if it is ambiguous.
+#[derive(Debug, Clone, Default, PartialEq, Serialize)]
+#[serde(rename_all = "kebab-case")]
+pub struct SpellingOptions {
+    /// Texts that stand for NULL, besides an empty cell.
+    pub null: Vec<String>,
+    /// The decimal mark: `.` or `,`.
+    pub decimal_mark: Option<char>,
+    /// What groups digits: `,`, `.`, a space or an apostrophe.
+    pub thousands_mark: Option<char>,
+    /// A strftime format, such as `%d/%m/%Y`.
+    pub date_format: Option<String>,
+    /// The zone of timestamps that name none.
+    pub timezone: Option<Tz>,
+}
+
+impl SpellingOptions {
     /// The spelling that the options declare for every column.
-    pub(crate) fn declared(
-        decimal_mark: Option<char>,
-        thousands_mark: Option<char>,
-        date_format: Option<&str>,
-        zone: Option<Tz>,
-    ) -> Result<Self> {
-        let decimal = match (decimal_mark, thousands_mark) {
+    pub(crate) fn declared(&self) -> Result<Spelling> {
+        let decimal = match (self.decimal_mark, self.thousands_mark) {
             (Some(decimal), Some(thousands)) if decimal == thousands => {
                 return Err(Error::invalid("the decimal mark and the thousands mark must differ"));
             }
@@ -147,40 +155,37 @@ impl Spelling {
             }
             (None, _) => None,
         };
-        date_format.map_or(Ok(()), crate::value::check_date_format)?;
-        Ok(Self {
+        self.date_format.as_deref().map_or(Ok(()), crate::value::check_date_format)?;
+        Ok(Spelling {
             marks: decimal.map(|decimal| Marks { decimal, is_certain: true }),
-            format: date_format.map(str::to_owned),
-            zone,
-            grouping: thousands_mark,
-            ..Self::default()
+            format: self.date_format.clone(),
+            zone: self.timezone,
+            grouping: self.thousands_mark,
+            ..Spelling::default()
         })
     }
+}
 
+impl Spelling {
     /// Notes for the user on what was detected in a column of type `kind`, and not declared.
     pub(crate) fn detected(
         &self,
         kind: ColumnType,
         declared: &Self,
     ) -> impl Iterator<Item = &'static str> {
-        let currency = self.currency.map(|_| "a currency sign is left out");
-        self.detected_order_or_marks(kind, declared).into_iter().chain(currency)
-    }
-
-    fn detected_order_or_marks(&self, kind: ColumnType, declared: &Self) -> Option<&'static str> {
-        let is_moment = is_date_time(kind);
-        match (self.order, self.marks.filter(|marks| marks.is_certain && declared.marks.is_none()))
-        {
-            (Some(DateOrder::DayFirst), _) if is_moment => Some("the day comes before the month"),
-            (Some(DateOrder::MonthFirst), _) if is_moment => Some("the month comes before the day"),
-            (_, Some(Marks { decimal: DecimalMark::Comma, .. })) if !is_moment => {
-                Some("the decimal mark is a comma")
-            }
-            (_, Some(Marks { decimal: DecimalMark::Point, .. })) if !is_moment => {
-                Some("digits are grouped, or a sign follows them,")
-            }
-            _ => None,
-        }
+        let marks = self.marks.filter(|marks| marks.is_certain && declared.marks.is_none());
+        let order_or_mark = if is_date_time(kind) {
+            self.order.map(|order| match order {
+                DateOrder::DayFirst => "the day comes before the month",
+                DateOrder::MonthFirst => "the month comes before the day",
+            })
+        } else {
+            marks.map(|marks| match marks.decimal {
+                DecimalMark::Comma => "the decimal mark is a comma",
+                DecimalMark::Point => "digits are grouped, or a sign follows them,",
+            })
+        };
+        order_or_mark.into_iter().chain(self.currency.map(|_| "a currency sign is left out"))
     }
 
     /// The type of a timestamp that names no zone.
@@ -291,14 +296,9 @@ impl Spelling {
         let local = || timestamp_of(micros).ok_or(Misfit::TooLarge);
         match (kind, moment.offset, self.zone) {
             (ColumnType::Instant { .. }, None, Some(zone)) => {
-                let offset = zone
-                    .offset_from_local_datetime(&local()?)
-                    .single()
-                    .ok_or(Misfit::ClockChange)?;
-                fit_date_time(
-                    kind,
-                    DateTimeParts { offset: Some(offset.fix().local_minus_utc()), ..moment },
-                )
+                let offset = zone.offset_from_local_datetime(&local()?).single();
+                let offset = offset.ok_or(Misfit::ClockChange)?.fix().local_minus_utc();
+                fit_date_time(kind, DateTimeParts { offset: Some(offset), ..moment })
             }
             (ColumnType::Timestamp { .. }, Some(offset), Some(zone)) => {
                 fit_date_time(ColumnType::INSTANT, moment)?;

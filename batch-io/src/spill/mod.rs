@@ -7,4 +7,4 @@ pub(crate) mod varint;
 
 pub(crate) use sort::{Merge, Sorted, Sorter};
 pub(crate) use spool::{Entries, Spool};
-pub(crate) use temp_file::{cannot, create_private_folder, nameless, nameless_in};
+pub(crate) use temp_file::{Window, cannot, create_private_folder, nameless, nameless_in};

@@ -1,6 +1,6 @@
 //! Sorting more keys than fit in memory.
 
-use std::{cmp::Ordering, path::Path, sync::Arc};
+use std::{cmp::Ordering, ops::Range, path::Path, sync::Arc};
 
 use batch_core::Result;
 
@@ -10,12 +10,14 @@ use super::{Entries, Spool, varint};
 const RUN_BYTES: usize = 8 << 20;
 
 /// An external sort of keys with a value each. Equal keys come out in the order of their values.
+#[derive(Default)]
 pub(crate) struct Sorter {
     run_bytes: usize,
     entries: Vec<u8>,
     index: Vec<Indexed>,
     spool: Spool,
-    ends: Vec<u64>,
+    runs: Vec<Range<u64>>,
+    written: u64,
 }
 
 /// Where an entry is, and its key's first bytes, which settle most comparisons.
@@ -24,12 +26,6 @@ struct Indexed {
     prefix: [u64; 2],
     start: u32,
     end: u32,
-}
-
-#[derive(Clone)]
-struct Runs {
-    spool: Arc<Spool>,
-    ends: Vec<u64>,
 }
 
 #[inline]
@@ -49,14 +45,7 @@ fn split(mut entry: &[u8]) -> (&[u8], &[u8]) {
 impl Sorter {
     /// A sorter that overflows into the work folder `folder`.
     pub(crate) fn new(folder: &Path) -> Self {
-        let spool = Spool::new(folder);
-        Self {
-            run_bytes: RUN_BYTES,
-            entries: Vec::new(),
-            index: Vec::new(),
-            spool,
-            ends: Vec::new(),
-        }
+        Self { run_bytes: RUN_BYTES, spool: Spool::new(folder), ..Self::default() }
     }
 
     /// Adds a key, with a value made of several pieces.
@@ -75,8 +64,10 @@ impl Sorter {
         self.index.sort_unstable_by(|a, b| {
             a.prefix.cmp(&b.prefix).then_with(|| split(entry(a)).cmp(&split(entry(b))))
         });
+        let start = self.spool.position();
         self.index.iter().try_for_each(|at| self.spool.push(entry(at)))?;
-        self.ends.push(self.spool.position());
+        self.runs.push(start..self.spool.position());
+        self.written += self.index.len() as u64;
         self.entries.clear();
         self.index.clear();
         Ok(())
@@ -84,30 +75,33 @@ impl Sorter {
 
     pub(crate) fn finish(mut self) -> Result<Sorted> {
         self.write_run()?;
-        Ok(Sorted(vec![Runs { spool: Arc::new(self.spool), ends: self.ends }]))
+        let spool = Arc::new(self.spool);
+        let runs = self.runs.into_iter().map(|run| (Arc::clone(&spool), run)).collect();
+        Ok(Sorted { runs, entries: self.written })
     }
 }
 
 /// Sorted runs, which can be merged any number of times.
 #[derive(Clone, Default)]
-pub(crate) struct Sorted(Vec<Runs>);
+pub(crate) struct Sorted {
+    runs: Vec<(Arc<Spool>, Range<u64>)>,
+    pub(crate) entries: u64,
+}
 
 impl Sorted {
     /// Takes in another sorter's runs.
     pub(crate) fn absorb(&mut self, other: Self) {
-        self.0.extend(other.0);
+        self.runs.extend(other.runs);
+        self.entries += other.entries;
     }
 
     pub(crate) fn merge(&self) -> Result<Merge> {
-        let mut merge = Merge { runs: Vec::new(), heap: Vec::new(), started: false };
-        for runs in &self.0 {
-            let starts = std::iter::once(&0).chain(&runs.ends);
-            for (start, end) in starts.zip(&runs.ends) {
-                let mut run = runs.spool.between(*start, *end);
-                if run.advance()? {
-                    merge.heap.push((prefix(split(run.entry()).0), merge.runs.len()));
-                    merge.runs.push(run);
-                }
+        let mut merge = Merge::default();
+        for (spool, range) in &self.runs {
+            let mut run = spool.between(range.start, range.end);
+            if run.advance()? {
+                merge.heap.push((prefix(split(run.entry()).0), merge.runs.len()));
+                merge.runs.push(run);
             }
         }
         (0..merge.heap.len()).rev().for_each(|at| merge.sink(at));
@@ -116,6 +110,7 @@ impl Sorted {
 }
 
 /// A cursor on all entries, in order.
+#[derive(Default)]
 pub(crate) struct Merge {
     runs: Vec<Entries>,
     /// The runs that have entries left, least first. `BinaryHeap` cannot compare through `runs`.

@@ -16,6 +16,7 @@ use super::{cannot, nameless, varint};
 const BUFFER: usize = 32 << 10;
 
 /// A list of byte strings that overflows into a nameless temporary file.
+#[derive(Default)]
 pub(crate) struct Spool {
     folder: PathBuf,
     file: Option<File>,
@@ -26,7 +27,7 @@ pub(crate) struct Spool {
 impl Spool {
     /// A spool that overflows into `folder`.
     pub(crate) fn new(folder: &Path) -> Self {
-        Self { folder: folder.to_owned(), file: None, written: 0, tail: Vec::new() }
+        Self { folder: folder.to_owned(), ..Self::default() }
     }
 
     /// Reads a file of `length` bytes whose entries were written with [`varint::push_bytes`].

@@ -2,9 +2,11 @@
 
 use std::{
     fs::{DirBuilder, File},
-    io,
-    os::unix::fs::DirBuilderExt,
+    io::{self, Read},
+    ops::Range,
+    os::unix::fs::{DirBuilderExt, FileExt},
     path::Path,
+    sync::Arc,
 };
 
 use batch_core::{Error, Result};
@@ -32,4 +34,19 @@ pub(crate) fn nameless(folder: &Path) -> Result<File> {
 pub(crate) fn nameless_in(folder: &Path) -> Result<File> {
     create_private_folder(folder)?;
     tempfile::tempfile_in(folder).map_err(cannot("create a temporary file in", folder))
+}
+
+/// Reads a range of a file that others may be reading too.
+pub(crate) struct Window {
+    pub(crate) file: Arc<File>,
+    pub(crate) rest: Range<u64>,
+}
+
+impl Read for Window {
+    fn read(&mut self, out: &mut [u8]) -> io::Result<usize> {
+        let most = self.rest.end.saturating_sub(self.rest.start).min(out.len() as u64) as usize;
+        let read = self.file.read_at(&mut out[..most], self.rest.start)?;
+        self.rest.start += read as u64;
+        Ok(read)
+    }
 }

@@ -12,16 +12,8 @@ use batch_core::{Result, ledger::Part};
 use super::{Access, FileDigest, NewFile};
 use crate::storage;
 
-/// Moves the parts' files into `folder`, and gives the parts with their new paths.
-pub(super) fn archive_all(parts: &[Part], folder: &Path) -> Result<Vec<Part>> {
-    if parts.iter().any(|part| part.archived.is_none()) {
-        NewFile::remove_stale(folder);
-    }
-    parts.iter().map(|part| archive(part, folder)).collect()
-}
-
 /// The part with its new path. It is unchanged if its file is neither in place nor in `folder`.
-fn archive(part: &Part, folder: &Path) -> Result<Part> {
+pub(super) fn archive(part: &Part, folder: &Path) -> Result<Part> {
     let source = Path::new(&part.path);
     let moved =
         move_file(source, folder, &part.sha256).map_err(storage::cannot("archive", source))?;
@@ -77,8 +69,8 @@ fn move_file(source: &Path, folder: &Path, sha256: &str) -> io::Result<Option<Pa
         // A copy of the open file is what was hashed, whatever happens at its path, and crosses devices.
         let copy = NewFile::private(&destination)?;
         file.rewind()?;
-        io::copy(&mut file, &mut copy.file())?;
-        copy.file().set_modified(file.metadata()?.modified()?)?;
+        io::copy(&mut file, &mut &copy.file)?;
+        copy.file.set_modified(file.metadata()?.modified()?)?;
         copy.add(&Access::of(&file)?)?;
     }
     let identity = |metadata: fs::Metadata| (metadata.dev(), metadata.ino(), metadata.len());

@@ -1,6 +1,6 @@
 //! The SHA-256 of a file, computed while it is read.
 
-use std::io::{self, Read};
+use std::io::{self, Read, Write};
 
 use sha2::{Digest, Sha256};
 
@@ -21,8 +21,13 @@ pub(crate) struct FileDigest {
 
 impl FileDigest {
     pub(crate) fn of(bytes: impl Read) -> io::Result<Self> {
+        Self::of_copy(bytes, io::sink())
+    }
+
+    /// The digest of `bytes`, which are written to `copy` as they are read.
+    pub(crate) fn of_copy(bytes: impl Read, mut copy: impl Write) -> io::Result<Self> {
         let mut reader = io::BufReader::with_capacity(128 << 10, Hashing::new(bytes));
-        io::copy(&mut reader, &mut io::sink())?;
+        io::copy(&mut reader, &mut copy)?;
         Ok(reader.into_inner().finish())
     }
 }

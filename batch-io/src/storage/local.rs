@@ -64,12 +64,15 @@ impl Storage for LocalStorage {
     fn publish(&self, path: &str, content: &mut File) -> Result<()> {
         let failed = || cannot("write", path.as_ref());
         let new = NewFile::replacing(path.as_ref()).map_err(failed())?;
-        io::copy(content, &mut new.file()).map_err(failed())?;
+        io::copy(content, &mut &new.file).map_err(failed())?;
         new.replace()
     }
 
     fn archive(&self, parts: &[Part], folder: &str) -> Result<Vec<Part>> {
-        archive::archive_all(parts, folder.as_ref())
+        if parts.iter().any(|part| part.archived.is_none()) {
+            NewFile::remove_stale(folder.as_ref());
+        }
+        parts.iter().map(|part| archive::archive(part, folder.as_ref())).collect()
     }
 }
 

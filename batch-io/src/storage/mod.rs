@@ -6,9 +6,6 @@ mod digest;
 mod local;
 mod new_file;
 mod output_path;
-mod pattern;
-mod standard_output;
-mod window;
 
 use std::{fmt::Debug, fs::File, io::Read, time::SystemTime};
 
@@ -18,12 +15,10 @@ pub(crate) use digest::{FileDigest, Hashing};
 pub use local::LocalStorage;
 pub(crate) use local::{name, parent, sync_parent};
 pub(crate) use new_file::NewFile;
+pub use output_path::StandardOutput;
 pub(crate) use output_path::{OutputPath, check_replaceable, is_own_input, replace};
-pub use pattern::PathPattern;
-pub use standard_output::StandardOutput;
-pub(crate) use window::Window;
 
-pub(crate) use crate::spill::{cannot, create_private_folder, nameless, nameless_in};
+pub(crate) use crate::spill::{Window, cannot, create_private_folder, nameless, nameless_in};
 
 /// A place that holds files, such as a bucket or a server.
 ///
@@ -66,4 +61,41 @@ pub struct FileInfo {
     pub version: String,
     /// When the file was last written to, if that is known. Only [`Files::min_age`](crate::Files::min_age) needs it.
     pub modified: Option<SystemTime>,
+}
+
+/// A glob over the paths of a [`Storage`], such as `inbox/*.csv`.
+#[derive(Debug, Clone)]
+pub struct PathPattern(glob::Pattern);
+
+impl PathPattern {
+    /// Files that start with a point are usually still being uploaded, so no wildcard matches that point.
+    const OPTIONS: glob::MatchOptions = glob::MatchOptions {
+        case_sensitive: true,
+        require_literal_separator: true,
+        require_literal_leading_dot: true,
+    };
+
+    /// Parses a glob.
+    pub fn new(pattern: &str) -> Result<Self> {
+        glob::Pattern::new(pattern).map(Self).map_err(|error| Self::invalid(pattern, &error))
+    }
+
+    /// The text before the first wildcard, with which each matching path starts.
+    pub fn prefix(&self) -> &str {
+        self.as_str().split(['*', '?', '[']).next().unwrap_or_default()
+    }
+
+    /// Whether the pattern matches `path`. Only `**` matches a slash.
+    pub fn matches(&self, path: &str) -> bool {
+        self.0.matches_with(path, Self::OPTIONS)
+    }
+
+    /// The glob's text.
+    pub fn as_str(&self) -> &str {
+        self.0.as_str()
+    }
+
+    fn invalid(pattern: &str, error: &glob::PatternError) -> Error {
+        Error::invalid(format!("{pattern} is not a valid pattern: {}", error.msg))
+    }
 }

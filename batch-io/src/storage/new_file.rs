@@ -20,7 +20,7 @@ const RANDOM_LETTERS: usize = 6;
 /// needs a name, the file has a hidden one, and [`Self::remove_stale`] removes what a kill has left.
 pub(crate) struct NewFile<'a> {
     destination: &'a Path,
-    file: File,
+    pub(crate) file: File,
     hidden: Option<TempPath>,
 }
 
@@ -49,10 +49,6 @@ impl<'a> NewFile<'a> {
         // The lock tells `remove_stale` that the file is in use. Without locks, nothing is removed.
         let _ = file.try_lock();
         Ok(Self { destination, file, hidden })
-    }
-
-    pub(crate) fn file(&self) -> &File {
-        &self.file
     }
 
     /// Publishes the file in place of any file at its destination.

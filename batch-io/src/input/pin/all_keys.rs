@@ -4,7 +4,6 @@
 //! the increment's transaction, and kept in the work folder for restarts.
 
 use std::{
-    any::Any,
     fs::File,
     io::{self, BufWriter, Write},
     path::PathBuf,
@@ -13,7 +12,7 @@ use std::{
 
 use batch_core::{
     Context, Error, Result,
-    connector::{Findings, Notice, Opening, Pinned},
+    connector::{Findings, Notice, Opening},
     ledger::{KeyBlock, Manifest, Options},
     schema::Fold,
     store::Stream,
@@ -24,11 +23,9 @@ use super::{PinFindings, ReadPlan};
 use crate::{
     Cell,
     key::{self, BlockWriter},
-    storage,
-};
-use crate::{
     schema::Schema,
     spill::{Spool, varint},
+    storage,
 };
 
 /// The entry of a manifest's detail that says which rows an incremental read chose.
@@ -150,16 +147,19 @@ impl SourceKeysWriter {
     }
 }
 
-impl SourceKeys {
-    /// Makes the keys part of the pin of their increment.
-    pub(crate) fn attach_to(self, pinned: &mut Pinned) -> Result<()> {
-        pinned.manifest.detail.put(DIGEST, &self.digest)?;
-        if let Some(found) = (&mut *pinned.findings as &mut dyn Any).downcast_mut::<PinFindings>() {
-            found.source_keys = Some(self);
-        }
-        Ok(())
+impl PinFindings {
+    /// Makes the source's keys part of the pin of their increment.
+    pub(crate) fn with_keys(
+        self,
+        keys: Option<SourceKeys>,
+        manifest: &mut Manifest,
+    ) -> Result<Self> {
+        keys.iter().try_for_each(|keys| manifest.detail.put(DIGEST, &keys.digest))?;
+        Ok(Self { source_keys: keys, ..self })
     }
+}
 
+impl SourceKeys {
     /// Makes sure that the work folder has the keys, if the step needs them.
     ///
     /// Keys that were lost are read again with `fetch`. Later keys are safe to delete by: a row that
@@ -174,9 +174,8 @@ impl SourceKeys {
         if cx.instance.is_none() || !is_increment(manifest) {
             return Ok(());
         }
-        if let Some(found) = opening.findings.and_then(|it| (it as &dyn Any).downcast_ref()) {
-            let PinFindings { source_keys, .. } = found;
-            return source_keys.iter().try_for_each(|keys| keys.store(cx, manifest));
+        if let Some(found) = opening.findings.and_then(PinFindings::of) {
+            return found.source_keys.iter().try_for_each(|keys| keys.store(cx, manifest));
         }
         if !needs_all_keys(cx, &manifest.options) || Self::find(cx, manifest)?.is_some() {
             return Ok(());

@@ -9,8 +9,8 @@ use super::{
     framer::Frame,
     rank::Ranking,
     read_plan::{Block, PartPlan, Position, Sequence, block_digest, record_digest},
-    rejects::Rejects,
     repeats,
+    spooled::push_reject,
 };
 use crate::{
     format::{CHANGED, Footer, RejectedRows, Shape, Tokens, UnknownField, as_text},
@@ -59,27 +59,21 @@ pub(super) struct Examiner<'a> {
     tokens: Tokens,
     keys: BlockWriter,
     pub(super) records: Sorter,
-    pub(super) rejects: Rejects,
+    pub(super) rejects: Sorter,
 }
 
 impl<'a> Examiner<'a> {
     pub(super) fn new(spec: &'a ScanSpec<'a>, folder: &Path) -> Self {
-        let work = spec.schema.readings.iter().enumerate().map(|(field, reading)| {
-            (
-                field,
-                spec.needs_stats[field],
-                reading.can_fail() && !spec.schema.key.contains(&field),
-            )
-        });
-        let work =
-            work.filter(|(_, needs_stats, is_checked)| *needs_stats || *is_checked).collect();
+        let is_checked =
+            |at: usize| spec.schema.readings[at].can_fail() && !spec.schema.key.contains(&at);
+        let work = (0..spec.needs_stats.len()).map(|at| (at, spec.needs_stats[at], is_checked(at)));
         Self {
             spec,
-            work,
+            work: work.filter(|(_, needs_stats, is_checked)| *needs_stats || *is_checked).collect(),
             tokens: Tokens::default(),
             keys: BlockWriter::default(),
             records: Sorter::new(folder),
-            rejects: Rejects::new(folder),
+            rejects: Sorter::new(folder),
         }
     }
 
@@ -107,8 +101,7 @@ impl<'a> Examiner<'a> {
         if frame.is_last {
             let (records, ending) = part.layout.part_from_ending(rest, frame.first_line)?;
             (rest, found.block.trailer) = (records, ending.to_owned());
-            footer = row_checker
-                .and_then(|row_checker| row_checker.footer(layout, rest, frame.first_line));
+            footer = row_checker.and_then(|it| it.footer(layout, rest, frame.first_line));
         }
         let footer_line = footer.as_ref().map_or(u64::MAX, |footer| footer.line);
         let second_table =
@@ -152,9 +145,8 @@ impl<'a> Examiner<'a> {
             let flaw = record.flaw();
             key.clear();
             let mut is_good = schema.push_key(&record, flaw.is_some(), &mut key);
-            for &(field, needs_stats, is_checked) in
-                if flaw.is_none() { &self.work[..] } else { &[] }
-            {
+            let work = if flaw.is_none() { &self.work[..] } else { &[] };
+            for &(field, needs_stats, is_checked) in work {
                 let text = schema.text(&record, field);
                 let of_field = &schema.readings[field];
                 let reading = of_field.of_cell(&record, field);
@@ -173,13 +165,13 @@ impl<'a> Examiner<'a> {
             let footer = footer.as_ref().filter(|_| line >= footer_line);
             if !is_good {
                 if flaw.is_none() {
-                    schema
-                        .outgrown(&record)
-                        .for_each(|field| found.field_stats[field].has_outgrown = true);
+                    for field in schema.outgrown(&record) {
+                        found.field_stats[field].has_outgrown = true;
+                    }
                 }
                 let mut reason = flaw.unwrap_or_else(|| schema.reason(&record));
                 reason.extend(footer.map(Footer::advice));
-                self.rejects.push(position, line, &key, reason, record.raw)?;
+                push_reject(&mut self.rejects, position, line, &key, &reason, record.raw)?;
             } else if let Some(footer) = footer {
                 return Err(footer.error());
             }

@@ -14,6 +14,7 @@ use crate::{
 /// Large enough to make the hand-over between threads cheap, and small enough to stay in a cache.
 const BLOCK_BYTES: usize = 1 << 20;
 
+#[derive(Default)]
 pub(super) struct Framer<'a> {
     files: &'a [InputFile],
     parts: &'a [PartPlan],
@@ -21,7 +22,8 @@ pub(super) struct Framer<'a> {
     /// The start of a record that the last block had no room for.
     carried: Vec<u8>,
     line: u64,
-    blocks: u32,
+    /// The index of the block that comes next.
+    pub(super) next_index: u32,
     /// The digest of each file that has been read to its end.
     pub(super) digests: Vec<FileDigest>,
 }
@@ -37,20 +39,7 @@ pub(super) struct Frame {
 
 impl<'a> Framer<'a> {
     pub(super) fn new(files: &'a [InputFile], parts: &'a [PartPlan]) -> Self {
-        Self {
-            files,
-            parts,
-            open: None,
-            carried: Vec::new(),
-            line: 1,
-            blocks: 0,
-            digests: Vec::new(),
-        }
-    }
-
-    /// The index of the block that comes next.
-    pub(super) fn next_index(&self) -> u32 {
-        self.blocks
+        Self { files, parts, ..Self::default() }
     }
 
     /// Puts the next block into `bytes`. Every part has at least one, even if that is empty.
@@ -94,9 +83,9 @@ impl<'a> Framer<'a> {
                 return Err(Error::failed(message).at(&file.path));
             }
         }
-        let frame =
-            Frame { index: self.blocks, part, first_line: self.line, is_last: self.open.is_none() };
-        self.blocks += 1;
+        let (index, is_last) = (self.next_index, self.open.is_none());
+        let frame = Frame { index, part, first_line: self.line, is_last };
+        self.next_index += 1;
         self.line += count_lines(bytes);
         Ok(Some(frame))
     }
@@ -105,10 +94,8 @@ impl<'a> Framer<'a> {
         let mut text =
             part.layout.decoding.open(file.open_to_digest()?).map_err(file.cannot_read())?;
         let mut preamble = Vec::new();
-        text.by_ref()
-            .take(part.layout.preamble.len() as u64)
-            .read_to_end(&mut preamble)
-            .map_err(file.cannot_read())?;
+        let read = text.by_ref().take(part.layout.preamble.len() as u64).read_to_end(&mut preamble);
+        read.map_err(file.cannot_read())?;
         if preamble != part.layout.preamble.as_bytes() {
             return Err(changed_while_read(&file.path, 1));
         }

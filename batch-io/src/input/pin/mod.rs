@@ -7,15 +7,13 @@
 mod all_keys;
 mod examine;
 mod framer;
-mod key_spool;
 mod plan;
 mod rank;
 mod read_plan;
 mod record;
-mod rejects;
 mod repeats;
 mod scan;
-mod workers;
+mod spooled;
 
 use std::{any::Any, sync::Arc};
 
@@ -25,7 +23,7 @@ pub(crate) use all_keys::{
 };
 use batch_core::{
     Context, Result,
-    connector::{Findings, Newer, Pinned, Requirements},
+    connector::{Findings, Newer, Requirements},
     ledger::{KeyBlock, LeftOutAs, Manifest, Reject},
     store::Stream,
 };
@@ -35,10 +33,9 @@ pub(crate) use plan::FieldProfile;
 use rank::Ranking;
 pub(crate) use read_plan::{Block, Position, ReadPlan, Sequence, block_digest, record_digest};
 pub(crate) use record::Record;
-pub(crate) use rejects::RecordLocation;
-use rejects::Rejects;
 pub(crate) use repeats::{ByKey, Repeat};
 use scan::Scan;
+use spooled::{push_keys, push_reject};
 
 use super::{changed_while_read, describe};
 use crate::{
@@ -57,11 +54,9 @@ pub(crate) struct PinFindings {
     /// The keys of the whole source, if the input is an increment and they are needed.
     #[cfg(feature = "database")]
     pub(crate) source_keys: Option<SourceKeys>,
-    paths: Vec<String>,
     blocks: Vec<Block>,
     keys: Arc<Spool>,
     rejects: Sorted,
-    rejected: u64,
     is_sorted: bool,
 }
 
@@ -74,7 +69,7 @@ impl PinFindings {
 
 impl Findings for PinFindings {
     fn key_blocks(&self) -> Stream<'_, KeyBlock> {
-        key_spool::blocks(&self.keys)
+        spooled::keys(&self.keys)
     }
 
     fn file_starts(&self) -> Vec<u64> {
@@ -89,15 +84,15 @@ impl Findings for PinFindings {
     fn empty_files(&self) -> Vec<usize> {
         let filled = self.blocks.iter().filter(|block| block.records > 0);
         let filled: std::collections::HashSet<_> = filled.map(|block| block.part).collect();
-        (0..self.paths.len()).filter(|part| !filled.contains(part)).collect()
+        (0..self.files.len()).filter(|part| !filled.contains(part)).collect()
     }
 
     fn rejected(&self) -> u64 {
-        self.rejected
+        self.rejects.entries
     }
 
     fn rejects(&self) -> Stream<'_, Reject> {
-        rejects::stream(&self.rejects, &self.paths, &self.blocks)
+        spooled::rejects(&self.rejects, &self.files, &self.blocks)
     }
 }
 
@@ -108,7 +103,7 @@ pub(crate) fn pin(
     options: &ReadOptions,
     requirements: &Requirements,
     precedent: Option<&Schema>,
-) -> Result<Pinned> {
+) -> Result<(Manifest, PinFindings)> {
     let attempt = |depth| {
         let planner = FieldPlanner::new(&files, options, requirements, precedent, depth)?;
         pin_by(cx, files.clone(), &planner, options, requirements)
@@ -128,14 +123,11 @@ fn pin_by(
     planner: &FieldPlanner,
     options: &ReadOptions,
     requirements: &Requirements,
-) -> Result<Pinned> {
+) -> Result<(Manifest, PinFindings)> {
     let (needs_stats, blank_stats) = (planner.needs_stats(), planner.blank_stats());
-    let unordered = match options.order {
-        Order::Key if !requirements.source_order && !requirements.key.is_empty() => {
-            Sequence::Sorted
-        }
-        Order::Key | Order::Source => Sequence::StreamedWithRepeats,
-    };
+    let may_sort =
+        options.order == Order::Key && !requirements.source_order && !requirements.key.is_empty();
+    let unordered = if may_sort { Sequence::Sorted } else { Sequence::StreamedWithRepeats };
     let blind = planner.settle(&blank_stats).0;
     let (on_duplicate, newer) = duplicate_policy(&blind, options, requirements);
     let ranking = newer.as_ref().and_then(|field| Ranking::new(&blind, field, on_duplicate));
@@ -146,7 +138,7 @@ fn pin_by(
         blank_stats: &blank_stats,
         declared: &planner.declared,
         sequence: Sequence::Streamed,
-        must_ascend: planner.may_repeat_keys(),
+        must_ascend: !planner.is_key_implied,
         ranking,
     };
     let (mut schema, mut sequence) =
@@ -176,9 +168,8 @@ fn pin_by(
     if scan.records > read_plan::FEW_RECORDS {
         scan.blocks.iter_mut().for_each(|block| block.each.clear());
     }
-    let profiles = planner
-        .profile(&schema, &scan.field_stats, &mut notes)
-        .map_err(|error| error.at(&files[0].path))?;
+    let profiles = planner.profile(&schema, &scan.field_stats, &mut notes);
+    let profiles = profiles.map_err(|error| error.at(&files[0].path))?;
     let mut parts = planner.parts.clone();
     parts.iter_mut().zip(&scan.digests).for_each(|(part, digest)| part.bytes = digest.bytes);
     for (part, rows) in parts.iter_mut().zip(std::mem::take(&mut scan.set_aside)) {
@@ -187,8 +178,8 @@ fn pin_by(
         }
     }
     planner.drop_void(&scan.field_stats, &mut schema, &mut parts);
-    let plan =
-        ReadPlan { schema, parts, blocks: scan.blocks.clone(), sequence, on_duplicate, newer };
+    let blocks = std::mem::take(&mut scan.blocks);
+    let plan = ReadPlan { schema, parts, blocks, sequence, on_duplicate, newer };
     let left_out = plan.left_out(options.file.lead.is_some());
     let footers = left_out.iter().filter(|run| run.reason == LeftOutAs::Footer);
     if let lines @ 1.. = footers.map(|run| run.lines).sum::<u64>() {
@@ -202,16 +193,26 @@ fn pin_by(
         key: schema.key.iter().map(|field| schema.readings[*field].name.clone()).collect(),
         notes,
         key_form: schema.key_form(),
-        detail: plan.stored()?,
         ..describe(&files, &scan.digests)
     };
+    manifest.detail.put(ReadPlan::STORED_AS, &plan)?;
     manifest.detail.put(FieldProfile::STORED_AS, profiles)?;
     if requirements.key.is_empty() && requirements.table_state.is_some() {
         for (part, file) in manifest.parts.iter_mut().zip(&files) {
             part.content_sha256 = crate::format::content_digest(&file.original(), &options.file)?;
         }
     }
-    Ok(Pinned { manifest, findings: Box::new(settle_repeats(cx, files, &plan, scan)?) })
+    let findings = PinFindings {
+        ordering: settle_repeats(cx, &files, &plan, &mut scan)?,
+        files,
+        #[cfg(feature = "database")]
+        source_keys: None,
+        blocks: plan.blocks,
+        keys: Arc::new(scan.keys),
+        rejects: scan.rejects,
+        is_sorted: sequence == Sequence::Sorted,
+    };
+    Ok((manifest, findings))
 }
 
 /// What becomes of a repeated key, and the field by which its newest record is chosen, if any.
@@ -231,20 +232,22 @@ fn duplicate_policy(
 }
 
 /// Sorts a pinned input again, for a restart. Gives what [`PinFindings::ordering`] held.
-pub(crate) fn sort_again(cx: &Context, files: Vec<InputFile>, plan: &ReadPlan) -> Result<Sorted> {
-    let ReadPlan { schema, parts, sequence, .. } = plan;
-    let (needs_stats, declared) = (vec![false; schema.readings.len()], Spelling::default());
+pub(crate) fn sort_again(cx: &Context, files: &[InputFile], plan: &ReadPlan) -> Result<Sorted> {
+    if plan.sequence == Sequence::Streamed {
+        return Ok(Sorted::default());
+    }
+    let fields = plan.schema.readings.len();
     let spec = ScanSpec {
-        schema,
-        parts,
-        needs_stats: &needs_stats,
-        blank_stats: &vec![ColumnStats::default(); needs_stats.len()],
-        declared: &declared,
-        sequence: *sequence,
+        schema: &plan.schema,
+        parts: &plan.parts,
+        needs_stats: &vec![false; fields],
+        blank_stats: &vec![ColumnStats::default(); fields],
+        declared: &Spelling::default(),
+        sequence: plan.sequence,
         must_ascend: false,
         ranking: plan.ranking(),
     };
-    let scan = scan::scan(cx, &files, &spec)?.expect("only a streamed pass gives up");
+    let mut scan = scan::scan(cx, files, &spec)?.expect("only a streamed pass gives up");
     let differs = |at: &usize| {
         scan.blocks.get(*at).map(|block| &block.digest)
             != plan.blocks.get(*at).map(|block| &block.digest)
@@ -253,61 +256,41 @@ pub(crate) fn sort_again(cx: &Context, files: Vec<InputFile>, plan: &ReadPlan) -
         let block = &plan.blocks[at.min(plan.blocks.len() - 1)];
         return Err(changed_while_read(&files[block.part].path, block.first_line));
     }
-    match sequence {
-        Sequence::Sorted => Ok(scan.sorted),
-        Sequence::Streamed | Sequence::StreamedWithRepeats => {
-            Ok(settle_repeats(cx, files, plan, scan)?.ordering)
-        }
+    if plan.sequence == Sequence::Sorted {
+        Ok(scan.sorted)
+    } else {
+        settle_repeats(cx, files, plan, &mut scan)
     }
 }
 
 /// Goes through the sorted records once, for the repeated keys and the keys in their final order.
+/// Adds those to `scan`, and gives [`PinFindings::ordering`].
 fn settle_repeats(
     cx: &Context,
-    files: Vec<InputFile>,
+    files: &[InputFile],
     plan: &ReadPlan,
-    mut scan: Scan,
-) -> Result<PinFindings> {
-    let paths: Vec<_> = files.iter().map(|file| file.path.clone()).collect();
+    scan: &mut Scan,
+) -> Result<Sorted> {
     let is_sorted = plan.sequence == Sequence::Sorted;
-    let mut records = ByKey::new(&scan.sorted, &paths, plan)?;
-    let (mut rejects, mut repeats) = (Rejects::new(&cx.work_dir), Sorter::new(&cx.work_dir));
+    let mut records = ByKey::new(&scan.sorted, files, plan)?;
+    let (mut rejects, mut repeats) = (Sorter::new(&cx.work_dir), Sorter::new(&cx.work_dir));
     let mut keys = BlockWriter::default();
-    let file_of = |block: &Block| if paths.len() > 1 { key::in_part(block.part) } else { 0 };
+    let file_of = |block: &Block| if files.len() > 1 { key::in_part(block.part) } else { 0 };
     let file_bits: Vec<_> = plan.blocks.iter().map(file_of).collect();
     while let Some(record) = records.next()? {
-        if is_sorted
-            && keys.push(record.key, record.line + file_bits[record.position.block as usize])
-        {
+        let (key, position, line) = (record.key, record.position, record.line);
+        if is_sorted && keys.push(key, line + file_bits[position.block as usize]) {
             cx.stop.check()?;
-            keys.take()?.iter().try_for_each(|block| key_spool::push(&mut scan.keys, block))?;
+            keys.take()?.iter().try_for_each(|block| push_keys(&mut scan.keys, block))?;
         }
         if let Some(repeat) = record.repeat.as_ref().filter(|_| !is_sorted) {
-            repeats.push(&record.position.to_bytes(), &[repeat.as_bytes()])?;
+            repeats.push(&position.to_bytes(), &[repeat.as_bytes()])?;
         }
         if let Some(Repeat::Rejected(reason)) = &record.repeat {
-            rejects.push(
-                record.position,
-                record.line,
-                record.key,
-                reason.clone(),
-                record.raw()?,
-            )?;
+            push_reject(&mut rejects, position, line, key, reason, record.raw()?)?;
         }
     }
-    keys.take()?.iter().try_for_each(|block| key_spool::push(&mut scan.keys, block))?;
-    let (repeated, count) = rejects.finish()?;
-    scan.rejects.absorb(repeated);
-    Ok(PinFindings {
-        files,
-        ordering: if is_sorted { scan.sorted } else { repeats.finish()? },
-        #[cfg(feature = "database")]
-        source_keys: None,
-        paths,
-        blocks: scan.blocks,
-        keys: Arc::new(scan.keys),
-        rejects: scan.rejects,
-        rejected: scan.rejected + count,
-        is_sorted,
-    })
+    keys.take()?.iter().try_for_each(|block| push_keys(&mut scan.keys, block))?;
+    scan.rejects.absorb(rejects.finish()?);
+    if is_sorted { Ok(scan.sorted.clone()) } else { repeats.finish() }
 }

@@ -38,14 +38,11 @@ impl Ranking {
 
     /// Replaces `rank` with that of the record. A value that cannot be read counts as NULL.
     pub(super) fn write(self, schema: &Schema, record: &Record<'_>, rank: &mut Vec<u8>) {
-        let (reading, text) = (
-            schema.readings[self.field].of_cell(record, self.field),
-            schema.text(record, self.field),
-        );
+        let reading = schema.readings[self.field].of_cell(record, self.field);
+        let text = schema.text(record, self.field);
         rank.clear();
-        if record.flaw().is_some()
-            || !reading.read_with(text, reading.plain(text), |cell| push_value(cell, rank))
-        {
+        let push = |cell: &Cell<'_>| push_value(cell, rank);
+        if record.flaw().is_some() || !reading.read_with(text, reading.plain(text), push) {
             rank.push(NULL);
         }
         rank.push(END);

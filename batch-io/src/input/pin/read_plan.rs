@@ -3,16 +3,13 @@
 use std::sync::Arc;
 
 use batch_core::{
-    Error, ExecutionContext, Result,
+    Error, Result,
     ledger::{LeftOut, Manifest},
 };
 use serde::{Deserialize, Serialize};
 
 use super::rank::Ranking;
-use crate::schema::Schema;
-use crate::{OnDuplicate, format::Layout};
-
-const NAME: &str = "records";
+use crate::{OnDuplicate, format::Layout, schema::Schema};
 
 /// In an input of up to this many records, each has a digest, so a refusal can name the changed one.
 pub(crate) const FEW_RECORDS: u64 = 10_000;
@@ -64,16 +61,12 @@ mod runs {
     pub(super) fn deserialize<'de, D: Deserializer<'de>>(
         from: D,
     ) -> Result<Vec<PartPlan>, D::Error> {
-        let parts = |Run { layout, positions, bytes }| {
-            let layout = Arc::new(layout);
-            let part = move |bytes| PartPlan {
-                layout: Arc::clone(&layout),
-                positions: positions.clone(),
-                bytes,
-            };
-            bytes.into_iter().map(part)
-        };
-        Ok(Vec::<Run>::deserialize(from)?.into_iter().flat_map(parts).collect())
+        let mut parts = Vec::new();
+        for Run { layout, positions, bytes } in Vec::deserialize(from)? {
+            let first = PartPlan { layout: Arc::new(layout), positions, bytes: 0 };
+            parts.extend(bytes.into_iter().map(|bytes| PartPlan { bytes, ..first.clone() }));
+        }
+        Ok(parts)
     }
 }
 
@@ -138,8 +131,11 @@ pub(crate) fn record_digest(raw: &str) -> String {
 }
 
 impl ReadPlan {
+    /// The name under which a manifest's detail keeps it.
+    pub(super) const STORED_AS: &str = "records";
+
     pub(crate) fn of(manifest: &Manifest) -> Result<Self> {
-        manifest.detail.get(NAME)?.ok_or_else(|| {
+        manifest.detail.get(Self::STORED_AS)?.ok_or_else(|| {
             Error::invalid(format!("{} was pinned by another kind of source", manifest.source))
         })
     }
@@ -156,10 +152,5 @@ impl ReadPlan {
             self.parts[block.part].layout.left_out(block.part, has_lead, ending)
         };
         last_blocks.flat_map(of_part).collect()
-    }
-
-    pub(super) fn stored(&self) -> Result<ExecutionContext> {
-        let mut context = ExecutionContext::default();
-        context.put(NAME, self).map(|()| context)
     }
 }

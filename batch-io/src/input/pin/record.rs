@@ -27,11 +27,8 @@ impl Record<'_> {
             _ => {
                 // A separator at the end of a line, or of the header alone, makes no field.
                 let lacks_only_nameless = names.iter().skip(found).all(String::is_empty);
-                let adds_only_blanks = self
-                    .tokens
-                    .texts(self.raw)
-                    .skip(names.len())
-                    .all(|text| text.trim().is_empty());
+                let mut added = self.tokens.texts(self.raw).skip(names.len());
+                let adds_only_blanks = added.all(|text| text.trim().is_empty());
                 let plural = if found == 1 { "" } else { "s" };
                 (!lacks_only_nameless || !adds_only_blanks)
                     .then(|| format!("it has {found} field{plural}, not {}", names.len()))

@@ -1,13 +1,15 @@
 //! Records in order of key, and what becomes of those that share one.
 
-use batch_core::{Error, Result};
+use batch_core::Result;
 
 use super::{
     rank::Ranking,
     read_plan::{Block, Position, ReadPlan},
+    spooled::damaged,
 };
 use crate::{
     OnDuplicate,
+    format::InputFile,
     spill::{Merge, Sorted, Sorter},
 };
 
@@ -68,10 +70,6 @@ impl<'a> SortedRecord<'a> {
     }
 }
 
-fn damaged() -> Error {
-    Error::failed("a temporary file is damaged")
-}
-
 #[derive(Default)]
 struct Entry {
     key: Vec<u8>,
@@ -79,6 +77,7 @@ struct Entry {
 }
 
 /// A cursor on sorted records that looks one ahead.
+#[derive(Default)]
 pub(crate) struct ByKey {
     merge: Merge,
     policy: OnDuplicate,
@@ -95,23 +94,13 @@ pub(crate) struct ByKey {
 }
 
 impl ByKey {
-    pub(crate) fn new(sorted: &Sorted, paths: &[String], plan: &ReadPlan) -> Result<Self> {
+    pub(crate) fn new(sorted: &Sorted, files: &[InputFile], plan: &ReadPlan) -> Result<Self> {
         let file = |block: &Block| {
-            if paths.len() > 1 { format!(" of {}", paths[block.part]) } else { String::new() }
+            if files.len() > 1 { format!(" of {}", files[block.part].path) } else { String::new() }
         };
-        let (files, current, ahead) =
-            (plan.blocks.iter().map(file).collect(), Entry::default(), Entry::default());
-        let mut cursor = Self {
-            merge: sorted.merge()?,
-            policy: plan.on_duplicate,
-            ranking: plan.ranking(),
-            last_rank: Vec::new(),
-            files,
-            current,
-            ahead,
-            has_ahead: false,
-            first: None,
-        };
+        let files = plan.blocks.iter().map(file).collect();
+        let (merge, policy, ranking) = (sorted.merge()?, plan.on_duplicate, plan.ranking());
+        let mut cursor = Self { merge, policy, ranking, files, ..Self::default() };
         cursor.look_ahead()?;
         Ok(cursor)
     }

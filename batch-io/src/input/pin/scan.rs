@@ -2,7 +2,10 @@
 
 use std::{
     collections::BTreeMap,
+    num::NonZero,
+    panic::resume_unwind,
     sync::{Mutex, MutexGuard, PoisonError},
+    thread,
 };
 
 use batch_core::{Context, Error, Result, connector::Notice};
@@ -10,9 +13,8 @@ use batch_core::{Context, Error, Result, connector::Notice};
 use super::{
     examine::{Examined, Examiner, ScanSpec},
     framer::Framer,
-    key_spool,
     read_plan::{Block, FEW_RECORDS, Sequence},
-    workers,
+    spooled::push_keys,
 };
 use crate::{
     format::{InputFile, RejectedRows},
@@ -21,7 +23,14 @@ use crate::{
     storage::FileDigest,
 };
 
+/// Reading and hashing take one thread's time in four, so more would only wait, and hold memory.
+const MOST_THREADS: usize = 4;
+/// A thread is worth starting for so many bytes, or for so many files.
+const BYTES_EACH: u64 = 1 << 20;
+const FILES_EACH: usize = 16;
+
 /// What a pass found.
+#[derive(Default)]
 pub(super) struct Scan {
     pub(super) blocks: Vec<Block>,
     pub(super) digests: Vec<FileDigest>,
@@ -34,7 +43,6 @@ pub(super) struct Scan {
     /// Every record by key, unless they are streamed.
     pub(super) sorted: Sorted,
     pub(super) rejects: Sorted,
-    pub(super) rejected: u64,
 }
 
 /// Why a pass ended early.
@@ -44,6 +52,7 @@ enum Halt {
 }
 
 /// Takes the blocks' results in order, whatever order they come in.
+#[derive(Default)]
 struct Collector {
     scan: Scan,
     waiting: BTreeMap<u32, Result<Examined>>,
@@ -79,7 +88,7 @@ pub(super) fn scan(cx: &Context, files: &[InputFile], spec: &ScanSpec<'_>) -> Re
             cx.stop.check()?;
             let (index, frame) = {
                 let mut framer = lock(&framer);
-                (framer.next_index(), framer.next(&mut bytes))
+                (framer.next_index, framer.next(&mut bytes))
             };
             let Some(frame) = frame.transpose() else { break };
             let examined = frame.and_then(|frame| {
@@ -96,15 +105,13 @@ pub(super) fn scan(cx: &Context, files: &[InputFile], spec: &ScanSpec<'_>) -> Re
             digest_each = collector.scan.records <= FEW_RECORDS;
             cx.notify(Notice::Pinning { done: collector.bytes.min(total), total: Some(total) });
         }
-        let (sorted, (rejects, rejected)) =
-            (examiner.records.finish()?, examiner.rejects.finish()?);
+        let (sorted, rejects) = (examiner.records.finish()?, examiner.rejects.finish()?);
         let scan = &mut lock(&collector).scan;
         scan.sorted.absorb(sorted);
         scan.rejects.absorb(rejects);
-        scan.rejected += rejected;
         Ok(())
     };
-    let ends = workers::side_by_side(std::iter::repeat_n(work, workers::count(files)));
+    let ends = side_by_side(std::iter::repeat_n(work, thread_count(files)));
     ends.into_iter().collect::<Result<()>>()?;
     let Collector { scan, halt, .. } =
         collector.into_inner().unwrap_or_else(PoisonError::into_inner);
@@ -115,6 +122,27 @@ pub(super) fn scan(cx: &Context, files: &[InputFile], spec: &ScanSpec<'_>) -> Re
     }
 }
 
+/// How many threads pin these files: at most one more than the cores, since one always waits to read.
+pub(super) fn thread_count(files: &[InputFile]) -> usize {
+    let bytes = files.iter().map(InputFile::length).sum::<u64>();
+    let more = ((bytes / BYTES_EACH) as usize + files.len() / FILES_EACH).min(MOST_THREADS - 1);
+    let cores = || thread::available_parallelism().map_or(1, NonZero::get);
+    1 + if more > 1 { more.min(cores()) } else { more }
+}
+
+/// Does the first of the tasks on this thread, and each other on one of its own.
+pub(super) fn side_by_side<T: Send>(
+    mut tasks: impl Iterator<Item = impl FnOnce() -> T + Send>,
+) -> Vec<T> {
+    thread::scope(|scope| {
+        let first = tasks.next();
+        let others: Vec<_> = tasks.map(|task| scope.spawn(task)).collect();
+        let joined =
+            others.into_iter().map(|it| it.join().unwrap_or_else(|panic| resume_unwind(panic)));
+        first.map(|task| task()).into_iter().chain(joined).collect()
+    })
+}
+
 fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
@@ -122,27 +150,13 @@ fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
 impl Collector {
     fn new(cx: &Context, spec: &ScanSpec<'_>) -> Self {
         let scan = Scan {
-            blocks: Vec::new(),
-            digests: Vec::new(),
             field_stats: vec![ColumnStats::default(); spec.needs_stats.len()],
-            records: 0,
-            blank_rows: 0,
             set_aside: vec![RejectedRows::default(); spec.parts.len()],
             keys: Spool::new(&cx.work_dir),
-            sorted: Sorted::default(),
-            rejects: Sorted::default(),
-            rejected: 0,
+            ..Scan::default()
         };
         let must_ascend = spec.sequence == Sequence::Streamed && spec.must_ascend;
-        Self {
-            scan,
-            waiting: BTreeMap::new(),
-            must_ascend,
-            last_key: Vec::new(),
-            is_after_blank: false,
-            bytes: 0,
-            halt: None,
-        }
+        Self { scan, must_ascend, ..Self::default() }
     }
 
     fn add(&mut self, index: u32, examined: Result<Examined>) {
@@ -165,14 +179,12 @@ impl Collector {
         }
         for mut keys in examined.keys {
             keys.first += self.scan.records;
-            key_spool::push(&mut self.scan.keys, &keys).map_err(Halt::Failed)?;
+            push_keys(&mut self.scan.keys, &keys).map_err(Halt::Failed)?;
             self.last_key = keys.high;
         }
-        self.scan
-            .field_stats
-            .iter_mut()
-            .zip(examined.field_stats)
-            .for_each(|(all, more)| all.absorb(more));
+        for (all, more) in self.scan.field_stats.iter_mut().zip(examined.field_stats) {
+            all.absorb(more);
+        }
         self.scan.records += u64::from(examined.block.records);
         self.scan.set_aside[examined.block.part].absorb(examined.set_aside);
         self.scan.blank_rows += examined.blank_rows;

@@ -17,6 +17,7 @@ impl ColumnStats {
         let held = |kind| self.count(|class| holds(kind, class, spelling));
         let fractions = self.numbers(|n| magnitude(n, spelling.marks) != Some(Magnitude::Whole));
         let numbers = self.numbers(|_| true);
+        let date_times = self.count(|class| matches!(class, Class::DateTime { .. }));
         let number =
             if numbers > 0 && fractions == 0 { ColumnType::INTEGER } else { ColumnType::DECIMAL };
         let moments = [ColumnType::INSTANT, ColumnType::TIMESTAMP, ColumnType::Date];
@@ -27,11 +28,7 @@ impl ColumnStats {
             Use::Spelling if is_plainly_whole => ColumnType::INTEGER,
             Use::Text | Use::Spelling => ColumnType::TEXT,
             Use::Boolean => ColumnType::Boolean,
-            Use::NumberOrDateTime
-                if self.count(|class| matches!(class, Class::DateTime { .. })) > numbers =>
-            {
-                moment
-            }
+            Use::NumberOrDateTime if date_times > numbers => moment,
             Use::Number | Use::NumberOrDateTime => number,
             Use::DateTime => moment,
         }
@@ -76,24 +73,17 @@ impl ColumnStats {
         let Some(first) = self.tallies.iter().find(|tally| !holds(kind, tally.class)) else {
             return (if all > 0 { kind } else { ColumnType::TEXT }, None);
         };
-        let (example, line) = (&first.example, first.line);
+        let cell = format!("{} on line {}", first.example, first.line);
+        let needs_order =
+            |class| matches!(class, Class::DateTime { orders, .. } if orders != Orders::Fixed);
         let note = if self.numbers(|n| !n.is_code && !n.has_odd_sign) == all {
-            Some(format!(
-                "{example} on line {line} is ambiguous without {} or {}",
-                Setting::DecimalMark,
-                Setting::ThousandsMark
-            ))
-        } else if self.count(
-            |class| matches!(class, Class::DateTime { orders, .. } if orders != Orders::Fixed),
-        ) == all
-        {
-            Some(format!("{example} on line {line} is ambiguous without {}", Setting::DateFormat))
+            let (decimal, thousands) = (Setting::DecimalMark, Setting::ThousandsMark);
+            Some(format!("{cell} is ambiguous without {decimal} or {thousands}"))
+        } else if self.count(needs_order) == all {
+            Some(format!("{cell} is ambiguous without {}", Setting::DateFormat))
         } else {
-            (odd * 4 <= all + 1).then(|| {
-                format!(
-                    "{odd} of {all} values would not fit {kind}, such as {example} on line {line}"
-                )
-            })
+            (odd * 4 <= all + 1)
+                .then(|| format!("{odd} of {all} values would not fit {kind}, such as {cell}"))
         };
         (ColumnType::TEXT, note)
     }
@@ -128,15 +118,12 @@ fn holds(kind: ColumnType, class: Class, spelling: &Spelling) -> bool {
     match class {
         Class::Text => false,
         Class::Truth | Class::Answer { .. } => kind == ColumnType::Boolean,
-        Class::Number(number) => {
-            match magnitude(number, spelling.marks).filter(|_| !number.is_code) {
-                Some(Magnitude::Whole) => {
-                    kind == ColumnType::INTEGER || kind == ColumnType::DECIMAL
-                }
-                Some(Magnitude::Fraction) => kind == ColumnType::DECIMAL,
-                None => false,
-            }
-        }
+        Class::Number(Number { is_code: true, .. }) => false,
+        Class::Number(number) => match magnitude(number, spelling.marks) {
+            Some(Magnitude::Whole) => kind == ColumnType::INTEGER || kind == ColumnType::DECIMAL,
+            Some(Magnitude::Fraction) => kind == ColumnType::DECIMAL,
+            None => false,
+        },
         Class::DateTime { orders, precision } => {
             let is_read = match orders {
                 Orders::Fixed => true,

@@ -18,7 +18,8 @@ const ENOUGH_TEXT: u64 = 200;
 #[derive(Debug, Clone, Default)]
 pub(crate) struct ColumnStats {
     tallies: Vec<Tally>,
-    digits: u16,
+    /// An upper bound on the significant digits of its numbers.
+    pub(crate) digits: u16,
     /// Whether any cell is more than digits with a fraction of zeros.
     has_fractions: bool,
     /// The lengths of the shortest and the longest cell that needed a close look.
@@ -166,11 +167,6 @@ impl ColumnStats {
     /// Whether its cells are all like `7` or `7.0`.
     pub(crate) fn is_whole(&self) -> bool {
         !self.has_fractions
-    }
-
-    /// An upper bound on the significant digits of its numbers.
-    pub(crate) fn digits(&self) -> u16 {
-        self.digits
     }
 
     fn count(&self, matches: impl Fn(Class) -> bool) -> u64 {

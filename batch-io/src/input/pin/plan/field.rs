@@ -49,32 +49,28 @@ impl PlannedField {
         is_key: bool,
     ) -> Option<ColumnType> {
         let old = self.column.as_ref().filter(|_| self.may_widen())?.kind;
+        let is_number = matches!(old, ColumnType::Decimal { .. } | ColumnType::Float { .. });
+        let family = if is_number { ColumnType::DECIMAL } else { old };
         let new = match self.given {
             Some(given) => with_digits(given, stats),
-            None => {
-                let is_number =
-                    matches!(old, ColumnType::Decimal { .. } | ColumnType::Float { .. });
-                let family = if is_number { ColumnType::DECIMAL } else { old };
-                let inferred = Self::inferred(stats.infer(spelling).0, stats, spelling, is_key);
-                match inferred {
-                    ColumnType::DECIMAL | ColumnType::FLOAT if has_numbers(old) => {
-                        with_digits(ColumnType::DECIMAL, stats)
-                    }
-                    _ if stats.is_held_by(family, spelling) => return None,
-                    ColumnType::Timestamp { .. } | ColumnType::Instant { .. }
-                        if old == ColumnType::Date =>
-                    {
-                        ColumnType::TIMESTAMP
-                    }
-                    // A key such as 7.0 is whole.
-                    ColumnType::INTEGER if has_numbers(old) => return None,
-                    // As text, the keys 1.0 and 13/02/2027 would no longer find their rows.
-                    _ if is_key && !(has_numbers(old) && stats.spells_numbers_as_stored()) => {
-                        return None;
-                    }
-                    _ => ColumnType::TEXT,
+            None => match Self::inferred(stats.infer(spelling).0, stats, spelling, is_key) {
+                ColumnType::DECIMAL | ColumnType::FLOAT if has_numbers(old) => {
+                    with_digits(ColumnType::DECIMAL, stats)
                 }
-            }
+                _ if stats.is_held_by(family, spelling) => return None,
+                ColumnType::Timestamp { .. } | ColumnType::Instant { .. }
+                    if old == ColumnType::Date =>
+                {
+                    ColumnType::TIMESTAMP
+                }
+                // A key such as 7.0 is whole.
+                ColumnType::INTEGER if has_numbers(old) => return None,
+                // As text, the keys 1.0 and 13/02/2027 would no longer find their rows.
+                _ if is_key && !(has_numbers(old) && stats.spells_numbers_as_stored()) => {
+                    return None;
+                }
+                _ => ColumnType::TEXT,
+            },
         };
         old.widens_to(new).then_some(new)
     }
@@ -90,7 +86,7 @@ impl PlannedField {
             ColumnType::DECIMAL if is_key && stats.is_whole() => ColumnType::INTEGER,
             // Sections 1.1 and 1.10 are two keys.
             ColumnType::DECIMAL if is_key => ColumnType::TEXT,
-            ColumnType::DECIMAL if spelling.is_binary && stats.digits() > 15 => ColumnType::FLOAT,
+            ColumnType::DECIMAL if spelling.is_binary && stats.digits > 15 => ColumnType::FLOAT,
             other => other,
         }
     }
@@ -116,11 +112,8 @@ impl PlannedField {
             let inferred = self.native.kind().unwrap_or(inferred);
             notes.extend(doubt.map(|doubt| format!("{} stays text: {doubt}", self.name)));
             if spelling.format.is_some() && is_date_time(inferred) && stats.is_whole() {
-                notes.push(format!(
-                    "the numbers in {} are read by {}",
-                    self.name,
-                    Setting::DateFormat
-                ));
+                let (name, setting) = (&self.name, Setting::DateFormat);
+                notes.push(format!("the numbers in {name} are read by {setting}"));
             }
             let kind = Self::inferred(inferred, stats, spelling, is_key);
             if kind == ColumnType::TEXT && inferred == ColumnType::DECIMAL {
@@ -136,7 +129,7 @@ impl PlannedField {
 fn with_digits(kind: ColumnType, stats: &ColumnStats) -> ColumnType {
     match kind {
         ColumnType::Decimal { bounds, significant: None } => {
-            ColumnType::Decimal { bounds, significant: Some(stats.digits().max(15)) }
+            ColumnType::Decimal { bounds, significant: Some(stats.digits.max(15)) }
         }
         _ => kind,
     }

@@ -13,7 +13,7 @@ use field::{PlannedField, has_numbers, has_spellings};
 use naming::{as_last_time, distinct_names, positions};
 pub(crate) use profile::FieldProfile;
 
-use super::{read_plan::PartPlan, workers};
+use super::{read_plan::PartPlan, scan};
 use crate::{
     ReadOptions,
     format::{DiscoveryDepth, Header, InputFile, Layout, MAX_FIELDS, Native, UnknownField},
@@ -26,7 +26,7 @@ pub(super) struct FieldPlanner {
     fields: Vec<PlannedField>,
     key: Vec<usize>,
     /// Whether the key is only the source's primary key, which nobody asked for.
-    is_key_implied: bool,
+    pub(super) is_key_implied: bool,
     nulls: Vec<String>,
     pub(super) declared: Spelling,
     pub(super) parts: Vec<PartPlan>,
@@ -46,47 +46,36 @@ impl FieldPlanner {
             Layout::detect(file, options.request(requirements), depth)
                 .map_err(|error| error.at(&file.path))
         };
-        let shares = files.chunks(files.len().div_ceil(workers::count(files)).max(1));
+        let shares = files.chunks(files.len().div_ceil(scan::thread_count(files)).max(1));
         let tasks = shares.map(|share| || share.iter().map(detect).collect::<Result<Vec<_>>>());
-        let layouts = workers::side_by_side(tasks).into_iter().collect::<Result<Vec<_>>>()?;
+        let layouts = scan::side_by_side(tasks).into_iter().collect::<Result<Vec<_>>>()?;
         let layouts: Vec<_> = layouts.into_iter().flatten().collect();
         let first =
             layouts.first().ok_or_else(|| Error::invalid("an input needs at least one file"))?;
         if first.names.len() > MAX_FIELDS {
-            return Err(
-                Error::failed(format!("it has more than {MAX_FIELDS} fields")).at(&files[0].path)
-            );
+            let message = format!("it has more than {MAX_FIELDS} fields");
+            return Err(Error::failed(message).at(&files[0].path));
         }
         let own_names = distinct_names(&first.names, requirements);
         let distinct = as_last_time(&own_names, &requirements.columns)?;
-        let mut fields: Vec<_> =
-            (names::pair(&distinct, &requirements.columns)?.into_iter().enumerate())
-                .map(|(at, column)| PlannedField {
-                    name: distinct[at].clone(),
-                    own_name: own_names[at].clone(),
-                    header: first.names[at].clone(),
-                    // Text is read as its column's type, in whatever spelling the options give.
-                    given: first
-                        .kinds
-                        .get(at)
-                        .copied()
-                        .filter(|kind| *kind != ColumnType::TEXT || column.is_none()),
-                    is_declared: false,
-                    native: Native {
-                        values: first.kinds.get(at).is_some_and(|kind| has_spellings(*kind)),
-                        ..Native::default()
-                    },
-                    column: column.map(|column| requirements.columns[column].clone()),
-                    used: Use::of(&requirements.uses, |name| {
-                        names::loose(name) == names::loose(&distinct[at])
-                    }),
-                    precedent: precedent
-                        .and_then(|schema| {
-                            schema.readings.iter().find(|reading| reading.name == distinct[at])
-                        })
-                        .map(|reading| reading.spelling.clone()),
-                })
-                .collect();
+        let plan_field = |(at, column): (usize, Option<usize>)| {
+            let (name, kind) = (&distinct[at], first.kinds.get(at).copied());
+            let earlier = precedent.and_then(|it| it.readings.iter().find(|it| it.name == *name));
+            PlannedField {
+                name: name.clone(),
+                own_name: own_names[at].clone(),
+                header: first.names[at].clone(),
+                // Text is read as its column's type, in whatever spelling the options give.
+                given: kind.filter(|kind| *kind != ColumnType::TEXT || column.is_none()),
+                is_declared: false,
+                native: Native { values: kind.is_some_and(has_spellings), ..Native::default() },
+                column: column.map(|column| requirements.columns[column].clone()),
+                used: Use::of(&requirements.uses, |used| names::same(used, name)),
+                precedent: earlier.map(|reading| reading.spelling.clone()),
+            }
+        };
+        let columns = names::pair(&distinct, &requirements.columns)?;
+        let mut fields: Vec<_> = columns.into_iter().enumerate().map(plan_field).collect();
         let may_lack_header = options.file.header == Header::Detect
             && first.format().registration().has_header_row
             && first.kinds.is_empty()
@@ -137,15 +126,8 @@ impl FieldPlanner {
                 parts.iter().filter_map(|part| part.layout.natives.get(part.positions[at]));
             natives.for_each(|native| field.native.absorb(*native));
         }
-        Ok(Self {
-            fields,
-            key,
-            is_key_implied,
-            nulls: options.spelling.null.clone(),
-            declared,
-            parts,
-            notes,
-        })
+        let nulls = options.spelling.null.clone();
+        Ok(Self { fields, key, is_key_implied, nulls, declared, parts, notes })
     }
 
     /// The fields whose type or spelling depends on their values.
@@ -171,10 +153,6 @@ impl FieldPlanner {
         self.fields.iter().map(blank).collect()
     }
 
-    pub(super) fn may_repeat_keys(&self) -> bool {
-        !self.is_key_implied
-    }
-
     fn is_exact(&self) -> bool {
         !self.parts[0].layout.kinds.is_empty()
     }
@@ -187,79 +165,57 @@ impl FieldPlanner {
         let is_binary =
             self.parts.iter().all(|part| part.layout.format().registration().has_binary_numbers);
         let mut notes = self.notes.clone();
-        let readings =
-            self.fields.iter().zip(field_stats).enumerate().map(|(at, (field, stats))| {
-                let is_key = self.key.contains(&at) && !self.is_key_implied;
-                let declared =
-                    field.precedent.clone().filter(|_| self.declared == Spelling::default());
-                let locale = if field.native.has_only_values() { Locale::Points } else { locale };
-                let mut spelling =
-                    stats.spelling(declared.as_ref().unwrap_or(&self.declared), locale);
-                spelling.marks.take_if(|marks| {
-                    field.native.has_only_values() && marks.decimal == DecimalMark::Comma
-                });
-                spelling.is_binary = is_binary && field.native.has_only_values();
-                let widened = field.widened(stats, &spelling, is_key);
-                let kind =
-                    widened.unwrap_or_else(|| field.kind(stats, &spelling, is_key, &mut notes));
-                // A format's own number `1e5` is no code.
-                spelling.refuses_codes = field.has_inferred_column()
-                    && kind != ColumnType::TEXT
-                    && !field.native.has_only_values();
-                if field.name != field.own_name {
-                    let (own, column) = (quoted(&field.own_name), &field.name);
-                    notes.push(format!("field {own} goes to column {column}, as it did last time"));
-                } else if field.name != field.header
-                    && !(field.header.is_empty() && stats.is_empty())
-                {
-                    notes.push(format!(
-                        "field {} ({}) is called {}",
-                        at + 1,
-                        quoted(&field.header),
-                        field.name
-                    ));
-                }
-                let need = match &field.column {
-                    _ if is_key && !self.is_exact() => Need::Key,
-                    column if is_key || column.as_ref().is_some_and(|column| !column.nullable) => {
-                        Need::Value
-                    }
-                    _ => Need::Nothing,
-                };
-                let column = field.column.as_ref();
-                let reading = Reading {
-                    of_values: None,
-                    name: field.name.clone(),
-                    kind,
-                    is_checked: is_key
-                        || field.used.is_some()
-                        || spelling.zone.is_some()
-                        || column.is_some()
-                        || (field.given.is_some()
-                            && field.given != self.parts[0].layout.kinds.get(at).copied()),
-                    spelling,
-                    column: column.map(|column| column.kind).filter(|column| {
-                        widened.is_none() && ![kind, ColumnType::Any].contains(column)
-                    }),
-                    need,
-                    fold: column.map(|column| column.fold).unwrap_or_default(),
-                };
-                let of_values = (field.native.values && field.native.text).then(|| {
-                    let spelling = Spelling {
-                        marks: None,
-                        is_binary,
-                        refuses_codes: false,
-                        ..reading.spelling.clone()
-                    };
-                    Box::new(Reading { spelling, ..reading.clone() })
-                });
-                Reading { of_values, ..reading }
-            });
-        let schema = Schema {
-            readings: readings.collect(),
-            key: self.key.clone(),
-            nulls: self.nulls.clone(),
-        };
+        let mut readings = Vec::new();
+        for (at, (field, stats)) in self.fields.iter().zip(field_stats).enumerate() {
+            let is_key = self.key.contains(&at) && !self.is_key_implied;
+            let (column, has_only_values) = (field.column.as_ref(), field.native.has_only_values());
+            let earlier = field.precedent.as_ref().filter(|_| self.declared == Spelling::default());
+            let locale = if has_only_values { Locale::Points } else { locale };
+            let mut spelling = stats.spelling(earlier.unwrap_or(&self.declared), locale);
+            spelling.marks.take_if(|marks| has_only_values && marks.decimal == DecimalMark::Comma);
+            spelling.is_binary = is_binary && has_only_values;
+            let widened = field.widened(stats, &spelling, is_key);
+            let kind = widened.unwrap_or_else(|| field.kind(stats, &spelling, is_key, &mut notes));
+            // A format's own number `1e5` is no code.
+            spelling.refuses_codes =
+                field.has_inferred_column() && kind != ColumnType::TEXT && !has_only_values;
+            let PlannedField { name, own_name, header, .. } = field;
+            if name != own_name {
+                let own = quoted(own_name);
+                notes.push(format!("field {own} goes to column {name}, as it did last time"));
+            } else if name != header && !(header.is_empty() && stats.is_empty()) {
+                notes.push(format!("field {} ({}) is called {name}", at + 1, quoted(header)));
+            }
+            let need = match column {
+                _ if is_key && !self.is_exact() => Need::Key,
+                column if is_key || column.is_some_and(|column| !column.nullable) => Need::Value,
+                _ => Need::Nothing,
+            };
+            let mut reading = Reading {
+                of_values: None,
+                name: name.clone(),
+                kind,
+                is_checked: is_key
+                    || field.used.is_some()
+                    || spelling.zone.is_some()
+                    || column.is_some()
+                    || (field.given.is_some()
+                        && field.given != self.parts[0].layout.kinds.get(at).copied()),
+                spelling,
+                column: column.map(|column| column.kind).filter(|column| {
+                    widened.is_none() && ![kind, ColumnType::Any].contains(column)
+                }),
+                need,
+                fold: column.map(|column| column.fold).unwrap_or_default(),
+            };
+            if field.native.values && field.native.text {
+                let of_text = reading.spelling.clone();
+                let spelling = Spelling { marks: None, is_binary, refuses_codes: false, ..of_text };
+                reading.of_values = Some(Box::new(Reading { spelling, ..reading.clone() }));
+            }
+            readings.push(reading);
+        }
+        let schema = Schema { readings, key: self.key.clone(), nulls: self.nulls.clone() };
         notes.extend(spelling_notes(&schema, &self.declared));
         (schema, notes)
     }

@@ -42,10 +42,8 @@ pub(super) fn distinct_names(headers: &[String], requirements: &Requirements) ->
 pub(super) fn as_last_time(fields: &[String], columns: &[Column]) -> Result<Vec<String>> {
     let mut renamed = fields.to_vec();
     let last_field = |column: &Column| column.profile.field.as_deref().map(names::loose);
-    if columns
-        .iter()
-        .all(|column| column.profile.field.as_ref().is_none_or(|it| *it == column.name))
-    {
+    let kept_name = |column: &Column| column.profile.field.iter().all(|it| *it == column.name);
+    if columns.iter().all(kept_name) {
         return Ok(renamed);
     }
     let pairs = names::pair(fields, columns)?;
