@@ -57,6 +57,8 @@ mod unpack;
 mod writer;
 pub(crate) mod xlsx;
 mod xml;
+#[cfg(feature = "compression")]
+mod zip;
 
 use batch_core::Error;
 pub use csv::{CsvOptions, Quotes};

@@ -58,7 +58,7 @@ impl Packing {
             [0x1f, 0x8b, ..] => Method::Gzip,
             [0x28, 0xb5, 0x2f, 0xfd] | [0x50..=0x5f, 0x2a, 0x4d, 0x18] => Method::Zstd,
             #[cfg(feature = "compression")]
-            [b'P', b'K', 3, 4] | [b'P', b'K', 5, 6] => return super::unpack::member(file, member),
+            [b'P', b'K', 3, 4] | [b'P', b'K', 5, 6] => return super::zip::member(file, member),
             _ => return Ok(None),
         };
         if member.is_some() {

@@ -1,22 +1,8 @@
-//! A file's footer: its schema, and what Arrow and pandas say where Parquet's own types cannot.
-
-use std::{fs::File, sync::Arc};
+//! What Arrow and pandas say of a file's columns, where Parquet's own types cannot.
 
 use arrow_schema::{DataType, TimeUnit};
 use base64::{Engine, engine::general_purpose::STANDARD};
-use parquet::{
-    arrow::{
-        ArrowBinaryType,
-        arrow_reader::{ArrowReaderMetadata, ArrowReaderOptions},
-    },
-    basic::Type as Physical,
-    errors::Result,
-    file::metadata::{
-        FileMetaData, ParquetMetaData, ParquetMetaDataOptions, ParquetMetaDataReader,
-        ParquetStatisticsPolicy,
-    },
-    schema::types::{SchemaDescriptor, Type, TypePtr},
-};
+use parquet::file::metadata::FileMetaData;
 use serde_json::Value;
 
 use super::meaning::Meaning;
@@ -78,45 +64,4 @@ pub(super) fn pandas_notes(metadata: &FileMetaData, fields: &[String]) -> Vec<St
         ))
     });
     periods.chain(ranges).collect()
-}
-
-/// Reads the footer of a file whose own schema is `schema` again, so that the library's Arrow reader
-/// assembles lists, maps and structs, but converts no values.
-///
-/// Its conversions drop the months of an interval, and wrap an INT96 timestamp such as 9999-12-31
-/// round to 1816. So it is given a schema whose leaves have only their physical types.
-pub(super) fn physical_only(file: &File, schema: &SchemaDescriptor) -> Result<ArrowReaderMetadata> {
-    let schema = Arc::new(SchemaDescriptor::new(physical(&schema.root_schema_ptr())?));
-    let options = ParquetMetaDataOptions::new()
-        .with_schema(Arc::clone(&schema))
-        .with_column_stats_policy(ParquetStatisticsPolicy::SkipAll);
-    let footer = ParquetMetaDataReader::new().with_metadata_options(Some(options));
-    let groups = footer.parse_and_finish(file)?.into_builder().take_row_groups();
-    // Some old writers put 0 for the file's rows, and the reader would then read none.
-    let whole = FileMetaData::new(1, i64::MAX, None, None, schema, None);
-    // A view does not copy a long value of a dictionary for each row that has it.
-    let options =
-        ArrowReaderOptions::new().with_arrow_binary_type(Some(ArrowBinaryType::BinaryView));
-    ArrowReaderMetadata::try_new(Arc::new(ParquetMetaData::new(whole, groups)), options)
-}
-
-fn physical(field: &TypePtr) -> Result<TypePtr> {
-    let info = field.get_basic_info();
-    let leaf = |kind, length| {
-        let leaf = Type::primitive_type_builder(field.name(), kind);
-        leaf.with_length(length).with_repetition(info.repetition()).build()
-    };
-    Ok(Arc::new(match &**field {
-        // Both are stored as the same twelve bytes.
-        Type::PrimitiveType { physical_type: Physical::INT96, .. } => {
-            leaf(Physical::FIXED_LEN_BYTE_ARRAY, 12)?
-        }
-        Type::PrimitiveType { physical_type, type_length, .. } => {
-            leaf(*physical_type, *type_length)?
-        }
-        Type::GroupType { fields, .. } => Type::GroupType {
-            basic_info: info.clone(),
-            fields: fields.iter().map(physical).collect::<Result<_>>()?,
-        },
-    }))
 }

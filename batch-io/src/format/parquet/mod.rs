@@ -4,6 +4,7 @@ mod column;
 mod meaning;
 mod metadata;
 mod nested;
+mod physical;
 mod read;
 mod write;
 

@@ -16,7 +16,7 @@ use parquet::{
     file::metadata::{FileMetaData, ParquetMetaDataReader},
 };
 
-use super::{WRITER, column::Column, meaning::Meaning, metadata, nested};
+use super::{WRITER, column::Column, meaning::Meaning, metadata, nested, physical};
 use crate::{
     format::{MAX_FIELDS, RecordBuffer, packing, relay::relay},
     schema::names,
@@ -56,7 +56,7 @@ pub(super) fn read(cx: &Context, file: File, chosen: &[String]) -> Result<Record
     let about_file = footer.file_metadata().clone();
     drop(footer);
     let mut fields = fields(&about_file, chosen)?;
-    let physical = metadata::physical_only(&file, about_file.schema_descr()).map_err(damaged)?;
+    let physical = physical::metadata(&file, about_file.schema_descr()).map_err(damaged)?;
     loop {
         let typed = fields.iter().map(|field| Field {
             name: field.name.clone(),

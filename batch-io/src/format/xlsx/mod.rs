@@ -1,6 +1,8 @@
 //! Excel workbooks.
 
 #[cfg(feature = "xlsx")]
+mod choose;
+#[cfg(feature = "xlsx")]
 mod numbers;
 #[cfg(feature = "xlsx")]
 mod read;

@@ -7,6 +7,7 @@ use calamine::DataRef;
 use chrono::NaiveDate;
 
 use super::{
+    choose,
     numbers::{NumberFormats, epoch, moment_of},
     record_range,
     sheet::{ROWS, Sheet, each_cell},
@@ -86,8 +87,8 @@ struct Rows {
 pub(in crate::format) fn render(task: &RenderTask<'_>, file: File) -> Result<Rendering> {
     let (mut workbook, results) = workbook::open(file)?;
     let (name, notes) = match &task.request.options.xlsx.sheet {
-        Some(wanted) => (workbook::named_sheet(&workbook, wanted)?, Vec::new()),
-        None => workbook::first_sheet(&mut workbook, task.request)?,
+        Some(wanted) => (choose::named_sheet(&workbook, wanted)?, Vec::new()),
+        None => choose::first_sheet(&mut workbook, task.request)?,
     };
     let epoch = epoch(workbook.has_1904_epoch(), results);
     let mut formats = NumberFormats::of(&mut workbook, &name, task)?;
