@@ -26,10 +26,8 @@ const FLOAT_HOLDS: u64 = 1 << 53;
 pub struct RecordBuffer {
     text: TextFile,
     line: Vec<u8>,
-    names: Vec<String>,
-    preamble: String,
+    layout: Layout,
     columns: Vec<TypeTracker>,
-    notes: Vec<String>,
 }
 
 /// Finds the type that holds all values of a column. In SQLite they need not have the declared type.
@@ -44,17 +42,12 @@ impl RecordBuffer {
     /// An empty buffer for records with these fields. A field has the type of its values, and its own
     /// type if all are NULL. Text is converted for the column that it is loaded into.
     pub fn new(cx: &Context, fields: &[Field]) -> Result<Self> {
-        let mut buffer = Self {
-            text: TextFile::new(cx)?,
-            line: Vec::new(),
-            names: fields.iter().map(|field| field.name.clone()).collect(),
-            preamble: String::new(),
-            columns: Vec::new(),
-            notes: Vec::new(),
-        };
+        let names = fields.iter().map(|field| field.name.clone()).collect();
+        let (text, layout) = (TextFile::new(cx)?, Layout::new(Syntax::default(), names));
+        let mut buffer = Self { text, line: Vec::new(), layout, columns: Vec::new() };
         // With a header, renamed columns change the digest too.
         buffer.push(fields.iter().map(|field| Cell::text(&field.name)))?;
-        buffer.preamble = String::from_utf8_lossy(&buffer.line).into_owned();
+        buffer.layout.preamble = String::from_utf8_lossy(&buffer.line).into_owned();
         buffer.columns = fields.iter().map(|field| TypeTracker::new(field.kind)).collect();
         Ok(buffer)
     }
@@ -69,7 +62,7 @@ impl RecordBuffer {
 
     /// Adds a note about the file, which the manifest keeps and the operator is shown.
     pub fn note(&mut self, note: impl Into<String>) {
-        self.notes.push(note.into());
+        self.layout.notes.push(note.into());
     }
 
     /// Adds the cell of column `at`. Those of a row come in order.
@@ -106,29 +99,24 @@ impl RecordBuffer {
 
     /// Messages call the rows `name`. No two of them are equal in the columns of `unique_key`.
     pub(crate) fn finish(self, name: String, unique_key: Vec<String>) -> Result<InputFile> {
-        let layout = Layout {
-            preamble: self.preamble,
-            kinds: self.columns.iter().map(TypeTracker::settled).collect(),
-            unique_key,
-            notes: self.notes,
-            ..Layout::new(Syntax::default(), self.names)
-        };
+        let kinds = self.columns.iter().map(TypeTracker::settled).collect();
+        let layout = Layout { kinds, unique_key, ..self.layout };
         let version = format!("{} bytes as text", self.text.length);
         Ok(InputFile { path: name, version, content: self.text.finish()?, layout: Some(layout) })
     }
 
     /// The records as the text of a file in `format`. A file of their rejects is in that format.
     pub(super) fn into_rendering(self, format: Format) -> Result<Rendering> {
-        if self.names.is_empty() {
+        if self.layout.names.is_empty() {
             return Err(Error::failed("it has no fields"));
         }
         let mut origin = Origin::bare(format);
         if format.registration().rebuild.is_none() {
-            origin.envelope = [self.preamble.clone(), "\n".to_owned(), "\n".to_owned()];
+            origin.envelope = [self.layout.preamble.clone(), "\n".to_owned(), "\n".to_owned()];
         }
-        let InputFile { content, layout, .. } = self.finish(String::new(), Vec::new())?;
-        let layout = Layout { origin: Some(origin), ..layout.expect("a buffer has a layout") };
-        Ok(Rendering::flat(content, Ok(layout)))
+        let kinds = self.columns.iter().map(TypeTracker::settled).collect();
+        let layout = Layout { kinds, origin: Some(origin), ..self.layout };
+        Ok(Rendering::flat(self.text.finish()?, Ok(layout)))
     }
 }
 

@@ -7,8 +7,8 @@ use batch_core::{Error, Result, Setting};
 use serde::{Deserialize, Serialize};
 
 use super::{
-    Decoding, DiscoveryDepth, FormatOptions, InputFile, Layout, ReadFormat, ReadRequest,
-    WriteRequest, Writer, csv, fixed, json,
+    Decoding, DiscoveryDepth, InputFile, Layout, ReadRequest, WriteRequest, Writer, csv, fixed,
+    json,
     rejects::Rebuild,
     render::{RenderTask, Rendering},
     xlsx, xml,
@@ -132,8 +132,6 @@ pub(super) enum Reader {
     Document(fn(&RenderTask<'_>, &mut dyn Read) -> Result<Rendering>),
     /// Renders the records of a file in which it seeks.
     Binary(fn(&RenderTask<'_>, File) -> Result<Rendering>),
-    /// Reads through the public trait.
-    Typed(fn(&FormatOptions) -> Box<dyn ReadFormat>),
 }
 
 /// `Some` of the value in a build that has the feature, and `None` in any other.

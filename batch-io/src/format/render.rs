@@ -38,10 +38,8 @@ pub(crate) struct Origin {
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub(super) inherited: Vec<String>,
     #[serde(default)]
-    version: Version,
+    pub(super) version: Version,
 }
-
-const CURRENT_VERSION: Version = Version::Second;
 
 /// The rules by which a file is rendered. A restart must get the text that was pinned, so it follows
 /// the version that the pin did.
@@ -56,9 +54,10 @@ pub(super) enum Version {
 }
 
 impl Origin {
+    /// The origin of a file that is pinned now, by the newest rules.
     pub(super) fn bare(format: Format) -> Self {
         let (envelope, inherited) = Default::default();
-        Self { format, envelope, inherited, version: CURRENT_VERSION }
+        Self { format, envelope, inherited, version: Version::Second }
     }
 }
 
@@ -67,11 +66,10 @@ pub(super) struct RenderTask<'a> {
     pub(super) cx: &'a Context,
     pub(super) request: ReadRequest<'a>,
     pub(super) decoding: &'a Decoding,
-    /// The fields that a document's records take from their ancestors.
-    pub(super) inherited: &'a [String],
-    /// The values of those fields that an earlier pass found behind the records that need them.
+    /// What the layout will say of the rendering, but for the envelope.
+    pub(super) origin: &'a Origin,
+    /// The values of inherited fields that an earlier pass found behind the records that need them.
     pub(super) late: &'a Sorted,
-    pub(super) version: Version,
 }
 
 pub(super) struct Rendering {
@@ -101,40 +99,38 @@ pub(crate) fn render(
         return Ok(file);
     }
     let rendered = || {
-        if let Some(format) = request.custom {
+        let (format, decoding) = if request.custom.is_some() {
             let packing = Packing::of(&file, request.options.member.as_deref())?;
-            let read = |copy| format.read(cx, copy)?.into_rendering(Format::Csv);
-            let (Rendering { text, layout, .. }, digest) =
-                of_copy(cx, &file, packing.as_ref(), read)?;
-            return Ok(file.with_text(text, digest, pinned.cloned().map_or(layout, Ok)?));
-        }
-        let (format, decoding) = identify::identify(&file, request.options)?;
-        if matches!(format.reader()?, Reader::InPlace(_)) {
+            (Format::Csv, Decoding { packing, ..Decoding::default() })
+        } else {
+            identify::identify(&file, request.options)?
+        };
+        if request.custom.is_none() && matches!(format.reader()?, Reader::InPlace(_)) {
             return Ok(file.clone());
         }
-        let origin = pinned.and_then(|layout| layout.origin.as_ref());
-        let version = origin.map_or(CURRENT_VERSION, |origin| origin.version);
-        let render = |inherited: &[String]| {
-            let (decoding, late) = (&decoding, &Sorted::default());
-            RenderTask { cx, request, decoding, inherited, late, version }.render(&file, format)
+        let mut origin = match pinned.and_then(|layout| layout.origin.clone()) {
+            Some(origin) => Origin { format, ..origin },
+            None => Origin { inherited: request.inherited_names(), ..Origin::bare(format) },
         };
-        let mut inherited =
-            origin.map_or_else(|| request.inherited_names(), |origin| origin.inherited.clone());
-        let (mut rendering, mut digest) = render(&inherited)?;
+        let render = |origin: &Origin| {
+            let late = &Sorted::default();
+            RenderTask { cx, request, decoding: &decoding, origin, late }.render(&file)
+        };
+        let (mut rendering, mut digest) = render(&origin)?;
         let mut notes = Vec::new();
         if let (None, Ok(layout)) = (pinned, &rendering.layout) {
             // Only a pass shows that the records lack a part of the key, and their ancestors have it.
             let mut more = rendering.parent_names.for_key(request.asked_key(), &layout.names);
-            more.retain(|name| !inherited.contains(name));
+            more.retain(|name| !origin.inherited.contains(name));
             if !more.is_empty() {
                 notes.extend(more.iter().map(|name| format!("{name} completes the key")));
-                inherited.extend(more);
-                (rendering, digest) = render(&inherited)?;
+                origin.inherited.extend(more);
+                (rendering, digest) = render(&origin)?;
             }
         }
         let Rendering { text, layout, parent_names, .. } = rendering;
         let mut layout = pinned.map_or(layout, |pinned| Ok(pinned.clone()))?;
-        notes.extend(parent_names.note(&inherited, &layout.names, request));
+        notes.extend(parent_names.note(&origin.inherited, &layout.names, request));
         layout.notes.append(&mut notes);
         Ok(file.with_text(text, digest, layout))
     };
@@ -143,19 +139,22 @@ pub(crate) fn render(
 
 impl RenderTask<'_> {
     /// Takes a second pass if the first finds values that records before them need.
-    fn render(&self, file: &InputFile, format: Format) -> Result<(Rendering, FileDigest)> {
-        let (mut rendering, digest) = self.pass(file, format)?;
+    fn render(&self, file: &InputFile) -> Result<(Rendering, FileDigest)> {
+        let (mut rendering, digest) = self.pass(file)?;
         let Some(late) = rendering.late.take() else { return Ok((rendering, digest)) };
         drop(rendering);
-        let (rendering, again) = RenderTask { late: &late, ..*self }.pass(file, format)?;
+        let (rendering, again) = RenderTask { late: &late, ..*self }.pass(file)?;
         if again.sha256 != digest.sha256 {
             return Err(Error::failed(CHANGED));
         }
         Ok((rendering, digest))
     }
 
-    fn pass(&self, file: &InputFile, format: Format) -> Result<(Rendering, FileDigest)> {
-        let (cx, packing) = (self.cx, self.decoding.packing.as_ref());
+    fn pass(&self, file: &InputFile) -> Result<(Rendering, FileDigest)> {
+        let format = self.origin.format;
+        if let Some(custom) = self.request.custom {
+            return self.of_copy(file, |copy| custom.read(self.cx, copy)?.into_rendering(format));
+        }
         match format.reader()? {
             Reader::InPlace(_) => unreachable!("a file that is read in place is not rendered"),
             Reader::Document(render) => {
@@ -164,32 +163,29 @@ impl RenderTask<'_> {
                 let rendering = render(self, &mut text)?;
                 Ok((rendering, text.finish().map_err(unreadable)?.finish()))
             }
-            Reader::Binary(render) => of_copy(cx, file, packing, |copy| render(self, copy)),
-            Reader::Typed(reader) => of_copy(cx, file, packing, |copy| {
-                reader(self.request.options).read(cx, copy)?.into_rendering(format)
-            }),
+            Reader::Binary(render) => self.of_copy(file, |copy| render(self, copy)),
         }
     }
-}
 
-/// Lets a format that seeks render a copy of the file, which is sure to be the bytes that were hashed.
-fn of_copy(
-    cx: &Context,
-    file: &InputFile,
-    packing: Option<&Packing>,
-    render: impl FnOnce(File) -> Result<Rendering>,
-) -> Result<(Rendering, FileDigest)> {
-    let copy = storage::nameless(&cx.work_dir)?;
-    let digest = Unpacked::new(packing, Hashing::new(file.open()?)).and_then(|mut bytes| {
-        let mut out = BufWriter::with_capacity(256 << 10, &copy);
-        io::copy(&mut bytes, &mut out)?;
-        out.rewind()?;
-        Ok(bytes.finish()?.finish())
-    });
-    let digest = digest.map_err(|error| Error::failed(format!("cannot copy it: {error}")))?;
-    // The libraries of these formats panic on some damaged files.
-    let rendering = catch_unwind(AssertUnwindSafe(|| render(copy)));
-    Ok((rendering.unwrap_or_else(|_| Err(Error::failed("it is damaged")))?, digest))
+    /// Lets a format that seeks render a copy of the file, which is sure to be the bytes that were hashed.
+    fn of_copy(
+        &self,
+        file: &InputFile,
+        render: impl FnOnce(File) -> Result<Rendering>,
+    ) -> Result<(Rendering, FileDigest)> {
+        let (copy, packing) =
+            (storage::nameless(&self.cx.work_dir)?, self.decoding.packing.as_ref());
+        let digest = Unpacked::new(packing, Hashing::new(file.open()?)).and_then(|mut bytes| {
+            let mut out = BufWriter::with_capacity(256 << 10, &copy);
+            io::copy(&mut bytes, &mut out)?;
+            out.rewind()?;
+            Ok(bytes.finish()?.finish())
+        });
+        let digest = digest.map_err(|error| Error::failed(format!("cannot copy it: {error}")))?;
+        // The libraries of these formats panic on some damaged files.
+        let rendering = catch_unwind(AssertUnwindSafe(|| render(copy)));
+        Ok((rendering.unwrap_or_else(|_| Err(Error::failed("it is damaged")))?, digest))
+    }
 }
 
 pub(super) fn unreadable(error: io::Error) -> Error {
@@ -224,16 +220,14 @@ impl<'a> RenderedRecords<'a> {
     /// Adds to the `layout` what only the rendering knows: its origin, and the text before the first record.
     pub(super) fn finish(
         self,
-        format: Format,
         mut envelope: [String; 3],
         layout: Result<Layout>,
     ) -> Result<Rendering> {
-        let RenderTask { decoding, inherited, version, .. } = *self.task;
         // A byte order mark makes UTF-8 readable under the same options as the document.
-        if decoding.encoding != encoding_rs::UTF_8 {
+        if self.task.decoding.encoding != encoding_rs::UTF_8 {
             envelope[0].insert(0, '\u{feff}');
         }
-        let origin = Some(Origin { format, envelope, inherited: inherited.to_vec(), version });
+        let origin = Some(Origin { envelope, ..self.task.origin.clone() });
         let preamble = "\n".repeat(self.first_line.map_or(0, |line| line as usize - 1));
         let layout = layout.map(|layout| Layout { origin, preamble, ..layout });
         Ok(Rendering::flat(self.text.finish()?, layout))

@@ -1,4 +1,4 @@
-//! The traits by which another crate adds a format. Parquet implements both of them.
+//! The traits by which another crate adds a format.
 
 use std::fs::File;
 

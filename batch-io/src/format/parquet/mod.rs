@@ -11,40 +11,25 @@ mod write;
 use std::{fs::File, sync::Arc};
 
 use batch_core::{
-    Context, Result, Setting,
+    Result, Setting,
     schema::{ColumnType, Field},
 };
 
 use super::{
-    Format, Layout, ReadFormat, Reader, RecordBuffer, Registration, SpooledRecords, Spooling,
-    Tokens, WriteFormat,
+    Format, Layout, Reader, Registration, SpooledRecords, Spooling, Tokens, WriteFormat,
     rejects::{Rebuild, typed},
 };
 use crate::Cell;
 
 pub(super) static PARQUET: Registration = Registration {
-    reader: Some(Reader::Typed(|options| Box::new(Parquet { chosen: options.fields.clone() }))),
-    writer: Some(|_| Ok(Box::new(Spooling(Arc::new(Parquet::default()))))),
+    reader: Some(Reader::Binary(read::render)),
+    writer: Some(|_| Ok(Box::new(Spooling(Arc::new(Parquet))))),
     read_options: &[Setting::Fields],
     rebuild: Some(rebuild),
     ..Registration::NONE
 };
 
-#[derive(Default)]
-struct Parquet {
-    /// The fields to read. If there are none, all are read.
-    chosen: Vec<String>,
-}
-
-impl ReadFormat for Parquet {
-    fn name(&self) -> String {
-        Format::Parquet.to_string()
-    }
-
-    fn read(&self, cx: &Context, file: File) -> Result<RecordBuffer> {
-        read::read(cx, file, &self.chosen)
-    }
-}
+struct Parquet;
 
 impl WriteFormat for Parquet {
     fn name(&self) -> String {
@@ -68,7 +53,7 @@ fn rebuild(layout: &Layout) -> Rebuild {
         };
         layout.kinds.iter().enumerate().map(cell).collect()
     };
-    Rebuild { format: Box::new(Parquet::default()), fields, cells }
+    Rebuild { format: Box::new(Parquet), fields, cells }
 }
 
 /// What a written file names as its writer.

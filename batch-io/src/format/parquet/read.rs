@@ -18,7 +18,11 @@ use parquet::{
 
 use super::{WRITER, column::Column, meaning::Meaning, metadata, nested, physical};
 use crate::{
-    format::{MAX_FIELDS, RecordBuffer, packing, relay::relay},
+    format::{
+        Format, MAX_FIELDS, RecordBuffer, packing,
+        relay::relay,
+        render::{RenderTask, Rendering},
+    },
     schema::names,
 };
 
@@ -40,7 +44,7 @@ fn damaged(error: impl std::fmt::Display) -> Error {
     Error::failed(format!("it is no Parquet file, or one that is cut off or damaged ({error})"))
 }
 
-pub(super) fn read(cx: &Context, file: File, chosen: &[String]) -> Result<RecordBuffer> {
+pub(super) fn render(task: &RenderTask<'_>, file: File) -> Result<Rendering> {
     let footer = ParquetMetaDataReader::new().parse_and_finish(&file).map_err(damaged)?;
     let most = packing::most_unpacked(file.metadata().map_err(damaged)?.len());
     let unpacked = footer.row_groups().iter().map(|group| group.total_byte_size().unsigned_abs());
@@ -55,23 +59,23 @@ pub(super) fn read(cx: &Context, file: File, chosen: &[String]) -> Result<Record
     }
     let about_file = footer.file_metadata().clone();
     drop(footer);
-    let mut fields = fields(&about_file, chosen)?;
+    let mut fields = fields(&about_file, &task.request.options.fields)?;
     let physical = physical::metadata(&file, about_file.schema_descr()).map_err(damaged)?;
     loop {
         let typed = fields.iter().map(|field| Field {
             name: field.name.clone(),
             kind: if field.is_nested { ColumnType::Json } else { field.leaves[0].kind() },
         });
-        let mut buffer = RecordBuffer::new(cx, &typed.collect::<Vec<_>>())?;
+        let mut buffer = RecordBuffer::new(task.cx, &typed.collect::<Vec<_>>())?;
         // Decoding takes about as long as writing the cells as text, so each has a thread.
         let ((), unfit) = relay(
-            |send| decode(cx, &file, &physical, &fields, send),
+            |send| decode(task.cx, &file, &physical, &fields, send),
             |batches| copy_rows(batches, &mut buffer),
         )?;
         let Some(FileField { name, leaves, .. }) = unfit.map(|at| &mut fields[at]) else {
             let names: Vec<_> = fields.into_iter().map(|field| field.name).collect();
             metadata::pandas_notes(&about_file, &names).into_iter().for_each(|it| buffer.note(it));
-            return Ok(buffer);
+            return buffer.into_rendering(Format::Parquet);
         };
         if *leaves != [Meaning::MaybeText] {
             return Err(damaged(format!("column {name:?} has a value that is not of its type")));

@@ -54,7 +54,7 @@ impl NumberFormats {
         let mut cells = workbook.worksheet_cells_reader(sheet).map_err(damaged)?;
         let format = |style| match mask(style) {
             Some(mask) => NumberFormat::Code(mask),
-            None if task.version > Version::First && is_time(style) => NumberFormat::Time,
+            None if task.origin.version > Version::First && is_time(style) => NumberFormat::Time,
             None => NumberFormat::Other,
         };
         let formats: Vec<_> = cells.styles().iter().map(format).collect();

@@ -20,8 +20,8 @@ pub(super) struct Ancestors<'a> {
 impl<'a> Ancestors<'a> {
     pub(super) fn new(task: &RenderTask<'a>) -> Result<Self> {
         Ok(Self {
-            asked: Inherited::all(task.inherited),
-            members: vec![None; task.inherited.len()],
+            asked: Inherited::all(&task.origin.inherited),
+            members: vec![None; task.origin.inherited.len()],
             late: LateValues::new(task.cx, task.late)?,
             parent_names: ParentFieldNames::default(),
         })

@@ -13,7 +13,7 @@ use super::{
 };
 use crate::{
     format::{
-        Format, MAX_RECORD_BYTES, Syntax,
+        MAX_RECORD_BYTES, Syntax,
         ancestry::MOST_NAMES,
         applicability::check_json_objects,
         as_text,
@@ -95,7 +95,7 @@ pub(in crate::format) fn render(task: &RenderTask<'_>, text: &mut dyn Read) -> R
         None => check_json_objects(request.options).and(discovery.layout(request, Syntax::Json)),
     };
     let late = walker.ancestors.late.finish()?;
-    Ok(Rendering { parent_names, late, ..walker.extract.finish(Format::Json, envelope, layout)? })
+    Ok(Rendering { parent_names, late, ..walker.extract.finish(envelope, layout)? })
 }
 
 impl Walker<'_> {

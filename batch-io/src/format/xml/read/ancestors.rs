@@ -98,7 +98,7 @@ impl Ancestor {
 impl<'a> Ancestors<'a> {
     pub(super) fn new(task: &RenderTask<'a>) -> Result<Self> {
         Ok(Self {
-            asked: Inherited::all(task.inherited),
+            asked: Inherited::all(&task.origin.inherited),
             open: Vec::new(),
             late: LateValues::new(task.cx, task.late)?,
             parent_names: ParentFieldNames::default(),

@@ -11,7 +11,7 @@ use quick_xml::{
 
 use super::{MAX_DEPTH, ancestors::Ancestors, discovery::FieldDiscovery, dtd::AttributeDefaults};
 use crate::format::{
-    Format, MAX_RECORD_BYTES, count_lines,
+    MAX_RECORD_BYTES, count_lines,
     relay::{Observer, relay_records},
     render::{END, RenderTask, RenderedRecords, Rendering, Version},
     too_long,
@@ -75,7 +75,7 @@ pub(in crate::format) fn render(task: &RenderTask<'_>, text: &mut dyn Read) -> R
         root_has_content: false,
         holders_have_content: None,
         ancestors: Ancestors::new(task)?,
-        defaults: (task.version > Version::First).then(AttributeDefaults::default),
+        defaults: (task.origin.version > Version::First).then(AttributeDefaults::default),
         listed_fields: Vec::new(),
         has_unlike_children: false,
         repeated: None,
@@ -90,7 +90,7 @@ pub(in crate::format) fn render(task: &RenderTask<'_>, text: &mut dyn Read) -> R
     let envelope = [format!("{opening}\n"), "\n".to_owned(), format!("\n{closing}\n")];
     let layout = discovery.layout(task.request, &walker.listed_fields);
     let (parent_names, late) = (walker.ancestors.parent_names, walker.ancestors.late.finish()?);
-    Ok(Rendering { parent_names, late, ..walker.extract.finish(Format::Xml, envelope, layout)? })
+    Ok(Rendering { parent_names, late, ..walker.extract.finish(envelope, layout)? })
 }
 
 impl Walker<'_> {
