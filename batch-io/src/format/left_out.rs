@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use batch_core::ledger::{LeftOut, LeftOutAs};
 
-use super::{Format, Layout, Syntax, count_lines, first_line, marked};
+use super::{Format, Layout, Syntax, count_lines, marked};
 
 impl Layout {
     /// The lines that the header is on, if the text above the records ends in one.
@@ -65,13 +65,8 @@ impl Layout {
 }
 
 /// The lines that are not empty rows, with their numbers.
-fn numbered(mut text: &str, first: u64) -> impl Iterator<Item = (u64, &str)> {
-    let lines = std::iter::from_fn(move || {
-        let split = (!text.is_empty()).then(|| first_line(text))?;
-        let line = &text[..split.length];
-        text = &text[split.next..];
-        Some(line)
-    });
+fn numbered(text: &str, first: u64) -> impl Iterator<Item = (u64, &str)> {
+    let lines = text.lines().flat_map(|line| line.split('\r'));
     let is_content = |byte: u8| marked::is_content(&byte) && !b"\"\x1a".contains(&byte);
     (first..).zip(lines).filter(move |(_, line)| line.bytes().any(is_content))
 }

@@ -4,7 +4,7 @@
 //! rejected, so a restart does not depend on the rules, and reading the records costs nothing.
 
 use std::{
-    collections::{BTreeMap, BTreeSet, VecDeque},
+    collections::{BTreeMap, BTreeSet},
     sync::LazyLock,
 };
 
@@ -118,12 +118,9 @@ impl RowChecker {
     /// The totals or notes at the end of a file's records. `text` starts on `line`.
     pub(crate) fn footer(&self, layout: &Layout, text: &str, line: u64) -> Option<Footer> {
         self.finds_footer.then_some(())?;
-        let mut last = VecDeque::new();
-        for start in starts(layout, text, line) {
-            last.drain(..last.len().saturating_sub(LAST_ROWS));
-            last.push_back(start);
-        }
-        let (line, rest) = *last.front()?;
+        let all: Vec<_> = starts(layout, text, line).collect();
+        let last = &all[all.len().saturating_sub(LAST_ROWS + 1)..];
+        let (line, rest) = *last.first()?;
         let rows: Vec<_> = rows_of(layout, rest, line).collect();
         let (line, rest) = last[guess::footer_start(&rows, self.is_export)?];
         let first_row = quoted(&rest[..layout.syntax.split(rest, &mut Tokens::default()).length]);

@@ -14,38 +14,26 @@ pub(crate) struct Packed<R> {
 }
 
 enum Decoder<R> {
-    Gzip(GzipMembers<R>),
+    /// The decoder of the member at hand. It is only taken to be replaced.
+    Gzip(Option<GzDecoder<BufReader<R>>>),
     Zstd(zstd::Decoder<'static, BufReader<R>>),
     Deflate(DeflateDecoder<R>),
     Stored(R),
 }
 
-/// The members of a gzip file, one after another. Zero bytes after a member are padding, which
+/// Reads the members of a gzip file, one after another. Zero bytes after a member are padding, which
 /// tapes and block devices add.
-struct GzipMembers<R>(Option<GzDecoder<BufReader<R>>>);
-
-impl<R: Read> GzipMembers<R> {
-    const PRESENT: &str = "a member's decoder is only taken to be replaced";
-
-    fn new(bytes: R) -> Self {
-        Self(Some(GzDecoder::new(BufReader::with_capacity(32 << 10, bytes))))
-    }
-
-    fn into_inner(self) -> R {
-        self.0.expect(Self::PRESENT).into_inner().into_inner()
-    }
-}
-
-impl<R: Read> Read for GzipMembers<R> {
-    fn read(&mut self, out: &mut [u8]) -> io::Result<usize> {
-        loop {
-            let member = self.0.as_mut().expect(Self::PRESENT);
-            let read = member.read(out)?;
-            if read > 0 || out.is_empty() || !skip_zeros(member.get_mut())? {
-                return Ok(read);
-            }
-            self.0 = self.0.take().map(|member| GzDecoder::new(member.into_inner()));
+fn read_members(
+    decoder: &mut Option<GzDecoder<impl BufRead>>,
+    out: &mut [u8],
+) -> io::Result<usize> {
+    loop {
+        let member = decoder.as_mut().expect("there is a member");
+        let read = member.read(out)?;
+        if read > 0 || out.is_empty() || !skip_zeros(member.get_mut())? {
+            return Ok(read);
         }
+        *decoder = decoder.take().map(|member| GzDecoder::new(member.into_inner()));
     }
 }
 
@@ -67,7 +55,9 @@ impl<R: Read> Packed<R> {
         io::copy(&mut bytes.by_ref().take(start), &mut io::sink())?;
         let bytes = bytes.take(length);
         let decoder = match packing.method {
-            Method::Gzip => Decoder::Gzip(GzipMembers::new(bytes)),
+            Method::Gzip => {
+                Decoder::Gzip(Some(GzDecoder::new(BufReader::with_capacity(32 << 10, bytes))))
+            }
             Method::Zstd => Decoder::Zstd(zstd::Decoder::new(bytes)?),
             Method::Deflate => Decoder::Deflate(DeflateDecoder::new(bytes)),
             Method::Stored => Decoder::Stored(bytes),
@@ -78,7 +68,7 @@ impl<R: Read> Packed<R> {
 
     pub(super) fn finish(self) -> io::Result<R> {
         let mut bytes = match self.decoder {
-            Decoder::Gzip(decoder) => decoder.into_inner(),
+            Decoder::Gzip(decoder) => decoder.expect("there is a member").into_inner().into_inner(),
             Decoder::Zstd(decoder) => decoder.finish().into_inner(),
             Decoder::Deflate(decoder) => decoder.into_inner(),
             Decoder::Stored(bytes) => bytes,
@@ -97,7 +87,7 @@ impl<R: Read> Read for Packed<R> {
             io::Error::other(format!("it is cut off or damaged ({cause})"))
         };
         let read = match &mut self.decoder {
-            Decoder::Gzip(decoder) => decoder.read(out),
+            Decoder::Gzip(decoder) => read_members(decoder, out),
             Decoder::Zstd(decoder) => decoder.read(out),
             Decoder::Deflate(decoder) => decoder.read(out),
             Decoder::Stored(bytes) => bytes.read(out),

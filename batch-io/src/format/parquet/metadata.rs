@@ -16,30 +16,24 @@ fn entry<'a>(metadata: &'a FileMetaData, key: &str) -> Option<&'a str> {
 pub(super) fn durations(metadata: &FileMetaData) -> Option<Vec<Option<Meaning>>> {
     let bytes = STANDARD.decode(entry(metadata, "ARROW:schema")?).ok()?;
     let schema = arrow_ipc::convert::try_schema_from_ipc_buffer(&bytes).ok()?;
-    let leaves = leaf_durations(&DataType::Struct(schema.fields));
+    let mut leaves = Vec::new();
+    schema.fields.filter_leaves(|_, leaf| {
+        leaves.push(duration(leaf.data_type()));
+        false
+    });
     (leaves.len() == metadata.schema_descr().num_columns()).then_some(leaves)
 }
 
-fn leaf_durations(kind: &DataType) -> Vec<Option<Meaning>> {
-    use DataType::{FixedSizeList, LargeList, LargeListView, List, ListView, Map};
-    let duration = |tick| vec![Some(Meaning::Duration { tick })];
-    match kind {
-        DataType::Struct(fields) => {
-            fields.iter().flat_map(|field| leaf_durations(field.data_type())).collect()
-        }
-        List(item)
-        | LargeList(item)
-        | ListView(item)
-        | LargeListView(item)
-        | FixedSizeList(item, _)
-        | Map(item, _) => leaf_durations(item.data_type()),
-        DataType::Dictionary(_, value) => leaf_durations(value),
-        DataType::Duration(TimeUnit::Second) => duration(1_000_000_000),
-        DataType::Duration(TimeUnit::Millisecond) => duration(1_000_000),
-        DataType::Duration(TimeUnit::Microsecond) => duration(1000),
-        DataType::Duration(TimeUnit::Nanosecond) => duration(1),
-        _ => vec![None],
-    }
+fn duration(kind: &DataType) -> Option<Meaning> {
+    let tick = match kind {
+        DataType::Dictionary(_, value) => return duration(value),
+        DataType::Duration(TimeUnit::Second) => 1_000_000_000,
+        DataType::Duration(TimeUnit::Millisecond) => 1_000_000,
+        DataType::Duration(TimeUnit::Microsecond) => 1000,
+        DataType::Duration(TimeUnit::Nanosecond) => 1,
+        _ => return None,
+    };
+    Some(Meaning::Duration { tick })
 }
 
 /// What pandas would show of these fields, and the rows do not hold.

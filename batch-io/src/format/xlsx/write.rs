@@ -37,8 +37,46 @@ impl WriteFormat for WorkbookFormat {
         format!("xlsx, sheet {:?}", self.sheet.as_deref().unwrap_or_default())
     }
 
-    fn write(&self, records: &SpooledRecords<'_>, out: &File) -> Result<()> {
-        write(records, self.sheet.as_deref(), out)
+    /// Writes the columns' names, unless there are none, and then the rows.
+    fn write(&self, rows: &SpooledRecords<'_>, out: &File) -> Result<()> {
+        let failed =
+            |error: XlsxError| Error::failed(format!("cannot write the workbook: {error}"));
+        let mut workbook = Workbook::new();
+        // The time of writing would make the file differ after a restart.
+        let created = ExcelDateTime::from_ymd(2000, 1, 1).map_err(failed)?;
+        workbook.set_properties(&DocProperties::new().set_creation_datetime(&created));
+        workbook.set_tempdir(rows.scratch_folder()).map_err(failed)?;
+        let cells = workbook.add_worksheet_with_constant_memory().map_err(failed)?;
+        let sheet = self.sheet.as_deref().unwrap_or("Sheet1");
+        cells.set_name(sheet).map_err(failed)?;
+        cells.set_formula_result_default("");
+        let formats = ["yyyy-mm-dd", "yyyy-mm-dd hh:mm:ss", "@"]
+            .map(|format| Format::new().set_num_format(format));
+        let bold = Format::new().set_bold();
+        for (column, field) in (0..).zip(rows.fields()) {
+            cells.write_string_with_format(0, column, &field.name, &bold).map_err(failed)?;
+            let width = field.name.chars().count().clamp(18, 60) as f64 + 1.0;
+            cells.set_column_width(column, width).map_err(failed)?;
+        }
+        let mut row = u32::from(!rows.fields().is_empty());
+        cells.set_freeze_panes(row, 0).map_err(failed)?;
+        let mut has_blank_record = false;
+        rows.for_each(|values| {
+            if row == ROWS {
+                let message = format!("a sheet holds {} records, and there are more", ROWS - 1);
+                return Err(Error::failed(message).with_hint("write them in another format"));
+            }
+            for (column, value) in (0..).zip(values) {
+                write_cell(cells, (row, column), value, &formats).map_err(failed)?;
+            }
+            has_blank_record |= values.iter().all(is_blank);
+            row += 1;
+            Ok(())
+        })?;
+        if has_blank_record && !rows.fields().is_empty() {
+            record_range::define(&mut workbook, sheet, row).map_err(failed)?;
+        }
+        workbook.save_to_writer(std::io::BufWriter::new(out)).map_err(failed)
     }
 
     fn value_check(&self) -> Option<ValueCheck> {
@@ -74,47 +112,6 @@ fn check_cell(cell: &Cell<'_>) -> Result<(), &'static str> {
         _ => 0,
     };
     (length <= LONGEST_TEXT).then_some(()).ok_or("is longer than the 32,767 characters of a cell")
-}
-
-/// Writes the columns' names, unless there are none, and then the rows.
-fn write(rows: &SpooledRecords<'_>, sheet: Option<&str>, out: &File) -> Result<()> {
-    let failed = |error: XlsxError| Error::failed(format!("cannot write the workbook: {error}"));
-    let mut workbook = Workbook::new();
-    // The time of writing would make the file differ after a restart.
-    let created = ExcelDateTime::from_ymd(2000, 1, 1).map_err(failed)?;
-    workbook.set_properties(&DocProperties::new().set_creation_datetime(&created));
-    workbook.set_tempdir(rows.scratch_folder()).map_err(failed)?;
-    let cells = workbook.add_worksheet_with_constant_memory().map_err(failed)?;
-    let sheet = sheet.unwrap_or("Sheet1");
-    cells.set_name(sheet).map_err(failed)?;
-    cells.set_formula_result_default("");
-    let formats = ["yyyy-mm-dd", "yyyy-mm-dd hh:mm:ss", "@"]
-        .map(|format| Format::new().set_num_format(format));
-    let bold = Format::new().set_bold();
-    for (column, field) in (0..).zip(rows.fields()) {
-        cells.write_string_with_format(0, column, &field.name, &bold).map_err(failed)?;
-        let width = field.name.chars().count().clamp(18, 60) as f64 + 1.0;
-        cells.set_column_width(column, width).map_err(failed)?;
-    }
-    let mut row = u32::from(!rows.fields().is_empty());
-    cells.set_freeze_panes(row, 0).map_err(failed)?;
-    let mut has_blank_record = false;
-    rows.for_each(|values| {
-        if row == ROWS {
-            let message = format!("a sheet holds {} records, and there are more", ROWS - 1);
-            return Err(Error::failed(message).with_hint("write them in another format"));
-        }
-        for (column, value) in (0..).zip(values) {
-            write_cell(cells, (row, column), value, &formats).map_err(failed)?;
-        }
-        has_blank_record |= values.iter().all(is_blank);
-        row += 1;
-        Ok(())
-    })?;
-    if has_blank_record && !rows.fields().is_empty() {
-        record_range::define(&mut workbook, sheet, row).map_err(failed)?;
-    }
-    workbook.save_to_writer(std::io::BufWriter::new(out)).map_err(failed)
 }
 
 fn is_blank(value: &Cell<'_>) -> bool {

@@ -1,6 +1,7 @@
 //! Whether the only object of a document, or at its record path, is a record or holds the records.
 
 use batch_core::{Error, Setting};
+use serde::de::IgnoredAny;
 
 use super::scan;
 use crate::{format::ReadRequest, schema::names::same};
@@ -106,14 +107,8 @@ fn tabular(all: &[(String, &str)]) -> Option<Holding> {
         let is_shared = members(second).iter().any(|(other, _)| *other == name);
         return is_shared.then_some(Holding::LikeObjects);
     }
-    let length = |array: &str| {
-        let mut count = 0;
-        let items = scan::each_item(array, |_| {
-            count += 1;
-            Ok(())
-        });
-        items.ok().map(|()| count)
-    };
+    let length =
+        |array| serde_json::from_str::<Vec<IgnoredAny>>(array).ok().map(|items| items.len());
     let rows = length(first).filter(|rows| *rows > 0)?;
     all.iter().all(|(_, value)| length(value) == Some(rows)).then_some(Holding::ParallelArrays)
 }

@@ -58,29 +58,23 @@ impl Value {
 #[inline(always)]
 pub(super) fn each_member(
     record: &str,
-    member: impl FnMut(&str, Value) -> Result<(), SyntaxError>,
-) -> Result<(), SyntaxError> {
-    let end = members(record, skip_spaces(record.as_bytes(), 0), member)?;
-    let is_all = skip_spaces(record.as_bytes(), end) == record.len();
-    if is_all { Ok(()) } else { Err("it is not valid JSON: text follows its object") }
-}
-
-#[inline(always)]
-fn members(
-    text: &str,
-    start: usize,
     mut member: impl FnMut(&str, Value) -> Result<(), SyntaxError>,
-) -> Result<usize, SyntaxError> {
-    let bytes = text.as_bytes();
+) -> Result<(), SyntaxError> {
+    let bytes = record.as_bytes();
+    let start = skip_spaces(bytes, 0);
     let expect = |at: usize, mark: u8| match bytes.get(at) {
         Some(byte) if *byte == mark => Ok(()),
         Some(_) => Err(INVALID),
         None => Err(CUT_OFF),
     };
+    let end = |close: usize| {
+        let is_all = skip_spaces(bytes, close + 1) == bytes.len();
+        if is_all { Ok(()) } else { Err("it is not valid JSON: text follows its object") }
+    };
     expect(start, b'{').map_err(|_| "it is not a JSON object")?;
     let mut at = skip_spaces(bytes, start + 1);
     if bytes.get(at) == Some(&b'}') {
-        return Ok(at + 1);
+        return end(at);
     }
     loop {
         expect(at, b'"').map_err(|problem| match bytes.get(at) {
@@ -91,11 +85,11 @@ fn members(
         let name = string(bytes, at)?;
         at = skip_spaces(bytes, name.span.end);
         expect(at, b':')?;
-        let value = value(text, skip_spaces(bytes, at + 1))?;
+        let value = value(record, skip_spaces(bytes, at + 1))?;
         at = skip_spaces(bytes, value.span.end);
-        member(&name.text(text)?, value)?;
+        member(&name.text(record)?, value)?;
         if bytes.get(at) == Some(&b'}') {
-            return Ok(at + 1);
+            return end(at);
         }
         expect(at, b',')?;
         at = skip_spaces(bytes, at + 1);
@@ -137,11 +131,13 @@ pub(super) fn inside(text: &str, outer: &Value, step: &str) -> Option<Value> {
         return std::iter::successors(first, next).nth(step.parse().ok()?);
     }
     let mut found = None;
-    let look = |name: &str, value| {
-        found = if name == step { Some(value) } else { found.take() };
+    let look = |name: &str, Value { kind, span }| {
+        if name == step {
+            found = Some(Value { kind, span: start + span.start..start + span.end });
+        }
         Ok(())
     };
-    members(text, start, look).ok().and(found)
+    each_member(&text[outer.span.clone()], look).ok().and(found)
 }
 
 #[inline(always)]
