@@ -18,7 +18,6 @@ use crate::sql::dialect::{self, SharedFlag, execute_batch};
 const MOST_TRIES: usize = 10;
 /// How many rejects beyond the limit are looked for, to show what is wrong.
 const BEYOND_LIMIT: u64 = 100;
-const SET_SAVEPOINT: &str = "SAVEPOINT bisect";
 
 /// Work on a range of records, which can be retried on parts of that range.
 pub(crate) trait Bisectable {
@@ -80,14 +79,14 @@ impl Committer {
             left,
             stride: self.had_refusal.get().then(|| self.records_per_savepoint()),
             aborting: HashMap::new(),
-            next_savepoint: None,
+            savepoint: Savepoint::Unset,
             has_failed: false,
             is_empty_write_ok: false,
             must_repeat: false,
         };
         let turn = &mut CheckedTurn { turn, left };
         loop {
-            (bisector.must_repeat, bisector.next_savepoint) = (false, Some(SET_SAVEPOINT));
+            (bisector.must_repeat, bisector.savepoint) = (false, Savepoint::Unset);
             left.set(max_rejects);
             let work = |connection: &mut Connection| data(connection, &mut bisector);
             let landed = match &self.lease {
@@ -140,14 +139,20 @@ pub(crate) struct Bisector<'a> {
     stride: Option<usize>,
     /// The records whose trigger rolls the whole transaction back, with the reasons.
     aborting: HashMap<usize, String>,
-    /// The SQL that sets the savepoint for the next attempt. None just after a rollback to it.
-    next_savepoint: Option<&'static str>,
+    savepoint: Savepoint,
     /// Whether the database has refused an attempt under a savepoint.
     has_failed: bool,
     /// Whether a write of no rows has been seen to succeed.
     is_empty_write_ok: bool,
     /// Whether the chunk must be written again, in a new transaction.
     must_repeat: bool,
+}
+
+enum Savepoint {
+    Unset,
+    /// Nothing has been attempted since the rollback to it.
+    Unused,
+    Used,
 }
 
 impl Bisector<'_> {
@@ -215,8 +220,11 @@ impl Bisector<'_> {
         work: &mut dyn Bisectable,
         records: Range<usize>,
     ) -> Result<Option<Error>> {
-        if let Some(sql) = self.next_savepoint.replace("RELEASE bisect; SAVEPOINT bisect") {
-            execute_batch(work.connection(), sql)?;
+        let connection = work.connection();
+        match std::mem::replace(&mut self.savepoint, Savepoint::Used) {
+            Savepoint::Unset => execute_batch(connection, "SAVEPOINT bisect")?,
+            Savepoint::Used => execute_batch(connection, "RELEASE bisect; SAVEPOINT bisect")?,
+            Savepoint::Unused => {}
         }
         let error = match attempt_and_check(work, records.clone()) {
             Err(error @ Error::BadRecord(_)) => error,
@@ -225,7 +233,7 @@ impl Bisector<'_> {
         self.has_failed = true;
         let capabilities = dialect::capabilities(&self.committer.database);
         match execute_batch(work.connection(), "ROLLBACK TO bisect") {
-            Ok(()) => self.next_savepoint = None,
+            Ok(()) => self.savepoint = Savepoint::Unused,
             // RAISE(ROLLBACK) has taken the transaction, and with it the savepoint.
             Err(_) if capabilities.triggers_can_roll_back && !records.is_empty() => {
                 if records.len() == 1 {
