@@ -247,7 +247,9 @@ fn events(cx: &Context, plan: &Plan, chain: &[TableVisit]) -> Result<Sorted> {
             return Err(unknown(plan, written, UnknownKeys::NotRecorded));
         }
         written.each_change(cx, &form, ChangeFilter::All, |key, change| {
-            push(key, Event::Changed(Change { key: Vec::new(), ..change }))
+            // Only a restoration's new value is read again, so no other takes room on disk.
+            let new = change.new.filter(|_| change.restored.is_some());
+            push(key, Event::Changed(Change { key: Vec::new(), new, ..change }))
         })?;
     }
     events.finish()
