@@ -13,6 +13,7 @@ mod open;
 mod stage;
 mod stored_rows;
 mod transaction;
+mod yielding;
 
 pub(crate) use self::{
     bisect::{Bisectable, Committer},

@@ -8,9 +8,8 @@ use batch_core::{
     schema::Field,
     store::Lease,
 };
-use batch_repository::Connection;
 
-use super::bisect::Committer;
+use super::{bisect::Committer, yielding::LastRead};
 use crate::{
     Encode, FieldType, Row,
     record::NewColumns,
@@ -18,7 +17,7 @@ use crate::{
     sql::{
         catalog::Table,
         dialect::Plan,
-        later::{LaterLoads, has_table_key, instance_place},
+        later::{has_table_key, instance_place},
         prepare::{SchemaChange, TargetTable},
     },
 };
@@ -36,10 +35,10 @@ pub(crate) struct OpenTable<'a> {
     pub(super) is_key_pinned: bool,
     /// Whether the table is one of several, and not the first.
     pub(super) is_secondary: bool,
-    /// The instance's place, if it is a restart, correction or replay.
-    place: OnceLock<Option<InstanceId>>,
-    last_read: Arc<LastRead>,
-    yielding_note: Once,
+    /// The instance's place, if it is a restart, correction or replay, and the table has a key.
+    pub(super) place: Option<InstanceId>,
+    pub(super) last_read: Arc<LastRead>,
+    pub(super) yielding_note: Once,
     /// The plan. For a user's type it is made with the first record, which tells its fields.
     plan: OnceLock<Plan>,
     planning: Mutex<()>,
@@ -51,10 +50,6 @@ struct WasEmpty(bool);
 
 /// A partition in this process has checked the table's stored keys.
 struct KeysChecked;
-
-/// What was last read of later instances.
-#[derive(Default)]
-struct LastRead(Mutex<Option<Arc<LaterLoads>>>);
 
 /// Makes a value that the partitions of a step share within this process.
 fn shared<T>(opening: &Opening<'_>, make: impl FnOnce() -> Result<T>) -> Result<Arc<T>>
@@ -88,16 +83,18 @@ impl<'a> OpenTable<'a> {
             shared(opening, || target.check_stored_keys().map(|()| KeysChecked))?;
         }
         target.check_unaltered()?;
+        // A rehearsal has an instance only if it stands for a restart.
+        let is_restart = lease.is_none_or(|lease| lease.term != Term::FIRST);
+        let place = if target.key.is_empty() { None } else { instance_place(cx, is_restart)? };
         Ok(Self {
             committer: Committer::new(&target.database, cx, lease),
-
             target,
             opening: *opening,
             fields: fields.to_vec(),
             column_types,
             is_key_pinned: has_table_key(opening.manifest),
             is_secondary: false,
-            place: OnceLock::new(),
+            place,
             last_read: shared(opening, || Ok(LastRead::default()))?,
             yielding_note: Once::new(),
             plan: OnceLock::new(),
@@ -194,55 +191,6 @@ impl<'a> OpenTable<'a> {
             let pairs = names::pair(fields, &stored)?.into_iter();
             Ok(pairs.map(|column| column.is_none() && self.target.options.add_columns).collect())
         })
-    }
-
-    /// What later instances have delivered, or None if the step need not yield to any. This may
-    /// wait for a running instance, so no transaction may be open.
-    pub(crate) fn later(&self, plan: &Plan) -> Result<Option<Arc<LaterLoads>>> {
-        let Self { committer: Committer { cx, lease, .. }, target, .. } = self;
-        if plan.key == 0 {
-            return Ok(None);
-        }
-        let mut last_read = self.last_read.0.lock().unwrap_or_else(PoisonError::into_inner);
-        if self.place.get().is_none() {
-            // A rehearsal has an instance only if it stands for a restart.
-            let place = instance_place(cx, lease.is_none_or(|lease| lease.term != Term::FIRST))?;
-            self.place.get_or_init(|| place);
-        }
-        let Some(&Some(place)) = self.place.get() else { return Ok(None) };
-        if last_read.is_none() {
-            let table = (&target.database, &target.destination());
-            *last_read = Some(Arc::new(LaterLoads::read(cx, table, plan, place)?));
-        }
-        Ok(last_read.clone())
-    }
-
-    /// Checks, at the end of a transaction, that `later` is still current. If another instance has
-    /// begun or committed since, the error makes the runner repeat the transaction.
-    pub(crate) fn confirm_later(
-        &self,
-        later: Option<&Arc<LaterLoads>>,
-        connection: &mut Connection,
-    ) -> Result<()> {
-        let Self { committer: Committer { cx, database, .. }, target, .. } = self;
-        let Some(later) = later else { return Ok(()) };
-        let mut writers =
-            database.writers_after(cx, connection, &target.destination(), later.place)?;
-        writers.retain(|writer| Some(writer.instance) != cx.instance);
-        if writers == later.writers {
-            return Ok(());
-        }
-        // Whoever holds the lock may be waiting for an instance that waits for this transaction.
-        if let Ok(mut last_read) = self.last_read.0.try_lock() {
-            last_read.take_if(|last| Arc::ptr_eq(last, later));
-        }
-        Err(Error::RolledBack)
-    }
-
-    /// Says in the summary, once, why something was not written.
-    pub(crate) fn note_yielding(&self, to: InstanceId) {
-        let note = "kept what later instances have delivered for the same keys, such as instance";
-        self.yielding_note.call_once(|| self.note(&format!("{note} {to}")));
     }
 
     pub(crate) fn note(&self, note: &str) {

@@ -4,15 +4,11 @@
 //! the bound never passes the source's clock, and on PostgreSQL it is chosen before the transactions
 //! that are open have been waited for. Rows beyond it are read too where that cannot repeat them.
 
+mod activity;
 mod bounds;
 mod earlier;
 mod level;
 mod scan;
-
-use std::{
-    thread,
-    time::{Duration, Instant},
-};
 
 use batch_core::{
     Context, Error, Result, Setting,
@@ -24,20 +20,19 @@ use batch_repository::{Connection, Database};
 use sha2::{Digest, Sha256};
 
 use self::{
+    activity::{await_open_transactions, clock},
     bounds::{Bounds, Route},
     earlier::{EarlierRead, Start},
-    level::{Clock, Level},
+    level::Level,
     scan::{Advance, Scan, may_tie},
 };
 use super::query::SourceQuery;
 use crate::{
     Cell, Incremental, fit,
     input::{Fetched, pin::INCREMENT},
-    sql::dialect::{self, Query, Statement, integer, select},
+    sql::dialect::{Query, Statement},
     value::quoted,
 };
-
-const LONGEST_PAUSE: Duration = Duration::from_millis(250);
 
 /// What an incremental read must know of its target.
 #[derive(Clone, Copy)]
@@ -289,35 +284,4 @@ fn greatest_so_far(
         cx.stop.check()
     })?;
     Ok(greatest)
-}
-
-/// The time at the source.
-fn clock(connection: &mut Connection) -> Result<Clock> {
-    let now = select(connection, dialect::of(connection).clock_query(), &[])?;
-    Ok(Clock::new(integer(&now, 0, 0), integer(&now, 0, 1)))
-}
-
-/// Waits until the transactions that are open in a database have ended. If the step's
-/// retry time passes first, it names one that is still open.
-fn await_open_transactions(cx: &Context, database: &Database) -> Result<Option<String>> {
-    let began = Instant::now();
-    for sql in dialect::for_backend(database.backend()).open_transaction_queries() {
-        let list = || {
-            let rows = database.read(|connection| select(connection, sql, &[]))?;
-            let id_and_owner = |row| (rows.cell(row, 0).to_string(), rows.cell(row, 1).to_string());
-            Ok::<Vec<_>, Error>((0..rows.len()).map(id_and_owner).collect())
-        };
-        let (mut open, mut pause) = (list()?, Duration::from_millis(2));
-        while let Some((_, owner)) = open.first() {
-            if began.elapsed() > cx.retry_for {
-                return Ok(Some(owner.clone()));
-            }
-            cx.stop.check()?;
-            thread::sleep(pause);
-            pause = LONGEST_PAUSE.min(pause * 2);
-            let still_open = list()?;
-            open.retain(|transaction| still_open.contains(transaction));
-        }
-    }
-    Ok(None)
 }
