@@ -3,11 +3,10 @@
 use std::{fmt, str::FromStr};
 
 use batch_core::{Error, Limit, Result, ledger::Options};
-use serde::{Deserialize, Deserializer, Serialize, de};
+use serde::{Deserialize, Serialize, de};
 
 /// The options of a [`TableTarget`](crate::TableTarget), whose methods of the same names explain them.
-#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
-#[serde(default, deny_unknown_fields)]
+#[derive(Debug, Clone, Default, PartialEq)]
 pub struct TableOptions {
     /// The key's columns. If unset, they are those of the primary key. An empty list means no key.
     pub key: Option<Vec<String>>,
@@ -26,7 +25,6 @@ pub struct TableOptions {
     /// row.
     pub scope: Option<crate::Expression>,
     /// The most rows that `delete_missing` may delete. The default is 10 % of the table.
-    #[serde(deserialize_with = "read_limit")]
     pub max_deletes: Option<Limit>,
     /// Leave out the fields that have no column.
     pub ignore_extra: bool,
@@ -118,18 +116,4 @@ impl FromStr for OnConflict {
         Self::deserialize(de::value::StrDeserializer::new(text))
             .map_err(|error: de::value::Error| Error::invalid(error.to_string()))
     }
-}
-
-fn read_limit<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<Limit>, D::Error> {
-    #[derive(Deserialize)]
-    #[serde(untagged, expecting = "a count, or a share such as \"10%\"")]
-    enum Written {
-        Count(u64),
-        Text(String),
-    }
-    let limit = Option::deserialize(deserializer)?.map(|written| match written {
-        Written::Count(count) => Ok(Limit::Count(count)),
-        Written::Text(text) => text.parse().map_err(de::Error::custom),
-    });
-    limit.transpose()
 }
