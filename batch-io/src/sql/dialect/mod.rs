@@ -48,11 +48,6 @@ pub(crate) trait Dialect: Sync {
         name.quoted()
     }
 
-    /// The placeholder for a statement's value with this number, counting from 1.
-    fn placeholder(&self, number: usize) -> String {
-        format!("${number}")
-    }
-
     /// Turns the dotted parts of a table's name into its schema, if it has one, and its name.
     fn name_parts(&self, parts: Vec<String>) -> Result<Vec<String>, &'static str>;
 

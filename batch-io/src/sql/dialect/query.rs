@@ -115,11 +115,9 @@ pub(crate) fn select(connection: &mut Connection, sql: &str, bound: &[Cell<'_>])
 pub(crate) fn stream(
     connection: &mut Connection,
     sql: &str,
-    mut each: impl FnMut(Grid) -> Result<()>,
+    each: impl FnMut(Grid) -> Result<()>,
 ) -> Result<()> {
-    let mut pages = Pages::streamed(&mut each);
-    dialect::of(connection).read(connection, sql, &[], &mut pages)?;
-    pages.flush()
+    Query { fields: Vec::new(), sql: sql.to_owned(), parameters: &[] }.run(connection, each)
 }
 
 /// Runs statements that have neither parameters nor a result.

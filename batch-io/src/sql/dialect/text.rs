@@ -6,8 +6,7 @@ use batch_core::{Context, Error, Result};
 use batch_repository::Backend;
 use sqlparser::tokenizer::{Location, Token, TokenWithSpan, Tokenizer};
 
-use super::Dialect;
-use crate::{Cell, Values, sql::dialect};
+use crate::{Cell, Values};
 
 /// One statement, with `$1`, `$2` and so on for its values.
 pub(crate) struct Statement {
@@ -36,14 +35,10 @@ impl Statement {
         if end == 0 || lexemes[..end].contains(&Lexeme::Semicolon) {
             return Err(Error::invalid("a query must be exactly one statement"));
         }
-        Self::bind(dialect::for_backend(backend), &lexemes[..end], cx)
+        Self::bind(&lexemes[..end], cx)
     }
 
-    pub(crate) fn bind(
-        dialect: &dyn Dialect,
-        lexemes: &[Lexeme<'_>],
-        cx: &Context,
-    ) -> Result<Self> {
+    pub(crate) fn bind(lexemes: &[Lexeme<'_>], cx: &Context) -> Result<Self> {
         let known = Values::of(cx);
         let mut statement = Self { sql: String::new(), values: Vec::new() };
         for lexeme in lexemes {
@@ -53,9 +48,7 @@ impl Statement {
                 Lexeme::Name(name) => {
                     statement.values.push(known.cell(name)?);
                     // The space keeps SQLite from taking a `(` or `::` that follows as part of the name.
-                    statement
-                        .sql
-                        .push_str(&format!(" {} ", dialect.placeholder(statement.values.len())));
+                    statement.sql += &format!(" ${} ", statement.values.len());
                 }
             }
         }

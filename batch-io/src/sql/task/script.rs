@@ -77,7 +77,7 @@ impl Script {
         let (statements, mut published) = (self.statements(), ExecutionContext::default());
         let (dialect, mut state) = (dialect::of(connection), ScriptState::default());
         for (number, lexemes) in (1..).zip(&statements) {
-            let statement = Statement::bind(dialect, lexemes, cx)?;
+            let statement = Statement::bind(lexemes, cx)?;
             let names = self.published.as_ref().filter(|_| number == statements.len());
             let mut work = |connection: &mut Connection| {
                 dialect.before_statement(connection, lexemes, &statement.sql, &mut state)?;

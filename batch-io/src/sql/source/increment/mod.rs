@@ -254,8 +254,7 @@ fn narrowed(source: &SourceQuery, field: &Field, from: Option<&Level>) -> Statem
         return Statement { sql: sql.clone(), values };
     };
     values.push(from);
-    let dialect = source.dialect();
-    let (column, from) = (dialect.quote(&field.name), dialect.placeholder(values.len()));
+    let (column, from) = (source.dialect().quote(&field.name), format!("${}", values.len()));
     let sql = format!("SELECT * FROM ({sql}\n) q WHERE q.{column} >= {from} OR q.{column} IS NULL");
     Statement { sql, values }
 }
