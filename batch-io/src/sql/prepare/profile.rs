@@ -57,18 +57,6 @@ struct Entry {
     inferred: Vec<ColumnType>,
 }
 
-/// What one manifest adds to the profile.
-struct LoadProfile {
-    id: ManifestId,
-    has_commits: bool,
-    /// Whether the load ignored extra fields, and so created no column.
-    ignores_extra: bool,
-    /// Whether the load found no table, so that the earlier profile no longer applies.
-    starts_anew: bool,
-    /// Each field, with a name under which it reaches the table.
-    fields: Vec<(String, FieldProfile)>,
-}
-
 impl Profile {
     /// The profile of a table as it is now, with one entry for each of its columns.
     pub(crate) fn read(
@@ -78,7 +66,7 @@ impl Profile {
         dialect: &dyn Dialect,
     ) -> Result<Self> {
         let (mut profile, loads) = newest_with_later_loads(history, destination)?;
-        loads.into_iter().rev().for_each(|load| profile.add(load));
+        loads.iter().rev().try_for_each(|load| profile.add(load))?;
         let blank = |column: &TableColumn| Entry { name: column.name.clone(), ..Entry::default() };
         let mut columns: Vec<_> = table.columns.iter().map(blank).collect();
         let entry_names: Vec<_> = profile.columns.iter().map(|entry| entry.name.as_str()).collect();
@@ -148,26 +136,35 @@ impl Profile {
 
     /// Adds a load. A table is created and widened before the first commit, so a load's types count
     /// even if it has no commit.
-    fn add(&mut self, load: LoadProfile) {
-        if load.starts_anew {
+    fn add(&mut self, PinnedLoad { stored, has_commits }: &PinnedLoad) -> Result<()> {
+        let (manifest, seen) = (&stored.manifest, columns_seen(&stored.manifest)?);
+        // If the load found no table, the earlier profile no longer applies.
+        let before = Self::pinned_with(manifest)?;
+        let starts_anew = before.map_or(seen.is_empty(), |profile| profile.columns.is_empty());
+        if starts_anew {
             self.columns.clear();
         }
-        if load.has_commits {
-            self.through = Some(load.id);
+        if *has_commits {
+            self.through = Some(stored.id);
             self.columns.iter_mut().for_each(|entry| entry.was_in_last_load = false);
         }
+        let mut fields = Vec::new();
+        for field in FieldProfile::of(manifest, |name| seen.contains_key(name))? {
+            let names = names_after(&manifest.options, &field.name);
+            fields.extend(names.into_iter().map(|name| (name, field.clone())));
+        }
+        let may_create = starts_anew || !manifest.options.contains_key(IGNORE_EXTRA);
         let known: Vec<_> = self.columns.iter().map(|entry| entry.name.as_str()).collect();
-        let pairs = names::pair(&load.fields, &known).unwrap_or(vec![None; load.fields.len()]);
-        for ((name, field), at) in load.fields.into_iter().zip(pairs) {
-            let is_ours =
-                at.map_or(!load.ignores_extra, |at| !self.columns[at].inferred.is_empty());
+        let pairs = names::pair(&fields, &known).unwrap_or(vec![None; fields.len()]);
+        for ((name, field), at) in fields.into_iter().zip(pairs) {
+            let is_ours = at.map_or(may_create, |at| !self.columns[at].inferred.is_empty());
             let at = at.unwrap_or_else(|| {
                 self.columns.push(Entry { name, ..Entry::default() });
                 self.columns.len() - 1
             });
             let entry = &mut self.columns[at];
             entry.inferred.extend(field.inferred.filter(|_| is_ours));
-            if load.has_commits {
+            if *has_commits {
                 entry.conventions.extend(field.convention);
                 let field = field.own_name.unwrap_or(field.name);
                 if !names::same(&field, &entry.name) {
@@ -177,6 +174,7 @@ impl Profile {
                 entry.was_in_last_load = true;
             }
         }
+        Ok(())
     }
 }
 
@@ -184,39 +182,26 @@ impl Profile {
 fn newest_with_later_loads(
     history: &dyn History,
     destination: &Destination,
-) -> Result<(Profile, Vec<LoadProfile>)> {
-    let (mut newest, mut loads) = (None::<Profile>, Vec::<LoadProfile>::new());
+) -> Result<(Profile, Vec<PinnedLoad>)> {
+    let (mut newest, mut loads) = (None::<Profile>, Vec::<PinnedLoad>::new());
     loop {
         let size = PAGE_SIZES[usize::from(!loads.is_empty())];
-        let page = history.loads_into(destination, loads.last().map(|load| load.id), size)?;
-        for pinned in &page {
+        let page =
+            history.loads_into(destination, loads.last().map(|load| load.stored.id), size)?;
+        let is_last_page = page.len() < size;
+        for pinned in page {
             let includes = |of: &Profile| of.through.is_none_or(|last| pinned.stored.id <= last);
             if newest.as_ref().is_some_and(includes) {
                 return Ok((newest.unwrap_or_default(), loads));
             }
-            let pinned_profile = Profile::pinned_with(&pinned.stored.manifest)?;
-            loads.push(LoadProfile::of(pinned, pinned_profile.as_ref())?);
-            newest = newest.or(pinned_profile);
+            if newest.is_none() {
+                newest = Profile::pinned_with(&pinned.stored.manifest)?;
+            }
+            loads.push(pinned);
         }
-        if page.len() < size {
+        if is_last_page {
             return Ok((newest.unwrap_or_default(), loads));
         }
-    }
-}
-
-impl LoadProfile {
-    /// `before` is the profile that the load's manifest keeps.
-    fn of(pinned: &PinnedLoad, before: Option<&Profile>) -> Result<Self> {
-        let PinnedLoad { stored, has_commits } = pinned;
-        let (manifest, seen) = (&stored.manifest, columns_seen(&stored.manifest)?);
-        let starts_anew = before.map_or(seen.is_empty(), |profile| profile.columns.is_empty());
-        let mut fields = Vec::new();
-        for field in FieldProfile::of(manifest, |name| seen.contains_key(name))? {
-            let names = names_after(&manifest.options, &field.name);
-            fields.extend(names.into_iter().map(|name| (name, field.clone())));
-        }
-        let ignores_extra = !starts_anew && manifest.options.contains_key(IGNORE_EXTRA);
-        Ok(Self { id: stored.id, has_commits: *has_commits, ignores_extra, starts_anew, fields })
     }
 }
 
