@@ -19,7 +19,7 @@ use batch_repository::Connection;
 
 pub(crate) use self::{
     delete_set::each_whole_key,
-    orphans::{first_inserter, review_orphans, wait_for_others},
+    orphans::{first_inserter, review_orphans},
 };
 use self::{
     delete_set::{missing_rows, own_visit, sorted_keys},

@@ -25,7 +25,7 @@ use crate::{
         dialect::Plan,
         later::{
             DeleteScope, Delivery, KeyForm, LaterLoads, Lookup, TableVisit, UnknownKeys,
-            instance_place, is_correction, lineage, wait_for_writers,
+            corrected_instances, instance_place, lineage,
         },
         prepare::TargetTable,
         write::OldValue,
@@ -35,10 +35,7 @@ use crate::{
 /// The visits in which this step changed its table in the instance that is being corrected, in those
 /// that that one corrects, and in their replays. The oldest comes first.
 fn chain(target: &TargetTable, cx: &Context) -> Result<Vec<TableVisit>> {
-    let Some(correction) = cx.correction else { return Ok(Vec::new()) };
-    let mut corrected = lineage(cx, correction.of)?;
-    corrected.truncate(corrected.iter().take_while(|instance| is_correction(instance)).count() + 1);
-    let Some(first) = corrected.last() else { return Ok(Vec::new()) };
+    let Some(first) = &corrected_instances(cx)?.pop() else { return Ok(Vec::new()) };
     let destination = target.destination();
     let mut chain = TableVisit::by(cx, first, &destination)?;
     for writer in cx.history.writers_after(&destination, first.id)? {
@@ -63,15 +60,6 @@ fn chain(target: &TargetTable, cx: &Context) -> Result<Vec<TableVisit>> {
 pub(crate) fn first_inserter(target: &TargetTable, cx: &Context) -> Result<Option<JobInstance>> {
     let inserting = chain(target, cx)?.into_iter().find(|written| written.totals().inserted > 0);
     Ok(inserting.map(|written| written.instance))
-}
-
-/// Makes a new correction wait for the instances that are writing to its table. A correction that
-/// has begun waits only for later ones, so that no two wait for each other.
-pub(crate) fn wait_for_others(target: &TargetTable, cx: &Context) -> Result<()> {
-    if cx.correction.is_some() && cx.instance.is_none() {
-        wait_for_writers(cx, &target.destination())?;
-    }
-    Ok(())
 }
 
 /// Fails if a correction with this pin has orphans that nobody has said what to do with, or that

@@ -14,13 +14,13 @@ use batch_core::{
 };
 use batch_repository::Database;
 
-use self::key_index::KeyCursor;
+use self::{key_index::KeyCursor, visit::is_correction};
 pub(crate) use self::{
     key_index::KeyIndex,
     scope::DeleteScope,
     visit::{
-        KeyForm, TableVisit, UnknownKeys, comparable, has_table_key, instance_place, is_correction,
-        lineage, wait_for_writers,
+        KeyForm, TableVisit, UnknownKeys, comparable, corrected_instances, has_table_key,
+        instance_place, lineage, wait_for_writers,
     },
 };
 use crate::{

@@ -217,8 +217,12 @@ fn is_live(instance: &JobInstance) -> bool {
     instance.status.is_open() && instance.status != BatchStatus::Unknown
 }
 
-/// Returns once the instances that are writing to `destination` now have ended.
+/// Makes a new correction wait for the instances that are writing to `destination` now. A correction
+/// that has begun waits only for later ones, so that no two wait for each other.
 pub(crate) fn wait_for_writers(cx: &Context, destination: &Destination) -> Result<()> {
+    if cx.correction.is_none() || cx.instance.is_some() {
+        return Ok(());
+    }
     let unfinished = InstanceFilter { unfinished: true, ..InstanceFilter::default() };
     for instance in cx.history.instances(&unfinished)?.iter().filter(|instance| is_live(instance)) {
         let written = TableVisit::by(cx, instance, destination)?;
@@ -301,6 +305,14 @@ pub(crate) fn instance_place(cx: &Context, is_restart: bool) -> Result<Option<In
     Ok(place.filter(|place| is_restart || Some(*place) != cx.instance))
 }
 
-pub(crate) fn is_correction(instance: &JobInstance) -> bool {
+/// The instance that is being corrected, the one which that corrects, and so on.
+pub(crate) fn corrected_instances(cx: &Context) -> Result<Vec<JobInstance>> {
+    let Some(correction) = cx.correction else { return Ok(Vec::new()) };
+    let mut corrected = lineage(cx, correction.of)?;
+    corrected.truncate(corrected.iter().take_while(|instance| is_correction(instance)).count() + 1);
+    Ok(corrected)
+}
+
+pub(super) fn is_correction(instance: &JobInstance) -> bool {
     instance.link.as_ref().is_some_and(|link| link.kind == LinkKind::Corrects)
 }

@@ -28,7 +28,7 @@ impl ResolvedTable {
     /// Asks `database` which table `name` means, and `history` what it calls that table. Creates nothing.
     pub fn find(database: &Database, name: &str, history: &dyn History) -> Result<Self> {
         let (name, exists) = locate(database, &TableName::parse(name, database.backend())?)?;
-        Self::of_located(database, &name, exists, history)
+        Self::of_described(database, &name, exists, history)
     }
 
     /// Like `find`, for a name that the database has just described, if the table `exists`.
@@ -40,16 +40,7 @@ impl ResolvedTable {
     ) -> Result<Self> {
         let has_schemas = dialect::capabilities(database).has_schemas;
         let is_located = exists || !has_schemas || name.resolved_schema().is_some();
-        let located = if is_located { name.clone() } else { locate(database, name)?.0 };
-        Self::of_located(database, &located, exists, history)
-    }
-
-    fn of_located(
-        database: &Database,
-        name: &TableName,
-        exists: bool,
-        history: &dyn History,
-    ) -> Result<Self> {
+        let name = if is_located { name.clone() } else { locate(database, name)?.0 };
         let is_history_address = database.location() == history.location();
         // By the spelling alone, which is how version 0.1 recorded every table.
         let address = (!is_history_address).then(|| database.location());
@@ -59,9 +50,7 @@ impl ResolvedTable {
             identity: TableIdentity { database: None, name: name.qualified().recorded() },
         };
         let is_in_default_schema = name.resolved_schema() == Some(DEFAULT_SCHEMA);
-        if !dialect::capabilities(database).has_schemas
-            || (is_history_address && is_in_default_schema)
-        {
+        if !has_schemas || (is_history_address && is_in_default_schema) {
             return Ok(table);
         }
         if !is_history_address {

@@ -174,14 +174,12 @@ impl SchemaChange {
             }
         }
         let statements = self.dialect.widen(connection, &self.table)?;
+        let hint =
+            "if a view or a foreign key depends on the column, drop it, widen, and create it again";
         let done = statements.iter().try_for_each(|sql| execute_batch(connection, sql));
-        done.map_err(|error| {
-            match error {
-        Error::Transient(_) => error,
-        _ => error.with_hint(
-            "if a view or a foreign key depends on the column, drop it, widen, and create it again",
-        ),
-    }
+        done.map_err(|error| match error {
+            Error::Transient(_) => error,
+            _ => error.with_hint(hint),
         })
     }
 

@@ -165,10 +165,6 @@ impl TableTarget {
         let target = self.prepare(cx, freshness)?.pinned_by(opening.manifest)?;
         OpenTable::new(target, &self.column_types, cx, lease, opening, fields)
     }
-
-    fn is_known_keyless(&self) -> bool {
-        self.options.key.as_ref().map_or(self.options.append, Vec::is_empty)
-    }
 }
 
 impl<T: Encode> Target<T> for TableTarget {
@@ -190,7 +186,7 @@ impl<T: Encode> Target<T> for TableTarget {
     }
 
     fn appends(&self) -> bool {
-        self.is_known_keyless()
+        self.options.key.as_ref().map_or(self.options.append, Vec::is_empty)
     }
 
     fn state(&self, cx: &Context) -> Result<TargetState> {

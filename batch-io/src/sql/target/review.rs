@@ -11,8 +11,8 @@ use crate::{
     schema::names,
     sql::{
         catalog::Conversion,
-        delete::{each_whole_key, first_inserter, review_orphans, wait_for_others},
-        later::{DeleteScope, has_table_key},
+        delete::{each_whole_key, first_inserter, review_orphans},
+        later::{DeleteScope, has_table_key, wait_for_writers},
         options::KEY,
         prepare::{SchemaChange, TargetTable},
     },
@@ -38,7 +38,7 @@ pub(super) fn review(
     if target.key.is_empty() {
         return review_keyless(target, target, cx);
     }
-    wait_for_others(target, cx)?;
+    wait_for_writers(cx, &target.destination())?;
     let decision = cx.correction.map(|correction| correction.orphans);
     if target.options.delete_missing {
         if decision == Some(Some(Orphans::Keep)) {

@@ -116,7 +116,7 @@ impl<T> Target<T> for SeveralTables<T> {
     }
 
     fn appends(&self) -> bool {
-        self.tables.iter().any(|(table, _)| table.is_known_keyless())
+        self.tables.iter().any(|(table, _)| Target::<Row>::appends(table))
     }
 
     fn state(&self, cx: &Context) -> Result<TargetState> {

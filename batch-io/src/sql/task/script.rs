@@ -4,10 +4,9 @@ use std::time::Instant;
 
 use batch_core::{
     Context, Error, ExecutionContext, Result, Task,
-    connector::Outcome,
-    store::{Commit, Completion, Landed, Lease, Progress, Slot, Turn},
+    store::{Commit, Landed, Lease, Progress, Slot, Turn},
 };
-use batch_repository::{Connection, Database, UserSql};
+use batch_repository::{Connection, Database};
 use sqlparser::{
     ast::{self, Expr, SelectItem, SetExpr},
     dialect::GenericDialect,
@@ -15,7 +14,7 @@ use sqlparser::{
 };
 
 use crate::{
-    Cell, Values,
+    Cell, Tables, Values,
     sql::dialect::{self, Lexeme, Query, ScriptState, Statement, text},
     value::quoted,
 };
@@ -112,16 +111,17 @@ impl Task for Script {
         &self,
         cx: &Context,
         lease: &Lease,
-        _: &Progress,
+        progress: &Progress,
         turn: &mut dyn Turn,
     ) -> Result<Landed> {
         if let Some(error) = self.check(&Values::of(cx)).into_iter().next() {
             return Err(error);
         }
-        self.database.for_user_sql(UserSql::Task).commit(cx, lease, turn, |connection| {
-            let completion = Completion { exit: None, published: self.execute(cx, connection)? };
-            Ok(Outcome { completion: Some(completion), ..Outcome::default() })
-        })
+        let task = self.database.task(|connection, task| {
+            task.completion.published = self.execute(cx, connection)?;
+            Ok(())
+        });
+        task.run(cx, lease, progress, turn)
     }
 }
 

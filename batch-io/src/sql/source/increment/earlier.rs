@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use batch_core::{
-    BatchStatus, Context, Error, InstanceId, LinkKind, Refusal, Result, Setting, Visit,
+    BatchStatus, Context, Error, InstanceId, Refusal, Result, Setting, Visit,
     connector::TargetState, store::InstanceFilter,
 };
 use chrono::{DateTime, TimeDelta, Utc};
@@ -13,6 +13,7 @@ use super::{
     bounds::{Bounds, Route},
     level::{Clock, Level},
 };
+use crate::sql::later::corrected_instances;
 
 const PAGE: usize = 20;
 
@@ -118,14 +119,11 @@ fn read_otherwise(instance: InstanceId) -> Error {
 impl EarlierRead {
     /// The read of the instance that is being corrected, or of the one which that corrects.
     pub(super) fn corrected(cx: &Context, series: &str) -> Result<Option<Self>> {
-        let mut next = cx.correction.map(|correction| correction.of);
-        while let Some(id) = next {
-            let mut reads = Self::all_of(cx, id)?.into_iter();
+        for instance in corrected_instances(cx)? {
+            let mut reads = Self::all_of(cx, instance.id)?.into_iter();
             if let Some(read) = reads.find(|read| read.bounds.series == series) {
                 return Ok(Some(read));
             }
-            let link = cx.history.instance(id)?.and_then(|instance| instance.link);
-            next = link.filter(|link| link.kind == LinkKind::Corrects).map(|link| link.to);
         }
         Ok(None)
     }
