@@ -6,6 +6,7 @@ mod compare;
 #[cfg(feature = "expr")]
 mod control;
 mod cursor;
+mod describe;
 mod files;
 mod glob_order;
 mod options;
@@ -18,7 +19,7 @@ mod stream;
 
 #[cfg(any(feature = "sqlite", feature = "postgres"))]
 pub(crate) use columns::seen as columns_seen;
-use compare::{changed_while_read, describe};
+use describe::{changed_while_read, describe};
 pub use files::{Files, IfMissing};
 #[cfg(feature = "database")]
 pub use options::Incremental;

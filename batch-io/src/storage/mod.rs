@@ -6,6 +6,7 @@ mod digest;
 mod local;
 mod new_file;
 mod output_path;
+mod standard_output;
 
 use std::{fmt::Debug, fs::File, io::Read, time::SystemTime};
 
@@ -15,8 +16,8 @@ pub(crate) use digest::{FileDigest, Hashing};
 pub use local::LocalStorage;
 pub(crate) use local::{name, parent, sync_parent};
 pub(crate) use new_file::NewFile;
-pub use output_path::StandardOutput;
 pub(crate) use output_path::{OutputPath, check_replaceable, is_own_input, replace};
+pub use standard_output::StandardOutput;
 
 pub(crate) use crate::spill::{Window, cannot, create_private_folder, nameless, nameless_in};
 

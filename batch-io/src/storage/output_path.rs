@@ -1,11 +1,9 @@
-//! Where an output's path leads: to standard output, or to a file that may or may not be replaced.
+//! Where an output's path leads, and whether the file there may be replaced.
 
 use std::{
     fs::{self, File},
-    io::{self, ErrorKind, Read},
-    os::fd::AsFd,
+    io::{ErrorKind, Read},
     path::{Path, PathBuf},
-    sync::atomic::{AtomicBool, Ordering},
 };
 
 use batch_core::{
@@ -13,7 +11,7 @@ use batch_core::{
     ledger::{Destination, Manifest},
 };
 
-use super::{Access, cannot, parent, sync_parent};
+use super::{Access, StandardOutput, cannot, parent, sync_parent};
 
 /// As many links as Linux follows.
 const MOST_LINKS: usize = 40;
@@ -40,7 +38,7 @@ impl OutputPath {
                 || (descriptors.as_deref().is_some_and(is_of_this_process)
                     && current.ends_with("1"))
             {
-                IS_RESERVED.store(true, Ordering::Relaxed);
+                StandardOutput::reserve();
                 return Ok(Self::StandardOutput);
             }
             if descriptors.is_some() {
@@ -66,42 +64,6 @@ impl OutputPath {
             }
         }
         check_replaceable(path)
-    }
-}
-
-static IS_RESERVED: AtomicBool = AtomicBool::new(false);
-
-/// The process's standard output. Once it is reserved for records, a program must print everything
-/// else to standard error.
-#[derive(Debug, Clone, Copy)]
-pub struct StandardOutput;
-
-impl StandardOutput {
-    /// The hint for a run that has ended before all records were sent.
-    pub const INCOMPLETE: &str =
-        "the output is incomplete, so discard it; the same command sends all of it again";
-
-    /// Reserves standard output if `path` is `-`, `/dev/stdout` or another link to it, and returns
-    /// whether the path is one of those.
-    ///
-    /// A [`FileTarget`](crate::FileTarget) does this itself, as soon as it knows its path.
-    pub fn reserve_for(path: &Path) -> bool {
-        matches!(OutputPath::resolve(path), Ok(OutputPath::StandardOutput))
-    }
-
-    /// Whether records have been directed to standard output.
-    pub fn is_reserved() -> bool {
-        IS_RESERVED.load(Ordering::Relaxed)
-    }
-
-    /// A copy of the descriptor. Unlike [`io::Stdout`], the copy has no buffer and reports every error.
-    pub(crate) fn open() -> Result<File> {
-        io::stdout().as_fd().try_clone_to_owned().map(File::from).map_err(Self::failure)
-    }
-
-    pub(crate) fn failure(error: io::Error) -> Error {
-        Error::failed(format!("cannot write to standard output: {error}"))
-            .with_hint(Self::INCOMPLETE)
     }
 }
 

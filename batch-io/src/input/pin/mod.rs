@@ -14,6 +14,7 @@ mod record;
 mod repeats;
 mod scan;
 mod spooled;
+mod workers;
 
 use std::{any::Any, sync::Arc};
 

@@ -2,10 +2,7 @@
 
 use std::{
     collections::BTreeMap,
-    num::NonZero,
-    panic::resume_unwind,
     sync::{Mutex, MutexGuard, PoisonError},
-    thread,
 };
 
 use batch_core::{Context, Error, Result, connector::Notice};
@@ -15,6 +12,7 @@ use super::{
     framer::Framer,
     read_plan::{Block, FEW_RECORDS, Sequence},
     spooled::push_keys,
+    workers,
 };
 use crate::{
     format::{InputFile, RejectedRows},
@@ -22,12 +20,6 @@ use crate::{
     spill::{Sorted, Spool},
     storage::FileDigest,
 };
-
-/// Reading and hashing take one thread's time in four, so more would only wait, and hold memory.
-const MOST_THREADS: usize = 4;
-/// A thread is worth starting for so many bytes, or for so many files.
-const BYTES_EACH: u64 = 1 << 20;
-const FILES_EACH: usize = 16;
 
 /// What a pass found.
 #[derive(Default)]
@@ -111,7 +103,7 @@ pub(super) fn scan(cx: &Context, files: &[InputFile], spec: &ScanSpec<'_>) -> Re
         scan.rejects.absorb(rejects);
         Ok(())
     };
-    let ends = side_by_side(std::iter::repeat_n(work, thread_count(files)));
+    let ends = workers::side_by_side(std::iter::repeat_n(work, workers::count(files)));
     ends.into_iter().collect::<Result<()>>()?;
     let Collector { scan, halt, .. } =
         collector.into_inner().unwrap_or_else(PoisonError::into_inner);
@@ -120,27 +112,6 @@ pub(super) fn scan(cx: &Context, files: &[InputFile], spec: &ScanSpec<'_>) -> Re
         Some(Halt::Unordered) => Ok(None),
         None => Ok(Some(Scan { digests: std::mem::take(&mut lock(&framer).digests), ..scan })),
     }
-}
-
-/// How many threads pin these files: at most one more than the cores, since one always waits to read.
-pub(super) fn thread_count(files: &[InputFile]) -> usize {
-    let bytes = files.iter().map(InputFile::length).sum::<u64>();
-    let more = ((bytes / BYTES_EACH) as usize + files.len() / FILES_EACH).min(MOST_THREADS - 1);
-    let cores = || thread::available_parallelism().map_or(1, NonZero::get);
-    1 + if more > 1 { more.min(cores()) } else { more }
-}
-
-/// Does the first of the tasks on this thread, and each other on one of its own.
-pub(super) fn side_by_side<T: Send>(
-    mut tasks: impl Iterator<Item = impl FnOnce() -> T + Send>,
-) -> Vec<T> {
-    thread::scope(|scope| {
-        let first = tasks.next();
-        let others: Vec<_> = tasks.map(|task| scope.spawn(task)).collect();
-        let joined =
-            others.into_iter().map(|it| it.join().unwrap_or_else(|panic| resume_unwind(panic)));
-        first.map(|task| task()).into_iter().chain(joined).collect()
-    })
 }
 
 fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {

@@ -13,7 +13,7 @@ use field::{PlannedField, has_numbers, has_spellings};
 use naming::{as_last_time, distinct_names, positions};
 pub(crate) use profile::FieldProfile;
 
-use super::{read_plan::PartPlan, scan};
+use super::{read_plan::PartPlan, workers};
 use crate::{
     ReadOptions,
     format::{DiscoveryDepth, Header, InputFile, Layout, MAX_FIELDS, Native, UnknownField},
@@ -46,9 +46,9 @@ impl FieldPlanner {
             Layout::detect(file, options.request(requirements), depth)
                 .map_err(|error| error.at(&file.path))
         };
-        let shares = files.chunks(files.len().div_ceil(scan::thread_count(files)).max(1));
+        let shares = files.chunks(files.len().div_ceil(workers::count(files)).max(1));
         let tasks = shares.map(|share| || share.iter().map(detect).collect::<Result<Vec<_>>>());
-        let layouts = scan::side_by_side(tasks).into_iter().collect::<Result<Vec<_>>>()?;
+        let layouts = workers::side_by_side(tasks).into_iter().collect::<Result<Vec<_>>>()?;
         let layouts: Vec<_> = layouts.into_iter().flatten().collect();
         let first =
             layouts.first().ok_or_else(|| Error::invalid("an input needs at least one file"))?;
