@@ -17,4 +17,4 @@ pub use field_type::FieldType;
 pub(crate) use reading::{FieldTexts, Need, Reading, Schema};
 pub use spelling::SpellingOptions;
 pub(crate) use spelling::{DecimalMark, Spelling};
-pub(crate) use stats::{ColumnStats, Locale, Tally};
+pub(crate) use stats::{ColumnStats, Expected, Locale, Tally};

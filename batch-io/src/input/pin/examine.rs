@@ -15,7 +15,7 @@ use super::{
 use crate::{
     format::{CHANGED, Footer, RejectedRows, Shape, Tokens, UnknownField, as_text},
     key::BlockWriter,
-    schema::{ColumnStats, Schema, Spelling},
+    schema::{ColumnStats, Expected, Schema, Spelling},
     spill::Sorter,
 };
 
@@ -23,10 +23,8 @@ use crate::{
 pub(super) struct ScanSpec<'a> {
     pub(super) schema: &'a Schema,
     pub(super) parts: &'a [PartPlan],
-    /// For each field, whether statistics of its values are gathered.
-    pub(super) needs_stats: &'a [bool],
-    /// The statistics that each block starts from.
-    pub(super) blank_stats: &'a [ColumnStats],
+    /// For each field, what is expected of its values, if statistics of them are gathered.
+    pub(super) observed: &'a [Option<Expected>],
     pub(super) declared: &'a Spelling,
     pub(super) sequence: Sequence,
     /// Whether streaming depends on keys that ascend, since nothing else shows that none repeats.
@@ -66,7 +64,7 @@ impl<'a> Examiner<'a> {
     pub(super) fn new(spec: &'a ScanSpec<'a>, folder: &Path) -> Self {
         let is_checked =
             |at: usize| spec.schema.readings[at].can_fail() && !spec.schema.key.contains(&at);
-        let work = (0..spec.needs_stats.len()).map(|at| (at, spec.needs_stats[at], is_checked(at)));
+        let work = spec.observed.iter().zip(0..).map(|(it, at)| (at, it.is_some(), is_checked(at)));
         Self {
             spec,
             work: work.filter(|(_, needs_stats, is_checked)| *needs_stats || *is_checked).collect(),
@@ -94,7 +92,8 @@ impl<'a> Examiner<'a> {
             digest: block_digest(bytes),
             ..Block::default()
         };
-        let field_stats = self.spec.blank_stats.to_vec();
+        let expected = self.spec.observed.iter().map(|it| it.unwrap_or_default());
+        let field_stats = expected.map(ColumnStats::expecting).collect();
         let mut found = Examined { block, field_stats, ascends: true, ..Examined::default() };
         let (layout, row_checker) = (&*part.layout, part.layout.row_checker.as_ref());
         let mut footer = None;

@@ -125,18 +125,17 @@ fn pin_by(
     options: &ReadOptions,
     requirements: &Requirements,
 ) -> Result<(Manifest, PinFindings)> {
-    let (needs_stats, blank_stats) = (planner.needs_stats(), planner.blank_stats());
+    let observed = planner.observed();
     let may_sort =
         options.order == Order::Key && !requirements.source_order && !requirements.key.is_empty();
     let unordered = if may_sort { Sequence::Sorted } else { Sequence::StreamedWithRepeats };
-    let blind = planner.settle(&blank_stats).0;
+    let blind = planner.settle(&vec![ColumnStats::default(); observed.len()]).0;
     let (on_duplicate, newer) = duplicate_policy(&blind, options, requirements);
     let ranking = newer.as_ref().and_then(|field| Ranking::new(&blind, field, on_duplicate));
     let base = ScanSpec {
         schema: &blind,
         parts: &planner.parts,
-        needs_stats: &needs_stats,
-        blank_stats: &blank_stats,
+        observed: &observed,
         declared: &planner.declared,
         sequence: Sequence::Streamed,
         must_ascend: !planner.is_key_implied,
@@ -237,12 +236,10 @@ pub(crate) fn sort_again(cx: &Context, files: &[InputFile], plan: &ReadPlan) -> 
     if plan.sequence == Sequence::Streamed {
         return Ok(Sorted::default());
     }
-    let fields = plan.schema.readings.len();
     let spec = ScanSpec {
         schema: &plan.schema,
         parts: &plan.parts,
-        needs_stats: &vec![false; fields],
-        blank_stats: &vec![ColumnStats::default(); fields],
+        observed: &vec![None; plan.schema.readings.len()],
         declared: &Spelling::default(),
         sequence: plan.sequence,
         must_ascend: false,

@@ -121,7 +121,7 @@ fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
 impl Collector {
     fn new(cx: &Context, spec: &ScanSpec<'_>) -> Self {
         let scan = Scan {
-            field_stats: vec![ColumnStats::default(); spec.needs_stats.len()],
+            field_stats: vec![ColumnStats::default(); spec.observed.len()],
             set_aside: vec![RejectedRows::default(); spec.parts.len()],
             keys: Spool::new(&cx.work_dir),
             ..Scan::default()

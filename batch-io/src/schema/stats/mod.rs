@@ -35,7 +35,7 @@ pub(crate) struct ColumnStats {
 
 /// What is known of a column before its cells are seen.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
-enum Expected {
+pub(crate) enum Expected {
     #[default]
     Nothing,
     /// The column is to hold numbers, which may then have a currency sign.
@@ -56,12 +56,8 @@ pub(crate) struct Tally {
 }
 
 impl ColumnStats {
-    pub(crate) fn of_numbers() -> Self {
-        Self { expected: Expected::Numbers, ..Self::default() }
-    }
-
-    pub(crate) fn of_natives() -> Self {
-        Self { expected: Expected::NoText, ..Self::default() }
+    pub(crate) fn expecting(expected: Expected) -> Self {
+        Self { expected, ..Self::default() }
     }
 
     /// Counts a cell. `plain` is what it plainly is, if that is known already.

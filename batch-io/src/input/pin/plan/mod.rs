@@ -17,7 +17,7 @@ use super::{read_plan::PartPlan, workers};
 use crate::{
     ReadOptions,
     format::{DiscoveryDepth, Header, InputFile, Layout, MAX_FIELDS, Native, UnknownField},
-    schema::{ColumnStats, DecimalMark, Locale, Need, Reading, Schema, Spelling, names},
+    schema::{ColumnStats, DecimalMark, Expected, Locale, Need, Reading, Schema, Spelling, names},
     value::quoted,
 };
 
@@ -130,27 +130,20 @@ impl FieldPlanner {
         Ok(Self { fields, key, is_key_implied, nulls, declared, parts, notes })
     }
 
-    /// The fields whose type or spelling depends on their values.
-    pub(super) fn needs_stats(&self) -> Vec<bool> {
+    /// For each field whose type or spelling depends on its values, what is known of those.
+    pub(super) fn observed(&self) -> Vec<Option<Expected>> {
         let needs_stats = |field: &PlannedField| match field.known_kind() {
             _ if field.may_widen() => true,
             None => field.native.kind().is_none() || field.native.values || field.header.is_empty(),
             Some(_) if self.is_exact() => false,
             Some(kind) => has_spellings(kind),
         };
-        self.fields.iter().map(needs_stats).collect()
-    }
-
-    /// The statistics that each field starts from.
-    pub(super) fn blank_stats(&self) -> Vec<ColumnStats> {
-        let blank = |field: &PlannedField| match field.known_kind() {
-            Some(kind) if has_numbers(kind) && !field.has_inferred_column() => {
-                ColumnStats::of_numbers()
-            }
-            _ if field.native.has_only_values() => ColumnStats::of_natives(),
-            _ => ColumnStats::default(),
+        let expected = |field: &PlannedField| match field.known_kind() {
+            Some(kind) if has_numbers(kind) && !field.has_inferred_column() => Expected::Numbers,
+            _ if field.native.has_only_values() => Expected::NoText,
+            _ => Expected::Nothing,
         };
-        self.fields.iter().map(blank).collect()
+        self.fields.iter().map(|field| needs_stats(field).then(|| expected(field))).collect()
     }
 
     fn is_exact(&self) -> bool {
