@@ -16,11 +16,11 @@ use crate::{
 pub(super) struct SoughtKey {
     /// The byte strings that may stand for the key.
     pub(super) encodings: Vec<Vec<u8>>,
-    among: Keys,
+    pub(super) among: Keys,
 }
 
 /// The stored keys that a search looks through.
-enum Keys {
+pub(super) enum Keys {
     /// The keys that the pin found in the input.
     Pinned(Schema),
     /// The keys that the step computed for its table.

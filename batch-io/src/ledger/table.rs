@@ -9,10 +9,9 @@ use batch_core::{
 };
 
 use super::{
-    search::{SoughtKey, is_computed, key_names},
+    search::{Keys, SoughtKey, key_names},
     trace::{TraceEntry, trace_in, wrong_key},
 };
-use crate::key::TableKey;
 
 const MANIFESTS_AT_ONCE: usize = 500;
 
@@ -118,15 +117,12 @@ impl<'h> TableLedger<'h> {
     /// The reasons why the trace of a key may not list all that happened to its row.
     pub fn gaps(&self, key: &[String]) -> Result<Vec<TraceGap>> {
         let (mut purged, mut other_key, mut computed) = (None, None, None);
-        for StoredManifest { instance, manifest, .. } in &self.key_forms {
+        for &StoredManifest { instance, ref manifest, .. } in &self.key_forms {
             purged = purged.max(self.history.last_purged(&self.table, &manifest.key_form)?);
-            if SoughtKey::new(manifest, key)?.is_none() {
-                other_key =
-                    Some(TraceGap::OtherKey { instance: *instance, key: key_names(manifest) });
-            }
-            let table_key = TableKey::of(&manifest.detail)?;
-            if table_key.is_some_and(|it| it.0.len() == key.len()) && is_computed(manifest) {
-                computed = Some(TraceGap::ComputedKey);
+            match SoughtKey::new(manifest, key)?.map(|sought| sought.among) {
+                Some(Keys::Pinned(_)) => {}
+                Some(Keys::Computed(_)) => computed = Some(TraceGap::ComputedKey),
+                None => other_key = Some(TraceGap::OtherKey { instance, key: key_names(manifest) }),
             }
         }
         let purged = purged.map(|last| TraceGap::Purged { last });

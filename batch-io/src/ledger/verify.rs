@@ -7,7 +7,7 @@ use batch_core::{
 use batch_repository::Database;
 use serde::Serialize;
 
-use super::{Ledger, Pass, RecordState, search::is_computed};
+use super::{Ledger, RecordState, search::is_computed};
 use crate::{
     key,
     schema::names,
@@ -34,47 +34,39 @@ impl Ledger<'_> {
         let mut verification = Verification::default();
         self.check_not_purged()?;
         for pass in &self.passes {
-            self.verify_pass(pass, database, &mut verification)?;
-        }
-        Ok(verification)
-    }
-
-    fn verify_pass(
-        &self,
-        pass: &Pass,
-        database: &Database,
-        verification: &mut Verification,
-    ) -> Result<()> {
-        let Some(StoredManifest { manifest, .. }) = &pass.manifest else { return Ok(()) };
-        let by_source_key = manifest.destination.as_ref().filter(|_| !is_computed(manifest));
-        let Some(Destination::Table { name, .. }) = by_source_key else {
-            let message = "only a step that writes to a table by its source's key can be verified";
-            return Err(Error::invalid(message));
-        };
-        let name = TableName::parse(name, database.backend())?;
-        let table = if database.exists() {
-            database.read(|connection| sql::describe(connection, &name))?
-        } else {
-            None
-        };
-        let mut accepted = self.records(pass, RecordState::Accepted, |key, _| key.to_vec());
-        loop {
-            let keys = accepted.by_ref().take(KEYS_AT_ONCE).collect::<Result<Vec<_>>>()?;
-            let present = match &table {
-                _ if keys.is_empty() => return Ok(()),
-                Some(table) => database.read(|connection| {
-                    sql::present(connection, table, &key_columns(manifest, table)?, &keys)
-                })?,
-                None => vec![false; keys.len()],
+            let Some(StoredManifest { manifest, .. }) = &pass.manifest else { continue };
+            let by_source_key = manifest.destination.as_ref().filter(|_| !is_computed(manifest));
+            let Some(Destination::Table { name, .. }) = by_source_key else {
+                let message =
+                    "only a step that writes to a table by its source's key can be verified";
+                return Err(Error::invalid(message));
             };
-            verification.checked += keys.len() as u64;
-            for (key, _) in keys.iter().zip(present).filter(|(_, is_present)| !is_present) {
-                verification.missing += 1;
-                if verification.examples.len() < EXAMPLES {
-                    verification.examples.push(key::texts(key));
+            let name = TableName::parse(name, database.backend())?;
+            let table = if database.exists() {
+                database.read(|connection| sql::describe(connection, &name))?
+            } else {
+                None
+            };
+            let mut accepted = self.records(pass, RecordState::Accepted, |key, _| key.to_vec());
+            loop {
+                let keys = accepted.by_ref().take(KEYS_AT_ONCE).collect::<Result<Vec<_>>>()?;
+                let present = match &table {
+                    _ if keys.is_empty() => break,
+                    Some(table) => database.read(|connection| {
+                        sql::present(connection, table, &key_columns(manifest, table)?, &keys)
+                    })?,
+                    None => vec![false; keys.len()],
+                };
+                verification.checked += keys.len() as u64;
+                for (key, _) in keys.iter().zip(present).filter(|(_, is_present)| !is_present) {
+                    verification.missing += 1;
+                    if verification.examples.len() < EXAMPLES {
+                        verification.examples.push(key::texts(key));
+                    }
                 }
             }
         }
+        Ok(verification)
     }
 }
 
