@@ -54,9 +54,7 @@ pub use format::{
 pub use input::Csv;
 #[cfg(feature = "database")]
 pub use input::Incremental;
-pub use input::{
-    Captured, Files, IfMissing, OnDuplicate, Order, Pin, ReadOptions, Records, SpellingOptions,
-};
+pub use input::{Captured, Files, IfMissing, OnDuplicate, Order, Pin, ReadOptions, Records};
 #[cfg(feature = "database")]
 pub use ledger::Verification;
 pub use ledger::{
@@ -67,7 +65,7 @@ pub use ledger::{
 pub use mapping::{Clause, Lookup, Mapping};
 pub use output::FileTarget;
 pub use record::{Decode, Encode, Row};
-pub use schema::{FieldType, names::without_column};
+pub use schema::{FieldType, SpellingOptions, names::without_column};
 #[cfg(feature = "database")]
 pub use sql::{
     OnConflict, ResolvedTable, Script, SeveralTables, Sources, SqlContext, SqlTask, SqlWriter,

@@ -31,5 +31,3 @@ pub use records::Csv;
 pub use records::Records;
 pub(crate) use records::Vet;
 pub use stream::Captured;
-
-pub use crate::schema::SpellingOptions;

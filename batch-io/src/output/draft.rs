@@ -163,7 +163,7 @@ impl Draft {
         // The drafts of earlier terms and revisions go, so that none of them can be published late.
         // Later ones are spared, in case this runner is the one that has been taken over.
         let spared = committed.as_ref().map(|state| state.name.as_str());
-        draft.remove(|writer, name| writer < (draft.visit.0, draft.term.0) && Some(name) != spared);
+        draft.remove(|writer, name| writer < (draft.visit, draft.term) && Some(name) != spared);
         if !committed.as_ref().is_some_and(|state| state.is_sealed) {
             draft.start(committed.as_ref())?;
         }
@@ -255,18 +255,17 @@ impl Draft {
             }
             None => return Err(self.lost(state)),
         }
-        self.remove(|writer, _| writer <= (self.visit.0, self.term.0));
+        self.remove(|writer, _| writer <= (self.visit, self.term));
         let Some((storage, path)) = &self.upload else { return Ok(()) };
         let file = File::open(&self.destination);
         storage.publish(path, &mut file.map_err(storage::cannot("read", &self.destination))?)
     }
 
     /// Removes this step's drafts that `is_chosen` picks by their visit and term, and by their name.
-    fn remove(&self, is_chosen: impl Fn((i64, i64), &str) -> bool) {
+    fn remove(&self, is_chosen: impl Fn((VisitId, Term), &str) -> bool) {
         for entry in fs::read_dir(self.folder()).into_iter().flatten().flatten() {
             let name = entry.file_name().to_string_lossy().into_owned();
-            let Some((visit, term)) = self.names.writer(&name) else { continue };
-            if is_chosen((visit.0, term.0), &name) {
+            if self.names.writer(&name).is_some_and(|writer| is_chosen(writer, &name)) {
                 // A draft that cannot be removed does not make the output wrong.
                 let _ = fs::remove_file(entry.path());
             }

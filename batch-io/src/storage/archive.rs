@@ -9,7 +9,7 @@ use std::{
 
 use batch_core::{Result, ledger::Part};
 
-use super::{Access, FileDigest, NewFile};
+use super::{Access, FileDigest, NewFile, PRIVATE};
 use crate::storage;
 
 /// The part with its new path. It is unchanged if its file is neither in place nor in `folder`.
@@ -67,7 +67,7 @@ fn move_file(source: &Path, folder: &Path, sha256: &str) -> io::Result<Option<Pa
     }
     if !is_there {
         // A copy of the open file is what was hashed, whatever happens at its path, and crosses devices.
-        let copy = NewFile::private(&destination)?;
+        let copy = NewFile::create(&destination, PRIVATE)?;
         file.rewind()?;
         io::copy(&mut file, &mut &copy.file)?;
         copy.file.set_modified(file.metadata()?.modified()?)?;

@@ -30,12 +30,8 @@ impl<'a> NewFile<'a> {
         Self::create(destination, if destination.exists() { PRIVATE } else { ORDINARY })
     }
 
-    /// A file for [`Self::add`].
-    pub(crate) fn private(destination: &'a Path) -> io::Result<Self> {
-        Self::create(destination, PRIVATE)
-    }
-
-    fn create(destination: &'a Path, mode: u32) -> io::Result<Self> {
+    /// A file with this mode until it is published.
+    pub(super) fn create(destination: &'a Path, mode: u32) -> io::Result<Self> {
         let folder = parent(destination);
         fs::create_dir_all(folder)?;
         let (file, hidden) = match without_name(folder, mode) {
