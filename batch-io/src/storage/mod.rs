@@ -81,11 +81,6 @@ impl PathPattern {
         glob::Pattern::new(pattern).map(Self).map_err(|error| Self::invalid(pattern, &error))
     }
 
-    /// The text before the first wildcard, with which each matching path starts.
-    pub fn prefix(&self) -> &str {
-        self.as_str().split(['*', '?', '[']).next().unwrap_or_default()
-    }
-
     /// Whether the pattern matches `path`. Only `**` matches a slash.
     pub fn matches(&self, path: &str) -> bool {
         self.0.matches_with(path, Self::OPTIONS)
