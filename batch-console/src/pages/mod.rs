@@ -3,6 +3,7 @@
 mod instance;
 mod instances;
 mod ledger;
+mod ledger_widgets;
 mod overview;
 mod trace;
 

@@ -10,7 +10,7 @@ use maud::{Markup, html};
 
 use super::{
     Refresh, crumbs, frame,
-    ledger::{framed, heading, key_fields, key_form, new_value, value},
+    ledger_widgets::{framed, heading, key_fields, key_form, new_value, value},
 };
 use crate::{link, query::Query, reply::Reply, state::ConsoleState, widgets};
 

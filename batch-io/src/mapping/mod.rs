@@ -1,5 +1,6 @@
 //! Reshaping rows by expressions.
 
+mod join;
 mod lookup;
 mod program;
 mod requirements;

@@ -6,7 +6,7 @@ use batch_core::{Error, Result, connector::Chunk, ledger::Fate, schema::Field};
 
 use super::{
     Clause, Mapping, Table,
-    lookup::{Join, Matches},
+    join::{Join, Matches},
 };
 use crate::{
     Cell, Row,

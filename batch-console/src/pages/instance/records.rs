@@ -11,7 +11,7 @@ use maud::{Markup, html};
 
 use crate::{
     draw, link,
-    pages::ledger::{key_form, lag, reject_groups},
+    pages::ledger_widgets::{key_form, lag, reject_groups},
     state::ConsoleState,
     widgets,
 };

@@ -11,7 +11,8 @@ use serde::{
 
 use super::{
     DecodeError, Decoded, Form, Given, Record,
-    json::{Json, is_raw_value, visit_decimal},
+    decimal::visit_decimal,
+    json::{Json, is_raw_value},
 };
 use crate::{
     Cell, FieldType, Misfit, fit,
