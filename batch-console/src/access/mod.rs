@@ -40,12 +40,12 @@ const HEADERS: [(&str, &str); 5] = [
 
 /// Puts the checks of host, token and origin in front of `routes`.
 pub(crate) fn guarded(routes: Router, token: &Token) -> Router {
-    let token = token.as_str().to_owned();
     // Both secrets are digests of the token, so that an open page lasts as long as the token does.
-    let secret = |purpose| hex::encode(&Sha256::digest(format!("{purpose} {token}"))[..16]);
+    let secret =
+        |purpose| hex::encode(&Sha256::digest(format!("{purpose} {}", token.as_str()))[..16]);
     let (prefix, cookie) =
         (format!("/{}", secret("path")), format!("batchctl={}", secret("cookie")));
-    let guard = Guard { token, prefix, cookie };
+    let guard = Guard { token: token.clone(), prefix, cookie };
     // The guard strips a session's prefix from the path, so it must run before a route is chosen.
     Router::new()
         .fallback_service(routes)
@@ -53,7 +53,7 @@ pub(crate) fn guarded(routes: Router, token: &Token) -> Router {
 }
 
 struct Guard {
-    token: String,
+    token: Token,
     /// What a session's paths start with: a slash and one segment.
     prefix: String,
     /// The name and value of a session's cookie.
@@ -80,7 +80,7 @@ impl Guard {
             let (scheme, token) = value.split_once(' ')?;
             scheme.eq_ignore_ascii_case("bearer").then_some((Proof::Bearer, token.trim()))
         });
-        let right = in_address.chain(bearer).find(|(_, token)| is_same(token, &self.token));
+        let right = in_address.chain(bearer).find(|(_, token)| is_same(token, self.token.as_str()));
         right.map(|(proof, _)| proof).or_else(|| {
             let mut cookies = values(header::COOKIE).flat_map(|value| value.split(';'));
             let has_cookie = cookies.any(|cookie| is_same(cookie.trim(), &self.cookie));

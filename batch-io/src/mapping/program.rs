@@ -63,6 +63,11 @@ enum Origin {
     Slot(usize),
 }
 
+enum Dropped {
+    Filtered,
+    Rejected(String),
+}
+
 impl Program {
     /// Binds all clauses. `tables` has the table of each lookup, as far as that is known.
     pub(super) fn bind<'a>(
@@ -193,10 +198,10 @@ impl Program {
         let mut indexes = Vec::with_capacity(items.len());
         let mut slots = vec![Cell::Null; self.slots];
         for (at, (index, row)) in items.iter().enumerate() {
-            match self.is_kept((at, row), &matches, &mut slots) {
-                Ok(false) => outcome.mark(*index, Fate::Filtered),
-                Err(reason) => outcome.reject(&*origin, *index, reason),
-                Ok(true) => {
+            match self.run_stages((at, row), &matches, &mut slots) {
+                Err(Dropped::Filtered) => outcome.mark(*index, Fate::Filtered),
+                Err(Dropped::Rejected(reason)) => outcome.reject(&*origin, *index, reason),
+                Ok(()) => {
                     indexes.push(*index);
                     for origin in &output.origins {
                         match *origin {
@@ -211,26 +216,28 @@ impl Program {
         Ok(Chunk { items, origin, outcome })
     }
 
-    /// Runs the stages for the chunk's record `at`. An error is the reason for a reject.
+    /// Runs the stages for the chunk's record `at`.
     #[inline]
-    fn is_kept<'a>(
+    fn run_stages<'a>(
         &'a self,
         (at, row): (usize, &'a Row),
         matches: &'a [Matches<'_>],
         slots: &mut [Cell<'a>],
-    ) -> Result<bool, String> {
+    ) -> Result<(), Dropped> {
         for Stage { clause, work, fills, .. } in self.order.iter().map(|at| &self.stages[*at]) {
             let env = Env { fields: Some(row), slots };
-            let failed = |error: EvalError| format!("{clause}: {error}");
+            let failed = |error: EvalError| Dropped::Rejected(format!("{clause}: {error}"));
             match (work, clause) {
                 (Work::Compute(node), _) => slots[fills.start] = node.eval(env).map_err(failed)?,
                 (Work::Join(join), _) => matches[*join].fill(at, slots).map_err(failed)?,
                 (Work::Test(node), _) if node.holds(env).map_err(failed)? => {}
-                (Work::Test(_), Clause::Require(reason)) => return Err(reason.clone()),
-                (Work::Test(_), _) => return Ok(false),
+                (Work::Test(_), Clause::Require(reason)) => {
+                    return Err(Dropped::Rejected(reason.clone()));
+                }
+                (Work::Test(_), _) => return Err(Dropped::Filtered),
             }
         }
-        Ok(true)
+        Ok(())
     }
 }
 
