@@ -2,7 +2,7 @@
 
 use serde::Serialize;
 
-use super::{EncodeError, Encoded, FieldSink, Parent, each_field, value};
+use super::{EncodeError, Encoded, Parent, Sink, as_cell, each_field, walk::UNIT_VARIANT};
 use crate::{
     Cell, FieldType, fit,
     record::{rust_type, type_of_cell},
@@ -17,22 +17,24 @@ pub(super) fn of<T: Serialize>(record: &T) -> Encoded<Vec<Option<FieldType>>> {
 
 struct Types(Vec<Option<FieldType>>);
 
-impl FieldSink for Types {
+impl Sink for Types {
     fn field<T: Serialize + ?Sized>(&mut self, _: &str, value: &T, parent: Parent) -> Encoded {
-        let found =
-            value::as_cell(value, |cell, type_name| match rust_type::field_type(type_name) {
+        let plain = as_cell(value, |cell, type_name| {
+            self.0.push(match rust_type::field_type(type_name) {
                 // In a record made with `json!`, every field is a `serde_json::Value`.
                 Some(FieldType::Json) if parent == Parent::Map && is_in_json_map::<T>() => {
                     type_of_cell(&cell)
                 }
                 Some(known) => Some(known),
-                None if type_name != value::UNIT_VARIANT && may_not_be_text(&cell) => None,
+                None if type_name != UNIT_VARIANT && may_not_be_text(&cell) => None,
                 None => type_of_cell(&cell),
             });
-        self.0.push(match found {
-            Err(EncodeError::Nested) => Some(FieldType::Json),
-            found => found?,
+            Ok(())
         });
+        match plain {
+            Err(EncodeError::Nested) => self.0.push(Some(FieldType::Json)),
+            done => done?,
+        }
         Ok(())
     }
 }

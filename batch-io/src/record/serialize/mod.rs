@@ -3,14 +3,14 @@
 #[cfg(feature = "database")]
 mod column_types;
 mod json;
-mod record;
-mod value;
+mod walk;
 
-use std::fmt;
+use std::{collections::BTreeMap, fmt};
 
 use batch_core::{Error, Result};
-use record::{FieldSink, Parent, each_field};
 use serde::{Serialize, ser};
+use serde_json::value::RawValue;
+use walk::{Parent, Sink, walk};
 
 use super::{Encode, rust_type};
 use crate::{Cell, FieldType};
@@ -83,20 +83,56 @@ impl From<EncodeError> for Error {
     }
 }
 
-/// Defines `Serializer` methods that fail with one error.
-macro_rules! refuse {
-    ($error:expr; $($method:ident($($argument:ty),*) -> $output:ty;)*) => {$(
-        fn $method(self, $(_: $argument),*) -> Encoded<$output> {
-            Err($error)
+/// Hands each field of `record` to `sink`. As in JSON, an enum variant with data is one field that
+/// has the variant's name.
+#[inline(always)]
+fn each_field<T: Serialize>(record: &T, sink: &mut impl Sink) -> Encoded {
+    match walk(record, sink) {
+        Err(EncodeError::Nested) => {
+            variant_as_field(&json::to_string("of the variant", record)?, sink)
         }
-    )*};
+        done => done,
+    }
 }
-use refuse;
+
+#[cold]
+fn variant_as_field(json: &str, sink: &mut impl Sink) -> Encoded {
+    let variant: BTreeMap<String, &RawValue> =
+        serde_json::from_str(json).map_err(ser::Error::custom)?;
+    variant.iter().try_for_each(|(name, data)| sink.field(name, data, Parent::Map))
+}
+
+/// Hands `out` the value's cell and the name of its Rust type.
+/// Fails with [`EncodeError::Nested`] if the value has parts.
+#[inline(always)]
+fn as_cell<T: Serialize + ?Sized>(
+    value: &T,
+    out: impl FnMut(Cell<'_>, &'static str) -> Encoded,
+) -> Encoded {
+    walk(value, &mut OneCell(out))
+}
+
+struct OneCell<F>(F);
+
+impl<F: FnMut(Cell<'_>, &'static str) -> Encoded> Sink for OneCell<F> {
+    #[inline(always)]
+    fn plain(&mut self, cell: Cell<'_>, type_name: &'static str) -> Encoded {
+        (self.0)(cell, type_name)
+    }
+
+    fn open(&self, _: Parent) -> Encoded {
+        Err(EncodeError::Nested)
+    }
+
+    fn field<T: Serialize + ?Sized>(&mut self, _: &str, _: &T, _: Parent) -> Encoded {
+        Err(EncodeError::Nested)
+    }
+}
 
 /// Collects the names of a record's fields.
 struct Names(Vec<String>);
 
-impl FieldSink for Names {
+impl Sink for Names {
     fn field<T: Serialize + ?Sized>(&mut self, name: &str, _: &T, _: Parent) -> Encoded {
         self.0.push(name.to_owned());
         Ok(())
@@ -123,14 +159,14 @@ struct Cells<'a, D, F> {
     out: F,
 }
 
-impl<D: Fn(usize, bool) -> bool, F: FnMut(usize, Cell<'_>)> FieldSink for Cells<'_, D, F> {
+impl<D: Fn(usize, bool) -> bool, F: FnMut(usize, Cell<'_>)> Sink for Cells<'_, D, F> {
     #[inline(always)]
     fn field<T: Serialize + ?Sized>(&mut self, name: &str, value: &T, parent: Parent) -> Encoded {
         let position = position_of(name, self.names, self.next)?;
         self.next = position + 1;
         let is_json_value = parent == Parent::Struct && rust_type::is_json_value::<T>();
         let is_document = (self.is_document)(position, is_json_value);
-        let plain = value::as_cell(
+        let plain = as_cell(
             value,
             #[inline(always)]
             |cell, type_name| {
@@ -141,7 +177,7 @@ impl<D: Fn(usize, bool) -> bool, F: FnMut(usize, Cell<'_>)> FieldSink for Cells<
                 Ok(())
             },
         );
-        match plain.flatten() {
+        match plain {
             Err(EncodeError::Nested) => {
                 (self.out)(position, Cell::text(&json::to_string(name, value)?));
                 Ok(())
