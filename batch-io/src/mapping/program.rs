@@ -106,9 +106,10 @@ impl Program {
                     program.errors.push((clause.clone(), stores_secret()));
                 }
             }
-            scope.named.push((name.clone(), value.in_slot(slot)));
-            let reads =
-                program.add(scope, clause, Work::Compute(value.node.clone()), slot..slot + 1);
+            let mut in_slot = value.clone();
+            let node = std::mem::replace(&mut in_slot.node, Node::Slot(slot));
+            scope.named.push((name.clone(), in_slot));
+            let reads = program.add(scope, clause, Work::Compute(node), slot..slot + 1);
             program.columns.push(Computed { name: name.clone(), value, reads, slot });
         }
         let values = program.stages.len();
@@ -212,8 +213,8 @@ impl Program {
                 }
             }
         }
-        let items = indexes.into_iter().zip(made.into_rows(Arc::clone(&output.fields))).collect();
-        Ok(Chunk { items, origin, outcome })
+        let rows = Row::each(Arc::clone(&output.fields), made.into_grid());
+        Ok(Chunk { items: indexes.into_iter().zip(rows).collect(), origin, outcome })
     }
 
     /// Runs the stages for the chunk's record `at`.

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use batch_core::{Result, schema::Field};
+use batch_core::Result;
 
 use super::{Encode, Grid, Row, row::Rows};
 use crate::Cell;
@@ -99,9 +99,5 @@ impl RowBuilder {
 
     pub(crate) fn into_grid(self) -> Grid {
         self.grid.counted()
-    }
-
-    pub(crate) fn into_rows(self, fields: Arc<[Field]>) -> impl Iterator<Item = Row> + use<> {
-        Row::each(fields, self.into_grid())
     }
 }

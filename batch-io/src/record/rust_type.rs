@@ -6,8 +6,6 @@
 
 use std::any::type_name;
 
-use serde_json::Value;
-
 use crate::FieldType;
 
 /// The type of a column for the Rust type with this [`type_name`], if that type is well known.
@@ -55,20 +53,9 @@ pub(super) fn is_rust_decimal<T: ?Sized>() -> bool {
     type_name::<T>().starts_with("rust_decimal::") && type_name::<T>().ends_with("::Decimal")
 }
 
-/// Whether `T` is `String` or `Option<String>`.
+/// Whether `T` is `U` or `Option<U>`.
 #[inline(always)]
-pub(super) fn is_string<T: ?Sized>() -> bool {
-    is_optionally::<T, String>()
-}
-
-/// Whether `T` is serde_json's `Value` or an `Option` of it.
-#[inline(always)]
-pub(super) fn is_json_value<T: ?Sized>() -> bool {
-    is_optionally::<T, Value>()
-}
-
-#[inline(always)]
-fn is_optionally<T: ?Sized, U>() -> bool {
+pub(super) fn is_optionally<T: ?Sized, U>() -> bool {
     typeid::of::<T>() == typeid::of::<U>() || typeid::of::<T>() == typeid::of::<Option<U>>()
 }
 

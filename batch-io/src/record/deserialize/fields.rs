@@ -159,8 +159,9 @@ impl<'de> de::MapAccess<'de> for Fields<'_> {
             column,
             cell: record.cell(column),
             form: self.forms.get(column).copied().unwrap_or(Form::Usual),
-            is_string: rust_type::is_string::<S::Value>(),
-            is_json_value: rust_type::is_json_value::<S::Value>() && self.is_struct,
+            is_string: rust_type::is_optionally::<S::Value, String>(),
+            is_json_value: rust_type::is_optionally::<S::Value, serde_json::Value>()
+                && self.is_struct,
         };
         seed.deserialize(value).map_err(|error| in_column(error, record, column))
     }

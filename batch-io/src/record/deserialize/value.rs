@@ -223,8 +223,8 @@ impl<'de> Deserializer<'de> for Value<'_> {
         };
         // A time is a string to serde, so a `String` behind `flatten` would not refuse the settled one.
         let is_time = is_date_time(self.record.batch.kinds[self.column]);
-        let is_settled =
-            self.is_pinned_as_value() && (!is_time || rust_type::is_json_value::<V::Value>());
+        let is_settled = self.is_pinned_as_value()
+            && (!is_time || rust_type::is_optionally::<V::Value, serde_json::Value>());
         if json.is_none() && !is_settled {
             return self.offer_text(text, visitor);
         }

@@ -164,7 +164,8 @@ impl<D: Fn(usize, bool) -> bool, F: FnMut(usize, Cell<'_>)> Sink for Cells<'_, D
     fn field<T: Serialize + ?Sized>(&mut self, name: &str, value: &T, parent: Parent) -> Encoded {
         let position = position_of(name, self.names, self.next)?;
         self.next = position + 1;
-        let is_json_value = parent == Parent::Struct && rust_type::is_json_value::<T>();
+        let is_json_value =
+            parent == Parent::Struct && rust_type::is_optionally::<T, serde_json::Value>();
         let is_document = (self.is_document)(position, is_json_value);
         let plain = as_cell(
             value,
