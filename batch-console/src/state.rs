@@ -3,7 +3,6 @@
 use std::{path::PathBuf, sync::Arc};
 
 use batch_core::{Error, InstanceId, JobInstance, Refusal, Result, Role, StopFlag};
-use batch_flow::Job;
 use batch_jobs::{App, JobFile, JobSpec, report::Wording};
 use batch_repository::Repository;
 use tokio::sync::Semaphore;
@@ -32,22 +31,20 @@ impl ConsoleState {
 
     /// The names of a job's secret parameters. Fails if the console may not restart that job.
     pub(crate) fn secrets_for_restart(&self, spec: &JobSpec) -> Result<Vec<String>> {
-        let job = self.restartable_job(spec)?;
-        let secrets = job.declared().iter().filter(|parameter| parameter.role == Role::Secret);
-        Ok(secrets.map(|parameter| parameter.name.clone()).collect())
-    }
-
-    fn restartable_job(&self, spec: &JobSpec) -> Result<Job> {
-        let why = match spec {
-            JobSpec::Registered(name) => return self.app.registered(name),
+        let refused = |why: &str| Err(Error::refused(Refusal::WrongState, why));
+        let job = match spec {
+            JobSpec::Registered(name) => self.app.registered(name)?,
             JobSpec::File(path)
                 if path.canonicalize().is_ok_and(|real| self.job_files.contains(&real)) =>
             {
-                return JobFile::read(path)?.check(&self.app);
+                JobFile::read(path)?.check(&self.app)?
             }
-            JobSpec::File(path) => format!("this server was not started with {}", path.display()),
-            _ => "this server runs only the jobs that it was started with".to_owned(),
+            JobSpec::File(path) => {
+                return refused(&format!("this server was not started with {}", path.display()));
+            }
+            _ => return refused("this server runs only the jobs that it was started with"),
         };
-        Err(Error::refused(Refusal::WrongState, why))
+        let secrets = job.declared().iter().filter(|parameter| parameter.role == Role::Secret);
+        Ok(secrets.map(|parameter| parameter.name.clone()).collect())
     }
 }
