@@ -127,6 +127,11 @@ impl Typed {
         Self { origin: Origin::External(vec![name]), ..Self::new(node, kind) }
     }
 
+    /// The same value, read from a slot that it has been put into.
+    pub(crate) fn in_slot(&self, slot: usize) -> Self {
+        Self { node: Node::Slot(slot), ..self.clone() }
+    }
+
     pub(super) fn is_external(&self) -> bool {
         matches!(self.origin, Origin::External(_))
     }

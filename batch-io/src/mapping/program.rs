@@ -106,10 +106,9 @@ impl Program {
                     program.errors.push((clause.clone(), stores_secret()));
                 }
             }
-            let mut in_slot = value.clone();
-            let node = std::mem::replace(&mut in_slot.node, Node::Slot(slot));
-            scope.named.push((name.clone(), in_slot));
-            let reads = program.add(scope, clause, Work::Compute(node), slot..slot + 1);
+            scope.named.push((name.clone(), value.in_slot(slot)));
+            let reads =
+                program.add(scope, clause, Work::Compute(value.node.clone()), slot..slot + 1);
             program.columns.push(Computed { name: name.clone(), value, reads, slot });
         }
         let values = program.stages.len();
