@@ -8,7 +8,13 @@ use batch_jobs::{App, JobFactory};
 use batch_repository::Database;
 use clap::{CommandFactory, FromArgMatches, parser::ValueSource};
 
-use crate::{commands::Arguments, failure::CommandResult, logging, output::Output, signals};
+use crate::{
+    commands::Arguments,
+    failure::CommandResult,
+    logging,
+    output::{Output, Style},
+    signals,
+};
 
 /// The command line of `batchctl`, with any jobs that are written in Rust.
 #[derive(Default)]
@@ -41,7 +47,7 @@ impl Cli {
         let program = program.map_or("batchctl".into(), |name| name.to_string_lossy());
         // Known before parsing, so that bad usage is answered in JSON too.
         let is_json = words.iter().take_while(|word| *word != "--").any(|word| word == "--json");
-        let mut out = Output::new(&program, is_json);
+        let mut out = Output::new(if is_json { Style::Json } else { Style::Text }, &program);
         let result = self.run(&words, &mut out);
         out.finish(result)
     }

@@ -18,9 +18,15 @@ use crate::{
     wording::Adviser,
 };
 
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Style {
+    Text,
+    Json,
+}
+
 /// A command gives its result both as lines and as a document, and one of the two is printed.
 pub(crate) struct Output {
-    pub(crate) is_json: bool,
+    pub(crate) style: Style,
     stdout: BufWriter<ResultStream>,
     /// The first error in writing. Nothing is written after it.
     write_error: Option<io::Error>,
@@ -46,10 +52,10 @@ impl Write for ResultStream {
 }
 
 impl Output {
-    pub(crate) fn new(program: &str, is_json: bool) -> Self {
+    pub(crate) fn new(style: Style, program: &str) -> Self {
         let adviser = Adviser { program: program.to_owned(), flags: String::new() };
         let stdout = BufWriter::new(ResultStream);
-        Self { is_json, stdout, write_error: None, has_document: false, adviser }
+        Self { style, stdout, write_error: None, has_document: false, adviser }
     }
 
     /// Adds a flag to every command that the operator is told to type.
@@ -79,7 +85,7 @@ impl Output {
 
     /// A line for other programs, with a tab between its fields.
     pub(crate) fn fields(&mut self, fields: impl IntoIterator<Item = impl AsRef<str>>) {
-        if !self.is_json {
+        if self.style == Style::Text {
             let fields: Vec<_> = fields.into_iter().map(|field| safe(field.as_ref())).collect();
             self.write(&(fields.join("\t") + "\n"));
         }
@@ -87,7 +93,7 @@ impl Output {
 
     /// The command's one JSON document.
     pub(crate) fn document(&mut self, document: &impl Serialize) {
-        if self.is_json && !std::mem::replace(&mut self.has_document, true) {
+        if self.style == Style::Json && !std::mem::replace(&mut self.has_document, true) {
             self.write_json("", document);
             self.write("\n");
         }
@@ -102,7 +108,7 @@ impl Output {
         let (mut count, mut failure) = (0, None);
         for item in items {
             match item {
-                Ok(item) if !self.is_json => as_text(self, item),
+                Ok(item) if self.style == Style::Text => as_text(self, item),
                 Ok(item) => self.write_json(if count == 0 { "[\n" } else { ",\n" }, &item),
                 Err(error) if count == 0 => return Err(error),
                 Err(error) => failure = Some(error),
@@ -112,7 +118,7 @@ impl Output {
                 break;
             }
         }
-        if self.is_json {
+        if self.style == Style::Json {
             self.has_document = true;
             self.write(if count == 0 { "[]\n" } else { "\n]\n" });
         }

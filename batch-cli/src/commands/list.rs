@@ -8,7 +8,7 @@ use batch_jobs::{
 
 use crate::{
     failure::CommandResult,
-    output::Output,
+    output::{Output, Style},
     render::{self, Table},
 };
 
@@ -35,7 +35,7 @@ impl Arguments {
         let Self { job, status, before, limit } = self;
         let limit = limit.map(|limit| limit as usize);
         let mut filter = InstanceFilter { job, status, before, limit, ..InstanceFilter::default() };
-        if out.is_json {
+        if out.style == Style::Json {
             out.each(report::instances(app, filter)?, |_, _| {})?;
             return Ok(());
         }

@@ -7,13 +7,16 @@ use batch_jobs::{App, report::InstanceReport};
 use crate::{
     failure::CommandResult,
     launch::step_lines,
-    output::Output,
+    output::{Output, Style},
     render::{self, Table},
 };
 
 pub(super) fn run(app: &App, out: &mut Output, id: InstanceId) -> CommandResult {
     let (history, instance) = app.instance(id)?;
-    let refusals = if out.is_json { usize::MAX } else { InstanceReport::REFUSALS_SHOWN + 1 };
+    let refusals = match out.style {
+        Style::Json => usize::MAX,
+        Style::Text => InstanceReport::REFUSALS_SHOWN + 1,
+    };
     let report = InstanceReport::read(&history, instance, refusals, &out.wording())?;
     out.document(&report);
     print_identity(out, &report);

@@ -7,7 +7,11 @@ use batch_jobs::{
 };
 
 use super::ledger::describe;
-use crate::{failure::CommandResult, output::Output, render};
+use crate::{
+    failure::CommandResult,
+    output::{Output, Style},
+    render,
+};
 
 #[derive(clap::Args)]
 pub(crate) struct Arguments {
@@ -27,7 +31,7 @@ impl Arguments {
             let (key, table, database) = (self.key.join(", "), &self.table, &app.database);
             out.remark(format_args!("{database} knows nothing of key {key} in table {table}"));
         }
-        if out.is_json {
+        if out.style == Style::Json {
             out.each(entries.into_iter().map(Ok), |_, _| {})?;
         } else {
             self.print_by_database(app, out, entries);
