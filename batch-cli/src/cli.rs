@@ -2,7 +2,7 @@
 
 use std::{ffi::OsString, path::Path, process::ExitCode, sync::Arc};
 
-use batch_core::{BoxError, Error};
+use batch_core::{BoxError, Error, Result};
 use batch_flow::Job;
 use batch_jobs::{App, JobFactory};
 use batch_repository::Database;
@@ -10,7 +10,6 @@ use clap::{CommandFactory, FromArgMatches, parser::ValueSource};
 
 use crate::{
     commands::Arguments,
-    failure::CommandResult,
     logging,
     output::{Output, Style},
     signals,
@@ -52,7 +51,7 @@ impl Cli {
         out.finish(result)
     }
 
-    fn run(self, words: &[OsString], out: &mut Output) -> CommandResult {
+    fn run(self, words: &[OsString], out: &mut Output) -> Result<()> {
         let parsed = Arguments::command().try_get_matches_from(words).and_then(|matches| {
             Ok((Arguments::from_arg_matches(&matches)?, matches.value_source("db")))
         });
@@ -74,7 +73,7 @@ impl Cli {
     }
 }
 
-fn explain_usage(error: &clap::Error, words: &[OsString], out: &mut Output) -> CommandResult {
+fn explain_usage(error: &clap::Error, words: &[OsString], out: &mut Output) -> Result<()> {
     let mut text = error.render().to_string();
     if !error.use_stderr() {
         out.document(&serde_json::json!({ "help": text }));

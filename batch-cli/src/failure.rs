@@ -1,21 +1,6 @@
 //! How a command ends.
 
-use batch_core::{Error, ErrorKind};
-
-pub(crate) type CommandResult = Result<(), Failure>;
-
-pub(crate) enum Failure {
-    /// An error that is still to be shown.
-    Error(Error),
-    /// An error that the command has shown in its own way.
-    Shown(ErrorKind),
-}
-
-impl From<Error> for Failure {
-    fn from(error: Error) -> Self {
-        Self::Error(error)
-    }
-}
+use batch_core::ErrorKind;
 
 pub(crate) fn exit_code(kind: ErrorKind) -> u8 {
     match kind {

@@ -6,13 +6,13 @@ use std::{
     process::ExitCode,
 };
 
-use batch_core::{Error, ErrorKind, ErrorReport, Result};
+use batch_core::{ErrorKind, ErrorReport, Result};
 use batch_io::StandardOutput;
 use batch_jobs::report::{Wording, error_document};
 use serde::Serialize;
 
 use crate::{
-    failure::{CommandResult, Failure, exit_code},
+    failure::exit_code,
     logging::{log, log_error},
     render::{Table, safe, safe_json},
     wording::Adviser,
@@ -31,6 +31,8 @@ pub(crate) struct Output {
     /// The first error in writing. Nothing is written after it.
     write_error: Option<io::Error>,
     has_document: bool,
+    /// The kind of the first error that was shown, which decides the exit code.
+    failure: Option<ErrorKind>,
     pub(crate) adviser: Adviser,
 }
 
@@ -55,7 +57,7 @@ impl Output {
     pub(crate) fn new(style: Style, program: &str) -> Self {
         let adviser = Adviser { program: program.to_owned(), flags: String::new() };
         let stdout = BufWriter::new(ResultStream);
-        Self { style, stdout, write_error: None, has_document: false, adviser }
+        Self { style, stdout, write_error: None, has_document: false, failure: None, adviser }
     }
 
     /// Adds a flag to every command that the operator is told to type.
@@ -131,16 +133,12 @@ impl Output {
         log(&text.to_string());
     }
 
-    /// Puts an error on standard error, whatever the style.
-    pub(crate) fn print_error(&mut self, error: &ErrorReport) {
+    /// Puts an error on standard error, whatever the style, and makes the command fail. A command
+    /// calls it for an error that its document already has, and returns any other.
+    pub(crate) fn fail(&mut self, error: &ErrorReport) {
         self.flush();
         log_error(&error.message, error.hint.as_deref().filter(|hint| !hint.is_empty()));
-    }
-
-    /// Shows an error that the command's document already has, and gives the command's failure.
-    pub(crate) fn failure(&mut self, error: &ErrorReport) -> Failure {
-        self.print_error(error);
-        Failure::Shown(error.kind)
+        self.failure.get_or_insert(error.kind);
     }
 
     pub(crate) fn flush(&mut self) {
@@ -150,28 +148,22 @@ impl Output {
     }
 
     /// Shows what is left to show, and gives the exit code.
-    pub(crate) fn finish(mut self, result: CommandResult) -> ExitCode {
-        let mut kind = result.err().map(|failure| match failure {
-            Failure::Shown(kind) => kind,
-            Failure::Error(error) => self.fail(&error),
-        });
+    pub(crate) fn finish(mut self, result: Result<()>) -> ExitCode {
+        if let Err(error) = result {
+            let mut error = error.report();
+            self.wording().error(&mut error);
+            self.document(&error_document(&error));
+            self.fail(&error);
+        }
         self.flush();
         // A reader that has closed the pipe has all that it wants.
         if let Some(error) =
             self.write_error.filter(|error| error.kind() != io::ErrorKind::BrokenPipe)
         {
             log_error(&format!("cannot write to standard output: {error}"), None);
-            kind = kind.or(Some(ErrorKind::Failed));
+            self.failure.get_or_insert(ErrorKind::Failed);
         }
-        kind.map_or(0, exit_code).into()
-    }
-
-    fn fail(&mut self, error: &Error) -> ErrorKind {
-        let mut error = error.report();
-        self.wording().error(&mut error);
-        self.document(&error_document(&error));
-        self.print_error(&error);
-        error.kind
+        self.failure.map_or(0, exit_code).into()
     }
 
     fn write_json(&mut self, before: &str, value: &impl Serialize) {

@@ -2,12 +2,12 @@
 
 use std::path::PathBuf;
 
+use batch_core::Result;
 use batch_flow::Launch;
 use batch_io::Pin;
 use batch_jobs::{Address, App, ExportSpec, JobSpec, Request};
 
 use crate::{
-    failure::CommandResult,
     flags::{FileFlags, LaunchFlags},
     launch,
     output::Output,
@@ -42,7 +42,7 @@ pub(crate) struct Arguments {
 }
 
 impl Arguments {
-    pub(super) fn run(self, app: &App, out: &mut Output) -> CommandResult {
+    pub(super) fn run(self, app: &App, out: &mut Output) -> Result<()> {
         let Self { table, query, to, source, key, pin, file, launching } = self;
         let export = ExportSpec { table, query, to, source, key, pin, file: file.into() };
         let request = Request::new(JobSpec::Export(export.into()), Launch::default())?;

@@ -7,7 +7,7 @@ use batch_io::without_column;
 use batch_jobs::{App, Inspection};
 use serde_json::{Value, json};
 
-use crate::{failure::CommandResult, flags::ReadFlags, output::Output, wording::reword};
+use crate::{flags::ReadFlags, output::Output, wording::reword};
 
 #[derive(clap::Args)]
 #[group(skip)]
@@ -25,7 +25,7 @@ pub(crate) struct Arguments {
 }
 
 impl Arguments {
-    pub(super) fn run(self, app: &App, out: &mut Output) -> CommandResult {
+    pub(super) fn run(self, app: &App, out: &mut Output) -> Result<()> {
         let key = self.key.as_deref();
         let found = Inspection::of(app, &self.file, self.table, key, self.reading.into())?;
         let text = job_file(&found, key.is_some())?.join("\n");

@@ -2,10 +2,11 @@
 
 use std::path::PathBuf;
 
+use batch_core::Result;
 use batch_jobs::{App, JobFile, JobSpec, job_file};
 use serde_json::json;
 
-use crate::{failure::CommandResult, output::Output, wording::reword};
+use crate::{output::Output, wording::reword};
 
 #[derive(clap::Args)]
 pub(crate) struct Check {
@@ -15,13 +16,12 @@ pub(crate) struct Check {
 }
 
 impl Check {
-    pub(super) fn run(self, app: &App, out: &mut Output) -> CommandResult {
+    pub(super) fn run(self, app: &App, out: &mut Output) -> Result<()> {
         let file = JobFile::read(&self.job)?;
         match file.faults(app) {
             Ok(job) => {
                 out.document(&json!({ "job": job.name(), "faults": [] }));
                 out.line(format_args!("job {} has no faults", job.name()));
-                Ok(())
             }
             Err(mut faults) => {
                 for fault in &mut faults {
@@ -30,9 +30,10 @@ impl Check {
                 }
                 let error = file.refusal(&faults).report();
                 out.document(&json!({ "faults": faults, "error": error }));
-                Err(out.failure(&error))
+                out.fail(&error);
             }
         }
+        Ok(())
     }
 }
 
@@ -56,7 +57,7 @@ enum Drawing {
 }
 
 impl Graph {
-    pub(super) fn run(self, app: &App, out: &mut Output) -> CommandResult {
+    pub(super) fn run(self, app: &App, out: &mut Output) -> Result<()> {
         let job = match JobSpec::named(&self.job) {
             JobSpec::File(path) => JobFile::read(&path)?.check(app)?,
             _ => app.registered(&self.job)?,
@@ -69,7 +70,7 @@ impl Graph {
     }
 }
 
-pub(super) fn schema(out: &mut Output) -> CommandResult {
+pub(super) fn schema(out: &mut Output) -> Result<()> {
     let schema = job_file::schema();
     out.document(&schema);
     out.lines(&format!("{schema:#}"));

@@ -14,12 +14,11 @@ use batch_jobs::{
 
 use super::PickedStep;
 use crate::{
-    failure::CommandResult,
     output::Output,
     render::{self, Table},
 };
 
-pub(super) fn manifest(app: &App, out: &mut Output, picked: &PickedStep) -> CommandResult {
+pub(super) fn manifest(app: &App, out: &mut Output, picked: &PickedStep) -> Result<()> {
     let id = picked.instance.id;
     let manifests =
         report::manifests(&app.instance(id)?.0, id, picked.step.as_deref(), &out.wording())?;
@@ -50,7 +49,7 @@ pub(crate) struct Rejects {
 }
 
 impl Rejects {
-    pub(super) fn run(self, app: &App, out: &mut Output) -> CommandResult {
+    pub(super) fn run(self, app: &App, out: &mut Output) -> Result<()> {
         let id = self.picked.instance.id;
         let to = self.to.as_deref().map(output_path).transpose()?;
         let (history, _) = app.instance(id)?;
@@ -74,7 +73,7 @@ impl Rejects {
     }
 }
 
-pub(super) fn changes(app: &App, out: &mut Output, picked: &PickedStep) -> CommandResult {
+pub(super) fn changes(app: &App, out: &mut Output, picked: &PickedStep) -> Result<()> {
     let id = picked.instance.id;
     let (history, _) = app.instance(id)?;
     let ledger = Ledger::open(&history, id, picked.step.as_deref())?;

@@ -7,7 +7,6 @@ use batch_jobs::{
 };
 
 use crate::{
-    failure::CommandResult,
     output::{Output, Style},
     render::{self, Table},
 };
@@ -31,7 +30,7 @@ pub(crate) struct Arguments {
 const SCREENFUL: usize = 100;
 
 impl Arguments {
-    pub(super) fn run(self, app: &App, out: &mut Output) -> CommandResult {
+    pub(super) fn run(self, app: &App, out: &mut Output) -> Result<()> {
         let Self { job, status, before, limit } = self;
         let limit = limit.map(|limit| limit as usize);
         let mut filter = InstanceFilter { job, status, before, limit, ..InstanceFilter::default() };

@@ -7,7 +7,6 @@ use batch_flow::Launch;
 use batch_jobs::{Address, App, LoadPlan, LoadSpec, Outcome};
 
 use crate::{
-    failure::CommandResult,
     flags::{KeepGoing, LaunchFlags, ReadFlags, TableFlags},
     launch,
     output::Output,
@@ -45,7 +44,7 @@ pub(crate) struct Arguments {
 }
 
 impl Arguments {
-    pub(super) fn run(self, app: &App, out: &mut Output) -> CommandResult {
+    pub(super) fn run(self, app: &App, out: &mut Output) -> Result<()> {
         let Self { table, target, together, partitions, rename, launching, .. } = self;
         let (reading, writing, identity) = (self.reading.into(), self.writing.into(), None);
         let load =

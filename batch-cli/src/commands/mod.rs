@@ -16,10 +16,10 @@ mod show;
 mod trace;
 mod upkeep;
 
-use batch_core::InstanceId;
+use batch_core::{InstanceId, Result};
 use batch_jobs::App;
 
-use crate::{failure::CommandResult, logging::LogFormat, output::Output};
+use crate::{logging::LogFormat, output::Output};
 
 /// Runs batch jobs exactly once, and accounts for every record.
 #[derive(clap::Parser)]
@@ -115,7 +115,7 @@ fn instance_id(text: &str) -> Result<InstanceId, &'static str> {
 }
 
 impl Command {
-    pub(crate) fn run(self, app: &App, out: &mut Output) -> CommandResult {
+    pub(crate) fn run(self, app: &App, out: &mut Output) -> Result<()> {
         match self {
             Self::Load(arguments) => arguments.run(app, out),
             Self::Export(arguments) => arguments.run(app, out),

@@ -1,12 +1,12 @@
 //! `stop`, `abandon` and `recover`.
 
-use batch_core::{ErrorKind, InstanceId, Remedy};
+use batch_core::{ErrorKind, InstanceId, Remedy, Result};
 use batch_jobs::{App, operate};
 use clap::builder::NonEmptyStringValueParser;
 use serde_json::json;
 
 use super::{Picked, instance_id};
-use crate::{failure::CommandResult, flags::Password, output::Output};
+use crate::{flags::Password, output::Output};
 
 #[derive(clap::Args)]
 pub(crate) struct Stop {
@@ -18,7 +18,7 @@ pub(crate) struct Stop {
 }
 
 impl Stop {
-    pub(super) fn run(self, app: &App, out: &mut Output) -> CommandResult {
+    pub(super) fn run(self, app: &App, out: &mut Output) -> Result<()> {
         let id = self.instance.id;
         out.document(&operate::stop(app, id, self.reason.as_deref())?);
         out.line(format_args!("instance {id} will stop once its chunk has ended"));
@@ -48,7 +48,7 @@ pub(crate) struct Abandon {
 }
 
 impl Abandon {
-    pub(super) fn run(self, app: &App, out: &mut Output) -> CommandResult {
+    pub(super) fn run(self, app: &App, out: &mut Output) -> Result<()> {
         let id = self.instance.id;
         let request = self.secrets.password.restart(app, id, &self.secrets.parameters)?;
         let change = operate::abandon(app, &request, &self.reason, |warning| out.remark(warning))?;
@@ -68,7 +68,7 @@ pub(crate) struct Recover {
 }
 
 impl Recover {
-    pub(super) fn run(self, app: &App, out: &mut Output) -> CommandResult {
+    pub(super) fn run(self, app: &App, out: &mut Output) -> Result<()> {
         let mut recovered = Vec::new();
         for id in self.id.map_or_else(|| operate::lost_instances(app), |id| Ok(vec![id]))? {
             let request = self.secrets.password.restart(app, id, &self.secrets.parameters)?;

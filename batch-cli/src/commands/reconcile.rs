@@ -1,10 +1,11 @@
 //! `reconcile`.
 
+use batch_core::Result;
 use batch_io::{Balance, Ledger, RecordState};
 use batch_jobs::{App, report::Reconciliation};
 
 use super::{PickedStep, ledger::remark_on_lag};
-use crate::{failure::CommandResult, flags::Password, output::Output, render};
+use crate::{flags::Password, output::Output, render};
 
 #[derive(clap::Args)]
 pub(crate) struct Arguments {
@@ -21,7 +22,7 @@ pub(crate) struct Arguments {
 }
 
 impl Arguments {
-    pub(super) fn run(self, app: &App, out: &mut Output) -> CommandResult {
+    pub(super) fn run(self, app: &App, out: &mut Output) -> Result<()> {
         let (history, instance) = app.instance(self.picked.instance.id)?;
         let ledger = Ledger::open(&history, instance.id, self.picked.step.as_deref())?;
         remark_on_lag(out, &ledger)?;
@@ -36,7 +37,8 @@ impl Arguments {
         };
         out.document(&report);
         print(out, &report);
-        report.error().map_or(Ok(()), |error| Err(out.failure(&error)))
+        report.error().iter().for_each(|error| out.fail(error));
+        Ok(())
     }
 }
 

@@ -2,11 +2,11 @@
 
 use std::path::PathBuf;
 
+use batch_core::Result;
 use batch_jobs::App;
 
 use super::{Picked, PickedStep};
 use crate::{
-    failure::CommandResult,
     flags::{LaunchFlags, Password},
     launch,
     output::Output,
@@ -32,7 +32,7 @@ pub(crate) struct Restart {
 }
 
 impl Restart {
-    pub(super) fn run(self, app: &App, out: &mut Output) -> CommandResult {
+    pub(super) fn run(self, app: &App, out: &mut Output) -> Result<()> {
         let mut request = self.password.restart(app, self.instance.id, &self.parameters)?;
         (request.launch.from, request.launch.reason) = (self.from, self.reason);
         launch::one(app, out, &self.launching, request)
@@ -58,7 +58,7 @@ pub(crate) struct Replay {
 }
 
 impl Replay {
-    pub(super) fn run(self, app: &App, out: &mut Output) -> CommandResult {
+    pub(super) fn run(self, app: &App, out: &mut Output) -> Result<()> {
         let earlier = self.password.restart(app, self.picked.instance.id, &self.parameters)?;
         let mut request = earlier.into_replay(self.picked.step, self.file.as_deref())?;
         if self.widen {

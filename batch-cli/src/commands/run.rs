@@ -1,10 +1,10 @@
 //! `run`.
 
+use batch_core::Result;
 use batch_flow::Launch;
 use batch_jobs::{App, Backfill, JobSpec, Request};
 
 use crate::{
-    failure::CommandResult,
     flags::{KeepGoing, LaunchFlags, assignments},
     launch,
     output::Output,
@@ -35,7 +35,7 @@ pub(crate) struct Arguments {
 }
 
 impl Arguments {
-    pub(super) fn run(self, app: &App, out: &mut Output) -> CommandResult {
+    pub(super) fn run(self, app: &App, out: &mut Output) -> Result<()> {
         let launch = Launch::with(assignments(&self.parameters)?);
         let launch = Launch { next: self.next, full_refresh: self.full_refresh, ..launch };
         let request = Request::new(JobSpec::named(&self.job), launch)?;

@@ -6,11 +6,11 @@ use std::{
 };
 
 use batch_console::{Console, Options, Token};
-use batch_core::Error;
+use batch_core::{Error, Result};
 use batch_jobs::App;
 use serde_json::json;
 
-use crate::{failure::CommandResult, output::Output, signals};
+use crate::{output::Output, signals};
 
 #[derive(clap::Args)]
 #[group(skip)]
@@ -27,7 +27,7 @@ pub(crate) struct Arguments {
 }
 
 impl Arguments {
-    pub(super) fn run(self, app: &App, out: &mut Output) -> CommandResult {
+    pub(super) fn run(self, app: &App, out: &mut Output) -> Result<()> {
         let options =
             Options { job_files: self.jobs, wording: out.wording(), stop: signals::stop_flag()? };
         let console = Console::new(app.clone(), options)?;

@@ -1,17 +1,16 @@
 //! `show`: an instance as an incident report.
 
-use batch_core::{Action, InstanceId, JobInstance, RecordedRefusal, Visit};
+use batch_core::{Action, InstanceId, JobInstance, RecordedRefusal, Result, Visit};
 use batch_flow::Report;
 use batch_jobs::{App, report::InstanceReport};
 
 use crate::{
-    failure::CommandResult,
     launch::step_lines,
     output::{Output, Style},
     render::{self, Table},
 };
 
-pub(super) fn run(app: &App, out: &mut Output, id: InstanceId) -> CommandResult {
+pub(super) fn run(app: &App, out: &mut Output, id: InstanceId) -> Result<()> {
     let (history, instance) = app.instance(id)?;
     let refusals = match out.style {
         Style::Json => usize::MAX,

@@ -1,5 +1,6 @@
 //! `trace`.
 
+use batch_core::Result;
 use batch_io::TraceEntry;
 use batch_jobs::{
     App,
@@ -8,7 +9,6 @@ use batch_jobs::{
 
 use super::ledger::describe;
 use crate::{
-    failure::CommandResult,
     output::{Output, Style},
     render,
 };
@@ -24,7 +24,7 @@ pub(crate) struct Arguments {
 }
 
 impl Arguments {
-    pub(super) fn run(self, app: &App, out: &mut Output) -> CommandResult {
+    pub(super) fn run(self, app: &App, out: &mut Output) -> Result<()> {
         let KeyTrace { entries, gaps } =
             KeyTrace::read(app, &self.table, &self.key, &out.wording())?;
         if entries.is_empty() {

@@ -1,6 +1,6 @@
 //! `purge`, `migrate` and `completions`.
 
-use batch_core::Error;
+use batch_core::{Error, Result};
 use batch_flow::{Launch, Launcher};
 use batch_jobs::App;
 use batch_repository::Migrated;
@@ -10,7 +10,7 @@ use clap_complete::Shell;
 use serde_json::json;
 
 use super::Arguments;
-use crate::{failure::CommandResult, output::Output, render};
+use crate::{output::Output, render};
 
 #[derive(clap::Args)]
 pub(crate) struct Purge {
@@ -23,7 +23,7 @@ pub(crate) struct Purge {
 }
 
 impl Purge {
-    pub(super) fn run(self, app: &App, out: &mut Output) -> CommandResult {
+    pub(super) fn run(self, app: &App, out: &mut Output) -> Result<()> {
         let age = TimeDelta::from_std(*self.older_than).ok();
         let ended_before = age.and_then(|age| Utc::now().checked_sub_signed(age));
         let ended_before = ended_before
@@ -39,7 +39,7 @@ impl Purge {
     }
 }
 
-pub(super) fn migrate(app: &App, out: &mut Output) -> CommandResult {
+pub(super) fn migrate(app: &App, out: &mut Output) -> Result<()> {
     let database = app.database.location();
     let Migrated { from, to } = app.database.repository().migrate()?;
     out.document(&json!({ "database": database, "from": from, "to": to }));
@@ -58,7 +58,7 @@ pub(crate) struct Completions {
 }
 
 impl Completions {
-    pub(super) fn run(self, out: &mut Output) -> CommandResult {
+    pub(super) fn run(self, out: &mut Output) -> Result<()> {
         let mut script = Vec::new();
         let shell = self.shell.or_else(Shell::from_env).unwrap_or(Shell::Bash);
         clap_complete::generate(

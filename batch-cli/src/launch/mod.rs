@@ -13,7 +13,6 @@ use progress::Progress;
 pub(crate) use summary::step_lines;
 
 use crate::{
-    failure::{CommandResult, Failure},
     flags::{KeepGoing, LaunchFlags},
     output::Output,
     signals,
@@ -24,7 +23,7 @@ pub(crate) fn one(
     out: &mut Output,
     flags: &LaunchFlags,
     mut request: Request,
-) -> CommandResult {
+) -> Result<()> {
     let (mut runner, progress) = prepare(app, flags, &mut request.launch)?;
     let destination = summary::destination(&request.spec);
     let outcome = runner.launch(request);
@@ -38,11 +37,12 @@ pub(crate) fn conclude(
     out: &mut Output,
     mut outcome: Outcome,
     destination: Option<&str>,
-) -> CommandResult {
+) -> Result<()> {
     advice::add(&mut outcome, out);
     out.document(&summary::document(&outcome));
     summary::print(app, out, &outcome, destination);
-    outcome.error().map_or(Ok(()), |error| Err(out.failure(error)))
+    outcome.error().into_iter().for_each(|error| out.fail(error));
+    Ok(())
 }
 
 /// Prints a line for each instance of a backfill. The exit code is the first failure's.
@@ -52,10 +52,10 @@ pub(crate) fn several(
     flags: &LaunchFlags,
     KeepGoing { keep_going }: KeepGoing,
     mut backfill: Backfill,
-) -> CommandResult {
+) -> Result<()> {
     backfill.keep_going = keep_going;
     let (runner, progress) = prepare(app, flags, &mut backfill.launch)?;
-    let (total, mut documents, mut failure) = (backfill.labels().len(), Vec::new(), None);
+    let (total, mut documents) = (backfill.labels().len(), Vec::new());
     for (label, mut outcome) in runner.backfill(&backfill) {
         progress.clear();
         advice::add(&mut outcome, out);
@@ -64,13 +64,12 @@ pub(crate) fn several(
         document["each"] = label.into();
         documents.push(document);
         if let Some(error) = outcome.error() {
-            out.print_error(error);
+            out.fail(error);
             if total > 1 && matches!(outcome, Outcome::NotStarted(Some(_), _)) {
                 out.remark(format_args!(
                     "follow the hint for {label} alone, since a flag counts for all {total} instances"
                 ));
             }
-            failure = failure.or(Some(error.kind));
         }
         out.flush();
     }
@@ -81,7 +80,7 @@ pub(crate) fn several(
         0 => {}
         left => out.remark(format_args!("{left} of {total} were not launched")),
     }
-    failure.map_or(Ok(()), |kind| Err(Failure::Shown(kind)))
+    Ok(())
 }
 
 /// Applies the flags to `launch`, lets signals stop it, and makes a runner that shows its progress.
