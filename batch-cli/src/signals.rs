@@ -1,6 +1,6 @@
 //! What signals mean to this program.
 
-use std::sync::{Arc, OnceLock, atomic::AtomicBool};
+use std::sync::{Arc, atomic::AtomicBool};
 
 use batch_core::{Error, Result, StopFlag};
 use signal_hook::{
@@ -8,18 +8,15 @@ use signal_hook::{
     flag,
 };
 
-/// Raised by SIGINT or SIGTERM. A second one ends the process.
+/// Raised by SIGINT or SIGTERM. A second one ends the process. A command asks for it once.
 pub(crate) fn stop_flag() -> Result<StopFlag> {
-    static RAISED: OnceLock<Arc<AtomicBool>> = OnceLock::new();
-    if RAISED.get().is_none() {
-        let raised = RAISED.get_or_init(Arc::default);
-        for signal in [SIGINT, SIGTERM] {
-            // Handlers run in this order, so the first sees only what an earlier signal has raised.
-            flag::register_conditional_default(signal, Arc::clone(raised)).map_err(unhandled)?;
-            flag::register(signal, Arc::clone(raised)).map_err(unhandled)?;
-        }
+    let raised = Arc::<AtomicBool>::default();
+    for signal in [SIGINT, SIGTERM] {
+        // Handlers run in this order, so the first sees only what an earlier signal has raised.
+        flag::register_conditional_default(signal, Arc::clone(&raised)).map_err(unhandled)?;
+        flag::register(signal, Arc::clone(&raised)).map_err(unhandled)?;
     }
-    Ok(Arc::clone(RAISED.get_or_init(Arc::default)).into())
+    Ok(raised.into())
 }
 
 /// Makes a write past `ulimit -f` an ordinary error. Unlike ignoring the signal, a handler is not
