@@ -1,23 +1,12 @@
 //! What listeners are told.
 
-use std::time::Duration;
+use std::{sync::Arc, time::Duration};
 
 use batch_core::{Counts, InstanceId, NodeKind, ledger::Reject};
 
 use crate::{Report, StepReport};
 
-/// Watches a run. It is called on the run's own threads, so it should be quick, and it cannot change
-/// what happens: its panics are logged and passed over.
-pub trait Listener: Send + Sync {
-    /// Takes one event.
-    fn on(&self, event: &Event<'_>);
-}
-
-impl<F: Fn(&Event<'_>) + Send + Sync> Listener for F {
-    fn on(&self, event: &Event<'_>) {
-        self(event);
-    }
-}
+pub(crate) type Listener = Arc<dyn Fn(&Event<'_>) + Send + Sync>;
 
 /// Something that has happened in a launch. No event holds a secret.
 #[derive(Debug, Clone, Copy)]

@@ -71,7 +71,7 @@ pub use define::{
     BuildError, BuildFault, BuildFaultKind, Declared, Finished, Flow, Job, JobBuilder, JobHead, On,
     Outline, OutlineNode, ParameterType, Pattern, Reading, Records, Step, StepRef, TaskContext,
 };
-pub use event::{Event, Listener};
+pub use event::Event;
 pub use launch::{DryRun, Launcher};
 pub use memory::MemoryRepository;
 pub use report::{LaunchError, Report, StepReport};

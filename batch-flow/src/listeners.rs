@@ -1,27 +1,27 @@
 //! The listeners of one launch, and the notes for its report.
 
-use std::sync::{Arc, Mutex};
+use std::sync::Mutex;
 
 use batch_core::JobParameters;
 
-use crate::{Event, Listener, catch_panic, lock, retry::OnRetry};
+use crate::{Event, catch_panic, event::Listener, lock, retry::OnRetry};
 
 pub(crate) struct Listeners {
-    listeners: Vec<Arc<dyn Listener>>,
+    listeners: Vec<Listener>,
     parameters: JobParameters,
     /// Each with its step's name.
     notes: Mutex<Vec<(String, String)>>,
 }
 
 impl Listeners {
-    pub(crate) fn new(listeners: Vec<Arc<dyn Listener>>, parameters: JobParameters) -> Self {
+    pub(crate) fn new(listeners: Vec<Listener>, parameters: JobParameters) -> Self {
         Self { listeners, parameters, notes: Mutex::default() }
     }
 
     pub(crate) fn notify(&self, event: &Event<'_>) {
         for listener in &self.listeners {
             let told = catch_panic(|| {
-                listener.on(event);
+                listener(event);
                 Ok(())
             });
             if let Err(error) = told {

@@ -8,7 +8,7 @@ use sha2::{Digest, Sha256};
 use super::{
     BuildError, BuildFault, BuildFaultKind, Declared, Flow, Graph, ParameterType, Step, parameter,
 };
-use crate::{Listener, OnChanged};
+use crate::{Event, OnChanged, event::Listener};
 
 /// A job whose definition has been checked.
 #[derive(Clone)]
@@ -33,7 +33,7 @@ pub struct JobHead {
     pub(crate) exclusive: bool,
     pub(crate) each_file_once: bool,
     pub(crate) on_changed: OnChanged,
-    pub(crate) listeners: Vec<Arc<dyn Listener>>,
+    pub(crate) listeners: Vec<Listener>,
 }
 
 impl Job {
@@ -169,8 +169,8 @@ impl JobBuilder {
         self
     }
 
-    /// Adds a listener to every run of the job.
-    pub fn listener(mut self, listener: impl Listener + 'static) -> Self {
+    /// Adds a [listener](crate::Launcher::listener) to every run of the job.
+    pub fn listener(mut self, listener: impl Fn(&Event<'_>) + Send + Sync + 'static) -> Self {
         self.head.listeners.push(Arc::new(listener));
         self
     }

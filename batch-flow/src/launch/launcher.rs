@@ -9,8 +9,9 @@ use batch_core::{
 
 use super::{claim::claim, join::join};
 use crate::{
-    Event, Job, Launch, LaunchError, Listener, Report, conflict,
+    Event, Job, Launch, LaunchError, Report, conflict,
     define::parameter,
+    event::Listener,
     execute::execute,
     input,
     listeners::Listeners,
@@ -25,7 +26,7 @@ pub(super) type LaunchResult = Result<Report, LaunchError>;
 #[derive(Clone)]
 pub struct Launcher {
     pub(super) repository: Arc<dyn JobRepository>,
-    pub(super) listeners: Vec<Arc<dyn Listener>>,
+    pub(super) listeners: Vec<Listener>,
 }
 
 impl Launcher {
@@ -39,9 +40,10 @@ impl Launcher {
         Self { repository, listeners: Vec::new() }
     }
 
-    /// Adds a listener to every launch.
+    /// Adds a listener to every launch. It is called on the run's own threads, so it should be quick,
+    /// and it cannot change what happens: its panics are logged and passed over.
     #[must_use]
-    pub fn listener(mut self, listener: impl Listener + 'static) -> Self {
+    pub fn listener(mut self, listener: impl Fn(&Event<'_>) + Send + Sync + 'static) -> Self {
         self.listeners.push(Arc::new(listener));
         self
     }

@@ -8,7 +8,7 @@ use batch_core::{
 };
 
 use super::{JoinCache, Launch, Store};
-use crate::{Job, Listener, Step, listeners::Listeners, redact};
+use crate::{Job, Step, event::Listener, listeners::Listeners, redact};
 
 /// One request to run a job, from before it has looked at the history until it returns.
 pub(crate) struct LaunchScope<'a> {
@@ -29,7 +29,7 @@ pub(crate) struct LaunchScope<'a> {
 impl<'a> LaunchScope<'a> {
     pub(crate) fn new(
         repository: &Arc<dyn JobRepository>,
-        listeners: &[Arc<dyn Listener>],
+        listeners: &[Listener],
         job: &'a Job,
         options: &'a Launch,
         parameters: JobParameters,
