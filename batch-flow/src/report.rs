@@ -8,7 +8,7 @@ use batch_core::{
 use chrono::{DateTime, Utc};
 use serde::Serialize;
 
-use crate::redact;
+use crate::{conflict, redact};
 
 /// One attempt at an instance.
 #[derive(Debug, Clone, PartialEq, Serialize)]
@@ -168,13 +168,14 @@ pub enum LaunchError {
 }
 
 impl LaunchError {
+    /// The error of a launch that last looked at the instance `seen`.
     pub(crate) fn not_started(
-        instance: Option<&JobInstance>,
+        seen: Option<&JobInstance>,
         parameters: &JobParameters,
         error: &Error,
     ) -> Self {
         Self::NotStarted {
-            instance: instance.map(|instance| instance.id),
+            instance: conflict::instance_of(error, seen).map(|instance| instance.id),
             refusal: if let Error::Refused(refusal, _) = error { Some(*refusal) } else { None },
             error: redact::error(parameters, error),
         }

@@ -48,10 +48,7 @@ impl Launcher {
     /// No task runs, and nothing is written, recorded or fenced.
     pub fn dry_run(&self, job: &Job, launch: &Launch) -> Result<DryRun, LaunchError> {
         let launch = self.scope(job, launch)?;
-        let not_started = |seen: Option<&JobInstance>, error: Error| {
-            let instance = conflict::instance_of(&error, seen);
-            LaunchError::not_started(instance, &launch.parameters, &error)
-        };
+        let not_started = |seen, error| LaunchError::not_started(seen, &launch.parameters, &error);
         let seen = launch.store.latest(&launch.key).map_err(|error| not_started(None, error))?;
         dry_run(&launch, seen.as_ref()).map_err(|error| not_started(seen.as_ref(), error))
     }

@@ -29,7 +29,6 @@ pub(super) fn join(launcher: &Launcher, asked: &LaunchScope<'_>) -> LaunchResult
         // Each round has a scope of its own, since a fence leaves the stop flag raised.
         let options = if has_met_others { &taking_over } else { asked.options };
         let mut launch = launcher.scope(asked.job, options)?;
-        launch.store.commit_hook.clone_from(&asked.store.commit_hook);
         (launch.cache, launch.join_cache) = (Arc::clone(&asked.cache), Some(&cache));
         let latest = launch.store.latest(&launch.key);
         let seen = latest.map_err(|error| not_started(&launch, None, &error))?;

@@ -9,7 +9,7 @@ use batch_core::{
 
 use super::{claim::claim, join::join};
 use crate::{
-    Event, Job, Launch, LaunchError, Report, conflict,
+    Event, Job, Launch, LaunchError, Report,
     define::parameter,
     event::Listener,
     execute::execute,
@@ -27,17 +27,13 @@ pub(super) type LaunchResult = Result<Report, LaunchError>;
 pub struct Launcher {
     pub(super) repository: Arc<dyn JobRepository>,
     pub(super) listeners: Vec<Listener>,
+    pub(crate) commit_hook: Option<CommitHook>,
 }
 
 impl Launcher {
     /// A launcher on this repository.
     pub fn new(repository: impl JobRepository + 'static) -> Self {
-        Self::shared(Arc::new(repository))
-    }
-
-    /// A launcher on a repository that others use too.
-    pub fn shared(repository: Arc<dyn JobRepository>) -> Self {
-        Self { repository, listeners: Vec::new() }
+        Self { repository: Arc::new(repository), listeners: Vec::new(), commit_hook: None }
     }
 
     /// Adds a listener to every launch. It is called on the run's own threads, so it should be quick,
@@ -64,18 +60,8 @@ impl Launcher {
 
     /// Starts or restarts an instance, and waits for the attempt to end. Only one that completes is `Ok`.
     pub fn launch(&self, job: &Job, launch: &Launch) -> Result<Report, LaunchError> {
-        self.launch_with_hook(job, launch, None)
-    }
-
-    pub(crate) fn launch_with_hook(
-        &self,
-        job: &Job,
-        options: &Launch,
-        hook: Option<CommitHook>,
-    ) -> LaunchResult {
-        let mut launch = self.scope(job, options)?;
-        launch.store.commit_hook = hook;
-        if options.join {
+        let launch = self.scope(job, launch)?;
+        if launch.options.join {
             return join(self, &launch);
         }
         let mut seen = None;
@@ -99,7 +85,10 @@ impl Launcher {
     ) -> Result<LaunchScope<'a>, LaunchError> {
         let parameters = (check_options(options).and_then(|()| self.parameters(job, options)))
             .map_err(|error| LaunchError::not_started(None, &JobParameters::default(), &error))?;
-        Ok(LaunchScope::new(&self.repository, &self.listeners, job, options, parameters))
+        let mut launch =
+            LaunchScope::new(&self.repository, &self.listeners, job, options, parameters);
+        launch.store.commit_hook.clone_from(&self.commit_hook);
+        Ok(launch)
     }
 
     /// The repository, for calls that are made without a job or before its parameters are known.
@@ -191,13 +180,11 @@ pub(super) fn not_started(
     seen: Option<&JobInstance>,
     error: &Error,
 ) -> LaunchError {
-    let instance = conflict::instance_of(error, seen);
-    let result = LaunchError::not_started(instance, &launch.parameters, error);
-    if let (Error::Refused(..), Some(instance)) = (error, instance) {
+    let result = LaunchError::not_started(seen, &launch.parameters, error);
+    if let (Error::Refused(..), Some(instance)) = (error, result.instance()) {
         // One try: a refusal must not wait on the run that caused it.
         let repository = launch.store.repository();
-        if let Err(error) = repository.record_refusal(instance.id, &this_process(), result.error())
-        {
+        if let Err(error) = repository.record_refusal(instance, &this_process(), result.error()) {
             tracing::warn!("the refusal is not in the history: {error}");
         }
     }

@@ -39,7 +39,9 @@ pub fn launch_and_crash(
         Err(Error::Fenced)
     };
     let launch = Launch { stop: Some(stop), ..launch.clone() };
-    let result = launcher.launch_with_hook(job, &launch, Some(Arc::new(crash)));
+    let mut launcher = launcher.clone();
+    launcher.commit_hook = Some(Arc::new(crash));
+    let result = launcher.launch(job, &launch);
     (passed.load(Ordering::SeqCst) <= point).then_some(result)
 }
 
