@@ -64,7 +64,7 @@ impl LaunchFlags {
             max_rejects: self.max_rejects.or(launch.max_rejects),
             chunk_size: self.chunk_size.map(usize::from).or(launch.chunk_size),
             threads: self.threads.map(usize::from).or(launch.threads),
-            lease: self.lease.map_or(launch.lease, |lease| lease.0),
+            lease: self.lease.map(|lease| lease.0).or(launch.lease),
             work_dir: self.work_dir.clone().or(launch.work_dir),
             ..launch
         }

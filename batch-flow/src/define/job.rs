@@ -21,13 +21,13 @@ pub struct Job {
 pub type JobBuilder = Flow<JobHead>;
 
 /// The name, parameters and options of a job: all of it except its flow.
-#[derive(Clone)]
+#[derive(Clone, Default)]
 pub struct JobHead {
     name: String,
     declared: Vec<Declared>,
     definition: Option<String>,
     pub(crate) incrementer: Option<String>,
-    pub(crate) restartable: bool,
+    pub(crate) not_restartable: bool,
     pub(crate) repeatable: bool,
     pub(crate) full_refresh: bool,
     pub(crate) exclusive: bool,
@@ -39,19 +39,9 @@ pub struct JobHead {
 impl Job {
     /// Begins a job. Its name is part of every instance's identity.
     pub fn builder(name: impl Into<String>) -> JobBuilder {
-        Flow::with_head(JobHead {
-            name: name.into(),
-            declared: Vec::new(),
-            definition: None,
-            incrementer: None,
-            restartable: true,
-            repeatable: false,
-            full_refresh: false,
-            exclusive: false,
-            each_file_once: false,
-            on_changed: OnChanged::default(),
-            listeners: Vec::new(),
-        })
+        let mut job = JobBuilder::default();
+        job.head.name = name.into();
+        job
     }
 
     /// The job's name.
@@ -122,7 +112,7 @@ impl JobBuilder {
 
     /// Allows each instance one attempt only.
     pub fn not_restartable(mut self) -> Self {
-        self.head.restartable = false;
+        self.head.not_restartable = true;
         self
     }
 

@@ -54,8 +54,9 @@ pub(crate) fn execute(
     };
 
     let span = spans::job(launch.job.name(), lease.instance, attempt).entered();
-    let ending =
-        with_heartbeat(&mut *heartbeat, launch.options.lease, &launch.stop, || runner.run(attempt));
+    let ending = with_heartbeat(&mut *heartbeat, launch.options.lease(), &launch.stop, || {
+        runner.run(attempt)
+    });
     let ended_at = crate::now();
     let closed = runner.close(ending, ended_at);
     // Only now, since an open execution without a heartbeat counts as lost.
@@ -108,7 +109,7 @@ impl Runner<'_> {
         if hands_over {
             end.exit = ExitStatus::new(Exit::HANDED_OVER);
         }
-        if let Some(error) = end.error.as_mut().filter(|_| launch.job.head.restartable) {
+        if let Some(error) = end.error.as_mut().filter(|_| !launch.job.head.not_restartable) {
             error.hint.get_or_insert_with(|| {
                 "what was committed stays, and the same launch goes on from there".into()
             });

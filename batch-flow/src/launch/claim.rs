@@ -134,7 +134,7 @@ fn try_claim(
         definition: &launch.job.definition(),
         invocation: &execution.invocation()?,
         owner: &this_process(),
-        lease: launch.options.lease,
+        lease: launch.options.lease(),
         at: execution.started_at,
     };
     let Some(claimed) = launch.store.call(|repository| repository.claim(&claim))? else {

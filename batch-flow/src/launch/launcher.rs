@@ -126,7 +126,7 @@ impl Launcher {
 }
 
 fn check_options(options: &Launch) -> Result<()> {
-    if [options.chunk_size, options.threads].contains(&Some(0)) || options.lease.is_zero() {
+    if [options.chunk_size, options.threads].contains(&Some(0)) || options.lease().is_zero() {
         return Err(Error::invalid("the chunk size, the threads and the lease cannot be 0"));
     }
     if options.join && (options.again || options.next) {

@@ -103,7 +103,7 @@ fn offer_and_work(workers: PartitionWorkers<'_>, manifest: ManifestId) -> Result
         Ok(()) | Err(Error::Fenced | Error::Stopped) => {}
         Err(error) => tracing::warn!("the helpers were not looked after: {error}"),
     };
-    with_ticker(launch.options.lease, supervise, || work_and_wait(workers, threads))
+    with_ticker(launch.options.lease(), supervise, || work_and_wait(workers, threads))
 }
 
 fn work_and_wait(workers: PartitionWorkers<'_>, threads: usize) -> Result<()> {

@@ -15,7 +15,7 @@ use crate::{OnChanged, Retry};
 /// # use batch_flow::Launch;
 /// let launch = Launch { again: true, ..Launch::with([("date", "2031-01-31")]) };
 /// ```
-#[derive(Clone)]
+#[derive(Clone, Default)]
 pub struct Launch {
     /// Values for the job's parameters, each of its declared type or as text.
     pub parameters: Vec<(String, Value)>,
@@ -55,7 +55,7 @@ pub struct Launch {
     /// one leave.
     pub join: bool,
     /// How long the run may stand still before another takes over. The default is 30 seconds.
-    pub lease: Duration,
+    pub lease: Option<Duration>,
     /// How to retry calls to the repository, and steps without a rule of their own.
     pub retry: Retry,
     /// Holds each instance's work folder. The default is in the user's state directory.
@@ -85,6 +85,11 @@ impl Launch {
         Ok(Self { restarts: Some(instance), invocation: last.invocation, ..Self::with(stored) })
     }
 
+    /// The lease that was given, or else the default.
+    pub fn lease(&self) -> Duration {
+        self.lease.unwrap_or(Duration::from_secs(30))
+    }
+
     /// The folder that holds each instance's work folder.
     pub fn work_root(&self) -> Result<PathBuf> {
         let state = || Some(dirs::state_dir().or_else(dirs::data_local_dir)?.join("batchctl"));
@@ -95,33 +100,5 @@ impl Launch {
         // Commands run in other folders.
         std::path::absolute(&root)
             .map_err(|error| Error::invalid(format!("work folder {}: {error}", root.display())))
-    }
-}
-
-impl Default for Launch {
-    fn default() -> Self {
-        Self {
-            parameters: Vec::new(),
-            next: false,
-            correct: None,
-            orphans: None,
-            again: false,
-            full_refresh: false,
-            on_changed: None,
-            replays: None,
-            restarts: None,
-            reason: None,
-            from: None,
-            max_rejects: None,
-            earlier_max_rejects: None,
-            chunk_size: None,
-            threads: None,
-            join: false,
-            lease: Duration::from_secs(30),
-            retry: Retry::default(),
-            work_dir: None,
-            invocation: ExecutionContext::default(),
-            stop: None,
-        }
     }
 }

@@ -36,7 +36,7 @@ pub(crate) fn put(spec: &JobSpec, launch: &mut Launch) -> Result<()> {
     let settings = Settings {
         max_rejects: None,
         chunk_size: launch.chunk_size,
-        lease: Some(TimeSpan(launch.lease)),
+        lease: Some(TimeSpan(launch.lease())),
         work_dir: launch.work_dir.as_deref().map(absolute).transpose()?,
     };
     launch.invocation.put(VERSION_ENTRY, VERSION)?;
@@ -58,7 +58,7 @@ pub(crate) fn take(launch: &mut Launch) -> Result<Option<JobSpec>> {
     let settings: Settings = stored.get(SETTINGS_ENTRY)?.unwrap_or_default();
     launch.earlier_max_rejects = settings.max_rejects;
     launch.chunk_size = settings.chunk_size;
-    launch.lease = settings.lease.map_or(launch.lease, |lease| lease.0);
+    launch.lease = settings.lease.map(|lease| lease.0);
     launch.work_dir = settings.work_dir;
     stored.get(SPEC_ENTRY)
 }

@@ -28,7 +28,7 @@ use crate::{Retry, Step, define::create_work_folder, retry::Backoff};
 /// let unzip = Command::new(["unzip", "-o", "inbox/${date}.zip", "-d", "${work}"]);
 /// let step = Step::command("decompress", unzip.exit_code(1, "WARNINGS")).rerun();
 /// ```
-#[derive(Debug, Clone)]
+#[derive(Debug, Clone, Default)]
 #[must_use]
 pub struct Command {
     arguments: Vec<Template>,
@@ -37,21 +37,13 @@ pub struct Command {
     timeout: Option<Duration>,
     exit_codes: BTreeMap<i32, String>,
     publish: Option<String>,
-    retry: Retry,
+    retry: Option<Retry>,
 }
 
 impl Command {
     /// Takes the program, and then its arguments.
     pub fn new(arguments: impl IntoIterator<Item = impl Into<Template>>) -> Self {
-        Self {
-            arguments: arguments.into_iter().map(Into::into).collect(),
-            directory: None,
-            variables: Vec::new(),
-            timeout: None,
-            exit_codes: BTreeMap::new(),
-            publish: None,
-            retry: Retry::attempts(1),
-        }
+        Self { arguments: arguments.into_iter().map(Into::into).collect(), ..Self::default() }
     }
 
     /// Runs the program in this folder, from which a relative path to the program starts too.
@@ -72,7 +64,7 @@ impl Command {
 
     /// Runs the program again when it fails or times out, with the same idempotency key.
     pub fn retry(self, retry: Retry) -> Self {
-        Self { retry, ..self }
+        Self { retry: Some(retry), ..self }
     }
 
     /// Lets a process status complete the step, with this exit code.
@@ -175,7 +167,8 @@ impl Task for Running {
             let message = cx.parameters.censor(&error.to_string());
             tracing::warn!("{message}; trying again in {delay:.1?}");
         };
-        let mut backoff = Backoff::new(self.0.retry, Some(&cx.stop), Box::new(log));
+        let retry = self.0.retry.unwrap_or(Retry::attempts(1));
+        let mut backoff = Backoff::new(retry, Some(&cx.stop), Box::new(log));
         let completion = loop {
             match self.0.run_once(cx) {
                 Err(failure @ Error::Failed(_)) => backoff

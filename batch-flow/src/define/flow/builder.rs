@@ -56,10 +56,6 @@ impl From<Step> for Flow {
 }
 
 impl<Head> Flow<Head> {
-    pub(crate) fn with_head(head: Head) -> Self {
-        Self { head, steps: Vec::new(), transitions: Vec::new(), current: String::new() }
-    }
-
     /// Adds the step that runs first.
     pub fn start(self, step: Step) -> Self {
         let mut flow = self.step(step);
