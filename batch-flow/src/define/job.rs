@@ -27,7 +27,7 @@ pub struct JobHead {
     declared: Vec<Declared>,
     definition: Option<String>,
     pub(crate) incrementer: Option<String>,
-    pub(crate) not_restartable: bool,
+    pub(crate) single_attempt: bool,
     pub(crate) repeatable: bool,
     pub(crate) full_refresh: bool,
     pub(crate) exclusive: bool,
@@ -112,7 +112,7 @@ impl JobBuilder {
 
     /// Allows each instance one attempt only.
     pub fn not_restartable(mut self) -> Self {
-        self.head.not_restartable = true;
+        self.head.single_attempt = true;
         self
     }
 

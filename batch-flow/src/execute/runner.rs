@@ -109,7 +109,7 @@ impl Runner<'_> {
         if hands_over {
             end.exit = ExitStatus::new(Exit::HANDED_OVER);
         }
-        if let Some(error) = end.error.as_mut().filter(|_| !launch.job.head.not_restartable) {
+        if let Some(error) = end.error.as_mut().filter(|_| !launch.job.head.single_attempt) {
             error.hint.get_or_insert_with(|| {
                 "what was committed stays, and the same launch goes on from there".into()
             });

@@ -212,7 +212,7 @@ fn check_meant_instance(launch: &LaunchScope<'_>, latest: Option<&JobInstance>) 
 fn check_restartable(execution: &ExecutionScope<'_>, history: &InstanceHistory) -> Result<()> {
     let (LaunchScope { job, options, .. }, id) = (execution.launch, history.instance.id);
     let give_up = format!("run {}, and launch with {}", Remedy::Abandon(id), Setting::Again);
-    if job.head.not_restartable {
+    if job.head.single_attempt {
         let message = format!("instance {id} did not complete, and its job is not restartable");
         return Err(Error::refused(Refusal::NotRestartable, message).with_hint(give_up));
     }
