@@ -61,11 +61,6 @@ impl Declared {
         Self { default: Some(value.into()), ..self }
     }
 
-    /// Takes the value from an environment variable when it is not given.
-    pub fn env(self, variable: impl Into<String>) -> Self {
-        Self { variable: Some(variable.into()), ..self }
-    }
-
     /// Lets a launch leave the parameter out.
     pub fn optional(self) -> Self {
         Self { optional: true, ..self }
