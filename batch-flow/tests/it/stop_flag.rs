@@ -27,7 +27,7 @@ fn interrupted(
         Ok(())
     }));
     let (stop, lease) = (Some(stop.clone()), Duration::from_millis(900));
-    story(&launcher.launch(&job, &Launch { stop, lease, ..Launch::default() }))
+    story(&launcher.launch(&job, &Launch { stop, lease: Some(lease), ..Launch::default() }))
 }
 
 #[test]
