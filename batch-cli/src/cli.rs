@@ -94,5 +94,5 @@ fn explain_usage(error: &clap::Error, words: &[OsString], out: &mut Output) -> R
         None => ("no command was given", text),
     };
     let advice = advice.trim().trim_start_matches("tip: ").replace("\n\n", "\n");
-    Err(Error::invalid(message).with_hint(advice).into())
+    Err(Error::invalid(message).with_hint(advice))
 }

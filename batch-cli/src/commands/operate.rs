@@ -82,7 +82,7 @@ impl Recover {
                 Ok(false) => {}
                 // A launch has taken it over since it was listed.
                 Err(error) if self.id.is_none() && error.kind() == ErrorKind::AlreadyRunning => {}
-                Err(error) => return Err(error.into()),
+                Err(error) => return Err(error),
             }
         }
         if recovered.is_empty() {
