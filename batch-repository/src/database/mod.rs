@@ -11,10 +11,12 @@ mod connection;
 mod distribution;
 mod error;
 mod evict;
+mod file_identity;
 mod identity;
 mod location;
 #[cfg(feature = "sqlite")]
 mod math;
+mod paused_owner;
 #[cfg(feature = "postgres")]
 mod postgres;
 #[cfg(feature = "sqlite")]
@@ -39,9 +41,10 @@ pub use connection::{Connection, MultiBackend};
 #[cfg(feature = "postgres")]
 pub use distribution::use_system_services;
 pub use error::database_error;
-pub(crate) use evict::{PAUSED_WAIT, is_lock_timeout};
-use identity::FileIdentity;
+pub(crate) use evict::is_lock_timeout;
+use file_identity::FileIdentity;
 use location::Location;
+pub(crate) use paused_owner::PAUSED_WAIT;
 #[cfg(feature = "sqlite")]
 pub(crate) use sqlite::when_free;
 #[cfg(feature = "sqlite")]
