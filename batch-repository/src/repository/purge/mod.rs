@@ -28,25 +28,18 @@ const WRITE_GAP: Duration = Duration::from_millis(3);
 
 const FINISHED: [BatchStatus; 2] = [BatchStatus::Completed, BatchStatus::Abandoned];
 
-/// A table of the ledger.
-struct LedgerTable {
-    table: &'static str,
-    /// The table's key. Its first column is the id of a manifest or of a visit.
-    key: &'static str,
-    rows_at_once: usize,
-}
+/// A table of the ledger: its name, its key, and how many of its rows to delete at once. The key's
+/// first column is the id of a manifest or of a visit.
+type LedgerTable = (&'static str, &'static str, usize);
 
-const fn ledger_table(table: &'static str, key: &'static str, rows_at_once: usize) -> LedgerTable {
-    LedgerTable { table, key, rows_at_once }
-}
+const MANIFEST_TABLE: LedgerTable = ("batch_key_block", "manifest_id, first_ordinal", 500);
 
-const LEDGER_TABLES: [LedgerTable; 6] = [
-    ledger_table("batch_key_block", "manifest_id, first_ordinal", 500),
-    ledger_table("batch_row_key_block", "visit_id, first_ordinal", 500),
-    ledger_table("batch_chunk", "visit_id, partition_number, seq", 5000),
-    ledger_table("batch_reject", "visit_id, file, line, id", 5000),
-    ledger_table("batch_reject_group", "visit_id, number", 5000),
-    ledger_table("batch_change_block", "visit_id, partition_number, seq, block", 200),
+const VISIT_TABLES: [LedgerTable; 5] = [
+    ("batch_row_key_block", "visit_id, first_ordinal", 500),
+    ("batch_chunk", "visit_id, partition_number, seq", 5000),
+    ("batch_reject", "visit_id, file, line, id", 5000),
+    ("batch_reject_group", "visit_id, number", 5000),
+    ("batch_change_block", "visit_id, partition_number, seq, block", 200),
 ];
 
 /// Ids as a list in SQL.
@@ -104,12 +97,9 @@ fn erase(repository: &Repository, instances: &[i64]) -> Result<()> {
         let visits = visits.select(batch_visit::id).load(connection)?;
         Ok((visits, manifests.select(batch_manifest::id).load(connection)?))
     })?;
-    for table in &LEDGER_TABLES {
-        let owners = listed(if table.key.starts_with("manifest") { &manifests } else { &visits });
-        let delete_some = || repository.write(None, |c| table.delete_some(c, &owners));
-        while !owners.is_empty() && delete_some()? == table.rows_at_once {
-            thread::sleep(WRITE_GAP);
-        }
+    delete_rows(repository, MANIFEST_TABLE, &manifests)?;
+    for table in VISIT_TABLES {
+        delete_rows(repository, table, &visits)?;
     }
     for some in manifests.chunks(MANIFESTS_AT_ONCE) {
         repository.write(None, |connection| quotes::erase_in_manifests(connection, some))?;
@@ -177,21 +167,24 @@ fn amended_by_unfinished(connection: &mut Connection) -> DbResult<HashSet<i64>> 
     Ok(found)
 }
 
-impl LedgerTable {
-    fn delete_some(&self, connection: &mut Connection, owners: &str) -> DbResult<usize> {
-        let Self { table, key, rows_at_once, .. } = self;
-        let owner = key.split(',').next().unwrap_or(key);
-        let some = format!("FROM {table} WHERE {owner} IN ({owners}) LIMIT {rows_at_once}");
-        let delete = match connection.backend() {
-            Backend::Sqlite => {
-                format!("DELETE FROM {table} WHERE ({key}) IN (SELECT {key} {some})")
-            }
-            // A join on the key might read the whole table for each batch.
-            Backend::Postgres => {
-                format!("DELETE FROM {table} WHERE ctid = ANY(ARRAY(SELECT ctid {some}))")
-            }
-        };
+/// Deletes the rows of these manifests or visits from a table, in short transactions.
+fn delete_rows(repository: &Repository, table: LedgerTable, owners: &[i64]) -> Result<()> {
+    let (table, key, at_once) = table;
+    let owner = key.split(',').next().unwrap_or(key);
+    let some = format!("FROM {table} WHERE {owner} IN ({}) LIMIT {at_once}", listed(owners));
+    let delete = match repository.database().backend() {
+        Backend::Sqlite => format!("DELETE FROM {table} WHERE ({key}) IN (SELECT {key} {some})"),
+        // A join on the key might read the whole table for each batch.
+        Backend::Postgres => {
+            format!("DELETE FROM {table} WHERE ctid = ANY(ARRAY(SELECT ctid {some}))")
+        }
+    };
+    let delete_some = |connection: &mut Connection| {
         follow_indexes(connection)?;
-        Ok(diesel::sql_query(delete).execute(connection)?)
+        Ok(diesel::sql_query(&delete).execute(connection)?)
+    };
+    while !owners.is_empty() && repository.write(None, delete_some)? == at_once {
+        thread::sleep(WRITE_GAP);
     }
+    Ok(())
 }
