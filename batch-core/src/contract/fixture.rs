@@ -242,7 +242,8 @@ pub fn all<T>(stream: Stream<'_, T>) -> Vec<T> {
 
 /// The outcome of records with these fates, spelt like `i2r1`.
 pub fn outcome(fates: &str) -> Outcome {
-    Outcome { fates: fates.parse::<Fates>().unwrap().into_each().collect(), ..Outcome::default() }
+    let fates = Fates::try_from(fates.to_owned()).unwrap();
+    Outcome { fates: fates.into_each().collect(), ..Outcome::default() }
 }
 
 /// A reject on this line.

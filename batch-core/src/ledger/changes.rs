@@ -71,12 +71,6 @@ pub struct ColumnChange<'c> {
     pub restored: Option<Restored>,
 }
 
-impl<'c> From<(&'c str, Option<String>, Option<String>)> for ColumnChange<'c> {
-    fn from((column, old, new): (&'c str, Option<String>, Option<String>)) -> Self {
-        Self { column, old, new, old_type: None, restored: None }
-    }
-}
-
 /// A list of [`Change`]s, held as the JSON text that is stored. A reload can change millions of
 /// values, and a struct and a row for each would cost more than the update itself.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -94,16 +88,15 @@ pub struct ChangeBlock {
 }
 
 impl Changes {
-    /// Adds the changed values of one row. Each can be given as column, old value and new value.
+    /// Adds the changed values of one row.
     pub fn push_row<'c>(
         &mut self,
         ordinal: Option<u64>,
         key: &[String],
-        values: impl IntoIterator<Item: Into<ColumnChange<'c>>>,
+        values: impl IntoIterator<Item = ColumnChange<'c>>,
     ) {
         let mut text = Vec::with_capacity(256);
-        for value in values {
-            let ColumnChange { column, old, new, old_type, restored } = value.into();
+        for ColumnChange { column, old, new, old_type, restored } in values {
             text.push(b',');
             let written = if old_type.is_none() && restored.is_none() {
                 serde_json::to_writer(&mut text, &(ordinal, key, column, old, new))
@@ -160,11 +153,6 @@ impl From<Vec<Change>> for Changes {
 }
 
 impl ChangeBlock {
-    /// Parses all changes in a block's JSON text.
-    pub fn parse(json: &str) -> Result<Vec<Change>> {
-        Self::each(json).collect()
-    }
-
     /// Parses the changes in a block's JSON text lazily, so that the first few cost little.
     pub fn each(json: &str) -> impl Iterator<Item = Result<Change>> {
         let unreadable =
@@ -187,7 +175,7 @@ mod tests {
 
     #[test]
     fn changes_with_and_without_types_share_a_block() {
-        let plain = ChangeBlock::parse(r#"[[null,["4"],"v","7",null]]"#).unwrap().remove(0);
+        let plain = ChangeBlock::each(r#"[[null,["4"],"v","7",null]]"#).next().unwrap().unwrap();
         assert_eq!((plain.old_type, plain.restored), (None, None));
         let typed = Change { old_type: Some(OldType::Real), ..plain.clone() };
         let restored = Change { restored: Some(Restored::Value), ..plain.clone() };

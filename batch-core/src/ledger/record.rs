@@ -3,7 +3,7 @@
 //! A record's *ordinal* counts from 0 in the order in which a step takes the records: by key, or as
 //! in the source. Key blocks and fates are both in that order, so together they give each key's fate.
 
-use std::{fmt, str::FromStr};
+use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
@@ -56,11 +56,6 @@ impl Fate {
 pub struct Fates(Vec<(Fate, u32)>);
 
 impl Fates {
-    /// The runs: each fate, with the number of consecutive records that met it.
-    pub fn runs(&self) -> &[(Fate, u32)] {
-        &self.0
-    }
-
     /// One fate for each record.
     pub fn into_each(self) -> impl Iterator<Item = Fate> {
         self.0.into_iter().flat_map(|(fate, count)| std::iter::repeat_n(fate, count as usize))
@@ -79,10 +74,10 @@ impl fmt::Display for Fates {
     }
 }
 
-impl FromStr for Fates {
-    type Err = Error;
+impl TryFrom<String> for Fates {
+    type Error = Error;
 
-    fn from_str(text: &str) -> Result<Self, Error> {
+    fn try_from(text: String) -> Result<Self, Error> {
         let letters = text.matches(char::is_alphabetic);
         let counts = text.split(char::is_alphabetic).skip(1);
         let runs = letters.zip(counts).map(|(letter, count)| {
@@ -91,14 +86,6 @@ impl FromStr for Fates {
         });
         let runs = runs.collect::<Option<_>>();
         runs.map(Self).ok_or_else(|| Error::failed("the ledger holds fates that cannot be read"))
-    }
-}
-
-impl TryFrom<String> for Fates {
-    type Error = Error;
-
-    fn try_from(text: String) -> Result<Self, Error> {
-        text.parse()
     }
 }
 
@@ -187,7 +174,7 @@ mod tests {
         each.extend(Fate::ALL);
         let text = Fates::from(each.as_slice()).to_string();
         assert_eq!(text, "s12i1u1s1k1f1r1");
-        assert_eq!(text.parse::<Fates>().unwrap().into_each().collect::<Vec<_>>(), each);
-        assert!("x1".parse::<Fates>().is_err());
+        assert_eq!(Fates::try_from(text).unwrap().into_each().collect::<Vec<_>>(), each);
+        assert!(Fates::try_from("x1".to_owned()).is_err());
     }
 }

@@ -3,7 +3,7 @@
 use derive_more::{Add, AddAssign, Sub, Sum};
 use serde::{Deserialize, Serialize};
 
-use crate::ledger::{Destination, Fate, Manifest};
+use crate::ledger::{Destination, Manifest};
 
 /// The numbers of committed records, by fate. `read` is the sum of all others but `deleted`.
 #[derive(
@@ -67,18 +67,5 @@ impl Counts {
             ("rejected", self.rejected),
             ("deleted", self.deleted),
         ]
-    }
-
-    /// Counts `records` more records of one fate.
-    pub fn add(&mut self, fate: Fate, records: u64) {
-        self.read += records;
-        *match fate {
-            Fate::Inserted => &mut self.inserted,
-            Fate::Updated => &mut self.updated,
-            Fate::Unchanged => &mut self.unchanged,
-            Fate::Kept => &mut self.kept,
-            Fate::Filtered => &mut self.filtered,
-            Fate::Rejected => &mut self.rejected,
-        } += records;
     }
 }

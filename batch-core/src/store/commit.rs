@@ -243,9 +243,17 @@ impl Outcome {
 
     /// Counts the records by fate.
     pub fn counts(&self) -> Counts {
-        let mut counts = Counts { deleted: self.deleted, ..Counts::default() };
+        let read = self.fates.len() as u64;
+        let mut counts = Counts { read, deleted: self.deleted, ..Counts::default() };
         for run in self.fates.chunk_by(|a, b| a == b) {
-            counts.add(run[0], run.len() as u64);
+            *match run[0] {
+                Fate::Inserted => &mut counts.inserted,
+                Fate::Updated => &mut counts.updated,
+                Fate::Unchanged => &mut counts.unchanged,
+                Fate::Kept => &mut counts.kept,
+                Fate::Filtered => &mut counts.filtered,
+                Fate::Rejected => &mut counts.rejected,
+            } += run.len() as u64;
         }
         counts
     }

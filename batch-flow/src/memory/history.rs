@@ -197,7 +197,7 @@ impl History for MemoryRepository {
 
     fn fates(&self, visit: VisitId, at: Option<u64>) -> Stream<'_, ChunkFates> {
         let holds = |chunk: &ChunkFates| {
-            let records: u64 = chunk.fates.runs().iter().map(|(_, run)| u64::from(*run)).sum();
+            let records = chunk.fates.clone().into_each().count() as u64;
             at.is_none_or(|at| (chunk.first..chunk.first + records).contains(&at))
         };
         self.entries(visit, |ledger| &ledger.fates, holds)

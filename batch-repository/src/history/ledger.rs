@@ -47,7 +47,7 @@ pub(crate) fn fates(
         .load(connection)?;
     let chunks = rows.into_iter().map(|(key, first, step, text)| {
         let (first, step) = (first as u64, StepExecutionId(step));
-        Ok((key, ChunkFates { first, step, fates: text.parse()? }))
+        Ok((key, ChunkFates { first, step, fates: text.try_into()? }))
     });
     chunks.collect()
 }
@@ -208,8 +208,8 @@ pub(crate) fn changes(
     size: i64,
 ) -> WithCursors<BlockKey, Vec<Change>> {
     let read = |(cursor, json): (_, String)| {
-        let matching =
-            ChangeBlock::parse(&json)?.into_iter().filter(|change| filter.matches(change));
+        let all = ChangeBlock::each(&json).collect::<Result<Vec<_>, _>>()?;
+        let matching = all.into_iter().filter(|change| filter.matches(change));
         Ok((cursor, matching.map(unescape_change).collect()))
     };
     blocks(connection, visit, filter, after, size)?.into_iter().map(read).collect()
