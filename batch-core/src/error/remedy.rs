@@ -6,40 +6,53 @@
 
 use std::fmt;
 
+use derive_more::Display;
 use serde::{Deserialize, Serialize, de::IntoDeserializer};
 
 use crate::InstanceId;
 
 /// An option to give, or a command to run.
-#[derive(Debug, Clone, PartialEq, Eq)]
+#[derive(Debug, Clone, PartialEq, Eq, Display)]
 #[non_exhaustive]
 pub enum Remedy {
     /// Give an option, with this value if there is one.
+    #[display("{OPTION}{}`", assignment(*_0, _1.as_deref()))]
     Set(Setting, Option<String>),
     /// Restart the instance.
+    #[display("{COMMAND}restart {_0}`")]
     Restart(InstanceId),
     /// Abandon the instance.
+    #[display("{COMMAND}abandon {_0}`")]
     Abandon(InstanceId),
     /// Stop the instance.
+    #[display("{COMMAND}stop {_0}`")]
     Stop(InstanceId),
     /// Close the instance's lost execution.
+    #[display("{COMMAND}recover {_0}`")]
     Recover(InstanceId),
     /// Look at the instance.
+    #[display("{COMMAND}show {_0}`")]
     Show(InstanceId),
     /// List the instance's rejects.
+    #[display("{COMMAND}rejects {_0}`")]
     ListRejects(InstanceId),
     /// Write the instance's rejects to a file.
+    #[display("{COMMAND}export rejects {_0}`")]
     ExportRejects(InstanceId),
     /// Run the instance's rejects again.
+    #[display("{COMMAND}replay {_0}`")]
     Replay(InstanceId),
     /// List the instances.
+    #[display("{COMMAND}list`")]
     ListInstances,
     /// Load a file into a table.
+    #[display("{COMMAND}load`")]
     Load,
 }
 
 /// An option of a launch, a source or a target.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, Display)]
+#[display("{OPTION}{}`", self.name())]
 #[serde(rename_all = "snake_case")]
 #[expect(missing_docs, reason = "the manual describes each option under this name")]
 #[non_exhaustive]
@@ -128,35 +141,15 @@ impl Remedy {
     }
 }
 
-impl fmt::Display for Setting {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        Remedy::Set(*self, None).fmt(f)
-    }
-}
-
-impl fmt::Display for Remedy {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let (command, id) = match self {
-            Self::Set(setting, None) => return write!(f, "{OPTION}{}`", setting.name()),
-            Self::Set(setting, Some(value)) if value.contains(['`', '"']) => {
-                let quoted = serde_json::json!(value).to_string().replace('`', r"\u0060");
-                return write!(f, "{OPTION}{} = {quoted}`", setting.name());
-            }
-            Self::Set(setting, Some(value)) => {
-                return write!(f, "{OPTION}{} = {value}`", setting.name());
-            }
-            Self::ListInstances => return write!(f, "{COMMAND}list`"),
-            Self::Load => return write!(f, "{COMMAND}load`"),
-            Self::Restart(id) => ("restart", id),
-            Self::Abandon(id) => ("abandon", id),
-            Self::Stop(id) => ("stop", id),
-            Self::Recover(id) => ("recover", id),
-            Self::Show(id) => ("show", id),
-            Self::ListRejects(id) => ("rejects", id),
-            Self::ExportRejects(id) => ("export rejects", id),
-            Self::Replay(id) => ("replay", id),
-        };
-        write!(f, "{COMMAND}{command} {id}`")
+/// An option's name, and its value in a form that cannot end the remedy early.
+fn assignment(setting: Setting, value: Option<&str>) -> String {
+    match value {
+        None => setting.name(),
+        Some(value) if value.contains(['`', '"']) => {
+            let quoted = serde_json::json!(value).to_string().replace('`', r"\u0060");
+            format!("{} = {quoted}", setting.name())
+        }
+        Some(value) => format!("{} = {value}", setting.name()),
     }
 }
 

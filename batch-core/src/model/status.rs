@@ -1,13 +1,15 @@
 //! Statuses, which decide restarts, and exit codes, which decide the route through a flow.
 
-use std::{fmt, str::FromStr};
+use std::str::FromStr;
 
+use derive_more::Display;
 use serde::{Deserialize, Serialize};
 
 use crate::Error;
 
 /// The state of an execution or a step.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, Serialize, Deserialize, Display)]
+#[display("{}", self.as_str())]
 #[serde(rename_all = "UPPERCASE")]
 pub enum BatchStatus {
     /// The instance is claimed, and no step has begun.
@@ -61,12 +63,6 @@ impl BatchStatus {
             Self::Starting | Self::Started | Self::Stopping | Self::Unknown => true,
             Self::Stopped | Self::Completed | Self::Failed | Self::Abandoned => false,
         }
-    }
-}
-
-impl fmt::Display for BatchStatus {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.pad(self.as_str())
     }
 }
 

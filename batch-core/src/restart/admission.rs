@@ -77,28 +77,23 @@ pub fn admit(
     request: &Request<'_>,
     compare_inputs: impl FnOnce() -> Result<InputState>,
 ) -> Result<Admission> {
-    match requested_revision(instance, request)? {
-        Some(revision) => Ok(revision),
-        None => admit_by_input(instance, request, compare_inputs()?),
-    }
-}
-
-/// The revision that `correct` or `again` asks for, whatever the input is.
-fn requested_revision(instance: &JobInstance, request: &Request<'_>) -> Result<Option<Admission>> {
     let is_abandoned = instance.status == BatchStatus::Abandoned;
     let repeats = request.again && (is_abandoned || instance.status == BatchStatus::Completed);
+    let by_input = || admit_by_input(instance, request, compare_inputs()?);
     match request.correct {
         // The same reason restarts that correction, or finds it complete.
-        Some(reason) if instance.is_correction_for(reason) && !is_abandoned && !repeats => Ok(None),
-        Some(reason) => Ok(Some(revision(instance, LinkKind::Corrects, reason))),
-        None if repeats => Ok(Some(revision(instance, LinkKind::Repeats, "launched again"))),
+        Some(reason) if instance.is_correction_for(reason) && !is_abandoned && !repeats => {
+            by_input()
+        }
+        Some(reason) => Ok(revision(instance, LinkKind::Corrects, reason)),
+        None if repeats => Ok(revision(instance, LinkKind::Repeats, "launched again")),
         None if is_abandoned => {
             let reason = instance.abandoned_because.as_deref().unwrap_or_default();
             let message = format!("instance {} was abandoned: {reason}", instance.id);
             Err(Error::refused(Refusal::Abandoned, message)
                 .with_hint(format!("launch with {} to run it as a new revision", Setting::Again)))
         }
-        None => Ok(None),
+        None => by_input(),
     }
 }
 
