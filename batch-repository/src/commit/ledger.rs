@@ -37,18 +37,6 @@ macro_rules! insert_all {
 }
 pub(crate) use insert_all;
 
-#[derive(Insertable)]
-#[diesel(table_name = batch_change_block, treat_none_as_default_value = false)]
-struct ChangeRow<'a> {
-    visit_id: i64,
-    partition_number: i32,
-    seq: i64,
-    block: i64,
-    first_ordinal: Option<i64>,
-    last_ordinal: Option<i64>,
-    changes: &'a str,
-}
-
 /// Whether rejects were committed, or stopped their step.
 #[derive(Clone, Copy, PartialEq)]
 pub(crate) enum RejectState {
@@ -143,16 +131,19 @@ pub(crate) fn insert_rejects(
 }
 
 fn insert_changes(connection: &mut Connection, commit: &Commit) -> DbResult<()> {
-    let changes = escape_changes(&commit.changes)?;
+    use batch_change_block as column;
+    let (changes, slot) = (escape_changes(&commit.changes)?, commit.progress.slot);
     let rows =
-        changes.blocks().iter().zip(0..).map(|(ChangeBlock { ordinals, json }, block)| ChangeRow {
-            visit_id: commit.progress.slot.visit.0,
-            partition_number: commit.progress.slot.partition as i32,
-            seq: commit.progress.seq as i64,
-            block,
-            first_ordinal: ordinals.as_ref().map(|ordinals| *ordinals.start() as i64),
-            last_ordinal: ordinals.as_ref().map(|ordinals| *ordinals.end() as i64),
-            changes: json,
+        changes.blocks().iter().zip(0_i64..).map(|(ChangeBlock { ordinals, json }, block)| {
+            (
+                column::visit_id.eq(slot.visit.0),
+                column::partition_number.eq(slot.partition as i32),
+                column::seq.eq(commit.progress.seq as i64),
+                column::block.eq(block),
+                column::first_ordinal.eq(ordinals.as_ref().map(|range| *range.start() as i64)),
+                column::last_ordinal.eq(ordinals.as_ref().map(|range| *range.end() as i64)),
+                column::changes.eq(json.as_str()),
+            )
         });
     let rows: Vec<_> = rows.collect();
     Ok(insert_all!(connection, batch_change_block::table, rows)?)

@@ -19,26 +19,6 @@ use crate::{
 
 const BLOCKS_AT_ONCE: usize = 64;
 
-#[derive(Insertable)]
-#[diesel(table_name = batch_key_block, treat_none_as_default_value = false)]
-struct KeyBlockRow {
-    manifest_id: i64,
-    first_ordinal: i64,
-    records: i64,
-    low: Vec<u8>,
-    high: Vec<u8>,
-    packed: Vec<u8>,
-}
-
-#[derive(Insertable)]
-#[diesel(table_name = batch_manifest_file, treat_none_as_default_value = false)]
-struct FileRow {
-    manifest_id: i64,
-    number: i32,
-    path: String,
-    sha256: String,
-}
-
 pub(super) fn save(
     connection: &mut Connection,
     lease: &Lease,
@@ -80,16 +60,18 @@ pub(super) fn save(
     );
     let insert =
         diesel::insert_into(batch_manifest::table).values(row).returning(batch_manifest::id);
-    let id = on_backend!(&mut *connection, |connection| insert.get_result(connection))?;
+    let id: i64 = on_backend!(&mut *connection, |connection| insert.get_result(connection))?;
     diesel::update(batch_visit::table.find(visit.0))
         .set(batch_visit::manifest_id.eq(id))
         .execute(connection)?;
     if matches!(manifest.destination, Some(Destination::Table { .. })) {
-        let row = |(number, part): (i32, &Part)| FileRow {
-            manifest_id: id,
-            number,
-            path: escape(&part.path).into_owned(),
-            sha256: escape(part.content_digest()).into_owned(),
+        let row = |(number, part): (i32, &Part)| {
+            (
+                batch_manifest_file::manifest_id.eq(id),
+                batch_manifest_file::number.eq(number),
+                batch_manifest_file::path.eq(escape(&part.path).into_owned()),
+                batch_manifest_file::sha256.eq(escape(part.content_digest()).into_owned()),
+            )
         };
         let rows: Vec<_> = (0..).zip(&manifest.parts).map(row).collect();
         insert_all!(&mut *connection, batch_manifest_file::table, rows)?;
@@ -101,13 +83,15 @@ pub(super) fn save(
             let (low, high) = range.take().unwrap_or_else(|| bounds.clone());
             range = Some((low.min(bounds.0), high.max(bounds.1)));
         }
-        let row = |KeyBlock { first, records, low, high, packed }| KeyBlockRow {
-            manifest_id: id,
-            first_ordinal: first as i64,
-            records: records.into(),
-            low,
-            high,
-            packed,
+        let row = |block: KeyBlock| {
+            (
+                batch_key_block::manifest_id.eq(id),
+                batch_key_block::first_ordinal.eq(block.first as i64),
+                batch_key_block::records.eq(i64::from(block.records)),
+                batch_key_block::low.eq(block.low),
+                batch_key_block::high.eq(block.high),
+                batch_key_block::packed.eq(block.packed),
+            )
         };
         let rows: Vec<_> = blocks.into_iter().map(row).collect();
         Ok(insert_all!(&mut *connection, batch_key_block::table, rows)?)

@@ -34,15 +34,6 @@ use crate::{
     },
 };
 
-#[derive(Insertable)]
-#[diesel(table_name = batch_progress, treat_none_as_default_value = false)]
-struct PartitionRow {
-    visit_id: i64,
-    partition_number: i32,
-    first_ordinal: Option<i64>,
-    records: Option<i64>,
-}
-
 #[diesel::dsl::auto_type]
 fn is_unfinished() -> _ {
     read_count.nullable().lt(records)
@@ -50,11 +41,14 @@ fn is_unfinished() -> _ {
 
 impl PartitionQueue for Repository {
     fn split(&self, lease: &Lease, visit: VisitId, ranges: &[Range<u64>]) -> Result<()> {
-        let row = |number: usize| PartitionRow {
-            visit_id: visit.0,
-            partition_number: number as i32,
-            first_ordinal: ranges.get(number).map(|range| range.start as i64),
-            records: ranges.get(number).map(|range| (range.end - range.start) as i64),
+        let row = |number: usize| {
+            (
+                visit_id.eq(visit.0),
+                partition_number.eq(number as i32),
+                batch_progress::first_ordinal
+                    .eq(ranges.get(number).map(|range| range.start as i64)),
+                records.eq(ranges.get(number).map(|range| (range.end - range.start) as i64)),
+            )
         };
         let rows: Vec<_> = (0..ranges.len().max(1)).map(row).collect();
         self.guarded(lease, |connection| {
