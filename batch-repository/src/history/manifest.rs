@@ -10,7 +10,7 @@ use batch_core::{
 };
 use chrono::NaiveDateTime;
 use diesel::{
-    dsl::exists,
+    dsl::{exists, sql},
     prelude::*,
     sql_types::{Binary, Bool, Text},
 };
@@ -141,12 +141,6 @@ struct Found {
     has_commits: bool,
 }
 
-#[derive(QueryableByName)]
-#[diesel(table_name = batch_manifest)]
-struct Document {
-    document: String,
-}
-
 /// Whether the manifest `m` has committed a record.
 const HAS_COMMITS: &str =
     "EXISTS (SELECT 1 FROM batch_progress p WHERE p.visit_id = m.visit_id AND p.read_count > 0)";
@@ -200,13 +194,10 @@ pub(crate) fn last_loads_of_tables(
             FROM known WHERE known.destination IS NOT NULL)
         SELECT document FROM batch_manifest
         WHERE id IN (SELECT (SELECT max(m.id) FROM batch_manifest m WHERE m.destination = known.destination) FROM known)
-            AND table_name || '' IN ($1, $2)
-        ORDER BY id DESC"#;
-    let found = diesel::sql_query(query)
-        .bind::<Text, _>(escape(names[0]))
-        .bind::<Text, _>(escape(names[1]))
-        .load::<Document>(connection)?;
-    found.iter().map(|row| Ok(from_json(&row.document)?)).collect()
+            AND table_name || '' IN ("#;
+    let query = sql::<Text>(query).bind::<Text, _>(escape(names[0])).sql(", ");
+    let query = query.bind::<Text, _>(escape(names[1])).sql(") ORDER BY id DESC");
+    query.load::<String>(connection)?.iter().map(|document| Ok(from_json(document)?)).collect()
 }
 
 pub(crate) fn loads_into(

@@ -14,7 +14,7 @@ use super::{claim::hold_as_seen, partitions};
 use crate::{
     Backend, Connection, Repository,
     columns::{Ending, ending, escape, exit, now},
-    database::{PAUSED_WAIT, on_backend},
+    database::PAUSED_WAIT,
     error::DbResult,
     lock_file::LockFile,
     schema::{batch_execution, batch_instance, batch_step, batch_visit},
@@ -28,9 +28,7 @@ pub(super) fn end_execution(
 ) -> Result<()> {
     let ending = Ending::new(end.status, &end.exit, end.error.as_ref())?;
     let lock_file: Option<String> = repository.write(Some(lease), |connection| {
-        if let Some(Closed { lock_file }) = close(connection, lease, &ending, at)? {
-            return Ok(lock_file);
-        }
+        close(connection, lease, &ending, at)?;
         let (stored, lock_file): (Ending, _) = batch_execution::table
             .find(lease.execution.0)
             .filter(batch_execution::term.eq(lease.term.0))
@@ -38,7 +36,7 @@ pub(super) fn end_execution(
             .get_result(connection)
             .optional()?
             .ok_or(Error::Fenced)?;
-        // An equal ending means that this call is a repeat, after its answer was lost.
+        // The ending is also equal if this call is a repeat, after its answer was lost.
         if stored == ending { Ok(lock_file) } else { Err(Error::Fenced.into()) }
     })?;
     LockFile::find(repository.database(), lock_file.as_deref()).inspect(LockFile::remove);
@@ -62,15 +60,11 @@ pub(super) fn close_lost(repository: &Repository, execution: &JobExecution) -> R
     let close_as_lost = || closer.write(None, |connection| close(connection, &lease, &lost, now()));
     match database.evict_if_blocked(&lease, close_as_lost) {
         Err(Error::Transient(_)) if paused => return Err(database.locked_by(&execution.owner)),
-        closed => drop(closed?),
+        closed => closed?,
     }
     state.lock_file.inspect(LockFile::remove);
     // A transaction that the old term began meanwhile cannot commit, but could keep its locks.
     database.evict(&lease)
-}
-
-struct Closed {
-    lock_file: Option<String>,
 }
 
 /// Closes the lease's execution and its open steps, if that execution is open.
@@ -79,7 +73,7 @@ fn close(
     lease: &Lease,
     ending: &Ending,
     at: NaiveDateTime,
-) -> DbResult<Option<Closed>> {
+) -> DbResult<()> {
     let running = batch_instance::table
         .find(lease.instance.0)
         .filter(batch_instance::term.eq(lease.term.0))
@@ -90,18 +84,17 @@ fn close(
         batch_instance::ended_at.eq(at),
     );
     if diesel::update(running).set(fence).execute(connection)? == 0 {
-        return Ok(None);
+        return Ok(());
     }
-    let execution = diesel::update(batch_execution::table.find(lease.execution.0))
+    diesel::update(batch_execution::table.find(lease.execution.0))
         .set((ending!(batch_execution = ending), batch_execution::ended_at.eq(at)))
-        .returning(batch_execution::lock_file);
-    let lock_file = on_backend!(&mut *connection, |connection| execution.get_result(connection))?;
+        .execute(connection)?;
     let open_steps = batch_step::table
         .filter(batch_step::execution_id.eq(lease.execution.0))
         .filter(batch_step::ended_at.is_null());
     let steps: Vec<i64> = open_steps.select(batch_step::id).load(connection)?;
     if steps.is_empty() {
-        return Ok(Some(Closed { lock_file }));
+        return Ok(());
     }
     for step in steps {
         partitions::withdraw(connection, StepExecutionId(step))?;
@@ -113,7 +106,7 @@ fn close(
     diesel::update(open_steps)
         .set((ending!(batch_step = ending), batch_step::ended_at.eq(at)))
         .execute(connection)?;
-    Ok(Some(Closed { lock_file }))
+    Ok(())
 }
 
 pub(super) fn abandon(
