@@ -42,12 +42,13 @@ impl Connection {
     ///
     /// PostgreSQL is set to check such constraints at once, but SQLite has no such setting.
     pub fn check_deferred(&mut self) -> Result<()> {
-        match self {
+        let is_broken = match self {
             #[cfg(feature = "postgres")]
-            Self::Postgres(_) => Ok(()),
+            Self::Postgres(_) => false,
             #[cfg(feature = "sqlite")]
-            Self::Sqlite(connection) => super::sqlite::check_deferred(connection),
-        }
+            Self::Sqlite(connection) => super::sqlite::state(connection).broken_foreign_keys,
+        };
+        if is_broken { Err(Error::bad_record("FOREIGN KEY constraint failed")) } else { Ok(()) }
     }
 
     /// Makes PostgreSQL read and write values as text in the formats that loads and exports use, until
@@ -97,7 +98,7 @@ impl Connection {
             #[cfg(feature = "postgres")]
             Self::Postgres(connection) => super::postgres::in_transaction(connection),
             #[cfg(feature = "sqlite")]
-            Self::Sqlite(connection) => super::sqlite::in_transaction(connection),
+            Self::Sqlite(connection) => super::sqlite::state(connection).in_transaction,
         };
         if open {
             return Ok(());

@@ -1,11 +1,9 @@
 //! Where a database is.
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use batch_core::{Error, Result};
 use derive_more::Display;
-
-use crate::Backend;
 
 /// A database's path or URL. It displays without any password.
 #[derive(Clone, Display)]
@@ -30,19 +28,6 @@ impl Location {
             None => resolve(text).map(Self::Sqlite),
             #[cfg(not(feature = "sqlite"))]
             None => resolve(text).and(Err(Error::invalid("this program was built without SQLite"))),
-        }
-    }
-
-    pub(super) fn backend(&self) -> Backend {
-        if self.file().is_some() { Backend::Sqlite } else { Backend::Postgres }
-    }
-
-    pub(crate) fn file(&self) -> Option<&Path> {
-        match self {
-            #[cfg(feature = "sqlite")]
-            Self::Sqlite(path) => Some(path),
-            #[cfg(feature = "postgres")]
-            Self::Postgres(_) => None,
         }
     }
 }

@@ -104,10 +104,12 @@ impl Database {
     /// PostgreSQL, and a path is SQLite.
     pub fn new(location: &str) -> Result<Self> {
         let location = Location::parse(location)?;
-        let lock_timeout = Duration::from_secs(match location.backend() {
+        let lock_timeout = Duration::from_secs(match location {
             // All writers of a file queue for one lock, so a wait is normal there.
-            Backend::Sqlite => 30,
-            Backend::Postgres => 10,
+            #[cfg(feature = "sqlite")]
+            Location::Sqlite(_) => 30,
+            #[cfg(feature = "postgres")]
+            Location::Postgres(_) => 10,
         });
         let pool = Pool::new(location, Arc::default());
         Ok(Self { pool, idle: Arc::default(), lock_timeout, user_sql: None })
@@ -124,7 +126,7 @@ impl Database {
 
     /// Whether the database is SQLite or PostgreSQL.
     pub fn backend(&self) -> Backend {
-        self.pool.location.backend()
+        if self.file().is_some() { Backend::Sqlite } else { Backend::Postgres }
     }
 
     /// The database's absolute path, or its URL without the password.
@@ -138,7 +140,7 @@ impl Database {
             #[cfg(feature = "sqlite")]
             Location::Sqlite(_) => self.location(),
             #[cfg(feature = "postgres")]
-            Location::Postgres(url) => url.storable().to_owned(),
+            Location::Postgres(url) => url.storable.clone(),
         }
     }
 
@@ -175,7 +177,12 @@ impl Database {
 
     /// The file, if this is SQLite.
     pub(crate) fn file(&self) -> Option<&Path> {
-        self.pool.location.file()
+        match &self.pool.location {
+            #[cfg(feature = "sqlite")]
+            Location::Sqlite(path) => Some(path),
+            #[cfg(feature = "postgres")]
+            Location::Postgres(_) => None,
+        }
     }
 
     /// A handle to the same database that has its own connections.

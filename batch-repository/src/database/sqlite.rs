@@ -115,17 +115,6 @@ pub(super) fn refine(connection: &mut SqliteConnection, error: Error) -> Error {
     }
 }
 
-pub(super) fn in_transaction(connection: &mut SqliteConnection) -> bool {
-    state(connection).in_transaction
-}
-
-pub(super) fn check_deferred(connection: &mut SqliteConnection) -> Result<()> {
-    if state(connection).broken_foreign_keys {
-        return Err(Error::bad_record("FOREIGN KEY constraint failed"));
-    }
-    Ok(())
-}
-
 /// Unlike `PRAGMA foreign_keys`, this works within a transaction.
 #[allow(unsafe_code)]
 pub(super) fn enforce_foreign_keys(connection: &mut SqliteConnection, enforce: bool) -> Result<()> {
@@ -178,14 +167,14 @@ pub(super) fn take_pages_written(connection: &mut SqliteConnection) -> c_int {
 }
 
 /// The state of a connection that Diesel does not expose.
-struct State {
+pub(super) struct State {
     last_code: c_int,
-    in_transaction: bool,
-    broken_foreign_keys: bool,
+    pub(super) in_transaction: bool,
+    pub(super) broken_foreign_keys: bool,
 }
 
 #[allow(unsafe_code)]
-fn state(connection: &mut SqliteConnection) -> State {
+pub(super) fn state(connection: &mut SqliteConnection) -> State {
     // SAFETY: the handle is open and ours alone during the call, and these functions only read it.
     unsafe {
         connection.with_raw_connection(|handle| {

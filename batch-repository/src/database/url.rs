@@ -43,7 +43,8 @@ const DEFAULTS: &str = "connect_timeout=10&keepalives_idle=20&keepalives_interva
 pub(crate) struct Url {
     full: String,
     shown: String,
-    storable: String,
+    /// The URL without its password, but with connection options such as `sslmode`.
+    pub(super) storable: String,
     /// Pieces that libpq quotes when it cannot read them, and that may be part of a password.
     quotable: Vec<String>,
 }
@@ -107,11 +108,6 @@ impl Url {
     /// The full URL with its password. Give it only to libpq.
     pub(super) fn expose(&self) -> &str {
         &self.full
-    }
-
-    /// The URL without its password, but with connection options such as `sslmode`.
-    pub(super) fn storable(&self) -> &str {
-        &self.storable
     }
 
     /// Takes the password out of a message of libpq's.
