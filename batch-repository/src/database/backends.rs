@@ -7,7 +7,7 @@
 
 use batch_core::{
     HelperId, Result, Term, VisitId,
-    store::{Lease, PartitionTerm, Slot},
+    store::{Lease, PartitionTerm},
 };
 use diesel::{
     PgConnection,
@@ -17,7 +17,7 @@ use diesel::{
     sql_types::{Array, Text},
 };
 
-use super::{database_error, error::has_sqlstate, evict::Holder, random};
+use super::{database_error, error::has_sqlstate, random};
 
 const NOT_PERMITTED: &str = "42501";
 
@@ -42,8 +42,9 @@ pub(super) fn name(lease: Option<&Lease>) -> String {
     name
 }
 
-/// Parses the part of a transaction's name that follows the prefix.
-fn holder(name: &str) -> Option<Holder> {
+/// Parses the part of a transaction's name that follows the prefix, into the lease that it runs
+/// under. The name does not tell the execution, which is left as `ours` has it.
+fn holder(name: &str, ours: &Lease) -> Option<Lease> {
     let mut words = name.split(' ');
     let term = Term(words.next()?.parse().ok()?);
     let mut numbers = words.next()?.split('.').map(|number| number.parse::<i64>().ok());
@@ -51,8 +52,8 @@ fn holder(name: &str) -> Option<Holder> {
     let helper = Some(HelperId(next()?)).filter(|helper| helper.0 != 0);
     let (partition, partition_term) = (next()? as u32, PartitionTerm(next()? as i32));
     // A paused runner of version 0.1 names no visit, and is ended because of its term.
-    let visit = VisitId(next().unwrap_or(0));
-    Some(Holder { term, helper, slot: Slot { visit, partition }, partition_term })
+    let visit = next().filter(|_| partition_term.is_taken()).map(VisitId);
+    Some(Lease { term, helper, visit, partition, partition_term, ..*ours })
 }
 
 fn prefix(lease: &Lease) -> String {
@@ -63,7 +64,7 @@ fn prefix(lease: &Lease) -> String {
 pub(super) fn evict(
     connection: &mut PgConnection,
     lease: &Lease,
-    should_end: &dyn Fn(&Holder) -> bool,
+    should_end: &dyn Fn(&Lease) -> bool,
 ) -> Result<()> {
     let prefix = prefix(lease);
     let named =
@@ -72,7 +73,8 @@ pub(super) fn evict(
             .sql(")");
     let mut names: Vec<String> = diesel::select(named).load(connection).map_err(database_error)?;
     names.retain(|name| {
-        name.strip_prefix(&prefix).and_then(holder).is_some_and(|holder| should_end(&holder))
+        let holder = name.strip_prefix(&prefix).and_then(|rest| holder(rest, lease));
+        holder.is_some_and(|holder| should_end(&holder))
     });
     if names.is_empty() { Ok(()) } else { terminate(connection, &names) }
 }

@@ -2,24 +2,14 @@
 //! that.
 
 use batch_core::{
-    Error, HelperId, Result, Term,
-    store::{Lease, PartitionTerm, Slot},
+    Error, HelperId, Result,
+    store::{Lease, Slot},
 };
 
 use super::error::has_sqlstate;
 use crate::{Backend, Connection, Database};
 
 const LOCK_NOT_AVAILABLE: &str = "55P03";
-
-/// The holder of a transaction, as parsed from the transaction's name.
-#[cfg_attr(not(feature = "postgres"), allow(dead_code))]
-pub(super) struct Holder {
-    pub(super) term: Term,
-    pub(super) helper: Option<HelperId>,
-    /// The held partition, if one was taken from the queue.
-    pub(super) slot: Slot,
-    pub(super) partition_term: PartitionTerm,
-}
 
 impl Database {
     /// Ends the transactions of `lease`'s instance, in its term and earlier ones.
@@ -30,9 +20,8 @@ impl Database {
     /// Ends the transactions of the terms before `lease`'s, and of the slot's earlier holders.
     pub(crate) fn evict_before(&self, lease: &Lease, slot: Slot) -> Result<()> {
         self.evict_where(lease, &|holder| {
-            let is_here = holder.partition_term.is_taken() && holder.slot == slot;
-            holder.term < lease.term
-                || (is_here && (holder.term, holder.partition_term) < lease.rank())
+            let is_here = (holder.visit, holder.partition) == (Some(slot.visit), slot.partition);
+            holder.term < lease.term || (is_here && holder.rank() < lease.rank())
         })
     }
 
@@ -41,7 +30,7 @@ impl Database {
     }
 
     #[cfg_attr(not(feature = "postgres"), allow(unused_variables))]
-    fn evict_where(&self, lease: &Lease, should_end: &dyn Fn(&Holder) -> bool) -> Result<()> {
+    fn evict_where(&self, lease: &Lease, should_end: &dyn Fn(&Lease) -> bool) -> Result<()> {
         if self.backend() == Backend::Sqlite {
             return Ok(());
         }
