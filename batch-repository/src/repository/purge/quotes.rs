@@ -1,6 +1,12 @@
 //! Erasing the values that the history quotes outside the ledger: in messages, checkpoints and manifests.
 
-use batch_core::{ErrorReport, ExecutionContext, InstanceId, ledger::Manifest, store::Completion};
+use std::collections::{HashMap, hash_map::Entry};
+
+use batch_core::{
+    ErrorReport, ExecutionContext,
+    ledger::{Manifest, Part},
+    store::Completion,
+};
 use diesel::{connection::SimpleConnection, prelude::*};
 
 use super::listed;
@@ -8,7 +14,6 @@ use crate::{
     Connection,
     columns::{from_json, to_json},
     error::DbResult,
-    history::manifest,
     schema::{batch_manifest, batch_visit},
     settings::follow_indexes,
 };
@@ -72,19 +77,28 @@ pub(super) fn erase_in_manifests(connection: &mut Connection, manifests: &[i64])
 pub(super) fn erase_published(connection: &mut Connection, instances: &[i64]) -> DbResult<()> {
     use batch_visit::{id, instance_id, published, table};
     follow_indexes(connection)?;
-    let mut visits: Vec<(i64, i64, String)> = table
+    let visits: Vec<(i64, i64, String)> = table
         .filter(instance_id.eq_any(instances).and(published.ne("{}")))
         .select((id, instance_id, published))
         .load(connection)?;
-    visits.sort_by_key(|(_, instance, _)| *instance);
-    for of_instance in visits.chunk_by(|one, next| one.1 == next.1) {
-        let manifests = manifest::of_instance(connection, InstanceId(of_instance[0].1))?;
-        let files: Vec<_> =
-            manifests.into_iter().flat_map(|stored| stored.manifest.parts).collect();
-        for (visit, _, text) in of_instance {
-            let kept = to_json(&from_json::<ExecutionContext>(text)?.kept_by_purge(&files)?)?;
-            diesel::update(table.find(visit)).set(published.eq(kept)).execute(connection)?;
-        }
+    let mut files = HashMap::new();
+    for (visit, instance, text) in visits {
+        let files = match files.entry(instance) {
+            Entry::Occupied(known) => known.into_mut(),
+            Entry::Vacant(new) => new.insert(input_files(connection, instance)?),
+        };
+        let kept = from_json::<ExecutionContext>(&text)?.kept_by_purge(files)?;
+        diesel::update(table.find(visit)).set(published.eq(to_json(&kept)?)).execute(connection)?;
     }
     Ok(())
+}
+
+fn input_files(connection: &mut Connection, instance: i64) -> DbResult<Vec<Part>> {
+    use batch_manifest::{document, instance_id, table};
+    let mut files = Vec::new();
+    let documents = table.filter(instance_id.eq(instance)).select(document);
+    for text in documents.load::<String>(connection)? {
+        files.extend(from_json::<Manifest>(&text)?.parts);
+    }
+    Ok(files)
 }
