@@ -11,7 +11,7 @@ use super::{
     delay,
     entrant::{Entrant, Trial},
     measure::{Sample, measure},
-    shell::{EXPORTED, fill, fingerprint},
+    shell::{EXPORTED, EXPORTED_PARQUET, fill, fingerprint},
     workloads::{Product, Start, Workload},
 };
 use crate::{
@@ -26,7 +26,7 @@ pub(super) const SETTINGS: [(&str, &str); 2] = [("shared_buffers", "1GB"), ("max
 
 /// A copy starts with cold buffers, where a database in use has warm ones.
 const WARM_UP: &str = "CREATE EXTENSION pg_prewarm;
-    SELECT pg_prewarm(oid) FROM pg_class WHERE relname IN ('t', 't_pkey')";
+    SELECT pg_prewarm(oid) FROM pg_class WHERE relname IN ('t', 't_pkey', 'source', 'source_pkey')";
 
 pub(super) struct Arena {
     batchctl: PathBuf,
@@ -53,6 +53,12 @@ impl Arena {
         match &workload.start {
             Start::NoTable | Start::EmptyTable => Ok(()),
             Start::Rows(input) => fill(database, &input.files()?[0]),
+            Start::SourceTable(input) => {
+                fill(database, &input.files()?[0])?;
+                let copy = "CREATE TABLE source (LIKE t INCLUDING ALL); INSERT INTO source TABLE t;
+                    TRUNCATE t; VACUUM (FREEZE, ANALYZE) source;";
+                database.sql(copy).map(drop)
+            }
             Start::History(inputs) => inputs.iter().try_for_each(|&input| {
                 let trial = Trial { batchctl: &self.batchctl, database, folder, input };
                 output(&mut trial.load(&input.files()?, "")?).map(drop)
@@ -78,8 +84,13 @@ impl Arena {
         rustix::fs::sync();
         let sample = measure(&command, folder)?;
 
-        if workload.product == Product::ExportedFile {
-            fill(database, &folder.join(EXPORTED))?;
+        match workload.product {
+            Product::Table => {}
+            Product::Csv => fill(database, &folder.join(EXPORTED))?,
+            Product::Parquet => {
+                database.sql("DELETE FROM t;")?;
+                output(&mut trial.load(&[folder.join(EXPORTED_PARQUET)], "")?)?;
+            }
         }
         Ok((sample, fingerprint(database, input.shape)?))
     }

@@ -123,6 +123,25 @@ pub(super) fn job_file(keys: String) -> Entrant {
     })
 }
 
+/// A job file that copies the table `source` into `t`.
+pub(super) fn table_copy() -> Entrant {
+    Entrant::new(Tool::Batchctl, "batchctl", |trial| {
+        let job = "name = 'copy'\n[[step]]\nname = 'copy'\n\
+                   read = { table = 'source' }\nwrite = { table = 't' }\n";
+        trial.write("job.toml", job)?;
+        trial.batchctl("run job.toml")
+    })
+}
+
+/// A load of files that have all been loaded before.
+pub(super) fn load_again() -> Entrant {
+    Entrant::new(Tool::Batchctl, "batchctl", |trial| {
+        let files = trial.input.files()?;
+        output(&mut trial.load(&files, "")?)?;
+        trial.load(&files, "")
+    })
+}
+
 /// The job in `batch-cli/examples/typed_load.rs`.
 pub(super) fn typed_job() -> Entrant {
     Entrant::new(Tool::Batchctl, "batchctl", |trial| {

@@ -3,6 +3,7 @@
 use std::{fs, path::PathBuf, process::Command};
 
 use super::{
+    duckdb,
     entrant::{
         Entrant,
         Goal::{Faster, Within},
@@ -33,7 +34,12 @@ pub(super) fn workloads(engine: Engine, rows: u64) -> Vec<Workload> {
                 |disposition| dlt(disposition, move |trial| file(trial, format)).goal(Faster(4.0));
             first = first.beside(dlt(Disposition::Append));
             if engine == Engine::Postgres {
-                first = first.beside(dlt(Disposition::Merge));
+                let duckdb = |disposition| duckdb::load(disposition, move |it| file(it, format));
+                let by_key = if format == "parquet" { 2.2 } else { 2.0 };
+                first = first
+                    .beside(dlt(Disposition::Merge))
+                    .beside(duckdb(Disposition::Merge).goal(Faster(by_key)))
+                    .beside(duckdb(Disposition::Append).goal(Faster(1.2)));
             }
         }
         let tenfold =

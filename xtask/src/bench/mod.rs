@@ -5,6 +5,7 @@
 mod arena;
 mod console;
 mod delay;
+mod duckdb;
 mod entrant;
 mod formats;
 mod input;

@@ -1,6 +1,9 @@
 //! The peers psql and sqlite3, and the SQL that fills and compares tables.
 
-use std::path::{Path, PathBuf};
+use std::{
+    path::{Path, PathBuf},
+    process::Command,
+};
 
 use super::{
     entrant::{Entrant, Trial},
@@ -12,8 +15,9 @@ use crate::{
     rig::{Database, Engine},
 };
 
-/// Where every export goes, in its trial's folder.
+/// Where an export goes, in its trial's folder.
 pub(super) const EXPORTED: &str = "out.csv";
+pub(super) const EXPORTED_PARQUET: &str = "out.parquet";
 
 /// A script that stages the input in a temporary table, and upserts from there.
 pub(super) struct Upsert {
@@ -93,6 +97,18 @@ pub(super) fn export(engine: Engine) -> Entrant {
                 format!(".mode csv\n.headers on\n.once {EXPORTED}\nSELECT * FROM t;\n")
             }
         })
+    })
+}
+
+/// Copies the table `source` into `t`, from one psql to another.
+pub(super) fn binary_pipe() -> Entrant {
+    Entrant::new(Tool::Psql, "psql binary COPY through a pipe", |trial| {
+        let script = r#""$0" -X "$1" -c 'COPY source TO STDOUT (FORMAT binary)' |
+            "$0" -X "$1" -c 'COPY t FROM STDIN (FORMAT binary)'"#;
+        let mut sh = Command::new("sh");
+        sh.args(["-c", script]).arg(trial.database.shell().get_program());
+        sh.arg(trial.database.location());
+        Ok(sh)
     })
 }
 

@@ -11,12 +11,16 @@ use crate::{
     rig::{find_program, target_folder},
 };
 
+/// As in `xtask/peers/duckdb/requirements.txt`.
+pub(super) const DUCKDB_VERSION: &str = "v1.5.5";
+
 #[derive(Debug, Clone, Copy, PartialEq, Eq, ValueEnum)]
 pub(super) enum Tool {
     Batchctl,
     Psql,
     Sqlite3,
     Pgloader,
+    Duckdb,
     Dlt,
     SpringBatchRs,
     SpringBatch,
@@ -45,6 +49,7 @@ impl Tool {
             Self::Batchctl => None,
             Self::Psql => Some(Installation::find()?.program("psql")),
             Self::Sqlite3 | Self::Pgloader => find_program(&self.name()),
+            Self::Duckdb => built("duckdb_cli/duckdb"),
             Self::Dlt => built("bin/dlt").and(built("bin/python")),
             Self::SpringBatchRs => built("release/spring-batch-rs-peer"),
             Self::SpringBatch => built("dependency").and(find_program("java")),
@@ -57,7 +62,9 @@ impl Tool {
 
     pub(super) fn how_to_get(self) -> &'static str {
         match self {
-            Self::Dlt | Self::SpringBatchRs | Self::SpringBatch => "--install builds it",
+            Self::Duckdb | Self::Dlt | Self::SpringBatchRs | Self::SpringBatch => {
+                "--install builds it"
+            }
             Self::Batchctl | Self::Psql | Self::Sqlite3 | Self::Pgloader => "Debian has a package",
         }
     }
@@ -67,6 +74,11 @@ impl Tool {
         let (source, home) = (self.source(), self.home());
         match self {
             Self::Batchctl | Self::Psql | Self::Sqlite3 | Self::Pgloader => Ok(()),
+            Self::Duckdb => run(Command::new("python3")
+                .args(["-m", "pip", "install", "--quiet", "--no-deps", "--upgrade", "--target"])
+                .arg(home)
+                .arg("-r")
+                .arg(source.join("requirements.txt"))),
             Self::Dlt => {
                 run(Command::new("python3").args(["-m", "venv"]).arg(&home))?;
                 let mut pip = Command::new(home.join("bin/pip"));

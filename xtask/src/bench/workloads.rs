@@ -3,15 +3,18 @@
 use std::time::Duration;
 
 use super::{
+    duckdb,
     entrant::{
         Entrant,
         Goal::{Faster, Within},
-        batchctl, job_file, load, restart, typed_job,
+        batchctl, job_file, load, load_again, restart, table_copy, typed_job,
     },
     input::Input,
     peers::{Disposition, dlt, pgloader, spring_batch, spring_batch_rs},
     shape::{Shape, Twist},
-    shell::{EXPORTED, Upsert, export, plain_copy, upsert, upsert_with},
+    shell::{
+        EXPORTED, EXPORTED_PARQUET, Upsert, binary_pipe, export, plain_copy, upsert, upsert_with,
+    },
 };
 use crate::rig::Engine;
 
@@ -21,6 +24,8 @@ pub(super) enum Start {
     NoTable,
     EmptyTable,
     Rows(Input),
+    /// The table is empty, and the table `source` has these rows.
+    SourceTable(Input),
     /// batchctl has loaded each of these.
     History(Vec<Input>),
 }
@@ -29,7 +34,8 @@ pub(super) enum Start {
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Product {
     Table,
-    ExportedFile,
+    Csv,
+    Parquet,
 }
 
 pub(super) struct Workload {
@@ -89,14 +95,19 @@ fn first_loads(engine: Engine, rows: u64) -> Vec<Workload> {
     match engine {
         Engine::Postgres => vec![
             Workload::new(engine, "first-load", receipts(rows), load(""))
-                .beside(upsert(engine).goal(Faster(3.0)))
-                .beside(plain_copy(engine).goal(Faster(1.3)))
+                .beside(upsert(engine).goal(Faster(3.5)))
+                .beside(plain_copy(engine).goal(Faster(1.5)))
+                .beside(duckdb::load(Disposition::Merge, |trial| trial.file()).goal(Faster(2.2)))
+                .beside(duckdb::load(Disposition::Append, |trial| trial.file()).goal(Faster(1.2)))
                 .beside(spring_batch().goal(Faster(6.0)))
                 .beside(spring_batch_rs().goal(Faster(4.0)))
                 .beside(dlt(Disposition::Append, |trial| trial.file()).goal(Faster(4.0)))
                 .beside(dlt(Disposition::Merge, |trial| trial.file()).goal(Faster(4.0)))
                 .beside(pgloader().goal(Faster(4.0))),
             shuffled,
+            Workload::new(engine, "table-to-table", receipts(rows), table_copy())
+                .from(Start::SourceTable(receipts(rows)))
+                .beside(binary_pipe().goal(Faster(1.0))),
             Workload::new(engine, "ten-rows", receipts(10), load(""))
                 .beside(spring_batch().goal(Faster(30.0)))
                 .beside(upsert(engine)),
@@ -107,8 +118,8 @@ fn first_loads(engine: Engine, rows: u64) -> Vec<Workload> {
         ],
         Engine::Sqlite => vec![
             load_beside_upsert(engine, "first-load", receipts(rows))
-                .beside(plain_copy(engine).goal(Faster(2.0))),
-            shuffled.beside(plain_copy(engine).goal(Faster(3.0))),
+                .beside(plain_copy(engine).goal(Faster(2.5))),
+            shuffled.beside(plain_copy(engine).goal(Faster(6.0))),
             Workload::new(engine, "ten-rows", receipts(10), load("")).beside(upsert(engine)),
         ],
     }
@@ -124,8 +135,8 @@ fn reloads(engine: Engine, rows: u64) -> Vec<Workload> {
     // One row in six is new, and the others are changes from all over the table.
     let delta = receipts(rows / 200).spread_over(rows * 6).with(Twist::Changed, 1000);
     vec![
-        reload("reload-unchanged", 0, 3.0),
-        reload("reload-tenth-changed", 100, 2.0),
+        reload("reload-unchanged", 0, 10.0),
+        reload("reload-tenth-changed", 100, 6.0),
         reload("reload-all-changed", 1000, 1.0),
         load_beside_upsert(engine, "small-delta", delta).from(Start::Rows(receipts(rows * 5))),
     ]
@@ -183,9 +194,9 @@ fn shapes(engine: Engine, rows: u64) -> Vec<Workload> {
     ]
 }
 
-/// 10,000 of them for two million rows.
+/// 1,000 of them for two million rows.
 fn small_files(rows: u64) -> Input {
-    receipts(rows / 10).in_files_of(20)
+    receipts(rows / 100).in_files_of(20)
 }
 
 fn sizes(engine: Engine, rows: u64) -> Vec<Workload> {
@@ -193,6 +204,8 @@ fn sizes(engine: Engine, rows: u64) -> Vec<Workload> {
     vec![
         Workload::new(engine, "small-files", small_files(rows), load(""))
             .beside(upsert_with(engine, file_by_file).goal(Faster(1.0))),
+        Workload::new(engine, "small-files-again", small_files(rows), load_again())
+            .beside(load("").named("first load")),
         Workload::new(engine, "small-files-together", small_files(rows), load("--together"))
             .beside(upsert(engine).goal(Faster(1.0))),
         load_beside_upsert(engine, "ten-times-the-rows", receipts(rows * 10)).beside(
@@ -204,10 +217,13 @@ fn sizes(engine: Engine, rows: u64) -> Vec<Workload> {
 }
 
 fn readings(engine: Engine, rows: u64) -> Vec<Workload> {
-    let ours = batchctl(&format!("export --table t --to {EXPORTED}"));
-    let exported = Workload::new(engine, "export", receipts(rows), ours)
-        .from(Start::Rows(receipts(rows)))
-        .beside(export(engine).goal(Faster(1.0)));
+    let exported = |name, file, product| {
+        let ours = batchctl(&format!("export --table t --to {file}"));
+        let goal = Faster(if engine == Engine::Postgres { 1.5 } else { 2.0 });
+        Workload { product, ..Workload::new(engine, name, receipts(rows), ours) }
+            .from(Start::Rows(receipts(rows)))
+            .beside(duckdb::export(file).goal(goal))
+    };
     let changed = receipts(rows).with(Twist::Changed, 100);
     // Large instances. `--console` times the same commands among many.
     let history = Start::History(vec![receipts(rows), changed]);
@@ -215,7 +231,8 @@ fn readings(engine: Engine, rows: u64) -> Vec<Workload> {
         Workload::new(engine, name, receipts(rows), batchctl(words)).from(history.clone())
     };
     vec![
-        Workload { product: Product::ExportedFile, ..exported },
+        exported("export-csv", EXPORTED, Product::Csv).beside(export(engine).goal(Faster(1.0))),
+        exported("export-parquet", EXPORTED_PARQUET, Product::Parquet),
         looking("history-reconcile", "reconcile 2"),
         looking("history-reconcile-keys", "reconcile 2 --keys accepted"),
         looking("history-reconcile-verify", "reconcile 2 --verify"),
