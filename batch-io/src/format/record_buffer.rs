@@ -1,24 +1,13 @@
 //! Rows that have types already, written out as text so that they are pinned like any file.
 
-use batch_core::{
-    Context, Error, Result,
-    schema::{ColumnType, Field},
-};
+use batch_core::{Context, Error, Result, schema::Field};
 
 use super::{
-    Format, InputFile, Layout, Syntax, csv,
+    Format, InputFile, Layout, Survey, Syntax, csv,
     input_file::TextFile,
     render::{Origin, Rendering},
 };
-use crate::{
-    Cell, fit,
-    value::{Digits, MICROS_PER_DAY},
-};
-
-/// The days of the years 1 to 9999, which text can give back.
-const DAYS: std::ops::RangeInclusive<i64> = -719_162..=2_932_896;
-/// A float holds every whole number up to this exactly.
-const FLOAT_HOLDS: u64 = 1 << 53;
+use crate::Cell;
 
 /// The records that a [`ReadFormat`](crate::ReadFormat) has read, in a temporary file.
 ///
@@ -27,15 +16,7 @@ pub struct RecordBuffer {
     text: TextFile,
     line: Vec<u8>,
     layout: Layout,
-    columns: Vec<TypeTracker>,
-}
-
-/// Finds the type that holds all values of a column. In SQLite they need not have the declared type.
-pub(crate) struct TypeTracker {
-    declared: ColumnType,
-    kind: Option<ColumnType>,
-    digits: usize,
-    has_wide_integers: bool,
+    columns: Vec<Survey>,
 }
 
 impl RecordBuffer {
@@ -48,7 +29,7 @@ impl RecordBuffer {
         // With a header, renamed columns change the digest too.
         buffer.push(fields.iter().map(|field| Cell::text(&field.name)))?;
         buffer.layout.preamble = String::from_utf8_lossy(&buffer.line).into_owned();
-        buffer.columns = fields.iter().map(|field| TypeTracker::new(field.kind)).collect();
+        buffer.columns = fields.iter().map(|field| Survey::new(field.kind)).collect();
         Ok(buffer)
     }
 
@@ -99,7 +80,7 @@ impl RecordBuffer {
 
     /// Messages call the rows `name`. No two of them are equal in the columns of `unique_key`.
     pub(crate) fn finish(self, name: String, unique_key: Vec<String>) -> Result<InputFile> {
-        let kinds = self.columns.iter().map(TypeTracker::settled).collect();
+        let kinds = self.columns.iter().map(Survey::settled).collect();
         let layout = Layout { kinds, unique_key, ..self.layout };
         let version = format!("{} bytes as text", self.text.length);
         Ok(InputFile { path: name, version, content: self.text.finish()?, layout: Some(layout) })
@@ -114,68 +95,8 @@ impl RecordBuffer {
         if format.registration().rebuild.is_none() {
             origin.envelope = [self.layout.preamble.clone(), "\n".to_owned(), "\n".to_owned()];
         }
-        let kinds = self.columns.iter().map(TypeTracker::settled).collect();
+        let kinds = self.columns.iter().map(Survey::settled).collect();
         let layout = Layout { kinds, origin: Some(origin), ..self.layout };
         Ok(Rendering::flat(self.text.finish()?, Ok(layout)))
-    }
-}
-
-impl TypeTracker {
-    pub(crate) fn new(declared: ColumnType) -> Self {
-        Self { declared, kind: None, digits: 15, has_wide_integers: false }
-    }
-
-    #[inline(always)]
-    pub(crate) fn observe(&mut self, cell: &Cell<'_>) {
-        let day_of = |micros: &i64| micros.div_euclid(MICROS_PER_DAY);
-        let in_range = |days, kind| if DAYS.contains(&days) { kind } else { ColumnType::TEXT };
-        let fits = || fit(self.declared, cell.borrowed()).as_ref() == Ok(cell);
-        let kind = match cell {
-            Cell::Null => return,
-            Cell::Boolean(_) => ColumnType::Boolean,
-            Cell::Integer(number) => {
-                self.has_wide_integers |= number.unsigned_abs() > FLOAT_HOLDS;
-                ColumnType::INTEGER
-            }
-            Cell::Decimal(decimal) if decimal.digits() <= 15 => ColumnType::DECIMAL,
-            Cell::Decimal(_) | Cell::LongDecimal(_) => {
-                match Digits::of(cell).filter(|digits| digits.magnitude().abs() < 300) {
-                    Some(digits) if digits.digits.len() <= usize::from(u16::MAX) => {
-                        self.digits = self.digits.max(digits.digits.len());
-                        ColumnType::DECIMAL
-                    }
-                    _ => ColumnType::TEXT,
-                }
-            }
-            Cell::Float(_) => ColumnType::FLOAT,
-            Cell::Text(_)
-                if matches!(self.declared, ColumnType::Uuid | ColumnType::Json) && fits() =>
-            {
-                self.declared
-            }
-            Cell::Text(_) => ColumnType::TEXT,
-            Cell::Bytes(_) => ColumnType::Bytes,
-            Cell::Date(days) => in_range(i64::from(*days), ColumnType::Date),
-            Cell::Timestamp(micros) => in_range(day_of(micros), ColumnType::TIMESTAMP),
-            Cell::Instant(micros) => in_range(day_of(micros), ColumnType::INSTANT),
-        };
-        self.kind = Some(match (self.kind.unwrap_or(kind), kind) {
-            (before, now) if before == now => now,
-            (ColumnType::INTEGER, wider @ (ColumnType::DECIMAL | ColumnType::FLOAT))
-            | (wider @ (ColumnType::DECIMAL | ColumnType::FLOAT), ColumnType::INTEGER) => wider,
-            _ => ColumnType::TEXT,
-        });
-    }
-
-    pub(crate) fn settled(&self) -> ColumnType {
-        let decimal = ColumnType::Decimal { bounds: None, significant: Some(self.digits as u16) };
-        match (self.kind, self.declared) {
-            (Some(ColumnType::DECIMAL), _)
-            | (None | Some(ColumnType::INTEGER), ColumnType::Decimal { .. }) => decimal,
-            (Some(ColumnType::FLOAT), _) if self.has_wide_integers => ColumnType::TEXT,
-            (Some(kind), _) => kind,
-            (None, ColumnType::Any) => ColumnType::TEXT,
-            (None, declared) => declared,
-        }
     }
 }

@@ -22,7 +22,7 @@ use parquet::{
 
 use crate::{
     Cell, fit,
-    format::{SpooledRecords, TypeTracker, relay::relay},
+    format::{SpooledRecords, Survey, relay::relay},
     value::{Digits, holds},
 };
 
@@ -86,11 +86,8 @@ pub(super) fn write(rows: &SpooledRecords<'_>, out: &File) -> Result<()> {
 }
 
 fn survey(rows: &SpooledRecords<'_>) -> Result<(Vec<ColumnType>, Vec<Column>)> {
-    let mut seen: Vec<_> = rows
-        .fields()
-        .iter()
-        .map(|field| (TypeTracker::new(field.kind), Column::default()))
-        .collect();
+    let mut seen: Vec<_> =
+        rows.fields().iter().map(|field| (Survey::new(field.kind), Column::default())).collect();
     rows.for_each(|cells| {
         for ((observed, Column { digits: (whole, scale), .. }), cell) in seen.iter_mut().zip(cells)
         {
@@ -110,7 +107,7 @@ fn survey(rows: &SpooledRecords<'_>) -> Result<(Vec<ColumnType>, Vec<Column>)> {
         }
         Ok(())
     })?;
-    let settle = |(observed, column): (TypeTracker, Column)| match observed.settled() {
+    let settle = |(observed, column): (Survey, Column)| match observed.settled() {
         ColumnType::Decimal { .. } if column.digits.0 + column.digits.1 > MOST_DIGITS => {
             (ColumnType::TEXT, column)
         }
