@@ -19,6 +19,7 @@ mod launches;
 mod ledger;
 mod left_out;
 mod manual;
+mod one_pass;
 mod output_files;
 mod partitions;
 mod profile;

@@ -28,6 +28,13 @@ pub trait Input: Send + Sync {
     /// [`Error::Invalid`]: crate::Error::Invalid
     fn pin(&self, cx: &Context, requirements: &Requirements) -> Result<Option<Pinned>>;
 
+    /// Pins the input while it writes all records with a target's
+    /// [`draft_writer`](crate::Target::draft_writer). Its readers then only count those records.
+    /// Returns `None` if the input cannot do that, and [`Self::pin`] is called instead.
+    fn pin_into(&self, _cx: &Context, _draft_writer: &dyn Any) -> Result<Option<Pinned>> {
+        Ok(None)
+    }
+
     /// Whether a reader would still get the bytes that `manifest` describes. Cheaper than a pin.
     fn compare(&self, cx: &Context, manifest: &Manifest) -> Result<Comparison>;
 

@@ -33,6 +33,13 @@ pub trait Target<T>: Send + Sync {
         Ok(Requirements::default())
     }
 
+    /// What a source can use to write this target's whole output during its pin, if the output stays
+    /// unseen until it is published. Only a source that knows the value's type can use it, and
+    /// [`Self::open`] finds the output among that source's findings.
+    fn draft_writer(&self, _cx: &Context) -> Result<Option<Box<dyn Any>>> {
+        Ok(None)
+    }
+
     /// Whether the target is known, without asking its database, to add rows without a key. Writing
     /// an input twice would double them, so a job in which a restart could do that does not build.
     fn appends(&self) -> bool {

@@ -24,7 +24,11 @@ pub(super) fn pin_checked(
     let (requirements, is_keyless) = requirements(scope)?;
     let options = pinned_options(scope, input, &requirements)?;
     let dropped = dropped_table(scope, &requirements)?;
-    let Some(mut pinned) = input.pin(cx, &requirements)? else { return Ok(None) };
+    let pinned = match pin_into_draft(scope)? {
+        None => input.pin(cx, &requirements)?,
+        written => written,
+    };
+    let Some(mut pinned) = pinned else { return Ok(None) };
     let manifest = &mut pinned.manifest;
     manifest.options = options;
     manifest.destination = requirements.destination;
@@ -39,6 +43,14 @@ pub(super) fn pin_checked(
     check(&pinned)?;
     step.pipeline().map_or(Ok(()), |pipeline| pipeline.review(cx, &pinned))?;
     Ok(Some(pinned))
+}
+
+/// Writes the step's output while its input is pinned, if nothing asks for it to be written in chunks.
+fn pin_into_draft(StepScope { launch, step, cx, .. }: &StepScope<'_>) -> Result<Option<Pinned>> {
+    let has_chunks =
+        launch.options.chunk_size.or(step.chunk_size).is_some() || step.partitioner.is_some();
+    let pipeline = step.pipeline().filter(|_| !has_chunks && !launch.is_dry_run);
+    pipeline.map_or(Ok(None), |pipeline| pipeline.pin_into_draft(cx))
 }
 
 /// What the step needs from its input, and whether it would add rows to a table without a key.

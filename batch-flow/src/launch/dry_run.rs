@@ -47,7 +47,7 @@ impl Launcher {
     /// Makes the same checks as a launch, and reads and checks every chunk step that can be pinned.
     /// No task runs, and nothing is written, recorded or fenced.
     pub fn dry_run(&self, job: &Job, launch: &Launch) -> Result<DryRun, LaunchError> {
-        let launch = self.scope(job, launch)?;
+        let launch = LaunchScope { is_dry_run: true, ..self.scope(job, launch)? };
         let not_started = |seen, error| LaunchError::not_started(seen, &launch.parameters, &error);
         let seen = launch.store.latest(&launch.key).map_err(|error| not_started(None, error))?;
         dry_run(&launch, seen.as_ref()).map_err(|error| not_started(seen.as_ref(), error))

@@ -24,6 +24,7 @@ pub(crate) struct LaunchScope<'a> {
     pub(crate) cache: Arc<OpenCache>,
     /// What a joined launch keeps from one execution to the next.
     pub(crate) join_cache: Option<&'a JoinCache>,
+    pub(crate) is_dry_run: bool,
 }
 
 impl<'a> LaunchScope<'a> {
@@ -46,6 +47,7 @@ impl<'a> LaunchScope<'a> {
             stop: options.stop.as_ref().map(StopFlag::child).unwrap_or_default(),
             cache: Arc::default(),
             join_cache: None,
+            is_dry_run: false,
         }
     }
 

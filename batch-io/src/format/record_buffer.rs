@@ -72,6 +72,12 @@ impl RecordBuffer {
         self.columns[at].observe(cell);
     }
 
+    /// Gives the columns the types of values that are not in the buffer.
+    #[cfg(feature = "database")]
+    pub(crate) fn surveyed(self, columns: &[Survey]) -> Self {
+        Self { columns: columns.to_vec(), ..self }
+    }
+
     /// The bytes written so far.
     #[cfg(feature = "database")]
     pub(crate) fn length(&self) -> u64 {

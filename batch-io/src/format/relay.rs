@@ -9,7 +9,7 @@ const BATCH_BYTES: usize = 128 << 10;
 
 /// Runs `make` on this thread and `take` on another. What `make` is given hands on a batch, and
 /// says whether more are wanted. An error of `take` comes first, as it is about an earlier batch.
-pub(super) fn relay<B: Send, M, T: Send>(
+pub(crate) fn relay<B: Send, M, T: Send>(
     make: impl FnOnce(&dyn Fn(B) -> bool) -> Result<M>,
     take: impl FnOnce(mpsc::Receiver<B>) -> Result<T> + Send,
 ) -> Result<(M, T)> {

@@ -2,11 +2,15 @@
 
 use std::{path::Path, sync::Arc};
 
-use batch_core::{Error, Result, schema::Field};
+use batch_core::{
+    Error, Result,
+    schema::{ColumnType, Field},
+};
 
 use super::{
-    Encoder, Format, FormatOptions, WriteFormat, applicability,
+    Encoder, Format, FormatOptions, PartedFile, Survey, WriteFormat, applicability,
     encoder::{Slot, ValueWriter},
+    parts::RecordFile,
     spooled,
 };
 
@@ -34,6 +38,21 @@ pub(crate) trait Writer: Send + Sync {
     /// The format that makes the file of the draft, if the draft is only a spool.
     fn converter(&self) -> Option<&dyn WriteFormat> {
         None
+    }
+
+    /// Whether [`Self::parted`] gives the format's own file, and not a spool.
+    fn has_parts(&self) -> bool {
+        self.converter().is_none()
+    }
+
+    /// The type in which a column with these values is written.
+    fn column_type(&self, values: &Survey) -> ColumnType {
+        values.family()
+    }
+
+    /// A file with these fields, whose parts can be encoded side by side.
+    fn parted(&self, fields: Vec<Field>) -> Result<Box<dyn PartedFile + '_>> {
+        Ok(Box::new(RecordFile::new(self, fields)))
     }
 }
 

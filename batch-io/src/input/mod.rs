@@ -16,6 +16,7 @@ mod reader;
 mod records;
 mod snapshot;
 mod stream;
+mod written;
 
 #[cfg(any(feature = "sqlite", feature = "postgres"))]
 pub(crate) use columns::seen as columns_seen;
@@ -31,3 +32,4 @@ pub use records::Csv;
 pub use records::Records;
 pub(crate) use records::Vet;
 pub use stream::Captured;
+pub(crate) use written::Written;

@@ -1,10 +1,12 @@
 //! Where the files of an input come from.
 
+use std::any::Any;
+
 use batch_core::{Context, ExecutionContext, Result, connector::Requirements, ledger::Manifest};
 
 #[cfg(feature = "database")]
 use super::pin::SourceKeys;
-use super::{Files, ReadOptions};
+use super::{Files, ReadOptions, Written};
 use crate::format::InputFile;
 
 /// The files for a new pin, and what their provider adds to it.
@@ -35,6 +37,16 @@ pub(crate) trait Provider: Send + Sync {
         options: &ReadOptions,
         requirements: &Requirements,
     ) -> Result<Option<Fetched>>;
+
+    /// Writes all records with a target's draft writer, in the order of `key`, if this provider can.
+    fn write_draft(
+        &self,
+        _: &Context,
+        _key: &[String],
+        _writer: &dyn Any,
+    ) -> Result<Option<Written>> {
+        Ok(None)
+    }
 
     /// The files as they are now, to compare with `pinned` or to read. There are none if they are gone.
     fn fetch_again(

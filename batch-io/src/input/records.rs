@@ -1,6 +1,6 @@
 //! The source of records: any files, in any format, as rows or as a type of the user's.
 
-use std::marker::PhantomData;
+use std::{any::Any, marker::PhantomData};
 
 use batch_core::{
     Context, Error, Result, Source, VisitId,
@@ -19,6 +19,7 @@ use super::{
     pin::{self, PinFindings, Record},
     reader::{PreparedInput, RecordReader},
     snapshot, stream,
+    written::{Counter, is_written},
 };
 use crate::{
     Decode, Row,
@@ -308,7 +309,24 @@ impl<T: Decode> Input for Records<T> {
         Ok(Some(Pinned { manifest, findings: Box::new(found) }))
     }
 
+    fn pin_into(&self, cx: &Context, draft_writer: &dyn Any) -> Result<Option<Pinned>> {
+        // Any other option may change or reject a record, or asks for a restart that reads it again.
+        let only_key = ReadOptions { key: self.options.key.clone(), ..ReadOptions::default() };
+        if T::HAS_OWN_TYPES || self.options != only_key {
+            return Ok(None);
+        }
+        let Some(written) = self.provider.write_draft(cx, &only_key.key, draft_writer)? else {
+            return Ok(None);
+        };
+        let outline = vec![written.outline.clone()];
+        let (manifest, _) = pin::pin(cx, outline, &only_key, &Requirements::default(), None)?;
+        written.pinned(manifest).map(Some)
+    }
+
     fn compare(&self, cx: &Context, manifest: &Manifest) -> Result<Comparison> {
+        if is_written(manifest) {
+            return Ok(Comparison::Same);
+        }
         if self.is_snapshot()
             && let Some(copy) = snapshot::find(cx, manifest, &ReadPlan::of(manifest)?)
         {
@@ -367,6 +385,9 @@ impl<T: Decode> Source for Records<T> {
     type Item = T;
 
     fn open<'a>(&'a self, cx: &Context, opening: &Opening<'a>) -> Result<Box<dyn Reader<T> + 'a>> {
+        if is_written(opening.manifest) {
+            return Ok(Box::new(Counter(opening.progress.next()..opening.manifest.records)));
+        }
         let input = opening.cache.get_or_make(|| self.prepare(cx, opening))?;
         Ok(Box::new(RecordReader::new(opening.manifest, input, opening.progress.next())?))
     }

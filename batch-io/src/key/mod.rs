@@ -6,6 +6,7 @@
 mod blocks;
 #[cfg(any(test, not(feature = "zstd")))]
 mod raw_frame;
+pub(crate) mod spool;
 mod table_key;
 
 use std::borrow::Cow;

@@ -94,8 +94,8 @@ impl DraftState {
 
 /// The length and running checksum of the start of a file.
 #[derive(Clone, Default)]
-struct Content {
-    length: u64,
+pub(super) struct Content {
+    pub(super) length: u64,
     hasher: Xxh3,
 }
 
@@ -114,7 +114,7 @@ impl Content {
         }
     }
 
-    fn push(&mut self, bytes: &[u8]) {
+    pub(super) fn push(&mut self, bytes: &[u8]) {
         self.length += bytes.len() as u64;
         self.hasher.update(bytes);
     }
@@ -178,10 +178,10 @@ impl Draft {
         self.names.name(self.visit, self.term, kind)
     }
 
-    /// Creates an empty draft. One that will replace a file is private until it is published.
+    /// Creates an empty draft.
     fn create(&self, kind: DraftKind) -> Result<File> {
         let path = self.folder().join(self.name(kind));
-        let mode = if self.destination.exists() { storage::PRIVATE } else { storage::ORDINARY };
+        let mode = storage::draft_mode(&self.destination);
         // An earlier try may have left the file. If it cannot be removed, creating it fails.
         let _ = fs::remove_file(&path);
         let file = File::options().read(true).write(true).create_new(true).mode(mode).open(&path);
@@ -243,6 +243,19 @@ impl Draft {
         write(self.file()?, self.folder(), &out)?;
         out.sync_data().map_err(failed())?;
         Ok(DraftState::new(self.name(DraftKind::Converted), &content_of(&out)?))
+    }
+
+    /// Gives a draft's name to a whole and durable `file` that has none, or else to a copy of it.
+    #[cfg(feature = "database")]
+    pub(super) fn adopt(&self, file: &File, content: &Content) -> Result<DraftState> {
+        let state = DraftState::new(self.name(DraftKind::Converted), content).sealed();
+        let path = state.path(&self.destination);
+        if storage::name(file, &path).is_err() {
+            let copy = self.create(DraftKind::Converted)?;
+            (Content::read(file, content.length, &copy).and_then(|_| copy.sync_data()))
+                .map_err(storage::cannot("write", &self.destination))?;
+        }
+        storage::sync_parent(&path).map(|()| state)
     }
 
     /// Verifies the sealed draft and gives it its final name, unless that has happened.

@@ -1,6 +1,8 @@
 //! Files as targets. Nobody sees one under its final name before it is whole.
 
 mod draft;
+#[cfg(feature = "database")]
+pub(crate) mod one_pass;
 mod stream;
 
 use std::{
@@ -150,7 +152,14 @@ impl FileTarget {
         let columns: Option<Vec<String>> = opening.progress.checkpoint.get(COLUMNS)?.flatten();
         let columns = columns.map_or_else(OnceLock::new, OnceLock::from);
         let writer = self.writer(&self.path(cx)?)?;
-        Ok(OpenFile { writer, fields: fields.to_vec(), columns, output: output.map(Mutex::new) })
+        let sealed = DraftState::of(opening.progress)?.filter(|state| state.is_sealed);
+        #[cfg(feature = "database")]
+        let sealed = match (&output, opening.findings.and_then(one_pass::WrittenDraft::of)) {
+            (Some(Output::Draft(draft)), Some(it)) => Some(draft.adopt(&it.file, &it.content)?),
+            _ => sealed,
+        };
+        let (fields, output) = (fields.to_vec(), output.map(Mutex::new));
+        Ok(OpenFile { writer, fields, columns, sealed, output })
     }
 }
 
@@ -174,6 +183,19 @@ impl<T: Encode> Target<T> for FileTarget {
             OutputPath::File(_) => path.to_string_lossy().into_owned(),
         }));
         Ok(Requirements { options, destination, ..Requirements::default() })
+    }
+
+    #[cfg(feature = "database")]
+    fn draft_writer(&self, cx: &Context) -> Result<Option<Box<dyn std::any::Any>>> {
+        let path = self.path(cx)?;
+        let (OutputPath::File(destination), None) = (self.local_path(cx)?, &self.storage) else {
+            return Ok(None);
+        };
+        // The review says what is wrong with a path or an option.
+        let is_usable =
+            storage::check_replaceable(&destination).and(self.request(&path).check()).is_ok();
+        let writer = Some(self.writer(&path)?).filter(|writer| is_usable && writer.has_parts());
+        Ok(writer.map(|writer| Box::new(one_pass::DraftWriter { writer, destination }) as _))
     }
 
     fn can_resume(&self, cx: &Context, progress: &Progress) -> Result<bool> {
@@ -248,6 +270,8 @@ struct OpenFile {
     fields: Vec<Field>,
     /// The column names, taken from the first record. A user's type tells them only through a value.
     columns: OnceLock<Vec<String>>,
+    /// The draft, if it was whole when it was opened. Chunks then only count its records.
+    sealed: Option<DraftState>,
     /// The draft or stream. A dry run has none.
     output: Option<Mutex<Output>>,
 }
@@ -311,6 +335,9 @@ impl OpenFile {
 
     /// Makes the output whole, once the records before ordinal `end` are in it. Returns a draft's state.
     fn seal(&self, output: &mut Output, end: u64) -> Result<Option<DraftState>> {
+        if self.sealed.is_some() {
+            return Ok(self.sealed.clone());
+        }
         let frame = Frame { header: &self.header(), separator: b"" };
         let state = output.append(end, frame, self.writer.footer().as_bytes())?;
         let Some(format) = self.writer.converter() else {
@@ -397,6 +424,9 @@ struct StagedChunk<'s> {
 impl Staged for StagedChunk<'_> {
     fn write(&mut self, turn: &mut dyn Turn) -> Result<Landed> {
         let Some(output) = &self.file.output else { return turn.record(self.outcome.clone()) };
+        if self.file.sealed.is_some() {
+            return self.file.commit(turn, self.outcome.clone(), self.file.sealed.clone());
+        }
         let header = if self.bytes.is_empty() { Vec::new() } else { self.file.header() };
         let frame = Frame { header: &header, separator: self.file.writer.separator() };
         let state = lock(output).append(self.outcome.first, frame, &self.bytes)?;

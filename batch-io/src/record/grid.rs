@@ -58,6 +58,12 @@ impl Grid {
         self.rows
     }
 
+    /// About how much memory the values take.
+    #[cfg(any(feature = "database", feature = "parquet"))]
+    pub(crate) fn bytes(&self) -> usize {
+        size_of_val(&self.slots[..]) + self.raw.len() + self.text.len() + self.bytes.len()
+    }
+
     /// Adds a row of NULLs, and returns its number.
     #[inline]
     pub(crate) fn push_row(&mut self) -> usize {

@@ -15,7 +15,9 @@ use batch_core::{Error, Result, ledger::Part};
 pub(crate) use digest::{FileDigest, Hashing};
 pub use local::LocalStorage;
 pub(crate) use local::{name, parent, sync_parent};
-pub(crate) use new_file::NewFile;
+#[cfg(feature = "database")]
+pub(crate) use new_file::nameless_beside;
+pub(crate) use new_file::{NewFile, draft_mode};
 pub(crate) use output_path::{OutputPath, check_replaceable, is_own_input, replace};
 pub use standard_output::StandardOutput;
 

@@ -27,7 +27,7 @@ pub(crate) struct NewFile<'a> {
 impl<'a> NewFile<'a> {
     /// A file for [`Self::replace`]. If there is a file to replace, it is private until then.
     pub(crate) fn replacing(destination: &'a Path) -> io::Result<Self> {
-        Self::create(destination, if destination.exists() { PRIVATE } else { ORDINARY })
+        Self::create(destination, draft_mode(destination))
     }
 
     /// A file with this mode until it is published.
@@ -83,6 +83,20 @@ impl<'a> NewFile<'a> {
             }
         }
     }
+}
+
+/// A file without a name, which is to become `destination`. If [`name`] cannot give it one, it must be
+/// copied.
+#[cfg(feature = "database")]
+pub(crate) fn nameless_beside(destination: &Path) -> io::Result<File> {
+    let folder = parent(destination);
+    fs::create_dir_all(folder)?;
+    without_name(folder, draft_mode(destination)).map_or_else(|| tempfile::tempfile_in(folder), Ok)
+}
+
+/// The mode of a file that is to become `destination`. One that will replace a file is private until then.
+pub(crate) fn draft_mode(destination: &Path) -> u32 {
+    if destination.exists() { PRIVATE } else { ORDINARY }
 }
 
 fn hidden() -> tempfile::Builder<'static, 'static> {

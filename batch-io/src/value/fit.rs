@@ -143,6 +143,9 @@ fn convert(kind: ColumnType, cell: &Cell<'_>) -> Result<Cell<'static>, Misfit> {
             if is_too_large { Err(Misfit::TooLarge) } else { Ok(Cell::Float(*float)) }
         }
         (ColumnType::Decimal { bounds, significant }, _) if cell.is_number() => {
+            if let Some(short) = short_fraction(cell).filter(|short| holds(kind, short)) {
+                return Ok(short);
+            }
             let (digits, scale) = Digits::parse(&cell.to_string()).ok_or(Misfit::Unreadable)?;
             check_digits(&digits, bounds, significant).map(|()| digits.to_cell(scale))
         }
@@ -159,6 +162,20 @@ fn convert(kind: ColumnType, cell: &Cell<'_>) -> Result<Cell<'static>, Misfit> {
         (_, Cell::Instant(micros)) => fit_date_time(kind, at(*micros, Some(0))),
         _ => Err(Misfit::Unreadable),
     }
+}
+
+/// A float with a few digits after its point, such as a price, as the decimal that it prints as.
+/// No two decimals of 15 digits have the same float, so printing it is not needed.
+#[inline]
+fn short_fraction(cell: &Cell<'_>) -> Option<Cell<'static>> {
+    let Cell::Float(float) = *cell else { return None };
+    let exact_at = |(scale, power): (u8, f64)| {
+        let units = (float * power + 0.5_f64.copysign(float)) as i64;
+        let is_exact = units.unsigned_abs() < 10_u64.pow(15) && units as f64 / power == float;
+        is_exact.then(|| Decimal::new(units, scale))
+    };
+    let decimal = (0..).zip([1.0, 1e1, 1e2, 1e3, 1e4]).find_map(exact_at)?;
+    (decimal.scale > 0).then_some(Cell::Decimal(decimal))
 }
 
 fn check_digits(
@@ -295,6 +312,18 @@ mod tests {
     fn check(kind: ColumnType, text: &str, expected: Result<&str, Misfit>) {
         let fitted = fit(kind, Cell::text(text)).map(|cell| cell.to_string());
         assert_eq!(fitted, expected.map(str::to_owned), "{text} as {kind}");
+    }
+
+    #[test]
+    fn a_float_becomes_the_decimal_that_it_prints_as() {
+        let mut random = fastrand::Rng::with_seed(1);
+        for _ in 0..20_000 {
+            let units = random.i64(..) >> random.u32(..64);
+            let float = Cell::Float(units as f64 / 10_f64.powi(random.i32(0..7)));
+            let (digits, scale) = Digits::parse(&float.to_string()).unwrap();
+            let fitted = fit(ColumnType::DECIMAL, float.borrowed()).unwrap();
+            assert_eq!(fitted.to_string(), digits.to_cell(scale).to_string(), "{float}");
+        }
     }
 
     #[test]

@@ -186,7 +186,8 @@ impl Database {
     }
 
     /// A handle to the same database that has its own connections.
-    pub(crate) fn with_own_connections(&self) -> Self {
+    #[must_use]
+    pub fn with_own_connections(&self) -> Self {
         let pool = Pool::new(self.pool.location.clone(), Arc::clone(&self.pool.identity));
         Self { pool, idle: Arc::default(), ..*self }
     }

@@ -190,7 +190,7 @@ impl Play<'_> {
 
     fn meet_rewritten_input(&mut self, instance: u64, attempts: usize) -> Result<()> {
         let job = self.job;
-        if job.schedule.source.pin() == Pin::Snapshot {
+        if job.schedule.source.pin() != Pin::Verify {
             return self.run(job.restart(instance), &[COMPLETED, ALREADY_COMPLETE]).map(drop);
         }
         let has_records_left = self.chunks_left() > 0;

@@ -111,10 +111,14 @@ impl Job<'_> {
             Source::Query(_) => ("query", json!(QUERY)),
             _ => ("table", json!("s")),
         };
-        let pin = if self.schedule.source.pin() == Pin::Verify { "verify" } else { "snapshot" };
+        let pin = match self.schedule.source.pin() {
+            Pin::Snapshot => Some(("pin", json!("snapshot"))),
+            Pin::Verify => Some(("pin", json!("verify"))),
+            Pin::OnePass => None,
+        };
         // A target table's key is the source's too.
         let key = self.schedule.target.is_file().then(|| ("key", json!(["id"])));
-        [rows, ("pin", json!(pin))].into_iter().chain(key).chain(self.other_database()).collect()
+        [rows].into_iter().chain(pin).chain(key).chain(self.other_database()).collect()
     }
 
     fn writing_rows(&self) -> Options {

@@ -30,6 +30,9 @@ pub(super) const INPUT_CHANGED: Option<i32> = Some(6);
 pub(super) const UNAVAILABLE: Option<i32> = Some(75);
 pub(super) const SIGNALLED: Option<i32> = None;
 
+/// The most records in a chunk whose size is not given.
+const DEFAULT_CHUNK: usize = 50_000;
+
 /// What happened in a schedule.
 #[derive(Default)]
 pub(super) struct Story {
@@ -147,7 +150,7 @@ impl Play<'_> {
             .input
             .len()
             .saturating_sub(read)
-            .div_ceil(self.job.schedule.chunk_size.unwrap_or(1))
+            .div_ceil(self.job.schedule.chunk_size.unwrap_or(DEFAULT_CHUNK))
     }
 
     /// Launches, and waits for the trigger. None if the launch ends first.

@@ -49,6 +49,8 @@ pub(super) enum Source {
 pub(super) enum Pin {
     Snapshot,
     Verify,
+    /// Neither is asked for, so that an export is written while it is pinned.
+    OnePass,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -233,6 +235,11 @@ impl Schedule {
             chunk_size: Some(chunk_size),
             ..Self::ten_rows(seed, pick(rng, &Engine::BOTH))
         };
+        if matches!(source, Table(_)) && target.is_file() && rng.u8(..3) > 0 {
+            (schedule.source, schedule.chunk_size) = (Table(Pin::OnePass), None);
+            // Enough for several ranges of keys.
+            (schedule.rows, schedule.padding) = pick(rng, &[(schedule.rows, 0), (400, 45_000)]);
+        }
         let early = |rng: &mut Rng| Trigger::Committed(Aim::Percent(rng.usize(1..40)), 0);
         if schedule.can_have_rival() && rng.u8(..4) == 0 {
             // Alone, because a resumed instance would keep out the records that the rival has delivered.

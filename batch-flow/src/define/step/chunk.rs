@@ -83,6 +83,10 @@ impl<T: Send + 'static> Upstream<T> for Box<dyn Source<Item = T>> {
         &mut **self
     }
 
+    fn has_processors(&self) -> bool {
+        false
+    }
+
     fn requirements(&self, _: &Context, after: Requirements) -> Result<Requirements> {
         Ok(after)
     }

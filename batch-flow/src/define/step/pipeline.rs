@@ -38,6 +38,9 @@ pub(super) fn then<'a, I: 'a, O: 'a>(
 pub(super) trait Upstream<T>: Send + Sync {
     fn input_mut(&mut self) -> &mut dyn Input;
     fn input(&self) -> &dyn Input;
+    fn has_processors(&self) -> bool {
+        true
+    }
     fn requirements(&self, cx: &Context, after: Requirements) -> Result<Requirements>;
     fn fields(&self, cx: &Context, pinned: &[Field]) -> Result<Vec<Field>>;
     fn feed<'a>(
@@ -55,6 +58,8 @@ pub(crate) trait Pipeline: Send + Sync {
     fn appends(&self) -> bool;
     /// What it asks of its source, and whether it would add rows to a table without a key.
     fn requirements(&self, cx: &Context) -> Result<(Requirements, bool)>;
+    /// Pins the source and writes the target's draft in one pass, if both can do that.
+    fn pin_into_draft(&self, cx: &Context) -> Result<Option<Pinned>>;
     fn state(&self, cx: &Context) -> Result<TargetState>;
     fn row_count(&self, cx: &Context) -> Result<Option<u64>>;
     fn can_resume(&self, cx: &Context, progress: &Progress) -> Result<bool>;
@@ -107,6 +112,13 @@ impl<T> Pipeline for TypedPipeline<T> {
         let to_table = matches!(requirements.destination, Some(Destination::Table { .. }));
         let keyless = to_table && requirements.key.is_empty();
         Ok((self.upstream.requirements(cx, requirements)?, keyless))
+    }
+
+    fn pin_into_draft(&self, cx: &Context) -> Result<Option<Pinned>> {
+        if self.upstream.has_processors() {
+            return Ok(None);
+        }
+        self.target.draft_writer(cx)?.map_or(Ok(None), |it| self.input().pin_into(cx, &*it))
     }
 
     fn state(&self, cx: &Context) -> Result<TargetState> {

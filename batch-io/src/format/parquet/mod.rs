@@ -1,5 +1,6 @@
 //! Parquet. Its rows are rendered as the rows of a table are, with the types that they have.
 
+mod array;
 mod column;
 mod meaning;
 mod metadata;
@@ -23,7 +24,7 @@ use crate::Cell;
 
 pub(super) static PARQUET: Registration = Registration {
     reader: Some(Reader::Binary(read::render)),
-    writer: Some(|_| Ok(Box::new(Spooling(Arc::new(Parquet))))),
+    writer: Some(|_| Ok(Box::new(write::ParquetWriter(Spooling(Arc::new(Parquet)))))),
     read_options: &[Setting::Fields],
     rebuild: Some(rebuild),
     ..Registration::NONE

@@ -2,144 +2,148 @@
 
 use std::{
     fs::File,
+    io::Write,
     mem,
-    sync::{Arc, mpsc::Receiver},
+    sync::{Arc, Mutex, MutexGuard, PoisonError, mpsc::Receiver},
 };
 
+use arrow_schema::Schema;
 use batch_core::{
     Error, Result,
     schema::{ColumnType, Field},
 };
-use bytes::Bytes;
 use parquet::{
+    arrow::arrow_writer::{ArrowColumnWriter, ArrowRowGroupWriterFactory, compute_leaves},
     basic::{Compression, LogicalType, Repetition, TimeUnit, Type as Physical},
-    column::writer::ColumnWriter,
-    data_type::{ByteArray, FixedLenByteArray},
     errors::ParquetError,
     file::{properties::WriterProperties, writer::SerializedFileWriter},
     schema::types::Type,
 };
 
+use super::array::{self, SHORT_DIGITS};
 use crate::{
-    Cell, fit,
-    format::{SpooledRecords, Survey, relay::relay},
-    value::{Digits, holds},
+    format::{
+        Encoder, PartEncoder, PartedFile, SpooledRecords, Spooling, Survey, WriteFormat, Writer,
+        parts::cannot_write, relay::relay,
+    },
+    record::Grid,
 };
 
-/// About how much memory a row group takes while it is gathered.
+/// About how many bytes of values make a row group.
 const GROUP_BYTES: usize = 16 << 20;
+/// About how many bytes of values are encoded at a time.
+const BATCH_BYTES: usize = 256 << 10;
+/// A column whose distinct values take more than this gains little from a dictionary, which is slow.
+const DICTIONARY_BYTES: usize = 32 << 10;
 /// The most digits that other readers take in a decimal.
-const MOST_DIGITS: i64 = 38;
+const MOST_DIGITS: u16 = 38;
 
-/// One column's type, and its values in the row group at hand.
-#[derive(Default)]
-struct Column {
-    /// The digits before and after the point.
-    digits: (i64, i64),
-    levels: Vec<i16>,
-    numbers: Vec<i128>,
-    floats: Vec<f64>,
-    /// Texts or byte strings one after another, and the length of each.
-    bytes: Vec<u8>,
-    lengths: Vec<usize>,
+/// Spools records that come in chunks, and encodes row groups side by side in a single pass.
+pub(super) struct ParquetWriter(pub(super) Spooling);
+
+impl Writer for ParquetWriter {
+    fn name(&self) -> String {
+        self.0.name()
+    }
+
+    fn encoder(&self, columns: &[String], fields: &[Field]) -> Result<Encoder> {
+        self.0.encoder(columns, fields)
+    }
+
+    fn converter(&self) -> Option<&dyn WriteFormat> {
+        self.0.converter()
+    }
+
+    fn has_parts(&self) -> bool {
+        true
+    }
+
+    fn column_type(&self, values: &Survey) -> ColumnType {
+        column_type(values)
+    }
+
+    fn parted(&self, fields: Vec<Field>) -> Result<Box<dyn PartedFile + '_>> {
+        Ok(Box::new(ParquetFile::new(fields).map_err(failed)?))
+    }
 }
 
 fn failed(error: ParquetError) -> Error {
     Error::failed(format!("cannot write Parquet: {error}"))
 }
 
-pub(super) fn write(rows: &SpooledRecords<'_>, out: &File) -> Result<()> {
-    let (kinds, mut columns) = survey(rows)?;
-    let fields = rows.fields().iter().zip(&kinds).zip(&columns);
-    let fields =
-        fields.map(|((field, kind), column)| describe(field, *kind, column.digits).map(Arc::new));
-    let fields = fields.collect::<Result<_, _>>().map_err(failed)?;
-    let schema = Type::group_type_builder("schema").with_fields(fields).build().map_err(failed)?;
-    let properties = WriterProperties::builder()
-        .set_compression(Compression::SNAPPY)
-        .set_created_by(super::WRITER.to_owned());
-    let mut writer = SerializedFileWriter::new(out, Arc::new(schema), Arc::new(properties.build()))
-        .map_err(failed)?;
-    let gather = |send: &dyn Fn(Vec<Column>) -> bool| {
-        let (mut bytes, hand_on) = (0, |columns: &mut [Column]| {
-            let is_taken = send(columns.iter_mut().map(Column::take).collect());
-            is_taken.then_some(()).ok_or_else(|| Error::failed("a row group was not written"))
-        });
+/// Writes spooled records in two passes. The first finds the types.
+pub(super) fn write(rows: &SpooledRecords<'_>, mut out: &File) -> Result<()> {
+    let mut surveys: Vec<_> = rows.fields().iter().map(|field| Survey::new(field.kind)).collect();
+    rows.for_each(|cells| {
+        surveys.iter_mut().zip(cells).for_each(|(survey, cell)| survey.observe(cell));
+        Ok(())
+    })?;
+    let typed = |(field, survey): (&Field, _)| Field { kind: column_type(survey), ..field.clone() };
+    let fields = rows.fields().iter().zip(&surveys).map(typed).collect();
+    let (file, width) = (ParquetFile::new(fields).map_err(failed)?, surveys.len());
+    let gather = |send: &dyn Fn(Grid) -> bool| {
+        let mut batch = Grid::new(width, 0);
         rows.for_each(|cells| {
-            for ((column, kind), cell) in columns.iter_mut().zip(&kinds).zip(cells) {
-                let pushed = column.push(*kind, cell);
-                bytes +=
-                    pushed.ok_or_else(|| Error::failed(format!("{cell} does not fit {kind}")))?;
-            }
-            if bytes >= GROUP_BYTES {
-                bytes = 0;
-                hand_on(&mut columns)?;
+            let row = batch.push_row();
+            cells.iter().enumerate().for_each(|(at, cell)| batch.set(row, at, cell));
+            if batch.bytes() >= BATCH_BYTES
+                && !send(mem::replace(&mut batch, Grid::new(width, row)))
+            {
+                return Err(Error::failed("a row group was not written"));
             }
             Ok(())
         })?;
-        if bytes > 0 { hand_on(&mut columns) } else { Ok(()) }
+        Ok(send(batch))
     };
-    relay(gather, |groups: Receiver<_>| {
-        groups.iter().try_for_each(|group| write_group(&mut writer, group)).map_err(failed)
-    })?;
-    writer.close().map(drop).map_err(failed)
+    let encode = |batches: Receiver<Grid>| {
+        let (mut group, mut bytes) = (file.encoder()?, 0);
+        for batch in batches {
+            group.push(&batch)?;
+            bytes += batch.bytes();
+            if bytes >= GROUP_BYTES {
+                bytes = 0;
+                group.append(&mut out)?;
+            }
+        }
+        if bytes > 0 { group.append(&mut out) } else { Ok(()) }
+    };
+    relay(gather, encode)?;
+    file.finish(&mut out)
 }
 
-fn survey(rows: &SpooledRecords<'_>) -> Result<(Vec<ColumnType>, Vec<Column>)> {
-    let mut seen: Vec<_> =
-        rows.fields().iter().map(|field| (Survey::new(field.kind), Column::default())).collect();
-    rows.for_each(|cells| {
-        for ((observed, Column { digits: (whole, scale), .. }), cell) in seen.iter_mut().zip(cells)
-        {
-            observed.observe(cell);
-            let (before, after) = match cell {
-                Cell::Integer(number) => {
-                    (number.unsigned_abs().checked_ilog10().map_or(0, |log| log + 1).into(), 0)
-                }
-                Cell::Decimal(decimal) => {
-                    (i64::from(decimal.digits()) - i64::from(decimal.scale), decimal.scale.into())
-                }
-                Cell::LongDecimal(text) => Digits::parse(text)
-                    .map_or((0, 0), |(digits, scale)| (digits.magnitude(), scale as i64)),
-                _ => continue,
-            };
-            (*whole, *scale) = (before.max(*whole), after.max(*scale));
+/// A decimal has one scale for the whole file. One with too many digits becomes text.
+fn column_type(values: &Survey) -> ColumnType {
+    let (whole, scale) = values.digits();
+    let holds_all = |precision: &u16| whole + scale <= i64::from(*precision);
+    match (values.family(), [SHORT_DIGITS, MOST_DIGITS].into_iter().find(holds_all)) {
+        (ColumnType::DECIMAL, Some(precision)) => {
+            ColumnType::Decimal { bounds: Some((precision, scale as i16)), significant: None }
         }
-        Ok(())
-    })?;
-    let settle = |(observed, column): (Survey, Column)| match observed.settled() {
-        ColumnType::Decimal { .. } if column.digits.0 + column.digits.1 > MOST_DIGITS => {
-            (ColumnType::TEXT, column)
-        }
-        ColumnType::Decimal { .. } => (ColumnType::DECIMAL, column),
-        kind => (kind, column),
-    };
-    Ok(seen.into_iter().map(settle).unzip())
+        (ColumnType::DECIMAL, None) => ColumnType::TEXT,
+        (other, _) => other,
+    }
 }
 
-fn describe(
-    field: &Field,
-    kind: ColumnType,
-    (whole, scale): (i64, i64),
-) -> Result<Type, ParquetError> {
+fn describe(field: &Field) -> Result<Type, ParquetError> {
     let of = |physical, logical| {
         let builder = Type::primitive_type_builder(&field.name, physical);
         builder.with_repetition(Repetition::OPTIONAL).with_logical_type(logical)
     };
     let moment =
         |is_utc| of(Physical::INT64, Some(LogicalType::timestamp(is_utc, TimeUnit::MICROS)));
-    match kind {
+    match field.kind {
         ColumnType::Boolean => of(Physical::BOOLEAN, None),
         ColumnType::Integer { .. } => of(Physical::INT64, None),
         ColumnType::Float { .. } => of(Physical::DOUBLE, None),
-        ColumnType::Decimal { .. } => {
-            let (physical, length, precision) = if whole + scale <= 18 {
-                (Physical::INT64, -1, 18)
-            } else {
-                (Physical::FIXED_LEN_BYTE_ARRAY, 16, 38)
+        ColumnType::Decimal { bounds, .. } => {
+            let (precision, scale) = bounds.unwrap_or((MOST_DIGITS, 0));
+            let (physical, length) = match precision {
+                SHORT_DIGITS => (Physical::INT64, -1),
+                _ => (Physical::FIXED_LEN_BYTE_ARRAY, 16),
             };
-            let decimal = of(physical, Some(LogicalType::decimal(scale as i32, precision)));
-            decimal.with_length(length).with_precision(precision).with_scale(scale as i32)
+            let (precision, scale) = (precision.into(), scale.into());
+            let decimal = of(physical, Some(LogicalType::decimal(scale, precision)));
+            decimal.with_length(length).with_precision(precision).with_scale(scale)
         }
         ColumnType::Date => of(Physical::INT32, Some(LogicalType::Date)),
         ColumnType::Timestamp { .. } => moment(false),
@@ -156,99 +160,86 @@ fn describe(
     .build()
 }
 
-impl Column {
-    /// Its values so far, which leaves it empty.
-    fn take(&mut self) -> Self {
-        mem::replace(self, Self { digits: self.digits, ..Self::default() })
+struct ParquetFile {
+    fields: Vec<Field>,
+    /// The types of the arrays in which values are handed to the column writers.
+    arrays: Arc<Schema>,
+    groups: ArrowRowGroupWriterFactory,
+    /// Writes to a buffer, which is emptied after each row group.
+    writer: Mutex<SerializedFileWriter<Vec<u8>>>,
+}
+
+impl ParquetFile {
+    fn new(fields: Vec<Field>) -> Result<Self, ParquetError> {
+        let columns = fields.iter().map(|field| describe(field).map(Arc::new));
+        let schema = Type::group_type_builder("schema");
+        let schema = schema.with_fields(columns.collect::<Result<_, _>>()?).build()?;
+        let properties = WriterProperties::builder()
+            .set_compression(Compression::SNAPPY)
+            .set_dictionary_page_size_limit(DICTIONARY_BYTES)
+            .set_created_by(super::WRITER.to_owned());
+        let writer =
+            SerializedFileWriter::new(Vec::new(), Arc::new(schema), Arc::new(properties.build()))?;
+        let arrays = Arc::new(Schema::new(Vec::from_iter(fields.iter().map(array::field))));
+        let groups = ArrowRowGroupWriterFactory::try_new(&writer, Arc::clone(&arrays))?;
+        Ok(Self { fields, arrays, groups, writer: Mutex::new(writer) })
     }
 
-    /// Says how much memory the value takes.
-    #[inline]
-    fn push(&mut self, kind: ColumnType, cell: &Cell<'_>) -> Option<usize> {
-        self.levels.push((!cell.is_null()).into());
-        let scaled = |units: i128, scale: i64| {
-            units.checked_mul(10_i128.checked_pow(u32::try_from(self.digits.1 - scale).ok()?)?)
-        };
-        let fitted;
-        let cell = if holds(kind, cell) {
-            cell
-        } else {
-            fitted = fit(kind, cell.borrowed()).ok()?;
-            &fitted
-        };
-        let number = match (kind, cell) {
-            (_, Cell::Null) => return Some(2),
-            (ColumnType::Decimal { .. }, Cell::Decimal(decimal)) => {
-                scaled(decimal.units.into(), decimal.scale.into())?
-            }
-            (ColumnType::Decimal { .. }, number) => {
-                let text = number.to_string();
-                let (whole, fraction) = text.split_once('.').unwrap_or((&text, ""));
-                scaled(format!("{whole}{fraction}").parse().ok()?, fraction.len() as i64)?
-            }
-            (ColumnType::Uuid, uuid) => {
-                u128::from_str_radix(&uuid.to_string().replace('-', ""), 16).ok()? as i128
-            }
-            (_, &Cell::Boolean(truth)) => truth.into(),
-            (_, &Cell::Date(days)) => days.into(),
-            (_, &(Cell::Integer(number) | Cell::Timestamp(number) | Cell::Instant(number))) => {
-                number.into()
-            }
-            (_, &Cell::Float(float)) => {
-                self.floats.push(float);
-                return Some(10);
-            }
-            (_, other) => {
-                let start = self.bytes.len();
-                match other {
-                    Cell::Bytes(bytes) => self.bytes.extend_from_slice(bytes),
-                    _ => other.write_text(&mut self.bytes),
-                }
-                let length = self.bytes.len() - start;
-                self.lengths.push(length);
-                return Some(length + 10);
-            }
-        };
-        self.numbers.push(number);
-        Some(18)
+    fn writer(&self) -> MutexGuard<'_, SerializedFileWriter<Vec<u8>>> {
+        self.writer.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    /// A row group's number matters only to encryption.
+    fn column_writers(&self) -> Result<Vec<ArrowColumnWriter>> {
+        self.groups.create_column_writers(0).map_err(failed)
+    }
+
+    fn append_group(&self, columns: Vec<ArrowColumnWriter>) -> Result<(), ParquetError> {
+        let mut writer = self.writer();
+        let mut group = writer.next_row_group()?;
+        for column in columns {
+            column.close()?.append_to_row_group(&mut group)?;
+        }
+        group.close().map(drop)
+    }
+
+    fn drain(&self, out: &mut dyn Write) -> Result<()> {
+        let mut writer = self.writer();
+        writer.flush().and_then(|()| out.write_all(writer.inner())).map_err(cannot_write)?;
+        writer.inner_mut().clear();
+        Ok(())
     }
 }
 
-fn write_group(
-    writer: &mut SerializedFileWriter<&File>,
-    columns: Vec<Column>,
-) -> Result<(), ParquetError> {
-    fn each<T>(numbers: &[i128], narrow: impl Fn(i128) -> T) -> Vec<T> {
-        numbers.iter().copied().map(narrow).collect()
+impl PartedFile for ParquetFile {
+    fn encoder(&self) -> Result<Box<dyn PartEncoder + '_>> {
+        Ok(Box::new(RowGroup { file: self, columns: self.column_writers()? }))
     }
-    let mut group = writer.next_row_group()?;
-    for Column { levels, numbers, floats, bytes, lengths, .. } in columns {
-        let Some(mut out) = group.next_column()? else { break };
-        let levels = Some(&levels[..]);
-        match out.untyped() {
-            ColumnWriter::BoolColumnWriter(out) => {
-                out.write_batch(&each(&numbers, |number| number != 0), levels, None)
-            }
-            ColumnWriter::Int32ColumnWriter(out) => {
-                out.write_batch(&each(&numbers, |number| number as i32), levels, None)
-            }
-            ColumnWriter::Int64ColumnWriter(out) => {
-                out.write_batch(&each(&numbers, |number| number as i64), levels, None)
-            }
-            ColumnWriter::DoubleColumnWriter(out) => out.write_batch(&floats, levels, None),
-            ColumnWriter::ByteArrayColumnWriter(out) => {
-                let mut rest = Bytes::from(bytes);
-                let arrays = lengths.iter().map(|length| ByteArray::from(rest.split_to(*length)));
-                out.write_batch(&Vec::from_iter(arrays), levels, None)
-            }
-            ColumnWriter::FixedLenByteArrayColumnWriter(out) => out.write_batch(
-                &each(&numbers, |number| FixedLenByteArray::from(number.to_be_bytes().to_vec())),
-                levels,
-                None,
-            ),
-            _ => Err(ParquetError::General("no column has this type".to_owned())),
-        }?;
-        out.close()?;
+
+    fn finish(&self, out: &mut dyn Write) -> Result<()> {
+        self.writer().finish().map_err(failed)?;
+        self.drain(out)
     }
-    group.close().map(drop)
+}
+
+struct RowGroup<'a> {
+    file: &'a ParquetFile,
+    columns: Vec<ArrowColumnWriter>,
+}
+
+impl PartEncoder for RowGroup<'_> {
+    fn push(&mut self, rows: &Grid) -> Result<()> {
+        for (at, column) in self.columns.iter_mut().enumerate() {
+            let array = array::of_column(rows, at, self.file.fields[at].kind)?;
+            let leaves = compute_leaves(self.file.arrays.field(at), &array).map_err(failed)?;
+            leaves.iter().try_for_each(|leaf| column.write(leaf)).map_err(failed)?;
+        }
+        Ok(())
+    }
+
+    fn append(&mut self, out: &mut dyn Write) -> Result<()> {
+        let columns = mem::replace(&mut self.columns, self.file.column_writers()?);
+        self.file.append_group(columns).map_err(failed)?;
+        self.file.drain(out)
+    }
 }

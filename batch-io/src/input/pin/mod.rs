@@ -36,7 +36,7 @@ pub(crate) use read_plan::{Block, Position, ReadPlan, Sequence, block_digest, re
 pub(crate) use record::Record;
 pub(crate) use repeats::{ByKey, Repeat};
 use scan::Scan;
-use spooled::{push_keys, push_reject};
+use spooled::push_reject;
 
 use super::{changed_while_read, describe};
 use crate::{
@@ -70,7 +70,7 @@ impl PinFindings {
 
 impl Findings for PinFindings {
     fn key_blocks(&self) -> Stream<'_, KeyBlock> {
-        spooled::keys(&self.keys)
+        key::spool::blocks(&self.keys)
     }
 
     fn file_starts(&self) -> Vec<u64> {
@@ -279,7 +279,9 @@ fn settle_repeats(
         let (key, position, line) = (record.key, record.position, record.line);
         if is_sorted && keys.push(key, line + file_bits[position.block as usize]) {
             cx.stop.check()?;
-            keys.take()?.iter().try_for_each(|block| push_keys(&mut scan.keys, block))?;
+            keys.take()?
+                .iter()
+                .try_for_each(|block| key::spool::push_block(&mut scan.keys, block))?;
         }
         if let Some(repeat) = record.repeat.as_ref().filter(|_| !is_sorted) {
             repeats.push(&position.to_bytes(), &[repeat.as_bytes()])?;
@@ -288,7 +290,7 @@ fn settle_repeats(
             push_reject(&mut rejects, position, line, key, reason, record.raw()?)?;
         }
     }
-    keys.take()?.iter().try_for_each(|block| push_keys(&mut scan.keys, block))?;
+    keys.take()?.iter().try_for_each(|block| key::spool::push_block(&mut scan.keys, block))?;
     scan.rejects.absorb(rejects.finish()?);
     if is_sorted { Ok(scan.sorted.clone()) } else { repeats.finish() }
 }

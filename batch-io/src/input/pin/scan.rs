@@ -11,11 +11,11 @@ use super::{
     examine::{Examined, Examiner, ScanSpec},
     framer::Framer,
     read_plan::{Block, FEW_RECORDS, Sequence},
-    spooled::push_keys,
     workers,
 };
 use crate::{
     format::{InputFile, RejectedRows},
+    key,
     schema::ColumnStats,
     spill::{Sorted, Spool},
     storage::FileDigest,
@@ -150,7 +150,7 @@ impl Collector {
         }
         for mut keys in examined.keys {
             keys.first += self.scan.records;
-            push_keys(&mut self.scan.keys, &keys).map_err(Halt::Failed)?;
+            key::spool::push_block(&mut self.scan.keys, &keys).map_err(Halt::Failed)?;
             self.last_key = keys.high;
         }
         for (all, more) in self.scan.field_stats.iter_mut().zip(examined.field_stats) {

@@ -1,45 +1,18 @@
-//! What a pin keeps on disk for the repository: its blocks of keys, and its bad records, of which
-//! there may be millions.
+//! The bad records that a pin keeps on disk for the repository, of which there may be millions.
 
-use std::{iter, sync::Arc};
+use std::iter;
 
-use batch_core::{
-    Error, Result,
-    ledger::{KeyBlock, Reject},
-    store::Stream,
-};
+use batch_core::{Error, Result, ledger::Reject, store::Stream};
 
 use super::read_plan::{Block, Position};
 use crate::{
     format::InputFile,
     key,
-    spill::{Sorted, Sorter, Spool, varint},
+    spill::{Sorted, Sorter, varint},
 };
 
 pub(super) fn damaged() -> Error {
     Error::failed("a temporary file is damaged")
-}
-
-pub(super) fn push_keys(spool: &mut Spool, block: &KeyBlock) -> Result<()> {
-    let mut entry = Vec::new();
-    varint::push(&mut entry, block.first);
-    varint::push(&mut entry, block.records.into());
-    for bytes in [&block.low, &block.high, &block.packed] {
-        varint::push_bytes(&mut entry, bytes);
-    }
-    spool.push(&entry)
-}
-
-pub(super) fn keys(spool: &Arc<Spool>) -> Stream<'static, KeyBlock> {
-    let decode = |mut entry: &[u8]| {
-        let (first, records) = (varint::take(&mut entry)?, varint::take(&mut entry)? as u32);
-        let mut bytes = || varint::take_bytes(&mut entry).map(<[u8]>::to_vec);
-        Some(KeyBlock { first, records, low: bytes()?, high: bytes()?, packed: bytes()? })
-    };
-    let mut entries = spool.entries();
-    let mut next =
-        move || entries.advance()?.then(|| decode(entries.entry()).ok_or_else(damaged)).transpose();
-    Box::new(iter::from_fn(move || next().transpose()))
 }
 
 pub(super) fn push_reject(

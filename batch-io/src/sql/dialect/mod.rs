@@ -144,6 +144,15 @@ pub(crate) trait Dialect: Sync {
         Ok(())
     }
 
+    /// Whether the database would sort the rows of this query, instead of reading them by an index.
+    fn sorts(&self, connection: &mut Connection, sql: &str) -> Result<bool>;
+
+    /// SQL for the text of a literal that has the value of `column`.
+    fn literal_of(&self, column: &str) -> String;
+
+    /// Prepares to share the state that the next transaction on `database` sees.
+    fn share(&self, database: &Database) -> Box<dyn SharedSnapshot>;
+
     /// A query for the time in microseconds since 1970, and the seconds by which local time is ahead of UTC.
     fn clock_query(&self) -> &'static str;
 
@@ -154,6 +163,17 @@ pub(crate) trait Dialect: Sync {
     }
 
     fn store<'c>(&self, connection: &'c mut Connection) -> Box<dyn Store + 'c>;
+}
+
+/// Lets several transactions read ranges of a table's index in the same state of the database.
+pub(crate) trait SharedSnapshot: Sync {
+    /// Offers what this transaction sees to others.
+    fn offer(&self, _connection: &mut Connection) -> Result<()> {
+        Ok(())
+    }
+
+    /// Makes a new transaction see `table` as it was offered. Returns false or fails if it cannot.
+    fn join(&self, connection: &mut Connection, table: &Table) -> Result<bool>;
 }
 
 /// What a kind of database can do.

@@ -9,6 +9,7 @@ use sqlparser::tokenizer::{Location, Token, TokenWithSpan, Tokenizer};
 use crate::{Cell, Values};
 
 /// One statement, with `$1`, `$2` and so on for its values.
+#[derive(Clone)]
 pub(crate) struct Statement {
     pub(crate) sql: String,
     pub(crate) values: Vec<Cell<'static>>,

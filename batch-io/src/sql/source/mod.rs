@@ -1,7 +1,11 @@
 //! A table or a query as an input. It is read whole in one transaction, never by offset.
 
 mod increment;
+mod one_pass;
 mod query;
+mod ranges;
+
+use std::any::Any;
 
 use batch_core::{
     Context, Error, Result, Template,
@@ -15,7 +19,7 @@ use crate::{
     Cell, ReadOptions,
     format::{InputFile, RecordBuffer},
     input::{
-        Fetched, Provider, Records,
+        Fetched, Provider, Records, Written,
         pin::{SourceKeys, SourceKeysWriter, needs_all_keys},
     },
     schema::names,
@@ -198,6 +202,15 @@ impl Provider for DatabaseSource {
             finish(buffer, source)
         })?;
         increment.pin(&mut fetched).map(|()| Some(Fetched { files, ..fetched }))
+    }
+
+    fn write_draft(
+        &self,
+        cx: &Context,
+        key: &[String],
+        writer: &dyn Any,
+    ) -> Result<Option<Written>> {
+        writer.downcast_ref().map_or(Ok(None), |writer| one_pass::write(cx, self, key, writer))
     }
 
     fn fetch_again(

@@ -12,6 +12,7 @@ use crate::{
 };
 
 /// The statement that a source runs, and what is known of its rows.
+#[derive(Clone)]
 pub(super) struct SourceQuery {
     pub(super) database: Database,
     /// The name of the table or query in messages.

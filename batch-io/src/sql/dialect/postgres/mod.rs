@@ -8,6 +8,7 @@ mod raw;
 mod sequence;
 mod server_input;
 mod shape;
+mod snapshot;
 mod store;
 mod types;
 mod wire;
@@ -16,13 +17,13 @@ use batch_core::{
     Error, Result,
     schema::{ColumnType, Field},
 };
-use batch_repository::{Connection, database_error};
+use batch_repository::{Connection, Database, database_error};
 use diesel::{RunQueryDsl, pg::PgRowByRowLoadingMode};
 
 use self::{server_input::server_input, types::Type, wire::Wire};
 use super::{
-    Capabilities, Dialect, Lexeme, Pages, Plan, ScriptState, Store, converted, execute_batch,
-    integer, name::quote, select,
+    Capabilities, Dialect, Lexeme, Pages, Plan, ScriptState, SharedSnapshot, Store, converted,
+    execute_batch, integer, name::quote, select,
 };
 use crate::{
     Cell,
@@ -244,6 +245,19 @@ impl Dialect for Postgres {
     fn make_scans_repeatable(&self, connection: &mut Connection) -> Result<()> {
         let settings = "SET LOCAL synchronize_seqscans = off; SET LOCAL cursor_tuple_fraction = 1";
         execute_batch(connection, settings)
+    }
+
+    fn sorts(&self, connection: &mut Connection, sql: &str) -> Result<bool> {
+        let plan = select(connection, &format!("EXPLAIN (COSTS OFF) {sql}"), &[])?;
+        Ok((0..plan.len()).any(|row| plan.cell(row, 0).to_string().contains("Sort Key:")))
+    }
+
+    fn literal_of(&self, column: &str) -> String {
+        format!("quote_literal({column})")
+    }
+
+    fn share(&self, _database: &Database) -> Box<dyn SharedSnapshot> {
+        Box::new(snapshot::ExportedSnapshot::default())
     }
 
     /// Our own transactions are in UTC, and `reset_val` is the time zone that other sessions start with.

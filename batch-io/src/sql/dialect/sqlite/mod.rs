@@ -4,6 +4,7 @@ mod describe;
 mod keys;
 mod quoted_names;
 mod raw;
+mod snapshot;
 mod store;
 mod types;
 mod widen;
@@ -12,7 +13,9 @@ use batch_core::{Error, Result, schema::Field};
 use batch_repository::{Connection, Database};
 
 use self::{quoted_names::check_quoted_names, raw::StatementCache};
-use super::{Capabilities, Dialect, Lexeme, Pages, ScriptState, Store, select, text};
+use super::{
+    Capabilities, Dialect, Lexeme, Pages, ScriptState, SharedSnapshot, Store, select, text,
+};
 use crate::{
     Cell,
     sql::catalog::{Table, TableColumn, TableName},
@@ -157,6 +160,19 @@ impl Dialect for Sqlite {
         let drops_table = text::words(lexemes).take(2).eq(["DROP", "TABLE"]);
         connection.enforce_sqlite_foreign_keys(script.foreign_keys.unwrap_or(!drops_table))?;
         check_quoted_names(connection, sql)
+    }
+
+    fn sorts(&self, connection: &mut Connection, sql: &str) -> Result<bool> {
+        let plan = select(connection, &format!("EXPLAIN QUERY PLAN {sql}"), &[])?;
+        Ok((0..plan.len()).any(|row| plan.cell(row, 3).to_string().contains("TEMP B-TREE")))
+    }
+
+    fn literal_of(&self, column: &str) -> String {
+        format!("quote({column})")
+    }
+
+    fn share(&self, database: &Database) -> Box<dyn SharedSnapshot> {
+        Box::new(snapshot::CommitWatch::start(database))
     }
 
     fn clock_query(&self) -> &'static str {
