@@ -6,9 +6,9 @@ use batch_core::{Error, Result, Setting, schema::ColumnType};
 use serde::{Deserialize, Serialize};
 
 use super::{
-    CHANGED, Decoding, Format, FormatOptions, InputFile, LegacyMarks, Marked, NonRecord, Origin,
-    ReadRequest, Reader, RejectedRows, RowChecker, Shape, Split, Syntax, Tokens, count_lines, csv,
-    identify::identify, marked,
+    CHANGED, Decoding, Form, Format, FormatOptions, InputFile, LegacyMarks, Marked, NonRecord,
+    Origin, ReadRequest, Reader, RejectedRows, RowChecker, Shape, Split, Syntax, Tokens,
+    count_lines, csv, form, identify::identify, marked,
 };
 
 static REPEATS_HEADER: LazyLock<String> = LazyLock::new(|| {
@@ -19,7 +19,10 @@ static REPEATS_HEADER: LazyLock<String> = LazyLock::new(|| {
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Layout {
     pub(crate) decoding: Decoding,
+    /// The syntax of its records as text, which is how rejects are stored in any `form`.
     pub(crate) syntax: Syntax,
+    #[serde(default, skip_serializing_if = "Form::is_text")]
+    pub(crate) form: Form,
     /// The text before the first record: title lines and the header.
     pub(crate) preamble: String,
     /// The header's text, if any record that equals it is a reject.
@@ -85,6 +88,9 @@ impl Layout {
     /// How many bytes at the start of `bytes` can be a block that is not the last. What may be the
     /// trailer or a footer is held back.
     pub(crate) fn whole_records(&self, bytes: &[u8]) -> usize {
+        if self.form == Form::Typed {
+            return form::whole_typed_records(bytes);
+        }
         let known = if self.trailer.is_some() { bytes.trim_ascii_end() } else { bytes };
         let end = marked::footer_start(known, self.footer_lines);
         let ends = [end.saturating_sub(marked::CONTEXT_BYTES), end].into_iter();
@@ -103,6 +109,15 @@ impl Layout {
         let (records, last) = text.split_at(marked::last_line(text));
         trailer.check("trailer", last, line + count_lines(records.as_bytes()))?;
         Ok((records, last))
+    }
+
+    /// Splits the first of the `stored` records, which are in this layout's form.
+    #[inline]
+    pub(crate) fn split_stored(&self, stored: &str, tokens: &mut Tokens) -> Split {
+        match self.form {
+            Form::Text => self.split(stored, tokens),
+            Form::Typed => form::split_typed(stored, tokens),
+        }
     }
 
     /// Splits the first record of `text`.

@@ -1,9 +1,9 @@
 //! File formats. Each built-in one has a folder, and [`registry`] lists them. Others implement [`traits`].
 //!
 //! Reading: [`identify`] finds a file's format and [`text`] decodes its bytes. Lines of text are split
-//! where they are, while documents and binary files are first rendered as text ([`mod@render`]). Either
-//! way a [`Layout`] then says where records end, and splits each into [`Tokens`]. Pinning, verifying,
-//! sorting and converting are the same for all formats.
+//! where they are, while documents and binary files are first rendered ([`mod@render`]), as text or with
+//! their types ([`Form`]). Either way a [`Layout`] then says where records end, and splits each into
+//! [`Tokens`]. Pinning, verifying, sorting and converting are the same for all formats.
 //!
 //! Writing: a [`Writer`] gives the header, the footer and an [`Encoder`] of records.
 
@@ -28,6 +28,7 @@ pub(crate) mod applicability;
 mod csv;
 mod encoder;
 mod fixed;
+mod form;
 mod guess;
 mod header;
 mod identify;
@@ -66,6 +67,7 @@ use batch_core::Error;
 pub use csv::{CsvOptions, Quotes};
 pub(crate) use encoder::Encoder;
 pub use fixed::{FixedOptions, RecordLayout};
+pub(crate) use form::Form;
 pub(crate) use guess::NonRecord;
 pub(crate) use identify::content_digest;
 pub(crate) use input_file::{Content, FileBytes, InputFile};

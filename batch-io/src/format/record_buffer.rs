@@ -1,9 +1,9 @@
-//! Rows that have types already, written out as text so that they are pinned like any file.
+//! Rows that have types already, written out so that they are pinned like any file.
 
 use batch_core::{Context, Error, Result, schema::Field};
 
 use super::{
-    Format, InputFile, Layout, Survey, Syntax, csv,
+    Form, Format, InputFile, Layout, Survey, Syntax, csv,
     input_file::TextFile,
     render::{Origin, Rendering},
 };
@@ -27,16 +27,24 @@ impl RecordBuffer {
         let (text, layout) = (TextFile::new(cx)?, Layout::new(Syntax::default(), names));
         let mut buffer = Self { text, line: Vec::new(), layout, columns: Vec::new() };
         // With a header, renamed columns change the digest too.
-        buffer.push(fields.iter().map(|field| Cell::text(&field.name)))?;
-        buffer.layout.preamble = String::from_utf8_lossy(&buffer.line).into_owned();
+        let mut header = Vec::new();
+        csv::write_row(fields.iter().map(|field| Cell::text(&field.name)), b',', &mut header);
+        buffer.text.write(&header)?;
+        buffer.layout.preamble = String::from_utf8_lossy(&header).into_owned();
         buffer.columns = fields.iter().map(|field| Survey::new(field.kind)).collect();
         Ok(buffer)
+    }
+
+    /// Stores the records in this form. None has been added yet.
+    pub(crate) fn in_form(mut self, form: Form) -> Self {
+        self.layout.form = form;
+        form.begin(&mut self.line);
+        self
     }
 
     /// Adds a record. One with more or fewer values than there are fields becomes a reject.
     #[inline]
     pub fn push<'a>(&mut self, row: impl IntoIterator<Item = Cell<'a>>) -> Result<()> {
-        self.line.clear();
         row.into_iter().enumerate().for_each(|(at, cell)| self.push_cell(at, &cell));
         self.end_row()
     }
@@ -49,12 +57,7 @@ impl RecordBuffer {
     /// Adds the cell of column `at`. Those of a row come in order.
     #[inline(always)]
     pub(crate) fn push_cell(&mut self, at: usize, cell: &Cell<'_>) {
-        if at == 0 {
-            self.line.clear()
-        } else {
-            self.line.push(b',')
-        }
-        csv::write_cell(cell, b',', "", &mut self.line);
+        self.layout.form.push(at, cell, &mut self.line);
         if let Some(column) = self.columns.get_mut(at) {
             column.observe(cell);
         }
@@ -62,8 +65,10 @@ impl RecordBuffer {
 
     #[inline]
     pub(crate) fn end_row(&mut self) -> Result<()> {
-        self.line.push(b'\n');
-        self.text.write(&self.line)
+        self.layout.form.end(&mut self.line);
+        let written = self.text.write(&self.line);
+        self.layout.form.begin(&mut self.line);
+        written
     }
 
     /// Widens the kind of column `at` for a value that is not written.
@@ -88,7 +93,7 @@ impl RecordBuffer {
     pub(crate) fn finish(self, name: String, unique_key: Vec<String>) -> Result<InputFile> {
         let kinds = self.columns.iter().map(Survey::settled).collect();
         let layout = Layout { kinds, unique_key, ..self.layout };
-        let version = format!("{} bytes as text", self.text.length);
+        let version = format!("{} bytes", self.text.length);
         Ok(InputFile { path: name, version, content: self.text.finish()?, layout: Some(layout) })
     }
 

@@ -1,8 +1,8 @@
 //! Files whose records cannot be found from the middle: documents, workbooks and Parquet.
 //!
-//! One pass hashes such a file and renders those same bytes as text in a temporary file, which is
+//! One pass hashes such a file and renders those same bytes as records in a temporary file, which is
 //! then pinned and read like any other. A restart renders it again, and the blocks' digests show
-//! that the text is the same.
+//! that the records are the same.
 
 use std::{
     fs::File,
@@ -14,7 +14,7 @@ use batch_core::{Context, Error, Result};
 use serde::{Deserialize, Serialize};
 
 use super::{
-    CHANGED, Content, Decoding, Format, InputFile, Layout, ReadRequest, Reader, Shape, Split,
+    CHANGED, Content, Decoding, Form, Format, InputFile, Layout, ReadRequest, Reader, Shape, Split,
     ancestry::ParentFieldNames,
     count_lines, identify,
     input_file::TextFile,
@@ -68,6 +68,8 @@ pub(super) struct RenderTask<'a> {
     pub(super) decoding: &'a Decoding,
     /// What the layout will say of the rendering, but for the envelope.
     pub(super) origin: &'a Origin,
+    /// The form for records that have types.
+    pub(super) form: Form,
     /// The values of inherited fields that an earlier pass found behind the records that need them.
     pub(super) late: &'a Sorted,
 }
@@ -112,9 +114,10 @@ pub(crate) fn render(
             Some(origin) => Origin { format, ..origin },
             None => Origin { inherited: request.inherited_names(), ..Origin::bare(format) },
         };
+        let form = pinned.map_or(Form::Typed, |layout| layout.form);
         let render = |origin: &Origin| {
             let late = &Sorted::default();
-            RenderTask { cx, request, decoding: &decoding, origin, late }.render(&file)
+            RenderTask { cx, request, decoding: &decoding, origin, form, late }.render(&file)
         };
         let (mut rendering, mut digest) = render(&origin)?;
         let mut notes = Vec::new();

@@ -4,11 +4,9 @@ use batch_core::schema::ColumnType;
 
 use crate::{
     Cell, fit,
-    value::{Digits, MICROS_PER_DAY, holds},
+    value::{DAYS, Digits, MICROS_PER_DAY, holds},
 };
 
-/// The days of the years 1 to 9999, which text can give back.
-const DAYS: std::ops::RangeInclusive<i64> = -719_162..=2_932_896;
 /// A float holds every whole number up to this exactly.
 const FLOAT_HOLDS: u64 = 1 << 53;
 /// A float holds every decimal of this many digits.

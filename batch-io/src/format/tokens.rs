@@ -3,6 +3,7 @@
 use std::ops::Range;
 
 use super::MAX_FIELDS;
+use crate::value::encoded::Encoded;
 
 /// Whether a token was quoted, which tells NULL from empty text.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -11,6 +12,8 @@ pub(crate) enum TokenKind {
     Bare,
     /// Text of any type. If it is empty, it is empty text.
     Quoted,
+    /// No text, but a value of a typed record.
+    Encoded,
 }
 
 /// Reused from record to record. Most tokens are only a span of the record's own text.
@@ -117,6 +120,13 @@ impl Tokens {
         }
         let text = if token.is_unescaped { &self.unescaped } else { record };
         Some(&text[token.start as usize..token.end as usize])
+    }
+
+    /// The token at `position` of `record`, if it has kept its type.
+    #[inline(always)]
+    pub(crate) fn value<'a>(&self, record: &'a str, position: usize) -> Option<Encoded<'a>> {
+        let token = self.tokens.get(position).filter(|token| token.kind == TokenKind::Encoded)?;
+        record.as_bytes().get(token.start as usize..token.end as usize).map(Encoded)
     }
 
     /// The token at `position` as bytes, which is cheaper than as text. NULL is empty.

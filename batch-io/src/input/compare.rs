@@ -81,7 +81,7 @@ fn differing_record(mut text: &str, block: &Block, before: u64, plan: &ReadPlan)
         if text.is_empty() {
             return format!("it now ends before record {number}");
         }
-        let split = part.layout.split(text, &mut tokens);
+        let split = part.layout.split_stored(text, &mut tokens);
         let record =
             Record { raw: &text[..split.length], tokens: &tokens, shape: split.shape, part };
         if split.shape != Shape::Blank && record_digest(record.raw) != digest {

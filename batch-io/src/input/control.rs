@@ -121,6 +121,7 @@ impl<'a> Controls<'a> {
         let start: Vec<_> =
             self.aggregates.iter().map(|(_, aggregate)| aggregate.start()).collect();
         let mut totals = vec![start; self.plan.parts.len()];
+        let mut spelt = String::new();
         loop {
             cx.stop.check()?;
             let (mut page, mut places) = (Grid::new(self.read.len().max(1), PAGE_ROWS), Vec::new());
@@ -129,7 +130,7 @@ impl<'a> Controls<'a> {
             {
                 let row = page.push_row();
                 for (column, (field, kind)) in self.read.iter().enumerate() {
-                    let Some(text) = schema.text(&record, *field) else { continue };
+                    let Some(text) = schema.text(&record, *field, &mut spelt) else { continue };
                     let spelling = &schema.readings[*field].of_cell(&record, *field).spelling;
                     // What cannot be read adds nothing, so that the control is false unless it is zero.
                     page.set(row, column, &spelling.read(*kind, text).unwrap_or(Cell::Null));

@@ -69,7 +69,7 @@ impl Cursor {
             Self::Sorted(records, tokens) => {
                 let Some(sorted) = records.next()? else { return Ok(None) };
                 let (raw, part) = (sorted.raw()?, plan.blocks[sorted.position.block as usize].part);
-                let shape = plan.parts[part].layout.split(raw, tokens).shape;
+                let shape = plan.parts[part].layout.split_stored(raw, tokens).shape;
                 let record = Record { raw, tokens, shape, part: &plan.parts[part] };
                 Ok(Some(Next { record, part, line: sorted.line, repeat: sorted.repeat }))
             }
@@ -112,7 +112,7 @@ impl Streamed {
                 self.load_block(plan)?;
             }
             let (part, start, line) = (plan.blocks[self.next_block - 1].part, self.at, self.line);
-            let split = plan.parts[part].layout.split(&self.text[start..], &mut self.tokens);
+            let split = plan.parts[part].layout.split_stored(&self.text[start..], &mut self.tokens);
             (self.at, self.line) = (start + split.next, line + split.lines);
             if split.shape != Shape::Blank {
                 let block = self.next_block as u32 - 1;

@@ -16,6 +16,8 @@ mod reader;
 mod records;
 mod snapshot;
 mod stream;
+#[cfg(test)]
+mod tests;
 mod written;
 
 #[cfg(any(feature = "sqlite", feature = "postgres"))]

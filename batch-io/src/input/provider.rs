@@ -28,7 +28,7 @@ impl From<Vec<InputFile>> for Fetched {
     }
 }
 
-/// Provides the files of an input: those of a storage, a stream's copy, or a table's rows as text.
+/// Provides the files of an input: those of a storage, a stream's copy, or a copy of a table's rows.
 pub(crate) trait Provider: Send + Sync {
     /// The files for a new pin, unless they are optional and missing.
     fn fetch(

@@ -19,7 +19,7 @@ use super::{
 };
 use crate::{
     Decode,
-    format::{InputFile, Layout, TokenKind},
+    format::{Form, InputFile, Layout, TokenKind},
     key,
     record::{Batch, Grid, Notation},
     schema::Reading,
@@ -77,7 +77,7 @@ pub(super) struct RecordReader<T> {
     /// Whether a user's type is read from JSON, so that each cell's notation is needed.
     needs_notations: bool,
     fields: Arc<[Field]>,
-    paths: Arc<[String]>,
+    parts: Arc<[(String, Form)]>,
     has_own_key: bool,
     /// The records and bytes of the last chunk, to size the next one's buffers by.
     last_size: (usize, usize),
@@ -97,6 +97,8 @@ impl<T: Decode> RecordReader<T> {
             // A `String` field is to get the text as it stands, whatever that looks like.
             readings.iter_mut().filter(|it| !it.is_checked).for_each(Reading::leave_as_text);
         }
+        let forms = input.plan.parts.iter().map(|part| part.layout.form);
+        let parts = manifest.parts.iter().map(|part| part.path.clone()).zip(forms).collect();
         Ok(Self {
             cursor: Some(input.cursor_at(ordinal)?),
             input,
@@ -105,7 +107,7 @@ impl<T: Decode> RecordReader<T> {
             kinds,
             needs_notations: T::HAS_OWN_TYPES && has_json,
             fields: manifest.fields.as_slice().into(),
-            paths: manifest.parts.iter().map(|part| part.path.clone()).collect(),
+            parts,
             has_own_key: key::is_sources_own(manifest),
             last_size: (0, 0),
             item: PhantomData,
@@ -151,11 +153,10 @@ impl<T: Decode> Reader<T> for RecordReader<T> {
             }
             let row = grid.push_row();
             let is_good = self.readings.iter().enumerate().all(|(field, reading)| {
-                let (reading, text) =
-                    (reading.of_cell(&record, field), schema.text(&record, field));
-                reading.read_with(
-                    text,
-                    reading.plain(text),
+                schema.read_with(
+                    reading.of_cell(&record, field),
+                    &record,
+                    field,
                     #[inline(always)]
                     |cell| grid.set_from_raw((row, field), cell, (record.raw, start)),
                 )
@@ -171,11 +172,11 @@ impl<T: Decode> Reader<T> for RecordReader<T> {
                 dropped.push((index, Repeat::Rejected(schema.reason(&record))));
             }
         }
-        let (records, paths, has_own_key) =
-            (entries.len(), Arc::clone(&self.paths), self.has_own_key);
+        let (records, parts, has_own_key) =
+            (entries.len(), Arc::clone(&self.parts), self.has_own_key);
         let (first, raw) = (self.ordinal, Arc::new(raw));
         let grid = grid.with_raw(Arc::clone(&raw));
-        let origin = RawRecords { first, paths, has_own_key, raw, keys, entries };
+        let origin = RawRecords { first, parts, has_own_key, raw, keys, entries };
         (self.ordinal, self.cursor) = (first + records as u64, Some(cursor));
         if records == 0 {
             return Ok(None);
@@ -219,7 +220,8 @@ fn notation(record: &Record<'_>, field: usize, kind: ColumnType) -> Notation {
 /// The text and keys of a chunk's records.
 struct RawRecords {
     first: u64,
-    paths: Arc<[String]>,
+    /// The path of each file, and the form of its records.
+    parts: Arc<[(String, Form)]>,
     has_own_key: bool,
     raw: Arc<String>,
     keys: Vec<u8>,
@@ -255,9 +257,10 @@ impl Origin for RawRecords {
 
     fn reject(&self, index: u32, reason: String) -> Reject {
         let Entry { raw_end, line, part, .. } = self.entries[index as usize];
-        let file = (self.paths.len() > 1).then(|| self.paths[part as usize].clone());
+        let (path, form) = &self.parts[part as usize];
+        let file = (self.parts.len() > 1).then(|| path.clone());
         let key = key::shown(self.pinned_key(index), self.first + u64::from(index));
-        let raw = self.raw[self.before(index).raw_end as usize..raw_end as usize].to_owned();
-        Reject { file, line, key, reason, raw, redacted: false }
+        let raw = &self.raw[self.before(index).raw_end as usize..raw_end as usize];
+        Reject { file, line, key, reason, raw: form.shown(raw).into_owned(), redacted: false }
     }
 }

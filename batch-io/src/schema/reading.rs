@@ -1,5 +1,8 @@
 //! How the texts of a record become its values and its key. The pin and the reader both go through
 //! here, so they agree on which records are bad.
+//!
+//! A value that has kept its source's type means what its text would. It is spelt out only where
+//! that text might be read as something else.
 
 use batch_core::{
     Setting,
@@ -10,7 +13,7 @@ use serde::{Deserialize, Serialize};
 use super::{class::means_no_value, spelling::Spelling};
 use crate::{
     Cell, Misfit, fit, key,
-    value::{Plain, holds},
+    value::{Plain, encoded::Encoded, holds},
 };
 
 /// The fields of an input, as its manifest stores them.
@@ -52,7 +55,10 @@ pub(crate) enum Need {
 
 /// The text of each field of one record, by the field's position in the [`Schema`].
 pub(crate) trait FieldTexts<'a> {
-    /// The field's text, unless the format says that it is NULL.
+    /// The field's value, if it has kept its source's type.
+    fn value(&self, field: usize) -> Option<Encoded<'a>>;
+
+    /// The text of any other field, unless the format says that it is NULL.
     fn text(&self, field: usize) -> Option<&'a str>;
 
     /// Whether the record has the field without quotes, as JSON has its numbers.
@@ -129,6 +135,14 @@ impl Reading {
         self.read(text).map(|cell| then(&cell)).is_ok()
     }
 
+    /// Whether the text of `value` would be read as that value, before it is fitted to its column.
+    #[inline(always)]
+    fn gives_back(&self, value: &Cell<'_>) -> bool {
+        !matches!(self.kind, ColumnType::Any)
+            && holds(self.kind, value)
+            && self.spelling.gives_back(value)
+    }
+
     #[inline(never)]
     fn read<'a>(&self, text: Option<&'a str>) -> Result<Cell<'a>, Misfit> {
         let cell = match text {
@@ -175,11 +189,71 @@ impl Schema {
         self.readings.iter().map(field).collect()
     }
 
-    /// The text of one field, unless it is NULL.
+    /// The text of one field, unless it is NULL. A typed value is spelt out in `spelt`.
     #[inline(always)]
-    pub(crate) fn text<'a>(&self, record: &impl FieldTexts<'a>, field: usize) -> Option<&'a str> {
-        let text = record.text(field)?;
+    pub(crate) fn text<'a: 's, 's>(
+        &self,
+        record: &impl FieldTexts<'a>,
+        field: usize,
+        spelt: &'s mut String,
+    ) -> Option<&'s str> {
+        let Some(value) = record.value(field) else { return self.unless_null(record.text(field)?) };
+        *spelt = value.cell().to_text()?;
+        self.unless_null(spelt)
+    }
+
+    #[inline(always)]
+    pub(crate) fn unless_null<'a>(&self, text: &'a str) -> Option<&'a str> {
         (!self.nulls.iter().any(|null| null == text.trim_ascii())).then_some(text)
+    }
+
+    /// Hands the value of one field to `then` and returns true, if `reading` finds it good.
+    #[inline(always)]
+    pub(crate) fn read_with<'a>(
+        &self,
+        reading: &Reading,
+        record: &impl FieldTexts<'a>,
+        field: usize,
+        mut then: impl FnMut(&Cell<'_>),
+    ) -> bool {
+        let Some(value) = record.value(field) else {
+            let text = record.text(field).and_then(|text| self.unless_null(text));
+            return reading.read_with(text, reading.plain(text), then);
+        };
+        let is_taken = value.decode(
+            #[inline(always)]
+            |cell| {
+                let fits = self.gives_back(reading, cell)
+                    && reading.column.is_none_or(|column| holds(column, cell));
+                if fits {
+                    then(cell);
+                }
+                fits
+            },
+        );
+        is_taken == Some(true) || self.convert(reading, value, &mut then)
+    }
+
+    #[inline(always)]
+    fn gives_back(&self, reading: &Reading, value: &Cell<'_>) -> bool {
+        reading.gives_back(value) && !self.nulls.iter().any(|null| Encoded::may_be_spelt(null))
+    }
+
+    /// Reads a typed value that does not fit as it is.
+    #[inline(never)]
+    fn convert(
+        &self,
+        reading: &Reading,
+        value: Encoded<'_>,
+        then: &mut dyn FnMut(&Cell<'_>),
+    ) -> bool {
+        let cell = value.cell();
+        if self.gives_back(reading, &cell) {
+            return fit(reading.fitted_kind(), cell).map(|cell| then(&cell)).is_ok();
+        }
+        let spelt = cell.to_text().unwrap_or_default();
+        let text = self.unless_null(&spelt);
+        reading.read_with(text, reading.plain(text), then)
     }
 
     /// Appends the record's key, and says whether it is whole.
@@ -192,19 +266,19 @@ impl Schema {
     ) -> bool {
         let mut is_whole = !is_flawed;
         for &field in &self.key {
-            let (reading, text) =
-                (self.readings[field].of_cell(record, field), self.text(record, field));
+            let reading = self.readings[field].of_cell(record, field);
             // In a flawed record the fields may have shifted, so no row may be spared by its key.
             if is_flawed
-                || !reading.read_with(
-                    text,
-                    reading.plain(text),
+                || !self.read_with(
+                    reading,
+                    record,
+                    field,
                     #[inline(always)]
                     |cell| key::push(out, cell, reading.fold),
                 )
             {
                 is_whole = false;
-                match text {
+                match self.text(record, field, &mut String::new()) {
                     Some(text) => key::push_unreadable(out, text),
                     None => key::push(out, &Cell::Null, reading.fold),
                 }
@@ -215,8 +289,9 @@ impl Schema {
 
     /// Everything that is wrong with the values of a bad record.
     pub(crate) fn reason<'a>(&self, record: &impl FieldTexts<'a>) -> String {
-        let reason =
-            |at: usize| self.readings[at].of_cell(record, at).reason(self.text(record, at));
+        let reason = |at: usize| {
+            self.readings[at].of_cell(record, at).reason(self.text(record, at, &mut String::new()))
+        };
         let reasons = (0..self.readings.len()).filter_map(reason);
         reasons.collect::<Vec<_>>().join("; ")
     }
@@ -224,7 +299,11 @@ impl Schema {
     /// The fields of a bad record whose values a wider type would hold.
     pub(crate) fn outgrown<'a>(&self, record: &impl FieldTexts<'a>) -> impl Iterator<Item = usize> {
         (0..self.readings.len()).filter(|&at| {
-            self.readings[at].of_cell(record, at).is_outgrown_by(self.text(record, at))
+            self.readings[at].of_cell(record, at).is_outgrown_by(self.text(
+                record,
+                at,
+                &mut String::new(),
+            ))
         })
     }
 

@@ -212,6 +212,16 @@ impl Spelling {
         }
     }
 
+    /// Whether this spelling gives a value back as it is, from the text that displays it.
+    #[inline(always)]
+    pub(crate) fn gives_back(&self, value: &Cell<'_>) -> bool {
+        if value.is_number() {
+            self.marks.is_none() && !self.refuses_codes
+        } else {
+            self.format.is_none()
+        }
+    }
+
     /// Reads a cell as `kind`.
     #[inline]
     pub(crate) fn read<'a>(&self, kind: ColumnType, text: &'a str) -> Result<Cell<'a>, Misfit> {

@@ -97,6 +97,7 @@ impl<'a> Cell<'a> {
         }
     }
 
+    #[inline]
     pub(crate) fn is_number(&self) -> bool {
         matches!(self, Self::Integer(_) | Self::Decimal(_) | Self::LongDecimal(_) | Self::Float(_))
     }

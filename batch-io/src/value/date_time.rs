@@ -8,6 +8,8 @@ use chrono::{
 use serde::{Deserialize, Serialize};
 
 pub(crate) const MICROS_PER_DAY: i64 = 86_400_000_000;
+/// The days of the years 1 to 9999, which text can give back.
+pub(crate) const DAYS: std::ops::RangeInclusive<i64> = -719_162..=2_932_896;
 const EPOCH_FROM_COMMON_ERA: i32 = 719_163;
 /// The calendar repeats after 400 years, which have so many days.
 const DAYS_PER_CYCLE: i32 = 146_097;

@@ -4,6 +4,7 @@ mod cell;
 mod choice;
 mod date_time;
 mod decimal;
+pub(crate) mod encoded;
 mod fit;
 mod misfit;
 #[cfg_attr(not(feature = "database"), allow(dead_code, reason = "expressions and tables use it"))]
@@ -13,7 +14,7 @@ mod plain;
 pub use cell::Cell;
 pub(crate) use choice::from_serde_names;
 pub(crate) use date_time::{
-    DateOrder, DateTimeParts, MICROS_PER_DAY, check_date_format, days_of, is_date_time,
+    DAYS, DateOrder, DateTimeParts, MICROS_PER_DAY, check_date_format, days_of, is_date_time,
     timestamp_of,
 };
 pub use decimal::Decimal;

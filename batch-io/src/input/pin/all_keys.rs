@@ -99,7 +99,7 @@ fn push_key(schema: &Schema, texts: &[Cell<'_>], out: &mut Vec<u8>) {
     for (field, text) in schema.key.iter().zip(texts) {
         let reading = &schema.readings[*field];
         let text = if let Cell::Text(text) = text { Some(&**text) } else { None };
-        let text = text.filter(|text| !schema.nulls.iter().any(|null| null == text.trim_ascii()));
+        let text = text.and_then(|text| schema.unless_null(text));
         let push = |cell: &Cell<'_>| key::push(out, cell, reading.fold);
         if !reading.read_with(text, reading.plain(text), push) {
             key::push_unreadable(out, text.unwrap_or_default());

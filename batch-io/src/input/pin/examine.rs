@@ -109,10 +109,10 @@ impl<'a> Examiner<'a> {
         let mut previous = "";
         let (mut key, mut previous_key, keys) = (Vec::new(), Vec::new(), &mut self.keys);
         keys.restart();
-        let mut rank = Vec::new();
+        let (mut rank, mut spelt) = (Vec::new(), String::new());
         let mut next_line = frame.first_line;
         while !rest.is_empty() {
-            let split = part.layout.split(rest, &mut self.tokens);
+            let split = part.layout.split_stored(rest, &mut self.tokens);
             let raw = &rest[..split.length];
             let mut record = Record { raw, tokens: &self.tokens, shape: split.shape, part };
             let line = next_line;
@@ -146,11 +146,15 @@ impl<'a> Examiner<'a> {
             let mut is_good = schema.push_key(&record, flaw.is_some(), &mut key);
             let work = if flaw.is_none() { &self.work[..] } else { &[] };
             for &(field, needs_stats, is_checked) in work {
-                let text = schema.text(&record, field);
                 let of_field = &schema.readings[field];
                 let reading = of_field.of_cell(&record, field);
+                if !needs_stats {
+                    is_good &= schema.read_with(reading, &record, field, |_| ());
+                    continue;
+                }
+                let text = schema.text(&record, field, &mut spelt);
                 let (plain, stats) = (reading.plain(text), &mut found.field_stats[field]);
-                match text.filter(|_| needs_stats) {
+                match text {
                     Some(text) if std::ptr::eq(reading, of_field) => {
                         stats.observe(text, plain, line, declared)
                     }
@@ -170,7 +174,8 @@ impl<'a> Examiner<'a> {
                 }
                 let mut reason = flaw.unwrap_or_else(|| schema.reason(&record));
                 reason.extend(footer.map(Footer::advice));
-                push_reject(&mut self.rejects, position, line, &key, &reason, record.raw)?;
+                let shown = layout.form.shown(record.raw);
+                push_reject(&mut self.rejects, position, line, &key, &reason, &shown)?;
             } else if let Some(footer) = footer {
                 return Err(footer.error());
             }

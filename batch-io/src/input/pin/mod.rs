@@ -287,7 +287,8 @@ fn settle_repeats(
             repeats.push(&position.to_bytes(), &[repeat.as_bytes()])?;
         }
         if let Some(Repeat::Rejected(reason)) = &record.repeat {
-            push_reject(&mut rejects, position, line, key, reason, record.raw()?)?;
+            let form = plan.parts[plan.blocks[position.block as usize].part].layout.form;
+            push_reject(&mut rejects, position, line, key, reason, &form.shown(record.raw()?))?;
         }
     }
     keys.take()?.iter().try_for_each(|block| key::spool::push_block(&mut scan.keys, block))?;

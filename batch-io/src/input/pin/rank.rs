@@ -39,10 +39,9 @@ impl Ranking {
     /// Replaces `rank` with that of the record. A value that cannot be read counts as NULL.
     pub(super) fn write(self, schema: &Schema, record: &Record<'_>, rank: &mut Vec<u8>) {
         let reading = schema.readings[self.field].of_cell(record, self.field);
-        let text = schema.text(record, self.field);
         rank.clear();
         let push = |cell: &Cell<'_>| push_value(cell, rank);
-        if record.flaw().is_some() || !reading.read_with(text, reading.plain(text), push) {
+        if record.flaw().is_some() || !schema.read_with(reading, record, self.field, push) {
             rank.push(NULL);
         }
         rank.push(END);

@@ -4,6 +4,7 @@ use super::read_plan::PartPlan;
 use crate::{
     format::{MAX_FIELDS, Shape, TokenKind, Tokens},
     schema::FieldTexts,
+    value::encoded::Encoded,
 };
 
 /// A record that has been split.
@@ -41,6 +42,11 @@ impl<'a> FieldTexts<'a> for Record<'a> {
     #[inline(always)]
     fn text(&self, field: usize) -> Option<&'a str> {
         self.tokens.get(self.raw, self.part.positions[field])
+    }
+
+    #[inline(always)]
+    fn value(&self, field: usize) -> Option<Encoded<'a>> {
+        self.tokens.value(self.raw, self.part.positions[field])
     }
 
     #[inline(always)]

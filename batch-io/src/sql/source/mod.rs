@@ -17,9 +17,9 @@ use batch_repository::{Connection, Database};
 use self::{increment::Increment, query::SourceQuery};
 use crate::{
     Cell, ReadOptions,
-    format::{InputFile, RecordBuffer},
+    format::{Form, InputFile, RecordBuffer},
     input::{
-        Fetched, Provider, Records, Written,
+        Fetched, Provider, ReadPlan, Records, Written,
         pin::{SourceKeys, SourceKeysWriter, needs_all_keys},
     },
     schema::names,
@@ -118,12 +118,13 @@ fn read_rows(
     connection: &mut Connection,
     source: &SourceQuery,
     mut increment: Option<&mut Increment>,
+    form: Form,
 ) -> Result<RecordBuffer> {
     let narrowed =
         increment.as_mut().map(|increment| increment.begin(connection, source)).transpose()?;
     let statement = narrowed.as_ref().map_or(&source.statement, |(statement, _)| statement);
     let query = Query::prepare(connection, &statement.sql, &statement.values)?;
-    let mut buffer = RecordBuffer::new(cx, &query.fields)?;
+    let mut buffer = RecordBuffer::new(cx, &query.fields)?.in_form(form);
     query.run(connection, |page| {
         cx.notify(Notice::Pinning { done: buffer.length(), total: None });
         cx.stop.check()?;
@@ -183,7 +184,9 @@ impl Provider for DatabaseSource {
     ) -> Result<Option<Fetched>> {
         let Some(rule) = &options.incremental else {
             return self.read_fresh(cx, &options.key, |connection, source| {
-                Ok(Some(finish(read_rows(cx, connection, source, None)?, source)?.into()))
+                Ok(Some(
+                    finish(read_rows(cx, connection, source, None, Form::Typed)?, source)?.into(),
+                ))
             });
         };
         let mut fetched = Fetched::default();
@@ -193,7 +196,7 @@ impl Provider for DatabaseSource {
         increment.settle(cx, &self.database)?;
         let key = if options.key.is_empty() { &requirements.key } else { &options.key };
         let files = self.read_fresh(cx, &options.key, |connection, source| {
-            let mut buffer = read_rows(cx, connection, source, Some(&mut increment))?;
+            let mut buffer = read_rows(cx, connection, source, Some(&mut increment), Form::Typed)?;
             if !key.is_empty() && needs_all_keys(cx, &requirements.options) {
                 // The key's fields get the types that hold all keys, not only the increment's.
                 let observe = |at, part: &Cell<'_>| buffer.observe(at, part);
@@ -221,8 +224,10 @@ impl Provider for DatabaseSource {
     ) -> Result<Vec<InputFile>> {
         let increment = options.incremental.as_ref().map(|rule| Increment::pinned(rule, pinned));
         let mut increment = increment.transpose()?.flatten();
+        let plan = ReadPlan::of(pinned).ok();
+        let form = plan.and_then(|plan| Some(plan.parts.first()?.layout.form)).unwrap_or_default();
         let files = self.read(cx, &options.key, |connection, source| {
-            finish(read_rows(cx, connection, source, increment.as_mut())?, source)
+            finish(read_rows(cx, connection, source, increment.as_mut(), form)?, source)
         })?;
         Ok(files.unwrap_or_default())
     }
