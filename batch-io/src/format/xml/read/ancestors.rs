@@ -3,7 +3,11 @@
 use batch_core::{Error, Result};
 use quick_xml::{escape::escape, events::Event};
 
-use super::{Part, name_of, resolve_prefixes, tree::Element, walk};
+use super::{
+    Part, name_of, resolve_prefixes,
+    tree::{Element, Tree},
+    walk,
+};
 use crate::format::{
     CHANGED,
     ancestry::{Inherited, LateValue, LateValues, MOST_NAMES, ParentFieldNames},
@@ -80,11 +84,11 @@ impl Ancestor {
     /// but the part that could not be kept or read may have one.
     fn value(
         &self,
-        element: &Result<Element<'_>, &'static str>,
+        element: &Result<Tree<'_>, &'static str>,
         field: &Inherited<'_>,
         line: u64,
     ) -> Result<Option<String>> {
-        let problem = match element.as_ref().map(|element| element.at(field.path)) {
+        let problem = match element.as_ref().map(|tree| tree.root().at(field.path)) {
             Ok(Some(value)) => return Ok(Some(value.into())),
             _ if self.is_cut => "it has more than 1 MB besides its records",
             Ok(None) => return Ok(None),
@@ -133,13 +137,13 @@ impl<'a> Ancestors<'a> {
     /// Keeps the late values of an ancestor of records that has ended.
     fn leave(&mut self, ended: &Ancestor, first: FirstRecord, line: u64) -> Result<()> {
         self.parent_names.add(first.level, || {
-            Element::parse(&ended.xml()).map_or(Vec::new(), |element| paths_of(&element))
+            Tree::parse(&ended.xml()).map_or(Vec::new(), |tree| paths_of(tree.root()))
         });
         if ended.late_fields.is_empty() {
             return Ok(());
         }
         let xml = ended.xml();
-        let (element, depth) = (Element::parse(&xml), self.open.len());
+        let (element, depth) = (Tree::parse(&xml), self.open.len());
         for &field in &ended.late_fields {
             if let Some(text) = ended.value(&element, &self.asked[field], line)? {
                 self.late.push(first.number, &LateValue { depth, field, text })?;
@@ -172,7 +176,7 @@ impl<'a> Ancestors<'a> {
                 continue;
             }
             let xml = ancestor.xml();
-            let element = Element::parse(&xml);
+            let element = Tree::parse(&xml);
             for field in &self.asked {
                 // A field of another level is needed only if records lie at several depths.
                 let value = ancestor.value(&element, field, line);
@@ -189,7 +193,7 @@ impl<'a> Ancestors<'a> {
 }
 
 /// The first paths at which an element has values.
-fn paths_of(element: &Element<'_>) -> Vec<String> {
+fn paths_of(element: Element<'_>) -> Vec<String> {
     let mut paths = Vec::new();
     walk(element, &mut String::new(), &mut |path, part| {
         if !matches!(part, Part::Element(it) if path.is_empty() || !it.has_text()) {

@@ -6,7 +6,7 @@ use batch_core::Result;
 
 use super::{
     Elements, Part, STEP, Slot, name_of, resolve_prefixes,
-    tree::{Element, Mixture, find_ambiguous},
+    tree::{Mixture, Tree},
     walk,
 };
 use crate::{
@@ -58,17 +58,21 @@ impl<'a> FieldDiscovery<'a> {
     }
 
     pub(super) fn observe(&mut self, record: &str, line: u64) -> Result<()> {
-        let Ok(mut root) = Element::parse(record) else { return Ok(()) };
+        let Ok(mut tree) = Tree::parse(record) else { return Ok(()) };
         self.records += 1;
-        match root.mixture {
+        match tree.mixture {
             Mixture::Nothing => {}
             Mixture::Stray => _ = self.first_stray.get_or_insert(line),
             // Markup in prose makes no new fields.
-            Mixture::Prose => root.children.clear(),
+            Mixture::Prose => tree.drop_children(),
         }
+        let root = tree.root();
         // Each element's number, by its depth, for the elements that lead to the one at hand.
         let (mut numbers, mut count) = (Vec::new(), 0);
-        walk(&root, &mut String::new(), &mut |path, part| {
+        walk(root, &mut String::new(), &mut |path, part| {
+            if self.paths.len() > MAX_FIELDS {
+                return false;
+            }
             let order = self.paths.len();
             let seen = match self.paths.get_mut(path) {
                 Some(seen) => seen,
@@ -82,19 +86,22 @@ impl<'a> FieldDiscovery<'a> {
             let parent = (self.records, numbers.last().copied().unwrap_or_default());
             seen.is_repeated |= std::mem::replace(&mut seen.parent, parent) == parent;
             seen.has_text |= element.has_text();
-            seen.has_parts |= !element.children.is_empty() || !element.attributes.is_empty();
+            seen.has_parts |= element.has_parts();
             count += 1;
             numbers.push(count);
-            self.paths.len() <= MAX_FIELDS
+            true
         });
+        if self.paths.len() > MAX_FIELDS {
+            return Err(too_many_fields(line));
+        }
         if self.unprefixed.len() < self.paths.len() {
-            find_ambiguous(&root, &mut self.ambiguous);
+            root.find_ambiguous(&mut self.ambiguous);
         }
         for (path, is_found) in self.asked.iter_mut().filter(|(_, is_found)| !is_found) {
             *is_found = root.at(path).is_some();
         }
-        (*root.name).clone_into(&mut self.record_name);
-        if self.paths.len() > MAX_FIELDS { Err(too_many_fields(line)) } else { Ok(()) }
+        (*root.name().1).clone_into(&mut self.record_name);
+        Ok(())
     }
 
     /// An element that the one and only record repeats.

@@ -11,7 +11,7 @@ use std::collections::BTreeMap;
 
 pub(in crate::format) use document::render;
 use serde::{Deserialize, Serialize};
-use tree::Element;
+use tree::{Element, Tree};
 
 use crate::format::{Shape, Tokens};
 
@@ -42,15 +42,17 @@ struct Slot {
 impl Elements {
     pub(in crate::format) fn split(&self, record: &str, tokens: &mut Tokens) -> Shape {
         tokens.reset(self.width);
-        let root = match Element::parse(record) {
-            Ok(root) => root,
+        let tree = match Tree::parse(record) {
+            Ok(tree) => tree,
             Err(problem) => return Shape::Malformed(problem),
         };
-        let mut lists = BTreeMap::<_, Vec<_>>::new();
-        walk(&root, &mut String::new(), &mut |path, part| {
+        let (root, mut lists) = (tree.root(), BTreeMap::<_, Vec<u8>>::new());
+        walk(root, &mut String::new(), &mut |path, part| {
             match (self.fields.get(path), part) {
                 (Some(&Slot { position, is_list: true }), Part::Element(element)) => {
-                    lists.entry(position).or_default().push(element.to_json());
+                    let list = lists.entry(position).or_default();
+                    list.push(if list.is_empty() { b'[' } else { b',' });
+                    element.write_json(list);
                     return false;
                 }
                 (Some(slot), Part::Element(element)) => {
@@ -61,8 +63,9 @@ impl Elements {
             }
             true
         });
-        for (position, list) in lists {
-            tokens.set_text(position, &serde_json::Value::from(list).to_string());
+        for (position, mut list) in lists {
+            list.push(b']');
+            tokens.set_text(position, &String::from_utf8_lossy(&list));
         }
         for (path, position) in &self.picks {
             root.at(path).inspect(|text| tokens.set_text(*position, text));
@@ -89,14 +92,14 @@ fn name_of(path: &str) -> String {
 
 #[derive(Clone, Copy)]
 enum Part<'a> {
-    Element(&'a Element<'a>),
+    Element(Element<'a>),
     Attribute(&'a str),
 }
 
 /// Visits an element and, unless `visit` says no, all that is in it. The steps of a path are joined
 /// by [`STEP`], and an attribute has two before it.
 fn walk<'a>(
-    element: &'a Element<'a>,
+    element: Element<'a>,
     path: &mut String,
     visit: &mut impl FnMut(&str, Part<'a>) -> bool,
 ) {
@@ -104,17 +107,18 @@ fn walk<'a>(
         return;
     }
     let length = path.len();
-    for (name, value) in &element.attributes {
+    for (name, value) in element.attributes() {
         path.extend([STEP, STEP, name]);
         visit(path, Part::Attribute(value));
         path.truncate(length);
     }
-    for child in &element.children {
+    for child in element.children() {
+        let (prefix, name) = child.name();
         path.push_str(STEP);
-        if !child.prefix.is_empty() {
-            path.extend([child.prefix, PREFIX_END]);
+        if !prefix.is_empty() {
+            path.extend([prefix, PREFIX_END]);
         }
-        path.push_str(&child.name);
+        path.push_str(&name);
         walk(child, path, visit);
         path.truncate(length);
     }
