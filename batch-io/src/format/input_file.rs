@@ -120,17 +120,27 @@ pub(super) struct TextFile {
     file: BufWriter<File>,
     folder: PathBuf,
     pub(super) length: u64,
+    /// The most that the file which is being rendered may unpack to.
+    pub(super) most: u64,
 }
 
 impl TextFile {
     pub(super) fn new(cx: &Context) -> Result<Self> {
         let file = BufWriter::with_capacity(256 << 10, storage::nameless(&cx.work_dir)?);
-        Ok(Self { file, folder: storage::parent(&cx.work_dir).to_owned(), length: 0 })
+        Ok(Self {
+            file,
+            folder: storage::parent(&cx.work_dir).to_owned(),
+            length: 0,
+            most: u64::MAX,
+        })
     }
 
     #[inline]
     pub(super) fn write(&mut self, bytes: &[u8]) -> Result<()> {
         self.length += bytes.len() as u64;
+        if self.length > self.most {
+            return Err(Error::failed(super::packing::too_large()));
+        }
         let written = self.file.write_all(bytes);
         written.map_err(storage::cannot("write a temporary file in", &self.folder))
     }

@@ -11,7 +11,8 @@ use super::unpack::Packed;
 
 /// How many times its own size a file may unpack to, if that is more than [`ALWAYS_UNPACKED`].
 const MAX_EXPANSION: u64 = 1000;
-const ALWAYS_UNPACKED: u64 = 64 << 20;
+/// An honest file that repeats a long text may be packed many thousand times.
+const ALWAYS_UNPACKED: u64 = 2 << 30;
 
 /// How a file's content is wrapped. Its first bytes tell, whatever its name is.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -46,7 +47,10 @@ pub(super) fn most_unpacked(length: u64) -> u64 {
 }
 
 pub(super) fn too_large() -> String {
-    format!("it unpacks to more than {MAX_EXPANSION} times its size, which is the limit")
+    let gigabytes = ALWAYS_UNPACKED >> 30;
+    format!(
+        "it unpacks to more than {gigabytes} GB and {MAX_EXPANSION} times its size, which is the limit"
+    )
 }
 
 impl Packing {

@@ -42,6 +42,13 @@ impl RecordBuffer {
         self
     }
 
+    /// Makes it an error to store more than this many bytes.
+    #[cfg(feature = "parquet")]
+    pub(super) fn of_at_most(mut self, bytes: u64) -> Self {
+        self.text.most = bytes;
+        self
+    }
+
     /// Adds a record. One with more or fewer values than there are fields becomes a reject.
     #[inline]
     pub fn push<'a>(&mut self, row: impl IntoIterator<Item = Cell<'a>>) -> Result<()> {

@@ -70,6 +70,8 @@ pub(super) struct RenderTask<'a> {
     pub(super) origin: &'a Origin,
     /// The form for records that have types.
     pub(super) form: Form,
+    /// The most bytes that the rendering may have.
+    pub(super) most_bytes: u64,
     /// The values of inherited fields that an earlier pass found behind the records that need them.
     pub(super) late: &'a Sorted,
 }
@@ -115,9 +117,12 @@ pub(crate) fn render(
             None => Origin { inherited: request.inherited_names(), ..Origin::bare(format) },
         };
         let form = pinned.map_or(Form::Typed, |layout| layout.form);
+        // Version 0.1 had no such limit, and what it pinned must still be read.
+        let most_bytes = pinned.map_or(super::packing::most_unpacked(file.length()), |_| u64::MAX);
         let render = |origin: &Origin| {
             let late = &Sorted::default();
-            RenderTask { cx, request, decoding: &decoding, origin, form, late }.render(&file)
+            RenderTask { cx, request, decoding: &decoding, origin, form, most_bytes, late }
+                .render(&file)
         };
         let (mut rendering, mut digest) = render(&origin)?;
         let mut notes = Vec::new();
@@ -141,6 +146,13 @@ pub(crate) fn render(
 }
 
 impl RenderTask<'_> {
+    /// A temporary file for the rendering.
+    pub(super) fn text_file(&self) -> Result<TextFile> {
+        let mut text = TextFile::new(self.cx)?;
+        text.most = self.most_bytes;
+        Ok(text)
+    }
+
     /// Takes a second pass if the first finds values that records before them need.
     fn render(&self, file: &InputFile) -> Result<(Rendering, FileDigest)> {
         let (mut rendering, digest) = self.pass(file)?;
@@ -205,7 +217,7 @@ pub(super) struct RenderedRecords<'a> {
 
 impl<'a> RenderedRecords<'a> {
     pub(super) fn new(task: &'a RenderTask<'a>) -> Result<Self> {
-        Ok(Self { task, text: TextFile::new(task.cx)?, line: 1, first_line: None })
+        Ok(Self { task, text: task.text_file()?, line: 1, first_line: None })
     }
 
     /// Adds a record of a document.

@@ -66,7 +66,9 @@ pub(super) fn render(task: &RenderTask<'_>, file: File) -> Result<Rendering> {
             name: field.name.clone(),
             kind: if field.is_nested { ColumnType::Json } else { field.leaves[0].kind() },
         });
-        let mut buffer = RecordBuffer::new(task.cx, &typed.collect::<Vec<_>>())?.in_form(task.form);
+        let mut buffer = RecordBuffer::new(task.cx, &typed.collect::<Vec<_>>())?
+            .in_form(task.form)
+            .of_at_most(task.most_bytes);
         // Decoding takes about as long as storing the cells, so each has a thread.
         let ((), unfit) = relay(
             |send| decode(task.cx, &file, &physical, &fields, send),

@@ -95,7 +95,7 @@ pub(in crate::format) fn render(task: &RenderTask<'_>, file: File) -> Result<Ren
     let records = record_range::of(&workbook, &name);
     let mut cells = workbook.worksheet_cells_reader(&name).map_err(damaged)?;
     let mut rows = Rows {
-        text: TextFile::new(task.cx)?,
+        text: task.text_file()?,
         results,
         epoch,
         records,
