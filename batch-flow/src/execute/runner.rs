@@ -83,7 +83,7 @@ impl Runner<'_> {
         let unplanned: Vec<_> =
             recorded.filter(|id| !lock(&self.totals).contains_key(id)).collect();
         self.leave_route(&unplanned)?;
-        walk(self, &launch.job.graph, route, None, &mut FinishedSteps::default())
+        walk(self, &launch.job.graph, route, None, &mut FinishedSteps::new(&launch.parameters))
     }
 
     pub(super) fn leave_route(&self, visits: &[VisitId]) -> Result<()> {

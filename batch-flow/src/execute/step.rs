@@ -156,8 +156,7 @@ impl<'a> StepRun<'a> {
         let exit = match &step.work {
             Work::Branches(_) => return walk_branches(self, finished),
             Work::Decider(decide) => {
-                let revealed = |visit: &Finished| visit.revealed(&launch.parameters);
-                let route: Vec<_> = finished.visits.iter().map(revealed).collect();
+                let route = finished.route();
                 (self.scope.retrying(|| decide(&self.scope.cx, &route)))
                     .and_then(|code| step.check_code(&code).map(|()| ExitStatus::new(code)))
             }

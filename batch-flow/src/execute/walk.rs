@@ -37,7 +37,6 @@ pub(super) fn walk(
         graph,
         stop: parent.map_or(&runner.execution.launch.stop, |parent| &parent.scope.cx.stop),
         follows_failure: parent.is_some_and(|parent| parent.follows_failure),
-        first_visit: finished.visits.len(),
         finished,
         ahead: route,
         failure: None,
@@ -61,23 +60,25 @@ pub(super) fn walk(
 pub(super) fn walk_branches(parent: &StepRun<'_>, finished: &mut FinishedSteps) -> Result<Ending> {
     let routes = parent.planned.map_or(&[][..], |planned| &planned.branches);
     let first_visit = finished.visits.len();
-    let walked: Vec<_> = thread::scope(|threads| {
-        let walks = parent.scope.step.branches().iter().enumerate().map(|(index, graph)| {
-            let route = routes.get(index).map_or(&[][..], Vec::as_slice);
-            let (mut finished, span) = (finished.clone(), tracing::Span::current());
-            threads.spawn(move || {
-                let _within = span.entered();
-                let ending = walk(parent.runner, graph, route, Some(parent), &mut finished);
-                ending.map(|ending| (ending, finished))
-            })
-        });
-        let walks: Vec<_> = walks.collect();
-        walks.into_iter().map(|walk| walk.join().expect("steps catch panics")).collect()
+    let walked: Vec<_> = finished.with_branches(|new_branch| {
+        thread::scope(|threads| {
+            let walks = parent.scope.step.branches().iter().enumerate().map(|(index, graph)| {
+                let route = routes.get(index).map_or(&[][..], Vec::as_slice);
+                let (mut finished, span) = (new_branch(), tracing::Span::current());
+                threads.spawn(move || {
+                    let _within = span.entered();
+                    let ending = walk(parent.runner, graph, route, Some(parent), &mut finished);
+                    ending.map(|ending| (ending, finished.visits))
+                })
+            });
+            let walks: Vec<_> = walks.collect();
+            walks.into_iter().map(|walk| walk.join().expect("steps catch panics")).collect()
+        })
     });
     let mut endings = Vec::new();
     for walk in walked {
         let (ending, of_branch) = walk?;
-        of_branch.visits[first_visit..].iter().for_each(|visit| finished.push(visit.clone()));
+        of_branch.into_iter().for_each(|visit| finished.push_revealed(visit));
         endings.push(ending);
     }
     if endings.len() == 1 {
@@ -109,8 +110,6 @@ struct Walk<'a> {
     /// Whether the step that the flow is within follows a failure that is not settled.
     follows_failure: bool,
     finished: &'a mut FinishedSteps,
-    /// Where this flow's own visits begin in `finished`.
-    first_visit: usize,
     /// The planned visits that have not been reached yet.
     ahead: &'a [PlannedVisit<'a>],
     /// The first failure of this execution that no transition has recovered from.
@@ -212,7 +211,7 @@ impl<'a> Walk<'a> {
             (_, Some(failure)) => Break(Ending::failed(None, failure)),
             (None, None) => Break(Ending::failed(None, fails("from which no transition leads"))),
             (Some(Next::End(code)), None) => {
-                Break(Ending::completed(code.as_deref(), &self.finished.visits[self.first_visit..]))
+                Break(Ending::completed(code.as_deref(), &self.finished.visits))
             }
             (Some(Next::StopAndRestart(name)), None) if has_stopped_here => go_to(name),
             (Some(Next::StopAndRestart(name)), None) => {

@@ -16,7 +16,7 @@ use crate::scope::{ExecutionScope, FinishedSteps, PlannedVisit, StepScope};
 /// Compares the inputs that a restart reads first. Those that follow other work are [verified](verify)
 /// when their step starts.
 pub(crate) fn compare_upcoming(execution: &ExecutionScope<'_>) -> Result<InputState> {
-    let mut finished = FinishedSteps::default();
+    let mut finished = FinishedSteps::new(&execution.launch.parameters);
     for planned in flatten(&execution.route) {
         if planned.runs() && !planned.follows_other_work {
             let scope = StepScope::new(execution, &planned.node.step, &finished);
@@ -85,7 +85,7 @@ pub(super) fn consumed<'a>(
     execution: &'a ExecutionScope<'a>,
     history: &'a InstanceHistory,
 ) -> impl Iterator<Item = (StepScope<'a>, &'a dyn Input, Option<&'a StoredManifest>)> {
-    let finished = FinishedSteps::of(history.route());
+    let finished = FinishedSteps::of(&execution.launch.parameters, history.route());
     execution.launch.job.steps().into_iter().filter_map(move |step| {
         let input = step.pinned_input()?;
         let completed = |visit: &&Visit| visit.status == BatchStatus::Completed;

@@ -154,7 +154,11 @@ fn plan_route<'a>(
 ) -> Result<Vec<PlannedVisit<'a>>> {
     let LaunchScope { job, options, .. } = execution.launch;
     let mut route = restart::plan(&job.graph.nodes, history, options.from.as_deref())?;
-    start_over_where_needed(execution, &mut route, &mut FinishedSteps::default())?;
+    start_over_where_needed(
+        execution,
+        &mut route,
+        &mut FinishedSteps::new(&execution.launch.parameters),
+    )?;
     // A run that was killed just after its stream ended has failed for whoever read it.
     if let Some(last) = route.last_mut().filter(|last| has_streamed(last) && !last.stop_taken)
         && options.restarts.is_none()

@@ -54,7 +54,7 @@ fn shared_states(
 ) -> Vec<Result<Option<String>>> {
     let states = execution.launch.job.steps().into_iter().filter_map(|step| {
         let input = step.pinned_input()?;
-        let mut cx = StepScope::new(execution, step, &FinishedSteps::default()).cx;
+        let mut cx = StepScope::new(execution, step, &FinishedSteps::new(parameters)).cx;
         cx.parameters = parameters.clone();
         Some(input.shared_state(&cx))
     });

@@ -86,7 +86,7 @@ fn take_offer(
         return Err(Error::failed(format!("the job has no step {} to help with", spec.step)));
     };
     let owners = ExecutionScope::of_instance(launch, &history)?;
-    let mut scope = StepScope::new(&owners, step, &FinishedSteps::default());
+    let mut scope = StepScope::new(&owners, step, &FinishedSteps::new(&owners.launch.parameters));
     scope.cx.values = launch.parameters.reveal(&spec.values);
     scope.cx.stop = launch.stop.child();
     let repository = launch.store.id()?;

@@ -52,7 +52,7 @@ pub(super) fn catch_up(
     };
     let lease = Lease::of_owner(launch.store.id()?, instance.id, last.id, instance.term);
     let execution = ExecutionScope::of_instance(launch, history)?;
-    let finished = FinishedSteps::of(history.route());
+    let finished = FinishedSteps::of(&launch.parameters, history.route());
     let (mut unfenced, mut was_behind) = (None, false);
     for visit in history.route().filter(|visit| visit.status != BatchStatus::Completed) {
         let Some(step) = launch.job.step(&visit.name) else { continue };

@@ -116,7 +116,7 @@ impl<'a> ExecutionScope<'a> {
     /// The visits that come before the first one that runs.
     pub(crate) fn kept_steps(&self) -> FinishedSteps {
         let kept = flatten(&self.route).into_iter().take_while(|planned| !planned.runs());
-        FinishedSteps::of(kept.map(|planned| &planned.visit))
+        FinishedSteps::of(&self.launch.parameters, kept.map(|planned| &planned.visit))
     }
 
     /// The visit of this step that goes on from a checkpoint.

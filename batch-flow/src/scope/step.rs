@@ -40,7 +40,7 @@ impl<'a> StepScope<'a> {
             step: step.name.clone(),
             instance: execution.instance,
             parameters: launch.parameters.clone(),
-            values: launch.parameters.reveal(&finished.values),
+            values: finished.values.clone(),
             work_dir: execution.work_dir.clone(),
             correction: execution.correction(),
             full_refresh: launch.options.full_refresh || launch.job.head.full_refresh,
