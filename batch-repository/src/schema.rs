@@ -199,6 +199,7 @@ diesel::table! {
         low -> Binary,
         high -> Binary,
         packed -> Binary,
+        digest -> Nullable<Binary>,
     }
 }
 
@@ -210,6 +211,15 @@ diesel::table! {
         key_prefix -> Text,
         low -> Binary,
         high -> Binary,
+        packed -> Binary,
+        digest -> Nullable<Binary>,
+    }
+}
+
+diesel::table! {
+    batch_shared_keys (digest, visit_id) {
+        digest -> Binary,
+        visit_id -> BigInt,
         packed -> Binary,
     }
 }

@@ -28,5 +28,6 @@ pub trait Processor<I>: Send + Sync {
 }
 
 /// An open processor. It runs once for each chunk, even if the write is retried, and may run on
-/// several threads. It must mark each record that it drops in the chunk's outcome.
+/// several threads. It must mark each record that it drops in the chunk's outcome. The records of a
+/// chunk that turns out too large for memory come to it again.
 pub type Transform<'a, I, O> = Box<dyn Fn(Chunk<I>) -> Result<Chunk<O>> + Send + Sync + 'a>;

@@ -44,6 +44,10 @@ pub enum Error {
     /// The commit would bring the step's rejects to this number, which is over the limit.
     #[error("{0} records are bad, which is more than the limit")]
     OverLimit(u64),
+    /// The work on a chunk would take too much memory, and about this many of its records would fit.
+    /// The runner reads them again in smaller chunks.
+    #[error("a chunk takes too much memory")]
+    ChunkTooLarge(usize),
     /// A stop was asked for.
     #[error("stopped on request")]
     Stopped,
@@ -152,7 +156,11 @@ impl Error {
             | Self::Transient(problem)
             | Self::BadRecord(problem)
             | Self::Failed(problem) => problem.hint.as_deref(),
-            Self::Fenced | Self::RolledBack | Self::OverLimit(_) | Self::Stopped => None,
+            Self::Fenced
+            | Self::RolledBack
+            | Self::OverLimit(_)
+            | Self::ChunkTooLarge(_)
+            | Self::Stopped => None,
         }
     }
 
@@ -174,7 +182,8 @@ impl Error {
             | Self::Failed(_)
             | Self::Fenced
             | Self::RolledBack
-            | Self::OverLimit(_) => ErrorKind::Failed,
+            | Self::OverLimit(_)
+            | Self::ChunkTooLarge(_) => ErrorKind::Failed,
             Self::Stopped => ErrorKind::Stopped,
         }
     }
@@ -195,7 +204,11 @@ impl Error {
             | Self::Transient(problem)
             | Self::BadRecord(problem)
             | Self::Failed(problem) => Some(problem),
-            Self::Fenced | Self::RolledBack | Self::OverLimit(_) | Self::Stopped => None,
+            Self::Fenced
+            | Self::RolledBack
+            | Self::OverLimit(_)
+            | Self::ChunkTooLarge(_)
+            | Self::Stopped => None,
         }
     }
 }

@@ -84,10 +84,70 @@ pub struct ChangeBlock {
     pub ordinals: Option<RangeInclusive<u64>>,
     /// A JSON array, with an array `[ordinal, key, column, old, new]` for each change. The old
     /// value's type, and then what was restored, follow where a change has them.
+    ///
+    /// Deleted rows are an object that names each column once: `{"columns": [[name, type]], "rows":
+    /// [[key, values]]}`. A value that is not of its column's old type is `[value, type]`.
     pub json: String,
 }
 
+/// A block of deleted rows.
+#[derive(Deserialize)]
+struct DeletedRows {
+    columns: Vec<(String, Option<OldType>)>,
+    rows: Vec<(Vec<String>, Vec<DeletedValue<String>>)>,
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(untagged)]
+enum DeletedValue<T> {
+    Usual(Option<T>),
+    Typed(T, Option<OldType>),
+}
+
+impl DeletedRows {
+    fn changes(self) -> impl Iterator<Item = Change> {
+        self.rows.into_iter().flat_map(move |(key, values)| {
+            let change = |(value, (column, usual)): (_, &(String, Option<OldType>))| {
+                let (old_type, old) = match value {
+                    DeletedValue::Usual(old) => (usual.filter(|_| old.is_some()), old),
+                    DeletedValue::Typed(old, old_type) => (old_type, Some(old)),
+                };
+                Change {
+                    key: key.clone(),
+                    column: column.clone(),
+                    old,
+                    old_type,
+                    ..Change::default()
+                }
+            };
+            values.into_iter().zip(&self.columns).map(change).collect::<Vec<_>>()
+        })
+    }
+}
+
 impl Changes {
+    /// Adds deleted rows, each as its key and its values. All must have the same columns.
+    pub fn push_deleted_rows(&mut self, rows: &[(Vec<String>, Vec<ColumnChange<'_>>)]) {
+        let mut rows = rows.iter().peekable();
+        while let Some((_, first)) = rows.peek().copied() {
+            let columns: Vec<_> =
+                first.iter().map(|value| (value.column, value.old_type)).collect();
+            let mut json = format!(r#"{{"columns":{},"rows":["#, to_json(&columns));
+            let most = json.len() + BLOCK_BYTES;
+            while let Some((key, values)) = rows.next_if(|_| json.len() < most) {
+                let values = values.iter().zip(first).map(|(value, usual)| match &value.old {
+                    Some(old) if value.old_type != usual.old_type => {
+                        DeletedValue::Typed(old, value.old_type)
+                    }
+                    old => DeletedValue::Usual(old.as_ref()),
+                });
+                json.extend([&to_json(&(key, Vec::from_iter(values))), ","]);
+            }
+            json.pop();
+            self.0.push(ChangeBlock { ordinals: None, json: json + "]}" });
+        }
+    }
+
     /// Adds the changed values of one row.
     pub fn push_row<'c>(
         &mut self,
@@ -108,7 +168,9 @@ impl Changes {
         }
         let Some(text) = str::from_utf8(&text).expect("JSON is UTF-8").get(1..) else { return };
         let has_room = |block: &&mut ChangeBlock| {
-            block.json.len() < BLOCK_BYTES && block.ordinals.is_some() == ordinal.is_some()
+            block.json.len() < BLOCK_BYTES
+                && block.json.starts_with('[')
+                && block.ordinals.is_some() == ordinal.is_some()
         };
         let Some(block) = self.0.last_mut().filter(has_room) else {
             return self.0.push(ChangeBlock {
@@ -141,6 +203,10 @@ impl Changes {
     }
 }
 
+fn to_json(value: &impl Serialize) -> String {
+    serde_json::to_string(value).expect("texts and numbers are JSON")
+}
+
 impl From<Vec<Change>> for Changes {
     fn from(each: Vec<Change>) -> Self {
         let mut changes = Self::default();
@@ -157,21 +223,51 @@ impl ChangeBlock {
     pub fn each(json: &str) -> impl Iterator<Item = Result<Change>> {
         let unreadable =
             |error| Error::failed(format!("the ledger holds changes that cannot be read: {error}"));
-        let mut rest = Some(json).filter(|json| *json != "[]");
-        std::iter::from_fn(move || {
+        let deleted = json.starts_with('{').then(|| serde_json::from_str::<DeletedRows>(json));
+        let mut rest = Some(json).filter(|json| deleted.is_none() && *json != "[]");
+        let (deleted, error) = match deleted.transpose() {
+            Ok(rows) => (rows, None),
+            Err(error) => (None, Some(Err(unreadable(error)))),
+        };
+        let listed = std::iter::from_fn(move || {
             // After the array's bracket, or a comma.
             let text = rest.take()?.get(1..).unwrap_or_default();
             let mut values = serde_json::Deserializer::from_str(text).into_iter();
             let change = values.next().unwrap_or_else(|| serde_json::from_str(text));
             rest = text.get(values.byte_offset()..).filter(|rest| change.is_ok() && *rest != "]");
             Some(change.map_err(unreadable))
-        })
+        });
+        deleted.into_iter().flat_map(DeletedRows::changes).map(Ok).chain(error).chain(listed)
     }
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn deleted_rows_give_back_each_value_with_its_type() {
+        let values = [
+            (Some("7"), Some(OldType::Real)),
+            (None, None),
+            (Some("7"), None),
+            (Some("x"), Some(OldType::Text)),
+        ];
+        let (mut rows, mut expected) = (Vec::new(), Vec::new());
+        for (number, (old, old_type)) in values.into_iter().cycle().take(20_001).enumerate() {
+            let (key, old) = (vec![number.to_string()], old.map(String::from));
+            let value =
+                ColumnChange { column: "v", old: old.clone(), old_type, ..Default::default() };
+            rows.push((key.clone(), vec![value]));
+            expected.push(Change { key, column: "v".into(), old, old_type, ..Change::default() });
+        }
+        let mut changes = Changes::default();
+        changes.push_deleted_rows(&rows);
+        assert!(changes.blocks().len() > 1);
+        changes.push_row(None, &rows[0].0, rows[0].1.clone());
+        expected.push(expected[0].clone());
+        assert_eq!(changes.to_vec().unwrap(), expected);
+    }
 
     #[test]
     fn changes_with_and_without_types_share_a_block() {

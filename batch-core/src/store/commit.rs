@@ -198,6 +198,29 @@ pub trait Origin: Send + Sync {
     fn reject(&self, index: u32, reason: String) -> Reject;
 }
 
+/// How many bytes the work on a chunk may take for rows that it reads back, computes or records as changed.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+pub struct MemoryLimit(Option<usize>);
+
+impl MemoryLimit {
+    /// No limit, for a chunk that cannot be made smaller.
+    pub const NONE: Self = Self(None);
+
+    /// The limit for a chunk of this many records.
+    pub fn for_records(records: usize) -> Self {
+        Self((records > 1).then_some(12 << 20))
+    }
+
+    /// Fails with [`Error::ChunkTooLarge`] if the chunk's first `records` have taken too many `bytes`.
+    #[inline]
+    pub fn check(self, bytes: usize, records: usize) -> Result<()> {
+        match self.0 {
+            Some(most) if bytes > most => Err(Error::ChunkTooLarge(records)),
+            _ => Ok(()),
+        }
+    }
+}
+
 /// What one transaction did. A [`Turn`] turns it into a commit.
 #[derive(Debug, Clone, Default, PartialEq)]
 pub struct Outcome {
@@ -217,6 +240,8 @@ pub struct Outcome {
     pub checkpoint: ExecutionContext,
     /// Set when this is the step's last transaction.
     pub completion: Option<Completion>,
+    /// How much memory a processor or target may add for the chunk. The runner sets it.
+    pub memory_limit: MemoryLimit,
 }
 
 impl Outcome {

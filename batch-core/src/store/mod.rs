@@ -6,7 +6,7 @@ pub(crate) mod loads;
 mod partition_queue;
 mod repository;
 
-pub use commit::{Commit, Landed, Lease, Turn};
+pub use commit::{Commit, Landed, Lease, MemoryLimit, Turn};
 pub(crate) use history::NoHistory;
 pub use history::{
     ChangeFilter, FileSearch, History, InstanceFilter, PinnedLoad, Stream, WriterState,

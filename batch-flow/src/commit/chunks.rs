@@ -102,6 +102,13 @@ impl<'a> Copier<'a> {
             let feed = feed.map_err(NotCommitted::NotReady);
             let error = match feed.and_then(|feed| self.run_threads(feed, pinned.records)) {
                 Ok(()) => break,
+                Err(
+                    NotCommitted::NotReady(Error::ChunkTooLarge(fitting))
+                    | NotCommitted::Failed(Error::ChunkTooLarge(fitting)),
+                ) => {
+                    self.pace.shrink(fitting);
+                    continue;
+                }
                 Err(NotCommitted::NotReady(error)) => error,
                 Err(failed) => return Err(failed.into()),
             };

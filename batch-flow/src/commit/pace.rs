@@ -1,7 +1,8 @@
 //! How large chunks are.
 //!
 //! Small ones keep little in memory and lose little in a crash. But a distant database, a slow disk
-//! or an index that each commit rewrites can make the commits take most of the time.
+//! or an index that each commit rewrites can make the commits take most of the time. A chunk that needs
+//! too much memory for what it reads back or computes makes the next ones smaller.
 
 use std::{
     sync::Mutex,
@@ -24,6 +25,16 @@ pub(crate) struct Pace {
     /// The most records, if the job has said so.
     chosen: Option<usize>,
     timing: Mutex<Timing>,
+    ceiling: Mutex<Ceiling>,
+}
+
+/// The most records that are believed to fit in memory.
+struct Ceiling {
+    records: usize,
+    /// After this many commits it doubles, since later records may be narrower. The wait doubles with
+    /// each chunk that was too large, so that few chunks are read twice.
+    wait: usize,
+    commits: usize,
 }
 
 struct Timing {
@@ -36,7 +47,8 @@ struct Timing {
 impl Pace {
     pub(super) fn new(chosen: Option<usize>) -> Self {
         let timing = Timing { last_landed: Instant::now(), has_grown: false, streak: 0 };
-        Self { chosen, timing: Mutex::new(timing) }
+        let ceiling = Ceiling { records: usize::MAX, wait: 8, commits: 0 };
+        Self { chosen, timing: Mutex::new(timing), ceiling: Mutex::new(ceiling) }
     }
 
     /// Whether chunks have grown. They shrink again when commits get cheap.
@@ -50,11 +62,23 @@ impl Pace {
         let factor = if self.has_grown() { GROWTH } else { 1 };
         let share = usize::try_from(share).unwrap_or(usize::MAX).max(LEAST_PER_LANE);
         let records = self.chosen.unwrap_or(share.min(records * factor));
-        ChunkSize { records, bytes: bytes * factor }
+        ChunkSize { records: records.min(lock(&self.ceiling).records), bytes: bytes * factor }
+    }
+
+    /// Notes that a chunk was too large, and that about `fitting` of its records would have fitted.
+    pub(super) fn shrink(&self, fitting: usize) {
+        let mut ceiling = lock(&self.ceiling);
+        let records = (fitting.min(ceiling.records).saturating_mul(3) / 4).max(1);
+        *ceiling = Ceiling { records, wait: ceiling.wait.saturating_mul(2), commits: 0 };
     }
 
     /// Notes that a chunk has landed at `now`, `commit` after it was sealed.
     pub(super) fn landed(&self, now: Instant, commit: Duration) {
+        let mut ceiling = lock(&self.ceiling);
+        ceiling.commits += 1;
+        if ceiling.commits == ceiling.wait {
+            (ceiling.records, ceiling.commits) = (ceiling.records.saturating_mul(2), 0);
+        }
         let mut timing = lock(&self.timing);
         let whole = now.saturating_duration_since(std::mem::replace(&mut timing.last_landed, now));
         // The commit's share of the time is judged as if the chunk were a small one.
@@ -88,6 +112,21 @@ mod tests {
             [size(None, 5_000), size(None, 10), size(Some(9_000), 5_000)],
             [5_000, 4_000, 9_000]
         );
+    }
+
+    #[test]
+    fn chunks_shrink_to_what_fits_and_try_more_ever_less_often() {
+        let pace = Pace::new(None);
+        let after = |commits| {
+            (0..commits).for_each(|_| pace.landed(Instant::now(), Duration::ZERO));
+            pace.size(u64::MAX).records
+        };
+        pace.shrink(800);
+        assert_eq!([after(15), after(1)], [600, 1_200]);
+        pace.shrink(800);
+        assert_eq!([after(31), after(1), after(320)], [600, 1_200, 50_000]);
+        pace.shrink(0);
+        assert_eq!(after(0), 1);
     }
 
     #[test]

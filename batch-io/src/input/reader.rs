@@ -28,6 +28,8 @@ use crate::{
 
 /// Keeps every offset in a chunk within 32 bits.
 const MOST_BYTES: usize = 1 << 30;
+/// About how much memory a reject takes besides its reason and its record.
+const BYTES_PER_REJECT: usize = 200;
 
 /// What the readers of one input share.
 pub(super) struct PreparedInput {
@@ -139,7 +141,8 @@ impl<T: Decode> Reader<T> for RecordReader<T> {
         let is_full = |records: usize, bytes: usize| {
             records >= size.records || bytes.max(records * width * 8) >= most_bytes
         };
-        while entries.is_empty() || !is_full(entries.len(), raw.len()) {
+        let mut reject_bytes = 0;
+        while entries.is_empty() || !is_full(entries.len(), raw.len() + reject_bytes) {
             let Some(next) = cursor.next(plan)? else { break };
             let record = next.record;
             let (index, start, flaw) = (entries.len() as u32, raw.len(), record.flaw());
@@ -147,8 +150,14 @@ impl<T: Decode> Reader<T> for RecordReader<T> {
             raw.push_str(record.raw);
             let (raw_end, key_end) = (raw.len() as u32, keys.len() as u32);
             entries.push(Entry { raw_end, key_end, line: next.line, part: next.part as u32 });
-            if let Some(cause) = flaw.map(Repeat::Rejected).or(next.repeat) {
+            let mut drop_record = |cause: Repeat| {
+                if let Repeat::Rejected(reason) = &cause {
+                    reject_bytes += BYTES_PER_REJECT + reason.len() + record.raw.len();
+                }
                 dropped.push((index, cause));
+            };
+            if let Some(cause) = flaw.map(Repeat::Rejected).or(next.repeat) {
+                drop_record(cause);
                 continue;
             }
             let row = grid.push_row();
@@ -169,7 +178,7 @@ impl<T: Decode> Reader<T> for RecordReader<T> {
                 }
             } else {
                 grid.pop_row();
-                dropped.push((index, Repeat::Rejected(schema.reason(&record))));
+                drop_record(Repeat::Rejected(schema.reason(&record)));
             }
         }
         let (records, parts, has_own_key) =

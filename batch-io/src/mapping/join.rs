@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use batch_core::{Error, Result, connector::Use, schema::Fold};
+use batch_core::{Error, Result, connector::Use, schema::Fold, store::MemoryLimit};
 use batch_repository::Database;
 
 use super::Lookup;
@@ -80,7 +80,7 @@ impl Join {
         }
     }
 
-    pub(super) fn look_up(&self, items: &[(u32, Row)]) -> Result<Matches<'_>> {
+    pub(super) fn look_up(&self, items: &[(u32, Row)], limit: MemoryLimit) -> Result<Matches<'_>> {
         let (database, table) = self.table.as_ref().expect("a mapping is opened on its tables");
         let (mut distinct, mut bytes) = (HashMap::new(), Vec::new());
         let number_of = |(_, row): &(u32, Row)| {
@@ -98,7 +98,7 @@ impl Join {
         distinct.into_iter().for_each(|(key, number)| keys[number] = key);
         let wanted: Vec<_> = self.fetched.iter().map(|(column, _)| *column).collect();
         let (rows, owners) = database.read(|connection| {
-            sql::rows_by_key(connection, table, &self.columns, &wanted, &keys)
+            sql::rows_by_key(connection, table, &self.columns, &wanted, &keys, limit)
         })?;
         let mut matched = vec![(0, None); keys.len()];
         for (row, key) in owners.into_iter().enumerate() {

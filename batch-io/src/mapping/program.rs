@@ -192,12 +192,18 @@ impl Program {
     pub(super) fn run(&self, output: &OutputFields, chunk: Chunk<Row>) -> Result<Chunk<Row>> {
         let Chunk { items, origin, mut outcome } = chunk;
         let Some((_, first)) = items.first() else { return Ok(Chunk { items, origin, outcome }) };
-        let matches =
-            self.joins.iter().map(|join| join.look_up(&items)).collect::<Result<Vec<_>>>()?;
+        let limit = outcome.memory_limit;
+        let matches = self
+            .joins
+            .iter()
+            .map(|join| join.look_up(&items, limit))
+            .collect::<Result<Vec<_>>>()?;
         let mut made = RowBuilder::like(Some(first), output.origins.len(), items.len());
+        let shared_bytes = made.bytes();
         let mut indexes = Vec::with_capacity(items.len());
         let mut slots = vec![Cell::Null; self.slots];
         for (at, (index, row)) in items.iter().enumerate() {
+            limit.check(made.bytes() - shared_bytes, at)?;
             match self.run_stages((at, row), &matches, &mut slots) {
                 Err(Dropped::Filtered) => outcome.mark(*index, Fate::Filtered),
                 Err(Dropped::Rejected(reason)) => outcome.reject(&*origin, *index, reason),

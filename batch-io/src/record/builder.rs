@@ -97,6 +97,12 @@ impl RowBuilder {
         })
     }
 
+    /// About how much memory the rows take so far.
+    #[inline]
+    pub(crate) fn bytes(&self) -> usize {
+        self.grid.bytes()
+    }
+
     pub(crate) fn into_grid(self) -> Grid {
         self.grid.counted()
     }

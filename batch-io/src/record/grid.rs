@@ -174,6 +174,16 @@ impl Grid {
         fill(self, start).inspect_err(|_| self.slots.truncate(start))
     }
 
+    /// The length of a value that is text or bytes, and 0 for any other.
+    pub(crate) fn length(&self, row: usize, column: usize) -> usize {
+        match self.slots[row * self.width + column] {
+            Slot::Text(length, _) | Slot::Raw(length, _) | Slot::Bytes(length, _) => {
+                length as usize
+            }
+            _ => 0,
+        }
+    }
+
     /// Keeps the rows for which `kept` says so.
     pub(crate) fn retain(&mut self, kept: &[bool]) {
         self.rows = 0;

@@ -113,6 +113,12 @@ impl Entries {
         &self.buffer[self.entry.clone()]
     }
 
+    /// The position after the current entry.
+    #[cfg(feature = "database")]
+    pub(crate) fn position(&self) -> u64 {
+        self.next - (self.buffer.len() - self.entry.end) as u64
+    }
+
     fn refill(&mut self) -> Result<bool> {
         self.buffer.drain(..self.entry.end);
         self.entry = 0..0;

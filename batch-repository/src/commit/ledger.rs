@@ -8,34 +8,19 @@ use batch_core::{
 };
 use diesel::{connection::SimpleConnection, prelude::*};
 
-use super::guard::{self, Guard};
+use super::{
+    guard::{self, Guard},
+    shared_keys,
+};
 use crate::{
     Backend, Connection,
     columns::{escape, escape_changes, key_prefix, key_start, to_json},
+    database::insert_all,
     error::DbResult,
     history::ledger::{GroupRow, RejectRow, reject_groups},
     lease::{clock_sql, renewal},
     schema::{batch_change_block, batch_reject, batch_reject_group, batch_row_key_block},
 };
-
-/// Inserts many rows the fastest way: by COPY, or by one prepared statement run for each.
-macro_rules! insert_all {
-    ($connection:expr, $table:expr, $rows:expr) => {
-        match $connection {
-            _ if $rows.is_empty() => Ok(()),
-            #[cfg(feature = "postgres")]
-            $crate::Connection::Postgres(connection) => {
-                let copy = diesel::copy_from($table).from_insertable(&$rows);
-                diesel::prelude::ExecuteCopyFromDsl::execute(copy, connection).map(drop)
-            }
-            #[cfg(feature = "sqlite")]
-            $crate::Connection::Sqlite(connection) => $rows.iter().try_for_each(|row| {
-                diesel::insert_into($table).values(row).execute(connection).map(drop)
-            }),
-        }
-    };
-}
-pub(crate) use insert_all;
 
 /// Whether rejects were committed, or stopped their step.
 #[derive(Clone, Copy, PartialEq)]
@@ -151,15 +136,18 @@ fn insert_changes(connection: &mut Connection, commit: &Commit) -> DbResult<()> 
 
 fn insert_row_keys(connection: &mut Connection, commit: &Commit) -> DbResult<()> {
     use batch_row_key_block as column;
-    let Some(block) = &commit.row_keys else { return Ok(()) };
+    let Some(mut block) = commit.row_keys.clone() else { return Ok(()) };
+    let visit = commit.progress.slot.visit;
+    let digest = shared_keys::share(connection, visit, std::slice::from_mut(&mut block))?.remove(0);
     let row = (
-        column::visit_id.eq(commit.progress.slot.visit.0),
+        column::visit_id.eq(visit.0),
         column::first_ordinal.eq(block.first as i64),
         column::records.eq(i64::from(block.records)),
         column::key_prefix.eq(key_prefix(key_start(&block.low), &block.high)),
         column::low.eq(&block.low),
         column::high.eq(&block.high),
         column::packed.eq(&block.packed),
+        column::digest.eq(digest),
     );
     diesel::insert_into(batch_row_key_block::table).values(row).execute(connection)?;
     Ok(())

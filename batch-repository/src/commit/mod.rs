@@ -3,6 +3,7 @@
 mod commit_table;
 pub(crate) mod guard;
 pub(crate) mod ledger;
+pub(crate) mod shared_keys;
 
 use std::time::Duration;
 

@@ -30,6 +30,25 @@ macro_rules! on_backend {
 }
 pub(crate) use on_backend;
 
+/// Inserts many rows the fastest way: by COPY, or by one prepared statement run for each.
+macro_rules! insert_all {
+    ($connection:expr, $table:expr, $rows:expr) => {
+        match $connection {
+            _ if $rows.is_empty() => Ok(()),
+            #[cfg(feature = "postgres")]
+            $crate::Connection::Postgres(connection) => {
+                let copy = diesel::copy_from($table).from_insertable(&$rows);
+                diesel::prelude::ExecuteCopyFromDsl::execute(copy, connection).map(drop)
+            }
+            #[cfg(feature = "sqlite")]
+            $crate::Connection::Sqlite(connection) => $rows.iter().try_for_each(|row| {
+                diesel::insert_into($table).values(row).execute(connection).map(drop)
+            }),
+        }
+    };
+}
+pub(crate) use insert_all;
+
 impl Connection {
     /// Like [`database_error`](crate::database_error), for the error that this connection has just
     /// returned. Diesel drops SQLite's result code, so only this sees a trigger's `RAISE` as a bad

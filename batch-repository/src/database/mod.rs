@@ -36,8 +36,8 @@ use std::{
 use batch_core::{Result, store::Lease};
 use derive_more::Display;
 
-pub(crate) use connection::on_backend;
 pub use connection::{Connection, MultiBackend};
+pub(crate) use connection::{insert_all, on_backend};
 #[cfg(feature = "postgres")]
 pub use distribution::use_system_services;
 pub use error::database_error;

@@ -270,12 +270,17 @@ macro_rules! key_block_page {
             after: i64,
             size: i64,
         ) -> WithCursors<i64, KeyBlock> {
-            use $table::{first_ordinal, high, low, packed, records, table, $owner};
+            use $table::{first_ordinal, high, low, records, table, $owner};
             let mut query =
                 table.filter($owner.eq(owner.0).and(first_ordinal.gt(after))).into_boxed();
             if let Some(key) = holding {
                 query = query.filter(low.le(key)).filter(high.ge(key));
             }
+            let packed = sql::<Binary>(concat!(
+                "coalesce((SELECT s.packed FROM batch_shared_keys s WHERE s.digest = ",
+                stringify!($table),
+                ".digest LIMIT 1), packed)"
+            ));
             let columns = (first_ordinal, records, (low, high, packed));
             let rows = query.order(first_ordinal).limit(size).select(columns);
             Ok(rows.load(connection)?.into_iter().map(block_with_cursor).collect())

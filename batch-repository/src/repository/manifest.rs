@@ -11,8 +11,8 @@ use super::in_batches;
 use crate::{
     Connection,
     columns::{escape, key_prefix, key_start, now, to_json},
-    commit::ledger::insert_all,
-    database::on_backend,
+    commit::shared_keys,
+    database::{insert_all, on_backend},
     error::DbResult,
     schema::{batch_key_block, batch_manifest, batch_manifest_file, batch_visit},
 };
@@ -77,13 +77,14 @@ pub(super) fn save(
         insert_all!(&mut *connection, batch_manifest_file::table, rows)?;
     }
     let mut range: Option<(Vec<u8>, Vec<u8>)> = None;
-    in_batches(keys, BLOCKS_AT_ONCE, |blocks| {
+    in_batches(keys, BLOCKS_AT_ONCE, |mut blocks| {
         for block in &blocks {
             let bounds = (key_start(&block.low).to_vec(), key_start(&block.high).to_vec());
             let (low, high) = range.take().unwrap_or_else(|| bounds.clone());
             range = Some((low.min(bounds.0), high.max(bounds.1)));
         }
-        let row = |block: KeyBlock| {
+        let digests = shared_keys::share(connection, visit, &mut blocks)?;
+        let row = |(block, digest): (KeyBlock, Option<Vec<u8>>)| {
             (
                 batch_key_block::manifest_id.eq(id),
                 batch_key_block::first_ordinal.eq(block.first as i64),
@@ -91,9 +92,10 @@ pub(super) fn save(
                 batch_key_block::low.eq(block.low),
                 batch_key_block::high.eq(block.high),
                 batch_key_block::packed.eq(block.packed),
+                batch_key_block::digest.eq(digest),
             )
         };
-        let rows: Vec<_> = blocks.into_iter().map(row).collect();
+        let rows: Vec<_> = blocks.into_iter().zip(digests).map(row).collect();
         Ok(insert_all!(&mut *connection, batch_key_block::table, rows)?)
     })?;
     if let Some((low, high)) = range {

@@ -19,7 +19,8 @@ use super::{heartbeat::renew_helper, step::visit_of};
 use crate::{
     Connection, Repository,
     columns::{counts, from_json, now, owner, to_json},
-    commit::{guard, ledger::insert_all},
+    commit::guard,
+    database::insert_all,
     error::DbResult,
     history::visit::{progress, uncredited},
     lease::{clock, stop_if_open},

@@ -7,6 +7,7 @@ use batch_core::{
     connector::{Chunk, ChunkSize, Input, Opening, Requirements},
     ledger::Fate,
     schema::Field,
+    store::MemoryLimit,
 };
 
 use super::{
@@ -37,7 +38,7 @@ pub struct Records<T> {
 
 impl<T: Send + 'static> Records<T> {
     /// Changes each record, or filters it out by giving `None`. Chunks are processed on several
-    /// threads, and those that did not commit are processed again after a restart.
+    /// threads, and the records of a chunk that did not commit are processed again.
     ///
     /// An [`Error::BadRecord`], or an error that
     /// [`Step::reject_on`] names, rejects the record. Any other fails the step.
@@ -106,7 +107,11 @@ impl<T: Send + 'static> Upstream<T> for Box<dyn Source<Item = T>> {
         Ok(Box::new(move |size| {
             let records = size.records.min(usize::try_from(left).unwrap_or(usize::MAX));
             let chunk = if left > 0 { reader.read(ChunkSize { records, ..size })? } else { None };
-            let Some(chunk) = chunk else { return Ok(None) };
+            let Some(mut chunk) = chunk else { return Ok(None) };
+            // A source that gives more than it was asked for would not give a smaller chunk either.
+            if chunk.outcome.fates.len() <= records {
+                chunk.outcome.memory_limit = MemoryLimit::for_records(chunk.outcome.fates.len());
+            }
             left = (left.checked_sub(chunk.outcome.fates.len() as u64)).ok_or_else(|| {
                 Error::failed("the source gave more records than it was asked for")
             })?;

@@ -4,7 +4,7 @@ use batch_core::{
     Context, Error, Limit, Refusal, Result, Setting,
     ledger::{Fate, KeyBlock},
     schema::Fold,
-    store::{Progress, Stream},
+    store::{MemoryLimit, Progress, Stream},
 };
 use batch_repository::Connection;
 
@@ -180,7 +180,8 @@ fn ask_database(
         if keys.is_empty() {
             return Ok(());
         }
-        let (rows, asked) = rows_by_key(connection, table, &names, &columns, keys)?;
+        let (rows, asked) =
+            rows_by_key(connection, table, &names, &columns, keys, MemoryLimit::NONE)?;
         for (row, at) in asked.into_iter().enumerate() {
             let mut key = Vec::new();
             push_compared(&mut key, plan, &rows, row);

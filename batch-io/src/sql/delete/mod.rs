@@ -13,7 +13,7 @@ use batch_core::{
     Error, LinkKind, Result,
     connector::{Correction, Orphans, Outcome},
     ledger::KeyBlock,
-    store::{Landed, Progress, Stream, Turn},
+    store::{Landed, MemoryLimit, Progress, Stream, Turn},
 };
 use batch_repository::Connection;
 
@@ -23,7 +23,7 @@ pub(crate) use self::{
 };
 use self::{
     delete_set::{missing_rows, own_visit, sorted_keys},
-    restore::{LeftScope, OldRow, OldRows, restore},
+    restore::{BATCH_ROWS, LeftScope, OldRow, OldRows, restore},
 };
 use crate::{
     input::pin,
@@ -51,8 +51,12 @@ pub(crate) struct DeletePass {
     rows: OldRows,
     /// What later instances had delivered when the rows were chosen.
     later: Option<Arc<LaterLoads>>,
-    /// The slot's number of commits when the pass began. Each since then has dealt with one batch.
-    start: u64,
+    /// The positions among the rows of the batch that was begun last.
+    batch: Range<u64>,
+    /// The slot's number of commits before that batch.
+    seq: u64,
+    /// The most rows in a batch. It falls if deleted rows turn out to be wide.
+    batch_rows: usize,
     /// How many rows this and earlier passes with its goal restore.
     restores: u64,
     /// Whether some row was left as it is, so that another pass must look at it.
@@ -75,8 +79,13 @@ pub(crate) fn next_commit(
             *pass = DeletePass::plan(open, progress, goal)?;
         }
         while let Some(current) = pass.as_mut().filter(|_| !open.committer.is_rehearsal()) {
-            if let Some(rows) = current.rows.batch((progress.seq - current.start) as usize)? {
+            let rows = current.next_batch(progress)?;
+            if !rows.is_empty() {
                 let landed = current.commit(open, &rows, turn);
+                if let Err(Error::ChunkTooLarge(fitting)) = landed {
+                    current.batch_rows = (fitting.min(rows.len()) / 2).max(1);
+                    continue;
+                }
                 // A later instance has written meanwhile, so the rows must be chosen again.
                 pass.take_if(|_| matches!(landed, Err(Error::RolledBack)));
                 return landed;
@@ -165,10 +174,20 @@ impl DeletePass {
             restores: rows.count - rows.deletes,
             rows,
             later,
-            start: progress.seq,
+            batch: 0..0,
+            seq: progress.seq,
+            batch_rows: BATCH_ROWS,
             has_left_rows: false,
             refusal: None,
         }))
+    }
+
+    /// The rows for the commit after `progress`. They start where the last batch did, unless that has landed.
+    fn next_batch(&mut self, progress: &Progress) -> Result<Vec<OldRow>> {
+        let start = if progress.seq > self.seq { self.batch.end } else { self.batch.start };
+        let (rows, end) = self.rows.batch(start, self.batch_rows)?;
+        (self.batch, self.seq) = (start..end, progress.seq);
+        Ok(rows)
     }
 
     /// Fails unless the next pass has fewer rows than this one had.
@@ -200,7 +219,8 @@ impl DeletePass {
     ) -> Result<Landed> {
         open.committer.cx.stop.check()?;
         open.committer.commit(turn, |connection, bisector| {
-            let outcome = Outcome::default();
+            let memory_limit = MemoryLimit::for_records(rows.len());
+            let outcome = Outcome { memory_limit, ..Outcome::default() };
             let mut batch = RestoreBatch { connection, deletion: self, rows, outcome };
             bisector.bisect(&mut batch, 0..rows.len())?;
             let RestoreBatch { connection, deletion, outcome, .. } = batch;

@@ -13,7 +13,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{
     delete_set,
-    restore::{self, BATCH_ROWS, OldRow, OldRows, OldState, OldValues, damaged},
+    restore::{self, BATCH_BYTES, BATCH_ROWS, OldRow, OldRows, OldState, OldValues, damaged},
 };
 use crate::{
     Cell,
@@ -137,7 +137,7 @@ pub(crate) fn find(
         let mut rows = batch.drain(..).zip(differing).filter(|(_, differs)| *differs);
         rows.try_for_each(|(row, _)| orphans.push(&row.key, &row.state))
     };
-    let mut yielded_to = None;
+    let (mut yielded_to, mut bytes) = (None, 0);
     each_old_state(&events, &input.finish()?, |key, state| {
         let delivery = lookup.find(key::cells(key))?;
         let mut stored = Grid::new(plan.key, 1);
@@ -146,9 +146,14 @@ pub(crate) fn find(
         {
             let mut key = Vec::new();
             delete_set::push_stored(&mut key, plan, &stored, 0);
+            bytes += state.bytes();
             batch.push(OldRow { key, state });
         }
-        if batch.len() < BATCH_ROWS { Ok(()) } else { keep_differing(&mut batch) }
+        if batch.len() < BATCH_ROWS && bytes < BATCH_BYTES {
+            return Ok(());
+        }
+        bytes = 0;
+        keep_differing(&mut batch)
     })?;
     keep_differing(&mut batch)?;
     if orphans.count > 0 {

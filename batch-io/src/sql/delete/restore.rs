@@ -9,6 +9,7 @@ use batch_core::{
     Context, Error, Result, Setting,
     connector::Outcome,
     ledger::{ColumnChange, Restored},
+    store::MemoryLimit,
 };
 use batch_repository::Connection;
 use serde::{Deserialize, Serialize};
@@ -27,6 +28,8 @@ use crate::{
 
 /// The most rows that one transaction deletes or restores.
 pub(super) const BATCH_ROWS: usize = 2_000;
+/// The most bytes of old values in those rows.
+pub(super) const BATCH_BYTES: usize = 4 << 20;
 const EXAMPLES: usize = 5;
 
 /// Old values by the name of their column.
@@ -47,6 +50,14 @@ pub(crate) enum OldState {
     Overwritten(OldValues),
     /// The row is to be inserted with these values, unless one has its key.
     Deleted(OldValues),
+}
+
+impl OldState {
+    /// The length of the old values.
+    pub(super) fn bytes(&self) -> usize {
+        let (Self::Overwritten(values) | Self::Deleted(values)) = self else { return 0 };
+        values.values().filter_map(|old| old.text.as_ref()).map(String::len).sum()
+    }
 }
 
 impl OldRow {
@@ -76,27 +87,22 @@ impl OldRow {
     }
 }
 
-/// Any number of rows, in batches.
+/// Any number of rows, which are read back in batches.
 pub(crate) struct OldRows {
     pub(crate) count: u64,
     /// How many of them are to be deleted.
     pub(crate) deletes: u64,
     rows: Arc<Spool>,
-    /// Where each batch starts.
-    starts: Vec<u64>,
     examples: Vec<String>,
 }
 
 impl OldRows {
     pub(crate) fn new(cx: &Context) -> Self {
         let rows = Arc::new(Spool::new(&cx.work_dir));
-        Self { count: 0, deletes: 0, rows, starts: Vec::new(), examples: Vec::new() }
+        Self { count: 0, deletes: 0, rows, examples: Vec::new() }
     }
 
     pub(crate) fn push(&mut self, key: &[u8], state: &OldState) -> Result<()> {
-        if self.count.is_multiple_of(BATCH_ROWS as u64) {
-            self.starts.push(self.rows.position());
-        }
         if self.examples.len() < EXAMPLES {
             self.examples.push(format!("({})", key::texts(key).join(", ")));
         }
@@ -116,12 +122,13 @@ impl OldRows {
         format!("{} in all, with the keys {}{more}", self.count, self.examples.join(", "))
     }
 
-    /// The batch with this number, or None after the last.
-    pub(crate) fn batch(&self, number: usize) -> Result<Option<Vec<OldRow>>> {
-        let Some(start) = self.starts.get(number) else { return Ok(None) };
-        let end = self.starts.get(number + 1).copied().unwrap_or(self.rows.position());
-        let (mut rows, mut entries) = (Vec::new(), self.rows.between(*start, end));
-        while entries.advance()? {
+    /// A batch of at most `most` rows from the position `start` on, and the position after it. The
+    /// first row is at 0.
+    pub(crate) fn batch(&self, start: u64, most: usize) -> Result<(Vec<OldRow>, u64)> {
+        let (mut rows, mut end) = (Vec::new(), start);
+        let mut entries = self.rows.between(start, self.rows.position());
+        while rows.len() < most && end - start < BATCH_BYTES as u64 && entries.advance()? {
+            end = entries.position();
             let mut rest = entries.entry();
             let key = varint::take_bytes(&mut rest).unwrap_or_default().to_vec();
             let state = match rest {
@@ -130,7 +137,7 @@ impl OldRows {
             };
             rows.push(OldRow { key, state });
         }
-        Ok(Some(rows))
+        Ok((rows, end))
     }
 }
 
@@ -178,16 +185,16 @@ pub(super) fn restore(
     let (absent, present): (Vec<_>, Vec<_>) =
         rows.iter().partition(|row| matches!(row.state, OldState::Absent));
     // Deletes go first, since they may free a unique value that a restored row needs.
-    let mut changed = delete(connection, plan, scope, &absent)?;
-    let deleted = changed.len();
+    let deleted = delete(connection, plan, scope, &absent, outcome.memory_limit)?;
     let compared = RowComparison::look_up(connection, plan, present)?;
-    changed.extend(compared.update(connection)?);
+    let mut changed = compared.update(connection)?;
     changed.extend(compared.insert(connection)?);
     // What is recorded below must not be undone.
     connection.check_deferred()?;
+    outcome.changes.push_deleted_rows(&deleted);
     changed.into_iter().for_each(|(key, values)| outcome.changes.push_row(None, &key, values));
-    outcome.deleted += deleted as u64;
-    Ok(deleted == absent.len())
+    outcome.deleted += deleted.len() as u64;
+    Ok(deleted.len() == absent.len())
 }
 
 /// A row's key and its changed values.
@@ -198,12 +205,14 @@ fn delete<'p>(
     plan: &'p Plan,
     scope: &DeleteScope,
     rows: &[&OldRow],
+    limit: MemoryLimit,
 ) -> Result<Vec<ChangedRow<'p>>> {
     if rows.is_empty() {
         return Ok(Vec::new());
     }
     let (grid, numbers) = (keys_of(plan, rows), Vec::from_iter(0..rows.len()));
-    let gone = open_store(connection).delete(plan, Rows { grid: &grid, numbers: &numbers })?;
+    let gone =
+        open_store(connection).delete(plan, Rows { grid: &grid, numbers: &numbers }, limit)?;
 
     let changed = |row| {
         let value =

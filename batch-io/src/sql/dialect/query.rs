@@ -3,6 +3,7 @@
 use batch_core::{
     Result,
     schema::{ColumnType, Field},
+    store::MemoryLimit,
 };
 use batch_repository::{Connection, database_error};
 use diesel::connection::SimpleConnection;
@@ -37,7 +38,8 @@ pub(crate) fn present(
     keys: &[impl AsRef<[u8]>],
 ) -> Result<Vec<bool>> {
     let mut present = vec![false; keys.len()];
-    rows_by_key(connection, table, key, &[], keys)?.1.into_iter().for_each(|at| present[at] = true);
+    let (_, found) = rows_by_key(connection, table, key, &[], keys, MemoryLimit::NONE)?;
+    found.into_iter().for_each(|at| present[at] = true);
     Ok(present)
 }
 
@@ -48,6 +50,7 @@ pub(crate) fn rows_by_key(
     key: &[String],
     columns: &[usize],
     keys: &[impl AsRef<[u8]>],
+    limit: MemoryLimit,
 ) -> Result<(Grid, Vec<usize>)> {
     let mut plan = Plan::of_key(table.clone(), key)?;
     plan.columns.extend(columns.iter().map(|at| table.columns[*at].clone()));
@@ -59,7 +62,7 @@ pub(crate) fn rows_by_key(
     }
     let numbers: Vec<_> = (0..grid.len()).collect();
     let probe = LookupBy::Keys(Rows { grid: &grid, numbers: &numbers });
-    let found = open_store(connection).lookup(&plan, probe)?;
+    let found = open_store(connection).lookup(&plan, probe, limit)?;
     let mut rows = Grid::new(columns.len(), found.len());
     for row in 0..found.len() {
         rows.push_row();
@@ -148,6 +151,8 @@ pub(crate) struct Pages<'a> {
     /// How many rows a grid has room for at first.
     room: usize,
     bytes: usize,
+    /// It bounds what the result takes beyond the `room` that it was expected to need.
+    limit: MemoryLimit,
     /// The kinds of the result's columns, if they are known. SQLite's values are put into them.
     pub(super) kinds: Vec<ColumnType>,
     each: Option<&'a mut dyn FnMut(Grid) -> Result<()>>,
@@ -156,7 +161,20 @@ pub(crate) struct Pages<'a> {
 impl<'a> Pages<'a> {
     /// Holds a whole result, of about `room` rows.
     pub(super) fn of_about(room: usize) -> Self {
-        Self { grid: Grid::default(), rows: 0, room, bytes: 0, kinds: Vec::new(), each: None }
+        Self::limited(room, MemoryLimit::NONE)
+    }
+
+    /// Like `of_about`, for the rows that a chunk reads back.
+    pub(super) fn limited(room: usize, limit: MemoryLimit) -> Self {
+        Self {
+            grid: Grid::default(),
+            rows: 0,
+            room,
+            bytes: 0,
+            limit,
+            kinds: Vec::new(),
+            each: None,
+        }
     }
 
     pub(super) fn streamed(each: &'a mut dyn FnMut(Grid) -> Result<()>) -> Self {
@@ -168,6 +186,7 @@ impl<'a> Pages<'a> {
         if self.each.is_some() && (self.rows >= PAGE_ROWS || self.bytes >= PAGE_BYTES) {
             self.flush()?;
         }
+        self.limit.check(self.bytes.saturating_sub(self.room * width * 16), self.rows)?;
         if self.rows == 0 {
             let page = || PAGE_ROWS.min(PAGE_BYTES / 16 / width.max(1));
             self.grid = Grid::new(width, if self.each.is_some() { page() } else { self.room });

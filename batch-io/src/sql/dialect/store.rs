@@ -2,7 +2,7 @@
 
 use std::ops::RangeInclusive;
 
-use batch_core::{Error, Result};
+use batch_core::{Error, Result, store::MemoryLimit};
 use batch_repository::Connection;
 
 use super::plan::Plan;
@@ -16,7 +16,7 @@ pub(crate) trait Store {
 
     /// For each stored row that matches: its tag (see [`LookupBy`]), its version, and the plan's
     /// columns after the key.
-    fn lookup(&mut self, plan: &Plan, probe: LookupBy<'_>) -> Result<Grid>;
+    fn lookup(&mut self, plan: &Plan, probe: LookupBy<'_>, limit: MemoryLimit) -> Result<Grid>;
 
     fn insert(&mut self, plan: &Plan, rows: Rows<'_>) -> Result<()>;
 
@@ -24,7 +24,7 @@ pub(crate) trait Store {
     fn update(&mut self, plan: &Plan, rows: Rows<'_>, versions: &[u32]) -> Result<()>;
 
     /// Deletes the rows that have these keys, and returns all their columns.
-    fn delete(&mut self, plan: &Plan, keys: Rows<'_>) -> Result<Grid>;
+    fn delete(&mut self, plan: &Plan, keys: Rows<'_>, limit: MemoryLimit) -> Result<Grid>;
 
     /// Returns two values for each row and each server-parsed column: the server's text for the
     /// value, and whether the column keeps all of it.

@@ -49,6 +49,17 @@ impl Action {
         matches!(self, Self::Insert | Self::Update(_))
     }
 
+    /// About how much memory it takes to hold and record what the action overwrites in this row.
+    fn changed_bytes(&self, grid: &Grid, row: usize) -> usize {
+        const BYTES_PER_CHANGE: usize = 130;
+        let Self::Update(update) = self else { return 0 };
+        let change = |(at, old): &(usize, OldValue)| {
+            let old = old.text.as_ref().map_or(0, String::len);
+            BYTES_PER_CHANGE + 3 * old + 2 * grid.length(row, *at)
+        };
+        update.old.iter().map(change).sum()
+    }
+
     /// Whether the action writes all of the record's values.
     pub(super) fn writes_whole_record(&self) -> bool {
         match self {
@@ -63,6 +74,8 @@ pub(crate) struct BatchWrite<'a, 'p> {
     pub(crate) batch: &'a mut Batch<'p>,
     /// The action for each row.
     pub(super) actions: Vec<Action>,
+    /// About how much memory the updates' old values and their record take.
+    changed_bytes: usize,
     /// The records before this one have been prechecked.
     pub(super) prechecked: usize,
     /// What each update changed, as read back from a table with triggers.
@@ -74,7 +87,8 @@ pub(crate) struct BatchWrite<'a, 'p> {
 impl<'a, 'p> BatchWrite<'a, 'p> {
     pub(crate) fn new(batch: &'a mut Batch<'p>) -> Self {
         let actions = vec![Action::Insert; batch.records.len()];
-        Self { actions, batch, prechecked: 0, stored_changes: HashMap::new(), yielded_to: None }
+        let stored_changes = HashMap::new();
+        Self { actions, batch, changed_bytes: 0, prechecked: 0, stored_changes, yielded_to: None }
     }
 
     /// Whether the rows must be looked up before they are written.
@@ -117,7 +131,8 @@ impl<'a, 'p> BatchWrite<'a, 'p> {
         if plan.key == 0 || numbers.is_empty() || !plan.key_columns()[0].exists {
             return Ok(false);
         }
-        let found = StoredRows::of_staged(store, plan, Rows { grid, numbers: &numbers })?;
+        let limit = chunk.outcome.memory_limit;
+        let found = StoredRows::of_staged(store, plan, Rows { grid, numbers: &numbers }, limit)?;
         let mut changed = false;
         for &row in &numbers {
             let protection = self.batch.protections.get(row).and_then(Option::as_ref);
@@ -139,8 +154,11 @@ impl<'a, 'p> BatchWrite<'a, 'p> {
                 }
                 Err(error) => return Err(error.at(chunk.location(self.batch.records[row]))),
             };
-            changed |= self.actions[row] != action;
-            self.actions[row] = action;
+            if self.actions[row] != action {
+                self.changed_bytes += action.changed_bytes(grid, row);
+                limit.check(self.changed_bytes, self.batch.records[row] as usize)?;
+                (self.actions[row], changed) = (action, true);
+            }
         }
         Ok(changed)
     }

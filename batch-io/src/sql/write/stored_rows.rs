@@ -1,6 +1,6 @@
 //! Looking up the stored rows that have the keys of a grid's rows.
 
-use batch_core::{Result, schema::ColumnType};
+use batch_core::{Result, schema::ColumnType, store::MemoryLimit};
 
 use crate::{
     Cell,
@@ -30,12 +30,17 @@ pub(crate) struct StoredRow<'a> {
 impl StoredRows {
     /// Looks up each row's key. The rows' numbers must ascend.
     pub(crate) fn by_key(store: &mut dyn Store, plan: &Plan, rows: Rows<'_>) -> Result<Self> {
-        Self::look_up(store, plan, rows, None)
+        Self::look_up(store, plan, rows, None, MemoryLimit::NONE)
     }
 
     /// Like `by_key` for staged rows, whose whole range is read if their keys are dense.
-    pub(super) fn of_staged(store: &mut dyn Store, plan: &Plan, rows: Rows<'_>) -> Result<Self> {
-        Self::look_up(store, plan, rows, DenseKeys::of(plan, rows))
+    pub(super) fn of_staged(
+        store: &mut dyn Store,
+        plan: &Plan,
+        rows: Rows<'_>,
+        limit: MemoryLimit,
+    ) -> Result<Self> {
+        Self::look_up(store, plan, rows, DenseKeys::of(plan, rows), limit)
     }
 
     fn look_up(
@@ -43,6 +48,7 @@ impl StoredRows {
         plan: &Plan,
         rows: Rows<'_>,
         dense: Option<DenseKeys>,
+        limit: MemoryLimit,
     ) -> Result<Self> {
         let Some((&first, last)) = rows.numbers.first().zip(rows.numbers.last()) else {
             return Ok(Self::default());
@@ -50,7 +56,8 @@ impl StoredRows {
         let probe = dense
             .as_ref()
             .map_or(LookupBy::Keys(rows), |keys| LookupBy::Range(keys.least..=keys.most));
-        let (found, mut positions) = (store.lookup(plan, probe)?, vec![None; last + 1 - first]);
+        let (found, mut positions) =
+            (store.lookup(plan, probe, limit)?, vec![None; last + 1 - first]);
         for position in 0..found.len() {
             let row = match (&dense, found.cell(position, 0)) {
                 (Some(dense), Cell::Integer(key)) => dense.rows[key.abs_diff(dense.least) as usize],

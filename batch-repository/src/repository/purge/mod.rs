@@ -12,6 +12,7 @@ use diesel::prelude::*;
 use crate::{
     Backend, Connection, Repository,
     columns::{escape, now, to_word},
+    commit::shared_keys,
     error::DbResult,
     schema::batch_instance::{
         self, ended_at, has_detail, id, is_latest, job, link_kind, link_to, purged_at, status,
@@ -22,6 +23,7 @@ use crate::{
 
 const INSTANCES_AT_ONCE: usize = 500;
 const MANIFESTS_AT_ONCE: usize = 50;
+const SHARED_KEYS_AT_ONCE: usize = 500;
 
 /// A gap between transactions, in which others can get SQLite's write lock.
 const WRITE_GAP: Duration = Duration::from_millis(3);
@@ -72,6 +74,11 @@ pub(super) fn purge(repository: &Repository, purge: &Purge) -> Result<u64> {
                 erased.extend(instances);
             }
         }
+    }
+    let delete_unused =
+        |connection: &mut _| shared_keys::delete_unused(connection, SHARED_KEYS_AT_ONCE);
+    while !erased.is_empty() && repository.write(None, delete_unused)? == SHARED_KEYS_AT_ONCE {
+        thread::sleep(WRITE_GAP);
     }
     #[cfg(feature = "sqlite")]
     if let Some(file) = repository.database().file().filter(|_| !erased.is_empty()) {

@@ -5,11 +5,12 @@ use std::{
     convert::Infallible,
 };
 
-use batch_core::{Error, Result, schema::ColumnType};
+use batch_core::{Error, Result, schema::ColumnType, store::MemoryLimit};
 use batch_repository::{Connection, database_error};
 use diesel::{
     RunQueryDsl,
     connection::DefaultLoadingMode,
+    pg::PgRowByRowLoadingMode,
     result::{DatabaseErrorKind, Error as DieselError},
 };
 
@@ -125,6 +126,11 @@ impl PostgresStore<'_> {
         Ok(pages.into_grid())
     }
 
+    /// Reads stored rows one at a time, since they may be too wide to be held all at once.
+    fn read_stored(&mut self, query: Statement, mut pages: Pages<'_>) -> Result<Grid> {
+        raw::read::<PgRowByRowLoadingMode>(self.0, query, &mut pages).map(|()| pages.into_grid())
+    }
+
     fn write(&mut self, plan: &Plan, statement: Statement, rows: usize) -> Result<()> {
         let written = statement.execute(raw::inner(self.0));
         RowsDropped::check(written.map_err(|error| refusal(plan, error))?, rows)
@@ -173,13 +179,13 @@ impl Store for PostgresStore<'_> {
         self.0
     }
 
-    fn lookup(&mut self, plan: &Plan, probe: LookupBy<'_>) -> Result<Grid> {
+    fn lookup(&mut self, plan: &Plan, probe: LookupBy<'_>, limit: MemoryLimit) -> Result<Grid> {
         let readable = |column| format!(", {}", Postgres.readable(column));
         let values = plan.columns[plan.key..].iter().map(readable);
         let (version, version_wire) = version(plan);
         let from = super::preview(&plan.table).unwrap_or_else(|| plan.table.name.quoted());
         let found = format!("{version}{} FROM {from} t", values.collect::<String>());
-        let most = probe.most_rows();
+        let mut pages = Pages::limited(probe.most_rows(), limit);
         match probe {
             // Unlike a query's result, the rows of a COPY are not all held a second time.
             LookupBy::Range(keys) => {
@@ -190,7 +196,6 @@ impl Store for PostgresStore<'_> {
                 let values = plan.columns[1..].iter().map(|column| column.postgres().wire());
                 let wires: Vec<_> =
                     [key.postgres().wire(), version_wire].into_iter().chain(values).collect();
-                let mut pages = Pages::of_about(most);
                 raw::copy_out(self.0, &sql, &wires, &mut pages).map(|()| pages.into_grid())
             }
             LookupBy::Keys(rows) => {
@@ -200,7 +205,7 @@ impl Store for PostgresStore<'_> {
                     arrays.table(),
                     arrays.has_key()
                 );
-                self.read(arrays.bound_to(sql), most)
+                self.read_stored(arrays.bound_to(sql), pages)
             }
         }
     }
@@ -241,7 +246,7 @@ impl Store for PostgresStore<'_> {
         self.write(plan, arrays.bound_to(sql), rows.numbers.len())
     }
 
-    fn delete(&mut self, plan: &Plan, keys: Rows<'_>) -> Result<Grid> {
+    fn delete(&mut self, plan: &Plan, keys: Rows<'_>, limit: MemoryLimit) -> Result<Grid> {
         let arrays = Arrays::new(plan, keys, 0..plan.key);
         let sql = format!(
             "DELETE FROM {} t USING {} WHERE {} RETURNING {}",
@@ -250,7 +255,7 @@ impl Store for PostgresStore<'_> {
             arrays.has_key(),
             joined(plan.table.columns.iter().map(|column| Postgres.readable(column)), ", "),
         );
-        self.read(arrays.bound_to(sql), keys.numbers.len())
+        self.read_stored(arrays.bound_to(sql), Pages::limited(keys.numbers.len(), limit))
     }
 
     fn normalize(&mut self, plan: &Plan, rows: Rows<'_>) -> Result<Grid> {

@@ -1,7 +1,7 @@
 //! Reading and writing rows in SQLite. The transaction holds the file's only write lock, so what a
 //! lookup has seen stays true, and rows need no versions.
 
-use batch_core::{Error, Result, schema::Fold};
+use batch_core::{Error, Result, schema::Fold, store::MemoryLimit};
 use batch_repository::Connection;
 
 use super::{
@@ -34,8 +34,16 @@ pub(super) struct SqliteStore<'c> {
 enum StatementId {
     Cache,
     Range,
-    Lookup { rows: usize },
-    Insert { rows: usize },
+    Lookup {
+        rows: usize,
+    },
+    /// Like `Lookup`, for columns that may have no index. It reads the table at most once.
+    Search {
+        rows: usize,
+    },
+    Insert {
+        rows: usize,
+    },
     Update,
     Delete,
 }
@@ -71,8 +79,8 @@ impl Store for SqliteStore<'_> {
         self.statements.connection
     }
 
-    fn lookup(&mut self, plan: &Plan, probe: LookupBy<'_>) -> Result<Grid> {
-        let mut pages = Pages::of_about(probe.most_rows());
+    fn lookup(&mut self, plan: &Plan, probe: LookupBy<'_>, limit: MemoryLimit) -> Result<Grid> {
+        let mut pages = Pages::limited(probe.most_rows(), limit);
         match probe {
             LookupBy::Range(keys) => {
                 let mut execution = self.statement(plan, StatementId::Range)?.begin();
@@ -81,16 +89,24 @@ impl Store for SqliteStore<'_> {
                 execution.read(&mut pages)?;
             }
             LookupBy::Keys(Rows { grid, numbers }) => {
-                for (rows, numbers) in portions(numbers, plan.key + 1) {
-                    let statement = self.statement(plan, StatementId::Lookup { rows })?;
-                    for numbers in numbers.chunks(rows) {
-                        let mut execution = statement.begin();
-                        for &row in numbers {
-                            execution.bind(Cell::Integer(row as i64));
-                            (0..plan.key).for_each(|at| execution.bind(grid.cell(row, at)));
-                        }
-                        execution.read(&mut pages)?;
+                let statements: Vec<_> = if has_unique_index(plan) {
+                    let portions = portions(numbers, plan.key + 1);
+                    portions
+                        .flat_map(|(rows, all)| {
+                            all.chunks(rows).map(move |some| (StatementId::Lookup { rows }, some))
+                        })
+                        .collect()
+                } else {
+                    let portions = numbers.chunks(MOST_PARAMETERS / (plan.key + 1));
+                    portions.map(|some| (StatementId::Search { rows: some.len() }, some)).collect()
+                };
+                for (id, numbers) in statements {
+                    let mut execution = self.statement(plan, id)?.begin();
+                    for &row in numbers {
+                        execution.bind(Cell::Integer(row as i64));
+                        (0..plan.key).for_each(|at| execution.bind(grid.cell(row, at)));
                     }
+                    execution.read(&mut pages)?;
                 }
             }
         }
@@ -126,9 +142,14 @@ impl Store for SqliteStore<'_> {
         Ok(())
     }
 
-    fn delete(&mut self, plan: &Plan, Rows { grid, numbers }: Rows<'_>) -> Result<Grid> {
+    fn delete(
+        &mut self,
+        plan: &Plan,
+        Rows { grid, numbers }: Rows<'_>,
+        limit: MemoryLimit,
+    ) -> Result<Grid> {
         let statement = self.statement(plan, StatementId::Delete)?;
-        let mut pages = Pages::of_about(64);
+        let mut pages = Pages::limited(numbers.len(), limit);
         for &row in numbers {
             let mut execution = statement.begin();
             (0..plan.key).for_each(|at| execution.bind(grid.cell(row, at)));
@@ -154,15 +175,25 @@ fn resolution(plan: &Plan) -> &'static str {
     }
 }
 
+/// Whether a unique index has no columns but those of the key.
+fn has_unique_index(plan: &Plan) -> bool {
+    let is_in_key = |name: &String| plan.position(name).is_some_and(|at| at < plan.key);
+    plan.table.uniques.iter().any(|unique| !unique.is_empty() && unique.iter().all(is_in_key))
+}
+
+fn collation(column: &TableColumn) -> &'static str {
+    match column.fold {
+        Fold::AsciiCase => "NOCASE",
+        Fold::TrailingSpaces => "RTRIM",
+        Fold::Exact | Fold::Case => "BINARY",
+    }
+}
+
 /// That each part of the key equals `value` for its position, as its index compares them.
 fn has_key(plan: &Plan, table: &str, value: impl Fn(usize) -> String) -> String {
     let parts = plan.key_columns().iter().enumerate().map(|(at, column)| {
-        let collation = match column.fold {
-            Fold::AsciiCase => "NOCASE",
-            Fold::TrailingSpaces => "RTRIM",
-            Fold::Exact | Fold::Case => "BINARY",
-        };
-        let equal = format!("{table}{} = {} COLLATE {collation}", column.quoted(), value(at));
+        let equal =
+            format!("{table}{} = {} COLLATE {}", column.quoted(), value(at), collation(column));
         let indexed = super::widen::indexed_condition(&plan.table, column, &value(at));
         joined(indexed.into_iter().chain([equal]), " AND ")
     });
@@ -191,6 +222,33 @@ fn sql(plan: &Plan, id: StatementId) -> String {
             values(rows, plan.key + 1),
             has_key(plan, "t.", |at| format!("v.column{}", at + 2)),
         ),
+        // SQLite makes an index on the matching rows, which keep their columns' affinities.
+        StatementId::Search { rows } => {
+            let key = || plan.key_columns().iter().enumerate();
+            let stored = |column: &TableColumn| {
+                format!("t.{} COLLATE {}", column.quoted(), collation(column))
+            };
+            let values_read = plan.columns[plan.key..].iter().enumerate();
+            format!(
+                "WITH \"wanted keys\" AS MATERIALIZED (VALUES {values}), \
+                 \"matching rows\" AS MATERIALIZED (SELECT {named}{read} FROM {from} t \
+                     WHERE ({stored}) IN (SELECT {wanted} FROM \"wanted keys\")) \
+                 SELECT v.column1, NULL{found} FROM \"wanted keys\" v CROSS JOIN \"matching rows\" m ON {equal}",
+                values = values(rows, plan.key + 1),
+                named =
+                    joined(key().map(|(at, column)| format!("{} AS k{at}", stored(column))), ", "),
+                read = String::from_iter(
+                    values_read
+                        .clone()
+                        .map(|(at, column)| format!("{} AS c{at}", readable(column)))
+                ),
+                stored = joined(key().map(|(_, column)| stored(column)), ", "),
+                wanted = joined(key().map(|(at, _)| format!("column{}", at + 2)), ", "),
+                found = String::from_iter(values_read.map(|(at, _)| format!(", m.c{at}"))),
+                equal =
+                    joined(key().map(|(at, _)| format!("m.k{at} = v.column{}", at + 2)), " AND "),
+            )
+        }
         StatementId::Insert { rows } => {
             let (columns, values) = (list(&plan.columns), values(rows, plan.columns.len()));
             format!("INSERT {} INTO {name} ({columns}) VALUES {values}", resolution(plan))
