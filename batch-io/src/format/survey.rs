@@ -96,6 +96,12 @@ impl Survey {
         });
     }
 
+    /// Whether the column is text, whatever other values it has.
+    #[cfg(feature = "database")]
+    pub(crate) fn is_text(&self) -> bool {
+        self.kind == Some(ColumnType::TEXT)
+    }
+
     /// Adds what another survey of the same column has seen.
     #[cfg(feature = "database")]
     pub(crate) fn absorb(&mut self, other: &Self) {

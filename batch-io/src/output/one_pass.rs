@@ -286,7 +286,7 @@ fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
 }
 
 fn observe(surveys: &mut [Survey], rows: &Grid) {
-    for (at, survey) in surveys.iter_mut().enumerate() {
+    for (at, survey) in surveys.iter_mut().enumerate().filter(|(_, survey)| !survey.is_text()) {
         (0..rows.len()).for_each(|row| survey.observe(&rows.cell(row, at)));
     }
 }

@@ -181,7 +181,7 @@ impl<'a> Pages<'a> {
         Self { each: Some(each), ..Self::of_about(64) }
     }
 
-    #[inline]
+    #[inline(always)]
     pub(super) fn start_row(&mut self, width: usize) -> Result<()> {
         if self.each.is_some() && (self.rows >= PAGE_ROWS || self.bytes >= PAGE_BYTES) {
             self.flush()?;

@@ -1,10 +1,17 @@
 //! Cuts a table into ranges of its primary key, which are read side by side.
 
-use batch_core::{Result, schema::Fold};
+use batch_core::{
+    Result,
+    schema::{ColumnType, Fold},
+};
 use batch_repository::Connection;
 
 use super::query::SourceQuery;
 use crate::sql::{catalog::Conversion, dialect::select};
+
+/// Finding where a range ends takes a scan of its keys. With integers, one range in so many is measured,
+/// and the others span as many numbers as it does.
+const MEASURED_ONE_IN: usize = 8;
 
 /// Hands out the ranges of one table in the order of their keys.
 pub(super) struct KeyRanges {
@@ -15,6 +22,9 @@ pub(super) struct KeyRanges {
     /// About how many rows a range has.
     pub(super) rows_each: usize,
     next: Option<Range>,
+    is_integer: bool,
+    /// How many numbers the last range spanned, if its ends are integers.
+    span: Option<i64>,
 }
 
 /// The rows whose key's first column is above one literal, and at most another.
@@ -40,6 +50,8 @@ impl KeyRanges {
             order: order.join(", "),
             rows_each: 1,
             next: Some(Range::default()),
+            is_integer: matches!(first.kind, ColumnType::Integer { .. }),
+            span: None,
         };
         // The comparisons of other types may not be those of their index.
         let is_plain = first.fold == Fold::Exact && first.conversion != Conversion::ServerParsed;
@@ -61,24 +73,46 @@ impl KeyRanges {
         source: &SourceQuery,
     ) -> Result<Option<Range>> {
         let Some(mut range) = self.next.take() else { return Ok(None) };
+        let start = self.integer(range.above.as_deref());
+        let estimated = start.zip(self.span).and_then(|(start, span)| start.checked_add(span));
+        range.at_most = match estimated.filter(|_| range.number % MEASURED_ONE_IN != 0) {
+            Some(end) => Some(end.to_string()),
+            None => self.measured_end(connection, source, &range)?,
+        };
+        let ends = start.zip(self.integer(range.at_most.as_deref()));
+        self.span = ends.and_then(|(start, end)| end.checked_sub(start));
+        let number = range.number + 1;
+        self.next =
+            range.at_most.clone().map(|end| Range { number, above: Some(end), at_most: None });
+        Ok(Some(range))
+    }
+
+    /// The number that a literal stands for, if the column is one of integers.
+    fn integer(&self, literal: Option<&str>) -> Option<i64> {
+        literal.filter(|_| self.is_integer)?.trim_matches('\'').parse().ok()
+    }
+
+    /// Where a range that has no end yet should end. The last range has none.
+    fn measured_end(
+        &self,
+        connection: &mut Connection,
+        source: &SourceQuery,
+        range: &Range,
+    ) -> Result<Option<String>> {
         let Self { table, column, rows_each, .. } = &self;
-        let (literal, condition) = (source.dialect().literal_of("k"), self.condition(&range));
+        let (literal, condition) = (source.dialect().literal_of("k"), self.condition(range));
         let end = format!(
             "SELECT {literal} FROM (SELECT {column} AS k FROM {table} {condition} \
              ORDER BY {column} LIMIT 1 OFFSET {rows_each}) last"
         );
         let end = select(connection, &end, &[])?;
         // SQLite's literals end at a NUL character, and must be UTF-8 to be sent back.
-        range.at_most = match (end.len() > 0).then(|| end.cell(0, 0)) {
+        Ok(match (end.len() > 0).then(|| end.cell(0, 0)) {
             Some(crate::Cell::Text(end)) if range.above.as_deref() != Some(&end) => {
                 Some(end.into())
             }
             _ => None,
-        };
-        let number = range.number + 1;
-        self.next =
-            range.at_most.clone().map(|end| Range { number, above: Some(end), at_most: None });
-        Ok(Some(range))
+        })
     }
 
     /// The query for the rows of a range.

@@ -132,14 +132,20 @@ impl Wire {
     /// Puts a value into a column of the last row of `pages`.
     #[inline(always)]
     pub(super) fn read(self, bytes: &[u8], column: usize, pages: &mut Pages<'_>) -> Result<()> {
-        self.decode(
+        let decoded = self.decode(
             bytes,
             #[inline(always)]
             |cell| pages.set(column, cell, bytes.len()),
-        )
-        .ok_or_else(|| {
-            Error::failed(format!("the server sent a {} that cannot be read", self.name()))
-        })
+        );
+        match decoded {
+            Some(()) => Ok(()),
+            None => Err(self.unreadable()),
+        }
+    }
+
+    #[cold]
+    fn unreadable(self) -> Error {
+        Error::failed(format!("the server sent a {} that cannot be read", self.name()))
     }
 
     /// Each arm hands its own cell on, so that none is moved through memory.
