@@ -1,5 +1,7 @@
 //! What became of a launch.
 
+use std::collections::HashSet;
+
 use batch_core::{
     BatchStatus, Counts, Error, ErrorKind, ErrorReport, InstanceId, JobExecution, JobInstance,
     JobParameters, NodeKind, Owner, Refusal, Result, StepExecution, Visit, ledger::StoredManifest,
@@ -116,11 +118,8 @@ impl Report {
     }
 
     pub(crate) fn add_notes(&mut self, notes: Vec<String>) {
-        for note in notes {
-            if !self.notes.contains(&note) {
-                self.notes.push(note);
-            }
-        }
+        let mut seen: HashSet<_> = self.notes.iter().cloned().collect();
+        self.notes.extend(notes.into_iter().filter(|note| seen.insert(note.clone())));
     }
 }
 

@@ -9,7 +9,7 @@ use batch_core::{
     BoxError, Error, InstanceId, JobInstance, Remedy, Result, Setting, nearest, store::History,
 };
 use batch_flow::Job;
-use batch_repository::{Database, Repository};
+use batch_repository::{Database, Memo, Repository};
 
 /// Builds a job in Rust, given the history's database.
 pub type JobFactory = Arc<dyn Fn(&Database) -> Result<Job, BoxError> + Send + Sync>;
@@ -22,12 +22,13 @@ pub struct App {
     /// Whether the caller has named the database, or an instance in it.
     is_chosen: Arc<AtomicBool>,
     jobs: Vec<JobFactory>,
+    memo: Option<Memo>,
 }
 
 impl App {
     /// An app that keeps its history in `database`.
     pub fn new(database: Database) -> Self {
-        Self { database, is_chosen: Arc::new(true.into()), jobs: Vec::new() }
+        Self { database, is_chosen: Arc::new(true.into()), jobs: Vec::new(), memo: None }
     }
 
     /// An app that keeps its history in `batch.db` in the current folder. It refuses to start a job
@@ -47,6 +48,11 @@ impl App {
         self
     }
 
+    /// The same app, whose databases keep their answers in `memo`.
+    pub(crate) fn with_memo(&self, memo: Memo) -> Self {
+        Self { database: self.database.with_memo(&memo), memo: Some(memo), ..self.clone() }
+    }
+
     /// The database that a job names, unless that is the history's.
     pub fn other(&self, named: Option<&Database>) -> Result<Option<Database>> {
         let other = named.filter(|named| named.location() != self.database.location());
@@ -59,7 +65,9 @@ impl App {
                     Setting::Db
                 )))
             }
-            other => Ok(other.cloned()),
+            other => {
+                Ok(other.map(|it| self.memo.as_ref().map_or(it.clone(), |memo| it.with_memo(memo))))
+            }
         }
     }
 

@@ -40,7 +40,9 @@ mod testing;
 
 #[cfg(feature = "postgres")]
 pub use database::use_system_services;
-pub use database::{Backend, Connection, Database, MultiBackend, UserSql, database_error};
+pub use database::{
+    Backend, Connection, Database, Memo, MultiBackend, Subject, UserSql, database_error,
+};
 #[cfg(feature = "sqlite")]
 pub use database::{sqlite_error, tune_sqlite};
 pub use migration::{Migrated, is_own_table};

@@ -48,7 +48,7 @@ pub(crate) fn release(launch: &LaunchScope<'_>, instance: InstanceId) -> Result<
     remove_copies(&launch.store, launch.options, &history)
 }
 
-fn may_archive(launch: &LaunchScope<'_>) -> bool {
+pub(crate) fn may_archive(launch: &LaunchScope<'_>) -> bool {
     let steps = launch.job.steps();
     steps.iter().filter_map(|step| step.pinned_input()).any(|input| input.may_need_release())
 }

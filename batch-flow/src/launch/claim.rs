@@ -61,6 +61,20 @@ pub(super) fn claim_as_seen<'a>(
     }
 }
 
+/// The latest instance and the refusal, if the instance is complete and has nothing to archive.
+pub(super) fn refusal_as_complete<'a>(launch: &'a LaunchScope<'a>) -> Option<(JobInstance, Error)> {
+    let latest = launch.store.latest(&launch.key).ok()??;
+    if latest.status != BatchStatus::Completed || input::may_archive(launch) {
+        return None;
+    }
+    match decide(launch, Some(&latest), false, catch_up) {
+        Err(error @ Error::Refused(Refusal::AlreadyComplete, _)) => {
+            input::release(launch, latest.id).is_ok().then_some((latest, error))
+        }
+        _ => None,
+    }
+}
+
 /// Pins what can be pinned now, so that a launch that cannot work leaves no execution behind.
 ///
 /// That is the first step's input. A new correction also tries its later chunk steps, whose targets

@@ -3,11 +3,15 @@
 use std::sync::Arc;
 
 use batch_core::{
-    BatchStatus, Error, Interruption, JobInstance, JobParameters, Result, Setting, Value,
+    BatchStatus, Error, ErrorKind, Interruption, JobInstance, JobParameters, Result, Setting,
+    Value,
     store::{Claimed, InstanceFilter, JobRepository},
 };
 
-use super::{claim::claim, join::join};
+use super::{
+    claim::{claim, refusal_as_complete},
+    join::join,
+};
 use crate::{
     Event, Job, Launch, LaunchError, Report,
     define::parameter,
@@ -69,6 +73,14 @@ impl Launcher {
             Ok((execution, claimed)) => run_claimed(&execution, claimed).0,
             Err(error) => Err(not_started(&launch, seen.as_ref(), &error)),
         }
+    }
+
+    /// The error with which [`Self::launch`] would refuse a complete instance, if that is all that it
+    /// would do. This writes nothing to the history, so it may go by answers that were read ahead.
+    pub fn refusal_as_complete(&self, job: &Job, launch: &Launch) -> Option<LaunchError> {
+        let launch = self.scope(job, launch).ok()?;
+        let (instance, error) = refusal_as_complete(&launch)?;
+        Some(LaunchError::not_started(Some(&instance), &launch.parameters, &error))
     }
 
     /// Calls `work`, and calls it again after a transient error for as long as `launch` would. It is
@@ -181,7 +193,8 @@ pub(super) fn not_started(
     error: &Error,
 ) -> LaunchError {
     let result = LaunchError::not_started(seen, &launch.parameters, error);
-    if let (Error::Refused(..), Some(instance)) = (error, result.instance()) {
+    let is_expected = launch.options.expects_complete && error.kind() == ErrorKind::AlreadyComplete;
+    if let (Error::Refused(..), Some(instance), false) = (error, result.instance(), is_expected) {
         // One try: a refusal must not wait on the run that caused it.
         let repository = launch.store.repository();
         if let Err(error) = repository.record_refusal(instance, &this_process(), result.error()) {

@@ -54,6 +54,8 @@ pub struct Launch {
     /// others take partitions or stand by, and all give its result. Raising `stop` makes only this
     /// one leave.
     pub join: bool,
+    /// Whether a complete instance is only passed over, so that the history notes no refusal.
+    pub expects_complete: bool,
     /// How long the run may stand still before another takes over. The default is 30 seconds.
     pub lease: Option<Duration>,
     /// How to retry calls to the repository, and steps without a rule of their own.

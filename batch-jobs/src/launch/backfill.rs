@@ -2,17 +2,33 @@
 
 use batch_core::{Error, Parameter, Result, Role, Setting, StopFlag};
 use batch_flow::Launch;
+use batch_repository::Memo;
 
 use super::{
     each,
     outcome::{Outcome, Skip},
+    pass_over::Page,
     request::Request,
     runner::Runner,
 };
 use crate::app::App;
 
-/// Makes the request for the instance at an index. It is called only when that instance's turn has
-/// come, because earlier launches may move its file.
+/// The most instances that are looked up together.
+const LONGEST_PAGE: usize = 256;
+
+/// What a backfill's instances are.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Items {
+    /// Loads of a file each.
+    Files,
+    /// Loads of which some read a stream. Making a request uses its stream up.
+    Streams,
+    /// Runs of a job, which may do anything to tables.
+    Values,
+}
+
+/// Makes the request for the instance at an index. It is called for a launch only when that instance's
+/// turn has come, because earlier launches may move its file.
 type Maker = dyn Fn(usize, Launch) -> Result<Result<Request, Skip>>;
 
 /// Several instances of one job, such as one for each day or each file. See [`Runner::backfill`].
@@ -21,13 +37,26 @@ pub struct Backfill {
     pub launch: Launch,
     /// Whether to go on with the other instances after one has failed.
     pub keep_going: bool,
+    items: Items,
     labels: Vec<String>,
     make: Box<Maker>,
 }
 
 impl Backfill {
-    pub(super) fn new(launch: Launch, labels: Vec<String>, make: Box<Maker>) -> Self {
-        Self { launch, keep_going: false, labels, make }
+    pub(super) fn new(launch: Launch, items: Items, labels: Vec<String>, make: Box<Maker>) -> Self {
+        Self { launch, keep_going: false, items, labels, make }
+    }
+
+    fn request(&self, index: usize) -> Result<Result<Request, Skip>> {
+        (self.make)(index, Launch { expects_complete: true, ..self.launch.clone() })
+    }
+
+    /// The page for the instances from `index` on, after a `streak` of complete ones. It is as long
+    /// as that streak, so that little is read in vain.
+    fn page(&self, app: &App, index: usize, streak: usize) -> Option<Page> {
+        let indexes = (index..self.labels.len()).take(streak.min(LONGEST_PAGE));
+        let requests = indexes.map_while(|index| self.request(index).ok()?.ok());
+        (streak > 0 && self.items != Items::Streams).then(|| Page::read(app, requests))?
     }
 
     /// An instance for each value of the identifying parameter `name`. The request gives that
@@ -53,7 +82,7 @@ impl Backfill {
             }
             Ok(Ok(Request { spec: spec.clone(), launch }))
         };
-        Ok(Self::new(launch, labels, Box::new(make)))
+        Ok(Self::new(launch, Items::Values, labels, Box::new(make)))
     }
 
     /// A name for each instance, in order: its file, or its parameter as `name=value`.
@@ -68,17 +97,27 @@ impl Runner {
     /// has not been asked to stop.
     pub fn backfill(self, backfill: &Backfill) -> impl Iterator<Item = (&str, Outcome)> {
         let (mut runner, mut has_failed) = (self.ok_if_complete(true), false);
+        if backfill.items == Items::Files {
+            runner.app = runner.app.with_memo(Memo::of_catalog());
+        }
+        let (mut page, mut streak) = (None::<Page>, 0);
         backfill.labels.iter().enumerate().map_while(move |(index, label)| {
             let is_stopped = backfill.launch.stop.as_ref().is_some_and(StopFlag::is_raised);
             if has_failed && (is_stopped || !backfill.keep_going) {
                 return None;
             }
-            let outcome = match (backfill.make)(index, backfill.launch.clone()) {
-                Ok(Ok(request)) => runner.launch(request),
-                Ok(Err(skip)) => Ok(Outcome::Skipped(skip)),
-                Err(error) => Err(error),
-            };
-            let outcome = outcome.unwrap_or_else(|error| Outcome::NotStarted(None, error.report()));
+            if !runner.dry_run && page.as_ref().is_none_or(Page::is_used_up) {
+                page = backfill.page(&runner.app, index, streak);
+            }
+            let outcome = page.as_mut().and_then(Page::pass_over).unwrap_or_else(|| {
+                page = None;
+                let outcome = backfill.request(index).and_then(|request| match request {
+                    Ok(request) => runner.launch(request),
+                    Err(skip) => Ok(Outcome::Skipped(skip)),
+                });
+                outcome.unwrap_or_else(|error| Outcome::NotStarted(None, error.report()))
+            });
+            streak = if let Outcome::AlreadyComplete(..) = outcome { streak + 1 } else { 0 };
             has_failed = outcome.error().is_some();
             Some((label.as_str(), outcome))
         })

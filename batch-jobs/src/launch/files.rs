@@ -11,7 +11,12 @@ use batch_core::{Error, Result, Setting};
 use batch_flow::Launch;
 use batch_io::{Captured, Files};
 
-use super::{backfill::Backfill, each, outcome::Skip, request::Request};
+use super::{
+    backfill::{Backfill, Items},
+    each,
+    outcome::Skip,
+    request::Request,
+};
 use crate::{
     app::App,
     paths::absolute,
@@ -49,11 +54,13 @@ impl LoadPlan {
         let archives = load.reading.archive.is_some();
         let were_present: Vec<_> = files.iter().map(|file| archives && file.exists()).collect();
         let labels = files.iter().map(|file| file.display().to_string()).collect();
+        let items =
+            if files.iter().any(|file| is_stream(file)) { Items::Streams } else { Items::Files };
         let make = move |index: usize, launch| match were_present[index] && !files[index].exists() {
             true => Ok(Err(Skip::MovedAway)),
             false => request(&load, &files[index..=index], launch),
         };
-        Ok(Self::Several(Backfill::new(launch, labels, Box::new(make)).into()))
+        Ok(Self::Several(Backfill::new(launch, items, labels, Box::new(make)).into()))
     }
 }
 

@@ -4,6 +4,7 @@ mod backfill;
 mod each;
 mod files;
 mod outcome;
+mod pass_over;
 mod request;
 mod runner;
 

@@ -12,8 +12,8 @@ use crate::{app::App, spec::JobSpec};
 /// Launches [`Request`]s, and keeps their history in an [`App`]'s database.
 #[must_use]
 pub struct Runner {
-    app: App,
-    dry_run: bool,
+    pub(super) app: App,
+    pub(super) dry_run: bool,
     ok_if_complete: bool,
     listener: Arc<dyn Fn(&Event<'_>) + Send + Sync>,
     /// Kept from one instance to the next, once it has been found.
@@ -45,12 +45,8 @@ impl Runner {
     /// Starts or restarts an instance, and waits for the attempt to end. An attempt that fails or is
     /// refused is an [`Outcome`]; `Err` means that the job could not be built or the history read.
     pub fn launch(&mut self, mut request: Request) -> Result<Outcome> {
-        let Request { spec, launch } = &mut request;
-        if let (JobSpec::Load(load, input), None) = (spec, launch.restarts) {
-            let identify = || load.identify(&self.app, input, launch);
-            if let Err(error) = self.watched(in_memory()).retrying(launch, identify) {
-                return Ok(Outcome::NotStarted(None, error.report()));
-            }
+        if let Err(error) = self.identify(&mut request) {
+            return Ok(Outcome::NotStarted(None, error.report()));
         }
         let job = request.prepare(&self.app)?;
         let ended = if self.dry_run {
@@ -66,7 +62,10 @@ impl Runner {
         };
         if error.kind == ErrorKind::AlreadyComplete {
             if let Some(id) = instance.filter(|_| self.ok_if_complete) {
-                return Ok(Outcome::AlreadyComplete(self.last_attempt(id)?, error.message));
+                return Ok(Outcome::AlreadyComplete(
+                    last_attempt(&self.app.database.repository(), id)?,
+                    error.message,
+                ));
             }
             // The launch has archived the files that an earlier one left, and the others are new.
             if (instance, request.launch.restarts) == (None, None)
@@ -77,6 +76,11 @@ impl Runner {
             }
         }
         Ok(Outcome::NotStarted(instance, error))
+    }
+
+    /// Finds the names under which the history knows a load.
+    fn identify(&self, Request { spec, launch }: &mut Request) -> Result<()> {
+        self.watched(in_memory()).retrying(launch, || spec.identify(&self.app, launch))
     }
 
     fn run(&mut self, job: &Job, request: &Request) -> Result<Report, LaunchError> {
@@ -102,19 +106,19 @@ impl Runner {
         if is_final && matches!(self.app.repository(), Ok(None)) { Err(error) } else { Ok(()) }
     }
 
-    /// The attempt that completed an instance, without its steps and notes.
-    fn last_attempt(&self, id: InstanceId) -> Result<Report> {
-        let last = Report::attempts(&self.app.database.repository(), id)?.pop();
-        let mut last = last.expect("a complete instance has an attempt");
-        last.steps.clear();
-        last.notes.clear();
-        Ok(last)
-    }
-
     fn watched(&self, launcher: Launcher) -> Launcher {
         let listener = Arc::clone(&self.listener);
         launcher.listener(move |event: &Event<'_>| listener(event))
     }
+}
+
+/// The attempt that completed an instance, without its steps and notes.
+pub(super) fn last_attempt(history: &Repository, id: InstanceId) -> Result<Report> {
+    let mut last =
+        Report::attempts(history, id)?.pop().expect("a complete instance has an attempt");
+    last.steps.clear();
+    last.notes.clear();
+    Ok(last)
 }
 
 fn in_memory() -> Launcher {

@@ -41,6 +41,16 @@ pub enum JobSpec {
 }
 
 impl JobSpec {
+    /// Finds the names under which the history knows a load. A restart keeps those that it has.
+    pub(crate) fn identify(&mut self, app: &App, launch: &Launch) -> Result<()> {
+        match self {
+            Self::Load(load, input) if launch.restarts.is_none() => {
+                load.identify(app, input, launch)
+            }
+            _ => Ok(()),
+        }
+    }
+
     /// A job file if `name` looks like the path of one, and otherwise a registered job.
     pub fn named(name: &str) -> Self {
         match name.to_lowercase().ends_with(".toml") || name.contains('/') {

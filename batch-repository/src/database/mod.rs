@@ -16,6 +16,7 @@ mod identity;
 mod location;
 #[cfg(feature = "sqlite")]
 mod math;
+mod memo;
 mod paused_owner;
 #[cfg(feature = "postgres")]
 mod postgres;
@@ -44,6 +45,7 @@ pub use error::database_error;
 pub(crate) use evict::is_lock_timeout;
 use file_identity::FileIdentity;
 use location::Location;
+pub use memo::{Memo, Subject};
 pub(crate) use paused_owner::PAUSED_WAIT;
 #[cfg(feature = "sqlite")]
 pub(crate) use sqlite::when_free;
@@ -61,6 +63,7 @@ pub struct Database {
     idle: Arc<Mutex<Vec<Connection>>>,
     lock_timeout: Duration,
     user_sql: Option<UserSql>,
+    memo: Option<Memo>,
 }
 
 /// The kinds of database.
@@ -112,7 +115,7 @@ impl Database {
             Location::Postgres(_) => 10,
         });
         let pool = Pool::new(location, Arc::default());
-        Ok(Self { pool, idle: Arc::default(), lock_timeout, user_sql: None })
+        Ok(Self { pool, idle: Arc::default(), lock_timeout, user_sql: None, memo: None })
     }
 
     /// Sets how long a transaction waits for a lock before it fails as transient. The default is 30
@@ -172,7 +175,9 @@ impl Database {
         lease: Option<&Lease>,
         work: impl FnOnce(&mut Connection) -> Result<T>,
     ) -> Result<T> {
-        self.transaction(Mode::Alter, lease, work)
+        let altered = self.transaction(Mode::Alter, lease, work);
+        self.memo.iter().for_each(Memo::clear);
+        altered
     }
 
     /// The file, if this is SQLite.
@@ -189,7 +194,7 @@ impl Database {
     #[must_use]
     pub fn with_own_connections(&self) -> Self {
         let pool = Pool::new(self.pool.location.clone(), Arc::clone(&self.pool.identity));
-        Self { pool, idle: Arc::default(), ..*self }
+        Self { pool, idle: Arc::default(), memo: None, ..*self }
     }
 
     /// A handle to the same database that waits no longer than `wait` for a lock.

@@ -105,6 +105,17 @@ pub(crate) fn latest(
     revisions.first(connection).optional()?.map(|row| row.read(connection, database)).transpose()
 }
 
+/// The latest revisions of those of these keys that have one.
+pub(crate) fn latest_of_each(
+    connection: &mut Connection,
+    database: &Database,
+    keys: &[InstanceKey],
+) -> DbResult<Vec<JobInstance>> {
+    use batch_instance::{instance_key, is_latest, table};
+    let latest = table.filter(instance_key.eq_any(keys.iter().map(|key| &key.0))).filter(is_latest);
+    load(connection, database, latest.into_boxed())
+}
+
 type Selection<'a> = batch_instance::BoxedQuery<'a, crate::MultiBackend>;
 
 /// The rows that pass a filter, ignoring its status and limit.
@@ -183,6 +194,7 @@ pub(crate) fn matching(
 #[diesel(table_name = batch_execution)]
 struct ExecutionRow {
     id: i64,
+    instance_id: i64,
     attempt: i32,
     term: i64,
     parameters: String,
@@ -196,13 +208,14 @@ struct ExecutionRow {
 pub(crate) fn executions(
     connection: &mut Connection,
     database: &Database,
-    instance: InstanceId,
+    instances: &[i64],
 ) -> DbResult<Vec<JobExecution>> {
     let rows: Vec<(ExecutionRow, Ending, OwnerColumns)> = batch_execution::table
-        .filter(batch_execution::instance_id.eq(instance.0))
+        .filter(batch_execution::instance_id.eq_any(instances))
         .order(batch_execution::attempt)
         .select((ExecutionRow::as_select(), ending!(batch_execution), owner!(batch_execution)))
         .load(connection)?;
+    let mut steps = visit::steps(connection, instances)?;
     let read = |(row, ending, owner): (ExecutionRow, Ending, OwnerColumns)| {
         let id = ExecutionId(row.id);
         let (mut status, exit, error) = ending.read()?;
@@ -211,7 +224,7 @@ pub(crate) fn executions(
         }
         Ok(JobExecution {
             id,
-            instance,
+            instance: InstanceId(row.instance_id),
             attempt: row.attempt as u32,
             term: Term(row.term),
             status,
@@ -224,7 +237,7 @@ pub(crate) fn executions(
             lease: Duration::from_millis(row.lease_ms as u64),
             started_at: row.started_at.and_utc(),
             ended_at: row.ended_at.map(|at| at.and_utc()),
-            steps: visit::steps(connection, id)?,
+            steps: steps.remove(&id).unwrap_or_default(),
         })
     };
     rows.into_iter().map(read).collect()

@@ -58,13 +58,13 @@ pub(crate) fn by_id(connection: &mut Connection, id: i64) -> DbResult<StoredMani
     row.select(ManifestRow::as_select()).get_result(connection)?.read()
 }
 
-pub(crate) fn of_instance(
+pub(crate) fn of_instances(
     connection: &mut Connection,
-    instance: InstanceId,
+    instances: &[i64],
 ) -> DbResult<Vec<StoredManifest>> {
     let rows = batch_manifest::table
         .inner_join(batch_visit::table)
-        .filter(batch_manifest::instance_id.eq(instance.0))
+        .filter(batch_manifest::instance_id.eq_any(instances))
         .order(batch_manifest::id)
         .select(ManifestRow::as_select());
     rows.load(connection)?.into_iter().map(ManifestRow::read).collect()
@@ -164,9 +164,14 @@ pub(crate) fn loads_of_files(
              AND f.path = w.value AND {condition} ORDER BY f.manifest_id DESC LIMIT 1) FROM paths w"
         )
     };
+    // Planning this takes longer than running it, so a search that cannot find anything is left out.
+    let by_digest = match search.digests {
+        [] => String::new(),
+        _ => format!("UNION SELECT m.id FROM digests w CROSS JOIN {files} AND f.sha256 = w.value"),
+    };
     let query = format!(
         "WITH paths AS (SELECT value FROM {paths}), digests AS (SELECT value FROM {digests}), \
-         found (id) AS ({} UNION {} UNION SELECT m.id FROM digests w CROSS JOIN {files} AND f.sha256 = w.value) \
+         found (id) AS ({} UNION {} {by_digest}) \
          SELECT m.id, {HAS_COMMITS} AS has_commits FROM found CROSS JOIN batch_manifest m \
          WHERE m.id = found.id ORDER BY m.id DESC",
         newest("TRUE"),

@@ -71,6 +71,7 @@ pub(crate) fn uncredited(connection: &mut Connection, visit: i64) -> DbResult<Co
 #[diesel(table_name = batch_visit)]
 struct VisitRow {
     id: i64,
+    instance_id: i64,
     name: String,
     kind: String,
     branch: String,
@@ -84,10 +85,10 @@ struct VisitRow {
     manifest_id: Option<i64>,
 }
 
-pub(crate) fn visits(connection: &mut Connection, instance: InstanceId) -> DbResult<Vec<Visit>> {
-    let of_instance = batch_visit::table.filter(batch_visit::instance_id.eq(instance.0));
+pub(crate) fn visits(connection: &mut Connection, instances: &[i64]) -> DbResult<Vec<Visit>> {
+    let of_instance = || batch_visit::table.filter(batch_visit::instance_id.eq_any(instances));
     let slots =
-        of_instance.inner_join(batch_progress::table).order(batch_progress::partition_number);
+        of_instance().inner_join(batch_progress::table).order(batch_progress::partition_number);
     let mut partitions = HashMap::<_, Vec<_>>::new();
     for row in slots.select(progress_row!()).load::<ProgressRow>(connection)? {
         partitions.entry(row.visit).or_default().push(row.read()?);
@@ -95,7 +96,7 @@ pub(crate) fn visits(connection: &mut Connection, instance: InstanceId) -> DbRes
     let read = |row: VisitRow| {
         Ok(Visit {
             id: VisitId(row.id),
-            instance,
+            instance: InstanceId(row.instance_id),
             name: unescape(row.name),
             kind: from_word(row.kind)?,
             place: Place {
@@ -111,13 +112,15 @@ pub(crate) fn visits(connection: &mut Connection, instance: InstanceId) -> DbRes
             partitions: partitions.remove(&row.id).unwrap_or_default(),
         })
     };
-    let rows = of_instance.order(batch_visit::id).select(VisitRow::as_select()).load(connection)?;
+    let rows =
+        of_instance().order(batch_visit::id).select(VisitRow::as_select()).load(connection)?;
     rows.into_iter().map(read).collect()
 }
 
 #[derive(Queryable)]
 struct StepRow {
     id: i64,
+    execution: i64,
     slot: (i64, i32),
     name: String,
     kind: String,
@@ -128,16 +131,18 @@ struct StepRow {
     is_on_offer: bool,
 }
 
+/// The step executions of these instances, by their executions.
 pub(crate) fn steps(
     connection: &mut Connection,
-    execution: ExecutionId,
-) -> DbResult<Vec<StepExecution>> {
+    instances: &[i64],
+) -> DbResult<HashMap<ExecutionId, Vec<StepExecution>>> {
     let rows: Vec<StepRow> = batch_step::table
         .inner_join(batch_visit::table)
-        .filter(batch_step::execution_id.eq(execution.0))
+        .filter(batch_visit::instance_id.eq_any(instances))
         .order(batch_step::number)
         .select((
             batch_step::id,
+            batch_step::execution_id,
             (batch_step::visit_id, batch_step::partition_number),
             batch_visit::name,
             batch_visit::kind,
@@ -148,13 +153,14 @@ pub(crate) fn steps(
             batch_step::offer.is_not_null(),
         ))
         .load(connection)?;
-    let read = |row: StepRow| {
+    let mut steps = HashMap::<_, Vec<_>>::new();
+    for row in rows {
         let (status, exit, error) = row.ending.read()?;
         let mut counts = Counts::from(row.counts);
         if row.is_on_offer {
             counts += uncredited(connection, row.slot.0)?;
         }
-        Ok(StepExecution {
+        steps.entry(ExecutionId(row.execution)).or_default().push(StepExecution {
             id: StepExecutionId(row.id),
             slot: Slot { visit: VisitId(row.slot.0), partition: row.slot.1 as u32 },
             name: unescape(row.name),
@@ -165,7 +171,7 @@ pub(crate) fn steps(
             counts,
             started_at: row.started_at.and_utc(),
             ended_at: row.ended_at.map(|at| at.and_utc()),
-        })
-    };
-    rows.into_iter().map(read).collect()
+        });
+    }
+    Ok(steps)
 }

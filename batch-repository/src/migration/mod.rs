@@ -83,6 +83,7 @@ pub struct Migrated {
 }
 
 /// A repository's id and version.
+#[derive(Clone)]
 pub(crate) struct StoredVersion {
     pub(crate) id: RepositoryId,
     version: u32,

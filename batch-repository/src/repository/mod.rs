@@ -27,7 +27,7 @@ use chrono::{DateTime, Utc};
 use diesel::prelude::*;
 
 use crate::{
-    Connection, Database, Migrated,
+    Connection, Database, Migrated, Subject,
     columns::{escape, from_json, now, owner, to_json, to_word},
     commit::{guard, ledger},
     database::on_backend,
@@ -60,7 +60,8 @@ impl Repository {
     ///
     /// Fails if a newer version of this crate has written the repository.
     pub fn open(database: &Database) -> Result<Option<Self>> {
-        Ok(migration::inspect(database)?.map(|stored| {
+        let stored = database.remembered(Subject::Rows, (), || migration::inspect(database))?;
+        Ok(stored.map(|stored| {
             let id = if stored.is_current() { stored.id.into() } else { OnceLock::new() };
             Self { database: database.clone(), id: Arc::new(id) }
         }))

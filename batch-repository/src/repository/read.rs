@@ -1,6 +1,6 @@
 //! [`History`] and [`Reports`]: each method opens a transaction for one query of `history`.
 
-use std::ops::RangeInclusive;
+use std::{any::Any, collections::HashMap, fmt::Debug, ops::RangeInclusive};
 
 use batch_core::{
     Action, InstanceId, InstanceKey, JobExecution, JobInstance, ManifestId, RecordedRefusal,
@@ -12,7 +12,7 @@ use batch_core::{
 use chrono::NaiveDate;
 
 use crate::{
-    Connection, Repository,
+    Connection, Repository, Subject,
     error::DbResult,
     history::{WithCursors, instance, ledger, manifest, overview, visit},
     settings::{follow_indexes, use_indexes},
@@ -23,6 +23,45 @@ fn one_by_one<T>(values: Result<Vec<T>>) -> Vec<Result<T>> {
 }
 
 impl Repository {
+    /// Reads the latest instances of these keys, with all that their executions have recorded, into the
+    /// database's [`Memo`](crate::Memo). That takes as many statements as it does for one key.
+    pub fn read_ahead(&self, keys: &[InstanceKey]) -> Result<()> {
+        let (instances, executions, visits, manifests) = self.look_up(|connection| {
+            let instances = instance::latest_of_each(connection, self.database(), keys)?;
+            let ids: Vec<_> = instances.iter().map(|instance| instance.id.0).collect();
+            let executions = instance::executions(connection, self.database(), &ids)?;
+            let visits = visit::visits(connection, &ids)?;
+            Ok((instances, executions, visits, manifest::of_instances(connection, &ids)?))
+        })?;
+        for instance in &instances {
+            self.remembered(&instance.key, || Ok(Some(instance.clone())))?;
+            self.remembered(instance.id, || Ok(Some(instance.clone())))?;
+        }
+        self.remember_each(&instances, executions, |execution| execution.instance)?;
+        self.remember_each(&instances, visits, |visit| visit.instance)?;
+        self.remember_each(&instances, manifests, |stored| stored.instance)
+    }
+
+    /// Keeps each instance's list of these rows.
+    fn remember_each<T: Any + Clone + Send>(
+        &self,
+        instances: &[JobInstance],
+        rows: Vec<T>,
+        owner: fn(&T) -> InstanceId,
+    ) -> Result<()> {
+        let mut lists: HashMap<_, _> = instances.iter().map(|it| (it.id, Vec::new())).collect();
+        rows.into_iter().for_each(|row| lists.entry(owner(&row)).or_default().push(row));
+        lists.into_iter().try_for_each(|(id, list)| self.remembered(id, || Ok(list)).map(drop))
+    }
+
+    fn remembered<T: Any + Clone + Send>(
+        &self,
+        question: impl Debug,
+        ask: impl FnOnce() -> Result<T>,
+    ) -> Result<T> {
+        self.database().remembered(Subject::Rows, question, ask)
+    }
+
     /// A read of a few rows, which indexes must find, whatever the planner believes of the tables.
     fn look_up<T>(&self, work: impl FnOnce(&mut Connection) -> DbResult<T>) -> Result<T> {
         self.read(|connection| {
@@ -74,11 +113,15 @@ impl History for Repository {
     }
 
     fn instance(&self, id: InstanceId) -> Result<Option<JobInstance>> {
-        self.read(|connection| instance::by_id(connection, self.database(), id))
+        self.remembered(id, || {
+            self.read(|connection| instance::by_id(connection, self.database(), id))
+        })
     }
 
     fn latest(&self, key: &InstanceKey) -> Result<Option<JobInstance>> {
-        self.read(|connection| instance::latest(connection, self.database(), key))
+        self.remembered(key, || {
+            self.read(|connection| instance::latest(connection, self.database(), key))
+        })
     }
 
     fn instances(&self, filter: &InstanceFilter) -> Result<Vec<JobInstance>> {
@@ -86,11 +129,15 @@ impl History for Repository {
     }
 
     fn executions(&self, instance: InstanceId) -> Result<Vec<JobExecution>> {
-        self.look_up(|connection| instance::executions(connection, self.database(), instance))
+        let read =
+            |connection: &mut _| instance::executions(connection, self.database(), &[instance.0]);
+        self.remembered(instance, || self.look_up(read))
     }
 
     fn visits(&self, instance: InstanceId) -> Result<Vec<Visit>> {
-        self.look_up(|connection| visit::visits(connection, instance))
+        self.remembered(instance, || {
+            self.look_up(|connection| visit::visits(connection, &[instance.0]))
+        })
     }
 
     fn last_refusals(&self, instance: InstanceId, most: usize) -> Result<Vec<RecordedRefusal>> {
@@ -102,7 +149,9 @@ impl History for Repository {
     }
 
     fn manifests(&self, instance: InstanceId) -> Result<Vec<StoredManifest>> {
-        self.look_up(|connection| manifest::of_instance(connection, instance))
+        self.remembered(instance, || {
+            self.look_up(|connection| manifest::of_instances(connection, &[instance.0]))
+        })
     }
 
     fn loads_of_files(&self, search: &FileSearch<'_>) -> Result<Vec<PinnedLoad>> {
@@ -111,10 +160,10 @@ impl History for Repository {
 
     fn last_loads_of_tables(&self, names: [&str; 2]) -> Result<Vec<Manifest>> {
         // A launch asks this before it knows that it is valid, so it must not create the history.
-        if !self.exists()? {
-            return Ok(Vec::new());
-        }
-        self.look_up(|connection| manifest::last_loads_of_tables(connection, names))
+        self.remembered(names, || match self.exists()? {
+            true => self.look_up(|connection| manifest::last_loads_of_tables(connection, names)),
+            false => Ok(Vec::new()),
+        })
     }
 
     fn loads_into(
@@ -123,7 +172,9 @@ impl History for Repository {
         before: Option<ManifestId>,
         most: usize,
     ) -> Result<Vec<PinnedLoad>> {
-        self.seek(|connection| manifest::loads_into(connection, destination, before, most))
+        self.remembered((destination, before, most), || {
+            self.seek(|connection| manifest::loads_into(connection, destination, before, most))
+        })
     }
 
     fn writers_after(

@@ -8,7 +8,7 @@ use batch_core::{
     ledger::Destination,
     store::{History, TableIdentity},
 };
-use batch_repository::Database;
+use batch_repository::{Database, Subject};
 
 use crate::sql::{catalog::TableName, dialect};
 
@@ -99,7 +99,8 @@ fn locate(database: &Database, name: &TableName) -> Result<(TableName, bool)> {
     if !database.exists() {
         return Ok((name.clone(), false));
     }
-    database.read(|connection| dialect::of(connection).locate(connection, name))
+    let read = || database.read(|connection| dialect::of(connection).locate(connection, name));
+    database.remembered(Subject::Catalog, name, read)
 }
 
 /// Whether two URLs differ only in their role, or in how they spell the loopback address.

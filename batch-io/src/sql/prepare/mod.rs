@@ -16,7 +16,7 @@ use batch_core::{
     ledger::{Destination, Manifest},
     schema::{Column, Field, Fold, Typing},
 };
-use batch_repository::{Connection, Database, is_own_table};
+use batch_repository::{Connection, Database, Subject, is_own_table};
 
 use self::{
     profile::{Profile, pair_as_released},
@@ -86,8 +86,14 @@ impl TargetTable {
         {
             return Ok(recent);
         }
-        let found =
-            database.exists().then(|| database.read(|connection| look_up(connection, name)));
+        let read = |connection: &mut Connection| {
+            let table =
+                database.remembered(Subject::Catalog, name, || describe(connection, name))?;
+            with_has_rows(connection, table)
+        };
+        let found = database
+            .exists()
+            .then(|| database.remembered(Subject::Rows, name, || database.read(read)));
         let (table, has_rows) = found.transpose()?.unwrap_or_default();
         let name = table.as_ref().map_or(name, |table| &table.name).clone();
         let key = key_of(table.as_ref(), options)?;
@@ -138,7 +144,8 @@ impl TargetTable {
 
     /// The same table as the connection's transaction sees it.
     pub(crate) fn again(&self, connection: &mut Connection) -> Result<Self> {
-        let (table, has_rows) = look_up(connection, &self.name)?;
+        let table = describe(connection, &self.name)?;
+        let (table, has_rows) = with_has_rows(connection, table)?;
         let Some(found) = &table else { return Ok(Self { table, has_rows, ..self.clone() }) };
         let (name, key) = (found.name.clone(), key_of(Some(found), &self.options)?);
         Ok(Self { name, table, has_rows, key, ..self.clone() })
@@ -324,9 +331,12 @@ impl TargetTable {
     }
 }
 
-/// The table of this name if there is one, and whether it has rows.
-fn look_up(connection: &mut Connection, name: &TableName) -> Result<(Option<Table>, bool)> {
-    let Some(table) = describe(connection, name)? else { return Ok((None, false)) };
+/// The table if there is one, and whether it has rows.
+fn with_has_rows(
+    connection: &mut Connection,
+    table: Option<Table>,
+) -> Result<(Option<Table>, bool)> {
+    let Some(table) = table else { return Ok((None, false)) };
     let has_rows = has_rows(connection, &table)?;
     Ok((Some(table), has_rows))
 }
