@@ -29,6 +29,7 @@ mod replays;
 mod reports;
 mod restarts;
 mod round_trips;
+mod scale;
 mod shell;
 mod streams;
 mod support;
