@@ -38,7 +38,7 @@ use crate::Result;
 #[derive(Args)]
 #[command(after_help = "BATCHCTL names a ready binary, and BATCH_PEERS the folder of built peers.")]
 pub struct Options {
-    /// Only the workloads whose names contain one of these
+    /// Only these workloads. A part of a name selects all workloads that have it
     workloads: Vec<String>,
     /// The size of the reference input, which the other sizes follow
     #[arg(long, default_value_t = 2_000_000)]
@@ -85,7 +85,11 @@ pub fn run(options: &Options) -> Result<()> {
     }
     let mut workloads = workloads::all(options.rows);
     if !options.workloads.is_empty() {
-        workloads.retain(|it| options.workloads.iter().any(|part| it.name.contains(part)));
+        let names = Vec::from_iter(workloads.iter().map(|it| it.name.clone()));
+        let selects = |given: &String, name: &String| {
+            if names.contains(given) { name == given } else { name.contains(given) }
+        };
+        workloads.retain(|it| options.workloads.iter().any(|given| selects(given, &it.name)));
     }
     if workloads.is_empty() {
         return Err("no workload has such a name: see --list".into());
