@@ -63,6 +63,7 @@ fn command(remedy: &Remedy, flags: &str) -> Option<String> {
         Remedy::ListRejects(id) => format!("rejects {id}{flags}"),
         Remedy::ExportRejects(id) => format!("rejects {id}{flags} --to FILE"),
         Remedy::Replay(id) => format!("replay {id} FILE{flags}"),
+        Remedy::Undo(id) => format!("undo {id}{flags} --reason WHY"),
         Remedy::ListInstances => format!("list{flags}"),
         Remedy::Load => format!("load FILE --table TABLE{flags}"),
         _ => return None,

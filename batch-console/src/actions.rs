@@ -1,9 +1,9 @@
-//! Stop, abandon and restart, each with its reason.
+//! Stop, abandon, restart and undo, each with its reason.
 
 use batch_core::{ActionKind, BatchStatus, Error, InstanceId, Limit, Remedy, Result};
-use batch_flow::Launcher;
+use batch_flow::{Launch, Launcher};
 use batch_jobs::{
-    Request,
+    Request, Runner, UndoSpec,
     operate::{self, StatusChange},
 };
 
@@ -13,6 +13,8 @@ use crate::{reply::HttpError, state::ConsoleState};
 pub(crate) const SECRET: &str = "secret.";
 pub(crate) const LONGEST_REASON: usize = 1000;
 
+pub(crate) type Fields = Vec<(String, String)>;
+
 /// The fields of an action's form.
 struct ActionForm {
     reason: String,
@@ -21,7 +23,7 @@ struct ActionForm {
 }
 
 impl ActionForm {
-    fn read(fields: Vec<(String, String)>) -> Result<Self> {
+    fn read(fields: Fields) -> Result<Self> {
         let mut form = Self { reason: String::new(), max_rejects: None, secrets: Vec::new() };
         for (name, value) in fields.into_iter().filter(|(_, value)| !value.is_empty()) {
             match (name.as_str(), name.strip_prefix(SECRET)) {
@@ -45,7 +47,7 @@ pub(crate) fn perform(
     console: &ConsoleState,
     id: InstanceId,
     kind: ActionKind,
-    fields: Vec<(String, String)>,
+    fields: Fields,
 ) -> Result<StatusChange, HttpError> {
     let (app, (repository, instance)) = (&console.app, console.instance(id)?);
     let ActionForm { reason, max_rejects, secrets } = ActionForm::read(fields)?;
@@ -71,6 +73,28 @@ pub(crate) fn perform(
     request.launch.max_rejects = max_rejects;
     request.launch.stop = Some(console.stop.child());
     let job = request.prepare(app)?;
-    console.restarts.start(Launcher::new(repository), &instance, job, request.launch)?;
+    console.launches.restart(Launcher::new(repository), &instance, job, request.launch)?;
     Ok(StatusChange { instance: id, status: BatchStatus::Starting })
+}
+
+/// Starts the undo that a submitted form asks for. The result has the undo's own instance.
+pub(crate) fn undo(
+    console: &ConsoleState,
+    id: InstanceId,
+    mut fields: Fields,
+) -> Result<StatusChange, HttpError> {
+    console.instance(id)?;
+    let mut take = |name: &str| {
+        let value = fields.remove(fields.iter().position(|(given, _)| given == name)?).1;
+        (!value.is_empty()).then_some(value)
+    };
+    let (step, skip_changed) =
+        (take("step"), take("skip_changed").map_or(Ok(false), |value| value.parse()));
+    let skip_changed =
+        skip_changed.map_err(|_| Error::invalid("skip_changed must be true or false"))?;
+    let undo =
+        UndoSpec { step, skip_changed, ..UndoSpec::new(id, ActionForm::read(fields)?.reason) };
+    let launch = Launch { stop: Some(console.stop.child()), ..Launch::default() };
+    let instance = console.launches.undo(Runner::new(&console.app), undo, launch)?;
+    Ok(StatusChange { instance, status: BatchStatus::Started })
 }

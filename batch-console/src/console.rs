@@ -7,7 +7,7 @@ use batch_core::{Error, Result, StopFlag};
 use batch_jobs::{App, JobFile, report::Wording};
 use tokio::sync::Semaphore;
 
-use crate::{access::Token, restarts::Restarts, routes, state::ConsoleState};
+use crate::{access::Token, launches::Launches, routes, state::ConsoleState};
 
 const WORKERS: usize = 8;
 
@@ -36,8 +36,8 @@ impl Console {
         });
         let job_files = checked.collect::<Result<_>>()?;
         app.repository()?;
-        let (restarts, workers) = (Restarts::default(), Arc::new(Semaphore::new(WORKERS)));
-        Ok(Self(Arc::new(ConsoleState { app, wording, job_files, restarts, stop, workers })))
+        let (launches, workers) = (Launches::default(), Arc::new(Semaphore::new(WORKERS)));
+        Ok(Self(Arc::new(ConsoleState { app, wording, job_files, launches, stop, workers })))
     }
 
     /// A router that answers only requests which carry `token` and name this machine as their host.
@@ -66,12 +66,12 @@ impl Console {
 
     /// Whether a job that the console has restarted is still running.
     pub fn has_running_jobs(&self) -> bool {
-        self.0.restarts.are_running()
+        self.0.launches.are_running()
     }
 
     /// Raises [`Options::stop`], and blocks until the restarted jobs have stopped at their next chunk.
     pub fn shut_down(self) {
         self.0.stop.raise();
-        self.0.restarts.join();
+        self.0.launches.join();
     }
 }

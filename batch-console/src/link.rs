@@ -22,6 +22,11 @@ pub(crate) fn instance(id: InstanceId) -> String {
     format!("/instances/{id}")
 }
 
+/// The preview of an undo, of one step or of all.
+pub(crate) fn undo(id: InstanceId, step: Option<&str>) -> String {
+    to(&format!("{}/undo", instance(id)), [("step", step)])
+}
+
 pub(crate) fn job(name: &str) -> String {
     to("/", [("job", name)])
 }

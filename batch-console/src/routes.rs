@@ -10,11 +10,15 @@ use axum::{
     routing::{MethodRouter, get, post},
 };
 use batch_core::{ActionKind, Error, InstanceId};
-use batch_jobs::report::{error_document, text};
+use batch_jobs::{
+    operate::StatusChange,
+    report::{error_document, text},
+};
 
 use crate::{
     access::{self, Token},
-    actions, api, link, metrics, pages,
+    actions::{self, Fields},
+    api, link, metrics, pages,
     query::Query,
     reply::{self, HttpError, Reply},
     state::ConsoleState,
@@ -41,6 +45,11 @@ pub(crate) fn router(console: Arc<ConsoleState>, token: &Token) -> Router {
         .route("/instances/{id}/rejects.xlsx", of_instance(Person, pages::workbook))
         .route("/instances/{id}/changes", of_instance(Person, pages::changes))
         .route("/instances/{id}/key", of_instance(Person, pages::key))
+        .route(
+            "/instances/{id}/undo",
+            of_instance(Person, pages::undo).merge(action(Person, actions::undo)),
+        )
+        .route("/api/instances/{id}/undo", action(Program, actions::undo))
         .route("/metrics", plain(Program, metrics::metrics))
         .route("/api/instances", plain(Program, api::list))
         .route("/api/trace", plain(Program, api::trace))
@@ -61,9 +70,11 @@ pub(crate) fn router(console: Arc<ConsoleState>, token: &Token) -> Router {
         });
     for kind in [ActionKind::Stop, ActionKind::Abandon, ActionKind::Restart] {
         let path = format!("/instances/{{id}}/{}", text::variant(kind));
+        let perform =
+            move |console: &ConsoleState, id, fields| actions::perform(console, id, kind, fields);
         router = router
-            .route(&path, action(Person, kind))
-            .route(&format!("/api{path}"), action(Program, kind));
+            .route(&path, action(Person, perform))
+            .route(&format!("/api{path}"), action(Program, perform));
     }
     access::guarded(router.layer(DefaultBodyLimit::max(64 << 10)).with_state(console), token)
 }
@@ -90,12 +101,21 @@ fn of_instance(client: Client, handler: fn(&ConsoleState, InstanceId, &Query) ->
     })
 }
 
-fn action(client: Client, kind: ActionKind) -> Route {
+fn action(
+    client: Client,
+    perform: impl Fn(&ConsoleState, InstanceId, Fields) -> Result<StatusChange, HttpError>
+    + Copy
+    + Send
+    + Sync
+    + 'static,
+) -> Route {
     post(move |State(console): Shared, Path(id), Form(fields)| {
         respond(console, client, Some(id), move |console| {
-            let change = actions::perform(console, id, kind, fields)?;
+            let change = perform(console, id, fields)?;
             match client {
-                Client::Person => Ok(Redirect::to(&link::instance(id)).into_response()),
+                Client::Person => {
+                    Ok(Redirect::to(&link::instance(change.instance)).into_response())
+                }
                 Client::Program => reply::json(&change),
             }
         })

@@ -7,14 +7,14 @@ use batch_jobs::{App, JobFile, JobSpec, report::Wording};
 use batch_repository::Repository;
 use tokio::sync::Semaphore;
 
-use crate::{reply::HttpError, restarts::Restarts};
+use crate::{launches::Launches, reply::HttpError};
 
 pub(crate) struct ConsoleState {
     pub(crate) app: App,
     pub(crate) wording: Wording,
     /// The canonical paths of the job files whose instances may be restarted.
     pub(crate) job_files: Vec<PathBuf>,
-    pub(crate) restarts: Restarts,
+    pub(crate) launches: Launches,
     pub(crate) stop: StopFlag,
     /// Limits the requests that are handled at once, since each connects to the database.
     pub(crate) workers: Arc<Semaphore>,

@@ -55,7 +55,14 @@ pub enum Event<'a> {
         /// The step's counts, in all attempts. `read` is how many records are done.
         totals: Counts,
     },
-    /// A reject has committed.
+    /// An atomic step has written a chunk, which may yet be rolled back.
+    Pending {
+        /// The step's name.
+        step: &'a str,
+        /// All that its transaction holds so far.
+        totals: Counts,
+    },
+    /// A reject has committed. An atomic step tells only of its first 10,000 and those of its last chunk.
     Reject {
         /// The step's name.
         step: &'a str,

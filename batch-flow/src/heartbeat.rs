@@ -1,6 +1,10 @@
 //! What goes on beside the work: renewing a lease, and looking at the repository now and then.
 
-use std::{thread, time::Duration};
+use std::{
+    sync::atomic::{AtomicU64, Ordering},
+    thread,
+    time::Duration,
+};
 
 use batch_core::{
     Error, StopFlag,
@@ -29,17 +33,22 @@ pub(crate) fn with_ticker<T>(
 }
 
 /// Does `work` while another thread renews the lease, and raises `stop` when the repository says so.
+/// Each beat reports the `pending` records.
 pub(crate) fn with_heartbeat<T>(
     heartbeat: &mut dyn Heartbeat,
     lease: Duration,
     stop: &StopFlag,
+    pending: &AtomicU64,
     work: impl FnOnce() -> T,
 ) -> T {
-    let beat = || match heartbeat.beat() {
-        Ok(HeartbeatReply::Continue) => {}
-        // A fence ends any command. The step then learns why, since it can record nothing.
-        Ok(HeartbeatReply::Stop) | Err(Error::Fenced) => stop.raise(),
-        Err(error) => tracing::warn!("the lease was not renewed: {error}"),
+    let beat = || {
+        heartbeat.set_pending(pending.load(Ordering::Relaxed));
+        match heartbeat.beat() {
+            Ok(HeartbeatReply::Continue) => {}
+            // A fence ends any command. The step then learns why, since it can record nothing.
+            Ok(HeartbeatReply::Stop) | Err(Error::Fenced) => stop.raise(),
+            Err(error) => tracing::warn!("the lease was not renewed: {error}"),
+        }
     };
     with_ticker(lease, beat, work)
 }

@@ -32,6 +32,9 @@ pub struct Report {
     pub steps: Vec<StepReport>,
     /// What the instance has committed, in all of its attempts, without its report steps.
     pub totals: Counts,
+    /// How many records a running atomic step has written, and not yet committed.
+    #[serde(skip_serializing_if = "is_zero")]
+    pub pending: u64,
     /// The notes of pins, sources and targets.
     pub notes: Vec<String>,
     /// The process that ran the attempt.
@@ -71,6 +74,10 @@ pub struct StepReport {
     pub error: Option<ErrorReport>,
 }
 
+fn is_zero(count: &u64) -> bool {
+    *count == 0
+}
+
 impl Report {
     /// Every attempt at an instance, oldest first, as its launch reported it.
     pub fn attempts(history: &dyn History, instance: InstanceId) -> Result<Vec<Self>> {
@@ -107,6 +114,7 @@ impl Report {
             exit_code: execution.exit.code,
             steps: execution.steps.into_iter().map(StepReport::from).collect(),
             totals,
+            pending: execution.pending,
             notes: Vec::new(),
             owner: execution.owner,
             started_at: execution.started_at,

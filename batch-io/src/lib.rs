@@ -68,8 +68,8 @@ pub use record::{Decode, Encode, Row};
 pub use schema::{FieldType, SpellingOptions, names::without_column};
 #[cfg(feature = "database")]
 pub use sql::{
-    OnConflict, ResolvedTable, Script, SeveralTables, Sources, SqlContext, SqlTask, SqlWriter,
-    TableOptions, TableTarget, Tables, check_sql,
+    Conflict, OnChangedRows, OnConflict, ResolvedTable, Script, SeveralTables, Sources, SqlContext,
+    SqlTask, SqlWriter, TableOptions, TableTarget, Tables, Undo, UndoPreview, UndoStep, check_sql,
 };
 pub use storage::{FileInfo, LocalStorage, PathPattern, StandardOutput, Storage};
 pub use value::{Cell, Decimal, Misfit, fit};

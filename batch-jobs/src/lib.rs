@@ -1,6 +1,6 @@
 //! Job files, built-in loads and exports, restarts and reports, without a command line.
 //!
-//! A [`JobSpec`] says which job to run: a job file, a load, an export, a replay, or a job in Rust
+//! A [`JobSpec`] says which job to run: a job file, a load, an export, a replay, an undo, or a job in Rust
 //! that the [`App`] has registered. A [`Runner`] launches it and stores the spec with the execution,
 //! so that [`Request::restart`] needs only the instance.
 //!
@@ -39,4 +39,4 @@ pub use job_file::JobFile;
 pub use launch::{Backfill, LoadPlan, Outcome, Request, Runner, Skip};
 pub use options::{Address, FileSpec, ReadSpec, TableSpec, TimeSpan};
 pub use paths::output_path;
-pub use spec::{ExportSpec, JobSpec, LoadIdentity, LoadInput, LoadSpec, ReplaySpec};
+pub use spec::{ExportSpec, JobSpec, LoadIdentity, LoadInput, LoadSpec, ReplaySpec, UndoSpec};

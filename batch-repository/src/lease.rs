@@ -45,6 +45,8 @@ pub(crate) struct LeaseState {
     pub(crate) beats: (NaiveDateTime, Option<NaiveDateTime>),
     pub(crate) expired: bool,
     stop: bool,
+    /// The records that the owner has written and not yet committed.
+    pub(crate) pending: u64,
     /// Whether the owner holds its lock, if that can be seen from here.
     pub(crate) holds_lock: Option<bool>,
     pub(crate) lock_file: Option<LockFile>,
@@ -56,12 +58,14 @@ impl LeaseState {
         database: &Database,
         execution: ExecutionId,
     ) -> DbResult<Self> {
-        use batch_execution::{heartbeat_at, lease_ms, lock_file, status, stop_requested};
+        use batch_execution::{
+            heartbeat_at, lease_ms, lock_file, pending_count, status, stop_requested,
+        };
         let now = clock(connection.backend());
-        let (stored, beat, now, lease, stop, file) = batch_execution::table
+        let (stored, beat, now, lease, stop, file, pending) = batch_execution::table
             .find(execution.0)
-            .select((status, heartbeat_at, now, lease_ms, stop_requested, lock_file))
-            .get_result::<(_, NaiveDateTime, NaiveDateTime, i64, bool, Option<String>)>(
+            .select((status, heartbeat_at, now, lease_ms, stop_requested, lock_file, pending_count))
+            .get_result::<(_, NaiveDateTime, NaiveDateTime, i64, bool, Option<String>, i64)>(
                 connection,
             )?;
         let file = LockFile::find(database, file.as_deref());
@@ -73,6 +77,7 @@ impl LeaseState {
             beats: (beat, file_beat),
             expired: (now - last).num_milliseconds() > lease,
             stop: stop || lock.is_some_and(|lock| lock.stop),
+            pending: lock.map_or(0, |lock| lock.pending).max(pending as u64),
             holds_lock: lock.map(|lock| lock.held),
             lock_file: file,
         })

@@ -4,7 +4,8 @@
 //! dead, which a host name and a process id cannot. A file that is not there proves nothing.
 //!
 //! With SQLite, a long write would hold up the heartbeat and requests to stop. So there the file
-//! also carries the heartbeat (eight bytes of microseconds) and a request to stop (a ninth byte).
+//! also carries the heartbeat (eight bytes of microseconds, and eight for the pending records) and a
+//! request to stop (one more byte).
 
 use std::{
     fs::{self, File, TryLockError},
@@ -17,7 +18,8 @@ use chrono::{DateTime, NaiveDateTime, Utc};
 
 use crate::{Database, database::random};
 
-const STOP_AT: usize = 8;
+const PENDING_AT: usize = 8;
+const STOP_AT: usize = 16;
 
 /// The path of an owner's lock file.
 pub(crate) struct LockFile(PathBuf);
@@ -30,6 +32,7 @@ pub(crate) struct HeldLock(File);
 pub(crate) struct LockState {
     pub(crate) held: bool,
     pub(crate) beat: Option<NaiveDateTime>,
+    pub(crate) pending: u64,
     pub(crate) stop: bool,
 }
 
@@ -86,7 +89,9 @@ impl LockFile {
         };
         let micros = bytes.first_chunk().map(|beat| i64::from_le_bytes(*beat));
         let beat = micros.and_then(DateTime::from_timestamp_micros).map(|at| at.naive_utc());
-        Some(LockState { held, beat, stop: bytes.len() > STOP_AT })
+        let pending = bytes.get(PENDING_AT..).and_then(<[u8]>::first_chunk);
+        let pending = pending.map_or(0, |pending| u64::from_le_bytes(*pending));
+        Some(LockState { held, beat, pending, stop: bytes.len() > STOP_AT })
     }
 
     pub(crate) fn request_stop(&self) -> io::Result<()> {
@@ -108,8 +113,9 @@ impl HeldLock {
     }
 
     /// Writes the heartbeat, and returns whether a stop was requested.
-    pub(crate) fn beat(&self) -> io::Result<bool> {
-        self.0.write_all_at(&Utc::now().timestamp_micros().to_le_bytes(), 0)?;
+    pub(crate) fn beat(&self, pending: u64) -> io::Result<bool> {
+        let beat = [Utc::now().timestamp_micros().to_le_bytes(), pending.to_le_bytes()];
+        self.0.write_all_at(beat.as_flattened(), 0)?;
         Ok(self.0.metadata()?.len() > STOP_AT as u64)
     }
 }

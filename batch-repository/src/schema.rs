@@ -56,6 +56,7 @@ diesel::table! {
         heartbeat_at -> Timestamp,
         started_at -> Timestamp,
         ended_at -> Nullable<Timestamp>,
+        pending_count -> BigInt,
     }
 }
 

@@ -14,6 +14,7 @@ mod run;
 mod serve;
 mod show;
 mod trace;
+mod undo;
 mod upkeep;
 
 use batch_core::{InstanceId, Result};
@@ -55,6 +56,8 @@ pub(crate) enum Command {
     Restart(restart::Restart),
     /// Load an instance's rejects, or a mended file of them
     Replay(restart::Replay),
+    /// Take back what an instance wrote to its tables
+    Undo(undo::Arguments),
     /// Look at a file, and print a job file that loads it
     Init(Box<init::Arguments>),
     /// Find every fault of a job file
@@ -122,6 +125,7 @@ impl Command {
             Self::Run(arguments) => arguments.run(app, out),
             Self::Restart(arguments) => arguments.run(app, out),
             Self::Replay(arguments) => arguments.run(app, out),
+            Self::Undo(arguments) => arguments.run(app, out),
             Self::Init(arguments) => arguments.run(app, out),
             Self::Check(arguments) => arguments.run(app, out),
             Self::Graph(arguments) => arguments.run(app, out),

@@ -44,6 +44,7 @@ fn print_identity(out: &mut Output, report: &InstanceReport) {
         let verb = render::variant(link.kind);
         facts.row(["later", &format!("instance {id} {verb} it: {}", link.reason)]);
     }
+    report.undone_by.iter().for_each(|by| facts.row(["undone", &format!("by instance {by}")]));
     instance.abandoned_because.iter().for_each(|reason| facts.row(["abandoned", reason]));
     instance.purged_at.iter().for_each(|at| facts.row(["purged", &render::time(*at)]));
     if route.len() > 1 {
@@ -65,6 +66,10 @@ fn print_attempt(out: &mut Output, attempt: &Report) {
         for text in InstanceReport::step_messages(attempt, step) {
             out.lines(&render::indent("    | ", text));
         }
+    }
+    if attempt.pending > 0 {
+        let records = render::plural(attempt.pending, "record");
+        out.line(format_args!("  {records} written so far, to be committed together"));
     }
     attempt.notes.iter().for_each(|note| out.line(format_args!("  note: {note}")));
     if let Some(error) = &attempt.error {

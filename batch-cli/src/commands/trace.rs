@@ -60,7 +60,8 @@ fn print_entry(out: &mut Output, entry: &TraceEntry) {
     out.line(format_args!("{}: {outcome}, in instance {instance}, by {user}", render::time(*time)));
     let (file, sha256) = entry.origin();
     let line = line.map(|line| format!(", line {line}")).unwrap_or_default();
-    out.line(format_args!("  from {file}{line} (sha256 {sha256:.12})"));
+    let digest = if sha256.is_empty() { String::new() } else { format!(" (sha256 {sha256:.12})") };
+    out.line(format_args!("  from {file}{line}{digest}"));
     if entry.may_lag {
         out.line(format_args!("  {}", lag_warning(*instance, &out.wording())));
     }

@@ -74,6 +74,8 @@ flags! {
         on_duplicate: Option<OnDuplicate> = (value_name = "reject|first|last"),
         newer: Option<String> = (value_name = "COLUMN"),
         delete_missing: bool,
+        atomic: bool,
+        replace: bool,
         scope: Option<String> = (value_name = "EXPR"),
         max_deletes: Option<Limit> = (value_name = "N|P%"),
         ignore_extra: bool,

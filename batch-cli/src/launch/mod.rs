@@ -8,7 +8,7 @@ use std::sync::Arc;
 
 use batch_core::Result;
 use batch_flow::Launch;
-use batch_jobs::{App, Backfill, Outcome, Request, Runner};
+use batch_jobs::{App, Backfill, Outcome, Request, Runner, UndoSpec};
 use progress::Progress;
 pub(crate) use summary::step_lines;
 
@@ -29,6 +29,19 @@ pub(crate) fn one(
     let outcome = runner.launch(request);
     progress.clear();
     conclude(app, out, outcome?, destination.as_deref())
+}
+
+pub(crate) fn undo(
+    app: &App,
+    out: &mut Output,
+    runner: Runner,
+    undo: UndoSpec,
+    mut launch: Launch,
+) -> Result<()> {
+    let (mut runner, progress) = watched(runner, &mut launch)?;
+    let outcome = runner.undo(undo, launch);
+    progress.clear();
+    conclude(app, out, outcome?, None)
 }
 
 /// Prints the outcome of a command's only launch.
@@ -83,11 +96,16 @@ pub(crate) fn several(
     Ok(())
 }
 
-/// Applies the flags to `launch`, lets signals stop it, and makes a runner that shows its progress.
+/// Applies the flags to `launch`, and makes a [watched] runner.
 fn prepare(app: &App, flags: &LaunchFlags, launch: &mut Launch) -> Result<(Runner, Arc<Progress>)> {
-    *launch = flags.apply(Launch { stop: Some(signals::stop_flag()?), ..std::mem::take(launch) });
+    *launch = flags.apply(std::mem::take(launch));
+    watched(Runner::new(app).dry_run(flags.dry_run).ok_if_complete(flags.ok_if_complete), launch)
+}
+
+/// Lets signals stop the launch, and has the runner show its progress.
+fn watched(runner: Runner, launch: &mut Launch) -> Result<(Runner, Arc<Progress>)> {
+    launch.stop = Some(signals::stop_flag()?);
     let progress = Arc::new(Progress::new());
     let shown = Arc::clone(&progress);
-    let runner = Runner::new(app).dry_run(flags.dry_run).ok_if_complete(flags.ok_if_complete);
     Ok((runner.listener(move |event| shown.show(event)), progress))
 }

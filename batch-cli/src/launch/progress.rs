@@ -37,12 +37,14 @@ impl Progress {
                 self.debug(|| format!("step {step} begins"));
             }
             Event::Reading { step, done, total } => self.begin(step, WRITING, done, Some(total)),
-            Event::Chunk { step, totals, .. } => {
+            Event::Chunk { step, totals, .. } | Event::Pending { step, totals } => {
                 // Of parallel steps, the bar follows the one that began last.
                 if self.bar.message() == render::safe(step) {
                     self.bar.set_position(totals.read);
                 }
-                self.debug(|| format!("step {step} has committed {}", render::counts(&totals)));
+                let verb =
+                    if matches!(event, Event::Chunk { .. }) { "committed" } else { "written" };
+                self.debug(|| format!("step {step} has {verb} {}", render::counts(&totals)));
             }
             Event::Retry { message, delay, .. } => self.bar.suspend(|| {
                 log(&format!("trying again in {:.1}s: {message}", delay.as_secs_f64()));

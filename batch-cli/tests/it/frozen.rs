@@ -91,14 +91,23 @@ fn read_and_resume(desk: &Desk<'_>) {
     assert_eq!(desk.read("added.csv"), "added\n54\n");
 }
 
+fn undo_all(desk: &Desk<'_>) {
+    for (instance, table) in [(1, "complete"), (2, "failed"), (3, "killed")] {
+        desk.json(0, &format!("undo {instance} --step load --reason r"));
+        let rows = desk.rows(&format!("SELECT id, units FROM {table} ORDER BY id"));
+        assert_eq!(rows, ["2|0", "4|4", "50|0"]);
+    }
+}
+
 #[test]
-fn the_history_of_each_version_is_read_and_resumed() {
+fn the_history_of_each_version_is_read_resumed_and_undone() {
     let frozen = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/frozen");
     let newest = TestDatabase::sqlite().database().repository().migrate().unwrap().to;
     for version in 1..=newest {
         on_both(|desk| {
             restore(desk, &frozen.join(format!("v{version}")));
             read_and_resume(desk);
+            undo_all(desk);
         });
     }
 }

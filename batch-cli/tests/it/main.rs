@@ -2,6 +2,7 @@
 #![allow(clippy::unwrap_used)]
 
 mod accounts;
+mod atomic;
 mod connections;
 #[cfg(feature = "console")]
 mod console;
@@ -33,4 +34,5 @@ mod scale;
 mod shell;
 mod streams;
 mod support;
+mod undo;
 mod values;

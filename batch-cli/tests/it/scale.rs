@@ -162,7 +162,8 @@ fn the_view_of_changes_shows_each_value_of_a_deleted_row() {
 #[test]
 fn passing_over_a_folder_still_finds_each_new_or_changed_file_and_adds_nothing_to_the_history() {
     on_both(|desk| {
-        let write = |id: u64, n: u64| desk.write(&format!("in/{id}.csv"), format!("id,n\n{id},{n}\n"));
+        let write =
+            |id: u64, n: u64| desk.write(&format!("in/{id}.csv"), format!("id,n\n{id},{n}\n"));
         (1..=20).filter(|id| *id != 12).for_each(|id| write(id, 1));
         let load = || {
             let lines = desk.run("load 'in/*.csv' --table t --key id").exits(0);

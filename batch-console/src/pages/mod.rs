@@ -6,6 +6,7 @@ mod ledger;
 mod ledger_widgets;
 mod overview;
 mod trace;
+mod undo;
 
 use axum::{
     http::StatusCode,
@@ -20,6 +21,7 @@ pub(crate) use self::{
     ledger::{changes, rejects, workbook},
     overview::overview,
     trace::{key, trace},
+    undo::undo,
 };
 use crate::{link, state::ConsoleState, widgets};
 

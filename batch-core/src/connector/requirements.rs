@@ -62,6 +62,8 @@ pub struct Requirements {
     pub may_compute_key: bool,
     /// Which value decides between two records with one key, if the target keeps the newer.
     pub newer: Option<Newer>,
+    /// Whether the records take the place of the table's rows, so that writing them twice doubles none.
+    pub replaces: bool,
     /// Whether records must come in source order, as for a table that refers to itself.
     pub source_order: bool,
     /// Options that decide what is stored. They are pinned with the source's own.

@@ -46,6 +46,13 @@ pub trait Target<T>: Send + Sync {
         false
     }
 
+    /// Whether the whole step is one transaction. The sink then has one lane, and returns
+    /// [`Landed::Pending`] for each write but the one that completes the step. It rolls back when it is
+    /// dropped, and after a transient error the runner opens it again and starts over.
+    fn is_atomic(&self) -> bool {
+        false
+    }
+
     /// Adapts this target to a replay, whose records are only a few of the input's. A target that
     /// takes its input for the whole set must stop doing so, or refuse.
     fn replay(&mut self, _replay: &Replay) -> Result<()> {
@@ -83,7 +90,7 @@ pub trait Target<T>: Send + Sync {
     }
 
     /// Shuts out all terms before `lease`'s, waits for any commit in flight, and returns the slot's
-    /// last commit. Only a target that keeps commits of its own needs this. It must fail if the
+    /// commit after `seq`, if there is one. Only a target that keeps commits of its own needs this. It must fail if the
     /// target has fewer commits than `seq`, which is the repository's count.
     ///
     /// It is called once more when the step has completed. The repository has the commits up to
@@ -148,6 +155,16 @@ pub trait Sink<T>: Send + Sync {
     /// to chunks that have been written and are committing.
     fn lanes(&self) -> usize {
         1
+    }
+
+    /// Whether the sink can take chunks. Until it can, the runner calls [`Self::get_ready`].
+    fn is_ready(&self) -> bool {
+        true
+    }
+
+    /// Runs one transaction of the work that comes before the first chunk, such as making room.
+    fn get_ready(&self, _progress: &Progress, turn: &mut dyn Turn) -> Result<Landed> {
+        turn.record(Outcome::default())
     }
 
     /// Converts a chunk, ahead of its write and on another thread. Writes nothing.

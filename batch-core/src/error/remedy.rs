@@ -42,6 +42,9 @@ pub enum Remedy {
     /// Run the instance's rejects again.
     #[display("{COMMAND}replay {_0}`")]
     Replay(InstanceId),
+    /// Take back what the instance wrote.
+    #[display("{COMMAND}undo {_0}`")]
+    Undo(InstanceId),
     /// List the instances.
     #[display("{COMMAND}list`")]
     ListInstances,
@@ -60,12 +63,13 @@ pub enum Remedy {
 pub enum Setting {
     // Launching.
     Again, Correct, Db, Each, ExpectSha256, FullRefresh, Join, Json, MaxRejects, Next, OnChanged,
-    Orphans, RetryFor, Step, Together, WorkDir,
+    Orphans, RetryFor, SkipChanged, Step, Together, WorkDir,
     // Reading.
     DateFormat, DecimalMark, Delimiter, Encoding, Fields, FooterLines, Format, HeaderLine, Layout,
     Member, NoHeader, Null, Quotes, RecordPath, Sheet, ThousandsMark, Timezone, Types,
     // Writing.
-    AddColumns, AllowUnlogged, Append, DeleteMissing, IgnoreExtra, Key, MaxDeletes, Rename, Widen,
+    AddColumns, AllowUnlogged, Append, Atomic, DeleteMissing, IgnoreExtra, Key, MaxDeletes, Rename,
+    Replace, Widen,
 }
 
 const OPTION: &str = "option `";
@@ -134,6 +138,7 @@ impl Remedy {
             Self::ListRejects,
             Self::ExportRejects,
             Self::Replay,
+            Self::Undo,
         ];
         let mut all =
             on_instance.into_iter().map(|make| make(id)).chain([Self::ListInstances, Self::Load]);

@@ -55,6 +55,8 @@ pub struct JobExecution {
     pub ended_at: Option<DateTime<Utc>>,
     /// The steps and deciders that the execution ran, in order.
     pub steps: Vec<StepExecution>,
+    /// How many records its atomic steps have written and not yet committed, as of its last heartbeat.
+    pub pending: u64,
 }
 
 impl JobExecution {

@@ -65,6 +65,11 @@ impl JobInstance {
         matches!(self.status, BatchStatus::Failed | BatchStatus::Stopped)
     }
 
+    /// Whether the instance has a link of this kind to an earlier one.
+    pub fn has_link(&self, kind: LinkKind) -> bool {
+        self.link.as_ref().is_some_and(|link| link.kind == kind)
+    }
+
     /// Whether the instance corrects an earlier one for this reason.
     pub fn is_correction_for(&self, reason: &str) -> bool {
         self.link
@@ -96,6 +101,8 @@ pub enum LinkKind {
     Follows,
     /// This instance loads the earlier instance's rejects.
     Replays,
+    /// This instance takes back what the earlier one wrote.
+    Undoes,
 }
 
 /// A launch that was refused, as the history records it.

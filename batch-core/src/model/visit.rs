@@ -78,6 +78,11 @@ pub struct Visit {
 }
 
 impl Visit {
+    /// Whether the visit has committed anything.
+    pub fn has_commits(&self) -> bool {
+        self.partitions.iter().any(|progress| progress.seq > 0)
+    }
+
     /// The counts that the visit has committed, in all attempts and partitions.
     pub fn totals(&self) -> Counts {
         self.partitions.iter().map(|progress| progress.counts).sum()

@@ -103,6 +103,7 @@ fn history(route: &[(&str, BatchStatus, u64)]) -> InstanceHistory {
         started_at: Default::default(),
         ended_at: None,
         steps,
+        pending: 0,
     };
     let executions = vec![execution];
     InstanceHistory { instance: instance(Failed), executions, visits, manifests: Vec::new() }

@@ -175,13 +175,15 @@ pub trait Turn {
     }
 }
 
-/// Where a sealed commit is, once its data is durable.
+/// Where a sealed commit is, once its data is written.
 #[derive(Debug)]
 pub enum Landed {
     /// The commit is in the repository, stored by the same transaction as the data.
     InRepository,
     /// The commit is not yet in the repository. The runner records it before the next turn.
     Elsewhere(Box<Commit>),
+    /// The commit waits in an [atomic](crate::Target::is_atomic) step's open transaction.
+    Pending,
     /// There is no commit, because this is a dry run.
     Nowhere,
 }

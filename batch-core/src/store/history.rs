@@ -110,6 +110,13 @@ pub struct InstanceFilter {
     pub limit: Option<usize>,
 }
 
+impl InstanceFilter {
+    /// The instances that link to this one.
+    pub fn linked_to(instance: InstanceId) -> Self {
+        Self { linked_to: Some(instance), ..Self::default() }
+    }
+}
+
 /// Which files to look for among the loads of one table.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub struct FileSearch<'a> {

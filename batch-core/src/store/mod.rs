@@ -5,6 +5,7 @@ mod history;
 pub(crate) mod loads;
 mod partition_queue;
 mod repository;
+mod undone;
 
 pub use commit::{Commit, Landed, Lease, MemoryLimit, Turn};
 pub(crate) use history::NoHistory;
@@ -17,5 +18,6 @@ pub use repository::{
     Claim, Claimant, Claimed, ExecutionEnd, Heartbeat, HeartbeatReply, JobRepository, Liveness,
     Purge, StepEnd, StepStart, VisitChoice,
 };
+pub use undone::{Undone, standing_correction};
 
 pub use crate::model::visit::{Completion, PartitionTerm, Progress, Slot};

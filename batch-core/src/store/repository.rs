@@ -153,6 +153,9 @@ pub struct Claimed {
 pub trait Heartbeat: Send {
     /// Renews the lease, and says what the owner is to do.
     fn beat(&mut self) -> Result<HeartbeatReply>;
+
+    /// Sets what the next beats report as [`JobExecution::pending`].
+    fn set_pending(&mut self, _records: u64) {}
 }
 
 /// The answer to a heartbeat.

@@ -14,7 +14,7 @@ use crossbeam_channel::{Receiver, Sender, bounded, unbounded};
 use super::{
     CommitQueue,
     pace::Pace,
-    queue::{Journal, NotCommitted},
+    queue::{Journal, KnownProgress, NotCommitted},
 };
 use crate::{
     catch_panic,
@@ -48,6 +48,27 @@ pub(crate) fn run_chunks(
     opening: Opening<'_>,
     portion: Portion,
 ) -> Result<()> {
+    let (mut backoff, mut farthest) = (queue.scope.backoff(), 0);
+    loop {
+        let error = match run_portion(queue, opening, portion) {
+            Err(error) if queue.is_atomic() => error,
+            done => return done,
+        };
+        let KnownProgress { progress, in_doubt } = queue.known();
+        queue.discard_pending();
+        if progress.seq > farthest {
+            (backoff, farthest) = (queue.scope.backoff(), progress.seq);
+        }
+        // An atomic step has lost all its work, and starts over.
+        match error {
+            Error::Transient(_) if !in_doubt => backoff.pause(error)?,
+            Error::RolledBack if !in_doubt => backoff.pause(Error::transient(error.to_string()))?,
+            other => return Err(other),
+        }
+    }
+}
+
+fn run_portion(queue: &CommitQueue<'_>, opening: Opening<'_>, portion: Portion) -> Result<()> {
     let scope @ StepScope { step, cx, .. } = queue.scope;
     let progress = redact::revealed(&cx.parameters, opening.progress);
     let opening = &Opening { progress: &progress, ..opening };
@@ -63,6 +84,8 @@ pub(crate) fn run_chunks(
         let finish = || queue.until_complete(|progress, turn| open.finish(progress, turn));
         match portion {
             Portion::Whole => {
+                queue
+                    .until(|_| open.is_ready(), |progress, turn| open.get_ready(progress, turn))?;
                 copy(scope.threads(DEFAULT_WORKERS), open.lanes().max(1)).and_then(|()| finish())
             }
             Portion::Opening => scope

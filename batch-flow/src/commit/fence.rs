@@ -17,18 +17,22 @@ pub(crate) fn possibly_ahead(partitions: &[Progress]) -> impl Iterator<Item = &P
     })
 }
 
-/// Fences one slot's target, records the commit that it is ahead by, and says if there was one.
+/// Fences one slot's target, records the commits that it is ahead by, and says if there were any.
 pub(crate) fn catch_up_slot(
     scope: &StepScope<'_>,
     lease: &Lease,
     known: &Progress,
 ) -> Result<bool> {
-    let last = fence_target(scope, lease, known)?;
-    let Some(ahead) = last.filter(|last| last.progress.seq > known.seq) else { return Ok(false) };
-    let commit = Commit { lease: *lease, max_rejects: None, ..ahead };
-    scope.launch.store.call(|repository| repository.record(&commit))?;
-    // Now that the history has the commit, the target can erase its copy.
-    fence_target(scope, lease, &commit.progress).map(|_| true)
+    let mut recorded = known.clone();
+    // Each fence also lets the target erase its copy of the commit before.
+    while let Some(ahead) = fence_target(scope, lease, &recorded)?
+        && ahead.progress.seq > recorded.seq
+    {
+        let commit = Commit { lease: *lease, max_rejects: None, ..ahead };
+        scope.launch.store.call(|repository| repository.record(&commit))?;
+        recorded = commit.progress;
+    }
+    Ok(recorded.seq > known.seq)
 }
 
 /// Fences one slot's target, and tells it that the history has the commits of `known`.

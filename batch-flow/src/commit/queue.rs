@@ -2,12 +2,13 @@
 
 use std::{
     collections::BTreeSet,
-    sync::{Condvar, Mutex, MutexGuard, PoisonError},
+    sync::{Condvar, Mutex, MutexGuard, PoisonError, atomic::Ordering},
     time::Duration,
 };
 
 use batch_core::{
     Counts, Error, Result,
+    ledger::Reject,
     store::{Landed, Progress, Turn},
 };
 
@@ -16,6 +17,9 @@ use super::{
     turn::{Sealed, TryResult, try_transaction},
 };
 use crate::{catch_panic, lock, redact, scope::StepScope, spans};
+
+/// The most rejects that are kept of an atomic step's earlier chunks, for listeners or to show if it fails.
+const PENDING_REJECTS: usize = 10_000;
 
 /// Transactions hold consecutive tickets. They may write side by side, each in a lane of its own, but
 /// they seal and commit one after another.
@@ -44,8 +48,18 @@ pub(crate) struct KnownProgress {
     pub(crate) in_doubt: bool,
 }
 
+/// What waits in an atomic step's open transaction.
+pub(super) struct Pending {
+    /// The progress to which a rollback leads.
+    committed: Progress,
+    counts: Counts,
+    pub(super) rejects: Vec<Reject>,
+}
+
 pub(super) struct State {
+    /// It includes what is pending.
     pub(super) known: KnownProgress,
+    pub(super) pending: Option<Pending>,
     /// The ticket whose turn it is.
     pub(super) serving: u64,
     /// The tickets from that one on whose data has been written.
@@ -94,6 +108,7 @@ impl<'a> CommitQueue<'a> {
         };
         let state = Mutex::new(State {
             known: KnownProgress { progress, in_doubt: false },
+            pending: None,
             serving: 0,
             written: BTreeSet::new(),
             lanes: 1,
@@ -116,15 +131,61 @@ impl<'a> CommitQueue<'a> {
         KnownProgress { progress, in_doubt: *in_doubt }
     }
 
+    /// Whether all commits are one transaction, so that none can be tried again by itself.
+    pub(super) fn is_atomic(&self) -> bool {
+        matches!(self.journal, Journal::Repository(_)) && self.scope.step.is_atomic()
+    }
+
+    /// The progress that is durable, without what is pending.
+    pub(super) fn committed(&self) -> Progress {
+        let committed = lock(&self.state).pending.as_ref().map(|pending| pending.committed.clone());
+        committed.unwrap_or_else(|| self.known().progress)
+    }
+
+    /// Forgets what was pending, since its transaction has been rolled back.
+    pub(super) fn discard_pending(&self) {
+        if let Some(Pending { committed, .. }) = self.take_pending() {
+            self.change(|state| state.known.progress = committed);
+        }
+    }
+
+    fn add_pending(&self, counts: Counts, rejects: Vec<Reject>) {
+        let state = &mut *lock(&self.state);
+        let committed = state.known.progress.clone();
+        let pending = state.pending.get_or_insert(Pending {
+            committed,
+            counts: Counts::default(),
+            rejects: Vec::new(),
+        });
+        pending.counts += counts;
+        pending.rejects.extend(rejects.into_iter().take(PENDING_REJECTS - pending.rejects.len()));
+        self.scope.launch.pending.fetch_add(counts.read, Ordering::Relaxed);
+    }
+
+    fn take_pending(&self) -> Option<Pending> {
+        let pending = lock(&self.state).pending.take()?;
+        self.scope.launch.pending.fetch_sub(pending.counts.read, Ordering::Relaxed);
+        Some(pending)
+    }
+
     /// Runs transactions one after another, until one seals the step's completion.
     pub(crate) fn until_complete(
         &self,
+        work: impl FnMut(&Progress, &mut dyn Turn) -> Result<Landed>,
+    ) -> Result<()> {
+        self.until(|progress| progress.completion.is_some(), work)
+    }
+
+    /// Runs transactions one after another, until they have done enough.
+    pub(super) fn until(
+        &self,
+        is_enough: impl Fn(&Progress) -> bool,
         mut work: impl FnMut(&Progress, &mut dyn Turn) -> Result<Landed>,
     ) -> Result<()> {
         loop {
             let mut progress = self.known().progress;
             progress.counts += self.others;
-            if progress.completion.is_some() {
+            if is_enough(&progress) {
                 return Ok(());
             }
             self.scope.cx.stop.check()?;
@@ -160,7 +221,21 @@ impl<'a> CommitQueue<'a> {
         let took = at.elapsed();
         // Before the next turn, so that listeners hear of chunks in order.
         match self.journal {
-            Journal::Repository(recorder) => recorder.notify(&progress, counts, &rejects),
+            Journal::Repository(_) if self.is_atomic() && progress.completion.is_none() => {
+                self.add_pending(counts, rejects);
+                self.scope.notify_pending(progress.counts);
+            }
+            Journal::Repository(recorder) => {
+                let earlier = self.take_pending();
+                let (counts, rejects) = match earlier {
+                    Some(earlier) => (
+                        [earlier.counts, counts].into_iter().sum(),
+                        [earlier.rejects, rejects].concat(),
+                    ),
+                    None => (counts, rejects),
+                };
+                recorder.notify(&progress, counts, &rejects);
+            }
             Journal::DryRun(tally) => tally.add(counts, &rejects),
         }
         self.change(|state| {
@@ -183,6 +258,7 @@ impl<'a> CommitQueue<'a> {
             let error = match try_transaction(self, ticket, is_concurrent, &mut work)? {
                 TryResult::Landed(sealed) => return Ok(*sealed),
                 TryResult::TooEarly => continue,
+                TryResult::Retry(error) if self.is_atomic() => return Err(error.into()),
                 TryResult::Retry(error) => error,
             };
             drop(self.wait_for_turn(ticket)?);

@@ -25,7 +25,7 @@ pub(super) struct Sealed {
 
 /// What became of a try that does not fail the step. Unless it has landed, it has committed nothing.
 pub(super) enum TryResult {
-    /// The commit is durable, and the repository has it.
+    /// The commit is durable and the repository has it, or it is pending in an atomic step.
     Landed(Box<Sealed>),
     /// It was told to roll back when it came to seal, because an earlier ticket must go first.
     TooEarly,
@@ -60,7 +60,13 @@ fn after_seal(
     sealed: Box<Sealed>,
 ) -> Result<TryResult> {
     let error = match written {
-        Ok(Landed::InRepository | Landed::Nowhere) => return Ok(TryResult::Landed(sealed)),
+        Ok(Landed::InRepository | Landed::Pending | Landed::Nowhere) => {
+            return Ok(TryResult::Landed(sealed));
+        }
+        // The target has all commits of the step, which the repository takes from there in order.
+        Ok(Landed::Elsewhere(_)) if queue.is_atomic() => {
+            return recorder(queue)?.settle(&queue.committed()).map(|_| TryResult::Landed(sealed));
+        }
         Ok(Landed::Elsewhere(commit)) => match recorder(queue)?.record(&commit) {
             Ok(()) => return Ok(TryResult::Landed(sealed)),
             Err(error @ Error::OverLimit(_)) => error,
@@ -75,7 +81,7 @@ fn after_seal(
     let retry = retry_alone(queue, error);
     // The answer to a COMMIT may have been lost. Only the guarded row can tell.
     if let (Ok(_), Journal::Repository(recorder)) = (&retry, queue.journal)
-        && recorder.settle(&queue.known().progress)?.seq >= sealed.progress.seq
+        && recorder.settle(&queue.committed())?.seq >= sealed.progress.seq
     {
         return Ok(TryResult::Landed(sealed));
     }
@@ -95,10 +101,12 @@ fn retry_alone(queue: &CommitQueue<'_>, error: Error) -> Result<TryResult> {
 
 /// Stores the rejects with which the step would have `total`, and returns the step's failure.
 fn over_limit(queue: &CommitQueue<'_>, total: u64, rejects: &[Reject]) -> Error {
-    let has_commits = queue.change(|state| {
+    let has_commits = queue.committed().seq > 0;
+    let earlier = queue.change(|state| {
         state.known.in_doubt = false;
-        state.known.progress.seq > 0
+        state.pending.as_mut().map(|pending| std::mem::take(&mut pending.rejects))
     });
+    let rejects = &[&earlier.unwrap_or_default(), rejects].concat();
     let stored = recorder(queue).and_then(|recorder| {
         recorder.save_blocking(|| Box::new(rejects.iter().cloned().map(Ok)))?;
         let has_records = has_commits || recorder.lease.partition_term.is_taken();

@@ -173,6 +173,12 @@ impl JobBuilder {
             faults.push(BuildFault::of_node(&step.name, "another step has the same name"));
         }
         for step in graph.steps() {
+            if step.is_atomic() && step.partitioner.is_some() {
+                let cause = "it is atomic, and its partitions cannot share one transaction";
+                faults.push(
+                    BuildFault::of_node(&step.name, cause).suggesting("leave the partitions out"),
+                );
+            }
             for error in step.pipeline().iter().flat_map(|pipeline| pipeline.check()) {
                 let fault = BuildFault::of_node(&step.name, error.to_string());
                 faults.push(BuildFault { suggestion: error.hint().map(str::to_owned), ..fault });

@@ -54,9 +54,13 @@ pub(crate) fn execute(
     };
 
     let span = spans::job(launch.job.name(), lease.instance, attempt).entered();
-    let ending = with_heartbeat(&mut *heartbeat, launch.options.lease(), &launch.stop, || {
-        runner.run(attempt)
-    });
+    let ending = with_heartbeat(
+        &mut *heartbeat,
+        launch.options.lease(),
+        &launch.stop,
+        &launch.pending,
+        || runner.run(attempt),
+    );
     let ended_at = crate::now();
     let closed = runner.close(ending, ended_at);
     // Only now, since an open execution without a heartbeat counts as lost.
@@ -136,6 +140,7 @@ impl Runner<'_> {
             exit_code: end.exit.code,
             steps,
             totals: totals.values().copied().sum(),
+            pending: 0,
             notes: Vec::new(),
             owner: this_process(),
             started_at,

@@ -90,8 +90,7 @@ pub(super) fn consumed<'a>(
         let input = step.pinned_input()?;
         let completed = |visit: &&Visit| visit.status == BatchStatus::Completed;
         let visit = history.route().filter(completed).rfind(|visit| visit.name == step.name)?;
-        let ran = visit.partitions.iter().any(|progress| progress.seq > 0);
-        let manifest = visit.manifest_in(&history.manifests).filter(|_| ran);
+        let manifest = visit.manifest_in(&history.manifests).filter(|_| visit.has_commits());
         Some((StepScope::new(execution, step, &finished), input, manifest))
     })
 }

@@ -5,10 +5,10 @@
 use std::collections::{HashMap, HashSet};
 
 use batch_core::{
-    BatchStatus, Error, JobInstance, LinkKind, Refusal, Result, Setting,
+    BatchStatus, Error, JobInstance, Refusal, Result, Setting,
     connector::{Input, Pinned, TargetState},
     ledger::{Destination, Manifest, ManifestFlag, Part},
-    store::{DroppedTable, FileSearch, InstanceFilter, PinnedLoad, TableIdentity},
+    store::{DroppedTable, FileSearch, PinnedLoad, TableIdentity, standing_correction},
 };
 
 use super::{pin::pin_checked, release};
@@ -236,9 +236,7 @@ fn is_corrected(scope: &StepScope<'_>, instance: &JobInstance) -> Result<bool> {
     if scope.cx.correction.is_some_and(|correction| correction.of == instance.id) {
         return Ok(true);
     }
-    let filter = InstanceFilter { linked_to: Some(instance.id), ..InstanceFilter::default() };
-    let linked = scope.launch.store.instances(&filter)?;
-    Ok(linked.iter().flat_map(|later| &later.link).any(|link| link.kind == LinkKind::Corrects))
+    Ok(scope.launch.store.call(|history| standing_correction(history, instance.id))?.is_some())
 }
 
 /// The digests under which an earlier load may have a file. Version 0.1 stored only the second.

@@ -7,6 +7,7 @@ use batch_core::{
     BatchStatus, Error, InstanceId, JobInstance, Link, LinkKind, Refusal, Remedy, Result, Setting,
     ledger::Destination,
     restart::{self, Admission, InputState, InstanceHistory, Request, VisitAction, flatten},
+    store::Undone,
 };
 
 use crate::{
@@ -37,7 +38,12 @@ pub(super) fn decide<'a>(
     };
     let mut execution = ExecutionScope::of_instance(launch, &history)?;
     let reason = launch.options.correct.as_deref().map(|reason| launch.parameters.redact(reason));
-    let request = request(launch, instance, reason.as_deref(), raced);
+    let undone = launch.store.call(|history| Undone::of(history, instance.id))?;
+    let mut request = request(launch, instance, reason.as_deref(), raced);
+    // What was undone is as good as never run, and an undo that was given up has changed nothing.
+    let is_void = undone.covers(&history.visits)
+        || (launch.options.undoes.is_some() && instance.status == BatchStatus::Abandoned);
+    request.again |= is_void && !raced && launch.options.restarts.is_none();
     let admission = restart::admit(instance, &request, || match instance.status {
         BatchStatus::Completed => compare_complete(&execution, &history),
         _ => {
@@ -50,7 +56,10 @@ pub(super) fn decide<'a>(
         (Admission::Revision(link), None) => next_revision(launch, history, link),
         (Admission::Restart, unfenced) => {
             check_restartable(&execution, &history)?;
-            let revised = execution.link.as_ref().filter(|link| link.kind != LinkKind::Replays);
+            let revised = execution
+                .link
+                .as_ref()
+                .filter(|link| !matches!(link.kind, LinkKind::Replays | LinkKind::Undoes));
             let previous = revised.map_or(Ok(None), |link| launch.store.instance(link.to))?;
             execution.previous =
                 previous.map(|previous| launch.store.history_of(&previous)).transpose()?;
@@ -89,7 +98,7 @@ fn first_revision<'a>(launch: &'a LaunchScope<'a>) -> Result<ExecutionScope<'a>>
             format!("there is nothing to correct, so launch it without {}", Setting::Correct);
         return Err(Error::refused(Refusal::WrongState, message).with_hint(hint));
     }
-    new_instance(launch, 1, launch.options.replays.map(replay_link))
+    new_instance(launch, 1, amendment(launch))
 }
 
 fn next_revision<'a>(
@@ -97,9 +106,8 @@ fn next_revision<'a>(
     previous: Arc<InstanceHistory>,
     link: Link,
 ) -> Result<ExecutionScope<'a>> {
-    // Each replay amends the instance whose rejects it runs, not the replay before it.
-    let replayed = launch.options.replays.filter(|_| link.kind != LinkKind::Corrects);
-    let link = replayed.map_or(link, replay_link);
+    // Each replay or undo links to the instance that it amends, not to the revision before it.
+    let link = amendment(launch).filter(|_| link.kind != LinkKind::Corrects).unwrap_or(link);
     let allowances = Allowances::of_revision(launch.options, &previous)?;
     let execution = new_instance(launch, previous.instance.revision + 1, Some(link))?;
     Ok(ExecutionScope { allowances, previous: Some(previous), ..execution })
@@ -117,8 +125,18 @@ fn new_instance<'a>(
     ExecutionScope::new(launch, revision, link)
 }
 
-fn replay_link(to: InstanceId) -> Link {
-    Link { kind: LinkKind::Replays, to, reason: "its rejects".into() }
+/// The link of a replay or an undo.
+fn amendment(LaunchScope { options, .. }: &LaunchScope<'_>) -> Option<Link> {
+    let replay = options.replays.map(|to| Link {
+        kind: LinkKind::Replays,
+        to,
+        reason: "its rejects".into(),
+    });
+    replay.or(options.undoes.clone().map(|(to, reason)| Link {
+        kind: LinkKind::Undoes,
+        to,
+        reason,
+    }))
 }
 
 fn compare_complete(

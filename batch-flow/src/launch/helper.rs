@@ -111,9 +111,12 @@ fn take_offer(
             launch.stop.raise();
         }
     };
-    let worked = with_heartbeat(&mut *heartbeat, execution.lease, &launch.stop, || {
-        with_ticker(execution.lease, watch, || PartitionWorkers { recorder, opening }.run(threads))
-    });
+    let worked =
+        with_heartbeat(&mut *heartbeat, execution.lease, &launch.stop, &launch.pending, || {
+            with_ticker(execution.lease, watch, || {
+                PartitionWorkers { recorder, opening }.run(threads)
+            })
+        });
     // One try is enough, since the owner removes a helper that has gone silent.
     if let Some(Err(error)) =
         lease.helper.map(|id| launch.store.repository().remove_helper(&lease, id))

@@ -95,7 +95,7 @@ impl Launcher {
         job: &'a Job,
         options: &'a Launch,
     ) -> Result<LaunchScope<'a>, LaunchError> {
-        let parameters = (check_options(options).and_then(|()| self.parameters(job, options)))
+        let parameters = (check_options(job, options).and_then(|()| self.parameters(job, options)))
             .map_err(|error| LaunchError::not_started(None, &JobParameters::default(), &error))?;
         let mut launch =
             LaunchScope::new(&self.repository, &self.listeners, job, options, parameters);
@@ -137,9 +137,16 @@ impl Launcher {
     }
 }
 
-fn check_options(options: &Launch) -> Result<()> {
+fn check_options(job: &Job, options: &Launch) -> Result<()> {
     if [options.chunk_size, options.threads].contains(&Some(0)) || options.lease().is_zero() {
         return Err(Error::invalid("the chunk size, the threads and the lease cannot be 0"));
+    }
+    if let Some(step) = job.steps().into_iter().find(|step| options.join && step.is_atomic()) {
+        let (join, name) = (Setting::Join, step.name());
+        return Err(Error::invalid(format!(
+            "{join} does not go with step {name}, which is atomic: processes cannot share one transaction"
+        ))
+        .with_hint(format!("launch one process, without {join}")));
     }
     if options.join && (options.again || options.next) {
         let (join, again, next) = (Setting::Join, Setting::Again, Setting::Next);

@@ -211,6 +211,7 @@ impl State {
             started_at: claim.at,
             ended_at: None,
             steps: Vec::new(),
+            pending: 0,
         };
         let owned = ExecutionRow { execution, token: claim.token, life: Life::new(), stop: false };
         self.executions.insert(id, owned);

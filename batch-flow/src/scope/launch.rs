@@ -1,6 +1,6 @@
 //! What every part of one launch works with.
 
-use std::sync::Arc;
+use std::sync::{Arc, atomic::AtomicU64};
 
 use batch_core::{
     Error, ErrorKind, ErrorReport, InstanceKey, JobParameters, Owner, StopFlag,
@@ -25,6 +25,8 @@ pub(crate) struct LaunchScope<'a> {
     /// What a joined launch keeps from one execution to the next.
     pub(crate) join_cache: Option<&'a JoinCache>,
     pub(crate) is_dry_run: bool,
+    /// How many records atomic steps have written, and not yet committed.
+    pub(crate) pending: AtomicU64,
 }
 
 impl<'a> LaunchScope<'a> {
@@ -48,6 +50,7 @@ impl<'a> LaunchScope<'a> {
             cache: Arc::default(),
             join_cache: None,
             is_dry_run: false,
+            pending: AtomicU64::default(),
         }
     }
 

@@ -34,6 +34,8 @@ pub struct Launch {
     pub on_changed: Option<OnChanged>,
     /// Links a new instance to the one whose rejects it runs.
     pub replays: Option<InstanceId>,
+    /// The instance that this one takes back, and why. The new instance links to it.
+    pub undoes: Option<(InstanceId, String)>,
     /// Refuses to work on any instance but this one, or to follow it with a revision unasked.
     pub restarts: Option<InstanceId>,
     /// Why an operator restarts the instance, for its [actions](History::actions).

@@ -89,6 +89,10 @@ impl<'a> StepScope<'a> {
         self.launch.listeners.notify(&Event::Reading { step, done, total });
     }
 
+    pub(crate) fn notify_pending(&self, totals: Counts) {
+        self.launch.listeners.notify(&Event::Pending { step: self.step.name(), totals });
+    }
+
     pub(crate) fn notify_chunk(&self, counts: Counts, totals: Counts) {
         self.launch.listeners.notify(&Event::Chunk { step: self.step.name(), counts, totals });
     }

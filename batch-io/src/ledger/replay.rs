@@ -3,8 +3,10 @@
 use std::{fs::File, path::Path};
 
 use batch_core::{
-    BatchStatus, Error, HIDDEN, InstanceId, JobInstance, LinkKind, Refusal, Remedy, Result,
-    Setting, connector::Replay, ledger::Manifest, store::InstanceFilter,
+    BatchStatus, Error, HIDDEN, InstanceId, Refusal, Remedy, Result, Setting,
+    connector::Replay,
+    ledger::Manifest,
+    store::{Undone, standing_correction},
 };
 
 use super::{Ledger, hidden::HiddenSecrets};
@@ -68,15 +70,16 @@ impl Ledger<'_> {
         Ok(Replay { is_keyless, rejects: Box::new(records.spelt_like(manifest)?) })
     }
 
-    /// Refuses the rejects of a corrected instance, because the correction has replaced its whole input.
+    /// Refuses the rejects of an instance whose whole input a correction or an undo has taken back.
     fn check_not_corrected(&self) -> Result<()> {
         let id = self.instance.id;
-        let linked = InstanceFilter { linked_to: Some(id), ..InstanceFilter::default() };
-        let corrects = |other: &JobInstance| {
-            other.link.as_ref().is_some_and(|link| link.kind == LinkKind::Corrects)
-        };
-        let correction = self.history.instances(&linked)?.into_iter().find(corrects);
-        let Some(JobInstance { id: by, .. }) = correction else { return Ok(()) };
+        if let Some(by) = Undone::of(self.history, id)?.by(self.visit().id) {
+            let message = format!(
+                "instance {by} has undone instance {id}, so its rejects are not to be loaded"
+            );
+            return Err(Error::refused(Refusal::WrongState, message));
+        }
+        let Some(by) = standing_correction(self.history, id)? else { return Ok(()) };
         let message =
             format!("instance {by} has corrected instance {id}, whose rejects are out of date");
         Err(Error::refused(Refusal::WrongState, message)

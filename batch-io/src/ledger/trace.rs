@@ -68,7 +68,7 @@ pub enum TraceOutcome {
     Unprocessed,
     /// The key's row was deleted.
     Deleted,
-    /// The key's row got back the values that it had before the corrected instance ran.
+    /// The key's row got back the values that it had before a corrected or undone instance ran.
     Restored,
     /// The key's record was committed with this fate.
     #[serde(untagged)]

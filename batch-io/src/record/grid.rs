@@ -184,6 +184,14 @@ impl Grid {
         }
     }
 
+    /// Takes all rows away.
+    pub(crate) fn clear(&mut self) {
+        self.rows = 0;
+        self.slots.clear();
+        self.text.clear();
+        self.bytes.clear();
+    }
+
     /// Keeps the rows for which `kept` says so.
     pub(crate) fn retain(&mut self, kept: &[bool]) {
         self.rows = 0;

@@ -4,8 +4,9 @@
 //!
 //! | module | job |
 //! | --- | --- |
+//! | `undo` | taking back what an instance wrote |
 //! | `target`, `task`, `source` | what a job is built from |
-//! | `delete` | deleting and restoring rows after the last chunk |
+//! | `delete` | deleting and restoring rows |
 //! | `write` | staging chunks, and writing each in a transaction |
 //! | `prepare` | finding, creating and altering a target's table |
 //! | `later` | what other instances have written to the table |
@@ -21,6 +22,7 @@ mod prepare;
 mod source;
 mod target;
 mod task;
+mod undo;
 mod write;
 
 use batch_core::{BoxError, Result, Template};
@@ -37,6 +39,7 @@ pub use self::{
     source::Sources,
     target::{SeveralTables, SqlWriter, TableTarget},
     task::{Script, SqlContext, SqlTask},
+    undo::{Conflict, OnChangedRows, Undo, UndoPreview, UndoStep},
 };
 
 /// Methods that make targets and tasks from a [`Database`].

@@ -21,10 +21,15 @@ pub struct TableOptions {
     pub newer: Option<String>,
     /// Delete the rows whose keys the input lacks.
     pub delete_missing: bool,
-    /// The condition for the rows that `delete_missing` may delete. If unset, it may delete any
-    /// row.
+    /// Write all records in one transaction.
+    pub atomic: bool,
+    /// Make the table, or its scope, equal to the input. This is atomic.
+    pub replace: bool,
+    /// The condition for the rows that `delete_missing` or `replace` may delete. If unset, they may
+    /// delete any row.
     pub scope: Option<crate::Expression>,
-    /// The most rows that `delete_missing` may delete. The default is 10 % of the table.
+    /// The most rows that `delete_missing` may delete, or by which `replace` may shrink the table. The
+    /// default is 10 % of the table.
     pub max_deletes: Option<Limit>,
     /// Leave out the fields that have no column.
     pub ignore_extra: bool,
@@ -40,6 +45,10 @@ pub struct TableOptions {
 pub(crate) const KEY: &str = "key";
 /// The pinned option that says that the input is the whole set.
 pub(crate) const DELETE_MISSING: &str = "delete_missing";
+/// The pinned option that names the second of several tables that are written together.
+pub(crate) const SECOND_TABLE: &str = "table 2";
+/// The pinned option that says that the input takes the place of the rows in its scope.
+pub(crate) const REPLACE: &str = "replace";
 /// The pinned option that says that fields without a column are left out.
 pub(crate) const IGNORE_EXTRA: &str = "ignore_extra";
 
@@ -47,10 +56,22 @@ impl TableOptions {
     /// The options that conflict with the others, each with its name and the reason.
     pub fn conflicts(&self) -> Vec<(&'static str, Error)> {
         let mut conflicts = Vec::new();
-        if self.scope.is_some() && !self.delete_missing {
-            let error = Error::invalid("a write without delete_missing cannot have scope");
-            conflicts
-                .push(("scope", error.with_hint("add delete_missing, or leave the scope out")));
+        if self.scope.is_some() && !self.delete_missing && !self.replace {
+            let error =
+                Error::invalid("a write without delete_missing or replace cannot have scope");
+            conflicts.push(("scope", error.with_hint("add one of them, or leave the scope out")));
+        }
+        let keeping = [
+            ("newer", self.newer.is_some()),
+            ("on_conflict", self.on_conflict == OnConflict::Keep),
+        ];
+        for (option, _) in keeping.into_iter().filter(|(_, is_set)| *is_set && self.replace) {
+            let message = format!(
+                "replace makes the table equal to the input, and {option} would keep other values"
+            );
+            let error = Error::invalid(message)
+                .with_hint("give atomic and delete_missing in place of replace");
+            conflicts.push((option, error));
         }
         if self.key.as_ref().is_some_and(Vec::is_empty) {
             conflicts.extend(self.needing_key().map(|option| {
@@ -59,6 +80,16 @@ impl TableOptions {
             }));
         }
         conflicts
+    }
+
+    pub(crate) fn is_atomic(&self) -> bool {
+        self.atomic || self.replace
+    }
+
+    /// The options as they apply to a table with this key. With one, a replace deletes the missing rows.
+    pub(crate) fn for_key(&self, key: &[String]) -> Self {
+        let delete_missing = self.delete_missing || (self.replace && !key.is_empty());
+        Self { delete_missing, ..self.clone() }
     }
 
     /// The options that are set, and work only with a key.
@@ -82,6 +113,7 @@ impl TableOptions {
             ("on_conflict", (!is_default).then(|| self.on_conflict.to_string())),
             ("newer", self.newer.clone()),
             (DELETE_MISSING, flag(self.delete_missing)),
+            (REPLACE, flag(self.replace)),
             (IGNORE_EXTRA, flag(self.ignore_extra)),
         ];
         options.into_iter().filter_map(|(name, value)| Some((name.to_owned(), value?))).collect()

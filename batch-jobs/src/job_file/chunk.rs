@@ -149,8 +149,10 @@ impl Assembler<'_> {
         if let Some(scope) = &scope {
             place.at("scope").ok(scope.check_filter(&self.values));
         }
-        if !write.options.delete_missing {
-            place.refuse_keys("a write without delete_missing", |key| key == "max_deletes");
+        if !write.options.delete_missing && !write.options.replace {
+            place.refuse_keys("a write without delete_missing or replace", |key| {
+                key == "max_deletes"
+            });
         }
         let options = TableSpec { scope: None, ..write.options.clone() }.options().ok()?;
         let options = TableOptions { create: write.create, scope, ..options };

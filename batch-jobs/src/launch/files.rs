@@ -70,11 +70,11 @@ fn check_separate_loads(load: &LoadSpec, count: usize) -> Result<()> {
         let message = format!("several files cannot have one {}", Setting::ExpectSha256);
         return Err(Error::invalid(message));
     }
-    if load.writing.delete_missing {
+    if load.writing.delete_missing || load.writing.replace {
         let message = format!(
             "each of the {count} files is a load of its own, so with {} each would delete the rows \
              of the others",
-            Setting::DeleteMissing
+            if load.writing.replace { Setting::Replace } else { Setting::DeleteMissing }
         );
         return Err(Error::invalid(message).with_hint(format!(
             "add {} if the files are parts of one set, or load one file at a time",

@@ -7,6 +7,7 @@ mod outcome;
 mod pass_over;
 mod request;
 mod runner;
+mod undo;
 
 pub use backfill::Backfill;
 pub use files::LoadPlan;

@@ -75,6 +75,9 @@ impl Request {
     /// Builds the job, and stores the spec in the launch for a later restart. This is for callers
     /// that have a launcher of their own; a [`Runner`](crate::Runner) does it itself.
     pub fn prepare(&mut self, app: &App) -> Result<Job> {
+        if let JobSpec::Undo(undo) = &self.spec {
+            self.launch.undoes = Some((undo.of, undo.reason.clone()));
+        }
         stored::put(&self.spec, &mut self.launch)?;
         self.spec.job(app, &self.launch)
     }

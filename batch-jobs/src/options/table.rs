@@ -24,9 +24,13 @@ pub struct TableSpec {
     pub newer: Option<String>,
     /// Delete the rows whose keys the input lacks
     pub delete_missing: bool,
+    /// Write everything in one transaction, so that readers see all of it or none
+    pub atomic: bool,
+    /// Make the table, or its scope, equal to the input, in one transaction
+    pub replace: bool,
     /// Delete only among the rows of which this condition is true, such as "shop = 7"
     pub scope: Option<String>,
-    /// The most rows that --delete-missing may delete [default: 10%]
+    /// The most rows that --delete-missing may delete, or by which --replace may shrink the table [default: 10%]
     #[schemars(schema_with = "schema::count_or_text")]
     pub max_deletes: Option<Limit>,
     /// Leave out fields that have no column
@@ -48,6 +52,8 @@ impl TableSpec {
             on_conflict: self.on_conflict.unwrap_or_default(),
             newer: self.newer.clone(),
             delete_missing: self.delete_missing,
+            atomic: self.atomic,
+            replace: self.replace,
             scope: self.scope.as_deref().map(str::parse).transpose()?,
             max_deletes: self.max_deletes,
             ignore_extra: self.ignore_extra,

@@ -1,10 +1,10 @@
 //! What happened to one instance, and what to do next.
 
 use batch_core::{
-    Action, BatchStatus, JobInstance, LinkKind, NodeKind, RecordedRefusal, Remedy, Result, Setting,
-    Visit,
+    Action, BatchStatus, InstanceId, JobInstance, LinkKind, NodeKind, RecordedRefusal, Remedy,
+    Result, Setting, Visit,
     ledger::StoredManifest,
-    store::{History, InstanceFilter},
+    store::{History, InstanceFilter, Undone},
 };
 use batch_flow::{Report, StepReport};
 use serde::{Serialize, Serializer};
@@ -27,8 +27,10 @@ pub struct InstanceReport {
     pub actions: Vec<Action>,
     /// The last launches that were refused, oldest first.
     pub refusals: Vec<RecordedRefusal>,
-    /// The instances that correct, repeat, follow or replay this one.
+    /// The instances that correct, repeat, follow, replay or undo this one.
     pub later: Vec<JobInstance>,
+    /// The newest undo of this instance that has not been undone itself.
+    pub undone_by: Option<InstanceId>,
     /// What to do next, unless the instance needs nothing.
     pub next: Option<NextStep>,
 }
@@ -55,7 +57,6 @@ impl InstanceReport {
         wording: &Wording,
     ) -> Result<Self> {
         let id = instance.id;
-        let linked = InstanceFilter { linked_to: Some(id), ..Default::default() };
         let mut report = Self {
             instance,
             route: history.visits(id)?.into_iter().filter(|visit| visit.on_route).collect(),
@@ -63,7 +64,8 @@ impl InstanceReport {
             manifests: history.manifests(id)?,
             actions: history.actions(id)?,
             refusals: history.last_refusals(id, max_refusals)?,
-            later: history.instances(&linked)?,
+            later: history.instances(&InstanceFilter::linked_to(id))?,
+            undone_by: Undone::of(history, id)?.last(),
             next: None,
         };
         let typed = |text: String| NextStep {
@@ -102,7 +104,8 @@ impl InstanceReport {
             return Some(format!("{} shows the revision after it", Remedy::Show(later.id)));
         }
         let restart = format!("{} goes on from the last commit", Remedy::Restart(id));
-        let has_rejects = Visit::totals_on_route(&self.route).rejected > 0;
+        let has_rejects =
+            Visit::totals_on_route(&self.route).rejected > 0 && self.undone_by.is_none();
         Some(match self.instance.status {
             BatchStatus::Completed if has_rejects && self.instance.purged_at.is_none() => {
                 format!("{} lists the rejects", Remedy::ListRejects(id))
@@ -127,7 +130,7 @@ impl InstanceReport {
 impl Serialize for InstanceReport {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
         let link = self.instance.link.as_ref();
-        let corrects = link.filter(|link| link.kind == LinkKind::Corrects).map(|link| link.to);
+        let linked = |kind| link.filter(|link| link.kind == kind).map(|link| link.to);
         let visit = |visit: &Visit| {
             let (name, status, code) = (&visit.name, visit.status, &visit.exit.code);
             json!({ "name": name, "status": status, "exit_code": code, "counts": visit.totals() })
@@ -136,7 +139,9 @@ impl Serialize for InstanceReport {
         let later = |later: &JobInstance| json!({ "instance": later.id, "link": later.link });
         let mut document = instance_json(&self.instance);
         let fields = [
-            ("corrects", json!(corrects)),
+            ("corrects", json!(linked(LinkKind::Corrects))),
+            ("undoes", json!(linked(LinkKind::Undoes))),
+            ("undone_by", json!(self.undone_by)),
             ("link", json!(link)),
             ("later", self.later.iter().map(later).collect()),
             ("abandoned_because", json!(self.instance.abandoned_because)),

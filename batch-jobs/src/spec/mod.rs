@@ -4,6 +4,7 @@ mod export;
 mod load;
 mod replay;
 pub(crate) mod stored;
+mod undo;
 
 use std::path::PathBuf;
 
@@ -15,6 +16,7 @@ pub use load::{LoadIdentity, LoadInput, LoadSpec};
 use replay::Origin;
 pub use replay::ReplaySpec;
 use serde::{Deserialize, Serialize};
+pub use undo::UndoSpec;
 
 use crate::{
     app::App,
@@ -34,6 +36,8 @@ pub enum JobSpec {
     /// Runs the rejects of an earlier instance through their step again.
     #[serde(alias = "step_replay")]
     Replay(ReplaySpec),
+    /// Takes back what an earlier instance wrote to its tables.
+    Undo(UndoSpec),
     /// A job file, which each launch reads anew.
     File(PathBuf),
     /// A job that the [`App`] has registered, by name.
@@ -65,6 +69,7 @@ impl JobSpec {
             Self::Load(load, input) => load.job(app, input, launch),
             Self::Export(export) => export.job(app),
             Self::Replay(replay) => replay.job(app, launch),
+            Self::Undo(undo) => undo.job(app),
             Self::File(path) => JobFile::read(path)?.job(app, launch),
             Self::Registered(name) => app.registered(name),
         }
@@ -76,13 +81,17 @@ impl JobSpec {
             Self::Load(load, _) | Self::Replay(ReplaySpec { origin: Origin::Load(load), .. }) => {
                 Some(load)
             }
-            Self::Export(_) | Self::Replay(_) | Self::File(_) | Self::Registered(_) => None,
+            Self::Export(_)
+            | Self::Replay(_)
+            | Self::Undo(_)
+            | Self::File(_)
+            | Self::Registered(_) => None,
         }
     }
 
     /// Whether the job runs none of a user's code, SQL or commands, so that a dry run has no effects.
     pub(crate) fn is_built_in(&self) -> bool {
-        self.load().is_some() || matches!(self, Self::Export(_))
+        self.load().is_some() || matches!(self, Self::Export(_) | Self::Undo(_))
     }
 
     /// The database that a built-in job names besides the history's.
@@ -92,12 +101,17 @@ impl JobSpec {
                 load.target.as_mut()
             }
             Self::Export(export) => export.source.as_mut(),
+            Self::Undo(undo) => undo.target.as_mut(),
             Self::Replay(_) | Self::File(_) | Self::Registered(_) => None,
         }
     }
 
     /// Puts back the password of the other database.
     pub(crate) fn reconnect(&mut self, given: Database) -> Result<()> {
+        if let Self::Undo(undo) = self {
+            undo.target = Some(Address(given));
+            return Ok(());
+        }
         match self.other_database() {
             Some(Address(stored)) if stored.location() == given.location() => {
                 *stored = given;
@@ -126,7 +140,7 @@ impl JobSpec {
                 make_absolute(&mut export.file.layout)
             }
             Self::File(path) => make_absolute([path]),
-            Self::Replay(_) | Self::Registered(_) => Ok(()),
+            Self::Replay(_) | Self::Undo(_) | Self::Registered(_) => Ok(()),
         }
     }
 }

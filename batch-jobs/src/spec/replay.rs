@@ -59,7 +59,7 @@ impl JobSpec {
             Self::File(path) => Origin::File(path),
             Self::Replay(replay) => replay.origin,
             Self::Registered(name) => Origin::Registered(name),
-            Self::Export(_) => {
+            Self::Export(_) | Self::Undo(_) => {
                 let message = format!("instance {of} is no load, so it cannot be replayed");
                 return Err(Error::refused(Refusal::WrongState, message).with_hint(format!(
                     "{} writes its rejects, to mend and give to the job",

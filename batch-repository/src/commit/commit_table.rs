@@ -1,4 +1,7 @@
 //! The table `batch_commit`, which holds the guard and the last commit in a target's own database.
+//!
+//! An atomic step's earlier commits have a row each, until the history has them. Such a row has the
+//! commit's number, negated, in the place of a partition.
 
 use batch_core::{
     Context, Error, JobInstance, RepositoryId, Result,
@@ -14,7 +17,7 @@ use diesel::{
 
 use crate::{
     Backend, Connection, Database,
-    columns::from_json,
+    columns::{from_json, to_json},
     database::on_backend,
     database_error,
     error::DbResult,
@@ -43,19 +46,54 @@ impl CommitRows {
         Self { repository: repository.to_string(), launched_at: launched }
     }
 
-    /// The last commit of a slot, if it comes after those that `recorded` counts.
-    pub(super) fn commit_after(
+    /// The commits of a slot that come after those that `recorded` counts, in order.
+    pub(super) fn commits_after(
         &self,
         connection: &mut Connection,
         recorded: &Progress,
-    ) -> DbResult<Option<Commit>> {
+    ) -> DbResult<Vec<Commit>> {
         if !has_table(connection, "batch_commit")? {
-            return Ok(None);
+            return Ok(Vec::new());
         }
-        let row = table.find(self.key(recorded.slot));
-        let ahead = FilterDsl::filter(row, seq.gt(recorded.seq as i64)).select(last_commit);
-        let last: Option<Option<String>> = ahead.get_result(connection).optional()?;
-        Ok(last.flatten().as_deref().map(from_json).transpose()?)
+        let (repository, launched, visit, partition) = self.key(recorded.slot);
+        let of_visit =
+            repository_id.eq(repository).and(launched_at.eq(launched)).and(visit_id.eq(visit));
+        let of_slot = partition_number.eq(partition).or(partition_number.lt(0));
+        let ahead =
+            FilterDsl::filter(table, of_visit.and(of_slot).and(seq.gt(recorded.seq as i64)));
+        let commits: Vec<Option<String>> = ahead.order(seq).select(last_commit).load(connection)?;
+        Ok(commits.iter().flatten().map(|commit| from_json(commit)).collect::<Result<_>>()?)
+    }
+
+    /// Stores a commit that waits in an atomic step's transaction.
+    pub(super) fn keep_pending(
+        &self,
+        connection: &mut Connection,
+        commit: &Commit,
+    ) -> DbResult<()> {
+        let (repository, launched, visit, number) =
+            self.pending_key(commit.progress.slot, commit.progress.seq);
+        let key = (repository_id.eq(repository), launched_at.eq(launched), visit_id.eq(visit));
+        let rank = (term.eq(commit.lease.term.0), tenure.eq(commit.lease.partition_term.0));
+        let stored = (seq.eq(commit.progress.seq as i64), last_commit.eq(to_json(commit)?));
+        let insert =
+            diesel::insert_into(table).values((key, partition_number.eq(number), rank, stored));
+        with_secure_delete(connection, |connection| insert.execute(connection))?;
+        Ok(())
+    }
+
+    fn pending_key(&self, slot: Slot, number: u64) -> (&str, &str, i64, i32) {
+        (&self.repository, &self.launched_at, slot.visit.0, -(number as i32))
+    }
+
+    /// Deletes the row of an atomic step's commit that the history has just recorded, if there is one.
+    fn drop_pending(&self, connection: &mut Connection, slot: Slot, number: u64) -> DbResult<()> {
+        let row = table.find(self.pending_key(slot, number));
+        // Looking first avoids the privilege that only atomic steps need.
+        if number > 0 && row.count().get_result::<i64>(connection)? > 0 {
+            with_secure_delete(connection, |connection| diesel::delete(row).execute(connection))?;
+        }
+        Ok(())
     }
 
     pub(super) fn key(&self, slot: Slot) -> (&str, &str, i64, i32) {
@@ -117,7 +155,7 @@ impl CommitRows {
     }
 
     /// Raises the slot's term and partition term to `lease`'s. Returns the number of the slot's
-    /// commits, and the last commit if it is not among the `recorded` ones. A recorded commit is
+    /// commits, and the first that is not among the `recorded` ones. A recorded commit is
     /// erased, since it may hold rejects and changed values.
     pub(super) fn raise(
         &self,
@@ -136,6 +174,16 @@ impl CommitRows {
             (landed, Some(last)) if landed <= recorded => {
                 self.erase(connection, &last)?;
                 Ok((landed, None))
+            }
+            (landed, Some(last)) => {
+                self.drop_pending(connection, slot, recorded)?;
+                if landed == recorded + 1 {
+                    return Ok((landed, Some(last)));
+                }
+                let next = table.find(self.pending_key(slot, recorded + 1)).select(last_commit);
+                let next = next.get_result::<Option<String>>(connection).optional();
+                let next = next.map_err(database_error)?.flatten();
+                Ok((landed, Some(next.as_deref().map_or(Ok(last), from_json)?)))
             }
             found => Ok(found),
         })

@@ -4,7 +4,7 @@
 //! its result. It also keeps a takeover waiting until our own transaction has ended.
 
 use batch_core::{
-    Error,
+    Counts, Error,
     store::{Commit, Lease, Slot},
 };
 use diesel::prelude::*;
@@ -25,6 +25,22 @@ pub(crate) enum Guard {
     Passed,
     /// The slot already has this commit, so its data must not be written again.
     LandedBefore,
+}
+
+/// The commits of one transaction. Only that of an atomic step has several.
+#[derive(Clone, Copy)]
+pub(crate) struct Advance<'a> {
+    pub(crate) last: &'a Commit,
+    pub(crate) commits: u64,
+    /// The counts of them all.
+    pub(crate) counts: Counts,
+}
+
+impl Advance<'_> {
+    /// How many commits the slot must have before these.
+    fn before(self) -> i64 {
+        (self.last.progress.seq - self.commits) as i64
+    }
 }
 
 /// Judges the row count of an update whose condition is that a lease is still valid.
@@ -54,16 +70,17 @@ pub(crate) fn hold_slot(connection: &mut Connection, lease: &Lease, slot: Slot) 
     fenced_unless_found(diesel::update(ours).set(tenure.eq(tenure)).execute(connection)?)
 }
 
-/// Advances the slot by one commit, in the repository.
-pub(super) fn in_repository(connection: &mut Connection, commit: &Commit) -> DbResult<Guard> {
+/// Advances the slot, in the repository.
+pub(super) fn in_repository(connection: &mut Connection, advance: Advance<'_>) -> DbResult<Guard> {
+    let commit = advance.last;
     use batch_progress::{checkpoint, completion, seq, table};
     hold_slot(connection, &commit.lease, commit.progress.slot)?;
     let progress = &commit.progress;
     let row = table.find((progress.slot.visit.0, progress.slot.partition as i32));
-    let moved = diesel::update(row.filter(seq.eq(progress.seq as i64 - 1)))
+    let moved = diesel::update(row.filter(seq.eq(advance.before())))
         .set((
             seq.eq(progress.seq as i64),
-            counts!(batch_progress += commit.counts),
+            counts!(batch_progress += advance.counts),
             checkpoint.eq(to_json(&progress.checkpoint)?),
             completion.eq(progress.completion.as_ref().map(to_json).transpose()?),
         ))
@@ -71,7 +88,7 @@ pub(super) fn in_repository(connection: &mut Connection, commit: &Commit) -> DbR
     if moved == 1 {
         let (visit, count) =
             (batch_visit::table.find(progress.slot.visit.0), batch_visit::rejected_count);
-        return within_limit(commit, |more| {
+        return within_limit(advance, |more| {
             let raise = diesel::update(visit).set(count.eq(count + more)).returning(count);
             on_backend!(connection, |connection| raise.get_result(connection))
         });
@@ -79,22 +96,23 @@ pub(super) fn in_repository(connection: &mut Connection, commit: &Commit) -> DbR
     out_of_sequence(commit, row.select(seq).get_result(connection)?)
 }
 
-/// Advances the slot by one commit, in a target's row of `batch_commit`.
+/// Advances the slot, in a target's row of `batch_commit`.
 pub(super) fn in_target(
     connection: &mut Connection,
     rows: &CommitRows,
-    commit: &Commit,
+    advance: Advance<'_>,
 ) -> DbResult<Guard> {
+    let commit = advance.last;
     use batch_commit::{last_commit, seq, table, tenure, term, visit_rejects};
     let ours = (commit.lease.term.0, commit.lease.partition_term.0);
     let (row, next) = (table.find(rows.key(commit.progress.slot)), commit.progress.seq as i64);
-    let due = row.filter(term.eq(ours.0).and(tenure.eq(ours.1))).filter(seq.eq(next - 1));
+    let due = row.filter(term.eq(ours.0).and(tenure.eq(ours.1))).filter(seq.eq(advance.before()));
     let update = diesel::update(due).set((seq.eq(next), last_commit.eq(to_json(commit)?)));
     let moved = with_secure_delete(connection, |connection| update.execute(connection))?;
     if moved == 1 {
         // The owner fences the first partition before any is taken, so that row is there.
         let first = table.find(rows.key(Slot { partition: 0, ..commit.progress.slot }));
-        return within_limit(commit, |more| {
+        return within_limit(advance, |more| {
             let raise = diesel::update(first).set(visit_rejects.eq(visit_rejects + more));
             let raise = raise.returning(visit_rejects);
             with_secure_delete(connection, |connection| {
@@ -112,10 +130,13 @@ pub(super) fn in_target(
 
 /// Adds to the visit's count of rejects, and checks the limit. The lock on that count makes
 /// partitions with rejects commit one at a time.
-fn within_limit(commit: &Commit, raise: impl FnOnce(i64) -> QueryResult<i64>) -> DbResult<Guard> {
-    if commit.counts.rejected > 0 {
-        let total = raise(commit.counts.rejected as i64)? as u64;
-        commit.check_limit(total - commit.counts.rejected)?;
+fn within_limit(
+    advance: Advance<'_>,
+    raise: impl FnOnce(i64) -> QueryResult<i64>,
+) -> DbResult<Guard> {
+    if advance.counts.rejected > 0 {
+        let total = raise(advance.counts.rejected as i64)? as u64;
+        advance.last.check_limit(total - advance.last.counts.rejected)?;
     }
     Ok(Guard::Passed)
 }

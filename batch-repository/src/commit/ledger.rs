@@ -9,7 +9,7 @@ use batch_core::{
 use diesel::{connection::SimpleConnection, prelude::*};
 
 use super::{
-    guard::{self, Guard},
+    guard::{self, Advance, Guard},
     shared_keys,
 };
 use crate::{
@@ -31,16 +31,36 @@ pub(crate) enum RejectState {
 
 /// Stores the commit, if it passes the guard.
 pub(crate) fn land(connection: &mut Connection, commit: &Commit) -> DbResult<Guard> {
-    if let Guard::LandedBefore = guard::in_repository(connection, commit)? {
+    land_all(connection, Advance { last: commit, commits: 1, counts: commit.counts })
+}
+
+/// Passes the guard for all commits of a transaction, and stores the last. The others have been appended.
+pub(super) fn land_all(connection: &mut Connection, advance: Advance<'_>) -> DbResult<Guard> {
+    if let Guard::LandedBefore = guard::in_repository(connection, advance)? {
         return Ok(Guard::LandedBefore);
     }
+    let bookkeeping = bookkeeping(connection.backend(), advance);
+    insert_entries(connection, advance.last, bookkeeping)?;
+    Ok(Guard::Passed)
+}
+
+/// Stores a commit's entries in the ledger, and takes no lock that a heartbeat or a takeover needs.
+pub(super) fn append(connection: &mut Connection, commit: &Commit) -> DbResult<()> {
+    insert_entries(connection, commit, Vec::new())
+}
+
+/// `further` statements are sent together with the last of its own.
+fn insert_entries(
+    connection: &mut Connection,
+    commit: &Commit,
+    further: Vec<String>,
+) -> DbResult<()> {
     let visit = commit.progress.slot.visit;
     insert_rejects(connection, visit, commit.step, RejectState::Committed, &commit.rejects)?;
     insert_changes(connection, commit)?;
     insert_row_keys(connection, commit)?;
-    let bookkeeping = bookkeeping(connection.backend(), commit);
-    send_together(connection, &bookkeeping)?;
-    Ok(Guard::Passed)
+    let statements = chunk_insert(connection.backend(), commit).into_iter().chain(further);
+    Ok(send_together(connection, &Vec::from_iter(statements))?)
 }
 
 /// Sends statements as text, in one round trip. Diesel takes two for each statement, and no other
@@ -49,22 +69,23 @@ fn send_together(connection: &mut Connection, statements: &[String]) -> QueryRes
     if statements.is_empty() { Ok(()) } else { connection.batch_execute(&statements.join("; ")) }
 }
 
-fn bookkeeping(backend: Backend, commit: &Commit) -> Vec<String> {
+fn chunk_insert(backend: Backend, commit: &Commit) -> Option<String> {
     let read = commit.counts.read;
     let (Slot { visit, partition }, seq, step) =
         (commit.progress.slot, commit.progress.seq, commit.step);
-    let mut statements = Vec::new();
-    if read > 0 {
-        let (first, fates, now) = (commit.first(), &commit.fates, clock_sql(backend));
-        statements.push(format!(
-            "INSERT INTO batch_chunk (visit_id, partition_number, seq, step_id, first_ordinal, records, fates, \
-             committed_at) VALUES ({visit}, {partition}, {seq}, {step}, {first}, {read}, '{fates}', {now})"
-        ));
-    }
+    let (first, fates, now) = (commit.first(), &commit.fates, clock_sql(backend));
+    (read > 0).then(|| format!(
+        "INSERT INTO batch_chunk (visit_id, partition_number, seq, step_id, first_ordinal, records, fates, \
+         committed_at) VALUES ({visit}, {partition}, {seq}, {step}, {first}, {read}, '{fates}', {now})"
+    ))
+}
+
+fn bookkeeping(backend: Backend, Advance { last: commit, counts, .. }: Advance<'_>) -> Vec<String> {
+    let (mut statements, step) = (Vec::new(), commit.step);
     // Partitions would queue for these rows, so their counts are added when the offer ends.
     if !commit.lease.partition_term.is_taken() {
         let raise = |(name, more)| format!("{name}_count = {name}_count + {more}");
-        let raised = commit.counts.named().map(raise);
+        let raised = counts.named().map(raise);
         statements.push(format!("UPDATE batch_step SET {} WHERE id = {step}", raised.join(", ")));
         // Last, since the heartbeat needs this row too.
         statements.push(renewal(backend, commit.lease.execution));

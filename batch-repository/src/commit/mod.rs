@@ -13,7 +13,10 @@ use batch_core::{
     store::{Commit, Landed, Lease, PartitionTerm, Slot, Turn},
 };
 
-use self::{commit_table::CommitRows, guard::Guard};
+use self::{
+    commit_table::CommitRows,
+    guard::{Advance, Guard},
+};
 use crate::{Backend, Connection, Database, database::is_lock_timeout, error::never_bad_record};
 
 /// How long a transaction waits for a lock while others of its step are open.
@@ -24,6 +27,9 @@ impl Database {
     ///
     /// In the repository's own database the commit goes into the repository's tables. In any other
     /// it goes into a row of `batch_commit`, which [`Self::fence`] must have made ready.
+    ///
+    /// On an [atomic](Self::atomic) handle, only an outcome with a completion passes the guard and
+    /// commits. Earlier ones wait in the transaction.
     ///
     /// Fails with [`Error::Fenced`] after a takeover, and with [`Error::RolledBack`] if this commit
     /// is already stored or should be retried alone. After a transient error, only
@@ -38,19 +44,34 @@ impl Database {
     ) -> Result<Landed> {
         let is_elsewhere = cx.history.location() != self.location();
         let rows = is_elsewhere.then(|| CommitRows::of(cx, lease)).transpose()?;
-        let (mut sealed, is_concurrent) = (false, turn.is_concurrent());
+        let (mut is_written, mut sealed, is_concurrent) = (false, false, turn.is_concurrent());
         let database =
             self.waiting_at_most(if is_concurrent { CONCURRENT_WAIT } else { Duration::MAX });
         let landed = database.write(Some(lease), |connection| {
             let outcome = self.isolate_user_sql(connection, data)?;
             connection.check_open()?;
-            connection.check_deferred()?;
+            let is_pending = self.is_atomic() && outcome.completion.is_none();
+            is_written = true;
+            match (self.is_atomic(), is_pending) {
+                (false, _) => connection.check_deferred()?,
+                (true, false) => connection.check_at_end()?,
+                (true, true) => {}
+            }
             let commit = turn.seal(outcome)?;
             sealed = true;
+            let (commits, counts) = self.add_pending(commit.counts);
+            if is_pending {
+                match &rows {
+                    None => ledger::append(connection, &commit)?,
+                    Some(rows) => rows.keep_pending(connection, &commit)?,
+                }
+                return Ok(Landed::Pending);
+            }
+            let advance = Advance { last: &commit, commits, counts };
             let (guard, landed) = match &rows {
-                None => (ledger::land(connection, &commit)?, Landed::InRepository),
+                None => (ledger::land_all(connection, advance)?, Landed::InRepository),
                 Some(rows) => {
-                    (guard::in_target(connection, rows, &commit)?, Landed::Elsewhere(commit.into()))
+                    (guard::in_target(connection, rows, advance)?, Landed::Elsewhere(commit.into()))
                 }
             };
             match guard {
@@ -58,6 +79,16 @@ impl Database {
                 Guard::LandedBefore => Err(Error::RolledBack),
             }
         });
+        let landed = match landed {
+            Ok(Landed::Pending) => landed,
+            // The caller may write the chunk again in another way.
+            Err(Error::BadRecord(_) | Error::ChunkTooLarge(_) | Error::Failed(_))
+                if !is_written =>
+            {
+                landed
+            }
+            landed => self.end_atomic(landed),
+        };
         landed.map_err(|error| match error {
             _ if is_concurrent && is_lock_timeout(&error) => Error::RolledBack,
             _ if sealed => never_bad_record(error),
@@ -67,7 +98,7 @@ impl Database {
 
     /// [`Target::fence`](batch_core::Target::fence) for a target that writes with [`Self::commit`].
     ///
-    /// If this database has a commit that the repository lacks, it is returned under `lease`, ready
+    /// If this database has commits that the repository lacks, the first is returned under `lease`, ready
     /// to be recorded. A commit that the repository has is erased. The repository's own database
     /// has such commits only if an earlier attempt reached it by another address.
     pub fn fence(
@@ -118,7 +149,7 @@ impl Database {
     }
 
     /// The commits of a visit that landed in this database, and that a crash kept out of the history.
-    /// Each partition has at most one. Unlike [`Self::fence`], this changes nothing.
+    /// Each partition has at most one, unless the step is atomic. Unlike [`Self::fence`], this changes nothing.
     pub fn unrecorded_commits(
         &self,
         cx: &Context,
@@ -130,8 +161,8 @@ impl Database {
         }
         let rows = CommitRows::new(cx.history.id()?, instance);
         self.read(|connection| {
-            let after = |progress| rows.commit_after(connection, progress).transpose();
-            Ok(visit.partitions.iter().filter_map(after).collect::<Result<_, _>>()?)
+            let after = |progress| rows.commits_after(connection, progress);
+            Ok(visit.partitions.iter().map(after).collect::<Result<Vec<_>, _>>()?.concat())
         })
     }
 }

@@ -70,6 +70,37 @@ impl Connection {
         if is_broken { Err(Error::bad_record("FOREIGN KEY constraint failed")) } else { Ok(()) }
     }
 
+    /// Checks the constraints that an atomic step has deferred. A violation is no one record's fault.
+    pub(crate) fn check_at_end(&mut self) -> Result<()> {
+        let checked = match self {
+            #[cfg(feature = "postgres")]
+            Self::Postgres(connection) => {
+                use diesel::connection::SimpleConnection;
+                connection
+                    .batch_execute("SET CONSTRAINTS ALL IMMEDIATE")
+                    .map_err(crate::database_error)
+            }
+            #[cfg(feature = "sqlite")]
+            Self::Sqlite(connection) => {
+                if !super::sqlite::state(connection).broken_foreign_keys {
+                    return Ok(());
+                }
+                let row =
+                    super::sqlite::broken_foreign_key(connection).map(|row| format!(": {row}"));
+                Err(Error::bad_record(format!(
+                    "FOREIGN KEY constraint failed{}",
+                    row.unwrap_or_default()
+                )))
+            }
+        };
+        checked.map_err(|error| match error {
+            Error::BadRecord(problem) => {
+                Error::Failed(problem).at("the step's result breaks a constraint")
+            }
+            other => other,
+        })
+    }
+
     /// Makes PostgreSQL read and write values as text in the formats that loads and exports use, until
     /// the transaction ends. Only the transaction of a [task](crate::UserSql::Task) begins without them.
     pub fn use_standard_formats(&mut self) -> Result<()> {

@@ -1,5 +1,6 @@
 //! Connections, and the transactions that run on them.
 
+mod atomic;
 #[cfg(feature = "postgres")]
 mod backends;
 #[cfg(feature = "sqlite")]
@@ -64,6 +65,7 @@ pub struct Database {
     lock_timeout: Duration,
     user_sql: Option<UserSql>,
     memo: Option<Memo>,
+    atomic: Option<Arc<atomic::Atomic>>,
 }
 
 /// The kinds of database.
@@ -115,7 +117,14 @@ impl Database {
             Location::Postgres(_) => 10,
         });
         let pool = Pool::new(location, Arc::default());
-        Ok(Self { pool, idle: Arc::default(), lock_timeout, user_sql: None, memo: None })
+        Ok(Self {
+            pool,
+            idle: Arc::default(),
+            lock_timeout,
+            user_sql: None,
+            memo: None,
+            atomic: None,
+        })
     }
 
     /// Sets how long a transaction waits for a lock before it fails as transient. The default is 30
@@ -194,7 +203,7 @@ impl Database {
     #[must_use]
     pub fn with_own_connections(&self) -> Self {
         let pool = Pool::new(self.pool.location.clone(), Arc::clone(&self.pool.identity));
-        Self { pool, idle: Arc::default(), memo: None, ..*self }
+        Self { pool, idle: Arc::default(), memo: None, atomic: None, ..*self }
     }
 
     /// A handle to the same database that waits no longer than `wait` for a lock.

@@ -78,6 +78,7 @@ pub(super) fn begin(
     let begin = match mode {
         Mode::Read => format!("BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY; {local}"),
         Mode::Write => write,
+        Mode::Atomic => format!("{write}; SET CONSTRAINTS ALL DEFERRED"),
         Mode::Alter => format!("{write}; SELECT pg_advisory_xact_lock({ALTER_LOCK})"),
     };
     AnsiTransactionManager::begin_transaction_sql(connection, &begin).map_err(database_error)

@@ -82,11 +82,15 @@ pub(super) fn begin(connection: &mut SqliteConnection, mode: Mode, wait: Duratio
         return AnsiTransactionManager::begin_transaction_sql(connection, &begin)
             .map_err(database_error);
     }
+    // A savepoint keeps a copy of each page that is changed under it, and an atomic step has one for each chunk.
+    let temp_store = if mode == Mode::Atomic { "FILE" } else { "MEMORY" };
     // Only a write switches to WAL, so that a file that is merely read stays as it is.
-    let begin = "PRAGMA busy_timeout = 0; PRAGMA query_only = OFF; PRAGMA temp_store = MEMORY; \
-        PRAGMA journal_mode = WAL; BEGIN IMMEDIATE";
+    let begin = format!(
+        "PRAGMA busy_timeout = 0; PRAGMA query_only = OFF; PRAGMA temp_store = {temp_store}; \
+        PRAGMA journal_mode = WAL; BEGIN IMMEDIATE"
+    );
     when_free(wait, || {
-        AnsiTransactionManager::begin_transaction_sql(connection, begin).map_err(database_error)
+        AnsiTransactionManager::begin_transaction_sql(connection, &begin).map_err(database_error)
     })?;
     connection.batch_execute(&set_timeout).map_err(database_error)
 }
@@ -113,6 +117,15 @@ pub(super) fn refine(connection: &mut SqliteConnection, error: Error) -> Error {
         Error::Failed(problem) if from_diesel => classify(state(connection).last_code)(problem),
         other => other,
     }
+}
+
+/// Names a row that breaks a foreign key. This may read all tables that have one.
+pub(super) fn broken_foreign_key(connection: &mut SqliteConnection) -> Option<String> {
+    let row = sql::<Text>(
+        "'a row of ' || \"table\" || coalesce(' with the rowid ' || rowid, '') || ' refers to a row that ' \
+         || parent || ' lacks' FROM pragma_foreign_key_check LIMIT 1",
+    );
+    diesel::select(row).get_result(connection).ok()
 }
 
 /// Unlike `PRAGMA foreign_keys`, this works within a transaction.

@@ -24,11 +24,13 @@ pub(crate) enum Mode {
     Read,
     Write,
     Alter,
+    /// The long transaction of an atomic step.
+    Atomic,
 }
 
 /// An open transaction. Dropping it, as a panic does, closes its connection and so rolls it back.
-struct Transaction {
-    connection: Connection,
+pub(super) struct Transaction {
+    pub(super) connection: Connection,
     /// The transaction's `application_name`.
     #[cfg(feature = "postgres")]
     name: String,
@@ -41,10 +43,37 @@ impl Database {
         lease: Option<&Lease>,
         work: impl FnOnce(&mut Connection) -> Result<T>,
     ) -> Result<T> {
+        match &self.atomic {
+            Some(atomic) => self.part_of(atomic, mode, lease, work),
+            None => self.own_transaction(mode, lease, work),
+        }
+    }
+
+    pub(super) fn own_transaction<T>(
+        &self,
+        mode: Mode,
+        lease: Option<&Lease>,
+        work: impl FnOnce(&mut Connection) -> Result<T>,
+    ) -> Result<T> {
+        let mut transaction = self.open(mode, lease)?;
+        let done = work(&mut transaction.connection);
+        self.close(transaction, mode, done)
+    }
+
+    pub(super) fn open(&self, mode: Mode, lease: Option<&Lease>) -> Result<Transaction> {
         self.check_file()?;
-        let mut transaction = self.begin(mode, lease).map_err(|error| error.at(self))?;
+        let transaction = self.begin(mode, lease).map_err(|error| error.at(self))?;
+        self.check_file().map(|()| transaction)
+    }
+
+    /// Commits if the transaction's work is `done`, and otherwise rolls back.
+    pub(super) fn close<T>(
+        &self,
+        mut transaction: Transaction,
+        mode: Mode,
+        done: Result<T>,
+    ) -> Result<T> {
         let connection = &mut transaction.connection;
-        let done = self.check_file().and_then(|()| work(connection));
         match done.and_then(|value| self.commit_on(connection).map(|()| value)) {
             Ok(value) => {
                 self.check_file()?;
@@ -124,7 +153,12 @@ impl Database {
     }
 
     #[cfg_attr(not(feature = "postgres"), allow(unused_variables))]
-    fn roll_back(&self, mut transaction: Transaction, mode: Mode, error: Error) -> Error {
+    pub(super) fn roll_back(
+        &self,
+        mut transaction: Transaction,
+        mode: Mode,
+        error: Error,
+    ) -> Error {
         let mut error = transaction.connection.refine(error);
         // An error with a hint comes from another database's transaction, and names that database.
         if is_storage_error(&error) && error.hint().is_none() {

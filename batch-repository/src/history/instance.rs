@@ -116,6 +116,16 @@ pub(crate) fn latest_of_each(
     load(connection, database, latest.into_boxed())
 }
 
+/// The instances that link to any of these, newest first.
+pub(crate) fn linked_to_any(
+    connection: &mut Connection,
+    database: &Database,
+    ids: &[i64],
+) -> DbResult<Vec<JobInstance>> {
+    use batch_instance::{id, link_to, table};
+    load(connection, database, table.filter(link_to.eq_any(ids)).order(id.desc()).into_boxed())
+}
+
 type Selection<'a> = batch_instance::BoxedQuery<'a, crate::MultiBackend>;
 
 /// The rows that pass a filter, ignoring its status and limit.
@@ -219,10 +229,14 @@ pub(crate) fn executions(
     let read = |(row, ending, owner): (ExecutionRow, Ending, OwnerColumns)| {
         let id = ExecutionId(row.id);
         let (mut status, exit, error) = ending.read()?;
+        let mut pending = 0;
         if status.is_open() {
-            status = LeaseState::read(connection, database, id)?.status();
+            let lease = LeaseState::read(connection, database, id)?;
+            status = lease.status();
+            pending = if status == BatchStatus::Unknown { 0 } else { lease.pending };
         }
         Ok(JobExecution {
+            pending,
             id,
             instance: InstanceId(row.instance_id),
             attempt: row.attempt as u32,

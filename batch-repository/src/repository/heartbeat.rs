@@ -15,7 +15,7 @@ use crate::{
     Backend, Connection, Repository,
     commit::guard::fenced_unless_found,
     error::DbResult,
-    lease::{LeaseState, clock, renewal, stop_if_open},
+    lease::{LeaseState, clock, stop_if_open},
     lock_file::HeldLock,
     schema::{batch_execution, batch_helper},
 };
@@ -32,6 +32,7 @@ struct LeaseHeartbeat {
     /// A handle with its own connections.
     repository: Repository,
     lock: Option<HeldLock>,
+    pending: u64,
 }
 
 impl Heartbeat for LeaseHeartbeat {
@@ -40,7 +41,7 @@ impl Heartbeat for LeaseHeartbeat {
         let backend = repository.database.backend();
         let stop = match (&self.lock, helper, backend) {
             (Some(lock), None, Backend::Sqlite) => {
-                let asked = lock.beat().map_err(|error| {
+                let asked = lock.beat(self.pending).map_err(|error| {
                     Error::transient(format!("cannot write the heartbeat: {error}"))
                 })?;
                 let stored = repository.read(|connection| stop_if_open(connection, execution))?;
@@ -50,12 +51,21 @@ impl Heartbeat for LeaseHeartbeat {
                 if let Some(helper) = helper {
                     renew_helper(connection, helper)?;
                 } else {
-                    diesel::sql_query(renewal(backend, execution)).execute(connection)?;
+                    use batch_execution::{ended_at, heartbeat_at, pending_count, table};
+                    let beat =
+                        (heartbeat_at.eq(clock(backend)), pending_count.eq(self.pending as i64));
+                    diesel::update(table.find(execution.0).filter(ended_at.is_null()))
+                        .set(beat)
+                        .execute(connection)?;
                 }
                 stop_if_open(connection, execution)
             })?,
         };
         Ok(if stop.ok_or(Error::Fenced)? { HeartbeatReply::Stop } else { HeartbeatReply::Continue })
+    }
+
+    fn set_pending(&mut self, records: u64) {
+        self.pending = records;
     }
 }
 
@@ -70,7 +80,10 @@ impl Repository {
     /// Pairs a new lease with the heartbeat that keeps it.
     pub(super) fn claimed(&self, lease: Lease, lock: Option<HeldLock>) -> Claimed {
         let repository = self.with_database(self.database.with_own_connections());
-        Claimed { lease, heartbeat: Box::new(LeaseHeartbeat { lease, repository, lock }) }
+        Claimed {
+            lease,
+            heartbeat: Box::new(LeaseHeartbeat { lease, repository, lock, pending: 0 }),
+        }
     }
 
     pub(super) fn lease_state(&self, execution: ExecutionId) -> Result<LeaseState> {

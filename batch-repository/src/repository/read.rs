@@ -26,16 +26,20 @@ impl Repository {
     /// Reads the latest instances of these keys, with all that their executions have recorded, into the
     /// database's [`Memo`](crate::Memo). That takes as many statements as it does for one key.
     pub fn read_ahead(&self, keys: &[InstanceKey]) -> Result<()> {
-        let (instances, executions, visits, manifests) = self.look_up(|connection| {
+        let (instances, linked, executions, visits, manifests) = self.look_up(|connection| {
             let instances = instance::latest_of_each(connection, self.database(), keys)?;
             let ids: Vec<_> = instances.iter().map(|instance| instance.id.0).collect();
             let executions = instance::executions(connection, self.database(), &ids)?;
             let visits = visit::visits(connection, &ids)?;
-            Ok((instances, executions, visits, manifest::of_instances(connection, &ids)?))
+            let linked = instance::linked_to_any(connection, self.database(), &ids)?;
+            Ok((instances, linked, executions, visits, manifest::of_instances(connection, &ids)?))
         })?;
         for instance in &instances {
             self.remembered(&instance.key, || Ok(Some(instance.clone())))?;
             self.remembered(instance.id, || Ok(Some(instance.clone())))?;
+            let links = |other: &&JobInstance| other.link.iter().any(|link| link.to == instance.id);
+            let linked: Vec<_> = linked.iter().filter(links).cloned().collect();
+            self.remembered(InstanceFilter::linked_to(instance.id), || Ok(linked))?;
         }
         self.remember_each(&instances, executions, |execution| execution.instance)?;
         self.remember_each(&instances, visits, |visit| visit.instance)?;
@@ -125,7 +129,9 @@ impl History for Repository {
     }
 
     fn instances(&self, filter: &InstanceFilter) -> Result<Vec<JobInstance>> {
-        self.seek(|connection| instance::matching(connection, self.database(), filter))
+        self.remembered(filter, || {
+            self.seek(|connection| instance::matching(connection, self.database(), filter))
+        })
     }
 
     fn executions(&self, instance: InstanceId) -> Result<Vec<JobExecution>> {

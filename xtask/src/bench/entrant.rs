@@ -142,6 +142,14 @@ pub(super) fn load_again() -> Entrant {
     })
 }
 
+/// The undo of a load.
+pub(super) fn undo() -> Entrant {
+    Entrant::new(Tool::Batchctl, "batchctl", |trial| {
+        output(&mut trial.load(&trial.input.files()?, "")?)?;
+        trial.batchctl("undo 1 --reason benchmark")
+    })
+}
+
 /// The job in `batch-cli/examples/typed_load.rs`.
 pub(super) fn typed_job() -> Entrant {
     Entrant::new(Tool::Batchctl, "batchctl", |trial| {

@@ -7,7 +7,7 @@ use super::{
     entrant::{
         Entrant,
         Goal::{Faster, Within},
-        batchctl, job_file, load, load_again, restart, table_copy, typed_job,
+        batchctl, job_file, load, load_again, restart, table_copy, typed_job, undo,
     },
     input::Input,
     peers::{Disposition, dlt, pgloader, spring_batch, spring_batch_rs},
@@ -71,6 +71,7 @@ pub(super) fn all(rows: u64) -> Vec<Workload> {
         first_loads,
         reloads,
         mishaps,
+        atomic_loads,
         interfaces,
         shapes,
         sizes,
@@ -153,6 +154,18 @@ fn mishaps(engine: Engine, rows: u64) -> Vec<Workload> {
         rejects("refused-rows", Twist::Refused, 1, 2.0),
         Workload::new(engine, "restart", receipts(rows), restart())
             .beside(load("").named("full load").goal(Within(0.3))),
+    ]
+}
+
+fn atomic_loads(engine: Engine, rows: u64) -> Vec<Workload> {
+    let chunked = || load("").named("chunked load").goal(Within(1.5));
+    let changed = receipts(rows).with(Twist::Changed, 100);
+    vec![
+        Workload::new(engine, "atomic", receipts(rows), load("--atomic")).beside(chunked()),
+        Workload::new(engine, "undo", receipts(rows), undo()).beside(chunked().with_other_rows()),
+        Workload::new(engine, "undo-tenth-changed", changed, undo())
+            .from(Start::Rows(receipts(rows)))
+            .beside(chunked().with_other_rows()),
     ]
 }
 

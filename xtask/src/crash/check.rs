@@ -109,6 +109,25 @@ pub(super) fn outcome(job: &Job<'_>) -> Result<usize> {
     Ok(instances.len())
 }
 
+/// The table is as it was before `instance`, and one other instance says that it has undone it.
+pub(super) fn undone(job: &Job<'_>, instance: u64) -> Result<()> {
+    same("the table's rows after the undo", job.table()?, job.before.clone())?;
+    let [_, undo] = &instances(job)?[..] else { return Err("there are not two instances".into()) };
+    let [load, shown] =
+        [instance, undo.instance].map(|id| job.json::<Value>(&format!("show {id}")));
+    let (load, shown) = (load?, shown?);
+    equal(
+        "the links",
+        (&load["undone_by"], &shown["undoes"]),
+        (&json!(undo.instance), &json!(instance)),
+    )?;
+    equal("rows that the undo deleted", &shown["totals"]["deleted"], &load["totals"]["inserted"])?;
+    let changes: Vec<Change> = job.json(&format!("changes {}", undo.instance))?;
+    let inserted = load["totals"]["inserted"].as_u64().unwrap_or(0) as usize;
+    let Expected { changes: made, .. } = expect(job.schedule, &job.input, &job.before);
+    equal("values that the undo recorded", changes.len(), made.len() + 3 * inserted)
+}
+
 /// Each key is as if one job had written it and then the other, and both ledgers say so. Gives
 /// whether each job was the later at some key.
 pub(super) fn outcome_of_rivals(job: &Job<'_>) -> Result<bool> {

@@ -4,6 +4,7 @@ use std::{
     fs,
     path::{Path, PathBuf},
     slice::Chunks,
+    sync::OnceLock,
 };
 
 use serde::de::DeserializeOwned;
@@ -32,6 +33,8 @@ pub(super) struct Job<'a> {
     pub(super) tripwire: Tripwire,
     pub(super) batchctl: &'a Path,
     pub(super) folder: TempDir,
+    /// The instance that launches are now to undo.
+    pub(super) undone: OnceLock<u64>,
 }
 
 impl<'a> Job<'a> {
@@ -45,7 +48,17 @@ impl<'a> Job<'a> {
         let data = schedule.elsewhere.map(|engine| database(engine, DATABASES[1])).transpose()?;
         let data = data.unwrap_or(repository.clone());
         let ((input, before), tripwire) = (model::records(schedule), Tripwire::start(site.port())?);
-        let job = Self { schedule, input, before, repository, data, tripwire, batchctl, folder };
+        let job = Self {
+            schedule,
+            input,
+            before,
+            repository,
+            data,
+            tripwire,
+            batchctl,
+            folder,
+            undone: OnceLock::new(),
+        };
         if schedule.source.is_database() {
             job.create_table("s", "", &job.input)?;
         } else {

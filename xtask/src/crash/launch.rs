@@ -11,7 +11,7 @@ use serde_json::{Value, json};
 use super::{
     job::Job,
     joined,
-    schedule::{Fault, Interface, Pin, Policy, Source, Target},
+    schedule::{Fault, Interface, Pin, Policy, Source, Target, Writing},
 };
 use crate::{Result, rig::operate};
 
@@ -22,8 +22,19 @@ const LEASE_SECONDS: &str = "0.4";
 type Options = Vec<(&'static str, Value)>;
 
 impl Job<'_> {
+    /// Launches the job, or its undo once that has been asked for.
     pub(super) fn launch(&self) -> Result<Command> {
+        if let Some(instance) = self.undone.get() {
+            let mut command = self.through_proxy();
+            command.args(["undo", &instance.to_string(), "--reason=wrong", "--step", self.step()]);
+            command.args(["--lease", LEASE_SECONDS]);
+            return Ok(command);
+        }
         self.launch_on("input", self.schedule.chunk_size)
+    }
+
+    fn step(&self) -> &'static str {
+        if self.schedule.interface == Interface::JobFile { "copy" } else { "load" }
     }
 
     /// Its chunks are larger, so that it overtakes the job.
@@ -125,7 +136,12 @@ impl Job<'_> {
         let policy = match self.schedule.target {
             Target::FilledTable(_) if !self.schedule.is_keyed() => vec![("append", json!(true))],
             Target::FilledTable(Policy::DeleteMissing) => {
-                vec![("delete_missing", json!(true)), ("max_deletes", json!("100%"))]
+                let how = if self.schedule.writing == Writing::Replace {
+                    "replace"
+                } else {
+                    "delete_missing"
+                };
+                vec![(how, json!(true)), ("max_deletes", json!("100%"))]
             }
             Target::FilledTable(Policy::KeepFirst) => {
                 vec![("on_conflict", json!("keep")), ("on_duplicate", json!("first"))]
@@ -134,7 +150,8 @@ impl Job<'_> {
         };
         let key = self.schedule.is_keyed().then(|| ("key", json!(["id"])));
         let place = [("table", json!("t"))].into_iter().chain(self.other_database());
-        place.chain(key).chain(policy).collect()
+        let atomic = (self.schedule.writing == Writing::Atomic).then_some(("atomic", json!(true)));
+        place.chain(key).chain(policy).chain(atomic).collect()
     }
 
     fn other_database(&self) -> Option<(&'static str, Value)> {

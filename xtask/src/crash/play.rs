@@ -14,8 +14,9 @@ use fastrand::Rng;
 use super::{
     check::{self, equal},
     job::Job,
+    model::expect,
     runner::{Ending, Event, PATIENCE, Runner},
-    schedule::{Fault, Trigger},
+    schedule::{Fault, Trigger, Writing},
     site::Site,
     tripwire::{Commits, Verdict},
 };
@@ -50,6 +51,8 @@ pub(super) struct Play<'a> {
     pub(super) rng: Rng,
     /// Launches that said that they had completed the job.
     successes: usize,
+    /// Whether a second job has run, whose outcome has been checked with this one's.
+    has_met_rival: bool,
 }
 
 /// The COMMIT that the proxy holds, if that was the trigger. Dropping it lets the COMMIT pass.
@@ -70,21 +73,43 @@ pub(super) fn play(job: &Job<'_>, site: &mut Site, story: &mut Story) -> Result<
     let (playing, over) = mpsc::channel::<()>();
     let output = job.output();
     thread::scope(|scope| {
-        let watcher = output.map(|(path, whole)| scope.spawn(move || watch(&path, &whole, &over)));
-        let played = Play { job, site, story, rng, successes: 0 }.all();
+        let watcher = scope.spawn(move || match output {
+            Some((path, whole)) => watch_file(&path, &whole, &over),
+            None => watch_table(job, &over),
+        });
+        let played = Play { job, site, story, rng, successes: 0, has_met_rival: false }.all();
         drop(playing);
-        watcher.map_or(Ok(()), |it| it.join().unwrap_or(Err("the watcher panicked".into())))?;
+        watcher.join().unwrap_or(Err("the watcher panicked".into()))?;
         played
     })
 }
 
 /// Fails if the output is ever seen under its final name with anything but its whole content.
-fn watch(path: &Path, whole: &str, over: &Receiver<()>) -> Result<()> {
+fn watch_file(path: &Path, whole: &str, over: &Receiver<()>) -> Result<()> {
     while over.recv_timeout(Duration::from_millis(1)) == Err(RecvTimeoutError::Timeout) {
         if let Ok(seen) = fs::read(path) {
             let (length, is_whole) = (seen.len(), seen == whole.as_bytes());
             equal(&format!("{length} bytes under the final name are the output"), is_whole, true)?;
             thread::sleep(Duration::from_millis(10));
+        }
+    }
+    Ok(())
+}
+
+/// Fails if a reader ever sees a part of an atomic load or of an undo.
+fn watch_table(job: &Job<'_>, over: &Receiver<()>) -> Result<()> {
+    let mut whole = [job.before.clone(), expect(job.schedule, &job.input, &job.before).rows];
+    whole.iter_mut().for_each(|rows| rows.sort());
+    while over.recv_timeout(Duration::from_millis(10)) == Err(RecvTimeoutError::Timeout) {
+        let is_atomic = job.schedule.writing != Writing::Chunked || job.undone.get().is_some();
+        // The table may not exist yet, or its server be down.
+        if is_atomic && let Ok(mut seen) = job.table() {
+            seen.sort();
+            equal(
+                &format!("a reader's {} rows are the old or the new", seen.len()),
+                whole.contains(&seen),
+                true,
+            )?;
         }
     }
     Ok(())
@@ -96,8 +121,38 @@ impl Play<'_> {
         if job.schedule.is_joined {
             return self.joined();
         }
-        let mut has_reconciled = false;
-        for &(fault, trigger) in &job.schedule.faults {
+        self.until_complete(&job.schedule.faults)?;
+        if self.has_met_rival {
+            return Ok(());
+        }
+        let instances = check::outcome(job)?;
+        equal(
+            "no more launches succeeded than there are instances",
+            self.successes <= instances,
+            true,
+        )?;
+        self.story.lines.push("once more".into());
+        let last = check::instances(job)?.iter().map(|it| it.instance).max().unwrap_or_default();
+        let again = if job.output().is_some() { job.restart(last) } else { job.launch()? };
+        self.run(again, &[ALREADY_COMPLETE])?;
+        if job.schedule.undo_faults.is_empty() { Ok(()) } else { self.undo(last) }
+    }
+
+    /// Undoes the complete job under faults of its own.
+    fn undo(&mut self, instance: u64) -> Result<()> {
+        self.story.lines.push("the undo".into());
+        self.job.undone.get_or_init(|| instance);
+        self.successes = 0;
+        self.until_complete(&self.job.schedule.undo_faults)?;
+        equal("at most one launch of the undo succeeded", self.successes <= 1, true)?;
+        check::undone(self.job, instance)?;
+        self.run(self.job.launch()?, &[ALREADY_COMPLETE]).map(drop)
+    }
+
+    /// Launches once for each fault until one completes, and then without a fault if none has.
+    fn until_complete(&mut self, faults: &[(Fault, Trigger)]) -> Result<()> {
+        let (job, mut has_reconciled) = (self.job, false);
+        for &(fault, trigger) in faults {
             if self.successes > 0 {
                 break;
             }
@@ -112,7 +167,15 @@ impl Play<'_> {
             };
             let landed = self.strike(fault, runner, held)?;
             self.count(fault.label(trigger), landed);
+            match (job.undone.get(), job.schedule.writing) {
+                (Some(_), _) => self.count("of these, in an undo", landed),
+                (None, Writing::Atomic | Writing::Replace) => {
+                    self.count("of these, in an atomic load", landed)
+                }
+                (None, Writing::Chunked) => {}
+            }
             if fault == Fault::Rival {
+                self.has_met_rival = true;
                 return Ok(());
             }
             if !has_reconciled && self.successes == 0 && self.has_one_instance_under_way()? {
@@ -124,16 +187,7 @@ impl Play<'_> {
             self.story.lines.push("no fault".into());
             self.run(job.launch()?, &[COMPLETED, ALREADY_COMPLETE])?;
         }
-        let instances = check::outcome(job)?;
-        equal(
-            "no more launches succeeded than there are instances",
-            self.successes <= instances,
-            true,
-        )?;
-        self.story.lines.push("once more".into());
-        let last = check::instances(job)?.iter().map(|it| it.instance).max().unwrap_or_default();
-        let again = if job.output().is_some() { job.restart(last) } else { job.launch()? };
-        self.run(again, &[ALREADY_COMPLETE]).map(drop)
+        Ok(())
     }
 
     fn has_one_instance_under_way(&self) -> Result<bool> {
@@ -165,7 +219,9 @@ impl Play<'_> {
                     Commits::OfWrites => 6,
                     Commits::OfChunks => 1,
                 };
-                let nth = aim.among(chunks * job.schedule.postgres_writes() + others);
+                let transactions =
+                    if job.schedule.writing == Writing::Chunked { chunks } else { 1 };
+                let nth = aim.among(transactions * job.schedule.postgres_writes() + others);
                 let alarm = move |held| drop(events.send(Event::Held(held)));
                 job.tripwire.arm(nth, commits, side, Box::new(alarm));
             }

@@ -24,8 +24,9 @@ pub(super) enum Event {
 }
 
 impl Event {
+    /// The chunks of an atomic step count as commits.
     pub(super) fn tells_of_commit(&self) -> bool {
-        matches!(self, Self::Line(line) if line.contains("has committed"))
+        matches!(self, Self::Line(line) if line.contains("has committed") || line.contains("has written"))
     }
 }
 

@@ -22,8 +22,19 @@ pub(super) struct Schedule {
     pub(super) chunk_size: Option<usize>,
     /// Whether four processes run it together. Their faults are drawn as it is played.
     pub(super) is_joined: bool,
+    pub(super) writing: Writing,
     /// One for each launch, until the job is complete.
     pub(super) faults: Vec<(Fault, Trigger)>,
+    /// The same for an undo of the complete job. There is none without faults.
+    pub(super) undo_faults: Vec<(Fault, Trigger)>,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(super) enum Writing {
+    Chunked,
+    Atomic,
+    /// In place of [`Policy::DeleteMissing`].
+    Replace,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -173,7 +184,9 @@ impl Schedule {
             padding,
             chunk_size,
             is_joined: false,
+            writing: Writing::Chunked,
             faults,
+            undo_faults: Vec::new(),
         }
     }
 
@@ -246,7 +259,15 @@ impl Schedule {
             schedule.faults = vec![(Fault::Rival, early(rng))];
             return schedule;
         }
-        if source != StandardInput && rng.u8(..6) == 0 {
+        if !target.is_file() && rng.u8(..3) == 0 {
+            let replaces = target == FilledTable(DeleteMissing) && rng.u8(..3) > 0;
+            schedule.writing = if replaces { Writing::Replace } else { Writing::Atomic };
+        }
+        if !target.is_file() && schedule.is_keyed() && rng.u8(..3) == 0 {
+            schedule.undo_faults =
+                (0..rng.usize(1..=3)).map(|_| schedule.draw_fault(rng)).collect();
+        }
+        if source != StandardInput && schedule.writing == Writing::Chunked && rng.u8(..6) == 0 {
             schedule.padding = pick(rng, &[0, 12_000_000 / schedule.rows]);
             schedule.faults.push((Fault::Rewrite, early(rng)));
         }

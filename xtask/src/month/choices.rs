@@ -23,6 +23,9 @@ pub(super) enum Choice {
     SourceOrder,
     SmallChunks,
     Partitions,
+    Atomic,
+    /// A snapshot is loaded with `--replace`.
+    Replace,
     Killed,
     OtherTableName,
     CapitalHeader,
@@ -37,11 +40,11 @@ pub(super) enum Choice {
 use Choice::*;
 
 #[rustfmt::skip]
-const ALL: [Choice; 25] = [
+const ALL: [Choice; 27] = [
     BadValues, DuplicateRejected, DuplicateFirst, DuplicateLast, ConflictKept, ConflictRejected,
     Newer, Snapshot, SnapshotOfOneShop, SnapshotOverLimit, Together, Archive, Unsorted, SourceOrder,
     SmallChunks, Partitions, Killed, OtherTableName, CapitalHeader, MissingField, NewField,
-    RenamedField, Fractions, DayFirst, MonthFirst,
+    RenamedField, Fractions, DayFirst, MonthFirst, Atomic, Replace,
 ];
 
 pub(super) const DUPLICATES: [Choice; 3] = [DuplicateRejected, DuplicateFirst, DuplicateLast];
@@ -49,7 +52,7 @@ pub(super) const CONFLICTS: [Choice; 3] = [ConflictKept, ConflictRejected, Newer
 pub(super) const SNAPSHOTS: [Choice; 3] = [Snapshot, SnapshotOfOneShop, SnapshotOverLimit];
 
 /// A load has at most one choice of each group.
-const GROUPS: [&[Choice]; 6] = [
+const GROUPS: [&[Choice]; 9] = [
     &DUPLICATES,
     &CONFLICTS,
     &SNAPSHOTS,
@@ -58,6 +61,10 @@ const GROUPS: [&[Choice]; 6] = [
     &[BadValues, Fractions],
     // The model follows an interrupted load only if it has committed a prefix of its records.
     &[Partitions, Killed],
+    &[Partitions, Atomic, Replace],
+    &[Replace, ConflictKept, Newer],
+    // The limit of a replace is on how much the table shrinks.
+    &[Replace, SnapshotOverLimit],
 ];
 
 #[derive(Debug, Clone, Default)]
@@ -72,10 +79,15 @@ impl Choices {
         choices.add(ALL[first as usize]);
         choices.add(ALL[((first + distance) % count) as usize]);
         // Restarts, replays and deletes are where loads meet, so their causes come more often.
-        for choice in [Killed, BadValues, Snapshot, MissingField, ALL[rng.usize(..ALL.len())]] {
+        for choice in
+            [Killed, BadValues, Snapshot, MissingField, Atomic, ALL[rng.usize(..ALL.len())]]
+        {
             if rng.u8(..6) == 0 {
                 choices.add(choice);
             }
+        }
+        if choices.has(Replace) {
+            choices.add(Snapshot);
         }
         choices
     }
@@ -117,12 +129,15 @@ impl Choices {
             ConflictKept => " --on-conflict keep",
             ConflictRejected => " --on-conflict reject",
             Newer => " --newer day",
+            Snapshot if self.has(Replace) => " --replace",
+            SnapshotOfOneShop if self.has(Replace) => " --replace --scope shop=1",
             Snapshot | SnapshotOverLimit => " --delete-missing",
             SnapshotOfOneShop => " --delete-missing --scope shop=1",
             Together => " --together",
             Archive => " --archive done",
             SourceOrder => " --order source",
             Partitions => " --partitions 2",
+            Atomic => " --atomic",
             _ => "",
         };
         self.0.iter().map(flag).collect()

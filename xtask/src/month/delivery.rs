@@ -101,7 +101,7 @@ impl Delivery {
         }
         let mut choices = self.choices.clone();
         choices.remove(&SNAPSHOTS);
-        choices.remove(&[Together, Archive, Killed]);
+        choices.remove(&[Together, Archive, Killed, Replace]);
         Self { stem, choices, columns: self.columns.clone(), records }
     }
 

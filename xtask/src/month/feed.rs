@@ -10,11 +10,21 @@ use super::{
     launch,
     model::{Kind, Status, Table},
     site::Site,
+    undo,
 };
 use crate::Result;
 
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Month {
+    /// Instances overlap, the application writes between them, and ledgers are purged.
+    Mixed,
+    /// None of that happens after the first load, so the month can be undone as a whole.
+    Reversible,
+}
+
 pub(super) struct Feed {
     pub(super) table: Table,
+    month: Month,
     /// Whether the user created the table. `--widen` then leaves its columns alone.
     is_declared: bool,
 }
@@ -24,17 +34,21 @@ impl Feed {
     pub(super) fn begin(
         name: &'static str,
         is_keyed: bool,
+        month: Month,
         site: &mut Site<'_>,
         rng: &mut Rng,
     ) -> Result<Self> {
         let table = Table::new(name, is_keyed, COLUMNS.to_vec());
-        let mut feed = Self { table, is_declared: rng.u8(..3) == 0 };
+        let mut feed = Self { table, month, is_declared: rng.u8(..3) == 0 };
         if feed.is_declared {
             let key = if is_keyed { " PRIMARY KEY" } else { "" };
             site.execute(&format!(
                 "CREATE TABLE {name} (id integer{key}, shop integer, units integer, \
                  price numeric(8, 2), day date, name text)"
             ))?;
+            if is_keyed && month == Month::Reversible {
+                (0..6).try_for_each(|_| feed.write_as_application(site, rng))?;
+            }
         }
         let delivery = Delivery::draw(format!("in/{name}0"), Choices::default(), rng);
         feed.load(delivery, "", site, rng)?;
@@ -49,30 +63,43 @@ impl Feed {
         site: &mut Site<'_>,
         rng: &mut Rng,
     ) -> Result<()> {
-        if rng.u8(..4) == 0 {
+        if self.month == Month::Reversible {
+            self.finish(site, rng)?;
+        } else if rng.u8(..4) == 0 {
             self.write_as_application(site, rng)?;
         }
         let (table, choices) = (&self.table, self.possible(Choices::draw(turn, rng)));
         let stem = format!("in/{}{day}", table.name);
         let is_busy =
             |place| table.unfinished().iter().any(|at| table.instances[*at].place == place);
-        let files = table.find(|at, it| it.kind != Kind::Replay && table.is_latest(at));
+        let files = table
+            .find(|at, it| !matches!(it.kind, Kind::Replay | Kind::Undo(_)) && table.is_latest(at));
+        let was_undone = |at| table.instances.iter().any(|it| it.kind == Kind::Undo(at));
         let complete = table
             .find(|at, it| files.contains(&at) && it.status == Status::Complete && it.read() > 0);
         let correctable = table.find(|at, it| {
             let is_free = it.status == Status::Unfinished || !is_busy(it.place);
-            table.is_keyed && files.contains(&at) && is_free
+            table.is_keyed && files.contains(&at) && is_free && !was_undone(at)
         });
         let replayable = table.find(|at, it| {
             let is_last = table.instances[at + 1..].iter().all(|next| next.place != it.place);
             let is_closed = it.status != Status::Unfinished && !it.is_purged;
-            it.kind != Kind::Replay && is_last && is_closed && !it.rejects().is_empty()
+            it.kind != Kind::Replay
+                && is_last
+                && is_closed
+                && !was_undone(at)
+                && !it.rejects().is_empty()
         });
         // Recent instances are picked more often, so that chains of corrections form.
-        let roll = rng.u8(..20);
+        let roll = rng.u8(..24);
         let mut pick = |from: &[usize]| {
             (!from.is_empty()).then(|| from[rng.usize(..from.len()).max(rng.usize(..from.len()))])
         };
+        if roll >= 20
+            && let Some(at) = pick(&undo::candidates(table))
+        {
+            return undo::one(&mut self.table, at, site, rng);
+        }
         match (roll, pick(&table.unfinished()), pick(&complete), pick(&correctable)) {
             (0..4, Some(at), ..) => self.restart(at, site, rng),
             (4..9, _, _, Some(at)) => self.correct(at, choices, site, rng),
@@ -101,7 +128,9 @@ impl Feed {
     /// Leaves out the choices that do not apply to the table as it is now.
     fn possible(&self, mut choices: Choices) -> Choices {
         if !self.table.is_keyed {
-            choices.remove(&[&DUPLICATES[..], &CONFLICTS, &SNAPSHOTS, &[SourceOrder]].concat());
+            choices.remove(
+                &[&DUPLICATES[..], &CONFLICTS, &SNAPSHOTS, &[SourceOrder, Replace]].concat(),
+            );
         }
         // A restart is refused if a column's type has changed since its pin.
         let can_widen = !self.is_declared && self.table.unfinished().is_empty();
@@ -218,6 +247,9 @@ impl Feed {
     fn resend(&mut self, of: usize, site: &mut Site<'_>, rng: &mut Rng) -> Result<()> {
         site.count("same file again");
         let old = self.table.instances[of].clone();
+        if self.table.is_undone(of) {
+            return self.load(old.delivery, "", site, rng);
+        }
         site.deliver(&old.delivery)?;
         site.expect(&old.command, &[4])?;
         check::rows(&self.table, site)?;

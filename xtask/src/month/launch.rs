@@ -95,6 +95,13 @@ fn follow(table: &mut Table, at: usize, site: &mut Site<'_>) -> Result<()> {
     let (id, records) = (table.instances[at].id, table.instances[at].delivery.records.len());
     let read = committed(id, site)?;
     site.log.push(format!("# instance {id} has committed {read} of {records} records"));
+    if table.instances[at].delivery.choices.has_any(&[Atomic, Replace])
+        && ![0, records].contains(&read)
+    {
+        return Err(
+            format!("instance {id} is atomic, and has committed a part of its records").into()
+        );
+    }
     let went_on = |reason| format!("instance {id} went on, but {reason}");
     // New columns are added before the first chunk, so they may be there without it.
     if read > 0 || site.has_column(table.name, "note")? {

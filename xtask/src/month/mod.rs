@@ -14,6 +14,7 @@ mod profile;
 mod replica;
 mod shell;
 mod site;
+mod undo;
 
 use std::{
     collections::BTreeMap,
@@ -26,7 +27,7 @@ use clap::Args;
 use fastrand::Rng;
 
 use self::{
-    feed::Feed,
+    feed::{Feed, Month},
     replica::Replica,
     site::{Postgres, Site},
 };
@@ -128,9 +129,10 @@ fn play(seed: u64, site: &mut Site<'_>) -> Result<()> {
         6 => (&[("stock", true)], true),
         _ => (&[("sales", false)], true),
     };
+    let kind = if seed % 4 == 3 { Month::Reversible } else { Month::Mixed };
     let mut feeds = Vec::new();
     for (name, is_keyed) in tables {
-        feeds.push(Feed::begin(name, *is_keyed, site, &mut month)?);
+        feeds.push(Feed::begin(name, *is_keyed, kind, site, &mut month)?);
     }
     let mut replica = has_replica.then(|| Replica::begin(site, &mut month)).transpose()?;
 
@@ -138,7 +140,7 @@ fn play(seed: u64, site: &mut Site<'_>) -> Result<()> {
         // Each day has its own generator, so a kill that lands elsewhere changes as little as possible.
         let rng = &mut month.fork();
         site.log.push(format!("# day {day}"));
-        if rng.u8(..45) == 0 {
+        if rng.u8(..45) == 0 && kind == Month::Mixed {
             site.count("purge");
             site.expect("purge --older-than 0s", &[0])?;
             feeds.iter_mut().for_each(|feed| feed.table.purge());
@@ -159,5 +161,8 @@ fn play(seed: u64, site: &mut Site<'_>) -> Result<()> {
     for feed in &mut feeds {
         feed.finish(site, &mut month)?;
     }
-    feeds.iter().try_for_each(|feed| check::all_answers(&feed.table, site, &mut month))
+    feeds.iter().try_for_each(|feed| check::all_answers(&feed.table, site, &mut month))?;
+    let mut reversible =
+        feeds.iter().filter(|feed| kind == Month::Reversible && feed.table.is_keyed);
+    reversible.try_for_each(|feed| undo::all(&feed.table, site))
 }

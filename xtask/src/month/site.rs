@@ -201,7 +201,7 @@ impl<'a> Site<'a> {
             if let Some((_, rest)) = line.split_once("DEBUG instance ") {
                 instance = instance.or(rest.split(' ').next().and_then(|id| id.parse().ok()));
             }
-            seen += usize::from(line.contains("has committed"));
+            seen += usize::from(line.contains("has committed") || line.contains("has written"));
             said += &(line + "\n");
             (interval, last_line) = (last_line.elapsed(), Instant::now());
         }

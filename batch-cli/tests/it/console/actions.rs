@@ -1,4 +1,4 @@
-//! Stop, abandon and restart.
+//! Stop, abandon, restart and undo.
 
 use rustix::process::{Pid, Signal, kill_process};
 
@@ -116,5 +116,38 @@ fn a_lost_run_comes_first_and_is_taken_over_unless_its_input_has_changed() {
         server.post(RESTART, "reason=r").json(200);
         server.wait_for(1, "COMPLETED");
         assert_eq!(desk.count("receipts"), 300);
+    });
+}
+
+#[test]
+fn an_undo_is_previewed_needs_a_reason_and_links_the_two_instances() {
+    on_both(|desk| {
+        desk.write("a.csv", "id,units\n<b>,1\nc,2\n");
+        desk.write("b.csv", "id,units\n<b>,5\n");
+        desk.json(0, "load a.csv --table t --key id");
+        desk.json(0, "load b.csv --table t");
+        let server = Server::start(desk, "");
+        assert_has(&server.page("/instances/1"), &["href=\"/instances/1/undo\""]);
+        let preview = server.page("/instances/1/undo");
+        assert_has(
+            &preview,
+            &["delete 1 row", "&lt;b&gt;", "instance 2 has delivered it", "skip_changed"],
+        );
+        server.post("/instances/1/undo", "skip_changed=true").text(400);
+        server.post("/instances/1/undo", "reason=r").text(409);
+        assert_eq!(desk.count("t"), 2);
+
+        let started =
+            server.post("/api/instances/1/undo", "reason=wrong+file&skip_changed=true").json(200);
+        assert_eq!(started["instance"], 3);
+        server.wait_for(3, "COMPLETED");
+        assert_eq!(desk.rows("SELECT * FROM t"), ["<b>|5"]);
+        assert_has(
+            &server.page("/instances/1"),
+            &["Undone by", "href=\"/instances/3\"", "wrong file"],
+        );
+        assert_has(&server.page("/instances/3"), &["This undoes", "href=\"/instances/1\""]);
+        assert_has(&server.page("/instances/1/undo"), &["has undone it already"]);
+        assert_has(&server.page("/trace?table=t&key=c"), &["deleted"]);
     });
 }

@@ -66,7 +66,7 @@ fn the_tutorial_and_the_readme_do_what_they_say() {
 
 #[test]
 fn the_reference_pages_do_what_they_say() {
-    for page in ["commands", "job-files", "partitions", "operations"] {
+    for page in ["atomic-and-undo", "commands", "job-files", "partitions", "operations"] {
         assert!(follow(&format!("docs/{page}.md"), None) > 0);
     }
 }

@@ -276,3 +276,25 @@ fn a_job_file_is_run_and_restarted() {
         Ok(())
     });
 }
+
+#[test]
+fn a_program_undoes_an_instance() {
+    use batch_jobs::{App, Runner, UndoSpec};
+
+    in_folder(|| {
+        let db = Database::new("batch.db")?;
+        let records = Csv::<Receipt>::from_path("inbox/2031-01-31.csv");
+        let load = Step::chunk("load")
+            .read(records)
+            .write(db.upsert("receipts").key(["receipt_id"]).create().atomic());
+        let job = Job::builder("import").start(load).build()?;
+        let loaded = Launcher::new(db.repository()).launch(&job, &Launch::default())?;
+        let instance = loaded.instance;
+
+        let undo = UndoSpec::new(instance, "wrong file");
+        let outcome = Runner::new(&App::new(db)).undo(undo, Launch::default())?;
+        let batch_jobs::Outcome::Ran(report) = outcome else { panic!("{outcome:?}") };
+        assert_eq!((report.totals.deleted, loaded.totals.inserted), (4, 4));
+        Ok(())
+    });
+}

@@ -4,14 +4,17 @@ mod records;
 mod situation;
 mod timeline;
 
-use batch_core::{Exit, InstanceId, LinkKind, ledger::StoredManifest};
+use batch_core::{
+    Exit, InstanceId, LinkKind,
+    ledger::{Destination, StoredManifest},
+};
 use batch_flow::{Launch, Outline};
 use batch_jobs::report::{InstanceReport, ManifestReport, text};
 use maud::{Markup, html};
 
 use super::{Refresh, crumbs, frame};
 use crate::{
-    draw, link, query::Query, reply::Reply, restarts::RestartState, state::ConsoleState, widgets,
+    draw, launches::RestartState, link, query::Query, reply::Reply, state::ConsoleState, widgets,
 };
 
 /// An input may have thousands of files.
@@ -24,7 +27,7 @@ pub(crate) fn instance(console: &ConsoleState, id: InstanceId, _: &Query) -> Rep
     let refusals = InstanceReport::REFUSALS_SHOWN + 1;
     let report = InstanceReport::read(&history, instance, refusals, &console.wording)?;
     let instance = &report.instance;
-    let restarting = console.restarts.state(instance);
+    let restarting = console.launches.state(instance);
     let is_busy =
         widgets::is_running(instance.status) || matches!(restarting, Some(RestartState::Preparing));
     let flow = outline.and_then(|outline| draw::flow(&outline, &report.route, instance.status));
@@ -48,11 +51,17 @@ pub(crate) fn instance(console: &ConsoleState, id: InstanceId, _: &Query) -> Rep
 fn heading(report: &InstanceReport) -> Markup {
     let instance = &report.instance;
     let exit_code = report.attempts.last().map_or(Exit::EXECUTING, |last| &last.exit_code);
+    let has_table = |stored: &StoredManifest| {
+        matches!(stored.manifest.destination, Some(Destination::Table { .. }))
+    };
+    let can_be_undone =
+        !widgets::is_running(instance.status) && report.manifests.iter().any(has_table);
     let passive = |kind| match kind {
         LinkKind::Corrects => "Corrected by",
         LinkKind::Repeats => "Repeated by",
         LinkKind::Follows => "Followed by",
         LinkKind::Replays => "Rejects replayed by",
+        LinkKind::Undoes => "Undone by",
     };
     html! {
         header #heading {
@@ -63,6 +72,7 @@ fn heading(report: &InstanceReport) -> Markup {
                     "revision " (instance.revision) " · " (text::plural(instance.attempts.into(), "attempt"))
                     " · first launched " (text::time(instance.created_at))
                     " · " a href=(format!("/api/instances/{}", instance.id)) { "JSON" }
+                    @if can_be_undone { " · " a #undo href=(link::undo(instance.id, None)) { "Undo…" } }
                 }
             }
             @if let Some(relation) = &instance.link {

@@ -103,14 +103,17 @@ fn step(
 /// The progress, speed and remaining time of a running step.
 fn pace(report: &InstanceReport, visit: &Visit, balance: Balance) -> String {
     let is_running = report.instance.status == BatchStatus::Started && visit.status.is_open();
-    let steps = report.attempts.last().filter(|_| is_running).map_or(&[][..], |last| &last.steps);
-    let Some(step) = steps.iter().rfind(|step| step.name == visit.name && step.counts.read > 0)
-    else {
+    let Some(attempt) = report.attempts.last().filter(|_| is_running) else { return String::new() };
+    let step = attempt.steps.iter().rfind(|step| step.name == visit.name);
+    let Some(step) = step.filter(|step| step.counts.read + attempt.pending > 0) else {
         return String::new();
     };
-    let rate = step.counts.read as f64 / (Utc::now() - step.started_at).as_seconds_f64().max(0.001);
-    let left = std::time::Duration::from_secs((balance.unprocessed as f64 / rate).ceil() as u64);
+    let (read, unprocessed) =
+        (step.counts.read + attempt.pending, balance.unprocessed.saturating_sub(attempt.pending));
+    let rate = read as f64 / (Utc::now() - step.started_at).as_seconds_f64().max(0.001);
+    let left = std::time::Duration::from_secs((unprocessed as f64 / rate).ceil() as u64);
     let left = humantime::format_duration(left);
-    let done = (balance.records - balance.unprocessed) * 100 / balance.records.max(1);
-    format!(" · {done} % done · {} a second · about {left} left", text::number(rate as u64))
+    let done = (balance.records - unprocessed) * 100 / balance.records.max(1);
+    let state = if attempt.pending > 0 { "written, to be committed together" } else { "done" };
+    format!(" · {done} % {state} · {} a second · about {left} left", text::number(rate as u64))
 }

@@ -9,7 +9,7 @@ use maud::{Markup, html};
 
 use crate::{
     actions::{LONGEST_REASON, SECRET},
-    restarts::RestartState,
+    launches::RestartState,
     state::ConsoleState,
     widgets,
 };

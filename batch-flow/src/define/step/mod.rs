@@ -291,6 +291,11 @@ impl Step {
         }
     }
 
+    /// Whether the step's records are all written in one transaction.
+    pub(crate) fn is_atomic(&self) -> bool {
+        self.pipeline().is_some_and(Pipeline::is_atomic)
+    }
+
     /// Whether a visit that is midway can go on from `progress`, or else has to start over.
     pub(crate) fn can_resume(&self, cx: &Context, progress: &Progress) -> Result<bool> {
         match &self.work {

@@ -56,6 +56,7 @@ pub(crate) trait Pipeline: Send + Sync {
     fn input(&self) -> &dyn Input;
     fn check(&self) -> Vec<batch_core::Error>;
     fn appends(&self) -> bool;
+    fn is_atomic(&self) -> bool;
     /// What it asks of its source, and whether it would add rows to a table without a key.
     fn requirements(&self, cx: &Context) -> Result<(Requirements, bool)>;
     /// Pins the source and writes the target's draft in one pass, if both can do that.
@@ -79,6 +80,8 @@ pub(crate) trait Pipeline: Send + Sync {
 /// A pipeline whose target is open.
 pub(crate) trait OpenPipeline: Sync {
     fn lanes(&self) -> usize;
+    fn is_ready(&self) -> bool;
+    fn get_ready(&self, progress: &Progress, turn: &mut dyn Turn) -> Result<Landed>;
     /// Opens the source. Its chunks come out processed, and staged for the target.
     fn read<'s>(
         &'s self,
@@ -107,10 +110,14 @@ impl<T> Pipeline for TypedPipeline<T> {
         self.target.appends()
     }
 
+    fn is_atomic(&self) -> bool {
+        self.target.is_atomic()
+    }
+
     fn requirements(&self, cx: &Context) -> Result<(Requirements, bool)> {
         let requirements = self.target.requirements(cx)?;
         let to_table = matches!(requirements.destination, Some(Destination::Table { .. }));
-        let keyless = to_table && requirements.key.is_empty();
+        let keyless = to_table && requirements.key.is_empty() && !requirements.replaces;
         Ok((self.upstream.requirements(cx, requirements)?, keyless))
     }
 
@@ -173,6 +180,14 @@ struct Opened<'a, T> {
 impl<T> OpenPipeline for Opened<'_, T> {
     fn lanes(&self) -> usize {
         self.sink.lanes()
+    }
+
+    fn is_ready(&self) -> bool {
+        self.sink.is_ready()
+    }
+
+    fn get_ready(&self, progress: &Progress, turn: &mut dyn Turn) -> Result<Landed> {
+        self.sink.get_ready(progress, turn)
     }
 
     fn read<'s>(

@@ -63,6 +63,8 @@ pub(crate) struct TableFlags {
     pub(crate) resolves_conflicts: bool,
     /// The table has a secondary index, which rows in key order update at random places.
     pub(crate) indexed: bool,
+    /// The table has a unique constraint that can be checked at the end of a transaction.
+    pub(crate) deferrable: bool,
 }
 
 #[derive(Debug, Clone)]
@@ -122,6 +124,17 @@ pub(crate) enum Conversion {
 pub(crate) struct Reference {
     pub(crate) from: Vec<String>,
     pub(crate) to: Vec<String>,
+}
+
+/// A foreign key that leads to a table, from another or from itself.
+pub(crate) struct ForeignKey {
+    /// The table that has the key.
+    pub(crate) table: TableName,
+    pub(crate) reference: Reference,
+    /// Whether deleting a row also deletes or changes the rows that refer to it.
+    pub(crate) cascades: bool,
+    /// Whether the role may read the table that has the key.
+    pub(crate) is_readable: bool,
 }
 
 #[derive(Debug, Clone, Deserialize)]

@@ -8,7 +8,7 @@ use batch_core::{
 };
 use batch_repository::Connection;
 
-use super::restore::{BATCH_ROWS, OldRows, OldState};
+use super::old_rows::{BATCH_ROWS, OldRow, OldRows};
 use crate::{
     Cell,
     key::{self, KeyReader},
@@ -36,16 +36,28 @@ fn push_compared(bytes: &mut Vec<u8>, plan: &Plan, grid: &Grid, row: usize) {
     }
 }
 
+/// When rows are chosen for deleting.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Timing {
+    BeforeChunks,
+    AfterChunks,
+}
+
+pub(super) struct Missing {
+    pub(super) rows: OldRows,
+    /// How many rows the scope had before the step.
+    pub(super) rows_before: u64,
+}
+
 /// The rows in the scope whose keys `input` lacks, and that no later instance has delivered. Fails if
 /// there are more than may be deleted.
 pub(super) fn missing_rows(
     open: &OpenTable<'_>,
-    plan: &Plan,
-    scope: &DeleteScope,
+    (plan, scope): (&Plan, &DeleteScope),
     mut input: Sorted,
     later: Option<&LaterLoads>,
-    progress: &Progress,
-) -> Result<OldRows> {
+    (progress, timing): (&Progress, Timing),
+) -> Result<Missing> {
     let (cx, is_rehearsal) = (&open.committer.cx, open.committer.is_rehearsal());
     let (stored, in_scope, unmatched) = open.target.database.read(|connection| {
         let (stored, in_scope) = stored_keys(connection, cx, plan, scope)?;
@@ -58,23 +70,28 @@ pub(super) fn missing_rows(
         let key = if as_stored.is_empty() { key } else { as_stored };
         match lookup.find(key::cells(key))?.row() {
             Some(to) => open.note_yielding(to),
-            None => missing.push(key, &OldState::Absent)?,
+            None => missing.push(&OldRow::absent(key.to_vec()))?,
         }
         Ok(())
     })?;
-    if missing.count == 0 {
-        return Ok(missing);
-    }
-    later.map_or(Ok(()), LaterLoads::check_known)?;
-    if plan.table.flags.triggers && !is_rehearsal {
-        check_keys_unchanged(cx, plan, &own_visit(open, progress)?, &unmatched, later)?;
-    }
     // Counted as if no row had been inserted or deleted yet, so that a restart judges the same.
     let inserted = if is_rehearsal { open.opening.progress } else { progress }.counts.inserted;
     let before = (in_scope + progress.counts.deleted).saturating_sub(inserted);
+    if missing.count == 0 {
+        return Ok(Missing { rows: missing, rows_before: before });
+    }
+    later.map_or(Ok(()), LaterLoads::check_known)?;
+    if plan.table.flags.triggers && !is_rehearsal && timing == Timing::AfterChunks {
+        if !open.committer.database.is_atomic() {
+            check_keys_unchanged(cx, plan, &own_visit(open, progress)?, &unmatched, later)?;
+        } else if let Some((key, _)) = unmatched.merge()?.next()? {
+            // The history does not know yet what became of the records.
+            return Err(key_changed(plan, key, "is in the input"));
+        }
+    }
     let deletes = missing.count + progress.counts.deleted;
     let limit = open.target.options.max_deletes.unwrap_or(MAX_DELETES);
-    if deletes > limit.allowed(before.max(deletes)) {
+    if !open.target.options.replace && deletes > limit.allowed(before.max(deletes)) {
         let (name, rows) = (&plan.table.name, missing.examples());
         let message = format!(
             "the input lacks more of the {before} rows of {name} than the {limit} that may be \
@@ -84,7 +101,21 @@ pub(super) fn missing_rows(
         return Err(Error::failed(message)
             .with_hint(format!("if the input is whole, launch again with {more}")));
     }
-    Ok(missing)
+    Ok(Missing { rows: missing, rows_before: before })
+}
+
+/// Fails if a replace leaves too few of the rows that its scope had `before`.
+pub(super) fn check_shrinking(open: &OpenTable<'_>, before: u64, shrinks_by: u64) -> Result<()> {
+    let (limit, name) = (open.target.options.max_deletes.unwrap_or(MAX_DELETES), &open.target.name);
+    if shrinks_by <= limit.allowed(before) {
+        return Ok(());
+    }
+    let (after, more) = (before.saturating_sub(shrinks_by), Setting::MaxDeletes.to(shrinks_by));
+    let message = format!(
+        "the input would replace {before} rows of {name} with {after}, and they may shrink by only {limit}"
+    );
+    Err(Error::failed(message)
+        .with_hint(format!("if the input is whole, launch again with {more}")))
 }
 
 /// The keys of the rows that the scope covers, and their number. An entry's value is the key as it is
@@ -135,17 +166,10 @@ fn check_keys_unchanged(
     let unmatched = KeyIndex::new(&cx.work_dir, unmatched)?;
     let (mut unmatched, mut later) = (unmatched.cursor(), Lookup::new(later));
     let mut check = |key: &[u8], what: &str| {
-        if unmatched.get(key)?.is_empty() || later.find(key::cells(key))?.is_deleted() {
+        if unmatched.get(key)?.is_empty() || later.find(key::cells(key))?.deleted_by().is_some() {
             return Ok(());
         }
-        let (key, name) = (key::texts(key).join(", "), &plan.table.name);
-        let message = format!(
-            "the record with the key ({key}) {what}, but no row of {name} has that key. A trigger \
-             may have changed it, so which rows are missing cannot be told, and none is deleted"
-        );
-        let option = Setting::DeleteMissing;
-        let hint = format!("give the keys as the table stores them, or load without {option}");
-        Err(Error::failed(message).with_hint(hint))
+        Err(key_changed(plan, key, what))
     };
     written.each_record(cx, &form, |key, fate| match fate {
         Fate::Inserted | Fate::Updated => check(key, "was written"),
@@ -161,6 +185,17 @@ fn check_keys_unchanged(
         }
     }
     Ok(())
+}
+
+fn key_changed(plan: &Plan, key: &[u8], what: &str) -> Error {
+    let (key, name) = (key::texts(key).join(", "), &plan.table.name);
+    let message = format!(
+        "the record with the key ({key}) {what}, but no row of {name} has that key. A trigger \
+             may have changed it, so which rows are missing cannot be told, and none is deleted"
+    );
+    let option = Setting::DeleteMissing;
+    let hint = format!("give the keys as the table stores them, or load without {option}");
+    Error::failed(message).with_hint(hint)
 }
 
 /// Asks the database for the input's keys that match no stored key by our comparison, since its own

@@ -1,108 +1,225 @@
-//! What follows the last chunk: taking back a correction's orphans, and deleting missing rows. Each
-//! transaction deals with one batch of rows.
+//! What a step does besides writing its chunks: taking back a correction's orphans, and deleting missing
+//! or replaced rows. Each commit deals with one batch of rows.
 //!
+//! That follows the last chunk. An atomic step also does it before the first, so that it makes room.
 //! Nothing of this is kept in the checkpoint. A restart works out again what is left to do.
 
 mod delete_set;
+mod events;
+mod keyless;
+mod old_rows;
 mod orphans;
+mod pass;
+mod referrers;
 mod restore;
 
-use std::{ops::Range, sync::Arc};
-
 use batch_core::{
-    Error, LinkKind, Result,
-    connector::{Correction, Orphans, Outcome},
-    ledger::KeyBlock,
-    store::{Landed, MemoryLimit, Progress, Stream, Turn},
+    Error, Result,
+    connector::Outcome,
+    store::{Landed, Progress, Turn},
 };
-use batch_repository::Connection;
 
 pub(crate) use self::{
     delete_set::each_whole_key,
-    orphans::{first_inserter, review_orphans},
+    events::each_old_state,
+    old_rows::{BATCH_BYTES, BATCH_ROWS, Batches, OldRow, OldRows, OldState},
+    orphans::{first_inserter, note_earlier_amendments, review_orphans},
+    referrers::{CASCADED, Referrers},
+    restore::{Restorer, Verdict, verdicts},
 };
 use self::{
-    delete_set::{missing_rows, own_visit, sorted_keys},
-    restore::{BATCH_ROWS, LeftScope, OldRow, OldRows, restore},
+    delete_set::{Timing, check_shrinking},
+    keyless::Clearing,
+    pass::{DeletePass, Goal},
 };
-use crate::{
-    input::pin,
-    key,
-    sql::{
-        dialect::{Plan, source_of},
-        later::{DeleteScope, LaterLoads},
-        write::{Bisectable, OpenTable},
-    },
+use crate::sql::{
+    catalog::Table,
+    dialect::{Plan, TableLock, open_store},
+    write::OpenTable,
 };
 
-/// What a pass is for, in the order in which passes are made.
-#[derive(Clone, Copy, PartialEq, PartialOrd)]
-enum Goal {
-    Orphans,
-    Missing,
+/// How far a step has come with that work.
+pub(crate) struct Deletion {
+    stage: Stage,
+    pass: Option<DeletePass>,
+    /// How many rows the scope had before the step, once some have been chosen for deleting.
+    rows_before: Option<u64>,
+    /// Whether rows may be left to delete or restore after the last chunk.
+    has_more: bool,
 }
 
-/// One pass over the rows that are to be deleted or restored.
-pub(crate) struct DeletePass {
-    goal: Goal,
-    plan: Plan,
-    /// A row is deleted only if this covers it.
-    scope: DeleteScope,
-    rows: OldRows,
-    /// What later instances had delivered when the rows were chosen.
-    later: Option<Arc<LaterLoads>>,
-    /// The positions among the rows of the batch that was begun last.
-    batch: Range<u64>,
-    /// The slot's number of commits before that batch.
-    seq: u64,
-    /// The most rows in a batch. It falls if deleted rows turn out to be wide.
-    batch_rows: usize,
-    /// How many rows this and earlier passes with its goal restore.
-    restores: u64,
-    /// Whether some row was left as it is, so that another pass must look at it.
-    has_left_rows: bool,
-    /// Why the database last refused to change a row.
-    refusal: Option<String>,
+enum Stage {
+    /// An atomic step's transaction is yet to begin.
+    Beginning,
+    /// An atomic step deletes what it can before its first chunk.
+    MakingRoom,
+    /// A replace without a key deletes all rows in its scope.
+    Clearing(Box<Clearing>),
+    Writing,
+    /// All records are in the table.
+    Written,
 }
 
-/// Makes the next commit after the last chunk: one batch of deletes or restores, or the step's
-/// completion.
-pub(crate) fn next_commit(
-    open: &OpenTable<'_>,
-    pass: &mut Option<DeletePass>,
-    progress: &Progress,
-    turn: &mut dyn Turn,
-) -> Result<Landed> {
-    let (mut would_delete, first_goal) = (0, pass.as_ref().map_or(Goal::Orphans, |pass| pass.goal));
-    for goal in [Goal::Orphans, Goal::Missing].into_iter().filter(|goal| *goal >= first_goal) {
-        if pass.is_none() {
-            *pass = DeletePass::plan(open, progress, goal)?;
-        }
-        while let Some(current) = pass.as_mut().filter(|_| !open.committer.is_rehearsal()) {
-            let rows = current.next_batch(progress)?;
-            if !rows.is_empty() {
-                let landed = current.commit(open, &rows, turn);
-                if let Err(Error::ChunkTooLarge(fitting)) = landed {
-                    current.batch_rows = (fitting.min(rows.len()) / 2).max(1);
-                    continue;
-                }
-                // A later instance has written meanwhile, so the rows must be chosen again.
-                pass.take_if(|_| matches!(landed, Err(Error::RolledBack)));
-                return landed;
-            }
-            // Another job deleted some rows first, or rows that are gone now stood in their way.
-            let next =
-                if current.has_left_rows { DeletePass::plan(open, progress, goal)? } else { None };
-            let Some(next) = next else { break };
-            current.check_progress(&next)?;
-            *current = DeletePass { restores: current.restores, ..next };
-        }
-        if let Some(done) = pass.take() {
-            would_delete += done.rows.deletes;
-            done.note_restores(open);
-        }
+impl Deletion {
+    pub(crate) fn new(open: &OpenTable<'_>) -> Self {
+        let stage =
+            if open.committer.database.is_atomic() { Stage::Beginning } else { Stage::Writing };
+        Self { stage, pass: None, rows_before: None, has_more: true }
     }
-    complete(open, would_delete, turn)
+
+    pub(crate) fn has_made_room(&self) -> bool {
+        matches!(self.stage, Stage::Writing | Stage::Written)
+    }
+
+    /// Makes the next commit of an atomic step before its first chunk.
+    pub(crate) fn make_room(
+        &mut self,
+        open: &OpenTable<'_>,
+        progress: &Progress,
+        turn: &mut dyn Turn,
+    ) -> Result<Landed> {
+        let landed = match &mut self.stage {
+            Stage::Beginning => return self.begin(open, turn),
+            Stage::MakingRoom if open.target.key.is_empty() => {
+                let clearing = Clearing::plan(open, progress)?;
+                self.rows_before = Some(clearing.rows());
+                self.stage = Stage::Clearing(clearing.into());
+                return self.make_room(open, progress, turn);
+            }
+            Stage::Clearing(clearing) => clearing.commit_next(open, progress, turn)?,
+            _ => self.next_batch(open, (progress, Timing::BeforeChunks), turn)?.landed,
+        };
+        landed.map_or_else(
+            || {
+                self.stage = Stage::Writing;
+                open.committer.commit(turn, |_, _| Ok(Outcome::default()))
+            },
+            Ok,
+        )
+    }
+
+    /// Begins the transaction.
+    fn begin(&mut self, open: &OpenTable<'_>, turn: &mut dyn Turn) -> Result<Landed> {
+        let (target, dialect) = (&open.target, open.target.dialect());
+        let table = open.made_plan().map(|plan| &plan.table).or(target.table.as_ref());
+        if let Some(table) = table.filter(|_| !target.key.is_empty()) {
+            // This may wait for a running instance, which the transaction's locks would hold up.
+            open.later(&Plan::of_key(table.clone(), &target.key)?)?;
+        }
+        let refers_to_itself = table.is_some_and(|table| !table.references.is_empty());
+        // Deleting such a row first could take along one that the input is about to move elsewhere.
+        let deletes_first =
+            if target.key.is_empty() { target.options.replace } else { !refers_to_itself };
+        self.stage = if deletes_first { Stage::MakingRoom } else { Stage::Writing };
+        // A trigger may store a record under another key, which only a second look shows.
+        self.has_more = !deletes_first || table.is_some_and(|table| table.flags.triggers);
+        open.committer.commit(turn, |connection, _| {
+            if let Some(table) = table.filter(|_| target.options.replace) {
+                dialect.lock(connection, table, TableLock::Writes)?;
+            }
+            if refers_to_itself {
+                dialect.defer_references(connection)?;
+            }
+            Ok(Outcome::default())
+        })
+    }
+
+    /// Makes the next commit after the last chunk: one batch of deletes or restores, or the step's
+    /// completion.
+    pub(crate) fn finish(
+        &mut self,
+        open: &OpenTable<'_>,
+        progress: &Progress,
+        turn: &mut dyn Turn,
+    ) -> Result<Landed> {
+        if let Stage::Writing = std::mem::replace(&mut self.stage, Stage::Written)
+            && let Some(plan) = open.made_plan().filter(|plan| plan.postpones)
+        {
+            return open.committer.commit(turn, |connection, _| {
+                let written = open_store(connection).write_postponed(plan);
+                written
+                    .map(|()| Outcome::default())
+                    .map_err(|error| for_all_rows(error, &plan.table))
+            });
+        }
+        let mut would_delete = 0;
+        if open.committer.is_rehearsal()
+            && open.target.key.is_empty()
+            && open.target.options.replace
+        {
+            would_delete = Clearing::plan(open, progress)?.rows();
+            self.rows_before = Some(would_delete);
+        } else if self.has_more {
+            match self.next_batch(open, (progress, Timing::AfterChunks), turn)? {
+                Next { landed: Some(landed), .. } => return Ok(landed),
+                Next { chosen_deletes, .. } if open.committer.is_rehearsal() => {
+                    would_delete = chosen_deletes
+                }
+                Next { .. } => {}
+            }
+        }
+        if let Some(before) = self.rows_before.filter(|_| open.target.options.replace) {
+            let shrinks_by =
+                (progress.counts.deleted + would_delete).saturating_sub(progress.counts.inserted);
+            check_shrinking(open, before, shrinks_by)?;
+        }
+        complete(open, would_delete, turn)
+    }
+
+    /// Commits the next batch of the passes, if any is left.
+    fn next_batch(
+        &mut self,
+        open: &OpenTable<'_>,
+        (progress, timing): (&Progress, Timing),
+        turn: &mut dyn Turn,
+    ) -> Result<Next> {
+        let plan = |goal| DeletePass::plan(open, progress, goal, timing);
+        let (pass, mut chosen_deletes) = (&mut self.pass, 0);
+        let first_goal = pass.as_ref().map_or(Goal::Orphans, |pass| pass.goal);
+        for goal in [Goal::Orphans, Goal::Missing].into_iter().filter(|goal| *goal >= first_goal) {
+            if pass.is_none() {
+                *pass = plan(goal)?;
+                self.rows_before =
+                    self.rows_before.or(pass.as_ref().and_then(|pass| pass.rows_before));
+            }
+            while let Some(current) = pass.as_mut().filter(|_| !open.committer.is_rehearsal()) {
+                let landed = current.commit_next(open, progress, turn);
+                if !matches!(landed, Ok(None)) {
+                    // A later instance has written meanwhile, so the rows must be chosen again.
+                    pass.take_if(|_| matches!(landed, Err(Error::RolledBack)));
+                    return landed.map(|landed| Next { landed, chosen_deletes });
+                }
+                // Another job deleted some rows first, or rows that are gone now stood in their way.
+                self.has_more |= current.has_left_rows;
+                let looks_again = current.has_left_rows && timing == Timing::AfterChunks;
+                let Some(next) = (if looks_again { plan(goal)? } else { None }) else { break };
+                current.check_progress(&next)?;
+                let restores = current.restores;
+                *current = next;
+                current.restores = restores;
+            }
+            if let Some(done) = pass.take() {
+                chosen_deletes += done.batches.rows.deletes;
+                done.note_restores(open);
+            }
+        }
+        Ok(Next { landed: None, chosen_deletes })
+    }
+}
+
+/// What came of looking for the next batch.
+struct Next {
+    landed: Option<Landed>,
+    /// How many rows the passes that have ended meanwhile had to delete.
+    chosen_deletes: u64,
+}
+
+/// Makes the database's refusal of a statement for many rows a failure of the step.
+fn for_all_rows(error: Error, table: &Table) -> Error {
+    match error {
+        Error::BadRecord(problem) => Error::Failed(problem).at(&table.name),
+        other => other,
+    }
 }
 
 /// Completes the step. A dry run reports `would_delete` as its count of deleted rows.
@@ -114,175 +231,5 @@ pub(crate) fn complete(
     match open.committer.lease {
         Some(_) => open.committer.commit(turn, |_, _| Ok(Outcome::finished())),
         None => turn.record(Outcome { deleted: would_delete, ..Outcome::finished() }),
-    }
-}
-
-impl Goal {
-    fn applies(self, open: &OpenTable<'_>) -> Result<bool> {
-        let (cx, options) = (&open.committer.cx, &open.target.options);
-        if open.target.key.is_empty() {
-            return Ok(false);
-        }
-        Ok(match self {
-            Self::Orphans => match cx.correction.map(|correction| correction.orphans) {
-                None | Some(Some(Orphans::Keep)) => false,
-                // `delete_missing` spares the rows outside its scope and those of later instances.
-                Some(Some(Orphans::Delete)) => true,
-                Some(None) => !options.delete_missing,
-            },
-            Self::Missing if options.delete_missing => {
-                // A replay holds only the rejects, so nearly every row is missing from it.
-                let instance = cx.instance.map(|id| cx.history.instance(id)).transpose()?.flatten();
-                let link = instance.and_then(|instance| instance.link);
-                link.is_none_or(|link| link.kind != LinkKind::Replays)
-            }
-            Self::Missing => false,
-        })
-    }
-}
-
-impl DeletePass {
-    /// Chooses the rows for a pass. None if no row is to change.
-    fn plan(open: &OpenTable<'_>, progress: &Progress, goal: Goal) -> Result<Option<Self>> {
-        let (cx, options) = (&open.committer.cx, &open.target.options);
-        if !goal.applies(open)? || !open.target.database.exists() {
-            return Ok(None);
-        }
-        let target = open.target.database.read(|connection| open.target.again(connection))?;
-        let table = target.table.clone().filter(|_| target.has_rows || goal == Goal::Orphans);
-        let Some(table) = table else { return Ok(None) };
-        let plan = Plan::of_key(open.planned_widening().unwrap_or(table), &target.key)?;
-        let scope = DeleteScope::bind(options.scope.as_ref(), cx, &plan.table)?;
-        let ((keys, key_count), later) = (input_keys(open, progress)?, open.later(&plan)?);
-        let (rows, scope) = match (goal, &later) {
-            (Goal::Missing, _) => {
-                let input = sorted_keys(cx, keys, key_count)?;
-                (missing_rows(open, &plan, &scope, input, later.as_deref(), progress)?, scope)
-            }
-            (Goal::Orphans, Some(later)) => {
-                let (input, later) = ((open.opening.manifest, keys), || Ok(Arc::clone(later)));
-                let (rows, yielded_to) = orphans::find(&target, cx, &plan, input, later, &scope)?;
-                yielded_to.into_iter().for_each(|to| open.note_yielding(to));
-                (rows, DeleteScope::ALL)
-            }
-            (Goal::Orphans, None) => return Ok(None),
-        };
-        Ok((rows.count > 0).then(|| Self {
-            goal,
-            plan,
-            scope,
-            restores: rows.count - rows.deletes,
-            rows,
-            later,
-            batch: 0..0,
-            seq: progress.seq,
-            batch_rows: BATCH_ROWS,
-            has_left_rows: false,
-            refusal: None,
-        }))
-    }
-
-    /// The rows for the commit after `progress`. They start where the last batch did, unless that has landed.
-    fn next_batch(&mut self, progress: &Progress) -> Result<Vec<OldRow>> {
-        let start = if progress.seq > self.seq { self.batch.end } else { self.batch.start };
-        let (rows, end) = self.rows.batch(start, self.batch_rows)?;
-        (self.batch, self.seq) = (start..end, progress.seq);
-        Ok(rows)
-    }
-
-    /// Fails unless the next pass has fewer rows than this one had.
-    fn check_progress(&self, next: &Self) -> Result<()> {
-        if next.rows.count < self.rows.count {
-            return Ok(());
-        }
-        let why = self.refusal.as_deref().unwrap_or("a trigger, rule or policy keeps them");
-        let done = if next.restores == 0 { "deleted" } else { "restored" };
-        let (name, rows) = (&self.plan.table.name, next.rows.examples());
-        Err(Error::failed(format!("rows of {name} cannot be {done}, {rows}: {why}")))
-    }
-
-    fn note_restores(&self, open: &OpenTable<'_>) {
-        let did = if open.committer.is_rehearsal() { "would restore" } else { "restored" };
-        let (count, rows) = (self.restores, if self.restores == 1 { "row" } else { "rows" });
-        if let Some(Correction { of, .. }) = open.committer.cx.correction.filter(|_| count > 0) {
-            open.note(&format!(
-                "{did} {count} {rows} that instance {of} had overwritten or deleted"
-            ));
-        }
-    }
-
-    fn commit(
-        &mut self,
-        open: &OpenTable<'_>,
-        rows: &[OldRow],
-        turn: &mut dyn Turn,
-    ) -> Result<Landed> {
-        open.committer.cx.stop.check()?;
-        open.committer.commit(turn, |connection, bisector| {
-            let memory_limit = MemoryLimit::for_records(rows.len());
-            let outcome = Outcome { memory_limit, ..Outcome::default() };
-            let mut batch = RestoreBatch { connection, deletion: self, rows, outcome };
-            bisector.bisect(&mut batch, 0..rows.len())?;
-            let RestoreBatch { connection, deletion, outcome, .. } = batch;
-            open.confirm_later(deletion.later.as_ref(), connection).map(|()| outcome)
-        })
-    }
-}
-
-/// The keys of the whole input, and how many there must be. They come from the pin if this process made
-/// it, and else from the history. For an incremental read they are all keys of the source, since a row
-/// outside the increment is not missing.
-fn input_keys<'a>(
-    open: &'a OpenTable<'_>,
-    progress: &Progress,
-) -> Result<(Stream<'a, KeyBlock>, u64)> {
-    let (cx, manifest, findings) =
-        (&open.committer.cx, open.opening.manifest, open.opening.findings);
-    if let Some(all) = pin::all_keys(cx, manifest, findings)? {
-        return Ok((all.blocks(), all.count));
-    }
-    let blocks = match findings {
-        Some(findings) => findings.key_blocks(),
-        None => cx.history.key_blocks(own_visit(open, progress)?.stored.id, None),
-    };
-    Ok((blocks, manifest.records))
-}
-
-struct RestoreBatch<'a> {
-    connection: &'a mut Connection,
-    deletion: &'a mut DeletePass,
-    rows: &'a [OldRow],
-    outcome: Outcome,
-}
-
-impl Bisectable for RestoreBatch<'_> {
-    fn connection(&mut self) -> &mut Connection {
-        self.connection
-    }
-
-    fn attempt(&mut self, rows: Range<usize>) -> Result<()> {
-        let DeletePass { plan, scope, has_left_rows, .. } = &mut *self.deletion;
-        *has_left_rows |=
-            !restore(self.connection, plan, scope, &self.rows[rows], &mut self.outcome)?;
-        Ok(())
-    }
-
-    fn rejects(&self) -> bool {
-        false
-    }
-
-    fn refuse(&mut self, row: usize, error: &Error) -> Result<()> {
-        if source_of::<LeftScope>(error).is_some() {
-            return Ok(());
-        }
-        let DeletePass { plan, restores, .. } = &*self.deletion;
-        // Another row of this pass may be what stands in the way, or may have just been written to.
-        if plan.table.references.is_empty() && *restores == 0 {
-            let (key, name) = (key::texts(&self.rows[row].key).join(", "), &plan.table.name);
-            let message = format!("cannot delete the row ({key}) of {name}: {error}");
-            return Err(Error::failed(message));
-        }
-        (self.deletion.has_left_rows, self.deletion.refusal) = (true, Some(error.to_string()));
-        Ok(())
     }
 }

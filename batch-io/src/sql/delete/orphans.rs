@@ -6,45 +6,43 @@ use std::{collections::BTreeSet, sync::Arc};
 use batch_core::{
     Context, Error, InstanceId, JobInstance, Refusal, Result, Setting,
     connector::{Correction, Notice, Orphans, Pinned},
-    ledger::{Change, Fate, KeyBlock, Manifest},
-    store::{ChangeFilter, Stream},
+    ledger::{KeyBlock, Manifest},
+    store::Stream,
 };
-use serde::{Deserialize, Serialize};
 
 use super::{
-    delete_set,
-    restore::{self, BATCH_BYTES, BATCH_ROWS, OldRow, OldRows, OldState, OldValues, damaged},
+    events::each_old_state,
+    old_rows::{BATCH_BYTES, BATCH_ROWS, OldRow, OldRows, OldState},
+    restore::{Verdict, verdicts},
 };
 use crate::{
     Cell,
     input::pin,
     key::{self, KeyReader},
-    record::Grid,
-    spill::{Sorted, Sorter},
+    spill::Sorter,
     sql::{
         dialect::Plan,
         later::{
-            DeleteScope, Delivery, KeyForm, LaterLoads, Lookup, TableVisit, UnknownKeys,
+            After, DeleteScope, Delivery, KeyForm, LaterLoads, Lookup, TableVisit,
             corrected_instances, instance_place, lineage,
         },
         prepare::TargetTable,
-        write::OldValue,
     },
 };
 
 /// The visits in which this step changed its table in the instance that is being corrected, in those
-/// that that one corrects, and in their replays. The oldest comes first.
+/// that that one corrects, and in their replays, unless they were undone. The oldest comes first.
 fn chain(target: &TargetTable, cx: &Context) -> Result<Vec<TableVisit>> {
     let Some(first) = &corrected_instances(cx)?.pop() else { return Ok(Vec::new()) };
     let destination = target.destination();
-    let mut chain = TableVisit::by(cx, first, &destination)?;
+    let mut chain = TableVisit::standing(cx, first, &destination)?;
     for writer in cx.history.writers_after(&destination, first.id)? {
         if cx.instance.is_some_and(|id| writer.instance >= id) {
             break;
         }
         let lineage = lineage(cx, writer.instance)?;
         if lineage.iter().any(|amended| amended.id == first.id) {
-            chain.extend(TableVisit::by(cx, &lineage[0], &destination)?);
+            chain.extend(TableVisit::standing(cx, &lineage[0], &destination)?);
         }
     }
     let chain = chain.into_iter().map(|written| written.with_unrecorded(cx, &target.database));
@@ -73,16 +71,16 @@ pub(crate) fn review_orphans(target: &TargetTable, cx: &Context, pinned: &Pinned
     let Some(table) = target.table.as_ref().filter(|_| is_concerned) else { return Ok(()) };
     let plan = Plan::of_key(table.clone(), &target.key)?;
     let written = (&target.database, &target.destination());
-    let later = || LaterLoads::read(cx, written, &plan, place).map(Arc::new);
+    let later = || LaterLoads::read(cx, written, &plan, After::Place(place)).map(Arc::new);
     let all = pin::all_keys(cx, &pinned.manifest, Some(&*pinned.findings))?;
     let keys = all.map_or_else(|| pinned.findings.key_blocks(), |all| all.blocks());
     let scope = DeleteScope::bind(target.options.scope.as_ref(), cx, table)?;
     find(target, cx, &plan, (&pinned.manifest, keys), later, &scope).map(drop)
 }
 
-/// Names the loads that were corrected or replayed while the instance that is now being corrected was
-/// later than they. The ledger lacks the values that they kept out for its sake.
-fn note_earlier_amendments(
+/// Names the loads that were corrected or replayed while the instance that is now being corrected or
+/// undone was later than they. The ledger lacks the values that they kept out for its sake.
+pub(crate) fn note_earlier_amendments(
     target: &TargetTable,
     cx: &Context,
     corrected: InstanceId,
@@ -128,26 +126,21 @@ pub(crate) fn find(
     while let Some(entry) = keys.next()? {
         form.pinned(entry.key).map_or(Ok(()), |key| input.push(&key, &[]))?;
     }
-    let events = events(cx, plan, &chain)?;
     let (mut lookup, mut batch) = (Lookup::new(Some(&later)), Vec::new());
     let mut keep_differing = |batch: &mut Vec<OldRow>| {
         cx.stop.check()?;
-        let differing =
-            target.database.read(|connection| restore::differing(connection, plan, batch))?;
-        let mut rows = batch.drain(..).zip(differing).filter(|(_, differs)| *differs);
-        rows.try_for_each(|(row, _)| orphans.push(&row.key, &row.state))
+        let verdicts = target.database.read(|connection| verdicts(connection, plan, batch))?;
+        let mut rows =
+            batch.drain(..).zip(verdicts).filter(|(_, it)| matches!(it, Verdict::Differs));
+        rows.try_for_each(|(row, _)| orphans.push(&row))
     };
     let (mut yielded_to, mut bytes) = (None, 0);
-    each_old_state(&events, &input.finish()?, |key, state| {
+    let unknown = |written: &TableVisit, why| unknown(plan, written, why);
+    each_old_state(cx, (plan, &chain), &input.finish()?, unknown, |key, row| {
         let delivery = lookup.find(key::cells(key))?;
-        let mut stored = Grid::new(plan.key, 1);
-        if let Some(state) = without_later(state, &delivery, missing, &mut yielded_to)?
-            && plan.push_key(&mut stored, key)
-        {
-            let mut key = Vec::new();
-            delete_set::push_stored(&mut key, plan, &stored, 0);
+        if let Some(state) = without_later(row.state, &delivery, missing, &mut yielded_to)? {
             bytes += state.bytes();
-            batch.push(OldRow { key, state });
+            batch.push(OldRow { key: row.key, state, left: None });
         }
         if batch.len() < BATCH_ROWS && bytes < BATCH_BYTES {
             return Ok(());
@@ -214,93 +207,4 @@ fn without_later(
     };
     *yielded_to = yielded_to.or(later);
     Ok(state)
-}
-
-/// Something that was done to a row.
-#[derive(Serialize, Deserialize)]
-enum Event {
-    Inserted,
-    /// A value was overwritten or deleted, or an earlier correction gave it back.
-    Changed(Change),
-}
-
-/// All events of the chain by key, and for one key in their order.
-fn events(cx: &Context, plan: &Plan, chain: &[TableVisit]) -> Result<Sorted> {
-    let (mut events, mut count) = (Sorter::new(&cx.work_dir), 0_u64);
-    let mut push = |key: &[u8], event: Event| {
-        count += 1;
-        events.push(key, &[&count.to_be_bytes(), &serde_json::to_vec(&event).map_err(damaged)?])
-    };
-    for written in chain {
-        let form = written.key_form(plan).map_err(|why| unknown(plan, written, why))?;
-        let has_all_keys = written.each_record(cx, &form, |key, fate| {
-            if fate == Fate::Inserted { push(key, Event::Inserted) } else { Ok(()) }
-        })?;
-        if !has_all_keys {
-            return Err(unknown(plan, written, UnknownKeys::NotRecorded));
-        }
-        written.each_change(cx, &form, ChangeFilter::All, |key, change| {
-            // Only a restoration's new value is read again, so no other takes room on disk.
-            let new = change.new.filter(|_| change.restored.is_some());
-            push(key, Event::Changed(Change { key: Vec::new(), new, ..change }))
-        })?;
-    }
-    events.finish()
-}
-
-/// Hands over the state before its events of each row whose key `input` lacks.
-fn each_old_state(
-    events: &Sorted,
-    input: &Sorted,
-    mut each: impl FnMut(&[u8], OldState) -> Result<()>,
-) -> Result<()> {
-    let (mut last, mut row) = (Vec::new(), NetChange::default());
-    delete_set::subtract(events, input, |key, value| {
-        if key != last {
-            std::mem::take(&mut row).old_state().map_or(Ok(()), |state| each(&last, state))?;
-            key.clone_into(&mut last);
-        }
-        row.add(serde_json::from_slice(&value[size_of::<u64>()..]).map_err(damaged)?);
-        Ok(())
-    })?;
-    row.old_state().map_or(Ok(()), |state| each(&last, state))
-}
-
-/// What the events of one row add up to.
-#[derive(Default)]
-struct NetChange {
-    /// Whether the row was there before the first event. None while nothing is to be taken back.
-    existed: Option<bool>,
-    /// Whether it was there after the last one.
-    exists: bool,
-    /// The first old value of each column that has not got it back.
-    values: OldValues,
-}
-
-impl NetChange {
-    fn add(&mut self, event: Event) {
-        self.exists = true;
-        match event {
-            Event::Inserted => self.existed = self.existed.or(Some(false)),
-            Event::Changed(Change { restored: Some(_), column, new, .. }) => {
-                if self.values.get(&column).is_some_and(|old| old.text == new) {
-                    self.values.remove(&column);
-                }
-            }
-            Event::Changed(Change { restored: None, ordinal, column, old, old_type, .. }) => {
-                // A change that no record made is a deletion.
-                (self.existed, self.exists) = (self.existed.or(Some(true)), ordinal.is_some());
-                self.values.entry(column).or_insert(OldValue { text: old, old_type });
-            }
-        }
-    }
-
-    fn old_state(self) -> Option<OldState> {
-        match (self.existed?, self.exists) {
-            (false, false) => None,
-            (false, true) => Some(OldState::Absent),
-            (true, false) => Some(OldState::Deleted(self.values)),
-            (true, true) => (!self.values.is_empty()).then_some(OldState::Overwritten(self.values)),
-        }
-    }
 }

@@ -3,62 +3,28 @@
 //! This is the only code that deletes or restores rows. It compares each row with the state that
 //! it is to have, so doing it a second time changes nothing. Every change that it makes is recorded.
 
-use std::{collections::BTreeMap, sync::Arc};
+use std::collections::BTreeMap;
 
 use batch_core::{
-    Context, Error, Result, Setting,
+    Error, Result, Setting,
     connector::Outcome,
     ledger::{ColumnChange, Restored},
     store::MemoryLimit,
 };
 use batch_repository::Connection;
-use serde::{Deserialize, Serialize};
 
+use super::old_rows::{BATCH_ROWS, OldRow, OldState};
 use crate::{
-    Cell, key,
+    Cell, fit, key,
     record::Grid,
-    spill::{Spool, varint},
     sql::{
-        catalog::{Filling, Table, TableColumn, as_kind},
+        catalog::{Filling, Table, TableColumn, as_kind, is_same},
         dialect::{self, Plan, Rows, open_store},
         later::DeleteScope,
-        write::{OldValue, StoredRows},
+        write::{Committer, OldValue, StoredRows},
     },
+    value::quoted,
 };
-
-/// The most rows that one transaction deletes or restores.
-pub(super) const BATCH_ROWS: usize = 2_000;
-/// The most bytes of old values in those rows.
-pub(super) const BATCH_BYTES: usize = 4 << 20;
-const EXAMPLES: usize = 5;
-
-/// Old values by the name of their column.
-pub(crate) type OldValues = BTreeMap<String, OldValue>;
-
-/// A row, and the state that it is to have.
-pub(crate) struct OldRow {
-    /// The row's key, whose parts are as the table stores them.
-    pub(crate) key: Vec<u8>,
-    pub(crate) state: OldState,
-}
-
-#[derive(Serialize, Deserialize)]
-pub(crate) enum OldState {
-    /// The row is to be deleted.
-    Absent,
-    /// The row is to get these values, unless it is gone.
-    Overwritten(OldValues),
-    /// The row is to be inserted with these values, unless one has its key.
-    Deleted(OldValues),
-}
-
-impl OldState {
-    /// The length of the old values.
-    pub(super) fn bytes(&self) -> usize {
-        let (Self::Overwritten(values) | Self::Deleted(values)) = self else { return 0 };
-        values.values().filter_map(|old| old.text.as_ref()).map(String::len).sum()
-    }
-}
 
 impl OldRow {
     /// The value that a column is to get back, if any.
@@ -87,114 +53,95 @@ impl OldRow {
     }
 }
 
-/// Any number of rows, which are read back in batches.
-pub(crate) struct OldRows {
-    pub(crate) count: u64,
-    /// How many of them are to be deleted.
-    pub(crate) deletes: u64,
-    rows: Arc<Spool>,
-    examples: Vec<String>,
-}
-
-impl OldRows {
-    pub(crate) fn new(cx: &Context) -> Self {
-        let rows = Arc::new(Spool::new(&cx.work_dir));
-        Self { count: 0, deletes: 0, rows, examples: Vec::new() }
-    }
-
-    pub(crate) fn push(&mut self, key: &[u8], state: &OldState) -> Result<()> {
-        if self.examples.len() < EXAMPLES {
-            self.examples.push(format!("({})", key::texts(key).join(", ")));
-        }
-        self.count += 1;
-        let mut entry = Vec::new();
-        varint::push_bytes(&mut entry, key);
-        match state {
-            OldState::Absent => self.deletes += 1,
-            _ => serde_json::to_writer(&mut entry, state).map_err(damaged)?,
-        }
-        Arc::get_mut(&mut self.rows).expect("no reader outlives its batch").push(&entry)
-    }
-
-    /// The number of rows and their first keys, for a message.
-    pub(crate) fn examples(&self) -> String {
-        let more = if self.count > EXAMPLES as u64 { ", ..." } else { "" };
-        format!("{} in all, with the keys {}{more}", self.count, self.examples.join(", "))
-    }
-
-    /// A batch of at most `most` rows from the position `start` on, and the position after it. The
-    /// first row is at 0.
-    pub(crate) fn batch(&self, start: u64, most: usize) -> Result<(Vec<OldRow>, u64)> {
-        let (mut rows, mut end) = (Vec::new(), start);
-        let mut entries = self.rows.between(start, self.rows.position());
-        while rows.len() < most && end - start < BATCH_BYTES as u64 && entries.advance()? {
-            end = entries.position();
-            let mut rest = entries.entry();
-            let key = varint::take_bytes(&mut rest).unwrap_or_default().to_vec();
-            let state = match rest {
-                [] => OldState::Absent,
-                json => serde_json::from_slice(json).map_err(damaged)?,
-            };
-            rows.push(OldRow { key, state });
-        }
-        Ok((rows, end))
-    }
-}
-
-pub(crate) fn damaged(error: serde_json::Error) -> Error {
-    Error::failed(format!("cannot keep old values in a temporary file: {error}"))
-}
-
 /// The source of the error for a row that was to be deleted, but is no longer in the scope.
 #[derive(Debug, thiserror::Error)]
 #[error("the row has left the scope")]
 pub(crate) struct LeftScope;
 
-/// Which of the rows are not in their old state. Fails if an old value cannot be written.
+/// What is to be done with a row.
+pub(crate) enum Verdict {
+    /// Nothing, since it is in its old state.
+    AsBefore,
+    Differs,
+    /// An undo must leave it alone, for this reason.
+    Conflict(String),
+}
+
+/// Compares the rows with their old states. Outside an undo, it fails if an old value cannot be written.
 /// `plan` has only the key's columns.
-pub(crate) fn differing(
+pub(crate) fn verdicts(
     connection: &mut Connection,
     plan: &Plan,
     rows: &[OldRow],
-) -> Result<Vec<bool>> {
+) -> Result<Vec<Verdict>> {
     let compared = RowComparison::look_up(connection, plan, rows.iter().collect())?;
-    let differs = |(number, row): (usize, &OldRow)| {
+    let verdict = |(number, row): (usize, &OldRow)| {
+        if let Some(reason) = compared.conflict(connection, number) {
+            return Ok(Verdict::Conflict(reason));
+        }
         let columns: Vec<_> = match (&row.state, compared.stored.get(number)) {
-            (OldState::Absent, stored) => return Ok(stored.is_some()),
+            (OldState::Absent, Some(_)) => return Ok(Verdict::Differs),
             (OldState::Deleted(_), None) => row.columns(&plan.table).collect(),
             _ => compared.differences(number).map(|(_, column)| column).collect(),
         };
         columns.iter().try_for_each(|column| row.cell(connection, plan, column).map(drop))?;
-        Ok(!columns.is_empty())
+        Ok(if columns.is_empty() { Verdict::AsBefore } else { Verdict::Differs })
     };
-    rows.iter().enumerate().map(differs).collect()
+    rows.iter().enumerate().map(verdict).collect()
 }
 
-/// Brings the rows to their old states, within a transaction, and adds what that changed to
-/// `outcome`. Says whether all that were to be deleted were.
-///
-/// It fails with a bad record if the database refuses a row, or with [`LeftScope`] if `scope` does not
-/// cover a row as it is deleted. The caller must then roll back what was done, and `outcome` is as before.
-pub(super) fn restore(
-    connection: &mut Connection,
-    plan: &Plan,
-    scope: &DeleteScope,
-    rows: &[OldRow],
-    outcome: &mut Outcome,
-) -> Result<bool> {
-    let (absent, present): (Vec<_>, Vec<_>) =
-        rows.iter().partition(|row| matches!(row.state, OldState::Absent));
-    // Deletes go first, since they may free a unique value that a restored row needs.
-    let deleted = delete(connection, plan, scope, &absent, outcome.memory_limit)?;
-    let compared = RowComparison::look_up(connection, plan, present)?;
-    let mut changed = compared.update(connection)?;
-    changed.extend(compared.insert(connection)?);
-    // What is recorded below must not be undone.
-    connection.check_deferred()?;
-    outcome.changes.push_deleted_rows(&deleted);
-    changed.into_iter().for_each(|(key, values)| outcome.changes.push_row(None, &key, values));
-    outcome.deleted += deleted.len() as u64;
-    Ok(deleted.len() == absent.len())
+/// Brings the rows of one table to their old states.
+pub(crate) struct Restorer<'a> {
+    pub(crate) committer: &'a Committer,
+    /// A plan with only the key's columns.
+    pub(crate) plan: &'a Plan,
+    pub(crate) scope: &'a DeleteScope,
+}
+
+impl Restorer<'_> {
+    /// Restores the rows within a transaction, and adds what that changed to `outcome`. Says whether all
+    /// that were to be deleted were.
+    ///
+    /// It fails with a bad record if a row is in conflict or the database refuses it, and with
+    /// [`LeftScope`] if the scope does not cover a row as it is deleted. The caller must then roll back
+    /// what was done, and `outcome` is as before.
+    pub(crate) fn restore(
+        &self,
+        connection: &mut Connection,
+        rows: &[OldRow],
+        outcome: &mut Outcome,
+    ) -> Result<bool> {
+        let (absent, present): (Vec<_>, Vec<_>) =
+            rows.iter().partition(|row| matches!(row.state, OldState::Absent));
+        // Deletes go first, since they may free a unique value that a restored row needs.
+        let deleted = delete(connection, self.plan, self.scope, &absent, outcome.memory_limit)?;
+        let compared = RowComparison::look_up(connection, self.plan, present)?;
+        if let Some(reason) =
+            (0..compared.rows.len()).find_map(|row| compared.conflict(connection, row))
+        {
+            return Err(Error::bad_record(reason));
+        }
+        let mut changed = compared.update(connection)?;
+        changed.extend(compared.insert(connection)?);
+        // What is recorded below must not be undone.
+        self.committer.check_deferred(connection)?;
+        outcome.changes.push_deleted_rows(&deleted);
+        changed.into_iter().for_each(|(key, values)| outcome.changes.push_row(None, &key, values));
+        outcome.deleted += deleted.len() as u64;
+        Ok(deleted.len() == absent.len())
+    }
+}
+
+/// The values of a deleted row, which `gone` has with all the table's columns.
+pub(super) fn deleted_values<'t>(
+    table: &'t Table,
+    gone: &Grid,
+    row: usize,
+) -> Vec<ColumnChange<'t>> {
+    let value = |(at, column): (usize, &'t TableColumn)| {
+        OldValue::of(column, &gone.cell(row, at)).changed_to(&column.name, None)
+    };
+    table.columns.iter().enumerate().map(value).collect()
 }
 
 /// A row's key and its changed values.
@@ -222,10 +169,7 @@ fn delete<'p>(
             return Err(Error::bad_record(LeftScope.to_string()).with_source(LeftScope));
         }
         let text = |column: &TableColumn| as_kind(column.kind, &value(&column.name)).to_string();
-        let values = plan.table.columns.iter().enumerate().map(|(at, column)| {
-            OldValue::of(column, &gone.cell(row, at)).changed_to(&column.name, None)
-        });
-        Ok((plan.key_columns().iter().map(text).collect(), values.collect()))
+        Ok((plan.key_columns().iter().map(text).collect(), deleted_values(&plan.table, &gone, row)))
     };
     (0..gone.len()).map(changed).collect()
 }
@@ -270,6 +214,43 @@ impl<'r> RowComparison<'r> {
         self.plan.updatable().filter(move |(at, column)| {
             let compared = row.old_value(column).zip(stored);
             compared.is_some_and(|(old, stored)| !old.is(column, &stored.value(*at)))
+        })
+    }
+
+    /// Why an undo must leave a row alone, if it must.
+    fn conflict(&self, connection: &Connection, number: usize) -> Option<String> {
+        let (row, stored, table) = (self.rows[number], self.stored.get(number), &self.plan.table);
+        let left = row.left.as_ref()?;
+        let values = match (&row.state, stored) {
+            (OldState::Absent, _) => return None,
+            (OldState::Deleted(_), Some(_)) => {
+                return Some("a row with this key exists again".into());
+            }
+            (OldState::Overwritten(_), None) => {
+                return Some("the row has been deleted since".into());
+            }
+            (OldState::Deleted(values) | OldState::Overwritten(values), _) => values,
+        };
+        values.iter().find_map(|(name, old)| {
+            let Some(column) = table.column(name) else {
+                return Some(format!("the table no longer has the column {name}"));
+            };
+            if let Err(reason) = old.cell(column, dialect::of(connection)) {
+                return (column.filling != Filling::Generated).then_some(reason);
+            }
+            let now = stored?.value(self.plan.position(name).filter(|at| *at >= self.plan.key)?);
+            let (written, text) = (left.get(name)?, as_kind(column.kind, &now).to_text());
+            let is_written = |written: &str| {
+                fit(column.kind, Cell::text(written)).is_ok_and(|cell| is_same(column, &now, &cell))
+            };
+            let shown = |text: &Option<String>| text.as_deref().map_or("NULL".into(), quoted);
+            (text != *written && !written.as_deref().is_some_and(is_written)).then(|| {
+                format!(
+                    "{name} has been changed since, from {} to {}",
+                    shown(written),
+                    shown(&text)
+                )
+            })
         })
     }
 

@@ -31,7 +31,7 @@ pub(crate) use self::{
 use crate::{
     Cell,
     record::Grid,
-    sql::catalog::{Table, TableColumn, TableName, Widening, joined},
+    sql::catalog::{ForeignKey, Table, TableColumn, TableName, Widening, joined},
 };
 
 /// A kind of database.
@@ -56,6 +56,22 @@ pub(crate) trait Dialect: Sync {
 
     /// The table or view of this name, if there is one.
     fn describe(&self, connection: &mut Connection, name: &TableName) -> Result<Option<Table>>;
+
+    /// The foreign keys that lead to a table.
+    fn keys_to(&self, connection: &mut Connection, table: &Table) -> Result<Vec<ForeignKey>>;
+
+    /// Keeps other transactions from the table until this one ends. They can still read it.
+    fn lock(&self, _connection: &mut Connection, _table: &Table, _lock: TableLock) -> Result<()> {
+        Ok(())
+    }
+
+    /// Lets a row refer to one that comes later in the transaction, if the database can be told that.
+    fn defer_references(&self, _connection: &mut Connection) -> Result<()> {
+        Ok(())
+    }
+
+    /// SQL for two values that say where a row of the table `t` is stored: a number, and an address.
+    fn row_address(&self) -> &'static str;
 
     /// The column that we would create for a field.
     fn new_column(&self, field: &Field, is_key: bool) -> TableColumn;
@@ -163,6 +179,14 @@ pub(crate) trait Dialect: Sync {
     }
 
     fn store<'c>(&self, connection: &'c mut Connection) -> Box<dyn Store + 'c>;
+}
+
+/// What other transactions may not do while a table is locked.
+#[derive(Clone, Copy)]
+pub(crate) enum TableLock {
+    Writes,
+    /// Nor may they make a row refer to one of its rows.
+    WritesAndReferences,
 }
 
 /// Lets several transactions read ranges of a table's index in the same state of the database.

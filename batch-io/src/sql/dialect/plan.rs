@@ -28,6 +28,9 @@ pub(crate) struct Plan {
     pub(crate) on_conflict: OnConflict,
     pub(crate) newer: Option<usize>,
     pub(crate) order: OrderRules,
+    /// Whether new rows, and changes to the table's references to itself, are put off until the end of an
+    /// atomic step. One statement then writes them, so that a row may come before the one it refers to.
+    pub(crate) postpones: bool,
     /// Set while the table is believed to have none of the input's keys.
     pub(crate) skips_lookup: SharedFlag,
     /// Set once a check constraint has refused a row, so that later rows are checked before they

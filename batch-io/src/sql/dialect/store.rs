@@ -6,7 +6,10 @@ use batch_core::{Error, Result, store::MemoryLimit};
 use batch_repository::Connection;
 
 use super::plan::Plan;
-use crate::{record::Grid, sql::catalog::TableColumn};
+use crate::{
+    record::Grid,
+    sql::catalog::{Table, TableColumn},
+};
 
 /// Reads and writes rows within one transaction.
 ///
@@ -25,6 +28,20 @@ pub(crate) trait Store {
 
     /// Deletes the rows that have these keys, and returns all their columns.
     fn delete(&mut self, plan: &Plan, keys: Rows<'_>, limit: MemoryLimit) -> Result<Grid>;
+
+    /// Like `delete`, for the rows at these [addresses](super::Dialect::row_address), which have one number.
+    fn delete_at(
+        &mut self,
+        table: &Table,
+        number: i64,
+        addresses: &[String],
+        limit: MemoryLimit,
+    ) -> Result<Grid>;
+
+    /// Writes what has been put off because the plan [`postpones`](Plan::postpones).
+    fn write_postponed(&mut self, _plan: &Plan) -> Result<()> {
+        Ok(())
+    }
 
     /// Returns two values for each row and each server-parsed column: the server's text for the
     /// value, and whether the column keeps all of it.
@@ -69,6 +86,9 @@ pub(crate) trait Store {
     fn is_trigger_clash(&self, _error: &Error) -> bool {
         false
     }
+
+    /// Whether a write failed because a row refers to one that is not there.
+    fn is_reference_violation(&self, error: &Error) -> bool;
 
     /// Whether a write failed because a unique index already has one of its values.
     fn is_unique_violation(&self, error: &Error) -> bool;

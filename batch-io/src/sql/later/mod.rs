@@ -8,11 +8,11 @@ mod scope;
 mod visit;
 
 use batch_core::{
-    Context, Error, InstanceId, JobInstance, Result, Setting,
+    Context, Error, InstanceId, JobInstance, LinkKind, Result, Setting,
     ledger::{Change, Destination, Fate},
-    store::{ChangeFilter, DroppedTable, InstanceFilter, WriterState},
+    store::{ChangeFilter, DroppedTable, History, WriterState, standing_correction},
 };
-use batch_repository::Database;
+use batch_repository::{Connection, Database};
 
 use self::{key_index::KeyCursor, visit::is_correction};
 pub(crate) use self::{
@@ -38,12 +38,27 @@ use crate::{
 /// In a step's checkpoint, the names of the columns that it writes. Version 0.1 did not store them.
 pub(crate) const WRITTEN_COLUMNS: &str = "table.columns";
 
-/// The keys of all later instances that have not been corrected.
+/// Which instances count as later.
+#[derive(Clone, Copy)]
+pub(crate) enum After {
+    /// Those with a later place than this.
+    Place(InstanceId),
+    /// Those with a higher number than this. An undo goes by it, since it restores what its instance found.
+    Number(InstanceId),
+}
+
+impl After {
+    fn instance(self) -> InstanceId {
+        let (Self::Place(id) | Self::Number(id)) = self;
+        id
+    }
+}
+
+/// The keys of all later instances that have been neither corrected nor undone.
 pub(crate) struct LaterLoads {
-    /// The place of the instance that the loads are later than.
-    pub(crate) place: InstanceId,
-    /// The other instances after that place, as they were when this was read.
-    pub(crate) writers: Vec<WriterState>,
+    after: After,
+    /// The other instances with a higher number, as they were when this was read.
+    writers: Vec<WriterState>,
     key: Vec<TableColumn>,
     loads: Vec<LaterLoad>,
     /// For each key, what each of the loads that know it did with it.
@@ -79,18 +94,18 @@ impl KeyStatus {
 }
 
 impl LaterLoads {
-    /// Reads the ledgers of the instances that are later than the one of `cx`, which has this place.
-    /// It first waits for those that are running.
+    /// Reads the ledgers of the instances that are later than the one of `cx`. It first
+    /// waits for those that are running.
     pub(crate) fn read(
         cx: &Context,
         (database, destination): (&Database, &Destination),
         plan: &Plan,
-        place: InstanceId,
+        after: After,
     ) -> Result<Self> {
         let (writers, effective) = loop {
-            let mut writers = cx.history.writers_after(destination, place)?;
+            let mut writers = cx.history.writers_after(destination, after.instance())?;
             writers.retain(|writer| Some(writer.instance) != cx.instance);
-            let effective = effective_visits(cx, destination, place, &writers)?;
+            let effective = effective_visits(cx, destination, after, &writers)?;
             match effective.iter().find(|visit| visit.is_running()) {
                 Some(running) => running.wait(cx)?,
                 None => break (writers, effective),
@@ -114,7 +129,25 @@ impl LaterLoads {
         }
         let index = KeyIndex::new(&cx.work_dir, &keys.finish()?)?;
         let (key, table) = (plan.key_columns().to_vec(), plan.table.name.clone());
-        Ok(Self { place, writers, key, loads, index, unknown, table, instance: cx.instance })
+        Ok(Self { after, writers, key, loads, index, unknown, table, instance: cx.instance })
+    }
+
+    /// Whether no other instance has begun or committed since this was read.
+    pub(crate) fn is_current(
+        &self,
+        cx: &Context,
+        (database, destination): (&Database, &Destination),
+        connection: &mut Connection,
+    ) -> Result<bool> {
+        let mut writers =
+            database.writers_after(cx, connection, destination, self.after.instance())?;
+        writers.retain(|writer| Some(writer.instance) != cx.instance);
+        Ok(writers == self.writers)
+    }
+
+    /// A later instance whose keys are not known, and the reason.
+    pub(crate) fn unknown(&self) -> Option<(InstanceId, UnknownKeys)> {
+        self.unknown
     }
 
     /// Fails if a row that is about to be updated or deleted may be a later instance's.
@@ -162,22 +195,30 @@ pub(crate) struct Protection {
     pub(crate) columns: Vec<usize>,
 }
 
-/// The visits of those `writers` that are later than the instance of `cx`, were not corrected, and
-/// did not write to a table that has been dropped.
+/// The visits of those `writers` that are later than the instance of `cx`, were neither corrected nor
+/// undone, and did not write to a table that has been dropped.
 fn effective_visits(
     cx: &Context,
     destination: &Destination,
-    place: InstanceId,
+    after: After,
     writers: &[WriterState],
 ) -> Result<Vec<TableVisit>> {
     let mut effective = Vec::new();
     for writer in writers {
         let lineage = lineage(cx, writer.instance)?;
         let Some((instance, first)) = lineage.first().zip(lineage.last()) else { continue };
-        let is_later = first.id > place
-            || (first.id == place && cx.instance.is_some_and(|id| instance.id > id));
-        if is_later && !is_corrected(cx, &lineage)? {
-            effective.extend(TableVisit::by(cx, instance, destination)?);
+        let is_later = match after {
+            After::Place(place) => {
+                first.id > place
+                    || (first.id == place && cx.instance.is_some_and(|id| instance.id > id))
+            }
+            After::Number(_) => true,
+        };
+        if is_later
+            && !instance.has_link(LinkKind::Undoes)
+            && correction_of(&*cx.history, &lineage)?.is_none()
+        {
+            effective.extend(TableVisit::standing(cx, instance, destination)?);
         }
     }
     if let Some(newest) = cx.history.loads_into(destination, None, 1)?.first()
@@ -188,17 +229,19 @@ fn effective_visits(
     Ok(effective)
 }
 
-/// Whether a correction has replaced the first instance of `lineage`, or the one that it replays.
-/// The correction counts from its claim on, even if it has not stored a manifest.
-fn is_corrected(cx: &Context, lineage: &[JobInstance]) -> Result<bool> {
+/// The correction that has replaced the first instance of `lineage`, or the one that it replays.
+pub(crate) fn correction_of(
+    history: &dyn History,
+    lineage: &[JobInstance],
+) -> Result<Option<InstanceId>> {
     for amended in lineage {
-        let filter = InstanceFilter { linked_to: Some(amended.id), ..InstanceFilter::default() };
-        let corrects = |other: &JobInstance| is_correction(other) && other.id > lineage[0].id;
-        if cx.history.instances(&filter)?.iter().any(corrects) {
-            return Ok(true);
+        if let Some(correction) =
+            standing_correction(history, amended.id)?.filter(|id| *id > lineage[0].id)
+        {
+            return Ok(Some(correction));
         }
     }
-    Ok(false)
+    Ok(None)
 }
 
 impl LaterLoad {
@@ -322,9 +365,9 @@ impl Delivery<'_> {
             .any(|load| load.columns.as_ref().is_none_or(|names| names.contains(name)))
     }
 
-    /// Whether a later instance has deleted the row.
-    pub(crate) fn is_deleted(&self) -> bool {
-        self.with_status(KeyStatus::Deleted).next().is_some()
+    /// A later instance that has deleted the row.
+    pub(crate) fn deleted_by(&self) -> Option<InstanceId> {
+        self.with_status(KeyStatus::Deleted).last().map(|load| load.instance)
     }
 
     /// A later instance that has delivered the row or its absence, so that a row with these values
@@ -333,8 +376,7 @@ impl Delivery<'_> {
         &self,
         value: impl Fn(&str) -> Cell<'c>,
     ) -> Result<Option<InstanceId>> {
-        let deleted_by = self.with_status(KeyStatus::Deleted).last().map(|load| load.instance);
-        if let Some(by) = self.row().or(deleted_by) {
+        if let Some(by) = self.row().or(self.deleted_by()) {
             return Ok(Some(by));
         }
         for (number, load) in self.loads.iter().enumerate() {

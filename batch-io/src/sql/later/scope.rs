@@ -7,7 +7,10 @@ use crate::{
     Cell, Expression, Row, Values,
     expr::{Env, Fields, Node, Scope},
     record::Grid,
-    sql::catalog::{Table, TableColumn, as_kind},
+    sql::{
+        catalog::{Table, TableColumn, as_kind},
+        dialect::Plan,
+    },
 };
 
 pub(crate) struct DeleteScope {
@@ -66,6 +69,16 @@ impl DeleteScope {
         let mut options = values.pinned(&scope.bound);
         options.insert(SCOPE.to_owned(), condition.to_string());
         Ok(options)
+    }
+
+    /// The position among the plan's columns of each that the scope reads. Fails if no field feeds one.
+    pub(crate) fn positions_in(&self, plan: &Plan) -> Result<Vec<usize>> {
+        let position = |TableColumn { name, .. }: &TableColumn| {
+            plan.position(name).ok_or_else(|| {
+                Error::invalid(format!("the scope reads column {name}, which no field goes to, so no record can be held to it"))
+            })
+        };
+        self.columns.iter().map(position).collect()
     }
 
     pub(crate) fn is_all(&self) -> bool {

@@ -8,7 +8,7 @@ use batch_core::{
     connector::Notice,
     ledger::{Change, Destination, Fate, Fates, KeyBlock, Manifest, StoredManifest},
     schema::ColumnType,
-    store::{ChangeFilter, Commit, InstanceFilter, Stream},
+    store::{ChangeFilter, Commit, InstanceFilter, Stream, Undone},
 };
 use batch_repository::Database;
 
@@ -19,7 +19,7 @@ use crate::{
     sql::{
         catalog::{Table, TableColumn, as_kind},
         dialect::Plan,
-        options::KEY,
+        options::{KEY, SECOND_TABLE},
     },
 };
 
@@ -56,6 +56,18 @@ impl TableVisit {
         Ok(cx.history.visits(instance.id)?.into_iter().filter_map(written).collect())
     }
 
+    /// Like `by`, without the visits that have been undone.
+    pub(crate) fn standing(
+        cx: &Context,
+        instance: &JobInstance,
+        destination: &Destination,
+    ) -> Result<Vec<Self>> {
+        let (mut all, undone) =
+            (Self::by(cx, instance, destination)?, Undone::of(&*cx.history, instance.id)?);
+        all.retain(|written| undone.by(written.visit.id).is_none());
+        Ok(all)
+    }
+
     /// Adds the commits that a crash kept out of the history, from the table's own database.
     pub(crate) fn with_unrecorded(self, cx: &Context, database: &Database) -> Result<Self> {
         let unrecorded = database.unrecorded_commits(cx, &self.instance, &self.visit)?;
@@ -67,8 +79,12 @@ impl TableVisit {
         self.unrecorded.iter().map(|commit| commit.counts).chain([self.visit.totals()]).sum()
     }
 
+    pub(crate) fn has_commits(&self) -> bool {
+        self.visit.has_commits() || !self.unrecorded.is_empty()
+    }
+
     /// The checkpoints of its partitions.
-    pub(super) fn checkpoints(&self) -> impl Iterator<Item = &ExecutionContext> {
+    pub(crate) fn checkpoints(&self) -> impl Iterator<Item = &ExecutionContext> {
         let unrecorded = self.unrecorded.iter().map(|commit| &commit.progress);
         unrecorded.chain(&self.visit.partitions).map(|progress| &progress.checkpoint)
     }
@@ -163,8 +179,7 @@ impl TableVisit {
         Ok(has_all)
     }
 
-    /// Hands over the visit's changes to the columns that the table has now, each with its row's
-    /// key.
+    /// Hands over the visit's changes, each with its row's key. The table may lack their columns by now.
     pub(crate) fn each_change(
         &self,
         cx: &Context,
@@ -182,14 +197,18 @@ impl TableVisit {
         {
             cx.stop.check()?;
             let change = change?;
-            if change.key.len() == form.order.len()
-                && form.plan.table.column(&change.column).is_some()
-            {
+            if change.key.len() == form.order.len() && !self.is_of_other_table(&change, form) {
                 let parts = form.order.iter().map(|at| Cell::text(&change.key[*at]));
                 each(&comparable(form.plan.key_columns(), parts), change)?;
             }
         }
         Ok(())
+    }
+
+    /// Whether the change is to one of the further tables that the step wrote together with this one.
+    fn is_of_other_table(&self, change: &Change, form: &KeyForm<'_>) -> bool {
+        self.stored.manifest.options.contains_key(SECOND_TABLE)
+            && form.plan.table.column(&change.column).is_none()
     }
 }
 
@@ -217,10 +236,10 @@ fn is_live(instance: &JobInstance) -> bool {
     instance.status.is_open() && instance.status != BatchStatus::Unknown
 }
 
-/// Makes a new correction wait for the instances that are writing to `destination` now. A correction
+/// Makes a new correction or undo wait for the instances that are writing to `destination` now. One
 /// that has begun waits only for later ones, so that no two wait for each other.
 pub(crate) fn wait_for_writers(cx: &Context, destination: &Destination) -> Result<()> {
-    if cx.correction.is_none() || cx.instance.is_some() {
+    if cx.instance.is_some() {
         return Ok(());
     }
     let unfinished = InstanceFilter { unfinished: true, ..InstanceFilter::default() };
@@ -314,5 +333,5 @@ pub(crate) fn corrected_instances(cx: &Context) -> Result<Vec<JobInstance>> {
 }
 
 pub(super) fn is_correction(instance: &JobInstance) -> bool {
-    instance.link.as_ref().is_some_and(|link| link.kind == LinkKind::Corrects)
+    instance.has_link(LinkKind::Corrects)
 }

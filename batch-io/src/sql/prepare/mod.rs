@@ -79,7 +79,8 @@ impl TargetTable {
         let id = format!("{} {name:?}", database.location());
         let mut earlier = cx.prepared::<Self>(&id);
         let is_recent = |earlier: &mut Self| {
-            earlier.described_at.elapsed() < QUICK_PIN && earlier.options == *options
+            earlier.described_at.elapsed() < QUICK_PIN
+                && earlier.options == options.for_key(&earlier.key)
         };
         if freshness == Freshness::Recent
             && let Some(recent) = earlier.take_if(is_recent)
@@ -105,7 +106,7 @@ impl TargetTable {
             id,
             described_at: Instant::now(),
             database: database.clone(),
-            options: options.clone(),
+            options: options.for_key(&key),
             name,
             resolved,
             table,
@@ -190,6 +191,7 @@ impl TargetTable {
             key: self.key.clone(),
             columns,
             source_order: self.table.as_ref().is_some_and(|table| !table.references.is_empty()),
+            replaces: self.options.replace,
             newer: self.options.newer.clone().map(Newer::Field),
             options,
             destination: Some(self.destination()),

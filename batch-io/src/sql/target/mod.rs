@@ -4,7 +4,7 @@ mod review;
 mod several;
 mod writer;
 
-use std::sync::{Mutex, PoisonError};
+use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use batch_core::{
     Context, Error, Limit, Result, Target, Template,
@@ -23,7 +23,7 @@ use crate::{
     Encode,
     sql::{
         catalog::TableName,
-        delete::{self, DeletePass},
+        delete::Deletion,
         dialect::{self, count_rows},
         options::{OnConflict, TableOptions},
         prepare::{Freshness, TargetTable},
@@ -101,13 +101,29 @@ impl TableTarget {
         self
     }
 
-    /// Lets `delete_missing` delete only the rows of which this condition is true.
+    /// Writes all records in one transaction, so that readers see all of them or none, and a failure
+    /// leaves the rows as they were.
+    pub fn atomic(mut self) -> Self {
+        self.options.atomic = true;
+        self
+    }
+
+    /// Makes the table, or its [scope](Self::scope), equal to the input, in one transaction. With a key,
+    /// the rows that stay are updated in place.
+    pub fn replace(mut self) -> Self {
+        self.options.replace = true;
+        self
+    }
+
+    /// Lets `delete_missing` or `replace` delete only the rows of which this condition is true. For a
+    /// replace, a record of which it is not true is a reject.
     pub fn scope(mut self, condition: crate::Expression) -> Self {
         self.options.scope = Some(condition);
         self
     }
 
-    /// Sets the most rows that `delete_missing` may delete. The default is 10 % of those that were there.
+    /// Sets the most rows that `delete_missing` may delete, or by which `replace` may shrink the table.
+    /// The default is 10 % of those that were there.
     pub fn max_deletes(mut self, limit: impl Into<Limit>) -> Self {
         self.options.max_deletes = Some(limit.into());
         self
@@ -140,7 +156,7 @@ impl TableTarget {
         self
     }
 
-    fn prepare(&self, cx: &Context, freshness: Freshness) -> Result<TargetTable> {
+    pub(super) fn prepare(&self, cx: &Context, freshness: Freshness) -> Result<TargetTable> {
         let mut name = TableName::parse(&cx.render(&self.name)?, self.database.backend())?;
         if let (Some(schema), None) = (&self.schema, &name.schema) {
             name = name.found_in(schema.clone());
@@ -148,10 +164,15 @@ impl TableTarget {
         TargetTable::prepare(cx, &self.database, &name, &self.options, freshness)
     }
 
+    /// The handle through which a step writes.
+    fn database_for(&self, is_atomic: bool, lease: Option<&Lease>) -> Database {
+        if is_atomic && lease.is_some() { self.database.atomic() } else { self.database.clone() }
+    }
+
     /// Without a lease, the table only rehearses.
     fn open_table<'a>(
         &'a self,
-        cx: &Context,
+        (cx, database): (&Context, &Database),
         lease: Option<&Lease>,
         opening: &Opening<'a>,
         fields: &[Field],
@@ -162,7 +183,8 @@ impl TableTarget {
             && opening.findings.is_some()
             && opening.progress.range.is_none();
         let freshness = if may_reuse { Freshness::Recent } else { Freshness::Current };
-        let target = self.prepare(cx, freshness)?.pinned_by(opening.manifest)?;
+        let mut target = self.prepare(cx, freshness)?.pinned_by(opening.manifest)?;
+        target.database = database.clone();
         OpenTable::new(target, &self.column_types, cx, lease, opening, fields)
     }
 }
@@ -171,6 +193,7 @@ impl<T: Encode> Target<T> for TableTarget {
     fn replay(&mut self, replay: &Replay) -> Result<()> {
         let options = &mut self.options;
         (options.delete_missing, options.scope, options.max_deletes) = (false, None, None);
+        options.atomic |= std::mem::take(&mut options.replace);
         options.append |= replay.is_keyless;
         Ok(())
     }
@@ -186,7 +209,12 @@ impl<T: Encode> Target<T> for TableTarget {
     }
 
     fn appends(&self) -> bool {
-        self.options.key.as_ref().map_or(self.options.append, Vec::is_empty)
+        !self.options.replace
+            && self.options.key.as_ref().map_or(self.options.append, Vec::is_empty)
+    }
+
+    fn is_atomic(&self) -> bool {
+        self.options.is_atomic()
     }
 
     fn state(&self, cx: &Context) -> Result<TargetState> {
@@ -219,7 +247,8 @@ impl<T: Encode> Target<T> for TableTarget {
         opening: &Opening<'a>,
         fields: &[Field],
     ) -> Result<Box<dyn Sink<T> + 'a>> {
-        open_sink(self.open_table(cx, Some(lease), opening, fields)?)
+        let database = &self.database_for(self.options.is_atomic(), Some(lease));
+        open_sink(self.open_table((cx, database), Some(lease), opening, fields)?)
     }
 
     fn rehearse<'a>(
@@ -228,19 +257,25 @@ impl<T: Encode> Target<T> for TableTarget {
         opening: &Opening<'a>,
         fields: &[Field],
     ) -> Result<Option<Box<dyn Sink<T> + 'a>>> {
-        open_sink(self.open_table(cx, None, opening, fields)?).map(Some)
+        open_sink(self.open_table((cx, &self.database), None, opening, fields)?).map(Some)
     }
 }
 
 /// One table as a step's sink.
 struct TableSink<'a> {
     table: OpenTable<'a>,
-    /// The pass that is deleting or restoring rows, once the last chunk is in.
-    deletion: Mutex<Option<DeletePass>>,
+    deletion: Mutex<Deletion>,
+}
+
+impl TableSink<'_> {
+    fn deletion(&self) -> MutexGuard<'_, Deletion> {
+        self.deletion.lock().unwrap_or_else(PoisonError::into_inner)
+    }
 }
 
 fn open_sink<'a, T: Encode>(table: OpenTable<'a>) -> Result<Box<dyn Sink<T> + 'a>> {
-    Ok(Box::new(TableSink { table: table.prepare::<T>()?, deletion: Mutex::default() }))
+    let deletion = Mutex::new(Deletion::new(&table));
+    Ok(Box::new(TableSink { table: table.prepare::<T>()?, deletion }))
 }
 
 impl<T: Encode> Sink<T> for TableSink<'_> {
@@ -261,7 +296,14 @@ impl<T: Encode> Sink<T> for TableSink<'_> {
     }
 
     fn finish(&self, progress: &Progress, turn: &mut dyn Turn) -> Result<Landed> {
-        let mut deletion = self.deletion.lock().unwrap_or_else(PoisonError::into_inner);
-        delete::next_commit(&self.table, &mut deletion, progress, turn)
+        self.deletion().finish(&self.table, progress, turn)
+    }
+
+    fn is_ready(&self) -> bool {
+        self.deletion().has_made_room()
+    }
+
+    fn get_ready(&self, progress: &Progress, turn: &mut dyn Turn) -> Result<Landed> {
+        self.deletion().make_room(&self.table, progress, turn)
     }
 }

@@ -8,6 +8,7 @@ use batch_core::{
 };
 
 use crate::{
+    input::pin,
     schema::names,
     sql::{
         catalog::Conversion,
@@ -32,13 +33,22 @@ pub(super) fn review(
         let drift = Drift::of(target, fields)?;
         let planned =
             SchemaChange::new(target, fields).and_then(|change| target.plan(change.table, fields));
-        planned.map_err(|error| drift.explain(error))?;
+        let plan = planned.map_err(|error| drift.explain(error))?;
+        if target.options.replace {
+            DeleteScope::bind(target.options.scope.as_ref(), cx, &plan.table)?
+                .positions_in(&plan)?;
+        }
         drift.warning().iter().for_each(|warning| cx.notify(Notice::Note(warning)));
+    }
+    if target.key.is_empty() && target.options.replace {
+        return review_keyless_replace(pinned);
     }
     if target.key.is_empty() {
         return review_keyless(target, target, cx);
     }
-    wait_for_writers(cx, &target.destination())?;
+    if cx.correction.is_some() {
+        wait_for_writers(cx, &target.destination())?;
+    }
     let decision = cx.correction.map(|correction| correction.orphans);
     if target.options.delete_missing {
         if decision == Some(Some(Orphans::Keep)) {
@@ -95,10 +105,20 @@ pub(super) fn review_keyless(
     )))
 }
 
+fn review_keyless_replace(pinned: &Pinned) -> Result<()> {
+    if pin::is_increment(&pinned.manifest) {
+        let message = "without a key, replace would leave only the new rows of an incremental read";
+        return Err(
+            Error::invalid(message).with_hint("give the table a key, or read the whole source")
+        );
+    }
+    Ok(())
+}
+
 fn review_deletes(target: &TargetTable, pinned: &Pinned) -> Result<()> {
     if !has_table_key(&pinned.manifest) {
         return Err(Error::invalid(
-            "delete_missing needs a key that the input has, not a computed one",
+            "to tell which rows are missing, the key must be one that the input has, not a computed one",
         ));
     }
     let columns = target.table.iter().flat_map(|table| &table.columns);

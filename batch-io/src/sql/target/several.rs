@@ -74,8 +74,9 @@ impl<T> SeveralTables<T> {
         opening: &Opening<'a>,
         fields: &[Field],
     ) -> Result<Box<dyn Sink<T> + 'a>> {
+        let database = &self.first().database_for(self.is_atomic(), lease);
         let open = |(at, (table, split)): (usize, &'a (TableTarget, Box<Split<T>>))| {
-            let open = table.open_table(cx, lease, opening, fields)?;
+            let open = table.open_table((cx, database), lease, opening, fields)?;
             Ok((if at == 0 { open } else { open.secondary() }, &**split))
         };
         Ok(Box::new(OpenTables(self.tables.iter().enumerate().map(open).collect::<Result<_>>()?)))
@@ -98,7 +99,14 @@ impl<T> Target<T> for SeveralTables<T> {
             errors
                 .push(Error::invalid("delete_missing is not for tables that are written together"));
         }
+        if tables().any(|table| table.options.replace) {
+            errors.push(Error::invalid("replace is not for tables that are written together"));
+        }
         errors
+    }
+
+    fn is_atomic(&self) -> bool {
+        self.tables.iter().any(|(table, _)| table.options.is_atomic())
     }
 
     fn requirements(&self, cx: &Context) -> Result<Requirements> {

@@ -65,6 +65,11 @@ impl Committer {
         self.lease.is_none()
     }
 
+    /// Fails as a bad record if a deferred constraint is broken, unless the step checks those at its end.
+    pub(crate) fn check_deferred(&self, connection: &mut Connection) -> Result<()> {
+        if self.database.is_atomic() { Ok(()) } else { connection.check_deferred() }
+    }
+
     /// Commits what `data` writes, with its outcome. If the bisector asks, `data` is run again in a
     /// new transaction.
     pub(crate) fn commit(
@@ -169,7 +174,7 @@ impl Bisector<'_> {
     /// Does the work for each record, or refuses that record.
     pub(crate) fn bisect(&mut self, work: &mut dyn Bisectable, all: Range<usize>) -> Result<()> {
         let Some(stride) = self.stride else {
-            let done = attempt_and_check(work, all);
+            let done = self.attempt_and_check(work, all);
             if matches!(done, Err(Error::BadRecord(_))) {
                 self.stride = Some(self.committer.records_per_savepoint());
                 self.must_repeat = true;
@@ -226,7 +231,7 @@ impl Bisector<'_> {
             Savepoint::Used => execute_batch(connection, "RELEASE bisect; SAVEPOINT bisect")?,
             Savepoint::Unused => {}
         }
-        let error = match attempt_and_check(work, records.clone()) {
+        let error = match self.attempt_and_check(work, records.clone()) {
             Err(error @ Error::BadRecord(_)) => error,
             other => return other.map(|()| None),
         };
@@ -246,9 +251,9 @@ impl Bisector<'_> {
         }
         Ok(Some(error))
     }
-}
 
-fn attempt_and_check(work: &mut dyn Bisectable, records: Range<usize>) -> Result<()> {
-    work.attempt(records)?;
-    work.connection().check_deferred()
+    fn attempt_and_check(&self, work: &mut dyn Bisectable, records: Range<usize>) -> Result<()> {
+        work.attempt(records)?;
+        self.committer.check_deferred(work.connection())
+    }
 }

@@ -3,7 +3,7 @@
 use std::sync::{Arc, Mutex, Once, OnceLock, PoisonError};
 
 use batch_core::{
-    Context, Error, InstanceId, Result, Term,
+    Context, Error, InstanceId, Result, Setting, Term,
     connector::{Notice, Opening},
     schema::Field,
     store::Lease,
@@ -16,7 +16,7 @@ use crate::{
     schema::names,
     sql::{
         catalog::Table,
-        dialect::Plan,
+        dialect::{Plan, Store},
         later::{has_table_key, instance_place},
         prepare::{SchemaChange, TargetTable},
     },
@@ -39,6 +39,9 @@ pub(crate) struct OpenTable<'a> {
     pub(super) place: Option<InstanceId>,
     pub(super) last_read: Arc<LastRead>,
     pub(super) yielding_note: Once,
+    atomic_note: Once,
+    /// Whether the step writes to no other table.
+    is_only: bool,
     /// The plan. For a user's type it is made with the first record, which tells its fields.
     plan: OnceLock<Plan>,
     planning: Mutex<()>,
@@ -97,6 +100,8 @@ impl<'a> OpenTable<'a> {
             place,
             last_read: shared(opening, || Ok(LastRead::default()))?,
             yielding_note: Once::new(),
+            atomic_note: Once::new(),
+            is_only: false,
             plan: OnceLock::new(),
             planning: Mutex::default(),
         })
@@ -106,7 +111,7 @@ impl<'a> OpenTable<'a> {
         Self { is_secondary: true, is_key_pinned: false, last_read: Arc::default(), ..self }
     }
 
-    /// Gets ready for records of type `T`, as far as that can be done without one.
+    /// Gets ready to be the step's only table, for records of type `T`, as far as that can be done without one.
     pub(crate) fn prepare<T>(self) -> Result<Self> {
         if is_dynamic::<T>() && !self.column_types.is_empty() {
             return Err(Error::invalid(
@@ -114,10 +119,11 @@ impl<'a> OpenTable<'a> {
             )
             .with_hint("declare the types in the source's `types` option"));
         }
-        if is_dynamic::<T>() && !self.fields.is_empty() {
-            self.plan(|| Ok(self.fields.clone()))?;
+        let only = Self { is_only: true, ..self };
+        if is_dynamic::<T>() && !only.fields.is_empty() {
+            only.plan(|| Ok(only.fields.clone()))?;
         }
-        Ok(self)
+        Ok(only)
     }
 
     /// How many transactions can write to the table at once.
@@ -126,7 +132,8 @@ impl<'a> OpenTable<'a> {
         let is_orderless = table.as_ref().is_none_or(|table| table.is_orderless(key));
         let is_real =
             self.target.dialect().capabilities().is_server && !self.committer.is_rehearsal();
-        if is_real && self.is_key_pinned && !key.is_empty() && is_orderless { 3 } else { 1 }
+        let may_share = is_real && !self.committer.database.is_atomic();
+        if may_share && self.is_key_pinned && !key.is_empty() && is_orderless { 3 } else { 1 }
     }
 
     /// The table as it would be, if this is a dry run that would widen it.
@@ -159,8 +166,29 @@ impl<'a> OpenTable<'a> {
         };
         let is_empty = shared(&self.opening, first_look)?.0;
         plan.skips_lookup.set(is_empty && self.is_key_pinned && !plan.table.flags.triggers);
-        plan.prechecks.set(self.committer.is_rehearsal());
+        if self.may_postpone(&plan.table) {
+            plan.postpones = true;
+            (plan.order.references, plan.order.has_hidden_references) = (Vec::new(), false);
+        }
+        // The database does not see a postponed row until it is too late to reject it.
+        plan.prechecks.set(self.committer.is_rehearsal() || plan.postpones);
         Ok(self.plan.get_or_init(|| plan))
+    }
+
+    /// Whether rows that refer to each other have to wait for the step's end, and can. A trigger, or a
+    /// later record with the same key, must find the rows before it in the table.
+    fn may_postpone(&self, table: &Table) -> bool {
+        self.committer.database.is_atomic()
+            && self.is_only
+            && self.target.dialect().capabilities().is_server
+            && !table.references.is_empty()
+            && !(table.flags.triggers || table.flags.rewritten)
+            && (self.is_key_pinned || self.target.key.is_empty())
+    }
+
+    /// The step's plan, if it has been made.
+    pub(crate) fn made_plan(&self) -> Option<&Plan> {
+        self.plan.get()
     }
 
     /// Creates or alters the table. Another job may have done so first, so the table is described
@@ -191,6 +219,29 @@ impl<'a> OpenTable<'a> {
             let pairs = names::pair(fields, &stored)?.into_iter();
             Ok(pairs.map(|column| column.is_none() && self.target.options.add_columns).collect())
         })
+    }
+
+    /// Says in the summary, once, if the database may have refused a record only because of its place
+    /// in the order of writing.
+    pub(super) fn suggest_atomic(&self, plan: &Plan, store: &dyn Store, error: &Error) {
+        let (table, options) = (&plan.table, &self.target.options);
+        let (is_reference, is_unique) =
+            (store.is_reference_violation(error), store.is_unique_violation(error));
+        let why = match () {
+            () if options.is_atomic() => return,
+            () if is_reference && !table.references.is_empty() => {
+                "a row may come before the one that it refers to"
+            }
+            () if is_unique && options.delete_missing => {
+                "the missing rows are deleted first, which frees their unique values"
+            }
+            () if is_unique && table.flags.deferrable => {
+                "deferrable constraints are checked only at the end"
+            }
+            () => return,
+        };
+        let note = format!("{} may load the refused records, since {why}", Setting::Atomic);
+        self.atomic_note.call_once(|| self.note(&note));
     }
 
     pub(crate) fn note(&self, note: &str) {

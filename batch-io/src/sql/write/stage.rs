@@ -17,7 +17,7 @@ use crate::{
     sql::{
         catalog::{Conversion, TableColumn},
         dialect::{Plan, convert},
-        later::{LaterLoads, Protection},
+        later::{DeleteScope, LaterLoads, Protection},
     },
     value::{holds, quoted},
 };
@@ -136,6 +136,9 @@ impl<'t, 'c> Stager<'t, 'c> {
         // Keys are taken before their values are converted for the database, as the pin takes them.
         let keys = Keys::of(plan, &grid);
         convert_columns(plan, &mut grid, &mut invalid);
+        if table.target.options.replace {
+            find_outside_scope(table, plan, &grid, &mut invalid)?;
+        }
         invalid.sort();
 
         let mut is_good = vec![true; records.len()];
@@ -189,6 +192,31 @@ fn fit_values(plan: &Plan, grid: &mut Grid, invalid: &mut Vec<InvalidValue>) {
             grid.set(row, at, &fitted);
         }
     }
+}
+
+/// Finds the rows that the next replace of the same scope would not replace.
+fn find_outside_scope(
+    table: &OpenTable<'_>,
+    plan: &Plan,
+    grid: &Grid,
+    invalid: &mut Vec<InvalidValue>,
+) -> Result<()> {
+    let Some(condition) = &table.target.options.scope else { return Ok(()) };
+    let scope = DeleteScope::bind(Some(condition), &table.committer.cx, &plan.table)?;
+    let positions = scope.positions_in(plan)?;
+    let mut is_judged = vec![false; grid.len()];
+    let covered = scope.covered_rows(grid.len(), |row, at| grid.cell(row, positions[at]))?;
+    covered
+        .into_iter()
+        .chain(invalid.iter().map(|value| value.row))
+        .for_each(|row| is_judged[row] = true);
+    let outside = |row| InvalidValue {
+        row,
+        column: 0,
+        reason: format!("it is outside the scope {condition}"),
+    };
+    invalid.extend((0..grid.len()).filter(|row| !is_judged[*row]).map(outside));
+    Ok(())
 }
 
 fn convert_columns(plan: &Plan, grid: &mut Grid, invalid: &mut Vec<InvalidValue>) {

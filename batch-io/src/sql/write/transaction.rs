@@ -349,6 +349,9 @@ impl Bisectable for ChunkWrite<'_, '_> {
     }
 
     fn refuse(&mut self, record: usize, error: &Error) -> Result<()> {
+        if let Some(part) = self.parts.get(self.last.0) {
+            part.batch.table.suggest_atomic(part.batch.plan, &*self.store, error);
+        }
         self.chunk.reject(record as u32, error.to_string());
         Ok(())
     }

@@ -6,7 +6,10 @@ use batch_core::{Error, InstanceId, Result};
 use batch_repository::Connection;
 
 use super::{bisect::Committer, open::OpenTable};
-use crate::sql::{dialect::Plan, later::LaterLoads};
+use crate::sql::{
+    dialect::Plan,
+    later::{After, LaterLoads},
+};
 
 /// What was last read of later instances.
 #[derive(Default)]
@@ -21,7 +24,7 @@ impl OpenTable<'_> {
         let mut last_read = self.last_read.0.lock().unwrap_or_else(PoisonError::into_inner);
         if last_read.is_none() {
             let table = (&target.database, &target.destination());
-            *last_read = Some(Arc::new(LaterLoads::read(cx, table, plan, place)?));
+            *last_read = Some(Arc::new(LaterLoads::read(cx, table, plan, After::Place(place))?));
         }
         Ok(last_read.clone())
     }
@@ -35,10 +38,7 @@ impl OpenTable<'_> {
     ) -> Result<()> {
         let Self { committer: Committer { cx, database, .. }, target, .. } = self;
         let Some(later) = later else { return Ok(()) };
-        let mut writers =
-            database.writers_after(cx, connection, &target.destination(), later.place)?;
-        writers.retain(|writer| Some(writer.instance) != cx.instance);
-        if writers == later.writers {
+        if later.is_current(cx, (database, &target.destination()), connection)? {
             return Ok(());
         }
         // Whoever holds the lock may be waiting for an instance that waits for this transaction.

@@ -9,3 +9,4 @@ SELECT b.visit_id, b.partition_number, b.seq, b.block, e.number - 1 AS number,
     (e.change ->> 0)::bigint AS ordinal, (e.change -> 1)::text AS record_key,
     e.change ->> 2 AS column_name, e.change ->> 3 AS old_value, e.change ->> 4 AS new_value
 FROM batch_change_block b, json_array_elements(b.changes::json) WITH ORDINALITY e (change, number);
+ALTER TABLE batch_execution DROP COLUMN pending_count;

@@ -65,3 +65,6 @@ FROM batch_change_block b,
     json_array_elements(d.rows) WITH ORDINALITY r (deleted, number),
     json_array_elements(r.deleted -> 1) WITH ORDINALITY v (old, number)
 WHERE b.first_ordinal IS NULL;
+
+-- The records that a running atomic step has written. SQLite has them in the lock file instead.
+ALTER TABLE batch_execution ADD COLUMN pending_count BIGINT NOT NULL DEFAULT 0;

@@ -11,3 +11,4 @@ SELECT b.visit_id, b.partition_number, b.seq, b.block, e.key AS number,
     json_extract(e.value, '$[2]') AS column_name, json_extract(e.value, '$[3]') AS old_value,
     json_extract(e.value, '$[4]') AS new_value
 FROM batch_change_block b, json_each(b.changes) e;
+ALTER TABLE batch_execution DROP COLUMN pending_count;

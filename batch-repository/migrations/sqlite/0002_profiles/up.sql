@@ -59,3 +59,6 @@ SELECT b.visit_id, b.partition_number, b.seq, b.block, r.key * json_array_length
 FROM (SELECT b.*, c.value AS names FROM batch_change_block b, json_each(b.changes) c
       WHERE b.first_ordinal IS NULL AND c.key = 'columns') b,
     json_each(b.changes, '$.rows') r, json_each(r.value, '$[1]') v;
+
+-- The records that a running atomic step has written. SQLite has them in the lock file instead.
+ALTER TABLE batch_execution ADD COLUMN pending_count BIGINT NOT NULL DEFAULT 0;

@@ -1,6 +1,7 @@
 //! What a table and its ledger must hold after a series of loads, by the manual's rules.
 
 mod rules;
+mod undo;
 
 use std::collections::BTreeMap;
 
@@ -17,6 +18,8 @@ pub(super) enum Kind {
     Correction {
         reverses: bool,
     },
+    /// It takes back the instance at this index.
+    Undo(usize),
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -83,8 +86,10 @@ pub(super) struct Instance {
     /// Whether a kill came when nothing was left to write. Its step may then have completed already.
     pub(super) may_have_completed: bool,
     pub(super) events: Vec<Event>,
+    /// The table's rows when it was first launched.
+    pub(super) rows_before: BTreeMap<Key, Row>,
     /// How many rows it deleted once more, because the application inserted them between two attempts.
-    repeated_deletes: usize,
+    pub(super) repeated_deletes: usize,
 }
 
 impl Instance {
@@ -148,6 +153,7 @@ impl Table {
             is_ahead_of_history: false,
             may_have_completed: false,
             events: Vec::new(),
+            rows_before: self.rows.clone(),
             repeated_deletes: 0,
         });
         at

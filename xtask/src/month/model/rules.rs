@@ -165,10 +165,12 @@ impl Table {
         Some((Outcome::Restored, changes))
     }
 
-    /// The instances after this one's place that no correction has replaced.
+    /// The instances after this one's place that no correction has replaced, and no undo taken back.
     fn later_instances(&self, at: usize) -> impl Iterator<Item = &Instance> {
         let place = self.instances[at].place;
-        let later = self.find(|other, it| it.place > place && !self.is_corrected(other));
+        let later = self.find(|other, it| {
+            it.place > place && !self.is_corrected(other) && !self.is_undone(other)
+        });
         later.into_iter().map(|other| &self.instances[other])
     }
 
@@ -208,23 +210,23 @@ impl Table {
         }
     }
 
-    fn apply(&mut self, key: Key, changes: &[Change]) {
+    pub(super) fn apply(&mut self, key: Key, changes: &[Change]) {
         let values = changes.iter().map(|(column, _, new)| (*column, new.clone()));
         self.rows.entry(key).or_default().extend(values);
     }
 
-    fn delete(&mut self, key: Key) -> Vec<Change> {
+    pub(super) fn delete(&mut self, key: Key) -> Vec<Change> {
         let row = self.rows.remove(&key).unwrap_or_default();
         self.columns.iter().map(|it| (*it, value(&row, it).to_owned(), String::new())).collect()
     }
 }
 
-fn delivers(event: &Event) -> bool {
+pub(super) fn delivers(event: &Event) -> bool {
     matches!(event.outcome, Outcome::Inserted | Outcome::Updated | Outcome::Unchanged)
 }
 
 /// Whether the delivery is a snapshot that has the key in its scope, but no record for it.
-fn lacks(delivery: &Delivery, key: Key) -> bool {
+pub(super) fn lacks(delivery: &Delivery, key: Key) -> bool {
     delivery.choices.has_any(&SNAPSHOTS)
         && (!delivery.choices.has(SnapshotOfOneShop) || shop_of(key) == 1)
         && delivery.records.iter().all(|record| record.key != key)

@@ -10,7 +10,8 @@ use crate::{
     record::Grid,
     sql::{
         catalog::{
-            Check, Conversion, Filling, Reference, Table, TableColumn, TableFlags, TableName,
+            Check, Conversion, Filling, ForeignKey, Reference, Table, TableColumn, TableFlags,
+            TableName,
         },
         dialect::select,
     },
@@ -69,6 +70,26 @@ pub(super) fn describe(connection: &mut Connection, name: &TableName) -> Result<
         checks: if flags.amended { Vec::new() } else { checks },
         flags,
     }))
+}
+
+pub(super) fn keys_to(connection: &mut Connection, table: &Table) -> Result<Vec<ForeignKey>> {
+    #[derive(Deserialize)]
+    struct Described {
+        schema: String,
+        name: String,
+        reference: Reference,
+        cascades: bool,
+        is_readable: bool,
+    }
+    let found =
+        select(connection, include_str!("keys_to.sql"), &[Cell::text(&table.name.quoted())])?;
+    let key = |Described { schema, name, reference, cascades, is_readable }| ForeignKey {
+        table: TableName::bare(name).found_in(schema),
+        reference,
+        cascades,
+        is_readable,
+    };
+    Ok(documents(&found)?.into_iter().map(key).collect())
 }
 
 /// Reads the rows of a catalogue query, each of which is one JSON document.

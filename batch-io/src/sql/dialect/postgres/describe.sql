@@ -8,6 +8,7 @@ SELECT json_build_object(
     'unlogged', EXISTS (SELECT FROM pg_class WHERE oid = ANY (tree) AND relpersistence <> 'p'),
     'triggers', c.relhasrules OR triggers.any_kind,
     'named_by_triggers', triggers.naming_table,
+    'deferrable', EXISTS (SELECT FROM pg_constraint WHERE conrelid = c.oid AND condeferrable AND contype <> 'f'),
     'rewritten', c.relhasrules OR c.relrowsecurity,
     'amended', c.relhasrules OR triggers.before_row),
   'columns', ARRAY(

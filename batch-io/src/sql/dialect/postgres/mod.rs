@@ -113,6 +113,34 @@ impl Dialect for Postgres {
         format!("to keep them, run ALTER TABLE {} {}", table.name.quoted(), change_type(wider))
     }
 
+    fn keys_to(
+        &self,
+        connection: &mut Connection,
+        table: &Table,
+    ) -> Result<Vec<crate::sql::catalog::ForeignKey>> {
+        describe::keys_to(connection, table)
+    }
+
+    fn lock(
+        &self,
+        connection: &mut Connection,
+        table: &Table,
+        lock: super::TableLock,
+    ) -> Result<()> {
+        let mode = match lock {
+            super::TableLock::Writes => "SHARE ROW EXCLUSIVE",
+            super::TableLock::WritesAndReferences => "EXCLUSIVE",
+        };
+        super::execute_batch(
+            connection,
+            &format!("LOCK TABLE {} IN {mode} MODE", table.name.quoted()),
+        )
+    }
+
+    fn row_address(&self) -> &'static str {
+        "t.tableoid::int8, t.ctid::text"
+    }
+
     fn only(&self, table: &Table) -> String {
         // A unique index covers a table's partitions, but not the tables that inherit from it.
         let only = if table.flags.partitioned { "" } else { "ONLY " };

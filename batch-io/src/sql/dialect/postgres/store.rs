@@ -25,18 +25,24 @@ use crate::{
     Cell, fit,
     record::Grid,
     sql::{
-        catalog::{Check, Conversion, TableColumn, joined},
+        catalog::{Check, Conversion, Table, TableColumn, joined},
         dialect::{
-            Dialect, LookupBy, Pages, Plan, Rows, RowsDropped, Store, integer, select, source_of,
+            Dialect, LookupBy, Pages, Plan, Rows, RowsDropped, Store, execute_batch, integer,
+            select, source_of,
         },
     },
 };
 
 const NOT_PERMITTED: &str = "42501";
+const FOREIGN_KEY_VIOLATION: &str = "23503";
 const UNIQUE_VIOLATION: &str = "23505";
 const OUT_OF_RANGE: &str = "22003";
 /// A trigger has changed a row that the same statement was yet to update.
 const CHANGED_BY_TRIGGER: &str = "27000";
+
+/// The temporary tables for the rows whose insert, or whose new references, are postponed.
+const NEW_ROWS: &str = "pg_temp.batch_new_rows";
+const UPDATED_ROWS: &str = "pg_temp.batch_updated_rows";
 
 pub(super) struct PostgresStore<'c>(pub(super) &'c mut Connection);
 
@@ -45,6 +51,19 @@ fn copied_as(plan: &Plan) -> Option<Vec<Wire>> {
     let types = plan.columns.iter().map(TableColumn::postgres);
     let wires = types.map(|native| native.copies().then(|| native.wire()));
     wires.collect::<Option<_>>().filter(|_| !plan.table.flags.rewritten)
+}
+
+fn column_list(plan: &Plan) -> String {
+    joined(plan.columns.iter().map(TableColumn::quoted), ", ")
+}
+
+/// Whether the column is one by which a row refers to another of its table.
+fn is_reference(plan: &Plan, column: &TableColumn) -> bool {
+    plan.table.references.iter().any(|reference| reference.from.contains(&column.name))
+}
+
+fn all_readable(table: &Table) -> String {
+    joined(table.columns.iter().map(|column| Postgres.readable(column)), ", ")
 }
 
 /// The version of a row of the table `t`, and the format in which it travels.
@@ -136,6 +155,38 @@ impl PostgresStore<'_> {
         RowsDropped::check(written.map_err(|error| refusal(plan, error))?, rows)
     }
 
+    fn insert_into(&mut self, plan: &Plan, table: &str, rows: Rows<'_>) -> Result<()> {
+        let (all, count) = (0..plan.columns.len(), rows.numbers.len());
+        let target = format!("{table} ({})", column_list(plan));
+        if let Some(wires) = copied_as(plan) {
+            let copied = raw::copy(self.0, target, |out| wire::write_rows(&wires, rows, out));
+            return RowsDropped::check(copied.map_err(|error| refusal(plan, error))?, count);
+        }
+        let arrays = Arrays::new(plan, rows, all.clone());
+        let values = joined(all.map(|at| arrays.value(at)), ", ");
+        let sql = format!(
+            "INSERT INTO {target} OVERRIDING SYSTEM VALUE SELECT {values} FROM {}",
+            arrays.table()
+        );
+        self.write(plan, arrays.bound_to(sql), count)
+    }
+
+    /// Adds rows to a temporary table that has the plan's columns.
+    fn postpone(&mut self, plan: &Plan, table: &str, rows: Rows<'_>) -> Result<()> {
+        self.create_like(plan, table)?;
+        self.insert_into(plan, table, rows)
+    }
+
+    fn create_like(&mut self, plan: &Plan, table: &str) -> Result<()> {
+        let (columns, name) = (column_list(plan), plan.table.name.quoted());
+        execute_batch(
+            self.0,
+            &format!(
+                "CREATE TEMP TABLE IF NOT EXISTS {table} ON COMMIT DROP AS SELECT {columns} FROM {name} WITH NO DATA"
+            ),
+        )
+    }
+
     /// The positions among `rows` of those in which a modifier that only the server knows, as in
     /// `interval day`, would change a part of the value in column `at`.
     fn cut_by_modifiers(
@@ -211,20 +262,10 @@ impl Store for PostgresStore<'_> {
     }
 
     fn insert(&mut self, plan: &Plan, rows: Rows<'_>) -> Result<()> {
-        let (all, count) = (0..plan.columns.len(), rows.numbers.len());
-        let columns = joined(plan.columns.iter().map(|column| column.quoted()), ", ");
-        let target = format!("{} ({columns})", plan.table.name.quoted());
-        if let Some(wires) = copied_as(plan) {
-            let copied = raw::copy(self.0, target, |out| wire::write_rows(&wires, rows, out));
-            return RowsDropped::check(copied.map_err(|error| refusal(plan, error))?, count);
+        if plan.postpones {
+            return self.postpone(plan, NEW_ROWS, rows);
         }
-        let arrays = Arrays::new(plan, rows, all.clone());
-        let values = joined(all.map(|at| arrays.value(at)), ", ");
-        let sql = format!(
-            "INSERT INTO {target} OVERRIDING SYSTEM VALUE SELECT {values} FROM {}",
-            arrays.table()
-        );
-        self.write(plan, arrays.bound_to(sql), count)
+        self.insert_into(plan, &plan.table.name.quoted(), rows)
     }
 
     fn update(&mut self, plan: &Plan, rows: Rows<'_>, versions: &[u32]) -> Result<()> {
@@ -233,8 +274,12 @@ impl Store for PostgresStore<'_> {
         let versions = versions.iter().map(|version| Cell::Integer((*version).into()));
         let (version, wire) = version(plan);
         arrays.push("version", wire, versions);
+        // A postponed reference keeps its value for now, and the row is locked all the same.
         let assign =
-            |(at, column): (_, &TableColumn)| format!("{} = {}", column.quoted(), arrays.value(at));
+            |(at, column): (_, &TableColumn)| match plan.postpones && is_reference(plan, column) {
+                true => format!("{0} = t.{0}", column.quoted()),
+                false => format!("{} = {}", column.quoted(), arrays.value(at)),
+            };
         let set = plan.updatable().map(assign);
         let sql = format!(
             "UPDATE {} t SET {} FROM {} WHERE {} AND {version} = v.version",
@@ -243,7 +288,54 @@ impl Store for PostgresStore<'_> {
             arrays.table(),
             arrays.has_key(),
         );
-        self.write(plan, arrays.bound_to(sql), rows.numbers.len())
+        self.write(plan, arrays.bound_to(sql), rows.numbers.len())?;
+        if plan.postpones { self.postpone(plan, UPDATED_ROWS, rows) } else { Ok(()) }
+    }
+
+    fn write_postponed(&mut self, plan: &Plan) -> Result<()> {
+        [NEW_ROWS, UPDATED_ROWS].into_iter().try_for_each(|table| self.create_like(plan, table))?;
+        let (name, columns) = (plan.table.name.quoted(), column_list(plan));
+        let insert = format!(
+            "INSERT INTO {name} ({columns}) OVERRIDING SYSTEM VALUE SELECT * FROM {NEW_ROWS}"
+        );
+        execute_batch(self.0, &insert)?;
+        let references =
+            || plan.updatable().map(|(_, column)| column).filter(|it| is_reference(plan, it));
+        let of =
+            |table: &str| joined(references().map(|it| format!("{table}{}", it.quoted())), ", ");
+        if plan.key == 0 || references().next().is_none() {
+            return Ok(());
+        }
+        let equal = |it: &TableColumn| {
+            it.postgres().equals(&format!("t.{}", it.quoted()), &format!("v.{}", it.quoted()))
+        };
+        execute_batch(
+            self.0,
+            &format!(
+                "UPDATE {} t SET ({}) = ROW({new}) FROM {UPDATED_ROWS} v WHERE {} AND ROW({}) IS DISTINCT FROM ROW({new})",
+                Postgres.only(&plan.table),
+                of(""),
+                joined(plan.key_columns().iter().map(equal), " AND "),
+                of("t."),
+                new = of("v."),
+            ),
+        )
+    }
+
+    fn delete_at(
+        &mut self,
+        table: &Table,
+        number: i64,
+        addresses: &[String],
+        limit: MemoryLimit,
+    ) -> Result<Grid> {
+        let sql = format!(
+            "DELETE FROM {} t WHERE t.tableoid = {number} AND t.ctid = ANY((SELECT $1::text[]::tid[])::tid[]) RETURNING {}",
+            Postgres.only(table),
+            all_readable(table),
+        );
+        let bound = vec![Wire::Text.array(addresses.iter().map(|address| Cell::text(address)))];
+        self.read_stored(raw::with_arrays(sql, bound), Pages::limited(addresses.len(), limit))
     }
 
     fn delete(&mut self, plan: &Plan, keys: Rows<'_>, limit: MemoryLimit) -> Result<Grid> {
@@ -253,7 +345,7 @@ impl Store for PostgresStore<'_> {
             Postgres.only(&plan.table),
             arrays.table(),
             arrays.has_key(),
-            joined(plan.table.columns.iter().map(|column| Postgres.readable(column)), ", "),
+            all_readable(&plan.table),
         );
         self.read_stored(arrays.bound_to(sql), Pages::limited(keys.numbers.len(), limit))
     }
@@ -371,6 +463,10 @@ impl Store for PostgresStore<'_> {
 
     fn is_trigger_clash(&self, error: &Error) -> bool {
         has_code(error, CHANGED_BY_TRIGGER)
+    }
+
+    fn is_reference_violation(&self, error: &Error) -> bool {
+        has_code(error, FOREIGN_KEY_VIOLATION)
     }
 
     fn is_unique_violation(&self, error: &Error) -> bool {

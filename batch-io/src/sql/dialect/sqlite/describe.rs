@@ -11,7 +11,7 @@ use crate::{
     Cell,
     record::Grid,
     sql::{
-        catalog::{Conversion, Filling, Reference, Table, TableColumn, TableName},
+        catalog::{Conversion, Filling, ForeignKey, Reference, Table, TableColumn, TableName},
         dialect::{
             integer, select,
             text::{lexemes, words},
@@ -31,6 +31,27 @@ const UNIQUES: &str = "SELECT i.seq, c.name, upper(c.coll), i.partial \
     WHERE i.\"unique\" AND c.key ORDER BY i.seq, c.seqno";
 const REFERENCES: &str = "SELECT id, \"from\", \"to\" FROM pragma_foreign_key_list($1) \
     WHERE \"table\" = $1 COLLATE NOCASE ORDER BY id, seq";
+
+const KEYS_TO: &str = "SELECT m.name || ' ' || k.id, m.name, k.\"from\", k.\"to\", k.on_delete NOT IN ('NO ACTION', 'RESTRICT') \
+    FROM sqlite_master m, pragma_foreign_key_list(m.name) k \
+    WHERE m.type = 'table' AND k.\"table\" = $1 COLLATE NOCASE ORDER BY m.name, k.id, k.seq";
+
+pub(super) fn keys_to(connection: &mut Connection, table: &Table) -> Result<Vec<ForeignKey>> {
+    let rows = select(connection, KEYS_TO, &[Cell::text(&table.name.name)])?;
+    let key = |parts: Vec<usize>| {
+        let names =
+            |at| parts.iter().map(|row| rows.cell(*row, at).to_text()).collect::<Option<_>>();
+        let (from, to) =
+            (names(2).unwrap_or_default(), names(3).unwrap_or(table.primary_key.clone()));
+        ForeignKey {
+            table: TableName::bare(text(&rows, parts[0], 1)),
+            reference: Reference { from, to },
+            cascades: integer(&rows, parts[0], 4) != 0,
+            is_readable: true,
+        }
+    };
+    Ok(groups(&rows).into_iter().map(key).collect())
+}
 
 pub(super) fn describe(connection: &mut Connection, name: &TableName) -> Result<Option<Table>> {
     let mut ask = |sql| select(connection, sql, &[Cell::text(&name.name)]);

@@ -84,6 +84,22 @@ impl Dialect for Sqlite {
         columns.try_for_each(|column| keys::check_spelling(database, table, column))
     }
 
+    fn keys_to(
+        &self,
+        connection: &mut Connection,
+        table: &Table,
+    ) -> Result<Vec<crate::sql::catalog::ForeignKey>> {
+        describe::keys_to(connection, table)
+    }
+
+    fn defer_references(&self, connection: &mut Connection) -> Result<()> {
+        super::execute_batch(connection, "PRAGMA defer_foreign_keys = ON")
+    }
+
+    fn row_address(&self) -> &'static str {
+        "0, t._rowid_"
+    }
+
     fn only(&self, table: &Table) -> String {
         if table.widenings.is_empty() { table.name.quoted() } else { widen::preview(table) }
     }

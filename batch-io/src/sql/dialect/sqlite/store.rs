@@ -12,7 +12,7 @@ use crate::{
     Cell,
     record::Grid,
     sql::{
-        catalog::{TableColumn, joined},
+        catalog::{Table, TableColumn, joined},
         dialect::{Dialect, LookupBy, Pages, Plan, Rows, RowsDropped, Store, source_of},
     },
 };
@@ -156,6 +156,27 @@ impl Store for SqliteStore<'_> {
             execution.read(&mut pages)?;
         }
         Ok(pages.into_grid())
+    }
+
+    fn delete_at(
+        &mut self,
+        table: &Table,
+        _: i64,
+        addresses: &[String],
+        limit: MemoryLimit,
+    ) -> Result<Grid> {
+        let (name, columns) =
+            (table.name.quoted(), joined(table.columns.iter().map(TableColumn::quoted), ", "));
+        let sql = format!(
+            "DELETE FROM {name} WHERE _rowid_ IN ({}) RETURNING {columns}",
+            addresses.join(", ")
+        );
+        let mut pages = Pages::limited(addresses.len(), limit);
+        Sqlite.read(self.connection(), &sql, &[], &mut pages).map(|()| pages.into_grid())
+    }
+
+    fn is_reference_violation(&self, error: &Error) -> bool {
+        error.to_string().contains("FOREIGN KEY constraint failed")
     }
 
     fn is_unique_violation(&self, error: &Error) -> bool {

@@ -4,7 +4,8 @@ use std::collections::BTreeSet;
 
 use batch_core::{
     BatchStatus, Context, Error, InstanceId, Refusal, Result, Setting, Visit,
-    connector::TargetState, store::InstanceFilter,
+    connector::TargetState,
+    store::{InstanceFilter, Undone},
 };
 use chrono::{DateTime, TimeDelta, Utc};
 
@@ -128,12 +129,12 @@ impl EarlierRead {
         Ok(None)
     }
 
-    /// An instance's reads, newest first.
+    /// An instance's reads that have not been undone, newest first.
     fn all_of(cx: &Context, instance: InstanceId) -> Result<Vec<Self>> {
         let (manifests, mut reads) = (cx.history.manifests(instance)?, Vec::new());
-        for visit in
-            cx.history.visits(instance)?.into_iter().rev().filter(|visit| visit.name == cx.step)
-        {
+        let undone = Undone::of(&*cx.history, instance)?;
+        let stands = |visit: &Visit| visit.name == cx.step && undone.by(visit.id).is_none();
+        for visit in cx.history.visits(instance)?.into_iter().rev().filter(stands) {
             let Some(stored) = visit.manifest_in(&manifests) else { continue };
             if let Some(bounds) = Bounds::of(&stored.manifest)? {
                 reads.push(Self { bounds, pinned_at: stored.pinned_at, visit });

@@ -1,4 +1,4 @@
-//! The restarts that run in this process, each on a thread of its own.
+//! The restarts and undos that run in this process, each on a thread of its own.
 
 use std::{
     collections::HashMap,
@@ -9,12 +9,13 @@ use std::{
 
 use batch_core::{Error, ErrorReport, InstanceId, JobInstance, Refusal};
 use batch_flow::{Event, Job, Launch, LaunchError, Launcher};
+use batch_jobs::{Runner, UndoSpec};
 
 /// How long a request waits for its restart to begin. Checking a large input takes longer.
 const WAIT_FOR_START: Duration = Duration::from_secs(3);
 
 #[derive(Default)]
-pub(crate) struct Restarts {
+pub(crate) struct Launches {
     /// Each instance's last restart, and how many attempts the instance had before it.
     states: Arc<Mutex<HashMap<InstanceId, (u32, RestartState)>>>,
     threads: Mutex<Vec<JoinHandle<()>>>,
@@ -32,9 +33,9 @@ fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
-impl Restarts {
+impl Launches {
     /// Launches the job, and waits a little to see whether the launch is refused.
-    pub(crate) fn start(
+    pub(crate) fn restart(
         &self,
         launcher: Launcher,
         instance: &JobInstance,
@@ -54,7 +55,7 @@ impl Restarts {
                 let _ = started.send(Ok(()));
             }
         });
-        let thread = thread::spawn(move || {
+        self.spawn(move || {
             if let Err(LaunchError::NotStarted { error, .. }) = launcher.launch(&job, &launch) {
                 lock(&states).insert(id, (attempts, RestartState::Refused(error.clone())));
                 let _ = refused.send(Err(error));
@@ -62,9 +63,38 @@ impl Restarts {
                 lock(&states).retain(|other, (after, _)| (*other, *after) != (id, attempts));
             }
         });
-        lock(&self.threads).retain(|thread| !thread.is_finished());
-        lock(&self.threads).push(thread);
         outcome.recv_timeout(WAIT_FOR_START).unwrap_or(Ok(()))
+    }
+
+    /// Launches an undo, and waits until it has an instance or is refused.
+    pub(crate) fn undo(
+        &self,
+        runner: Runner,
+        undo: UndoSpec,
+        launch: Launch,
+    ) -> Result<InstanceId, ErrorReport> {
+        let (refused, outcome) = mpsc::channel();
+        let started = refused.clone();
+        let mut runner = runner.listener(move |event| {
+            if let Event::JobStarted { instance, .. } = event {
+                let _ = started.send(Ok(*instance));
+            }
+        });
+        self.spawn(move || {
+            let error = runner
+                .undo(undo, launch)
+                .map_or_else(|error| Some(error.report()), |ended| ended.error().cloned());
+            error.into_iter().for_each(|error| drop(refused.send(Err(error))));
+        });
+        outcome
+            .recv()
+            .unwrap_or_else(|_| Err(Error::failed("the undo ended before it began").report()))
+    }
+
+    fn spawn(&self, launch: impl FnOnce() + Send + 'static) {
+        let mut threads = lock(&self.threads);
+        threads.retain(|thread| !thread.is_finished());
+        threads.push(thread::spawn(launch));
     }
 
     /// The state of an instance's last restart, unless the instance has had an attempt since.
