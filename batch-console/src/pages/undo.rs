@@ -25,7 +25,7 @@ pub(crate) fn undo(console: &ConsoleState, id: InstanceId, query: &Query) -> Rep
         @match &previews {
             Ok(previews) => {
                 @for preview in previews { (table(preview)) }
-                (form(&spec, previews.iter().any(|preview| preview.conflicts > 0), instance.is_unfinished()))
+                (form(&spec, previews.iter().any(|preview| preview.conflicts > 0), !instance.is_final()))
             }
             Err(error) => {
                 @let error = { let mut error = error.report(); console.wording.error(&mut error); error };

@@ -65,6 +65,11 @@ impl JobInstance {
         matches!(self.status, BatchStatus::Failed | BatchStatus::Stopped)
     }
 
+    /// Whether the instance is complete or abandoned, and so will write nothing more.
+    pub fn is_final(&self) -> bool {
+        matches!(self.status, BatchStatus::Completed | BatchStatus::Abandoned)
+    }
+
     /// Whether the instance has a link of this kind to an earlier one.
     pub fn has_link(&self, kind: LinkKind) -> bool {
         self.link.as_ref().is_some_and(|link| link.kind == kind)

@@ -23,7 +23,7 @@ pub(super) struct SoughtKey {
 pub(super) enum Keys {
     /// The keys that the pin found in the input.
     Pinned(Schema),
-    /// The keys that the step computed for its table.
+    /// The table's own keys, because the step computed them or is an undo.
     Computed(TableKey),
 }
 
@@ -57,9 +57,10 @@ impl SoughtKey {
         let table_key = TableKey::of(&manifest.detail)?.filter(|key| key.0.len() == parts.len());
         let parts =
             table_key.as_ref().map_or_else(|| parts.to_vec(), |key| key.in_step_order(parts));
-        let among = match table_key.filter(|_| is_computed(manifest)) {
+        let plan = ReadPlan::of(manifest);
+        let among = match table_key.filter(|_| is_computed(manifest) || plan.is_err()) {
             Some(table_key) => Keys::Computed(table_key),
-            None => match ReadPlan::of(manifest) {
+            None => match plan {
                 Ok(ReadPlan { schema, .. }) if schema.key.len() == parts.len() => {
                     Keys::Pinned(schema)
                 }

@@ -9,7 +9,7 @@ use batch_core::{
 };
 
 use super::{
-    search::{Keys, SoughtKey, key_names},
+    search::{Keys, SoughtKey, is_computed, key_names},
     trace::{TraceEntry, trace_in, wrong_key},
 };
 
@@ -120,8 +120,10 @@ impl<'h> TableLedger<'h> {
         for &StoredManifest { instance, ref manifest, .. } in &self.key_forms {
             purged = purged.max(self.history.last_purged(&self.table, &manifest.key_form)?);
             match SoughtKey::new(manifest, key)?.map(|sought| sought.among) {
-                Some(Keys::Pinned(_)) => {}
-                Some(Keys::Computed(_)) => computed = Some(TraceGap::ComputedKey),
+                Some(Keys::Computed(_)) if is_computed(manifest) => {
+                    computed = Some(TraceGap::ComputedKey)
+                }
+                Some(_) => {}
                 None => other_key = Some(TraceGap::OtherKey { instance, key: key_names(manifest) }),
             }
         }

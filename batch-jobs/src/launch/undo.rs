@@ -23,7 +23,7 @@ impl Runner {
         launch.work_dir = launch.work_dir.or(earlier.launch.work_dir.clone());
         let reason = undo.reason.clone();
         let request = Request::new(JobSpec::Undo(undo), launch)?;
-        if instance.is_unfinished() && !self.dry_run {
+        if !instance.is_final() && !self.dry_run {
             // The undo finds a chunk that the history lacks even if the job no longer builds.
             let job = earlier.spec.job(&self.app, &earlier.launch).ok();
             let launcher = Launcher::new(history);

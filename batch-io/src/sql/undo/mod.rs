@@ -59,8 +59,6 @@ struct WrittenTable {
     destination: Destination,
     /// The steps whose writes are taken back.
     steps: Vec<String>,
-    /// The last input that went to the table.
-    manifest: Manifest,
 }
 
 impl Undo {
@@ -206,12 +204,7 @@ impl WrittenTable {
             None => manifest.options[KEY].split(", ").map(str::to_owned).collect(),
         };
         let (destination, steps) = (destination.clone(), vec![step.to_owned()]);
-        Ok(Some(Self {
-            target: target.key(key).atomic().allow_unlogged(),
-            destination,
-            steps,
-            manifest: manifest.clone(),
-        }))
+        Ok(Some(Self { target: target.key(key).atomic().allow_unlogged(), destination, steps }))
     }
 }
 

@@ -1,7 +1,7 @@
 //! What an undo does to one table: the state that each row is to get back, and the rows in conflict.
 
 use batch_core::{
-    Context, Error, InstanceId, Refusal, Remedy, Result, Setting, VisitId,
+    BatchStatus, Context, Error, InstanceId, Refusal, Remedy, Result, Setting, VisitId,
     store::{DroppedTable, TableIdentity, Undone},
 };
 use serde::Serialize;
@@ -120,6 +120,17 @@ impl Reversal {
     /// The reversals of the undo's tables from `first` on. Each counts on those before it.
     pub(super) fn of_tables(undo: &Undo, cx: &Context, first: usize) -> Result<Vec<Self>> {
         let id = undo.instance.id;
+        if cx
+            .history
+            .instance(id)?
+            .is_some_and(|it| it.status.is_open() && it.status != BatchStatus::Unknown)
+        {
+            let error = Error::refused(
+                Refusal::AlreadyRunning,
+                format!("instance {id} is running, so it cannot be undone yet"),
+            );
+            return Err(error.with_hint(format!("{} stops it", Remedy::Stop(id))));
+        }
         if let Some(by) = correction_of(&*cx.history, &lineage(cx, id)?)? {
             let error = cannot_undo(id, format!("instance {by} has corrected it"));
             return Err(error

@@ -24,6 +24,7 @@ use super::{
 };
 use crate::{
     Row,
+    key::{TableKey, form_digest},
     sql::{
         delete::{Batches, OldRow, OldRows, Referrers, Restorer},
         dialect::{Plan, TableLock},
@@ -75,9 +76,11 @@ impl UndoStep {
 }
 
 impl Input for UndoStep {
-    fn pin(&self, cx: &Context, _: &Requirements) -> Result<Option<Pinned>> {
-        // The ledger of the undo knows its rows by the same key.
-        let Manifest { key, key_form, .. } = self.written().manifest.clone();
+    fn pin(&self, cx: &Context, requirements: &Requirements) -> Result<Option<Pinned>> {
+        // An undo pins no keys, so its ledger is searched by the table's key.
+        let key = requirements.key.clone();
+        let key_form =
+            form_digest(&serde_json::json!(["undo", TableKey::of(&requirements.detail)?]));
         let source = format!("the ledger of instance {}", self.undo.instance.id);
         let mut manifest = Manifest { source, key, key_form, ..Manifest::default() };
         self.with_reversal(cx, |checked| {
@@ -135,7 +138,7 @@ impl Target<()> for UndoStep {
         _: &[Field],
     ) -> Result<Box<dyn Sink<()> + 'a>> {
         let id = self.undo.instance.id;
-        if cx.history.instance(id)?.is_some_and(|instance| instance.is_unfinished()) {
+        if cx.history.instance(id)?.is_some_and(|instance| !instance.is_final()) {
             return Err(cannot_undo(
                 id,
                 "it could still be restarted, so it must be abandoned first",
