@@ -44,7 +44,7 @@ fn print_identity(out: &mut Output, report: &InstanceReport) {
         let verb = render::variant(link.kind);
         facts.row(["later", &format!("instance {id} {verb} it: {}", link.reason)]);
     }
-    report.undone_by.iter().for_each(|by| facts.row(["undone", &format!("by instance {by}")]));
+    report.undone_steps.iter().for_each(|step| facts.row(["undone", &format!("step {step}")]));
     instance.abandoned_because.iter().for_each(|reason| facts.row(["abandoned", reason]));
     instance.purged_at.iter().for_each(|at| facts.row(["purged", &render::time(*at)]));
     if route.len() > 1 {

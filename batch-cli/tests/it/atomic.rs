@@ -182,3 +182,21 @@ fn options_that_need_several_transactions_or_keep_old_values_are_refused() {
         }
     });
 }
+
+#[test]
+fn a_replace_without_a_key_takes_no_other_rows_along_and_outdates_earlier_rejects() {
+    on_both(|desk| {
+        desk.db.execute("CREATE TABLE t (v integer UNIQUE)");
+        desk.write("a.csv", "v\n1\nmany\n");
+        desk.write("b.csv", "v\n2\n");
+        desk.write("c.csv", "v\n2\n3\n");
+        desk.json(0, "load a.csv --table t --replace --max-rejects 1");
+        desk.json(0, "load b.csv --table t --replace");
+        assert_has(&desk.error(7, "replay 1 b.csv"), &["instance 2 has replaced"]);
+
+        desk.db.execute("CREATE TABLE child (v integer REFERENCES t (v) ON DELETE CASCADE); INSERT INTO child VALUES (2)");
+        assert_has(&desk.error(7, "load c.csv --table t --replace"), &["rows of child", "--key"]);
+        desk.json(0, "load c.csv --table t --replace --key v");
+        assert_eq!((desk.count("t"), desk.count("child")), (2, 1));
+    });
+}

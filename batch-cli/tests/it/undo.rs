@@ -261,3 +261,57 @@ fn old_values_come_back_exactly_in_every_type() {
         assert_restored(desk, &columns, "SELECT t::text FROM t ORDER BY id");
     });
 }
+
+#[test]
+fn a_row_that_kept_a_later_record_out_is_in_conflict() {
+    on_both(|desk| {
+        desk.write("a.csv", "id,v,at\n1,wrong,999\n");
+        desk.write("b.csv", "id,v,at\n1,right,5\n");
+        desk.json(0, "load a.csv b.csv --table t --key id --newer at");
+        assert_has(&desk.error(7, "undo 1 --reason r"), &["(1): instance 2 had a record for it"]);
+        desk.json(0, "undo 2 --reason r");
+        desk.json(0, "undo 1 --reason r");
+        desk.json(0, "load b.csv --table t --newer at");
+        assert_eq!(desk.rows("SELECT v FROM t"), ["right"]);
+    });
+}
+
+#[test]
+fn a_replay_or_a_later_increment_must_be_undone_first() {
+    on_both(|desk| {
+        desk.db.execute(RECEIPTS);
+        desk.write("a.csv", "receipt_id,units\n1,1\n2,many\n");
+        desk.write("mended.csv", "receipt_id,units\n2,2\n");
+        desk.json(0, "load a.csv --table receipts --max-rejects 1");
+        desk.json(0, "replay 1 mended.csv");
+        assert_has(&desk.error(7, "undo 1 --reason r"), &["batchctl undo 2"]);
+
+        desk.write(
+            "job.toml",
+            "name = 'a'\nparameters.n = {}\n[[step]]\nname = 'a'\n\
+             read = { table = 'receipts', incremental.column = 'units' }\n\
+             write = { table = 'copy', key = ['receipt_id'], create = true }",
+        );
+        desk.json(0, "run job.toml n=1");
+        desk.db.execute("INSERT INTO receipts VALUES (3, 3)");
+        desk.json(0, "run job.toml n=2");
+        assert_has(&desk.error(7, "undo 3 --reason r --skip-changed"), &["batchctl undo 4"]);
+        for instance in [4, 3, 2, 1] {
+            desk.json(0, &format!("undo {instance} --reason r"));
+        }
+        assert_has(&desk.error(4, "undo 1 --reason r"), &["instance 8 has undone instance 1"]);
+        desk.db.execute("INSERT INTO receipts VALUES (1, 1)");
+        desk.json(0, "run job.toml n=3");
+        assert_eq!(desk.rows("SELECT * FROM copy ORDER BY 1"), ["1|1", "3|3"]);
+    });
+}
+
+#[test]
+fn another_table_of_the_same_name_is_left_alone() {
+    on_both(|desk| {
+        desk.write("a.csv", "id,v\n1,1\n");
+        desk.json(0, "load a.csv --table t --key id");
+        desk.db.execute("DROP TABLE t; CREATE TABLE t (id bigint PRIMARY KEY, other text); INSERT INTO t VALUES (1, 'a')");
+        assert_has(&desk.error(7, "undo 1 --reason r"), &["no longer has any of the columns"]);
+    });
+}

@@ -5,7 +5,7 @@ use std::{fs::File, path::Path};
 use batch_core::{
     BatchStatus, Error, HIDDEN, InstanceId, Refusal, Remedy, Result, Setting,
     connector::Replay,
-    ledger::Manifest,
+    ledger::{Manifest, ManifestFlag},
     store::{Undone, standing_correction},
 };
 
@@ -70,6 +70,41 @@ impl Ledger<'_> {
         Ok(Replay { is_keyless, rejects: Box::new(records.spelt_like(manifest)?) })
     }
 
+    /// Refuses rejects without a key that a later replace has outdated. With a key, they are kept out.
+    fn check_not_replaced(&self) -> Result<()> {
+        let (id, manifests) = (self.instance.id, self.history.manifests(self.instance.id)?);
+        let own = self.visit().manifest_in(&manifests).map(|stored| &stored.manifest);
+        let keyless = own.filter(|manifest| manifest.has(ManifestFlag::Keyless));
+        let Some(destination) = keyless.and_then(|manifest| manifest.destination.as_ref()) else {
+            return Ok(());
+        };
+        for writer in
+            self.history.writers_after(destination, id)?.iter().filter(|it| it.commits > 0)
+        {
+            let replaces = |manifest: &Manifest| {
+                manifest.options.contains_key("replace")
+                    && manifest.destination.as_ref() == Some(destination)
+            };
+            if self
+                .history
+                .manifests(writer.instance)?
+                .iter()
+                .any(|stored| replaces(&stored.manifest))
+            {
+                let message = format!(
+                    "instance {} has replaced rows of the table since, so the rejects of instance {id} may be out of date",
+                    writer.instance
+                );
+                let hint = format!(
+                    "if they still belong in the table, load the mended file with {}",
+                    Setting::Append
+                );
+                return Err(Error::refused(Refusal::WrongState, message).with_hint(hint));
+            }
+        }
+        Ok(())
+    }
+
     /// Refuses the rejects of an instance whose whole input a correction or an undo has taken back.
     fn check_not_corrected(&self) -> Result<()> {
         let id = self.instance.id;
@@ -79,6 +114,7 @@ impl Ledger<'_> {
             );
             return Err(Error::refused(Refusal::WrongState, message));
         }
+        self.check_not_replaced()?;
         let Some(by) = standing_correction(self.history, id)? else { return Ok(()) };
         let message =
             format!("instance {by} has corrected instance {id}, whose rejects are out of date");

@@ -77,6 +77,10 @@ impl Storage for LocalStorage {
 }
 
 fn not_regular(path: &Path) -> Error {
+    if path.is_dir() {
+        let hint = format!("to read its files, give the pattern '{}'", path.join("*").display());
+        return Error::invalid(format!("{} is a folder", path.display())).with_hint(hint);
+    }
     Error::invalid(format!("{} is not a regular file with a name in UTF-8", path.display()))
 }
 

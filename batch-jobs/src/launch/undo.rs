@@ -1,6 +1,6 @@
 //! Launching an undo, which may first have to abandon its instance.
 
-use batch_core::{ErrorKind, Result};
+use batch_core::{ErrorKind, Remedy, Result};
 use batch_flow::{Launch, Launcher};
 
 use super::{outcome::Outcome, request::Request, runner::Runner};
@@ -35,6 +35,19 @@ impl Runner {
                 _ => launcher.abandon(instance.id, &reason, job.as_ref(), &earlier.launch)?,
             }
         }
-        self.launch(request)
+        Ok(match self.launch(request)? {
+            Outcome::NotStarted(Some(by), mut error)
+                if error.kind == ErrorKind::AlreadyComplete =>
+            {
+                error.message =
+                    format!("instance {by} has undone instance {} already", instance.id);
+                error.hint = Some(format!(
+                    "to undo keys that it left alone, take it back with {}, and then try again",
+                    Remedy::Undo(by)
+                ));
+                Outcome::NotStarted(Some(by), error)
+            }
+            other => other,
+        })
     }
 }

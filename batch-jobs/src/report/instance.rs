@@ -1,5 +1,7 @@
 //! What happened to one instance, and what to do next.
 
+use std::collections::BTreeSet;
+
 use batch_core::{
     Action, BatchStatus, InstanceId, JobInstance, LinkKind, NodeKind, RecordedRefusal, Remedy,
     Result, Setting, Visit,
@@ -31,6 +33,8 @@ pub struct InstanceReport {
     pub later: Vec<JobInstance>,
     /// The newest undo of this instance that has not been undone itself.
     pub undone_by: Option<InstanceId>,
+    /// The steps that such undos have taken back.
+    pub undone_steps: BTreeSet<String>,
     /// What to do next, unless the instance needs nothing.
     pub next: Option<NextStep>,
 }
@@ -57,15 +61,18 @@ impl InstanceReport {
         wording: &Wording,
     ) -> Result<Self> {
         let id = instance.id;
+        let (undone, visits) = (Undone::of(history, id)?, history.visits(id)?);
+        let undone_visits = visits.iter().filter(|visit| undone.by(visit.id).is_some());
         let mut report = Self {
+            undone_steps: undone_visits.map(|visit| visit.name.clone()).collect(),
             instance,
-            route: history.visits(id)?.into_iter().filter(|visit| visit.on_route).collect(),
+            route: visits.into_iter().filter(|visit| visit.on_route).collect(),
             attempts: Report::attempts(history, id)?,
             manifests: history.manifests(id)?,
             actions: history.actions(id)?,
             refusals: history.last_refusals(id, max_refusals)?,
             later: history.instances(&InstanceFilter::linked_to(id))?,
-            undone_by: Undone::of(history, id)?.last(),
+            undone_by: undone.last(),
             next: None,
         };
         let typed = |text: String| NextStep {

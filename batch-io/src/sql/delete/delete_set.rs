@@ -187,14 +187,17 @@ fn check_keys_unchanged(
     Ok(())
 }
 
+fn without_deleting() -> String {
+    format!("load without {} and {}", Setting::DeleteMissing, Setting::Replace)
+}
+
 fn key_changed(plan: &Plan, key: &[u8], what: &str) -> Error {
     let (key, name) = (key::texts(key).join(", "), &plan.table.name);
     let message = format!(
         "the record with the key ({key}) {what}, but no row of {name} has that key. A trigger \
              may have changed it, so which rows are missing cannot be told, and none is deleted"
     );
-    let option = Setting::DeleteMissing;
-    let hint = format!("give the keys as the table stores them, or load without {option}");
+    let hint = format!("give the keys as the table stores them, or {}", without_deleting());
     Error::failed(message).with_hint(hint)
 }
 
@@ -267,7 +270,7 @@ pub(crate) fn each_whole_key(
                 "the record on line {} has no readable key, so which rows are missing cannot be told",
                 entry.line
             );
-            let hint = format!("mend that record, or load without {}", Setting::DeleteMissing);
+            let hint = format!("mend that record, or {}", without_deleting());
             return Err(Error::refused(Refusal::Target, message).with_hint(hint));
         }
         each(entry.key)?;

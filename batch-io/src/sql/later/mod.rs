@@ -84,13 +84,15 @@ struct LaterLoad {
 #[derive(Clone, Copy, PartialEq)]
 enum KeyStatus {
     Delivered,
-    /// The load's input had the key, but the record was kept out, filtered or rejected.
+    /// The load's input had the key, but the record was filtered or rejected.
     Listed,
+    /// The record was kept out, so the row is not what the input alone would have made it.
+    Kept,
     Deleted,
 }
 
 impl KeyStatus {
-    const ALL: [Self; 3] = [Self::Delivered, Self::Listed, Self::Deleted];
+    const ALL: [Self; 4] = [Self::Delivered, Self::Listed, Self::Kept, Self::Deleted];
 }
 
 impl LaterLoads {
@@ -268,10 +270,9 @@ impl LaterLoad {
         };
         let has_all_keys = written.each_record(cx, form, |key, fate| match fate {
             Fate::Inserted | Fate::Updated | Fate::Unchanged => push(key, KeyStatus::Delivered),
-            Fate::Kept | Fate::Filtered | Fate::Rejected if whole.is_some() => {
-                push(key, KeyStatus::Listed)
-            }
-            Fate::Kept | Fate::Filtered | Fate::Rejected => Ok(()),
+            Fate::Kept => push(key, KeyStatus::Kept),
+            Fate::Filtered | Fate::Rejected if whole.is_some() => push(key, KeyStatus::Listed),
+            Fate::Filtered | Fate::Rejected => Ok(()),
         })?;
         if deletes_missing {
             // A correction also deletes orphans, which says nothing of a key outside its scope.
@@ -363,6 +364,11 @@ impl Delivery<'_> {
     pub(crate) fn has_column(&self, name: &String) -> bool {
         self.with_status(KeyStatus::Delivered)
             .any(|load| load.columns.as_ref().is_none_or(|names| names.contains(name)))
+    }
+
+    /// A later instance whose record for the row was kept out.
+    pub(crate) fn kept_out(&self) -> Option<InstanceId> {
+        self.with_status(KeyStatus::Kept).last().map(|load| load.instance)
     }
 
     /// A later instance that has deleted the row.

@@ -12,7 +12,7 @@ use crate::{
     schema::names,
     sql::{
         catalog::Conversion,
-        delete::{each_whole_key, first_inserter, review_orphans},
+        delete::{Referrers, each_whole_key, first_inserter, review_orphans},
         later::{DeleteScope, has_table_key, wait_for_writers},
         options::KEY,
         prepare::{SchemaChange, TargetTable},
@@ -41,7 +41,7 @@ pub(super) fn review(
         drift.warning().iter().for_each(|warning| cx.notify(Notice::Note(warning)));
     }
     if target.key.is_empty() && target.options.replace {
-        return review_keyless_replace(pinned);
+        return review_keyless_replace(target, pinned);
     }
     if target.key.is_empty() {
         return review_keyless(target, target, cx);
@@ -105,7 +105,18 @@ pub(super) fn review_keyless(
     )))
 }
 
-fn review_keyless_replace(pinned: &Pinned) -> Result<()> {
+fn review_keyless_replace(target: &TargetTable, pinned: &Pinned) -> Result<()> {
+    if let Some(table) = target.table.as_ref().filter(|_| target.has_rows) {
+        let referrers = target.database.read(|connection| Referrers::of(connection, table))?;
+        if let Some(other) = referrers.cascading().first_table() {
+            let message = format!(
+                "without a key, replace deletes even the rows of {} that stay, and that would delete or change the rows of {other} that refer to them",
+                target.name
+            );
+            return Err(Error::refused(Refusal::Target, message)
+                .with_hint(format!("name a key with {}", Setting::Key)));
+        }
+    }
     if pin::is_increment(&pinned.manifest) {
         let message = "without a key, replace would leave only the new rows of an incremental read";
         return Err(
@@ -118,7 +129,10 @@ fn review_keyless_replace(pinned: &Pinned) -> Result<()> {
 fn review_deletes(target: &TargetTable, pinned: &Pinned) -> Result<()> {
     if !has_table_key(&pinned.manifest) {
         return Err(Error::invalid(
-            "to tell which rows are missing, the key must be one that the input has, not a computed one",
+            "delete_missing and replace need a key that the input has, not a computed one",
+        )
+        .with_hint(
+            "compute the key in an earlier step, which writes a file or a table for this one",
         ));
     }
     let columns = target.table.iter().flat_map(|table| &table.columns);

@@ -4,6 +4,7 @@
 //! `reversal` works out from the ledger what each row is to become, and which rows are in conflict. The
 //! `step` then restores the rows in one transaction, where it checks them again.
 
+mod refusals;
 mod reversal;
 mod step;
 

@@ -2,19 +2,22 @@
 
 use batch_core::{
     BatchStatus, Context, Error, InstanceId, Refusal, Remedy, Result, Setting, VisitId,
-    store::{DroppedTable, TableIdentity, Undone},
+    store::{DroppedTable, Undone},
 };
 use serde::Serialize;
 
-use super::{Undo, WrittenTable, cannot_undo};
+use super::{
+    Undo, WrittenTable, cannot_undo,
+    refusals::{check_no_cascade, check_no_dependent, check_same_table},
+};
 use crate::{
     Cell, key,
     spill::{Sorted, Sorter},
     sql::{
         catalog::Table,
         delete::{
-            BATCH_BYTES, BATCH_ROWS, CASCADED, OldRow, OldRows, OldState, Referrers, Verdict,
-            each_old_state, note_earlier_amendments, verdicts,
+            BATCH_BYTES, BATCH_ROWS, OldRow, OldRows, OldState, Referrers, Verdict, each_old_state,
+            note_earlier_amendments, verdicts,
         },
         dialect::{Plan, present},
         later::{
@@ -94,7 +97,8 @@ impl Conflicts {
             self.lines().join("\n  ")
         );
         Error::refused(Refusal::Target, message).with_hint(format!(
-            "undo any later instance first, or give {} to leave these keys alone, delete {deletes} other rows and restore {restores}",
+            "with {}, these keys stay as they are and the rest is undone (rows to delete: {deletes}, to restore: {restores}). \
+             If the conflict is with a later instance, you can instead undo that one first",
             Setting::SkipChanged
         ))
     }
@@ -170,6 +174,8 @@ impl Reversal {
         let referrers =
             target.database.read(|connection| Referrers::of(connection, &plan.table))?;
         check_no_cascade(&target, &plan.table, &visits)?;
+        check_same_table(&plan, &visits)?;
+        check_no_dependent(cx, destination, &visits)?;
         let later =
             LaterLoads::read(cx, (&target.database, destination), &plan, After::Number(id))?;
         if let Some((later, why)) = later.unknown() {
@@ -222,9 +228,9 @@ impl Reversal {
         let unknown = |_: &TableVisit, why| cannot_undo(id, why);
         each_old_state(cx, (plan, visits), &Sorted::default(), unknown, |key, row| {
             if !later.is_empty()
-                && let Some(by) = delivered_by(&lookup.find(key::cells(key))?, &row.state)?
+                && let Some(reason) = later_conflict(&lookup.find(key::cells(key))?, &row.state)?
             {
-                conflicts.push(&row.key, format!("instance {by} has delivered it since"));
+                conflicts.push(&row.key, reason);
             } else if let OldState::Absent = row.state {
                 // Such a row is deleted whatever it holds, so it need not be looked up.
                 rows.push(&row)?;
@@ -315,14 +321,20 @@ pub(super) fn referred_to(table: &str) -> String {
     format!("rows of {table} refer to it")
 }
 
-/// A later instance that has delivered the row, or its absence where that stands against the undo.
-fn delivered_by(delivery: &Delivery<'_>, state: &OldState) -> Result<Option<InstanceId>> {
-    let OldState::Deleted(values) = state else {
-        return Ok(delivery.row().or(delivery.deleted_by()));
+/// Why a later instance stands against giving a row this state, if one does.
+fn later_conflict(delivery: &Delivery<'_>, state: &OldState) -> Result<Option<String>> {
+    let absent_by = match state {
+        OldState::Deleted(values) => delivery.prevents_insert(|name| {
+            values.get(name).and_then(|old| old.text.as_deref()).map_or(Cell::Null, Cell::text)
+        })?,
+        OldState::Absent | OldState::Overwritten(_) => delivery.deleted_by(),
     };
-    delivery.prevents_insert(|name| {
-        values.get(name).and_then(|old| old.text.as_deref()).map_or(Cell::Null, Cell::text)
-    })
+    let reasons = [
+        (delivery.row(), "has delivered it since"),
+        (absent_by, "has since made the table equal to an input that lacks it"),
+        (delivery.kept_out(), "had a record for it, which was kept out in favour of this row"),
+    ];
+    Ok(reasons.into_iter().find_map(|(by, what)| Some(format!("instance {} {what}", by?))))
 }
 
 /// The visits in which the instance wrote to the table, and that have not been undone, oldest first.
@@ -347,29 +359,4 @@ fn standing_visits(
         }
     }
     Ok(visits)
-}
-
-/// Fails if the visits' deletes took along rows that the ledger does not have.
-fn check_no_cascade(target: &TargetTable, table: &Table, visits: &[TableVisit]) -> Result<()> {
-    for written in visits.iter().filter(|written| written.totals().deleted > 0) {
-        let mut cascaded = None::<String>;
-        for checkpoint in written.checkpoints() {
-            cascaded = cascaded.or(checkpoint.get(CASCADED)?);
-        }
-        // Version 0.1 did not note whether they did.
-        if TableIdentity::of(&written.stored.manifest)?.is_none() {
-            cascaded = target
-                .database
-                .read(|connection| Referrers::of(connection, table))?
-                .cascading()
-                .first_table();
-        }
-        if let Some(other) = cascaded {
-            let why = format!(
-                "its deletes may have deleted or changed rows of {other} too, which the ledger lacks"
-            );
-            return Err(cannot_undo(written.instance.id, why));
-        }
-    }
-    Ok(())
 }

@@ -62,8 +62,9 @@ impl Table {
         });
         let is_delivered = later.into_iter().map(|at| &self.instances[at]).any(|it| {
             let mut events = it.events.iter().filter(|event| event.key == key);
-            events.any(|event| delivers(event) || event.outcome == Outcome::Deleted)
-                || (is_delete && it.status == Status::Complete && lacks(&it.delivery, key))
+            events.any(|event| {
+                delivers(event) || matches!(event.outcome, Outcome::Deleted | Outcome::Kept)
+            }) || (is_delete && it.status == Status::Complete && lacks(&it.delivery, key))
         });
         let has_changed = match self.rows.get(&key) {
             _ if is_insert(write) => false,
