@@ -41,12 +41,14 @@ impl Profile {
         ] {
             // Until a killed load is restarted, other loads may give the column its first spelling.
             if let Some(spelling) = spelling.filter(|it| !known.contains(it))
-                && (!known.is_empty() || choices.has(Killed))
+                && (!known.is_empty() || choices.has_any(&[Killed, Atomic, Replace]))
             {
                 add(format!("{flag} {spelling}"), !known.is_empty());
             }
         }
-        if choices.has(RenamedField) && (!self.has_seen_rename || choices.has(Killed)) {
+        if choices.has(RenamedField)
+            && (!self.has_seen_rename || choices.has_any(&[Killed, Atomic, Replace]))
+        {
             add("--rename qty=units".into(), !self.has_seen_rename);
         }
         if choices.has(NewField) && !columns.contains(&"note") {

@@ -1,7 +1,7 @@
 //! What an undo does to one table: the state that each row is to get back, and the rows in conflict.
 
 use batch_core::{
-    BatchStatus, Context, Error, InstanceId, Refusal, Remedy, Result, Setting, VisitId,
+    BatchStatus, Context, Error, InstanceId, Refusal, Remedy, Result, Setting, Visit, VisitId,
     store::{DroppedTable, Undone},
 };
 use serde::Serialize;
@@ -135,7 +135,10 @@ impl Reversal {
             );
             return Err(error.with_hint(format!("{} stops it", Remedy::Stop(id))));
         }
-        if let Some(by) = correction_of(&*cx.history, &lineage(cx, id)?)? {
+        // A correction without commits has changed nothing, and could not be undone first.
+        if let Some(by) = correction_of(&*cx.history, &lineage(cx, id)?)?
+            && cx.history.visits(by)?.iter().any(Visit::has_commits)
+        {
             let error = cannot_undo(id, format!("instance {by} has corrected it"));
             return Err(error
                 .with_hint(format!("take the correction back first, with {}", Remedy::Undo(by))));

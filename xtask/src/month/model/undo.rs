@@ -63,7 +63,9 @@ impl Table {
         let is_delivered = later.into_iter().map(|at| &self.instances[at]).any(|it| {
             let mut events = it.events.iter().filter(|event| event.key == key);
             events.any(|event| {
-                delivers(event) || matches!(event.outcome, Outcome::Deleted | Outcome::Kept)
+                delivers(event)
+                    || event.outcome == Outcome::Kept
+                    || (event.outcome == Outcome::Deleted && lacks(&it.delivery, key))
             }) || (is_delete && it.status == Status::Complete && lacks(&it.delivery, key))
         });
         let has_changed = match self.rows.get(&key) {
