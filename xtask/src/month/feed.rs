@@ -6,7 +6,7 @@ use super::{
     check,
     choices::{CONFLICTS, Choice::*, Choices, DUPLICATES, SNAPSHOTS},
     command::LoadCommand,
-    delivery::{COLUMNS, Delivery, KEYS, Row, random_value},
+    delivery::{COLUMNS, Delivery, KEYS, Row, random_value, shop_of},
     launch,
     model::{Kind, Status, Table},
     site::Site,
@@ -286,6 +286,9 @@ impl Feed {
     fn grow(&mut self, of: usize, site: &mut Site<'_>, rng: &mut Rng) -> Result<()> {
         let mut delivery = self.table.instances[of].delivery.clone();
         let unused = (1..=KEYS).filter(|key| delivery.records.iter().all(|it| it.key != *key));
+        // A replace rejects a record outside its scope, which the model does not state.
+        let is_scoped = delivery.choices.has(Replace) && delivery.choices.has(SnapshotOfOneShop);
+        let unused = unused.filter(|key| !is_scoped || shop_of(*key) == 1);
         let Some(key) = rng.choice(unused.collect::<Vec<_>>()) else { return Ok(()) };
         site.count("grown file");
         delivery.push(key, rng);
