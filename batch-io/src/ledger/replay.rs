@@ -5,7 +5,7 @@ use std::{fs::File, path::Path};
 use batch_core::{
     BatchStatus, Error, HIDDEN, InstanceId, Refusal, Remedy, Result, Setting,
     connector::Replay,
-    ledger::{Manifest, ManifestFlag},
+    ledger::Manifest,
     store::{Undone, standing_correction},
 };
 
@@ -74,7 +74,7 @@ impl Ledger<'_> {
     fn check_not_replaced(&self) -> Result<()> {
         let (id, manifests) = (self.instance.id, self.history.manifests(self.instance.id)?);
         let own = self.visit().manifest_in(&manifests).map(|stored| &stored.manifest);
-        let keyless = own.filter(|manifest| manifest.has(ManifestFlag::Keyless));
+        let keyless = own.filter(|manifest| !manifest.options.contains_key("key"));
         let Some(destination) = keyless.and_then(|manifest| manifest.destination.as_ref()) else {
             return Ok(());
         };
