@@ -48,6 +48,7 @@ fn version_1_is_read_and_written_unchanged() {
             "key": ["b"], "append": true, "on_conflict": "keep", "on_duplicate": "last",
             "newer": "at", "delete_missing": true, "scope": "shop = 7", "max_deletes": "5%",
             "ignore_extra": true, "add_columns": true, "widen": true, "allow_unlogged": true,
+            "atomic": true, "replace": true,
         },
     });
     let export = json!({
